@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(quantcheck VERSION 0.1.0 LANGUAGES C CXX)
+
+option(QUANTCHECK_TESTS "Build quantcheck's own tests" ${PROJECT_IS_TOP_LEVEL})
+option(QUANTCHECK_SANITIZE "Build the judging side with ASan and UBSan" OFF)
+set(QUANTCHECK_FRAMEWORKS "${PROJECT_SOURCE_DIR}/.frameworks" CACHE PATH
+    "Where ./run frameworks installs the conda-forge libraries")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cmake/targets.cmake)
+if(QUANTCHECK_TESTS)
+  enable_testing()
+  include(cmake/testing.cmake)
+endif()
+
+# Each folder uses only those above it.
+add_subdirectory(oracle)
+add_subdirectory(generators)
+add_subdirectory(kernels)
+add_subdirectory(corpus)
+add_subdirectory(properties)
+add_subdirectory(reports)
+add_subdirectory(cli)

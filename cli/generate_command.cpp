@@ -1,0 +1,102 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "corpus/store.h"
+#include "generators/cases.h"
+#include "generators/explorer.h"
+#include "generators/fill.h"
+#include "generators/suites.h"
+#include "properties/catalog.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr int64_t kDefaultCount = 100;
+constexpr int64_t kPatience = 20'000;
+
+class Generator {
+ public:
+  explicit Generator(const Arguments& arguments) : arguments_(arguments) {
+    if (arguments.suite) suite_ = find_suite(*arguments.suite);
+    if (arguments.where) where_ = Condition::parse(*arguments.where);
+    options_.contract = {.saturation = suite_ ? Saturation::adjacent : Saturation::none,
+                         .reuse_across_shapes = true,
+                         .reuse_across_parameters = true};
+    if (!arguments.kernels.empty() || !arguments.plugins.empty()) use_kernel();
+    options_.provoke_overflow = arguments.saturation == "provoke";
+    if (options_.provoke_overflow && suite_) throw Error("--saturation provoke cannot change the data of a --suite");
+    if (arguments.saturation) {
+      options_.contract.saturation = from_name<Saturation>(*arguments.saturation).value_or(Saturation::none);
+    }
+  }
+
+  int64_t write_all() {
+    const Ask ask = [this](const Case& outline) { return answer(outline, nullptr); };
+    Explorer explorer(options_.contract);
+    Random start(arguments_.seed);
+    const bool explores = !suite_ && !options_.provoke_overflow && (where_ || worker_);
+    if (explores && !explorer.discover(start, ask)) return 0;
+
+    const int64_t wanted = arguments_.cases.value_or(suite_ ? suite_->size : kDefaultCount);
+    const int64_t end = suite_ && !arguments_.cases ? suite_->size : INT64_MAX;
+    int64_t written = 0;
+    for (int64_t index = 0, idle = 0; written < wanted && index < end && idle < kPatience; ++index, ++idle) {
+      Random random(arguments_.seed, index);
+      Case test;
+      if (suite_) {
+        test = suite_->outline(index, random);
+        if (!ask(test).path) continue;
+        suite_->fill(random, options_.contract, test);
+      } else if (!explores) {
+        test = draw_case(random, options_);
+      } else if (std::optional<Plan> plan = explorer.plan(random, ask)) {
+        explorer.remember(plan->recipe, plan->path);
+        test = std::move(plan->outline);
+        fill(random, options_.contract, test);
+      } else {
+        continue;
+      }
+      const Reference reference = where_ ? reference_of(test) : Reference{};
+      if (!answer(test, &reference).path) continue;
+      write_file(arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)), format_case({test}));
+      idle = 0;
+    }
+    return written;
+  }
+
+ private:
+  void use_kernel() {
+    const std::vector<KernelInfo> kernels = Catalog(arguments_.plugins, arguments_.runner).select(arguments_.kernels);
+    if (kernels.size() != 1) throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
+    if (!kernels[0].unavailable.empty()) throw Error(kernels[0].name + ": " + kernels[0].unavailable);
+    worker_.emplace(kernels[0], arguments_.timeout);
+    options_.contract = kernels[0].contract;
+  }
+
+  Answer answer(const Case& test, const Reference* reference) {
+    std::optional<std::string> path = worker_ ? worker_->select(test) : "";
+    if (!path || !where_) return {path};
+    const KernelIdentity identity = worker_ ? KernelIdentity(worker_->kernel()) : KernelIdentity();
+    const int unmet = where_->unmet_terms({identity, test, path, reference});
+    return {unmet == 0 ? path : std::nullopt, unmet};
+  }
+
+  const Arguments& arguments_;
+  std::optional<Suite> suite_;
+  std::optional<Condition> where_;
+  std::optional<Worker> worker_;
+  CaseOptions options_;
+};
+
+}  // namespace
+
+int generate_command(const Arguments& arguments) {
+  const int64_t written = Generator(arguments).write_all();
+  if (written == 0) throw Error("no case meets the conditions given");
+  print(fmt::format("Wrote {} cases to {}\n", written, arguments.out.string()));
+  return kPassed;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,33 @@
+# The kinds of target that the folders are made of.
+
+# The program finds its worker and its kernel libraries here, relative to itself.
+set(QUANTCHECK_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/quantcheck")
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+# A fused multiply-add rounds once where the rounding models round twice.
+add_compile_options(-ffp-contract=off)
+# At -O2, GCC vectorizes only loops whose length it knows.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+
+function(quantcheck_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(QUANTCHECK_SANITIZE)
+    target_compile_options(${name} PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(${name} PUBLIC -fsanitize=address,undefined)
+  endif()
+endfunction()
+
+# A library of kernels, loaded by the worker through kernel.h like any user's plugin.
+function(quantcheck_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_library(quantcheck_${name} MODULE ${arg_SOURCES})
+  target_link_libraries(quantcheck_${name} PRIVATE quantcheck_adapter ${arg_LINK})
+  set_target_properties(quantcheck_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+  add_dependencies(quantcheck_runtime quantcheck_${name})
+endfunction()
+
+add_custom_target(quantcheck_runtime)

@@ -1,0 +1,259 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "corpus/case_file.h"
+#include "corpus/condition.h"
+#include "corpus/json_field.h"
+#include "corpus/store.h"
+#include "oracle/error.h"
+#include "oracle/geometry.h"
+#include "oracle/layout.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+DType read_dtype(const Field& field) {
+  // As NumPy, PyTorch and C spell them; four per row, in the order of DType.
+  static constexpr std::string_view kAliases[] = {
+      "uint8",   "int8",   "int32",   "float32", "quint8", "qint8", "qint32", "float",
+      "uint8_t", "int8_t", "int32_t", "fp32",    "u8",     "i8",    "i32",    "f32"};
+  std::string text = lower_case(field.text());
+  if (text.starts_with("torch.")) text.erase(0, text.find('.') + 1);
+  if (const auto index = find_name(kAliases, text)) return static_cast<DType>(*index % 4);
+  return field.name<DType>();
+}
+
+float read_scale(const Field& field) {
+  const auto scale = static_cast<float>(field.number());
+  if (scale <= 0 || !std::isfinite(scale)) {
+    field.fail(fmt::format("{} is not a positive, finite float32", field.number()));
+  }
+  return scale;
+}
+
+std::vector<Field> one_or_many(const Field& field) {
+  std::vector<Field> items = field.is_list() ? field.items() : std::vector{field};
+  if (items.empty()) field.fail("is an empty list");
+  return items;
+}
+
+Tensor read_tensor_outline(const Case& test, const Field& field) {
+  field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides"});
+  Tensor tensor;
+  tensor.dtype = read_dtype(field.at("dtype"));
+  tensor.shape = from_layout(test, field.at("shape").integers());
+  tensor.scale.clear();
+  for (const Field& item : one_or_many(field.at("scale"))) tensor.scale.push_back(read_scale(item));
+  if (const auto zero_points = field.find("zero_point")) {
+    tensor.zero_point.clear();
+    for (const Field& item : one_or_many(*zero_points)) {
+      tensor.zero_point.push_back(static_cast<int32_t>(item.integer()));
+    }
+  }
+  if (const auto strides = field.find("strides")) tensor.strides = strides->integers();
+  return tensor;
+}
+
+// A scale and a zero point may be given at different granularities; a kernel gets the finer one.
+void match_granularities(const Field& field, Case& test) {
+  Tensor& weights = test.weights;
+  if (weights.shape.empty()) return;
+  const size_t count = std::max(weights.scale.size(), weights.zero_point.size());
+  const auto spread = [&](auto& list, std::string_view key) {
+    const int64_t given = std::ssize(list);
+    if (given != 1 && given != test.groups && given != test.output_channels()) {
+      field.at(key).fail(
+          fmt::format("has {} entries; give 1, one per group ({}) or one per output channel ({})",
+                      given, test.groups, test.output_channels()));
+    }
+    const auto coarse = list;
+    list.resize(count);
+    for (size_t i = 0; i < count; ++i) list[i] = coarse[i * coarse.size() / count];
+  };
+  spread(weights.scale, "scale");
+  spread(weights.zero_point, "zero_point");
+}
+
+Output read_output_outline(const Field& field) {
+  field.allow_keys({"dtype", "shape", "scale", "zero_point", "min", "max", "data"});
+  Output output{read_dtype(field.at("dtype")), std::nullopt, 0, {}, {}};
+  if (const auto scale = field.find("scale")) output.scale = read_scale(*scale);
+  if (const auto zero = field.find("zero_point")) output.zero_point = static_cast<int32_t>(zero->integer());
+  if (const auto min = field.find("min")) output.min = min->integer();
+  if (const auto max = field.find("max")) output.max = max->integer();
+  return output;
+}
+
+void read_windows(const Field& root, Case& test) {
+  const size_t rank = test.inputs.empty() ? 0 : test.input().shape.size();
+  if (test.is_conv() && (rank < 3 || rank > kMaxRank)) return;  // Validation names the shape.
+  test.windows.resize(test.is_conv() ? rank - 2 : 0);
+  const std::pair<std::string_view, int64_t Window::*> attributes[] = {
+      {"strides", &Window::stride},      {"dilations", &Window::dilation},
+      {"pads_begin", &Window::pad_begin}, {"pads_end", &Window::pad_end},
+      {"output_padding", &Window::output_padding}};
+  for (const auto& [key, member] : attributes) {
+    const auto field = root.find(key);
+    if (!field) continue;
+    const Shape values = field->integers();
+    if (values.size() != test.windows.size()) {
+      field->fail(fmt::format("has {} entries, and this {} has {} spatial axes", values.size(),
+                              name_of(test.op), test.windows.size()));
+    }
+    for (size_t i = 0; i < values.size(); ++i) test.windows[i].*member = values[i];
+  }
+}
+
+void refuse_keys(const Field& root, Op op, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const auto field = root.find(key)) field->fail(fmt::format("{} has none", name_of(op)));
+  }
+}
+
+std::vector<Field> earlier_calls_of(const Field& root) {
+  const auto calls = root.find("earlier_calls");
+  return calls ? calls->items() : std::vector<Field>{};
+}
+
+Case read_outline(const Field& root) {
+  Case test;
+  test.op = root.at("op").name<Op>();
+  if (const auto layout = root.find("layout")) test.layout = layout->name<Layout>();
+  if (!test.is_conv()) test.layout = Layout::nhwc;
+  if (const auto groups = root.find("groups")) test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
+  if (const auto threads = root.find("threads")) test.threads = threads->integer();
+  if (const auto tolerance = root.find("tolerance")) test.tolerance = tolerance->name<Tolerance>();
+  if (test.is_concat()) {
+    refuse_keys(root, test.op, {"input", "weights", "bias"});
+    for (const Field& input : root.at("inputs").items()) {
+      test.inputs.push_back(read_tensor_outline(test, input));
+    }
+    const int64_t rank = test.inputs.empty() ? 0 : std::ssize(test.input().shape);
+    if (rank > 0) test.axis = (root.at("axis").integer(-rank, rank - 1) + rank) % rank;
+  } else {
+    refuse_keys(root, test.op, {"inputs", "axis"});
+    test.inputs = {read_tensor_outline(test, root.at("input"))};
+    test.weights = read_tensor_outline(test, root.at("weights"));
+    match_granularities(root.at("weights"), test);
+    if (const auto bias = root.find("bias")) {
+      bias->allow_keys({"dtype", "shape", "data"});
+      test.bias = Bias{read_dtype(bias->at("dtype")), {}};
+    }
+  }
+  read_windows(root, test);
+  test.output = read_output_outline(root.at("output"));
+  for (const Field& call : earlier_calls_of(root)) {
+    call.allow_keys({"input", "output"});
+    test.earlier_calls.push_back(
+        {read_tensor_outline(test, call.at("input")), read_output_outline(call.at("output"))});
+  }
+  return test;
+}
+
+void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
+  const std::vector<double> values = field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
+  tensor.data = data_from_layout(test, tensor.shape, std::vector<int32_t>(values.begin(), values.end()));
+}
+
+// A bias or an output may repeat the shape that follows from the rest.
+void check_derived_shape(const Field& field, const Shape& derived) {
+  const auto shape = field.find("shape");
+  if (shape && shape->integers() != derived) {
+    shape->fail(fmt::format("is {}, and the case gives {}", to_string(shape->integers()), to_string(derived)));
+  }
+}
+
+std::optional<Values> read_recorded(const Case& test, const Field& output, const Shape& shape) {
+  check_derived_shape(output, to_layout(test, shape));
+  const auto data = output.find("data");
+  if (!data) return std::nullopt;
+  return data_from_layout(test, shape, data->data(to_layout(test, shape), test.output.dtype));
+}
+
+void read_data(const Field& root, CaseFile& file) {
+  Case& test = file.test;
+  const std::vector<Field> inputs =
+      test.is_concat() ? root.at("inputs").items() : std::vector{root.at("input")};
+  for (size_t i = 0; i < inputs.size(); ++i) read_tensor_data(test, inputs[i], test.inputs[i]);
+  if (!test.is_concat()) read_tensor_data(test, root.at("weights"), test.weights);
+  if (test.bias) {
+    check_derived_shape(root.at("bias"), {test.output_channels()});
+    test.bias->data = root.at("bias").at("data").data({test.output_channels()}, test.bias->dtype);
+  }
+  const std::vector<Field> calls = earlier_calls_of(root);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    Tensor& input = test.earlier_calls[i].input;
+    read_tensor_data(test, calls[i].at("input"), input);
+    file.recorded.push_back(
+        read_recorded(test, calls[i].at("output"), geometry_of(test, input).output_shape()));
+  }
+  file.recorded.push_back(read_recorded(test, root.at("output"), output_shape(test)));
+}
+
+Known read_known(const Field& field) {
+  field.allow_keys({"reason", "where", "kernels"});
+  Known known{field.at("reason").text(), field.at("where").text(), {}};
+  if (known.reason.empty()) field.at("reason").fail("is empty");
+  try {
+    Condition::parse(known.where);
+  } catch (const Error& error) {
+    field.at("where").fail(error.what());
+  }
+  if (const auto kernels = field.find("kernels")) {
+    for (const Field& glob : one_or_many(*kernels)) known.kernels.push_back(glob.text());
+  }
+  return known;
+}
+
+// Other keys are allowed here: people add what they know about where a finding was seen.
+FindingRecord read_finding(const Field& field) {
+  const auto text = [&](std::string_view key) {
+    const auto value = field.find(key);
+    return value ? value->text() : "";
+  };
+  FindingRecord finding{text("kernel"), text("kind"), text("cause"),     text("version"),
+                        text("isa"),    text("path"), text("condition"), std::nullopt};
+  if (const auto known = field.find("known")) {
+    finding.known = read_known(*known);
+    finding.kernel = field.at("kernel").text();
+  }
+  return finding;
+}
+
+CaseFile read_root(const Field& root) {
+  if (const auto format = root.find("format"); format && format->integer(1) > kCaseFormat) {
+    format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
+                             format->integer(), kCaseFormat));
+  }
+  root.allow_keys({"format", "op", "layout", "groups", "strides", "dilations", "pads_begin",
+                   "pads_end", "output_padding", "input", "weights", "bias", "output", "inputs",
+                   "axis", "threads", "earlier_calls", "tolerance", "finding", "note"});
+  root.at("format");
+  CaseFile file;
+  file.test = read_outline(root);
+  if (const auto flaw = find_outline_flaw(file.test)) throw Error(flaw->field + ": " + flaw->message);
+  read_data(root, file);
+  if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
+  if (const auto note = root.find("note")) file.note = note->text();
+  return file;
+}
+
+}  // namespace
+
+CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
+  try {
+    const nlohmann::json document = parse_json(bytes);
+    return read_root(Field(document, ""));
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", file_name, error.what()));
+  }
+}
+
+CaseFile read_case(const std::filesystem::path& path) {
+  return parse_case(read_file(path), path.string());
+}
+
+}  // namespace quantcheck

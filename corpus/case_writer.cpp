@@ -1,0 +1,175 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "corpus/case_file.h"
+#include "corpus/json_field.h"
+#include "oracle/geometry.h"
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+std::string number(int64_t value) { return std::to_string(value); }
+std::string number(int32_t value) { return std::to_string(value); }
+
+std::string number(float value) {
+  std::string text = fmt::format("{}", value);
+  // Readers go through a double, and for a few floats that rounds the shortest form wrongly.
+  if (static_cast<float>(std::strtod(text.c_str(), nullptr)) != value) {
+    text = fmt::format("{}", double{value});
+  }
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+template <class T>
+std::string list(const std::vector<T>& values) {
+  std::string text = "[";
+  for (const T& value : values) text.append(text.size() > 1 ? ", " : "").append(number(value));
+  return text + "]";
+}
+
+template <class T>
+std::string list_or_fill(const std::vector<T>& values) {
+  const bool constant = std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+  return constant && values.size() > 1 ? number(values.front()) : list(values);
+}
+
+std::string typed_list(const std::vector<double>& values, DType type) {
+  if (type == DType::f32) return list(std::vector<float>(values.begin(), values.end()));
+  return list(std::vector<int32_t>(values.begin(), values.end()));
+}
+
+// Written by hand so that each tensor stays on one line, in the order in which people read it.
+class Object {
+ public:
+  explicit Object(std::string_view indent = {}) : indent_(indent) {}
+
+  Object& add(std::string_view key, std::string_view json) {
+    if (!body_.empty()) body_ += indent_.empty() ? ", " : ",";
+    if (!indent_.empty()) body_.append("\n").append(indent_);
+    body_ += fmt::format("\"{}\": {}", key, json);
+    return *this;
+  }
+  Object& add_text(std::string_view key, std::string_view text) {
+    return text.empty() ? *this : add(key, json_string(text));
+  }
+  std::string str() const {
+    if (indent_.empty()) return "{" + body_ + "}";
+    return fmt::format("{{{}\n{}}}", body_, indent_.substr(2));
+  }
+
+ private:
+  std::string_view indent_;
+  std::string body_;
+};
+
+std::string tensor_json(const Case& test, const Tensor& tensor) {
+  const bool single = tensor.scale.size() == 1;
+  Object object;
+  object.add_text("dtype", name_of(tensor.dtype))
+      .add("shape", list(to_layout(test, tensor.shape)))
+      .add("scale", single ? number(tensor.scale[0]) : list(tensor.scale))
+      .add("zero_point", single ? number(tensor.zero_point[0]) : list_or_fill(tensor.zero_point))
+      .add("data", list_or_fill(data_to_layout(test, tensor.shape, tensor.data)));
+  if (!tensor.strides.empty()) object.add("strides", list(tensor.strides));
+  return object.str();
+}
+
+std::string output_json(const CaseFile& file, size_t call) {
+  const Case& test = file.test;
+  const bool last = call == test.earlier_calls.size();
+  const Output& output = last ? test.output : test.earlier_calls[call].output;
+  Object object;
+  object.add_text("dtype", name_of(output.dtype));
+  if (output.scale) object.add("scale", number(*output.scale)).add("zero_point", number(output.zero_point));
+  if (output.min) object.add("min", number(*output.min));
+  if (output.max) object.add("max", number(*output.max));
+  if (call >= file.recorded.size()) return object.str();
+  if (const std::optional<Values>& recorded = file.recorded[call]) {
+    const Shape shape =
+        last ? output_shape(test) : geometry_of(test, test.earlier_calls[call].input).output_shape();
+    object.add("data", typed_list(data_to_layout(test, shape, *recorded), output.dtype));
+  }
+  return object.str();
+}
+
+std::string lines(const std::vector<std::string>& items) {
+  std::string text = "[";
+  for (const std::string& item : items) text += (text.size() > 1 ? ",\n    " : "\n    ") + item;
+  return text + "\n  ]";
+}
+
+void add_attributes(const Case& test, Object& root) {
+  root.add_text("layout", name_of(test.layout)).add("groups", number(test.groups));
+  const auto add = [&](std::string_view key, int64_t Window::*member) {
+    Shape values;
+    for (const Window& window : test.windows) values.push_back(window.*member);
+    root.add(key, list(values));
+  };
+  add("strides", &Window::stride);
+  add("dilations", &Window::dilation);
+  add("pads_begin", &Window::pad_begin);
+  add("pads_end", &Window::pad_end);
+  if (test.op == Op::conv_transpose) add("output_padding", &Window::output_padding);
+}
+
+std::string finding_json(const FindingRecord& finding) {
+  Object object("    ");
+  object.add_text("kernel", finding.kernel)
+      .add_text("kind", finding.kind)
+      .add("cause", finding.cause.empty() ? "null" : json_string(finding.cause))
+      .add_text("version", finding.version)
+      .add_text("isa", finding.isa)
+      .add_text("path", finding.path)
+      .add_text("condition", finding.condition);
+  if (!finding.known) return object.str();
+  Object known("      ");
+  known.add_text("reason", finding.known->reason).add_text("where", finding.known->where);
+  std::string globs;
+  for (const std::string& glob : finding.known->kernels) {
+    globs += (globs.empty() ? "" : ", ") + json_string(glob);
+  }
+  if (!globs.empty()) known.add("kernels", "[" + globs + "]");
+  return object.add("known", known.str()).str();
+}
+
+}  // namespace
+
+std::string format_case(const CaseFile& file) {
+  const Case& test = file.test;
+  Object root("  ");
+  root.add("format", number(kCaseFormat)).add_text("op", name_of(test.op));
+  if (test.is_conv()) add_attributes(test, root);
+  if (test.is_concat()) {
+    std::vector<std::string> inputs;
+    inputs.reserve(test.inputs.size());
+    for (const Tensor& input : test.inputs) inputs.push_back(tensor_json(test, input));
+    root.add("axis", number(test.axis)).add("inputs", lines(inputs));
+  } else {
+    root.add("input", tensor_json(test, test.input())).add("weights", tensor_json(test, test.weights));
+  }
+  if (test.bias) {
+    root.add("bias", Object()
+                         .add_text("dtype", name_of(test.bias->dtype))
+                         .add("data", typed_list(test.bias->data, test.bias->dtype))
+                         .str());
+  }
+  root.add("output", output_json(file, test.earlier_calls.size()));
+  if (test.threads != 1) root.add("threads", number(test.threads));
+  std::vector<std::string> calls;
+  calls.reserve(test.earlier_calls.size());
+  for (const Call& call : test.earlier_calls) {
+    calls.push_back(Object()
+                        .add("input", tensor_json(test, call.input))
+                        .add("output", output_json(file, calls.size()))
+                        .str());
+  }
+  if (!calls.empty()) root.add("earlier_calls", lines(calls));
+  if (test.tolerance != Tolerance::steps) root.add_text("tolerance", name_of(test.tolerance));
+  if (file.finding) root.add("finding", finding_json(*file.finding));
+  return root.add_text("note", file.note).str() + "\n";
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,199 @@
+#include "corpus/json_field.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "oracle/error.h"
+
+namespace quantcheck {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kMaxNesting = 32;
+
+std::string excerpt(const json& value) {
+  if (value.is_structured()) return value.is_array() ? "a list" : "an object";
+  return value.dump(-1, ' ', true, json::error_handler_t::replace).substr(0, 60);
+}
+
+// Outside strings JSON is ASCII, and inside them \uXXXX says the same as UTF-16.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  if (bytes.size() % 2 != 0) throw Error("looks like UTF-16, but has an odd number of bytes");
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); i += 2) {
+    const unsigned unit = static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]) * 256U +
+                          static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
+    if (i == 0 && unit == 0xFEFF) continue;
+    text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return text;
+}
+
+// Follows the parser, to say which field a syntax error is in.
+class Trail {
+ public:
+  bool operator()(int depth, json::parse_event_t event, json& parsed) {
+    using enum json::parse_event_t;
+    if (depth > kMaxNesting) throw Error(fmt::format("nested deeper than {} levels", kMaxNesting));
+    if (event == object_start) objects_.emplace_back();
+    if (event == object_end) objects_.pop_back();
+    if (event == key) {
+      objects_.back().key = lower_case(parsed.get<std::string>());
+      if (!objects_.back().seen.insert(objects_.back().key).second) {
+        throw Error(path() + "is given twice");
+      }
+    }
+    return true;
+  }
+
+  std::string path() const {
+    std::string text;
+    for (const Object& object : objects_) {
+      if (!object.key.empty()) text += (text.empty() ? "" : ".") + object.key;
+    }
+    return text.empty() ? text : text + ": ";
+  }
+
+ private:
+  struct Object {
+    std::string key;
+    std::set<std::string> seen;
+  };
+  std::vector<Object> objects_;
+};
+
+bool fits(double value, DType type) {
+  if (type == DType::f32) return std::isfinite(static_cast<float>(value));
+  return value == std::trunc(value) && value >= lowest(type) && value <= highest(type);
+}
+
+}  // namespace
+
+json parse_json(std::string_view bytes) {
+  std::string decoded;
+  if (bytes.size() >= 2) {
+    const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0);
+    if (big_endian || bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) {
+      bytes = decoded = from_utf16(bytes, big_endian);
+    }
+  }
+  // The parser would take a NUL byte for the end of the file.
+  if (bytes.find('\0') != std::string_view::npos) throw Error("is not JSON text: it has NUL bytes");
+  Trail trail;
+  try {
+    return json::parse(bytes, std::ref(trail), true, true);
+  } catch (const json::exception& error) {
+    const std::string_view what = error.what();
+    throw Error(fmt::format("{}not valid JSON: {}", trail.path(), what.substr(what.find("] ") + 2, 240)));
+  }
+}
+
+std::string json_string(std::string_view text) {
+  return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+void Field::fail(std::string_view message) const {
+  throw Error(fmt::format("{}{}{}", path_, path_.empty() ? "" : ": ", message));
+}
+
+void Field::allow_keys(std::initializer_list<std::string_view> keys) const {
+  if (!value_->is_object()) fail("expected an object, not " + excerpt(*value_));
+  const Names names(keys.begin(), keys.size());
+  for (const auto& item : value_->items()) {
+    if (find_name(names, item.key())) continue;
+    fail(fmt::format("unknown key {}; the nearest valid one is \"{}\"", excerpt(item.key()),
+                     nearest_name(names, item.key())));
+  }
+}
+
+std::optional<Field> Field::find(std::string_view key) const {
+  if (!value_->is_object()) fail("expected an object, not " + excerpt(*value_));
+  for (const auto& item : value_->items()) {
+    if (lower_case(item.key()) != key || item.value().is_null()) continue;
+    return Field(item.value(), path_.empty() ? std::string(key) : fmt::format("{}.{}", path_, key));
+  }
+  return std::nullopt;
+}
+
+Field Field::at(std::string_view key) const {
+  if (std::optional<Field> field = find(key)) return *field;
+  throw Error(fmt::format("{}{}{}: is missing", path_, path_.empty() ? "" : ".", key));
+}
+
+bool Field::is_list() const { return value_->is_array(); }
+
+std::vector<Field> Field::items() const {
+  if (!is_list()) fail("expected a list, not " + excerpt(*value_));
+  std::vector<Field> items;
+  for (const json& item : *value_) items.emplace_back(item, fmt::format("{}[{}]", path_, items.size()));
+  return items;
+}
+
+std::string Field::text() const {
+  if (!value_->is_string()) fail("expected text, not " + excerpt(*value_));
+  return value_->get<std::string>();
+}
+
+double Field::number() const {
+  if (!value_->is_number()) fail("expected a number, not " + excerpt(*value_));
+  return value_->get<double>();
+}
+
+int64_t Field::integer(int64_t low, int64_t high) const {
+  const double value = number();
+  if (value != std::trunc(value)) fail("expected an integer, not " + excerpt(*value_));
+  if (value < static_cast<double>(low) || value > static_cast<double>(high)) {
+    fail(fmt::format("{} is outside {} to {}", excerpt(*value_), low, high));
+  }
+  return static_cast<int64_t>(value);
+}
+
+Shape Field::integers() const {
+  Shape values;
+  for (const Field& item : items()) values.push_back(item.integer());
+  return values;
+}
+
+std::vector<double> Field::data(const Shape& shape, DType type) const {
+  std::vector<double> values;
+  const auto add = [&](const json& item) {
+    if (!item.is_number() || !fits(item.get<double>(), type)) {
+      fail(fmt::format("{} (value {}) is not in the range of {}", excerpt(item), values.size(),
+                       name_of(type)));
+    }
+    const double value = item.get<double>();
+    values.push_back(type == DType::f32 ? static_cast<float>(value) : value);
+  };
+  const int64_t count = element_count(shape);
+  if (!is_list()) {
+    add(*value_);
+    values.resize(count, values.front());
+    return values;
+  }
+  const bool nested = !value_->empty() && value_->front().is_array();
+  std::vector<const json*> lists{value_};
+  for (size_t axis = 0; nested && axis < shape.size(); ++axis) {
+    std::vector<const json*> inner;
+    for (const json* list : lists) {
+      if (!list->is_array() || std::ssize(*list) != shape[axis]) {
+        fail(fmt::format("is not nested as its shape {} is, at axis {}", to_string(shape), axis));
+      }
+      if (axis + 1 == shape.size()) continue;
+      for (const json& item : *list) inner.push_back(&item);
+    }
+    if (axis + 1 < shape.size()) lists = std::move(inner);
+  }
+  for (const json* list : lists) {
+    for (const json& item : *list) add(item);
+  }
+  if (std::ssize(values) != count) {
+    fail(fmt::format("has {} values, and shape {} needs {}", values.size(), to_string(shape), count));
+  }
+  return values;
+}
+
+}  // namespace quantcheck

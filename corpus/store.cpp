@@ -1,0 +1,135 @@
+#include "corpus/store.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdio>
+#include <memory>
+
+#include "oracle/error.h"
+
+namespace quantcheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxFileBytes = size_t{1} << 29;
+
+[[noreturn]] void fail(const fs::path& path, std::string_view action, std::error_code code) {
+  throw Error(fmt::format("{}: cannot {}: {}", path.string(), action, code.message()));
+}
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code write_bytes(const fs::path& path, std::string_view text, bool sync) {
+  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (fd < 0) return last_error();
+  std::error_code code;
+  while (!text.empty() && !code) {
+    const ssize_t written = write(fd, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno != EINTR) {
+      code = last_error();
+    }
+  }
+  if (!code && sync && fsync(fd) != 0) code = last_error();
+  if (close(fd) != 0 && !code) code = last_error();
+  return code;
+}
+
+// FNV-1a: std::hash may change between releases.
+uint32_t fingerprint(std::string_view text) {
+  uint32_t hash = 2166136261U;
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
+  return hash;
+}
+
+std::string slug(std::string_view text) {
+  std::string result = lower_case(text.substr(0, 80));
+  std::ranges::replace_if(result, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  return result.erase(0, result.find_first_not_of('-'));
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) fail(path, "read", last_error());
+  std::error_code unsized;
+  const uintmax_t size = fs::file_size(path, unsized);
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (std::feof(file.get()) == 0) {
+    if ((!unsized && size > kMaxFileBytes) || bytes.size() > kMaxFileBytes) {
+      throw Error(fmt::format("{}: larger than the limit of {} MiB", path.string(), kMaxFileBytes >> 20));
+    }
+    const size_t count = std::fread(block.data(), 1, block.size(), file.get());
+    if (std::ferror(file.get()) != 0) fail(path, "read", last_error());
+    bytes.append(block.data(), count);
+  }
+  return bytes;
+}
+
+void write_file(const fs::path& path, std::string_view text) {
+  std::error_code code;
+  // A rename would replace /dev/stdout, a pipe or a link instead of writing through it.
+  const fs::file_status status = fs::symlink_status(path, code);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    code = write_bytes(path, text, false);
+    if (code) fail(path, "write", code);
+    return;
+  }
+  code.clear();
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), code);
+  const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
+  if (!code) code = write_bytes(partial, text, true);
+  if (!code) fs::rename(partial, path, code);
+  if (!code) return;
+  std::error_code ignored;
+  fs::remove(partial, ignored);
+  fail(path, "write", code);
+}
+
+std::vector<fs::path> find_case_files(const fs::path& path) {
+  std::error_code code;
+  if (!fs::is_directory(path, code)) return {path};
+  std::vector<fs::path> files;
+  for (fs::recursive_directory_iterator entry(path, code); !code && entry != fs::end(entry);
+       entry.increment(code)) {
+    std::error_code ignored;
+    const fs::path& file = entry->path();
+    // Hidden files are editors' locks and macOS's resource forks.
+    if (lower_case(file.extension().string()) == ".json" && !entry->is_directory(ignored) &&
+        !file.filename().string().starts_with('.')) {
+      files.push_back(file);
+    }
+  }
+  if (code) fail(path, "list", code);
+  std::ranges::sort(files);
+  return files;
+}
+
+std::string stable_name(const CaseFile& file) {
+  std::string prefix;
+  if (file.finding) {
+    const FindingRecord& finding = *file.finding;
+    prefix = slug(finding.kernel) + "-" + slug(finding.cause.empty() ? finding.kind : finding.cause) + "-";
+  }
+  const std::string kernel = file.finding ? file.finding->kernel : "";
+  return fmt::format("{}{}-{:08x}.json", prefix, name_of(file.test.op),
+                     fingerprint(kernel + format_case({file.test, {}, {}, {}})));
+}
+
+fs::path save_case(const fs::path& folder, const CaseFile& file) {
+  fs::path path = folder / stable_name(file);
+  std::error_code code;
+  if (!fs::exists(path, code)) write_file(path, format_case(file));
+  return path;
+}
+
+}  // namespace quantcheck

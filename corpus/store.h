@@ -1,0 +1,26 @@
+// Case files on disk. Every function throws Error with the path and the cause.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "corpus/case_file.h"
+
+namespace quantcheck {
+
+std::string read_file(const std::filesystem::path& path);
+
+// Replaces the file whole or not at all, and makes its folder.
+void write_file(const std::filesystem::path& path, std::string_view text);
+
+// The .json files of a folder and its subfolders, sorted; or the file itself.
+std::vector<std::filesystem::path> find_case_files(const std::filesystem::path& path);
+
+// The same case and finding always get the same name.
+std::string stable_name(const CaseFile& file);
+
+// Leaves a file of that name as it is, since someone may have marked it known.
+std::filesystem::path save_case(const std::filesystem::path& folder, const CaseFile& file);
+
+}  // namespace quantcheck

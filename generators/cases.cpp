@@ -1,0 +1,32 @@
+#include "generators/cases.h"
+
+#include "generators/fill.h"
+#include "generators/overflow.h"
+#include "generators/recipe.h"
+#include "oracle/error.h"
+
+namespace quantcheck {
+
+Case draw_case(Random& random, const CaseOptions& options) {
+  if (options.provoke_overflow && options.op == Op::concat) {
+    throw Error("concat multiplies nothing, so it cannot overflow vpmaddubsw");
+  }
+  while (true) {
+    Recipe recipe = draw_recipe(random, options.op);
+    recipe.habits.preserve_sparsity |= options.preserve_sparsity;
+    if (options.provoke_overflow) recipe.habits.weights = DType::s8;
+    Case test = draw_outline(random, recipe, options.contract);
+    if (!options.provoke_overflow) {
+      fill(random, options.contract, test);
+      return test;
+    }
+    if (test.is_concat()) continue;
+    if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+    draw_values(random, draw_theme(random, test), test);
+    if (!provoke_overflow(random, test)) continue;
+    draw_bias_and_output(random, test);
+    return test;
+  }
+}
+
+}  // namespace quantcheck

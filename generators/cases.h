@@ -1,0 +1,20 @@
+// Whole random cases, for callers that have no kernel to ask.
+#pragma once
+
+#include <optional>
+
+#include "generators/random.h"
+#include "oracle/contract.h"
+
+namespace quantcheck {
+
+struct CaseOptions {
+  Contract contract;
+  std::optional<Op> op;
+  bool preserve_sparsity = false;
+  bool provoke_overflow = false;  // Breaks the saturation contract in every case.
+};
+
+Case draw_case(Random& random, const CaseOptions& options = {});
+
+}  // namespace quantcheck

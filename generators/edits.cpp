@@ -1,0 +1,217 @@
+#include "generators/edits.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "generators/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+template <class T>
+std::vector<T> resample(const std::vector<T>& data, const Shape& from, const Shape& to,
+                        bool keep_end, T filler = {}) {
+  if (data.empty()) return std::vector<T>(element_count(to), filler);
+  const Shape strides = row_major_strides(from);
+  std::vector<int64_t> sources{0};
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    const int64_t first = keep_end ? std::max<int64_t>(from[axis] - to[axis], 0) : 0;
+    std::vector<int64_t> finer;
+    finer.reserve(sources.size() * to[axis]);
+    for (const int64_t source : sources) {
+      for (int64_t i = 0; i < to[axis]; ++i) {
+        finer.push_back(source + (first + i) % from[axis] * strides[axis]);
+      }
+    }
+    sources = std::move(finer);
+  }
+  std::vector<T> result(sources.size());
+  std::ranges::transform(sources, result.begin(), [&](int64_t source) { return data[source]; });
+  return result;
+}
+
+Shape input_dimensions(const Geometry& g) {
+  return {g.batch, g.axes[0].size, g.axes[1].size, g.axes[2].size, g.groups, g.group_inputs};
+}
+
+Shape weight_dimensions(const Geometry& g) {
+  return {g.groups,         g.group_outputs,  g.axes[0].kernel,
+          g.axes[1].kernel, g.axes[2].kernel, g.group_inputs};
+}
+
+void resize_input(Tensor& input, const Geometry& from, const Geometry& to, bool keep_end) {
+  input.data = resample(input.data, input_dimensions(from), input_dimensions(to), keep_end,
+                        saturate(input.dtype, input.zero_point[0] + 1));
+  input.shape = to.input_shape();
+}
+
+// An earlier call follows the last one in every dimension that the two shared.
+Geometry following(const Geometry& earlier, const Geometry& from, Geometry to) {
+  if (earlier.batch != from.batch) to.batch = earlier.batch;
+  for (int i = 0; i < to.rank; ++i) {
+    if (earlier.axes[i].size != from.axes[i].size) to.axes[i].size = earlier.axes[i].size;
+  }
+  if (!to.is_valid()) mend(to);
+  return to;
+}
+
+void change_rank(Case& test, int axis, bool insert) {
+  const auto edit = [&](auto& list, int position, auto value) {
+    if (insert) {
+      list.insert(list.begin() + position, value);
+    } else {
+      list.erase(list.begin() + position);
+    }
+  };
+  for_each_input(test, [&](Tensor& input) { edit(input.shape, axis + 1, 1); });
+  if (!test.is_conv()) return;
+  edit(test.weights.shape, axis + 1, 1);
+  edit(test.windows, axis, Window{});
+}
+
+}  // namespace
+
+std::string_view axis_name(int axis, int rank) {
+  return std::string_view("dhw").substr(kMaxSpatialRank - rank + axis, 1);
+}
+
+std::vector<Dimension> dimensions_of(const Geometry& geometry) {
+  std::vector<Dimension> all{{"batch", &Geometry::batch}};
+  const bool is_fc = geometry.op == Op::fully_connected;
+  if (!is_fc) all.push_back({"groups", &Geometry::groups});
+  all.push_back({"group_outputs", &Geometry::group_outputs});
+  all.push_back({"group_inputs", &Geometry::group_inputs});
+  for (int i = 0; i < geometry.rank; ++i) {
+    const auto add = [&](std::string_view name, int64_t Axis::*part, int64_t least) {
+      all.push_back({fmt::format("{}_{}", name, axis_name(i, geometry.rank)), nullptr, part, i, least});
+    };
+    add("in", &Axis::size, 1);
+    if (is_fc) continue;
+    add("kernel", &Axis::kernel, 1);
+    add("stride", &Axis::stride, 1);
+    add("dilation", &Axis::dilation, 1);
+    add("pad_begin", &Axis::pad_begin, 0);
+    add("pad_end", &Axis::pad_end, 0);
+    if (geometry.op == Op::conv_transpose) add("output_padding", &Axis::output_padding, 0);
+  }
+  return all;
+}
+
+void resize(Case& test, const Geometry& geometry, bool keep_end) {
+  const Geometry from = geometry_of(test);
+  for (Call& call : test.earlier_calls) {
+    const Geometry earlier = geometry_of(test, call.input);
+    resize_input(call.input, earlier, following(earlier, from, geometry), keep_end);
+  }
+  resize_input(test.input(), from, geometry, keep_end);
+
+  const auto per_channel = [&](const auto& data, bool per_group) {
+    return resample(data, {from.groups, per_group ? 1 : from.group_outputs},
+                    {geometry.groups, per_group ? 1 : geometry.group_outputs}, keep_end);
+  };
+  Tensor& weights = test.weights;
+  if (const Granularity granularity = test.granularity(); granularity != Granularity::tensor) {
+    weights.scale = per_channel(weights.scale, granularity == Granularity::group);
+    weights.zero_point = per_channel(weights.zero_point, granularity == Granularity::group);
+  }
+  weights.data =
+      resample(weights.data, weight_dimensions(from), weight_dimensions(geometry), keep_end);
+  if (test.bias) test.bias->data = per_channel(test.bias->data, false);
+  set_geometry(test, geometry);
+}
+
+void resize(Tensor& tensor, const Shape& shape, bool keep_end) {
+  if (!tensor.strides.empty()) {
+    // Keeps the order of the axes in memory, and a gap wherever there was one.
+    std::vector<size_t> order;
+    for (size_t i = shape.size(); i-- > 0;) {
+      if (tensor.strides[i] != 0 || shape[i] > 1) order.push_back(i);
+    }
+    const Shape old = tensor.strides;
+    std::ranges::stable_sort(order, {}, [&](size_t i) { return old[i]; });
+    int64_t old_end = 1;
+    int64_t end = 1;
+    for (const size_t i : order) {
+      tensor.strides[i] = end + (old[i] > old_end ? 1 : 0);
+      old_end = std::max(old_end, old[i] * tensor.shape[i]);
+      end = tensor.strides[i] * std::max<int64_t>(shape[i], 1);
+    }
+  }
+  tensor.data = resample(tensor.data, tensor.shape, shape, keep_end, tensor.zero_point[0]);
+  tensor.shape = shape;
+}
+
+void remove_axis(Case& test, int axis) { change_rank(test, axis, false); }
+void insert_axis(Case& test, int axis) { change_rank(test, axis, true); }
+
+void set_dtype(Tensor& tensor, DType type) {
+  const int64_t shift = middle(type) - middle(tensor.dtype);
+  for (int32_t& value : tensor.data) value = saturate(type, value + shift);
+  for (int32_t& value : tensor.zero_point) value = saturate(type, value + shift);
+  tensor.dtype = type;
+}
+
+void set_zero_point(Tensor& tensor, int32_t zero_point) {
+  const size_t run = tensor.data.size() / tensor.zero_point.size();
+  for (size_t i = 0; i < tensor.data.size(); ++i) {
+    const int64_t centered = int64_t{tensor.data[i]} - tensor.zero_point[i / run];
+    tensor.data[i] = saturate(tensor.dtype, centered + zero_point);
+  }
+  std::ranges::fill(tensor.zero_point, zero_point);
+}
+
+void set_output_dtype(Case& test, DType type) {
+  for_each_output(test, [&](Output& output) {
+    const int64_t shift = middle(type) - middle(output.dtype);
+    if (!is_8_bit(type) && !test.is_concat()) {
+      output = {type, std::nullopt, 0, {}, {}};
+      return;
+    }
+    output.dtype = type;
+    output.scale = output.scale.value_or(1.0F);
+    output.zero_point = saturate(type, output.zero_point + shift);
+    if (output.min) output.min = saturate(type, *output.min + shift);
+    if (output.max) output.max = saturate(type, *output.max + shift);
+  });
+  if (test.output.is_accumulator() && test.bias) set_bias_dtype(test, DType::s32);
+}
+
+void set_granularity(Case& test, Granularity granularity) {
+  int64_t count = granularity == Granularity::group ? test.groups : test.output_channels();
+  if (granularity == Granularity::tensor) count = 1;
+  std::vector<float> scale(count);
+  std::vector<int32_t> zero_point(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const size_t source = test.parameter_index(i * test.output_channels() / count);
+    scale[i] = test.weights.scale[source];
+    zero_point[i] = test.weights.zero_point[source];
+  }
+  test.weights.scale = std::move(scale);
+  test.weights.zero_point = std::move(zero_point);
+}
+
+void set_bias_dtype(Case& test, DType type) {
+  if (!test.bias || test.bias->dtype == type) return;
+  const std::vector<Scaling> scalings = scalings_of(test, test.input());
+  for (size_t c = 0; c < scalings.size(); ++c) {
+    double& value = test.bias->data[c];
+    value = type == DType::s32 ? std::round(value / scalings[c].unit) + 0.0
+                               : static_cast<float>(value * scalings[c].unit);
+  }
+  test.bias->dtype = type;
+}
+
+void set_output_parameters(Case& test, Parameters parameters) {
+  const Output old = test.output;
+  for_each_output(test, [&](Output& output) {
+    output.scale = to_scale(double{parameters.scale} * output.scale.value_or(1) / old.scale.value_or(1));
+    if (output.zero_point == old.zero_point) output.zero_point = parameters.zero_point;
+    if (old.min == old.zero_point && parameters.zero_point <= old.upper_clamp()) {
+      output.min = parameters.zero_point;
+    }
+  });
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,114 @@
+#include "generators/explorer.h"
+
+#include <climits>
+
+namespace quantcheck {
+namespace {
+
+constexpr size_t kPoolSize = 48;
+constexpr int kEnoughAccepted = 24;
+// A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
+constexpr int64_t kMostQuestions = 200'000;
+
+}  // namespace
+
+std::optional<Plan> Explorer::try_recipe(Random& random, const Ask& ask,
+                                         const Recipe& recipe) const {
+  Case outline = draw_outline(random, recipe, contract_);
+  std::optional<std::string> path = ask(outline).path;
+  if (!path) return std::nullopt;
+  return Plan{recipe, std::move(outline), std::move(*path)};
+}
+
+bool Explorer::discover(Random& random, const Ask& ask) {
+  int accepted = 0;
+  Recipe nearest;
+  int nearest_unmet = INT_MAX;
+  for (int64_t i = 0; accepted < kEnoughAccepted && i < kMostQuestions / (1 + 4 * accepted); ++i) {
+    Recipe recipe = i % 3 == 0 ? draw_recipe(random) : draw_plain_recipe(random);
+    // Climbs toward a condition that chance alone would not meet, and starts afresh now and then.
+    if (i % 2000 == 0) nearest_unmet = INT_MAX;
+    if (nearest_unmet != INT_MAX && i % 2 == 1) {
+      recipe = nearest;
+      mutate_recipe(random, recipe);
+    }
+    const Answer answer = ask(draw_outline(random, recipe, contract_));
+    if (answer.path) {
+      remember(recipe, *answer.path);
+      ++accepted;
+    } else if (answer.unmet_conditions > 0 && answer.unmet_conditions <= nearest_unmet) {
+      nearest = recipe;
+      nearest_unmet = answer.unmet_conditions;
+    }
+  }
+  return accepted > 0;
+}
+
+void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
+  for (int64_t i = 0; i < questions; ++i) {
+    Recipe recipe = crossover(random, i % 4 != 0);
+    if (i % 2 == 0) {
+      const Habits accepted = recipe.habits;
+      recipe = draw_plain_recipe(random);
+      recipe.habits = accepted;
+    }
+    if (const auto found = try_recipe(random, ask, recipe)) remember(recipe, found->path);
+  }
+}
+
+void Explorer::remember(const Recipe& recipe, const std::string& path) {
+  Pool& pool = pools_[{path, recipe.geometry.op}];
+  if (pool.recipes.size() < kPoolSize) {
+    pool.recipes.push_back(recipe);
+  } else {
+    pool.recipes[pool.added % kPoolSize] = recipe;
+  }
+  ++pool.added;
+}
+
+const Explorer::Pools::value_type& Explorer::any_pool(Random& random) const {
+  return *std::next(pools_.begin(), static_cast<ptrdiff_t>(random.below(pools_.size())));
+}
+
+// The types and options of a recipe that the kernel took, with new dimensions.
+Recipe Explorer::crossover(Random& random, bool network_like) const {
+  Recipe recipe = random.element(any_pool(random).second.recipes);
+  redraw_dimensions(random, recipe, network_like);
+  return recipe;
+}
+
+// Each step redraws one choice and is kept if the path stays, so a long walk samples the whole path.
+std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
+                                   bool may_leave_path) const {
+  const auto& [key, pool] = any_pool(random);
+  const Recipe& start = random.element(pool.recipes);
+  std::optional<Plan> reached;
+  for (int step = 0; step < steps || (!reached && step < 32); ++step) {
+    Recipe recipe = reached ? reached->recipe : start;
+    mutate_recipe(random, recipe);
+    std::optional<Plan> next = try_recipe(random, ask, recipe);
+    if (next && (may_leave_path || next->path == key.first)) reached = std::move(next);
+  }
+  return reached ? reached : try_recipe(random, ask, start);
+}
+
+std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
+  const double choice = random.fraction();
+  if (choice < 0.08) return walk(random, ask, 1, true);
+  if (choice < 0.36) return walk(random, ask, 10, false);
+  for (int attempt = 0; attempt < 12; ++attempt) {
+    Recipe recipe = draw_recipe(random);
+    if (attempt >= 4) {
+      const Recipe& accepted = random.element(any_pool(random).second.recipes);
+      recipe.habits.input = accepted.habits.input;
+      recipe.habits.weights = accepted.habits.weights;
+      recipe.habits.output = accepted.habits.output;
+      recipe.habits.layout = accepted.habits.layout;
+    }
+    if (attempt >= 9) recipe = crossover(random, random.chance(0.3));
+    if (auto found = try_recipe(random, ask, recipe)) return found;
+  }
+  return walk(random, ask, 16, true);
+}
+
+}  // namespace quantcheck

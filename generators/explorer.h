@@ -1,0 +1,55 @@
+// Finds out what a kernel takes, and spreads cases over the paths that it names.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generators/recipe.h"
+
+namespace quantcheck {
+
+struct Answer {
+  std::optional<std::string> path;  // Nothing if the outline is declined or unwanted.
+  int unmet_conditions = 0;         // How far an unwanted outline is from being wanted.
+};
+using Ask = std::function<Answer(const Case& outline)>;
+
+struct Plan {
+  Recipe recipe;
+  Case outline;
+  std::string path;
+};
+
+class Explorer {
+ public:
+  explicit Explorer(const Contract& contract) : contract_(contract) {}
+
+  // Asks until the kernel has taken a few outlines. False if it took none.
+  bool discover(Random& random, const Ask& ask);
+  // Looks for paths that have not been named yet.
+  void survey(Random& random, const Ask& ask, int64_t questions);
+
+  // Reads only, so any number of threads may plan between two calls of remember().
+  std::optional<Plan> plan(Random& random, const Ask& ask) const;
+  void remember(const Recipe& recipe, const std::string& path);
+
+ private:
+  struct Pool {
+    std::vector<Recipe> recipes;
+    size_t added = 0;
+  };
+  using Pools = std::map<std::pair<std::string, Op>, Pool>;
+
+  std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
+  std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
+  const Pools::value_type& any_pool(Random& random) const;
+  Recipe crossover(Random& random, bool network_like) const;
+
+  Contract contract_;
+  Pools pools_;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,170 @@
+#include "generators/fill.h"
+
+#include <algorithm>
+
+#include "generators/concat.h"
+#include "generators/edits.h"
+#include "generators/overflow.h"
+#include "oracle/parameters.h"
+
+namespace quantcheck {
+namespace {
+
+double largest_sum(const Reference& reference) {
+  double largest = 0;
+  for (const double sum : reference.sums) largest = std::max(largest, std::abs(sum));
+  return largest;
+}
+
+// How large a bias may be, in accumulator units, for every call's accumulators to fit int32.
+double bias_headroom(const Case& test, const std::vector<Reference>& references) {
+  double headroom = INT32_MAX;
+  for (const Reference& reference : references) {
+    double room = INT32_MAX - largest_sum(reference);
+    if (test.has_bias(DType::f32)) {
+      // A float bias counts in each call's own units, and float32 rounds it upward too.
+      room *= reference.scalings[0].unit / references.back().scalings[0].unit * (1 - 0x1p-18);
+    }
+    headroom = std::min(headroom, room);
+  }
+  return std::floor(headroom);
+}
+
+void draw_bias(Random& random, const std::vector<Reference>& references, const Case& test,
+               Bias& bias) {
+  enum class Style : uint8_t { zero, small, proportional, cancelling, large, one_large };
+  const Style style = random.weighted<Style>({{4, Style::zero},
+                                              {16, Style::small},
+                                              {46, Style::proportional},
+                                              {20, Style::cancelling},
+                                              {9, Style::large},
+                                              {5, Style::one_large}});
+  const Reference& reference = references.back();
+  const size_t channels = reference.scalings.size();
+  const size_t row = reference.size() == 0 ? 0 : random.below(reference.size() / channels);
+  const size_t outlier = random.below(channels);
+  const double spread = std::max(largest_sum(reference) / 2, 8.0);
+  const double large = std::exp2(random.chance(0.4) ? 31 : random.uniform(15, 31));
+  const double headroom = bias_headroom(test, references);
+  const bool whole_units = bias.dtype == DType::s32 || random.chance(0.3);
+  bias.data.resize(channels);
+  for (size_t c = 0; c < channels; ++c) {
+    double units = random.uniform(-1, 1);
+    if (style == Style::large || (style == Style::one_large && c == outlier)) {
+      units = std::copysign(large * random.uniform(0.5, 1.05), units);
+    } else if (style == Style::cancelling && reference.size() > 0) {
+      units = 20 * units - reference.sums[row * channels + c];
+    } else if (style == Style::zero) {
+      units = 0;
+    } else {
+      units *= style == Style::small ? 8 : spread;
+    }
+    units = std::clamp(whole_units ? std::round(units) : units, -headroom, headroom);
+    // Adding zero turns -0.0 into 0.0.
+    bias.data[c] =
+        (bias.dtype == DType::s32 ? units : static_cast<float>(units * reference.scalings[c].unit)) + 0.0;
+  }
+}
+
+// The range of a few outputs, which leaves the others beyond the clamps.
+Interval sampled_range(Random& random, const Reference& reference, int samples) {
+  Interval range{0, 0};
+  for (int i = 0; i < samples && reference.size() > 0; ++i) {
+    const double real = reference.real(random.below(reference.size()));
+    range = {std::min(range.low, real), std::max(range.high, real)};
+  }
+  return range;
+}
+
+// The least scale at which the range stays off the clamps, on each side that has room for it.
+double scale_around(Interval range, const Output& output) {
+  const double below = output.zero_point - lowest(output.dtype);
+  const double above = highest(output.dtype) - output.zero_point;
+  const double scale = std::max(below < 16 ? 0 : -range.low / below, above < 16 ? 0 : range.high / above);
+  return scale > 0 ? scale : (range.high - range.low) / 255;
+}
+
+double power_of_two_above(double value) { return std::exp2(std::ceil(std::log2(value))); }
+
+void draw_output(Random& random, const Reference& reference, Case& test) {
+  const Output& output = test.output;
+  const Interval all = real_range(reference);
+  const bool plain = !output.min && !output.max && test.earlier_calls.empty();
+  const bool symmetric = test.tolerance == Tolerance::symmetric;
+  const bool free_zero_point = output.zero_point != 0 && output.zero_point != middle(output.dtype);
+  const double unit = random.element(reference.scalings).unit;
+  const bool narrow = (all.high - all.low) / unit < 1500;
+  const bool exact = is_power_of_two(unit);
+  test.tolerance = Tolerance::steps;
+  // A range of nearly nothing would ask for a multiplier that no kernel is meant to take.
+  if (plain && all.high - all.low > unit &&
+      (symmetric || (free_zero_point && random.chance(narrow ? 0.15 : 0.4)))) {
+    return fit_output(test, reference, symmetric);
+  }
+
+  enum class Style : uint8_t { whole, sampled, tight, units, ties, tiny, huge };
+  const Style style = random.weighted<Style>({{narrow ? 12 : 45, Style::whole},
+                                              {narrow ? 4 : 14, Style::sampled},
+                                              {narrow ? 8 : 16, Style::tight},
+                                              {narrow ? 30 : 4, Style::units},
+                                              {narrow ? (exact ? 70 : 12) : 2, Style::ties},
+                                              {2, Style::tiny},
+                                              {narrow ? 5 : 4, Style::huge}});
+  const Interval range = style == Style::sampled ? sampled_range(random, reference, 3) : all;
+  int32_t zero_point = output.zero_point;
+  if (free_zero_point && random.chance(0.5)) {
+    zero_point = choose_parameters(range, output.dtype).zero_point;
+  }
+  double scale = scale_around(range, {output.dtype, {}, zero_point, {}, {}});
+  if (style == Style::tight) scale /= random.uniform(1.1, 3);
+  scale = std::max(scale, unit / 64);
+  if (exact && random.chance(0.6)) scale = power_of_two_above(scale);
+  if (style == Style::units) scale = unit * (random.chance(0.4) ? 1 : random.uniform(0.4, 1.6));
+  if (style == Style::ties) scale = unit * random.pick({2.0, 2.0, 2.0, 4.0, 4.0, 8.0, 16.0});
+  if (style == Style::tiny) scale = unit * std::exp2(std::round(random.uniform(14, 31.9)));
+  if (style == Style::huge) scale = unit / std::exp2(random.chance(0.3) ? 8 : random.uniform(1, 14));
+  set_output_parameters(test, {to_scale(scale), zero_point});
+}
+
+}  // namespace
+
+void fit_output(Case& test, const Reference& reference, bool symmetric) {
+  const auto choose = symmetric ? choose_symmetric_parameters : choose_parameters;
+  set_output_parameters(test, choose(real_range(reference), test.output.dtype));
+  test.tolerance = symmetric ? Tolerance::symmetric : Tolerance::fitted;
+}
+
+void refit_output_plainly(Case& test) {
+  test.tolerance = Tolerance::steps;
+  if (!is_8_bit(test.output.dtype)) return;
+  const Reference reference = reference_of(test);
+  const Interval range = real_range(reference);
+  Output output = test.output;
+  if ((range.low < 0 && output.zero_point < lowest(output.dtype) + 16) ||
+      (range.high > 0 && output.zero_point > highest(output.dtype) - 16)) {
+    output.zero_point = middle(output.dtype);
+  }
+  const double scale = std::max(scale_around(range, output), reference.scalings[0].unit);
+  set_output_parameters(test, {to_scale(power_of_two_above(scale)), output.zero_point});
+}
+
+void draw_bias_and_output(Random& random, Case& test) {
+  const bool quantized = is_8_bit(test.output.dtype);
+  if (!test.bias && !quantized) return;
+  std::vector<Reference> references = references_of(test);
+  if (test.bias) {
+    draw_bias(random, references, test, *test.bias);
+    references.back().scalings = scalings_of(test, test.input());
+  }
+  if (quantized) draw_output(random, references.back(), test);
+}
+
+void fill(Random& random, const Contract& contract, Case& test) {
+  if (test.is_concat()) return draw_concat_values(random, test);
+  if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+  draw_values(random, draw_theme(random, test), test);
+  conform_weights(test, contract);
+  draw_bias_and_output(random, test);
+}
+
+}  // namespace quantcheck

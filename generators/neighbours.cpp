@@ -1,0 +1,260 @@
+#include "generators/neighbours.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "generators/concat.h"
+#include "generators/edits.h"
+#include "generators/overflow.h"
+#include "generators/recipe.h"
+#include "generators/shapes.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+class Changes {
+ public:
+  explicit Changes(const Case& test) : test_(test) {}
+
+  std::vector<Change> all() {
+    if (test_.is_concat()) {
+      concat();
+    } else {
+      dimensions();
+      structure();
+      types();
+      parameters();
+    }
+    output();
+    for (const int64_t threads : {1, 2, 3, 4, 8}) {
+      add("threads", threads, [=](Case& t) { t.threads = threads; });
+    }
+    return std::move(changes_);
+  }
+
+ private:
+  template <class Value>
+  void add(std::string subject, const Value& value, std::function<void(Case&)> apply) {
+    changes_.push_back({std::move(subject), fmt::format("{}", value), std::move(apply)});
+  }
+
+  static std::set<int64_t> other_values(int64_t value, int64_t least, bool is_extent) {
+    std::set<int64_t> values{least, value - 1, value + 1, value + 2};
+    if (is_extent) values.insert({value + 3, value * 2, value + 8, value + 16, (value + 8) / 8 * 8});
+    std::erase_if(values, [&](int64_t v) { return v < least || v == value; });
+    return values;
+  }
+
+  void reshape(std::string subject, int64_t value, Geometry geometry) {
+    mend(geometry);
+    add(std::move(subject), value, [=](Case& t) { resize(t, geometry); });
+  }
+
+  void dimensions() {
+    Geometry geometry = geometry_of(test_);
+    for (const Dimension& dimension : dimensions_of(geometry)) {
+      const bool is_extent = dimension.whole != nullptr || dimension.part == &Axis::size;
+      for (const int64_t value : other_values(dimension.in(geometry), dimension.least, is_extent)) {
+        Geometry changed = geometry;
+        dimension.in(changed) = value;
+        reshape(dimension.name, value, changed);
+      }
+    }
+    for (const int64_t value : {geometry.group_inputs * 2, geometry.group_inputs * 4}) {
+      Geometry changed = geometry;
+      changed.group_inputs = changed.group_outputs = value;
+      reshape("group_inputs and group_outputs", value, changed);
+    }
+    if (!test_.is_conv()) return;
+    const Axis& last = geometry.used_axes().back();
+    Geometry strided = geometry;
+    Geometry wider = geometry;
+    for (Axis& axis : strided.used_axes()) axis.stride = last.stride % 2 + 1;
+    for (Axis& axis : wider.used_axes()) {
+      axis.kernel += 2;
+      axis.pad_begin += axis.dilation;
+      axis.pad_end += axis.dilation;
+    }
+    reshape("every stride", last.stride % 2 + 1, strided);
+    reshape("every kernel, padded to match", last.kernel + 2, wider);
+  }
+
+  void structure() {
+    const Geometry geometry = geometry_of(test_);
+    for (const Op op : {Op::fully_connected, Op::conv, Op::conv_transpose}) {
+      for (const int rank : {1, 2}) {
+        if (op == test_.op || (rank == 2 && geometry.rank >= 2)) continue;
+        add("op", name_of(op), [=](Case& t) {
+          if (t.input().shape.size() == 1) return;
+          while (geometry_of(t).rank < rank) insert_axis(t, 0);
+          Geometry changed = geometry_of(t);
+          changed.op = op;
+          mend(changed);
+          resize(t, changed);
+        });
+      }
+    }
+    if (geometry.rank < kMaxSpatialRank && !geometry.vector_input) {
+      add("rank", geometry.rank + 1, [](Case& t) { insert_axis(t, 0); });
+      add("rank", geometry.rank + 1, [=](Case& t) { insert_axis(t, geometry.rank); });
+    }
+    if (geometry.rank > 0) add("rank", geometry.rank - 1, [](Case& t) { remove_axis(t, 0); });
+    if (test_.is_conv()) {
+      const Layout other = test_.layout == Layout::nhwc ? Layout::nchw : Layout::nhwc;
+      add("layout", name_of(other), [=](Case& t) { t.layout = other; });
+    }
+    if (test_.earlier_calls.empty()) {
+      add("earlier_calls", 1, [](Case& t) { t.earlier_calls.push_back({t.input(), t.output}); });
+    } else {
+      add("earlier_calls", 0, [](Case& t) { t.earlier_calls.clear(); });
+    }
+  }
+
+  static void set_input_dtype(Case& test, DType type) {
+    for_each_input(test, [&](Tensor& input) { set_dtype(input, type); });
+  }
+
+  void types() {
+    for (const DType type : {DType::u8, DType::s8}) {
+      add("input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); });
+      add("weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); });
+      add("every type", name_of(type), [=](Case& t) {
+        set_input_dtype(t, type);
+        set_dtype(t.weights, type);
+        set_output_dtype(t, type);
+      });
+    }
+    for (const DType type : {DType::u8, DType::s8, DType::s32, DType::f32}) {
+      add("output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); });
+    }
+    add("bias", "none", [](Case& t) { t.bias.reset(); });
+    for (const DType type : {DType::s32, DType::f32}) {
+      add("bias", name_of(type), [=](Case& t) {
+        if (!t.bias) t.bias = Bias{type, std::vector<double>(t.output_channels())};
+        set_bias_dtype(t, type);
+      });
+    }
+  }
+
+  void parameters() {
+    for (const Granularity g : {Granularity::tensor, Granularity::group, Granularity::channel}) {
+      add("granularity", name_of(g), [=](Case& t) { set_granularity(t, g); });
+    }
+    for (const int32_t zero : {0, 3, 100}) {
+      add("input_zero_point", zero, [=](Case& t) {
+        for_each_input(t, [&](Tensor& input) { set_zero_point(input, zero); });
+      });
+      add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
+    }
+  }
+
+  void output() {
+    add("clamp", "none", [](Case& t) {
+      for_each_output(t, [](Output& o) { o.min = o.max = std::nullopt; });
+    });
+    add("clamp", "relu", [](Case& t) {
+      for_each_output(t, [&](Output& o) { o.min = t.output.zero_point; });
+    });
+    if (!test_.output.scale) return;
+    const Parameters now{*test_.output.scale, test_.output.zero_point};
+    for (const int32_t zero : {0, 3, 100}) {
+      add("output_zero_point", zero, [=](Case& t) { set_output_parameters(t, {now.scale, zero}); });
+    }
+  }
+
+  void concat() {
+    const Shape& shape = test_.input().shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      for (const int64_t extent : other_values(shape[axis], 1, true)) {
+        add(fmt::format("dimension {}", axis), extent, [=](Case& t) {
+          for (Tensor& input : t.inputs) {
+            Shape changed = input.shape;
+            changed[axis] = extent;
+            resize(input, changed);
+          }
+        });
+      }
+      add("axis", axis, [=](Case& t) { t.axis = static_cast<int64_t>(axis); });
+    }
+    for (const bool front : {true, false}) {
+      add("rank", shape.size() + 1, [=](Case& t) {
+        for (Tensor& input : t.inputs) {
+          input.shape.insert(front ? input.shape.begin() : input.shape.end(), 1);
+          if (input.strides.empty()) continue;
+          input.strides.insert(front ? input.strides.begin() : input.strides.end(), 0);
+        }
+        t.axis += front ? 1 : 0;
+      });
+    }
+    const size_t count = test_.inputs.size();
+    add("inputs", count + 1, [](Case& t) { t.inputs.push_back(t.inputs.back()); });
+    add("inputs", count - 1, [](Case& t) { t.inputs.pop_back(); });
+    add("contiguous", 1, [](Case& t) { for_each_input(t, [](Tensor& i) { i.strides.clear(); }); });
+    add("contiguous", 0, [](Case& t) { t.input().strides = reversed_strides(t.input().shape); });
+    add("scales_differ", 0, [](Case& t) {
+      for_each_input(t, [&](Tensor& input) { input.scale = {t.output.scale.value_or(1)}; });
+    });
+    add("scales_differ", 1, [](Case& t) { t.inputs.back().scale[0] *= 2; });
+    add("zero_points_differ", 0, [](Case& t) {
+      for_each_input(t, [&](Tensor& input) { set_zero_point(input, t.output.zero_point); });
+    });
+    for (const DType type : {DType::u8, DType::s8, DType::s32}) {
+      add("every type", name_of(type), [=](Case& t) {
+        set_input_dtype(t, type);
+        set_output_dtype(t, type);
+      });
+    }
+  }
+
+  const Case& test_;
+  std::vector<Change> changes_;
+};
+
+}  // namespace
+
+std::vector<Change> single_changes(const Case& test) { return Changes(test).all(); }
+
+void redraw_parameters(Random& random, Case& test) {
+  const bool power_of_two = random.chance(0.5);
+  const auto new_scale = [&] {
+    const double exponent = random.uniform(-3, 0);
+    return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+  };
+  const auto new_zero_point = [&](int32_t old, DType type) {
+    return old == 0 && random.chance(0.5) ? 0 : draw_zero_point(random, ZeroPoint::any, type);
+  };
+  std::map<float, float> scales;
+  std::map<int32_t, int32_t> zero_points;
+  const auto remap = [&](float& scale, int32_t& zero, DType type) {
+    scale = scales.try_emplace(scale, new_scale()).first->second;
+    zero = zero_points.try_emplace(zero, new_zero_point(zero, type)).first->second;
+  };
+  for_each_input(test, [&](Tensor& t) { remap(t.scale[0], t.zero_point[0], t.dtype); });
+  if (test.is_concat()) {
+    if (test.output.scale) remap(*test.output.scale, test.output.zero_point, test.output.dtype);
+    return;
+  }
+  Tensor& weights = test.weights;
+  const bool symmetric = std::ranges::count(weights.zero_point, 0) == std::ssize(weights.scale);
+  const bool stays_symmetric = symmetric && random.chance(0.6);
+  for (float& scale : weights.scale) scale = new_scale();
+  for (int32_t& zero : weights.zero_point) zero = stays_symmetric ? 0 : new_zero_point(1, weights.dtype);
+  if (test.output.scale) {
+    set_output_parameters(test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});
+  }
+}
+
+std::optional<Case> apply_change(const Change& change, const Case& test, const Contract& contract) {
+  Case changed = test;
+  change.apply(changed);
+  if (changed == test || find_flaw(changed)) return std::nullopt;
+  changed.tolerance = Tolerance::steps;
+  conform_weights(changed, contract);
+  return changed;
+}
+
+}  // namespace quantcheck

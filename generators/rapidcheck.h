@@ -1,0 +1,42 @@
+// The generators as rapidcheck generators. They shrink by deleting slices, which keeps the data
+// that made a case fail.
+#pragma once
+
+#include <rapidcheck.h>
+
+#include <ostream>
+
+#include "generators/cases.h"
+#include "generators/shrinker.h"
+#include "oracle/describe.h"
+
+namespace quantcheck {
+
+// NOLINTNEXTLINE(readability-identifier-naming): rapidcheck looks for this name.
+inline void showValue(const Case& test, std::ostream& stream) { stream << describe(test); }
+
+namespace gen {
+
+inline rc::Gen<Case> cases(const CaseOptions& options = {}) {
+  // At rapidcheck's small sizes there would be only a handful of seeds.
+  const auto seeds = rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>());
+  const auto drawn = rc::gen::map(rc::gen::noShrink(seeds), [=](uint64_t seed) {
+    Random random(seed);
+    return draw_case(random, options);
+  });
+  const Contract contract = options.provoke_overflow ? Contract{} : options.contract;
+  return rc::gen::shrink(drawn, [=](const Case& test) {
+    return rc::seq::fromContainer(smaller_cases(test, contract));
+  });
+}
+
+inline rc::Gen<Case> cases_of(Op op, const Contract& contract = {}) {
+  return cases({.contract = contract, .op = op});
+}
+
+inline rc::Gen<Case> sparse_cases_of(Op op, const Contract& contract = {}) {
+  return cases({.contract = contract, .op = op, .preserve_sparsity = true});
+}
+
+}  // namespace gen
+}  // namespace quantcheck

@@ -1,0 +1,265 @@
+#include "generators/recipe.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "generators/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+void draw_types(Random& random, Habits& habits) {
+  using enum DType;
+  using Types = std::tuple<DType, DType, DType>;
+  std::tie(habits.input, habits.weights, habits.output) = random.weighted<Types>({
+      {28, {u8, s8, u8}}, {24, {s8, s8, s8}}, {16, {u8, u8, u8}}, {4, {u8, s8, s8}},
+      {3, {s8, s8, u8}},  {6, {u8, s8, s32}}, {5, {s8, s8, s32}}, {3, {u8, u8, s32}},
+      {3, {u8, s8, f32}}, {2, {s8, s8, f32}}, {1, {u8, u8, f32}}, {1, {u8, u8, s8}},
+      {1, {s8, u8, u8}},  {1, {s8, u8, s8}},  {1, {s8, u8, s32}}, {1, {s8, u8, f32}}});
+}
+
+ZeroPoint draw_zero_style(Random& random, int zero_weight) {
+  using enum ZeroPoint;
+  return random.weighted<ZeroPoint>({{zero_weight, zero}, {10, middle}, {12, edge}, {50, any}});
+}
+
+int draw_rank(Random& random, Op op) {
+  if (op == Op::fully_connected) return random.weighted<int>({{70, 0}, {20, 1}, {7, 2}, {3, 3}});
+  return random.weighted<int>({{15, 1}, {68, 2}, {17, 3}});
+}
+
+void mutate_habits(Random& random, Habits& habits) {
+  const Habits donor = draw_habits(random);
+  const auto take = [&](auto... members) { ((habits.*members = donor.*members), ...); };
+  // A sparse recipe ignores the zero point styles, so it would hide a change to them.
+  take(&Habits::preserve_sparsity);
+  switch (random.between(0, 10)) {
+    case 0:
+      return take(&Habits::input, &Habits::weights, &Habits::output);
+    case 1:
+      return take(&Habits::output);
+    case 2:
+      return take(&Habits::layout);
+    case 3:
+      return take(&Habits::bias);
+    case 4:
+      return take(&Habits::granularity);
+    case 5:
+      return take(&Habits::input_zero);
+    case 6:
+      return take(&Habits::weight_zero);
+    case 7:
+      return take(&Habits::output_zero);
+    case 8:
+      return take(&Habits::clamp);
+    case 9:
+      return take(&Habits::threads);
+    default:
+      return take(&Habits::earlier_calls);
+  }
+}
+
+float draw_scale(Random& random, bool power_of_two) {
+  const double exponent = random.uniform(-9, 2);
+  return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+}
+
+void draw_weight_parameters(Random& random, const Habits& habits, bool power_of_two, Case& test) {
+  int64_t count = 1;
+  if (habits.granularity == Granularity::group) count = test.groups;
+  if (habits.granularity == Granularity::channel) count = test.output_channels();
+  const ZeroPoint style = habits.preserve_sparsity ? ZeroPoint::middle : habits.weight_zero;
+  Tensor& weights = test.weights;
+  weights.scale.assign(count, draw_scale(random, power_of_two));
+  weights.zero_point.assign(count, draw_zero_point(random, style, weights.dtype));
+  const bool one_zero_point = random.chance(0.15);
+  const bool starts_symmetric = random.chance(0.1);
+  for (int64_t i = 1; i < count; ++i) {
+    // Near enough to each other that one output scale shows every channel.
+    const double exponent = random.uniform(-1.5, 1.5);
+    weights.scale[i] *= static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+    if (!one_zero_point) weights.zero_point[i] = draw_zero_point(random, style, weights.dtype);
+  }
+  // Kernels take a short cut when the weights are symmetric, and some look at the first entry only.
+  if (count > 1 && starts_symmetric && style == ZeroPoint::any) weights.zero_point[0] = 0;
+}
+
+void draw_clamp(Random& random, Clamp clamp, Output& output) {
+  if (clamp == Clamp::none || output.dtype == DType::f32) return;
+  if (clamp == Clamp::relu || !is_8_bit(output.dtype)) {
+    output.min = output.zero_point;
+    return;
+  }
+  const int32_t low = lowest(output.dtype);
+  const int32_t high = highest(output.dtype);
+  const int64_t margin = random.pick<int64_t>({1, 40, 40, 100, 100, 127});
+  if (random.chance(0.8)) output.min = low + random.between(1, margin);
+  if (!output.min || random.chance(0.8)) output.max = high - random.between(1, margin);
+  if (random.chance(0.08)) {  // A window that may not hold the zero point.
+    output.min = random.between(low, high);
+    output.max = random.between(*output.min, high);
+  }
+}
+
+// One call that differs from the last in one respect, so that a stale value has one suspect.
+Call draw_earlier_call(Random& random, const Case& test, const Contract& contract) {
+  Call call{test.input(), test.output};
+  if (contract.reuse_across_shapes && random.chance(contract.reuse_across_parameters ? 0.35 : 0.75)) {
+    Geometry geometry = geometry_of(test);
+    const int axis = static_cast<int>(random.between(-1, geometry.rank - 1));
+    int64_t& extent = axis < 0 ? geometry.batch : geometry.axes[axis].size;
+    extent = std::max<int64_t>(extent + random.pick<int64_t>({-3, -1, -1, 1, 1, 2, 4}), 1);
+    if (geometry.rank >= 2 && random.chance(0.15)) {
+      geometry = geometry_of(test);  // The same element count, which fools a cache keyed on it.
+      std::swap(geometry.axes[0].size, geometry.axes[1].size);
+    }
+    mend(geometry);
+    if (test.input().shape.size() > 1) call.input.shape = geometry.input_shape();
+  } else if (contract.reuse_across_parameters && random.chance(0.85)) {
+    const float ratio = random.pick({0.5F, 2.0F, 0.75F, 1.25F, 4.0F});
+    const int64_t change = random.between(0, is_8_bit(test.output.dtype) ? 3 : 1);
+    if (change == 0) call.input.scale[0] *= ratio;
+    if (change == 1) {
+      const ZeroPoint style = random.pick({ZeroPoint::zero, ZeroPoint::any, ZeroPoint::any});
+      call.input.zero_point[0] = draw_zero_point(random, style, call.input.dtype);
+    }
+    if (change == 2) call.output.scale = ratio;
+    if (change == 3 && !call.output.min) {
+      call.output.zero_point = draw_zero_point(random, ZeroPoint::any, call.output.dtype);
+    }
+  }
+  return call;
+}
+
+}  // namespace
+
+int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
+  const int32_t low = is_8_bit(type) ? lowest(type) : -1000;
+  const int32_t high = is_8_bit(type) ? highest(type) : 1000;
+  switch (style) {
+    case ZeroPoint::zero:
+      return 0;
+    case ZeroPoint::middle:
+      return middle(type);
+    case ZeroPoint::edge:
+      return random.pick({low, high, high, low + 1, high - 1, middle(type) - 1, middle(type) + 1});
+    case ZeroPoint::any:
+      break;
+  }
+  return saturate(type, random.chance(0.3) ? middle(type) + random.between(-8, 8)
+                                           : random.between(low, high));
+}
+
+Habits draw_habits(Random& random) {
+  Habits habits;
+  habits.layout = random.chance(0.25) ? Layout::nchw : Layout::nhwc;
+  draw_types(random, habits);
+  habits.bias = random.weighted<std::optional<DType>>(
+      {{30, std::nullopt}, {48, DType::s32}, {22, DType::f32}});
+  habits.granularity = random.weighted<Granularity>(
+      {{48, Granularity::tensor}, {14, Granularity::group}, {38, Granularity::channel}});
+  habits.input_zero = draw_zero_style(random, 20);
+  habits.weight_zero = draw_zero_style(random, habits.weights == DType::s8 ? 50 : 8);
+  habits.output_zero = draw_zero_style(random, 12);
+  habits.clamp = random.weighted<Clamp>({{62, Clamp::none}, {20, Clamp::relu}, {18, Clamp::range}});
+  if (random.chance(0.25)) habits.threads = random.pick<int64_t>({2, 2, 2, 3, 3, 4, 4, 5, 7, 8});
+  habits.earlier_calls = random.chance(0.22);
+  habits.preserve_sparsity = random.chance(0.08);
+  return habits;
+}
+
+void redraw_dimensions(Random& random, Recipe& recipe, bool network_like) {
+  Geometry& geometry = recipe.geometry;
+  if (geometry.op == Op::concat) {
+    recipe.concat = draw_concat_form(random);
+    return;
+  }
+  geometry = (network_like ? draw_network_layer : draw_geometry)(random, geometry.op, geometry.rank);
+  // Just off a real layer is where a fast path admits what it cannot compute.
+  if (network_like && random.chance(0.4)) mutate_geometry(random, geometry);
+  limit_work(random, geometry);
+}
+
+Recipe draw_recipe(Random& random, std::optional<Op> op) {
+  Recipe recipe;
+  recipe.geometry.op = op.value_or(random.weighted<Op>(
+      {{20, Op::fully_connected}, {54, Op::conv}, {17, Op::conv_transpose}, {9, Op::concat}}));
+  recipe.geometry.rank = draw_rank(random, recipe.geometry.op);
+  recipe.habits = draw_habits(random);
+  redraw_dimensions(random, recipe, random.chance(0.3));
+  return recipe;
+}
+
+Recipe draw_plain_recipe(Random& random) {
+  Recipe recipe = draw_recipe(random);
+  if (recipe.geometry.op != Op::fully_connected && random.chance(0.5)) recipe.geometry.rank = 2;
+  redraw_dimensions(random, recipe, true);
+  Habits& habits = recipe.habits;
+  habits.threads = 1;
+  if (random.chance(0.9)) habits.clamp = Clamp::none;
+  if (random.chance(0.4)) habits.bias = DType::s32;
+  return recipe;
+}
+
+void mutate_recipe(Random& random, Recipe& recipe) {
+  if (random.chance(0.5)) {
+    mutate_habits(random, recipe.habits);
+  } else if (recipe.geometry.op == Op::concat) {
+    mutate_concat_form(random, recipe.concat);
+  } else {
+    Geometry& geometry = recipe.geometry;
+    if (geometry.op != Op::fully_connected && random.chance(0.08)) {
+      // Fast paths describe the last axes, so those stay.
+      const int rank = draw_rank(random, geometry.op);
+      const Geometry old = geometry;
+      for (int i = 0; i < rank; ++i) geometry.axes[i] = old.axes[std::max(old.rank - rank + i, 0)];
+      geometry.rank = rank;
+      mend(geometry);
+    } else {
+      mutate_geometry(random, geometry);
+    }
+    limit_work(random, geometry);
+  }
+}
+
+Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract) {
+  const Habits& habits = recipe.habits;
+  if (recipe.geometry.op == Op::concat) {
+    Case test = draw_concat_outline(random, recipe.concat);
+    test.threads = habits.threads;
+    draw_clamp(random, habits.clamp, test.output);
+    return test;
+  }
+  Case test;
+  test.layout = habits.layout;
+  test.threads = habits.threads;
+  set_geometry(test, recipe.geometry);
+  const bool power_of_two = random.chance(0.4);
+  Tensor& input = test.input();
+  input.dtype = habits.input;
+  input.scale = {draw_scale(random, power_of_two)};
+  input.zero_point = {
+      habits.preserve_sparsity ? 0 : draw_zero_point(random, habits.input_zero, input.dtype)};
+  test.weights.dtype = habits.weights;
+  draw_weight_parameters(random, habits, power_of_two, test);
+
+  test.output.dtype = habits.output;
+  if (!is_8_bit(habits.output)) {
+    test.output.scale.reset();
+  } else if (habits.preserve_sparsity) {
+    test.output.zero_point = middle(habits.output);
+    test.tolerance = Tolerance::symmetric;
+  } else {
+    test.output.zero_point = draw_zero_point(random, habits.output_zero, habits.output);
+  }
+  draw_clamp(random, habits.clamp, test.output);
+  if (habits.bias) test.bias = Bias{test.output.is_accumulator() ? DType::s32 : *habits.bias, {}};
+  if (habits.earlier_calls) {
+    for (int64_t count = random.chance(0.25) ? 2 : 1; count > 0; --count) {
+      test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
+    }
+  }
+  return test;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,57 @@
+// The choices that a kernel's select() can see, made before any data is drawn.
+#pragma once
+
+#include <optional>
+
+#include "generators/concat.h"
+#include "generators/random.h"
+#include "oracle/contract.h"
+#include "oracle/geometry.h"
+
+namespace quantcheck {
+
+enum class ZeroPoint : uint8_t { zero, middle, edge, any };
+enum class Clamp : uint8_t { none, relu, range };
+
+// Everything but the dimensions.
+struct Habits {
+  Layout layout = Layout::nhwc;
+  DType input = DType::u8;
+  DType weights = DType::s8;
+  DType output = DType::u8;
+  std::optional<DType> bias;
+  Granularity granularity = Granularity::tensor;
+  ZeroPoint input_zero = ZeroPoint::zero;
+  ZeroPoint weight_zero = ZeroPoint::zero;
+  ZeroPoint output_zero = ZeroPoint::any;
+  Clamp clamp = Clamp::none;
+  int64_t threads = 1;
+  bool earlier_calls = false;
+  // Activations with zero point 0, symmetric weights, runs of zeros and the symmetric tolerance.
+  bool preserve_sparsity = false;
+};
+
+struct Recipe {
+  Geometry geometry;  // Of a concat, only `op` counts.
+  ConcatForm concat;
+  Habits habits;
+};
+
+Habits draw_habits(Random& random);
+Recipe draw_recipe(Random& random, std::optional<Op> op = std::nullopt);
+
+// A real network's layer with no options, which even the narrowest kernel is likely to take.
+Recipe draw_plain_recipe(Random& random);
+
+// New dimensions for the same operator and rank.
+void redraw_dimensions(Random& random, Recipe& recipe, bool network_like);
+
+// Changes one choice.
+void mutate_recipe(Random& random, Recipe& recipe);
+
+// A case with its shapes and parameters but no data, ready for select() and then for fill().
+Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract);
+
+int32_t draw_zero_point(Random& random, ZeroPoint style, DType type);
+
+}  // namespace quantcheck

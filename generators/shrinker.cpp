@@ -1,0 +1,206 @@
+#include "generators/shrinker.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "generators/fill.h"
+#include "generators/overflow.h"
+#include "oracle/geometry.h"
+#include "oracle/layout.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+enum Level : uint8_t { kCalls, kValues, kAttributes, kParameters, kPatterns, kMagnitudes };
+
+double flag(bool holds) { return holds ? 1 : 0; }
+
+void weigh_scale(float scale, Complexity& c) {
+  c[kParameters] += flag(scale != 1) + flag(!is_power_of_two(scale));
+  c[kMagnitudes] += std::abs(std::log2(double{scale})) + flag(scale != std::round(scale));
+}
+
+void weigh_zero_point(int32_t zero_point, Complexity& c) {
+  c[kParameters] += 3 * flag(zero_point != 0);
+  c[kMagnitudes] += std::abs(static_cast<double>(zero_point));
+}
+
+void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
+  c[kValues] += static_cast<double>(tensor.data.size());
+  c[kAttributes] += static_cast<double>(tensor.shape.size()) + flag(!tensor.strides.empty()) +
+                    static_cast<double>(memory_extent(tensor) - std::ssize(tensor.data));
+  // A batch of none hides the other extents from the count of values.
+  if (tensor.data.empty()) {
+    for (const int64_t extent : tensor.shape) c[kAttributes] += static_cast<double>(extent);
+  }
+  c[kParameters] += 12 * flag(tensor.dtype != usual) + 4 * static_cast<double>(tensor.scale.size());
+  for (const float scale : tensor.scale) weigh_scale(scale, c);
+  for (const int32_t zero_point : tensor.zero_point) weigh_zero_point(zero_point, c);
+  const size_t run = tensor.data.size() / tensor.zero_point.size();
+  c[kPatterns] += flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());
+  for (size_t i = 0; i < tensor.data.size(); ++i) {
+    c[kMagnitudes] += std::abs(static_cast<double>(tensor.data[i]) - tensor.zero_point[i / run]);
+  }
+}
+
+void weigh_output(const Output& output, Complexity& c) {
+  c[kParameters] += 12 * flag(output.dtype != DType::u8) + 6 * flag(output.min.has_value()) +
+                    6 * flag(output.max.has_value());
+  weigh_scale(output.scale.value_or(1), c);
+  weigh_zero_point(output.zero_point, c);
+}
+
+}  // namespace
+
+Complexity complexity_of(const Case& test) {
+  Complexity c{};
+  c[kCalls] = static_cast<double>(test.earlier_calls.size());
+  c[kValues] = static_cast<double>(element_count(output_shape(test)));
+  int64_t attributes = static_cast<int64_t>(test.op) + static_cast<int64_t>(test.layout) +
+                       test.groups + test.threads + test.axis;
+  for (const Window& w : test.windows) {
+    attributes += w.stride + w.dilation + w.pad_begin + w.pad_end + w.output_padding;
+  }
+  c[kAttributes] = static_cast<double>(attributes);
+  c[kParameters] = flag(test.tolerance != Tolerance::steps);
+  for (const Tensor& input : test.inputs) weigh_tensor(input, DType::u8, c);
+  weigh_output(test.output, c);
+  for (const Call& call : test.earlier_calls) {
+    weigh_tensor(call.input, DType::u8, c);
+    weigh_output(call.output, c);
+  }
+  if (!test.is_concat()) weigh_tensor(test.weights, DType::s8, c);
+  if (test.bias) {
+    c[kValues] += static_cast<double>(test.bias->data.size());
+    c[kParameters] += 12 * flag(test.bias->dtype == DType::f32);
+    for (const double value : test.bias->data) {
+      c[kMagnitudes] += std::abs(value) + flag(value != std::round(value));
+    }
+  }
+  return c;
+}
+
+Shrinker::Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget)
+    : best_(std::move(start)),
+      complexity_(complexity_of(best_)),
+      contract_(contract),
+      still_fails_(std::move(still_fails)),
+      budget_(budget) {}
+
+std::optional<Case> Shrinker::edited(const Edit& edit) const {
+  if (exhausted()) return std::nullopt;
+  Case candidate = best_;
+  candidate.tolerance = Tolerance::steps;
+  edit(candidate);
+  if (candidate == best_ || find_flaw(candidate)) return std::nullopt;
+  return candidate;
+}
+
+bool Shrinker::offer(Case candidate) {
+  conform_weights(candidate, contract_);
+  const Complexity complexity = complexity_of(candidate);
+  if (exhausted() || complexity >= complexity_ || find_flaw(candidate)) return false;
+  --budget_;
+  if (!still_fails_(candidate)) return false;
+  best_ = std::move(candidate);
+  complexity_ = complexity;
+  return true;
+}
+
+bool Shrinker::offer_refitted(Case candidate) {
+  if (offer(candidate)) return true;
+  const Output before = candidate.output;
+  refit_output_plainly(candidate);
+  return candidate.output != before && offer(std::move(candidate));
+}
+
+bool Shrinker::attempt(const Edit& edit) {
+  std::optional<Case> candidate = edited(edit);
+  return candidate && offer(std::move(*candidate));
+}
+
+bool Shrinker::attempt_refitted(const Edit& edit) {
+  std::optional<Case> candidate = edited(edit);
+  return candidate && offer_refitted(std::move(*candidate));
+}
+
+bool Shrinker::attempt_reshaped(const Edit& edit) {
+  const std::optional<Case> candidate = edited(edit);
+  if (!candidate) return false;
+  if (offer_refitted(*candidate)) return true;
+  for (int i = 0; i < redraws_; ++i) {
+    Case redrawn = *candidate;
+    Random random(budget_, i);
+    fill(random, contract_, redrawn);
+    redrawn.tolerance = Tolerance::steps;
+    if (offer(std::move(redrawn))) return true;
+  }
+  return false;
+}
+
+void Shrinker::run_passes() {
+  Complexity before{};
+  do {
+    before = complexity_;
+    drop_features(*this);
+    if (best_.is_concat()) {
+      delete_concat_slices(*this);
+    } else {
+      delete_slices(*this);
+      flatten_operator(*this);
+    }
+    // Values are dear to simplify, and the work is lost if more of them can simply go.
+    if (complexity_[kValues] < before[kValues]) continue;
+    simplify_parameters(*this);
+    simplify_values(*this);
+  } while (complexity_ < before);
+}
+
+void Shrinker::run() {
+  run_passes();
+  // A failure that needs particular data can survive a cut only by luck, so give it some.
+  for (double values = HUGE_VAL; complexity_[kValues] < values && !exhausted();) {
+    values = complexity_[kValues];
+    const Complexity before = complexity_;
+    redraws_ = 4;
+    drop_features(*this);
+    (best_.is_concat() ? delete_concat_slices : delete_slices)(*this);
+    redraws_ = 0;
+    if (complexity_ < before) run_passes();
+  }
+}
+
+std::vector<int64_t> smaller_integers(int64_t value, int64_t least) {
+  std::vector<int64_t> candidates;
+  const auto add = [&](int64_t candidate) {
+    if (candidate >= least && candidate < value && std::ranges::count(candidates, candidate) == 0) {
+      candidates.push_back(candidate);
+    }
+  };
+  for (const int64_t small : {least, least + 1, least + 2}) add(small);
+  // A failure that depends on a remainder survives these.
+  for (int64_t tile = 4; tile < value; tile *= 2) {
+    add((value - 1) % tile + 1);
+    add((value - 1) % tile + 1 + tile);
+  }
+  for (int64_t step = value / 2; step > 0; step /= 2) add(value - step);
+  for (const int64_t step : {16, 8, 4, 2}) add(value - step);
+  std::ranges::sort(candidates);
+  return candidates;
+}
+
+std::vector<Case> smaller_cases(const Case& test, const Contract& contract) {
+  std::vector<Case> cases;
+  Shrinker shrinker(
+      test, contract,
+      [&](const Case& candidate) {
+        if (!find_breach(contract, candidate, references_of(candidate))) cases.push_back(candidate);
+        return false;
+      },
+      400);
+  shrinker.run();
+  return cases;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,65 @@
+// The state of one shrink, and the order that it descends.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <vector>
+
+#include "oracle/contract.h"
+
+namespace quantcheck {
+
+// Compared from the first entry on: calls, values, attributes, parameters, patterns, magnitudes.
+using Complexity = std::array<double, 6>;
+Complexity complexity_of(const Case& test);
+
+// Invariant: best() is valid, has weights that conform to the contract, and satisfies the
+// predicate. Each accepted step lowers its complexity, so a shrink ends.
+class Shrinker {
+ public:
+  using Predicate = std::function<bool(const Case&)>;
+  using Edit = std::function<void(Case&)>;
+
+  Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget);
+
+  const Case& best() const { return best_; }
+  bool exhausted() const { return budget_ <= 0; }
+
+  bool attempt(const Edit& edit);
+  // For an edit that changes the sums: tries it again with the output refitted.
+  bool attempt_refitted(const Edit& edit);
+  // For an edit that removes values: once stuck, tries it again with new data too.
+  bool attempt_reshaped(const Edit& edit);
+
+  // Runs every pass until none makes progress.
+  void run();
+
+ private:
+  std::optional<Case> edited(const Edit& edit) const;
+  bool offer(Case candidate);
+  bool offer_refitted(Case candidate);
+  void run_passes();
+
+  Case best_;
+  Complexity complexity_;
+  Contract contract_;
+  Predicate still_fails_;
+  int64_t budget_;
+  int redraws_ = 0;
+};
+
+// The passes. Each tries its own kind of simplification on best() until that stops working.
+void drop_features(Shrinker& shrinker);
+void delete_slices(Shrinker& shrinker);
+void flatten_operator(Shrinker& shrinker);
+void delete_concat_slices(Shrinker& shrinker);
+void simplify_parameters(Shrinker& shrinker);
+void simplify_values(Shrinker& shrinker);
+
+// Smaller values to try for an integer, boldest first.
+std::vector<int64_t> smaller_integers(int64_t value, int64_t least);
+
+// Simpler cases one step away, for rapidcheck.
+std::vector<Case> smaller_cases(const Case& test, const Contract& contract);
+
+}  // namespace quantcheck

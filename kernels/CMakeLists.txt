@@ -1,0 +1,18 @@
+add_library(quantcheck_kernel INTERFACE)
+add_library(quantcheck::kernel ALIAS quantcheck_kernel)
+target_include_directories(quantcheck_kernel INTERFACE include)
+
+add_library(quantcheck_adapter OBJECT adapter.cpp layer.cpp)
+target_include_directories(quantcheck_adapter PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(quantcheck_adapter PUBLIC quantcheck_kernel)
+
+add_library(quantcheck_scalar STATIC builtin/scalar.cpp)
+target_include_directories(quantcheck_scalar PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(quantcheck_scalar PUBLIC quantcheck_kernel)
+
+quantcheck_plugin(builtin SOURCES builtin/builtin.cpp LINK quantcheck_scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(quantcheck_builtin PRIVATE builtin/avx2.cpp builtin/avx2_microkernels.cpp)
+endif()
+
+add_subdirectory(libraries)

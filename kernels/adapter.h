@@ -1,0 +1,42 @@
+// The C++ side of kernel.h, for the plugins in this project.
+#pragma once
+
+#include <quantcheck/kernel.h>
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace quantcheck::kernels {
+
+// Becomes QC_UNSUPPORTED. Any other exception becomes QC_ERROR.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A prepared operator. What it captures lives until release().
+using Run = std::function<void(const qc_problem&)>;
+
+struct Kernel {
+  std::string name;
+  qc_rounding rounding = QC_ROUND_UNSPECIFIED;
+  qc_saturation saturation = QC_SATURATES_NEVER;
+  uint32_t flags = 0;
+  int32_t overread_bytes = 0;
+  int32_t alignment = 0;
+  std::string version;
+  std::string isa;
+  std::string unavailable;
+  std::function<std::string(const qc_problem&)> select;  // Empty for a problem it does not take.
+  std::function<Run(const qc_problem&)> prepare;
+};
+
+// Each plugin defines this.
+std::vector<Kernel> list_kernels();
+
+// Empty if this CPU has the instruction set, and otherwise the reason for `unavailable`.
+std::string missing_isa(std::string_view isa);
+
+}  // namespace quantcheck::kernels

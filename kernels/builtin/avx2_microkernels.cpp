@@ -1,0 +1,152 @@
+#include <immintrin.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/builtin/avx2.h"
+
+namespace quantcheck::kernels::avx2 {
+namespace {
+
+constexpr int64_t kLanes = 8;
+constexpr int64_t kQuad = 4;  // Products per lane and step.
+constexpr int64_t kVectorBytes = 32;
+
+QC_AVX2 __m256i load_vector(const void* address) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(address));
+}
+
+QC_AVX2 void store_vector(void* address, __m256i vector) {
+  _mm256_storeu_si256(static_cast<__m256i*>(address), vector);
+}
+
+QC_AVX2 __m256i add_quads(__m256i sums, __m256i inputs, const int8_t* weights) {
+  const __m256i pairs = _mm256_maddubs_epi16(inputs, load_vector(weights));
+  return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+// As [block of 8 channels][quad of the depth][channel][4], with zeros past either end.
+void pack_quads(std::span<const int16_t> weights, int64_t depth, std::vector<int8_t>& packed) {
+  const int64_t channels = std::ssize(weights) / depth;
+  const int64_t padded_depth = round_up(depth, kQuad);
+  const size_t start = packed.size();
+  packed.resize(start + round_up(channels, kLanes) * padded_depth);
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t k = 0; k < depth; ++k) {
+      const int64_t vector = c / kLanes * padded_depth / kQuad + k / kQuad;
+      packed[start + vector * kVectorBytes + c % kLanes * kQuad + k % kQuad] =
+          static_cast<int8_t>(weights[c * depth + k]);
+    }
+  }
+}
+
+QC_AVX2 const int8_t* multiply_patch(const uint8_t* patch, int64_t depth, const int8_t* packed,
+                                     int64_t channels, int32_t* sums) {
+  for (int64_t c = 0; c < channels; c += kLanes) {
+    __m256i block = _mm256_setzero_si256();
+    for (int64_t k = 0; k < depth; k += kQuad, packed += kVectorBytes) {
+      int32_t quad = 0;
+      std::memcpy(&quad, patch + k, sizeof quad);
+      block = add_quads(block, _mm256_set1_epi32(quad), packed);
+    }
+    store_vector(sums + c, block);
+  }
+  return packed;
+}
+
+// Sixteen channels at a time. Interleaving two taps makes them the instruction's pair.
+QC_AVX2 void multiply_depthwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
+                                int64_t channels, int32_t* sums) {
+  for (int64_t c = 0; c < channels; c += 2 * kLanes) {
+    __m256i low = _mm256_setzero_si256();
+    __m256i high = _mm256_setzero_si256();
+    for (size_t tap = 0; tap < pixels.size(); tap += 2, packed += kVectorBytes) {
+      const uint8_t* partner = pixels[std::min(tap + 1, pixels.size() - 1)];
+      const __m128i a = _mm_loadu_si128(reinterpret_cast<const __m128i*>(pixels[tap] + c));
+      const __m128i b = _mm_loadu_si128(reinterpret_cast<const __m128i*>(partner + c));
+      const __m256i interleaved = _mm256_set_m128i(_mm_unpackhi_epi8(a, b), _mm_unpacklo_epi8(a, b));
+      const __m256i pairs = _mm256_maddubs_epi16(interleaved, load_vector(packed));
+      low = _mm256_add_epi32(low, _mm256_cvtepi16_epi32(_mm256_castsi256_si128(pairs)));
+      high = _mm256_add_epi32(high, _mm256_cvtepi16_epi32(_mm256_extracti128_si256(pairs, 1)));
+    }
+    store_vector(sums + c, low);
+    store_vector(sums + c + kLanes, high);
+  }
+}
+
+// A vector of output channels spans several groups, so each lane gathers from its own group.
+QC_AVX2 void multiply_groupwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
+                                std::span<const int32_t> group_starts, int64_t group_inputs,
+                                int32_t* sums) {
+  for (size_t c = 0; c < group_starts.size(); c += kLanes) {
+    const __m256i starts = load_vector(&group_starts[c]);
+    __m256i block = _mm256_setzero_si256();
+    for (const uint8_t* pixel : pixels) {
+      for (int64_t k = 0; k < group_inputs; k += kQuad, packed += kVectorBytes) {
+        const auto* base = reinterpret_cast<const int*>(pixel + k);
+        block = add_quads(block, _mm256_i32gather_epi32(base, starts, 1), packed);
+      }
+    }
+    store_vector(sums + c, block);
+  }
+}
+
+}  // namespace
+
+RowKernel pack_gemm(const Layer& layer, std::span<const int16_t> weights) {
+  std::vector<int8_t> packed;
+  const int64_t per_group = layer.group_outputs * layer.depth();
+  for (int64_t group = 0; group < layer.groups; ++group) {
+    pack_quads(weights.subspan(group * per_group, per_group), layer.depth(), packed);
+  }
+  return [layer, packed = std::move(packed), patch = std::vector<uint8_t>(layer.depth() + kSlack)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) mutable {
+    const int8_t* next = packed.data();
+    for (int64_t group = 0; group < layer.groups; ++group) {
+      uint8_t* end = patch.data();
+      for (const uint8_t* pixel : pixels) {
+        end = std::copy_n(pixel + group * layer.group_inputs, layer.group_inputs, end);
+      }
+      next = multiply_patch(patch.data(), layer.depth(), next, layer.group_outputs,
+                            sums + group * layer.group_outputs);
+    }
+  };
+}
+
+RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights) {
+  constexpr int64_t kBlock = 2 * kLanes;
+  const int64_t taps = layer.taps();
+  const int64_t pairs = round_up(taps, 2) / 2;
+  std::vector<int8_t> packed(round_up(layer.groups, kBlock) * pairs * 2);
+  for (int64_t c = 0; c < layer.groups; ++c) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      packed[(c / kBlock * pairs + tap / 2) * kVectorBytes + c % kBlock * 2 + tap % 2] =
+          static_cast<int8_t>(weights[c * taps + tap]);
+    }
+  }
+  return [channels = layer.groups, packed = std::move(packed)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) {
+    multiply_depthwise(pixels, packed.data(), channels, sums);
+  };
+}
+
+RowKernel pack_groupwise(const Layer& layer, std::span<const int16_t> weights) {
+  const int64_t inputs = layer.group_inputs;
+  const int64_t padded_inputs = round_up(inputs, kQuad);
+  std::vector<int16_t> padded(layer.outputs() * layer.taps() * padded_inputs);
+  for (int64_t i = 0; i < std::ssize(weights); ++i) {
+    padded[i / inputs * padded_inputs + i % inputs] = weights[i];
+  }
+  std::vector<int8_t> packed;
+  pack_quads(padded, layer.taps() * padded_inputs, packed);
+  std::vector<int32_t> starts(round_up(layer.outputs(), kLanes));
+  for (int64_t c = 0; c < layer.outputs(); ++c) {
+    starts[c] = static_cast<int32_t>(c / layer.group_outputs * inputs);
+  }
+  return [inputs, packed = std::move(packed), starts = std::move(starts)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) {
+    multiply_groupwise(pixels, packed.data(), starts, inputs, sums);
+  };
+}
+
+}  // namespace quantcheck::kernels::avx2

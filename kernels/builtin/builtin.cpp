@@ -1,0 +1,18 @@
+#include "kernels/builtin/avx2.h"
+#include "kernels/builtin/scalar.h"
+
+namespace quantcheck::kernels {
+
+std::vector<Kernel> list_kernels() {
+  std::vector<Kernel> all{scalar_kernel("builtin/scalar", QC_ROUND_F32_HALF_EVEN),
+                          scalar_kernel("builtin/scalar-half-away", QC_ROUND_F32_HALF_AWAY),
+                          scalar_kernel("builtin/scalar-fixed", QC_ROUND_FIXED_HALF_UP),
+                          scalar_kernel("builtin/scalar-fixed-double", QC_ROUND_FIXED_DOUBLE),
+                          scalar_kernel("builtin/scalar-unspecified", QC_ROUND_UNSPECIFIED)};
+#ifdef __x86_64__
+  for (Kernel& kernel : avx2::kernels()) all.push_back(std::move(kernel));
+#endif
+  return all;
+}
+
+}  // namespace quantcheck::kernels

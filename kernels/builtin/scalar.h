@@ -1,0 +1,77 @@
+// A portable kernel for every problem, in small steps that the planted faults replace one by one.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/adapter.h"
+#include "kernels/layer.h"
+
+namespace quantcheck::kernels {
+
+// One call's operands, unpacked, with a scale, zero point and bias for each output channel.
+struct Operands {
+  Operands(const qc_problem& problem, qc_rounding model);
+
+  Layer layer;
+  qc_rounding rounding;
+  std::vector<int16_t> input;
+  float input_scale;
+  int32_t input_zero;
+  int32_t padding;
+  std::vector<int16_t> weights;
+  std::vector<float> weight_scale;
+  std::vector<int32_t> weight_zero;
+  std::vector<int32_t> bias;
+  std::vector<float> float_bias;  // Empty unless the bias is f32.
+  int32_t output_type;
+  bool requantizes;
+  float output_scale;
+  int32_t output_zero;
+  int32_t output_min;
+  int32_t output_max;
+
+  double multiplier(int64_t channel) const {
+    return double{input_scale} * weight_scale[channel] / output_scale;
+  }
+  std::span<const int16_t> filter(int64_t channel) const {
+    return std::span(weights).subspan(channel * layer.depth(), layer.depth());
+  }
+
+  void gather(std::span<const int64_t> pixels, int64_t group, std::vector<int16_t>& patch) const;
+  // With the int32 bias.
+  int32_t accumulate(std::span<const int16_t> patch, int64_t channel) const;
+  // In output steps, rounded, before the zero point.
+  double scale(int32_t accumulator, int64_t channel) const;
+  // Adds the zero point and clamps.
+  double finish(double scaled) const;
+};
+
+// Calls `visit(row, channel, patch)` for every output.
+template <class Visit>
+void for_each_output(const Operands& operands, const Visit& visit) {
+  const Layer& layer = operands.layer;
+  std::vector<int64_t> pixels;
+  std::vector<int16_t> patch;
+  for (int64_t row = 0, rows = layer.rows(); row < rows; ++row) {
+    layer.find_pixels(row, pixels);
+    for (int64_t group = 0; group < layer.groups; ++group) {
+      operands.gather(pixels, group, patch);
+      for (int64_t i = 0; i < layer.group_outputs; ++i) {
+        visit(row, group * layer.group_outputs + i, std::span<const int16_t>(patch));
+      }
+    }
+  }
+}
+
+double round_as(qc_rounding model, int32_t accumulator, double multiplier);
+
+// Calls `visit(input, input offset, output offset)` for every element of a concat.
+void for_each_concat_element(const qc_problem& problem,
+                             const std::function<void(int, int64_t, int64_t)>& visit);
+double requantize_element(const qc_problem& problem, int32_t value, float scale, int32_t zero_point);
+
+void run_scalar(const qc_problem& problem, qc_rounding model);
+Kernel scalar_kernel(std::string name, qc_rounding model);
+
+}  // namespace quantcheck::kernels

@@ -1,0 +1,91 @@
+// A qc_problem's dimensions and parameters, as kernels want them. Shares nothing with the oracle.
+#pragma once
+
+#include <quantcheck/kernel.h>
+
+#include <array>
+#include <span>
+#include <vector>
+
+namespace quantcheck::kernels {
+
+struct Extent {
+  int64_t in = 1;
+  int64_t out = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_begin = 0;
+  int64_t pad_end = 0;
+  int64_t output_padding = 0;
+
+  bool operator==(const Extent&) const = default;
+};
+
+// Conv, transposed conv or FC. An FC has no axes, and all of its rows are the batch.
+struct Layer {
+  explicit Layer(const qc_problem& problem);
+
+  bool transposed;
+  bool channels_first;
+  int rank;
+  int64_t batch = 1;
+  int64_t groups;
+  int64_t group_inputs;
+  int64_t group_outputs;
+  std::array<Extent, 3> axes{};  // Depth, height and width: a lower rank leaves the first at 1.
+
+  const Extent& h() const { return axes[1]; }
+  const Extent& w() const { return axes[2]; }
+  std::span<const Extent> used_axes() const { return std::span(axes).last(rank); }
+  std::vector<int64_t> per_axis(int64_t Extent::*member) const;
+
+  int64_t inputs() const { return groups * group_inputs; }
+  int64_t outputs() const { return groups * group_outputs; }
+  int64_t taps() const { return axes[0].kernel * h().kernel * w().kernel; }
+  int64_t depth() const { return taps() * group_inputs; }
+  int64_t in_pixels() const { return axes[0].in * h().in * w().in; }
+  int64_t out_pixels() const { return axes[0].out * h().out * w().out; }
+  int64_t rows() const { return batch * out_pixels(); }
+  bool is_depthwise() const { return group_inputs == 1 && group_outputs == 1; }
+  bool is_padded() const;
+  bool is_strided() const { return axes[0].stride * h().stride * w().stride > 1; }
+  bool is_dilated() const { return axes[0].dilation * h().dilation * w().dilation > 1; }
+
+  // The input pixel that each tap of an output row reads, or -1.
+  void find_pixels(int64_t row, std::vector<int64_t>& pixels) const;
+  int64_t output_offset(int64_t row, int64_t channel) const;
+};
+
+int64_t element_count(const qc_tensor& tensor);
+int64_t byte_count(const qc_tensor& tensor);
+std::vector<int64_t> shape_of(const qc_tensor& tensor);
+int32_t lowest_of(int32_t dtype);
+int32_t highest_of(int32_t dtype);
+inline bool is_8_bit(const qc_tensor& tensor) { return tensor.dtype == QC_U8 || tensor.dtype == QC_S8; }
+inline bool has_bias(const qc_problem& p, qc_dtype type) { return p.bias != nullptr && p.bias->dtype == type; }
+
+// 1 and 0 for a tensor that has none.
+float scale_of(const qc_tensor& tensor);
+int32_t zero_point_of(const qc_tensor& tensor);
+
+// One entry per output channel.
+std::vector<float> channel_scales(const qc_problem& problem);
+std::vector<int32_t> channel_zero_points(const qc_problem& problem);
+bool has_symmetric_weights(const qc_problem& problem);
+
+// The bias in real units, whichever type it has; empty if there is none.
+std::vector<float> real_bias(const qc_problem& problem);
+
+bool has_lower_clamp(const qc_problem& problem);
+bool has_upper_clamp(const qc_problem& problem);
+// For libraries whose only fused activation is a ReLU. Throws Unsupported for any other clamp.
+bool fuses_relu(const qc_problem& problem);
+
+int32_t load(const qc_tensor& tensor, int64_t offset);
+void store(const qc_tensor& tensor, int64_t offset, double value);
+
+// An 8-bit input or weight tensor, widened, with the channels last.
+std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first);
+
+}  // namespace quantcheck::kernels

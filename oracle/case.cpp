@@ -1,0 +1,89 @@
+#include "oracle/case.h"
+
+#include <algorithm>
+
+namespace quantcheck {
+
+Names names_of(DType) {
+  static constexpr std::string_view kNames[] = {"u8", "s8", "s32", "f32"};
+  return kNames;
+}
+
+Names names_of(Op) {
+  static constexpr std::string_view kNames[] = {"fully_connected", "conv", "conv_transpose",
+                                                "concat"};
+  return kNames;
+}
+
+Names names_of(Layout) {
+  static constexpr std::string_view kNames[] = {"NHWC", "NCHW"};
+  return kNames;
+}
+
+Names names_of(Tolerance) {
+  static constexpr std::string_view kNames[] = {"steps", "fitted", "symmetric"};
+  return kNames;
+}
+
+Names names_of(Granularity) {
+  static constexpr std::string_view kNames[] = {"tensor", "group", "channel"};
+  return kNames;
+}
+
+int32_t saturate(DType type, int64_t value) {
+  return static_cast<int32_t>(std::clamp<int64_t>(value, lowest(type), highest(type)));
+}
+
+int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) {
+    // Saturates, so that a file's absurd shape meets the size limit instead of wrapping past it.
+    if (__builtin_mul_overflow(count, extent, &count)) count = INT64_MAX;
+  }
+  return count;
+}
+
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (size_t i = shape.size(); i > 1; --i) {
+    strides[i - 2] = strides[i - 1] * std::max<int64_t>(shape[i - 1], 1);
+  }
+  return strides;
+}
+
+Shape coordinates_of(int64_t index, const Shape& shape) {
+  Shape coordinates(shape.size());
+  for (size_t i = shape.size(); i-- > 0;) {
+    coordinates[i] = index % shape[i];
+    index /= shape[i];
+  }
+  return coordinates;
+}
+
+std::string to_string(const Shape& shape) {
+  std::string text = "[";
+  for (const int64_t extent : shape) text += (text.size() > 1 ? ", " : "") + std::to_string(extent);
+  return text + "]";
+}
+
+Granularity Case::granularity() const {
+  if (weights.scale.size() == 1) return Granularity::tensor;
+  return std::ssize(weights.scale) == output_channels() ? Granularity::channel : Granularity::group;
+}
+
+Case up_to_earlier_call(const Case& test, size_t index) {
+  Case call = test;
+  call.input() = test.earlier_calls[index].input;
+  call.output = test.earlier_calls[index].output;
+  call.earlier_calls.resize(index);
+  return call;
+}
+
+int64_t value_count(const Case& test) {
+  size_t count = test.weights.data.size() + (test.bias ? test.bias->data.size() : 0);
+  for (const Tensor& input : test.inputs) count += input.data.size();
+  for (const Call& call : test.earlier_calls) count += call.input.data.size();
+  return static_cast<int64_t>(count);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,131 @@
+// One problem for a kernel, with all of its data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/names.h"
+
+namespace quantcheck {
+
+// DType, Op and Layout have the values of their counterparts in kernel.h.
+enum class DType : uint8_t { u8, s8, s32, f32 };
+enum class Op : uint8_t { fully_connected, conv, conv_transpose, concat };
+enum class Layout : uint8_t { nhwc, nchw };
+enum class Tolerance : uint8_t { steps, fitted, symmetric };
+enum class Granularity : uint8_t { tensor, group, channel };
+
+Names names_of(DType);
+Names names_of(Op);
+Names names_of(Layout);
+Names names_of(Tolerance);
+Names names_of(Granularity);
+
+constexpr bool is_8_bit(DType type) { return type == DType::u8 || type == DType::s8; }
+constexpr int64_t size_of(DType type) { return is_8_bit(type) ? 1 : 4; }
+constexpr int32_t lowest(DType type) {
+  if (type == DType::u8) return 0;
+  return type == DType::s8 ? INT8_MIN : INT32_MIN;
+}
+constexpr int32_t highest(DType type) {
+  if (type == DType::u8) return UINT8_MAX;
+  return type == DType::s8 ? INT8_MAX : INT32_MAX;
+}
+constexpr int32_t middle(DType type) { return type == DType::u8 ? 128 : 0; }
+int32_t saturate(DType type, int64_t value);
+
+using Shape = std::vector<int64_t>;
+int64_t element_count(const Shape& shape);
+Shape row_major_strides(const Shape& shape);
+Shape coordinates_of(int64_t index, const Shape& shape);
+std::string to_string(const Shape& shape);
+
+struct Tensor {
+  DType dtype = DType::u8;
+  Shape shape;
+  // Equally long: one entry, or for weights one per group or per output channel.
+  std::vector<float> scale{1.0F};
+  std::vector<int32_t> zero_point{0};
+  std::vector<int32_t> data;
+  Shape strides;  // A concat input's place in memory; empty for row-major.
+
+  bool operator==(const Tensor&) const = default;
+};
+
+struct Bias {
+  DType dtype = DType::s32;
+  std::vector<double> data;  // A double holds both s32 and f32 exactly.
+
+  bool operator==(const Bias&) const = default;
+};
+
+struct Output {
+  DType dtype = DType::u8;
+  std::optional<float> scale = 1.0F;  // Absent for f32, and for s32 accumulators.
+  int32_t zero_point = 0;
+  std::optional<int32_t> min;
+  std::optional<int32_t> max;
+
+  bool is_accumulator() const { return dtype == DType::s32 && !scale; }
+  int32_t lower_clamp() const { return min.value_or(lowest(dtype)); }
+  int32_t upper_clamp() const { return max.value_or(highest(dtype)); }
+  bool operator==(const Output&) const = default;
+};
+
+// How the kernel moves along one spatial axis.
+struct Window {
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_begin = 0;
+  int64_t pad_end = 0;
+  int64_t output_padding = 0;
+
+  bool operator==(const Window&) const = default;
+};
+
+struct Call {
+  Tensor input;
+  Output output;
+
+  bool operator==(const Call&) const = default;
+};
+
+// Conv tensors are always held channels last, so that no algorithm is written twice. `layout`
+// only says how a file and a kernel see them.
+struct Case {
+  Op op = Op::fully_connected;
+  Layout layout = Layout::nhwc;
+  int64_t groups = 1;
+  std::vector<Window> windows;  // One per spatial axis of a conv.
+  std::vector<Tensor> inputs;   // Exactly one, except for concat.
+  Tensor weights;
+  std::optional<Bias> bias;
+  Output output;
+  int64_t axis = 0;
+  int64_t threads = 1;
+  std::vector<Call> earlier_calls;
+  Tolerance tolerance = Tolerance::steps;
+
+  const Tensor& input() const { return inputs.front(); }
+  Tensor& input() { return inputs.front(); }
+  bool is_concat() const { return op == Op::concat; }
+  bool is_conv() const { return op == Op::conv || op == Op::conv_transpose; }
+  bool has_bias(DType type) const { return bias && bias->dtype == type; }
+  int64_t output_channels() const { return weights.shape.front(); }
+  // Which entry of the weights' scale and zero point an output channel uses.
+  size_t parameter_index(int64_t channel) const {
+    return channel * weights.scale.size() / output_channels();
+  }
+  Granularity granularity() const;
+  bool operator==(const Case&) const = default;
+};
+
+// The case as it stands at one of its earlier calls: that call last, after those before it.
+Case up_to_earlier_call(const Case& test, size_t index);
+
+// Every input and weight, and the bias.
+int64_t value_count(const Case& test);
+
+}  // namespace quantcheck

@@ -1,0 +1,82 @@
+#include "oracle/contract.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/saturation.h"
+
+namespace quantcheck {
+namespace {
+
+std::optional<std::string> find_weights_breach(const Contract& contract, const Tensor& weights) {
+  if (!contract.even_weights && !contract.narrow_weights) return std::nullopt;
+  for (const int32_t weight : weights.data) {
+    if (contract.even_weights && weight % 2 != 0) {
+      return fmt::format("the kernel needs even weights, and one is {}", weight);
+    }
+    if (contract.narrow_weights && weight == INT8_MIN) {
+      return "the kernel needs weights in [-127, 127], and one is -128";
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> find_reuse_breach(const Contract& contract, const Case& test) {
+  for (const Call& call : test.earlier_calls) {
+    if (!contract.reuse_across_shapes && call.input.shape != test.input().shape) {
+      return "the kernel does not declare reuse across shapes, and an earlier call has another";
+    }
+    if (!contract.reuse_across_parameters &&
+        (call.input.scale != test.input().scale ||
+         call.input.zero_point != test.input().zero_point ||
+         call.output.scale != test.output.scale ||
+         call.output.zero_point != test.output.zero_point)) {
+      return "the kernel does not declare reuse across scales and zero points, and an earlier call "
+             "has others";
+    }
+    if (call.output.lower_clamp() != test.output.lower_clamp() ||
+        call.output.upper_clamp() != test.output.upper_clamp()) {
+      return "an earlier call has another clamp, and a prepared operator keeps its own";
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Names names_of(Saturation) {
+  static constexpr std::string_view kNames[] = {"none", "adjacent", "any"};
+  return kNames;
+}
+
+bool accumulators_fit(const Reference& reference) {
+  const auto fits = [](double value) { return value >= INT32_MIN && value <= INT32_MAX; };
+  std::vector<double> biases;
+  for (const Scaling& scaling : reference.scalings) {
+    biases.push_back(scaling.integer_bias + scaling.real_bias / scaling.unit);
+    if (!fits(biases.back())) return false;
+  }
+  for (size_t i = 0; i < reference.size(); ++i) {
+    const double sum = reference.sums[i];
+    if (!fits(sum) || !fits(sum + biases[reference.scaling_index[i]])) return false;
+  }
+  return true;
+}
+
+std::optional<std::string> find_breach(const Contract& contract, const Case& test,
+                                       std::span<const Reference> references) {
+  if (test.is_concat()) return std::nullopt;
+  if (!std::ranges::all_of(references, accumulators_fit)) {
+    return "an accumulator leaves int32, with or without its bias";
+  }
+  if (auto breach = find_weights_breach(contract, test.weights)) return breach;
+  if (auto breach = find_reuse_breach(contract, test)) return breach;
+  if (const auto pair = find_saturating_pair(test, contract.saturation)) {
+    return "the kernel declares int16 pair saturation, and " + describe(*pair);
+  }
+  return std::nullopt;
+}
+
+}  // namespace quantcheck

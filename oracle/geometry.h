@@ -1,0 +1,97 @@
+// The dimensions of a conv, transposed conv or FC, in one form for all three.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "oracle/case.h"
+
+namespace quantcheck {
+
+inline constexpr int kMaxSpatialRank = 3;
+
+struct Axis : Window {
+  int64_t size = 1;
+  int64_t kernel = 1;
+
+  int64_t kernel_span() const { return (kernel - 1) * dilation + 1; }
+  bool operator==(const Axis&) const = default;
+};
+
+// An FC is a pointwise conv whose axes are the input's dimensions between the first and the last.
+struct Geometry {
+  Op op = Op::conv;
+  int rank = 0;
+  int64_t batch = 1;
+  int64_t groups = 1;
+  int64_t group_inputs = 1;
+  int64_t group_outputs = 1;
+  std::array<Axis, kMaxSpatialRank> axes{};  // Those past `rank` keep their defaults.
+  bool vector_input = false;                 // An FC input of shape [K].
+
+  std::span<Axis> used_axes() { return std::span(axes).first(rank); }
+  std::span<const Axis> used_axes() const { return std::span(axes).first(rank); }
+
+  int64_t output_size(int axis) const;  // Below 1 where the kernel does not fit.
+  int64_t input_channels() const { return groups * group_inputs; }
+  int64_t output_channels() const { return groups * group_outputs; }
+  int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  int64_t depth() const { return taps() * group_inputs; }
+  int64_t input_pixels() const { return axes[0].size * axes[1].size * axes[2].size; }
+  int64_t output_pixels() const { return output_size(0) * output_size(1) * output_size(2); }
+  int64_t rows() const { return batch * output_pixels(); }
+  double multiply_adds() const;
+  bool is_valid() const;
+
+  Shape input_shape() const;
+  Shape weights_shape() const;
+  Shape output_shape() const;
+  bool operator==(const Geometry&) const = default;
+};
+
+Geometry geometry_of(const Case& test, const Tensor& input);
+inline Geometry geometry_of(const Case& test) { return geometry_of(test, test.input()); }
+
+// Sets the operator, attributes and shapes, and leaves the data to the caller.
+void set_geometry(Case& test, const Geometry& geometry);
+
+Shape output_shape(const Case& test);
+
+// The last call's multiply-adds, inputs and outputs: a measure of its time. Needs no data.
+double work_of(const Case& test);
+
+// Which input pixel each tap of each output row reads. A row is one output pixel of one image.
+class Patches {
+ public:
+  static constexpr int64_t kPadding = -1;  // Also the holes between a transposed conv's strides.
+
+  explicit Patches(const Geometry& geometry);
+
+  // One pixel index per tap. Valid until the next call.
+  std::span<const int64_t> sources(int64_t row);
+
+  // The row's operands for one group, in (taps..., channel) order.
+  template <class T>
+  void gather(std::span<const int64_t> pixels, const std::vector<int32_t>& input, int64_t group,
+              int32_t padding, int32_t offset, T* patch) const {
+    const int64_t count = geometry_.group_inputs;
+    for (const int64_t pixel : pixels) {
+      if (pixel == kPadding) {
+        for (int64_t c = 0; c < count; ++c) patch[c] = static_cast<T>(padding + offset);
+      } else {
+        const int32_t* values = &input[(pixel * geometry_.groups + group) * count];
+        for (int64_t c = 0; c < count; ++c) patch[c] = static_cast<T>(values[c] + offset);
+      }
+      patch += count;
+    }
+  }
+
+ private:
+  Geometry geometry_;
+  std::array<int64_t, kMaxSpatialRank> output_sizes_{};
+  std::array<std::vector<int64_t>, kMaxSpatialRank> positions_;
+  std::vector<int64_t> sources_;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,35 @@
+// The spelling of enumerations in files, conditions and reports.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace quantcheck {
+
+using Names = std::span<const std::string_view>;
+
+// An enumeration takes part by declaring `Names names_of(Enum)`, in the order of its values.
+template <class Enum>
+std::string_view name_of(Enum value) {
+  return names_of(Enum{})[static_cast<size_t>(value)];
+}
+
+// Letter case does not matter.
+std::optional<size_t> find_name(Names names, std::string_view text);
+
+template <class Enum>
+std::optional<Enum> from_name(std::string_view text) {
+  const std::optional<size_t> index = find_name(names_of(Enum{}), text);
+  return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
+}
+
+// The candidate with the least edit distance to a misspelt word.
+std::string_view nearest_name(Names names, std::string_view text);
+
+std::string list_names(Names names);
+std::string lower_case(std::string_view text);
+
+}  // namespace quantcheck

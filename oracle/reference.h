@@ -1,0 +1,51 @@
+// The right answer to one call, in double precision.
+#pragma once
+
+#include <vector>
+
+#include "oracle/case.h"
+
+namespace quantcheck {
+
+// What turns a sum into a real value: one per output channel, or per concat input.
+struct Scaling {
+  double unit = 1;  // The real value of one accumulator unit.
+  double integer_bias = 0;
+  double real_bias = 0;
+  bool power_of_two = false;  // Every scale that makes up `unit` is one.
+};
+
+struct Reference {
+  Shape shape;               // Channels last.
+  std::vector<double> sums;  // Without bias. For concat, x - zx.
+  std::vector<Scaling> scalings;
+  std::vector<uint32_t> scaling_index;  // One per output.
+
+  size_t size() const { return sums.size(); }
+  const Scaling& scaling(size_t i) const { return scalings[scaling_index[i]]; }
+  double accumulator(size_t i) const { return sums[i] + scaling(i).integer_bias; }
+  double real(size_t i) const { return accumulator(i) * scaling(i).unit + scaling(i).real_bias; }
+
+  // The real value of one output step; 1 for an f32 output.
+  double step(size_t i, const Output& output) const {
+    return output.is_accumulator() ? scaling(i).unit : output.scale.value_or(1.0F);
+  }
+  // The result in output steps from the zero point, before any rounding or clamp.
+  double in_steps(size_t i, const Output& output) const {
+    return output.is_accumulator() ? accumulator(i) : real(i) / step(i, output);
+  }
+  // What a right kernel writes: rounded with ties to even, and clamped.
+  double quantized(size_t i, const Output& output) const;
+};
+
+Reference reference_of(const Case& test);  // The last call.
+Reference reference_of(const Case& test, const Tensor& input);
+
+// One per call, in the order in which they run.
+std::vector<Reference> references_of(const Case& test);
+
+std::vector<Scaling> scalings_of(const Case& test, const Tensor& input);
+
+bool is_power_of_two(double value);
+
+}  // namespace quantcheck

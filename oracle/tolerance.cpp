@@ -1,0 +1,37 @@
+#include "oracle/tolerance.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/error.h"
+
+namespace quantcheck {
+
+double fitted_step(std::span<const double> reference, bool symmetric) {
+  double low = 0;
+  double high = 0;
+  for (const double value : reference) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  return (symmetric ? 2 * std::max(-low, high) : high - low) / 255;
+}
+
+Closeness check_quantized_results_close(std::span<const double> dequantized,
+                                        std::span<const double> reference,
+                                        const CloseOptions& options) {
+  if (dequantized.size() != reference.size() ||
+      (!options.slack.empty() && options.slack.size() != reference.size())) {
+    throw Error("check_quantized_results_close: the result and the reference differ in length");
+  }
+  Closeness result;
+  result.atol = options.atol_scale *
+                (options.step ? *options.step : fitted_step(reference, options.symmetric));
+  for (size_t i = 0; i < reference.size(); ++i) {
+    const double bound = result.atol + (options.slack.empty() ? 0 : options.slack[i]);
+    if (!(std::abs(dequantized[i] - reference[i]) <= bound)) result.wrong.push_back(i);
+  }
+  return result;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,38 @@
+// Whether a quantized result is close enough to a reference.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace quantcheck {
+
+inline constexpr double kAtolScale = 0.53;
+
+struct CloseOptions {
+  bool symmetric = false;
+  double atol_scale = kAtolScale;
+  // Replaces the step fitted to the reference, for an output range that was chosen otherwise.
+  std::optional<double> step;
+  // Added to the bound, one entry per element; empty for none.
+  std::span<const double> slack;
+};
+
+struct Closeness {
+  std::vector<size_t> wrong;
+  double atol = 0;
+
+  explicit operator bool() const { return wrong.empty(); }
+};
+
+// The step of an 8-bit range that holds the reference and zero.
+double fitted_step(std::span<const double> reference, bool symmetric);
+
+// Passes when every |dequantized - reference| <= atol_scale * step. There is no relative term, an
+// empty tensor passes and a NaN fails. Throws Error if the lengths differ.
+Closeness check_quantized_results_close(std::span<const double> dequantized,
+                                        std::span<const double> reference,
+                                        const CloseOptions& options = {});
+
+}  // namespace quantcheck

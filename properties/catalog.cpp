@@ -1,0 +1,128 @@
+#include "properties/catalog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "corpus/condition.h"
+
+namespace quantcheck {
+
+struct Catalog::Library {
+  std::string_view plugin;
+  std::string_view prefix;  // Of its kernels' names.
+  std::string_view remedy;
+};
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFrameworks = "run ./run frameworks";
+constexpr std::string_view kGemmlowp = "install libgemmlowp-dev and run ./run";
+constexpr std::string_view kPlanted = "planted/";
+
+// Whether some name with this prefix could match.
+bool may_match(std::string_view glob, std::string_view prefix) {
+  const std::string_view literal = glob.substr(0, glob.find_first_of("*?["));
+  // The planted faults are wrong on purpose, so only a pattern that names them takes them.
+  if (prefix == kPlanted) return literal.starts_with("planted");
+  return literal.starts_with(prefix) || (literal.size() < glob.size() && prefix.starts_with(literal));
+}
+
+Launch launch_of(fs::path plugin, bool preload, const std::string& runner) {
+  return {runtime_directory() / "quantcheck-worker", std::move(plugin), preload, runner};
+}
+
+bool has_kernel(const std::vector<KernelInfo>& kernels, const std::string& name) {
+  return std::ranges::find(kernels, name, &KernelInfo::name) != kernels.end();
+}
+
+}  // namespace
+
+fs::path runtime_directory() {
+  // The program is beside lib/ in a build, and one level down for tests and in an installation.
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  for (const fs::path& root : {folder, folder.parent_path()}) {
+    if (fs::exists(root / "lib/quantcheck/quantcheck-worker")) return root / "lib/quantcheck";
+  }
+  throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
+}
+
+Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner) : runner_(std::move(runner)) {
+  std::vector<fs::path> seen;
+  for (const fs::path& plugin : plugins) {
+    const fs::path path = fs::absolute(plugin).lexically_normal();
+    if (std::ranges::count(seen, path) > 0) continue;
+    seen.push_back(path);
+    if (!fs::exists(path)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
+    for (KernelInfo& kernel : list_plugin_kernels(launch_of(path, false, runner_))) {
+      if (has_kernel(plugin_kernels_, kernel.name)) {
+        throw Error(fmt::format("{}: two kernels are named {}", plugin.string(), kernel.name));
+      }
+      plugin_kernels_.push_back(std::move(kernel));
+    }
+  }
+}
+
+const std::vector<KernelInfo>& Catalog::load(const Library& library) {
+  const auto [entry, is_new] = loaded_.try_emplace(library.plugin);
+  if (!is_new) return entry->second;
+  const fs::path plugin = runtime_directory() / fmt::format("{}.so", library.plugin);
+  KernelInfo missing;
+  missing.name = fmt::format("{}*", library.prefix);
+  missing.unavailable = fmt::format("not built: {}", library.remedy);
+  try {
+    if (fs::exists(plugin)) return entry->second = list_plugin_kernels(launch_of(plugin, true, runner_));
+  } catch (const Error& error) {
+    if (!runner_.empty()) throw;
+    missing.unavailable = fmt::format("{}; {}", error.what(), library.remedy);
+  }
+  return entry->second = {missing};
+}
+
+std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
+  static constexpr Library kLibraries[] = {
+      {"builtin", "builtin/", "run ./run"},
+      {"xnnpack", "xnnpack/", "install libxnnpack-dev and run ./run"},
+      {"onednn2", "onednn/v2-", "install libdnnl-dev and run ./run"},
+      {"onednn3", "onednn/v3-", kFrameworks},
+      {"gemmlowp_scalar", "gemmlowp/scalar", kGemmlowp},
+      {"gemmlowp_sse41", "gemmlowp/sse41", kGemmlowp},
+      {"gemmlowp_avx2", "gemmlowp/avx2", kGemmlowp},
+      {"fbgemm", "fbgemm/", kFrameworks},
+      {"torch", "torch/", kFrameworks},
+      {"onnxruntime", "onnxruntime/", kFrameworks},
+      {"planted", kPlanted, "run ./run"},
+  };
+  std::vector<KernelInfo> found;
+  for (const KernelInfo& kernel : plugin_kernels_) {
+    if (matches_glob(glob, kernel.name)) found.push_back(kernel);
+  }
+  for (const Library& library : kLibraries) {
+    if (!may_match(glob, library.prefix)) continue;
+    for (const KernelInfo& kernel : load(library)) {
+      // The names in a missing library are not known, so any pattern under its prefix may mean one.
+      const bool stands_in = kernel.name.ends_with('*') && matches_glob(kernel.name, glob);
+      if ((stands_in || matches_glob(glob, kernel.name)) && !has_kernel(found, kernel.name)) found.push_back(kernel);
+    }
+  }
+  return found;
+}
+
+std::vector<KernelInfo> Catalog::select(const std::vector<std::string>& globs) {
+  if (globs.empty()) return plugin_kernels_.empty() ? matching("*") : plugin_kernels_;
+  std::vector<KernelInfo> selected;
+  for (const std::string& glob : globs) {
+    std::vector<KernelInfo> found = matching(glob);
+    if (found.empty()) {
+      throw Error(fmt::format("no kernel's name matches '{}'; `quantcheck list` shows them", glob));
+    }
+    for (KernelInfo& kernel : found) {
+      if (!has_kernel(selected, kernel.name)) selected.push_back(std::move(kernel));
+    }
+  }
+  return selected;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,36 @@
+// Which kernels there are, and why any of them cannot run.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "properties/worker.h"
+
+namespace quantcheck {
+
+// Where the worker and the bundled plugins are, for the running program.
+std::filesystem::path runtime_directory();
+
+class Catalog {
+ public:
+  // Loads the plugins now, and a bundled library only once a pattern could match it.
+  explicit Catalog(const std::vector<std::filesystem::path>& plugins = {}, std::string runner = {});
+
+  // With no pattern: the plugins' kernels if there are any, and otherwise all but the planted ones.
+  // Throws Error for a pattern that matches no name.
+  std::vector<KernelInfo> select(const std::vector<std::string>& globs);
+
+  std::vector<KernelInfo> matching(const std::string& glob);
+
+ private:
+  struct Library;
+  const std::vector<KernelInfo>& load(const Library& library);
+
+  std::string runner_;
+  std::vector<KernelInfo> plugin_kernels_;
+  std::map<std::string_view, std::vector<KernelInfo>> loaded_;
+};
+
+}  // namespace quantcheck

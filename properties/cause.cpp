@@ -1,0 +1,173 @@
+#include "properties/cause.h"
+
+#include <algorithm>
+#include <set>
+
+#include "generators/fill.h"
+#include "generators/neighbours.h"
+#include "generators/overflow.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr size_t kWantedFailures = 16;
+constexpr int kMostFills = 400;
+constexpr size_t kLeastFailures = 6;
+
+size_t count_failures(const std::vector<Observation>& runs) {
+  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
+}
+
+// Fresh data seldom meets a fault that needs a tie or a huge accumulator. Nearby data does.
+void nudge_values(Random& random, const Contract& contract, Case& test) {
+  const auto nudge = [&](Tensor& tensor) {
+    const int64_t reach = random.pick<int64_t>({0, 2, 8, 30});
+    for (int32_t& value : tensor.data) value = saturate(tensor.dtype, value + random.between(-reach, reach));
+  };
+  for (Tensor& input : test.inputs) nudge(input);
+  nudge(test.weights);
+  conform_weights(test, contract);
+}
+
+class Evidence {
+ public:
+  Evidence(const Experiments& experiments, const Observation& shrunk) : experiments_(experiments), shrunk_(shrunk) {
+    same_parameters.push_back(shrunk);
+  }
+
+  void gather(const Case& unshrunk) {
+    const Contract& contract = experiments_.contract();
+    sample(same_parameters, kWantedFailures, kMostFills, [&](int i) {
+      Case test = shrunk_.test;
+      (i % 4 == 3 ? nudge_values : fill)(random_, contract, test);
+      return test;
+    });
+    sample(other_parameters, kWantedFailures, kMostFills / 2, [&](int) { return redrawn(shrunk_.test); });
+    sample(other_shapes, 4, work_of(unshrunk) < 1e6 ? 12 : 1, [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
+    for (const Change& change : single_changes(shrunk_.test)) {
+      const std::optional<Case> changed = apply_change(change, shrunk_.test, contract);
+      if (!changed) continue;
+      sample(other_shapes, count_failures(other_shapes) + 1, 2, [&](int) { return redrawn(*changed); });
+    }
+    for (const auto* runs : {&same_parameters, &other_parameters}) {
+      for (const Observation& run : *runs) ever_wrong.insert(run.wrong.begin(), run.wrong.end());
+    }
+  }
+
+  std::vector<Observation> same_parameters;
+  std::vector<Observation> other_parameters;
+  std::vector<Observation> other_shapes;
+  std::set<size_t> ever_wrong;  // In the shrunk case's shape.
+
+ private:
+  Case redrawn(Case test) {
+    if (random_.chance(0.8)) redraw_parameters(random_, test);
+    fill(random_, experiments_.contract(), test);
+    return test;
+  }
+
+  template <class Draw>
+  void sample(std::vector<Observation>& runs, size_t failures, int most, const Draw& draw) {
+    for (int i = 0; i < most && count_failures(runs) < failures; ++i) {
+      Case test = draw(i);
+      if (find_flaw(test)) continue;
+      const std::optional<Result> result = experiments_.run(std::move(test));
+      if (!result) continue;
+      if (auto seen = result->observe(shrunk_.rounding)) runs.push_back(std::move(*seen));
+    }
+  }
+
+  const Experiments& experiments_;
+  const Observation& shrunk_;
+  Random random_{1};
+};
+
+// Runs in which the model predicts an error that the kernel does not make.
+size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Observation>& runs,
+                            const std::set<size_t>& ever_wrong) {
+  return std::ranges::count_if(runs, [&](const Observation& run) {
+    const Misses misses = hypothesis.model(run);
+    return misses && std::ranges::any_of(*misses, [&](size_t i) { return ever_wrong.contains(i); });
+  });
+}
+
+// Any gross error lands on a clamp half of the time, so only the values between them count.
+bool is_informative(const Hypothesis& hypothesis, const std::vector<const Observation*>& explained) {
+  if (explained.size() < kLeastFailures) return false;
+  const auto is_telling = [&](const Observation* run) { return hypothesis.is_telling(run->test); };
+  if (hypothesis.is_telling && std::ranges::none_of(explained, is_telling)) return false;
+  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow) return true;
+  std::set<double> values;
+  for (const Observation* run : explained) {
+    for (const size_t i : run->wrong) {
+      const Output& output = run->test.output;
+      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp()) values.insert(run->got[i]);
+    }
+  }
+  return values.size() >= 3;
+}
+
+// Lower is better; nothing if the evidence rules the hypothesis out.
+std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
+  std::vector<const Observation*> explained;
+  const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
+    size_t unexplained = 0;
+    for (const Observation& run : runs) {
+      if (run.wrong.empty()) continue;
+      if (hypothesis.explains(run)) {
+        explained.push_back(&run);
+      } else if (++unexplained > allowed) {
+        break;
+      }
+    }
+    return unexplained;
+  };
+  if (count_unexplained(evidence.same_parameters, 0) > 0) return std::nullopt;
+  size_t unexplained = 0;
+  // Farther from the shrunk case, a few failures may belong to another fault.
+  for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
+    const size_t allowed = count_failures(*runs) / 8;
+    const size_t count = count_unexplained(*runs, allowed);
+    if (count > allowed) return std::nullopt;
+    unexplained += count;
+  }
+  const size_t contradictions = count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
+  if (4 * contradictions > count_failures(evidence.same_parameters) || !is_informative(hypothesis, explained)) {
+    return std::nullopt;
+  }
+  return 100 * unexplained + contradictions +
+         count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong);
+}
+
+}  // namespace
+
+const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
+  const std::optional<Observation> seen = shrunk.observe(experiments.contract().rounding);
+  if (!seen) return nullptr;
+  std::vector<const Hypothesis*> candidates;
+  for (const Hypothesis& hypothesis : all_hypotheses()) {
+    if (hypothesis.explains(*seen)) candidates.push_back(&hypothesis);
+  }
+  if (candidates.empty()) return nullptr;
+
+  Evidence evidence(experiments, *seen);
+  evidence.gather(unshrunk);
+  const Hypothesis* best = nullptr;
+  size_t best_weight = SIZE_MAX;
+  bool contested = false;
+  for (const Hypothesis* hypothesis : candidates) {
+    const std::optional<size_t> weight = weigh(*hypothesis, evidence);
+    if (!weight || *weight > best_weight) continue;
+    if (best != nullptr && *weight == best_weight) {
+      contested |= hypothesis->cause != best->cause;
+      continue;
+    }
+    best = hypothesis;
+    best_weight = *weight;
+    contested = false;
+  }
+  return contested ? nullptr : best;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,252 @@
+#include "properties/check.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace quantcheck {
+namespace {
+
+using Outcome = Verdict::Outcome;
+
+constexpr std::array<unsigned char, WIRE_PLACEMENTS> kFills WIRE_FILLS;
+
+void fail(Verdict& verdict, Failure failure) {
+  verdict.outcome = Outcome::failed;
+  verdict.failure = std::move(failure);
+}
+
+void mark(Verdict& verdict, std::initializer_list<Property> properties) {
+  for (const Property property : properties) verdict.exercised.set(static_cast<size_t>(property));
+}
+
+const Output& output_of(const Case& test, size_t call) {
+  return call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
+}
+
+Values right_values(const Output& output, const Reference& reference) {
+  Values values(reference.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = reference.quantized(i, output);
+  return values;
+}
+
+Failure memory_failure(const Stop& stop, std::string_view step) {
+  constexpr std::string_view kBuffers[] = {"input",        "weights",           "bias",
+                                           "weight scales", "weight zero points", "output"};
+  constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
+  const std::string_view buffer = kBuffers[stop.buffer];
+  if (stop.reason == WIRE_CHANGED_INPUT) {
+    return {Kind::out_of_bounds, Property::inputs_unchanged,
+            fmt::format("{} changes byte {} of the {}", step, stop.code, buffer), std::string(buffer)};
+  }
+  const bool before = stop.code < 0;
+  return {Kind::out_of_bounds, Property::stays_in_bounds,
+          fmt::format("{} {} byte {} {} the {} ({} bytes)", step, kVerbs[stop.access],
+                      before ? -stop.code : stop.code - stop.buffer_size + 1,
+                      before ? "before the start of" : "past the end of", buffer, stop.buffer_size),
+          std::string(buffer)};
+}
+
+Failure failure_of(const Stop& stop, Duration timeout) {
+  constexpr std::string_view kSteps[] = {"", "select()", "prepare()", "run()", "release()"};
+  const std::string step(kSteps[stop.step]);
+  const std::string_view last_words =
+      std::string_view(stop.text).substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
+  const std::string said = stop.text.empty() ? "" : fmt::format(": {}", last_words);
+  const auto incomplete = [&](Kind kind, const std::string& what) {
+    return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said)};
+  };
+  switch (stop.reason) {
+    case WIRE_KERNEL_ERROR:
+      return incomplete(Kind::error, stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
+    case WIRE_SIGNALLED:
+      return incomplete(Kind::crash, fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
+    case WIRE_EXITED:
+      return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code));
+    case WIRE_TIMED_OUT:
+      return incomplete(Kind::timeout, fmt::format("does not return within {} ms", timeout.count()));
+    default:
+      return memory_failure(stop, step);
+  }
+}
+
+void record_stop(const Stop& stop, Duration timeout, Verdict& verdict) {
+  if (stop.reason == WIRE_DECLINED) {
+    verdict.outcome = Outcome::declined;
+    verdict.reason = "select() does not take it";
+  } else if (stop.reason == WIRE_REFUSED) {
+    verdict.outcome = Outcome::refused;
+    verdict.reason = stop.text.empty() ? "QC_UNSUPPORTED" : stop.text;
+  } else {
+    Failure failure = failure_of(stop, timeout);
+    failure.call = stop.call;
+    fail(verdict, std::move(failure));
+  }
+}
+
+std::vector<size_t> differences(const Values& a, const Values& b) {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) indices.push_back(i);
+  }
+  return indices;
+}
+
+// The outputs that hold each placement's fill, which no written value can do.
+std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& placements) {
+  Values fills;
+  Case flat;
+  flat.output = test.output;
+  for (const unsigned char fill : kFills) {
+    fills.push_back(decode_output(flat, {}, std::string(4, static_cast<char>(fill))).front());
+  }
+  std::vector<size_t> unwritten;
+  for (size_t i = 0; i < placements[0].size(); ++i) {
+    const auto value = [&](const Values& values) { return values[i]; };
+    if (std::ranges::equal(placements, fills, {}, value)) unwritten.push_back(i);
+  }
+  return unwritten;
+}
+
+class Checker {
+ public:
+  Checker(Worker& worker, const Case& test, std::span<const Reference> references)
+      : worker_(worker), test_(test), references_(references) {}
+
+  Verdict run(const Avoid& avoid_twin) {
+    const Execution execution = worker_.run(test_, WIRE_PLACEMENTS);
+    if (execution.stop) {
+      record_stop(*execution.stop, worker_.timeout_for(test_), verdict_);
+      return std::move(verdict_);
+    }
+    mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
+    for (size_t call = 0; call < references_.size() && !verdict_.failure; ++call) {
+      judge_placements(execution, call);
+    }
+    if (!test_.earlier_calls.empty()) {
+      compare(Property::same_when_reused, "a fresh operator", avoid_twin, [](Case& t) { t.earlier_calls.clear(); });
+    }
+    if (test_.layout == Layout::nchw) {
+      compare(Property::same_in_both_layouts, "NHWC", avoid_twin, [](Case& t) { t.layout = Layout::nhwc; });
+    }
+    if (test_.threads > 1) {
+      compare(Property::same_at_any_thread_count, "one thread", avoid_twin, [](Case& t) { t.threads = 1; });
+    }
+    verdict_.got = std::move(got_);
+    return std::move(verdict_);
+  }
+
+ private:
+  void judge_placements(const Execution& execution, size_t call) {
+    const Reference& reference = references_[call];
+    const Rounding rounding = worker_.contract().rounding;
+    const auto bytes = [&](size_t placement) -> const std::string& {
+      return execution.outputs[placement * references_.size() + call];
+    };
+    got_ = decode_output(test_, reference.shape, bytes(0));
+    if (reference.size() > 0) mark(verdict_, {Property::every_output_written, Property::same_at_any_address});
+    if (bytes(0) == bytes(1) && bytes(0) == bytes(2)) {
+      return judge_call(test_, call, reference, got_, rounding, verdict_);
+    }
+    std::vector<Values> placements{got_};
+    for (size_t i = 1; i < WIRE_PLACEMENTS; ++i) placements.push_back(decode_output(test_, reference.shape, bytes(i)));
+    if (std::vector<size_t> unwritten = find_unwritten(test_, placements); !unwritten.empty()) {
+      return fail(verdict_, {Kind::mismatch, Property::every_output_written,
+                             fmt::format("{} of {} outputs are never written", unwritten.size(), reference.size()),
+                             "", call, got_, right_values(output_of(test_, call), reference), unwritten});
+    }
+    constexpr std::string_view kPlaces[] = {"end at a page border", "start at a page border", "are misaligned"};
+    for (size_t i = 0; i < placements.size(); ++i) {
+      judge_call(test_, call, reference, placements[i], rounding, verdict_);
+      if (!verdict_.failure) continue;
+      verdict_.failure->detail += fmt::format(" when the buffers {}; elsewhere the result is another", kPlaces[i]);
+      return;
+    }
+    for (size_t i = 1; i < placements.size() && !verdict_.failure; ++i) {
+      report_differences(Property::same_at_any_address, "another run at other addresses", call,
+                         placements[i], differences(got_, placements[i]));
+    }
+  }
+
+  void report_differences(Property property, std::string_view other_name, size_t call,
+                          const Values& other, const std::vector<size_t>& wrong) {
+    if (wrong.empty()) return;
+    fail(verdict_, {Kind::mismatch, property,
+                    fmt::format("{} of {} outputs differ from those of {}", wrong.size(), got_.size(), other_name),
+                    "", call, got_, other, wrong});
+  }
+
+  template <class Edit>
+  void compare(Property property, std::string_view twin_name, const Avoid& avoid, const Edit& edit) {
+    if (verdict_.failure || got_.empty()) return;
+    Case twin = test_;
+    edit(twin);
+    if (avoid && avoid(twin)) return;
+    const Reference& reference = references_.back();
+    const Execution execution = worker_.run(twin, 1);
+    Verdict alone;
+    Values other;
+    if (execution.stop) {
+      record_stop(*execution.stop, {}, alone);
+    } else {
+      other = decode_output(twin, reference.shape, execution.outputs.back());
+      if (other != got_) judge_call(twin, twin.earlier_calls.size(), reference, other, worker_.contract().rounding, alone);
+    }
+    if (alone.failure) verdict_.failing_twin = twin;
+    if (alone.outcome != Outcome::passed) return;
+    mark(verdict_, {property});
+    std::vector<size_t> wrong = differences(got_, other);
+    // Two code paths may order their float operations differently.
+    if (!wrong.empty() && worker_.select(test_) != worker_.select(twin)) {
+      std::erase_if(wrong, [&](size_t i) { return depends_on_float_error(test_, reference, i); });
+    }
+    report_differences(property, twin_name, references_.size() - 1, other, wrong);
+  }
+
+  Worker& worker_;
+  const Case& test_;
+  std::span<const Reference> references_;
+  Values got_;  // Of the call judged last.
+  Verdict verdict_;
+};
+
+}  // namespace
+
+void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
+                Rounding rounding, Verdict& verdict) {
+  const Output& output = output_of(test, call);
+  const Judgement judgement = judge(test, output, reference, got, rounding);
+  verdict.outputs += std::ssize(got);
+  verdict.clamped += judgement.clamped;
+  if (is_8_bit(output.dtype)) verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
+  if (!got.empty()) mark(verdict, {Property::close_to_oracle});
+  if (!got.empty() && judgement.held_to_model) mark(verdict, {Property::exact_rounding});
+  if (judgement.passed()) return;
+
+  Failure failure{Kind::mismatch, Property::close_to_oracle, "", "", call, got, right_values(output, reference), judgement.wrong()};
+  failure.detail = fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
+                               judgement.largest_error, output.dtype == DType::f32 ? "" : " steps");
+  if (judgement.far.empty()) {
+    failure.property = Property::exact_rounding;
+    failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives", failure.wrong.size(),
+                                 got.size(), name_of(rounding));
+  }
+  for (const size_t i : judgement.held_to_model ? failure.wrong : std::vector<size_t>{}) {
+    const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
+                                        reference.scaling(i).unit / reference.step(i, output));
+    failure.expected[i] = std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
+  }
+  fail(verdict, std::move(failure));
+}
+
+Verdict check(Worker& worker, const Case& test, std::span<const Reference> references,
+              const Avoid& avoid_twin) {
+  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
+  if (!breach) return Checker(worker, test, references).run(avoid_twin);
+  if (!worker.select(test)) return {Outcome::declined, "select() does not take it"};
+  return {Outcome::outside_contract, std::move(*breach)};
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,87 @@
+// A worker process and the messages to and from it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "oracle/error.h"
+
+namespace quantcheck {
+
+struct Launch {
+  std::filesystem::path worker;
+  std::filesystem::path plugin;
+  bool preload = false;
+  std::string runner;  // A shell command to put in front, such as an emulator; may be empty.
+};
+
+class MessageWriter {
+ public:
+  MessageWriter();
+
+  void word(int64_t value) { raw(static_cast<int32_t>(value)); }
+  template <class T>
+  void raw(const T& value) {
+    std::memcpy(space(sizeof value), &value, sizeof value);
+  }
+  // Room for `size` bytes, padded to a whole word. Valid until the next write.
+  char* space(size_t size);
+  std::string_view frame();
+
+ private:
+  std::string bytes_;
+};
+
+class MessageReader {
+ public:
+  explicit MessageReader(std::string_view bytes) : rest_(bytes) {}
+
+  int32_t word() { return raw<int32_t>(); }
+  template <class T>
+  T raw() {
+    T value{};
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+  std::string_view bytes() { return take(static_cast<uint32_t>(word())); }
+  std::string text();  // With control characters replaced, since it goes to a terminal.
+
+ private:
+  std::string_view take(size_t size);
+
+  std::string_view rest_;
+};
+
+class Connection {
+ public:
+  explicit Connection(Launch launch) : launch_(std::move(launch)) {}
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { close(); }
+
+  // Starts the worker when first used. The reply is valid until the next exchange. Throws Error if
+  // the worker is lost twice in a row.
+  MessageReader exchange(MessageWriter& request);
+  bool is_open() const { return socket_ >= 0; }
+
+ private:
+  void open();
+  void close();
+  bool send_and_receive(std::string_view frame);
+
+  Launch launch_;
+  pid_t pid_ = -1;
+  int socket_ = -1;
+  std::string reply_;
+  size_t reply_size_ = 0;
+};
+
+// One word for a POSIX shell.
+std::string shell_quote(std::string_view word);
+
+}  // namespace quantcheck

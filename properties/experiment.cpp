@@ -1,0 +1,27 @@
+#include "properties/experiment.h"
+
+namespace quantcheck {
+
+std::optional<Observation> Result::observe(Rounding rounding) const {
+  Observation seen{trial.test(), trial.references().back(), rounding, verdict.got, {}};
+  seen.test.tolerance = Tolerance::steps;
+  if (!verdict.failure) return seen;
+  const Failure& failure = *verdict.failure;
+  if (!failure.has_wrong_values() || failure.call != seen.test.earlier_calls.size()) return std::nullopt;
+  seen.got = failure.got;
+  seen.wrong = failure.wrong;
+  return seen;
+}
+
+std::optional<Result> Experiments::run(Case test) const {
+  std::optional<Trial> trial = Trial::of(worker_, std::move(test));
+  if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
+  Result result{std::move(*trial), {}};
+  for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
+    result.verdict = check(worker_, result.trial.test(), result.trial.references(), known_.avoider(worker_));
+  }
+  if (!result.verdict.ran() || (result.verdict.failure && explained_ && explained_(result))) return std::nullopt;
+  return result;
+}
+
+}  // namespace quantcheck

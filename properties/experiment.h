@@ -1,0 +1,45 @@
+// Running variations of a failing case, to shrink it and to understand it.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "properties/hypothesis.h"
+#include "properties/trial.h"
+
+namespace quantcheck {
+
+struct Result {
+  Trial trial;
+  Verdict verdict;
+
+  // Of a pass, or of a failure with wrong values in the last call.
+  std::optional<Observation> observe(Rounding rounding) const;
+};
+
+class Experiments {
+ public:
+  // True for a failure that is already accounted for, which must not be mistaken for this one.
+  using Explained = std::function<bool(const Result&)>;
+
+  Experiments(Worker& worker, const KnownSet& known, Explained explained = {})
+      : worker_(worker), known_(known), explained_(std::move(explained)) {}
+
+  Worker& worker() const { return worker_; }
+  const Contract& contract() const { return worker_.contract(); }
+
+  // A failure that comes and goes needs several runs before a pass means anything.
+  void set_repeats(int repeats) { repeats_ = repeats; }
+  int repeats() const { return repeats_; }
+
+  // Nothing if the case did not run, is a known finding, or fails in a way that is explained.
+  std::optional<Result> run(Case test) const;
+
+ private:
+  Worker& worker_;
+  const KnownSet& known_;
+  Explained explained_;
+  int repeats_ = 1;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,114 @@
+#include "properties/finding.h"
+
+#include <algorithm>
+
+#include "generators/shrinker.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr int64_t kShrinkBudget = 6000;
+constexpr int kMostShrinkHangs = 60;
+constexpr Duration kHastyTimeout{100};
+
+// Waiting in full for every candidate that hangs would take hours.
+class HastyTimeout {
+ public:
+  HastyTimeout(Worker& worker, const Failure& failure) : worker_(worker), usual_(worker.timeout()) {
+    if (failure.kind == Kind::timeout) worker.set_timeout(std::min(usual_.value_or(kHastyTimeout), kHastyTimeout));
+  }
+  HastyTimeout(const HastyTimeout&) = delete;
+  HastyTimeout& operator=(const HastyTimeout&) = delete;
+  ~HastyTimeout() { worker_.set_timeout(usual_); }
+
+ private:
+  Worker& worker_;
+  std::optional<Duration> usual_;
+};
+
+std::optional<Result> run_for(const Experiments& experiments, const Case& test, const Failure& failure,
+                              bool (*is_alike)(const Failure&, const Failure&)) {
+  std::optional<Result> result = experiments.run(test);
+  const bool fails = result && result->verdict.failure && is_alike(failure, *result->verdict.failure);
+  return fails ? std::move(result) : std::nullopt;
+}
+
+Result shrink(const Experiments& experiments, const Result& confirmed, const Failure& failure) {
+  Worker& worker = experiments.worker();
+  const bool hangs = failure.kind == Kind::timeout;
+  std::optional<Result> best;
+  {
+    const HastyTimeout hasty(worker, failure);
+    const int64_t hang_limit = worker.hangs() + (hangs ? kMostShrinkHangs : 2);
+    const auto still_fails = [&](const Case& candidate) {
+      if (worker.hangs() >= hang_limit) return false;
+      std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
+      if (result && !hangs) {
+        // An earlier candidate may have damaged the process.
+        worker.refresh();
+        result = run_for(experiments, candidate, failure, is_same_failure);
+      }
+      if (!result) return false;
+      best = std::move(result);
+      return true;
+    };
+    Shrinker(confirmed.trial.test(), experiments.contract(), still_fails, kShrinkBudget).run();
+  }
+  // A case that was only slow is no hang.
+  if (best && hangs) best = run_for(experiments, best->trial.test(), failure, is_same_failure);
+  return best.value_or(confirmed);
+}
+
+}  // namespace
+
+Finding finding_of(const Case& test, const Failure& failure, std::string path) {
+  Finding finding{test, failure, std::move(path)};
+  finding.location = locate_errors(test, failure);
+  finding.unshrunk_values = value_count(test);
+  return finding;
+}
+
+std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure) {
+  const auto run_alone = [&] {
+    experiments.worker().refresh();
+    return run_for(experiments, test, failure, is_same_family);
+  };
+  experiments.set_repeats(1);
+  std::optional<Result> result = run_alone();
+  if (failure.kind == Kind::timeout || (result && run_alone() && run_alone())) return result;
+  experiments.set_repeats(12);
+  for (int i = 0; i < 4 && !result; ++i) result = run_alone();
+  return result;
+}
+
+Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
+  const HastyTimeout hasty(experiments.worker(), failure);
+  finding.diagnosis = diagnose(experiments, confirmed, unshrunk);
+  finding.condition = finding.diagnosis.region.condition();
+  finding.intermittent = experiments.repeats() > 1;
+  return finding;
+}
+
+Finding minimise(const Experiments& experiments, const Result& confirmed) {
+  const Case& unshrunk = confirmed.trial.test();
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  Finding finding = examine(experiments, shrink(experiments, confirmed, failure), unshrunk);
+  finding.unshrunk_values = value_count(unshrunk);
+  finding.unshrunk_location = locate_errors(unshrunk, failure);
+  return finding;
+}
+
+CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel) {
+  const std::optional<Cause> cause = finding.diagnosis.cause;
+  CaseFile file{finding.test};
+  file.finding = {kernel.name, std::string(name_of(finding.failure.kind)), std::string(cause ? name_of(*cause) : ""),
+                  kernel.version, kernel.isa, finding.path, finding.condition, std::nullopt};
+  file.note = finding.failure.detail;
+  if (cause) file.note += ": " + finding.diagnosis.explanation;
+  if (!finding.reproducible) file.note += " (seen once; it did not fail again in a fresh worker)";
+  return file;
+}
+
+}  // namespace quantcheck

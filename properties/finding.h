@@ -1,0 +1,42 @@
+// One fault of one kernel: confirmed, shrunk and diagnosed.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "corpus/case_file.h"
+#include "properties/diagnosis.h"
+
+namespace quantcheck {
+
+struct Finding {
+  Case test;
+  Failure failure;
+  std::string path;
+  Diagnosis diagnosis;
+  std::string condition;
+  std::string location;           // Of the errors in `test`.
+  std::string unshrunk_location;  // And in the case as it was found.
+  int64_t unshrunk_values = 0;
+  int64_t cases_until_found = 0;
+  int64_t duplicates = 0;
+  bool reproducible = true;  // In a fresh worker.
+  bool intermittent = false;
+  std::filesystem::path file;
+};
+
+Finding finding_of(const Case& test, const Failure& failure, std::string path);
+
+// Runs the case alone in a fresh worker, a few times if need be. Nothing if it does not fail again.
+// For a failure that comes and goes, raises the experiments' repeats.
+std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure);
+
+// Shrinks a confirmed failure, staying on it and within the contract, and diagnoses the result.
+Finding minimise(const Experiments& experiments, const Result& confirmed);
+
+// Diagnoses a confirmed failure as it is.
+Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk);
+
+CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel);
+
+}  // namespace quantcheck

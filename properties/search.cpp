@@ -1,0 +1,290 @@
+#include "properties/search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
+
+#include "corpus/store.h"
+#include "generators/explorer.h"
+#include "generators/fill.h"
+#include "properties/parallel.h"
+#include "properties/triage.h"
+
+namespace quantcheck {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int64_t kLargestRound = 256;
+// A search gives up after this many attempts in a row that did not run.
+constexpr int64_t kPatience = 5000;
+constexpr int64_t kMostRepeatedHangs = 12;
+
+// One try at a case, as a lane hands it back.
+struct Attempt {
+  enum class Fate : uint8_t { unwanted, excluded, stepped_around, checked };
+
+  Fate fate = Fate::unwanted;
+  std::optional<Recipe> recipe;
+  const KnownFinding* known = nullptr;
+  std::string path;
+  Coverage::Marks marks;
+  Verdict verdict;
+  std::optional<Trial> failed;
+};
+
+// Works in rounds. Within one, each attempt depends only on its index and on what earlier rounds
+// learnt, so the lanes may take them in any order.
+class Search {
+ public:
+  Search(const KernelInfo& kernel, const SearchOptions& options, std::deque<Worker>& workers)
+      : options_(options),
+        workers_(workers),
+        known_(options.known, kernel.name),
+        explorer_(kernel.contract),
+        triage_(workers.front(), known_),
+        outcome_{kernel} {
+    wanted_ = options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases);
+  }
+
+  KernelOutcome run() {
+    replay_known();
+    Random random(options_.seed);
+    if (options_.suite || explorer_.discover(random, ask(workers_.front()))) {
+      while (!is_over()) run_round(random);
+    }
+    outcome_.findings = triage_.take_findings();
+    for (Finding& finding : outcome_.findings) {
+      if (!finding.reproducible) save(finding);
+    }
+    conclude();
+    return std::move(outcome_);
+  }
+
+ private:
+  bool is_out_of_time() const {
+    if (options_.interrupted != nullptr && *options_.interrupted) return true;
+    // However short the time, a kernel gets one case.
+    return options_.time && outcome_.cases > 0 && Clock::now() - start_ >= *options_.time;
+  }
+
+  int64_t attempts_left() const {
+    if (!options_.suite) return INT64_MAX;
+    const int64_t grid = (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards;
+    const bool repeats = (options_.cases || options_.time) && outcome_.cases > 0;
+    return repeats ? INT64_MAX : grid - attempts_;
+  }
+
+  bool is_over() const {
+    return outcome_.cases >= wanted_ || attempts_left() <= 0 || is_out_of_time() || idle_ >= kPatience ||
+           hangs_ >= kMostRepeatedHangs || (options_.stop_at_first && found_) ||
+           // A select() that hangs would do so on every question.
+           (outcome_.cases > 0 && workers_.front().select_hangs() >= kMostRepeatedHangs);
+  }
+
+  Ask ask(Worker& worker) const {
+    return [this, &worker](const Case& outline) -> Answer {
+      const auto unmet = [&](std::optional<std::string> path) {
+        return options_.where ? options_.where->unmet_terms({worker.kernel(), outline, std::move(path), nullptr}) : 0;
+      };
+      if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
+      if (worker.select_hangs() >= kMostRepeatedHangs || is_out_of_time()) return {};
+      std::optional<std::string> path = worker.select(outline);
+      return path && unmet(path) == 0 ? Answer{std::move(path)} : Answer{};
+    };
+  }
+
+  std::optional<Case> generate(Worker& worker, int64_t index, Attempt& attempt) const {
+    Random random(options_.seed, index);
+    if (const std::optional<Suite>& suite = options_.suite) {
+      Case test = suite->outline(index, random);
+      if (!ask(worker)(test).path) return std::nullopt;
+      suite->fill(random, worker.contract(), test);
+      return test;
+    }
+    std::optional<Plan> plan = explorer_.plan(random, ask(worker));
+    if (!plan) return std::nullopt;
+    attempt.recipe = plan->recipe;
+    fill(random, worker.contract(), plan->outline);
+    return std::move(plan->outline);
+  }
+
+  Attempt try_case(Worker& worker, int64_t index) const {
+    Attempt attempt;
+    std::optional<Case> test = generate(worker, index, attempt);
+    std::optional<Trial> trial = test ? Trial::of(worker, std::move(*test)) : std::nullopt;
+    if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
+    attempt.known = known_.covering(*trial);
+    if (attempt.known != nullptr || triage_.steps_around(*trial)) {
+      attempt.fate = attempt.known != nullptr ? Attempt::Fate::excluded : Attempt::Fate::stepped_around;
+      return attempt;
+    }
+    attempt.fate = Attempt::Fate::checked;
+    attempt.path = trial->path();
+    attempt.marks = Coverage::marks_of(trial->subject());
+    attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
+      if (!found_ && options_.known.empty()) return false;
+      const std::optional<Trial> other = Trial::of(worker, twin);
+      return !other || known_.covering(*other) != nullptr || triage_.steps_around(*other);
+    });
+    attempt.verdict.got = {};
+    if (attempt.verdict.failure) attempt.failed = std::move(trial);
+    return attempt;
+  }
+
+  void run_round(Random& random) {
+    const int64_t size = std::min({std::clamp<int64_t>(attempts_ / 4, 2, kLargestRound),
+                                   wanted_ - outcome_.cases, attempts_left()});
+    // Most paths are found early, so the questions thin out as the search goes on.
+    if (!options_.suite) explorer_.survey(random, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
+    std::vector<Attempt> attempts(size);
+    std::atomic<int> hangs = 0;
+    parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {
+      if (is_out_of_time() || hangs >= kMostRepeatedHangs) return;
+      const int64_t index = (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
+      attempts[i] = try_case(workers_[lane], index);
+      const std::optional<Failure>& failure = attempts[i].verdict.failure;
+      if (failure && failure->kind == Kind::timeout) ++hangs;
+    });
+    attempts_ += size;
+    for (Attempt& attempt : attempts) {
+      if (!(options_.stop_at_first && found_)) record(attempt);
+    }
+    if (options_.on_progress) options_.on_progress(outcome_);
+  }
+
+  void record(Attempt& attempt) {
+    ++idle_;
+    if (attempt.fate == Attempt::Fate::stepped_around) ++outcome_.stepped_around;
+    if (attempt.fate == Attempt::Fate::excluded) {
+      ++outcome_.excluded;
+      ++outcome_.exclusions[attempt.known->file.string()];
+    }
+    if (attempt.fate != Attempt::Fate::checked) return;
+    if (!attempt.verdict.ran()) {
+      ++outcome_.refused;
+      if (outcome_.refusals.size() < 16 || outcome_.refusals.contains(attempt.verdict.reason)) {
+        ++outcome_.refusals[attempt.verdict.reason];
+      }
+      return;
+    }
+    idle_ = 0;
+    outcome_.count(attempt.verdict, attempt.path, attempt.marks);
+    if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
+    if (attempt.verdict.failing_twin) {
+      const Experiments experiments(workers_.front(), known_);
+      if (const auto twin = experiments.run(*attempt.verdict.failing_twin)) triage(*twin);
+    }
+    if (attempt.failed) triage({std::move(*attempt.failed), std::move(attempt.verdict)});
+  }
+
+  void triage(const Result& result) {
+    if (!result.verdict.failure || (found_ && is_out_of_time())) return;
+    if (result.verdict.failure->kind == Kind::timeout) ++hangs_;
+    if (Finding* finding = triage_.add(result, outcome_.cases)) {
+      found_ = true;
+      save(*finding);
+    }
+  }
+
+  void save(Finding& finding) {
+    if (!options_.corpus) return;
+    const CaseFile file = case_file_of(finding, outcome_.kernel);
+    try {
+      finding.file = save_case(*options_.corpus, file);
+    } catch (const Error& error) {
+      finding.file = save_case(std::filesystem::temp_directory_path(), file);
+      outcome_.warnings.push_back(fmt::format("{}; saved as {} instead", error.what(), finding.file.string()));
+    }
+  }
+
+  void replay_known() {
+    Worker& worker = workers_.front();
+    for (const KnownFinding& known : options_.known) {
+      if (known.kernel != outcome_.kernel.name) continue;
+      const std::optional<Trial> trial = Trial::of(worker, known.test);
+      if (!trial || !trial->any_call_meets(known.where)) continue;
+      if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
+        outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
+      }
+      worker.refresh();
+    }
+  }
+
+  void conclude() {
+    KernelOutcome& o = outcome_;
+    o.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+    if (o.cases == 0) {
+      o.skipped = "it takes none of the cases";
+      if (o.refused > 0) o.skipped = "it refused every case: " + o.refusals.begin()->first;
+      if (o.excluded > 0) o.skipped = "known findings exclude every case";
+      return;
+    }
+    const auto warn = [&](bool condition, std::string text) {
+      if (condition) o.warnings.push_back(std::move(text));
+    };
+    warn(triage_.unconfirmed() > 0, fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
+    warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
+    warn(hangs_ >= kMostRepeatedHangs, "stopped early: the kernel keeps hanging");
+    warn(idle_ >= kPatience, fmt::format("stopped early: {} cases in a row did not run", kPatience));
+    if (o.status() == Status::failed) return;
+    warn(o.outputs == 0, "this pass says little: no case had an output");
+    warn(o.clamped_share() > 0.6, "this pass says little: most outputs were clamped");
+    warn(o.excluded_share() > 0.5, "this pass says little: known findings exclude most cases");
+    warn(o.refused > 2 * o.cases, "this pass says little: the kernel refused most cases");
+    warn(o.cases < 100 && !options_.suite, "this pass says little: fewer than 100 cases ran");
+  }
+
+  const SearchOptions& options_;
+  std::deque<Worker>& workers_;
+  const KnownSet known_;
+  Explorer explorer_;
+  Triage triage_;
+  KernelOutcome outcome_;
+  Clock::time_point start_ = Clock::now();
+  int64_t wanted_ = 0;
+  int64_t attempts_ = 0;
+  int64_t idle_ = 0;
+  int64_t hangs_ = 0;
+  bool found_ = false;
+};
+
+}  // namespace
+
+KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options) {
+  if (!kernel.unavailable.empty()) return {kernel, kernel.unavailable};
+  std::deque<Worker> workers;
+  for (int job = 0; job < options.jobs; ++job) workers.emplace_back(kernel, options.timeout);
+  return Search(kernel, options, workers).run();
+}
+
+std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels, const SearchOptions& options,
+                                      const std::function<void(const KernelOutcome&)>& on_done) {
+  const Clock::time_point start = Clock::now();
+  const auto is_available = [](const KernelInfo& kernel) { return kernel.unavailable.empty(); };
+  const int64_t lanes = std::clamp<int64_t>(std::ranges::count_if(kernels, is_available), 1, options.jobs);
+  std::vector<KernelOutcome> outcomes(kernels.size());
+  std::vector<bool> done(kernels.size());
+  size_t reported = 0;
+  std::mutex mutex;
+  parallel_for(kernels.size(), lanes, [&](size_t, size_t i) {
+    SearchOptions own = options;
+    own.jobs = static_cast<int>(options.jobs / lanes);
+    if (options.time) {
+      const int64_t waiting = std::ranges::count_if(std::span(kernels).subspan(i), is_available);
+      const auto left = *options.time - std::chrono::duration_cast<Duration>(Clock::now() - start);
+      own.time = left / std::max<int64_t>((waiting + lanes - 1) / lanes, 1);
+    }
+    outcomes[i] = search(kernels[i], own);
+    const std::lock_guard lock(mutex);
+    done[i] = true;
+    for (; reported < done.size() && done[reported]; ++reported) {
+      if (on_done) on_done(outcomes[reported]);
+    }
+  });
+  return outcomes;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,45 @@
+// Turns one kernel's failures into few findings: one per fault, as nearly as it can tell.
+#pragma once
+
+#include <vector>
+
+#include "properties/finding.h"
+
+namespace quantcheck {
+
+class Triage {
+ public:
+  Triage(Worker& worker, const KnownSet& known) : worker_(worker), known_(known) {}
+
+  // The finding if the failure is a new one.
+  Finding* add(const Result& failed, int64_t cases_so_far);
+
+  // Whether the case would only repeat a crash or a hang. Safe between calls of add().
+  bool steps_around(const Trial& trial) const;
+
+  bool is_full() const;
+  int64_t unconfirmed() const { return unconfirmed_; }
+
+  // If no failure could be confirmed, the first one stands as a finding that is not reproducible:
+  // the kernel did fail, whether through a race or through damage from an earlier case.
+  std::vector<Finding> take_findings();
+
+ private:
+  struct Entry {
+    Finding finding;
+    Condition region;
+  };
+
+  Entry* find_explanation(const Result& failed);
+  Entry* find_same_fault(const Finding& finding);
+
+  Worker& worker_;
+  const KnownSet& known_;
+  std::vector<Entry> entries_;
+  std::optional<Finding> first_unconfirmed_;
+  int64_t unconfirmed_ = 0;
+  int fruitless_ = 0;
+  int64_t to_skip_ = 0;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,78 @@
+// One kernel in a process of its own. Kernels never run in the process that judges them.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "corpus/features.h"
+#include "oracle/contract.h"
+#include "oracle/judge.h"
+#include "properties/connection.h"
+#include "properties/worker/wire.h"
+
+namespace quantcheck {
+
+using Duration = std::chrono::milliseconds;
+
+struct KernelInfo : KernelIdentity {
+  std::string unavailable;  // Why it cannot run here; empty if it can.
+  Contract contract;
+  Launch launch;
+  int32_t index = 0;  // In its plugin.
+};
+
+// Throws Error if the plugin does not load or declares nonsense.
+std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
+
+struct Stop : wire_stop {
+  std::string text;  // The kernel's last error, or its last words.
+};
+
+struct Execution {
+  std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
+  std::optional<Stop> stop;
+};
+
+class Worker {
+ public:
+  // Without a timeout, each call gets a generous one that grows with the case.
+  Worker(KernelInfo kernel, std::optional<Duration> timeout);
+
+  const KernelInfo& kernel() const { return kernel_; }
+  const Contract& contract() const { return kernel_.contract; }
+  void assume(const Contract& contract) { kernel_.contract = contract; }
+
+  std::optional<Duration> timeout() const { return timeout_; }
+  void set_timeout(std::optional<Duration> timeout) { timeout_ = timeout; }
+  Duration timeout_for(const Case& test) const;
+  int64_t hangs() const { return hangs_; }
+  int64_t select_hangs() const { return select_hangs_; }
+
+  // The path for the case's last call, which needs no data. If select() itself dies, the path is
+  // empty, and running the case reports that death.
+  std::optional<std::string> select(const Case& test);
+
+  Execution run(const Case& test, int placements);
+
+  // The next request goes to a process that has run nothing.
+  void refresh();
+
+ private:
+  MessageWriter begin_request(wire_request type, const Case& test);
+  Stop read_stop(MessageReader& reply);
+
+  KernelInfo kernel_;
+  std::optional<Duration> timeout_;
+  Connection connection_;
+  bool used_ = false;
+  int32_t first_megabytes_ = -1;
+  int64_t hangs_ = 0;
+  int64_t select_hangs_ = 0;
+};
+
+// An output's bytes as values, channels last.
+Values decode_output(const Case& test, const Shape& shape, std::string_view bytes);
+
+}  // namespace quantcheck

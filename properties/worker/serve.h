@@ -1,0 +1,22 @@
+/* The process that runs kernels, and what it tells its supervisor. */
+#ifndef QUANTCHECK_SERVE_H
+#define QUANTCHECK_SERVE_H
+
+#include <stdint.h>
+
+#include "wire.h"
+
+enum state { IDLE, WORKING, REPLYING, FINISHED };
+
+/* Shared between the two, so that it outlives a crash. */
+typedef struct {
+  _Atomic int state;
+  _Atomic int64_t deadline_ms; /* 0 while no kernel code runs. */
+  struct wire_stop stop;       /* Where the kernel is, and what a guard page caught. */
+} Progress;
+
+int64_t now_ms(void);
+
+_Noreturn void serve(const char *plugin_path, int requests, int replies, Progress *shared);
+
+#endif

@@ -1,0 +1,56 @@
+/* The messages between quantcheck and a worker. Private: both ends come from one release.
+ *
+ * A frame is WIRE_MAGIC and a byte count, as two 64-bit words, and then 32-bit little-endian words.
+ * Bytes and text are a count followed by the bytes, padded to a whole word.
+ *
+ *   request  type, kernel index, timeout in milliseconds, then
+ *              WIRE_SELECT  problem
+ *              WIRE_RUN     over-read allowed, placement count, problem
+ *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, has weights, [tensor],
+ *            has bias, [tensor], call count, and per call: min, max, input count, inputs, output
+ *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
+ *   reply    any number of WIRE_OUTPUT and bytes, then one of
+ *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT
+ *              WIRE_STOPPED  struct wire_stop, then text */
+#ifndef QUANTCHECK_WIRE_H
+#define QUANTCHECK_WIRE_H
+
+#include <stdint.h>
+
+#define WIRE_MAGIC UINT64_C(0x3165726977636871)
+#define WIRE_PLACEMENTS 3
+/* What an output buffer holds before the call, for each placement. */
+#define WIRE_FILLS {0xA5, 0x3C, 0xE1}
+
+enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_RESTART };
+enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
+enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
+enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
+
+enum wire_reason {
+  WIRE_DECLINED,
+  WIRE_REFUSED,
+  WIRE_KERNEL_ERROR,
+  WIRE_WORKER_ERROR,
+  WIRE_SIGNALLED, /* `code` is the signal. */
+  WIRE_EXITED,    /* `code` is the exit status. */
+  WIRE_TIMED_OUT,
+  WIRE_STRAY_ACCESS, /* `buffer` was touched `code` bytes from its start. */
+  WIRE_CHANGED_INPUT /* Byte `code` of `buffer` was changed. */
+};
+
+enum wire_buffer { WIRE_INPUT, WIRE_WEIGHTS, WIRE_BIAS, WIRE_SCALES, WIRE_ZERO_POINTS, WIRE_RESULT };
+enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
+
+struct wire_stop {
+  int32_t reason;
+  int32_t code;
+  int32_t step;
+  int32_t placement;
+  int32_t call;
+  int32_t buffer;
+  int32_t buffer_size;
+  int32_t access;
+};
+
+#endif
