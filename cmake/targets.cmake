@@ -7,7 +7,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 # A fused multiply-add rounds once where the rounding models round twice.
 add_compile_options(-ffp-contract=off)
 # At -O2, GCC vectorizes only loops whose length it knows.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+add_compile_options(-ftree-vectorize)
 
 function(quantcheck_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")

@@ -3,3 +3,10 @@ quantcheck_library(quantcheck_corpus
           store.cpp
   PUBLIC quantcheck_oracle
   PRIVATE nlohmann_json::nlohmann_json)
+
+if(QUANTCHECK_TESTS)
+  quantcheck_test(corpus_test SOURCES case_file_test.cpp condition_test.cpp
+                  LINK quantcheck_corpus quantcheck_generators LABEL unit)
+  quantcheck_test(shared_examples_test SOURCES shared_examples_test.cpp LINK quantcheck_corpus
+                  LABEL unit)
+endif()

@@ -71,7 +71,7 @@ std::vector<Token> tokenize(std::string_view text) {
 
 bool is_text_feature(const Node& node) { return node.feature != nullptr && node.feature->is_text(); }
 
-// NOLINTBEGIN(misc-no-recursion): the grammar nests, and kMaxDepth and kMaxLength bound it.
+// kMaxDepth and kMaxLength bound the recursion from here on.
 void resolve_number(Node& node) {
   for (Node& operand : node.operands) resolve_number(operand);
   if (is_text_feature(node)) throw Error(fmt::format("'{}' is text, not a number", node.symbol));
@@ -239,7 +239,6 @@ std::optional<bool> truth_of(const Node& node, const Subject& subject) {
   }
   return result;
 }
-// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 

@@ -3,3 +3,8 @@ quantcheck_library(quantcheck_generators
           networks.cpp overflow.cpp recipe.cpp shapes.cpp shrink_numbers.cpp shrink_structure.cpp
           shrinker.cpp suites.cpp values.cpp
   PUBLIC quantcheck_oracle)
+
+if(QUANTCHECK_TESTS)
+  quantcheck_test(generators_test SOURCES brute_force_test.cpp generators_test.cpp
+                  LINK quantcheck_generators rapidcheck LABEL properties)
+endif()

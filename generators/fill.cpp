@@ -94,6 +94,7 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   const bool free_zero_point = output.zero_point != 0 && output.zero_point != middle(output.dtype);
   const double unit = random.element(reference.scalings).unit;
   const bool narrow = (all.high - all.low) / unit < 1500;
+  const bool vast = (all.high - all.low) / unit > 0x1p24;  // Scaling these up can overflow.
   const bool exact = is_power_of_two(unit);
   test.tolerance = Tolerance::steps;
   // A range of nearly nothing would ask for a multiplier that no kernel is meant to take.
@@ -106,10 +107,10 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   const Style style = random.weighted<Style>({{narrow ? 12 : 45, Style::whole},
                                               {narrow ? 4 : 14, Style::sampled},
                                               {narrow ? 8 : 16, Style::tight},
-                                              {narrow ? 30 : 4, Style::units},
+                                              {narrow ? 30 : (vast ? 14 : 4), Style::units},
                                               {narrow ? (exact ? 70 : 12) : 2, Style::ties},
                                               {2, Style::tiny},
-                                              {narrow ? 5 : 4, Style::huge}});
+                                              {vast ? 18 : 4, Style::huge}});
   const Interval range = style == Style::sampled ? sampled_range(random, reference, 3) : all;
   int32_t zero_point = output.zero_point;
   if (free_zero_point && random.chance(0.5)) {

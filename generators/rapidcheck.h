@@ -12,7 +12,7 @@
 
 namespace quantcheck {
 
-// NOLINTNEXTLINE(readability-identifier-naming): rapidcheck looks for this name.
+// rapidcheck looks for this name.
 inline void showValue(const Case& test, std::ostream& stream) { stream << describe(test); }
 
 namespace gen {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generators/edits.h"
 #include "generators/fill.h"
 #include "generators/overflow.h"
 #include "oracle/geometry.h"
@@ -15,6 +16,11 @@ namespace {
 enum Level : uint8_t { kCalls, kValues, kAttributes, kParameters, kPatterns, kMagnitudes };
 
 double flag(bool holds) { return holds ? 1 : 0; }
+
+double largest_real(const Case& test) {
+  const Interval range = real_range(reference_of(test));
+  return std::max(-range.low, range.high);
+}
 
 void weigh_scale(float scale, Complexity& c) {
   c[kParameters] += flag(scale != 1) + flag(!is_power_of_two(scale));
@@ -129,6 +135,16 @@ bool Shrinker::attempt_reshaped(const Edit& edit) {
   const std::optional<Case> candidate = edited(edit);
   if (!candidate) return false;
   if (offer_refitted(*candidate)) return true;
+  if (redraws_ > 0 && candidate->output.scale) {
+    // A failure that needs a large result survives if the multiplier makes up for the smaller sum.
+    const double ratio = largest_real(*candidate) / largest_real(best_);
+    Case amplified = *candidate;
+    const double scale = std::exp2(std::floor(std::log2(*candidate->output.scale * ratio)));
+    if (ratio > 0 && ratio < 1) {
+      set_output_parameters(amplified, {to_scale(scale), amplified.output.zero_point});
+      if (offer(std::move(amplified))) return true;
+    }
+  }
   for (int i = 0; i < redraws_; ++i) {
     Case redrawn = *candidate;
     Random random(budget_, i);

@@ -15,4 +15,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(quantcheck_builtin PRIVATE builtin/avx2.cpp builtin/avx2_microkernels.cpp)
 endif()
 
+quantcheck_plugin(planted
+  SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/memory.cpp
+          planted/parameters.cpp planted/planted.cpp
+  LINK quantcheck_scalar)
+
 add_subdirectory(libraries)

@@ -4,3 +4,7 @@ quantcheck_library(quantcheck_oracle
           validate.cpp
   PUBLIC fmt::fmt
   PRIVATE Eigen3::Eigen)
+
+if(QUANTCHECK_TESTS)
+  quantcheck_test(oracle_test SOURCES oracle_test.cpp LINK quantcheck_oracle LABEL unit)
+endif()

@@ -13,3 +13,14 @@ quantcheck_library(quantcheck_properties
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads
   PRIVATE quantcheck_kernel)
 add_dependencies(quantcheck_properties quantcheck_runtime)
+
+if(NOT QUANTCHECK_TESTS)
+  return()
+endif()
+
+quantcheck_library(quantcheck_detection SOURCES detection.cpp PUBLIC quantcheck_properties)
+add_executable(detection detection_benchmark.cpp)
+target_link_libraries(detection PRIVATE quantcheck_detection)
+
+quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)

@@ -72,7 +72,8 @@ class Evidence {
     for (int i = 0; i < most && count_failures(runs) < failures; ++i) {
       Case test = draw(i);
       if (find_flaw(test)) continue;
-      const std::optional<Result> result = experiments_.run(std::move(test));
+      // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
+      const std::optional<Result> result = experiments_.run(std::move(test), Experiments::Account::by_model);
       if (!result) continue;
       if (auto seen = result->observe(shrunk_.rounding)) runs.push_back(std::move(*seen));
     }

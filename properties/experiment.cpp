@@ -13,14 +13,14 @@ std::optional<Observation> Result::observe(Rounding rounding) const {
   return seen;
 }
 
-std::optional<Result> Experiments::run(Case test) const {
+std::optional<Result> Experiments::run(Case test, Account enough) const {
   std::optional<Trial> trial = Trial::of(worker_, std::move(test));
   if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
   Result result{std::move(*trial), {}};
   for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
     result.verdict = check(worker_, result.trial.test(), result.trial.references(), known_.avoider(worker_));
   }
-  if (!result.verdict.ran() || (result.verdict.failure && explained_ && explained_(result))) return std::nullopt;
+  if (!result.verdict.ran() || (result.verdict.failure && explained_ && explained_(result) >= enough)) return std::nullopt;
   return result;
 }
 

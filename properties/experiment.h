@@ -19,8 +19,9 @@ struct Result {
 
 class Experiments {
  public:
-  // True for a failure that is already accounted for, which must not be mistaken for this one.
-  using Explained = std::function<bool(const Result&)>;
+  // Whether a failure is already accounted for, and so must not be mistaken for this one.
+  enum class Account : uint8_t { none, by_region, by_model };
+  using Explained = std::function<Account(const Result&)>;
 
   Experiments(Worker& worker, const KnownSet& known, Explained explained = {})
       : worker_(worker), known_(known), explained_(std::move(explained)) {}
@@ -32,8 +33,8 @@ class Experiments {
   void set_repeats(int repeats) { repeats_ = repeats; }
   int repeats() const { return repeats_; }
 
-  // Nothing if the case did not run, is a known finding, or fails in a way that is explained.
-  std::optional<Result> run(Case test) const;
+  // Nothing if the case did not run, is a known finding, or has at least this good an account.
+  std::optional<Result> run(Case test, Account enough = Account::by_region) const;
 
  private:
   Worker& worker_;

@@ -6,6 +6,7 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kMostFindings = 24;
+constexpr int64_t kMostWidenings = 1000;
 
 // What the shrinker could not remove from a case is what its failure needs.
 std::vector<bool> needs_of(const Subject& subject) {
@@ -50,11 +51,18 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
 
 }  // namespace
 
+void Triage::Entry::relearn() {
+  finding.condition = finding.diagnosis.region.condition();
+  region = Condition::parse(finding.condition);
+}
+
 Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
-    if (failed.trial.any_call_meets(entry.region) &&
-        fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
+    // A model that predicts the outputs is better evidence than a region learnt from samples.
+    const bool is_near = failed.trial.any_call_meets(entry.region) ||
+                         (finding.diagnosis.hypothesis != nullptr && failed.trial.path() == finding.path);
+    if (is_near && fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
       return &entry;
     }
   }
@@ -77,14 +85,22 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
     if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far);
   }
   if (Entry* entry = find_explanation(failed)) {
-    ++entry->finding.duplicates;
+    if (++entry->finding.duplicates < kMostWidenings && !failed.trial.any_call_meets(entry->region)) {
+      entry->finding.diagnosis.region.add_failure(failed.trial.subject());
+      entry->relearn();
+    }
     return nullptr;
   }
   if (is_full() || to_skip_-- > 0) return nullptr;
 
   // Each shrink that finds nothing new doubles the number of failures passed over before the next.
   const auto note_fruitless = [&] { to_skip_ = (int64_t{1} << std::min(++fruitless_ / 2, 20)) - 1; };
-  Experiments experiments(worker_, known_, [&](const Result& result) { return find_explanation(result) != nullptr; });
+  Experiments experiments(worker_, known_, [&](const Result& result) {
+    using enum Experiments::Account;
+    const Entry* entry = find_explanation(result);
+    if (entry == nullptr) return none;
+    return entry->finding.diagnosis.hypothesis != nullptr ? by_model : by_region;
+  });
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
     ++unconfirmed_;
@@ -100,11 +116,9 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   Finding finding = minimise(experiments, *confirmed);
   finding.cases_until_found = cases_so_far;
   if (Entry* entry = find_same_fault(finding)) {
-    Finding& kept = entry->finding;
-    kept.diagnosis.region.absorb(finding.diagnosis.region);
-    kept.condition = kept.diagnosis.region.condition();
-    entry->region = Condition::parse(kept.condition);
-    ++kept.duplicates;
+    entry->finding.diagnosis.region.absorb(finding.diagnosis.region);
+    entry->relearn();
+    ++entry->finding.duplicates;
     note_fruitless();
     return nullptr;
   }

@@ -28,6 +28,8 @@ class Triage {
   struct Entry {
     Finding finding;
     Condition region;
+
+    void relearn();
   };
 
   Entry* find_explanation(const Result& failed);

@@ -30,3 +30,53 @@ endif()
 if(dnnl_FOUND)
   quantcheck_plugin(onednn2 SOURCES onednn.cpp LINK DNNL::dnnl OpenMP::OpenMP_CXX)
 endif()
+
+find_package(gemmlowp CONFIG QUIET)
+if(gemmlowp_FOUND)
+  set(gemmlowp_scalar -DGEMMLOWP_ALLOW_SLOW_SCALAR_FALLBACK)
+  set(gemmlowp_sse41 -msse4.1)
+  set(gemmlowp_avx2 -mavx2 -DGEMMLOWP_ENABLE_AVX2)
+  foreach(isa scalar sse41 avx2)
+    quantcheck_plugin(gemmlowp_${isa} SOURCES gemmlowp.cpp LINK gemmlowp::gemmlowp)
+    target_compile_options(quantcheck_gemmlowp_${isa} PRIVATE ${gemmlowp_${isa}})
+    target_compile_definitions(quantcheck_gemmlowp_${isa} PRIVATE QUANTCHECK_ISA="${isa}")
+    use_debian_version(quantcheck_gemmlowp_${isa} libgemmlowp-dev)
+  endforeach()
+endif()
+
+# A library in a conda prefix. The old kind of rpath also covers what that library loads, so the
+# prefix's own libstdc++ and OpenMP come with it; the worker is C, and has loaded neither.
+function(conda_library name prefix)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "INCLUDE;LINK")
+  add_library(${name} INTERFACE)
+  target_include_directories(${name} SYSTEM INTERFACE ${arg_INCLUDE})
+  target_link_libraries(${name} INTERFACE ${arg_LINK})
+  target_link_options(${name} INTERFACE "-L${prefix}/lib" "LINKER:--disable-new-dtags"
+                      "LINKER:-rpath,${prefix}/lib")
+endfunction()
+
+# ./run frameworks writes each `installed` file last.
+file(GLOB installed CONFIGURE_DEPENDS "${QUANTCHECK_FRAMEWORKS}/*/installed")
+
+set(prefix "${QUANTCHECK_FRAMEWORKS}/torch")
+if("${prefix}/installed" IN_LIST installed)
+  file(GLOB python_includes "${prefix}/lib/python3.*/site-packages/torch/include")
+  list(GET python_includes 0 python_include)
+  file(STRINGS "${prefix}/include/torch/headeronly/version.h" torch_version REGEX "\"[0-9.]+\"")
+  string(REGEX MATCH "[0-9.]+" torch_version "${torch_version}")
+  conda_library(conda_torch "${prefix}" INCLUDE "${prefix}/include" "${python_include}"
+                LINK torch_cpu c10)
+  quantcheck_plugin(torch SOURCES torch.cpp LINK conda_torch)
+  quantcheck_plugin(fbgemm SOURCES fbgemm.cpp LINK conda_torch)
+  target_compile_definitions(quantcheck_fbgemm PRIVATE
+                             QUANTCHECK_LIBRARY_VERSION="${torch_version}")
+endif()
+
+set(prefix "${QUANTCHECK_FRAMEWORKS}/onnxruntime")
+if("${prefix}/installed" IN_LIST installed)
+  conda_library(conda_onnxruntime "${prefix}"
+                INCLUDE "${prefix}/include/onnxruntime/core/session" LINK onnxruntime)
+  quantcheck_plugin(onnxruntime SOURCES onnxruntime.cpp LINK conda_onnxruntime)
+  conda_library(conda_onednn "${prefix}" INCLUDE "${prefix}/include" LINK dnnl gomp)
+  quantcheck_plugin(onednn3 SOURCES onednn.cpp LINK conda_onednn)
+endif()

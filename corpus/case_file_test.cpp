@@ -1,0 +1,127 @@
+#include "cmake/testing.h"
+#include "corpus/known.h"
+#include "corpus/store.h"
+#include "generators/cases.h"
+
+namespace quantcheck {
+namespace {
+
+using testing::contains;
+
+// Format 1 with every conv key. Later releases must read this text as it stands.
+const std::string kClean = R"({
+  "format": 1, "op": "conv", "layout": "NCHW", "groups": 2,
+  "strides": [2], "dilations": [1], "pads_begin": [1], "pads_end": [0], "threads": 3,
+  "input": {"dtype": "u8", "shape": [1, 2, 2], "scale": 0.5, "zero_point": 3, "data": [1, 2, 3, 255]},
+  "weights": {"dtype": "s8", "shape": [4, 1, 2], "scale": [1.0, 2.0], "zero_point": [0, 1, 2, 3], "data": 7},
+  "bias": {"dtype": "f32", "data": [0.25, 0, 0, -1]},
+  "output": {"dtype": "s8", "scale": 4.0, "zero_point": -5, "min": -5, "max": 100, "data": [1, 2, 3, 4]},
+  "tolerance": "steps",
+  "finding": {"kernel": "acme/avx2", "kind": "mismatch", "cause": null,
+              "known": {"reason": "ticket 7", "where": "groups > 1"}},
+  "note": "text"
+})";
+
+std::string with(const std::string& from, const std::string& to, std::string text = kClean) {
+  REQUIRE(contains(text, from));
+  return text.replace(text.find(from), from.size(), to);
+}
+
+TEST_CASE("a format 1 file means what it says") {
+  const CaseFile file = parse_case(kClean, "clean.json");
+  const Case& test = file.test;
+  CHECK(test.input() == Tensor{DType::u8, {1, 2, 2}, {0.5F}, {3}, {1, 3, 2, 255}});  // Channels last.
+  CHECK(test.weights == Tensor{DType::s8, {4, 2, 1}, {1, 1, 2, 2}, {0, 1, 2, 3}, std::vector(8, 7)});
+  CHECK(test.windows == std::vector<Window>{{2, 1, 1, 0, 0}});
+  CHECK(test.output == Output{DType::s8, 4.0F, -5, -5, 100});
+  CHECK(test.bias == Bias{DType::f32, {0.25, 0, 0, -1}});
+  CHECK(test.threads == 3);
+  CHECK(file.recorded.back() == Values{1, 2, 3, 4});
+  CHECK(known_finding_in("clean.json", file)->concerns("acme/avx2"));
+  CHECK_FALSE(known_finding_in("clean.json", file)->concerns("acme/neon"));
+  CHECK(format_case(parse_case(format_case(file), "again.json")) == format_case(file));
+}
+
+TEST_CASE("every generated case survives being written and read") {
+  for (uint64_t i = 0; i < 400; ++i) {
+    Random random(1, i);
+    const Case test = draw_case(random, {{.reuse_across_shapes = true, .reuse_across_parameters = true}});
+    REQUIRE(parse_case(format_case({test}), "drawn.json").test == test);
+  }
+}
+
+TEST_CASE("files as people write them give the same case") {
+  std::string little = "\xFF\xFE";
+  std::string big = "\xFE\xFF";
+  std::string windows;
+  for (const char c : kClean) {
+    little += {c, '\0'};
+    big += {'\0', c};
+    windows += c == '\n' ? "\r\n" : std::string(1, c);
+  }
+  for (const std::string& text :
+       {little, big, windows, "\xEF\xBB\xBF" + kClean, "// comment\n" + with("\"op\"", "/* which */ \"op\""),
+        with("[1, 2, 3, 255]", "[[[1, 2], [3, 255.0]]]"), with("\"u8\"", "\"uint8\""), with("\"u8\"", "\"torch.quint8\""),
+        with("\"conv\"", "\"Conv\""), with("\"NCHW\"", "\"nchw\""), with("\"groups\": 2", "\"Groups\": 2.0")}) {
+    CHECK(parse_case(text, "variant.json").test == parse_case(kClean, "clean.json").test);
+  }
+}
+
+TEST_CASE("a bad file is refused with its name, the field and the value") {
+  const std::array<std::string, 3> rows[] = {
+      {"\"format\": 1", "\"format\": 2, \"new\": 0", "format: 2 is newer"},
+      {"\"format\": 1,", "", "format: is missing"},
+      {"\"conv\"", "\"pool\"", "op: 'pool' is not one of"},
+      {"\"strides\"", "\"stirdes\"", "\"stirdes\"; the nearest valid one is \"strides\""},
+      {"\"zero_point\": 3", "\"zeropoint\": 3", "input: unknown key"},
+      {"\"strides\": [2]", "\"strides\": [0]", "strides: 0 is outside"},
+      {"\"strides\": [2]", "\"strides\": [2, 2]", "strides: has 2 entries"},
+      {"\"pads_begin\": [1]", "\"pads_begin\": [-1]", "pads_begin: -1"},
+      {"\"dilations\": [1]", "\"dilations\": [9]", "input.shape: spatial axis 0 has no output"},
+      {"\"groups\": 2", "\"groups\": 2, \"groups\": 1", "groups: is given twice"},
+      {"[1, 2, 2], \"scale\"", "[1, 3, 2], \"scale\"", "groups: 2 does not divide the 3 input"},
+      {"[1, 2, 2], \"scale\"", "[1000000, 2, 1000000], \"scale\"", "input.shape: more than the limit"},
+      {"[1, 2, 3, 255]", "[1, 2, 3]", "input.data: has 3 values"},
+      {"[1, 2, 3, 255]", "[1, 2, 3, 256]", "input.data: 256"},
+      {"[1, 2, 3, 255]", "[1, 2, 3, 2.5]", "input.data: 2.5"},
+      {"[1, 2, 3, 255]", "[[1, 2, 3, 255]]", "input.data: is not nested as"},
+      {"\"scale\": 0.5", "\"scale\": 0", "input.scale: 0 is not a positive"},
+      {"\"scale\": 0.5", "\"scale\": 1e60", "input.scale: 1e+60"},
+      {"\"scale\": 0.5", "\"scale\": NaN", "input.scale: not valid JSON"},
+      {"\"zero_point\": 3", "\"zero_point\": -1", "input.zero_point: -1"},
+      {"[1.0, 2.0]", "[1.0, 2.0, 3.0]", "weights.scale: has 3 entries"},
+      {"[0.25, 0, 0, -1]", "[0.25]", "bias.data: has 1 values"},
+      {"\"min\": -5", "\"min\": 101", "output.min: 101 is above max"},
+      {"\"scale\": 4.0, ", "", "output.scale: is missing"},
+      {"\"threads\": 3", "\"threads\": 0", "threads: 0"},
+      {"groups > 1", "grops > 1", "finding.known.where: in condition"},
+      {"\"text\"", std::string(100, '[') + std::string(100, ']'), "nested deeper"}};
+  for (const auto& row : rows) {
+    const std::string error = testing::error_of([&] { parse_case(with(row[0], row[1]), "bad.json"); });
+    CHECK_MESSAGE((error.starts_with("bad.json: ") && contains(error, row[2])), row[1], " gave: ", error);
+  }
+  for (size_t length = 0; length < kClean.size(); length += 7) {
+    CHECK_THROWS(parse_case(kClean.substr(0, length), "cut.json"));
+  }
+}
+
+TEST_CASE("a saved case has a stable name, and is never overwritten") {
+  const testing::Scratch scratch;
+  CaseFile file = parse_case(kClean, "clean.json");
+  file.finding->kernel = "../acme/avx2";
+  const std::filesystem::path path = save_case(scratch / "new/corpus", file);
+  CHECK(path.parent_path() == scratch / "new/corpus");
+  CHECK(path.filename().string().starts_with("acme-avx2-mismatch-conv-"));
+  file.finding->known.reset();
+  CHECK(save_case(scratch / "new/corpus", file) == path);
+  CHECK(read_case(path).finding->known);
+
+  write_file(scratch / "new/bad.json", "{");
+  const KnownCorpus corpus = read_known_findings(scratch / "new");
+  CHECK(corpus.findings.size() == 1);
+  CHECK(corpus.errors.size() == 1);
+  CHECK(contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));
+}
+
+}  // namespace
+}  // namespace quantcheck

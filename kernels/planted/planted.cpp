@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <optional>
+
+#include "kernels/planted/fault.h"
+
+namespace quantcheck::kernels {
+namespace planted {
+
+int64_t Site::sum_from(size_t first) const {
+  int64_t sum = 0;
+  for (size_t k = first; k < patch.size(); ++k) sum += centered(k);
+  return sum;
+}
+
+namespace {
+
+void compute(const Call& call, const Layer& true_layer, const std::vector<const Fault*>& live) {
+  for_each_output(call, [&](int64_t row, int64_t channel, std::span<const int16_t> patch) {
+    const Site site{call, row, channel, patch};
+    int32_t sum = call.accumulate(patch, channel);
+    for (const Fault* fault : live) {
+      if (fault->skips && fault->skips(site)) return;
+      if (fault->error) sum = static_cast<int32_t>(sum + fault->error(site));
+    }
+    double value = call.finish(call.scale(sum, channel));
+    for (const Fault* fault : live) {
+      if (fault->value) value = fault->value(site, sum);
+    }
+    store(*call.problem.output, true_layer.output_offset(row, channel), value);
+  });
+}
+
+void run(const Faults& faults, const qc_problem& problem, std::optional<Operands>& first) {
+  if (problem.op == QC_CONCAT) {
+    const auto has_run = [&](const Fault& fault) { return fault.concat && fault.concat(problem); };
+    if (std::ranges::none_of(faults, has_run)) run_scalar(problem, QC_ROUND_F32_HALF_EVEN);
+    return;
+  }
+  Call call(problem, first ? &*first : nullptr);
+  if (!first) first = call;
+  std::vector<const Fault*> live;
+  for (const Fault& fault : faults) {
+    if (fault.when && fault.when(call)) live.push_back(&fault);
+  }
+  const Layer true_layer = call.layer;
+  for (const Fault* fault : live) {
+    if (fault->edit) fault->edit(call);
+  }
+  compute(call, true_layer, live);
+}
+
+// It takes every problem and names one path, so that select() gives the search no hint.
+Kernel kernel_with(const std::string& name, Faults faults) {
+  Kernel kernel = scalar_kernel("planted/" + name, QC_ROUND_F32_HALF_EVEN);
+  kernel.prepare = [shared = std::make_shared<const Faults>(std::move(faults))](const qc_problem&) -> Run {
+    return [shared, first = std::optional<Operands>()](const qc_problem& problem) mutable { run(*shared, problem, first); };
+  };
+  return kernel;
+}
+
+// Right kernels with habits that a careless harness would take for faults.
+void add_controls(std::vector<Kernel>& all) {
+  const auto always = [](const Call&) { return true; };
+  all.push_back(kernel_with("control/plain", {}));
+
+  // oneDNN's way with an int32 bias: both terms are floats before they meet.
+  const auto float_sum = [](const Site& s, int32_t sum) {
+    const Call& c = s.call;
+    if (!c.requantizes || !c.float_bias.empty()) return c.finish(c.scale(sum, s.channel));
+    const float total = static_cast<float>(int64_t{sum} - c.bias[s.channel]) + static_cast<float>(c.bias[s.channel]);
+    return c.finish(std::rint(total * static_cast<float>(c.multiplier(s.channel))));
+  };
+  all.push_back(kernel_with("control/float-sum", {{.when = always, .value = float_sum}}));
+  all.back().rounding = QC_ROUND_UNSPECIFIED;
+
+  const auto read_past_end = [](Call& c) {
+    const qc_tensor& input = *c.problem.inputs[0];
+    static_cast<void>(static_cast<const volatile char*>(input.data)[byte_count(input) + 15]);
+    if (reinterpret_cast<uintptr_t>(input.data) % 32 != 0) throw std::runtime_error("misaligned");
+  };
+  all.push_back(kernel_with("control/declared-slack", {{.when = always, .edit = read_past_end}}));
+  all.back().overread_bytes = 16;
+  all.back().alignment = 32;
+
+  const auto halve = [](Call& c) {
+    for (int16_t& weight : c.weights) weight = static_cast<int16_t>(std::max(weight / 2 * 2, -126));
+  };
+  all.push_back(kernel_with("control/declared-weights", {{.when = always, .edit = halve}}));
+  all.back().flags |= QC_NEEDS_EVEN_WEIGHTS | QC_NEEDS_NARROW_WEIGHTS;
+
+  // Pairs the first product with the last, the second with the last but one, and so on.
+  const auto saturate_far_pairs = [](const Site& s) {
+    const int32_t x_shift = s.call.is_signed() ? 128 : 0;
+    const int32_t w_shift = s.call.problem.weights->dtype == QC_U8 ? -128 : 0;
+    const auto product = [&](size_t k) { return (s.patch[k] + x_shift) * (s.weight(k) + w_shift); };
+    int64_t error = 0;
+    for (size_t k = 0; k < s.patch.size() / 2; ++k) {
+      const int32_t pair = product(k) + product(s.patch.size() - 1 - k);
+      error += std::clamp(pair, INT16_MIN, INT16_MAX) - pair;
+    }
+    return error;
+  };
+  all.push_back(kernel_with("control/any-pair", {{.when = always, .error = saturate_far_pairs}}));
+  all.back().saturation = QC_SATURATES_ANY_PAIR;
+
+  all.push_back(kernel_with("control/one-layer-only", {}));
+  all.back().select = [](const qc_problem& p) {
+    if (p.op != QC_CONV || p.layout != QC_NHWC || p.threads != 1 || !has_bias(p, QC_S32) || p.weights->qparam_count != 1) return "";
+    const Layer l(p);
+    const auto fits = [](const Extent& a) {
+      return a.kernel == 5 && a.stride == 2 && a.dilation == 1 && a.pad_begin == 2 && a.pad_end == 2;
+    };
+    const bool is_u8 = p.inputs[0]->dtype == QC_U8 && p.weights->dtype == QC_U8 && p.output->dtype == QC_U8;
+    return is_u8 && l.rank == 2 && l.is_depthwise() && l.groups % 8 == 0 && fits(l.h()) && fits(l.w()) ? "5x5s2" : "";
+  };
+}
+
+}  // namespace
+}  // namespace planted
+
+std::vector<Kernel> list_kernels() {
+  using namespace planted;
+  Faults faults;
+  for (const auto add : {add_arithmetic_faults, add_parameter_faults, add_geometry_faults, add_memory_faults, add_concat_faults}) {
+    add(faults);
+  }
+  std::vector<Kernel> all;
+  all.reserve(faults.size());
+  for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
+  add_controls(all);
+
+  // Kernels with three faults each, for telling faults apart. Hangs are left out for their cost.
+  std::erase_if(faults, [](const Fault& fault) { return fault.name.find("hang") != std::string::npos; });
+  const size_t third = faults.size() / 3;
+  for (size_t i = 0; i < third; i += 2) {
+    all.push_back(kernel_with("three-faults/" + std::to_string(i / 2), {faults[i], faults[i + third], faults[i + 2 * third]}));
+  }
+  return all;
+}
+
+}  // namespace quantcheck::kernels
