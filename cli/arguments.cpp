@@ -18,10 +18,13 @@ std::optional<Number> parse_number(std::string_view text) {
 }  // namespace
 
 Duration parse_duration(std::string_view option, std::string_view text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 3.6e6}, {"d", 8.64e7}, {"", 1e3}};
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1},    {"s", 1e3},    {"m", 6e4},
+                                                            {"h", 3.6e6}, {"d", 8.64e7}, {"", 1e3}};
   for (const auto& [suffix, milliseconds] : kUnits) {
     if (!text.ends_with(suffix)) continue;
-    const double value = parse_number<double>(text.substr(0, text.size() - suffix.size())).value_or(0) * milliseconds;
+    const double value =
+        parse_number<double>(text.substr(0, text.size() - suffix.size())).value_or(0) *
+        milliseconds;
     if (value >= 1 && value < 1e12) return Duration(std::llround(value));
   }
   throw Error(fmt::format("{}: '{}' is not a time such as 500ms, 30s, 10m or 8h", option, text));
@@ -41,9 +44,12 @@ uint64_t parse_seed(std::string_view text) {
 void parse_shard(std::string_view text, Arguments& arguments) {
   const size_t slash = text.find('/');
   const int64_t index = parse_number<int32_t>(text.substr(0, slash)).value_or(-1);
-  const int64_t count = slash == std::string_view::npos ? 0 : parse_number<int32_t>(text.substr(slash + 1)).value_or(0);
+  const int64_t count = slash == std::string_view::npos
+                            ? 0
+                            : parse_number<int32_t>(text.substr(slash + 1)).value_or(0);
   if (count < 1 || index < 0 || index > count) {
-    throw Error(fmt::format("--shard: '{}' is not I/N with I from 0 to N - 1, or from 1 to N", text));
+    throw Error(
+        fmt::format("--shard: '{}' is not I/N with I from 0 to N - 1, or from 1 to N", text));
   }
   arguments.shard = index % count;
   arguments.shards = count;

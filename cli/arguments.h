@@ -10,7 +10,13 @@
 
 namespace quantcheck {
 
-enum ExitStatus : uint8_t { kPassed = 0, kFailed = 1, kBadInput = 2, kSkipped = 77, kInterrupted = 130 };
+enum ExitStatus : uint8_t {
+  kPassed = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kSkipped = 77,
+  kInterrupted = 130
+};
 
 inline constexpr std::string_view kDefaultCorpus = "corpus/cases";
 

@@ -49,10 +49,12 @@ class ProgressLine {
 // A suite or a condition may well not concern every kernel; an open search does.
 void require_cases(const Arguments& arguments, RunReport& report) {
   const bool narrowed = arguments.suite || arguments.where;
-  const bool any_ran = std::ranges::any_of(report.kernels, [](const KernelOutcome& o) { return o.cases > 0; });
+  const bool any_ran =
+      std::ranges::any_of(report.kernels, [](const KernelOutcome& o) { return o.cases > 0; });
   for (const KernelOutcome& outcome : report.kernels) {
     if (outcome.cases > 0 || !outcome.kernel.unavailable.empty() || (narrowed && any_ran)) continue;
-    complain(report, fmt::format("the search ran no case on {}: {}", outcome.kernel.name, outcome.skipped));
+    complain(report,
+             fmt::format("the search ran no case on {}: {}", outcome.kernel.name, outcome.skipped));
   }
 }
 
@@ -71,7 +73,8 @@ int check_command(const Arguments& arguments) {
                         .interrupted = &interrupted};
   if (arguments.suite) options.suite = find_suite(*arguments.suite);
   if (arguments.where) options.where = Condition::parse(*arguments.where);
-  const std::vector<KernelInfo> kernels = Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels =
+      Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);
   options.known = load_known(arguments, report);
 
   const Style style = style_of(arguments);

@@ -23,7 +23,8 @@ Style style_of(const Arguments& arguments) {
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", *arguments.rounding});
   // The finding was not known in this run's corpus, but it may be in the default one.
-  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded)) add({"--no-known"});
+  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded))
+    add({"--no-known"});
   return style;
 }
 
@@ -50,7 +51,9 @@ int finish(const Arguments& arguments, const RunReport& report) {
   const Style style = style_of(arguments);
   if (!arguments.json.empty()) write_file(arguments.json, json_report(report, style));
   if (!arguments.junit.empty()) write_file(arguments.junit, junit_report(report, style));
-  const auto any = [&](Status status) { return std::ranges::count(report.kernels, status, &KernelOutcome::status) > 0; };
+  const auto any = [&](Status status) {
+    return std::ranges::count(report.kernels, status, &KernelOutcome::status) > 0;
+  };
   if (!report.errors.empty()) return kBadInput;
   if (any(Status::failed)) return kFailed;
   return any(Status::passed) ? kPassed : kSkipped;

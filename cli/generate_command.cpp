@@ -26,9 +26,11 @@ class Generator {
                          .reuse_across_parameters = true};
     if (!arguments.kernels.empty() || !arguments.plugins.empty()) use_kernel();
     options_.provoke_overflow = arguments.saturation == "provoke";
-    if (options_.provoke_overflow && suite_) throw Error("--saturation provoke cannot change the data of a --suite");
+    if (options_.provoke_overflow && suite_)
+      throw Error("--saturation provoke cannot change the data of a --suite");
     if (arguments.saturation) {
-      options_.contract.saturation = from_name<Saturation>(*arguments.saturation).value_or(Saturation::none);
+      options_.contract.saturation =
+          from_name<Saturation>(*arguments.saturation).value_or(Saturation::none);
     }
   }
 
@@ -42,7 +44,8 @@ class Generator {
     const int64_t wanted = arguments_.cases.value_or(suite_ ? suite_->size : kDefaultCount);
     const int64_t end = suite_ && !arguments_.cases ? suite_->size : INT64_MAX;
     int64_t written = 0;
-    for (int64_t index = 0, idle = 0; written < wanted && index < end && idle < kPatience; ++index, ++idle) {
+    for (int64_t index = 0, idle = 0; written < wanted && index < end && idle < kPatience;
+         ++index, ++idle) {
       Random random(arguments_.seed, index);
       Case test;
       if (suite_) {
@@ -60,7 +63,8 @@ class Generator {
       }
       const Reference reference = where_ ? reference_of(test) : Reference{};
       if (!answer(test, &reference).path) continue;
-      write_file(arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)), format_case({test}));
+      write_file(arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)),
+                 format_case({test}));
       idle = 0;
     }
     return written;
@@ -68,9 +72,12 @@ class Generator {
 
  private:
   void use_kernel() {
-    const std::vector<KernelInfo> kernels = Catalog(arguments_.plugins, arguments_.runner).select(arguments_.kernels);
-    if (kernels.size() != 1) throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
-    if (!kernels[0].unavailable.empty()) throw Error(kernels[0].name + ": " + kernels[0].unavailable);
+    const std::vector<KernelInfo> kernels =
+        Catalog(arguments_.plugins, arguments_.runner).select(arguments_.kernels);
+    if (kernels.size() != 1)
+      throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
+    if (!kernels[0].unavailable.empty())
+      throw Error(kernels[0].name + ": " + kernels[0].unavailable);
     worker_.emplace(kernels[0], arguments_.timeout);
     options_.contract = kernels[0].contract;
   }

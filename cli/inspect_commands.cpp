@@ -13,10 +13,12 @@ int oracle_command(const Arguments& arguments) {
 }
 
 int list_command(const Arguments& arguments) {
-  const std::vector<KernelInfo> kernels = Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels =
+      Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);
   for (const KernelInfo& kernel : kernels) {
     print(fmt::format("{:<28} {:<10} {}\n", kernel.name, kernel.version,
-                      kernel.unavailable.empty() ? contract_text(kernel.contract) : "unavailable: " + kernel.unavailable));
+                      kernel.unavailable.empty() ? contract_text(kernel.contract)
+                                                 : "unavailable: " + kernel.unavailable));
   }
   if (!arguments.json.empty()) write_file(arguments.json, kernels_json(kernels));
   return kPassed;
@@ -24,10 +26,12 @@ int list_command(const Arguments& arguments) {
 
 int probe_command(const Arguments& arguments) {
   RunReport report{"probe"};
-  ProbeOptions options{.seed = arguments.seed, .timeout = arguments.timeout, .known = load_known(arguments, report)};
+  ProbeOptions options{
+      .seed = arguments.seed, .timeout = arguments.timeout, .known = load_known(arguments, report)};
   options.cases = arguments.cases.value_or(options.cases);
   std::vector<std::pair<KernelInfo, ProbeResult>> results;
-  for (const KernelInfo& kernel : Catalog(arguments.plugins, arguments.runner).select(arguments.kernels)) {
+  for (const KernelInfo& kernel :
+       Catalog(arguments.plugins, arguments.runner).select(arguments.kernels)) {
     if (!kernel.unavailable.empty()) {
       print(fmt::format("{}: unavailable: {}\n", kernel.name, kernel.unavailable));
       continue;

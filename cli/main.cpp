@@ -24,12 +24,14 @@ std::string parse_rounding(const std::string& text) {
   std::ranges::replace(name, '_', '-');
   if (name.starts_with("qc-round-")) name.erase(0, std::string_view("qc-round-").size());
   if (from_name<Rounding>(name)) return name;
-  throw Error(fmt::format("--rounding: '{}' is not one of {}", text, list_names(names_of(Rounding{}))));
+  throw Error(
+      fmt::format("--rounding: '{}' is not one of {}", text, list_names(names_of(Rounding{}))));
 }
 
 class Command {
  public:
-  Command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& purpose, const std::string& examples)
+  Command(CLI::App& app, Arguments& arguments, const std::string& name, const std::string& purpose,
+          const std::string& examples)
       : command_(app.add_subcommand(name, purpose)), a_(arguments) {
     command_->footer("Examples:\n" + examples);
   }
@@ -37,21 +39,26 @@ class Command {
   CLI::App* get() const { return command_; }
 
   Command& value(const std::string& name, const std::string& type, const std::string& help,
-                 const std::function<void(Arguments&, const std::string&)>& store, bool required = false) {
+                 const std::function<void(Arguments&, const std::string&)>& store,
+                 bool required = false) {
     Arguments* arguments = &a_;
-    command_->add_option_function<std::string>(name, [=](const std::string& text) { store(*arguments, text); }, help)
+    command_
+        ->add_option_function<std::string>(
+            name, [=](const std::string& text) { store(*arguments, text); }, help)
         ->type_name(type)
         ->required(required);
     return *this;
   }
 
-  Command& flag(const std::string& name, bool Arguments::*member, const std::string& help) {
+  Command& flag(const std::string& name, bool Arguments::* member, const std::string& help) {
     command_->add_flag(name, a_.*member, help);
     return *this;
   }
 
   Command& files(bool many) {
-    command_->add_option(many ? "FILE|DIR" : "FILE", a_.files, many ? "Case files, or folders of them" : "A case file")
+    command_
+        ->add_option(many ? "FILE|DIR" : "FILE", a_.files,
+                     many ? "Case files, or folders of them" : "A case file")
         ->required()
         ->expected(1, many ? -1 : 1)
         ->allow_extra_args(many)
@@ -66,14 +73,17 @@ class Command {
     command_->add_option("--plugin", a_.plugins, "Load kernels; without --kernel, only these run")
         ->allow_extra_args(false)
         ->type_name("LIB.so");
-    return value("--runner", "COMMAND", "Start each worker through this command, such as an emulator",
+    return value("--runner", "COMMAND",
+                 "Start each worker through this command, such as an emulator",
                  [](Arguments& a, const std::string& text) { a.runner = text; });
   }
 
   Command& running() {
     return kernels()
         .value("--timeout", "T", "For one kernel call; by default 5s, and more for a large case",
-               [](Arguments& a, const std::string& text) { a.timeout = parse_duration("--timeout", text); })
+               [](Arguments& a, const std::string& text) {
+                 a.timeout = parse_duration("--timeout", text);
+               })
         .value("--corpus", "DIR", "The folder of case files; corpus/cases by default",
                [](Arguments& a, const std::string& text) { a.corpus = text; })
         .flag("--no-known", &Arguments::no_known, "Treat known findings as new")
@@ -81,19 +91,26 @@ class Command {
   }
 
   Command& json() {
-    return value("--json", "FILE", "Write the result as JSON", [](Arguments& a, const std::string& text) { a.json = text; });
+    return value("--json", "FILE", "Write the result as JSON",
+                 [](Arguments& a, const std::string& text) { a.json = text; });
   }
 
   Command& reporting() {
-    return value("--junit", "FILE", "Write the result as JUnit XML", [](Arguments& a, const std::string& text) { a.junit = text; })
+    return value("--junit", "FILE", "Write the result as JUnit XML",
+                 [](Arguments& a, const std::string& text) { a.junit = text; })
         .value("--jobs", "N", "Workers that a search runs at once; one per core by default",
-               [](Arguments& a, const std::string& text) { a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs)); })
-        .flag("-v,--verbose", &Arguments::verbose, "Show coverage, refusals and exclusions in full");
+               [](Arguments& a, const std::string& text) {
+                 a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
+               })
+        .flag("-v,--verbose", &Arguments::verbose,
+              "Show coverage, refusals and exclusions in full");
   }
 
   Command& seeded(const std::string& cases_help) {
     return value("--cases", "N", cases_help,
-                 [](Arguments& a, const std::string& text) { a.cases = parse_count("--cases", text, kMostCases); })
+                 [](Arguments& a, const std::string& text) {
+                   a.cases = parse_count("--cases", text, kMostCases);
+                 })
         .value("--seed", "S", "The same seed gives the same cases; 1 by default",
                [](Arguments& a, const std::string& text) { a.seed = parse_seed(text); });
   }
@@ -101,7 +118,8 @@ class Command {
   Command& narrowing() {
     return value("--suite", "NAME", "A fixed set of cases: " + list_names(suite_names()),
                  [](Arguments& a, const std::string& text) { a.suite = text; })
-        .value("--where", "CONDITION", "Only cases that meet it", [](Arguments& a, const std::string& text) { a.where = text; });
+        .value("--where", "CONDITION", "Only cases that meet it",
+               [](Arguments& a, const std::string& text) { a.where = text; });
   }
 
  private:
@@ -113,13 +131,15 @@ int run(int argc, char** argv) {
   Arguments arguments;
   arguments.program = argv[0];
   arguments.jobs = usable_cores();
-  CLI::App app("A test oracle and search harness for quantized conv, FC and concat kernels.", "quantcheck");
+  CLI::App app("A test oracle and search harness for quantized conv, FC and concat kernels.",
+               "quantcheck");
   app.set_version_flag("--version", "quantcheck " QUANTCHECK_VERSION);
   app.require_subcommand(0, 1);
-  app.footer("Exit status: 0 passed, 1 a kernel failed, 2 bad usage or file, 77 nothing could run.");
+  app.footer(
+      "Exit status: 0 passed, 1 a kernel failed, 2 bad usage or file, 77 nothing could run.");
   int status = kBadInput;
-  const auto add = [&](const std::string& name, int (*action)(const Arguments&), const std::string& purpose,
-                       const std::string& examples) {
+  const auto add = [&](const std::string& name, int (*action)(const Arguments&),
+                       const std::string& purpose, const std::string& examples) {
     Command command(app, arguments, name, purpose, examples);
     command.get()->callback([&, action] { status = action(arguments); });
     return command;
@@ -138,34 +158,46 @@ int run(int argc, char** argv) {
       .narrowing()
       .reporting();
   add("replay", replay_files_command, "Run saved cases",
-      "  quantcheck replay corpus/cases\n  quantcheck replay dump.json --recorded --rounding fixed-double")
+      "  quantcheck replay corpus/cases\n  quantcheck replay dump.json --recorded --rounding "
+      "fixed-double")
       .files(true)
       .running()
       .flag("--recorded", &Arguments::recorded, "Judge the file's output.data instead of a kernel")
       .value("--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
              [](Arguments& a, const std::string& text) { a.rounding = parse_rounding(text); })
       .reporting()
-      .get()->get_option("--rounding")->needs("--recorded");
+      .get()
+      ->get_option("--rounding")
+      ->needs("--recorded");
   add("shrink", shrink_command, "Minimise and diagnose a failing case",
       "  quantcheck shrink layer.json --plugin ./libmine.so --out small.json")
       .files(false)
       .running()
       .value("--out", "FILE", "Where to write it; by default a new file in the corpus", out)
       .reporting();
-  add("generate", generate_command, "Write cases", "  quantcheck generate --out cases --cases 50 --saturation adjacent")
+  add("generate", generate_command, "Write cases",
+      "  quantcheck generate --out cases --cases 50 --saturation adjacent")
       .value("--out", "DIR", "The folder to write to", out, true)
       .seeded("How many; 100 by default, or a whole suite")
-      .value("--saturation", "MODE", "Pairs to keep within int16: none, adjacent or any; or provoke",
+      .value("--saturation", "MODE",
+             "Pairs to keep within int16: none, adjacent or any; or provoke",
              [](Arguments& a, const std::string& text) {
                a.saturation = lower_case(text);
                if (from_name<Saturation>(text) || a.saturation == "provoke") return;
-               throw Error(fmt::format("--saturation: '{}' is not one of none, adjacent, any, provoke", text));
+               throw Error(fmt::format(
+                   "--saturation: '{}' is not one of none, adjacent, any, provoke", text));
              })
       .narrowing()
       .kernels();
-  add("oracle", oracle_command, "Print a case's right answer as JSON", "  quantcheck oracle case.json").files(false);
-  add("list", list_command, "Show the kernels, and why any is unavailable", "  quantcheck list --kernel 'onednn/*'").kernels().json();
-  add("probe", probe_command, "Measure a kernel's rounding, saturation and over-read", "  quantcheck probe --plugin ./libmine.so")
+  add("oracle", oracle_command, "Print a case's right answer as JSON",
+      "  quantcheck oracle case.json")
+      .files(false);
+  add("list", list_command, "Show the kernels, and why any is unavailable",
+      "  quantcheck list --kernel 'onednn/*'")
+      .kernels()
+      .json();
+  add("probe", probe_command, "Measure a kernel's rounding, saturation and over-read",
+      "  quantcheck probe --plugin ./libmine.so")
       .running()
       .seeded("Cases per kernel; 2000 by default");
 

@@ -17,7 +17,10 @@ using State = Replay::State;
 class Replayer {
  public:
   Replayer(const Arguments& arguments, std::string command)
-      : arguments_(arguments), style_(style_of(arguments)), catalog_(arguments.plugins, arguments.runner), report_{std::move(command)} {
+      : arguments_(arguments),
+        style_(style_of(arguments)),
+        catalog_(arguments.plugins, arguments.runner),
+        report_{std::move(command)} {
     if (!arguments.kernels.empty()) catalog_.select(arguments.kernels);
     if (!arguments.recorded) known_ = load_known(arguments, report_);
   }
@@ -50,7 +53,8 @@ class Replayer {
       if (result.state == State::failed && !arguments_.out.empty()) break;
     }
     const int status = finish(arguments_, report_);
-    if (status == kPassed || status == kSkipped) print("Nothing to shrink: the case fails on no kernel.\n");
+    if (status == kPassed || status == kSkipped)
+      print("Nothing to shrink: the case fails on no kernel.\n");
     return status;
   }
 
@@ -64,8 +68,10 @@ class Replayer {
       if (std::ranges::count(own, named, &KernelInfo::name) == 0) return own;
     }
     if (kernels.empty()) {
-      throw Error(fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or another --kernel",
-                              saved.path.string(), named));
+      throw Error(
+          fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "
+                      "another --kernel",
+                      saved.path.string(), named));
     }
     return kernels;
   }
@@ -83,23 +89,27 @@ class Replayer {
     if (arguments_.recorded) {
       const auto rounding = from_name<Rounding>(arguments_.rounding.value_or("unspecified"));
       KernelOutcome& outcome = report_.kernels[index_of({{"recorded"}})];
-      return show(saved, outcome, replay_recorded(saved, rounding.value_or(Rounding::unspecified), outcome));
+      return show(saved, outcome,
+                  replay_recorded(saved, rounding.value_or(Rounding::unspecified), outcome));
     }
     require_achievable(saved);
     std::vector<KnownFinding> known = known_;
-    if (auto own = known_finding_in(saved.path, saved.file); own && !arguments_.no_known) known.push_back(std::move(*own));
+    if (auto own = known_finding_in(saved.path, saved.file); own && !arguments_.no_known)
+      known.push_back(std::move(*own));
     const std::vector<KernelInfo> kernels = kernels_for(saved);
     size_t declined = 0;
     for (const KernelInfo& kernel : kernels) {
       const size_t index = index_of(kernel);
       const Replay result = replay(workers_[index], saved, known, report_.kernels[index]);
       if (!result.text.empty()) report_.kernels[index].skipped = result.text;
-      const bool quiet = result.state == State::declined && kernels.size() > 1 && !arguments_.verbose;
+      const bool quiet =
+          result.state == State::declined && kernels.size() > 1 && !arguments_.verbose;
       if (quiet) ++declined;
       if (!quiet) show(saved, report_.kernels[index], result);
     }
     if (declined == kernels.size()) {
-      print(fmt::format("{} {}: no kernel takes it\n", status_label("SKIP", Status::skipped, style_), saved.path.string()));
+      print(fmt::format("{} {}: no kernel takes it\n",
+                        status_label("SKIP", Status::skipped, style_), saved.path.string()));
     }
   }
 
@@ -107,7 +117,8 @@ class Replayer {
     Finding& finding = outcome.findings.back();
     const KnownSet none({}, "");
     Experiments experiments(worker, none);
-    if (const std::optional<Result> confirmed = confirm(experiments, finding.test, finding.failure)) {
+    if (const std::optional<Result> confirmed =
+            confirm(experiments, finding.test, finding.failure)) {
       finding = minimise(experiments, *confirmed);
     } else {
       finding.reproducible = false;
@@ -120,13 +131,15 @@ class Replayer {
 
   void show(const SavedCase& saved, const KernelOutcome& outcome, const Replay& result) const {
     constexpr std::pair<std::string_view, Status> kLabels[] = {
-        {"PASS", Status::passed}, {"FAIL", Status::failed},  {"KNOWN", Status::skipped},
+        {"PASS", Status::passed},  {"FAIL", Status::failed},  {"KNOWN", Status::skipped},
         {"FIXED", Status::passed}, {"SKIP", Status::skipped}, {"SKIP", Status::skipped}};
     const auto& [word, status] = kLabels[static_cast<size_t>(result.state)];
-    const std::string text = result.state == State::known_but_passes ? "this known finding now passes" : result.text;
-    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), saved.path.string(), outcome.kernel.name,
-                      text.empty() ? "" : ": ", text));
-    if (result.state == State::failed) print(finding_text(outcome.findings.back(), outcome.kernel, style_));
+    const std::string text =
+        result.state == State::known_but_passes ? "this known finding now passes" : result.text;
+    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), saved.path.string(),
+                      outcome.kernel.name, text.empty() ? "" : ": ", text));
+    if (result.state == State::failed)
+      print(finding_text(outcome.findings.back(), outcome.kernel, style_));
   }
 
   const Arguments& arguments_;
@@ -139,7 +152,9 @@ class Replayer {
 
 }  // namespace
 
-int replay_files_command(const Arguments& arguments) { return Replayer(arguments, "replay").replay_all(); }
+int replay_files_command(const Arguments& arguments) {
+  return Replayer(arguments, "replay").replay_all();
+}
 
 int shrink_command(const Arguments& arguments) {
   Arguments own = arguments;

@@ -30,8 +30,10 @@ std::string with(const std::string& from, const std::string& to, std::string tex
 TEST_CASE("a format 1 file means what it says") {
   const CaseFile file = parse_case(kClean, "clean.json");
   const Case& test = file.test;
-  CHECK(test.input() == Tensor{DType::u8, {1, 2, 2}, {0.5F}, {3}, {1, 3, 2, 255}});  // Channels last.
-  CHECK(test.weights == Tensor{DType::s8, {4, 2, 1}, {1, 1, 2, 2}, {0, 1, 2, 3}, std::vector(8, 7)});
+  CHECK(test.input() ==
+        Tensor{DType::u8, {1, 2, 2}, {0.5F}, {3}, {1, 3, 2, 255}});  // Channels last.
+  CHECK(test.weights ==
+        Tensor{DType::s8, {4, 2, 1}, {1, 1, 2, 2}, {0, 1, 2, 3}, std::vector(8, 7)});
   CHECK(test.windows == std::vector<Window>{{2, 1, 1, 0, 0}});
   CHECK(test.output == Output{DType::s8, 4.0F, -5, -5, 100});
   CHECK(test.bias == Bias{DType::f32, {0.25, 0, 0, -1}});
@@ -45,7 +47,8 @@ TEST_CASE("a format 1 file means what it says") {
 TEST_CASE("every generated case survives being written and read") {
   for (uint64_t i = 0; i < 400; ++i) {
     Random random(1, i);
-    const Case test = draw_case(random, {{.reuse_across_shapes = true, .reuse_across_parameters = true}});
+    const Case test =
+        draw_case(random, {{.reuse_across_shapes = true, .reuse_across_parameters = true}});
     REQUIRE(parse_case(format_case({test}), "drawn.json").test == test);
   }
 }
@@ -60,9 +63,11 @@ TEST_CASE("files as people write them give the same case") {
     windows += c == '\n' ? "\r\n" : std::string(1, c);
   }
   for (const std::string& text :
-       {little, big, windows, "\xEF\xBB\xBF" + kClean, "// comment\n" + with("\"op\"", "/* which */ \"op\""),
-        with("[1, 2, 3, 255]", "[[[1, 2], [3, 255.0]]]"), with("\"u8\"", "\"uint8\""), with("\"u8\"", "\"torch.quint8\""),
-        with("\"conv\"", "\"Conv\""), with("\"NCHW\"", "\"nchw\""), with("\"groups\": 2", "\"Groups\": 2.0")}) {
+       {little, big, windows, "\xEF\xBB\xBF" + kClean,
+        "// comment\n" + with("\"op\"", "/* which */ \"op\""),
+        with("[1, 2, 3, 255]", "[[[1, 2], [3, 255.0]]]"), with("\"u8\"", "\"uint8\""),
+        with("\"u8\"", "\"torch.quint8\""), with("\"conv\"", "\"Conv\""),
+        with("\"NCHW\"", "\"nchw\""), with("\"groups\": 2", "\"Groups\": 2.0")}) {
     CHECK(parse_case(text, "variant.json").test == parse_case(kClean, "clean.json").test);
   }
 }
@@ -80,7 +85,8 @@ TEST_CASE("a bad file is refused with its name, the field and the value") {
       {"\"dilations\": [1]", "\"dilations\": [9]", "input.shape: spatial axis 0 has no output"},
       {"\"groups\": 2", "\"groups\": 2, \"groups\": 1", "groups: is given twice"},
       {"[1, 2, 2], \"scale\"", "[1, 3, 2], \"scale\"", "groups: 2 does not divide the 3 input"},
-      {"[1, 2, 2], \"scale\"", "[1000000, 2, 1000000], \"scale\"", "input.shape: more than the limit"},
+      {"[1, 2, 2], \"scale\"", "[1000000, 2, 1000000], \"scale\"",
+       "input.shape: more than the limit"},
       {"[1, 2, 3, 255]", "[1, 2, 3]", "input.data: has 3 values"},
       {"[1, 2, 3, 255]", "[1, 2, 3, 256]", "input.data: 256"},
       {"[1, 2, 3, 255]", "[1, 2, 3, 2.5]", "input.data: 2.5"},
@@ -97,8 +103,10 @@ TEST_CASE("a bad file is refused with its name, the field and the value") {
       {"groups > 1", "grops > 1", "finding.known.where: in condition"},
       {"\"text\"", std::string(100, '[') + std::string(100, ']'), "nested deeper"}};
   for (const auto& row : rows) {
-    const std::string error = testing::error_of([&] { parse_case(with(row[0], row[1]), "bad.json"); });
-    CHECK_MESSAGE((error.starts_with("bad.json: ") && contains(error, row[2])), row[1], " gave: ", error);
+    const std::string error =
+        testing::error_of([&] { parse_case(with(row[0], row[1]), "bad.json"); });
+    CHECK_MESSAGE((error.starts_with("bad.json: ") && contains(error, row[2])), row[1],
+                  " gave: ", error);
   }
   for (size_t length = 0; length < kClean.size(); length += 7) {
     CHECK_THROWS(parse_case(kClean.substr(0, length), "cut.json"));
@@ -120,7 +128,8 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
   const KnownCorpus corpus = read_known_findings(scratch / "new");
   CHECK(corpus.findings.size() == 1);
   CHECK(corpus.errors.size() == 1);
-  CHECK(contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));
+  CHECK(
+      contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));
 }
 
 }  // namespace

@@ -81,7 +81,8 @@ Output read_output_outline(const Field& field) {
   field.allow_keys({"dtype", "shape", "scale", "zero_point", "min", "max", "data"});
   Output output{read_dtype(field.at("dtype")), std::nullopt, 0, {}, {}};
   if (const auto scale = field.find("scale")) output.scale = read_scale(*scale);
-  if (const auto zero = field.find("zero_point")) output.zero_point = static_cast<int32_t>(zero->integer());
+  if (const auto zero = field.find("zero_point"))
+    output.zero_point = static_cast<int32_t>(zero->integer());
   if (const auto min = field.find("min")) output.min = min->integer();
   if (const auto max = field.find("max")) output.max = max->integer();
   return output;
@@ -92,8 +93,10 @@ void read_windows(const Field& root, Case& test) {
   if (test.is_conv() && (rank < 3 || rank > kMaxRank)) return;  // Validation names the shape.
   test.windows.resize(test.is_conv() ? rank - 2 : 0);
   const std::pair<std::string_view, int64_t Window::*> attributes[] = {
-      {"strides", &Window::stride},      {"dilations", &Window::dilation},
-      {"pads_begin", &Window::pad_begin}, {"pads_end", &Window::pad_end},
+      {"strides", &Window::stride},
+      {"dilations", &Window::dilation},
+      {"pads_begin", &Window::pad_begin},
+      {"pads_end", &Window::pad_end},
       {"output_padding", &Window::output_padding}};
   for (const auto& [key, member] : attributes) {
     const auto field = root.find(key);
@@ -123,7 +126,8 @@ Case read_outline(const Field& root) {
   test.op = root.at("op").name<Op>();
   if (const auto layout = root.find("layout")) test.layout = layout->name<Layout>();
   if (!test.is_conv()) test.layout = Layout::nhwc;
-  if (const auto groups = root.find("groups")) test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
+  if (const auto groups = root.find("groups"))
+    test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
   if (const auto threads = root.find("threads")) test.threads = threads->integer();
   if (const auto tolerance = root.find("tolerance")) test.tolerance = tolerance->name<Tolerance>();
   if (test.is_concat()) {
@@ -154,15 +158,18 @@ Case read_outline(const Field& root) {
 }
 
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
-  const std::vector<double> values = field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
-  tensor.data = data_from_layout(test, tensor.shape, std::vector<int32_t>(values.begin(), values.end()));
+  const std::vector<double> values =
+      field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
+  tensor.data =
+      data_from_layout(test, tensor.shape, std::vector<int32_t>(values.begin(), values.end()));
 }
 
 // A bias or an output may repeat the shape that follows from the rest.
 void check_derived_shape(const Field& field, const Shape& derived) {
   const auto shape = field.find("shape");
   if (shape && shape->integers() != derived) {
-    shape->fail(fmt::format("is {}, and the case gives {}", to_string(shape->integers()), to_string(derived)));
+    shape->fail(fmt::format("is {}, and the case gives {}", to_string(shape->integers()),
+                            to_string(derived)));
   }
 }
 
@@ -228,13 +235,16 @@ CaseFile read_root(const Field& root) {
     format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
                              format->integer(), kCaseFormat));
   }
-  root.allow_keys({"format", "op", "layout", "groups", "strides", "dilations", "pads_begin",
-                   "pads_end", "output_padding", "input", "weights", "bias", "output", "inputs",
-                   "axis", "threads", "earlier_calls", "tolerance", "finding", "note"});
+  root.allow_keys({"format",         "op",        "layout",     "groups",
+                   "strides",        "dilations", "pads_begin", "pads_end",
+                   "output_padding", "input",     "weights",    "bias",
+                   "output",         "inputs",    "axis",       "threads",
+                   "earlier_calls",  "tolerance", "finding",    "note"});
   root.at("format");
   CaseFile file;
   file.test = read_outline(root);
-  if (const auto flaw = find_outline_flaw(file.test)) throw Error(flaw->field + ": " + flaw->message);
+  if (const auto flaw = find_outline_flaw(file.test))
+    throw Error(flaw->field + ": " + flaw->message);
   read_data(root, file);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
   if (const auto note = root.find("note")) file.note = note->text();

@@ -83,13 +83,14 @@ std::string output_json(const CaseFile& file, size_t call) {
   const Output& output = last ? test.output : test.earlier_calls[call].output;
   Object object;
   object.add_text("dtype", name_of(output.dtype));
-  if (output.scale) object.add("scale", number(*output.scale)).add("zero_point", number(output.zero_point));
+  if (output.scale)
+    object.add("scale", number(*output.scale)).add("zero_point", number(output.zero_point));
   if (output.min) object.add("min", number(*output.min));
   if (output.max) object.add("max", number(*output.max));
   if (call >= file.recorded.size()) return object.str();
   if (const std::optional<Values>& recorded = file.recorded[call]) {
-    const Shape shape =
-        last ? output_shape(test) : geometry_of(test, test.earlier_calls[call].input).output_shape();
+    const Shape shape = last ? output_shape(test)
+                             : geometry_of(test, test.earlier_calls[call].input).output_shape();
     object.add("data", typed_list(data_to_layout(test, shape, *recorded), output.dtype));
   }
   return object.str();
@@ -103,7 +104,7 @@ std::string lines(const std::vector<std::string>& items) {
 
 void add_attributes(const Case& test, Object& root) {
   root.add_text("layout", name_of(test.layout)).add("groups", number(test.groups));
-  const auto add = [&](std::string_view key, int64_t Window::*member) {
+  const auto add = [&](std::string_view key, int64_t Window::* member) {
     Shape values;
     for (const Window& window : test.windows) values.push_back(window.*member);
     root.add(key, list(values));
@@ -148,7 +149,8 @@ std::string format_case(const CaseFile& file) {
     for (const Tensor& input : test.inputs) inputs.push_back(tensor_json(test, input));
     root.add("axis", number(test.axis)).add("inputs", lines(inputs));
   } else {
-    root.add("input", tensor_json(test, test.input())).add("weights", tensor_json(test, test.weights));
+    root.add("input", tensor_json(test, test.input()))
+        .add("weights", tensor_json(test, test.weights));
   }
   if (test.bias) {
     root.add("bias", Object()

@@ -32,7 +32,8 @@ constexpr std::string_view kSums[] = {"+", "-"};
 constexpr std::string_view kProducts[] = {"%", "*"};
 
 bool is_word_letter(char c) {
-  return std::isspace(static_cast<unsigned char>(c)) == 0 && std::strchr("()<>=!%'\"&|", c) == nullptr;
+  return std::isspace(static_cast<unsigned char>(c)) == 0 &&
+         std::strchr("()<>=!%'\"&|", c) == nullptr;
 }
 
 struct Token {
@@ -56,7 +57,8 @@ std::vector<Token> tokenize(std::string_view text) {
     }
     while (is_word_letter(c) && end < text.size() && is_word_letter(text[end])) ++end;
     if (std::strchr("<>=!", c) != nullptr && text.substr(end, 1) == "=") ++end;
-    if (std::isspace(static_cast<unsigned char>(c)) == 0) tokens.push_back({std::string(text.substr(i, end - i))});
+    if (std::isspace(static_cast<unsigned char>(c)) == 0)
+      tokens.push_back({std::string(text.substr(i, end - i))});
     i = end;
   }
   return tokens;
@@ -69,7 +71,9 @@ std::vector<Token> tokenize(std::string_view text) {
                           nearest_name(names, word)));
 }
 
-bool is_text_feature(const Node& node) { return node.feature != nullptr && node.feature->is_text(); }
+bool is_text_feature(const Node& node) {
+  return node.feature != nullptr && node.feature->is_text();
+}
 
 // kMaxDepth and kMaxLength bound the recursion from here on.
 void resolve_number(Node& node) {
@@ -96,7 +100,8 @@ void resolve_text(const Feature& feature, Node& other) {
   if (feature.choices.empty()) return;
   const auto index = find_name(feature.choices, other.symbol);
   if (!index) {
-    throw Error(fmt::format("{} is one of {}, not '{}'", feature.name, list_names(feature.choices), other.symbol));
+    throw Error(fmt::format("{} is one of {}, not '{}'", feature.name, list_names(feature.choices),
+                            other.symbol));
   }
   other.constant = std::string(feature.choices[*index]);
 }
@@ -152,13 +157,15 @@ class Parser {
       const bool is_flag = left.feature != nullptr ? left.feature->type == Feature::Type::flag
                                                    : lower_case(left.symbol) == "true";
       if (is_flag) return left;
-      throw Error(fmt::format("expected one of {} after '{}'", list_names(kComparisons), tokens_[next_ - 1].text));
+      throw Error(fmt::format("expected one of {} after '{}'", list_names(kComparisons),
+                              tokens_[next_ - 1].text));
     }
     Node right = arithmetic(kSums);
     if (is_text_feature(left)) {
       resolve_text(*left.feature, right);
     } else if (is_text_feature(right)) {
-      if (left.feature != nullptr) throw Error(fmt::format("'{}' is text, not a number", right.symbol));
+      if (left.feature != nullptr)
+        throw Error(fmt::format("'{}' is text, not a number", right.symbol));
       resolve_text(*right.feature, left);
     } else {
       resolve_number(left);
@@ -196,7 +203,8 @@ class Parser {
 };
 
 FeatureValue value_of(const Node& node, const Subject& subject) {
-  if (node.operands.empty()) return node.feature != nullptr ? node.feature->read(subject) : node.constant;
+  if (node.operands.empty())
+    return node.feature != nullptr ? node.feature->read(subject) : node.constant;
   const FeatureValue left = value_of(node.operands[0], subject);
   const FeatureValue right = value_of(node.operands[1], subject);
   if (left.index() == 0 || right.index() == 0) return {};
@@ -255,9 +263,10 @@ std::optional<bool> Condition::evaluate(const Subject& subject) const {
 }
 
 int Condition::unmet_terms(const Subject& subject) const {
-  const std::span<const Node> terms = root_->symbol == "and" ? root_->operands : std::span(root_.get(), 1);
-  return static_cast<int>(
-      std::ranges::count_if(terms, [&](const Node& term) { return truth_of(term, subject) == false; }));
+  const std::span<const Node> terms =
+      root_->symbol == "and" ? root_->operands : std::span(root_.get(), 1);
+  return static_cast<int>(std::ranges::count_if(
+      terms, [&](const Node& term) { return truth_of(term, subject) == false; }));
 }
 
 bool matches_glob(const std::string& glob, const std::string& text) {

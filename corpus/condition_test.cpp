@@ -21,12 +21,13 @@ TEST_CASE("conditions compare features") {
   const Case test = grouped_conv();
   const Reference reference = reference_of(test);
   const Subject subject(kernel, test, "depthwise", &reference);
-  for (const char* text :
-       {"op == conv and groups % 2 == 1 and path == depthwise", "not depthwise", "OP==Conv", "groups%2!=0",
-        "groups == 1 or groups == 3 and batch == 1", "not (groups == 1 or batch == 2)", "stride_h > stride_w",
-        "in_h + pad_end_h - kernel_h == 3", "1 + depth * 2 == 25", "uneven_pads", "kernel == acme/avx512-vnni",
-        "version == 2.10.*", "version > 2.9", "isa != 'avx512'", "max_accumulator == 120", "min_weight > -1",
-        "input_type == output_type", "kernel_d == 1", "true"}) {
+  for (const char* text : {"op == conv and groups % 2 == 1 and path == depthwise", "not depthwise",
+                           "OP==Conv", "groups%2!=0", "groups == 1 or groups == 3 and batch == 1",
+                           "not (groups == 1 or batch == 2)", "stride_h > stride_w",
+                           "in_h + pad_end_h - kernel_h == 3", "1 + depth * 2 == 25", "uneven_pads",
+                           "kernel == acme/avx512-vnni", "version == 2.10.*", "version > 2.9",
+                           "isa != 'avx512'", "max_accumulator == 120", "min_weight > -1",
+                           "input_type == output_type", "kernel_d == 1", "true"}) {
     CHECK_MESSAGE(Condition::parse(text).holds(subject), text);
     CHECK_FALSE(Condition::parse("not " + ("(" + std::string(text) + ")")).holds(subject));
   }
@@ -43,11 +44,17 @@ TEST_CASE("a feature that is not known yet decides nothing") {
 }
 
 TEST_CASE("a bad condition is refused with the word at fault") {
-  const std::pair<std::string, std::string> rows[] = {
-      {"grops > 1", "nearest feature is 'groups'"}, {"op == cnov", "not 'cnov'"}, {"groups = 1", "expected one of"},
-      {"groups > 1 and", "ends where"}, {"(groups > 1", "')' is missing"}, {"groups > 1 && batch > 1", "unexpected '&'"},
-      {"groups == conv", "'conv' is not a feature"}, {"op % 2 == 1", "is text"}, {"groups % 0 == 1", "remainder by 0"},
-      {"", "ends where"}, {std::string(100, '('), "nested deeper"}};
+  const std::pair<std::string, std::string> rows[] = {{"grops > 1", "nearest feature is 'groups'"},
+                                                      {"op == cnov", "not 'cnov'"},
+                                                      {"groups = 1", "expected one of"},
+                                                      {"groups > 1 and", "ends where"},
+                                                      {"(groups > 1", "')' is missing"},
+                                                      {"groups > 1 && batch > 1", "unexpected '&'"},
+                                                      {"groups == conv", "'conv' is not a feature"},
+                                                      {"op % 2 == 1", "is text"},
+                                                      {"groups % 0 == 1", "remainder by 0"},
+                                                      {"", "ends where"},
+                                                      {std::string(100, '('), "nested deeper"}};
   for (const auto& row : rows) {
     const std::string error = testing::error_of([&] { Condition::parse(row.first); });
     CHECK_MESSAGE(testing::contains(error, row.second), row.first, " gave: ", error);

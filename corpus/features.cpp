@@ -63,7 +63,8 @@ class Table {
   void add_largest(std::string name, Type type, Read read) {
     add(std::move(name), type, [read](const Geometry& g) {
       int64_t largest = read(g.axes[0], g.output_size(0));
-      for (int i = 1; i < g.rank; ++i) largest = std::max<int64_t>(largest, read(g.axes[i], g.output_size(i)));
+      for (int i = 1; i < g.rank; ++i)
+        largest = std::max<int64_t>(largest, read(g.axes[i], g.output_size(i)));
       return largest;
     });
   }
@@ -80,7 +81,8 @@ class Table {
     add_text("input_type", names_of(DType{}), [](const Case& t) { return t.input().dtype; });
     add_text("weight_type", names_of(DType{}), [](const Case& t) { return t.weights.dtype; });
     add_text("output_type", names_of(DType{}), [](const Case& t) { return t.output.dtype; });
-    add_text("bias", kBiases, [](const Case& t) { return t.has_bias(DType::f32) ? 2 : int{t.bias.has_value()}; });
+    add_text("bias", kBiases,
+             [](const Case& t) { return t.has_bias(DType::f32) ? 2 : int{t.bias.has_value()}; });
     add_text("granularity", names_of(Granularity{}), &Case::granularity);
     add_text("clamp", kClamps, [](const Case& t) {
       const Output& o = t.output;
@@ -94,9 +96,11 @@ class Table {
   void parameters() {
     add("input_zero_point", Type::number, [](const Case& t) { return t.input().zero_point[0]; });
     add("weight_zero_point", Type::number, [](const Case& t) {
-      return std::ranges::max(t.weights.zero_point, {}, [](int32_t zero) { return std::abs(zero); });
+      return std::ranges::max(t.weights.zero_point, {},
+                              [](int32_t zero) { return std::abs(zero); });
     });
-    add_data("output_zero_point", [](const Case& t, const Reference&) { return t.output.zero_point; });
+    add_data("output_zero_point",
+             [](const Case& t, const Reference&) { return t.output.zero_point; });
   }
 
   void dimensions() {
@@ -107,7 +111,8 @@ class Table {
     add("groups", Type::extent, &Geometry::groups);
     add("group_inputs", Type::extent, &Geometry::group_inputs);
     add("group_outputs", Type::extent, &Geometry::group_outputs);
-    add("depthwise", Type::flag, [](const Geometry& g) { return g.groups > 1 && g.group_inputs == 1; });
+    add("depthwise", Type::flag,
+        [](const Geometry& g) { return g.groups > 1 && g.group_inputs == 1; });
     add("input_channels", Type::extent, &Geometry::input_channels);
     add("output_channels", Type::extent, &Geometry::output_channels);
     add("depth", Type::extent, &Geometry::depth);
@@ -123,14 +128,22 @@ class Table {
     add_largest("max_stride", Type::number, [](const Axis& a, int64_t) { return a.stride; });
     add_largest("max_dilation", Type::number, [](const Axis& a, int64_t) { return a.dilation; });
     add_largest("max_pad", Type::number, [=](const Axis& a, int64_t) { return pad(a); });
-    add_largest("max_output_padding", Type::number, [](const Axis& a, int64_t) { return a.output_padding; });
-    add_largest("uneven_pads", Type::flag, [](const Axis& a, int64_t) { return a.pad_begin != a.pad_end; });
-    add_largest("pad_covers_kernel", Type::flag, [=](const Axis& a, int64_t) { return pad(a) >= a.kernel_span(); });
-    add_largest("pad_over_input", Type::flag, [=](const Axis& a, int64_t) { return pad(a) > a.size; });
-    add_largest("pad_over_output", Type::flag, [=](const Axis& a, int64_t out) { return pad(a) > out; });
-    add_largest("kernel_over_input", Type::flag, [](const Axis& a, int64_t) { return a.kernel_span() > a.size; });
-    add_largest("stride_over_kernel", Type::flag, [](const Axis& a, int64_t) { return a.stride > a.kernel_span(); });
-    add_largest("stride_over_output", Type::flag, [](const Axis& a, int64_t out) { return a.stride > out; });
+    add_largest("max_output_padding", Type::number,
+                [](const Axis& a, int64_t) { return a.output_padding; });
+    add_largest("uneven_pads", Type::flag,
+                [](const Axis& a, int64_t) { return a.pad_begin != a.pad_end; });
+    add_largest("pad_covers_kernel", Type::flag,
+                [=](const Axis& a, int64_t) { return pad(a) >= a.kernel_span(); });
+    add_largest("pad_over_input", Type::flag,
+                [=](const Axis& a, int64_t) { return pad(a) > a.size; });
+    add_largest("pad_over_output", Type::flag,
+                [=](const Axis& a, int64_t out) { return pad(a) > out; });
+    add_largest("kernel_over_input", Type::flag,
+                [](const Axis& a, int64_t) { return a.kernel_span() > a.size; });
+    add_largest("stride_over_kernel", Type::flag,
+                [](const Axis& a, int64_t) { return a.stride > a.kernel_span(); });
+    add_largest("stride_over_output", Type::flag,
+                [](const Axis& a, int64_t out) { return a.stride > out; });
   }
 
   void earlier_calls() {
@@ -144,29 +157,35 @@ class Table {
     };
     changes("shape", [](const Tensor& input, const Output&) { return input.shape; });
     changes("input_scale", [](const Tensor& input, const Output&) { return input.scale[0]; });
-    changes("input_zero_point", [](const Tensor& input, const Output&) { return input.zero_point[0]; });
+    changes("input_zero_point",
+            [](const Tensor& input, const Output&) { return input.zero_point[0]; });
     changes("output_scale", [](const Tensor&, const Output& output) { return output.scale; });
-    changes("output_zero_point", [](const Tensor&, const Output& output) { return output.zero_point; });
+    changes("output_zero_point",
+            [](const Tensor&, const Output& output) { return output.zero_point; });
   }
 
   void concat() {
     add("inputs", Type::number, [](const Case& t) { return t.inputs.size(); });
     add("axis", Type::number, &Case::axis);
-    add("contiguous", Type::flag, [](const Case& t) { return std::ranges::all_of(t.inputs, is_contiguous); });
+    add("contiguous", Type::flag,
+        [](const Case& t) { return std::ranges::all_of(t.inputs, is_contiguous); });
     const auto any_input = [&](std::string name, auto differs) {
       add(std::move(name), Type::flag, [differs](const Case& t) {
-        return t.is_concat() &&
-               std::ranges::any_of(t.inputs, [&](const Tensor& input) { return differs(input, t.output); });
+        return t.is_concat() && std::ranges::any_of(t.inputs, [&](const Tensor& input) {
+                 return differs(input, t.output);
+               });
       });
     };
-    any_input("scales_differ", [](const Tensor& i, const Output& o) { return i.scale[0] != o.scale; });
-    any_input("zero_points_differ", [](const Tensor& i, const Output& o) { return i.zero_point[0] != o.zero_point; });
+    any_input("scales_differ",
+              [](const Tensor& i, const Output& o) { return i.scale[0] != o.scale; });
+    any_input("zero_points_differ",
+              [](const Tensor& i, const Output& o) { return i.zero_point[0] != o.zero_point; });
   }
 
   void each_axis() {
     for (int from_end = 1; from_end <= kMaxSpatialRank; ++from_end) {
       const char letter = "?whd"[from_end];
-      const auto add_part = [&](std::string_view name, Type type, int64_t Axis::*part) {
+      const auto add_part = [&](std::string_view name, Type type, int64_t Axis::* part) {
         add(fmt::format("{}_{}", name, letter), type, [=](const Geometry& g) {
           return (g.rank < from_end ? Axis{} : g.axes[g.rank - from_end]).*part;
         });
@@ -197,17 +216,23 @@ class Table {
       const double bias = s.integer_bias + s.real_bias / s.unit;
       return std::max({std::abs(r.sums[i]), std::abs(bias), std::abs(r.sums[i] + bias)});
     });
-    largest("max_scaled", [](const Output& o, const Reference& r, size_t i) { return std::abs(r.in_steps(i, o)); });
-    largest("multiplier", [](const Output& o, const Reference& r, size_t i) { return r.scaling(i).unit / r.step(i, o); });
+    largest("max_scaled", [](const Output& o, const Reference& r, size_t i) {
+      return std::abs(r.in_steps(i, o));
+    });
+    largest("multiplier", [](const Output& o, const Reference& r, size_t i) {
+      return r.scaling(i).unit / r.step(i, o);
+    });
     const auto ends = [&](std::string_view name, auto tensors) {
       for (const int sign : {-1, 1}) {
-        add_data(fmt::format("{}_{}", sign < 0 ? "min" : "max", name), [=](const Case& t, const Reference&) {
-          std::optional<int64_t> most;
-          for (const Tensor& tensor : tensors(t)) {
-            for (const int64_t value : tensor.data) most = std::max(most.value_or(INT64_MIN), sign * value);
-          }
-          return sign * most.value_or(0);
-        });
+        add_data(fmt::format("{}_{}", sign < 0 ? "min" : "max", name),
+                 [=](const Case& t, const Reference&) {
+                   std::optional<int64_t> most;
+                   for (const Tensor& tensor : tensors(t)) {
+                     for (const int64_t value : tensor.data)
+                       most = std::max(most.value_or(INT64_MIN), sign * value);
+                   }
+                   return sign * most.value_or(0);
+                 });
       }
     };
     ends("input", [](const Case& t) { return std::span(t.inputs); });

@@ -1,4 +1,5 @@
-// The named facts about one call of a kernel that conditions speak of. docs/conditions.md lists them.
+// The named facts about one call of a kernel that conditions speak of. docs/conditions.md lists
+// them.
 #pragma once
 
 #include <functional>

@@ -88,7 +88,8 @@ json parse_json(std::string_view bytes) {
     return json::parse(bytes, std::ref(trail), true, true);
   } catch (const json::exception& error) {
     const std::string_view what = error.what();
-    throw Error(fmt::format("{}not valid JSON: {}", trail.path(), what.substr(what.find("] ") + 2, 240)));
+    throw Error(
+        fmt::format("{}not valid JSON: {}", trail.path(), what.substr(what.find("] ") + 2, 240)));
   }
 }
 
@@ -129,7 +130,8 @@ bool Field::is_list() const { return value_->is_array(); }
 std::vector<Field> Field::items() const {
   if (!is_list()) fail("expected a list, not " + excerpt(*value_));
   std::vector<Field> items;
-  for (const json& item : *value_) items.emplace_back(item, fmt::format("{}[{}]", path_, items.size()));
+  for (const json& item : *value_)
+    items.emplace_back(item, fmt::format("{}[{}]", path_, items.size()));
   return items;
 }
 
@@ -191,7 +193,8 @@ std::vector<double> Field::data(const Shape& shape, DType type) const {
     for (const json& item : *list) add(item);
   }
   if (std::ssize(values) != count) {
-    fail(fmt::format("has {} values, and shape {} needs {}", values.size(), to_string(shape), count));
+    fail(fmt::format("has {} values, and shape {} needs {}", values.size(), to_string(shape),
+                     count));
   }
   return values;
 }

@@ -12,10 +12,12 @@ bool KnownFinding::concerns(const std::string& kernel_name) const {
   return matches(kernel) || std::ranges::any_of(kernels, matches);
 }
 
-std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path, const CaseFile& file) {
+std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path,
+                                             const CaseFile& file) {
   if (!file.finding || !file.finding->known) return std::nullopt;
   const Known& known = *file.finding->known;
-  return KnownFinding{path,          file.test, known.reason, file.finding->kernel,
+  return KnownFinding{path,          file.test,
+                      known.reason,  file.finding->kernel,
                       known.kernels, Condition::parse(known.where)};
 }
 
@@ -28,7 +30,8 @@ KnownCorpus read_known_findings(const std::filesystem::path& folder) {
   }
   for (const std::filesystem::path& path : find_case_files(folder)) {
     try {
-      if (auto known = known_finding_in(path, read_case(path))) corpus.findings.push_back(std::move(*known));
+      if (auto known = known_finding_in(path, read_case(path)))
+        corpus.findings.push_back(std::move(*known));
     } catch (const Error& error) {
       corpus.errors.emplace_back(error.what());
     }

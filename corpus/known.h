@@ -20,7 +20,8 @@ struct KnownFinding {
   bool concerns(const std::string& kernel_name) const;
 };
 
-std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path, const CaseFile& file);
+std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path,
+                                             const CaseFile& file);
 
 struct KnownCorpus {
   std::vector<KnownFinding> findings;

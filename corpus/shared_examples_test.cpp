@@ -13,7 +13,8 @@ TEST_CASE("the oracle gives the results that PyTorch gave in float64") {
     if (!path.filename().string().starts_with("example-")) continue;
     const Reference reference = reference_of(file.test);
     Values quantized(reference.size());
-    for (size_t i = 0; i < quantized.size(); ++i) quantized[i] = reference.quantized(i, file.test.output);
+    for (size_t i = 0; i < quantized.size(); ++i)
+      quantized[i] = reference.quantized(i, file.test.output);
     CHECK_MESSAGE(quantized == file.recorded.back(), path.string());
     ++examples;
   }

@@ -51,7 +51,8 @@ uint32_t fingerprint(std::string_view text) {
 
 std::string slug(std::string_view text) {
   std::string result = lower_case(text.substr(0, 80));
-  std::ranges::replace_if(result, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  std::ranges::replace_if(
+      result, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
   return result.erase(0, result.find_first_not_of('-'));
 }
 
@@ -66,7 +67,8 @@ std::string read_file(const fs::path& path) {
   std::array<char, 1 << 16> block{};
   while (std::feof(file.get()) == 0) {
     if ((!unsized && size > kMaxFileBytes) || bytes.size() > kMaxFileBytes) {
-      throw Error(fmt::format("{}: larger than the limit of {} MiB", path.string(), kMaxFileBytes >> 20));
+      throw Error(
+          fmt::format("{}: larger than the limit of {} MiB", path.string(), kMaxFileBytes >> 20));
     }
     const size_t count = std::fread(block.data(), 1, block.size(), file.get());
     if (std::ferror(file.get()) != 0) fail(path, "read", last_error());
@@ -118,7 +120,8 @@ std::string stable_name(const CaseFile& file) {
   std::string prefix;
   if (file.finding) {
     const FindingRecord& finding = *file.finding;
-    prefix = slug(finding.kernel) + "-" + slug(finding.cause.empty() ? finding.kind : finding.cause) + "-";
+    prefix = slug(finding.kernel) + "-" +
+             slug(finding.cause.empty() ? finding.kind : finding.cause) + "-";
   }
   const std::string kernel = file.finding ? file.finding->kernel : "";
   return fmt::format("{}{}-{:08x}.json", prefix, name_of(file.test.op),

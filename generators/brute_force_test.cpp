@@ -1,4 +1,5 @@
-// The oracle and the overflow repair against plain loops, which share no index arithmetic with them.
+// The oracle and the overflow repair against plain loops, which share no index arithmetic with
+// them.
 #include <algorithm>
 
 #include "cmake/testing.h"
@@ -31,8 +32,9 @@ Shape brute_output_shape(const Case& test, const Tensor& input) {
     const Window& w = test.windows[i];
     const int64_t reach = w.dilation * (test.weights.shape[i + 1] - 1);
     const int64_t pads = w.pad_begin + w.pad_end;
-    shape[i + 1] = test.op == Op::conv ? (input.shape[i + 1] + pads - reach - 1) / w.stride + 1
-                                       : (input.shape[i + 1] - 1) * w.stride + reach + 1 + w.output_padding - pads;
+    shape[i + 1] = test.op == Op::conv
+                       ? (input.shape[i + 1] + pads - reach - 1) / w.stride + 1
+                       : (input.shape[i + 1] - 1) * w.stride + reach + 1 + w.output_padding - pads;
   }
   return shape;
 }
@@ -71,8 +73,10 @@ void for_each_sum(const Case& test, const Tensor& input, const Visit& visit) {
       for (size_t i = 0; i < test.windows.size(); ++i) {
         in[i + 1] = meeting_position(test, i, input.shape[i + 1], out[i + 1], tap[i + 1]);
       }
-      operands.x.push_back(std::ranges::min(in) < 0 ? input.zero_point[0] : input.data[offset_of(in, input.shape)]);
-      operands.w.push_back(test.weights.data[out.back() * element_count(filter) + offset_of(tap, filter)]);
+      operands.x.push_back(std::ranges::min(in) < 0 ? input.zero_point[0]
+                                                    : input.data[offset_of(in, input.shape)]);
+      operands.w.push_back(
+          test.weights.data[out.back() * element_count(filter) + offset_of(tap, filter)]);
     } while (advance(tap, filter));
     visit(operands);
   } while (advance(out, shape));
@@ -116,12 +120,15 @@ TEST_CASE("the oracle equals plain int64 loops, and every accumulator fits int32
     for_each_sum(test, test.input(), [&](const Operands& o) {
       const size_t entry = o.channel / (test.weights.shape[0] / test.weights.scale.size());
       int64_t sum = 0;
-      for (size_t k = 0; k < o.x.size(); ++k) sum += (o.x[k] - test.input().zero_point[0]) * (o.w[k] - test.weights.zero_point[entry]);
+      for (size_t k = 0; k < o.x.size(); ++k)
+        sum += (o.x[k] - test.input().zero_point[0]) * (o.w[k] - test.weights.zero_point[entry]);
       RC_ASSERT(sum == static_cast<int32_t>(sum));
       if (test.has_bias(DType::s32)) sum += static_cast<int64_t>(test.bias->data[o.channel]);
       RC_ASSERT(sum == static_cast<int32_t>(sum));
-      const double real = double{test.input().scale[0]} * test.weights.scale[entry] * static_cast<double>(sum);
-      RC_ASSERT(reference.real(i++) == real + (test.has_bias(DType::f32) ? test.bias->data[o.channel] : 0));
+      const double real =
+          double{test.input().scale[0]} * test.weights.scale[entry] * static_cast<double>(sum);
+      RC_ASSERT(reference.real(i++) ==
+                real + (test.has_bias(DType::f32) ? test.bias->data[o.channel] : 0));
     });
     RC_ASSERT(i == reference.size());
   }));
@@ -152,13 +159,16 @@ TEST_CASE("no pair overflows, and pairs and operands still reach their limits") 
     std::pair<int64_t, int64_t> reached{0, 0};
     int spanning = 0;
     CHECK(rc::check([&] {
-      const Case test = *layers({.contract = {.saturation = kind, .reuse_across_shapes = true, .reuse_across_parameters = true}});
+      const Case test = *layers(
+          {.contract = {
+               .saturation = kind, .reuse_across_shapes = true, .reuse_across_parameters = true}});
       const auto [low, high] = pair_range(test, kind == Saturation::any);
       RC_ASSERT(low >= -32768);
       RC_ASSERT(high <= 32767);
       reached = {std::min(reached.first, low), std::max(reached.second, high)};
       const auto spans = [](const Tensor& t) {
-        return std::ranges::count(t.data, lowest(t.dtype)) > 0 && std::ranges::count(t.data, highest(t.dtype)) > 0;
+        return std::ranges::count(t.data, lowest(t.dtype)) > 0 &&
+               std::ranges::count(t.data, highest(t.dtype)) > 0;
       };
       spanning += spans(test.input()) && spans(test.weights) ? 1 : 0;
     }));
@@ -175,14 +185,16 @@ TEST_CASE("each adjustment is as small as it can be") {
     conform_weights(repaired, {.saturation = Saturation::adjacent});
     RC_ASSERT(repaired.inputs == drawn.inputs);
     RC_ASSERT(overflows(drawn, false) == (repaired != drawn));
-    RC_ASSERT(overflows(drawn, false) == find_saturating_pair(drawn, Saturation::adjacent).has_value());
+    RC_ASSERT(overflows(drawn, false) ==
+              find_saturating_pair(drawn, Saturation::adjacent).has_value());
   }));
   // With one row, each weight is adjusted once, so one unit less of any adjustment must overflow.
   CHECK(rc::check([] {
     Case drawn = *gen::cases_of(Op::fully_connected);
     RC_PRE(!drawn.input().data.empty());
     drawn.earlier_calls.clear();
-    resize(drawn, {.op = Op::fully_connected, .group_inputs = std::min<int64_t>(drawn.weights.shape[1], 64)});
+    resize(drawn, {.op = Op::fully_connected,
+                   .group_inputs = std::min<int64_t>(drawn.weights.shape[1], 64)});
     for (const Saturation kind : {Saturation::adjacent, Saturation::any}) {
       Case repaired = drawn;
       conform_weights(repaired, {.saturation = kind});

@@ -27,7 +27,8 @@ void draw_dimensions(Random& random, ConcatForm& form) {
   }
   if (!long_axis && random.chance(0.5)) {
     const int64_t limit = element_count(form.shape) * std::ssize(form.extents) < 20 ? 1024 : 64;
-    form.shape[random.chance(0.6) ? last : random.between(0, last)] = draw_edge_extent(random, limit);
+    form.shape[random.chance(0.6) ? last : random.between(0, last)] =
+        draw_edge_extent(random, limit);
   }
   if (form.axis != 0 && random.chance(0.02)) form.shape[0] = 0;
 }
@@ -65,8 +66,10 @@ ConcatForm draw_concat_form(Random& random) {
                                          {20, Differ::scale},
                                          {20, Differ::zero_point},
                                          {20, Differ::both}});
-  form.memory = random.weighted<Memory>(
-      {{60, Memory::contiguous}, {12, Memory::reversed}, {14, Memory::permuted}, {14, Memory::gaps}});
+  form.memory = random.weighted<Memory>({{60, Memory::contiguous},
+                                         {12, Memory::reversed},
+                                         {14, Memory::permuted},
+                                         {14, Memory::gaps}});
   return form;
 }
 
@@ -100,7 +103,8 @@ Case draw_concat_outline(Random& random, const ConcatForm& form) {
     return scale * static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
   };
   const auto any_zero_point = [&] {
-    const auto style = random.pick({ZeroPoint::zero, ZeroPoint::edge, ZeroPoint::any, ZeroPoint::any});
+    const auto style =
+        random.pick({ZeroPoint::zero, ZeroPoint::edge, ZeroPoint::any, ZeroPoint::any});
     return draw_zero_point(random, style, form.dtype);
   };
   Case test;

@@ -84,8 +84,9 @@ std::vector<Dimension> dimensions_of(const Geometry& geometry) {
   all.push_back({"group_outputs", &Geometry::group_outputs});
   all.push_back({"group_inputs", &Geometry::group_inputs});
   for (int i = 0; i < geometry.rank; ++i) {
-    const auto add = [&](std::string_view name, int64_t Axis::*part, int64_t least) {
-      all.push_back({fmt::format("{}_{}", name, axis_name(i, geometry.rank)), nullptr, part, i, least});
+    const auto add = [&](std::string_view name, int64_t Axis::* part, int64_t least) {
+      all.push_back(
+          {fmt::format("{}_{}", name, axis_name(i, geometry.rank)), nullptr, part, i, least});
     };
     add("in", &Axis::size, 1);
     if (is_fc) continue;
@@ -206,7 +207,8 @@ void set_bias_dtype(Case& test, DType type) {
 void set_output_parameters(Case& test, Parameters parameters) {
   const Output old = test.output;
   for_each_output(test, [&](Output& output) {
-    output.scale = to_scale(double{parameters.scale} * output.scale.value_or(1) / old.scale.value_or(1));
+    output.scale =
+        to_scale(double{parameters.scale} * output.scale.value_or(1) / old.scale.value_or(1));
     if (output.zero_point == old.zero_point) output.zero_point = parameters.zero_point;
     if (old.min == old.zero_point && parameters.zero_point <= old.upper_clamp()) {
       output.min = parameters.zero_point;

@@ -25,8 +25,8 @@ void for_each_output(Case& test, const Visit& visit) {
 // One integer of a geometry.
 struct Dimension {
   std::string name;
-  int64_t Geometry::*whole = nullptr;
-  int64_t Axis::*part = nullptr;
+  int64_t Geometry::* whole = nullptr;
+  int64_t Axis::* part = nullptr;
   int axis = 0;
   int64_t least = 1;
 

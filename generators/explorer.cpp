@@ -34,7 +34,7 @@ bool Explorer::discover(Random& random, const Ask& ask) {
     }
     const Answer answer = ask(draw_outline(random, recipe, contract_));
     if (answer.path) {
-      remember(recipe, *answer.path);
+      if (!answer.known_to_fail || accepted == 0) remember(recipe, *answer.path);
       ++accepted;
     } else if (answer.unmet_conditions > 0 && answer.unmet_conditions <= nearest_unmet) {
       nearest = recipe;
@@ -52,12 +52,15 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
       recipe = draw_plain_recipe(random);
       recipe.habits = accepted;
     }
-    if (const auto found = try_recipe(random, ask, recipe)) remember(recipe, found->path);
+    // A path that is known to fail throughout is not worth a share of the budget.
+    const Answer answer = ask(draw_outline(random, recipe, contract_));
+    if (answer.path && !answer.known_to_fail) remember(recipe, *answer.path);
   }
 }
 
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
-  Pool& pool = pools_[{path, recipe.geometry.op}];
+  const Op op = recipe.geometry.op;
+  Pool& pool = pools_[{path, op, op == Op::conv ? recipe.geometry.rank : 0}];
   if (pool.recipes.size() < kPoolSize) {
     pool.recipes.push_back(recipe);
   } else {
@@ -77,7 +80,8 @@ Recipe Explorer::crossover(Random& random, bool network_like) const {
   return recipe;
 }
 
-// Each step redraws one choice and is kept if the path stays, so a long walk samples the whole path.
+// Each step redraws one choice and is kept if the path stays, so a long walk samples the whole
+// path.
 std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
                                    bool may_leave_path) const {
   const auto& [key, pool] = any_pool(random);
@@ -87,7 +91,8 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
     Recipe recipe = reached ? reached->recipe : start;
     mutate_recipe(random, recipe);
     std::optional<Plan> next = try_recipe(random, ask, recipe);
-    if (next && (may_leave_path || next->path == key.first)) reached = std::move(next);
+    if (next && (may_leave_path || next->path == std::get<std::string>(key)))
+      reached = std::move(next);
   }
   return reached ? reached : try_recipe(random, ask, start);
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "generators/recipe.h"
@@ -14,6 +15,7 @@ namespace quantcheck {
 struct Answer {
   std::optional<std::string> path;  // Nothing if the outline is declined or unwanted.
   int unmet_conditions = 0;         // How far an unwanted outline is from being wanted.
+  bool known_to_fail = false;
 };
 using Ask = std::function<Answer(const Case& outline)>;
 
@@ -41,7 +43,8 @@ class Explorer {
     std::vector<Recipe> recipes;
     size_t added = 0;
   };
-  using Pools = std::map<std::pair<std::string, Op>, Pool>;
+  // One path name often covers separate code for each operator and spatial rank.
+  using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;

@@ -62,7 +62,9 @@ void draw_bias(Random& random, const std::vector<Reference>& references, const C
     units = std::clamp(whole_units ? std::round(units) : units, -headroom, headroom);
     // Adding zero turns -0.0 into 0.0.
     bias.data[c] =
-        (bias.dtype == DType::s32 ? units : static_cast<float>(units * reference.scalings[c].unit)) + 0.0;
+        (bias.dtype == DType::s32 ? units
+                                  : static_cast<float>(units * reference.scalings[c].unit)) +
+        0.0;
   }
 }
 
@@ -80,7 +82,8 @@ Interval sampled_range(Random& random, const Reference& reference, int samples) 
 double scale_around(Interval range, const Output& output) {
   const double below = output.zero_point - lowest(output.dtype);
   const double above = highest(output.dtype) - output.zero_point;
-  const double scale = std::max(below < 16 ? 0 : -range.low / below, above < 16 ? 0 : range.high / above);
+  const double scale =
+      std::max(below < 16 ? 0 : -range.low / below, above < 16 ? 0 : range.high / above);
   return scale > 0 ? scale : (range.high - range.low) / 255;
 }
 
@@ -123,7 +126,8 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   if (style == Style::units) scale = unit * (random.chance(0.4) ? 1 : random.uniform(0.4, 1.6));
   if (style == Style::ties) scale = unit * random.pick({2.0, 2.0, 2.0, 4.0, 4.0, 8.0, 16.0});
   if (style == Style::tiny) scale = unit * std::exp2(std::round(random.uniform(14, 31.9)));
-  if (style == Style::huge) scale = unit / std::exp2(random.chance(0.3) ? 8 : random.uniform(1, 14));
+  if (style == Style::huge)
+    scale = unit / std::exp2(random.chance(0.3) ? 8 : random.uniform(1, 14));
   set_output_parameters(test, {to_scale(scale), zero_point});
 }
 

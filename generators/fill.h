@@ -17,7 +17,8 @@ void draw_bias_and_output(Random& random, Case& test);
 // Sets the output to the range of the reference, and the tolerance to match.
 void fit_output(Case& test, const Reference& reference, bool symmetric);
 
-// A power-of-two scale that keeps the outputs off the clamps, with the zero point kept if it can be.
+// A power-of-two scale that keeps the outputs off the clamps, with the zero point kept if it can
+// be.
 void refit_output_plainly(Case& test);
 
 }  // namespace quantcheck

@@ -62,7 +62,8 @@ TEST_CASE("sparse cases keep real zero exact, and have runs of it") {
   for (int i = 0; i < 200; ++i) {
     const Case test = drawn(i, {.op = Op::conv, .preserve_sparsity = true});
     CHECK(test.input().zero_point[0] == 0);
-    CHECK(std::ranges::count(test.weights.zero_point, middle(test.weights.dtype)) == std::ssize(test.weights.scale));
+    CHECK(std::ranges::count(test.weights.zero_point, middle(test.weights.dtype)) ==
+          std::ssize(test.weights.scale));
     CHECK(test.tolerance != Tolerance::fitted);
     with_runs += std::ranges::search_n(test.input().data, 4, 0).empty() ? 0 : 1;
   }
@@ -84,7 +85,8 @@ TEST_CASE("the caffe2 suite has Caffe2's ranges, with both extremes after repair
     const bool sparse = test.weights.zero_point[0] == 0;
     const size_t run = test.weights.data.size() / test.weights.scale.size();
     for (int32_t g = 0; g < std::ssize(test.weights.scale); ++g) {
-      const auto [low, high] = std::ranges::minmax(std::span(test.weights.data).subspan(g * run, run));
+      const auto [low, high] =
+          std::ranges::minmax(std::span(test.weights.data).subspan(g * run, run));
       CHECK(low - test.weights.zero_point[g] == (sparse ? -128 : -100 + g));
       CHECK(high - test.weights.zero_point[g] == (sparse ? 100 : 155 + g));
       CHECK(test.weights.scale[g] == 1);
@@ -99,7 +101,8 @@ TEST_CASE("the qcat suite is PyTorch's grid") {
   for (int64_t i = 0; i < suite.size; ++i) {
     const Case test = suite.outline(i, random);
     CHECK_FALSE(find_outline_flaw(test));
-    seen.emplace(test.input().shape, test.axis, test.input().dtype, std::ranges::count_if(test.inputs, is_contiguous));
+    seen.emplace(test.input().shape, test.axis, test.input().dtype,
+                 std::ranges::count_if(test.inputs, is_contiguous));
   }
   CHECK(seen.size() == 2 * 3 * 3 + 2 * 2 * 2 * 3);
   CHECK(seen.contains({{512, 512, 2}, 1, DType::s32, 0}));
@@ -114,24 +117,32 @@ TEST_CASE("the groupwise suite has every kind of partition") {
     REQUIRE(problem_with(test, {}) == "");
     const Geometry g = geometry_of(test);
     const int64_t rows = g.output_size(g.rank - 2);
-    splits.insert(test.threads == 1 ? "none" : g.batch >= test.threads ? "batch" : rows >= test.threads ? "rows" : "surplus");
+    splits.insert(test.threads == 1         ? "none"
+                  : g.batch >= test.threads ? "batch"
+                  : rows >= test.threads    ? "rows"
+                                            : "surplus");
   }
   CHECK(splits.size() == 4);
 }
 
 TEST_CASE("shrinking reaches the minimum, and stays within the contract on the way") {
   const auto fails = [](const Case& test) {
-    return test.op == Op::conv && test.groups % 4 == 3 && geometry_of(test).used_axes().back().stride > 1;
+    return test.op == Op::conv && test.groups % 4 == 3 &&
+           geometry_of(test).used_axes().back().stride > 1;
   };
   int shrunk = 0;
   for (int i = 0; shrunk < 8; ++i) {
     const Case start = drawn(i, {.contract = kStrict, .op = Op::conv});
     if (!fails(start) || start.input().data.empty()) continue;
-    Shrinker shrinker(start, kStrict, [&](const Case& candidate) {
-      REQUIRE_FALSE(find_flaw(candidate));
-      REQUIRE(std::ranges::none_of(candidate.weights.data, [](int32_t w) { return w % 2 != 0; }));
-      return fails(candidate);
-    }, 6000);
+    Shrinker shrinker(
+        start, kStrict,
+        [&](const Case& candidate) {
+          REQUIRE_FALSE(find_flaw(candidate));
+          REQUIRE(
+              std::ranges::none_of(candidate.weights.data, [](int32_t w) { return w % 2 != 0; }));
+          return fails(candidate);
+        },
+        6000);
     shrinker.run();
     const Case& best = shrinker.best();
     CHECK(best.input() == Tensor{DType::u8, {1, 1, 3}, {1}, {0}, {0, 0, 0}});

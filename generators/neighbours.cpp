@@ -44,7 +44,8 @@ class Changes {
 
   static std::set<int64_t> other_values(int64_t value, int64_t least, bool is_extent) {
     std::set<int64_t> values{least, value - 1, value + 1, value + 2};
-    if (is_extent) values.insert({value + 3, value * 2, value + 8, value + 16, (value + 8) / 8 * 8});
+    if (is_extent)
+      values.insert({value + 3, value * 2, value + 8, value + 16, (value + 8) / 8 * 8});
     std::erase_if(values, [&](int64_t v) { return v < least || v == value; });
     return values;
   }
@@ -145,20 +146,17 @@ class Changes {
       add("granularity", name_of(g), [=](Case& t) { set_granularity(t, g); });
     }
     for (const int32_t zero : {0, 3, 100}) {
-      add("input_zero_point", zero, [=](Case& t) {
-        for_each_input(t, [&](Tensor& input) { set_zero_point(input, zero); });
-      });
+      add("input_zero_point", zero,
+          [=](Case& t) { for_each_input(t, [&](Tensor& input) { set_zero_point(input, zero); }); });
       add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
     }
   }
 
   void output() {
-    add("clamp", "none", [](Case& t) {
-      for_each_output(t, [](Output& o) { o.min = o.max = std::nullopt; });
-    });
-    add("clamp", "relu", [](Case& t) {
-      for_each_output(t, [&](Output& o) { o.min = t.output.zero_point; });
-    });
+    add("clamp", "none",
+        [](Case& t) { for_each_output(t, [](Output& o) { o.min = o.max = std::nullopt; }); });
+    add("clamp", "relu",
+        [](Case& t) { for_each_output(t, [&](Output& o) { o.min = t.output.zero_point; }); });
     if (!test_.output.scale) return;
     const Parameters now{*test_.output.scale, test_.output.zero_point};
     for (const int32_t zero : {0, 3, 100}) {
@@ -242,9 +240,11 @@ void redraw_parameters(Random& random, Case& test) {
   const bool symmetric = std::ranges::count(weights.zero_point, 0) == std::ssize(weights.scale);
   const bool stays_symmetric = symmetric && random.chance(0.6);
   for (float& scale : weights.scale) scale = new_scale();
-  for (int32_t& zero : weights.zero_point) zero = stays_symmetric ? 0 : new_zero_point(1, weights.dtype);
+  for (int32_t& zero : weights.zero_point)
+    zero = stays_symmetric ? 0 : new_zero_point(1, weights.dtype);
   if (test.output.scale) {
-    set_output_parameters(test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});
+    set_output_parameters(
+        test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});
   }
 }
 

@@ -87,7 +87,9 @@ void draw_upsampling(Random& random, Geometry& g) {
   const bool square = random.chance(0.7);
   Form form = draw_form();
   for (Axis& axis : g.used_axes()) {
-    axis = {{form.stride, 1, form.pad, form.pad, form.output_padding}, (axis.size + 1) / 2, form.kernel};
+    axis = {{form.stride, 1, form.pad, form.pad, form.output_padding},
+            (axis.size + 1) / 2,
+            form.kernel};
     if (!square) form = draw_form();
   }
   if (random.chance(0.15)) {

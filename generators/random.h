@@ -26,7 +26,8 @@ class Random {
 
   // Both ends are included; they may be at most 2^32 apart.
   int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(((next() >> 32) * static_cast<uint64_t>(high - low + 1)) >> 32);
+    return low +
+           static_cast<int64_t>(((next() >> 32) * static_cast<uint64_t>(high - low + 1)) >> 32);
   }
   size_t below(size_t count) { return between(0, static_cast<int64_t>(count) - 1); }
   double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }

@@ -11,11 +11,23 @@ namespace {
 void draw_types(Random& random, Habits& habits) {
   using enum DType;
   using Types = std::tuple<DType, DType, DType>;
-  std::tie(habits.input, habits.weights, habits.output) = random.weighted<Types>({
-      {28, {u8, s8, u8}}, {24, {s8, s8, s8}}, {16, {u8, u8, u8}}, {4, {u8, s8, s8}},
-      {3, {s8, s8, u8}},  {6, {u8, s8, s32}}, {5, {s8, s8, s32}}, {3, {u8, u8, s32}},
-      {3, {u8, s8, f32}}, {2, {s8, s8, f32}}, {1, {u8, u8, f32}}, {1, {u8, u8, s8}},
-      {1, {s8, u8, u8}},  {1, {s8, u8, s8}},  {1, {s8, u8, s32}}, {1, {s8, u8, f32}}});
+  std::tie(habits.input, habits.weights, habits.output) =
+      random.weighted<Types>({{28, {u8, s8, u8}},
+                              {24, {s8, s8, s8}},
+                              {16, {u8, u8, u8}},
+                              {4, {u8, s8, s8}},
+                              {3, {s8, s8, u8}},
+                              {6, {u8, s8, s32}},
+                              {5, {s8, s8, s32}},
+                              {3, {u8, u8, s32}},
+                              {3, {u8, s8, f32}},
+                              {2, {s8, s8, f32}},
+                              {1, {u8, u8, f32}},
+                              {1, {u8, u8, s8}},
+                              {1, {s8, u8, u8}},
+                              {1, {s8, u8, s8}},
+                              {1, {s8, u8, s32}},
+                              {1, {s8, u8, f32}}});
 }
 
 ZeroPoint draw_zero_style(Random& random, int zero_weight) {
@@ -77,7 +89,8 @@ void draw_weight_parameters(Random& random, const Habits& habits, bool power_of_
   for (int64_t i = 1; i < count; ++i) {
     // Near enough to each other that one output scale shows every channel.
     const double exponent = random.uniform(-1.5, 1.5);
-    weights.scale[i] *= static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+    weights.scale[i] *=
+        static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
     if (!one_zero_point) weights.zero_point[i] = draw_zero_point(random, style, weights.dtype);
   }
   // Kernels take a short cut when the weights are symmetric, and some look at the first entry only.
@@ -104,7 +117,8 @@ void draw_clamp(Random& random, Clamp clamp, Output& output) {
 // One call that differs from the last in one respect, so that a stale value has one suspect.
 Call draw_earlier_call(Random& random, const Case& test, const Contract& contract) {
   Call call{test.input(), test.output};
-  if (contract.reuse_across_shapes && random.chance(contract.reuse_across_parameters ? 0.35 : 0.75)) {
+  if (contract.reuse_across_shapes &&
+      random.chance(contract.reuse_across_parameters ? 0.35 : 0.75)) {
     Geometry geometry = geometry_of(test);
     const int axis = static_cast<int>(random.between(-1, geometry.rank - 1));
     int64_t& extent = axis < 0 ? geometry.batch : geometry.axes[axis].size;
@@ -146,8 +160,8 @@ int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
     case ZeroPoint::any:
       break;
   }
-  return saturate(type, random.chance(0.3) ? middle(type) + random.between(-8, 8)
-                                           : random.between(low, high));
+  return saturate(
+      type, random.chance(0.3) ? middle(type) + random.between(-8, 8) : random.between(low, high));
 }
 
 Habits draw_habits(Random& random) {
@@ -174,7 +188,8 @@ void redraw_dimensions(Random& random, Recipe& recipe, bool network_like) {
     recipe.concat = draw_concat_form(random);
     return;
   }
-  geometry = (network_like ? draw_network_layer : draw_geometry)(random, geometry.op, geometry.rank);
+  geometry =
+      (network_like ? draw_network_layer : draw_geometry)(random, geometry.op, geometry.rank);
   // Just off a real layer is where a fast path admits what it cannot compute.
   if (network_like && random.chance(0.4)) mutate_geometry(random, geometry);
   limit_work(random, geometry);

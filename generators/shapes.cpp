@@ -77,7 +77,8 @@ Axis draw_axis(Random& random, Op op, const Switches& on) {
     axis.kernel =
         random.weighted<int64_t>({{17, 1}, {20, 2}, {38, 3}, {8, 4}, {11, 5}, {2, 6}, {4, 7}});
   }
-  if (on.strided) axis.stride = random.weighted<int64_t>({{22, 1}, {50, 2}, {18, 3}, {7, 4}, {3, 5}});
+  if (on.strided)
+    axis.stride = random.weighted<int64_t>({{22, 1}, {50, 2}, {18, 3}, {7, 4}, {3, 5}});
   if (on.dilated) axis.dilation = random.weighted<int64_t>({{25, 1}, {50, 2}, {18, 3}, {7, 4}});
   draw_padding(random, on.padding, axis);
   if (op == Op::conv_transpose) {
@@ -180,7 +181,7 @@ void mend(Geometry& geometry) {
 }
 
 void limit_work(Random& random, Geometry& g) {
-  const double bound = random.weighted<double>({{70, 8e4}, {26, 4e5}, {4, 3e6}});
+  const double bound = random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, 3e6}});
   std::vector<int64_t*> dimensions{&g.batch, &g.groups, &g.group_inputs, &g.group_outputs};
   for (Axis& axis : g.used_axes()) dimensions.push_back(&axis.size);
   const int64_t* largest = *std::ranges::max_element(dimensions, {}, [](auto* d) { return *d; });
@@ -188,6 +189,11 @@ void limit_work(Random& random, Geometry& g) {
   for (int attempt = 0; attempt < 200 && effort(g) > bound; ++attempt) {
     int64_t* dimension = random.element(dimensions);
     if (dimension == largest && (attempt < 100 || effort(g) < 6e5)) continue;
+    // A large kernel means little on an image that it mostly hangs over.
+    const auto is_spanned = [&](const Axis& a) {
+      return dimension == &a.size && a.size <= a.kernel;
+    };
+    if (attempt < 100 && effort(g) < 6e5 && std::ranges::any_of(g.axes, is_spanned)) continue;
     const bool channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
     if ((channels || dimension == &g.groups) && *dimension <= 16 && attempt < 30) continue;
     if (channels && g.group_inputs == g.group_outputs) {
@@ -200,7 +206,8 @@ void limit_work(Random& random, Geometry& g) {
   // What is left to blame is the windows, which changes of rank and of kernel can pile up.
   for (int attempt = 0; attempt < 100 && g.rank > 0 && effort(g) > 4e6; ++attempt) {
     Axis& axis = g.axes[random.below(g.rank)];
-    for (int64_t* part : {&axis.size, &axis.kernel, &axis.dilation, &axis.stride}) *part = (*part + 1) / 2;
+    for (int64_t* part : {&axis.size, &axis.kernel, &axis.dilation, &axis.stride})
+      *part = (*part + 1) / 2;
     axis.pad_begin /= 2;
     axis.pad_end /= 2;
     mend(g);
@@ -259,11 +266,12 @@ void mutate_geometry(Random& random, Geometry& g) {
       for (int i = 0; i < g.rank; ++i) g.axes[i].size = donor.axes[i].size;
       break;
     case 6:
-      on_axes([&](Axis& a, const Axis&) { a.size = random.between(1, random.chance(0.5) ? 3 : 18); });
+      on_axes(
+          [&](Axis& a, const Axis&) { a.size = random.between(1, random.chance(0.5) ? 3 : 18); });
       break;
     case 7:
     case 8:
-      g.groups = channels(g.groups);
+      g.groups = random.chance(0.45) ? 8 * random.between(1, 4) : channels(g.groups);
       break;
     case 9:
       on_axes([&](Axis& a, const Axis& from) {

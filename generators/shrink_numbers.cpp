@@ -86,7 +86,9 @@ void simplify_scales(Shrinker& shrinker) {
   if (!shrinker.best().output.scale) return;
   for (const float scale : simpler_scales(shrinker.best().output.scale.value_or(1))) {
     if (scale == 0) continue;
-    const auto set = [&](Case& test) { set_output_parameters(test, {scale, test.output.zero_point}); };
+    const auto set = [&](Case& test) {
+      set_output_parameters(test, {scale, test.output.zero_point});
+    };
     if (shrinker.attempt(set)) break;
   }
   for (size_t i = 0; i < shrinker.best().earlier_calls.size(); ++i) {
@@ -107,7 +109,8 @@ void simplify_zero_points(Shrinker& shrinker) {
   }
   for (size_t t = 0; t < tensor_count(shrinker.best()); ++t) {
     for (const int32_t zero : nearer_zero(tensor_at(shrinker.best(), t).zero_point.back())) {
-      if (shrinker.attempt_refitted([&](Case& test) { set_zero_point(tensor_at(test, t), zero); }) ||
+      if (shrinker.attempt_refitted(
+              [&](Case& test) { set_zero_point(tensor_at(test, t), zero); }) ||
           shrinker.attempt_refitted(
               [&](Case& test) { std::ranges::fill(tensor_at(test, t).zero_point, zero); })) {
         break;

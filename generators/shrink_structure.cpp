@@ -55,7 +55,7 @@ void lower_tied_dimensions(Shrinker& shrinker) {
   const int rank = geometry_of(shrinker.best()).rank;
   for (int first = 0; first < rank; ++first) {
     for (int last = first; last < rank; ++last) {
-      const auto together = [&](int64_t Axis::*part, int64_t least, const auto& also) {
+      const auto together = [&](int64_t Axis::* part, int64_t least, const auto& also) {
         lower(
             shrinker, least, [&](Geometry& g) { return g.axes[last].*part; },
             [&](Geometry& g, int64_t v) {
@@ -74,7 +74,7 @@ void lower_tied_dimensions(Shrinker& shrinker) {
       together(&Axis::stride, 1,
                [](Axis& a, int64_t less) { a.kernel = std::max<int64_t>(a.kernel - less, 1); });
       if (first == last) continue;
-      for (int64_t Axis::*part : std::initializer_list<int64_t Axis::*>{
+      for (int64_t Axis::* part : std::initializer_list<int64_t Axis::*>{
                &Axis::size, &Axis::kernel, &Axis::stride, &Axis::dilation}) {
         together(part, 1, [](Axis&, int64_t) {});
       }
@@ -108,18 +108,21 @@ void merge_dimensions(Shrinker& shrinker) {
 
 void shrink_earlier_inputs(Shrinker& shrinker) {
   for (size_t call = 0; call < shrinker.best().earlier_calls.size(); ++call) {
-    shrinker.attempt([&](Case& test) { resize(test.earlier_calls[call].input, test.input().shape); });
+    shrinker.attempt(
+        [&](Case& test) { resize(test.earlier_calls[call].input, test.input().shape); });
     for (size_t axis = 0; axis + 1 < shrinker.best().input().shape.size(); ++axis) {
       Shape shape = shrinker.best().earlier_calls[call].input.shape;
       for (const int64_t extent : smaller_integers(shape[axis], 1)) {
         shape[axis] = extent;
-        if (shrinker.attempt([&](Case& test) { resize(test.earlier_calls[call].input, shape); })) break;
+        if (shrinker.attempt([&](Case& test) { resize(test.earlier_calls[call].input, shape); }))
+          break;
       }
     }
   }
 }
 
-void cut_concat(Case& test, size_t axis, std::optional<size_t> only, int64_t extent, bool keep_end) {
+void cut_concat(Case& test, size_t axis, std::optional<size_t> only, int64_t extent,
+                bool keep_end) {
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     if (only && *only != i) continue;
     Shape shape = test.inputs[i].shape;
@@ -132,8 +135,9 @@ void lower_concat_extent(Shrinker& shrinker, size_t axis, std::optional<size_t> 
   for (bool progress = true; progress;) {
     const int64_t now = shrinker.best().inputs[only.value_or(0)].shape[axis];
     progress = std::ranges::any_of(smaller_integers(now, 1), [&](int64_t extent) {
-      return shrinker.attempt_reshaped([&](Case& t) { cut_concat(t, axis, only, extent, false); }) ||
-             shrinker.attempt([&](Case& t) { cut_concat(t, axis, only, extent, true); });
+      return shrinker.attempt_reshaped([&](Case& t) {
+        cut_concat(t, axis, only, extent, false);
+      }) || shrinker.attempt([&](Case& t) { cut_concat(t, axis, only, extent, true); });
     });
   }
 }

@@ -44,7 +44,8 @@ void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
   for (const float scale : tensor.scale) weigh_scale(scale, c);
   for (const int32_t zero_point : tensor.zero_point) weigh_zero_point(zero_point, c);
   const size_t run = tensor.data.size() / tensor.zero_point.size();
-  c[kPatterns] += flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());
+  c[kPatterns] +=
+      flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());
   for (size_t i = 0; i < tensor.data.size(); ++i) {
     c[kMagnitudes] += std::abs(static_cast<double>(tensor.data[i]) - tensor.zero_point[i / run]);
   }

@@ -70,7 +70,8 @@ Case qcat_outline(int64_t index, Random&) {
   test.axis = axis;
   test.output.dtype = type;
   for (int i = 0; i < 2; ++i) {
-    test.inputs.push_back({type, shape, {1}, {0}, {}, i < contiguous ? Shape{} : reversed_strides(shape)});
+    test.inputs.push_back(
+        {type, shape, {1}, {0}, {}, i < contiguous ? Shape{} : reversed_strides(shape)});
   }
   return test;
 }

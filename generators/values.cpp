@@ -77,7 +77,8 @@ void make_cancel(Random& random, Case& test, double noise) {
       std::copy_n(values, half, values + half);
       if (channels % 2 == 1) values[channels - 1] = input.zero_point[0];
       for (int64_t c = 0; c < channels; ++c) {
-        if (random.chance(noise)) values[c] = saturate(input.dtype, values[c] + random.pick({-1, 1}));
+        if (random.chance(noise))
+          values[c] = saturate(input.dtype, values[c] + random.pick({-1, 1}));
       }
     }
   });

@@ -21,3 +21,6 @@ quantcheck_plugin(planted
   LINK quantcheck_scalar)
 
 add_subdirectory(libraries)
+if(QUANTCHECK_TESTS)
+  add_subdirectory(confirm)
+endif()

@@ -37,13 +37,14 @@ Layer::Layer(const qc_problem& problem)
   for (int i = 0; i < input.rank - rank - 1; ++i) batch *= input.shape[i];
   for (int i = 0; i < rank; ++i) {
     const int dim = i + (channels_first ? 2 : 1);
-    axes[3 - rank + i] = {input.shape[dim],      problem.output->shape[dim], problem.weights->shape[dim],
-                          problem.strides[i],    problem.dilations[i],       problem.pads_begin[i],
-                          problem.pads_end[i],   problem.output_padding[i]};
+    axes[3 - rank + i] = {
+        input.shape[dim],    problem.output->shape[dim], problem.weights->shape[dim],
+        problem.strides[i],  problem.dilations[i],       problem.pads_begin[i],
+        problem.pads_end[i], problem.output_padding[i]};
   }
 }
 
-std::vector<int64_t> Layer::per_axis(int64_t Extent::*member) const {
+std::vector<int64_t> Layer::per_axis(int64_t Extent::* member) const {
   std::vector<int64_t> values;
   for (const Extent& axis : used_axes()) values.push_back(axis.*member);
   return values;
@@ -84,15 +85,23 @@ int64_t element_count(const qc_tensor& tensor) {
   return count;
 }
 
-int64_t byte_count(const qc_tensor& tensor) { return element_count(tensor) * (is_8_bit(tensor) ? 1 : 4); }
+int64_t byte_count(const qc_tensor& tensor) {
+  return element_count(tensor) * (is_8_bit(tensor) ? 1 : 4);
+}
 
-std::vector<int64_t> shape_of(const qc_tensor& tensor) { return {tensor.shape, tensor.shape + tensor.rank}; }
+std::vector<int64_t> shape_of(const qc_tensor& tensor) {
+  return {tensor.shape, tensor.shape + tensor.rank};
+}
 
 int32_t lowest_of(int32_t dtype) { return std::array{0, INT8_MIN, INT32_MIN, INT32_MIN}[dtype]; }
-int32_t highest_of(int32_t dtype) { return std::array{UINT8_MAX, INT8_MAX, INT32_MAX, INT32_MAX}[dtype]; }
+int32_t highest_of(int32_t dtype) {
+  return std::array{UINT8_MAX, INT8_MAX, INT32_MAX, INT32_MAX}[dtype];
+}
 
 float scale_of(const qc_tensor& tensor) { return tensor.qparam_count > 0 ? tensor.scale[0] : 1.0F; }
-int32_t zero_point_of(const qc_tensor& tensor) { return tensor.qparam_count > 0 ? tensor.zero_point[0] : 0; }
+int32_t zero_point_of(const qc_tensor& tensor) {
+  return tensor.qparam_count > 0 ? tensor.zero_point[0] : 0;
+}
 
 std::vector<float> channel_scales(const qc_problem& problem) {
   return per_channel(*problem.weights, problem.weights->scale);
@@ -113,7 +122,8 @@ std::vector<float> real_bias(const qc_problem& problem) {
   for (int64_t c = 0; c < std::ssize(bias); ++c) {
     bias[c] = problem.bias->dtype == QC_F32
                   ? static_cast<const float*>(problem.bias->data)[c]
-                  : static_cast<float>(double{bias[c]} * scale_of(*problem.inputs[0]) * load(*problem.bias, c));
+                  : static_cast<float>(double{bias[c]} * scale_of(*problem.inputs[0]) *
+                                       load(*problem.bias, c));
   }
   return bias;
 }

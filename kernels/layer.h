@@ -38,7 +38,7 @@ struct Layer {
   const Extent& h() const { return axes[1]; }
   const Extent& w() const { return axes[2]; }
   std::span<const Extent> used_axes() const { return std::span(axes).last(rank); }
-  std::vector<int64_t> per_axis(int64_t Extent::*member) const;
+  std::vector<int64_t> per_axis(int64_t Extent::* member) const;
 
   int64_t inputs() const { return groups * group_inputs; }
   int64_t outputs() const { return groups * group_outputs; }
@@ -62,8 +62,12 @@ int64_t byte_count(const qc_tensor& tensor);
 std::vector<int64_t> shape_of(const qc_tensor& tensor);
 int32_t lowest_of(int32_t dtype);
 int32_t highest_of(int32_t dtype);
-inline bool is_8_bit(const qc_tensor& tensor) { return tensor.dtype == QC_U8 || tensor.dtype == QC_S8; }
-inline bool has_bias(const qc_problem& p, qc_dtype type) { return p.bias != nullptr && p.bias->dtype == type; }
+inline bool is_8_bit(const qc_tensor& tensor) {
+  return tensor.dtype == QC_U8 || tensor.dtype == QC_S8;
+}
+inline bool has_bias(const qc_problem& p, qc_dtype type) {
+  return p.bias != nullptr && p.bias->dtype == type;
+}
 
 // 1 and 0 for a tensor that has none.
 float scale_of(const qc_tensor& tensor);

@@ -28,11 +28,10 @@ std::optional<std::string> find_reuse_breach(const Contract& contract, const Cas
     if (!contract.reuse_across_shapes && call.input.shape != test.input().shape) {
       return "the kernel does not declare reuse across shapes, and an earlier call has another";
     }
-    if (!contract.reuse_across_parameters &&
-        (call.input.scale != test.input().scale ||
-         call.input.zero_point != test.input().zero_point ||
-         call.output.scale != test.output.scale ||
-         call.output.zero_point != test.output.zero_point)) {
+    if (!contract.reuse_across_parameters && (call.input.scale != test.input().scale ||
+                                              call.input.zero_point != test.input().zero_point ||
+                                              call.output.scale != test.output.scale ||
+                                              call.output.zero_point != test.output.zero_point)) {
       return "the kernel does not declare reuse across scales and zero points, and an earlier call "
              "has others";
     }

@@ -26,7 +26,7 @@ std::string tensor_text(const Case& test, const Tensor& tensor) {
   return text;
 }
 
-std::string attribute(const Case& test, std::string_view name, int64_t Window::*member) {
+std::string attribute(const Case& test, std::string_view name, int64_t Window::* member) {
   Shape values;
   for (const Window& window : test.windows) values.push_back(window.*member);
   const bool plain = std::ranges::all_of(values, [&](int64_t v) { return v == Window{}.*member; });
@@ -57,7 +57,8 @@ std::string describe(const Case& test) {
   text += attribute(test, "output_padding", &Window::output_padding);
   if (test.is_concat()) text += fmt::format(" axis={}", test.axis);
   if (test.threads != 1) text += fmt::format(" threads={}", test.threads);
-  if (!test.earlier_calls.empty()) text += fmt::format(" earlier_calls={}", test.earlier_calls.size());
+  if (!test.earlier_calls.empty())
+    text += fmt::format(" earlier_calls={}", test.earlier_calls.size());
   for (const Tensor& input : test.inputs) {
     text += (&input == &test.input() ? ": " : ", ") + tensor_text(test, input);
   }

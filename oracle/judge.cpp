@@ -75,7 +75,8 @@ bool matches_model(const Output& output, const Reference& reference, size_t i, d
       rounding_interval(rounding, static_cast<int32_t>(reference.accumulator(i)),
                         scaling.unit / step, scaling.power_of_two && is_power_of_two(step));
   const auto stored = [&](double steps) {
-    return std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
+    return std::clamp<double>(steps + output.zero_point, output.lower_clamp(),
+                              output.upper_clamp());
   };
   return got >= stored(allowed.low) && got <= stored(allowed.high);
 }

@@ -40,7 +40,8 @@ int64_t memory_extent(const Tensor& tensor) {
   const int64_t count = element_count(tensor.shape);
   if (tensor.strides.empty() || count == 0) return count;
   int64_t last = 0;
-  for (size_t i = 0; i < tensor.shape.size(); ++i) last += (tensor.shape[i] - 1) * tensor.strides[i];
+  for (size_t i = 0; i < tensor.shape.size(); ++i)
+    last += (tensor.shape[i] - 1) * tensor.strides[i];
   return last + 1;
 }
 

@@ -57,7 +57,8 @@ TEST_CASE("each rounding model has its own ties") {
   CHECK(apply_rounding(fixed_double, -2, 0.25) == -1);  // The right shift rounds away from zero.
 }
 
-TEST_CASE("a declared model is exact for powers of two, and allows a multiplier's error otherwise") {
+TEST_CASE(
+    "a declared model is exact for powers of two, and allows a multiplier's error otherwise") {
   CHECK(judged(product(1, 1, 2), 1).passed());
   CHECK(judged(product(1, 1, 2), 0, Rounding::f32_half_even).passed());
   CHECK(judged(product(1, 1, 2), 1, Rounding::f32_half_even).misrounded.size() == 1);
@@ -101,7 +102,9 @@ TEST_CASE("an accumulator and a concat that only copies must be exact") {
   CHECK(judged(test, (1 << 24) + 1).passed());
   CHECK_FALSE(judged(test, 1 << 24).passed());
 
-  Case concat{.op = Op::concat, .inputs = {{DType::s32, {1}, {1}, {0}, {(1 << 24) + 1}}}, .output = {DType::s32}};
+  Case concat{.op = Op::concat,
+              .inputs = {{DType::s32, {1}, {1}, {0}, {(1 << 24) + 1}}},
+              .output = {DType::s32}};
   CHECK_FALSE(judged(concat, 1 << 24).passed());
   concat.output.scale = 0.5F;
   CHECK(judged(concat, 1 << 25).passed());
@@ -120,7 +123,9 @@ TEST_CASE("a breach of the contract is named") {
   Case test = product(255, 127, 256);
   test.input() = {DType::u8, {1, 3}, {1}, {0}, {255, 0, 255}};
   test.weights = {DType::s8, {1, 3}, {1}, {0}, {127, -128, 127}};
-  const auto breach = [&](const Contract& contract) { return find_breach(contract, test, references_of(test)).value_or(""); };
+  const auto breach = [&](const Contract& contract) {
+    return find_breach(contract, test, references_of(test)).value_or("");
+  };
   CHECK(breach({.saturation = Saturation::adjacent}).empty());
   CHECK(testing::contains(breach({.saturation = Saturation::any}), "255*127 + 255*127 = 64770"));
   CHECK(testing::contains(breach({.even_weights = true}), "127"));

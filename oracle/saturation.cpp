@@ -36,7 +36,8 @@ std::pair<int64_t, int64_t> locate_pair(std::span<const int16_t> patch, const in
   std::vector<int64_t> order(patch.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, product);
-  const size_t first = overflows_int16(product(order[0]) + product(order[1])) ? 0 : order.size() - 2;
+  const size_t first =
+      overflows_int16(product(order[0]) + product(order[1])) ? 0 : order.size() - 2;
   return std::minmax(order[first], order[first + 1]);
 }
 
@@ -64,7 +65,8 @@ bool has_saturating_pair(std::span<const int16_t> patch, const int16_t* weights,
     int16_t overflow = 0;
     for (size_t k = 1; k < patch.size(); ++k) {
       const auto wrapped = static_cast<int16_t>(product(k - 1) + product(k));
-      overflow = static_cast<int16_t>(overflow | ((wrapped ^ product(k - 1)) & (wrapped ^ product(k))));
+      overflow =
+          static_cast<int16_t>(overflow | ((wrapped ^ product(k - 1)) & (wrapped ^ product(k))));
     }
     return overflow < 0;
   }
@@ -105,9 +107,10 @@ std::optional<SaturatingPair> find_saturating_pair(const Case& test, Saturation 
 }
 
 std::string describe(const SaturatingPair& pair) {
-  return fmt::format("products {} and {} of output channel {} give {}*{} + {}*{} = {}, outside int16",
-                     pair.index[0], pair.index[1], pair.channel, pair.input[0], pair.weight[0],
-                     pair.input[1], pair.weight[1], pair.sum());
+  return fmt::format(
+      "products {} and {} of output channel {} give {}*{} + {}*{} = {}, outside int16",
+      pair.index[0], pair.index[1], pair.channel, pair.input[0], pair.weight[0], pair.input[1],
+      pair.weight[1], pair.sum());
 }
 
 }  // namespace quantcheck

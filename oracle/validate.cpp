@@ -87,7 +87,8 @@ class Validator {
     for (const int32_t value : t.zero_point) fits(field, ".zero_point", value, t.dtype);
     require(t.scale.size() == t.zero_point.size(), field, ".zero_point",
             "has {} entries and scale has {}", t.zero_point.size(), t.scale.size());
-    require(t.strides.empty() || test_.is_concat(), field, ".strides", "only concat inputs have it");
+    require(t.strides.empty() || test_.is_concat(), field, ".strides",
+            "only concat inputs have it");
   }
 
   void activation(std::string_view field, const Tensor& t) {
@@ -130,7 +131,8 @@ class Validator {
     std::ranges::sort(by_stride);
     int64_t covered = 1;
     for (const auto& [stride, extent] : by_stride) {
-      require(stride >= covered, field, ".strides", "{} makes dimensions overlap in memory", stride);
+      require(stride >= covered, field, ".strides", "{} makes dimensions overlap in memory",
+              stride);
       covered += stride * (extent - 1);
     }
     size_limit(field, ".strides", {covered});
@@ -255,9 +257,10 @@ class Validator {
     require(std::ssize(bias.data) == test_.output_channels(), "bias", ".data",
             "has {} values for {} output channels", bias.data.size(), test_.output_channels());
     for (const double value : bias.data) {
-      const bool exact = bias.dtype == DType::s32
-                             ? value == std::trunc(value) && value >= INT32_MIN && value <= INT32_MAX
-                             : std::isfinite(value) && value == static_cast<float>(value);
+      const bool exact =
+          bias.dtype == DType::s32
+              ? value == std::trunc(value) && value >= INT32_MIN && value <= INT32_MAX
+              : std::isfinite(value) && value == static_cast<float>(value);
       require(exact, "bias", ".data", "{} is not an {}", value, name_of(bias.dtype));
     }
   }

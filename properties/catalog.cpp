@@ -27,7 +27,8 @@ bool may_match(std::string_view glob, std::string_view prefix) {
   const std::string_view literal = glob.substr(0, glob.find_first_of("*?["));
   // The planted faults are wrong on purpose, so only a pattern that names them takes them.
   if (prefix == kPlanted) return literal.starts_with("planted");
-  return literal.starts_with(prefix) || (literal.size() < glob.size() && prefix.starts_with(literal));
+  return literal.starts_with(prefix) ||
+         (literal.size() < glob.size() && prefix.starts_with(literal));
 }
 
 Launch launch_of(fs::path plugin, bool preload, const std::string& runner) {
@@ -49,7 +50,8 @@ fs::path runtime_directory() {
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
 }
 
-Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner) : runner_(std::move(runner)) {
+Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner)
+    : runner_(std::move(runner)) {
   std::vector<fs::path> seen;
   for (const fs::path& plugin : plugins) {
     const fs::path path = fs::absolute(plugin).lexically_normal();
@@ -73,7 +75,8 @@ const std::vector<KernelInfo>& Catalog::load(const Library& library) {
   missing.name = fmt::format("{}*", library.prefix);
   missing.unavailable = fmt::format("not built: {}", library.remedy);
   try {
-    if (fs::exists(plugin)) return entry->second = list_plugin_kernels(launch_of(plugin, true, runner_));
+    if (fs::exists(plugin))
+      return entry->second = list_plugin_kernels(launch_of(plugin, true, runner_));
   } catch (const Error& error) {
     if (!runner_.empty()) throw;
     missing.unavailable = fmt::format("{}; {}", error.what(), library.remedy);
@@ -104,7 +107,8 @@ std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
     for (const KernelInfo& kernel : load(library)) {
       // The names in a missing library are not known, so any pattern under its prefix may mean one.
       const bool stands_in = kernel.name.ends_with('*') && matches_glob(kernel.name, glob);
-      if ((stands_in || matches_glob(glob, kernel.name)) && !has_kernel(found, kernel.name)) found.push_back(kernel);
+      if ((stands_in || matches_glob(glob, kernel.name)) && !has_kernel(found, kernel.name))
+        found.push_back(kernel);
     }
   }
   return found;

@@ -23,7 +23,8 @@ size_t count_failures(const std::vector<Observation>& runs) {
 void nudge_values(Random& random, const Contract& contract, Case& test) {
   const auto nudge = [&](Tensor& tensor) {
     const int64_t reach = random.pick<int64_t>({0, 2, 8, 30});
-    for (int32_t& value : tensor.data) value = saturate(tensor.dtype, value + random.between(-reach, reach));
+    for (int32_t& value : tensor.data)
+      value = saturate(tensor.dtype, value + random.between(-reach, reach));
   };
   for (Tensor& input : test.inputs) nudge(input);
   nudge(test.weights);
@@ -32,7 +33,8 @@ void nudge_values(Random& random, const Contract& contract, Case& test) {
 
 class Evidence {
  public:
-  Evidence(const Experiments& experiments, const Observation& shrunk) : experiments_(experiments), shrunk_(shrunk) {
+  Evidence(const Experiments& experiments, const Observation& shrunk)
+      : experiments_(experiments), shrunk_(shrunk) {
     same_parameters.push_back(shrunk);
   }
 
@@ -43,12 +45,15 @@ class Evidence {
       (i % 4 == 3 ? nudge_values : fill)(random_, contract, test);
       return test;
     });
-    sample(other_parameters, kWantedFailures, kMostFills / 2, [&](int) { return redrawn(shrunk_.test); });
-    sample(other_shapes, 4, work_of(unshrunk) < 1e6 ? 12 : 1, [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
+    sample(other_parameters, kWantedFailures, kMostFills / 2,
+           [&](int) { return redrawn(shrunk_.test); });
+    sample(other_shapes, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
+           [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
     for (const Change& change : single_changes(shrunk_.test)) {
       const std::optional<Case> changed = apply_change(change, shrunk_.test, contract);
       if (!changed) continue;
-      sample(other_shapes, count_failures(other_shapes) + 1, 2, [&](int) { return redrawn(*changed); });
+      sample(other_shapes, count_failures(other_shapes) + 1, 2,
+             [&](int) { return redrawn(*changed); });
     }
     for (const auto* runs : {&same_parameters, &other_parameters}) {
       for (const Observation& run : *runs) ever_wrong.insert(run.wrong.begin(), run.wrong.end());
@@ -73,7 +78,8 @@ class Evidence {
       Case test = draw(i);
       if (find_flaw(test)) continue;
       // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
-      const std::optional<Result> result = experiments_.run(std::move(test), Experiments::Account::by_model);
+      const std::optional<Result> result =
+          experiments_.run(std::move(test), Experiments::Account::by_model);
       if (!result) continue;
       if (auto seen = result->observe(shrunk_.rounding)) runs.push_back(std::move(*seen));
     }
@@ -94,16 +100,19 @@ size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Obse
 }
 
 // Any gross error lands on a clamp half of the time, so only the values between them count.
-bool is_informative(const Hypothesis& hypothesis, const std::vector<const Observation*>& explained) {
+bool is_informative(const Hypothesis& hypothesis,
+                    const std::vector<const Observation*>& explained) {
   if (explained.size() < kLeastFailures) return false;
   const auto is_telling = [&](const Observation* run) { return hypothesis.is_telling(run->test); };
   if (hypothesis.is_telling && std::ranges::none_of(explained, is_telling)) return false;
-  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow) return true;
+  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
+    return true;
   std::set<double> values;
   for (const Observation* run : explained) {
     for (const size_t i : run->wrong) {
       const Output& output = run->test.output;
-      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp()) values.insert(run->got[i]);
+      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp())
+        values.insert(run->got[i]);
     }
   }
   return values.size() >= 3;
@@ -133,8 +142,10 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
     if (count > allowed) return std::nullopt;
     unexplained += count;
   }
-  const size_t contradictions = count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
-  if (4 * contradictions > count_failures(evidence.same_parameters) || !is_informative(hypothesis, explained)) {
+  const size_t contradictions =
+      count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
+  if (4 * contradictions > count_failures(evidence.same_parameters) ||
+      !is_informative(hypothesis, explained)) {
     return std::nullopt;
   }
   return 100 * unexplained + contradictions +
@@ -143,7 +154,8 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 
 }  // namespace
 
-const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
+const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk,
+                             const Case& unshrunk) {
   const std::optional<Observation> seen = shrunk.observe(experiments.contract().rounding);
   if (!seen) return nullptr;
   std::vector<const Hypothesis*> candidates;

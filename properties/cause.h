@@ -7,6 +7,7 @@ namespace quantcheck {
 
 // The one cause whose model predicts the shrunk failure and failures on fresh data. Null if no
 // model does, or if models of two causes cannot be told apart. `unshrunk` lends a larger shape.
-const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk,
+                             const Case& unshrunk);
 
 }  // namespace quantcheck

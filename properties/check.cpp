@@ -33,13 +33,14 @@ Values right_values(const Output& output, const Reference& reference) {
 }
 
 Failure memory_failure(const Stop& stop, std::string_view step) {
-  constexpr std::string_view kBuffers[] = {"input",        "weights",           "bias",
-                                           "weight scales", "weight zero points", "output"};
+  constexpr std::string_view kBuffers[] = {
+      "input", "weights", "bias", "weight scales", "weight zero points", "output"};
   constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
   const std::string_view buffer = kBuffers[stop.buffer];
   if (stop.reason == WIRE_CHANGED_INPUT) {
     return {Kind::out_of_bounds, Property::inputs_unchanged,
-            fmt::format("{} changes byte {} of the {}", step, stop.code, buffer), std::string(buffer)};
+            fmt::format("{} changes byte {} of the {}", step, stop.code, buffer),
+            std::string(buffer)};
   }
   const bool before = stop.code < 0;
   return {Kind::out_of_bounds, Property::stays_in_bounds,
@@ -60,13 +61,16 @@ Failure failure_of(const Stop& stop, Duration timeout) {
   };
   switch (stop.reason) {
     case WIRE_KERNEL_ERROR:
-      return incomplete(Kind::error, stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
+      return incomplete(Kind::error,
+                        stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
     case WIRE_SIGNALLED:
-      return incomplete(Kind::crash, fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
+      return incomplete(Kind::crash,
+                        fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
     case WIRE_EXITED:
       return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code));
     case WIRE_TIMED_OUT:
-      return incomplete(Kind::timeout, fmt::format("does not return within {} ms", timeout.count()));
+      return incomplete(Kind::timeout,
+                        fmt::format("does not return within {} ms", timeout.count()));
     default:
       return memory_failure(stop, step);
   }
@@ -126,13 +130,16 @@ class Checker {
       judge_placements(execution, call);
     }
     if (!test_.earlier_calls.empty()) {
-      compare(Property::same_when_reused, "a fresh operator", avoid_twin, [](Case& t) { t.earlier_calls.clear(); });
+      compare(Property::same_when_reused, "a fresh operator", avoid_twin,
+              [](Case& t) { t.earlier_calls.clear(); });
     }
     if (test_.layout == Layout::nchw) {
-      compare(Property::same_in_both_layouts, "NHWC", avoid_twin, [](Case& t) { t.layout = Layout::nhwc; });
+      compare(Property::same_in_both_layouts, "NHWC", avoid_twin,
+              [](Case& t) { t.layout = Layout::nhwc; });
     }
     if (test_.threads > 1) {
-      compare(Property::same_at_any_thread_count, "one thread", avoid_twin, [](Case& t) { t.threads = 1; });
+      compare(Property::same_at_any_thread_count, "one thread", avoid_twin,
+              [](Case& t) { t.threads = 1; });
     }
     verdict_.got = std::move(got_);
     return std::move(verdict_);
@@ -146,22 +153,28 @@ class Checker {
       return execution.outputs[placement * references_.size() + call];
     };
     got_ = decode_output(test_, reference.shape, bytes(0));
-    if (reference.size() > 0) mark(verdict_, {Property::every_output_written, Property::same_at_any_address});
+    if (reference.size() > 0)
+      mark(verdict_, {Property::every_output_written, Property::same_at_any_address});
     if (bytes(0) == bytes(1) && bytes(0) == bytes(2)) {
       return judge_call(test_, call, reference, got_, rounding, verdict_);
     }
     std::vector<Values> placements{got_};
-    for (size_t i = 1; i < WIRE_PLACEMENTS; ++i) placements.push_back(decode_output(test_, reference.shape, bytes(i)));
+    for (size_t i = 1; i < WIRE_PLACEMENTS; ++i)
+      placements.push_back(decode_output(test_, reference.shape, bytes(i)));
     if (std::vector<size_t> unwritten = find_unwritten(test_, placements); !unwritten.empty()) {
-      return fail(verdict_, {Kind::mismatch, Property::every_output_written,
-                             fmt::format("{} of {} outputs are never written", unwritten.size(), reference.size()),
-                             "", call, got_, right_values(output_of(test_, call), reference), unwritten});
+      return fail(
+          verdict_,
+          {Kind::mismatch, Property::every_output_written,
+           fmt::format("{} of {} outputs are never written", unwritten.size(), reference.size()),
+           "", call, got_, right_values(output_of(test_, call), reference), unwritten});
     }
-    constexpr std::string_view kPlaces[] = {"end at a page border", "start at a page border", "are misaligned"};
+    constexpr std::string_view kPlaces[] = {"end at a page border", "start at a page border",
+                                            "are misaligned"};
     for (size_t i = 0; i < placements.size(); ++i) {
       judge_call(test_, call, reference, placements[i], rounding, verdict_);
       if (!verdict_.failure) continue;
-      verdict_.failure->detail += fmt::format(" when the buffers {}; elsewhere the result is another", kPlaces[i]);
+      verdict_.failure->detail +=
+          fmt::format(" when the buffers {}; elsewhere the result is another", kPlaces[i]);
       return;
     }
     for (size_t i = 1; i < placements.size() && !verdict_.failure; ++i) {
@@ -174,12 +187,14 @@ class Checker {
                           const Values& other, const std::vector<size_t>& wrong) {
     if (wrong.empty()) return;
     fail(verdict_, {Kind::mismatch, property,
-                    fmt::format("{} of {} outputs differ from those of {}", wrong.size(), got_.size(), other_name),
+                    fmt::format("{} of {} outputs differ from those of {}", wrong.size(),
+                                got_.size(), other_name),
                     "", call, got_, other, wrong});
   }
 
   template <class Edit>
-  void compare(Property property, std::string_view twin_name, const Avoid& avoid, const Edit& edit) {
+  void compare(Property property, std::string_view twin_name, const Avoid& avoid,
+               const Edit& edit) {
     if (verdict_.failure || got_.empty()) return;
     Case twin = test_;
     edit(twin);
@@ -192,7 +207,9 @@ class Checker {
       record_stop(*execution.stop, {}, alone);
     } else {
       other = decode_output(twin, reference.shape, execution.outputs.back());
-      if (other != got_) judge_call(twin, twin.earlier_calls.size(), reference, other, worker_.contract().rounding, alone);
+      if (other != got_)
+        judge_call(twin, twin.earlier_calls.size(), reference, other, worker_.contract().rounding,
+                   alone);
     }
     if (alone.failure) verdict_.failing_twin = twin;
     if (alone.outcome != Outcome::passed) return;
@@ -220,23 +237,33 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
   const Judgement judgement = judge(test, output, reference, got, rounding);
   verdict.outputs += std::ssize(got);
   verdict.clamped += judgement.clamped;
-  if (is_8_bit(output.dtype)) verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
+  if (is_8_bit(output.dtype))
+    verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
   if (!got.empty()) mark(verdict, {Property::close_to_oracle});
   if (!got.empty() && judgement.held_to_model) mark(verdict, {Property::exact_rounding});
   if (judgement.passed()) return;
 
-  Failure failure{Kind::mismatch, Property::close_to_oracle, "", "", call, got, right_values(output, reference), judgement.wrong()};
-  failure.detail = fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
-                               judgement.largest_error, output.dtype == DType::f32 ? "" : " steps");
+  Failure failure{Kind::mismatch,
+                  Property::close_to_oracle,
+                  "",
+                  "",
+                  call,
+                  got,
+                  right_values(output, reference),
+                  judgement.wrong()};
+  failure.detail =
+      fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
+                  judgement.largest_error, output.dtype == DType::f32 ? "" : " steps");
   if (judgement.far.empty()) {
     failure.property = Property::exact_rounding;
-    failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives", failure.wrong.size(),
-                                 got.size(), name_of(rounding));
+    failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",
+                                 failure.wrong.size(), got.size(), name_of(rounding));
   }
   for (const size_t i : judgement.held_to_model ? failure.wrong : std::vector<size_t>{}) {
     const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
                                         reference.scaling(i).unit / reference.step(i, output));
-    failure.expected[i] = std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
+    failure.expected[i] =
+        std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
   }
   fail(verdict, std::move(failure));
 }

@@ -34,7 +34,8 @@ std::vector<std::string> command_of(const Launch& launch) {
 
 std::string shell_quote(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+./:=@,").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+./:=@,").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
   std::string quoted = "'";
@@ -136,7 +137,8 @@ MessageReader Connection::exchange(MessageWriter& request) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     if (!is_open()) open();
     if (send_and_receive(request.frame())) {
-      return MessageReader(std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));
+      return MessageReader(
+          std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));
     }
     close();
   }

@@ -17,7 +17,8 @@ Detection detect(const KernelInfo& kernel, SearchOptions options) {
   Detection detection{.findings = outcome.findings.size()};
   for (const Finding& finding : outcome.findings) {
     const std::optional<Cause> cause = finding.diagnosis.cause;
-    if (cause && has_one_planted_fault(kernel) && name_of(*cause) != planted_class(kernel)) ++detection.wrong_causes;
+    if (cause && has_one_planted_fault(kernel) && name_of(*cause) != planted_class(kernel))
+      ++detection.wrong_causes;
     if (detection.cases_until_found) continue;
     detection.cases_until_found = finding.cases_until_found;
     detection.values = value_count(finding.test);

@@ -14,6 +14,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int64_t kBudget = 10'000;
+constexpr int64_t kCaffe2Budget = 1'600;  // Five times its whole grid.
 constexpr int64_t kMissed = INT64_MAX;
 
 int64_t median(std::vector<int64_t> values) {
@@ -21,7 +22,9 @@ int64_t median(std::vector<int64_t> values) {
   return values.empty() ? 0 : values[values.size() / 2];
 }
 
-std::string count_text(int64_t cases) { return cases == kMissed ? "missed" : std::to_string(cases); }
+std::string count_text(int64_t cases) {
+  return cases == kMissed ? "missed" : std::to_string(cases);
+}
 
 struct Runs {
   std::vector<int64_t> cases;
@@ -39,8 +42,11 @@ struct Runs {
   }
 
   std::string summary() const {
-    return fmt::format("{} of {} found; median {} cases, {} values; right cause for {} of {} mismatches, wrong for {}",
-                       values.size(), cases.size(), count_text(median(cases)), median(values), right_causes, mismatches, wrong_causes);
+    return fmt::format(
+        "{} of {} found; median {} cases, {} values; right cause for {} of {} mismatches, wrong "
+        "for {}",
+        values.size(), cases.size(), count_text(median(cases)), median(values), right_causes,
+        mismatches, wrong_causes);
   }
 };
 
@@ -59,10 +65,13 @@ class Benchmark {
     }
     std::vector<Detection> searches{whole};
     for (int seed = 2; seed <= seeds_; ++seed) {
-      searches.push_back(detect(kernel, {.seed = static_cast<uint64_t>(seed), .cases = kBudget, .stop_at_first = true}));
+      searches.push_back(detect(
+          kernel, {.seed = static_cast<uint64_t>(seed), .cases = kBudget, .stop_at_first = true}));
     }
-    const Detection caffe2 = detect(kernel, {.cases = kBudget, .suite = caffe2_suite(), .stop_at_first = true});
-    const Detection uniform = detect(kernel, {.cases = kBudget, .suite = uniform_suite(), .stop_at_first = true});
+    const Detection caffe2 =
+        detect(kernel, {.cases = kCaffe2Budget, .suite = caffe2_suite(), .stop_at_first = true});
+    const Detection uniform =
+        detect(kernel, {.cases = kBudget, .suite = uniform_suite(), .stop_at_first = true});
 
     const std::lock_guard lock(mutex_);
     Runs own;
@@ -73,17 +82,24 @@ class Benchmark {
     caffe2_.add(kernel, caffe2);
     uniform_.add(kernel, uniform);
     findings_ += whole.findings;
-    fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:>3}/{:<3} {:<22} | {} | {}\n", kernel.name.substr(kPrefix),
-               count_text(median(own.cases)), count_text(std::ranges::max(own.cases)), median(own.values), whole.findings,
-               own.right_causes, own.wrong_causes, whole.cause.empty() ? "-" : whole.cause, baseline(caffe2), baseline(uniform));
+    fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:>3}/{:<3} {:<22} | {} | {}\n",
+               kernel.name.substr(kPrefix), count_text(median(own.cases)),
+               count_text(std::ranges::max(own.cases)), median(own.values), whole.findings,
+               own.right_causes, own.wrong_causes, whole.cause.empty() ? "-" : whole.cause,
+               baseline(caffe2), baseline(uniform));
     std::fflush(stdout);
   }
 
   int conclude() const {
     fmt::print("\nsearch:  {}; worst {} cases\ncaffe2:  {}\nuniform: {}\n", search_.summary(),
-               count_text(search_.cases.empty() ? 0 : std::ranges::max(search_.cases)), caffe2_.summary(), uniform_.summary());
-    fmt::print("{} findings for {} faults; {} false alarms\n", findings_, caffe2_.cases.size(), false_alarms_);
-    return search_.values.size() == search_.cases.size() && search_.wrong_causes == 0 && false_alarms_ == 0 ? 0 : 1;
+               count_text(search_.cases.empty() ? 0 : std::ranges::max(search_.cases)),
+               caffe2_.summary(), uniform_.summary());
+    fmt::print("{} findings for {} faults; {} false alarms\n", findings_, caffe2_.cases.size(),
+               false_alarms_);
+    return search_.values.size() == search_.cases.size() && search_.wrong_causes == 0 &&
+                   false_alarms_ == 0
+               ? 0
+               : 1;
   }
 
  private:
@@ -111,9 +127,11 @@ int main(int argc, char** argv) try {
   using namespace quantcheck;
   Benchmark benchmark(argc > 1 ? std::stoi(argv[1]) : 10);
   const std::vector<KernelInfo> kernels = Catalog().select({argc > 2 ? argv[2] : "planted/*"});
-  fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "fault", "cases", "worst", "values", "findings",
-             "right/wrong cause, first named", "caffe2: cases, values, cause", "uniform: cases, values, cause");
-  parallel_for(kernels.size(), std::thread::hardware_concurrency(), [&](size_t, size_t i) { benchmark.measure(kernels[i]); });
+  fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "fault", "cases", "worst",
+             "values", "findings", "right/wrong cause, first named", "caffe2: cases, values, cause",
+             "uniform: cases, values, cause");
+  parallel_for(kernels.size(), std::thread::hardware_concurrency(),
+               [&](size_t, size_t i) { benchmark.measure(kernels[i]); });
   return benchmark.conclude();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "detection: %s\n", error.what());

@@ -17,8 +17,12 @@ namespace {
 // Walks outward from the shrunk case, to learn which cases share its failure.
 class Surveyor {
  public:
-  Surveyor(const Experiments& experiments, const Result& shrunk, const Failure& failure, Diagnosis& diagnosis)
-      : experiments_(experiments), failure_(failure), diagnosis_(diagnosis), start_(shrunk.trial.test()) {
+  Surveyor(const Experiments& experiments, const Result& shrunk, const Failure& failure,
+           Diagnosis& diagnosis)
+      : experiments_(experiments),
+        failure_(failure),
+        diagnosis_(diagnosis),
+        start_(shrunk.trial.test()) {
     diagnosis.region.add_failure(shrunk.trial.subject());
   }
 
@@ -37,7 +41,8 @@ class Surveyor {
     }
     for (const auto& [subject, values] : cures) {
       std::string text;
-      for (const std::string& value : values) text += (text.empty() ? subject + " = " : " or ") + value;
+      for (const std::string& value : values)
+        text += (text.empty() ? subject + " = " : " or ") + value;
       diagnosis_.vanishes_with.push_back(text);
     }
     if (!slow) sample(unshrunk, kFarthest);
@@ -65,7 +70,8 @@ class Surveyor {
     for (int i = 0; i < (failure_.kind == Kind::mismatch ? 4 : 2); ++i) {
       Case variant = test;
       if (i != (fresh_first ? 1 : 0)) fill(random_, experiments_.contract(), variant);
-      std::optional<Result> result = find_flaw(variant) ? std::nullopt : experiments_.run(std::move(variant));
+      std::optional<Result> result =
+          find_flaw(variant) ? std::nullopt : experiments_.run(std::move(variant));
       if (!result) continue;
       if (!result->verdict.failure) {
         if (!passed) passed = std::move(result);
@@ -101,14 +107,16 @@ std::string explain(const Hypothesis& hypothesis, const Case& test) {
 
 }  // namespace
 
-bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const Result& result, Rounding rounding) {
+bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const Result& result,
+                    Rounding rounding) {
   if (!result.verdict.failure) return false;
   const Failure& failure = *result.verdict.failure;
   if (diagnosis.hypothesis != nullptr) {
     const std::optional<Observation> seen = result.observe(rounding);
     return seen && diagnosis.hypothesis->explains(*seen);
   }
-  if (failure.property == Property::every_output_written || diagnosed.property == Property::every_output_written) {
+  if (failure.property == Property::every_output_written ||
+      diagnosed.property == Property::every_output_written) {
     return failure.property == diagnosed.property;
   }
   return is_same_family(diagnosed, failure);

@@ -22,7 +22,8 @@ struct Diagnosis {
 Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk);
 
 // Whether a failure looks like the diagnosed one, leaving aside its region.
-bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const Result& result, Rounding rounding);
+bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const Result& result,
+                    Rounding rounding);
 
 // Where a mismatch lies: border, channels, batch items, groups, threads. Empty for other kinds.
 std::string locate_errors(const Case& test, const Failure& failure);

@@ -7,7 +7,8 @@ std::optional<Observation> Result::observe(Rounding rounding) const {
   seen.test.tolerance = Tolerance::steps;
   if (!verdict.failure) return seen;
   const Failure& failure = *verdict.failure;
-  if (!failure.has_wrong_values() || failure.call != seen.test.earlier_calls.size()) return std::nullopt;
+  if (!failure.has_wrong_values() || failure.call != seen.test.earlier_calls.size())
+    return std::nullopt;
   seen.got = failure.got;
   seen.wrong = failure.wrong;
   return seen;
@@ -18,9 +19,12 @@ std::optional<Result> Experiments::run(Case test, Account enough) const {
   if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
   Result result{std::move(*trial), {}};
   for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
-    result.verdict = check(worker_, result.trial.test(), result.trial.references(), known_.avoider(worker_));
+    result.verdict =
+        check(worker_, result.trial.test(), result.trial.references(), known_.avoider(worker_));
   }
-  if (!result.verdict.ran() || (result.verdict.failure && explained_ && explained_(result) >= enough)) return std::nullopt;
+  if (!result.verdict.ran() ||
+      (result.verdict.failure && explained_ && explained_(result) >= enough))
+    return std::nullopt;
   return result;
 }
 

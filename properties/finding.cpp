@@ -15,7 +15,8 @@ constexpr Duration kHastyTimeout{100};
 class HastyTimeout {
  public:
   HastyTimeout(Worker& worker, const Failure& failure) : worker_(worker), usual_(worker.timeout()) {
-    if (failure.kind == Kind::timeout) worker.set_timeout(std::min(usual_.value_or(kHastyTimeout), kHastyTimeout));
+    if (failure.kind == Kind::timeout)
+      worker.set_timeout(std::min(usual_.value_or(kHastyTimeout), kHastyTimeout));
   }
   HastyTimeout(const HastyTimeout&) = delete;
   HastyTimeout& operator=(const HastyTimeout&) = delete;
@@ -26,10 +27,12 @@ class HastyTimeout {
   std::optional<Duration> usual_;
 };
 
-std::optional<Result> run_for(const Experiments& experiments, const Case& test, const Failure& failure,
+std::optional<Result> run_for(const Experiments& experiments, const Case& test,
+                              const Failure& failure,
                               bool (*is_alike)(const Failure&, const Failure&)) {
   std::optional<Result> result = experiments.run(test);
-  const bool fails = result && result->verdict.failure && is_alike(failure, *result->verdict.failure);
+  const bool fails =
+      result && result->verdict.failure && is_alike(failure, *result->verdict.failure);
   return fails ? std::move(result) : std::nullopt;
 }
 
@@ -103,8 +106,14 @@ Finding minimise(const Experiments& experiments, const Result& confirmed) {
 CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel) {
   const std::optional<Cause> cause = finding.diagnosis.cause;
   CaseFile file{finding.test};
-  file.finding = {kernel.name, std::string(name_of(finding.failure.kind)), std::string(cause ? name_of(*cause) : ""),
-                  kernel.version, kernel.isa, finding.path, finding.condition, std::nullopt};
+  file.finding = {kernel.name,
+                  std::string(name_of(finding.failure.kind)),
+                  std::string(cause ? name_of(*cause) : ""),
+                  kernel.version,
+                  kernel.isa,
+                  finding.path,
+                  finding.condition,
+                  std::nullopt};
   file.note = finding.failure.detail;
   if (cause) file.note += ": " + finding.diagnosis.explanation;
   if (!finding.reproducible) file.note += " (seen once; it did not fail again in a fresh worker)";

@@ -29,7 +29,8 @@ int64_t pair_loss(const Products& p, size_t run, size_t first, size_t distance) 
   for (size_t start = 0; start < p.inputs.size(); start += run) {
     for (size_t k = first; k + distance < run; ++k) {
       if ((k - first) / distance % 2 != 0) continue;
-      const int64_t sum = unsigned_product(p, start + k) + unsigned_product(p, start + k + distance);
+      const int64_t sum =
+          unsigned_product(p, start + k) + unsigned_product(p, start + k + distance);
       loss += saturated(sum) - sum;
     }
   }
@@ -41,8 +42,10 @@ void add_saturation(Hypotheses& all) {
     all.push_back({Cause::int16_pair_saturation, pairs + " are added in int16, which saturates",
                    model_of_sums(std::move(loss))});
   };
-  add("products 2j and 2j + 1", [](const Products& p) { return pair_loss(p, p.inputs.size(), 0, 1); });
-  add("products 2j + 1 and 2j + 2", [](const Products& p) { return pair_loss(p, p.inputs.size(), 1, 1); });
+  add("products 2j and 2j + 1",
+      [](const Products& p) { return pair_loss(p, p.inputs.size(), 0, 1); });
+  add("products 2j + 1 and 2j + 2",
+      [](const Products& p) { return pair_loss(p, p.inputs.size(), 1, 1); });
   add("channels 2j and 2j + 1 of each tap",
       [](const Products& p) { return pair_loss(p, p.inputs.size() / p.pixels.size(), 0, 1); });
   for (const size_t distance : {2, 4, 8, 16}) {
@@ -54,7 +57,8 @@ void add_saturation(Hypotheses& all) {
 void add_narrow_sums(Hypotheses& all) {
   for (const auto narrow : {wrapped, saturated}) {
     const std::string_view how = narrow == wrapped ? "wraps" : "saturates";
-    for (const size_t run : {size_t{1} << 30, size_t{2}, size_t{4}, size_t{8}, size_t{16}, size_t{32}}) {
+    for (const size_t run :
+         {size_t{1} << 30, size_t{2}, size_t{4}, size_t{8}, size_t{16}, size_t{32}}) {
       for (const bool raw : {false, true}) {
         if (run == 2 && raw && narrow == saturated) continue;  // That is pair saturation.
         const auto loss = [=](const Products& p) {
@@ -76,9 +80,11 @@ void add_narrow_sums(Hypotheses& all) {
     }
   }
   for (const auto narrow : {wrapped, saturated, +[](int64_t v) { return v & 0xFFFF; }}) {
-    all.push_back({Cause::narrow_row_sum, "the sum of the inputs, for the weights' zero point, is kept in 16 bits",
+    all.push_back({Cause::narrow_row_sum,
+                   "the sum of the inputs, for the weights' zero point, is kept in 16 bits",
                    model_of_sums([=](const Products& p) {
-                     const int64_t sum = std::accumulate(p.inputs.begin(), p.inputs.end(), int64_t{0});
+                     const int64_t sum =
+                         std::accumulate(p.inputs.begin(), p.inputs.end(), int64_t{0});
                      return (sum - narrow(sum)) * p.weight_zero;
                    })});
   }
@@ -90,7 +96,8 @@ void add_dropped(Hypotheses& all, const std::string& what,
                  const std::function<bool(int64_t, int64_t, int64_t)>& is_dropped) {
   const auto keeps_some = [=](const Case& test) {
     const Geometry g = geometry_of(test);
-    return !is_dropped(0, g.depth(), g.group_inputs) || !is_dropped(g.depth() - 1, g.depth(), g.group_inputs);
+    return !is_dropped(0, g.depth(), g.group_inputs) ||
+           !is_dropped(g.depth() - 1, g.depth(), g.group_inputs);
   };
   for (const bool raw : {false, true}) {
     const auto loss = [=](const Products& p) {
@@ -102,20 +109,26 @@ void add_dropped(Hypotheses& all, const std::string& what,
       }
       return -lost;
     };
-    all.push_back({Cause::dropped_tail, what + " left out of the sum", model_of_sums(loss), keeps_some});
+    all.push_back(
+        {Cause::dropped_tail, what + " left out of the sum", model_of_sums(loss), keeps_some});
   }
 }
 
 void add_dropped_tails(Hypotheses& all) {
-  add_dropped(all, "the last product is", [](int64_t k, int64_t depth, int64_t) { return k == depth - 1; });
-  add_dropped(all, "the last tap is", [](int64_t k, int64_t depth, int64_t channels) { return k >= depth - channels; });
-  add_dropped(all, "the last input channel is", [](int64_t k, int64_t, int64_t channels) { return k % channels == channels - 1; });
+  add_dropped(all, "the last product is",
+              [](int64_t k, int64_t depth, int64_t) { return k == depth - 1; });
+  add_dropped(all, "the last tap is",
+              [](int64_t k, int64_t depth, int64_t channels) { return k >= depth - channels; });
+  add_dropped(all, "the last input channel is",
+              [](int64_t k, int64_t, int64_t channels) { return k % channels == channels - 1; });
   for (int64_t tile = 2; tile <= 4096; tile *= 2) {
     add_dropped(all, fmt::format("the products after the last multiple of {} are", tile),
                 [=](int64_t k, int64_t depth, int64_t) { return k >= depth / tile * tile; });
     if (tile <= 64) {
       add_dropped(all, fmt::format("the input channels after the last multiple of {} are", tile),
-                  [=](int64_t k, int64_t, int64_t channels) { return k % channels >= channels / tile * tile; });
+                  [=](int64_t k, int64_t, int64_t channels) {
+                    return k % channels >= channels / tile * tile;
+                  });
     }
     if (tile < 32) continue;
     add_dropped(all, fmt::format("the products after the first {} are", tile),
@@ -129,11 +142,14 @@ double clamped(const Output& output, double value) {
   return std::clamp<double>(value, output.lower_clamp(), output.upper_clamp());
 }
 
-double steps_of(const Observation& seen, size_t i) { return seen.reference.in_steps(i, seen.test.output); }
+double steps_of(const Observation& seen, size_t i) {
+  return seen.reference.in_steps(i, seen.test.output);
+}
 
 double by_model(Rounding model, const Observation& seen, size_t i) {
   const Output& output = seen.test.output;
-  if (!output.scale || seen.test.is_concat() || seen.test.has_bias(DType::f32)) return std::nearbyint(steps_of(seen, i));
+  if (!output.scale || seen.test.is_concat() || seen.test.has_bias(DType::f32))
+    return std::nearbyint(steps_of(seen, i));
   return apply_rounding(model, static_cast<int32_t>(seen.reference.accumulator(i)),
                         seen.reference.scaling(i).unit / *output.scale);
 }
@@ -143,10 +159,12 @@ double before_clamp(const Observation& seen, size_t i) {
 }
 
 void add_rounding(Hypotheses& all) {
-  for (const Rounding model : {Rounding::f32_half_even, Rounding::f32_half_away, Rounding::fixed_half_up, Rounding::fixed_double}) {
+  for (const Rounding model : {Rounding::f32_half_even, Rounding::f32_half_away,
+                               Rounding::fixed_half_up, Rounding::fixed_double}) {
     all.push_back({Cause::rounding, fmt::format("the kernel rounds as {} does", name_of(model)),
                    model_of_values([=](const Observation& seen, size_t i) {
-                     return clamped(seen.test.output, by_model(model, seen, i) + seen.test.output.zero_point);
+                     return clamped(seen.test.output,
+                                    by_model(model, seen, i) + seen.test.output.zero_point);
                    })});
   }
   const std::pair<std::string_view, double (*)(double)> rules[] = {
@@ -154,7 +172,8 @@ void add_rounding(Hypotheses& all) {
       {"with ties away from zero", [](double v) { return std::round(v); }},
       {"with ties up", [](double v) { return std::floor(v + 0.5); }},
       {"with ties down", [](double v) { return std::ceil(v - 0.5); }},
-      {"with ties toward zero", [](double v) { return std::copysign(std::ceil(std::abs(v) - 0.5), v); }},
+      {"with ties toward zero",
+       [](double v) { return std::copysign(std::ceil(std::abs(v) - 0.5), v); }},
       {"by adding 0.5 and truncating", [](double v) { return std::trunc(v + 0.5); }},
       {"toward zero", [](double v) { return std::trunc(v); }},
       {"down", [](double v) { return std::floor(v); }},
@@ -168,51 +187,66 @@ void add_rounding(Hypotheses& all) {
         return model_of_values([&](const Observation&, size_t i) {
           // Off an exact tie, the kernel's float32 error decides which side a value falls on.
           const double error = depends_on_float_error(seen.test, seen.reference, i) ||
-                                       !seen.reference.scaling(i).power_of_two || !is_power_of_two(*output.scale)
-                                   ? 1e-4 : 0;
+                                       !seen.reference.scaling(i).power_of_two ||
+                                       !is_power_of_two(*output.scale)
+                                   ? 1e-4
+                                   : 0;
           const auto at = [&](double shift) {
-            return clamped(output, round(steps_of(seen, i) + early + shift) - early + output.zero_point);
+            return clamped(output,
+                           round(steps_of(seen, i) + early + shift) - early + output.zero_point);
           };
           return at(-error) == seen.got[i] ? seen.got[i] : at(error);
         })(seen);
       };
       all.push_back({Cause::rounding,
-                     fmt::format("the kernel rounds {}{}", how, zero_first ? ", after adding the zero point" : ""), model});
+                     fmt::format("the kernel rounds {}{}", how,
+                                 zero_first ? ", after adding the zero point" : ""),
+                     model});
     }
   }
 }
 
 void add_clamps(Hypotheses& all) {
   const auto add = [&](std::string what, double (*finish)(const Output&, double)) {
-    all.push_back({Cause::clamp, std::move(what), model_of_values([=](const Observation& seen, size_t i) {
-                     return finish(seen.test.output, before_clamp(seen, i));
-                   })});
+    all.push_back(
+        {Cause::clamp, std::move(what), model_of_values([=](const Observation& seen, size_t i) {
+           return finish(seen.test.output, before_clamp(seen, i));
+         })});
   };
-  add("the fused clamp is not applied", [](const Output& o, double v) { return std::clamp<double>(v, lowest(o.dtype), highest(o.dtype)); });
-  add("results past the range wrap around", [](const Output& o, double v) {
-    return v - 256 * std::floor((v - lowest(o.dtype)) / 256);
+  add("the fused clamp is not applied", [](const Output& o, double v) {
+    return std::clamp<double>(v, lowest(o.dtype), highest(o.dtype));
   });
-  add("the lower clamp is one too high", [](const Output& o, double v) { return std::max(clamped(o, v), o.lower_clamp() + 1.0); });
-  add("the upper clamp is one too low", [](const Output& o, double v) { return std::min(clamped(o, v), o.upper_clamp() - 1.0); });
-  add("the lower clamp is at a stored 0", [](const Output& o, double v) { return std::min<double>(std::max(v, 0.0), o.upper_clamp()); });
+  add("results past the range wrap around",
+      [](const Output& o, double v) { return v - 256 * std::floor((v - lowest(o.dtype)) / 256); });
+  add("the lower clamp is one too high",
+      [](const Output& o, double v) { return std::max(clamped(o, v), o.lower_clamp() + 1.0); });
+  add("the upper clamp is one too low",
+      [](const Output& o, double v) { return std::min(clamped(o, v), o.upper_clamp() - 1.0); });
+  add("the lower clamp is at a stored 0", [](const Output& o, double v) {
+    return std::min<double>(std::max(v, 0.0), o.upper_clamp());
+  });
   add("the lower clamp is at the zero point", [](const Output& o, double v) {
     return std::min<double>(std::max<double>(v, o.zero_point), o.upper_clamp());
   });
-  add("the upper clamp is at 127", [](const Output& o, double v) { return std::min(clamped(o, v), 127.0); });
+  add("the upper clamp is at 127",
+      [](const Output& o, double v) { return std::min(clamped(o, v), 127.0); });
   add("the clamp comes before the zero point is added", [](const Output& o, double v) {
-    return std::clamp<double>(clamped(o, v - o.zero_point) + o.zero_point, lowest(o.dtype), highest(o.dtype));
+    return std::clamp<double>(clamped(o, v - o.zero_point) + o.zero_point, lowest(o.dtype),
+                              highest(o.dtype));
   });
 }
 
 void add_overflows(Hypotheses& all) {
   const auto add = [&](std::string what, double (*scale)(const Observation&, size_t)) {
-    all.push_back({Cause::requantizer_overflow, std::move(what), model_of_values([=](const Observation& seen, size_t i) {
+    all.push_back({Cause::requantizer_overflow, std::move(what),
+                   model_of_values([=](const Observation& seen, size_t i) {
                      return clamped(seen.test.output, scale(seen, i));
                    })});
   };
-  add("a scaled value past int32 becomes INT32_MIN", [](const Observation& seen, size_t i) -> double {
-    return before_clamp(seen, i) >= 0x1p31 - 256 ? INT32_MIN : before_clamp(seen, i);
-  });
+  add("a scaled value past int32 becomes INT32_MIN",
+      [](const Observation& seen, size_t i) -> double {
+        return before_clamp(seen, i) >= 0x1p31 - 256 ? INT32_MIN : before_clamp(seen, i);
+      });
   add("a scaled value past int32 wraps", [](const Observation& seen, size_t i) {
     return std::remainder(before_clamp(seen, i), 0x1p32);
   });
@@ -220,10 +254,13 @@ void add_overflows(Hypotheses& all) {
     return std::remainder(before_clamp(seen, i) + 0.25, 0x1p16) - 0.25;
   });
   add("the left shift before the multiply overflows int32", [](const Observation& seen, size_t i) {
-    const double multiplier = seen.reference.scaling(i).unit / seen.reference.step(i, seen.test.output);
+    const double multiplier =
+        seen.reference.scaling(i).unit / seen.reference.step(i, seen.test.output);
     const int shift = std::clamp(std::ilogb(multiplier) + 1, 0, 31);
-    const auto shifted = static_cast<int32_t>(static_cast<uint64_t>(static_cast<int64_t>(seen.reference.accumulator(i))) << shift);
-    return apply_rounding(seen.rounding, shifted, std::ldexp(multiplier, -shift)) + seen.test.output.zero_point;
+    const auto shifted = static_cast<int32_t>(
+        static_cast<uint64_t>(static_cast<int64_t>(seen.reference.accumulator(i))) << shift);
+    return apply_rounding(seen.rounding, shifted, std::ldexp(multiplier, -shift)) +
+           seen.test.output.zero_point;
   });
 }
 
@@ -246,7 +283,8 @@ void add_arithmetic_hypotheses(Hypotheses& all) {
                      const double bias = bias_apart ? seen.reference.scaling(i).integer_bias : 0;
                      const double zero = seen.test.output.zero_point;
                      if (seen.test.output.dtype != DType::s32) return HUGE_VAL;
-                     const float sum = static_cast<float>(steps_of(seen, i) + zero - bias) + static_cast<float>(bias);
+                     const float sum = static_cast<float>(steps_of(seen, i) + zero - bias) +
+                                       static_cast<float>(bias);
                      // The largest float below 2^31 is where some kernels saturate.
                      const bool at_limit = sum >= 0x1p31F && seen.got[i] == 0x1p31 - 128;
                      return at_limit ? seen.got[i] : clamped(seen.test.output, sum);

@@ -17,11 +17,25 @@ Misses misses_of(const Case& test, const Reference& reference, const Observation
 }  // namespace
 
 Names names_of(Cause) {
-  static constexpr std::string_view kNames[] = {
-      "int16-pair-saturation", "narrow-accumulator", "narrow-row-sum", "float32-accumulator",
-      "accumulator-offset", "requantizer-overflow", "rounding", "padding-value", "zero-point",
-      "scale", "bias", "dropped-tail", "halved-weights", "clamp", "stale-parameter",
-      "unwritten-outputs", "window-geometry", "operand-order", "missing-requantization"};
+  static constexpr std::string_view kNames[] = {"int16-pair-saturation",
+                                                "narrow-accumulator",
+                                                "narrow-row-sum",
+                                                "float32-accumulator",
+                                                "accumulator-offset",
+                                                "requantizer-overflow",
+                                                "rounding",
+                                                "padding-value",
+                                                "zero-point",
+                                                "scale",
+                                                "bias",
+                                                "dropped-tail",
+                                                "halved-weights",
+                                                "clamp",
+                                                "stale-parameter",
+                                                "unwritten-outputs",
+                                                "window-geometry",
+                                                "operand-order",
+                                                "missing-requantization"};
   return kNames;
 }
 
@@ -64,11 +78,12 @@ Model model_of_sums(std::function<int64_t(const Products&)> error) {
       const auto pixels = patches.sources(row);
       for (int64_t c = 0; c < geometry.output_channels(); ++c) {
         if (c % geometry.group_outputs == 0) {
-          patches.gather(pixels, test.input().data, c / geometry.group_outputs, zero, 0, patch.data());
+          patches.gather(pixels, test.input().data, c / geometry.group_outputs, zero, 0,
+                         patch.data());
         }
         const auto weights = std::span(test.weights.data).subspan(c * patch.size(), patch.size());
-        *sum++ += static_cast<double>(
-            error({test, patch, weights, pixels, zero, test.weights.zero_point[test.parameter_index(c)]}));
+        *sum++ += static_cast<double>(error({test, patch, weights, pixels, zero,
+                                             test.weights.zero_point[test.parameter_index(c)]}));
       }
     }
     return misses_of(test, imagined, seen);

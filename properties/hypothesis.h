@@ -61,7 +61,8 @@ struct Hypothesis {
 
 std::span<const Hypothesis> all_hypotheses();
 
-// The kernel is right, but for the case that `edit` makes. It returns false where it does not apply.
+// The kernel is right, but for the case that `edit` makes. It returns false where it does not
+// apply.
 Model model_of_case(std::function<bool(Case&)> edit);
 
 // One output's raw operands, in (taps..., channel) order, with the padding at the zero point.

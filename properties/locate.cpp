@@ -10,7 +10,8 @@ namespace quantcheck {
 namespace {
 
 // Says which of `count` things hold errors, unless that is all of them.
-void add_subset(std::vector<std::string>& parts, std::string_view name, const std::set<int64_t>& wrong, int64_t count) {
+void add_subset(std::vector<std::string>& parts, std::string_view name,
+                const std::set<int64_t>& wrong, int64_t count) {
   if (std::ssize(wrong) == count) return;
   const int64_t first = *wrong.begin();
   const int64_t last = *wrong.rbegin();
@@ -21,7 +22,8 @@ void add_subset(std::vector<std::string>& parts, std::string_view name, const st
   }
 }
 
-void locate_in_layer(const Case& test, const std::vector<size_t>& wrong, std::vector<std::string>& parts) {
+void locate_in_layer(const Case& test, const std::vector<size_t>& wrong,
+                     std::vector<std::string>& parts) {
   const Geometry g = geometry_of(test);
   Patches patches(g);
   std::set<int64_t> rows;
@@ -38,8 +40,11 @@ void locate_in_layer(const Case& test, const std::vector<size_t>& wrong, std::ve
     groups.insert(channel / g.group_outputs);
     first_in_group = std::min(first_in_group, channel % g.group_outputs);
   }
-  const auto touches_padding = [&](int64_t row) { return std::ranges::count(patches.sources(row), Patches::kPadding) > 0; };
-  if (std::ranges::all_of(rows, touches_padding)) parts.emplace_back("only where the window touches padding");
+  const auto touches_padding = [&](int64_t row) {
+    return std::ranges::count(patches.sources(row), Patches::kPadding) > 0;
+  };
+  if (std::ranges::all_of(rows, touches_padding))
+    parts.emplace_back("only where the window touches padding");
   add_subset(parts, "batch item", items, g.batch);
   add_subset(parts, "group", groups, g.groups);
   if (g.group_outputs > 1) add_subset(parts, "channel", channels, g.output_channels());
@@ -69,7 +74,8 @@ std::string locate_errors(const Case& test, const Failure& failure) {
     add_subset(parts, "input", inputs, std::ssize(test.inputs));
   } else {
     const bool is_earlier = failure.call < test.earlier_calls.size();
-    locate_in_layer(is_earlier ? up_to_earlier_call(test, failure.call) : test, failure.wrong, parts);
+    locate_in_layer(is_earlier ? up_to_earlier_call(test, failure.call) : test, failure.wrong,
+                    parts);
   }
   std::string text;
   for (const std::string& part : parts) text += (text.empty() ? "" : "; ") + part;

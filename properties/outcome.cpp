@@ -70,7 +70,8 @@ Names names_of(Status) {
   return kNames;
 }
 
-void KernelOutcome::count(const Verdict& verdict, const std::string& path, const Coverage::Marks& marks) {
+void KernelOutcome::count(const Verdict& verdict, const std::string& path,
+                          const Coverage::Marks& marks) {
   ++cases;
   ++paths[path];
   coverage.add(marks);

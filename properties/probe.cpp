@@ -14,10 +14,11 @@ namespace {
 constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair can also hide an unrelated fault that depends on the data, but not this often.
 constexpr int64_t kEnoughVotes = 4;
-constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away, Rounding::fixed_half_up,
-                                Rounding::fixed_double};
+constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
+                                Rounding::fixed_half_up, Rounding::fixed_double};
 
-// Each case is tried under ever stricter contracts. The first one under which it passes gets a vote.
+// Each case is tried under ever stricter contracts. The first one under which it passes gets a
+// vote.
 class Prober {
  public:
   Prober(const KernelInfo& kernel, const ProbeOptions& options)
@@ -67,12 +68,14 @@ class Prober {
       if (saturation_votes_[static_cast<size_t>(kind)] >= kEnoughVotes) contract.saturation = kind;
     }
     contract.even_weights = even_votes_ >= kEnoughVotes;
-    contract.narrow_weights = narrow_votes_ >= kEnoughVotes && contract.saturation == Saturation::none;
+    contract.narrow_weights =
+        narrow_votes_ >= kEnoughVotes && contract.saturation == Saturation::none;
     contract.overread_bytes = overread_;
     for (size_t i = 0; i < std::size(kModels); ++i) {
       if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
     }
-    contract.rounding = result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
+    contract.rounding =
+        result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
     return result_;
   }
 
@@ -82,12 +85,17 @@ class Prober {
     conform_weights(test, contract);
     test.tolerance = Tolerance::steps;
     const std::optional<Trial> trial = Trial::of(worker_, std::move(test));
-    if (!trial || known_.covering(*trial) != nullptr || find_breach({}, trial->test(), trial->references())) return std::nullopt;
+    if (!trial || known_.covering(*trial) != nullptr ||
+        find_breach({}, trial->test(), trial->references()))
+      return std::nullopt;
     const Execution execution = worker_.run(trial->test(), 1);
-    if (execution.stop) return execution.stop->reason == WIRE_REFUSED ? std::nullopt : std::optional(false);
+    if (execution.stop)
+      return execution.stop->reason == WIRE_REFUSED ? std::nullopt : std::optional(false);
     const Reference& reference = trial->references().back();
     const Values got = decode_output(trial->test(), reference.shape, execution.outputs.back());
-    const auto is_close = [&](Rounding model) { return judge(trial->test(), reference, got, model).far.empty(); };
+    const auto is_close = [&](Rounding model) {
+      return judge(trial->test(), reference, got, model).far.empty();
+    };
     if (!is_close(Rounding::unspecified) && !is_close(Rounding::fixed_double)) return false;
     if (is_first_try && is_safe(trial->test())) measure_rounding(trial->test(), reference, got);
     return true;
@@ -96,7 +104,8 @@ class Prober {
   // Small errors from saturation or halving must not be put down to rounding.
   static bool is_safe(const Case& test) {
     Case safe = test;
-    conform_weights(safe, {.saturation = Saturation::any, .even_weights = true, .narrow_weights = true});
+    conform_weights(safe,
+                    {.saturation = Saturation::any, .even_weights = true, .narrow_weights = true});
     return safe == test;
   }
 
@@ -105,14 +114,16 @@ class Prober {
       const Judgement judgement = judge(test, reference, got, kModels[i]);
       if (!judgement.held_to_model) return;
       misfits_[i] += judgement.passed() ? 0 : 1;
-      if (!test.bias) result_.largest_error = std::max(result_.largest_error, judgement.largest_error);
+      if (!test.bias)
+        result_.largest_error = std::max(result_.largest_error, judgement.largest_error);
     }
     ++modelled_;
   }
 
   void measure_overread(const Case& test) {
     Contract contract = loosest_;
-    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread; ++contract.overread_bytes) {
+    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread;
+         ++contract.overread_bytes) {
       worker_.assume(contract);
       const std::optional<Stop> stop = worker_.run(test, 1).stop;
       if (!stop || stop->reason != WIRE_STRAY_ACCESS) break;
@@ -148,11 +159,13 @@ ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options) {
     if (!plan) continue;
     plan->outline.earlier_calls.clear();
     // Every other case is safe under any contract, and so can tell the rounding.
-    const Contract safe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
+    const Contract safe{
+        .saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
     fill(random, i % 2 == 0 ? Contract{} : safe, plan->outline);
     prober.measure(plan->outline);
   }
-  if (prober.cases() == 0) throw Error(kernel.name + " ran no case, so there is nothing to measure");
+  if (prober.cases() == 0)
+    throw Error(kernel.name + " ran no case, so there is nothing to measure");
   return prober.conclude(kernel.contract);
 }
 

@@ -10,9 +10,10 @@
 namespace quantcheck {
 
 struct ProbeResult {
-  Contract contract;                // The reuse flags and the alignment are as declared.
-  std::vector<Rounding> roundings;  // Every model that fits; the contract names one only if it is alone.
-  double largest_error = 0;         // In steps.
+  Contract contract;  // The reuse flags and the alignment are as declared.
+  std::vector<Rounding>
+      roundings;             // Every model that fits; the contract names one only if it is alone.
+  double largest_error = 0;  // In steps.
   int64_t cases = 0;
   int64_t unexplained = 0;  // Cases that fail under every contract: faults, not habits.
 };

@@ -23,7 +23,8 @@ const Style& style() {
 
 const KernelOutcome& outcome() {
   static const KernelOutcome searched = [] {
-    const KernelInfo kernel = Catalog().select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
+    const KernelInfo kernel =
+        Catalog().select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
     if (!kernel.unavailable.empty()) testing::skip(kernel.name + ": " + kernel.unavailable);
     const std::filesystem::path corpus = QUANTCHECK_SOURCE_DIR "/corpus/cases";
     KernelOutcome result = search(kernel, {.seed = std::stoull(setting("QUANTCHECK_SEED", "1")),
@@ -41,9 +42,11 @@ const KernelOutcome& outcome() {
 void check_property(Property property, bool applies = true) {
   const int64_t cases = outcome().exercised[static_cast<size_t>(property)];
   if (applies) CHECK(cases > 0);
-  if (cases == 0) MESSAGE("no case that this kernel takes can try ", std::string(name_of(property)));
+  if (cases == 0)
+    MESSAGE("no case that this kernel takes can try ", std::string(name_of(property)));
   for (const Finding& finding : outcome().findings) {
-    CHECK_MESSAGE(finding.failure.property != property, finding_text(finding, outcome().kernel, style()));
+    CHECK_MESSAGE(finding.failure.property != property,
+                  finding_text(finding, outcome().kernel, style()));
   }
 }
 
@@ -56,14 +59,23 @@ int64_t covered(std::string_view aspect) {
 
 bool has_weights() { return covered("concat") < outcome().cases; }
 
-TEST_CASE("runs its full count of cases") { CHECK(outcome().cases == std::stoll(setting("QUANTCHECK_CASES", "200"))); }
+TEST_CASE("runs its full count of cases") {
+  CHECK(outcome().cases == std::stoll(setting("QUANTCHECK_CASES", "200")));
+}
 TEST_CASE("is close to the oracle") { check_property(Property::close_to_oracle); }
 TEST_CASE("is exact under its rounding model") {
-  check_property(Property::exact_rounding, has_weights() && outcome().kernel.contract.rounding != Rounding::unspecified);
+  check_property(Property::exact_rounding,
+                 has_weights() && outcome().kernel.contract.rounding != Rounding::unspecified);
 }
-TEST_CASE("gives the same result fresh and reused") { check_property(Property::same_when_reused, has_weights()); }
-TEST_CASE("gives the same result in both layouts") { check_property(Property::same_in_both_layouts, covered("nchw") > 10); }
-TEST_CASE("gives the same result at any thread count") { check_property(Property::same_at_any_thread_count); }
+TEST_CASE("gives the same result fresh and reused") {
+  check_property(Property::same_when_reused, has_weights());
+}
+TEST_CASE("gives the same result in both layouts") {
+  check_property(Property::same_in_both_layouts, covered("nchw") > 10);
+}
+TEST_CASE("gives the same result at any thread count") {
+  check_property(Property::same_at_any_thread_count);
+}
 TEST_CASE("gives the same result at any address") { check_property(Property::same_at_any_address); }
 TEST_CASE("writes every output") { check_property(Property::every_output_written); }
 TEST_CASE("leaves its inputs unchanged") { check_property(Property::inputs_unchanged); }

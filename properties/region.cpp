@@ -22,8 +22,9 @@ struct Term {
 void add_text_terms(const Feature& feature, size_t index, const std::set<FeatureValue>& failing,
                     const std::set<FeatureValue>& passing, std::vector<Term>& terms) {
   const auto add = [&](const FeatureValue& value, bool equal) {
-    terms.push_back({fmt::format("{} {} {}", feature.name, equal ? "==" : "!=", quote_word(to_string(value))), index,
-                     [=](const FeatureValue& v) { return (v == value) == equal; }, equal ? 1 : 0.7});
+    terms.push_back(
+        {fmt::format("{} {} {}", feature.name, equal ? "==" : "!=", quote_word(to_string(value))),
+         index, [=](const FeatureValue& v) { return (v == value) == equal; }, equal ? 1 : 0.7});
   };
   if (failing.size() == 1) return add(*failing.begin(), true);
   for (const FeatureValue& value : passing) {
@@ -39,12 +40,16 @@ void add_number_terms(const Feature& feature, size_t index, const std::set<Featu
   const auto add = [&](const std::string& comparison, double trust, auto holds) {
     const auto on_value = [=](const FeatureValue& v) { return holds(std::get<double>(v)); };
     if (!std::ranges::all_of(failing, on_value)) return;
-    terms.push_back({feature.name + " " + comparison, index, on_value, trust * (is_data ? 0.6 : 1)});
+    terms.push_back(
+        {feature.name + " " + comparison, index, on_value, trust * (is_data ? 0.6 : 1)});
   };
-  if (feature.type == Feature::Type::flag) return add(fmt::format("== {}", low), 1, [=](double v) { return v == low; });
+  if (feature.type == Feature::Type::flag)
+    return add(fmt::format("== {}", low), 1, [=](double v) { return v == low; });
   // Data falls anywhere, so its bounds are rounded outward to a power of two.
-  const double floor = is_data && low > 0 && low != high ? std::exp2(std::floor(std::log2(low))) : low;
-  const double ceiling = is_data && high > 0 && low != high ? std::exp2(std::ceil(std::log2(high))) : high;
+  const double floor =
+      is_data && low > 0 && low != high ? std::exp2(std::floor(std::log2(low))) : low;
+  const double ceiling =
+      is_data && high > 0 && low != high ? std::exp2(std::ceil(std::log2(high))) : high;
   add("!= 0", 1, [](double v) { return v != 0; });
   add(fmt::format(">= {}", floor), 1, [=](double v) { return v >= floor; });
   add(fmt::format("== {}", low), 0.95, [=](double v) { return v == low; });
@@ -53,7 +58,8 @@ void add_number_terms(const Feature& feature, size_t index, const std::set<Featu
   for (const double tile : {2, 4, 8, 16, 32}) {
     const double rest = std::fmod(low, tile);
     if (high < tile) break;
-    add(fmt::format("% {} == {}", tile, rest), 0.9, [=](double v) { return std::fmod(v, tile) == rest; });
+    add(fmt::format("% {} == {}", tile, rest), 0.9,
+        [=](double v) { return std::fmod(v, tile) == rest; });
     add(fmt::format("% {} != 0", tile), 0.85, [=](double v) { return std::fmod(v, tile) != 0; });
   }
 }
@@ -79,7 +85,8 @@ std::string Region::condition() const {
     std::set<FeatureValue> passing;
     for (const Sample& values : failures_) failing.insert(values[i]);
     for (const Sample& values : passes_) passing.insert(values[i]);
-    if (features[i].type == Feature::Type::text) add_text_terms(features[i], i, failing, passing, terms);
+    if (features[i].type == Feature::Type::text)
+      add_text_terms(features[i], i, failing, passing, terms);
     if (!features[i].is_text()) add_number_terms(features[i], i, failing, terms);
   }
 
@@ -103,7 +110,8 @@ std::string Region::condition() const {
     if (best == nullptr) break;
     chosen.push_back(best);
     for (size_t i = chosen.size(); i-- > 0;) {
-      if (count_ruled_out(*chosen[i]) == 0) chosen.erase(chosen.begin() + static_cast<ptrdiff_t>(i));
+      if (count_ruled_out(*chosen[i]) == 0)
+        chosen.erase(chosen.begin() + static_cast<ptrdiff_t>(i));
     }
   }
   std::ranges::sort(chosen);

@@ -10,9 +10,7 @@ namespace {
 using State = Replay::State;
 
 // Diagnosis runs hundreds of variations, which for a layer of a real model would take minutes.
-bool is_cheap(const Case& test) {
-  return work_of(test) < 1e6;
-}
+bool is_cheap(const Case& test) { return work_of(test) < 1e6; }
 
 Replay add_failure(Finding finding, const SavedCase& saved, KernelOutcome& outcome) {
   finding.file = saved.path;
@@ -28,15 +26,18 @@ void require_achievable(const SavedCase& saved) {
   if (test.tolerance == Tolerance::steps) return;
   const std::vector<Reference> references = references_of(test);
   for (size_t call = 0; call < references.size(); ++call) {
-    const Output& output = call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
+    const Output& output =
+        call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
     if (is_achievable(test, output, references[call])) continue;
-    throw Error(fmt::format(
-        "{}: tolerance: is \"{}\", but the output's range is not fitted to the reference, so no kernel could pass; use \"steps\"",
-        saved.path.string(), name_of(test.tolerance)));
+    throw Error(
+        fmt::format("{}: tolerance: is \"{}\", but the output's range is not fitted to the "
+                    "reference, so no kernel could pass; use \"steps\"",
+                    saved.path.string(), name_of(test.tolerance)));
   }
 }
 
-Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known, KernelOutcome& outcome) {
+Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known,
+              KernelOutcome& outcome) {
   if (!worker.kernel().unavailable.empty()) return {State::skipped, worker.kernel().unavailable};
   worker.refresh();
   std::optional<Trial> trial = Trial::of(worker, saved.file.test);
@@ -62,7 +63,8 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
     return {State::known_but_passes};
   }
   if (covering != nullptr) {
-    outcome.notes.push_back(fmt::format("known finding: {}: {}", saved.path.string(), covering->reason));
+    outcome.notes.push_back(
+        fmt::format("known finding: {}: {}", saved.path.string(), covering->reason));
     return {State::known, covering->reason};
   }
   const Failure failure = *verdict.failure;
@@ -78,10 +80,12 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
 Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome& outcome) {
   const CaseFile& file = saved.file;
   if (file.recorded.empty() || !file.recorded.back()) {
-    throw Error(fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
+    throw Error(
+        fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
   }
   const std::vector<Reference> references = references_of(file.test);
-  if (const auto breach = find_breach({.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references)) {
+  if (const auto breach = find_breach(
+          {.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references)) {
     return {State::skipped, "outside every contract: " + *breach};
   }
   Verdict verdict;
@@ -90,7 +94,8 @@ Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome&
       judge_call(file.test, call, references[call], *got, rounding, verdict);
     }
   }
-  outcome.count(verdict, "recorded", Coverage::marks_of({outcome.kernel, file.test, "recorded", &references.back()}));
+  outcome.count(verdict, "recorded",
+                Coverage::marks_of({outcome.kernel, file.test, "recorded", &references.back()}));
   if (!verdict.failure) return {State::passed};
   return add_failure(finding_of(file.test, *verdict.failure, ""), saved, outcome);
 }

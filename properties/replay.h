@@ -23,7 +23,8 @@ struct Replay {
 };
 
 // Runs the case in a fresh worker, and adds what came of it to `outcome`.
-Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known, KernelOutcome& outcome);
+Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known,
+              KernelOutcome& outcome);
 
 // Judges the outputs that the file itself records. Throws Error if it has none.
 Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome& outcome);

@@ -72,14 +72,16 @@ class Search {
 
   int64_t attempts_left() const {
     if (!options_.suite) return INT64_MAX;
-    const int64_t grid = (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards;
+    const int64_t grid =
+        (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards;
     const bool repeats = (options_.cases || options_.time) && outcome_.cases > 0;
     return repeats ? INT64_MAX : grid - attempts_;
   }
 
   bool is_over() const {
-    return outcome_.cases >= wanted_ || attempts_left() <= 0 || is_out_of_time() || idle_ >= kPatience ||
-           hangs_ >= kMostRepeatedHangs || (options_.stop_at_first && found_) ||
+    return outcome_.cases >= wanted_ || attempts_left() <= 0 || is_out_of_time() ||
+           idle_ >= kPatience || hangs_ >= kMostRepeatedHangs ||
+           (options_.stop_at_first && found_) ||
            // A select() that hangs would do so on every question.
            (outcome_.cases > 0 && workers_.front().select_hangs() >= kMostRepeatedHangs);
   }
@@ -87,12 +89,15 @@ class Search {
   Ask ask(Worker& worker) const {
     return [this, &worker](const Case& outline) -> Answer {
       const auto unmet = [&](std::optional<std::string> path) {
-        return options_.where ? options_.where->unmet_terms({worker.kernel(), outline, std::move(path), nullptr}) : 0;
+        return options_.where ? options_.where->unmet_terms(
+                                    {worker.kernel(), outline, std::move(path), nullptr})
+                              : 0;
       };
       if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
       if (worker.select_hangs() >= kMostRepeatedHangs || is_out_of_time()) return {};
       std::optional<std::string> path = worker.select(outline);
-      return path && unmet(path) == 0 ? Answer{std::move(path)} : Answer{};
+      if (!path || unmet(path) > 0) return {};
+      return {path, 0, known_.covers({worker.kernel(), outline, path, nullptr})};
     };
   }
 
@@ -118,7 +123,8 @@ class Search {
     if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
     attempt.known = known_.covering(*trial);
     if (attempt.known != nullptr || triage_.steps_around(*trial)) {
-      attempt.fate = attempt.known != nullptr ? Attempt::Fate::excluded : Attempt::Fate::stepped_around;
+      attempt.fate =
+          attempt.known != nullptr ? Attempt::Fate::excluded : Attempt::Fate::stepped_around;
       return attempt;
     }
     attempt.fate = Attempt::Fate::checked;
@@ -138,12 +144,14 @@ class Search {
     const int64_t size = std::min({std::clamp<int64_t>(attempts_ / 4, 2, kLargestRound),
                                    wanted_ - outcome_.cases, attempts_left()});
     // Most paths are found early, so the questions thin out as the search goes on.
-    if (!options_.suite) explorer_.survey(random, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
+    if (!options_.suite)
+      explorer_.survey(random, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
     std::vector<Attempt> attempts(size);
     std::atomic<int> hangs = 0;
     parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {
       if (is_out_of_time() || hangs >= kMostRepeatedHangs) return;
-      const int64_t index = (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
+      const int64_t index =
+          (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
       attempts[i] = try_case(workers_[lane], index);
       const std::optional<Failure>& failure = attempts[i].verdict.failure;
       if (failure && failure->kind == Kind::timeout) ++hangs;
@@ -196,7 +204,8 @@ class Search {
       finding.file = save_case(*options_.corpus, file);
     } catch (const Error& error) {
       finding.file = save_case(std::filesystem::temp_directory_path(), file);
-      outcome_.warnings.push_back(fmt::format("{}; saved as {} instead", error.what(), finding.file.string()));
+      outcome_.warnings.push_back(
+          fmt::format("{}; saved as {} instead", error.what(), finding.file.string()));
     }
   }
 
@@ -217,7 +226,7 @@ class Search {
     KernelOutcome& o = outcome_;
     o.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
     if (o.cases == 0) {
-      o.skipped = "it takes none of the cases";
+      o.skipped = is_out_of_time() ? "interrupted" : "it takes none of the cases";
       if (o.refused > 0) o.skipped = "it refused every case: " + o.refusals.begin()->first;
       if (o.excluded > 0) o.skipped = "known findings exclude every case";
       return;
@@ -225,10 +234,12 @@ class Search {
     const auto warn = [&](bool condition, std::string text) {
       if (condition) o.warnings.push_back(std::move(text));
     };
-    warn(triage_.unconfirmed() > 0, fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
+    warn(triage_.unconfirmed() > 0,
+         fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
     warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
     warn(hangs_ >= kMostRepeatedHangs, "stopped early: the kernel keeps hanging");
-    warn(idle_ >= kPatience, fmt::format("stopped early: {} cases in a row did not run", kPatience));
+    warn(idle_ >= kPatience,
+         fmt::format("stopped early: {} cases in a row did not run", kPatience));
     if (o.status() == Status::failed) return;
     warn(o.outputs == 0, "this pass says little: no case had an output");
     warn(o.clamped_share() > 0.6, "this pass says little: most outputs were clamped");
@@ -260,11 +271,13 @@ KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options) {
   return Search(kernel, options, workers).run();
 }
 
-std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels, const SearchOptions& options,
+std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels,
+                                      const SearchOptions& options,
                                       const std::function<void(const KernelOutcome&)>& on_done) {
   const Clock::time_point start = Clock::now();
   const auto is_available = [](const KernelInfo& kernel) { return kernel.unavailable.empty(); };
-  const int64_t lanes = std::clamp<int64_t>(std::ranges::count_if(kernels, is_available), 1, options.jobs);
+  const int64_t lanes =
+      std::clamp<int64_t>(std::ranges::count_if(kernels, is_available), 1, options.jobs);
   std::vector<KernelOutcome> outcomes(kernels.size());
   std::vector<bool> done(kernels.size());
   size_t reported = 0;

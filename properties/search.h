@@ -25,7 +25,8 @@ struct SearchOptions {
   std::optional<Suite> suite;
   std::optional<Condition> where;
   std::vector<KnownFinding> known;
-  std::optional<std::filesystem::path> corpus;  // Where findings are saved, as soon as they are made.
+  std::optional<std::filesystem::path>
+      corpus;  // Where findings are saved, as soon as they are made.
   bool stop_at_first = false;
   const std::atomic<bool>* interrupted = nullptr;
   std::function<void(const KernelOutcome&)> on_progress;
@@ -35,7 +36,8 @@ struct SearchOptions {
 KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options);
 
 // Shares the jobs and the time among the kernels. `on_done` is called for each in turn.
-std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels, const SearchOptions& options,
-                                      const std::function<void(const KernelOutcome&)>& on_done = {});
+std::vector<KernelOutcome> search_all(
+    const std::vector<KernelInfo>& kernels, const SearchOptions& options,
+    const std::function<void(const KernelOutcome&)>& on_done = {});
 
 }  // namespace quantcheck

@@ -12,14 +12,40 @@ constexpr int64_t kMostWidenings = 1000;
 std::vector<bool> needs_of(const Subject& subject) {
   static const std::vector<Condition> traits = [] {
     std::vector<Condition> all;
-    for (const char* text :
-         {"op == conv_transpose", "op == concat", "rank >= 2", "rank >= 3", "batch == 0", "rows > 1",
-          "groups > 1", "group_outputs > 1", "depth > 1", "depth > 100", "max_stride > 1", "max_dilation > 1", "max_pad > 0",
-          "max_output_padding > 0", "layout == NCHW", "threads > 1", "earlier_calls > 0", "changes_shape",
-          "changes_input_scale", "changes_input_zero_point", "changes_output_scale", "changes_output_zero_point",
-          "bias != none", "bias == f32", "granularity != tensor", "input_zero_point != 0",
-          "weight_zero_point != 0", "clamp != none", "output_type == s32", "output_type == f32", "inputs > 1",
-          "contiguous == 0", "scales_differ", "zero_points_differ"}) {
+    for (const char* text : {"op == conv_transpose",
+                             "op == concat",
+                             "rank >= 2",
+                             "rank >= 3",
+                             "batch == 0",
+                             "rows > 1",
+                             "groups > 1",
+                             "group_outputs > 1",
+                             "depth > 1",
+                             "depth > 100",
+                             "max_stride > 1",
+                             "max_dilation > 1",
+                             "max_pad > 0",
+                             "max_output_padding > 0",
+                             "layout == NCHW",
+                             "threads > 1",
+                             "earlier_calls > 0",
+                             "changes_shape",
+                             "changes_input_scale",
+                             "changes_input_zero_point",
+                             "changes_output_scale",
+                             "changes_output_zero_point",
+                             "bias != none",
+                             "bias == f32",
+                             "granularity != tensor",
+                             "input_zero_point != 0",
+                             "weight_zero_point != 0",
+                             "clamp != none",
+                             "output_type == s32",
+                             "output_type == f32",
+                             "inputs > 1",
+                             "contiguous == 0",
+                             "scales_differ",
+                             "zero_points_differ"}) {
       all.push_back(Condition::parse(text));
     }
     return all;
@@ -30,7 +56,8 @@ std::vector<bool> needs_of(const Subject& subject) {
 }
 
 bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh) {
-  if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause) return false;
+  if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause)
+    return false;
   const Reference old_reference = reference_of(old.test);
   const Subject old_subject(kernel, old.test, old.path, &old_reference);
   const std::vector<bool> old_needs = needs_of(old_subject);
@@ -60,9 +87,11 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
     // A model that predicts the outputs is better evidence than a region learnt from samples.
-    const bool is_near = failed.trial.any_call_meets(entry.region) ||
-                         (finding.diagnosis.hypothesis != nullptr && failed.trial.path() == finding.path);
-    if (is_near && fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
+    const bool is_near =
+        failed.trial.any_call_meets(entry.region) ||
+        (finding.diagnosis.hypothesis != nullptr && failed.trial.path() == finding.path);
+    if (is_near &&
+        fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
       return &entry;
     }
   }
@@ -71,7 +100,8 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
 
 Triage::Entry* Triage::find_same_fault(const Finding& finding) {
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
-    return entry.finding.test == finding.test || is_same_fault(worker_.kernel(), entry.finding, finding);
+    return entry.finding.test == finding.test ||
+           is_same_fault(worker_.kernel(), entry.finding, finding);
   });
   return same == entries_.end() ? nullptr : &*same;
 }
@@ -81,11 +111,13 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   const Failure& failure = *failed.verdict.failure;
   const Case& test = failed.trial.test();
   if (failure.call < test.earlier_calls.size()) {
-    const std::optional<Result> earlier = Experiments(worker_, known_).run(up_to_earlier_call(test, failure.call));
+    const std::optional<Result> earlier =
+        Experiments(worker_, known_).run(up_to_earlier_call(test, failure.call));
     if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far);
   }
   if (Entry* entry = find_explanation(failed)) {
-    if (++entry->finding.duplicates < kMostWidenings && !failed.trial.any_call_meets(entry->region)) {
+    if (++entry->finding.duplicates < kMostWidenings &&
+        !failed.trial.any_call_meets(entry->region)) {
       entry->finding.diagnosis.region.add_failure(failed.trial.subject());
       entry->relearn();
     }
@@ -94,7 +126,9 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   if (is_full() || to_skip_-- > 0) return nullptr;
 
   // Each shrink that finds nothing new doubles the number of failures passed over before the next.
-  const auto note_fruitless = [&] { to_skip_ = (int64_t{1} << std::min(++fruitless_ / 2, 20)) - 1; };
+  const auto note_fruitless = [&] {
+    to_skip_ = (int64_t{1} << std::min(++fruitless_ / 2, 20)) - 1;
+  };
   Experiments experiments(worker_, known_, [&](const Result& result) {
     using enum Experiments::Account;
     const Entry* entry = find_explanation(result);
@@ -132,7 +166,8 @@ bool Triage::steps_around(const Trial& trial) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     const Kind kind = entry.finding.failure.kind;
     // With no condition, the failure hangs on the data; a crash is then cheap enough to meet again.
-    const bool is_worth_it = kind == Kind::timeout || (kind != Kind::mismatch && entry.finding.condition != "true");
+    const bool is_worth_it =
+        kind == Kind::timeout || (kind != Kind::mismatch && entry.finding.condition != "true");
     return is_worth_it && trial.any_call_meets(entry.region);
   });
 }

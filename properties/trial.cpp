@@ -1,13 +1,16 @@
 #include "properties/trial.h"
 
+#include <algorithm>
+
 namespace quantcheck {
 
 std::optional<Trial> Trial::of(Worker& worker, Case test) {
   Trial trial(worker.kernel(), std::move(test));
   const size_t earlier = trial.test_.earlier_calls.size();
   for (size_t call = 0; call <= earlier; ++call) {
-    std::optional<std::string> path =
-        call < earlier ? worker.select(up_to_earlier_call(trial.test_, call)) : worker.select(trial.test_);
+    std::optional<std::string> path = call < earlier
+                                          ? worker.select(up_to_earlier_call(trial.test_, call))
+                                          : worker.select(trial.test_);
     if (!path) return std::nullopt;
     trial.paths_.push_back(std::move(*path));
   }
@@ -36,6 +39,11 @@ const KnownFinding* KnownSet::covering(const Trial& trial) const {
     if (trial.any_call_meets(finding->where)) return finding;
   }
   return nullptr;
+}
+
+bool KnownSet::covers(const Subject& subject) const {
+  return std::ranges::any_of(
+      findings_, [&](const KnownFinding* finding) { return finding->where.holds(subject); });
 }
 
 Avoid KnownSet::avoider(Worker& worker) const {

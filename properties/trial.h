@@ -37,6 +37,7 @@ class KnownSet {
   KnownSet(std::span<const KnownFinding> all, const std::string& kernel_name);
 
   const KnownFinding* covering(const Trial& trial) const;
+  bool covers(const Subject& subject) const;
   Avoid avoider(Worker& worker) const;
 
  private:

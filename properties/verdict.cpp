@@ -3,14 +3,17 @@
 namespace quantcheck {
 
 Names names_of(Kind) {
-  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout", "error"};
+  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout",
+                                                "error"};
   return kNames;
 }
 
 Names names_of(Property) {
   static constexpr std::string_view kNames[kPropertyCount] = {
-      "close-to-oracle",          "exact-rounding",      "same-when-reused",     "same-in-both-layouts",
-      "same-at-any-thread-count", "same-at-any-address", "every-output-written", "inputs-unchanged",
+      "close-to-oracle",          "exact-rounding",
+      "same-when-reused",         "same-in-both-layouts",
+      "same-at-any-thread-count", "same-at-any-address",
+      "every-output-written",     "inputs-unchanged",
       "stays-in-bounds",          "completes"};
   return kNames;
 }
@@ -21,7 +24,9 @@ bool is_same_failure(const Failure& a, const Failure& b) {
 }
 
 bool is_same_family(const Failure& a, const Failure& b) {
-  const auto family = [](const Failure& f) { return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind; };
+  const auto family = [](const Failure& f) {
+    return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind;
+  };
   return family(a) == family(b);
 }
 

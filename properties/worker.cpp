@@ -25,7 +25,8 @@ struct Encoder {
     message.word(static_cast<int>(type));
     message.word(std::ssize(shape));
     for (const int64_t extent : shape) message.word(extent);
-    for (const int64_t stride : strides.empty() ? row_major_strides(shape) : strides) message.word(stride);
+    for (const int64_t stride : strides.empty() ? row_major_strides(shape) : strides)
+      message.word(stride);
     message.word(std::ssize(scale));
     for (const float value : scale) message.raw(value);
     for (const int32_t value : zero_point) message.raw(value);
@@ -34,7 +35,8 @@ struct Encoder {
 
   template <class Element, class Value>
   void elements(const std::vector<Value>& values, const Tensor* strided = nullptr) {
-    const size_t size = (strided != nullptr ? memory_extent(*strided) : values.size()) * sizeof(Element);
+    const size_t size =
+        (strided != nullptr ? memory_extent(*strided) : values.size()) * sizeof(Element);
     message.word(static_cast<int64_t>(size));
     char* bytes = message.space(size);
     const auto put = [bytes](size_t offset, Value value) {
@@ -105,7 +107,8 @@ struct Encoder {
     if (test.bias) bias(*test.bias);
     const std::span<const Call> earlier = with_data ? test.earlier_calls : std::span<const Call>();
     message.word(std::ssize(earlier) + 1);
-    for (const Call& c : earlier) call({&c.input, 1}, c.output, geometry_of(test, c.input).output_shape());
+    for (const Call& c : earlier)
+      call({&c.input, 1}, c.output, geometry_of(test, c.input).output_shape());
     call(test.inputs, test.output, output_shape(test));
   }
 };
@@ -133,9 +136,11 @@ MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
   stop.text = reply.text();
-  if (stop.reason == WIRE_WORKER_ERROR) throw Error(fmt::format("{}: {}", launch.plugin.string(), stop.text));
+  if (stop.reason == WIRE_WORKER_ERROR)
+    throw Error(fmt::format("{}: {}", launch.plugin.string(), stop.text));
   if (stop.step == WIRE_LOADING) {
-    throw Error(fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(), stop.text));
+    throw Error(fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(),
+                            stop.text));
   }
   return stop;
 }
@@ -143,7 +148,8 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
 }  // namespace
 
 Values decode_output(const Case& test, const Shape& shape, std::string_view bytes) {
-  constexpr Values (*kWiden[])(std::string_view) = {widen<uint8_t>, widen<int8_t>, widen<int32_t>, widen<float>};
+  constexpr Values (*kWiden[])(std::string_view) = {widen<uint8_t>, widen<int8_t>, widen<int32_t>,
+                                                    widen<float>};
   return data_from_layout(test, shape, kWiden[static_cast<size_t>(test.output.dtype)](bytes));
 }
 
@@ -155,7 +161,8 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   std::vector<KernelInfo> kernels(reply.word());
   int32_t index = 0;
   for (KernelInfo& kernel : kernels) {
-    for (std::string* text : {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable}) *text = reply.text();
+    for (std::string* text : {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable})
+      *text = reply.text();
     Contract& contract = kernel.contract;
     contract.rounding = static_cast<Rounding>(reply.word());
     contract.saturation = static_cast<Saturation>(reply.word());
@@ -189,7 +196,8 @@ Stop Worker::read_stop(MessageReader& reply) {
   Stop stop = take_stop(reply, kernel_.launch);
   if (stop.reason == WIRE_TIMED_OUT) ++hangs_;
   if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
-  if (stop.reason == WIRE_SIGNALLED || stop.reason == WIRE_EXITED || stop.reason == WIRE_TIMED_OUT) {
+  if (stop.reason == WIRE_SIGNALLED || stop.reason == WIRE_EXITED ||
+      stop.reason == WIRE_TIMED_OUT) {
     used_ = false;
     first_megabytes_ = -1;
   }

@@ -24,7 +24,8 @@ Json contract_json(const Contract& contract) {
 }
 
 Json identity_json(const KernelInfo& kernel) {
-  return {{"name", kernel.name}, {"version", or_null(kernel.version)}, {"isa", or_null(kernel.isa)}};
+  return {
+      {"name", kernel.name}, {"version", or_null(kernel.version)}, {"isa", or_null(kernel.isa)}};
 }
 
 Json finding_json(const Finding& finding, const KernelInfo& kernel, const Style& style) {
@@ -54,14 +55,16 @@ Json outcome_json(const KernelOutcome& outcome, const Style& style) {
   json["excluded"] = outcome.excluded;
   json["clamped_share"] = outcome.clamped_share();
   json["paths"] = outcome.paths;
-  for (const auto& [name, count] : outcome.coverage.counts()) json["covered"][std::string(name)] = count;
+  for (const auto& [name, count] : outcome.coverage.counts())
+    json["covered"][std::string(name)] = count;
   for (size_t i = 0; i < kPropertyCount; ++i) {
     json["properties"][std::string(name_of(static_cast<Property>(i)))] = outcome.exercised[i];
   }
   json["notes"] = outcome.notes;
   json["warnings"] = outcome.warnings;
   json["findings"] = Json::array();
-  for (const Finding& finding : outcome.findings) json["findings"].push_back(finding_json(finding, outcome.kernel, style));
+  for (const Finding& finding : outcome.findings)
+    json["findings"].push_back(finding_json(finding, outcome.kernel, style));
   return json;
 }
 
@@ -70,7 +73,8 @@ Json outcome_json(const KernelOutcome& outcome, const Style& style) {
 std::string json_report(const RunReport& report, const Style& style) {
   Json json{{"kernels", Json::array()}, {"errors", report.errors}};
   if (report.seed) json["seed"] = *report.seed;
-  for (const KernelOutcome& outcome : report.kernels) json["kernels"].push_back(outcome_json(outcome, style));
+  for (const KernelOutcome& outcome : report.kernels)
+    json["kernels"].push_back(outcome_json(outcome, style));
   return text_of(json);
 }
 
@@ -106,10 +110,11 @@ std::string oracle_json(const Case& test) {
   }
   quantized = data_to_layout(test, reference.shape, quantized);
   const bool is_float = test.output.dtype == DType::f32;
-  return text_of({{"shape", to_layout(test, reference.shape)},
-                  {"real", data_to_layout(test, reference.shape, real)},
-                  {"quantized", is_float ? Json(quantized) : Json(Shape(quantized.begin(), quantized.end()))}},
-                 -1);
+  return text_of(
+      {{"shape", to_layout(test, reference.shape)},
+       {"real", data_to_layout(test, reference.shape, real)},
+       {"quantized", is_float ? Json(quantized) : Json(Shape(quantized.begin(), quantized.end()))}},
+      -1);
 }
 
 }  // namespace quantcheck

@@ -15,14 +15,16 @@ namespace {
 QC_AVX2 void requantize(const Operands& operands, const float* multipliers, const float* float_bias,
                         int32_t* values) {
   const __m256 low = _mm256_set1_ps(static_cast<float>(operands.output_min - operands.output_zero));
-  const __m256 high = _mm256_set1_ps(static_cast<float>(operands.output_max - operands.output_zero));
+  const __m256 high =
+      _mm256_set1_ps(static_cast<float>(operands.output_max - operands.output_zero));
   for (int64_t c = 0; c < operands.layer.outputs(); c += 8) {
     auto* address = reinterpret_cast<__m256i*>(values + c);
     __m256 scaled = _mm256_cvtepi32_ps(_mm256_loadu_si256(address));
     scaled = _mm256_add_ps(scaled, _mm256_loadu_ps(float_bias + c));
     scaled = _mm256_mul_ps(scaled, _mm256_loadu_ps(multipliers + c));
     const __m256i rounded = _mm256_cvtps_epi32(_mm256_min_ps(_mm256_max_ps(scaled, low), high));
-    _mm256_storeu_si256(address, _mm256_add_epi32(rounded, _mm256_set1_epi32(operands.output_zero)));
+    _mm256_storeu_si256(address,
+                        _mm256_add_epi32(rounded, _mm256_set1_epi32(operands.output_zero)));
   }
 }
 
@@ -49,8 +51,8 @@ class Call {
       offsets_.push_back(operands_.bias[c] - zero * centered);
       multipliers_[c] = static_cast<float>(operands_.multiplier(c));
       if (operands_.float_bias.empty()) continue;
-      float_bias_[c] = static_cast<float>(operands_.float_bias[c] /
-                                          (double{operands_.input_scale} * operands_.weight_scale[c]));
+      float_bias_[c] = static_cast<float>(
+          operands_.float_bias[c] / (double{operands_.input_scale} * operands_.weight_scale[c]));
     }
   }
 
@@ -77,7 +79,8 @@ class Call {
         patch_sum = std::accumulate(first, first + layer_.group_inputs, patch_sum);
       }
       for (int64_t i = 0; i < layer_.group_outputs; ++i, ++c) {
-        sums_[c] = static_cast<int32_t>(sums_[c] + offsets_[c] - patch_sum * operands_.weight_zero[c]);
+        sums_[c] =
+            static_cast<int32_t>(sums_[c] + offsets_[c] - patch_sum * operands_.weight_zero[c]);
       }
     }
   }
@@ -114,7 +117,8 @@ Kernel make_kernel(const std::string& path, Takes takes, Pack pack) {
           .unavailable = missing_isa("avx2"),
           .select =
               [=](const qc_problem& p) {
-                return p.op != QC_CONCAT && p.weights->dtype == QC_S8 && takes(p, Layer(p)) ? path : "";
+                return p.op != QC_CONCAT && p.weights->dtype == QC_S8 && takes(p, Layer(p)) ? path
+                                                                                            : "";
               },
           .prepare = [=](const qc_problem& first) -> Run {
             const Layer layer(first);
@@ -127,10 +131,22 @@ Kernel make_kernel(const std::string& path, Takes takes, Pack pack) {
 
 std::vector<Kernel> kernels() {
   return {
-      make_kernel("fc", [](const qc_problem& p, const Layer&) { return p.op == QC_FULLY_CONNECTED; }, pack_gemm),
-      make_kernel("conv", [](const qc_problem& p, const Layer&) { return p.op != QC_FULLY_CONNECTED; }, pack_gemm),
-      make_kernel("depthwise", [](const qc_problem& p, const Layer& l) { return p.op == QC_CONV && l.is_depthwise(); }, pack_depthwise),
-      make_kernel("groupwise", [](const qc_problem& p, const Layer& l) { return p.op == QC_CONV && l.groups > 1 && l.group_inputs <= 16; }, pack_groupwise)};
+      make_kernel(
+          "fc", [](const qc_problem& p, const Layer&) { return p.op == QC_FULLY_CONNECTED; },
+          pack_gemm),
+      make_kernel(
+          "conv", [](const qc_problem& p, const Layer&) { return p.op != QC_FULLY_CONNECTED; },
+          pack_gemm),
+      make_kernel(
+          "depthwise",
+          [](const qc_problem& p, const Layer& l) { return p.op == QC_CONV && l.is_depthwise(); },
+          pack_depthwise),
+      make_kernel(
+          "groupwise",
+          [](const qc_problem& p, const Layer& l) {
+            return p.op == QC_CONV && l.groups > 1 && l.group_inputs <= 16;
+          },
+          pack_groupwise)};
 }
 
 }  // namespace quantcheck::kernels::avx2

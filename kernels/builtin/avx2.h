@@ -1,4 +1,5 @@
-// Kernels on vpmaddubsw. Only functions marked QC_AVX2 use AVX2, so the plugin loads on any x86 CPU.
+// Kernels on vpmaddubsw. Only functions marked QC_AVX2 use AVX2, so the plugin loads on any x86
+// CPU.
 #pragma once
 
 #include <cstdint>

@@ -64,7 +64,8 @@ QC_AVX2 void multiply_depthwise(std::span<const uint8_t* const> pixels, const in
       const uint8_t* partner = pixels[std::min(tap + 1, pixels.size() - 1)];
       const __m128i a = _mm_loadu_si128(reinterpret_cast<const __m128i*>(pixels[tap] + c));
       const __m128i b = _mm_loadu_si128(reinterpret_cast<const __m128i*>(partner + c));
-      const __m256i interleaved = _mm256_set_m128i(_mm_unpackhi_epi8(a, b), _mm_unpacklo_epi8(a, b));
+      const __m256i interleaved =
+          _mm256_set_m128i(_mm_unpackhi_epi8(a, b), _mm_unpacklo_epi8(a, b));
       const __m256i pairs = _mm256_maddubs_epi16(interleaved, load_vector(packed));
       low = _mm256_add_epi32(low, _mm256_cvtepi16_epi32(_mm256_castsi256_si128(pairs)));
       high = _mm256_add_epi32(high, _mm256_cvtepi16_epi32(_mm256_extracti128_si256(pairs, 1)));

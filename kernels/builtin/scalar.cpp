@@ -98,7 +98,8 @@ double Operands::scale(int32_t accumulator, int64_t channel) const {
   if (float_bias.empty()) return round_as(rounding, accumulator, multiplier(channel));
   // The two common ways with a float bias: round it to accumulator units, or add it in float32.
   if (rounding == QC_ROUND_FIXED_HALF_UP || rounding == QC_ROUND_FIXED_DOUBLE) {
-    const double biased = std::clamp<double>(accumulator + std::round(extra / unit), INT32_MIN, INT32_MAX);
+    const double biased =
+        std::clamp<double>(accumulator + std::round(extra / unit), INT32_MIN, INT32_MAX);
     return round_as(rounding, static_cast<int32_t>(biased), multiplier(channel));
   }
   const float biased = static_cast<float>(accumulator) + static_cast<float>(extra / unit);
@@ -130,10 +131,12 @@ void for_each_concat_element(const qc_problem& problem,
   }
 }
 
-double requantize_element(const qc_problem& problem, int32_t value, float scale, int32_t zero_point) {
+double requantize_element(const qc_problem& problem, int32_t value, float scale,
+                          int32_t zero_point) {
   const double ratio = double{scale} / scale_of(*problem.output);
   const double steps = std::rint((static_cast<double>(value) - zero_point) * ratio);
-  return std::clamp<double>(steps + zero_point_of(*problem.output), problem.output_min, problem.output_max);
+  return std::clamp<double>(steps + zero_point_of(*problem.output), problem.output_min,
+                            problem.output_max);
 }
 
 void run_scalar(const qc_problem& problem, qc_rounding model) {

@@ -10,6 +10,7 @@ function(use_debian_version target package)
   target_compile_definitions(${target} PRIVATE QUANTCHECK_LIBRARY_VERSION="${version}")
 endfunction()
 
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON) # ../confirm links the same libraries.
 find_package(OpenMP COMPONENTS CXX)
 
 # XNNPACK ships no CMake package.
@@ -17,7 +18,7 @@ find_library(XNNPACK_LIBRARY XNNPACK)
 find_library(PTHREADPOOL_LIBRARY pthreadpool)
 find_library(CPUINFO_LIBRARY cpuinfo)
 if(XNNPACK_LIBRARY AND PTHREADPOOL_LIBRARY AND CPUINFO_LIBRARY)
-  quantcheck_plugin(xnnpack SOURCES xnnpack.cpp
+  quantcheck_plugin(xnnpack SOURCES xnnpack.cpp xnnpack_threads.cpp
                     LINK ${XNNPACK_LIBRARY} ${PTHREADPOOL_LIBRARY} ${CPUINFO_LIBRARY})
   use_debian_version(quantcheck_xnnpack libxnnpack-dev)
 endif()

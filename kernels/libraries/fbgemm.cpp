@@ -27,15 +27,20 @@ void cap(fbgemm::inst_set_t isa) {
   fbgemm::fbgemmForceIsa(isa);
 }
 
-const uint8_t* input_of(const qc_problem& p) { return static_cast<const uint8_t*>(p.inputs[0]->data); }
-const int8_t* weights_of(const qc_problem& p) { return static_cast<const int8_t*>(p.weights->data); }
+const uint8_t* input_of(const qc_problem& p) {
+  return static_cast<const uint8_t*>(p.inputs[0]->data);
+}
+const int8_t* weights_of(const qc_problem& p) {
+  return static_cast<const int8_t*>(p.weights->data);
+}
 uint8_t* output_of(const qc_problem& p) { return static_cast<uint8_t*>(p.output->data); }
 
 // The caller schedules FBGEMM's partitions, so each order must give the same output. The first
 // one's output is left for the oracle to judge.
 class Schedules {
  public:
-  explicit Schedules(const qc_problem& p) : output_(output_of(p), byte_count(*p.output)), threads_(p.threads) {
+  explicit Schedules(const qc_problem& p)
+      : output_(output_of(p), byte_count(*p.output)), threads_(p.threads) {
     before_.assign(output_.begin(), output_.end());
   }
 
@@ -55,12 +60,14 @@ class Schedules {
   }
 
  private:
-  void attempt(std::string_view variant, std::string_view order, const std::function<void()>& action) {
+  void attempt(std::string_view variant, std::string_view order,
+               const std::function<void()>& action) {
     std::ranges::copy(before_, output_.begin());
     action();
     if (first_.empty()) first_.assign(output_.begin(), output_.end());
     if (std::ranges::equal(first_, output_)) return;
-    throw std::runtime_error("the output changes when the partitions run " + std::string(order) + std::string(variant));
+    throw std::runtime_error("the output changes when the partitions run " + std::string(order) +
+                             std::string(variant));
   }
 
   std::span<uint8_t> output_;
@@ -71,7 +78,8 @@ class Schedules {
 
 // What ReQuantizeOutput points to.
 struct OutputStage {
-  explicit OutputStage(const qc_problem& problem) : p(problem), layer(problem), sums(layer.rows() * layer.outputs()) {
+  explicit OutputStage(const qc_problem& problem)
+      : p(problem), layer(problem), sums(layer.rows() * layer.outputs()) {
     for (int i = 0; i < p.weights->qparam_count; ++i) {
       units.push_back(scale_of(*p.inputs[0]) * p.weights->scale[i]);
       multipliers.push_back(units.back() / scale_of(*p.output));
@@ -88,12 +96,14 @@ struct OutputStage {
   template <class Action>
   void dispatch(const Action& action) const {
     const auto with_relu = [&](auto granularity) {
-      fuses_relu(p) ? action(std::true_type(), granularity) : action(std::false_type(), granularity);
+      fuses_relu(p) ? action(std::true_type(), granularity)
+                    : action(std::false_type(), granularity);
     };
     using enum QuantizationGranularity;
     const int count = p.weights->qparam_count;
     if (count == 1) return with_relu(std::integral_constant<QuantizationGranularity, TENSOR>());
-    if (count == layer.outputs()) return with_relu(std::integral_constant<QuantizationGranularity, OUT_CHANNEL>());
+    if (count == layer.outputs())
+      return with_relu(std::integral_constant<QuantizationGranularity, OUT_CHANNEL>());
     with_relu(std::integral_constant<QuantizationGranularity, GROUP>());
   }
 
@@ -104,8 +114,9 @@ struct OutputStage {
       const auto with_bias = [&]<class Bias>(const Bias* bias) {
         fbgemm::DoNothing<> nothing;
         action(fbgemm::ReQuantizeOutput<relu(), granularity(), Bias>(
-            nothing, multipliers.data(), zero_point_of(*p.output), zero_point_of(*p.inputs[0]), p.weights->zero_point,
-            nullptr, column_offsets.data(), bias, layer.outputs(), layer.groups, units.data()));
+            nothing, multipliers.data(), zero_point_of(*p.output), zero_point_of(*p.inputs[0]),
+            p.weights->zero_point, nullptr, column_offsets.data(), bias, layer.outputs(),
+            layer.groups, units.data()));
       };
       if (has_bias(p, QC_F32)) return with_bias(static_cast<const float*>(p.bias->data));
       with_bias(p.bias != nullptr ? static_cast<const int32_t*>(p.bias->data) : nullptr);
@@ -121,8 +132,8 @@ struct OutputStage {
 };
 
 bool takes_types(const qc_problem& p) {
-  return p.op != QC_CONCAT && p.inputs[0]->dtype == QC_U8 && p.weights->dtype == QC_S8 && !has_upper_clamp(p) &&
-         !Layer(p).channels_first;
+  return p.op != QC_CONCAT && p.inputs[0]->dtype == QC_U8 && p.weights->dtype == QC_S8 &&
+         !has_upper_clamp(p) && !Layer(p).channels_first;
 }
 
 std::string select_packed(const qc_problem& p) {
@@ -130,8 +141,9 @@ std::string select_packed(const qc_problem& p) {
   if (p.output->dtype == QC_U8) return "requantize";
   if (p.output->dtype == QC_F32) return has_bias(p, QC_S32) ? "" : "to-float";
   // memCopy gives the raw sums, with no zero points.
-  const bool is_raw = p.output->dtype == QC_S32 && p.output->qparam_count == 0 && p.bias == nullptr &&
-                      !has_lower_clamp(p) && has_symmetric_weights(p) && zero_point_of(*p.inputs[0]) == 0;
+  const bool is_raw = p.output->dtype == QC_S32 && p.output->qparam_count == 0 &&
+                      p.bias == nullptr && !has_lower_clamp(p) && has_symmetric_weights(p) &&
+                      zero_point_of(*p.inputs[0]) == 0;
   return is_raw ? "copy" : "";
 }
 
@@ -142,8 +154,10 @@ void run_packed(const qc_problem& p, fbgemm::PackBMatrix<int8_t>& weights) {
   const auto columns = static_cast<int32_t>(stage.layer.outputs());
   const auto multiply = [&](auto* output, int32_t* sums, const auto& make_stage) {
     Schedules(p).run("", [&](int id) {
-      fbgemm::PackAWithRowOffset<uint8_t> input(fbgemm::matrix_op_t::NoTranspose, rows, depth, input_of(p), depth);
-      fbgemm::fbgemmPacked(input, weights, output, sums, columns, make_stage(input.getRowOffsetBuffer()), id, p.threads);
+      fbgemm::PackAWithRowOffset<uint8_t> input(fbgemm::matrix_op_t::NoTranspose, rows, depth,
+                                                input_of(p), depth);
+      fbgemm::fbgemmPacked(input, weights, output, sums, columns,
+                           make_stage(input.getRowOffsetBuffer()), id, p.threads);
     });
   };
   if (p.output->dtype == QC_S32) {
@@ -154,11 +168,13 @@ void run_packed(const qc_problem& p, fbgemm::PackBMatrix<int8_t>& weights) {
   if (p.output->dtype == QC_F32) {
     return stage.dispatch([&](auto, auto granularity) {
       fbgemm::DoNothing<float, float> nothing;
-      multiply(static_cast<float*>(p.output->data), stage.sums.data(), [&](const int32_t* row_offsets) {
-        return fbgemm::ReQuantizeForFloat<false, granularity()>(
-            nothing, scale_of(*p.inputs[0]), p.weights->scale, zero_point_of(*p.inputs[0]), p.weights->zero_point, row_offsets,
-            stage.column_offsets.data(), p.bias != nullptr ? static_cast<const float*>(p.bias->data) : nullptr, columns);
-      });
+      multiply(
+          static_cast<float*>(p.output->data), stage.sums.data(), [&](const int32_t* row_offsets) {
+            return fbgemm::ReQuantizeForFloat<false, granularity()>(
+                nothing, scale_of(*p.inputs[0]), p.weights->scale, zero_point_of(*p.inputs[0]),
+                p.weights->zero_point, row_offsets, stage.column_offsets.data(),
+                p.bias != nullptr ? static_cast<const float*>(p.bias->data) : nullptr, columns);
+          });
     });
   }
   stage.requantize([&](const auto& requantize) {
@@ -172,24 +188,27 @@ void run_packed(const qc_problem& p, fbgemm::PackBMatrix<int8_t>& weights) {
 
 Run prepare_packed(const qc_problem& first) {
   const Layer layer(first);
-  const auto weights = std::make_shared<fbgemm::PackBMatrix<int8_t>>(fbgemm::matrix_op_t::Transpose, layer.depth(),
-                                                                     layer.outputs(), weights_of(first), layer.depth());
+  const auto weights = std::make_shared<fbgemm::PackBMatrix<int8_t>>(
+      fbgemm::matrix_op_t::Transpose, layer.depth(), layer.outputs(), weights_of(first),
+      layer.depth());
   return [weights](const qc_problem& p) { run_packed(p, *weights); };
 }
 
 template <int kRank>
 fbgemm::conv_param_t<kRank> conv_of(const qc_problem& p) {
   const Layer layer(p);
-  const auto of = [&](int64_t Extent::*member) {
+  const auto of = [&](int64_t Extent::* member) {
     std::array<int, kRank> values{};
     std::ranges::copy(layer.per_axis(member), values.begin());
     return values;
   };
   std::array<int, size_t{2} * kRank> pads{};
-  std::ranges::copy(of(&Extent::pad_end), std::ranges::copy(of(&Extent::pad_begin), pads.begin()).out);
-  return fbgemm::conv_param_t<kRank>(layer.batch, layer.inputs(), layer.outputs(), of(&Extent::in), layer.groups,
-                                     of(&Extent::kernel), of(&Extent::stride), pads, of(&Extent::dilation),
-                                     of(&Extent::output_padding), layer.transposed);
+  std::ranges::copy(of(&Extent::pad_end),
+                    std::ranges::copy(of(&Extent::pad_begin), pads.begin()).out);
+  return fbgemm::conv_param_t<kRank>(layer.batch, layer.inputs(), layer.outputs(), of(&Extent::in),
+                                     layer.groups, of(&Extent::kernel), of(&Extent::stride), pads,
+                                     of(&Extent::dilation), of(&Extent::output_padding),
+                                     layer.transposed);
 }
 
 template <class Action>
@@ -199,7 +218,9 @@ auto with_conv(const qc_problem& p, const Action& action) {
   return rank == 2 ? action(conv_of<2>(p)) : action(conv_of<3>(p));
 }
 
-bool takes_conv(const qc_problem& p) { return p.op != QC_FULLY_CONNECTED && takes_types(p) && p.output->dtype == QC_U8; }
+bool takes_conv(const qc_problem& p) {
+  return p.op != QC_FULLY_CONNECTED && takes_types(p) && p.output->dtype == QC_U8;
+}
 
 std::string select_conv(const qc_problem& p) {
   if (!takes_conv(p)) return "";
@@ -221,17 +242,22 @@ std::string select_conv(const qc_problem& p) {
 
 template <int kRank>
 Run prepare_conv(const fbgemm::conv_param_t<kRank>& first, const int8_t* raw_weights) {
-  return [weights = std::make_shared<fbgemm::PackWeightsForConv<kRank>>(first, raw_weights)](const qc_problem& p) {
+  return [weights = std::make_shared<fbgemm::PackWeightsForConv<kRank>>(first, raw_weights),
+          direct_offsets = std::vector<int32_t>()](const qc_problem& p) mutable {
     const auto conv = conv_of<kRank>(p);
     OutputStage stage(p);
     if (const auto direct = weights->getPackedWForDirectconv()) {
       std::vector<int32_t> zero_points = channel_zero_points(p);
-      direct->col_offsets_with_zero_pt_s8acc32_DirectConvT(conv, zero_points.data(), stage.column_offsets, 1);
+      // The library fills these in on the first call only, and the caller keeps them.
+      direct->col_offsets_with_zero_pt_s8acc32_DirectConvT(conv, zero_points.data(), direct_offsets,
+                                                           1);
+      stage.column_offsets = direct_offsets;
     }
     stage.requantize([&](const auto& requantize) {
       Schedules(p).run("", [&](int id) {
         auto own = requantize;
-        fbgemm::fbgemmConv(conv, input_of(p), *weights, output_of(p), stage.sums.data(), own, id, p.threads);
+        fbgemm::fbgemmConv(conv, input_of(p), *weights, output_of(p), stage.sums.data(), own, id,
+                           p.threads);
       });
     });
   };
@@ -246,7 +272,8 @@ std::string select_groupwise(const qc_problem& p) {
 template <int kRank>
 Run prepare_groupwise(const fbgemm::conv_param_t<kRank>& first, const int8_t* raw_weights) {
   using Weights = fbgemm::PackWeightMatrixForGConv<int8_t, int32_t, kRank>;
-  return [weights = std::make_shared<Weights>(fbgemm::matrix_op_t::Transpose, first, raw_weights)](const qc_problem& p) {
+  return [weights = std::make_shared<Weights>(fbgemm::matrix_op_t::Transpose, first, raw_weights)](
+             const qc_problem& p) {
     const auto conv = conv_of<kRank>(p);
     OutputStage stage(p);
     Schedules schedules(p);
@@ -258,8 +285,9 @@ Run prepare_groupwise(const fbgemm::conv_param_t<kRank>& first, const int8_t* ra
           int32_t* row_offsets = with_row_offsets ? buffer.data() : nullptr;
           auto own = requantize;
           own.setRowOffsets(row_offsets);
-          fbgemm::fbgemmGroupwiseConv(conv, input_of(p), zero_point_of(*p.inputs[0]), row_offsets, *weights, output_of(p),
-                                      stage.sums.data(), own, id, p.threads);
+          fbgemm::fbgemmGroupwiseConv(conv, input_of(p), zero_point_of(*p.inputs[0]), row_offsets,
+                                      *weights, output_of(p), stage.sums.data(), own, id,
+                                      p.threads);
         });
       }
     });
@@ -277,11 +305,16 @@ std::vector<Kernel> list_kernels() {
   const Entry entries[] = {
       {"packed", select_packed, prepare_packed},
       {"conv", select_conv,
-       [](const qc_problem& p) { return with_conv(p, [&](const auto& conv) { return prepare_conv(conv, weights_of(p)); }); }},
-      {"groupwise", select_groupwise,
-       [](const qc_problem& p) { return with_conv(p, [&](const auto& conv) { return prepare_groupwise(conv, weights_of(p)); }); }}};
+       [](const qc_problem& p) {
+         return with_conv(p, [&](const auto& conv) { return prepare_conv(conv, weights_of(p)); });
+       }},
+      {"groupwise", select_groupwise, [](const qc_problem& p) {
+         return with_conv(p,
+                          [&](const auto& conv) { return prepare_groupwise(conv, weights_of(p)); });
+       }}};
   using enum fbgemm::inst_set_t;
-  const std::pair<std::string, fbgemm::inst_set_t> levels[] = {{"avx2", avx2}, {"avx512", avx512}, {"avx512-vnni", avx512_vnni}};
+  const std::pair<std::string, fbgemm::inst_set_t> levels[] = {
+      {"avx2", avx2}, {"avx512", avx512}, {"avx512-vnni", avx512_vnni}};
   std::vector<Kernel> all;
   for (const Entry& entry : entries) {
     for (const auto& level : levels) {

@@ -21,7 +21,9 @@ constexpr bool kScalesPerChannel = true;
 #endif
 
 std::string select(const qc_problem& p) {
-  if (p.op != QC_FULLY_CONNECTED || p.inputs[0]->dtype != QC_U8 || p.weights->dtype != QC_U8 || has_bias(p, QC_F32)) return "";
+  if (p.op != QC_FULLY_CONNECTED || p.inputs[0]->dtype != QC_U8 || p.weights->dtype != QC_U8 ||
+      has_bias(p, QC_F32))
+    return "";
   if (p.output->dtype == QC_S32 && p.output->qparam_count == 0) return "accumulators";
   if (p.output->dtype != QC_U8) return "";
   if (p.weights->qparam_count == 1) return "per-tensor";
@@ -40,10 +42,14 @@ void multiply(const qc_problem& p, const Stages&... stages) {
   std::vector<int32_t> offsets = channel_zero_points(p);
   for (int32_t& offset : offsets) offset = -offset;
   const std::vector<int32_t> no_bias(channels);
-  const Column bias(p.bias != nullptr ? static_cast<const int32_t*>(p.bias->data) : no_bias.data(), channels);
-  const gemmlowp::MatrixMap<const uint8_t, MapOrder::RowMajor> left(static_cast<const uint8_t*>(p.weights->data), channels, depth);
-  const gemmlowp::MatrixMap<const uint8_t, MapOrder::ColMajor> right(static_cast<const uint8_t*>(p.inputs[0]->data), depth, rows);
-  gemmlowp::MatrixMap<Output, MapOrder::ColMajor> result(static_cast<Output*>(p.output->data), channels, rows);
+  const Column bias(p.bias != nullptr ? static_cast<const int32_t*>(p.bias->data) : no_bias.data(),
+                    channels);
+  const gemmlowp::MatrixMap<const uint8_t, MapOrder::RowMajor> left(
+      static_cast<const uint8_t*>(p.weights->data), channels, depth);
+  const gemmlowp::MatrixMap<const uint8_t, MapOrder::ColMajor> right(
+      static_cast<const uint8_t*>(p.inputs[0]->data), depth, rows);
+  gemmlowp::MatrixMap<Output, MapOrder::ColMajor> result(static_cast<Output*>(p.output->data),
+                                                         channels, rows);
   gemmlowp::GemmWithOutputPipelinePC<uint8_t, Output, gemmlowp::DefaultL8R8BitDepthParams>(
       &context, left, right, &result, Column(offsets.data(), channels),
       gemmlowp::VectorDup<const int32_t, VectorShape::Row>(-zero_point_of(*p.inputs[0]), rows),
@@ -57,15 +63,18 @@ void run(const qc_problem& p) {
   std::vector<int32_t> exponents;
   for (const float scale : channel_scales(p)) {
     int exponent = 0;
-    const double fraction = std::frexp(double{scale} * scale_of(*p.inputs[0]) / scale_of(*p.output), &exponent);
-    if (exponent < -31 || exponent > 30) throw Unsupported("the library's shifts go from -31 to 30");
+    const double fraction =
+        std::frexp(double{scale} * scale_of(*p.inputs[0]) / scale_of(*p.output), &exponent);
+    if (exponent < -31 || exponent > 30)
+      throw Unsupported("the library's shifts go from -31 to 30");
     mantissas.push_back(static_cast<int32_t>(std::min(std::round(fraction * 0x1p31), 0x1p31 - 1)));
     exponents.push_back(exponent);
   }
   const gemmlowp::OutputStageSaturatingCastToUint8 cast;
   const int32_t zero_point = zero_point_of(*p.output);
   if (p.weights->qparam_count == 1) {
-    const gemmlowp::OutputStageScaleInt32ByFixedPointAndExponent scale{mantissas[0], exponents[0], zero_point};
+    const gemmlowp::OutputStageScaleInt32ByFixedPointAndExponent scale{mantissas[0], exponents[0],
+                                                                       zero_point};
     return multiply<uint8_t>(p, scale, clamp, cast);
   }
 #ifndef __SSE4_1__

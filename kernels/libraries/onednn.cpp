@@ -26,7 +26,8 @@ constexpr Level kLevels[] = {{"sse41", dnnl::cpu_isa::sse41, true},
 // The cap is per process and must come first; a worker serves one kernel.
 const dnnl::engine& engine_at(dnnl::cpu_isa isa) {
   static const dnnl::engine engine = [&] {
-    if (dnnl::set_max_cpu_isa(isa) != dnnl::status::success) throw std::runtime_error("cannot cap the ISA");
+    if (dnnl::set_max_cpu_isa(isa) != dnnl::status::success)
+      throw std::runtime_error("cannot cap the ISA");
     return dnnl::engine(dnnl::engine::kind::cpu, 0);
   }();
   return engine;
@@ -39,7 +40,7 @@ memory::data_type type_of(const qc_tensor& tensor) {
 
 // oneDNN always counts the channels second, and takes the layout as strides.
 memory::desc plain(const Layer& layer, memory::data_type type, memory::dims leading,
-                   int64_t channels, int64_t Extent::*size) {
+                   int64_t channels, int64_t Extent::* size) {
   memory::dims dims = std::move(leading);
   const size_t channel_axis = dims.size();
   dims.push_back(channels);
@@ -71,14 +72,17 @@ class Operator {
   Operator(const dnnl::engine& engine, const qc_problem& p) : engine_(engine), layer_(p) {
     omp_set_num_threads(p.threads);
     source_ = plain(layer_, type_of(*p.inputs[0]), {layer_.batch}, layer_.inputs(), &Extent::in);
-    destination_ = plain(layer_, type_of(*p.output), {layer_.batch}, layer_.outputs(), &Extent::out);
+    destination_ =
+        plain(layer_, type_of(*p.output), {layer_.batch}, layer_.outputs(), &Extent::out);
     memory::dims leading{layer_.group_outputs};
     if (layer_.groups > 1) leading.insert(leading.begin(), layer_.groups);
     weights_ = plain(layer_, memory::data_type::s8, leading, layer_.group_inputs, &Extent::kernel);
     leading.push_back(layer_.group_inputs);
     for (const Extent& axis : layer_.used_axes()) leading.push_back(axis.kernel);
     if (p.bias != nullptr) {
-      bias_ = {{layer_.outputs()}, converts_bias(p) ? memory::data_type::f32 : type_of(*p.bias), memory::format_tag::x};
+      bias_ = {{layer_.outputs()},
+               converts_bias(p) ? memory::data_type::f32 : type_of(*p.bias),
+               memory::format_tag::x};
     }
     set_scales(p);
     set_zero_point(DNNL_ARG_SRC, zero_point_of(*p.inputs[0]));
@@ -113,7 +117,9 @@ class Operator {
   }
 
  private:
-  static bool is_scaled(const qc_problem& p) { return p.output->dtype != QC_S32 || p.output->qparam_count > 0; }
+  static bool is_scaled(const qc_problem& p) {
+    return p.output->dtype != QC_S32 || p.output->qparam_count > 0;
+  }
 
   // Version 2 adds the bias before it scales, and version 3 after.
   static bool converts_bias(const qc_problem& p) {
@@ -165,7 +171,8 @@ class Operator {
 #else
     attributes_.set_zero_points(argument, 0, {DNNL_RUNTIME_S32_VAL});
 #endif
-    add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, memory::data_type::s32, std::vector{zero_point});
+    add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, memory::data_type::s32,
+                 std::vector{zero_point});
   }
 
   // Post-ops come before the output's zero point and, in version 3, before its scale.
@@ -188,7 +195,8 @@ class Operator {
 
   dnnl::primitive_desc choose(const qc_problem& p, const memory::desc& weights) const {
     if (p.op == QC_FULLY_CONNECTED) {
-      return describe<dnnl::inner_product_forward>(engine_, attributes_, source_, weights, bias_, destination_);
+      return describe<dnnl::inner_product_forward>(engine_, attributes_, source_, weights, bias_,
+                                                   destination_);
     }
     memory::dims holes;
     memory::dims pads_end;
@@ -203,9 +211,9 @@ class Operator {
           engine_, attributes_, dnnl::algorithm::deconvolution_direct, source_, weights, bias_,
           destination_, strides, holes, pads_begin, pads_end);
     }
-    return describe<dnnl::convolution_forward>(engine_, attributes_, dnnl::algorithm::convolution_direct,
-                                               source_, weights, bias_, destination_, strides, holes,
-                                               pads_begin, pads_end);
+    return describe<dnnl::convolution_forward>(
+        engine_, attributes_, dnnl::algorithm::convolution_direct, source_, weights, bias_,
+        destination_, strides, holes, pads_begin, pads_end);
   }
 
   dnnl::engine engine_;
@@ -224,7 +232,8 @@ std::shared_ptr<Operator> create(const Level& level, const qc_problem& problem) 
   try {
     return std::make_shared<Operator>(engine_at(level.isa), problem);
   } catch (const dnnl::error& error) {
-    if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments) return nullptr;
+    if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments)
+      return nullptr;
     throw;
   }
 }
@@ -234,26 +243,27 @@ Kernel make_kernel(const Level& level, qc_dtype input) {
   const std::string major = std::to_string(version.major);
   // Without VNNI, the library documents that it halves the weights for a signed input.
   const bool halves_weights = level.saturates && input == QC_S8;
-  return {.name = "onednn/v" + major + "-" + level.name + (input == QC_U8 ? "-u8" : "-s8"),
-          .saturation = level.saturates ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
-          .flags = halves_weights ? uint32_t{QC_NEEDS_EVEN_WEIGHTS} : 0,
-          .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
-          .isa = level.name,
-          .unavailable = missing_isa(level.name),
-          .select = [=](const qc_problem& p) -> std::string {
-            if (p.op == QC_CONCAT || p.inputs[0]->dtype != input || p.weights->dtype != QC_S8 ||
-                !has_symmetric_weights(p)) {
-              return "";
-            }
-            const std::shared_ptr<Operator> op = create(level, p);
-            return op ? op->path() : "";
-          },
-          .prepare = [=](const qc_problem& first) -> Run {
-            const std::shared_ptr<Operator> op = create(level, first);
-            if (!op) throw Unsupported("the library has no implementation");
-            op->pack(first);
-            return [op](const qc_problem& p) { op->run(p); };
-          }};
+  return {
+      .name = "onednn/v" + major + "-" + level.name + (input == QC_U8 ? "-u8" : "-s8"),
+      .saturation = level.saturates ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
+      .flags = halves_weights ? uint32_t{QC_NEEDS_EVEN_WEIGHTS} : 0,
+      .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
+      .isa = level.name,
+      .unavailable = missing_isa(level.name),
+      .select = [=](const qc_problem& p) -> std::string {
+        if (p.op == QC_CONCAT || p.inputs[0]->dtype != input || p.weights->dtype != QC_S8 ||
+            !has_symmetric_weights(p)) {
+          return "";
+        }
+        const std::shared_ptr<Operator> op = create(level, p);
+        return op ? op->path() : "";
+      },
+      .prepare = [=](const qc_problem& first) -> Run {
+        const std::shared_ptr<Operator> op = create(level, first);
+        if (!op) throw Unsupported("the library has no implementation");
+        op->pack(first);
+        return [op](const qc_problem& p) { op->run(p); };
+      }};
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ using Dims = std::vector<int64_t>;
 
 ONNXTensorElementDataType element_type(int32_t dtype) {
   return std::array{ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
-                    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}[dtype];
+                    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
+                    ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}[dtype];
 }
 
 // QGemm takes a matrix, so the leading dimensions of an FC are joined.
@@ -35,7 +36,8 @@ class OneNodeModel {
   // `value(i)` gives each element.
   void add_constant(int32_t dtype, const Dims& dims, const std::function<double(int64_t)>& value) {
     const Ort::AllocatorWithDefaultOptions allocator;
-    Ort::Value constant = Ort::Value::CreateTensor(allocator, dims.data(), dims.size(), element_type(dtype));
+    Ort::Value constant =
+        Ort::Value::CreateTensor(allocator, dims.data(), dims.size(), element_type(dtype));
     const qc_tensor view{.dtype = dtype, .data = constant.GetTensorMutableRawData()};
     const auto count = static_cast<int64_t>(constant.GetTensorTypeAndShapeInfo().GetElementCount());
     for (int64_t i = 0; i < count; ++i) store(view, i, value(i));
@@ -44,12 +46,15 @@ class OneNodeModel {
   }
 
   void add_scale(const qc_tensor& t) {
-    add_constant(QC_F32, parameter_dims(t), [&](int64_t i) { return t.scale[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)]; });
+    add_constant(QC_F32, parameter_dims(t), [&](int64_t i) {
+      return t.scale[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)];
+    });
   }
 
   void add_zero_point(const qc_tensor& t, bool single = false) {
-    add_constant(t.dtype, single ? Dims{} : parameter_dims(t),
-                 [&](int64_t i) { return t.zero_point[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)]; });
+    add_constant(t.dtype, single ? Dims{} : parameter_dims(t), [&](int64_t i) {
+      return t.zero_point[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)];
+    });
   }
 
   void add_parameters(const qc_tensor& tensor) {
@@ -57,9 +62,12 @@ class OneNodeModel {
     add_zero_point(tensor);
   }
 
-  void set(const char* name, int64_t value) { attributes_.emplace_back(name, &value, 1, ORT_OP_ATTR_INT); }
+  void set(const char* name, int64_t value) {
+    attributes_.emplace_back(name, &value, 1, ORT_OP_ATTR_INT);
+  }
   void set(const char* name, const Dims& values) {
-    attributes_.emplace_back(name, values.data(), static_cast<int>(values.size()), ORT_OP_ATTR_INTS);
+    attributes_.emplace_back(name, values.data(), static_cast<int>(values.size()),
+                             ORT_OP_ATTR_INTS);
   }
 
   Ort::Session start(const qc_problem& p, const std::string& op, bool is_contributed) {
@@ -68,7 +76,8 @@ class OneNodeModel {
     outputs.push_back(describe("y", p, *p.output));
     graph_.SetInputs(inputs_);
     graph_.SetOutputs(outputs);
-    Ort::Node node(op, is_contributed ? "com.microsoft" : "", "node", node_inputs_, {"y"}, attributes_);
+    Ort::Node node(op, is_contributed ? "com.microsoft" : "", "node", node_inputs_, {"y"},
+                   attributes_);
     graph_.AddNode(node);
     Ort::Model model({{"", 21}, {"com.microsoft", 1}});
     model.AddGraph(graph_);
@@ -82,11 +91,15 @@ class OneNodeModel {
   }
 
  private:
-  static Dims parameter_dims(const qc_tensor& t) { return t.qparam_count > 1 ? Dims{t.shape[0]} : Dims{}; }
+  static Dims parameter_dims(const qc_tensor& t) {
+    return t.qparam_count > 1 ? Dims{t.shape[0]} : Dims{};
+  }
 
   // Every dimension is left open, so that one session serves other shapes.
-  static Ort::ValueInfo describe(const std::string& name, const qc_problem& p, const qc_tensor& tensor) {
-    const Ort::TensorTypeAndShapeInfo info(element_type(tensor.dtype), Dims(dims_of(p, tensor).size(), -1));
+  static Ort::ValueInfo describe(const std::string& name, const qc_problem& p,
+                                 const qc_tensor& tensor) {
+    const Ort::TensorTypeAndShapeInfo info(element_type(tensor.dtype),
+                                           Dims(dims_of(p, tensor).size(), -1));
     return Ort::ValueInfo(name, Ort::TypeInfo::CreateTensorInfo(info.GetConst()).GetConst());
   }
 
@@ -101,7 +114,8 @@ bool has_one_zero_point(const qc_tensor& t) {
 }
 
 std::string operator_for(const qc_problem& p) {
-  if (p.op == QC_CONV_TRANSPOSE || has_lower_clamp(p) || has_upper_clamp(p) || has_bias(p, QC_F32)) return "";
+  if (p.op == QC_CONV_TRANSPOSE || has_lower_clamp(p) || has_upper_clamp(p) || has_bias(p, QC_F32))
+    return "";
   const int32_t type = p.output->dtype;
   if (p.op == QC_CONCAT) {
     const auto fits = [&](const qc_tensor* input) {
@@ -111,7 +125,9 @@ std::string operator_for(const qc_problem& p) {
       }
       return input->dtype == type;
     };
-    return is_8_bit(*p.output) && std::ranges::all_of(std::span(p.inputs, p.input_count), fits) ? "QLinearConcat" : "";
+    return is_8_bit(*p.output) && std::ranges::all_of(std::span(p.inputs, p.input_count), fits)
+               ? "QLinearConcat"
+               : "";
   }
   const bool is_fc = p.op == QC_FULLY_CONNECTED;
   if (!is_fc && !has_one_zero_point(*p.weights)) return "";
@@ -130,7 +146,8 @@ void add_weights(const qc_problem& p, const std::string& op, OneNodeModel& model
   const int64_t depth = layer.depth();
   const int64_t outputs = layer.outputs();
   if (op == "MatMulInteger") {
-    return model.add_constant(p.weights->dtype, {depth, outputs}, [&](int64_t i) { return values[i % outputs * depth + i / outputs]; });
+    return model.add_constant(p.weights->dtype, {depth, outputs},
+                              [&](int64_t i) { return values[i % outputs * depth + i / outputs]; });
   }
   Dims dims = layer.per_axis(&Extent::kernel);
   dims.insert(dims.begin(), {outputs, layer.group_inputs});
@@ -171,13 +188,16 @@ void add_layer(const qc_problem& p, const std::string& op, OneNodeModel& model) 
 }
 
 void run_session(Ort::Session& session, const qc_problem& p) {
-  static const Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  static const Ort::MemoryInfo memory =
+      Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
   const auto view = [&](const qc_tensor& tensor) {
     const Dims dims = dims_of(p, tensor);
-    return Ort::Value::CreateTensor(memory, tensor.data, byte_count(tensor), dims.data(), dims.size(), element_type(tensor.dtype));
+    return Ort::Value::CreateTensor(memory, tensor.data, byte_count(tensor), dims.data(),
+                                    dims.size(), element_type(tensor.dtype));
   };
   Ort::IoBinding binding(session);
-  for (int i = 0; i < p.input_count; ++i) binding.BindInput(("x" + std::to_string(i)).c_str(), view(*p.inputs[i]));
+  for (int i = 0; i < p.input_count; ++i)
+    binding.BindInput(("x" + std::to_string(i)).c_str(), view(*p.inputs[i]));
   binding.BindOutput("y", view(*p.output));
   session.Run(Ort::RunOptions(), binding);
 }
@@ -197,11 +217,11 @@ Run prepare(const qc_problem& first) {
   }
   const bool is_contributed = first.op == QC_CONV ? first.layout == QC_NHWC : op != "MatMulInteger";
   try {
-    return [session = std::make_shared<Ort::Session>(model.start(first, op, is_contributed))](const qc_problem& p) {
-      run_session(*session, p);
-    };
+    return [session = std::make_shared<Ort::Session>(model.start(first, op, is_contributed))](
+               const qc_problem& p) { run_session(*session, p); };
   } catch (const Ort::Exception& error) {
-    if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED) throw Unsupported("the library has no " + op + " for these types");
+    if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED)
+      throw Unsupported("the library has no " + op + " for these types");
     throw;
   }
 }
@@ -209,9 +229,11 @@ Run prepare(const qc_problem& first) {
 // Each of these has a contract of its own.
 std::string variant_for(const qc_problem& p) {
   if (p.op == QC_CONCAT) return "concat";
-  std::string types = std::string(p.inputs[0]->dtype == QC_U8 ? "u8" : "s8") + (p.weights->dtype == QC_U8 ? "u8" : "s8");
+  std::string types = std::string(p.inputs[0]->dtype == QC_U8 ? "u8" : "s8") +
+                      (p.weights->dtype == QC_U8 ? "u8" : "s8");
   const Layer layer(p);
-  const bool is_depthwise = operator_for(p) == "QLinearConv" && layer.is_depthwise() && layer.groups > 1;
+  const bool is_depthwise =
+      operator_for(p) == "QLinearConv" && layer.is_depthwise() && layer.groups > 1;
   return types == "u8s8" && is_depthwise ? types + "-depthwise" : types;
 }
 
@@ -228,14 +250,16 @@ std::string best_isa() {
 std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
   for (const std::string variant : {"u8u8", "u8s8", "u8s8-depthwise", "s8s8", "concat"}) {
-    all.push_back({.name = "onnxruntime/" + variant,
-                   .rounding = QC_ROUND_F32_HALF_EVEN,
-                   .saturation = variant == "u8s8" ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
-                   .flags = QC_REUSE_ACROSS_SHAPES,
-                   .version = Ort::GetVersionString(),
-                   .isa = best_isa(),
-                   .select = [=](const qc_problem& p) { return variant_for(p) == variant ? operator_for(p) : ""; },
-                   .prepare = prepare});
+    all.push_back(
+        {.name = "onnxruntime/" + variant,
+         .rounding = QC_ROUND_F32_HALF_EVEN,
+         .saturation = variant == "u8s8" ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
+         .flags = QC_REUSE_ACROSS_SHAPES,
+         .version = Ort::GetVersionString(),
+         .isa = best_isa(),
+         .select =
+             [=](const qc_problem& p) { return variant_for(p) == variant ? operator_for(p) : ""; },
+         .prepare = prepare});
   }
   return all;
 }

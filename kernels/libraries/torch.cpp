@@ -24,7 +24,8 @@ IValue call(const std::string& name, std::vector<IValue> stack) {
   const size_t dot = name.find('.');
   const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
   auto& dispatcher = c10::Dispatcher::singleton();
-  const auto op = dispatcher.findSchemaOrThrow(("quantized::" + name.substr(0, dot)).c_str(), overload.c_str());
+  const auto op =
+      dispatcher.findSchemaOrThrow(("quantized::" + name.substr(0, dot)).c_str(), overload.c_str());
   try {
     dispatcher.callBoxed(op, &stack);
   } catch (const c10::Error& error) {
@@ -33,7 +34,9 @@ IValue call(const std::string& name, std::vector<IValue> stack) {
   return stack.front();
 }
 
-at::ScalarType plain_type(const qc_tensor& t) { return std::array{at::kByte, at::kChar, at::kInt, at::kFloat}[t.dtype]; }
+at::ScalarType plain_type(const qc_tensor& t) {
+  return std::array{at::kByte, at::kChar, at::kInt, at::kFloat}[t.dtype];
+}
 
 at::Tensor plain_view(const qc_tensor& t) {
   const auto rank = static_cast<size_t>(t.rank);
@@ -43,7 +46,8 @@ at::Tensor plain_view(const qc_tensor& t) {
 at::Tensor quantized_view(const qc_tensor& t) {
   const auto rank = static_cast<size_t>(t.rank);
   return at::from_blob_quantized_per_tensor_affine(
-      t.data, {t.shape, rank}, {t.strides, rank}, [](void*) {}, scale_of(t), zero_point_of(t), c10::toQIntType(plain_type(t)));
+      t.data, {t.shape, rank}, {t.strides, rank}, [](void*) {}, scale_of(t), zero_point_of(t),
+      c10::toQIntType(plain_type(t)));
 }
 
 // PyTorch counts the channels second, whatever their place in memory.
@@ -61,17 +65,22 @@ void use_threads(int threads) {
 }
 
 void store_result(const at::Tensor& result, const at::Tensor& output) {
-  if (result.sizes() != output.sizes()) throw std::runtime_error(c10::str("the result has shape ", result.sizes()));
+  if (result.sizes() != output.sizes())
+    throw std::runtime_error(c10::str("the result has shape ", result.sizes()));
   output.copy_(result.int_repr());
 }
 
 at::Tensor quantized_weights(const qc_problem& p, const Layer& layer) {
   at::Tensor weights = channels_second(p, plain_view(*p.weights)).contiguous();
   if (layer.transposed) {  // These are [input channels, outputs per group, taps...].
-    weights = weights.unflatten(0, {layer.groups, layer.group_outputs}).transpose(1, 2).flatten(0, 1).contiguous();
+    weights = weights.unflatten(0, {layer.groups, layer.group_outputs})
+                  .transpose(1, 2)
+                  .flatten(0, 1)
+                  .contiguous();
   }
   if (p.weights->qparam_count == 1) {
-    return at::_make_per_tensor_quantized_tensor(weights, scale_of(*p.weights), zero_point_of(*p.weights));
+    return at::_make_per_tensor_quantized_tensor(weights, scale_of(*p.weights),
+                                                 zero_point_of(*p.weights));
   }
   std::vector<float> scales = channel_scales(p);
   std::vector<int32_t> zero_points = channel_zero_points(p);
@@ -87,12 +96,15 @@ std::string operator_name(const qc_problem& p) {
 
 // Each line is one of the operators' own checks.
 std::string select_layer(at::QEngine engine, const qc_problem& p) {
-  if (p.op == QC_CONCAT || p.inputs[0]->dtype != QC_U8 || p.weights->dtype != QC_S8 || p.output->dtype != QC_U8) return "";
+  if (p.op == QC_CONCAT || p.inputs[0]->dtype != QC_U8 || p.weights->dtype != QC_S8 ||
+      p.output->dtype != QC_U8)
+    return "";
   if (has_bias(p, QC_S32) || has_upper_clamp(p) || p.inputs[0]->rank < 2) return "";
   const Layer layer(p);
   if (layer.per_axis(&Extent::pad_begin) != layer.per_axis(&Extent::pad_end)) return "";
   if (layer.transposed && (has_lower_clamp(p) || p.weights->qparam_count > 1)) return "";
-  const bool pads_output = std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding > 0; });
+  const bool pads_output =
+      std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding > 0; });
   if (engine == at::QEngine::ONEDNN && (pads_output || !has_symmetric_weights(p))) return "";
   if (engine == at::QEngine::QNNPACK && layer.transposed && layer.rank == 3) return "";
   return operator_name(p);
@@ -105,35 +117,41 @@ Run prepare_layer(at::QEngine engine, const qc_problem& first) {
   std::vector<IValue> arguments{quantized_weights(first, layer), IValue()};
   if (first.bias != nullptr) arguments[1] = plain_view(*first.bias);
   if (first.op != QC_FULLY_CONNECTED) {
-    arguments.insert(arguments.end(), {layer.per_axis(&Extent::stride), layer.per_axis(&Extent::pad_begin)});
+    arguments.insert(arguments.end(),
+                     {layer.per_axis(&Extent::stride), layer.per_axis(&Extent::pad_begin)});
     if (layer.transposed) arguments.emplace_back(layer.per_axis(&Extent::output_padding));
     arguments.insert(arguments.end(), {layer.per_axis(&Extent::dilation), layer.groups});
   }
-  return [engine, packed = call(operator_name(first) + "_prepack", arguments)](const qc_problem& p) {
+  return [engine,
+          packed = call(operator_name(first) + "_prepack", arguments)](const qc_problem& p) {
     at::Tensor input = quantized_view(*p.inputs[0]);
     // c10's allocator documents that QNNPACK reads on both sides of a tensor, which kernel.h has no
     // way to allow, so it gets a tensor of PyTorch's own.
     if (engine == at::QEngine::QNNPACK) input = input.clone();
     const bool has_overloads = p.op == QC_CONV && p.weights->rank > 3;
-    const IValue result =
-        call(operator_name(p) + (fuses_relu(p) ? "_relu" : "") + (has_overloads ? ".new" : ""),
-             {channels_second(p, input), packed, double{scale_of(*p.output)}, zero_point_of(*p.output)});
+    const IValue result = call(
+        operator_name(p) + (fuses_relu(p) ? "_relu" : "") + (has_overloads ? ".new" : ""),
+        {channels_second(p, input), packed, double{scale_of(*p.output)}, zero_point_of(*p.output)});
     store_result(result.toTensor(), channels_second(p, plain_view(*p.output)));
   };
 }
 
 std::string select_cat(const qc_problem& p) {
   if (p.op != QC_CONCAT || has_upper_clamp(p)) return "";
-  const auto has_output_type = [&](const qc_tensor* input) { return input->dtype == p.output->dtype; };
+  const auto has_output_type = [&](const qc_tensor* input) {
+    return input->dtype == p.output->dtype;
+  };
   return std::ranges::all_of(std::span(p.inputs, p.input_count), has_output_type) ? "cat" : "";
 }
 
 void run_cat(const qc_problem& p) {
   use_threads(p.threads);
   c10::List<at::Tensor> inputs;
-  for (const qc_tensor* input : std::span(p.inputs, p.input_count)) inputs.push_back(quantized_view(*input));
-  const IValue result = call(fuses_relu(p) ? "cat_relu" : "cat",
-                             {inputs, p.axis, double{scale_of(*p.output)}, zero_point_of(*p.output)});
+  for (const qc_tensor* input : std::span(p.inputs, p.input_count))
+    inputs.push_back(quantized_view(*input));
+  const IValue result =
+      call(fuses_relu(p) ? "cat_relu" : "cat",
+           {inputs, p.axis, double{scale_of(*p.output)}, zero_point_of(*p.output)});
   store_result(result.toTensor(), plain_view(*p.output));
 }
 
@@ -144,7 +162,8 @@ Kernel capped(const std::string& name, const std::string& isa, Kernel kernel) {
   kernel.isa = isa;
   kernel.unavailable = missing_isa(isa);
   kernel.prepare = [isa, prepare = std::move(kernel.prepare)](const qc_problem& p) {
-    setenv("ATEN_CPU_CAPABILITY", isa == "sse2" ? "default" : isa.substr(0, isa.find('-')).c_str(), 1);
+    setenv("ATEN_CPU_CAPABILITY", isa == "sse2" ? "default" : isa.substr(0, isa.find('-')).c_str(),
+           1);
     const std::string level = isa == "avx2" ? "AVX2" : "AVX512_CORE";
     setenv("ONEDNN_MAX_CPU_ISA", (isa.ends_with("vnni") ? level + "_VNNI" : level).c_str(), 1);
     return prepare(p);
@@ -168,7 +187,8 @@ std::vector<Kernel> list_kernels() {
   return {capped("qnnpack", "sse2", engine_kernel(at::QEngine::QNNPACK, QC_SATURATES_NEVER)),
           capped("onednn", "avx2", saturating),
           capped("onednn-avx512", "avx512", saturating),
-          capped("onednn-avx512-vnni", "avx512-vnni", engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_NEVER)),
+          capped("onednn-avx512-vnni", "avx512-vnni",
+                 engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_NEVER)),
           capped("cat", "avx2", cat),
           capped("cat-sse2", "sse2", cat),
           capped("cat-avx512", "avx512", cat)};

@@ -1,19 +1,19 @@
 // XNNPACK's operator API, as of February 2022.
 #include <cpuinfo.h>
-#include <pthreadpool.h>
 #include <xnnpack.h>
 
 #include <algorithm>
-#include <map>
 #include <memory>
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
+#include "kernels/libraries/xnnpack_threads.h"
 
 namespace quantcheck::kernels {
 namespace {
 
-constexpr std::array<std::string_view, 6> kLevels{"sse2", "ssse3", "sse41", "avx", "avx2", "avx512"};
+constexpr std::array<std::string_view, 6> kLevels{"sse2", "ssse3", "sse41",
+                                                  "avx",  "avx2",  "avx512"};
 
 void check(xnn_status status, std::string_view step) {
   if (status == xnn_status_success) return;
@@ -39,17 +39,12 @@ void initialize([[maybe_unused]] size_t level) {
   check(status, "xnn_initialize");
 }
 
-pthreadpool_t thread_pool(int threads) {
-  static std::map<int, pthreadpool_t> pools;
-  if (threads > 1 && !pools.contains(threads)) pools[threads] = pthreadpool_create(threads);
-  return threads > 1 ? pools[threads] : nullptr;
-}
-
 // The library does not name its choice, so this follows its operators' own conditions.
 std::string microkernel(const qc_problem& p, const Layer& layer) {
   if (p.op == QC_FULLY_CONNECTED) return "fc";
   if (layer.transposed) {
-    const bool covers = layer.h().stride <= layer.h().kernel && layer.w().stride <= layer.w().kernel;
+    const bool covers =
+        layer.h().stride <= layer.h().kernel && layer.w().stride <= layer.w().kernel;
     return layer.is_strided() && !layer.is_dilated() && covers ? "subconv" : "deconv";
   }
   if (layer.is_depthwise() && (layer.taps() == 9 || layer.taps() == 25)) return "dwconv";
@@ -60,14 +55,17 @@ std::string select(const qc_problem& p) {
   if (p.op == QC_CONCAT || has_bias(p, QC_F32) || p.output_min >= p.output_max) return "";
   const int32_t type = p.inputs[0]->dtype;
   const Layer layer(p);
-  if (p.weights->dtype != type || p.output->dtype != type || layer.channels_first || layer.rank > 2) return "";
+  if (p.weights->dtype != type || p.output->dtype != type || layer.channels_first || layer.rank > 2)
+    return "";
   if (type == QC_S8 && !has_symmetric_weights(p)) return "";
   if (p.weights->qparam_count > 1 && (type != QC_S8 || p.op != QC_CONV)) return "";
-  if (std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding >= a.stride; })) return "";
+  if (std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding >= a.stride; }))
+    return "";
   return microkernel(p, layer);
 }
 
-// The create and setup functions differ only in their types and in how they take the weights' scale.
+// The create and setup functions differ only in their types and in how they take the weights'
+// scale.
 template <class T>
 class Operator {
  public:
@@ -92,6 +90,7 @@ class Operator {
   ~Operator() { xnn_delete_operator(handle_); }
 
   void run(const qc_problem& p) {
+    set_pool_threads(p.threads);
     if constexpr (std::is_same_v<T, uint8_t>) {
       set_up(p, xnn_setup_fully_connected_nc_qu8, xnn_setup_convolution2d_nhwc_qu8,
              xnn_setup_deconvolution2d_nhwc_qu8);
@@ -100,7 +99,7 @@ class Operator {
              per_channel_ ? xnn_setup_convolution2d_nhwc_qc8 : xnn_setup_convolution2d_nhwc_qs8,
              xnn_setup_deconvolution2d_nhwc_qs8);
     }
-    check(xnn_run_operator(handle_, thread_pool(p.threads)), "run");
+    check(xnn_run_operator(handle_, nullptr), "run");
   }
 
  private:
@@ -109,7 +108,8 @@ class Operator {
       return function(dimensions..., zero_point_of(*p.inputs[0]), scale_of(*p.inputs[0]),
                       weight_parameters..., static_cast<const T*>(p.weights->data),
                       p.bias != nullptr ? static_cast<const int32_t*>(p.bias->data) : nullptr,
-                      zero_point_of(*p.output), scale_of(*p.output), p.output_min, p.output_max, 0, &handle_);
+                      zero_point_of(*p.output), scale_of(*p.output), p.output_min, p.output_max, 0,
+                      &handle_);
     };
   }
 
@@ -136,7 +136,7 @@ class Operator {
     const Layer layer(p);
     const auto call = [&](auto function, auto... sizes) {
       check(function(handle_, layer.batch, sizes..., static_cast<const T*>(p.inputs[0]->data),
-                     static_cast<T*>(p.output->data), thread_pool(p.threads)),
+                     static_cast<T*>(p.output->data), nullptr),
             "setup");
     };
     if (p.op == QC_FULLY_CONNECTED) return call(fc);

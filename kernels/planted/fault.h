@@ -22,7 +22,8 @@ struct Call : Operands {
   bool is_signed() const { return problem.inputs[0]->dtype == QC_S8; }
   bool is_per_channel() const { return problem.weights->qparam_count > 1; }
   bool has_kernel(int64_t height, int64_t width) const {
-    return is(QC_CONV) && layer.rank == 2 && layer.h().kernel == height && layer.w().kernel == width;
+    return is(QC_CONV) && layer.rank == 2 && layer.h().kernel == height &&
+           layer.w().kernel == width;
   }
 };
 
@@ -47,10 +48,10 @@ struct Fault {
   std::string name;
   std::function<bool(const Call&)> when;
   // One of these:
-  std::function<void(Call&)> edit;                       // Changes the operands, or misbehaves.
-  std::function<int64_t(const Site&)> error;             // Is added to the accumulator.
+  std::function<void(Call&)> edit;                        // Changes the operands, or misbehaves.
+  std::function<int64_t(const Site&)> error;              // Is added to the accumulator.
   std::function<double(const Site&, int32_t sum)> value;  // Is stored.
-  std::function<bool(const Site&)> skips;                // Leaves the output unwritten.
+  std::function<bool(const Site&)> skips;                 // Leaves the output unwritten.
   // For concat, in place of all the above: whether the fault is live, and then it has run.
   std::function<bool(const qc_problem&)> concat;
 };

@@ -54,8 +54,11 @@ void run(const Faults& faults, const qc_problem& problem, std::optional<Operands
 // It takes every problem and names one path, so that select() gives the search no hint.
 Kernel kernel_with(const std::string& name, Faults faults) {
   Kernel kernel = scalar_kernel("planted/" + name, QC_ROUND_F32_HALF_EVEN);
-  kernel.prepare = [shared = std::make_shared<const Faults>(std::move(faults))](const qc_problem&) -> Run {
-    return [shared, first = std::optional<Operands>()](const qc_problem& problem) mutable { run(*shared, problem, first); };
+  kernel.prepare =
+      [shared = std::make_shared<const Faults>(std::move(faults))](const qc_problem&) -> Run {
+    return [shared, first = std::optional<Operands>()](const qc_problem& problem) mutable {
+      run(*shared, problem, first);
+    };
   };
   return kernel;
 }
@@ -69,7 +72,8 @@ void add_controls(std::vector<Kernel>& all) {
   const auto float_sum = [](const Site& s, int32_t sum) {
     const Call& c = s.call;
     if (!c.requantizes || !c.float_bias.empty()) return c.finish(c.scale(sum, s.channel));
-    const float total = static_cast<float>(int64_t{sum} - c.bias[s.channel]) + static_cast<float>(c.bias[s.channel]);
+    const float total = static_cast<float>(int64_t{sum} - c.bias[s.channel]) +
+                        static_cast<float>(c.bias[s.channel]);
     return c.finish(std::rint(total * static_cast<float>(c.multiplier(s.channel))));
   };
   all.push_back(kernel_with("control/float-sum", {{.when = always, .value = float_sum}}));
@@ -107,13 +111,20 @@ void add_controls(std::vector<Kernel>& all) {
 
   all.push_back(kernel_with("control/one-layer-only", {}));
   all.back().select = [](const qc_problem& p) {
-    if (p.op != QC_CONV || p.layout != QC_NHWC || p.threads != 1 || !has_bias(p, QC_S32) || p.weights->qparam_count != 1) return "";
+    if (p.op != QC_CONV || p.layout != QC_NHWC || p.threads != 1 || !has_bias(p, QC_S32) ||
+        p.weights->qparam_count != 1)
+      return "";
     const Layer l(p);
     const auto fits = [](const Extent& a) {
-      return a.kernel == 5 && a.stride == 2 && a.dilation == 1 && a.pad_begin == 2 && a.pad_end == 2;
+      return a.kernel == 5 && a.stride == 2 && a.dilation == 1 && a.pad_begin == 2 &&
+             a.pad_end == 2;
     };
-    const bool is_u8 = p.inputs[0]->dtype == QC_U8 && p.weights->dtype == QC_U8 && p.output->dtype == QC_U8;
-    return is_u8 && l.rank == 2 && l.is_depthwise() && l.groups % 8 == 0 && fits(l.h()) && fits(l.w()) ? "5x5s2" : "";
+    const bool is_u8 =
+        p.inputs[0]->dtype == QC_U8 && p.weights->dtype == QC_U8 && p.output->dtype == QC_U8;
+    return is_u8 && l.rank == 2 && l.is_depthwise() && l.groups % 8 == 0 && fits(l.h()) &&
+                   fits(l.w())
+               ? "5x5s2"
+               : "";
   };
 }
 
@@ -123,7 +134,8 @@ void add_controls(std::vector<Kernel>& all) {
 std::vector<Kernel> list_kernels() {
   using namespace planted;
   Faults faults;
-  for (const auto add : {add_arithmetic_faults, add_parameter_faults, add_geometry_faults, add_memory_faults, add_concat_faults}) {
+  for (const auto add : {add_arithmetic_faults, add_parameter_faults, add_geometry_faults,
+                         add_memory_faults, add_concat_faults}) {
     add(faults);
   }
   std::vector<Kernel> all;
@@ -132,10 +144,12 @@ std::vector<Kernel> list_kernels() {
   add_controls(all);
 
   // Kernels with three faults each, for telling faults apart. Hangs are left out for their cost.
-  std::erase_if(faults, [](const Fault& fault) { return fault.name.find("hang") != std::string::npos; });
+  std::erase_if(faults,
+                [](const Fault& fault) { return fault.name.find("hang") != std::string::npos; });
   const size_t third = faults.size() / 3;
   for (size_t i = 0; i < third; i += 2) {
-    all.push_back(kernel_with("three-faults/" + std::to_string(i / 2), {faults[i], faults[i + third], faults[i + 2 * third]}));
+    all.push_back(kernel_with("three-faults/" + std::to_string(i / 2),
+                              {faults[i], faults[i + third], faults[i + 2 * third]}));
   }
   return all;
 }

@@ -14,13 +14,13 @@ enum {
 
 /* The mapping is kept from case to case, so that a check costs no system call. */
 typedef struct {
-  unsigned char *region;
+  unsigned char* region;
   size_t capacity;
-  unsigned char *data;
+  unsigned char* data;
   size_t size;
   size_t before;
   size_t after;
-  const unsigned char *contents;
+  const unsigned char* contents;
   enum wire_buffer role;
 } Buffer;
 
@@ -31,13 +31,15 @@ static const unsigned char fills[WIRE_PLACEMENTS] = WIRE_FILLS;
 
 static size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
 
-static void reserve(Buffer *buffer, size_t size) {
+static void reserve(Buffer* buffer, size_t size) {
   if (size <= buffer->capacity) return;
   const size_t guards = 2 * (size_t)GUARD_SIZE;
   if (buffer->region != NULL) munmap(buffer->region - GUARD_SIZE, buffer->capacity + guards);
   buffer->capacity = (size / GRANULE + 1) * GRANULE;
-  unsigned char *mapping = mmap(NULL, buffer->capacity + guards, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED || mprotect(mapping + GUARD_SIZE, buffer->capacity, PROT_READ | PROT_WRITE) != 0) {
+  unsigned char* mapping =
+      mmap(NULL, buffer->capacity + guards, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED ||
+      mprotect(mapping + GUARD_SIZE, buffer->capacity, PROT_READ | PROT_WRITE) != 0) {
     worker_fail("no memory for a guarded buffer");
   }
   buffer->region = mapping + GUARD_SIZE;
@@ -48,12 +50,13 @@ void buffers_reset(enum wire_placement placement) {
   current = placement;
 }
 
-void *buffers_place(enum wire_buffer role, const void *contents, size_t size, size_t alignment,
+void* buffers_place(enum wire_buffer role, const void* contents, size_t size, size_t alignment,
                     size_t slack) {
   if (used == MAX_BUFFERS) worker_fail("too many buffers");
-  Buffer *buffer = &buffers[used++];
+  Buffer* buffer = &buffers[used++];
   /* An odd multiple of the alignment, and another one for each buffer. */
-  const size_t misaligned = (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;
+  const size_t misaligned =
+      (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;
   reserve(buffer, misaligned + size + slack + MARGIN);
   size_t offset = current == WIRE_MISALIGNED ? misaligned : 0;
   if (current == WIRE_AT_END) offset = (buffer->capacity - size - slack) / alignment * alignment;
@@ -65,11 +68,12 @@ void *buffers_place(enum wire_buffer role, const void *contents, size_t size, si
   buffer->role = role;
   memset(buffer->data - buffer->before, fills[current], buffer->before);
   memset(buffer->data + size, fills[current], buffer->after);
-  return contents == NULL ? memset(buffer->data, fills[current], size) : memcpy(buffer->data, contents, size);
+  return contents == NULL ? memset(buffer->data, fills[current], size)
+                          : memcpy(buffer->data, contents, size);
 }
 
-static bool report(const Buffer *buffer, enum wire_reason reason, const unsigned char *address,
-                   struct wire_stop *stop) {
+static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned char* address,
+                   struct wire_stop* stop) {
   stop->reason = reason;
   stop->code = (int32_t)(address - buffer->data);
   stop->buffer = buffer->role;
@@ -78,18 +82,20 @@ static bool report(const Buffer *buffer, enum wire_reason reason, const unsigned
   return true;
 }
 
-static const unsigned char *find_unfilled(const unsigned char *bytes, size_t size) {
-  if (size == 0 || (*bytes == fills[current] && memcmp(bytes, bytes + 1, size - 1) == 0)) return NULL;
+static const unsigned char* find_unfilled(const unsigned char* bytes, size_t size) {
+  if (size == 0 || (*bytes == fills[current] && memcmp(bytes, bytes + 1, size - 1) == 0))
+    return NULL;
   while (*bytes == fills[current]) ++bytes;
   return bytes;
 }
 
-bool buffers_find_damage(struct wire_stop *stop) {
-  for (const Buffer *buffer = buffers; buffer < buffers + used; ++buffer) {
-    const unsigned char *stray = find_unfilled(buffer->data + buffer->size, buffer->after);
+bool buffers_find_damage(struct wire_stop* stop) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before);
     if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
-    if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0) continue;
+    if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0)
+      continue;
     size_t changed = 0;
     while (buffer->data[changed] == buffer->contents[changed]) ++changed;
     return report(buffer, WIRE_CHANGED_INPUT, buffer->data + changed, stop);
@@ -97,8 +103,8 @@ bool buffers_find_damage(struct wire_stop *stop) {
   return false;
 }
 
-bool buffers_find_owner(const void *address, struct wire_stop *stop) {
-  for (const Buffer *buffer = buffers; buffer < buffers + used; ++buffer) {
+bool buffers_find_owner(const void* address, struct wire_stop* stop) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
     const uintptr_t start = (uintptr_t)buffer->region - GUARD_SIZE;
     if ((uintptr_t)address - start < buffer->capacity + 2 * (size_t)GUARD_SIZE) {
       return report(buffer, WIRE_STRAY_ACCESS, address, stop);

@@ -12,11 +12,12 @@ void buffers_reset(enum wire_placement placement);
 
 /* A copy of `contents` that must not change, or an output if that is NULL. `slack` bytes after it
  * may be read. */
-void *buffers_place(enum wire_buffer role, const void *contents, size_t size, size_t alignment,
+void* buffers_place(enum wire_buffer role, const void* contents, size_t size, size_t alignment,
                     size_t slack);
 
 /* Each fills in `stop` and returns true if there is something to report. */
-bool buffers_find_damage(struct wire_stop *stop);
-bool buffers_find_owner(const void *address, struct wire_stop *stop); /* Safe in a signal handler. */
+bool buffers_find_damage(struct wire_stop* stop);
+bool buffers_find_owner(const void* address,
+                        struct wire_stop* stop); /* Safe in a signal handler. */
 
 #endif

@@ -29,7 +29,7 @@ typedef struct {
 } Child;
 
 /* Keeps the end of what the kernel printed. False once there is no more to come. */
-static bool drain_log(Child *child) {
+static bool drain_log(Child* child) {
   char text[LOG_SIZE];
   const ssize_t count = read(child->log, text, sizeof text);
   if (count <= 0) return false;
@@ -42,7 +42,7 @@ static bool drain_log(Child *child) {
 }
 
 /* False if quantcheck has gone, which must end the child even in the middle of a hang. */
-static bool await_death(Child *child, int requests, const Progress *progress) {
+static bool await_death(Child* child, int requests, const Progress* progress) {
   struct pollfd watched[] = {{requests, 0, 0}, {child->log, POLLIN, 0}};
   bool connected = true;
   while (waitpid(child->pid, &child->status, WNOHANG) == 0) {
@@ -61,7 +61,7 @@ static bool await_death(Child *child, int requests, const Progress *progress) {
   return connected;
 }
 
-static bool report_death(const Child *child, struct wire_stop stop, int replies) {
+static bool report_death(const Child* child, struct wire_stop stop, int replies) {
   static Message reply;
   if (child->timed_out) {
     stop.reason = WIRE_TIMED_OUT;
@@ -91,13 +91,15 @@ static void set_up_process(void) {
 #endif
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   const bool preload = argc == 3 && strcmp(argv[2], "--preload") == 0;
-  if (argc != 2 && !preload) worker_fail("usage: quantcheck-worker PLUGIN [--preload]; quantcheck starts it");
+  if (argc != 2 && !preload)
+    worker_fail("usage: quantcheck-worker PLUGIN [--preload]; quantcheck starts it");
   const int requests = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
   const int replies = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
   set_up_process();
-  Progress *progress = mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  Progress* progress =
+      mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (progress == MAP_FAILED) worker_fail("cannot share memory");
   /* Only for libraries that start no thread as they load: a fork would lose it. */
   if (preload) plugin_load(argv[1]);

@@ -9,26 +9,26 @@
 #include "wire.h"
 
 typedef struct {
-  unsigned char *bytes;
+  unsigned char* bytes;
   size_t size;
   size_t capacity;
   size_t position; /* Of the next read. */
 } Message;
 
 /* Both are false once the other end has gone. Sending empties the message. */
-bool message_receive(Message *message, int fd);
-bool message_send(Message *message, int fd);
+bool message_receive(Message* message, int fd);
+bool message_send(Message* message, int fd);
 
-const void *message_take(Message *message, size_t size);
-int32_t message_take_word(Message *message);
+const void* message_take(Message* message, size_t size);
+int32_t message_take_word(Message* message);
 
-void message_put(Message *message, const void *bytes, size_t size);
-void message_put_word(Message *message, int32_t word);
-void message_put_bytes(Message *message, const void *bytes, size_t size);
-void message_put_text(Message *message, const char *text); /* NULL is empty text. */
-void message_put_stop(Message *message, const struct wire_stop *stop, const char *text);
+void message_put(Message* message, const void* bytes, size_t size);
+void message_put_word(Message* message, int32_t word);
+void message_put_bytes(Message* message, const void* bytes, size_t size);
+void message_put_text(Message* message, const char* text); /* NULL is empty text. */
+void message_put_stop(Message* message, const struct wire_stop* stop, const char* text);
 
 /* Ends the process over a fault of the worker's own, which is never a finding. */
-_Noreturn void worker_fail(const char *what);
+_Noreturn void worker_fail(const char* what);
 
 #endif

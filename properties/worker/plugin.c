@@ -7,14 +7,14 @@
 
 enum { MAX_KERNELS = 4096, MAX_ALIGNMENT = 4096, MAX_OVERREAD = 1 << 20 };
 
-static const qc_kernel *kernels[MAX_KERNELS];
+static const qc_kernel* kernels[MAX_KERNELS];
 static size_t count;
 static bool loaded;
 static char reason[512];
 
 size_t plugin_kernel_count(void) { return count; }
 
-const qc_kernel *plugin_kernel(size_t index) { return kernels[index]; }
+const qc_kernel* plugin_kernel(size_t index) { return kernels[index]; }
 
 qc_kernel plugin_fields(size_t index) {
   qc_kernel fields = {0};
@@ -23,8 +23,9 @@ qc_kernel plugin_fields(size_t index) {
   return fields;
 }
 
-static const char *find_flaw(size_t index) {
-  if (kernels[index]->struct_size < offsetof(qc_kernel, release) || kernels[index]->struct_size > 4096) {
+static const char* find_flaw(size_t index) {
+  if (kernels[index]->struct_size < offsetof(qc_kernel, release) ||
+      kernels[index]->struct_size > 4096) {
     return "struct_size must be sizeof(qc_kernel)";
   }
   const qc_kernel k = plugin_fields(index);
@@ -32,27 +33,31 @@ static const char *find_flaw(size_t index) {
   if (k.unavailable == NULL && k.select == NULL) return "select is NULL";
   if (k.unavailable == NULL && k.run == NULL) return "run is NULL";
   if (k.rounding < 0 || k.rounding > QC_ROUND_FIXED_DOUBLE) return "rounding is not a qc_rounding";
-  if (k.saturation < 0 || k.saturation > QC_SATURATES_ANY_PAIR) return "saturation is not a qc_saturation";
-  if (k.flags >= 2 * QC_NEEDS_NARROW_WEIGHTS) return "flags has a bit that this release does not know";
-  if (k.overread_bytes < 0 || k.overread_bytes > MAX_OVERREAD) return "overread_bytes must be from 0 to 2^20";
+  if (k.saturation < 0 || k.saturation > QC_SATURATES_ANY_PAIR)
+    return "saturation is not a qc_saturation";
+  if (k.flags >= 2 * QC_NEEDS_NARROW_WEIGHTS)
+    return "flags has a bit that this release does not know";
+  if (k.overread_bytes < 0 || k.overread_bytes > MAX_OVERREAD)
+    return "overread_bytes must be from 0 to 2^20";
   if (k.alignment < 0 || k.alignment > MAX_ALIGNMENT || (k.alignment & (k.alignment - 1)) != 0) {
     return "alignment must be 0 or a power of two up to 4096";
   }
   return NULL;
 }
 
-const char *plugin_load(const char *path) {
+const char* plugin_load(const char* path) {
   if (loaded) return NULL;
-  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (library == NULL) return dlerror();
-  const qc_kernel *(*get_kernel)(size_t) = NULL;
-  void *symbol = dlsym(library, "qc_get_kernel");
-  if (symbol == NULL) return "it does not export qc_get_kernel; C++ must include kernel.h before it defines that";
-  memcpy((void *)&get_kernel, (const void *)&symbol, sizeof symbol);
+  const qc_kernel* (*get_kernel)(size_t) = NULL;
+  void* symbol = dlsym(library, "qc_get_kernel");
+  if (symbol == NULL)
+    return "it does not export qc_get_kernel; C++ must include kernel.h before it defines that";
+  memcpy((void*)&get_kernel, (const void*)&symbol, sizeof symbol);
   for (count = 0; count < MAX_KERNELS; ++count) {
     kernels[count] = get_kernel(count);
     if (kernels[count] == NULL) break;
-    const char *flaw = find_flaw(count);
+    const char* flaw = find_flaw(count);
     if (flaw == NULL) continue;
     snprintf(reason, sizeof reason, "kernel %zu: %s", count, flaw);
     return reason;

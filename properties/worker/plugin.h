@@ -5,12 +5,12 @@
 #include <quantcheck/kernel.h>
 
 /* NULL on success, and otherwise why the plugin cannot be used. Loads only once. */
-const char *plugin_load(const char *path);
+const char* plugin_load(const char* path);
 
 size_t plugin_kernel_count(void);
 
 /* The plugin's own struct, to pass as `self`. It may be shorter than ours. */
-const qc_kernel *plugin_kernel(size_t index);
+const qc_kernel* plugin_kernel(size_t index);
 /* A copy to read fields from, with zeros for those that the plugin's struct lacks. */
 qc_kernel plugin_fields(size_t index);
 

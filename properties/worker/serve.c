@@ -17,19 +17,19 @@ enum { MAX_CALLS = 1025, MAX_TENSORS = 2 * MAX_CALLS + 2, SIGNAL_STACK_SIZE = 1 
 /* A tensor as it came, pointing into the request. */
 typedef struct {
   qc_tensor tensor;
-  const void *bytes;
+  const void* bytes;
   size_t size;
-  const float *scale;
-  const int32_t *zero_point;
+  const float* scale;
+  const int32_t* zero_point;
 } Source;
 
-static Progress *progress;
+static Progress* progress;
 static Message request;
 static Message reply;
 static int32_t timeout_ms;
 
 static Source sources[MAX_TENSORS];
-static const qc_tensor *tensors[MAX_TENSORS];
+static const qc_tensor* tensors[MAX_TENSORS];
 static size_t tensor_count;
 static qc_problem calls[MAX_CALLS];
 static int32_t call_count;
@@ -40,16 +40,16 @@ int64_t now_ms(void) {
   return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-_Noreturn void worker_fail(const char *what) {
+_Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
   if (progress != NULL) progress->stop.reason = WIRE_WORKER_ERROR;
   _exit(1);
 }
 
-static void on_fault(int signal_number, siginfo_t *info, void *context) {
+static void on_fault(int signal_number, siginfo_t* info, void* context) {
   if (info->si_code > 0 && buffers_find_owner(info->si_addr, &progress->stop)) {
 #ifdef __x86_64__
-    const greg_t error = ((const ucontext_t *)context)->uc_mcontext.gregs[REG_ERR];
+    const greg_t error = ((const ucontext_t*)context)->uc_mcontext.gregs[REG_ERR];
     progress->stop.access = (error & 2) != 0 ? WIRE_WRITE : WIRE_READ;
 #else
     (void)context;
@@ -62,7 +62,8 @@ static void on_fault(int signal_number, siginfo_t *info, void *context) {
 static void catch_faults(void) {
   static char stack[SIGNAL_STACK_SIZE];
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
+  const struct sigaction action = {.sa_sigaction = on_fault,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
   sigaction(SIGSEGV, &action, NULL);
   sigaction(SIGBUS, &action, NULL);
 }
@@ -73,7 +74,7 @@ static void begin_step(enum wire_step step, int32_t call) {
   progress->deadline_ms = now_ms() + timeout_ms;
 }
 
-static bool stop(enum wire_reason reason, int32_t code, const char *text) {
+static bool stop(enum wire_reason reason, int32_t code, const char* text) {
   struct wire_stop stopped = progress->stop;
   stopped.reason = reason;
   stopped.code = code;
@@ -81,10 +82,10 @@ static bool stop(enum wire_reason reason, int32_t code, const char *text) {
   return false;
 }
 
-static const qc_tensor *take_tensor(void) {
+static const qc_tensor* take_tensor(void) {
   if (tensor_count == MAX_TENSORS) worker_fail("too many tensors");
-  Source *source = &sources[tensor_count];
-  qc_tensor *tensor = &source->tensor;
+  Source* source = &sources[tensor_count];
+  qc_tensor* tensor = &source->tensor;
   *source = (Source){0};
   tensor->dtype = message_take_word(&request);
   tensor->rank = message_take_word(&request);
@@ -93,7 +94,8 @@ static const qc_tensor *take_tensor(void) {
   tensor->qparam_count = message_take_word(&request);
   if (tensor->qparam_count > 0) {
     tensor->scale = source->scale = message_take(&request, sizeof(float) * tensor->qparam_count);
-    tensor->zero_point = source->zero_point = message_take(&request, sizeof(int32_t) * tensor->qparam_count);
+    tensor->zero_point = source->zero_point =
+        message_take(&request, sizeof(int32_t) * tensor->qparam_count);
   }
   source->size = (size_t)message_take_word(&request);
   source->bytes = message_take(&request, (size_t)message_take_word(&request));
@@ -108,7 +110,8 @@ static void take_problem(void) {
   shared.groups = message_take_word(&request);
   shared.axis = message_take_word(&request);
   shared.threads = message_take_word(&request);
-  int32_t *attributes[] = {shared.strides, shared.dilations, shared.pads_begin, shared.pads_end, shared.output_padding};
+  int32_t* attributes[] = {shared.strides, shared.dilations, shared.pads_begin, shared.pads_end,
+                           shared.output_padding};
   for (size_t i = 0; i < sizeof attributes / sizeof *attributes; ++i) {
     memcpy(attributes[i], message_take(&request, sizeof shared.strides), sizeof shared.strides);
   }
@@ -116,7 +119,7 @@ static void take_problem(void) {
   if (message_take_word(&request)) shared.bias = take_tensor();
   call_count = message_take_word(&request);
   if (call_count < 1 || call_count > MAX_CALLS) worker_fail("a bad number of calls");
-  for (qc_problem *call = calls; call < calls + call_count; ++call) {
+  for (qc_problem* call = calls; call < calls + call_count; ++call) {
     *call = shared;
     call->output_min = message_take_word(&request);
     call->output_max = message_take_word(&request);
@@ -128,18 +131,21 @@ static void take_problem(void) {
 }
 
 /* Every tensor of a problem is the first member of a Source. */
-static Source *source_of(const qc_tensor *tensor) { return (Source *)tensor; }
+static Source* source_of(const qc_tensor* tensor) { return (Source*)tensor; }
 
-static void place_tensor(const qc_tensor *tensor, enum wire_buffer role, size_t alignment, size_t slack) {
+static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t alignment,
+                         size_t slack) {
   if (tensor == NULL) return;
-  Source *source = source_of(tensor);
+  Source* source = source_of(tensor);
   const size_t element = tensor->dtype == QC_U8 || tensor->dtype == QC_S8 ? 1 : 4;
-  source->tensor.data = buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes, source->size,
-                                      alignment > element ? alignment : element, slack);
+  source->tensor.data =
+      buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes, source->size,
+                    alignment > element ? alignment : element, slack);
   if (role != WIRE_WEIGHTS) return;
   const size_t size = sizeof(float) * tensor->qparam_count;
   source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, size, sizeof(float), 0);
-  source->tensor.zero_point = buffers_place(WIRE_ZERO_POINTS, source->zero_point, size, sizeof(int32_t), 0);
+  source->tensor.zero_point =
+      buffers_place(WIRE_ZERO_POINTS, source->zero_point, size, sizeof(int32_t), 0);
 }
 
 static void place_tensors(enum wire_placement placement, size_t alignment, size_t overread) {
@@ -147,8 +153,9 @@ static void place_tensors(enum wire_placement placement, size_t alignment, size_
   buffers_reset(placement);
   place_tensor(calls[0].weights, WIRE_WEIGHTS, alignment, 0);
   place_tensor(calls[0].bias, WIRE_BIAS, alignment, 0);
-  for (const qc_problem *call = calls; call < calls + call_count; ++call) {
-    for (int32_t i = 0; i < call->input_count; ++i) place_tensor(call->inputs[i], WIRE_INPUT, alignment, overread);
+  for (const qc_problem* call = calls; call < calls + call_count; ++call) {
+    for (int32_t i = 0; i < call->input_count; ++i)
+      place_tensor(call->inputs[i], WIRE_INPUT, alignment, overread);
     place_tensor(call->output, WIRE_RESULT, alignment, 0);
   }
 }
@@ -171,8 +178,8 @@ static bool went_well(size_t index, int32_t status) {
 
 static bool run_calls(size_t index) {
   const qc_kernel kernel = plugin_fields(index);
-  const qc_kernel *self = plugin_kernel(index);
-  void *state = NULL;
+  const qc_kernel* self = plugin_kernel(index);
+  void* state = NULL;
   bool ok = true;
   if (kernel.prepare != NULL) {
     begin_step(WIRE_PREPARING, 0);
@@ -194,8 +201,8 @@ static bool run_calls(size_t index) {
 }
 
 /* The last call's path, or NULL after a stop. */
-static const char *select_calls(size_t index) {
-  const char *path = NULL;
+static const char* select_calls(size_t index) {
+  const char* path = NULL;
   buffers_reset(WIRE_AT_END);
   for (int32_t i = 0; i < call_count; ++i) {
     begin_step(WIRE_SELECTING, i);
@@ -210,7 +217,7 @@ static const char *select_calls(size_t index) {
 
 static void answer_select(size_t index) {
   take_problem();
-  const char *path = select_calls(index);
+  const char* path = select_calls(index);
   if (path == NULL) return;
   message_put_word(&reply, WIRE_DONE);
   message_put_text(&reply, path);
@@ -239,18 +246,20 @@ static void answer_list(void) {
     message_put_text(&reply, k.name);
     message_put_text(&reply, k.version);
     message_put_text(&reply, k.isa);
-    message_put_text(&reply, k.unavailable != NULL && k.unavailable[0] == '\0' ? "unavailable" : k.unavailable);
-    const int32_t words[] = {k.rounding, k.saturation, (int32_t)k.flags, k.overread_bytes, k.alignment};
+    message_put_text(
+        &reply, k.unavailable != NULL && k.unavailable[0] == '\0' ? "unavailable" : k.unavailable);
+    const int32_t words[] = {k.rounding, k.saturation, (int32_t)k.flags, k.overread_bytes,
+                             k.alignment};
     message_put(&reply, words, sizeof words);
   }
 }
 
-static void answer(const char *plugin_path, int32_t type) {
+static void answer(const char* plugin_path, int32_t type) {
   const size_t index = (size_t)message_take_word(&request);
   /* Loading a large library from a cold disk is no hang of the kernel's. */
   timeout_ms = 120 * 1000;
   begin_step(WIRE_LOADING, 0);
-  const char *flaw = plugin_load(plugin_path);
+  const char* flaw = plugin_load(plugin_path);
   timeout_ms = message_take_word(&request);
   if (flaw != NULL || index >= plugin_kernel_count()) {
     stop(WIRE_WORKER_ERROR, 0, flaw != NULL ? flaw : "the plugin has changed");
@@ -261,7 +270,7 @@ static void answer(const char *plugin_path, int32_t type) {
   }
 }
 
-_Noreturn void serve(const char *plugin_path, int requests, int replies, Progress *shared) {
+_Noreturn void serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
   catch_faults();
   while (message_receive(&request, requests)) {

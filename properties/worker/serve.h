@@ -17,6 +17,6 @@ typedef struct {
 
 int64_t now_ms(void);
 
-_Noreturn void serve(const char *plugin_path, int requests, int replies, Progress *shared);
+_Noreturn void serve(const char* plugin_path, int requests, int replies, Progress* shared);
 
 #endif

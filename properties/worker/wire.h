@@ -39,7 +39,14 @@ enum wire_reason {
   WIRE_CHANGED_INPUT /* Byte `code` of `buffer` was changed. */
 };
 
-enum wire_buffer { WIRE_INPUT, WIRE_WEIGHTS, WIRE_BIAS, WIRE_SCALES, WIRE_ZERO_POINTS, WIRE_RESULT };
+enum wire_buffer {
+  WIRE_INPUT,
+  WIRE_WEIGHTS,
+  WIRE_BIAS,
+  WIRE_SCALES,
+  WIRE_ZERO_POINTS,
+  WIRE_RESULT
+};
 enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
 
 struct wire_stop {

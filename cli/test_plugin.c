@@ -1,0 +1,71 @@
+/* A user's plugin in plain C, with the manners that a harness has to survive. */
+#include <math.h>
+#include <quantcheck/kernel.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
+  if (strcmp(self->name, "test/takes-nothing") == 0 || p->op != QC_FULLY_CONNECTED ||
+      p->bias != NULL)
+    return NULL;
+  const int plain = p->inputs[0]->dtype == QC_U8 && p->weights->dtype == QC_S8 &&
+                    p->output->dtype == QC_U8 && p->weights->qparam_count == 1;
+  if (plain && strcmp(self->name, "test/select-aborts") == 0 && p->weights->shape[0] == 5) abort();
+  return plain ? "fc" : NULL;
+}
+
+static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
+  static int calls = 0;
+  (void)state;
+  const char* habit = self->name + strlen("test/");
+  const qc_tensor* x = p->inputs[0];
+  const qc_tensor* w = p->weights;
+  const int64_t outputs = w->shape[0];
+  const int64_t depth = w->shape[1];
+  int64_t rows = 1;
+  for (int i = 0; i + 1 < x->rank; ++i) rows *= x->shape[i];
+
+  if (strcmp(habit, "refuses") == 0) return QC_UNSUPPORTED;
+  if (strcmp(habit, "chatty") == 0 &&
+      (puts("noise") < 0 || fflush(stdout) != 0 || getchar() != EOF))
+    return QC_ERROR;
+  if (strcmp(habit, "exits") == 0 && outputs % 4 == 3) exit(0);
+  if (strcmp(habit, "hangs") == 0 && outputs > 6) pause();
+  if (strcmp(habit, "wears-out") == 0 && ++calls > 300) abort();
+  const int64_t summed = strcmp(habit, "drops-tail") == 0 && depth > 4 ? depth / 4 * 4 : depth;
+  const float multiplier = x->scale[0] * w->scale[0] / p->output->scale[0];
+  for (int64_t i = 0; i < rows * outputs; ++i) {
+    int32_t sum = 0;
+    for (int64_t k = 0; k < summed; ++k) {
+      sum += (((const uint8_t*)x->data)[i / outputs * depth + k] - x->zero_point[0]) *
+             (((const int8_t*)w->data)[i % outputs * depth + k] - w->zero_point[0]);
+    }
+    const float value = rintf((float)sum * multiplier) + (float)p->output->zero_point[0];
+    ((uint8_t*)p->output->data)[i] =
+        (uint8_t)fminf(fmaxf(value, (float)p->output_min), (float)p->output_max);
+  }
+  return QC_OK;
+}
+
+const qc_kernel* qc_get_kernel(size_t index) {
+  static const char* const names[] = {"test/right",         "test/drops-tail",    "test/chatty",
+                                      "test/exits",         "test/hangs",         "test/refuses",
+                                      "test/takes-nothing", "test/select-aborts", "test/wears-out",
+                                      "test/absent",        "test/short-struct"};
+  static qc_kernel kernels[sizeof names / sizeof *names];
+  if (index >= sizeof names / sizeof *names) return NULL;
+  qc_kernel* kernel = &kernels[index];
+  *kernel = (qc_kernel){.struct_size = sizeof *kernel,
+                        .name = names[index],
+                        .rounding = QC_ROUND_F32_HALF_EVEN,
+                        .select = select_fc,
+                        .run = run_fc};
+  if (index >= 9) kernel->unavailable = "no such device";
+  /* As a plugin from before the optional text would be: what follows its struct must not be read.
+   */
+  if (index == 10) kernel->struct_size = offsetof(qc_kernel, version);
+  if (getenv("TEST_PLUGIN_BAD_STRUCT") != NULL) kernel->struct_size = 0;
+  return kernel;
+}

@@ -1,0 +1,209 @@
+// Built against 2.6 as confirm_onednn, and against 3.13 as confirm_onednn3.
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "confirm.h"
+
+namespace {
+
+using confirm::Axis;
+using confirm::Problem;
+using dnnl::memory;
+using Tag = memory::format_tag;
+using Type = memory::data_type;
+
+template <class Primitive, class... Arguments>
+dnnl::primitive_desc choose(const dnnl::engine& engine, const dnnl::primitive_attr& attributes,
+                            Arguments... arguments) {
+#if DNNL_VERSION_MAJOR >= 3
+  return typename Primitive::primitive_desc(engine, dnnl::prop_kind::forward_inference,
+                                            arguments..., attributes);
+#else
+  return typename Primitive::primitive_desc({dnnl::prop_kind::forward_inference, arguments...},
+                                            attributes, engine);
+#endif
+}
+
+memory::dims dims_of(const Problem& p, memory::dims dims,
+                     const std::function<int(const Axis&)>& extent) {
+  for (const Axis& axis : p.axes) dims.push_back(extent(axis));
+  return dims;
+}
+
+confirm::Buffers compute(const Problem& p) {
+  using enum dnnl::cpu_isa;
+  dnnl::set_max_cpu_isa(std::map<std::string, dnnl::cpu_isa>{
+      {"avx2", avx2}, {"avx512", avx512_core}, {"avx512-vnni", avx512_core_vnni}}
+                            .at(p.isa));
+  const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  dnnl::stream stream(engine);
+  const confirm::Buffers b(p);
+  const std::array plain{Tag::ab, Tag::abc, Tag::abcd, Tag::abcde, Tag::abcdef};
+  const size_t rank = p.axes.size();
+  const Tag layout =
+      p.channels_first ? plain[rank] : std::array{Tag::nc, Tag::nwc, Tag::nhwc, Tag::ndhwc}[rank];
+  const Type type = p.is_signed ? Type::s8 : Type::u8;
+  const memory::desc source(dims_of(p, {p.batch, p.groups * p.inputs}, &Axis::size), type, layout);
+  const memory::desc result(
+      dims_of(p, {p.batch, p.channels()}, [&](const Axis& a) { return p.output_size(a); }),
+      p.wide_output ? Type::s32 : type, layout);
+  const memory::dims filter = dims_of(p,
+                                      p.groups > 1 ? memory::dims{p.groups, p.outputs, p.inputs}
+                                                   : memory::dims{p.outputs, p.inputs},
+                                      &Axis::kernel);
+  const memory::desc any_weights(filter, Type::s8, Tag::any);
+  const memory::desc bias =
+      p.bias != 0 ? memory::desc({p.channels()}, Type::s32, Tag::x) : memory::desc();
+
+  std::unordered_map<int, memory> arguments{{DNNL_ARG_SRC, {source, engine, b.input}},
+                                            {DNNL_ARG_DST, {result, engine, b.output}}};
+  if (p.bias != 0) arguments[DNNL_ARG_BIAS] = {bias, engine, b.bias};
+  dnnl::primitive_attr attributes;
+  for (const auto& [argument, zero] :
+       {std::pair{DNNL_ARG_SRC, p.x_zero}, {DNNL_ARG_DST, p.y_zero}}) {
+    if (zero == 0) continue;
+#if DNNL_VERSION_MAJOR >= 3
+    attributes.set_zero_points_mask(argument, 0);
+#else
+    attributes.set_zero_points(argument, 0, {DNNL_RUNTIME_S32_VAL});
+#endif
+    arguments[DNNL_ARG_ATTR_ZERO_POINTS | argument] = {
+        {{1}, Type::s32, Tag::x}, engine, confirm::guarded<int32_t>(1, zero, 64)};
+  }
+
+  const auto describe_conv = [&]<class Primitive>(dnnl::algorithm algorithm) {
+    return choose<Primitive>(
+        engine, attributes, algorithm, source, any_weights, bias, result,
+        dims_of(p, {}, &Axis::stride), dims_of(p, {}, [](const Axis& a) { return a.dilation - 1; }),
+        dims_of(p, {}, &Axis::pad_begin),
+        dims_of(p, {}, [](const Axis& a) { return a.pad_end - a.output_padding; }));
+  };
+  const dnnl::primitive_desc description =
+      rank == 0 ? choose<dnnl::inner_product_forward>(engine, attributes, source, any_weights, bias,
+                                                      result)
+      : p.transposed ? describe_conv.operator()<dnnl::deconvolution_forward>(
+                           dnnl::algorithm::deconvolution_direct)
+                     : describe_conv.operator()<dnnl::convolution_forward>(
+                           dnnl::algorithm::convolution_direct);
+  // The weights' channels are last, as the adapter has them; with one value throughout, that
+  // changes only which reorder runs.
+  const Tag order = p.groups > 1 ? std::array{Tag::abc, Tag::abdc, Tag::abdec, Tag::abdefc}[rank]
+                                 : std::array{Tag::ab, Tag::acb, Tag::acdb, Tag::acdeb}[rank];
+  memory given({filter, Type::s8, order}, engine, b.weights);
+  memory& packed = arguments[DNNL_ARG_WEIGHTS] = {description.weights_desc(0), engine};
+  dnnl::reorder(given, packed).execute(stream, given, packed);
+  dnnl::primitive(description).execute(stream, arguments);
+  stream.wait();
+  return b;
+}
+
+std::map<std::string, confirm::Fault> faults() {
+  const auto no_zero_point = [](Problem& p) { p.x_zero = 0; };
+  return {
+      {"s32-through-float",
+       {{.isa = "avx2", .bias = (1 << 24) + 1, .wide_output = true},
+        [](Problem& p) { p.bias = 1; }}},
+      {"deconv-empty-batch",
+       {{.isa = "avx2", .axes = {{}}, .transposed = true, .batch = 0},
+        [](Problem& p) { p.batch = 1; }}},
+      {"strided-1x1-over-read",
+       {{.isa = "avx2", .axes = {{2, 1, 2}}}, [](Problem& p) { p.inputs = 8; }}},
+      {"deconv-compensation-in-float",
+       {{.isa = "avx2",
+         .axes = {{1, 2, 2, 0, 0, 0, 2}},
+         .transposed = true,
+         .inputs = 1801,
+         .x = 195,
+         .x_zero = 195,
+         .w = 63,
+         .y_zero = 9},
+        [](Problem& p) { p.inputs = 101; }}},
+      {"deconv-rows-without-taps",
+       {{.isa = "avx2",
+         .axes = {{2, 1, 3}, {}},
+         .transposed = true,
+         .x_zero = 1,
+         .wide_output = true},
+        [](Problem& p) { p.axes[0].kernel = 3; }}},
+      {"deconv-output-padding-over-read",
+       {{.isa = "avx2",
+         .axes = {{2, 2, 2, 1, 0, 1}},
+         .transposed = true,
+         .outputs = 17,
+         .is_signed = true},
+        [](Problem& p) { p.axes[0].output_padding = 0; }}},
+      {"v2-depthwise-8-taps",
+       {{.isa = "avx2", .axes = {{2, 2}, {4, 4}}, .groups = 8, .x_zero = 1}, no_zero_point}},
+      {"v2-gemm-compensation",
+       {{.isa = "avx512", .axes = {{4, 4}, {4, 4}, {4, 4}}, .groups = 17, .x_zero = 1},
+        no_zero_point}},
+      {"v2-signed-depthwise-zero-point",
+       {{.isa = "avx2",
+         .axes = {{3}},
+         .groups = 17,
+         .is_signed = true,
+         .x = 5,
+         .x_zero = 1,
+         .wide_output = true},
+        no_zero_point}},
+      {"v2-signed-gemv-saturates",
+       {{.isa = "avx512",
+         .batch = 2,
+         .inputs = 2,
+         .is_signed = true,
+         .x = 86,
+         .w = 64,
+         .wide_output = true},
+        [](Problem& p) { p.outputs = 2; }}},
+      {"v2-grouped-1x1-tail",
+       {{.isa = "avx512",
+         .axes = {{5}},
+         .groups = 2,
+         .inputs = 4,
+         .outputs = 20,
+         .is_signed = true},
+        [](Problem& p) { p.outputs = 16; }}},
+      {"v2-brgconv-over-read",
+       {{.isa = "avx512-vnni", .axes = {{5, 5}, {3, 3}}, .inputs = 2049},
+        [](Problem& p) { p.inputs = 2048; }}},
+      {"gemm-ignores-nchw",
+       {{.isa = "avx512-vnni",
+         .axes = {{2}},
+         .channels_first = true,
+         .outputs = 2,
+         .x = 2,
+         .x_zero = 1},
+        [](Problem& p) { p.channels_first = false; }}},
+      {"brgconv-one-channel",
+       {{.isa = "avx512-vnni",
+         .axes = {{3, 3}, {3, 3}},
+         .outputs = 33,
+         .is_signed = true,
+         .x_zero = 1},
+        [](Problem& p) { p.inputs = 4; }}},
+      {"brgconv-window-in-padding",
+       {{.isa = "avx512-vnni",
+         .axes = {{1, 1, 1, 0, 1}, {1, 2, 1, 1, 1, 0, 2}},
+         .x_zero = 1,
+         .y_zero = 1},
+        no_zero_point}},
+      {"strided-deconv-compensation",
+       {{.isa = "avx512-vnni", .axes = {{1, 3, 2}}, .transposed = true, .is_signed = true},
+        [](Problem& p) { p.is_signed = false; }}},
+      {"grouped-1x1-zero-point",
+       {{.isa = "avx512",
+         .axes = {{2}},
+         .groups = 2,
+         .inputs = 4,
+         .outputs = 4,
+         .is_signed = true,
+         .x_zero = 1},
+        [](Problem& p) { p.groups = 1; }}},
+      {"depthwise-over-read",
+       {{.isa = "avx512-vnni", .axes = {{1, 1, 1, 0, 1}, {}}, .groups = 16, .is_signed = true},
+        [](Problem& p) { p.axes[0].pad_end = 0; }}},
+  };
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return confirm::run(argc, argv, faults(), compute); }

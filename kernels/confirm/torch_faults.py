@@ -1,0 +1,113 @@
+"""Shows each known fault of PyTorch's quantized operators, with PyTorch alone.
+
+Each function returns (got, expected). With `cured`, it makes one change that must give the right
+answer, so that a misuse cannot pass for a fault.
+"""
+
+import ctypes
+import mmap
+import os
+import sys
+import warnings
+from collections.abc import Callable
+
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+os.environ["ATEN_CPU_CAPABILITY"] = "avx2"
+warnings.simplefilter("ignore")
+
+import torch  # noqa: E402 (the caps above are read as it loads)
+
+SKIPPED = 77
+ops = torch.ops.quantized
+Result = tuple[torch.Tensor, torch.Tensor]
+
+
+def quantized(values: torch.Tensor, dtype: torch.dtype, zero_point: int = 0) -> torch.Tensor:
+    return torch._make_per_tensor_quantized_tensor(values.to(dtype), 1.0, zero_point)
+
+
+def full(shape: list[int], value: int, dtype: torch.dtype, zero_point: int = 0) -> torch.Tensor:
+    return quantized(torch.full(shape, value), dtype, zero_point)
+
+
+def qnnpack_stale_output_scale(cured: bool) -> Result:
+    torch.backends.quantized.engine = "qnnpack"
+    packed = ops.linear_prepack(full([1, 1], 1, torch.int8), None)
+    x = full([1, 1], 10, torch.uint8)
+    ops.linear(x, packed, 2.0 if cured else 1.0, 0)
+    return ops.linear(x, packed, 2.0, 0), torch.tensor(5)
+
+
+def qnnpack_stale_padding(cured: bool) -> Result:
+    torch.backends.quantized.engine = "qnnpack"
+    packed = ops.conv1d_prepack(full([1, 1, 3], 1, torch.int8), None, [1], [1], [1], 1)
+    ops.conv1d(full([1, 1, 1], 7, torch.uint8, 0 if cured else 9), packed, 1.0, 0)
+    return ops.conv1d(full([1, 1, 1], 7, torch.uint8), packed, 1.0, 0), torch.tensor(7)
+
+
+def qnnpack_requantizer_overflow(cured: bool) -> Result:
+    torch.backends.quantized.engine = "qnnpack"
+    packed = ops.linear_prepack(full([1, 1], 127, torch.int8), None)
+    scale = 2.0 ** (-10 if cured else -17)
+    return ops.linear(full([1, 1], 255, torch.uint8), packed, scale, 0), torch.tensor(255)
+
+
+def cat_s32_through_float(cured: bool) -> Result:
+    value = 1001 if cured else 2**24 + 1
+    return ops.cat([full([1], value, torch.int32)], 0, 1.0, 0), torch.tensor(value)
+
+
+def cat_requantizer_overflow(cured: bool) -> Result:
+    scale = 2.0 ** (-10 if cured else -24)
+    return ops.cat([full([1], 129, torch.uint8)], 0, scale, 128), torch.tensor(255)
+
+
+def onednn_transposed_channels(cured: bool) -> Result:
+    torch.backends.quantized.engine = "onednn"
+    weights = torch.arange(4 * (4 if cured else 2)).reshape(4, -1, 1)
+    x = torch.tensor([1, 0, 0, 0]).reshape(1, 4, 1)
+    packed = ops.conv_transpose1d_prepack(
+        quantized(weights, torch.int8), None, [1], [0], [0], [1], 1
+    )
+    return ops.conv_transpose1d(quantized(x, torch.uint8), packed, 1.0, 0), weights[:1]
+
+
+def onednn_strided_1x1_over_read(cured: bool) -> Result:
+    torch.backends.quantized.engine = "onednn"
+    channels = 8 if cured else 1
+    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    guard = ctypes.addressof(ctypes.c_char.from_buffer(pages)) + mmap.PAGESIZE
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard), mmap.PAGESIZE, 0)
+    size = 2 * channels
+    zeros = torch.frombuffer(pages, dtype=torch.uint8, count=size, offset=mmap.PAGESIZE - size)
+    x = full([0], 0, torch.uint8)
+    x.set_(zeros.untyped_storage(), 0, [1, channels, 1, 2], [size, 1, size, channels])
+    weights = full([1, channels, 1, 1], 1, torch.int8)
+    packed = ops.conv2d_prepack(weights, None, [1, 2], [0, 0], [1, 1], 1)
+    return ops.conv2d(x, packed, 1.0, 0), torch.tensor(0)
+
+
+def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
+    """Runs in a child, since it may crash."""
+    if os.fork() == 0:
+        got, expected = fault(cured)
+        print("got", got.int_repr().tolist(), "expected", expected.tolist(), flush=True)
+        os._exit(0 if bool((got.int_repr() == expected).all()) else 3)
+    status = os.waitstatus_to_exitcode(os.wait()[1])
+    if status == 1:
+        sys.exit("the script itself failed")
+    if status < 0:
+        print("died of signal", -status, flush=True)
+    return status == 0
+
+
+def main(name: str) -> int:
+    fault = globals()[name.replace("-", "_")]
+    if is_right(fault, cured=False):
+        print("the fault does not show on this machine")
+        return SKIPPED
+    return 0 if is_right(fault, cured=True) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
