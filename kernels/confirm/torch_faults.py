@@ -87,6 +87,13 @@ def onednn_strided_1x1_over_read(cured: bool) -> Result:
     return ops.conv2d(x, packed, 1.0, 0), torch.tensor(0)
 
 
+def onednn_empty_batch_shape(cured: bool) -> Result:
+    torch.backends.quantized.engine = "onednn"
+    packed = ops.linear_prepack(full([1, 1], 1, torch.int8), None)
+    y = ops.linear(full([1 if cured else 0, 1, 1], 0, torch.uint8), packed, 1.0, 0)
+    return full([1], y.dim(), torch.uint8), torch.tensor(3)
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
