@@ -132,5 +132,18 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
       contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));
 }
 
+TEST_CASE("the manual lists every known fault with its condition") {
+  const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/libraries.md");
+  const std::filesystem::path folder = QUANTCHECK_SOURCE_DIR "/corpus/cases";
+  const KnownCorpus corpus = read_known_findings(folder);
+  CHECK(corpus.errors.empty());
+  CHECK_FALSE(corpus.findings.empty());
+  for (const KnownFinding& known : corpus.findings) {
+    const std::string name = known.file.lexically_relative(folder).string();
+    CHECK_MESSAGE(contains(manual, name), name);
+    CHECK_MESSAGE(contains(manual, read_case(known.file).finding->known->where), name);
+  }
+}
+
 }  // namespace
 }  // namespace quantcheck

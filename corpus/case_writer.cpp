@@ -116,7 +116,7 @@ void add_attributes(const Case& test, Object& root) {
   if (test.op == Op::conv_transpose) add("output_padding", &Window::output_padding);
 }
 
-std::string finding_json(const FindingRecord& finding) {
+std::string finding_json(const FindingRecord& finding, int64_t threads) {
   Object object("    ");
   object.add_text("kernel", finding.kernel)
       .add_text("kind", finding.kind)
@@ -124,6 +124,7 @@ std::string finding_json(const FindingRecord& finding) {
       .add_text("version", finding.version)
       .add_text("isa", finding.isa)
       .add_text("path", finding.path)
+      .add("threads", number(threads))
       .add_text("condition", finding.condition);
   if (!finding.known) return object.str();
   Object known("      ");
@@ -170,7 +171,7 @@ std::string format_case(const CaseFile& file) {
   }
   if (!calls.empty()) root.add("earlier_calls", lines(calls));
   if (test.tolerance != Tolerance::steps) root.add_text("tolerance", name_of(test.tolerance));
-  if (file.finding) root.add("finding", finding_json(*file.finding));
+  if (file.finding) root.add("finding", finding_json(*file.finding, test.threads));
   return root.add_text("note", file.note).str() + "\n";
 }
 

@@ -31,8 +31,8 @@ bool may_match(std::string_view glob, std::string_view prefix) {
          (literal.size() < glob.size() && prefix.starts_with(literal));
 }
 
-Launch launch_of(fs::path plugin, bool preload, const std::string& runner) {
-  return {runtime_directory() / "quantcheck-worker", std::move(plugin), preload, runner};
+Launch launch_of(fs::path plugin, const std::string& runner) {
+  return {runtime_directory() / "quantcheck-worker", std::move(plugin), false, runner};
 }
 
 bool has_kernel(const std::vector<KernelInfo>& kernels, const std::string& name) {
@@ -58,7 +58,7 @@ Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner)
     if (std::ranges::count(seen, path) > 0) continue;
     seen.push_back(path);
     if (!fs::exists(path)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
-    for (KernelInfo& kernel : list_plugin_kernels(launch_of(path, false, runner_))) {
+    for (KernelInfo& kernel : list_plugin_kernels(launch_of(path, runner_))) {
       if (has_kernel(plugin_kernels_, kernel.name)) {
         throw Error(fmt::format("{}: two kernels are named {}", plugin.string(), kernel.name));
       }
@@ -75,11 +75,16 @@ const std::vector<KernelInfo>& Catalog::load(const Library& library) {
   missing.name = fmt::format("{}*", library.prefix);
   missing.unavailable = fmt::format("not built: {}", library.remedy);
   try {
-    if (fs::exists(plugin))
-      return entry->second = list_plugin_kernels(launch_of(plugin, true, runner_));
+    if (fs::exists(plugin)) {
+      entry->second = list_plugin_kernels(launch_of(plugin, runner_));
+      // It is now known to load, and loading it once saves that time after every crash.
+      for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
+      return entry->second;
+    }
+  } catch (const LostConnection&) {
+    throw;
   } catch (const Error& error) {
-    if (!runner_.empty()) throw;
-    missing.unavailable = fmt::format("{}; {}", error.what(), library.remedy);
+    missing.unavailable = error.what();
   }
   return entry->second = {missing};
 }

@@ -142,7 +142,8 @@ MessageReader Connection::exchange(MessageWriter& request) {
     }
     close();
   }
-  throw Error(fmt::format("lost the connection to the worker for {}", launch_.plugin.string()));
+  throw LostConnection(
+      fmt::format("lost the connection to the worker for {}", launch_.plugin.string()));
 }
 
 }  // namespace quantcheck

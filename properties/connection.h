@@ -13,6 +13,11 @@
 
 namespace quantcheck {
 
+class LostConnection : public Error {
+ public:
+  using Error::Error;
+};
+
 struct Launch {
   std::filesystem::path worker;
   std::filesystem::path plugin;
@@ -64,7 +69,7 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(); }
 
-  // Starts the worker when first used. The reply is valid until the next exchange. Throws Error if
+  // Starts the worker when first used. The reply is valid until the next exchange. Throws if
   // the worker is lost twice in a row.
   MessageReader exchange(MessageWriter& request);
   bool is_open() const { return socket_ >= 0; }

@@ -1,6 +1,7 @@
 // Running variations of a failing case, to shrink it and to understand it.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 
@@ -33,6 +34,9 @@ class Experiments {
   void set_repeats(int repeats) { repeats_ = repeats; }
   int repeats() const { return repeats_; }
 
+  // Once the flag is set nothing more runs, so a shrink ends with what it has.
+  void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
+
   // Nothing if the case did not run, is a known finding, or has at least this good an account.
   std::optional<Result> run(Case test, Account enough = Account::by_region) const;
 
@@ -41,6 +45,7 @@ class Experiments {
   const KnownSet& known_;
   Explained explained_;
   int repeats_ = 1;
+  const std::atomic<bool>* interrupted_ = nullptr;
 };
 
 }  // namespace quantcheck

@@ -44,7 +44,7 @@ class Search {
         workers_(workers),
         known_(options.known, kernel.name),
         explorer_(kernel.contract),
-        triage_(workers.front(), known_),
+        triage_(workers.front(), known_, options.interrupted),
         outcome_{kernel} {
     wanted_ = options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases);
   }

@@ -147,6 +147,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
     if (unconfirmed_ > 16) note_fruitless();
     return nullptr;
   }
+  experiments.stop_on(interrupted_);
   Finding finding = minimise(experiments, *confirmed);
   finding.cases_until_found = cases_so_far;
   if (Entry* entry = find_same_fault(finding)) {

@@ -9,7 +9,8 @@ namespace quantcheck {
 
 class Triage {
  public:
-  Triage(Worker& worker, const KnownSet& known) : worker_(worker), known_(known) {}
+  Triage(Worker& worker, const KnownSet& known, const std::atomic<bool>* interrupted)
+      : worker_(worker), known_(known), interrupted_(interrupted) {}
 
   // The finding if the failure is a new one.
   Finding* add(const Result& failed, int64_t cases_so_far);
@@ -37,6 +38,7 @@ class Triage {
 
   Worker& worker_;
   const KnownSet& known_;
+  const std::atomic<bool>* interrupted_;
   std::vector<Entry> entries_;
   std::optional<Finding> first_unconfirmed_;
   int64_t unconfirmed_ = 0;
