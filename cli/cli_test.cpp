@@ -90,9 +90,17 @@ TEST_CASE_FIXTURE(Shell, "an exit, a hang or an abort is a finding, and the run 
 }
 
 TEST_CASE_FIXTURE(Shell, "a failure that does not repeat alone is kept, and marked") {
-  REQUIRE(check("wears-out") == 1);
+  for (const char* name : {"wears-out", "deadlocks"}) {
+    REQUIRE(check(name, "--jobs 1 --timeout 200ms") == 1);
+    CHECK(kernel().at("findings").size() == 1);
+    CHECK(finding().at("reproducible") == false);
+  }
+}
+
+TEST_CASE_FIXTURE(Shell, "a scale has no slack either") {
+  REQUIRE(check("reads-past-scale") == 1);
   CHECK(kernel().at("findings").size() == 1);
-  CHECK(finding().at("reproducible") == false);
+  CHECK(contains(out, "past the end of the scales"));
 }
 
 TEST_CASE_FIXTURE(Shell, "a run in which nothing ran does not pass") {

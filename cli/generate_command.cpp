@@ -38,7 +38,7 @@ class Generator {
     const Ask ask = [this](const Case& outline) { return answer(outline, nullptr); };
     Explorer explorer(options_.contract);
     Random start(arguments_.seed);
-    const bool explores = !suite_ && !options_.provoke_overflow && (where_ || worker_);
+    const bool explores = !suite_ && (where_ || worker_);
     if (explores && !explorer.discover(start, ask)) return 0;
 
     const int64_t wanted = arguments_.cases.value_or(suite_ ? suite_->size : kDefaultCount);
@@ -57,7 +57,8 @@ class Generator {
       } else if (std::optional<Plan> plan = explorer.plan(random, ask)) {
         explorer.remember(plan->recipe, plan->path);
         test = std::move(plan->outline);
-        fill(random, options_.contract, test);
+        if (!options_.provoke_overflow) fill(random, options_.contract, test);
+        if (options_.provoke_overflow && !fill_to_overflow(random, test)) continue;
       } else {
         continue;
       }

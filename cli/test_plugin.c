@@ -27,7 +27,10 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   int64_t rows = 1;
   for (int i = 0; i + 1 < x->rank; ++i) rows *= x->shape[i];
 
-  if (strcmp(habit, "refuses") == 0) return QC_UNSUPPORTED;
+  if (strcmp(habit, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
+  if (strcmp(habit, "deadlocks") == 0 && ++calls > 150) pause();
+  if (strcmp(habit, "reads-past-scale") == 0 && ((const volatile float*)x->scale)[1] == 0)
+    return QC_ERROR;
   if (strcmp(habit, "chatty") == 0 &&
       (puts("noise") < 0 || fflush(stdout) != 0 || getchar() != EOF))
     return QC_ERROR;
@@ -50,10 +53,11 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
 }
 
 const qc_kernel* qc_get_kernel(size_t index) {
-  static const char* const names[] = {"test/right",         "test/drops-tail",    "test/chatty",
-                                      "test/exits",         "test/hangs",         "test/refuses",
-                                      "test/takes-nothing", "test/select-aborts", "test/wears-out",
-                                      "test/absent",        "test/short-struct"};
+  static const char* const names[] = {
+      "test/right",       "test/drops-tail", "test/chatty",           "test/exits",
+      "test/hangs",       "test/refuses",    "test/takes-nothing",    "test/select-aborts",
+      "test/wears-out",   "test/deadlocks",  "test/reads-past-scale", "test/absent",
+      "test/short-struct"};
   static qc_kernel kernels[sizeof names / sizeof *names];
   if (index >= sizeof names / sizeof *names) return NULL;
   qc_kernel* kernel = &kernels[index];
@@ -62,10 +66,10 @@ const qc_kernel* qc_get_kernel(size_t index) {
                         .rounding = QC_ROUND_F32_HALF_EVEN,
                         .select = select_fc,
                         .run = run_fc};
-  if (index >= 9) kernel->unavailable = "no such device";
+  if (index >= 11) kernel->unavailable = "no such device";
   /* As a plugin from before the optional text would be: what follows its struct must not be read.
    */
-  if (index == 10) kernel->struct_size = offsetof(qc_kernel, version);
+  if (index == 12) kernel->struct_size = offsetof(qc_kernel, version);
   if (getenv("TEST_PLUGIN_BAD_STRUCT") != NULL) kernel->struct_size = 0;
   return kernel;
 }

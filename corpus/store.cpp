@@ -131,7 +131,15 @@ std::string stable_name(const CaseFile& file) {
 fs::path save_case(const fs::path& folder, const CaseFile& file) {
   fs::path path = folder / stable_name(file);
   std::error_code code;
-  if (!fs::exists(path, code)) write_file(path, format_case(file));
+  const std::string text = format_case(file);
+  const std::string old = fs::exists(path, code) ? read_file(path) : "";
+  const auto without_condition = [](std::string json) {
+    const size_t start = json.find("\n    \"condition\": ");
+    return start == std::string::npos ? json
+                                      : json.erase(start, json.find('\n', start + 1) - start);
+  };
+  if (old.empty() || (old != text && without_condition(old) == without_condition(text)))
+    write_file(path, text);
   return path;
 }
 

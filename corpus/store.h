@@ -20,7 +20,7 @@ std::vector<std::filesystem::path> find_case_files(const std::filesystem::path& 
 // The same case and finding always get the same name.
 std::string stable_name(const CaseFile& file);
 
-// Leaves a file of that name as it is, since someone may have marked it known.
+// Replaces a file of that name only to update its condition: someone may have marked it known.
 std::filesystem::path save_case(const std::filesystem::path& folder, const CaseFile& file);
 
 }  // namespace quantcheck

@@ -7,6 +7,15 @@
 
 namespace quantcheck {
 
+bool fill_to_overflow(Random& random, Case& test) {
+  if (test.is_concat()) return false;
+  if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+  draw_values(random, draw_theme(random, test), test);
+  if (!provoke_overflow(random, test)) return false;
+  draw_bias_and_output(random, test);
+  return true;
+}
+
 Case draw_case(Random& random, const CaseOptions& options) {
   if (options.provoke_overflow && options.op == Op::concat) {
     throw Error("concat multiplies nothing, so it cannot overflow vpmaddubsw");
@@ -20,12 +29,7 @@ Case draw_case(Random& random, const CaseOptions& options) {
       fill(random, options.contract, test);
       return test;
     }
-    if (test.is_concat()) continue;
-    if (test.bias) test.bias->data.assign(test.output_channels(), 0);
-    draw_values(random, draw_theme(random, test), test);
-    if (!provoke_overflow(random, test)) continue;
-    draw_bias_and_output(random, test);
-    return test;
+    if (fill_to_overflow(random, test)) return test;
   }
 }
 

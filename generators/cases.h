@@ -17,4 +17,7 @@ struct CaseOptions {
 
 Case draw_case(Random& random, const CaseOptions& options = {});
 
+// Like fill(), but one pair overflows. False if the outline has no room for such a pair.
+bool fill_to_overflow(Random& random, Case& test);
+
 }  // namespace quantcheck

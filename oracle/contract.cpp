@@ -10,6 +10,16 @@
 namespace quantcheck {
 namespace {
 
+// Below the normal range, float32's errors are no longer relative.
+bool fits_float32(const Reference& reference) {
+  for (size_t i = 0; i < reference.size(); ++i) {
+    if (!std::isnormal(static_cast<float>(reference.scaling(i).unit)) ||
+        !std::isfinite(static_cast<float>(reference.real(i))))
+      return false;
+  }
+  return true;
+}
+
 std::optional<std::string> find_weights_breach(const Contract& contract, const Tensor& weights) {
   if (!contract.even_weights && !contract.narrow_weights) return std::nullopt;
   for (const int32_t weight : weights.data) {
@@ -69,6 +79,9 @@ std::optional<std::string> find_breach(const Contract& contract, const Case& tes
   if (test.is_concat()) return std::nullopt;
   if (!std::ranges::all_of(references, accumulators_fit)) {
     return "an accumulator leaves int32, with or without its bias";
+  }
+  if (test.output.dtype == DType::f32 && !std::ranges::all_of(references, fits_float32)) {
+    return "an accumulator unit or a result is outside the normal range of float32";
   }
   if (auto breach = find_weights_breach(contract, test.weights)) return breach;
   if (auto breach = find_reuse_breach(contract, test)) return breach;

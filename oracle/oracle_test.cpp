@@ -132,6 +132,10 @@ TEST_CASE("a breach of the contract is named") {
   CHECK(testing::contains(breach({.narrow_weights = true}), "-128"));
   test.bias = Bias{DType::s32, {INT32_MAX}};
   CHECK(testing::contains(breach({}), "int32"));
+  test.bias.reset();
+  test.output = {DType::f32, std::nullopt};
+  test.input().scale = test.weights.scale = {1e-21F};
+  CHECK(testing::contains(breach({}), "float32"));
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ class Evidence {
     });
     sample(other_parameters, kWantedFailures, kMostFills / 2,
            [&](int) { return redrawn(shrunk_.test); });
-    sample(other_shapes, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
+    sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
     for (const Change& change : single_changes(shrunk_.test)) {
       const std::optional<Case> changed = apply_change(change, shrunk_.test, contract);
@@ -63,7 +63,8 @@ class Evidence {
   std::vector<Observation> same_parameters;
   std::vector<Observation> other_parameters;
   std::vector<Observation> other_shapes;
-  std::set<size_t> ever_wrong;  // In the shrunk case's shape.
+  std::vector<Observation> as_found;  // In the shape that the case had before it was shrunk.
+  std::set<size_t> ever_wrong;        // In the shrunk case's shape.
 
  private:
   Case redrawn(Case test) {
@@ -99,7 +100,8 @@ size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Obse
   });
 }
 
-// Any gross error lands on a clamp half of the time, so only the values between them count.
+// Any gross error lands on a clamp half of the time, and many models predict a real zero, so only
+// other values count.
 bool is_informative(const Hypothesis& hypothesis,
                     const std::vector<const Observation*>& explained) {
   if (explained.size() < kLeastFailures) return false;
@@ -111,7 +113,8 @@ bool is_informative(const Hypothesis& hypothesis,
   for (const Observation* run : explained) {
     for (const size_t i : run->wrong) {
       const Output& output = run->test.output;
-      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp())
+      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp() &&
+          run->got[i] != output.zero_point)
         values.insert(run->got[i]);
     }
   }
@@ -134,6 +137,10 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
     return unexplained;
   };
   if (count_unexplained(evidence.same_parameters, 0) > 0) return std::nullopt;
+  // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
+  // may hold another fault as well, so one match there is enough.
+  const size_t found = count_failures(evidence.as_found);
+  if (found > 0 && count_unexplained(evidence.as_found, found) == found) return std::nullopt;
   size_t unexplained = 0;
   // Farther from the shrunk case, a few failures may belong to another fault.
   for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {

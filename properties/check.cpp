@@ -33,8 +33,8 @@ Values right_values(const Output& output, const Reference& reference) {
 }
 
 Failure memory_failure(const Stop& stop, std::string_view step) {
-  constexpr std::string_view kBuffers[] = {
-      "input", "weights", "bias", "weight scales", "weight zero points", "output"};
+  constexpr std::string_view kBuffers[] = {"input",  "weights",     "bias",
+                                           "scales", "zero points", "output"};
   constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
   const std::string_view buffer = kBuffers[stop.buffer];
   if (stop.reason == WIRE_CHANGED_INPUT) {
@@ -42,12 +42,17 @@ Failure memory_failure(const Stop& stop, std::string_view step) {
             fmt::format("{} changes byte {} of the {}", step, stop.code, buffer),
             std::string(buffer)};
   }
+  if (stop.code >= 0 && stop.code < stop.buffer_size) {
+    return {Kind::out_of_bounds, Property::stays_in_bounds,
+            fmt::format("{} writes the output of a call that has returned", step),
+            "earlier output"};
+  }
   const bool before = stop.code < 0;
   return {Kind::out_of_bounds, Property::stays_in_bounds,
           fmt::format("{} {} byte {} {} the {} ({} bytes)", step, kVerbs[stop.access],
                       before ? -stop.code : stop.code - stop.buffer_size + 1,
                       before ? "before the start of" : "past the end of", buffer, stop.buffer_size),
-          std::string(buffer)};
+          fmt::format("{} {}", before ? "before" : "after", buffer)};
 }
 
 Failure failure_of(const Stop& stop, Duration timeout) {
@@ -123,6 +128,12 @@ class Checker {
     const Execution execution = worker_.run(test_, WIRE_PLACEMENTS);
     if (execution.stop) {
       record_stop(*execution.stop, worker_.timeout_for(test_), verdict_);
+      // A refusal takes back nothing that the kernel has already answered.
+      const size_t answered = std::min(execution.outputs.size(), references_.size());
+      for (size_t call = 0; call < answered && !verdict_.failure; ++call) {
+        const Values got = decode_output(test_, references_[call].shape, execution.outputs[call]);
+        judge_call(test_, call, references_[call], got, worker_.contract().rounding, verdict_);
+      }
       return std::move(verdict_);
     }
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});

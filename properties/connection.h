@@ -50,7 +50,7 @@ class MessageReader {
   template <class T>
   T raw() {
     T value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   std::string_view bytes() { return take(static_cast<uint32_t>(word())); }

@@ -114,7 +114,8 @@ class Prober {
       const Judgement judgement = judge(test, reference, got, kModels[i]);
       if (!judgement.held_to_model) return;
       misfits_[i] += judgement.passed() ? 0 : 1;
-      if (!test.bias)
+      // With a bias, the error may be float32 cancellation and not rounding.
+      if (!test.bias || judgement.passed())
         result_.largest_error = std::max(result_.largest_error, judgement.largest_error);
     }
     ++modelled_;
@@ -157,6 +158,7 @@ ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options) {
   for (int64_t i = 0; takes_some && prober.cases() < options.cases && i < 20 * options.cases; ++i) {
     std::optional<Plan> plan = explorer.plan(random, ask);
     if (!plan) continue;
+    if (element_count(output_shape(plan->outline)) == 0) continue;
     plan->outline.earlier_calls.clear();
     // Every other case is safe under any contract, and so can tell the rounding.
     const Contract safe{
@@ -164,9 +166,11 @@ ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options) {
     fill(random, i % 2 == 0 ? Contract{} : safe, plan->outline);
     prober.measure(plan->outline);
   }
-  if (prober.cases() == 0)
-    throw Error(kernel.name + " ran no case, so there is nothing to measure");
-  return prober.conclude(kernel.contract);
+  ProbeResult result = prober.conclude(kernel.contract);
+  if (result.cases == result.unexplained) {
+    throw Error(kernel.name + " got no case right, so there is nothing to measure; try `check`");
+  }
+  return result;
 }
 
 }  // namespace quantcheck

@@ -25,7 +25,7 @@ struct ProbeOptions {
   std::vector<KnownFinding> known;
 };
 
-// Throws Error if the kernel runs no case.
+// Throws Error if the kernel gets no case right.
 ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options);
 
 }  // namespace quantcheck

@@ -65,7 +65,8 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
   if (covering != nullptr) {
     outcome.notes.push_back(
         fmt::format("known finding: {}: {}", saved.path.string(), covering->reason));
-    return {State::known, covering->reason};
+    return {State::known, fmt::format("{} [{}: {}]", covering->reason,
+                                      name_of(verdict.failure->kind), verdict.failure->detail)};
   }
   const Failure failure = *verdict.failure;
   const Result result{std::move(*trial), std::move(verdict)};
@@ -97,6 +98,10 @@ Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome&
   outcome.count(verdict, "recorded",
                 Coverage::marks_of({outcome.kernel, file.test, "recorded", &references.back()}));
   if (!verdict.failure) return {State::passed};
+  if (!is_achievable(file.test, file.test.output, references.back())) {
+    verdict.failure->detail +=
+        "; no result can meet this tolerance, since the output's range is not fitted";
+  }
   return add_failure(finding_of(file.test, *verdict.failure, ""), saved, outcome);
 }
 

@@ -56,9 +56,7 @@ class Search {
       while (!is_over()) run_round(random);
     }
     outcome_.findings = triage_.take_findings();
-    for (Finding& finding : outcome_.findings) {
-      if (!finding.reproducible) save(finding);
-    }
+    for (Finding& finding : outcome_.findings) save(finding);  // Later failures widen a condition.
     conclude();
     return std::move(outcome_);
   }
@@ -116,13 +114,18 @@ class Search {
     return std::move(plan->outline);
   }
 
+  // A crash's condition can be far too wide, and must not starve the search.
+  bool steps_around(const Trial& trial) const {
+    return triage_.steps_around(trial, outcome_.stepped_around > outcome_.cases + 50);
+  }
+
   Attempt try_case(Worker& worker, int64_t index) const {
     Attempt attempt;
     std::optional<Case> test = generate(worker, index, attempt);
     std::optional<Trial> trial = test ? Trial::of(worker, std::move(*test)) : std::nullopt;
     if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
     attempt.known = known_.covering(*trial);
-    if (attempt.known != nullptr || triage_.steps_around(*trial)) {
+    if (attempt.known != nullptr || steps_around(*trial)) {
       attempt.fate =
           attempt.known != nullptr ? Attempt::Fate::excluded : Attempt::Fate::stepped_around;
       return attempt;
@@ -133,7 +136,7 @@ class Search {
     attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
       if (!found_ && options_.known.empty()) return false;
       const std::optional<Trial> other = Trial::of(worker, twin);
-      return !other || known_.covering(*other) != nullptr || triage_.steps_around(*other);
+      return !other || known_.covering(*other) != nullptr || steps_around(*other);
     });
     attempt.verdict.got = {};
     if (attempt.verdict.failure) attempt.failed = std::move(trial);
@@ -178,7 +181,7 @@ class Search {
       }
       return;
     }
-    idle_ = 0;
+    if (attempt.verdict.outputs > 0 || attempt.failed || options_.where) idle_ = 0;
     outcome_.count(attempt.verdict, attempt.path, attempt.marks);
     if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
     if (attempt.verdict.failing_twin) {
@@ -225,9 +228,14 @@ class Search {
   void conclude() {
     KernelOutcome& o = outcome_;
     o.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+    // Empty batches alone test nothing, unless they are what was asked for.
+    if (o.outputs == 0 && o.findings.empty() && !options_.where) o.cases = 0;
     if (o.cases == 0) {
-      o.skipped = is_out_of_time() ? "interrupted" : "it takes none of the cases";
-      if (o.refused > 0) o.skipped = "it refused every case: " + o.refusals.begin()->first;
+      o.skipped = options_.where ? "no generated case that it takes meets the condition"
+                                 : "it takes none of the cases";
+      if (is_out_of_time()) o.skipped = "interrupted";
+      if (o.refused > 0)
+        o.skipped = "it refused every case with an output: " + o.refusals.begin()->first;
       if (o.excluded > 0) o.skipped = "known findings exclude every case";
       return;
     }
@@ -237,7 +245,8 @@ class Search {
     warn(triage_.unconfirmed() > 0,
          fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
     warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
-    warn(hangs_ >= kMostRepeatedHangs, "stopped early: the kernel keeps hanging");
+    warn(std::max(hangs_, workers_.front().select_hangs()) >= kMostRepeatedHangs,
+         "stopped early: the kernel keeps hanging");
     warn(idle_ >= kPatience,
          fmt::format("stopped early: {} cases in a row did not run", kPatience));
     if (o.status() == Status::failed) return;

@@ -6,6 +6,7 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kMostFindings = 24;
+constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 
 // What the shrinker could not remove from a case is what its failure needs.
@@ -72,6 +73,12 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
   const bool nested = lost == 0 || gained == 0;
   if (fresh.diagnosis.hypothesis != nullptr) return nested || lost + gained <= 2;
   if (old.path != fresh.path) return false;
+  // These depend on the luck of data and addresses, so their regions and needs say little.
+  const bool both_subtle = old.failure.property == Property::exact_rounding &&
+                           fresh.failure.property == Property::exact_rounding;
+  const bool same_access =
+      old.failure.kind == Kind::out_of_bounds && old.failure.site == fresh.failure.site;
+  if (both_subtle || same_access) return true;
   return (nested && lost + gained <= 2) ||
          (fresh.condition != "true" && Condition::parse(fresh.condition).holds(old_subject));
 }
@@ -138,8 +145,10 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
     ++unconfirmed_;
-    // A timeout that does not repeat is a busy machine.
-    if (!first_unconfirmed_ && failure.kind != Kind::timeout) {
+    // A few timeouts that do not repeat are a busy machine; more are a deadlock that comes and
+    // goes.
+    if (!first_unconfirmed_ &&
+        (failure.kind != Kind::timeout || unconfirmed_ >= kTooManyTimeouts)) {
       first_unconfirmed_ = finding_of(test, failure, failed.trial.path());
       first_unconfirmed_->cases_until_found = cases_so_far;
       first_unconfirmed_->reproducible = false;
@@ -163,12 +172,12 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   return &entries_.back().finding;
 }
 
-bool Triage::steps_around(const Trial& trial) const {
+bool Triage::steps_around(const Trial& trial, bool only_hangs) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     const Kind kind = entry.finding.failure.kind;
     // With no condition, the failure hangs on the data; a crash is then cheap enough to meet again.
-    const bool is_worth_it =
-        kind == Kind::timeout || (kind != Kind::mismatch && entry.finding.condition != "true");
+    const bool is_worth_it = kind == Kind::timeout || (!only_hangs && kind != Kind::mismatch &&
+                                                       entry.finding.condition != "true");
     return is_worth_it && trial.any_call_meets(entry.region);
   });
 }

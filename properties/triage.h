@@ -16,7 +16,7 @@ class Triage {
   Finding* add(const Result& failed, int64_t cases_so_far);
 
   // Whether the case would only repeat a crash or a hang. Safe between calls of add().
-  bool steps_around(const Trial& trial) const;
+  bool steps_around(const Trial& trial, bool only_hangs) const;
 
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }

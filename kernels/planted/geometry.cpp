@@ -56,7 +56,7 @@ void add_window_faults(Faults& all) {
                  return c.has_kernel(1, 1) && !c.layer.is_strided() && c.layer.inputs() % 4 == 0;
                },
            .edit = [](Call& c) { height(c).pad_begin = width(c).pad_begin = 0; }},
-          {.name = "unmodelled/negative-same-padding",
+          {.name = "window-geometry/negative-same-padding",
            .when =
                [](const Call& c) {
                  return c.is(QC_CONV) && !c.layer.is_padded() &&
@@ -70,13 +70,13 @@ void add_window_faults(Faults& all) {
                          (w.out - 1) * w.stride + (w.kernel - 1) * w.dilation + 1 - w.in, 0) /
                      2;
                }},
-          {.name = "unmodelled/pad-limited-to-the-image",
+          {.name = "window-geometry/pad-limited-to-the-image",
            .when =
                [](const Call& c) {
                  return c.is(QC_CONV) && c.layer.h().pad_begin > c.layer.h().in + 1;
                },
            .edit = [](Call& c) { height(c).pad_begin = height(c).in + 1; }},
-          {.name = "unmodelled/transposed-pad-rounded-to-stride",
+          {.name = "window-geometry/transposed-pad-rounded-to-stride",
            .when =
                [](const Call& c) {
                  return c.layer.transposed && c.layer.h().in >= 2 &&

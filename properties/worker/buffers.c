@@ -6,7 +6,7 @@
 #include "message.h"
 
 enum {
-  MAX_BUFFERS = 2100,
+  MAX_BUFFERS = 6200,
   GUARD_SIZE = 1 << 22,
   GRANULE = 1 << 16, /* A multiple of every page size. */
   MARGIN = 256       /* Watched bytes on each side that has no guard page. */
@@ -22,6 +22,7 @@ typedef struct {
   size_t after;
   const unsigned char* contents;
   enum wire_buffer role;
+  bool retired;
 } Buffer;
 
 static Buffer buffers[MAX_BUFFERS];
@@ -66,10 +67,19 @@ void* buffers_place(enum wire_buffer role, const void* contents, size_t size, si
   buffer->after = at_most(buffer->capacity - offset - size, slack + alignment + MARGIN);
   buffer->contents = contents;
   buffer->role = role;
+  buffer->retired = false;
   memset(buffer->data - buffer->before, fills[current], buffer->before);
   memset(buffer->data + size, fills[current], buffer->after);
   return contents == NULL ? memset(buffer->data, fills[current], size)
                           : memcpy(buffer->data, contents, size);
+}
+
+void buffers_retire(const void* output) {
+  for (Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    if (buffer->data != output) continue;
+    memset(buffer->data, fills[current], buffer->size);
+    buffer->retired = true;
+  }
 }
 
 static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned char* address,
@@ -93,6 +103,7 @@ bool buffers_find_damage(struct wire_stop* stop) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
     const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before);
+    if (stray == NULL && buffer->retired) stray = find_unfilled(buffer->data, buffer->size);
     if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
     if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0)
       continue;

@@ -15,6 +15,9 @@ void buffers_reset(enum wire_placement placement);
 void* buffers_place(enum wire_buffer role, const void* contents, size_t size, size_t alignment,
                     size_t slack);
 
+/* From now on, a write to this output is out of bounds. */
+void buffers_retire(const void* output);
+
 /* Each fills in `stop` and returns true if there is something to report. */
 bool buffers_find_damage(struct wire_stop* stop);
 bool buffers_find_owner(const void* address,

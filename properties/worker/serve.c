@@ -141,7 +141,7 @@ static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t 
   source->tensor.data =
       buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes, source->size,
                     alignment > element ? alignment : element, slack);
-  if (role != WIRE_WEIGHTS) return;
+  if (tensor->qparam_count == 0) return;
   const size_t size = sizeof(float) * tensor->qparam_count;
   source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, size, sizeof(float), 0);
   source->tensor.zero_point =
@@ -193,6 +193,7 @@ static bool run_calls(size_t index) {
     if (!ok) break;
     message_put_word(&reply, WIRE_OUTPUT);
     message_put_bytes(&reply, calls[i].output->data, source_of(calls[i].output)->size);
+    buffers_retire(calls[i].output->data);
   }
   if (kernel.release == NULL) return ok;
   begin_step(WIRE_RELEASING, call_count - 1);
