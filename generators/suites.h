@@ -14,6 +14,7 @@ struct Suite {
   // Fixes all that select() can see, so that the data of a declined case is never drawn.
   std::function<Case(int64_t index, Random&)> outline;
   std::function<void(Random&, const Contract&, Case&)> fill;
+  std::function<std::string(int64_t index)> origin;  // Optional: "layer conv1 of model.onnx".
 };
 
 Names suite_names();
