@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(quantcheck VERSION 0.1.0 LANGUAGES C CXX)
 
 option(QUANTCHECK_TESTS "Build quantcheck's own tests" ${PROJECT_IS_TOP_LEVEL})
+option(QUANTCHECK_LIBRARIES "Build the planted faults and an adapter for each library that is found"
+       ${PROJECT_IS_TOP_LEVEL})
+option(QUANTCHECK_FUZZER "Build the fuzzer, if clang and its runtime are found" ON)
 option(QUANTCHECK_SANITIZE "Build the judging side with ASan and UBSan" OFF)
 set(QUANTCHECK_FRAMEWORKS "${PROJECT_SOURCE_DIR}/.frameworks" CACHE PATH
     "Where ./run frameworks installs the conda-forge libraries")
@@ -28,8 +31,14 @@ endif()
 # Each folder uses only those above it.
 add_subdirectory(oracle)
 add_subdirectory(generators)
+target_sources(quantcheck_generators PRIVATE generators/adjacent_pairs.cpp)
 add_subdirectory(kernels)
+set_target_properties(quantcheck_kernel PROPERTIES EXPORT_NAME kernel INTERFACE_INCLUDE_DIRECTORIES
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>;$<INSTALL_INTERFACE:include>")
 add_subdirectory(corpus)
 add_subdirectory(properties)
 add_subdirectory(reports)
+add_subdirectory(fuzz)
+add_subdirectory(api)
 add_subdirectory(cli)
+add_subdirectory(package)

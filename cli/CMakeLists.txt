@@ -1,15 +1,25 @@
-add_executable(quantcheck arguments.cpp check_command.cpp common.cpp generate_command.cpp
-               inspect_commands.cpp main.cpp replay_command.cpp)
+add_executable(quantcheck arguments.cpp bench_command.cpp check_command.cpp common.cpp console.cpp
+               fuzz_command.cpp generate_command.cpp init_command.cpp inspect_commands.cpp main.cpp
+               replay_command.cpp report_commands.cpp)
+add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quantcheck PRIVATE quantcheck_reports CLI11::CLI11)
-set_target_properties(quantcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+target_link_libraries(quantcheck PRIVATE quantcheck_fuzz CLI11::CLI11)
+set_target_properties(quantcheck PROPERTIES EXPORT_NAME cli
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-if(QUANTCHECK_TESTS)
-  add_library(test_plugin MODULE test_plugin.c)
-  target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
-  quantcheck_test(cli_test SOURCES cli_test.cpp
-                  LINK quantcheck_properties nlohmann_json::nlohmann_json LABEL cli)
-  target_compile_definitions(cli_test PRIVATE QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>"
-                             QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
-  add_dependencies(cli_test quantcheck test_plugin)
+if(NOT QUANTCHECK_TESTS)
+  return()
 endif()
+
+add_library(test_plugin MODULE test_plugin.c)
+target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
+
+quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
+                   PUBLIC quantcheck_test_main quantcheck_reports)
+target_compile_definitions(quantcheck_test_shell PUBLIC
+  QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>" QUANTCHECK_BUILD_DIR="${PROJECT_BINARY_DIR}"
+  QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
+
+quantcheck_test(cli_test SOURCES cli_test.cpp reports_test.cpp
+                LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
+quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)

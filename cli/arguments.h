@@ -26,6 +26,7 @@ struct Arguments {
   std::vector<std::string> kernels;
   std::vector<std::filesystem::path> plugins;
   std::string runner;
+  std::string worker;
   std::optional<int64_t> cases;
   std::optional<Duration> time;
   std::optional<Duration> timeout;
@@ -44,6 +45,8 @@ struct Arguments {
   std::filesystem::path out;
   std::filesystem::path json;
   std::filesystem::path junit;
+  std::filesystem::path html;
+  std::filesystem::path workdir;
 };
 
 // Each throws Error, naming the option.

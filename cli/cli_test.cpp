@@ -1,23 +1,19 @@
 // The program as users run it.
 #include <fmt/core.h>
-#include <sys/wait.h>
 
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "cmake/testing.h"
+#include "cli/test_shell.h"
 #include "corpus/store.h"
 #include "oracle/saturation.h"
-#include "properties/connection.h"
 
 namespace quantcheck {
 namespace {
 
 using nlohmann::json;
 using testing::contains;
-
-const std::string kProgram = shell_quote(QUANTCHECK_PROGRAM);
-const std::string kPlugin = " --plugin " + shell_quote(QUANTCHECK_TEST_PLUGIN);
+using testing::kPlugin;
+using testing::kProgram;
 
 // 255 * 127 twice: past int16, and 253 once scaled.
 const std::string kSaturating = R"({"format": 1, "op": "fully_connected",
@@ -25,19 +21,8 @@ const std::string kSaturating = R"({"format": 1, "op": "fully_connected",
   "weights": {"dtype": "s8", "shape": [1, 2], "scale": 1.0, "zero_point": 0, "data": 127},
   "output": {"dtype": "u8", "scale": 256.0, "zero_point": 0}})";
 
-class Shell {
+class Shell : public testing::Shell {
  public:
-  int shell(const std::string& command) {
-    const int status = std::system(
-        fmt::format("cd {} && {{ {}; }} >out 2>err", shell_quote((folder / "").string()), command)
-            .c_str());
-    out = read_file(folder / "out");
-    err = read_file(folder / "err");
-    return WEXITSTATUS(status);
-  }
-
-  int run(const std::string& arguments) { return shell(kProgram + " " + arguments); }
-
   int check(const std::string& kernel, const std::string& more = "") {
     return run("check --cases 300 --json report.json --kernel test/" + kernel + kPlugin + " " +
                more);
@@ -46,10 +31,6 @@ class Shell {
   json kernel() const { return json::parse(read_file(folder / "report.json")).at("kernels").at(0); }
   json finding() const { return kernel().at("findings").at(0); }
   CaseFile saved() const { return read_case(folder / finding().at("file")); }
-
-  testing::Scratch folder;
-  std::string out;
-  std::string err;
 };
 
 TEST_CASE_FIXTURE(Shell, "a right kernel passes, whatever it prints, and saves nothing") {

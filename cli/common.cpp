@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "corpus/store.h"
+#include "fuzz/workdir.h"
 
 namespace quantcheck {
 
@@ -19,6 +20,7 @@ Style style_of(const Arguments& arguments) {
   };
   for (const std::filesystem::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
+  if (!arguments.worker.empty()) add({"--worker", arguments.worker});
   if (arguments.timeout) add({"--timeout", fmt::format("{}ms", arguments.timeout->count())});
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", *arguments.rounding});
@@ -47,16 +49,70 @@ std::vector<KnownFinding> load_known(const Arguments& arguments, RunReport& repo
   return std::move(corpus.findings);
 }
 
-int finish(const Arguments& arguments, const RunReport& report) {
-  const Style style = style_of(arguments);
-  if (!arguments.json.empty()) write_file(arguments.json, json_report(report, style));
-  if (!arguments.junit.empty()) write_file(arguments.junit, junit_report(report, style));
-  const auto any = [&](Status status) {
-    return std::ranges::count(report.kernels, status, &KernelOutcome::status) > 0;
+Catalog catalog_of(const Arguments& arguments) {
+  return Catalog(arguments.plugins, arguments.runner);
+}
+
+std::optional<Suite> suite_of(const Arguments& arguments, bool) {
+  if (arguments.suite) return find_suite(*arguments.suite);
+  return std::nullopt;
+}
+
+void for_each_case(const Arguments& arguments, RunReport& report,
+                   const std::function<void(const SavedCase&)>& visit) {
+  for (const std::filesystem::path& given : arguments.files) {
+    const std::filesystem::path folder =
+        Workdir::is_one(given) ? Workdir(given, Workdir::Access::read).findings() : given;
+    const std::vector<std::filesystem::path> paths =
+        folder == given || std::filesystem::exists(folder) ? find_case_files(folder)
+                                                           : std::vector<std::filesystem::path>{};
+    if (paths.empty()) complain(report, given.string() + ": has no .json case files");
+    for (const std::filesystem::path& path : paths) {
+      try {
+        visit({path, read_case(path)});
+      } catch (const Error& error) {
+        complain(report, error.what());
+      }
+    }
+  }
+}
+
+void require_cases(const Arguments& arguments, const std::vector<KernelInfo>& kernels,
+                   RunSummary& run) {
+  // A suite or a condition may well not concern every kernel; an open search does.
+  const bool narrowed = arguments.suite || arguments.where;
+  const auto has_run = [&](const KernelInfo& kernel) {
+    return run.kernel(kernel.name).status() != Status::skipped;
   };
-  if (!report.errors.empty()) return kBadInput;
+  if (narrowed && std::ranges::any_of(kernels, has_run)) return;
+  for (const KernelInfo& kernel : kernels) {
+    if (has_run(kernel) || !kernel.unavailable.empty()) continue;
+    run.errors.push_back(fmt::format("the search ran no case on {}: {}", kernel.name,
+                                     run.kernel(kernel.name).skipped));
+    fmt::print(stderr, "quantcheck: {}\n", run.errors.back());
+  }
+}
+
+void print_run(const RunSummary& run, const Style& style) {
+  for (const KernelSummary& kernel : run.kernels) print(outcome_text(kernel, style));
+  print(totals_text(run));
+  for (const std::string& error : run.errors) fmt::print(stderr, "quantcheck: {}\n", error);
+}
+
+int exit_status(const RunSummary& run) {
+  const auto any = [&](Status status) {
+    return std::ranges::count(run.kernels, status, &KernelSummary::status) > 0;
+  };
+  if (!run.errors.empty()) return kBadInput;
   if (any(Status::failed)) return kFailed;
   return any(Status::passed) ? kPassed : kSkipped;
+}
+
+int finish(const Arguments& arguments, const RunSummary& run) {
+  if (!arguments.json.empty()) write_file(arguments.json, json_report(run));
+  if (!arguments.junit.empty()) write_file(arguments.junit, junit_report(run));
+  if (!arguments.html.empty()) write_file(arguments.html, html_report(run));
+  return exit_status(run);
 }
 
 }  // namespace quantcheck

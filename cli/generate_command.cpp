@@ -8,7 +8,6 @@
 #include "generators/explorer.h"
 #include "generators/fill.h"
 #include "generators/suites.h"
-#include "properties/catalog.h"
 
 namespace quantcheck {
 namespace {

@@ -3,7 +3,6 @@
 
 #include "cli/commands.h"
 #include "corpus/store.h"
-#include "properties/catalog.h"
 
 namespace quantcheck {
 
@@ -13,8 +12,7 @@ int oracle_command(const Arguments& arguments) {
 }
 
 int list_command(const Arguments& arguments) {
-  const std::vector<KernelInfo> kernels =
-      Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
   for (const KernelInfo& kernel : kernels) {
     print(fmt::format("{:<28} {:<10} {}\n", kernel.name, kernel.version,
                       kernel.unavailable.empty() ? contract_text(kernel.contract)
@@ -30,8 +28,7 @@ int probe_command(const Arguments& arguments) {
       .seed = arguments.seed, .timeout = arguments.timeout, .known = load_known(arguments, report)};
   options.cases = arguments.cases.value_or(options.cases);
   std::vector<std::pair<KernelInfo, ProbeResult>> results;
-  for (const KernelInfo& kernel :
-       Catalog(arguments.plugins, arguments.runner).select(arguments.kernels)) {
+  for (const KernelInfo& kernel : catalog_of(arguments).select(arguments.kernels)) {
     if (!kernel.unavailable.empty()) {
       print(fmt::format("{}: unavailable: {}\n", kernel.name, kernel.unavailable));
       continue;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "generators/suites.h"
+#include "oracle/sums.h"
 
 namespace quantcheck {
 namespace {
@@ -55,15 +55,29 @@ class Command {
     return *this;
   }
 
-  Command& files(bool many) {
-    command_
-        ->add_option(many ? "FILE|DIR" : "FILE", a_.files,
-                     many ? "Case files, or folders of them" : "A case file")
-        ->required()
+  Command& paths(const std::string& name, const std::string& help, bool many, bool required) {
+    command_->add_option(name, a_.files, help)
+        ->required(required)
         ->expected(1, many ? -1 : 1)
         ->allow_extra_args(many)
         ->type_name("");
     return *this;
+  }
+
+  Command& files(bool many, bool required = true) {
+    return paths(many ? "FILE|DIR" : "FILE",
+                 many ? "Case files, or folders of them" : "A case file", many, required);
+  }
+
+  Command& path(const std::string& name, std::filesystem::path Arguments::* member,
+                const std::string& type, const std::string& help, bool required = false) {
+    return value(
+        name, type, help,
+        [=](Arguments& a, const std::string& text) {
+          if (text.empty()) throw Error(name + ": needs a path");
+          a.*member = text;
+        },
+        required);
   }
 
   Command& kernels() {
@@ -75,7 +89,10 @@ class Command {
         ->type_name("LIB.so");
     return value("--runner", "COMMAND",
                  "Start each worker through this command, such as an emulator",
-                 [](Arguments& a, const std::string& text) { a.runner = text; });
+                 [](Arguments& a, const std::string& text) { a.runner = text; })
+        .value("--worker", "PATH",
+               "With --runner: the worker built for that target, as the target finds it",
+               [](Arguments& a, const std::string& text) { a.worker = text; });
   }
 
   Command& running() {
@@ -95,15 +112,29 @@ class Command {
                  [](Arguments& a, const std::string& text) { a.json = text; });
   }
 
-  Command& reporting() {
-    return value("--junit", "FILE", "Write the result as JUnit XML",
-                 [](Arguments& a, const std::string& text) { a.junit = text; })
-        .value("--jobs", "N", "Workers that a search runs at once; one per core by default",
-               [](Arguments& a, const std::string& text) {
-                 a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
-               })
+  Command& formats() {
+    return path("--junit", &Arguments::junit, "FILE", "Write the result as JUnit XML")
+        .path("--html", &Arguments::html, "FILE", "Write the result as one HTML page")
         .flag("-v,--verbose", &Arguments::verbose,
               "Show coverage, refusals and exclusions in full");
+  }
+
+  Command& reporting() {
+    return formats().value("--jobs", "N", "Cores to use; all by default",
+                           [](Arguments& a, const std::string& text) {
+                             a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
+                           });
+  }
+
+  Command& timed(const std::string& help) {
+    return value("--time", "T", help, [](Arguments& a, const std::string& text) {
+      a.time = parse_duration("--time", text);
+    });
+  }
+
+  Command& sharded() {
+    return value("--shard", "I/N", "Take one of N disjoint shares of the cases",
+                 [](Arguments& a, const std::string& text) { parse_shard(text, a); });
   }
 
   Command& seeded(const std::string& cases_help) {
@@ -115,11 +146,14 @@ class Command {
                [](Arguments& a, const std::string& text) { a.seed = parse_seed(text); });
   }
 
-  Command& narrowing() {
+  Command& suite() {
     return value("--suite", "NAME", "A fixed set of cases: " + list_names(suite_names()),
-                 [](Arguments& a, const std::string& text) { a.suite = text; })
-        .value("--where", "CONDITION", "Only cases that meet it",
-               [](Arguments& a, const std::string& text) { a.where = text; });
+                 [](Arguments& a, const std::string& text) { a.suite = text; });
+  }
+
+  Command& where() {
+    return value("--where", "CONDITION", "Only cases that meet it",
+                 [](Arguments& a, const std::string& text) { a.where = text; });
   }
 
  private:
@@ -141,7 +175,10 @@ int run(int argc, char** argv) {
   const auto add = [&](const std::string& name, int (*action)(const Arguments&),
                        const std::string& purpose, const std::string& examples) {
     Command command(app, arguments, name, purpose, examples);
-    command.get()->callback([&, action] { status = action(arguments); });
+    command.get()->callback([&, action] {
+      set_oracle_threads(arguments.jobs);
+      status = action(arguments);
+    });
     return command;
   };
   const auto out = [](Arguments& a, const std::string& text) { a.out = text; };
@@ -151,11 +188,21 @@ int run(int argc, char** argv) {
       "  quantcheck check --kernel 'xnnpack/*' --where 'op == conv and groups > 1'")
       .running()
       .seeded("Cases per kernel; 1000 by default")
-      .value("--time", "T", "Search time for all kernels together: 30s, 10m, 8h",
-             [](Arguments& a, const std::string& text) { a.time = parse_duration("--time", text); })
-      .value("--shard", "I/N", "Take one of N disjoint shares of the cases",
-             [](Arguments& a, const std::string& text) { parse_shard(text, a); })
-      .narrowing()
+      .timed("Search time for all kernels together: 30s, 10m, 8h")
+      .sharded()
+      .suite()
+      .where()
+      .reporting();
+  add("fuzz", fuzz_command, "Run or resume a libFuzzer campaign",
+      "  quantcheck fuzz --plugin ./libmine.so --time 8h --workdir night\n"
+      "  quantcheck fuzz --kernel 'onednn/*' --time 1h --shard 3/16 --workdir shard-3")
+      .path("--workdir", &Arguments::workdir, "DIR",
+            "Holds the campaign's inputs, findings and report", true)
+      .running()
+      .seeded("New cases per kernel")
+      .timed("For all kernels together; without this or --cases, until Ctrl-C")
+      .sharded()
+      .where()
       .reporting();
   add("replay", replay_files_command, "Run saved cases",
       "  quantcheck replay corpus/cases\n  quantcheck replay dump.json --recorded --rounding "
@@ -187,7 +234,8 @@ int run(int argc, char** argv) {
                throw Error(fmt::format(
                    "--saturation: '{}' is not one of none, adjacent, any, provoke", text));
              })
-      .narrowing()
+      .suite()
+      .where()
       .kernels();
   add("oracle", oracle_command, "Print a case's right answer as JSON",
       "  quantcheck oracle case.json")
@@ -200,6 +248,31 @@ int run(int argc, char** argv) {
       "  quantcheck probe --plugin ./libmine.so")
       .running()
       .seeded("Cases per kernel; 2000 by default");
+  add("bench", bench_command, "Time kernels side by side, on cases that they get right",
+      "  quantcheck bench --suite qcat\n  quantcheck bench layers --kernel 'xnnpack/*' --kernel "
+      "'onednn/*'")
+      .files(true, false)
+      .suite()
+      .running()
+      .seeded("At most this many cases")
+      .timed("For each kernel on each case; 30ms by default");
+  const std::string runs = "Workdirs of fuzz, or reports written by --json";
+  add("merge", report_command, "Combine shards, with one finding for each fault",
+      "  quantcheck merge shard-* --out all --html all.html\n  quantcheck merge a.json b.json "
+      "--json all.json")
+      .paths("DIR|FILE", runs, true, true)
+      .path("--out,--workdir", &Arguments::out, "DIR",
+            "A workdir to put the findings and inputs in")
+      .json()
+      .formats();
+  add("report", report_command, "Show a stored result again, or in another format",
+      "  quantcheck report night --html night.html")
+      .paths("DIR|FILE", runs, true, true)
+      .json()
+      .formats();
+  add("init", init_command, "Write a working plugin and its CMake file",
+      "  quantcheck init my-kernel-tests")
+      .paths("DIR", "Where to; the working directory by default", false, false);
 
   try {
     app.parse(argc, argv);

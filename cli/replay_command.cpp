@@ -6,8 +6,6 @@
 
 #include "cli/commands.h"
 #include "corpus/store.h"
-#include "properties/catalog.h"
-#include "properties/replay.h"
 
 namespace quantcheck {
 namespace {
@@ -19,27 +17,17 @@ class Replayer {
   Replayer(const Arguments& arguments, std::string command)
       : arguments_(arguments),
         style_(style_of(arguments)),
-        catalog_(arguments.plugins, arguments.runner),
+        catalog_(catalog_of(arguments)),
         report_{std::move(command)} {
     if (!arguments.kernels.empty()) catalog_.select(arguments.kernels);
     if (!arguments.recorded) known_ = load_known(arguments, report_);
   }
 
-  // One bad file does not stop the others.
   int replay_all() {
-    for (const std::filesystem::path& given : arguments_.files) {
-      const std::vector<std::filesystem::path> paths = find_case_files(given);
-      if (paths.empty()) complain(report_, given.string() + ": has no .json case files");
-      for (const std::filesystem::path& path : paths) {
-        try {
-          replay_file({path, read_case(path)});
-        } catch (const Error& error) {
-          complain(report_, error.what());
-        }
-      }
-    }
-    print(summary_text(report_));
-    return finish(arguments_, report_);
+    for_each_case(arguments_, report_, [&](const SavedCase& saved) { replay_file(saved); });
+    const RunSummary run = summarize(report_, style_);
+    print(totals_text(run));
+    return finish(arguments_, run);
   }
 
   int shrink(const SavedCase& saved) {
@@ -52,7 +40,7 @@ class Replayer {
       if (result.state != State::declined) show(saved, outcome, result);
       if (result.state == State::failed && !arguments_.out.empty()) break;
     }
-    const int status = finish(arguments_, report_);
+    const int status = finish(arguments_, summarize(report_, style_));
     if (status == kPassed || status == kSkipped)
       print("Nothing to shrink: the case fails on no kernel.\n");
     return status;
@@ -139,7 +127,7 @@ class Replayer {
     print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), saved.path.string(),
                       outcome.kernel.name, text.empty() ? "" : ": ", text));
     if (result.state == State::failed)
-      print(finding_text(outcome.findings.back(), outcome.kernel, style_));
+      print(finding_text(summarize(outcome.findings.back(), outcome.kernel, style_), style_));
   }
 
   const Arguments& arguments_;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+static void* volatile eaten;
+
 static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
   if (strcmp(self->name, "test/takes-nothing") == 0 || p->op != QC_FULLY_CONNECTED ||
       p->bias != NULL)
@@ -36,8 +38,12 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
     return QC_ERROR;
   if (strcmp(habit, "exits") == 0 && outputs % 4 == 3) exit(0);
   if (strcmp(habit, "hangs") == 0 && outputs > 6) pause();
+  /* NOLINTNEXTLINE(bugprone-infinite-loop): the supervisor ends it. */
+  while (strcmp(habit, "eats-memory") == 0 && outputs > 1)
+    eaten = memset(malloc(1 << 26), 1, 1 << 26);
   if (strcmp(habit, "wears-out") == 0 && ++calls > 300) abort();
-  const int64_t summed = strcmp(habit, "drops-tail") == 0 && depth > 4 ? depth / 4 * 4 : depth;
+  const int64_t summed =
+      (strcmp(habit, "drops-tail") == 0 || *habit == '<') && depth > 4 ? depth / 4 * 4 : depth;
   const float multiplier = x->scale[0] * w->scale[0] / p->output->scale[0];
   for (int64_t i = 0; i < rows * outputs; ++i) {
     int32_t sum = 0;
@@ -54,10 +60,10 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
 
 const qc_kernel* qc_get_kernel(size_t index) {
   static const char* const names[] = {
-      "test/right",       "test/drops-tail", "test/chatty",           "test/exits",
-      "test/hangs",       "test/refuses",    "test/takes-nothing",    "test/select-aborts",
-      "test/wears-out",   "test/deadlocks",  "test/reads-past-scale", "test/absent",
-      "test/short-struct"};
+      "test/right",     "test/drops-tail", "test/chatty",           "test/exits",
+      "test/hangs",     "test/refuses",    "test/takes-nothing",    "test/select-aborts",
+      "test/wears-out", "test/deadlocks",  "test/reads-past-scale", "test/eats-memory",
+      "test/<b>&\"'",   "test/absent",     "test/short-struct"};
   static qc_kernel kernels[sizeof names / sizeof *names];
   if (index >= sizeof names / sizeof *names) return NULL;
   qc_kernel* kernel = &kernels[index];
@@ -66,10 +72,10 @@ const qc_kernel* qc_get_kernel(size_t index) {
                         .rounding = QC_ROUND_F32_HALF_EVEN,
                         .select = select_fc,
                         .run = run_fc};
-  if (index >= 11) kernel->unavailable = "no such device";
+  if (index >= 13) kernel->unavailable = "no such device";
   /* As a plugin from before the optional text would be: what follows its struct must not be read.
    */
-  if (index == 12) kernel->struct_size = offsetof(qc_kernel, version);
+  if (index == 14) kernel->struct_size = offsetof(qc_kernel, version);
   if (getenv("TEST_PLUGIN_BAD_STRUCT") != NULL) kernel->struct_size = 0;
   return kernel;
 }

@@ -9,6 +9,11 @@ add_compile_options(-ffp-contract=off)
 # At -O2, GCC vectorizes only loops whose length it knows.
 add_compile_options(-ftree-vectorize)
 
+# Inside a project that names no build type, the oracle would run unoptimized.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O2)
+endif()
+
 function(quantcheck_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(${name} STATIC ${arg_SOURCES})

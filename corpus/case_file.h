@@ -29,6 +29,7 @@ struct FindingRecord {
   std::string path;
   std::string condition;  // Where it was seen to fail: a proposal for `known.where`.
   std::optional<Known> known;
+  bool reproducible = true;
 };
 
 struct CaseFile {
@@ -38,7 +39,7 @@ struct CaseFile {
   std::string note;
 };
 
-// Both throw Error, with the file, the field and the value.
+// Both take a raw input of the fuzzer too, and throw Error, with the file, the field and the value.
 CaseFile parse_case(std::string_view bytes, std::string_view file_name);
 CaseFile read_case(const std::filesystem::path& path);
 

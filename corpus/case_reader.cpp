@@ -6,6 +6,7 @@
 #include "corpus/case_file.h"
 #include "corpus/condition.h"
 #include "corpus/json_field.h"
+#include "corpus/raw_case.h"
 #include "corpus/store.h"
 #include "oracle/error.h"
 #include "oracle/geometry.h"
@@ -223,6 +224,8 @@ FindingRecord read_finding(const Field& field) {
   };
   FindingRecord finding{text("kernel"), text("kind"), text("cause"),     text("version"),
                         text("isa"),    text("path"), text("condition"), std::nullopt};
+  if (const auto reproducible = field.find("reproducible"))
+    finding.reproducible = reproducible->flag();
   if (const auto known = field.find("known")) {
     finding.known = read_known(*known);
     finding.kernel = field.at("kernel").text();
@@ -255,6 +258,10 @@ CaseFile read_root(const Field& root) {
 
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   try {
+    if (is_raw_case(bytes)) {
+      RawCase raw = parse_raw_case(bytes);
+      return {std::move(raw.test), {}, FindingRecord{std::move(raw.kernel)}};
+    }
     const nlohmann::json document = parse_json(bytes);
     return read_root(Field(document, ""));
   } catch (const Error& error) {

@@ -126,6 +126,7 @@ std::string finding_json(const FindingRecord& finding, int64_t threads) {
       .add_text("path", finding.path)
       .add("threads", number(threads))
       .add_text("condition", finding.condition);
+  if (!finding.reproducible) object.add("reproducible", "false");
   if (!finding.known) return object.str();
   Object known("      ");
   known.add_text("reason", finding.known->reason).add_text("where", finding.known->where);

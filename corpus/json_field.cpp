@@ -140,6 +140,11 @@ std::string Field::text() const {
   return value_->get<std::string>();
 }
 
+bool Field::flag() const {
+  if (!value_->is_boolean()) fail("must be true or false");
+  return value_->get<bool>();
+}
+
 double Field::number() const {
   if (!value_->is_number()) fail("expected a number, not " + excerpt(*value_));
   return value_->get<double>();

@@ -26,6 +26,7 @@ class Field {
   bool is_list() const;
   std::vector<Field> items() const;
   std::string text() const;
+  bool flag() const;
   double number() const;
   int64_t integer(int64_t low = INT32_MIN, int64_t high = INT32_MAX) const;
   Shape integers() const;

@@ -42,6 +42,28 @@ std::error_code write_bytes(const fs::path& path, std::string_view text, bool sy
   return code;
 }
 
+void replace_file(const fs::path& path, std::string_view text, bool sync) {
+  std::error_code code;
+  // A rename would replace /dev/stdout, a pipe or a link instead of writing through it.
+  const fs::file_status status = fs::symlink_status(path, code);
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    code = write_bytes(path, text, false);
+    if (code) fail(path, "write", code);
+    return;
+  }
+  code.clear();
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), code);
+  const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
+  if (!code) code = write_bytes(partial, text, sync);
+  if (!code) fs::rename(partial, path, code);
+  if (!code) return;
+  std::error_code ignored;
+  fs::remove(partial, ignored);
+  fail(path, "write", code);
+}
+
+}  // namespace
+
 // FNV-1a: std::hash may change between releases.
 uint32_t fingerprint(std::string_view text) {
   uint32_t hash = 2166136261U;
@@ -56,7 +78,11 @@ std::string slug(std::string_view text) {
   return result.erase(0, result.find_first_not_of('-'));
 }
 
-}  // namespace
+void write_file(const fs::path& path, std::string_view text) { replace_file(path, text, true); }
+
+void write_file_quickly(const fs::path& path, std::string_view text) {
+  replace_file(path, text, false);
+}
 
 std::string read_file(const fs::path& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
@@ -77,26 +103,6 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
-void write_file(const fs::path& path, std::string_view text) {
-  std::error_code code;
-  // A rename would replace /dev/stdout, a pipe or a link instead of writing through it.
-  const fs::file_status status = fs::symlink_status(path, code);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
-    code = write_bytes(path, text, false);
-    if (code) fail(path, "write", code);
-    return;
-  }
-  code.clear();
-  if (path.has_parent_path()) fs::create_directories(path.parent_path(), code);
-  const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
-  if (!code) code = write_bytes(partial, text, true);
-  if (!code) fs::rename(partial, path, code);
-  if (!code) return;
-  std::error_code ignored;
-  fs::remove(partial, ignored);
-  fail(path, "write", code);
-}
-
 std::vector<fs::path> find_case_files(const fs::path& path) {
   std::error_code code;
   if (!fs::is_directory(path, code)) return {path};
@@ -106,10 +112,11 @@ std::vector<fs::path> find_case_files(const fs::path& path) {
     std::error_code ignored;
     const fs::path& file = entry->path();
     // Hidden files are editors' locks and macOS's resource forks.
-    if (lower_case(file.extension().string()) == ".json" && !entry->is_directory(ignored) &&
-        !file.filename().string().starts_with('.')) {
+    const std::string name = lower_case(file.filename().string());
+    const bool is_artifact = name.starts_with("crash-") && !file.has_extension();
+    if ((name.ends_with(".json") || is_artifact) && !name.starts_with('.') &&
+        !entry->is_directory(ignored))
       files.push_back(file);
-    }
   }
   if (code) fail(path, "list", code);
   std::ranges::sort(files);

@@ -13,8 +13,15 @@ std::string read_file(const std::filesystem::path& path);
 
 // Replaces the file whole or not at all, and makes its folder.
 void write_file(const std::filesystem::path& path, std::string_view text);
+// The same without waiting for the disk, for what a power cut may take.
+void write_file_quickly(const std::filesystem::path& path, std::string_view text);
 
-// The .json files of a folder and its subfolders, sorted; or the file itself.
+// The same in every release.
+uint32_t fingerprint(std::string_view text);
+// Text as part of a file name.
+std::string slug(std::string_view text);
+
+// The .json and crash-* files of a folder and its subfolders, sorted; or the file itself.
 std::vector<std::filesystem::path> find_case_files(const std::filesystem::path& path);
 
 // The same case and finding always get the same name.

@@ -6,7 +6,9 @@
 #include "generators/edits.h"
 #include "generators/overflow.h"
 #include "generators/rapidcheck.h"
+#include "generators/values.h"
 #include "oracle/saturation.h"
+#include "oracle/sums.h"
 
 namespace quantcheck {
 namespace {
@@ -111,6 +113,24 @@ rc::Gen<Case> layers(const CaseOptions& options = {}) {
   return rc::gen::suchThat(gen::cases(options), [](const Case& test) { return !test.is_concat(); });
 }
 
+TEST_CASE("every build of the oracle's inner loops gives the same sums, on any number of threads") {
+  CHECK(rc::check([] {
+    const Case test = *layers();
+    const std::vector<double> sums = reference_of(test).sums;
+    for (const InnerLoops* loops : usable_inner_loops())
+      RC_ASSERT(sums_of_products(test, test.input(), *loops) == sums);
+  }));
+  Random random(1);
+  Case large = draw_case(random, {.op = Op::fully_connected});
+  resize(large,
+         {.op = Op::fully_connected, .batch = 1000, .group_inputs = 300, .group_outputs = 250});
+  draw_values(random, Theme::full, large);
+  const std::vector<double> alone = reference_of(large).sums;
+  set_oracle_threads(3);
+  CHECK(reference_of(large).sums == alone);
+  set_oracle_threads(1);
+}
+
 TEST_CASE("the oracle equals plain int64 loops, and every accumulator fits int32") {
   CHECK(rc::check([] {
     const Case test = *layers();
@@ -188,7 +208,21 @@ TEST_CASE("each adjustment is as small as it can be") {
     RC_ASSERT(overflows(drawn, false) ==
               find_saturating_pair(drawn, Saturation::adjacent).has_value());
   }));
-  // With one row, each weight is adjusted once, so one unit less of any adjustment must overflow.
+  // One unit less of any adjustment overflows, whatever the number of rows and calls.
+  CHECK(rc::check([] {
+    const Case drawn = *gen::cases_of(Op::conv);
+    Case repaired = drawn;
+    conform_weights(repaired, {.saturation = Saturation::adjacent});
+    std::vector<size_t> moved;
+    for (size_t i = 0; i < drawn.weights.data.size(); ++i) {
+      if (repaired.weights.data[i] != drawn.weights.data[i]) moved.push_back(i);
+    }
+    if (moved.empty()) return;
+    const size_t i = *rc::gen::elementOf(moved);
+    repaired.weights.data[i] += drawn.weights.data[i] > repaired.weights.data[i] ? 1 : -1;
+    RC_ASSERT(overflows(repaired, false));
+  }));
+  // Against any pair, that holds row by row.
   CHECK(rc::check([] {
     Case drawn = *gen::cases_of(Op::fully_connected);
     RC_PRE(!drawn.input().data.empty());

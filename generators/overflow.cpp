@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/adjacent_pairs.h"
 #include "oracle/geometry.h"
 #include "oracle/saturation.h"
 
@@ -15,12 +16,6 @@ void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule
   if (!overflows_int16(sum)) return;
   const int32_t room = (sum > 0 ? INT16_MAX : INT16_MIN) - partner;
   weight = static_cast<int16_t>(room / input / granule * granule);
-}
-
-void repair_adjacent(std::span<const int16_t> patch, int16_t* weights, int32_t granule) {
-  for (size_t k = 1; k < patch.size(); ++k) {
-    fit_beside(patch[k - 1] * weights[k - 1], patch[k], weights[k], granule);
-  }
 }
 
 // The largest product of each sign stays, and every other one is made to fit beside it.
@@ -38,20 +33,23 @@ void repair_any(std::span<const int16_t> patch, int16_t* weights, int32_t granul
   }
 }
 
-void repair_pairs(Case& test, Saturation kind, int32_t granule) {
-  std::vector<int16_t> operands = signed_weights(test);
+void repair_any_pairs(const Case& test, std::vector<int16_t>& operands, int32_t granule) {
   const int64_t outputs = test.output_channels() / test.groups;
   visit_unsigned_patches(test, [&](int64_t group, std::span<const int16_t> patch) {
     for (int64_t channel = group * outputs; channel < (group + 1) * outputs; ++channel) {
       int16_t* weights = &operands[channel * patch.size()];
-      if (!has_saturating_pair(patch, weights, kind)) continue;
-      (kind == Saturation::adjacent ? repair_adjacent : repair_any)(patch, weights, granule);
+      if (has_saturating_pair(patch, weights, Saturation::any)) repair_any(patch, weights, granule);
     }
     return true;
   });
-  std::ranges::transform(operands, test.weights.data.begin(), [&](int16_t operand) {
-    return operand - weight_shift(test.weights.dtype);
-  });
+}
+
+void repair_pairs(Case& test, Saturation kind, int32_t granule) {
+  std::vector<int16_t> operands = signed_weights(test);
+  (kind == Saturation::any ? repair_any_pairs : repair_adjacent_pairs)(test, operands, granule);
+  const int32_t shift = weight_shift(test.weights.dtype);
+  std::ranges::transform(operands, test.weights.data.begin(),
+                         [=](int16_t operand) { return operand - shift; });
 }
 
 }  // namespace

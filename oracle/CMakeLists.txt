@@ -2,8 +2,26 @@ quantcheck_library(quantcheck_oracle
   SOURCES case.cpp contract.cpp describe.cpp geometry.cpp judge.cpp layout.cpp names.cpp
           parameters.cpp reference.cpp rounding.cpp saturation.cpp sums.cpp tolerance.cpp
           validate.cpp
-  PUBLIC fmt::fmt
-  PRIVATE Eigen3::Eigen)
+  PUBLIC fmt::fmt Threads::Threads)
+
+function(add_inner_loops isa)
+  add_library(inner_loops_${isa} OBJECT inner_loops.cpp)
+  target_include_directories(inner_loops_${isa} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(inner_loops_${isa} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(inner_loops_${isa} PRIVATE Eigen=Eigen${isa} EIGEN_NO_DEBUG
+                             QUANTCHECK_LOOPS=k${isa}Loops QUANTCHECK_ISA="${isa}")
+  # Sums of integers are exact, fused or not. Without -O2, inline functions of the standard library
+  # would be emitted here for the linker to pick. GCC warns about its own AVX-512 header.
+  target_compile_options(inner_loops_${isa} PRIVATE -O2 -ffp-contract=fast ${ARGN}
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+  target_sources(quantcheck_oracle PRIVATE $<TARGET_OBJECTS:inner_loops_${isa}>)
+endfunction()
+
+add_inner_loops(Baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_inner_loops(Avx2 -mavx2 -mfma)
+  add_inner_loops(Avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+endif()
 
 if(QUANTCHECK_TESTS)
   quantcheck_test(oracle_test SOURCES oracle_test.cpp LINK quantcheck_oracle LABEL unit)

@@ -62,14 +62,15 @@ Names names_of(Saturation) {
 
 bool accumulators_fit(const Reference& reference) {
   const auto fits = [](double value) { return value >= INT32_MIN && value <= INT32_MAX; };
-  std::vector<double> biases;
-  for (const Scaling& scaling : reference.scalings) {
-    biases.push_back(scaling.integer_bias + scaling.real_bias / scaling.unit);
-    if (!fits(biases.back())) return false;
-  }
-  for (size_t i = 0; i < reference.size(); ++i) {
-    const double sum = reference.sums[i];
-    if (!fits(sum) || !fits(sum + biases[reference.scaling_index[i]])) return false;
+  const std::vector<Interval> ranges = sum_ranges(reference);
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const Scaling& scaling = reference.scalings[i];
+    const double bias = scaling.integer_bias + scaling.real_bias / scaling.unit;
+    if (!fits(bias)) return false;
+    if (ranges[i].low > ranges[i].high) continue;
+    for (const double sum : {ranges[i].low, ranges[i].high}) {
+      if (!fits(sum) || !fits(sum + bias)) return false;
+    }
   }
   return true;
 }

@@ -117,27 +117,39 @@ double work_of(const Case& test) {
 }
 
 Patches::Patches(const Geometry& geometry) : geometry_(geometry), sources_(geometry.taps()) {
-  for (int i = 0; i < kMaxSpatialRank; ++i) {
-    output_sizes_[i] = geometry.output_size(i);
-    positions_[i].resize(geometry.axes[i].kernel);
+  const int unused = kMaxSpatialRank - geometry.rank;
+  for (int i = 0; i < geometry.rank; ++i) {
+    axes_[unused + i] = geometry.axes[i];
+    output_sizes_[unused + i] = geometry.output_size(i);
   }
+  for (int i = 0; i < kMaxSpatialRank; ++i) positions_[i].resize(axes_[i].kernel);
+}
+
+void Patches::move_to(int axis, int64_t output) {
+  if (outputs_[axis] == output) return;
+  outputs_[axis] = output;
+  int64_t tap = 0;
+  for (int64_t& position : positions_[axis])
+    position = source_position(axes_[axis], geometry_.op == Op::conv_transpose, output, tap++);
 }
 
 std::span<const int64_t> Patches::sources(int64_t row) {
-  for (int i = kMaxSpatialRank - 1; i >= 0; --i) {
-    if (i >= geometry_.rank) continue;
-    const int64_t output = row % output_sizes_[i];
-    row /= output_sizes_[i];
-    for (int64_t tap = 0; tap < geometry_.axes[i].kernel; ++tap) {
-      positions_[i][tap] =
-          source_position(geometry_.axes[i], geometry_.op == Op::conv_transpose, output, tap);
+  constexpr int kLast = kMaxSpatialRank - 1;
+  // Rows mostly come in order, and a step along the last axis needs no division.
+  if (row == next_row_ && outputs_[kLast] + 1 < output_sizes_[kLast]) {
+    move_to(kLast, outputs_[kLast] + 1);
+  } else {
+    image_ = row;
+    for (int i = kLast; i >= 0; --i) {
+      move_to(i, image_ % output_sizes_[i]);
+      image_ /= output_sizes_[i];
     }
   }
-  const auto& axes = geometry_.axes;
+  next_row_ = row + 1;
   int64_t* source = sources_.data();
   for (const int64_t a : positions_[0]) {
     for (const int64_t b : positions_[1]) {
-      const int64_t line = ((row * axes[0].size + a) * axes[1].size + b) * axes[2].size;
+      const int64_t line = ((image_ * axes_[0].size + a) * axes_[1].size + b) * axes_[2].size;
       for (const int64_t c : positions_[2]) *source++ = (a | b | c) < 0 ? kPadding : line + c;
     }
   }

@@ -88,8 +88,16 @@ class Patches {
   }
 
  private:
+  void move_to(int axis, int64_t output);
+
   Geometry geometry_;
-  std::array<int64_t, kMaxSpatialRank> output_sizes_{};
+
+  // The used axes come last here, so that the innermost loop is never an idle one.
+  std::array<Axis, kMaxSpatialRank> axes_{};
+  std::array<int64_t, kMaxSpatialRank> output_sizes_{1, 1, 1};
+  std::array<int64_t, kMaxSpatialRank> outputs_{-1, -1, -1};
+  int64_t image_ = 0;
+  int64_t next_row_ = -1;
   std::array<std::vector<int64_t>, kMaxSpatialRank> positions_;
   std::vector<int64_t> sources_;
 };

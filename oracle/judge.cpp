@@ -1,11 +1,15 @@
 #include "oracle/judge.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <iterator>
 #include <limits>
+#include <utility>
 
+#include "oracle/error.h"
 #include "oracle/tolerance.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
@@ -24,37 +28,13 @@ double float_error(const Case& test, const Output& output, const Reference& refe
   const Scaling& scaling = reference.scaling(i);
   double terms = std::abs(reference.sums[i]) + std::abs(scaling.integer_bias);
   if (test.is_concat()) {
-    const int32_t zero_point = test.inputs[reference.scaling_index[i]].zero_point[0];
+    const int32_t zero_point = test.inputs[reference.concat_inputs[i]].zero_point[0];
     if (scaling.unit == output.scale.value_or(0) && zero_point == output.zero_point) return 0;
     terms = std::abs(reference.sums[i] + zero_point) + std::abs(static_cast<double>(zero_point));
   }
   const double real_terms = terms * scaling.unit + std::abs(scaling.real_bias);
   return kFloatError * (real_terms / reference.step(i, output) +
                         std::abs(static_cast<double>(output.zero_point)));
-}
-
-// The widening of each output's bound in steps, or nothing where none applies.
-std::vector<double> slack_of(const Case& test, const Output& output, const Reference& reference,
-                             Rounding rounding) {
-  if (output.is_accumulator()) return {};
-  const bool float_bias = test.has_bias(DType::f32);
-  const bool may_cancel = test.is_concat() || (test.bias && !follows_model(test, output, rounding));
-  const bool float_term = may_cancel || !is_8_bit(output.dtype);
-  const bool rounds_twice = rounding == Rounding::fixed_double && output.scale;
-  if (!float_term && !rounds_twice) return {};
-
-  std::vector<double> fixed_terms;
-  for (const Scaling& scaling : reference.scalings) {
-    const double multiplier = scaling.unit / output.scale.value_or(1.0F);
-    fixed_terms.push_back((float_bias ? multiplier / 2 : 0) +
-                          (rounds_twice ? double_rounding_error(multiplier) : 0));
-  }
-  std::vector<double> slack(reference.size());
-  for (size_t i = 0; i < slack.size(); ++i) {
-    slack[i] = fixed_terms[reference.scaling_index[i]];
-    if (float_term) slack[i] += float_error(test, output, reference, i);
-  }
-  return slack;
 }
 
 // The clamp of the reference, in steps from the zero point. A fitted range is trusted to hold the
@@ -81,6 +61,175 @@ bool matches_model(const Output& output, const Reference& reference, size_t i, d
   return got >= stored(allowed.low) && got <= stored(allowed.high);
 }
 
+// A stretch of outputs with a scaling of its own for each, so that one loop serves every operator.
+class Stretch {
+ public:
+  Stretch(const Output& output, const Reference& reference, Interval clamp)
+      : output_(output),
+        reference_(reference),
+        clamp_(clamp),
+        length_(std::min(whole_rows_length(reference.scalings.size()), reference.size())),
+        storage_(4 * length_) {}
+
+  size_t length() const { return length_; }
+  const double* errors() const { return &storage_[3 * length_]; }
+
+  // Fills errors(), in steps, and returns how many references lie past a clamp.
+  int64_t measure(size_t first, const double* got, size_t count) {
+    if (first == 0 || !reference_.concat_inputs.empty()) load_scalings(first, count);
+    const double step = output_.is_accumulator() ? 1 : output_.scale.value_or(1.0F);
+    return measure(&reference_.sums[first], got, &storage_[0], &storage_[length_],
+                   &storage_[2 * length_], step, output_.zero_point, clamp_, &storage_[3 * length_],
+                   count);
+  }
+
+ private:
+  void load_scalings(size_t first, size_t count) {
+    const bool in_units = output_.is_accumulator();
+    for (size_t i = 0; i < count; ++i) {
+      const Scaling& scaling = reference_.scaling(first + i);
+      storage_[i] = scaling.integer_bias;
+      storage_[length_ + i] = in_units ? 1 : scaling.unit;
+      storage_[2 * length_ + i] = in_units ? 0 : scaling.real_bias;
+    }
+  }
+
+  // The arithmetic of Reference::in_steps().
+  QUANTCHECK_VECTORIZED static int64_t measure(const double* sums, const double* got,
+                                               const double* integer_bias, const double* unit,
+                                               const double* real_bias, double step, double zero,
+                                               Interval clamp, double* __restrict errors,
+                                               size_t count) {
+    int64_t clamped = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const double exact = ((sums[i] + integer_bias[i]) * unit[i] + real_bias[i]) / step;
+      const double raised = exact < clamp.low ? clamp.low : exact;
+      const double expected = raised > clamp.high ? clamp.high : raised;
+      clamped += std::abs(exact - expected) > 0.5 ? 1 : 0;
+      errors[i] = std::abs(got[i] - zero - expected);
+    }
+    return clamped;
+  }
+
+  const Output& output_;
+  const Reference& reference_;
+  Interval clamp_;
+  size_t length_;
+  std::vector<double> storage_;
+};
+
+// Magnitudes are ordered as their bits are, and a NaN comes out as the largest.
+QUANTCHECK_VECTORIZED double largest_magnitude(const double* magnitudes, size_t count) {
+  int64_t largest = 0;
+  for (size_t i = 0; i < count; ++i)
+    largest = std::max(largest, std::bit_cast<int64_t>(magnitudes[i]));
+  return std::bit_cast<double>(largest);
+}
+
+// Vector code clears the outputs that are plainly right, and the rest are examined one by one.
+class Judge {
+ public:
+  Judge(const Case& test, const Output& output, const Reference& reference,
+        std::span<const double> got, Rounding rounding)
+      : test_(test),
+        output_(output),
+        reference_(reference),
+        got_(got),
+        rounding_(rounding),
+        clamp_(reference_clamp(output, test.tolerance)),
+        step_(tolerance_step()) {
+    judgement_.held_to_model = follows_model(test, output, rounding);
+    if (rounding != Rounding::fixed_double || !output.scale) return;
+    double unit = 0;
+    for (const Scaling& scaling : reference.scalings) {
+      const bool repeats = std::exchange(unit, scaling.unit) == scaling.unit;
+      second_rounding_.push_back(repeats ? second_rounding_.back()
+                                         : double_rounding_error(unit / *output.scale));
+    }
+  }
+
+  Judgement run() {
+    const double limit = plainly_right_below();
+    Stretch stretch(output_, reference_, clamp_);
+    for (size_t first = 0; first < got_.size(); first += stretch.length()) {
+      const size_t count = std::min(stretch.length(), got_.size() - first);
+      judgement_.clamped += stretch.measure(first, &got_[first], count);
+      const double largest = largest_magnitude(stretch.errors(), count);
+      judgement_.largest_error = std::max(judgement_.largest_error, largest);
+      if (largest < limit) continue;
+      for (size_t i = 0; i < count; ++i) {
+        if (!(stretch.errors()[i] < limit)) examine(first + i);
+      }
+    }
+    return std::move(judgement_);
+  }
+
+ private:
+  // What the 0.53 multiplies, in output steps.
+  double tolerance_step() const {
+    if (test_.tolerance == Tolerance::steps) return output_.dtype == DType::f32 ? 0.0 : 1.0;
+    Reference ends{.scalings = reference_.scalings};
+    uint32_t index = 0;
+    for (const Interval& range : sum_ranges(reference_)) {
+      if (range.low <= range.high) {
+        ends.sums.insert(ends.sums.end(), {range.low, range.high});
+        ends.concat_inputs.insert(ends.concat_inputs.end(), 2, index);
+      }
+      ++index;
+    }
+    std::vector<double> expected(ends.size());
+    for (size_t i = 0; i < ends.size(); ++i)
+      expected[i] = std::clamp(ends.in_steps(i, output_), clamp_.low, clamp_.high);
+    return fitted_step(expected, test_.tolerance == Tolerance::symmetric);
+  }
+
+  double plainly_right_below() const {
+    if (!judgement_.held_to_model) return kAtolScale * step_;
+    if (!is_8_bit(output_.dtype)) return 0;
+    // A model's result is within 0.501 and its second rounding of the reference, so an integer
+    // that is nearer than the rest of a step must be that result.
+    const double second = second_rounding_.empty() ? 0 : std::ranges::max(second_rounding_);
+    return std::min(kAtolScale * step_, 0.499 - second);
+  }
+
+  // The widening of an output's bound, in steps.
+  double slack(size_t i) const {
+    if (output_.is_accumulator()) return 0;
+    double steps = second_rounding_.empty() ? 0 : second_rounding_[reference_.scaling_index(i)];
+    if (test_.has_bias(DType::f32))
+      steps += reference_.scaling(i).unit / output_.scale.value_or(1.0F) / 2;
+    const bool may_cancel = test_.is_concat() || (test_.bias && !judgement_.held_to_model);
+    if (may_cancel || !is_8_bit(output_.dtype)) steps += float_error(test_, output_, reference_, i);
+    return steps;
+  }
+
+  void examine(size_t i) {
+    const double exact = reference_.in_steps(i, output_);
+    const double expected = std::clamp(exact, clamp_.low, clamp_.high);
+    const double actual = got_[i] - output_.zero_point;
+    // Slack moves the value before the clamp, so it excuses nothing on a value far beyond one.
+    const double widening = std::max(0.0, slack(i) - std::abs(exact - expected));
+    if (!check_quantized_results_close({&actual, 1}, {&expected, 1},
+                                       {.step = step_, .slack = {&widening, 1}})) {
+      judgement_.far.push_back(i);
+      judgement_.largest_error = std::max(judgement_.largest_error, std::abs(actual - expected));
+    } else if (judgement_.held_to_model &&
+               !matches_model(output_, reference_, i, got_[i], rounding_)) {
+      judgement_.misrounded.push_back(i);
+    }
+  }
+
+  const Case& test_;
+  const Output& output_;
+  const Reference& reference_;
+  std::span<const double> got_;
+  Rounding rounding_;
+  Interval clamp_;
+  double step_;
+  std::vector<double> second_rounding_;  // Per scaling, for a kernel that rounds twice.
+  Judgement judgement_;
+};
+
 }  // namespace
 
 std::vector<size_t> Judgement::wrong() const {
@@ -91,42 +240,8 @@ std::vector<size_t> Judgement::wrong() const {
 
 Judgement judge(const Case& test, const Output& output, const Reference& reference,
                 std::span<const double> got, Rounding rounding) {
-  Judgement judgement;
-  const Interval clamp = reference_clamp(output, test.tolerance);
-  std::vector<double> expected(reference.size());
-  std::vector<double> actual(got.begin(), got.end());
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const double exact = reference.in_steps(i, output);
-    expected[i] = std::clamp(exact, clamp.low, clamp.high);
-    judgement.clamped += std::abs(exact - expected[i]) > 0.5 ? 1 : 0;
-    actual[i] -= output.zero_point;
-    judgement.largest_error = std::max(judgement.largest_error, std::abs(actual[i] - expected[i]));
-  }
-
-  std::vector<double> slack = slack_of(test, output, reference, rounding);
-  // Slack moves the value before the clamp, so it excuses nothing on a value far beyond one.
-  for (size_t i = 0; i < slack.size(); ++i) {
-    slack[i] = std::max(0.0, slack[i] - std::abs(reference.in_steps(i, output) - expected[i]));
-  }
-  CloseOptions options;
-  options.symmetric = test.tolerance == Tolerance::symmetric;
-  options.slack = slack;
-  if (test.tolerance == Tolerance::steps) options.step = output.dtype == DType::f32 ? 0.0 : 1.0;
-  judgement.far = check_quantized_results_close(actual, expected, options).wrong;
-
-  judgement.held_to_model = follows_model(test, output, rounding);
-  if (!judgement.held_to_model) return judgement;
-  // A model's own result is within 1 - settled of the reference, so one this near must be it.
-  double settled = rounding == Rounding::fixed_double ? 0.24 : 0.49;
-  if (!is_8_bit(output.dtype)) settled = 0;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    if (std::abs(actual[i] - expected[i]) < settled) continue;
-    if (!matches_model(output, reference, i, got[i], rounding) &&
-        !std::ranges::binary_search(judgement.far, i)) {
-      judgement.misrounded.push_back(i);
-    }
-  }
-  return judgement;
+  if (got.size() != reference.size()) throw Error("a result and its reference differ in length");
+  return Judge(test, output, reference, got, rounding).run();
 }
 
 bool depends_on_float_error(const Case& test, const Reference& reference, size_t index) {

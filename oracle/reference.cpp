@@ -1,10 +1,13 @@
 #include "oracle/reference.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 
 #include "oracle/geometry.h"
 #include "oracle/sums.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
@@ -19,6 +22,8 @@ Reference concat_reference(const Case& test) {
   if (element_count(reference.shape) == 0) return reference;
   const int64_t slabs =
       element_count(Shape(reference.shape.begin(), reference.shape.begin() + test.axis));
+  reference.sums.reserve(element_count(reference.shape));
+  reference.concat_inputs.reserve(element_count(reference.shape));
   for (int64_t slab = 0; slab < slabs; ++slab) {
     for (uint32_t source = 0; source < test.inputs.size(); ++source) {
       const Tensor& input = test.inputs[source];
@@ -26,17 +31,54 @@ Reference concat_reference(const Case& test) {
       for (int64_t i = slab * length; i < (slab + 1) * length; ++i) {
         reference.sums.push_back(static_cast<double>(input.data[i]) - input.zero_point[0]);
       }
-      reference.scaling_index.insert(reference.scaling_index.end(), length, source);
+      reference.concat_inputs.insert(reference.concat_inputs.end(), length, source);
     }
   }
   return reference;
 }
 
+QUANTCHECK_VECTORIZED void widen_ranges(const double* __restrict values, double* __restrict low,
+                                        double* __restrict high, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    low[i] = values[i] < low[i] ? values[i] : low[i];
+    high[i] = values[i] > high[i] ? values[i] : high[i];
+  }
+}
+
 }  // namespace
 
 bool is_power_of_two(double value) {
-  int exponent = 0;
-  return std::frexp(value, &exponent) == 0.5;
+  constexpr uint64_t kMantissa = (uint64_t{1} << 52) - 1;
+  return value > 0 && std::isnormal(value) && (std::bit_cast<uint64_t>(value) & kMantissa) == 0;
+}
+
+size_t whole_rows_length(size_t channels) { return (127 / channels + 1) * channels; }
+
+std::vector<Interval> sum_ranges(const Reference& reference) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  std::vector<Interval> ranges(reference.scalings.size(), {kInfinity, -kInfinity});
+  const auto include = [](Interval& range, double low, double high) {
+    range = {std::min(range.low, low), std::max(range.high, high)};
+  };
+  if (!reference.concat_inputs.empty()) {
+    for (size_t i = 0; i < reference.size(); ++i)
+      include(ranges[reference.concat_inputs[i]], reference.sums[i], reference.sums[i]);
+    return ranges;
+  }
+  const size_t length = std::min(whole_rows_length(ranges.size()), reference.size());
+  std::vector<double> low(length, kInfinity);
+  std::vector<double> high(length, -kInfinity);
+  for (size_t first = 0; first < reference.size(); first += length) {
+    widen_ranges(&reference.sums[first], low.data(), high.data(),
+                 std::min(length, reference.size() - first));
+  }
+  for (size_t i = 0; i < length;) {
+    for (Interval& range : ranges) {
+      include(range, low[i], high[i]);
+      ++i;
+    }
+  }
+  return ranges;
 }
 
 double Reference::quantized(size_t i, const Output& output) const {
@@ -63,12 +105,7 @@ Reference reference_of(const Case& test, const Tensor& input) {
   reference.shape = geometry_of(test, input).output_shape();
   reference.sums = sums_of_products(test, input);
   reference.scalings = scalings_of(test, input);
-  reference.scaling_index.resize(reference.size());
-  uint32_t channel = 0;
-  for (uint32_t& index : reference.scaling_index) {
-    index = channel++;
-    if (channel == reference.scalings.size()) channel = 0;
-  }
+
   return reference;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "oracle/case.h"
+#include "oracle/rounding.h"
 
 namespace quantcheck {
 
@@ -19,10 +20,13 @@ struct Reference {
   Shape shape;               // Channels last.
   std::vector<double> sums;  // Without bias. For concat, x - zx.
   std::vector<Scaling> scalings;
-  std::vector<uint32_t> scaling_index;  // One per output.
+  std::vector<uint32_t> concat_inputs;  // Where each output of a concat comes from.
 
   size_t size() const { return sums.size(); }
-  const Scaling& scaling(size_t i) const { return scalings[scaling_index[i]]; }
+  size_t scaling_index(size_t i) const {
+    return concat_inputs.empty() ? i % scalings.size() : concat_inputs[i];
+  }
+  const Scaling& scaling(size_t i) const { return scalings[scaling_index(i)]; }
   double accumulator(size_t i) const { return sums[i] + scaling(i).integer_bias; }
   double real(size_t i) const { return accumulator(i) * scaling(i).unit + scaling(i).real_bias; }
 
@@ -43,6 +47,12 @@ Reference reference_of(const Case& test, const Tensor& input);
 
 // One per call, in the order in which they run.
 std::vector<Reference> references_of(const Case& test);
+
+// The least and the greatest sum under each scaling; low is above high where there is none.
+std::vector<Interval> sum_ranges(const Reference& reference);
+
+// A stretch of a channels-last tensor that is long enough for vector code, and starts at channel 0.
+size_t whole_rows_length(size_t channels);
 
 std::vector<Scaling> scalings_of(const Case& test, const Tensor& input);
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "oracle/geometry.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
@@ -52,13 +53,14 @@ void visit_unsigned_patches(const Case& test, const PatchVisitor& visit) {
 
 std::vector<int16_t> signed_weights(const Case& test) {
   std::vector<int16_t> weights(test.weights.data.size());
-  std::ranges::transform(test.weights.data, weights.begin(), [&](int32_t weight) {
-    return static_cast<int16_t>(weight + weight_shift(test.weights.dtype));
-  });
+  const int32_t shift = weight_shift(test.weights.dtype);
+  std::ranges::transform(test.weights.data, weights.begin(),
+                         [=](int32_t weight) { return static_cast<int16_t>(weight + shift); });
   return weights;
 }
 
-bool has_saturating_pair(std::span<const int16_t> patch, const int16_t* weights, Saturation kind) {
+QUANTCHECK_VECTORIZED bool has_saturating_pair(std::span<const int16_t> patch,
+                                               const int16_t* weights, Saturation kind) {
   // One product always fits int16, which lets the compiler use 16-bit lanes.
   const auto product = [&](size_t k) { return static_cast<int16_t>(patch[k] * weights[k]); };
   if (kind == Saturation::adjacent) {

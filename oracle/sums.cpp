@@ -1,88 +1,131 @@
 #include "oracle/sums.h"
 
-#include <Eigen/Core>
 #include <algorithm>
+#include <atomic>
+#include <memory>
 
 #include "oracle/geometry.h"
+#include "oracle/parallel.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
 
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using Result = Eigen::Map<Matrix>;
+// The unrolled patches would be `taps` times the size of the input, so they come in tiles. A tile
+// stays in the cache if it can, but has enough rows to pay for Eigen's packing of the weights.
+constexpr int64_t kCachedElements = 1 << 15;
+constexpr int64_t kEnoughRows = 192;
+constexpr int64_t kMostElements = 1 << 20;
+constexpr double kMultiplyAddsPerThread = 2e7;
 
-// Bounds the unrolled patches, which would otherwise be `taps` times the size of the input.
-constexpr int64_t kTileElements = 1 << 17;
+std::atomic<int> most_threads = 1;
 
-Matrix centered_weights(const Case& test, const Geometry& geometry) {
-  using Integers = Eigen::Matrix<int32_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  Matrix weights = Eigen::Map<const Integers>(test.weights.data.data(), geometry.output_channels(),
-                                              geometry.depth())
-                       .cast<double>();
-  for (int64_t c = 0; c < weights.rows(); ++c) {
-    weights.row(c).array() -= test.weights.zero_point[test.parameter_index(c)];
-  }
-  return weights;
+bool suits_lanes(const Geometry& g) {
+  if (g.groups < 2) return false;
+  if (g.group_inputs == 1) return g.groups >= 4 || g.group_outputs <= 8;
+  return g.group_outputs <= std::min<int64_t>(g.groups, 16);
 }
 
-// A matrix product per channel would be all overhead, so this runs across the channels instead.
-void add_depthwise(const Geometry& geometry, const Tensor& input, const Matrix& weights,
-                   Result& result) {
-  const Matrix by_tap = weights.transpose();
-  Patches patches(geometry);
-  for (int64_t row = 0; row < result.rows(); ++row) {
-    int64_t tap = 0;
-    for (const int64_t pixel : patches.sources(row)) {
-      if (pixel != Patches::kPadding) {
-        const Eigen::Map<const Eigen::Array<int32_t, 1, Eigen::Dynamic>> values(
-            &input.data[pixel * geometry.groups], geometry.groups);
-        result.row(row).array() +=
-            (values - input.zero_point[0]).cast<double>() * by_tap.row(tap).array();
-      }
-      ++tap;
-    }
-  }
+QUANTCHECK_VECTORIZED void center(const int32_t* values, int32_t zero_point, double* centered,
+                                  int64_t count) {
+  for (int64_t i = 0; i < count; ++i) centered[i] = values[i] - zero_point;
 }
 
-void multiply_patches(const Geometry& geometry, const Tensor& input, const Matrix& weights,
-                      Result& result) {
-  const int64_t depth = geometry.depth();
-  const int64_t outputs = geometry.group_outputs;
-  const int64_t tile_rows =
-      std::clamp<int64_t>(kTileElements / (depth * geometry.groups), 1, result.rows());
-  const int32_t zero_point = input.zero_point[0];
-  Matrix tile(tile_rows, depth * geometry.groups);
-  Patches patches(geometry);
-  for (int64_t first = 0; first < result.rows(); first += tile_rows) {
-    const int64_t rows = std::min(tile_rows, result.rows() - first);
-    for (int64_t row = 0; row < rows; ++row) {
-      const auto pixels = patches.sources(first + row);
-      for (int64_t group = 0; group < geometry.groups; ++group) {
-        patches.gather(pixels, input.data, group, zero_point, -zero_point,
-                       &tile(row, group * depth));
+std::unique_ptr<double[]> centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
+  const Tensor& weights = test.weights;
+  auto centered = std::make_unique_for_overwrite<double[]>(weights.data.size());
+  if (!in_lanes) {
+    const int64_t run = std::ssize(weights.data) / std::ssize(weights.zero_point);
+    for (int64_t i = 0; i < std::ssize(weights.zero_point); ++i)
+      center(&weights.data[i * run], weights.zero_point[i], &centered[i * run], run);
+    return centered;
+  }
+  const int64_t depth = g.depth();
+  for (int64_t group = 0, channel = 0; group < g.groups; ++group) {
+    for (int64_t output = 0; output < g.group_outputs; ++output, ++channel) {
+      const int32_t zero_point = weights.zero_point[test.parameter_index(channel)];
+      for (int64_t k = 0; k < depth; ++k) {
+        centered[(output * depth + k) * g.groups + group] =
+            weights.data[channel * depth + k] - zero_point;
       }
     }
-    for (int64_t group = 0; group < geometry.groups; ++group) {
-      result.block(first, group * outputs, rows, outputs).noalias() =
-          tile.block(0, group * depth, rows, depth) *
-          weights.middleRows(group * outputs, outputs).transpose();
+  }
+  return centered;
+}
+
+// Each pixel as [input][group].
+std::unique_ptr<int32_t[]> with_groups_last(const Tensor& input, const Geometry& g) {
+  auto result = std::make_unique_for_overwrite<int32_t[]>(input.data.size());
+  const int64_t groups = g.groups;
+  const int64_t count = g.group_inputs;
+  for (int64_t pixel = 0; pixel < std::ssize(input.data); pixel += groups * count) {
+    for (int64_t c = 0; c < count; ++c) {
+      const int32_t* source = &input.data[pixel + c];
+      int32_t* target = &result[pixel + c * groups];
+      for (int64_t group = 0; group < groups; ++group) target[group] = source[group * count];
     }
   }
+  return result;
+}
+
+int64_t rows_per_tile(const Geometry& g, bool in_lanes) {
+  // Lanes pass over a tile's input and sums once per block of groups.
+  if (in_lanes) {
+    return std::max<int64_t>(2048 / std::max({g.input_channels(), g.output_channels(), g.taps()}),
+                             4);
+  }
+  return std::clamp(kEnoughRows, kCachedElements / g.depth(),
+                    std::max<int64_t>(kMostElements / g.depth(), 1));
 }
 
 }  // namespace
 
-std::vector<double> sums_of_products(const Case& test, const Tensor& input) {
-  const Geometry geometry = geometry_of(test, input);
-  std::vector<double> sums(geometry.rows() * geometry.output_channels());
+const std::vector<const InnerLoops*>& usable_inner_loops() {
+  static const std::vector<const InnerLoops*> usable = [] {
+    std::vector<const InnerLoops*> builds;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+      builds.push_back(&kAvx512Loops);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+      builds.push_back(&kAvx2Loops);
+#endif
+    builds.push_back(&kBaselineLoops);
+    return builds;
+  }();
+  return usable;
+}
+
+void set_oracle_threads(int threads) { most_threads = std::max(threads, 1); }
+
+std::vector<double> sums_of_products(const Case& test, const Tensor& input,
+                                     const InnerLoops& loops) {
+  const Geometry g = geometry_of(test, input);
+  const int64_t rows = g.rows();
+  std::vector<double> sums(rows * g.output_channels());
   if (sums.empty()) return sums;
-  Result result(sums.data(), geometry.rows(), geometry.output_channels());
-  const Matrix weights = centered_weights(test, geometry);
-  if (geometry.group_inputs == 1 && geometry.group_outputs == 1) {
-    add_depthwise(geometry, input, weights, result);
-  } else {
-    multiply_patches(geometry, input, weights, result);
-  }
+  const bool in_lanes = suits_lanes(g);
+  const auto weights = centered_weights(test, g, in_lanes);
+  const auto reordered = in_lanes && g.group_inputs > 1 ? with_groups_last(input, g) : nullptr;
+  const int64_t tile_rows = std::min(rows_per_tile(g, in_lanes), rows);
+  const auto threads = static_cast<int64_t>(
+      std::clamp<double>(g.multiply_adds() / kMultiplyAddsPerThread, 1, most_threads));
+
+  std::atomic<int64_t> next_row = 0;
+  parallel_for(threads, threads, [&](size_t, size_t) {
+    Patches patches(g);
+    const auto sources = std::make_unique_for_overwrite<int64_t[]>(tile_rows * g.taps());
+    const auto unrolled =
+        std::make_unique_for_overwrite<double[]>(in_lanes ? 0 : tile_rows * g.depth());
+    for (int64_t first = 0; (first = next_row.fetch_add(tile_rows)) < rows;) {
+      const int64_t count = std::min(tile_rows, rows - first);
+      for (int64_t row = 0; row < count; ++row)
+        std::ranges::copy(patches.sources(first + row), &sources[row * g.taps()]);
+      (in_lanes ? loops.across_groups : loops.by_group)(
+          {reordered ? reordered.get() : input.data.data(), input.zero_point[0], weights.get(),
+           sources.get(), count, g.taps(), g.groups, g.group_inputs, g.group_outputs,
+           unrolled.get(), &sums[first * g.output_channels()]});
+    }
+  });
   return sums;
 }
 

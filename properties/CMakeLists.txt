@@ -1,15 +1,10 @@
-add_executable(quantcheck-worker worker/buffers.c worker/main.c worker/message.c worker/plugin.c
-               worker/serve.c)
-target_compile_definitions(quantcheck-worker PRIVATE _GNU_SOURCE)
-target_link_libraries(quantcheck-worker PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
-set_target_properties(quantcheck-worker PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
-add_dependencies(quantcheck_runtime quantcheck-worker)
+add_subdirectory(worker)
 
 quantcheck_library(quantcheck_properties
-  SOURCES catalog.cpp cause.cpp check.cpp connection.cpp diagnosis.cpp experiment.cpp finding.cpp
+  SOURCES bench.cpp catalog.cpp cause.cpp check.cpp connection.cpp diagnosis.cpp experiment.cpp finding.cpp
           hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp locate.cpp outcome.cpp
-          probe.cpp region.cpp replay.cpp search.cpp trial.cpp triage.cpp verdict.cpp worker.cpp
+          probe.cpp region.cpp replay.cpp search.cpp suite_cases.cpp trial.cpp triage.cpp verdict.cpp
+          worker.cpp
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads
   PRIVATE quantcheck_kernel)
 add_dependencies(quantcheck_properties quantcheck_runtime)
@@ -24,3 +19,18 @@ target_link_libraries(detection PRIVATE quantcheck_detection)
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
 quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)
+
+# Built only when asked for: ./run speed.
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(speed EXCLUDE_FROM_ALL speed_benchmark.cpp)
+  target_link_libraries(speed PRIVATE quantcheck_properties benchmark::benchmark)
+  target_compile_definitions(speed PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  if(TARGET conda_torch)
+    # Apart, because PyTorch brings other versions of some headers.
+    add_library(speed_peers STATIC EXCLUDE_FROM_ALL speed_peers.cpp)
+    target_link_libraries(speed_peers PRIVATE conda_torch quantcheck_oracle)
+    target_compile_definitions(speed PRIVATE QUANTCHECK_PEERS)
+    target_link_libraries(speed PRIVATE speed_peers)
+  endif()
+endif()

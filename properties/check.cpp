@@ -73,6 +73,9 @@ Failure failure_of(const Stop& stop, Duration timeout) {
                         fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
     case WIRE_EXITED:
       return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code));
+    case WIRE_OUT_OF_MEMORY:
+      return {Kind::crash, Property::completes,
+              fmt::format("{} takes more than {} MiB of memory", step, stop.code), "memory"};
     case WIRE_TIMED_OUT:
       return incomplete(Kind::timeout,
                         fmt::format("does not return within {} ms", timeout.count()));
@@ -248,8 +251,10 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
   const Judgement judgement = judge(test, output, reference, got, rounding);
   verdict.outputs += std::ssize(got);
   verdict.clamped += judgement.clamped;
-  if (is_8_bit(output.dtype))
+  if (is_8_bit(output.dtype) && !got.empty()) {
+    verdict.has_8_bit_outputs = true;
     verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
+  }
   if (!got.empty()) mark(verdict, {Property::close_to_oracle});
   if (!got.empty() && judgement.held_to_model) mark(verdict, {Property::exact_rounding});
   if (judgement.passed()) return;

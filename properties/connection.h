@@ -73,10 +73,10 @@ class Connection {
   // the worker is lost twice in a row.
   MessageReader exchange(MessageWriter& request);
   bool is_open() const { return socket_ >= 0; }
+  void close();
 
  private:
   void open();
-  void close();
   bool send_and_receive(std::string_view frame);
 
   Launch launch_;

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
+#include "oracle/parallel.h"
 #include "properties/catalog.h"
 #include "properties/detection.h"
-#include "properties/parallel.h"
 
 namespace quantcheck {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "cmake/testing.h"
 #include "corpus/store.h"
+#include "oracle/parallel.h"
 #include "properties/catalog.h"
-#include "properties/parallel.h"
 #include "properties/probe.h"
 
 namespace quantcheck {

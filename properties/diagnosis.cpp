@@ -28,7 +28,7 @@ class Surveyor {
 
   void run(const Case& unshrunk) {
     // Every hang costs a timeout, so those get a smaller survey.
-    const bool slow = failure_.kind == Kind::timeout;
+    const bool slow = failure_.is_slow();
     std::map<std::string, std::vector<std::string>> cures;
     std::string last_subject;
     for (const Change& change : single_changes(start_)) {

@@ -1,7 +1,10 @@
 #include "properties/finding.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "corpus/store.h"
 #include "generators/shrinker.h"
 
 namespace quantcheck {
@@ -42,11 +45,11 @@ Result shrink(const Experiments& experiments, const Result& confirmed, const Fai
   std::optional<Result> best;
   {
     const HastyTimeout hasty(worker, failure);
-    const int64_t hang_limit = worker.hangs() + (hangs ? kMostShrinkHangs : 2);
+    const int64_t hang_limit = worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : 2);
     const auto still_fails = [&](const Case& candidate) {
       if (worker.hangs() >= hang_limit) return false;
       std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
-      if (result && !hangs) {
+      if (result && !failure.is_slow()) {
         // An earlier candidate may have damaged the process.
         worker.refresh();
         result = run_for(experiments, candidate, failure, is_same_failure);
@@ -78,7 +81,7 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   };
   experiments.set_repeats(1);
   std::optional<Result> result = run_alone();
-  if (failure.kind == Kind::timeout || (result && run_alone() && run_alone())) return result;
+  if (failure.is_slow() || (result && run_alone() && run_alone())) return result;
   experiments.set_repeats(12);
   for (int i = 0; i < 4 && !result; ++i) result = run_alone();
   return result;
@@ -113,11 +116,25 @@ CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel) {
                   kernel.isa,
                   finding.path,
                   finding.condition,
-                  std::nullopt};
+                  std::nullopt,
+                  finding.reproducible};
   file.note = finding.failure.detail;
   if (cause) file.note += ": " + finding.diagnosis.explanation;
+  if (!finding.origin.empty()) file.note += " (found in " + finding.origin + ")";
   if (!finding.reproducible) file.note += " (seen once; it did not fail again in a fresh worker)";
   return file;
+}
+
+std::optional<std::string> save_finding(Finding& finding, const KernelIdentity& kernel,
+                                        const std::filesystem::path& folder) {
+  const CaseFile file = case_file_of(finding, kernel);
+  try {
+    finding.file = save_case(folder, file);
+    return std::nullopt;
+  } catch (const Error& error) {
+    finding.file = save_case(std::filesystem::temp_directory_path(), file);
+    return fmt::format("{}; saved as {} instead", error.what(), finding.file.string());
+  }
 }
 
 }  // namespace quantcheck

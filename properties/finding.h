@@ -13,6 +13,7 @@ struct Finding {
   Case test;
   Failure failure;
   std::string path;
+  std::string origin;  // The layer of a model that it was found in.
   Diagnosis diagnosis;
   std::string condition;
   std::string location;           // Of the errors in `test`.
@@ -38,5 +39,10 @@ Finding minimise(const Experiments& experiments, const Result& confirmed);
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk);
 
 CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel);
+
+// Sets its file. If the folder cannot be written, the file is a temporary one, and the result says
+// so.
+std::optional<std::string> save_finding(Finding& finding, const KernelIdentity& kernel,
+                                        const std::filesystem::path& folder);
 
 }  // namespace quantcheck

@@ -78,7 +78,15 @@ void KernelOutcome::count(const Verdict& verdict, const std::string& path,
   outputs += verdict.outputs;
   clamped += verdict.clamped;
   if (!verdict.failure) largest_error = std::max(largest_error, verdict.largest_error);
+  if (verdict.has_8_bit_outputs)
+    ++error_histogram[std::ranges::lower_bound(kErrorEdges, verdict.largest_error) -
+                      kErrorEdges.begin()];
   for (size_t i = 0; i < kPropertyCount; ++i) exercised[i] += verdict.exercised[i] ? 1 : 0;
+}
+
+void KernelOutcome::count_refusal(const std::string& reason) {
+  ++refused;
+  if (refusals.size() < 16 || refusals.contains(reason)) ++refusals[reason];
 }
 
 Status KernelOutcome::status() const {

@@ -52,8 +52,10 @@ class Prober {
     relax([](Contract& c) { c.even_weights = false; });
     relax([](Contract& c) { c.saturation = Saturation::adjacent; });
     relax([](Contract& c) { c.saturation = Saturation::none; });
-    if (needs.saturation != Saturation::none) {
-      relax([](Contract& c) { c = {.even_weights = c.even_weights, .narrow_weights = true}; });
+    // A repair also moves weights of -128, and may thus pass for the cure.
+    if (needs.saturation != Saturation::none &&
+        passes(test, {.even_weights = true, .narrow_weights = true}, false) == true) {
+      needs = {.even_weights = needs.even_weights, .narrow_weights = true};
     }
     ++saturation_votes_[static_cast<size_t>(needs.saturation)];
     even_votes_ += needs.even_weights ? 1 : 0;

@@ -32,7 +32,7 @@ const KernelOutcome& outcome() {
                                            .jobs = 2,
                                            .known = read_known_findings(corpus).findings,
                                            .corpus = corpus});
-    std::cout << outcome_text(result, style());
+    std::cout << outcome_text(summarize(result, style()), style());
     return result;
   }();
   return searched;
@@ -46,7 +46,7 @@ void check_property(Property property, bool applies = true) {
     MESSAGE("no case that this kernel takes can try ", std::string(name_of(property)));
   for (const Finding& finding : outcome().findings) {
     CHECK_MESSAGE(finding.failure.property != property,
-                  finding_text(finding, outcome().kernel, style()));
+                  finding_text(summarize(finding, outcome().kernel, style()), style()));
   }
 }
 

@@ -40,8 +40,10 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
               KernelOutcome& outcome) {
   if (!worker.kernel().unavailable.empty()) return {State::skipped, worker.kernel().unavailable};
   worker.refresh();
-  std::optional<Trial> trial = Trial::of(worker, saved.file.test);
+  std::optional<Trial> trial =
+      saved.solved ? Trial::of(worker, saved.solved) : Trial::of(worker, saved.file.test);
   if (!trial) return {State::declined, "select() does not take it"};
+  saved.solved = trial->solved();
   Verdict verdict = check(worker, trial->test(), trial->references());
   if (verdict.outcome == Verdict::Outcome::outside_contract) {
     return {State::skipped, "outside the contract: " + verdict.reason};
@@ -72,7 +74,7 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
   const Result result{std::move(*trial), std::move(verdict)};
   const Case& test = result.trial.test();
   // The verdict stands as it is; diagnosing a hang would only repeat the wait.
-  if (!is_cheap(test) || failure.kind == Kind::timeout) {
+  if (!is_cheap(test) || failure.is_slow()) {
     return add_failure(finding_of(test, failure, result.trial.path()), saved, outcome);
   }
   return add_failure(examine(Experiments(worker, known_set), result, test), saved, outcome);

@@ -10,6 +10,7 @@ namespace quantcheck {
 struct SavedCase {
   std::filesystem::path path;
   CaseFile file;
+  mutable std::shared_ptr<const Solved> solved;  // By the first kernel that takes it, for the rest.
 };
 
 // Throws Error for a case on which even a perfect kernel would fail.

@@ -6,10 +6,10 @@
 #include <deque>
 #include <mutex>
 
-#include "corpus/store.h"
 #include "generators/explorer.h"
 #include "generators/fill.h"
-#include "properties/parallel.h"
+#include "oracle/parallel.h"
+#include "properties/suite_cases.h"
 #include "properties/triage.h"
 
 namespace quantcheck {
@@ -22,11 +22,25 @@ constexpr int64_t kLargestRound = 256;
 constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
 
+int64_t largest_round(const SearchOptions& options, bool in_step) {
+  if (in_step) return 1;
+  // A round holds on to each case that fails.
+  return options.suite && has_large_cases(*options.suite) ? 8 : kLargestRound;
+}
+
+std::deque<Worker> start_workers(const KernelInfo& kernel, const SearchOptions& options,
+                                 int count) {
+  std::deque<Worker> workers;
+  for (int job = 0; job < count; ++job) workers.emplace_back(kernel, options.timeout);
+  return workers;
+}
+
 // One try at a case, as a lane hands it back.
 struct Attempt {
   enum class Fate : uint8_t { unwanted, excluded, stepped_around, checked };
 
   Fate fate = Fate::unwanted;
+  int64_t index = 0;
   std::optional<Recipe> recipe;
   const KnownFinding* known = nullptr;
   std::string path;
@@ -39,22 +53,32 @@ struct Attempt {
 // learnt, so the lanes may take them in any order.
 class Search {
  public:
-  Search(const KernelInfo& kernel, const SearchOptions& options, std::deque<Worker>& workers)
+  Search(const KernelInfo& kernel, const SearchOptions& options, SuiteCases* shared = nullptr)
       : options_(options),
-        workers_(workers),
+        shared_(shared),
+        largest_round_(largest_round(options, shared != nullptr)),
+        workers_(start_workers(kernel, options, shared != nullptr ? 1 : options.jobs)),
         known_(options.known, kernel.name),
         explorer_(kernel.contract),
-        triage_(workers.front(), known_, options.interrupted),
+        triage_(workers_.front(), known_, options.interrupted),
         outcome_{kernel} {
     wanted_ = options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases);
   }
 
-  KernelOutcome run() {
-    replay_known();
-    Random random(options_.seed);
-    if (options_.suite || explorer_.discover(random, ask(workers_.front()))) {
-      while (!is_over()) run_round(random);
+  // False once the search is over.
+  bool step() {
+    const Clock::time_point begin = Clock::now();
+    if (!takes_cases_) {
+      replay_known();
+      takes_cases_ = options_.suite || explorer_.discover(random_, ask(workers_.front()));
     }
+    const bool goes_on = *takes_cases_ && !is_over();
+    if (goes_on) run_round();
+    outcome_.seconds += std::chrono::duration<double>(Clock::now() - begin).count();
+    return goes_on;
+  }
+
+  KernelOutcome finish() {
     outcome_.findings = triage_.take_findings();
     for (Finding& finding : outcome_.findings) save(finding);  // Later failures widen a condition.
     conclude();
@@ -99,19 +123,23 @@ class Search {
     };
   }
 
-  std::optional<Case> generate(Worker& worker, int64_t index, Attempt& attempt) const {
+  std::optional<Trial> generate(Worker& worker, int64_t index, Attempt& attempt) const {
     Random random(options_.seed, index);
     if (const std::optional<Suite>& suite = options_.suite) {
       Case test = suite->outline(index, random);
       if (!ask(worker)(test).path) return std::nullopt;
-      suite->fill(random, worker.contract(), test);
-      return test;
+      const auto solve = [&] {
+        suite->fill(random, worker.contract(), test);
+        return std::make_shared<const Solved>(std::move(test));
+      };
+      return Trial::of(
+          worker, shared_ != nullptr ? shared_->get(index, worker.contract(), solve) : solve());
     }
     std::optional<Plan> plan = explorer_.plan(random, ask(worker));
     if (!plan) return std::nullopt;
     attempt.recipe = plan->recipe;
     fill(random, worker.contract(), plan->outline);
-    return std::move(plan->outline);
+    return Trial::of(worker, std::move(plan->outline));
   }
 
   // A crash's condition can be far too wide, and must not starve the search.
@@ -120,9 +148,8 @@ class Search {
   }
 
   Attempt try_case(Worker& worker, int64_t index) const {
-    Attempt attempt;
-    std::optional<Case> test = generate(worker, index, attempt);
-    std::optional<Trial> trial = test ? Trial::of(worker, std::move(*test)) : std::nullopt;
+    Attempt attempt{.index = index};
+    std::optional<Trial> trial = generate(worker, index, attempt);
     if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
     attempt.known = known_.covering(*trial);
     if (attempt.known != nullptr || steps_around(*trial)) {
@@ -134,7 +161,7 @@ class Search {
     attempt.path = trial->path();
     attempt.marks = Coverage::marks_of(trial->subject());
     attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
-      if (!found_ && options_.known.empty()) return false;
+      if (!found_ && known_.is_empty()) return false;
       const std::optional<Trial> other = Trial::of(worker, twin);
       return !other || known_.covering(*other) != nullptr || steps_around(*other);
     });
@@ -143,12 +170,12 @@ class Search {
     return attempt;
   }
 
-  void run_round(Random& random) {
-    const int64_t size = std::min({std::clamp<int64_t>(attempts_ / 4, 2, kLargestRound),
+  void run_round() {
+    const int64_t size = std::min({std::max<int64_t>(attempts_ / 4, 2), largest_round_,
                                    wanted_ - outcome_.cases, attempts_left()});
     // Most paths are found early, so the questions thin out as the search goes on.
     if (!options_.suite)
-      explorer_.survey(random, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
+      explorer_.survey(random_, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
     std::vector<Attempt> attempts(size);
     std::atomic<int> hangs = 0;
     parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {
@@ -157,7 +184,7 @@ class Search {
           (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
       attempts[i] = try_case(workers_[lane], index);
       const std::optional<Failure>& failure = attempts[i].verdict.failure;
-      if (failure && failure->kind == Kind::timeout) ++hangs;
+      if (failure && failure->is_slow()) ++hangs;
     });
     attempts_ += size;
     for (Attempt& attempt : attempts) {
@@ -174,42 +201,33 @@ class Search {
       ++outcome_.exclusions[attempt.known->file.string()];
     }
     if (attempt.fate != Attempt::Fate::checked) return;
-    if (!attempt.verdict.ran()) {
-      ++outcome_.refused;
-      if (outcome_.refusals.size() < 16 || outcome_.refusals.contains(attempt.verdict.reason)) {
-        ++outcome_.refusals[attempt.verdict.reason];
-      }
-      return;
-    }
+    if (!attempt.verdict.ran()) return outcome_.count_refusal(attempt.verdict.reason);
     if (attempt.verdict.outputs > 0 || attempt.failed || options_.where) idle_ = 0;
     outcome_.count(attempt.verdict, attempt.path, attempt.marks);
     if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
     if (attempt.verdict.failing_twin) {
       const Experiments experiments(workers_.front(), known_);
-      if (const auto twin = experiments.run(*attempt.verdict.failing_twin)) triage(*twin);
+      if (const auto twin = experiments.run(*attempt.verdict.failing_twin))
+        triage(*twin, attempt.index);
     }
-    if (attempt.failed) triage({std::move(*attempt.failed), std::move(attempt.verdict)});
+    if (attempt.failed)
+      triage({std::move(*attempt.failed), std::move(attempt.verdict)}, attempt.index);
   }
 
-  void triage(const Result& result) {
+  void triage(const Result& result, int64_t index) {
     if (!result.verdict.failure || (found_ && is_out_of_time())) return;
-    if (result.verdict.failure->kind == Kind::timeout) ++hangs_;
+    if (result.verdict.failure->is_slow()) ++hangs_;
     if (Finding* finding = triage_.add(result, outcome_.cases)) {
       found_ = true;
+      if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
       save(*finding);
     }
   }
 
   void save(Finding& finding) {
     if (!options_.corpus) return;
-    const CaseFile file = case_file_of(finding, outcome_.kernel);
-    try {
-      finding.file = save_case(*options_.corpus, file);
-    } catch (const Error& error) {
-      finding.file = save_case(std::filesystem::temp_directory_path(), file);
-      outcome_.warnings.push_back(
-          fmt::format("{}; saved as {} instead", error.what(), finding.file.string()));
-    }
+    if (auto warning = save_finding(finding, outcome_.kernel, *options_.corpus))
+      outcome_.warnings.push_back(std::move(*warning));
   }
 
   void replay_known() {
@@ -227,7 +245,7 @@ class Search {
 
   void conclude() {
     KernelOutcome& o = outcome_;
-    o.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
+
     // Empty batches alone test nothing, unless they are what was asked for.
     if (o.outputs == 0 && o.findings.empty() && !options_.where) o.cases = 0;
     if (o.cases == 0) {
@@ -258,12 +276,16 @@ class Search {
   }
 
   const SearchOptions& options_;
-  std::deque<Worker>& workers_;
+  SuiteCases* shared_;
+  int64_t largest_round_;
+  std::deque<Worker> workers_;
   const KnownSet known_;
   Explorer explorer_;
   Triage triage_;
   KernelOutcome outcome_;
   Clock::time_point start_ = Clock::now();
+  Random random_{options_.seed};
+  std::optional<bool> takes_cases_;
   int64_t wanted_ = 0;
   int64_t attempts_ = 0;
   int64_t idle_ = 0;
@@ -271,20 +293,50 @@ class Search {
   bool found_ = false;
 };
 
+bool is_available(const KernelInfo& kernel) { return kernel.unavailable.empty(); }
+
+// Takes every kernel through each case before the next, so that they share its reference.
+std::vector<KernelOutcome> search_in_step(const std::vector<KernelInfo>& kernels,
+                                          const SearchOptions& options) {
+  SuiteCases shared;
+  std::vector<KernelOutcome> outcomes;
+  std::vector<std::unique_ptr<Search>> searches;
+  for (const KernelInfo& kernel : kernels) {
+    outcomes.push_back({kernel, kernel.unavailable});
+    searches.push_back(is_available(kernel) ? std::make_unique<Search>(kernel, options, &shared)
+                                            : nullptr);
+  }
+  while (std::ranges::any_of(searches, [](const auto& s) { return s != nullptr; })) {
+    parallel_for(searches.size(), options.jobs, [&](size_t, size_t i) {
+      if (!searches[i] || searches[i]->step()) return;
+      outcomes[i] = searches[i]->finish();
+      searches[i].reset();
+    });
+    shared.clear();
+  }
+  return outcomes;
+}
+
 }  // namespace
 
 KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options) {
   if (!kernel.unavailable.empty()) return {kernel, kernel.unavailable};
-  std::deque<Worker> workers;
-  for (int job = 0; job < options.jobs; ++job) workers.emplace_back(kernel, options.timeout);
-  return Search(kernel, options, workers).run();
+  Search running(kernel, options);
+  while (running.step()) {
+  }
+  return running.finish();
 }
 
 std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels,
                                       const SearchOptions& options,
                                       const std::function<void(const KernelOutcome&)>& on_done) {
   const Clock::time_point start = Clock::now();
-  const auto is_available = [](const KernelInfo& kernel) { return kernel.unavailable.empty(); };
+  if (options.suite && has_large_cases(*options.suite) &&
+      std::ranges::count_if(kernels, is_available) > 1) {
+    std::vector<KernelOutcome> outcomes = search_in_step(kernels, options);
+    if (on_done) std::ranges::for_each(outcomes, on_done);
+    return outcomes;
+  }
   const int64_t lanes =
       std::clamp<int64_t>(std::ranges::count_if(kernels, is_available), 1, options.jobs);
   std::vector<KernelOutcome> outcomes(kernels.size());

@@ -56,6 +56,8 @@ std::vector<bool> needs_of(const Subject& subject) {
   return needs;
 }
 
+}  // namespace
+
 bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh) {
   if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause)
     return false;
@@ -71,7 +73,7 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
   }
   // The fresh case was shrunk outside the old one's region, so it has a need or two to spare.
   const bool nested = lost == 0 || gained == 0;
-  if (fresh.diagnosis.hypothesis != nullptr) return nested || lost + gained <= 2;
+  if (fresh.diagnosis.cause) return nested || lost + gained <= 2;
   if (old.path != fresh.path) return false;
   // These depend on the luck of data and addresses, so their regions and needs say little.
   const bool both_subtle = old.failure.property == Property::exact_rounding &&
@@ -83,7 +85,11 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
          (fresh.condition != "true" && Condition::parse(fresh.condition).holds(old_subject));
 }
 
-}  // namespace
+bool is_worth_avoiding(const Finding& finding, bool only_hangs) {
+  if (finding.failure.is_slow()) return true;
+  // With no condition, the failure hangs on the data; a crash is then cheap enough to meet again.
+  return !only_hangs && finding.failure.kind != Kind::mismatch && finding.condition != "true";
+}
 
 void Triage::Entry::relearn() {
   finding.condition = finding.diagnosis.region.condition();
@@ -147,11 +153,11 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
     ++unconfirmed_;
     // A few timeouts that do not repeat are a busy machine; more are a deadlock that comes and
     // goes.
-    if (!first_unconfirmed_ &&
-        (failure.kind != Kind::timeout || unconfirmed_ >= kTooManyTimeouts)) {
-      first_unconfirmed_ = finding_of(test, failure, failed.trial.path());
-      first_unconfirmed_->cases_until_found = cases_so_far;
-      first_unconfirmed_->reproducible = false;
+    if (failure.kind != Kind::timeout || unconfirmed_ >= kTooManyTimeouts) {
+      last_unconfirmed_ = finding_of(test, failure, failed.trial.path());
+      last_unconfirmed_->cases_until_found = cases_so_far;
+      last_unconfirmed_->reproducible = false;
+      if (!first_unconfirmed_) first_unconfirmed_ = last_unconfirmed_;
     }
     if (unconfirmed_ > 16) note_fruitless();
     return nullptr;
@@ -172,13 +178,29 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
   return &entries_.back().finding;
 }
 
+Finding* Triage::adopt(const Case& test) {
+  Experiments experiments(worker_, known_);
+  worker_.refresh();
+  experiments.set_repeats(12);
+  const std::optional<Result> result = experiments.run(test);
+  if (!result || !result->verdict.failure) return nullptr;
+  experiments.set_repeats(1);
+  experiments.stop_on(interrupted_);
+  Finding finding = examine(experiments, *result, test);
+  Condition region = Condition::parse(finding.condition);
+  entries_.push_back({std::move(finding), std::move(region)});
+  return &entries_.back().finding;
+}
+
+std::vector<Finding*> Triage::findings() {
+  std::vector<Finding*> all;
+  for (Entry& entry : entries_) all.push_back(&entry.finding);
+  return all;
+}
+
 bool Triage::steps_around(const Trial& trial, bool only_hangs) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    const Kind kind = entry.finding.failure.kind;
-    // With no condition, the failure hangs on the data; a crash is then cheap enough to meet again.
-    const bool is_worth_it = kind == Kind::timeout || (!only_hangs && kind != Kind::mismatch &&
-                                                       entry.finding.condition != "true");
-    return is_worth_it && trial.any_call_meets(entry.region);
+    return is_worth_avoiding(entry.finding, only_hangs) && trial.any_call_meets(entry.region);
   });
 }
 

@@ -1,11 +1,18 @@
 // Turns one kernel's failures into few findings: one per fault, as nearly as it can tell.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "properties/finding.h"
 
 namespace quantcheck {
+
+// Judged from the two shrunk cases alone, without running anything.
+bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh);
+
+// Whether a search should leave out the cases that meet the finding's condition.
+bool is_worth_avoiding(const Finding& finding, bool only_hangs);
 
 class Triage {
  public:
@@ -15,11 +22,19 @@ class Triage {
   // The finding if the failure is a new one.
   Finding* add(const Result& failed, int64_t cases_so_far);
 
+  // Takes on a case that was shrunk in an earlier run. Nothing if it no longer fails.
+  Finding* adopt(const Case& test);
+
+  // Those confirmed so far. Valid until the next add() or adopt().
+  std::vector<Finding*> findings();
+
   // Whether the case would only repeat a crash or a hang. Safe between calls of add().
   bool steps_around(const Trial& trial, bool only_hangs) const;
 
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }
+  // The failure that add() last could not confirm, if it is worth keeping.
+  std::optional<Finding> take_unconfirmed() { return std::exchange(last_unconfirmed_, {}); }
 
   // If no failure could be confirmed, the first one stands as a finding that is not reproducible:
   // the kernel did fail, whether through a race or through damage from an earlier case.
@@ -41,6 +56,7 @@ class Triage {
   const std::atomic<bool>* interrupted_;
   std::vector<Entry> entries_;
   std::optional<Finding> first_unconfirmed_;
+  std::optional<Finding> last_unconfirmed_;
   int64_t unconfirmed_ = 0;
   int fruitless_ = 0;
   int64_t to_skip_ = 0;

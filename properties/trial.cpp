@@ -4,26 +4,37 @@
 
 namespace quantcheck {
 
-std::optional<Trial> Trial::of(Worker& worker, Case test) {
-  Trial trial(worker.kernel(), std::move(test));
-  const size_t earlier = trial.test_.earlier_calls.size();
+bool Trial::select_paths(Worker& worker, const Case& test) {
+  const size_t earlier = test.earlier_calls.size();
   for (size_t call = 0; call <= earlier; ++call) {
-    std::optional<std::string> path = call < earlier
-                                          ? worker.select(up_to_earlier_call(trial.test_, call))
-                                          : worker.select(trial.test_);
-    if (!path) return std::nullopt;
-    trial.paths_.push_back(std::move(*path));
+    std::optional<std::string> path =
+        call < earlier ? worker.select(up_to_earlier_call(test, call)) : worker.select(test);
+    if (!path) return false;
+    paths_.push_back(std::move(*path));
   }
-  trial.references_ = references_of(trial.test_);
+  return true;
+}
+
+std::optional<Trial> Trial::of(Worker& worker, Case test) {
+  Trial trial(worker.kernel());
+  if (!trial.select_paths(worker, test)) return std::nullopt;
+  trial.solved_ = std::make_shared<Solved>(std::move(test));
   return trial;
 }
 
-Subject Trial::subject() const { return {*kernel_, test_, paths_.back(), &references_.back()}; }
+std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> solved) {
+  Trial trial(worker.kernel());
+  if (!trial.select_paths(worker, solved->test)) return std::nullopt;
+  trial.solved_ = std::move(solved);
+  return trial;
+}
+
+Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
 
 bool Trial::any_call_meets(const Condition& condition) const {
-  for (size_t call = 0; call < test_.earlier_calls.size(); ++call) {
-    const Case earlier = up_to_earlier_call(test_, call);
-    if (condition.holds({*kernel_, earlier, paths_[call], &references_[call]})) return true;
+  for (size_t call = 0; call < test().earlier_calls.size(); ++call) {
+    const Case earlier = up_to_earlier_call(test(), call);
+    if (condition.holds({*kernel_, earlier, paths_[call], &references()[call]})) return true;
   }
   return condition.holds(subject());
 }

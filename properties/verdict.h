@@ -39,6 +39,9 @@ struct Failure {
   Values expected;
   std::vector<size_t> wrong;
 
+  // It takes seconds to come about, so a run can afford only a few.
+  bool is_slow() const { return kind == Kind::timeout || site == "memory"; }
+
   // The outputs are wrong in themselves, and not merely different from another run's.
   bool has_wrong_values() const {
     return property == Property::close_to_oracle || property == Property::exact_rounding;
@@ -57,7 +60,8 @@ struct Verdict {
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;
   int64_t clamped = 0;
-  double largest_error = 0;  // In steps, for 8-bit outputs.
+  bool has_8_bit_outputs = false;
+  double largest_error = 0;  // Of those, in steps.
 
   bool ran() const { return outcome == Outcome::passed || outcome == Outcome::failed; }
 };

@@ -145,6 +145,23 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
   return stop;
 }
 
+// A plugin built with clang's ASan or UBSan expects the program to bring their runtime.
+std::optional<Launch> sanitized_launch(Launch launch, MessageReader stop) {
+  stop.raw<wire_stop>();
+  const std::string why = stop.text();
+  const auto lacks = [&](const std::string& prefix) {
+    return why.find("undefined symbol: " + prefix) != std::string::npos;
+  };
+  if (launch.worker.filename() != "quantcheck-worker" || !(lacks("__asan") || lacks("__ubsan")))
+    return std::nullopt;
+  launch.worker += "-sanitized";
+  if (std::filesystem::exists(launch.worker)) return launch;
+  throw Error(
+      fmt::format("{}: is built with a sanitizer, which needs a quantcheck that was built "
+                  "with clang 19 at hand",
+                  launch.plugin.string()));
+}
+
 }  // namespace
 
 Values decode_output(const Case& test, const Shape& shape, std::string_view bytes) {
@@ -157,7 +174,11 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   Connection connection(launch);
   MessageWriter request = request_of(WIRE_LIST, 0, {});
   MessageReader reply = connection.exchange(request);
-  if (reply.word() != WIRE_DONE) take_stop(reply, launch);
+  if (reply.word() != WIRE_DONE) {
+    if (const auto sanitized = sanitized_launch(launch, reply))
+      return list_plugin_kernels(*sanitized);
+    take_stop(reply, launch);
+  }
   std::vector<KernelInfo> kernels(reply.word());
   int32_t index = 0;
   for (KernelInfo& kernel : kernels) {
@@ -194,10 +215,11 @@ MessageWriter Worker::begin_request(wire_request type, const Case& test) {
 
 Stop Worker::read_stop(MessageReader& reply) {
   Stop stop = take_stop(reply, kernel_.launch);
-  if (stop.reason == WIRE_TIMED_OUT) ++hangs_;
+  // Filling the memory takes as long as a hang, so it is rationed like one.
+  const bool killed = stop.reason == WIRE_TIMED_OUT || stop.reason == WIRE_OUT_OF_MEMORY;
+  if (killed) ++hangs_;
   if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
-  if (stop.reason == WIRE_SIGNALLED || stop.reason == WIRE_EXITED ||
-      stop.reason == WIRE_TIMED_OUT) {
+  if (stop.reason == WIRE_SIGNALLED || stop.reason == WIRE_EXITED || killed) {
     used_ = false;
     first_megabytes_ = -1;
   }
@@ -227,10 +249,42 @@ Execution Worker::run(const Case& test, int placements) {
     if (execution.stop->reason == WIRE_STRAY_ACCESS) refresh();
     return execution;
   }
-  const int32_t megabytes = reply.word();
+  const auto [megabytes, nanoseconds] = reply.raw<wire_usage>();
+  time_inside_ += std::chrono::nanoseconds(nanoseconds);
   if (first_megabytes_ < 0) first_megabytes_ = megabytes;
   if (megabytes > first_megabytes_ + kGrowthMegabytes) refresh();
   return execution;
+}
+
+std::optional<wire_times> Worker::time(const Case& test, Duration budget) {
+  MessageWriter request = begin_request(WIRE_TIME, test);
+  request.word(contract().overread_bytes);
+  request.word(std::min<int64_t>(budget.count(), INT32_MAX / 2));
+  Encoder{test, request, true}.problem();
+  MessageReader reply = connection_.exchange(request);
+  if (reply.word() == WIRE_DONE) return reply.raw<wire_times>();
+  read_stop(reply);
+  return std::nullopt;
+}
+
+Trace Worker::take_trace() {
+  MessageWriter request = request_of(WIRE_TRACE, kernel_.index, {});
+  MessageReader reply = connection_.exchange(request);
+  if (reply.word() != WIRE_DONE) {
+    read_stop(reply);
+    return {};
+  }
+  Trace trace{reply.word() != 0};
+  for (int32_t left = reply.word(); left > 0; --left) trace.edges.push_back(reply.raw<wire_edge>());
+  for (int32_t left = reply.word(); left > 0; --left)
+    trace.comparisons.push_back(reply.raw<wire_comparison>());
+  return trace;
+}
+
+void Worker::rest() {
+  connection_.close();
+  used_ = false;
+  first_megabytes_ = -1;
 }
 
 void Worker::refresh() {

@@ -35,6 +35,13 @@ struct Execution {
   std::optional<Stop> stop;
 };
 
+// What a kernel built with -fsanitize=fuzzer-no-link has done; empty for any other.
+struct Trace {
+  bool is_instrumented = false;
+  std::vector<wire_edge> edges;
+  std::vector<wire_comparison> comparisons;  // The nearest miss at each site.
+};
+
 class Worker {
  public:
   // Without a timeout, each call gets a generous one that grows with the case.
@@ -55,9 +62,19 @@ class Worker {
   std::optional<std::string> select(const Case& test);
 
   Execution run(const Case& test, int placements);
+  // All that run() has spent in the kernel's prepare(), run() and release().
+  std::chrono::nanoseconds time_inside() const { return time_inside_; }
+
+  // Repeats the first call for about as long as the budget. Nothing if the kernel fails.
+  std::optional<wire_times> time(const Case& test, Duration budget);
+
+  // Since it was last taken. The first use switches on the recording of comparisons.
+  Trace take_trace();
 
   // The next request goes to a process that has run nothing.
   void refresh();
+  // Gives its processes and their memory back, until the next request.
+  void rest();
 
  private:
   MessageWriter begin_request(wire_request type, const Case& test);
@@ -67,7 +84,8 @@ class Worker {
   std::optional<Duration> timeout_;
   Connection connection_;
   bool used_ = false;
-  int32_t first_megabytes_ = -1;
+  int64_t first_megabytes_ = -1;
+  std::chrono::nanoseconds time_inside_{0};
   int64_t hangs_ = 0;
   int64_t select_hangs_ = 0;
 };

@@ -1,7 +1,9 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
-#include "oracle/describe.h"
 #include "oracle/layout.h"
+#include "reports/bench.h"
 #include "reports/report.h"
 
 namespace quantcheck {
@@ -28,54 +30,132 @@ Json identity_json(const KernelInfo& kernel) {
       {"name", kernel.name}, {"version", or_null(kernel.version)}, {"isa", or_null(kernel.isa)}};
 }
 
-Json finding_json(const Finding& finding, const KernelInfo& kernel, const Style& style) {
-  const Diagnosis& diagnosis = finding.diagnosis;
-  return {{"file", finding.file.string()},
-          {"kind", name_of(finding.failure.kind)},
-          {"cause", diagnosis.cause ? Json(name_of(*diagnosis.cause)) : Json()},
-          {"cases_until_found", finding.cases_until_found},
-          {"property", name_of(finding.failure.property)},
-          {"path", or_null(finding.path)},
-          {"case", describe(finding.test)},
-          {"failure", finding.failure.detail},
-          {"explanation", or_null(diagnosis.explanation)},
-          {"errors", or_null(finding.location)},
-          {"passes_if", diagnosis.vanishes_with},
-          {"condition", or_null(finding.condition)},
-          {"reproducible", finding.reproducible},
-          {"replay", replay_command(finding, kernel, style)}};
+// Each lists the keys once, for writing and for reading.
+template <class Finding, class Visit>
+void finding_fields(Finding& f, const Visit& visit) {
+  visit("file", f.file);
+  visit("kind", f.kind);
+  visit("cause", f.cause);
+  visit("cases_until_found", f.cases_until_found);
+  visit("property", f.property);
+  visit("path", f.path);
+  visit("origin", f.origin);
+  visit("history", f.history);
+  visit("case", f.case_text);
+  visit("failure", f.failure);
+  visit("site", f.site);
+  visit("wrong_outputs", f.wrong_outputs);
+  visit("explanation", f.explanation);
+  visit("errors", f.location);
+  visit("passes_if", f.passes_if);
+  visit("condition", f.condition);
+  visit("reproducible", f.reproducible);
+  visit("replay", f.replay);
+  visit("map_rows", f.map.rows);
+  visit("map_channels", f.map.channels);
+  visit("map", f.map.cells);
 }
 
-Json outcome_json(const KernelOutcome& outcome, const Style& style) {
-  Json json = identity_json(outcome.kernel);
-  json["status"] = name_of(outcome.status());
-  json["reason"] = outcome.status() == Status::skipped ? or_null(outcome.skipped) : Json();
-  json["cases"] = outcome.cases;
-  json["refused"] = outcome.refused;
-  json["excluded"] = outcome.excluded;
-  json["clamped_share"] = outcome.clamped_share();
-  json["paths"] = outcome.paths;
-  for (const auto& [name, count] : outcome.coverage.counts())
-    json["covered"][std::string(name)] = count;
-  for (size_t i = 0; i < kPropertyCount; ++i) {
-    json["properties"][std::string(name_of(static_cast<Property>(i)))] = outcome.exercised[i];
+template <class Kernel, class Visit>
+void kernel_fields(Kernel& k, const Visit& visit) {
+  visit("version", k.version);
+  visit("isa", k.isa);
+  visit("reason", k.skipped);
+  visit("cases", k.cases);
+  visit("refused", k.refused);
+  visit("excluded", k.excluded);
+  visit("stepped_around", k.stepped_around);
+  visit("outputs", k.outputs);
+  visit("clamped", k.clamped);
+  visit("seconds", k.seconds);
+  visit("paths", k.paths);
+  visit("covered", k.covered);
+  visit("properties", k.properties);
+  visit("refusals", k.refusals);
+  visit("exclusions", k.exclusions);
+  visit("error_histogram", k.error_histogram);
+  visit("notes", k.notes);
+  visit("warnings", k.warnings);
+}
+
+struct Writer {
+  Json& json;
+
+  template <class T>
+  void operator()(const char* key, const T& value) const {
+    if constexpr (std::is_enum_v<T>) {
+      json[key] = name_of(value);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      json[key] = or_null(value);
+    } else {
+      json[key] = value;
+    }
   }
-  json["notes"] = outcome.notes;
-  json["warnings"] = outcome.warnings;
+};
+
+// A key that is missing keeps its default, so that an older report still opens.
+struct Reader {
+  const Json& json;
+
+  template <class T>
+  void operator()(const char* key, T& value) const {
+    const auto field = json.find(key);
+    if (field == json.end() || field->is_null()) return;
+    try {
+      if constexpr (std::is_enum_v<T>) {
+        value = from_name<T>(field->get<std::string>()).value();
+      } else {
+        field->get_to(value);
+      }
+    } catch (const std::exception&) {
+      throw Error(fmt::format("{}: has a value that a report cannot have", key));
+    }
+  }
+};
+
+const Json& list_in(const Json& json, const char* key) {
+  if (json.contains(key) && json[key].is_array()) return json[key];
+  throw Error(fmt::format("has no list of {}, so it is not a report of quantcheck's", key));
+}
+
+Json kernel_json(const KernelSummary& kernel) {
+  Json json{{"name", kernel.name}, {"status", name_of(kernel.status())}};
+  kernel_fields(kernel, Writer{json});
+  if (kernel.status() != Status::skipped) json["reason"] = nullptr;
+  json["clamped_share"] = kernel.clamped_share();
   json["findings"] = Json::array();
-  for (const Finding& finding : outcome.findings)
-    json["findings"].push_back(finding_json(finding, outcome.kernel, style));
+  for (const FindingSummary& finding : kernel.findings)
+    finding_fields(finding, Writer{json["findings"].emplace_back()});
   return json;
 }
 
 }  // namespace
 
-std::string json_report(const RunReport& report, const Style& style) {
-  Json json{{"kernels", Json::array()}, {"errors", report.errors}};
-  if (report.seed) json["seed"] = *report.seed;
-  for (const KernelOutcome& outcome : report.kernels)
-    json["kernels"].push_back(outcome_json(outcome, style));
+std::string json_report(const RunSummary& run) {
+  Json json{{"command", run.command}, {"kernels", Json::array()}, {"errors", run.errors}};
+  if (run.seed) json["seed"] = *run.seed;
+  for (const KernelSummary& kernel : run.kernels) json["kernels"].push_back(kernel_json(kernel));
   return text_of(json);
+}
+
+RunSummary parse_report(std::string_view text, const std::string& file_name) try {
+  const Json json = Json::parse(text);
+  RunSummary run;
+  Reader{json}("command", run.command);
+  Reader{json}("errors", run.errors);
+  if (json.contains("seed")) Reader{json}("seed", run.seed.emplace());
+  for (const Json& entry : list_in(json, "kernels")) {
+    KernelSummary& kernel = run.kernels.emplace_back();
+    Reader{entry}("name", kernel.name);
+    kernel_fields(kernel, Reader{entry});
+    for (const Json& finding : list_in(entry, "findings"))
+      finding_fields(kernel.findings.emplace_back(), Reader{finding});
+  }
+  return run;
+} catch (const Json::exception& error) {
+  throw Error(fmt::format("{}: is not a JSON report: {}", file_name, error.what()));
+} catch (const Error& error) {
+  throw Error(fmt::format("{}: {}", file_name, error.what()));
 }
 
 std::string kernels_json(std::span<const KernelInfo> kernels) {
@@ -98,6 +178,25 @@ std::string probe_json(std::span<const std::pair<KernelInfo, ProbeResult>> resul
     list.back()["contract"] = contract_json(result.contract);
   }
   return text_of({{"kernels", list}});
+}
+
+std::string bench_json(std::span<const BenchRow> rows) {
+  Json list = Json::array();
+  for (const BenchRow& row : rows) {
+    Json timings = Json::array();
+    for (const Timing& t : row.timings) {
+      timings.push_back({{"kernel", t.kernel},
+                         {"path", t.path},
+                         {"prepare_ns", t.times ? Json(t.times->prepare) : Json()},
+                         {"run_ns", t.times ? Json(t.times->run) : Json()},
+                         {"reason", or_null(t.untimed)}});
+    }
+    list.push_back({{"case", row.case_text},
+                    {"origin", or_null(row.origin)},
+                    {"multiply_adds", static_cast<int64_t>(row.multiply_adds)},
+                    {"timings", timings}});
+  }
+  return text_of({{"cases", list}});
 }
 
 std::string oracle_json(const Case& test) {

@@ -26,6 +26,7 @@ typedef struct {
   char last_words[LOG_SIZE + 1];
   int status;
   bool timed_out;
+  int32_t exceeded_megabytes;
 } Child;
 
 /* Keeps the end of what the kernel printed. False once there is no more to come. */
@@ -38,7 +39,23 @@ static bool drain_log(Child* child) {
   memmove(child->last_words, child->last_words + old - kept, kept);
   memcpy(child->last_words + kept, text, (size_t)count);
   child->last_words[kept + (size_t)count] = '\0';
+  /* The sanitized worker starts a new page for the summary of a report. */
+  const char* page = strrchr(child->last_words, '\f');
+  if (page != NULL) memmove(child->last_words, page + 1, strlen(page));
   return true;
+}
+
+/* Anonymous memory only: a large library's code is no growth. 0 where there is no /proc. */
+static int64_t megabytes_of(pid_t pid) {
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
+  FILE* file = fopen(path, "re");
+  if (file == NULL) return 0;
+  long long resident = 0;
+  long long shared = 0;
+  const bool is_read = fscanf(file, "%*s %lld %lld", &resident, &shared) == 2;
+  fclose(file);
+  return is_read ? (resident - shared) * sysconf(_SC_PAGESIZE) >> 20 : 0;
 }
 
 /* False if quantcheck has gone, which must end the child even in the middle of a hang. */
@@ -54,7 +71,10 @@ static bool await_death(Child* child, int requests, const Progress* progress) {
     connected = watched[0].revents == 0;
     const int64_t deadline = progress->deadline_ms;
     if (deadline != 0 && now_ms() > deadline) child->timed_out = true;
-    if (child->timed_out || !connected) kill(child->pid, SIGKILL);
+    const int32_t limit = progress->most_megabytes;
+    if (deadline != 0 && !closed && megabytes_of(child->pid) > limit)
+      child->exceeded_megabytes = limit;
+    if (child->timed_out || child->exceeded_megabytes > 0 || !connected) kill(child->pid, SIGKILL);
   }
   while (watched[1].fd >= 0 && poll(&watched[1], 1, 0) > 0 && drain_log(child)) {
   }
@@ -63,7 +83,10 @@ static bool await_death(Child* child, int requests, const Progress* progress) {
 
 static bool report_death(const Child* child, struct wire_stop stop, int replies) {
   static Message reply;
-  if (child->timed_out) {
+  if (child->exceeded_megabytes > 0) {
+    stop.reason = WIRE_OUT_OF_MEMORY;
+    stop.code = child->exceeded_megabytes;
+  } else if (child->timed_out) {
     stop.reason = WIRE_TIMED_OUT;
   } else if (stop.reason != WIRE_STRAY_ACCESS && stop.reason != WIRE_WORKER_ERROR) {
     stop.reason = WIFSIGNALED(child->status) ? WIRE_SIGNALLED : WIRE_EXITED;

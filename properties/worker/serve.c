@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -11,34 +12,30 @@
 #include "buffers.h"
 #include "message.h"
 #include "plugin.h"
+#include "problem.h"
+#include "trace.h"
 
-enum { MAX_CALLS = 1025, MAX_TENSORS = 2 * MAX_CALLS + 2, SIGNAL_STACK_SIZE = 1 << 17 };
-
-/* A tensor as it came, pointing into the request. */
-typedef struct {
-  qc_tensor tensor;
-  const void* bytes;
-  size_t size;
-  const float* scale;
-  const int32_t* zero_point;
-} Source;
+enum {
+  MEMORY_LIMIT_MB = 2048,
+  SIGNAL_STACK_SIZE = 1 << 17,
+  FEWEST_SAMPLES = 3,
+  MOST_SAMPLES = 1 << 12
+};
 
 static Progress* progress;
 static Message request;
 static Message reply;
 static int32_t timeout_ms;
+static int64_t step_start_ns;
+static int64_t inside_ns;
 
-static Source sources[MAX_TENSORS];
-static const qc_tensor* tensors[MAX_TENSORS];
-static size_t tensor_count;
-static qc_problem calls[MAX_CALLS];
-static int32_t call_count;
-
-int64_t now_ms(void) {
+static int64_t now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+int64_t now_ms(void) { return now_ns() / 1000000; }
 
 _Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
@@ -71,7 +68,14 @@ static void catch_faults(void) {
 static void begin_step(enum wire_step step, int32_t call) {
   progress->stop.step = step;
   progress->stop.call = call;
-  progress->deadline_ms = now_ms() + timeout_ms;
+  step_start_ns = now_ns();
+  progress->deadline_ms = step_start_ns / 1000000 + timeout_ms;
+}
+
+static int64_t end_step(void) {
+  const int64_t elapsed = now_ns() - step_start_ns;
+  inside_ns += elapsed;
+  return elapsed;
 }
 
 static bool stop(enum wire_reason reason, int32_t code, const char* text) {
@@ -82,82 +86,15 @@ static bool stop(enum wire_reason reason, int32_t code, const char* text) {
   return false;
 }
 
-static const qc_tensor* take_tensor(void) {
-  if (tensor_count == MAX_TENSORS) worker_fail("too many tensors");
-  Source* source = &sources[tensor_count];
-  qc_tensor* tensor = &source->tensor;
-  *source = (Source){0};
-  tensor->dtype = message_take_word(&request);
-  tensor->rank = message_take_word(&request);
-  for (int i = 0; i < tensor->rank; ++i) tensor->shape[i] = message_take_word(&request);
-  for (int i = 0; i < tensor->rank; ++i) tensor->strides[i] = message_take_word(&request);
-  tensor->qparam_count = message_take_word(&request);
-  if (tensor->qparam_count > 0) {
-    tensor->scale = source->scale = message_take(&request, sizeof(float) * tensor->qparam_count);
-    tensor->zero_point = source->zero_point =
-        message_take(&request, sizeof(int32_t) * tensor->qparam_count);
-  }
-  source->size = (size_t)message_take_word(&request);
-  source->bytes = message_take(&request, (size_t)message_take_word(&request));
-  return tensors[tensor_count++] = tensor;
-}
-
 static void take_problem(void) {
-  qc_problem shared = {.struct_size = sizeof shared};
-  tensor_count = 0;
-  shared.op = message_take_word(&request);
-  shared.layout = message_take_word(&request);
-  shared.groups = message_take_word(&request);
-  shared.axis = message_take_word(&request);
-  shared.threads = message_take_word(&request);
-  int32_t* attributes[] = {shared.strides, shared.dilations, shared.pads_begin, shared.pads_end,
-                           shared.output_padding};
-  for (size_t i = 0; i < sizeof attributes / sizeof *attributes; ++i) {
-    memcpy(attributes[i], message_take(&request, sizeof shared.strides), sizeof shared.strides);
-  }
-  if (message_take_word(&request)) shared.weights = take_tensor();
-  if (message_take_word(&request)) shared.bias = take_tensor();
-  call_count = message_take_word(&request);
-  if (call_count < 1 || call_count > MAX_CALLS) worker_fail("a bad number of calls");
-  for (qc_problem* call = calls; call < calls + call_count; ++call) {
-    *call = shared;
-    call->output_min = message_take_word(&request);
-    call->output_max = message_take_word(&request);
-    call->input_count = message_take_word(&request);
-    call->inputs = &tensors[tensor_count];
-    for (int32_t i = 0; i < call->input_count; ++i) take_tensor();
-    call->output = take_tensor();
-  }
+  problem_take(&request);
+  /* Room for an unrolled or widened copy of a large case. */
+  progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes() >> 20) * 256;
 }
 
-/* Every tensor of a problem is the first member of a Source. */
-static Source* source_of(const qc_tensor* tensor) { return (Source*)tensor; }
-
-static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t alignment,
-                         size_t slack) {
-  if (tensor == NULL) return;
-  Source* source = source_of(tensor);
-  const size_t element = tensor->dtype == QC_U8 || tensor->dtype == QC_S8 ? 1 : 4;
-  source->tensor.data =
-      buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes, source->size,
-                    alignment > element ? alignment : element, slack);
-  if (tensor->qparam_count == 0) return;
-  const size_t size = sizeof(float) * tensor->qparam_count;
-  source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, size, sizeof(float), 0);
-  source->tensor.zero_point =
-      buffers_place(WIRE_ZERO_POINTS, source->zero_point, size, sizeof(int32_t), 0);
-}
-
-static void place_tensors(enum wire_placement placement, size_t alignment, size_t overread) {
+static void place_tensors(enum wire_placement placement, size_t index, size_t overread) {
   progress->stop.placement = placement;
-  buffers_reset(placement);
-  place_tensor(calls[0].weights, WIRE_WEIGHTS, alignment, 0);
-  place_tensor(calls[0].bias, WIRE_BIAS, alignment, 0);
-  for (const qc_problem* call = calls; call < calls + call_count; ++call) {
-    for (int32_t i = 0; i < call->input_count; ++i)
-      place_tensor(call->inputs[i], WIRE_INPUT, alignment, overread);
-    place_tensor(call->output, WIRE_RESULT, alignment, 0);
-  }
+  problem_place(placement, (size_t)plugin_fields(index).alignment, overread);
 }
 
 static bool buffers_intact(void) {
@@ -169,6 +106,7 @@ static bool buffers_intact(void) {
 
 /* Puts the stop in the reply and returns false unless the step went well. */
 static bool went_well(size_t index, int32_t status) {
+  end_step();
   if (!buffers_intact()) return false;
   if (status == QC_OK) return true;
   const qc_kernel kernel = plugin_fields(index);
@@ -183,21 +121,23 @@ static bool run_calls(size_t index) {
   bool ok = true;
   if (kernel.prepare != NULL) {
     begin_step(WIRE_PREPARING, 0);
-    const int32_t status = kernel.prepare(self, &calls[0], &state);
+    const int32_t status = kernel.prepare(self, problem_call(0), &state);
     ok = went_well(index, status);
     if (status != QC_OK) return false;
   }
-  for (int32_t i = 0; ok && i < call_count; ++i) {
+  for (int32_t i = 0; ok && i < problem_call_count(); ++i) {
     begin_step(WIRE_RUNNING, i);
-    ok = went_well(index, kernel.run(self, &calls[i], state));
+    ok = went_well(index, kernel.run(self, problem_call(i), state));
     if (!ok) break;
     message_put_word(&reply, WIRE_OUTPUT);
-    message_put_bytes(&reply, calls[i].output->data, source_of(calls[i].output)->size);
-    buffers_retire(calls[i].output->data);
+    message_put_bytes(&reply, problem_call(i)->output->data,
+                      problem_size_of(problem_call(i)->output));
+    buffers_retire(problem_call(i)->output->data);
   }
   if (kernel.release == NULL) return ok;
-  begin_step(WIRE_RELEASING, call_count - 1);
+  begin_step(WIRE_RELEASING, problem_call_count() - 1);
   kernel.release(self, state);
+  end_step();
   return ok && buffers_intact();
 }
 
@@ -205,9 +145,9 @@ static bool run_calls(size_t index) {
 static const char* select_calls(size_t index) {
   const char* path = NULL;
   buffers_reset(WIRE_AT_END);
-  for (int32_t i = 0; i < call_count; ++i) {
+  for (int32_t i = 0; i < problem_call_count(); ++i) {
     begin_step(WIRE_SELECTING, i);
-    path = plugin_fields(index).select(plugin_kernel(index), &calls[i]);
+    path = plugin_fields(index).select(plugin_kernel(index), problem_call(i));
     if (path == NULL) {
       stop(WIRE_DECLINED, 0, NULL);
       break;
@@ -229,14 +169,68 @@ static void answer_run(size_t index) {
   const int32_t placements = message_take_word(&request);
   take_problem();
   if (select_calls(index) == NULL) return;
+  inside_ns = 0;
   for (int32_t placement = 0; placement < placements; ++placement) {
-    place_tensors(placement, (size_t)plugin_fields(index).alignment, overread);
+    place_tensors(placement, index, overread);
     if (!run_calls(index)) return;
   }
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   message_put_word(&reply, WIRE_DONE);
-  message_put_word(&reply, (int32_t)(usage.ru_maxrss / 1024));
+  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns},
+              sizeof(struct wire_usage));
+}
+
+static int compare_times(const void* a, const void* b) {
+  return (*(const int64_t*)a > *(const int64_t*)b) - (*(const int64_t*)a < *(const int64_t*)b);
+}
+
+static int64_t median(int64_t* times, size_t count) {
+  qsort(times, count, sizeof *times, compare_times);
+  return times[count / 2];
+}
+
+static bool wants_sample(size_t count, int64_t until_ms) {
+  return count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now_ms() < until_ms);
+}
+
+/* A third of the time goes to prepare(), and the rest to run() on the state prepared last. */
+static void answer_time(size_t index) {
+  static int64_t samples[MOST_SAMPLES];
+  const qc_kernel kernel = plugin_fields(index);
+  const qc_kernel* self = plugin_kernel(index);
+  const size_t overread = (size_t)message_take_word(&request);
+  const int32_t budget_ms = message_take_word(&request);
+  take_problem();
+  place_tensors(WIRE_AT_START, index, overread);
+  struct wire_times times = {0, 0};
+  void* state = NULL;
+  int32_t status = QC_OK;
+  size_t count = 0;
+  for (int64_t until = now_ms() + budget_ms / 3; kernel.prepare && wants_sample(count, until);) {
+    if (count > 0 && kernel.release != NULL) kernel.release(self, state);
+    begin_step(WIRE_PREPARING, 0);
+    status = kernel.prepare(self, problem_call(0), &state);
+    samples[count++] = end_step();
+    if (status != QC_OK) {
+      went_well(index, status);
+      return;
+    }
+  }
+  if (count > 0) times.prepare = median(samples, count);
+  count = 0;
+  for (int64_t until = now_ms() + budget_ms * 2 / 3;
+       status == QC_OK && wants_sample(count, until);) {
+    begin_step(WIRE_RUNNING, 0);
+    status = kernel.run(self, problem_call(0), state);
+    samples[count++] = end_step();
+  }
+  times.run = median(samples, count);
+  const bool ok = went_well(index, status);
+  if (kernel.release != NULL) kernel.release(self, state);
+  if (!ok) return;
+  message_put_word(&reply, WIRE_DONE);
+  message_put(&reply, &times, sizeof times);
 }
 
 static void answer_list(void) {
@@ -266,6 +260,11 @@ static void answer(const char* plugin_path, int32_t type) {
     stop(WIRE_WORKER_ERROR, 0, flaw != NULL ? flaw : "the plugin has changed");
   } else if (type == WIRE_LIST) {
     answer_list();
+  } else if (type == WIRE_TRACE) {
+    message_put_word(&reply, WIRE_DONE);
+    trace_put(&reply);
+  } else if (type == WIRE_TIME) {
+    answer_time(index);
   } else {
     (type == WIRE_SELECT ? answer_select : answer_run)(index);
   }
@@ -276,6 +275,7 @@ _Noreturn void serve(const char* plugin_path, int requests, int replies, Progres
   catch_faults();
   while (message_receive(&request, requests)) {
     progress->stop = (struct wire_stop){0};
+    progress->most_megabytes = MEMORY_LIMIT_MB;
     progress->state = WORKING;
     const int32_t type = message_take_word(&request);
     if (type == WIRE_RESTART) {

@@ -12,7 +12,8 @@ enum state { IDLE, WORKING, REPLYING, FINISHED };
 typedef struct {
   _Atomic int state;
   _Atomic int64_t deadline_ms; /* 0 while no kernel code runs. */
-  struct wire_stop stop;       /* Where the kernel is, and what a guard page caught. */
+  _Atomic int32_t most_megabytes;
+  struct wire_stop stop; /* Where the kernel is, and what a guard page caught. */
 } Progress;
 
 int64_t now_ms(void);

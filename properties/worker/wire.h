@@ -6,11 +6,14 @@
  *   request  type, kernel index, timeout in milliseconds, then
  *              WIRE_SELECT  problem
  *              WIRE_RUN     over-read allowed, placement count, problem
+ *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
+ *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, has weights, [tensor],
  *            has bias, [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
  *   reply    any number of WIRE_OUTPUT and bytes, then one of
- *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT
+ *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
+ *                            wire_usage for WIRE_RUN, struct wire_times for WIRE_TIME
  *              WIRE_STOPPED  struct wire_stop, then text */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
@@ -22,7 +25,7 @@
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 
-enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_RESTART };
+enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_TIME, WIRE_TRACE, WIRE_RESTART };
 enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
 enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
 enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
@@ -35,8 +38,9 @@ enum wire_reason {
   WIRE_SIGNALLED, /* `code` is the signal. */
   WIRE_EXITED,    /* `code` is the exit status. */
   WIRE_TIMED_OUT,
-  WIRE_STRAY_ACCESS, /* `buffer` was touched `code` bytes from its start. */
-  WIRE_CHANGED_INPUT /* Byte `code` of `buffer` was changed. */
+  WIRE_OUT_OF_MEMORY, /* `code` is the limit in MiB. */
+  WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
+  WIRE_CHANGED_INPUT  /* Byte `code` of `buffer` was changed. */
 };
 
 enum wire_buffer {
@@ -58,6 +62,32 @@ struct wire_stop {
   int32_t buffer;
   int32_t buffer_size;
   int32_t access;
+};
+
+struct wire_usage {
+  int64_t megabytes;   /* The most that the process has had. */
+  int64_t nanoseconds; /* Inside the kernel, for this request. */
+};
+
+/* Medians, in nanoseconds. */
+struct wire_times {
+  int64_t prepare;
+  int64_t run;
+};
+
+/* A trace is whether there are counters, a count of edges and each, and the same for comparisons.
+ */
+struct wire_edge {
+  uint32_t index;
+  uint32_t hits;
+};
+
+struct wire_comparison {
+  int64_t seen;
+  int64_t wanted; /* The constant, if there is one. */
+  uint32_t site;
+  uint16_t bytes;
+  uint16_t is_constant;
 };
 
 #endif

@@ -1,0 +1,94 @@
+// quantcheck's generators, oracle and tolerance, for a test that calls its kernel directly. Link
+// quantcheck::oracle. Bad arguments throw std::runtime_error.
+#pragma once
+
+#include <quantcheck/kernel.h>
+
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace quantcheck {
+
+// True if nothing is wrong. Test frameworks print its message.
+struct Check {
+  std::string message;  // Empty for a pass.
+
+  explicit operator bool() const { return message.empty(); }
+  friend std::ostream& operator<<(std::ostream& out, const Check& check) {
+    return out << (check ? "passed" : check.message);
+  }
+};
+
+// Passes when every |dequantized - reference| <= atol_scale * step, where the step is that of an
+// 8-bit range fitted to the reference and zero.
+Check check_quantized_results_close(std::span<const double> dequantized,
+                                    std::span<const double> reference, bool symmetric = false,
+                                    double atol_scale = 0.53);
+
+// One call of a kernel, with its data and a buffer for its output. A copy has a buffer of its own.
+class Problem {
+ public:
+  struct Impl;
+  explicit Problem(std::unique_ptr<Impl> impl);
+  Problem(const Problem& other);
+  Problem& operator=(const Problem& other);
+  ~Problem();
+
+  static Problem load(const std::string& case_file);  // Its last call.
+  void save(const std::string& case_file) const;
+
+  // As a plugin would get it. The kernel writes to output->data.
+  const qc_problem& operator*() const;
+  const qc_problem* operator->() const { return &**this; }
+
+  // Real values, in the order of the output: the oracle's before any clamp, and the buffer's.
+  std::vector<double> reference() const;
+  std::vector<double> dequantized() const;
+
+  // The verdict of `quantcheck check` on the buffer, with the clamps and the derived widenings.
+  Check judge(qc_rounding rounding = QC_ROUND_UNSPECIFIED) const;
+
+  std::string describe() const;
+  friend std::ostream& operator<<(std::ostream& out, const Problem& problem) {
+    return out << problem.describe();
+  }
+
+ private:
+  friend class Generator;
+  std::unique_ptr<Impl> impl_;
+};
+
+class Generator {
+ public:
+  // `where` is a condition such as "op == fully_connected and input_type == u8". `flags` are
+  // QC_NEEDS_EVEN_WEIGHTS and QC_NEEDS_NARROW_WEIGHTS.
+  explicit Generator(const std::string& where = "true",
+                     qc_saturation saturation = QC_SATURATES_NEVER, uint32_t flags = 0);
+
+  // The same seed gives the same problem within one release.
+  Problem draw(uint64_t seed) const;
+
+  // Both stay within the condition and the contract.
+  Problem shrink(const Problem& failing, const std::function<bool(const Problem&)>& fails) const;
+  std::vector<Problem> smaller(const Problem& problem) const;
+
+ private:
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
+};
+
+#ifdef RC_ASSERT  // Include <rapidcheck.h> first.
+inline rc::Gen<Problem> problems(const Generator& generator) {
+  const auto seeds =
+      rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<uint64_t>()));
+  return rc::gen::shrink(
+      rc::gen::map(seeds, [=](uint64_t seed) { return generator.draw(seed); }),
+      [=](const Problem& problem) { return rc::seq::fromContainer(generator.smaller(problem)); });
+}
+#endif
+
+}  // namespace quantcheck

@@ -1,0 +1,59 @@
+#include "cli/console.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/commands.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<bool> interrupted = false;
+
+}  // namespace
+
+const std::atomic<bool>& catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int number) {
+    // `timeout` and Slurm signal the process and then its group, which is one request and not two.
+    static std::atomic<time_t> first = 0;
+    if (!interrupted.exchange(true)) first = time(nullptr);
+    if (time(nullptr) - first < 2) return;
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  };
+  action.sa_flags = SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  return interrupted;
+}
+
+ProgressLine::ProgressLine()
+    : is_terminal_(isatty(STDERR_FILENO) != 0), interval_(is_terminal_ ? 250ms : 10s) {}
+
+void ProgressLine::show(std::string_view status) {
+  const std::lock_guard lock(mutex_);
+  const auto now = std::chrono::steady_clock::now();
+  if (now - shown_ < interval_) return;
+  shown_ = now;
+  if (!is_terminal_) {
+    interval_ = std::min<std::chrono::milliseconds>(2 * interval_, 5min);
+    std::fputs(fmt::format("{}\n", status).c_str(), stderr);
+    return;
+  }
+  winsize size{};
+  const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  fmt::print(stderr, "\r\x1b[K{}", status.substr(0, has_width ? size.ws_col - 1 : 79));
+}
+
+void ProgressLine::print_above(std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  if (is_terminal_) fmt::print(stderr, "\r\x1b[K");
+  print(text);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,61 @@
+quantcheck_library(quantcheck_fuzz
+  SOURCES campaign.cpp feedback.cpp hints.cpp ledger.cpp mutator.cpp slice.cpp workdir.cpp
+  PUBLIC quantcheck_reports)
+
+if(QUANTCHECK_TESTS)
+  quantcheck_test(mutator_test SOURCES mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
+endif()
+
+include(../cmake/clang.cmake)
+if(NOT QUANTCHECK_FUZZER OR NOT QUANTCHECK_HAS_CLANG)
+  return()
+endif()
+
+# OSS-Fuzz and ClusterFuzzLite bring their own engine, and their sanitizer in CXXFLAGS.
+if(DEFINED ENV{LIB_FUZZING_ENGINE})
+  set(QUANTCHECK_FUZZING_ENGINE "$ENV{LIB_FUZZING_ENGINE}" CACHE STRING "In place of libFuzzer")
+endif()
+set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+set(engine -fsanitize=fuzzer)
+if(QUANTCHECK_FUZZING_ENGINE)
+  separate_arguments(engine UNIX_COMMAND "${QUANTCHECK_FUZZING_ENGINE}")
+  set(sanitizers "")
+endif()
+
+function(fuzz_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK;COMPILE")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LINK} ${engine})
+  quantcheck_use_clang(${name} COMPILE ${sanitizers} ${arg_COMPILE} LINK ${sanitizers})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec")
+endfunction()
+
+# None of this is instrumented for coverage: see feedback.h.
+fuzz_target(quantcheck-fuzzer LINK quantcheck_fuzz
+  SOURCES engine/engine.cpp engine/entry.cpp engine/fuzzed_kernel.cpp engine/input_store.cpp)
+
+quantcheck_worker(quantcheck-worker-sanitized engine/sanitizer_hooks.c)
+# As C++, for the part of UBSan that checks virtual calls. Its own code needs no checks.
+set_target_properties(quantcheck-worker-sanitized PROPERTIES LINKER_LANGUAGE CXX)
+quantcheck_use_clang(quantcheck-worker-sanitized LINK -fsanitize=address,undefined)
+
+function(instrumented_plugin name)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE quantcheck_kernel)
+  quantcheck_use_clang(${name} COMPILE -fsanitize=fuzzer-no-link ${sanitizers})
+endfunction()
+
+file(GLOB builtin ../kernels/builtin/*.cpp)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER builtin EXCLUDE REGEX "avx2")
+endif()
+instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp ${builtin})
+set_target_properties(builtin-fuzz PROPERTIES PREFIX "" EXPORT_COMPILE_COMMANDS OFF
+                      LIBRARY_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+set_target_properties(quantcheck-worker-sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(quantcheck-fuzzer builtin-fuzz)
+
+if(QUANTCHECK_TESTS)
+  instrumented_plugin(fuzz_test_plugin test_plugin.c)
+endif()

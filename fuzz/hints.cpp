@@ -1,0 +1,149 @@
+#include "fuzz/hints.h"
+
+#include <algorithm>
+
+#include "generators/edits.h"
+#include "generators/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr int64_t kLargestExtent = 5000;
+
+// The inputs, and then the weights.
+template <class Test>
+auto& tensor_at(Test& test, size_t index) {
+  return index < test.inputs.size() ? test.inputs[index] : test.weights;
+}
+
+class Hints {
+ public:
+  Hints(Random& random, const Case& test, const wire_comparison& comparison, size_t most)
+      : random_(random), test_(test), c_(comparison), most_(most) {}
+
+  std::vector<Hint> all() {
+    for (size_t index = 0; index < test_.inputs.size() + (test_.is_concat() ? 0 : 1); ++index) {
+      values(index);
+      if (c_.bytes > 1 && is_8_bit(tensor_at(test_, index).dtype)) packed_values(index);
+    }
+    // These are few, so they never compete with the values for a place.
+    for (const int64_t wanted : {c_.wanted, c_.wanted + (c_.wanted > c_.seen ? 1 : -1)}) {
+      if (wanted != static_cast<int32_t>(wanted)) continue;
+      parameters(static_cast<int32_t>(wanted));
+      if (!test_.is_concat()) dimensions(wanted);
+    }
+    if (test_.has_bias(DType::s32) && c_.bytes >= 4) bias();
+    return std::move(hints_);
+  }
+
+ private:
+  // Only the compared bytes count: a hook cannot tell whether they are signed.
+  bool is_seen(int64_t value) const {
+    const uint64_t mask = c_.bytes >= 8 ? ~uint64_t{0} : (uint64_t{1} << 8 * c_.bytes) - 1;
+    return ((value ^ c_.seen) & mask) == 0;
+  }
+
+  // Reservoir sampling, with the first few always kept: kernels often look at the start.
+  void sample(Hint hint) {
+    if (hints_.size() < most_) {
+      hints_.push_back(std::move(hint));
+    } else if (const size_t place = random_.below(most_ + ++passed_over_);
+               place < most_ && place >= most_ / 4) {
+      hints_[place] = std::move(hint);
+    }
+  }
+
+  static int32_t stored(DType type, int64_t value) {
+    if (type == DType::s8) return static_cast<int32_t>((value + 128) & 0xFF) - 128;
+    return static_cast<int32_t>(type == DType::u8 ? value & 0xFF : value);
+  }
+
+  void values(size_t index) {
+    const Tensor& tensor = tensor_at(test_, index);
+    if (c_.wanted != static_cast<int32_t>(c_.wanted)) return;
+    const bool is_small = std::abs(c_.wanted) < 256 || c_.bytes <= 2;
+    if (is_8_bit(tensor.dtype) && !is_small) return;
+    const size_t run = std::max<size_t>(tensor.data.size() / tensor.zero_point.size(), 1);
+    for (size_t i = 0; i < tensor.data.size(); ++i) {
+      const int64_t zero = tensor.zero_point[i / run];
+      const bool is_raw = is_seen(tensor.data[i]);
+      if (!is_raw && !is_seen(tensor.data[i] - zero)) continue;
+      const int32_t value = stored(tensor.dtype, c_.wanted + (is_raw ? 0 : zero));
+      sample([=](Case& t) { tensor_at(t, index).data[i] = value; });
+    }
+  }
+
+  // Several values loaded as one little-endian word.
+  void packed_values(size_t index) {
+    const std::vector<int32_t>& data = tensor_at(test_, index).data;
+    const wire_comparison c = c_;
+    for (size_t i = 0; i + c.bytes <= data.size(); ++i) {
+      size_t equal = 0;
+      while (equal < c.bytes && ((data[i + equal] ^ (c.seen >> 8 * equal)) & 0xFF) == 0) ++equal;
+      if (equal < c.bytes) continue;
+      sample([=](Case& t) {
+        Tensor& tensor = tensor_at(t, index);
+        for (size_t k = 0; k < c.bytes; ++k)
+          tensor.data[i + k] = stored(tensor.dtype, (c.wanted >> 8 * k) & 0xFF);
+      });
+    }
+  }
+
+  void parameters(int32_t wanted) {
+    if (is_seen(test_.input().zero_point[0])) {
+      hints_.emplace_back(
+          [=](Case& t) { for_each_input(t, [&](Tensor& input) { input.zero_point = {wanted}; }); });
+    }
+    if (is_seen(test_.weights.zero_point[0]) && !test_.is_concat())
+      hints_.emplace_back([=](Case& t) { t.weights.zero_point[0] = wanted; });
+    if (is_seen(test_.output.zero_point))
+      hints_.emplace_back(
+          [=](Case& t) { for_each_output(t, [&](Output& o) { o.zero_point = wanted; }); });
+    if (is_seen(test_.output.lower_clamp()))
+      hints_.emplace_back([=](Case& t) { for_each_output(t, [&](Output& o) { o.min = wanted; }); });
+    if (is_seen(test_.output.upper_clamp()))
+      hints_.emplace_back([=](Case& t) { for_each_output(t, [&](Output& o) { o.max = wanted; }); });
+    if (is_seen(test_.threads)) hints_.emplace_back([=](Case& t) { t.threads = wanted; });
+  }
+
+  void dimensions(int64_t wanted) {
+    Geometry geometry = geometry_of(test_);
+    for (const Dimension& dimension : dimensions_of(geometry)) {
+      if (dimension.in(geometry) != c_.seen || wanted < dimension.least || wanted > kLargestExtent)
+        continue;
+      Geometry changed = geometry;
+      dimension.in(changed) = wanted;
+      mend(changed);
+      if (changed.is_valid() && changed.multiply_adds() < 1e6)
+        hints_.emplace_back([=](Case& t) { resize(t, changed); });
+    }
+  }
+
+  // The number may be a bias, or an accumulator that the bias can move.
+  void bias() {
+    const double change = static_cast<double>(c_.wanted) - static_cast<double>(c_.seen);
+    hints_.emplace_back([=](Case& t) {
+      for (double& value : t.bias->data) value += change;
+    });
+  }
+
+  Random& random_;
+  const Case& test_;
+  const wire_comparison& c_;
+  size_t most_;
+  size_t passed_over_ = 0;
+  std::vector<Hint> hints_;
+};
+
+}  // namespace
+
+std::vector<Hint> hints_for(Random& random, const Case& test, const wire_comparison& comparison,
+                            size_t most) {
+  wire_comparison bounded = comparison;
+  // No case holds a number near the ends of int64, and arithmetic on one could overflow.
+  if (comparison.wanted == INT64_MIN || comparison.wanted == INT64_MAX) return {};
+  bounded.bytes = std::min<uint16_t>(comparison.bytes, 8);
+  return Hints(random, test, bounded, most).all();
+}
+
+}  // namespace quantcheck

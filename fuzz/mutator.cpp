@@ -1,0 +1,234 @@
+#include "fuzz/mutator.h"
+
+#include <algorithm>
+
+#include "generators/edits.h"
+#include "generators/fill.h"
+#include "generators/neighbours.h"
+#include "generators/overflow.h"
+#include "generators/recipe.h"
+#include "generators/shapes.h"
+#include "oracle/layout.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr double kMostWork = 1e6;
+constexpr int64_t kMostValues = 100'000;
+constexpr size_t kMostListed = 16;
+
+Tensor& any_tensor(Random& random, Case& test) {
+  if (!test.is_concat() && random.chance(0.5)) return test.weights;
+  if (!test.earlier_calls.empty() && random.chance(0.2))
+    return test.earlier_calls[random.below(test.earlier_calls.size())].input;
+  return test.inputs[random.below(test.inputs.size())];
+}
+
+int32_t any_value(Random& random, const Tensor& tensor, int64_t old) {
+  const int64_t zero = random.element(tensor.zero_point);
+  const int64_t low = lowest(tensor.dtype);
+  const int64_t high = highest(tensor.dtype);
+  return saturate(tensor.dtype,
+                  random.pick<int64_t>({low, high, low + 1, zero, 0, zero + random.between(-3, 3),
+                                        old + random.pick({-1, 1}), old ^ (1 << random.below(7)),
+                                        random.between(low, high), random.between(low, high)}));
+}
+
+void change_values(Random& random, Case& test) {
+  Tensor& tensor = any_tensor(random, test);
+  if (tensor.data.empty()) return;
+  const int64_t size = std::ssize(tensor.data);
+  const int64_t channels = tensor.shape.back();
+  const int64_t length = std::min(random.pick<int64_t>({1, 1, 1, 2, 4, 16, channels, size}), size);
+  const int64_t step = length > 1 && random.chance(0.15) ? channels : 1;
+  int64_t first = random.between(0, size - length);
+  if (random.chance(0.5)) first -= first % length;
+  const int64_t source = random.between(0, size - length);
+  enum class Style : uint8_t { same, each, copy };
+  const Style style = random.pick({Style::same, Style::same, Style::each, Style::copy});
+  const int32_t value = any_value(random, tensor, tensor.data[first]);
+  for (int64_t i = 0; i < length && first + i * step < size; ++i) {
+    int32_t& target = tensor.data[first + i * step];
+    if (style == Style::copy && length > 1) {
+      target = tensor.data[source + i];
+    } else {
+      target = style == Style::each ? any_value(random, tensor, target) : value;
+    }
+  }
+}
+
+void change_dimension(Random& random, Case& test) {
+  Geometry geometry = geometry_of(test);
+  if (random.chance(0.5)) {
+    mutate_geometry(random, geometry);
+  } else {
+    const std::vector<Dimension> dimensions = dimensions_of(geometry);
+    const Dimension& dimension = random.element(dimensions);
+    const bool is_extent = dimension.whole != nullptr || dimension.part == &Axis::size;
+    dimension.in(geometry) = is_extent
+                                 ? draw_edge_extent(random, random.pick({20, 80, 300, 2100}))
+                                 : dimension.least + random.between(0, random.pick({2, 2, 8}));
+    mend(geometry);
+  }
+  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork)
+    resize(test, geometry, random.chance(0.3));
+}
+
+// Only the stored zero point, so the real values move.
+void change_zero_point(Random& random, Case& test) {
+  Tensor& tensor = any_tensor(random, test);
+  const auto style =
+      random.pick({ZeroPoint::zero, ZeroPoint::middle, ZeroPoint::edge, ZeroPoint::any});
+  const int32_t zero = draw_zero_point(random, style, tensor.dtype);
+  if (&tensor != &test.weights && !test.is_concat() && random.chance(0.7)) {
+    for_each_input(test, [&](Tensor& input) { input.zero_point = {zero}; });
+  } else {
+    tensor.zero_point[random.below(tensor.zero_point.size())] = zero;
+  }
+}
+
+float scaled(Random& random, float scale) {
+  if (random.chance(0.15)) return to_scale(std::exp2(std::round(std::log2(scale))));
+  return to_scale(scale * random.pick({2.0, 0.5, 16.0, 1 / 16.0, 1 + 0x1p-23, 1 - 0x1p-23,
+                                       random.uniform(0.5, 2)}));
+}
+
+void change_scale(Random& random, Case& test) {
+  if (test.output.scale && random.chance(0.6))
+    return set_output_parameters(test,
+                                 {scaled(random, *test.output.scale), test.output.zero_point});
+  std::vector<float>& scales = any_tensor(random, test).scale;
+  float& scale = scales[random.below(scales.size())];
+  scale = scaled(random, scale);
+}
+
+void change_clamp(Random& random, Case& test) {
+  if (!is_8_bit(test.output.dtype)) return;
+  const auto bound =
+      static_cast<int32_t>(random.between(lowest(test.output.dtype), highest(test.output.dtype)));
+  const bool is_lower = random.chance(0.5);
+  for_each_output(test, [&](Output& output) { (is_lower ? output.min : output.max) = bound; });
+}
+
+void change_bias(Random& random, Case& test) {
+  if (!test.bias) return;
+  const size_t channel = random.below(test.bias->data.size());
+  const double unit = scalings_of(test, test.input())[channel].unit;
+  const double change =
+      random.sign() * std::floor(std::exp2(random.uniform(0, random.pick({2, 8, 31}))));
+  double& value = test.bias->data[channel];
+  value =
+      test.bias->dtype == DType::s32 ? value + change : static_cast<float>(value + change * unit);
+}
+
+void change_earlier_call(Random& random, const Contract& contract, Case& test) {
+  if (test.earlier_calls.empty()) test.earlier_calls.push_back({test.input(), test.output});
+  Call& call = test.earlier_calls[random.below(test.earlier_calls.size())];
+  if (contract.reuse_across_shapes && call.input.shape.size() > 1 && random.chance(0.5)) {
+    Shape shape = call.input.shape;
+    int64_t& extent = shape[random.below(shape.size() - 1)];
+    extent = std::max<int64_t>(extent + random.pick({-2, -1, 1, 2, 5}), 1);
+    resize(call.input, shape);
+  } else if (contract.reuse_across_parameters && call.output.scale) {
+    call.output.scale = scaled(random, *call.output.scale);
+  }
+}
+
+// Keeps the real values' distance from the zero point, as far as the type allows.
+void take_values(const Tensor& donor, Tensor& tensor) {
+  if (donor.data.empty()) return;
+  const size_t run = std::max<size_t>(tensor.data.size() / tensor.zero_point.size(), 1);
+  for (size_t i = 0; i < tensor.data.size(); ++i) {
+    const int64_t centered = int64_t{donor.data[i % donor.data.size()]} - donor.zero_point[0];
+    tensor.data[i] = saturate(tensor.dtype, centered + tensor.zero_point[i / run]);
+  }
+}
+
+bool is_between(double value, double low, double high) { return value >= low && value <= high; }
+
+bool has_usual_scales(const Case& test, const Tensor& input, const Output& output) {
+  const auto is_usual = [](double scale) { return is_between(scale, 0x1p-40, 0x1p40); };
+  if (!is_usual(input.scale[0]) || !is_usual(output.scale.value_or(1))) return false;
+  if (test.is_concat())
+    return is_between(input.scale[0] / output.scale.value_or(1), 0x1p-32, 0x1p32);
+  return std::ranges::all_of(test.weights.scale, [&](double scale) {
+    return is_usual(scale) &&
+           (!output.scale || is_between(input.scale[0] * scale / *output.scale, 0x1p-36, 0x1p18));
+  });
+}
+
+// As an accumulator does.
+bool distances_fit_int32(const Tensor& input) {
+  return is_8_bit(input.dtype) || std::ranges::all_of(input.data, [&](int64_t value) {
+           return std::abs(value - input.zero_point[0]) <= INT32_MAX;
+         });
+}
+
+}  // namespace
+
+void mutate(Random& random, const Contract& contract, Case& test) {
+  const int64_t choice = random.between(0, test.is_concat() ? 64 : 99);
+  if (choice < 24) return change_values(random, test);
+  if (choice < 48) {
+    const std::vector<Change> changes = single_changes(test);
+    return random.element(changes).apply(test);
+  }
+  if (choice < 53) return change_zero_point(random, test);
+  if (choice < 58) return change_scale(random, test);
+  if (choice < 60) return change_clamp(random, test);
+  if (choice < 65) return fill(random, contract, test);
+  if (choice < 88) return change_dimension(random, test);
+  if (choice < 92) return change_bias(random, test);
+  if (choice < 95) return change_earlier_call(random, contract, test);
+  if (test.bias) std::ranges::fill(test.bias->data, 0);
+  draw_bias_and_output(random, test);
+}
+
+void cross_over(Random& random, const Case& donor, Case& test) {
+  const int64_t choice = test.is_concat() || donor.is_concat() ? 0 : random.between(0, 4);
+  if (choice == 0) return take_values(donor.input(), test.inputs[random.below(test.inputs.size())]);
+  if (choice == 1) return take_values(donor.weights, test.weights);
+  Geometry geometry = geometry_of(test);
+  const Geometry other = geometry_of(donor);
+  if (choice == 2) {
+    geometry.groups = other.groups;
+    geometry.group_inputs = other.group_inputs;
+    geometry.group_outputs = other.group_outputs;
+  } else if (choice == 3 && geometry.rank > 0 && other.rank > 0) {
+    geometry.axes[random.below(geometry.rank)] = other.axes[random.below(other.rank)];
+  } else {
+    test.threads = donor.threads;
+    if (!geometry.vector_input) geometry.batch = other.batch;
+  }
+  mend(geometry);
+  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork) resize(test, geometry);
+}
+
+bool is_fit_to_fuzz(const Case& test) {
+  if (test.inputs.size() > 4 * kMostListed || test.earlier_calls.size() > kMostListed ||
+      test.threads > 16)
+    return false;
+  if (test.tolerance != Tolerance::steps || work_of(test) > kMostWork ||
+      value_count(test) > kMostValues)
+    return false;
+  for (const Call& call : test.earlier_calls) {
+    if (!has_usual_scales(test, call.input, call.output) ||
+        geometry_of(test, call.input).multiply_adds() > kMostWork) {
+      return false;
+    }
+  }
+  return std::ranges::all_of(test.inputs, [&](const Tensor& input) {
+    return has_usual_scales(test, input, test.output) && distances_fit_int32(input) &&
+           memory_extent(input) <= 16 * kMostValues;
+  });
+}
+
+bool repair(Case& test, const Contract& contract) {
+  test.tolerance = Tolerance::steps;
+  if (find_flaw(test) || !is_fit_to_fuzz(test)) return false;
+  conform_weights(test, contract);
+  return true;
+}
+
+}  // namespace quantcheck

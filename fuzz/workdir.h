@@ -1,0 +1,50 @@
+// A campaign's folder: docs/fuzzing.md gives the layout. Every function throws Error.
+#pragma once
+
+#include <filesystem>
+
+#include "corpus/case_file.h"
+#include "reports/summary.h"
+
+namespace quantcheck {
+
+inline constexpr int kWorkdirFormat = 1;
+
+class Workdir {
+ public:
+  enum class Access : uint8_t { read, write };
+
+  static bool is_one(const std::filesystem::path& path);
+
+  // To write, makes the folder if need be, and holds it against every other writer.
+  Workdir(std::filesystem::path root, Access access);
+  Workdir(const Workdir&) = delete;
+  Workdir& operator=(const Workdir&) = delete;
+  ~Workdir();
+
+  const std::filesystem::path& root() const { return root_; }
+  std::filesystem::path findings() const { return root_ / "findings"; }
+  std::filesystem::path inputs(const std::string& kernel) const;
+  std::filesystem::path pending(const std::string& kernel) const;
+
+  // All that is saved, with the files as they open from the working directory. A finding's file
+  // is there even if the campaign was killed before it could write the report.
+  RunSummary read_report(const Style& style) const;
+  void write_report(RunSummary run) const;
+
+  // Copies the other's inputs and pending failures.
+  void take_inputs_of(const Workdir& other) const;
+
+ private:
+  void create() const;
+  void check_format() const;
+
+  std::filesystem::path root_;
+  int lock_ = -1;
+};
+
+// What a case file alone can say.
+FindingSummary summarize(const CaseFile& file, const std::filesystem::path& path,
+                         const Style& style);
+
+}  // namespace quantcheck

@@ -1,0 +1,132 @@
+// Each build renames the namespace Eigen: the linker would otherwise merge instantiations that were
+// compiled for different CPUs.
+#include "oracle/inner_loops.h"
+
+#include <Eigen/Core>
+#include <cstring>
+
+namespace quantcheck {
+namespace {
+
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
+
+void multiply(const double* left, const double* right, double* result, int64_t rows, int64_t depth,
+              int64_t outputs, int64_t stride) {
+  Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(result, rows, outputs, {stride}).noalias() =
+      Eigen::Map<const Matrix>(left, rows, depth) *
+      Eigen::Map<const Matrix>(right, outputs, depth).transpose();
+}
+
+void gather_group(const Tile& tile, int64_t group) {
+  const int64_t count = tile.group_inputs;
+  const int32_t zero_point = tile.zero_point;
+  double* patch = tile.patches;
+  for (int64_t i = 0, end = tile.rows * tile.taps; i < end;) {
+    // Neighbouring pixels of a single group are one run in memory, and so is any padding.
+    const int64_t pixel = tile.sources[i++];
+    int64_t length = count;
+    if (pixel < 0) {
+      for (; i < end && tile.sources[i] < 0; ++i) length += count;
+      for (int64_t c = 0; c < length; ++c) patch[c] = 0;
+    } else {
+      for (; tile.groups == 1 && i < end && tile.sources[i] == tile.sources[i - 1] + 1; ++i)
+        length += count;
+      const int32_t* values = tile.input + (pixel * tile.groups + group) * count;
+      for (int64_t c = 0; c < length; ++c) patch[c] = values[c] - zero_point;
+    }
+    patch += length;
+  }
+}
+
+void by_group(const Tile& tile) {
+  const int64_t depth = tile.taps * tile.group_inputs;
+  const int64_t outputs = tile.group_outputs;
+  for (int64_t group = 0; group < tile.groups; ++group) {
+    gather_group(tile, group);
+    multiply(tile.patches, tile.weights + group * outputs * depth, tile.sums + group * outputs,
+             tile.rows, depth, outputs, tile.groups * outputs);
+  }
+}
+
+template <class Element, int Count>
+struct Lanes {
+  using Vector [[gnu::vector_size(Count * sizeof(Element))]] = Element;
+
+  static Vector load(const Element* source) {
+    Vector vector;
+    std::memcpy(&vector, source, sizeof vector);
+    return vector;
+  }
+};
+
+template <int Count>
+typename Lanes<double, Count>::Vector widen(typename Lanes<int32_t, Count>::Vector values) {
+  // GCC 12 converts a vector in two halves unless it is given the instruction.
+#ifdef __AVX512F__
+  if constexpr (Count == 8) return _mm512_cvtepi32_pd(reinterpret_cast<__m256i>(values));
+#endif
+#ifdef __AVX__
+  if constexpr (Count == 4) return _mm256_cvtepi32_pd(reinterpret_cast<__m128i>(values));
+#endif
+  return __builtin_convertvector(values, typename Lanes<double, Count>::Vector);
+}
+
+// The sums of `Outputs` channels in each of `Groups` groups, for every row.
+template <int Groups, int Outputs>
+void sum_block(const Tile& tile, int64_t first_group, int64_t first_output) {
+  using Doubles = Lanes<double, Groups>;
+  using Integers = Lanes<int32_t, Groups>;
+  const int64_t channels = tile.groups * tile.group_inputs;
+  const int64_t per_output = tile.taps * channels;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    typename Doubles::Vector sums[Outputs] = {};
+    for (int64_t tap = 0; tap < tile.taps; ++tap) {
+      const int64_t pixel = tile.sources[row * tile.taps + tap];
+      if (pixel < 0) continue;
+      const int32_t* input = tile.input + pixel * channels;
+      const double* weights = tile.weights + first_output * per_output + tap * channels;
+      for (int64_t c = first_group; c < channels; c += tile.groups) {
+        const auto x = widen<Groups>(Integers::load(input + c) - tile.zero_point);
+#pragma GCC unroll 4
+        for (int o = 0; o < Outputs; ++o)
+          sums[o] += x * Doubles::load(weights + o * per_output + c);
+      }
+    }
+    double* result =
+        tile.sums + (row * tile.groups + first_group) * tile.group_outputs + first_output;
+    if (tile.group_outputs == 1) {
+      std::memcpy(result, sums, sizeof sums[0]);
+      continue;
+    }
+    for (int lane = 0; lane < Groups; ++lane) {
+      for (int o = 0; o < Outputs; ++o) result[lane * tile.group_outputs + o] = sums[o][lane];
+    }
+  }
+}
+
+// A last block that does not fit steps back and overlaps the one before it.
+template <int Groups, int Outputs>
+void sum_blocks(const Tile& tile) {
+  if constexpr (Groups > 2) {
+    if (tile.groups < Groups) return sum_blocks<Groups / 2, Outputs>(tile);
+  }
+  if constexpr (Outputs > 1) {
+    if (tile.group_outputs < Outputs) return sum_blocks<Groups, Outputs / 2>(tile);
+  }
+  for (int64_t g = 0; g < tile.groups; g += Groups) {
+    for (int64_t o = 0; o < tile.group_outputs; o += Outputs) {
+      sum_block<Groups, Outputs>(
+          tile, g + Groups > tile.groups ? tile.groups - Groups : g,
+          o + Outputs > tile.group_outputs ? tile.group_outputs - Outputs : o);
+    }
+  }
+}
+
+}  // namespace
+
+const InnerLoops QUANTCHECK_LOOPS{QUANTCHECK_ISA, multiply, by_group,
+                                  sum_blocks<(kLanes < 2 ? 2 : kLanes), 4>};
+
+}  // namespace quantcheck

@@ -1,0 +1,65 @@
+# The build folder is laid out like an installation, and find_package() accepts either.
+include(CMakePackageConfigHelpers)
+include(add_properties.cmake)
+
+set(config lib/cmake/quantcheck)
+set(public_targets quantcheck quantcheck_kernel quantcheck_api)
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake"
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+export(TARGETS ${public_targets} NAMESPACE quantcheck::
+       FILE "${PROJECT_BINARY_DIR}/${config}/quantcheck-targets.cmake")
+
+function(ship folder)
+  foreach(file IN LISTS ARGN)
+    configure_file("${file}" "${PROJECT_BINARY_DIR}/${folder}/" COPYONLY)
+  endforeach()
+  install(FILES ${ARGN} DESTINATION ${folder})
+endfunction()
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
+file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/properties/worker/*.[ch]")
+ship(${config} quantcheck-config.cmake add_properties.cmake list_tests.cmake)
+ship(include/quantcheck ../kernels/include/quantcheck/kernel.h ../api/include/quantcheck/quantcheck.h)
+ship(share/quantcheck/template template/CMakeLists.txt template/my_fc.c template/plugin.c)
+ship(share/quantcheck/worker ${worker_sources})
+ship(share/quantcheck/examples neon/neon_fc.c ../fuzz/examples/nightly.yml ../fuzz/examples/slurm.sh)
+
+install(TARGETS ${public_targets} EXPORT quantcheck RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(EXPORT quantcheck NAMESPACE quantcheck:: FILE quantcheck-targets.cmake DESTINATION ${config})
+install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" DESTINATION ${config})
+install(FILES ../README.md DESTINATION share/doc/quantcheck)
+install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
+install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
+if(TARGET quantcheck-fuzzer)
+  install(TARGETS quantcheck-fuzzer DESTINATION libexec)
+endif()
+
+# What points into .frameworks works only on this machine, so the .deb leaves it out.
+set(tied_to_frameworks "/(fbgemm|onednn3|onnxruntime|torch)\\.so$|/tflite-python$")
+install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
+        REGEX "${tied_to_frameworks}|/__pycache__$" EXCLUDE)
+install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
+        COMPONENT frameworks FILES_MATCHING REGEX "${tied_to_frameworks}"
+        REGEX "/__pycache__$" EXCLUDE)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};quantcheck;main;/")
+  set(CPACK_PACKAGE_CONTACT "The quantcheck developers")
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Test oracle and fuzzing harness for quantized kernels")
+  set(CPACK_PACKAGE_DESCRIPTION "Tests int8 conv, FC and concat kernels against a double-precision
+reference, and shrinks each fault to a small case with a diagnosis.")
+  set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, clang-19, llvm-19, python3-numpy")
+  include(CPack)
+endif()
+
+if(QUANTCHECK_TESTS)
+  foreach(name install fetch_content cross_target)
+    quantcheck_test(${name}_test SOURCES ${name}_test.cpp LINK quantcheck_test_shell LABEL package)
+  endforeach()
+  # The longest test should start first.
+  set_tests_properties(fetch_content_test PROPERTIES COST 1000)
+endif()

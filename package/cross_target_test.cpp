@@ -1,0 +1,50 @@
+// Other CPUs, under qemu-user.
+#include "package/test_project.h"
+
+namespace quantcheck::testing {
+namespace {
+
+TEST_CASE_FIXTURE(
+    Project,
+    "a NEON kernel passes on AArch64, and its planted fault is found, shrunk and replayed") {
+  need("aarch64-linux-gnu-gcc");
+  need("qemu-aarch64");
+  install();
+  const std::string compile =
+      "aarch64-linux-gnu-gcc -O2 -Wall -Wextra -Werror -I 'the prefix/include' ";
+  expect(0, compile + "-D_GNU_SOURCE -rdynamic 'the prefix'/share/quantcheck/worker/*.c -o worker");
+  expect(0,
+         compile + "-shared -fPIC 'the prefix/share/quantcheck/examples/neon_fc.c' -lm -o neon.so");
+  expect(2, installed + " check --plugin neon.so");
+  CHECK(contains(err, "built for another CPU"));
+
+  const std::string target =
+      " --plugin ./neon.so --worker ./worker --runner 'qemu-aarch64 -L /usr/aarch64-linux-gnu'";
+  expect(1, installed + " check --cases 1000 --json report.json" + target);
+  CHECK(report().kernels.at(0).status() == Status::passed);
+  CHECK(report().kernels.at(0).exercised(Property::exact_rounding) > 900);
+  REQUIRE(report().kernels.at(1).findings.size() == 1);
+  const FindingSummary finding = report().kernels.at(1).findings.front();
+  CHECK(value_count(read_case(folder / finding.file).test) == 18);
+  expect(1, finding.replay);
+  expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);
+}
+
+#ifdef __x86_64__
+TEST_CASE_FIXTURE(Shell, "the same program runs on a CPU without AVX") {
+  need("qemu-x86_64");
+  const std::string old_cpu = "qemu-x86_64 -cpu Nehalem";
+  const std::string check =
+      kProgram +
+      " check --cases 150 --kernel builtin/scalar --kernel builtin/avx2-fc --json report.json";
+  expect(0, check);
+  const int64_t clamped = report().kernels.at(0).clamped;
+  expect(0, old_cpu + " " + check + " --runner '" + old_cpu + "'");
+  CHECK(report().kernels.at(0).clamped == clamped);
+  CHECK(report().kernels.at(1).status() == Status::skipped);
+  expect(0, old_cpu + " " + kProgram + " generate --out cases --cases 50 --saturation adjacent");
+}
+#endif
+
+}  // namespace
+}  // namespace quantcheck::testing

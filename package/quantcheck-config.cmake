@@ -1,0 +1,7 @@
+if(CMAKE_VERSION VERSION_LESS 3.19)
+  set(quantcheck_FOUND FALSE)
+  set(quantcheck_NOT_FOUND_MESSAGE "quantcheck needs CMake 3.19 or newer")
+  return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/quantcheck-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/add_properties.cmake")

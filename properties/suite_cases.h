@@ -1,0 +1,33 @@
+// The cases of a suite, drawn and solved once for all the kernels that get the same data.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "generators/suites.h"
+#include "properties/trial.h"
+
+namespace quantcheck {
+
+// Whether its references are worth sharing, and too large to keep many of.
+bool has_large_cases(const Suite& suite);
+
+class SuiteCases {
+ public:
+  // Safe on any number of threads: those that want the same case wait for the first.
+  std::shared_ptr<const Solved> get(int64_t index, const Contract& contract,
+                                    const std::function<std::shared_ptr<const Solved>()>& solve);
+  void clear() { entries_.clear(); }
+
+ private:
+  struct Entry {
+    std::mutex mutex;
+    std::shared_ptr<const Solved> solved;
+  };
+
+  std::mutex mutex_;
+  std::map<std::tuple<int64_t, Saturation, bool, bool>, Entry> entries_;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,12 @@
+# `target` is a worker that exports the hooks of trace.c to the plugins that it loads.
+function(quantcheck_worker target)
+  file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.c")
+  add_executable(${target} ${sources} ${ARGN})
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  target_link_libraries(${target} PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE "LINKER:--export-dynamic-symbol=__san*")
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+  add_dependencies(quantcheck_runtime ${target})
+endfunction()
+
+quantcheck_worker(quantcheck-worker)

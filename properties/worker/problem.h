@@ -1,0 +1,18 @@
+/* The calls of one request, as kernel.h presents them. */
+#ifndef QUANTCHECK_PROBLEM_H
+#define QUANTCHECK_PROBLEM_H
+
+#include <quantcheck/kernel.h>
+
+#include "message.h"
+
+/* The tensors have no data until they are placed, and are valid as long as the request is. */
+void problem_take(Message* request);
+void problem_place(enum wire_placement placement, size_t alignment, size_t overread);
+
+int32_t problem_call_count(void);
+const qc_problem* problem_call(int32_t index);
+size_t problem_size_of(const qc_tensor* tensor); /* In bytes. */
+size_t problem_bytes(void);                      /* Of all its tensors. */
+
+#endif

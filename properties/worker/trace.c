@@ -1,0 +1,123 @@
+#include "trace.h"
+
+#include <string.h>
+
+enum { MAX_REGIONS = 64, HASHED_EDGES = 1 << 14, SITES = 1 << 10 };
+
+typedef struct {
+  uint8_t* counters;
+  size_t size;
+} Region;
+
+static Region regions[MAX_REGIONS];
+static size_t region_count;
+static uint8_t hashed_edges[HASHED_EDGES];
+static bool has_hashed_edges;
+static struct wire_comparison comparisons[SITES];
+static bool is_comparing;
+static uintptr_t base; /* Makes a site the same wherever the plugin is loaded. */
+
+static uint32_t site_of(const void* address) {
+  return (uint32_t)(((uintptr_t)address - base) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+}
+
+static uint64_t distance(int64_t a, int64_t b) {
+  return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
+}
+
+/* Keeps the nearest miss. A kernel's threads may race here, which costs a hint at worst. */
+static inline void compare(const void* address, int64_t seen, int64_t wanted, int bytes,
+                           bool is_constant) {
+  if (!is_comparing || seen == wanted) return;
+  const uint32_t site = site_of(address);
+  struct wire_comparison* kept = &comparisons[site % SITES];
+  if (kept->bytes != 0 && distance(kept->seen, kept->wanted) <= distance(seen, wanted)) return;
+  *kept = (struct wire_comparison){seen, wanted, site, (uint16_t)bytes, is_constant};
+}
+
+void __sanitizer_cov_8bit_counters_init(uint8_t* start, const uint8_t* end) {
+  if (region_count > 0 && regions[region_count - 1].counters == start) return;
+  if (region_count == 0) base = (uintptr_t)start;
+  if (region_count < MAX_REGIONS) regions[region_count++] = (Region){start, (size_t)(end - start)};
+}
+
+/* GCC's -fsanitize-coverage=trace-pc has no counters of its own. */
+void __sanitizer_cov_trace_pc(void) {
+  if (!has_hashed_edges) {
+    has_hashed_edges = true;
+    if (region_count < MAX_REGIONS) regions[region_count++] = (Region){hashed_edges, HASHED_EDGES};
+  }
+  uint8_t* hits = &hashed_edges[site_of(__builtin_return_address(0)) % HASHED_EDGES];
+  if (*hits < UINT8_MAX) ++*hits;
+}
+
+#define COMPARISON_HOOKS(bytes, type)                                      \
+  void __sanitizer_cov_trace_cmp##bytes(type a, type b) {                  \
+    compare(__builtin_return_address(0), a, b, bytes, false);              \
+  }                                                                        \
+  void __sanitizer_cov_trace_const_cmp##bytes(type constant, type value) { \
+    compare(__builtin_return_address(0), value, constant, bytes, true);    \
+  }
+COMPARISON_HOOKS(1, uint8_t)
+COMPARISON_HOOKS(2, uint16_t)
+COMPARISON_HOOKS(4, int32_t)
+COMPARISON_HOOKS(8, int64_t)
+
+/* `cases` is their count, their width in bits, and their values. */
+void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
+  for (int64_t i = 0; i < cases[0] && i < 32; ++i) {
+    compare((const char*)__builtin_return_address(0) + i, value, cases[2 + i],
+            (int)(cases[1] + 7) / 8, true);
+  }
+}
+
+/* Hooks that must exist, and tell us nothing. */
+_Thread_local uintptr_t __sancov_lowest_stack;
+void __sanitizer_cov_pcs_init(void) {}
+void __sanitizer_cov_trace_pc_indir(void) {}
+void __sanitizer_cov_trace_cmpf(void) {}
+void __sanitizer_cov_trace_cmpd(void) {}
+
+static int32_t put_edges(Message* reply) {
+  int32_t count = 0;
+  size_t first = 0;
+  for (const Region* region = regions; region < regions + region_count; ++region) {
+    for (size_t i = 0; i < region->size; ++i) {
+      uint64_t block = 1;
+      if (i % 8 == 0 && i + 8 <= region->size) memcpy(&block, region->counters + i, sizeof block);
+      if (block == 0) i += 7;
+      if (region->counters[i] == 0) continue;
+      const struct wire_edge edge = {(uint32_t)(first + i), region->counters[i]};
+      message_put(reply, &edge, sizeof edge);
+      region->counters[i] = 0;
+      ++count;
+    }
+    first += region->size;
+  }
+  return count;
+}
+
+static int32_t put_comparisons(Message* reply) {
+  int32_t count = 0;
+  for (struct wire_comparison* kept = comparisons; kept < comparisons + SITES; ++kept) {
+    if (kept->bytes == 0) continue;
+    message_put(reply, kept, sizeof *kept);
+    kept->bytes = 0;
+    ++count;
+  }
+  return count;
+}
+
+static void put_counted(Message* reply, int32_t (*put)(Message*)) {
+  message_put_word(reply, 0);
+  const size_t place = reply->size - sizeof(int32_t);
+  const int32_t count = put(reply);
+  memcpy(reply->bytes + place, &count, sizeof count);
+}
+
+void trace_put(Message* reply) {
+  is_comparing = true;
+  message_put_word(reply, region_count > 0);
+  put_counted(reply, put_edges);
+  put_counted(reply, put_comparisons);
+}

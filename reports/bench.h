@@ -1,0 +1,13 @@
+// The timings of `bench`, side by side.
+#pragma once
+
+#include "properties/bench.h"
+
+namespace quantcheck {
+
+std::string bench_text(const BenchRow& row);
+// Each kernel against the fastest on each of its cases.
+std::string comparison_text(std::span<const BenchRow> rows);
+std::string bench_json(std::span<const BenchRow> rows);
+
+}  // namespace quantcheck

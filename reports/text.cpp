@@ -1,0 +1,59 @@
+#include "reports/text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace quantcheck {
+
+std::string joined(const std::vector<std::string>& items, std::string_view separator, size_t most) {
+  std::string text;
+  for (size_t i = 0; i < items.size() && i < most; ++i)
+    text.append(i == 0 ? "" : separator).append(items[i]);
+  return items.size() > most ? fmt::format("{}{}and {} more", text, separator, items.size() - most)
+                             : text;
+}
+
+std::string counts_text(const Counts& counts, size_t most) {
+  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<std::string> items;
+  items.reserve(sorted.size());
+  for (const auto& [name, count] : sorted) items.push_back(fmt::format("{} ({})", name, count));
+  return joined(items, ", ", most);
+}
+
+std::string printable(std::string_view text) {
+  std::string result(text);
+  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return result;
+}
+
+std::string statistics_text(const KernelSummary& k) {
+  if (k.status() == Status::skipped) return k.skipped;
+  std::string text = fmt::format("{} cases in {:.1f} s, {:.0f}% of outputs clamped", k.cases,
+                                 k.seconds, 100 * k.clamped_share());
+  if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
+  if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
+  if (k.stepped_around > 0) text += fmt::format(", {} stepped around", k.stepped_around);
+  return text;
+}
+
+// XML 1.0 has no way to write control characters or broken UTF-8, which a kernel's text may hold.
+std::string escape_markup(std::string_view text) {
+  using nlohmann::json;
+  const auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
+                         .get<std::string>();
+  std::string result;
+  for (const char c : valid) {
+    if (std::string_view("<>&\"'").find(c) != std::string_view::npos) {
+      result += fmt::format("&#{};", int{c});
+    } else {
+      result += static_cast<unsigned char>(c) < ' ' && c != '\n' ? ' ' : c;
+    }
+  }
+  return result;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,19 @@
+// Pieces of text that the formats share.
+#pragma once
+
+#include "reports/summary.h"
+
+namespace quantcheck {
+
+// Past `most` items, says how many more there are.
+std::string joined(const std::vector<std::string>& items, std::string_view separator,
+                   size_t most = SIZE_MAX);
+std::string counts_text(const Counts& counts, size_t most = SIZE_MAX);  // The largest first.
+std::string statistics_text(const KernelSummary& kernel);
+
+// Names and notes come from files and plugins, and must not steer a terminal.
+std::string printable(std::string_view text);
+// For XML and HTML, in text and in attributes.
+std::string escape_markup(std::string_view text);
+
+}  // namespace quantcheck
