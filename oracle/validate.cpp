@@ -7,9 +7,20 @@
 
 #include "oracle/geometry.h"
 #include "oracle/layout.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
+
+QUANTCHECK_VECTORIZED std::pair<int32_t, int32_t> range_of(const std::vector<int32_t>& values) {
+  int32_t low = INT32_MAX;
+  int32_t high = INT32_MIN;
+  for (const int32_t value : values) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  return {low, high};
+}
 
 // Keeps the first flaw. Checks that rely on earlier ones test `ok()` first.
 class Validator {
@@ -248,7 +259,7 @@ class Validator {
     require(std::ssize(t.data) == element_count(t.shape), field, ".data",
             "has {} values, and the shape needs {}", t.data.size(), element_count(t.shape));
     if (t.data.empty()) return;
-    const auto [low, high] = std::ranges::minmax(t.data);
+    const auto [low, high] = range_of(t.data);
     fits(field, ".data", low, t.dtype);
     fits(field, ".data", high, t.dtype);
   }

@@ -1,6 +1,7 @@
 #include "properties/hypothesis.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "oracle/contract.h"
 #include "oracle/geometry.h"
@@ -10,8 +11,16 @@ namespace {
 
 Misses misses_of(const Case& test, const Reference& reference, const Observation& seen) {
   if (reference.size() != seen.got.size()) return std::nullopt;
-  const Rounding rounding = accumulators_fit(reference) ? seen.rounding : Rounding::unspecified;
-  return judge(test, reference, seen.got, rounding).wrong();
+  if (accumulators_fit(reference)) return judge(test, reference, seen.got, seen.rounding).wrong();
+  // The fault takes an accumulator past int32, where a kernel may wrap it or keep it wider.
+  Reference wrapped = reference;
+  for (size_t i = 0; i < wrapped.size(); ++i)
+    wrapped.sums[i] -= 0x1p32 * std::floor(wrapped.accumulator(i) / 0x1p32 + 0.5);
+  std::vector<size_t> misses;
+  std::ranges::set_intersection(judge(test, reference, seen.got, Rounding::unspecified).wrong(),
+                                judge(test, wrapped, seen.got, Rounding::unspecified).wrong(),
+                                std::back_inserter(misses));
+  return misses;
 }
 
 }  // namespace

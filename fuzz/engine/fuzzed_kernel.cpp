@@ -5,6 +5,7 @@
 #include "corpus/store.h"
 #include "fuzz/mutator.h"
 #include "generators/fill.h"
+#include "oracle/validate.h"
 
 namespace quantcheck {
 namespace {
@@ -12,12 +13,19 @@ namespace {
 constexpr int64_t kFirstGenerated = 200;
 constexpr size_t kHintsPerSite = 64;
 constexpr size_t kMostHints = 2048;
-constexpr int kTries = 12;
+constexpr int kTries = 3;
+constexpr double kCheapWork = 30'000;
 
 std::vector<Condition> parse_all(const std::vector<std::string>& texts) {
   std::vector<Condition> conditions;
   for (const std::string& text : texts) conditions.push_back(Condition::parse(text));
   return conditions;
+}
+
+// Growing a case reaches new size classes, so without this the mean case would soon be a large one.
+bool is_worth_its_time(Random& random, const Case& test) {
+  if (find_outline_flaw(test)) return false;
+  return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) < kCheapWork;
 }
 
 bool meets_any(const Trial& trial, const std::vector<Condition>& conditions) {
@@ -89,7 +97,7 @@ std::optional<Case> FuzzedKernel::next_case(Random& random, const Case* base) {
     if (is_wanted(test)) return test;
   }
   for (int attempt = 0; attempt < kTries; ++attempt) {
-    if (base == nullptr || generated_ < kFirstGenerated || random.chance(0.15)) {
+    if (base == nullptr || generated_ < kFirstGenerated || (attempt == 0 && random.chance(0.08))) {
       if (std::optional<Case> test = generate(random)) return test;
       if (base == nullptr) continue;
     }
@@ -103,7 +111,7 @@ std::optional<Case> FuzzedKernel::next_case(Random& random, const Case* base) {
     } else {
       mutate(random, worker_.contract(), test);
     }
-    if (is_wanted(test) && test != *base) return test;
+    if (is_worth_its_time(random, test) && is_wanted(test) && test != *base) return test;
   }
   return std::nullopt;
 }
@@ -111,7 +119,7 @@ std::optional<Case> FuzzedKernel::next_case(Random& random, const Case* base) {
 std::optional<Case> FuzzedKernel::cross(Random& random, const Case& base, const Case& donor) {
   Case test = base;
   cross_over(random, donor, test);
-  return is_wanted(test) ? std::optional(std::move(test)) : std::nullopt;
+  return is_worth_its_time(random, test) && is_wanted(test) ? std::optional(std::move(test)) : std::nullopt;
 }
 
 bool FuzzedKernel::is_avoided(const Trial& trial) const {
