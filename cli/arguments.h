@@ -41,6 +41,8 @@ struct Arguments {
   bool recorded = false;
   std::optional<std::string> rounding;
   std::optional<std::string> saturation;
+  std::optional<std::string> runtime;
+  std::filesystem::path model;
   std::filesystem::path out;
   std::filesystem::path json;
   std::filesystem::path junit;

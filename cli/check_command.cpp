@@ -48,7 +48,7 @@ class ProgressLine {
 
 // A suite or a condition may well not concern every kernel; an open search does.
 void require_cases(const Arguments& arguments, RunReport& report) {
-  const bool narrowed = arguments.suite || arguments.where;
+  const bool narrowed = arguments.suite || arguments.where || !arguments.model.empty();
   const bool any_ran =
       std::ranges::any_of(report.kernels, [](const KernelOutcome& o) { return o.cases > 0; });
   for (const KernelOutcome& outcome : report.kernels) {
@@ -72,6 +72,7 @@ int check_command(const Arguments& arguments) {
                         .corpus = arguments.corpus,
                         .interrupted = &interrupted};
   if (arguments.suite) options.suite = find_suite(*arguments.suite);
+  if (!arguments.model.empty()) options.suite = suite_of_model(arguments);
   if (arguments.where) options.where = Condition::parse(*arguments.where);
   const std::vector<KernelInfo> kernels =
       Catalog(arguments.plugins, arguments.runner).select(arguments.kernels);

@@ -3,6 +3,7 @@
 
 #include "cli/arguments.h"
 #include "corpus/known.h"
+#include "generators/suites.h"
 #include "reports/report.h"
 
 namespace quantcheck {
@@ -14,6 +15,12 @@ int generate_command(const Arguments& arguments);
 int oracle_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int probe_command(const Arguments& arguments);
+int import_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+int audit_command(const Arguments& arguments);
+
+// The layers of --model, and their neighbours. Lists the layers that it skips on standard error.
+Suite suite_of_model(const Arguments& arguments);
 
 // What the commands share.
 Style style_of(const Arguments& arguments);

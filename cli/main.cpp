@@ -115,6 +115,12 @@ class Command {
                [](Arguments& a, const std::string& text) { a.seed = parse_seed(text); });
   }
 
+  Command& model(const std::string& name, const std::string& help) {
+    return value(
+        name, "FILE", help, [](Arguments& a, const std::string& text) { a.model = text; },
+        name == "MODEL");
+  }
+
   Command& narrowing() {
     return value("--suite", "NAME", "A fixed set of cases: " + list_names(suite_names()),
                  [](Arguments& a, const std::string& text) { a.suite = text; })
@@ -155,6 +161,7 @@ int run(int argc, char** argv) {
              [](Arguments& a, const std::string& text) { a.time = parse_duration("--time", text); })
       .value("--shard", "I/N", "Take one of N disjoint shares of the cases",
              [](Arguments& a, const std::string& text) { parse_shard(text, a); })
+      .model("--model", "Test the layers of an ONNX or TFLite model, and their neighbours")
       .narrowing()
       .reporting();
   add("replay", replay_files_command, "Run saved cases",
@@ -192,6 +199,26 @@ int run(int argc, char** argv) {
   add("oracle", oracle_command, "Print a case's right answer as JSON",
       "  quantcheck oracle case.json")
       .files(false);
+  add("import", import_command, "Write one case for each quantized layer of a model",
+      "  quantcheck import model.tflite --out layers")
+      .model("MODEL", "An ONNX or TFLite file")
+      .value("--out", "DIR", "The folder to write to", out, true)
+      .value("--seed", "S", "For the inputs; 1 by default",
+             [](Arguments& a, const std::string& text) { a.seed = parse_seed(text); })
+      .json();
+  add("export", export_command, "Write a case as a file that needs no quantcheck",
+      "  quantcheck export case.json --out case.onnx\n"
+      "  quantcheck export case.json --out show.py --runtime torch")
+      .files(false)
+      .value("--out", "FILE", "Ends in .onnx, .tflite, .npz, .py or .c", out, true)
+      .value("--runtime", "NAME", "For .py: torch or onnxruntime; by default the finding's own",
+             [](Arguments& a, const std::string& text) { a.runtime = lower_case(text); });
+  add("audit", audit_command, "Check a model's quantization parameters",
+      "  quantcheck audit model.onnx --out proofs")
+      .model("MODEL", "An ONNX or TFLite file")
+      .value("--out", "DIR", "Write a case for each layer that can saturate vpmaddubsw", out)
+      .flag("-v,--verbose", &Arguments::verbose, "Show every layer and every note")
+      .json();
   add("list", list_command, "Show the kernels, and why any is unavailable",
       "  quantcheck list --kernel 'onednn/*'")
       .kernels()
