@@ -21,6 +21,7 @@ quantcheck_plugin(planted
   LINK quantcheck_scalar)
 
 add_subdirectory(libraries)
+add_subdirectory(python)
 if(QUANTCHECK_TESTS)
   add_subdirectory(confirm)
 endif()

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "corpus/condition.h"
+#include "corpus/store.h"
 
 namespace quantcheck {
 
@@ -21,6 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFrameworks = "run ./run frameworks";
 constexpr std::string_view kGemmlowp = "install libgemmlowp-dev and run ./run";
 constexpr std::string_view kPlanted = "planted/";
+constexpr std::string_view kTflite = "tflite";
 
 // Whether some name with this prefix could match.
 bool may_match(std::string_view glob, std::string_view prefix) {
@@ -33,6 +36,57 @@ bool may_match(std::string_view glob, std::string_view prefix) {
 
 Launch launch_of(fs::path plugin, const std::string& runner) {
   return {runtime_directory() / "quantcheck-worker", std::move(plugin), false, runner};
+}
+
+// The user's choice, or for TFLite the one that was installed with it; empty if there is neither.
+std::string chosen_python(bool for_tflite) {
+  const char* chosen = std::getenv("QUANTCHECK_PYTHON");
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  const fs::path record = runtime_directory() / "python/tflite-python";
+  return for_tflite && fs::exists(record) ? read_file(record) : "";
+}
+
+std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, bool for_tflite,
+                                            const std::string& runner) {
+  std::string python = chosen_python(for_tflite);
+  if (python.empty()) python = "python3";
+  try {
+    return list_plugin_kernels({runtime_directory() / "python/quantcheck_worker.py", plugin, false,
+                                fmt::format("{} {}", runner, shell_quote(python))});
+  } catch (const LostConnection&) {
+    throw Error(fmt::format("{}: cannot run {}; set QUANTCHECK_PYTHON to a Python with NumPy",
+                            plugin.string(), python));
+  }
+}
+
+// Judged by the names in the file, since a plugin is never loaded into this process.
+bool is_tflite_delegate(const fs::path& library) {
+  if (!fs::is_regular_file(library)) return false;
+  const std::string bytes = read_file(library);
+  return bytes.find("tflite_plugin_create_delegate") != std::string::npos &&
+         bytes.find("qc_get_kernel") == std::string::npos;
+}
+
+std::vector<KernelInfo> list_user_kernels(const fs::path& plugin, const std::string& runner) {
+  if (lower_case(plugin.extension().string()) == ".py")
+    return list_python_kernels(plugin, false, runner);
+  try {
+    return list_plugin_kernels(launch_of(plugin, runner));
+  } catch (const Error&) {
+    if (!is_tflite_delegate(plugin)) throw;
+  }
+  return list_python_kernels(plugin, true, runner);
+}
+
+// Nothing if the library is not installed.
+std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::string& runner) {
+  if (name == kTflite) {
+    if (chosen_python(true).empty()) return {};
+    return list_python_kernels(name, true, runner);
+  }
+  const fs::path plugin = runtime_directory() / fmt::format("{}.so", name);
+  if (!fs::exists(plugin)) return {};
+  return list_plugin_kernels(launch_of(plugin, runner));
 }
 
 bool has_kernel(const std::vector<KernelInfo>& kernels, const std::string& name) {
@@ -58,7 +112,7 @@ Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner)
     if (std::ranges::count(seen, path) > 0) continue;
     seen.push_back(path);
     if (!fs::exists(path)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
-    for (KernelInfo& kernel : list_plugin_kernels(launch_of(path, runner_))) {
+    for (KernelInfo& kernel : list_user_kernels(path, runner_)) {
       if (has_kernel(plugin_kernels_, kernel.name)) {
         throw Error(fmt::format("{}: two kernels are named {}", plugin.string(), kernel.name));
       }
@@ -70,17 +124,14 @@ Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner)
 const std::vector<KernelInfo>& Catalog::load(const Library& library) {
   const auto [entry, is_new] = loaded_.try_emplace(library.plugin);
   if (!is_new) return entry->second;
-  const fs::path plugin = runtime_directory() / fmt::format("{}.so", library.plugin);
   KernelInfo missing;
   missing.name = fmt::format("{}*", library.prefix);
   missing.unavailable = fmt::format("not built: {}", library.remedy);
   try {
-    if (fs::exists(plugin)) {
-      entry->second = list_plugin_kernels(launch_of(plugin, runner_));
-      // It is now known to load, and loading it once saves that time after every crash.
-      for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
-      return entry->second;
-    }
+    entry->second = list_bundled_kernels(library.plugin, runner_);
+    // It is now known to load, and loading it once saves that time after every crash.
+    for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
+    if (!entry->second.empty()) return entry->second;
   } catch (const LostConnection&) {
     throw;
   } catch (const Error& error) {
@@ -101,6 +152,7 @@ std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
       {"fbgemm", "fbgemm/", kFrameworks},
       {"torch", "torch/", kFrameworks},
       {"onnxruntime", "onnxruntime/", kFrameworks},
+      {kTflite, "tflite/", kFrameworks},
       {"planted", kPlanted, "run ./run"},
   };
   std::vector<KernelInfo> found;

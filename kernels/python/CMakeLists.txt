@@ -1,0 +1,28 @@
+# Kernels in Python. The interpreter loads the ordinary worker as a library, so they get the same
+# supervisor, guard pages and protocol as any plugin. Building this needs no Python.
+set(folder "${QUANTCHECK_RUNTIME_DIR}/python")
+
+file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/properties/worker/*.c")
+add_library(quantcheck_python_worker MODULE bridge.c ${worker_sources})
+target_compile_definitions(quantcheck_python_worker PRIVATE _GNU_SOURCE main=worker_main)
+target_link_libraries(quantcheck_python_worker PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
+set_target_properties(quantcheck_python_worker PROPERTIES
+  PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
+add_dependencies(quantcheck_runtime quantcheck_python_worker)
+
+foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py
+               quantcheck/_tflite.py quantcheck/_tflite_model.py)
+  configure_file(${script} "${folder}/${script}" COPYONLY)
+endforeach()
+
+# Says where TFLite's interpreter is, as an rpath does for the other frameworks.
+if(EXISTS "${QUANTCHECK_FRAMEWORKS}/tflite/installed")
+  file(WRITE "${folder}/tflite-python" "${QUANTCHECK_FRAMEWORKS}/tflite/bin/python")
+else()
+  file(REMOVE "${folder}/tflite-python")
+endif()
+
+if(QUANTCHECK_TESTS)
+  add_library(test_delegate MODULE test_delegate.c)
+  target_link_libraries(test_delegate PRIVATE m)
+endif()

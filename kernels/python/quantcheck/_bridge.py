@@ -1,0 +1,177 @@
+"""A Kernel as the qc_kernel of kernel.h."""
+
+import ctypes
+import os
+import struct
+import traceback
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_char_p, c_int32, c_uint32, c_void_p
+from typing import Any
+
+import numpy as np
+
+from quantcheck import Kernel, Problem, Tensor, Unsupported
+
+DTYPES = tuple(np.dtype(name) for name in ("uint8", "int8", "int32", "float32"))
+OPS = ("fully_connected", "conv", "conv_transpose", "concat")
+ROUNDINGS = ("unspecified", "f32-half-even", "f32-half-away", "fixed-half-up", "fixed-double")
+SATURATIONS = ("none", "adjacent", "any")
+OK, UNSUPPORTED, ERROR = range(3)
+
+TENSOR = struct.Struct("ii5q5qPiPP")
+PROBLEM = struct.Struct("IiiiPPPPiii15iii")
+
+Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
+Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
+Release = CFUNCTYPE(None, c_void_p, c_void_p)
+LastError = CFUNCTYPE(c_void_p, c_void_p)
+
+
+class CKernel(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_uint32),
+        ("name", c_char_p),
+        ("rounding", c_int32),
+        ("saturation", c_int32),
+        ("flags", c_uint32),
+        ("overread_bytes", c_int32),
+        ("alignment", c_int32),
+        ("context", c_void_p),
+        ("select", Select),
+        ("prepare", Step),
+        ("run", Step),
+        ("release", Release),
+        ("version", c_char_p),
+        ("isa", c_char_p),
+        ("unavailable", c_char_p),
+        ("last_error", LastError),
+    ]
+
+
+def read_array(code: str, address: int, count: int) -> tuple[Any, ...]:
+    layout = f"{count}{code}"
+    return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
+
+
+def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor:
+    fields = TENSOR.unpack(ctypes.string_at(address, TENSOR.size))
+    dtype, rank = DTYPES[fields[0]], fields[1]
+    shape, strides = fields[2 : 2 + rank], fields[7 : 7 + rank]
+    start, count, scale, zero_point = fields[12:]
+    data = None
+    if with_data and 0 in shape:
+        data = np.empty(shape, dtype)
+    elif with_data:
+        extent = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+        memory = (ctypes.c_char * (extent * dtype.itemsize)).from_address(start)
+        data = np.ndarray(shape, dtype, memory, 0, [step * dtype.itemsize for step in strides])
+        data.flags.writeable = writable
+    scales, zero_points = read_array("f", scale, count), read_array("i", zero_point, count)
+    return Tensor(dtype, shape, strides, scales, zero_points, data)
+
+
+def read_problem(address: int, with_data: bool) -> Problem:
+    fields = PROBLEM.unpack(ctypes.string_at(address, PROBLEM.size))
+    _, op, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
+    inputs = [read_tensor(tensor, with_data) for tensor in read_array("P", input_list, count)]
+    rank = len(inputs[0].shape) - 2 if OPS[op].startswith("conv") else 0
+    return Problem(
+        op=OPS[op],
+        layout=("NHWC", "NCHW")[layout],
+        inputs=inputs,
+        weights=read_tensor(weights, with_data) if weights else None,
+        bias=read_tensor(bias, with_data) if bias else None,
+        output=read_tensor(output, with_data, writable=True),
+        output_min=low,
+        output_max=high,
+        groups=groups,
+        strides=fields[11 : 11 + rank],
+        dilations=fields[14 : 14 + rank],
+        pads_begin=fields[17 : 17 + rank],
+        pads_end=fields[20 : 20 + rank],
+        output_padding=fields[23 : 23 + rank],
+        axis=fields[26],
+        threads=fields[27],
+    )
+
+
+def index_of(field: str, value: str, names: tuple[str, ...]) -> int:
+    if value not in names:
+        raise ValueError(f"{field} is {value!r}, which is not one of {', '.join(names)}")
+    return names.index(value)
+
+
+def store(result: Any, output: Tensor) -> None:
+    """NumPy would broadcast and wrap, and so hide a result of the wrong shape or type."""
+    result = np.asarray(result)
+    if result.shape != output.shape or result.dtype != output.dtype:
+        raise TypeError(
+            f"the result is {result.dtype}{list(result.shape)}, "
+            f"and the output is {output.dtype}{list(output.shape)}"
+        )
+    output.data[...] = result
+
+
+class Export:
+    """The worker prepares one operator at a time, so its state can stay on this side."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.state: Any = None
+        self.text = ctypes.create_string_buffer(1024)
+        flags = (
+            kernel.reuse_across_shapes,
+            kernel.reuse_across_qparams,
+            kernel.even_weights,
+            kernel.narrow_weights,
+        )
+        self.fields = CKernel(
+            struct_size=ctypes.sizeof(CKernel),
+            name=kernel.name.encode(),
+            rounding=index_of("rounding", kernel.rounding, ROUNDINGS),
+            saturation=index_of("saturation", kernel.saturation, SATURATIONS),
+            flags=sum(bool(flag) << bit for bit, flag in enumerate(flags)),
+            overread_bytes=kernel.overread_bytes,
+            alignment=kernel.alignment,
+            select=Select(self.select),
+            prepare=Step(lambda _, problem, __: self.attempt(self.prepare, problem)),
+            run=Step(lambda _, problem, __: self.attempt(self.run, problem)),
+            release=Release(lambda _, __: setattr(self, "state", None)),
+            version=kernel.version.encode(),
+            isa=kernel.isa.encode(),
+            unavailable=None if kernel.unavailable is None else kernel.unavailable.encode(),
+            last_error=LastError(lambda _: ctypes.addressof(self.text)),
+        )
+        self.address = ctypes.addressof(self.fields)
+
+    def say(self, text: str) -> int:
+        self.text.value = text.encode(errors="replace")[: len(self.text) - 1]
+        return ctypes.addressof(self.text)
+
+    def select(self, _: int, problem: int) -> int | None:
+        try:
+            path = self.kernel.select(read_problem(problem, with_data=False))
+            return self.say(str(path)) if path else None
+        except BaseException:
+            # ctypes would swallow it, and a broken select would pass for one that declines.
+            os.write(2, traceback.format_exc(limit=-1).encode(errors="replace"))
+            os._exit(1)
+
+    def prepare(self, problem: Problem) -> None:
+        self.state = self.kernel.prepare(problem) if self.kernel.prepare else None
+
+    def run(self, problem: Problem) -> None:
+        result = self.kernel.run(problem, self.state)
+        if result is not None:
+            store(result, problem.output)
+
+    def attempt(self, step: Callable[[Problem], None], problem: int) -> int:
+        try:
+            step(read_problem(problem, with_data=True))
+            return OK
+        except Unsupported as refusal:
+            self.say(str(refusal))
+            return UNSUPPORTED
+        except BaseException as error:
+            self.say(f"{type(error).__name__}: {error}")
+            return ERROR

@@ -1,0 +1,91 @@
+"""The worker for kernels in Python: quantcheck_worker.py PLUGIN [OPTIONS]. quantcheck starts it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+sys.dont_write_bytecode = True
+# The supervisor forks, and a thread would not survive that.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+LIBRARY = Path(__file__).resolve().with_name("quantcheck-worker.so")
+BUNDLED = "tflite"
+
+
+def user_kernels(path: str) -> list[Any]:
+    from quantcheck import Kernel
+
+    sys.path.insert(1, os.path.dirname(path))
+    kernels = runpy.run_path(path, run_name=Path(path).stem).get("KERNELS")
+    if not isinstance(kernels, list | tuple) or not kernels:
+        raise ValueError("the file must define KERNELS, a list of quantcheck.Kernel")
+    for kernel in kernels:
+        if not isinstance(kernel, Kernel):
+            raise ValueError(f"KERNELS holds a {type(kernel).__name__}, not a quantcheck.Kernel")
+    return list(kernels)
+
+
+def load(plugin: str, will_run: bool) -> list[Any]:
+    try:
+        from quantcheck import _bridge
+    except ImportError as error:
+        raise ImportError(
+            f"{sys.executable} cannot import {error.name}; install it there, or set "
+            "QUANTCHECK_PYTHON to an interpreter that has it"
+        ) from None
+    if plugin.lower().endswith(".py"):
+        kernels = user_kernels(plugin)
+    else:
+        from quantcheck import _tflite
+
+        kernels = _tflite.kernels(will_run) if plugin == BUNDLED else [_tflite.delegated(plugin)]
+    return [_bridge.Export(kernel) for kernel in kernels]
+
+
+def describe(error: BaseException, plugin: str) -> str:
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == plugin]
+    place = f"line {lines[-1]}: " if lines else ""
+    return f"{place}{type(error).__name__}: {error}"[:800]
+
+
+def main(plugin: str, options: list[str]) -> int:
+    library = ctypes.CDLL(str(LIBRARY))
+    will_run = "--preload" in options
+    exports: list[Any] = []
+
+    # Called in the forked process, so that what a kernel starts as it loads is its own.
+    def get_kernel(index: int) -> int | None:
+        try:
+            if not exports:
+                exports.extend(load(plugin, will_run))
+        except BaseException as error:
+            library.worker_fail(describe(error, plugin).encode(errors="replace"))
+        return exports[index].address if index < len(exports) else None
+
+    # What is loaded here is not loaded again after each crash. get_kernel() reports any failure.
+    with contextlib.suppress(Exception):
+        import quantcheck._bridge  # noqa: F401
+
+        if plugin == BUNDLED:
+            load(plugin, will_run)
+
+    callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(get_kernel)
+    slot = ctypes.c_void_p.in_dll(library, "python_get_kernel")
+    slot.value = ctypes.cast(callback, ctypes.c_void_p).value
+    words = [sys.argv[0], str(LIBRARY), *(word for word in options if word != "--preload")]
+    argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
+    return int(library.worker_main(len(words), argv))
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036 (the interpreter is the user's)
+        sys.exit(f"quantcheck: {sys.executable} is older than Python 3.10")
+    os._exit(main(sys.argv[1], sys.argv[2:]))
