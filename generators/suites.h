@@ -23,6 +23,8 @@ Suite find_suite(std::string_view name);  // Throws Error.
 Suite caffe2_suite();
 Suite groupwise_suite();
 Suite qcat_suite();
+Suite teflon_suite();
+Suite teflon_int8_suite();
 Suite uniform_suite();
 
 // Reads one index as several coordinates of a grid.

@@ -1,5 +1,6 @@
 /* A TFLite external delegate for the tests: a uint8 FC. Its option `mode` is right, drops-bias or
- * idle. No package ships TFLite's headers, so the structs here spell out the part of its ABI used. */
+ * idle. No package ships TFLite's headers, so the structs here spell out the part of its ABI used.
+ */
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -1,0 +1,255 @@
+// import, export and audit.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/commands.h"
+#include "corpus/json_field.h"
+#include "corpus/store.h"
+#include "models/audit.h"
+#include "models/export/export.h"
+#include "models/inputs.h"
+#include "oracle/describe.h"
+
+namespace quantcheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Fields = std::vector<std::pair<std::string_view, std::string>>;
+
+std::string json_list(const std::vector<std::string>& items, std::string_view gap = " ") {
+  std::string text;
+  for (const std::string& item : items)
+    text += fmt::format("{}{}{}", text.empty() ? "" : ",", gap, item);
+  return "[" + text + "]";
+}
+
+std::string json_object(const Fields& fields) {
+  std::string text;
+  for (const auto& [key, value] : fields)
+    text += fmt::format("{}\"{}\": {}", text.empty() ? "" : ", ", key, value);
+  return "{" + text + "}";
+}
+
+void write_report(const Arguments& arguments, const QuantizedModel& model, Fields fields) {
+  if (arguments.json.empty()) return;
+  fields.insert(fields.begin(), {{"model", json_string(arguments.model.string())},
+                                 {"format", json_string(model.format)}});
+  write_file(arguments.json, json_object(fields) + "\n");
+}
+
+std::string skipped_lines(const QuantizedModel& model) {
+  std::string text;
+  for (const Operator& op : model.operators) {
+    if (!op.skipped.empty())
+      text += fmt::format("skipped {} ({}): {}\n", op.name, op.type, op.skipped);
+  }
+  return text;
+}
+
+QuantizedModel read_layers(const fs::path& path) {
+  QuantizedModel model = read_model(path);
+  if (!model.layers().empty()) return model;
+  fmt::print(stderr, "{}", skipped_lines(model));
+  throw Error(fmt::format("{}: it has no quantized conv, FC, matmul or concat that a case can hold",
+                          path.string()));
+}
+
+// The end of a layer's name says most about it.
+fs::path case_path(const Arguments& arguments, size_t number, const Operator& op) {
+  constexpr size_t kLongest = 48;
+  std::string name = op.name;
+  name.erase(0, name.size() - std::min(name.size(), kLongest));
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
+  return arguments.out / fmt::format("{:03}-{}.json", number, name);
+}
+
+// What the user has since marked or recorded in a file is not ours to replace.
+void write_case(const fs::path& path, const CaseFile& file) {
+  std::error_code ignored;
+  if (fs::is_regular_file(path, ignored)) {
+    const CaseFile old = read_case(path);
+    if (old.finding ||
+        std::ranges::any_of(old.recorded, [](const auto& r) { return r.has_value(); }))
+      throw Error(fmt::format("{}: it holds a finding or a recorded result; choose another --out",
+                              path.string()));
+  }
+  write_file(path, format_case(file));
+}
+
+std::string origin_of(const Arguments& arguments, const Operator& op) {
+  return fmt::format("layer {} of {}", op.name, arguments.model.filename().string());
+}
+
+double clamped_share(const Case& test) {
+  const Reference reference = reference_of(test);
+  size_t clamped = 0;
+  for (size_t i = 0; i < reference.size() && test.output.dtype != DType::f32; ++i) {
+    const double stored = reference.in_steps(i, test.output) + test.output.zero_point;
+    clamped += stored < test.output.lower_clamp() - 0.5 || stored > test.output.upper_clamp() + 0.5
+                   ? 1
+                   : 0;
+  }
+  return static_cast<double>(clamped) / static_cast<double>(std::max<size_t>(reference.size(), 1));
+}
+
+Export export_script(const Arguments& arguments, const CaseFile& file) {
+  const std::string kernel = file.finding ? file.finding->kernel : "";
+  const bool of_torch = kernel.starts_with("torch/") || kernel.starts_with("fbgemm/");
+  const bool needs_torch = of_torch || !file.test.earlier_calls.empty();
+  const std::string runtime = arguments.runtime.value_or(needs_torch ? "torch" : "onnxruntime");
+  const bool is_torch = runtime == "torch" || runtime == "pytorch";
+  if (!is_torch && runtime != "onnxruntime")
+    throw Error(fmt::format("--runtime: '{}' is not one of torch, onnxruntime", runtime));
+  Export script = is_torch ? export_torch_script(file) : export_onnxruntime_script(file);
+  if (!kernel.empty() && !kernel.starts_with(is_torch ? "torch/" : "onnxruntime/"))
+    script.notes.push_back(
+        fmt::format("the finding is on {}, so {} may not show it", kernel, runtime));
+  return script;
+}
+
+Export export_as(const Arguments& arguments, const CaseFile& file) {
+  const std::string extension = lower_case(arguments.out.extension().string());
+  if (extension == ".py") return export_script(arguments, file);
+  if (arguments.runtime) throw Error("--runtime is only for a .py file");
+  if (extension == ".onnx") return export_onnx(file.test);
+  if (extension == ".tflite") return export_tflite(file.test);
+  if (extension == ".npz") return export_npz(file.test);
+  if (extension == ".c") return export_c(file);
+  throw Error(fmt::format("--out: '{}' does not end in .onnx, .tflite, .npz, .py or .c",
+                          arguments.out.string()));
+}
+
+std::string audit_text(const OperatorAudit& entry, const fs::path& proof, bool verbose) {
+  std::string text;
+  for (const Remark& remark : entry.remarks) {
+    text += fmt::format("    {:<8}{}\n            {}\n", name_of(remark.severity), remark.problem,
+                        remark.remedy);
+  }
+  if (!proof.empty()) text += fmt::format("    proof   {}\n", proof.string());
+  if (text.empty() && !verbose) return "";
+  const std::string headroom =
+      entry.headroom_bits ? fmt::format(", {:.1f} bits of int32 headroom", *entry.headroom_bits)
+                          : "";
+  return fmt::format("{} ({}): {}{}\n{}", entry.op->name, entry.op->type, entry.category, headroom,
+                     text);
+}
+
+std::string audit_json(const OperatorAudit& entry, const fs::path& proof) {
+  std::vector<std::string> remarks;
+  for (const Remark& remark : entry.remarks) {
+    remarks.push_back(json_object({{"severity", json_string(name_of(remark.severity))},
+                                   {"rule", json_string(remark.rule)},
+                                   {"problem", json_string(remark.problem)},
+                                   {"remedy", json_string(remark.remedy)}}));
+  }
+  return json_object({{"name", json_string(entry.op->name)},
+                      {"type", json_string(entry.op->type)},
+                      {"class", json_string(entry.category)},
+                      {"headroom_bits",
+                       entry.headroom_bits ? fmt::format("{:.2f}", *entry.headroom_bits) : "null"},
+                      {"proof", proof.empty() ? "null" : json_string(proof.string())},
+                      {"remarks", json_list(remarks, "")}});
+}
+
+}  // namespace
+
+Suite suite_of_model(const Arguments& arguments) {
+  if (arguments.suite) throw Error("--model and --suite each give the cases; choose one");
+  const QuantizedModel model = read_layers(arguments.model);
+  fmt::print(stderr, "{}", skipped_lines(model));
+  const auto saturating = std::ranges::count_if(model.layers(), [](const Operator* op) {
+    return !op->layer->test.is_concat() && prove_saturation(op->layer->test);
+  });
+  if (saturating > 0) {
+    fmt::print(stderr,
+               "{} of {} layers can saturate vpmaddubsw. Kernels that declare that get repaired "
+               "weights, so their pass does not cover it; see `quantcheck audit`.\n",
+               saturating, model.layers().size());
+  }
+  return model_suite(model, arguments.model.filename().string());
+}
+
+int import_command(const Arguments& arguments) {
+  const QuantizedModel model = read_layers(arguments.model);
+  std::vector<std::string> written;
+  for (const Operator* op : model.layers()) {
+    CaseFile file{op->layer->test, {}, {}, origin_of(arguments, *op)};
+    Random random(arguments.seed, written.size());
+    draw_layer_inputs(random, file.test);
+    std::string notes;
+    for (const std::string& assumption : op->layer->assumptions) notes += "; " + assumption;
+    file.note += notes;
+    const fs::path path = case_path(arguments, written.size(), *op);
+    write_case(path, file);
+    const double clamped = clamped_share(file.test);
+    print(fmt::format("{}\n    {}\n    {:.0f}% of outputs clamped{}\n", path.string(),
+                      describe(file.test), 100 * clamped, notes));
+    written.push_back(json_object({{"name", json_string(op->name)},
+                                   {"type", json_string(op->type)},
+                                   {"file", json_string(path.string())},
+                                   {"clamped", fmt::format("{:.4f}", clamped)}}));
+  }
+  std::vector<std::string> skipped;
+  for (const Operator& op : model.operators) {
+    if (op.skipped.empty()) continue;
+    skipped.push_back(json_object({{"name", json_string(op.name)},
+                                   {"type", json_string(op.type)},
+                                   {"reason", json_string(op.skipped)}}));
+  }
+  print(fmt::format("{}Wrote {} cases to {}. Skipped: {}.\n", skipped_lines(model), written.size(),
+                    arguments.out.string(), skipped.size()));
+  write_report(arguments, model,
+               {{"layers", json_list(written, "\n  ")}, {"skipped", json_list(skipped, "\n  ")}});
+  return kPassed;
+}
+
+int export_command(const Arguments& arguments) {
+  const Export file = export_as(arguments, read_case(arguments.files.front()));
+  write_file(arguments.out, file.bytes);
+  for (const std::string& note : file.notes) print(fmt::format("note: {}\n", note));
+  print(fmt::format("Wrote {}\n", arguments.out.string()));
+  return kPassed;
+}
+
+int audit_command(const Arguments& arguments) {
+  const QuantizedModel model = read_model(arguments.model);
+  std::map<Severity, int64_t> counts;
+  std::map<std::string_view, int64_t> categories;
+  std::vector<std::string> entries;
+  size_t layers = 0;
+  size_t saturating = 0;
+  for (const OperatorAudit& entry : audit(model)) {
+    fs::path proof;
+    if (entry.saturation && !arguments.out.empty()) {
+      proof = case_path(arguments, layers, *entry.op).replace_extension("saturates.json");
+      write_case(proof,
+                 {case_of(*entry.saturation, entry.op->layer->test),
+                  {},
+                  {},
+                  origin_of(arguments, *entry.op) + ": " + describe(entry.saturation->pair)});
+    }
+    layers += entry.op->layer ? 1 : 0;
+    saturating += entry.saturation ? 1 : 0;
+    ++categories[entry.category];
+    for (const Remark& remark : entry.remarks) ++counts[remark.severity];
+    print(audit_text(entry, proof, arguments.verbose));
+    entries.push_back(audit_json(entry, proof));
+  }
+  std::string classes;
+  for (const auto& [name, count] : categories)
+    classes += fmt::format("{}{} {}", classes.empty() ? "" : ", ", count, name);
+  print(fmt::format(
+      "Operators: {}.\n{} of {} layers can saturate vpmaddubsw{}.\nErrors: {}, warnings: {}, "
+      "notes: {}.\n",
+      classes, saturating, layers,
+      saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each" : "",
+      counts[Severity::error], counts[Severity::warning], counts[Severity::note]));
+  write_report(arguments, model, {{"operators", json_list(entries, "\n  ")}});
+  return counts[Severity::error] > 0 ? kFailed : kPassed;
+}
+
+}  // namespace quantcheck

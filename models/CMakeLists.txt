@@ -1,0 +1,55 @@
+find_package(Protobuf REQUIRED)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_program(FLATC flatc REQUIRED)
+
+# Made while configuring, so that the linters find it without a build.
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+execute_process(COMMAND "${FLATC}" --cpp --scoped-enums -o "${generated}/new"
+                        "${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs" COMMAND_ERROR_IS_FATAL ANY)
+file(COPY_FILE "${generated}/new/schema_generated.h" "${generated}/tflite_schema.h" ONLY_IF_DIFFERENT)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tflite/schema.fbs)
+
+add_library(quantcheck_model_formats INTERFACE)
+target_include_directories(quantcheck_model_formats SYSTEM INTERFACE "${generated}")
+target_compile_definitions(quantcheck_model_formats INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+
+# What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
+set(readers audit.cpp model.cpp reading.cpp worst_case.cpp onnx/codec.cpp onnx/graph.cpp
+            onnx/layers.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp tflite/file.cpp
+            tflite/operators.cpp tflite/reader.cpp)
+list(TRANSFORM readers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
+
+quantcheck_library(quantcheck_models
+  SOURCES ${readers} inputs.cpp model_suite.cpp export/c_arrays.cpp export/common.cpp
+          export/npz.cpp export/onnx.cpp export/scripts.cpp export/tflite.cpp
+  PUBLIC quantcheck_corpus quantcheck_generators
+  PRIVATE quantcheck_model_formats)
+
+if(NOT QUANTCHECK_TESTS)
+  return()
+endif()
+
+set(QUANTCHECK_ONNX_VECTORS /usr/share/libonnx-testdata/data/node CACHE PATH
+    "ONNX's own test vectors; the test that needs them skips without")
+
+# A skip ends a whole program, so tests that need different things are different programs.
+function(models_test name)
+  quantcheck_test(${name} SOURCES ${ARGN} LINK quantcheck_models quantcheck_properties LABEL models)
+  target_compile_definitions(${name} PRIVATE
+    QUANTCHECK_C_COMPILER="${CMAKE_C_COMPILER}"
+    QUANTCHECK_FRAMEWORKS="${QUANTCHECK_FRAMEWORKS}"
+    QUANTCHECK_ONNX_VECTORS="${QUANTCHECK_ONNX_VECTORS}"
+    QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>"
+    QUANTCHECK_TEST_DELEGATE="$<TARGET_FILE:test_delegate>")
+  # The work is in the libraries, and this halves the time to compile.
+  target_compile_options(${name} PRIVATE -O0)
+  add_dependencies(${name} quantcheck test_delegate)
+endfunction()
+
+models_test(models_test commands_test.cpp export_test.cpp onnx_test.cpp parameters_test.cpp)
+foreach(name onnx_vectors python_kernels real_kernels real_models runtimes)
+  models_test(${name}_test ${name}_test.cpp)
+endforeach()
+target_link_libraries(real_models_test PRIVATE quantcheck_model_formats)

@@ -1,0 +1,190 @@
+#include "models/audit.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/reading.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr std::string_view kArithmetic[] = {"Conv", "MatMul"};
+constexpr std::string_view kMovement[] = {
+    "MaxPool", "Squeeze", "Unsqueeze", "Gather", "Transpose", "Reshape", "DepthToSpace",
+    "Expand",  "Clip",    "Split",     "Pad",    "Resize",    "Flatten", "Slice"};
+constexpr std::string_view kBetweenSteps[] = {"Gemm",
+                                              "ConvTranspose",
+                                              "Concat",
+                                              "Add",
+                                              "Mul",
+                                              "Div",
+                                              "Relu",
+                                              "Gelu",
+                                              "Sigmoid",
+                                              "Softmax",
+                                              "Softplus",
+                                              "AveragePool",
+                                              "GlobalAveragePool",
+                                              "ReduceMean",
+                                              "ReduceSum",
+                                              "ReduceL2",
+                                              "LayerNormalization",
+                                              "LpNormalization"};
+constexpr std::string_view kKeepParameters[] = {
+    "MaxPool",   "AveragePool", "GlobalAveragePool", "Squeeze", "Unsqueeze", "Gather",
+    "Transpose", "Reshape",     "DepthToSpace",      "Expand",  "Flatten"};
+
+bool is_in(Names kinds, std::string_view kind) {
+  return std::ranges::find(kinds, kind) != kinds.end();
+}
+
+std::string_view category_of(std::string_view kind) {
+  if (is_in(kArithmetic, kind)) return "integer-arithmetic";
+  if (is_in(kMovement, kind)) return "integer-data-movement";
+  return is_in(kBetweenSteps, kind) ? "float-between-quantize-steps" : "other";
+}
+
+std::string describe(const Quantization& q) {
+  return fmt::format("{} scale {} and zero point {}", name_of(q.dtype), q.scale, q.zero_point);
+}
+
+class Auditor {
+ public:
+  explicit Auditor(const Operator& op) : op_(op), result_{&op, category_of(op.kind)} {}
+
+  OperatorAudit run() {
+    if (op_.invalid) {
+      add(Severity::error, "invalid", op_.skipped, "export or quantize the model again");
+    } else if (!op_.skipped.empty() && op_.kind != "Concat") {
+      add(Severity::note, "not-checked", op_.skipped, "its arithmetic was not checked");
+    }
+    if (op_.output) {
+      kept_parameters();
+      fixed_parameters();
+    }
+    if (op_.layer && !op_.layer->test.is_concat()) {
+      const Case& test = op_.layer->test;
+      bias(*op_.layer);
+      weights(test);
+      headroom(test);
+      saturation(test);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void add(Severity severity, std::string rule, std::string problem, std::string remedy) {
+    result_.remarks.push_back({severity, std::move(rule), std::move(problem), std::move(remedy)});
+  }
+
+  void kept_parameters() {
+    const bool copies = !op_.requantizes && (is_in(kMovement, op_.kind) || op_.kind == "Concat" ||
+                                             is_in(kKeepParameters, op_.kind));
+    if (!copies && !is_in(kKeepParameters, op_.kind)) return;
+    const auto other =
+        std::ranges::find_if(op_.inputs, [&](const Quantization& q) { return q != op_.output; });
+    if (other == op_.inputs.end()) return;
+    add(copies ? Severity::error : Severity::note, "keeps-parameters",
+        fmt::format("the input has {}, the output {}{}", describe(*other), describe(*op_.output),
+                    copies ? ", and the operator does not rescale" : ""),
+        copies ? "give both the same parameters, or requantize between them"
+               : "give the output the input's parameters, which saves a rounding");
+  }
+
+  void fixed_parameters() {
+    const DType type = op_.output->dtype;
+    Quantization wanted = *op_.output;
+    if (op_.kind == "Softmax" || op_.kind == "Sigmoid") wanted = {type, 1.0F / 256, lowest(type)};
+    if (op_.kind == "LpNormalization") wanted = {type, 1.0F / 128, middle(type)};
+    if (wanted == op_.output) return;
+    add(Severity::note, "fixed-parameters", "the output has " + describe(*op_.output),
+        fmt::format("use scale 1/{} and zero point {}, as integer kernels expect", 1 / wanted.scale,
+                    wanted.zero_point));
+  }
+
+  void bias(const Layer& layer) {
+    const Case& test = layer.test;
+    if (std::ranges::any_of(layer.bias_zero_point, [](int32_t zero) { return zero != 0; })) {
+      add(Severity::error, "bias-zero-point",
+          "the bias has a zero point, which integer kernels ignore",
+          "subtract it from the bias, and set it to 0");
+    }
+    int64_t wrong = 0;
+    std::string first;
+    for (int64_t c = 0; c < test.output_channels() && !layer.bias_scale.empty(); ++c) {
+      const float scale = layer.bias_scale[c % layer.bias_scale.size()];
+      const double unit =
+          double{test.input().scale[0]} * test.weights.scale[test.parameter_index(c)];
+      if (is_accumulator_unit(scale, unit) || wrong++ > 0) continue;
+      first = fmt::format("channel {} has {}, not {:.8g}", c, scale, unit);
+    }
+    if (wrong == 0) return;
+    add(Severity::error, "bias-scale",
+        fmt::format("the bias scale is not input scale x weight scale in {} of {} channels: {}",
+                    wrong, test.output_channels(), first),
+        "quantize the bias again with that product: integer kernels add it to the accumulator as "
+        "it is");
+  }
+
+  void weights(const Case& test) {
+    const Tensor& w = test.weights;
+    if (w.dtype != DType::s8) return;
+    if (std::ranges::count(w.zero_point, 0) != std::ssize(w.zero_point)) {
+      add(Severity::note, "symmetric-weights", "the s8 weights have a zero point",
+          "quantize them symmetrically: many kernels take only 0");
+    } else if (const auto count = std::ranges::count(w.data, INT8_MIN); count > 0) {
+      add(Severity::note, "narrow-weights", fmt::format("{} of the s8 weights are -128", count),
+          "quantize them over [-127, 127]");
+    }
+  }
+
+  void headroom(const Case& test) {
+    const Headroom found = headroom_of(test);
+    result_.headroom_bits = std::log2(INT32_MAX / std::max(found.bound, 1.0));
+    if (found.bound <= INT32_MAX) return;
+    const std::string remedy = "raise the weights' scale there, or split the sum";
+    if (found.reached > INT32_MAX) {
+      add(Severity::error, "int32-overflow",
+          fmt::format(
+              "some input takes the accumulator of channel {} to a magnitude of {:.0f}, past int32",
+              found.channel, found.reached),
+          remedy);
+    } else {
+      add(Severity::warning, "int32-overflow",
+          fmt::format("an accumulator can reach {:.0f}, past int32, if every tap meets an input",
+                      found.bound),
+          remedy);
+    }
+  }
+
+  void saturation(const Case& test) {
+    result_.saturation = prove_saturation(test);
+    if (!result_.saturation) return;
+    const SaturationProof& proof = *result_.saturation;
+    add(Severity::warning, "vpmaddubsw",
+        fmt::format("{} {} can saturate vpmaddubsw: {}, which moves an output by {:.1f} steps",
+                    proof.pairs, proof.pairs == 1 ? "pair" : "pairs",
+                    quantcheck::describe(proof.pair), proof.error),
+        "for x86 without VNNI, quantize the weights to 7 bits (reduce_range), or use a kernel that "
+        "does not saturate");
+  }
+
+  const Operator& op_;
+  OperatorAudit result_;
+};
+
+}  // namespace
+
+Names names_of(Severity) {
+  static constexpr std::string_view kNames[] = {"note", "warning", "error"};
+  return kNames;
+}
+
+std::vector<OperatorAudit> audit(const QuantizedModel& model) {
+  std::vector<OperatorAudit> audits;
+  audits.reserve(model.operators.size());
+  for (const Operator& op : model.operators) audits.push_back(Auditor(op).run());
+  return audits;
+}
+
+}  // namespace quantcheck

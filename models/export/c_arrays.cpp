@@ -1,0 +1,122 @@
+// A case as C99 constants, for a test on a target that cannot run quantcheck.
+#include "models/export/common.h"
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+std::string_view c_type(DType type) {
+  constexpr std::string_view kTypes[] = {"uint8_t", "int8_t", "int32_t", "float"};
+  return kTypes[static_cast<int>(type)];
+}
+
+class Source {
+ public:
+  void line(std::string_view text) { text_.append(text) += '\n'; }
+
+  void scalar(const std::string& name, DType type, double value) {
+    line(fmt::format("const {} case_{} = {};", c_type(type), name, value));
+  }
+
+  void integer(const std::string& name, int64_t value) {
+    scalar(name, DType::s32, static_cast<double>(value));
+  }
+
+  // C has no empty array.
+  void array(const std::string& name, DType type, const Values& values) {
+    line(fmt::format("const {} case_{}[{}] = {{{}{}}};", c_type(type), name,
+                     std::max<size_t>(values.size(), 1), values.size() > 8 ? "\n    " : "",
+                     values.empty() ? "0" : number_list(values, "    ")));
+  }
+
+  void extents(const std::string& name, const Shape& shape) {
+    array(name, DType::s32, {shape.begin(), shape.end()});
+  }
+
+  void tensor(const std::string& name, const Case& test, const Tensor& t) {
+    extents(name + "_shape", to_layout(test, t.shape));
+    array(name + "_scale", DType::f32, {t.scale.begin(), t.scale.end()});
+    array(name + "_zero_point", DType::s32, values_of(t.zero_point));
+    Values memory = values_of(data_to_layout(test, t.shape, t.data));
+    if (!t.strides.empty()) {
+      extents(name + "_strides", t.strides);
+      const std::vector<int64_t> offsets = memory_offsets(t);
+      memory.assign(memory_extent(t), 0);
+      for (size_t i = 0; i < offsets.size(); ++i) memory[offsets[i]] = t.data[i];
+    }
+    array(name, t.dtype, memory);
+  }
+
+  void call(const std::string& prefix, const Case& test) {
+    line("");
+    for (size_t i = 0; i < test.inputs.size(); ++i)
+      tensor(prefix + (test.is_concat() ? fmt::format("input_{}", i) : "input"), test,
+             test.inputs[i]);
+    const Output& output = test.output;
+    const RightAnswer answer = answer_of(test);
+    extents(prefix + "output_shape", answer.shape);
+    if (output.scale) {
+      scalar(prefix + "output_scale", DType::f32, *output.scale);
+      integer(prefix + "output_zero_point", output.zero_point);
+    }
+    if (output.dtype != DType::f32) {
+      integer(prefix + "output_min", output.lower_clamp());
+      integer(prefix + "output_max", output.upper_clamp());
+    }
+    array(prefix + "expected", output.dtype, answer.expected);
+    line("#ifdef CASE_DOUBLE_ROUNDING");
+    bounds(prefix, output.dtype, answer_of(test, Rounding::fixed_double));
+    line("#else");
+    bounds(prefix, output.dtype, answer);
+    line("#endif");
+    line(fmt::format(R"(
+// The index of the first wrong output, or -1.
+long case_{0}first_mismatch(const {1}* output) {{
+  for (long i = 0; i < {2}; ++i) {{
+    if (!(output[i] >= case_{0}low[i] && output[i] <= case_{0}high[i])) return i;
+  }}
+  return -1;
+}})",
+                     prefix, c_type(output.dtype), answer.expected.size()));
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  void bounds(const std::string& prefix, DType type, const RightAnswer& answer) {
+    array(prefix + "low", type, answer.low);
+    array(prefix + "high", type, answer.high);
+  }
+
+  std::string text_;
+};
+
+}  // namespace
+
+Export export_c(const CaseFile& file) {
+  const Case& test = file.test;
+  Source source;
+  source.line(heading_of(file, "//") +
+              "// Define CASE_DOUBLE_ROUNDING for a kernel that rounds twice, as gemmlowp does.\n"
+              "#include <stdint.h>\n");
+  source.line(fmt::format("const char case_op[] = \"{}\";", name_of(test.op)));
+  source.integer("threads", test.threads);
+  if (test.is_conv()) {
+    source.line(fmt::format("const char case_layout[] = \"{}\";", name_of(test.layout)));
+    source.integer("groups", test.groups);
+    for (const auto& [name, member] : kWindowFields)
+      source.array(std::string(name), DType::s32, per_axis(test, member));
+  }
+  if (test.is_concat()) {
+    source.integer("axis", test.axis);
+  } else {
+    source.tensor("weights", test, test.weights);
+  }
+  if (test.bias) source.array("bias", test.bias->dtype, test.bias->data);
+  const std::vector<Case> calls = calls_of(test);
+  for (size_t i = 0; i < calls.size(); ++i)
+    source.call(i + 1 < calls.size() ? fmt::format("earlier_{}_", i) : "", calls[i]);
+  return {source.text(), {}};
+}
+
+}  // namespace quantcheck

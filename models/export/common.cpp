@@ -1,0 +1,160 @@
+#include "models/export/common.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "generators/edits.h"
+#include "oracle/describe.h"
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+// Asks the judge itself, by bisection, so that an export cannot drift from its verdicts.
+Values accepted_end(const Case& test, const Reference& reference, Values inside, Rounding rounding,
+                    double direction) {
+  const DType type = test.output.dtype;
+  const bool is_float = type == DType::f32;
+  Values outside(inside.size(), direction + (direction < 0 ? lowest(type) : highest(type)));
+  for (size_t i = 0; i < inside.size() && is_float; ++i) {
+    const Scaling& scaling = reference.scaling(i);
+    const double terms = std::abs(reference.sums[i]) + std::abs(scaling.integer_bias) + 1;
+    outside[i] = inside[i] + direction * (terms * scaling.unit + std::abs(scaling.real_bias));
+  }
+  Values tried(inside.size());
+  for (int round = 0; round < (is_float ? 60 : 8 * size_of(type) + 1); ++round) {
+    for (size_t i = 0; i < tried.size(); ++i) {
+      const double half = (outside[i] - inside[i]) / 2;
+      tried[i] = is_float ? static_cast<float>(inside[i] + half) : inside[i] + std::trunc(half);
+    }
+    if (tried == inside) break;
+    Values accepted = tried;
+    for (const size_t i : judge(test, reference, tried, rounding).far) {
+      outside[i] = tried[i];
+      accepted[i] = inside[i];
+    }
+    inside = std::move(accepted);
+  }
+  return inside;
+}
+
+}  // namespace
+
+void begin_model(const Case& test, std::string_view format, Export& file) {
+  require_part(
+      test.earlier_calls.empty(), format,
+      "earlier_calls: a model holds one call; .npz, .c and a PyTorch script hold them all");
+  if (test.threads > 1)
+    file.notes.push_back(fmt::format("the case asks for {} threads; a model cannot", test.threads));
+  if (!std::ranges::all_of(test.inputs, is_contiguous))
+    file.notes.emplace_back("the inputs' strides are dropped: a model's tensors are contiguous");
+}
+
+std::string pack(DType type, std::span<const double> values) {
+  std::string bytes;
+  bytes.reserve(values.size() * size_of(type));
+  for (const double value : values) {
+    const uint32_t word = type == DType::f32 ? std::bit_cast<uint32_t>(static_cast<float>(value))
+                                             : static_cast<uint32_t>(static_cast<int32_t>(value));
+    for (int i = 0; i < size_of(type); ++i) bytes += static_cast<char>(word >> (8 * i));
+  }
+  return bytes;
+}
+
+Values values_of(std::span<const int32_t> data) { return {data.begin(), data.end()}; }
+
+Values per_axis(const Case& test, int64_t Window::* member) {
+  Values values;
+  for (const Window& window : test.windows) values.push_back(static_cast<double>(window.*member));
+  return values;
+}
+
+Tensor channels_first_weights(const Case& test) {
+  const Geometry g = geometry_of(test);
+  const bool transposed = test.op == Op::conv_transpose;
+  Tensor weights = test.weights;
+  std::rotate(weights.shape.begin() + 1, weights.shape.end() - 1, weights.shape.end());
+  if (transposed) {
+    weights.shape[0] = g.input_channels();
+    weights.shape[1] = g.group_outputs;
+  }
+  for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
+    const int64_t output = i / g.depth();
+    const int64_t input = i % g.group_inputs;
+    const int64_t channel = output / g.group_outputs * g.group_inputs + input;
+    const int64_t pair = transposed ? channel * g.group_outputs + output % g.group_outputs
+                                    : output * g.group_inputs + input;
+    weights.data[pair * g.taps() + i % g.depth() / g.group_inputs] = test.weights.data[i];
+  }
+  return weights;
+}
+
+Case without_group_parameters(Case test) {
+  if (!test.is_concat() && test.granularity() == Granularity::group)
+    set_granularity(test, Granularity::channel);
+  return test;
+}
+
+RightAnswer answer_of(const Case& test, Rounding rounding) {
+  const Reference reference = reference_of(test);
+  require(is_achievable(test, test.output, reference),
+          "tolerance: the output range is not fitted to the result, so no kernel could pass");
+  RightAnswer answer{to_layout(test, reference.shape), {}, {}, {}, {}};
+  for (size_t i = 0; i < reference.size(); ++i) {
+    answer.real.push_back(reference.real(i));
+    answer.expected.push_back(reference.quantized(i, test.output));
+    require(std::isfinite(answer.expected.back()), "output: a result does not fit float32");
+  }
+  answer.low = accepted_end(test, reference, answer.expected, rounding, -1);
+  answer.high = accepted_end(test, reference, answer.expected, rounding, 1);
+  for (Values* values : {&answer.real, &answer.expected, &answer.low, &answer.high})
+    *values = data_to_layout(test, reference.shape, std::move(*values));
+  return answer;
+}
+
+std::vector<Case> calls_of(const Case& test) {
+  std::vector<Case> calls;
+  for (size_t i = 0; i <= test.earlier_calls.size(); ++i) {
+    calls.push_back(i < test.earlier_calls.size() ? up_to_earlier_call(test, i) : test);
+    calls.back().earlier_calls.clear();
+  }
+  return calls;
+}
+
+std::string number_list(std::span<const double> values, std::string_view indent) {
+  constexpr size_t kWidth = 96;
+  std::string text;
+  size_t line_start = 0;
+  for (const double value : values) {
+    const std::string number = fmt::format("{}", value + 0.0);
+    if (!text.empty() && text.size() - line_start + number.size() > kWidth) {
+      line_start = text.size();
+      text.append(",\n").append(indent);
+    } else if (!text.empty()) {
+      text += ", ";
+    }
+    text += number;
+  }
+  return text;
+}
+
+std::string heading_of(const CaseFile& file, std::string_view comment) {
+  std::string text = fmt::format("{} {}\n", comment, describe(file.test));
+  const auto add = [&](const std::string& line) {
+    std::string safe = safe_text(line);
+    // Either could end a comment or splice the next line into it, and Python wants valid UTF-8.
+    std::ranges::replace_if(
+        safe, [](unsigned char c) { return c == '\\' || c == '?' || c > '~'; }, '_');
+    if (!safe.empty()) text += fmt::format("{} {}\n", comment, safe);
+  };
+  if (file.finding) {
+    const FindingRecord& finding = *file.finding;
+    add(fmt::format("Seen on {} {} ({}).", finding.kernel, finding.version, finding.kind));
+    if (finding.known) add(finding.known->reason);
+  }
+  add(file.note);
+  return text;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,58 @@
+// What the exporters share.
+#pragma once
+
+#include <span>
+
+#include "models/export/export.h"
+#include "models/reading.h"
+
+namespace quantcheck {
+
+template <class... Args>
+void require_part(bool holds, std::string_view format, fmt::format_string<Args...> part,
+                  Args&&... args) {
+  require(holds, "{} cannot express {}", format, fmt::format(part, std::forward<Args>(args)...));
+}
+
+// Refuses earlier calls, and notes what else a model leaves to its runtime.
+void begin_model(const Case& test, std::string_view format, Export& file);
+
+// Little-endian, in elements of the type.
+std::string pack(DType type, std::span<const double> values);
+Values values_of(std::span<const int32_t> data);
+
+inline constexpr std::pair<std::string_view, int64_t Window::*> kWindowFields[] = {
+    {"strides", &Window::stride},
+    {"dilations", &Window::dilation},
+    {"pads_begin", &Window::pad_begin},
+    {"pads_end", &Window::pad_end},
+    {"output_padding", &Window::output_padding}};
+Values per_axis(const Case& test, int64_t Window::* member);
+
+// The weights in the order of ONNX and PyTorch: [outputs, inputs per group, taps...], or for a
+// transposed conv [inputs, outputs per group, taps...]. The parameters are left as they are.
+Tensor channels_first_weights(const Case& test);
+
+// One entry per output channel, unless there is one in all.
+Case without_group_parameters(Case test);
+
+// One call's results in the case's layout. `low` and `high` bound what the tolerance accepts.
+struct RightAnswer {
+  Shape shape;
+  Values real;
+  Values expected;
+  Values low;
+  Values high;
+};
+RightAnswer answer_of(const Case& test, Rounding rounding = Rounding::unspecified);
+
+// Every call as a case of its own, in the order in which they run.
+std::vector<Case> calls_of(const Case& test);
+
+// Exact, separated by commas, in lines that start with `indent`.
+std::string number_list(std::span<const double> values, std::string_view indent);
+
+// The problem and the finding, in lines that are safe inside a comment.
+std::string heading_of(const CaseFile& file, std::string_view comment);
+
+}  // namespace quantcheck

@@ -1,0 +1,24 @@
+// A case as a file that needs no quantcheck.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "corpus/case_file.h"
+
+namespace quantcheck {
+
+struct Export {
+  std::string bytes;
+  std::vector<std::string> notes;  // What changed on the way. The arithmetic never does.
+};
+
+// Each throws Error, naming the part of the case that the format cannot express.
+Export export_onnx(const Case& test);
+Export export_tflite(const Case& test);
+Export export_npz(const Case& test);
+Export export_c(const CaseFile& file);
+Export export_onnxruntime_script(const CaseFile& file);
+Export export_torch_script(const CaseFile& file);
+
+}  // namespace quantcheck

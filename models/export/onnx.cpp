@@ -1,0 +1,263 @@
+// One ONNX operator: an integer one where ONNX Runtime has it, and otherwise the QDQ form.
+#include <algorithm>
+
+#include "models/export/common.h"
+#include "models/onnx/graph.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace onnx_file;
+
+constexpr std::string_view kFormat = "ONNX";
+
+template <class T>
+bool all_equal(const std::vector<T>& values) {
+  return std::ranges::count(values, values[0]) == std::ssize(values);
+}
+
+class Writer {
+ public:
+  Writer(const Case& test, Export& file) : test_(test), file_(file) {}
+
+  std::string write() {
+    const Output& output = test_.output;
+    require_part(output.dtype != DType::s32 || output.is_accumulator(), kFormat,
+                 "an s32 output with a scale");
+    if (test_.is_conv() && test_.layout == Layout::nhwc)
+      file_.notes.emplace_back("the tensors are now NCHW");
+    if (is_8_bit(output.dtype))
+      parameters("output", {output.dtype, {}, {*output.scale}, {output.zero_point}});
+    if (output.is_accumulator()) {
+      integer_form();
+    } else if (has_quantized_operator()) {
+      quantized_form();
+    } else {
+      qdq_form();
+    }
+    graph_.nodes.back().outputs = graph_.outputs = {"output"};
+    graph_.values["output"] = {code_of(output.dtype), shape_in_model(output_shape(test_))};
+    return serialize(graph_);
+  }
+
+ private:
+  bool is_fc() const { return test_.op == Op::fully_connected; }
+
+  bool has_quantized_operator() const {
+    const DType type = test_.output.dtype;
+    const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
+    if (test_.is_concat()) return std::ranges::all_of(test_.inputs, has_type);
+    if (test_.op == Op::conv_transpose || test_.has_bias(DType::f32)) return false;
+    if (test_.input().dtype == DType::s8 && test_.weights.dtype == DType::u8) return false;
+    if (is_fc()) return has_type(test_.input()) || type == DType::f32;
+    return has_type(test_.input()) && all_equal(test_.weights.zero_point);
+  }
+
+  Shape shape_in_model(Shape shape) const {
+    if (test_.is_conv()) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+    if (!takes_matrix_) return shape;
+    return {element_count({shape.begin(), shape.end() - 1}), shape.back()};
+  }
+
+  std::string constant(const std::string& name, DType type, const Shape& shape,
+                       const Values& values) {
+    graph_.constants[name] = {code_of(type), shape, pack(type, values)};
+    return name;
+  }
+
+  void parameters(const std::string& name, const Tensor& t) {
+    const auto shape = [](const auto& list) {
+      return list.size() == 1 ? Shape{} : Shape{std::ssize(list)};
+    };
+    graph_.annotations[name] = {
+        constant(name + "_scale", DType::f32, shape(t.scale), {t.scale.begin(), t.scale.end()}),
+        constant(name + "_zero_point", t.dtype, shape(t.zero_point), values_of(t.zero_point))};
+  }
+
+  static std::vector<std::string> triple(const std::string& name) {
+    return {name, name + "_scale", name + "_zero_point"};
+  }
+
+  static void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
+    list.insert(list.end(), more.begin(), more.end());
+  }
+
+  Node& node(const std::string& type, std::vector<std::string> inputs,
+             std::string_view domain = "") {
+    const std::string name = fmt::format("{}_{}", type, graph_.nodes.size());
+    return graph_.nodes.emplace_back(
+        Node{type, std::move(inputs), {name + "_result"}, std::string(domain), name});
+  }
+
+  void add_inputs() {
+    if (takes_matrix_ && test_.input().shape.size() != 2)
+      file_.notes.emplace_back("the input is now a matrix");
+    for (const Tensor& input : test_.inputs) {
+      require_part(is_8_bit(input.dtype), kFormat, "an s32 input");
+      const std::string name =
+          test_.is_concat() ? fmt::format("input_{}", graph_.inputs.size()) : "input";
+      graph_.inputs.push_back(name);
+      graph_.values[name] = {code_of(input.dtype), shape_in_model(input.shape)};
+      parameters(name, input);
+    }
+  }
+
+  // A transposed conv's weights have no axis of all output channels. Gives the parameters' axis.
+  int64_t fit_transposed_parameters(Tensor& weights) const {
+    if (weights.scale.size() == 1) return 0;
+    const Geometry g = geometry_of(test_);
+    const Tensor all = weights;
+    for (const int64_t axis : {1, 0}) {
+      const auto source = [&](int64_t c) {
+        return axis == 1 ? c % g.group_outputs : c - c % g.group_outputs;
+      };
+      bool fits = true;
+      for (int64_t c = 0; c < g.output_channels(); ++c)
+        fits = fits && all.scale[c] == all.scale[source(c)] &&
+               all.zero_point[c] == all.zero_point[source(c)];
+      if (!fits) continue;
+      weights.scale.clear();
+      weights.zero_point.clear();
+      for (int64_t i = 0; i < weights.shape[axis]; ++i) {
+        const int64_t c = axis == 1 ? i : i / g.group_inputs * g.group_outputs;
+        weights.scale.push_back(all.scale[c]);
+        weights.zero_point.push_back(all.zero_point[c]);
+      }
+      return axis;
+    }
+    throw Error("ONNX cannot express weights.scale per channel in a transposed conv with groups");
+  }
+
+  // Gives the parameters' axis.
+  int64_t add_weights(bool one_zero_point) {
+    Tensor weights = channels_first_weights(test_);
+    const int64_t axis = test_.op == Op::conv_transpose ? fit_transposed_parameters(weights) : 0;
+    if (is_fc() && !takes_matrix_) {
+      std::ranges::reverse(weights.shape);
+      for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
+        weights.data[i % weights.shape[0] * weights.shape[1] + i / weights.shape[0]] =
+            test_.weights.data[i];
+      }
+    }
+    if (one_zero_point && all_equal(weights.zero_point)) weights.zero_point.resize(1);
+    constant("weights", weights.dtype, weights.shape, values_of(weights.data));
+    parameters("weights", weights);
+    return axis;
+  }
+
+  std::string add_bias() {
+    if (!test_.bias) return "";
+    if (test_.has_bias(DType::s32)) {
+      Tensor bias{DType::s32, {}, test_.weights.scale};
+      for (float& scale : bias.scale) scale *= test_.input().scale[0];
+      bias.zero_point.assign(bias.scale.size(), 0);
+      parameters("bias", bias);
+    }
+    return constant("bias", test_.bias->dtype, {test_.output_channels()}, test_.bias->data);
+  }
+
+  void set_attributes(Node& op) const {
+    if (test_.is_concat()) op.integers["axis"] = test_.axis;
+    if (takes_matrix_) op.integers["transB"] = 1;
+    if (!test_.is_conv()) return;
+    const Geometry geometry = geometry_of(test_);
+    op.integers["group"] = test_.groups;
+    for (const Axis& axis : geometry.used_axes()) {
+      op.lists["kernel_shape"].push_back(axis.kernel);
+      op.lists["strides"].push_back(axis.stride);
+      op.lists["dilations"].push_back(axis.dilation);
+      op.lists["pads"].push_back(axis.pad_begin);
+      if (test_.op == Op::conv_transpose) op.lists["output_padding"].push_back(axis.output_padding);
+    }
+    for (const Axis& axis : geometry.used_axes()) op.lists["pads"].push_back(axis.pad_end);
+  }
+
+  // ONNX has no fused activation.
+  void add_clamp(DType type) {
+    const Output& output = test_.output;
+    if (output.lower_clamp() == lowest(output.dtype) &&
+        output.upper_clamp() == highest(output.dtype))
+      return;
+    const auto bound = [&](const std::string& name, std::optional<int32_t> stored) {
+      if (!stored) return std::string();
+      const double real = (1.0 * *stored - output.zero_point) * output.scale.value_or(1);
+      return constant(name, type, {}, {type == DType::f32 ? real : *stored});
+    };
+    node("Clip", {graph_.nodes.back().output(), bound("output_min", output.min),
+                  bound("output_max", output.max)});
+    file_.notes.emplace_back("a Clip follows the operator, for output.min and output.max");
+  }
+
+  void integer_form() {
+    require_part(test_.op != Op::conv_transpose, kFormat,
+                 "the s32 accumulators of a transposed conv");
+    require_part(!test_.bias, kFormat,
+                 "a bias with an s32 output: its integer operators take none");
+    add_inputs();
+    add_weights(true);
+    if (!is_fc() && !all_equal(test_.weights.zero_point))
+      file_.notes.emplace_back(
+          "ONNX allows a weight zero point per channel, but ONNX Runtime does not");
+    set_attributes(node(is_fc() ? "MatMulInteger" : "ConvInteger",
+                        {"input", "weights", "input_zero_point", "weights_zero_point"}));
+    add_clamp(DType::s32);
+  }
+
+  void quantized_form() {
+    const bool has_float_output = test_.output.dtype == DType::f32;
+    takes_matrix_ = is_fc() && (test_.bias || has_float_output);
+    add_inputs();
+    const std::vector<std::string> output{"output_scale", "output_zero_point"};
+    std::vector<std::string> inputs = test_.is_concat() ? output : std::vector<std::string>();
+    for (const std::string& name : graph_.inputs) append(inputs, triple(name));
+    if (test_.is_concat()) {
+      set_attributes(node("QLinearConcat", inputs, kMicrosoft));
+      return add_clamp(test_.output.dtype);
+    }
+    add_weights(false);
+    append(inputs, triple("weights"));
+    if (takes_matrix_) inputs.push_back(add_bias());
+    if (!has_float_output) append(inputs, output);
+    if (!is_fc() && test_.bias) inputs.push_back(add_bias());
+    set_attributes(takes_matrix_ ? node("QGemm", inputs, kMicrosoft)
+                                 : node(is_fc() ? "QLinearMatMul" : "QLinearConv", inputs));
+    add_clamp(test_.output.dtype);
+  }
+
+  void qdq_form() {
+    file_.notes.emplace_back("no integer operator takes this case, so it is in QDQ form");
+    takes_matrix_ = is_fc();
+    add_inputs();
+    std::vector<std::string> inputs;
+    const auto dequantize = [&](const std::string& name, int64_t axis) {
+      Node& converter = node("DequantizeLinear", triple(name));
+      converter.integers["axis"] = axis;
+      inputs.push_back(converter.output());
+    };
+    for (const std::string& name : graph_.inputs) dequantize(name, 0);
+    if (!test_.is_concat()) dequantize("weights", add_weights(false));
+    if (test_.has_bias(DType::s32)) dequantize(add_bias(), 0);
+    if (test_.has_bias(DType::f32)) inputs.push_back(add_bias());
+    constexpr const char* kTypes[] = {"Gemm", "Conv", "ConvTranspose", "Concat"};
+    set_attributes(node(kTypes[static_cast<int>(test_.op)], inputs));
+    if (test_.output.dtype == DType::f32) return;
+    add_clamp(DType::f32);
+    node("QuantizeLinear", {graph_.nodes.back().output(), "output_scale", "output_zero_point"});
+  }
+
+  const Case& test_;
+  Export& file_;
+  Graph graph_;
+  bool takes_matrix_ = false;  // Gemm and QGemm do.
+};
+
+}  // namespace
+
+Export export_onnx(const Case& test) {
+  Export file;
+  begin_model(test, kFormat, file);
+  file.bytes = Writer(without_group_parameters(test), file).write();
+  return file;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,244 @@
+// One TFLite operator, laid out as TensorFlow's converter lays it out.
+#include <tflite_schema.h>
+
+#include <algorithm>
+
+#include "generators/edits.h"
+#include "models/export/common.h"
+#include "models/tflite/operators.h"
+
+namespace quantcheck {
+namespace {
+
+namespace fb = tflite_file;
+using flatbuffers::Offset;
+
+constexpr std::string_view kFormat = "TFLite";
+
+fb::Activation activation_of(const Output& output) {
+  std::optional<int> found;
+  for (int code = 0; code < tflite_facts::kActivations; ++code) {
+    Output fused = output;
+    tflite_facts::fuse_activation(code, fused);
+    const bool clamps_alike =
+        fused.lower_clamp() == output.lower_clamp() && fused.upper_clamp() == output.upper_clamp();
+    // A ReLU that clamps nothing stays a ReLU.
+    if (fused == output || (clamps_alike && !found)) found = code;
+  }
+  require_part(found.has_value(), kFormat,
+               "output.min {} and output.max {}: it fuses only ReLU, ReLU6 and the range -1 to 1",
+               output.lower_clamp(), output.upper_clamp());
+  return static_cast<fb::Activation>(*found);
+}
+
+// Pads past the last window do not matter.
+fb::Padding padding_of(const Geometry& geometry) {
+  bool same = true;
+  bool valid = true;
+  for (int i = 0; i < geometry.rank; ++i) {
+    const Axis& axis = geometry.axes[i];
+    int64_t wide = axis.size;
+    int64_t narrow = geometry.output_size(i);
+    if (geometry.op == Op::conv_transpose) std::swap(wide, narrow);
+    Window padded = axis;
+    pad_to_same(padded, wide, axis.kernel);
+    same = same && axis.pad_begin == padded.pad_begin && narrow == (wide - 1) / axis.stride + 1;
+    valid = valid && axis.pad_begin == 0 && wide >= axis.kernel_span() &&
+            narrow == (wide - axis.kernel_span()) / axis.stride + 1;
+  }
+  require_part(
+      same || valid, kFormat,
+      "pads_begin and pads_end: it has only SAME and VALID padding, and these are neither");
+  return valid ? fb::Padding::VALID : fb::Padding::SAME;
+}
+
+void require_types(const Case& test) {
+  const DType type = test.output.dtype;
+  require_part(is_8_bit(type), kFormat, "output.dtype {}: it writes u8 or s8", name_of(type));
+  for (const Tensor& input : test.inputs) {
+    require_part(input.dtype == type, kFormat, "an input of {} with an output of {}",
+                 name_of(input.dtype), name_of(type));
+  }
+  if (test.is_concat()) return;
+  require_part(test.weights.dtype == type, kFormat, "weights of {} with activations of {}",
+               name_of(test.weights.dtype), name_of(type));
+  require_part(!test.has_bias(DType::f32), kFormat, "an f32 bias: it takes s32");
+  const std::vector<int32_t>& zeros = test.weights.zero_point;
+  require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros), kFormat,
+               "weights.zero_point: for s8 it must be 0");
+  require_part(type == DType::s8 || zeros.size() == 1, kFormat,
+               "weights.scale per channel or group for u8: only s8 has that");
+}
+
+class Writer {
+ public:
+  Writer(const Case& test, Export& file) : test_(without_group_parameters(test)), file_(file) {}
+
+  void write() {
+    add_buffer({});
+    if (test_.is_conv()) prepare_conv();
+    for (const Tensor& input : test_.inputs) {
+      const std::string name =
+          test_.is_concat() ? fmt::format("input_{}", inputs_.size()) : "input";
+      inputs_.push_back(add_tensor(name, input, {}));
+    }
+    operands_ = inputs_;
+    if (test_.is_concat()) return concat();
+    const int32_t bias = test_.bias ? add_bias() : -1;
+    const fb::Activation activation = activation_of(test_.output);
+    if (test_.is_conv()) return conv(bias, activation);
+    operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
+    const bool keeps = test_.input().shape.size() != 2;
+    const int version = keeps ? 5 : (is_signed() ? 4 : 1);
+    finish(fb::Code::FULLY_CONNECTED, test_.bias ? version : 6,
+           fb::CreateFullyConnected(builder_, activation, 0, keeps));
+  }
+
+ private:
+  bool is_signed() const { return test_.output.dtype == DType::s8; }
+
+  void prepare_conv() {
+    require_part(test_.windows.size() <= 2, kFormat, "3 spatial axes: its 3D convs are float only");
+    if (test_.layout == Layout::nchw) file_.notes.emplace_back("the tensors are now NHWC");
+    if (test_.windows.size() == 1) {
+      insert_axis(test_, 0);
+      file_.notes.emplace_back("the 1D conv is now a 2D conv of height 1");
+    }
+    if (test_.bias || test_.op != Op::conv) return;
+    test_.bias = Bias{DType::s32, std::vector<double>(test_.output_channels())};
+    file_.notes.emplace_back("a bias of zeros is added: TFLite's convs require one");
+  }
+
+  uint32_t add_buffer(std::string_view bytes) {
+    Offset<flatbuffers::Vector<uint8_t>> data;
+    if (!bytes.empty()) {
+      builder_.ForceVectorAlignment(bytes.size(), 1, 16);
+      data = builder_.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    }
+    buffers_.push_back(fb::CreateBuffer(builder_, data));
+    return buffers_.size() - 1;
+  }
+
+  int32_t add_tensor(const std::string& name, const Tensor& tensor, std::string_view bytes,
+                     int32_t axis = 0) {
+    constexpr fb::Type kTypes[] = {fb::Type::UINT8, fb::Type::INT8, fb::Type::INT32};
+    const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
+    const std::vector<int64_t> zeros(tensor.zero_point.begin(), tensor.zero_point.end());
+    const uint32_t buffer = add_buffer(bytes);
+    Offset<fb::Parameters> parameters;
+    if (!zeros.empty()) {
+      parameters = fb::CreateParametersDirect(builder_, &tensor.scale, &zeros, 0,
+                                              zeros.size() > 1 ? axis : 0);
+    }
+    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape,
+                                              kTypes[static_cast<int>(tensor.dtype)], buffer,
+                                              name.c_str(), parameters, false, 0, nullptr, true));
+    return static_cast<int32_t>(tensors_.size() - 1);
+  }
+
+  int32_t add_constant(const std::string& name, const Tensor& tensor, int32_t axis = 0) {
+    return add_tensor(name, tensor, pack(tensor.dtype, values_of(tensor.data)), axis);
+  }
+
+  int32_t add_bias() {
+    Tensor bias{DType::s32, {test_.output_channels()}, test_.weights.scale};
+    for (float& scale : bias.scale) scale *= test_.input().scale[0];
+    bias.zero_point.assign(bias.scale.size(), 0);
+    return add_tensor("bias", bias, pack(DType::s32, test_.bias->data));
+  }
+
+  void conv(int32_t bias, fb::Activation activation) {
+    const Geometry g = geometry_of(test_);
+    const fb::Padding padding = padding_of(g);
+    const Axis& h = g.axes[0];
+    const Axis& w = g.axes[1];
+    const bool dilated = h.dilation > 1 || w.dilation > 1;
+    if (test_.op == Op::conv_transpose) {
+      require_part(g.groups == 1, kFormat, "groups in a transposed conv");
+      require_part(!dilated, kFormat, "dilations in a transposed conv");
+      const Shape shape = g.output_shape();
+      operands_ = {add_constant("shape", {DType::s32, {4}, {}, {}, {shape.begin(), shape.end()}}),
+                   add_constant("weights", test_.weights), inputs_[0]};
+      if (bias >= 0) operands_.push_back(bias);
+      return finish(fb::Code::TRANSPOSE_CONV, activation == fb::Activation::NONE ? 3 : 4,
+                    fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation));
+    }
+    if (g.groups == 1 || g.group_inputs > 1) {
+      operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
+      return finish(fb::Code::CONV_2D, g.groups > 1 ? 6 : (is_signed() ? 3 : 1),
+                    fb::CreateConv(builder_, padding, w.stride, h.stride, activation, w.dilation,
+                                   h.dilation));
+    }
+    Tensor weights = test_.weights;
+    weights.shape = {1, h.kernel, w.kernel, g.output_channels()};
+    for (int64_t i = 0; i < std::ssize(weights.data); ++i)
+      weights.data[i % g.taps() * g.output_channels() + i / g.taps()] = test_.weights.data[i];
+    operands_.insert(operands_.end(), {add_constant("weights", weights, 3), bias});
+    finish(fb::Code::DEPTHWISE_CONV_2D, is_signed() ? 3 : (dilated ? 2 : 1),
+           fb::CreateDepthwise(builder_, padding, w.stride, h.stride, g.group_outputs, activation,
+                               w.dilation, h.dilation));
+  }
+
+  void concat() {
+    const Output& output = test_.output;
+    require_part(output.lower_clamp() == lowest(output.dtype) &&
+                     output.upper_clamp() == highest(output.dtype),
+                 kFormat, "output.min or output.max in a concat");
+    for (const Tensor& input : test_.inputs) {
+      require_part(!is_signed() ||
+                       (input.scale[0] == output.scale && input.zero_point[0] == output.zero_point),
+                   kFormat,
+                   "an s8 concat whose inputs differ from the output in scale or zero_point");
+    }
+    finish(fb::Code::CONCATENATION, is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
+  }
+
+  template <class Options>
+  void finish(fb::Code code, int version, Offset<Options> options) {
+    const Output& output = test_.output;
+    const std::vector<int32_t> outputs{add_tensor(
+        "output", {output.dtype, output_shape(test_), {*output.scale}, {output.zero_point}}, {})};
+    const std::vector operators{fb::CreateOperatorDirect(builder_, 0, &operands_, &outputs,
+                                                         fb::OptionsTraits<Options>::enum_value,
+                                                         options.Union())};
+    const std::vector graphs{
+        fb::CreateGraphDirect(builder_, &tensors_, &inputs_, &outputs, &operators, "main")};
+    const std::vector codes{fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version,
+                                                   static_cast<int32_t>(code))};
+    // A release that has every version of these operators, padded as the converter pads it.
+    std::string runtime = "2.11.0";
+    runtime.resize(16);
+    // A FlatBuffer whose root table has no field: nothing was converted.
+    constexpr char kNoConversion[] = {8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0};
+    const std::vector metadata{
+        fb::CreateMetadataDirect(builder_, "min_runtime_version", add_buffer(runtime)),
+        fb::CreateMetadataDirect(builder_, "CONVERSION_METADATA",
+                                 add_buffer({kNoConversion, sizeof kNoConversion}))};
+    const std::vector<Offset<fb::Opaque>> signatures;
+    fb::FinishModelBuffer(
+        builder_, fb::CreateModelDirect(builder_, 3, &codes, &graphs, "quantcheck", &buffers_,
+                                        &metadata, &signatures));
+    file_.bytes.assign(reinterpret_cast<const char*>(builder_.GetBufferPointer()),
+                       builder_.GetSize());
+  }
+
+  Case test_;
+  Export& file_;
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<Offset<fb::Buffer>> buffers_;
+  std::vector<Offset<fb::Tensor>> tensors_;
+  std::vector<int32_t> inputs_;
+  std::vector<int32_t> operands_;
+};
+
+}  // namespace
+
+Export export_tflite(const Case& test) {
+  Export file;
+  begin_model(test, kFormat, file);
+  require_types(test);
+  Writer(test, file).write();
+  return file;
+}
+
+}  // namespace quantcheck

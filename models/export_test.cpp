@@ -1,0 +1,112 @@
+// Exports against the readers, and the readers against damage.
+#include "models/fuzz_entry.h"
+#include "models/onnx/graph.h"
+#include "models/test_support.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace testing;
+
+void check_round_trips(Export (*exporter)(const Case&)) {
+  for (const auto& [test, bytes] : exported_cases(400, exporter)) {
+    INFO(describe(test));
+    Case back = only_layer(bytes);
+    REQUIRE(back.inputs.size() == test.inputs.size());
+    for (size_t i = 0; i < test.inputs.size(); ++i) {
+      REQUIRE(element_count(back.inputs[i].shape) == std::ssize(test.inputs[i].data));
+      back.inputs[i].data = test.inputs[i].data;
+    }
+    const Reference wanted = reference_of(test);
+    const Reference got = reference_of(back);
+    REQUIRE(got.size() == wanted.size());
+    size_t different = 0;
+    for (size_t i = 0; i < got.size(); ++i) different += got.real(i) != wanted.real(i) ? 1 : 0;
+    CHECK(different == 0);
+    CHECK(right_outputs(back) == right_outputs(test));
+  }
+}
+
+TEST_CASE("an ONNX export imports back to the same arithmetic") { check_round_trips(export_onnx); }
+TEST_CASE("a TFLite export imports back to the same arithmetic") {
+  check_round_trips(export_tflite);
+}
+
+Case plain_conv() {
+  return parse_case(R"({"format": 1, "op": "conv", "bias": {"dtype": "s32", "data": 7},
+    "input": {"dtype": "s8", "shape": [1, 4, 4, 2], "scale": 0.5, "data": 1},
+    "weights": {"dtype": "s8", "shape": [2, 3, 3, 2], "scale": [1, 2], "data": 1},
+    "output": {"dtype": "s8", "scale": 0.25, "zero_point": -100}})",
+                    "")
+      .test;
+}
+
+TEST_CASE("an ONNX export is one operator, with every tensor's parameters annotated") {
+  const onnx_file::Graph graph = onnx_file::parse(export_onnx(plain_conv()).bytes, {});
+  REQUIRE(graph.nodes.size() == 1);
+  CHECK(graph.nodes[0].type == "QLinearConv");
+  for (const auto& [name, scale] :
+       {std::pair("input", 0.5), {"weights", 1}, {"bias", 0.5}, {"output", 0.25}}) {
+    CHECK(graph.constants.at(graph.annotations.at(name).scale)[0] == scale);
+  }
+  CHECK(graph.constants.at(graph.annotations.at("output").zero_point)[0] == -100);
+}
+
+TEST_CASE("a refusal names the part that the format cannot express") {
+  const auto refusal = [](auto exporter, auto edit) {
+    Case test = plain_conv();
+    edit(test);
+    return error_of([&] { exporter({test}); });
+  };
+  CHECK(
+      contains(refusal(export_tflite, [](Case& t) { t.windows[0].pad_begin = 2; }), "pads_begin"));
+  CHECK(contains(refusal(export_tflite, [](Case& t) { t.output.max = 3; }), "output.max 3"));
+  CHECK(contains(refusal(export_tflite, [](Case& t) { t.bias->dtype = DType::f32; }), "f32 bias"));
+  CHECK(
+      contains(refusal(export_tflite, [](Case& t) { t.weights.zero_point[1] = 1; }), "zero_point"));
+  CHECK(contains(refusal(export_onnx, [](Case& t) { t.output = {DType::s32, {}}; }), "a bias"));
+  CHECK(contains(refusal(export_onnx, [](Case& t) { t.earlier_calls = {{t.input(), t.output}}; }),
+                 "earlier_calls"));
+  CHECK(contains(refusal(export_torch_script, [](Case& t) { t.windows[0].pad_end = 1; }),
+                 "pads_end"));
+}
+
+TEST_CASE("TFLite's fused activations clamp where TFLite does") {
+  for (const auto& [low, high] : {std::pair(-100, 127), {-100, -76}, {-104, -96}}) {
+    Case test = plain_conv();
+    test.output.min = low;
+    test.output.max = high;
+    const Output back = only_layer(export_tflite(test).bytes).output;
+    CHECK(std::pair(back.lower_clamp(), back.upper_clamp()) == std::pair(low, high));
+  }
+}
+
+TEST_CASE("a damaged model is read or refused, and a truncated one is refused") {
+  int read = 0;
+  int refused = 0;
+  Random random(1);
+  for (const auto exporter : {export_onnx, export_tflite}) {
+    for (const auto& [test, bytes] : exported_cases(24, exporter)) {
+      // Only padding may be missing from a file that is still read.
+      for (size_t size = 0; size + 4 < bytes.size(); size += 1 + size / 16)
+        REQUIRE_THROWS_AS(read_and_audit(bytes.substr(0, size)), Error);
+      for (int round = 0; round < 250; ++round) {
+        std::string damaged = bytes;
+        for (int64_t count = random.between(1, 3); count > 0; --count)
+          damaged[random.below(damaged.size())] =
+              static_cast<char>(random.pick<uint64_t>({0, 1, 127, 255, random.next()}));
+        try {
+          read_and_audit(damaged);
+          ++read;
+        } catch (const Error&) {
+          ++refused;
+        }
+      }
+    }
+  }
+  CHECK(read > 1000);
+  CHECK(refused > 1000);
+}
+
+}  // namespace
+}  // namespace quantcheck

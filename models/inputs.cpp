@@ -1,0 +1,235 @@
+// Uniform inputs would clamp most outputs of a real layer. So each input channel gets a mean that
+// puts the outputs in the middle of their range, and noise that spreads them over it. Then the
+// inputs of each output that is still clamped are moved until it is not.
+#include "models/inputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "oracle/geometry.h"
+#include "oracle/reference.h"
+
+namespace quantcheck {
+namespace {
+
+// One group of a layer, on an image whose pixels are all alike. All is in halves of the output
+// range.
+struct Response {
+  std::vector<double> offsets;  // Per output: its distance from the middle of the range.
+  std::vector<double> gains;    // Per input and output: what one input step adds.
+  std::vector<double> noise;    // Per output: its deviation, for inputs that deviate by one step.
+};
+
+Response response_of(const Case& test, const std::vector<Scaling>& scalings, int64_t group) {
+  const Geometry g = geometry_of(test);
+  const Output& output = test.output;
+  const double half = std::max((output.upper_clamp() - output.lower_clamp()) / 2.0, 1.0);
+  double share = 1;  // Of the taps, that meet an input.
+  for (const Axis& axis : g.used_axes()) share /= g.op == Op::conv_transpose ? axis.stride : 1;
+  Response response{{}, std::vector<double>(g.group_inputs * g.group_outputs), {}};
+  for (int64_t o = 0; o < g.group_outputs; ++o) {
+    const int64_t channel = group * g.group_outputs + o;
+    const Scaling& scaling = scalings[channel];
+    const double gain = scaling.unit / *output.scale / half;
+    const int32_t zero = test.weights.zero_point[test.parameter_index(channel)];
+    double energy = 0;
+    for (int64_t k = 0; k < g.depth(); ++k) {
+      const double weight = test.weights.data[channel * g.depth() + k] - zero;
+      response.gains[k % g.group_inputs * g.group_outputs + o] += weight * gain * share;
+      energy += weight * weight;
+    }
+    response.noise.push_back(std::sqrt(energy * share) * gain);
+    response.offsets.push_back((scaling.integer_bias + scaling.real_bias / scaling.unit) * gain +
+                               (output.zero_point - output.lower_clamp()) / half - 1);
+  }
+  return response;
+}
+
+double deviation_for(std::vector<double> noise) {
+  const auto upper_quartile = noise.begin() + std::ssize(noise) * 3 / 4;
+  std::ranges::nth_element(noise, upper_quartile);
+  return std::clamp(0.35 / *upper_quartile, 0.05, 60.0);
+}
+
+// Coordinate descent in whole steps. Outputs that are out of reach weigh little.
+std::vector<double> means_for(Response response, Interval allowed) {
+  const size_t outputs = response.offsets.size();
+  std::vector<double> means(response.gains.size() / outputs);
+  const size_t sweeps = std::clamp<size_t>(20'000'000 / response.gains.size(), 2, 24);
+  for (size_t sweep = 0; sweep < sweeps; ++sweep) {
+    for (size_t i = 0; i < means.size(); ++i) {
+      const double* gains = &response.gains[i * outputs];
+      double slope = 0;
+      double curvature = 0;
+      for (size_t o = 0; o < outputs; ++o) {
+        const double offset = response.offsets[o];
+        const double weight = gains[o] / (1 + offset * offset);
+        slope += weight * offset;
+        curvature += weight * gains[o];
+      }
+      const double wanted = curvature > 0 ? std::round(means[i] - slope / curvature) : means[i];
+      const double mean = std::clamp(wanted, allowed.low, allowed.high);
+      for (size_t o = 0; o < outputs; ++o) response.offsets[o] += (mean - means[i]) * gains[o];
+      means[i] = mean;
+    }
+  }
+  return means;
+}
+
+// Kaczmarz's method, within the input's range. Values count from the zero points.
+class Nudger {
+ public:
+  Nudger(const Case& test, const std::vector<Scaling>& scalings)
+      : g_(geometry_of(test)), patches_(g_), patch_(g_.depth()) {
+    const Tensor& input = test.input();
+    const Output& output = test.output;
+    low_ = static_cast<float>(lowest(input.dtype) - input.zero_point[0]);
+    high_ = low_ + UINT8_MAX;
+    for (const int32_t value : input.data)
+      x_.push_back(static_cast<float>(value - input.zero_point[0]));
+    for (int64_t c = 0; c < g_.output_channels(); ++c) {
+      Interval reach{0, 0};
+      double energy = 0;
+      for (int64_t k = 0; k < g_.depth(); ++k) {
+        const auto w = static_cast<float>(test.weights.data[c * g_.depth() + k] -
+                                          test.weights.zero_point[test.parameter_index(c)]);
+        weights_.push_back(w);
+        reach = {reach.low + std::min(w * low_, w * high_),
+                 reach.high + std::max(w * low_, w * high_)};
+        energy += w * w;
+      }
+      const double step = *output.scale / scalings[c].unit;
+      const double bias = scalings[c].integer_bias + scalings[c].real_bias / scalings[c].unit;
+      Interval sums{(output.lower_clamp() - output.zero_point) * step - bias,
+                    (output.upper_clamp() - output.zero_point) * step - bias};
+      // Room for the error of rounding the inputs.
+      const double margin = std::min(step + std::sqrt(energy) / 2, (sums.high - sums.low) / 4);
+      sums = {sums.low + margin, sums.high - margin};
+      const bool is_dead = reach.high < sums.low || reach.low > sums.high;
+      wanted_.push_back(is_dead ? reach : sums);
+    }
+  }
+
+  // Gives the share of outputs that it had to move.
+  double sweep(Random& random) {
+    int64_t moved = 0;
+    for (int64_t row = 0; row < g_.rows(); ++row) {
+      places_.clear();
+      for (const int64_t pixel : patches_.sources(row)) {
+        for (int64_t c = 0; c < g_.group_inputs; ++c)
+          places_.push_back(pixel < 0 ? -1 : pixel * g_.input_channels() + c);
+      }
+      for (int64_t group = 0; group < g_.groups; ++group) {
+        float* x = &x_[group * g_.group_inputs];
+        for (size_t k = 0; k < patch_.size(); ++k) patch_[k] = places_[k] < 0 ? 0 : x[places_[k]];
+        for (int64_t o = 0; o < g_.group_outputs; ++o)
+          moved += nudge(random, group * g_.group_outputs + o) ? 1 : 0;
+        for (size_t k = 0; k < patch_.size(); ++k) {
+          if (places_[k] >= 0) x[places_[k]] = patch_[k];
+        }
+      }
+    }
+    return static_cast<double>(moved) /
+           static_cast<double>(std::max<int64_t>(g_.rows(), 1) * g_.output_channels());
+  }
+
+  void store(Tensor& input) const {
+    for (size_t i = 0; i < x_.size(); ++i)
+      input.data[i] = static_cast<int32_t>(std::lround(x_[i])) + input.zero_point[0];
+  }
+
+ private:
+  bool nudge(Random& random, int64_t channel) {
+    const float* w = &weights_[channel * g_.depth()];
+    const double sum = std::transform_reduce(patch_.begin(), patch_.end(), w, 0.0F);
+    const auto [least, most] = wanted_[channel];
+    if (sum >= least && sum <= most) return false;
+    const double inward = random.uniform(0.02, 0.12) * (most - least);
+    const double change = (sum < least ? least + inward : most - inward) - sum;
+    const auto can_move = [&](size_t k) {
+      return places_[k] >= 0 && (w[k] * change > 0 ? patch_[k] < high_ : patch_[k] > low_);
+    };
+    double energy = 0;
+    for (size_t k = 0; k < patch_.size(); ++k) energy += can_move(k) ? w[k] * w[k] : 0;
+    for (size_t k = 0; k < patch_.size() && energy > 0; ++k) {
+      if (places_[k] >= 0)
+        patch_[k] =
+            static_cast<float>(std::clamp<double>(patch_[k] + w[k] * change / energy, low_, high_));
+    }
+    return true;
+  }
+
+  Geometry g_;
+  Patches patches_;
+  float low_;
+  float high_;
+  std::vector<float> x_;
+  std::vector<float> weights_;
+  std::vector<Interval> wanted_;  // Per channel, the sums that are not clamped.
+  std::vector<float> patch_;
+  std::vector<int64_t> places_;  // Of the patch's elements in group 0; negative for padding.
+};
+
+void draw_uniformly(Random& random, Tensor& input, Interval stored) {
+  const auto limit = [&](double value) {
+    return static_cast<int64_t>(
+        std::clamp<double>(value, lowest(input.dtype), highest(input.dtype)));
+  };
+  const int64_t low = limit(std::ceil(stored.low));
+  const int64_t high = std::max(low, limit(std::floor(stored.high)));
+  for (int32_t& value : input.data) value = static_cast<int32_t>(random.between(low, high));
+}
+
+}  // namespace
+
+void draw_layer_inputs(Random& random, Case& test) {
+  const Output& output = test.output;
+  for (Tensor& input : test.inputs) {
+    input.data.resize(element_count(input.shape));
+    const auto stored = [&](double clamp) {
+      return (clamp - output.zero_point) * *output.scale / input.scale[0] + input.zero_point[0];
+    };
+    if (test.is_concat()) {
+      draw_uniformly(random, input, {stored(output.lower_clamp()), stored(output.upper_clamp())});
+    } else if (!is_8_bit(output.dtype)) {
+      draw_uniformly(random, input, {INT8_MIN, UINT8_MAX});
+    }
+  }
+  if (test.is_concat() || !is_8_bit(output.dtype)) return;
+
+  Tensor& input = test.input();
+  const int32_t zero = input.zero_point[0];
+  const std::vector<Scaling> scalings = scalings_of(test, input);
+  std::vector<double> means;
+  std::vector<double> deviations;
+  for (int64_t group = 0; group < test.groups; ++group) {
+    Response response = response_of(test, scalings, group);
+    const double deviation = deviation_for(response.noise);
+    const double margin = std::round(deviation);
+    for (const double mean :
+         means_for(std::move(response),
+                   {lowest(input.dtype) + margin - zero, highest(input.dtype) - margin - zero})) {
+      means.push_back(zero + mean);
+      deviations.push_back(deviation);
+    }
+  }
+  for (size_t i = 0; i < input.data.size(); ++i) {
+    const double deviation = deviations[i % means.size()];
+    // Below one step, the noise is a step now and then.
+    const double noise = deviation >= 1
+                             ? random.uniform(-1, 1) * std::numbers::sqrt3 * deviation
+                             : (random.chance(deviation * deviation) ? random.sign() : 0);
+    input.data[i] = saturate(input.dtype, std::llround(means[i % means.size()] + noise));
+  }
+
+  // A very large layer has enough outputs that are not clamped, and would take long.
+  const double sweeps = std::min(3e8 / work_of(test), 12.0);
+  if (sweeps < 1) return;
+  Nudger nudger(test, scalings);
+  for (int done = 1; nudger.sweep(random) > 0.08 && done < sweeps; ++done) {
+  }
+  nudger.store(input);
+}
+
+}  // namespace quantcheck

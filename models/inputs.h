@@ -1,0 +1,17 @@
+// Inputs for a layer whose weights and parameters are given.
+#pragma once
+
+#include "generators/random.h"
+#include "generators/suites.h"
+#include "models/model.h"
+
+namespace quantcheck {
+
+// As wide as they can be while the outputs stay off the clamps.
+void draw_layer_inputs(Random& random, Case& test);
+
+// Each layer as it is, in the types and the layout that other libraries take, and then with one
+// thing changed. `name` is the model's, for the origin of a case.
+Suite model_suite(const QuantizedModel& model, const std::string& name);
+
+}  // namespace quantcheck

@@ -1,0 +1,70 @@
+#include "models/model.h"
+
+#include <algorithm>
+
+#include "corpus/store.h"
+#include "models/onnx/graph.h"
+#include "models/reading.h"
+
+namespace quantcheck {
+namespace {
+
+// Protobuf has no signature, so the files that people confuse with a model are ruled out first.
+void refuse_foreign(std::string_view bytes) {
+  constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
+      {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint"},
+      {"\x89HDF", "an HDF5 file"},
+      {"\x1F\x8B", "compressed with gzip"},
+      {"GGUF", "a GGUF file"},
+      {"version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
+      {"{", "JSON"},
+      {"<", "HTML or XML"}};
+  require(!bytes.empty(), "the file is empty");
+  for (const auto& [signature, what] : kSignatures)
+    require(!bytes.starts_with(signature), "not an ONNX or TFLite model: it is {}", what);
+  require(bytes.size() < 8 || bytes.substr(4, 4) != "ORTM",
+          "this is ONNX Runtime's own .ort format; give the .onnx file that it was made from");
+}
+
+void require_quantized(const QuantizedModel& model) {
+  const bool any = std::ranges::any_of(model.operators, [](const Operator& op) {
+    return op.layer || op.invalid || op.output || !op.inputs.empty();
+  });
+  if (any) return;
+  const auto first =
+      std::ranges::find_if(model.operators, [](const Operator& op) { return !op.skipped.empty(); });
+  throw Error(fmt::format(
+      "a float model: none of its {} operators has int8 or uint8 activations{}",
+      model.operators.size(),
+      first == model.operators.end() ? "" : fmt::format(" ({}: {})", first->name, first->skipped)));
+}
+
+}  // namespace
+
+std::vector<const Operator*> QuantizedModel::layers() const {
+  std::vector<const Operator*> found;
+  for (const Operator& op : operators) {
+    if (op.layer) found.push_back(&op);
+  }
+  return found;
+}
+
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder) {
+  const bool is_tflite = bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3";
+  if (!is_tflite) refuse_foreign(bytes);
+  QuantizedModel model =
+      is_tflite ? read_tflite(bytes) : onnx_file::model_of(onnx_file::parse(bytes, folder));
+  require_quantized(model);
+  return model;
+}
+
+QuantizedModel read_model(const std::filesystem::path& path) {
+  const std::string bytes = read_file(path);
+  try {
+    return parse_model(bytes, std::filesystem::absolute(path).parent_path());
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+}  // namespace quantcheck

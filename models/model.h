@@ -1,0 +1,53 @@
+// A quantized model, as import and audit see it, whatever its format.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/case.h"
+
+namespace quantcheck {
+
+struct Quantization {
+  DType dtype = DType::u8;
+  float scale = 1;
+  int32_t zero_point = 0;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+struct Layer {
+  Case test;  // Valid, except that its inputs have no data.
+  // What the model states for an integer bias; empty if it states nothing.
+  std::vector<float> bias_scale;
+  std::vector<int32_t> bias_zero_point;
+  std::vector<std::string> assumptions;  // About what the model leaves to run time.
+};
+
+struct Operator {
+  std::string name;                  // Like `type`, it is safe to print.
+  std::string type;                  // As the file spells it: CONV_2D, QLinearConv.
+  std::string kind;                  // The float ONNX operator that does the same: Conv.
+  std::vector<Quantization> inputs;  // The first, or all of a concat's, where they are known.
+  std::optional<Quantization> output;
+  bool requantizes = true;  // Otherwise, stored values pass through whatever the parameters say.
+  std::optional<Layer> layer;
+  std::string skipped;   // Why a conv, FC, matmul or concat has no layer.
+  bool invalid = false;  // That reason is a fault of the model, and no limit of ours.
+};
+
+struct QuantizedModel {
+  std::string format;
+  std::vector<Operator> operators;
+
+  std::vector<const Operator*> layers() const;
+};
+
+// Both take ONNX or TFLite, by content, trust nothing in it, and throw only Error. External data
+// must lie inside `folder`; without one it is refused.
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {});
+QuantizedModel read_model(const std::filesystem::path& path);
+
+}  // namespace quantcheck

@@ -1,0 +1,286 @@
+// Between ONNX's protobuf messages and a Graph.
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "models/onnx/graph.h"
+#include "models/reading.h"
+
+namespace quantcheck::onnx_file {
+namespace {
+
+namespace fs = std::filesystem;
+using onnx::AttributeProto;
+using onnx::TensorProto;
+
+constexpr size_t kMaxExternalBytes = size_t{1} << 31;
+
+template <class Element, class Field>
+std::string bytes_of(const Field& field) {
+  std::string bytes;
+  for (const auto value : field) {
+    const auto element = static_cast<Element>(value);
+    bytes.append(reinterpret_cast<const char*>(&element), sizeof element);
+  }
+  return bytes;
+}
+
+class TensorReader {
+ public:
+  explicit TensorReader(fs::path folder) : folder_(std::move(folder)) {}
+
+  size_t external_bytes() const { return external_bytes_; }
+
+  Constant read(const TensorProto& tensor) {
+    const std::string name = safe_text(tensor.name());
+    require(tensor.dims_size() <= static_cast<int>(kMaxModelRank), "tensor {} has {} dimensions",
+            name, tensor.dims_size());
+    Constant constant{tensor.data_type(), {tensor.dims().begin(), tensor.dims().end()}, {}};
+    require(
+        std::ranges::all_of(constant.shape, [](int64_t n) { return n >= 0 && n <= INT32_MAX; }) &&
+            element_count(constant.shape) < int64_t{1} << 40,
+        "tensor {} has the shape {}", name, to_string(constant.shape));
+    const size_t width = element_size(constant.type);
+    const size_t size = element_count(constant.shape) * width;
+    if (size == 0) return constant;
+    if (tensor.data_location() == TensorProto::EXTERNAL) {
+      constant.bytes = read_external(tensor, name, size);
+    } else if (tensor.has_raw_data()) {
+      constant.bytes = tensor.raw_data();
+    } else if (constant.type == kFloat) {
+      constant.bytes = bytes_of<float>(tensor.float_data());
+    } else if (constant.type == kInt64) {
+      constant.bytes = bytes_of<int64_t>(tensor.int64_data());
+    } else if (width == 4) {
+      constant.bytes = bytes_of<int32_t>(tensor.int32_data());
+    } else {
+      constant.bytes = width == 2 ? bytes_of<uint16_t>(tensor.int32_data())
+                                  : bytes_of<uint8_t>(tensor.int32_data());
+    }
+    require(constant.bytes.size() == size, "tensor {} has {} bytes, and its shape {} needs {}",
+            name, constant.bytes.size(), to_string(constant.shape), size);
+    return constant;
+  }
+
+ private:
+  fs::path confined(const std::string& location, const std::string& name) const {
+    const std::string shown = safe_text(location);
+    require(!folder_.empty(), "tensor {} is external data, and the model has no folder", name);
+    std::error_code code;
+    const fs::path root = fs::canonical(folder_, code);
+    const auto is_inside = [&](const fs::path& path) {
+      const fs::path relative = path.lexically_relative(root);
+      return !relative.empty() && *relative.begin() != "..";
+    };
+    // Judged by its text first, so that nothing outside is even looked at; then by where links
+    // lead.
+    fs::path path = (root / location).lexically_normal();
+    bool inside = shown == location && is_inside(path);
+    if (inside) path = fs::canonical(path, code);
+    require(!code, "tensor {}: cannot read its external data {}: {}", name, shown, code.message());
+    inside = inside && is_inside(path);
+    require(inside, "tensor {}: its external data {} is outside the model's folder", name, shown);
+    require(fs::is_regular_file(path, code), "tensor {}: its external data {} is not a file", name,
+            shown);
+    return path;
+  }
+
+  std::string read_external(const TensorProto& tensor, const std::string& name, size_t size) {
+    std::map<std::string, std::string> keys;
+    for (const auto& entry : tensor.external_data()) keys[entry.key()] = entry.value();
+    const auto number = [&](const std::string& key, uint64_t value) {
+      const std::string& text = keys[key];
+      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+      require(text.empty() || (error == std::errc() && end == text.data() + text.size()),
+              "tensor {}: its external {} is '{}'", name, key, safe_text(text));
+      return value;
+    };
+    const fs::path path = confined(keys["location"], name);
+    const uint64_t offset = number("offset", 0);
+    require(number("length", size) == size,
+            "tensor {}: its external length is not the {} bytes of its shape", name, size);
+    std::error_code code;
+    const uint64_t available = fs::file_size(path, code);
+    require(!code && offset <= available && size <= available - offset,
+            "tensor {}: its external data {} is truncated", name, keys["location"]);
+    external_bytes_ += size;
+    require(external_bytes_ <= kMaxExternalBytes,
+            "the external data is larger than the limit of 2 GiB");
+    std::string bytes(size, '\0');
+    std::ifstream file(path, std::ios::binary);
+    file.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes));
+    require(file.good(), "tensor {}: cannot read its external data {}", name, keys["location"]);
+    return bytes;
+  }
+
+  fs::path folder_;
+  size_t external_bytes_ = 0;
+};
+
+Value read_value(const onnx::ValueInfoProto& info) {
+  const auto& tensor = info.type().tensor_type();
+  Value value{tensor.elem_type(), {}};
+  if (!tensor.has_shape() || tensor.shape().dim_size() > static_cast<int>(kMaxModelRank))
+    return value;
+  value.shape.emplace();
+  for (const auto& dim : tensor.shape().dim()) {
+    const bool known = dim.has_dim_value() && dim.dim_value() >= 0 && dim.dim_value() <= INT32_MAX;
+    value.shape->push_back(known ? dim.dim_value() : kUnknown);
+  }
+  return value;
+}
+
+Node read_node(const onnx::NodeProto& stored) {
+  Node node{stored.op_type(),
+            {stored.input().begin(), stored.input().end()},
+            {stored.output().begin(), stored.output().end()},
+            stored.domain(),
+            stored.name()};
+  for (const AttributeProto& a : stored.attribute()) {
+    if (a.has_i() || a.type() == AttributeProto::INT) node.integers[a.name()] = a.i();
+    if (a.has_f() || a.type() == AttributeProto::FLOAT) node.floats[a.name()] = a.f();
+    if (a.has_s()) node.texts[a.name()] = a.s();
+    if (a.ints_size() > 0) node.lists[a.name()] = {a.ints().begin(), a.ints().end()};
+    node.has_subgraph = node.has_subgraph || a.has_g();
+  }
+  return node;
+}
+
+Constant read_constant_node(const AttributeProto& a, TensorReader& tensors) {
+  if (a.has_t()) return tensors.read(a.t());
+  if (a.has_f()) return {kFloat, {}, bytes_of<float>(std::array{a.f()})};
+  if (a.has_i()) return {kInt64, {}, bytes_of<int64_t>(std::array{a.i()})};
+  if (a.floats_size() > 0) return {kFloat, {a.floats_size()}, bytes_of<float>(a.floats())};
+  if (a.ints_size() > 0) return {kInt64, {a.ints_size()}, bytes_of<int64_t>(a.ints())};
+  return {};
+}
+
+void write_value(const Graph& graph, const std::string& name, onnx::ValueInfoProto& info) {
+  info.set_name(name);
+  auto& tensor = *info.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(graph.value(name).type);
+  if (!graph.value(name).shape) return;
+  auto& shape = *tensor.mutable_shape();
+  for (const int64_t extent : *graph.value(name).shape) {
+    if (extent == kUnknown) {
+      shape.add_dim()->set_dim_param("n");
+    } else {
+      shape.add_dim()->set_dim_value(extent);
+    }
+  }
+}
+
+void write_node(const Node& node, onnx::NodeProto& stored) {
+  stored.set_op_type(node.type);
+  stored.set_name(node.name);
+  if (!node.domain.empty()) stored.set_domain(node.domain);
+  for (const std::string& name : node.inputs) stored.add_input(name);
+  for (const std::string& name : node.outputs) stored.add_output(name);
+  const auto add = [&](const std::string& name, AttributeProto::AttributeType type) {
+    AttributeProto* attribute = stored.add_attribute();
+    attribute->set_name(name);
+    attribute->set_type(type);
+    return attribute;
+  };
+  for (const auto& [name, value] : node.integers) add(name, AttributeProto::INT)->set_i(value);
+  for (const auto& [name, value] : node.floats) add(name, AttributeProto::FLOAT)->set_f(value);
+  for (const auto& [name, value] : node.texts) add(name, AttributeProto::STRING)->set_s(value);
+  for (const auto& [name, values] : node.lists)
+    add(name, AttributeProto::INTS)->mutable_ints()->Add(values.begin(), values.end());
+}
+
+bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
+  const google::protobuf::LogSilencer silence;
+  return bytes.size() <= INT32_MAX &&
+         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+}  // namespace
+
+Constant parse_tensor(std::string_view bytes) {
+  TensorProto tensor;
+  require(parse_message(bytes, tensor), "not an ONNX tensor");
+  return TensorReader({}).read(tensor);
+}
+
+Graph parse(std::string_view bytes, const fs::path& folder) {
+  onnx::ModelProto model;
+  const bool parsed = parse_message(bytes, model);
+  constexpr char kIrVersionTag = 8;
+  require(parsed || !bytes.starts_with(kIrVersionTag),
+          "the ONNX model is truncated or damaged: protobuf cannot parse it");
+  require(parsed && model.has_ir_version(), "not an ONNX or TFLite model");
+  require(model.has_graph() && model.opset_import_size() > 0,
+          "the ONNX model is truncated: it has no {}", model.has_graph() ? "opset" : "graph");
+  const onnx::GraphProto& stored = model.graph();
+  require(stored.node_size() <= static_cast<int>(kMaxOperators),
+          "the model has more than {} operators", kMaxOperators);
+
+  Graph graph;
+  for (const auto& opset : model.opset_import()) {
+    if (opset.domain().empty() || opset.domain() == "ai.onnx") graph.opset = opset.version();
+  }
+  TensorReader tensors(folder);
+  for (const TensorProto& tensor : stored.initializer())
+    graph.constants[tensor.name()] = tensors.read(tensor);
+  for (const onnx::NodeProto& node : stored.node()) {
+    if (node.op_type() == "Constant" && node.output_size() == 1 && node.attribute_size() == 1) {
+      graph.constants[node.output(0)] = read_constant_node(node.attribute(0), tensors);
+    } else {
+      graph.nodes.push_back(read_node(node));
+    }
+  }
+  for (const auto* list : {&stored.value_info(), &stored.output(), &stored.input()}) {
+    for (const onnx::ValueInfoProto& info : *list) graph.values[info.name()] = read_value(info);
+  }
+  for (const auto& info : stored.input()) graph.inputs.push_back(info.name());
+  for (const auto& info : stored.output()) graph.outputs.push_back(info.name());
+  for (const auto& annotation : stored.quantization_annotation()) {
+    Annotation& names = graph.annotations[annotation.tensor_name()];
+    for (const auto& entry : annotation.quant_parameter_tensor_names()) {
+      if (entry.key() == "SCALE_TENSOR") names.scale = entry.value();
+      if (entry.key() == "ZERO_POINT_TENSOR") names.zero_point = entry.value();
+    }
+  }
+  graph.file_bytes = bytes.size() + tensors.external_bytes();
+  return graph;
+}
+
+std::string serialize(const Graph& graph) {
+  onnx::ModelProto model;
+  model.set_ir_version(7);
+  model.set_producer_name("quantcheck");
+  model.add_opset_import()->set_version(graph.opset);
+  if (std::ranges::count(graph.nodes, kMicrosoft, &Node::domain) > 0) {
+    auto& opset = *model.add_opset_import();
+    opset.set_domain(std::string(kMicrosoft));
+    opset.set_version(1);
+  }
+  onnx::GraphProto& stored = *model.mutable_graph();
+  stored.set_name("case");
+  for (const Node& node : graph.nodes) write_node(node, *stored.add_node());
+  for (const auto& [name, constant] : graph.constants) {
+    TensorProto& tensor = *stored.add_initializer();
+    tensor.set_name(name);
+    tensor.set_data_type(constant.type);
+    tensor.mutable_dims()->Add(constant.shape.begin(), constant.shape.end());
+    tensor.set_raw_data(constant.bytes);
+  }
+  for (const std::string& name : graph.inputs) write_value(graph, name, *stored.add_input());
+  for (const std::string& name : graph.outputs) write_value(graph, name, *stored.add_output());
+  for (const auto& [name, names] : graph.annotations) {
+    auto& annotation = *stored.add_quantization_annotation();
+    annotation.set_tensor_name(name);
+    for (const auto& [key, value] : {std::pair("SCALE_TENSOR", names.scale),
+                                     std::pair("ZERO_POINT_TENSOR", names.zero_point)}) {
+      auto& entry = *annotation.add_quant_parameter_tensor_names();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+  }
+  return model.SerializeAsString();
+}
+
+}  // namespace quantcheck::onnx_file

@@ -1,0 +1,160 @@
+#include "models/onnx/graph.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "models/reading.h"
+#include "oracle/validate.h"
+
+namespace quantcheck::onnx_file {
+namespace {
+
+const std::string kNoName;
+
+template <class T>
+T element(const std::string& bytes, size_t index) {
+  T value{};
+  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+  return value;
+}
+
+double from_float16(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double magnitude = std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -magnitude : magnitude;
+}
+
+int64_t entry(const Node& node, const std::string& key, size_t count, size_t i, int64_t otherwise) {
+  const Shape& list = node.list(key);
+  require(list.empty() || list.size() == count, "{} has {} entries, not {}", key, list.size(),
+          count);
+  return list.empty() ? otherwise : list[i];
+}
+
+void fit_transposed(Axis& axis, int64_t output, bool odd_pad_last) {
+  require(output >= 1 && output <= kMaxElements, "an output size is {}", output);
+  const int64_t total = std::max<int64_t>(
+      (axis.size - 1) * axis.stride + axis.output_padding + axis.kernel_span() - output, 0);
+  axis.pad_begin = odd_pad_last ? total / 2 : total - total / 2;
+  pad_to_output(axis, axis.size, axis.kernel, output);
+}
+
+}  // namespace
+
+int32_t code_of(DType type) {
+  return std::array{kUint8, kInt8, kInt32, kFloat}[static_cast<size_t>(type)];
+}
+
+std::string type_name(int32_t code) {
+  constexpr std::string_view kNames[] = {
+      "of unknown type", "float32", "uint8",     "int8",       "uint16",   "int16",
+      "int32",           "int64",   "text",      "bool",       "float16",  "float64",
+      "uint32",          "uint64",  "complex64", "complex128", "bfloat16", "float8",
+      "float8",          "float8",  "float8",    "uint4",      "int4",     "float4"};
+  return code >= 0 && code < std::ssize(kNames) ? std::string(kNames[code])
+                                                : fmt::format("of type {}", code);
+}
+
+size_t element_size(int32_t code) {
+  if (code == kUint8 || code == kInt8) return 1;
+  if (code == kFloat16) return 2;
+  if (code == kFloat || code == kInt32) return 4;
+  return code == kInt64 ? 8 : 0;
+}
+
+double Constant::operator[](size_t index) const {
+  switch (type) {
+    case kUint8:
+      return element<uint8_t>(bytes, index);
+    case kInt8:
+      return element<int8_t>(bytes, index);
+    case kInt32:
+      return element<int32_t>(bytes, index);
+    case kInt64:
+      return static_cast<double>(element<int64_t>(bytes, index));
+    case kFloat16:
+      return from_float16(element<uint16_t>(bytes, index));
+    default:
+      return element<float>(bytes, index);
+  }
+}
+
+const std::string& Node::input(size_t index) const {
+  return index < inputs.size() ? inputs[index] : kNoName;
+}
+
+const std::string& Node::output() const { return outputs.empty() ? kNoName : outputs[0]; }
+
+int64_t Node::integer(const std::string& key, int64_t otherwise) const {
+  const auto found = integers.find(key);
+  return found == integers.end() ? otherwise : found->second;
+}
+
+const Shape& Node::list(const std::string& key) const {
+  static const Shape none;
+  const auto found = lists.find(key);
+  return found == lists.end() ? none : found->second;
+}
+
+const Constant* Graph::constant(const std::string& name) const {
+  const auto found = constants.find(name);
+  return found == constants.end() || name.empty() ? nullptr : &found->second;
+}
+
+const Value& Graph::value(const std::string& name) const {
+  static const Value unknown;
+  const auto found = values.find(name);
+  return found == values.end() ? unknown : found->second;
+}
+
+std::string kind_of(const Node& node) {
+  if (!node.domain.empty() && node.domain != "ai.onnx" && node.domain != kMicrosoft) return "";
+  const std::string& type = node.type;
+  if (type.starts_with("QLinear")) return type.substr(std::string_view("QLinear").size());
+  if (type == "ConvInteger") return "Conv";
+  if (type == "QGemm") return "Gemm";
+  return type.find("MatMul") == std::string::npos ? type : "MatMul";
+}
+
+std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel) {
+  const size_t rank = sizes.size();
+  require(kernel.size() == rank, "the input has {} spatial axes and the kernel {}", rank,
+          kernel.size());
+  const auto mode = node.texts.find("auto_pad");
+  const std::string auto_pad =
+      mode == node.texts.end() || mode->second.empty() ? "NOTSET" : mode->second;
+  const bool is_same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";
+  require(is_same || auto_pad == "NOTSET" || auto_pad == "VALID", "auto_pad is '{}'",
+          safe_text(auto_pad));
+  const bool transposed = kind_of(node) == "ConvTranspose";
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < rank; ++i) {
+    Axis axis{{entry(node, "strides", rank, i, 1), entry(node, "dilations", rank, i, 1)},
+              sizes[i],
+              kernel[i]};
+    require(
+        std::min(axis.size, axis.kernel) >= 1 && std::max(axis.size, axis.kernel) <= kMaxElements,
+        "a spatial axis has size {} and kernel {}", axis.size, axis.kernel);
+    if (auto_pad == "NOTSET") {
+      axis.pad_begin = entry(node, "pads", 2 * rank, i, 0);
+      axis.pad_end = entry(node, "pads", 2 * rank, rank + i, 0);
+    }
+    if (transposed) axis.output_padding = entry(node, "output_padding", rank, i, 0);
+    require_window(axis);
+    if (const Shape& stated = node.list("output_shape"); transposed && stated.size() >= rank) {
+      fit_transposed(axis, stated[stated.size() - rank + i], auto_pad == "SAME_UPPER");
+    } else if (transposed && is_same) {
+      fit_transposed(axis, axis.size * axis.stride, auto_pad == "SAME_UPPER");
+    } else if (is_same) {
+      pad_to_same(axis, axis.size, axis.kernel);
+      if (auto_pad == "SAME_LOWER") std::swap(axis.pad_begin, axis.pad_end);
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+}  // namespace quantcheck::onnx_file

@@ -1,0 +1,166 @@
+#include "models/onnx/operands.h"
+
+#include <cmath>
+
+#include "oracle/parameters.h"
+
+namespace quantcheck::onnx_file {
+namespace {
+
+bool is_8_bit_code(int32_t type) { return type == kUint8 || type == kInt8; }
+
+}  // namespace
+
+Operands::Operands(const Graph& whole) : graph(whole), budget(whole.file_bytes) {
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.inputs) uses_[name] = {&node, uses_[name].second + 1};
+    if (node.output().empty()) continue;
+    consumers_.try_emplace({node.input(0), node.type}, &node);
+    producers_[node.output()] = &node;
+    const bool keeps_type = graph.value(node.input(0)).type == node.integer("to", -1);
+    if (node.type == "Identity" || (node.type == "Cast" && keeps_type)) {
+      const std::string* origin = &source(node.input(0));
+      sources_[node.output()] = origin;
+    }
+  }
+  for (const std::string& name : graph.outputs) ++uses_[name].second;
+}
+
+const std::string& Operands::source(const std::string& name) const {
+  const auto found = sources_.find(name);
+  return found == sources_.end() ? name : *found->second;
+}
+
+const Node* Operands::producer(const std::string& name, std::string_view type) const {
+  const auto found = producers_.find(source(name));
+  return found != producers_.end() && found->second->type == type ? found->second : nullptr;
+}
+
+const Node* Operands::consumer(const std::string& name, std::string_view type) const {
+  const auto found = consumers_.find({name, type});
+  return found == consumers_.end() || name.empty() ? nullptr : found->second;
+}
+
+const Node* Operands::only_consumer(const std::string& name) const {
+  const auto found = uses_.find(name);
+  return found != uses_.end() && found->second.second == 1 ? found->second.first : nullptr;
+}
+
+std::optional<Operand> Operands::dequantized(const std::string& name) const {
+  const Node* node = producer(name, "DequantizeLinear");
+  if (node == nullptr) return std::nullopt;
+  return Operand{node->input(0), node->input(1), node->input(2), node};
+}
+
+std::optional<Operand> Operands::quantized(const std::string& name) const {
+  const Node* node = consumer(name, "QuantizeLinear");
+  if (node == nullptr) return std::nullopt;
+  return Operand{node->output(), node->input(1), node->input(2), node};
+}
+
+Operand Operands::annotated(const std::string& tensor, const std::string& zero_point) const {
+  const auto found = graph.annotations.find(tensor);
+  return {tensor, found == graph.annotations.end() ? "" : found->second.scale, zero_point};
+}
+
+const Constant& Operands::required(const std::string& name, std::string_view role) const {
+  const Constant* found = constant(name);
+  require<Unsupported>(found != nullptr, "the {} tensor is not a constant of the model", role);
+  require<Unsupported>(element_size(found->type) > 0, "the {} tensor is {}", role,
+                       type_name(found->type));
+  require(found->size() > 0, "the {} tensor is empty", role);
+  return *found;
+}
+
+DType Operands::type_of(const Operand& operand, std::string_view role) const {
+  const Constant* zero_point = constant(operand.zero_point);
+  const int32_t type = zero_point != nullptr ? zero_point->type : graph.value(operand.tensor).type;
+  require<Unsupported>(is_8_bit_code(type), "the {} tensor is {}, not int8 or uint8", role,
+                       type_name(type));
+  return type == kUint8 ? DType::u8 : DType::s8;
+}
+
+Quantization Operands::quantization(const Operand& operand, std::string_view role) const {
+  const DType type = type_of(operand, role);
+  const auto number = [&](const std::string& name, std::string_view what, double otherwise) {
+    if (name.empty()) return otherwise;
+    const Constant& value = required(name, fmt::format("{} {}", role, what));
+    require<Unsupported>(value.size() == 1, "the {} has a {} per channel or row", role, what);
+    return value[0];
+  };
+  const double scale = number(operand.scale, "scale", 1);
+  return checked_quantization(type, scale, number(operand.zero_point, "zero point", 0));
+}
+
+std::vector<double> Operands::values(const std::string& name, std::string_view role) {
+  const Constant& stored = required(name, role);
+  budget.spend(checked_count(stored.shape));
+  std::vector<double> result(stored.size());
+  for (size_t i = 0; i < result.size(); ++i) {
+    result[i] = stored[i];
+    require(std::isfinite(result[i]), "the {} tensor holds {}", role, result[i]);
+  }
+  return result;
+}
+
+std::vector<float> Operands::scales(const Operand& operand, std::string_view role) {
+  if (operand.scale.empty()) return {1};
+  const std::vector<double> stored = values(operand.scale, fmt::format("{} scale", role));
+  return {stored.begin(), stored.end()};
+}
+
+std::vector<int32_t> Operands::zero_points(const Operand& operand, std::string_view role) {
+  if (operand.zero_point.empty()) return {0};
+  std::vector<int32_t> result;
+  for (const double value : values(operand.zero_point, fmt::format("{} zero point", role))) {
+    require(value >= INT32_MIN && value <= INT32_MAX, "a zero point is {}", value);
+    result.push_back(static_cast<int32_t>(value));
+  }
+  return result;
+}
+
+StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
+  const auto parameters_of = [&](const Operand& of, const Shape& shape) {
+    require<Unsupported>(of.converter == nullptr || of.converter->integer("block_size", 0) == 0,
+                         "the weights are quantized in blocks");
+    const Constant* scale = constant(of.scale);
+    require<Unsupported>(scale == nullptr || scale->shape.size() <= 1 ||
+                             static_cast<int64_t>(scale->size()) == scale->shape.back(),
+                         "the weights have a matrix of scales");
+    const int64_t named = of.converter != nullptr ? of.converter->integer("axis", 1) : axis;
+    return StoredWeights{type_of(of, "weight"),
+                         shape,
+                         {},
+                         scales(of, "weight"),
+                         zero_points(of, "weight"),
+                         named < 0 ? named + std::ssize(shape) : named};
+  };
+  // Quantization-aware training leaves float weights in front of a QuantizeLinear.
+  const Node* quantizer = producer(operand.tensor, "QuantizeLinear");
+  const std::string& name = quantizer != nullptr ? quantizer->input(0) : operand.tensor;
+  const Constant& stored = required(name, "weight");
+  StoredWeights result = parameters_of(operand, stored.shape);
+  const int64_t count = checked_count(stored.shape);
+  budget.spend(count);
+  result.data.resize(count);
+  if (quantizer == nullptr) {
+    require(stored.type == code_of(result.dtype), "the weights are {} and their zero point {}",
+            type_name(stored.type), name_of(result.dtype));
+    for (int64_t i = 0; i < count; ++i) result.data[i] = static_cast<int32_t>(stored[i]);
+    return result;
+  }
+  const StoredWeights by = parameters_of(
+      {quantizer->output(), quantizer->input(1), quantizer->input(2), quantizer}, stored.shape);
+  const bool has_axis = by.axis >= 0 && by.axis < std::ssize(stored.shape);
+  const int64_t run = has_axis ? row_major_strides(stored.shape)[by.axis] : count;
+  for (int64_t i = 0; i < count; ++i) {
+    // ONNX divides in float32.
+    const float steps = static_cast<float>(stored[i]) / by.scale[i / run % by.scale.size()];
+    require(!std::isnan(steps), "a weight or its scale is not a number");
+    result.data[i] =
+        quantize(steps, {1, by.zero_point[i / run % by.zero_point.size()]}, result.dtype);
+  }
+  return result;
+}
+
+}  // namespace quantcheck::onnx_file

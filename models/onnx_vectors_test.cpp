@@ -1,0 +1,45 @@
+// The oracle against ONNX's own test vectors, through the reader.
+#include "models/onnx/graph.h"
+#include "models/test_support.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace onnx_file;
+
+TEST_CASE("the oracle gives ONNX's results for its quantized convs and matmuls") {
+  const std::filesystem::path root = QUANTCHECK_ONNX_VECTORS;
+  if (!std::filesystem::exists(root)) testing::skip("install libonnx-testdata");
+  for (const std::string name :
+       {"qlinearconv", "qlinearmatmul_2D", "qlinearmatmul_3D", "matmulinteger", "basic_convinteger",
+        "convinteger_with_padding", "convinteger_without_padding"}) {
+    INFO(name);
+    const std::filesystem::path folder = root / ("test_" + name);
+    const auto tensor = [&](const std::string& file) {
+      return parse_tensor(read_file(folder / "test_data_set_0" / (file + ".pb")));
+    };
+    // The vectors feed even the weights at run time.
+    Graph graph = parse(read_file(folder / "model.onnx"), {});
+    for (size_t i = 1; i < graph.inputs.size(); ++i)
+      graph.constants[graph.inputs[i]] = tensor(fmt::format("input_{}", i));
+    const Constant input = tensor("input_0");
+    const Constant output = tensor("output_0");
+    size_t read = 0;
+    size_t compared = 0;
+    const QuantizedModel model = model_of(graph);
+    for (const Operator* op : model.layers()) {
+      Case test = op->layer->test;
+      Tensor& x = test.input();
+      while (std::ssize(x.data) < element_count(x.shape))
+        x.data.push_back(static_cast<int32_t>(input[read++]));
+      x.data = data_from_layout(test, x.shape, x.data);
+      for (const double value :
+           data_to_layout(test, output_shape(test), testing::right_outputs(test)))
+        CHECK(value == output[compared++]);
+    }
+    CHECK(compared == output.size());
+  }
+}
+
+}  // namespace
+}  // namespace quantcheck

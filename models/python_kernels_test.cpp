@@ -1,0 +1,93 @@
+// A user's kernel in Python, and a TFLite delegate, as users run them.
+#include "models/test_support.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace testing;
+
+struct Python : Shell {
+  // The manual's own example, so that it cannot go stale.
+  static std::string example() {
+    const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/python-kernels.md");
+    const size_t start = manual.find("```python\n") + std::string_view("```python\n").size();
+    return manual.substr(start, manual.find("```", start) - start);
+  }
+
+  int check(const std::string& source, const std::string& command = "replay case.json") {
+    write_file(folder / "my kernel.py", source);
+    return run(command + " --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=" + python);
+  }
+
+  int check_example(const std::string& from, const std::string& to) {
+    std::string source = example();
+    REQUIRE(contains(source, from));
+    return check(source.replace(source.find(from), from.size(), to));
+  }
+
+  int delegate(const std::string& command, const std::string& options) {
+    return run(command + " --plugin " + shell_quote(QUANTCHECK_TEST_DELEGATE),
+               "QUANTCHECK_DELEGATE_OPTIONS=" + shell_quote(options));
+  }
+
+  Python() {
+    write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
+      "input": {"dtype": "u8", "shape": [1, 2], "scale": 1, "zero_point": 3, "data": [9, 4]},
+      "weights": {"dtype": "u8", "shape": [2, 2], "scale": 1, "data": [1, 2, 3, 4]},
+      "bias": {"dtype": "s32", "data": 50}, "output": {"dtype": "u8", "scale": 1}})");
+  }
+
+  const std::string python = framework_python("tflite");
+};
+
+TEST_CASE_FIXTURE(Python, "a right kernel passes, and each way of going wrong is a finding") {
+  CHECK(check(example(), "check --cases 100") == 0);
+  CHECK(contains(out, "acme/fc: 100 cases"));
+  CHECK(check_example(" - x.zero_point[0]", "") == 1);
+  CHECK(check_example("    return np", "    np") == 1);
+  CHECK(contains(out, "never written"));
+  CHECK(check_example(".astype(p.output.dtype)", "") == 1);
+  CHECK(contains(out, "the result is float64[1, 2]"));
+  CHECK(check_example("def run(p, state):", "def run(p, state):\n    1 / 0") == 1);
+  CHECK(contains(out, "ZeroDivisionError"));
+  CHECK(check_example("def select(p):", "def select(p):\n    p.typo") == 1);
+  CHECK(contains(out, "typo"));
+  CHECK(
+      check_example(
+          "def run(p, state):",
+          "def run(p, state):\n    np.lib.stride_tricks.as_strided(p.output.data, [99])[:] = 0") ==
+      1);
+  CHECK(contains(out, "past the end of the output"));
+}
+
+TEST_CASE_FIXTURE(Python, "a bad file or interpreter gets exit 2 and the cause") {
+  CHECK(check("\nimport no_such_module\n") == 2);
+  CHECK(contains(err, "line 2: ModuleNotFoundError"));
+  CHECK(check("x = 1\n") == 2);
+  CHECK(contains(err, "must define KERNELS"));
+  CHECK(check_example("select=select", "select=select, rounding='up'") == 2);
+  CHECK(contains(err, "rounding is 'up'"));
+  CHECK(run("list --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=./no-python") == 2);
+  CHECK(contains(err, "cannot run ./no-python"));
+  write_file(folder / "bare", "#!/bin/sh\nexec " + python + " -S \"$@\"\n");
+  REQUIRE(shell("chmod +x bare") == 0);
+  CHECK(run("list --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=./bare") == 2);
+  CHECK(contains(err, "cannot import numpy"));
+  CHECK(run("list --kernel 'tflite/*'", "QUANTCHECK_PYTHON=./bare") == 0);
+  CHECK(contains(out, "unavailable"));
+}
+
+TEST_CASE_FIXTURE(Python, "a delegate is tested, and TFLite's own kernel never stands in for it") {
+  CHECK(delegate("check --cases 100 --where 'op == fully_connected and input_type == u8'", "") ==
+        0);
+  CHECK(contains(out, "tflite/delegate/test_delegate: 100 cases"));
+  CHECK(delegate("replay case.json", "mode:drops-bias") == 1);
+  CHECK(delegate("replay case.json", "mode:idle") == 77);
+  CHECK(delegate("check --suite teflon --shard 0/1000 --where 'in_w == 4'", "mode:right") == 2);
+  CHECK(contains(err, "leaves the operator to TFLite"));
+  CHECK(delegate("list", "speed:9") == 2);
+  CHECK(contains(err, "the only option is mode"));
+}
+
+}  // namespace
+}  // namespace quantcheck

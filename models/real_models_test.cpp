@@ -1,0 +1,104 @@
+// The models in ../shared/models.
+#include <tflite_schema.h>
+
+#include <algorithm>
+
+#include "models/audit.h"
+#include "models/inputs.h"
+#include "models/test_support.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace testing;
+
+TEST_CASE("every model has its layers, with inputs that stay off the clamps, and no error") {
+  struct Row {
+    std::string file;
+    std::array<int, 4> counts;  // Conv, depthwise, FC and concat.
+  };
+  for (const auto& [file, counts] :
+       {Row{"kws_ref_model.tflite", {5, 4, 1, 0}},
+        Row{"pretrainedResnet_quant.tflite", {9, 0, 1, 0}},
+        Row{"vww_96_int8.tflite", {14, 13, 1, 0}}, Row{"ultraface_qdq_s8.onnx", {52, 0, 0, 3}},
+        Row{"ultraface_qoperator_u8.onnx", {52, 0, 0, 3}}}) {
+    INFO(file);
+    const QuantizedModel model = read_model(shared_path("models/" + file));
+    std::array<int, 4> found{};
+    double clamped = 0;
+    Random random(1);
+    for (const Operator* op : model.layers()) {
+      Case test = op->layer->test;
+      ++found[test.is_concat() ? 3
+                               : (!test.is_conv() ? 2 : (op->type == "DEPTHWISE_CONV_2D" ? 1 : 0))];
+      CHECK(op->layer->assumptions.empty());
+      draw_layer_inputs(random, test);
+      const Values values = right_outputs(test);
+      clamped += static_cast<double>(std::ranges::count(values, test.output.lower_clamp()) +
+                                     std::ranges::count(values, test.output.upper_clamp())) /
+                 static_cast<double>(values.size());
+    }
+    CHECK(found == counts);
+    CHECK(clamped / static_cast<double>(model.layers().size()) < 0.25);
+    for (const OperatorAudit& entry : audit(model)) {
+      for (const Remark& remark : entry.remarks)
+        CHECK_MESSAGE(remark.severity != Severity::error, remark.problem);
+    }
+  }
+}
+
+TEST_CASE("a float model is refused as one") {
+  const std::filesystem::path file = shared_path("models/kws_ref_model_float32.tflite");
+  CHECK(contains(error_of([&] { read_model(file); }), "a float model"));
+}
+
+// Which fields a table has, even those that our schema does not name.
+std::string fields_of(const void* table) {
+  std::string text = "{";
+  for (flatbuffers::voffset_t id = 0; id < 20; ++id) {
+    if (static_cast<const flatbuffers::Table*>(table)->CheckField(4 + 2 * id))
+      text += fmt::format("{} ", id);
+  }
+  return text + "}";
+}
+
+// All but names, values and versions.
+std::string structure_of(const std::string& bytes) {
+  const tflite_file::Model& model = *tflite_file::GetModel(bytes.data());
+  const auto list = [](const auto* values) {
+    return to_string(Shape(values->begin(), values->end()));
+  };
+  std::string text = fields_of(&model);
+  for (const auto* code : *model.codes())
+    text += fmt::format("\ncode {} {}", int{code->short_code()}, code->code());
+  for (const auto* graph : *model.graphs()) {
+    text += "\ngraph " + fields_of(graph) + list(graph->inputs()) + list(graph->outputs());
+    for (const auto* t : *graph->tensors()) {
+      text += fmt::format("\ntensor {} {} {} {} {} {}", fields_of(t), list(t->shape()),
+                          EnumNameType(t->type()), t->buffer(), fields_of(t->parameters()),
+                          t->parameters()->scale()->size());
+    }
+    for (const auto* op : *graph->operators()) {
+      text += "\noperator " + fields_of(op) + list(op->inputs()) + list(op->outputs()) +
+              EnumNameOptions(op->options_type()) + fields_of(op->options());
+    }
+  }
+  for (const auto* buffer : *model.buffers()) text += "\nbuffer " + fields_of(buffer);
+  for (const auto* entry : *model.metadata())
+    text += fmt::format("\n{} {}", entry->name()->str(), entry->buffer());
+  return text;
+}
+
+TEST_CASE("our conv and depthwise conv have the structure that the converter gives them") {
+  for (const std::string name : {"conv2d", "depthwise"}) {
+    const std::string theirs = read_file(shared_path("models/converter_" + name + "_u8.tflite"));
+    const Case layer = only_layer(theirs);
+    CHECK(output_shape(layer) == (name == "conv2d" ? Shape{1, 40, 40, 128} : Shape{1, 2, 2, 32}));
+    const std::string ours = export_tflite(layer).bytes;
+    CHECK(structure_of(ours) == structure_of(theirs));
+    CHECK(only_layer(ours) == layer);
+  }
+}
+
+}  // namespace
+}  // namespace quantcheck

@@ -1,0 +1,68 @@
+// Exports on the real runtimes, with no quantcheck in the process.
+#include "models/test_support.h"
+
+namespace quantcheck {
+namespace {
+
+using namespace testing;
+
+struct Runtimes : Shell {
+  // Leaves out what the runtimes are known to get wrong, or to have no kernel for.
+  template <class Exporter>
+  void write_cases(const std::string& extension, const Exporter& exporter) {
+    for (const auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
+      const Reference reference = reference_of(test);
+      bool is_tame = reference.size() > 0;
+      for (size_t i = 0; i < reference.size(); ++i) {
+        const double terms = std::abs(reference.sums[i]) + std::abs(reference.accumulator(i));
+        is_tame =
+            is_tame && terms < 0x1p22 && std::abs(reference.in_steps(i, test.output)) < 0x1p22;
+      }
+      if (!is_tame) continue;
+      const std::string name = fmt::format("case{}", written++);
+      write_file(folder / (name + extension), bytes);
+      if (extension == ".tflite") write_file(folder / (name + ".npz"), export_npz(test).bytes);
+    }
+  }
+
+  void run_all(const std::string& python) {
+    CHECK(shell(python + " " + shell_quote(QUANTCHECK_SOURCE_DIR "/models/runtimes_test.py")) == 0);
+    CHECK(written > 70);
+    CHECK(contains(out, fmt::format("ran {}\n", written)));
+  }
+
+  int written = 0;
+};
+
+TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our answers") {
+  const std::string python = framework_python("tflite");
+  write_cases(".tflite", [](Case test) {
+    test.layout = Layout::nhwc;
+    return export_tflite(test);
+  });
+  write_cases(".py", [](const Case& test) { return export_onnxruntime_script({test}); });
+  run_all(python);
+  CHECK_MESSAGE(!contains(err, "FAULT"), err);
+}
+
+TEST_CASE_FIXTURE(Runtimes, "PyTorch scripts pass where it is right, and show a known fault") {
+  const std::string python = framework_python("torch");
+  write_cases(".py", [](Case test) {
+    test.earlier_calls.clear();
+    if (test.is_concat() && !is_8_bit(test.output.dtype))
+      throw Error("this test cannot express s32");
+    if (test.op == Op::conv_transpose && test.windows.size() == 3)
+      throw Error("QNNPACK cannot express 3D");
+    return export_torch_script({test, {}, FindingRecord{"torch/qnnpack"}});
+  });
+  const std::string known =
+      QUANTCHECK_SOURCE_DIR "/corpus/cases/torch/qnnpack-stale-output-scale.json";
+  REQUIRE(run("export --out known.py " + shell_quote(known)) == 0);
+  ++written;
+  run_all(python);
+  CHECK_MESSAGE(err.substr(std::min(err.find("FAULT"), err.size())) == "FAULT known.py: mismatch\n",
+                err);
+}
+
+}  // namespace
+}  // namespace quantcheck

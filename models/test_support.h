@@ -1,0 +1,91 @@
+// What the tests of this folder share.
+#pragma once
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "cmake/testing.h"
+#include "corpus/store.h"
+#include "generators/cases.h"
+#include "models/export/export.h"
+#include "models/model.h"
+#include "oracle/describe.h"
+#include "oracle/error.h"
+#include "oracle/geometry.h"
+#include "oracle/layout.h"
+#include "properties/connection.h"
+
+namespace quantcheck::testing {
+
+inline std::filesystem::path shared_path(const std::string& name) {
+  const std::filesystem::path path = QUANTCHECK_SHARED_DIR "/" + name;
+  if (!std::filesystem::exists(path)) skip("there is no " + path.string());
+  return path;
+}
+
+inline std::string framework_python(const std::string& name) {
+  const std::filesystem::path prefix = QUANTCHECK_FRAMEWORKS "/" + name;
+  if (!std::filesystem::exists(prefix / "installed")) skip("no " + name + "; run ./run frameworks");
+  return shell_quote((prefix / "bin/python").string());
+}
+
+inline Case only_layer(std::string_view bytes) {
+  const QuantizedModel model = parse_model(bytes);
+  for (const Operator& op : model.operators) REQUIRE_MESSAGE(op.skipped.empty(), op.skipped);
+  REQUIRE(model.layers().size() == 1);
+  return model.layers()[0]->layer->test;
+}
+
+// Channels last.
+inline Values right_outputs(const Case& test) {
+  const Reference reference = reference_of(test);
+  Values values(reference.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = reference.quantized(i, test.output);
+  return values;
+}
+
+struct Exported {
+  Case test;
+  std::string bytes;
+};
+
+// The first `count` small random cases that a format takes, clear of int16 saturation.
+template <class Exporter>
+std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
+                                     Contract contract = {}) {
+  contract.saturation = Saturation::any;
+  std::vector<Exported> cases;
+  for (uint64_t index = 0; cases.size() < count; ++index) {
+    REQUIRE(index < 200 * count);
+    Random random(1, index);
+    const Case test = draw_case(random, {contract, static_cast<Op>(cases.size() % 4)});
+    if (work_of(test) > 20'000) continue;
+    const std::string refusal = error_of([&] { cases.push_back({test, exporter(test).bytes}); });
+    if (!refusal.empty()) REQUIRE_MESSAGE(contains(refusal, " cannot express "), refusal);
+  }
+  return cases;
+}
+
+class Shell {
+ public:
+  int shell(const std::string& command) {
+    const int status = std::system(
+        fmt::format("cd {} && {{ {}; }} >out 2>err", shell_quote((folder / "").string()), command)
+            .c_str());
+    out = read_file(folder / "out");
+    err = read_file(folder / "err");
+    return WEXITSTATUS(status);
+  }
+
+  int run(const std::string& arguments, const std::string& environment = "") {
+    return shell(environment + " " + shell_quote(QUANTCHECK_PROGRAM) + " " + arguments);
+  }
+
+  Scratch folder;
+  std::string out;
+  std::string err;
+};
+
+}  // namespace quantcheck::testing

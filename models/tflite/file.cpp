@@ -1,0 +1,140 @@
+#include "models/tflite/file.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace quantcheck {
+namespace {
+
+// The verifier promises only the alignment of a vector's length.
+template <class T>
+T element(const void* data, size_t index) {
+  T value{};
+  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof value, sizeof value);
+  return value;
+}
+
+int32_t zero_point_at(const fb::Parameters& parameters, size_t index) {
+  const auto value = element<int64_t>(parameters.zero_point()->Data(), index);
+  require(value >= INT32_MIN && value <= INT32_MAX, "a zero point is {}", value);
+  return static_cast<int32_t>(value);
+}
+
+std::string type_name(fb::Type type) {
+  const std::string name = lower_case(fb::EnumNameType(type));
+  return name.empty() ? fmt::format("of type {}", static_cast<int>(type)) : name;
+}
+
+DType eight_bit_type(const fb::Tensor& tensor, std::string_view role) {
+  require<Unsupported>(tensor.type() == fb::Type::UINT8 || tensor.type() == fb::Type::INT8,
+                       "the {} tensor is {}, not int8 or uint8", role, type_name(tensor.type()));
+  const fb::Parameters* parameters = tensor.parameters();
+  require<Unsupported>(
+      parameters != nullptr && length_of(parameters->scale()) > 0 && parameters->custom_kind() == 0,
+      "the {} tensor has no scale, or a custom quantization", role);
+  return tensor.type() == fb::Type::UINT8 ? DType::u8 : DType::s8;
+}
+
+}  // namespace
+
+TfliteFile::TfliteFile(std::string_view bytes)
+    : aligned_(bytes.size() / sizeof(uint64_t) + 1), size_(bytes.size()), budget_(bytes.size()) {
+  require(size_ < FLATBUFFERS_MAX_BUFFER_SIZE, "the TFLite model is larger than 2 GiB");
+  std::memcpy(aligned_.data(), bytes.data(), size_);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(aligned_.data()), size_);
+  require(fb::VerifyModelBuffer(verifier),
+          "the TFLite model is truncated or damaged: FlatBuffers' verifier refuses it");
+  require(model().version() == 3, "the TFLite model has schema version {}, not 3",
+          model().version());
+  require(length_of(model().graphs()) > 0, "the TFLite model has no graph");
+  for (size_t i = 0; i < length_of(model().buffers()); ++i) {
+    const fb::Buffer& buffer = *model().buffers()->Get(i);
+    require(buffer.offset() <= 1 ||
+                (buffer.offset() <= size_ && buffer.size() <= size_ - buffer.offset()),
+            "the TFLite model is truncated: buffer {} lies past its end", i);
+  }
+}
+
+const fb::Tensor* TfliteFile::operand(const fb::Graph& graph,
+                                      const flatbuffers::Vector<int32_t>* indices,
+                                      size_t position) {
+  if (position >= length_of(indices) || indices->Get(position) == -1) return nullptr;
+  const int32_t index = indices->Get(position);
+  require(index >= 0 && static_cast<size_t>(index) < length_of(graph.tensors()),
+          "the TFLite model is damaged: an operator uses tensor {} of {}", index,
+          length_of(graph.tensors()));
+  return graph.tensors()->Get(index);
+}
+
+Shape TfliteFile::shape_of(const fb::Tensor& tensor) {
+  require<Unsupported>(length_of(tensor.shape()) <= kMaxModelRank, "a tensor has {} dimensions",
+                       length_of(tensor.shape()));
+  Shape shape;
+  for (size_t i = 0; i < length_of(tensor.shape()); ++i) {
+    shape.push_back(tensor.shape()->Get(i));
+    require(shape.back() >= 0, "a tensor has an extent of {}", shape.back());
+  }
+  return shape;
+}
+
+Quantization TfliteFile::quantization_of(const fb::Tensor& tensor, std::string_view role) {
+  const DType type = eight_bit_type(tensor, role);
+  const fb::Parameters& parameters = *tensor.parameters();
+  require<Unsupported>(parameters.scale()->size() == 1, "the {} has a scale per channel", role);
+  return checked_quantization(
+      type, parameters.scale()->Get(0),
+      length_of(parameters.zero_point()) > 0 ? zero_point_at(parameters, 0) : 0);
+}
+
+std::vector<float> TfliteFile::scales_of(const fb::Tensor& tensor) {
+  if (tensor.parameters() == nullptr || tensor.parameters()->scale() == nullptr) return {};
+  const flatbuffers::Vector<float>& scales = *tensor.parameters()->scale();
+  budget_.spend(scales.size());
+  return {scales.data(), scales.data() + scales.size()};
+}
+
+std::vector<int32_t> TfliteFile::zero_points_of(const fb::Tensor& tensor) {
+  const fb::Parameters* parameters = tensor.parameters();
+  if (parameters == nullptr || length_of(parameters->zero_point()) == 0) return {0};
+  budget_.spend(parameters->zero_point()->size());
+  std::vector<int32_t> values(parameters->zero_point()->size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = zero_point_at(*parameters, i);
+  return values;
+}
+
+std::string_view TfliteFile::data_of(const fb::Tensor& tensor) const {
+  require(tensor.buffer() < length_of(model().buffers()), "a tensor uses buffer {} of {}",
+          tensor.buffer(), length_of(model().buffers()));
+  const fb::Buffer& buffer = *model().buffers()->Get(tensor.buffer());
+  if (buffer.offset() > 1)
+    return {reinterpret_cast<const char*>(aligned_.data()) + buffer.offset(), buffer.size()};
+  if (buffer.data() == nullptr) return {};
+  return {reinterpret_cast<const char*>(buffer.data()->data()), buffer.data()->size()};
+}
+
+std::vector<int32_t> TfliteFile::values_of(const fb::Tensor& tensor, std::string_view role) {
+  const std::string_view bytes = data_of(tensor);
+  require<Unsupported>(!bytes.empty(), "the {} tensor is computed at run time", role);
+  require<Unsupported>(tensor.sparsity() == nullptr, "the {} tensor is sparse", role);
+  const bool is_wide = tensor.type() != fb::Type::INT8 && tensor.type() != fb::Type::UINT8;
+  require<Unsupported>(!is_wide || tensor.type() == fb::Type::INT32, "the {} tensor is {}", role,
+                       type_name(tensor.type()));
+  const size_t count = checked_count(shape_of(tensor));
+  require(bytes.size() == count * (is_wide ? 4 : 1), "the {} tensor has {} bytes for {} values",
+          role, bytes.size(), count);
+  budget_.spend(static_cast<int64_t>(count));
+  std::vector<int32_t> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = is_wide ? element<int32_t>(bytes.data(), i) : element<uint8_t>(bytes.data(), i);
+    if (tensor.type() == fb::Type::INT8 && values[i] > INT8_MAX) values[i] -= 256;
+  }
+  return values;
+}
+
+StoredWeights TfliteFile::weights_of(const fb::Tensor& tensor) {
+  return {eight_bit_type(tensor, "weight"), shape_of(tensor),
+          values_of(tensor, "weight"),      scales_of(tensor),
+          zero_points_of(tensor),           tensor.parameters()->axis()};
+}
+
+}  // namespace quantcheck

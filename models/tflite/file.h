@@ -1,0 +1,44 @@
+// A verified TFLite file, and its tensors with every index and size checked.
+#pragma once
+
+#include <tflite_schema.h>
+
+#include "models/reading.h"
+
+namespace quantcheck {
+
+namespace fb = tflite_file;
+
+template <class T>
+size_t length_of(const flatbuffers::Vector<T>* list) {
+  return list == nullptr ? 0 : list->size();
+}
+
+class TfliteFile {
+ public:
+  explicit TfliteFile(std::string_view bytes);
+
+  const fb::Model& model() const { return *fb::GetModel(aligned_.data()); }
+  Budget& budget() { return budget_; }
+
+  // Null for an operand that is left out.
+  static const fb::Tensor* operand(const fb::Graph& graph,
+                                   const flatbuffers::Vector<int32_t>* indices, size_t position);
+  static Shape shape_of(const fb::Tensor& tensor);
+  // Of an activation; throws unless it is 8-bit with one scale.
+  static Quantization quantization_of(const fb::Tensor& tensor, std::string_view role);
+
+  std::vector<float> scales_of(const fb::Tensor& tensor);
+  std::vector<int32_t> zero_points_of(const fb::Tensor& tensor);
+  std::vector<int32_t> values_of(const fb::Tensor& tensor, std::string_view role);
+  StoredWeights weights_of(const fb::Tensor& tensor);
+
+ private:
+  std::string_view data_of(const fb::Tensor& tensor) const;
+
+  std::vector<uint64_t> aligned_;
+  size_t size_;
+  Budget budget_;
+};
+
+}  // namespace quantcheck
