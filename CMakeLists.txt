@@ -36,6 +36,7 @@ add_subdirectory(kernels)
 set_target_properties(quantcheck_kernel PROPERTIES EXPORT_NAME kernel INTERFACE_INCLUDE_DIRECTORIES
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>;$<INSTALL_INTERFACE:include>")
 add_subdirectory(corpus)
+add_subdirectory(models)
 add_subdirectory(properties)
 add_subdirectory(reports)
 add_subdirectory(fuzz)

@@ -1,9 +1,9 @@
 add_executable(quantcheck arguments.cpp bench_command.cpp check_command.cpp common.cpp console.cpp
                fuzz_command.cpp generate_command.cpp init_command.cpp inspect_commands.cpp main.cpp
-               replay_command.cpp report_commands.cpp)
+               model_commands.cpp replay_command.cpp report_commands.cpp)
 add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(quantcheck PRIVATE quantcheck_fuzz CLI11::CLI11)
+target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_models CLI11::CLI11)
 set_target_properties(quantcheck PROPERTIES EXPORT_NAME cli
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

@@ -21,6 +21,12 @@ int generate_command(const Arguments& arguments);
 int oracle_command(const Arguments& arguments);
 int list_command(const Arguments& arguments);
 int probe_command(const Arguments& arguments);
+int import_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+int audit_command(const Arguments& arguments);
+
+// The layers of --model, and their neighbours. Lists the layers that it skips on standard error.
+Suite suite_of_model(const Arguments& arguments);
 
 // What the commands share.
 Style style_of(const Arguments& arguments);

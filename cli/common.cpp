@@ -54,6 +54,7 @@ Catalog catalog_of(const Arguments& arguments) {
 }
 
 std::optional<Suite> suite_of(const Arguments& arguments, bool) {
+  if (!arguments.model.empty()) return suite_of_model(arguments);
   if (arguments.suite) return find_suite(*arguments.suite);
   return std::nullopt;
 }
@@ -80,7 +81,7 @@ void for_each_case(const Arguments& arguments, RunReport& report,
 void require_cases(const Arguments& arguments, const std::vector<KernelInfo>& kernels,
                    RunSummary& run) {
   // A suite or a condition may well not concern every kernel; an open search does.
-  const bool narrowed = arguments.suite || arguments.where;
+  const bool narrowed = arguments.suite || arguments.where || !arguments.model.empty();
   const auto has_run = [&](const KernelInfo& kernel) {
     return run.kernel(kernel.name).status() != Status::skipped;
   };

@@ -1,0 +1,25 @@
+# One target per parser of our own, each with the parser's sources built again with coverage. That
+# takes minutes, so they are built only when asked for: the target `parser-fuzzers`.
+add_custom_target(parser-fuzzers)
+
+function(parser_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PARSER;LINK")
+  set(target fuzz-${name})
+  add_library(${target}-parser OBJECT EXCLUDE_FROM_ALL ${arg_PARSER})
+  target_link_libraries(${target}-parser PUBLIC ${arg_LINK})
+  set_target_properties(${target}-parser PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  quantcheck_use_clang(${target}-parser COMPILE -O1 -fsanitize=fuzzer-no-link ${sanitizers})
+  string(REPLACE "-" "_" source ${name}.cpp)
+  fuzz_target(${target} SOURCES ${source} LINK ${target}-parser)
+  set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(parser-fuzzers ${target})
+endfunction()
+
+set(corpus "${PROJECT_SOURCE_DIR}/corpus")
+set(validation "${PROJECT_SOURCE_DIR}/oracle/validate.cpp" "${PROJECT_SOURCE_DIR}/oracle/geometry.cpp"
+               "${PROJECT_SOURCE_DIR}/oracle/case.cpp")
+parser_fuzzer(case-file LINK quantcheck_corpus nlohmann_json::nlohmann_json
+  PARSER ${corpus}/case_reader.cpp ${corpus}/json_field.cpp ${corpus}/raw_case.cpp ${validation})
+parser_fuzzer(condition PARSER ${corpus}/condition.cpp LINK quantcheck_corpus quantcheck_generators)
+parser_fuzzer(model PARSER ${QUANTCHECK_MODEL_READERS} ${validation}
+              LINK quantcheck_models quantcheck_model_formats)
