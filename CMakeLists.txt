@@ -37,6 +37,7 @@ set_target_properties(quantcheck_kernel PROPERTIES EXPORT_NAME kernel INTERFACE_
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>;$<INSTALL_INTERFACE:include>")
 add_subdirectory(corpus)
 add_subdirectory(models)
+set_target_properties(quantcheck_models quantcheck_python_worker PROPERTIES UNITY_BUILD OFF)
 add_subdirectory(properties)
 add_subdirectory(reports)
 add_subdirectory(fuzz)

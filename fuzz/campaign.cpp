@@ -74,6 +74,9 @@ class Campaign {
     parallel_for(options_.jobs, options_.jobs, [&](size_t, size_t job) {
       while (const std::optional<Turn> turn = next_turn()) take(*turn, job);
     });
+    for (KernelSummary& kernel : report_.kernels) {
+      if (kernel.skipped.empty()) kernel.skipped = "the campaign ended before its turn";
+    }
     return report_;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzz/mutator.h"
 #include "generators/edits.h"
 #include "generators/shapes.h"
 
@@ -114,8 +115,7 @@ class Hints {
       Geometry changed = geometry;
       dimension.in(changed) = wanted;
       mend(changed);
-      if (changed.is_valid() && changed.multiply_adds() < 1e6)
-        hints_.emplace_back([=](Case& t) { resize(t, changed); });
+      hints_.emplace_back([=](Case& t) { resize_if_small(t, changed); });
     }
   }
 

@@ -71,8 +71,7 @@ void change_dimension(Random& random, Case& test) {
                                  : dimension.least + random.between(0, random.pick({2, 2, 8}));
     mend(geometry);
   }
-  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork)
-    resize(test, geometry, random.chance(0.3));
+  resize_if_small(test, geometry, random.chance(0.3));
 }
 
 // Only the stored zero point, so the real values move.
@@ -167,6 +166,16 @@ bool distances_fit_int32(const Tensor& input) {
 
 }  // namespace
 
+void resize_if_small(Case& test, const Geometry& geometry, bool keep_end) {
+  if (!geometry.is_valid() || geometry.multiply_adds() > kMostWork) return;
+  // An empty batch or a long stride makes for little work on large tensors.
+  for (Shape shape : {geometry.input_shape(), geometry.weights_shape(), geometry.output_shape()}) {
+    std::ranges::replace(shape, 0, 1);
+    if (element_count(shape) > kMostValues) return;
+  }
+  resize(test, geometry, keep_end);
+}
+
 void mutate(Random& random, const Contract& contract, Case& test) {
   const int64_t choice = random.between(0, test.is_concat() ? 64 : 99);
   if (choice < 24) return change_values(random, test);
@@ -202,7 +211,7 @@ void cross_over(Random& random, const Case& donor, Case& test) {
     if (!geometry.vector_input) geometry.batch = other.batch;
   }
   mend(geometry);
-  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork) resize(test, geometry);
+  resize_if_small(test, geometry);
 }
 
 bool is_fit_to_fuzz(const Case& test) {
@@ -212,6 +221,10 @@ bool is_fit_to_fuzz(const Case& test) {
   if (test.tolerance != Tolerance::steps || work_of(test) > kMostWork ||
       value_count(test) > kMostValues)
     return false;
+  // In an empty batch the image could grow without limit, until a change gave it items again.
+  Shape one_item = test.input().shape;
+  std::ranges::replace(one_item, 0, 1);
+  if (element_count(one_item) > kMostValues) return false;
   for (const Call& call : test.earlier_calls) {
     if (!has_usual_scales(test, call.input, call.output) ||
         geometry_of(test, call.input).multiply_adds() > kMostWork) {

@@ -5,12 +5,16 @@
 
 #include "generators/random.h"
 #include "oracle/contract.h"
+#include "oracle/geometry.h"
 
 namespace quantcheck {
 
 // These two may leave the case invalid, or outside a contract.
 void mutate(Random& random, const Contract& contract, Case& test);
 void cross_over(Random& random, const Case& donor, Case& test);
+
+// Does nothing if the geometry is invalid, or its tensors too large to be worth making.
+void resize_if_small(Case& test, const Geometry& geometry, bool keep_end = false);
 
 // Whether the case is small enough to run quickly, with scales in the range that the generators
 // use. A correct kernel need not cope with a multiplier of 2^100.

@@ -38,6 +38,16 @@ TEST_CASE("chains of mutations and crossovers stay valid, within the contract, a
   CHECK(changed > tried * 6 / 10);
 }
 
+TEST_CASE("a geometry with little work and vast tensors is not made") {
+  Random random(1);
+  const Case test = draw_case(random, {.op = Op::fully_connected});
+  Case resized = test;
+  resize_if_small(
+      resized,
+      {.op = Op::fully_connected, .batch = 0, .group_inputs = 1 << 14, .group_outputs = 1 << 14});
+  CHECK(resized == test);
+}
+
 TEST_CASE("format 1 of the fuzzer's input stays readable") {
   using namespace std::string_literals;
   const std::string one = "\1\0\0\0"s;

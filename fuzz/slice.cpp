@@ -38,7 +38,7 @@ void order_fields(Order& o, const Visit& visit) {
   visit("crashes", o.crashes);
   visit("seen", o.seen);
   visit("timeout-ms", o.timeout_ms);
-  visit("seed", o.seed);
+  visit("stream", o.seed);
   visit("cases", o.cases);
   visit("milliseconds", o.milliseconds);
   visit("patience", o.patience);
@@ -170,7 +170,8 @@ KernelSummary run_slice(const SliceOrder& order, const fs::path& artifacts,
   // The worker has the timeout and the memory limit, so libFuzzer's only guard the fuzzer itself.
   std::vector<std::string> command{fuzzer_program().string(),
                                    "-verbosity=0",
-                                   "-handle_usr1=0", "-handle_xfsz=0",
+                                   "-handle_usr1=0",
+                                   "-handle_xfsz=0",
                                    "-timeout=3600",
                                    "-report_slow_units=3600",
                                    "-max_len=524288",

@@ -5,7 +5,8 @@ function(quantcheck_worker target)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_link_libraries(${target} PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE "LINKER:--export-dynamic-symbol=__san*")
-  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF
+                        RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
   add_dependencies(quantcheck_runtime ${target})
 endfunction()
 
