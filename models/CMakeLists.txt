@@ -15,9 +15,9 @@ target_compile_definitions(quantcheck_model_formats INTERFACE ONNX_NAMESPACE=onn
 target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
 
 # What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
-set(readers audit.cpp model.cpp reading.cpp worst_case.cpp onnx/codec.cpp onnx/graph.cpp
-            onnx/layers.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp tflite/file.cpp
-            tflite/operators.cpp tflite/reader.cpp)
+set(readers audit.cpp model.cpp reading.cpp worst_case.cpp onnx/codec.cpp onnx/folding.cpp
+            onnx/graph.cpp onnx/layers.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp
+            tflite/file.cpp tflite/operators.cpp tflite/reader.cpp)
 list(TRANSFORM readers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
 
@@ -52,4 +52,6 @@ models_test(models_test commands_test.cpp export_test.cpp onnx_test.cpp paramete
 foreach(name onnx_vectors python_kernels real_kernels real_models runtimes)
   models_test(${name}_test ${name}_test.cpp)
 endforeach()
-target_link_libraries(real_models_test PRIVATE quantcheck_model_formats)
+foreach(name models_test real_models_test)
+  target_link_libraries(${name} PRIVATE quantcheck_model_formats)
+endforeach()

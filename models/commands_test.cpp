@@ -1,4 +1,5 @@
 // import, export, audit and check --model, as users run them.
+#include "generators/edits.h"
 #include "models/test_support.h"
 
 namespace quantcheck {
@@ -36,7 +37,12 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
     CHECK(run("audit " + file + " --out proofs") == 0);
     CHECK(contains(out, "255*127 + 255*126 = 64515"));
   }
-  CHECK(run("check --kernel 'planted/*bias*' --model 'a model.onnx'") == 1);
+  Case deep = test;
+  Geometry geometry = geometry_of(test);
+  geometry.group_inputs = 19;
+  resize(deep, geometry);
+  write_file(folder / "deep.onnx", export_onnx(deep).bytes);
+  CHECK(run("check --kernel planted/dropped-tail/last-of-4n-plus-3 --model deep.onnx") == 1);
   CHECK(run("check --suite teflon --model 'a model.onnx'") == 2);
 }
 

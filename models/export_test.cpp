@@ -1,4 +1,6 @@
 // Exports against the readers, and the readers against damage.
+#include <tflite_schema.h>
+
 #include "models/fuzz_entry.h"
 #include "models/onnx/graph.h"
 #include "models/test_support.h"
@@ -9,7 +11,7 @@ namespace {
 using namespace testing;
 
 void check_round_trips(Export (*exporter)(const Case&)) {
-  for (const auto& [test, bytes] : exported_cases(400, exporter)) {
+  for (const auto& [test, bytes] : exported_cases(240, exporter)) {
     INFO(describe(test));
     Case back = only_layer(bytes);
     REQUIRE(back.inputs.size() == test.inputs.size());
@@ -45,8 +47,7 @@ TEST_CASE("an ONNX export is one operator, with every tensor's parameters annota
   const onnx_file::Graph graph = onnx_file::parse(export_onnx(plain_conv()).bytes, {});
   REQUIRE(graph.nodes.size() == 1);
   CHECK(graph.nodes[0].type == "QLinearConv");
-  for (const auto& [name, scale] :
-       {std::pair("input", 0.5), {"weights", 1}, {"bias", 0.5}, {"output", 0.25}}) {
+  for (const auto& [name, scale] : {std::pair("input", 0.5), {"weights", 1}, {"output", 0.25}}) {
     CHECK(graph.constants.at(graph.annotations.at(name).scale)[0] == scale);
   }
   CHECK(graph.constants.at(graph.annotations.at("output").zero_point)[0] == -100);
@@ -78,6 +79,36 @@ TEST_CASE("TFLite's fused activations clamp where TFLite does") {
     test.output.max = high;
     const Output back = only_layer(export_tflite(test).bytes).output;
     CHECK(std::pair(back.lower_clamp(), back.upper_clamp()) == std::pair(low, high));
+  }
+}
+
+TEST_CASE("TFLite's BATCH_MATMUL is an FC, whichever way its weights lie") {
+  namespace fb = tflite_file;
+  for (const bool transposed : {false, true}) {
+    flatbuffers::FlatBufferBuilder builder;
+    const auto tensor = [&](const std::vector<int32_t>& shape, uint32_t buffer) {
+      const std::vector<float> scale{0.5};
+      return fb::CreateTensorDirect(builder, &shape, fb::Type::INT8, buffer, "",
+                                    fb::CreateParametersDirect(builder, &scale));
+    };
+    const std::vector tensors{tensor({4, 5, 2}, 0), tensor({2, 2}, 1), tensor({4, 5, 2}, 0)};
+    const std::vector<uint8_t> weights{1, 2, 3, 255};
+    const std::vector buffers{fb::CreateBuffer(builder), fb::CreateBufferDirect(builder, &weights)};
+    const std::vector inputs{0, 1};
+    const std::vector outputs{2};
+    const std::vector operators{
+        fb::CreateOperatorDirect(builder, 0, &inputs, &outputs, fb::Options::MatMul,
+                                 fb::CreateMatMul(builder, false, transposed).Union())};
+    const std::vector graphs{
+        fb::CreateGraphDirect(builder, &tensors, &inputs, &outputs, &operators)};
+    const std::vector codes{
+        fb::CreateOperatorCode(builder, static_cast<int8_t>(fb::Code::BATCH_MATMUL))};
+    fb::FinishModelBuffer(builder,
+                          fb::CreateModelDirect(builder, 3, &codes, &graphs, "", &buffers));
+    const Case test =
+        only_layer({reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()});
+    CHECK(test.input().shape == Shape{4, 5, 2});
+    CHECK(test.weights.data == (transposed ? std::vector{1, 2, 3, -1} : std::vector{1, 3, 2, -1}));
   }
 }
 

@@ -121,6 +121,22 @@ TEST_CASE("a trained linear layer: float weights, a Transpose, an Add and a Clip
   CHECK(test.output == Output{u8, 0.25F, 10, {}, 34});
 }
 
+TEST_CASE("a dynamically quantized matmul, and a concat of stored values") {
+  Net dynamic(Shape{kUnknown, 7, 2});
+  dynamic.weights({2, 3});
+  dynamic.add("DynamicQuantizeLinear", {"x"}, "q").outputs = {"q", "scale", "zero"};
+  dynamic.add("MatMulInteger", {"q", "wq", "zero"}, "sums");
+  const Layer layer = dynamic.layer();
+  CHECK(layer.test.output.is_accumulator());
+  CHECK(output_shape(layer.test) == Shape{1, 7, 3});
+  CHECK(layer.assumptions.size() == 1);
+
+  Net stored(Shape{2, 3});
+  stored.add("Concat", {"xq", "xq"}, "joined").integers["axis"] = 1;
+  stored.add("DequantizeLinear", {"joined", "half", "ten"}, "y");
+  CHECK(output_shape(stored.layer().test) == Shape{2, 6});
+}
+
 TEST_CASE("a layer that no case can hold is skipped with the reason") {
   Net net(Shape{3, 3});
   net.add("MatMul", {"x", "x"}, "y");

@@ -30,10 +30,11 @@ struct Python : Shell {
                "QUANTCHECK_DELEGATE_OPTIONS=" + shell_quote(options));
   }
 
+  // Too large for replay to diagnose, which would take hundreds of runs.
   Python() {
     write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
-      "input": {"dtype": "u8", "shape": [1, 2], "scale": 1, "zero_point": 3, "data": [9, 4]},
-      "weights": {"dtype": "u8", "shape": [2, 2], "scale": 1, "data": [1, 2, 3, 4]},
+      "input": {"dtype": "u8", "shape": [500, 50], "scale": 1, "zero_point": 3, "data": 4},
+      "weights": {"dtype": "u8", "shape": [40, 50], "scale": 1, "data": 1},
       "bias": {"dtype": "s32", "data": 50}, "output": {"dtype": "u8", "scale": 1}})");
   }
 
@@ -47,16 +48,14 @@ TEST_CASE_FIXTURE(Python, "a right kernel passes, and each way of going wrong is
   CHECK(check_example("    return np", "    np") == 1);
   CHECK(contains(out, "never written"));
   CHECK(check_example(".astype(p.output.dtype)", "") == 1);
-  CHECK(contains(out, "the result is float64[1, 2]"));
+  CHECK(contains(out, "the result is float64[500, 40]"));
   CHECK(check_example("def run(p, state):", "def run(p, state):\n    1 / 0") == 1);
   CHECK(contains(out, "ZeroDivisionError"));
   CHECK(check_example("def select(p):", "def select(p):\n    p.typo") == 1);
   CHECK(contains(out, "typo"));
-  CHECK(
-      check_example(
-          "def run(p, state):",
-          "def run(p, state):\n    np.lib.stride_tricks.as_strided(p.output.data, [99])[:] = 0") ==
-      1);
+  CHECK(check_example("def run(p, state):",
+                      "def run(p, state):\n    np.lib.stride_tricks.as_strided(p.output.data, "
+                      "[20001], [1])[:] = 0") == 1);
   CHECK(contains(out, "past the end of the output"));
 }
 

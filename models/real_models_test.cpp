@@ -39,7 +39,9 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
                  static_cast<double>(values.size());
     }
     CHECK(found == counts);
-    CHECK(clamped / static_cast<double>(model.layers().size()) < 0.25);
+    // In that one, no input lifts up to 91% of a layer's channels off their ReLU.
+    CHECK(clamped / static_cast<double>(model.layers().size()) <
+          (file.starts_with("vww") ? 0.4 : 0.2));
     for (const OperatorAudit& entry : audit(model)) {
       for (const Remark& remark : entry.remarks)
         CHECK_MESSAGE(remark.severity != Severity::error, remark.problem);

@@ -7,10 +7,11 @@ namespace {
 using namespace testing;
 
 struct Runtimes : Shell {
-  // Leaves out what the runtimes are known to get wrong, or to have no kernel for.
+  // Leaves out the empty batches and vast values that the runtimes are known to get wrong.
   template <class Exporter>
   void write_cases(const std::string& extension, const Exporter& exporter) {
-    for (const auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
+    for (auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
+      test.layout = Layout::nhwc;  // For the .npz beside a TFLite model.
       const Reference reference = reference_of(test);
       bool is_tame = reference.size() > 0;
       for (size_t i = 0; i < reference.size(); ++i) {
@@ -36,10 +37,7 @@ struct Runtimes : Shell {
 
 TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our answers") {
   const std::string python = framework_python("tflite");
-  write_cases(".tflite", [](Case test) {
-    test.layout = Layout::nhwc;
-    return export_tflite(test);
-  });
+  write_cases(".tflite", export_tflite);
   write_cases(".py", [](const Case& test) { return export_onnxruntime_script({test}); });
   run_all(python);
   CHECK_MESSAGE(!contains(err, "FAULT"), err);

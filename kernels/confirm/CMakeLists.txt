@@ -15,9 +15,12 @@ if(TARGET confirm_gemmlowp)
   target_compile_options(confirm_gemmlowp PRIVATE -msse4.1)
 endif()
 
-if(TARGET quantcheck_torch)
-  file(GENERATE OUTPUT confirm_torch CONTENT
+foreach(framework torch tflite)
+  set(prefix "${QUANTCHECK_FRAMEWORKS}/${framework}")
+  if(EXISTS "${prefix}/installed")
+    file(GENERATE OUTPUT confirm_${framework} CONTENT
 "#!/bin/sh
-exec '${QUANTCHECK_FRAMEWORKS}/torch/bin/python' '${CMAKE_CURRENT_SOURCE_DIR}/torch_faults.py' \"$@\"
+exec '${prefix}/bin/python' '${CMAKE_CURRENT_SOURCE_DIR}/${framework}_faults.py' \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
-endif()
+  endif()
+endforeach()

@@ -28,6 +28,11 @@ class Writer {
       file_.notes.emplace_back("the tensors are now NCHW");
     if (is_8_bit(output.dtype))
       parameters("output", {output.dtype, {}, {*output.scale}, {output.zero_point}});
+    if (test_.op == Op::conv && !all_equal(test_.weights.zero_point)) {
+      file_.notes.emplace_back(
+          "ONNX Runtime has no integer conv with a weight zero point per channel; it runs the QDQ "
+          "form with ORT_DISABLE_ALL");
+    }
     if (output.is_accumulator()) {
       integer_form();
     } else if (has_quantized_operator()) {
@@ -147,7 +152,8 @@ class Writer {
 
   std::string add_bias() {
     if (!test_.bias) return "";
-    if (test_.has_bias(DType::s32)) {
+    // An integer operator implies these, and ONNX Runtime warns of a constant that nothing reads.
+    if (test_.has_bias(DType::s32) && !has_quantized_operator()) {
       Tensor bias{DType::s32, {}, test_.weights.scale};
       for (float& scale : bias.scale) scale *= test_.input().scale[0];
       bias.zero_point.assign(bias.scale.size(), 0);
@@ -195,9 +201,7 @@ class Writer {
                  "a bias with an s32 output: its integer operators take none");
     add_inputs();
     add_weights(true);
-    if (!is_fc() && !all_equal(test_.weights.zero_point))
-      file_.notes.emplace_back(
-          "ONNX allows a weight zero point per channel, but ONNX Runtime does not");
+
     set_attributes(node(is_fc() ? "MatMulInteger" : "ConvInteger",
                         {"input", "weights", "input_zero_point", "weights_zero_point"}));
     add_clamp(DType::s32);

@@ -1,9 +1,11 @@
 // Python scripts that run a case on PyTorch or ONNX Runtime and compare it with the right answer.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "generators/edits.h"
 #include "models/export/common.h"
+#include "models/onnx/graph.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -65,6 +67,36 @@ std::string hex_literal(std::string_view bytes) {
     text += "\"\n";
   }
   return text;
+}
+
+// A runtime may compute the QDQ form in float32, where a sum of n products can be off by n
+// roundings of the sum of their magnitudes.
+void allow_float_sums(const Case& test, RightAnswer& answer) {
+  Case sizes = test;
+  for (Tensor* t : {&sizes.input(), &sizes.weights}) {
+    const size_t run = t->data.size() / t->zero_point.size();
+    for (size_t i = 0; i < t->data.size(); ++i)
+      t->data[i] = std::abs(t->data[i] - t->zero_point[i / run]);
+    t->dtype = DType::u8;
+    std::ranges::fill(t->zero_point, 0);
+  }
+  for (size_t c = 0; sizes.bias && c < sizes.bias->data.size(); ++c)
+    sizes.bias->data[c] = std::abs(sizes.bias->data[c]);
+  const Reference reference = reference_of(sizes);
+  Values errors(reference.size());
+  const double roundings = static_cast<double>(geometry_of(test).depth() + 8) * 0x1p-24;
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] = roundings * reference.real(i);
+  errors = data_to_layout(test, reference.shape, errors);
+  const Output& output = test.output;
+  const auto stored = [&](double real) {
+    if (!output.scale) return real;
+    return std::clamp<double>(std::round(real / *output.scale) + output.zero_point,
+                              output.lower_clamp(), output.upper_clamp());
+  };
+  for (size_t i = 0; i < errors.size(); ++i) {
+    answer.low[i] = std::min(answer.low[i], stored(answer.real[i] - errors[i]));
+    answer.high[i] = std::max(answer.high[i], stored(answer.real[i] + errors[i]));
+  }
 }
 
 // The same arithmetic in the types that PyTorch takes.
@@ -206,12 +238,17 @@ Export export_onnxruntime_script(const CaseFile& file) {
   // The optimizer is what fuses QDQ into an integer kernel, and what picks the NHWC ones.
   const bool was_nchw = !test.is_conv() || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
   const Export model = export_onnx(test);
-  const bool optimizes = !was_nchw || model.bytes.find("DequantizeLinear") != std::string::npos;
+  const bool is_qdq = onnx_file::parse(model.bytes, {}).nodes[0].type == "DequantizeLinear";
+  const std::vector<int32_t>& zeros = test.weights.zero_point;
+  const bool can_fuse =
+      test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
+  const bool optimizes = can_fuse && (is_qdq || !was_nchw);
   std::string body =
       fmt::format(R"(# What `quantcheck export` writes as .onnx.
 model = bytes.fromhex(
 {})
 options = ort.SessionOptions()
+options.log_severity_level = 3
 options.intra_op_num_threads = {}
 options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}_ALL
 session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -223,7 +260,8 @@ xs = []
                         list(values_of(data_to_layout(test, input.shape, input.data))),
                         python_type(input.dtype));
   }
-  const RightAnswer answer = answer_of(test);
+  RightAnswer answer = answer_of(test);
+  if (is_qdq && !test.is_concat()) allow_float_sums(test, answer);
   body +=
       "feed = {i.name: x.reshape(i.shape) for i, x in zip(session.get_inputs(), xs)}\n"
       "y = session.run(None, feed)[0]\n";

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <fstream>
+#include <set>
 
 #include "models/onnx/graph.h"
 #include "models/reading.h"
@@ -219,13 +220,18 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
           "the model has more than {} operators", kMaxOperators);
 
   Graph graph;
+  std::set<std::string> domains{"", "ai.onnx"};
   for (const auto& opset : model.opset_import()) {
+    domains.insert(opset.domain());
     if (opset.domain().empty() || opset.domain() == "ai.onnx") graph.opset = opset.version();
   }
   TensorReader tensors(folder);
   for (const TensorProto& tensor : stored.initializer())
     graph.constants[tensor.name()] = tensors.read(tensor);
   for (const onnx::NodeProto& node : stored.node()) {
+    require(domains.contains(node.domain()),
+            "the ONNX model is truncated or damaged: it has no opset for {}",
+            safe_text(node.domain()));
     if (node.op_type() == "Constant" && node.output_size() == 1 && node.attribute_size() == 1) {
       graph.constants[node.output(0)] = read_constant_node(node.attribute(0), tensors);
     } else {

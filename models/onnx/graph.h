@@ -86,6 +86,8 @@ std::string serialize(const Graph& graph);
 
 // Fills in `values` as far as it can. A symbolic batch becomes 1.
 void infer_shapes(Graph& graph);
+// A node's result, if it only rearranges extents that are known.
+std::optional<Constant> fold_extents(const Graph& graph, const Node& node);
 
 // A conv's or a pool's attributes, with auto_pad and output_shape turned into pads.
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel);

@@ -246,6 +246,11 @@ void infer_shapes(Graph& graph) {
   for (const auto& [name, constant] : graph.constants)
     graph.values[name] = {constant.type, constant.shape};
   for (const Node& node : graph.nodes) {
+    std::optional<Constant> folded = fold_extents(graph, node);
+    if (folded && graph.constant(node.output()) == nullptr) {
+      graph.values[node.output()] = {folded->type, folded->shape};
+      graph.constants[node.output()] = std::move(*folded);
+    }
     const Rules rules(graph, node);
     std::optional<Shape> shape;
     try {

@@ -1,0 +1,159 @@
+"""Shows each known fault of TFLite, with TFLite alone.
+
+Each function returns (got, expected). With `cured`, it makes one change that must give the right
+answer, so that a misuse cannot pass for a fault. The models are built with TensorFlow's own schema
+classes. Importing all of TensorFlow takes seconds, so only they and the interpreter are loaded.
+"""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import flatbuffers  # noqa: E402 (the setting above is read as NumPy loads)
+import numpy as np  # noqa: E402
+
+SKIPPED = 77
+WITH_XNNPACK, REFERENCE, OPTIMIZED = 1, 2, 3
+Result = tuple[Any, int]
+
+
+def load(name: str) -> Any:
+    package = importlib.util.find_spec("tensorflow")
+    assert package and package.origin
+    path = Path(package.origin).parent / "lite/python" / name
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+schema = load("schema_py_generated.py")
+wrapper = load("interpreter_wrapper/_pywrap_tensorflow_interpreter_wrapper.so")
+
+
+def make(table: str, **fields: Any) -> Any:
+    result = getattr(schema, table + "T")()
+    vars(result).update(fields)
+    return result
+
+
+def run(
+    resolver: int,
+    operator: str,
+    options: Any,
+    operands: list[Any],
+    output: tuple[list[int], float, int],
+    fed: int = 0,
+) -> Any:
+    """Operands have scale 1 and zero point 0, and all but number `fed` are constants."""
+    shape, scale, zero_point = output
+    tensors, buffers = [], [make("Buffer")]
+    for i, values in enumerate([*operands, np.zeros(shape, operands[fed].dtype)]):
+        is_output = i == len(operands)
+        parameters = make(
+            "QuantizationParameters",
+            scale=[scale if is_output else 1.0],
+            zeroPoint=[zero_point if is_output else 0],
+        )
+        data = None if is_output or i == fed else np.frombuffer(values.tobytes(), np.uint8)
+        buffers.append(make("Buffer", data=data))
+        kind = getattr(schema.TensorType, values.dtype.name.upper())
+        tensors.append(
+            make("Tensor", shape=values.shape, type=kind, buffer=i + 1, quantization=parameters)
+        )
+    last = len(operands)
+    node = make("Operator", inputs=list(range(last)), outputs=[last], builtinOptions=options)
+    node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+    code = getattr(schema.BuiltinOperator, operator)
+    graph = make("SubGraph", tensors=tensors, inputs=[fed], outputs=[last], operators=[node])
+    codes = [make("OperatorCode", deprecatedBuiltinCode=code, builtinCode=code)]
+    model = make("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    content = bytes(builder.Output())
+    interpreter = wrapper.CreateWrapperFromBuffer(content, resolver, [], [], False, False, 1, False)
+    interpreter.AllocateTensors()
+    if operands[fed].size > 0:
+        interpreter.SetTensor(fed, operands[fed])
+    interpreter.Invoke()
+    return interpreter.GetTensor(last) if operands[fed].size > 0 else np.zeros(0)
+
+
+def bias_alone(resolver: int, bias: int, scale: float, zero_point: int) -> Any:
+    zero = np.zeros([1, 1], np.int8)
+    operands = [zero, zero, np.array([bias], np.int32)]
+    options = make("FullyConnectedOptions")
+    return run(resolver, "FULLY_CONNECTED", options, operands, ([1, 1], scale, zero_point))
+
+
+def requantizer_overflow(cured: bool) -> Result:
+    return bias_alone(REFERENCE, 2**27 if cured else 2**30, 0.25, 0), 127
+
+
+def concat_requantizer_overflow(cured: bool) -> Result:
+    output = [1], 2.0 ** (-20 if cured else -25), 0
+    options = make("ConcatenationOptions")
+    return run(REFERENCE, "CONCATENATION", options, [np.array([64], np.uint8)], output), 255
+
+
+def depthwise_empty_batch(cured: bool) -> Result:
+    x = np.ones([0, 1, 1, 2], np.int8)
+    operands = [x, np.ones([1, 1, 1, 2], np.int8), np.zeros(2, np.int32)]
+    options = make("DepthwiseConv2DOptions", strideW=1, strideH=1, depthMultiplier=1)
+    resolver = REFERENCE if cured else OPTIMIZED
+    return run(resolver, "DEPTHWISE_CONV_2D", options, operands, (x.shape, 1, 0)), 1
+
+
+def xnnpack_zero_point_overflow(cured: bool) -> Result:
+    return bias_alone(WITH_XNNPACK, -(2**30) - 2**20, 0.5, 0 if cured else -1), -128
+
+
+def xnnpack_stride_over_output(cured: bool) -> Result:
+    shape = [1, 1, 1, 1]
+    operands = [
+        np.array(shape, np.int32),
+        np.ones([1, 1, 3, 1], np.uint8),
+        np.ones(shape, np.uint8),
+    ]
+    options = make("TransposeConvOptions", strideW=3, strideH=1)
+    resolver = REFERENCE if cured else WITH_XNNPACK
+    return run(resolver, "TRANSPOSE_CONV", options, operands, (shape, 1, 0), fed=2), 1
+
+
+def xnnpack_negative_same_padding(cured: bool) -> Result:
+    x = np.ones([1, 1 if cured else 2, 1, 1], np.uint8)
+    operands = [x, np.ones([1, 1, 2, 1], np.uint8), np.zeros(1, np.int32)]
+    options = make("Conv2DOptions", strideW=1, strideH=2)
+    return run(WITH_XNNPACK, "CONV_2D", options, operands, ([1, 1, 1, 1], 1, 0)), 1
+
+
+def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
+    """Runs in a child, since it may crash."""
+    if os.fork() == 0:
+        got, expected = fault(cured)
+        print("got", got.tolist(), "expected", expected, flush=True)
+        os._exit(0 if (got == expected).all() else 3)
+    status = os.waitstatus_to_exitcode(os.wait()[1])
+    if status == 1:
+        sys.exit("the script itself failed")
+    if status < 0:
+        print("died of signal", -status, flush=True)
+    return status == 0
+
+
+def main(name: str) -> int:
+    fault = globals()[name.replace("-", "_")]
+    if is_right(fault, cured=False):
+        print("the fault does not show on this machine")
+        return SKIPPED
+    return 0 if is_right(fault, cured=True) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
