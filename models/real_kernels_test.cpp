@@ -69,6 +69,16 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
   CHECK(layers == 10 + 10 + 28 + 55 + 55 + 2);
 }
 
+TEST_CASE("XNNPACK's delegate claims the converter's layers as we hand them over") {
+  Worker worker = worker_for("tflite/xnnpack");
+  for (const std::string name : {"conv2d", "depthwise"}) {
+    Case test = only_layer(read_file(shared_path("models/converter_" + name + "_u8.tflite")));
+    Random random(1);
+    draw_layer_inputs(random, test);
+    CHECK(check(worker, test).outcome == Outcome::passed);
+  }
+}
+
 TEST_CASE("a proof of saturation makes a kernel that uses vpmaddubsw go wrong") {
   Worker worker = worker_for("builtin/avx2-conv");
   Contract contract = worker.contract();

@@ -104,6 +104,7 @@ class Reader {
       output = operands_.quantized(node.output());
     }
     for (const std::optional<Operand>& input : inputs) {
+      if (input) operands_.budget.spend(std::ssize(input->scale) + std::ssize(input->zero_point));
       if (const auto found = resolve(input, op)) op.inputs.push_back(*found);
     }
     op.output = resolve(output, op);

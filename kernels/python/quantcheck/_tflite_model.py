@@ -118,7 +118,9 @@ class Writer:
         quantization = None
         if len(scale) > 0:
             scales, zeros = self.numbers(scale, "<f4"), self.numbers(zero_point, "<i8")
-            table = self.table(None, None, scales, zeros, None, None, ("Int32", axis))
+            # XNNPACK's delegate passes over a uint8 tensor that names an axis.
+            named = "Int32", axis if len(scale) > 1 else 0
+            table = self.table(None, None, scales, zeros, None, None, named)
             quantization = "UOffsetTRelative", table
         shape, dtype = self.numbers(like.shape, "<i4"), ("Int8", TYPES[like.dtype])
         self.tensors.append(self.table(shape, dtype, ("Uint32", buffer), None, quantization))
