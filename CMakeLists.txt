@@ -19,25 +19,22 @@ find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(rapidcheck REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/targets.cmake)
 if(QUANTCHECK_TESTS)
   enable_testing()
+  find_package(rapidcheck REQUIRED)
   include(cmake/testing.cmake)
 endif()
 
 # Each folder uses only those above it.
 add_subdirectory(oracle)
 add_subdirectory(generators)
-target_sources(quantcheck_generators PRIVATE generators/adjacent_pairs.cpp)
+
 add_subdirectory(kernels)
-set_target_properties(quantcheck_kernel PROPERTIES EXPORT_NAME kernel INTERFACE_INCLUDE_DIRECTORIES
-  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/kernels/include>;$<INSTALL_INTERFACE:include>")
 add_subdirectory(corpus)
 add_subdirectory(models)
-set_target_properties(quantcheck_models quantcheck_python_worker PROPERTIES UNITY_BUILD OFF)
 add_subdirectory(properties)
 add_subdirectory(reports)
 add_subdirectory(fuzz)

@@ -26,7 +26,7 @@ int export_command(const Arguments& arguments);
 int audit_command(const Arguments& arguments);
 
 // The layers of --model, and their neighbours. Lists the layers that it skips on standard error.
-Suite suite_of_model(const Arguments& arguments);
+Suite suite_of_model(const Arguments& arguments, bool only_layers);
 
 // What the commands share.
 Style style_of(const Arguments& arguments);

@@ -50,11 +50,11 @@ std::vector<KnownFinding> load_known(const Arguments& arguments, RunReport& repo
 }
 
 Catalog catalog_of(const Arguments& arguments) {
-  return Catalog(arguments.plugins, arguments.runner);
+  return Catalog(arguments.plugins, arguments.runner, arguments.worker);
 }
 
-std::optional<Suite> suite_of(const Arguments& arguments, bool) {
-  if (!arguments.model.empty()) return suite_of_model(arguments);
+std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
+  if (!arguments.model.empty()) return suite_of_model(arguments, only_layers);
   if (arguments.suite) return find_suite(*arguments.suite);
   return std::nullopt;
 }

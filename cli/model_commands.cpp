@@ -157,7 +157,7 @@ std::string audit_json(const OperatorAudit& entry, const fs::path& proof) {
 
 }  // namespace
 
-Suite suite_of_model(const Arguments& arguments) {
+Suite suite_of_model(const Arguments& arguments, bool only_layers) {
   if (arguments.suite) throw Error("--model and --suite each give the cases; choose one");
   const QuantizedModel model = read_layers(arguments.model);
   fmt::print(stderr, "{}", skipped_lines(model));
@@ -170,7 +170,7 @@ Suite suite_of_model(const Arguments& arguments) {
                "weights, so their pass does not cover it; see `quantcheck audit`.\n",
                saturating, model.layers().size());
   }
-  return model_suite(model, arguments.model.filename().string());
+  return model_suite(model, arguments.model.filename().string(), only_layers);
 }
 
 int import_command(const Arguments& arguments) {

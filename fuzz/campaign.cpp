@@ -22,6 +22,7 @@ constexpr Duration kLongestTurn = std::chrono::minutes(2);
 constexpr int64_t kMostCasesPerTurn = 200'000;
 constexpr int64_t kMostPatience = 4096;
 constexpr int kMostBarrenTurns = 12;
+constexpr int kMostDeaths = 3;
 
 // The built-in kernels are fuzzed in their build with coverage and sanitizers.
 KernelInfo instrumented(const KernelInfo& kernel) {
@@ -51,6 +52,7 @@ struct Front {
   int running = 0;
   int turns = 0;
   int barren_turns = 0;
+  int deaths = 0;
   int64_t cases = 0;
   Clock::duration spent{};
 };
@@ -157,10 +159,14 @@ class Campaign {
     std::optional<std::string> error;
     try {
       prepare(front, turn.order, job);
-      counts = run_slice(turn.order, workdir_.root(), [&](const KernelSummary& so_far) {
+      run_slice(turn.order, workdir_.root(), counts, [&](const KernelSummary& so_far) {
         show_progress(job, so_far);
         return !is_stopped();
       });
+    } catch (const FuzzerDied& death) {
+      const std::lock_guard lock(mutex_);
+      report_.add({.errors = {death.what()}});
+      front.is_done |= ++front.deaths >= kMostDeaths;
     } catch (const std::exception& failure) {
       error = failure.what();
     }

@@ -167,13 +167,8 @@ bool distances_fit_int32(const Tensor& input) {
 }  // namespace
 
 void resize_if_small(Case& test, const Geometry& geometry, bool keep_end) {
-  if (!geometry.is_valid() || geometry.multiply_adds() > kMostWork) return;
-  // An empty batch or a long stride makes for little work on large tensors.
-  for (Shape shape : {geometry.input_shape(), geometry.weights_shape(), geometry.output_shape()}) {
-    std::ranges::replace(shape, 0, 1);
-    if (element_count(shape) > kMostValues) return;
-  }
-  resize(test, geometry, keep_end);
+  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork)
+    resize(test, geometry, keep_end);
 }
 
 void mutate(Random& random, const Contract& contract, Case& test) {

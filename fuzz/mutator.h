@@ -13,7 +13,7 @@ namespace quantcheck {
 void mutate(Random& random, const Contract& contract, Case& test);
 void cross_over(Random& random, const Case& donor, Case& test);
 
-// Does nothing if the geometry is invalid, or its tensors too large to be worth making.
+// Does nothing if the geometry is invalid, or too much work.
 void resize_if_small(Case& test, const Geometry& geometry, bool keep_end = false);
 
 // Whether the case is small enough to run quickly, with scales in the range that the generators

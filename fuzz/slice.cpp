@@ -165,8 +165,8 @@ fs::path fuzzer_program() {
       "them");
 }
 
-KernelSummary run_slice(const SliceOrder& order, const fs::path& artifacts,
-                        const std::function<bool(const KernelSummary&)>& goes_on) {
+void run_slice(const SliceOrder& order, const fs::path& artifacts, KernelSummary& counts,
+               const std::function<bool(const KernelSummary&)>& goes_on) {
   // The worker has the timeout and the memory limit, so libFuzzer's only guard the fuzzer itself.
   std::vector<std::string> command{fuzzer_program().string(),
                                    "-verbosity=0",
@@ -190,15 +190,15 @@ KernelSummary run_slice(const SliceOrder& order, const fs::path& artifacts,
     }
     if (deadline && Clock::now() > *deadline) fuzzer.signal(SIGKILL);
   }
-  KernelSummary counts = read_progress(order);
+  counts = read_progress(order);
   fs::remove(order.progress);
-  if (*status == 0 || deadline) return counts;
+  if (*status == 0 || deadline) return;
   constexpr std::string_view kComplaint = "quantcheck-fuzzer: ";
   const std::string& log = fuzzer.log();
   if (const size_t start = log.rfind(kComplaint); start != std::string::npos)
     throw Error(
         log.substr(start + kComplaint.size(), log.find('\n', start) - start - kComplaint.size()));
-  throw Error(fmt::format(
+  throw FuzzerDied(fmt::format(
       "the fuzzer itself ended with {} {} on {}\n{}", WIFSIGNALED(*status) ? "signal" : "status",
       WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status), order.kernel, log));
 }

@@ -41,8 +41,15 @@ SliceOrder parse_order(std::span<char* const> arguments);  // Throws Error.
 // Throws Error if it is not built.
 std::filesystem::path fuzzer_program();
 
-// Waits for the turn to end, and returns its counts. Throws Error if the fuzzer itself fails.
-KernelSummary run_slice(const SliceOrder& order, const std::filesystem::path& artifacts,
-                        const std::function<bool(const KernelSummary& so_far)>& goes_on);
+// A fault of the fuzzer's own, after which another turn may well do better.
+class FuzzerDied : public Error {
+ public:
+  using Error::Error;
+};
+
+// Waits for the turn to end. `counts` are set even if it then throws Error.
+void run_slice(const SliceOrder& order, const std::filesystem::path& artifacts,
+               KernelSummary& counts,
+               const std::function<bool(const KernelSummary& so_far)>& goes_on);
 
 }  // namespace quantcheck

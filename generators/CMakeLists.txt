@@ -1,7 +1,7 @@
 quantcheck_library(quantcheck_generators
-  SOURCES caffe2_suite.cpp cases.cpp concat.cpp edits.cpp explorer.cpp fill.cpp neighbours.cpp
-          networks.cpp overflow.cpp recipe.cpp shapes.cpp shrink_numbers.cpp shrink_structure.cpp
-          shrinker.cpp suites.cpp teflon_suite.cpp values.cpp
+  SOURCES adjacent_pairs.cpp caffe2_suite.cpp cases.cpp concat.cpp edits.cpp explorer.cpp fill.cpp
+          neighbours.cpp networks.cpp overflow.cpp recipe.cpp shapes.cpp shrink_numbers.cpp
+          shrink_structure.cpp shrinker.cpp suites.cpp teflon_suite.cpp values.cpp
   PUBLIC quantcheck_oracle)
 
 if(QUANTCHECK_TESTS)

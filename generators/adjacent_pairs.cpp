@@ -13,6 +13,7 @@ namespace {
 
 // Columns are copied in blocks of this size, so every buffer has as much to spare.
 constexpr int64_t kBlock = 16;
+constexpr int64_t kWideBlock = 64;
 
 // One operand of every row of every call: what one weight is multiplied with.
 class Columns {
@@ -37,6 +38,7 @@ class Columns {
       }
       column += run.length;
     }
+    std::memset(column, 0, kBlock);
   }
 
  private:
@@ -99,6 +101,8 @@ struct Rivals {
 
 QUANTCHECK_VECTORIZED void find_rivals(const uint8_t* a, const uint8_t* b, int64_t rows,
                                        Rivals& rivals) {
+  // Whole blocks need no scalar tail. The columns end in zeros, which are never marked.
+  rows = (rows + kWideBlock - 1) & -kWideBlock;
   uint8_t best = 0;  // Some row has both operands at least this large.
   for (int64_t i = 0; i < rows; ++i) best = std::max(best, std::min(a[i], b[i]));
   uint8_t* __restrict marks = rivals.marks.data();
@@ -107,11 +111,15 @@ QUANTCHECK_VECTORIZED void find_rivals(const uint8_t* a, const uint8_t* b, int64
   float* second = rivals.second.data();
   first[0] = second[0] = best;  // That row, if it is not marked; and harmless if it is.
   int64_t count = 1;
-  for (int64_t start = 0; start < rows; start += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, marks + start, sizeof word);
-    for (; word != 0; word &= word - 1) {
-      const int64_t i = start + std::countr_zero(word) / 8;
+  for (int64_t start = 0; start < rows; start += kWideBlock) {
+    // Eight words of eight marks as one, so that the loop below ends only once per block.
+    uint64_t words[8];
+    std::memcpy(words, marks + start, sizeof words);
+    uint64_t bits = 0;
+    for (int word = 0; word < 8; ++word) bits |= words[word] << word;
+    for (; bits != 0; bits &= bits - 1) {
+      const int bit = std::countr_zero(bits);
+      const int64_t i = start + bit % 8 * 8 + bit / 8;
       first[count] = a[i];
       second[count++] = b[i];
     }
@@ -145,7 +153,7 @@ void repair_adjacent_pairs(const Case& test, std::vector<int16_t>& weights, int3
   if (!at_risk) return;
   const Geometry g = geometry_of(test);
   const Columns columns(test);
-  const size_t room = columns.rows() + kBlock + 1;
+  const size_t room = columns.rows() + kWideBlock + 1;
   std::vector<uint8_t> previous(room);
   std::vector<uint8_t> current(room);
   Rivals rivals{std::vector<float>(room), std::vector<float>(room), std::vector<uint8_t>(room)};

@@ -122,8 +122,12 @@ TEST_CASE("every build of the oracle's inner loops gives the same sums, on any n
   }));
   Random random(1);
   Case large = draw_case(random, {.op = Op::fully_connected});
-  resize(large,
-         {.op = Op::fully_connected, .batch = 1000, .group_inputs = 300, .group_outputs = 250});
+  set_geometry(
+      large, {.op = Op::fully_connected, .batch = 1000, .group_inputs = 300, .group_outputs = 250});
+  large.earlier_calls.clear();
+  large.bias.reset();
+  large.weights.scale = {1};
+  large.weights.zero_point = {3};
   draw_values(random, Theme::full, large);
   const std::vector<double> alone = reference_of(large).sums;
   set_oracle_threads(3);

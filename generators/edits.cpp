@@ -10,6 +10,8 @@
 namespace quantcheck {
 namespace {
 
+constexpr double kFreeGrowth = 1 << 19;
+
 template <class T>
 std::vector<T> resample(const std::vector<T>& data, const Shape& from, const Shape& to,
                         bool keep_end, T filler = {}) {
@@ -57,6 +59,20 @@ Geometry following(const Geometry& earlier, const Geometry& from, Geometry to) {
   return to;
 }
 
+// In the inputs of every call and the weights, with an empty batch counted as one item.
+double values_in(const Case& test, const Geometry& geometry) {
+  const auto product = [](const Shape& shape) {
+    double count = 1;
+    for (const int64_t extent : shape) count *= static_cast<double>(std::max<int64_t>(extent, 1));
+    return count;
+  };
+  double count = product(input_dimensions(geometry)) + product(weight_dimensions(geometry));
+  for (const Call& call : test.earlier_calls)
+    count += product(
+        input_dimensions(following(geometry_of(test, call.input), geometry_of(test), geometry)));
+  return count;
+}
+
 void change_rank(Case& test, int axis, bool insert) {
   const auto edit = [&](auto& list, int position, auto value) {
     if (insert) {
@@ -102,6 +118,7 @@ std::vector<Dimension> dimensions_of(const Geometry& geometry) {
 
 void resize(Case& test, const Geometry& geometry, bool keep_end) {
   const Geometry from = geometry_of(test);
+  if (values_in(test, geometry) > std::max(kFreeGrowth, 32 * values_in(test, from))) return;
   for (Call& call : test.earlier_calls) {
     const Geometry earlier = geometry_of(test, call.input);
     resize_input(call.input, earlier, following(earlier, from, geometry), keep_end);

@@ -41,6 +41,8 @@ std::vector<Dimension> dimensions_of(const Geometry& geometry);
 std::string_view axis_name(int axis, int rank);
 
 // Cuts or repeats the data to fit. With `keep_end`, a cut drops the first slices, not the last.
+// A case that would grow out of all proportion stays as it is: one changed attribute can ask for an
+// image of gigabytes.
 void resize(Case& test, const Geometry& geometry, bool keep_end = false);
 void resize(Tensor& tensor, const Shape& shape, bool keep_end = false);
 

@@ -12,7 +12,8 @@ namespace {
 
 double largest_sum(const Reference& reference) {
   double largest = 0;
-  for (const double sum : reference.sums) largest = std::max(largest, std::abs(sum));
+  const Reference ends = extremes_of(reference);
+  for (const double sum : ends.sums) largest = std::max(largest, std::abs(sum));
   return largest;
 }
 

@@ -1,6 +1,8 @@
 add_library(quantcheck_kernel INTERFACE)
 add_library(quantcheck::kernel ALIAS quantcheck_kernel)
-target_include_directories(quantcheck_kernel INTERFACE include)
+set_target_properties(quantcheck_kernel PROPERTIES EXPORT_NAME kernel)
+target_include_directories(quantcheck_kernel INTERFACE
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" $<INSTALL_INTERFACE:include>)
 
 add_library(quantcheck_adapter OBJECT adapter.cpp layer.cpp)
 target_include_directories(quantcheck_adapter PUBLIC "${PROJECT_SOURCE_DIR}")
@@ -15,13 +17,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(quantcheck_builtin PRIVATE builtin/avx2.cpp builtin/avx2_microkernels.cpp)
 endif()
 
-quantcheck_plugin(planted
-  SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/memory.cpp
-          planted/parameters.cpp planted/planted.cpp
-  LINK quantcheck_scalar)
-
-add_subdirectory(libraries)
 add_subdirectory(python)
+
+if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
+  quantcheck_plugin(planted
+    SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/memory.cpp
+            planted/parameters.cpp planted/planted.cpp
+    LINK quantcheck_scalar)
+  add_subdirectory(libraries)
+endif()
 if(QUANTCHECK_TESTS)
   add_subdirectory(confirm)
 endif()

@@ -12,6 +12,6 @@ void draw_layer_inputs(Random& random, Case& test);
 
 // Each layer as it is, in the types and the layout that other libraries take, and then with one
 // thing changed. `name` is the model's, for the origin of a case.
-Suite model_suite(const QuantizedModel& model, const std::string& name);
+Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers = false);
 
 }  // namespace quantcheck

@@ -74,7 +74,7 @@ void fill_layer(Random& random, const Contract& contract, Case& test) {
 
 }  // namespace
 
-Suite model_suite(const QuantizedModel& model, const std::string& name) {
+Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers) {
   const auto layers = std::make_shared<std::vector<Operator>>();
   for (const Operator* op : model.layers()) layers->push_back(*op);
   const int64_t count = std::ssize(*layers);
@@ -87,7 +87,8 @@ Suite model_suite(const QuantizedModel& model, const std::string& name) {
     return fmt::format("{}layer {} of {}", index / count < kLayerRounds ? "" : "a neighbour of ",
                        (*layers)[index % count].name, name);
   };
-  return {count * (kLayerRounds + kNeighbourRounds), outline, fill_layer, origin};
+  return {count * (kLayerRounds + (only_layers ? 0 : kNeighbourRounds)), outline, fill_layer,
+          origin};
 }
 
 }  // namespace quantcheck

@@ -73,54 +73,69 @@ typename Lanes<double, Count>::Vector widen(typename Lanes<int32_t, Count>::Vect
   return __builtin_convertvector(values, typename Lanes<double, Count>::Vector);
 }
 
-// The sums of `Outputs` channels in each of `Groups` groups, for every row.
-template <int Groups, int Outputs>
-void sum_block(const Tile& tile, int64_t first_group, int64_t first_output) {
-  using Doubles = Lanes<double, Groups>;
-  using Integers = Lanes<int32_t, Groups>;
+// The sums of `Outputs` channels in each of `Width` x `Vectors` groups, for every row.
+template <int Width, int Vectors, int Outputs>
+void sum_block(const Tile tile, int64_t first_group, int64_t first_output) {
+  using Doubles = Lanes<double, Width>;
+  using Integers = Lanes<int32_t, Width>;
   const int64_t channels = tile.groups * tile.group_inputs;
   const int64_t per_output = tile.taps * channels;
+  const int64_t* source = tile.sources;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    typename Doubles::Vector sums[Outputs] = {};
-    for (int64_t tap = 0; tap < tile.taps; ++tap) {
-      const int64_t pixel = tile.sources[row * tile.taps + tap];
-      if (pixel < 0) continue;
-      const int32_t* input = tile.input + pixel * channels;
-      const double* weights = tile.weights + first_output * per_output + tap * channels;
-      for (int64_t c = first_group; c < channels; c += tile.groups) {
-        const auto x = widen<Groups>(Integers::load(input + c) - tile.zero_point);
+    typename Doubles::Vector sums[Vectors][Outputs] = {};
+    const double* weights = tile.weights + first_output * per_output + first_group;
+    for (const int64_t* last = source + tile.taps; source < last; ++source) {
+      const double* next_tap = weights + channels;
+      const int32_t* input = tile.input + first_group + (*source < 0 ? 0 : *source * channels);
+      if (*source < 0) weights = next_tap;
+      for (; weights != next_tap; weights += tile.groups, input += tile.groups) {
 #pragma GCC unroll 4
-        for (int o = 0; o < Outputs; ++o)
-          sums[o] += x * Doubles::load(weights + o * per_output + c);
+        for (int v = 0; v < Vectors; ++v) {
+          const auto x = widen<Width>(Integers::load(input + v * Width) - tile.zero_point);
+#pragma GCC unroll 4
+          for (int o = 0; o < Outputs; ++o)
+            sums[v][o] += x * Doubles::load(weights + o * per_output + v * Width);
+        }
       }
     }
     double* result =
         tile.sums + (row * tile.groups + first_group) * tile.group_outputs + first_output;
-    if (tile.group_outputs == 1) {
-      std::memcpy(result, sums, sizeof sums[0]);
-      continue;
-    }
-    for (int lane = 0; lane < Groups; ++lane) {
-      for (int o = 0; o < Outputs; ++o) result[lane * tile.group_outputs + o] = sums[o][lane];
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v, result += Width * tile.group_outputs) {
+      if (Outputs == 1 && tile.group_outputs == 1) {
+        std::memcpy(result, &sums[v][0], sizeof sums[v][0]);
+        continue;
+      }
+      double by_output[Outputs][Width];
+#pragma GCC unroll 4
+      for (int o = 0; o < Outputs; ++o) std::memcpy(by_output[o], &sums[v][o], sizeof by_output[o]);
+      for (int lane = 0; lane < Width; ++lane) {
+#pragma GCC unroll 4
+        for (int o = 0; o < Outputs; ++o)
+          result[lane * tile.group_outputs + o] = by_output[o][lane];
+      }
     }
   }
 }
 
 // A last block that does not fit steps back and overlaps the one before it.
-template <int Groups, int Outputs>
+template <int Width, int Outputs>
 void sum_blocks(const Tile& tile) {
-  if constexpr (Groups > 2) {
-    if (tile.groups < Groups) return sum_blocks<Groups / 2, Outputs>(tile);
+  if constexpr (Width > 2) {
+    if (tile.groups < Width) return sum_blocks<Width / 2, Outputs>(tile);
   }
   if constexpr (Outputs > 1) {
-    if (tile.group_outputs < Outputs) return sum_blocks<Groups, Outputs / 2>(tile);
+    if (tile.group_outputs < Outputs) return sum_blocks<Width, Outputs / 2>(tile);
   }
-  for (int64_t g = 0; g < tile.groups; g += Groups) {
-    for (int64_t o = 0; o < tile.group_outputs; o += Outputs) {
-      sum_block<Groups, Outputs>(
-          tile, g + Groups > tile.groups ? tile.groups - Groups : g,
-          o + Outputs > tile.group_outputs ? tile.group_outputs - Outputs : o);
-    }
+  // Enough sums at once to hide the latency of an addition, and to pay for each tap's address.
+  constexpr int kVectors = Width < kLanes ? 1 : (Outputs == 4 ? 2 : 4);
+  for (int64_t o = 0; o < tile.group_outputs; o += Outputs) {
+    const int64_t output = o + Outputs > tile.group_outputs ? tile.group_outputs - Outputs : o;
+    int64_t g = 0;
+    for (; g + Width * kVectors <= tile.groups; g += Width * kVectors)
+      sum_block<Width, kVectors, Outputs>(tile, g, output);
+    for (; g < tile.groups; g += Width)
+      sum_block<Width, 1, Outputs>(tile, g + Width > tile.groups ? tile.groups - Width : g, output);
   }
 }
 

@@ -28,7 +28,7 @@ double float_error(const Case& test, const Output& output, const Reference& refe
   const Scaling& scaling = reference.scaling(i);
   double terms = std::abs(reference.sums[i]) + std::abs(scaling.integer_bias);
   if (test.is_concat()) {
-    const int32_t zero_point = test.inputs[reference.concat_inputs[i]].zero_point[0];
+    const int32_t zero_point = test.inputs[reference.scaling_indices[i]].zero_point[0];
     if (scaling.unit == output.scale.value_or(0) && zero_point == output.zero_point) return 0;
     terms = std::abs(reference.sums[i] + zero_point) + std::abs(static_cast<double>(zero_point));
   }
@@ -76,7 +76,7 @@ class Stretch {
 
   // Fills errors(), in steps, and returns how many references lie past a clamp.
   int64_t measure(size_t first, const double* got, size_t count) {
-    if (first == 0 || !reference_.concat_inputs.empty()) load_scalings(first, count);
+    if (first == 0 || !reference_.scaling_indices.empty()) load_scalings(first, count);
     const double step = output_.is_accumulator() ? 1 : output_.scale.value_or(1.0F);
     return measure(&reference_.sums[first], got, &storage_[0], &storage_[length_],
                    &storage_[2 * length_], step, output_.zero_point, clamp_, &storage_[3 * length_],
@@ -139,7 +139,7 @@ class Judge {
         clamp_(reference_clamp(output, test.tolerance)),
         step_(tolerance_step()) {
     judgement_.held_to_model = follows_model(test, output, rounding);
-    if (rounding != Rounding::fixed_double || !output.scale) return;
+    if (!may_round_twice(rounding) || !output.scale) return;
     double unit = 0;
     for (const Scaling& scaling : reference.scalings) {
       const bool repeats = std::exchange(unit, scaling.unit) == scaling.unit;
@@ -168,15 +168,7 @@ class Judge {
   // What the 0.53 multiplies, in output steps.
   double tolerance_step() const {
     if (test_.tolerance == Tolerance::steps) return output_.dtype == DType::f32 ? 0.0 : 1.0;
-    Reference ends{.scalings = reference_.scalings};
-    uint32_t index = 0;
-    for (const Interval& range : sum_ranges(reference_)) {
-      if (range.low <= range.high) {
-        ends.sums.insert(ends.sums.end(), {range.low, range.high});
-        ends.concat_inputs.insert(ends.concat_inputs.end(), 2, index);
-      }
-      ++index;
-    }
+    const Reference ends = extremes_of(reference_);
     std::vector<double> expected(ends.size());
     for (size_t i = 0; i < ends.size(); ++i)
       expected[i] = std::clamp(ends.in_steps(i, output_), clamp_.low, clamp_.high);

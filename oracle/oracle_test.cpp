@@ -71,6 +71,13 @@ TEST_CASE(
 TEST_CASE("a double rounding is allowed only where it is declared") {
   CHECK(judged(product(1, 1, 4), 1, Rounding::fixed_double).passed());
   CHECK_FALSE(judged(product(1, 1, 4), 0, Rounding::fixed_double).passed());
+  for (const int got : {-1, 0, 1, 2}) {
+    CHECK(judged(product(1, 1, 4), got, Rounding::fixed_any).passed() == (got == 0 || got == 1));
+  }
+  // -15.75 becomes -15.5, whose tie goes either way; -15.25 becomes -15.
+  CHECK(rounding_interval(Rounding::fixed_any, -63, 0.25, true).low == -16);
+  CHECK(rounding_interval(Rounding::fixed_any, -63, 0.25, true).high == -15);
+  CHECK(rounding_interval(Rounding::fixed_any, -61, 0.25, true).low == -15);
   CHECK(judged(product(1, 1, 4), 1).far.size() == 1);
   CHECK(double_rounding_error(0.3) == 0.25);
   CHECK(double_rounding_error(0.1) == 0.0625);

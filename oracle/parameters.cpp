@@ -88,9 +88,9 @@ Bias quantize_bias(const Case& test, std::span<const float> values) {
 
 Interval real_range(const Reference& reference) {
   Interval range{0, 0};
-  for (size_t i = 0; i < reference.size(); ++i) {
-    range = {std::min(range.low, reference.real(i)), std::max(range.high, reference.real(i))};
-  }
+  const Reference ends = extremes_of(reference);
+  for (size_t i = 0; i < ends.size(); ++i)
+    range = {std::min(range.low, ends.real(i)), std::max(range.high, ends.real(i))};
   return range;
 }
 

@@ -23,7 +23,7 @@ Reference concat_reference(const Case& test) {
   const int64_t slabs =
       element_count(Shape(reference.shape.begin(), reference.shape.begin() + test.axis));
   reference.sums.reserve(element_count(reference.shape));
-  reference.concat_inputs.reserve(element_count(reference.shape));
+  reference.scaling_indices.reserve(element_count(reference.shape));
   for (int64_t slab = 0; slab < slabs; ++slab) {
     for (uint32_t source = 0; source < test.inputs.size(); ++source) {
       const Tensor& input = test.inputs[source];
@@ -31,7 +31,7 @@ Reference concat_reference(const Case& test) {
       for (int64_t i = slab * length; i < (slab + 1) * length; ++i) {
         reference.sums.push_back(static_cast<double>(input.data[i]) - input.zero_point[0]);
       }
-      reference.concat_inputs.insert(reference.concat_inputs.end(), length, source);
+      reference.scaling_indices.insert(reference.scaling_indices.end(), length, source);
     }
   }
   return reference;
@@ -60,9 +60,9 @@ std::vector<Interval> sum_ranges(const Reference& reference) {
   const auto include = [](Interval& range, double low, double high) {
     range = {std::min(range.low, low), std::max(range.high, high)};
   };
-  if (!reference.concat_inputs.empty()) {
+  if (!reference.scaling_indices.empty()) {
     for (size_t i = 0; i < reference.size(); ++i)
-      include(ranges[reference.concat_inputs[i]], reference.sums[i], reference.sums[i]);
+      include(ranges[reference.scaling_indices[i]], reference.sums[i], reference.sums[i]);
     return ranges;
   }
   const size_t length = std::min(whole_rows_length(ranges.size()), reference.size());
@@ -79,6 +79,19 @@ std::vector<Interval> sum_ranges(const Reference& reference) {
     }
   }
   return ranges;
+}
+
+Reference extremes_of(const Reference& reference) {
+  Reference ends{.scalings = reference.scalings};
+  uint32_t index = 0;
+  for (const Interval& range : sum_ranges(reference)) {
+    if (range.low <= range.high) {
+      ends.sums.insert(ends.sums.end(), {range.low, range.high});
+      ends.scaling_indices.insert(ends.scaling_indices.end(), 2, index);
+    }
+    ++index;
+  }
+  return ends;
 }
 
 double Reference::quantized(size_t i, const Output& output) const {

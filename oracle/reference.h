@@ -20,11 +20,12 @@ struct Reference {
   Shape shape;               // Channels last.
   std::vector<double> sums;  // Without bias. For concat, x - zx.
   std::vector<Scaling> scalings;
-  std::vector<uint32_t> concat_inputs;  // Where each output of a concat comes from.
+  std::vector<uint32_t>
+      scaling_indices;  // Per output, for a concat; empty where they go by channel.
 
   size_t size() const { return sums.size(); }
   size_t scaling_index(size_t i) const {
-    return concat_inputs.empty() ? i % scalings.size() : concat_inputs[i];
+    return scaling_indices.empty() ? i % scalings.size() : scaling_indices[i];
   }
   const Scaling& scaling(size_t i) const { return scalings[scaling_index(i)]; }
   double accumulator(size_t i) const { return sums[i] + scaling(i).integer_bias; }
@@ -50,6 +51,9 @@ std::vector<Reference> references_of(const Case& test);
 
 // The least and the greatest sum under each scaling; low is above high where there is none.
 std::vector<Interval> sum_ranges(const Reference& reference);
+
+// Just those sums. Every result of the whole lies between two of its results.
+Reference extremes_of(const Reference& reference);
 
 // A stretch of a channels-last tensor that is long enough for vector code, and starts at channel 0.
 size_t whole_rows_length(size_t channels);

@@ -39,8 +39,8 @@ float float_product(int32_t accumulator, double multiplier) {
 }  // namespace
 
 Names names_of(Rounding) {
-  static constexpr std::string_view kNames[] = {"unspecified", "f32-half-even", "f32-half-away",
-                                                "fixed-half-up", "fixed-double"};
+  static constexpr std::string_view kNames[] = {"unspecified",   "f32-half-even", "f32-half-away",
+                                                "fixed-half-up", "fixed-double",  "fixed-any"};
   return kNames;
 }
 
@@ -54,6 +54,7 @@ double apply_rounding(Rounding model, int32_t accumulator, double multiplier) {
       return std::round(float_product(accumulator, multiplier));
     case Rounding::fixed_half_up:
     case Rounding::fixed_double:
+    case Rounding::fixed_any:
       break;
   }
   const Q31 q(multiplier);
@@ -61,13 +62,21 @@ double apply_rounding(Rounding model, int32_t accumulator, double multiplier) {
   if (model == Rounding::fixed_half_up || q.exponent >= 0) {
     return static_cast<double>(shift_ties_up(product, 31 - q.exponent));
   }
-  return static_cast<double>(shift_ties_away(shift_ties_up(product, 31), -q.exponent));
+  // Of its three forms, fixed_any stands here for the one that has no name of its own.
+  const auto shift = model == Rounding::fixed_any ? shift_ties_up : shift_ties_away;
+  return static_cast<double>(shift(shift_ties_up(product, 31), -q.exponent));
 }
 
 Interval rounding_interval(Rounding model, int32_t accumulator, double multiplier,
                            bool multiplier_is_exact) {
   const double central = apply_rounding(model, accumulator, multiplier);
   Interval interval{central, central};
+  if (model == Rounding::fixed_any) {
+    for (const Rounding form : {Rounding::fixed_half_up, Rounding::fixed_double}) {
+      const Interval other = rounding_interval(form, accumulator, multiplier, multiplier_is_exact);
+      interval = {std::min(interval.low, other.low), std::max(interval.high, other.high)};
+    }
+  }
   if (multiplier_is_exact) return interval;
   const auto include = [&](double candidate) {
     const double result = apply_rounding(model, accumulator, candidate);

@@ -12,9 +12,14 @@ enum class Rounding : uint8_t {
   f32_half_even,
   f32_half_away,
   fixed_half_up,
-  fixed_double
+  fixed_double,
+  fixed_any
 };
 Names names_of(Rounding);
+
+constexpr bool may_round_twice(Rounding model) {
+  return model == Rounding::fixed_double || model == Rounding::fixed_any;
+}
 
 // How far a kernel's multiplier may lie from the true one, relatively.
 inline constexpr double kMultiplierError = 0x1p-22;

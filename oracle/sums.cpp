@@ -31,9 +31,27 @@ QUANTCHECK_VECTORIZED void center(const int32_t* values, int32_t zero_point, dou
   for (int64_t i = 0; i < count; ++i) centered[i] = values[i] - zero_point;
 }
 
-std::unique_ptr<double[]> centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
+// Not cleared, and aligned so that no vector straddles two cache lines.
+class Doubles {
+ public:
+  explicit Doubles(size_t count)
+      : storage_(std::make_unique_for_overwrite<double[]>(count + kPerLine)) {
+    start_ = kPerLine - reinterpret_cast<uintptr_t>(storage_.get()) / sizeof(double) % kPerLine;
+  }
+
+  double* get() const { return storage_.get() + start_; }
+  double& operator[](size_t i) const { return get()[i]; }
+
+ private:
+  static constexpr size_t kPerLine = 8;
+
+  std::unique_ptr<double[]> storage_;
+  size_t start_ = 0;
+};
+
+Doubles centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
   const Tensor& weights = test.weights;
-  auto centered = std::make_unique_for_overwrite<double[]>(weights.data.size());
+  Doubles centered(weights.data.size());
   if (!in_lanes) {
     const int64_t run = std::ssize(weights.data) / std::ssize(weights.zero_point);
     for (int64_t i = 0; i < std::ssize(weights.zero_point); ++i)
@@ -53,18 +71,35 @@ std::unique_ptr<double[]> centered_weights(const Case& test, const Geometry& g, 
   return centered;
 }
 
+// With the count known, the compiler turns this into shuffles.
+template <int64_t Count>
+[[gnu::always_inline]] inline void deal(const int32_t* __restrict source,
+                                        int32_t* __restrict target, int64_t groups,
+                                        int64_t count = Count) {
+  for (int64_t group = 0; group < groups; ++group) {
+#pragma GCC unroll 4
+    for (int64_t c = 0; c < count; ++c) target[c * groups + group] = source[group * count + c];
+  }
+}
+
+QUANTCHECK_VECTORIZED void put_groups_last(const int32_t* source, int32_t* target, int64_t size,
+                                           int64_t groups, int64_t count) {
+  for (int64_t pixel = 0; pixel < size; pixel += groups * count) {
+    if (count == 2) {
+      deal<2>(source + pixel, target + pixel, groups);
+    } else if (count == 4) {
+      deal<4>(source + pixel, target + pixel, groups);
+    } else {
+      deal<0>(source + pixel, target + pixel, groups, count);
+    }
+  }
+}
+
 // Each pixel as [input][group].
 std::unique_ptr<int32_t[]> with_groups_last(const Tensor& input, const Geometry& g) {
   auto result = std::make_unique_for_overwrite<int32_t[]>(input.data.size());
-  const int64_t groups = g.groups;
-  const int64_t count = g.group_inputs;
-  for (int64_t pixel = 0; pixel < std::ssize(input.data); pixel += groups * count) {
-    for (int64_t c = 0; c < count; ++c) {
-      const int32_t* source = &input.data[pixel + c];
-      int32_t* target = &result[pixel + c * groups];
-      for (int64_t group = 0; group < groups; ++group) target[group] = source[group * count];
-    }
-  }
+  put_groups_last(input.data.data(), result.get(), std::ssize(input.data), g.groups,
+                  g.group_inputs);
   return result;
 }
 
@@ -114,8 +149,7 @@ std::vector<double> sums_of_products(const Case& test, const Tensor& input,
   parallel_for(threads, threads, [&](size_t, size_t) {
     Patches patches(g);
     const auto sources = std::make_unique_for_overwrite<int64_t[]>(tile_rows * g.taps());
-    const auto unrolled =
-        std::make_unique_for_overwrite<double[]>(in_lanes ? 0 : tile_rows * g.depth());
+    const Doubles unrolled(in_lanes ? 0 : tile_rows * g.depth());
     for (int64_t first = 0; (first = next_row.fetch_add(tile_rows)) < rows;) {
       const int64_t count = std::min(tile_rows, rows - first);
       for (int64_t row = 0; row < count; ++row)

@@ -104,15 +104,21 @@ fs::path runtime_directory() {
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
 }
 
-Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner)
-    : runner_(std::move(runner)) {
+Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner,
+                 const std::string& worker)
+    : runner_(std::move(runner)), is_remote_(!worker.empty()) {
+  if (is_remote_ && plugins.empty())
+    throw Error("--worker needs a --plugin that is built for the same target");
   std::vector<fs::path> seen;
   for (const fs::path& plugin : plugins) {
-    const fs::path path = fs::absolute(plugin).lexically_normal();
+    // dlopen() would search the library path for a bare name.
+    const fs::path path = is_remote_ ? "." / plugin : fs::absolute(plugin).lexically_normal();
     if (std::ranges::count(seen, path) > 0) continue;
     seen.push_back(path);
-    if (!fs::exists(path)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
-    for (KernelInfo& kernel : list_user_kernels(path, runner_)) {
+    if (!is_remote_ && !fs::exists(path))
+      throw Error(fmt::format("{}: no such plugin file", plugin.string()));
+    for (KernelInfo& kernel : is_remote_ ? list_plugin_kernels({worker, path, false, runner_})
+                                         : list_user_kernels(path, runner_)) {
       if (has_kernel(plugin_kernels_, kernel.name)) {
         throw Error(fmt::format("{}: two kernels are named {}", plugin.string(), kernel.name));
       }
@@ -160,7 +166,7 @@ std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
     if (matches_glob(glob, kernel.name)) found.push_back(kernel);
   }
   for (const Library& library : kLibraries) {
-    if (!may_match(glob, library.prefix)) continue;
+    if (is_remote_ || !may_match(glob, library.prefix)) continue;
     for (const KernelInfo& kernel : load(library)) {
       // The names in a missing library are not known, so any pattern under its prefix may mean one.
       const bool stands_in = kernel.name.ends_with('*') && matches_glob(kernel.name, glob);

@@ -16,7 +16,9 @@ std::filesystem::path runtime_directory();
 class Catalog {
  public:
   // Loads the plugins now, and a bundled library only once a pattern could match it.
-  explicit Catalog(const std::vector<std::filesystem::path>& plugins = {}, std::string runner = {});
+  // With `worker`, its path and the plugins' are the target's, and no bundled library is offered.
+  explicit Catalog(const std::vector<std::filesystem::path>& plugins = {}, std::string runner = {},
+                   const std::string& worker = {});
 
   // With no pattern: the plugins' kernels if there are any, and otherwise all but the planted ones.
   // Throws Error for a pattern that matches no name.
@@ -29,6 +31,7 @@ class Catalog {
   const std::vector<KernelInfo>& load(const Library& library);
 
   std::string runner_;
+  bool is_remote_;
   std::vector<KernelInfo> plugin_kernels_;
   std::map<std::string_view, std::vector<KernelInfo>> loaded_;
 };

@@ -70,7 +70,7 @@ std::string locate_errors(const Case& test, const Failure& failure) {
   if (test.is_concat()) {
     const Reference reference = reference_of(test);
     std::set<int64_t> inputs;
-    for (const size_t i : failure.wrong) inputs.insert(reference.concat_inputs[i]);
+    for (const size_t i : failure.wrong) inputs.insert(reference.scaling_indices[i]);
     add_subset(parts, "input", inputs, std::ssize(test.inputs));
   } else {
     const bool is_earlier = failure.call < test.earlier_calls.size();

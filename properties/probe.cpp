@@ -15,7 +15,8 @@ constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair can also hide an unrelated fault that depends on the data, but not this often.
 constexpr int64_t kEnoughVotes = 4;
 constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
-                                Rounding::fixed_half_up, Rounding::fixed_double};
+                                Rounding::fixed_half_up, Rounding::fixed_double,
+                                Rounding::fixed_any};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
 // vote.
@@ -76,6 +77,8 @@ class Prober {
     for (size_t i = 0; i < std::size(kModels); ++i) {
       if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
     }
+    // It fits whatever a stricter fixed-point model fits, and then says nothing new.
+    if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
     contract.rounding =
         result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
     return result_;
@@ -98,7 +101,7 @@ class Prober {
     const auto is_close = [&](Rounding model) {
       return judge(trial->test(), reference, got, model).far.empty();
     };
-    if (!is_close(Rounding::unspecified) && !is_close(Rounding::fixed_double)) return false;
+    if (!is_close(Rounding::unspecified) && !is_close(Rounding::fixed_any)) return false;
     if (is_first_try && is_safe(trial->test())) measure_rounding(trial->test(), reference, got);
     return true;
   }

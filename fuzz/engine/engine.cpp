@@ -65,7 +65,7 @@ std::vector<KernelInfo> find_kernels(const SliceOrder& order, bool by_exact_name
   std::vector<std::filesystem::path> plugins(order.plugins.begin(), order.plugins.end());
   if (plugins.empty() && order.kernel == "*")
     plugins.push_back(runtime_directory() / "builtin-fuzz.so");
-  Catalog catalog(plugins, order.runner);
+  Catalog catalog(plugins, order.runner, order.worker);
   const bool takes_all = !plugins.empty() && (by_exact_name || order.kernel == "*");
   std::vector<KernelInfo> kernels = takes_all ? catalog.select({}) : catalog.select({order.kernel});
   std::erase_if(kernels, [&](const KernelInfo& kernel) {

@@ -7,7 +7,7 @@ add_library(quantcheck_python_worker MODULE bridge.c ${worker_sources})
 target_compile_definitions(quantcheck_python_worker PRIVATE _GNU_SOURCE main=worker_main)
 target_link_libraries(quantcheck_python_worker PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
 set_target_properties(quantcheck_python_worker PROPERTIES
-  PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
+  UNITY_BUILD OFF PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
 add_dependencies(quantcheck_runtime quantcheck_python_worker)
 
 foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py

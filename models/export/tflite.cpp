@@ -13,7 +13,7 @@ namespace {
 namespace fb = tflite_file;
 using flatbuffers::Offset;
 
-constexpr std::string_view kFormat = "TFLite";
+constexpr std::string_view kTfliteFormat = "TFLite";
 
 fb::Activation activation_of(const Output& output) {
   std::optional<int> found;
@@ -25,7 +25,7 @@ fb::Activation activation_of(const Output& output) {
     // A ReLU that clamps nothing stays a ReLU.
     if (fused == output || (clamps_alike && !found)) found = code;
   }
-  require_part(found.has_value(), kFormat,
+  require_part(found.has_value(), kTfliteFormat,
                "output.min {} and output.max {}: it fuses only ReLU, ReLU6 and the range -1 to 1",
                output.lower_clamp(), output.upper_clamp());
   return static_cast<fb::Activation>(*found);
@@ -47,32 +47,33 @@ fb::Padding padding_of(const Geometry& geometry) {
             narrow == (wide - axis.kernel_span()) / axis.stride + 1;
   }
   require_part(
-      same || valid, kFormat,
+      same || valid, kTfliteFormat,
       "pads_begin and pads_end: it has only SAME and VALID padding, and these are neither");
   return valid ? fb::Padding::VALID : fb::Padding::SAME;
 }
 
 void require_types(const Case& test) {
   const DType type = test.output.dtype;
-  require_part(is_8_bit(type), kFormat, "output.dtype {}: it writes u8 or s8", name_of(type));
+  require_part(is_8_bit(type), kTfliteFormat, "output.dtype {}: it writes u8 or s8", name_of(type));
   for (const Tensor& input : test.inputs) {
-    require_part(input.dtype == type, kFormat, "an input of {} with an output of {}",
+    require_part(input.dtype == type, kTfliteFormat, "an input of {} with an output of {}",
                  name_of(input.dtype), name_of(type));
   }
   if (test.is_concat()) return;
-  require_part(test.weights.dtype == type, kFormat, "weights of {} with activations of {}",
+  require_part(test.weights.dtype == type, kTfliteFormat, "weights of {} with activations of {}",
                name_of(test.weights.dtype), name_of(type));
-  require_part(!test.has_bias(DType::f32), kFormat, "an f32 bias: it takes s32");
+  require_part(!test.has_bias(DType::f32), kTfliteFormat, "an f32 bias: it takes s32");
   const std::vector<int32_t>& zeros = test.weights.zero_point;
-  require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros), kFormat,
-               "weights.zero_point: for s8 it must be 0");
-  require_part(type == DType::s8 || zeros.size() == 1, kFormat,
+  require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros),
+               kTfliteFormat, "weights.zero_point: for s8 it must be 0");
+  require_part(type == DType::s8 || zeros.size() == 1, kTfliteFormat,
                "weights.scale per channel or group for u8: only s8 has that");
 }
 
-class Writer {
+class TfliteWriter {
  public:
-  Writer(const Case& test, Export& file) : test_(without_group_parameters(test)), file_(file) {}
+  TfliteWriter(const Case& test, Export& file)
+      : test_(without_group_parameters(test)), file_(file) {}
 
   void write() {
     add_buffer({});
@@ -98,7 +99,8 @@ class Writer {
   bool is_signed() const { return test_.output.dtype == DType::s8; }
 
   void prepare_conv() {
-    require_part(test_.windows.size() <= 2, kFormat, "3 spatial axes: its 3D convs are float only");
+    require_part(test_.windows.size() <= 2, kTfliteFormat,
+                 "3 spatial axes: its 3D convs are float only");
     if (test_.layout == Layout::nchw) file_.notes.emplace_back("the tensors are now NHWC");
     if (test_.windows.size() == 1) {
       insert_axis(test_, 0);
@@ -154,8 +156,8 @@ class Writer {
     const Axis& w = g.axes[1];
     const bool dilated = h.dilation > 1 || w.dilation > 1;
     if (test_.op == Op::conv_transpose) {
-      require_part(g.groups == 1, kFormat, "groups in a transposed conv");
-      require_part(!dilated, kFormat, "dilations in a transposed conv");
+      require_part(g.groups == 1, kTfliteFormat, "groups in a transposed conv");
+      require_part(!dilated, kTfliteFormat, "dilations in a transposed conv");
       const Shape shape = g.output_shape();
       operands_ = {add_constant("shape", {DType::s32, {4}, {}, {}, {shape.begin(), shape.end()}}),
                    add_constant("weights", test_.weights), inputs_[0]};
@@ -183,11 +185,11 @@ class Writer {
     const Output& output = test_.output;
     require_part(output.lower_clamp() == lowest(output.dtype) &&
                      output.upper_clamp() == highest(output.dtype),
-                 kFormat, "output.min or output.max in a concat");
+                 kTfliteFormat, "output.min or output.max in a concat");
     for (const Tensor& input : test_.inputs) {
       require_part(!is_signed() ||
                        (input.scale[0] == output.scale && input.zero_point[0] == output.zero_point),
-                   kFormat,
+                   kTfliteFormat,
                    "an s8 concat whose inputs differ from the output in scale or zero_point");
     }
     finish(fb::Code::CONCATENATION, is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
@@ -235,9 +237,9 @@ class Writer {
 
 Export export_tflite(const Case& test) {
   Export file;
-  begin_model(test, kFormat, file);
+  begin_model(test, kTfliteFormat, file);
   require_types(test);
-  Writer(test, file).write();
+  TfliteWriter(test, file).write();
   return file;
 }
 

@@ -32,7 +32,7 @@ static const char* find_flaw(size_t index) {
   if (k.name == NULL || k.name[0] == '\0') return "name is missing";
   if (k.unavailable == NULL && k.select == NULL) return "select is NULL";
   if (k.unavailable == NULL && k.run == NULL) return "run is NULL";
-  if (k.rounding < 0 || k.rounding > QC_ROUND_FIXED_DOUBLE) return "rounding is not a qc_rounding";
+  if (k.rounding < 0 || k.rounding > QC_ROUND_FIXED_ANY) return "rounding is not a qc_rounding";
   if (k.saturation < 0 || k.saturation > QC_SATURATES_ANY_PAIR)
     return "saturation is not a qc_saturation";
   if (k.flags >= 2 * QC_NEEDS_NARROW_WEIGHTS)

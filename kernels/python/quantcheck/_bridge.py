@@ -14,7 +14,14 @@ from quantcheck import Kernel, Problem, Tensor, Unsupported
 
 DTYPES = tuple(np.dtype(name) for name in ("uint8", "int8", "int32", "float32"))
 OPS = ("fully_connected", "conv", "conv_transpose", "concat")
-ROUNDINGS = ("unspecified", "f32-half-even", "f32-half-away", "fixed-half-up", "fixed-double")
+ROUNDINGS = (
+    "unspecified",
+    "f32-half-even",
+    "f32-half-away",
+    "fixed-half-up",
+    "fixed-double",
+    "fixed-any",
+)
 SATURATIONS = ("none", "adjacent", "any")
 OK, UNSUPPORTED, ERROR = range(3)
 

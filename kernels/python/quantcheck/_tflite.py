@@ -102,7 +102,7 @@ def kernels(will_run: bool) -> list[Kernel]:
         binding()
     return [
         kernel("reference", "fixed-double", REFERENCE),
-        kernel("optimized", "fixed-double", OPTIMIZED),
+        kernel("optimized", "fixed-any", OPTIMIZED),
         kernel("xnnpack", "f32-half-even", WITH_XNNPACK),
     ]
 
