@@ -37,7 +37,9 @@ int bench_command(const Arguments& arguments) {
   const Style style = style_of(arguments);
   for (KernelOutcome& outcome : report.kernels) {
     for (Finding& finding : outcome.findings) {
-      if (auto warning = save_finding(finding, outcome.kernel, arguments.corpus))
+      if (!arguments.files.empty()) {
+        finding.file = std::exchange(finding.origin, "");
+      } else if (auto warning = save_finding(finding, outcome.kernel, arguments.corpus))
         outcome.warnings.push_back(*warning);
     }
     if (!outcome.findings.empty()) print(outcome_text(summarize(outcome, style), style));

@@ -1,10 +1,31 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "properties/search.h"
 
 namespace quantcheck {
+namespace {
+
+void require_cases(const Arguments& arguments, const std::vector<KernelInfo>& kernels,
+                   RunSummary& run) {
+  // A suite or a condition may well not concern every kernel; an open search does.
+  const bool narrowed = arguments.suite || arguments.where || !arguments.model.empty();
+  const auto has_run = [&](const KernelInfo& kernel) {
+    return run.kernel(kernel.name).status() != Status::skipped;
+  };
+  if (narrowed && std::ranges::any_of(kernels, has_run)) return;
+  for (const KernelInfo& kernel : kernels) {
+    if (has_run(kernel) || !kernel.unavailable.empty()) continue;
+    run.errors.push_back(fmt::format("the search ran no case on {}: {}", kernel.name,
+                                     run.kernel(kernel.name).skipped));
+    fmt::print(stderr, "quantcheck: {}\n", run.errors.back());
+  }
+}
+
+}  // namespace
 
 int check_command(const Arguments& arguments) {
   RunReport report{"check", arguments.seed};

@@ -39,9 +39,6 @@ std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers = fal
 // Each case among the files and folders given. One bad file does not stop the others.
 void for_each_case(const Arguments& arguments, RunReport& report,
                    const std::function<void(const SavedCase&)>& visit);
-// Makes it an error that a search ran no case.
-void require_cases(const Arguments& arguments, const std::vector<KernelInfo>& kernels,
-                   RunSummary& run);
 
 // Every kernel and the totals, and the errors on standard error.
 void print_run(const RunSummary& run, const Style& style);

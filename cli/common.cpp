@@ -62,12 +62,16 @@ std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
 void for_each_case(const Arguments& arguments, RunReport& report,
                    const std::function<void(const SavedCase&)>& visit) {
   for (const std::filesystem::path& given : arguments.files) {
-    const std::filesystem::path folder =
-        Workdir::is_one(given) ? Workdir(given, Workdir::Access::read).findings() : given;
-    const std::vector<std::filesystem::path> paths =
-        folder == given || std::filesystem::exists(folder) ? find_case_files(folder)
-                                                           : std::vector<std::filesystem::path>{};
-    if (paths.empty()) complain(report, given.string() + ": has no .json case files");
+    std::vector<std::filesystem::path> paths;
+    if (Workdir::is_one(given)) {
+      const Workdir workdir(given, Workdir::Access::read);
+      if (std::filesystem::exists(workdir.findings())) paths = find_case_files(workdir.findings());
+      std::ranges::move(workdir.pending_cases(), std::back_inserter(paths));
+      if (paths.empty()) print(given.string() + ": this campaign has no findings\n");
+    } else {
+      paths = find_case_files(given);
+      if (paths.empty()) complain(report, given.string() + ": has no .json case files");
+    }
     for (const std::filesystem::path& path : paths) {
       try {
         visit({path, read_case(path)});
@@ -75,22 +79,6 @@ void for_each_case(const Arguments& arguments, RunReport& report,
         complain(report, error.what());
       }
     }
-  }
-}
-
-void require_cases(const Arguments& arguments, const std::vector<KernelInfo>& kernels,
-                   RunSummary& run) {
-  // A suite or a condition may well not concern every kernel; an open search does.
-  const bool narrowed = arguments.suite || arguments.where || !arguments.model.empty();
-  const auto has_run = [&](const KernelInfo& kernel) {
-    return run.kernel(kernel.name).status() != Status::skipped;
-  };
-  if (narrowed && std::ranges::any_of(kernels, has_run)) return;
-  for (const KernelInfo& kernel : kernels) {
-    if (has_run(kernel) || !kernel.unavailable.empty()) continue;
-    run.errors.push_back(fmt::format("the search ran no case on {}: {}", kernel.name,
-                                     run.kernel(kernel.name).skipped));
-    fmt::print(stderr, "quantcheck: {}\n", run.errors.back());
   }
 }
 
@@ -110,10 +98,19 @@ int exit_status(const RunSummary& run) {
 }
 
 int finish(const Arguments& arguments, const RunSummary& run) {
-  if (!arguments.json.empty()) write_file(arguments.json, json_report(run));
-  if (!arguments.junit.empty()) write_file(arguments.junit, junit_report(run));
-  if (!arguments.html.empty()) write_file(arguments.html, html_report(run));
-  return exit_status(run);
+  int status = exit_status(run);
+  // A long run's result must not hang on its first report file.
+  for (const auto& [path, format] : {std::pair{&arguments.json, &json_report},
+                                     {&arguments.junit, &junit_report},
+                                     {&arguments.html, &html_report}}) {
+    try {
+      if (!path->empty()) write_file(*path, format(run));
+    } catch (const Error& error) {
+      fmt::print(stderr, "quantcheck: {}\n", error.what());
+      status = kBadInput;
+    }
+  }
+  return status;
 }
 
 }  // namespace quantcheck

@@ -41,15 +41,16 @@ int fuzz_command(const Arguments& arguments) {
   };
 
   const Workdir workdir(arguments.workdir, Workdir::Access::write);
-  const std::atomic<bool>& interrupted = catch_interrupts();
-  options.interrupted = &interrupted;
+  options.interrupted = &catch_interrupts();
   RunSummary run = run_campaign(kernels, workdir, options);
   progress.print_above("");
   print_run(run, style);
-  if (!interrupted && run.errors.empty()) require_cases(arguments, kernels, run);
+
   run.add({.errors = problems.errors});
-  // Ctrl-C is how a campaign without a budget ends, so it has no status of its own.
-  return finish(arguments, run);
+  const int status = finish(arguments, run);
+  // A workdir's earlier passes are not this run's.
+  const bool none_is_available = std::ranges::count(kernels, "", &KernelInfo::unavailable) == 0;
+  return status == kPassed && none_is_available ? kSkipped : status;
 }
 
 }  // namespace quantcheck

@@ -177,6 +177,48 @@ TEST_CASE_FIXTURE(Fuzzing,
   CHECK(contains(err, "is not a workdir"));
 }
 
+TEST_CASE_FIXTURE(
+    Fuzzing,
+    "earlier passes do not excuse a run that judges no output, and a merge shows its error") {
+  const std::string options = "--cases 20 --kernel test/right" + kPlugin;
+  expect(0, fuzz(options));
+  expect(77, kProgram + " replay w");
+  expect(2, "TEST_PLUGIN_REFUSES=1 " + fuzz(options));
+  CHECK(contains(err, "refused every case"));
+  expect(2, kProgram + " merge w --out all");
+  expect(0, fuzz(options));
+  expect(1, "TEST_PLUGIN_ERRS=1 " + fuzz("--time 1ms --kernel test/right" + kPlugin));
+}
+
+TEST_CASE_FIXTURE(Fuzzing,
+                  "a failure that was left unshrunk counts, until it does not repeat or is known") {
+  const std::string options = "--cases 100 --kernel test/drops-tail" + kPlugin;
+  expect(1, fuzz(options + " --corpus first"));
+  const std::string name = fs::path(kernel().findings.at(0).file).filename();
+  const std::string leave_pending =
+      "d=w/pending/$(ls w/inputs)/0 && mkdir -p $d && mv w/findings/*.json $d/1.json";
+  expect(1, leave_pending + " && " + kProgram + " report w");
+  CHECK(contains(out, "not confirmed or shrunk yet"));
+  expect(1, kProgram + " merge w --out all");
+  expect(1, "echo '{' > w/pending/$(ls w/inputs)/0/0.json && " + fuzz(options));
+  CHECK(contains(out, ".damaged"));
+
+  CaseFile known = read_case(folder / "first" / name);
+  known.finding->known = Known{"planted", "depth > 4 and depth % 4 != 0"};
+  write_file(folder / "first" / name, format_case(known));
+  expect(0, fuzz(options + " --corpus first"));
+  expect(0, kProgram + " report w");
+
+  known.finding = {"test/right", "mismatch"};
+  write_file(folder / "left.json", format_case(known));
+  const std::string right = fuzz("--cases 20 --kernel test/right" + kPlugin);
+  expect(0,
+         "rm -r w && " + right +
+             " && mkdir -p w/pending/$(ls w/inputs) && mv left.json w/pending/$(ls w/inputs) && " +
+             right);
+  CHECK(contains(out, "does not repeat"));
+}
+
 TEST_CASE_FIXTURE(Shell, "a kernel that eats memory is stopped") {
   write_file(folder / "fc.json", R"({"format": 1, "op": "fully_connected",
     "input": {"dtype": "u8", "shape": [1, 1], "scale": 1.0, "zero_point": 0, "data": 1},

@@ -16,7 +16,16 @@ namespace fs = std::filesystem;
 
 RunSummary read_run(const fs::path& path, const Style& style) {
   if (fs::is_directory(path)) return Workdir(path, Workdir::Access::read).read_report(style);
-  return parse_report(read_file(path), path.string());
+  RunSummary run = parse_report(read_file(path), path.string());
+  // Its files open from where it was made, which is often where it lies.
+  for (KernelSummary& kernel : run.kernels) {
+    for (FindingSummary& finding : kernel.findings) {
+      const fs::path beside = path.parent_path() / finding.file;
+      if (!finding.file.empty() && !fs::exists(finding.file) && fs::exists(beside))
+        finding.move_to(beside.string());
+    }
+  }
+  return run;
 }
 
 // One bad shard does not lose the others.
@@ -75,6 +84,11 @@ int report_command(const Arguments& arguments) {
   RunSummary run = combine(arguments.files, style);
   if (!arguments.out.empty())
     merge_into(Workdir(arguments.out, Workdir::Access::write), arguments.files, style, run);
+  for (const fs::path& path :
+       arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
+    if (Workdir::is_one(path) && run.errors.empty())
+      Workdir(path, Workdir::Access::read).add_pending(run, style);
+  }
   print_run(run, style);
   return finish(arguments, run);
 }

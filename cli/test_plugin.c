@@ -30,6 +30,8 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   for (int i = 0; i + 1 < x->rank; ++i) rows *= x->shape[i];
 
   if (strcmp(habit, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
+  if (getenv("TEST_PLUGIN_REFUSES") != NULL && rows > 0) return QC_UNSUPPORTED;
+  if (getenv("TEST_PLUGIN_ERRS") != NULL) return QC_ERROR;
   if (strcmp(habit, "deadlocks") == 0 && ++calls > 150) pause();
   if (strcmp(habit, "reads-past-scale") == 0 && ((const volatile float*)x->scale)[1] == 0)
     return QC_ERROR;

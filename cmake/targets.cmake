@@ -4,6 +4,8 @@
 set(QUANTCHECK_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/quantcheck")
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+# Clang blames its caller for what std::stable_sort uses inside libstdc++ 12.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 # A fused multiply-add rounds once where the rounding models round twice.
 add_compile_options(-ffp-contract=off)
 # At -O2, GCC vectorizes only loops whose length it knows.

@@ -16,9 +16,13 @@ std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path,
                                              const CaseFile& file) {
   if (!file.finding || !file.finding->known) return std::nullopt;
   const Known& known = *file.finding->known;
-  return KnownFinding{path,          file.test,
-                      known.reason,  file.finding->kernel,
-                      known.kernels, Condition::parse(known.where)};
+  return KnownFinding{path,
+                      file.test,
+                      known.reason,
+                      file.finding->kernel,
+                      known.kernels,
+                      Condition::parse(known.where),
+                      file.finding->reproducible};
 }
 
 KnownCorpus read_known_findings(const std::filesystem::path& folder) {

@@ -16,6 +16,7 @@ struct KnownFinding {
   std::string kernel;                // The one it was seen on.
   std::vector<std::string> kernels;  // Globs for the others.
   Condition where;
+  bool is_reproducible = true;  // If not, one pass does not mean that it is mended.
 
   bool concerns(const std::string& kernel_name) const;
 };

@@ -53,7 +53,7 @@ struct Front {
   int turns = 0;
   int barren_turns = 0;
   int deaths = 0;
-  int64_t cases = 0;
+  KernelSummary counts;  // Of this run.
   Clock::duration spent{};
 };
 
@@ -76,9 +76,8 @@ class Campaign {
     parallel_for(options_.jobs, options_.jobs, [&](size_t, size_t job) {
       while (const std::optional<Turn> turn = next_turn()) take(*turn, job);
     });
-    for (KernelSummary& kernel : report_.kernels) {
-      if (kernel.skipped.empty()) kernel.skipped = "the campaign ended before its turn";
-    }
+    require_cases();
+    write_report();
     return report_;
   }
 
@@ -120,7 +119,8 @@ class Campaign {
     // Another stream for each shard, each turn and each resumption.
     Random stream(Random(options_.seed, options_.shard).next(), front->earlier_cases);
     order.seed = static_cast<int64_t>(Random(stream.next(), front->turns).next() >> 1);
-    if (options_.cases) order.cases = std::min(*options_.cases - front->cases, kMostCasesPerTurn);
+    if (options_.cases)
+      order.cases = std::min(*options_.cases - front->counts.cases, kMostCasesPerTurn);
     if (options_.time || !options_.cases) {
       const int64_t sharers =
           ((unvisited > 0 ? unvisited : open) + options_.jobs - 1) / options_.jobs;
@@ -141,7 +141,7 @@ class Campaign {
     const fs::path pending = workdir_.pending(front.kernel.name);
     if (!std::exchange(front.is_open, true)) {
       front.ledger.adopt_stored();
-      announce(front, front.ledger.settle(pending));
+      announce(front, front.ledger.settle(pending, true));
     }
     front.ledger.rest();
     front.ledger.tell(order);
@@ -173,8 +173,9 @@ class Campaign {
     const std::lock_guard ledger_lock(front.ledger_mutex);
     try {
       const bool had_failures = !turn.order.pending.empty() && fs::exists(turn.order.pending);
-      const std::vector<FindingSummary> fresh =
-          had_failures ? front.ledger.settle(turn.order.pending) : std::vector<FindingSummary>{};
+      const std::vector<FindingSummary> fresh = had_failures
+                                                    ? front.ledger.settle(turn.order.pending, false)
+                                                    : std::vector<FindingSummary>{};
       // Turns that end early for nothing new must not do so for ever.
       if (had_failures)
         front.patience = fresh.empty() ? std::min(4 * front.patience, kMostPatience) : 1;
@@ -188,30 +189,60 @@ class Campaign {
   }
 
   void conclude(Front& front, const KernelSummary& counts, Clock::duration spent, size_t job,
-                std::optional<std::string> error) {
+                const std::optional<std::string>& error) {
     const std::lock_guard lock(mutex_);
     --front.running;
     front.spent += spent;
-    front.cases += counts.cases;
+    front.counts.add(counts);
     in_flight_[job] = 0;
     // A turn that ends on one of its first cases, again and again, is a kernel that keeps hanging.
     const bool is_barren = counts.cases < 20 && counts.seconds > 1 && front.patience > 1;
     front.barren_turns = is_barren ? front.barren_turns + 1 : 0;
     if (front.barren_turns >= kMostBarrenTurns)
       front.ledger.add_counts({.warnings = {"stopped early: the kernel keeps hanging"}});
-    if (!counts.skipped.empty() && front.cases > 0)
+    if (!counts.skipped.empty() && front.counts.cases > 0)
       front.ledger.add_counts({.warnings = {"stopped early: many cases in a row did not run"}});
     front.is_done |= !counts.skipped.empty() || front.barren_turns >= kMostBarrenTurns ||
-                     front.cases >= options_.cases.value_or(INT64_MAX);
+                     front.counts.cases >= options_.cases.value_or(INT64_MAX);
     report_.kernel(front.kernel.name) = front.ledger.summary();
+    if (error) fail(*error);
+    write_report();
+  }
+
+  void fail(const std::string& error) {
+    report_.add({.errors = {error}});
+    has_failed_ = true;
+  }
+
+  void write_report() {
     try {
       workdir_.write_report(report_);
-    } catch (const Error& failure) {
-      error = error.value_or(failure.what());
+    } catch (const Error& error) {
+      if (!has_failed_) fail(error.what());
     }
-    if (!error) return;
-    report_.add({.errors = {*error}});
-    has_failed_ = true;
+  }
+
+  // What earlier runs tested does not make up for a run that tests nothing. A condition may well
+  // not concern every kernel.
+  void require_cases() {
+    const bool has_condition = options_.order.where != "true";
+    const auto has_tested = [&](const Front& front) {
+      return front.counts.outputs > 0 ||
+             (front.counts.cases > 0 &&
+              (has_condition || !report_.kernel(front.kernel.name).findings.empty()));
+    };
+    const bool is_excused =
+        is_stopped() || (has_condition && std::ranges::any_of(fronts_, has_tested));
+    for (const Front& front : fronts_) {
+      if (!front.kernel.unavailable.empty() || has_tested(front)) continue;
+      KernelSummary& kernel = report_.kernel(front.kernel.name);
+      kernel.skipped = is_stopped() ? "the campaign ended before its turn"
+                                    : why_nothing_ran(front.counts, has_condition);
+      kernel.cases = front.earlier_cases;
+      if (!is_excused && kernel.findings.empty())
+        report_.add({.errors = {fmt::format("the campaign ran no case on {}: {}", kernel.name,
+                                            kernel.skipped)}});
+    }
   }
 
   void show_progress(size_t job, const KernelSummary& so_far) {
@@ -220,7 +251,7 @@ class Campaign {
     int64_t cases = 0;
     size_t findings = 0;
     for (const int64_t count : in_flight_) cases += count;
-    for (const Front& front : fronts_) cases += front.cases;
+    for (const Front& front : fronts_) cases += front.counts.cases;
     for (const KernelSummary& kernel : report_.kernels) findings += kernel.findings.size();
     const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
     const auto whole = static_cast<int64_t>(seconds);

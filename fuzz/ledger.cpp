@@ -40,11 +40,12 @@ Ledger::Ledger(const KernelInfo& kernel, KernelSummary earlier, const Workdir& w
 
 void Ledger::adopt_stored() {
   std::vector<FindingSummary> kept;
-  for (FindingSummary& stored : summary_.findings) {
+  for (FindingSummary stored : summary_.findings) {
     const CaseFile file = read_case(stored.file);
     const std::optional<Trial> trial = Trial::of(worker_, file.test);
     if (trial && known_.covering(*trial) != nullptr) {
-      summary_.notes.push_back("now a known finding: " + stored.file);
+      const fs::path aside = workdir_.set_aside(stored.file, fs::path(stored.file).filename());
+      summary_.notes.push_back("now a known finding: " + aside.string());
       continue;
     }
     if (Finding* finding = stored.reproducible ? triage_.adopt(file.test) : nullptr) {
@@ -74,14 +75,22 @@ void Ledger::save(Finding& finding) {
   }
 }
 
-std::vector<FindingSummary> Ledger::settle(const fs::path& folder) {
+std::vector<FindingSummary> Ledger::settle(const fs::path& folder, bool is_inherited) {
   std::vector<FindingSummary> fresh;
   if (!fs::exists(folder)) return fresh;
   const auto is_interrupted = [&] {
     return options_.interrupted != nullptr && *options_.interrupted;
   };
   for (const fs::path& path : find_case_files(folder)) {
-    const CaseFile file = read_case(path);
+    CaseFile file;
+    try {
+      file = read_case(path);
+    } catch (const Error& error) {
+      summary_.warnings.push_back(
+          fmt::format("{}; it is now {}.damaged", error.what(), path.string()));
+      fs::rename(path, path.string() + ".damaged");
+      continue;
+    }
     std::optional<Trial> trial = Trial::of(worker_, file.test);
     if (!trial || known_.covering(*trial) != nullptr) {
       fs::remove(path);
@@ -94,7 +103,15 @@ std::vector<FindingSummary> Ledger::settle(const fs::path& folder) {
     if (!is_repeat)
       result.verdict =
           check(worker_, file.test, result.trial.references(), known_.avoider(worker_));
-    if (!is_repeat && !result.verdict.failure) result.verdict = failure_as_told(file);
+    if (!is_repeat && !result.verdict.failure) {
+      if (is_inherited) {
+        const fs::path kept = workdir_.set_aside(path, stable_name(file));
+        summary_.notes.push_back("a failure that an earlier run left does not repeat: " +
+                                 kept.string());
+        continue;
+      }
+      result.verdict = failure_as_told(file);
+    }
     const int64_t cases = summary_.cases + std::atoll(path.filename().c_str());
     Finding* finding = triage_.add(result, std::max<int64_t>(cases, 1));
     std::optional<Finding> unconfirmed = triage_.take_unconfirmed();
@@ -144,6 +161,8 @@ KernelSummary Ledger::summary() {
         fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
   if (triage_.is_full())
     summary.warnings.emplace_back("further failures were not shrunk; mend these findings first");
+  if (summary.status() == Status::passed)
+    std::ranges::move(doubts_about(summary, false), std::back_inserter(summary.warnings));
   return summary;
 }
 

@@ -26,7 +26,8 @@ class Ledger {
   void adopt_stored();
 
   // Confirms and shrinks the failures in a folder, removes them, and returns the new findings.
-  std::vector<FindingSummary> settle(const std::filesystem::path& folder);
+  // Those of an earlier run may come from another build of the kernel, so they have to repeat.
+  std::vector<FindingSummary> settle(const std::filesystem::path& folder, bool is_inherited);
 
   void add_counts(const KernelSummary& counts) { summary_.add(counts); }
   void tell(SliceOrder& order);  // What to step around.

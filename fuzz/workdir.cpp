@@ -121,7 +121,7 @@ RunSummary Workdir::read_report(const Style& style) const {
   const fs::path path = root_ / "report.json";
   RunSummary run =
       fs::exists(path) ? parse_report(read_file(path), path.string()) : RunSummary{"fuzz"};
-  run.errors.clear();
+  if (lock_ >= 0) run.errors.clear();
   for (KernelSummary& kernel : run.kernels) {
     for (FindingSummary& finding : kernel.findings)
       finding.move_to((findings() / fs::path(finding.file).filename()).string());
@@ -139,6 +139,32 @@ RunSummary Workdir::read_report(const Style& style) const {
     }
   }
   return run;
+}
+
+std::vector<fs::path> Workdir::pending_cases() const {
+  return fs::exists(root_ / "pending") ? find_case_files(root_ / "pending")
+                                       : std::vector<fs::path>{};
+}
+
+void Workdir::add_pending(RunSummary& run, const Style& style) const {
+  for (const fs::path& path : pending_cases()) {
+    try {
+      const CaseFile saved = read_case(path);
+      KernelSummary& kernel = run.kernel(saved.finding.value_or(FindingRecord{}).kernel);
+      kernel.add({.warnings = {"some failures are not shrunk yet; resume the campaign"}});
+      if (!kernel.findings.empty()) continue;
+      kernel.findings.push_back(summarize(saved, path, style));
+      kernel.findings.back().history = "not confirmed or shrunk yet";
+    } catch (const Error& error) {
+      run.add({.errors = {error.what()}});
+    }
+  }
+}
+
+fs::path Workdir::set_aside(const fs::path& file, const std::string& name) const {
+  fs::create_directories(root_ / "aside");
+  fs::rename(file, root_ / "aside" / name);
+  return root_ / "aside" / name;
 }
 
 void Workdir::write_report(RunSummary run) const {

@@ -28,9 +28,17 @@ class Workdir {
   std::filesystem::path pending(const std::string& kernel) const;
 
   // All that is saved, with the files as they open from the working directory. A finding's file
-  // is there even if the campaign was killed before it could write the report.
+  // is there even if the campaign was killed before it could write the report. The last run's
+  // errors are there for readers, and a writer starts afresh.
   RunSummary read_report(const Style& style) const;
   void write_report(RunSummary run) const;
+
+  // The failures that a run had no time to shrink. One stands for a kernel that has no finding.
+  std::vector<std::filesystem::path> pending_cases() const;
+  void add_pending(RunSummary& run, const Style& style) const;
+
+  // Moves a case that no longer counts out of the way, and returns where to.
+  std::filesystem::path set_aside(const std::filesystem::path& file, const std::string& name) const;
 
   // Copies the other's inputs and pending failures.
   void take_inputs_of(const Workdir& other) const;

@@ -16,6 +16,8 @@ TEST_CASE_FIXTURE(Project,
     target_link_libraries(direct PRIVATE quantcheck::oracle)
     add_test(direct direct)
   )");
+  replace("app/CMakeLists.txt", "(my_plugin)",
+          "(my_plugin KERNELS my/* CORPUS \"cases [1]\" OPTIONS --timeout 1m)");
   expect(0, "cmake -S app -B app/build -DCMAKE_PREFIX_PATH=\"$PWD/the prefix\"");
   break_and_mend();
 

@@ -39,14 +39,14 @@ BenchRow Bench::measure(Case test, std::string origin, Duration each) {
                static_cast<double>(element_count(output_shape(test)) * size_of(test.output.dtype))};
   const auto solved = std::make_shared<const Solved>(std::move(test));
   for (size_t i = 0; i < workers_.size(); ++i) {
-    if (std::optional<Timing> timing = time(i, solved, each))
+    if (std::optional<Timing> timing = time(i, solved, row.origin, each))
       row.timings.push_back(std::move(*timing));
   }
   return row;
 }
 
 std::optional<Timing> Bench::time(size_t kernel, const std::shared_ptr<const Solved>& solved,
-                                  Duration each) {
+                                  const std::string& origin, Duration each) {
   Worker& worker = workers_[kernel];
   KernelOutcome& outcome = outcomes_[kernel];
   const std::optional<Trial> trial =
@@ -72,6 +72,7 @@ std::optional<Timing> Bench::time(size_t kernel, const std::shared_ptr<const Sol
     if (outcome.findings.empty()) {
       outcome.findings.push_back(finding_of(solved->test, failure, trial->path()));
       outcome.findings.back().cases_until_found = outcome.cases;
+      outcome.findings.back().origin = origin;
     }
   }
   worker.refresh();

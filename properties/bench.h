@@ -37,7 +37,7 @@ class Bench {
 
  private:
   std::optional<Timing> time(size_t kernel, const std::shared_ptr<const Solved>& solved,
-                             Duration each);
+                             const std::string& origin, Duration each);
 
   std::span<const KnownFinding> known_;
   std::deque<Worker> workers_;

@@ -59,4 +59,28 @@ struct KernelOutcome {
   double clamped_share() const;
 };
 
+// Reasons not to trust a pass, from an outcome or a summary.
+template <class Counts>
+std::vector<std::string> doubts_about(const Counts& pass, bool is_fixed_set) {
+  std::vector<std::string> doubts;
+  const auto doubt = [&](bool holds, const char* why) {
+    if (holds) doubts.push_back(std::string("this pass says little: ") + why);
+  };
+  doubt(pass.outputs == 0, "no case had an output");
+  doubt(pass.clamped_share() > 0.6, "most outputs were clamped");
+  doubt(pass.excluded_share() > 0.5, "known findings exclude most cases");
+  doubt(pass.refused > 2 * pass.cases, "the kernel refused most cases");
+  doubt(pass.cases < 100 && !is_fixed_set, "fewer than 100 cases ran");
+  return doubts;
+}
+
+template <class Counts>
+std::string why_nothing_ran(const Counts& counts, bool has_condition) {
+  if (counts.excluded > 0) return "known findings exclude every case";
+  if (!counts.refusals.empty())
+    return "it refused every case with an output: " + counts.refusals.begin()->first;
+  return has_condition ? "no generated case that it takes meets the condition"
+                       : "it takes none of the cases";
+}
+
 }  // namespace quantcheck

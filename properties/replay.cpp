@@ -58,7 +58,8 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
   const KnownFinding* covering = known_set.covering(*trial);
   if (!verdict.failure) {
     const bool was_known = std::ranges::any_of(known, [&](const KnownFinding& finding) {
-      return finding.kernel == worker.kernel().name && finding.test == trial->test();
+      return finding.is_reproducible && finding.kernel == worker.kernel().name &&
+             finding.test == trial->test();
     });
     if (!was_known) return {State::passed};
     outcome.notes.push_back("known finding now passes: " + saved.path.string());

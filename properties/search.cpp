@@ -233,7 +233,7 @@ class Search {
   void replay_known() {
     Worker& worker = workers_.front();
     for (const KnownFinding& known : options_.known) {
-      if (known.kernel != outcome_.kernel.name) continue;
+      if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
       const std::optional<Trial> trial = Trial::of(worker, known.test);
       if (!trial || !trial->any_call_meets(known.where)) continue;
       if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
@@ -249,12 +249,8 @@ class Search {
     // Empty batches alone test nothing, unless they are what was asked for.
     if (o.outputs == 0 && o.findings.empty() && !options_.where) o.cases = 0;
     if (o.cases == 0) {
-      o.skipped = options_.where ? "no generated case that it takes meets the condition"
-                                 : "it takes none of the cases";
-      if (is_out_of_time()) o.skipped = "interrupted";
-      if (o.refused > 0)
-        o.skipped = "it refused every case with an output: " + o.refusals.begin()->first;
-      if (o.excluded > 0) o.skipped = "known findings exclude every case";
+      const bool was_cut_short = options_.interrupted != nullptr && *options_.interrupted;
+      o.skipped = was_cut_short ? "interrupted" : why_nothing_ran(o, options_.where.has_value());
       return;
     }
     const auto warn = [&](bool condition, std::string text) {
@@ -268,11 +264,7 @@ class Search {
     warn(idle_ >= kPatience,
          fmt::format("stopped early: {} cases in a row did not run", kPatience));
     if (o.status() == Status::failed) return;
-    warn(o.outputs == 0, "this pass says little: no case had an output");
-    warn(o.clamped_share() > 0.6, "this pass says little: most outputs were clamped");
-    warn(o.excluded_share() > 0.5, "this pass says little: known findings exclude most cases");
-    warn(o.refused > 2 * o.cases, "this pass says little: the kernel refused most cases");
-    warn(o.cases < 100 && !options_.suite, "this pass says little: fewer than 100 cases ran");
+    std::ranges::move(doubts_about(o, options_.suite.has_value()), std::back_inserter(o.warnings));
   }
 
   const SearchOptions& options_;

@@ -9,7 +9,7 @@ namespace quantcheck {
 bool is_among(const FindingSummary& finding, const std::vector<FindingSummary>& others,
               const KernelSummary& kernel);
 
-// Keeps the smallest finding of each fault.
+// Keeps one finding of each fault: the smallest, among those with a cause if there are any.
 void drop_duplicates(KernelSummary& kernel);
 
 }  // namespace quantcheck

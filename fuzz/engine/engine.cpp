@@ -163,9 +163,12 @@ void Engine::watch_the_turn() {
   const int64_t cases = kernels_.front().outcome().cases;
   const int64_t elapsed = std::chrono::duration_cast<Duration>(Clock::now() - start_).count();
   const bool is_idle = idle_ >= kPatience;
+  // However short the turn, a kernel gets one case.
+  const bool has_had_its_chance = kernels_.front().outcome().outputs > 0 || cases >= 100 ||
+                                  !failures_.empty() || idle_ >= kPatience / 20;
   if (asked_to_stop != 0 || is_idle || cases >= order_.cases ||
       unseen_failures_ >= order_.patience ||
-      (elapsed >= order_.milliseconds && kernels_.front().outcome().outputs > 0)) {
+      (elapsed >= order_.milliseconds && has_had_its_chance)) {
     write_progress(is_idle ? "it takes none of the cases" : "");
     _exit(0);
   }
@@ -182,7 +185,8 @@ bool Engine::run(std::string_view input) {
   KernelOutcome& outcome = is_stored ? replayed_ : kernel.outcome();
   const int64_t outputs = outcome.outputs;
   const FuzzedKernel::Run run = kernel.run(std::move(raw->test), feedback_, outcome);
-  if (outcome.outputs > outputs || run.failure) idle_ = 0;
+  if (outcome.outputs > outputs || run.failure || (run.was_run && order_.where != "true"))
+    idle_ = 0;
   if (run.failure) hand_over(run, outcome.kernel);
   if (run.failure || !run.was_run) return false;
   if (run.is_news && !is_stored) store_.add(input);

@@ -7,7 +7,7 @@ function(confirmation folder source plugin)
 endfunction()
 
 confirmation(xnnpack xnnpack.cpp xnnpack ${XNNPACK_LIBRARY} ${CPUINFO_LIBRARY})
-confirmation(onednn onednn.cpp onednn2 DNNL::dnnl)
+confirmation(onednn onednn.cpp onednn2 DNNL::dnnl OpenMP::OpenMP_CXX)
 confirmation(onednn3 onednn.cpp onednn3 conda_onednn)
 confirmation(fbgemm fbgemm.cpp fbgemm conda_torch)
 confirmation(gemmlowp gemmlowp.cpp gemmlowp_sse41 gemmlowp::gemmlowp)

@@ -49,7 +49,11 @@ struct Problem {
   float multiplier = 1;
   int y_zero = 0;
   bool wide_output = false;  // s32 accumulators; otherwise the output has the input's type.
-  int earlier_width = 0;     // Of a call before this one; 0 for none.
+  int threads = 1;
+  // For a race in a 1D conv of stride 2: the pixels that it skips are 0, and it runs until it is
+  // wrong.
+  bool races = false;
+  int earlier_width = 0;  // Of a call before this one; 0 for none.
 
   int output_size(const Axis& a) const {
     const int span = (a.kernel - 1) * a.dilation + 1;

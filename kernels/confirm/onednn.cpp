@@ -1,4 +1,6 @@
 // Built against 2.6 as confirm_onednn, and against 3.13 as confirm_onednn3.
+#include <omp.h>
+
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "confirm.h"
@@ -34,6 +36,7 @@ confirm::Buffers compute(const Problem& p) {
   dnnl::set_max_cpu_isa(std::map<std::string, dnnl::cpu_isa>{
       {"avx2", avx2}, {"avx512", avx512_core}, {"avx512-vnni", avx512_core_vnni}}
                             .at(p.isa));
+  omp_set_num_threads(p.threads);
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);
   const confirm::Buffers b(p);
@@ -91,8 +94,17 @@ confirm::Buffers compute(const Problem& p) {
   memory given({filter, Type::s8, order}, engine, b.weights);
   memory& packed = arguments[DNNL_ARG_WEIGHTS] = {description.weights_desc(0), engine};
   dnnl::reorder(given, packed).execute(stream, given, packed);
-  dnnl::primitive(description).execute(stream, arguments);
-  stream.wait();
+  for (int i = 0; p.races && i < p.input_count(); ++i) {
+    if (i / p.inputs % 2 == 1) b.input[i] = 0;
+  }
+  const dnnl::primitive primitive(description);
+  for (int left = p.races ? 20'000 : 1; left > 0; --left) {
+    primitive.execute(stream, arguments);
+    stream.wait();
+    if (p.races &&
+        std::count(b.output, b.output + p.output_count(), p.expected(0)) != p.output_count())
+      break;
+  }
   return b;
 }
 
@@ -161,10 +173,27 @@ std::map<std::string, confirm::Fault> faults() {
         [](Problem& p) { p.inputs = 2048; }}},
       {"v2-brgconv-padded-over-read",
        {{.isa = "avx512-vnni", .axes = {{7, 9, 1, 4, 4}}, .outputs = 64},
-        [](Problem& p) { p.inputs = 4; }}},
+        [](Problem& p) { p.axes[0].pad_end = 3; }}},
       {"signed-1x1-one-channel",
        {{.isa = "avx512", .axes = {{2}}, .channels_first = true, .is_signed = true, .x_zero = 1},
         no_zero_point}},
+      {"strided-1x1-race",
+       {{.isa = "avx2",
+         .axes = {{6, 1, 2}},
+         .inputs = 40,
+         .outputs = 96,
+         .threads = 3,
+         .races = true},
+        [](Problem& p) { p.inputs = 48; }}},
+      {"one-pixel-nchw-under-read",
+       {{.isa = "avx2",
+         .axes = {{1, 1, 1, 4}},
+         .channels_first = true,
+         .inputs = 2,
+         .x = 3,
+         .y_zero = 128,
+         .threads = 2},
+        [](Problem& p) { p.threads = 1; }}},
       {"gemm-ignores-nchw",
        {{.isa = "avx512-vnni",
          .axes = {{2}},
