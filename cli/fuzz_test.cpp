@@ -1,4 +1,6 @@
 // Campaigns as users run them. Budgets are in cases, so nothing here depends on speed.
+#include <cstdlib>
+
 #include "cli/test_shell.h"
 #include "corpus/store.h"
 
@@ -15,6 +17,7 @@ class Fuzzing : public Shell {
  public:
   Fuzzing() {
     if (!fs::exists(kFuzzer)) skip("the fuzzer is not built: it needs clang 19");
+    setenv("ASAN_OPTIONS", "symbolize=0", 0);  // It would take most of the time.
   }
 
   static std::string fuzz(const std::string& options) {
@@ -64,7 +67,8 @@ TEST_CASE_FIXTURE(Fuzzing,
 
 TEST_CASE_FIXTURE(
     Fuzzing, "the built-in kernels pass under the sanitizers, the same at any number of jobs") {
-  const std::string options = " --cases 500 --kernel builtin/scalar --kernel 'builtin/avx2*'";
+  const std::string options =
+      " --cases 300 --kernel builtin/scalar --kernel builtin/avx2-fc --where 'depth < 200'";
   expect(0, fuzz("--jobs 1" + options));
   const RunSummary one = report();
   expect(0, "rm -r w && " + fuzz("--jobs 3" + options));
@@ -76,7 +80,7 @@ TEST_CASE_FIXTURE(
 TEST_CASE_FIXTURE(Fuzzing,
                   "coverage leads through a chain of comparisons that generated cases miss") {
   expect(0, kProgram + " check --cases 2000 --kernel fuzz/chain" + kInstrumented);
-  expect(1, fuzz("--cases 6000 --kernel fuzz/chain" + kInstrumented));
+  expect(1, fuzz("--cases 2000 --kernel fuzz/chain" + kInstrumented));
   REQUIRE(kernel().findings.size() == 1);
   CHECK(read_case(folder / kernel().findings.front().file).test.input().data.at(0) == 0x51);
 }

@@ -169,23 +169,22 @@ class Reporter : public benchmark::ConsoleReporter {
 int main(int argc, char** argv) try {
   using namespace quantcheck;
   benchmark::Initialize(&argc, argv);
-  const std::map<std::string, Geometry> layers{{"dense", square_conv(1, 56, 1, 64, 64)},
-                                               {"grouped", square_conv(1, 56, 32, 4, 4)},
-                                               {"depthwise", square_conv(1, 56, 144, 1, 1)}};
+  const std::map<std::string, PeerLayer> layers{
+      {"dense", {56, 1, 64, 64}}, {"grouped", {56, 32, 4, 4}}, {"depthwise", {56, 144, 1, 1}}};
   Geometry tall = square_conv(1, 56, 1, 64, 64);
   tall.axes[0].size *= 10;
   const std::map<std::string, Geometry> tenfold{{"10x-batch", square_conv(10, 56, 1, 64, 64)},
                                                 {"10x-image", tall},
                                                 {"10x-inputs", square_conv(1, 56, 1, 640, 64)},
                                                 {"10x-outputs", square_conv(1, 56, 1, 64, 640)}};
-  for (const auto& [name, geometry] : layers) {
-    add_oracle(name, geometry);
+  for (const auto& [name, layer] : layers) {
+    add_oracle(name, square_conv(1, layer.size, layer.groups, layer.inputs, layer.outputs));
 #ifdef QUANTCHECK_PEERS
-    add("conv_ref/" + name, [g = geometry] { return fbgemm_conv_ref(g); });
-    add("torch-f64/" + name, [g = geometry] { return torch_conv2d_in_double(g); });
+    add("conv_ref/" + name, [l = layer] { return fbgemm_conv_ref(l); });
+    add("torch-f64/" + name, [l = layer] { return torch_conv2d_in_double(l); });
 #endif
   }
-  add_bare_product(layers.at("dense"));
+  add_bare_product(square_conv(1, 56, 1, 64, 64));
   for (const auto& [name, geometry] : tenfold) add_oracle(name, geometry);
   add("generate-and-repair", [] {
     return [outline = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
@@ -201,7 +200,7 @@ int main(int argc, char** argv) try {
   benchmark::RunSpecifiedBenchmarks(&reporter);
   fmt::print("\nRatios of time, with the oracle on {}\n", usable_inner_loops().front()->isa);
   for (const std::string peer : {"eigen/", "conv_ref/", "torch-f64/"}) {
-    for (const auto& [name, geometry] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
+    for (const auto& [name, layer] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
   }
   reporter.print_ratio("check", "inside_us");
   for (const auto& [name, geometry] : tenfold)

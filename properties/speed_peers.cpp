@@ -16,32 +16,22 @@ void conv_ref(const conv_param_t<Rank>& conv, const uint8_t* input, int32_t zero
 
 namespace quantcheck {
 
-std::function<void()> fbgemm_conv_ref(const Geometry& g) {
-  const auto narrow = [](int64_t value) { return static_cast<int>(value); };
-  const Axis& h = g.axes[0];
-  const Axis& w = g.axes[1];
-  const fbgemm::conv_param_t<2> conv(
-      narrow(g.batch), narrow(g.input_channels()), narrow(g.output_channels()),
-      {narrow(h.size), narrow(w.size)}, narrow(g.groups), {narrow(h.kernel), narrow(w.kernel)},
-      {narrow(h.stride), narrow(w.stride)},
-      {narrow(h.pad_begin), narrow(w.pad_begin), narrow(h.pad_end), narrow(w.pad_end)});
-  return [conv, input = std::vector<uint8_t>(element_count(g.input_shape()), 3),
-          weights = std::vector<int8_t>(element_count(g.weights_shape()), 5),
-          sums = std::vector<int32_t>(element_count(g.output_shape()))]() mutable {
+std::function<void()> fbgemm_conv_ref(PeerLayer l) {
+  const fbgemm::conv_param_t<2> conv(1, l.groups * l.inputs, l.groups * l.outputs, {l.size, l.size},
+                                     l.groups, {3, 3}, {1, 1}, {1, 1, 1, 1});
+  return [conv, input = std::vector<uint8_t>(l.size * l.size * conv.IC, 3),
+          weights = std::vector<int8_t>(conv.OC * 9 * l.inputs, 5),
+          sums = std::vector<int32_t>(l.size * l.size * conv.OC)]() mutable {
     fbgemm::conv_ref(conv, input.data(), 77, weights.data(), sums.data());
   };
 }
 
-std::function<void()> torch_conv2d_in_double(const Geometry& g) {
+std::function<void()> torch_conv2d_in_double(PeerLayer l) {
   at::set_num_threads(1);
-  const Axis& h = g.axes[0];
-  const Axis& w = g.axes[1];
-  return
-      [=, input = at::rand({g.batch, g.input_channels(), h.size, w.size}, at::kDouble),
-       weights = at::rand({g.output_channels(), g.group_inputs, h.kernel, w.kernel}, at::kDouble)] {
-        at::conv2d(input, weights, {}, {h.stride, w.stride}, {h.pad_begin, w.pad_begin}, {1, 1},
-                   g.groups);
-      };
+  return [=, input = at::rand({1, l.groups * l.inputs, l.size, l.size}, at::kDouble),
+          weights = at::rand({l.groups * l.outputs, l.inputs, 3, 3}, at::kDouble)] {
+    at::conv2d(input, weights, {}, {1, 1}, {1, 1}, {1, 1}, l.groups);
+  };
 }
 
 }  // namespace quantcheck

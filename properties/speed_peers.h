@@ -1,13 +1,18 @@
-// Other references, each set up for a 2D conv and ready to run on one thread.
+// Other references, each set up for a padded 3x3 conv of one square image, to run on one thread.
 #pragma once
 
 #include <functional>
 
-#include "oracle/geometry.h"
-
 namespace quantcheck {
 
-std::function<void()> fbgemm_conv_ref(const Geometry& geometry);
-std::function<void()> torch_conv2d_in_double(const Geometry& geometry);
+struct PeerLayer {
+  int size;
+  int groups;
+  int inputs;  // Per group, as is `outputs`.
+  int outputs;
+};
+
+std::function<void()> fbgemm_conv_ref(PeerLayer layer);
+std::function<void()> torch_conv2d_in_double(PeerLayer layer);
 
 }  // namespace quantcheck

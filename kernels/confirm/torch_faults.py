@@ -94,6 +94,15 @@ def onednn_empty_batch_shape(cured: bool) -> Result:
     return full([1], y.dim(), torch.uint8), torch.tensor(3)
 
 
+def onednn_dilated_tap_in_padding(cured: bool) -> Result:
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"  # oneDNN reads it when first used.
+    torch.backends.quantized.engine = "onednn"
+    torch.set_num_threads(1)
+    weights = full([1, 1, 1], 1, torch.int8)
+    packed = ops.conv1d_prepack(weights, None, [2], [1], [1 if cured else 2], 1)
+    return ops.conv1d(full([1, 1, 1], 7, torch.uint8), packed, 1.0, 0), torch.tensor(0)
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
