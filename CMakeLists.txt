@@ -5,7 +5,6 @@ option(QUANTCHECK_TESTS "Build quantcheck's own tests" ${PROJECT_IS_TOP_LEVEL})
 option(QUANTCHECK_LIBRARIES "Build the planted faults and an adapter for each library that is found"
        ${PROJECT_IS_TOP_LEVEL})
 option(QUANTCHECK_FUZZER "Build the fuzzer, if clang and its runtime are found" ON)
-option(QUANTCHECK_SANITIZE "Build the judging side with ASan and UBSan" OFF)
 set(QUANTCHECK_FRAMEWORKS "${PROJECT_SOURCE_DIR}/.frameworks" CACHE PATH
     "Where ./run frameworks installs the conda-forge libraries")
 
@@ -22,6 +21,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/targets.cmake)
+include(cmake/clang.cmake)
 if(QUANTCHECK_TESTS)
   enable_testing()
   find_package(rapidcheck REQUIRED)

@@ -31,3 +31,12 @@ function(quantcheck_use_clang target)
     CXX_COMPILER_LAUNCHER "${swap};g++" CXX_LINKER_LAUNCHER "${swap};g++"
     C_COMPILER_LAUNCHER "${swap};gcc" C_LINKER_LAUNCHER "${swap};gcc")
 endfunction()
+
+# OSS-Fuzz and ClusterFuzzLite bring their own engine, and their sanitizer in CXXFLAGS.
+if(DEFINED ENV{LIB_FUZZING_ENGINE})
+  set(QUANTCHECK_FUZZING_ENGINE "$ENV{LIB_FUZZING_ENGINE}" CACHE STRING "In place of libFuzzer")
+endif()
+# They also ask for coverage of everything, and only kernels and parsers are to have it.
+if(QUANTCHECK_FUZZING_ENGINE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+endif()

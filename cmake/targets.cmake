@@ -28,10 +28,6 @@ function(quantcheck_library name)
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  if(QUANTCHECK_SANITIZE)
-    target_compile_options(${name} PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
-    target_link_options(${name} PUBLIC -fsanitize=address,undefined)
-  endif()
 endfunction()
 
 # A library of kernels, loaded by the worker through kernel.h like any user's plugin.

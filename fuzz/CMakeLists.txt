@@ -6,15 +6,10 @@ if(QUANTCHECK_TESTS)
   quantcheck_test(mutator_test SOURCES mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
 endif()
 
-include(../cmake/clang.cmake)
 if(NOT QUANTCHECK_FUZZER OR NOT QUANTCHECK_HAS_CLANG)
   return()
 endif()
 
-# OSS-Fuzz and ClusterFuzzLite bring their own engine, and their sanitizer in CXXFLAGS.
-if(DEFINED ENV{LIB_FUZZING_ENGINE})
-  set(QUANTCHECK_FUZZING_ENGINE "$ENV{LIB_FUZZING_ENGINE}" CACHE STRING "In place of libFuzzer")
-endif()
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(engine -fsanitize=fuzzer)
 if(QUANTCHECK_FUZZING_ENGINE)
