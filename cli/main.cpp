@@ -167,6 +167,7 @@ class Command {
 
 int run(int argc, char** argv) {
   Arguments arguments;
+  keep_freed_memory();
   arguments.program = argv[0];
   arguments.jobs = usable_cores();
   CLI::App app("A test oracle and search harness for quantized conv, FC and concat kernels.",

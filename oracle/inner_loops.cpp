@@ -10,6 +10,7 @@ namespace {
 
 using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
+constexpr int64_t kCachedDepth = 640;
 constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
 
 void multiply(const double* left, const double* right, double* result, int64_t rows, int64_t depth,
@@ -19,34 +20,48 @@ void multiply(const double* left, const double* right, double* result, int64_t r
       Eigen::Map<const Matrix>(right, outputs, depth).transpose();
 }
 
-void gather_group(const Tile& tile, int64_t group) {
+// Some taps of one group, for every row.
+void gather(const Tile& tile, int64_t group, int64_t first_tap, int64_t taps) {
   const int64_t count = tile.group_inputs;
   const int32_t zero_point = tile.zero_point;
   double* patch = tile.patches;
-  for (int64_t i = 0, end = tile.rows * tile.taps; i < end;) {
-    // Neighbouring pixels of a single group are one run in memory, and so is any padding.
-    const int64_t pixel = tile.sources[i++];
-    int64_t length = count;
-    if (pixel < 0) {
-      for (; i < end && tile.sources[i] < 0; ++i) length += count;
-      for (int64_t c = 0; c < length; ++c) patch[c] = 0;
-    } else {
-      for (; tile.groups == 1 && i < end && tile.sources[i] == tile.sources[i - 1] + 1; ++i)
-        length += count;
-      const int32_t* values = tile.input + (pixel * tile.groups + group) * count;
-      for (int64_t c = 0; c < length; ++c) patch[c] = values[c] - zero_point;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t i = row * tile.taps + first_tap, end = i + taps; i < end;) {
+      // Neighbouring pixels of a single group are one run in memory, and so is any padding.
+      const int64_t pixel = tile.sources[i++];
+      int64_t length = count;
+      if (pixel < 0) {
+        for (; i < end && tile.sources[i] < 0; ++i) length += count;
+        for (int64_t c = 0; c < length; ++c) patch[c] = 0;
+      } else {
+        for (; tile.groups == 1 && i < end && tile.sources[i] == tile.sources[i - 1] + 1; ++i)
+          length += count;
+        const int32_t* values = tile.input + (pixel * tile.groups + group) * count;
+        for (int64_t c = 0; c < length; ++c) patch[c] = values[c] - zero_point;
+      }
+      patch += length;
     }
-    patch += length;
   }
 }
 
+// A deep patch goes a few taps at a time, so that the tile stays in the cache.
 void by_group(const Tile& tile) {
-  const int64_t depth = tile.taps * tile.group_inputs;
+  using Strided = Eigen::OuterStride<>;
+  const int64_t count = tile.group_inputs;
+  const int64_t depth = tile.taps * count;
   const int64_t outputs = tile.group_outputs;
+  const int64_t step = count < kCachedDepth ? kCachedDepth / count : 1;
   for (int64_t group = 0; group < tile.groups; ++group) {
-    gather_group(tile, group);
-    multiply(tile.patches, tile.weights + group * outputs * depth, tile.sums + group * outputs,
-             tile.rows, depth, outputs, tile.groups * outputs);
+    Eigen::Map<Matrix, 0, Strided> sums(tile.sums + group * outputs, tile.rows, outputs,
+                                        {tile.groups * outputs});
+    for (int64_t tap = 0; tap < tile.taps; tap += step) {
+      const int64_t taps = tap + step < tile.taps ? step : tile.taps - tap;
+      gather(tile, group, tap, taps);
+      const double* weights = tile.weights + group * outputs * depth + tap * count;
+      sums.noalias() +=
+          Eigen::Map<const Matrix>(tile.patches, tile.rows, taps * count) *
+          Eigen::Map<const Matrix, 0, Strided>(weights, outputs, taps * count, {depth}).transpose();
+    }
   }
 }
 

@@ -18,12 +18,13 @@ struct Tile {
   int64_t group_inputs;
   int64_t group_outputs;
   double* patches;  // Room for one group's operands of every row.
-  double* sums;
+  double* sums;     // Zeros at first.
 };
 
 struct InnerLoops {
   const char* isa;
   // result[rows][outputs] = left[rows][depth] x right[outputs][depth], with rows `stride` apart.
+  // Eigen's bare product, to compare the oracle with.
   void (*multiply)(const double* left, const double* right, double* result, int64_t rows,
                    int64_t depth, int64_t outputs, int64_t stride);
   // One matrix product per group.

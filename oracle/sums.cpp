@@ -1,5 +1,7 @@
 #include "oracle/sums.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -128,6 +130,13 @@ const std::vector<const InnerLoops*>& usable_inner_loops() {
     return builds;
   }();
   return usable;
+}
+
+void keep_freed_memory() {
+#ifdef M_TRIM_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
 }
 
 void set_oracle_threads(int threads) { most_threads = std::max(threads, 1); }

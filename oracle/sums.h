@@ -14,6 +14,9 @@ const std::vector<const InnerLoops*>& usable_inner_loops();
 // How many threads a large case may use; 1 at first.
 void set_oracle_threads(int threads);
 
+// Stops the C library from handing each large tensor back to the system, and faulting it in again.
+void keep_freed_memory();
+
 // sum((x - zx) * (w - zw)) for every output, channels last. The result is exact in any order of
 // addition: a valid case keeps every partial sum an integer below 2^53.
 std::vector<double> sums_of_products(const Case& test, const Tensor& input,

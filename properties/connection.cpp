@@ -1,6 +1,7 @@
 #include "properties/connection.h"
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 #include <array>
 #include <cctype>
 #include <csignal>
+#include <optional>
 #include <vector>
 
 #include "properties/worker/wire.h"
@@ -20,6 +22,39 @@ namespace {
 using Header = std::array<uint64_t, 2>;
 
 size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
+
+// A caller and its worker take turns, and waking another core for each turn takes longer than most
+// kernels do. So both wait on one core. Each is free again while it works.
+class StayOnCore {
+ public:
+  explicit StayOnCore(bool is_wanted) : core_(is_wanted ? sched_getcpu() : -1) {
+    static const std::optional<cpu_set_t> usual = usual_cores();
+    usual_ = usual && core_ >= 0 && core_ < CPU_SETSIZE ? &*usual : nullptr;
+    if (usual_ == nullptr) return;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(core_, &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+  StayOnCore(const StayOnCore&) = delete;
+  StayOnCore& operator=(const StayOnCore&) = delete;
+  ~StayOnCore() {
+    if (usual_ != nullptr) sched_setaffinity(0, sizeof *usual_, usual_);
+  }
+
+  int core() const { return usual_ != nullptr ? core_ : -1; }
+
+ private:
+  static std::optional<cpu_set_t> usual_cores() {
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2)
+      return std::nullopt;
+    return cores;
+  }
+
+  int core_;
+  const cpu_set_t* usual_ = nullptr;
+};
 
 std::vector<std::string> command_of(const Launch& launch) {
   std::vector<std::string> words{launch.worker.string(), launch.plugin.string()};
@@ -45,7 +80,7 @@ std::string shell_quote(std::string_view word) {
 
 MessageWriter::MessageWriter() {
   bytes_.reserve(1024);
-  bytes_.resize(sizeof(Header));
+  bytes_.resize(sizeof(Header) + sizeof(int32_t));
 }
 
 char* MessageWriter::space(size_t size) {
@@ -54,7 +89,8 @@ char* MessageWriter::space(size_t size) {
   return &bytes_[start];
 }
 
-std::string_view MessageWriter::frame() {
+std::string_view MessageWriter::frame(int32_t core) {
+  std::memcpy(&bytes_[sizeof(Header)], &core, sizeof core);
   const Header header{WIRE_MAGIC, bytes_.size() - sizeof(Header)};
   std::memcpy(bytes_.data(), header.data(), sizeof header);
   return bytes_;
@@ -136,7 +172,8 @@ bool Connection::send_and_receive(std::string_view frame) {
 MessageReader Connection::exchange(MessageWriter& request) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     if (!is_open()) open();
-    if (send_and_receive(request.frame())) {
+    const StayOnCore stay(launch_.runner.empty());
+    if (send_and_receive(request.frame(stay.core()))) {
       return MessageReader(
           std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));
     }

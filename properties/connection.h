@@ -36,7 +36,7 @@ class MessageWriter {
   }
   // Room for `size` bytes, padded to a whole word. Valid until the next write.
   char* space(size_t size);
-  std::string_view frame();
+  std::string_view frame(int32_t core);
 
  private:
   std::string bytes_;

@@ -186,11 +186,14 @@ void add_rounding(Hypotheses& all) {
         const double early = zero_first ? output.zero_point : 0;
         return model_of_values([&](const Observation&, size_t i) {
           // Off an exact tie, the kernel's float32 error decides which side a value falls on.
-          const double error = depends_on_float_error(seen.test, seen.reference, i) ||
-                                       !seen.reference.scaling(i).power_of_two ||
-                                       !is_power_of_two(*output.scale)
-                                   ? 1e-4
-                                   : 0;
+          // Any more leeway, and every rule would explain a multiplier that is slightly off.
+          const bool is_exact = !depends_on_float_error(seen.test, seen.reference, i) &&
+                                seen.reference.scaling(i).power_of_two &&
+                                is_power_of_two(*output.scale);
+          const double leeway = seen.test.has_bias(DType::f32) || seen.test.is_concat()
+                                    ? 1e-4
+                                    : 0x1p-22 * (std::abs(steps_of(seen, i)) + std::abs(early) + 1);
+          const double error = is_exact ? 0 : leeway;
           const auto at = [&](double shift) {
             return clamped(output,
                            round(steps_of(seen, i) + early + shift) - early + output.zero_point);

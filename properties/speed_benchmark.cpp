@@ -169,6 +169,7 @@ class Reporter : public benchmark::ConsoleReporter {
 int main(int argc, char** argv) try {
   using namespace quantcheck;
   benchmark::Initialize(&argc, argv);
+  keep_freed_memory();
   const std::map<std::string, PeerLayer> layers{
       {"dense", {56, 1, 64, 64}}, {"grouped", {56, 32, 4, 4}}, {"depthwise", {56, 144, 1, 1}}};
   Geometry tall = square_conv(1, 56, 1, 64, 64);

@@ -25,7 +25,8 @@ std::vector<Condition> parse_all(const std::vector<std::string>& texts) {
 // Growing a case reaches new size classes, so without this the mean case would soon be a large one.
 bool is_worth_its_time(Random& random, const Case& test) {
   if (find_outline_flaw(test)) return false;
-  return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) < kCheapWork;
+  return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) <
+         kCheapWork;
 }
 
 bool meets_any(const Trial& trial, const std::vector<Condition>& conditions) {
@@ -119,7 +120,8 @@ std::optional<Case> FuzzedKernel::next_case(Random& random, const Case* base) {
 std::optional<Case> FuzzedKernel::cross(Random& random, const Case& base, const Case& donor) {
   Case test = base;
   cross_over(random, donor, test);
-  return is_worth_its_time(random, test) && is_wanted(test) ? std::optional(std::move(test)) : std::nullopt;
+  return is_worth_its_time(random, test) && is_wanted(test) ? std::optional(std::move(test))
+                                                            : std::nullopt;
 }
 
 bool FuzzedKernel::is_avoided(const Trial& trial) const {

@@ -1,5 +1,6 @@
 #include "serve.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -270,10 +271,24 @@ static void answer(const char* plugin_path, int32_t type) {
   }
 }
 
+/* See StayOnCore in connection.cpp. */
+static void wait_on_core(int core) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(core, &one);
+  sched_setaffinity(0, sizeof one, &one);
+}
+
 _Noreturn void serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
   catch_faults();
+  cpu_set_t usual_cores;
+  const bool knows_cores = sched_getaffinity(0, sizeof usual_cores, &usual_cores) == 0;
   while (message_receive(&request, requests)) {
+    /* The kernel, and any thread that it starts, has every core. */
+    const int32_t core = message_take_word(&request);
+    const bool shares_core = knows_cores && core >= 0;
+    if (shares_core) sched_setaffinity(0, sizeof usual_cores, &usual_cores);
     progress->stop = (struct wire_stop){0};
     progress->most_megabytes = MEMORY_LIMIT_MB;
     progress->state = WORKING;
@@ -284,6 +299,7 @@ _Noreturn void serve(const char* plugin_path, int requests, int replies, Progres
       answer(plugin_path, type);
     }
     progress->deadline_ms = 0;
+    if (shares_core) wait_on_core(core);
     progress->state = REPLYING;
     if (!message_send(&reply, replies)) break;
     progress->state = IDLE;

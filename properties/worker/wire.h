@@ -3,7 +3,7 @@
  * A frame is WIRE_MAGIC and a byte count, as two 64-bit words, and then 32-bit little-endian words.
  * Bytes and text are a count followed by the bytes, padded to a whole word.
  *
- *   request  type, kernel index, timeout in milliseconds, then
+ *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
  *              WIRE_SELECT  problem
  *              WIRE_RUN     over-read allowed, placement count, problem
  *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
