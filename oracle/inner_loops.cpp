@@ -94,16 +94,17 @@ void sum_block(const Tile tile, int64_t first_group, int64_t first_output) {
   using Doubles = Lanes<double, Width>;
   using Integers = Lanes<int32_t, Width>;
   const int64_t channels = tile.groups * tile.group_inputs;
-  const int64_t per_output = tile.taps * channels;
+  const int64_t per_tap = tile.group_inputs * tile.lane_stride;
+  const int64_t per_output = tile.taps * per_tap;
   const int64_t* source = tile.sources;
   for (int64_t row = 0; row < tile.rows; ++row) {
     typename Doubles::Vector sums[Vectors][Outputs] = {};
     const double* weights = tile.weights + first_output * per_output + first_group;
     for (const int64_t* last = source + tile.taps; source < last; ++source) {
-      const double* next_tap = weights + channels;
+      const double* next_tap = weights + per_tap;
       const int32_t* input = tile.input + first_group + (*source < 0 ? 0 : *source * channels);
       if (*source < 0) weights = next_tap;
-      for (; weights != next_tap; weights += tile.groups, input += tile.groups) {
+      for (; weights != next_tap; weights += tile.lane_stride, input += tile.groups) {
 #pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
           const auto x = widen<Width>(Integers::load(input + v * Width) - tile.zero_point);

@@ -17,8 +17,9 @@ struct Tile {
   int64_t groups;
   int64_t group_inputs;
   int64_t group_outputs;
-  double* patches;  // Room for one group's operands of every row.
-  double* sums;     // Zeros at first.
+  int64_t lane_stride;  // For across_groups: from one row of groups in the weights to the next.
+  double* patches;      // Room for one group's operands of every row.
+  double* sums;         // Zeros at first.
 };
 
 struct InnerLoops {

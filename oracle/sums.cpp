@@ -51,9 +51,15 @@ class Doubles {
   size_t start_ = 0;
 };
 
+// An odd number of cache lines, or a block's weights would crowd into a few sets of the cache.
+int64_t lane_stride(const Geometry& g) {
+  return g.groups < 16 ? g.groups : ((g.groups + 7) / 8 | 1) * 8;
+}
+
 Doubles centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
   const Tensor& weights = test.weights;
-  Doubles centered(weights.data.size());
+  const int64_t stride = lane_stride(g);
+  Doubles centered(in_lanes ? g.group_outputs * g.depth() * stride : weights.data.size());
   if (!in_lanes) {
     const int64_t run = std::ssize(weights.data) / std::ssize(weights.zero_point);
     for (int64_t i = 0; i < std::ssize(weights.zero_point); ++i)
@@ -65,7 +71,7 @@ Doubles centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
     for (int64_t output = 0; output < g.group_outputs; ++output, ++channel) {
       const int32_t zero_point = weights.zero_point[test.parameter_index(channel)];
       for (int64_t k = 0; k < depth; ++k) {
-        centered[(output * depth + k) * g.groups + group] =
+        centered[(output * depth + k) * stride + group] =
             weights.data[channel * depth + k] - zero_point;
       }
     }
@@ -166,7 +172,7 @@ std::vector<double> sums_of_products(const Case& test, const Tensor& input,
       (in_lanes ? loops.across_groups : loops.by_group)(
           {reordered ? reordered.get() : input.data.data(), input.zero_point[0], weights.get(),
            sources.get(), count, g.taps(), g.groups, g.group_inputs, g.group_outputs,
-           unrolled.get(), &sums[first * g.output_channels()]});
+           lane_stride(g), unrolled.get(), &sums[first * g.output_channels()]});
     }
   });
   return sums;
