@@ -11,7 +11,8 @@ export(TARGETS ${public_targets} NAMESPACE quantcheck::
 
 function(ship folder)
   foreach(file IN LISTS ARGN)
-    configure_file("${file}" "${PROJECT_BINARY_DIR}/${folder}/" COPYONLY)
+    get_filename_component(name "${file}" NAME)
+    configure_file("${file}" "${PROJECT_BINARY_DIR}/${folder}/${name}" COPYONLY)
   endforeach()
   install(FILES ${ARGN} DESTINATION ${folder})
 endfunction()

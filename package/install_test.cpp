@@ -29,6 +29,11 @@ TEST_CASE_FIXTURE(Project,
   CHECK(contains(out, "no such plugin file"));
 }
 
+TEST_CASE_FIXTURE(Project, "the commands that init prints work from the build folder too") {
+  expect(0, kProgram + " init 'my app' | grep '^  c' > steps && sh -e steps");
+  CHECK(contains(out, "100% tests passed"));
+}
+
 TEST_CASE_FIXTURE(Project, "the .deb holds a working program, and nothing tied to this machine") {
   need("dpkg-shlibdeps");
   need("file");
