@@ -39,8 +39,9 @@ class Prober {
     ++result_.cases;
     if (*as_drawn) return measure_overread(test);
     Contract needs{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
-    if (passes(test, needs, false) != true) {
-      ++result_.unexplained;
+    if (const std::optional<bool> repaired = passes(test, needs, false); repaired != true) {
+      // A repaired case that is refused or known says nothing either way.
+      repaired ? ++result_.unexplained : --result_.cases;
       return;
     }
     // Drops each need that this case can do without.
