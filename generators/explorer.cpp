@@ -6,9 +6,26 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kPoolSize = 48;
+constexpr size_t kCornerSize = 8;
+constexpr int kMostBlends = 7;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
+
+template <class Map>
+const typename Map::value_type& any_entry(Random& random, const Map& map) {
+  return *std::next(map.begin(), static_cast<ptrdiff_t>(random.below(map.size())));
+}
+
+// A fresh recipe for the same operator and rank, often in a corner or two: most faults need several
+// at once.
+Recipe draw_donor(Random& random, Recipe recipe) {
+  recipe.habits = draw_habits(random);
+  redraw_dimensions(random, recipe, random.chance(0.15));
+  for (int64_t pushes = random.between(0, 3); pushes > 0; --pushes)
+    push_into(random.element(all_corners()), random, recipe);
+  return recipe;
+}
 
 }  // namespace
 
@@ -47,10 +64,14 @@ bool Explorer::discover(Random& random, const Ask& ask) {
 void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
   for (int64_t i = 0; i < questions; ++i) {
     Recipe recipe = crossover(random, i % 4 != 0);
-    if (i % 2 == 0) {
+    if (i % 3 == 0) {
       const Habits accepted = recipe.habits;
       recipe = draw_plain_recipe(random);
       recipe.habits = accepted;
+    } else if (i % 3 == 1) {
+      recipe = any_recipe(random);
+      for (int64_t pushes = random.between(1, 3); pushes > 0; --pushes)
+        push_into(random.element(all_corners()), random, recipe);
     }
     // A path that is known to fail throughout is not worth a share of the budget.
     const Answer answer = ask(draw_outline(random, recipe, contract_));
@@ -58,24 +79,41 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
   }
 }
 
+void Explorer::Recipes::add(const Recipe& recipe, size_t most) {
+  if (latest.size() < most) {
+    latest.push_back(recipe);
+  } else {
+    latest[added % most] = recipe;
+  }
+  ++added;
+}
+
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
   const Op op = recipe.geometry.op;
   Pool& pool = pools_[{path, op, op == Op::conv ? recipe.geometry.rank : 0}];
-  if (pool.recipes.size() < kPoolSize) {
-    pool.recipes.push_back(recipe);
-  } else {
-    pool.recipes[pool.added % kPoolSize] = recipe;
+  pool.all.add(recipe, kPoolSize);
+  for (const Corner& corner : all_corners()) {
+    if (is_in(corner, recipe)) pool.corners[&corner].add(recipe, kCornerSize);
   }
-  ++pool.added;
+}
+
+size_t Explorer::breadth() const {
+  size_t count = 0;
+  for (const auto& [key, pool] : pools_) count += 1 + pool.corners.size();
+  return count;
 }
 
 const Explorer::Pools::value_type& Explorer::any_pool(Random& random) const {
-  return *std::next(pools_.begin(), static_cast<ptrdiff_t>(random.below(pools_.size())));
+  return any_entry(random, pools_);
+}
+
+const Recipe& Explorer::any_recipe(Random& random) const {
+  return random.element(any_pool(random).second.all.latest);
 }
 
 // The types and options of a recipe that the kernel took, with new dimensions.
 Recipe Explorer::crossover(Random& random, bool network_like) const {
-  Recipe recipe = random.element(any_pool(random).second.recipes);
+  Recipe recipe = any_recipe(random);
   redraw_dimensions(random, recipe, network_like);
   return recipe;
 }
@@ -85,7 +123,7 @@ Recipe Explorer::crossover(Random& random, bool network_like) const {
 std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
                                    bool may_leave_path) const {
   const auto& [key, pool] = any_pool(random);
-  const Recipe& start = random.element(pool.recipes);
+  const Recipe& start = random.element(pool.all.latest);
   std::optional<Plan> reached;
   for (int step = 0; step < steps || (!reached && step < 32); ++step) {
     Recipe recipe = reached ? reached->recipe : start;
@@ -97,14 +135,48 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
   return reached ? reached : try_recipe(random, ask, start);
 }
 
+// Takes as much from fresh recipes as the path allows. Small steps alone would breed a pool of
+// near copies.
+std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) const {
+  const auto& [key, pool] = any_pool(random);
+  if (pool.corners.empty()) return std::nullopt;
+  // Of two corners, the one that fewer cases have reached.
+  const auto& first = any_entry(random, pool.corners);
+  const auto& second = any_entry(random, pool.corners);
+  const auto& [corner, recipes] = first.second.added <= second.second.added ? first : second;
+  Recipe current = random.element(recipes.latest);
+  std::optional<Plan> reached;
+  for (const auto blend : {blend_dimensions, blend_habits}) {
+    double share = blend == blend_habits ? 0.6 : 1;
+    double taken = 0;
+    for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
+      Recipe recipe = current;
+      blend(random, draw_donor(random, current), share, recipe);
+      if (!is_in(*corner, recipe) && !push_into(*corner, random, recipe)) continue;
+      std::optional<Plan> next = try_recipe(random, ask, recipe);
+      if (!next || next->path != std::get<std::string>(key)) {
+        share = std::max(share * 0.6, 0.15);
+        continue;
+      }
+      current = recipe;
+      reached = std::move(next);
+      taken += share;
+    }
+  }
+  return reached;
+}
+
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
   const double choice = random.fraction();
-  if (choice < 0.08) return walk(random, ask, 1, true);
-  if (choice < 0.36) return walk(random, ask, 10, false);
+  if (choice < 0.06) return walk(random, ask, 1, true);
+  if (choice < 0.2) return walk(random, ask, 10, false);
+  if (choice < 0.62) {
+    if (auto found = sample_corner(random, ask)) return found;
+  }
   for (int attempt = 0; attempt < 12; ++attempt) {
     Recipe recipe = draw_recipe(random);
     if (attempt >= 4) {
-      const Recipe& accepted = random.element(any_pool(random).second.recipes);
+      const Recipe& accepted = any_recipe(random);
       recipe.habits.input = accepted.habits.input;
       recipe.habits.weights = accepted.habits.weights;
       recipe.habits.output = accepted.habits.output;

@@ -1,4 +1,4 @@
-// Finds out what a kernel takes, and spreads cases over the paths that it names.
+// Finds out what a kernel takes, and spreads cases over the paths that it names and their corners.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "generators/recipe.h"
+#include "generators/corners.h"
 
 namespace quantcheck {
 
@@ -31,24 +31,36 @@ class Explorer {
 
   // Asks until the kernel has taken a few outlines. False if it took none.
   bool discover(Random& random, const Ask& ask);
-  // Looks for paths that have not been named yet.
+  // Looks for paths, and corners of them, that have not been reached yet.
   void survey(Random& random, const Ask& ask, int64_t questions);
 
   // Reads only, so any number of threads may plan between two calls of remember().
   std::optional<Plan> plan(Random& random, const Ask& ask) const;
   void remember(const Recipe& recipe, const std::string& path);
 
+  // How many corners of paths there are to search: a measure of the kernel's size.
+  size_t breadth() const;
+
  private:
-  struct Pool {
-    std::vector<Recipe> recipes;
+  // The latest recipes of one kind.
+  struct Recipes {
+    std::vector<Recipe> latest;
     size_t added = 0;
+
+    void add(const Recipe& recipe, size_t most);
+  };
+  struct Pool {
+    Recipes all;
+    std::map<const Corner*, Recipes> corners;
   };
   // One path name often covers separate code for each operator and spatial rank.
   using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
+  std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
   const Pools::value_type& any_pool(Random& random) const;
+  const Recipe& any_recipe(Random& random) const;
   Recipe crossover(Random& random, bool network_like) const;
 
   Contract contract_;

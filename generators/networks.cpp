@@ -17,15 +17,19 @@ void set_window(Geometry& geometry, int64_t kernel, int64_t stride) {
   }
 }
 
+void draw_stem_window(Random& random, Geometry& g) {
+  const auto [size, step] = random.pick<std::pair<int64_t, int64_t>>(
+      {{3, 2}, {3, 2}, {3, 1}, {5, 1}, {5, 2}, {7, 2}, {7, 2}, {4, 4}, {11, 4}});
+  set_window(g, size, step);
+}
+
 void draw_conv_family(Random& random, Geometry& g) {
   const int64_t stride = random.pick<int64_t>({1, 1, 2});
   const int64_t kernel = random.weighted<int64_t>({{55, 3}, {24, 5}, {16, 7}, {3, 9}, {2, 2}});
   const int64_t family = random.between(0, 19);
   if (family < 2) {  // RGB or grey stems, and patch embeddings.
     g.group_inputs = random.pick<int64_t>({3, 3, 3, 1, 4});
-    const auto [size, step] = random.pick<std::pair<int64_t, int64_t>>(
-        {{3, 2}, {3, 2}, {3, 1}, {5, 1}, {5, 2}, {7, 2}, {7, 2}, {4, 4}, {11, 4}});
-    set_window(g, size, step);
+    draw_stem_window(random, g);
   } else if (family < 5) {
     set_window(g, 1, stride);
   } else if (family < 9) {
@@ -98,9 +102,8 @@ void draw_upsampling(Random& random, Geometry& g) {
   }
 }
 
-}  // namespace
-
-Geometry draw_network_layer(Random& random, Op op, int rank) {
+// Images and channels, with no window yet.
+Geometry draw_feature_maps(Random& random, Op op, int rank) {
   Geometry g;
   g.op = op;
   g.rank = rank;
@@ -113,6 +116,22 @@ Geometry draw_network_layer(Random& random, Op op, int rank) {
                     ? g.axes[0].size
                     : random.pick<int64_t>({1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 13, 14, 16, 28});
   }
+  return g;
+}
+
+}  // namespace
+
+Geometry draw_stem(Random& random, int rank) {
+  Geometry g = draw_feature_maps(random, Op::conv, rank);
+  g.group_inputs = 3;
+  draw_stem_window(random, g);
+  pad_conv(random, g);
+  mend(g);
+  return g;
+}
+
+Geometry draw_network_layer(Random& random, Op op, int rank) {
+  Geometry g = draw_feature_maps(random, op, rank);
   if (op == Op::fully_connected) {
     if (random.chance(0.3)) g.group_inputs = random.pick<int64_t>({512, 768, 1024, 1280, 2048});
     if (random.chance(0.2)) g.group_outputs = random.pick<int64_t>({1, 2, 10, 12, 100, 1000});

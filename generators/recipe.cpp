@@ -40,36 +40,25 @@ int draw_rank(Random& random, Op op) {
   return random.weighted<int>({{15, 1}, {68, 2}, {17, 3}});
 }
 
-void mutate_habits(Random& random, Habits& habits) {
-  const Habits donor = draw_habits(random);
-  const auto take = [&](auto... members) { ((habits.*members = donor.*members), ...); };
+template <auto... members>
+void take(const Habits& donor, Habits& habits) {
   // A sparse recipe ignores the zero point styles, so it would hide a change to them.
-  take(&Habits::preserve_sparsity);
-  switch (random.between(0, 10)) {
-    case 0:
-      return take(&Habits::input, &Habits::weights, &Habits::output);
-    case 1:
-      return take(&Habits::output);
-    case 2:
-      return take(&Habits::layout);
-    case 3:
-      return take(&Habits::bias);
-    case 4:
-      return take(&Habits::granularity);
-    case 5:
-      return take(&Habits::input_zero);
-    case 6:
-      return take(&Habits::weight_zero);
-    case 7:
-      return take(&Habits::output_zero);
-    case 8:
-      return take(&Habits::clamp);
-    case 9:
-      return take(&Habits::threads);
-    default:
-      return take(&Habits::earlier_calls);
-  }
+  habits.preserve_sparsity = donor.preserve_sparsity;
+  ((habits.*members = donor.*members), ...);
 }
+
+// The choices that can change apart from the others.
+constexpr std::array kHabitTakers{take<&Habits::input, &Habits::weights, &Habits::output>,
+                                  take<&Habits::output>,
+                                  take<&Habits::layout>,
+                                  take<&Habits::bias>,
+                                  take<&Habits::granularity>,
+                                  take<&Habits::input_zero>,
+                                  take<&Habits::weight_zero>,
+                                  take<&Habits::output_zero>,
+                                  take<&Habits::clamp>,
+                                  take<&Habits::threads>,
+                                  take<&Habits::earlier_calls>};
 
 float draw_scale(Random& random, bool power_of_two) {
   const double exponent = random.uniform(-9, 2);
@@ -164,6 +153,10 @@ int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
       type, random.chance(0.3) ? middle(type) + random.between(-8, 8) : random.between(low, high));
 }
 
+int64_t draw_threads(Random& random) {
+  return random.pick<int64_t>({2, 2, 2, 3, 3, 4, 4, 5, 7, 8});
+}
+
 Habits draw_habits(Random& random) {
   Habits habits;
   habits.layout = random.chance(0.25) ? Layout::nchw : Layout::nhwc;
@@ -176,7 +169,7 @@ Habits draw_habits(Random& random) {
   habits.weight_zero = draw_zero_style(random, habits.weights == DType::s8 ? 50 : 8);
   habits.output_zero = draw_zero_style(random, 12);
   habits.clamp = random.weighted<Clamp>({{62, Clamp::none}, {20, Clamp::relu}, {18, Clamp::range}});
-  if (random.chance(0.25)) habits.threads = random.pick<int64_t>({2, 2, 2, 3, 3, 4, 4, 5, 7, 8});
+  if (random.chance(0.25)) habits.threads = draw_threads(random);
   habits.earlier_calls = random.chance(0.22);
   habits.preserve_sparsity = random.chance(0.08);
   return habits;
@@ -218,7 +211,8 @@ Recipe draw_plain_recipe(Random& random) {
 
 void mutate_recipe(Random& random, Recipe& recipe) {
   if (random.chance(0.5)) {
-    mutate_habits(random, recipe.habits);
+    const Habits donor = draw_habits(random);
+    random.element(kHabitTakers)(donor, recipe.habits);
   } else if (recipe.geometry.op == Op::concat) {
     mutate_concat_form(random, recipe.concat);
   } else {
@@ -234,6 +228,19 @@ void mutate_recipe(Random& random, Recipe& recipe) {
       mutate_geometry(random, geometry);
     }
     limit_work(random, geometry);
+  }
+}
+
+void blend_dimensions(Random& random, const Recipe& donor, double share, Recipe& recipe) {
+  blend_geometry(random, donor.geometry, share, recipe.geometry);
+  limit_work(random, recipe.geometry);
+}
+
+void blend_habits(Random& random, const Recipe& donor, double share, Recipe& recipe) {
+  // Few kernels take more than a few types, so those change less often.
+  if (random.chance(share / 4)) kHabitTakers.front()(donor.habits, recipe.habits);
+  for (const auto taker : std::span(kHabitTakers).subspan(1)) {
+    if (random.chance(share)) taker(donor.habits, recipe.habits);
   }
 }
 

@@ -37,6 +37,7 @@ struct Recipe {
   Habits habits;
 };
 
+int64_t draw_threads(Random& random);  // More than one.
 Habits draw_habits(Random& random);
 Recipe draw_recipe(Random& random, std::optional<Op> op = std::nullopt);
 
@@ -48,6 +49,10 @@ void redraw_dimensions(Random& random, Recipe& recipe, bool network_like);
 
 // Changes one choice.
 void mutate_recipe(Random& random, Recipe& recipe);
+
+// Each takes about that share of the donor's choices. The donor has the same operator and rank.
+void blend_dimensions(Random& random, const Recipe& donor, double share, Recipe& recipe);
+void blend_habits(Random& random, const Recipe& donor, double share, Recipe& recipe);
 
 // A case with its shapes and parameters but no data, ready for select() and then for fill().
 Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract);

@@ -230,6 +230,24 @@ Geometry draw_geometry(Random& random, Op op, int rank) {
   return geometry;
 }
 
+void blend_geometry(Random& random, const Geometry& donor, double share, Geometry& g) {
+  for (const auto member :
+       {&Geometry::batch, &Geometry::groups, &Geometry::group_inputs, &Geometry::group_outputs}) {
+    if (random.chance(share)) g.*member = donor.*member;
+  }
+  const auto take = [&](auto... parts) {
+    if (!random.chance(share)) return;
+    for (int i = 0; i < g.rank; ++i) ((g.axes[i].*parts = donor.axes[i].*parts), ...);
+  };
+  take(&Axis::size);
+  take(&Axis::kernel);
+  take(&Axis::stride);
+  take(&Axis::dilation);
+  take(&Axis::pad_begin, &Axis::pad_end);
+  take(&Axis::output_padding);
+  mend(g);
+}
+
 void mutate_geometry(Random& random, Geometry& g) {
   const Geometry donor = random.chance(0.6) ? draw_geometry(random, g.op, g.rank)
                                             : draw_network_layer(random, g.op, g.rank);

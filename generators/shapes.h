@@ -15,8 +15,14 @@ Geometry draw_geometry(Random& random, Op op, int rank);
 // Stems, pointwise, depthwise, grouped, dilated and upsampling layers, on small images.
 Geometry draw_network_layer(Random& random, Op op, int rank);
 
+// A network's first conv, on an RGB image.
+Geometry draw_stem(Random& random, int rank);
+
 // Changes one dimension, or a few that fast paths tie together.
 void mutate_geometry(Random& random, Geometry& geometry);
+
+// Takes about that share of the donor's dimensions, those of one kind on every axis together.
+void blend_geometry(Random& random, const Geometry& donor, double share, Geometry& geometry);
 
 // Grows the image until the kernel fits, and drops what the operator cannot have.
 void mend(Geometry& geometry);

@@ -98,12 +98,15 @@ void make_cancel(Random& random, Case& test, double noise) {
 Theme draw_theme(Random& random, const Case& test) {
   using enum Theme;
   if (test.tolerance == Tolerance::symmetric) return zero_runs;
+  // Only a long sum can outgrow a wide intermediate.
+  const bool deep = element_count(test.weights.shape) / test.output_channels() > 256;
   const Theme theme = random.weighted<Theme>({{27, full},
                                               {26, small},
                                               {10, few},
                                               {12, zero_runs},
                                               {7, extremes},
-                                              {12, same_sign},
+                                              {deep ? 24 : 12, same_sign},
+                                              {deep ? 24 : 2, offset},
                                               {6, cancelling}});
   return theme == cancelling && test.weights.shape.back() == 1 ? small : theme;
 }
@@ -150,6 +153,11 @@ void draw_values(Random& random, Theme theme, Case& test) {
           return random.pick({-1000, -1000, 1000, 1000, zero, lowest(tensor.dtype) + 1});
         });
       });
+      break;
+    case Theme::offset:
+      for_each_input(test,
+                     [&](Tensor& input) { draw_near_zero(random, input, 1, density_for(3)); });
+      draw_one_end(random, weights, random.chance(0.5));
       break;
     case Theme::same_sign: {
       const bool high = random.chance(0.7);

@@ -15,6 +15,7 @@ enum class Theme : uint8_t {
   extremes,    // Only the ends of the range: -128, 255 and narrow intermediates.
   same_sign,   // One end throughout: partial sums that overflow.
   cancelling,  // Large products whose sums are small.
+  offset,      // Large raw sums that the input's zero point takes back.
 };
 
 Theme draw_theme(Random& random, const Case& test);

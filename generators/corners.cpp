@@ -1,0 +1,204 @@
+#include "generators/corners.h"
+
+#include <algorithm>
+
+#include "generators/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+// `test` gets an axis and its output size.
+template <class Test>
+bool on_any_axis(const Geometry& g, const Test& test) {
+  for (int i = 0; i < g.rank && g.op != Op::fully_connected; ++i) {
+    if (test(g.axes[i], g.output_size(i))) return true;
+  }
+  return false;
+}
+
+// Changes one axis or, as fast paths prefer, all of them alike.
+template <class Change>
+void change_axes(Random& random, Geometry& g, const Change& change) {
+  if (g.rank == 0) return;
+  if (random.chance(0.6)) return change(random, g.axes[random.below(g.rank)]);
+  const uint64_t seed = random.next();
+  for (Axis& axis : g.used_axes()) {
+    Random same(seed);
+    change(same, axis);
+  }
+}
+
+void pad_ends(Random& random, Axis& axis, int64_t pad) {
+  const int64_t ends = random.between(0, 2);
+  if (ends != 0) axis.pad_end = pad;
+  if (ends != 1) axis.pad_begin = pad;
+}
+
+int64_t larger_pad(const Axis& axis) { return std::max(axis.pad_begin, axis.pad_end); }
+
+constexpr Corner kCorners[] = {
+    // Extents of none or one make strides, layouts and kinds of layer ambiguous.
+    {"empty batch", [](auto& g, auto&) { return g.batch == 0; },
+     [](auto&, auto& g, auto&) { g.batch = 0; }},
+    {"one input pixel", [](auto& g, auto&) { return g.rank > 0 && g.input_pixels() == 1; },
+     [](auto& random, auto& g, auto&) {
+       for (Axis& axis : g.used_axes()) {
+         axis.size = 1;
+         if (size_for_output(axis, g.op, 1) > 1 && g.op == Op::conv)
+           pad_ends(random, axis, axis.kernel_span() - 1);
+       }
+     }},
+    {"one output pixel", [](auto& g, auto&) { return g.rank > 0 && g.output_pixels() == 1; },
+     [](auto&, auto& g, auto&) {
+       for (Axis& axis : g.used_axes()) axis.size = size_for_output(axis, g.op, 1);
+     }},
+    {"one input channel", [](auto& g, auto&) { return g.input_channels() == 1; },
+     [](auto&, auto& g, auto&) { g.groups = g.group_inputs = 1; }},
+    {"one output channel", [](auto& g, auto&) { return g.output_channels() == 1; },
+     [](auto&, auto& g, auto&) { g.groups = g.group_outputs = 1; }},
+    {"pointwise", [](auto& g, auto&) { return g.op != Op::fully_connected && g.taps() == 1; },
+     [](auto&, auto& g, auto&) {
+       for (Axis& axis : g.used_axes()) axis = {{axis.stride}, axis.size, 1};
+     }},
+
+    // Groups.
+    {"depthwise", [](auto& g, auto&) { return g.groups > 1 && g.group_inputs == 1; },
+     [](auto& random, auto& g, auto&) {
+       g.groups = std::max<int64_t>(g.input_channels(), 2);
+       g.group_inputs = 1;
+       g.group_outputs = random.chance(0.75) ? 1 : random.between(2, 4);
+     }},
+    {"grouped", [](auto& g, auto&) { return g.groups > 1 && g.group_inputs > 1; },
+     [](auto& random, auto& g, auto&) {
+       g.groups = random.between(2, 4);
+       g.group_inputs = std::max<int64_t>(g.group_inputs, 2);
+     }},
+
+    // Windows that leave the image, or skip parts of it.
+    {"strided",
+     [](auto& g, auto&) { return on_any_axis(g, [](auto& a, auto) { return a.stride > 1; }); },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [](Random& r, Axis& a) { a.stride = r.pick<int64_t>({2, 2, 3}); });
+     }},
+    {"dilated",
+     [](auto& g, auto&) { return on_any_axis(g, [](auto& a, auto) { return a.dilation > 1; }); },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [](Random& r, Axis& a) { a.dilation = r.between(2, 4); });
+     }},
+    {"stride over kernel",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto) { return a.stride > a.kernel_span(); });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g,
+                   [](Random& r, Axis& a) { a.stride = a.kernel_span() + r.between(1, 2); });
+     }},
+    {"stride over output",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto output) { return a.stride > output; });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [&](Random& r, Axis& a) {
+         a.stride = std::max(a.stride, r.between(2, 4));
+         if (g.op == Op::conv_transpose) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
+         a.size = size_for_output(a, g.op, 1);
+       });
+     }},
+    {"window wholly in the padding",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto) { return larger_pad(a) >= a.kernel_span(); });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g,
+                   [](Random& r, Axis& a) { pad_ends(r, a, a.kernel_span() + r.between(0, 3)); });
+     }},
+    {"kernel over image",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto) { return a.kernel_span() > a.size; });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [](Random& r, Axis& a) {
+         if (r.chance(0.5)) a.kernel = std::max(a.kernel, r.between(2, 12));
+         a.size = r.between(1, std::max<int64_t>(a.kernel_span() - 1, 1));
+         a.pad_begin = std::max(a.pad_begin, (a.kernel_span() - 1) / 2);
+         a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
+       });
+     }},
+    {"output padding",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto) { return a.output_padding > 0; });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [](Random& r, Axis& a) {
+         a.stride = std::max(a.stride, r.between(2, 3));
+         a.output_padding = r.between(1, a.stride - 1);
+       });
+     }},
+
+    // More than one tile or cache block.
+    {"deep", [](auto& g, auto&) { return g.depth() > 512; },
+     [](auto& random, auto& g, auto&) {
+       g.group_inputs = draw_edge_extent(random, 1024) * random.between(1, 8) / g.taps() + 1;
+     }},
+    {"very deep", [](auto& g, auto&) { return g.depth() > 4096; },
+     [](auto& random, auto& g, auto&) {
+       g.group_inputs = random.between(4096, 12'000) / g.taps() + 1;
+     }},
+    {"large kernel",
+     [](auto& g, auto&) { return on_any_axis(g, [](auto& a, auto) { return a.kernel > 5; }); },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [&](Random& r, Axis& a) {
+         const bool padded = larger_pad(a) > 0;
+         a.kernel = r.between(6, g.rank == 3 ? 8 : 17);
+         if (padded) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
+       });
+     }},
+    {"wide", [](auto& g, auto&) { return g.group_outputs > 32; },
+     [](auto& random, auto& g, auto&) { g.group_outputs = 32 + draw_edge_extent(random, 128); }},
+    {"many rows", [](auto& g, auto&) { return g.rows() > 64; },
+     [](auto& random, auto& g, auto&) {
+       const int64_t rows = 64 + draw_edge_extent(random, 256);
+       if (g.op == Op::fully_connected) g.batch = rows;
+       if (g.op == Op::fully_connected) return;
+       Axis& axis = g.axes[random.below(g.rank)];
+       axis.size = size_for_output(axis, g.op, rows);
+     }},
+    {"stem",
+     [](auto& g, auto&) { return g.op == Op::conv && g.input_channels() == 3 && g.taps() > 1; },
+     [](auto& random, auto& g, auto&) {
+       if (g.op == Op::conv) g = draw_stem(random, g.rank);
+     }},
+
+    // Options.
+    {"threads", [](auto&, auto& habits) { return habits.threads > 1; },
+     [](auto& random, auto&, auto& habits) { habits.threads = draw_threads(random); }},
+    {"earlier calls", [](auto&, auto& habits) { return habits.earlier_calls; },
+     [](auto&, auto&, auto& habits) { habits.earlier_calls = true; }},
+    {"channels first",
+     [](auto& g, auto& habits) {
+       return g.op != Op::fully_connected && habits.layout == Layout::nchw;
+     },
+     [](auto&, auto&, auto& habits) { habits.layout = Layout::nchw; }},
+    {"wide output", [](auto&, auto& habits) { return !is_8_bit(habits.output); },
+     [](auto& random, auto&, auto& habits) {
+       habits.output = random.pick({DType::s32, DType::f32});
+     }},
+};
+
+}  // namespace
+
+std::span<const Corner> all_corners() { return kCorners; }
+
+bool is_in(const Corner& corner, const Recipe& recipe) {
+  return recipe.geometry.op != Op::concat && corner.holds(recipe.geometry, recipe.habits);
+}
+
+bool push_into(const Corner& corner, Random& random, Recipe& recipe) {
+  if (recipe.geometry.op == Op::concat) return false;
+  corner.push(random, recipe.geometry, recipe.habits);
+  mend(recipe.geometry);
+  limit_work(random, recipe.geometry);
+  return is_in(corner, recipe);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,24 @@
+// The extremes of a layer, each of which kernels tend to handle in code of its own.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "generators/recipe.h"
+
+namespace quantcheck {
+
+struct Corner {
+  std::string_view name;
+  bool (*holds)(const Geometry&, const Habits&);
+  void (*push)(Random&, Geometry&, Habits&);
+};
+
+std::span<const Corner> all_corners();
+
+bool is_in(const Corner& corner, const Recipe& recipe);
+
+// Changes as little else as it can. False if the operator has no such corner, or the push missed.
+bool push_into(const Corner& corner, Random& random, Recipe& recipe);
+
+}  // namespace quantcheck
