@@ -2,9 +2,9 @@ add_subdirectory(worker)
 
 quantcheck_library(quantcheck_properties
   SOURCES bench.cpp catalog.cpp cause.cpp check.cpp connection.cpp diagnosis.cpp experiment.cpp finding.cpp
-          hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp locate.cpp outcome.cpp
-          probe.cpp region.cpp replay.cpp search.cpp suite_cases.cpp trial.cpp triage.cpp verdict.cpp
-          worker.cpp
+          hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp kernel_search.cpp locate.cpp
+          needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp search.cpp suite_cases.cpp
+          trial.cpp triage.cpp verdict.cpp worker.cpp
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads
   PRIVATE quantcheck_kernel)
 add_dependencies(quantcheck_properties quantcheck_runtime)
@@ -13,9 +13,12 @@ if(NOT QUANTCHECK_TESTS)
   return()
 endif()
 
-quantcheck_library(quantcheck_detection SOURCES detection.cpp PUBLIC quantcheck_properties)
+quantcheck_library(quantcheck_detection SOURCES detection.cpp rediscovery.cpp PUBLIC quantcheck_properties)
 add_executable(detection detection_benchmark.cpp)
 target_link_libraries(detection PRIVATE quantcheck_detection)
+add_executable(rediscovery rediscovery_benchmark.cpp)
+target_link_libraries(rediscovery PRIVATE quantcheck_detection)
+target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
 quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)

@@ -155,6 +155,7 @@ class Checker {
       compare(Property::same_at_any_thread_count, "one thread", avoid_twin,
               [](Case& t) { t.threads = 1; });
     }
+    if (execution.is_parallel) judge_overlapping();
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -195,6 +196,22 @@ class Checker {
       report_differences(Property::same_at_any_address, "another run at other addresses", call,
                          placements[i], differences(got_, placements[i]));
     }
+  }
+
+  void judge_overlapping() {
+    if (verdict_.failure || got_.empty()) return;
+    const std::optional<std::string> bytes = worker_.run_overlapping(test_);
+    if (!bytes) return;
+    mark(verdict_, {Property::right_when_threads_overlap});
+    const Values other = decode_output(test_, references_.back().shape, *bytes);
+    if (other == got_) return;
+    Verdict alone;
+    judge_call(test_, references_.size() - 1, references_.back(), other,
+               worker_.contract().rounding, alone);
+    if (!alone.failure) return;
+    alone.failure->property = Property::right_when_threads_overlap;
+    alone.failure->detail += " when the threads overlap";
+    fail(verdict_, std::move(*alone.failure));
   }
 
   void report_differences(Property property, std::string_view other_name, size_t call,

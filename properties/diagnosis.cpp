@@ -17,25 +17,22 @@ namespace {
 // Walks outward from the shrunk case, to learn which cases share its failure.
 class Surveyor {
  public:
-  Surveyor(const Experiments& experiments, const Result& shrunk, const Failure& failure,
-           Diagnosis& diagnosis)
+  Surveyor(const Experiments& experiments, const Result& shrunk, Diagnosis& diagnosis)
       : experiments_(experiments),
-        failure_(failure),
+        failure_(shrunk.verdict.failure.value_or(Failure{})),
         diagnosis_(diagnosis),
-        start_(shrunk.trial.test()) {
-    diagnosis.region.add_failure(shrunk.trial.subject());
-  }
+        start_(shrunk.trial.test()) {}
 
-  void run(const Case& unshrunk) {
-    // Every hang costs a timeout, so those get a smaller survey.
-    const bool slow = failure_.is_slow();
+  void try_each(std::span<const Change> changes) {
     std::map<std::string, std::vector<std::string>> cures;
     std::string last_subject;
-    for (const Change& change : single_changes(start_)) {
-      if (slow && change.subject == last_subject) continue;
+    for (const Change& change : changes) {
+      // Every hang costs a timeout, so those get a smaller survey.
+      if (failure_.is_slow() && change.subject == last_subject) continue;
       const std::optional<bool> fails = try_change(change, start_, 1);
       if (fails == true) last_subject = change.subject;
       if (fails != false) continue;
+      diagnosis_.cures.push_back(change);
       std::vector<std::string>& values = cures[change.subject];
       if (std::ranges::count(values, change.value) == 0) values.push_back(change.value);
     }
@@ -45,6 +42,10 @@ class Surveyor {
         text += (text.empty() ? subject + " = " : " or ") + value;
       diagnosis_.vanishes_with.push_back(text);
     }
+  }
+
+  void walk_outward(const Case& unshrunk) {
+    const bool slow = failure_.is_slow();
     if (!slow) sample(unshrunk, kFarthest);
     for (int i = 0; i < (slow ? 40 : 300) && !reached_.empty(); ++i) {
       const auto [from, distance] = random_.element(reached_);
@@ -91,12 +92,29 @@ class Surveyor {
   }
 
   const Experiments& experiments_;
-  const Failure& failure_;
+  const Failure failure_;
   Diagnosis& diagnosis_;
   const Case& start_;
   std::vector<std::pair<Case, int>> reached_;
   Random random_{2};
 };
+
+// A failure that comes and goes for another reason would show in the ordinary runs more often,
+// since there are more of them.
+bool needs_overlap(const Experiments& experiments, const Result& shrunk) {
+  const auto is_race = [](const Result& result) {
+    return result.verdict.failure &&
+           result.verdict.failure->property == Property::right_when_threads_overlap;
+  };
+  if (!is_race(shrunk)) return false;
+  int races = 0;
+  int others = 0;
+  for (int i = 0; i < 24; ++i) {
+    const std::optional<Result> again = experiments.run(shrunk.trial.test());
+    if (again && again->verdict.failure) ++(is_race(*again) ? races : others);
+  }
+  return races >= 8 + 4 * others;
+}
 
 std::string explain(const Hypothesis& hypothesis, const Case& test) {
   if (hypothesis.cause != Cause::int16_pair_saturation) return hypothesis.description;
@@ -115,9 +133,13 @@ bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const 
     const std::optional<Observation> seen = result.observe(rounding);
     return seen && diagnosis.hypothesis->explains(*seen);
   }
-  if (failure.property == Property::every_output_written ||
-      diagnosed.property == Property::every_output_written) {
-    return failure.property == diagnosed.property;
+  // A race may show by itself too.
+  if (diagnosis.cause == Cause::thread_race)
+    return failure.kind == Kind::mismatch && result.trial.test().threads > 1;
+  for (const Property telling :
+       {Property::every_output_written, Property::right_when_threads_overlap}) {
+    if (failure.property == telling || diagnosed.property == telling)
+      return failure.property == diagnosed.property;
   }
   return is_same_family(diagnosed, failure);
 }
@@ -133,9 +155,26 @@ Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const C
   } else if (failure.property == Property::every_output_written) {
     diagnosis.cause = Cause::unwritten_outputs;
     diagnosis.explanation = "the wrong outputs hold whatever the buffer held before the call";
+  } else if (needs_overlap(experiments, shrunk)) {
+    diagnosis.cause = Cause::thread_race;
+    diagnosis.explanation =
+        "the result is wrong if one thread starts while another is under way, as when they share "
+        "scratch memory";
   }
-  Surveyor(experiments, shrunk, failure, diagnosis).run(unshrunk);
+  diagnosis.region.add_failure(shrunk.trial.subject());
   return diagnosis;
+}
+
+void find_cures(const Experiments& experiments, const Result& shrunk,
+                std::span<const Change> changes, Diagnosis& diagnosis) {
+  Surveyor(experiments, shrunk, diagnosis).try_each(changes);
+}
+
+void survey(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+            Diagnosis& diagnosis) {
+  Surveyor surveyor(experiments, shrunk, diagnosis);
+  surveyor.try_each(single_changes(shrunk.trial.test()));
+  surveyor.walk_outward(unshrunk);
 }
 
 }  // namespace quantcheck

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "generators/neighbours.h"
 #include "properties/experiment.h"
 #include "properties/region.h"
 
@@ -14,12 +15,21 @@ struct Diagnosis {
   std::optional<Cause> cause;
   const Hypothesis* hypothesis = nullptr;
   std::string explanation;
-  std::vector<std::string> vanishes_with;  // Single changes: "stride_w = 1".
+  std::vector<Change> cures;
+  std::vector<std::string> vanishes_with;  // The cures in words: "stride_w = 1".
   Region region;
 };
 
-// `shrunk` holds a failure.
+// The cause, and a region of that one failure. `shrunk` holds a failure, here and below.
 Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+
+// Tries single changes, for those that make the failure vanish.
+void find_cures(const Experiments& experiments, const Result& shrunk,
+                std::span<const Change> changes, Diagnosis& diagnosis);
+
+// Tries every single change and a few hundred cases further out, to learn the region.
+void survey(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+            Diagnosis& diagnosis);
 
 // Whether a failure looks like the diagnosed one, leaving aside its region.
 bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const Result& result,

@@ -15,7 +15,7 @@ std::optional<Observation> Result::observe(Rounding rounding) const {
 }
 
 std::optional<Result> Experiments::run(Case test, Account enough) const {
-  if (interrupted_ != nullptr && *interrupted_) return std::nullopt;
+  if (is_stopped()) return std::nullopt;
   std::optional<Trial> trial = Trial::of(worker_, std::move(test));
   if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
   Result result{std::move(*trial), {}};

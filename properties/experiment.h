@@ -36,6 +36,7 @@ class Experiments {
 
   // Once the flag is set nothing more runs, so a shrink ends with what it has.
   void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
+  bool is_stopped() const { return interrupted_ != nullptr && *interrupted_; }
 
   // Nothing if the case did not run, is a known finding, or has at least this good an account.
   std::optional<Result> run(Case test, Account enough = Account::by_region) const;

@@ -39,30 +39,52 @@ std::optional<Result> run_for(const Experiments& experiments, const Case& test,
   return fails ? std::move(result) : std::nullopt;
 }
 
-Result shrink(const Experiments& experiments, const Result& confirmed, const Failure& failure) {
+// With `alone`, each step counts only if it fails in a fresh worker too.
+std::optional<Result> shrink_once(const Experiments& experiments, const Case& start,
+                                  const Failure& failure, bool alone) {
   Worker& worker = experiments.worker();
-  const bool hangs = failure.kind == Kind::timeout;
+  const HastyTimeout hasty(worker, failure);
+  const int64_t hang_limit = worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : 2);
   std::optional<Result> best;
-  {
-    const HastyTimeout hasty(worker, failure);
-    const int64_t hang_limit = worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : 2);
-    const auto still_fails = [&](const Case& candidate) {
-      if (worker.hangs() >= hang_limit) return false;
-      std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
-      if (result && !failure.is_slow()) {
-        // An earlier candidate may have damaged the process.
-        worker.refresh();
-        result = run_for(experiments, candidate, failure, is_same_failure);
-      }
-      if (!result) return false;
-      best = std::move(result);
-      return true;
-    };
-    Shrinker(confirmed.trial.test(), experiments.contract(), still_fails, kShrinkBudget).run();
-  }
-  // A case that was only slow is no hang.
-  if (best && hangs) best = run_for(experiments, best->trial.test(), failure, is_same_failure);
+  const auto still_fails = [&](const Case& candidate) {
+    if (worker.hangs() >= hang_limit) return false;
+    std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
+    if (result && alone) {
+      worker.refresh();
+      result = run_for(experiments, candidate, failure, is_same_failure);
+    }
+    if (!result) return false;
+    best = std::move(result);
+    return true;
+  };
+  Shrinker(start, experiments.contract(), still_fails, kShrinkBudget).run();
+  return best;
+}
+
+Result shrink(const Experiments& experiments, const Result& confirmed, const Failure& failure) {
+  const Case& start = confirmed.trial.test();
+  std::optional<Result> best = shrink_once(experiments, start, failure, false);
+  if (!best || experiments.is_stopped()) return best.value_or(confirmed);
+  // An earlier candidate may have damaged the process, and a case that was only slow is no hang.
+  experiments.worker().refresh();
+  best = run_for(experiments, best->trial.test(), failure, is_same_failure);
+  if (!best && !failure.is_slow()) best = shrink_once(experiments, start, failure, true);
   return best.value_or(confirmed);
+}
+
+// `explore` adds to the diagnosis what it learns from other cases.
+template <class Explore>
+Finding diagnosed(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
+                  const Explore& explore) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
+  finding.intermittent = experiments.repeats() > 1;
+  const HastyTimeout hasty(experiments.worker(), failure);
+  finding.diagnosis = diagnose(experiments, confirmed, unshrunk);
+  finding.condition = "true";
+  explore(finding);
+  finding.condition = finding.diagnosis.region.condition();
+  return finding;
 }
 
 }  // namespace
@@ -82,25 +104,38 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   experiments.set_repeats(1);
   std::optional<Result> result = run_alone();
   if (failure.is_slow() || (result && run_alone() && run_alone())) return result;
-  experiments.set_repeats(12);
+  experiments.set_repeats(kRepeatsIfIntermittent);
   for (int i = 0; i < 4 && !result; ++i) result = run_alone();
   return result;
 }
 
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk) {
-  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
-  const HastyTimeout hasty(experiments.worker(), failure);
-  finding.diagnosis = diagnose(experiments, confirmed, unshrunk);
-  finding.condition = finding.diagnosis.region.condition();
-  finding.intermittent = experiments.repeats() > 1;
-  return finding;
+  return diagnosed(experiments, confirmed, unshrunk, [&](Finding& finding) {
+    survey(experiments, confirmed, unshrunk, finding.diagnosis);
+  });
 }
 
-Finding minimise(const Experiments& experiments, const Result& confirmed) {
+Finding examine_like(const Experiments& experiments, const Result& confirmed,
+                     const Finding& theirs) {
+  const Case& unshrunk = theirs.unshrunk ? theirs.unshrunk->test : theirs.test;
+  return diagnosed(experiments, confirmed, unshrunk, [&](Finding& finding) {
+    Region region = theirs.diagnosis.region;
+    region.rename_path(theirs.path, finding.path);
+    finding.diagnosis.region.absorb(region);
+    find_cures(experiments, confirmed, theirs.diagnosis.cures, finding.diagnosis);
+  });
+}
+
+Finding minimise(const Experiments& experiments, const Result& confirmed,
+                 const std::function<bool(const Finding&)>& is_new) {
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  Finding finding = examine(experiments, shrink(experiments, confirmed, failure), unshrunk);
+  const Result shrunk = shrink(experiments, confirmed, failure);
+  Finding finding = diagnosed(experiments, shrunk, unshrunk, [&](Finding& so_far) {
+    if (!is_new || is_new(so_far)) return survey(experiments, shrunk, unshrunk, so_far.diagnosis);
+    so_far.diagnosis.region.add_failure(confirmed.trial.subject());
+  });
+  finding.unshrunk = confirmed.trial.solved();
   finding.unshrunk_values = value_count(unshrunk);
   finding.unshrunk_location = locate_errors(unshrunk, failure);
   return finding;

@@ -16,8 +16,9 @@ struct Finding {
   std::string origin;  // The layer of a model that it was found in.
   Diagnosis diagnosis;
   std::string condition;
-  std::string location;           // Of the errors in `test`.
-  std::string unshrunk_location;  // And in the case as it was found.
+  std::string location;                    // Of the errors in `test`.
+  std::string unshrunk_location;           // And in the case as it was found.
+  std::shared_ptr<const Solved> unshrunk;  // While the search goes on.
   int64_t unshrunk_values = 0;
   int64_t cases_until_found = 0;
   int64_t duplicates = 0;
@@ -28,15 +29,24 @@ struct Finding {
 
 Finding finding_of(const Case& test, const Failure& failure, std::string path);
 
+inline constexpr int kRepeatsIfIntermittent = 12;
+
 // Runs the case alone in a fresh worker, a few times if need be. Nothing if it does not fail again.
 // For a failure that comes and goes, raises the experiments' repeats.
 std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure);
 
 // Shrinks a confirmed failure, staying on it and within the contract, and diagnoses the result.
-Finding minimise(const Experiments& experiments, const Result& confirmed);
+// Learning the condition takes longest, so it is left out unless `is_new` says yes to the rest.
+Finding minimise(const Experiments& experiments, const Result& confirmed,
+                 const std::function<bool(const Finding&)>& is_new = {});
 
 // Diagnoses a confirmed failure as it is.
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk);
+
+// Diagnoses the failure of a related kernel's finding on this one. The cause and each cure are
+// tested again, and the region starts as theirs.
+Finding examine_like(const Experiments& experiments, const Result& confirmed,
+                     const Finding& theirs);
 
 CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel);
 

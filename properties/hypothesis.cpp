@@ -44,7 +44,8 @@ Names names_of(Cause) {
                                                 "unwritten-outputs",
                                                 "window-geometry",
                                                 "operand-order",
-                                                "missing-requantization"};
+                                                "missing-requantization",
+                                                "thread-race"};
   return kNames;
 }
 

@@ -11,7 +11,7 @@
 
 namespace quantcheck {
 
-// Released names only grow: docs/diagnosis.md lists them.
+// Released names only grow: docs/search.md lists them.
 enum class Cause : uint8_t {
   int16_pair_saturation,
   narrow_accumulator,
@@ -32,6 +32,7 @@ enum class Cause : uint8_t {
   window_geometry,
   operand_order,
   missing_requantization,
+  thread_race,
 };
 Names names_of(Cause);
 

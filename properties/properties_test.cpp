@@ -76,6 +76,9 @@ TEST_CASE("gives the same result in both layouts") {
 TEST_CASE("gives the same result at any thread count") {
   check_property(Property::same_at_any_thread_count);
 }
+TEST_CASE("is right when its threads overlap") {
+  check_property(Property::right_when_threads_overlap, false);
+}
 TEST_CASE("gives the same result at any address") { check_property(Property::same_at_any_address); }
 TEST_CASE("writes every output") { check_property(Property::every_output_written); }
 TEST_CASE("leaves its inputs unchanged") { check_property(Property::inputs_unchanged); }

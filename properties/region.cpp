@@ -72,7 +72,22 @@ Region::Sample Region::sample(const Subject& subject) {
   return values;
 }
 
+void Region::add_failure(const Subject& subject) {
+  failures_.push_back(sample(subject));
+  needs_ &= needs_of(subject);
+}
+
+void Region::rename_path(const std::string& from, const std::string& to) {
+  const auto path = static_cast<size_t>(find_feature("path") - all_features().data());
+  for (std::vector<Sample>* samples : {&failures_, &passes_}) {
+    for (Sample& values : *samples) {
+      if (values[path] == FeatureValue(from)) values[path] = to;
+    }
+  }
+}
+
 void Region::absorb(const Region& other) {
+  needs_ &= other.needs_;
   failures_.insert(failures_.end(), other.failures_.begin(), other.failures_.end());
   passes_.insert(passes_.end(), other.passes_.begin(), other.passes_.end());
 }

@@ -8,53 +8,7 @@ namespace {
 constexpr size_t kMostFindings = 24;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
-
-// What the shrinker could not remove from a case is what its failure needs.
-std::vector<bool> needs_of(const Subject& subject) {
-  static const std::vector<Condition> traits = [] {
-    std::vector<Condition> all;
-    for (const char* text : {"op == conv_transpose",
-                             "op == concat",
-                             "rank >= 2",
-                             "rank >= 3",
-                             "batch == 0",
-                             "rows > 1",
-                             "groups > 1",
-                             "group_outputs > 1",
-                             "depth > 1",
-                             "depth > 100",
-                             "max_stride > 1",
-                             "max_dilation > 1",
-                             "max_pad > 0",
-                             "max_output_padding > 0",
-                             "layout == NCHW",
-                             "threads > 1",
-                             "earlier_calls > 0",
-                             "changes_shape",
-                             "changes_input_scale",
-                             "changes_input_zero_point",
-                             "changes_output_scale",
-                             "changes_output_zero_point",
-                             "bias != none",
-                             "bias == f32",
-                             "granularity != tensor",
-                             "input_zero_point != 0",
-                             "weight_zero_point != 0",
-                             "clamp != none",
-                             "output_type == s32",
-                             "output_type == f32",
-                             "inputs > 1",
-                             "contiguous == 0",
-                             "scales_differ",
-                             "zero_points_differ"}) {
-      all.push_back(Condition::parse(text));
-    }
-    return all;
-  }();
-  std::vector<bool> needs(traits.size());
-  for (size_t i = 0; i < traits.size(); ++i) needs[i] = traits[i].holds(subject);
-  return needs;
-}
+constexpr int kMostCorrections = 12;
 
 }  // namespace
 
@@ -63,14 +17,11 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
     return false;
   const Reference old_reference = reference_of(old.test);
   const Subject old_subject(kernel, old.test, old.path, &old_reference);
-  const std::vector<bool> old_needs = needs_of(old_subject);
-  const std::vector<bool> fresh_needs = needs_of({kernel, fresh.test, fresh.path, nullptr});
-  int lost = 0;
-  int gained = 0;
-  for (size_t i = 0; i < old_needs.size(); ++i) {
-    lost += old_needs[i] && !fresh_needs[i] ? 1 : 0;
-    gained += fresh_needs[i] && !old_needs[i] ? 1 : 0;
-  }
+  const Reference fresh_reference = reference_of(fresh.test);
+  const Needs old_needs = needs_of(old_subject);
+  const Needs fresh_needs = needs_of({kernel, fresh.test, fresh.path, &fresh_reference});
+  const size_t lost = (old_needs & ~fresh_needs).count();
+  const size_t gained = (fresh_needs & ~old_needs).count();
   // The fresh case was shrunk outside the old one's region, so it has a need or two to spare.
   const bool nested = lost == 0 || gained == 0;
   if (fresh.diagnosis.cause) return nested || lost + gained <= 2;
@@ -96,19 +47,52 @@ void Triage::Entry::relearn() {
   region = Condition::parse(finding.condition);
 }
 
+bool Triage::Entry::has_needs(const Trial& trial) const {
+  // A hang is too dear to meet again, only to learn that it needs less.
+  return finding.failure.is_slow() || finding.diagnosis.region.has_needs(trial.subject());
+}
+
+bool Triage::Entry::is_too_wide_for(const Trial& passing) const {
+  return corrections < kMostCorrections && region.holds(passing.subject()) && !has_needs(passing);
+}
+
+bool Triage::Ration::allows() { return to_skip_-- <= 0; }
+
+void Triage::Ration::note(bool was_fruitful) {
+  fruitless_ = was_fruitful ? 0 : fruitless_ + 1;
+  to_skip_ = (int64_t{1} << std::min(fruitless_ / 2, 20)) - 1;
+}
+
 Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
     // A model that predicts the outputs is better evidence than a region learnt from samples.
-    const bool is_near =
-        failed.trial.any_call_meets(entry.region) ||
-        (finding.diagnosis.hypothesis != nullptr && failed.trial.path() == finding.path);
+    const bool is_inside = failed.trial.any_call_meets(entry.region);
+    const bool is_near = finding.diagnosis.hypothesis != nullptr
+                             ? is_inside || failed.trial.path() == finding.path
+                             : is_inside && entry.has_needs(failed.trial);
     if (is_near &&
         fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
       return &entry;
     }
   }
   return nullptr;
+}
+
+bool Triage::resembles_a_finding(const Trial& trial, const Failure& failure) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.finding.path == trial.path() && is_same_family(entry.finding.failure, failure) &&
+           entry.has_needs(trial);
+  });
+}
+
+Experiments Triage::experiments_apart() {
+  return Experiments(worker_, known_, [this](const Result& result) {
+    using enum Experiments::Account;
+    const Entry* entry = find_explanation(result);
+    if (entry == nullptr) return none;
+    return entry->finding.diagnosis.hypothesis != nullptr ? by_model : by_region;
+  });
 }
 
 Triage::Entry* Triage::find_same_fault(const Finding& finding) {
@@ -119,35 +103,29 @@ Triage::Entry* Triage::find_same_fault(const Finding& finding) {
   return same == entries_.end() ? nullptr : &*same;
 }
 
-Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
+Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried) {
   if (!failed.verdict.failure) return nullptr;
   const Failure& failure = *failed.verdict.failure;
   const Case& test = failed.trial.test();
   if (failure.call < test.earlier_calls.size()) {
     const std::optional<Result> earlier =
         Experiments(worker_, known_).run(up_to_earlier_call(test, failure.call));
-    if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far);
+    if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far, is_hurried);
   }
   if (Entry* entry = find_explanation(failed)) {
     if (++entry->finding.duplicates < kMostWidenings &&
-        !failed.trial.any_call_meets(entry->region)) {
+        !(failed.trial.any_call_meets(entry->region) && entry->has_needs(failed.trial))) {
       entry->finding.diagnosis.region.add_failure(failed.trial.subject());
       entry->relearn();
     }
     return nullptr;
   }
-  if (is_full() || to_skip_-- > 0) return nullptr;
+  const bool is_familiar = resembles_a_finding(failed.trial, failure);
+  if (is_full() || (is_familiar && is_hurried)) return nullptr;
+  Ration& ration = rations_[{failed.trial.path(), failure.kind, is_familiar}];
+  if (!ration.allows()) return nullptr;
 
-  // Each shrink that finds nothing new doubles the number of failures passed over before the next.
-  const auto note_fruitless = [&] {
-    to_skip_ = (int64_t{1} << std::min(++fruitless_ / 2, 20)) - 1;
-  };
-  Experiments experiments(worker_, known_, [&](const Result& result) {
-    using enum Experiments::Account;
-    const Entry* entry = find_explanation(result);
-    if (entry == nullptr) return none;
-    return entry->finding.diagnosis.hypothesis != nullptr ? by_model : by_region;
-  });
+  Experiments experiments = experiments_apart();
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
     ++unconfirmed_;
@@ -159,37 +137,71 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far) {
       last_unconfirmed_->reproducible = false;
       if (!first_unconfirmed_) first_unconfirmed_ = last_unconfirmed_;
     }
-    if (unconfirmed_ > 16) note_fruitless();
+    if (unconfirmed_ > 16) ration.note(false);
     return nullptr;
   }
   experiments.stop_on(interrupted_);
-  Finding finding = minimise(experiments, *confirmed);
-  finding.cases_until_found = cases_so_far;
+  Finding finding = minimise(experiments, *confirmed, [&](const Finding& shrunk) {
+    return find_same_fault(shrunk) == nullptr;
+  });
+  Finding* fresh = merge_or_keep(std::move(finding), cases_so_far);
+  ration.note(fresh != nullptr);
+  return fresh;
+}
+
+Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
+  if (is_full()) return nullptr;
+  Experiments experiments = experiments_apart();
+  experiments.stop_on(interrupted_);
+  experiments.set_repeats(theirs.intermittent ? kRepeatsIfIntermittent : 1);
+  const std::optional<Result> first = experiments.run(theirs.test);
+  if (!first || !first->verdict.failure) return nullptr;
+  if (!is_same_failure(theirs.failure, *first->verdict.failure)) return add(*first, cases_so_far);
+  const std::optional<Result> confirmed = confirm(experiments, theirs.test, theirs.failure);
+  if (!confirmed) return nullptr;
+  return merge_or_keep(examine_like(experiments, *confirmed, theirs), cases_so_far);
+}
+
+Finding* Triage::merge_or_keep(Finding finding, int64_t cases_so_far) {
   if (Entry* entry = find_same_fault(finding)) {
     entry->finding.diagnosis.region.absorb(finding.diagnosis.region);
     entry->relearn();
     ++entry->finding.duplicates;
-    note_fruitless();
     return nullptr;
   }
-  fruitless_ = 0;
+  finding.cases_until_found = cases_so_far;
+  return keep(std::move(finding));
+}
+
+Finding* Triage::keep(Finding finding) {
   Condition region = Condition::parse(finding.condition);
   entries_.push_back({std::move(finding), std::move(region)});
   return &entries_.back().finding;
 }
 
+bool Triage::would_learn_from_pass(const Trial& trial) const {
+  return std::ranges::any_of(entries_,
+                             [&](const Entry& entry) { return entry.is_too_wide_for(trial); });
+}
+
+void Triage::learn_from_pass(const Trial& trial) {
+  for (Entry& entry : entries_) {
+    if (!entry.is_too_wide_for(trial)) continue;
+    ++entry.corrections;
+    entry.finding.diagnosis.region.add_pass(trial.subject());
+    entry.relearn();
+  }
+}
+
 Finding* Triage::adopt(const Case& test) {
   Experiments experiments(worker_, known_);
   worker_.refresh();
-  experiments.set_repeats(12);
+  experiments.set_repeats(kRepeatsIfIntermittent);
   const std::optional<Result> result = experiments.run(test);
   if (!result || !result->verdict.failure) return nullptr;
   experiments.set_repeats(1);
   experiments.stop_on(interrupted_);
-  Finding finding = examine(experiments, *result, test);
-  Condition region = Condition::parse(finding.condition);
-  entries_.push_back({std::move(finding), std::move(region)});
-  return &entries_.back().finding;
+  return keep(examine(experiments, *result, test));
 }
 
 std::vector<Finding*> Triage::findings() {
@@ -200,7 +212,8 @@ std::vector<Finding*> Triage::findings() {
 
 bool Triage::steps_around(const Trial& trial, bool only_hangs) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return is_worth_avoiding(entry.finding, only_hangs) && trial.any_call_meets(entry.region);
+    return is_worth_avoiding(entry.finding, only_hangs) && trial.any_call_meets(entry.region) &&
+           entry.has_needs(trial);
   });
 }
 
@@ -209,7 +222,10 @@ bool Triage::is_full() const { return entries_.size() >= kMostFindings; }
 std::vector<Finding> Triage::take_findings() {
   std::vector<Finding> findings;
   findings.reserve(entries_.size());
-  for (Entry& entry : entries_) findings.push_back(std::move(entry.finding));
+  for (Entry& entry : entries_) {
+    entry.finding.unshrunk.reset();
+    findings.push_back(std::move(entry.finding));
+  }
   entries_.clear();
   if (findings.empty() && first_unconfirmed_) findings.push_back(std::move(*first_unconfirmed_));
   return findings;

@@ -1,6 +1,8 @@
 // Turns one kernel's failures into few findings: one per fault, as nearly as it can tell.
 #pragma once
 
+#include <map>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -19,13 +21,20 @@ class Triage {
   Triage(Worker& worker, const KnownSet& known, const std::atomic<bool>* interrupted)
       : worker_(worker), known_(known), interrupted_(interrupted) {}
 
-  // The finding if the failure is a new one.
-  Finding* add(const Result& failed, int64_t cases_so_far);
+  // The finding if the failure is a new one. In a hurry, one that resembles a finding is let go.
+  Finding* add(const Result& failed, int64_t cases_so_far, bool is_hurried = false);
+
+  // Tries a finding of a related kernel. The finding if this one has that fault too.
+  Finding* take_over(const Finding& theirs, int64_t cases_so_far);
+
+  // A case that meets a finding's condition without what the finding needs, and passes, narrows it.
+  bool would_learn_from_pass(const Trial& trial) const;
+  void learn_from_pass(const Trial& trial);
 
   // Takes on a case that was shrunk in an earlier run. Nothing if it no longer fails.
   Finding* adopt(const Case& test);
 
-  // Those confirmed so far. Valid until the next add() or adopt().
+  // Those confirmed so far. Valid until the next finding is made.
   std::vector<Finding*> findings();
 
   // Whether the case would only repeat a crash or a hang. Safe between calls of add().
@@ -45,11 +54,31 @@ class Triage {
     Finding finding;
     Condition region;
 
+    int corrections = 0;
+
     void relearn();
+    bool has_needs(const Trial& trial) const;
+    bool is_too_wide_for(const Trial& passing) const;
+  };
+
+  // Every second shrink that finds nothing new doubles the failures passed over before the next.
+  class Ration {
+   public:
+    bool allows();
+    void note(bool was_fruitful);
+
+   private:
+    int fruitless_ = 0;
+    int64_t to_skip_ = 0;
   };
 
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
+  bool resembles_a_finding(const Trial& trial, const Failure& failure) const;
+  // They stay clear of the findings so far.
+  Experiments experiments_apart();
+  Finding* merge_or_keep(Finding finding, int64_t cases_so_far);
+  Finding* keep(Finding finding);
 
   Worker& worker_;
   const KnownSet& known_;
@@ -58,8 +87,8 @@ class Triage {
   std::optional<Finding> first_unconfirmed_;
   std::optional<Finding> last_unconfirmed_;
   int64_t unconfirmed_ = 0;
-  int fruitless_ = 0;
-  int64_t to_skip_ = 0;
+  // By path, kind and likeness to a finding, so that a common fault does not use up a rare one's.
+  std::map<std::tuple<std::string, Kind, bool>, Ration> rations_;
 };
 
 }  // namespace quantcheck

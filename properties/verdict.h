@@ -24,8 +24,9 @@ enum class Property : uint8_t {
   inputs_unchanged,
   stays_in_bounds,
   completes,
+  right_when_threads_overlap,
 };
-inline constexpr size_t kPropertyCount = 10;
+inline constexpr size_t kPropertyCount = 11;
 Names names_of(Property);
 
 struct Failure {

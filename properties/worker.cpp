@@ -12,6 +12,7 @@ namespace {
 
 // JIT caches grow with every new shape.
 constexpr int32_t kGrowthMegabytes = 128;
+constexpr int kMostFailedOverlaps = 4;
 // What lies in the gaps of a strided input.
 constexpr char kGapFill = 0x5B;
 
@@ -235,7 +236,20 @@ std::optional<std::string> Worker::select(const Case& test) {
 }
 
 Execution Worker::run(const Case& test, int placements) {
-  MessageWriter request = begin_request(WIRE_RUN, test);
+  return execute(WIRE_RUN, test, placements);
+}
+
+std::optional<std::string> Worker::run_overlapping(const Case& test) {
+  if (failed_overlaps_ >= kMostFailedOverlaps) return std::nullopt;
+  Execution execution = execute(WIRE_OVERLAP, test, 1);
+  failed_overlaps_ = execution.stop ? failed_overlaps_ + 1 : 0;
+  if (execution.stop) refresh();
+  if (!execution.is_parallel) return std::nullopt;
+  return std::move(execution.outputs.back());
+}
+
+Execution Worker::execute(wire_request type, const Case& test, int placements) {
+  MessageWriter request = begin_request(type, test);
   request.word(contract().overread_bytes);
   request.word(placements);
   Encoder{test, request, true}.problem();
@@ -249,7 +263,8 @@ Execution Worker::run(const Case& test, int placements) {
     if (execution.stop->reason == WIRE_STRAY_ACCESS) refresh();
     return execution;
   }
-  const auto [megabytes, nanoseconds] = reply.raw<wire_usage>();
+  const auto [megabytes, nanoseconds, is_parallel] = reply.raw<wire_usage>();
+  execution.is_parallel = is_parallel != 0;
   time_inside_ += std::chrono::nanoseconds(nanoseconds);
   if (first_megabytes_ < 0) first_megabytes_ = megabytes;
   if (megabytes > first_megabytes_ + kGrowthMegabytes) refresh();

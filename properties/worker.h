@@ -33,6 +33,7 @@ struct Stop : wire_stop {
 struct Execution {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
+  bool is_parallel = false;  // The kernel really used other threads.
 };
 
 // What a kernel built with -fsanitize=fuzzer-no-link has done; empty for any other.
@@ -62,6 +63,9 @@ class Worker {
   std::optional<std::string> select(const Case& test);
 
   Execution run(const Case& test, int placements);
+  // The last call's output with its threads made to overlap. Nothing if they did not, or if the
+  // kernel failed: that may be the fault of the closed buffers, as when it hands one to a driver.
+  std::optional<std::string> run_overlapping(const Case& test);
   // All that run() has spent in the kernel's prepare(), run() and release().
   std::chrono::nanoseconds time_inside() const { return time_inside_; }
 
@@ -78,6 +82,7 @@ class Worker {
 
  private:
   MessageWriter begin_request(wire_request type, const Case& test);
+  Execution execute(wire_request type, const Case& test, int placements);
   Stop read_stop(MessageReader& reply);
 
   KernelInfo kernel_;
@@ -88,6 +93,7 @@ class Worker {
   std::chrono::nanoseconds time_inside_{0};
   int64_t hangs_ = 0;
   int64_t select_hangs_ = 0;
+  int failed_overlaps_ = 0;  // In a row.
 };
 
 // An output's bytes as values, channels last.

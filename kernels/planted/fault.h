@@ -64,4 +64,7 @@ void add_geometry_faults(Faults& all);
 void add_memory_faults(Faults& all);
 void add_concat_faults(Faults& all);
 
+// Races and their controls, which need real threads.
+void add_threaded_kernels(std::vector<Kernel>& all);
+
 }  // namespace quantcheck::kernels::planted

@@ -142,6 +142,7 @@ std::vector<Kernel> list_kernels() {
   all.reserve(faults.size());
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
   add_controls(all);
+  add_threaded_kernels(all);
 
   // Kernels with three faults each, for telling faults apart. Hangs are left out for their cost.
   std::erase_if(faults,

@@ -82,6 +82,21 @@ void buffers_retire(const void* output) {
   }
 }
 
+void buffers_set_open(enum wire_buffer role, bool is_open) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    if (buffer->role == role)
+      mprotect(buffer->region, buffer->capacity, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+  }
+}
+
+bool buffers_hold(enum wire_buffer role, const void* address) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    if (buffer->role == role && (uintptr_t)address - (uintptr_t)buffer->region < buffer->capacity)
+      return true;
+  }
+  return false;
+}
+
 static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned char* address,
                    struct wire_stop* stop) {
   stop->reason = reason;

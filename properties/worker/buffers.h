@@ -18,6 +18,10 @@ void* buffers_place(enum wire_buffer role, const void* contents, size_t size, si
 /* From now on, a write to this output is out of bounds. */
 void buffers_retire(const void* output);
 
+/* Any touch of a closed buffer faults. Both are safe in a signal handler. */
+void buffers_set_open(enum wire_buffer role, bool is_open);
+bool buffers_hold(enum wire_buffer role, const void* address);
+
 /* Each fills in `stop` and returns true if there is something to report. */
 bool buffers_find_damage(struct wire_stop* stop);
 bool buffers_find_owner(const void* address,

@@ -12,6 +12,7 @@
 
 #include "buffers.h"
 #include "message.h"
+#include "overlap.h"
 #include "plugin.h"
 #include "problem.h"
 #include "trace.h"
@@ -115,7 +116,8 @@ static bool went_well(size_t index, int32_t status) {
               kernel.last_error == NULL ? NULL : kernel.last_error(plugin_kernel(index)));
 }
 
-static bool run_calls(size_t index) {
+/* With `held`, the last call's threads are made to overlap, and are counted there. */
+static bool run_calls(size_t index, int32_t* held) {
   const qc_kernel kernel = plugin_fields(index);
   const qc_kernel* self = plugin_kernel(index);
   void* state = NULL;
@@ -127,8 +129,12 @@ static bool run_calls(size_t index) {
     if (status != QC_OK) return false;
   }
   for (int32_t i = 0; ok && i < problem_call_count(); ++i) {
+    const bool overlaps = held != NULL && i == problem_call_count() - 1;
     begin_step(WIRE_RUNNING, i);
-    ok = went_well(index, kernel.run(self, problem_call(i), state));
+    if (overlaps) overlap_begin(problem_call(i)->threads);
+    const int32_t status = kernel.run(self, problem_call(i), state);
+    if (overlaps) *held = overlap_end();
+    ok = went_well(index, status);
     if (!ok) break;
     message_put_word(&reply, WIRE_OUTPUT);
     message_put_bytes(&reply, problem_call(i)->output->data,
@@ -165,20 +171,25 @@ static void answer_select(size_t index) {
   message_put_text(&reply, path);
 }
 
-static void answer_run(size_t index) {
+static void answer_run(size_t index, bool overlaps) {
   const size_t overread = (size_t)message_take_word(&request);
   const int32_t placements = message_take_word(&request);
   take_problem();
   if (select_calls(index) == NULL) return;
   inside_ns = 0;
+  const bool may_be_parallel = problem_call(0)->threads > 1;
+  const int64_t others_before = may_be_parallel ? overlap_others_time().most_ns : 0;
+  int32_t held = 0;
   for (int32_t placement = 0; placement < placements; ++placement) {
     place_tensors(placement, index, overread);
-    if (!run_calls(index)) return;
+    if (!run_calls(index, overlaps ? &held : NULL)) return;
   }
+  const bool is_parallel =
+      overlaps ? held > 1 : may_be_parallel && overlap_others_time().least_ns > others_before;
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   message_put_word(&reply, WIRE_DONE);
-  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns},
+  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns, is_parallel},
               sizeof(struct wire_usage));
 }
 
@@ -266,8 +277,10 @@ static void answer(const char* plugin_path, int32_t type) {
     trace_put(&reply);
   } else if (type == WIRE_TIME) {
     answer_time(index);
+  } else if (type == WIRE_SELECT) {
+    answer_select(index);
   } else {
-    (type == WIRE_SELECT ? answer_select : answer_run)(index);
+    answer_run(index, type == WIRE_OVERLAP);
   }
 }
 

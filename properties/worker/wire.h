@@ -6,6 +6,7 @@
  *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
  *              WIRE_SELECT  problem
  *              WIRE_RUN     over-read allowed, placement count, problem
+ *              WIRE_OVERLAP the same; the last call's threads are scheduled as overlap.h says
  *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, has weights, [tensor],
@@ -13,7 +14,7 @@
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
  *   reply    any number of WIRE_OUTPUT and bytes, then one of
  *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
- *                            wire_usage for WIRE_RUN, struct wire_times for WIRE_TIME
+ *                            wire_usage for WIRE_RUN and WIRE_OVERLAP, wire_times for WIRE_TIME
  *              WIRE_STOPPED  struct wire_stop, then text */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
@@ -25,7 +26,15 @@
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 
-enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_TIME, WIRE_TRACE, WIRE_RESTART };
+enum wire_request {
+  WIRE_LIST,
+  WIRE_SELECT,
+  WIRE_RUN,
+  WIRE_OVERLAP,
+  WIRE_TIME,
+  WIRE_TRACE,
+  WIRE_RESTART
+};
 enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
 enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
 enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
@@ -67,6 +76,7 @@ struct wire_stop {
 struct wire_usage {
   int64_t megabytes;   /* The most that the process has had. */
   int64_t nanoseconds; /* Inside the kernel, for this request. */
+  int64_t is_parallel; /* Other threads ran; for WIRE_OVERLAP, several were held. */
 };
 
 /* Medians, in nanoseconds. */

@@ -1,0 +1,110 @@
+// An FC that shares its rows among threads, each of which copies a row to scratch memory first.
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "kernels/planted/fault.h"
+
+namespace quantcheck::kernels::planted {
+namespace {
+
+constexpr int64_t kVector = 16;
+
+struct Habit {
+  const char* name;
+  // Where a thread's scratch starts, in rows.
+  int64_t (*slot)(const Layer&, int64_t thread) = [](const Layer&, int64_t t) { return t; };
+  void (*copy)(uint8_t* to, const uint8_t* from, int64_t size) =
+      [](uint8_t* to, const uint8_t* from, int64_t size) { std::memcpy(to, from, size); };
+};
+
+void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
+  std::memcpy(to, from, size);
+  if (size > kVector) std::memset(to + size, 0, -size & (kVector - 1));
+}
+
+// As a thread pool may, so that signals go to the main thread.
+void copy_with_signals_blocked(uint8_t* to, const uint8_t* from, int64_t size) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  std::memcpy(to, from, size);
+}
+
+// As a driver does, it has the system read the input, and it expects no failure.
+void copy_through_a_pipe(uint8_t* to, const uint8_t* from, int64_t size) {
+  constexpr int64_t kPiece = 4096;
+  int ends[2];
+  if (pipe(ends) != 0) std::abort();
+  for (int64_t done = 0; done < size; done += kPiece) {
+    const ssize_t count = write(ends[1], from + done, std::min(kPiece, size - done));
+    if (count <= 0 || read(ends[0], to + done, count) != count) break;
+  }
+  close(ends[0]);
+  close(ends[1]);
+}
+
+// Everything but the input, which only the threads touch.
+Operands operands_without_input(qc_problem problem) {
+  std::vector<uint8_t> zeros(byte_count(*problem.inputs[0]));
+  qc_tensor input = *problem.inputs[0];
+  input.data = zeros.data();
+  const qc_tensor* inputs = &input;
+  problem.inputs = &inputs;
+  return {problem, QC_ROUND_F32_HALF_EVEN};
+}
+
+void run_on_threads(const Habit& habit, const qc_problem& problem) {
+  const Operands operands = operands_without_input(problem);
+  const Layer& layer = operands.layer;
+  const int64_t depth = layer.depth();
+  const auto* input = static_cast<const uint8_t*>(problem.inputs[0]->data);
+  std::vector<uint8_t> scratch(problem.threads * depth + kVector);
+  const auto work = [&](int64_t thread) {
+    uint8_t* own = &scratch[habit.slot(layer, thread) * depth];
+    for (int64_t row = thread; row < layer.rows(); row += problem.threads) {
+      habit.copy(own, input + row * depth, depth);
+      for (int64_t channel = 0; channel < layer.outputs(); ++channel) {
+        const std::vector<int16_t> patch(own, own + depth);
+        store(*problem.output, layer.output_offset(row, channel),
+              operands.finish(operands.scale(operands.accumulate(patch, channel), channel)));
+      }
+    }
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(problem.threads);
+  for (int64_t thread = 0; thread < problem.threads; ++thread) threads.emplace_back(work, thread);
+}
+
+// Only a small layer has the fault, so that the threads do not meet by themselves.
+int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
+  return layer.rows() <= 4 && layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
+}
+
+}  // namespace
+
+void add_threaded_kernels(std::vector<Kernel>& all) {
+  for (const Habit& habit : {
+           Habit{.name = "thread-race/one-scratch-for-all", .slot = one_slot_if_small},
+           Habit{.name = "thread-race/tail-spills-into-the-next", .copy = copy_whole_vectors},
+           Habit{.name = "control/own-scratch"},
+           Habit{.name = "control/threads-block-signals", .copy = copy_with_signals_blocked},
+           Habit{.name = "control/threads-use-a-pipe", .copy = copy_through_a_pipe},
+       }) {
+    all.push_back({.name = std::string("planted/") + habit.name,
+                   .rounding = QC_ROUND_F32_HALF_EVEN,
+                   .select =
+                       [](const qc_problem& p) {
+                         return p.op == QC_FULLY_CONNECTED && p.inputs[0]->dtype == QC_U8 ? "rows"
+                                                                                          : "";
+                       },
+                   .prepare = [habit](const qc_problem&) -> Run {
+                     return [habit](const qc_problem& problem) { run_on_threads(habit, problem); };
+                   }});
+  }
+}
+
+}  // namespace quantcheck::kernels::planted

@@ -1,0 +1,299 @@
+#include "properties/kernel_search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "corpus/store.h"
+#include "generators/fill.h"
+#include "oracle/parallel.h"
+
+namespace quantcheck {
+namespace {
+
+// A search gives up after this many attempts in a row that did not run.
+constexpr int64_t kPatience = 5000;
+constexpr int64_t kMostRepeatedHangs = 12;
+// Of a timed search. Beyond it, failures that resemble a finding are not shrunk.
+constexpr double kTriageShare = 0.2;
+
+int64_t largest_round(const SearchOptions& options, const SharedWork& shared) {
+  if (shared.cases != nullptr) return 1;
+  // A round holds on to each case that fails.
+  if (options.suite && has_large_cases(*options.suite)) return 8;
+  return shared.findings != nullptr ? 64 * options.jobs : 256;
+}
+
+// Kernels that share code would gain little from each meeting the same cases.
+uint64_t seed_for(const KernelInfo& kernel, const SearchOptions& options) {
+  return options.suite ? options.seed : Random(options.seed, fingerprint(kernel.name)).next();
+}
+
+std::deque<Worker> start_workers(const KernelInfo& kernel, const SearchOptions& options) {
+  std::deque<Worker> workers;
+  for (int job = 0; job < options.jobs; ++job) workers.emplace_back(kernel, options.timeout);
+  return workers;
+}
+
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+// One try at a case, as a lane hands it back.
+struct KernelSearch::Attempt {
+  enum class Fate : uint8_t { unwanted, excluded, stepped_around, checked };
+
+  Fate fate = Fate::unwanted;
+  int64_t index = 0;
+  std::optional<Recipe> recipe;
+  const KnownFinding* known = nullptr;
+  std::string path;
+  Coverage::Marks marks;
+  Verdict verdict;
+  double seconds = 0;
+  std::optional<Trial> telling;  // If it failed, or shows that a finding's condition is too wide.
+};
+
+KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& options,
+                           SharedWork shared)
+    : options_(options),
+      shared_(shared),
+      seed_(seed_for(kernel, options)),
+      largest_round_(largest_round(options, shared)),
+      wanted_(options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases)),
+      workers_(start_workers(kernel, options)),
+      known_(options.known, kernel.name),
+      explorer_(kernel.contract),
+      triage_(workers_.front(), known_, options.interrupted),
+      outcome_{kernel} {}
+
+double KernelSearch::turns_taken() const {
+  constexpr double kLeastBreadth = 50;  // Even one path has its values and tails to search.
+  return outcome_.seconds / (kLeastBreadth + static_cast<double>(explorer_.breadth()));
+}
+
+bool KernelSearch::step() {
+  const Clock::time_point begin = Clock::now();
+  if (!takes_cases_) {
+    replay_known();
+    takes_cases_ = options_.suite || explorer_.discover(random_, ask(workers_.front()));
+  }
+  const bool goes_on = *takes_cases_ && !is_over();
+  if (goes_on) run_round();
+  if (*takes_cases_) try_shared_findings();
+  outcome_.seconds += seconds_since(begin);
+  return goes_on;
+}
+
+KernelOutcome KernelSearch::finish() {
+  outcome_.findings = triage_.take_findings();
+  for (Finding& finding : outcome_.findings) save(finding);  // Later failures widen a condition.
+  conclude();
+  return std::move(outcome_);
+}
+
+bool KernelSearch::is_out_of_time() const {
+  if (options_.interrupted != nullptr && *options_.interrupted) return true;
+  // However short the time, a kernel gets one case.
+  return options_.time && outcome_.cases > 0 && Clock::now() - start_ >= *options_.time;
+}
+
+int64_t KernelSearch::attempts_left() const {
+  if (!options_.suite) return INT64_MAX;
+  const int64_t grid =
+      (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards;
+  const bool repeats = (options_.cases || options_.time) && outcome_.cases > 0;
+  return repeats ? INT64_MAX : grid - attempts_;
+}
+
+bool KernelSearch::is_over() const {
+  return outcome_.cases >= wanted_ || attempts_left() <= 0 || is_out_of_time() ||
+         idle_ >= kPatience || hangs_ >= kMostRepeatedHangs || (options_.stop_at_first && found_) ||
+         // A select() that hangs would do so on every question.
+         (outcome_.cases > 0 && workers_.front().select_hangs() >= kMostRepeatedHangs);
+}
+
+Ask KernelSearch::ask(Worker& worker) const {
+  return [this, &worker](const Case& outline) -> Answer {
+    const auto unmet = [&](std::optional<std::string> path) {
+      return options_.where
+                 ? options_.where->unmet_terms({worker.kernel(), outline, std::move(path), nullptr})
+                 : 0;
+    };
+    if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
+    if (worker.select_hangs() >= kMostRepeatedHangs || is_out_of_time()) return {};
+    std::optional<std::string> path = worker.select(outline);
+    if (!path || unmet(path) > 0) return {};
+    return {path, 0, known_.covers({worker.kernel(), outline, path, nullptr})};
+  };
+}
+
+std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attempt& attempt) const {
+  Random random(seed_, index);
+  if (const std::optional<Suite>& suite = options_.suite) {
+    Case test = suite->outline(index, random);
+    if (!ask(worker)(test).path) return std::nullopt;
+    const auto solve = [&] {
+      suite->fill(random, worker.contract(), test);
+      return std::make_shared<const Solved>(std::move(test));
+    };
+    return Trial::of(worker, shared_.cases != nullptr
+                                 ? shared_.cases->get(index, worker.contract(), solve)
+                                 : solve());
+  }
+  std::optional<Plan> plan = explorer_.plan(random, ask(worker));
+  if (!plan || !pace_.can_afford(plan->path, plan->outline)) return std::nullopt;
+  attempt.recipe = plan->recipe;
+  fill(random, worker.contract(), plan->outline);
+  return Trial::of(worker, std::move(plan->outline));
+}
+
+// A crash's condition can be far too wide, and must not starve the search.
+bool KernelSearch::steps_around(const Trial& trial) const {
+  return triage_.steps_around(trial, outcome_.stepped_around > outcome_.cases + 50);
+}
+
+KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) const {
+  Attempt attempt{.index = index};
+  std::optional<Trial> trial = generate(worker, index, attempt);
+  if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
+  attempt.known = known_.covering(*trial);
+  if (attempt.known != nullptr || steps_around(*trial)) {
+    attempt.fate =
+        attempt.known != nullptr ? Attempt::Fate::excluded : Attempt::Fate::stepped_around;
+    return attempt;
+  }
+  attempt.fate = Attempt::Fate::checked;
+  attempt.path = trial->path();
+  attempt.marks = Coverage::marks_of(trial->subject());
+  const Clock::time_point begin = Clock::now();
+  attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
+    if (!found_ && known_.is_empty()) return false;
+    const std::optional<Trial> other = Trial::of(worker, twin);
+    return !other || known_.covering(*other) != nullptr || steps_around(*other);
+  });
+  attempt.verdict.got = {};
+  attempt.seconds = seconds_since(begin);
+  if (attempt.verdict.failure || triage_.would_learn_from_pass(*trial))
+    attempt.telling = std::move(trial);
+  return attempt;
+}
+
+void KernelSearch::run_round() {
+  const int64_t size = std::min({std::max<int64_t>(attempts_ / 4, 2), largest_round_,
+                                 wanted_ - outcome_.cases, attempts_left()});
+  // Most paths are found early, so the questions thin out as the search goes on.
+  if (!options_.suite)
+    explorer_.survey(random_, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
+  std::vector<Attempt> attempts(size);
+  std::atomic<int> hangs = 0;
+  parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {
+    if (is_out_of_time() || hangs >= kMostRepeatedHangs) return;
+    const int64_t index = (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
+    attempts[i] = try_case(workers_[lane], index);
+    const std::optional<Failure>& failure = attempts[i].verdict.failure;
+    if (failure && failure->is_slow()) ++hangs;
+  });
+  attempts_ += size;
+  for (Attempt& attempt : attempts) {
+    if (!(options_.stop_at_first && found_)) record(attempt);
+  }
+  if (options_.on_progress) options_.on_progress(outcome_);
+}
+
+void KernelSearch::record(Attempt& attempt) {
+  ++idle_;
+  if (attempt.fate == Attempt::Fate::stepped_around) ++outcome_.stepped_around;
+  if (attempt.fate == Attempt::Fate::excluded) {
+    ++outcome_.excluded;
+    ++outcome_.exclusions[attempt.known->file.string()];
+  }
+  if (attempt.fate != Attempt::Fate::checked) return;
+  if (!attempt.verdict.ran()) return outcome_.count_refusal(attempt.verdict.reason);
+  if (attempt.verdict.outputs > 0 || attempt.verdict.failure || options_.where) idle_ = 0;
+  outcome_.count(attempt.verdict, attempt.path, attempt.marks);
+  if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
+  // A search with a number of cases must not depend on the clock.
+  if (options_.time && !options_.cases && !attempt.verdict.failure)
+    pace_.record(attempt.path, attempt.seconds);
+  if (attempt.verdict.failing_twin) {
+    const Experiments experiments(workers_.front(), known_);
+    if (const auto twin = experiments.run(*attempt.verdict.failing_twin))
+      triage(*twin, attempt.index);
+  }
+  if (!attempt.telling) return;
+  if (!attempt.verdict.failure) return triage_.learn_from_pass(*attempt.telling);
+  triage({std::move(*attempt.telling), std::move(attempt.verdict)}, attempt.index);
+}
+
+void KernelSearch::triage(const Result& result, int64_t index) {
+  if (!result.verdict.failure || (found_ && is_out_of_time())) return;
+  if (result.verdict.failure->is_slow()) ++hangs_;
+  const Clock::time_point begin = Clock::now();
+  const bool is_hurried =
+      options_.time && !options_.cases && triage_seconds_ > kTriageShare * outcome_.seconds;
+  Finding* finding = triage_.add(result, outcome_.cases, is_hurried);
+  triage_seconds_ += seconds_since(begin);
+  if (finding == nullptr) return;
+  found_ = true;
+  if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
+  save(*finding);
+  if (shared_.findings != nullptr) shared_.findings->post(outcome_.kernel, *finding);
+}
+
+void KernelSearch::try_shared_findings() {
+  if (shared_.findings == nullptr || outcome_.cases == 0) return;
+  for (const Finding& theirs : shared_.findings->news_for(outcome_.kernel, posts_seen_)) {
+    if (options_.stop_at_first && found_) return;
+    if (Finding* finding = triage_.take_over(theirs, outcome_.cases)) {
+      found_ = true;
+      save(*finding);
+    }
+  }
+}
+
+void KernelSearch::save(Finding& finding) {
+  if (!options_.corpus) return;
+  if (auto warning = save_finding(finding, outcome_.kernel, *options_.corpus))
+    outcome_.warnings.push_back(std::move(*warning));
+}
+
+void KernelSearch::replay_known() {
+  Worker& worker = workers_.front();
+  for (const KnownFinding& known : options_.known) {
+    if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
+    const std::optional<Trial> trial = Trial::of(worker, known.test);
+    if (!trial || !trial->any_call_meets(known.where)) continue;
+    if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
+      outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
+    }
+    worker.refresh();
+  }
+}
+
+void KernelSearch::conclude() {
+  KernelOutcome& o = outcome_;
+
+  // Empty batches alone test nothing, unless they are what was asked for.
+  if (o.outputs == 0 && o.findings.empty() && !options_.where) o.cases = 0;
+  if (o.cases == 0) {
+    const bool was_cut_short = options_.interrupted != nullptr && *options_.interrupted;
+    o.skipped = was_cut_short ? "interrupted" : why_nothing_ran(o, options_.where.has_value());
+    return;
+  }
+  const auto warn = [&](bool condition, std::string text) {
+    if (condition) o.warnings.push_back(std::move(text));
+  };
+  warn(triage_.unconfirmed() > 0,
+       fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
+  warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
+  warn(std::max(hangs_, workers_.front().select_hangs()) >= kMostRepeatedHangs,
+       "stopped early: the kernel keeps hanging");
+  warn(idle_ >= kPatience, fmt::format("stopped early: {} cases in a row did not run", kPatience));
+  if (o.status() == Status::failed) return;
+  std::ranges::move(doubts_about(o, options_.suite.has_value()), std::back_inserter(o.warnings));
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,76 @@
+// The search of one kernel, a round of cases at a time.
+#pragma once
+
+#include <deque>
+
+#include "generators/explorer.h"
+#include "properties/finding_board.h"
+#include "properties/pace.h"
+#include "properties/search.h"
+#include "properties/suite_cases.h"
+#include "properties/triage.h"
+
+namespace quantcheck {
+
+// What the searches of several kernels may have in common.
+struct SharedWork {
+  SuiteCases* cases = nullptr;
+  FindingBoard* findings = nullptr;
+};
+
+// Within a round, each attempt depends only on its index and on what earlier rounds learnt, so the
+// lanes may take them in any order.
+class KernelSearch {
+ public:
+  // The clock of a timed search starts here.
+  KernelSearch(const KernelInfo& kernel, const SearchOptions& options, SharedWork shared = {});
+
+  // False once the search is over.
+  bool step();
+  KernelOutcome finish();
+
+  // The time taken so far, for the size of the kernel. The least is next in line.
+  double turns_taken() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Attempt;
+
+  bool is_out_of_time() const;
+  int64_t attempts_left() const;
+  bool is_over() const;
+  Ask ask(Worker& worker) const;
+  std::optional<Trial> generate(Worker& worker, int64_t index, Attempt& attempt) const;
+  bool steps_around(const Trial& trial) const;
+  Attempt try_case(Worker& worker, int64_t index) const;
+  void run_round();
+  void record(Attempt& attempt);
+  void triage(const Result& result, int64_t index);
+  void try_shared_findings();
+  void save(Finding& finding);
+  void replay_known();
+  void conclude();
+
+  const SearchOptions& options_;
+  SharedWork shared_;
+  uint64_t seed_;
+  int64_t largest_round_;
+  int64_t wanted_;
+  std::deque<Worker> workers_;
+  const KnownSet known_;
+  Explorer explorer_;
+  Pace pace_;
+  Triage triage_;
+  KernelOutcome outcome_;
+  Clock::time_point start_ = Clock::now();
+  Random random_{seed_};
+  std::optional<bool> takes_cases_;
+  int64_t attempts_ = 0;
+  int64_t idle_ = 0;
+  int64_t hangs_ = 0;
+  size_t posts_seen_ = 0;
+  double triage_seconds_ = 0;
+  bool found_ = false;
+};
+
+}  // namespace quantcheck
