@@ -69,7 +69,7 @@ class Replayer {
       if (workers_[i].kernel().name == kernel.name) return i;
     }
     workers_.emplace_back(kernel, arguments_.timeout);
-    report_.kernels.push_back({kernel});
+    report_.kernels.push_back({.kernel = kernel});
     return workers_.size() - 1;
   }
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <spawn.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +13,7 @@
 
 #include "corpus/store.h"
 #include "properties/catalog.h"
+#include "properties/spawn.h"
 #include "reports/report.h"
 
 namespace quantcheck {
@@ -63,28 +64,14 @@ class Process {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
       throw Error(fmt::format("cannot make a pipe: {}", std::strerror(errno)));
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    // Ctrl-C is for the campaign, which then asks. Until the fuzzer listens, that must not kill it.
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGUSR1);
-    posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    std::vector<char*> argv(command.size() + 1);
-    std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
-    const int error = posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
     output_ = ends[0];
-    if (error == 0) return;
-    close(output_);
-    throw Error(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
+    try {
+      // The campaign asks the fuzzer to stop. Until the fuzzer listens, that must not kill it.
+      pid_ = spawn(std::move(command), ends[1], {STDOUT_FILENO, STDERR_FILENO}, {SIGUSR1});
+    } catch (const Error&) {
+      close(output_);
+      throw;
+    }
   }
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -121,7 +108,7 @@ class Process {
 };
 
 KernelSummary read_progress(const SliceOrder& order) {
-  if (!fs::exists(order.progress)) return {order.kernel};
+  if (!fs::exists(order.progress)) return {.name = order.kernel};
   return parse_report(read_file(order.progress), order.progress).kernel(order.kernel);
 }
 

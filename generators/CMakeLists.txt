@@ -5,6 +5,6 @@ quantcheck_library(quantcheck_generators
   PUBLIC quantcheck_oracle)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(generators_test SOURCES brute_force_test.cpp generators_test.cpp
+  quantcheck_test(generators_test SOURCES brute_force_test.cpp explorer_test.cpp generators_test.cpp
                   LINK quantcheck_generators rapidcheck LABEL properties)
 endif()

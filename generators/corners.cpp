@@ -119,7 +119,9 @@ constexpr Corner kCorners[] = {
      [](auto& random, auto& g, auto&) {
        change_axes(random, g, [](Random& r, Axis& a) {
          if (r.chance(0.5)) a.kernel = std::max(a.kernel, r.between(2, 12));
-         a.size = r.between(1, std::max<int64_t>(a.kernel_span() - 1, 1));
+         // Often only just, where a loop's bound is nearest to being off by one.
+         const int64_t over = r.between(1, r.chance(0.5) ? 2 : a.kernel_span());
+         a.size = std::max<int64_t>(a.kernel_span() - over, 1);
          a.pad_begin = std::max(a.pad_begin, (a.kernel_span() - 1) / 2);
          a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
        });
@@ -135,7 +137,7 @@ constexpr Corner kCorners[] = {
        });
      }},
 
-    // More than one tile or cache block.
+    // More than one tile or cache block, and tiles with no tail to mask.
     {"deep", [](auto& g, auto&) { return g.depth() > 512; },
      [](auto& random, auto& g, auto&) {
        g.group_inputs = draw_edge_extent(random, 1024) * random.between(1, 8) / g.taps() + 1;
@@ -155,6 +157,20 @@ constexpr Corner kCorners[] = {
      }},
     {"wide", [](auto& g, auto&) { return g.group_outputs > 32; },
      [](auto& random, auto& g, auto&) { g.group_outputs = 32 + draw_edge_extent(random, 128); }},
+    {"whole vectors",
+     [](auto& g, auto&) { return (g.group_outputs > 1 ? g.group_outputs : g.groups) % 16 == 0; },
+     [](auto& random, auto& g, auto&) {
+       (g.group_outputs == 1 && g.groups > 1 ? g.groups : g.group_outputs) =
+           16 * random.between(1, 8);
+     }},
+    {"depth of whole vectors", [](auto& g, auto&) { return g.depth() % 8 == 0; },
+     [](auto& random, auto& g, auto&) {
+       if (g.group_inputs > 1 || g.rank == 0) {
+         g.group_inputs = 8 * random.between(1, 4);
+         return;
+       }
+       for (Axis& axis : g.used_axes()) axis.kernel = int64_t{1} << random.between(1, 5 - g.rank);
+     }},
     {"many rows", [](auto& g, auto&) { return g.rows() > 64; },
      [](auto& random, auto& g, auto&) {
        const int64_t rows = 64 + draw_edge_extent(random, 256);

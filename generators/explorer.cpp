@@ -1,5 +1,6 @@
 #include "generators/explorer.h"
 
+#include <algorithm>
 #include <climits>
 
 namespace quantcheck {
@@ -8,6 +9,8 @@ namespace {
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr int kMostBlends = 7;
+constexpr double kSharePerFault = 0.04;
+constexpr double kShareOfFaults = 0.3;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
@@ -21,8 +24,10 @@ const typename Map::value_type& any_entry(Random& random, const Map& map) {
 // at once.
 Recipe draw_donor(Random& random, Recipe recipe) {
   recipe.habits = draw_habits(random);
-  redraw_dimensions(random, recipe, random.chance(0.15));
-  for (int64_t pushes = random.between(0, 3); pushes > 0; --pushes)
+  // A case with threads runs on one thread as well, so it loses nothing.
+  if (random.chance(0.25)) recipe.habits.threads = draw_threads(random);
+  redraw_dimensions(random, recipe, random.chance(0.2));
+  for (int64_t pushes = random.between(0, 4); pushes > 0; --pushes)
     push_into(random.element(all_corners()), random, recipe);
   return recipe;
 }
@@ -135,38 +140,72 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
   return reached ? reached : try_recipe(random, ask, start);
 }
 
-// Takes as much from fresh recipes as the path allows. Small steps alone would breed a pool of
-// near copies.
-std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) const {
-  const auto& [key, pool] = any_pool(random);
-  if (pool.corners.empty()) return std::nullopt;
-  // Of two corners, the one that fewer cases have reached.
-  const auto& first = any_entry(random, pool.corners);
-  const auto& second = any_entry(random, pool.corners);
-  const auto& [corner, recipes] = first.second.added <= second.second.added ? first : second;
-  Recipe current = random.element(recipes.latest);
+// Takes as much from fresh recipes as the path and the corners allow. Small steps alone would breed
+// a pool of near copies.
+std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot) const {
+  const auto enters = [&](Recipe& recipe) {
+    for (const Corner* corner : spot.corners) {
+      if (!is_in(*corner, recipe)) push_into(*corner, random, recipe);
+    }
+    return std::ranges::all_of(spot.corners, [&](const Corner* c) { return is_in(*c, recipe); });
+  };
   std::optional<Plan> reached;
   for (const auto blend : {blend_dimensions, blend_habits}) {
-    double share = blend == blend_habits ? 0.6 : 1;
+    double share = blend == blend_habits ? 0.7 : 1;
     double taken = 0;
     for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
-      Recipe recipe = current;
-      blend(random, draw_donor(random, current), share, recipe);
-      if (!is_in(*corner, recipe) && !push_into(*corner, random, recipe)) continue;
-      std::optional<Plan> next = try_recipe(random, ask, recipe);
-      if (!next || next->path != std::get<std::string>(key)) {
+      Recipe recipe = spot.recipe;
+      blend(random, draw_donor(random, recipe), share, recipe);
+      if (!enters(recipe)) continue;
+      Case outline = draw_outline(random, recipe, contract_);
+      if (const Answer answer = ask(outline); answer.path != spot.path || answer.known_to_fail) {
         share = std::max(share * 0.6, 0.15);
         continue;
       }
-      current = recipe;
-      reached = std::move(next);
+      spot.recipe = recipe;
+      reached = {recipe, std::move(outline), spot.path};
       taken += share;
     }
   }
   return reached;
 }
 
+std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) const {
+  const auto& [key, pool] = any_pool(random);
+  if (pool.corners.empty()) return std::nullopt;
+  // Of a few corners, the one that the fewest cases have reached.
+  const auto* rarest = &any_entry(random, pool.corners);
+  for (int i = 0; i < 3; ++i) {
+    const auto& other = any_entry(random, pool.corners);
+    if (other.second.added < rarest->second.added) rarest = &other;
+  }
+  const auto& [corner, recipes] = *rarest;
+  return resample(random, ask,
+                  {random.element(recipes.latest), std::get<std::string>(key), {corner}});
+}
+
+std::optional<Plan> Explorer::sample_near_fault(Random& random, const Ask& ask) const {
+  Spot spot = random.element(faults_);
+  std::erase_if(spot.corners, [&](const Corner*) { return random.chance(0.3); });
+  return resample(random, ask, std::move(spot));
+}
+
+void Explorer::suspect(const Case& shrunk, const Case& as_found, const std::string& path) {
+  if (shrunk.is_concat()) return;
+  Spot spot{recipe_of(shrunk), path, {}};
+  // A shrunk case is in some corners only because it is small.
+  for (const Corner& corner : all_corners()) {
+    if (is_in(corner, spot.recipe) && is_in(corner, recipe_of(as_found)))
+      spot.corners.push_back(&corner);
+  }
+  faults_.push_back(std::move(spot));
+}
+
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
+  if (random.chance(
+          std::min(kSharePerFault * static_cast<double>(faults_.size()), kShareOfFaults))) {
+    if (auto found = sample_near_fault(random, ask)) return found;
+  }
   const double choice = random.fraction();
   if (choice < 0.06) return walk(random, ask, 1, true);
   if (choice < 0.2) return walk(random, ask, 10, false);

@@ -38,6 +38,9 @@ class Explorer {
   std::optional<Plan> plan(Random& random, const Ask& ask) const;
   void remember(const Recipe& recipe, const std::string& path);
 
+  // Faults come in clusters, so a share of the cases will keep this one's path and corners.
+  void suspect(const Case& shrunk, const Case& as_found, const std::string& path);
+
   // How many corners of paths there are to search: a measure of the kernel's size.
   size_t breadth() const;
 
@@ -53,18 +56,26 @@ class Explorer {
     Recipes all;
     std::map<const Corner*, Recipes> corners;
   };
+  struct Spot {
+    Recipe recipe;
+    std::string path;
+    std::vector<const Corner*> corners;
+  };
   // One path name often covers separate code for each operator and spatial rank.
   using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
+  std::optional<Plan> resample(Random& random, const Ask& ask, Spot spot) const;
   std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
+  std::optional<Plan> sample_near_fault(Random& random, const Ask& ask) const;
   const Pools::value_type& any_pool(Random& random) const;
   const Recipe& any_recipe(Random& random) const;
   Recipe crossover(Random& random, bool network_like) const;
 
   Contract contract_;
   Pools pools_;
+  std::vector<Spot> faults_;
 };
 
 }  // namespace quantcheck

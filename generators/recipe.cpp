@@ -198,6 +198,23 @@ Recipe draw_recipe(Random& random, std::optional<Op> op) {
   return recipe;
 }
 
+Recipe recipe_of(const Case& test) {
+  const auto style = [](int32_t zero_point) {
+    return zero_point == 0 ? ZeroPoint::zero : ZeroPoint::any;
+  };
+  return {.geometry = geometry_of(test),
+          .habits = {.layout = test.layout,
+                     .input = test.input().dtype,
+                     .weights = test.weights.dtype,
+                     .output = test.output.dtype,
+                     .bias = test.bias ? std::optional(test.bias->dtype) : std::nullopt,
+                     .granularity = test.granularity(),
+                     .input_zero = style(test.input().zero_point[0]),
+                     .weight_zero = style(test.weights.zero_point[0]),
+                     .threads = test.threads,
+                     .earlier_calls = !test.earlier_calls.empty()}};
+}
+
 Recipe draw_plain_recipe(Random& random) {
   Recipe recipe = draw_recipe(random);
   if (recipe.geometry.op != Op::fully_connected && random.chance(0.5)) recipe.geometry.rank = 2;

@@ -41,6 +41,9 @@ int64_t draw_threads(Random& random);  // More than one.
 Habits draw_habits(Random& random);
 Recipe draw_recipe(Random& random, std::optional<Op> op = std::nullopt);
 
+// One that could have given this conv, transposed conv or FC.
+Recipe recipe_of(const Case& test);
+
 // A real network's layer with no options, which even the narrowest kernel is likely to take.
 Recipe draw_plain_recipe(Random& random);
 

@@ -36,12 +36,11 @@ set(QUANTCHECK_ONNX_VECTORS /usr/share/libonnx-testdata/data/node CACHE PATH
 
 # A skip ends a whole program, so tests that need different things are different programs.
 function(models_test name)
-  quantcheck_test(${name} SOURCES ${ARGN} LINK quantcheck_models quantcheck_properties LABEL models)
+  quantcheck_test(${name} SOURCES ${ARGN} LINK quantcheck_models quantcheck_test_shell LABEL models)
   target_compile_definitions(${name} PRIVATE
     QUANTCHECK_C_COMPILER="${CMAKE_C_COMPILER}"
     QUANTCHECK_FRAMEWORKS="${QUANTCHECK_FRAMEWORKS}"
     QUANTCHECK_ONNX_VECTORS="${QUANTCHECK_ONNX_VECTORS}"
-    QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>"
     QUANTCHECK_TEST_DELEGATE="$<TARGET_FILE:test_delegate>")
   # The work is in the libraries, and this halves the time to compile.
   target_compile_options(${name} PRIVATE -O0)

@@ -14,9 +14,13 @@ struct Python : Shell {
     return manual.substr(start, manual.find("```", start) - start);
   }
 
+  int run_with(const std::string& interpreter, const std::string& arguments) {
+    return shell(fmt::format("QUANTCHECK_PYTHON={} {} {}", interpreter, kProgram, arguments));
+  }
+
   int check(const std::string& source, const std::string& command = "replay case.json") {
     write_file(folder / "my kernel.py", source);
-    return run(command + " --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=" + python);
+    return run_with(python, command + " --plugin 'my kernel.py'");
   }
 
   int check_example(const std::string& from, const std::string& to) {
@@ -26,8 +30,9 @@ struct Python : Shell {
   }
 
   int delegate(const std::string& command, const std::string& options) {
-    return run(command + " --plugin " + shell_quote(QUANTCHECK_TEST_DELEGATE),
-               "QUANTCHECK_DELEGATE_OPTIONS=" + shell_quote(options));
+    return shell(fmt::format("QUANTCHECK_DELEGATE_OPTIONS={} {} {} --plugin {}",
+                             shell_quote(options), kProgram, command,
+                             shell_quote(QUANTCHECK_TEST_DELEGATE)));
   }
 
   // Too large for replay to diagnose, which would take hundreds of runs.
@@ -66,13 +71,13 @@ TEST_CASE_FIXTURE(Python, "a bad file or interpreter gets exit 2 and the cause")
   CHECK(contains(err, "must define KERNELS"));
   CHECK(check_example("select=select", "select=select, rounding='up'") == 2);
   CHECK(contains(err, "rounding is 'up'"));
-  CHECK(run("list --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=./no-python") == 2);
+  CHECK(run_with("./no-python", "list --plugin 'my kernel.py'") == 2);
   CHECK(contains(err, "cannot run ./no-python"));
   write_file(folder / "bare", "#!/bin/sh\nexec " + python + " -S \"$@\"\n");
   REQUIRE(shell("chmod +x bare") == 0);
-  CHECK(run("list --plugin 'my kernel.py'", "QUANTCHECK_PYTHON=./bare") == 2);
+  CHECK(run_with("./bare", "list --plugin 'my kernel.py'") == 2);
   CHECK(contains(err, "cannot import numpy"));
-  CHECK(run("list --kernel 'tflite/*'", "QUANTCHECK_PYTHON=./bare") == 0);
+  CHECK(run_with("./bare", "list --kernel 'tflite/*'") == 0);
   CHECK(contains(out, "unavailable"));
 }
 

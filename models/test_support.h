@@ -2,11 +2,7 @@
 #pragma once
 
 #include <fmt/core.h>
-#include <sys/wait.h>
-
-#include <cstdlib>
-
-#include "cmake/testing.h"
+#include "cli/test_shell.h"
 #include "corpus/store.h"
 #include "generators/cases.h"
 #include "models/export/export.h"
@@ -67,25 +63,5 @@ std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
   }
   return cases;
 }
-
-class Shell {
- public:
-  int shell(const std::string& command) {
-    const int status = std::system(
-        fmt::format("cd {} && {{ {}; }} >out 2>err", shell_quote((folder / "").string()), command)
-            .c_str());
-    out = read_file(folder / "out");
-    err = read_file(folder / "err");
-    return WEXITSTATUS(status);
-  }
-
-  int run(const std::string& arguments, const std::string& environment = "") {
-    return shell(environment + " " + shell_quote(QUANTCHECK_PROGRAM) + " " + arguments);
-  }
-
-  Scratch folder;
-  std::string out;
-  std::string err;
-};
 
 }  // namespace quantcheck::testing

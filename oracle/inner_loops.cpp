@@ -14,8 +14,8 @@ constexpr int64_t kCachedDepth = 640;
 constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
 
 void multiply(const double* left, const double* right, double* result, int64_t rows, int64_t depth,
-              int64_t outputs, int64_t stride) {
-  Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(result, rows, outputs, {stride}).noalias() =
+              int64_t outputs) {
+  Eigen::Map<Matrix>(result, rows, outputs).noalias() =
       Eigen::Map<const Matrix>(left, rows, depth) *
       Eigen::Map<const Matrix>(right, outputs, depth).transpose();
 }

@@ -24,10 +24,10 @@ struct Tile {
 
 struct InnerLoops {
   const char* isa;
-  // result[rows][outputs] = left[rows][depth] x right[outputs][depth], with rows `stride` apart.
+  // result[rows][outputs] = left[rows][depth] x right[outputs][depth].
   // Eigen's bare product, to compare the oracle with.
   void (*multiply)(const double* left, const double* right, double* result, int64_t rows,
-                   int64_t depth, int64_t outputs, int64_t stride);
+                   int64_t depth, int64_t outputs);
   // One matrix product per group.
   void (*by_group)(const Tile& tile);
   // For groups too small for that: one group per vector lane. Takes a pixel as [input][group] and

@@ -3,8 +3,8 @@ add_subdirectory(worker)
 quantcheck_library(quantcheck_properties
   SOURCES bench.cpp catalog.cpp cause.cpp check.cpp connection.cpp diagnosis.cpp experiment.cpp finding.cpp
           hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp kernel_search.cpp locate.cpp
-          needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp search.cpp suite_cases.cpp
-          trial.cpp triage.cpp verdict.cpp worker.cpp
+          needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp search.cpp spawn.cpp
+          suite_cases.cpp tally.cpp trial.cpp triage.cpp verdict.cpp worker.cpp
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads
   PRIVATE quantcheck_kernel)
 add_dependencies(quantcheck_properties quantcheck_runtime)
@@ -21,6 +21,8 @@ target_link_libraries(rediscovery PRIVATE quantcheck_detection)
 target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection LABEL detection)
 quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)
 
 # Built only when asked for: ./run speed.

@@ -11,8 +11,9 @@ Bench::Bench(const std::vector<KernelInfo>& kernels, std::span<const KnownFindin
     : known_(known) {
   for (const KernelInfo& kernel : kernels) {
     workers_.emplace_back(kernel, timeout);
-    outcomes_.push_back(
-        {kernel, kernel.unavailable.empty() ? "it takes none of the cases" : kernel.unavailable});
+    outcomes_.push_back({.kernel = kernel,
+                         .skipped = kernel.unavailable.empty() ? "it takes none of the cases"
+                                                               : kernel.unavailable});
   }
 }
 

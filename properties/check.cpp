@@ -143,6 +143,7 @@ class Checker {
     for (size_t call = 0; call < references_.size() && !verdict_.failure; ++call) {
       judge_placements(execution, call);
     }
+    if (execution.is_parallel) judge_overlapping();
     if (!test_.earlier_calls.empty()) {
       compare(Property::same_when_reused, "a fresh operator", avoid_twin,
               [](Case& t) { t.earlier_calls.clear(); });
@@ -155,7 +156,7 @@ class Checker {
       compare(Property::same_at_any_thread_count, "one thread", avoid_twin,
               [](Case& t) { t.threads = 1; });
     }
-    if (execution.is_parallel) judge_overlapping();
+
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -209,8 +210,13 @@ class Checker {
     judge_call(test_, references_.size() - 1, references_.back(), other,
                worker_.contract().rounding, alone);
     if (!alone.failure) return;
-    alone.failure->property = Property::right_when_threads_overlap;
-    alone.failure->detail += " when the threads overlap";
+    // A kernel that reads stale memory may have gone wrong by now, whatever its threads do.
+    const Execution after = worker_.run(test_, 1);
+    if (!after.stop &&
+        decode_output(test_, references_.back().shape, after.outputs.back()) == got_) {
+      alone.failure->property = Property::right_when_threads_overlap;
+      alone.failure->detail += " when the threads overlap";
+    }
     fail(verdict_, std::move(*alone.failure));
   }
 

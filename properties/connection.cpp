@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 #include <sched.h>
-#include <spawn.h>
+
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@
 #include <optional>
 #include <vector>
 
+#include "properties/spawn.h"
 #include "properties/worker/wire.h"
 
 namespace quantcheck {
@@ -114,24 +115,11 @@ void Connection::open() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     throw Error(fmt::format("cannot connect to a worker: {}", std::strerror(errno)));
   }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  // In a group of its own, or Ctrl-C would kill the kernel and look like a crash.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::vector<std::string> command = command_of(launch_);
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
-  const int error = posix_spawn(&pid_, argv[0], &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-  if (error != 0) {
+  try {
+    pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
+  } catch (const Error&) {
     ::close(ends[0]);
-    throw Error(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
+    throw;
   }
   socket_ = ends[0];
 }
@@ -169,9 +157,17 @@ bool Connection::send_and_receive(std::string_view frame) {
   return true;
 }
 
-MessageReader Connection::exchange(MessageWriter& request) {
+void Connection::limit_silence(Duration patience) const {
+  const timeval limit{patience.count() / 1000, patience.count() % 1000 * 1000};
+  for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket_, SOL_SOCKET, way, &limit, sizeof limit);
+}
+
+MessageReader Connection::exchange(MessageWriter& request, Duration patience) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     if (!is_open()) open();
+    // A worker reports a hang itself, but a link to another machine can stall without closing.
+    if (!launch_.runner.empty()) limit_silence(patience);
     const StayOnCore stay(launch_.runner.empty());
     if (send_and_receive(request.frame(stay.core()))) {
       return MessageReader(

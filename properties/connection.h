@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
@@ -12,6 +13,11 @@
 #include "oracle/error.h"
 
 namespace quantcheck {
+
+using Duration = std::chrono::milliseconds;
+
+// Longer than the worker itself waits for a plugin to load.
+inline constexpr Duration kTimeToLoad = std::chrono::minutes(3);
 
 class LostConnection : public Error {
  public:
@@ -70,13 +76,15 @@ class Connection {
   ~Connection() { close(); }
 
   // Starts the worker when first used. The reply is valid until the next exchange. Throws if
-  // the worker is lost twice in a row.
-  MessageReader exchange(MessageWriter& request);
+  // the worker is lost twice in a row; one behind a runner is lost once it is silent for
+  // `patience`.
+  MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
   bool is_open() const { return socket_ >= 0; }
   void close();
 
  private:
   void open();
+  void limit_silence(Duration patience) const;
   bool send_and_receive(std::string_view frame);
 
   Launch launch_;

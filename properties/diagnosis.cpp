@@ -47,7 +47,8 @@ class Surveyor {
   void walk_outward(const Case& unshrunk) {
     const bool slow = failure_.is_slow();
     if (!slow) sample(unshrunk, kFarthest);
-    for (int i = 0; i < (slow ? 40 : 300) && !reached_.empty(); ++i) {
+    const int steps = slow ? 40 : (experiments_.is_hurried() ? 80 : 300);
+    for (int i = 0; i < steps && !reached_.empty(); ++i) {
       const auto [from, distance] = random_.element(reached_);
       const std::vector<Change> changes = single_changes(from);
       try_change(random_.element(changes), from, distance + 1);
@@ -68,7 +69,9 @@ class Surveyor {
   std::optional<bool> sample(const Case& test, int distance) {
     std::optional<Result> passed;
     const bool fresh_first = distance > 1 && random_.chance(0.4);
-    for (int i = 0; i < (failure_.kind == Kind::mismatch ? 4 : 2); ++i) {
+    const int tries =
+        (failure_.kind == Kind::mismatch ? 4 : 2) / (experiments_.is_hurried() ? 2 : 1);
+    for (int i = 0; i < tries; ++i) {
       Case variant = test;
       if (i != (fresh_first ? 1 : 0)) fill(random_, experiments_.contract(), variant);
       std::optional<Result> result =

@@ -34,6 +34,10 @@ class Experiments {
   void set_repeats(int repeats) { repeats_ = repeats; }
   int repeats() const { return repeats_; }
 
+  // With little time, a diagnosis makes do with fewer samples.
+  void set_hurried(bool is_hurried) { is_hurried_ = is_hurried; }
+  bool is_hurried() const { return is_hurried_; }
+
   // Once the flag is set nothing more runs, so a shrink ends with what it has.
   void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
   bool is_stopped() const { return interrupted_ != nullptr && *interrupted_; }
@@ -46,6 +50,7 @@ class Experiments {
   const KnownSet& known_;
   Explained explained_;
   int repeats_ = 1;
+  bool is_hurried_ = false;
   const std::atomic<bool>* interrupted_ = nullptr;
 };
 

@@ -61,7 +61,8 @@ std::optional<Result> shrink_once(const Experiments& experiments, const Case& st
   return best;
 }
 
-Result shrink(const Experiments& experiments, const Result& confirmed, const Failure& failure) {
+Result shrink(const Experiments& experiments, const Result& confirmed) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   const Case& start = confirmed.trial.test();
   std::optional<Result> best = shrink_once(experiments, start, failure, false);
   if (!best || experiments.is_stopped()) return best.value_or(confirmed);
@@ -118,11 +119,14 @@ Finding examine(const Experiments& experiments, const Result& confirmed, const C
 Finding examine_like(const Experiments& experiments, const Result& confirmed,
                      const Finding& theirs) {
   const Case& unshrunk = theirs.unshrunk ? theirs.unshrunk->test : theirs.test;
-  return diagnosed(experiments, confirmed, unshrunk, [&](Finding& finding) {
+  const Result shrunk =
+      confirmed.trial.test() == theirs.test ? confirmed : shrink(experiments, confirmed);
+  return diagnosed(experiments, shrunk, unshrunk, [&](Finding& finding) {
+    finding.unshrunk = theirs.unshrunk;
     Region region = theirs.diagnosis.region;
     region.rename_path(theirs.path, finding.path);
     finding.diagnosis.region.absorb(region);
-    find_cures(experiments, confirmed, theirs.diagnosis.cures, finding.diagnosis);
+    find_cures(experiments, shrunk, theirs.diagnosis.cures, finding.diagnosis);
   });
 }
 
@@ -130,7 +134,7 @@ Finding minimise(const Experiments& experiments, const Result& confirmed,
                  const std::function<bool(const Finding&)>& is_new) {
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  const Result shrunk = shrink(experiments, confirmed, failure);
+  const Result shrunk = shrink(experiments, confirmed);
   Finding finding = diagnosed(experiments, shrunk, unshrunk, [&](Finding& so_far) {
     if (!is_new || is_new(so_far)) return survey(experiments, shrunk, unshrunk, so_far.diagnosis);
     so_far.diagnosis.region.add_failure(confirmed.trial.subject());

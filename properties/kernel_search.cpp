@@ -67,7 +67,7 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
       known_(options.known, kernel.name),
       explorer_(kernel.contract),
       triage_(workers_.front(), known_, options.interrupted),
-      outcome_{kernel} {}
+      outcome_{.kernel = kernel} {}
 
 double KernelSearch::turns_taken() const {
   constexpr double kLeastBreadth = 50;  // Even one path has its values and tails to search.
@@ -237,9 +237,8 @@ void KernelSearch::triage(const Result& result, int64_t index) {
   Finding* finding = triage_.add(result, outcome_.cases, is_hurried);
   triage_seconds_ += seconds_since(begin);
   if (finding == nullptr) return;
-  found_ = true;
   if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
-  save(*finding);
+  take_in(*finding);
   if (shared_.findings != nullptr) shared_.findings->post(outcome_.kernel, *finding);
 }
 
@@ -247,11 +246,15 @@ void KernelSearch::try_shared_findings() {
   if (shared_.findings == nullptr || outcome_.cases == 0) return;
   for (const Finding& theirs : shared_.findings->news_for(outcome_.kernel, posts_seen_)) {
     if (options_.stop_at_first && found_) return;
-    if (Finding* finding = triage_.take_over(theirs, outcome_.cases)) {
-      found_ = true;
-      save(*finding);
-    }
+    if (Finding* finding = triage_.take_over(theirs, outcome_.cases)) take_in(*finding);
   }
+}
+
+void KernelSearch::take_in(Finding& finding) {
+  found_ = true;
+  explorer_.suspect(finding.test, finding.unshrunk ? finding.unshrunk->test : finding.test,
+                    finding.path);
+  save(finding);
 }
 
 void KernelSearch::save(Finding& finding) {
@@ -263,9 +266,11 @@ void KernelSearch::save(Finding& finding) {
 void KernelSearch::replay_known() {
   Worker& worker = workers_.front();
   for (const KnownFinding& known : options_.known) {
-    if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
+    if (!known.concerns(outcome_.kernel.name)) continue;
     const std::optional<Trial> trial = Trial::of(worker, known.test);
     if (!trial || !trial->any_call_meets(known.where)) continue;
+    explorer_.suspect(known.test, known.test, trial->path());
+    if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
     if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
       outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
     }

@@ -47,6 +47,7 @@ class KernelSearch {
   void record(Attempt& attempt);
   void triage(const Result& result, int64_t index);
   void try_shared_findings();
+  void take_in(Finding& finding);
   void save(Finding& finding);
   void replay_known();
   void conclude();

@@ -38,10 +38,6 @@ constexpr std::pair<std::string_view, std::string_view> kAspects[] = {
     {"earlier-calls", "earlier_calls > 0"},
 };
 
-double share(int64_t part, int64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 }  // namespace
 
 Coverage::Marks Coverage::marks_of(const Subject& subject) {
@@ -93,8 +89,5 @@ Status KernelOutcome::status() const {
   if (!findings.empty()) return Status::failed;
   return cases > 0 ? Status::passed : Status::skipped;
 }
-
-double KernelOutcome::excluded_share() const { return share(excluded, excluded + cases); }
-double KernelOutcome::clamped_share() const { return share(clamped, outputs); }
 
 }  // namespace quantcheck

@@ -11,6 +11,11 @@ namespace {
 
 constexpr size_t kMostTerms = 7;
 
+size_t path_index() {
+  static const size_t index = find_feature("path") - all_features().data();
+  return index;
+}
+
 struct Term {
   std::string text;
   size_t feature;
@@ -77,8 +82,13 @@ void Region::add_failure(const Subject& subject) {
   needs_ &= needs_of(subject);
 }
 
+bool Region::has_failed_on(const std::string& path) const {
+  return std::ranges::count(failures_, FeatureValue(path),
+                            [](const Sample& s) { return s[path_index()]; }) > 0;
+}
+
 void Region::rename_path(const std::string& from, const std::string& to) {
-  const auto path = static_cast<size_t>(find_feature("path") - all_features().data());
+  const size_t path = path_index();
   for (std::vector<Sample>* samples : {&failures_, &passes_}) {
     for (Sample& values : *samples) {
       if (values[path] == FeatureValue(from)) values[path] = to;

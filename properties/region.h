@@ -17,6 +17,7 @@ class Region {
   // For a related kernel, which has its own name for a path.
   void rename_path(const std::string& from, const std::string& to);
 
+  bool has_failed_on(const std::string& path) const;
   // Whether it has all that every failure so far had, of what a shrink takes out.
   bool has_needs(const Subject& subject) const { return has_all(needs_of(subject), needs_); }
 

@@ -28,7 +28,7 @@ class Searches {
  public:
   Searches(Kernels kernels, const SearchOptions& options, SharedWork shared) {
     for (const KernelInfo& kernel : kernels) {
-      outcomes.push_back({kernel, kernel.unavailable});
+      outcomes.push_back({.kernel = kernel, .skipped = kernel.unavailable});
       running.push_back(
           is_available(kernel) ? std::make_unique<KernelSearch>(kernel, options, shared) : nullptr);
     }
@@ -133,7 +133,7 @@ std::vector<KernelOutcome> search_each(Kernels kernels, SearchOptions options,
 }  // namespace
 
 KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options) {
-  if (!kernel.unavailable.empty()) return {kernel, kernel.unavailable};
+  if (!kernel.unavailable.empty()) return {.kernel = kernel, .skipped = kernel.unavailable};
   KernelSearch running(kernel, options);
   while (running.step()) {
   }

@@ -68,7 +68,7 @@ void add_bare_product(const Geometry& g) {
         [=, left = Values(g.rows() * g.depth(), 3), right = Values(g.group_outputs * g.depth(), 5),
          result = Values(g.rows() * g.group_outputs)]() mutable {
           usable_inner_loops().front()->multiply(left.data(), right.data(), result.data(), g.rows(),
-                                                 g.depth(), g.group_outputs, g.group_outputs);
+                                                 g.depth(), g.group_outputs);
         };
   });
 }

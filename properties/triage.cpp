@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "generators/edits.h"
+#include "generators/overflow.h"
+
 namespace quantcheck {
 namespace {
 
@@ -9,6 +12,16 @@ constexpr size_t kMostFindings = 24;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
+
+// A library may have one kernel for each type of input.
+Case as_taken_by(Worker& worker, Case test) {
+  if (!worker.select(test) && !test.is_concat()) {
+    const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
+    for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
+  }
+  conform_weights(test, worker.contract());
+  return test;
+}
 
 }  // namespace
 
@@ -81,8 +94,8 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
 
 bool Triage::resembles_a_finding(const Trial& trial, const Failure& failure) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.finding.path == trial.path() && is_same_family(entry.finding.failure, failure) &&
-           entry.has_needs(trial);
+    return entry.finding.diagnosis.region.has_failed_on(trial.path()) &&
+           is_same_family(entry.finding.failure, failure) && entry.has_needs(trial);
   });
 }
 
@@ -126,6 +139,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried
   if (!ration.allows()) return nullptr;
 
   Experiments experiments = experiments_apart();
+  experiments.set_hurried(is_hurried);
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
     ++unconfirmed_;
@@ -153,11 +167,12 @@ Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
   if (is_full()) return nullptr;
   Experiments experiments = experiments_apart();
   experiments.stop_on(interrupted_);
+  experiments.set_hurried(true);
   experiments.set_repeats(theirs.intermittent ? kRepeatsIfIntermittent : 1);
-  const std::optional<Result> first = experiments.run(theirs.test);
+  const std::optional<Result> first = experiments.run(as_taken_by(worker_, theirs.test));
   if (!first || !first->verdict.failure) return nullptr;
   if (!is_same_failure(theirs.failure, *first->verdict.failure)) return add(*first, cases_so_far);
-  const std::optional<Result> confirmed = confirm(experiments, theirs.test, theirs.failure);
+  const std::optional<Result> confirmed = confirm(experiments, first->trial.test(), theirs.failure);
   if (!confirmed) return nullptr;
   return merge_or_keep(examine_like(experiments, *confirmed, theirs), cases_so_far);
 }

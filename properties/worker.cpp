@@ -214,6 +214,12 @@ MessageWriter Worker::begin_request(wire_request type, const Case& test) {
   return request_of(type, kernel_.index, timeout_for(test));
 }
 
+MessageReader Worker::exchange(MessageWriter& request, const Case& test, Duration budget) {
+  // The timeout is for each select(), prepare(), run() and release().
+  const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
+  return connection_.exchange(request, kTimeToLoad + budget + steps * timeout_for(test));
+}
+
 Stop Worker::read_stop(MessageReader& reply) {
   Stop stop = take_stop(reply, kernel_.launch);
   // Filling the memory takes as long as a hang, so it is rationed like one.
@@ -230,7 +236,7 @@ Stop Worker::read_stop(MessageReader& reply) {
 std::optional<std::string> Worker::select(const Case& test) {
   MessageWriter request = begin_request(WIRE_SELECT, test);
   Encoder{test, request, false}.problem();
-  MessageReader reply = connection_.exchange(request);
+  MessageReader reply = exchange(request, test);
   if (reply.word() == WIRE_DONE) return reply.text();
   return read_stop(reply).reason == WIRE_DECLINED ? std::nullopt : std::optional<std::string>("");
 }
@@ -253,7 +259,7 @@ Execution Worker::execute(wire_request type, const Case& test, int placements) {
   request.word(contract().overread_bytes);
   request.word(placements);
   Encoder{test, request, true}.problem();
-  MessageReader reply = connection_.exchange(request);
+  MessageReader reply = exchange(request, test);
   Execution execution;
   int32_t tag = reply.word();
   for (; tag == WIRE_OUTPUT; tag = reply.word()) execution.outputs.emplace_back(reply.bytes());
@@ -276,7 +282,7 @@ std::optional<wire_times> Worker::time(const Case& test, Duration budget) {
   request.word(contract().overread_bytes);
   request.word(std::min<int64_t>(budget.count(), INT32_MAX / 2));
   Encoder{test, request, true}.problem();
-  MessageReader reply = connection_.exchange(request);
+  MessageReader reply = exchange(request, test, budget);
   if (reply.word() == WIRE_DONE) return reply.raw<wire_times>();
   read_stop(reply);
   return std::nullopt;

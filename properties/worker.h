@@ -14,8 +14,6 @@
 
 namespace quantcheck {
 
-using Duration = std::chrono::milliseconds;
-
 struct KernelInfo : KernelIdentity {
   std::string unavailable;  // Why it cannot run here; empty if it can.
   Contract contract;
@@ -83,6 +81,7 @@ class Worker {
  private:
   MessageWriter begin_request(wire_request type, const Case& test);
   Execution execute(wire_request type, const Case& test, int placements);
+  MessageReader exchange(MessageWriter& request, const Case& test, Duration budget = {});
   Stop read_stop(MessageReader& reply);
 
   KernelInfo kernel_;

@@ -15,10 +15,6 @@ constexpr size_t kShownOutputs = 4;
 constexpr int64_t kMapRows = 48;
 constexpr int64_t kMapColumns = 96;
 
-double share(int64_t part, int64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 std::vector<std::string> wrong_outputs(const Case& test, const Failure& failure) {
   const Reference reference = reference_of(test);
   const bool unwritten = failure.property == Property::every_output_written;
@@ -82,9 +78,6 @@ Status KernelSummary::status() const {
   return cases > 0 ? Status::passed : Status::skipped;
 }
 
-double KernelSummary::excluded_share() const { return share(excluded, excluded + cases); }
-double KernelSummary::clamped_share() const { return share(clamped, outputs); }
-
 int64_t KernelSummary::exercised(Property property) const {
   const auto entry = properties.find(std::string(name_of(property)));
   return entry == properties.end() ? 0 : entry->second;
@@ -104,16 +97,9 @@ void KernelSummary::add(const KernelSummary& other) {
   for (const auto text : {&Self::version, &Self::isa, &Self::skipped}) {
     if (!(other.*text).empty()) this->*text = other.*text;
   }
-  for (const auto count : {&Self::cases, &Self::refused, &Self::excluded, &Self::stepped_around,
-                           &Self::outputs, &Self::clamped}) {
-    this->*count += other.*count;
-  }
-  seconds += other.seconds;
-  for (const auto counts :
-       {&Self::paths, &Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
-    for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
-  }
-  for (size_t i = 0; i < kErrorBins; ++i) error_histogram[i] += other.error_histogram[i];
+  add_tally(*this, other);
+  add_counts(covered, other.covered);
+  add_counts(properties, other.properties);
   add_new(notes, other.notes);
   add_new(warnings, other.warnings);
   add_new(findings, other.findings, &FindingSummary::file);
@@ -121,7 +107,7 @@ void KernelSummary::add(const KernelSummary& other) {
 
 KernelSummary& RunSummary::kernel(const std::string& name) {
   const auto found = std::ranges::find(kernels, name, &KernelSummary::name);
-  return found != kernels.end() ? *found : kernels.emplace_back(KernelSummary{name});
+  return found != kernels.end() ? *found : kernels.emplace_back(KernelSummary{.name = name});
 }
 
 void RunSummary::add(const RunSummary& other) {
@@ -175,19 +161,9 @@ KernelSummary summarize(const KernelOutcome& o, const Style& style) {
                         .version = o.kernel.version,
                         .isa = o.kernel.isa,
                         .skipped = o.skipped,
-                        .cases = o.cases,
-                        .refused = o.refused,
-                        .excluded = o.excluded,
-                        .stepped_around = o.stepped_around,
-                        .outputs = o.outputs,
-                        .clamped = o.clamped,
-                        .seconds = o.seconds,
-                        .paths = o.paths,
-                        .refusals = o.refusals,
-                        .exclusions = o.exclusions,
-                        .error_histogram = o.error_histogram,
                         .notes = o.notes,
                         .warnings = o.warnings};
+  add_tally(summary, o);
   for (const auto& [aspect, count] : o.coverage.counts()) summary.covered.emplace(aspect, count);
   for (size_t i = 0; i < kPropertyCount; ++i)
     summary.properties.emplace(name_of(static_cast<Property>(i)), o.exercised[i]);

@@ -2,7 +2,6 @@
 // a stored run can be merged with others and shown again.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -48,33 +47,19 @@ struct FindingSummary {
   void move_to(const std::string& new_file);  // The replay command keeps its options.
 };
 
-using Counts = std::map<std::string, int64_t>;
-
-struct KernelSummary {
+struct KernelSummary : Tally {
   std::string name;
   std::string version;
   std::string isa;
   std::string skipped;
-  int64_t cases = 0;
-  int64_t refused = 0;
-  int64_t excluded = 0;
-  int64_t stepped_around = 0;
-  int64_t outputs = 0;
-  int64_t clamped = 0;
-  double seconds = 0;
-  Counts paths;
   Counts covered;
   Counts properties;
-  Counts refusals;
-  Counts exclusions;
-  std::array<int64_t, kErrorBins> error_histogram{};
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
   std::vector<FindingSummary> findings;
 
   Status status() const;
-  double excluded_share() const;
-  double clamped_share() const;
+
   int64_t exercised(Property property) const;
   // In the order of Coverage::counts(), with a zero for what is missing.
   std::vector<std::pair<std::string_view, int64_t>> coverage() const;

@@ -47,7 +47,7 @@ FuzzedKernel::FuzzedKernel(const KernelInfo& kernel, const SliceOrder& order,
       seen_(parse_all(order.seen)),
       explorer_(kernel.contract),
       seeds_(std::move(seeds)),
-      outcome_{kernel} {
+      outcome_{.kernel = kernel} {
   Random random(1);
   worker_.select(draw_outline(random, draw_plain_recipe(random), kernel.contract));
   is_traced_ = worker_.take_trace().is_instrumented;

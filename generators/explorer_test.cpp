@@ -1,0 +1,97 @@
+#include "generators/explorer.h"
+
+#include <set>
+
+#include "cmake/testing.h"
+#include "generators/fill.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+// Like oneDNN's: the fast path takes channels first only where that is channels last as well.
+Answer fast_or_fallback(const Case& outline) {
+  if (outline.op != Op::conv) return {};
+  const bool is_last = outline.layout == Layout::nhwc || geometry_of(outline).input_pixels() == 1;
+  return {is_last && outline.groups == 1 ? "fast" : "fallback"};
+}
+
+template <class Wanted>
+std::vector<Plan> plans_among(int count, Explorer& explorer, const Wanted& is_wanted) {
+  Random random(1);
+  REQUIRE(explorer.discover(random, fast_or_fallback));
+  explorer.survey(random, fast_or_fallback, 1000);
+  std::vector<Plan> wanted;
+  for (int i = 0; i < count; ++i) {
+    std::optional<Plan> plan = explorer.plan(random, fast_or_fallback);
+    if (!plan) continue;
+    explorer.remember(plan->recipe, plan->path);
+    if (is_wanted(*plan)) wanted.push_back(std::move(*plan));
+  }
+  return wanted;
+}
+
+TEST_CASE("a push reaches every corner, and any push leaves a valid and affordable case") {
+  Random random(1);
+  for (const Corner& corner : all_corners()) {
+    INFO(std::string(corner.name));
+    int reached = 0;
+    for (int i = 0; i < 200; ++i) {
+      Recipe recipe = draw_recipe(random);
+      push_into(random.element(all_corners()), random, recipe);
+      reached += push_into(corner, random, recipe) ? 1 : 0;
+      const Case outline = draw_outline(random, recipe, {});
+      REQUIRE_FALSE(find_outline_flaw(outline));
+      REQUIRE(work_of(outline) < 1e7);
+    }
+    CHECK(reached >= 15);
+  }
+}
+
+TEST_CASE("planned cases are valid, and near 50,000 multiply-adds on average") {
+  Explorer explorer({});
+  std::vector<Plan> plans = plans_among(3000, explorer, [](const Plan&) { return true; });
+  double work = 0;
+  Random random(1);
+  for (Plan& plan : plans) {
+    fill(random, {}, plan.outline);
+    REQUIRE_FALSE(find_flaw(plan.outline));
+    work += geometry_of(plan.outline).multiply_adds() / static_cast<double>(plans.size());
+  }
+  CHECK(work > 30'000);
+  CHECK(work < 70'000);
+}
+
+TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and unlike ones") {
+  Explorer explorer({});
+  const std::vector<Plan> plans = plans_among(4000, explorer, [](const Plan& plan) {
+    return plan.path == "fast" && plan.outline.layout == Layout::nchw;
+  });
+  Random random(2);
+  size_t by_chance = 0;
+  for (int i = 0; i < 4000; ++i) {
+    const Case outline = draw_outline(random, draw_recipe(random, Op::conv), {});
+    if (fast_or_fallback(outline).path == "fast" && outline.layout == Layout::nchw) ++by_chance;
+  }
+  CHECK(plans.size() > 3 * by_chance);
+  std::set<std::pair<Shape, Shape>> shapes;
+  for (const Plan& plan : plans)
+    shapes.emplace(plan.outline.weights.shape, output_shape(plan.outline));
+  CHECK(shapes.size() > plans.size() * 3 / 4);
+}
+
+TEST_CASE("the corners of a fault get more cases once it is found") {
+  const auto is_near = [](const Plan& plan) {
+    const Geometry& g = plan.recipe.geometry;
+    return plan.path == "fast" && g.rank == 1 && g.taps() == 1 && g.axes[0].stride > 1;
+  };
+  Explorer plain({});
+  const std::vector<Plan> before = plans_among(4000, plain, is_near);
+  REQUIRE_FALSE(before.empty());
+  Explorer warned({});
+  warned.suspect(before.front().outline, before.back().outline, "fast");
+  CHECK(plans_among(4000, warned, is_near).size() > before.size() * 3 / 2);
+}
+
+}  // namespace
+}  // namespace quantcheck

@@ -1,0 +1,51 @@
+// The quick form of the rediscovery benchmark: one kernel that every x86-64 CPU can run.
+#include "properties/rediscovery.h"
+
+#include <set>
+
+#include "cmake/testing.h"
+#include "properties/catalog.h"
+#include "properties/search.h"
+
+namespace quantcheck {
+namespace {
+
+TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no other") {
+  const KernelInfo kernel = Catalog().select({"xnnpack/sse2"}).front();
+  if (!kernel.unavailable.empty()) testing::skip(kernel.name + ": " + kernel.unavailable);
+  const std::vector<KnownFinding> known =
+      read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack").findings;
+  if (kernel.version != "2022-02-16") testing::skip("another version of XNNPACK");
+  std::set<const KnownFinding*> found;
+  for (const Finding& finding : search(kernel, {.cases = 5000}).findings) {
+    const Attribution attribution = attribute(finding, kernel, known);
+    CHECK_MESSAGE(attribution.fault != nullptr, finding.condition);
+    found.insert(attribution.fault);
+  }
+  CHECK(found.size() == known.size());
+}
+
+TEST_CASE("a finding that meets the conditions of two unlike faults counts for neither") {
+  const KernelInfo kernel = Catalog().select({"builtin/scalar"}).front();
+  const auto layer = [](int64_t batch, int64_t outputs) {
+    Case test;
+    set_geometry(test, {Op::fully_connected, 0, batch, 1, 1, outputs});
+    test.input().data.resize(batch);
+    test.weights.data.resize(outputs);
+    return test;
+  };
+  const auto fault = [&](const Case& test, const char* where) {
+    return KnownFinding{"known.json", test, "", kernel.name, {}, Condition::parse(where)};
+  };
+  const std::vector known{fault(layer(2, 1), "batch > 1"), fault(layer(1, 2), "group_outputs > 1"),
+                          fault(layer(5, 1), "batch == 5")};
+  const auto fault_of = [&](const Case& test) { return attribute({test}, kernel, known).fault; };
+  CHECK(fault_of(layer(3, 1)) == &known.front());
+  CHECK(fault_of(layer(3, 3)) == nullptr);
+  CHECK(fault_of(layer(1, 1)) == nullptr);
+  // This fault's own case lies within the first one's condition.
+  CHECK(fault_of(layer(5, 1)) == &known.back());
+}
+
+}  // namespace
+}  // namespace quantcheck
