@@ -132,6 +132,17 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   set_output_parameters(test, {to_scale(scale), zero_point});
 }
 
+// A case with many outputs is too dear to spend on the clamps alone.
+bool is_wasted(Random& random, const Reference& reference, const Output& output) {
+  if (reference.size() < 500) return false;
+  int clamped = 0;
+  for (int i = 0; i < 12; ++i) {
+    const double value = reference.quantized(random.below(reference.size()), output);
+    clamped += value <= output.lower_clamp() || value >= output.upper_clamp() ? 1 : 0;
+  }
+  return clamped >= 10;
+}
+
 }  // namespace
 
 void fit_output(Case& test, const Reference& reference, bool symmetric) {
@@ -154,23 +165,29 @@ void refit_output_plainly(Case& test) {
   set_output_parameters(test, {to_scale(power_of_two_above(scale)), output.zero_point});
 }
 
-void draw_bias_and_output(Random& random, Case& test) {
+bool draw_bias_and_output(Random& random, Case& test) {
   const bool quantized = is_8_bit(test.output.dtype);
-  if (!test.bias && !quantized) return;
+  if (!test.bias && !quantized) return true;
   std::vector<Reference> references = references_of(test);
   if (test.bias) {
     draw_bias(random, references, test, *test.bias);
     references.back().scalings = scalings_of(test, test.input());
   }
-  if (quantized) draw_output(random, references.back(), test);
+  if (!quantized) return true;
+  draw_output(random, references.back(), test);
+  return !is_wasted(random, references.back(), test.output);
 }
 
 void fill(Random& random, const Contract& contract, Case& test) {
   if (test.is_concat()) return draw_concat_values(random, test);
-  if (test.bias) test.bias->data.assign(test.output_channels(), 0);
-  draw_values(random, draw_theme(random, test), test);
-  conform_weights(test, contract);
-  draw_bias_and_output(random, test);
+  const Tolerance tolerance = test.tolerance;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    test.tolerance = tolerance;
+    if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+    draw_values(random, draw_theme(random, test), test);
+    conform_weights(test, contract);
+    if (draw_bias_and_output(random, test)) return;
+  }
 }
 
 }  // namespace quantcheck

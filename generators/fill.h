@@ -12,7 +12,8 @@ namespace quantcheck {
 void fill(Random& random, const Contract& contract, Case& test);
 
 // The part of fill() that follows the values.
-void draw_bias_and_output(Random& random, Case& test);
+// False if it has many outputs and nearly all of them are clamped.
+bool draw_bias_and_output(Random& random, Case& test);
 
 // Sets the output to the range of the reference, and the tolerance to match.
 void fit_output(Case& test, const Reference& reference, bool symmetric);

@@ -29,9 +29,11 @@ void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
 // As a thread pool may, so that signals go to the main thread.
 void copy_with_signals_blocked(uint8_t* to, const uint8_t* from, int64_t size) {
   sigset_t all;
+  sigset_t before;
   sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
   std::memcpy(to, from, size);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 // As a driver does, it has the system read the input, and it expects no failure.
@@ -75,13 +77,14 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
     }
   };
   std::vector<std::jthread> threads;
-  threads.reserve(problem.threads);
-  for (int64_t thread = 0; thread < problem.threads; ++thread) threads.emplace_back(work, thread);
+  for (int64_t thread = 1; thread < std::min<int64_t>(problem.threads, layer.rows()); ++thread)
+    threads.emplace_back(work, thread);
+  work(0);
 }
 
 // Only a small layer has the fault, so that the threads do not meet by themselves.
 int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
-  return layer.rows() <= 4 && layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
+  return layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
 }
 
 }  // namespace
@@ -98,8 +101,9 @@ void add_threaded_kernels(std::vector<Kernel>& all) {
                    .rounding = QC_ROUND_F32_HALF_EVEN,
                    .select =
                        [](const qc_problem& p) {
-                         return p.op == QC_FULLY_CONNECTED && p.inputs[0]->dtype == QC_U8 ? "rows"
-                                                                                          : "";
+                         const bool takes = p.op == QC_FULLY_CONNECTED &&
+                                            p.inputs[0]->dtype == QC_U8 && Layer(p).rows() <= 4;
+                         return takes ? "rows" : "";
                        },
                    .prepare = [habit](const qc_problem&) -> Run {
                      return [habit](const qc_problem& problem) { run_on_threads(habit, problem); };
