@@ -212,6 +212,7 @@ bool is_in(const Corner& corner, const Recipe& recipe) {
 bool push_into(const Corner& corner, Random& random, Recipe& recipe) {
   if (recipe.geometry.op == Op::concat) return false;
   corner.push(random, recipe.geometry, recipe.habits);
+  recipe.is_extreme = true;
   mend(recipe.geometry);
   limit_work(random, recipe.geometry);
   return is_in(corner, recipe);

@@ -96,7 +96,8 @@ void Explorer::Recipes::add(const Recipe& recipe, size_t most) {
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
   const Op op = recipe.geometry.op;
   Pool& pool = pools_[{path, op, op == Op::conv ? recipe.geometry.rank : 0}];
-  pool.all.add(recipe, kPoolSize);
+  // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
+  if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
   for (const Corner& corner : all_corners()) {
     if (is_in(corner, recipe)) pool.corners[&corner].add(recipe, kCornerSize);
   }
@@ -149,6 +150,7 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
     }
     return std::ranges::all_of(spot.corners, [&](const Corner* c) { return is_in(*c, recipe); });
   };
+  spot.recipe.is_extreme = true;
   std::optional<Plan> reached;
   for (const auto blend : {blend_dimensions, blend_habits}) {
     double share = blend == blend_habits ? 0.7 : 1;
@@ -207,8 +209,8 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
     if (auto found = sample_near_fault(random, ask)) return found;
   }
   const double choice = random.fraction();
-  if (choice < 0.06) return walk(random, ask, 1, true);
-  if (choice < 0.2) return walk(random, ask, 10, false);
+  if (choice < 0.07) return walk(random, ask, 1, true);
+  if (choice < 0.24) return walk(random, ask, 10, false);
   if (choice < 0.62) {
     if (auto found = sample_corner(random, ask)) return found;
   }

@@ -176,6 +176,7 @@ Habits draw_habits(Random& random) {
 }
 
 void redraw_dimensions(Random& random, Recipe& recipe, bool network_like) {
+  recipe.is_extreme = false;
   Geometry& geometry = recipe.geometry;
   if (geometry.op == Op::concat) {
     recipe.concat = draw_concat_form(random);
@@ -194,7 +195,7 @@ Recipe draw_recipe(Random& random, std::optional<Op> op) {
       {{20, Op::fully_connected}, {54, Op::conv}, {17, Op::conv_transpose}, {9, Op::concat}}));
   recipe.geometry.rank = draw_rank(random, recipe.geometry.op);
   recipe.habits = draw_habits(random);
-  redraw_dimensions(random, recipe, random.chance(0.3));
+  redraw_dimensions(random, recipe, random.chance(0.36));
   return recipe;
 }
 

@@ -35,6 +35,7 @@ struct Recipe {
   Geometry geometry;  // Of a concat, only `op` counts.
   ConcatForm concat;
   Habits habits;
+  bool is_extreme = false;  // Made to lie in a corner.
 };
 
 int64_t draw_threads(Random& random);  // More than one.

@@ -196,6 +196,7 @@ void limit_work(Random& random, Geometry& g) {
     if (attempt < 100 && effort(g) < 6e5 && std::ranges::any_of(g.axes, is_spanned)) continue;
     const bool channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
     if ((channels || dimension == &g.groups) && *dimension <= 16 && attempt < 30) continue;
+    if (dimension == &g.batch && g.batch == 2 && attempt < 30) continue;
     if (channels && g.group_inputs == g.group_outputs) {
       g.group_inputs = g.group_outputs = halved(*dimension);
     } else {

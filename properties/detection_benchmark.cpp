@@ -61,6 +61,7 @@ class Benchmark {
       const std::lock_guard lock(mutex_);
       if (planted_class(kernel) == "control") false_alarms_ += whole.findings;
       fmt::print("{:<56} {} findings\n", kernel.name.substr(kPrefix), whole.findings);
+      std::fflush(stdout);
       return;
     }
     std::vector<Detection> searches{whole};

@@ -64,10 +64,11 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
   const Layer& layer = operands.layer;
   const int64_t depth = layer.depth();
   const auto* input = static_cast<const uint8_t*>(problem.inputs[0]->data);
+  const int64_t crew = std::min<int64_t>({problem.threads, layer.rows(), 3});
   std::vector<uint8_t> scratch(problem.threads * depth + kVector);
   const auto work = [&](int64_t thread) {
     uint8_t* own = &scratch[habit.slot(layer, thread) * depth];
-    for (int64_t row = thread; row < layer.rows(); row += problem.threads) {
+    for (int64_t row = thread; row < layer.rows(); row += crew) {
       habit.copy(own, input + row * depth, depth);
       for (int64_t channel = 0; channel < layer.outputs(); ++channel) {
         const std::vector<int16_t> patch(own, own + depth);
@@ -77,14 +78,13 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
     }
   };
   std::vector<std::jthread> threads;
-  for (int64_t thread = 1; thread < std::min<int64_t>(problem.threads, layer.rows()); ++thread)
-    threads.emplace_back(work, thread);
+  for (int64_t thread = 1; thread < crew; ++thread) threads.emplace_back(work, thread);
   work(0);
 }
 
 // Only a small layer has the fault, so that the threads do not meet by themselves.
 int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
-  return layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
+  return layer.rows() <= 4 && layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ void add_threaded_kernels(std::vector<Kernel>& all) {
                    .select =
                        [](const qc_problem& p) {
                          const bool takes = p.op == QC_FULLY_CONNECTED &&
-                                            p.inputs[0]->dtype == QC_U8 && Layer(p).rows() <= 4;
+                                            p.inputs[0]->dtype == QC_U8 && Layer(p).rows() <= 32;
                          return takes ? "rows" : "";
                        },
                    .prepare = [habit](const qc_problem&) -> Run {
