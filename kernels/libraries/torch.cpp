@@ -178,9 +178,16 @@ Kernel engine_kernel(at::QEngine engine, qc_saturation saturation) {
           .prepare = [=](const qc_problem& p) { return prepare_layer(engine, p); }};
 }
 
+struct Silence : c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
 }  // namespace
 
 std::vector<Kernel> list_kernels() {
+  // Its deprecation warning would pass for the last words of every crash.
+  static Silence silence;
+  c10::WarningUtils::set_warning_handler(&silence);
   const Kernel saturating = engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_ADJACENT_PAIRS);
   const Kernel cat{.select = select_cat, .prepare = [](const qc_problem&) { return run_cat; }};
   // The plain names are the AVX2 level, which nearly every x86 machine has.
