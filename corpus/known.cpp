@@ -22,7 +22,9 @@ std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path,
                       file.finding->kernel,
                       known.kernels,
                       Condition::parse(known.where),
-                      file.finding->reproducible};
+                      file.finding->reproducible,
+                      file.finding->kind,
+                      file.finding->cause};
 }
 
 KnownCorpus read_known_findings(const std::filesystem::path& folder) {

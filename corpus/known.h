@@ -17,6 +17,8 @@ struct KnownFinding {
   std::vector<std::string> kernels;  // Globs for the others.
   Condition where;
   bool is_reproducible = true;  // If not, one pass does not mean that it is mended.
+  std::string kind;
+  std::string cause;
 
   bool concerns(const std::string& kernel_name) const;
 };

@@ -114,8 +114,8 @@ void change_bias(Random& random, Case& test) {
   if (!test.bias) return;
   const size_t channel = random.below(test.bias->data.size());
   const double unit = scalings_of(test, test.input())[channel].unit;
-  const double change =
-      random.sign() * std::floor(std::exp2(random.uniform(0, random.pick({2, 8, 31}))));
+  const double size = std::floor(std::exp2(random.uniform(0, random.pick({2, 8, 31}))));
+  const double change = random.sign() * size;
   double& value = test.bias->data[channel];
   value =
       test.bias->dtype == DType::s32 ? value + change : static_cast<float>(value + change * unit);

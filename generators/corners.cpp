@@ -140,7 +140,8 @@ constexpr Corner kCorners[] = {
     // More than one tile or cache block, and tiles with no tail to mask.
     {"deep", [](auto& g, auto&) { return g.depth() > 512; },
      [](auto& random, auto& g, auto&) {
-       g.group_inputs = draw_edge_extent(random, 1024) * random.between(1, 8) / g.taps() + 1;
+       const int64_t block = draw_edge_extent(random, 1024);
+       g.group_inputs = block * random.between(1, 8) / g.taps() + 1;
      }},
     {"very deep", [](auto& g, auto&) { return g.depth() > 4096; },
      [](auto& random, auto& g, auto&) {

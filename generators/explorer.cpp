@@ -192,13 +192,15 @@ std::optional<Plan> Explorer::sample_near_fault(Random& random, const Ask& ask) 
   return resample(random, ask, std::move(spot));
 }
 
-void Explorer::suspect(const Case& shrunk, const Case& as_found, const std::string& path) {
+void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::string& path) {
   if (shrunk.is_concat()) return;
   Spot spot{recipe_of(shrunk), path, {}};
   // A shrunk case is in some corners only because it is small.
+  const Recipe smallest{{.op = shrunk.op, .rank = spot.recipe.geometry.rank}};
   for (const Corner& corner : all_corners()) {
-    if (is_in(corner, spot.recipe) && is_in(corner, recipe_of(as_found)))
-      spot.corners.push_back(&corner);
+    const bool matters =
+        as_found != nullptr ? is_in(corner, recipe_of(*as_found)) : !is_in(corner, smallest);
+    if (matters && is_in(corner, spot.recipe)) spot.corners.push_back(&corner);
   }
   faults_.push_back(std::move(spot));
 }

@@ -39,7 +39,8 @@ class Explorer {
   void remember(const Recipe& recipe, const std::string& path);
 
   // Faults come in clusters, so a share of the cases will keep this one's path and corners.
-  void suspect(const Case& shrunk, const Case& as_found, const std::string& path);
+  // `as_found` is null if only the shrunk case is left.
+  void suspect(const Case& shrunk, const Case* as_found, const std::string& path);
 
   // How many corners of paths there are to search: a measure of the kernel's size.
   size_t breadth() const;

@@ -89,7 +89,7 @@ TEST_CASE("the corners of a fault get more cases once it is found") {
   const std::vector<Plan> before = plans_among(4000, plain, is_near);
   REQUIRE_FALSE(before.empty());
   Explorer warned({});
-  warned.suspect(before.front().outline, before.back().outline, "fast");
+  warned.suspect(before.front().outline, &before.back().outline, "fast");
   CHECK(plans_among(4000, warned, is_near).size() > before.size() * 3 / 2);
 }
 

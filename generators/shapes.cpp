@@ -264,7 +264,10 @@ void mutate_geometry(Random& random, Geometry& g) {
   };
   const auto channels = [&](int64_t value) {
     if (random.chance(0.3)) return nudged(value, 1);
-    if (random.chance(0.4)) return random.pick<int64_t>({4, 8, 8, 16}) * random.between(1, 6);
+    if (random.chance(0.4)) {
+      const auto lanes = random.pick<int64_t>({4, 8, 8, 16});
+      return lanes * random.between(1, 6);
+    }
     return random.chance(0.15) ? draw_edge_extent(random, 1024) : draw_channels(random);
   };
   switch (random.between(0, g.op == Op::fully_connected ? 4 : 13)) {

@@ -32,9 +32,8 @@ class Surveyor {
       const std::optional<bool> fails = try_change(change, start_, 1);
       if (fails == true) last_subject = change.subject;
       if (fails != false) continue;
-      diagnosis_.cures.push_back(change);
-      std::vector<std::string>& values = cures[change.subject];
-      if (std::ranges::count(values, change.value) == 0) values.push_back(change.value);
+      if (diagnosis_.cures.emplace(change.subject, change.value).second)
+        cures[change.subject].push_back(change.value);
     }
     for (const auto& [subject, values] : cures) {
       std::string text;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,8 @@ struct Diagnosis {
   std::optional<Cause> cause;
   const Hypothesis* hypothesis = nullptr;
   std::string explanation;
-  std::vector<Change> cures;
-  std::vector<std::string> vanishes_with;  // The cures in words: "stride_w = 1".
+  std::set<std::pair<std::string, std::string>> cures;  // Each change's subject and value.
+  std::vector<std::string> vanishes_with;               // The cures in words: "stride_w = 1".
   Region region;
 };
 

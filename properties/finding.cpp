@@ -126,7 +126,11 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
     Region region = theirs.diagnosis.region;
     region.rename_path(theirs.path, finding.path);
     finding.diagnosis.region.absorb(region);
-    find_cures(experiments, shrunk, theirs.diagnosis.cures, finding.diagnosis);
+    std::vector<Change> changes = single_changes(finding.test);
+    std::erase_if(changes, [&](const Change& change) {
+      return !theirs.diagnosis.cures.contains({change.subject, change.value});
+    });
+    find_cures(experiments, shrunk, changes, finding.diagnosis);
   });
 }
 

@@ -52,6 +52,7 @@ struct KernelSearch::Attempt {
   std::string path;
   Coverage::Marks marks;
   Verdict verdict;
+  double work = 0;
   double seconds = 0;
   std::optional<Trial> telling;  // If it failed, or shows that a finding's condition is too wide.
 };
@@ -82,7 +83,7 @@ bool KernelSearch::step() {
   }
   const bool goes_on = *takes_cases_ && !is_over();
   if (goes_on) run_round();
-  if (*takes_cases_) try_shared_findings();
+  try_shared_findings();
   outcome_.seconds += seconds_since(begin);
   return goes_on;
 }
@@ -144,7 +145,8 @@ std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attem
                                  : solve());
   }
   std::optional<Plan> plan = explorer_.plan(random, ask(worker));
-  if (!plan || !pace_.can_afford(plan->path, plan->outline)) return std::nullopt;
+  if (!plan || !pace_.can_afford(plan->path, work_of(plan->outline), index / options_.shards))
+    return std::nullopt;
   attempt.recipe = plan->recipe;
   fill(random, worker.contract(), plan->outline);
   return Trial::of(worker, std::move(plan->outline));
@@ -167,6 +169,7 @@ KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) cons
   }
   attempt.fate = Attempt::Fate::checked;
   attempt.path = trial->path();
+  attempt.work = work_of(trial->test());
   attempt.marks = Coverage::marks_of(trial->subject());
   const Clock::time_point begin = Clock::now();
   attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
@@ -217,7 +220,7 @@ void KernelSearch::record(Attempt& attempt) {
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
   // A search with a number of cases must not depend on the clock.
   if (options_.time && !options_.cases && !attempt.verdict.failure)
-    pace_.record(attempt.path, attempt.seconds);
+    pace_.record(attempt.path, attempt.work, attempt.seconds);
   if (attempt.verdict.failing_twin) {
     const Experiments experiments(workers_.front(), known_);
     if (const auto twin = experiments.run(*attempt.verdict.failing_twin))
@@ -244,15 +247,24 @@ void KernelSearch::triage(const Result& result, int64_t index) {
 
 void KernelSearch::try_shared_findings() {
   if (shared_.findings == nullptr || outcome_.cases == 0) return;
+  const Clock::time_point begin = Clock::now();
   for (const Finding& theirs : shared_.findings->news_for(outcome_.kernel, posts_seen_)) {
-    if (options_.stop_at_first && found_) return;
-    if (Finding* finding = triage_.take_over(theirs, outcome_.cases)) take_in(*finding);
+    if ((options_.stop_at_first && found_) || hangs_ >= kMostRepeatedHangs) break;
+    // Once the time is up, only the verdict is worth a wait.
+    if (theirs.failure.is_slow() && found_ && is_out_of_time()) continue;
+    Finding* finding = triage_.take_over(theirs, outcome_.cases);
+    if (finding == nullptr) continue;
+    if (finding->failure.is_slow()) ++hangs_;
+    take_in(*finding);
+    if (!is_same_failure(finding->failure, theirs.failure))
+      shared_.findings->post(outcome_.kernel, *finding);
   }
+  triage_seconds_ += seconds_since(begin);
 }
 
 void KernelSearch::take_in(Finding& finding) {
   found_ = true;
-  explorer_.suspect(finding.test, finding.unshrunk ? finding.unshrunk->test : finding.test,
+  explorer_.suspect(finding.test, finding.unshrunk ? &finding.unshrunk->test : nullptr,
                     finding.path);
   save(finding);
 }
@@ -269,7 +281,7 @@ void KernelSearch::replay_known() {
     if (!known.concerns(outcome_.kernel.name)) continue;
     const std::optional<Trial> trial = Trial::of(worker, known.test);
     if (!trial || !trial->any_call_meets(known.where)) continue;
-    explorer_.suspect(known.test, known.test, trial->path());
+    explorer_.suspect(known.test, nullptr, trial->path());
     if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
     if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
       outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
@@ -297,6 +309,9 @@ void KernelSearch::conclude() {
   warn(std::max(hangs_, workers_.front().select_hangs()) >= kMostRepeatedHangs,
        "stopped early: the kernel keeps hanging");
   warn(idle_ >= kPatience, fmt::format("stopped early: {} cases in a row did not run", kPatience));
+  warn(std::ranges::any_of(workers_, &Worker::has_stopped_in_overlap),
+       "races may have been missed: the kernel did not complete when its threads were made to "
+       "overlap");
   if (o.status() == Status::failed) return;
   std::ranges::move(doubts_about(o, options_.suite.has_value()), std::back_inserter(o.warnings));
 }

@@ -25,8 +25,9 @@ class KernelSearch {
   // The clock of a timed search starts here.
   KernelSearch(const KernelInfo& kernel, const SearchOptions& options, SharedWork shared = {});
 
-  // False once the search is over.
+  // False once the search is over. A further step still tries what the others have found since.
   bool step();
+  // Asks nothing more of the kernel.
   KernelOutcome finish();
 
   // The time taken so far, for the size of the kernel. The least is next in line.

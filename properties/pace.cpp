@@ -1,26 +1,27 @@
 #include "properties/pace.h"
 
-#include <algorithm>
-
-#include "oracle/geometry.h"
-
 namespace quantcheck {
 namespace {
 
 constexpr double kSmallWork = 4000;
 constexpr double kMostSlowness = 1.5;
+constexpr double kEnoughSmallCases = 4;
+constexpr int64_t kAlwaysOneIn = 8;
 
 }  // namespace
 
-void Pace::record(const std::string& path, double seconds) {
+void Pace::record(const std::string& path, double work, double seconds) {
   Spent& spent = spent_[path];
   spent.seconds += seconds;
   ++spent.cases;
+  if (work <= kSmallWork) ++spent.small_cases;
 }
 
-bool Pace::can_afford(const std::string& path, const Case& outline) const {
+bool Pace::can_afford(const std::string& path, double work, int64_t attempt) const {
+  if (work <= kSmallWork || attempt % kAlwaysOneIn == 0) return true;
   const auto own = spent_.find(path);
-  if (own == spent_.end() || work_of(outline) <= kSmallWork) return true;
+  // A path for large layers alone is slow by nature, and would be left with nothing.
+  if (own == spent_.end() || own->second.small_cases < kEnoughSmallCases) return true;
   double all = 0;
   double much_faster = 0;
   for (const auto& [other, spent] : spent_) {

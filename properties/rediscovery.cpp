@@ -5,16 +5,22 @@
 namespace quantcheck {
 namespace {
 
-// In the order of `known`.
-std::vector<const KnownFinding*> conditions_met(Worker& worker, const Case& test,
-                                                std::span<const KnownFinding> known) {
-  std::vector<const KnownFinding*> met;
+using Faults = std::vector<const KnownFinding*>;
+
+bool shows_as(const KnownFinding& fault, const Finding& finding) {
+  const std::optional<Cause> cause = finding.diagnosis.cause;
+  const std::optional<Kind> kind = from_name<Kind>(fault.kind);
+  return kind && is_same_family({*kind}, finding.failure) &&
+         (!cause || fault.cause.empty() || fault.cause == name_of(*cause)) && finding.reproducible;
+}
+
+// In the order of `faults`.
+Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
   const std::optional<Trial> trial = Trial::of(worker, test);
-  for (const KnownFinding& fault : known) {
-    if (trial && fault.concerns(worker.kernel().name) && trial->any_call_meets(fault.where))
-      met.push_back(&fault);
-  }
-  return met;
+  std::erase_if(faults, [&](const KnownFinding* fault) {
+    return !trial || !trial->any_call_meets(fault->where);
+  });
+  return faults;
 }
 
 }  // namespace
@@ -22,15 +28,25 @@ std::vector<const KnownFinding*> conditions_met(Worker& worker, const Case& test
 Attribution attribute(const Finding& finding, const KernelInfo& kernel,
                       std::span<const KnownFinding> known) {
   Worker worker(kernel, std::nullopt);
-  Attribution attribution{conditions_met(worker, finding.test, known)};
-  if (attribution.met.size() == 1) return {attribution.met, attribution.met.front()};
-  int candidates = 0;
-  for (const KnownFinding* fault : attribution.met) {
-    if (!std::ranges::includes(conditions_met(worker, fault->test, known), attribution.met))
-      continue;
-    attribution.fault = ++candidates == 1 ? fault : nullptr;
+  Faults concerned;
+  for (const KnownFinding& fault : known) {
+    if (fault.concerns(kernel.name)) concerned.push_back(&fault);
   }
-  return attribution;
+  const Faults met = conditions_met(worker, finding.test, concerned);
+  Faults alike = met;
+  std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, finding); });
+  if (alike.size() <= 1) return {met, alike.empty() ? nullptr : alike.front()};
+  Faults innermost = alike;
+  std::erase_if(innermost, [&](const KnownFinding* fault) {
+    return conditions_met(worker, fault->test, alike) != alike;
+  });
+  if (innermost.size() == 1) return {met, innermost.front()};
+  const Condition learnt = Condition::parse(finding.condition);
+  std::erase_if(alike, [&](const KnownFinding* fault) {
+    const std::optional<Trial> trial = Trial::of(worker, fault->test);
+    return trial && !trial->any_call_meets(learnt);
+  });
+  return {met, alike.size() == 1 ? alike.front() : nullptr};
 }
 
 }  // namespace quantcheck

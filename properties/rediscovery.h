@@ -11,11 +11,12 @@ namespace quantcheck {
 
 struct Attribution {
   std::vector<const KnownFinding*> met;  // Whose conditions the finding meets. None: it is new.
-  const KnownFinding* fault = nullptr;   // Unless it could be any of several.
+  const KnownFinding* fault = nullptr;   // The one that it counts for, if any.
 };
 
-// Conditions overlap, so a finding counts for a fault only if it meets none that the fault's own
-// case does not meet as well. It counts for one fault at most.
+// A confirmed finding counts for a fault if it meets its condition and fails in its way, with no
+// other cause. Where that fits several, it counts for the only one whose own case meets all their
+// conditions too, or else for the only one whose case meets the finding's condition.
 Attribution attribute(const Finding& finding, const KernelInfo& kernel,
                       std::span<const KnownFinding> known);
 

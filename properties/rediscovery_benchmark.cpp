@@ -2,7 +2,7 @@
 // Usage: rediscovery [SECONDS [SEED [GLOB...]]]
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <set>
 #include <thread>
 
 #include "corpus/store.h"
@@ -27,7 +27,8 @@ class Rediscovery {
     size_t findings = 0;
     for (const KernelOutcome& outcome : search_all(catalog_.select({glob}), options)) {
       for (const KnownFinding& fault : known_) {
-        if (outcome.cases > 0 && fault.kernel == outcome.kernel.name) found_[short_name(fault)];
+        if (outcome.cases > 0 && fault.kernel == outcome.kernel.name)
+          sought_.insert(short_name(fault));
       }
       cases += outcome.cases;
       findings += outcome.findings.size();
@@ -38,36 +39,38 @@ class Rediscovery {
   }
 
   int conclude() const {
-    fmt::print("\n{:<48} {:>8} {:>11}\n", "fault", "findings", "fewest cases");
+    fmt::print("\n{:<48} {:>8}\n", "fault", "findings");
     size_t missed = 0;
-    for (const auto& [name, cases] : found_) {
-      missed += cases.empty() ? 1 : 0;
-      fmt::print("{:<48} {:>8} {:>11}\n", name, cases.size(),
-                 cases.empty() ? "missed" : std::to_string(std::ranges::min(cases)));
+    for (const std::string& name : sought_) {
+      const size_t findings = found_.count(name);
+      missed += findings == 0 ? 1 : 0;
+      fmt::print("{:<48} {:>8}\n", name, findings == 0 ? "missed" : std::to_string(findings));
     }
-    fmt::print(
-        "{} of {} faults found again; {} new findings, and {} that could be one of several\n",
-        found_.size() - missed, found_.size(), new_, unclear_);
-    return missed == 0 && !found_.empty() ? 0 : 1;
+    fmt::print("{} of {} faults found again; {} new findings, and {} that count for none\n",
+               sought_.size() - missed, sought_.size(), new_, unclear_);
+    return missed == 0 && !sought_.empty() ? 0 : 1;
   }
 
  private:
   void record(const Finding& finding, const KernelInfo& kernel) {
     const Attribution attribution = attribute(finding, kernel, known_);
-    if (attribution.fault != nullptr)
-      return found_[short_name(*attribution.fault)].push_back(finding.cases_until_found);
+    if (attribution.fault != nullptr) {
+      found_.insert(short_name(*attribution.fault));
+      return;
+    }
     ++(attribution.met.empty() ? new_ : unclear_);
     std::string names;
     for (const KnownFinding* fault : attribution.met) names += " " + short_name(*fault);
     const auto folder = std::filesystem::temp_directory_path() / "quantcheck-rediscovery";
-    fmt::print("  {}: {}\n", names.empty() ? "new" : "one of" + names,
+    fmt::print("  {}: {}\n", names.empty() ? "new" : "meets" + names,
                save_case(folder, case_file_of(finding, kernel)).string());
   }
 
   Catalog catalog_;
   const std::vector<KnownFinding> known_ =
       read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases").findings;
-  std::map<std::string, std::vector<int64_t>> found_;  // For each finding, the cases until then.
+  std::set<std::string> sought_;  // Those that were first seen on a kernel that ran.
+  std::multiset<std::string> found_;
   int new_ = 0;
   int unclear_ = 0;
 };

@@ -25,7 +25,7 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
   CHECK(found.size() == known.size());
 }
 
-TEST_CASE("a finding that meets the conditions of two unlike faults counts for neither") {
+TEST_CASE("a finding counts only for the one fault that it fits") {
   const KernelInfo kernel = Catalog().select({"builtin/scalar"}).front();
   const auto layer = [](int64_t batch, int64_t outputs) {
     Case test;
@@ -35,16 +35,31 @@ TEST_CASE("a finding that meets the conditions of two unlike faults counts for n
     return test;
   };
   const auto fault = [&](const Case& test, const char* where) {
-    return KnownFinding{"known.json", test, "", kernel.name, {}, Condition::parse(where)};
+    return KnownFinding{"known.json", test,       "",    kernel.name, {}, Condition::parse(where),
+                        true,         "mismatch", "bias"};
   };
   const std::vector known{fault(layer(2, 1), "batch > 1"), fault(layer(1, 2), "group_outputs > 1"),
                           fault(layer(5, 1), "batch == 5")};
-  const auto fault_of = [&](const Case& test) { return attribute({test}, kernel, known).fault; };
+  const auto fault_of = [&](const Case& test) {
+    return attribute({.test = test, .condition = "true"}, kernel, known).fault;
+  };
   CHECK(fault_of(layer(3, 1)) == &known.front());
   CHECK(fault_of(layer(3, 3)) == nullptr);
   CHECK(fault_of(layer(1, 1)) == nullptr);
   // This fault's own case lies within the first one's condition.
   CHECK(fault_of(layer(5, 1)) == &known.back());
+
+  CHECK(attribute({.test = layer(3, 3), .condition = "batch == 2"}, kernel, known).fault ==
+        &known.front());
+
+  const Case inside = layer(3, 1);
+  for (const Finding& unlike :
+       {Finding{inside, {Kind::crash}}, Finding{.test = inside, .diagnosis = {Cause::clamp}},
+        Finding{.test = inside, .reproducible = false}}) {
+    const Attribution attribution = attribute(unlike, kernel, known);
+    CHECK(attribution.met.size() == 1);
+    CHECK(attribution.fault == nullptr);
+  }
 }
 
 }  // namespace

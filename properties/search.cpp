@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "oracle/error.h"
 #include "oracle/parallel.h"
 #include "properties/kernel_search.h"
 
@@ -26,60 +27,94 @@ int lanes_for(Kernels kernels, const SearchOptions& options) {
 // Searches that are under way together.
 class Searches {
  public:
-  Searches(Kernels kernels, const SearchOptions& options, SharedWork shared) {
+  Searches(Kernels kernels, const SearchOptions& options, SharedWork shared) : kernels_(kernels) {
     for (const KernelInfo& kernel : kernels) {
-      outcomes.push_back({.kernel = kernel, .skipped = kernel.unavailable});
-      running.push_back(
+      running_.push_back(
           is_available(kernel) ? std::make_unique<KernelSearch>(kernel, options, shared) : nullptr);
     }
   }
 
-  // False once that search is over.
-  bool step(size_t i) {
-    if (running[i] && !running[i]->step()) {
-      outcomes[i] = running[i]->finish();
-      running[i].reset();
-    }
-    return running[i] != nullptr;
+  // False once every search is over.
+  bool step_all(int lanes) {
+    std::atomic<bool> goes_on = false;
+    parallel_for(running_.size(), lanes, [&](size_t, size_t i) {
+      if (running_[i] && running_[i]->step()) goes_on = true;
+    });
+    return goes_on;
   }
 
-  std::vector<KernelOutcome> outcomes;
-  std::vector<std::unique_ptr<KernelSearch>> running;
+  // Until every search is over, or one throws.
+  void take_turns(int lanes) {
+    std::multimap<double, KernelSearch*> waiting;
+    for (const auto& search : running_) {
+      if (search) waiting.emplace(0, search.get());
+    }
+    std::mutex mutex;
+    std::atomic<bool> has_thrown = false;
+    parallel_for(lanes, lanes, [&](size_t, size_t) {
+      try {
+        for (std::unique_lock lock(mutex); !waiting.empty() && !has_thrown;) {
+          KernelSearch* search = waiting.extract(waiting.begin()).mapped();
+          lock.unlock();
+          const bool goes_on = search->step();
+          lock.lock();
+          if (goes_on) waiting.emplace(search->turns_taken(), search);
+        }
+      } catch (...) {
+        has_thrown = true;
+        throw;
+      }
+    });
+  }
+
+  void finish(const OnDone& on_done) {
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      on_done(running_[i]
+                  ? running_[i]->finish()
+                  : KernelOutcome{.kernel = kernels_[i], .skipped = kernels_[i].unavailable});
+    }
+  }
+
+ private:
+  Kernels kernels_;
+  std::vector<std::unique_ptr<KernelSearch>> running_;
 };
 
+// If `run` throws, as when a runner is lost, the findings so far are still reported.
+void run_and_report(Searches& searches, const OnDone& on_done, const std::function<void()>& run) {
+  try {
+    run();
+  } catch (const Error&) {
+    searches.finish([&](const KernelOutcome& outcome) {
+      if (outcome.status() == Status::failed) on_done(outcome);
+    });
+    throw;
+  }
+  searches.finish(on_done);
+}
+
 // Takes every kernel through each case before the next, so that they share its reference.
-std::vector<KernelOutcome> search_in_step(Kernels kernels, const SearchOptions& options) {
+void search_in_step(Kernels kernels, const SearchOptions& options, const OnDone& on_done) {
   SearchOptions own = options;
   own.jobs = 1;
   SuiteCases cases;
   Searches searches(kernels, own, {.cases = &cases});
-  while (std::ranges::any_of(searches.running, [](const auto& s) { return s != nullptr; })) {
-    parallel_for(kernels.size(), options.jobs, [&](size_t, size_t i) { searches.step(i); });
-    cases.clear();
-  }
-  return std::move(searches.outcomes);
+  run_and_report(searches, on_done, [&] {
+    while (searches.step_all(options.jobs)) cases.clear();
+  });
 }
 
 // The kernels take turns until the time is up, and try each other's findings.
-std::vector<KernelOutcome> search_in_turns(Kernels kernels, SearchOptions options) {
+void search_in_turns(Kernels kernels, SearchOptions options, FindingBoard& board,
+                     const OnDone& on_done) {
   const int lanes = lanes_for(kernels, options);
   options.jobs /= lanes;
-  FindingBoard board;
   const bool shares = !options.cases && !options.suite && !options.where;
   Searches searches(kernels, options, {.findings = shares ? &board : nullptr});
-  std::multimap<double, size_t> waiting;
-  for (size_t i = 0; i < kernels.size(); ++i) waiting.emplace(0, i);
-  std::mutex mutex;
-  parallel_for(lanes, lanes, [&](size_t, size_t) {
-    for (std::unique_lock lock(mutex); !waiting.empty();) {
-      const size_t i = waiting.extract(waiting.begin()).mapped();
-      lock.unlock();
-      const bool goes_on = searches.step(i);
-      lock.lock();
-      if (goes_on) waiting.emplace(searches.running[i]->turns_taken(), i);
-    }
+  run_and_report(searches, on_done, [&] {
+    searches.take_turns(lanes);
+    searches.step_all(lanes);  // For the findings that came at the very end.
   });
-  return std::move(searches.outcomes);
 }
 
 // The first kernels, with no plugin's split unless it has too many.
@@ -93,41 +128,36 @@ Kernels first_batch(Kernels kernels, const SearchOptions& options) {
   return kernels.first(size);
 }
 
-std::vector<KernelOutcome> search_for_a_time(Kernels kernels, const SearchOptions& options,
-                                             Duration time, const OnDone& on_done) {
+void search_for_a_time(Kernels kernels, const SearchOptions& options, Duration time,
+                       const OnDone& on_done) {
   const auto end = std::chrono::steady_clock::now() + time;
-  std::vector<KernelOutcome> outcomes;
+  FindingBoard board;
   while (!kernels.empty()) {
     const Kernels batch = first_batch(kernels, options);
     SearchOptions own = options;
     own.time = std::chrono::duration_cast<Duration>(end - std::chrono::steady_clock::now()) *
                count_available(batch) / std::max<int64_t>(count_available(kernels), 1);
-    for (KernelOutcome& outcome : search_in_turns(batch, own)) {
-      if (on_done) on_done(outcome);
-      outcomes.push_back(std::move(outcome));
-    }
+    search_in_turns(batch, own, board, on_done);
     kernels = kernels.subspan(batch.size());
   }
-  return outcomes;
 }
 
-std::vector<KernelOutcome> search_each(Kernels kernels, SearchOptions options,
-                                       const OnDone& on_done) {
+void search_each(Kernels kernels, SearchOptions options, const OnDone& on_done) {
   const int lanes = lanes_for(kernels, options);
   options.jobs /= lanes;
-  std::vector<KernelOutcome> outcomes(kernels.size());
-  std::vector<bool> done(kernels.size());
+  std::vector<std::optional<KernelOutcome>> outcomes(kernels.size());
   size_t reported = 0;
   std::mutex mutex;
   parallel_for(kernels.size(), lanes, [&](size_t, size_t i) {
-    outcomes[i] = search(kernels[i], options);
+    KernelOutcome outcome = search(kernels[i], options);
     const std::lock_guard lock(mutex);
-    done[i] = true;
-    for (; reported < done.size() && done[reported]; ++reported) {
-      if (on_done) on_done(outcomes[reported]);
+    outcomes[i] = std::move(outcome);
+    for (; reported < outcomes.size(); ++reported) {
+      const std::optional<KernelOutcome> next = std::exchange(outcomes[reported], {});
+      if (!next) break;
+      on_done(*next);
     }
   });
-  return outcomes;
 }
 
 }  // namespace
@@ -142,13 +172,19 @@ KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options) {
 
 std::vector<KernelOutcome> search_all(const std::vector<KernelInfo>& kernels,
                                       const SearchOptions& options, const OnDone& on_done) {
+  std::vector<KernelOutcome> outcomes;
+  const OnDone keep = [&](const KernelOutcome& outcome) {
+    if (on_done) on_done(outcome);
+    outcomes.push_back(outcome);
+  };
   if (options.suite && has_large_cases(*options.suite) && count_available(kernels) > 1) {
-    std::vector<KernelOutcome> outcomes = search_in_step(kernels, options);
-    if (on_done) std::ranges::for_each(outcomes, on_done);
-    return outcomes;
+    search_in_step(kernels, options, keep);
+  } else if (options.time) {
+    search_for_a_time(kernels, options, *options.time, keep);
+  } else {
+    search_each(kernels, options, keep);
   }
-  return options.time ? search_for_a_time(kernels, options, *options.time, on_done)
-                      : search_each(kernels, options, on_done);
+  return outcomes;
 }
 
 }  // namespace quantcheck

@@ -32,7 +32,8 @@ struct SearchOptions {
   std::function<void(const KernelOutcome&)> on_progress;
 };
 
-// The same seed and number of cases give the same cases and findings with any number of jobs.
+// The same seed and number of cases give the same cases with any number of jobs, and the same
+// findings unless the kernel has a race.
 KernelOutcome search(const KernelInfo& kernel, const SearchOptions& options);
 
 // Shares the jobs and the time among the kernels. `on_done` is called for each in turn.

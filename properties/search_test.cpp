@@ -1,5 +1,8 @@
 // The parts of a timed search, without the clock.
+#include <algorithm>
+
 #include "cmake/testing.h"
+#include "generators/fill.h"
 #include "oracle/geometry.h"
 #include "properties/catalog.h"
 #include "properties/kernel_search.h"
@@ -47,7 +50,7 @@ TEST_CASE("a kernel takes over another's finding only if it has the fault, and o
 }
 
 TEST_CASE("a search tries what the plugin's other kernels have posted, and nothing else") {
-  const KernelInfo kernel = planted("unwritten-outputs/odd-group");
+  const KernelInfo kernel = planted("unwritten-outputs/output-padding-rows");
   KernelInfo sibling = kernel;
   sibling.name = "sibling";
   KernelInfo stranger = sibling;
@@ -65,17 +68,80 @@ TEST_CASE("a search tries what the plugin's other kernels have posted, and nothi
   }
 }
 
-TEST_CASE("only a path that is slower than the others is kept to small cases") {
+TEST_CASE("a search that is over still tries a late finding") {
+  const KernelInfo kernel = planted("unwritten-outputs/output-padding-rows");
+  KernelInfo sibling = kernel;
+  sibling.name = "sibling";
+  FindingBoard board;
+  const SearchOptions options{.cases = 1};
+  KernelSearch running(kernel, options, {.findings = &board});
+  while (running.step()) {
+  }
+  board.post(sibling, first_finding(kernel));
+  CHECK_FALSE(running.step());
+  CHECK(running.finish().findings.size() == 1);
+}
+
+TEST_CASE("a case whose weights are repaired for another kernel loses its fitted tolerance") {
+  Finding theirs{fully_connected(16)};
+  Case& test = theirs.test;
+  Random random(1);
+  std::generate_n(std::back_inserter(test.input().data), 256,
+                  [&] { return random.between(200, 255); });
+  test.weights.data.assign(256, 127);
+  fit_output(test, reference_of(test), false);
+  Worker right(planted("control/any-pair"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(right, none, nullptr);
+  CHECK(triage.take_over(theirs, 1) == nullptr);
+  CHECK(right.time_inside().count() > 0);
+  CHECK(triage.take_findings().empty());
+}
+
+TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
+  constexpr double kSmall = 10;
+  constexpr double kLarge = 1e6;
   Pace pace;
-  pace.record("reference", 0.01);
-  CHECK(pace.can_afford("reference", fully_connected(64)));
-  pace.record("jit", 0.001);
-  CHECK_FALSE(pace.can_afford("reference", fully_connected(64)));
-  CHECK(pace.can_afford("reference", fully_connected(4)));
-  CHECK(pace.can_afford("jit", fully_connected(64)));
-  CHECK(pace.can_afford("unseen", fully_connected(64)));
-  for (int i = 0; i < 50; ++i) pace.record("reference", 0.001);
-  CHECK(pace.can_afford("reference", fully_connected(64)));
+  const auto large_cases_of_80 = [&](const std::string& path) {
+    int count = 0;
+    for (int attempt = 0; attempt < 80; ++attempt)
+      count += pace.can_afford(path, kLarge, attempt) ? 1 : 0;
+    return count;
+  };
+  for (int i = 0; i < 5; ++i) pace.record("reference", kSmall, 0.01);
+  CHECK(large_cases_of_80("reference") == 80);
+  for (int i = 0; i < 20; ++i) pace.record("jit", kSmall, 0.001);
+  for (int i = 0; i < 5; ++i) pace.record("large layers alone", kLarge, 0.1);
+  CHECK(large_cases_of_80("reference") == 10);
+  CHECK(pace.can_afford("reference", kSmall, 1));
+  for (const char* path : {"jit", "unseen", "large layers alone"})
+    CHECK(large_cases_of_80(path) == 80);
+  for (int i = 0; i < 200; ++i) pace.record("reference", kSmall, 0.001);
+  CHECK(large_cases_of_80("reference") == 80);
+}
+
+TEST_CASE("a kernel that does not survive the overlap of its threads passes with a warning") {
+  const auto warnings_of = [](const std::string& control) {
+    const KernelOutcome outcome = search(planted("control/" + control), {.cases = 200});
+    CHECK(outcome.status() == Status::passed);
+    return std::ranges::count_if(outcome.warnings, [](const std::string& warning) {
+      return warning.starts_with("races may have been missed");
+    });
+  };
+  CHECK(warnings_of("threads-block-signals") == 1);
+  CHECK(warnings_of("own-scratch") == 0);
+}
+
+TEST_CASE("a lost runner ends a timed search, and its findings are still reported") {
+  KernelInfo kernel = Catalog().select({"planted/*"}).front();
+  // It passes on so many requests, and cannot start again.
+  const testing::Scratch scratch;
+  kernel.launch.runner = "mkdir " + shell_quote((scratch / "once").string()) +
+                         " 2>/dev/null && dd bs=1M count=10000 status=none |";
+  size_t findings = 0;
+  const auto count = [&](const KernelOutcome& outcome) { findings += outcome.findings.size(); };
+  CHECK_THROWS_AS(search_all({kernel}, {.time = std::chrono::hours(1)}, count), LostConnection);
+  CHECK(findings > 0);
 }
 
 TEST_CASE("a runner that stalls without closing the connection is lost") {

@@ -4,6 +4,7 @@
 
 #include "generators/edits.h"
 #include "generators/overflow.h"
+#include "oracle/validate.h"
 
 namespace quantcheck {
 namespace {
@@ -14,12 +15,15 @@ constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
 
 // A library may have one kernel for each type of input.
-Case as_taken_by(Worker& worker, Case test) {
+Case as_taken_by(Worker& worker, const Case& theirs) {
+  Case test = theirs;
   if (!worker.select(test) && !test.is_concat()) {
     const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
     for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
   }
   conform_weights(test, worker.contract());
+  // The other tolerances hold only for the data that the output was fitted to.
+  if (test != theirs) test.tolerance = Tolerance::steps;
   return test;
 }
 
@@ -142,15 +146,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried
   experiments.set_hurried(is_hurried);
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
-    ++unconfirmed_;
-    // A few timeouts that do not repeat are a busy machine; more are a deadlock that comes and
-    // goes.
-    if (failure.kind != Kind::timeout || unconfirmed_ >= kTooManyTimeouts) {
-      last_unconfirmed_ = finding_of(test, failure, failed.trial.path());
-      last_unconfirmed_->cases_until_found = cases_so_far;
-      last_unconfirmed_->reproducible = false;
-      if (!first_unconfirmed_) first_unconfirmed_ = last_unconfirmed_;
-    }
+    note_unconfirmed(failed.trial, failure, cases_so_far);
     if (unconfirmed_ > 16) ration.note(false);
     return nullptr;
   }
@@ -163,17 +159,32 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried
   return fresh;
 }
 
+void Triage::note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far) {
+  ++unconfirmed_;
+  // A few timeouts that do not repeat are a busy machine; more are a deadlock that comes and goes.
+  if (failure.kind == Kind::timeout && unconfirmed_ < kTooManyTimeouts) return;
+  last_unconfirmed_ = finding_of(trial.test(), failure, trial.path());
+  last_unconfirmed_->cases_until_found = cases_so_far;
+  last_unconfirmed_->reproducible = false;
+  if (!first_unconfirmed_) first_unconfirmed_ = last_unconfirmed_;
+}
+
 Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
   if (is_full()) return nullptr;
   Experiments experiments = experiments_apart();
   experiments.stop_on(interrupted_);
   experiments.set_hurried(true);
   experiments.set_repeats(theirs.intermittent ? kRepeatsIfIntermittent : 1);
-  const std::optional<Result> first = experiments.run(as_taken_by(worker_, theirs.test));
+  const Case test = as_taken_by(worker_, theirs.test);
+  const std::optional<Result> first = find_flaw(test) ? std::nullopt : experiments.run(test);
   if (!first || !first->verdict.failure) return nullptr;
-  if (!is_same_failure(theirs.failure, *first->verdict.failure)) return add(*first, cases_so_far);
-  const std::optional<Result> confirmed = confirm(experiments, first->trial.test(), theirs.failure);
-  if (!confirmed) return nullptr;
+  const Failure& failure = *first->verdict.failure;
+  if (!is_same_failure(theirs.failure, failure)) return add(*first, cases_so_far);
+  const std::optional<Result> confirmed = confirm(experiments, test, failure);
+  if (!confirmed) {
+    note_unconfirmed(first->trial, failure, cases_so_far);
+    return nullptr;
+  }
   return merge_or_keep(examine_like(experiments, *confirmed, theirs), cases_so_far);
 }
 

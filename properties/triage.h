@@ -77,6 +77,7 @@ class Triage {
   bool resembles_a_finding(const Trial& trial, const Failure& failure) const;
   // They stay clear of the findings so far.
   Experiments experiments_apart();
+  void note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far);
   Finding* merge_or_keep(Finding finding, int64_t cases_so_far);
   Finding* keep(Finding finding);
 

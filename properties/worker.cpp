@@ -246,10 +246,14 @@ Execution Worker::run(const Case& test, int placements) {
 }
 
 std::optional<std::string> Worker::run_overlapping(const Case& test) {
-  if (failed_overlaps_ >= kMostFailedOverlaps) return std::nullopt;
+  if (std::max(failed_overlaps_, hung_overlaps_) >= kMostFailedOverlaps) return std::nullopt;
   Execution execution = execute(WIRE_OVERLAP, test, 1);
   failed_overlaps_ = execution.stop ? failed_overlaps_ + 1 : 0;
-  if (execution.stop) refresh();
+  if (execution.stop) {
+    has_stopped_in_overlap_ = true;
+    if (execution.stop->reason == WIRE_TIMED_OUT) ++hung_overlaps_;
+    refresh();
+  }
   if (!execution.is_parallel) return std::nullopt;
   return std::move(execution.outputs.back());
 }

@@ -64,6 +64,7 @@ class Worker {
   // The last call's output with its threads made to overlap. Nothing if they did not, or if the
   // kernel failed: that may be the fault of the closed buffers, as when it hands one to a driver.
   std::optional<std::string> run_overlapping(const Case& test);
+  bool has_stopped_in_overlap() const { return has_stopped_in_overlap_; }
   // All that run() has spent in the kernel's prepare(), run() and release().
   std::chrono::nanoseconds time_inside() const { return time_inside_; }
 
@@ -93,6 +94,8 @@ class Worker {
   int64_t hangs_ = 0;
   int64_t select_hangs_ = 0;
   int failed_overlaps_ = 0;  // In a row.
+  int hung_overlaps_ = 0;
+  bool has_stopped_in_overlap_ = false;
 };
 
 // An output's bytes as values, channels last.

@@ -13,12 +13,16 @@ namespace {
 
 constexpr int64_t kVector = 16;
 
+using Copy = void (*)(uint8_t* to, const uint8_t* from, int64_t size);
+
+void copy_plainly(uint8_t* to, const uint8_t* from, int64_t size) { std::memcpy(to, from, size); }
+
 struct Habit {
   const char* name;
   // Where a thread's scratch starts, in rows.
   int64_t (*slot)(const Layer&, int64_t thread) = [](const Layer&, int64_t t) { return t; };
-  void (*copy)(uint8_t* to, const uint8_t* from, int64_t size) =
-      [](uint8_t* to, const uint8_t* from, int64_t size) { std::memcpy(to, from, size); };
+  Copy load = copy_plainly;
+  Copy deliver = copy_plainly;
 };
 
 void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
@@ -36,7 +40,7 @@ void copy_with_signals_blocked(uint8_t* to, const uint8_t* from, int64_t size) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-// As a driver does, it has the system read the input, and it expects no failure.
+// As a driver does, it has the system touch the buffer, and it expects no failure.
 void copy_through_a_pipe(uint8_t* to, const uint8_t* from, int64_t size) {
   constexpr int64_t kPiece = 4096;
   int ends[2];
@@ -66,15 +70,21 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
   const auto* input = static_cast<const uint8_t*>(problem.inputs[0]->data);
   const int64_t crew = std::min<int64_t>({problem.threads, layer.rows(), 3});
   std::vector<uint8_t> scratch(problem.threads * depth + kVector);
+  auto* output = static_cast<uint8_t*>(problem.output->data);
+  std::vector<uint8_t> results(byte_count(*problem.output));
+  const int64_t row_bytes = std::ssize(results) / std::max<int64_t>(layer.rows(), 1);
+  qc_tensor staged = *problem.output;
+  staged.data = results.data();
   const auto work = [&](int64_t thread) {
     uint8_t* own = &scratch[habit.slot(layer, thread) * depth];
     for (int64_t row = thread; row < layer.rows(); row += crew) {
-      habit.copy(own, input + row * depth, depth);
+      habit.load(own, input + row * depth, depth);
       for (int64_t channel = 0; channel < layer.outputs(); ++channel) {
         const std::vector<int16_t> patch(own, own + depth);
-        store(*problem.output, layer.output_offset(row, channel),
+        store(staged, layer.output_offset(row, channel),
               operands.finish(operands.scale(operands.accumulate(patch, channel), channel)));
       }
+      habit.deliver(output + row * row_bytes, &results[row * row_bytes], row_bytes);
     }
   };
   std::vector<std::jthread> threads;
@@ -92,10 +102,11 @@ int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
 void add_threaded_kernels(std::vector<Kernel>& all) {
   for (const Habit& habit : {
            Habit{.name = "thread-race/one-scratch-for-all", .slot = one_slot_if_small},
-           Habit{.name = "thread-race/tail-spills-into-the-next", .copy = copy_whole_vectors},
+           Habit{.name = "thread-race/tail-spills-into-the-next", .load = copy_whole_vectors},
            Habit{.name = "control/own-scratch"},
-           Habit{.name = "control/threads-block-signals", .copy = copy_with_signals_blocked},
-           Habit{.name = "control/threads-use-a-pipe", .copy = copy_through_a_pipe},
+           Habit{.name = "control/threads-block-signals", .load = copy_with_signals_blocked},
+           Habit{.name = "control/threads-read-by-a-pipe", .load = copy_through_a_pipe},
+           Habit{.name = "control/threads-write-by-a-pipe", .deliver = copy_through_a_pipe},
        }) {
     all.push_back({.name = std::string("planted/") + habit.name,
                    .rounding = QC_ROUND_F32_HALF_EVEN,

@@ -88,7 +88,7 @@ int32_t overlap_end(void) {
   buffers_set_open(WIRE_INPUT, true);
   buffers_set_open(WIRE_RESULT, true);
   sigaction(SIGSEGV, &usual_action, NULL);
-  return at_inputs;
+  return at_output > 0 ? at_inputs : 0;
 }
 
 OthersTime overlap_others_time(void) {

@@ -10,7 +10,8 @@
 #include <stdint.h>
 
 void overlap_begin(int32_t threads);
-/* How many threads were held at the inputs. */
+/* How many threads were held at the inputs. None if no thread touched the output: the system was
+ * asked to write it, and could not. */
 int32_t overlap_end(void);
 
 /* The processor time of every thread but the caller, at least and at most. */
