@@ -22,7 +22,7 @@ struct Habit {
   // Where a thread's scratch starts, in rows.
   int64_t (*slot)(const Layer&, int64_t thread) = [](const Layer&, int64_t t) { return t; };
   Copy load = copy_plainly;
-  Copy deliver = copy_plainly;
+  Copy deliver = nullptr;  // If set, a row of outputs is made elsewhere first.
 };
 
 void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
@@ -73,18 +73,19 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
   auto* output = static_cast<uint8_t*>(problem.output->data);
   std::vector<uint8_t> results(byte_count(*problem.output));
   const int64_t row_bytes = std::ssize(results) / std::max<int64_t>(layer.rows(), 1);
-  qc_tensor staged = *problem.output;
-  staged.data = results.data();
+  qc_tensor target = *problem.output;
+  if (habit.deliver != nullptr) target.data = results.data();
   const auto work = [&](int64_t thread) {
     uint8_t* own = &scratch[habit.slot(layer, thread) * depth];
     for (int64_t row = thread; row < layer.rows(); row += crew) {
       habit.load(own, input + row * depth, depth);
       for (int64_t channel = 0; channel < layer.outputs(); ++channel) {
         const std::vector<int16_t> patch(own, own + depth);
-        store(staged, layer.output_offset(row, channel),
+        store(target, layer.output_offset(row, channel),
               operands.finish(operands.scale(operands.accumulate(patch, channel), channel)));
       }
-      habit.deliver(output + row * row_bytes, &results[row * row_bytes], row_bytes);
+      if (habit.deliver != nullptr)
+        habit.deliver(output + row * row_bytes, &results[row * row_bytes], row_bytes);
     }
   };
   std::vector<std::jthread> threads;
