@@ -103,14 +103,40 @@ void Explorer::remember(const Recipe& recipe, const std::string& path) {
   }
 }
 
-size_t Explorer::breadth() const {
-  size_t count = 0;
-  for (const auto& [key, pool] : pools_) count += 1 + pool.corners.size();
-  return count;
+std::set<std::string> Explorer::paths() const {
+  std::set<std::string> names;
+  for (const auto& [key, pool] : pools_) names.insert(std::get<std::string>(key));
+  return names;
+}
+
+void Explorer::weigh_paths(PathWeights weights) {
+  weights_ = std::move(weights);
+  if (!weights_.empty())
+    largest_weight_ =
+        std::ranges::max_element(weights_, {}, &PathWeights::value_type::second)->second;
+}
+
+double Explorer::weight_of(const std::string& path) const {
+  const auto entry = weights_.find(path);
+  return entry == weights_.end() ? largest_weight_ : entry->second;
+}
+
+bool Explorer::is_due(Random& random, const std::string& path) const {
+  return weights_.empty() || random.chance(weight_of(path) / largest_weight_);
+}
+
+double Explorer::breadth() const {
+  double sum = 0;
+  for (const auto& [key, pool] : pools_)
+    sum += weight_of(std::get<std::string>(key)) * static_cast<double>(1 + pool.corners.size());
+  return sum;
 }
 
 const Explorer::Pools::value_type& Explorer::any_pool(Random& random) const {
-  return any_entry(random, pools_);
+  for (;;) {
+    const Pools::value_type& entry = any_entry(random, pools_);
+    if (is_due(random, std::get<std::string>(entry.first))) return entry;
+  }
 }
 
 const Recipe& Explorer::any_recipe(Random& random) const {
@@ -226,7 +252,8 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
       recipe.habits.layout = accepted.habits.layout;
     }
     if (attempt >= 9) recipe = crossover(random, random.chance(0.3));
-    if (auto found = try_recipe(random, ask, recipe)) return found;
+    if (auto found = try_recipe(random, ask, recipe); found && is_due(random, found->path))
+      return found;
   }
   return walk(random, ask, 16, true);
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -25,6 +26,8 @@ struct Plan {
   std::string path;
 };
 
+using PathWeights = std::map<std::string, double>;
+
 class Explorer {
  public:
   explicit Explorer(const Contract& contract) : contract_(contract) {}
@@ -42,8 +45,12 @@ class Explorer {
   // `as_found` is null if only the shrunk case is left.
   void suspect(const Case& shrunk, const Case* as_found, const std::string& path);
 
-  // How many corners of paths there are to search: a measure of the kernel's size.
-  size_t breadth() const;
+  std::set<std::string> paths() const;
+  // A path's share of the cases follows its weight. One without a weight has the largest.
+  void weigh_paths(PathWeights weights);
+
+  // How many corners of paths there are to search, by weight: a measure of the kernel's size.
+  double breadth() const;
 
  private:
   // The latest recipes of one kind.
@@ -70,6 +77,8 @@ class Explorer {
   std::optional<Plan> resample(Random& random, const Ask& ask, Spot spot) const;
   std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
   std::optional<Plan> sample_near_fault(Random& random, const Ask& ask) const;
+  double weight_of(const std::string& path) const;
+  bool is_due(Random& random, const std::string& path) const;
   const Pools::value_type& any_pool(Random& random) const;
   const Recipe& any_recipe(Random& random) const;
   Recipe crossover(Random& random, bool network_like) const;
@@ -77,6 +86,8 @@ class Explorer {
   Contract contract_;
   Pools pools_;
   std::vector<Spot> faults_;
+  PathWeights weights_;
+  double largest_weight_ = 1;
 };
 
 }  // namespace quantcheck

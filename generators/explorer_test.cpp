@@ -80,6 +80,17 @@ TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and un
   CHECK(shapes.size() > plans.size() * 3 / 4);
 }
 
+TEST_CASE("a path of less weight gets fewer cases, and adds less to the breadth") {
+  const auto is_fallback = [](const Plan& plan) { return plan.path == "fallback"; };
+  Explorer even({});
+  Explorer weighted({});
+  weighted.weigh_paths({{"fast", 1}, {"fallback", 0.25}});
+  const size_t with_weights = plans_among(2000, weighted, is_fallback).size();
+  CHECK(with_weights < plans_among(2000, even, is_fallback).size() * 2 / 3);
+  CHECK(with_weights > 200);
+  CHECK(weighted.breadth() < even.breadth() * 3 / 4);
+}
+
 TEST_CASE("the corners of a fault get more cases once it is found") {
   const auto is_near = [](const Plan& plan) {
     const Geometry& g = plan.recipe.geometry;

@@ -107,14 +107,15 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
     return fit_output(test, reference, symmetric);
   }
 
-  enum class Style : uint8_t { whole, sampled, tight, units, ties, tiny, huge };
+  enum class Style : uint8_t { whole, sampled, tight, units, ties, tiny, huge, past_int32 };
   const Style style = random.weighted<Style>({{narrow ? 12 : 45, Style::whole},
                                               {narrow ? 4 : 14, Style::sampled},
                                               {narrow ? 8 : 16, Style::tight},
                                               {narrow ? 30 : (vast ? 14 : 4), Style::units},
                                               {narrow ? (exact ? 70 : 12) : 2, Style::ties},
                                               {2, Style::tiny},
-                                              {vast ? 18 : 4, Style::huge}});
+                                              {4, Style::huge},
+                                              {vast ? 40 : 0, Style::past_int32}});
   const Interval range = style == Style::sampled ? sampled_range(random, reference, 3) : all;
   int32_t zero_point = output.zero_point;
   if (free_zero_point && random.chance(0.5)) {
@@ -129,6 +130,8 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   if (style == Style::tiny) scale = unit * std::exp2(std::round(random.uniform(14, 31.9)));
   if (style == Style::huge)
     scale = unit / std::exp2(random.chance(0.3) ? 8 : random.uniform(1, 14));
+  if (style == Style::past_int32)
+    scale = std::max(-all.low, all.high) / std::exp2(random.uniform(30.5, 33));
   set_output_parameters(test, {to_scale(scale), zero_point});
 }
 

@@ -16,6 +16,9 @@ constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
 // Of a timed search. Beyond it, failures that resemble a finding are not shrunk.
 constexpr double kTriageShare = 0.2;
+// A fault can hide another on its path. A finding's condition is only a guess, though, so the other
+// cases ignore it.
+constexpr double kAvoidingShare = 0.7;
 
 int64_t largest_round(const SearchOptions& options, const SharedWork& shared) {
   if (shared.cases != nullptr) return 1;
@@ -71,8 +74,8 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
       outcome_{.kernel = kernel} {}
 
 double KernelSearch::turns_taken() const {
-  constexpr double kLeastBreadth = 50;  // Even one path has its values and tails to search.
-  return outcome_.seconds / (kLeastBreadth + static_cast<double>(explorer_.breadth()));
+  constexpr double kLeastBreadth = 30;  // Even one path has its values and tails to search.
+  return outcome_.seconds / (kLeastBreadth + explorer_.breadth());
 }
 
 bool KernelSearch::step() {
@@ -116,8 +119,8 @@ bool KernelSearch::is_over() const {
          (outcome_.cases > 0 && workers_.front().select_hangs() >= kMostRepeatedHangs);
 }
 
-Ask KernelSearch::ask(Worker& worker) const {
-  return [this, &worker](const Case& outline) -> Answer {
+Ask KernelSearch::ask(Worker& worker, bool avoids_findings) const {
+  return [this, &worker, avoids_findings](const Case& outline) -> Answer {
     const auto unmet = [&](std::optional<std::string> path) {
       return options_.where
                  ? options_.where->unmet_terms({worker.kernel(), outline, std::move(path), nullptr})
@@ -127,7 +130,9 @@ Ask KernelSearch::ask(Worker& worker) const {
     if (worker.select_hangs() >= kMostRepeatedHangs || is_out_of_time()) return {};
     std::optional<std::string> path = worker.select(outline);
     if (!path || unmet(path) > 0) return {};
-    return {path, 0, known_.covers({worker.kernel(), outline, path, nullptr})};
+    const Subject subject(worker.kernel(), outline, path, nullptr);
+    if (avoids_findings && triage_.expects_failure(subject)) return {};
+    return {path, 0, known_.covers(subject)};
   };
 }
 
@@ -144,7 +149,8 @@ std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attem
                                  ? shared_.cases->get(index, worker.contract(), solve)
                                  : solve());
   }
-  std::optional<Plan> plan = explorer_.plan(random, ask(worker));
+  const bool avoids_findings = found_ && random.chance(kAvoidingShare);
+  std::optional<Plan> plan = explorer_.plan(random, ask(worker, avoids_findings));
   if (!plan || !pace_.can_afford(plan->path, work_of(plan->outline), index / options_.shards))
     return std::nullopt;
   attempt.recipe = plan->recipe;
@@ -190,6 +196,8 @@ void KernelSearch::run_round() {
   // Most paths are found early, so the questions thin out as the search goes on.
   if (!options_.suite)
     explorer_.survey(random_, ask(workers_.front()), attempts_ < 400 ? 3 * size + 16 : size / 4);
+  if (shared_.paths != nullptr)
+    explorer_.weigh_paths(shared_.paths->weigh(outcome_.kernel, explorer_.paths()));
   std::vector<Attempt> attempts(size);
   std::atomic<int> hangs = 0;
   parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {

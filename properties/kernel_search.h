@@ -6,6 +6,7 @@
 #include "generators/explorer.h"
 #include "properties/finding_board.h"
 #include "properties/pace.h"
+#include "properties/path_census.h"
 #include "properties/search.h"
 #include "properties/suite_cases.h"
 #include "properties/triage.h"
@@ -16,6 +17,7 @@ namespace quantcheck {
 struct SharedWork {
   SuiteCases* cases = nullptr;
   FindingBoard* findings = nullptr;
+  PathCensus* paths = nullptr;
 };
 
 // Within a round, each attempt depends only on its index and on what earlier rounds learnt, so the
@@ -40,7 +42,7 @@ class KernelSearch {
   bool is_out_of_time() const;
   int64_t attempts_left() const;
   bool is_over() const;
-  Ask ask(Worker& worker) const;
+  Ask ask(Worker& worker, bool avoids_findings = false) const;
   std::optional<Trial> generate(Worker& worker, int64_t index, Attempt& attempt) const;
   bool steps_around(const Trial& trial) const;
   Attempt try_case(Worker& worker, int64_t index) const;

@@ -110,7 +110,9 @@ void search_in_turns(Kernels kernels, SearchOptions options, FindingBoard& board
   const int lanes = lanes_for(kernels, options);
   options.jobs /= lanes;
   const bool shares = !options.cases && !options.suite && !options.where;
-  Searches searches(kernels, options, {.findings = shares ? &board : nullptr});
+  PathCensus census;
+  Searches searches(kernels, options,
+                    shares ? SharedWork{.findings = &board, .paths = &census} : SharedWork{});
   run_and_report(searches, on_done, [&] {
     searches.take_turns(lanes);
     searches.step_all(lanes);  // For the findings that came at the very end.

@@ -98,6 +98,33 @@ TEST_CASE("a case whose weights are repaired for another kernel loses its fitted
   CHECK(triage.take_findings().empty());
 }
 
+TEST_CASE("a path weighs less for each kernel of the same plugin that has it") {
+  KernelInfo kernel = planted("control/plain");
+  PathCensus census;
+  PathWeights weights;
+  for (const char* name : {"a", "b", "b", "c", "d"}) {
+    kernel.name = name;
+    weights = census.weigh(kernel, {"fallback", name});
+  }
+  CHECK(weights == PathWeights{{"fallback", 0.5}, {"d", 1}});
+  kernel.launch.plugin = "another.so";
+  CHECK(census.weigh(kernel, {"fallback"}).at("fallback") == 1);
+}
+
+TEST_CASE("a failure is expected only of an outline that is like a finding") {
+  const KernelInfo kernel = planted("padding-value/zero-in-3d");
+  const Finding finding = first_finding(kernel);
+  Worker worker(kernel, std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  const Subject like(worker.kernel(), finding.test, finding.path, nullptr);
+  CHECK_FALSE(triage.expects_failure(like));
+  REQUIRE(triage.take_over(finding, 1) != nullptr);
+  CHECK(triage.expects_failure(like));
+  const Case unlike = fully_connected(2);
+  CHECK_FALSE(triage.expects_failure({worker.kernel(), unlike, finding.path, nullptr}));
+}
+
 TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
   constexpr double kSmall = 10;
   constexpr double kLarge = 1e6;

@@ -243,6 +243,13 @@ bool Triage::steps_around(const Trial& trial, bool only_hangs) const {
   });
 }
 
+bool Triage::expects_failure(const Subject& outline) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.finding.condition != "true" && entry.region.holds(outline) &&
+           entry.finding.diagnosis.region.has_needs(outline);
+  });
+}
+
 bool Triage::is_full() const { return entries_.size() >= kMostFindings; }
 
 std::vector<Finding> Triage::take_findings() {

@@ -40,6 +40,9 @@ class Triage {
   // Whether the case would only repeat a crash or a hang. Safe between calls of add().
   bool steps_around(const Trial& trial, bool only_hangs) const;
 
+  // Whether an outline would fail as a finding does, as far as that can be told without its data.
+  bool expects_failure(const Subject& outline) const;
+
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }
   // The failure that add() last could not confirm, if it is worth keeping.
