@@ -126,6 +126,21 @@ constexpr Corner kCorners[] = {
          a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
        });
      }},
+    // Rows are computed a few outputs at a time, and often only the outer blocks expect padding.
+    {"padding over a block of outputs",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto output) {
+         return larger_pad(a) >= 3 && output > 3 && output <= 3 * larger_pad(a);
+       });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [&](Random& r, Axis& a) {
+         const int64_t pad = r.between(3, g.rank == 3 ? 4 : 9);
+         a.kernel = std::max(a.kernel, r.between(pad, 2 * pad) / a.dilation + 1);
+         pad_ends(r, a, pad);
+         a.size = size_for_output(a, g.op, r.between(4, 3 * pad));
+       });
+     }},
     {"output padding",
      [](auto& g, auto&) {
        return on_any_axis(g, [](auto& a, auto) { return a.output_padding > 0; });

@@ -11,6 +11,7 @@ constexpr size_t kCornerSize = 8;
 constexpr int kMostBlends = 7;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
+constexpr double kKeptOfEmpty = 0.25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
@@ -232,6 +233,15 @@ void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::stri
 }
 
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
+  std::optional<Plan> first = draw_plan(random, ask);
+  // An empty batch has no outputs to judge, so it should get less than another corner does.
+  const bool is_empty = first && !first->outline.is_concat() && first->recipe.geometry.batch == 0;
+  if (!is_empty || random.chance(kKeptOfEmpty)) return first;
+  std::optional<Plan> second = draw_plan(random, ask);
+  return second ? second : first;
+}
+
+std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {
   if (random.chance(
           std::min(kSharePerFault * static_cast<double>(faults_.size()), kShareOfFaults))) {
     if (auto found = sample_near_fault(random, ask)) return found;

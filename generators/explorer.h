@@ -77,6 +77,7 @@ class Explorer {
   std::optional<Plan> resample(Random& random, const Ask& ask, Spot spot) const;
   std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
   std::optional<Plan> sample_near_fault(Random& random, const Ask& ask) const;
+  std::optional<Plan> draw_plan(Random& random, const Ask& ask) const;
   double weight_of(const std::string& path) const;
   bool is_due(Random& random, const std::string& path) const;
   const Pools::value_type& any_pool(Random& random) const;

@@ -80,6 +80,25 @@ TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and un
   CHECK(shapes.size() > plans.size() * 3 / 4);
 }
 
+TEST_CASE("few cases are empty, even on a path with few corners") {
+  const Ask matrices = [](const Case& outline) -> Answer {
+    if (outline.op != Op::fully_connected) return {};
+    return {"gemm"};
+  };
+  Explorer explorer({});
+  Random random(1);
+  REQUIRE(explorer.discover(random, matrices));
+  int empty = 0;
+  for (int i = 0; i < 3000; ++i) {
+    const std::optional<Plan> plan = explorer.plan(random, matrices);
+    if (!plan) continue;
+    explorer.remember(plan->recipe, plan->path);
+    empty += plan->recipe.geometry.batch == 0 ? 1 : 0;
+  }
+  CHECK(empty > 30);
+  CHECK(empty < 180);
+}
+
 TEST_CASE("a path of less weight gets fewer cases, and adds less to the breadth") {
   const auto is_fallback = [](const Plan& plan) { return plan.path == "fallback"; };
   Explorer even({});

@@ -105,8 +105,7 @@ size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Obse
 bool is_informative(const Hypothesis& hypothesis,
                     const std::vector<const Observation*>& explained) {
   if (explained.size() < kLeastFailures) return false;
-  const auto is_telling = [&](const Observation* run) { return hypothesis.is_telling(run->test); };
-  if (hypothesis.is_telling && std::ranges::none_of(explained, is_telling)) return false;
+
   if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
     return true;
   std::set<double> values;
@@ -119,6 +118,20 @@ bool is_informative(const Hypothesis& hypothesis,
     }
   }
   return values.size() >= 3;
+}
+
+// Most failures may be trivial for a model, and it can meet one of the others by luck.
+bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evidence) {
+  if (!hypothesis.is_telling) return true;
+  int lead = 0;
+  for (const auto* runs : {&evidence.same_parameters, &evidence.other_parameters,
+                           &evidence.other_shapes, &evidence.as_found}) {
+    for (const Observation& run : *runs) {
+      if (!run.wrong.empty() && hypothesis.is_telling(run.test))
+        lead += hypothesis.explains(run) ? 1 : -1;
+    }
+  }
+  return lead > 0;
 }
 
 // Lower is better; nothing if the evidence rules the hypothesis out.
@@ -152,7 +165,7 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   const size_t contradictions =
       count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
   if (4 * contradictions > count_failures(evidence.same_parameters) ||
-      !is_informative(hypothesis, explained)) {
+      !is_informative(hypothesis, explained) || !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
   return 100 * unexplained + contradictions +

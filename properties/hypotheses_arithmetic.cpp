@@ -54,6 +54,53 @@ void add_saturation(Hypotheses& all) {
   }
 }
 
+// The k-th product of a kernel that goes down each column of its window before the next.
+size_t by_columns(const Products& p, size_t k) {
+  const Shape& shape = p.test.weights.shape;
+  const size_t channels = p.inputs.size() / p.pixels.size();
+  const auto width = static_cast<size_t>(shape[shape.size() - 2]);
+  const size_t height = p.pixels.size() / width;
+  const size_t tap = k / channels;
+  return (tap % height * width + tap / height) * channels + k % channels;
+}
+
+void add_column_pairs(Hypotheses& all) {
+  const auto loss = [](const Products& p) {
+    int64_t lost = 0;
+    for (size_t k = 0; k + 1 < p.inputs.size() && p.pixels.size() > 1; k += 2) {
+      int64_t sum = 0;
+      for (const size_t i : {by_columns(p, k), by_columns(p, k + 1)})
+        sum += int64_t{p.inputs[i]} * p.weights[i];
+      lost += wrapped(sum) - sum;
+    }
+    return lost;
+  };
+  all.push_back({Cause::narrow_accumulator,
+                 "pairs of products, taken column by column, are summed in int16, which wraps",
+                 model_of_sums(loss)});
+}
+
+// The raw sum and the terms that take the offsets back are each large, and cancel.
+void add_float_compensation(Hypotheses& all) {
+  for (const bool is_shifted : {false, true}) {
+    const auto loss = [=](const Products& p) {
+      const int64_t shift = is_shifted ? input_shift(p.test.input().dtype) : 0;
+      int64_t raw = 0;
+      int64_t weights = 0;
+      for (size_t k = 0; k < p.inputs.size(); ++k) {
+        raw += (p.inputs[k] + shift) * (p.weights[k] - p.weight_zero);
+        weights += p.weights[k] - p.weight_zero;
+      }
+      const float sum = static_cast<float>(raw) - static_cast<float>(shift * weights) -
+                        static_cast<float>(p.input_zero * weights);
+      return static_cast<int64_t>(sum) - (raw - (shift + p.input_zero) * weights);
+    };
+    all.push_back({Cause::float32_accumulator,
+                   "the term for the input's zero point or sign is subtracted in float32",
+                   model_of_sums(loss)});
+  }
+}
+
 void add_narrow_sums(Hypotheses& all) {
   for (const auto narrow : {wrapped, saturated}) {
     const std::string_view how = narrow == wrapped ? "wraps" : "saturates";
@@ -253,6 +300,13 @@ void add_overflows(Hypotheses& all) {
   add("a scaled value past int32 wraps", [](const Observation& seen, size_t i) {
     return std::remainder(before_clamp(seen, i), 0x1p32);
   });
+  add("the zero point is added to a saturated int32, and the sum wraps",
+      [](const Observation& seen, size_t i) {
+        const double zero = seen.test.output.zero_point;
+        const double sum =
+            std::clamp<double>(before_clamp(seen, i) - zero, INT32_MIN, INT32_MAX) + zero;
+        return sum - 0x1p32 * std::floor(sum / 0x1p32 + 0.5);
+      });
   add("a scaled value past int16 wraps", [](const Observation& seen, size_t i) {
     return std::remainder(before_clamp(seen, i) + 0.25, 0x1p16) - 0.25;
   });
@@ -272,6 +326,8 @@ void add_overflows(Hypotheses& all) {
 void add_arithmetic_hypotheses(Hypotheses& all) {
   add_saturation(all);
   add_narrow_sums(all);
+  add_column_pairs(all);
+  add_float_compensation(all);
   add_dropped_tails(all);
   add_rounding(all);
   add_clamps(all);

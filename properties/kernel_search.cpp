@@ -158,15 +158,15 @@ std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attem
   return Trial::of(worker, std::move(plan->outline));
 }
 
-// A crash's condition can be far too wide, and must not starve the search.
 bool KernelSearch::steps_around(const Trial& trial) const {
-  return triage_.steps_around(trial, outcome_.stepped_around > outcome_.cases + 50);
+  return triage_.steps_around(trial, detours_.has_had_enough(trial.path(), outcome_));
 }
 
 KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) const {
   Attempt attempt{.index = index};
   std::optional<Trial> trial = generate(worker, index, attempt);
   if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
+  attempt.path = trial->path();
   attempt.known = known_.covering(*trial);
   if (attempt.known != nullptr || steps_around(*trial)) {
     attempt.fate =
@@ -174,7 +174,6 @@ KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) cons
     return attempt;
   }
   attempt.fate = Attempt::Fate::checked;
-  attempt.path = trial->path();
   attempt.work = work_of(trial->test());
   attempt.marks = Coverage::marks_of(trial->subject());
   const Clock::time_point begin = Clock::now();
@@ -216,7 +215,10 @@ void KernelSearch::run_round() {
 
 void KernelSearch::record(Attempt& attempt) {
   ++idle_;
-  if (attempt.fate == Attempt::Fate::stepped_around) ++outcome_.stepped_around;
+  if (attempt.fate == Attempt::Fate::stepped_around) {
+    ++outcome_.stepped_around;
+    detours_.count(attempt.path);
+  }
   if (attempt.fate == Attempt::Fate::excluded) {
     ++outcome_.excluded;
     ++outcome_.exclusions[attempt.known->file.string()];

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "generators/explorer.h"
+#include "properties/detours.h"
 #include "properties/finding_board.h"
 #include "properties/pace.h"
 #include "properties/path_census.h"
@@ -64,6 +65,7 @@ class KernelSearch {
   const KnownSet known_;
   Explorer explorer_;
   Pace pace_;
+  Detours detours_;
   Triage triage_;
   KernelOutcome outcome_;
   Clock::time_point start_ = Clock::now();

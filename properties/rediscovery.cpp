@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "properties/check.h"
+
 namespace quantcheck {
 namespace {
 
@@ -24,6 +26,12 @@ Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
 }
 
 }  // namespace
+
+bool shows_here(const KnownFinding& fault, const KernelInfo& kernel) {
+  if (!kernel.unavailable.empty()) return false;
+  Worker worker(kernel, std::nullopt);
+  return !fault.is_reproducible || check(worker, fault.test).outcome != Verdict::Outcome::passed;
+}
 
 Attribution attribute(const Finding& finding, const KernelInfo& kernel,
                       std::span<const KnownFinding> known) {

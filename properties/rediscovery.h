@@ -20,4 +20,7 @@ struct Attribution {
 Attribution attribute(const Finding& finding, const KernelInfo& kernel,
                       std::span<const KnownFinding> known);
 
+// False if the CPU cannot run the kernel, or the fault's own case passes on it.
+bool shows_here(const KnownFinding& fault, const KernelInfo& kernel);
+
 }  // namespace quantcheck

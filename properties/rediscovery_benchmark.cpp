@@ -27,8 +27,8 @@ class Rediscovery {
     size_t findings = 0;
     for (const KernelOutcome& outcome : search_all(catalog_.select({glob}), options)) {
       for (const KnownFinding& fault : known_) {
-        if (outcome.cases > 0 && fault.kernel == outcome.kernel.name)
-          sought_.insert(short_name(fault));
+        if (fault.kernel != outcome.kernel.name) continue;
+        (shows_here(fault, outcome.kernel) ? sought_ : absent_).insert(short_name(fault));
       }
       cases += outcome.cases;
       findings += outcome.findings.size();
@@ -46,6 +46,7 @@ class Rediscovery {
       missed += findings == 0 ? 1 : 0;
       fmt::print("{:<48} {:>8}\n", name, findings == 0 ? "missed" : std::to_string(findings));
     }
+    for (const std::string& name : absent_) fmt::print("{:<48} not on this machine\n", name);
     fmt::print("{} of {} faults found again; {} new findings, and {} that count for none\n",
                sought_.size() - missed, sought_.size(), new_, unclear_);
     return missed == 0 && !sought_.empty() ? 0 : 1;
@@ -69,7 +70,8 @@ class Rediscovery {
   Catalog catalog_;
   const std::vector<KnownFinding> known_ =
       read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases").findings;
-  std::set<std::string> sought_;  // Those that were first seen on a kernel that ran.
+  std::set<std::string> sought_;
+  std::set<std::string> absent_;
   std::multiset<std::string> found_;
   int new_ = 0;
   int unclear_ = 0;

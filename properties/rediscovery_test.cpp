@@ -23,6 +23,11 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
     found.insert(attribution.fault);
   }
   CHECK(found.size() == known.size());
+  const KernelInfo right = Catalog().select({"builtin/scalar"}).front();
+  for (const KnownFinding& fault : known) {
+    CHECK(shows_here(fault, kernel));
+    CHECK_FALSE(shows_here(fault, right));
+  }
 }
 
 TEST_CASE("a finding counts only for the one fault that it fits") {

@@ -111,7 +111,7 @@ TEST_CASE("a path weighs less for each kernel of the same plugin that has it") {
   CHECK(census.weigh(kernel, {"fallback"}).at("fallback") == 1);
 }
 
-TEST_CASE("a failure is expected only of an outline that is like a finding") {
+TEST_CASE("a failure is expected of outlines like a finding, until too many of them pass") {
   const KernelInfo kernel = planted("padding-value/zero-in-3d");
   const Finding finding = first_finding(kernel);
   Worker worker(kernel, std::nullopt);
@@ -123,6 +123,28 @@ TEST_CASE("a failure is expected only of an outline that is like a finding") {
   CHECK(triage.expects_failure(like));
   const Case unlike = fully_connected(2);
   CHECK_FALSE(triage.expects_failure({worker.kernel(), unlike, finding.path, nullptr}));
+
+  const std::optional<Trial> surprise = Trial::of(worker, finding.test);
+  for (int i = 0; i < 5 && surprise; ++i) {
+    CHECK(triage.would_learn_from_pass(*surprise));
+    triage.learn_from_pass(*surprise);
+  }
+  CHECK_FALSE(triage.expects_failure(like));
+}
+
+TEST_CASE("a crash keeps no more of a path's cases from running than have run") {
+  Tally tally;
+  tally.paths = {{"common", 10'000}};
+  Detours detours;
+  for (int i = 0; i < 1000; ++i) {
+    if (detours.has_had_enough("rare", tally)) {
+      ++tally.paths["rare"];
+    } else {
+      detours.count("rare");
+    }
+  }
+  CHECK(tally.paths["rare"] == 495);
+  CHECK_FALSE(detours.has_had_enough("common", tally));
 }
 
 TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {

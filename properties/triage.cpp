@@ -13,6 +13,7 @@ constexpr size_t kMostFindings = 24;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
+constexpr int64_t kForgivenSurprises = 4;
 
 // A library may have one kernel for each type of input.
 Case as_taken_by(Worker& worker, const Case& theirs) {
@@ -73,6 +74,13 @@ bool Triage::Entry::is_too_wide_for(const Trial& passing) const {
   return corrections < kMostCorrections && region.holds(passing.subject()) && !has_needs(passing);
 }
 
+bool Triage::Entry::expects_failure(const Subject& subject) const {
+  // A condition that lets this many cases pass may be hiding a whole path.
+  const bool is_reliable = surprises <= kForgivenSurprises + finding.duplicates / 4;
+  return is_reliable && finding.condition != "true" && region.holds(subject) &&
+         finding.diagnosis.region.has_needs(subject);
+}
+
 bool Triage::Ration::allows() { return to_skip_-- <= 0; }
 
 void Triage::Ration::note(bool was_fruitful) {
@@ -98,7 +106,10 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
 
 bool Triage::resembles_a_finding(const Trial& trial, const Failure& failure) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.finding.diagnosis.region.has_failed_on(trial.path()) &&
+    const Diagnosis& diagnosis = entry.finding.diagnosis;
+    // Its model has missed these outputs, so only its condition can still speak for it.
+    if (diagnosis.hypothesis != nullptr && !trial.any_call_meets(entry.region)) return false;
+    return diagnosis.region.has_failed_on(trial.path()) &&
            is_same_family(entry.finding.failure, failure) && entry.has_needs(trial);
   });
 }
@@ -206,12 +217,14 @@ Finding* Triage::keep(Finding finding) {
 }
 
 bool Triage::would_learn_from_pass(const Trial& trial) const {
-  return std::ranges::any_of(entries_,
-                             [&](const Entry& entry) { return entry.is_too_wide_for(trial); });
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.is_too_wide_for(trial) || entry.expects_failure(trial.subject());
+  });
 }
 
 void Triage::learn_from_pass(const Trial& trial) {
   for (Entry& entry : entries_) {
+    if (entry.expects_failure(trial.subject())) ++entry.surprises;
     if (!entry.is_too_wide_for(trial)) continue;
     ++entry.corrections;
     entry.finding.diagnosis.region.add_pass(trial.subject());
@@ -244,10 +257,8 @@ bool Triage::steps_around(const Trial& trial, bool only_hangs) const {
 }
 
 bool Triage::expects_failure(const Subject& outline) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.finding.condition != "true" && entry.region.holds(outline) &&
-           entry.finding.diagnosis.region.has_needs(outline);
-  });
+  return std::ranges::any_of(entries_,
+                             [&](const Entry& entry) { return entry.expects_failure(outline); });
 }
 
 bool Triage::is_full() const { return entries_.size() >= kMostFindings; }

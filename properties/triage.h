@@ -58,9 +58,11 @@ class Triage {
     Condition region;
 
     int corrections = 0;
+    int64_t surprises = 0;  // Cases that were expected to fail, and passed.
 
     void relearn();
     bool has_needs(const Trial& trial) const;
+    bool expects_failure(const Subject& subject) const;
     bool is_too_wide_for(const Trial& passing) const;
   };
 

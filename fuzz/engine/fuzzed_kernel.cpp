@@ -125,8 +125,7 @@ std::optional<Case> FuzzedKernel::cross(Random& random, const Case& base, const 
 }
 
 bool FuzzedKernel::is_avoided(const Trial& trial) const {
-  // A crash's condition can be far too wide, and must not starve the search.
-  const bool has_had_enough = outcome_.stepped_around > outcome_.cases + 50;
+  const bool has_had_enough = detours_.has_had_enough(trial.path(), outcome_);
   return meets_any(trial, hangs_) || (!has_had_enough && meets_any(trial, crashes_));
 }
 
@@ -152,6 +151,7 @@ FuzzedKernel::Run FuzzedKernel::run(Case test, Feedback& feedback, KernelOutcome
   }
   if (is_avoided(*trial)) {
     ++outcome.stepped_around;
+    detours_.count(trial->path());
     return {};
   }
   if (is_traced_) worker_.take_trace();  // What select() did for other cases.

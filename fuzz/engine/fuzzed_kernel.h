@@ -8,6 +8,7 @@
 #include "fuzz/hints.h"
 #include "fuzz/slice.h"
 #include "generators/explorer.h"
+#include "properties/detours.h"
 
 namespace quantcheck {
 
@@ -45,6 +46,7 @@ class FuzzedKernel {
   Condition where_;
   std::vector<Condition> hangs_;
   std::vector<Condition> crashes_;
+  Detours detours_;
   std::vector<Condition> seen_;
   Explorer explorer_;
   std::optional<bool> takes_cases_;

@@ -83,6 +83,14 @@ void add_window_faults(Faults& all) {
                         c.layer.h().pad_begin > c.layer.h().stride;
                },
            .edit = [](Call& c) { height(c).pad_begin -= height(c).pad_begin % height(c).stride; }},
+          // On one channel or tap, this looks like a dropped tail.
+          {.name = "unmodelled/whole-sum-lost",
+           .when =
+               [](const Call& c) {
+                 return c.is(QC_CONV) && c.layer.is_padded() &&
+                        c.layer.w().stride > c.layer.w().kernel;
+               },
+           .error = [](const Site& s) { return -s.sum_from(0); }},
           {.name = "unmodelled/rgb-stem-last-column",
            .when =
                [](const Call& c) {
