@@ -9,6 +9,7 @@ namespace {
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr int kMostBlends = 7;
+constexpr int kStepsOnNarrowPath = 10;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
 constexpr double kKeptOfEmpty = 0.25;
@@ -179,23 +180,36 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
   };
   spot.recipe.is_extreme = true;
   std::optional<Plan> reached;
-  for (const auto blend : {blend_dimensions, blend_habits}) {
-    double share = blend == blend_habits ? 0.7 : 1;
+  const auto moves_to = [&](const Recipe& recipe) {
+    Case outline = draw_outline(random, recipe, contract_);
+    if (const Answer answer = ask(outline); answer.path != spot.path || answer.known_to_fail)
+      return false;
+    spot.recipe = recipe;
+    reached = {recipe, std::move(outline), spot.path};
+    return true;
+  };
+  const auto blend_in = [&](const auto& blend, double share) {
     double taken = 0;
     for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
       Recipe recipe = spot.recipe;
       blend(random, draw_donor(random, recipe), share, recipe);
       if (!enters(recipe)) continue;
-      Case outline = draw_outline(random, recipe, contract_);
-      if (const Answer answer = ask(outline); answer.path != spot.path || answer.known_to_fail) {
+      if (moves_to(recipe)) {
+        taken += share;
+      } else {
         share = std::max(share * 0.6, 0.15);
-        continue;
       }
-      spot.recipe = recipe;
-      reached = {recipe, std::move(outline), spot.path};
-      taken += share;
     }
+    return taken;
+  };
+  // A narrow path takes next to nothing from a donor, so there small steps have to do.
+  const bool is_narrow = blend_in(blend_dimensions, 1) < 0.3;
+  for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
+    Recipe recipe = spot.recipe;
+    mutate_recipe(random, recipe);
+    if (enters(recipe)) moves_to(recipe);
   }
+  blend_in(blend_habits, 0.7);
   return reached;
 }
 

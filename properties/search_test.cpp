@@ -147,6 +147,19 @@ TEST_CASE("a crash keeps no more of a path's cases from running than have run") 
   CHECK_FALSE(detours.has_had_enough("common", tally));
 }
 
+TEST_CASE("a hurried triage still takes a failure that looks unlike the findings on its path") {
+  Worker worker(planted("three-faults/alike"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  for (const int64_t size : {2, 3, 4}) {
+    Case test = fully_connected(size);
+    test.input().data.assign(size * size, 1);
+    test.weights.data.assign(size * size, 1);
+    const std::optional<Result> result = Experiments(worker, none).run(test);
+    CHECK_MESSAGE((result && triage.add(*result, size, true) != nullptr), size);
+  }
+}
+
 TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
   constexpr double kSmall = 10;
   constexpr double kLarge = 1e6;

@@ -104,13 +104,16 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
   return nullptr;
 }
 
-bool Triage::resembles_a_finding(const Trial& trial, const Failure& failure) const {
+bool Triage::resembles_a_finding(const Result& failed) const {
+  const Trial& trial = failed.trial;
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    const Diagnosis& diagnosis = entry.finding.diagnosis;
-    // Its model has missed these outputs, so only its condition can still speak for it.
-    if (diagnosis.hypothesis != nullptr && !trial.any_call_meets(entry.region)) return false;
-    return diagnosis.region.has_failed_on(trial.path()) &&
-           is_same_family(entry.finding.failure, failure) && entry.has_needs(trial);
+    const Finding& finding = entry.finding;
+    if (!finding.diagnosis.region.has_failed_on(trial.path()) || !entry.has_needs(trial) ||
+        !failed.verdict.failure || !is_same_family(finding.failure, *failed.verdict.failure))
+      return false;
+    // Outside a finding's condition, a failure that looks different is likely to be another fault.
+    return trial.any_call_meets(entry.region) ||
+           fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding);
   });
 }
 
@@ -148,7 +151,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried
     }
     return nullptr;
   }
-  const bool is_familiar = resembles_a_finding(failed.trial, failure);
+  const bool is_familiar = resembles_a_finding(failed);
   if (is_full() || (is_familiar && is_hurried)) return nullptr;
   Ration& ration = rations_[{failed.trial.path(), failure.kind, is_familiar}];
   if (!ration.allows()) return nullptr;

@@ -79,7 +79,7 @@ class Triage {
 
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
-  bool resembles_a_finding(const Trial& trial, const Failure& failure) const;
+  bool resembles_a_finding(const Result& failed) const;
   // They stay clear of the findings so far.
   Experiments experiments_apart();
   void note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far);

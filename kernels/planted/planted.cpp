@@ -152,6 +152,14 @@ std::vector<Kernel> list_kernels() {
     all.push_back(kernel_with("three-faults/" + std::to_string(i / 2),
                               {faults[i], faults[i + third], faults[i + 2 * third]}));
   }
+  const auto with_rows = [](int64_t rows) {
+    return [=](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.batch == rows; };
+  };
+  all.push_back(
+      kernel_with("three-faults/alike",
+                  {{.when = with_rows(2), .skips = [](const Site& s) { return s.row > 0; }},
+                   {.when = with_rows(3), .error = [](const Site&) -> int64_t { return 1; }},
+                   {.when = with_rows(4), .error = [](const Site& s) { return 37 * s.row; }}}));
   return all;
 }
 
