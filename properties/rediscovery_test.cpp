@@ -6,6 +6,7 @@
 #include "cmake/testing.h"
 #include "properties/catalog.h"
 #include "properties/search.h"
+#include "properties/triage.h"
 
 namespace quantcheck {
 namespace {
@@ -28,6 +29,27 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
     CHECK(shows_here(fault, kernel));
     CHECK_FALSE(shows_here(fault, right));
   }
+}
+
+TEST_CASE("the diagnosis of a real fault names the cause that its case records") {
+  const std::set<std::string> names{"dwconv-minus-128-pair", "1x1-compensation-in-float",
+                                    "zero-point-overflow"};
+  const KnownSet none({}, "");
+  size_t diagnosed = 0;
+  for (const KnownFinding& fault :
+       read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases").findings) {
+    if (!names.contains(fault.file.stem().string())) continue;
+    const KernelInfo kernel = Catalog().select({fault.kernel}).front();
+    if (!shows_here(fault, kernel)) testing::skip(fault.file.string() + " does not fail here");
+    Worker worker(kernel, std::nullopt);
+    Triage triage(worker, none, nullptr);
+    const Finding* finding = triage.adopt(fault.test);
+    REQUIRE(finding != nullptr);
+    CHECK_MESSAGE(finding->diagnosis.cause == from_name<Cause>(fault.cause), fault.file.string());
+    CHECK(finding->diagnosis.cause);
+    ++diagnosed;
+  }
+  CHECK(diagnosed == names.size());
 }
 
 TEST_CASE("a finding counts only for the one fault that it fits") {
