@@ -1,7 +1,8 @@
 quantcheck_library(quantcheck_generators
-  SOURCES adjacent_pairs.cpp caffe2_suite.cpp cases.cpp concat.cpp corners.cpp edits.cpp explorer.cpp
-          fill.cpp neighbours.cpp networks.cpp overflow.cpp recipe.cpp shapes.cpp shrink_numbers.cpp
-          shrink_structure.cpp shrinker.cpp suites.cpp teflon_suite.cpp values.cpp
+  SOURCES adjacent_pairs.cpp caffe2_suite.cpp cases.cpp combinations.cpp concat.cpp corners.cpp
+          edits.cpp explorer.cpp fill.cpp neighbours.cpp networks.cpp overflow.cpp recipe.cpp
+          shapes.cpp shrink_numbers.cpp shrink_structure.cpp shrinker.cpp suites.cpp teflon_suite.cpp
+          values.cpp
   PUBLIC quantcheck_oracle)
 
 if(QUANTCHECK_TESTS)

@@ -129,17 +129,18 @@ constexpr Corner kCorners[] = {
     // Rows are computed a few outputs at a time, and often only the outer blocks expect padding.
     {"padding over a block of outputs",
      [](auto& g, auto&) {
-       return on_any_axis(g, [](auto& a, auto output) {
-         return larger_pad(a) >= 3 && output > 3 && output <= 3 * larger_pad(a);
-       });
+       if (g.rank == 0) return false;
+       const int64_t pad = larger_pad(g.axes[g.rank - 1]);
+       const int64_t row = g.output_size(g.rank - 1);
+       return pad >= 3 && row > pad && row <= 3 * pad;
      },
      [](auto& random, auto& g, auto&) {
-       change_axes(random, g, [&](Random& r, Axis& a) {
-         const int64_t pad = r.between(3, g.rank == 3 ? 4 : 9);
-         a.kernel = std::max(a.kernel, r.between(pad, 2 * pad) / a.dilation + 1);
-         pad_ends(r, a, pad);
-         a.size = size_for_output(a, g.op, r.between(4, 3 * pad));
-       });
+       if (g.rank == 0) return;
+       Axis& a = g.axes[g.rank - 1];
+       const int64_t pad = random.between(3, 8);
+       a.kernel = std::max(a.kernel, random.between(pad, 2 * pad) / a.dilation + 1);
+       pad_ends(random, a, pad);
+       a.size = size_for_output(a, g.op, random.between(pad + 1, 3 * pad));
      }},
     {"output padding",
      [](auto& g, auto&) {
@@ -179,6 +180,10 @@ constexpr Corner kCorners[] = {
        (g.group_outputs == 1 && g.groups > 1 ? g.groups : g.group_outputs) =
            16 * random.between(1, 8);
      }},
+    // The widest block of channels leaves the fewest registers for pixels, so rows are cut up
+    // sooner.
+    {"whole register tiles", [](auto& g, auto&) { return g.group_outputs % 64 == 0; },
+     [](auto& random, auto& g, auto&) { g.group_outputs = 64 * random.between(1, 2); }},
     {"depth of whole vectors", [](auto& g, auto&) { return g.depth() % 8 == 0; },
      [](auto& random, auto& g, auto&) {
        if (g.group_inputs > 1 || g.rank == 0) {

@@ -9,10 +9,12 @@ namespace {
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr int kMostBlends = 7;
+constexpr int kRivalBlends = 8;
+constexpr double kUsualWork = 50'000;
 constexpr int kStepsOnNarrowPath = 10;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
-constexpr double kKeptOfEmpty = 0.25;
+constexpr double kKeptOfEmpty = 0.5;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
@@ -95,9 +97,22 @@ void Explorer::Recipes::add(const Recipe& recipe, size_t most) {
   ++added;
 }
 
-void Explorer::remember(const Recipe& recipe, const std::string& path) {
+Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::string& path) {
   const Op op = recipe.geometry.op;
-  Pool& pool = pools_[{path, op, op == Op::conv ? recipe.geometry.rank : 0}];
+  return {path, op, op == Op::conv ? recipe.geometry.rank : 0};
+}
+
+// Per unit of work, or the corners of size would all come at once.
+double Explorer::novelty_of(const Recipe& recipe, const std::string& path) const {
+  const auto entry = pools_.find(key_of(recipe, path));
+  if (entry == pools_.end() || recipe.geometry.op == Op::concat) return 0;
+  return entry->second.combinations.novelty(recipe) /
+         (kUsualWork + recipe.geometry.multiply_adds());
+}
+
+void Explorer::remember(const Recipe& recipe, const std::string& path) {
+  Pool& pool = pools_[key_of(recipe, path)];
+  pool.combinations.add(recipe);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
   if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
   for (const Corner& corner : all_corners()) {
@@ -179,6 +194,7 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
     return std::ranges::all_of(spot.corners, [&](const Corner* c) { return is_in(*c, recipe); });
   };
   spot.recipe.is_extreme = true;
+
   std::optional<Plan> reached;
   const auto moves_to = [&](const Recipe& recipe) {
     Case outline = draw_outline(random, recipe, contract_);
@@ -188,13 +204,26 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
     reached = {recipe, std::move(outline), spot.path};
     return true;
   };
-  const auto blend_in = [&](const auto& blend, double share) {
-    double taken = 0;
-    for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
+  // Of a few blends, the one whose corners have come up together the least.
+  const auto rarest_blend = [&](const auto& blend, double share, int rivals) {
+    std::optional<Recipe> rarest;
+    double most = -1;
+    for (int i = 0; i < rivals; ++i) {
       Recipe recipe = spot.recipe;
       blend(random, draw_donor(random, recipe), share, recipe);
-      if (!enters(recipe)) continue;
-      if (moves_to(recipe)) {
+      const double novelty = enters(recipe) ? novelty_of(recipe, spot.path) : -1;
+      if (novelty <= most) continue;
+      most = novelty;
+      rarest = recipe;
+    }
+    return rarest;
+  };
+  const auto blend_in = [&](const auto& blend, double share, int rivals) {
+    double taken = 0;
+    for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
+      const std::optional<Recipe> recipe = rarest_blend(blend, share, rivals);
+      if (!recipe) continue;
+      if (moves_to(*recipe)) {
         taken += share;
       } else {
         share = std::max(share * 0.6, 0.15);
@@ -203,13 +232,14 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
     return taken;
   };
   // A narrow path takes next to nothing from a donor, so there small steps have to do.
-  const bool is_narrow = blend_in(blend_dimensions, 1) < 0.3;
+  const bool is_narrow = blend_in(blend_dimensions, 1, kRivalBlends) < 0.3;
   for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
     Recipe recipe = spot.recipe;
     mutate_recipe(random, recipe);
     if (enters(recipe)) moves_to(recipe);
   }
-  blend_in(blend_habits, 0.7);
+  // Options are common enough by chance, and each adds a run to the case.
+  blend_in(blend_habits, 0.7, 1);
   return reached;
 }
 

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "generators/combinations.h"
 #include "generators/corners.h"
 
 namespace quantcheck {
@@ -63,6 +64,7 @@ class Explorer {
   struct Pool {
     Recipes all;
     std::map<const Corner*, Recipes> corners;
+    Combinations combinations;
   };
   struct Spot {
     Recipe recipe;
@@ -72,6 +74,8 @@ class Explorer {
   // One path name often covers separate code for each operator and spatial rank.
   using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
+  static Pools::key_type key_of(const Recipe& recipe, const std::string& path);
+  double novelty_of(const Recipe& recipe, const std::string& path) const;
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
   std::optional<Plan> resample(Random& random, const Ask& ask, Spot spot) const;

@@ -38,13 +38,18 @@ class Evidence {
     same_parameters.push_back(shrunk);
   }
 
-  void gather(const Case& unshrunk) {
+  // False as soon as no candidate explains every failure with the shrunk case's parameters.
+  bool gather(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
     const Contract& contract = experiments_.contract();
-    sample(same_parameters, kWantedFailures, kMostFills, [&](int i) {
+    for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
       Case test = shrunk_.test;
       (i % 4 == 3 ? nudge_values : fill)(random_, contract, test);
-      return test;
-    });
+      if (!observe(same_parameters, std::move(test)) || same_parameters.back().wrong.empty())
+        continue;
+      std::erase_if(candidates,
+                    [&](const Hypothesis* h) { return !h->explains(same_parameters.back()); });
+      if (candidates.empty()) return false;
+    }
     sample(other_parameters, kWantedFailures, kMostFills / 2,
            [&](int) { return redrawn(shrunk_.test); });
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
@@ -58,6 +63,7 @@ class Evidence {
     for (const auto* runs : {&same_parameters, &other_parameters}) {
       for (const Observation& run : *runs) ever_wrong.insert(run.wrong.begin(), run.wrong.end());
     }
+    return true;
   }
 
   std::vector<Observation> same_parameters;
@@ -73,17 +79,19 @@ class Evidence {
     return test;
   }
 
+  bool observe(std::vector<Observation>& runs, Case test) {
+    if (find_flaw(test)) return false;
+    // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
+    const std::optional<Result> result =
+        experiments_.run(std::move(test), Experiments::Account::by_model);
+    std::optional<Observation> seen = result ? result->observe(shrunk_.rounding) : std::nullopt;
+    if (seen) runs.push_back(std::move(*seen));
+    return seen.has_value();
+  }
+
   template <class Draw>
   void sample(std::vector<Observation>& runs, size_t failures, int most, const Draw& draw) {
-    for (int i = 0; i < most && count_failures(runs) < failures; ++i) {
-      Case test = draw(i);
-      if (find_flaw(test)) continue;
-      // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
-      const std::optional<Result> result =
-          experiments_.run(std::move(test), Experiments::Account::by_model);
-      if (!result) continue;
-      if (auto seen = result->observe(shrunk_.rounding)) runs.push_back(std::move(*seen));
-    }
+    for (int i = 0; i < most && count_failures(runs) < failures; ++i) observe(runs, draw(i));
   }
 
   const Experiments& experiments_;
@@ -185,7 +193,7 @@ const Hypothesis* find_cause(const Experiments& experiments, const Result& shrun
   if (candidates.empty()) return nullptr;
 
   Evidence evidence(experiments, *seen);
-  evidence.gather(unshrunk);
+  if (!evidence.gather(unshrunk, candidates)) return nullptr;
   const Hypothesis* best = nullptr;
   size_t best_weight = SIZE_MAX;
   bool contested = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "corpus/store.h"
 #include "generators/shrinker.h"
@@ -127,8 +128,11 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
     region.rename_path(theirs.path, finding.path);
     finding.diagnosis.region.absorb(region);
     std::vector<Change> changes = single_changes(finding.test);
+    // One cure for each parameter shows that it matters here too.
+    std::set<std::string> subjects;
     std::erase_if(changes, [&](const Change& change) {
-      return !theirs.diagnosis.cures.contains({change.subject, change.value});
+      return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
+             !subjects.insert(change.subject).second;
     });
     find_cures(experiments, shrunk, changes, finding.diagnosis);
   });

@@ -14,8 +14,7 @@ namespace {
 // A search gives up after this many attempts in a row that did not run.
 constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
-// Of a timed search. Beyond it, failures that resemble a finding are not shrunk.
-constexpr double kTriageShare = 0.2;
+
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
 constexpr double kAvoidingShare = 0.7;
@@ -245,10 +244,12 @@ void KernelSearch::triage(const Result& result, int64_t index) {
   if (!result.verdict.failure || (found_ && is_out_of_time())) return;
   if (result.verdict.failure->is_slow()) ++hangs_;
   const Clock::time_point begin = Clock::now();
-  const bool is_hurried =
-      options_.time && !options_.cases && triage_seconds_ > kTriageShare * outcome_.seconds;
-  Finding* finding = triage_.add(result, outcome_.cases, is_hurried);
-  triage_seconds_ += seconds_since(begin);
+  const std::string& path = result.trial.path();
+  const bool is_timed = options_.time && !options_.cases;
+  Finding* finding =
+      triage_.add(result, outcome_.cases,
+                  is_timed ? triage_time_.haste_on(path, outcome_.seconds) : Haste::none);
+  triage_time_.spend(path, seconds_since(begin));
   if (finding == nullptr) return;
   if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
   take_in(*finding);
@@ -257,19 +258,19 @@ void KernelSearch::triage(const Result& result, int64_t index) {
 
 void KernelSearch::try_shared_findings() {
   if (shared_.findings == nullptr || outcome_.cases == 0) return;
-  const Clock::time_point begin = Clock::now();
   for (const Finding& theirs : shared_.findings->news_for(outcome_.kernel, posts_seen_)) {
     if ((options_.stop_at_first && found_) || hangs_ >= kMostRepeatedHangs) break;
     // Once the time is up, only the verdict is worth a wait.
     if (theirs.failure.is_slow() && found_ && is_out_of_time()) continue;
+    const Clock::time_point begin = Clock::now();
     Finding* finding = triage_.take_over(theirs, outcome_.cases);
+    triage_time_.spend(finding != nullptr ? finding->path : theirs.path, seconds_since(begin));
     if (finding == nullptr) continue;
     if (finding->failure.is_slow()) ++hangs_;
     take_in(*finding);
     if (!is_same_failure(finding->failure, theirs.failure))
       shared_.findings->post(outcome_.kernel, *finding);
   }
-  triage_seconds_ += seconds_since(begin);
 }
 
 void KernelSearch::take_in(Finding& finding) {

@@ -11,6 +11,7 @@
 #include "properties/search.h"
 #include "properties/suite_cases.h"
 #include "properties/triage.h"
+#include "properties/triage_time.h"
 
 namespace quantcheck {
 
@@ -75,7 +76,7 @@ class KernelSearch {
   int64_t idle_ = 0;
   int64_t hangs_ = 0;
   size_t posts_seen_ = 0;
-  double triage_seconds_ = 0;
+  TriageTime triage_time_;
   bool found_ = false;
 };
 

@@ -147,17 +147,29 @@ TEST_CASE("a crash keeps no more of a path's cases from running than have run") 
   CHECK_FALSE(detours.has_had_enough("common", tally));
 }
 
-TEST_CASE("a hurried triage still takes a failure that looks unlike the findings on its path") {
+TEST_CASE("alike failures on one path are let go only once that path has had its time") {
   Worker worker(planted("three-faults/alike"), std::nullopt);
   const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  for (const int64_t size : {2, 3, 4}) {
-    Case test = fully_connected(size);
-    test.input().data.assign(size * size, 1);
-    test.weights.data.assign(size * size, 1);
-    const std::optional<Result> result = Experiments(worker, none).run(test);
-    CHECK_MESSAGE((result && triage.add(*result, size, true) != nullptr), size);
-  }
+  const auto count_findings = [&](Haste haste) {
+    Triage triage(worker, none, nullptr);
+    for (const int64_t size : {2, 3, 4}) {
+      Case test = fully_connected(size);
+      test.input().data.assign(size * size, 1);
+      test.weights.data.assign(size * size, 1);
+      if (const auto result = Experiments(worker, none).run(test)) triage.add(*result, size, haste);
+    }
+    return triage.findings().size();
+  };
+  CHECK(count_findings(Haste::brief) == 3);
+  CHECK(count_findings(Haste::only_if_apart) == 1);
+
+  TriageTime time;
+  time.spend("dear", 29);
+  time.spend("cheap", 1);
+  CHECK(time.haste_on("dear", 100) == Haste::only_if_apart);
+  CHECK(time.haste_on("cheap", 100) == Haste::brief);
+  CHECK(time.haste_on("new", 100) == Haste::brief);
+  CHECK(time.haste_on("dear", 200) == Haste::none);
 }
 
 TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {

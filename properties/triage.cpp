@@ -104,16 +104,22 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
   return nullptr;
 }
 
+bool Triage::Entry::is_near(const Result& failed) const {
+  return finding.diagnosis.region.has_failed_on(failed.trial.path()) && has_needs(failed.trial) &&
+         failed.verdict.failure && is_same_family(finding.failure, *failed.verdict.failure);
+}
+
+bool Triage::is_near_a_finding(const Result& failed) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.is_near(failed); });
+}
+
 bool Triage::resembles_a_finding(const Result& failed) const {
-  const Trial& trial = failed.trial;
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     const Finding& finding = entry.finding;
-    if (!finding.diagnosis.region.has_failed_on(trial.path()) || !entry.has_needs(trial) ||
-        !failed.verdict.failure || !is_same_family(finding.failure, *failed.verdict.failure))
-      return false;
     // Outside a finding's condition, a failure that looks different is likely to be another fault.
-    return trial.any_call_meets(entry.region) ||
-           fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding);
+    return entry.is_near(failed) && (failed.trial.any_call_meets(entry.region) ||
+                                     fits_diagnosis(finding.diagnosis, finding.failure, failed,
+                                                    worker_.contract().rounding));
   });
 }
 
@@ -134,14 +140,14 @@ Triage::Entry* Triage::find_same_fault(const Finding& finding) {
   return same == entries_.end() ? nullptr : &*same;
 }
 
-Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried) {
+Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
   if (!failed.verdict.failure) return nullptr;
   const Failure& failure = *failed.verdict.failure;
   const Case& test = failed.trial.test();
   if (failure.call < test.earlier_calls.size()) {
     const std::optional<Result> earlier =
         Experiments(worker_, known_).run(up_to_earlier_call(test, failure.call));
-    if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far, is_hurried);
+    if (earlier && earlier->verdict.failure) return add(*earlier, cases_so_far, haste);
   }
   if (Entry* entry = find_explanation(failed)) {
     if (++entry->finding.duplicates < kMostWidenings &&
@@ -151,13 +157,12 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, bool is_hurried
     }
     return nullptr;
   }
-  const bool is_familiar = resembles_a_finding(failed);
-  if (is_full() || (is_familiar && is_hurried)) return nullptr;
-  Ration& ration = rations_[{failed.trial.path(), failure.kind, is_familiar}];
+  if (is_full() || (haste == Haste::only_if_apart && is_near_a_finding(failed))) return nullptr;
+  Ration& ration = rations_[{failed.trial.path(), failure.kind, resembles_a_finding(failed)}];
   if (!ration.allows()) return nullptr;
 
   Experiments experiments = experiments_apart();
-  experiments.set_hurried(is_hurried);
+  experiments.set_hurried(haste != Haste::none);
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
     note_unconfirmed(failed.trial, failure, cases_so_far);

@@ -16,13 +16,19 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
 // Whether a search should leave out the cases that meet the finding's condition.
 bool is_worth_avoiding(const Finding& finding, bool only_hangs);
 
+enum class Haste : uint8_t {
+  none,
+  brief,         // Conditions are learnt from fewer samples.
+  only_if_apart  // Also, a failure with the kind, path and needs of a finding is let go.
+};
+
 class Triage {
  public:
   Triage(Worker& worker, const KnownSet& known, const std::atomic<bool>* interrupted)
       : worker_(worker), known_(known), interrupted_(interrupted) {}
 
-  // The finding if the failure is a new one. In a hurry, one that resembles a finding is let go.
-  Finding* add(const Result& failed, int64_t cases_so_far, bool is_hurried = false);
+  // The finding if the failure is a new one.
+  Finding* add(const Result& failed, int64_t cases_so_far, Haste haste = Haste::none);
 
   // Tries a finding of a related kernel. The finding if this one has that fault too.
   Finding* take_over(const Finding& theirs, int64_t cases_so_far);
@@ -62,6 +68,7 @@ class Triage {
 
     void relearn();
     bool has_needs(const Trial& trial) const;
+    bool is_near(const Result& failed) const;
     bool expects_failure(const Subject& subject) const;
     bool is_too_wide_for(const Trial& passing) const;
   };
@@ -79,6 +86,7 @@ class Triage {
 
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
+  bool is_near_a_finding(const Result& failed) const;
   bool resembles_a_finding(const Result& failed) const;
   // They stay clear of the findings so far.
   Experiments experiments_apart();
