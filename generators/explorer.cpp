@@ -10,7 +10,7 @@ constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr int kMostBlends = 7;
 constexpr int kRivalBlends = 8;
-constexpr double kUsualWork = 50'000;
+constexpr double kLargeWork = 500'000;
 constexpr int kStepsOnNarrowPath = 10;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
@@ -102,12 +102,12 @@ Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::stri
   return {path, op, op == Op::conv ? recipe.geometry.rank : 0};
 }
 
-// Per unit of work, or the corners of size would all come at once.
+// Less for a large case, or the corners of size would all come at once.
 double Explorer::novelty_of(const Recipe& recipe, const std::string& path) const {
   const auto entry = pools_.find(key_of(recipe, path));
   if (entry == pools_.end() || recipe.geometry.op == Op::concat) return 0;
   return entry->second.combinations.novelty(recipe) /
-         (kUsualWork + recipe.geometry.multiply_adds());
+         (kLargeWork + recipe.geometry.multiply_adds());
 }
 
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
