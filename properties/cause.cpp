@@ -159,10 +159,10 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   };
   if (count_unexplained(evidence.same_parameters, 0) > 0) return std::nullopt;
   // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
-  // may hold another fault as well, so one match there is enough.
+  // may hold another fault as well, so one match there is enough to stay in the running.
   const size_t found = count_failures(evidence.as_found);
-  if (found > 0 && count_unexplained(evidence.as_found, found) == found) return std::nullopt;
-  size_t unexplained = 0;
+  size_t unexplained = count_unexplained(evidence.as_found, found);
+  if (found > 0 && unexplained == found) return std::nullopt;
   // Farther from the shrunk case, a few failures may belong to another fault.
   for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
     const size_t allowed = count_failures(*runs) / 8;
