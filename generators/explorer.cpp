@@ -194,7 +194,6 @@ std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot
     return std::ranges::all_of(spot.corners, [&](const Corner* c) { return is_in(*c, recipe); });
   };
   spot.recipe.is_extreme = true;
-
   std::optional<Plan> reached;
   const auto moves_to = [&](const Recipe& recipe) {
     Case outline = draw_outline(random, recipe, contract_);
