@@ -107,8 +107,8 @@ def onednn_grouped_threads(cured: bool) -> Result:
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
     torch.backends.quantized.engine = "onednn"
     torch.set_num_threads(1 if cured else 3)
-    packed = ops.conv1d_prepack(full([66, 1, 2], 1, torch.int8), None, [1], [0], [2], 2)
-    return ops.conv1d(full([1, 2, 3], 1, torch.uint8, 1), packed, 1.0, 0), torch.tensor(0)
+    packed = ops.conv1d_prepack(full([66, 1, 1], 1, torch.int8), None, [1], [0], [1], 2)
+    return ops.conv1d(full([1, 2, 1], 1, torch.uint8, 1), packed, 1.0, 0), torch.tensor(0)
 
 
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
