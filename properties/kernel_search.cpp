@@ -14,7 +14,7 @@ namespace {
 // A search gives up after this many attempts in a row that did not run.
 constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
-
+constexpr Duration kWaitForKnownHang{500};
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
 constexpr double kAvoidingShare = 0.7;
@@ -294,16 +294,18 @@ void KernelSearch::replay_known() {
     if (!trial || !trial->any_call_meets(known.where)) continue;
     explorer_.suspect(known.test, nullptr, trial->path());
     if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
+    // Only a pass is news, so a known hang is not worth the full wait.
+    if (known.kind == name_of(Kind::timeout)) worker.set_timeout(kWaitForKnownHang);
     if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
       outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
     }
+    worker.set_timeout(options_.timeout);
     worker.refresh();
   }
 }
 
 void KernelSearch::conclude() {
   KernelOutcome& o = outcome_;
-
   // Empty batches alone test nothing, unless they are what was asked for.
   if (o.outputs == 0 && o.findings.empty() && !options_.where) o.cases = 0;
   if (o.cases == 0) {

@@ -5,6 +5,7 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,6 +54,7 @@ struct Problem {
   // For a race in a 1D conv of stride 2: the pixels that it skips are 0, and it runs until it is
   // wrong.
   bool races = false;
+  bool spins = false;     // It is killed after a few seconds of CPU time.
   int earlier_width = 0;  // Of a call before this one; 0 for none.
 
   int output_size(const Axis& a) const {
@@ -134,6 +136,8 @@ using Compute = std::function<Buffers(const Problem&)>;
 inline int outcome(const Compute& compute, const Problem& p) {
   std::fflush(stdout);
   if (fork() == 0) {
+    const rlimit seconds{3, 3};
+    if (p.spins) setrlimit(RLIMIT_CPU, &seconds);
     const uint8_t* output = compute(p).output;
     for (int i = 0; i < p.output_count(); ++i) {
       int64_t got = p.is_signed ? static_cast<int8_t>(output[i]) : output[i];

@@ -239,6 +239,15 @@ std::map<std::string, confirm::Fault> faults() {
       {"depthwise-over-read",
        {{.isa = "avx512-vnni", .axes = {{1, 1, 1, 0, 1}, {}}, .groups = 16, .is_signed = true},
         [](Problem& p) { p.axes[0].pad_end = 0; }}},
+      {"depthwise-wide-kernel-hangs",
+       {{.isa = "avx512-vnni",
+         .axes = {{}, {42, 14}},
+         .groups = 2,
+         .is_signed = true,
+         .x = 2,
+         .x_zero = 1,
+         .spins = true},
+        [](Problem& p) { p.axes[1].size = 41; }}},
   };
 }
 
