@@ -4,20 +4,26 @@
 #include <cstdint>
 #include <vector>
 
-#include "generators/recipe.h"
+#include "generators/corners.h"
 
 namespace quantcheck {
 
 class Combinations {
  public:
-  void add(const Recipe& recipe);
+  void add(const Corners& corners);
 
-  // Higher for more, and rarer, combinations. A corner that no recipe has had counts for nothing:
+  // Higher for more, and rarer, combinations. A corner that has never come up counts for nothing:
   // it is most likely out of reach.
-  double novelty(const Recipe& recipe) const;
+  double novelty(Corners corners) const;
+
+  // Those that have come up every time, once that says something: a path's price of entry.
+  Corners constant() const;
 
  private:
+  uint32_t count_of(const Corner* corner) const;
+
   std::vector<uint32_t> counts_;
+  uint32_t added_ = 0;
 };
 
 }  // namespace quantcheck

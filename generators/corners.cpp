@@ -36,6 +36,18 @@ void pad_ends(Random& random, Axis& axis, int64_t pad) {
 
 int64_t larger_pad(const Axis& axis) { return std::max(axis.pad_begin, axis.pad_end); }
 
+// A line is the outputs along the last axis, which kernels keep in registers a block at a time.
+bool has_lines(const Geometry& g) { return g.op != Op::fully_connected; }
+int64_t line_length(const Geometry& g) { return g.output_size(g.rank - 1); }
+int64_t line_count(const Geometry& g) {
+  return has_lines(g) ? g.rows() / line_length(g) : g.rows();
+}
+
+void set_line_length(Geometry& g, int64_t length) {
+  Axis& axis = g.axes[g.rank - 1];
+  axis.size = size_for_output(axis, g.op, length);
+}
+
 constexpr Corner kCorners[] = {
     // Extents of none or one make strides, layouts and kinds of layer ambiguous.
     {"empty batch", [](auto& g, auto&) { return g.batch == 0; },
@@ -126,21 +138,34 @@ constexpr Corner kCorners[] = {
          a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
        });
      }},
-    // Rows are computed a few outputs at a time, and often only the outer blocks expect padding.
+    // Often only the outer blocks of a line expect padding.
     {"padding over a block of outputs",
      [](auto& g, auto&) {
-       if (g.rank == 0) return false;
+       if (!has_lines(g)) return false;
        const int64_t pad = larger_pad(g.axes[g.rank - 1]);
-       const int64_t row = g.output_size(g.rank - 1);
-       return pad >= 3 && row > pad && row <= 3 * pad;
+       return pad >= 3 && line_length(g) > pad && line_length(g) <= 3 * pad;
      },
      [](auto& random, auto& g, auto&) {
-       if (g.rank == 0) return;
+       if (!has_lines(g)) return;
        Axis& a = g.axes[g.rank - 1];
        const int64_t pad = random.between(3, 8);
        a.kernel = std::max(a.kernel, random.between(pad, 2 * pad) / a.dilation + 1);
        pad_ends(random, a, pad);
-       a.size = size_for_output(a, g.op, random.between(pad + 1, 3 * pad));
+       set_line_length(g, random.between(pad + 1, 3 * pad));
+     }},
+    // A line is cut into a left border, an inside and a right border; here the inside runs out.
+    {"borders that meet",
+     [](auto& g, auto&) {
+       if (!has_lines(g)) return false;
+       const Axis& a = g.axes[g.rank - 1];
+       return std::min(a.pad_begin, a.pad_end) >= 2 && a.stride == 1 &&
+              std::abs(line_length(g) - a.pad_begin - a.pad_end) <= 1;
+     },
+     [](auto& random, auto& g, auto&) {
+       if (!has_lines(g)) return;
+       const int64_t pad = random.between(2, 7);
+       g.axes[g.rank - 1] = {{.pad_begin = pad, .pad_end = pad}, 1, 2 * pad + 1};
+       set_line_length(g, 2 * pad + random.between(-1, 1));
      }},
     {"output padding",
      [](auto& g, auto&) {
@@ -200,6 +225,11 @@ constexpr Corner kCorners[] = {
        Axis& axis = g.axes[random.below(g.rank)];
        axis.size = size_for_output(axis, g.op, rows);
      }},
+    {"more outputs in a line than registers",
+     [](auto& g, auto&) { return has_lines(g) && line_length(g) > 32; },
+     [](auto& random, auto& g, auto&) {
+       if (has_lines(g)) set_line_length(g, random.between(33, 64));
+     }},
     {"stem",
      [](auto& g, auto&) { return g.op == Op::conv && g.input_channels() == 3 && g.taps() > 1; },
      [](auto& random, auto& g, auto&) {
@@ -209,6 +239,15 @@ constexpr Corner kCorners[] = {
     // Options.
     {"threads", [](auto&, auto& habits) { return habits.threads > 1; },
      [](auto& random, auto&, auto& habits) { habits.threads = draw_threads(random); }},
+    // Work is shared out by lines while they last, and then by parts of lines or by channels.
+    {"more threads than lines",
+     [](auto& g, auto& habits) { return g.batch > 0 && habits.threads > 3 * line_count(g); },
+     [](auto& random, auto& g, auto& habits) {
+       habits.threads = random.between(4, 8);
+       g.batch = 1;
+       for (int i = 0; i < g.rank - (has_lines(g) ? 1 : 0); ++i)
+         g.axes[i].size = size_for_output(g.axes[i], g.op, 1);
+     }},
     {"earlier calls", [](auto&, auto& habits) { return habits.earlier_calls; },
      [](auto&, auto&, auto& habits) { habits.earlier_calls = true; }},
     {"channels first",
@@ -228,6 +267,14 @@ std::span<const Corner> all_corners() { return kCorners; }
 
 bool is_in(const Corner& corner, const Recipe& recipe) {
   return recipe.geometry.op != Op::concat && corner.holds(recipe.geometry, recipe.habits);
+}
+
+Corners corners_of(const Recipe& recipe) {
+  Corners corners;
+  for (const Corner& corner : kCorners) {
+    if (is_in(corner, recipe)) corners.push_back(&corner);
+  }
+  return corners;
 }
 
 bool push_into(const Corner& corner, Random& random, Recipe& recipe) {

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "generators/recipe.h"
 
@@ -13,10 +14,14 @@ struct Corner {
   bool (*holds)(const Geometry&, const Habits&);
   void (*push)(Random&, Geometry&, Habits&);
 };
+using Corners = std::vector<const Corner*>;
 
 std::span<const Corner> all_corners();
 
 bool is_in(const Corner& corner, const Recipe& recipe);
+
+// In the order of all_corners().
+Corners corners_of(const Recipe& recipe);
 
 // Changes as little else as it can. False if the operator has no such corner, or the push missed.
 bool push_into(const Corner& corner, Random& random, Recipe& recipe);

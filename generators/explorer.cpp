@@ -8,10 +8,6 @@ namespace {
 
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
-constexpr int kMostBlends = 7;
-constexpr int kRivalBlends = 8;
-constexpr double kLargeWork = 500'000;
-constexpr int kStepsOnNarrowPath = 10;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
 constexpr double kKeptOfEmpty = 0.5;
@@ -22,18 +18,6 @@ constexpr int64_t kMostQuestions = 200'000;
 template <class Map>
 const typename Map::value_type& any_entry(Random& random, const Map& map) {
   return *std::next(map.begin(), static_cast<ptrdiff_t>(random.below(map.size())));
-}
-
-// A fresh recipe for the same operator and rank, often in a corner or two: most faults need several
-// at once.
-Recipe draw_donor(Random& random, Recipe recipe) {
-  recipe.habits = draw_habits(random);
-  // A case with threads runs on one thread as well, so it loses nothing.
-  if (random.chance(0.25)) recipe.habits.threads = draw_threads(random);
-  redraw_dimensions(random, recipe, random.chance(0.2));
-  for (int64_t pushes = random.between(0, 4); pushes > 0; --pushes)
-    push_into(random.element(all_corners()), random, recipe);
-  return recipe;
 }
 
 }  // namespace
@@ -102,22 +86,14 @@ Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::stri
   return {path, op, op == Op::conv ? recipe.geometry.rank : 0};
 }
 
-// Less for a large case, or the corners of size would all come at once.
-double Explorer::novelty_of(const Recipe& recipe, const std::string& path) const {
-  const auto entry = pools_.find(key_of(recipe, path));
-  if (entry == pools_.end() || recipe.geometry.op == Op::concat) return 0;
-  return entry->second.combinations.novelty(recipe) /
-         (kLargeWork + recipe.geometry.multiply_adds());
-}
-
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
   Pool& pool = pools_[key_of(recipe, path)];
-  pool.combinations.add(recipe);
+  const Corners corners = corners_of(recipe);
+  // An empty batch runs next to nothing, so it tests no other corner.
+  if (recipe.geometry.batch > 0) pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
   if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
-  for (const Corner& corner : all_corners()) {
-    if (is_in(corner, recipe)) pool.corners[&corner].add(recipe, kCornerSize);
-  }
+  for (const Corner* corner : corners) pool.corners[corner].add(recipe, kCornerSize);
 }
 
 std::set<std::string> Explorer::paths() const {
@@ -184,64 +160,6 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
   return reached ? reached : try_recipe(random, ask, start);
 }
 
-// Takes as much from fresh recipes as the path and the corners allow. Small steps alone would breed
-// a pool of near copies.
-std::optional<Plan> Explorer::resample(Random& random, const Ask& ask, Spot spot) const {
-  const auto enters = [&](Recipe& recipe) {
-    for (const Corner* corner : spot.corners) {
-      if (!is_in(*corner, recipe)) push_into(*corner, random, recipe);
-    }
-    return std::ranges::all_of(spot.corners, [&](const Corner* c) { return is_in(*c, recipe); });
-  };
-  spot.recipe.is_extreme = true;
-  std::optional<Plan> reached;
-  const auto moves_to = [&](const Recipe& recipe) {
-    Case outline = draw_outline(random, recipe, contract_);
-    if (const Answer answer = ask(outline); answer.path != spot.path || answer.known_to_fail)
-      return false;
-    spot.recipe = recipe;
-    reached = {recipe, std::move(outline), spot.path};
-    return true;
-  };
-  // Of a few blends, the one whose corners have come up together the least.
-  const auto rarest_blend = [&](const auto& blend, double share, int rivals) {
-    std::optional<Recipe> rarest;
-    double most = -1;
-    for (int i = 0; i < rivals; ++i) {
-      Recipe recipe = spot.recipe;
-      blend(random, draw_donor(random, recipe), share, recipe);
-      const double novelty = enters(recipe) ? novelty_of(recipe, spot.path) : -1;
-      if (novelty <= most) continue;
-      most = novelty;
-      rarest = recipe;
-    }
-    return rarest;
-  };
-  const auto blend_in = [&](const auto& blend, double share, int rivals) {
-    double taken = 0;
-    for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
-      const std::optional<Recipe> recipe = rarest_blend(blend, share, rivals);
-      if (!recipe) continue;
-      if (moves_to(*recipe)) {
-        taken += share;
-      } else {
-        share = std::max(share * 0.6, 0.15);
-      }
-    }
-    return taken;
-  };
-  // A narrow path takes next to nothing from a donor, so there small steps have to do.
-  const bool is_narrow = blend_in(blend_dimensions, 1, kRivalBlends) < 0.3;
-  for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
-    Recipe recipe = spot.recipe;
-    mutate_recipe(random, recipe);
-    if (enters(recipe)) moves_to(recipe);
-  }
-  // Options are common enough by chance, and each adds a run to the case.
-  blend_in(blend_habits, 0.7, 1);
-  return reached;
-}
-
 std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) const {
   const auto& [key, pool] = any_pool(random);
   if (pool.corners.empty()) return std::nullopt;
@@ -252,14 +170,18 @@ std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) cons
     if (other.second.added < rarest->second.added) rarest = &other;
   }
   const auto& [corner, recipes] = *rarest;
-  return resample(random, ask,
-                  {random.element(recipes.latest), std::get<std::string>(key), {corner}});
+  return resample(random, ask, contract_,
+                  {random.element(recipes.latest), std::get<std::string>(key), {corner}},
+                  pool.combinations);
 }
 
 std::optional<Plan> Explorer::sample_near_fault(Random& random, const Ask& ask) const {
   Spot spot = random.element(faults_);
   std::erase_if(spot.corners, [&](const Corner*) { return random.chance(0.3); });
-  return resample(random, ask, std::move(spot));
+  static const Combinations kNone;
+  const auto pool = pools_.find(key_of(spot.recipe, spot.path));
+  return resample(random, ask, contract_, std::move(spot),
+                  pool == pools_.end() ? kNone : pool->second.combinations);
 }
 
 void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::string& path) {

@@ -1,7 +1,6 @@
 // Finds out what a kernel takes, and spreads cases over the paths that it names and their corners.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,23 +8,9 @@
 #include <tuple>
 #include <vector>
 
-#include "generators/combinations.h"
-#include "generators/corners.h"
+#include "generators/resample.h"
 
 namespace quantcheck {
-
-struct Answer {
-  std::optional<std::string> path;  // Nothing if the outline is declined or unwanted.
-  int unmet_conditions = 0;         // How far an unwanted outline is from being wanted.
-  bool known_to_fail = false;
-};
-using Ask = std::function<Answer(const Case& outline)>;
-
-struct Plan {
-  Recipe recipe;
-  Case outline;
-  std::string path;
-};
 
 using PathWeights = std::map<std::string, double>;
 
@@ -66,19 +51,12 @@ class Explorer {
     std::map<const Corner*, Recipes> corners;
     Combinations combinations;
   };
-  struct Spot {
-    Recipe recipe;
-    std::string path;
-    std::vector<const Corner*> corners;
-  };
   // One path name often covers separate code for each operator and spatial rank.
   using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
   static Pools::key_type key_of(const Recipe& recipe, const std::string& path);
-  double novelty_of(const Recipe& recipe, const std::string& path) const;
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
-  std::optional<Plan> resample(Random& random, const Ask& ask, Spot spot) const;
   std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
   std::optional<Plan> sample_near_fault(Random& random, const Ask& ask) const;
   std::optional<Plan> draw_plan(Random& random, const Ask& ask) const;
