@@ -197,6 +197,17 @@ constexpr Corner kCorners[] = {
          if (padded) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
        });
      }},
+    // As in audio networks. Code that keeps a line of taps in registers has to give up.
+    {"very large kernel",
+     [](auto& g, auto&) { return has_lines(g) && g.axes[g.rank - 1].kernel >= 15; },
+     [](auto& random, auto& g, auto&) {
+       if (!has_lines(g)) return;
+       const int64_t length = line_length(g);
+       Axis& a = g.axes[g.rank - 1];
+       a.kernel = random.between(15, 33);
+       if (larger_pad(a) > 0) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
+       set_line_length(g, length);
+     }},
     {"wide", [](auto& g, auto&) { return g.group_outputs > 32; },
      [](auto& random, auto& g, auto&) { g.group_outputs = 32 + draw_edge_extent(random, 128); }},
     {"whole vectors",

@@ -23,13 +23,13 @@ class Resampler {
 
   std::optional<Plan> run() {
     // A narrow path takes next to nothing from a donor, so there small steps have to do.
-    const bool is_narrow = blend_in(1, &Resampler::with_rarest_dimensions) < 0.3;
+    const bool is_narrow = blend_in(&Resampler::with_rarest_dimensions, 1, 0.6) < 0.3;
     for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
       Recipe recipe = spot_.recipe;
       mutate_recipe(random_, recipe);
       if (enters(recipe)) moves_to(recipe);
     }
-    blend_in(0.7, &Resampler::with_other_habits);
+    blend_in(&Resampler::with_other_habits, 0.7, 0.25);
     return std::move(reached_);
   }
 
@@ -103,9 +103,9 @@ class Resampler {
   }
 
   // Returns the sum of the shares that the path took.
-  double blend_in(double share, Blend blend) {
+  double blend_in(Blend blend, double share, double enough) {
     double taken = 0;
-    for (int asked = 0; asked < kMostBlends && taken < 0.6; ++asked) {
+    for (int asked = 0; asked < kMostBlends && taken < enough; ++asked) {
       const std::optional<Recipe> recipe = (this->*blend)(share);
       if (!recipe) continue;
       if (moves_to(*recipe)) {

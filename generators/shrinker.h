@@ -32,13 +32,14 @@ class Shrinker {
   bool attempt_reshaped(const Edit& edit);
 
   // Runs every pass until none makes progress.
+  void run_passes();
+  // The same, and then tries each cut again with new data.
   void run();
 
  private:
   std::optional<Case> edited(const Edit& edit) const;
   bool offer(Case candidate);
   bool offer_refitted(Case candidate);
-  void run_passes();
 
   Case best_;
   Complexity complexity_;

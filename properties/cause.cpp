@@ -19,6 +19,14 @@ size_t count_failures(const std::vector<Observation>& runs) {
   return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
 }
 
+std::vector<const Observation*> failures_among(const std::vector<Observation>& runs) {
+  std::vector<const Observation*> failures;
+  for (const Observation& run : runs) {
+    if (!run.wrong.empty()) failures.push_back(&run);
+  }
+  return failures;
+}
+
 // Fresh data seldom meets a fault that needs a tie or a huge accumulator. Nearby data does.
 void nudge_values(Random& random, const Contract& contract, Case& test) {
   const auto nudge = [&](Tensor& tensor) {
@@ -39,23 +47,27 @@ class Evidence {
   }
 
   // False as soon as no candidate explains every failure with the shrunk case's parameters.
-  bool gather(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
-    const Contract& contract = experiments_.contract();
+  bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
     for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
       Case test = shrunk_.test;
-      (i % 4 == 3 ? nudge_values : fill)(random_, contract, test);
+      (i % 4 == 3 ? nudge_values : fill)(random_, experiments_.contract(), test);
       if (!observe(same_parameters, std::move(test)) || same_parameters.back().wrong.empty())
         continue;
       std::erase_if(candidates,
                     [&](const Hypothesis* h) { return !h->explains(same_parameters.back()); });
       if (candidates.empty()) return false;
     }
+    return true;
+  }
+
+  void gather_the_rest(const Case& unshrunk) {
     sample(other_parameters, kWantedFailures, kMostFills / 2,
            [&](int) { return redrawn(shrunk_.test); });
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
     for (const Change& change : single_changes(shrunk_.test)) {
-      const std::optional<Case> changed = apply_change(change, shrunk_.test, contract);
+      const std::optional<Case> changed =
+          apply_change(change, shrunk_.test, experiments_.contract());
       if (!changed) continue;
       sample(other_shapes, count_failures(other_shapes) + 1, 2,
              [&](int) { return redrawn(*changed); });
@@ -63,7 +75,6 @@ class Evidence {
     for (const auto* runs : {&same_parameters, &other_parameters}) {
       for (const Observation& run : *runs) ever_wrong.insert(run.wrong.begin(), run.wrong.end());
     }
-    return true;
   }
 
   std::vector<Observation> same_parameters;
@@ -144,7 +155,7 @@ bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evide
 
 // Lower is better; nothing if the evidence rules the hypothesis out.
 std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
-  std::vector<const Observation*> explained;
+  std::vector<const Observation*> explained = failures_among(evidence.same_parameters);
   const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
     size_t unexplained = 0;
     for (const Observation& run : runs) {
@@ -157,7 +168,7 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
     }
     return unexplained;
   };
-  if (count_unexplained(evidence.same_parameters, 0) > 0) return std::nullopt;
+
   // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
   // may hold another fault as well, so one match there is enough to stay in the running.
   const size_t found = count_failures(evidence.as_found);
@@ -183,7 +194,7 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 }  // namespace
 
 const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk,
-                             const Case& unshrunk) {
+                             const Case& unshrunk, const Hypothesis* established) {
   const std::optional<Observation> seen = shrunk.observe(experiments.contract().rounding);
   if (!seen) return nullptr;
   std::vector<const Hypothesis*> candidates;
@@ -193,7 +204,11 @@ const Hypothesis* find_cause(const Experiments& experiments, const Result& shrun
   if (candidates.empty()) return nullptr;
 
   Evidence evidence(experiments, *seen);
-  if (!evidence.gather(unshrunk, candidates)) return nullptr;
+  if (!evidence.gather_same_parameters(candidates)) return nullptr;
+  if (std::ranges::count(candidates, established) > 0 &&
+      is_informative(*established, failures_among(evidence.same_parameters)))
+    return established;
+  evidence.gather_the_rest(unshrunk);
   const Hypothesis* best = nullptr;
   size_t best_weight = SIZE_MAX;
   bool contested = false;

@@ -127,16 +127,15 @@ class Checker {
   Checker(Worker& worker, const Case& test, std::span<const Reference> references)
       : worker_(worker), test_(test), references_(references) {}
 
+  Verdict run_once() {
+    judge_as_answered(worker_.run(test_, 1));
+    return std::move(verdict_);
+  }
+
   Verdict run(const Avoid& avoid_twin) {
     const Execution execution = worker_.run(test_, WIRE_PLACEMENTS);
     if (execution.stop) {
-      record_stop(*execution.stop, worker_.timeout_for(test_), verdict_);
-      // A refusal takes back nothing that the kernel has already answered.
-      const size_t answered = std::min(execution.outputs.size(), references_.size());
-      for (size_t call = 0; call < answered && !verdict_.failure; ++call) {
-        const Values got = decode_output(test_, references_[call].shape, execution.outputs[call]);
-        judge_call(test_, call, references_[call], got, worker_.contract().rounding, verdict_);
-      }
+      judge_as_answered(execution);
       return std::move(verdict_);
     }
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
@@ -162,6 +161,17 @@ class Checker {
   }
 
  private:
+  // Of the first placement. A refusal takes back nothing that the kernel has already answered.
+  void judge_as_answered(const Execution& execution) {
+    if (execution.stop) record_stop(*execution.stop, worker_.timeout_for(test_), verdict_);
+    const size_t answered = std::min(execution.outputs.size(), references_.size());
+    for (size_t call = 0; call < answered && !verdict_.failure; ++call) {
+      verdict_.got = decode_output(test_, references_[call].shape, execution.outputs[call]);
+      judge_call(test_, call, references_[call], verdict_.got, worker_.contract().rounding,
+                 verdict_);
+    }
+  }
+
   void judge_placements(const Execution& execution, size_t call) {
     const Reference& reference = references_[call];
     const Rounding rounding = worker_.contract().rounding;
@@ -266,6 +276,15 @@ class Checker {
   Verdict verdict_;
 };
 
+// Nothing if the case is within the kernel's contract.
+std::optional<Verdict> excuse(Worker& worker, const Case& test,
+                              std::span<const Reference> references) {
+  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
+  if (!breach) return std::nullopt;
+  if (!worker.select(test)) return Verdict{Outcome::declined, "select() does not take it"};
+  return Verdict{Outcome::outside_contract, std::move(*breach)};
+}
+
 }  // namespace
 
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
@@ -309,10 +328,13 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
 
 Verdict check(Worker& worker, const Case& test, std::span<const Reference> references,
               const Avoid& avoid_twin) {
-  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
-  if (!breach) return Checker(worker, test, references).run(avoid_twin);
-  if (!worker.select(test)) return {Outcome::declined, "select() does not take it"};
-  return {Outcome::outside_contract, std::move(*breach)};
+  std::optional<Verdict> excused = excuse(worker, test, references);
+  return excused ? std::move(*excused) : Checker(worker, test, references).run(avoid_twin);
+}
+
+Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references) {
+  std::optional<Verdict> excused = excuse(worker, test, references);
+  return excused ? std::move(*excused) : Checker(worker, test, references).run_once();
 }
 
 }  // namespace quantcheck

@@ -26,4 +26,7 @@ inline Verdict check(Worker& worker, const Case& test, const Avoid& avoid_twin =
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
                 Rounding rounding, Verdict& verdict);
 
+// One run at one address, with no comparison to other runs. Its pass says less than check()'s.
+Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references);
+
 }  // namespace quantcheck

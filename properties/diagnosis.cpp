@@ -146,11 +146,12 @@ bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const 
   return is_same_family(diagnosed, failure);
 }
 
-Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
+Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+                   const Hypothesis* established) {
   Diagnosis diagnosis;
   if (!shrunk.verdict.failure) return diagnosis;
   const Failure& failure = *shrunk.verdict.failure;
-  diagnosis.hypothesis = find_cause(experiments, shrunk, unshrunk);
+  diagnosis.hypothesis = find_cause(experiments, shrunk, unshrunk, established);
   if (diagnosis.hypothesis != nullptr) {
     diagnosis.cause = diagnosis.hypothesis->cause;
     diagnosis.explanation = explain(*diagnosis.hypothesis, shrunk.trial.test());

@@ -22,7 +22,9 @@ struct Diagnosis {
 };
 
 // The cause, and a region of that one failure. `shrunk` holds a failure, here and below.
-Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+// `established` is the model of a related kernel's finding, or null.
+Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+                   const Hypothesis* established);
 
 // Tries single changes, for those that make the failure vanish.
 void find_cures(const Experiments& experiments, const Result& shrunk,

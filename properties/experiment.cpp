@@ -20,8 +20,10 @@ std::optional<Result> Experiments::run(Case test, Account enough) const {
   if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
   Result result{std::move(*trial), {}};
   for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
+    const Trial& tried = result.trial;
     result.verdict =
-        check(worker_, result.trial.test(), result.trial.references(), known_.avoider(worker_));
+        runs_once_ ? check_once(worker_, tried.test(), tried.references())
+                   : check(worker_, tried.test(), tried.references(), known_.avoider(worker_));
   }
   if (!result.verdict.ran() ||
       (result.verdict.failure && explained_ && explained_(result) >= enough))

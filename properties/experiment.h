@@ -38,6 +38,9 @@ class Experiments {
   void set_hurried(bool is_hurried) { is_hurried_ = is_hurried; }
   bool is_hurried() const { return is_hurried_; }
 
+  // For a failure that shows in a case's first run, the other runs are only a cost.
+  void set_runs_once(bool runs_once) { runs_once_ = runs_once; }
+
   // Once the flag is set nothing more runs, so a shrink ends with what it has.
   void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
   bool is_stopped() const { return interrupted_ != nullptr && *interrupted_; }
@@ -51,6 +54,7 @@ class Experiments {
   Explained explained_;
   int repeats_ = 1;
   bool is_hurried_ = false;
+  bool runs_once_ = false;
   const std::atomic<bool>* interrupted_ = nullptr;
 };
 

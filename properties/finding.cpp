@@ -12,6 +12,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int64_t kShrinkBudget = 6000;
+constexpr int64_t kHurriedRuns = 3000;
 constexpr int kMostShrinkHangs = 60;
 constexpr Duration kHastyTimeout{100};
 
@@ -40,6 +41,16 @@ std::optional<Result> run_for(const Experiments& experiments, const Case& test,
   return fails ? std::move(result) : std::nullopt;
 }
 
+void run_once_if_enough(Experiments& experiments, const Result& confirmed) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  experiments.set_runs_once(true);
+  const auto is_alike = [](const Failure& a, const Failure& b) {
+    return a.property == b.property && is_same_failure(a, b);
+  };
+  if (!run_for(experiments, confirmed.trial.test(), failure, is_alike))
+    experiments.set_runs_once(false);
+}
+
 // With `alone`, each step counts only if it fails in a fresh worker too.
 std::optional<Result> shrink_once(const Experiments& experiments, const Case& start,
                                   const Failure& failure, bool alone) {
@@ -58,7 +69,12 @@ std::optional<Result> shrink_once(const Experiments& experiments, const Case& st
     best = std::move(result);
     return true;
   };
-  Shrinker(start, experiments.contract(), still_fails, kShrinkBudget).run();
+  if (experiments.is_hurried()) {
+    Shrinker(start, experiments.contract(), still_fails, kHurriedRuns / experiments.repeats())
+        .run_passes();
+  } else {
+    Shrinker(start, experiments.contract(), still_fails, kShrinkBudget).run();
+  }
   return best;
 }
 
@@ -77,12 +93,12 @@ Result shrink(const Experiments& experiments, const Result& confirmed) {
 // `explore` adds to the diagnosis what it learns from other cases.
 template <class Explore>
 Finding diagnosed(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
-                  const Explore& explore) {
+                  const Hypothesis* established, const Explore& explore) {
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
   finding.intermittent = experiments.repeats() > 1;
   const HastyTimeout hasty(experiments.worker(), failure);
-  finding.diagnosis = diagnose(experiments, confirmed, unshrunk);
+  finding.diagnosis = diagnose(experiments, confirmed, unshrunk, established);
   finding.condition = "true";
   explore(finding);
   finding.condition = finding.diagnosis.region.condition();
@@ -105,14 +121,18 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   };
   experiments.set_repeats(1);
   std::optional<Result> result = run_alone();
-  if (failure.is_slow() || (result && run_alone() && run_alone())) return result;
+  if (failure.is_slow()) return result;
+  if (result && run_alone() && run_alone()) {
+    if (experiments.is_hurried()) run_once_if_enough(experiments, *result);
+    return result;
+  }
   experiments.set_repeats(kRepeatsIfIntermittent);
   for (int i = 0; i < 4 && !result; ++i) result = run_alone();
   return result;
 }
 
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk) {
-  return diagnosed(experiments, confirmed, unshrunk, [&](Finding& finding) {
+  return diagnosed(experiments, confirmed, unshrunk, nullptr, [&](Finding& finding) {
     survey(experiments, confirmed, unshrunk, finding.diagnosis);
   });
 }
@@ -122,20 +142,21 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
   const Case& unshrunk = theirs.unshrunk ? theirs.unshrunk->test : theirs.test;
   const Result shrunk =
       confirmed.trial.test() == theirs.test ? confirmed : shrink(experiments, confirmed);
-  return diagnosed(experiments, shrunk, unshrunk, [&](Finding& finding) {
-    finding.unshrunk = theirs.unshrunk;
-    Region region = theirs.diagnosis.region;
-    region.rename_path(theirs.path, finding.path);
-    finding.diagnosis.region.absorb(region);
-    std::vector<Change> changes = single_changes(finding.test);
-    // One cure for each parameter shows that it matters here too.
-    std::set<std::string> subjects;
-    std::erase_if(changes, [&](const Change& change) {
-      return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
-             !subjects.insert(change.subject).second;
-    });
-    find_cures(experiments, shrunk, changes, finding.diagnosis);
-  });
+  return diagnosed(experiments, shrunk, unshrunk, theirs.diagnosis.hypothesis,
+                   [&](Finding& finding) {
+                     finding.unshrunk = theirs.unshrunk;
+                     Region region = theirs.diagnosis.region;
+                     region.rename_path(theirs.path, finding.path);
+                     finding.diagnosis.region.absorb(region);
+                     std::vector<Change> changes = single_changes(finding.test);
+                     // One cure for each parameter shows that it matters here too.
+                     std::set<std::string> subjects;
+                     std::erase_if(changes, [&](const Change& change) {
+                       return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
+                              !subjects.insert(change.subject).second;
+                     });
+                     find_cures(experiments, shrunk, changes, finding.diagnosis);
+                   });
 }
 
 Finding minimise(const Experiments& experiments, const Result& confirmed,
@@ -143,7 +164,7 @@ Finding minimise(const Experiments& experiments, const Result& confirmed,
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   const Result shrunk = shrink(experiments, confirmed);
-  Finding finding = diagnosed(experiments, shrunk, unshrunk, [&](Finding& so_far) {
+  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr, [&](Finding& so_far) {
     if (!is_new || is_new(so_far)) return survey(experiments, shrunk, unshrunk, so_far.diagnosis);
     so_far.diagnosis.region.add_failure(confirmed.trial.subject());
   });

@@ -32,7 +32,8 @@ Finding finding_of(const Case& test, const Failure& failure, std::string path);
 inline constexpr int kRepeatsIfIntermittent = 12;
 
 // Runs the case alone in a fresh worker, a few times if need be. Nothing if it does not fail again.
-// For a failure that comes and goes, raises the experiments' repeats.
+// For a failure that comes and goes, raises the experiments' repeats. In a hurry, has them run each
+// case once if that shows the failure.
 std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure);
 
 // Shrinks a confirmed failure, staying on it and within the contract, and diagnoses the result.

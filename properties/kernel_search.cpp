@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
 constexpr Duration kWaitForKnownHang{500};
+constexpr const char* kNoPath = "";
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
 constexpr double kAvoidingShare = 0.7;
@@ -96,6 +97,9 @@ KernelOutcome KernelSearch::finish() {
   conclude();
   return std::move(outcome_);
 }
+
+// A search with a number of cases must give the same result on every run.
+bool KernelSearch::may_follow_the_clock() const { return options_.time && !options_.cases; }
 
 bool KernelSearch::is_out_of_time() const {
   if (options_.interrupted != nullptr && *options_.interrupted) return true;
@@ -227,8 +231,7 @@ void KernelSearch::record(Attempt& attempt) {
   if (attempt.verdict.outputs > 0 || attempt.verdict.failure || options_.where) idle_ = 0;
   outcome_.count(attempt.verdict, attempt.path, attempt.marks);
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
-  // A search with a number of cases must not depend on the clock.
-  if (options_.time && !options_.cases && !attempt.verdict.failure)
+  if (may_follow_the_clock() && !attempt.verdict.failure)
     pace_.record(attempt.path, attempt.work, attempt.seconds);
   if (attempt.verdict.failing_twin) {
     const Experiments experiments(workers_.front(), known_);
@@ -245,10 +248,9 @@ void KernelSearch::triage(const Result& result, int64_t index) {
   if (result.verdict.failure->is_slow()) ++hangs_;
   const Clock::time_point begin = Clock::now();
   const std::string& path = result.trial.path();
-  const bool is_timed = options_.time && !options_.cases;
-  Finding* finding =
-      triage_.add(result, outcome_.cases,
-                  is_timed ? triage_time_.haste_on(path, outcome_.seconds) : Haste::none);
+  const Haste haste =
+      may_follow_the_clock() ? triage_time_.haste_on(path, outcome_.seconds) : Haste::none;
+  Finding* finding = triage_.add(result, outcome_.cases, haste);
   triage_time_.spend(path, seconds_since(begin));
   if (finding == nullptr) return;
   if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
@@ -264,7 +266,7 @@ void KernelSearch::try_shared_findings() {
     if (theirs.failure.is_slow() && found_ && is_out_of_time()) continue;
     const Clock::time_point begin = Clock::now();
     Finding* finding = triage_.take_over(theirs, outcome_.cases);
-    triage_time_.spend(finding != nullptr ? finding->path : theirs.path, seconds_since(begin));
+    triage_time_.spend(finding != nullptr ? finding->path : kNoPath, seconds_since(begin));
     if (finding == nullptr) continue;
     if (finding->failure.is_slow()) ++hangs_;
     take_in(*finding);

@@ -41,6 +41,7 @@ class KernelSearch {
   using Clock = std::chrono::steady_clock;
   struct Attempt;
 
+  bool may_follow_the_clock() const;
   bool is_out_of_time() const;
   int64_t attempts_left() const;
   bool is_over() const;

@@ -6,6 +6,7 @@
 #include "oracle/geometry.h"
 #include "properties/catalog.h"
 #include "properties/kernel_search.h"
+#include "properties/triage_time.h"
 
 namespace quantcheck {
 namespace {

@@ -5,6 +5,7 @@
 #include "generators/edits.h"
 #include "generators/overflow.h"
 #include "oracle/validate.h"
+#include "properties/modes.h"
 
 namespace quantcheck {
 namespace {
@@ -31,7 +32,8 @@ Case as_taken_by(Worker& worker, const Case& theirs) {
 }  // namespace
 
 bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh) {
-  if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause)
+  if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause ||
+      !modes_of(fresh.test).includes(modes_of(old.test)))
     return false;
   const Reference old_reference = reference_of(old.test);
   const Subject old_subject(kernel, old.test, old.path, &old_reference);
@@ -49,7 +51,8 @@ bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Findi
                            fresh.failure.property == Property::exact_rounding;
   const bool same_access =
       old.failure.kind == Kind::out_of_bounds && old.failure.site == fresh.failure.site;
-  if (both_subtle || same_access) return true;
+  // One buffer can be overrun by two loops, which then need different things.
+  if (both_subtle || (same_access && (nested || lost + gained <= 2))) return true;
   return (nested && lost + gained <= 2) ||
          (fresh.condition != "true" && Condition::parse(fresh.condition).holds(old_subject));
 }
@@ -91,6 +94,8 @@ void Triage::Ration::note(bool was_fruitful) {
 Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
+    // One symptom, such as a dropped zero point, can come from two faults.
+    if (!modes_of(failed.trial.test()).includes(modes_of(finding.test))) continue;
     // A model that predicts the outputs is better evidence than a region learnt from samples.
     const bool is_inside = failed.trial.any_call_meets(entry.region);
     const bool is_near = finding.diagnosis.hypothesis != nullptr
@@ -104,22 +109,31 @@ Triage::Entry* Triage::find_explanation(const Result& failed) {
   return nullptr;
 }
 
-bool Triage::Entry::is_near(const Result& failed) const {
-  return finding.diagnosis.region.has_failed_on(failed.trial.path()) && has_needs(failed.trial) &&
-         failed.verdict.failure && is_same_family(finding.failure, *failed.verdict.failure);
+bool Triage::Entry::has_path_and_kind_of(const Result& failed) const {
+  return finding.diagnosis.region.has_failed_on(failed.trial.path()) && failed.verdict.failure &&
+         is_same_family(finding.failure, *failed.verdict.failure);
 }
 
-bool Triage::is_near_a_finding(const Result& failed) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.is_near(failed); });
+bool Triage::is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste) {
+  std::optional<Modes> needed;
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    if (!entry.has_path_and_kind_of(failed)) return false;
+    if (!needed) needed = modes_needed(Experiments(worker_, known_), failed.trial.test(), failure);
+    // Few faults need threads or a layout, so two on one path that do are likely to be one.
+    return *needed == modes_of(entry.finding.test) &&
+           (needed->threads || needed->channels_first ||
+            (haste == Haste::only_if_apart && entry.has_needs(failed.trial)));
+  });
 }
 
 bool Triage::resembles_a_finding(const Result& failed) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     const Finding& finding = entry.finding;
     // Outside a finding's condition, a failure that looks different is likely to be another fault.
-    return entry.is_near(failed) && (failed.trial.any_call_meets(entry.region) ||
-                                     fits_diagnosis(finding.diagnosis, finding.failure, failed,
-                                                    worker_.contract().rounding));
+    return entry.has_path_and_kind_of(failed) && entry.has_needs(failed.trial) &&
+           (failed.trial.any_call_meets(entry.region) ||
+            fits_diagnosis(finding.diagnosis, finding.failure, failed,
+                           worker_.contract().rounding));
   });
 }
 
@@ -157,7 +171,8 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
     }
     return nullptr;
   }
-  if (is_full() || (haste == Haste::only_if_apart && is_near_a_finding(failed))) return nullptr;
+  if (is_full() || (haste != Haste::none && is_likely_a_duplicate(failed, failure, haste)))
+    return nullptr;
   Ration& ration = rations_[{failed.trial.path(), failure.kind, resembles_a_finding(failed)}];
   if (!ration.allows()) return nullptr;
 

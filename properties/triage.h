@@ -18,8 +18,11 @@ bool is_worth_avoiding(const Finding& finding, bool only_hangs);
 
 enum class Haste : uint8_t {
   none,
-  brief,         // Conditions are learnt from fewer samples.
-  only_if_apart  // Also, a failure with the kind, path and needs of a finding is let go.
+  // Fewer and cheaper runs. A failure that needs threads or a layout, as a finding on its path
+  // does, is let go.
+  brief,
+  // So is any that has the needs of such a finding, and needs no other mode.
+  only_if_apart
 };
 
 class Triage {
@@ -68,7 +71,7 @@ class Triage {
 
     void relearn();
     bool has_needs(const Trial& trial) const;
-    bool is_near(const Result& failed) const;
+    bool has_path_and_kind_of(const Result& failed) const;
     bool expects_failure(const Subject& subject) const;
     bool is_too_wide_for(const Trial& passing) const;
   };
@@ -86,7 +89,7 @@ class Triage {
 
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
-  bool is_near_a_finding(const Result& failed) const;
+  bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
   bool resembles_a_finding(const Result& failed) const;
   // They stay clear of the findings so far.
   Experiments experiments_apart();

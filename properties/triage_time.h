@@ -10,14 +10,13 @@ namespace quantcheck {
 
 class TriageTime {
  public:
-  void spend(const std::string& path, double seconds) {
-    seconds_ += seconds;
-    seconds_on_[path] += seconds;
-  }
+  void spend(const std::string& path, double seconds) { seconds_on_[path] += seconds; }
 
   // `searched` is all the time that the kernel has had.
   Haste haste_on(const std::string& path, double searched) const {
-    if (seconds_ <= kShare * searched) return Haste::none;
+    double all = 0;
+    for (const auto& [other, seconds] : seconds_on_) all += seconds;
+    if (all <= kShare * searched) return Haste::none;
     const auto spent = seconds_on_.find(path);
     const bool has_had_enough =
         spent != seconds_on_.end() && spent->second > kShareOfPath * searched;
@@ -29,7 +28,6 @@ class TriageTime {
   // One fault can fail in a dozen ways, and each would be shrunk as a new one.
   static constexpr double kShareOfPath = 0.04;
 
-  double seconds_ = 0;
   std::map<std::string, double> seconds_on_;
 };
 
