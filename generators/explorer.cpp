@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 namespace quantcheck {
 namespace {
@@ -10,7 +11,10 @@ constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
-constexpr double kKeptOfEmpty = 0.5;
+constexpr double kFirstShareOfCorners = 0.38;
+constexpr double kLastShareOfCorners = 0.75;
+constexpr double kOrdinaryCases = 500;
+constexpr double kCornerShareOfEmpty = 0.16;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
@@ -44,7 +48,7 @@ bool Explorer::discover(Random& random, const Ask& ask) {
     }
     const Answer answer = ask(draw_outline(random, recipe, contract_));
     if (answer.path) {
-      if (!answer.known_to_fail || accepted == 0) remember(recipe, *answer.path);
+      if (!answer.known_to_fail || accepted == 0) add_to_pool(recipe, *answer.path);
       ++accepted;
     } else if (answer.unmet_conditions > 0 && answer.unmet_conditions <= nearest_unmet) {
       nearest = recipe;
@@ -68,7 +72,7 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
     }
     // A path that is known to fail throughout is not worth a share of the budget.
     const Answer answer = ask(draw_outline(random, recipe, contract_));
-    if (answer.path && !answer.known_to_fail) remember(recipe, *answer.path);
+    if (answer.path && !answer.known_to_fail) add_to_pool(recipe, *answer.path);
   }
 }
 
@@ -87,6 +91,11 @@ Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::stri
 }
 
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
+  ++cases_;
+  add_to_pool(recipe, path);
+}
+
+void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
   Pool& pool = pools_[key_of(recipe, path)];
   const Corners corners = corners_of(recipe);
   // An empty batch runs next to nothing, so it tests no other corner.
@@ -199,11 +208,17 @@ void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::stri
 
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
   std::optional<Plan> first = draw_plan(random, ask);
-  // An empty batch has no outputs to judge, so it should get less than another corner does.
+  // An empty batch has no outputs to judge, so it comes up as if corners had a smaller share.
   const bool is_empty = first && !first->outline.is_concat() && first->recipe.geometry.batch == 0;
-  if (!is_empty || random.chance(kKeptOfEmpty)) return first;
+  if (!is_empty || random.chance(kCornerShareOfEmpty / share_of_corners())) return first;
   std::optional<Plan> second = draw_plan(random, ask);
   return second ? second : first;
+}
+
+// Ordinary cases find what they can early, while combinations of corners are far from used up.
+double Explorer::share_of_corners() const {
+  const double progress = std::min(static_cast<double>(cases_) / kOrdinaryCases, 1.0);
+  return std::lerp(kFirstShareOfCorners, kLastShareOfCorners, progress * progress);
 }
 
 std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {
@@ -211,12 +226,13 @@ std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {
           std::min(kSharePerFault * static_cast<double>(faults_.size()), kShareOfFaults))) {
     if (auto found = sample_near_fault(random, ask)) return found;
   }
-  const double choice = random.fraction();
-  if (choice < 0.07) return walk(random, ask, 1, true);
-  if (choice < 0.24) return walk(random, ask, 10, false);
-  if (choice < 0.62) {
+  if (random.chance(share_of_corners())) {
     if (auto found = sample_corner(random, ask)) return found;
   }
+  const double choice = random.fraction();
+  if (choice < 0.11) return walk(random, ask, 1, true);
+  if (choice < 0.39) return walk(random, ask, 10, false);
+
   for (int attempt = 0; attempt < 12; ++attempt) {
     Recipe recipe = draw_recipe(random);
     if (attempt >= 4) {

@@ -55,6 +55,8 @@ class Explorer {
   using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
   static Pools::key_type key_of(const Recipe& recipe, const std::string& path);
+  void add_to_pool(const Recipe& recipe, const std::string& path);
+  double share_of_corners() const;
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
   std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
@@ -71,6 +73,7 @@ class Explorer {
   std::vector<Spot> faults_;
   PathWeights weights_;
   double largest_weight_ = 1;
+  int64_t cases_ = 0;
 };
 
 }  // namespace quantcheck

@@ -8,7 +8,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int kMostBlends = 7;
-constexpr int kRivalBlends = 8;
+constexpr int kRivalBlends = 12;
 constexpr double kLargeWork = 500'000;
 constexpr int kStepsOnNarrowPath = 10;
 constexpr double kShareOfBare = 0.4;
@@ -36,8 +36,8 @@ class Resampler {
  private:
   using Blend = std::optional<Recipe> (Resampler::*)(double share);
 
-  // A fresh recipe for the same operator and rank, often in a corner or two: most faults need
-  // several at once.
+  // A fresh recipe for the same operator and rank, pushed into corners: most faults need several at
+  // once.
   Recipe draw_donor() {
     Recipe donor = spot_.recipe;
     donor.habits = draw_habits(random_);
@@ -46,7 +46,7 @@ class Resampler {
     redraw_dimensions(random_, donor, random_.chance(0.2));
     Geometry& g = donor.geometry;
     if (is_bare_) blend_geometry(random_, {.op = g.op, .rank = g.rank}, 0.75, g);
-    for (int64_t pushes = random_.between(0, 4); pushes > 0; --pushes)
+    for (int64_t pushes = random_.between(1, 8); pushes > 0; --pushes)
       push_into(random_.element(all_corners()), random_, donor);
     return donor;
   }

@@ -182,18 +182,20 @@ void mend(Geometry& geometry) {
 
 void limit_work(Random& random, Geometry& g) {
   const double bound = random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, 3e6}});
+  double now = effort(g);
+  if (now <= bound) return;
   std::vector<int64_t*> dimensions{&g.batch, &g.groups, &g.group_inputs, &g.group_outputs};
   for (Axis& axis : g.used_axes()) dimensions.push_back(&axis.size);
   const int64_t* largest = *std::ranges::max_element(dimensions, {}, [](auto* d) { return *d; });
   // The largest dimension is the point of the case, so it goes last.
-  for (int attempt = 0; attempt < 200 && effort(g) > bound; ++attempt) {
+  for (int attempt = 0; attempt < 200 && now > bound; ++attempt) {
     int64_t* dimension = random.element(dimensions);
-    if (dimension == largest && (attempt < 100 || effort(g) < 6e5)) continue;
+    if (dimension == largest && (attempt < 100 || now < 6e5)) continue;
     // A large kernel means little on an image that it mostly hangs over.
     const auto is_spanned = [&](const Axis& a) {
       return dimension == &a.size && a.size <= a.kernel;
     };
-    if (attempt < 100 && effort(g) < 6e5 && std::ranges::any_of(g.axes, is_spanned)) continue;
+    if (attempt < 100 && now < 6e5 && std::ranges::any_of(g.axes, is_spanned)) continue;
     const bool channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
     if ((channels || dimension == &g.groups) && *dimension <= 16 && attempt < 30) continue;
     if (dimension == &g.batch && g.batch == 2 && attempt < 30) continue;
@@ -203,6 +205,7 @@ void limit_work(Random& random, Geometry& g) {
       *dimension = halved(*dimension);
     }
     mend(g);
+    now = effort(g);
   }
   // What is left to blame is the windows, which changes of rank and of kernel can pile up.
   for (int attempt = 0; attempt < 100 && g.rank > 0 && effort(g) > 4e6; ++attempt) {

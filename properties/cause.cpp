@@ -1,6 +1,7 @@
 #include "properties/cause.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "generators/fill.h"
@@ -119,12 +120,20 @@ size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Obse
   });
 }
 
-// Any gross error lands on a clamp half of the time, and many models predict a real zero, so only
+bool is_bias_alone(const Observation& run, size_t i) {
+  const Output& output = run.test.output;
+  const Scaling& scaling = run.reference.scaling(i);
+  const double steps =
+      (scaling.integer_bias * scaling.unit + scaling.real_bias) / run.reference.step(i, output);
+  const double slack = (output.dtype == DType::f32 ? 0 : 0.5) + 1e-5 * std::abs(steps);
+  return std::abs(run.got[i] - output.zero_point - steps) <= slack;
+}
+
+// Any gross error lands on a clamp half of the time, and many models predict an empty sum, so only
 // other values count.
 bool is_informative(const Hypothesis& hypothesis,
                     const std::vector<const Observation*>& explained) {
   if (explained.size() < kLeastFailures) return false;
-
   if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
     return true;
   std::set<double> values;
@@ -132,7 +141,7 @@ bool is_informative(const Hypothesis& hypothesis,
     for (const size_t i : run->wrong) {
       const Output& output = run->test.output;
       if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp() &&
-          run->got[i] != output.zero_point)
+          run->got[i] != output.zero_point && !is_bias_alone(*run, i))
         values.insert(run->got[i]);
     }
   }

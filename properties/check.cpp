@@ -106,14 +106,25 @@ std::vector<size_t> differences(const Values& a, const Values& b) {
   return indices;
 }
 
-// The outputs that hold each placement's fill, which no written value can do.
-std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& placements) {
+// What an output holds before the call, in each placement.
+Values fills_of(const Case& test) {
   Values fills;
   Case flat;
   flat.output = test.output;
   for (const unsigned char fill : kFills) {
     fills.push_back(decode_output(flat, {}, std::string(4, static_cast<char>(fill))).front());
   }
+  return fills;
+}
+
+bool may_be_unwritten(const Case& test, const Failure& failure) {
+  const double fill = fills_of(test).front();
+  return std::ranges::any_of(failure.wrong, [&](size_t i) { return failure.got[i] == fill; });
+}
+
+// The outputs that hold each placement's fill, which no written value can do.
+std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& placements) {
+  const Values fills = fills_of(test);
   std::vector<size_t> unwritten;
   for (size_t i = 0; i < placements[0].size(); ++i) {
     const auto value = [&](const Values& values) { return values[i]; };
@@ -332,9 +343,12 @@ Verdict check(Worker& worker, const Case& test, std::span<const Reference> refer
   return excused ? std::move(*excused) : Checker(worker, test, references).run(avoid_twin);
 }
 
-Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references) {
-  std::optional<Verdict> excused = excuse(worker, test, references);
-  return excused ? std::move(*excused) : Checker(worker, test, references).run_once();
+Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
+                   const Avoid& avoid_twin) {
+  if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
+  Verdict verdict = Checker(worker, test, references).run_once();
+  if (!verdict.failure || !may_be_unwritten(test, *verdict.failure)) return verdict;
+  return Checker(worker, test, references).run(avoid_twin);
 }
 
 }  // namespace quantcheck

@@ -26,7 +26,9 @@ inline Verdict check(Worker& worker, const Case& test, const Avoid& avoid_twin =
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
                 Rounding rounding, Verdict& verdict);
 
-// One run at one address, with no comparison to other runs. Its pass says less than check()'s.
-Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references);
+// One run at one address, so its pass says less than check()'s. It does the rest only to tell
+// unwritten outputs from wrong ones.
+Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
+                   const Avoid& avoid_twin);
 
 }  // namespace quantcheck

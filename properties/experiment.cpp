@@ -21,9 +21,9 @@ std::optional<Result> Experiments::run(Case test, Account enough) const {
   Result result{std::move(*trial), {}};
   for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
     const Trial& tried = result.trial;
-    result.verdict =
-        runs_once_ ? check_once(worker_, tried.test(), tried.references())
-                   : check(worker_, tried.test(), tried.references(), known_.avoider(worker_));
+    const Avoid avoid = known_.avoider(worker_);
+    result.verdict = runs_once_ ? check_once(worker_, tried.test(), tried.references(), avoid)
+                                : check(worker_, tried.test(), tried.references(), avoid);
   }
   if (!result.verdict.ran() ||
       (result.verdict.failure && explained_ && explained_(result) >= enough))

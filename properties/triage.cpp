@@ -94,13 +94,12 @@ void Triage::Ration::note(bool was_fruitful) {
 Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
-    // One symptom, such as a dropped zero point, can come from two faults.
-    if (!modes_of(failed.trial.test()).includes(modes_of(finding.test))) continue;
+    // Its needs count even where a model fits: one symptom can come from two faults.
+    if (!entry.has_needs(failed.trial)) continue;
     // A model that predicts the outputs is better evidence than a region learnt from samples.
-    const bool is_inside = failed.trial.any_call_meets(entry.region);
-    const bool is_near = finding.diagnosis.hypothesis != nullptr
-                             ? is_inside || failed.trial.path() == finding.path
-                             : is_inside && entry.has_needs(failed.trial);
+    const bool is_near =
+        failed.trial.any_call_meets(entry.region) ||
+        (finding.diagnosis.hypothesis != nullptr && failed.trial.path() == finding.path);
     if (is_near &&
         fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding)) {
       return &entry;
@@ -165,7 +164,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
   }
   if (Entry* entry = find_explanation(failed)) {
     if (++entry->finding.duplicates < kMostWidenings &&
-        !(failed.trial.any_call_meets(entry->region) && entry->has_needs(failed.trial))) {
+        !failed.trial.any_call_meets(entry->region)) {
       entry->finding.diagnosis.region.add_failure(failed.trial.subject());
       entry->relearn();
     }
