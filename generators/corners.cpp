@@ -124,6 +124,20 @@ constexpr Corner kCorners[] = {
        change_axes(random, g,
                    [](Random& r, Axis& a) { pad_ends(r, a, a.kernel_span() + r.between(0, 3)); });
      }},
+    // One flag often stands for the padding of all axes.
+    {"padding on one axis only",
+     [](auto& g, auto&) {
+       const auto is_padded = [](const Axis& a) { return larger_pad(a) > 0; };
+       return g.rank > 1 && std::ranges::count_if(g.axes, is_padded) == 1;
+     },
+     [](auto& random, auto& g, auto&) {
+       if (g.rank == 0) return;
+       Axis& padded = g.axes[random.below(g.rank)];
+       for (Axis& axis : g.used_axes()) {
+         if (&axis != &padded) axis.pad_begin = axis.pad_end = 0;
+       }
+       if (larger_pad(padded) == 0) pad_ends(random, padded, random.between(1, 2));
+     }},
     {"kernel over image",
      [](auto& g, auto&) {
        return on_any_axis(g, [](auto& a, auto) { return a.kernel_span() > a.size; });

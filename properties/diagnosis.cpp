@@ -46,7 +46,7 @@ class Surveyor {
   void walk_outward(const Case& unshrunk) {
     const bool slow = failure_.is_slow();
     if (!slow) sample(unshrunk, kFarthest);
-    const int steps = slow ? 40 : (experiments_.is_hurried() ? 80 : 300);
+    const int steps = (slow ? 40 : 300) / (experiments_.is_hurried() ? 4 : 1);
     for (int i = 0; i < steps && !reached_.empty(); ++i) {
       const auto [from, distance] = random_.element(reached_);
       const std::vector<Change> changes = single_changes(from);

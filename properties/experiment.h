@@ -43,7 +43,10 @@ class Experiments {
 
   // Once the flag is set nothing more runs, so a shrink ends with what it has.
   void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
-  bool is_stopped() const { return interrupted_ != nullptr && *interrupted_; }
+  void stop_after_hangs(int64_t hangs) { hang_limit_ = worker_.hangs() + hangs; }
+  bool is_stopped() const {
+    return (interrupted_ != nullptr && *interrupted_) || worker_.hangs() >= hang_limit_;
+  }
 
   // Nothing if the case did not run, is a known finding, or has at least this good an account.
   std::optional<Result> run(Case test, Account enough = Account::by_region) const;
@@ -56,6 +59,7 @@ class Experiments {
   bool is_hurried_ = false;
   bool runs_once_ = false;
   const std::atomic<bool>* interrupted_ = nullptr;
+  int64_t hang_limit_ = INT64_MAX;
 };
 
 }  // namespace quantcheck

@@ -14,13 +14,15 @@ namespace {
 constexpr int64_t kShrinkBudget = 6000;
 constexpr int64_t kHurriedRuns = 3000;
 constexpr int kMostShrinkHangs = 60;
+// While another kind of failure is studied, each hang costs the full timeout.
+constexpr int kMostStrayHangs = 2;
 constexpr Duration kHastyTimeout{100};
 
 // Waiting in full for every candidate that hangs would take hours.
 class HastyTimeout {
  public:
   HastyTimeout(Worker& worker, const Failure& failure) : worker_(worker), usual_(worker.timeout()) {
-    if (failure.kind == Kind::timeout)
+    if (failure.is_slow())
       worker.set_timeout(std::min(usual_.value_or(kHastyTimeout), kHastyTimeout));
   }
   HastyTimeout(const HastyTimeout&) = delete;
@@ -56,7 +58,8 @@ std::optional<Result> shrink_once(const Experiments& experiments, const Case& st
                                   const Failure& failure, bool alone) {
   Worker& worker = experiments.worker();
   const HastyTimeout hasty(worker, failure);
-  const int64_t hang_limit = worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : 2);
+  const int64_t hang_limit =
+      worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : kMostStrayHangs);
   std::optional<Result> best;
   const auto still_fails = [&](const Case& candidate) {
     if (worker.hangs() >= hang_limit) return false;
@@ -92,15 +95,16 @@ Result shrink(const Experiments& experiments, const Result& confirmed) {
 
 // `explore` adds to the diagnosis what it learns from other cases.
 template <class Explore>
-Finding diagnosed(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
+Finding diagnosed(Experiments experiments, const Result& confirmed, const Case& unshrunk,
                   const Hypothesis* established, const Explore& explore) {
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
   finding.intermittent = experiments.repeats() > 1;
   const HastyTimeout hasty(experiments.worker(), failure);
+  if (!failure.is_slow()) experiments.stop_after_hangs(kMostStrayHangs);
   finding.diagnosis = diagnose(experiments, confirmed, unshrunk, established);
   finding.condition = "true";
-  explore(finding);
+  explore(experiments, finding);
   finding.condition = finding.diagnosis.region.condition();
   return finding;
 }
@@ -132,9 +136,10 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
 }
 
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk) {
-  return diagnosed(experiments, confirmed, unshrunk, nullptr, [&](Finding& finding) {
-    survey(experiments, confirmed, unshrunk, finding.diagnosis);
-  });
+  return diagnosed(experiments, confirmed, unshrunk, nullptr,
+                   [&](const Experiments& limited, Finding& finding) {
+                     survey(limited, confirmed, unshrunk, finding.diagnosis);
+                   });
 }
 
 Finding examine_like(const Experiments& experiments, const Result& confirmed,
@@ -143,7 +148,7 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
   const Result shrunk =
       confirmed.trial.test() == theirs.test ? confirmed : shrink(experiments, confirmed);
   return diagnosed(experiments, shrunk, unshrunk, theirs.diagnosis.hypothesis,
-                   [&](Finding& finding) {
+                   [&](const Experiments& limited, Finding& finding) {
                      finding.unshrunk = theirs.unshrunk;
                      Region region = theirs.diagnosis.region;
                      region.rename_path(theirs.path, finding.path);
@@ -155,7 +160,7 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
                        return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
                               !subjects.insert(change.subject).second;
                      });
-                     find_cures(experiments, shrunk, changes, finding.diagnosis);
+                     find_cures(limited, shrunk, changes, finding.diagnosis);
                    });
 }
 
@@ -164,10 +169,12 @@ Finding minimise(const Experiments& experiments, const Result& confirmed,
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   const Result shrunk = shrink(experiments, confirmed);
-  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr, [&](Finding& so_far) {
-    if (!is_new || is_new(so_far)) return survey(experiments, shrunk, unshrunk, so_far.diagnosis);
-    so_far.diagnosis.region.add_failure(confirmed.trial.subject());
-  });
+  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr,
+                              [&](const Experiments& limited, Finding& so_far) {
+                                if (!is_new || is_new(so_far))
+                                  return survey(limited, shrunk, unshrunk, so_far.diagnosis);
+                                so_far.diagnosis.region.add_failure(confirmed.trial.subject());
+                              });
   finding.unshrunk = confirmed.trial.solved();
   finding.unshrunk_values = value_count(unshrunk);
   finding.unshrunk_location = locate_errors(unshrunk, failure);

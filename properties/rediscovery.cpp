@@ -16,6 +16,11 @@ bool shows_as(const KnownFinding& fault, const Finding& finding) {
          (!cause || fault.cause.empty() || fault.cause == name_of(*cause)) && finding.reproducible;
 }
 
+bool fails_as(Worker& worker, const KnownFinding& fault, const Finding& finding) {
+  const std::optional<Failure> failure = check(worker, fault.test).failure;
+  return failure && is_same_failure(*failure, finding.failure);
+}
+
 // In the order of `faults`.
 Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
   const std::optional<Trial> trial = Trial::of(worker, test);
@@ -44,6 +49,11 @@ Attribution attribute(const Finding& finding, const KernelInfo& kernel,
   Faults alike = met;
   std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, finding); });
   if (alike.size() <= 1) return {met, alike.empty() ? nullptr : alike.front()};
+  Faults same_access = alike;
+  std::erase_if(same_access, [&](const KnownFinding* fault) {
+    return finding.failure.kind != Kind::out_of_bounds || !fails_as(worker, *fault, finding);
+  });
+  if (same_access.size() == 1) return {met, same_access.front()};
   Faults innermost = alike;
   std::erase_if(innermost, [&](const KnownFinding* fault) {
     return conditions_met(worker, fault->test, alike) != alike;

@@ -15,8 +15,8 @@ struct Attribution {
 };
 
 // A confirmed finding counts for a fault if it meets its condition and fails in its way, with no
-// other cause. Where that fits several, it counts for the only one whose own case meets all their
-// conditions too, or else for the only one whose case meets the finding's condition.
+// other cause. Where that fits several, it counts for the only one whose own case overruns the same
+// buffer; or else meets all their conditions too; or else meets the finding's condition.
 Attribution attribute(const Finding& finding, const KernelInfo& kernel,
                       std::span<const KnownFinding> known);
 

@@ -21,11 +21,14 @@ Names names_of(Property) {
 
 bool is_same_failure(const Failure& a, const Failure& b) {
   if (a.has_wrong_values() && b.has_wrong_values()) return true;
+  // An endless loop that allocates meets whichever limit comes first.
+  if (a.is_slow() && b.is_slow()) return true;
   return a.kind == b.kind && a.property == b.property && a.site == b.site;
 }
 
 bool is_same_family(const Failure& a, const Failure& b) {
   const auto family = [](const Failure& f) {
+    if (f.is_slow()) return Kind::timeout;
     return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind;
   };
   return family(a) == family(b);
