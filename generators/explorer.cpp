@@ -14,10 +14,14 @@ constexpr double kShareOfFaults = 0.3;
 constexpr double kFirstShareOfCorners = 0.38;
 constexpr double kLastShareOfCorners = 0.75;
 constexpr double kOrdinaryCases = 500;
-constexpr double kCornerShareOfEmpty = 0.16;
+constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
+
+bool is_empty(const Recipe& recipe) {
+  return recipe.geometry.op != Op::concat && recipe.geometry.batch == 0;
+}
 
 template <class Map>
 const typename Map::value_type& any_entry(Random& random, const Map& map) {
@@ -92,6 +96,7 @@ Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::stri
 
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
   ++cases_;
+  if (is_empty(recipe)) ++empty_cases_;
   add_to_pool(recipe, path);
 }
 
@@ -99,7 +104,7 @@ void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
   Pool& pool = pools_[key_of(recipe, path)];
   const Corners corners = corners_of(recipe);
   // An empty batch runs next to nothing, so it tests no other corner.
-  if (recipe.geometry.batch > 0) pool.combinations.add(corners);
+  if (!is_empty(recipe)) pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
   if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
   for (const Corner* corner : corners) pool.corners[corner].add(recipe, kCornerSize);
@@ -208,9 +213,8 @@ void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::stri
 
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
   std::optional<Plan> first = draw_plan(random, ask);
-  // An empty batch has no outputs to judge, so it comes up as if corners had a smaller share.
-  const bool is_empty = first && !first->outline.is_concat() && first->recipe.geometry.batch == 0;
-  if (!is_empty || random.chance(kCornerShareOfEmpty / share_of_corners())) return first;
+  // An empty batch has no outputs to judge, so it should get less than another corner does.
+  if (!first || !is_empty(first->recipe) || empty_cases_ <= cases_ / kCasesPerEmpty) return first;
   std::optional<Plan> second = draw_plan(random, ask);
   return second ? second : first;
 }

@@ -74,6 +74,7 @@ class Explorer {
   PathWeights weights_;
   double largest_weight_ = 1;
   int64_t cases_ = 0;
+  int64_t empty_cases_ = 0;
 };
 
 }  // namespace quantcheck

@@ -107,6 +107,16 @@ TEST_CASE("a corner is constant once many cases have had it, and until one has n
   CHECK(seen.constant().empty());
 }
 
+TEST_CASE("a long search turns from ordinary cases to those in many corners") {
+  Explorer explorer({});
+  const std::vector<Plan> plans = plans_among(1500, explorer, [](const Plan&) { return true; });
+  const auto count_extreme = [](std::span<const Plan> some) {
+    return std::ranges::count_if(some, [](const Plan& plan) { return plan.recipe.is_extreme; });
+  };
+  CHECK(count_extreme(std::span(plans).last(300)) >
+        count_extreme(std::span(plans).first(300)) * 5 / 4);
+}
+
 TEST_CASE("few cases are empty, even on a path with few corners") {
   const Ask matrices = [](const Case& outline) -> Answer {
     if (outline.op != Op::fully_connected) return {};

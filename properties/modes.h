@@ -10,10 +10,6 @@ struct Modes {
   bool threads = false;
   bool channels_first = false;
 
-  bool includes(const Modes& other) const {
-    return reuse >= other.reuse && threads >= other.threads &&
-           channels_first >= other.channels_first;
-  }
   bool operator==(const Modes&) const = default;
 };
 

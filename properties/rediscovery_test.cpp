@@ -52,6 +52,19 @@ TEST_CASE("the diagnosis of a real fault names the cause that its case records")
   CHECK(diagnosed == names.size());
 }
 
+TEST_CASE("an overrun counts for the fault whose case overruns the same buffer") {
+  const KernelInfo kernel = Catalog().select({"planted/memory/reads-past-the-bias"}).front();
+  const Finding finding = search(kernel, {.cases = 5000, .stop_at_first = true}).findings.at(0);
+  const auto fault = [&](const Case& test) {
+    return KnownFinding{"known.json", test,           "", kernel.name, {}, Condition::parse("true"),
+                        true,         "out_of_bounds"};
+  };
+  Case without_bias = finding.test;
+  without_bias.bias.reset();
+  const std::vector known{fault(without_bias), fault(finding.test)};
+  CHECK(attribute(finding, kernel, known).fault == &known.back());
+}
+
 TEST_CASE("a finding counts only for the one fault that it fits") {
   const KernelInfo kernel = Catalog().select({"builtin/scalar"}).front();
   const auto layer = [](int64_t batch, int64_t outputs) {

@@ -148,22 +148,7 @@ TEST_CASE("a crash keeps no more of a path's cases from running than have run") 
   CHECK_FALSE(detours.has_had_enough("common", tally));
 }
 
-TEST_CASE("alike failures on one path are let go only once that path has had its time") {
-  Worker worker(planted("three-faults/alike"), std::nullopt);
-  const KnownSet none({}, "");
-  const auto count_findings = [&](Haste haste) {
-    Triage triage(worker, none, nullptr);
-    for (const int64_t size : {2, 3, 4}) {
-      Case test = fully_connected(size);
-      test.input().data.assign(size * size, 1);
-      test.weights.data.assign(size * size, 1);
-      if (const auto result = Experiments(worker, none).run(test)) triage.add(*result, size, haste);
-    }
-    return triage.findings().size();
-  };
-  CHECK(count_findings(Haste::brief) == 3);
-  CHECK(count_findings(Haste::only_if_apart) == 1);
-
+TEST_CASE("a path has had its time only once all findings have had theirs") {
   TriageTime time;
   time.spend("dear", 29);
   time.spend("cheap", 1);

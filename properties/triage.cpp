@@ -33,7 +33,7 @@ Case as_taken_by(Worker& worker, const Case& theirs) {
 
 bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh) {
   if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause ||
-      !modes_of(fresh.test).includes(modes_of(old.test)))
+      modes_of(old.test) != modes_of(fresh.test))
     return false;
   const Reference old_reference = reference_of(old.test);
   const Subject old_subject(kernel, old.test, old.path, &old_reference);

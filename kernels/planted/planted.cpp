@@ -128,6 +128,34 @@ void add_controls(std::vector<Kernel>& all) {
   };
 }
 
+// Faults on one path that are easily taken for each other.
+void add_lookalikes(std::vector<Kernel>& all) {
+  const auto with_rows = [](int64_t rows, int32_t least_threads = 1) {
+    return [=](const Call& c) {
+      return c.is(QC_FULLY_CONNECTED) && c.layer.batch == rows &&
+             c.problem.threads >= least_threads;
+    };
+  };
+  const auto one = [](const Site&) -> int64_t { return 1; };
+  const auto by_row = [](const Site& s) { return 37 * s.row; };
+  all.push_back(
+      kernel_with("three-faults/alike",
+                  {{.when = with_rows(2), .skips = [](const Site& s) { return s.row > 0; }},
+                   {.when = with_rows(3), .error = one},
+                   {.when = with_rows(4), .error = by_row}}));
+  all.push_back(
+      kernel_with("three-faults/one-with-threads", {{.when = with_rows(2), .error = by_row},
+                                                    {.when = with_rows(23, 2), .error = by_row},
+                                                    {.when = with_rows(29), .error = by_row}}));
+  const auto is_square = [=](const Call& c) {
+    return with_rows(3)(c) && c.layer.group_inputs == 3 && c.layer.group_outputs == 3;
+  };
+  const auto is_strided = [](const Call& c) { return c.is(QC_CONV) && c.layer.w().stride == 3; };
+  all.push_back(kernel_with("three-faults/one-symptom", {{.when = is_square, .error = one},
+                                                         {.when = with_rows(1, 2), .error = one},
+                                                         {.when = is_strided, .error = one}}));
+}
+
 }  // namespace
 }  // namespace planted
 
@@ -152,14 +180,7 @@ std::vector<Kernel> list_kernels() {
     all.push_back(kernel_with("three-faults/" + std::to_string(i / 2),
                               {faults[i], faults[i + third], faults[i + 2 * third]}));
   }
-  const auto with_rows = [](int64_t rows) {
-    return [=](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.batch == rows; };
-  };
-  all.push_back(
-      kernel_with("three-faults/alike",
-                  {{.when = with_rows(2), .skips = [](const Site& s) { return s.row > 0; }},
-                   {.when = with_rows(3), .error = [](const Site&) -> int64_t { return 1; }},
-                   {.when = with_rows(4), .error = [](const Site& s) { return 37 * s.row; }}}));
+  add_lookalikes(all);
   return all;
 }
 

@@ -1,0 +1,104 @@
+// Telling one fault from another, and what that may cost.
+#include "properties/triage.h"
+
+#include "cmake/testing.h"
+#include "oracle/geometry.h"
+#include "properties/catalog.h"
+
+namespace quantcheck {
+namespace {
+
+KernelInfo planted_kernel(const std::string& name) {
+  return Catalog().select({"planted/" + name}).front();
+}
+
+Case of_ones(const Geometry& geometry, int64_t threads = 1) {
+  Case test;
+  set_geometry(test, geometry);
+  test.threads = threads;
+  test.input().data.assign(element_count(test.input().shape), 1);
+  test.weights.data.assign(element_count(test.weights.shape), 1);
+  return test;
+}
+
+Case square(int64_t size, int64_t threads = 1) {
+  return of_ones({Op::fully_connected, 0, size, 1, size, size}, threads);
+}
+
+std::vector<Finding> findings_of(const std::string& kernel, const std::vector<Case>& failing,
+                                 Haste haste) {
+  Worker worker(planted_kernel(kernel), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  for (const Case& test : failing) {
+    const std::optional<Result> result = Experiments(worker, none).run(test);
+    REQUIRE((result && result->verdict.failure));
+    if (result) triage.add(*result, 1, haste);
+  }
+  return triage.take_findings();
+}
+
+TEST_CASE("alike failures on one path are let go only once that path has had its time") {
+  const std::vector cases{square(2), square(3), square(4)};
+  CHECK(findings_of("three-faults/alike", cases, Haste::brief).size() == 3);
+  CHECK(findings_of("three-faults/alike", cases, Haste::only_if_apart).size() == 1);
+}
+
+TEST_CASE("a failure that needs threads is not let go for a finding that does not") {
+  const std::vector<Finding> findings =
+      findings_of("three-faults/one-with-threads", {square(2), square(29, 2), square(23, 2)},
+                  Haste::only_if_apart);
+  REQUIRE(findings.size() == 2);
+  CHECK(findings.back().test.threads == 2);
+}
+
+TEST_CASE("two faults with one cause stay apart if they need different things") {
+  const std::vector<Finding> findings =
+      findings_of("three-faults/one-symptom", {square(3), square(1, 2)}, Haste::none);
+  REQUIRE(findings.size() == 2);
+  for (const Finding& finding : findings)
+    CHECK(finding.diagnosis.cause == Cause::accumulator_offset);
+}
+
+TEST_CASE("two overruns of one buffer are one fault only if they need much the same") {
+  const auto overrun = [](const Geometry& geometry) {
+    return Finding{.test = of_ones(geometry),
+                   .failure = {Kind::out_of_bounds, Property::stays_in_bounds, "", "after input"},
+                   .condition = "true"};
+  };
+  const Finding deep = overrun({.rank = 1, .group_inputs = 513});
+  const Finding deep_and_wide =
+      overrun({.rank = 1, .batch = 2, .group_inputs = 513, .group_outputs = 9});
+  const Finding padded =
+      overrun({.rank = 1, .group_outputs = 64, .axes = {Axis{{.pad_end = 4}, 7, 5}}});
+  CHECK(is_same_fault({}, deep, deep_and_wide));
+  CHECK_FALSE(is_same_fault({}, deep, padded));
+}
+
+TEST_CASE("a model that predicts only empty sums is no cause") {
+  // Were the end padding used at the beginning, this one window would be empty too.
+  const Case test = of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}});
+  const std::vector<Finding> findings =
+      findings_of("unmodelled/whole-sum-lost", {test}, Haste::none);
+  REQUIRE(findings.size() == 1);
+  CHECK_FALSE(findings.front().diagnosis.cause);
+}
+
+TEST_CASE("experiments end after as many hangs as they may have") {
+  Worker worker(planted_kernel("abort/hangs-on-idle-threads"), Duration(50));
+  const KnownSet none({}, "");
+  Experiments experiments(worker, none);
+  experiments.stop_after_hangs(2);
+  for (int i = 0; i < 5; ++i)
+    CHECK(experiments.run(of_ones({.rank = 1}, 4)).has_value() == (i < 2));
+  CHECK(worker.hangs() == 2);
+}
+
+TEST_CASE("a hang and a memory hog are one kind of failure, and another than a crash") {
+  const Failure hog{Kind::crash, Property::completes, "", "memory"};
+  CHECK(is_same_failure(hog, {Kind::timeout, Property::completes}));
+  CHECK_FALSE(is_same_family(hog, {Kind::crash, Property::completes}));
+}
+
+}  // namespace
+}  // namespace quantcheck
