@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <cmath>
 
 namespace quantcheck {
 namespace {
@@ -11,9 +10,10 @@ constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr double kSharePerFault = 0.04;
 constexpr double kShareOfFaults = 0.3;
-constexpr double kFirstShareOfCorners = 0.38;
-constexpr double kLastShareOfCorners = 0.75;
-constexpr double kOrdinaryCases = 500;
+constexpr double kShareOfCorners = 0.38;
+constexpr double kShareOfCornersInSpell = 0.75;
+constexpr int64_t kCasesBeforeSpell = 300;
+constexpr int64_t kSpellPerPool = 300;
 constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
@@ -219,10 +219,12 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
   return second ? second : first;
 }
 
-// Ordinary cases find what they can early, while combinations of corners are far from used up.
+// Ordinary cases find most of what they can early, so corners then get a spell of their own. It
+// ends when their combinations are used up, or the flaws of fast paths would wait too long.
 double Explorer::share_of_corners() const {
-  const double progress = std::min(static_cast<double>(cases_) / kOrdinaryCases, 1.0);
-  return std::lerp(kFirstShareOfCorners, kLastShareOfCorners, progress * progress);
+  const bool is_spell = cases_ >= kCasesBeforeSpell &&
+                        cases_ < kCasesBeforeSpell + kSpellPerPool * std::ssize(pools_);
+  return is_spell ? kShareOfCornersInSpell : kShareOfCorners;
 }
 
 std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {

@@ -107,14 +107,15 @@ TEST_CASE("a corner is constant once many cases have had it, and until one has n
   CHECK(seen.constant().empty());
 }
 
-TEST_CASE("a long search turns from ordinary cases to those in many corners") {
+TEST_CASE("a search turns from ordinary cases to corners for a spell, and then back") {
   Explorer explorer({});
-  const std::vector<Plan> plans = plans_among(1500, explorer, [](const Plan&) { return true; });
-  const auto count_extreme = [](std::span<const Plan> some) {
-    return std::ranges::count_if(some, [](const Plan& plan) { return plan.recipe.is_extreme; });
+  const std::vector<Plan> plans = plans_among(3000, explorer, [](const Plan&) { return true; });
+  const auto count_extreme = [&](size_t first) {
+    return std::ranges::count_if(std::span(plans).subspan(first, 300),
+                                 [](const Plan& plan) { return plan.recipe.is_extreme; });
   };
-  CHECK(count_extreme(std::span(plans).last(300)) >
-        count_extreme(std::span(plans).first(300)) * 5 / 4);
+  CHECK(count_extreme(1000) > count_extreme(0) * 5 / 4);
+  CHECK(count_extreme(1000) > count_extreme(2500) * 5 / 4);
 }
 
 TEST_CASE("few cases are empty, even on a path with few corners") {
