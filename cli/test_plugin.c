@@ -32,7 +32,7 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   if (strcmp(habit, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
   if (getenv("TEST_PLUGIN_REFUSES") != NULL && rows > 0) return QC_UNSUPPORTED;
   if (getenv("TEST_PLUGIN_ERRS") != NULL) return QC_ERROR;
-  if (strcmp(habit, "deadlocks") == 0 && ++calls > 150) pause();
+  if (strcmp(habit, "deadlocks") == 0 && ++calls > 80) pause();
   if (strcmp(habit, "reads-past-scale") == 0 && ((const volatile float*)x->scale)[1] == 0)
     return QC_ERROR;
   if (strcmp(habit, "chatty") == 0 &&

@@ -48,7 +48,8 @@ void Ledger::adopt_stored() {
       summary_.notes.push_back("now a known finding: " + aside.string());
       continue;
     }
-    if (Finding* finding = stored.reproducible ? triage_.adopt(file.test) : nullptr) {
+    const std::optional<Cause> cause = from_name<Cause>(file.finding ? file.finding->cause : "");
+    if (Finding* finding = stored.reproducible ? triage_.adopt(file.test, cause) : nullptr) {
       finding->file = stored.file;
       // What is known only from the file was saved just before a kill.
       if (stored.cases_until_found == 0)

@@ -135,8 +135,9 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   return result;
 }
 
-Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk) {
-  return diagnosed(experiments, confirmed, unshrunk, nullptr,
+Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
+                const Hypothesis* established) {
+  return diagnosed(experiments, confirmed, unshrunk, established,
                    [&](const Experiments& limited, Finding& finding) {
                      survey(limited, confirmed, unshrunk, finding.diagnosis);
                    });

@@ -42,7 +42,8 @@ Finding minimise(const Experiments& experiments, const Result& confirmed,
                  const std::function<bool(const Finding&)>& is_new = {});
 
 // Diagnoses a confirmed failure as it is.
-Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk);
+Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
+                const Hypothesis* established = nullptr);
 
 // Diagnoses the failure of a related kernel's finding on this one. The cause and each cure are
 // tested again, and the region starts as theirs.

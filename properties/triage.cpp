@@ -254,7 +254,7 @@ void Triage::learn_from_pass(const Trial& trial) {
   }
 }
 
-Finding* Triage::adopt(const Case& test) {
+Finding* Triage::adopt(const Case& test, std::optional<Cause> cause) {
   Experiments experiments(worker_, known_);
   worker_.refresh();
   experiments.set_repeats(kRepeatsIfIntermittent);
@@ -262,7 +262,12 @@ Finding* Triage::adopt(const Case& test) {
   if (!result || !result->verdict.failure) return nullptr;
   experiments.set_repeats(1);
   experiments.stop_on(interrupted_);
-  return keep(examine(experiments, *result, test));
+  const std::optional<Observation> seen = result->observe(worker_.contract().rounding);
+  const auto hypotheses = all_hypotheses();
+  const auto named = std::ranges::find_if(hypotheses, [&](const Hypothesis& hypothesis) {
+    return seen && hypothesis.cause == cause && hypothesis.explains(*seen);
+  });
+  return keep(examine(experiments, *result, test, named == hypotheses.end() ? nullptr : &*named));
 }
 
 std::vector<Finding*> Triage::findings() {

@@ -41,7 +41,8 @@ class Triage {
   void learn_from_pass(const Trial& trial);
 
   // Takes on a case that was shrunk in an earlier run. Nothing if it no longer fails.
-  Finding* adopt(const Case& test);
+  // `cause` is what was named then, from more evidence than the shrunk case gives.
+  Finding* adopt(const Case& test, std::optional<Cause> cause = std::nullopt);
 
   // Those confirmed so far. Valid until the next finding is made.
   std::vector<Finding*> findings();

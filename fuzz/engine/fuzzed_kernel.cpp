@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kFirstGenerated = 200;
 constexpr size_t kHintsPerSite = 64;
 constexpr size_t kMostHints = 2048;
+constexpr int64_t kFewValues = 2 * kHintsPerSite;
 constexpr int kTries = 3;
 constexpr double kCheapWork = 30'000;
 
@@ -129,11 +130,18 @@ bool FuzzedKernel::is_avoided(const Trial& trial) const {
   return meets_any(trial, hangs_) || (!has_had_enough && meets_any(trial, crashes_));
 }
 
-// A new edge has often led to a new comparison, so each of those is tried at once.
-void FuzzedKernel::queue_hints(const Trial& trial) {
+// A new edge has often led to a new comparison, so each of those is tried at once. In a large case
+// too many values match, so a comparison is tried again when a much smaller case reaches it.
+void FuzzedKernel::queue_hints(const Trial& trial, bool has_new_edge) {
+  const int64_t values = value_count(trial.test());
   Random random(hinted_sites_.size());
   for (const wire_comparison& comparison : comparisons_) {
-    if (!hinted_sites_.insert(comparison.site).second) continue;
+    const auto hinted = hinted_sites_.find(comparison.site);
+    const bool is_due = hinted == hinted_sites_.end()
+                            ? has_new_edge
+                            : hinted->second > std::max(kFewValues, 4 * values);
+    if (!is_due) continue;
+    hinted_sites_[comparison.site] = values;
     for (Hint& hint : hints_for(random, trial.test(), comparison,
                                 comparison.is_constant != 0 ? kHintsPerSite : 4))
       hints_.emplace_back(trial.solved(), std::move(hint));
@@ -173,7 +181,7 @@ FuzzedKernel::Run FuzzedKernel::run(Case test, Feedback& feedback, KernelOutcome
   const Feedback::News news =
       feedback.record(*trial, verdict, marks, trace, fingerprint(worker_.kernel().name));
   comparisons_ = std::move(trace.comparisons);
-  if (news.edge) queue_hints(*trial);
+  queue_hints(*trial, news.edge);
   return {.is_news = news.any, .was_run = true};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <set>
+#include <unordered_map>
 
 #include "fuzz/feedback.h"
 #include "fuzz/hints.h"
@@ -39,7 +39,7 @@ class FuzzedKernel {
   bool is_wanted(Case& test);
   bool is_avoided(const Trial& trial) const;
   std::optional<Case> generate(Random& random);
-  void queue_hints(const Trial& trial);
+  void queue_hints(const Trial& trial, bool has_new_edge);
 
   Worker worker_;
   KnownSet known_;
@@ -54,8 +54,8 @@ class FuzzedKernel {
   size_t seeds_tried_ = 0;
   int64_t generated_ = 0;
   bool is_traced_;
-  std::vector<wire_comparison> comparisons_;  // Of the last case that ran.
-  std::set<uint32_t> hinted_sites_;
+  std::vector<wire_comparison> comparisons_;            // Of the last case that ran.
+  std::unordered_map<uint32_t, int64_t> hinted_sites_;  // To the values of the case that was used.
   std::deque<std::pair<std::shared_ptr<const Solved>, Hint>> hints_;
   KernelOutcome outcome_;
 };
