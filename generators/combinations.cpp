@@ -25,6 +25,7 @@ void for_each_slot(const Corners& corners, const Visit& visit) {
 }  // namespace
 
 void Combinations::add(const Corners& corners) {
+  if (has_empty_batch(corners)) return;
   counts_.resize(slot_of(0, 0, all_corners().size()));
   for_each_slot(corners, [&](size_t slot) { ++counts_[slot]; });
   ++added_;
@@ -36,6 +37,7 @@ uint32_t Combinations::count_of(const Corner* corner) const {
 }
 
 double Combinations::novelty(Corners corners) const {
+  if (has_empty_batch(corners)) return 0;
   std::erase_if(corners, [&](const Corner* corner) { return count_of(corner) == 0; });
   double sum = 0;
   for_each_slot(corners, [&](size_t slot) { sum += 1 / (1.0 + counts_[slot]); });

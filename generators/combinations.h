@@ -8,6 +8,7 @@
 
 namespace quantcheck {
 
+// An empty batch runs next to nothing, so it tests no other corner and counts for nothing.
 class Combinations {
  public:
   void add(const Corners& corners);

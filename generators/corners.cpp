@@ -302,6 +302,11 @@ Corners corners_of(const Recipe& recipe) {
   return corners;
 }
 
+bool has_empty_batch(const Corners& corners) {
+  static_assert(kCorners[0].name == "empty batch");
+  return !corners.empty() && corners.front() == &kCorners[0];
+}
+
 bool push_into(const Corner& corner, Random& random, Recipe& recipe) {
   if (recipe.geometry.op == Op::concat) return false;
   corner.push(random, recipe.geometry, recipe.habits);

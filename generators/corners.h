@@ -22,6 +22,7 @@ bool is_in(const Corner& corner, const Recipe& recipe);
 
 // In the order of all_corners().
 Corners corners_of(const Recipe& recipe);
+bool has_empty_batch(const Corners& corners);
 
 // Changes as little else as it can. False if the operator has no such corner, or the push missed.
 bool push_into(const Corner& corner, Random& random, Recipe& recipe);

@@ -103,8 +103,7 @@ void Explorer::remember(const Recipe& recipe, const std::string& path) {
 void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
   Pool& pool = pools_[key_of(recipe, path)];
   const Corners corners = corners_of(recipe);
-  // An empty batch runs next to nothing, so it tests no other corner.
-  if (!is_empty(recipe)) pool.combinations.add(corners);
+  pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
   if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
   for (const Corner* corner : corners) pool.corners[corner].add(recipe, kCornerSize);

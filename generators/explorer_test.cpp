@@ -80,21 +80,23 @@ TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and un
   CHECK(shapes.size() > plans.size() * 3 / 4);
 }
 
-Corners corners_of_matrix(int64_t outputs, int64_t threads) {
+Corners corners_of_matrix(int64_t outputs, int64_t threads, int64_t batch = 2) {
   return corners_of(
-      {.geometry = {Op::fully_connected, 0, 2, 1, 3, outputs}, .habits = {.threads = threads}});
+      {.geometry = {Op::fully_connected, 0, batch, 1, 3, outputs}, .habits = {.threads = threads}});
 }
 
 TEST_CASE("a combination of corners is novel until it has come up") {
-  const auto layer = corners_of_matrix;
   Combinations seen;
-  seen.add(layer(33, 1));
-  CHECK(seen.novelty(layer(33, 2)) == seen.novelty(layer(33, 1)));  // Threads may be out of reach.
-  seen.add(layer(3, 2));
-  const double before = seen.novelty(layer(33, 2));
-  CHECK(before > seen.novelty(layer(33, 1)) + seen.novelty(layer(3, 2)));
-  seen.add(layer(33, 2));
-  CHECK(seen.novelty(layer(33, 2)) < before);
+  seen.add(corners_of_matrix(33, 1));
+  CHECK(seen.novelty(corners_of_matrix(33, 2)) ==
+        seen.novelty(corners_of_matrix(33, 1)));  // Threads may be out of reach.
+  seen.add(corners_of_matrix(3, 2));
+  const double before = seen.novelty(corners_of_matrix(33, 2));
+  CHECK(before > seen.novelty(corners_of_matrix(33, 1)) + seen.novelty(corners_of_matrix(3, 2)));
+  seen.add(corners_of_matrix(33, 2, 0));
+  CHECK(seen.novelty(corners_of_matrix(33, 2)) == before);
+  seen.add(corners_of_matrix(33, 2));
+  CHECK(seen.novelty(corners_of_matrix(33, 2)) < before);
 }
 
 TEST_CASE("a corner is constant once many cases have had it, and until one has not") {

@@ -71,12 +71,9 @@ class Resampler {
     return true;
   }
 
-  // Less for a large case, or the corners of size would all come at once. An empty batch runs next
-  // to nothing, so it tests no other corner.
+  // Less for a large case, or the corners of size would all come at once.
   double novelty_of(const Recipe& recipe) const {
-    const Geometry& g = recipe.geometry;
-    if (g.op == Op::concat || g.batch == 0) return 0;
-    return seen_.novelty(corners_of(recipe)) / (kLargeWork + g.multiply_adds());
+    return seen_.novelty(corners_of(recipe)) / (kLargeWork + recipe.geometry.multiply_adds());
   }
 
   // Of a few blends, the one whose corners have come up together the least.

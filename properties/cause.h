@@ -7,7 +7,7 @@ namespace quantcheck {
 
 // The one cause whose model predicts the shrunk failure and failures on fresh data. Null if no
 // model does, or if models of two causes cannot be told apart. `unshrunk` lends a larger shape.
-// One that is `established` for the same case on a related kernel need only fit fresh data here.
+// One that is `established` by a related kernel or an earlier run need only fit fresh data here.
 const Hypothesis* find_cause(const Experiments& experiments, const Result& shrunk,
                              const Case& unshrunk, const Hypothesis* established);
 

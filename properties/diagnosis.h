@@ -22,7 +22,7 @@ struct Diagnosis {
 };
 
 // The cause, and a region of that one failure. `shrunk` holds a failure, here and below.
-// `established` is the model of a related kernel's finding, or null.
+// `established` is the model of a related kernel's finding or of an earlier run's, or null.
 Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
                    const Hypothesis* established);
 

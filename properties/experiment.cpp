@@ -19,9 +19,9 @@ std::optional<Result> Experiments::run(Case test, Account enough) const {
   std::optional<Trial> trial = Trial::of(worker_, std::move(test));
   if (!trial || known_.covering(*trial) != nullptr) return std::nullopt;
   Result result{std::move(*trial), {}};
+  const Trial& tried = result.trial;
+  const Avoid avoid = known_.avoider(worker_);
   for (int i = 0; i < repeats_ && result.verdict.outcome == Verdict::Outcome::passed; ++i) {
-    const Trial& tried = result.trial;
-    const Avoid avoid = known_.avoider(worker_);
     result.verdict = runs_once_ ? check_once(worker_, tried.test(), tried.references(), avoid)
                                 : check(worker_, tried.test(), tried.references(), avoid);
   }

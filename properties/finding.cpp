@@ -54,15 +54,13 @@ void run_once_if_enough(Experiments& experiments, const Result& confirmed) {
 }
 
 // With `alone`, each step counts only if it fails in a fresh worker too.
-std::optional<Result> shrink_once(const Experiments& experiments, const Case& start,
+std::optional<Result> shrink_once(Experiments experiments, const Case& start,
                                   const Failure& failure, bool alone) {
   Worker& worker = experiments.worker();
   const HastyTimeout hasty(worker, failure);
-  const int64_t hang_limit =
-      worker.hangs() + (failure.is_slow() ? kMostShrinkHangs : kMostStrayHangs);
+  experiments.stop_after_hangs(failure.is_slow() ? kMostShrinkHangs : kMostStrayHangs);
   std::optional<Result> best;
   const auto still_fails = [&](const Case& candidate) {
-    if (worker.hangs() >= hang_limit) return false;
     std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
     if (result && alone) {
       worker.refresh();
@@ -148,21 +146,21 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
   const Case& unshrunk = theirs.unshrunk ? theirs.unshrunk->test : theirs.test;
   const Result shrunk =
       confirmed.trial.test() == theirs.test ? confirmed : shrink(experiments, confirmed);
-  return diagnosed(experiments, shrunk, unshrunk, theirs.diagnosis.hypothesis,
-                   [&](const Experiments& limited, Finding& finding) {
-                     finding.unshrunk = theirs.unshrunk;
-                     Region region = theirs.diagnosis.region;
-                     region.rename_path(theirs.path, finding.path);
-                     finding.diagnosis.region.absorb(region);
-                     std::vector<Change> changes = single_changes(finding.test);
-                     // One cure for each parameter shows that it matters here too.
-                     std::set<std::string> subjects;
-                     std::erase_if(changes, [&](const Change& change) {
-                       return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
-                              !subjects.insert(change.subject).second;
-                     });
-                     find_cures(limited, shrunk, changes, finding.diagnosis);
-                   });
+  const auto explore = [&](const Experiments& limited, Finding& finding) {
+    finding.unshrunk = theirs.unshrunk;
+    Region region = theirs.diagnosis.region;
+    region.rename_path(theirs.path, finding.path);
+    finding.diagnosis.region.absorb(region);
+    std::vector<Change> changes = single_changes(finding.test);
+    // One cure for each parameter shows that it matters here too.
+    std::set<std::string> subjects;
+    std::erase_if(changes, [&](const Change& change) {
+      return !theirs.diagnosis.cures.contains({change.subject, change.value}) ||
+             !subjects.insert(change.subject).second;
+    });
+    find_cures(limited, shrunk, changes, finding.diagnosis);
+  };
+  return diagnosed(experiments, shrunk, unshrunk, theirs.diagnosis.hypothesis, explore);
 }
 
 Finding minimise(const Experiments& experiments, const Result& confirmed,
@@ -170,12 +168,11 @@ Finding minimise(const Experiments& experiments, const Result& confirmed,
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   const Result shrunk = shrink(experiments, confirmed);
-  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr,
-                              [&](const Experiments& limited, Finding& so_far) {
-                                if (!is_new || is_new(so_far))
-                                  return survey(limited, shrunk, unshrunk, so_far.diagnosis);
-                                so_far.diagnosis.region.add_failure(confirmed.trial.subject());
-                              });
+  const auto explore = [&](const Experiments& limited, Finding& so_far) {
+    if (!is_new || is_new(so_far)) return survey(limited, shrunk, unshrunk, so_far.diagnosis);
+    so_far.diagnosis.region.add_failure(confirmed.trial.subject());
+  };
+  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr, explore);
   finding.unshrunk = confirmed.trial.solved();
   finding.unshrunk_values = value_count(unshrunk);
   finding.unshrunk_location = locate_errors(unshrunk, failure);

@@ -16,6 +16,7 @@ constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
 constexpr Duration kWaitForKnownHang{500};
 constexpr const char* kNoPath = "";
+
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
 constexpr double kAvoidingShare = 0.7;

@@ -49,11 +49,12 @@ Attribution attribute(const Finding& finding, const KernelInfo& kernel,
   Faults alike = met;
   std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, finding); });
   if (alike.size() <= 1) return {met, alike.empty() ? nullptr : alike.front()};
-  Faults same_access = alike;
-  std::erase_if(same_access, [&](const KnownFinding* fault) {
-    return finding.failure.kind != Kind::out_of_bounds || !fails_as(worker, *fault, finding);
-  });
-  if (same_access.size() == 1) return {met, same_access.front()};
+  if (finding.failure.kind == Kind::out_of_bounds) {
+    Faults same_access = alike;
+    std::erase_if(same_access,
+                  [&](const KnownFinding* fault) { return !fails_as(worker, *fault, finding); });
+    if (same_access.size() == 1) return {met, same_access.front()};
+  }
   Faults innermost = alike;
   std::erase_if(innermost, [&](const KnownFinding* fault) {
     return conditions_met(worker, fault->test, alike) != alike;
