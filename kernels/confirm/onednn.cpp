@@ -244,7 +244,7 @@ std::map<std::string, confirm::Fault> faults() {
         [](Problem& p) { p.threads = 1; }}},
       {"brgconv-strided-stray-write",
        {{.isa = "avx512", .axes = {{33, 7, 20, 3, 0, 0, 2}}, .is_signed = true},
-        [](Problem& p) { p.axes[0].pad_begin = 2; }}},
+        [](Problem& p) { p.axes[0].size = 32; }}},
       {"depthwise-wide-kernel-hangs",
        {{.isa = "avx512-vnni",
          .axes = {{}, {42, 14}},

@@ -94,7 +94,7 @@ def onednn_empty_batch_shape(cured: bool) -> Result:
     return full([1], y.dim(), torch.uint8), torch.tensor(3)
 
 
-def onednn_dilated_tap_in_padding(cured: bool) -> Result:
+def onednn_block_in_padding(cured: bool) -> Result:
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"  # oneDNN reads it when first used.
     torch.backends.quantized.engine = "onednn"
     torch.set_num_threads(1)
@@ -109,14 +109,6 @@ def onednn_grouped_threads(cured: bool) -> Result:
     torch.set_num_threads(1 if cured else 3)
     packed = ops.conv1d_prepack(full([66, 1, 1], 1, torch.int8), None, [1], [0], [1], 2)
     return ops.conv1d(full([1, 2, 1], 1, torch.uint8, 1), packed, 1.0, 0), torch.tensor(0)
-
-
-def onednn_threads_in_padding(cured: bool) -> Result:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
-    torch.backends.quantized.engine = "onednn"
-    torch.set_num_threads(1 if cured else 3)
-    packed = ops.conv1d_prepack(full([1, 1, 1], 1, torch.int8), None, [2], [9], [1], 1)
-    return ops.conv1d(full([1, 1, 1], 7, torch.uint8), packed, 1.0, 0), torch.tensor(0)
 
 
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
