@@ -64,6 +64,19 @@ constexpr Corner kCorners[] = {
      [](auto&, auto& g, auto&) {
        for (Axis& axis : g.used_axes()) axis.size = size_for_output(axis, g.op, 1);
      }},
+    // Its few pixels are any number, where those of a square image are not.
+    {"one short line",
+     [](auto& g, auto&) {
+       const int64_t pixels = g.output_pixels();
+       return pixels > 1 && pixels <= 12 &&
+              on_any_axis(g, [&](auto&, auto output) { return output == pixels; });
+     },
+     [](auto& random, auto& g, auto&) {
+       if (!has_lines(g)) return;
+       for (Axis& axis : g.used_axes()) axis.size = size_for_output(axis, g.op, 1);
+       Axis& axis = g.axes[random.below(g.rank)];
+       axis.size = size_for_output(axis, g.op, random.between(2, 12));
+     }},
     {"one input channel", [](auto& g, auto&) { return g.input_channels() == 1; },
      [](auto&, auto& g, auto&) { g.groups = g.group_inputs = 1; }},
     {"one output channel", [](auto& g, auto&) { return g.output_channels() == 1; },
@@ -123,6 +136,37 @@ constexpr Corner kCorners[] = {
      [](auto& random, auto& g, auto&) {
        change_axes(random, g,
                    [](Random& r, Axis& a) { pad_ends(r, a, a.kernel_span() + r.between(0, 3)); });
+     }},
+    // Work is handed out by blocks, and a block that no tap reaches has nothing to start from.
+    {"block of outputs wholly in the padding",
+     [](auto& g, auto&) {
+       if (g.op != Op::conv) return false;
+       const Axis& a = g.axes[g.rank - 1];
+       return larger_pad(a) >= a.kernel_span() + 6;
+     },
+     [](auto& random, auto& g, auto&) {
+       if (g.op != Op::conv) return;
+       Axis& a = g.axes[g.rank - 1];
+       a.pad_begin = random.between(0, 6);
+       a.pad_end = random.between(0, 6);
+       pad_ends(random, a, a.kernel_span() + random.between(6, 20));
+       if (random.chance(0.5)) a.size = random.between(1, 24);
+     }},
+    // The unread end of the input makes up for it, so the sizes alone look as if there were none.
+    {"padding that adds no output",
+     [](auto& g, auto&) {
+       return g.op == Op::conv && on_any_axis(g, [](auto& a, auto output) {
+                return a.pad_begin > 0 && (output - 1) * a.stride + a.kernel_span() <= a.size;
+              });
+     },
+     [](auto& random, auto& g, auto&) {
+       if (g.op != Op::conv) return;
+       change_axes(random, g, [](Random& r, Axis& a) {
+         a.stride = std::max(a.stride, r.between(2, 8));
+         a.pad_begin = r.between(1, a.stride - 1);
+         a.pad_end = 0;
+         a.size = r.between(0, 4) * a.stride + a.kernel_span();
+       });
      }},
     // One flag often stands for the padding of all axes.
     {"padding on one axis only",
