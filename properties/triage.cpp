@@ -10,7 +10,9 @@
 namespace quantcheck {
 namespace {
 
-constexpr size_t kMostFindings = 24;
+constexpr size_t kManyFindings = 24;
+constexpr size_t kMostFindings = 64;
+constexpr int64_t kFewOnPath = 3;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
@@ -170,7 +172,8 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
     }
     return nullptr;
   }
-  if (is_full() || (haste != Haste::none && is_likely_a_duplicate(failed, failure, haste)))
+  if (!has_room_for(failed) ||
+      (haste != Haste::none && is_likely_a_duplicate(failed, failure, haste)))
     return nullptr;
   Ration& ration = rations_[{failed.trial.path(), failure.kind, resembles_a_finding(failed)}];
   if (!ration.allows()) return nullptr;
@@ -203,17 +206,19 @@ void Triage::note_unconfirmed(const Trial& trial, const Failure& failure, int64_
 }
 
 Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
-  if (is_full()) return nullptr;
   Experiments experiments = experiments_apart();
   experiments.stop_on(interrupted_);
   experiments.set_hurried(true);
   experiments.set_repeats(theirs.intermittent ? kRepeatsIfIntermittent : 1);
   const Case test = as_taken_by(worker_, theirs.test);
+  // Each run of a hang costs the full wait, so the first one has to confirm it.
+  const bool is_slow = theirs.failure.is_slow();
+  if (is_slow) worker_.refresh();
   const std::optional<Result> first = find_flaw(test) ? std::nullopt : experiments.run(test);
-  if (!first || !first->verdict.failure) return nullptr;
+  if (!first || !first->verdict.failure || !has_room_for(*first)) return nullptr;
   const Failure& failure = *first->verdict.failure;
-  if (!is_same_failure(theirs.failure, failure)) return add(*first, cases_so_far);
-  const std::optional<Result> confirmed = confirm(experiments, test, failure);
+  if (!is_same_failure(theirs.failure, failure)) return add(*first, cases_so_far, Haste::brief);
+  const std::optional<Result> confirmed = is_slow ? first : confirm(experiments, test, failure);
   if (!confirmed) {
     note_unconfirmed(first->trial, failure, cases_so_far);
     return nullptr;
@@ -288,7 +293,14 @@ bool Triage::expects_failure(const Subject& outline) const {
                              [&](const Entry& entry) { return entry.expects_failure(outline); });
 }
 
-bool Triage::is_full() const { return entries_.size() >= kMostFindings; }
+bool Triage::is_full() const { return entries_.size() >= kManyFindings; }
+
+// The many findings of a few paths must not shut out the first ones of another.
+bool Triage::has_room_for(const Result& failed) const {
+  const auto is_alike = [&](const Entry& entry) { return entry.has_path_and_kind_of(failed); };
+  return !is_full() || (entries_.size() < kMostFindings &&
+                        std::ranges::count_if(entries_, is_alike) < kFewOnPath);
+}
 
 std::vector<Finding> Triage::take_findings() {
   std::vector<Finding> findings;

@@ -53,6 +53,7 @@ class Triage {
   // Whether an outline would fail as a finding does, as far as that can be told without its data.
   bool expects_failure(const Subject& outline) const;
 
+  // Then only a path with few findings of a failure's kind gets more.
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }
   // The failure that add() last could not confirm, if it is worth keeping.
@@ -88,6 +89,7 @@ class Triage {
     int64_t to_skip_ = 0;
   };
 
+  bool has_room_for(const Result& failed) const;
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
   bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
