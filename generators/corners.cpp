@@ -266,6 +266,20 @@ constexpr Corner kCorners[] = {
        if (larger_pad(a) > 0) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
        set_line_length(g, length);
      }},
+    // As in vision transformers. No input is used twice, so a few outputs fill the cache.
+    {"patches",
+     [](auto& g, auto&) {
+       if (!has_lines(g)) return false;
+       const Axis& a = g.axes[g.rank - 1];
+       return a.kernel >= 4 && a.stride == a.kernel;
+     },
+     [](auto& random, auto& g, auto&) {
+       if (!has_lines(g)) return;
+       const int64_t length = line_length(g);
+       const auto patch = random.template pick<int64_t>({4, 7, 8, 14, 16, 16});
+       g.axes[g.rank - 1] = {{.stride = patch}, 1, patch};
+       set_line_length(g, length);
+     }},
     {"wide", [](auto& g, auto&) { return g.group_outputs > 32; },
      [](auto& random, auto& g, auto&) { g.group_outputs = 32 + draw_edge_extent(random, 128); }},
     {"whole vectors",
@@ -308,11 +322,14 @@ constexpr Corner kCorners[] = {
     // Options.
     {"threads", [](auto&, auto& habits) { return habits.threads > 1; },
      [](auto& random, auto&, auto& habits) { habits.threads = draw_threads(random); }},
+    // As on a server. Blocks are made smaller so that every thread has one.
+    {"many threads", [](auto&, auto& habits) { return habits.threads > 8; },
+     [](auto& random, auto&, auto& habits) { habits.threads = random.between(9, 32); }},
     // Work is shared out by lines while they last, and then by parts of lines or by channels.
     {"more threads than lines",
      [](auto& g, auto& habits) { return g.batch > 0 && habits.threads > 3 * line_count(g); },
      [](auto& random, auto& g, auto& habits) {
-       habits.threads = random.between(4, 8);
+       habits.threads = std::max(habits.threads, random.between(4, 8));
        g.batch = 1;
        for (int i = 0; i < g.rank - (has_lines(g) ? 1 : 0); ++i)
          g.axes[i].size = size_for_output(g.axes[i], g.op, 1);
