@@ -61,14 +61,15 @@ Failure failure_of(const Stop& stop, Duration timeout) {
   const std::string_view last_words =
       std::string_view(stop.text).substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
   const std::string said = stop.text.empty() ? "" : fmt::format(": {}", last_words);
-  const auto incomplete = [&](Kind kind, const std::string& what) {
-    return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said)};
+  const auto incomplete = [&](Kind kind, const std::string& what, const char* site = "") {
+    return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said), site};
   };
   switch (stop.reason) {
     case WIRE_KERNEL_ERROR:
       return incomplete(Kind::error,
                         stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
     case WIRE_SIGNALLED:
+      if (stop.is_null != 0) return incomplete(Kind::crash, "follows a null pointer", "null");
       return incomplete(Kind::crash,
                         fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
     case WIRE_EXITED:

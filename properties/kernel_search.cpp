@@ -39,6 +39,8 @@ std::deque<Worker> start_workers(const KernelInfo& kernel, const SearchOptions& 
   return workers;
 }
 
+Pace::Load load_of(const Case& test) { return {work_of(test), test.threads > 1}; }
+
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
@@ -56,7 +58,7 @@ struct KernelSearch::Attempt {
   std::string path;
   Coverage::Marks marks;
   Verdict verdict;
-  double work = 0;
+  Pace::Load load;
   double seconds = 0;
   std::optional<Trial> telling;  // If it failed, or shows that a finding's condition is too wide.
 };
@@ -155,7 +157,7 @@ std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attem
   }
   const bool avoids_findings = found_ && random.chance(kAvoidingShare);
   std::optional<Plan> plan = explorer_.plan(random, ask(worker, avoids_findings));
-  if (!plan || !pace_.can_afford(plan->path, work_of(plan->outline), index / options_.shards))
+  if (!plan || !pace_.can_afford(plan->path, load_of(plan->outline), index / options_.shards))
     return std::nullopt;
   attempt.recipe = plan->recipe;
   fill(random, worker.contract(), plan->outline);
@@ -178,7 +180,7 @@ KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) cons
     return attempt;
   }
   attempt.fate = Attempt::Fate::checked;
-  attempt.work = work_of(trial->test());
+  attempt.load = load_of(trial->test());
   attempt.marks = Coverage::marks_of(trial->subject());
   const Clock::time_point begin = Clock::now();
   attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
@@ -233,7 +235,7 @@ void KernelSearch::record(Attempt& attempt) {
   outcome_.count(attempt.verdict, attempt.path, attempt.marks);
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
   if (may_follow_the_clock() && !attempt.verdict.failure)
-    pace_.record(attempt.path, attempt.work, attempt.seconds);
+    pace_.record(attempt.path, attempt.load, attempt.seconds);
   if (attempt.verdict.failing_twin) {
     const Experiments experiments(workers_.front(), known_);
     if (const auto twin = experiments.run(*attempt.verdict.failing_twin))

@@ -7,18 +7,30 @@ constexpr double kSmallWork = 4000;
 constexpr double kMostSlowness = 1.5;
 constexpr double kEnoughSmallCases = 4;
 constexpr int64_t kAlwaysOneIn = 8;
+constexpr double kMostTimeInThreads = 2;  // For each second without them.
+constexpr double kUsualSlownessOfThreads = 4;
 
 }  // namespace
 
-void Pace::record(const std::string& path, double work, double seconds) {
-  Spent& spent = spent_[path];
-  spent.seconds += seconds;
-  ++spent.cases;
-  if (work <= kSmallWork) ++spent.small_cases;
+void Pace::record(const std::string& path, Load load, double seconds) {
+  for (Spent* spent : {&spent_[path], load.has_threads ? &with_threads_ : &without_threads_}) {
+    spent->seconds += seconds;
+    ++spent->cases;
+    if (load.work <= kSmallWork) ++spent->small_cases;
+  }
 }
 
-bool Pace::can_afford(const std::string& path, double work, int64_t attempt) const {
-  if (work <= kSmallWork || attempt % kAlwaysOneIn == 0) return true;
+// A pool that spins while it waits is very slow with more threads than there are cores.
+bool Pace::have_threads_had_enough() const {
+  return without_threads_.cases > 0 &&
+         with_threads_.seconds > kMostTimeInThreads * without_threads_.seconds &&
+         with_threads_.mean() > kUsualSlownessOfThreads * without_threads_.mean();
+}
+
+bool Pace::can_afford(const std::string& path, Load load, int64_t attempt) const {
+  if (attempt % kAlwaysOneIn == 0) return true;
+  if (load.has_threads && have_threads_had_enough()) return false;
+  if (load.work <= kSmallWork) return true;
   const auto own = spent_.find(path);
   // A path for large layers alone is slow by nature, and would be left with nothing.
   if (own == spent_.end() || own->second.small_cases < kEnoughSmallCases) return true;

@@ -159,8 +159,8 @@ TEST_CASE("a path has had its time only once all findings have had theirs") {
 }
 
 TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
-  constexpr double kSmall = 10;
-  constexpr double kLarge = 1e6;
+  constexpr Pace::Load kSmall{10};
+  constexpr Pace::Load kLarge{1e6};
   Pace pace;
   const auto large_cases_of_80 = [&](const std::string& path) {
     int count = 0;
@@ -178,6 +178,22 @@ TEST_CASE("only a path that is slower than the others is kept to mostly small ca
     CHECK(large_cases_of_80(path) == 80);
   for (int i = 0; i < 200; ++i) pace.record("reference", kSmall, 0.001);
   CHECK(large_cases_of_80("reference") == 80);
+}
+
+TEST_CASE("threads are rationed only while they are slow and have had most of the time") {
+  constexpr Pace::Load kPlain{10};
+  constexpr Pace::Load kThreaded{10, true};
+  Pace pace;
+  for (int i = 0; i < 100; ++i) pace.record("", kThreaded, 0.002);
+  CHECK(pace.can_afford("", kThreaded, 1));
+  for (int i = 0; i < 10; ++i) pace.record("", kPlain, 0.001);
+  CHECK(pace.can_afford("", kThreaded, 1));
+  for (int i = 0; i < 10; ++i) pace.record("", kThreaded, 0.1);
+  CHECK_FALSE(pace.can_afford("", kThreaded, 1));
+  CHECK(pace.can_afford("", kThreaded, 8));
+  CHECK(pace.can_afford("", kPlain, 1));
+  for (int i = 0; i < 600; ++i) pace.record("", kPlain, 0.001);
+  CHECK(pace.can_afford("", kThreaded, 1));
 }
 
 TEST_CASE("a kernel that does not survive the overlap of its threads passes with a warning") {

@@ -75,6 +75,27 @@ TEST_CASE("two overruns of one buffer are one fault only if they need much the s
   CHECK_FALSE(is_same_fault({}, deep, padded));
 }
 
+TEST_CASE("a null pointer is another fault than the overrun whose condition it meets") {
+  const std::vector<Finding> findings = findings_of("three-faults/null-within-overrun",
+                                                    {square(5), square(23)}, Haste::only_if_apart);
+  REQUIRE(findings.size() == 2);
+  CHECK(findings.front().failure.kind == Kind::out_of_bounds);
+  CHECK(findings.back().failure.kind == Kind::crash);
+  CHECK(findings.back().failure.detail.ends_with("follows a null pointer"));
+}
+
+TEST_CASE("many findings of one kind leave room for the first of another") {
+  Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  const auto becomes_a_finding = [&](const Case& test) {
+    const std::optional<Result> result = Experiments(worker, none).run(test);
+    return result && triage.add(*result, 1) != nullptr;
+  };
+  while (!triage.is_full()) REQUIRE(triage.adopt(square(2)) != nullptr);
+  CHECK(becomes_a_finding(square(5)));
+}
+
 TEST_CASE("a model that predicts only empty sums is no cause") {
   // Were the end padding used at the beginning, this one window would be empty too.
   const Case test = of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}});

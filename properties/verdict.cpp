@@ -31,7 +31,11 @@ bool is_same_family(const Failure& a, const Failure& b) {
     if (f.is_slow()) return Kind::timeout;
     return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind;
   };
-  return family(a) == family(b);
+  // An overrun may miss the guard pages and crash, but not at address 0.
+  const auto are_apart = [](const Failure& overrun, const Failure& crash) {
+    return overrun.kind == Kind::out_of_bounds && crash.site == "null";
+  };
+  return family(a) == family(b) && !are_apart(a, b) && !are_apart(b, a);
 }
 
 }  // namespace quantcheck

@@ -58,6 +58,10 @@ struct Fault {
 
 using Faults = std::vector<Fault>;
 
+inline void read_byte(const void* data, int64_t offset) {
+  static_cast<void>(static_cast<const volatile char*>(data)[offset]);
+}
+
 void add_arithmetic_faults(Faults& all);
 void add_parameter_faults(Faults& all);
 void add_geometry_faults(Faults& all);

@@ -8,9 +8,6 @@
 namespace quantcheck::kernels::planted {
 namespace {
 
-void read_byte(const void* data, int64_t offset) {
-  static_cast<void>(static_cast<const volatile char*>(data)[offset]);
-}
 void write_byte(void* data, int64_t offset) { static_cast<volatile char*>(data)[offset] = 7; }
 
 const qc_tensor& input_of(const Call& c) { return *c.problem.inputs[0]; }

@@ -154,6 +154,18 @@ void add_lookalikes(std::vector<Kernel>& all) {
   all.push_back(kernel_with("three-faults/one-symptom", {{.when = is_square, .error = one},
                                                          {.when = with_rows(1, 2), .error = one},
                                                          {.when = is_strided, .error = one}}));
+  const auto is_deep = [](const Call& c) { return c.layer.rows() > 0 && c.layer.inputs() > 4; };
+  const auto lacks_bias = [](const Call& c) {
+    return c.layer.inputs() == 23 && c.problem.bias == nullptr;
+  };
+  const auto overrun = [](Call& c) {
+    read_byte(c.problem.inputs[0]->data, byte_count(*c.problem.inputs[0]));
+  };
+  all.push_back(
+      kernel_with("three-faults/null-within-overrun",
+                  {{.when = lacks_bias, .edit = [](Call& c) { read_byte(c.problem.bias, 0); }},
+                   {.when = is_deep, .edit = overrun},
+                   {.when = with_rows(2), .error = one}}));
 }
 
 }  // namespace

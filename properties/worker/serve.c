@@ -46,6 +46,8 @@ _Noreturn void worker_fail(const char* what) {
 }
 
 static void on_fault(int signal_number, siginfo_t* info, void* context) {
+  progress->stop.is_null =
+      signal_number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < 4096;
   if (info->si_code > 0 && buffers_find_owner(info->si_addr, &progress->stop)) {
 #ifdef __x86_64__
     const greg_t error = ((const ucontext_t*)context)->uc_mcontext.gregs[REG_ERR];

@@ -71,6 +71,7 @@ struct wire_stop {
   int32_t buffer;
   int32_t buffer_size;
   int32_t access;
+  int32_t is_null; /* The signal came from an address in the first page. */
 };
 
 struct wire_usage {
