@@ -103,7 +103,7 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   test.tolerance = Tolerance::steps;
   // A range of nearly nothing would ask for a multiplier that no kernel is meant to take.
   if (plain && all.high - all.low > unit &&
-      (symmetric || (free_zero_point && random.chance(narrow ? 0.15 : 0.4)))) {
+      (symmetric || (free_zero_point && random.chance(narrow || vast ? 0.15 : 0.4)))) {
     return fit_output(test, reference, symmetric);
   }
 
@@ -115,7 +115,7 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
                                               {narrow ? (exact ? 70 : 12) : 2, Style::ties},
                                               {2, Style::tiny},
                                               {4, Style::huge},
-                                              {vast ? 40 : 0, Style::past_int32}});
+                                              {vast ? 70 : 0, Style::past_int32}});
   const Interval range = style == Style::sampled ? sampled_range(random, reference, 3) : all;
   int32_t zero_point = output.zero_point;
   if (free_zero_point && random.chance(0.5)) {

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kShrinkBudget = 6000;
 constexpr int64_t kHurriedRuns = 3000;
 constexpr int kMostShrinkHangs = 60;
+constexpr int kHurriedShrinkHangs = 20;
 // While another kind of failure is studied, each hang costs the full timeout.
 constexpr int kMostStrayHangs = 2;
 constexpr Duration kHastyTimeout{100};
@@ -58,7 +59,8 @@ std::optional<Result> shrink_once(Experiments experiments, const Case& start,
                                   const Failure& failure, bool alone) {
   Worker& worker = experiments.worker();
   const HastyTimeout hasty(worker, failure);
-  experiments.stop_after_hangs(failure.is_slow() ? kMostShrinkHangs : kMostStrayHangs);
+  const int own_hangs = experiments.is_hurried() ? kHurriedShrinkHangs : kMostShrinkHangs;
+  experiments.stop_after_hangs(failure.is_slow() ? own_hangs : kMostStrayHangs);
   std::optional<Result> best;
   const auto still_fails = [&](const Case& candidate) {
     std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);

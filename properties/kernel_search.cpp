@@ -78,7 +78,8 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 
 double KernelSearch::turns_taken() const {
   constexpr double kLeastBreadth = 30;  // Even one path has its values and tails to search.
-  return outcome_.seconds / (kLeastBreadth + explorer_.breadth());
+  // A kernel with many findings is the last that should be searched less.
+  return (outcome_.seconds - triage_time_.total()) / (kLeastBreadth + explorer_.breadth());
 }
 
 bool KernelSearch::step() {

@@ -12,11 +12,15 @@ class TriageTime {
  public:
   void spend(const std::string& path, double seconds) { seconds_on_[path] += seconds; }
 
+  double total() const {
+    double all = 0;
+    for (const auto& [path, seconds] : seconds_on_) all += seconds;
+    return all;
+  }
+
   // `searched` is all the time that the kernel has had.
   Haste haste_on(const std::string& path, double searched) const {
-    double all = 0;
-    for (const auto& [other, seconds] : seconds_on_) all += seconds;
-    if (all <= kShare * searched) return Haste::none;
+    if (total() <= kShare * searched) return Haste::none;
     const auto spent = seconds_on_.find(path);
     const bool has_had_enough =
         spent != seconds_on_.end() && spent->second > kShareOfPath * searched;
