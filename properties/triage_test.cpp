@@ -115,6 +115,16 @@ TEST_CASE("experiments end after as many hangs as they may have") {
   CHECK(worker.hangs() == 2);
 }
 
+TEST_CASE("overruns of the input and of the output are unlike, and a plain crash is like both") {
+  const Failure load{Kind::out_of_bounds, Property::stays_in_bounds, "", "after input"};
+  const Failure store{Kind::out_of_bounds, Property::stays_in_bounds, "", "after output"};
+  const Failure crash{Kind::crash, Property::completes};
+  CHECK_FALSE(is_same_family(load, store));
+  CHECK_FALSE(is_same_family(store, load));
+  CHECK(is_same_family(load, crash));
+  CHECK(is_same_family(crash, store));
+}
+
 TEST_CASE("a hang and a memory hog are one kind of failure, and another than a crash") {
   const Failure hog{Kind::crash, Property::completes, "", "memory"};
   CHECK(is_same_failure(hog, {Kind::timeout, Property::completes}));

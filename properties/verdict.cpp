@@ -31,9 +31,12 @@ bool is_same_family(const Failure& a, const Failure& b) {
     if (f.is_slow()) return Kind::timeout;
     return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind;
   };
-  // An overrun may miss the guard pages and crash, but not at address 0.
-  const auto are_apart = [](const Failure& overrun, const Failure& crash) {
-    return overrun.kind == Kind::out_of_bounds && crash.site == "null";
+  // An overrun may miss the guard pages and crash, but not at address 0. And the loads and the
+  // stores of a kernel seldom go astray for one reason.
+  const auto are_apart = [](const Failure& overrun, const Failure& other) {
+    if (overrun.kind != Kind::out_of_bounds) return false;
+    return other.site == "null" ||
+           (overrun.site.ends_with("input") && other.site.ends_with("output"));
   };
   return family(a) == family(b) && !are_apart(a, b) && !are_apart(b, a);
 }
