@@ -91,6 +91,8 @@ int main(int argc, char** argv) {
          .outputs = 8,
          .bias = 1},
         [](Problem& p) { p.bias = 0; }}},
+      {"stem-end-padding",
+       {{.axes = {{1, 1, 2}, {1, 1, 2, 0, 2}}, .inputs = 3}, [](Problem& p) { p.inputs = 4; }}},
       {"depthwise-3d-small-output",
        {{.axes = {kSame3, {1, 5, 1, 2, 2}, {1, 5, 1, 2, 2}}, .groups = 8},
         [](Problem& p) { p.axes[1].size = p.axes[2].size = 4; }}},

@@ -111,6 +111,15 @@ def onednn_grouped_threads(cured: bool) -> Result:
     return ops.conv1d(full([1, 2, 1], 1, torch.uint8, 1), packed, 1.0, 0), torch.tensor(0)
 
 
+def onednn_one_patch(cured: bool) -> Result:
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
+    torch.backends.quantized.engine = "onednn"
+    torch.set_num_threads(1)
+    stride = 1 if cured else 16
+    packed = ops.conv1d_prepack(full([1, 8, 16], 1, torch.int8), None, [stride], [0], [1], 1)
+    return ops.conv1d(full([1, 8, 16], 1, torch.uint8), packed, 1.0, 0), torch.tensor(128)
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
