@@ -55,6 +55,8 @@ struct Layer {
   // The input pixel that each tap of an output row reads, or -1.
   void find_pixels(int64_t row, std::vector<int64_t>& pixels) const;
   int64_t output_offset(int64_t row, int64_t channel) const;
+
+  bool operator==(const Layer&) const = default;
 };
 
 int64_t element_count(const qc_tensor& tensor);

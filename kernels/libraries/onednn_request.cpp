@@ -1,0 +1,186 @@
+#include "kernels/libraries/onednn_request.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <deque>
+
+namespace quantcheck::kernels::onednn {
+namespace {
+
+constexpr size_t kRememberedChoices = 32;
+
+memory::data_type type_of(const qc_tensor& tensor) {
+  using enum memory::data_type;
+  return std::array{u8, s8, s32, f32}[tensor.dtype];
+}
+
+// oneDNN always counts the channels second, and takes the layout as strides.
+memory::desc plain(const Layer& layer, memory::data_type type, memory::dims leading,
+                   int64_t channels, int64_t Extent::* size) {
+  memory::dims dims = std::move(leading);
+  const size_t channel_axis = dims.size();
+  dims.push_back(channels);
+  for (const Extent& axis : layer.used_axes()) dims.push_back(axis.*size);
+  memory::dims strides(dims.size());
+  int64_t step = layer.channels_first ? 1 : channels;
+  strides[channel_axis] = 1;
+  for (size_t i = dims.size(); i-- > 0;) {
+    if (i == channel_axis && !layer.channels_first) continue;
+    strides[i] = step;
+    step *= dims[i];
+  }
+  return {dims, type, strides};
+}
+
+memory::dims filter_counts(const Layer& layer) {
+  if (layer.groups > 1) return {layer.groups, layer.group_outputs};
+  return {layer.group_outputs};
+}
+
+memory::desc weights_in_any_layout(const Layer& layer) {
+  memory::dims dims = filter_counts(layer);
+  dims.push_back(layer.group_inputs);
+  for (const Extent& axis : layer.used_axes()) dims.push_back(axis.kernel);
+  return {dims, memory::data_type::s8, memory::format_tag::any};
+}
+
+// Post-ops come before the output's zero point and, in version 3, before its scale.
+std::optional<Request::Clamp> clamp_of(const qc_problem& p) {
+  if (!has_lower_clamp(p) && !has_upper_clamp(p)) return std::nullopt;
+  const double step = DNNL_VERSION_MAJOR >= 3 ? scale_of(*p.output) : 1;
+  const double zero = zero_point_of(*p.output);
+  const bool relu = !has_upper_clamp(p) && p.output_min == zero;
+  return Request::Clamp{relu ? dnnl::algorithm::eltwise_relu : dnnl::algorithm::eltwise_clip,
+                        static_cast<float>((p.output_min - zero) * step),
+                        static_cast<float>(relu ? 0 : (p.output_max - zero) * step)};
+}
+
+dnnl::primitive_attr attributes_of(const Request& r) {
+  dnnl::primitive_attr attributes;
+  dnnl::post_ops post_ops;
+#if DNNL_VERSION_MAJOR >= 3
+  if (r.is_scaled) {
+    const int channel_mask = r.layer.groups > 1 ? 0b11 : 0b1;
+    attributes.set_scales_mask(DNNL_ARG_SRC, 0);
+    attributes.set_scales_mask(DNNL_ARG_WEIGHTS, r.has_scale_per_channel ? channel_mask : 0);
+  }
+  if (r.has_output_scale) attributes.set_scales_mask(DNNL_ARG_DST, 0);
+  if (r.has_input_zero_point) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+  if (r.has_output_zero_point) attributes.set_zero_points_mask(DNNL_ARG_DST, 0);
+  if (r.clamp) post_ops.append_eltwise(r.clamp->algorithm, r.clamp->low, r.clamp->high);
+#else
+  if (r.is_scaled)
+    attributes.set_output_scales(r.has_scale_per_channel ? 0b10 : 0, r.output_scales);
+  if (r.has_input_zero_point) attributes.set_zero_points(DNNL_ARG_SRC, 0, {DNNL_RUNTIME_S32_VAL});
+  if (r.has_output_zero_point) attributes.set_zero_points(DNNL_ARG_DST, 0, {DNNL_RUNTIME_S32_VAL});
+  if (r.clamp) post_ops.append_eltwise(1, r.clamp->algorithm, r.clamp->low, r.clamp->high);
+#endif
+  if (r.clamp) attributes.set_post_ops(post_ops);
+  return attributes;
+}
+
+template <class Primitive, class... Arguments>
+dnnl::primitive_desc describe_as(const dnnl::engine& engine, const dnnl::primitive_attr& attributes,
+                                 const Arguments&... arguments) {
+  constexpr auto kInference = dnnl::prop_kind::forward_inference;
+#if DNNL_VERSION_MAJOR >= 3
+  return typename Primitive::primitive_desc(engine, kInference, arguments..., attributes);
+#else
+  return typename Primitive::primitive_desc({kInference, arguments...}, attributes, engine);
+#endif
+}
+
+dnnl::primitive_desc describe(const dnnl::engine& engine, const Request& r) {
+  const Layer& layer = r.layer;
+  const dnnl::primitive_attr attributes = attributes_of(r);
+  const memory::desc weights = weights_in_any_layout(layer);
+  if (layer.rank == 0) {
+    return describe_as<dnnl::inner_product_forward>(engine, attributes, r.source(), weights,
+                                                    r.bias(), r.destination());
+  }
+  memory::dims holes;
+  memory::dims pads_end;
+  for (const Extent& axis : layer.used_axes()) {
+    holes.push_back(axis.dilation - 1);
+    pads_end.push_back(axis.pad_end - axis.output_padding);
+  }
+  const memory::dims strides = layer.per_axis(&Extent::stride);
+  const memory::dims pads_begin = layer.per_axis(&Extent::pad_begin);
+  if (layer.transposed) {
+    return describe_as<dnnl::deconvolution_forward>(
+        engine, attributes, dnnl::algorithm::deconvolution_direct, r.source(), weights, r.bias(),
+        r.destination(), strides, holes, pads_begin, pads_end);
+  }
+  return describe_as<dnnl::convolution_forward>(
+      engine, attributes, dnnl::algorithm::convolution_direct, r.source(), weights, r.bias(),
+      r.destination(), strides, holes, pads_begin, pads_end);
+}
+
+}  // namespace
+
+std::vector<float> weight_scales(const qc_problem& p) {
+  std::vector<float> scales = channel_scales(p);
+  if (p.weights->qparam_count <= 1) scales.resize(1);
+  return scales;
+}
+
+Request::Request(const qc_problem& p)
+    : layer(p),
+      threads(p.threads),
+      input_type(type_of(*p.inputs[0])),
+      output_type(type_of(*p.output)),
+      has_input_zero_point(zero_point_of(*p.inputs[0]) != 0),
+      has_output_zero_point(zero_point_of(*p.output) != 0),
+      has_output_scale(p.output->qparam_count > 0),
+      is_scaled(p.output->dtype != QC_S32 || has_output_scale),
+      has_scale_per_channel(p.weights->qparam_count > 1),
+      clamp(clamp_of(p)) {
+  if (p.bias != nullptr) {
+    // Version 3 adds the bias after it scales, so there it is in real units.
+    bias_type = DNNL_VERSION_MAJOR >= 3 && is_scaled ? memory::data_type::f32 : type_of(*p.bias);
+  }
+  if (DNNL_VERSION_MAJOR >= 3 || !is_scaled) return;
+  for (const double scale : weight_scales(p)) {
+    output_scales.push_back(
+        static_cast<float>(scale * scale_of(*p.inputs[0]) / scale_of(*p.output)));
+  }
+}
+
+memory::desc Request::source() const {
+  return plain(layer, input_type, {layer.batch}, layer.inputs(), &Extent::in);
+}
+
+memory::desc Request::given_weights() const {
+  return plain(layer, memory::data_type::s8, filter_counts(layer), layer.group_inputs,
+               &Extent::kernel);
+}
+
+memory::desc Request::bias() const {
+  return bias_type ? memory::desc({layer.outputs()}, *bias_type, memory::format_tag::x)
+                   : memory::desc();
+}
+
+memory::desc Request::destination() const {
+  return plain(layer, output_type, {layer.batch}, layer.outputs(), &Extent::out);
+}
+
+// The choice takes longer than most cases run, and one case asks for it five times or more.
+std::optional<dnnl::primitive_desc> choose(const dnnl::engine& engine, const Request& request) {
+  using Choice = std::pair<Request, dnnl::primitive_desc>;
+  static std::deque<Choice> latest;
+  omp_set_num_threads(request.threads);
+  const auto known = std::ranges::find(latest, request, &Choice::first);
+  if (known != latest.end()) return known->second;
+  try {
+    latest.emplace_front(request, describe(engine, request));
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments)
+      return std::nullopt;
+    throw;
+  }
+  if (latest.size() > kRememberedChoices) latest.pop_back();
+  return latest.front().second;
+}
+
+}  // namespace quantcheck::kernels::onednn
