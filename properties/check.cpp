@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <cstring>
 
 namespace quantcheck {
@@ -68,10 +69,13 @@ Failure failure_of(const Stop& stop, Duration timeout) {
     case WIRE_KERNEL_ERROR:
       return incomplete(Kind::error,
                         stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
-    case WIRE_SIGNALLED:
+    case WIRE_SIGNALLED: {
       if (stop.is_null != 0) return incomplete(Kind::crash, "follows a null pointer", "null");
-      return incomplete(Kind::crash,
-                        fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
+      Failure crash = incomplete(
+          Kind::crash, fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
+      crash.is_wild_access = stop.code == SIGSEGV;
+      return crash;
+    }
     case WIRE_EXITED:
       return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code));
     case WIRE_OUT_OF_MEMORY:

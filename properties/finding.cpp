@@ -55,20 +55,21 @@ void run_once_if_enough(Experiments& experiments, const Result& confirmed) {
 }
 
 // With `alone`, each step counts only if it fails in a fresh worker too.
-std::optional<Result> shrink_once(Experiments experiments, const Case& start,
-                                  const Failure& failure, bool alone) {
+std::optional<Result> shrink_once(Experiments experiments, const Case& start, Failure failure,
+                                  bool alone) {
   Worker& worker = experiments.worker();
   const HastyTimeout hasty(worker, failure);
   const int own_hangs = experiments.is_hurried() ? kHurriedShrinkHangs : kMostShrinkHangs;
   experiments.stop_after_hangs(failure.is_slow() ? own_hangs : kMostStrayHangs);
   std::optional<Result> best;
   const auto still_fails = [&](const Case& candidate) {
-    std::optional<Result> result = run_for(experiments, candidate, failure, is_same_failure);
+    std::optional<Result> result = run_for(experiments, candidate, failure, shrinks_to);
     if (result && alone) {
       worker.refresh();
-      result = run_for(experiments, candidate, failure, is_same_failure);
+      result = run_for(experiments, candidate, failure, shrinks_to);
     }
     if (!result) return false;
+    if (failure.is_wild_access) failure = result->verdict.failure.value_or(failure);
     best = std::move(result);
     return true;
   };
@@ -88,7 +89,7 @@ Result shrink(const Experiments& experiments, const Result& confirmed) {
   if (!best || experiments.is_stopped()) return best.value_or(confirmed);
   // An earlier candidate may have damaged the process, and a case that was only slow is no hang.
   experiments.worker().refresh();
-  best = run_for(experiments, best->trial.test(), failure, is_same_failure);
+  best = run_for(experiments, best->trial.test(), failure, shrinks_to);
   if (!best && !failure.is_slow()) best = shrink_once(experiments, start, failure, true);
   return best.value_or(confirmed);
 }

@@ -84,6 +84,18 @@ TEST_CASE("a null pointer is another fault than the overrun whose condition it m
   CHECK(findings.back().failure.detail.ends_with("follows a null pointer"));
 }
 
+TEST_CASE("an access far from any buffer shrinks to an overrun, and an abort does not") {
+  const std::vector<Finding> far =
+      findings_of("three-faults/far-overrun", {square(20)}, Haste::none);
+  REQUIRE(far.size() == 1);
+  CHECK(far.front().failure.site == "before input");
+  CHECK(geometry_of(far.front().test).batch == 2);
+  const std::vector<Finding> aborts =
+      findings_of("three-faults/far-overrun", {square(29)}, Haste::none);
+  REQUIRE(aborts.size() == 1);
+  CHECK(aborts.front().failure.kind == Kind::crash);
+}
+
 TEST_CASE("many findings of one kind leave room for the first of another") {
   Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
   const KnownSet none({}, "");

@@ -26,6 +26,11 @@ bool is_same_failure(const Failure& a, const Failure& b) {
   return a.kind == b.kind && a.property == b.property && a.site == b.site;
 }
 
+bool shrinks_to(const Failure& larger, const Failure& smaller) {
+  return is_same_failure(larger, smaller) ||
+         (larger.is_wild_access && smaller.property == Property::stays_in_bounds);
+}
+
 bool is_same_family(const Failure& a, const Failure& b) {
   const auto family = [](const Failure& f) {
     if (f.is_slow()) return Kind::timeout;

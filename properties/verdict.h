@@ -39,6 +39,7 @@ struct Failure {
   Values got;
   Values expected;
   std::vector<size_t> wrong;
+  bool is_wild_access = false;  // A crash at an address that is neither null nor near a buffer.
 
   // It takes seconds to come about, so a run can afford only a few.
   bool is_slow() const { return kind == Kind::timeout || site == "memory"; }
@@ -67,8 +68,10 @@ struct Verdict {
   bool ran() const { return outcome == Outcome::passed || outcome == Outcome::failed; }
 };
 
-// Whether a smaller case may stand for a larger one.
 bool is_same_failure(const Failure& a, const Failure& b);
+// Whether a smaller case may stand for a larger one. An access that missed every guard page in the
+// larger often hits one in the smaller, which says more.
+bool shrinks_to(const Failure& larger, const Failure& smaller);
 // Looser: one fault can show as either. A stray pointer hits a guard page or an unmapped one.
 bool is_same_family(const Failure& a, const Failure& b);
 

@@ -166,6 +166,14 @@ void add_lookalikes(std::vector<Kernel>& all) {
                   {{.when = lacks_bias, .edit = [](Call& c) { read_byte(c.problem.bias, 0); }},
                    {.when = is_deep, .edit = overrun},
                    {.when = with_rows(2), .error = one}}));
+  const auto has_rows = [](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.batch > 1; };
+  const auto far_overrun = [](Call& c) {
+    read_byte(c.problem.inputs[0]->data, c.layer.batch < 10 ? -1 : -(int64_t{1} << 46));
+  };
+  all.push_back(kernel_with("three-faults/far-overrun",
+                            {{.when = with_rows(29), .edit = [](Call&) { std::abort(); }},
+                             {.when = has_rows, .edit = far_overrun},
+                             {.when = is_strided, .error = one}}));
 }
 
 }  // namespace
