@@ -222,6 +222,15 @@ bool takes_conv(const qc_problem& p) {
   return p.op != QC_FULLY_CONNECTED && takes_types(p) && p.output->dtype == QC_U8;
 }
 
+// The im2col has a loop of its own for these, which ConvFastPath does not name.
+bool is_rgb_stem(const Layer& layer) {
+  const auto halves = [](const Extent& axis) {
+    return axis.stride == 2 && axis.dilation == 1 && axis.pad_begin == (axis.kernel - 1) / 2;
+  };
+  return !layer.transposed && layer.rank == 2 && layer.groups == 1 && layer.inputs() == 3 &&
+         halves(layer.h()) && halves(layer.w());
+}
+
 std::string select_conv(const qc_problem& p) {
   if (!takes_conv(p)) return "";
   switch (with_conv(p, [](const auto& conv) { return fbgemm::ConvFastPath(conv); })) {
@@ -236,7 +245,7 @@ std::string select_conv(const qc_problem& p) {
     case fbgemm::optimized_conv_t::fastpath1d:
       return "fastpath1d";
     default:
-      return "im2col";
+      return is_rgb_stem(Layer(p)) ? "im2col-stem" : "im2col";
   }
 }
 
