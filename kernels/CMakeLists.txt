@@ -22,7 +22,7 @@ add_subdirectory(python)
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
     SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/memory.cpp
-            planted/parameters.cpp planted/planted.cpp planted/threads.cpp
+            planted/modes.cpp planted/parameters.cpp planted/planted.cpp planted/threads.cpp
     LINK quantcheck_scalar)
   add_subdirectory(libraries)
 endif()

@@ -236,8 +236,8 @@ Judgement judge(const Case& test, const Output& output, const Reference& referen
   return Judge(test, output, reference, got, rounding).run();
 }
 
-bool depends_on_float_error(const Case& test, const Reference& reference, size_t index) {
-  const Output& output = test.output;
+bool depends_on_float_error(const Case& test, const Output& output, const Reference& reference,
+                            size_t index) {
   if (!is_8_bit(output.dtype)) return !output.is_accumulator();
   const bool exact = reference.scaling(index).power_of_two && !test.has_bias(DType::f32) &&
                      is_power_of_two(reference.step(index, output)) &&

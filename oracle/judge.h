@@ -33,7 +33,8 @@ inline Judgement judge(const Case& test, const Reference& reference, std::span<c
 }
 
 // Whether two right float32 computations can round this output differently.
-bool depends_on_float_error(const Case& test, const Reference& reference, size_t index);
+bool depends_on_float_error(const Case& test, const Output& output, const Reference& reference,
+                            size_t index);
 
 // False where a case claims a fitted output range that even the best rounding cannot meet.
 bool is_achievable(const Case& test, const Output& output, const Reference& reference);

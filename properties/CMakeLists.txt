@@ -21,6 +21,7 @@ target_link_libraries(rediscovery PRIVATE quantcheck_detection)
 target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+quantcheck_test(check_test SOURCES check_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(triage_test SOURCES triage_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection LABEL detection)

@@ -221,7 +221,7 @@ class Checker {
     }
     for (size_t i = 1; i < placements.size() && !verdict_.failure; ++i) {
       report_differences(Property::same_at_any_address, "another run at other addresses", call,
-                         placements[i], differences(got_, placements[i]));
+                         placements[i]);
     }
   }
 
@@ -247,7 +247,12 @@ class Checker {
   }
 
   void report_differences(Property property, std::string_view other_name, size_t call,
-                          const Values& other, const std::vector<size_t>& wrong) {
+                          const Values& other) {
+    std::vector<size_t> wrong = differences(got_, other);
+    // The other run may take other code, whatever select() says, and order its floats differently.
+    std::erase_if(wrong, [&](size_t i) {
+      return depends_on_float_error(test_, output_of(test_, call), references_[call], i);
+    });
     if (wrong.empty()) return;
     fail(verdict_, {Kind::mismatch, property,
                     fmt::format("{} of {} outputs differ from those of {}", wrong.size(),
@@ -277,12 +282,7 @@ class Checker {
     if (alone.failure) verdict_.failing_twin = twin;
     if (alone.outcome != Outcome::passed) return;
     mark(verdict_, {property});
-    std::vector<size_t> wrong = differences(got_, other);
-    // Two code paths may order their float operations differently.
-    if (!wrong.empty() && worker_.select(test_) != worker_.select(twin)) {
-      std::erase_if(wrong, [&](size_t i) { return depends_on_float_error(test_, reference, i); });
-    }
-    report_differences(property, twin_name, references_.size() - 1, other, wrong);
+    report_differences(property, twin_name, references_.size() - 1, other);
   }
 
   Worker& worker_;

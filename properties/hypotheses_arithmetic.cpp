@@ -234,9 +234,9 @@ void add_rounding(Hypotheses& all) {
         return model_of_values([&](const Observation&, size_t i) {
           // Off an exact tie, the kernel's float32 error decides which side a value falls on.
           // Any more leeway, and every rule would explain a multiplier that is slightly off.
-          const bool is_exact = !depends_on_float_error(seen.test, seen.reference, i) &&
-                                seen.reference.scaling(i).power_of_two &&
-                                is_power_of_two(*output.scale);
+          const bool is_exact =
+              !depends_on_float_error(seen.test, seen.test.output, seen.reference, i) &&
+              seen.reference.scaling(i).power_of_two && is_power_of_two(*output.scale);
           const double leeway = seen.test.has_bias(DType::f32) || seen.test.is_concat()
                                     ? 1e-4
                                     : 0x1p-22 * (std::abs(steps_of(seen, i)) + std::abs(early) + 1);

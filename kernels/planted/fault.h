@@ -62,6 +62,9 @@ inline void read_byte(const void* data, int64_t offset) {
   static_cast<void>(static_cast<const volatile char*>(data)[offset]);
 }
 
+// It takes every problem and names one path, so that select() gives the search no hint.
+Kernel kernel_with(const std::string& name, Faults faults);
+
 void add_arithmetic_faults(Faults& all);
 void add_parameter_faults(Faults& all);
 void add_geometry_faults(Faults& all);
@@ -70,5 +73,6 @@ void add_concat_faults(Faults& all);
 
 // Races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
+void add_kernels_with_modes(std::vector<Kernel>& all);
 
 }  // namespace quantcheck::kernels::planted

@@ -51,7 +51,8 @@ void run(const Faults& faults, const qc_problem& problem, std::optional<Operands
   compute(call, true_layer, live);
 }
 
-// It takes every problem and names one path, so that select() gives the search no hint.
+}  // namespace
+
 Kernel kernel_with(const std::string& name, Faults faults) {
   Kernel kernel = scalar_kernel("planted/" + name, QC_ROUND_F32_HALF_EVEN);
   kernel.prepare =
@@ -62,6 +63,8 @@ Kernel kernel_with(const std::string& name, Faults faults) {
   };
   return kernel;
 }
+
+namespace {
 
 // Right kernels with habits that a careless harness would take for faults.
 void add_controls(std::vector<Kernel>& all) {
@@ -191,6 +194,7 @@ std::vector<Kernel> list_kernels() {
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
   add_controls(all);
   add_threaded_kernels(all);
+  add_kernels_with_modes(all);
 
   // Kernels with three faults each, for telling faults apart. Hangs are left out for their cost.
   std::erase_if(faults,

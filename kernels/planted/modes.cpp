@@ -1,0 +1,43 @@
+// Kernels that run other code with threads, NCHW, reuse or a misaligned output, under one path
+// name.
+#include <cmath>
+
+#include "kernels/planted/fault.h"
+
+namespace quantcheck::kernels::planted {
+namespace {
+
+bool runs_other_code(const Call& c) {
+  const bool is_misaligned = reinterpret_cast<uintptr_t>(c.problem.output->data) % 16 != 0;
+  return c.problem.threads > 1 || c.problem.layout == QC_NCHW || c.first != nullptr ||
+         (is_misaligned && c.layer.batch > 1);
+}
+
+// As a framework does that dequantizes, adds the bias, and quantizes again.
+double by_way_of_real_values(const Site& s, int32_t sum) {
+  const Call& c = s.call;
+  if (c.output_type == QC_S32) return c.finish(c.scale(sum, s.channel));
+  const float real = static_cast<float>(sum) * (c.input_scale * c.weight_scale[s.channel]) +
+                     (c.float_bias.empty() ? 0 : c.float_bias[s.channel]);
+  return c.output_type == QC_F32 ? real : c.finish(std::rint(real * (1 / c.output_scale)));
+}
+
+double with_ties_away(const Site& s, int32_t sum) {
+  const Call& c = s.call;
+  const bool is_plain = c.requantizes && c.float_bias.empty();
+  return c.finish(is_plain ? round_as(QC_ROUND_F32_HALF_AWAY, sum, c.multiplier(s.channel))
+                           : c.scale(sum, s.channel));
+}
+
+}  // namespace
+
+void add_kernels_with_modes(std::vector<Kernel>& all) {
+  all.push_back(kernel_with("control/float-order-by-mode",
+                            {{.when = runs_other_code, .value = by_way_of_real_values}}));
+  all.back().rounding = QC_ROUND_UNSPECIFIED;
+  all.push_back(kernel_with("three-faults/ties-by-mode",
+                            {{.when = runs_other_code, .value = with_ties_away}}));
+  all.back().rounding = QC_ROUND_UNSPECIFIED;
+}
+
+}  // namespace quantcheck::kernels::planted

@@ -1,0 +1,67 @@
+// What two runs of one case may differ in.
+#include "properties/check.h"
+
+#include <map>
+
+#include "cmake/testing.h"
+#include "oracle/geometry.h"
+#include "properties/catalog.h"
+
+namespace quantcheck {
+namespace {
+
+Case one_product(double input, float weight_scale, float output_scale, int64_t batch = 1) {
+  Case test;
+  set_geometry(test, {.rank = 1, .batch = batch});
+  test.input().data.assign(batch, input);
+  test.weights.data = {1};
+  test.weights.scale = {weight_scale};
+  test.output.scale = output_scale;
+  return test;
+}
+
+// For each property of equal results, the case in a form that only it can fail.
+std::map<Property, Case> in_each_mode(double input, float weight_scale, float output_scale) {
+  const Case plain = one_product(input, weight_scale, output_scale);
+  Case threaded = plain;
+  threaded.threads = 2;
+  Case channels_first = plain;
+  channels_first.layout = Layout::nchw;
+  Case reused = plain;
+  reused.earlier_calls.push_back({plain.input(), plain.output});
+  return {{Property::same_at_any_thread_count, threaded},
+          {Property::same_in_both_layouts, channels_first},
+          {Property::same_when_reused, reused},
+          {Property::same_at_any_address, one_product(input, weight_scale, output_scale, 2)}};
+}
+
+Worker planted(const std::string& name) {
+  return {Catalog().select({"planted/" + name}).front(), std::nullopt};
+}
+
+TEST_CASE("two runs may round a value differently if it is within float32's error of a tie") {
+  Worker worker = planted("control/float-order-by-mode");
+  // The exact result is 2.5, to within the rounding of these scales.
+  float scale = 0.1F;
+  const auto differs = [&] {
+    const auto cases = in_each_mode(5, scale, 2 * scale);
+    return check(worker, cases.at(Property::same_at_any_thread_count)).got !=
+           check(worker, one_product(5, scale, 2 * scale)).got;
+  };
+  for (int i = 0; i < 1000 && !differs(); ++i) scale *= 1.01F;
+  REQUIRE(differs());
+  for (const auto& [property, test] : in_each_mode(5, scale, 2 * scale))
+    CHECK_MESSAGE(check(worker, test).outcome == Verdict::Outcome::passed, name_of(property));
+}
+
+TEST_CASE("two runs must round an exact tie alike") {
+  Worker worker = planted("three-faults/ties-by-mode");
+  CHECK(check(worker, one_product(5, 1, 2)).outcome == Verdict::Outcome::passed);
+  for (const auto& [property, test] : in_each_mode(5, 1, 2)) {
+    const std::optional<Failure> failure = check(worker, test).failure;
+    CHECK_MESSAGE((failure && failure->property == property), name_of(property));
+  }
+}
+
+}  // namespace
+}  // namespace quantcheck
