@@ -91,6 +91,7 @@ bool KernelSearch::step() {
   const bool goes_on = *takes_cases_ && !is_over();
   if (goes_on) run_round();
   try_shared_findings();
+  follow_leads();
   outcome_.seconds += seconds_since(begin);
   return goes_on;
 }
@@ -260,6 +261,15 @@ void KernelSearch::triage(const Result& result, int64_t index) {
   if (options_.suite && options_.suite->origin) finding->origin = options_.suite->origin(index);
   take_in(*finding);
   if (shared_.findings != nullptr) shared_.findings->post(outcome_.kernel, *finding);
+}
+
+void KernelSearch::follow_leads() {
+  // A suite is asked about its own cases.
+  if (options_.suite || options_.stop_at_first) return;
+  while (const std::optional<Result> lead = triage_.take_lead()) {
+    if (hangs_ >= kMostRepeatedHangs) return;
+    if (!options_.where || options_.where->holds(lead->trial.subject())) triage(*lead, 0);
+  }
 }
 
 void KernelSearch::try_shared_findings() {

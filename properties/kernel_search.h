@@ -52,6 +52,7 @@ class KernelSearch {
   void run_round();
   void record(Attempt& attempt);
   void triage(const Result& result, int64_t index);
+  void follow_leads();
   void try_shared_findings();
   void take_in(Finding& finding);
   void save(Finding& finding);

@@ -83,6 +83,23 @@ TEST_CASE("a search that is over still tries a late finding") {
   CHECK(running.finish().findings.size() == 1);
 }
 
+TEST_CASE("a search follows up what a diagnosis meets, unless that is outside its condition") {
+  const KernelInfo kernel = planted("three-faults/null-within-overrun");
+  const auto kinds_found = [&](int64_t cases, const std::string& where) {
+    const KernelOutcome outcome =
+        search(kernel, {.cases = cases, .where = Condition::parse(where)});
+    std::set<Kind> kinds;
+    for (const Finding& finding : outcome.findings) kinds.insert(finding.failure.kind);
+    return kinds;
+  };
+  const std::string mismatches = "op == fully_connected and batch == 2 and depth <= 4";
+  const std::string overruns =
+      "op == fully_connected and depth > 4 and group_outputs == 1 and rank == 0";
+  // One case fails in one way, so the other kinds were met by the way.
+  CHECK(kinds_found(1, mismatches + " or " + overruns).size() > 1);
+  CHECK(kinds_found(20, mismatches) == std::set{Kind::mismatch});
+}
+
 TEST_CASE("a case whose weights are repaired for another kernel loses its fitted tolerance") {
   Finding theirs{fully_connected(16)};
   Case& test = theirs.test;

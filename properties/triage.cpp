@@ -138,13 +138,23 @@ bool Triage::resembles_a_finding(const Result& failed) const {
   });
 }
 
-Experiments Triage::experiments_apart() {
-  return Experiments(worker_, known_, [this](const Result& result) {
+Experiments Triage::experiments_apart(const Failure& studied) {
+  return Experiments(worker_, known_, [this, &studied](const Result& result) {
     using enum Experiments::Account;
     const Entry* entry = find_explanation(result);
-    if (entry == nullptr) return none;
-    return entry->finding.diagnosis.hypothesis != nullptr ? by_model : by_region;
+    if (entry != nullptr)
+      return entry->finding.diagnosis.hypothesis != nullptr ? by_model : by_region;
+    leads_.note(studied, result);
+    return none;
   });
+}
+
+std::optional<Result> Triage::take_lead() {
+  while (std::optional<Result> lead = leads_.take()) {
+    const auto is_alike = [&](const Entry& entry) { return entry.has_path_and_kind_of(*lead); };
+    if (std::ranges::none_of(entries_, is_alike)) return lead;
+  }
+  return std::nullopt;
 }
 
 Triage::Entry* Triage::find_same_fault(const Finding& finding) {
@@ -178,7 +188,7 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
   Ration& ration = rations_[{failed.trial.path(), failure.kind, resembles_a_finding(failed)}];
   if (!ration.allows()) return nullptr;
 
-  Experiments experiments = experiments_apart();
+  Experiments experiments = experiments_apart(failure);
   experiments.set_hurried(haste != Haste::none);
   const std::optional<Result> confirmed = confirm(experiments, test, failure);
   if (!confirmed) {
@@ -206,7 +216,7 @@ void Triage::note_unconfirmed(const Trial& trial, const Failure& failure, int64_
 }
 
 Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
-  Experiments experiments = experiments_apart();
+  Experiments experiments = experiments_apart(theirs.failure);
   experiments.stop_on(interrupted_);
   experiments.set_hurried(true);
   experiments.set_repeats(theirs.intermittent ? kRepeatsIfIntermittent : 1);

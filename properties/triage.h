@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "properties/finding.h"
+#include "properties/leads.h"
 
 namespace quantcheck {
 
@@ -35,6 +36,9 @@ class Triage {
 
   // Tries a finding of a related kernel. The finding if this one has that fault too.
   Finding* take_over(const Finding& theirs, int64_t cases_so_far);
+
+  // A failure that the calls above met by the way, of a kind that no finding has on its path.
+  std::optional<Result> take_lead();
 
   // A case that meets a finding's condition without what the finding needs, and passes, narrows it.
   bool would_learn_from_pass(const Trial& trial) const;
@@ -95,7 +99,7 @@ class Triage {
   bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
   bool resembles_a_finding(const Result& failed) const;
   // They stay clear of the findings so far.
-  Experiments experiments_apart();
+  Experiments experiments_apart(const Failure& studied);
   void note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far);
   Finding* merge_or_keep(Finding finding, int64_t cases_so_far);
   Finding* keep(Finding finding);
@@ -104,6 +108,7 @@ class Triage {
   const KnownSet& known_;
   const std::atomic<bool>* interrupted_;
   std::vector<Entry> entries_;
+  Leads leads_;
   std::optional<Finding> first_unconfirmed_;
   std::optional<Finding> last_unconfirmed_;
   int64_t unconfirmed_ = 0;

@@ -108,6 +108,42 @@ TEST_CASE("many findings of one kind leave room for the first of another") {
   CHECK(becomes_a_finding(square(5)));
 }
 
+TEST_CASE("a failure of another kind that a diagnosis meets is handed on, once") {
+  Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  std::vector<Kind> kinds;
+  for (auto next = Experiments(worker, none).run(square(2)); next; next = triage.take_lead()) {
+    const Finding* finding = triage.add(*next, 1);
+    REQUIRE(finding != nullptr);
+    kinds.push_back(finding->failure.kind);
+  }
+  CHECK(kinds == std::vector{Kind::mismatch, Kind::out_of_bounds});
+}
+
+TEST_CASE("an adopted finding keeps the cause named earlier only if that predicts its outputs") {
+  Worker worker(planted_kernel("three-faults/one-symptom"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  for (const Cause earlier : {Cause::accumulator_offset, Cause::halved_weights}) {
+    const Finding* finding = triage.adopt(square(3), earlier);
+    REQUIRE(finding != nullptr);
+    CHECK(finding->diagnosis.cause == Cause::accumulator_offset);
+  }
+}
+
+TEST_CASE("a hang is taken over from another kernel after one full wait") {
+  Worker worker(planted_kernel("abort/hangs-on-idle-threads"), Duration(50));
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  const Finding theirs{.test = of_ones({.rank = 1}, 4),
+                       .failure = {Kind::timeout, Property::completes}};
+  const Finding* own = triage.take_over(theirs, 1);
+  REQUIRE(own != nullptr);
+  CHECK(own->failure.kind == Kind::timeout);
+  CHECK(worker.hangs() == 1);
+}
+
 TEST_CASE("a model that predicts only empty sums is no cause") {
   // Were the end padding used at the beginning, this one window would be empty too.
   const Case test = of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}});
