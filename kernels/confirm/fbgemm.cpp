@@ -93,6 +93,10 @@ int main(int argc, char** argv) {
         [](Problem& p) { p.bias = 0; }}},
       {"stem-end-padding",
        {{.axes = {{1, 1, 2}, {1, 1, 2, 0, 2}}, .inputs = 3}, [](Problem& p) { p.inputs = 4; }}},
+      // 384 rows fill a block on every instruction set.
+      {"stem-deep-window",
+       {{.axes = {{32, 41, 2, 20, 20}, {48, 41, 2, 20, 20}}, .inputs = 3, .multiplier = 0x1p-6F},
+        [](Problem& p) { p.inputs = 4; }}},
       {"depthwise-3d-small-output",
        {{.axes = {kSame3, {1, 5, 1, 2, 2}, {1, 5, 1, 2, 2}}, .groups = 8},
         [](Problem& p) { p.axes[1].size = p.axes[2].size = 4; }}},

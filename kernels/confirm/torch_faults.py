@@ -120,6 +120,15 @@ def onednn_one_patch(cured: bool) -> Result:
     return ops.conv1d(full([1, 8, 16], 1, torch.uint8), packed, 1.0, 0), torch.tensor(128)
 
 
+def onednn_stride_over_kernel(cured: bool) -> Result:
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
+    torch.backends.quantized.engine = "onednn"
+    torch.set_num_threads(1)
+    weights = full([1, 64, 1, 16], 1, torch.int8)
+    packed = ops.conv2d_prepack(weights, None, [1 if cured else 3, 16], [0, 0], [1, 1], 1)
+    return ops.conv2d(full([1, 64, 40, 16], 1, torch.uint8), packed, 8.0, 0), torch.tensor(128)
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
