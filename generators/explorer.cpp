@@ -18,9 +18,15 @@ constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
+constexpr int64_t kQuestionsPerClimb = 2000;
 
 bool is_empty(const Recipe& recipe) {
   return recipe.geometry.op != Op::concat && recipe.geometry.batch == 0;
+}
+
+void push_into_any_corners(Random& random, Recipe& recipe) {
+  for (int64_t pushes = random.between(1, 3); pushes > 0; --pushes)
+    push_into(random.element(all_corners()), random, recipe);
 }
 
 template <class Map>
@@ -44,8 +50,10 @@ bool Explorer::discover(Random& random, const Ask& ask) {
   int nearest_unmet = INT_MAX;
   for (int64_t i = 0; accepted < kEnoughAccepted && i < kMostQuestions / (1 + 4 * accepted); ++i) {
     Recipe recipe = i % 3 == 0 ? draw_recipe(random) : draw_plain_recipe(random);
+    // What ordinary layers have not met by now may lie in a corner.
+    if (i > kQuestionsPerClimb && i % 4 == 2) push_into_any_corners(random, recipe);
     // Climbs toward a condition that chance alone would not meet, and starts afresh now and then.
-    if (i % 2000 == 0) nearest_unmet = INT_MAX;
+    if (i % kQuestionsPerClimb == 0) nearest_unmet = INT_MAX;
     if (nearest_unmet != INT_MAX && i % 2 == 1) {
       recipe = nearest;
       mutate_recipe(random, recipe);
@@ -71,8 +79,7 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
       recipe.habits = accepted;
     } else if (i % 3 == 1) {
       recipe = any_recipe(random);
-      for (int64_t pushes = random.between(1, 3); pushes > 0; --pushes)
-        push_into(random.element(all_corners()), random, recipe);
+      push_into_any_corners(random, recipe);
     }
     // A path that is known to fail throughout is not worth a share of the budget.
     const Answer answer = ask(draw_outline(random, recipe, contract_));

@@ -80,6 +80,16 @@ TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and un
   CHECK(shapes.size() > plans.size() * 3 / 4);
 }
 
+TEST_CASE("a kernel that takes only what lies in a corner is discovered") {
+  const auto takes_wide_padding = [](const Case& outline) -> Answer {
+    if (outline.op != Op::conv) return {};
+    const Axis axis = geometry_of(outline).used_axes().back();
+    return axis.pad_end > axis.kernel_span() + 15 ? Answer{"padded"} : Answer{};
+  };
+  Random random(1);
+  CHECK(Explorer({}).discover(random, takes_wide_padding));
+}
+
 Corners corners_of_matrix(int64_t outputs, int64_t threads, int64_t batch = 2) {
   return corners_of(
       {.geometry = {Op::fully_connected, 0, batch, 1, 3, outputs}, .habits = {.threads = threads}});
