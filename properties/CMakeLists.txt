@@ -22,6 +22,7 @@ target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
 quantcheck_test(check_test SOURCES check_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(triage_test SOURCES triage_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection LABEL detection)

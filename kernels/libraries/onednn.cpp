@@ -25,6 +25,9 @@ const dnnl::engine& engine_at(dnnl::cpu_isa isa) {
   static const dnnl::engine engine = [&] {
     if (dnnl::set_max_cpu_isa(isa) != dnnl::status::success)
       throw std::runtime_error("cannot cap the ISA");
+    // The cache answers for one layout of a single pixel with the code of the other, and loses the
+    // names of some implementations. A case would then depend on those before it.
+    dnnl::set_primitive_cache_capacity(0);
     return dnnl::engine(dnnl::engine::kind::cpu, 0);
   }();
   return engine;
