@@ -377,4 +377,9 @@ bool push_into(const Corner& corner, Random& random, Recipe& recipe) {
   return is_in(corner, recipe);
 }
 
+void push_into_any_corners(int64_t most, Random& random, Recipe& recipe) {
+  for (int64_t pushes = random.between(1, most); pushes > 0; --pushes)
+    push_into(random.element(all_corners()), random, recipe);
+}
+
 }  // namespace quantcheck

@@ -26,5 +26,6 @@ bool has_empty_batch(const Corners& corners);
 
 // Changes as little else as it can. False if the operator has no such corner, or the push missed.
 bool push_into(const Corner& corner, Random& random, Recipe& recipe);
+void push_into_any_corners(int64_t most, Random& random, Recipe& recipe);
 
 }  // namespace quantcheck

@@ -24,11 +24,6 @@ bool is_empty(const Recipe& recipe) {
   return recipe.geometry.op != Op::concat && recipe.geometry.batch == 0;
 }
 
-void push_into_any_corners(Random& random, Recipe& recipe) {
-  for (int64_t pushes = random.between(1, 3); pushes > 0; --pushes)
-    push_into(random.element(all_corners()), random, recipe);
-}
-
 template <class Map>
 const typename Map::value_type& any_entry(Random& random, const Map& map) {
   return *std::next(map.begin(), static_cast<ptrdiff_t>(random.below(map.size())));
@@ -51,7 +46,7 @@ bool Explorer::discover(Random& random, const Ask& ask) {
   for (int64_t i = 0; accepted < kEnoughAccepted && i < kMostQuestions / (1 + 4 * accepted); ++i) {
     Recipe recipe = i % 3 == 0 ? draw_recipe(random) : draw_plain_recipe(random);
     // What ordinary layers have not met by now may lie in a corner.
-    if (i > kQuestionsPerClimb && i % 4 == 2) push_into_any_corners(random, recipe);
+    if (i > kQuestionsPerClimb && i % 4 == 2) push_into_any_corners(3, random, recipe);
     // Climbs toward a condition that chance alone would not meet, and starts afresh now and then.
     if (i % kQuestionsPerClimb == 0) nearest_unmet = INT_MAX;
     if (nearest_unmet != INT_MAX && i % 2 == 1) {
@@ -79,7 +74,7 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
       recipe.habits = accepted;
     } else if (i % 3 == 1) {
       recipe = any_recipe(random);
-      push_into_any_corners(random, recipe);
+      push_into_any_corners(3, random, recipe);
     }
     // A path that is known to fail throughout is not worth a share of the budget.
     const Answer answer = ask(draw_outline(random, recipe, contract_));

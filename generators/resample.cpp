@@ -46,8 +46,7 @@ class Resampler {
     redraw_dimensions(random_, donor, random_.chance(0.2));
     Geometry& g = donor.geometry;
     if (is_bare_) blend_geometry(random_, {.op = g.op, .rank = g.rank}, 0.75, g);
-    for (int64_t pushes = random_.between(1, 8); pushes > 0; --pushes)
-      push_into(random_.element(all_corners()), random_, donor);
+    push_into_any_corners(8, random_, donor);
     return donor;
   }
 

@@ -151,8 +151,7 @@ Experiments Triage::experiments_apart(const Failure& studied) {
 
 std::optional<Result> Triage::take_lead() {
   while (std::optional<Result> lead = leads_.take()) {
-    const auto is_alike = [&](const Entry& entry) { return entry.has_path_and_kind_of(*lead); };
-    if (std::ranges::none_of(entries_, is_alike)) return lead;
+    if (count_with_path_and_kind_of(*lead) == 0) return lead;
   }
   return std::nullopt;
 }
@@ -305,11 +304,15 @@ bool Triage::expects_failure(const Subject& outline) const {
 
 bool Triage::is_full() const { return entries_.size() >= kManyFindings; }
 
+int64_t Triage::count_with_path_and_kind_of(const Result& failed) const {
+  return std::ranges::count_if(
+      entries_, [&](const Entry& entry) { return entry.has_path_and_kind_of(failed); });
+}
+
 // The many findings of a few paths must not shut out the first ones of another.
 bool Triage::has_room_for(const Result& failed) const {
-  const auto is_alike = [&](const Entry& entry) { return entry.has_path_and_kind_of(failed); };
-  return !is_full() || (entries_.size() < kMostFindings &&
-                        std::ranges::count_if(entries_, is_alike) < kFewOnPath);
+  return !is_full() ||
+         (entries_.size() < kMostFindings && count_with_path_and_kind_of(failed) < kFewOnPath);
 }
 
 std::vector<Finding> Triage::take_findings() {

@@ -93,6 +93,7 @@ class Triage {
     int64_t to_skip_ = 0;
   };
 
+  int64_t count_with_path_and_kind_of(const Result& failed) const;
   bool has_room_for(const Result& failed) const;
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);

@@ -94,36 +94,34 @@ def onednn_empty_batch_shape(cured: bool) -> Result:
     return full([1], y.dim(), torch.uint8), torch.tensor(3)
 
 
-def onednn_block_in_padding(cured: bool) -> Result:
+def use_onednn_on_avx512(threads: int) -> None:
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"  # oneDNN reads it when first used.
     torch.backends.quantized.engine = "onednn"
-    torch.set_num_threads(1)
+    torch.set_num_threads(threads)
+
+
+def onednn_block_in_padding(cured: bool) -> Result:
+    use_onednn_on_avx512(threads=1)
     weights = full([1, 1, 1], 1, torch.int8)
     packed = ops.conv1d_prepack(weights, None, [2], [1], [1 if cured else 2], 1)
     return ops.conv1d(full([1, 1, 1], 7, torch.uint8), packed, 1.0, 0), torch.tensor(0)
 
 
 def onednn_grouped_threads(cured: bool) -> Result:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
-    torch.backends.quantized.engine = "onednn"
-    torch.set_num_threads(1 if cured else 3)
+    use_onednn_on_avx512(threads=1 if cured else 3)
     packed = ops.conv1d_prepack(full([66, 1, 1], 1, torch.int8), None, [1], [0], [1], 2)
     return ops.conv1d(full([1, 2, 1], 1, torch.uint8, 1), packed, 1.0, 0), torch.tensor(0)
 
 
 def onednn_one_patch(cured: bool) -> Result:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
-    torch.backends.quantized.engine = "onednn"
-    torch.set_num_threads(1)
+    use_onednn_on_avx512(threads=1)
     stride = 1 if cured else 16
     packed = ops.conv1d_prepack(full([1, 8, 16], 1, torch.int8), None, [stride], [0], [1], 1)
     return ops.conv1d(full([1, 8, 16], 1, torch.uint8), packed, 1.0, 0), torch.tensor(128)
 
 
 def onednn_stride_over_kernel(cured: bool) -> Result:
-    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX512_CORE"
-    torch.backends.quantized.engine = "onednn"
-    torch.set_num_threads(1)
+    use_onednn_on_avx512(threads=1)
     weights = full([1, 64, 1, 16], 1, torch.int8)
     packed = ops.conv2d_prepack(weights, None, [1 if cured else 3, 16], [0, 0], [1, 1], 1)
     return ops.conv2d(full([1, 64, 40, 16], 1, torch.uint8), packed, 8.0, 0), torch.tensor(128)

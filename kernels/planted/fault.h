@@ -73,6 +73,7 @@ void add_concat_faults(Faults& all);
 
 // Races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
+// A control and its faulty twin, for the properties that compare two runs.
 void add_kernels_with_modes(std::vector<Kernel>& all);
 
 }  // namespace quantcheck::kernels::planted
