@@ -22,6 +22,12 @@ target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
 quantcheck_test(check_test SOURCES check_test.cpp LINK quantcheck_properties LABEL unit)
+add_library(heap_test_plugin MODULE heap_test_plugin.c)
+target_compile_definitions(heap_test_plugin PRIVATE _GNU_SOURCE)
+target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Threads ${CMAKE_DL_LIBS})
+quantcheck_test(heap_test SOURCES heap_test.cpp LINK quantcheck_properties LABEL unit)
+target_compile_definitions(heap_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
+add_dependencies(heap_test heap_test_plugin)
 quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(triage_test SOURCES triage_test.cpp LINK quantcheck_properties LABEL unit)

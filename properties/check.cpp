@@ -34,8 +34,8 @@ Values right_values(const Output& output, const Reference& reference) {
 }
 
 Failure memory_failure(const Stop& stop, std::string_view step) {
-  constexpr std::string_view kBuffers[] = {"input",  "weights",     "bias",
-                                           "scales", "zero points", "output"};
+  constexpr std::string_view kBuffers[] = {"input",       "weights", "bias",      "scales",
+                                           "zero points", "output",  "heap block"};
   constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
   const std::string_view buffer = kBuffers[stop.buffer];
   if (stop.reason == WIRE_CHANGED_INPUT) {
@@ -50,9 +50,10 @@ Failure memory_failure(const Stop& stop, std::string_view step) {
   }
   const bool before = stop.code < 0;
   return {Kind::out_of_bounds, Property::stays_in_bounds,
-          fmt::format("{} {} byte {} {} the {} ({} bytes)", step, kVerbs[stop.access],
+          fmt::format("{} {} byte {} {} {} {} ({} bytes)", step, kVerbs[stop.access],
                       before ? -stop.code : stop.code - stop.buffer_size + 1,
-                      before ? "before the start of" : "past the end of", buffer, stop.buffer_size),
+                      before ? "before the start of" : "past the end of",
+                      stop.buffer == WIRE_HEAP_BLOCK ? "its own" : "the", buffer, stop.buffer_size),
           fmt::format("{} {}", before ? "before" : "after", buffer)};
 }
 

@@ -57,6 +57,16 @@ void add_memory_faults(Faults& all) {
                         c.layer.w().pad_end > c.layer.w().pad_begin + 1;
                },
            .edit = [](Call& c) { write_byte(output_of(c).data, -3); }},
+          {.name = "memory/overruns-its-heap",
+           .when =
+               [](const Call& c) {
+                 return c.is(QC_CONV) && c.layer.inputs() % 4 == 1 && c.layer.w().stride == 3;
+               },
+           .edit =
+               [](Call& c) {
+                 std::vector<char> pixel(c.layer.inputs());
+                 write_byte(pixel.data(), c.layer.inputs() + 2);
+               }},
           {.name = "memory/pads-the-input-in-place",
            .when =
                [](const Call& c) {

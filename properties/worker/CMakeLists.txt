@@ -1,6 +1,7 @@
 # `target` is a worker that exports the hooks of trace.c to the plugins that it loads.
 function(quantcheck_worker target)
   file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/*.c")
+  list(FILTER sources EXCLUDE REGEX "/allocator.c$")
   add_executable(${target} ${sources} ${ARGN})
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_link_libraries(${target} PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
@@ -10,4 +11,4 @@ function(quantcheck_worker target)
   add_dependencies(quantcheck_runtime ${target})
 endfunction()
 
-quantcheck_worker(quantcheck-worker)
+quantcheck_worker(quantcheck-worker allocator.c)

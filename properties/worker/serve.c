@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "buffers.h"
+#include "heap.h"
 #include "message.h"
 #include "overlap.h"
 #include "plugin.h"
@@ -56,6 +57,9 @@ static void on_fault(int signal_number, siginfo_t* info, void* context) {
     (void)context;
     progress->stop.access = WIRE_UNKNOWN_ACCESS;
 #endif
+  } else {
+    /* A crash after an overrun of the heap is likely to come of it. */
+    heap_find_overrun_at_once(&progress->stop);
   }
   raise(signal_number);
 }
@@ -67,6 +71,7 @@ static void catch_faults(void) {
                                    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
   sigaction(SIGSEGV, &action, NULL);
   sigaction(SIGBUS, &action, NULL);
+  sigaction(SIGABRT, &action, NULL);
 }
 
 static void begin_step(enum wire_step step, int32_t call) {
@@ -103,7 +108,7 @@ static void place_tensors(enum wire_placement placement, size_t index, size_t ov
 
 static bool buffers_intact(void) {
   struct wire_stop damage = progress->stop;
-  if (!buffers_find_damage(&damage)) return true;
+  if (!buffers_find_damage(&damage) && !heap_find_overrun(&damage)) return true;
   message_put_stop(&reply, &damage, NULL);
   return false;
 }
@@ -184,7 +189,10 @@ static void answer_run(size_t index, bool overlaps) {
   int32_t held = 0;
   for (int32_t placement = 0; placement < placements; ++placement) {
     place_tensors(placement, index, overread);
-    if (!run_calls(index, overlaps ? &held : NULL)) return;
+    heap_begin_watch(placement);
+    const bool is_complete = run_calls(index, overlaps ? &held : NULL);
+    heap_end_watch();
+    if (!is_complete) return;
   }
   const bool is_parallel =
       overlaps ? held > 1 : may_be_parallel && overlap_others_time().least_ns > others_before;

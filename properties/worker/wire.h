@@ -58,7 +58,8 @@ enum wire_buffer {
   WIRE_BIAS,
   WIRE_SCALES,
   WIRE_ZERO_POINTS,
-  WIRE_RESULT
+  WIRE_RESULT,
+  WIRE_HEAP_BLOCK
 };
 enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
 

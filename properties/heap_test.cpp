@@ -1,0 +1,45 @@
+// The watch on a kernel's own heap.
+#include "cmake/testing.h"
+#include "properties/catalog.h"
+#include "properties/check.h"
+
+namespace quantcheck {
+namespace {
+
+Case copy_of_one_value() {
+  Case test;
+  test.op = Op::concat;
+  test.axis = 0;
+  test.inputs.emplace_back();
+  test.input().shape = {1};
+  test.input().data = {7};
+  return test;
+}
+
+std::vector<KernelInfo> kernels(const std::string& glob) {
+  return Catalog({QUANTCHECK_HEAP_PLUGIN}).select({glob});
+}
+
+TEST_CASE("a write past a block of the kernel's own heap is an overrun, however it was allocated") {
+  for (const KernelInfo& kernel : kernels("overruns/*")) {
+    INFO(kernel.name);
+    Worker worker(kernel, std::nullopt);
+    const Failure failure = check(worker, copy_of_one_value()).failure.value_or(Failure{});
+    CHECK(failure.kind == Kind::out_of_bounds);
+    CHECK(failure.detail == "run() writes byte 1 past the end of its own heap block (100 bytes)");
+  }
+}
+
+TEST_CASE("a kernel that keeps within its blocks is not blamed, in one case or in the next") {
+  for (const KernelInfo& kernel : kernels("right/*")) {
+    Worker worker(kernel, std::nullopt);
+    for (int i = 0; i < 3; ++i) {
+      const Verdict verdict = check(worker, copy_of_one_value());
+      INFO(kernel.name, ": ", verdict.failure.value_or(Failure{}).detail);
+      CHECK(verdict.outcome == Verdict::Outcome::passed);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace quantcheck
