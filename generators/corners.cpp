@@ -1,6 +1,7 @@
 #include "generators/corners.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "generators/shapes.h"
 
@@ -35,6 +36,17 @@ void pad_ends(Random& random, Axis& axis, int64_t pad) {
 }
 
 int64_t larger_pad(const Axis& axis) { return std::max(axis.pad_begin, axis.pad_end); }
+
+// No fewer channels, and at or next to the edge of a tile.
+int64_t often_at_an_edge(Random& random, int64_t channels) {
+  if (channels < 24 || random.chance(0.3)) return channels;
+  const auto tile = random.pick<int64_t>({16, 32, 64});
+  return (channels + tile) / tile * tile + random.between(-1, 1);
+}
+
+constexpr int64_t kFirstLevelCache = 48 << 10;
+
+int64_t image_bytes(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
 
 // A line is the outputs along the last axis, which kernels keep in registers a block at a time.
 bool has_lines(const Geometry& g) { return g.op != Op::fully_connected; }
@@ -77,6 +89,18 @@ constexpr Corner kCorners[] = {
        Axis& axis = g.axes[random.below(g.rank)];
        axis.size = size_for_output(axis, g.op, random.between(2, 12));
      }},
+    // A 1D layer in a 2D form. With no row to tile, the outer axis takes its place.
+    {"one column",
+     [](auto& g, auto&) {
+       return has_lines(g) && line_length(g) == 1 && g.axes[g.rank - 1].kernel == 1 &&
+              g.output_pixels() > 1;
+     },
+     [](auto& random, auto& g, auto&) {
+       if (!has_lines(g) || g.rank < 2) return;
+       Axis& outer = g.axes[g.rank - 2];
+       outer = std::exchange(g.axes[g.rank - 1], {});
+       if (g.output_pixels() == 1) outer.size = size_for_output(outer, g.op, random.between(2, 32));
+     }},
     {"one input channel", [](auto& g, auto&) { return g.input_channels() == 1; },
      [](auto&, auto& g, auto&) { g.groups = g.group_inputs = 1; }},
     {"one output channel", [](auto& g, auto&) { return g.output_channels() == 1; },
@@ -110,13 +134,33 @@ constexpr Corner kCorners[] = {
      [](auto& random, auto& g, auto&) {
        change_axes(random, g, [](Random& r, Axis& a) { a.dilation = r.between(2, 4); });
      }},
-    {"stride over kernel",
+    // As in segmentation and audio networks, where the padding is about as long as the image.
+    {"widely dilated",
      [](auto& g, auto&) {
-       return on_any_axis(g, [](auto& a, auto) { return a.stride > a.kernel_span(); });
+       return on_any_axis(g, [](auto& a, auto) { return a.kernel > 1 && a.dilation > 4; });
      },
      [](auto& random, auto& g, auto&) {
-       change_axes(random, g,
-                   [](Random& r, Axis& a) { a.stride = a.kernel_span() + r.between(1, 2); });
+       change_axes(random, g, [](Random& r, Axis& a) {
+         const auto rate = r.pick<int64_t>({6, 8, 12, 16, 18, 24, 32});
+         a = {{.dilation = rate}, r.between(rate / 2, 4 * rate), r.pick<int64_t>({2, 3, 3})};
+         const bool is_causal = r.chance(0.4);
+         a.pad_end = is_causal ? 0 : a.kernel_span() / 2;
+         a.pad_begin = a.kernel_span() - 1 - a.pad_end;
+       });
+     }},
+    // Only a second window shows what lies between two. A kernel of one is merely strided.
+    {"stride over kernel",
+     [](auto& g, auto&) {
+       return on_any_axis(g, [](auto& a, auto output) {
+         return a.kernel > 1 && a.stride > a.kernel_span() && output > 1;
+       });
+     },
+     [](auto& random, auto& g, auto&) {
+       change_axes(random, g, [&](Random& r, Axis& a) {
+         a.kernel = std::max<int64_t>(a.kernel, 2);
+         a.stride = a.kernel_span() + r.between(1, 3);
+         a.size = std::max(a.size, size_for_output(a, g.op, r.between(2, 4)));
+       });
      }},
     {"stride over output",
      [](auto& g, auto&) {
@@ -240,11 +284,26 @@ constexpr Corner kCorners[] = {
     {"deep", [](auto& g, auto&) { return g.depth() > 512; },
      [](auto& random, auto& g, auto&) {
        const int64_t block = draw_edge_extent(random, 1024);
-       g.group_inputs = block * random.between(1, 8) / g.taps() + 1;
+       g.group_inputs = often_at_an_edge(random, block * random.between(1, 8) / g.taps() + 1);
      }},
     {"very deep", [](auto& g, auto&) { return g.depth() > 4096; },
      [](auto& random, auto& g, auto&) {
-       g.group_inputs = random.between(4096, 12'000) / g.taps() + 1;
+       g.group_inputs = often_at_an_edge(random, random.between(4096, 12'000) / g.taps() + 1);
+     }},
+    // Work is then blocked for the cache, and scratch outgrows the slack of an allocation.
+    {"image over the first-level cache",
+     [](auto& g, auto&) { return g.rank > 0 && image_bytes(g) > kFirstLevelCache; },
+     [](auto& random, auto& g, auto&) {
+       if (g.rank == 0) return;
+       const int64_t bytes = random.between(kFirstLevelCache + 1, 2 * kFirstLevelCache);
+       const auto grow = [&](int64_t& extent, int64_t most) {
+         const int64_t enough = (extent * bytes + image_bytes(g) - 1) / image_bytes(g);
+         extent = std::max(extent, std::min(enough, most));
+       };
+       grow(g.group_inputs, draw_edge_extent(random, 1024));
+       grow(std::ranges::max_element(g.used_axes(), {}, &Axis::size)->size, 1024);
+       grow(g.group_inputs, 4096);
+       g.group_inputs = often_at_an_edge(random, g.group_inputs);
      }},
     {"large kernel",
      [](auto& g, auto&) { return on_any_axis(g, [](auto& a, auto) { return a.kernel > 5; }); },

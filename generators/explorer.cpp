@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
 constexpr double kSharePerFault = 0.04;
-constexpr double kShareOfFaults = 0.3;
+constexpr double kShareOfFaults = 0.2;
 constexpr double kShareOfCorners = 0.38;
 constexpr double kShareOfCornersInSpell = 0.75;
 constexpr int64_t kCasesBeforeSpell = 300;

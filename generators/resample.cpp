@@ -8,7 +8,8 @@ namespace quantcheck {
 namespace {
 
 constexpr int kMostBlends = 7;
-constexpr int kRivalBlends = 12;
+constexpr int kRivalBlends = 4;
+constexpr int64_t kMostClimbs = 40;
 constexpr double kLargeWork = 500'000;
 constexpr int kStepsOnNarrowPath = 10;
 constexpr double kShareOfBare = 0.4;
@@ -75,18 +76,27 @@ class Resampler {
     return seen_.novelty(corners_of(recipe)) / (kLargeWork + recipe.geometry.multiply_adds());
   }
 
-  // Of a few blends, the one whose corners have come up together the least.
+  // Of a few blends, the one whose corners have come up together the least. It is then pushed into
+  // further corners wherever that makes it rarer still.
   std::optional<Recipe> with_rarest_dimensions(double share) {
     std::optional<Recipe> rarest;
     double most = -1;
+    const auto keep_if_rarer = [&](Recipe& recipe) {
+      const double novelty = enters(recipe) ? novelty_of(recipe) : -1;
+      if (novelty <= most) return;
+      most = novelty;
+      rarest = recipe;
+    };
     for (int i = 0; i < kRivalBlends; ++i) {
       Recipe recipe = spot_.recipe;
       blend_dimensions(random_, draw_donor(), share, recipe);
       push_into_each(price_of_entry_, recipe);
-      const double novelty = enters(recipe) ? novelty_of(recipe) : -1;
-      if (novelty <= most) continue;
-      most = novelty;
-      rarest = recipe;
+      keep_if_rarer(recipe);
+    }
+    for (int64_t climbs = random_.between(0, kMostClimbs); climbs > 0 && rarest; --climbs) {
+      Recipe recipe = *rarest;
+      const Corner& corner = random_.element(all_corners());
+      if (!is_in(corner, recipe) && push_into(corner, random_, recipe)) keep_if_rarer(recipe);
     }
     return rarest;
   }

@@ -137,8 +137,9 @@ double effort(const Geometry& g) {
   constexpr double kPerValue = 8;
   const int64_t batch = std::max<int64_t>(g.batch, 1);
   const int64_t outputs = batch * g.output_pixels() * g.output_channels();
+  // An input is only drawn and sent, which is half of that.
   const int64_t values =
-      outputs + batch * g.input_pixels() * g.input_channels() + g.output_channels() * g.depth();
+      outputs + batch * g.input_pixels() * g.input_channels() / 2 + g.output_channels() * g.depth();
   return static_cast<double>(outputs) * static_cast<double>(g.depth()) +
          kPerValue * static_cast<double>(values);
 }
