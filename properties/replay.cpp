@@ -44,7 +44,11 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
       saved.solved ? Trial::of(worker, saved.solved) : Trial::of(worker, saved.file.test);
   if (!trial) return {State::declined, "select() does not take it"};
   saved.solved = trial->solved();
-  Verdict verdict = check(worker, trial->test(), trial->references());
+  const KnownSet known_set(known, worker.kernel().name);
+  const KnownFinding* covering = known_set.covering(*trial);
+  // As in a search, a case is not blamed for differing from a twin that is known to be wrong.
+  Verdict verdict = check(worker, trial->test(), trial->references(),
+                          covering == nullptr ? known_set.avoider(worker) : Avoid());
   if (verdict.outcome == Verdict::Outcome::outside_contract) {
     return {State::skipped, "outside the contract: " + verdict.reason};
   }
@@ -54,8 +58,6 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
   }
   outcome.count(verdict, trial->path(), Coverage::marks_of(trial->subject()));
 
-  const KnownSet known_set(known, worker.kernel().name);
-  const KnownFinding* covering = known_set.covering(*trial);
   if (!verdict.failure) {
     const bool was_known = std::ranges::any_of(known, [&](const KnownFinding& finding) {
       return finding.is_reproducible && finding.kernel == worker.kernel().name &&
