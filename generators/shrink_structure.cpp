@@ -191,6 +191,42 @@ void flatten_operator(Shrinker& shrinker) {
   }
 }
 
+void cut_whole_features(Shrinker& shrinker) {
+  drop_features(shrinker);
+  if (shrinker.best().is_concat()) return;
+  const auto attempt = [&](const auto& change) {
+    Geometry geometry = geometry_of(shrinker.best());
+    change(geometry);
+    attempt_geometry(shrinker, geometry);
+  };
+  for (const auto extent :
+       {&Geometry::batch, &Geometry::groups, &Geometry::group_outputs, &Geometry::group_inputs})
+    attempt([&](Geometry& g) { g.*extent = 1; });
+  for (int i = 0; i < geometry_of(shrinker.best()).rank; ++i)
+    attempt([&](Geometry& g) { g.axes[i] = {}; });
+  const auto reset = [&](auto... parts) {
+    attempt([&](Geometry& g) {
+      const Geometry before = g;
+      for (Axis& axis : g.used_axes()) ((axis.*parts = Axis{}.*parts), ...);
+      keep_output_sizes(before, g);
+      for (int i = 0; i < g.rank; ++i)
+        g.axes[i].size = std::min(g.axes[i].size, before.axes[i].size);
+    });
+  };
+  reset(&Axis::dilation);
+  reset(&Axis::output_padding);
+  reset(&Axis::stride);
+  reset(&Axis::pad_begin, &Axis::pad_end);
+  reset(&Axis::kernel);
+  attempt([](Geometry& g) { g.group_inputs = std::min<int64_t>(g.group_inputs, 4); });
+  flatten_operator(shrinker);
+  shrinker.attempt_refitted([](Case& test) { set_output_dtype(test, DType::u8); });
+  shrinker.attempt_refitted([](Case& test) { set_granularity(test, Granularity::tensor); });
+  shrinker.attempt_refitted([](Case& test) { set_zero_point(test.weights, 0); });
+  shrinker.attempt_refitted(
+      [](Case& test) { for_each_input(test, [](Tensor& input) { set_zero_point(input, 0); }); });
+}
+
 void delete_concat_slices(Shrinker& shrinker) {
   for (size_t i = shrinker.best().inputs.size(); i-- > 0;) {
     shrinker.attempt([&](Case& test) { test.inputs[i].strides.clear(); });

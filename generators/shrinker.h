@@ -23,7 +23,9 @@ class Shrinker {
   Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget);
 
   const Case& best() const { return best_; }
-  bool exhausted() const { return budget_ <= 0; }
+  bool exhausted() const { return budget_ <= 0 || (is_stopped_ && is_stopped_()); }
+  // A large candidate takes long to make, even if the predicate will not run it.
+  void stop_when(std::function<bool()> is_stopped) { is_stopped_ = std::move(is_stopped); }
 
   bool attempt(const Edit& edit);
   // For an edit that changes the sums: tries it again with the output refitted.
@@ -45,6 +47,7 @@ class Shrinker {
   Complexity complexity_;
   Contract contract_;
   Predicate still_fails_;
+  std::function<bool()> is_stopped_;
   int64_t budget_;
   int redraws_ = 0;
 };
@@ -56,6 +59,9 @@ void flatten_operator(Shrinker& shrinker);
 void delete_concat_slices(Shrinker& shrinker);
 void simplify_parameters(Shrinker& shrinker);
 void simplify_values(Shrinker& shrinker);
+
+// One try at doing without each feature, for when a whole shrink is too dear.
+void cut_whole_features(Shrinker& shrinker);
 
 // Smaller values to try for an integer, boldest first.
 std::vector<int64_t> smaller_integers(int64_t value, int64_t least);

@@ -3,7 +3,7 @@ add_subdirectory(worker)
 quantcheck_library(quantcheck_properties
   SOURCES bench.cpp catalog.cpp cause.cpp check.cpp connection.cpp diagnosis.cpp experiment.cpp finding.cpp
           hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp kernel_search.cpp locate.cpp
-          modes.cpp needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp search.cpp spawn.cpp
+          needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp same_fault.cpp search.cpp sketch.cpp spawn.cpp
           suite_cases.cpp tally.cpp trial.cpp triage.cpp verdict.cpp worker.cpp
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads
   PRIVATE quantcheck_kernel)
@@ -28,6 +28,7 @@ target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Thread
 quantcheck_test(heap_test SOURCES heap_test.cpp LINK quantcheck_properties LABEL unit)
 target_compile_definitions(heap_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(heap_test heap_test_plugin)
+quantcheck_test(pace_test SOURCES pace_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(triage_test SOURCES triage_test.cpp LINK quantcheck_properties LABEL unit)

@@ -50,6 +50,7 @@ class Evidence {
   // False as soon as no candidate explains every failure with the shrunk case's parameters.
   bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
     for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
+      if (experiments_.is_stopped()) return false;
       Case test = shrunk_.test;
       (i % 4 == 3 ? nudge_values : fill)(random_, experiments_.contract(), test);
       if (!observe(same_parameters, std::move(test)) || same_parameters.back().wrong.empty())
@@ -61,11 +62,22 @@ class Evidence {
     return true;
   }
 
-  void gather_the_rest(const Case& unshrunk) {
-    sample(other_parameters, kWantedFailures, kMostFills / 2,
-           [&](int) { return redrawn(shrunk_.test); });
+  // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
+  // may hold another fault as well, so one match there is enough to stay in the running.
+  bool gather_as_found(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
+    const std::vector<const Observation*> failures = failures_among(as_found);
+    std::erase_if(candidates, [&](const Hypothesis* h) {
+      const auto is_explained = [&](const Observation* run) { return h->explains(*run); };
+      return !failures.empty() && std::ranges::none_of(failures, is_explained);
+    });
+    return !candidates.empty();
+  }
+
+  void gather_the_rest() {
+    sample(other_parameters, kWantedFailures, kMostFills / 2,
+           [&](int) { return redrawn(shrunk_.test); });
     for (const Change& change : single_changes(shrunk_.test)) {
       const std::optional<Case> changed =
           apply_change(change, shrunk_.test, experiments_.contract());
@@ -103,7 +115,8 @@ class Evidence {
 
   template <class Draw>
   void sample(std::vector<Observation>& runs, size_t failures, int most, const Draw& draw) {
-    for (int i = 0; i < most && count_failures(runs) < failures; ++i) observe(runs, draw(i));
+    for (int i = 0; i < most && count_failures(runs) < failures && !experiments_.is_stopped(); ++i)
+      observe(runs, draw(i));
   }
 
   const Experiments& experiments_;
@@ -178,11 +191,7 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
     return unexplained;
   };
 
-  // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
-  // may hold another fault as well, so one match there is enough to stay in the running.
-  const size_t found = count_failures(evidence.as_found);
-  size_t unexplained = count_unexplained(evidence.as_found, found);
-  if (found > 0 && unexplained == found) return std::nullopt;
+  size_t unexplained = count_unexplained(evidence.as_found, count_failures(evidence.as_found));
   // Farther from the shrunk case, a few failures may belong to another fault.
   for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
     const size_t allowed = count_failures(*runs) / 8;
@@ -217,7 +226,10 @@ const Hypothesis* find_cause(const Experiments& experiments, const Result& shrun
   if (std::ranges::count(candidates, established) > 0 &&
       is_informative(*established, failures_among(evidence.same_parameters)))
     return established;
-  evidence.gather_the_rest(unshrunk);
+  if (!evidence.gather_as_found(unshrunk, candidates)) return nullptr;
+  evidence.gather_the_rest();
+  // The runs that were left out might have ruled a model out.
+  if (experiments.is_stopped()) return nullptr;
   const Hypothesis* best = nullptr;
   size_t best_weight = SIZE_MAX;
   bool contested = false;

@@ -144,8 +144,15 @@ class Checker {
   Checker(Worker& worker, const Case& test, std::span<const Reference> references)
       : worker_(worker), test_(test), references_(references) {}
 
-  Verdict run_once() {
-    judge_as_answered(worker_.run(test_, 1));
+  Verdict run_once(bool may_overlap) {
+    const Execution execution = worker_.run(test_, 1);
+    judge_as_answered(execution);
+    if (execution.stop) return std::move(verdict_);
+    mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
+    if (may_overlap && execution.is_parallel) {
+      got_ = verdict_.got;
+      judge_overlapping();
+    }
     return std::move(verdict_);
   }
 
@@ -255,10 +262,15 @@ class Checker {
       return depends_on_float_error(test_, output_of(test_, call), references_[call], i);
     });
     if (wrong.empty()) return;
-    fail(verdict_, {Kind::mismatch, property,
-                    fmt::format("{} of {} outputs differ from those of {}", wrong.size(),
-                                got_.size(), other_name),
-                    "", call, got_, other, wrong});
+    const Values right = right_values(output_of(test_, call), references_[call]);
+    const bool is_others_fault =
+        std::ranges::all_of(wrong, [&](size_t i) { return got_[i] == right[i]; });
+    fail(verdict_,
+         {Kind::mismatch, property,
+          fmt::format("{} of {} outputs differ from those of {}{}", wrong.size(), got_.size(),
+                      other_name,
+                      is_others_fault ? ", and it is those that the oracle disagrees with" : ""),
+          "", call, got_, other, wrong});
   }
 
   template <class Edit>
@@ -350,9 +362,9 @@ Verdict check(Worker& worker, const Case& test, std::span<const Reference> refer
 }
 
 Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
-                   const Avoid& avoid_twin) {
+                   const Avoid& avoid_twin, bool may_overlap) {
   if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
-  Verdict verdict = Checker(worker, test, references).run_once();
+  Verdict verdict = Checker(worker, test, references).run_once(may_overlap);
   if (!verdict.failure || !may_be_unwritten(test, *verdict.failure)) return verdict;
   return Checker(worker, test, references).run(avoid_twin);
 }

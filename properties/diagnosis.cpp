@@ -59,6 +59,7 @@ class Surveyor {
   static constexpr int kFarthest = 4;
 
   std::optional<bool> try_change(const Change& change, const Case& from, int distance) {
+    if (experiments_.is_stopped()) return std::nullopt;
     const std::optional<Case> changed = apply_change(change, from, experiments_.contract());
     if (!changed || work_of(*changed) > 50'000 + 4 * work_of(start_)) return std::nullopt;
     return sample(*changed, distance);
@@ -84,6 +85,10 @@ class Surveyor {
           result->verdict.failure->call != test.earlier_calls.size()) {
         return std::nullopt;
       }
+      // Without a model, nothing ties a distant failure to this fault but what they both need.
+      if (distance > 1 && diagnosis_.hypothesis == nullptr &&
+          !diagnosis_.region.has_needs(result->trial.subject()))
+        return std::nullopt;
       diagnosis_.region.add_failure(result->trial.subject());
       if (distance < kFarthest) reached_.emplace_back(result->trial.test(), distance);
       return true;

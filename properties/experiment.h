@@ -44,8 +44,14 @@ class Experiments {
   // Once the flag is set nothing more runs, so a shrink ends with what it has.
   void stop_on(const std::atomic<bool>* flag) { interrupted_ = flag; }
   void stop_after_hangs(int64_t hangs) { hang_limit_ = worker_.hangs() + hangs; }
+  // Each stage, such as a shrink, has this long from its start_clock().
+  void limit_stages_to(std::optional<Duration> limit) { stage_limit_ = limit; }
+  void start_clock() {
+    if (stage_limit_) deadline_ = std::chrono::steady_clock::now() + *stage_limit_;
+  }
   bool is_stopped() const {
-    return (interrupted_ != nullptr && *interrupted_) || worker_.hangs() >= hang_limit_;
+    return (interrupted_ != nullptr && *interrupted_) || worker_.hangs() >= hang_limit_ ||
+           (deadline_ && std::chrono::steady_clock::now() >= *deadline_);
   }
 
   // Nothing if the case did not run, is a known finding, or has at least this good an account.
@@ -60,6 +66,8 @@ class Experiments {
   bool runs_once_ = false;
   const std::atomic<bool>* interrupted_ = nullptr;
   int64_t hang_limit_ = INT64_MAX;
+  std::optional<Duration> stage_limit_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
 }  // namespace quantcheck

@@ -12,9 +12,9 @@ namespace quantcheck {
 namespace {
 
 constexpr int64_t kShrinkBudget = 6000;
-constexpr int64_t kHurriedRuns = 3000;
+constexpr int64_t kHurriedRuns = 800;
 constexpr int kMostShrinkHangs = 60;
-constexpr int kHurriedShrinkHangs = 20;
+constexpr int kHurriedHangs = 20;
 // While another kind of failure is studied, each hang costs the full timeout.
 constexpr int kMostStrayHangs = 2;
 constexpr Duration kHastyTimeout{100};
@@ -44,22 +44,13 @@ std::optional<Result> run_for(const Experiments& experiments, const Case& test,
   return fails ? std::move(result) : std::nullopt;
 }
 
-void run_once_if_enough(Experiments& experiments, const Result& confirmed) {
-  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  experiments.set_runs_once(true);
-  const auto is_alike = [](const Failure& a, const Failure& b) {
-    return a.property == b.property && is_same_failure(a, b);
-  };
-  if (!run_for(experiments, confirmed.trial.test(), failure, is_alike))
-    experiments.set_runs_once(false);
-}
-
 // With `alone`, each step counts only if it fails in a fresh worker too.
 std::optional<Result> shrink_once(Experiments experiments, const Case& start, Failure failure,
                                   bool alone) {
   Worker& worker = experiments.worker();
   const HastyTimeout hasty(worker, failure);
-  const int own_hangs = experiments.is_hurried() ? kHurriedShrinkHangs : kMostShrinkHangs;
+  experiments.start_clock();
+  const int own_hangs = experiments.is_hurried() ? kHurriedHangs : kMostShrinkHangs;
   experiments.stop_after_hangs(failure.is_slow() ? own_hangs : kMostStrayHangs);
   std::optional<Result> best;
   const auto still_fails = [&](const Case& candidate) {
@@ -73,12 +64,11 @@ std::optional<Result> shrink_once(Experiments experiments, const Case& start, Fa
     best = std::move(result);
     return true;
   };
-  if (experiments.is_hurried()) {
-    Shrinker(start, experiments.contract(), still_fails, kHurriedRuns / experiments.repeats())
-        .run_passes();
-  } else {
-    Shrinker(start, experiments.contract(), still_fails, kShrinkBudget).run();
-  }
+  Shrinker shrinker(
+      start, experiments.contract(), still_fails,
+      experiments.is_hurried() ? kHurriedRuns / experiments.repeats() : kShrinkBudget);
+  shrinker.stop_when([&] { return experiments.is_stopped(); });
+  experiments.is_hurried() ? shrinker.run_passes() : shrinker.run();
   return best;
 }
 
@@ -103,7 +93,10 @@ Finding diagnosed(Experiments experiments, const Result& confirmed, const Case& 
   finding.intermittent = experiments.repeats() > 1;
   const HastyTimeout hasty(experiments.worker(), failure);
   if (!failure.is_slow()) experiments.stop_after_hangs(kMostStrayHangs);
+  if (failure.is_slow() && experiments.is_hurried()) experiments.stop_after_hangs(kHurriedHangs);
+  experiments.start_clock();
   finding.diagnosis = diagnose(experiments, confirmed, unshrunk, established);
+  experiments.start_clock();
   finding.condition = "true";
   explore(experiments, finding);
   finding.condition = finding.diagnosis.region.condition();
@@ -119,6 +112,16 @@ Finding finding_of(const Case& test, const Failure& failure, std::string path) {
   return finding;
 }
 
+void run_once_if_enough(Experiments& experiments, const Result& confirmed) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  experiments.set_runs_once(true);
+  const auto is_alike = [](const Failure& a, const Failure& b) {
+    return a.property == b.property && is_same_failure(a, b);
+  };
+  if (!run_for(experiments, confirmed.trial.test(), failure, is_alike))
+    experiments.set_runs_once(false);
+}
+
 std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure) {
   const auto run_alone = [&] {
     experiments.worker().refresh();
@@ -127,7 +130,12 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   experiments.set_repeats(1);
   std::optional<Result> result = run_alone();
   if (failure.is_slow()) return result;
-  if (result && run_alone() && run_alone()) {
+  // Starting a framework afresh takes longer than a hundred runs.
+  const auto run_again = [&] {
+    return experiments.is_hurried() ? run_for(experiments, test, failure, is_same_family)
+                                    : run_alone();
+  };
+  if (result && run_again() && run_again()) {
     if (experiments.is_hurried()) run_once_if_enough(experiments, *result);
     return result;
   }

@@ -31,6 +31,9 @@ Finding finding_of(const Case& test, const Failure& failure, std::string path);
 
 inline constexpr int kRepeatsIfIntermittent = 12;
 
+// Leaves out a case's further runs from now on, if the failure shows in the first.
+void run_once_if_enough(Experiments& experiments, const Result& confirmed);
+
 // Runs the case alone in a fresh worker, a few times if need be. Nothing if it does not fail again.
 // For a failure that comes and goes, raises the experiments' repeats. In a hurry, has them run each
 // case once if that shows the failure.

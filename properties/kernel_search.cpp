@@ -15,7 +15,12 @@ namespace {
 constexpr int64_t kPatience = 5000;
 constexpr int64_t kMostRepeatedHangs = 12;
 constexpr Duration kWaitForKnownHang{500};
+// A failure that comes and goes can take a minute to shrink.
+constexpr Duration kLeastTimeForStage{2500};
+constexpr int kStagesPerSearch = 50;
 constexpr const char* kNoPath = "";
+// Making threads overlap means waiting for each, and few of them are enough for most races.
+constexpr int64_t kFewThreads = 4;
 
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
@@ -59,6 +64,8 @@ struct KernelSearch::Attempt {
   Coverage::Marks marks;
   Verdict verdict;
   Pace::Load load;
+  bool is_full_check = true;
+  double drawing_seconds = 0;
   double seconds = 0;
   std::optional<Trial> telling;  // If it failed, or shows that a finding's condition is too wide.
 };
@@ -74,7 +81,10 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
       known_(options.known, kernel.name),
       explorer_(kernel.contract),
       triage_(workers_.front(), known_, options.interrupted),
-      outcome_{.kernel = kernel} {}
+      outcome_{.kernel = kernel} {
+  if (may_follow_the_clock())
+    triage_.limit_stages_to(std::max(kLeastTimeForStage, *options.time / kStagesPerSearch));
+}
 
 double KernelSearch::turns_taken() const {
   constexpr double kLeastBreadth = 30;  // Even one path has its values and tails to search.
@@ -170,7 +180,19 @@ bool KernelSearch::steps_around(const Trial& trial) const {
   return triage_.steps_around(trial, detours_.has_had_enough(trial.path(), outcome_));
 }
 
+Verdict KernelSearch::run_checks(Worker& worker, const Trial& trial, bool in_full) const {
+  const Avoid avoid = [&](const Case& twin) {
+    if (!found_ && known_.is_empty()) return false;
+    const std::optional<Trial> other = Trial::of(worker, twin);
+    return !other || known_.covering(*other) != nullptr || steps_around(*other);
+  };
+  const Case& test = trial.test();
+  if (in_full) return check(worker, test, trial.references(), avoid);
+  return check_once(worker, test, trial.references(), avoid, test.threads <= kFewThreads);
+}
+
 KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) const {
+  const Clock::time_point drawn_from = Clock::now();
   Attempt attempt{.index = index};
   std::optional<Trial> trial = generate(worker, index, attempt);
   if (!trial || (options_.where && !options_.where->holds(trial->subject()))) return attempt;
@@ -185,11 +207,9 @@ KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) cons
   attempt.load = load_of(trial->test());
   attempt.marks = Coverage::marks_of(trial->subject());
   const Clock::time_point begin = Clock::now();
-  attempt.verdict = check(worker, trial->test(), trial->references(), [&](const Case& twin) {
-    if (!found_ && known_.is_empty()) return false;
-    const std::optional<Trial> other = Trial::of(worker, twin);
-    return !other || known_.covering(*other) != nullptr || steps_around(*other);
-  });
+  attempt.drawing_seconds = seconds_since(drawn_from);
+  attempt.is_full_check = pace_.can_afford_full_check(attempt.load, index / options_.shards);
+  attempt.verdict = run_checks(worker, *trial, attempt.is_full_check);
   attempt.verdict.got = {};
   attempt.seconds = seconds_since(begin);
   if (attempt.verdict.failure || triage_.would_learn_from_pass(*trial))
@@ -235,9 +255,13 @@ void KernelSearch::record(Attempt& attempt) {
   if (!attempt.verdict.ran()) return outcome_.count_refusal(attempt.verdict.reason);
   if (attempt.verdict.outputs > 0 || attempt.verdict.failure || options_.where) idle_ = 0;
   outcome_.count(attempt.verdict, attempt.path, attempt.marks);
+  triage_time_.count_case(attempt.path, attempt.verdict.failure.has_value());
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
-  if (may_follow_the_clock() && !attempt.verdict.failure)
+  if (may_follow_the_clock() && !attempt.verdict.failure) {
     pace_.record(attempt.path, attempt.load, attempt.seconds);
+    if (attempt.is_full_check && !options_.suite)
+      pace_.record_full_check(attempt.load, attempt.drawing_seconds, attempt.seconds);
+  }
   if (attempt.verdict.failing_twin) {
     const Experiments experiments(workers_.front(), known_);
     if (const auto twin = experiments.run(*attempt.verdict.failing_twin))

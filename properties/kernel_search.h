@@ -48,6 +48,7 @@ class KernelSearch {
   Ask ask(Worker& worker, bool avoids_findings = false) const;
   std::optional<Trial> generate(Worker& worker, int64_t index, Attempt& attempt) const;
   bool steps_around(const Trial& trial) const;
+  Verdict run_checks(Worker& worker, const Trial& trial, bool in_full) const;
   Attempt try_case(Worker& worker, int64_t index) const;
   void run_round();
   void record(Attempt& attempt);

@@ -7,7 +7,9 @@ namespace quantcheck {
 Needs needs_of(const Subject& subject) {
   static const std::vector<Condition> traits = [] {
     std::vector<Condition> all;
-    for (const char* text : {"op == conv_transpose",
+    for (const char* text : {"threads > 1",
+                             "layout == NCHW",
+                             "op == conv_transpose",
                              "op == concat",
                              "rank >= 2",
                              "rank >= 3",
@@ -21,8 +23,6 @@ Needs needs_of(const Subject& subject) {
                              "max_dilation > 1",
                              "max_pad > 0",
                              "max_output_padding > 0",
-                             "layout == NCHW",
-                             "threads > 1",
                              "earlier_calls > 0",
                              "changes_shape",
                              "changes_input_scale",
@@ -50,5 +50,7 @@ Needs needs_of(const Subject& subject) {
   for (size_t i = 0; i < traits.size(); ++i) needs[i] = traits[i].holds(subject);
   return needs;
 }
+
+bool has_threads_or_layout(const Needs& needs) { return needs[0] || needs[1]; }
 
 }  // namespace quantcheck

@@ -11,6 +11,8 @@ using Needs = std::bitset<64>;
 
 Needs needs_of(const Subject& subject);
 
+bool has_threads_or_layout(const Needs& needs);
+
 inline bool has_all(const Needs& present, const Needs& needs) { return (needs & ~present).none(); }
 
 }  // namespace quantcheck

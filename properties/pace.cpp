@@ -5,8 +5,11 @@ namespace {
 
 constexpr double kSmallWork = 4000;
 constexpr double kMostSlowness = 1.5;
+constexpr double kLeastSaving = 2.5;
 constexpr double kEnoughSmallCases = 4;
 constexpr int64_t kAlwaysOneIn = 8;
+constexpr int64_t kFullCheckOneIn = 3;
+constexpr double kCheapCheck = 1.5;       // Of the time to draw a case.
 constexpr double kMostTimeInThreads = 2;  // For each second without them.
 constexpr double kUsualSlownessOfThreads = 4;
 
@@ -16,8 +19,20 @@ void Pace::record(const std::string& path, Load load, double seconds) {
   for (Spent* spent : {&spent_[path], load.has_threads ? &with_threads_ : &without_threads_}) {
     spent->seconds += seconds;
     ++spent->cases;
-    if (load.work <= kSmallWork) ++spent->small_cases;
+    if (load.work > kSmallWork) continue;
+    ++spent->small_cases;
+    spent->small_seconds += seconds;
   }
+}
+
+void Pace::record_full_check(Load load, double drawing, double checking) {
+  drawing_[load.has_threads ? 1 : 0] += drawing;
+  checking_[load.has_threads ? 1 : 0] += checking;
+}
+
+bool Pace::can_afford_full_check(Load load, int64_t attempt) const {
+  const size_t kind = load.has_threads ? 1 : 0;
+  return attempt % kFullCheckOneIn == 0 || checking_[kind] <= kCheapCheck * drawing_[kind];
 }
 
 // A pool that spins while it waits is very slow with more threads than there are cores.
@@ -34,6 +49,8 @@ bool Pace::can_afford(const std::string& path, Load load, int64_t attempt) const
   const auto own = spent_.find(path);
   // A path for large layers alone is slow by nature, and would be left with nothing.
   if (own == spent_.end() || own->second.small_cases < kEnoughSmallCases) return true;
+  // Where the time goes into generating code, a smaller case saves little.
+  if (own->second.large_mean() < kLeastSaving * own->second.small_mean()) return true;
   double all = 0;
   double much_faster = 0;
   for (const auto& [other, spent] : spent_) {

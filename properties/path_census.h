@@ -20,7 +20,7 @@ class PathCensus {
     const std::lock_guard lock(mutex_);
     PathWeights weights;
     for (const std::string& path : paths) {
-      std::set<std::string>& kernels = kernels_[{kernel.launch.plugin, path}];
+      std::set<std::string>& kernels = kernels_[{kernel.launch.plugin, code_of(path)}];
       kernels.insert(kernel.name);
       // Halfway between "all the same code" and "all different".
       weights[path] = 1 / std::sqrt(static_cast<double>(kernels.size()));
@@ -29,6 +29,15 @@ class PathCensus {
   }
 
  private:
+  // One template often serves several instruction sets, and has each one's name in its own.
+  static std::string code_of(std::string path) {
+    for (const char* isa : {"ssse", "sse", "avx", "neon"}) {
+      for (size_t at = path.find(isa); at != std::string::npos; at = path.find(isa, at))
+        path.erase(at, path.find_first_of(":+/ ", at) - at);
+    }
+    return path;
+  }
+
   std::mutex mutex_;
   std::map<std::pair<std::filesystem::path, std::string>, std::set<std::string>> kernels_;
 };

@@ -10,6 +10,7 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kMostTerms = 7;
+constexpr size_t kFewestPassesToCompare = 8;
 
 size_t path_index() {
   static const size_t index = find_feature("path") - all_features().data();
@@ -79,7 +80,17 @@ Region::Sample Region::sample(const Subject& subject) {
 
 void Region::add_failure(const Subject& subject) {
   failures_.push_back(sample(subject));
-  needs_ &= needs_of(subject);
+  if (forms_.empty()) forms_.push_back(needs_of(subject));
+  if (!has_needs(subject)) forms_.front() &= needs_of(subject);
+}
+
+bool Region::has_needs(const Subject& subject) const {
+  return has_form_between({}, needs_of(subject));
+}
+
+bool Region::has_form_between(const Needs& least, const Needs& most) const {
+  return std::ranges::any_of(
+      forms_, [&](const Needs& form) { return has_all(form, least) && has_all(most, form); });
 }
 
 bool Region::has_failed_on(const std::string& path) const {
@@ -97,12 +108,21 @@ void Region::rename_path(const std::string& from, const std::string& to) {
 }
 
 void Region::absorb(const Region& other) {
-  needs_ &= other.needs_;
+  for (const Needs& form : other.forms_) {
+    if (std::ranges::count(forms_, form) == 0) forms_.push_back(form);
+  }
   failures_.insert(failures_.end(), other.failures_.begin(), other.failures_.end());
   passes_.insert(passes_.end(), other.passes_.begin(), other.passes_.end());
 }
 
-std::string Region::condition() const {
+bool Region::joins_well(const Region& other) const {
+  if (std::min(passes_.size(), other.passes_.size()) < kFewestPassesToCompare) return false;
+  Region both = *this;
+  both.absorb(other);
+  return both.fit().passes_within <= fit().passes_within + other.fit().passes_within;
+}
+
+Region::Fit Region::fit() const {
   std::vector<Term> terms;
   const auto features = all_features();
   for (size_t i = 0; i < features.size() && !failures_.empty(); ++i) {
@@ -142,7 +162,10 @@ std::string Region::condition() const {
   std::ranges::sort(chosen);
   std::string text;
   for (const Term* term : chosen) text += (text.empty() ? "" : " and ") + term->text;
-  return text.empty() ? "true" : text;
+  const auto is_within = [&](const Sample& values) {
+    return std::ranges::all_of(chosen, [&](const Term* t) { return t->holds(values[t->feature]); });
+  };
+  return {text.empty() ? "true" : text, std::ranges::count_if(passes_, is_within)};
 }
 
 }  // namespace quantcheck

@@ -18,19 +18,31 @@ class Region {
   void rename_path(const std::string& from, const std::string& to);
 
   bool has_failed_on(const std::string& path) const;
-  // Whether it has all that every failure so far had, of what a shrink takes out.
-  bool has_needs(const Subject& subject) const { return has_all(needs_of(subject), needs_); }
+  // Whether it has all that one form of the failure needs, of what a shrink takes out.
+  bool has_needs(const Subject& subject) const;
+  // Whether one form of the failure needs all of `least`, and nothing beyond `most`.
+  bool has_form_between(const Needs& least, const Needs& most) const;
 
   // A short conjunction that holds on every failure and on as few passes as it can.
-  std::string condition() const;
+  std::string condition() const { return fit().condition; }
+
+  // Whether one condition tells both regions from their passes as well as one for each does.
+  bool joins_well(const Region& other) const;
 
  private:
+  struct Fit {
+    std::string condition;
+    ptrdiff_t passes_within = 0;
+  };
+  Fit fit() const;
+
   using Sample = std::vector<FeatureValue>;  // In the order of all_features().
   static Sample sample(const Subject& subject);
 
   std::vector<Sample> failures_;
   std::vector<Sample> passes_;
-  Needs needs_ = ~Needs();
+  // One for each shrunk case. What they have in common could be so little that any fault has it.
+  std::vector<Needs> forms_;
 };
 
 }  // namespace quantcheck

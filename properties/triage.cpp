@@ -5,7 +5,8 @@
 #include "generators/edits.h"
 #include "generators/overflow.h"
 #include "oracle/validate.h"
-#include "properties/modes.h"
+#include "properties/same_fault.h"
+#include "properties/sketch.h"
 
 namespace quantcheck {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 constexpr size_t kManyFindings = 24;
 constexpr size_t kMostFindings = 64;
 constexpr int64_t kFewOnPath = 3;
+constexpr int64_t kManyOnPath = 4;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
@@ -32,32 +34,6 @@ Case as_taken_by(Worker& worker, const Case& theirs) {
 }
 
 }  // namespace
-
-bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh) {
-  if (!is_same_family(old.failure, fresh.failure) || old.diagnosis.cause != fresh.diagnosis.cause ||
-      modes_of(old.test) != modes_of(fresh.test))
-    return false;
-  const Reference old_reference = reference_of(old.test);
-  const Subject old_subject(kernel, old.test, old.path, &old_reference);
-  const Reference fresh_reference = reference_of(fresh.test);
-  const Needs old_needs = needs_of(old_subject);
-  const Needs fresh_needs = needs_of({kernel, fresh.test, fresh.path, &fresh_reference});
-  const size_t lost = (old_needs & ~fresh_needs).count();
-  const size_t gained = (fresh_needs & ~old_needs).count();
-  // The fresh case was shrunk outside the old one's region, so it has a need or two to spare.
-  const bool nested = lost == 0 || gained == 0;
-  if (fresh.diagnosis.cause) return nested || lost + gained <= 2;
-  if (old.path != fresh.path) return false;
-  // These depend on the luck of data and addresses, so their regions and needs say little.
-  const bool both_subtle = old.failure.property == Property::exact_rounding &&
-                           fresh.failure.property == Property::exact_rounding;
-  const bool same_access =
-      old.failure.kind == Kind::out_of_bounds && old.failure.site == fresh.failure.site;
-  // One buffer can be overrun by two loops, which then need different things.
-  if (both_subtle || (same_access && (nested || lost + gained <= 2))) return true;
-  return (nested && lost + gained <= 2) ||
-         (fresh.condition != "true" && Condition::parse(fresh.condition).holds(old_subject));
-}
 
 bool is_worth_avoiding(const Finding& finding, bool only_hangs) {
   if (finding.failure.is_slow()) return true;
@@ -86,13 +62,6 @@ bool Triage::Entry::expects_failure(const Subject& subject) const {
          finding.diagnosis.region.has_needs(subject);
 }
 
-bool Triage::Ration::allows() { return to_skip_-- <= 0; }
-
-void Triage::Ration::note(bool was_fruitful) {
-  fruitless_ = was_fruitful ? 0 : fruitless_ + 1;
-  to_skip_ = (int64_t{1} << std::min(fruitless_ / 2, 20)) - 1;
-}
-
 Triage::Entry* Triage::find_explanation(const Result& failed) {
   for (Entry& entry : entries_) {
     const Finding& finding = entry.finding;
@@ -115,31 +84,48 @@ bool Triage::Entry::has_path_and_kind_of(const Result& failed) const {
          is_same_family(finding.failure, *failed.verdict.failure);
 }
 
-bool Triage::is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste) {
-  std::optional<Modes> needed;
-  return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    if (!entry.has_path_and_kind_of(failed)) return false;
-    if (!needed) needed = modes_needed(Experiments(worker_, known_), failed.trial.test(), failure);
-    // Few faults need threads or a layout, so two on one path that do are likely to be one.
-    return *needed == modes_of(entry.finding.test) &&
-           (needed->threads || needed->channels_first ||
-            (haste == Haste::only_if_apart && entry.has_needs(failed.trial)));
-  });
+bool Triage::Entry::has_path_kind_and_needs_of(const Result& failed) const {
+  return has_path_and_kind_of(failed) && has_needs(failed.trial);
 }
 
-bool Triage::resembles_a_finding(const Result& failed) const {
-  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+// Where a failure has a finding's path, kind and needs, a sketch says if it needs more.
+bool Triage::is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste) {
+  const int64_t on_path = count_with_path_and_kind_of(failed);
+  if (haste == Haste::only_if_few && on_path >= kManyOnPath) return true;
+  const bool is_crowded = haste >= Haste::only_if_apart || (is_full() && on_path >= kFewOnPath);
+  if ((!is_crowded && haste == Haste::none) || likeness_of(failed) == Likeness::none) return false;
+  Sketches& sketches = sketches_[{failed.trial.path(), failure.kind}];
+  if (failure.is_slow() || (is_crowded && !sketches.ration.allows())) return is_crowded;
+  const Sketch sketch = sketch_of(Experiments(worker_, known_), failed, [&](const Result& result) {
+    return find_explanation(result) != nullptr;
+  });
+  const auto needs_the_same = [&](const Entry& entry) {
+    return entry.has_path_and_kind_of(failed) &&
+           entry.finding.diagnosis.region.has_form_between(sketch.proven, sketch.left);
+  };
+  const bool is_old =
+      !sketches.seen.insert(sketch.proven).second || std::ranges::any_of(entries_, needs_the_same);
+  sketches.ration.note(!is_old);
+  // Few faults need threads or a layout, so two on one path that do are likely to be one.
+  return is_old && (is_crowded || has_threads_or_layout(sketch.proven));
+}
+
+Triage::Likeness Triage::likeness_of(const Result& failed) const {
+  Likeness likeness = Likeness::none;
+  for (const Entry& entry : entries_) {
+    if (!entry.has_path_kind_and_needs_of(failed)) continue;
     const Finding& finding = entry.finding;
     // Outside a finding's condition, a failure that looks different is likely to be another fault.
-    return entry.has_path_and_kind_of(failed) && entry.has_needs(failed.trial) &&
-           (failed.trial.any_call_meets(entry.region) ||
-            fits_diagnosis(finding.diagnosis, finding.failure, failed,
-                           worker_.contract().rounding));
-  });
+    if (failed.trial.any_call_meets(entry.region) ||
+        fits_diagnosis(finding.diagnosis, finding.failure, failed, worker_.contract().rounding))
+      return Likeness::close;
+    likeness = Likeness::in_needs;
+  }
+  return likeness;
 }
 
 Experiments Triage::experiments_apart(const Failure& studied) {
-  return Experiments(worker_, known_, [this, &studied](const Result& result) {
+  Experiments experiments(worker_, known_, [this, &studied](const Result& result) {
     using enum Experiments::Account;
     const Entry* entry = find_explanation(result);
     if (entry != nullptr)
@@ -147,6 +133,8 @@ Experiments Triage::experiments_apart(const Failure& studied) {
     leads_.note(studied, result);
     return none;
   });
+  experiments.limit_stages_to(stage_limit_);
+  return experiments;
 }
 
 std::optional<Result> Triage::take_lead() {
@@ -158,8 +146,10 @@ std::optional<Result> Triage::take_lead() {
 
 Triage::Entry* Triage::find_same_fault(const Finding& finding) {
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    const auto is_its = [&](const Result& result) { return find_explanation(result) == &entry; };
     return entry.finding.test == finding.test ||
-           is_same_fault(worker_.kernel(), entry.finding, finding);
+           (is_same_fault(worker_.kernel(), entry.finding, finding) &&
+            !differ_in_needs(Experiments(worker_, known_), entry.finding, finding, is_its));
   });
   return same == entries_.end() ? nullptr : &*same;
 }
@@ -181,10 +171,9 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
     }
     return nullptr;
   }
-  if (!has_room_for(failed) ||
-      (haste != Haste::none && is_likely_a_duplicate(failed, failure, haste)))
+  if (entries_.size() >= kMostFindings || is_likely_a_duplicate(failed, failure, haste))
     return nullptr;
-  Ration& ration = rations_[{failed.trial.path(), failure.kind, resembles_a_finding(failed)}];
+  ShrinkRation& ration = rations_[{failed.trial.path(), failure.kind, likeness_of(failed)}];
   if (!ration.allows()) return nullptr;
 
   Experiments experiments = experiments_apart(failure);
@@ -311,8 +300,9 @@ int64_t Triage::count_with_path_and_kind_of(const Result& failed) const {
 
 // The many findings of a few paths must not shut out the first ones of another.
 bool Triage::has_room_for(const Result& failed) const {
-  return !is_full() ||
-         (entries_.size() < kMostFindings && count_with_path_and_kind_of(failed) < kFewOnPath);
+  if (!is_full()) return true;
+  return entries_.size() < kMostFindings && (count_with_path_and_kind_of(failed) < kFewOnPath ||
+                                             likeness_of(failed) == Likeness::none);
 }
 
 std::vector<Finding> Triage::take_findings() {

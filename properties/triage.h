@@ -3,33 +3,37 @@
 
 #include <map>
 #include <tuple>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "properties/finding.h"
 #include "properties/leads.h"
+#include "properties/rations.h"
 
 namespace quantcheck {
-
-// Judged from the two shrunk cases alone, without running anything.
-bool is_same_fault(const KernelIdentity& kernel, const Finding& old, const Finding& fresh);
 
 // Whether a search should leave out the cases that meet the finding's condition.
 bool is_worth_avoiding(const Finding& finding, bool only_hangs);
 
 enum class Haste : uint8_t {
   none,
-  // Fewer and cheaper runs. A failure that needs threads or a layout, as a finding on its path
-  // does, is let go.
+  // Fewer and cheaper runs. A failure is let go if it needs the same as a finding on its path, and
+  // that includes threads or a layout.
   brief,
-  // So is any that has the needs of such a finding, and needs no other mode.
-  only_if_apart
+  // So is any other that needs the same.
+  only_if_apart,
+  // The path fails so often that each further finding would be one more face of the same faults.
+  only_if_few
 };
 
 class Triage {
  public:
   Triage(Worker& worker, const KnownSet& known, const std::atomic<bool>* interrupted)
       : worker_(worker), known_(known), interrupted_(interrupted) {}
+
+  // For each shrink, search for a cause and survey.
+  void limit_stages_to(Duration limit) { stage_limit_ = limit; }
 
   // The finding if the failure is a new one.
   Finding* add(const Result& failed, int64_t cases_so_far, Haste haste = Haste::none);
@@ -57,7 +61,7 @@ class Triage {
   // Whether an outline would fail as a finding does, as far as that can be told without its data.
   bool expects_failure(const Subject& outline) const;
 
-  // Then only a path with few findings of a failure's kind gets more.
+  // Then a path with several findings of a failure's kind gets more only if they need other things.
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }
   // The failure that add() last could not confirm, if it is worth keeping.
@@ -78,19 +82,18 @@ class Triage {
     void relearn();
     bool has_needs(const Trial& trial) const;
     bool has_path_and_kind_of(const Result& failed) const;
+    bool has_path_kind_and_needs_of(const Result& failed) const;
     bool expects_failure(const Subject& subject) const;
     bool is_too_wide_for(const Trial& passing) const;
   };
 
-  // Every second shrink that finds nothing new doubles the failures passed over before the next.
-  class Ration {
-   public:
-    bool allows();
-    void note(bool was_fruitful);
+  // To the findings of a failure's path and kind.
+  enum class Likeness : uint8_t { none, in_needs, close };
 
-   private:
-    int fruitless_ = 0;
-    int64_t to_skip_ = 0;
+  // Of one path and kind.
+  struct Sketches {
+    std::unordered_set<Needs> seen;
+    SketchRation ration;
   };
 
   int64_t count_with_path_and_kind_of(const Result& failed) const;
@@ -98,7 +101,7 @@ class Triage {
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
   bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
-  bool resembles_a_finding(const Result& failed) const;
+  Likeness likeness_of(const Result& failed) const;
   // They stay clear of the findings so far.
   Experiments experiments_apart(const Failure& studied);
   void note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far);
@@ -114,7 +117,9 @@ class Triage {
   std::optional<Finding> last_unconfirmed_;
   int64_t unconfirmed_ = 0;
   // By path, kind and likeness to a finding, so that a common fault does not use up a rare one's.
-  std::map<std::tuple<std::string, Kind, bool>, Ration> rations_;
+  std::map<std::tuple<std::string, Kind, Likeness>, ShrinkRation> rations_;
+  std::map<std::pair<std::string, Kind>, Sketches> sketches_;
+  std::optional<Duration> stage_limit_;
 };
 
 }  // namespace quantcheck

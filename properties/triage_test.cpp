@@ -4,6 +4,7 @@
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
 #include "properties/catalog.h"
+#include "properties/same_fault.h"
 
 namespace quantcheck {
 namespace {
@@ -50,6 +51,38 @@ TEST_CASE("a failure that needs threads is not let go for a finding that does no
                   Haste::only_if_apart);
   REQUIRE(findings.size() == 2);
   CHECK(findings.back().test.threads == 2);
+}
+
+TEST_CASE("a finding with no cause does not take in a fault that borders on it") {
+  const Case wide = of_ones({Op::fully_connected, 0, 2, 1, 1, 2});
+  const Case deep = of_ones({Op::fully_connected, 0, 2, 1, 2, 1});
+  const std::vector<Finding> findings =
+      findings_of("three-faults/side-by-side", {wide, deep}, Haste::none);
+  REQUIRE(findings.size() == 2);
+  CHECK_FALSE(findings.front().diagnosis.cause);
+  CHECK(geometry_of(findings.back().test).group_inputs == 2);
+}
+
+TEST_CASE("in a hurry, a failure with a finding's needs is still shrunk if it needs more") {
+  const Case strided = of_ones({.rank = 1, .group_outputs = 5, .axes = {Axis{{.stride = 3}, 7}}});
+  const Case wide = of_ones({Op::fully_connected, 0, 2, 1, 1, 2});
+  const std::vector<Finding> findings =
+      findings_of("three-faults/side-by-side", {wide, strided}, Haste::only_if_apart);
+  REQUIRE(findings.size() == 2);
+  CHECK(findings.back().test.op == Op::conv);
+}
+
+TEST_CASE("a failure that there is no time to study is reported as it is, with no cause") {
+  Worker worker(planted_kernel("three-faults/one-symptom"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  triage.limit_stages_to(Duration(0));
+  const Case test = of_ones({Op::fully_connected, 0, 1, 1, 9, 9}, 2);
+  const std::optional<Result> result = Experiments(worker, none).run(test);
+  const Finding* finding = result ? triage.add(*result, 1) : nullptr;
+  REQUIRE(finding != nullptr);
+  CHECK(finding->test == test);
+  CHECK_FALSE(finding->diagnosis.cause);
 }
 
 TEST_CASE("two faults with one cause stay apart if they need different things") {

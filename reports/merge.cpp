@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "properties/triage.h"
+#include "properties/same_fault.h"
 
 namespace quantcheck {
 namespace {

@@ -154,6 +154,15 @@ void add_lookalikes(std::vector<Kernel>& all) {
     return with_rows(3)(c) && c.layer.group_inputs == 3 && c.layer.group_outputs == 3;
   };
   const auto is_strided = [](const Call& c) { return c.is(QC_CONV) && c.layer.w().stride == 3; };
+  const auto is_wide = [=](const Call& c) { return with_rows(2)(c) && c.layer.outputs() > 1; };
+  const auto is_long = [=](const Call& c) {
+    return with_rows(2)(c) && c.layer.outputs() == 1 && c.layer.inputs() > 1;
+  };
+  const auto has_strided_rows = [=](const Call& c) { return is_strided(c) && c.layer.rows() > 1; };
+  all.push_back(
+      kernel_with("three-faults/side-by-side", {{.when = is_wide, .error = by_row},
+                                                {.when = is_long, .error = by_row},
+                                                {.when = has_strided_rows, .error = by_row}}));
   all.push_back(kernel_with("three-faults/one-symptom", {{.when = is_square, .error = one},
                                                          {.when = with_rows(1, 2), .error = one},
                                                          {.when = is_strided, .error = one}}));

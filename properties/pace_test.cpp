@@ -1,0 +1,64 @@
+// What a timed search leaves out, given how long things took.
+#include "properties/pace.h"
+
+#include "cmake/testing.h"
+#include "properties/path_census.h"
+
+namespace quantcheck {
+namespace {
+
+int full_checks_in_300(const Pace& pace, Pace::Load load) {
+  int count = 0;
+  for (int64_t attempt = 0; attempt < 300; ++attempt)
+    count += pace.can_afford_full_check(load, attempt) ? 1 : 0;
+  return count;
+}
+
+TEST_CASE("every case gets all its runs, unless those take much longer than drawing it") {
+  const Pace::Load alone{.work = 100};
+  const Pace::Load threaded{.work = 100, .has_threads = true};
+  Pace pace;
+  CHECK(full_checks_in_300(pace, threaded) == 300);
+  pace.record_full_check(alone, 1, 1);
+  pace.record_full_check(threaded, 1, 5);
+  CHECK(full_checks_in_300(pace, alone) == 300);
+  CHECK(full_checks_in_300(pace, threaded) == 100);
+}
+
+TEST_CASE("a path loses most of its large cases only if it is their size that makes it slow") {
+  const Pace::Load small{.work = 100};
+  const Pace::Load large{.work = 1e6};
+  Pace pace;
+  for (int i = 0; i < 10; ++i) {
+    pace.record("fast", small, 1);
+    pace.record("fast", small, 1);
+    pace.record("fast", large, 1);
+    pace.record("slow", small, 1);
+    pace.record("slow", large, 10);
+    pace.record("slow to prepare", small, 5);
+    pace.record("slow to prepare", large, 6);
+  }
+  CHECK(pace.can_afford("fast", large, 1));
+  CHECK(pace.can_afford("slow to prepare", large, 1));
+  CHECK(pace.can_afford("slow", small, 1));
+  CHECK_FALSE(pace.can_afford("slow", large, 1));
+  CHECK(pace.can_afford("slow", large, 8));
+}
+
+TEST_CASE("paths that differ only in the name of an instruction set count as one code") {
+  PathCensus census;
+  const auto weigh = [&](const std::string& name, const std::set<std::string>& paths) {
+    KernelInfo kernel;
+    kernel.name = name;
+    return census.weigh(kernel, paths);
+  };
+  weigh("a", {"direct:sse41"});
+  weigh("b", {"direct:avx2"});
+  weigh("c", {"direct:avx2_vnni"});
+  const PathWeights weights = weigh("d", {"direct:avx512_core", "gemm:avx512_core"});
+  CHECK(weights.at("direct:avx512_core") == 0.5);
+  CHECK(weights.at("gemm:avx512_core") == 1);
+}
+
+}  // namespace
+}  // namespace quantcheck
