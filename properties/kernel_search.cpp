@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "corpus/store.h"
 #include "generators/fill.h"
@@ -89,7 +90,10 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 double KernelSearch::turns_taken() const {
   constexpr double kLeastBreadth = 30;  // Even one path has its values and tails to search.
   // A kernel with many findings is the last that should be searched less.
-  return (outcome_.seconds - triage_time_.total()) / (kLeastBreadth + explorer_.breadth());
+  const double seconds = std::max(outcome_.seconds - triage_time_.total(), 0.0);
+  // Halfway between equal time and equal cases: a fast kernel has used up its corners sooner.
+  const double effort = std::sqrt(seconds * static_cast<double>(attempts_));
+  return effort / (kLeastBreadth + explorer_.breadth());
 }
 
 bool KernelSearch::step() {

@@ -34,7 +34,7 @@ class KernelSearch {
   // Asks nothing more of the kernel.
   KernelOutcome finish();
 
-  // The time spent on cases so far, for the size of the kernel. The least is next in line.
+  // The time and cases so far, for the size of the kernel. The least is next in line.
   double turns_taken() const;
 
  private:
