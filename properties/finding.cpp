@@ -17,6 +17,7 @@ constexpr int kMostShrinkHangs = 60;
 constexpr int kHurriedHangs = 20;
 // While another kind of failure is studied, each hang costs the full timeout.
 constexpr int kMostStrayHangs = 2;
+constexpr double kMostWorkOfClearHang = 20'000;
 constexpr Duration kHastyTimeout{100};
 
 // Waiting in full for every candidate that hangs would take hours.
@@ -142,6 +143,17 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   experiments.set_repeats(kRepeatsIfIntermittent);
   for (int i = 0; i < 4 && !result; ++i) result = run_alone();
   return result;
+}
+
+bool is_only_slow(Worker& worker, const Finding& finding) {
+  if (finding.failure.kind != Kind::timeout || worker.timeout() ||
+      work_of(finding.test) <= kMostWorkOfClearHang)
+    return false;
+  worker.refresh();
+  worker.set_timeout(10 * worker.timeout_for(finding.test));
+  const bool completes = !worker.run(finding.test, WIRE_PLACEMENTS).stop;
+  worker.set_timeout(std::nullopt);
+  return completes;
 }
 
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,

@@ -44,6 +44,10 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
 Finding minimise(const Experiments& experiments, const Result& confirmed,
                  const std::function<bool(const Finding&)>& is_new = {});
 
+// Whether a timeout that no small case shows is over once the kernel has ten times as long. A
+// timeout that the user has set stands.
+bool is_only_slow(Worker& worker, const Finding& finding);
+
 // Diagnoses a confirmed failure as it is.
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
                 const Hypothesis* established = nullptr);

@@ -362,6 +362,8 @@ void KernelSearch::conclude() {
   };
   warn(triage_.unconfirmed() > 0,
        fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
+  warn(triage_.only_slow() > 0,
+       fmt::format("{} large cases finished only after the timeout", triage_.only_slow()));
   warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
   warn(std::max(hangs_, workers_.front().select_hangs()) >= kMostRepeatedHangs,
        "stopped early: the kernel keeps hanging");

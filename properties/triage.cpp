@@ -188,6 +188,10 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
   Finding finding = minimise(experiments, *confirmed, [&](const Finding& shrunk) {
     return find_same_fault(shrunk) == nullptr;
   });
+  if (is_only_slow(worker_, finding)) {
+    ++only_slow_;
+    return nullptr;
+  }
   Finding* fresh = merge_or_keep(std::move(finding), cases_so_far);
   ration.note(fresh != nullptr);
   return fresh;

@@ -64,6 +64,7 @@ class Triage {
   // Then a path with several findings of a failure's kind gets more only if they need other things.
   bool is_full() const;
   int64_t unconfirmed() const { return unconfirmed_; }
+  int64_t only_slow() const { return only_slow_; }
   // The failure that add() last could not confirm, if it is worth keeping.
   std::optional<Finding> take_unconfirmed() { return std::exchange(last_unconfirmed_, {}); }
 
@@ -116,6 +117,7 @@ class Triage {
   std::optional<Finding> first_unconfirmed_;
   std::optional<Finding> last_unconfirmed_;
   int64_t unconfirmed_ = 0;
+  int64_t only_slow_ = 0;
   // By path, kind and likeness to a finding, so that a common fault does not use up a rare one's.
   std::map<std::tuple<std::string, Kind, Likeness>, ShrinkRation> rations_;
   std::map<std::pair<std::string, Kind>, Sketches> sketches_;

@@ -177,6 +177,25 @@ TEST_CASE("a hang is taken over from another kernel after one full wait") {
   CHECK(worker.hangs() == 1);
 }
 
+TEST_CASE("a large case that finishes when it is given longer is no hang") {
+  const auto timed_out = [](const Case& test) {
+    return Finding{.test = test, .failure = {Kind::timeout, Property::completes}};
+  };
+  Worker worker(planted_kernel("control/plain"), std::nullopt);
+  CHECK(is_only_slow(worker, timed_out(square(40))));
+  CHECK_FALSE(worker.timeout());
+  CHECK_FALSE(is_only_slow(worker, timed_out(square(4))));
+  worker.set_timeout(Duration(9000));
+  CHECK_FALSE(is_only_slow(worker, timed_out(square(40))));
+}
+
+TEST_CASE("the timeout allows for threads that are woken for each of many groups") {
+  const Worker worker(planted_kernel("control/plain"), std::nullopt);
+  const Geometry depthwise{.rank = 1, .groups = 20'000};
+  CHECK(worker.timeout_for(of_ones(depthwise)) < Duration(5100));
+  CHECK(worker.timeout_for(of_ones(depthwise, 32)) > Duration(30'000));
+}
+
 TEST_CASE("a model that predicts only empty sums is no cause") {
   // Were the end padding used at the beginning, this one window would be empty too.
   const Case test = of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}});

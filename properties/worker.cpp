@@ -206,7 +206,11 @@ Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout)
 
 Duration Worker::timeout_for(const Case& test) const {
   // Five seconds, and time for 5 million multiply-adds or values a second on top.
-  return timeout_.value_or(Duration(5000 + static_cast<int64_t>(work_of(test) / 5000)));
+  // A kernel may also wake each thread for each group of each image, on far fewer cores.
+  const int64_t images = test.is_conv() ? test.input().shape.front() : 1;
+  const int64_t wakings = images * test.groups * (test.threads - 1);
+  return timeout_.value_or(
+      Duration(5000 + static_cast<int64_t>(work_of(test) / 5000) + wakings / 20));
 }
 
 MessageWriter Worker::begin_request(wire_request type, const Case& test) {
