@@ -295,6 +295,9 @@ constexpr Corner kCorners[] = {
      [](auto& g, auto&) { return g.rank > 0 && image_bytes(g) > kFirstLevelCache; },
      [](auto& random, auto& g, auto&) {
        if (g.rank == 0) return;
+       // Or the limit on work would mostly take the size away again.
+       g.batch = std::min<int64_t>(g.batch, 1);
+       g.group_outputs = std::min<int64_t>(g.group_outputs, 4);
        const int64_t bytes = random.between(kFirstLevelCache + 1, 2 * kFirstLevelCache);
        const auto grow = [&](int64_t& extent, int64_t most) {
          const int64_t enough = (extent * bytes + image_bytes(g) - 1) / image_bytes(g);

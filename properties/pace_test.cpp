@@ -3,6 +3,7 @@
 
 #include "cmake/testing.h"
 #include "properties/path_census.h"
+#include "properties/triage_time.h"
 
 namespace quantcheck {
 namespace {
@@ -23,6 +24,59 @@ TEST_CASE("every case gets all its runs, unless those take much longer than draw
   pace.record_full_check(threaded, 1, 5);
   CHECK(full_checks_in_300(pace, alone) == 300);
   CHECK(full_checks_in_300(pace, threaded) == 100);
+}
+
+TEST_CASE("a path has had its time only once all findings have had theirs") {
+  TriageTime time;
+  time.spend("dear", 29);
+  time.spend("cheap", 1);
+  CHECK(time.haste_on("dear", 100) == Haste::only_if_apart);
+  CHECK(time.haste_on("cheap", 100) == Haste::brief);
+  CHECK(time.haste_on("new", 100) == Haste::brief);
+  CHECK(time.haste_on("dear", 200) == Haste::none);
+  for (int i = 0; i < 70; ++i) time.count_case("dear", i < 10);
+  CHECK(time.haste_on("dear", 100) == Haste::only_if_few);
+  for (int i = 0; i < 20; ++i) time.count_case("dear", false);
+  CHECK(time.haste_on("dear", 100) == Haste::only_if_apart);
+}
+
+TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
+  constexpr Pace::Load kSmall{10};
+  constexpr Pace::Load kLarge{1e6};
+  Pace pace;
+  const auto large_cases_of_80 = [&](const std::string& path) {
+    int count = 0;
+    for (int attempt = 0; attempt < 80; ++attempt)
+      count += pace.can_afford(path, kLarge, attempt) ? 1 : 0;
+    return count;
+  };
+  for (int i = 0; i < 5; ++i) pace.record("reference", kSmall, 0.01);
+  pace.record("reference", kLarge, 0.05);
+  CHECK(large_cases_of_80("reference") == 80);
+  for (int i = 0; i < 20; ++i) pace.record("jit", kSmall, 0.001);
+  for (int i = 0; i < 5; ++i) pace.record("large layers alone", kLarge, 0.1);
+  CHECK(large_cases_of_80("reference") == 10);
+  CHECK(pace.can_afford("reference", kSmall, 1));
+  for (const char* path : {"jit", "unseen", "large layers alone"})
+    CHECK(large_cases_of_80(path) == 80);
+  for (int i = 0; i < 200; ++i) pace.record("reference", kSmall, 0.001);
+  CHECK(large_cases_of_80("reference") == 80);
+}
+
+TEST_CASE("threads are rationed only while they are slow and have had most of the time") {
+  constexpr Pace::Load kPlain{10};
+  constexpr Pace::Load kThreaded{10, true};
+  Pace pace;
+  for (int i = 0; i < 100; ++i) pace.record("", kThreaded, 0.002);
+  CHECK(pace.can_afford("", kThreaded, 1));
+  for (int i = 0; i < 10; ++i) pace.record("", kPlain, 0.001);
+  CHECK(pace.can_afford("", kThreaded, 1));
+  for (int i = 0; i < 10; ++i) pace.record("", kThreaded, 0.1);
+  CHECK_FALSE(pace.can_afford("", kThreaded, 1));
+  CHECK(pace.can_afford("", kThreaded, 8));
+  CHECK(pace.can_afford("", kPlain, 1));
+  for (int i = 0; i < 600; ++i) pace.record("", kPlain, 0.001);
+  CHECK(pace.can_afford("", kThreaded, 1));
 }
 
 TEST_CASE("a path loses most of its large cases only if it is their size that makes it slow") {

@@ -6,7 +6,6 @@
 #include "oracle/geometry.h"
 #include "properties/catalog.h"
 #include "properties/kernel_search.h"
-#include "properties/triage_time.h"
 
 namespace quantcheck {
 namespace {
@@ -163,54 +162,6 @@ TEST_CASE("a crash keeps no more of a path's cases from running than have run") 
   }
   CHECK(tally.paths["rare"] == 495);
   CHECK_FALSE(detours.has_had_enough("common", tally));
-}
-
-TEST_CASE("a path has had its time only once all findings have had theirs") {
-  TriageTime time;
-  time.spend("dear", 29);
-  time.spend("cheap", 1);
-  CHECK(time.haste_on("dear", 100) == Haste::only_if_apart);
-  CHECK(time.haste_on("cheap", 100) == Haste::brief);
-  CHECK(time.haste_on("new", 100) == Haste::brief);
-  CHECK(time.haste_on("dear", 200) == Haste::none);
-}
-
-TEST_CASE("only a path that is slower than the others is kept to mostly small cases") {
-  constexpr Pace::Load kSmall{10};
-  constexpr Pace::Load kLarge{1e6};
-  Pace pace;
-  const auto large_cases_of_80 = [&](const std::string& path) {
-    int count = 0;
-    for (int attempt = 0; attempt < 80; ++attempt)
-      count += pace.can_afford(path, kLarge, attempt) ? 1 : 0;
-    return count;
-  };
-  for (int i = 0; i < 5; ++i) pace.record("reference", kSmall, 0.01);
-  CHECK(large_cases_of_80("reference") == 80);
-  for (int i = 0; i < 20; ++i) pace.record("jit", kSmall, 0.001);
-  for (int i = 0; i < 5; ++i) pace.record("large layers alone", kLarge, 0.1);
-  CHECK(large_cases_of_80("reference") == 10);
-  CHECK(pace.can_afford("reference", kSmall, 1));
-  for (const char* path : {"jit", "unseen", "large layers alone"})
-    CHECK(large_cases_of_80(path) == 80);
-  for (int i = 0; i < 200; ++i) pace.record("reference", kSmall, 0.001);
-  CHECK(large_cases_of_80("reference") == 80);
-}
-
-TEST_CASE("threads are rationed only while they are slow and have had most of the time") {
-  constexpr Pace::Load kPlain{10};
-  constexpr Pace::Load kThreaded{10, true};
-  Pace pace;
-  for (int i = 0; i < 100; ++i) pace.record("", kThreaded, 0.002);
-  CHECK(pace.can_afford("", kThreaded, 1));
-  for (int i = 0; i < 10; ++i) pace.record("", kPlain, 0.001);
-  CHECK(pace.can_afford("", kThreaded, 1));
-  for (int i = 0; i < 10; ++i) pace.record("", kThreaded, 0.1);
-  CHECK_FALSE(pace.can_afford("", kThreaded, 1));
-  CHECK(pace.can_afford("", kThreaded, 8));
-  CHECK(pace.can_afford("", kPlain, 1));
-  for (int i = 0; i < 600; ++i) pace.record("", kPlain, 0.001);
-  CHECK(pace.can_afford("", kThreaded, 1));
 }
 
 TEST_CASE("a kernel that does not survive the overlap of its threads passes with a warning") {
