@@ -17,6 +17,7 @@ bool shows_as(const KnownFinding& fault, const Finding& finding) {
 }
 
 bool fails_as(Worker& worker, const KnownFinding& fault, const Finding& finding) {
+  worker.refresh();
   const std::optional<Failure> failure = check(worker, fault.test).failure;
   return failure && is_same_failure(*failure, finding.failure);
 }
@@ -32,18 +33,16 @@ Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
 
 }  // namespace
 
-bool shows_here(const KnownFinding& fault, const KernelInfo& kernel) {
-  if (!kernel.unavailable.empty()) return false;
-  Worker worker(kernel, std::nullopt);
+bool shows_here(const KnownFinding& fault, Worker& worker) {
+  if (!worker.kernel().unavailable.empty()) return false;
+  worker.refresh();
   return !fault.is_reproducible || check(worker, fault.test).outcome != Verdict::Outcome::passed;
 }
 
-Attribution attribute(const Finding& finding, const KernelInfo& kernel,
-                      std::span<const KnownFinding> known) {
-  Worker worker(kernel, std::nullopt);
+Attribution attribute(const Finding& finding, Worker& worker, std::span<const KnownFinding> known) {
   Faults concerned;
   for (const KnownFinding& fault : known) {
-    if (fault.concerns(kernel.name)) concerned.push_back(&fault);
+    if (fault.concerns(worker.kernel().name)) concerned.push_back(&fault);
   }
   const Faults met = conditions_met(worker, finding.test, concerned);
   Faults alike = met;

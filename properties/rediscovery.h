@@ -17,10 +17,9 @@ struct Attribution {
 // A confirmed finding counts for a fault if it meets its condition and fails in its way, with no
 // other cause. Where that fits several, it counts for the only one whose own case overruns the same
 // buffer; or else meets all their conditions too; or else meets the finding's condition.
-Attribution attribute(const Finding& finding, const KernelInfo& kernel,
-                      std::span<const KnownFinding> known);
+Attribution attribute(const Finding& finding, Worker& worker, std::span<const KnownFinding> known);
 
 // False if the CPU cannot run the kernel, or the fault's own case passes on it.
-bool shows_here(const KnownFinding& fault, const KernelInfo& kernel);
+bool shows_here(const KnownFinding& fault, Worker& worker);
 
 }  // namespace quantcheck

@@ -26,13 +26,14 @@ class Rediscovery {
     int64_t cases = 0;
     size_t findings = 0;
     for (const KernelOutcome& outcome : search_all(catalog_.select({glob}), options)) {
+      Worker worker(outcome.kernel, std::nullopt);
       for (const KnownFinding& fault : known_) {
         if (fault.kernel != outcome.kernel.name) continue;
-        (shows_here(fault, outcome.kernel) ? sought_ : absent_).insert(short_name(fault));
+        (shows_here(fault, worker) ? sought_ : absent_).insert(short_name(fault));
       }
       cases += outcome.cases;
       findings += outcome.findings.size();
-      for (const Finding& finding : outcome.findings) record(finding, outcome.kernel);
+      for (const Finding& finding : outcome.findings) record(finding, worker);
     }
     fmt::print("{}: {} cases, {} findings\n", glob, cases, findings);
     std::fflush(stdout);
@@ -53,8 +54,8 @@ class Rediscovery {
   }
 
  private:
-  void record(const Finding& finding, const KernelInfo& kernel) {
-    const Attribution attribution = attribute(finding, kernel, known_);
+  void record(const Finding& finding, Worker& worker) {
+    const Attribution attribution = attribute(finding, worker, known_);
     if (attribution.fault != nullptr) {
       found_.insert(short_name(*attribution.fault));
       return;
@@ -64,7 +65,7 @@ class Rediscovery {
     for (const KnownFinding* fault : attribution.met) names += " " + short_name(*fault);
     const auto folder = std::filesystem::temp_directory_path() / "quantcheck-rediscovery";
     fmt::print("  {}: {}\n", names.empty() ? "new" : "meets" + names,
-               save_case(folder, case_file_of(finding, kernel)).string());
+               save_case(folder, case_file_of(finding, worker.kernel())).string());
   }
 
   Catalog catalog_;

@@ -18,15 +18,16 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
       read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack").findings;
   if (kernel.version != "2022-02-16") testing::skip("another version of XNNPACK");
   std::set<const KnownFinding*> found;
+  Worker worker(kernel, std::nullopt);
   for (const Finding& finding : search(kernel, {.cases = 5000}).findings) {
-    const Attribution attribution = attribute(finding, kernel, known);
+    const Attribution attribution = attribute(finding, worker, known);
     CHECK_MESSAGE(attribution.fault != nullptr, finding.condition);
     found.insert(attribution.fault);
   }
   CHECK(found.size() == known.size());
-  const KernelInfo right = Catalog().select({"builtin/scalar"}).front();
+  Worker right(Catalog().select({"builtin/scalar"}).front(), std::nullopt);
   for (const KnownFinding& fault : known) {
-    CHECK(shows_here(fault, kernel));
+    CHECK(shows_here(fault, worker));
     CHECK_FALSE(shows_here(fault, right));
   }
 }
@@ -39,9 +40,8 @@ TEST_CASE("the diagnosis of a real fault names the cause that its case records")
   for (const KnownFinding& fault :
        read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases").findings) {
     if (!names.contains(fault.file.stem().string())) continue;
-    const KernelInfo kernel = Catalog().select({fault.kernel}).front();
-    if (!shows_here(fault, kernel)) testing::skip(fault.file.string() + " does not fail here");
-    Worker worker(kernel, std::nullopt);
+    Worker worker(Catalog().select({fault.kernel}).front(), std::nullopt);
+    if (!shows_here(fault, worker)) testing::skip(fault.file.string() + " does not fail here");
     Triage triage(worker, none, nullptr);
     const Finding* finding = triage.adopt(fault.test);
     REQUIRE(finding != nullptr);
@@ -62,7 +62,8 @@ TEST_CASE("an overrun counts for the fault whose case overruns the same buffer")
   Case without_bias = finding.test;
   without_bias.bias.reset();
   const std::vector known{fault(without_bias), fault(finding.test)};
-  CHECK(attribute(finding, kernel, known).fault == &known.back());
+  Worker worker(kernel, std::nullopt);
+  CHECK(attribute(finding, worker, known).fault == &known.back());
 }
 
 TEST_CASE("a finding counts only for the one fault that it fits") {
@@ -80,8 +81,9 @@ TEST_CASE("a finding counts only for the one fault that it fits") {
   };
   const std::vector known{fault(layer(2, 1), "batch > 1"), fault(layer(1, 2), "group_outputs > 1"),
                           fault(layer(5, 1), "batch == 5")};
+  Worker worker(kernel, std::nullopt);
   const auto fault_of = [&](const Case& test) {
-    return attribute({.test = test, .condition = "true"}, kernel, known).fault;
+    return attribute({.test = test, .condition = "true"}, worker, known).fault;
   };
   CHECK(fault_of(layer(3, 1)) == &known.front());
   CHECK(fault_of(layer(3, 3)) == nullptr);
@@ -89,14 +91,14 @@ TEST_CASE("a finding counts only for the one fault that it fits") {
   // This fault's own case lies within the first one's condition.
   CHECK(fault_of(layer(5, 1)) == &known.back());
 
-  CHECK(attribute({.test = layer(3, 3), .condition = "batch == 2"}, kernel, known).fault ==
+  CHECK(attribute({.test = layer(3, 3), .condition = "batch == 2"}, worker, known).fault ==
         &known.front());
 
   const Case inside = layer(3, 1);
   for (const Finding& unlike :
        {Finding{inside, {Kind::crash}}, Finding{.test = inside, .diagnosis = {Cause::clamp}},
         Finding{.test = inside, .reproducible = false}}) {
-    const Attribution attribution = attribute(unlike, kernel, known);
+    const Attribution attribution = attribute(unlike, worker, known);
     CHECK(attribution.met.size() == 1);
     CHECK(attribution.fault == nullptr);
   }
