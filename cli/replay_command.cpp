@@ -107,7 +107,8 @@ class Replayer {
     Experiments experiments(worker, none);
     if (const std::optional<Result> confirmed =
             confirm(experiments, finding.test, finding.failure)) {
-      finding = minimise(experiments, *confirmed);
+      finding =
+          examine_shrunk(experiments, quantcheck::shrink(experiments, *confirmed), *confirmed);
     } else {
       finding.reproducible = false;
     }

@@ -160,8 +160,7 @@ KernelSummary Ledger::summary() {
   if (triage_.unconfirmed() > 0)
     summary.warnings.push_back(
         fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
-  if (triage_.is_full())
-    summary.warnings.emplace_back("further failures were not shrunk; mend these findings first");
+  if (triage_.is_full()) summary.warnings.emplace_back(Triage::kFullWarning);
   if (summary.status() == Status::passed)
     std::ranges::move(doubts_about(summary, false), std::back_inserter(summary.warnings));
   return summary;

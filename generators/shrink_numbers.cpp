@@ -166,9 +166,9 @@ void make_constant(Shrinker& shrinker, size_t t) {
 }
 
 void lower_values(Shrinker& shrinker, size_t t) {
-  constexpr size_t kMostBlocks = 32;
+  const size_t most_blocks = shrinker.is_brief() ? 2 : 32;
   const size_t size = tensor_at(shrinker.best(), t).data.size();
-  for (size_t blocks = 1; blocks <= kMostBlocks && blocks < 2 * size; blocks *= 2) {
+  for (size_t blocks = 1; blocks <= most_blocks && blocks < 2 * size; blocks *= 2) {
     const size_t length = (size + blocks - 1) / blocks;
     for (size_t begin = 0; begin < size; begin += length) {
       const auto attempt = [&](auto change) {
@@ -205,7 +205,8 @@ void simplify_bias(Shrinker& shrinker) {
   if (!shrinker.best().bias) return;
   const size_t count = shrinker.best().output_channels();
   lower(0, count);
-  for (size_t i = 0; i < count && count > 1 && count <= 40; ++i) lower(i, i + 1);
+  for (size_t i = 0; i < count && count > 1 && count <= 40 && !shrinker.is_brief(); ++i)
+    lower(i, i + 1);
 }
 
 }  // namespace

@@ -8,22 +8,16 @@
 namespace quantcheck {
 namespace {
 
-bool attempt_geometry(Shrinker& shrinker, Geometry geometry) {
-  if (!geometry.is_valid()) mend(geometry);
-  if (geometry == geometry_of(shrinker.best())) return false;
-  return shrinker.attempt_reshaped([&](Case& test) { resize(test, geometry); }) ||
-         shrinker.attempt([&](Case& test) { resize(test, geometry, true); });
-}
-
 // `change` gets the geometry and each smaller value for what `read` gives.
 template <class Read, class Change>
 void lower(Shrinker& shrinker, int64_t least, const Read& read, const Change& change) {
   for (bool progress = true; progress;) {
     Geometry geometry = geometry_of(shrinker.best());
-    progress = std::ranges::any_of(smaller_integers(read(geometry), least), [&](int64_t value) {
-      Geometry changed = geometry;
-      change(changed, value);
-      return attempt_geometry(shrinker, changed);
+    const int64_t now = read(geometry);
+    progress = std::ranges::any_of(smaller_integers(now, least), [&](int64_t value) {
+      // The small steps toward a threshold are most of the runs, and those of the largest cases.
+      if (shrinker.is_brief() && now - value < now / 8) return false;
+      return shrinker.attempt_geometry([&](Geometry& g) { change(g, value); });
     });
   }
 }
@@ -84,22 +78,17 @@ void lower_tied_dimensions(Shrinker& shrinker) {
 
 // A failure that needs a depth, or a number of rows or channels, may not care where they come from.
 void merge_dimensions(Shrinker& shrinker) {
-  const auto attempt = [&](const auto& change) {
-    Geometry geometry = geometry_of(shrinker.best());
-    change(geometry);
-    attempt_geometry(shrinker, geometry);
-  };
   const auto clear_axes = [](Geometry& g) { g.axes = {}; };
-  attempt([&](Geometry& g) {
+  shrinker.attempt_geometry([&](Geometry& g) {
     g.group_inputs = g.depth();
     g.batch = g.rows();
     clear_axes(g);
   });
-  attempt([](Geometry& g) { g.group_outputs *= std::exchange(g.groups, 1); });
+  shrinker.attempt_geometry([](Geometry& g) { g.group_outputs *= std::exchange(g.groups, 1); });
   for (int i = 0; i < geometry_of(shrinker.best()).rank; ++i) {
-    attempt([&](Geometry& g) { g.axes[i] = {}; });
-    attempt([&](Geometry& g) { g.axes[i].size *= std::exchange(g.batch, 1); });
-    attempt([&](Geometry& g) {
+    shrinker.attempt_geometry([&](Geometry& g) { g.axes[i] = {}; });
+    shrinker.attempt_geometry([&](Geometry& g) { g.axes[i].size *= std::exchange(g.batch, 1); });
+    shrinker.attempt_geometry([&](Geometry& g) {
       const int64_t size = g.axes[i].size;
       g.axes[i] = {{}, size, 1};
     });
@@ -184,28 +173,20 @@ void flatten_operator(Shrinker& shrinker) {
     shrinker.attempt([&](Case& test) { remove_axis(test, axis); });
   }
   for (const Op op : {Op::fully_connected, Op::conv}) {
-    Geometry geometry = geometry_of(shrinker.best());
-    if (op >= geometry.op) continue;
-    geometry.op = op;
-    attempt_geometry(shrinker, geometry);
+    if (op < shrinker.best().op) shrinker.attempt_geometry([&](Geometry& g) { g.op = op; });
   }
 }
 
 void cut_whole_features(Shrinker& shrinker) {
   drop_features(shrinker);
   if (shrinker.best().is_concat()) return;
-  const auto attempt = [&](const auto& change) {
-    Geometry geometry = geometry_of(shrinker.best());
-    change(geometry);
-    attempt_geometry(shrinker, geometry);
-  };
   for (const auto extent :
        {&Geometry::batch, &Geometry::groups, &Geometry::group_outputs, &Geometry::group_inputs})
-    attempt([&](Geometry& g) { g.*extent = 1; });
+    shrinker.attempt_geometry([&](Geometry& g) { g.*extent = 1; });
   for (int i = 0; i < geometry_of(shrinker.best()).rank; ++i)
-    attempt([&](Geometry& g) { g.axes[i] = {}; });
+    shrinker.attempt_geometry([&](Geometry& g) { g.axes[i] = {}; });
   const auto reset = [&](auto... parts) {
-    attempt([&](Geometry& g) {
+    shrinker.attempt_geometry([&](Geometry& g) {
       const Geometry before = g;
       for (Axis& axis : g.used_axes()) ((axis.*parts = Axis{}.*parts), ...);
       keep_output_sizes(before, g);
@@ -218,7 +199,8 @@ void cut_whole_features(Shrinker& shrinker) {
   reset(&Axis::stride);
   reset(&Axis::pad_begin, &Axis::pad_end);
   reset(&Axis::kernel);
-  attempt([](Geometry& g) { g.group_inputs = std::min<int64_t>(g.group_inputs, 4); });
+  shrinker.attempt_geometry(
+      [](Geometry& g) { g.group_inputs = std::min<int64_t>(g.group_inputs, 4); });
   flatten_operator(shrinker);
   shrinker.attempt_refitted([](Case& test) { set_output_dtype(test, DType::u8); });
   shrinker.attempt_refitted([](Case& test) { set_granularity(test, Granularity::tensor); });

@@ -6,7 +6,7 @@
 #include "generators/edits.h"
 #include "generators/fill.h"
 #include "generators/overflow.h"
-#include "oracle/geometry.h"
+#include "generators/shapes.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 
@@ -14,6 +14,8 @@ namespace quantcheck {
 namespace {
 
 enum Level : uint8_t { kCalls, kValues, kAttributes, kParameters, kPatterns, kMagnitudes };
+
+constexpr double kCheapWork = 1e5;
 
 double flag(bool holds) { return holds ? 1 : 0; }
 
@@ -101,6 +103,8 @@ std::optional<Case> Shrinker::edited(const Edit& edit) const {
   candidate.tolerance = Tolerance::steps;
   edit(candidate);
   if (candidate == best_ || find_flaw(candidate)) return std::nullopt;
+  // A smaller stride, or less padding of a transposed conv, can make a case far too large to refit.
+  if (work_of(candidate) > std::max(4 * work_of(best_), kCheapWork)) return std::nullopt;
   return candidate;
 }
 
@@ -156,17 +160,54 @@ bool Shrinker::attempt_reshaped(const Edit& edit) {
   return false;
 }
 
+bool Shrinker::attempt_geometry(const std::function<void(Geometry&)>& change) {
+  const Geometry before = geometry_of(best_);
+  Geometry geometry = before;
+  change(geometry);
+  if (!geometry.is_valid()) mend(geometry);
+  if (geometry == before || std::ranges::count(tried_shapes_, geometry) > 0) return false;
+  if (is_brief_) tried_shapes_.push_back(geometry);
+  const auto from_start = [&](Case& test) { resize(test, geometry); };
+  if (!shows_with_any_data_) {
+    return attempt_reshaped(from_start) ||
+           attempt([&](Case& test) { resize(test, geometry, true); });
+  }
+  std::optional<Case> candidate = edited(from_start);
+  if (!candidate) return false;
+  refit_output_plainly(*candidate);
+  return offer(std::move(*candidate));
+}
+
+void Shrinker::cut_values() {
+  drop_features(*this);
+  if (best_.is_concat()) return delete_concat_slices(*this);
+  delete_slices(*this);
+  flatten_operator(*this);
+}
+
+void Shrinker::run_briefly(bool shows_with_any_data) {
+  is_brief_ = true;
+  shows_with_any_data_ = shows_with_any_data;
+  cut_whole_features(*this);
+  // Simpler parameters and values can open the way to a smaller shape.
+  for (int round = 0; round < 2; ++round) {
+    tried_shapes_.clear();
+    const Complexity start = complexity_;
+    for (double values = HUGE_VAL; complexity_[kValues] < values;) {
+      values = complexity_[kValues];
+      cut_values();
+    }
+    if (round > 0 && complexity_ == start) return;
+    simplify_parameters(*this);
+    simplify_values(*this);
+  }
+}
+
 void Shrinker::run_passes() {
   Complexity before{};
   do {
     before = complexity_;
-    drop_features(*this);
-    if (best_.is_concat()) {
-      delete_concat_slices(*this);
-    } else {
-      delete_slices(*this);
-      flatten_operator(*this);
-    }
+    cut_values();
     // Values are dear to simplify, and the work is lost if more of them can simply go.
     if (complexity_[kValues] < before[kValues]) continue;
     simplify_parameters(*this);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "oracle/contract.h"
+#include "oracle/geometry.h"
 
 namespace quantcheck {
 
@@ -32,13 +33,19 @@ class Shrinker {
   bool attempt_refitted(const Edit& edit);
   // For an edit that removes values: once stuck, tries it again with new data too.
   bool attempt_reshaped(const Edit& edit);
+  // The same for the shape that `change` makes, with the values from either end.
+  bool attempt_geometry(const std::function<void(Geometry&)>& change);
 
-  // Runs every pass until none makes progress.
-  void run_passes();
-  // The same, and then tries each cut again with new data.
+  // Runs every pass until none makes progress, and then tries each cut again with new data.
   void run();
+  // Gives up the last few values for far fewer runs. A failure that shows with any data needs only
+  // one run for each shape.
+  void run_briefly(bool shows_with_any_data);
+  bool is_brief() const { return is_brief_; }
 
  private:
+  void run_passes();
+  void cut_values();
   std::optional<Case> edited(const Edit& edit) const;
   bool offer(Case candidate);
   bool offer_refitted(Case candidate);
@@ -50,6 +57,9 @@ class Shrinker {
   std::function<bool()> is_stopped_;
   int64_t budget_;
   int redraws_ = 0;
+  bool is_brief_ = false;
+  bool shows_with_any_data_ = false;
+  std::vector<Geometry> tried_shapes_;  // While it is brief.
 };
 
 // The passes. Each tries its own kind of simplification on best() until that stops working.

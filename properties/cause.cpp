@@ -13,7 +13,6 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kWantedFailures = 16;
-constexpr int kMostFills = 400;
 constexpr size_t kLeastFailures = 6;
 
 size_t count_failures(const std::vector<Observation>& runs) {
@@ -49,7 +48,7 @@ class Evidence {
 
   // False as soon as no candidate explains every failure with the shrunk case's parameters.
   bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
-    for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
+    for (int i = 0; i < most_fills() && count_failures(same_parameters) < kWantedFailures; ++i) {
       if (experiments_.is_stopped()) return false;
       Case test = shrunk_.test;
       (i % 4 == 3 ? nudge_values : fill)(random_, experiments_.contract(), test);
@@ -76,7 +75,7 @@ class Evidence {
   }
 
   void gather_the_rest() {
-    sample(other_parameters, kWantedFailures, kMostFills / 2,
+    sample(other_parameters, kWantedFailures, most_fills() / 2,
            [&](int) { return redrawn(shrunk_.test); });
     for (const Change& change : single_changes(shrunk_.test)) {
       const std::optional<Case> changed =
@@ -97,6 +96,8 @@ class Evidence {
   std::set<size_t> ever_wrong;        // In the shrunk case's shape.
 
  private:
+  int most_fills() const { return experiments_.is_hurried() ? 120 : 400; }
+
   Case redrawn(Case test) {
     if (random_.chance(0.8)) redraw_parameters(random_, test);
     fill(random_, experiments_.contract(), test);

@@ -361,6 +361,18 @@ Verdict check(Worker& worker, const Case& test, std::span<const Reference> refer
   return excused ? std::move(*excused) : Checker(worker, test, references).run(avoid_twin);
 }
 
+std::optional<Verdict> check_if_only_slow(Worker& worker, const Case& test, const Failure& failure,
+                                          const Avoid& avoid_twin) {
+  constexpr double kMostWorkOfClearHang = 20'000;
+  if (failure.kind != Kind::timeout || worker.timeout() || work_of(test) <= kMostWorkOfClearHang)
+    return std::nullopt;
+  worker.refresh();
+  const ScopedTimeout longer(worker, 10 * worker.timeout_for(test));
+  Verdict verdict = check(worker, test, avoid_twin);
+  if (verdict.failure && verdict.failure->kind == Kind::timeout) return std::nullopt;
+  return verdict;
+}
+
 Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
                    const Avoid& avoid_twin, bool may_overlap) {
   if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);

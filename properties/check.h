@@ -22,6 +22,12 @@ inline Verdict check(Worker& worker, const Case& test, const Avoid& avoid_twin =
   return check(worker, test, references_of(test), avoid_twin);
 }
 
+// A large case that times out may be only slow, so this checks it again with ten times as long.
+// Nothing if the failure stands: it is another, the case is small, the user has set the timeout,
+// or the kernel hangs again.
+std::optional<Verdict> check_if_only_slow(Worker& worker, const Case& test, const Failure& failure,
+                                          const Avoid& avoid_twin = {});
+
 // Judges one call's values that are already at hand, and adds the result to `verdict`.
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
                 Rounding rounding, Verdict& verdict);

@@ -1,8 +1,6 @@
 #include "properties/connection.h"
 
 #include <fmt/core.h>
-#include <sched.h>
-
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,9 +9,9 @@
 #include <array>
 #include <cctype>
 #include <csignal>
-#include <optional>
 #include <vector>
 
+#include "properties/cores.h"
 #include "properties/spawn.h"
 #include "properties/worker/wire.h"
 
@@ -23,39 +21,6 @@ namespace {
 using Header = std::array<uint64_t, 2>;
 
 size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
-
-// A caller and its worker take turns, and waking another core for each turn takes longer than most
-// kernels do. So both wait on one core. Each is free again while it works.
-class StayOnCore {
- public:
-  explicit StayOnCore(bool is_wanted) : core_(is_wanted ? sched_getcpu() : -1) {
-    static const std::optional<cpu_set_t> usual = usual_cores();
-    usual_ = usual && core_ >= 0 && core_ < CPU_SETSIZE ? &*usual : nullptr;
-    if (usual_ == nullptr) return;
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(core_, &one);
-    sched_setaffinity(0, sizeof one, &one);
-  }
-  StayOnCore(const StayOnCore&) = delete;
-  StayOnCore& operator=(const StayOnCore&) = delete;
-  ~StayOnCore() {
-    if (usual_ != nullptr) sched_setaffinity(0, sizeof *usual_, usual_);
-  }
-
-  int core() const { return usual_ != nullptr ? core_ : -1; }
-
- private:
-  static std::optional<cpu_set_t> usual_cores() {
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2)
-      return std::nullopt;
-    return cores;
-  }
-
-  int core_;
-  const cpu_set_t* usual_ = nullptr;
-};
 
 std::vector<std::string> command_of(const Launch& launch) {
   std::vector<std::string> words{launch.worker.string(), launch.plugin.string()};
@@ -116,6 +81,7 @@ void Connection::open() {
     throw Error(fmt::format("cannot connect to a worker: {}", std::strerror(errno)));
   }
   try {
+    const OnAnyCore unpinned;
     pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
   } catch (const Error&) {
     ::close(ends[0]);

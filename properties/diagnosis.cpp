@@ -9,7 +9,6 @@
 #include "generators/neighbours.h"
 #include "oracle/saturation.h"
 #include "oracle/validate.h"
-#include "properties/cause.h"
 
 namespace quantcheck {
 namespace {
@@ -151,12 +150,11 @@ bool fits_diagnosis(const Diagnosis& diagnosis, const Failure& diagnosed, const 
   return is_same_family(diagnosed, failure);
 }
 
-Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
-                   const Hypothesis* established) {
+Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Hypothesis* model) {
   Diagnosis diagnosis;
   if (!shrunk.verdict.failure) return diagnosis;
   const Failure& failure = *shrunk.verdict.failure;
-  diagnosis.hypothesis = find_cause(experiments, shrunk, unshrunk, established);
+  diagnosis.hypothesis = model;
   if (diagnosis.hypothesis != nullptr) {
     diagnosis.cause = diagnosis.hypothesis->cause;
     diagnosis.explanation = explain(*diagnosis.hypothesis, shrunk.trial.test());

@@ -22,9 +22,8 @@ struct Diagnosis {
 };
 
 // The cause, and a region of that one failure. `shrunk` holds a failure, here and below.
-// `established` is the model of a related kernel's finding or of an earlier run's, or null.
-Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Case& unshrunk,
-                   const Hypothesis* established);
+// `model` is what find_cause() gave.
+Diagnosis diagnose(const Experiments& experiments, const Result& shrunk, const Hypothesis* model);
 
 // Tries single changes, for those that make the failure vanish.
 void find_cures(const Experiments& experiments, const Result& shrunk,

@@ -6,7 +6,10 @@
 #include <set>
 
 #include "corpus/store.h"
+#include "generators/fill.h"
 #include "generators/shrinker.h"
+#include "oracle/validate.h"
+#include "properties/cause.h"
 
 namespace quantcheck {
 namespace {
@@ -17,24 +20,14 @@ constexpr int kMostShrinkHangs = 60;
 constexpr int kHurriedHangs = 20;
 // While another kind of failure is studied, each hang costs the full timeout.
 constexpr int kMostStrayHangs = 2;
-constexpr double kMostWorkOfClearHang = 20'000;
 constexpr Duration kHastyTimeout{100};
 
 // Waiting in full for every candidate that hangs would take hours.
-class HastyTimeout {
- public:
-  HastyTimeout(Worker& worker, const Failure& failure) : worker_(worker), usual_(worker.timeout()) {
-    if (failure.is_slow())
-      worker.set_timeout(std::min(usual_.value_or(kHastyTimeout), kHastyTimeout));
-  }
-  HastyTimeout(const HastyTimeout&) = delete;
-  HastyTimeout& operator=(const HastyTimeout&) = delete;
-  ~HastyTimeout() { worker_.set_timeout(usual_); }
-
- private:
-  Worker& worker_;
-  std::optional<Duration> usual_;
-};
+ScopedTimeout hasty_timeout(Worker& worker, const Failure& failure) {
+  const std::optional<Duration> usual = worker.timeout();
+  return {worker,
+          failure.is_slow() ? std::min(usual.value_or(kHastyTimeout), kHastyTimeout) : usual};
+}
 
 std::optional<Result> run_for(const Experiments& experiments, const Case& test,
                               const Failure& failure,
@@ -45,11 +38,23 @@ std::optional<Result> run_for(const Experiments& experiments, const Case& test,
   return fails ? std::move(result) : std::nullopt;
 }
 
+bool shows_with_any_data(const Experiments& experiments, const Case& start,
+                         const Failure& failure) {
+  if (failure.kind != Kind::mismatch) return true;
+  Random random(3);
+  for (int i = 0; i < 2; ++i) {
+    Case redrawn = start;
+    fill(random, experiments.contract(), redrawn);
+    if (find_flaw(redrawn) || !run_for(experiments, redrawn, failure, shrinks_to)) return false;
+  }
+  return true;
+}
+
 // With `alone`, each step counts only if it fails in a fresh worker too.
 std::optional<Result> shrink_once(Experiments experiments, const Case& start, Failure failure,
                                   bool alone) {
   Worker& worker = experiments.worker();
-  const HastyTimeout hasty(worker, failure);
+  const ScopedTimeout hasty = hasty_timeout(worker, failure);
   experiments.start_clock();
   const int own_hangs = experiments.is_hurried() ? kHurriedHangs : kMostShrinkHangs;
   experiments.stop_after_hangs(failure.is_slow() ? own_hangs : kMostStrayHangs);
@@ -69,34 +74,26 @@ std::optional<Result> shrink_once(Experiments experiments, const Case& start, Fa
       start, experiments.contract(), still_fails,
       experiments.is_hurried() ? kHurriedRuns / experiments.repeats() : kShrinkBudget);
   shrinker.stop_when([&] { return experiments.is_stopped(); });
-  experiments.is_hurried() ? shrinker.run_passes() : shrinker.run();
+  if (experiments.is_hurried()) {
+    shrinker.run_briefly(shows_with_any_data(experiments, start, failure));
+  } else {
+    shrinker.run();
+  }
   return best;
 }
 
-Result shrink(const Experiments& experiments, const Result& confirmed) {
-  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  const Case& start = confirmed.trial.test();
-  std::optional<Result> best = shrink_once(experiments, start, failure, false);
-  if (!best || experiments.is_stopped()) return best.value_or(confirmed);
-  // An earlier candidate may have damaged the process, and a case that was only slow is no hang.
-  experiments.worker().refresh();
-  best = run_for(experiments, best->trial.test(), failure, shrinks_to);
-  if (!best && !failure.is_slow()) best = shrink_once(experiments, start, failure, true);
-  return best.value_or(confirmed);
-}
-
 // `explore` adds to the diagnosis what it learns from other cases.
-template <class Explore>
-Finding diagnosed(Experiments experiments, const Result& confirmed, const Case& unshrunk,
-                  const Hypothesis* established, const Explore& explore) {
+template <class FindModel, class Explore>
+Finding diagnosed(Experiments experiments, const Result& confirmed, const FindModel& find_model,
+                  const Explore& explore) {
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
   Finding finding = finding_of(confirmed.trial.test(), failure, confirmed.trial.path());
   finding.intermittent = experiments.repeats() > 1;
-  const HastyTimeout hasty(experiments.worker(), failure);
+  const ScopedTimeout hasty = hasty_timeout(experiments.worker(), failure);
   if (!failure.is_slow()) experiments.stop_after_hangs(kMostStrayHangs);
   if (failure.is_slow() && experiments.is_hurried()) experiments.stop_after_hangs(kHurriedHangs);
   experiments.start_clock();
-  finding.diagnosis = diagnose(experiments, confirmed, unshrunk, established);
+  finding.diagnosis = diagnose(experiments, confirmed, find_model(experiments));
   experiments.start_clock();
   finding.condition = "true";
   explore(experiments, finding);
@@ -145,30 +142,31 @@ std::optional<Result> confirm(Experiments& experiments, const Case& test, const 
   return result;
 }
 
-bool is_only_slow(Worker& worker, const Finding& finding) {
-  if (finding.failure.kind != Kind::timeout || worker.timeout() ||
-      work_of(finding.test) <= kMostWorkOfClearHang)
-    return false;
-  worker.refresh();
-  worker.set_timeout(10 * worker.timeout_for(finding.test));
-  const bool completes = !worker.run(finding.test, WIRE_PLACEMENTS).stop;
-  worker.set_timeout(std::nullopt);
-  return completes;
+Result shrink(const Experiments& experiments, const Result& confirmed) {
+  const Failure failure = confirmed.verdict.failure.value_or(Failure{});
+  const Case& start = confirmed.trial.test();
+  std::optional<Result> best = shrink_once(experiments, start, failure, false);
+  if (!best || experiments.is_stopped()) return best.value_or(confirmed);
+  // An earlier candidate may have damaged the process, and a case that was only slow is no hang.
+  experiments.worker().refresh();
+  best = run_for(experiments, best->trial.test(), failure, shrinks_to);
+  if (!best && !failure.is_slow()) best = shrink_once(experiments, start, failure, true);
+  return best.value_or(confirmed);
 }
 
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
                 const Hypothesis* established) {
-  return diagnosed(experiments, confirmed, unshrunk, established,
+  const auto find_model = [&](const Experiments& limited) {
+    return find_cause(limited, confirmed, unshrunk, established);
+  };
+  return diagnosed(experiments, confirmed, find_model,
                    [&](const Experiments& limited, Finding& finding) {
                      survey(limited, confirmed, unshrunk, finding.diagnosis);
                    });
 }
 
-Finding examine_like(const Experiments& experiments, const Result& confirmed,
-                     const Finding& theirs) {
+Finding examine_like(const Experiments& experiments, const Result& shrunk, const Finding& theirs) {
   const Case& unshrunk = theirs.unshrunk ? theirs.unshrunk->test : theirs.test;
-  const Result shrunk =
-      confirmed.trial.test() == theirs.test ? confirmed : shrink(experiments, confirmed);
   const auto explore = [&](const Experiments& limited, Finding& finding) {
     finding.unshrunk = theirs.unshrunk;
     Region region = theirs.diagnosis.region;
@@ -183,19 +181,25 @@ Finding examine_like(const Experiments& experiments, const Result& confirmed,
     });
     find_cures(limited, shrunk, changes, finding.diagnosis);
   };
-  return diagnosed(experiments, shrunk, unshrunk, theirs.diagnosis.hypothesis, explore);
+  const auto find_model = [&](const Experiments& limited) {
+    const Hypothesis* model = theirs.diagnosis.hypothesis;
+    return model == nullptr ? nullptr : find_cause(limited, shrunk, unshrunk, model);
+  };
+  return diagnosed(experiments, shrunk, find_model, explore);
 }
 
-Finding minimise(const Experiments& experiments, const Result& confirmed,
-                 const std::function<bool(const Finding&)>& is_new) {
+Finding examine_shrunk(const Experiments& experiments, const Result& shrunk,
+                       const Result& confirmed, const std::function<bool(const Finding&)>& is_new) {
   const Case& unshrunk = confirmed.trial.test();
   const Failure failure = confirmed.verdict.failure.value_or(Failure{});
-  const Result shrunk = shrink(experiments, confirmed);
   const auto explore = [&](const Experiments& limited, Finding& so_far) {
     if (!is_new || is_new(so_far)) return survey(limited, shrunk, unshrunk, so_far.diagnosis);
     so_far.diagnosis.region.add_failure(confirmed.trial.subject());
   };
-  Finding finding = diagnosed(experiments, shrunk, unshrunk, nullptr, explore);
+  const auto find_model = [&](const Experiments& limited) {
+    return find_cause(limited, shrunk, unshrunk, nullptr);
+  };
+  Finding finding = diagnosed(experiments, shrunk, find_model, explore);
   finding.unshrunk = confirmed.trial.solved();
   finding.unshrunk_values = value_count(unshrunk);
   finding.unshrunk_location = locate_errors(unshrunk, failure);

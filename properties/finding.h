@@ -39,14 +39,14 @@ void run_once_if_enough(Experiments& experiments, const Result& confirmed);
 // case once if that shows the failure.
 std::optional<Result> confirm(Experiments& experiments, const Case& test, const Failure& failure);
 
-// Shrinks a confirmed failure, staying on it and within the contract, and diagnoses the result.
-// Learning the condition takes longest, so it is left out unless `is_new` says yes to the rest.
-Finding minimise(const Experiments& experiments, const Result& confirmed,
-                 const std::function<bool(const Finding&)>& is_new = {});
+// Stays on the failure, and within the contract.
+Result shrink(const Experiments& experiments, const Result& confirmed);
 
-// Whether a timeout that no small case shows is over once the kernel has ten times as long. A
-// timeout that the user has set stands.
-bool is_only_slow(Worker& worker, const Finding& finding);
+// Diagnoses what shrink() made of a confirmed failure. Learning the condition takes longest, so it
+// is left out unless `is_new` says yes to the rest.
+Finding examine_shrunk(const Experiments& experiments, const Result& shrunk,
+                       const Result& confirmed,
+                       const std::function<bool(const Finding&)>& is_new = {});
 
 // Diagnoses a confirmed failure as it is.
 Finding examine(const Experiments& experiments, const Result& confirmed, const Case& unshrunk,
@@ -54,8 +54,7 @@ Finding examine(const Experiments& experiments, const Result& confirmed, const C
 
 // Diagnoses the failure of a related kernel's finding on this one. The cause and each cure are
 // tested again, and the region starts as theirs.
-Finding examine_like(const Experiments& experiments, const Result& confirmed,
-                     const Finding& theirs);
+Finding examine_like(const Experiments& experiments, const Result& shrunk, const Finding& theirs);
 
 CaseFile case_file_of(const Finding& finding, const KernelIdentity& kernel);
 

@@ -45,7 +45,9 @@ std::deque<Worker> start_workers(const KernelInfo& kernel, const SearchOptions& 
   return workers;
 }
 
-Pace::Load load_of(const Case& test) { return {work_of(test), test.threads > 1}; }
+Pace::Load load_of(const Case& test) {
+  return {work_of(test), test.threads > 1, most_wakings(test)};
+}
 
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -339,11 +341,11 @@ void KernelSearch::replay_known() {
     explorer_.suspect(known.test, nullptr, trial->path());
     if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
     // Only a pass is news, so a known hang is not worth the full wait.
-    if (known.kind == name_of(Kind::timeout)) worker.set_timeout(kWaitForKnownHang);
+    const bool hangs = known.kind == name_of(Kind::timeout);
+    const ScopedTimeout timeout(worker, hangs ? kWaitForKnownHang : options_.timeout);
     if (check(worker, known.test).outcome == Verdict::Outcome::passed) {
       outcome_.notes.push_back(fmt::format("known finding now passes: {}", known.file.string()));
     }
-    worker.set_timeout(options_.timeout);
     worker.refresh();
   }
 }
@@ -364,7 +366,7 @@ void KernelSearch::conclude() {
        fmt::format("{} failures did not repeat in a fresh worker", triage_.unconfirmed()));
   warn(triage_.only_slow() > 0,
        fmt::format("{} large cases finished only after the timeout", triage_.only_slow()));
-  warn(triage_.is_full(), "further failures were not shrunk; mend these findings first");
+  warn(triage_.is_full(), std::string(Triage::kFullWarning));
   warn(std::max(hangs_, workers_.front().select_hangs()) >= kMostRepeatedHangs,
        "stopped early: the kernel keeps hanging");
   warn(idle_ >= kPatience, fmt::format("stopped early: {} cases in a row did not run", kPatience));

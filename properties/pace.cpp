@@ -1,5 +1,7 @@
 #include "properties/pace.h"
 
+#include "generators/random.h"
+
 namespace quantcheck {
 namespace {
 
@@ -8,14 +10,21 @@ constexpr double kMostSlowness = 1.5;
 constexpr double kLeastSaving = 2.5;
 constexpr double kEnoughSmallCases = 4;
 constexpr int64_t kAlwaysOneIn = 8;
-constexpr int64_t kFullCheckOneIn = 3;
+constexpr int64_t kFullCheckOneIn = 5;
 constexpr double kCheapCheck = 1.5;       // Of the time to draw a case.
 constexpr double kMostTimeInThreads = 2;  // For each second without them.
 constexpr double kUsualSlownessOfThreads = 4;
+constexpr double kManyWakings = 100;
+constexpr double kMostTimeInWakings = 2;  // In mean cases with threads.
 
 }  // namespace
 
 void Pace::record(const std::string& path, Load load, double seconds) {
+  if (load.wakings >= kManyWakings && with_threads_.cases > 0) {
+    Wakings& wakings = wakings_[path];
+    wakings.count += load.wakings;
+    wakings.seconds += std::max(seconds - with_threads_.mean(), 0.0);
+  }
   for (Spent* spent : {&spent_[path], load.has_threads ? &with_threads_ : &without_threads_}) {
     spent->seconds += seconds;
     ++spent->cases;
@@ -42,7 +51,16 @@ bool Pace::have_threads_had_enough() const {
          with_threads_.mean() > kUsualSlownessOfThreads * without_threads_.mean();
 }
 
+bool Pace::can_afford_wakings(const std::string& path, Load load, int64_t attempt) const {
+  if (load.wakings < kManyWakings || with_threads_.cases == 0) return true;
+  const auto own = wakings_.find(path);
+  const Wakings seen = own == wakings_.end() ? Wakings{} : own->second;
+  const double expected = load.wakings * seen.seconds / seen.count;
+  return Random(attempt).fraction() * expected <= kMostTimeInWakings * with_threads_.mean();
+}
+
 bool Pace::can_afford(const std::string& path, Load load, int64_t attempt) const {
+  if (!can_afford_wakings(path, load, attempt)) return false;
   if (attempt % kAlwaysOneIn == 0) return true;
   if (load.has_threads && have_threads_had_enough()) return false;
   if (load.work <= kSmallWork) return true;

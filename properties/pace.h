@@ -15,6 +15,7 @@ class Pace {
   struct Load {
     double work = 0;
     bool has_threads = false;
+    double wakings = 0;  // See most_wakings().
   };
 
   void record(const std::string& path, Load load, double seconds);
@@ -27,7 +28,8 @@ class Pace {
   bool can_afford_full_check(Load load, int64_t attempt) const;
 
   // A path whose large cases make it far slower than most paths gets mostly small ones, until they
-  // no longer do. Likewise, few cases get threads while those have had most of the time.
+  // no longer do. Likewise, few cases get threads while those have had most of the time, and
+  // few get many threads for many groups on a path that wakes them for each.
   bool can_afford(const std::string& path, Load load, int64_t attempt) const;
 
  private:
@@ -44,9 +46,17 @@ class Pace {
     }
   };
 
+  // Starts from a guess, since the first case to find out can take seconds.
+  struct Wakings {
+    double count = 500;
+    double seconds = 0.005;
+  };
+
   bool have_threads_had_enough() const;
+  bool can_afford_wakings(const std::string& path, Load load, int64_t attempt) const;
 
   std::map<std::string, Spent> spent_;
+  std::map<std::string, Wakings> wakings_;
   Spent with_threads_;
   Spent without_threads_;
   // Of the full checks, without threads and with.

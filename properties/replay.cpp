@@ -47,8 +47,14 @@ Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFindi
   const KnownSet known_set(known, worker.kernel().name);
   const KnownFinding* covering = known_set.covering(*trial);
   // As in a search, a case is not blamed for differing from a twin that is known to be wrong.
-  Verdict verdict = check(worker, trial->test(), trial->references(),
-                          covering == nullptr ? known_set.avoider(worker) : Avoid());
+  const Avoid avoid = covering == nullptr ? known_set.avoider(worker) : Avoid();
+  Verdict verdict = check(worker, trial->test(), trial->references(), avoid);
+  if (verdict.failure && covering == nullptr) {
+    if (auto later = check_if_only_slow(worker, trial->test(), *verdict.failure, avoid)) {
+      outcome.warnings.push_back(saved.path.string() + " finished only after the timeout");
+      verdict = std::move(*later);
+    }
+  }
   if (verdict.outcome == Verdict::Outcome::outside_contract) {
     return {State::skipped, "outside the contract: " + verdict.reason};
   }

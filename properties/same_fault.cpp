@@ -17,15 +17,20 @@ bool has_a_need_to_spare(const Experiments& experiments, const Trial& trial,
                          const std::function<bool(const Result&)>& is_olds) {
   const Needs needs = needs_of(trial.subject());
   int tries = 24;
-  for (Case& smaller : smaller_cases(trial.test(), experiments.contract())) {
+  bool has_one = false;
+  const auto try_without_a_need = [&](const Case& smaller) {
     const Reference reference = reference_of(smaller);
     const Subject subject(experiments.worker().kernel(), smaller, trial.path(), &reference);
-    if (has_all(needs_of(subject), needs)) continue;
-    const std::optional<Result> result = experiments.run(std::move(smaller));
-    if (result && result->verdict.failure && is_olds(*result)) return true;
-    if (--tries == 0) break;
-  }
-  return false;
+    if (has_all(needs_of(subject), needs)) return false;
+    --tries;
+    const std::optional<Result> result = experiments.run(smaller);
+    has_one = result && result->verdict.failure && is_olds(*result);
+    return false;
+  };
+  Shrinker shrinker(trial.test(), experiments.contract(), try_without_a_need, 400);
+  shrinker.stop_when([&] { return has_one || tries == 0 || experiments.is_stopped(); });
+  shrinker.run();
+  return has_one;
 }
 
 }  // namespace

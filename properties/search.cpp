@@ -5,6 +5,7 @@
 
 #include "oracle/error.h"
 #include "oracle/parallel.h"
+#include "properties/cores.h"
 #include "properties/kernel_search.h"
 
 namespace quantcheck {
@@ -51,7 +52,8 @@ class Searches {
     }
     std::mutex mutex;
     std::atomic<bool> has_thrown = false;
-    parallel_for(lanes, lanes, [&](size_t, size_t) {
+    parallel_for(lanes, lanes, [&](size_t, size_t lane) {
+      const OwnCore own(lane, lanes);
       try {
         for (std::unique_lock lock(mutex); !waiting.empty() && !has_thrown;) {
           KernelSearch* search = waiting.extract(waiting.begin()).mapped();

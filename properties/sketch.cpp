@@ -23,6 +23,7 @@ Sketch sketch_of(Experiments experiments, const Result& failed,
     return is_own;
   };
   Shrinker shrinker(failed.trial.test(), experiments.contract(), still_fails, kMostRuns);
+  shrinker.stop_when([&] { return experiments.is_stopped(); });
   cut_whole_features(shrinker);
   return {left, left & ~spare};
 }

@@ -90,13 +90,13 @@ bool Triage::Entry::has_path_kind_and_needs_of(const Result& failed) const {
 
 // Where a failure has a finding's path, kind and needs, a sketch says if it needs more.
 bool Triage::is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste) {
-  const int64_t on_path = count_with_path_and_kind_of(failed);
-  if (haste == Haste::only_if_few && on_path >= kManyOnPath) return true;
-  const bool is_crowded = haste >= Haste::only_if_apart || (is_full() && on_path >= kFewOnPath);
+  if (haste == Haste::only_if_few && count_with_path_and_kind_of(failed) >= kManyOnPath)
+    return true;
+  const bool is_crowded = haste >= Haste::only_if_apart || is_crowded_on(failed);
   if ((!is_crowded && haste == Haste::none) || likeness_of(failed) == Likeness::none) return false;
   Sketches& sketches = sketches_[{failed.trial.path(), failure.kind}];
   if (failure.is_slow() || (is_crowded && !sketches.ration.allows())) return is_crowded;
-  const Sketch sketch = sketch_of(Experiments(worker_, known_), failed, [&](const Result& result) {
+  const Sketch sketch = sketch_of(experiments_for_a_stage(), failed, [&](const Result& result) {
     return find_explanation(result) != nullptr;
   });
   const auto needs_the_same = [&](const Entry& entry) {
@@ -124,6 +124,14 @@ Triage::Likeness Triage::likeness_of(const Result& failed) const {
   return likeness;
 }
 
+Experiments Triage::experiments_for_a_stage() const {
+  Experiments experiments(worker_, known_);
+  experiments.stop_on(interrupted_);
+  experiments.limit_stages_to(stage_limit_);
+  experiments.start_clock();
+  return experiments;
+}
+
 Experiments Triage::experiments_apart(const Failure& studied) {
   Experiments experiments(worker_, known_, [this, &studied](const Result& result) {
     using enum Experiments::Account;
@@ -149,7 +157,7 @@ Triage::Entry* Triage::find_same_fault(const Finding& finding) {
     const auto is_its = [&](const Result& result) { return find_explanation(result) == &entry; };
     return entry.finding.test == finding.test ||
            (is_same_fault(worker_.kernel(), entry.finding, finding) &&
-            !differ_in_needs(Experiments(worker_, known_), entry.finding, finding, is_its));
+            !differ_in_needs(experiments_for_a_stage(), entry.finding, finding, is_its));
   });
   return same == entries_.end() ? nullptr : &*same;
 }
@@ -185,16 +193,27 @@ Finding* Triage::add(const Result& failed, int64_t cases_so_far, Haste haste) {
     return nullptr;
   }
   experiments.stop_on(interrupted_);
-  Finding finding = minimise(experiments, *confirmed, [&](const Finding& shrunk) {
-    return find_same_fault(shrunk) == nullptr;
+  const Result shrunk = shrink(experiments, *confirmed);
+  if (is_only_slow(shrunk)) return nullptr;
+  Entry* same = nullptr;
+  Finding finding = examine_shrunk(experiments, shrunk, *confirmed, [&](const Finding& so_far) {
+    same = find_same_fault(so_far);
+    return same == nullptr;
   });
-  if (is_only_slow(worker_, finding)) {
-    ++only_slow_;
-    return nullptr;
-  }
-  Finding* fresh = merge_or_keep(std::move(finding), cases_so_far);
+  // The survey's region can tie it to a finding that the shrunk case alone does not.
+  if (same == nullptr) same = find_same_fault(finding);
+  Finding* fresh = merge_or_keep(std::move(finding), same, cases_so_far);
   ration.note(fresh != nullptr);
   return fresh;
+}
+
+bool Triage::is_only_slow(const Result& failed) {
+  const std::optional<Verdict> later =
+      check_if_only_slow(worker_, failed.trial.test(), failed.verdict.failure.value_or(Failure{}),
+                         known_.avoider(worker_));
+  const bool passes = later && !later->failure;
+  if (passes) ++only_slow_;
+  return passes;
 }
 
 void Triage::note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far) {
@@ -208,6 +227,7 @@ void Triage::note_unconfirmed(const Trial& trial, const Failure& failure, int64_
 }
 
 Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
+  if (entries_.size() >= kMostFindings) return nullptr;
   Experiments experiments = experiments_apart(theirs.failure);
   experiments.stop_on(interrupted_);
   experiments.set_hurried(true);
@@ -217,7 +237,8 @@ Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
   const bool is_slow = theirs.failure.is_slow();
   if (is_slow) worker_.refresh();
   const std::optional<Result> first = find_flaw(test) ? std::nullopt : experiments.run(test);
-  if (!first || !first->verdict.failure || !has_room_for(*first)) return nullptr;
+  if (!first || !first->verdict.failure) return nullptr;
+  if (is_crowded_on(*first) && likeness_of(*first) != Likeness::none) return nullptr;
   const Failure& failure = *first->verdict.failure;
   if (!is_same_failure(theirs.failure, failure)) return add(*first, cases_so_far, Haste::brief);
   const std::optional<Result> confirmed = is_slow ? first : confirm(experiments, test, failure);
@@ -225,14 +246,18 @@ Finding* Triage::take_over(const Finding& theirs, int64_t cases_so_far) {
     note_unconfirmed(first->trial, failure, cases_so_far);
     return nullptr;
   }
-  return merge_or_keep(examine_like(experiments, *confirmed, theirs), cases_so_far);
+  const Result shrunk = test == theirs.test ? *confirmed : shrink(experiments, *confirmed);
+  if (is_only_slow(shrunk)) return nullptr;
+  Finding finding = examine_like(experiments, shrunk, theirs);
+  Entry* same = find_same_fault(finding);
+  return merge_or_keep(std::move(finding), same, cases_so_far);
 }
 
-Finding* Triage::merge_or_keep(Finding finding, int64_t cases_so_far) {
-  if (Entry* entry = find_same_fault(finding)) {
-    entry->finding.diagnosis.region.absorb(finding.diagnosis.region);
-    entry->relearn();
-    ++entry->finding.duplicates;
+Finding* Triage::merge_or_keep(Finding finding, Entry* same, int64_t cases_so_far) {
+  if (same != nullptr) {
+    same->finding.diagnosis.region.absorb(finding.diagnosis.region);
+    same->relearn();
+    ++same->finding.duplicates;
     return nullptr;
   }
   finding.cases_until_found = cases_so_far;
@@ -266,7 +291,7 @@ Finding* Triage::adopt(const Case& test, std::optional<Cause> cause) {
   worker_.refresh();
   experiments.set_repeats(kRepeatsIfIntermittent);
   const std::optional<Result> result = experiments.run(test);
-  if (!result || !result->verdict.failure) return nullptr;
+  if (!result || !result->verdict.failure || is_only_slow(*result)) return nullptr;
   experiments.set_repeats(1);
   experiments.stop_on(interrupted_);
   const std::optional<Observation> seen = result->observe(worker_.contract().rounding);
@@ -303,10 +328,8 @@ int64_t Triage::count_with_path_and_kind_of(const Result& failed) const {
 }
 
 // The many findings of a few paths must not shut out the first ones of another.
-bool Triage::has_room_for(const Result& failed) const {
-  if (!is_full()) return true;
-  return entries_.size() < kMostFindings && (count_with_path_and_kind_of(failed) < kFewOnPath ||
-                                             likeness_of(failed) == Likeness::none);
+bool Triage::is_crowded_on(const Result& failed) const {
+  return is_full() && count_with_path_and_kind_of(failed) >= kFewOnPath;
 }
 
 std::vector<Finding> Triage::take_findings() {

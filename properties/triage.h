@@ -63,6 +63,8 @@ class Triage {
 
   // Then a path with several findings of a failure's kind gets more only if they need other things.
   bool is_full() const;
+  static constexpr const char* kFullWarning =
+      "with this many findings, some failures were not shrunk; mend these first";
   int64_t unconfirmed() const { return unconfirmed_; }
   int64_t only_slow() const { return only_slow_; }
   // The failure that add() last could not confirm, if it is worth keeping.
@@ -98,15 +100,17 @@ class Triage {
   };
 
   int64_t count_with_path_and_kind_of(const Result& failed) const;
-  bool has_room_for(const Result& failed) const;
+  bool is_crowded_on(const Result& failed) const;
+  bool is_only_slow(const Result& failed);
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
   bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
   Likeness likeness_of(const Result& failed) const;
+  Experiments experiments_for_a_stage() const;
   // They stay clear of the findings so far.
   Experiments experiments_apart(const Failure& studied);
   void note_unconfirmed(const Trial& trial, const Failure& failure, int64_t cases_so_far);
-  Finding* merge_or_keep(Finding finding, int64_t cases_so_far);
+  Finding* merge_or_keep(Finding finding, Entry* same, int64_t cases_so_far);
   Finding* keep(Finding finding);
 
   Worker& worker_;

@@ -201,16 +201,22 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   return kernels;
 }
 
+double most_wakings(const Case& test) {
+  int64_t parts = 1;
+  if (test.is_conv()) {
+    const Geometry g = geometry_of(test);
+    parts = g.batch * g.groups * (g.rank == 3 ? g.output_size(0) : 1);
+  }
+  return static_cast<double>(parts * (test.threads - 1));
+}
+
 Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout)
     : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch) {}
 
 Duration Worker::timeout_for(const Case& test) const {
-  // Five seconds, and time for 5 million multiply-adds or values a second on top.
-  // A kernel may also wake each thread for each group of each image, on far fewer cores.
-  const int64_t images = test.is_conv() ? test.input().shape.front() : 1;
-  const int64_t wakings = images * test.groups * (test.threads - 1);
+  // Five seconds, and time for 5 million multiply-adds or values, or 20,000 wakings, a second.
   return timeout_.value_or(
-      Duration(5000 + static_cast<int64_t>(work_of(test) / 5000) + wakings / 20));
+      Duration(5000 + static_cast<int64_t>(work_of(test) / 5000 + most_wakings(test) / 20)));
 }
 
 MessageWriter Worker::begin_request(wire_request type, const Case& test) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "corpus/features.h"
@@ -41,6 +42,9 @@ struct Trace {
   std::vector<wire_comparison> comparisons;  // The nearest miss at each site.
 };
 
+// A kernel may wake each thread for each plane of each group of each image, on far fewer cores.
+double most_wakings(const Case& test);
+
 class Worker {
  public:
   // Without a timeout, each call gets a generous one that grows with the case.
@@ -51,7 +55,6 @@ class Worker {
   void assume(const Contract& contract) { kernel_.contract = contract; }
 
   std::optional<Duration> timeout() const { return timeout_; }
-  void set_timeout(std::optional<Duration> timeout) { timeout_ = timeout; }
   Duration timeout_for(const Case& test) const;
   int64_t hangs() const { return hangs_; }
   int64_t select_hangs() const { return select_hangs_; }
@@ -80,6 +83,8 @@ class Worker {
   void rest();
 
  private:
+  friend class ScopedTimeout;
+
   MessageWriter begin_request(wire_request type, const Case& test);
   Execution execute(wire_request type, const Case& test, int placements);
   MessageReader exchange(MessageWriter& request, const Case& test, Duration budget = {});
@@ -96,6 +101,20 @@ class Worker {
   int failed_overlaps_ = 0;  // In a row.
   int hung_overlaps_ = 0;
   bool has_stopped_in_overlap_ = false;
+};
+
+// Gives a worker another timeout for a while.
+class ScopedTimeout {
+ public:
+  ScopedTimeout(Worker& worker, std::optional<Duration> timeout)
+      : worker_(worker), usual_(std::exchange(worker.timeout_, timeout)) {}
+  ScopedTimeout(const ScopedTimeout&) = delete;
+  ScopedTimeout& operator=(const ScopedTimeout&) = delete;
+  ~ScopedTimeout() { worker_.timeout_ = usual_; }
+
+ private:
+  Worker& worker_;
+  std::optional<Duration> usual_;
 };
 
 // An output's bytes as values, channels last.

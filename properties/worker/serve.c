@@ -294,7 +294,7 @@ static void answer(const char* plugin_path, int32_t type) {
   }
 }
 
-/* See StayOnCore in connection.cpp. */
+/* See cores.h. */
 static void wait_on_core(int core) {
   cpu_set_t one;
   CPU_ZERO(&one);
