@@ -89,9 +89,13 @@ at::Tensor quantized_weights(const qc_problem& p, const Layer& layer) {
       at::from_blob(zero_points.data(), {layer.outputs()}, at::kInt).to(at::kLong), 0);
 }
 
+std::string operator_family(const qc_problem& p) {
+  return p.op == QC_FULLY_CONNECTED ? "linear" : p.op == QC_CONV ? "conv" : "conv_transpose";
+}
+
 std::string operator_name(const qc_problem& p) {
-  if (p.op == QC_FULLY_CONNECTED) return "linear";
-  return (p.op == QC_CONV ? "conv" : "conv_transpose") + std::to_string(p.weights->rank - 2) + "d";
+  if (p.op == QC_FULLY_CONNECTED) return operator_family(p);
+  return operator_family(p) + std::to_string(p.weights->rank - 2) + "d";
 }
 
 // Each line is one of the operators' own checks.
@@ -107,7 +111,8 @@ std::string select_layer(at::QEngine engine, const qc_problem& p) {
       std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding > 0; });
   if (engine == at::QEngine::ONEDNN && (pads_output || !has_symmetric_weights(p))) return "";
   if (engine == at::QEngine::QNNPACK && layer.transposed && layer.rank == 3) return "";
-  return operator_name(p);
+  // All ranks share their code: 1D is run as 2D, and 2D and 3D are one template.
+  return operator_family(p);
 }
 
 Run prepare_layer(at::QEngine engine, const qc_problem& first) {
