@@ -40,7 +40,10 @@ double Combinations::novelty(Corners corners) const {
   if (has_empty_batch(corners)) return 0;
   std::erase_if(corners, [&](const Corner* corner) { return count_of(corner) == 0; });
   double sum = 0;
-  for_each_slot(corners, [&](size_t slot) { sum += 1 / (1.0 + counts_[slot]); });
+  for_each_slot(corners, [&](size_t slot) {
+    const double count = 1.0 + counts_[slot];
+    sum += 1 / (count * count);
+  });
   return sum;
 }
 

@@ -60,6 +60,16 @@ void set_line_length(Geometry& g, int64_t length) {
   axis.size = size_for_output(axis, g.op, length);
 }
 
+// Keeps the number of outputs on each axis.
+template <class Change>
+void change_windows_alone(Geometry& g, const Change& change) {
+  for (int i = 0; i < g.rank && has_lines(g); ++i) {
+    const int64_t outputs = g.output_size(i);
+    change(g.axes[i]);
+    g.axes[i].size = size_for_output(g.axes[i], g.op, outputs);
+  }
+}
+
 constexpr Corner kCorners[] = {
     // Extents of none or one make strides, layouts and kinds of layer ambiguous.
     {"empty batch", [](auto& g, auto&) { return g.batch == 0; },
@@ -121,6 +131,27 @@ constexpr Corner kCorners[] = {
      [](auto& random, auto& g, auto&) {
        g.groups = random.between(2, 4);
        g.group_inputs = std::max<int64_t>(g.group_inputs, 2);
+     }},
+
+    // The most tuned code is for windows that lack a feature, which other corners keep adding.
+    {"dense windows",
+     [](auto& g, auto&) {
+       return g.taps() > 1 &&
+              !on_any_axis(g, [](auto& a, auto) { return a.stride > 1 || a.dilation > 1; });
+     },
+     [](auto&, auto& g, auto&) {
+       change_windows_alone(g, [](Axis& a) {
+         a = {{.pad_begin = a.pad_begin / a.dilation, .pad_end = a.pad_end / a.dilation},
+              a.size,
+              a.kernel};
+       });
+     }},
+    {"no padding",
+     [](auto& g, auto&) {
+       return g.taps() > 1 && !on_any_axis(g, [](auto& a, auto) { return larger_pad(a) > 0; });
+     },
+     [](auto&, auto& g, auto&) {
+       change_windows_alone(g, [](Axis& a) { a.pad_begin = a.pad_end = 0; });
      }},
 
     // Windows that leave the image, or skip parts of it.
@@ -244,14 +275,16 @@ constexpr Corner kCorners[] = {
     {"padding over a block of outputs",
      [](auto& g, auto&) {
        if (!has_lines(g)) return false;
-       const int64_t pad = larger_pad(g.axes[g.rank - 1]);
-       return pad >= 3 && line_length(g) > pad && line_length(g) <= 3 * pad;
+       const Axis& a = g.axes[g.rank - 1];
+       const int64_t pad = larger_pad(a);
+       return pad >= 3 && pad < a.kernel_span() && line_length(g) > pad &&
+              line_length(g) <= 3 * pad;
      },
      [](auto& random, auto& g, auto&) {
        if (!has_lines(g)) return;
        Axis& a = g.axes[g.rank - 1];
        const int64_t pad = random.between(3, 8);
-       a.kernel = std::max(a.kernel, random.between(pad, 2 * pad) / a.dilation + 1);
+       a.kernel = std::max(a.kernel, (random.between(pad, 2 * pad) - 1) / a.dilation + 2);
        pad_ends(random, a, pad);
        set_line_length(g, random.between(pad + 1, 3 * pad));
      }},
@@ -260,8 +293,8 @@ constexpr Corner kCorners[] = {
      [](auto& g, auto&) {
        if (!has_lines(g)) return false;
        const Axis& a = g.axes[g.rank - 1];
-       return std::min(a.pad_begin, a.pad_end) >= 2 && a.stride == 1 &&
-              std::abs(line_length(g) - a.pad_begin - a.pad_end) <= 1;
+       return std::min(a.pad_begin, a.pad_end) >= 2 && larger_pad(a) < a.kernel_span() &&
+              a.stride == 1 && std::abs(line_length(g) - a.pad_begin - a.pad_end) <= 1;
      },
      [](auto& random, auto& g, auto&) {
        if (!has_lines(g)) return;
@@ -354,6 +387,17 @@ constexpr Corner kCorners[] = {
     // sooner.
     {"whole register tiles", [](auto& g, auto&) { return g.group_outputs % 64 == 0; },
      [](auto& random, auto& g, auto&) { g.group_outputs = 64 * random.between(1, 2); }},
+    // As most real layers have. Kernels load them without a mask, and may fold taps into them.
+    {"few whole vectors of input channels",
+     [](auto& g, auto&) { return g.group_inputs % 8 == 0 && g.group_inputs <= 128; },
+     [](auto& random, auto& g, auto&) {
+       g.group_inputs = 8 * random.template pick<int64_t>({1, 2, 2, 3, 4, 4, 6, 8, 16});
+     }},
+    // Rounded up, this tail looks like a whole tile.
+    {"input channels one short of a tile", [](auto& g, auto&) { return g.group_inputs % 16 == 15; },
+     [](auto& random, auto& g, auto&) {
+       g.group_inputs |= random.template pick<int64_t>({15, 31, 63});
+     }},
     {"depth of whole vectors", [](auto& g, auto&) { return g.depth() % 8 == 0; },
      [](auto& random, auto& g, auto&) {
        if (g.group_inputs > 1 || g.rank == 0) {

@@ -223,8 +223,9 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
 // Ordinary cases find most of what they can early, so corners then get a spell of their own. It
 // ends when their combinations are used up, or the flaws of fast paths would wait too long.
 double Explorer::share_of_corners() const {
-  const bool is_spell = cases_ >= kCasesBeforeSpell &&
-                        cases_ < kCasesBeforeSpell + kSpellPerPool * std::ssize(pools_);
+  const bool is_spell =
+      cases_ >= kCasesBeforeSpell &&
+      (stays_in_corners_ || cases_ < kCasesBeforeSpell + kSpellPerPool * std::ssize(pools_));
   return is_spell ? kShareOfCornersInSpell : kShareOfCorners;
 }
 

@@ -31,6 +31,9 @@ class Explorer {
   // `as_found` is null if only the shrunk case is left.
   void suspect(const Case& shrunk, const Case* as_found, const std::string& path);
 
+  // For a search that may run long, in which ordinary cases would only repeat themselves.
+  void stay_in_corners() { stays_in_corners_ = true; }
+
   std::set<std::string> paths() const;
   // A path's share of the cases follows its weight. One without a weight has the largest.
   void weigh_paths(PathWeights weights);
@@ -73,6 +76,7 @@ class Explorer {
   std::vector<Spot> faults_;
   PathWeights weights_;
   double largest_weight_ = 1;
+  bool stays_in_corners_ = false;
   int64_t cases_ = 0;
   int64_t empty_cases_ = 0;
 };

@@ -12,7 +12,7 @@ constexpr int kRivalBlends = 4;
 constexpr int64_t kMostClimbs = 40;
 constexpr double kLargeWork = 500'000;
 constexpr int kStepsOnNarrowPath = 10;
-constexpr double kShareOfBare = 0.4;
+constexpr double kShareOfBare = 0.3;
 
 class Resampler {
  public:

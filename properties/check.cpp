@@ -13,6 +13,8 @@ namespace {
 using Outcome = Verdict::Outcome;
 
 constexpr std::array<unsigned char, WIRE_PLACEMENTS> kFills WIRE_FILLS;
+// Making threads overlap means waiting for each, and few of them are enough for most races.
+constexpr int64_t kFewThreads = 4;
 
 void fail(Verdict& verdict, Failure failure) {
   verdict.outcome = Outcome::failed;
@@ -144,14 +146,20 @@ class Checker {
   Checker(Worker& worker, const Case& test, std::span<const Reference> references)
       : worker_(worker), test_(test), references_(references) {}
 
-  Verdict run_once(bool may_overlap) {
+  enum class Threads : uint8_t { as_given, varied };
+
+  Verdict run_once(const Avoid& avoid_twin, Threads threads) {
     const Execution execution = worker_.run(test_, 1);
     judge_as_answered(execution);
     if (execution.stop) return std::move(verdict_);
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
-    if (may_overlap && execution.is_parallel) {
+    if (verdict_.failure && may_be_unwritten(test_, *verdict_.failure))
+      return Checker(worker_, test_, references_).run(avoid_twin);
+    if (threads == Threads::varied && test_.threads > 1) {
       got_ = verdict_.got;
-      judge_overlapping();
+      if (execution.is_parallel && test_.threads <= kFewThreads) judge_overlapping();
+      // Threads make a kernel cut its blocks smaller, which hides the faults of large ones.
+      compare_with_one_thread(avoid_twin);
     }
     return std::move(verdict_);
   }
@@ -175,11 +183,7 @@ class Checker {
       compare(Property::same_in_both_layouts, "NHWC", avoid_twin,
               [](Case& t) { t.layout = Layout::nhwc; });
     }
-    if (test_.threads > 1) {
-      compare(Property::same_at_any_thread_count, "one thread", avoid_twin,
-              [](Case& t) { t.threads = 1; });
-    }
-
+    if (test_.threads > 1) compare_with_one_thread(avoid_twin);
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -298,6 +302,11 @@ class Checker {
     report_differences(property, twin_name, references_.size() - 1, other);
   }
 
+  void compare_with_one_thread(const Avoid& avoid) {
+    compare(Property::same_at_any_thread_count, "one thread", avoid,
+            [](Case& t) { t.threads = 1; });
+  }
+
   Worker& worker_;
   const Case& test_;
   std::span<const Reference> references_;
@@ -374,11 +383,15 @@ std::optional<Verdict> check_if_only_slow(Worker& worker, const Case& test, cons
 }
 
 Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
-                   const Avoid& avoid_twin, bool may_overlap) {
+                   const Avoid& avoid_twin) {
   if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
-  Verdict verdict = Checker(worker, test, references).run_once(may_overlap);
-  if (!verdict.failure || !may_be_unwritten(test, *verdict.failure)) return verdict;
-  return Checker(worker, test, references).run(avoid_twin);
+  return Checker(worker, test, references).run_once(avoid_twin, Checker::Threads::as_given);
+}
+
+Verdict check_briefly(Worker& worker, const Case& test, std::span<const Reference> references,
+                      const Avoid& avoid_twin) {
+  if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
+  return Checker(worker, test, references).run_once(avoid_twin, Checker::Threads::varied);
 }
 
 }  // namespace quantcheck

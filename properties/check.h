@@ -33,8 +33,12 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
                 Rounding rounding, Verdict& verdict);
 
 // One run at one address, so its pass says less than check()'s. It does the rest only to tell
-// unwritten outputs from wrong ones. `may_overlap` adds the run in which threads overlap.
+// unwritten outputs from wrong ones.
 Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
-                   const Avoid& avoid_twin, bool may_overlap = false);
+                   const Avoid& avoid_twin);
+
+// The same, but a case with threads is also run on one, and a few threads are made to overlap.
+Verdict check_briefly(Worker& worker, const Case& test, std::span<const Reference> references,
+                      const Avoid& avoid_twin);
 
 }  // namespace quantcheck

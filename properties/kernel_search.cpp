@@ -20,8 +20,6 @@ constexpr Duration kWaitForKnownHang{500};
 constexpr Duration kLeastTimeForStage{2500};
 constexpr int kStagesPerSearch = 50;
 constexpr const char* kNoPath = "";
-// Making threads overlap means waiting for each, and few of them are enough for most races.
-constexpr int64_t kFewThreads = 4;
 
 // A fault can hide another on its path. A finding's condition is only a guess, though, so the other
 // cases ignore it.
@@ -85,8 +83,9 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
       explorer_(kernel.contract),
       triage_(workers_.front(), known_, options.interrupted),
       outcome_{.kernel = kernel} {
-  if (may_follow_the_clock())
-    triage_.limit_stages_to(std::max(kLeastTimeForStage, *options.time / kStagesPerSearch));
+  if (!may_follow_the_clock()) return;
+  triage_.limit_stages_to(std::max(kLeastTimeForStage, *options.time / kStagesPerSearch));
+  explorer_.stay_in_corners();
 }
 
 double KernelSearch::turns_taken() const {
@@ -194,7 +193,7 @@ Verdict KernelSearch::run_checks(Worker& worker, const Trial& trial, bool in_ful
   };
   const Case& test = trial.test();
   if (in_full) return check(worker, test, trial.references(), avoid);
-  return check_once(worker, test, trial.references(), avoid, test.threads <= kFewThreads);
+  return check_briefly(worker, test, trial.references(), avoid);
 }
 
 KernelSearch::Attempt KernelSearch::try_case(Worker& worker, int64_t index) const {
