@@ -28,6 +28,10 @@ if(QUANTCHECK_TESTS)
   include(cmake/testing.cmake)
 endif()
 
+# What every form of the worker has. allocator.c suits only a program with no allocator of its own.
+file(GLOB QUANTCHECK_WORKER_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/properties/worker/*.c")
+list(FILTER QUANTCHECK_WORKER_SOURCES EXCLUDE REGEX "/allocator.c$")
+
 # Each folder uses only those above it.
 add_subdirectory(oracle)
 add_subdirectory(generators)

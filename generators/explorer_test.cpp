@@ -48,6 +48,20 @@ TEST_CASE("a push reaches every corner, and any push leaves a valid and affordab
   }
 }
 
+TEST_CASE("a search that stays in corners does so after their spell is over") {
+  const auto extreme_cases = [](bool stays) {
+    Explorer explorer({});
+    if (stays) explorer.stay_in_corners();
+    int count = 0;
+    const auto is_late_and_extreme = [&](const Plan& plan) {
+      return ++count > 2500 && plan.recipe.is_extreme;
+    };
+    return plans_among(3500, explorer, is_late_and_extreme).size();
+  };
+  CHECK(extreme_cases(false) < 500);
+  CHECK(extreme_cases(true) > 700);
+}
+
 TEST_CASE("planned cases are valid, and near 50,000 multiply-adds on average") {
   Explorer explorer({});
   std::vector<Plan> plans = plans_among(3000, explorer, [](const Plan&) { return true; });

@@ -125,6 +125,44 @@ TEST_CASE("the groupwise suite has every kind of partition") {
   CHECK(splits.size() == 4);
 }
 
+Case zeros_of(const Geometry& geometry) {
+  Case test;
+  set_geometry(test, geometry);
+  test.input().data.resize(element_count(test.input().shape));
+  test.weights.data.resize(element_count(test.weights.shape));
+  return test;
+}
+
+TEST_CASE("a brief shrink comes near a threshold in a quarter of the runs") {
+  const Axis axis{{.stride = 2, .pad_begin = 1}, 9, 3};
+  const Case start = zeros_of({Op::conv, 2, 2, 1, 1500, 5, {axis, axis}});
+  const auto runs_of = [&](bool is_brief) {
+    int runs = 0;
+    const auto fails = [&](const Case& test) {
+      ++runs;
+      return test.op == Op::conv && geometry_of(test).group_inputs >= 1000;
+    };
+    Shrinker shrinker(start, {}, fails, 6000);
+    is_brief ? shrinker.run_briefly(true) : shrinker.run();
+    const Geometry best = geometry_of(shrinker.best());
+    CHECK(best.multiply_adds() <= (is_brief ? 1150 : 1000));
+    CHECK(best.rank == 1);
+    return runs;
+  };
+  CHECK(4 * runs_of(true) < runs_of(false));
+}
+
+TEST_CASE("a shrink does not work out a case that is far larger than the one at hand") {
+  // Without its stride, this has a billion outputs.
+  const Axis axis{{.stride = 1000, .pad_begin = 500, .pad_end = 500}};
+  const Case start = zeros_of({Op::conv, 3, 1, 1, 1, 1, {axis, axis, axis}});
+  Shrinker shrinker(start, {}, [](const Case&) { return true; }, 1);
+  CHECK_FALSE(shrinker.attempt_geometry([](Geometry& g) {
+    for (Axis& each : g.axes) each.stride = 1;
+  }));
+  CHECK_FALSE(shrinker.exhausted());
+}
+
 TEST_CASE("shrinking reaches the minimum, and stays within the contract on the way") {
   const auto fails = [](const Case& test) {
     return test.op == Op::conv && test.groups % 4 == 3 &&

@@ -28,6 +28,7 @@ target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Thread
 quantcheck_test(heap_test SOURCES heap_test.cpp LINK quantcheck_properties LABEL unit)
 target_compile_definitions(heap_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(heap_test heap_test_plugin)
+quantcheck_test(cores_test SOURCES cores_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(pace_test SOURCES pace_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search_test.cpp LINK quantcheck_properties LABEL unit)

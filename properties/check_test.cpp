@@ -63,5 +63,35 @@ TEST_CASE("two runs must round an exact tie alike") {
   }
 }
 
+TEST_CASE("a brief check compares threads with one thread") {
+  Worker worker = planted("three-faults/ties-by-mode");
+  const Case test = in_each_mode(5, 1, 2).at(Property::same_at_any_thread_count);
+  CHECK(check_once(worker, test, references_of(test), {}).outcome == Verdict::Outcome::passed);
+  const Failure failure =
+      check_briefly(worker, test, references_of(test), {}).failure.value_or(Failure{});
+  CHECK(failure.property == Property::same_at_any_thread_count);
+  CHECK(failure.detail == "1 of 1 outputs differ from those of one thread");
+}
+
+TEST_CASE("a brief check makes a few threads overlap, and not many") {
+  Worker worker = planted("control/own-scratch");
+  const auto has_overlapped = [&](int64_t threads) {
+    Case test;
+    set_geometry(test, {.op = Op::fully_connected, .batch = 8});
+    test.input().data.assign(8, 1);
+    test.weights.data = {1};
+    test.threads = threads;
+    // On a busy machine, a thread can come too late to be held.
+    for (int i = 0; i < 50; ++i) {
+      if (check_briefly(worker, test, references_of(test), {})
+              .exercised[static_cast<size_t>(Property::right_when_threads_overlap)])
+        return true;
+    }
+    return false;
+  };
+  CHECK(has_overlapped(2));
+  CHECK_FALSE(has_overlapped(8));
+}
+
 }  // namespace
 }  // namespace quantcheck

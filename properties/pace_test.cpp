@@ -23,7 +23,7 @@ TEST_CASE("every case gets all its runs, unless those take much longer than draw
   pace.record_full_check(alone, 1, 1);
   pace.record_full_check(threaded, 1, 5);
   CHECK(full_checks_in_300(pace, alone) == 300);
-  CHECK(full_checks_in_300(pace, threaded) == 100);
+  CHECK(full_checks_in_300(pace, threaded) == 60);
 }
 
 TEST_CASE("a path has had its time only once all findings have had theirs") {
@@ -61,6 +61,26 @@ TEST_CASE("only a path that is slower than the others is kept to mostly small ca
     CHECK(large_cases_of_80(path) == 80);
   for (int i = 0; i < 200; ++i) pace.record("reference", kSmall, 0.001);
   CHECK(large_cases_of_80("reference") == 80);
+}
+
+TEST_CASE("many threads for many groups are rationed only on a path that wakes them for each") {
+  constexpr Pace::Load kUsual{10, true, 3};
+  constexpr Pace::Load kMany{10, true, 10'000};
+  Pace pace;
+  const auto cases_of_1000 = [&](const std::string& path, Pace::Load load) {
+    int count = 0;
+    for (int attempt = 0; attempt < 1000; ++attempt)
+      count += pace.can_afford(path, load, attempt) ? 1 : 0;
+    return count;
+  };
+  for (int i = 0; i < 1000; ++i) pace.record("once", kUsual, 0.002);
+  CHECK(cases_of_1000("once", kMany) < 100);
+  for (int i = 0; i < 3; ++i) pace.record("once", kMany, 0.002);
+  pace.record("for each", kMany, 0.2);
+  CHECK(cases_of_1000("once", kMany) == 1000);
+  CHECK(cases_of_1000("for each", kUsual) == 1000);
+  CHECK(cases_of_1000("for each", kMany) > 0);
+  CHECK(cases_of_1000("for each", kMany) < 50);
 }
 
 TEST_CASE("threads are rationed only while they are slow and have had most of the time") {

@@ -4,6 +4,7 @@
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
 #include "properties/catalog.h"
+#include "properties/replay.h"
 #include "properties/same_fault.h"
 
 namespace quantcheck {
@@ -177,16 +178,32 @@ TEST_CASE("a hang is taken over from another kernel after one full wait") {
   CHECK(worker.hangs() == 1);
 }
 
-TEST_CASE("a large case that finishes when it is given longer is no hang") {
-  const auto timed_out = [](const Case& test) {
-    return Finding{.test = test, .failure = {Kind::timeout, Property::completes}};
-  };
+TEST_CASE("only a large case gets longer, and only if the user has set no timeout") {
+  const Failure timeout{Kind::timeout, Property::completes};
   Worker worker(planted_kernel("control/plain"), std::nullopt);
-  CHECK(is_only_slow(worker, timed_out(square(40))));
+  CHECK(check_if_only_slow(worker, square(40), timeout));
   CHECK_FALSE(worker.timeout());
-  CHECK_FALSE(is_only_slow(worker, timed_out(square(4))));
-  worker.set_timeout(Duration(9000));
-  CHECK_FALSE(is_only_slow(worker, timed_out(square(40))));
+  CHECK_FALSE(check_if_only_slow(worker, square(4), timeout));
+  CHECK_FALSE(check_if_only_slow(worker, square(40), {Kind::crash, Property::completes}));
+  const ScopedTimeout users(worker, Duration(9000));
+  CHECK_FALSE(check_if_only_slow(worker, square(40), timeout));
+}
+
+TEST_CASE("a case that is only slow is no finding, though it hangs a related kernel") {
+  Worker worker(planted_kernel("control/slow-to-start"), std::nullopt);
+  const KnownSet none({}, "");
+  Triage triage(worker, none, nullptr);
+  const Finding theirs{.test = square(41), .failure = {Kind::timeout, Property::completes}};
+  CHECK(triage.take_over(theirs, 1) == nullptr);
+  CHECK(triage.only_slow() == 1);
+  CHECK(triage.take_findings().empty());
+}
+
+TEST_CASE("a case that is only slow replays as a pass with a warning") {
+  Worker worker(planted_kernel("control/slow-to-start"), std::nullopt);
+  KernelOutcome outcome;
+  CHECK(replay(worker, {"slow.json", {square(41)}}, {}, outcome).state == Replay::State::passed);
+  CHECK(outcome.warnings == std::vector<std::string>{"slow.json finished only after the timeout"});
 }
 
 TEST_CASE("the timeout allows for threads that are woken for each of many groups") {

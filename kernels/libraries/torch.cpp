@@ -107,12 +107,17 @@ std::string select_layer(at::QEngine engine, const qc_problem& p) {
   const Layer layer(p);
   if (layer.per_axis(&Extent::pad_begin) != layer.per_axis(&Extent::pad_end)) return "";
   if (layer.transposed && (has_lower_clamp(p) || p.weights->qparam_count > 1)) return "";
+  const auto is_too_long = [](const Extent& a) { return a.out >= 1'000'000; };
+  if (layer.transposed && std::ranges::any_of(layer.axes, is_too_long)) return "";
   const bool pads_output =
       std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding > 0; });
   if (engine == at::QEngine::ONEDNN && (pads_output || !has_symmetric_weights(p))) return "";
   if (engine == at::QEngine::QNNPACK && layer.transposed && layer.rank == 3) return "";
-  // All ranks share their code: 1D is run as 2D, and 2D and 3D are one template.
-  return operator_family(p);
+  // Both engines have code of their own for a pointwise conv, and none for a rank: 1D is run as 2D,
+  // and 2D and 3D are one template.
+  const auto is_point = [](const Extent& a) { return a.kernel == 1 && a.pad_begin == 0; };
+  const bool is_pointwise = p.op == QC_CONV && std::ranges::all_of(layer.axes, is_point);
+  return is_pointwise ? "pointwise" : operator_family(p);
 }
 
 Run prepare_layer(at::QEngine engine, const qc_problem& first) {

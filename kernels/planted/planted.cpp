@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <thread>
 
 #include "kernels/planted/fault.h"
 
@@ -111,6 +113,17 @@ void add_controls(std::vector<Kernel>& all) {
   };
   all.push_back(kernel_with("control/any-pair", {{.when = always, .error = saturate_far_pairs}}));
   all.back().saturation = QC_SATURATES_ANY_PAIR;
+
+  // Outlasts the default timeout once in each process, as one that compiles a large layer can.
+  const auto is_one_large_layer = [](const Call& c) {
+    return c.layer.batch == 41 && c.layer.inputs() == 41 && c.layer.outputs() == 41;
+  };
+  const auto compile = [](Call&) {
+    static std::once_flag once;
+    std::call_once(once, [] { std::this_thread::sleep_for(std::chrono::seconds(6)); });
+  };
+  all.push_back(
+      kernel_with("control/slow-to-start", {{.when = is_one_large_layer, .edit = compile}}));
 
   all.push_back(kernel_with("control/one-layer-only", {}));
   all.back().select = [](const qc_problem& p) {

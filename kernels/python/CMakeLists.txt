@@ -2,9 +2,7 @@
 # supervisor, guard pages and protocol as any plugin. Building this needs no Python.
 set(folder "${QUANTCHECK_RUNTIME_DIR}/python")
 
-file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/properties/worker/*.c")
-list(FILTER worker_sources EXCLUDE REGEX "/allocator.c$")
-add_library(quantcheck_python_worker MODULE bridge.c ${worker_sources})
+add_library(quantcheck_python_worker MODULE bridge.c ${QUANTCHECK_WORKER_SOURCES})
 target_compile_definitions(quantcheck_python_worker PRIVATE _GNU_SOURCE main=worker_main)
 target_link_libraries(quantcheck_python_worker PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
 set_target_properties(quantcheck_python_worker PROPERTIES

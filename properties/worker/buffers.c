@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "margin.h"
 #include "message.h"
 
 enum {
@@ -107,18 +108,12 @@ static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned
   return true;
 }
 
-static const unsigned char* find_unfilled(const unsigned char* bytes, size_t size) {
-  if (size == 0 || (*bytes == fills[current] && memcmp(bytes, bytes + 1, size - 1) == 0))
-    return NULL;
-  while (*bytes == fills[current]) ++bytes;
-  return bytes;
-}
-
 bool buffers_find_damage(struct wire_stop* stop) {
+  const unsigned char fill = fills[current];
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after);
-    if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before);
-    if (stray == NULL && buffer->retired) stray = find_unfilled(buffer->data, buffer->size);
+    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, fill);
+    if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, fill);
+    if (stray == NULL && buffer->retired) stray = find_unfilled(buffer->data, buffer->size, fill);
     if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
     if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0)
       continue;

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "margin.h"
+
 enum { MOST_BLOCKS = 1 << 15, BUCKET_BITS = 13, LEAST_MARGIN = 32, MOST_MARGIN = 4096 };
 
 typedef struct Block {
@@ -40,12 +42,12 @@ static Block** link_to(const void* data) {
 
 /* Notes the first overrun. */
 static bool is_intact(const Block* block) {
-  const unsigned char* margin = block->data + block->size;
-  if (*margin == margin_fill && memcmp(margin, margin + 1, block->margin - 1) == 0) return true;
+  const unsigned char* stray = find_unfilled(block->data + block->size, block->margin, margin_fill);
+  if (stray == NULL) return true;
   if (was_overrun) return false;
   was_overrun = true;
-  overrun_size = overrun_offset = block->size;
-  while (block->data[overrun_offset] == margin_fill) ++overrun_offset;
+  overrun_size = block->size;
+  overrun_offset = (size_t)(stray - block->data);
   return false;
 }
 
