@@ -2,7 +2,7 @@ add_subdirectory(worker)
 
 quantcheck_library(quantcheck_properties
   SOURCES bench.cpp catalog.cpp cause.cpp check.cpp connection.cpp cores.cpp diagnosis.cpp experiment.cpp finding.cpp
-          hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp kernel_search.cpp locate.cpp
+          growth_budget.cpp hypotheses_arithmetic.cpp hypotheses_operands.cpp hypothesis.cpp kernel_search.cpp locate.cpp
           needs.cpp outcome.cpp pace.cpp probe.cpp region.cpp replay.cpp same_fault.cpp search.cpp sketch.cpp spawn.cpp
           suite_cases.cpp tally.cpp trial.cpp triage.cpp verdict.cpp worker.cpp
   PUBLIC quantcheck_corpus quantcheck_generators Threads::Threads

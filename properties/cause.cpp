@@ -218,6 +218,7 @@ const Hypothesis* find_cause(const Experiments& experiments, const Result& shrun
   if (!seen) return nullptr;
   std::vector<const Hypothesis*> candidates;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
+    if (experiments.is_stopped()) return nullptr;  // On a large case, the models take seconds.
     if (hypothesis.explains(*seen)) candidates.push_back(&hypothesis);
   }
   if (candidates.empty()) return nullptr;

@@ -65,6 +65,7 @@ struct KernelSearch::Attempt {
   Coverage::Marks marks;
   Verdict verdict;
   Pace::Load load;
+  bool is_grown = false;
   bool is_full_check = true;
   double drawing_seconds = 0;
   double seconds = 0;
@@ -90,8 +91,10 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 
 double KernelSearch::turns_taken() const {
   constexpr double kLeastBreadth = 30;  // Even one path has its values and tails to search.
-  // A kernel with many findings is the last that should be searched less.
-  const double seconds = std::max(outcome_.seconds - triage_time_.total(), 0.0);
+  // A kernel with many findings, or with some in large layers, is the last that should be searched
+  // less.
+  const double seconds =
+      std::max(outcome_.seconds - triage_time_.total() - growth_budget_.seconds_in_cases(), 0.0);
   // Halfway between equal time and equal cases: a fast kernel has used up its corners sooner.
   const double effort = std::sqrt(seconds * static_cast<double>(attempts_));
   return effort / (kLeastBreadth + explorer_.breadth());
@@ -159,6 +162,18 @@ Ask KernelSearch::ask(Worker& worker, bool avoids_findings) const {
   };
 }
 
+std::optional<Plan> KernelSearch::plan_case(Random& random, Worker& worker,
+                                            Attempt& attempt) const {
+  attempt.is_grown = may_follow_the_clock() &&
+                     random.chance(growth_budget_.share_of_cases(growth_.has_suspects()));
+  const Ask asking = ask(worker, found_ && random.chance(kAvoidingShare));
+  if (!attempt.is_grown) return explorer_.plan(random, asking);
+  std::optional<Plan> plan = growth_.plan(random, asking, worker.contract());
+  if (plan && !random.chance(growth_budget_.chance_on(plan->path, work_of(plan->outline))))
+    plan.reset();
+  return plan;
+}
+
 std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attempt& attempt) const {
   Random random(seed_, index);
   if (const std::optional<Suite>& suite = options_.suite) {
@@ -172,11 +187,10 @@ std::optional<Trial> KernelSearch::generate(Worker& worker, int64_t index, Attem
                                  ? shared_.cases->get(index, worker.contract(), solve)
                                  : solve());
   }
-  const bool avoids_findings = found_ && random.chance(kAvoidingShare);
-  std::optional<Plan> plan = explorer_.plan(random, ask(worker, avoids_findings));
+  std::optional<Plan> plan = plan_case(random, worker, attempt);
   if (!plan || !pace_.can_afford(plan->path, load_of(plan->outline), index / options_.shards))
     return std::nullopt;
-  attempt.recipe = plan->recipe;
+  if (!attempt.is_grown) attempt.recipe = plan->recipe;
   fill(random, worker.contract(), plan->outline);
   return Trial::of(worker, std::move(plan->outline));
 }
@@ -263,10 +277,25 @@ void KernelSearch::record(Attempt& attempt) {
   triage_time_.count_case(attempt.path, attempt.verdict.failure.has_value());
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
   if (may_follow_the_clock() && !attempt.verdict.failure) {
-    pace_.record(attempt.path, attempt.load, attempt.seconds);
-    if (attempt.is_full_check && !options_.suite)
-      pace_.record_full_check(attempt.load, attempt.drawing_seconds, attempt.seconds);
+    if (attempt.recipe) growth_.remember_pass(*attempt.recipe, attempt.path);
+    record_time(attempt);
   }
+  const double triage_so_far = triage_time_.total();
+  learn_from(attempt);
+  if (attempt.is_grown) growth_budget_.record_triage(triage_time_.total() - triage_so_far);
+}
+
+void KernelSearch::record_time(const Attempt& attempt) {
+  const double seconds = attempt.drawing_seconds + attempt.seconds;
+  if (attempt.is_grown)
+    return growth_budget_.record_grown(attempt.path, attempt.load.work, seconds);
+  growth_budget_.record_ordinary(attempt.path, attempt.load.work, seconds);
+  pace_.record(attempt.path, attempt.load, attempt.seconds);
+  if (attempt.is_full_check && !options_.suite)
+    pace_.record_full_check(attempt.load, attempt.drawing_seconds, attempt.seconds);
+}
+
+void KernelSearch::learn_from(Attempt& attempt) {
   if (attempt.verdict.failing_twin) {
     const Experiments experiments(workers_.front(), known_);
     if (const auto twin = experiments.run(*attempt.verdict.failing_twin))
@@ -322,6 +351,7 @@ void KernelSearch::take_in(Finding& finding) {
   found_ = true;
   explorer_.suspect(finding.test, finding.unshrunk ? &finding.unshrunk->test : nullptr,
                     finding.path);
+  growth_.suspect(finding.test, finding.path);
   save(finding);
 }
 
@@ -338,6 +368,7 @@ void KernelSearch::replay_known() {
     const std::optional<Trial> trial = Trial::of(worker, known.test);
     if (!trial || !trial->any_call_meets(known.where)) continue;
     explorer_.suspect(known.test, nullptr, trial->path());
+    growth_.suspect(known.test, trial->path());
     if (known.kernel != outcome_.kernel.name || !known.is_reproducible) continue;
     // Only a pass is news, so a known hang is not worth the full wait.
     const bool hangs = known.kind == name_of(Kind::timeout);

@@ -4,8 +4,10 @@
 #include <deque>
 
 #include "generators/explorer.h"
+#include "generators/growth.h"
 #include "properties/detours.h"
 #include "properties/finding_board.h"
+#include "properties/growth_budget.h"
 #include "properties/pace.h"
 #include "properties/path_census.h"
 #include "properties/search.h"
@@ -46,12 +48,15 @@ class KernelSearch {
   int64_t attempts_left() const;
   bool is_over() const;
   Ask ask(Worker& worker, bool avoids_findings = false) const;
+  std::optional<Plan> plan_case(Random& random, Worker& worker, Attempt& attempt) const;
   std::optional<Trial> generate(Worker& worker, int64_t index, Attempt& attempt) const;
   bool steps_around(const Trial& trial) const;
   Verdict run_checks(Worker& worker, const Trial& trial, bool in_full) const;
   Attempt try_case(Worker& worker, int64_t index) const;
   void run_round();
   void record(Attempt& attempt);
+  void record_time(const Attempt& attempt);
+  void learn_from(Attempt& attempt);
   void triage(const Result& result, int64_t index);
   void follow_leads();
   void try_shared_findings();
@@ -69,6 +74,8 @@ class KernelSearch {
   const KnownSet known_;
   Explorer explorer_;
   Pace pace_;
+  Growth growth_;
+  GrowthBudget growth_budget_;
   Detours detours_;
   Triage triage_;
   KernelOutcome outcome_;

@@ -2,6 +2,7 @@
 #include "properties/pace.h"
 
 #include "cmake/testing.h"
+#include "properties/growth_budget.h"
 #include "properties/path_census.h"
 #include "properties/triage_time.h"
 
@@ -24,6 +25,29 @@ TEST_CASE("every case gets all its runs, unless those take much longer than draw
   pace.record_full_check(threaded, 1, 5);
   CHECK(full_checks_in_300(pace, alone) == 300);
   CHECK(full_checks_in_300(pace, threaded) == 60);
+}
+
+TEST_CASE("grown layers wait for ordinary ones, and keep to a share that a large fault raises") {
+  GrowthBudget budget;
+  for (int i = 0; i < 299; ++i) budget.record_ordinary("jit", 100, 0.01);
+  CHECK(budget.share_of_cases(true) == 0);
+  for (int i = 0; i < 101; ++i) budget.record_ordinary("jit", 100, 0.01);
+  CHECK(budget.share_of_cases(false) > 0);
+  budget.record_grown("jit", 1e8, 1.5);
+  CHECK(budget.share_of_cases(false) == 0);
+  CHECK(budget.share_of_cases(true) > 0);
+  budget.record_triage(3);
+  CHECK(budget.share_of_cases(true) == 0);
+}
+
+TEST_CASE("a path that is slow for a layer's size gets few grown layers") {
+  GrowthBudget budget;
+  budget.record_ordinary("reference", 1e6, 0.02);
+  budget.record_ordinary("jit", 100, 0.02);
+  budget.record_grown("jit", 1e8, 0.01);
+  CHECK(budget.chance_on("reference", 1e8) == doctest::Approx(0.01));
+  CHECK(budget.chance_on("jit", 1e8) == 1);
+  CHECK(budget.chance_on("unseen", 1e8) == 1);
 }
 
 TEST_CASE("a path has had its time only once all findings have had theirs") {

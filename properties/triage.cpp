@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/edits.h"
+#include "generators/growth.h"
 #include "generators/overflow.h"
 #include "oracle/validate.h"
 #include "properties/same_fault.h"
@@ -15,6 +16,7 @@ constexpr size_t kManyFindings = 24;
 constexpr size_t kMostFindings = 64;
 constexpr int64_t kFewOnPath = 3;
 constexpr int64_t kManyOnPath = 4;
+constexpr int64_t kEnoughLargeCrashes = 2;
 constexpr int64_t kTooManyTimeouts = 4;
 constexpr int64_t kMostWidenings = 1000;
 constexpr int kMostCorrections = 12;
@@ -88,10 +90,22 @@ bool Triage::Entry::has_path_kind_and_needs_of(const Result& failed) const {
   return has_path_and_kind_of(failed) && has_needs(failed.trial);
 }
 
+// A fault of large layers seems to need whatever adds to their size, so needs tell none apart.
+bool Triage::repeats_large_crashes(const Trial& trial, const Failure& failure) const {
+  const auto is_alike = [&](const Entry& entry) {
+    const Finding& finding = entry.finding;
+    return finding.path == trial.path() && is_same_failure(finding.failure, failure) &&
+           is_past_first_cache(finding.test);
+  };
+  return failure.kind != Kind::mismatch && is_past_first_cache(trial.test()) &&
+         std::ranges::count_if(entries_, is_alike) >= kEnoughLargeCrashes;
+}
+
 // Where a failure has a finding's path, kind and needs, a sketch says if it needs more.
 bool Triage::is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste) {
   if (haste == Haste::only_if_few && count_with_path_and_kind_of(failed) >= kManyOnPath)
     return true;
+  if (haste != Haste::none && repeats_large_crashes(failed.trial, failure)) return true;
   const bool is_crowded = haste >= Haste::only_if_apart || is_crowded_on(failed);
   if ((!is_crowded && haste == Haste::none) || likeness_of(failed) == Likeness::none) return false;
   Sketches& sketches = sketches_[{failed.trial.path(), failure.kind}];

@@ -104,6 +104,7 @@ class Triage {
   bool is_only_slow(const Result& failed);
   Entry* find_explanation(const Result& failed);
   Entry* find_same_fault(const Finding& finding);
+  bool repeats_large_crashes(const Trial& trial, const Failure& failure) const;
   bool is_likely_a_duplicate(const Result& failed, const Failure& failure, Haste haste);
   Likeness likeness_of(const Result& failed) const;
   Experiments experiments_for_a_stage() const;

@@ -130,6 +130,14 @@ TEST_CASE("an access far from any buffer shrinks to an overrun, and an abort doe
   CHECK(aborts.front().failure.kind == Kind::crash);
 }
 
+TEST_CASE("in a hurry, two alike crashes in large layers are enough for a path") {
+  const std::vector cases{of_ones({Op::fully_connected, 0, 1, 1, 40'001, 1}),
+                          of_ones({Op::fully_connected, 0, 1, 1, 1, 40'001}),
+                          of_ones({.rank = 1, .axes = {Axis{{.stride = 3}, 40'001}}})};
+  CHECK(findings_of("three-faults/large-layers", cases, Haste::none).size() == 3);
+  CHECK(findings_of("three-faults/large-layers", cases, Haste::brief).size() == 2);
+}
+
 TEST_CASE("many findings of one kind leave room for the first of another") {
   Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
   const KnownSet none({}, "");

@@ -199,6 +199,15 @@ void add_lookalikes(std::vector<Kernel>& all) {
                             {{.when = with_rows(29), .edit = [](Call&) { std::abort(); }},
                              {.when = has_rows, .edit = far_overrun},
                              {.when = is_strided, .error = one}}));
+  const auto aborts_if = [](bool (*is_large)(const Layer&)) {
+    return Fault{.when = [=](const Call& c) { return is_large(c.layer); },
+                 .edit = [](Call&) { std::abort(); }};
+  };
+  all.push_back(kernel_with(
+      "three-faults/large-layers",
+      {aborts_if([](const Layer& l) { return l.inputs() > 40'000; }),
+       aborts_if([](const Layer& l) { return l.outputs() > 40'000; }),
+       aborts_if([](const Layer& l) { return l.w().in > 40'000 && l.w().stride == 3; })}));
 }
 
 }  // namespace

@@ -1,0 +1,180 @@
+#include "generators/growth.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "generators/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr double kLeastBytes = 128 << 10;
+constexpr double kMostBytes = 2 << 20;
+// Any sum of this many products of two 9-bit numbers fits int32.
+constexpr int64_t kMostDepth = 32'768;
+constexpr int64_t kMostExtent = 16'384;
+constexpr double kEffortPerByte = 150;
+constexpr size_t kPassesKept = 256;
+constexpr int kAttempts = 8;
+constexpr int kAttemptsForSuspect = 32;
+constexpr double kShareOfSuspects = 0.8;
+
+using Footprint = int64_t (*)(const Geometry&);
+
+int64_t bytes_of_image(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
+int64_t bytes_of_weights(const Geometry& g) { return g.output_channels() * g.depth(); }
+int64_t bytes_of_sums(const Geometry& g) { return 4 * g.rows() * g.output_channels(); }
+
+// One operand can stay in the cache while the other streams by, until both are large.
+int64_t bytes_of_both(const Geometry& g) {
+  return std::llround(
+      std::sqrt(static_cast<double>(bytes_of_image(g)) * static_cast<double>(bytes_of_weights(g))));
+}
+
+int64_t bytes_under_line(const Geometry& g) {
+  if (g.op == Op::fully_connected) return g.rows() * g.group_inputs;
+  int64_t bytes = g.input_channels() * g.axes[g.rank - 1].size;
+  for (int i = 0; i < g.rank - 1; ++i) bytes *= std::min(g.axes[i].kernel, g.axes[i].size);
+  return bytes;
+}
+
+// In multiply-adds of the oracle, which has to gather each patch and to judge each output.
+double effort_when_large(const Geometry& g) {
+  const auto count = [](int64_t n) { return static_cast<double>(n); };
+  const double gathered = count(g.rows() * g.groups) * count(g.depth());
+  return gathered * count(8 + g.group_outputs) +
+         50 * count(g.batch * bytes_of_image(g) + bytes_of_weights(g) + bytes_of_sums(g));
+}
+
+struct Extent {
+  int64_t* value;
+  int64_t step;  // A change by whole steps keeps the tail.
+};
+
+std::vector<Extent> extents_of(Geometry& g) {
+  std::vector<Extent> extents{{&g.batch, 1}};
+  const bool is_depthwise = g.groups > 1 && g.group_inputs == 1;
+  if (is_depthwise) {
+    extents.push_back({&g.groups, 16});
+  } else {
+    extents.insert(extents.end(), {{&g.group_inputs, 16}, {&g.group_outputs, 16}});
+  }
+  for (Axis& axis : g.used_axes()) extents.push_back({&axis.size, axis.stride});
+  return extents;
+}
+
+bool grow(Random& random, Footprint footprint, int64_t bytes, Geometry& g) {
+  std::vector<Extent> growing = extents_of(g);
+  // Some keep their size, or no stem and no single column would ever be large.
+  std::erase_if(growing, [&](const Extent&) { return random.chance(0.25); });
+  while (footprint(g) < bytes && !growing.empty()) {
+    const size_t index = random.below(growing.size());
+    const auto [value, step] = growing[index];
+    const int64_t before = footprint(g);
+    const int64_t more = std::min(*value, *value * (bytes - before) / before + 1);
+    const int64_t added = (more + step - 1) / step * step;
+    *value += added;
+    if (footprint(g) > before && g.depth() <= kMostDepth && *value <= kMostExtent) continue;
+    *value -= added;
+    growing.erase(growing.begin() + static_cast<ptrdiff_t>(index));
+  }
+  return footprint(g) >= bytes;
+}
+
+// Halves what adds work and nothing to the footprint.
+void trim(Random& random, Footprint footprint, double most_effort, Geometry& g) {
+  const int64_t bytes = footprint(g);
+  const std::vector<Extent> extents = extents_of(g);
+  for (int attempt = 0; attempt < 60 && effort_when_large(g) > most_effort; ++attempt) {
+    const auto [value, step] = random.element(extents);
+    const int64_t half = *value / 2;
+    const int64_t removed = half < step ? half : half - half % step;
+    *value -= removed;
+    if (!g.is_valid() || footprint(g) < bytes) *value += removed;
+  }
+}
+
+// The large layers that kernels are tuned for, and that users have, are those of networks.
+void make_network_layer(Random& random, Geometry& g) {
+  g = draw_network_layer(random, g.op,
+                         g.op != Op::fully_connected && random.chance(0.6) ? 2 : g.rank);
+}
+
+// The extent that shrinking could not cut is the one that leads to the code for large layers.
+void take_largest_extent(const Geometry& failing, Geometry& g) {
+  constexpr std::array kExtents{&Geometry::batch, &Geometry::group_inputs,
+                                &Geometry::group_outputs};
+  const auto largest = std::ranges::max(kExtents, {}, [&](auto extent) { return failing.*extent; });
+  for (const auto [value, step] : extents_of(g)) {
+    if (value == &(g.*largest)) *value += failing.*largest / step * step;
+  }
+}
+
+// A large layer is dear, so it has more of what costs nothing, and less of what adds runs.
+void fit_habits(Random& random, Habits& habits) {
+  habits.earlier_calls = false;
+  // Threads also make a kernel cut its blocks small again.
+  if (random.chance(0.75)) habits.threads = 1;
+  if (habits.input_zero == ZeroPoint::zero && random.chance(0.75))
+    habits.input_zero = ZeroPoint::any;
+}
+
+}  // namespace
+
+std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry) {
+  if (geometry.op == Op::concat || geometry.batch == 0 || geometry.depth() > kMostDepth)
+    return std::nullopt;
+  const auto footprint = random.weighted<Footprint>({{3, bytes_of_image},
+                                                     {3, bytes_under_line},
+                                                     {2, bytes_of_weights},
+                                                     {2, bytes_of_sums},
+                                                     {5, bytes_of_both}});
+  const double bytes = kLeastBytes * std::pow(kMostBytes / kLeastBytes, random.fraction());
+  if (!grow(random, footprint, static_cast<int64_t>(bytes), geometry)) return std::nullopt;
+  const double effort = kEffortPerByte * bytes * (footprint == bytes_of_both ? 3 : 1);
+  trim(random, footprint, effort, geometry);
+  if (effort_when_large(geometry) > 2 * effort) return std::nullopt;
+  mend(geometry);
+  return geometry;
+}
+
+bool is_past_first_cache(const Case& test) { return value_count(test) > 32 << 10; }
+
+void Growth::remember_pass(const Recipe& recipe, const std::string& path) {
+  if (recipe.geometry.op == Op::concat) return;
+  passed_.emplace_front(recipe, path);
+  if (passed_.size() > kPassesKept) passed_.pop_back();
+}
+
+void Growth::suspect(const Case& shrunk, const std::string& path) {
+  if (!shrunk.is_concat() && is_past_first_cache(shrunk))
+    suspects_.push_back({geometry_of(shrunk), path});
+}
+
+std::optional<Plan> Growth::plan(Random& random, const Ask& ask, const Contract& contract) const {
+  const Suspect* suspect =
+      has_suspects() && random.chance(kShareOfSuspects) ? &random.element(suspects_) : nullptr;
+  const bool is_from_network = random.chance(0.5);
+  const int attempts = suspect != nullptr ? kAttemptsForSuspect : kAttempts;
+  std::optional<Plan> plan;
+  for (int attempt = 0; attempt < attempts && !passed_.empty(); ++attempt) {
+    auto [recipe, small_path] = random.element(passed_);
+    if (is_from_network) make_network_layer(random, recipe.geometry);
+    if (suspect != nullptr && random.chance(0.6))
+      take_largest_extent(suspect->geometry, recipe.geometry);
+    const std::optional<Geometry> grown = outgrow_cache(random, recipe.geometry);
+    if (!grown) continue;
+    recipe.geometry = *grown;
+    fit_habits(random, recipe.habits);
+    Case outline = draw_outline(random, recipe, contract);
+    std::optional<std::string> path = ask(outline).path;
+    if (!path || (suspect != nullptr && *path != suspect->path)) continue;
+    plan = {recipe, std::move(outline), std::move(*path)};
+    // A layer that changes its path as it grows may reach code that no small one does.
+    if (suspect != nullptr || is_from_network || plan->path != small_path) break;
+  }
+  return plan;
+}
+
+}  // namespace quantcheck
