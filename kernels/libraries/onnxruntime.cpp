@@ -239,7 +239,7 @@ std::string variant_for(const qc_problem& p) {
 
 // The library has no way to cap its instruction set.
 std::string best_isa() {
-  for (const char* isa : {"avx512-vnni", "avx2-vnni", "avx512", "avx2", "sse41"}) {
+  for (const char* isa : {"amx", "avx512-vnni", "avx2-vnni", "avx512", "avx2", "sse41"}) {
     if (missing_isa(isa).empty()) return isa;
   }
   return "sse2";
