@@ -13,6 +13,7 @@ constexpr double kLeastBytes = 128 << 10;
 constexpr double kMostBytes = 2 << 20;
 // Any sum of this many products of two 9-bit numbers fits int32.
 constexpr int64_t kMostDepth = 32'768;
+constexpr int64_t kMostBytesInAll = 8 << 20;
 constexpr int64_t kMostExtent = 16'384;
 constexpr double kEffortPerByte = 150;
 constexpr size_t kPassesKept = 256;
@@ -39,12 +40,15 @@ int64_t bytes_under_line(const Geometry& g) {
   return bytes;
 }
 
+int64_t bytes_in_all(const Geometry& g) {
+  return g.batch * bytes_of_image(g) + bytes_of_weights(g) + bytes_of_sums(g);
+}
+
 // In multiply-adds of the oracle, which has to gather each patch and to judge each output.
 double effort_when_large(const Geometry& g) {
   const auto count = [](int64_t n) { return static_cast<double>(n); };
   const double gathered = count(g.rows() * g.groups) * count(g.depth());
-  return gathered * count(8 + g.group_outputs) +
-         50 * count(g.batch * bytes_of_image(g) + bytes_of_weights(g) + bytes_of_sums(g));
+  return gathered * count(8 + g.group_outputs) + 50 * count(bytes_in_all(g));
 }
 
 struct Extent {
@@ -134,7 +138,8 @@ std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry) {
   if (!grow(random, footprint, static_cast<int64_t>(bytes), geometry)) return std::nullopt;
   const double effort = kEffortPerByte * bytes * (footprint == bytes_of_both ? 3 : 1);
   trim(random, footprint, effort, geometry);
-  if (effort_when_large(geometry) > 2 * effort) return std::nullopt;
+  if (effort_when_large(geometry) > 2 * effort || bytes_in_all(geometry) > kMostBytesInAll)
+    return std::nullopt;
   mend(geometry);
   return geometry;
 }
@@ -168,9 +173,10 @@ std::optional<Plan> Growth::plan(Random& random, const Ask& ask, const Contract&
     recipe.geometry = *grown;
     fit_habits(random, recipe.habits);
     Case outline = draw_outline(random, recipe, contract);
-    std::optional<std::string> path = ask(outline).path;
-    if (!path || (suspect != nullptr && *path != suspect->path)) continue;
-    plan = {recipe, std::move(outline), std::move(*path)};
+    const Answer answer = ask(outline);
+    if (!answer.path || answer.known_to_fail) continue;
+    if (suspect != nullptr && *answer.path != suspect->path) continue;
+    plan = {recipe, std::move(outline), *answer.path};
     // A layer that changes its path as it grows may reach code that no small one does.
     if (suspect != nullptr || is_from_network || plan->path != small_path) break;
   }

@@ -12,7 +12,7 @@ namespace quantcheck {
 
 // One of the sets that kernels keep in a cache grows to between 128 KiB and 2 MiB: the image, the
 // rows under a line of outputs, the weights or the sums. The window, the kind of grouping and the
-// remainders of the channels stay. Nothing if that would take too much work.
+// remainders of the channels stay. Nothing if that would take too much work, or over 8 MiB in all.
 std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry);
 
 bool is_past_first_cache(const Case& test);

@@ -48,6 +48,7 @@ TEST_CASE("a grown layer is valid, outgrows the cache, and keeps its window and 
       ++grown_of_300[op];
       REQUIRE(large->is_valid());
       CHECK(largest_operand_in_bytes(*large) >= 128 << 10);
+      CHECK(largest_operand_in_bytes(*large) <= 8 << 20);
       CHECK((small.groups > 1 || large->groups == 1));
       for (int axis = 0; axis < small.rank; ++axis) {
         CHECK(large->axes[axis].kernel == small.axes[axis].kernel);
@@ -70,10 +71,12 @@ TEST_CASE("a grown layer with data is a valid case, whose accumulators fit int32
   }
 }
 
-TEST_CASE("only a layer that has passed is grown, and only into one that the kernel takes") {
+TEST_CASE("only a layer that has passed is grown, and only into one that may pass") {
   Random random(1);
   CHECK_FALSE(Growth().plan(random, path_by_padding, {}));
   CHECK_FALSE(growth_after_passes().plan(random, [](const Case&) { return Answer{}; }, {}));
+  const auto is_known = [](const Case&) { return Answer{.path = "plain", .known_to_fail = true}; };
+  CHECK_FALSE(growth_after_passes().plan(random, is_known, {}));
 }
 
 TEST_CASE(

@@ -78,9 +78,10 @@ class Evidence {
     sample(other_parameters, kWantedFailures, most_fills() / 2,
            [&](int) { return redrawn(shrunk_.test); });
     for (const Change& change : single_changes(shrunk_.test)) {
+      if (experiments_.is_stopped()) break;
       const std::optional<Case> changed =
           apply_change(change, shrunk_.test, experiments_.contract());
-      if (!changed) continue;
+      if (!changed || work_of(*changed) > 1e6 + 4 * work_of(shrunk_.test)) continue;
       sample(other_shapes, count_failures(other_shapes) + 1, 2,
              [&](int) { return redrawn(*changed); });
     }

@@ -9,17 +9,19 @@ namespace {
 
 thread_local int own_core = -1;
 
+std::vector<int> cores_now() {
+  std::vector<int> all;
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return all;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &set)) all.push_back(core);
+  }
+  return all;
+}
+
 // Those that the program was started with.
 const std::vector<int>& usual_cores() {
-  static const std::vector<int> cores = [] {
-    std::vector<int> all;
-    cpu_set_t set;
-    if (sched_getaffinity(0, sizeof set, &set) != 0) return all;
-    for (int core = 0; core < CPU_SETSIZE; ++core) {
-      if (CPU_ISSET(core, &set)) all.push_back(core);
-    }
-    return all;
-  }();
+  static const std::vector<int> cores = cores_now();
   return cores;
 }
 
@@ -55,12 +57,9 @@ OwnCore::~OwnCore() {
   own_core = -1;
 }
 
-OnAnyCore::OnAnyCore() {
-  if (own_core >= 0) keep_to(usual_cores());
-}
+// A thread that a lane has started has that lane's one core, and no `own_core` to say so.
+OnAnyCore::OnAnyCore() : before_(cores_now()) { keep_to(usual_cores()); }
 
-OnAnyCore::~OnAnyCore() {
-  if (own_core >= 0) keep_to({own_core});
-}
+OnAnyCore::~OnAnyCore() { keep_to(before_); }
 
 }  // namespace quantcheck

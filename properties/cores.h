@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 namespace quantcheck {
 
@@ -38,6 +39,9 @@ class OnAnyCore {
   OnAnyCore(const OnAnyCore&) = delete;
   OnAnyCore& operator=(const OnAnyCore&) = delete;
   ~OnAnyCore();
+
+ private:
+  std::vector<int> before_;
 };
 
 }  // namespace quantcheck

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <set>
+#include <thread>
 
 #include "cmake/testing.h"
 
@@ -23,11 +24,15 @@ TEST_CASE("each lane has a core of its own, which a process that it starts does 
     const OwnCore own(lane, all);
     cores.insert(StayOnCore(true).core());
     CHECK(cores_allowed() == 1);
-    {
-      const OnAnyCore unpinned;
-      CHECK(cores_allowed() == all);
-    }
-    CHECK(cores_allowed() == 1);
+    const auto start_a_process = [&] {
+      {
+        const OnAnyCore unpinned;
+        CHECK(cores_allowed() == all);
+      }
+      CHECK(cores_allowed() == 1);
+    };
+    start_a_process();
+    std::thread(start_a_process).join();
   }
   CHECK(std::ssize(cores) == all);
   CHECK(cores_allowed() == all);

@@ -11,7 +11,10 @@ constexpr double kSecondsForEachAfterFault = 1;
 constexpr double kCasesBeforeGrowth = 300;
 // The time of a smaller case is mostly fixed, and says little about a large one.
 constexpr double kTellingWork = 100'000;
-constexpr double kMostSecondsOfCase = 0.02;
+constexpr double kSecondsPerWorkAtBest = 1e-9;
+constexpr double kUsualSecondsOfCase = 0.02;
+// Far below the timeout, which a correct kernel must not come near.
+constexpr double kMostSecondsOfCase = 1;
 
 }  // namespace
 
@@ -29,15 +32,22 @@ double GrowthBudget::share_of_cases(bool has_found_fault) const {
   if (ordinary_.amount < kCasesBeforeGrowth) return 0;
   const double due =
       (has_found_fault ? kSecondsForEachAfterFault : kSecondsForEachOrdinary) * ordinary_.seconds;
-  if (grown_.seconds + triage_seconds_ >= due) return 0;
+  if (grown_.seconds + other_seconds_ >= due) return 0;
   // Twice the rate that would keep level, so that it catches up.
-  return std::min(2 * (due / ordinary_.amount) / (grown_.seconds / grown_.amount), 0.5);
+  return std::min(2 * (due / ordinary_.amount) / grown_.each(), 0.5);
+}
+
+// A path that has not been timed may be a slow fallback for large layers.
+double GrowthBudget::seconds_per_work_on(const std::string& path) const {
+  if (const auto spent = work_on_.find(path); spent != work_on_.end()) return spent->second.each();
+  double slowest = kSecondsPerWorkAtBest;
+  for (const auto& [other, spent] : work_on_) slowest = std::max(slowest, spent.each());
+  return slowest;
 }
 
 double GrowthBudget::chance_on(const std::string& path, double work) const {
-  const auto spent = work_on_.find(path);
-  if (spent == work_on_.end()) return 1;
-  return std::min(kMostSecondsOfCase * spent->second.amount / (work * spent->second.seconds), 1.0);
+  const double seconds = work * seconds_per_work_on(path);
+  return seconds > kMostSecondsOfCase ? 0 : std::min(kUsualSecondsOfCase / seconds, 1.0);
 }
 
 }  // namespace quantcheck

@@ -10,8 +10,8 @@ class GrowthBudget {
  public:
   void record_ordinary(const std::string& path, double work, double seconds);
   void record_grown(const std::string& path, double work, double seconds);
-  // A large failure is dear to shrink.
-  void record_triage(double seconds) { triage_seconds_ += seconds; }
+  // Spent on grown layers that did not run, or on those that failed.
+  void record_other(double seconds) { other_seconds_ += seconds; }
   double seconds_in_cases() const { return grown_.seconds; }
 
   // The chance that the next case should be a grown one.
@@ -24,15 +24,18 @@ class GrowthBudget {
     double amount = 0;
     double seconds = 0;
 
+    double each() const { return seconds / amount; }
     void add(double more, double more_seconds) {
       amount += more;
       seconds += more_seconds;
     }
   };
 
+  double seconds_per_work_on(const std::string& path) const;
+
   Spent ordinary_;        // By cases.
   Spent grown_{1, 0.02};  // Starts from a guess.
-  double triage_seconds_ = 0;
+  double other_seconds_ = 0;
   std::map<std::string, Spent> work_on_;
 };
 

@@ -69,6 +69,7 @@ struct KernelSearch::Attempt {
   bool is_full_check = true;
   double drawing_seconds = 0;
   double seconds = 0;
+  double total_seconds = 0;      // Also of one that did not run.
   std::optional<Trial> telling;  // If it failed, or shows that a finding's condition is too wide.
 };
 
@@ -164,7 +165,8 @@ Ask KernelSearch::ask(Worker& worker, bool avoids_findings) const {
 
 std::optional<Plan> KernelSearch::plan_case(Random& random, Worker& worker,
                                             Attempt& attempt) const {
-  attempt.is_grown = may_follow_the_clock() &&
+  // A timeout that suits ordinary cases would accuse a slow kernel of a hang.
+  attempt.is_grown = may_follow_the_clock() && !options_.timeout &&
                      random.chance(growth_budget_.share_of_cases(growth_.has_suspects()));
   const Ask asking = ask(worker, found_ && random.chance(kAvoidingShare));
   if (!attempt.is_grown) return explorer_.plan(random, asking);
@@ -249,7 +251,9 @@ void KernelSearch::run_round() {
   parallel_for(attempts.size(), workers_.size(), [&](size_t lane, size_t i) {
     if (is_out_of_time() || hangs >= kMostRepeatedHangs) return;
     const int64_t index = (attempts_ + static_cast<int64_t>(i)) * options_.shards + options_.shard;
+    const Clock::time_point begin = Clock::now();
     attempts[i] = try_case(workers_[lane], index);
+    attempts[i].total_seconds = seconds_since(begin);
     const std::optional<Failure>& failure = attempts[i].verdict.failure;
     if (failure && failure->is_slow()) ++hangs;
   });
@@ -262,6 +266,7 @@ void KernelSearch::run_round() {
 
 void KernelSearch::record(Attempt& attempt) {
   ++idle_;
+  if (may_follow_the_clock()) record_time(attempt);
   if (attempt.fate == Attempt::Fate::stepped_around) {
     ++outcome_.stepped_around;
     detours_.count(attempt.path);
@@ -276,19 +281,21 @@ void KernelSearch::record(Attempt& attempt) {
   outcome_.count(attempt.verdict, attempt.path, attempt.marks);
   triage_time_.count_case(attempt.path, attempt.verdict.failure.has_value());
   if (attempt.recipe) explorer_.remember(*attempt.recipe, attempt.path);
-  if (may_follow_the_clock() && !attempt.verdict.failure) {
-    if (attempt.recipe) growth_.remember_pass(*attempt.recipe, attempt.path);
-    record_time(attempt);
-  }
+  if (may_follow_the_clock() && attempt.recipe && !attempt.verdict.failure)
+    growth_.remember_pass(*attempt.recipe, attempt.path);
   const double triage_so_far = triage_time_.total();
   learn_from(attempt);
-  if (attempt.is_grown) growth_budget_.record_triage(triage_time_.total() - triage_so_far);
+  if (attempt.is_grown) growth_budget_.record_other(triage_time_.total() - triage_so_far);
 }
 
 void KernelSearch::record_time(const Attempt& attempt) {
-  const double seconds = attempt.drawing_seconds + attempt.seconds;
-  if (attempt.is_grown)
-    return growth_budget_.record_grown(attempt.path, attempt.load.work, seconds);
+  const bool has_run = attempt.fate == Attempt::Fate::checked && attempt.verdict.ran();
+  const double seconds = attempt.total_seconds;
+  if (attempt.is_grown) {
+    return has_run ? growth_budget_.record_grown(attempt.path, attempt.load.work, seconds)
+                   : growth_budget_.record_other(seconds);
+  }
+  if (!has_run || attempt.verdict.failure) return;
   growth_budget_.record_ordinary(attempt.path, attempt.load.work, seconds);
   pace_.record(attempt.path, attempt.load, attempt.seconds);
   if (attempt.is_full_check && !options_.suite)

@@ -36,18 +36,20 @@ TEST_CASE("grown layers wait for ordinary ones, and keep to a share that a large
   budget.record_grown("jit", 1e8, 1.5);
   CHECK(budget.share_of_cases(false) == 0);
   CHECK(budget.share_of_cases(true) > 0);
-  budget.record_triage(3);
+  budget.record_other(3);
   CHECK(budget.share_of_cases(true) == 0);
 }
 
-TEST_CASE("a path that is slow for a layer's size gets few grown layers") {
+TEST_CASE("a slow or untimed path gets few grown layers, and none that could near the timeout") {
   GrowthBudget budget;
   budget.record_ordinary("reference", 1e6, 0.02);
   budget.record_ordinary("jit", 100, 0.02);
   budget.record_grown("jit", 1e8, 0.01);
-  CHECK(budget.chance_on("reference", 1e8) == doctest::Approx(0.01));
   CHECK(budget.chance_on("jit", 1e8) == 1);
-  CHECK(budget.chance_on("unseen", 1e8) == 1);
+  for (const char* path : {"reference", "unseen"}) {
+    CHECK(budget.chance_on(path, 1e7) == doctest::Approx(0.1));
+    CHECK(budget.chance_on(path, 1e8) == 0);
+  }
 }
 
 TEST_CASE("a path has had its time only once all findings have had theirs") {
