@@ -71,7 +71,7 @@ void change_dimension(Random& random, Case& test) {
                                  : dimension.least + random.between(0, random.pick({2, 2, 8}));
     mend(geometry);
   }
-  resize_if_small(test, geometry, random.chance(0.3));
+  resize_if_small(test, geometry, random.chance(0.3) ? Keep::end : Keep::start);
 }
 
 // Only the stored zero point, so the real values move.
@@ -166,9 +166,8 @@ bool distances_fit_int32(const Tensor& input) {
 
 }  // namespace
 
-void resize_if_small(Case& test, const Geometry& geometry, bool keep_end) {
-  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork)
-    resize(test, geometry, keep_end);
+void resize_if_small(Case& test, const Geometry& geometry, Keep keep) {
+  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork) resize(test, geometry, keep);
 }
 
 void mutate(Random& random, const Contract& contract, Case& test) {

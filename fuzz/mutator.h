@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "generators/edits.h"
 #include "generators/random.h"
 #include "oracle/contract.h"
 #include "oracle/geometry.h"
@@ -14,7 +15,7 @@ void mutate(Random& random, const Contract& contract, Case& test);
 void cross_over(Random& random, const Case& donor, Case& test);
 
 // Does nothing if the geometry is invalid, or too much work.
-void resize_if_small(Case& test, const Geometry& geometry, bool keep_end = false);
+void resize_if_small(Case& test, const Geometry& geometry, Keep keep = Keep::start);
 
 // Whether the case is small enough to run quickly, with scales in the range that the generators
 // use. A correct kernel need not cope with a multiplier of 2^100.

@@ -12,19 +12,25 @@ namespace {
 
 constexpr double kFreeGrowth = 1 << 19;
 
+int64_t slices_before_cut(Keep keep, int64_t kept) {
+  if (keep == Keep::both_ends) return (kept + 1) / 2;
+  return keep == Keep::start ? kept : 0;
+}
+
 template <class T>
-std::vector<T> resample(const std::vector<T>& data, const Shape& from, const Shape& to,
-                        bool keep_end, T filler = {}) {
+std::vector<T> resample(const std::vector<T>& data, const Shape& from, const Shape& to, Keep keep,
+                        T filler = {}) {
   if (data.empty()) return std::vector<T>(element_count(to), filler);
   const Shape strides = row_major_strides(from);
   std::vector<int64_t> sources{0};
   for (size_t axis = 0; axis < to.size(); ++axis) {
-    const int64_t first = keep_end ? std::max<int64_t>(from[axis] - to[axis], 0) : 0;
+    const int64_t dropped = std::max<int64_t>(from[axis] - to[axis], 0);
+    const int64_t before_cut = slices_before_cut(keep, to[axis]);
     std::vector<int64_t> finer;
     finer.reserve(sources.size() * to[axis]);
     for (const int64_t source : sources) {
       for (int64_t i = 0; i < to[axis]; ++i) {
-        finer.push_back(source + (first + i) % from[axis] * strides[axis]);
+        finer.push_back(source + (i < before_cut ? i : i + dropped) % from[axis] * strides[axis]);
       }
     }
     sources = std::move(finer);
@@ -43,8 +49,8 @@ Shape weight_dimensions(const Geometry& g) {
           g.axes[1].kernel, g.axes[2].kernel, g.group_inputs};
 }
 
-void resize_input(Tensor& input, const Geometry& from, const Geometry& to, bool keep_end) {
-  input.data = resample(input.data, input_dimensions(from), input_dimensions(to), keep_end,
+void resize_input(Tensor& input, const Geometry& from, const Geometry& to, Keep keep) {
+  input.data = resample(input.data, input_dimensions(from), input_dimensions(to), keep,
                         saturate(input.dtype, input.zero_point[0] + 1));
   input.shape = to.input_shape();
 }
@@ -116,31 +122,30 @@ std::vector<Dimension> dimensions_of(const Geometry& geometry) {
   return all;
 }
 
-void resize(Case& test, const Geometry& geometry, bool keep_end) {
+void resize(Case& test, const Geometry& geometry, Keep keep) {
   const Geometry from = geometry_of(test);
   if (values_in(test, geometry) > std::max(kFreeGrowth, 32 * values_in(test, from))) return;
   for (Call& call : test.earlier_calls) {
     const Geometry earlier = geometry_of(test, call.input);
-    resize_input(call.input, earlier, following(earlier, from, geometry), keep_end);
+    resize_input(call.input, earlier, following(earlier, from, geometry), keep);
   }
-  resize_input(test.input(), from, geometry, keep_end);
+  resize_input(test.input(), from, geometry, keep);
 
   const auto per_channel = [&](const auto& data, bool per_group) {
     return resample(data, {from.groups, per_group ? 1 : from.group_outputs},
-                    {geometry.groups, per_group ? 1 : geometry.group_outputs}, keep_end);
+                    {geometry.groups, per_group ? 1 : geometry.group_outputs}, keep);
   };
   Tensor& weights = test.weights;
   if (const Granularity granularity = test.granularity(); granularity != Granularity::tensor) {
     weights.scale = per_channel(weights.scale, granularity == Granularity::group);
     weights.zero_point = per_channel(weights.zero_point, granularity == Granularity::group);
   }
-  weights.data =
-      resample(weights.data, weight_dimensions(from), weight_dimensions(geometry), keep_end);
+  weights.data = resample(weights.data, weight_dimensions(from), weight_dimensions(geometry), keep);
   if (test.bias) test.bias->data = per_channel(test.bias->data, false);
   set_geometry(test, geometry);
 }
 
-void resize(Tensor& tensor, const Shape& shape, bool keep_end) {
+void resize(Tensor& tensor, const Shape& shape, Keep keep) {
   if (!tensor.strides.empty()) {
     // Keeps the order of the axes in memory, and a gap wherever there was one.
     std::vector<size_t> order;
@@ -157,7 +162,7 @@ void resize(Tensor& tensor, const Shape& shape, bool keep_end) {
       end = tensor.strides[i] * std::max<int64_t>(shape[i], 1);
     }
   }
-  tensor.data = resample(tensor.data, tensor.shape, shape, keep_end, tensor.zero_point[0]);
+  tensor.data = resample(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
   tensor.shape = shape;
 }
 

@@ -40,11 +40,14 @@ std::vector<Dimension> dimensions_of(const Geometry& geometry);
 // "w" for the last spatial axis, "h" and "d" before it.
 std::string_view axis_name(int axis, int rank);
 
-// Cuts or repeats the data to fit. With `keep_end`, a cut drops the first slices, not the last.
+// Which slices of a dimension a cut leaves.
+enum class Keep : uint8_t { start, end, both_ends };
+
+// Cuts or repeats the data to fit.
 // A case that would grow out of all proportion stays as it is: one changed attribute can ask for an
 // image of gigabytes.
-void resize(Case& test, const Geometry& geometry, bool keep_end = false);
-void resize(Tensor& tensor, const Shape& shape, bool keep_end = false);
+void resize(Case& test, const Geometry& geometry, Keep keep = Keep::start);
+void resize(Tensor& tensor, const Shape& shape, Keep keep = Keep::start);
 
 // Only an axis with size 1 and kernel 1 can go. A new one is like that.
 void remove_axis(Case& test, int axis);

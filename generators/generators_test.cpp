@@ -152,6 +152,19 @@ TEST_CASE("a brief shrink comes near a threshold in a quarter of the runs") {
   CHECK(4 * runs_of(true) < runs_of(false));
 }
 
+TEST_CASE("a failure that needs the first value and the last loses those between them") {
+  Case start = zeros_of({Op::fully_connected, 0, 1, 1, 500, 1});
+  start.input().data.front() = 81;
+  start.weights.data.back() = 42;
+  const auto fails = [](const Case& test) {
+    return geometry_of(test).group_inputs > 1 && test.input().data.at(0) == 81 &&
+           test.weights.data.back() == 42;
+  };
+  Shrinker shrinker(start, {}, fails, 6000);
+  shrinker.run();
+  CHECK(value_count(shrinker.best()) == 4);
+}
+
 TEST_CASE("a shrink does not work out a case that is far larger than the one at hand") {
   // Without its stride, this has a billion outputs.
   const Axis axis{{.stride = 1000, .pad_begin = 500, .pad_end = 500}};

@@ -110,13 +110,12 @@ void shrink_earlier_inputs(Shrinker& shrinker) {
   }
 }
 
-void cut_concat(Case& test, size_t axis, std::optional<size_t> only, int64_t extent,
-                bool keep_end) {
+void cut_concat(Case& test, size_t axis, std::optional<size_t> only, int64_t extent, Keep keep) {
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     if (only && *only != i) continue;
     Shape shape = test.inputs[i].shape;
     shape[axis] = std::min(shape[axis], extent);
-    resize(test.inputs[i], shape, keep_end);
+    resize(test.inputs[i], shape, keep);
   }
 }
 
@@ -125,8 +124,8 @@ void lower_concat_extent(Shrinker& shrinker, size_t axis, std::optional<size_t> 
     const int64_t now = shrinker.best().inputs[only.value_or(0)].shape[axis];
     progress = std::ranges::any_of(smaller_integers(now, 1), [&](int64_t extent) {
       return shrinker.attempt_reshaped([&](Case& t) {
-        cut_concat(t, axis, only, extent, false);
-      }) || shrinker.attempt([&](Case& t) { cut_concat(t, axis, only, extent, true); });
+        cut_concat(t, axis, only, extent, Keep::start);
+      }) || shrinker.attempt([&](Case& t) { cut_concat(t, axis, only, extent, Keep::end); });
     });
   }
 }

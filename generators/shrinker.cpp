@@ -169,8 +169,11 @@ bool Shrinker::attempt_geometry(const std::function<void(Geometry&)>& change) {
   if (is_brief_) tried_shapes_.push_back(geometry);
   const auto from_start = [&](Case& test) { resize(test, geometry); };
   if (!shows_with_any_data_) {
-    return attempt_reshaped(from_start) ||
-           attempt([&](Case& test) { resize(test, geometry, true); });
+    const auto keeping = [&](Keep keep) {
+      return attempt([&](Case& test) { resize(test, geometry, keep); });
+    };
+    return attempt_reshaped(from_start) || keeping(Keep::end) ||
+           (redraws_ > 0 && keeping(Keep::both_ends));
   }
   std::optional<Case> candidate = edited(from_start);
   if (!candidate) return false;

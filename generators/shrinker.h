@@ -33,7 +33,8 @@ class Shrinker {
   bool attempt_refitted(const Edit& edit);
   // For an edit that removes values: once stuck, tries it again with new data too.
   bool attempt_reshaped(const Edit& edit);
-  // The same for the shape that `change` makes, with the values from either end.
+  // The same for the shape that `change` makes, with the values from either end or, once stuck,
+  // from both.
   bool attempt_geometry(const std::function<void(Geometry&)>& change);
 
   // Runs every pass until none makes progress, and then tries each cut again with new data.

@@ -19,7 +19,7 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
   if (kernel.version != "2022-02-16") testing::skip("another version of XNNPACK");
   std::set<const KnownFinding*> found;
   Worker worker(kernel, std::nullopt);
-  for (const Finding& finding : search(kernel, {.cases = 5000}).findings) {
+  for (const Finding& finding : search(kernel, {.cases = 10'000}).findings) {
     const Attribution attribution = attribute(finding, worker, known);
     CHECK_MESSAGE(attribution.fault != nullptr, finding.condition);
     found.insert(attribution.fault);
