@@ -46,8 +46,6 @@ int64_t often_at_an_edge(Random& random, int64_t channels) {
 
 constexpr int64_t kFirstLevelCache = 48 << 10;
 
-int64_t image_bytes(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
-
 // A line is the outputs along the last axis, which kernels keep in registers a block at a time.
 bool has_lines(const Geometry& g) { return g.op != Op::fully_connected; }
 int64_t line_length(const Geometry& g) { return g.output_size(g.rank - 1); }

@@ -23,14 +23,13 @@ constexpr double kShareOfSuspects = 0.8;
 
 using Footprint = int64_t (*)(const Geometry&);
 
-int64_t bytes_of_image(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
 int64_t bytes_of_weights(const Geometry& g) { return g.output_channels() * g.depth(); }
 int64_t bytes_of_sums(const Geometry& g) { return 4 * g.rows() * g.output_channels(); }
 
 // One operand can stay in the cache while the other streams by, until both are large.
 int64_t bytes_of_both(const Geometry& g) {
   return std::llround(
-      std::sqrt(static_cast<double>(bytes_of_image(g)) * static_cast<double>(bytes_of_weights(g))));
+      std::sqrt(static_cast<double>(image_bytes(g)) * static_cast<double>(bytes_of_weights(g))));
 }
 
 int64_t bytes_under_line(const Geometry& g) {
@@ -41,7 +40,7 @@ int64_t bytes_under_line(const Geometry& g) {
 }
 
 int64_t bytes_in_all(const Geometry& g) {
-  return g.batch * bytes_of_image(g) + bytes_of_weights(g) + bytes_of_sums(g);
+  return g.batch * image_bytes(g) + bytes_of_weights(g) + bytes_of_sums(g);
 }
 
 // In multiply-adds of the oracle, which has to gather each patch and to judge each output.
@@ -129,7 +128,7 @@ void fit_habits(Random& random, Habits& habits) {
 std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry) {
   if (geometry.op == Op::concat || geometry.batch == 0 || geometry.depth() > kMostDepth)
     return std::nullopt;
-  const auto footprint = random.weighted<Footprint>({{3, bytes_of_image},
+  const auto footprint = random.weighted<Footprint>({{3, image_bytes},
                                                      {3, bytes_under_line},
                                                      {2, bytes_of_weights},
                                                      {2, bytes_of_sums},

@@ -17,7 +17,7 @@ std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry);
 
 bool is_past_first_cache(const Case& test);
 
-// Grows only layers that have passed. If one then fails, its size is likely to be why.
+// Grows layers that have passed, and networks' layers with the operator and habits of those.
 class Growth {
  public:
   void remember_pass(const Recipe& recipe, const std::string& path);

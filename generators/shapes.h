@@ -6,6 +6,8 @@
 
 namespace quantcheck {
 
+inline int64_t image_bytes(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
+
 // At or next to the edge of a register tile or a cache block, up to about `limit`.
 int64_t draw_edge_extent(Random& random, int64_t limit);
 

@@ -10,7 +10,7 @@ class GrowthBudget {
  public:
   void record_ordinary(const std::string& path, double work, double seconds);
   void record_grown(const std::string& path, double work, double seconds);
-  // Spent on grown layers that did not run, or on those that failed.
+  // Spent on grown layers that did not run, or on the triage of those that failed.
   void record_other(double seconds) { other_seconds_ += seconds; }
   double seconds_in_cases() const { return grown_.seconds; }
 
