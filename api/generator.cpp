@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/problem.h"
-#include "corpus/condition.h"
+#include "oracle/condition.h"
 #include "generators/explorer.h"
 #include "generators/fill.h"
 #include "generators/shrinker.h"

@@ -1,6 +1,6 @@
-add_executable(quantcheck arguments.cpp bench_command.cpp check_command.cpp common.cpp console.cpp
-               fuzz_command.cpp generate_command.cpp init_command.cpp inspect_commands.cpp main.cpp
-               model_commands.cpp replay_command.cpp report_commands.cpp)
+add_executable(quantcheck arguments.cpp bench_command.cpp common.cpp console.cpp
+               generate_command.cpp init_command.cpp inspect_commands.cpp main.cpp
+               model_commands.cpp outputs.cpp replay_command.cpp report_commands.cpp search_commands.cpp)
 add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_models CLI11::CLI11)

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "properties/worker.h"
+#include "worker/worker.h"
 
 namespace quantcheck {
 
@@ -22,6 +22,7 @@ inline constexpr std::string_view kDefaultCorpus = "corpus/cases";
 
 struct Arguments {
   std::string program;
+  std::string command;
   std::vector<std::filesystem::path> files;
   std::vector<std::string> kernels;
   std::vector<std::filesystem::path> plugins;
@@ -39,6 +40,7 @@ struct Arguments {
   std::optional<std::string> where;
   bool no_known = false;
   bool verbose = false;
+  bool force = false;
   bool recorded = false;
   std::optional<std::string> rounding;
   std::optional<std::string> saturation;

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "corpus/known.h"
-#include "generators/suites.h"
-#include "properties/catalog.h"
-#include "properties/replay.h"
+#include "cli/console.h"
+#include "properties/search/search.h"
 #include "reports/report.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 
@@ -30,20 +29,20 @@ Suite suite_of_model(const Arguments& arguments, bool only_layers);
 
 // What the commands share.
 Style style_of(const Arguments& arguments);
-void print(std::string_view text);
-void complain(RunReport& report, std::string error);
-std::vector<KnownFinding> load_known(const Arguments& arguments, RunReport& report);
+ReplayLine replay_line_of(const Arguments& arguments);
+void complain(Report& report, const std::string& error);
 Catalog catalog_of(const Arguments& arguments);
 // That of --suite or --model.
 std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers = false);
+// All but the suite. It reads the corpus, and what is wrong with that goes into the report.
+SearchOptions options_of(const Arguments& arguments, Report& report);
 // Each case among the files and folders given. One bad file does not stop the others.
-void for_each_case(const Arguments& arguments, RunReport& report,
-                   const std::function<void(const SavedCase&)>& visit);
+void for_each_case(const Arguments& arguments, Report& report, const std::function<void(const SavedCase&)>& visit);
 
-// Every kernel and the totals, and the errors on standard error.
-void print_run(const RunSummary& run, const Style& style);
-int exit_status(const RunSummary& run);  // The first that applies.
-// Writes the report files, and gives the exit status.
-int finish(const Arguments& arguments, const RunSummary& run);
+void print_run(const Report& run, const Style& style);  // Every kernel, and the totals.
+// Prints the errors that have not been shown, and gives the first status that applies.
+int conclude(const Report& run);
+// Writes the report files too.
+int finish(const Arguments& arguments, const Report& run);
 
 }  // namespace quantcheck

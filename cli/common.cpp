@@ -5,48 +5,54 @@
 #include <cstdlib>
 
 #include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/outputs.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
 
 namespace quantcheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A folder that is not there is a new corpus, unless nothing will be saved or it looks like a slip.
+std::optional<std::string> doubt_corpus(const Arguments& arguments, bool saves) {
+  std::error_code code;
+  if (arguments.corpus == kDefaultCorpus || fs::exists(arguments.corpus, code)) return std::nullopt;
+  const std::string missing = fmt::format("--corpus: there is no folder {}, so no finding is known", arguments.corpus.string());
+  fs::path first = fs::absolute(arguments.corpus / "x").lexically_normal().parent_path();
+  while (!fs::exists(first.parent_path(), code) && first.has_relative_path()) first = first.parent_path();
+  for (const fs::directory_entry& entry : fs::directory_iterator(first.parent_path(), code)) {
+    const std::string name = entry.path().filename();
+    if (name.size() > 3 && is_near_miss(first.filename().string(), name) && entry.is_directory(code))
+      return fmt::format("{}; there is a folder {}", missing, entry.path().lexically_proximate(fs::current_path()).string());
+  }
+  return saves ? std::nullopt : std::optional(missing);
+}
+
+}  // namespace
 
 Style style_of(const Arguments& arguments) {
-  Style style;
-  style.colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-  style.verbose = arguments.verbose;
-  style.program = arguments.program;
-  const auto add = [&](std::initializer_list<std::string> words) {
-    style.replay_options.insert(style.replay_options.end(), words);
-  };
-  for (const std::filesystem::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
+  return {isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr, arguments.verbose};
+}
+
+ReplayLine replay_line_of(const Arguments& arguments) {
+  ReplayLine line{arguments.program};
+  const auto add = [&](std::initializer_list<std::string> words) { line.options.insert(line.options.end(), words); };
+  for (const fs::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
   if (!arguments.worker.empty()) add({"--worker", arguments.worker});
   if (arguments.timeout) add({"--timeout", fmt::format("{}ms", arguments.timeout->count())});
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", *arguments.rounding});
   // The finding was not known in this run's corpus, but it may be in the default one.
-  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded))
-    add({"--no-known"});
-  return style;
+  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded)) add({"--no-known"});
+  return line;
 }
 
-void print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    throw Error(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-  }
-}
-
-void complain(RunReport& report, std::string error) {
-  if (std::ranges::count(report.errors, error) > 0) return;
-  fmt::print(stderr, "quantcheck: {}\n", error);
-  report.errors.push_back(std::move(error));
-}
-
-std::vector<KnownFinding> load_known(const Arguments& arguments, RunReport& report) {
-  KnownCorpus corpus = read_known_findings(arguments.corpus);
-  for (std::string& error : corpus.errors) complain(report, std::move(error));
-  if (arguments.no_known) corpus.findings.clear();
-  return std::move(corpus.findings);
+void complain(Report& report, const std::string& error) {
+  print_error(error);
+  add_new(report.errors, {error});
 }
 
 Catalog catalog_of(const Arguments& arguments) {
@@ -59,20 +65,44 @@ std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
   return std::nullopt;
 }
 
-void for_each_case(const Arguments& arguments, RunReport& report,
-                   const std::function<void(const SavedCase&)>& visit) {
-  for (const std::filesystem::path& given : arguments.files) {
-    std::vector<std::filesystem::path> paths;
+SearchOptions options_of(const Arguments& arguments, Report& report) {
+  SearchOptions options{.seed = arguments.seed, .cases = arguments.cases, .time = arguments.time, .jobs = arguments.jobs,
+                        .shard = arguments.shard, .shards = arguments.shards,
+                        .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
+                        .folders = {arguments.corpus}};
+  if (arguments.where) options.settings.where = Condition::parse(*arguments.where);
+  if (arguments.recorded) return options;
+  if (Workdir::is_one(arguments.corpus)) throw Error(fmt::format("--corpus: {} is a workdir", arguments.corpus.string()));
+  if (const auto doubt = doubt_corpus(arguments, report.command != "replay" && report.command != "probe")) {
+    print_error("warning: " + *doubt);
+    report.warnings.push_back(*doubt);
+  }
+  Corpus corpus = read_corpus(arguments.corpus);
+  for (const std::string& error : corpus.errors) complain(report, error);
+  if (!arguments.no_known) {
+    options.settings.known = std::move(corpus.known);
+    std::erase_if(corpus.findings, [](const SavedCase& saved) { return saved.file.finding->known.has_value(); });
+  }
+  options.stored = std::move(corpus.findings);
+  return options;
+}
+
+void for_each_case(const Arguments& arguments, Report& report, const std::function<void(const SavedCase&)>& visit) {
+  for (const fs::path& given : arguments.files) {
+    std::vector<fs::path> paths;
     if (Workdir::is_one(given)) {
       const Workdir workdir(given, Workdir::Access::read);
-      if (std::filesystem::exists(workdir.findings())) paths = find_case_files(workdir.findings());
+      if (fs::exists(workdir.findings())) paths = find_case_files(workdir.findings());
       std::ranges::move(workdir.pending_cases(), std::back_inserter(paths));
       if (paths.empty()) print(given.string() + ": this campaign has no findings\n");
     } else {
       paths = find_case_files(given);
+      // This run's own report may lie among the cases.
+      std::error_code code;
+      if (fs::is_directory(given, code)) std::erase_if(paths, [&](const fs::path& path) { return fs::equivalent(path, arguments.json, code); });
       if (paths.empty()) complain(report, given.string() + ": has no .json case files");
     }
-    for (const std::filesystem::path& path : paths) {
+    for (const fs::path& path : paths) {
       try {
         visit({path, read_case(path)});
       } catch (const Error& error) {
@@ -82,35 +112,25 @@ void for_each_case(const Arguments& arguments, RunReport& report,
   }
 }
 
-void print_run(const RunSummary& run, const Style& style) {
-  for (const KernelSummary& kernel : run.kernels) print(outcome_text(kernel, style));
+void print_run(const Report& run, const Style& style) {
+  for (const KernelReport& kernel : run.kernels) print(outcome_text(kernel, style));
   print(totals_text(run));
-  for (const std::string& error : run.errors) fmt::print(stderr, "quantcheck: {}\n", error);
 }
 
-int exit_status(const RunSummary& run) {
-  const auto any = [&](Status status) {
-    return std::ranges::count(run.kernels, status, &KernelSummary::status) > 0;
-  };
+int conclude(const Report& run) {
+  const Lines errors_and_gaps = run.errors_and_gaps();
+  std::ranges::for_each(errors_and_gaps, print_error);
+  const auto any = [&](Status status) { return std::ranges::count(run.kernels, status, &KernelReport::status) > 0; };
   if (!run.errors.empty()) return kBadInput;
   if (any(Status::failed)) return kFailed;
+  if (run.ending == Ending::interrupted) return kInterrupted;
+  if (!errors_and_gaps.empty()) return kBadInput;
   return any(Status::passed) ? kPassed : kSkipped;
 }
 
-int finish(const Arguments& arguments, const RunSummary& run) {
-  int status = exit_status(run);
-  // A long run's result must not hang on its first report file.
-  for (const auto& [path, format] : {std::pair{&arguments.json, &json_report},
-                                     {&arguments.junit, &junit_report},
-                                     {&arguments.html, &html_report}}) {
-    try {
-      if (!path->empty()) write_file(*path, format(run));
-    } catch (const Error& error) {
-      fmt::print(stderr, "quantcheck: {}\n", error.what());
-      status = kBadInput;
-    }
-  }
-  return status;
+int finish(const Arguments& arguments, const Report& run) {
+  const int status = conclude(run);
+  return write_reports(arguments, run) ? status : kBadInput;
 }
 
 }  // namespace quantcheck

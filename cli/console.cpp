@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstring>
+#include <set>
 
-#include "cli/commands.h"
+#include "reports/text.h"
 
 namespace quantcheck {
 namespace {
@@ -14,8 +16,26 @@ namespace {
 using namespace std::chrono_literals;
 
 std::atomic<bool> interrupted = false;
+std::atomic<int> print_errno = 0;
+
+void put(FILE* stream, std::string_view text) {
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+  if (!is_written && stream == stdout && errno != EPIPE) print_errno = errno;
+}
 
 }  // namespace
+
+void print(std::string_view text) { put(stdout, text); }
+
+std::optional<std::string> print_failure() {
+  if (print_errno == 0) return std::nullopt;
+  return fmt::format("cannot write to standard output: {}", std::strerror(print_errno));
+}
+
+void print_error(const std::string& error) {
+  static std::set<std::string> printed;
+  if (printed.insert(error).second) put(stderr, fmt::format("quantcheck: {}\n", printable(error)));
+}
 
 const std::atomic<bool>& catch_interrupts() {
   struct sigaction action{};
@@ -42,17 +62,17 @@ void ProgressLine::show(std::string_view status) {
   shown_ = now;
   if (!is_terminal_) {
     interval_ = std::min<std::chrono::milliseconds>(2 * interval_, 5min);
-    std::fputs(fmt::format("{}\n", status).c_str(), stderr);
+    put(stderr, fmt::format("{}\n", status));
     return;
   }
   winsize size{};
   const bool has_width = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  fmt::print(stderr, "\r\x1b[K{}", status.substr(0, has_width ? size.ws_col - 1 : 79));
+  put(stderr, fmt::format("\r\x1b[K{}", status.substr(0, has_width ? size.ws_col - 1 : 79)));
 }
 
 void ProgressLine::print_above(std::string_view text) {
   const std::lock_guard lock(mutex_);
-  if (is_terminal_) fmt::print(stderr, "\r\x1b[K");
+  if (is_terminal_) put(stderr, "\r\x1b[K");
   print(text);
 }
 

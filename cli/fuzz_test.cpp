@@ -23,7 +23,7 @@ class Fuzzing : public Shell {
   static std::string fuzz(const std::string& options) {
     return kProgram + " fuzz --workdir w --json report.json " + options;
   }
-  KernelSummary kernel() const { return report().kernels.at(0); }
+  KernelReport kernel() const { return report().kernels.at(0); }
 
   // Starts a campaign with no end, and signals it once its first finding is saved.
   static std::string until_first_finding(const std::string& signal, const std::string& options) {
@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(Fuzzing,
   const std::string options = "--cases 1500 --kernel planted/padding-value/zero-in-3d";
   expect(1, fuzz(options));
   REQUIRE(kernel().findings.size() == 1);
-  const FindingSummary finding = kernel().findings.front();
+  const Finding finding = kernel().findings.front();
   CHECK(kernel().cases == 1500);
   CHECK(finding.cause == "padding-value");
   CHECK(value_count(read_case(folder / finding.file).test) <= 20);
@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(
   const std::string options =
       " --cases 300 --kernel builtin/scalar --kernel builtin/avx2-fc --where 'depth < 200'";
   expect(0, fuzz("--jobs 1" + options));
-  const RunSummary one = report();
+  const Report one = report();
   expect(0, "rm -r w && " + fuzz("--jobs 3" + options));
   for (size_t i = 0; i < one.kernels.size(); ++i)
     CHECK(one.kernels[i].outputs == report().kernels.at(i).outputs);
@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Fuzzing,
                  kPlugin));
   const Kind kinds[] = {Kind::crash, Kind::timeout, Kind::crash};
   for (size_t i = 0; i < 3; ++i) {
-    const KernelSummary summary = report().kernels.at(i);
+    const KernelReport summary = report().kernels.at(i);
     CHECK(summary.cases == 600);
     REQUIRE_FALSE(summary.findings.empty());
     CHECK(summary.findings.front().kind == kinds[i]);

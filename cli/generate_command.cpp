@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "corpus/store.h"
+#include "cli/outputs.h"
 #include "generators/cases.h"
 #include "generators/explorer.h"
 #include "generators/fill.h"
@@ -63,8 +63,7 @@ class Generator {
       }
       const Reference reference = where_ ? reference_of(test) : Reference{};
       if (!answer(test, &reference).path) continue;
-      write_file(arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)),
-                 format_case({test}));
+      write_case(arguments_, arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)), {test});
       idle = 0;
     }
     return written;
@@ -73,7 +72,7 @@ class Generator {
  private:
   void use_kernel() {
     const std::vector<KernelInfo> kernels =
-        Catalog(arguments_.plugins, arguments_.runner).select(arguments_.kernels);
+        catalog_of(arguments_).select(arguments_.kernels);
     if (kernels.size() != 1)
       throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
     if (!kernels[0].unavailable.empty())

@@ -3,8 +3,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <csignal>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "oracle/sums.h"
 
 namespace quantcheck {
@@ -101,16 +103,18 @@ class Command {
                [](Arguments& a, const std::string& text) {
                  a.timeout = parse_duration("--timeout", text);
                })
-        .value("--corpus", "DIR", "The folder of case files; corpus/cases by default",
-               [](Arguments& a, const std::string& text) { a.corpus = text; })
+        .path("--corpus", &Arguments::corpus, "DIR", "The folder of case files; corpus/cases by default")
         .flag("--no-known", &Arguments::no_known, "Treat known findings as new")
         .json();
   }
 
   Command& json() {
     return value("--json", "FILE", "Write the result as JSON",
-                 [](Arguments& a, const std::string& text) { a.json = text; });
+                 [](Arguments& a, const std::string& text) { a.json = text; })
+        .forced();
   }
+
+  Command& forced() { return flag("--force", &Arguments::force, "Replace files that quantcheck did not write"); }
 
   Command& formats() {
     return path("--junit", &Arguments::junit, "FILE", "Write the result as JUnit XML")
@@ -119,8 +123,10 @@ class Command {
               "Show coverage, refusals and exclusions in full");
   }
 
-  Command& reporting() {
-    return formats().value("--jobs", "N", "Cores to use; all by default",
+  Command& reporting() { return formats().jobs(); }
+
+  Command& jobs() {
+    return value("--jobs", "N", "Cores to use; all by default",
                            [](Arguments& a, const std::string& text) {
                              a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
                            });
@@ -165,9 +171,27 @@ class Command {
   Arguments& a_;
 };
 
+// The reports say so too. A bad option may have kept the others from being read.
+int give_up(const CLI::App& app, Arguments arguments, const std::string& error) try {
+  for (const CLI::App* command : app.get_subcommands()) {
+    for (const auto& [name, path] : {std::pair{"--json", &arguments.json}, {"--junit", &arguments.junit}, {"--html", &arguments.html}}) {
+      const CLI::Option* option = command->get_option_no_throw(name);
+      if (option != nullptr && !option->results().empty()) *path = option->results().back();
+    }
+    for (const CLI::Option* given : command->get_options([](const CLI::Option* option) { return option->get_positional(); }))
+      arguments.files.insert(arguments.files.end(), given->results().begin(), given->results().end());
+    withdraw_reports(arguments, {.command = command->get_name(), .errors = {error}});
+  }
+  return kBadInput;
+} catch (const Error& refusal) {
+  print_error(refusal.what());
+  return kBadInput;
+}
+
 int run(int argc, char** argv) {
   Arguments arguments;
   keep_freed_memory();
+  std::signal(SIGPIPE, SIG_IGN);
   arguments.program = argv[0];
   arguments.jobs = usable_cores();
   CLI::App app("A test oracle and search harness for quantized conv, FC and concat kernels.",
@@ -175,12 +199,14 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "quantcheck " QUANTCHECK_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit status: 0 passed, 1 a kernel failed, 2 bad usage or file, 77 nothing could run.");
+      "Exit status: 0 passed, 1 a kernel failed, 2 bad usage, a bad file or work not done, 77 nothing could run.");
   int status = kBadInput;
   const auto add = [&](const std::string& name, int (*action)(const Arguments&),
                        const std::string& purpose, const std::string& examples) {
     Command command(app, arguments, name, purpose, examples);
-    command.get()->callback([&, action] {
+    command.get()->callback([&, action, name] {
+      arguments.command = name;
+      withdraw_reports(arguments, {.command = name, .ending = Ending::unfinished});
       set_oracle_threads(arguments.jobs);
       status = action(arguments);
     });
@@ -242,7 +268,8 @@ int run(int argc, char** argv) {
              })
       .suite()
       .where()
-      .kernels();
+      .kernels()
+      .forced();
   add("oracle", oracle_command, "Print a case's right answer as JSON",
       "  quantcheck oracle case.json")
       .files(false);
@@ -259,7 +286,8 @@ int run(int argc, char** argv) {
       .files(false)
       .value("--out", "FILE", "Ends in .onnx, .tflite, .npz, .py or .c", out, true)
       .value("--runtime", "NAME", "For .py: torch or onnxruntime; by default the finding's own",
-             [](Arguments& a, const std::string& text) { a.runtime = lower_case(text); });
+             [](Arguments& a, const std::string& text) { a.runtime = lower_case(text); })
+      .forced();
   add("audit", audit_command, "Check a model's quantization parameters",
       "  quantcheck audit model.onnx --out proofs")
       .model("MODEL", "An ONNX or TFLite file")
@@ -273,7 +301,9 @@ int run(int argc, char** argv) {
   add("probe", probe_command, "Measure a kernel's rounding, saturation and over-read",
       "  quantcheck probe --plugin ./libmine.so")
       .running()
-      .seeded("Cases per kernel; 2000 by default");
+      .seeded("Cases per kernel; 2000 by default")
+      .where()
+      .jobs();
   add("bench", bench_command, "Time kernels side by side, on cases that they get right",
       "  quantcheck bench --suite qcat\n  quantcheck bench layers --kernel 'xnnpack/*' --kernel "
       "'onednn/*'")
@@ -304,9 +334,15 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kPassed : kBadInput;
+    if (app.exit(error) == 0) return kPassed;
+    return give_up(app, arguments, error.what());
+  } catch (const std::exception& error) {
+    const std::string what = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+    print_error(what);
+    return give_up(app, arguments, what);
   }
   if (app.get_subcommands().empty()) fmt::print(stderr, "{}", app.help());
+  if (const auto failure = print_failure()) throw Error(*failure);
   return status;
 }
 
@@ -316,8 +352,6 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return quantcheck::run(argc, argv);
-  } catch (const std::bad_alloc&) {
-    std::fputs("quantcheck: out of memory\n", stderr);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "quantcheck: %s\n", error.what());
   }

@@ -2,10 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/outputs.h"
 #include "corpus/store.h"
+#include "properties/replay.h"
+#include "properties/triage/triage.h"
 
 namespace quantcheck {
 namespace {
@@ -15,34 +18,33 @@ using State = Replay::State;
 class Replayer {
  public:
   Replayer(const Arguments& arguments, std::string command)
-      : arguments_(arguments),
-        style_(style_of(arguments)),
-        catalog_(catalog_of(arguments)),
-        report_{std::move(command)} {
+      : arguments_(arguments), catalog_(catalog_of(arguments)), report_{std::move(command)} {
     if (!arguments.kernels.empty()) catalog_.select(arguments.kernels);
-    if (!arguments.recorded) known_ = load_known(arguments, report_);
+    settings_ = options_of(arguments, report_).settings;
   }
 
   int replay_all() {
-    for_each_case(arguments_, report_, [&](const SavedCase& saved) { replay_file(saved); });
-    const RunSummary run = summarize(report_, style_);
-    print(totals_text(run));
-    return finish(arguments_, run);
+    for_each_case(arguments_, report_, [&](const SavedCase& saved) {
+      if (!arguments_.recorded) return replay_file(saved);
+      const auto rounding = from_name<Rounding>(arguments_.rounding.value_or("unspecified"));
+      Harness& harness = harness_for({{"recorded"}});
+      const Replay replayed = replay_recorded(harness, saved, rounding.value_or(Rounding::unspecified));
+      show(saved, harness, replayed, 0);
+      if (replayed.state == State::failed) print(finding_text(harness.report().findings.back(), style_));
+    });
+    gather();
+    print(totals_text(report_));
+    return finish(arguments_, report_);
   }
 
   int shrink(const SavedCase& saved) {
     require_achievable(saved);
     for (const KernelInfo& kernel : kernels_for(saved)) {
-      const size_t index = index_of(kernel);
-      KernelOutcome& outcome = report_.kernels[index];
-      const Replay result = replay(workers_[index], saved, {}, outcome);
-      if (result.state == State::failed) minimise_last(workers_[index], outcome);
-      if (result.state != State::declined) show(saved, outcome, result);
-      if (result.state == State::failed && !arguments_.out.empty()) break;
+      if (shrink_on(harness_for(kernel), saved) && !arguments_.out.empty()) break;
     }
-    const int status = finish(arguments_, summarize(report_, style_));
-    if (status == kPassed || status == kSkipped)
-      print("Nothing to shrink: the case fails on no kernel.\n");
+    gather();
+    const int status = finish(arguments_, report_);
+    if (status == kPassed || status == kSkipped) print("Nothing to shrink: the case fails on no kernel.\n");
     return status;
   }
 
@@ -50,105 +52,151 @@ class Replayer {
   std::vector<KernelInfo> kernels_for(const SavedCase& saved) {
     const std::string named = saved.file.finding ? saved.file.finding->kernel : "";
     if (!arguments_.kernels.empty() || named.empty()) return catalog_.select(arguments_.kernels);
-    std::vector<KernelInfo> kernels = catalog_.matching(named);
+    Lines names{named};
+    add_new(names, saved.file.finding->kernels);
     if (!arguments_.plugins.empty()) {
       std::vector<KernelInfo> own = catalog_.select({});
-      if (std::ranges::count(own, named, &KernelInfo::name) == 0) return own;
+      const auto is_named = [&](const KernelInfo& kernel) { return names_kernel(saved.file, kernel.name); };
+      if (std::ranges::none_of(own, is_named)) return own;
     }
+    std::vector<KernelInfo> kernels;
+    for (const std::string& name : names) std::ranges::move(catalog_.matching(name), std::back_inserter(kernels));
     if (kernels.empty()) {
-      throw Error(
-          fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "
-                      "another --kernel",
-                      saved.path.string(), named));
+      throw Error(fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or another --kernel",
+                              saved.path.string(), named));
     }
     return kernels;
   }
 
-  size_t index_of(const KernelInfo& kernel) {
-    for (size_t i = 0; i < workers_.size(); ++i) {
-      if (workers_[i].kernel().name == kernel.name) return i;
+  Harness& harness_for(const KernelInfo& kernel) {
+    const auto found = std::ranges::find(harnesses_, kernel.name, [](const Harness& one) { return one.kernel().name; });
+    return found != harnesses_.end() ? *found : harnesses_.emplace_back(kernel, settings_);
+  }
+
+  void gather() {
+    for (Harness& harness : harnesses_) {
+      KernelReport& own = report_.kernels.emplace_back(harness.conclude(true));
+      if (own.cases == 0 && skipped_.contains(own.name)) own.reason = skipped_[own.name];
     }
-    workers_.emplace_back(kernel, arguments_.timeout);
-    report_.kernels.push_back({.kernel = kernel});
-    return workers_.size() - 1;
+    report_.link_findings();
   }
 
   void replay_file(const SavedCase& saved) {
-    if (arguments_.recorded) {
-      const auto rounding = from_name<Rounding>(arguments_.rounding.value_or("unspecified"));
-      KernelOutcome& outcome = report_.kernels[index_of({{"recorded"}})];
-      return show(saved, outcome,
-                  replay_recorded(saved, rounding.value_or(Rounding::unspecified), outcome));
-    }
     require_achievable(saved);
-    std::vector<KnownFinding> known = known_;
-    if (auto own = known_finding_in(saved.path, saved.file); own && !arguments_.no_known)
-      known.push_back(std::move(*own));
+    const std::vector<const CaseFile*> cases = cases_in(saved.file);
+    std::vector<std::shared_ptr<const Solved>> solved(cases.size());
+    const std::optional<KnownFinding> known = arguments_.no_known ? std::nullopt : known_finding_in(saved);
     const std::vector<KernelInfo> kernels = kernels_for(saved);
-    size_t declined = 0;
+    bool is_taken = false;
     for (const KernelInfo& kernel : kernels) {
-      const size_t index = index_of(kernel);
-      const Replay result = replay(workers_[index], saved, known, report_.kernels[index]);
-      if (!result.text.empty()) report_.kernels[index].skipped = result.text;
-      const bool quiet =
-          result.state == State::declined && kernels.size() > 1 && !arguments_.verbose;
-      if (quiet) ++declined;
-      if (!quiet) show(saved, report_.kernels[index], result);
+      Harness& harness = harness_for(kernel);
+      if (known) harness.also_know(*known);
+      std::vector<Replay> replays;
+      for (size_t i = 0; i < cases.size(); ++i) replays.push_back(replay(harness, saved.path, *cases[i], solved[i]));
+      const size_t worst = std::ranges::min_element(replays, {}, &Replay::state) - replays.begin();
+      if (replays[worst].state == State::declined && kernels.size() > 1 && !arguments_.verbose) continue;
+      is_taken = true;
+      show(saved, harness, replays[worst], worst);
+      if (replays[worst].state != State::failed) continue;
+      // A diagnosis takes a while, and one is enough for a fault.
+      const Result& failed = *replays[worst].result;
+      const bool is_first = diagnosed_.insert(saved.path).second || !names_kernel(saved.file, kernel.name);
+      Finding finding = is_first ? finding_of(examine(harness, failed, *cases[worst]))
+                                 : finding_of(failed.trial.test(), *failed.verdict.failure, failed.trial.path());
+      for (size_t i = worst + 1; i < replays.size(); ++i) {
+        if (replays[i].state == State::failed)
+          finding.variants.push_back(fmt::format("variant {} fails too: {}", i, replays[i].result->verdict.failure->detail));
+      }
+      add_finding(harness, std::move(finding), saved.path);
     }
-    if (declined == kernels.size()) {
-      print(fmt::format("{} {}: no kernel takes it\n",
-                        status_label("SKIP", Status::skipped, style_), saved.path.string()));
-    }
+    if (!is_taken) print(fmt::format("{} {}: no kernel takes it\n", status_label("SKIP", Status::skipped, style_), saved.path.string()));
   }
 
-  void minimise_last(Worker& worker, KernelOutcome& outcome) {
-    Finding& finding = outcome.findings.back();
-    const KnownSet none({}, "");
-    Experiments experiments(worker, none);
-    if (const std::optional<Result> confirmed =
-            confirm(experiments, finding.test, finding.failure)) {
-      finding =
-          examine_shrunk(experiments, quantcheck::shrink(experiments, *confirmed), *confirmed);
-    } else {
-      finding.reproducible = false;
+  bool shrink_on(Harness& harness, const SavedCase& saved) {
+    const std::vector<const CaseFile*> cases = cases_in(saved.file);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      std::shared_ptr<const Solved> solved;
+      const Replay replayed = replay(harness, saved.path, *cases[i], solved);
+      if (replayed.state != State::declined) show(saved, harness, replayed, i);
+      if (replayed.state != State::failed) continue;
+      const Fault fault = shrink_and_examine(harness, *replayed.result);
+      CaseFile file = file_of(fault, harness.kernel());
+      std::filesystem::path path;
+      try {
+        path = save_shrunk(saved, i, std::move(file));
+      } catch (const Error& error) {
+        complain(report_, error.what());
+      }
+      add_finding(harness, finding_of(fault), path);
+      return true;
     }
-    finding.cases_until_found = 1;
-    const CaseFile file = case_file_of(finding, worker.kernel());
-    finding.file = arguments_.out.empty() ? save_case(arguments_.corpus, file) : arguments_.out;
-    if (!arguments_.out.empty()) write_file(arguments_.out, format_case(file));
+    return false;
   }
 
-  void show(const SavedCase& saved, const KernelOutcome& outcome, const Replay& result) const {
+  std::filesystem::path save_shrunk(const SavedCase& saved, size_t shrunk_case, CaseFile file) const {
+    if (arguments_.out.empty()) return save_case(arguments_.corpus, file);
+    std::error_code code;
+    // In its own place, it keeps all that was said of it.
+    if (std::filesystem::equivalent(saved.path, arguments_.out, code) && saved.file.finding) {
+      const FindingRecord& was = *saved.file.finding;
+      file.finding->known = was.known;
+      file.finding->kernels = was.kernels;
+      if (!was.kernel.empty()) add_new(file.finding->kernels, {was.kernel});
+      std::erase(file.finding->kernels, file.finding->kernel);
+      file.variants = saved.file.variants;
+      if (shrunk_case > 0) file.variants[shrunk_case - 1] = {saved.file.test, {}, FindingRecord{was.kernel, was.kind}, saved.file.note, saved.file.history};
+    }
+    write_file(arguments_.out, format_case(file));
+    return arguments_.out;
+  }
+
+  void add_finding(Harness& harness, Finding finding, const std::filesystem::path& file) {
+    finding.file = file.string();
+    finding.cases_until_found = harness.report().cases;
+    finding.replay = settings_.replay_line.of(finding.file, harness.kernel().name);
+    print(finding_text(harness.report().findings.emplace_back(std::move(finding)), style_));
+  }
+
+  void show(const SavedCase& saved, const Harness& harness, const Replay& replayed, size_t variant) {
     constexpr std::pair<std::string_view, Status> kLabels[] = {
-        {"PASS", Status::passed},  {"FAIL", Status::failed},  {"KNOWN", Status::skipped},
-        {"FIXED", Status::passed}, {"SKIP", Status::skipped}, {"SKIP", Status::skipped}};
-    const auto& [word, status] = kLabels[static_cast<size_t>(result.state)];
-    const std::string text =
-        result.state == State::known_but_passes ? "this known finding now passes" : result.text;
-    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), saved.path.string(),
-                      outcome.kernel.name, text.empty() ? "" : ": ", text));
-    if (result.state == State::failed)
-      print(finding_text(summarize(outcome.findings.back(), outcome.kernel, style_), style_));
+        {"FAIL", Status::failed},  {"ERROR", Status::failed}, {"KNOWN", Status::skipped}, {"FIXED", Status::passed},
+        {"PASS", Status::passed},  {"SKIP", Status::skipped}, {"SKIP", Status::skipped}};
+    const auto& [word, status] = kLabels[static_cast<size_t>(replayed.state)];
+    const std::string& kernel = harness.kernel().name;
+    const std::string name = saved.path.string() + (variant > 0 ? fmt::format(", variant {},", variant) : "");
+    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), name, kernel, replayed.text.empty() ? "" : ": ", replayed.text));
+    if (status != Status::passed && !replayed.text.empty()) skipped_[kernel] = replayed.text;
+    if (replayed.state == State::refused)
+      complain(report_, fmt::format("{} no longer runs its own case {}; if that is meant, delete the file", kernel, saved.path.string()));
   }
 
   const Arguments& arguments_;
-  Style style_;
+  const Style style_ = style_of(arguments_);
   Catalog catalog_;
-  RunReport report_;
-  std::deque<Worker> workers_;  // In the order of the report's kernels.
-  std::vector<KnownFinding> known_;
+  Report report_;
+  Settings settings_;
+  std::deque<Harness> harnesses_;
+  std::map<std::string, std::string> skipped_;  // The latest reason, by kernel.
+  std::set<std::filesystem::path> diagnosed_;
 };
 
 }  // namespace
 
-int replay_files_command(const Arguments& arguments) {
-  return Replayer(arguments, "replay").replay_all();
-}
+int replay_files_command(const Arguments& arguments) { return Replayer(arguments, "replay").replay_all(); }
 
 int shrink_command(const Arguments& arguments) {
+  const SavedCase saved{arguments.files.front(), read_case(arguments.files.front())};
+  if (!arguments.out.empty()) {
+    // A file that was only marked known loses nothing in its own place.
+    require_replaceable(arguments, arguments.out, [&](std::string_view contents) {
+      const bool is_itself = std::filesystem::equivalent(saved.path, arguments.out);
+      if (is_itself && saved.file.finding && saved.file.finding->known) return contents == format_case(saved.file);
+      return is_as_written(arguments.out) && (is_itself || read_case(arguments.out).finding);
+    });
+  }
   Arguments own = arguments;
   own.no_known = true;  // Whoever asks to shrink a case wants it shrunk, known or not.
-  return Replayer(own, "shrink").shrink({own.files.front(), read_case(own.files.front())});
+  return Replayer(own, "shrink").shrink(saved);
 }
 
 }  // namespace quantcheck

@@ -1,12 +1,11 @@
 // The commands that run no kernel, and only show or combine earlier results: report and merge.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
 #include "cli/commands.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
+#include "properties/triage/fault.h"
 #include "reports/merge.h"
 
 namespace quantcheck {
@@ -14,82 +13,89 @@ namespace {
 
 namespace fs = std::filesystem;
 
-RunSummary read_run(const fs::path& path, const Style& style) {
-  if (fs::is_directory(path)) return Workdir(path, Workdir::Access::read).read_report(style);
-  RunSummary run = parse_report(read_file(path), path.string());
+Report read_run(const fs::path& path, const ReplayLine& replay_line) {
+  if (fs::is_directory(path)) return Workdir(path, Workdir::Access::read).read_report(replay_line);
+  Report run = parse_report(read_file(path), path.string());
   // Its files open from where it was made, which is often where it lies.
-  for (KernelSummary& kernel : run.kernels) {
-    for (FindingSummary& finding : kernel.findings) {
+  for (KernelReport& kernel : run.kernels) {
+    for (Finding& finding : kernel.findings) {
       const fs::path beside = path.parent_path() / finding.file;
-      if (!finding.file.empty() && !fs::exists(finding.file) && fs::exists(beside))
-        finding.move_to(beside.string());
+      if (!finding.file.empty() && !fs::exists(finding.file) && fs::exists(beside)) finding.move_to(beside.string());
     }
   }
   return run;
 }
 
 // One bad shard does not lose the others.
-RunSummary combine(const std::vector<fs::path>& paths, const Style& style) {
-  RunSummary all;
+std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLine& replay_line, Lines& errors) {
+  std::vector<Report> runs;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
     try {
-      if (!seen.insert(fs::weakly_canonical(path / ".")).second) continue;
-      const RunSummary run = read_run(path, style);
-      const bool is_first = all.command.empty();
-      if (is_first) all.command = run.command;
-      all.seed = is_first || all.seed == run.seed ? run.seed : std::nullopt;
-      all.add(run);
+      if (seen.insert(fs::weakly_canonical(path / ".")).second) runs.push_back(read_run(path, replay_line));
     } catch (const Error& error) {
-      all.errors.emplace_back(error.what());
+      errors.emplace_back(error.what());
     }
   }
-  if (seen.size() > 1) std::ranges::for_each(all.kernels, drop_duplicates);
-  return all;
+  return runs;
 }
 
 // What the target already holds stays, and merging the same shards again counts nothing twice.
-void merge_into(const Workdir& target, const std::vector<fs::path>& sources, const Style& style,
-                RunSummary& run) {
-  for (const fs::path& source : sources) {
+Report merge_into(const Workdir& target, const Arguments& arguments, std::vector<Report> runs, const Lines& errors) {
+  for (const fs::path& source : arguments.files) {
     if (Workdir::is_one(source)) target.take_inputs_of(Workdir(source, Workdir::Access::read));
   }
-  RunSummary merged = target.read_report(style);
-  for (KernelSummary& kernel : run.kernels) {
-    KernelSummary& held = merged.kernel(kernel.name);
-    std::vector<FindingSummary> findings = held.findings;
-    for (FindingSummary& finding : std::exchange(kernel.findings, {})) {
-      if (is_among(finding, findings, kernel)) continue;
-      try {
-        const fs::path copy = target.findings() / fs::path(finding.file).filename();
-        if (!fs::exists(copy)) write_file(copy, read_file(finding.file));
-        finding.move_to(copy.string());
-      } catch (const Error& error) {
-        run.errors.emplace_back(error.what());
-      }
-      findings.push_back(std::move(finding));
-    }
-    if (kernel.cases >= held.cases) held = kernel;
-    held.findings = std::move(findings);
+  const Report held = target.read_report(replay_line_of(arguments));
+  Report findings_alone{runs.front().command, runs.front().seed, {}, held.errors};
+  for (const KernelReport& kernel : held.kernels) findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings});
+  runs.insert(runs.begin(), findings_alone);
+  auto [run, faults] = merge(std::move(runs), true);
+  for (const KernelReport& kernel : held.kernels) {
+    KernelReport& own = run.kernel(kernel.name);
+    if (kernel.cases <= own.cases) continue;
+    const std::vector<Finding> findings = own.findings;
+    own = kernel;
+    own.findings = findings;
   }
-  run.kernels = merged.kernels;
-  run.add({.errors = merged.errors});
+  std::map<std::string, std::pair<std::string, Lines>> moved;
+  for (const SavedCase& fault : faults) {
+    const bool has_grown = format_case(fault.file) != format_case(read_case(fault.path));
+    moved[fault.path] = {save_finding(target.findings(), fault.path, fault.file, has_grown), describe_variants(fault.file)};
+  }
+  for (KernelReport& kernel : run.kernels) {
+    for (Finding& finding : kernel.findings) {
+      const auto place = moved.find(finding.file);
+      if (place == moved.end()) {
+        add_new(run.errors, {finding.file + ": cannot read this finding"});
+        continue;
+      }
+      finding.move_to(place->second.first);
+      finding.variants = place->second.second;
+    }
+  }
+  add_new(run.errors, errors);
   target.write_report(run);
+  return run;
 }
 
 }  // namespace
 
 int report_command(const Arguments& arguments) {
-  const Style style = style_of(arguments);
-  RunSummary run = combine(arguments.files, style);
-  if (!arguments.out.empty())
-    merge_into(Workdir(arguments.out, Workdir::Access::write), arguments.files, style, run);
-  for (const fs::path& path :
-       arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
-    if (Workdir::is_one(path) && run.errors.empty())
-      Workdir(path, Workdir::Access::read).add_pending(run, style);
+  const ReplayLine replay_line = replay_line_of(arguments);
+  Lines errors;
+  std::vector<Report> runs = read_runs(arguments.files, replay_line, errors);
+  Report run{arguments.command};
+  if (!runs.empty() && !arguments.out.empty()) {
+    run = merge_into(Workdir(arguments.out, Workdir::Access::write), arguments, std::move(runs), errors);
+  } else if (!runs.empty()) {
+    // One shard may be looked at alone.
+    run = runs.size() == 1 && arguments.command == "report" ? runs.front() : merge(std::move(runs), false).report;
   }
-  print_run(run, style);
+  add_new(run.errors, errors);
+  for (const fs::path& path : arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
+    if (Workdir::is_one(path) && run.errors.empty()) Workdir(path, Workdir::Access::read).add_pending(run, replay_line);
+  }
+  print_run(run, style_of(arguments));
   return finish(arguments, run);
 }
 

@@ -27,8 +27,8 @@ TEST_CASE_FIXTURE(Shell,
     CHECK_MESSAGE(contains(html, part), part);
   for (const char* part : {"<script", "src=", "http"}) CHECK_FALSE(contains(html, part));
 
-  const RunSummary run = report("a.json");
-  const FindingSummary& finding = run.kernels.at(1).findings.at(0);
+  const Report run = report("a.json");
+  const Finding& finding = run.kernels.at(1).findings.at(0);
   CHECK(finding.map.cells.size() == 1);
   CHECK(finding.map.cells.at(0) != ".");
   expect(1, finding.replay);

@@ -31,6 +31,6 @@ void Shell::need(const std::string& program) {
 
 std::string Shell::text(const std::string& file) const { return read_file(folder / file); }
 
-RunSummary Shell::report(const std::string& file) const { return parse_report(text(file), file); }
+Report Shell::report(const std::string& file) const { return parse_report(text(file), file); }
 
 }  // namespace quantcheck::testing

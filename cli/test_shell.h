@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmake/testing.h"
-#include "properties/connection.h"
-#include "reports/summary.h"
+#include "worker/connection.h"
+#include "properties/record.h"
 
 namespace quantcheck::testing {
 
@@ -20,7 +20,7 @@ class Shell {
   void need(const std::string& program);
 
   std::string text(const std::string& file) const;
-  RunSummary report(const std::string& file = "report.json") const;
+  Report report(const std::string& file = "report.json") const;
 
   Scratch folder;
   std::string out;

@@ -1,12 +1,12 @@
 quantcheck_library(quantcheck_corpus
-  SOURCES case_reader.cpp case_writer.cpp condition.cpp features.cpp json_field.cpp known.cpp
+  SOURCES case_reader.cpp case_writer.cpp json_field.cpp known.cpp
           raw_case.cpp store.cpp
   PUBLIC quantcheck_oracle
   PRIVATE nlohmann_json::nlohmann_json)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(corpus_test SOURCES case_file_test.cpp condition_test.cpp
+  quantcheck_test(corpus_test SOURCES case_file_test.cpp
                   LINK quantcheck_corpus quantcheck_generators LABEL unit)
-  quantcheck_test(shared_examples_test SOURCES shared_examples_test.cpp LINK quantcheck_corpus
+  quantcheck_test(golden_test SOURCES golden_test.cpp LINK quantcheck_corpus
                   LABEL unit)
 endif()

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,11 +13,21 @@
 namespace quantcheck {
 
 inline constexpr int kCaseFormat = 1;
+inline constexpr double kLeastRate = 1e-5;
+inline constexpr int64_t kMaxTimes = 10'000'000;
+
+enum class Kind : uint8_t { mismatch, out_of_bounds, crash, timeout, error };
+Names names_of(Kind);
+
+// What a kernel can overrun, in the order of wire_buffer.
+inline constexpr std::string_view kBufferNames[] = {"input",       "weights", "bias",      "scales",
+                                                    "zero points", "output",  "heap block"};
 
 struct Known {
   std::string reason;
   std::string where;
   std::vector<std::string> kernels;  // Globs for other kernels that share the fault.
+  std::vector<std::string> excuses;  // Kinds of failure, and buffers, besides the finding's own.
 };
 
 // Empty text stands for a key that is absent.
@@ -30,13 +41,25 @@ struct FindingRecord {
   std::string condition;  // Where it was seen to fail: a proposal for `known.where`.
   std::optional<Known> known;
   bool reproducible = true;
+  std::string site;                  // The buffer of an overrun, or the place of a crash.
+  std::vector<std::string> kernels;  // The others on which it was seen.
+  double rate = 1;                   // The share of tries that fail.
 };
+
+// What ran earlier in the kernel's process: each run is one prepare() and its calls.
+struct Step {
+  std::shared_ptr<const Case> test;
+  int64_t times = 1;
+};
+using History = std::vector<Step>;
 
 struct CaseFile {
   Case test;
   std::vector<std::optional<Values>> recorded;  // Empty, or one entry per call; channels last.
   std::optional<FindingRecord> finding;
   std::string note;
+  History history;
+  std::vector<CaseFile> variants;  // Failures that may be the same fault, and have none themselves.
 };
 
 // Both take a raw input of the fuzzer too, and throw Error, with the file, the field and the value.

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "corpus/case_file.h"
-#include "corpus/condition.h"
+#include "oracle/condition.h"
 #include "corpus/json_field.h"
 #include "corpus/raw_case.h"
 #include "corpus/store.h"
@@ -202,7 +202,7 @@ void read_data(const Field& root, CaseFile& file) {
 }
 
 Known read_known(const Field& field) {
-  field.allow_keys({"reason", "where", "kernels"});
+  field.allow_keys({"reason", "where", "kernels", "excuses"});
   Known known{field.at("reason").text(), field.at("where").text(), {}};
   if (known.reason.empty()) field.at("reason").fail("is empty");
   try {
@@ -212,6 +212,14 @@ Known read_known(const Field& field) {
   }
   if (const auto kernels = field.find("kernels")) {
     for (const Field& glob : one_or_many(*kernels)) known.kernels.push_back(glob.text());
+  }
+  if (const auto excuses = field.find("excuses")) {
+    for (const Field& item : one_or_many(*excuses)) {
+      known.excuses.push_back(lower_case(item.text()));
+      if (from_name<Kind>(item.text()) || find_name(kBufferNames, item.text())) continue;
+      item.fail(fmt::format("'{}' is not a kind of failure ({}) or a buffer ({})", item.text(),
+                            list_names(names_of(Kind{})), list_names(kBufferNames)));
+    }
   }
   return known;
 }
@@ -226,6 +234,16 @@ FindingRecord read_finding(const Field& field) {
                         text("isa"),    text("path"), text("condition"), std::nullopt};
   if (const auto reproducible = field.find("reproducible"))
     finding.reproducible = reproducible->flag();
+  finding.site = text("site");
+  if (const auto kernels = field.find("kernels"); kernels && kernels->is_list()) {
+    for (const Field& name : kernels->items()) finding.kernels.push_back(name.text());
+  }
+  if (const auto rate = field.find("rate")) {
+    finding.rate = rate->number();
+    if (finding.rate < kLeastRate || finding.rate > 1)
+      rate->fail(fmt::format("{} is outside {} to 1", finding.rate, kLeastRate));
+  }
+  field.refuse_misspelling_of("known");
   if (const auto known = field.find("known")) {
     finding.known = read_known(*known);
     finding.kernel = field.at("kernel").text();
@@ -233,7 +251,10 @@ FindingRecord read_finding(const Field& field) {
   return finding;
 }
 
-CaseFile read_root(const Field& root) {
+enum class Part : uint8_t { whole, variant, step };
+
+// `bytes` is what the file's cases so far take to judge. The parts bound the recursion.
+CaseFile read_part(const Field& root, Part part, double& bytes) {
   if (const auto format = root.find("format"); format && format->integer(1) > kCaseFormat) {
     format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
                              format->integer(), kCaseFormat));
@@ -242,19 +263,41 @@ CaseFile read_root(const Field& root) {
                    "strides",        "dilations", "pads_begin", "pads_end",
                    "output_padding", "input",     "weights",    "bias",
                    "output",         "inputs",    "axis",       "threads",
-                   "earlier_calls",  "tolerance", "finding",    "note"});
-  root.at("format");
+                   "earlier_calls",  "tolerance", "finding",    "note", "history", "variants"});
+  if (part == Part::whole) root.at("format");
   CaseFile file;
   file.test = read_outline(root);
   if (const auto flaw = find_outline_flaw(file.test))
-    throw Error(flaw->field + ": " + flaw->message);
+    root.fail(flaw->field + ": " + flaw->message);
+  bytes += bytes_to_judge(file.test);
+  if (bytes > kMaxBytesToJudge)
+    root.fail(fmt::format("the file's cases would take over {} GiB to judge", kMaxBytesToJudge / 0x1p30));
   read_data(root, file);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
   if (const auto note = root.find("note")) file.note = note->text();
+  if (const auto history = root.find("history")) {
+    if (part == Part::step) history->fail("a step of a history has none");
+    for (const Field& step : history->items()) {
+      step.allow_keys({"times", "case"});
+      const auto times = step.find("times");
+      file.history.push_back({std::make_shared<Case>(read_part(step.at("case"), Part::step, bytes).test),
+                              times ? times->integer(1, kMaxTimes) : 1});
+    }
+  }
+  if (const auto variants = root.find("variants")) {
+    if (part != Part::whole) variants->fail("only the file's own case has them");
+    for (const Field& variant : variants->items())
+      file.variants.push_back(read_part(variant, Part::variant, bytes));
+  }
   return file;
 }
 
 }  // namespace
+
+Names names_of(Kind) {
+  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout", "error"};
+  return kNames;
+}
 
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   try {
@@ -263,7 +306,8 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
       return {std::move(raw.test), {}, FindingRecord{std::move(raw.kernel)}};
     }
     const nlohmann::json document = parse_json(bytes);
-    return read_root(Field(document, ""));
+    double bytes_so_far = 0;
+    return read_part(Field(document, ""), Part::whole, bytes_so_far);
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", file_name, error.what()));
   }

@@ -55,6 +55,11 @@ class Object {
   Object& add_text(std::string_view key, std::string_view text) {
     return text.empty() ? *this : add(key, json_string(text));
   }
+  Object& add_texts(std::string_view key, const std::vector<std::string>& texts) {
+    std::string items;
+    for (const std::string& text : texts) items += (items.empty() ? "" : ", ") + json_string(text);
+    return texts.empty() ? *this : add(key, "[" + items + "]");
+  }
   std::string str() const {
     if (indent_.empty()) return "{" + body_ + "}";
     return fmt::format("{{{}\n{}}}", body_, indent_.substr(2));
@@ -102,6 +107,13 @@ std::string lines(const std::vector<std::string>& items) {
   return text + "\n  ]";
 }
 
+// A whole case as an item of a list.
+std::string nested(const CaseFile& file) {
+  std::string text;
+  for (const char c : format_case(file)) text.append(1, c).append(c == '\n' ? "    " : "");
+  return text.erase(text.rfind('\n'));
+}
+
 void add_attributes(const Case& test, Object& root) {
   root.add_text("layout", name_of(test.layout)).add("groups", number(test.groups));
   const auto add = [&](std::string_view key, int64_t Window::* member) {
@@ -119,22 +131,21 @@ void add_attributes(const Case& test, Object& root) {
 std::string finding_json(const FindingRecord& finding, int64_t threads) {
   Object object("    ");
   object.add_text("kernel", finding.kernel)
+      .add_texts("kernels", finding.kernels)
       .add_text("kind", finding.kind)
+      .add_text("site", finding.site)
       .add("cause", finding.cause.empty() ? "null" : json_string(finding.cause))
       .add_text("version", finding.version)
       .add_text("isa", finding.isa)
       .add_text("path", finding.path)
       .add("threads", number(threads))
       .add_text("condition", finding.condition);
+  if (finding.rate < 1) object.add("rate", fmt::format("{:.2g}", finding.rate));
   if (!finding.reproducible) object.add("reproducible", "false");
   if (!finding.known) return object.str();
   Object known("      ");
   known.add_text("reason", finding.known->reason).add_text("where", finding.known->where);
-  std::string globs;
-  for (const std::string& glob : finding.known->kernels) {
-    globs += (globs.empty() ? "" : ", ") + json_string(glob);
-  }
-  if (!globs.empty()) known.add("kernels", "[" + globs + "]");
+  known.add_texts("kernels", finding.known->kernels).add_texts("excuses", finding.known->excuses);
   return object.add("known", known.str()).str();
 }
 
@@ -173,7 +184,15 @@ std::string format_case(const CaseFile& file) {
   if (!calls.empty()) root.add("earlier_calls", lines(calls));
   if (test.tolerance != Tolerance::steps) root.add_text("tolerance", name_of(test.tolerance));
   if (file.finding) root.add("finding", finding_json(*file.finding, test.threads));
-  return root.add_text("note", file.note).str() + "\n";
+  root.add_text("note", file.note);
+  std::vector<std::string> steps;
+  for (const Step& step : file.history)
+    steps.push_back(Object().add("times", number(step.times)).add("case", nested({*step.test})).str());
+  if (!steps.empty()) root.add("history", lines(steps));
+  std::vector<std::string> variants(file.variants.size());
+  std::ranges::transform(file.variants, variants.begin(), nested);
+  if (!variants.empty()) root.add("variants", lines(variants));
+  return root.str() + "\n";
 }
 
 }  // namespace quantcheck

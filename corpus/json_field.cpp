@@ -1,6 +1,7 @@
 #include "corpus/json_field.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -20,17 +21,17 @@ std::string excerpt(const json& value) {
   return value.dump(-1, ' ', true, json::error_handler_t::replace).substr(0, 60);
 }
 
-// Outside strings JSON is ASCII, and inside them \uXXXX says the same as UTF-16.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  if (bytes.size() % 2 != 0) throw Error("looks like UTF-16, but has an odd number of bytes");
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 2) {
-    const unsigned unit = static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]) * 256U +
-                          static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
-    if (i == 0 && unit == 0xFEFF) continue;
-    text += unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
-  }
-  return text;
+std::string from_utf16(std::string bytes) {
+  std::string text(bytes.size() * 2, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left > 0) throw Error(fmt::format("is not valid UTF-16 at byte {}", in - bytes.data()));
+  return text.erase(text.size() - out_left);
 }
 
 // Follows the parser, to say which field a syntax error is in.
@@ -75,14 +76,10 @@ bool fits(double value, DType type) {
 
 json parse_json(std::string_view bytes) {
   std::string decoded;
-  if (bytes.size() >= 2) {
-    const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0);
-    if (big_endian || bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0)) {
-      bytes = decoded = from_utf16(bytes, big_endian);
-    }
-  }
+  if (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"))
+    bytes = decoded = from_utf16(std::string(bytes));
   // The parser would take a NUL byte for the end of the file.
-  if (bytes.find('\0') != std::string_view::npos) throw Error("is not JSON text: it has NUL bytes");
+  if (bytes.find('\0') != std::string_view::npos) throw Error("is not JSON text: it has NUL bytes, as UTF-16 without a byte-order mark does");
   Trail trail;
   try {
     return json::parse(bytes, std::ref(trail), true, true);
@@ -108,6 +105,13 @@ void Field::allow_keys(std::initializer_list<std::string_view> keys) const {
     if (find_name(names, item.key())) continue;
     fail(fmt::format("unknown key {}; the nearest valid one is \"{}\"", excerpt(item.key()),
                      nearest_name(names, item.key())));
+  }
+}
+
+void Field::refuse_misspelling_of(std::string_view key) const {
+  for (const auto& item : value_->items()) {
+    if (item.value().is_object() && is_near_miss(lower_case(item.key()), key))
+      fail(fmt::format("unknown key {}; did you mean \"{}\"?", excerpt(item.key()), key));
   }
 }
 

@@ -20,6 +20,8 @@ class Field {
 
   // Requires an object, and names the nearest valid key to any other.
   void allow_keys(std::initializer_list<std::string_view> keys) const;
+  // For an object that may have other keys, and the key of an object in it.
+  void refuse_misspelling_of(std::string_view key) const;
   std::optional<Field> find(std::string_view key) const;  // A null counts as absent.
   Field at(std::string_view key) const;
 
@@ -46,7 +48,7 @@ class Field {
   std::string path_;
 };
 
-// Takes what editors and scripts write: a byte-order mark, UTF-16, comments and any letter case in
+// Takes what editors and scripts write: UTF-8 or UTF-16 with a byte-order mark, comments and any letter case in
 // keys. Refuses repeated keys and deep nesting.
 nlohmann::json parse_json(std::string_view bytes);
 

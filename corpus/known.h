@@ -1,37 +1,44 @@
-// Findings that someone has accepted, and the conditions under which they are expected.
+// A corpus's findings, and the terms on which someone has accepted some of them.
 #pragma once
 
 #include <filesystem>
 #include <vector>
 
 #include "corpus/case_file.h"
-#include "corpus/condition.h"
+#include "oracle/condition.h"
 
 namespace quantcheck {
 
-struct KnownFinding {
-  std::filesystem::path file;
-  Case test;
-  std::string reason;
-  std::string kernel;                // The one it was seen on.
-  std::vector<std::string> kernels;  // Globs for the others.
-  Condition where;
-  bool is_reproducible = true;  // If not, one pass does not mean that it is mended.
-  std::string kind;
-  std::string cause;
-
-  bool concerns(const std::string& kernel_name) const;
+struct SavedCase {
+  std::filesystem::path path;
+  CaseFile file;
 };
 
-std::optional<KnownFinding> known_finding_in(const std::filesystem::path& path,
-                                             const CaseFile& file);
+// A file's own case, and then its variants.
+std::vector<const CaseFile*> cases_in(const CaseFile& file);
 
-struct KnownCorpus {
-  std::vector<KnownFinding> findings;
+// Whether the file's finding was seen on the kernel.
+bool names_kernel(const CaseFile& file, const std::string& kernel);
+
+struct KnownFinding : SavedCase {
+  Condition where;
+
+  const FindingRecord& record() const { return *file.finding; }
+  const std::string& reason() const { return file.finding->known->reason; }
+  bool concerns(const std::string& kernel) const;
+  // Failures like its own, and those that it lists. `site` ends in an overrun's buffer.
+  bool excuses(Kind kind, std::string_view site = {}) const;
+};
+
+std::optional<KnownFinding> known_finding_in(const SavedCase& saved);
+
+struct Corpus {
+  std::vector<SavedCase> findings;  // Known or not.
+  std::vector<KnownFinding> known;
   std::vector<std::string> errors;  // One per bad file; the others are still read.
 };
 
 // A folder that does not exist yet is an empty corpus.
-KnownCorpus read_known_findings(const std::filesystem::path& folder);
+Corpus read_corpus(const std::filesystem::path& folder);
 
 }  // namespace quantcheck

@@ -53,7 +53,7 @@ void replace_file(const fs::path& path, std::string_view text, bool sync) {
   }
   code.clear();
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), code);
-  const fs::path partial = fmt::format("{}.{}.partial", path.string(), gettid());
+  const fs::path partial = path.parent_path() / fmt::format(".quantcheck-{}.partial", gettid());
   if (!code) code = write_bytes(partial, text, sync);
   if (!code) fs::rename(partial, path, code);
   if (!code) return;
@@ -135,19 +135,42 @@ std::string stable_name(const CaseFile& file) {
                      fingerprint(kernel + format_case({file.test, {}, {}, {}})));
 }
 
+bool is_as_written(const fs::path& path) try {
+  const std::string text = read_file(path);
+  const CaseFile file = parse_case(text, "");
+  const auto has_value = [](const std::optional<Values>& recorded) { return recorded.has_value(); };
+  return !(file.finding && file.finding->known) && std::ranges::none_of(file.recorded, has_value) &&
+         format_case(file) == text;
+} catch (const Error&) {
+  return false;
+}
+
 fs::path save_case(const fs::path& folder, const CaseFile& file) {
-  fs::path path = folder / stable_name(file);
-  std::error_code code;
+  const fs::path name = stable_name(file);
   const std::string text = format_case(file);
-  const std::string old = fs::exists(path, code) ? read_file(path) : "";
-  const auto without_condition = [](std::string json) {
-    const size_t start = json.find("\n    \"condition\": ");
-    return start == std::string::npos ? json
-                                      : json.erase(start, json.find('\n', start + 1) - start);
-  };
-  if (old.empty() || (old != text && without_condition(old) == without_condition(text)))
-    write_file(path, text);
+  fs::path path = folder / name;
+  std::error_code code;
+  for (int number = 2; fs::exists(path, code) && read_file(path) != text; ++number)
+    path = folder / fmt::format("{}-{}.json", name.stem().string(), number);
+  write_file(path, text);
   return path;
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  const fs::path way = file.lexically_proximate(folder);
+  return !file.empty() && way.is_relative() && *way.begin() != "..";
+}
+
+fs::path save_finding(const fs::path& folder, const fs::path& old, CaseFile file, bool has_new_case) {
+  std::error_code code;
+  const bool is_there = lies_in(old, folder) && fs::exists(old, code);
+  if (is_there && is_as_written(old)) {
+    if (format_case(file) != read_file(old)) write_file(old, format_case(file));
+    return old;
+  }
+  if (is_there && !has_new_case) return old;
+  file.finding->known.reset();
+  return save_case(folder, file);
 }
 
 }  // namespace quantcheck

@@ -27,7 +27,17 @@ std::vector<std::filesystem::path> find_case_files(const std::filesystem::path& 
 // The same case and finding always get the same name.
 std::string stable_name(const CaseFile& file);
 
-// Replaces a file of that name only to update its condition: someone may have marked it known.
+// Whether the file holds just what quantcheck would write for its case, and so nothing that someone
+// has added: a comment, a key, a recorded result or a `known` block.
+bool is_as_written(const std::filesystem::path& path);
+
+// Under its stable name, or the next free one if a file of that name holds anything else.
 std::filesystem::path save_case(const std::filesystem::path& folder, const CaseFile& file);
+
+bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder);
+
+// Brings its `old` file up to date if that lies in the folder, and otherwise saves it there. A file
+// that someone has edited stays as it is, and if there is a new case for it, a new file goes beside it.
+std::filesystem::path save_finding(const std::filesystem::path& folder, const std::filesystem::path& old, CaseFile file, bool has_new_case);
 
 }  // namespace quantcheck

@@ -1,5 +1,5 @@
 quantcheck_library(quantcheck_fuzz
-  SOURCES campaign.cpp feedback.cpp hints.cpp ledger.cpp mutator.cpp slice.cpp workdir.cpp
+  SOURCES campaign.cpp feedback.cpp fuzzer.cpp hints.cpp input_store.cpp mutations.cpp mutator.cpp workdir.cpp
   PUBLIC quantcheck_reports)
 
 if(QUANTCHECK_TESTS)
@@ -26,8 +26,15 @@ function(fuzz_target name)
 endfunction()
 
 # None of this is instrumented for coverage: see feedback.h.
-fuzz_target(quantcheck-fuzzer LINK quantcheck_fuzz
-  SOURCES engine/engine.cpp engine/entry.cpp engine/fuzzed_kernel.cpp engine/input_store.cpp)
+fuzz_target(quantcheck-fuzzer LINK quantcheck_fuzz SOURCES engine/entry.cpp)
+
+add_executable(quantcheck-chooser engine/chooser.c ../worker/c/message.c)
+target_include_directories(quantcheck-chooser PRIVATE "${PROJECT_SOURCE_DIR}")
+target_compile_definitions(quantcheck-chooser PRIVATE _GNU_SOURCE)
+set_target_properties(quantcheck-chooser PROPERTIES UNITY_BUILD OFF LINKER_LANGUAGE CXX
+                      RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+quantcheck_use_clang(quantcheck-chooser LINK -fsanitize=fuzzer)
+add_dependencies(quantcheck-fuzzer quantcheck-chooser)
 
 quantcheck_worker(quantcheck-worker-sanitized engine/sanitizer_hooks.c)
 # As C++, for the part of UBSan that checks virtual calls. Its own code needs no checks.

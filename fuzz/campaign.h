@@ -1,25 +1,19 @@
-// Gives every kernel its turns with the fuzzer, on all the jobs, until the budget ends.
+// A search with the fuzzer's sources, whose inputs, findings and counts last in a workdir.
 #pragma once
 
-#include "fuzz/ledger.h"
+#include "fuzz/workdir.h"
+#include "properties/search/search.h"
 
 namespace quantcheck {
 
-struct CampaignOptions : LedgerOptions {
-  SliceOrder order;  // What all turns have in common.
-  // With neither, it runs until it is interrupted.
-  std::optional<Duration> time;
-  std::optional<int64_t> cases;  // Per kernel.
-  uint64_t seed = 1;
-  int64_t shard = 0;
-  int jobs = 1;
-  std::function<void(const std::string& kernel, const FindingSummary&)> on_finding;
-  std::function<void(const std::string& status)> on_progress;
+struct Campaign {
+  Report report;  // Covers the workdir's earlier runs too, on every kernel that it has seen.
+  bool has_judged_all = true;  // In this run, of the kernels that are available.
 };
 
-// The result covers the workdir's earlier runs too, on every kernel that it has seen. A fault of
-// the run itself, such as a full disk, ends it and is among the result's errors.
-RunSummary run_campaign(const std::vector<KernelInfo>& kernels, const Workdir& workdir,
-                        const CampaignOptions& options);
+// With no cases or time in the options, it runs until it is interrupted. The corpus gives seeds,
+// and gets a copy of each finding unless this is a shard.
+Campaign run_campaign(const std::vector<KernelInfo>& kernels, const Workdir& workdir,
+                      const std::filesystem::path& corpus, SearchOptions options);
 
 }  // namespace quantcheck

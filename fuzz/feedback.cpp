@@ -7,12 +7,13 @@
 #include "corpus/store.h"
 #include "oracle/layout.h"
 #include "oracle/saturation.h"
+#include "oracle/traits.h"
 
 namespace quantcheck {
 namespace {
 
 // The first counters are the kernel's edges, and the rest are hashed facts.
-constexpr size_t kEdgeCounters = kFeedbackCounters / 2;
+constexpr size_t kEdgeCounters = FEEDBACK_COUNTERS / 2;
 constexpr int kSampledPatches = 4;
 constexpr size_t kSampledOutputs = 256;
 
@@ -45,6 +46,7 @@ uint8_t size_class(uint32_t hits) {
 void Feedback::count(size_t index, uint32_t hits) {
   if (hits == 0) return;
   counters_[index] = static_cast<uint8_t>(hits);
+  news_.counted.push_back(static_cast<uint32_t>(index));
   news_.any |= (sizes_seen_[index] & size_class(hits)) == 0;
   news_.edge |= index < kEdgeCounters && sizes_seen_[index] == 0;
   sizes_seen_[index] |= size_class(hits);
@@ -53,7 +55,7 @@ void Feedback::count(size_t index, uint32_t hits) {
 void Feedback::mark(std::initializer_list<int64_t> fact) {
   uint64_t hash = context_;
   for (const int64_t part : fact) hash = (std::rotl(hash, 23) ^ part) * 0x9E3779B97F4A7C15;
-  count(kEdgeCounters + (hash >> 32) % (kFeedbackCounters - kEdgeCounters), 1);
+  count(kEdgeCounters + (hash >> 32) % (FEEDBACK_COUNTERS - kEdgeCounters), 1);
 }
 
 void Feedback::record_shape(const Geometry& g) {
@@ -139,7 +141,7 @@ void Feedback::record_outputs(const Trial& trial, const Verdict& verdict) {
 }
 
 Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict,
-                                const Coverage::Marks& marks, const Trace& trace,
+                                const Trace& trace,
                                 uint32_t kernel_salt) {
   news_ = {};
   for (const wire_edge& edge : trace.edges) count(edge.index % kEdgeCounters, edge.hits);
@@ -151,7 +153,7 @@ Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict,
   const Case& test = trial.test();
   context_ = (uint64_t{fingerprint(trial.path())} << 32 | kernel_salt) + static_cast<int>(test.op);
   // Pairs of features: most faults need two things at once.
-  for (uint64_t firsts = marks.to_ullong(); firsts != 0; firsts &= firsts - 1) {
+  for (uint64_t firsts = traits_of(trial.subject()).to_ullong(); firsts != 0; firsts &= firsts - 1) {
     for (uint64_t seconds = firsts; seconds != 0; seconds &= seconds - 1)
       mark({kAspects, std::countr_zero(firsts), std::countr_zero(seconds)});
   }

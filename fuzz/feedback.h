@@ -6,22 +6,23 @@
 #include <span>
 #include <vector>
 
-#include "properties/outcome.h"
+#include "fuzz/counters.h"
+#include "properties/trial.h"
+#include "properties/verdict.h"
 
 namespace quantcheck {
-
-inline constexpr size_t kFeedbackCounters = 1 << 16;
 
 class Feedback {
  public:
   struct News {
     bool any = false;   // Some counter reached a size that it never had.
     bool edge = false;  // The kernel took an edge for the first time.
+    std::vector<uint32_t> counted;  // The counters that were set.
   };
 
-  explicit Feedback(std::span<uint8_t, kFeedbackCounters> counters) : counters_(counters) {}
+  explicit Feedback(std::span<uint8_t> counters) : counters_(counters) {}
 
-  News record(const Trial& trial, const Verdict& verdict, const Coverage::Marks& marks,
+  News record(const Trial& trial, const Verdict& verdict,
               const Trace& trace, uint32_t kernel_salt);
 
  private:
@@ -32,8 +33,8 @@ class Feedback {
   void record_saturation(const Case& test);
   void record_outputs(const Trial& trial, const Verdict& verdict);
 
-  std::span<uint8_t, kFeedbackCounters> counters_;
-  std::vector<uint8_t> sizes_seen_ = std::vector<uint8_t>(kFeedbackCounters);
+  std::span<uint8_t> counters_;
+  std::vector<uint8_t> sizes_seen_ = std::vector<uint8_t>(FEEDBACK_COUNTERS);
   uint64_t context_ = 0;  // The kernel, its path and the operator.
   News news_;
 };

@@ -7,7 +7,7 @@
 
 #include "generators/random.h"
 #include "oracle/case.h"
-#include "properties/worker/wire.h"
+#include "worker/c/wire.h"
 
 namespace quantcheck {
 

@@ -9,7 +9,7 @@
 #include <charconv>
 
 #include "corpus/store.h"
-#include "oracle/describe.h"
+#include "properties/triage/fault.h"
 #include "reports/report.h"
 
 namespace quantcheck {
@@ -35,23 +35,6 @@ std::vector<fs::path> files_under(const fs::path& folder) {
 
 }  // namespace
 
-FindingSummary summarize(const CaseFile& file, const fs::path& path, const Style& style) {
-  const FindingRecord record = file.finding.value_or(FindingRecord{});
-  const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
-  Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
-  if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
-  return {.file = path.string(),
-          .kind = kind,
-          .property = property,
-          .cause = record.cause,
-          .reproducible = record.reproducible,
-          .path = record.path,
-          .case_text = describe(file.test),
-          .failure = file.note,
-          .condition = record.condition,
-          .replay = replay_command(path.string(), record.kernel, style)};
-}
-
 bool Workdir::is_one(const fs::path& path) {
   std::error_code code;
   return fs::exists(path / kMarker, code);
@@ -76,9 +59,8 @@ Workdir::Workdir(fs::path root, Access access) : root_(std::move(root)) {
     }
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(root_)) {
-    if (entry.path().filename().string().starts_with("report.json.") &&
-        entry.path().extension() == ".partial")
-      fs::remove(entry.path());
+    const std::string name = entry.path().filename();
+    if (name.ends_with(".partial") && (name.starts_with(".quantcheck-") || name.starts_with("report.json."))) fs::remove(entry.path());
   }
 }
 
@@ -113,31 +95,23 @@ void Workdir::check_format() const {
 fs::path Workdir::inputs(const std::string& kernel) const {
   return root_ / "inputs" / folder_name(kernel);
 }
-fs::path Workdir::pending(const std::string& kernel) const {
-  return root_ / "pending" / folder_name(kernel);
-}
 
-RunSummary Workdir::read_report(const Style& style) const {
+Report Workdir::read_report(const ReplayLine& replay_line) const {
   const fs::path path = root_ / "report.json";
-  RunSummary run =
-      fs::exists(path) ? parse_report(read_file(path), path.string()) : RunSummary{"fuzz"};
+  Report run =
+      fs::exists(path) ? parse_report(read_file(path), path.string()) : Report{"fuzz"};
   if (lock_ >= 0) run.errors.clear();
-  for (KernelSummary& kernel : run.kernels) {
-    for (FindingSummary& finding : kernel.findings)
+  for (KernelReport& kernel : run.kernels) {
+    for (Finding& finding : kernel.findings)
       finding.move_to((findings() / fs::path(finding.file).filename()).string());
     // Deleting its file is how a user dismisses a finding.
-    std::erase_if(kernel.findings, [](const FindingSummary& f) { return !fs::exists(f.file); });
+    std::erase_if(kernel.findings, [](const Finding& f) { return !fs::exists(f.file); });
   }
-  if (!fs::exists(findings())) return run;
-  for (const fs::path& file : find_case_files(findings())) {
-    try {
-      const CaseFile saved = read_case(file);
-      if (saved.finding)
-        run.kernel(saved.finding->kernel).add({.findings = {summarize(saved, file, style)}});
-    } catch (const Error& error) {
-      run.errors.emplace_back(error.what());
-    }
-  }
+  const Corpus saved = read_corpus(findings());
+  add_new(run.errors, saved.errors);
+  for (const SavedCase& one : saved.findings)
+    run.kernel(one.file.finding->kernel).add({.findings = {finding_of(one, replay_line)}});
+  run.link_findings();
   return run;
 }
 
@@ -146,18 +120,28 @@ std::vector<fs::path> Workdir::pending_cases() const {
                                        : std::vector<fs::path>{};
 }
 
-void Workdir::add_pending(RunSummary& run, const Style& style) const {
-  for (const fs::path& path : pending_cases()) {
-    try {
-      const CaseFile saved = read_case(path);
-      KernelSummary& kernel = run.kernel(saved.finding.value_or(FindingRecord{}).kernel);
-      kernel.add({.warnings = {"some failures are not shrunk yet; resume the campaign"}});
-      if (!kernel.findings.empty()) continue;
-      kernel.findings.push_back(summarize(saved, path, style));
-      kernel.findings.back().history = "not confirmed or shrunk yet";
-    } catch (const Error& error) {
-      run.add({.errors = {error.what()}});
-    }
+std::vector<SavedCase> Workdir::read_pending(Report& run) const {
+  Corpus pending = read_corpus(root_ / "pending");
+  add_new(run.errors, pending.errors);
+  return std::move(pending.findings);
+}
+
+void Workdir::add_pending(Report& run, const ReplayLine& replay_line) const {
+  for (const SavedCase& saved : read_pending(run)) {
+    KernelReport& kernel = run.kernel(saved.file.finding->kernel);
+    add_new(kernel.warnings, {"some failures are not shrunk yet; resume the campaign"});
+    if (!kernel.findings.empty()) continue;
+    kernel.findings.push_back(finding_of(saved, replay_line));
+    kernel.findings.back().history = "not confirmed or shrunk yet";
+  }
+}
+
+void Workdir::retire_pending(const std::vector<SavedCase>& pending, Report& run) const {
+  for (const SavedCase& saved : pending) {
+    const auto kernel = std::ranges::find(run.kernels, saved.file.finding->kernel, &KernelReport::name);
+    if (kernel == run.kernels.end() || kernel->cases == 0) continue;
+    const fs::path kept = set_aside(saved.path, stable_name(saved.file));
+    if (kernel->findings.empty()) kernel->notes.push_back("a failure that an earlier run left does not repeat: " + kept.string());
   }
 }
 
@@ -167,9 +151,9 @@ fs::path Workdir::set_aside(const fs::path& file, const std::string& name) const
   return root_ / "aside" / name;
 }
 
-void Workdir::write_report(RunSummary run) const {
-  for (KernelSummary& kernel : run.kernels) {
-    std::erase_if(kernel.findings, [&](const FindingSummary& f) {
+void Workdir::write_report(Report run) const {
+  for (KernelReport& kernel : run.kernels) {
+    std::erase_if(kernel.findings, [&](const Finding& f) {
       return fs::path(f.file).parent_path() != findings();
     });
   }

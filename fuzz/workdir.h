@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "corpus/case_file.h"
-#include "reports/summary.h"
+#include "corpus/known.h"
+#include "properties/record.h"
 
 namespace quantcheck {
 
@@ -25,17 +25,20 @@ class Workdir {
   const std::filesystem::path& root() const { return root_; }
   std::filesystem::path findings() const { return root_ / "findings"; }
   std::filesystem::path inputs(const std::string& kernel) const;
-  std::filesystem::path pending(const std::string& kernel) const;
 
   // All that is saved, with the files as they open from the working directory. A finding's file
   // is there even if the campaign was killed before it could write the report. The last run's
   // errors are there for readers, and a writer starts afresh.
-  RunSummary read_report(const Style& style) const;
-  void write_report(RunSummary run) const;
+  Report read_report(const ReplayLine& replay_line) const;
+  void write_report(Report run) const;
 
-  // The failures that a run had no time to shrink. One stands for a kernel that has no finding.
+  // Failures that have not been shrunk. One that cannot be read is among the run's errors.
   std::vector<std::filesystem::path> pending_cases() const;
-  void add_pending(RunSummary& run, const Style& style) const;
+  std::vector<SavedCase> read_pending(Report& run) const;
+  // One stands for a kernel that has no finding.
+  void add_pending(Report& run, const ReplayLine& replay_line) const;
+  // Sets aside those whose kernels have been through them in this run.
+  void retire_pending(const std::vector<SavedCase>& pending, Report& run) const;
 
   // Moves a case that no longer counts out of the way, and returns where to.
   std::filesystem::path set_aside(const std::filesystem::path& file, const std::string& name) const;
@@ -50,9 +53,5 @@ class Workdir {
   std::filesystem::path root_;
   int lock_ = -1;
 };
-
-// What a case file alone can say.
-FindingSummary summarize(const CaseFile& file, const std::filesystem::path& path,
-                         const Style& style);
 
 }  // namespace quantcheck

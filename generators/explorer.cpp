@@ -8,12 +8,6 @@ namespace {
 
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
-constexpr double kSharePerFault = 0.04;
-constexpr double kShareOfFaults = 0.2;
-constexpr double kShareOfCorners = 0.38;
-constexpr double kShareOfCornersInSpell = 0.75;
-constexpr int64_t kCasesBeforeSpell = 300;
-constexpr int64_t kSpellPerPool = 300;
 constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
@@ -55,7 +49,7 @@ bool Explorer::discover(Random& random, const Ask& ask) {
     }
     const Answer answer = ask(draw_outline(random, recipe, contract_));
     if (answer.path) {
-      if (!answer.known_to_fail || accepted == 0) add_to_pool(recipe, *answer.path);
+      add_to_pool(recipe, *answer.path);
       ++accepted;
     } else if (answer.unmet_conditions > 0 && answer.unmet_conditions <= nearest_unmet) {
       nearest = recipe;
@@ -76,9 +70,8 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
       recipe = any_recipe(random);
       push_into_any_corners(3, random, recipe);
     }
-    // A path that is known to fail throughout is not worth a share of the budget.
     const Answer answer = ask(draw_outline(random, recipe, contract_));
-    if (answer.path && !answer.known_to_fail) add_to_pool(recipe, *answer.path);
+    if (answer.path) add_to_pool(recipe, *answer.path);
   }
 }
 
@@ -91,9 +84,12 @@ void Explorer::Recipes::add(const Recipe& recipe, size_t most) {
   ++added;
 }
 
-Explorer::Pools::key_type Explorer::key_of(const Recipe& recipe, const std::string& path) {
-  const Op op = recipe.geometry.op;
-  return {path, op, op == Op::conv ? recipe.geometry.rank : 0};
+const Explorer::Pool* Explorer::find_pool(const Recipe& recipe, const std::string& path) const {
+  const Geometry& g = recipe.geometry;
+  const auto found = std::ranges::find_if(pools_, [&](const Pool& pool) {
+    return pool.path == path && pool.op == g.op && (g.op != Op::conv || pool.rank == g.rank);
+  });
+  return found == pools_.end() ? nullptr : &*found;
 }
 
 void Explorer::remember(const Recipe& recipe, const std::string& path) {
@@ -103,7 +99,8 @@ void Explorer::remember(const Recipe& recipe, const std::string& path) {
 }
 
 void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
-  Pool& pool = pools_[key_of(recipe, path)];
+  const Pool* found = find_pool(recipe, path);
+  Pool& pool = found != nullptr ? pools_[found - pools_.data()] : pools_.emplace_back(Pool{path, recipe.geometry.op, recipe.geometry.rank});
   const Corners corners = corners_of(recipe);
   pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
@@ -111,44 +108,8 @@ void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
   for (const Corner* corner : corners) pool.corners[corner].add(recipe, kCornerSize);
 }
 
-std::set<std::string> Explorer::paths() const {
-  std::set<std::string> names;
-  for (const auto& [key, pool] : pools_) names.insert(std::get<std::string>(key));
-  return names;
-}
-
-void Explorer::weigh_paths(PathWeights weights) {
-  weights_ = std::move(weights);
-  if (!weights_.empty())
-    largest_weight_ =
-        std::ranges::max_element(weights_, {}, &PathWeights::value_type::second)->second;
-}
-
-double Explorer::weight_of(const std::string& path) const {
-  const auto entry = weights_.find(path);
-  return entry == weights_.end() ? largest_weight_ : entry->second;
-}
-
-bool Explorer::is_due(Random& random, const std::string& path) const {
-  return weights_.empty() || random.chance(weight_of(path) / largest_weight_);
-}
-
-double Explorer::breadth() const {
-  double sum = 0;
-  for (const auto& [key, pool] : pools_)
-    sum += weight_of(std::get<std::string>(key)) * static_cast<double>(1 + pool.corners.size());
-  return sum;
-}
-
-const Explorer::Pools::value_type& Explorer::any_pool(Random& random) const {
-  for (;;) {
-    const Pools::value_type& entry = any_entry(random, pools_);
-    if (is_due(random, std::get<std::string>(entry.first))) return entry;
-  }
-}
-
 const Recipe& Explorer::any_recipe(Random& random) const {
-  return random.element(any_pool(random).second.all.latest);
+  return random.element(random.element(pools_).all.latest);
 }
 
 // The types and options of a recipe that the kernel took, with new dimensions.
@@ -160,24 +121,22 @@ Recipe Explorer::crossover(Random& random, bool network_like) const {
 
 // Each step redraws one choice and is kept if the path stays, so a long walk samples the whole
 // path.
-std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, int steps,
+std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& pool, int steps,
                                    bool may_leave_path) const {
-  const auto& [key, pool] = any_pool(random);
   const Recipe& start = random.element(pool.all.latest);
   std::optional<Plan> reached;
   for (int step = 0; step < steps || (!reached && step < 32); ++step) {
     Recipe recipe = reached ? reached->recipe : start;
     mutate_recipe(random, recipe);
     std::optional<Plan> next = try_recipe(random, ask, recipe);
-    if (next && (may_leave_path || next->path == std::get<std::string>(key)))
+    if (next && (may_leave_path || next->path == pool.path))
       reached = std::move(next);
   }
   return reached ? reached : try_recipe(random, ask, start);
 }
 
-std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) const {
-  const auto& [key, pool] = any_pool(random);
-  if (pool.corners.empty()) return std::nullopt;
+std::optional<Plan> Explorer::in_corner(Random& random, const Ask& ask, const Pool& pool) const {
+  if (pool.corners.empty()) return walk(random, ask, pool, 10, false);
   // Of a few corners, the one that the fewest cases have reached.
   const auto* rarest = &any_entry(random, pool.corners);
   for (int i = 0; i < 3; ++i) {
@@ -186,21 +145,18 @@ std::optional<Plan> Explorer::sample_corner(Random& random, const Ask& ask) cons
   }
   const auto& [corner, recipes] = *rarest;
   return resample(random, ask, contract_,
-                  {random.element(recipes.latest), std::get<std::string>(key), {corner}},
+                  {random.element(recipes.latest), pool.path, {corner}},
                   pool.combinations);
 }
 
-std::optional<Plan> Explorer::sample_near_fault(Random& random, const Ask& ask) const {
-  Spot spot = random.element(faults_);
+std::optional<Plan> Explorer::near(Random& random, const Ask& ask, Spot spot) const {
   std::erase_if(spot.corners, [&](const Corner*) { return random.chance(0.3); });
   static const Combinations kNone;
-  const auto pool = pools_.find(key_of(spot.recipe, spot.path));
-  return resample(random, ask, contract_, std::move(spot),
-                  pool == pools_.end() ? kNone : pool->second.combinations);
+  const Pool* pool = find_pool(spot.recipe, spot.path);
+  return resample(random, ask, contract_, std::move(spot), pool == nullptr ? kNone : pool->combinations);
 }
 
-void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::string& path) {
-  if (shrunk.is_concat()) return;
+Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path) {
   Spot spot{recipe_of(shrunk), path, {}};
   // A shrunk case is in some corners only because it is small.
   const Recipe smallest{{.op = shrunk.op, .rank = spot.recipe.geometry.rank}};
@@ -209,38 +165,28 @@ void Explorer::suspect(const Case& shrunk, const Case* as_found, const std::stri
         as_found != nullptr ? is_in(corner, recipe_of(*as_found)) : !is_in(corner, smallest);
     if (matters && is_in(corner, spot.recipe)) spot.corners.push_back(&corner);
   }
-  faults_.push_back(std::move(spot));
+  return spot;
 }
 
-std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
-  std::optional<Plan> first = draw_plan(random, ask);
+std::optional<Plan> Explorer::plan(Random& random, const Ask& ask, Aim aim, size_t area) const {
+  const auto once = [&]() -> std::optional<Plan> {
+    if (aim == Aim::anywhere) return fresh(random, ask);
+    if (aim == Aim::corner) return in_corner(random, ask, pools_[area]);
+    return walk(random, ask, pools_[area], aim == Aim::border ? 1 : 10, aim == Aim::border);
+  };
+  std::optional<Plan> first = once();
   // An empty batch has no outputs to judge, so it should get less than another corner does.
   if (!first || !is_empty(first->recipe) || empty_cases_ <= cases_ / kCasesPerEmpty) return first;
-  std::optional<Plan> second = draw_plan(random, ask);
+  std::optional<Plan> second = once();
   return second ? second : first;
 }
 
-// Ordinary cases find most of what they can early, so corners then get a spell of their own. It
-// ends when their combinations are used up, or the flaws of fast paths would wait too long.
-double Explorer::share_of_corners() const {
-  const bool is_spell =
-      cases_ >= kCasesBeforeSpell &&
-      (stays_in_corners_ || cases_ < kCasesBeforeSpell + kSpellPerPool * std::ssize(pools_));
-  return is_spell ? kShareOfCornersInSpell : kShareOfCorners;
+std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
+  const Aim aim = random.weighted<Aim>({{38, Aim::anywhere}, {38, Aim::corner}, {17, Aim::along}, {7, Aim::border}});
+  return plan(random, ask, aim, random.below(areas()));
 }
 
-std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {
-  if (random.chance(
-          std::min(kSharePerFault * static_cast<double>(faults_.size()), kShareOfFaults))) {
-    if (auto found = sample_near_fault(random, ask)) return found;
-  }
-  if (random.chance(share_of_corners())) {
-    if (auto found = sample_corner(random, ask)) return found;
-  }
-  const double choice = random.fraction();
-  if (choice < 0.11) return walk(random, ask, 1, true);
-  if (choice < 0.39) return walk(random, ask, 10, false);
-
+std::optional<Plan> Explorer::fresh(Random& random, const Ask& ask) const {
   for (int attempt = 0; attempt < 12; ++attempt) {
     Recipe recipe = draw_recipe(random);
     if (attempt >= 4) {
@@ -251,10 +197,9 @@ std::optional<Plan> Explorer::draw_plan(Random& random, const Ask& ask) const {
       recipe.habits.layout = accepted.habits.layout;
     }
     if (attempt >= 9) recipe = crossover(random, random.chance(0.3));
-    if (auto found = try_recipe(random, ask, recipe); found && is_due(random, found->path))
-      return found;
+    if (auto found = try_recipe(random, ask, recipe)) return found;
   }
-  return walk(random, ask, 16, true);
+  return walk(random, ask, random.element(pools_), 16, true);
 }
 
 }  // namespace quantcheck

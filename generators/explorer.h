@@ -3,16 +3,19 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "generators/resample.h"
 
 namespace quantcheck {
 
-using PathWeights = std::map<std::string, double>;
+// Where a case is to lie: on any path; in a path's least tried corners; a long walk along a path; or
+// one step from it, which may cross its border.
+enum class Aim : uint8_t { anywhere, corner, along, border };
+
+// The path and the corners of a fault. `as_found` is null if only the shrunk case is left.
+Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path);
 
 class Explorer {
  public:
@@ -23,23 +26,18 @@ class Explorer {
   // Looks for paths, and corners of them, that have not been reached yet.
   void survey(Random& random, const Ask& ask, int64_t questions);
 
-  // Reads only, so any number of threads may plan between two calls of remember().
-  std::optional<Plan> plan(Random& random, const Ask& ask) const;
+  // An area is a path with one operator and rank: one name often covers separate code for each.
+  // They keep their numbers as more are found.
+  size_t areas() const { return pools_.size(); }
+
+  // These read only, so any number of threads may plan between two calls of remember().
+  std::optional<Plan> plan(Random& random, const Ask& ask, Aim aim, size_t area) const;
+  std::optional<Plan> plan(Random& random, const Ask& ask) const;  // With any aim and area.
+  // Keeps the spot's path and most of its corners.
+  std::optional<Plan> near(Random& random, const Ask& ask, Spot spot) const;
+  const Recipe& any_recipe(Random& random) const;
+
   void remember(const Recipe& recipe, const std::string& path);
-
-  // Faults come in clusters, so a share of the cases will keep this one's path and corners.
-  // `as_found` is null if only the shrunk case is left.
-  void suspect(const Case& shrunk, const Case* as_found, const std::string& path);
-
-  // For a search that may run long, in which ordinary cases would only repeat themselves.
-  void stay_in_corners() { stays_in_corners_ = true; }
-
-  std::set<std::string> paths() const;
-  // A path's share of the cases follows its weight. One without a weight has the largest.
-  void weigh_paths(PathWeights weights);
-
-  // How many corners of paths there are to search, by weight: a measure of the kernel's size.
-  double breadth() const;
 
  private:
   // The latest recipes of one kind.
@@ -49,34 +47,25 @@ class Explorer {
 
     void add(const Recipe& recipe, size_t most);
   };
-  struct Pool {
+  struct Pool {  // Of one area.
+    std::string path;
+    Op op;
+    int rank;
     Recipes all;
     std::map<const Corner*, Recipes> corners;
     Combinations combinations;
   };
-  // One path name often covers separate code for each operator and spatial rank.
-  using Pools = std::map<std::tuple<std::string, Op, int>, Pool>;
 
-  static Pools::key_type key_of(const Recipe& recipe, const std::string& path);
+  const Pool* find_pool(const Recipe& recipe, const std::string& path) const;
   void add_to_pool(const Recipe& recipe, const std::string& path);
-  double share_of_corners() const;
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
-  std::optional<Plan> walk(Random& random, const Ask& ask, int steps, bool may_leave_path) const;
-  std::optional<Plan> sample_corner(Random& random, const Ask& ask) const;
-  std::optional<Plan> sample_near_fault(Random& random, const Ask& ask) const;
-  std::optional<Plan> draw_plan(Random& random, const Ask& ask) const;
-  double weight_of(const std::string& path) const;
-  bool is_due(Random& random, const std::string& path) const;
-  const Pools::value_type& any_pool(Random& random) const;
-  const Recipe& any_recipe(Random& random) const;
+  std::optional<Plan> fresh(Random& random, const Ask& ask) const;
+  std::optional<Plan> walk(Random& random, const Ask& ask, const Pool& pool, int steps, bool may_leave_path) const;
+  std::optional<Plan> in_corner(Random& random, const Ask& ask, const Pool& pool) const;
   Recipe crossover(Random& random, bool network_like) const;
 
   Contract contract_;
-  Pools pools_;
-  std::vector<Spot> faults_;
-  PathWeights weights_;
-  double largest_weight_ = 1;
-  bool stays_in_corners_ = false;
+  std::vector<Pool> pools_;
   int64_t cases_ = 0;
   int64_t empty_cases_ = 0;
 };

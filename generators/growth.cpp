@@ -16,10 +16,9 @@ constexpr int64_t kMostDepth = 32'768;
 constexpr int64_t kMostBytesInAll = 8 << 20;
 constexpr int64_t kMostExtent = 16'384;
 constexpr double kEffortPerByte = 150;
-constexpr size_t kPassesKept = 256;
 constexpr int kAttempts = 8;
-constexpr int kAttemptsForSuspect = 32;
-constexpr double kShareOfSuspects = 0.8;
+constexpr double kMostWorkPastLimit = 4e6;
+constexpr double kMostWorkOfSequence = 1e6;
 
 using Footprint = int64_t (*)(const Geometry&);
 
@@ -104,16 +103,6 @@ void make_network_layer(Random& random, Geometry& g) {
                          g.op != Op::fully_connected && random.chance(0.6) ? 2 : g.rank);
 }
 
-// The extent that shrinking could not cut is the one that leads to the code for large layers.
-void take_largest_extent(const Geometry& failing, Geometry& g) {
-  constexpr std::array kExtents{&Geometry::batch, &Geometry::group_inputs,
-                                &Geometry::group_outputs};
-  const auto largest = std::ranges::max(kExtents, {}, [&](auto extent) { return failing.*extent; });
-  for (const auto [value, step] : extents_of(g)) {
-    if (value == &(g.*largest)) *value += failing.*largest / step * step;
-  }
-}
-
 // A large layer is dear, so it has more of what costs nothing, and less of what adds runs.
 void fit_habits(Random& random, Habits& habits) {
   habits.earlier_calls = false;
@@ -121,6 +110,22 @@ void fit_habits(Random& random, Habits& habits) {
   if (random.chance(0.75)) habits.threads = 1;
   if (habits.input_zero == ZeroPoint::zero && random.chance(0.75))
     habits.input_zero = ZeroPoint::any;
+}
+
+template <class Change>
+std::optional<Plan> plan_changed(Random& random, const Ask& ask, const Contract& contract,
+                                 const Explorer& explorer, const Change& change) {
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    Recipe recipe = explorer.any_recipe(random);
+    if (recipe.geometry.op == Op::concat || recipe.geometry.batch == 0) continue;
+    const std::optional<Geometry> changed = change(recipe.geometry);
+    if (!changed) continue;
+    recipe.geometry = *changed;
+    fit_habits(random, recipe.habits);
+    Case outline = draw_outline(random, recipe, contract);
+    if (const auto path = ask(outline).path) return Plan{recipe, std::move(outline), *path};
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -143,42 +148,56 @@ std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry) {
   return geometry;
 }
 
-bool is_past_first_cache(const Case& test) { return value_count(test) > 32 << 10; }
-
-void Growth::remember_pass(const Recipe& recipe, const std::string& path) {
-  if (recipe.geometry.op == Op::concat) return;
-  passed_.emplace_front(recipe, path);
-  if (passed_.size() > kPassesKept) passed_.pop_back();
-}
-
-void Growth::suspect(const Case& shrunk, const std::string& path) {
-  if (!shrunk.is_concat() && is_past_first_cache(shrunk))
-    suspects_.push_back({geometry_of(shrunk), path});
-}
-
-std::optional<Plan> Growth::plan(Random& random, const Ask& ask, const Contract& contract) const {
-  const Suspect* suspect =
-      has_suspects() && random.chance(kShareOfSuspects) ? &random.element(suspects_) : nullptr;
-  const bool is_from_network = random.chance(0.5);
-  const int attempts = suspect != nullptr ? kAttemptsForSuspect : kAttempts;
-  std::optional<Plan> plan;
-  for (int attempt = 0; attempt < attempts && !passed_.empty(); ++attempt) {
-    auto [recipe, small_path] = random.element(passed_);
-    if (is_from_network) make_network_layer(random, recipe.geometry);
-    if (suspect != nullptr && random.chance(0.6))
-      take_largest_extent(suspect->geometry, recipe.geometry);
-    const std::optional<Geometry> grown = outgrow_cache(random, recipe.geometry);
-    if (!grown) continue;
-    recipe.geometry = *grown;
-    fit_habits(random, recipe.habits);
-    Case outline = draw_outline(random, recipe, contract);
-    const Answer answer = ask(outline);
-    if (!answer.path || answer.known_to_fail) continue;
-    if (suspect != nullptr && *answer.path != suspect->path) continue;
-    plan = {recipe, std::move(outline), *answer.path};
-    // A layer that changes its path as it grows may reach code that no small one does.
-    if (suspect != nullptr || is_from_network || plan->path != small_path) break;
+std::optional<Geometry> pass_narrow_limit(Random& random, Geometry g) {
+  std::vector<int64_t*> extents{&g.batch, &g.group_inputs, &g.group_outputs};
+  if (g.groups > 1) extents.push_back(&g.groups);
+  for (int64_t* extent : extents) {
+    if (random.chance(0.75)) *extent = std::min(*extent, random.between(2, 4));
   }
+  for (Axis& axis : g.used_axes()) {
+    axis.size = std::min(axis.size, size_for_output(axis, g.op, random.between(1, 3)));
+    extents.push_back(&axis.size);
+  }
+  // Two extents make a product, and one a dimension. The product of either with the small rest is
+  // an offset, such as that of the last row.
+  int64_t* first = random.element(extents);
+  int64_t* second = random.element(extents);
+  const int bits = random.pick({8, 15, 16});
+  const int64_t limit = int64_t{1} << bits;
+  if (first != second && random.chance(0.5)) {
+    *first = std::max<int64_t>(std::llround(std::exp2(random.uniform(1, bits - 1))), 2);
+    *second = limit / *first + 2;
+  } else {
+    *second = limit + random.between(1, 2);
+  }
+  mend(g);
+  const double work = g.multiply_adds() + static_cast<double>(bytes_in_all(g));
+  return work <= kMostWorkPastLimit ? std::optional(g) : std::nullopt;
+}
+
+std::optional<Plan> plan_past_cache(Random& random, const Ask& ask, const Contract& contract,
+                                    const Explorer& explorer) {
+  const bool is_from_network = random.chance(0.5);
+  return plan_changed(random, ask, contract, explorer, [&](Geometry g) {
+    if (is_from_network) make_network_layer(random, g);
+    return outgrow_cache(random, g);
+  });
+}
+
+std::optional<Plan> plan_past_limit(Random& random, const Ask& ask, const Contract& contract,
+                                    const Explorer& explorer) {
+  return plan_changed(random, ask, contract, explorer,
+                      [&](const Geometry& g) { return pass_narrow_limit(random, g); });
+}
+
+std::optional<Plan> plan_long_sequence(Random& random, const Ask& ask, const Contract& contract,
+                                       const Explorer& explorer) {
+  const int64_t calls = random.chance(0.1) ? random.between(256, 258) : random.between(3, 20);
+  std::optional<Plan> plan = plan_changed(random, ask, contract, explorer, [&](const Geometry& g) {
+    const double work = g.multiply_adds() + static_cast<double>(bytes_in_all(g));
+    return work * static_cast<double>(calls) <= kMostWorkOfSequence ? std::optional(g) : std::nullopt;
+  });
+  if (plan) add_earlier_calls(random, contract, calls, plan->outline);
   return plan;
 }
 

@@ -1,12 +1,9 @@
-// Grows layers past the second-level cache, where kernels block their work in other ways.
+// Cases that are large in one respect, which kernels handle in other ways than small ones.
 #pragma once
 
-#include <deque>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "generators/plan.h"
+#include "generators/explorer.h"
 
 namespace quantcheck {
 
@@ -15,29 +12,15 @@ namespace quantcheck {
 // remainders of the channels stay. Nothing if that would take too much work, or over 8 MiB in all.
 std::optional<Geometry> outgrow_cache(Random& random, Geometry geometry);
 
-bool is_past_first_cache(const Case& test);
+// One dimension, or a product of them such as the bytes of a row, goes just past 2^8, 2^15 or 2^16,
+// where a narrow count or offset wraps. The other extents become small, so it takes little work.
+std::optional<Geometry> pass_narrow_limit(Random& random, Geometry geometry);
 
-// Grows layers that have passed, and networks' layers with the operator and habits of those.
-class Growth {
- public:
-  void remember_pass(const Recipe& recipe, const std::string& path);
-
-  // A failure that shrinking leaves larger than the first-level cache shows that its path has code
-  // for large layers alone. Most grown layers then go to such paths.
-  void suspect(const Case& shrunk, const std::string& path);
-  bool has_suspects() const { return !suspects_.empty(); }
-
-  // Reads only, as Explorer::plan() does.
-  std::optional<Plan> plan(Random& random, const Ask& ask, const Contract& contract) const;
-
- private:
-  struct Suspect {
-    Geometry geometry;
-    std::string path;
-  };
-
-  std::deque<std::pair<Recipe, std::string>> passed_;
-  std::vector<Suspect> suspects_;
-};
+// Each changes a recipe that the kernel has taken, and gives nothing if no such case is taken.
+// A layer that outgrows the cache may be a network's, with the recipe's operator and habits.
+std::optional<Plan> plan_past_cache(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
+std::optional<Plan> plan_past_limit(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
+// From 3 to a few hundred calls of one small operator.
+std::optional<Plan> plan_long_sequence(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
 
 }  // namespace quantcheck

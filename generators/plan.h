@@ -12,7 +12,6 @@ namespace quantcheck {
 struct Answer {
   std::optional<std::string> path;  // Nothing if the outline is declined or unwanted.
   int unmet_conditions = 0;         // How far an unwanted outline is from being wanted.
-  bool known_to_fail = false;
 };
 using Ask = std::function<Answer(const Case& outline)>;
 

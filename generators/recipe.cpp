@@ -153,6 +153,10 @@ int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
       type, random.chance(0.3) ? middle(type) + random.between(-8, 8) : random.between(low, high));
 }
 
+void add_earlier_calls(Random& random, const Contract& contract, int64_t count, Case& test) {
+  for (; count > 0; --count) test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
+}
+
 int64_t draw_threads(Random& random) {
   return random.pick<int64_t>({2, 2, 2, 3, 3, 4, 4, 5, 7, 8});
 }
@@ -294,11 +298,7 @@ Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract
   }
   draw_clamp(random, habits.clamp, test.output);
   if (habits.bias) test.bias = Bias{test.output.is_accumulator() ? DType::s32 : *habits.bias, {}};
-  if (habits.earlier_calls) {
-    for (int64_t count = random.chance(0.25) ? 2 : 1; count > 0; --count) {
-      test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
-    }
-  }
+  if (habits.earlier_calls) add_earlier_calls(random, contract, random.chance(0.25) ? 2 : 1, test);
   return test;
 }
 

@@ -64,8 +64,7 @@ class Resampler {
 
   bool moves_to(const Recipe& recipe) {
     Case outline = draw_outline(random_, recipe, contract_);
-    if (const Answer answer = ask_(outline); answer.path != spot_.path || answer.known_to_fail)
-      return false;
+    if (ask_(outline).path != spot_.path) return false;
     spot_.recipe = recipe;
     reached_ = {recipe, std::move(outline), spot_.path};
     return true;

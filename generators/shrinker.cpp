@@ -200,10 +200,12 @@ void Shrinker::run_briefly(bool shows_with_any_data) {
       values = complexity_[kValues];
       cut_values();
     }
-    if (round > 0 && complexity_ == start) return;
+    if (round > 0 && complexity_ == start) break;
     simplify_parameters(*this);
     simplify_values(*this);
   }
+  is_brief_ = shows_with_any_data_ = false;
+  tried_shapes_.clear();
 }
 
 void Shrinker::run_passes() {

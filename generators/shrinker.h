@@ -39,7 +39,7 @@ class Shrinker {
 
   // Runs every pass until none makes progress, and then tries each cut again with new data.
   void run();
-  // Gives up the last few values for far fewer runs. A failure that shows with any data needs only
+  // Leaves the last few values to run(), and takes far fewer runs. A failure that shows with any data needs only
   // one run for each shape.
   void run_briefly(bool shows_with_any_data);
   bool is_brief() const { return is_brief_; }
@@ -71,7 +71,7 @@ void delete_concat_slices(Shrinker& shrinker);
 void simplify_parameters(Shrinker& shrinker);
 void simplify_values(Shrinker& shrinker);
 
-// One try at doing without each feature, for when a whole shrink is too dear.
+// One try at doing without each feature.
 void cut_whole_features(Shrinker& shrinker);
 
 // Smaller values to try for an integer, boldest first.

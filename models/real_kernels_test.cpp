@@ -3,7 +3,7 @@
 #include "models/inputs.h"
 #include "models/test_support.h"
 #include "models/worst_case.h"
-#include "properties/catalog.h"
+#include "worker/catalog.h"
 #include "properties/check.h"
 
 namespace quantcheck {

@@ -11,7 +11,7 @@
 #include "oracle/error.h"
 #include "oracle/geometry.h"
 #include "oracle/layout.h"
-#include "properties/connection.h"
+#include "worker/connection.h"
 
 namespace quantcheck::testing {
 

@@ -1,7 +1,7 @@
 quantcheck_library(quantcheck_oracle
-  SOURCES case.cpp contract.cpp describe.cpp geometry.cpp judge.cpp layout.cpp names.cpp
+  SOURCES case.cpp condition.cpp contract.cpp describe.cpp features.cpp geometry.cpp judge.cpp layout.cpp names.cpp
           parameters.cpp reference.cpp rounding.cpp saturation.cpp sums.cpp tolerance.cpp
-          validate.cpp
+          traits.cpp validate.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 function(add_inner_loops isa)
@@ -24,5 +24,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(oracle_test SOURCES oracle_test.cpp LINK quantcheck_oracle LABEL unit)
+  quantcheck_test(oracle_test SOURCES condition_test.cpp oracle_test.cpp LINK quantcheck_corpus LABEL unit)
 endif()

@@ -46,6 +46,10 @@ std::string_view nearest_name(Names names, std::string_view text) {
       names, {}, [&](std::string_view name) { return edit_distance(wanted, lower_case(name)); });
 }
 
+bool is_near_miss(std::string_view text, std::string_view name) {
+  return text != name && edit_distance(lower_case(text.substr(0, 64)), lower_case(name)) <= 2;
+}
+
 std::string list_names(Names names) {
   std::string list;
   for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);

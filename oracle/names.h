@@ -29,6 +29,9 @@ std::optional<Enum> from_name(std::string_view text) {
 // The candidate with the least edit distance to a misspelt word.
 std::string_view nearest_name(Names names, std::string_view text);
 
+// Whether a slip of the fingers could have turned the one into the other.
+bool is_near_miss(std::string_view text, std::string_view name);
+
 std::string list_names(Names names);
 std::string lower_case(std::string_view text);
 

@@ -34,6 +34,12 @@ class Validator {
     } else {
       layer();
     }
+    if (ok()) {
+      const double bytes = bytes_to_judge(test_);
+      require(bytes <= kMaxBytesToJudge, "output", "",
+              "judging all the calls would take {:.1f} GiB, and the limit is {} GiB", bytes / 0x1p30,
+              kMaxBytesToJudge / 0x1p30);
+    }
     return flaw_;
   }
 
@@ -217,7 +223,8 @@ class Validator {
     }
     if (ok()) size_limit(prefix, "output", geometry.output_shape());
     if (!ok()) return;
-    require(geometry.multiply_adds() <= kMaxMultiplyAdds, field, ".shape",
+    multiply_adds_ += geometry.multiply_adds();
+    require(multiply_adds_ <= kMaxMultiplyAdds, field, ".shape",
             "needs more than the limit of {} multiply-adds", kMaxMultiplyAdds);
     elements_ += element_count(input.shape);
     size_limit(field, ".shape", {elements_});
@@ -278,10 +285,25 @@ class Validator {
 
   const Case& test_;
   int64_t elements_ = 0;
+  double multiply_adds_ = 0;
   std::optional<Flaw> flaw_;
 };
 
 }  // namespace
+
+double bytes_to_judge(const Case& test) {
+  // An output is held as a double by the reference, by each placement and by a failure.
+  constexpr double kPerOutput = 64;
+  constexpr double kPerValue = 12;
+  double values = test.is_concat() ? 0 : element_count(test.weights.shape);
+  double outputs = element_count(output_shape(test));
+  for (const Tensor& input : test.inputs) values += memory_extent(input);
+  for (const Call& call : test.earlier_calls) {
+    values += element_count(call.input.shape);
+    outputs += element_count(geometry_of(test, call.input).output_shape());
+  }
+  return kPerValue * values + kPerOutput * outputs;
+}
 
 std::optional<Flaw> find_outline_flaw(const Case& test) { return Validator(test).outline(); }
 

@@ -13,7 +13,8 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 28;  // Per tensor, and ov
 inline constexpr int64_t kMaxAttribute = int64_t{1} << 20;
 inline constexpr int64_t kMaxThreads = 1024;
 inline constexpr int64_t kMaxListLength = 1024;  // Concat inputs, or earlier calls.
-inline constexpr double kMaxMultiplyAdds = 1e12;
+inline constexpr double kMaxMultiplyAdds = 1e12;  // Over all calls.
+inline constexpr double kMaxBytesToJudge = 0x1p31;
 
 struct Flaw {
   std::string field;  // As the case file spells it.
@@ -22,6 +23,9 @@ struct Flaw {
 
 // Needs no tensor data, so a reader can refuse a case before it allocates.
 std::optional<Flaw> find_outline_flaw(const Case& test);
+
+// The memory that judging all its calls takes, with the gaps of strided inputs. Needs no data.
+double bytes_to_judge(const Case& test);
 
 std::optional<Flaw> find_flaw(const Case& test);
 

@@ -18,7 +18,7 @@ function(ship folder)
 endfunction()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
-file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/properties/worker/*.[ch]")
+file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/*.[ch]")
 ship(${config} quantcheck-config.cmake add_properties.cmake list_tests.cmake)
 ship(include/quantcheck ../kernels/include/quantcheck/kernel.h ../api/include/quantcheck/quantcheck.h)
 ship(share/quantcheck/template template/CMakeLists.txt template/my_fc.c template/plugin.c)

@@ -6,22 +6,16 @@
 
 namespace quantcheck {
 
-Bench::Bench(const std::vector<KernelInfo>& kernels, std::span<const KnownFinding> known,
-             std::optional<Duration> timeout)
-    : known_(known) {
-  for (const KernelInfo& kernel : kernels) {
-    workers_.emplace_back(kernel, timeout);
-    outcomes_.push_back({.kernel = kernel,
-                         .skipped = kernel.unavailable.empty() ? "it takes none of the cases"
-                                                               : kernel.unavailable});
-  }
+Bench::Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook) : casebook_(casebook) {
+  for (const KernelInfo& kernel : kernels) entrants_.emplace_back(kernel, settings, budget_);
 }
 
 BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed, Duration each) {
   Random random(seed, index);
   Case test = suite.outline(index, random);
   std::optional<Contract> strictest;
-  for (Worker& worker : workers_) {
+  for (Entrant& entrant : entrants_) {
+    Worker& worker = entrant.harness.worker();
     if (!worker.kernel().unavailable.empty() || !worker.select(test)) continue;
     if (!strictest) strictest.emplace();
     strictest->saturation = std::max(strictest->saturation, worker.contract().saturation);
@@ -30,54 +24,64 @@ BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed, Durati
   }
   if (!strictest) return {};
   suite.fill(random, *strictest, test);
-  return measure(std::move(test), suite.origin ? suite.origin(index) : "", each);
+  return measure({std::move(test)}, suite.origin ? suite.origin(index) : "", false, each);
 }
 
-BenchRow Bench::measure(Case test, std::string origin, Duration each) {
-  test.earlier_calls.clear();
-  BenchRow row{std::move(origin), describe(test),
-               test.is_concat() ? 0 : geometry_of(test).multiply_adds(),
-               static_cast<double>(element_count(output_shape(test)) * size_of(test.output.dtype))};
-  const auto solved = std::make_shared<const Solved>(std::move(test));
-  for (size_t i = 0; i < workers_.size(); ++i) {
-    if (std::optional<Timing> timing = time(i, solved, row.origin, each))
-      row.timings.push_back(std::move(*timing));
+BenchRow Bench::measure(const SavedCase& saved, Duration each) { return measure(saved.file, saved.path.string(), true, each); }
+
+BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved, Duration each) {
+  const auto whole = std::make_shared<const Solved>(file.test);
+  Case last = file.test;
+  last.earlier_calls.clear();
+  const auto timed = last == file.test ? whole : std::make_shared<const Solved>(last);
+  BenchRow row{origin, describe(last), last.is_concat() ? 0 : geometry_of(last).multiply_adds(),
+               static_cast<double>(element_count(output_shape(last)) * size_of(last.output.dtype))};
+  for (auto& [harness, triage] : entrants_) {
+    const std::optional<Trial> trial = harness.kernel().unavailable.empty() ? Trial::of(harness.worker(), whole) : std::nullopt;
+    if (!trial) continue;
+    Timing& timing = row.timings.emplace_back(Timing{harness.kernel().name, trial->path()});
+    Setup setup = setup_of(file);
+    setup.is_fresh = is_saved;
+    Result result = harness.run(*trial, setup, {.insists = true});
+    harness.count(result);
+    if (is_saved && result.verdict.failure) {
+      Finding& finding = harness.report().findings.emplace_back(finding_of(result.trial.test(), *result.verdict.failure, trial->path()));
+      finding.file = origin;
+      finding.cases_until_found = harness.report().cases;
+      finding.replay = harness.settings().replay_line.of(origin, timing.kernel);
+    } else if (result.verdict.outcome == Verdict::Outcome::passed) {
+      const Execution execution = harness.worker().time(last, each, timing.times.emplace());
+      result = harness.judge(Trial::of(harness.worker(), timed).value_or(*trial), execution);
+      result.runs_before = WIRE_MOST_SAMPLES;
+      triage.add(result, origin);
+    } else {
+      triage.add(result, origin);
+    }
+    if (result.verdict.outcome == Verdict::Outcome::passed) continue;
+    timing.times.reset();
+    if (result.verdict.failure) {
+      timing.untimed = "WRONG: " + result.verdict.failure->detail;
+    } else {
+      timing.untimed = result.excused ? "wrong, as is known: " + result.known->reason() : "not run: " + result.verdict.reason;
+    }
   }
   return row;
 }
 
-std::optional<Timing> Bench::time(size_t kernel, const std::shared_ptr<const Solved>& solved,
-                                  const std::string& origin, Duration each) {
-  Worker& worker = workers_[kernel];
-  KernelOutcome& outcome = outcomes_[kernel];
-  const std::optional<Trial> trial =
-      worker.kernel().unavailable.empty() ? Trial::of(worker, solved) : std::nullopt;
-  if (!trial) return std::nullopt;
-  Timing timing{worker.kernel().name, trial->path()};
-  const KnownSet known(known_, timing.kernel);
-  const Verdict verdict = check(worker, solved->test, solved->references, known.avoider(worker));
-  if (!verdict.ran()) {
-    outcome.count_refusal(verdict.reason);
-    timing.untimed = "not run: " + verdict.reason;
-  } else if (const KnownFinding* covering = verdict.failure ? known.covering(*trial) : nullptr) {
-    ++outcome.excluded;
-    timing.untimed = "wrong, as is known: " + covering->reason;
-  } else {
-    outcome.count(verdict, trial->path(), Coverage::marks_of(trial->subject()));
-    if (!verdict.failure) timing.times = worker.time(solved->test, each);
-    if (timing.times) return timing;
-    const Failure failure = verdict.failure.value_or(
-        Failure{Kind::crash, Property::completes,
-                "it passes once, and fails when it is run again and again"});
-    timing.untimed = "WRONG: " + failure.detail;
-    if (outcome.findings.empty()) {
-      outcome.findings.push_back(finding_of(solved->test, failure, trial->path()));
-      outcome.findings.back().cases_until_found = outcome.cases;
-      outcome.findings.back().origin = origin;
+void Bench::conclude(Report& report) {
+  for (auto& [harness, triage] : entrants_) {
+    harness.note_if_worn_out();
+    triage.look_into_waiting(0);
+    triage.conclude();
+    KernelReport& own = harness.report();
+    if (!own.reason.empty()) report.errors.push_back(own.name + ": " + own.reason);
+    for (Fault& fault : triage.faults()) {
+      casebook_.enter(harness.kernel(), fault, own);
+      own.findings.push_back(casebook_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
     }
+    report.kernels.push_back(harness.conclude(true));
   }
-  worker.refresh();
-  return timing;
+  report.link_findings();
 }
 
 }  // namespace quantcheck

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "generators/suites.h"
-#include "properties/outcome.h"
+#include "properties/triage/triage.h"
 
 namespace quantcheck {
 
@@ -25,23 +25,30 @@ struct BenchRow {
 
 class Bench {
  public:
-  Bench(const std::vector<KernelInfo>& kernels, std::span<const KnownFinding> known,
-        std::optional<Duration> timeout);
+  // A failure is triaged as a search's is, and saved in the casebook.
+  Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook);
 
   // Fills the outline with data that suits every kernel that takes it, so all get the same.
   BenchRow measure(const Suite& suite, int64_t index, uint64_t seed, Duration each);
-  BenchRow measure(Case test, std::string origin, Duration each);
+  // A case that fails by itself is a finding in the file that it came from.
+  BenchRow measure(const SavedCase& saved, Duration each);
 
-  // A wrong result is a finding, as it came and without a file.
-  std::vector<KernelOutcome> take_outcomes() { return std::move(outcomes_); }
+  void conclude(Report& report);
 
  private:
-  std::optional<Timing> time(size_t kernel, const std::shared_ptr<const Solved>& solved,
-                             const std::string& origin, Duration each);
+  struct Entrant {
+    Entrant(const KernelInfo& kernel, const Settings& settings, const Budget& budget)
+        : harness(kernel, settings), triage(harness, budget, false) {}
 
-  std::span<const KnownFinding> known_;
-  std::deque<Worker> workers_;
-  std::vector<KernelOutcome> outcomes_;
+    Harness harness;
+    Triage triage;
+  };
+
+  BenchRow measure(CaseFile file, const std::string& origin, bool is_saved, Duration each);
+
+  Budget budget_;
+  Casebook& casebook_;
+  std::deque<Entrant> entrants_;
 };
 
 }  // namespace quantcheck

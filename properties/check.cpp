@@ -3,108 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
-#include <cstring>
+
+#include "properties/failure.h"
+#include "properties/tuning.h"
 
 namespace quantcheck {
 namespace {
 
-using Outcome = Verdict::Outcome;
-
 constexpr std::array<unsigned char, WIRE_PLACEMENTS> kFills WIRE_FILLS;
-// Making threads overlap means waiting for each, and few of them are enough for most races.
-constexpr int64_t kFewThreads = 4;
-
-void fail(Verdict& verdict, Failure failure) {
-  verdict.outcome = Outcome::failed;
-  verdict.failure = std::move(failure);
-}
-
-void mark(Verdict& verdict, std::initializer_list<Property> properties) {
-  for (const Property property : properties) verdict.exercised.set(static_cast<size_t>(property));
-}
-
-const Output& output_of(const Case& test, size_t call) {
-  return call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
-}
-
-Values right_values(const Output& output, const Reference& reference) {
-  Values values(reference.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = reference.quantized(i, output);
-  return values;
-}
-
-Failure memory_failure(const Stop& stop, std::string_view step) {
-  constexpr std::string_view kBuffers[] = {"input",       "weights", "bias",      "scales",
-                                           "zero points", "output",  "heap block"};
-  constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
-  const std::string_view buffer = kBuffers[stop.buffer];
-  if (stop.reason == WIRE_CHANGED_INPUT) {
-    return {Kind::out_of_bounds, Property::inputs_unchanged,
-            fmt::format("{} changes byte {} of the {}", step, stop.code, buffer),
-            std::string(buffer)};
-  }
-  if (stop.code >= 0 && stop.code < stop.buffer_size) {
-    return {Kind::out_of_bounds, Property::stays_in_bounds,
-            fmt::format("{} writes the output of a call that has returned", step),
-            "earlier output"};
-  }
-  const bool before = stop.code < 0;
-  return {Kind::out_of_bounds, Property::stays_in_bounds,
-          fmt::format("{} {} byte {} {} {} {} ({} bytes)", step, kVerbs[stop.access],
-                      before ? -stop.code : stop.code - stop.buffer_size + 1,
-                      before ? "before the start of" : "past the end of",
-                      stop.buffer == WIRE_HEAP_BLOCK ? "its own" : "the", buffer, stop.buffer_size),
-          fmt::format("{} {}", before ? "before" : "after", buffer)};
-}
-
-Failure failure_of(const Stop& stop, Duration timeout) {
-  constexpr std::string_view kSteps[] = {"", "select()", "prepare()", "run()", "release()"};
-  const std::string step(kSteps[stop.step]);
-  const std::string_view last_words =
-      std::string_view(stop.text).substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
-  const std::string said = stop.text.empty() ? "" : fmt::format(": {}", last_words);
-  const auto incomplete = [&](Kind kind, const std::string& what, const char* site = "") {
-    return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said), site};
-  };
-  switch (stop.reason) {
-    case WIRE_KERNEL_ERROR:
-      return incomplete(Kind::error,
-                        stop.code == 2 ? "returns QC_ERROR" : fmt::format("returns {}", stop.code));
-    case WIRE_SIGNALLED: {
-      if (stop.is_null != 0) return incomplete(Kind::crash, "follows a null pointer", "null");
-      Failure crash = incomplete(
-          Kind::crash, fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)));
-      crash.is_wild_access = stop.code == SIGSEGV;
-      return crash;
-    }
-    case WIRE_EXITED:
-      return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code));
-    case WIRE_OUT_OF_MEMORY:
-      return {Kind::crash, Property::completes,
-              fmt::format("{} takes more than {} MiB of memory", step, stop.code), "memory"};
-    case WIRE_TIMED_OUT:
-      return incomplete(Kind::timeout,
-                        fmt::format("does not return within {} ms", timeout.count()));
-    default:
-      return memory_failure(stop, step);
-  }
-}
-
-void record_stop(const Stop& stop, Duration timeout, Verdict& verdict) {
-  if (stop.reason == WIRE_DECLINED) {
-    verdict.outcome = Outcome::declined;
-    verdict.reason = "select() does not take it";
-  } else if (stop.reason == WIRE_REFUSED) {
-    verdict.outcome = Outcome::refused;
-    verdict.reason = stop.text.empty() ? "QC_UNSUPPORTED" : stop.text;
-  } else {
-    Failure failure = failure_of(stop, timeout);
-    failure.call = stop.call;
-    fail(verdict, std::move(failure));
-  }
-}
 
 std::vector<size_t> differences(const Values& a, const Values& b) {
   std::vector<size_t> indices;
@@ -141,62 +48,90 @@ std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& 
   return unwritten;
 }
 
+// The buffers whose overruns are let pass together: a stray loop seldom reads just one operand.
+uint32_t buffers_like(int32_t buffer) {
+  return buffer < WIRE_RESULT ? (1U << WIRE_RESULT) - 1 : 1U << buffer;
+}
+
+bool is_overrun(const std::optional<Stop>& stop) {
+  return stop && (stop->reason == WIRE_STRAY_ACCESS || stop->reason == WIRE_CHANGED_INPUT);
+}
+
 class Checker {
  public:
-  Checker(Worker& worker, const Case& test, std::span<const Reference> references)
-      : worker_(worker), test_(test), references_(references) {}
+  Checker(Worker& worker, const Case& test, std::span<const Reference> references, const CheckOptions& options)
+      : worker_(worker), test_(test), references_(references), options_(options) {}
 
-  enum class Threads : uint8_t { as_given, varied };
-
-  Verdict run_once(const Avoid& avoid_twin, Threads threads) {
-    const Execution execution = worker_.run(test_, 1);
-    judge_as_answered(execution);
-    if (execution.stop) return std::move(verdict_);
-    mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
-    if (verdict_.failure && may_be_unwritten(test_, *verdict_.failure))
-      return Checker(worker_, test_, references_).run(avoid_twin);
-    if (threads == Threads::varied && test_.threads > 1) {
-      got_ = verdict_.got;
-      if (execution.is_parallel && test_.threads <= kFewThreads) judge_overlapping();
-      // Threads make a kernel cut its blocks smaller, which hides the faults of large ones.
-      compare_with_one_thread(avoid_twin);
+  Verdict run() {
+    const bool is_full = options_.depth == Depth::full;
+    const Execution execution = execute({.placements = is_full ? WIRE_PLACEMENTS : 1});
+    if (execution.stop || !is_full) {
+      judge_as_answered(execution);
+    } else {
+      for (size_t call = 0; call < references_.size() && !verdict_.failure; ++call)
+        judge_placements(execution, call);
     }
-    return std::move(verdict_);
+    if (is_overrun(execution.stop)) look_behind(*execution.stop);
+    if (execution.stop) return conclude();
+    mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
+    if (!is_full && verdict_.failure && may_be_unwritten(test_, *verdict_.failure)) tell_if_unwritten();
+    if (options_.depth == Depth::once) return conclude();
+
+    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) judge_overlapping();
+    if (is_full && !test_.earlier_calls.empty())
+      compare(Property::same_when_reused, "a fresh operator", [](Case& t) { t.earlier_calls.clear(); });
+    if (is_full && test_.layout == Layout::nchw)
+      compare(Property::same_in_both_layouts, "NHWC", [](Case& t) { t.layout = Layout::nhwc; });
+    // Threads make a kernel cut its blocks smaller, which hides the faults of large ones.
+    if (test_.threads > 1)
+      compare(Property::same_at_any_thread_count, "one thread", [](Case& t) { t.threads = 1; });
+    return conclude();
   }
 
-  Verdict run(const Avoid& avoid_twin) {
-    const Execution execution = worker_.run(test_, WIRE_PLACEMENTS);
-    if (execution.stop) {
-      judge_as_answered(execution);
-      return std::move(verdict_);
-    }
-    mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
-    for (size_t call = 0; call < references_.size() && !verdict_.failure; ++call) {
-      judge_placements(execution, call);
-    }
-    if (execution.is_parallel) judge_overlapping();
-    if (!test_.earlier_calls.empty()) {
-      compare(Property::same_when_reused, "a fresh operator", avoid_twin,
-              [](Case& t) { t.earlier_calls.clear(); });
-    }
-    if (test_.layout == Layout::nchw) {
-      compare(Property::same_in_both_layouts, "NHWC", avoid_twin,
-              [](Case& t) { t.layout = Layout::nhwc; });
-    }
-    if (test_.threads > 1) compare_with_one_thread(avoid_twin);
+ private:
+  size_t last_call() const { return references_.size() - 1; }
+
+  Execution execute(RunOptions how, std::shared_ptr<const Case> twin = nullptr) {
+    how.wait = options_.wait;
+    how.deadline = options_.deadline;
+    Execution execution = worker_.run(twin ? *twin : test_, how);
+    verdict_.runs.push_back({std::move(twin), how.placements});
+    return execution;
+  }
+
+  Verdict conclude() {
+    if (verdict_.failure && verdict_.failure->kind == Kind::timeout)
+      verdict_.failure->is_proven = worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
 
- private:
-  // Of the first placement. A refusal takes back nothing that the kernel has already answered.
+  // A refusal takes back nothing that the kernel has already answered.
   void judge_as_answered(const Execution& execution) {
-    if (execution.stop) record_stop(*execution.stop, worker_.timeout_for(test_), verdict_);
-    const size_t answered = std::min(execution.outputs.size(), references_.size());
-    for (size_t call = 0; call < answered && !verdict_.failure; ++call) {
-      verdict_.got = decode_output(test_, references_[call].shape, execution.outputs[call]);
-      judge_call(test_, call, references_[call], verdict_.got, worker_.contract().rounding,
-                 verdict_);
+    if (execution.stop) record_stop(*execution.stop, verdict_);
+    for (size_t i = 0; i < execution.outputs.size() && !verdict_.failure; ++i) {
+      const size_t call = i % references_.size();
+      got_ = decode_output(test_, references_[call].shape, execution.outputs[i]);
+      judge_call(test_, call, references_[call], got_, worker_.contract().rounding, verdict_);
+    }
+  }
+
+  // Only the other placements' fills can tell. If they fail in no way, the first failure stands.
+  void tell_if_unwritten() {
+    CheckOptions in_full = options_;
+    in_full.depth = Depth::full;
+    Verdict again = Checker(worker_, test_, references_, in_full).run();
+    if (again.failure) verdict_.failure = std::move(again.failure);
+    std::ranges::move(again.runs, std::back_inserter(verdict_.runs));
+  }
+
+  // An overrun ends the run, and would hide one of another buffer that the same cases have.
+  void look_behind(const Stop& first) {
+    for (uint32_t unguarded = buffers_like(first.buffer); unguarded < 1U << WIRE_HEAP_BLOCK;) {
+      const std::optional<Stop> stop = execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
+      if (!is_overrun(stop) || (unguarded & buffers_like(stop->buffer)) != 0) return;
+      verdict_.behind.push_back(failure_of(*stop));
+      unguarded |= buffers_like(stop->buffer);
     }
   }
 
@@ -220,7 +155,7 @@ class Checker {
           verdict_,
           {Kind::mismatch, Property::every_output_written,
            fmt::format("{} of {} outputs are never written", unwritten.size(), reference.size()),
-           "", call, got_, right_values(output_of(test_, call), reference), unwritten});
+           "unwritten", call, got_, right_values(output_of(test_, call), reference), unwritten});
     }
     constexpr std::string_view kPlaces[] = {"end at a page border", "start at a page border",
                                             "are misaligned"};
@@ -237,25 +172,56 @@ class Checker {
     }
   }
 
+  // Closed buffers kill a thread that blocks SIGSEGV, and fail a system call that is handed one.
+  bool is_upset_by_closed_buffers(const Stop& stop) {
+    if (stop.reason == WIRE_REFUSED || stop.follows_efault != 0) return true;
+    if (stop.reason == WIRE_STRAY_ACCESS) return false;
+    if (stop.reason == WIRE_SIGNALLED && stop.code == SIGSEGV) return stop.is_caught == 0;
+    if (stop.reason != WIRE_SIGNALLED && stop.held < 2) return true;
+    worker_.refresh();
+    return execute({.schedule = WIRE_CLOSED}).stop.has_value();
+  }
+
   void judge_overlapping() {
-    if (verdict_.failure || got_.empty()) return;
-    const std::optional<std::string> bytes = worker_.run_overlapping(test_);
-    if (!bytes) return;
+    if (verdict_.failure || got_.empty() || worker_.upset_overlaps >= tuning::kMostUpsetOverlaps) return;
+    const Execution execution = execute({.schedule = WIRE_OVERLAPPED});
+    if (execution.stop && execution.stop->reason == WIRE_CUT_SHORT) return;
+    if (execution.stop && is_upset_by_closed_buffers(*execution.stop)) {
+      worker_.upset_overlaps += execution.stop->reason == WIRE_TIMED_OUT ? tuning::kMostUpsetOverlaps : 1;
+      verdict_.has_missed_overlap = true;
+      return worker_.refresh();
+    }
+    if (execution.stop) {
+      fail(verdict_, failure_of(*execution.stop));
+      verdict_.failure->detail += " (when the threads overlap)";
+      return;
+    }
+    worker_.upset_overlaps = 0;
+    if (!execution.is_parallel) return;
     mark(verdict_, {Property::right_when_threads_overlap});
-    const Values other = decode_output(test_, references_.back().shape, *bytes);
-    if (other == got_) return;
-    Verdict alone;
-    judge_call(test_, references_.size() - 1, references_.back(), other,
-               worker_.contract().rounding, alone);
+    Verdict alone = judge_other(test_, execution);
     if (!alone.failure) return;
     // A kernel that reads stale memory may have gone wrong by now, whatever its threads do.
-    const Execution after = worker_.run(test_, 1);
-    if (!after.stop &&
-        decode_output(test_, references_.back().shape, after.outputs.back()) == got_) {
+    const Execution after = execute({});
+    if (!after.stop && judge_other(test_, after).got == got_) {
       alone.failure->property = Property::right_when_threads_overlap;
+      alone.failure->site = "overlap";
       alone.failure->detail += " when the threads overlap";
     }
     fail(verdict_, std::move(*alone.failure));
+  }
+
+  // The last call of a further run, which needs no judging if it is what the first run gave.
+  Verdict judge_other(const Case& other, const Execution& execution) const {
+    Verdict alone;
+    if (execution.stop) {
+      record_stop(*execution.stop, alone);
+      return alone;
+    }
+    alone.got = decode_output(other, references_.back().shape, execution.outputs.back());
+    if (alone.got != got_)
+      judge_call(test_, last_call(), references_.back(), alone.got, worker_.contract().rounding, alone);
+    return alone;
   }
 
   void report_differences(Property property, std::string_view other_name, size_t call,
@@ -274,124 +240,41 @@ class Checker {
           fmt::format("{} of {} outputs differ from those of {}{}", wrong.size(), got_.size(),
                       other_name,
                       is_others_fault ? ", and it is those that the oracle disagrees with" : ""),
-          "", call, got_, other, wrong});
+          std::string(name_of(property)), call, got_, other, wrong});
   }
 
   template <class Edit>
-  void compare(Property property, std::string_view twin_name, const Avoid& avoid,
-               const Edit& edit) {
+  void compare(Property property, std::string_view twin_name, const Edit& edit) {
     if (verdict_.failure || got_.empty()) return;
-    Case twin = test_;
-    edit(twin);
-    if (avoid && avoid(twin)) return;
-    const Reference& reference = references_.back();
-    const Execution execution = worker_.run(twin, 1);
-    Verdict alone;
-    Values other;
-    if (execution.stop) {
-      record_stop(*execution.stop, {}, alone);
-    } else {
-      other = decode_output(twin, reference.shape, execution.outputs.back());
-      if (other != got_)
-        judge_call(twin, twin.earlier_calls.size(), reference, other, worker_.contract().rounding,
-                   alone);
+    const auto twin = std::make_shared<Case>(test_);
+    edit(*twin);
+    if (options_.avoids_twin && options_.avoids_twin(*twin)) return;
+    Verdict alone = judge_other(*twin, execute({}, twin));
+    if (alone.failure) {
+      alone.failure->detail += fmt::format(" (in the run with {} that follows)", twin_name);
+      alone.failure->call = last_call();
+      return fail(verdict_, std::move(*alone.failure));
     }
-    if (alone.failure) verdict_.failing_twin = twin;
-    if (alone.outcome != Outcome::passed) return;
+    if (!alone.ran()) return;
     mark(verdict_, {property});
-    report_differences(property, twin_name, references_.size() - 1, other);
-  }
-
-  void compare_with_one_thread(const Avoid& avoid) {
-    compare(Property::same_at_any_thread_count, "one thread", avoid,
-            [](Case& t) { t.threads = 1; });
+    report_differences(property, twin_name, last_call(), alone.got);
   }
 
   Worker& worker_;
   const Case& test_;
   std::span<const Reference> references_;
+  const CheckOptions& options_;
   Values got_;  // Of the call judged last.
   Verdict verdict_;
 };
 
-// Nothing if the case is within the kernel's contract.
-std::optional<Verdict> excuse(Worker& worker, const Case& test,
-                              std::span<const Reference> references) {
-  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
-  if (!breach) return std::nullopt;
-  if (!worker.select(test)) return Verdict{Outcome::declined, "select() does not take it"};
-  return Verdict{Outcome::outside_contract, std::move(*breach)};
-}
-
 }  // namespace
 
-void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
-                Rounding rounding, Verdict& verdict) {
-  const Output& output = output_of(test, call);
-  const Judgement judgement = judge(test, output, reference, got, rounding);
-  verdict.outputs += std::ssize(got);
-  verdict.clamped += judgement.clamped;
-  if (is_8_bit(output.dtype) && !got.empty()) {
-    verdict.has_8_bit_outputs = true;
-    verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
-  }
-  if (!got.empty()) mark(verdict, {Property::close_to_oracle});
-  if (!got.empty() && judgement.held_to_model) mark(verdict, {Property::exact_rounding});
-  if (judgement.passed()) return;
-
-  Failure failure{Kind::mismatch,
-                  Property::close_to_oracle,
-                  "",
-                  "",
-                  call,
-                  got,
-                  right_values(output, reference),
-                  judgement.wrong()};
-  failure.detail =
-      fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
-                  judgement.largest_error, output.dtype == DType::f32 ? "" : " steps");
-  if (judgement.far.empty()) {
-    failure.property = Property::exact_rounding;
-    failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",
-                                 failure.wrong.size(), got.size(), name_of(rounding));
-  }
-  for (const size_t i : judgement.held_to_model ? failure.wrong : std::vector<size_t>{}) {
-    const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
-                                        reference.scaling(i).unit / reference.step(i, output));
-    failure.expected[i] =
-        std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
-  }
-  fail(verdict, std::move(failure));
-}
-
-Verdict check(Worker& worker, const Case& test, std::span<const Reference> references,
-              const Avoid& avoid_twin) {
-  std::optional<Verdict> excused = excuse(worker, test, references);
-  return excused ? std::move(*excused) : Checker(worker, test, references).run(avoid_twin);
-}
-
-std::optional<Verdict> check_if_only_slow(Worker& worker, const Case& test, const Failure& failure,
-                                          const Avoid& avoid_twin) {
-  constexpr double kMostWorkOfClearHang = 20'000;
-  if (failure.kind != Kind::timeout || worker.timeout() || work_of(test) <= kMostWorkOfClearHang)
-    return std::nullopt;
-  worker.refresh();
-  const ScopedTimeout longer(worker, 10 * worker.timeout_for(test));
-  Verdict verdict = check(worker, test, avoid_twin);
-  if (verdict.failure && verdict.failure->kind == Kind::timeout) return std::nullopt;
-  return verdict;
-}
-
-Verdict check_once(Worker& worker, const Case& test, std::span<const Reference> references,
-                   const Avoid& avoid_twin) {
-  if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
-  return Checker(worker, test, references).run_once(avoid_twin, Checker::Threads::as_given);
-}
-
-Verdict check_briefly(Worker& worker, const Case& test, std::span<const Reference> references,
-                      const Avoid& avoid_twin) {
-  if (std::optional<Verdict> excused = excuse(worker, test, references)) return std::move(*excused);
-  return Checker(worker, test, references).run_once(avoid_twin, Checker::Threads::varied);
+Verdict check(Worker& worker, const Case& test, std::span<const Reference> references, const CheckOptions& options) {
+  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
+  if (!breach) return Checker(worker, test, references, options).run();
+  if (!worker.select(test)) return {Verdict::Outcome::declined, "select() does not take it"};
+  return {Verdict::Outcome::outside_contract, std::move(*breach)};
 }
 
 }  // namespace quantcheck

@@ -5,7 +5,7 @@
 
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
-#include "properties/catalog.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {

@@ -1,6 +1,6 @@
 // The watch on a kernel's own heap.
 #include "cmake/testing.h"
-#include "properties/catalog.h"
+#include "worker/catalog.h"
 #include "properties/check.h"
 
 namespace quantcheck {

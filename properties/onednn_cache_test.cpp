@@ -1,7 +1,7 @@
 // oneDNN keeps a cache of primitives, which must not carry anything from one case to the next.
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
-#include "properties/catalog.h"
+#include "worker/catalog.h"
 #include "properties/check.h"
 
 namespace quantcheck {

@@ -1,12 +1,15 @@
 #include "properties/probe.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
 #include "generators/explorer.h"
 #include "generators/fill.h"
 #include "generators/overflow.h"
-#include "properties/trial.h"
+#include "oracle/describe.h"
+#include "properties/triage/diagnosis.h"
 
 namespace quantcheck {
 namespace {
@@ -14,36 +17,36 @@ namespace {
 constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair can also hide an unrelated fault that depends on the data, but not this often.
 constexpr int64_t kEnoughVotes = 4;
-constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
-                                Rounding::fixed_half_up, Rounding::fixed_double,
-                                Rounding::fixed_any};
+constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away, Rounding::fixed_half_up, Rounding::fixed_double, Rounding::fixed_any};
+constexpr Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
 // vote.
 class Prober {
  public:
-  Prober(const KernelInfo& kernel, const ProbeOptions& options)
-      : worker_(kernel, options.timeout), known_(options.known, kernel.name) {
-    loosest_.alignment = kernel.contract.alignment;
+  explicit Prober(Harness& harness) : harness_(harness), declared_(harness.contract()) {
+    for (const Result& known : harness.try_known()) note_unexplained(known);
+    loosest_.alignment = declared_.alignment;
     loosest_.overread_bytes = kAmpleOverread;
-    worker_.assume(loosest_);
+    harness_.worker().assume(loosest_);
   }
 
-  Worker& worker() { return worker_; }
   const Contract& loosest() const { return loosest_; }
-  int64_t cases() const { return result_.cases; }
+  const ProbeResult& so_far() const { return result_; }
 
   void measure(const Case& test) {
     const std::optional<bool> as_drawn = passes(test, {}, true);
     if (!as_drawn) return;
     ++result_.cases;
-    if (*as_drawn) return measure_overread(test);
-    Contract needs{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
-    if (const std::optional<bool> repaired = passes(test, needs, false); repaired != true) {
-      // A repaired case that is refused or known says nothing either way.
-      repaired ? ++result_.unexplained : --result_.cases;
-      return;
-    }
+    if (*as_drawn) return measure_overread(last_->trial);
+    const Result failed = *last_;
+    // A habit is a matter of sums. A repair also shrinks results, which would cure a requantizer.
+    Case plain = test;
+    if (plain.bias) std::ranges::fill(plain.bias->data, 0);
+    refit_output_plainly(plain);
+    Contract needs = kSafe;
+    if (!failed.verdict.failure->has_wrong_values() || passes(test, needs, false) == false) return note_unexplained(failed);
+    if (passes(plain, {}, false) != false) return cured_otherwise_.push_back(failed);
     // Drops each need that this case can do without.
     const auto relax = [&](const auto& edit) {
       Contract looser = needs;
@@ -59,21 +62,27 @@ class Prober {
         passes(test, {.even_weights = true, .narrow_weights = true}, false) == true) {
       needs = {.even_weights = needs.even_weights, .narrow_weights = true};
     }
-    ++saturation_votes_[static_cast<size_t>(needs.saturation)];
-    even_votes_ += needs.even_weights ? 1 : 0;
-    narrow_votes_ += needs.narrow_weights ? 1 : 0;
+    votes_.emplace_back(needs, failed);
   }
 
-  ProbeResult conclude(const Contract& declared) {
+  ProbeResult conclude() {
     Contract& contract = result_.contract;
-    contract = declared;
+    contract = declared_;
+    // A fault that depends on the data is cured by a repair now and then, and mostly it is not.
+    const int64_t enough = std::max(kEnoughVotes, result_.unexplained);
+    const auto is_voted = [&](const auto& is_needed) {
+      return std::ranges::count_if(votes_, [&](const auto& vote) { return is_needed(vote.first); }) >= enough;
+    };
     contract.saturation = Saturation::none;
     for (const Saturation kind : {Saturation::adjacent, Saturation::any}) {
-      if (saturation_votes_[static_cast<size_t>(kind)] >= kEnoughVotes) contract.saturation = kind;
+      if (is_voted([&](const Contract& needs) { return needs.saturation == kind; })) contract.saturation = kind;
     }
-    contract.even_weights = even_votes_ >= kEnoughVotes;
-    contract.narrow_weights =
-        narrow_votes_ >= kEnoughVotes && contract.saturation == Saturation::none;
+    contract.even_weights = is_voted([](const Contract& needs) { return needs.even_weights; });
+    contract.narrow_weights = is_voted([](const Contract& needs) { return needs.narrow_weights; }) && contract.saturation == Saturation::none;
+    for (const auto& [needs, failed] : votes_) cured_otherwise_.push_back(failed);
+    for (const Result& failed : cured_otherwise_) {
+      if (!find_breach(contract, failed.trial.test(), failed.trial.references())) note_unexplained(failed);
+    }
     contract.overread_bytes = overread_;
     for (size_t i = 0; i < std::size(kModels); ++i) {
       if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
@@ -86,32 +95,32 @@ class Prober {
   }
 
  private:
-  // Within the tolerance of a double rounding. Nothing if the case does not run.
+  void note_unexplained(const Result& result) {
+    if (!result.verdict.failure || result_.unexplained++ > 0) return;
+    result_.failure = fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
+  }
+
+  // Within the tolerance of a double rounding. Nothing if the case does not run, or is known.
   std::optional<bool> passes(Case test, const Contract& contract, bool is_first_try) {
     conform_weights(test, contract);
     test.tolerance = Tolerance::steps;
-    const std::optional<Trial> trial = Trial::of(worker_, std::move(test));
-    if (!trial || known_.covering(*trial) != nullptr ||
-        find_breach({}, trial->test(), trial->references()))
-      return std::nullopt;
-    const Execution execution = worker_.run(trial->test(), 1);
-    if (execution.stop)
-      return execution.stop->reason == WIRE_REFUSED ? std::nullopt : std::optional(false);
-    const Reference& reference = trial->references().back();
-    const Values got = decode_output(trial->test(), reference.shape, execution.outputs.back());
-    const auto is_close = [&](Rounding model) {
-      return judge(trial->test(), reference, got, model).far.empty();
-    };
-    if (!is_close(Rounding::unspecified) && !is_close(Rounding::fixed_any)) return false;
-    if (is_first_try && is_safe(trial->test())) measure_rounding(trial->test(), reference, got);
+    std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
+    if (!trial || (is_first_try && !harness_.is_wanted(*trial))) return std::nullopt;
+    last_ = harness_.run(std::move(*trial), {Depth::once, has_hung_ ? Wait::brief : Wait::full});
+    has_hung_ |= last_->verdict.failure && last_->verdict.failure->is_slow();
+    if (is_first_try) harness_.count(*last_);
+    if (!last_->verdict.ran() || (last_->known != nullptr && !last_->verdict.failure)) return std::nullopt;
+    const std::optional<Observation> seen = observe(*last_, Rounding::unspecified);
+    if (!seen && !is_first_try) note_unexplained(*last_);
+    if (!seen || (!seen->wrong.empty() && !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty())) return false;
+    if (is_first_try && is_safe(seen->test)) measure_rounding(seen->test, seen->reference, seen->got);
     return true;
   }
 
   // Small errors from saturation or halving must not be put down to rounding.
   static bool is_safe(const Case& test) {
     Case safe = test;
-    conform_weights(safe,
-                    {.saturation = Saturation::any, .even_weights = true, .narrow_weights = true});
+    conform_weights(safe, kSafe);
     return safe == test;
   }
 
@@ -127,26 +136,34 @@ class Prober {
     ++modelled_;
   }
 
-  void measure_overread(const Case& test) {
+  void measure_overread(const Trial& trial) {
+    Worker& worker = harness_.worker();
     Contract contract = loosest_;
-    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread;
-         ++contract.overread_bytes) {
-      worker_.assume(contract);
-      const std::optional<Stop> stop = worker_.run(test, 1).stop;
-      if (!stop || stop->reason != WIRE_STRAY_ACCESS) break;
-      contract.overread_bytes = std::max(contract.overread_bytes, stop->code - stop->buffer_size);
+    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread; ++contract.overread_bytes) {
+      worker.assume(contract);
+      const Execution execution = worker.run(trial.test());
+      const std::optional<Stop>& stop = execution.stop;
+      if (stop && stop->reason == WIRE_STRAY_ACCESS && stop->buffer == WIRE_INPUT && stop->code >= stop->buffer_size) {
+        contract.overread_bytes = std::max(contract.overread_bytes, stop->code - stop->buffer_size);
+        continue;
+      }
+      const Result result = harness_.judge(trial, execution);
+      // A double rounding is no news, unless this run has given something else than the last.
+      if (stop || result.verdict.got != last_->verdict.got) note_unexplained(result);
+      break;
     }
     overread_ = contract.overread_bytes;
-    worker_.assume(loosest_);
+    worker.assume(loosest_);
   }
 
-  Worker worker_;
-  KnownSet known_;
+  Harness& harness_;
+  const Contract declared_;
   Contract loosest_;
   ProbeResult result_;
-  std::array<int64_t, 3> saturation_votes_{};
-  int64_t even_votes_ = 0;
-  int64_t narrow_votes_ = 0;
+  std::optional<Result> last_;
+  bool has_hung_ = false;
+  std::vector<std::pair<Contract, Result>> votes_;  // What each of these failures needs to pass.
+  std::vector<Result> cured_otherwise_;
   std::array<int64_t, std::size(kModels)> misfits_{};
   int64_t modelled_ = 0;
   int32_t overread_ = 0;
@@ -154,28 +171,26 @@ class Prober {
 
 }  // namespace
 
-ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options) {
-  Prober prober(kernel, options);
+ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed, int64_t cases) {
+  Harness harness(kernel, settings);
+  Prober prober(harness);
   Explorer explorer(prober.loosest());
-  const Ask ask = [&](const Case& outline) { return Answer{prober.worker().select(outline)}; };
-  Random random(options.seed);
+  const Ask ask = [&](const Case& outline) { return harness.ask(outline); };
+  Random random(seed);
   const bool takes_some = explorer.discover(random, ask);
   if (takes_some) explorer.survey(random, ask, 1000);
-  for (int64_t i = 0; takes_some && prober.cases() < options.cases && i < 20 * options.cases; ++i) {
+  for (int64_t i = 0; takes_some && prober.so_far().cases < cases && i < 20 * cases; ++i) {
     std::optional<Plan> plan = explorer.plan(random, ask);
-    if (!plan) continue;
-    if (element_count(output_shape(plan->outline)) == 0) continue;
+    if (!plan || element_count(output_shape(plan->outline)) == 0) continue;
     plan->outline.earlier_calls.clear();
     // Every other case is safe under any contract, and so can tell the rounding.
-    const Contract safe{
-        .saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
-    fill(random, i % 2 == 0 ? Contract{} : safe, plan->outline);
+    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->outline);
     prober.measure(plan->outline);
   }
-  ProbeResult result = prober.conclude(kernel.contract);
-  if (result.cases == result.unexplained) {
-    throw Error(kernel.name + " got no case right, so there is nothing to measure; try `check`");
-  }
+  harness.note_if_worn_out();
+  ProbeResult result = prober.conclude();
+  result.shortfall = harness.conclude(true).reason;
+  if (result.shortfall.empty() && 2 * result.cases < cases) result.shortfall = fmt::format("only {} of {} cases ran", result.cases, cases);
   return result;
 }
 

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "corpus/known.h"
-#include "properties/worker.h"
+#include "properties/harness.h"
 
 namespace quantcheck {
 
@@ -15,17 +14,13 @@ struct ProbeResult {
       roundings;             // Every model that fits; the contract names one only if it is alone.
   double largest_error = 0;  // In steps.
   int64_t cases = 0;
-  int64_t unexplained = 0;  // Cases that fail under every contract: faults, not habits.
+  int64_t unexplained = 0;  // Cases that fail under the contract measured: faults, not habits.
+  std::string failure;      // The first of them.
+  std::string shortfall;    // Why too few cases ran to measure anything.
 };
 
-struct ProbeOptions {
-  uint64_t seed = 1;
-  int64_t cases = 2000;
-  std::optional<Duration> timeout;
-  std::vector<KnownFinding> known;
-};
+inline constexpr int64_t kDefaultProbeCases = 2000;
 
-// Throws Error if the kernel gets no case right.
-ProbeResult probe(const KernelInfo& kernel, const ProbeOptions& options);
+ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed = 1, int64_t cases = kDefaultProbeCases);
 
 }  // namespace quantcheck

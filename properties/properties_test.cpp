@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "cmake/testing.h"
-#include "properties/catalog.h"
-#include "properties/search.h"
+#include "worker/catalog.h"
+#include "properties/search/search.h"
 #include "reports/report.h"
 
 namespace quantcheck {

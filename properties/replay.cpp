@@ -4,22 +4,11 @@
 
 #include <algorithm>
 
+#include "properties/failure.h"
+#include "properties/triage/cause.h"
+#include "properties/triage/fault.h"
+
 namespace quantcheck {
-namespace {
-
-using State = Replay::State;
-
-// Diagnosis runs hundreds of variations, which for a layer of a real model would take minutes.
-bool is_cheap(const Case& test) { return work_of(test) < 1e6; }
-
-Replay add_failure(Finding finding, const SavedCase& saved, KernelOutcome& outcome) {
-  finding.file = saved.path;
-  finding.cases_until_found = outcome.cases;
-  outcome.findings.push_back(std::move(finding));
-  return {State::failed};
-}
-
-}  // namespace
 
 void require_achievable(const SavedCase& saved) {
   const Case& test = saved.file.test;
@@ -36,84 +25,69 @@ void require_achievable(const SavedCase& saved) {
   }
 }
 
-Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known,
-              KernelOutcome& outcome) {
-  if (!worker.kernel().unavailable.empty()) return {State::skipped, worker.kernel().unavailable};
-  worker.refresh();
-  std::optional<Trial> trial =
-      saved.solved ? Trial::of(worker, saved.solved) : Trial::of(worker, saved.file.test);
-  if (!trial) return {State::declined, "select() does not take it"};
-  saved.solved = trial->solved();
-  const KnownSet known_set(known, worker.kernel().name);
-  const KnownFinding* covering = known_set.covering(*trial);
-  // As in a search, a case is not blamed for differing from a twin that is known to be wrong.
-  const Avoid avoid = covering == nullptr ? known_set.avoider(worker) : Avoid();
-  Verdict verdict = check(worker, trial->test(), trial->references(), avoid);
-  if (verdict.failure && covering == nullptr) {
-    if (auto later = check_if_only_slow(worker, trial->test(), *verdict.failure, avoid)) {
-      outcome.warnings.push_back(saved.path.string() + " finished only after the timeout");
-      verdict = std::move(*later);
-    }
+Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFile& file,
+              std::shared_ptr<const Solved>& solved) {
+  using enum Replay::State;
+  const KernelInfo& kernel = harness.kernel();
+  if (!kernel.unavailable.empty()) return {skipped, kernel.unavailable};
+  // A known finding guards nothing yet, and a library may decline it on another CPU.
+  const bool is_guard = file.finding && file.finding->kernel == kernel.name && !file.finding->known;
+  const std::optional<Trial> trial =
+      solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
+  if (!trial) return {is_guard ? refused : declined, "select() does not take it"};
+  solved = trial->solved();
+  Result result = harness.run(*trial, setup_of(file), {.insists = true});
+  harness.count(result);
+  const Verdict& verdict = result.verdict;
+  if (verdict.failure) return {failed, "", std::move(result)};
+  if (result.excused) {
+    add_new(harness.report().notes, {fmt::format("known finding: {}: {}", path.string(), result.known->reason())});
+    return {known, fmt::format("{} [{}: {}]", result.known->reason(), name_of(result.excused->kind), result.excused->detail)};
   }
-  if (verdict.outcome == Verdict::Outcome::outside_contract) {
-    return {State::skipped, "outside the contract: " + verdict.reason};
-  }
-  if (!verdict.ran()) {
-    ++outcome.refused;
-    return {State::skipped, "refused: " + verdict.reason};
-  }
-  outcome.count(verdict, trial->path(), Coverage::marks_of(trial->subject()));
-
-  if (!verdict.failure) {
-    const bool was_known = std::ranges::any_of(known, [&](const KnownFinding& finding) {
-      return finding.is_reproducible && finding.kernel == worker.kernel().name &&
-             finding.test == trial->test();
-    });
-    if (!was_known) return {State::passed};
-    outcome.notes.push_back("known finding now passes: " + saved.path.string());
-    return {State::known_but_passes};
-  }
-  if (covering != nullptr) {
-    outcome.notes.push_back(
-        fmt::format("known finding: {}: {}", saved.path.string(), covering->reason));
-    return {State::known, fmt::format("{} [{}: {}]", covering->reason,
-                                      name_of(verdict.failure->kind), verdict.failure->detail)};
-  }
-  const Failure failure = *verdict.failure;
-  const Result result{std::move(*trial), std::move(verdict)};
-  const Case& test = result.trial.test();
-  // The verdict stands as it is; diagnosing a hang would only repeat the wait.
-  if (!is_cheap(test) || failure.is_slow()) {
-    return add_failure(finding_of(test, failure, result.trial.path()), saved, outcome);
-  }
-  return add_failure(examine(Experiments(worker, known_set), result, test), saved, outcome);
+  if (verdict.outcome == Verdict::Outcome::outside_contract) return {skipped, "outside the contract: " + verdict.reason};
+  if (!verdict.ran()) return {is_guard ? refused : skipped, "refused: " + verdict.reason};
+  if (result.known != nullptr && result.known->file.test == file.test && harness.note_if_mended(*result.known))
+    return {known_but_passes, "this known finding now passes"};
+  if (file.finding && !file.finding->reproducible && !file.finding->known)
+    add_new(harness.report().warnings, {path.string() + ": this pass says little, since the failure never repeated"});
+  return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : ""};
 }
 
-Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome& outcome) {
+Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding) {
+  using enum Replay::State;
   const CaseFile& file = saved.file;
-  if (file.recorded.empty() || !file.recorded.back()) {
-    throw Error(
-        fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
+  if (file.recorded.empty() || !file.recorded.back())
+    throw Error(fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
+  Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
+  const std::span<const Reference> references = result.trial.references();
+  if (const auto breach = find_breach({.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references))
+    return {skipped, "outside every contract: " + *breach};
+  Verdict& verdict = result.verdict;
+  std::vector<Observation> calls;
+  for (size_t call = 0; call < references.size(); ++call) {
+    if (!file.recorded[call]) continue;
+    calls.push_back({call + 1 < references.size() ? up_to_earlier_call(file.test, call) : file.test, references[call], rounding, *file.recorded[call]});
+    if (!verdict.failure) judge_call(file.test, call, references[call], calls.back().got, rounding, verdict);
   }
-  const std::vector<Reference> references = references_of(file.test);
-  if (const auto breach = find_breach(
-          {.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references)) {
-    return {State::skipped, "outside every contract: " + *breach};
+  harness.count(result);
+  std::string models;
+  for (const Rounding model : fitting_roundings(calls)) models += fmt::format("{}{}", models.empty() ? "" : ", ", name_of(model));
+  const std::string fit = models.empty() ? "no rounding model fits exactly" : "these rounding models fit: " + models;
+  if (!verdict.failure) return {passed, fit};
+
+  Finding& finding = harness.report().findings.emplace_back(finding_of(file.test, *verdict.failure, ""));
+  finding.file = saved.path.string();
+  finding.cases_until_found = harness.report().cases;
+  finding.replay = harness.settings().replay_line.of(finding.file, "");
+  if (!is_achievable(file.test, file.test.output, references.back()))
+    finding.failure += "; no result can meet this tolerance, since the output's range is not fitted";
+  if (!models.empty()) finding.advice = fit + "; if one is meant, give it as --rounding";
+  const std::optional<Observation> seen = observe(result, rounding);
+  if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {
+    finding.cause = name_of(model->cause);
+    finding.explanation = model->description;
   }
-  Verdict verdict;
-  for (size_t call = 0; call < references.size() && !verdict.failure; ++call) {
-    if (const std::optional<Values>& got = file.recorded[call]) {
-      judge_call(file.test, call, references[call], *got, rounding, verdict);
-    }
-  }
-  outcome.count(verdict, "recorded",
-                Coverage::marks_of({outcome.kernel, file.test, "recorded", &references.back()}));
-  if (!verdict.failure) return {State::passed};
-  if (!is_achievable(file.test, file.test.output, references.back())) {
-    verdict.failure->detail +=
-        "; no result can meet this tolerance, since the output's range is not fitted";
-  }
-  return add_failure(finding_of(file.test, *verdict.failure, ""), saved, outcome);
+  return {failed};
 }
 
 }  // namespace quantcheck

@@ -1,33 +1,28 @@
 // Running saved cases.
 #pragma once
 
-#include <filesystem>
-
-#include "properties/outcome.h"
+#include "properties/harness.h"
 
 namespace quantcheck {
-
-struct SavedCase {
-  std::filesystem::path path;
-  CaseFile file;
-  mutable std::shared_ptr<const Solved> solved;  // By the first kernel that takes it, for the rest.
-};
 
 // Throws Error for a case on which even a perfect kernel would fail.
 void require_achievable(const SavedCase& saved);
 
 struct Replay {
-  enum class State : uint8_t { passed, failed, known, known_but_passes, declined, skipped };
+  // Of several cases, the first of these stands for all.
+  enum class State : uint8_t { failed, refused, known, known_but_passes, passed, skipped, declined };
 
   State state;
-  std::string text;  // The reason for a known or skipped case.
+  std::string text;  // Why it is known, refused or skipped; or more about a pass.
+  std::optional<Result> result;
 };
 
-// Runs the case in a fresh worker, and adds what came of it to `outcome`.
-Replay replay(Worker& worker, const SavedCase& saved, std::span<const KnownFinding> known,
-              KernelOutcome& outcome);
+// Runs the case in a fresh process, after its history and as often as its rate asks, and counts it.
+// `solved` keeps its reference for the next kernel. A kernel must not refuse its own case.
+Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFile& file,
+              std::shared_ptr<const Solved>& solved);
 
 // Judges the outputs that the file itself records. Throws Error if it has none.
-Replay replay_recorded(const SavedCase& saved, Rounding rounding, KernelOutcome& outcome);
+Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding);
 
 }  // namespace quantcheck

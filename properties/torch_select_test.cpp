@@ -1,7 +1,7 @@
 // What PyTorch's adapter takes, and under which path.
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
-#include "properties/catalog.h"
+#include "worker/catalog.h"
 #include "properties/check.h"
 
 namespace quantcheck {

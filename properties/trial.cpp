@@ -1,8 +1,17 @@
 #include "properties/trial.h"
 
-#include <algorithm>
+#include "properties/tuning.h"
 
 namespace quantcheck {
+
+double modelled_seconds(const Case& test) {
+  using namespace tuning;
+  const auto values = static_cast<double>(element_count(test.input().shape) +
+                                          element_count(test.weights.shape) + element_count(output_shape(test)));
+  const double call = kSecondsPerCall + kSecondsPerMultiplyAdd * work_of(test) +
+                      kSecondsPerValue * values + kSecondsPerWaking * most_wakings(test);
+  return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());
+}
 
 bool Trial::select_paths(Worker& worker, const Case& test) {
   const size_t earlier = test.earlier_calls.size();
@@ -29,6 +38,13 @@ std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> sol
   return trial;
 }
 
+Trial Trial::on_path(const KernelIdentity& kernel, Case test, const std::string& path) {
+  Trial trial(kernel);
+  trial.paths_.assign(test.earlier_calls.size() + 1, path);
+  trial.solved_ = std::make_shared<Solved>(std::move(test));
+  return trial;
+}
+
 Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
 
 bool Trial::any_call_meets(const Condition& condition) const {
@@ -37,32 +53,6 @@ bool Trial::any_call_meets(const Condition& condition) const {
     if (condition.holds({*kernel_, earlier, paths_[call], &references()[call]})) return true;
   }
   return condition.holds(subject());
-}
-
-KnownSet::KnownSet(std::span<const KnownFinding> all, const std::string& kernel_name) {
-  for (const KnownFinding& finding : all) {
-    if (finding.concerns(kernel_name)) findings_.push_back(&finding);
-  }
-}
-
-const KnownFinding* KnownSet::covering(const Trial& trial) const {
-  for (const KnownFinding* finding : findings_) {
-    if (trial.any_call_meets(finding->where)) return finding;
-  }
-  return nullptr;
-}
-
-bool KnownSet::covers(const Subject& subject) const {
-  return std::ranges::any_of(
-      findings_, [&](const KnownFinding* finding) { return finding->where.holds(subject); });
-}
-
-Avoid KnownSet::avoider(Worker& worker) const {
-  if (findings_.empty()) return {};
-  return [this, &worker](const Case& test) {
-    const std::optional<Trial> trial = Trial::of(worker, test);
-    return !trial || covering(*trial) != nullptr;
-  };
 }
 
 }  // namespace quantcheck

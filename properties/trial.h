@@ -1,13 +1,12 @@
 // A case with what must be known before it runs: its right answers and the kernel's path.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "corpus/known.h"
-#include "properties/check.h"
+#include "oracle/condition.h"
+#include "worker/worker.h"
 
 namespace quantcheck {
 
@@ -19,11 +18,16 @@ struct Solved {
   std::vector<Reference> references;
 };
 
+// What tuning.h says that a check of the case costs. Needs no data.
+double modelled_seconds(const Case& test);
+
 class Trial {
  public:
   // Nothing if select() declines one of the calls.
   static std::optional<Trial> of(Worker& worker, Case test);
   static std::optional<Trial> of(Worker& worker, std::shared_ptr<const Solved> solved);
+  // For outputs that were recorded elsewhere.
+  static Trial on_path(const KernelIdentity& kernel, Case test, const std::string& path);
 
   const Case& test() const { return solved_->test; }
   std::span<const Reference> references() const { return solved_->references; }
@@ -40,20 +44,6 @@ class Trial {
   const KernelIdentity* kernel_;
   std::shared_ptr<const Solved> solved_;
   std::vector<std::string> paths_;
-};
-
-// The known findings that concern one kernel.
-class KnownSet {
- public:
-  KnownSet(std::span<const KnownFinding> all, const std::string& kernel_name);
-
-  bool is_empty() const { return findings_.empty(); }
-  const KnownFinding* covering(const Trial& trial) const;
-  bool covers(const Subject& subject) const;
-  Avoid avoider(Worker& worker) const;
-
- private:
-  std::vector<const KnownFinding*> findings_;
 };
 
 }  // namespace quantcheck

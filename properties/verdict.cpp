@@ -1,12 +1,8 @@
 #include "properties/verdict.h"
 
-namespace quantcheck {
+#include <algorithm>
 
-Names names_of(Kind) {
-  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout",
-                                                "error"};
-  return kNames;
-}
+namespace quantcheck {
 
 Names names_of(Property) {
   static constexpr std::string_view kNames[kPropertyCount] = {
@@ -19,31 +15,17 @@ Names names_of(Property) {
   return kNames;
 }
 
-bool is_same_failure(const Failure& a, const Failure& b) {
-  if (a.has_wrong_values() && b.has_wrong_values()) return true;
+Signature signature_of(Kind kind, const std::string& site) {
   // An endless loop that allocates meets whichever limit comes first.
-  if (a.is_slow() && b.is_slow()) return true;
-  return a.kind == b.kind && a.property == b.property && a.site == b.site;
+  if (kind == Kind::timeout || site == "memory") return {Kind::timeout, ""};
+  return {kind, site};
 }
 
-bool shrinks_to(const Failure& larger, const Failure& smaller) {
-  return is_same_failure(larger, smaller) ||
-         (larger.is_wild_access && smaller.property == Property::stays_in_bounds);
-}
-
-bool is_same_family(const Failure& a, const Failure& b) {
-  const auto family = [](const Failure& f) {
-    if (f.is_slow()) return Kind::timeout;
-    return f.kind == Kind::out_of_bounds ? Kind::crash : f.kind;
-  };
-  // An overrun may miss the guard pages and crash, but not at address 0. And the loads and the
-  // stores of a kernel seldom go astray for one reason.
-  const auto are_apart = [](const Failure& overrun, const Failure& other) {
-    if (overrun.kind != Kind::out_of_bounds) return false;
-    return other.site == "null" ||
-           (overrun.site.ends_with("input") && other.site.ends_with("output"));
-  };
-  return family(a) == family(b) && !are_apart(a, b) && !are_apart(b, a);
+bool Verdict::bring_forward(const std::function<bool(const Failure&)>& is_wanted) {
+  if (!failure || is_wanted(*failure)) return failure.has_value();
+  const auto found = std::ranges::find_if(behind, is_wanted);
+  if (found != behind.end()) std::swap(*failure, *found);
+  return found != behind.end();
 }
 
 }  // namespace quantcheck

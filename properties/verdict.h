@@ -2,16 +2,14 @@
 #pragma once
 
 #include <bitset>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "oracle/judge.h"
+#include "corpus/case_file.h"
 
 namespace quantcheck {
-
-enum class Kind : uint8_t { mismatch, out_of_bounds, crash, timeout, error };
-Names names_of(Kind);
 
 enum class Property : uint8_t {
   close_to_oracle,
@@ -29,20 +27,32 @@ enum class Property : uint8_t {
 inline constexpr size_t kPropertyCount = 11;
 Names names_of(Property);
 
+// What a failure looks like from outside. Failures with two signatures are shrunk apart.
+struct Signature {
+  Kind kind;
+  std::string site;
+
+  auto operator<=>(const Signature&) const = default;
+};
+Signature signature_of(Kind kind, const std::string& site);
+
 struct Failure {
   Kind kind = Kind::mismatch;
   Property property = Property::close_to_oracle;
   std::string detail;
-  std::string site;  // What tells two failures of one kind apart: the buffer, or the step.
+  // An overrun's buffer, a crash's place, an error's words, or how outputs are wrong if not in value.
+  std::string site;
   size_t call = 0;
   // For a mismatch, channels last.
   Values got;
   Values expected;
   std::vector<size_t> wrong;
   bool is_wild_access = false;  // A crash at an address that is neither null nor near a buffer.
+  bool is_proven = true;        // False for a timeout after a brief wait.
 
+  Signature signature() const { return signature_of(kind, site); }
   // It takes seconds to come about, so a run can afford only a few.
-  bool is_slow() const { return kind == Kind::timeout || site == "memory"; }
+  bool is_slow() const { return signature().kind == Kind::timeout; }
 
   // The outputs are wrong in themselves, and not merely different from another run's.
   bool has_wrong_values() const {
@@ -51,28 +61,25 @@ struct Failure {
 };
 
 struct Verdict {
-  enum class Outcome : uint8_t { passed, failed, declined, refused, outside_contract };
+  enum class Outcome : uint8_t { passed, failed, declined, refused, outside_contract, cut_short, known };
 
   Outcome outcome = Outcome::passed;
   std::string reason;  // Why it did not run.
   std::optional<Failure> failure;
-  // A plainer form of the case that failed by itself, so that the comparison with it said nothing.
-  std::optional<Case> failing_twin;
+  std::vector<Failure> behind;  // Overruns of other buffers, which show once that one is let pass.
+  History runs;                 // That the check made. A null case stands for the one checked.
   Values got;  // The last call's output, after a pass.
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;
   int64_t clamped = 0;
+  bool has_missed_overlap = false;  // Closed buffers upset the kernel.
   bool has_8_bit_outputs = false;
   double largest_error = 0;  // Of those, in steps.
 
   bool ran() const { return outcome == Outcome::passed || outcome == Outcome::failed; }
-};
 
-bool is_same_failure(const Failure& a, const Failure& b);
-// Whether a smaller case may stand for a larger one. An access that missed every guard page in the
-// larger often hits one in the smaller, which says more.
-bool shrinks_to(const Failure& larger, const Failure& smaller);
-// Looser: one fault can show as either. A stray pointer hits a guard page or an unmapped one.
-bool is_same_family(const Failure& a, const Failure& b);
+  // Makes the first failure that is wanted the verdict's own. False if there is none.
+  bool bring_forward(const std::function<bool(const Failure&)>& is_wanted);
+};
 
 }  // namespace quantcheck

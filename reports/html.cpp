@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "corpus/store.h"
 #include "oracle/tolerance.h"
 #include "reports/report.h"
 #include "reports/text.h"
@@ -40,27 +41,30 @@ std::string entry(std::string_view label, std::string_view text, bool is_code = 
                      escape_markup(text), is_code ? "</code>" : "");
 }
 
-std::string property_table(const RunSummary& run) {
+std::string anchor_of(const Finding& finding) {
+  return fmt::format("finding-{:08x}", fingerprint(finding.file.empty() ? finding.case_text : finding.file));
+}
+
+std::string property_table(const Report& run) {
   std::string html =
       "<h2>Cases that tried each property</h2>\n<div class=scroll><table><thead><tr><th>kernel";
   for (const std::string_view name : names_of(Property{})) html += fmt::format("<th>{}", name);
   html += "</thead><tbody>\n";
   for (size_t k = 0; k < run.kernels.size(); ++k) {
-    const KernelSummary& kernel = run.kernels[k];
+    const KernelReport& kernel = run.kernels[k];
     if (kernel.status() == Status::skipped) {
       html +=
           fmt::format("<tr class=skipped><td>{}<td colspan={}>skipped: {}\n",
-                      escape_markup(kernel.name), kPropertyCount, escape_markup(kernel.skipped));
+                      escape_markup(kernel.name), kPropertyCount, escape_markup(kernel.reason));
       continue;
     }
     html += fmt::format("<tr><td class={}><a href=#kernel-{}>{}</a>", name_of(kernel.status()), k,
                         escape_markup(kernel.name));
     for (size_t i = 0; i < kPropertyCount; ++i) {
       const auto property = static_cast<Property>(i);
-      const auto failed = std::ranges::find(kernel.findings, property, &FindingSummary::property);
+      const auto failed = std::ranges::find(kernel.findings, property, &Finding::property);
       if (failed != kernel.findings.end()) {
-        html += fmt::format("<td class=failed><a href=#finding-{}-{}>FAIL</a>", k,
-                            failed - kernel.findings.begin());
+        html += fmt::format("<td class=failed><a href=#{}>FAIL</a>", anchor_of(*failed));
       } else if (const int64_t cases = kernel.exercised(property); cases > 0) {
         html += fmt::format("<td class=passed>{}", cases);
       } else {
@@ -98,22 +102,23 @@ std::string map_figure(const ErrorMap& map) {
                     map.rows, map.channels);
 }
 
-std::string finding_card(const KernelSummary& kernel, size_t k, size_t index) {
-  const FindingSummary& f = kernel.findings[index];
+std::string finding_card(const KernelReport& kernel, const Finding& f) {
   std::string html = fmt::format(
-      "<div class=card id=finding-{}-{}><h3>{}: <span class=failed>{} ({})</span></h3>\n"
+      "<div class=card id={}><h3>{}: <span class=failed>{} ({})</span></h3>\n"
       "<div class=beside><dl>\n",
-      k, index, escape_markup(kernel.name), name_of(f.kind), name_of(f.property));
+      anchor_of(f), escape_markup(f.kernels.empty() ? kernel.name : joined(f.kernels, ", ")), name_of(f.kind), name_of(f.property));
   html += entry("found in", f.origin) + entry("case", f.case_text, true) + entry("path", f.path);
   html += entry("failure", f.failure) + entry("outputs", joined(f.wrong_outputs, "\n"), true);
   html += entry("cause", f.cause.empty() ? "none could be shown" : f.cause + ": " + f.explanation);
+  html += entry("sums", joined(f.sums, "\n")) + entry("advice", f.advice);
   html += entry("errors", f.location) + entry("passes if", joined(f.passes_if, "; "));
   html += entry("fails if", f.condition == "true" ? "" : f.condition, true);
+  html += entry("tested", f.condition_test) + entry("variants", joined(f.variants, "\n"));
   html += entry("history", f.history) + entry("replay", f.replay, true);
   return html + "</dl>\n" + map_figure(f.map) + "</div></div>\n";
 }
 
-std::string histogram_figure(const KernelSummary& kernel) {
+std::string histogram_figure(const KernelReport& kernel) {
   const int64_t most = std::ranges::max(kernel.error_histogram);
   if (most <= 0) return "";
   constexpr size_t kWidth = 33;
@@ -148,7 +153,7 @@ std::string histogram_figure(const KernelSummary& kernel) {
                     tolerated * kWidth, kFloor);
 }
 
-std::string kernel_card(const KernelSummary& kernel, size_t k, bool is_open) {
+std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
   std::vector<std::string> covered;
   std::vector<std::string> missed;
   for (const auto& [aspect, count] : kernel.coverage()) {
@@ -163,6 +168,7 @@ std::string kernel_card(const KernelSummary& kernel, size_t k, bool is_open) {
   for (const std::string& warning : kernel.warnings) html += entry("warning", warning);
   for (const std::string& note : kernel.notes) html += entry("note", note);
   html += entry("version", kernel.version) + entry("ISA", kernel.isa);
+  html += entry("as it is", layers_text(kernel, LayerRun::as_it_is)) + entry("variant", layers_text(kernel, LayerRun::as_a_variant)) + entry("no form", layers_text(kernel, LayerRun::not_at_all));
   html += entry("paths", counts_text(kernel.paths)) + entry("covered", joined(covered, ", "));
   html += entry("not run", joined(missed, ", ")) + entry("refused", counts_text(kernel.refusals));
   html += entry("excluded", counts_text(kernel.exclusions));
@@ -171,16 +177,19 @@ std::string kernel_card(const KernelSummary& kernel, size_t k, bool is_open) {
 
 }  // namespace
 
-std::string html_report(const RunSummary& run) {
+std::string html_report(const Report& run) {
   std::string html = fmt::format("{}<h1>quantcheck {}</h1>\n<p>{}</p>\n", kHead,
                                  escape_markup(run.command), escape_markup(totals_text(run)));
-  for (const std::string& error : run.errors)
+  for (const std::string& error : run.errors_and_gaps())
     html += fmt::format("<p class=failed>Error: {}</p>\n", escape_markup(error));
+  for (const std::string& warning : run.warnings) html += fmt::format("<p>Warning: {}</p>\n", escape_markup(warning));
   std::string findings;
   std::string kernels;
   for (size_t k = 0; k < run.kernels.size(); ++k) {
-    const KernelSummary& kernel = run.kernels[k];
-    for (size_t i = 0; i < kernel.findings.size(); ++i) findings += finding_card(kernel, k, i);
+    const KernelReport& kernel = run.kernels[k];
+    for (const Finding& finding : kernel.findings) {
+      if (finding.is_shown_under(kernel.name)) findings += finding_card(kernel, finding);
+    }
     if (kernel.status() == Status::skipped) continue;
     kernels += kernel_card(kernel, k, run.kernels.size() <= 8 || kernel.status() == Status::failed);
   }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "oracle/layout.h"
@@ -34,6 +35,7 @@ Json identity_json(const KernelInfo& kernel) {
 template <class Finding, class Visit>
 void finding_fields(Finding& f, const Visit& visit) {
   visit("file", f.file);
+  visit("kernels", f.kernels);
   visit("kind", f.kind);
   visit("cause", f.cause);
   visit("cases_until_found", f.cases_until_found);
@@ -46,9 +48,13 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("site", f.site);
   visit("wrong_outputs", f.wrong_outputs);
   visit("explanation", f.explanation);
+  visit("sums", f.sums);
+  visit("advice", f.advice);
   visit("errors", f.location);
   visit("passes_if", f.passes_if);
   visit("condition", f.condition);
+  visit("condition_test", f.condition_test);
+  visit("variants", f.variants);
   visit("reproducible", f.reproducible);
   visit("replay", f.replay);
   visit("map_rows", f.map.rows);
@@ -60,11 +66,13 @@ template <class Kernel, class Visit>
 void kernel_fields(Kernel& k, const Visit& visit) {
   visit("version", k.version);
   visit("isa", k.isa);
-  visit("reason", k.skipped);
+  visit("reason", k.reason);
   visit("cases", k.cases);
   visit("refused", k.refused);
   visit("excluded", k.excluded);
+  visit("steered", k.steered);
   visit("stepped_around", k.stepped_around);
+  visit("not_looked_into", k.not_looked_into);
   visit("outputs", k.outputs);
   visit("clamped", k.clamped);
   visit("seconds", k.seconds);
@@ -76,6 +84,16 @@ void kernel_fields(Kernel& k, const Visit& visit) {
   visit("error_histogram", k.error_histogram);
   visit("notes", k.notes);
   visit("warnings", k.warnings);
+}
+
+template <class Run, class Visit>
+void run_fields(Run& r, const Visit& visit) {
+  visit("errors", r.errors);
+  visit("warnings", r.warnings);
+  visit("ending", r.ending);
+  visit("shard_count", r.shard_count);
+  visit("shards", r.shards);
+  visit("merged", r.is_merged);
 }
 
 struct Writer {
@@ -118,36 +136,41 @@ const Json& list_in(const Json& json, const char* key) {
   throw Error(fmt::format("has no list of {}, so it is not a report of quantcheck's", key));
 }
 
-Json kernel_json(const KernelSummary& kernel) {
+Json kernel_json(const KernelReport& kernel) {
   Json json{{"name", kernel.name}, {"status", name_of(kernel.status())}};
   kernel_fields(kernel, Writer{json});
   if (kernel.status() != Status::skipped) json["reason"] = nullptr;
   json["clamped_share"] = kernel.clamped_share();
+  json["excluded_share"] = kernel.excluded_share();
+  for (const auto& [layer, run] : kernel.layers) Writer{json["layers"]}(layer.c_str(), run);
   json["findings"] = Json::array();
-  for (const FindingSummary& finding : kernel.findings)
+  for (const Finding& finding : kernel.findings)
     finding_fields(finding, Writer{json["findings"].emplace_back()});
   return json;
 }
 
 }  // namespace
 
-std::string json_report(const RunSummary& run) {
-  Json json{{"command", run.command}, {"kernels", Json::array()}, {"errors", run.errors}};
+std::string json_report(const Report& run) {
+  Json json{{"command", run.command}, {"kernels", Json::array()}};
+  run_fields(run, Writer{json});
   if (run.seed) json["seed"] = *run.seed;
-  for (const KernelSummary& kernel : run.kernels) json["kernels"].push_back(kernel_json(kernel));
+  for (const KernelReport& kernel : run.kernels) json["kernels"].push_back(kernel_json(kernel));
   return text_of(json);
 }
 
-RunSummary parse_report(std::string_view text, const std::string& file_name) try {
+Report parse_report(std::string_view text, const std::string& file_name) try {
   const Json json = Json::parse(text);
-  RunSummary run;
+  Report run;
   Reader{json}("command", run.command);
-  Reader{json}("errors", run.errors);
+  run_fields(run, Reader{json});
   if (json.contains("seed")) Reader{json}("seed", run.seed.emplace());
   for (const Json& entry : list_in(json, "kernels")) {
-    KernelSummary& kernel = run.kernels.emplace_back();
+    KernelReport& kernel = run.kernels.emplace_back();
     Reader{entry}("name", kernel.name);
     kernel_fields(kernel, Reader{entry});
+    const Json layers = entry.value("layers", Json::object());
+    for (const auto& layer : layers.items()) Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
     for (const Json& finding : list_in(entry, "findings"))
       finding_fields(kernel.findings.emplace_back(), Reader{finding});
   }
@@ -156,6 +179,23 @@ RunSummary parse_report(std::string_view text, const std::string& file_name) try
   throw Error(fmt::format("{}: is not a JSON report: {}", file_name, error.what()));
 } catch (const Error& error) {
   throw Error(fmt::format("{}: {}", file_name, error.what()));
+}
+
+bool is_report(std::string_view text) {
+  const std::string_view start = text.substr(0, 300);
+  for (const char* mark : {"<testsuites name=\"quantcheck\"", "<title>quantcheck report</title>"}) {
+    if (start.find(mark) != std::string_view::npos) return true;
+  }
+  const Json json = Json::parse(text, nullptr, false);
+  const auto has = [&](std::initializer_list<const char*> keys) {
+    return std::ranges::all_of(keys, [&](const char* key) { return json.contains(key); });
+  };
+  const auto is_list_with = [&](const char* list, const char* key) {
+    return json.size() == 1 && has({list}) && json[list].is_array() &&
+           std::ranges::all_of(json[list], [&](const Json& item) { return item.contains(key); });
+  };
+  return has({"command", "kernels", "errors"}) || has({"model", "format", "layers", "skipped"}) ||
+         has({"model", "format", "operators"}) || is_list_with("kernels", "contract") || is_list_with("cases", "timings");
 }
 
 std::string kernels_json(std::span<const KernelInfo> kernels) {

@@ -1,7 +1,8 @@
 // One test suite per kernel, and one test case per property.
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <pugixml.hpp>
+#include <sstream>
 
 #include "reports/report.h"
 #include "reports/text.h"
@@ -9,70 +10,91 @@
 namespace quantcheck {
 namespace {
 
-struct TestSuite {
-  std::string name;
-  std::string body;
-  int tests = 0;
-  int failures = 0;
-  int errors = 0;
-  int skipped = 0;
-
-  void add(std::string_view test, std::string_view content) {
-    ++tests;
-    body += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n",
-                        escape_markup(name), test, content);
+class TestSuite {
+ public:
+  TestSuite(pugi::xml_node root, const std::string& name, double seconds) : node_(root.append_child("testsuite")) {
+    set(node_, "name", name);
+    for (const char* count : {"tests", "failures", "errors", "skipped"}) node_.append_attribute(count) = 0;
+    set(node_, "time", fmt::format("{:.3f}", seconds));
   }
 
-  void skip(std::string_view test, const std::string& reason) {
-    ++skipped;
-    add(test, fmt::format("<skipped message=\"{}\"/>", escape_markup(reason)));
+  pugi::xml_node add(std::string_view name) {
+    count("tests");
+    pugi::xml_node test = node_.append_child("testcase");
+    set(test, "classname", node_.attribute("name").value());
+    set(test, "name", name);
+    return test;
   }
 
-  std::string xml(double seconds) const {
-    return fmt::format(
-        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
-        "time=\"{:.3f}\">\n{}  </testsuite>\n",
-        escape_markup(name), tests, failures, errors, skipped, seconds, body);
+  void skip(std::string_view name, const std::string& reason) { add_with(name, "skipped", "skipped", reason); }
+  void error(std::string_view name, const std::string& text) { add_with(name, "error", "errors", text); }
+  void fail(std::string_view name, const Finding& first, const std::string& text) {
+    pugi::xml_node failure = add_with(name, "failure", "failures", first.failure);
+    failure.prepend_attribute("type") = std::string(name_of(first.kind)).c_str();
+    failure.text() = markup_text(text).c_str();
   }
+
+  // Few viewers show a suite's output, and all show a test that was skipped.
+  void warn(const Lines& warnings) {
+    for (size_t i = 0; i < warnings.size(); ++i) skip(fmt::format("warning-{}", i + 1), warnings[i]);
+    if (!warnings.empty()) node_.append_child("system-err").text() = markup_text(joined(warnings, "\n")).c_str();
+  }
+
+ private:
+  static void set(pugi::xml_node node, const char* name, std::string_view value) {
+    node.append_attribute(name) = markup_text(value).c_str();
+  }
+  void count(const char* what) { node_.attribute(what) = node_.attribute(what).as_int() + 1; }
+
+  pugi::xml_node add_with(std::string_view name, const char* element, const char* counter, const std::string& message) {
+    count(counter);
+    const pugi::xml_node child = add(name).append_child(element);
+    set(child, "message", message);
+    return child;
+  }
+
+  pugi::xml_node node_;
 };
 
-void add_property(const KernelSummary& kernel, Property property, TestSuite& suite) {
-  const FindingSummary* first = nullptr;
+void add_property(const KernelReport& kernel, Property property, TestSuite& suite) {
+  const Finding* first = nullptr;
   std::string text;
-  for (const FindingSummary& finding : kernel.findings) {
+  for (const Finding& finding : kernel.findings) {
     if (finding.property != property) continue;
     if (first == nullptr) first = &finding;
     text += finding_text(finding, {});
   }
   if (first != nullptr) {
-    ++suite.failures;
-    suite.add(name_of(property),
-              fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", name_of(first->kind),
-                          escape_markup(first->failure), escape_markup(text)));
+    suite.fail(name_of(property), *first, text);
+  } else if (kernel.status() == Status::skipped) {
+    suite.skip(name_of(property), kernel.reason);
   } else if (kernel.exercised(property) == 0) {
-    suite.skip(name_of(property), kernel.cases == 0 ? kernel.skipped : "no case exercised it");
+    suite.skip(name_of(property), "no case exercised it");
   } else {
-    suite.add(name_of(property), "");
+    suite.add(name_of(property));
   }
 }
 
 }  // namespace
 
-std::string junit_report(const RunSummary& run) {
-  std::string xml =
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"quantcheck\">\n";
-  for (const KernelSummary& kernel : run.kernels) {
-    TestSuite suite{kernel.name};
-    for (size_t i = 0; i < kPropertyCount; ++i)
-      add_property(kernel, static_cast<Property>(i), suite);
-    xml += suite.xml(kernel.seconds);
+std::string junit_report(const Report& run) {
+  pugi::xml_document document;
+  pugi::xml_node root = document.append_child("testsuites");
+  root.append_attribute("name") = "quantcheck";
+  for (const KernelReport& kernel : run.kernels) {
+    TestSuite suite(root, kernel.name, kernel.seconds);
+    for (size_t i = 0; i < kPropertyCount; ++i) add_property(kernel, static_cast<Property>(i), suite);
+    suite.warn(kernel.warnings);
   }
-  TestSuite whole{"quantcheck " + run.command};
-  for (const std::string& error : run.errors) {
-    whole.add(fmt::format("error-{}", ++whole.errors),
-              fmt::format("<error message=\"{}\"/>", escape_markup(error)));
+  const Lines errors = run.errors_and_gaps();
+  if (!errors.empty() || !run.warnings.empty()) {
+    TestSuite whole(root, "quantcheck " + run.command, 0);
+    for (size_t i = 0; i < errors.size(); ++i) whole.error(fmt::format("error-{}", i + 1), errors[i]);
+    whole.warn(run.warnings);
   }
-  return xml + (whole.tests > 0 ? whole.xml(0) : "") + "</testsuites>\n";
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
 }
 
 }  // namespace quantcheck

@@ -1,65 +1,105 @@
 #include "reports/merge.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "properties/same_fault.h"
+#include "oracle/error.h"
+#include "properties/triage/sameness.h"
 
 namespace quantcheck {
 namespace {
 
-// Nothing if its file is not on this machine.
-std::optional<Finding> restore(const FindingSummary& summary) try {
-  Finding finding{read_case(summary.file).test,
-                  {.kind = summary.kind, .property = summary.property, .site = summary.site},
-                  summary.path};
-  finding.diagnosis.cause = from_name<Cause>(summary.cause);
-  finding.condition = summary.condition.empty() ? "true" : summary.condition;
-  Condition::parse(finding.condition);
-  return finding;
-} catch (const Error&) {
-  return std::nullopt;
+struct Stored : SavedCase {
+  std::set<size_t> shards;
+  Lines variants;  // For the report.
+};
+
+// A file that is not on this machine stays a finding of its own.
+std::vector<Stored> read_findings(std::span<const Report> shards) {
+  std::vector<Stored> all;
+  for (size_t shard = 0; shard < shards.size(); ++shard) {
+    std::set<std::string> seen;
+    for (const KernelReport& kernel : shards[shard].kernels) {
+      for (const Finding& finding : kernel.findings) try {
+          if (!seen.insert(finding.file).second) continue;
+          Stored stored{{finding.file, read_case(finding.file)}, {shard}, finding.variants};
+          if (stored.file.finding) all.push_back(std::move(stored));
+        } catch (const Error&) {
+          continue;
+        }
+    }
+  }
+  return all;
 }
 
-bool lies_within(const KernelIdentity& kernel, const Finding& finding, const Finding& other) {
-  const Reference reference = reference_of(finding.test);
-  return other.condition != "true" &&
-         Condition::parse(other.condition).holds({kernel, finding.test, finding.path, &reference});
-}
-
-std::filesystem::path name_of_file(const FindingSummary& finding) {
-  return std::filesystem::path(finding.file).filename();
+bool takes_in(Stored& head, const Stored& other, Sameness wanted) {
+  const size_t shard = *other.shards.begin();
+  if (head.path == other.path) return true;
+  if (head.shards.contains(shard) || library_of(head.file.finding->kernel) != library_of(other.file.finding->kernel) ||
+      sameness(head.file, other.file) != wanted)
+    return false;
+  CaseFile joined = head.file;
+  if (!add_as_variants(joined, other.file)) return false;
+  if (joined.variants.size() > head.file.variants.size())
+    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(), other.file.finding->kernel, other.file.note));
+  Lines& kernels = joined.finding->kernels;
+  add_new(kernels, {other.file.finding->kernel});
+  add_new(kernels, other.file.finding->kernels);
+  std::erase(kernels, joined.finding->kernel);
+  head.file = std::move(joined);
+  head.shards.insert(shard);
+  return true;
 }
 
 }  // namespace
 
-bool is_among(const FindingSummary& finding, const std::vector<FindingSummary>& others,
-              const KernelSummary& kernel) {
-  const std::optional<Finding> own = restore(finding);
-  return std::ranges::any_of(others, [&](const FindingSummary& other) {
-    if (name_of_file(other) == name_of_file(finding) && other.case_text == finding.case_text)
-      return true;
-    // One that did not repeat was never shrunk, so there is no telling what it has in common.
-    const std::optional<Finding> theirs = restore(other);
-    if (!own || !theirs || !finding.reproducible || !other.reproducible) return false;
-    const KernelIdentity identity{kernel.name, kernel.version, kernel.isa};
-    if (is_same_fault(identity, *theirs, *own)) return true;
-    // One shard may have had too little evidence to name the cause that another did.
-    return !own->diagnosis.cause && theirs->diagnosis.cause && own->path == theirs->path &&
-           is_same_failure(own->failure, theirs->failure) && lies_within(identity, *own, *theirs) &&
-           lies_within(identity, *theirs, *own);
+Merged merge(std::vector<Report> shards, bool keeps_first) {
+  std::vector<Stored> stored = read_findings(shards);
+  std::ranges::stable_sort(stored, {}, [&](const Stored& one) {
+    return std::tuple(keeps_first && !one.shards.contains(0), one.file.finding->cause.empty(), value_count(one.file.test));
   });
-}
+  std::vector<Stored> heads;
+  std::map<std::string, size_t> head_of;
+  for (const Stored& one : stored) {
+    auto head = heads.end();
+    for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
+      if (head == heads.end()) head = std::ranges::find_if(heads, [&](Stored& other) { return takes_in(other, one, wanted); });
+    }
+    head_of.try_emplace(one.path.string(), head - heads.begin());
+    if (head == heads.end()) heads.push_back(one);
+  }
 
-void drop_duplicates(KernelSummary& kernel) {
-  std::multimap<std::pair<bool, int64_t>, FindingSummary> by_size;
-  for (FindingSummary& summary : std::exchange(kernel.findings, {})) {
-    const std::optional<Finding> finding = restore(summary);
-    const std::pair rank(summary.cause.empty(), finding ? value_count(finding->test) : INT64_MAX);
-    by_size.emplace(rank, std::move(summary));
+  Merged merged{{.command = shards.front().command, .seed = shards.front().seed, .is_merged = true}, {heads.begin(), heads.end()}};
+  Report& all = merged.report;
+  std::vector<std::pair<std::string, Finding>> findings;
+  for (Report& shard : shards) {
+    if (shard.seed != all.seed) all.seed.reset();
+    if (!shard.shards.empty() && !all.shards.empty() && shard.shard_count != all.shard_count)
+      add_new(all.errors, {fmt::format("shards of {} and shards of {} do not make one run", all.shard_count, shard.shard_count)});
+    for (KernelReport& kernel : shard.kernels) {
+      for (Finding& finding : std::exchange(kernel.findings, {})) findings.emplace_back(kernel.name, std::move(finding));
+    }
+    all.add(shard);
   }
-  for (const auto& [size, finding] : by_size) {
-    if (!is_among(finding, kernel.findings, kernel)) kernel.findings.push_back(finding);
+  // Where a kernel has several records of a fault, that of the file which is kept stands.
+  const auto is_head = [&](const auto& entry) {
+    const auto head = head_of.find(entry.second.file);
+    return head == head_of.end() || heads[head->second].path == entry.second.file;
+  };
+  std::ranges::stable_partition(findings, is_head);
+  for (auto& [kernel, finding] : findings) {
+    if (const auto head = head_of.find(finding.file); head != head_of.end()) {
+      const Stored& kept = heads[head->second];
+      // Its own replay stays: only a workdir gets a file that holds them all.
+      if (kept.path != finding.file) finding.kernels = {kept.file.finding->kernel};
+      finding.file = kept.path.string();
+      finding.variants = kept.variants;
+    }
+    all.kernel(kernel).add({.findings = {finding}});
   }
+  all.link_findings();
+  return merged;
 }
 
 }  // namespace quantcheck

@@ -1,15 +1,22 @@
 // One result from those of several shards.
 #pragma once
 
-#include "reports/summary.h"
+#include <span>
+
+#include "corpus/known.h"
+#include "properties/record.h"
 
 namespace quantcheck {
 
-// Whether one of the others shows the same fault, as far as their saved cases tell.
-bool is_among(const FindingSummary& finding, const std::vector<FindingSummary>& others,
-              const KernelSummary& kernel);
+struct Merged {
+  Report report;
+  // One for each fault, with the other shards' cases as variants. The findings name its path.
+  std::vector<SavedCase> faults;
+};
 
-// Keeps one finding of each fault: the smallest, among those with a cause if there are any.
-void drop_duplicates(KernelSummary& kernel);
+// Findings of two shards become one if their files say that they may be one fault. Those that one
+// shard has kept apart stay apart. A fault keeps its file of the first shard if `keeps_first`, and
+// otherwise the smallest, among those with a cause if there are any.
+Merged merge(std::vector<Report> shards, bool keeps_first);
 
 }  // namespace quantcheck

@@ -6,26 +6,34 @@
 #include <vector>
 
 #include "properties/probe.h"
-#include "reports/summary.h"
+#include "properties/record.h"
 
 namespace quantcheck {
 
-std::string status_label(std::string_view word, Status status, const Style& style);
-std::string finding_text(const FindingSummary& finding, const Style& style);
-std::string outcome_text(const KernelSummary& kernel, const Style& style);
+struct Style {
+  bool colour = false;
+  bool verbose = false;
+};
 
-std::string totals_text(const RunSummary& run);
+std::string status_label(std::string_view word, Status status, const Style& style);
+std::string finding_text(const Finding& finding, const Style& style);
+std::string outcome_text(const KernelReport& kernel, const Style& style);
+
+std::string totals_text(const Report& run);
 std::string contract_text(const Contract& contract);
 std::string probe_text(const KernelInfo& kernel, const ProbeResult& result);
 
-std::string json_report(const RunSummary& run);
+std::string json_report(const Report& run);
 // Throws Error, naming the file.
-RunSummary parse_report(std::string_view json, const std::string& file_name);
+Report parse_report(std::string_view json, const std::string& file_name);
 std::string kernels_json(std::span<const KernelInfo> kernels);
 std::string probe_json(std::span<const std::pair<KernelInfo, ProbeResult>> results);
 std::string oracle_json(const Case& test);
 
-std::string junit_report(const RunSummary& run);
-std::string html_report(const RunSummary& run);
+// Whether the text is a report that some command wrote, in any format.
+bool is_report(std::string_view text);
+
+std::string junit_report(const Report& run);
+std::string html_report(const Report& run);
 
 }  // namespace quantcheck

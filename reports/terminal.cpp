@@ -14,7 +14,13 @@ std::string row(std::string_view label, std::string_view text) {
   return text.empty() ? "" : fmt::format("    {:<10}{}\n", label, printable(text));
 }
 
-std::string coverage_text(const KernelSummary& o, bool verbose) {
+std::string rows(std::string_view label, const Lines& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += row(text.empty() ? label : "", line);
+  return text;
+}
+
+std::string coverage_text(const KernelReport& o, bool verbose) {
   std::vector<std::string> covered;
   std::vector<std::string> missed;
   for (const auto& [name, count] : o.coverage()) {
@@ -39,46 +45,54 @@ std::string status_label(std::string_view word, Status status, const Style& styl
   return fmt::format("\x1b[1;{}m{:<5}\x1b[0m", kColours[static_cast<size_t>(status)], word);
 }
 
-std::string finding_text(const FindingSummary& finding, const Style& style) {
+std::string finding_text(const Finding& finding, const Style& style) {
   std::string text =
       fmt::format("  {} ({}){}{}\n", name_of(finding.kind), name_of(finding.property),
                   finding.history.empty() ? "" : ": ", finding.history);
   text += row("found in", finding.origin) + row("case", finding.case_text);
+  if (finding.kernels.size() > 1) text += row("kernels", joined(finding.kernels, ", "));
   text += row("path", finding.path) + row("failure", finding.failure);
-  for (const std::string& line : finding.wrong_outputs) text += row("", line);
+  text += rows("", finding.wrong_outputs);
   if (!finding.cause.empty()) text += row("cause", finding.cause + ": " + finding.explanation);
-  text += row("errors", finding.location);
+  text += rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
   text += row("passes if", joined(finding.passes_if, "; ", style.verbose ? SIZE_MAX : kShownItems));
   text += row("fails if", finding.condition == "true" ? "" : finding.condition);
+  text += row("", finding.condition_test) + rows("variants", finding.variants);
   return text + row("replay", finding.replay);
 }
 
-std::string outcome_text(const KernelSummary& kernel, const Style& style) {
+std::string outcome_text(const KernelReport& kernel, const Style& style) {
   constexpr std::string_view kWords[] = {"PASS", "FAIL", "SKIP"};
   const Status status = kernel.status();
   std::string text =
       fmt::format("{} {}: {}\n", status_label(kWords[static_cast<size_t>(status)], status, style),
                   printable(kernel.name), printable(statistics_text(kernel)));
   if (status != Status::skipped) text += coverage_text(kernel, style.verbose);
+  const size_t most = style.verbose ? SIZE_MAX : kShownItems;
+  if (kernel.cases > 0) {
+    text += row("as it is", layers_text(kernel, LayerRun::as_it_is, most)) +
+            row("variant", layers_text(kernel, LayerRun::as_a_variant, most)) +
+            row("no form", layers_text(kernel, LayerRun::not_at_all, most));
+  }
   for (const std::string& note : kernel.notes) text += row("note", note);
   for (const std::string& warning : kernel.warnings) text += row("warning", warning);
-  for (const FindingSummary& finding : kernel.findings) text += finding_text(finding, style);
+  for (const Finding& finding : kernel.findings) {
+    text += finding.is_shown_under(kernel.name)
+                ? finding_text(finding, style)
+                : row("has too", fmt::format("{}, shown under {}", finding.file, finding.kernels.front()));
+  }
   return text;
 }
 
-std::string totals_text(const RunSummary& run) {
+std::string totals_text(const Report& run) {
   int64_t cases = 0;
-  size_t findings = 0;
-  for (const KernelSummary& kernel : run.kernels) {
-    cases += kernel.cases;
-    findings += kernel.findings.size();
-  }
+  for (const KernelReport& kernel : run.kernels) cases += kernel.cases;
   const auto count = [&](Status status) {
-    return std::ranges::count(run.kernels, status, &KernelSummary::status);
+    return std::ranges::count(run.kernels, status, &KernelReport::status);
   };
   return fmt::format("Kernels passed: {}, failed: {}, skipped: {}. Cases: {}. Findings: {}.{}\n",
                      count(Status::passed), count(Status::failed), count(Status::skipped), cases,
-                     findings, run.seed ? fmt::format(" Seed: {}.", *run.seed) : "");
+                     run.count_faults(), run.seed ? fmt::format(" Seed: {}.", *run.seed) : "");
 }
 
 std::string contract_text(const Contract& contract) {
@@ -102,8 +116,8 @@ std::string probe_text(const KernelInfo& kernel, const ProbeResult& result) {
       row("rounding", fmt::format("largest error {:.5f} steps; fits {}", result.largest_error,
                                   models.empty() ? "no model exactly" : joined(models, " and ")));
   if (result.unexplained == 0) return text;
-  return text + row("warning", fmt::format("{} cases fail under every contract; `check` shows why",
-                                           result.unexplained));
+  return text + row("FAIL", fmt::format("{} cases fail under this contract too; `check` shows why", result.unexplained)) +
+         row("first", result.failure);
 }
 
 }  // namespace quantcheck

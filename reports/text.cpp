@@ -30,28 +30,41 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-std::string statistics_text(const KernelSummary& k) {
-  if (k.status() == Status::skipped) return k.skipped;
+std::string statistics_text(const KernelReport& k) {
+  if (k.status() == Status::skipped) return k.reason;
   std::string text = fmt::format("{} cases in {:.1f} s, {:.0f}% of outputs clamped", k.cases,
                                  k.seconds, 100 * k.clamped_share());
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
   if (k.stepped_around > 0) text += fmt::format(", {} stepped around", k.stepped_around);
+  if (k.not_looked_into > 0) text += fmt::format(", {} failures not looked into", k.not_looked_into);
   return text;
 }
 
-// XML 1.0 has no way to write control characters or broken UTF-8, which a kernel's text may hold.
-std::string escape_markup(std::string_view text) {
+std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most) {
+  Lines names;
+  for (const auto& [name, how] : kernel.layers) {
+    if (how == run) names.push_back(name);
+  }
+  return names.empty() ? "" : fmt::format("{} of {} layers: {}", names.size(), kernel.layers.size(), joined(names, ", ", most));
+}
+
+std::string markup_text(std::string_view text) {
   using nlohmann::json;
-  const auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
-                         .get<std::string>();
+  auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
+  std::ranges::replace_if(valid, [](unsigned char c) { return c < ' ' && c != '\n'; }, ' ');
+  for (const std::string_view banned : {"\uFFFE", "\uFFFF"}) {
+    for (size_t at = valid.find(banned); at != std::string::npos; at = valid.find(banned, at))
+      valid.replace(at, banned.size(), "\uFFFD");
+  }
+  return valid;
+}
+
+std::string escape_markup(std::string_view text) {
   std::string result;
-  for (const char c : valid) {
-    if (std::string_view("<>&\"'").find(c) != std::string_view::npos) {
-      result += fmt::format("&#{};", int{c});
-    } else {
-      result += static_cast<unsigned char>(c) < ' ' && c != '\n' ? ' ' : c;
-    }
+  for (const char c : markup_text(text)) {
+    const bool is_special = std::string_view("<>&\"'").find(c) != std::string_view::npos;
+    result += is_special ? fmt::format("&#{};", int{c}) : std::string(1, c);
   }
   return result;
 }

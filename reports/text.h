@@ -1,7 +1,7 @@
 // Pieces of text that the formats share.
 #pragma once
 
-#include "reports/summary.h"
+#include "properties/record.h"
 
 namespace quantcheck {
 
@@ -9,11 +9,15 @@ namespace quantcheck {
 std::string joined(const std::vector<std::string>& items, std::string_view separator,
                    size_t most = SIZE_MAX);
 std::string counts_text(const Counts& counts, size_t most = SIZE_MAX);  // The largest first.
-std::string statistics_text(const KernelSummary& kernel);
+std::string statistics_text(const KernelReport& kernel);
+// The layers of a model that ran in this way.
+std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most = SIZE_MAX);
 
 // Names and notes come from files and plugins, and must not steer a terminal.
 std::string printable(std::string_view text);
-// For XML and HTML, in text and in attributes.
+// XML has no way to write some characters, or broken UTF-8, which a kernel's text may hold.
+std::string markup_text(std::string_view text);
+// For HTML, in text and in attributes.
 std::string escape_markup(std::string_view text);
 
 }  // namespace quantcheck

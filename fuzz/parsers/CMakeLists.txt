@@ -22,6 +22,6 @@ set(validation "${PROJECT_SOURCE_DIR}/oracle/validate.cpp" "${PROJECT_SOURCE_DIR
                "${PROJECT_SOURCE_DIR}/oracle/case.cpp")
 parser_fuzzer(case-file LINK quantcheck_corpus nlohmann_json::nlohmann_json
   PARSER ${corpus}/case_reader.cpp ${corpus}/json_field.cpp ${corpus}/raw_case.cpp ${validation})
-parser_fuzzer(condition PARSER ${corpus}/condition.cpp LINK quantcheck_corpus quantcheck_generators)
+parser_fuzzer(condition PARSER "${PROJECT_SOURCE_DIR}/oracle/condition.cpp" LINK quantcheck_corpus quantcheck_generators)
 parser_fuzzer(model PARSER ${QUANTCHECK_MODEL_READERS} ${validation}
               LINK quantcheck_models quantcheck_model_formats)

@@ -1,4 +1,4 @@
-# One plugin per library. Each also needs a line in properties/catalog.cpp.
+# One plugin per library. Each also needs a line in worker/catalog.cpp.
 
 # For libraries that have no way to tell their version: the date in Debian's.
 function(use_debian_version target package)

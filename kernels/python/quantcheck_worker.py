@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib.machinery
+import importlib.util
 import os
-import runpy
 import sys
 import traceback
 from pathlib import Path
@@ -24,7 +25,16 @@ def user_kernels(path: str) -> list[Any]:
     from quantcheck import Kernel
 
     sys.path.insert(1, os.path.dirname(path))
-    kernels = runpy.run_path(path, run_name=Path(path).stem).get("KERNELS")
+    # A module like any other, since pickle finds a function by its module's name.
+    name = Path(path).stem
+    while name in sys.modules:
+        name += "_"
+    loader = importlib.machinery.SourceFileLoader(name, path)
+    spec = importlib.machinery.ModuleSpec(name, loader, origin=path)
+    spec.has_location = True
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    kernels = getattr(module, "KERNELS", None)
     if not isinstance(kernels, list | tuple) or not kernels:
         raise ValueError("the file must define KERNELS, a list of quantcheck.Kernel")
     for kernel in kernels:

@@ -1,0 +1,25 @@
+quantcheck_library(quantcheck_detection SOURCES detection.cpp rediscovery.cpp PUBLIC quantcheck_search)
+add_executable(detection detection_benchmark.cpp)
+target_link_libraries(detection PRIVATE quantcheck_detection)
+add_executable(rediscovery rediscovery_benchmark.cpp)
+target_link_libraries(rediscovery PRIVATE quantcheck_detection)
+target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)
+quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection LABEL detection)
+
+# Built only when asked for: ./run speed.
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(speed EXCLUDE_FROM_ALL speed_benchmark.cpp)
+  target_link_libraries(speed PRIVATE quantcheck_properties benchmark::benchmark)
+  target_compile_definitions(speed PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  if(TARGET conda_torch)
+    # Apart, because PyTorch brings other versions of some headers.
+    add_library(speed_peers STATIC EXCLUDE_FROM_ALL speed_peers.cpp)
+    target_link_libraries(speed_peers PRIVATE conda_torch)
+    target_include_directories(speed_peers PRIVATE "${PROJECT_SOURCE_DIR}")
+    target_compile_definitions(speed PRIVATE QUANTCHECK_PEERS)
+    target_link_libraries(speed PRIVATE speed_peers)
+  endif()
+endif()

@@ -1,0 +1,213 @@
+// Measures the oracle beside its peers, the generator, and a whole check, and prints the ratios of
+// docs/performance.md. Takes Google Benchmark's options.
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include <fstream>
+#include <map>
+
+#include "generators/explorer.h"
+#include "generators/fill.h"
+#include "generators/overflow.h"
+#include "oracle/sums.h"
+#include "worker/catalog.h"
+#include "benchmarks/speed_peers.h"
+#include "properties/trial.h"
+
+namespace quantcheck {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+Geometry square_conv(int64_t batch, int64_t size, int64_t groups, int64_t inputs, int64_t outputs) {
+  const Axis axis{{1, 1, 1, 1, 0}, size, 3};
+  return {Op::conv, 2, batch, groups, inputs, outputs, {axis, axis}};
+}
+
+// As Caffe2's generator draws it: uniform values, then the repair.
+void draw_and_repair(Random& random, Case& test) {
+  for (Tensor* tensor : {&test.input(), &test.weights}) {
+    tensor->data.resize(element_count(tensor->shape));
+    const int32_t low = lowest(tensor->dtype);
+    for (int32_t& value : tensor->data)
+      value = static_cast<int32_t>(random.between(low, low + 255));
+  }
+  conform_weights(test, {.saturation = Saturation::adjacent});
+}
+
+Case case_of(const Geometry& geometry) {
+  Case test;
+  set_geometry(test, geometry);
+  test.weights.dtype = DType::s8;
+  test.input().zero_point = {77};
+  Random random(1);
+  draw_and_repair(random, test);
+  return test;
+}
+
+void add(const std::string& name, std::function<std::function<void()>()> set_up) {
+  benchmark::RegisterBenchmark(name.c_str(),
+                               [set_up = std::move(set_up)](benchmark::State& state) {
+                                 const std::function<void()> work = set_up();
+                                 work();
+                                 while (state.KeepRunning()) work();
+                               })
+      ->UseRealTime()
+      ->Unit(benchmark::kMicrosecond);
+}
+
+void add_oracle(const std::string& name, const Geometry& geometry) {
+  add("oracle/" + name,
+      [=] { return [test = case_of(geometry)] { benchmark::DoNotOptimize(reference_of(test)); }; });
+}
+
+void add_bare_product(const Geometry& g) {
+  add("eigen/dense", [=] {
+    return
+        [=, left = Values(g.rows() * g.depth(), 3), right = Values(g.group_outputs * g.depth(), 5),
+         result = Values(g.rows() * g.group_outputs)]() mutable {
+          usable_inner_loops().front()->multiply(left.data(), right.data(), result.data(), g.rows(),
+                                                 g.depth(), g.group_outputs);
+        };
+  });
+}
+
+// From drawing a case to its verdict, in parts, on the cases that a search would try.
+void whole_check(benchmark::State& state) {
+  const KernelInfo kernel = Catalog().select({"xnnpack/avx2"}).front();
+  if (!kernel.unavailable.empty()) return state.SkipWithError(kernel.unavailable.c_str());
+  Worker worker(kernel, std::nullopt);
+  const KnownCorpus corpus = read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases");
+  const KnownSet known(corpus.findings, kernel.name);
+  const Ask ask = [&](const Case& outline) -> Answer {
+    const std::optional<std::string> path = worker.select(outline);
+    return {known.covers({kernel, outline, path, nullptr}) ? std::nullopt : path};
+  };
+  Explorer explorer(kernel.contract);
+  Random random(1);
+  explorer.discover(random, ask);
+  explorer.survey(random, ask, 1000);
+  Clock::duration generating{};
+  while (state.KeepRunning()) {
+    const Clock::time_point start = Clock::now();
+    std::optional<Plan> plan;
+    while (!plan) plan = explorer.plan(random, ask);
+    fill(random, kernel.contract, plan->outline);
+    const Clock::time_point drawn = Clock::now();
+    benchmark::DoNotOptimize(check(worker, plan->outline));
+    state.SetIterationTime(std::chrono::duration<double>(Clock::now() - drawn).count());
+    generating += drawn - start;
+  }
+  const auto each = [&](auto total) {
+    return std::chrono::duration<double, std::micro>(total).count() /
+           static_cast<double>(state.iterations());
+  };
+  state.counters["inside_us"] = each(worker.time_inside());
+  state.counters["generating_us"] = each(generating);
+}
+
+double status_megabytes(const std::string& key) {
+  std::ifstream status("/proc/self/status");
+  double kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == key) status >> kilobytes;
+  }
+  return kilobytes / 1024;
+}
+
+// The peak of this process from drawing a case to judging an output, over its tensors as doubles.
+void print_memory(const std::string& name, const Geometry& geometry) {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << 5;
+  const double before = status_megabytes("VmRSS:");
+  Case test = case_of(geometry);
+  fit_output(test, reference_of(test), false);
+  Worker worker(Catalog().select({"xnnpack/avx2"}).front(), std::nullopt);
+  test.weights.dtype = DType::u8;
+  test.weights.zero_point = {128};
+  for (int32_t& weight : test.weights.data) weight += 128;
+  if (!worker.kernel().unavailable.empty() ||
+      check(worker, test).outcome != Verdict::Outcome::passed)
+    return;
+  const double tensors =
+      static_cast<double>(value_count(test) + element_count(output_shape(test))) * 8 / (1 << 20);
+  const double peak = status_megabytes("VmHWM:") - before;
+  fmt::print("memory of a check, {:<29} {:.1f} MB, {:.2f}x the tensors as doubles\n", name, peak,
+             peak / tensors);
+}
+
+class Reporter : public benchmark::ConsoleReporter {
+ public:
+  Reporter() : ConsoleReporter(OO_None) {}
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    ConsoleReporter::ReportRuns(runs);
+    for (const Run& run : runs) {
+      if (run.run_type != Run::RT_Iteration || run.error_occurred) continue;
+      // With repetitions, the best: noise only ever adds time.
+      const auto [entry, is_new] =
+          times_.try_emplace(run.run_name.function_name, run.GetAdjustedRealTime());
+      if (!is_new && entry->second < run.GetAdjustedRealTime()) continue;
+      entry->second = run.GetAdjustedRealTime();
+      for (const auto& [name, counter] : run.counters) times_[name] = counter.value;
+    }
+  }
+
+  void print_ratio(const std::string& slower, const std::string& faster) const {
+    if (!times_.contains(slower) || !times_.contains(faster)) return;
+    fmt::print("{:<48} {:.2f}\n", slower + " / " + faster, times_.at(slower) / times_.at(faster));
+  }
+
+ private:
+  std::map<std::string, double> times_;
+};
+
+}  // namespace
+}  // namespace quantcheck
+
+int main(int argc, char** argv) try {
+  using namespace quantcheck;
+  benchmark::Initialize(&argc, argv);
+  keep_freed_memory();
+  const std::map<std::string, PeerLayer> layers{
+      {"dense", {56, 1, 64, 64}}, {"grouped", {56, 32, 4, 4}}, {"depthwise", {56, 144, 1, 1}}};
+  Geometry tall = square_conv(1, 56, 1, 64, 64);
+  tall.axes[0].size *= 10;
+  const std::map<std::string, Geometry> tenfold{{"10x-batch", square_conv(10, 56, 1, 64, 64)},
+                                                {"10x-image", tall},
+                                                {"10x-inputs", square_conv(1, 56, 1, 640, 64)},
+                                                {"10x-outputs", square_conv(1, 56, 1, 64, 640)}};
+  for (const auto& [name, layer] : layers) {
+    add_oracle(name, square_conv(1, layer.size, layer.groups, layer.inputs, layer.outputs));
+#ifdef QUANTCHECK_PEERS
+    add("conv_ref/" + name, [l = layer] { return fbgemm_conv_ref(l); });
+    add("torch-f64/" + name, [l = layer] { return torch_conv2d_in_double(l); });
+#endif
+  }
+  add_bare_product(square_conv(1, 56, 1, 64, 64));
+  for (const auto& [name, geometry] : tenfold) add_oracle(name, geometry);
+  add("generate-and-repair", [] {
+    return [outline = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
+      draw_and_repair(random, outline);
+    };
+  });
+  benchmark::RegisterBenchmark("check", whole_check)
+      ->UseManualTime()
+      ->Iterations(5000)
+      ->Unit(benchmark::kMicrosecond);
+
+  Reporter reporter;
+  benchmark::RunSpecifiedBenchmarks(&reporter);
+  fmt::print("\nRatios of time, with the oracle on {}\n", usable_inner_loops().front()->isa);
+  for (const std::string peer : {"eigen/", "conv_ref/", "torch-f64/"}) {
+    for (const auto& [name, layer] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
+  }
+  reporter.print_ratio("check", "inside_us");
+  for (const auto& [name, geometry] : tenfold)
+    reporter.print_ratio("oracle/" + name, "oracle/dense");
+  for (const auto& [name, geometry] : tenfold) print_memory(name, geometry);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "speed: %s\n", error.what());
+  return 2;
+}

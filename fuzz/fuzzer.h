@@ -1,0 +1,39 @@
+// What a campaign adds to one kernel's search: its stored inputs, and mutations of the inputs that
+// libFuzzer chooses.
+#pragma once
+
+#include "fuzz/feedback.h"
+#include "fuzz/input_store.h"
+#include "fuzz/mutations.h"
+#include "properties/search/source.h"
+
+namespace quantcheck {
+
+// Throws Error if it is not built.
+std::filesystem::path chooser_program();
+
+class Fuzzer final : public Guide {
+ public:
+  // `left_over` are failures of an earlier run, which go first.
+  Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs, const std::vector<Case>& seeds,
+         std::vector<Case> left_over, uint64_t seed);
+
+  std::vector<Source> sources() override;
+  void learn(const Result& result, const Trace& trace, bool is_repeat) override;
+
+ private:
+  Draw next_stored();
+  Draw next_mutation();
+
+  const KernelInfo& kernel_;
+  InputStore store_;
+  std::vector<Case> left_over_;
+  Mutations mutations_;
+  std::vector<uint8_t> counters_ = std::vector<uint8_t>(FEEDBACK_COUNTERS);
+  Feedback feedback_{counters_};
+  Connection chooser_;
+  std::deque<std::shared_ptr<const Case>> bases_;  // Its latest choices.
+  Random random_;
+};
+
+}  // namespace quantcheck

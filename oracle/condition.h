@@ -1,0 +1,38 @@
+// Conditions on features, for --where and for known findings: docs/conditions.md.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "oracle/features.h"
+
+namespace quantcheck {
+
+class Condition {
+ public:
+  struct Node;
+
+  // Throws Error, naming the word at fault.
+  static Condition parse(std::string_view text);
+
+  // Nothing where the answer depends on a feature that is not known yet.
+  std::optional<bool> evaluate(const Subject& subject) const;
+  bool holds(const Subject& subject) const { return evaluate(subject) == true; }
+
+  // How many of the terms that `and` joins at the top are false.
+  int unmet_terms(const Subject& subject) const;
+
+ private:
+  explicit Condition(std::shared_ptr<const Node> root) : root_(std::move(root)) {}
+
+  std::shared_ptr<const Node> root_;
+};
+
+// `*` matches any text, slashes too.
+bool matches_glob(const std::string& glob, const std::string& text);
+
+// Text as a condition must spell it. Long text becomes a glob for its start.
+std::string quote_word(const std::string& text);
+
+}  // namespace quantcheck

@@ -1,0 +1,103 @@
+#include "oracle/traits.h"
+
+#include <algorithm>
+
+#include "oracle/condition.h"
+
+namespace quantcheck {
+namespace {
+
+struct Trait {
+  std::string_view name;  // Empty if no report shows it.
+  std::string_view condition;
+  bool is_need = true;
+};
+
+constexpr Trait kTraits[] = {
+    {"fc", "op == fully_connected", false},
+    {"conv", "op == conv", false},
+    {"transposed", "op == conv_transpose"},
+    {"concat", "op == concat"},
+    {"1d", "op != fully_connected and op != concat and rank == 1", false},
+    {"2d", "op != fully_connected and op != concat and rank == 2", false},
+    {"3d", "op != fully_connected and op != concat and rank == 3", false},
+    {"nchw", "layout == NCHW"},
+    {"grouped", "groups > 1 and group_inputs > 1", false},
+    {"depthwise", "depthwise", false},
+    {"depth-multiplier", "depthwise and group_outputs > 1", false},
+    {"strides", "max_stride > 1"},
+    {"dilations", "max_dilation > 1"},
+    {"padding", "max_pad > 0"},
+    {"uneven-padding", "uneven_pads", false},
+    {"empty-batch", "batch == 0"},
+    {"depth-over-1024", "op != concat and depth > 1024", false},
+    {"u8-input", "input_type == u8", false},
+    {"s8-input", "input_type == s8", false},
+    {"s32-output", "output_type == s32"},
+    {"f32-output", "output_type == f32"},
+    {"input-zero-point", "input_zero_point != 0"},
+    {"weight-zero-point", "weight_zero_point != 0"},
+    {"per-group", "granularity == group", false},
+    {"per-channel", "granularity == channel", false},
+    {"s32-bias", "bias == s32", false},
+    {"f32-bias", "bias == f32"},
+    {"clamp", "clamp != none"},
+    {"threads", "threads > 1"},
+    {"earlier-calls", "earlier_calls > 0"},
+    {"", "rank >= 2"},
+    {"", "rank >= 3"},
+    {"", "rows > 1"},
+    {"", "groups > 1"},
+    {"", "group_outputs > 1"},
+    {"", "depth > 1"},
+    {"", "depth > 100"},
+    {"", "max_output_padding > 0"},
+    {"", "changes_shape"},
+    {"", "changes_input_scale"},
+    {"", "changes_input_zero_point"},
+    {"", "changes_output_scale"},
+    {"", "changes_output_zero_point"},
+    {"", "bias != none"},
+    {"", "granularity != tensor"},
+    {"", "max_scaled >= 1073741824"},
+    {"", "inputs > 1"},
+    {"", "contiguous == 0"},
+    {"", "scales_differ"},
+    {"", "zero_points_differ"},
+};
+
+template <class Wanted>
+Traits evaluate_traits(const Subject& subject, const Wanted& is_wanted) {
+  static const std::vector<Condition> conditions = [] {
+    std::vector<Condition> all;
+    for (const Trait& trait : kTraits) all.push_back(Condition::parse(trait.condition));
+    return all;
+  }();
+  Traits traits;
+  for (size_t i = 0; i < conditions.size(); ++i)
+    traits[i] = is_wanted(kTraits[i]) && conditions[i].holds(subject);
+  return traits;
+}
+
+}  // namespace
+
+Traits traits_of(const Subject& subject) {
+  return evaluate_traits(subject, [](const Trait& trait) { return !trait.name.empty(); });
+}
+
+Traits needs_of(const Subject& subject) {
+  return evaluate_traits(subject, [](const Trait& trait) { return trait.is_need; });
+}
+
+Names covered_names() {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> all;
+    for (const Trait& trait : kTraits) {
+      if (!trait.name.empty()) all.push_back(trait.name);
+    }
+    return all;
+  }();
+  return names;
+}
+
+}  // namespace quantcheck

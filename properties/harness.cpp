@@ -1,0 +1,279 @@
+#include "properties/harness.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "oracle/traits.h"
+#include "properties/failure.h"
+#include "properties/tuning.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr size_t kMostRefusalsShown = 16;
+constexpr Duration kNotablySlow{5000};
+
+bool is_excused(const KnownFinding& known, const Failure& failure) {
+  return known.excuses(failure.kind, failure.site) || (failure.is_slow() && known.excuses(Kind::timeout));
+}
+
+bool would_stop_the_run(const KnownFinding* known) {
+  return known->excuses(Kind::crash) || known->excuses(Kind::timeout);
+}
+
+std::string why_nothing_ran(const KernelReport& report, bool has_condition) {
+  if (report.excluded > 0) return "known findings exclude every case";
+  if (!report.refusals.empty())
+    return "it refused every case with an output: " + report.refusals.begin()->first;
+  return has_condition ? "no generated case that it takes meets the condition"
+                       : "it takes none of the cases";
+}
+
+}  // namespace
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+Setup setup_of(const CaseFile& file) {
+  const FindingRecord record = file.finding.value_or(FindingRecord{});
+  if (!record.reproducible) return {file.history, tuning::kTriesIfUnseen};
+  return {file.history, record.rate < 1 ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};
+}
+
+Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes)
+    : settings_(settings),
+      report_{.name = kernel.name, .version = kernel.version, .isa = kernel.isa} {
+  for (size_t lane = 0; lane < lanes; ++lane) lanes_.emplace_back(kernel, settings.timeout);
+  for (const KnownFinding& known : settings.known) {
+    if (known.concerns(kernel.name)) known_.push_back(&known);
+  }
+}
+
+Answer Harness::ask(const Case& outline, size_t lane) {
+  const auto unmet = [&](std::optional<std::string> path) {
+    return settings_.where ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr}) : 0;
+  };
+  if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
+  std::optional<std::string> path = worker(lane).select(outline);
+  return {path && unmet(path) == 0 ? path : std::nullopt};
+}
+
+bool Harness::is_wanted(const Trial& trial) const {
+  return !settings_.where || settings_.where->holds(trial.subject());
+}
+
+bool Harness::is_known(const Subject& outline) const {
+  return std::ranges::any_of(known_, [&](const KnownFinding* known) { return known->where.holds(outline); });
+}
+
+std::vector<const KnownFinding*> Harness::known_for(const Trial& trial) const {
+  std::vector<const KnownFinding*> met = known_;
+  std::erase_if(met, [&](const KnownFinding* known) { return !trial.any_call_meets(known->where); });
+  return met;
+}
+
+void Harness::excuse(std::span<const KnownFinding* const> known, Result& result) {
+  const auto excuser = [&](const Failure& failure) {
+    return std::ranges::find_if(known, [&](const KnownFinding* one) { return is_excused(*one, failure); });
+  };
+  Verdict& verdict = result.verdict;
+  if (!known.empty()) result.known = known.front();
+  std::erase_if(verdict.behind, [&](const Failure& failure) { return excuser(failure) != known.end(); });
+  if (!verdict.failure || excuser(*verdict.failure) == known.end()) return;
+  result.known = *excuser(*verdict.failure);
+  result.excused = std::exchange(verdict.failure, {});
+  if (verdict.behind.empty()) {
+    verdict.outcome = Verdict::Outcome::known;
+    return;
+  }
+  verdict.failure = std::move(verdict.behind.back());
+  verdict.behind.pop_back();
+}
+
+void Harness::remember(Lane& lane, Result& result) {
+  if (result.verdict.failure) {
+    result.history.assign(lane.history.begin(), lane.history.end());
+    result.runs_before = lane.runs;
+  }
+  const std::shared_ptr<const Case> own(result.trial.solved(), &result.trial.test());
+  for (Step& step : result.verdict.runs) {
+    if (!step.test) step.test = own;
+    lane.runs += step.times;
+    if (!lane.history.empty() && lane.history.back().test == step.test) {
+      lane.history.back().times += step.times;
+    } else {
+      lane.values += value_count(*step.test) + element_count(output_shape(*step.test));
+      lane.history.push_back(std::move(step));
+    }
+  }
+  result.verdict.runs.clear();
+  while (lane.history.size() > tuning::kHistorySteps || lane.values > tuning::kHistoryValues) {
+    const Case& oldest = *lane.history.front().test;
+    lane.values -= value_count(oldest) + element_count(output_shape(oldest));
+    lane.history.pop_front();
+  }
+}
+
+Result Harness::run(Trial trial, const How& how) {
+  Lane& lane = lanes_[how.lane];
+  const std::vector<const KnownFinding*> known = known_for(trial);
+  Result result{std::move(trial)};
+  result.modelled_cost = modelled_seconds(result.trial.test());
+  if (!how.insists && std::ranges::any_of(known, would_stop_the_run)) {
+    result.verdict.outcome = Verdict::Outcome::known;
+    result.known = *std::ranges::find_if(known, would_stop_the_run);
+    return result;
+  }
+  if (std::exchange(lane.process, lane.worker.process_number()) != lane.worker.process_number()) {
+    lane.history.clear();
+    lane.values = lane.runs = 0;
+  }
+  CheckOptions options{how.depth, how.wait, how.deadline};
+  // Only a pass would be news of a known hang, so it is not worth the full wait.
+  if (std::ranges::any_of(known, [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
+    options.wait = Wait::brief;
+  options.avoids_twin = [&](const Case& twin) {
+    if (known_.empty()) return false;
+    const std::optional<Trial> other = Trial::of(lane.worker, twin);
+    return !other || !known_for(*other).empty();
+  };
+  result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
+  if (result.verdict.failure && result.verdict.failure->is_slow()) result.modelled_cost += tuning::kSecondsPerHang;
+  excuse(known, result);
+  remember(lane, result);
+  if (result.verdict.outcome == Verdict::Outcome::refused) lane.has_refused_since = true;
+  if (result.verdict.outcome == Verdict::Outcome::passed && result.verdict.outputs > 0) {
+    lane.last_pass = result.trial;
+    lane.has_refused_since = false;
+  }
+  return result;
+}
+
+Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
+  if (setup.is_fresh) worker(how.lane).refresh();
+  double cost = 0;
+  std::optional<Result> earlier_failure;
+  How once = how;
+  once.depth = Depth::once;
+  for (const Step& step : setup.history) {
+    const std::optional<Trial> earlier = Trial::of(worker(how.lane), *step.test);
+    if (!earlier) continue;
+    for (int64_t i = 0; i < step.times && !settings_.is_interrupted(); ++i) {
+      Result result = run(*earlier, once);
+      cost += result.modelled_cost;
+      if (result.verdict.failure && !earlier_failure) earlier_failure = result;
+      if (!result.verdict.ran() || (result.verdict.failure && result.verdict.failure->is_slow())) break;
+    }
+  }
+  for (int64_t tries = 1;; ++tries) {
+    Result result = run(trial, how);
+    cost += result.modelled_cost;
+    const bool has_passed = result.verdict.outcome == Verdict::Outcome::passed;
+    if (has_passed && tries < setup.tries && !settings_.is_interrupted()) continue;
+    if (has_passed && tries < setup.tries) result.verdict.outcome = Verdict::Outcome::cut_short;
+    if (!result.verdict.failure && earlier_failure) result = std::move(*earlier_failure);
+    result.tries = tries;
+    result.modelled_cost = cost;
+    return result;
+  }
+}
+
+Result Harness::judge(Trial trial, const Execution& execution) {
+  Result result{std::move(trial)};
+  const Case& test = result.trial.test();
+  if (execution.stop) {
+    record_stop(*execution.stop, result.verdict);
+  } else {
+    const Reference& reference = result.trial.references().back();
+    result.verdict.got = decode_output(test, reference.shape, execution.outputs.back());
+    judge_call(test, test.earlier_calls.size(), reference, result.verdict.got, contract().rounding, result.verdict);
+  }
+  excuse(known_for(result.trial), result);
+  return result;
+}
+
+void Harness::also_know(const KnownFinding& known) {
+  const auto is_it = [&](const KnownFinding* other) {
+    std::error_code code;
+    return std::filesystem::equivalent(other->path, known.path, code);
+  };
+  if (known.concerns(kernel().name) && std::ranges::none_of(known_, is_it))
+    known_.push_back(&also_known_.emplace_back(known));
+}
+
+bool Harness::note_if_mended(const KnownFinding& known) {
+  if (!names_kernel(known.file, kernel().name) || !known.record().reproducible) return false;
+  add_new(report_.warnings, {fmt::format("known finding now passes: {}; delete its `known` block", known.path.string())});
+  return true;
+}
+
+std::vector<Result> Harness::try_known(const How& how) {
+  std::vector<Result> results;
+  How insisting = how;
+  insisting.insists = true;
+  for (const KnownFinding* known : std::vector(known_)) {
+    const std::optional<Trial> trial = Trial::of(worker(), known->file.test);
+    if (!trial || !trial->any_call_meets(known->where)) continue;
+    Result result{*trial, {.outcome = Verdict::Outcome::known}};
+    if (names_kernel(known->file, kernel().name) && known->record().reproducible)
+      result = run(*trial, setup_of(known->file), insisting);
+    if (result.verdict.outcome == Verdict::Outcome::passed && note_if_mended(*known)) std::erase(known_, known);
+    results.push_back(std::move(result));
+  }
+  worker().refresh();
+  return results;
+}
+
+void Harness::count(const Result& result) {
+  const Verdict& verdict = result.verdict;
+  if (verdict.outcome == Verdict::Outcome::refused) {
+    ++report_.refused;
+    if (report_.refusals.size() < kMostRefusalsShown || report_.refusals.contains(verdict.reason))
+      ++report_.refusals[verdict.reason];
+  }
+  if (!verdict.ran() && !result.excused) return;
+  ++report_.cases;
+  ++report_.paths[result.trial.path()];
+  const Traits traits = traits_of(result.trial.subject());
+  for (size_t i = 0; i < covered_names().size(); ++i) report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
+  for (size_t i = 0; i < kPropertyCount; ++i) report_.properties[std::string(names_of(Property{})[i])] += verdict.exercised[i] ? 1 : 0;
+  report_.outputs += verdict.outputs;
+  report_.clamped += verdict.clamped;
+  if (verdict.has_8_bit_outputs)
+    ++report_.error_histogram[std::ranges::lower_bound(kErrorEdges, verdict.largest_error) - kErrorEdges.begin()];
+  if (verdict.has_missed_overlap)
+    add_new(report_.warnings, {"races may have been missed: the kernel does not run with its buffers closed"});
+}
+
+void Harness::note_if_worn_out(const How& how) {
+  for (size_t lane = 0; lane < lanes(); ++lane) {
+    if (!lanes_[lane].has_refused_since || !lanes_[lane].last_pass) continue;
+    const Verdict verdict = run(*lanes_[lane].last_pass, {Depth::once, how.wait, how.deadline, lane}).verdict;
+    if (verdict.outcome != Verdict::Outcome::refused) continue;
+    report_.reason = fmt::format("after {} cases it refuses one that it had run: {}", report_.cases, verdict.reason);
+  }
+}
+
+KernelReport Harness::conclude(bool is_fixed_set) {
+  KernelReport report = report_;
+  if (!kernel().unavailable.empty()) report.reason = kernel().unavailable;
+  if (report.cases == 0 && report.reason.empty())
+    report.reason = settings_.is_interrupted() ? "interrupted" : why_nothing_ran(report, settings_.where.has_value());
+  Duration longest{};
+  for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
+  if (longest > kNotablySlow) report.notes.push_back(fmt::format("its slowest call took {} s", longest.count() / 1000));
+  if (report.status() != Status::passed) return report;
+  const auto doubt = [&](bool holds, const char* why) {
+    if (holds) report.warnings.push_back(std::string("this pass says little: ") + why);
+  };
+  doubt(report.clamped_share() > 0.6 && !is_fixed_set, "most outputs were clamped");
+  doubt(report.excluded_share() > 0.5, "known findings exclude most cases");
+  doubt(report.refused > 2 * report.cases, "the kernel refused most cases");
+  doubt(report.cases < 100 && !is_fixed_set, "fewer than 100 cases ran");
+  doubt(report.outputs == 0 && !is_fixed_set, "no case had an output");
+  return report;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,120 @@
+// One kernel under test. Every command runs its cases through this, so it alone decides what is
+// known, hung or refused, and what a pass is worth.
+//
+// A failure is dropped only if a known finding excuses it. Each comes with what its process had run
+// before, since that may be part of it.
+#pragma once
+
+#include <atomic>
+#include <deque>
+
+#include "corpus/known.h"
+#include "generators/plan.h"
+#include "properties/check.h"
+#include "properties/record.h"
+#include "properties/trial.h"
+
+namespace quantcheck {
+
+using Clock = std::chrono::steady_clock;
+double seconds_since(Clock::time_point start);
+
+// What the user asks of every command.
+struct Settings {
+  std::optional<Duration> timeout;
+  std::vector<KnownFinding> known;
+  std::optional<Condition> where;
+  const std::atomic<bool>* interrupted = nullptr;
+  ReplayLine replay_line;
+
+  bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
+};
+
+struct How {
+  Depth depth = Depth::full;
+  Wait wait = Wait::full;
+  std::optional<Clock::time_point> deadline;
+  size_t lane = 0;
+  bool insists = false;  // Runs even a case that is known to crash or hang.
+};
+
+// What it takes for a failure to show.
+struct Setup {
+  History history;
+  int64_t tries = 1;
+  bool is_fresh = true;  // It starts in a new process.
+};
+Setup setup_of(const CaseFile& file);  // So that a pass of it means something.
+
+struct Result {
+  Trial trial;
+  Verdict verdict;
+  const KnownFinding* known = nullptr;  // One whose condition the case meets.
+  std::optional<Failure> excused;       // By that one.
+  History history;                      // Of a failure: the last runs before it,
+  int64_t runs_before = 0;              // and how many there were in all.
+  int64_t tries = 1;
+  double modelled_cost = 0;
+};
+
+class Harness {
+ public:
+  // Each lane has a worker. Those with a lane as an argument are safe on one thread for each.
+  Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes = 1);
+
+  const KernelInfo& kernel() const { return lanes_.front().worker.kernel(); }
+  const Contract& contract() const { return kernel().contract; }
+  const Settings& settings() const { return settings_; }
+  size_t lanes() const { return lanes_.size(); }
+  Worker& worker(size_t lane = 0) { return lanes_[lane].worker; }
+
+  // Whether the kernel takes the outline, and it can meet --where.
+  Answer ask(const Case& outline, size_t lane = 0);
+  bool is_wanted(const Trial& trial) const;
+  bool is_known(const Subject& outline) const;
+
+  Result run(Trial trial, const How& how = {});
+  // Until it fails. If only a step of the history fails, the result is that step's.
+  Result run(const Trial& trial, const Setup& setup, const How& how = {});
+  // Judges a run that was made for another purpose, as run() would.
+  Result judge(Trial trial, const Execution& execution);
+
+  // For a saved case, which may be its own known finding.
+  void also_know(const KnownFinding& known);
+  // Runs the known findings' own cases. One that passes excuses nothing from now on.
+  std::vector<Result> try_known(const How& how = {});
+  // After a pass of its own case. False if that says little: it is another kernel's, or a rare race.
+  bool note_if_mended(const KnownFinding& known);
+
+  void count(const Result& result);
+  KernelReport& report() { return report_; }
+  // Gives the reason if the kernel refuses a case that it has run before, as one that leaks does.
+  void note_if_worn_out(const How& how = {});
+  // Adds the warnings about a pass, or why nothing ran.
+  KernelReport conclude(bool is_fixed_set);
+
+ private:
+  struct Lane {
+    Lane(const KernelInfo& kernel, std::optional<Duration> timeout) : worker(kernel, timeout) {}
+
+    Worker worker;
+    int64_t process = 0;  // That the rest describes.
+    std::deque<Step> history;
+    int64_t values = 0;
+    int64_t runs = 0;
+    std::optional<Trial> last_pass;
+    bool has_refused_since = false;
+  };
+
+  std::vector<const KnownFinding*> known_for(const Trial& trial) const;
+  static void excuse(std::span<const KnownFinding* const> known, Result& result);
+  static void remember(Lane& lane, Result& result);
+
+  const Settings& settings_;
+  std::deque<Lane> lanes_;
+  std::vector<const KnownFinding*> known_;
+  std::deque<KnownFinding> also_known_;
+  KernelReport report_;
+};
+
+}  // namespace quantcheck

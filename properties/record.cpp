@@ -1,0 +1,154 @@
+#include "properties/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "oracle/traits.h"
+#include "worker/connection.h"
+
+namespace quantcheck {
+namespace {
+
+double share(int64_t part, int64_t whole) {
+  return whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+int64_t count_in(const Counts& counts, std::string_view key) {
+  const auto entry = counts.find(std::string(key));
+  return entry == counts.end() ? 0 : entry->second;
+}
+
+std::string replay_words(const std::string& file) {
+  return " replay " + shell_quote(file.starts_with('-') ? "./" + file : file);
+}
+
+}  // namespace
+
+Names names_of(Status) {
+  static constexpr std::string_view kNames[] = {"passed", "failed", "skipped"};
+  return kNames;
+}
+
+Names names_of(LayerRun) {
+  static constexpr std::string_view kNames[] = {"not-at-all", "as-a-variant", "as-it-is"};
+  return kNames;
+}
+
+Names names_of(Ending) {
+  static constexpr std::string_view kNames[] = {"finished", "interrupted", "unfinished"};
+  return kNames;
+}
+
+void add_new(Lines& lines, const Lines& more) {
+  for (const std::string& line : more) {
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+}
+
+std::string ReplayLine::of(const std::string& file, const std::string& kernel) const {
+  if (file.empty()) return "";
+  std::string command = shell_quote(program) + replay_words(file);
+  if (!kernel.empty()) command += " --kernel " + shell_quote(kernel);
+  for (const std::string& option : options) command += " " + shell_quote(option);
+  return command;
+}
+
+void Finding::move_to(const std::string& new_file) {
+  const size_t start = replay.find(" replay ");
+  if (start != std::string::npos) {
+    const size_t end = std::min({replay.find(" --kernel ", start), replay.find(" --recorded", start), replay.size()});
+    replay.replace(start, end - start, replay_words(new_file));
+  }
+  file = new_file;
+}
+
+Status KernelReport::status() const {
+  if (!findings.empty()) return Status::failed;
+  return cases > 0 && reason.empty() ? Status::passed : Status::skipped;
+}
+
+double KernelReport::excluded_share() const { return share(excluded, excluded + cases - steered); }
+double KernelReport::clamped_share() const { return share(clamped, outputs); }
+int64_t KernelReport::exercised(Property property) const { return count_in(properties, name_of(property)); }
+
+std::vector<std::pair<std::string_view, int64_t>> KernelReport::coverage() const {
+  std::vector<std::pair<std::string_view, int64_t>> counts;
+  for (const std::string_view trait : covered_names()) counts.emplace_back(trait, count_in(covered, trait));
+  return counts;
+}
+
+void KernelReport::add(const KernelReport& other) {
+  using Self = KernelReport;
+  for (const auto text : {&Self::version, &Self::isa}) {
+    if (!(other.*text).empty()) this->*text = other.*text;
+  }
+  // A run that could not test the kernel takes nothing from one that did; its errors say the rest.
+  if (status() != Status::passed && (other.cases > 0 || !other.reason.empty())) reason = other.reason;
+  for (const auto count : {&Self::cases, &Self::refused, &Self::excluded, &Self::steered, &Self::stepped_around,
+                           &Self::not_looked_into, &Self::outputs, &Self::clamped}) {
+    this->*count += other.*count;
+  }
+  seconds += other.seconds;
+  for (const auto counts : {&Self::paths, &Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
+    for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
+  }
+  for (size_t i = 0; i < kErrorBins; ++i) error_histogram[i] += other.error_histogram[i];
+  for (const auto& [layer, run] : other.layers) layers[layer] = std::max(layers[layer], run);
+  add_new(notes, other.notes);
+  add_new(warnings, other.warnings);
+  for (const Finding& finding : other.findings) {
+    if (finding.file.empty() || std::ranges::count(findings, finding.file, &Finding::file) == 0)
+      findings.push_back(finding);
+  }
+}
+
+KernelReport& Report::kernel(const std::string& name) {
+  const auto found = std::ranges::find(kernels, name, &KernelReport::name);
+  return found != kernels.end() ? *found : kernels.emplace_back(KernelReport{.name = name});
+}
+
+void Report::add(const Report& other) {
+  for (const KernelReport& theirs : other.kernels) kernel(theirs.name).add(theirs);
+  add_new(errors, other.errors);
+  add_new(warnings, other.warnings);
+  ending = std::max(ending, other.ending);
+  shard_count = std::max(shard_count, other.shard_count);
+  shards.insert(other.shards.begin(), other.shards.end());
+}
+
+void Report::link_findings() {
+  std::map<std::string, Lines> showing;
+  for (const bool is_first : {true, false}) {
+    for (const KernelReport& one : kernels) {
+      for (const Finding& finding : one.findings) {
+        if (finding.is_shown_under(one.name) == is_first) add_new(showing[finding.file], {one.name});
+      }
+    }
+  }
+  for (KernelReport& one : kernels) {
+    for (Finding& finding : one.findings)
+      finding.kernels = finding.file.empty() ? Lines{one.name} : showing[finding.file];
+  }
+}
+
+Lines Report::errors_and_gaps() const {
+  Lines lines = errors;
+  if (ending == Ending::interrupted) lines.emplace_back("the run was interrupted");
+  if (ending == Ending::unfinished) lines.emplace_back("the run was killed, or is still under way");
+  if (is_merged && !shards.empty() && std::ssize(shards) < shard_count) {
+    int64_t first = 0;
+    while (shards.contains(first)) ++first;
+    lines.push_back(fmt::format("{} of {} shards are missing, the first being {}/{}", shard_count - std::ssize(shards), shard_count, first, shard_count));
+  }
+  return lines;
+}
+
+size_t Report::count_faults() const {
+  size_t count = 0;
+  for (const KernelReport& one : kernels)
+    count += std::ranges::count_if(one.findings, [&](const Finding& f) { return f.is_shown_under(one.name); });
+  return count;
+}
+
+}  // namespace quantcheck

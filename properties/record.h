@@ -1,0 +1,138 @@
+// A run's results as plain data. The harness counts into it, JSON holds it, and the terminal, JUnit
+// and HTML are views of it. So a stored run can be merged with others and shown again.
+#pragma once
+
+#include <array>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "properties/verdict.h"
+
+namespace quantcheck {
+
+// The upper edge of each bin but the last, in output steps.
+inline constexpr std::array kErrorEdges{0.0,  0.1,  0.2, 0.3, 0.4, 0.5,
+                                        0.53, 0.75, 1.0, 2.0, 8.0, 32.0};
+inline constexpr size_t kErrorBins = kErrorEdges.size() + 1;
+
+using Counts = std::map<std::string, int64_t>;
+using Lines = std::vector<std::string>;
+
+// Keeps the order, and leaves out what is there already.
+void add_new(Lines& lines, const Lines& more);
+
+// The outputs as rows of pixels and columns of channels. A large output has several to a cell.
+struct ErrorMap {
+  int64_t rows = 0;
+  int64_t channels = 0;
+  Lines cells;  // '.' right, '1' off by a step at most, 'X' off by more.
+};
+
+// What a printed `replay` needs besides the file and the kernel.
+struct ReplayLine {
+  std::string program = "quantcheck";
+  Lines options;
+
+  std::string of(const std::string& file, const std::string& kernel) const;
+};
+
+// One fault as one kernel shows it. The findings of one fault have one file.
+struct Finding {
+  std::string file;  // Empty if it could not be saved.
+  Lines kernels;     // All that show it, first the one on which it was diagnosed.
+  Kind kind = Kind::mismatch;
+  Property property = Property::close_to_oracle;
+  std::string cause;
+  int64_t cases_until_found = 0;
+  bool reproducible = true;
+  std::string path;
+  std::string origin;
+  std::string history;
+  std::string case_text;
+  std::string failure;
+  std::string site;
+  Lines wrong_outputs;
+  std::string explanation;
+  Lines sums;
+  std::string advice;
+  std::string location;
+  Lines passes_if;
+  std::string condition;
+  std::string condition_test;
+  Lines variants;
+  std::string replay;
+  ErrorMap map;
+
+  void move_to(const std::string& new_file);  // The replay command keeps its options.
+  bool is_shown_under(const std::string& kernel) const { return kernels.empty() || kernels.front() == kernel; }
+};
+
+enum class Status : uint8_t { passed, failed, skipped };
+Names names_of(Status);
+
+// The most that a kernel ran of a model's layer.
+enum class LayerRun : uint8_t { not_at_all, as_a_variant, as_it_is };
+Names names_of(LayerRun);
+
+struct KernelReport {
+  std::string name;
+  std::string version;
+  std::string isa;
+  std::string reason;  // Why it has not passed, though it has no finding.
+  int64_t cases = 0;   // That really ran.
+  int64_t refused = 0;
+  int64_t excluded = 0;         // By known findings.
+  int64_t steered = 0;          // Of the cases, those that were drawn clear of known findings.
+  int64_t stepped_around = 0;   // Draws that a finding of this run turned aside.
+  int64_t not_looked_into = 0;  // Failures that no finding explains, and that were not shrunk.
+  int64_t outputs = 0;
+  int64_t clamped = 0;
+  double seconds = 0;
+  Counts paths;
+  Counts covered;
+  Counts properties;
+  Counts refusals;
+  Counts exclusions;                                  // By the known finding's file.
+  std::array<int64_t, kErrorBins> error_histogram{};  // 8-bit cases by their largest error.
+  std::map<std::string, LayerRun> layers;
+  Lines notes;
+  Lines warnings;
+  std::vector<Finding> findings;
+
+  Status status() const;
+  double excluded_share() const;  // Of the cases that would have run without known findings.
+  double clamped_share() const;
+  int64_t exercised(Property property) const;
+  // In the order of covered_names(), with a zero for what is missing.
+  std::vector<std::pair<std::string_view, int64_t>> coverage() const;
+  // Adds the counts, and each note, warning and finding's file that is new.
+  void add(const KernelReport& other);
+};
+
+// A run that is unfinished is still under way, or was killed.
+enum class Ending : uint8_t { finished, interrupted, unfinished };
+Names names_of(Ending);
+
+struct Report {
+  std::string command;
+  std::optional<uint64_t> seed;
+  std::vector<KernelReport> kernels;
+  Lines errors;
+  Lines warnings;
+  Ending ending = Ending::finished;
+  int64_t shard_count = 1;
+  std::set<int64_t> shards;  // Those that it holds, counted from 0; none if it is no shard.
+  bool is_merged = false;    // Then it is meant to hold them all.
+
+  KernelReport& kernel(const std::string& name);  // Adds it if it is missing.
+  void add(const Report& other);
+  // Gives each finding the list of the kernels that have its file.
+  void link_findings();
+  size_t count_faults() const;
+  // A gap is work that was asked for and is not here.
+  Lines errors_and_gaps() const;
+};
+
+}  // namespace quantcheck

@@ -1,0 +1,69 @@
+// The search of one kernel, a round of cases at a time.
+#pragma once
+
+#include "properties/search/scheduler.h"
+#include "properties/search/search.h"
+#include "properties/triage/triage.h"
+
+namespace quantcheck {
+
+// Within a round, each attempt depends only on its index and on what earlier rounds learnt, so the
+// lanes may take them in any order.
+class KernelSearch {
+ public:
+  KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget, Casebook& casebook,
+               size_t lanes, SuiteCases* shared);
+
+  // False once the search is over. A further step still tries what the others have found since.
+  bool step();
+  // Puts what the steps have found into the casebook. False if there was nothing.
+  bool enter_faults();
+  // Asks nothing more of the kernel. A search that stopped short of its work is an error.
+  KernelReport finish(Lines& errors);
+
+  // What its cases have cost for each of its areas. The least is next in line.
+  double charge() const;
+
+ private:
+  struct Attempt;
+
+  void start();
+  bool is_out_of_time() const;
+  int64_t attempts_left() const;
+  bool is_over();
+  Answer ask(const Case& outline, size_t lane);
+  void try_case(size_t lane, Attempt& attempt);
+  void run_round();
+  void record(Attempt& attempt);
+  void record_layer(const Attempt& attempt);
+  double seconds_on(const std::string& path, double modelled) const;
+  void look_near(const Case& shrunk, const Case* as_found, const std::string& path);
+
+  const SearchOptions& options_;
+  const Budget& budget_;
+  Casebook& casebook_;
+  SuiteCases* shared_;
+  Harness harness_;
+  Triage triage_{harness_, budget_, !options_.suite && !options_.stops_at_first};
+  KernelReport& report_ = harness_.report();
+  Explorer explorer_{harness_.contract()};
+  std::vector<Spot> near_faults_;
+  std::unique_ptr<Guide> guide_;
+  std::vector<Source> sources_;
+  Scheduler scheduler_;
+  std::map<std::string, std::pair<double, double>> timings_;  // By path: the clock's and the model's.
+  uint64_t seed_;
+  Random random_{seed_};
+  int64_t wanted_;
+  bool has_started_ = false;
+  bool has_ended_ = false;
+  bool is_traced_ = false;
+  size_t entries_seen_ = 0;
+  size_t faults_entered_ = 0;
+  int64_t attempts_ = 0;
+  int64_t idle_ = 0;
+  int64_t hangs_ = 0;
+  double cost_ = 0;
+};
+
+}  // namespace quantcheck

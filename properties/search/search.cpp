@@ -1,0 +1,146 @@
+#include "properties/search/search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "oracle/parallel.h"
+#include "properties/search/kernel_search.h"
+#include "properties/triage/sameness.h"
+#include "worker/cores.h"
+
+namespace quantcheck {
+namespace {
+
+using Kernels = std::span<const KernelInfo>;
+
+int64_t count_available(Kernels kernels) { return std::ranges::count(kernels, "", &KernelInfo::unavailable); }
+
+// The first kernels, with no library split unless it has too many.
+Kernels first_batch(Kernels kernels, int64_t least) {
+  size_t size = 1;
+  for (; size < kernels.size(); ++size) {
+    const KernelInfo& last = kernels[size - 1];
+    const bool is_related = library_of(kernels[size].name) == library_of(last.name) ||
+                            kernels[size].launch.plugin == last.launch.plugin;
+    const int64_t count = count_available(kernels.first(size));
+    if (count >= (is_related ? tuning::kMostKernelsAtOnce : least)) break;
+  }
+  return kernels.first(size);
+}
+
+// Kernels that are under way together, and try each other's findings.
+class Batch {
+ public:
+  Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, Casebook& casebook, bool shares_cases)
+      : options_(options), budget_(budget) {
+    const int64_t available = std::max<int64_t>(count_available(kernels), 1);
+    lanes_ = std::min<int64_t>(available, options.jobs);
+    for (const KernelInfo& kernel : kernels) {
+      searches_.emplace_back(kernel, options, budget, casebook, shares_cases ? 1 : options.jobs / lanes_,
+                             shares_cases ? &cases_ : nullptr);
+    }
+  }
+
+  void run() {
+    if (budget_.is_timed && !options_.suite) take_turns();
+    // Findings are entered between rounds and in the kernels' order, so no timing changes them.
+    for (std::atomic<bool> goes_on = true; goes_on.exchange(false); cases_.clear()) {
+      parallel_for(searches_.size(), lanes_, [&](size_t, size_t i) {
+        if (searches_[i].step()) goes_on = true;
+      });
+      for (KernelSearch& search : searches_) {
+        if (search.enter_faults()) goes_on = true;
+      }
+    }
+  }
+
+  void finish(Report& report) {
+    for (KernelSearch& search : searches_) search.enter_faults();
+    for (KernelSearch& search : searches_) {
+      report.kernels.push_back(search.finish(report.errors));
+      if (options_.on_done) options_.on_done(report.kernels.back());
+    }
+  }
+
+ private:
+  // With the clock, no kernel need wait for another: the one that has had the least goes next.
+  void take_turns() {
+    std::multimap<double, KernelSearch*> waiting;
+    for (KernelSearch& search : searches_) waiting.emplace(0, &search);
+    std::mutex mutex;
+    std::atomic<bool> has_thrown = false;
+    parallel_for(lanes_, lanes_, [&](size_t, size_t lane) {
+      const OwnCore own(lane, lanes_);
+      try {
+        for (std::unique_lock lock(mutex); !waiting.empty() && !has_thrown;) {
+          KernelSearch* search = waiting.extract(waiting.begin()).mapped();
+          lock.unlock();
+          const bool goes_on = search->step();
+          search->enter_faults();
+          lock.lock();
+          if (goes_on) waiting.emplace(search->charge(), search);
+        }
+      } catch (...) {
+        has_thrown = true;
+        throw;
+      }
+    });
+  }
+
+  const SearchOptions& options_;
+  const Budget& budget_;
+  size_t lanes_;
+  SuiteCases cases_;
+  std::deque<KernelSearch> searches_;
+};
+
+}  // namespace
+
+Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options) {
+  Report report{.command = "check", .seed = options.seed, .shard_count = options.shards};
+  if (options.shards > 1) report.shards = {options.shard};
+  Casebook casebook(kernels, options.stored, options.folders);
+  const Clock::time_point start = Clock::now();
+  // Kernels go through a large case together, so that they share its reference.
+  const bool shares_cases = options.suite && has_large_cases(*options.suite) && count_available(kernels) > 1;
+  const int64_t least = std::min<int64_t>(shares_cases ? INT64_MAX : 2 * options.jobs, tuning::kMostKernelsAtOnce);
+  for (Kernels left = kernels; !left.empty();) {
+    const Kernels together = first_batch(left, least);
+    Budget budget{.is_timed = options.time && !options.cases};
+    if (options.time) {
+      const Clock::duration time = start + *options.time - Clock::now();
+      budget.deadline = Clock::now() + time / std::max<int64_t>(count_available(left), 1) * count_available(together);
+    }
+    if (budget.is_timed) {
+      budget.stage_seconds = std::clamp(std::chrono::duration<double>(*options.time).count() / tuning::kStagesInTime,
+                                        tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
+    }
+    left = left.subspan(together.size());
+    Batch batch(together, options, budget, casebook, shares_cases);
+    try {
+      batch.run();
+    } catch (const Error& error) {
+      report.errors.emplace_back(error.what());
+      left = {};
+    }
+    batch.finish(report);
+  }
+  if (options.guide && casebook.write_error()) report.errors.push_back(*casebook.write_error());
+  if (options.settings.is_interrupted()) report.ending = Ending::interrupted;
+  report.link_findings();
+  return report;
+}
+
+void require_cases(Kernels kernels, bool is_narrowed, Report& report) {
+  const auto has_verdict = [](const KernelReport& kernel) { return kernel.status() != Status::skipped; };
+  if (is_narrowed && std::ranges::any_of(report.kernels, has_verdict)) return;
+  for (const KernelReport& one : report.kernels) {
+    const auto kernel = std::ranges::find(kernels, one.name, &KernelInfo::name);
+    if (has_verdict(one) || kernel == kernels.end() || !kernel->unavailable.empty()) continue;
+    add_new(report.errors, {one.cases == 0 ? fmt::format("the search ran no case on {}: {}", one.name, one.reason)
+                                           : fmt::format("{}: {}", one.name, one.reason)});
+  }
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,39 @@
+// Generates cases for kernels until the budget ends, and triages the ones that fail.
+#pragma once
+
+#include "properties/search/source.h"
+#include "properties/triage/casebook.h"
+
+namespace quantcheck {
+
+inline constexpr int64_t kDefaultCases = 1000;
+
+struct SearchOptions {
+  uint64_t seed = 1;
+  // With neither: kDefaultCases, or a suite's whole grid. A number of cases is for each kernel.
+  std::optional<int64_t> cases;
+  std::optional<Duration> time;
+  int jobs = 1;
+  int64_t shard = 0;
+  int64_t shards = 1;
+  Settings settings;
+  std::optional<Suite> suite;
+  std::vector<SavedCase> stored;  // Findings of earlier runs, which are not to be saved again.
+  Casebook::Folders folders;
+  bool stops_at_first = false;
+  std::function<std::unique_ptr<Guide>(Harness&)> guide;
+  std::function<void(const KernelReport&)> on_progress;
+  std::function<void(const std::string& kernel, const Finding&)> on_finding;  // As it is first saved.
+  std::function<void(const KernelReport&)> on_done;  // For each kernel in turn.
+};
+
+// The same seed and number of cases give the same cases with any number of jobs, and the same
+// findings unless they depend on chance or on what a process has run. An error of the run, such as
+// a lost runner, ends it and is among the report's errors.
+Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options);
+
+// Adds an error for each kernel that ran no case. A suite or a condition may well not concern every
+// kernel, so with those one kernel is enough.
+void require_cases(std::span<const KernelInfo> kernels, bool is_narrowed, Report& report);
+
+}  // namespace quantcheck

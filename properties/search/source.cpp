@@ -1,0 +1,76 @@
+#include "properties/search/source.h"
+
+#include "generators/fill.h"
+#include "generators/growth.h"
+
+namespace quantcheck {
+namespace {
+
+using Planner = std::function<std::optional<Plan>(Random&, const Ask&, size_t area)>;
+
+// Walks start from the recipes that the explorer is given, so it gets none that is large.
+Source planned(double share, const Contract& contract, bool is_ordinary, const Planner& planner) {
+  return {.share = [=] { return share; },
+          .next = [=, &contract](size_t area) -> Draw {
+            return [=, &contract](Random& random, const Ask& ask, int64_t) -> std::optional<Drawn> {
+              std::optional<Plan> plan = planner(random, ask, area);
+              if (!plan) return std::nullopt;
+              fill(random, contract, plan->outline);
+              return Drawn{std::make_shared<Solved>(std::move(plan->outline)),
+                           is_ordinary ? std::optional(plan->recipe) : std::nullopt};
+            };
+          }};
+}
+
+}  // namespace
+
+std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
+                                 const std::vector<Spot>& faults, bool may_outgrow_cache) {
+  using namespace tuning;
+  const auto aimed = [&](double share, Aim aim) {
+    Source source = planned(share, contract, true, [&explorer, aim](Random& random, const Ask& ask, size_t area) {
+      return explorer.plan(random, ask, aim, area);
+    });
+    source.is_for_each_area = aim != Aim::anywhere;
+    return source;
+  };
+  const auto large = [&](double share, auto plan, double usual_cost) {
+    Source source = planned(share, contract, false, [&, plan](Random& random, const Ask& ask, size_t) {
+      return plan(random, ask, contract, explorer);
+    });
+    source.avoids_known = source.is_large = true;
+    source.usual_cost *= usual_cost;
+    return source;
+  };
+  Source near = planned(0, contract, true, [&](Random& random, const Ask& ask, size_t) {
+    return explorer.near(random, ask, random.element(faults));
+  });
+  near.share = [&] { return std::min(kShareNearEachFault * static_cast<double>(faults.size()), kShareNearFaults); };
+  near.avoids_known = true;
+  return {aimed(kFreshShare, Aim::anywhere),
+          aimed(kCornerShare, Aim::corner),
+          aimed(kWalkShare, Aim::along),
+          aimed(kBorderShare, Aim::border),
+          near,
+          large(kPastLimitShare, plan_past_limit, kCostOfLargeCase),
+          large(kSequenceShare, plan_long_sequence, kCostOfLargeCase),
+          large(may_outgrow_cache ? kGrownShare : 0, plan_past_cache, kCostOfGrownCase)};
+}
+
+Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared) {
+  const Draw draw = [&, shared](Random& random, const Ask& ask, int64_t index) -> std::optional<Drawn> {
+    const Case outline = suite.outline(index, random);
+    if (!ask(outline).path) return std::nullopt;
+    const auto solve = [&] {
+      Case test = outline;
+      suite.fill(random, contract, test);
+      return std::make_shared<const Solved>(std::move(test));
+    };
+    Drawn drawn{shared != nullptr ? shared->get(index, contract, solve) : solve()};
+    drawn.is_repaired = drawn.solved->test.weights.data != outline.weights.data;
+    return drawn;
+  };
+  return {.share = [] { return 1; }, .next = [=](size_t) { return draw; }};
+}
+
+}  // namespace quantcheck

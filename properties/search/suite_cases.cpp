@@ -1,0 +1,27 @@
+#include "properties/search/suite_cases.h"
+
+namespace quantcheck {
+
+bool has_large_cases(const Suite& suite) {
+  constexpr int kSamples = 32;
+  Random random(1);
+  double work = 0;
+  for (int i = 0; i < kSamples; ++i)
+    work += work_of(suite.outline(random.between(0, suite.size - 1), random));
+  return work / kSamples > 5e5;
+}
+
+std::shared_ptr<const Solved> SuiteCases::get(
+    int64_t index, const Contract& contract,
+    const std::function<std::shared_ptr<const Solved>()>& solve) {
+  std::unique_lock table_lock(mutex_);
+  // These are all that a fill reads of a contract.
+  Entry& entry =
+      entries_[{index, contract.saturation, contract.even_weights, contract.narrow_weights}];
+  table_lock.unlock();
+  const std::lock_guard entry_lock(entry.mutex);
+  if (!entry.solved) entry.solved = solve();
+  return entry.solved;
+}
+
+}  // namespace quantcheck

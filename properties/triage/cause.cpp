@@ -1,0 +1,257 @@
+#include "properties/triage/cause.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "generators/fill.h"
+#include "generators/neighbours.h"
+#include "generators/overflow.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr size_t kWantedFailures = 16;
+constexpr size_t kLeastFailures = 6;
+constexpr int kMostFills = 400;
+
+size_t count_failures(const std::vector<Observation>& runs) {
+  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
+}
+
+std::vector<const Observation*> failures_among(const std::vector<Observation>& runs) {
+  std::vector<const Observation*> failures;
+  for (const Observation& run : runs) {
+    if (!run.wrong.empty()) failures.push_back(&run);
+  }
+  return failures;
+}
+
+// Fresh data seldom meets a fault that needs a tie or a huge accumulator. Nearby data does.
+void nudge_values(Random& random, const Contract& contract, Case& test) {
+  const auto nudge = [&](Tensor& tensor) {
+    const int64_t reach = random.pick<int64_t>({0, 2, 8, 30});
+    for (int32_t& value : tensor.data)
+      value = saturate(tensor.dtype, value + random.between(-reach, reach));
+  };
+  for (Tensor& input : test.inputs) nudge(input);
+  nudge(test.weights);
+  conform_weights(test, contract);
+}
+
+class Evidence {
+ public:
+  Evidence(Experiments& experiments, const Observation& shrunk)
+      : experiments_(experiments), shrunk_(shrunk) {
+    same_parameters.push_back(shrunk);
+  }
+
+  // False as soon as no candidate explains every failure with the shrunk case's parameters.
+  bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
+    for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
+      if (experiments_.is_stopped()) return false;
+      Case test = shrunk_.test;
+      (i % 4 == 3 ? nudge_values : fill)(random_, experiments_.contract(), test);
+      if (!observe(same_parameters, std::move(test)) || same_parameters.back().wrong.empty())
+        continue;
+      std::erase_if(candidates,
+                    [&](const Hypothesis* h) { return !h->explains(same_parameters.back()); });
+      if (candidates.empty()) return false;
+    }
+    return true;
+  }
+
+  // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
+  // may hold another fault as well, so one match there is enough to stay in the running.
+  bool gather_as_found(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
+    sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
+           [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
+    const std::vector<const Observation*> failures = failures_among(as_found);
+    std::erase_if(candidates, [&](const Hypothesis* h) {
+      const auto is_explained = [&](const Observation* run) { return h->explains(*run); };
+      return !failures.empty() && std::ranges::none_of(failures, is_explained);
+    });
+    return !candidates.empty();
+  }
+
+  void gather_the_rest() {
+    sample(other_parameters, kWantedFailures, kMostFills / 2,
+           [&](int) { return redrawn(shrunk_.test); });
+    for (const Change& change : single_changes(shrunk_.test)) {
+      if (experiments_.is_stopped()) break;
+      const std::optional<Case> changed =
+          apply_change(change, shrunk_.test, experiments_.contract());
+      if (!changed || work_of(*changed) > 1e6 + 4 * work_of(shrunk_.test)) continue;
+      sample(other_shapes, count_failures(other_shapes) + 1, 2,
+             [&](int) { return redrawn(*changed); });
+    }
+    for (const auto* runs : {&same_parameters, &other_parameters}) {
+      for (const Observation& run : *runs) ever_wrong.insert(run.wrong.begin(), run.wrong.end());
+    }
+  }
+
+  std::vector<Observation> same_parameters;
+  std::vector<Observation> other_parameters;
+  std::vector<Observation> other_shapes;
+  std::vector<Observation> as_found;  // In the shape that the case had before it was shrunk.
+  std::set<size_t> ever_wrong;        // In the shrunk case's shape.
+
+ private:
+  Case redrawn(Case test) {
+    if (random_.chance(0.8)) redraw_parameters(random_, test);
+    fill(random_, experiments_.contract(), test);
+    return test;
+  }
+
+  bool observe(std::vector<Observation>& runs, Case test) {
+    // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
+    const std::optional<Result> result =
+        experiments_.run(std::move(test), Claim::by_model);
+    std::optional<Observation> seen = result ? quantcheck::observe(*result, shrunk_.rounding) : std::nullopt;
+    if (seen) runs.push_back(std::move(*seen));
+    return seen.has_value();
+  }
+
+  template <class Draw>
+  void sample(std::vector<Observation>& runs, size_t failures, int most, const Draw& draw) {
+    for (int i = 0; i < most && count_failures(runs) < failures && !experiments_.is_stopped(); ++i)
+      observe(runs, draw(i));
+  }
+
+  Experiments& experiments_;
+  const Observation& shrunk_;
+  Random random_{1};
+};
+
+// Runs in which the model predicts an error that the kernel does not make.
+size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Observation>& runs,
+                            const std::set<size_t>& ever_wrong) {
+  return std::ranges::count_if(runs, [&](const Observation& run) {
+    const Misses misses = hypothesis.model(run);
+    return misses && std::ranges::any_of(*misses, [&](size_t i) { return ever_wrong.contains(i); });
+  });
+}
+
+bool is_bias_alone(const Observation& run, size_t i) {
+  const Output& output = run.test.output;
+  const Scaling& scaling = run.reference.scaling(i);
+  const double steps =
+      (scaling.integer_bias * scaling.unit + scaling.real_bias) / run.reference.step(i, output);
+  const double slack = (output.dtype == DType::f32 ? 0 : 0.5) + 1e-5 * std::abs(steps);
+  return std::abs(run.got[i] - output.zero_point - steps) <= slack;
+}
+
+// Any gross error lands on a clamp half of the time, and many models predict an empty sum, so only
+// other values count.
+bool is_informative(const Hypothesis& hypothesis,
+                    const std::vector<const Observation*>& explained) {
+  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
+    return true;
+  std::set<double> values;
+  for (const Observation* run : explained) {
+    for (const size_t i : run->wrong) {
+      const Output& output = run->test.output;
+      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp() &&
+          run->got[i] != output.zero_point && !is_bias_alone(*run, i))
+        values.insert(run->got[i]);
+    }
+  }
+  return values.size() >= 3;
+}
+
+// Most failures may be trivial for a model, and it can meet one of the others by luck.
+bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evidence) {
+  if (!hypothesis.is_telling) return true;
+  int lead = 0;
+  for (const auto* runs : {&evidence.same_parameters, &evidence.other_parameters,
+                           &evidence.other_shapes, &evidence.as_found}) {
+    for (const Observation& run : *runs) {
+      if (!run.wrong.empty() && hypothesis.is_telling(run.test))
+        lead += hypothesis.explains(run) ? 1 : -1;
+    }
+  }
+  return lead > 0;
+}
+
+// Lower is better; nothing if the evidence rules the hypothesis out.
+std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
+  std::vector<const Observation*> explained = failures_among(evidence.same_parameters);
+  const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
+    size_t unexplained = 0;
+    for (const Observation& run : runs) {
+      if (run.wrong.empty()) continue;
+      if (hypothesis.explains(run)) {
+        explained.push_back(&run);
+      } else if (++unexplained > allowed) {
+        break;
+      }
+    }
+    return unexplained;
+  };
+
+  size_t unexplained = count_unexplained(evidence.as_found, count_failures(evidence.as_found));
+  // Farther from the shrunk case, a few failures may belong to another fault.
+  for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
+    const size_t allowed = count_failures(*runs) / 8;
+    const size_t count = count_unexplained(*runs, allowed);
+    if (count > allowed) return std::nullopt;
+    unexplained += count;
+  }
+  const size_t contradictions =
+      count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
+  if (4 * contradictions > count_failures(evidence.same_parameters) ||
+      explained.size() < kLeastFailures || !is_informative(hypothesis, explained) || !explains_most_that_tell(hypothesis, evidence)) {
+    return std::nullopt;
+  }
+  return 100 * unexplained + contradictions +
+         count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong);
+}
+
+}  // namespace
+
+const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk,
+                             const Case& unshrunk) {
+  const std::optional<Observation> seen = observe(shrunk, experiments.contract().rounding);
+  if (!seen) return nullptr;
+  std::vector<const Hypothesis*> candidates;
+  for (const Hypothesis& hypothesis : all_hypotheses()) {
+    if (experiments.is_stopped()) return nullptr;  // On a large case, the models take seconds.
+    if (hypothesis.explains(*seen)) candidates.push_back(&hypothesis);
+  }
+  if (candidates.empty()) return nullptr;
+
+  Evidence evidence(experiments, *seen);
+  if (!evidence.gather_same_parameters(candidates)) return nullptr;
+  if (!evidence.gather_as_found(unshrunk, candidates)) return nullptr;
+  evidence.gather_the_rest();
+  // The runs that were left out might have ruled a model out.
+  if (experiments.is_stopped()) return nullptr;
+  const Hypothesis* best = nullptr;
+  size_t best_weight = SIZE_MAX;
+  bool contested = false;
+  for (const Hypothesis* hypothesis : candidates) {
+    const std::optional<size_t> weight = weigh(*hypothesis, evidence);
+    if (!weight || *weight > best_weight) continue;
+    if (best != nullptr && *weight == best_weight) {
+      contested |= hypothesis->cause != best->cause;
+      continue;
+    }
+    best = hypothesis;
+    best_weight = *weight;
+    contested = false;
+  }
+  return contested ? nullptr : best;
+}
+
+const Hypothesis* find_cause(const Observation& seen) {
+  const Hypothesis* found = nullptr;
+  for (const Hypothesis& hypothesis : all_hypotheses()) {
+    const Misses misses = seen.wrong.size() < kLeastFailures ? std::nullopt : hypothesis.model(seen);
+    if (!misses || !misses->empty()) continue;
+    if (found != nullptr && found->cause != hypothesis.cause) return nullptr;
+    if (found == nullptr) found = &hypothesis;
+  }
+  return found != nullptr && is_informative(*found, {&seen}) ? found : nullptr;
+}
+
+}  // namespace quantcheck

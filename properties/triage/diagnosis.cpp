@@ -1,0 +1,136 @@
+#include "properties/triage/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "generators/fill.h"
+#include "generators/neighbours.h"
+#include "generators/overflow.h"
+#include "oracle/saturation.h"
+#include "properties/triage/cause.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr int kRunsForAdvice = 200;
+constexpr int kFailuresForAdvice = 6;
+
+// A failure that comes and goes for another reason would show in the ordinary runs more often,
+// since there are more of them.
+bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
+  if (shrunk.failure().property != Property::right_when_threads_overlap) return false;
+  int races = 0;
+  int others = 0;
+  for (int i = 0; i < 24; ++i) {
+    std::optional<Result> again = experiments.run(shrunk.test());
+    if (again && again->verdict.failure) ++(experiments.shows(again) ? races : others);
+  }
+  return races >= 8 + 4 * others;
+}
+
+std::string explain(const Hypothesis& hypothesis, const Case& test) {
+  if (hypothesis.cause != Cause::int16_pair_saturation) return hypothesis.description;
+  std::optional<SaturatingPair> pair = find_saturating_pair(test, Saturation::adjacent);
+  if (!pair) pair = find_saturating_pair(test, Saturation::any);
+  return hypothesis.description + (pair ? ": " + describe(*pair) : "");
+}
+
+// Runs of the case's shape with new data under the contract. Nothing unless all can be judged.
+std::vector<Observation> observe_fresh_data(Experiments& experiments, const Case& shape, const Contract& contract,
+                                            const std::function<bool(const std::vector<Observation>&)>& is_enough) {
+  std::vector<Observation> runs;
+  Random random(4);
+  for (int i = 0; i < kRunsForAdvice && !is_enough(runs); ++i) {
+    Case test = shape;
+    if (i % 2 == 1) redraw_parameters(random, test);
+    fill(random, contract, test);
+    const std::optional<Result> result = experiments.run(std::move(test));
+    if (experiments.is_stopped()) return {};
+    if (auto seen = result ? observe(*result, contract.rounding) : std::nullopt) runs.push_back(std::move(*seen));
+  }
+  return runs;
+}
+
+ptrdiff_t count_wrong(const std::vector<Observation>& runs) {
+  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
+}
+
+std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagnosis& diagnosis) {
+  const std::optional<Observation> seen = observe(shrunk.result, experiments.contract().rounding);
+  if (!seen) return "";
+  Contract stricter = experiments.contract();
+  for (const Saturation rule : {Saturation::adjacent, Saturation::any}) {
+    if (diagnosis.cause != Cause::int16_pair_saturation || rule <= stricter.saturation ||
+        !find_saturating_pair(shrunk.test(), rule)) continue;
+    stricter.saturation = rule;
+    const auto runs = observe_fresh_data(experiments, shrunk.test(), stricter, count_wrong);
+    if (!runs.empty() && count_wrong(runs) == 0)
+      return fmt::format("if that is meant, declare saturation {}: {} cases of this shape pass under it", name_of(rule), runs.size());
+  }
+  if (fitting_roundings({&*seen, 1}).empty()) return "";
+  std::vector<Observation> runs = observe_fresh_data(experiments, shrunk.test(), experiments.contract(),
+                                                     [](const auto& so_far) { return count_wrong(so_far) >= 4 * kFailuresForAdvice; });
+  runs.push_back(*seen);
+  const std::vector<Rounding> models = fitting_roundings(runs);
+  if (models.empty() || count_wrong(runs) < kFailuresForAdvice) return "";
+  std::string names;
+  for (const Rounding model : models) names += fmt::format("{}{}", names.empty() ? "" : " or ", name_of(model));
+  return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it", names, runs.size());
+}
+
+}  // namespace
+
+bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
+  if (model == nullptr) return true;
+  const std::optional<Observation> seen = observe(failed, rounding);
+  return seen && model->explains(*seen);
+}
+
+std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
+  using enum Rounding;
+  std::vector<Rounding> models{f32_half_even, f32_half_away, fixed_half_up, fixed_double, fixed_any};
+  std::erase_if(models, [&](Rounding model) {
+    return std::ranges::any_of(runs, [&](const Observation& run) {
+      return !judge(run.test, run.reference, run.got, model).passed();
+    });
+  });
+  // It fits whatever a stricter fixed-point model fits.
+  if (std::ranges::count(models, fixed_half_up) + std::ranges::count(models, fixed_double) > 0) std::erase(models, fixed_any);
+  return models;
+}
+
+Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found) {
+  Diagnosis diagnosis{.needs = needs_of(shrunk.result.trial.subject())};
+  diagnosis.region.add_failure(shrunk.result.trial.subject());
+  if (shrunk.is_elusive()) return diagnosis;
+  experiments.begin_stage();
+  diagnosis.model = find_cause(experiments, shrunk.result, as_found);
+  if (diagnosis.model != nullptr) {
+    diagnosis.cause = diagnosis.model->cause;
+    diagnosis.explanation = explain(*diagnosis.model, shrunk.test());
+  } else if (shrunk.failure().property == Property::every_output_written) {
+    diagnosis.cause = Cause::unwritten_outputs;
+    diagnosis.explanation = "the wrong outputs hold whatever the buffer held before the call";
+  } else if (needs_overlap(experiments, shrunk)) {
+    diagnosis.cause = Cause::thread_race;
+    diagnosis.explanation =
+        "the result is wrong if one thread starts while another is under way, as when they share "
+        "scratch memory";
+  }
+  return diagnosis;
+}
+
+void complete(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
+  if (shrunk.is_elusive()) return;
+  experiments.begin_stage(0.5);
+  find_cures(experiments, shrunk, diagnosis);
+  experiments.begin_stage();
+  learn_condition(experiments, shrunk.test(), diagnosis);
+  experiments.begin_stage(0.25);
+  if (!diagnosis.cause && shrunk.failure().has_wrong_values() && shrunk.rate == 1)
+    diagnosis.sums = probe_sums(experiments, shrunk.test());
+  diagnosis.advice = advise(experiments, shrunk, diagnosis);
+}
+
+}  // namespace quantcheck

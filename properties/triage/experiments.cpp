@@ -1,0 +1,62 @@
+#include "properties/triage/experiments.h"
+
+#include "oracle/validate.h"
+
+namespace quantcheck {
+
+std::optional<Observation> observe(const Result& result, Rounding rounding) {
+  const Verdict& verdict = result.verdict;
+  Observation seen{result.trial.test(), result.trial.references().back(), rounding, verdict.got, {}};
+  seen.test.tolerance = Tolerance::steps;
+  if (!verdict.failure) return seen;
+  if (!verdict.failure->has_wrong_values() || verdict.failure->call != seen.test.earlier_calls.size())
+    return std::nullopt;
+  seen.got = verdict.failure->got;
+  seen.wrong = verdict.failure->wrong;
+  return seen;
+}
+
+Experiments::Experiments(Harness& harness, const Budget& budget, Failure failure)
+    : studied(std::move(failure)), harness_(harness), budget_(budget) {
+  begin_stage();
+}
+
+double Experiments::spent() const { return budget_.is_timed ? seconds_since(start_) : modelled_; }
+
+void Experiments::begin_stage(double share) { stage_end_ = spent() + share * budget_.stage_seconds; }
+
+bool Experiments::is_stopped() const {
+  return spent() >= stage_end_ || budget_.is_past() || harness_.settings().is_interrupted();
+}
+
+std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<Depth> at) {
+  if (is_stopped() || find_flaw(test)) return std::nullopt;
+  const std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
+  if (!trial) return std::nullopt;
+  std::optional<Result> result = harness_.run(*trial, setup, {at.value_or(depth), Wait::brief, budget_.deadline});
+  modelled_ += result->modelled_cost;
+  if (!result->verdict.ran()) return std::nullopt;
+  if (!result->verdict.failure) return result;
+  const bool is_studied = shows(result);
+  const Claim claimed = claim ? claim(*result) : Claim::none;
+  if (!is_studied && claimed == Claim::none && on_other_failure) on_other_failure(*result);
+  return claimed >= enough ? std::nullopt : result;
+}
+
+bool Experiments::shows(std::optional<Result>& result) const {
+  // An access that missed every guard page in a large case often hits one in a smaller.
+  return result && result->verdict.bring_forward([&](const Failure& failure) {
+    return failure.signature() == studied.signature() ||
+           (studied.is_wild_access && failure.property == Property::stays_in_bounds);
+  });
+}
+
+Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait) {
+  How how = budget_.late_runs();
+  how.wait = studied.is_slow() ? wait : Wait::full;
+  Result result = harness_.run(trial, {with.history, with.tries, true}, how);
+  modelled_ += result.modelled_cost;
+  return result;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,135 @@
+#include "properties/triage/fault.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/describe.h"
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr size_t kShownOutputs = 4;
+constexpr int64_t kMapRows = 48;
+constexpr int64_t kMapColumns = 96;
+
+std::vector<std::string> wrong_outputs(const Case& test, const Failure& failure) {
+  const Reference reference = reference_of(test);
+  const bool unwritten = failure.property == Property::every_output_written;
+  std::vector<std::string> lines;
+  for (const size_t i :
+       std::span(failure.wrong).first(std::min(failure.wrong.size(), kShownOutputs))) {
+    const Shape place = to_layout(test, coordinates_of(static_cast<int64_t>(i), reference.shape));
+    lines.push_back(fmt::format("{}: got {}, expected {:.10g} (exact {:.10g})", to_string(place),
+                                unwritten ? "nothing" : fmt::format("{:.10g}", failure.got[i]),
+                                failure.expected[i],
+                                reference.in_steps(i, test.output) + test.output.zero_point));
+  }
+  return lines;
+}
+
+ErrorMap map_of(const Case& test, const Failure& failure) {
+  const int64_t channels = output_shape(test).back();
+  ErrorMap map{std::ssize(failure.got) / channels, channels};
+  const int64_t height = std::min(map.rows, kMapRows);
+  const int64_t width = std::min(channels, kMapColumns);
+  map.cells.assign(height, std::string(width, '.'));
+  for (const size_t i : failure.wrong) {
+    char& cell = map.cells[i / channels * height / map.rows][i % channels * width / channels];
+    cell = std::max(cell, std::abs(failure.got[i] - failure.expected[i]) <= 1 ? '1' : 'X');
+  }
+  return map;
+}
+
+std::string history_of(const Fault& fault) {
+  const Specimen& specimen = fault.specimen;
+  std::string text;
+  const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
+  if (!specimen.is_reproducible) add("seen, but not shown again in a fresh worker");
+  if (specimen.rate < 1) add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * specimen.rate));
+  int64_t runs = 0;
+  for (const Step& step : specimen.history) runs += step.times;
+  if (runs > 0) add(fmt::format("needs {} earlier run{} in its process", runs, runs == 1 ? "" : "s"));
+  const int64_t values = value_count(specimen.test());
+  if (const int64_t before = fault.as_found ? value_count(fault.as_found->trial.test()) : values; before != values)
+    add(fmt::format("shrunk from {} values to {}", before, values));
+  if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
+  return text;
+}
+
+}  // namespace
+
+CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
+  const Diagnosis& diagnosis = fault.diagnosis;
+  CaseFile file = file_of(fault.specimen, kernel);
+  if (diagnosis.cause) {
+    file.finding->cause = name_of(*diagnosis.cause);
+    file.note += ": " + diagnosis.explanation;
+  }
+  if (diagnosis.condition) file.finding->condition = diagnosis.condition->text;
+  if (!fault.origin.empty()) file.note += " (found in " + fault.origin + ")";
+  file.variants = fault.variants;
+  return file;
+}
+
+Finding finding_of(const Case& test, const Failure& failure, const std::string& path) {
+  Finding finding{.kind = failure.kind, .property = failure.property, .path = path, .case_text = describe(test),
+                  .failure = failure.detail, .site = failure.site, .location = locate_errors(test, failure)};
+  if (failure.wrong.empty()) return finding;
+  const bool is_earlier = failure.call < test.earlier_calls.size();
+  const Case call = is_earlier ? up_to_earlier_call(test, failure.call) : test;
+  finding.wrong_outputs = wrong_outputs(call, failure);
+  if (is_earlier) finding.failure += fmt::format(", in earlier call {}", failure.call);
+  finding.map = map_of(call, failure);
+  return finding;
+}
+
+Finding finding_of(const Fault& fault) {
+  const Specimen& specimen = fault.specimen;
+  const Diagnosis& diagnosis = fault.diagnosis;
+  Finding finding = finding_of(specimen.test(), specimen.failure(), specimen.result.trial.path());
+  finding.cause = diagnosis.cause ? name_of(*diagnosis.cause) : "";
+  finding.cases_until_found = fault.cases_until_found;
+  finding.reproducible = specimen.is_reproducible;
+  finding.origin = fault.origin;
+  finding.history = history_of(fault);
+  finding.explanation = diagnosis.explanation;
+  finding.sums = diagnosis.sums;
+  finding.advice = diagnosis.advice;
+  finding.passes_if = diagnosis.passes_if;
+  finding.condition = "true";
+  if (const std::optional<TestedCondition>& tested = diagnosis.condition) {
+    finding.condition = tested->text;
+    finding.condition_test = fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
+                                         tested->failed_inside, tested->inside, tested->failed_outside, tested->outside);
+  }
+  if (fault.as_found) {
+    const std::string before = locate_errors(fault.as_found->trial.test(), *fault.as_found->verdict.failure);
+    if (!before.empty() && before != finding.location) finding.location += fmt::format(" (as found: {})", before);
+  }
+  return finding;
+}
+
+Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
+  const FindingRecord record = saved.file.finding.value_or(FindingRecord{});
+  const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
+  Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
+  if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
+  return {.file = saved.path.string(), .kind = kind, .property = property, .cause = record.cause,
+          .reproducible = record.reproducible, .path = record.path, .case_text = describe(saved.file.test),
+          .failure = saved.file.note, .site = record.site, .condition = record.condition,
+          .variants = describe_variants(saved.file), .replay = replay_line.of(saved.path.string(), record.kernel)};
+}
+
+Lines describe_variants(const CaseFile& file) {
+  Lines lines;
+  for (const CaseFile& variant : file.variants) {
+    lines.push_back(fmt::format("{} on {}: {}", describe(variant.test),
+                                variant.finding.value_or(FindingRecord{}).kernel, variant.note));
+  }
+  return lines;
+}
+
+}  // namespace quantcheck

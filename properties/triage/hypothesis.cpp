@@ -1,0 +1,114 @@
+#include "properties/triage/hypothesis.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/contract.h"
+#include "oracle/geometry.h"
+
+namespace quantcheck {
+namespace {
+
+Misses misses_of(const Case& test, const Reference& reference, const Observation& seen) {
+  if (reference.size() != seen.got.size()) return std::nullopt;
+  if (accumulators_fit(reference)) return judge(test, reference, seen.got, seen.rounding).wrong();
+  // The fault takes an accumulator past int32, where a kernel may wrap it or keep it wider.
+  Reference wrapped = reference;
+  for (size_t i = 0; i < wrapped.size(); ++i)
+    wrapped.sums[i] -= 0x1p32 * std::floor(wrapped.accumulator(i) / 0x1p32 + 0.5);
+  std::vector<size_t> misses;
+  std::ranges::set_intersection(judge(test, reference, seen.got, Rounding::unspecified).wrong(),
+                                judge(test, wrapped, seen.got, Rounding::unspecified).wrong(),
+                                std::back_inserter(misses));
+  return misses;
+}
+
+}  // namespace
+
+Names names_of(Cause) {
+  static constexpr std::string_view kNames[] = {"int16-pair-saturation",
+                                                "narrow-accumulator",
+                                                "narrow-row-sum",
+                                                "float32-accumulator",
+                                                "accumulator-offset",
+                                                "requantizer-overflow",
+                                                "rounding",
+                                                "padding-value",
+                                                "zero-point",
+                                                "scale",
+                                                "bias",
+                                                "dropped-tail",
+                                                "halved-weights",
+                                                "clamp",
+                                                "stale-parameter",
+                                                "unwritten-outputs",
+                                                "window-geometry",
+                                                "operand-order",
+                                                "missing-requantization",
+                                                "thread-race"};
+  return kNames;
+}
+
+bool Hypothesis::explains(const Observation& observation) const {
+  const Misses misses = model(observation);
+  return misses && std::ranges::none_of(observation.wrong, [&](size_t i) {
+           return std::ranges::binary_search(*misses, i);
+         });
+}
+
+std::span<const Hypothesis> all_hypotheses() {
+  static const std::vector<Hypothesis> hypotheses = [] {
+    std::vector<Hypothesis> all;
+    add_arithmetic_hypotheses(all);
+    add_operand_hypotheses(all);
+    return all;
+  }();
+  return hypotheses;
+}
+
+Model model_of_case(std::function<bool(Case&)> edit) {
+  return [edit = std::move(edit)](const Observation& seen) -> Misses {
+    Case imagined = seen.test;
+    if (!edit(imagined)) return std::nullopt;
+    return misses_of(imagined, reference_of(imagined), seen);
+  };
+}
+
+Model model_of_sums(std::function<int64_t(const Products&)> error) {
+  return [error = std::move(error)](const Observation& seen) -> Misses {
+    const Case& test = seen.test;
+    if (test.is_concat()) return std::nullopt;
+    const Geometry geometry = geometry_of(test);
+    const int32_t zero = test.input().zero_point[0];
+    Patches patches(geometry);
+    std::vector<int32_t> patch(geometry.depth());
+    Reference imagined = seen.reference;
+    double* sum = imagined.sums.data();
+    for (int64_t row = 0; row < geometry.rows(); ++row) {
+      const auto pixels = patches.sources(row);
+      for (int64_t c = 0; c < geometry.output_channels(); ++c) {
+        if (c % geometry.group_outputs == 0) {
+          patches.gather(pixels, test.input().data, c / geometry.group_outputs, zero, 0,
+                         patch.data());
+        }
+        const auto weights = std::span(test.weights.data).subspan(c * patch.size(), patch.size());
+        *sum++ += static_cast<double>(error({test, patch, weights, pixels, zero,
+                                             test.weights.zero_point[test.parameter_index(c)]}));
+      }
+    }
+    return misses_of(test, imagined, seen);
+  };
+}
+
+Model model_of_values(std::function<double(const Observation&, size_t)> value) {
+  return [value = std::move(value)](const Observation& seen) -> Misses {
+    if (seen.test.output.dtype == DType::f32) return std::nullopt;
+    std::vector<size_t> misses;
+    for (size_t i = 0; i < seen.got.size(); ++i) {
+      if (value(seen, i) != seen.got[i]) misses.push_back(i);
+    }
+    return misses;
+  };
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,127 @@
+#include "properties/triage/sameness.h"
+
+#include <algorithm>
+
+#include "oracle/condition.h"
+#include "oracle/error.h"
+#include "oracle/traits.h"
+#include "properties/tuning.h"
+#include "properties/verdict.h"
+
+namespace quantcheck {
+namespace {
+
+// One shrunk failure.
+struct Form {
+  explicit Form(const CaseFile& given)
+      : file(given),
+        record(given.finding.value_or(FindingRecord{})),
+        signature(signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site)),
+        kernel{record.kernel, record.version, record.isa},
+        reference(reference_of(given.test)),
+        needs(needs_of({kernel, given.test, record.path, &reference})) {}
+
+  bool is_elusive() const { return !record.reproducible || !file.history.empty(); }
+  bool has_condition() const { return !record.condition.empty() && record.condition != "true"; }
+
+  // Each kernel has its own names for its paths.
+  bool meets_condition_of(const Form& other) const try {
+    const std::string& path = record.kernel == other.record.kernel ? record.path : other.record.path;
+    return other.has_condition() && Condition::parse(other.record.condition).holds({kernel, file.test, path, &reference});
+  } catch (const Error&) {
+    return false;  // It is only a proposal, which anyone may have edited.
+  }
+
+  const CaseFile& file;
+  FindingRecord record;
+  Signature signature;
+  KernelIdentity kernel;
+  Reference reference;
+  Traits needs;
+};
+
+// Another build has the same code at another offset. A file may have no site at all.
+bool have_one_signature(const Form& a, const Form& b) {
+  if (a.signature.kind != b.signature.kind) return false;
+  if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel) {
+    const auto what = [](const std::string& site) { return site.substr(0, site.find(" in ")); };
+    return what(a.signature.site) == what(b.signature.site);
+  }
+  const bool is_unsaid = a.signature.kind != Kind::mismatch && (a.signature.site.empty() || b.signature.site.empty());
+  return is_unsaid || a.signature.site == b.signature.site;
+}
+
+bool have_one_outline(const Form& a, const Form& b) {
+  const Case& x = a.file.test;
+  const Case& y = b.file.test;
+  if (a.needs != b.needs || x.op != y.op) return false;
+  return x.is_concat() ? output_shape(x) == output_shape(y) : geometry_of(x) == geometry_of(y);
+}
+
+// A wrong address gives a wrong sum, an unwritten output, an overrun or a crash, as luck has it.
+bool may_be_a_wrong_address(const Form& form) {
+  const std::string& site = form.signature.site;
+  if (form.signature.kind == Kind::mismatch) return form.record.cause.empty() || site == "unwritten";
+  return form.signature.kind == Kind::out_of_bounds ? !site.ends_with("heap block") : site.starts_with("signal 11");
+}
+
+Sameness compare(const Form& a, const Form& b) {
+  using enum Sameness;
+  const bool is_one_signature = have_one_signature(a, b);
+  if (a.is_elusive() || b.is_elusive()) {
+    if (!is_one_signature || a.is_elusive() != b.is_elusive()) return different;
+    return a.record.kernel == b.record.kernel && have_one_outline(a, b) ? same : maybe;
+  }
+  const bool have_causes = !a.record.cause.empty() && !b.record.cause.empty();
+  if (have_causes && a.record.cause != b.record.cause) return different;
+  const bool is_nested = has_all(a.needs, b.needs) || has_all(b.needs, a.needs);
+  const int inside = (a.meets_condition_of(b) ? 1 : 0) + (b.meets_condition_of(a) ? 1 : 0);
+  if (!is_one_signature) {
+    const bool are_faces = may_be_a_wrong_address(a) && may_be_a_wrong_address(b) && a.signature.kind != b.signature.kind;
+    return are_faces && is_nested && inside == 2 ? maybe : different;
+  }
+  if (have_one_outline(a, b)) return same;
+  if (have_causes) return is_nested || inside > 0 || (a.needs ^ b.needs).count() <= 2 ? maybe : different;
+  if (inside == 2 || (inside == 1 && is_nested)) return maybe;
+  // Two tested conditions on one kernel that leave each other out speak for two faults.
+  const bool are_told_apart = a.record.kernel == b.record.kernel && a.has_condition() && b.has_condition();
+  return a.needs == b.needs && !are_told_apart ? maybe : different;
+}
+
+}  // namespace
+
+Sameness sameness(const CaseFile& file, const CaseFile& other) {
+  const Form form(other);
+  Sameness most = compare(Form(file), form);
+  // Only a variant's own form counts, or variants of variants would draw in every fault.
+  for (const CaseFile& variant : file.variants) {
+    if (compare(Form(variant), form) == Sameness::same) most = Sameness::same;
+  }
+  return most;
+}
+
+std::string library_of(const std::string& kernel) {
+  const size_t slash = kernel.find('/');
+  return slash == std::string::npos ? "" : kernel.substr(0, slash);
+}
+
+bool add_as_variants(CaseFile& file, CaseFile other) {
+  std::vector<CaseFile> cases = std::exchange(other.variants, {});
+  cases.insert(cases.begin(), std::move(other));
+  for (CaseFile& one : cases) {
+    // `replay` must show it on its own kernel, for which the same outline may not be enough.
+    const auto holds_it = [&](const CaseFile& held) {
+      const bool is_own = held.finding && one.finding && held.finding->kernel == one.finding->kernel;
+      return (held.test == one.test || is_own) && compare(Form(held), Form(one)) == Sameness::same;
+    };
+    if (holds_it(file) || std::ranges::any_of(file.variants, holds_it)) continue;
+    const auto on_its_kernel = std::ranges::count_if(file.variants, [&](const CaseFile& held) {
+      return held.finding && one.finding && held.finding->kernel == one.finding->kernel;
+    });
+    if (on_its_kernel > 0 && file.variants.size() >= tuning::kMostVariants) return false;
+    file.variants.push_back(std::move(one));
+  }
+  return true;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,37 @@
+// From a failure that was seen once to a small one that `replay` shows.
+#pragma once
+
+#include "properties/triage/experiments.h"
+
+namespace quantcheck {
+
+// A failure with all that it needs to show again.
+struct Specimen {
+  Result result;
+  History history;
+  double rate = 1;
+  bool is_reproducible = true;
+
+  const Failure& failure() const { return *result.verdict.failure; }
+  const Case& test() const { return result.trial.test(); }
+  // Variations of the case say little about one that needs more than the case.
+  bool is_elusive() const { return !is_reproducible || !history.empty(); }
+};
+
+// Sets the experiments' setup and depth to the cheapest that show the failure.
+void set_up_for(Experiments& experiments, const Specimen& specimen);
+
+// Finds out what else the failure needs: nothing, luck, or what ran before it. Sets up for that.
+Specimen reproduce(Experiments& experiments, const Result& failed);
+
+// Stays on the failure's signature, within the contract, and clear of what other faults claim.
+// The result has been tried as `replay` would, except that a hang has had a brief wait.
+Specimen shrink(Experiments& experiments, const Specimen& start);
+
+// Where a shrink ends that may enter other faults.
+Result normal_form(Experiments& experiments, const Specimen& shrunk);
+
+// The case, its history and its finding, less the diagnosis.
+CaseFile file_of(const Specimen& specimen, const KernelIdentity& kernel);
+
+}  // namespace quantcheck

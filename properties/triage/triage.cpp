@@ -1,0 +1,311 @@
+#include "properties/triage/triage.h"
+
+#include <algorithm>
+
+#include "generators/edits.h"
+#include "generators/overflow.h"
+#include "oracle/validate.h"
+#include "properties/triage/sameness.h"
+
+namespace quantcheck {
+namespace {
+
+// A library may have one kernel for each type of input.
+Case as_taken_by(Worker& worker, const Case& theirs) {
+  Case test = theirs;
+  if (!worker.select(test) && !test.is_concat()) {
+    const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
+    for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
+  }
+  conform_weights(test, worker.contract());
+  // The other tolerances hold only for the data that the output was fitted to.
+  if (test != theirs) test.tolerance = Tolerance::steps;
+  return test;
+}
+
+// The calls after the one that failed are no part of the failure.
+Result up_to_failing_call(Experiments& experiments, const Result& failed) {
+  const Case& test = failed.trial.test();
+  const size_t call = failed.verdict.failure->call;
+  if (call >= test.earlier_calls.size()) return failed;
+  std::optional<Result> earlier = experiments.run(up_to_earlier_call(test, call), Claim::by_model);
+  return experiments.shows(earlier) ? *earlier : failed;
+}
+
+Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
+  const bool is_own = failed.trial.test() == file.test;
+  Specimen specimen{failed, is_own ? file.history : History{}, file.finding ? file.finding->rate : 1};
+  if (specimen.rate == 1) specimen.rate = 1 / static_cast<double>(failed.tries);
+  set_up_for(experiments, specimen);
+  return specimen;
+}
+
+void diagnose_in_full(Experiments& experiments, Fault& fault) {
+  fault.diagnosis = diagnose(experiments, fault.specimen, fault.as_found ? fault.as_found->trial.test() : fault.specimen.test());
+  complete(experiments, fault.specimen, fault.diagnosis);
+}
+
+}  // namespace
+
+bool Triage::has_signature(const Signature& signature) const {
+  return std::ranges::any_of(faults_, [&](const Fault& fault) { return fault.specimen.failure().signature() == signature; });
+}
+
+bool Triage::has_hang() const { return has_signature({Kind::timeout, ""}); }
+
+Fault* Triage::find_explanation(const Result& failed) {
+  const Traits needs = needs_of(failed.trial.subject());
+  for (Fault& fault : faults_) {
+    const Diagnosis& diagnosis = fault.diagnosis;
+    // Its needs count even where a model fits: one symptom can come from two faults.
+    if (fault.specimen.is_elusive() || fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
+        !has_all(needs, diagnosis.needs)) continue;
+    const bool is_inside = diagnosis.condition ? failed.trial.any_call_meets(diagnosis.condition->condition)
+                                               : failed.trial.path() == fault.specimen.result.trial.path();
+    if (is_inside && diagnosis.predicts(failed, harness_.contract().rounding)) return &fault;
+  }
+  return nullptr;
+}
+
+const Fault* Triage::expecting(const Subject& outline) const {
+  const auto found = std::ranges::find_if(faults_, [&](const Fault& fault) {
+    const std::optional<TestedCondition>& tested = fault.diagnosis.condition;
+    return tested && tested->mostly_fails_inside() && tested->condition.holds(outline);
+  });
+  return found == faults_.end() ? nullptr : &*found;
+}
+
+void Triage::add(const Result& failed, const std::string& origin) {
+  if (!failed.verdict.failure) return;
+  for (const Failure& other : failed.verdict.behind) {
+    Result behind = failed;
+    behind.verdict.failure = other;
+    behind.verdict.behind.clear();
+    add(behind, origin);
+  }
+  if (Fault* fault = find_explanation(failed)) {
+    ++fault->duplicates;
+    return;
+  }
+  std::deque<Waiting>& waiting = queues_[{failed.verdict.failure->signature(), failed.trial.path()}].failures;
+  waiting.push_back({failed, origin, std::max<int64_t>(harness_.report().cases, 1)});
+  if (waiting.size() <= tuning::kMostWaiting) return;
+  // The largest would take longest to shrink, and is likeliest to hold several faults.
+  waiting.erase(std::ranges::max_element(waiting, {}, [](const Waiting& one) { return work_of(one.result.trial.test()); }));
+  ++harness_.report().not_looked_into;
+}
+
+Experiments Triage::experiments_on(const Failure& failure) {
+  Experiments experiments(harness_, budget_, failure);
+  experiments.claim = [this](const Result& result) {
+    const Fault* fault = find_explanation(result);
+    if (fault == nullptr) return Claim::none;
+    return fault->diagnosis.model != nullptr ? Claim::by_model : Claim::by_condition;
+  };
+  // One lead for each signature and path at a time, or two faults would lead to each other without end.
+  experiments.on_other_failure = [this](const Result& result) {
+    if (follows_leads_ && harness_.is_wanted(result.trial) &&
+        !queues_.contains({result.verdict.failure->signature(), result.trial.path()}))
+      add(result);
+  };
+  return experiments;
+}
+
+void Triage::look_into_waiting(double allowance) {
+  for (;;) {
+    const bool is_late = budget_.is_past() || harness_.settings().is_interrupted();
+    Queue* next = nullptr;
+    std::pair<bool, double> least;
+    for (auto& [key, queue] : queues_) {
+      // What has been found since may explain them.
+      std::erase_if(queue.failures, [&](const Waiting& one) {
+        Fault* fault = find_explanation(one.result);
+        if (fault != nullptr) ++fault->duplicates;
+        return fault != nullptr;
+      });
+      const std::pair rank(has_signature(key.first), queue.charge);
+      const bool is_due = !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
+      if (queue.failures.empty() || !is_due || (next != nullptr && rank >= least)) continue;
+      next = &queue;
+      least = rank;
+    }
+    if (next == nullptr) return;
+    // It stays in the queue meanwhile, in case the worker is lost.
+    const Waiting waiting = next->failures.front();
+    Experiments experiments = experiments_on(*waiting.result.verdict.failure);
+    const bool is_new = look_into(waiting, experiments);
+    next->failures.pop_front();
+    next->charge += experiments.spent();
+    if (!is_new) fruitless_ += experiments.spent();
+  }
+}
+
+// A failure outside a fault's condition is still that fault if one condition fits both.
+bool Triage::widens(Fault& fault, const Result& failed, Experiments& experiments) {
+  Diagnosis& diagnosis = fault.diagnosis;
+  if (fault.specimen.is_elusive() || fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
+      !diagnosis.predicts(failed, harness_.contract().rounding) || !diagnosis.region.admits(failed.trial.subject()))
+    return false;
+  diagnosis.region.add_failure(failed.trial.subject());
+  diagnosis.needs &= needs_of(failed.trial.subject());
+  const auto claim = std::exchange(experiments.claim, [&](const Result& result) {
+    const Fault* other = find_explanation(result);
+    return other == nullptr || other == &fault ? Claim::none : Claim::by_condition;
+  });
+  experiments.begin_stage();
+  learn_condition(experiments, failed.trial.test(), diagnosis);
+  experiments.claim = claim;
+  ++fault.duplicates;
+  fault.has_changed = true;
+  return true;
+}
+
+void Triage::add_variant(Fault& fault, const Fault& other) {
+  CaseFile file = file_of(fault, harness_.kernel());
+  if (!add_as_variants(file, file_of(other, harness_.kernel()))) ++harness_.report().not_looked_into;
+  fault.has_changed |= file.variants.size() > fault.variants.size();
+  fault.variants = std::move(file.variants);
+}
+
+// A hang counts only once it has had the full wait, in the form in which it is saved.
+bool Triage::is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments& experiments) {
+  if (specimen.failure().is_proven) return true;
+  for (const Specimen* candidate : {&std::as_const(specimen), &unshrunk}) {
+    const Setup setup = setup_of(file_of(*candidate, harness_.kernel()));
+    std::optional<Result> result = experiments.try_afresh(candidate->result.trial, setup, Wait::full);
+    if (!experiments.shows(result)) continue;
+    specimen = {std::move(*result), candidate->history, candidate->rate};
+    return true;
+  }
+  return false;
+}
+
+bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
+  const Specimen& specimen = fresh.specimen;
+  const auto find_by_file = [&](Sameness wanted) {
+    const CaseFile file = file_of(fresh, harness_.kernel());
+    return std::ranges::find_if(faults_, [&](const Fault& fault) {
+      return sameness(file_of(fault, harness_.kernel()), file) >= wanted;
+    });
+  };
+  if (const auto same = find_by_file(specimen.is_elusive() ? Sameness::maybe : Sameness::same); same != faults_.end()) {
+    if (specimen.is_elusive() || !widens(*same, specimen.result, experiments)) ++same->duplicates;
+    return true;
+  }
+  // The shrink has stayed clear of the faults so far. If it meets one once it may, it is either
+  // that fault or one next to it.
+  Fault* met = specimen.is_elusive() || !has_signature(specimen.failure().signature())
+                   ? nullptr : find_explanation(normal_form(experiments, specimen));
+  const bool is_alike = met != nullptr && (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
+                        met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
+  if (is_alike && widens(*met, specimen.result, experiments)) return true;
+  if (!is_alike) {
+    complete(experiments, specimen, fresh.diagnosis);
+    const auto maybe = find_by_file(Sameness::maybe);
+    met = maybe == faults_.end() ? nullptr : &*maybe;
+  }
+  if (met != nullptr && is_proven(fresh.specimen, fresh.specimen, experiments)) add_variant(*met, fresh);
+  return met != nullptr;
+}
+
+bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
+  const Result failed = up_to_failing_call(experiments, waiting.result);
+  const Traits needs = needs_of(failed.trial.subject());
+  for (Fault& fault : faults_) {
+    if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) && widens(fault, failed, experiments))
+      return false;
+  }
+  const Specimen found = reproduce(experiments, failed);
+  // A timeout after a brief wait, which does not even repeat, was a busy machine.
+  if (!found.is_reproducible && !failed.verdict.failure->is_proven) return false;
+  Fault fault{.specimen = shrink(experiments, found), .as_found = failed, .origin = waiting.origin,
+              .cases_until_found = waiting.cases_so_far};
+  fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
+  if (joins_a_fault(fault, experiments)) return false;
+  const Case diagnosed = fault.specimen.test();
+  if (!is_proven(fault.specimen, found, experiments)) {
+    if (!failed.verdict.failure->is_proven) return false;
+    fault.specimen = {failed, {}, 1, false};
+  }
+  if (fault.specimen.test() != diagnosed) fault.diagnosis = {.needs = needs};
+  faults_.push_back(std::move(fault));
+  return true;
+}
+
+void Triage::try_entry(const Entry& entry) {
+  const bool is_named = names_kernel(entry.file, harness_.kernel().name);
+  for (const CaseFile* file : cases_in(entry.file)) {
+    const FindingRecord record = file->finding.value_or(FindingRecord{});
+    const Signature theirs = signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
+    // Those take long to try, and the search meets them or not by itself.
+    const bool is_dear = theirs.kind == Kind::timeout || !record.reproducible;
+    if ((is_dear && !is_named) || budget_.is_past(tuning::kGrace) || harness_.settings().is_interrupted()) continue;
+    Case test = as_taken_by(harness_.worker(), file->test);
+    const std::optional<Trial> trial = find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
+    if (!trial || !harness_.is_wanted(*trial)) continue;
+    Setup setup = setup_of(*file);
+    setup.is_fresh = is_named || !setup.history.empty();
+    Result result = harness_.run(*trial, setup, budget_.late_runs());
+    if (!result.verdict.failure) continue;
+    result.verdict.bring_forward([&](const Failure& failure) { return failure.signature() == theirs; });
+    const Failure failure = *result.verdict.failure;
+    const Diagnosis* diagnosed = file == &entry.file && entry.diagnosis ? &*entry.diagnosis : nullptr;
+    const bool is_theirs = failure.signature().kind == theirs.kind && result.trial.test() == trial->test() &&
+                           (failure.kind == Kind::crash || record.site.empty() || failure.site == record.site) &&
+                           (diagnosed == nullptr || diagnosed->predicts(result, harness_.contract().rounding));
+    if (!is_theirs || (!is_named && find_explanation(result) != nullptr)) {
+      add(result);
+      continue;
+    }
+    Experiments experiments = experiments_on(failure);
+    Fault fault{.specimen = setup.is_fresh ? as_saved(experiments, result, *file) : reproduce(experiments, result),
+                .cases_until_found = std::max<int64_t>(harness_.report().cases, 1), .entry = entry.number};
+    if (diagnosed == nullptr) {
+      diagnose_in_full(experiments, fault);
+    } else {
+      fault.diagnosis = {diagnosed->cause, diagnosed->model, diagnosed->explanation};
+      fault.diagnosis.needs = diagnosed->needs & needs_of(trial->subject());
+      fault.diagnosis.region = diagnosed->region;
+      fault.diagnosis.region.rename_path(entry.diagnosed_path, trial->path());
+      fault.diagnosis.region.add_failure(trial->subject());
+      experiments.begin_stage(0.25);
+      if (!fault.specimen.is_elusive()) learn_condition(experiments, trial->test(), fault.diagnosis);
+    }
+    faults_.push_back(std::move(fault));
+    return;
+  }
+}
+
+void Triage::conclude() {
+  for (auto& [key, queue] : queues_) {
+    for (const Waiting& waiting : std::exchange(queue.failures, {})) {
+      if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven) {
+        ++harness_.report().not_looked_into;
+      } else {
+        faults_.push_back({.specimen = {waiting.result, {}, 1, false}, .origin = waiting.origin, .cases_until_found = waiting.cases_so_far});
+      }
+    }
+  }
+}
+
+Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
+  // Diagnosis runs hundreds of variations, which for a layer of a real model would take minutes.
+  const bool is_cheap = work_of(failed.trial.test()) < 1e6 && !failed.verdict.failure->is_slow();
+  const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
+  Experiments experiments(harness, budget, *failed.verdict.failure);
+  Fault fault{as_saved(experiments, failed, file)};
+  diagnose_in_full(experiments, fault);
+  return fault;
+}
+
+Fault shrink_and_examine(Harness& harness, const Result& failed) {
+  const Budget budget{.stage_seconds = 10 * tuning::kSecondsOfStage};
+  Triage triage(harness, budget, false);
+  Result alone = failed;
+  alone.verdict.behind.clear();
+  triage.add(alone);
+  triage.look_into_waiting(0);
+  return std::move(triage.faults().at(0));
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,18 @@
+# `target` is a worker that exports the hooks of trace.c to the plugins that it loads.
+function(quantcheck_worker target)
+  add_executable(${target} ${QUANTCHECK_WORKER_SOURCES} ${ARGN})
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  target_link_libraries(${target} PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE "LINKER:--export-dynamic-symbol=__san*")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF
+                        RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
+  add_dependencies(quantcheck_runtime ${target})
+endfunction()
+
+quantcheck_worker(quantcheck-worker c/allocator.c)
+
+quantcheck_library(quantcheck_worker
+  SOURCES catalog.cpp connection.cpp cores.cpp spawn.cpp worker.cpp
+  PUBLIC quantcheck_corpus Threads::Threads
+  PRIVATE quantcheck_kernel)
+add_dependencies(quantcheck_worker quantcheck_runtime)

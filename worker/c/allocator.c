@@ -1,0 +1,163 @@
+/* malloc() and its kin, which give a watched block its margin and otherwise only pass the call on.
+ * A worker that brings a sanitizer's allocator, or is loaded by an interpreter, leaves this out. */
+#include <stdlib.h>
+
+#ifdef __GLIBC__
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <malloc.h>
+#include <string.h>
+
+#include "heap.h"
+
+static struct {
+  void* (*malloc)(size_t);
+  void* (*calloc)(size_t, size_t);
+  void* (*realloc)(void*, size_t);
+  void* (*aligned_alloc)(size_t, size_t);
+  void* (*memalign)(size_t, size_t);
+  int (*posix_memalign)(void**, size_t, size_t);
+  size_t (*malloc_usable_size)(void*);
+  void (*free)(void*);
+} next;
+
+static uintptr_t libc_start;
+static size_t libc_size;
+
+static bool is_in_libc(uintptr_t code) { return code - libc_start < libc_size; }
+
+static int note_if_libc(struct dl_phdr_info* object, size_t size, void* libc_code) {
+  (void)size;
+  for (int i = 0; i < object->dlpi_phnum; ++i) {
+    libc_start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
+    libc_size = object->dlpi_phdr[i].p_memsz;
+    if (object->dlpi_phdr[i].p_type == PT_LOAD && is_in_libc((uintptr_t)libc_code)) return 1;
+  }
+  libc_size = 0;
+  return 0;
+}
+
+static void look_up(void* function, const char* name) {
+  const void* symbol = dlsym(RTLD_NEXT, name);
+  memcpy(function, (const void*)&symbol, sizeof symbol);
+}
+
+/* The first call comes before any thread. False within it: an old dlsym() asks for memory, and
+ * does without. */
+static bool is_ready(void) {
+  static bool has_begun;
+  if (has_begun) return next.free != NULL;
+  has_begun = true;
+  dl_iterate_phdr(note_if_libc, dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+  look_up((void*)&next.malloc, "malloc");
+  look_up((void*)&next.calloc, "calloc");
+  look_up((void*)&next.realloc, "realloc");
+  look_up((void*)&next.aligned_alloc, "aligned_alloc");
+  look_up((void*)&next.memalign, "memalign");
+  look_up((void*)&next.posix_memalign, "posix_memalign");
+  look_up((void*)&next.malloc_usable_size, "malloc_usable_size");
+  look_up((void*)&next.free, "free");
+  return next.free != NULL;
+}
+
+/* A preloaded allocator has further ways to size and free a block, or margins of its own. And what
+ * libc allocates, as in strdup(), a library opened with RTLD_DEEPBIND frees unseen. */
+static size_t margin_for(size_t size, const void* caller) {
+  if (!is_in_libc((uintptr_t)next.malloc) || is_in_libc((uintptr_t)caller)) return 0;
+  return heap_margin_for(size);
+}
+
+enum { MALLOC_ALIGNMENT = 16, WIDEST_VECTOR = 64, MOST_TRIES = 12, LARGE_BLOCK = 1 << 22 };
+
+static void* take(size_t alignment, size_t size) {
+  return alignment > MALLOC_ALIGNMENT ? next.memalign(alignment, size) : next.malloc(size);
+}
+
+/* Whether a block is better aligned than was asked is luck, which no saved case could repeat. So
+ * the placement decides: it is either aligned for any vector, or for no wider one than asked. */
+static void* take_as_placed(size_t alignment, size_t size) {
+  if (alignment >= WIDEST_VECTOR) return take(alignment, size);
+  if (heap_alignment() != 0) return take(heap_alignment(), size);
+  const size_t least = alignment > MALLOC_ALIGNMENT ? alignment : MALLOC_ALIGNMENT;
+  void* lucky[MOST_TRIES];
+  size_t tries = 0;
+  void* block = take(least, size);
+  while (block != NULL && (uintptr_t)block % (2 * least) == 0 && tries < MOST_TRIES) {
+    lucky[tries++] = block;
+    block = take(least, size + tries * least);
+  }
+  while (tries > 0) next.free(lucky[--tries]);
+  return block;
+}
+
+static void* take_watched(size_t alignment, size_t size, size_t margin) {
+  void* block = take_as_placed(alignment, size + margin);
+  heap_scramble(block, size, false);
+  return heap_add(block, size, margin);
+}
+
+void* malloc(size_t size) {
+  if (!is_ready()) return NULL;
+  const size_t margin = margin_for(size, __builtin_return_address(0));
+  return margin == 0 ? next.malloc(size) : take_watched(0, size, margin);
+}
+
+void* calloc(size_t count, size_t each) {
+  if (!is_ready()) return NULL;
+  size_t size = 0;
+  if (__builtin_mul_overflow(count, each, &size)) return next.calloc(count, each);
+  const size_t margin = margin_for(size, __builtin_return_address(0));
+  /* A large block has pages of its own, which are zero without being touched. */
+  if (margin == 0 || size >= LARGE_BLOCK) return heap_add(next.calloc(size + margin, 1), size, margin);
+  void* block = heap_add(take_as_placed(0, size + margin), size, margin);
+  return block == NULL ? NULL : memset(block, 0, size);
+}
+
+void* realloc(void* block, size_t size) {
+  if (!is_ready()) return NULL;
+  const size_t margin = size == 0 ? 0 : margin_for(size, __builtin_return_address(0));
+  size_t old_size = 0;
+  heap_remove(block, &old_size);
+  unsigned char* moved = next.realloc(block, size + margin);
+  if (moved != NULL && margin != 0 && size > old_size && (old_size > 0 || block == NULL))
+    heap_scramble(moved + old_size, size - old_size, false);
+  return heap_add(moved, size, margin);
+}
+
+void* aligned_alloc(size_t alignment, size_t size) {
+  if (!is_ready()) return NULL;
+  const size_t margin = margin_for(size, __builtin_return_address(0));
+  return margin == 0 ? next.aligned_alloc(alignment, size) : take_watched(alignment, size, margin);
+}
+
+void* memalign(size_t alignment, size_t size) {
+  if (!is_ready()) return NULL;
+  const size_t margin = margin_for(size, __builtin_return_address(0));
+  return margin == 0 ? next.memalign(alignment, size) : take_watched(alignment, size, margin);
+}
+
+int posix_memalign(void** block, size_t alignment, size_t size) {
+  if (!is_ready()) return ENOMEM;
+  const size_t margin = margin_for(size, __builtin_return_address(0));
+  const bool is_valid = alignment >= sizeof(void*) && (alignment & (alignment - 1)) == 0;
+  if (margin == 0 || !is_valid) return next.posix_memalign(block, alignment, size);
+  void* taken = take_watched(alignment, size, margin);
+  if (taken == NULL) return ENOMEM;
+  *block = taken;
+  return 0;
+}
+
+/* A kernel may use all that this reports, so the margin is no part of it. */
+size_t malloc_usable_size(void* block) {
+  size_t size = 0;
+  return heap_find_size(block, &size) || !is_ready() ? size : next.malloc_usable_size(block);
+}
+
+void free(void* block) {
+  size_t size = 0;
+  if (!is_ready() || !heap_remove(block, &size)) return;
+  heap_scramble(block, size, true);
+  next.free(block);
+}
+#endif

@@ -1,0 +1,123 @@
+/* The messages between quantcheck and a worker. Private: both ends come from one release.
+ *
+ * A frame is WIRE_MAGIC and a byte count, as two 64-bit words, and then 32-bit little-endian words.
+ * Bytes and text are a count followed by the bytes, padded to a whole word.
+ *
+ *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
+ *              WIRE_SELECT  problem
+ *              WIRE_RUN     struct wire_run, problem
+ *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
+ *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
+ *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, has weights, [tensor],
+ *            has bias, [tensor], call count, and per call: min, max, input count, inputs, output
+ *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
+ *   reply    any number of WIRE_OUTPUT and bytes, then one of
+ *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
+ *                            wire_usage for WIRE_RUN, wire_times for WIRE_TIME
+ *              WIRE_STOPPED  struct wire_stop, then text */
+#ifndef QUANTCHECK_WIRE_H
+#define QUANTCHECK_WIRE_H
+
+#include <stdint.h>
+
+#define WIRE_MAGIC UINT64_C(0x3165726977636871)
+#define WIRE_PLACEMENTS 3
+#define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
+/* What an output buffer holds before the call, for each placement. */
+#define WIRE_FILLS {0xA5, 0x3C, 0xE1}
+/* Margins hold other bytes, or an output copied from one would look as if it were not written. */
+#define WIRE_MARGIN_FILLS {0xB6, 0x4D, 0xD2}
+
+enum wire_request {
+  WIRE_LIST,
+  WIRE_SELECT,
+  WIRE_RUN,
+  WIRE_TIME,
+  WIRE_TRACE,
+  WIRE_RESTART
+};
+enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
+enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
+enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
+
+enum wire_reason {
+  WIRE_DECLINED,
+  WIRE_REFUSED,
+  WIRE_CUT_SHORT, /* The run's time was up before this call. */
+  WIRE_KERNEL_ERROR,
+  WIRE_WORKER_ERROR,
+  WIRE_SIGNALLED, /* `code` is the signal. */
+  WIRE_EXITED,    /* `code` is the exit status. */
+  WIRE_TIMED_OUT,
+  WIRE_OUT_OF_MEMORY, /* `code` is the limit in MiB. */
+  WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
+  WIRE_CHANGED_INPUT  /* Byte `code` of `buffer` was changed. */
+};
+
+enum wire_buffer {
+  WIRE_INPUT,
+  WIRE_WEIGHTS,
+  WIRE_BIAS,
+  WIRE_SCALES,
+  WIRE_ZERO_POINTS,
+  WIRE_RESULT,
+  WIRE_HEAP_BLOCK
+};
+enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
+
+struct wire_stop {
+  int32_t reason;
+  int32_t code;
+  int32_t step;
+  int32_t placement;
+  int32_t call;
+  int32_t buffer;
+  int32_t buffer_size;
+  int32_t access;
+  int32_t is_null;        /* The signal came from an address in the first page. */
+  int32_t is_caught;      /* The worker's handler saw the signal, so it was not blocked. */
+  int32_t follows_efault; /* The thread's last error was that of a closed buffer. */
+  int32_t held;           /* Threads that overlap.h had held by then. */
+  char place[80];         /* Of a crash: "libk.so+0x1a2b". */
+};
+
+/* Of the last call's threads: overlap.h. */
+enum wire_schedule { WIRE_FREE, WIRE_CLOSED, WIRE_OVERLAPPED };
+
+struct wire_run {
+  int32_t overread;
+  int32_t placements;
+  int32_t schedule;
+  int32_t unguarded;    /* A bit for each wire_buffer whose overruns are let pass. */
+  int32_t time_left_ms; /* No call starts after this. */
+};
+
+struct wire_usage {
+  int64_t megabytes;   /* The most that the process has had. */
+  int64_t nanoseconds; /* Inside the kernel, for this request. */
+  int64_t longest_ns;  /* Of those steps. */
+  int64_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
+};
+
+/* Medians, in nanoseconds. */
+struct wire_times {
+  int64_t prepare;
+  int64_t run;
+};
+
+/* A trace is whether there are counters, a count of edges and each, and the same for comparisons.
+ */
+struct wire_edge {
+  uint32_t index;
+  uint32_t hits;
+};
+
+struct wire_comparison {
+  int64_t seen;
+  int64_t wanted; /* The constant, if there is one. */
+  uint32_t site;
+  uint16_t bytes;
+  uint16_t is_constant;
+};
+
+#endif

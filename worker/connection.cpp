@@ -1,0 +1,148 @@
+#include "worker/connection.h"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <csignal>
+#include <vector>
+
+#include "worker/cores.h"
+#include "worker/spawn.h"
+#include "worker/c/wire.h"
+
+namespace quantcheck {
+namespace {
+
+using Header = std::array<uint64_t, 2>;
+
+size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
+
+std::vector<std::string> command_of(const Launch& launch) {
+  std::vector<std::string> words{launch.worker.string(), launch.plugin.string()};
+  if (launch.preload) words.emplace_back("--preload");
+  if (launch.runner.empty()) return words;
+  std::string line = launch.runner;
+  for (const std::string& word : words) line += " " + shell_quote(word);
+  return {"/bin/sh", "-c", line};
+}
+
+}  // namespace
+
+std::string shell_quote(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+./:=@,").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+MessageWriter::MessageWriter() {
+  bytes_.reserve(1024);
+  bytes_.resize(sizeof(Header) + sizeof(int32_t));
+}
+
+char* MessageWriter::space(size_t size) {
+  const size_t start = bytes_.size();
+  bytes_.resize(start + whole_words(size));
+  return &bytes_[start];
+}
+
+std::string_view MessageWriter::frame(int32_t core) {
+  std::memcpy(&bytes_[sizeof(Header)], &core, sizeof core);
+  const Header header{WIRE_MAGIC, bytes_.size() - sizeof(Header)};
+  std::memcpy(bytes_.data(), header.data(), sizeof header);
+  return bytes_;
+}
+
+std::string_view MessageReader::take(size_t size) {
+  if (whole_words(size) > rest_.size()) throw Error("a worker's reply ends early");
+  const std::string_view taken = rest_.substr(0, size);
+  rest_.remove_prefix(whole_words(size));
+  return taken;
+}
+
+std::string MessageReader::text() {
+  std::string result(bytes());
+  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return result;
+}
+
+void Connection::open() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    throw Error(fmt::format("cannot connect to a worker: {}", std::strerror(errno)));
+  }
+  try {
+    const OnAnyCore unpinned;
+    pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
+  } catch (const Error&) {
+    ::close(ends[0]);
+    throw;
+  }
+  socket_ = ends[0];
+}
+
+void Connection::close() {
+  if (!is_open()) return;
+  ::close(socket_);
+  socket_ = -1;
+  // A worker leaves by itself once the socket closes. A runner in front of it may not.
+  for (int waited = 0; waitpid(pid_, nullptr, WNOHANG) == 0; ++waited) {
+    if (waited == 5000) kill(-pid_, SIGKILL);
+    usleep(200);
+  }
+}
+
+bool Connection::send_and_receive(std::string_view frame) {
+  while (!frame.empty()) {
+    const ssize_t sent = send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    if (sent > 0) frame.remove_prefix(sent);
+  }
+  size_t wanted = sizeof(Header);
+  for (reply_size_ = 0; reply_size_ < wanted;) {
+    reply_.resize(std::max({reply_.size(), wanted, size_t{1} << 16}));
+    const ssize_t count = read(socket_, &reply_[reply_size_], reply_.size() - reply_size_);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    reply_size_ += count;
+    if (reply_size_ < sizeof(Header)) continue;
+    Header header{};
+    std::memcpy(header.data(), reply_.data(), sizeof header);
+    if (header[0] != WIRE_MAGIC) return false;
+    wanted = sizeof header + header[1];
+  }
+  return true;
+}
+
+void Connection::limit_silence(Duration patience) const {
+  const timeval limit{patience.count() / 1000, patience.count() % 1000 * 1000};
+  for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket_, SOL_SOCKET, way, &limit, sizeof limit);
+}
+
+MessageReader Connection::exchange(MessageWriter& request, Duration patience) {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    if (!is_open()) open();
+    // A worker reports a hang itself, but a link to another machine can stall without closing.
+    if (!launch_.runner.empty()) limit_silence(patience);
+    const StayOnCore stay(launch_.runner.empty());
+    if (send_and_receive(request.frame(stay.core()))) {
+      return MessageReader(
+          std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));
+    }
+    close();
+  }
+  throw LostConnection(
+      fmt::format("lost the connection to the worker for {}", launch_.plugin.string()));
+}
+
+}  // namespace quantcheck

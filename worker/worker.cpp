@@ -1,0 +1,321 @@
+#include "worker/worker.h"
+
+#include <fmt/core.h>
+#include <quantcheck/kernel.h>
+
+#include <algorithm>
+
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+// JIT caches grow with every new shape.
+constexpr int32_t kGrowthMegabytes = 128;
+// Long enough for a first call that compiles its kernel, on a slow machine.
+constexpr Duration kFullWait{30'000};
+constexpr Duration kBriefWait{100};
+// What lies in the gaps of a strided input.
+constexpr char kGapFill = 0x5B;
+
+struct Encoder {
+  const Case& test;
+  MessageWriter& message;
+  bool with_data;
+
+  void header(DType type, const Shape& shape, const Shape& strides, std::span<const float> scale,
+              std::span<const int32_t> zero_point, int64_t elements) {
+    message.word(static_cast<int>(type));
+    message.word(std::ssize(shape));
+    for (const int64_t extent : shape) message.word(extent);
+    for (const int64_t stride : strides.empty() ? row_major_strides(shape) : strides)
+      message.word(stride);
+    message.word(std::ssize(scale));
+    for (const float value : scale) message.raw(value);
+    for (const int32_t value : zero_point) message.raw(value);
+    message.word(elements * size_of(type));
+  }
+
+  template <class Element, class Value>
+  void elements(const std::vector<Value>& values, const Tensor* strided = nullptr) {
+    const size_t size =
+        (strided != nullptr ? memory_extent(*strided) : values.size()) * sizeof(Element);
+    message.word(static_cast<int64_t>(size));
+    char* bytes = message.space(size);
+    const auto put = [bytes](size_t offset, Value value) {
+      const auto element = static_cast<Element>(value);
+      std::memcpy(bytes + offset * sizeof element, &element, sizeof element);
+    };
+    if (strided == nullptr) {
+      size_t offset = 0;
+      for (const Value value : values) put(offset++, value);
+      return;
+    }
+    std::fill_n(bytes, size, kGapFill);
+    const std::vector<int64_t> offsets = memory_offsets(*strided);
+    for (size_t i = 0; i < values.size(); ++i) put(offsets[i], values[i]);
+  }
+
+  void tensor(const Tensor& t) {
+    header(t.dtype, to_layout(test, t.shape), t.strides, t.scale, t.zero_point, memory_extent(t));
+    const Tensor* strided = t.strides.empty() ? nullptr : &t;
+    if (!with_data) {
+      message.word(0);
+    } else if (is_channels_first(test)) {
+      elements<uint8_t>(data_to_layout(test, t.shape, t.data));
+    } else if (is_8_bit(t.dtype)) {
+      elements<uint8_t>(t.data, strided);
+    } else {
+      elements<int32_t>(t.data, strided);
+    }
+  }
+
+  void bias(const Bias& b) {
+    header(b.dtype, {test.output_channels()}, {}, {}, {}, test.output_channels());
+    if (!with_data) {
+      message.word(0);
+    } else if (b.dtype == DType::s32) {
+      elements<int32_t>(b.data);
+    } else {
+      elements<float>(b.data);
+    }
+  }
+
+  void call(std::span<const Tensor> inputs, const Output& output, const Shape& shape) {
+    message.word(output.lower_clamp());
+    message.word(output.upper_clamp());
+    message.word(std::ssize(inputs));
+    for (const Tensor& input : inputs) tensor(input);
+    const float scale = output.scale.value_or(1);
+    const size_t count = output.scale ? 1 : 0;
+    header(output.dtype, to_layout(test, shape), {}, {&scale, count}, {&output.zero_point, count},
+           element_count(shape));
+    message.word(0);
+  }
+
+  void problem() {
+    for (const int64_t value : {static_cast<int64_t>(test.op), static_cast<int64_t>(test.layout),
+                                test.groups, test.axis, test.threads}) {
+      message.word(value);
+    }
+    for (const auto member : {&Window::stride, &Window::dilation, &Window::pad_begin,
+                              &Window::pad_end, &Window::output_padding}) {
+      for (size_t i = 0; i < kMaxSpatialRank; ++i) {
+        message.word((i < test.windows.size() ? test.windows[i] : Window{}).*member);
+      }
+    }
+    message.word(test.is_concat() ? 0 : 1);
+    if (!test.is_concat()) tensor(test.weights);
+    message.word(test.bias ? 1 : 0);
+    if (test.bias) bias(*test.bias);
+    const std::span<const Call> earlier = with_data ? test.earlier_calls : std::span<const Call>();
+    message.word(std::ssize(earlier) + 1);
+    for (const Call& c : earlier)
+      call({&c.input, 1}, c.output, geometry_of(test, c.input).output_shape());
+    call(test.inputs, test.output, output_shape(test));
+  }
+};
+
+template <class Element>
+Values widen(std::string_view bytes) {
+  Values values(bytes.size() / sizeof(Element));
+  for (size_t i = 0; i < values.size(); ++i) {
+    Element element{};
+    std::memcpy(&element, &bytes[i * sizeof element], sizeof element);
+    values[i] = element;
+  }
+  return values;
+}
+
+MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
+  MessageWriter request;
+  request.word(type);
+  request.word(index);
+  request.word(std::min<int64_t>(timeout.count(), INT32_MAX));
+  return request;
+}
+
+// A plugin that cannot be loaded, or a worker without memory, says nothing about a kernel.
+Stop take_stop(MessageReader& reply, const Launch& launch) {
+  Stop stop{reply.raw<wire_stop>(), {}};
+  stop.text = reply.text();
+  if (stop.reason == WIRE_WORKER_ERROR)
+    throw Error(fmt::format("{}: {}", launch.plugin.string(), stop.text));
+  if (stop.step == WIRE_LOADING) {
+    throw Error(fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(),
+                            stop.text));
+  }
+  return stop;
+}
+
+// A plugin built with clang's ASan or UBSan expects the program to bring their runtime.
+std::optional<Launch> sanitized_launch(Launch launch, MessageReader stop) {
+  stop.raw<wire_stop>();
+  const std::string why = stop.text();
+  const auto lacks = [&](const std::string& prefix) {
+    return why.find("undefined symbol: " + prefix) != std::string::npos;
+  };
+  if (launch.worker.filename() != "quantcheck-worker" || !(lacks("__asan") || lacks("__ubsan")))
+    return std::nullopt;
+  launch.worker += "-sanitized";
+  if (std::filesystem::exists(launch.worker)) return launch;
+  throw Error(
+      fmt::format("{}: is built with a sanitizer, which needs a quantcheck that was built "
+                  "with clang 19 at hand",
+                  launch.plugin.string()));
+}
+
+}  // namespace
+
+Values decode_output(const Case& test, const Shape& shape, std::string_view bytes) {
+  constexpr Values (*kWiden[])(std::string_view) = {widen<uint8_t>, widen<int8_t>, widen<int32_t>,
+                                                    widen<float>};
+  return data_from_layout(test, shape, kWiden[static_cast<size_t>(test.output.dtype)](bytes));
+}
+
+std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
+  Connection connection(launch);
+  MessageWriter request = request_of(WIRE_LIST, 0, {});
+  MessageReader reply = connection.exchange(request);
+  if (reply.word() != WIRE_DONE) {
+    if (const auto sanitized = sanitized_launch(launch, reply))
+      return list_plugin_kernels(*sanitized);
+    take_stop(reply, launch);
+  }
+  std::vector<KernelInfo> kernels(reply.word());
+  int32_t index = 0;
+  for (KernelInfo& kernel : kernels) {
+    for (std::string* text : {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable})
+      *text = reply.text();
+    Contract& contract = kernel.contract;
+    contract.rounding = static_cast<Rounding>(reply.word());
+    contract.saturation = static_cast<Saturation>(reply.word());
+    const int32_t flags = reply.word();
+    contract.reuse_across_shapes = (flags & QC_REUSE_ACROSS_SHAPES) != 0;
+    contract.reuse_across_parameters = (flags & QC_REUSE_ACROSS_QPARAMS) != 0;
+    contract.even_weights = (flags & QC_NEEDS_EVEN_WEIGHTS) != 0;
+    contract.narrow_weights = (flags & QC_NEEDS_NARROW_WEIGHTS) != 0;
+    contract.overread_bytes = reply.word();
+    contract.alignment = reply.word();
+    kernel.launch = launch;
+    kernel.index = index++;
+  }
+  return kernels;
+}
+
+double most_wakings(const Case& test) {
+  int64_t parts = 1;
+  if (test.is_conv()) {
+    const Geometry g = geometry_of(test);
+    parts = g.batch * g.groups * (g.rank == 3 ? g.output_size(0) : 1);
+  }
+  return static_cast<double>(parts * (test.threads - 1));
+}
+
+Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout)
+    : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch) {}
+
+Duration Worker::timeout_for(const Case& test, Wait wait) const {
+  // Time for 5 million multiply-adds or values, or 20,000 wakings, a second.
+  const Duration for_size(static_cast<int64_t>(work_of(test) / 5000 + most_wakings(test) / 20));
+  const Duration full = timeout_.value_or(kFullWait + 6 * for_size);
+  return wait == Wait::full ? full : std::min(full, kBriefWait + for_size + 3 * longest_call_);
+}
+
+MessageReader Worker::ask(wire_request type, const Case& test, Wait wait, Duration budget,
+                          const std::function<void(MessageWriter&)>& add_options) {
+  used_ = true;
+  MessageWriter request = request_of(type, kernel_.index, timeout_for(test, wait));
+  add_options(request);
+  Encoder{test, request, type != WIRE_SELECT}.problem();
+  // The timeout is for each select(), prepare(), run() and release().
+  const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
+  return connection_.exchange(request, kTimeToLoad + budget + steps * timeout_for(test, wait));
+}
+
+void Worker::note_new_process() {
+  used_ = false;
+  first_megabytes_ = -1;
+  ++process_number_;
+}
+
+Stop Worker::read_stop(MessageReader& reply) {
+  Stop stop = take_stop(reply, kernel_.launch);
+  if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
+  if (stop.reason >= WIRE_SIGNALLED && stop.reason <= WIRE_OUT_OF_MEMORY) note_new_process();
+  // A kernel that wrote out of bounds may have damaged more than was seen.
+  if (stop.reason == WIRE_STRAY_ACCESS) refresh();
+  return stop;
+}
+
+std::optional<std::string> Worker::select(const Case& test) {
+  const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
+  MessageReader reply = ask(WIRE_SELECT, test, wait, {}, [](MessageWriter&) {});
+  if (reply.word() == WIRE_DONE) return reply.text();
+  return read_stop(reply).reason == WIRE_DECLINED ? std::nullopt : std::optional<std::string>("");
+}
+
+Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
+  Execution execution;
+  int32_t tag = reply.word();
+  for (; tag == WIRE_OUTPUT; tag = reply.word()) execution.outputs.emplace_back(reply.bytes());
+  if (tag == WIRE_STOPPED) {
+    execution.stop = read_stop(reply);
+    execution.stop->timeout = timeout;
+  }
+  return execution;
+}
+
+Execution Worker::run(const Case& test, const RunOptions& options) {
+  using std::chrono::duration_cast;
+  Duration left(INT32_MAX);
+  if (options.deadline)
+    left = std::clamp(duration_cast<Duration>(*options.deadline - std::chrono::steady_clock::now()),
+                      Duration(-1), left);
+  MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
+    request.raw(wire_run{contract().overread_bytes, options.placements, options.schedule,
+                         static_cast<int32_t>(options.unguarded), static_cast<int32_t>(left.count())});
+  });
+  Execution execution = read_execution(reply, timeout_for(test, options.wait));
+  if (execution.stop) return execution;
+  const auto [megabytes, inside_ns, longest_ns, is_parallel] = reply.raw<wire_usage>();
+  execution.is_parallel = is_parallel != 0;
+  time_inside_ += std::chrono::nanoseconds(inside_ns);
+  longest_call_ = std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
+  if (first_megabytes_ < 0) first_megabytes_ = megabytes;
+  if (megabytes > first_megabytes_ + kGrowthMegabytes) refresh();
+  return execution;
+}
+
+Execution Worker::time(const Case& test, Duration budget, wire_times& times) {
+  MessageReader reply = ask(WIRE_TIME, test, Wait::full, budget, [&](MessageWriter& request) {
+    request.word(contract().overread_bytes);
+    request.word(std::min<int64_t>(budget.count(), INT32_MAX / 2));
+  });
+  Execution execution = read_execution(reply, timeout_for(test));
+  if (!execution.stop) times = reply.raw<wire_times>();
+  return execution;
+}
+
+Trace Worker::take_trace() {
+  MessageWriter request = request_of(WIRE_TRACE, kernel_.index, {});
+  MessageReader reply = connection_.exchange(request);
+  if (reply.word() != WIRE_DONE) {
+    read_stop(reply);
+    return {};
+  }
+  Trace trace{reply.word() != 0};
+  for (int32_t left = reply.word(); left > 0; --left) trace.edges.push_back(reply.raw<wire_edge>());
+  for (int32_t left = reply.word(); left > 0; --left)
+    trace.comparisons.push_back(reply.raw<wire_comparison>());
+  return trace;
+}
+
+void Worker::refresh() {
+  if (!used_) return;
+  MessageWriter request = request_of(WIRE_RESTART, 0, {});
+  connection_.exchange(request);
+  note_new_process();
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,117 @@
+// One kernel in a process of its own. Kernels never run in the process that judges them.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "oracle/features.h"
+#include "oracle/contract.h"
+#include "oracle/judge.h"
+#include "worker/connection.h"
+#include "worker/c/wire.h"
+
+namespace quantcheck {
+
+struct KernelInfo : KernelIdentity {
+  std::string unavailable;  // Why it cannot run here; empty if it can.
+  Contract contract;
+  Launch launch;
+  int32_t index = 0;  // In its plugin.
+};
+
+// Throws Error if the plugin does not load or declares nonsense.
+std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
+
+struct Stop : wire_stop {
+  std::string text;  // The kernel's last error, or its last words.
+  Duration timeout{};
+};
+
+struct Execution {
+  std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
+  std::optional<Stop> stop;
+  bool is_parallel = false;  // The kernel really used other threads.
+};
+
+// What a kernel built with -fsanitize=fuzzer-no-link has done; empty for any other.
+struct Trace {
+  bool is_instrumented = false;
+  std::vector<wire_edge> edges;
+  std::vector<wire_comparison> comparisons;  // The nearest miss at each site.
+};
+
+// A kernel may wake each thread for each plane of each group of each image, on far fewer cores.
+double most_wakings(const Case& test);
+
+// How long a call may take before it counts as hung. A brief wait proves no hang: it is for
+// variations of one that a full wait has shown.
+enum class Wait : uint8_t { full, brief };
+
+struct RunOptions {
+  int32_t placements = 1;
+  wire_schedule schedule = WIRE_FREE;
+  uint32_t unguarded = 0;  // A bit for each wire_buffer whose overruns are let pass.
+  Wait wait = Wait::full;
+  std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
+};
+
+class Worker {
+ public:
+  // Without a timeout, each call gets a generous one that grows with the case.
+  Worker(KernelInfo kernel, std::optional<Duration> timeout);
+
+  const KernelInfo& kernel() const { return kernel_; }
+  const Contract& contract() const { return kernel_.contract; }
+  void assume(const Contract& contract) { kernel_.contract = contract; }
+
+  Duration timeout_for(const Case& test, Wait wait = Wait::full) const;
+  Duration longest_call() const { return longest_call_; }
+  int64_t select_hangs() const { return select_hangs_; }
+
+  // The path for the case's last call, which needs no data. If select() itself dies, the path is
+  // empty, and running the case reports that death.
+  std::optional<std::string> select(const Case& test);
+
+  Execution run(const Case& test, const RunOptions& options = {});
+  // Repeats the first call for about as long as the budget. Its output is the last one's.
+  Execution time(const Case& test, Duration budget, wire_times& times);
+  // All that run() has spent in the kernel's prepare(), run() and release().
+  std::chrono::nanoseconds time_inside() const { return time_inside_; }
+
+  // Since it was last taken. The first use switches on the recording of comparisons.
+  Trace take_trace();
+
+  // Changes whenever the kernel's process ends.
+  int64_t process_number() const { return process_number_; }
+  // The next request goes to a process that has run nothing.
+  void refresh();
+
+  // Closed buffers have upset the kernel this often, by no fault of its own: see overlap.h.
+  int upset_overlaps = 0;
+
+ private:
+  MessageReader ask(wire_request type, const Case& test, Wait wait, Duration budget,
+                    const std::function<void(MessageWriter&)>& add_options);
+  Execution read_execution(MessageReader& reply, Duration timeout);
+  Stop read_stop(MessageReader& reply);
+  void note_new_process();
+
+  KernelInfo kernel_;
+  std::optional<Duration> timeout_;
+  Connection connection_;
+  bool used_ = false;
+  int64_t process_number_ = 0;
+  int64_t first_megabytes_ = -1;
+  std::chrono::nanoseconds time_inside_{0};
+  Duration longest_call_{0};
+  int64_t select_hangs_ = 0;
+};
+
+// An output's bytes as values, channels last.
+Values decode_output(const Case& test, const Shape& shape, std::string_view bytes);
+
+}  // namespace quantcheck
