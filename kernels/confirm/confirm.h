@@ -36,6 +36,7 @@ struct Problem {
   std::string isa;
   std::vector<Axis> axes;  // None for an FC.
   bool transposed = false;
+  bool as_matmul = false;  // For an FC, in a library that also has an inner product.
   bool channels_first = false;
   int batch = 1;
   int groups = 1;

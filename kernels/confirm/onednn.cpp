@@ -31,6 +31,24 @@ memory::dims dims_of(const Problem& p, memory::dims dims,
   return dims;
 }
 
+void multiply(const Problem& p, const confirm::Buffers& b, dnnl::stream& stream) {
+  const dnnl::engine engine = stream.get_engine();
+  const Type type = p.is_signed ? Type::s8 : Type::u8;
+  const memory::desc source({p.batch, p.inputs}, type, Tag::ab);
+  const memory::desc weights({p.inputs, p.outputs}, Type::s8, Tag::ba);
+  const memory::desc result({p.batch, p.outputs}, type, Tag::ab);
+#if DNNL_VERSION_MAJOR >= 3
+  const dnnl::matmul::primitive_desc description(engine, source, weights, result);
+#else
+  const dnnl::matmul::primitive_desc description({source, weights, result}, engine);
+#endif
+  dnnl::matmul(description)
+      .execute(stream, {{DNNL_ARG_SRC, {source, engine, b.input}},
+                        {DNNL_ARG_WEIGHTS, {weights, engine, b.weights}},
+                        {DNNL_ARG_DST, {result, engine, b.output}}});
+  stream.wait();
+}
+
 confirm::Buffers compute(const Problem& p) {
   using enum dnnl::cpu_isa;
   dnnl::set_max_cpu_isa(std::map<std::string, dnnl::cpu_isa>{
@@ -40,6 +58,10 @@ confirm::Buffers compute(const Problem& p) {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   dnnl::stream stream(engine);
   const confirm::Buffers b(p);
+  if (p.as_matmul) {
+    multiply(p, b, stream);
+    return b;
+  }
   const std::array plain{Tag::ab, Tag::abc, Tag::abcd, Tag::abcde, Tag::abcdef};
   const size_t rank = p.axes.size();
   const Tag layout =
@@ -117,6 +139,8 @@ std::map<std::string, confirm::Fault> faults() {
       {"deconv-empty-batch",
        {{.isa = "avx2", .axes = {{}}, .transposed = true, .batch = 0},
         [](Problem& p) { p.batch = 1; }}},
+      {"v2-matmul-empty-batch",
+       {{.isa = "avx2", .as_matmul = true, .batch = 0}, [](Problem& p) { p.batch = 1; }}},
       {"strided-1x1-over-read",
        {{.isa = "avx2", .axes = {{2, 1, 2}}}, [](Problem& p) { p.inputs = 8; }}},
       {"deconv-compensation-in-float",
@@ -162,8 +186,8 @@ std::map<std::string, confirm::Fault> faults() {
          .batch = 2,
          .inputs = 2,
          .is_signed = true,
-         .x = 86,
-         .w = 64,
+         .x = 127,
+         .w = 62,  // Inside the range that oneDNN advises, [-64, 63].
          .wide_output = true},
         [](Problem& p) { p.outputs = 2; }}},
       {"1x1-five-pixels",

@@ -7,25 +7,12 @@
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
-
-namespace {
-fbgemm::inst_set_t capped_isa = fbgemm::inst_set_t::anyarch;
-}
-
-// fbgemmForceIsa caps the GEMM alone; the groupwise code asks the CPU through these. This plugin
-// comes first in its own symbol scope, so the library calls these definitions.
-bool fbgemm::fbgemmHasAvx512Support() { return capped_isa != inst_set_t::avx2; }
-bool fbgemm::fbgemmHasAvx512VnniSupport() { return capped_isa == inst_set_t::avx512_vnni; }
+#include "kernels/libraries/fbgemm_dispatch.h"
 
 namespace quantcheck::kernels {
 namespace {
 
 using fbgemm::QuantizationGranularity;
-
-void cap(fbgemm::inst_set_t isa) {
-  capped_isa = isa;
-  fbgemm::fbgemmForceIsa(isa);
-}
 
 const uint8_t* input_of(const qc_problem& p) {
   return static_cast<const uint8_t*>(p.inputs[0]->data);
@@ -194,60 +181,11 @@ Run prepare_packed(const qc_problem& first) {
   return [weights](const qc_problem& p) { run_packed(p, *weights); };
 }
 
-template <int kRank>
-fbgemm::conv_param_t<kRank> conv_of(const qc_problem& p) {
-  const Layer layer(p);
-  const auto of = [&](int64_t Extent::* member) {
-    std::array<int, kRank> values{};
-    std::ranges::copy(layer.per_axis(member), values.begin());
-    return values;
-  };
-  std::array<int, size_t{2} * kRank> pads{};
-  std::ranges::copy(of(&Extent::pad_end),
-                    std::ranges::copy(of(&Extent::pad_begin), pads.begin()).out);
-  return fbgemm::conv_param_t<kRank>(layer.batch, layer.inputs(), layer.outputs(), of(&Extent::in),
-                                     layer.groups, of(&Extent::kernel), of(&Extent::stride), pads,
-                                     of(&Extent::dilation), of(&Extent::output_padding),
-                                     layer.transposed);
-}
-
-template <class Action>
-auto with_conv(const qc_problem& p, const Action& action) {
-  const int rank = p.weights->rank - 2;
-  if (rank == 1) return action(conv_of<1>(p));
-  return rank == 2 ? action(conv_of<2>(p)) : action(conv_of<3>(p));
-}
-
 bool takes_conv(const qc_problem& p) {
   return p.op != QC_FULLY_CONNECTED && takes_types(p) && p.output->dtype == QC_U8;
 }
 
-// The im2col has a loop of its own for these, which ConvFastPath does not name.
-bool is_rgb_stem(const Layer& layer) {
-  const auto halves = [](const Extent& axis) {
-    return axis.stride == 2 && axis.dilation == 1 && axis.pad_begin == (axis.kernel - 1) / 2;
-  };
-  return !layer.transposed && layer.rank == 2 && layer.groups == 1 && layer.inputs() == 3 &&
-         halves(layer.h()) && halves(layer.w());
-}
-
-std::string select_conv(const qc_problem& p) {
-  if (!takes_conv(p)) return "";
-  switch (with_conv(p, [](const auto& conv) { return fbgemm::ConvFastPath(conv); })) {
-    case fbgemm::optimized_conv_t::depthwise:
-      return "depthwise";
-    case fbgemm::optimized_conv_t::groupwise:
-      return "groupwise";
-    case fbgemm::optimized_conv_t::pointwise:
-      return "pointwise";
-    case fbgemm::optimized_conv_t::directconv:
-      return "directconv";
-    case fbgemm::optimized_conv_t::fastpath1d:
-      return "fastpath1d";
-    default:
-      return is_rgb_stem(Layer(p)) ? "im2col-stem" : "im2col";
-  }
-}
+std::string select_conv(const qc_problem& p) { return takes_conv(p) ? fbgemm_conv_path(p) : ""; }
 
 template <int kRank>
 Run prepare_conv(const fbgemm::conv_param_t<kRank>& first, const int8_t* raw_weights) {
@@ -321,22 +259,19 @@ std::vector<Kernel> list_kernels() {
          return with_conv(p,
                           [&](const auto& conv) { return prepare_groupwise(conv, weights_of(p)); });
        }}};
-  using enum fbgemm::inst_set_t;
-  const std::pair<std::string, fbgemm::inst_set_t> levels[] = {
-      {"avx2", avx2}, {"avx512", avx512}, {"avx512-vnni", avx512_vnni}};
   std::vector<Kernel> all;
   for (const Entry& entry : entries) {
-    for (const auto& level : levels) {
-      all.push_back({.name = "fbgemm/" + entry.name + "-" + level.first,
+    for (const std::string isa : {"avx2", "avx512", "avx512-vnni"}) {
+      all.push_back({.name = "fbgemm/" + entry.name + "-" + isa,
                      .rounding = QC_ROUND_F32_HALF_EVEN,
                      .saturation = QC_SATURATES_ADJACENT_PAIRS,
                      .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
                      .version = QUANTCHECK_LIBRARY_VERSION,
-                     .isa = level.first,
-                     .unavailable = missing_isa(level.first),
+                     .isa = isa,
+                     .unavailable = missing_isa(isa),
                      .select =
-                         [entry, isa = level.second](const qc_problem& p) {
-                           cap(isa);  // A worker always selects before it prepares.
+                         [entry, isa](const qc_problem& p) {
+                           cap_fbgemm(isa);  // A worker always selects before it prepares.
                            return entry.select(p);
                          },
                      .prepare = entry.prepare});

@@ -1,4 +1,4 @@
-// oneDNN's convolution, deconvolution and inner product. Built once for 2.x and once for 3.x.
+// oneDNN's convolution, deconvolution, inner product and matmul. Built for 2.x and for 3.x.
 #include "kernels/adapter.h"
 #include "kernels/libraries/onednn_request.h"
 
@@ -47,13 +47,14 @@ std::optional<std::vector<float>> converted_bias(const qc_problem& p, const Requ
 
 class Operator {
  public:
-  Operator(const dnnl::engine& engine, const qc_problem& p) : engine_(engine), request_(p) {
+  Operator(const dnnl::engine& engine, const qc_problem& p, bool as_matmul)
+      : engine_(engine), request_(p, as_matmul) {
     const std::optional<dnnl::primitive_desc> chosen = onednn::choose(engine_, request_);
     if (!chosen) throw Unsupported("the library has no implementation");
     add_parameters(p);
     pack_weights(p, chosen->weights_desc(0));
     if (const auto bias = converted_bias(p, request_)) {
-      add_argument(DNNL_ARG_BIAS, memory::data_type::f32, *bias);
+      add_argument(DNNL_ARG_BIAS, request_.bias(), *bias);
     } else if (p.bias != nullptr) {
       arguments_[DNNL_ARG_BIAS] = memory(request_.bias(), engine_, p.bias->data);
     }
@@ -71,7 +72,12 @@ class Operator {
  private:
   template <class T>
   void add_argument(int key, memory::data_type type, const std::vector<T>& values) {
-    const memory argument({{std::ssize(values)}, type, memory::format_tag::x}, engine_);
+    add_argument(key, memory::desc({std::ssize(values)}, type, memory::format_tag::x), values);
+  }
+
+  template <class T>
+  void add_argument(int key, const memory::desc& layout, const std::vector<T>& values) {
+    const memory argument(layout, engine_);
     std::ranges::copy(values, static_cast<T*>(argument.get_data_handle()));
     arguments_[key] = argument;
   }
@@ -87,12 +93,13 @@ class Operator {
     }
     if (request_.has_output_scale) add_scales(DNNL_ARG_DST, {scale_of(*p.output)});
 #endif
-    const auto add_zero_point = [&](int argument, const qc_tensor& tensor) {
-      add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, memory::data_type::s32,
-                   std::vector{zero_point_of(tensor)});
+    const auto add_zero_points = [&](int argument, const std::vector<int32_t>& zero_points) {
+      add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, memory::data_type::s32, zero_points);
     };
-    if (request_.has_input_zero_point) add_zero_point(DNNL_ARG_SRC, *p.inputs[0]);
-    if (request_.has_output_zero_point) add_zero_point(DNNL_ARG_DST, *p.output);
+    if (request_.has_input_zero_point) add_zero_points(DNNL_ARG_SRC, {zero_point_of(*p.inputs[0])});
+    if (request_.has_weight_zero_point)
+      add_zero_points(DNNL_ARG_WEIGHTS, onednn::weight_zero_points(p));
+    if (request_.has_output_zero_point) add_zero_points(DNNL_ARG_DST, {zero_point_of(*p.output)});
   }
 
   void pack_weights(const qc_problem& p, const memory::desc& layout) {
@@ -110,30 +117,42 @@ class Operator {
   std::unordered_map<int, memory> arguments_;
 };
 
-Kernel make_kernel(const Level& level, qc_dtype input) {
+// `takes` rules out what is not this kernel's, and the library is asked about the rest.
+Kernel make_kernel(const Level& level, const std::string& variant,
+                   const std::function<bool(const qc_problem&)>& takes) {
+  const bool as_matmul = variant == "matmul";
   const dnnl_version_t& version = *dnnl_version();
   const std::string major = std::to_string(version.major);
-  // Without VNNI, the library documents that it halves the weights for a signed input.
-  const bool halves_weights = level.saturates && input == QC_S8;
   return {
-      .name = "onednn/v" + major + "-" + level.name + (input == QC_U8 ? "-u8" : "-s8"),
+      .name = "onednn/v" + major + "-" + level.name + "-" + variant,
       .saturation = level.saturates ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
-      .flags = halves_weights ? uint32_t{QC_NEEDS_EVEN_WEIGHTS} : 0,
       .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
       .isa = level.name,
       .unavailable = missing_isa(level.name),
       .select = [=](const qc_problem& p) -> std::string {
-        if (p.op == QC_CONCAT || p.inputs[0]->dtype != input || p.weights->dtype != QC_S8 ||
-            !has_symmetric_weights(p)) {
-          return "";
-        }
-        const auto chosen = onednn::choose(engine_at(level.isa), Request(p));
+        if (!takes(p)) return "";
+        const auto chosen = onednn::choose(engine_at(level.isa), Request(p, as_matmul));
         return chosen ? chosen->impl_info_str() : "";
       },
       .prepare = [=](const qc_problem& first) -> Run {
-        const auto op = std::make_shared<Operator>(engine_at(level.isa), first);
+        const auto op = std::make_shared<Operator>(engine_at(level.isa), first, as_matmul);
         return [op](const qc_problem& p) { op->run(p); };
       }};
+}
+
+Kernel layer_kernel(const Level& level, qc_dtype input) {
+  Kernel kernel = make_kernel(level, input == QC_U8 ? "u8" : "s8", [input](const qc_problem& p) {
+    return p.op != QC_CONCAT && p.inputs[0]->dtype == input && p.weights->dtype == QC_S8 &&
+           has_symmetric_weights(p);
+  });
+  // Without VNNI, the library documents that it halves a conv's weights for a signed input.
+  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
+  return kernel;
+}
+
+Kernel matmul_kernel(const Level& level) {
+  return make_kernel(level, "matmul",
+                     [](const qc_problem& p) { return p.op == QC_FULLY_CONNECTED; });
 }
 
 }  // namespace
@@ -141,7 +160,8 @@ Kernel make_kernel(const Level& level, qc_dtype input) {
 std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
   for (const Level& level : kLevels) {
-    for (const qc_dtype input : {QC_U8, QC_S8}) all.push_back(make_kernel(level, input));
+    for (const qc_dtype input : {QC_U8, QC_S8}) all.push_back(layer_kernel(level, input));
+    if (level.isa == dnnl::cpu_isa::avx2) all.push_back(matmul_kernel(level));
   }
   return all;
 }

@@ -38,11 +38,32 @@ memory::dims filter_counts(const Layer& layer) {
   return {layer.group_outputs};
 }
 
-memory::desc weights_in_any_layout(const Layer& layer) {
-  memory::dims dims = filter_counts(layer);
-  dims.push_back(layer.group_inputs);
+memory::desc row_major(memory::dims dims, int64_t columns, memory::data_type type) {
+  using enum memory::format_tag;
+  dims.push_back(columns);
+  return {dims, type, std::array{ab, abc, abcd, abcde}.at(dims.size() - 2)};
+}
+
+// A matmul's weights and bias have the rank of its input, and are broadcast over the batch.
+memory::dims broadcast_matrix(const Request& r, int64_t rows) {
+  memory::dims dims(r.matmul_rows.size(), 1);
+  dims.back() = rows;
+  return dims;
+}
+
+memory::dims weight_dims(const Request& r) {
+  const Layer& layer = r.layer;
+  memory::dims dims = r.is_matmul() ? broadcast_matrix(r, layer.inputs()) : filter_counts(layer);
+  dims.push_back(r.is_matmul() ? layer.outputs() : layer.group_inputs);
   for (const Extent& axis : layer.used_axes()) dims.push_back(axis.kernel);
-  return {dims, memory::data_type::s8, memory::format_tag::any};
+  return dims;
+}
+
+// Version 2 names the output's axis of channels, and version 3 the weights'.
+int channel_mask(const Request& r) {
+  if (r.is_matmul()) return 1 << r.matmul_rows.size();
+  if (DNNL_VERSION_MAJOR < 3) return 0b10;
+  return r.layer.groups > 1 ? 0b11 : 0b1;
 }
 
 // Post-ops come before the output's zero point and, in version 3, before its scale.
@@ -59,21 +80,27 @@ std::optional<Request::Clamp> clamp_of(const qc_problem& p) {
 dnnl::primitive_attr attributes_of(const Request& r) {
   dnnl::primitive_attr attributes;
   dnnl::post_ops post_ops;
+  const int scale_mask = r.has_scale_per_channel ? channel_mask(r) : 0;
+  const auto expect_zero_points = [&](int argument, int mask) {
+#if DNNL_VERSION_MAJOR >= 3
+    attributes.set_zero_points_mask(argument, mask);
+#else
+    attributes.set_zero_points(argument, mask, {DNNL_RUNTIME_S32_VAL});
+#endif
+  };
+  if (r.has_input_zero_point) expect_zero_points(DNNL_ARG_SRC, 0);
+  if (r.has_weight_zero_point)
+    expect_zero_points(DNNL_ARG_WEIGHTS, r.has_zero_point_per_channel ? channel_mask(r) : 0);
+  if (r.has_output_zero_point) expect_zero_points(DNNL_ARG_DST, 0);
 #if DNNL_VERSION_MAJOR >= 3
   if (r.is_scaled) {
-    const int channel_mask = r.layer.groups > 1 ? 0b11 : 0b1;
     attributes.set_scales_mask(DNNL_ARG_SRC, 0);
-    attributes.set_scales_mask(DNNL_ARG_WEIGHTS, r.has_scale_per_channel ? channel_mask : 0);
+    attributes.set_scales_mask(DNNL_ARG_WEIGHTS, scale_mask);
   }
   if (r.has_output_scale) attributes.set_scales_mask(DNNL_ARG_DST, 0);
-  if (r.has_input_zero_point) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
-  if (r.has_output_zero_point) attributes.set_zero_points_mask(DNNL_ARG_DST, 0);
   if (r.clamp) post_ops.append_eltwise(r.clamp->algorithm, r.clamp->low, r.clamp->high);
 #else
-  if (r.is_scaled)
-    attributes.set_output_scales(r.has_scale_per_channel ? 0b10 : 0, r.output_scales);
-  if (r.has_input_zero_point) attributes.set_zero_points(DNNL_ARG_SRC, 0, {DNNL_RUNTIME_S32_VAL});
-  if (r.has_output_zero_point) attributes.set_zero_points(DNNL_ARG_DST, 0, {DNNL_RUNTIME_S32_VAL});
+  if (r.is_scaled) attributes.set_output_scales(scale_mask, r.output_scales);
   if (r.clamp) post_ops.append_eltwise(1, r.clamp->algorithm, r.clamp->low, r.clamp->high);
 #endif
   if (r.clamp) attributes.set_post_ops(post_ops);
@@ -83,21 +110,24 @@ dnnl::primitive_attr attributes_of(const Request& r) {
 template <class Primitive, class... Arguments>
 dnnl::primitive_desc describe_as(const dnnl::engine& engine, const dnnl::primitive_attr& attributes,
                                  const Arguments&... arguments) {
-  constexpr auto kInference = dnnl::prop_kind::forward_inference;
 #if DNNL_VERSION_MAJOR >= 3
-  return typename Primitive::primitive_desc(engine, kInference, arguments..., attributes);
+  return typename Primitive::primitive_desc(engine, arguments..., attributes);
 #else
-  return typename Primitive::primitive_desc({kInference, arguments...}, attributes, engine);
+  return typename Primitive::primitive_desc({arguments...}, attributes, engine);
 #endif
 }
 
 dnnl::primitive_desc describe(const dnnl::engine& engine, const Request& r) {
   const Layer& layer = r.layer;
   const dnnl::primitive_attr attributes = attributes_of(r);
-  const memory::desc weights = weights_in_any_layout(layer);
+  const memory::desc weights(weight_dims(r), r.weight_type, memory::format_tag::any);
+  if (r.is_matmul())
+    return describe_as<dnnl::matmul>(engine, attributes, r.source(), weights, r.bias(),
+                                     r.destination());
+  constexpr auto kInference = dnnl::prop_kind::forward_inference;
   if (layer.rank == 0) {
-    return describe_as<dnnl::inner_product_forward>(engine, attributes, r.source(), weights,
-                                                    r.bias(), r.destination());
+    return describe_as<dnnl::inner_product_forward>(engine, attributes, kInference, r.source(),
+                                                    weights, r.bias(), r.destination());
   }
   memory::dims holes;
   memory::dims pads_end;
@@ -109,12 +139,12 @@ dnnl::primitive_desc describe(const dnnl::engine& engine, const Request& r) {
   const memory::dims pads_begin = layer.per_axis(&Extent::pad_begin);
   if (layer.transposed) {
     return describe_as<dnnl::deconvolution_forward>(
-        engine, attributes, dnnl::algorithm::deconvolution_direct, r.source(), weights, r.bias(),
-        r.destination(), strides, holes, pads_begin, pads_end);
+        engine, attributes, kInference, dnnl::algorithm::deconvolution_direct, r.source(), weights,
+        r.bias(), r.destination(), strides, holes, pads_begin, pads_end);
   }
   return describe_as<dnnl::convolution_forward>(
-      engine, attributes, dnnl::algorithm::convolution_direct, r.source(), weights, r.bias(),
-      r.destination(), strides, holes, pads_begin, pads_end);
+      engine, attributes, kInference, dnnl::algorithm::convolution_direct, r.source(), weights,
+      r.bias(), r.destination(), strides, holes, pads_begin, pads_end);
 }
 
 }  // namespace
@@ -125,17 +155,32 @@ std::vector<float> weight_scales(const qc_problem& p) {
   return scales;
 }
 
-Request::Request(const qc_problem& p)
+std::vector<int32_t> weight_zero_points(const qc_problem& p) {
+  std::vector<int32_t> zero_points = channel_zero_points(p);
+  if (std::ranges::count(zero_points, zero_points.front()) == std::ssize(zero_points))
+    zero_points.resize(1);
+  return zero_points;
+}
+
+Request::Request(const qc_problem& p, bool as_matmul)
     : layer(p),
       threads(p.threads),
       input_type(type_of(*p.inputs[0])),
+      weight_type(type_of(*p.weights)),
       output_type(type_of(*p.output)),
       has_input_zero_point(zero_point_of(*p.inputs[0]) != 0),
+      has_weight_zero_point(!has_symmetric_weights(p)),
+      has_zero_point_per_channel(has_weight_zero_point && weight_zero_points(p).size() > 1),
       has_output_zero_point(zero_point_of(*p.output) != 0),
       has_output_scale(p.output->qparam_count > 0),
       is_scaled(p.output->dtype != QC_S32 || has_output_scale),
       has_scale_per_channel(p.weights->qparam_count > 1),
       clamp(clamp_of(p)) {
+  if (as_matmul) {
+    matmul_rows = shape_of(*p.inputs[0]);
+    matmul_rows.pop_back();
+    if (matmul_rows.empty()) matmul_rows = {1};
+  }
   if (p.bias != nullptr) {
     // Version 3 adds the bias after it scales, so there it is in real units.
     bias_type = DNNL_VERSION_MAJOR >= 3 && is_scaled ? memory::data_type::f32 : type_of(*p.bias);
@@ -148,20 +193,26 @@ Request::Request(const qc_problem& p)
 }
 
 memory::desc Request::source() const {
+  if (is_matmul()) return row_major(matmul_rows, layer.inputs(), input_type);
   return plain(layer, input_type, {layer.batch}, layer.inputs(), &Extent::in);
 }
 
 memory::desc Request::given_weights() const {
-  return plain(layer, memory::data_type::s8, filter_counts(layer), layer.group_inputs,
-               &Extent::kernel);
+  if (!is_matmul())
+    return plain(layer, weight_type, filter_counts(layer), layer.group_inputs, &Extent::kernel);
+  using enum memory::format_tag;
+  return {weight_dims(*this), weight_type,
+          std::array{ba, acb, abdc, abced}.at(matmul_rows.size() - 1)};
 }
 
 memory::desc Request::bias() const {
-  return bias_type ? memory::desc({layer.outputs()}, *bias_type, memory::format_tag::x)
-                   : memory::desc();
+  if (!bias_type) return {};
+  if (is_matmul()) return row_major(broadcast_matrix(*this, 1), layer.outputs(), *bias_type);
+  return {{layer.outputs()}, *bias_type, memory::format_tag::x};
 }
 
 memory::desc Request::destination() const {
+  if (is_matmul()) return row_major(matmul_rows, layer.outputs(), output_type);
   return plain(layer, output_type, {layer.batch}, layer.outputs(), &Extent::out);
 }
 

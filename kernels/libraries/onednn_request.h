@@ -21,7 +21,9 @@ struct Request {
     bool operator==(const Clamp&) const = default;
   };
 
-  explicit Request(const qc_problem& p);
+  Request(const qc_problem& p, bool as_matmul);
+
+  bool is_matmul() const { return !matmul_rows.empty(); }
 
   memory::desc source() const;
   memory::desc given_weights() const;
@@ -31,11 +33,15 @@ struct Request {
   bool operator==(const Request&) const = default;
 
   Layer layer;
+  memory::dims matmul_rows;  // The input's dimensions before the last; none but for a matmul.
   int threads;
   memory::data_type input_type;
+  memory::data_type weight_type;
   memory::data_type output_type;
   std::optional<memory::data_type> bias_type;
   bool has_input_zero_point;
+  bool has_weight_zero_point;
+  bool has_zero_point_per_channel;
   bool has_output_zero_point;
   bool has_output_scale;
   bool is_scaled;
@@ -44,8 +50,9 @@ struct Request {
   std::optional<Clamp> clamp;
 };
 
-// One for each output channel, or one for all.
+// Each has one for every output channel, or one for all.
 std::vector<float> weight_scales(const qc_problem& p);
+std::vector<int32_t> weight_zero_points(const qc_problem& p);
 
 // Nothing if the library has no implementation. Also sets the number of threads.
 std::optional<dnnl::primitive_desc> choose(const dnnl::engine& engine, const Request& request);

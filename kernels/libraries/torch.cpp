@@ -14,6 +14,7 @@
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
+#include "kernels/libraries/fbgemm_dispatch.h"
 
 namespace quantcheck::kernels {
 namespace {
@@ -98,25 +99,42 @@ std::string operator_name(const qc_problem& p) {
   return operator_family(p) + std::to_string(p.weights->rank - 2) + "d";
 }
 
+bool suits_onednn(const qc_problem& p) {
+  const auto pads_output = [](const Extent& a) { return a.output_padding > 0; };
+  return has_symmetric_weights(p) && std::ranges::none_of(Layer(p).axes, pads_output);
+}
+
 // Each line is one of the operators' own checks.
-std::string select_layer(at::QEngine engine, const qc_problem& p) {
-  if (p.op == QC_CONCAT || p.inputs[0]->dtype != QC_U8 || p.weights->dtype != QC_S8 ||
-      p.output->dtype != QC_U8)
-    return "";
-  if (has_bias(p, QC_S32) || has_upper_clamp(p) || p.inputs[0]->rank < 2) return "";
+bool takes_layer(at::QEngine engine, const qc_problem& p) {
+  if (p.op == QC_CONCAT || p.weights->dtype != QC_S8 || p.output->dtype != p.inputs[0]->dtype)
+    return false;
+  const bool takes_s8 = engine == at::QEngine::ONEDNN && p.op == QC_FULLY_CONNECTED;
+  if (p.inputs[0]->dtype == QC_S8 && !takes_s8) return false;
+  if (has_bias(p, QC_S32) || has_upper_clamp(p) || p.inputs[0]->rank < 2) return false;
   const Layer layer(p);
-  if (layer.per_axis(&Extent::pad_begin) != layer.per_axis(&Extent::pad_end)) return "";
-  if (layer.transposed && (has_lower_clamp(p) || p.weights->qparam_count > 1)) return "";
+  if (layer.per_axis(&Extent::pad_begin) != layer.per_axis(&Extent::pad_end)) return false;
+  if (layer.transposed && (has_lower_clamp(p) || p.weights->qparam_count > 1)) return false;
   const auto is_too_long = [](const Extent& a) { return a.out >= 1'000'000; };
-  if (layer.transposed && std::ranges::any_of(layer.axes, is_too_long)) return "";
-  const bool pads_output =
-      std::ranges::any_of(layer.axes, [](const Extent& a) { return a.output_padding > 0; });
-  if (engine == at::QEngine::ONEDNN && (pads_output || !has_symmetric_weights(p))) return "";
-  if (engine == at::QEngine::QNNPACK && layer.transposed && layer.rank == 3) return "";
-  // Both engines have code of their own for a pointwise conv, and none for a rank: 1D is run as 2D,
-  // and 2D and 3D are one template.
+  if (layer.transposed && std::ranges::any_of(layer.axes, is_too_long)) return false;
+  if (engine == at::QEngine::ONEDNN) return suits_onednn(p);
+  return engine != at::QEngine::QNNPACK || !layer.transposed || layer.rank < 3;
+}
+
+// The rule of should_use_onednn_quant, in PyTorch's OnednnUtils.h. Every linear goes to FBGEMM.
+bool x86_prefers_onednn(const qc_problem& conv) {
+  static const bool has_vnni = missing_isa("avx512-vnni").empty();
+  return has_vnni && conv.groups <= 100 && suits_onednn(conv);
+}
+
+std::string select_layer(at::QEngine engine, const qc_problem& p) {
+  if (!takes_layer(engine, p)) return "";
+  if (p.op == QC_FULLY_CONNECTED) return operator_family(p);
+  if (engine == at::QEngine::X86 && x86_prefers_onednn(p)) return "onednn";
+  if (engine == at::QEngine::X86 || engine == at::QEngine::FBGEMM) return fbgemm_conv_path(p);
+  // The other engines have code of their own for a pointwise conv, and none for a rank: 1D is run
+  // as 2D, and 2D and 3D are one template.
   const auto is_point = [](const Extent& a) { return a.kernel == 1 && a.pad_begin == 0; };
-  const bool is_pointwise = p.op == QC_CONV && std::ranges::all_of(layer.axes, is_point);
+  const bool is_pointwise = p.op == QC_CONV && std::ranges::all_of(Layer(p).axes, is_point);
   return is_pointwise ? "pointwise" : operator_family(p);
 }
 
@@ -165,12 +183,16 @@ void run_cat(const qc_problem& p) {
   store_result(result.toTensor(), plain_view(*p.output));
 }
 
-// Both libraries read their caps from the environment when first used.
+// PyTorch and oneDNN read their caps from the environment when first used.
 Kernel capped(const std::string& name, const std::string& isa, Kernel kernel) {
   kernel.name = "torch/" + name;
   kernel.version = TORCH_VERSION;
   kernel.isa = isa;
   kernel.unavailable = missing_isa(isa);
+  kernel.select = [isa, select = std::move(kernel.select)](const qc_problem& p) {
+    cap_fbgemm(isa);  // A worker always selects before it prepares.
+    return select(p);
+  };
   kernel.prepare = [isa, prepare = std::move(kernel.prepare)](const qc_problem& p) {
     setenv("ATEN_CPU_CAPABILITY", isa == "sse2" ? "default" : isa.substr(0, isa.find('-')).c_str(),
            1);
@@ -181,8 +203,17 @@ Kernel capped(const std::string& name, const std::string& isa, Kernel kernel) {
   return kernel;
 }
 
+// The x86 engine chooses a library by what the CPU has, whatever the caps say.
+std::string isa_of_x86_engine() {
+  for (const char* isa : {"avx512-vnni", "avx512"}) {
+    if (missing_isa(isa).empty()) return isa;
+  }
+  return "avx2";
+}
+
 Kernel engine_kernel(at::QEngine engine, qc_saturation saturation) {
-  return {.saturation = saturation,
+  return {.rounding = engine == at::QEngine::FBGEMM ? QC_ROUND_F32_HALF_EVEN : QC_ROUND_UNSPECIFIED,
+          .saturation = saturation,
           .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
           .select = [=](const qc_problem& p) { return select_layer(engine, p); },
           .prepare = [=](const qc_problem& p) { return prepare_layer(engine, p); }};
@@ -200,8 +231,11 @@ std::vector<Kernel> list_kernels() {
   c10::WarningUtils::set_warning_handler(&silence);
   const Kernel saturating = engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_ADJACENT_PAIRS);
   const Kernel cat{.select = select_cat, .prepare = [](const qc_problem&) { return run_cat; }};
-  // The plain names are the AVX2 level, which nearly every x86 machine has.
-  return {capped("qnnpack", "sse2", engine_kernel(at::QEngine::QNNPACK, QC_SATURATES_NEVER)),
+  // A plain name is mostly the AVX2 level, which nearly every x86 machine has.
+  return {capped("x86", isa_of_x86_engine(),
+                 engine_kernel(at::QEngine::X86, QC_SATURATES_ADJACENT_PAIRS)),
+          capped("fbgemm", "avx2", engine_kernel(at::QEngine::FBGEMM, QC_SATURATES_ADJACENT_PAIRS)),
+          capped("qnnpack", "sse2", engine_kernel(at::QEngine::QNNPACK, QC_SATURATES_NEVER)),
           capped("onednn", "avx2", saturating),
           capped("onednn-avx512", "avx512", saturating),
           capped("onednn-avx512-vnni", "avx512-vnni",
