@@ -43,6 +43,10 @@ install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISS
         COMPONENT frameworks FILES_MATCHING REGEX "${tied_to_frameworks}"
         REGEX "/__pycache__$" EXCLUDE)
 
+if(QUANTCHECK_FUZZING_ENGINE AND TARGET quantcheck-fuzzer)
+  quantcheck_oss_fuzz_target("${tied_to_frameworks}" quantcheck-fuzzer parser-fuzzers)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};quantcheck;main;/")
@@ -58,7 +62,7 @@ reference, and shrinks each fault to a small case with a diagnosis.")
 endif()
 
 if(QUANTCHECK_TESTS)
-  foreach(name install fetch_content cross_target)
+  foreach(name install fetch_content cross_target oss_fuzz coverage)
     quantcheck_test(${name}_test SOURCES ${name}_test.cpp LINK quantcheck_test_shell LABEL package)
   endforeach()
   # The longest test should start first.

@@ -41,15 +41,32 @@ void __sanitizer_cov_8bit_counters_init(uint8_t* start, const uint8_t* end) {
   if (region_count < MAX_REGIONS) regions[region_count++] = (Region){start, (size_t)(end - start)};
 }
 
-/* GCC's -fsanitize-coverage=trace-pc has no counters of its own. */
-void __sanitizer_cov_trace_pc(void) {
+/* A flag is a counter that stops at 1. */
+void __sanitizer_cov_bool_flag_init(uint8_t* start, const uint8_t* end) {
+  __sanitizer_cov_8bit_counters_init(start, end);
+}
+
+/* trace-pc and trace-pc-guard have no counters of their own. */
+static inline void count_edge(uint32_t edge) {
   if (!has_hashed_edges) {
     has_hashed_edges = true;
     if (region_count < MAX_REGIONS) regions[region_count++] = (Region){hashed_edges, HASHED_EDGES};
   }
-  uint8_t* hits = &hashed_edges[site_of(__builtin_return_address(0)) % HASHED_EDGES];
+  uint8_t* hits = &hashed_edges[edge % HASHED_EDGES];
   if (*hits < UINT8_MAX) ++*hits;
 }
+
+void __sanitizer_cov_trace_pc(void) { count_edge(site_of(__builtin_return_address(0))); }
+
+/* Numbers a module's edges from 1, after those of earlier modules. It may be called again. */
+void __sanitizer_cov_trace_pc_guard_init(uint32_t* start, const uint32_t* end) {
+  static uint32_t guards;
+  if (start == end || *start != 0) return;
+  if (guards == 0 && region_count == 0) base = (uintptr_t)start;
+  for (uint32_t* guard = start; guard < end; ++guard) *guard = ++guards;
+}
+
+void __sanitizer_cov_trace_pc_guard(const uint32_t* guard) { count_edge(*guard); }
 
 #define COMPARISON_HOOKS(bytes, type)                                      \
   void __sanitizer_cov_trace_cmp##bytes(type a, type b) {                  \
@@ -75,6 +92,9 @@ void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
 _Thread_local uintptr_t __sancov_lowest_stack;
 void __sanitizer_cov_pcs_init(void) {}
 void __sanitizer_cov_trace_pc_indir(void) {}
+void __sanitizer_cov_trace_div4(void) {}
+void __sanitizer_cov_trace_div8(void) {}
+void __sanitizer_cov_trace_gep(void) {}
 void __sanitizer_cov_trace_cmpf(void) {}
 void __sanitizer_cov_trace_cmpd(void) {}
 

@@ -1,6 +1,6 @@
-/* The worker's half of SanitizerCoverage. It exports the hooks that -fsanitize=fuzzer-no-link
- * calls, so such a plugin loads for every command, and its coverage reaches a fuzzer in another
- * process. */
+/* The worker's half of SanitizerCoverage. It exports the hooks that -fsanitize=fuzzer-no-link and
+ * -fsanitize-coverage call, so such a plugin loads for every command, and its coverage reaches a
+ * fuzzer in another process. */
 #ifndef QUANTCHECK_TRACE_H
 #define QUANTCHECK_TRACE_H
 

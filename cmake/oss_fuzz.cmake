@@ -1,0 +1,17 @@
+# OSS-Fuzz runs the fuzzers on machines that have none of the build's packages. So the shared
+# libraries that they link travel in lib/dependencies, and are found relative to each binary.
+
+# For a fuzzer beside lib/, for one in libexec/, and for what is in lib/quantcheck/. The old kind of
+# rpath also covers what those libraries load.
+list(APPEND CMAKE_BUILD_RPATH "$ORIGIN/lib/dependencies" "$ORIGIN/../lib/dependencies"
+     "$ORIGIN/../dependencies")
+add_link_options("LINKER:--disable-new-dtags")
+
+# The target `oss-fuzz` builds the given targets and then gathers their libraries, but for those
+# of the plugins whose path matches `except`.
+function(quantcheck_oss_fuzz_target except)
+  add_custom_target(oss-fuzz VERBATIM
+    COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DEXCEPT=${except}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gather_libraries.cmake")
+  add_dependencies(oss-fuzz ${ARGN})
+endfunction()
