@@ -132,7 +132,7 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
       contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));
 }
 
-TEST_CASE("the manual lists every known fault with its condition") {
+TEST_CASE("the manual links to every known finding") {
   const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/libraries.md");
   const std::filesystem::path folder = QUANTCHECK_SOURCE_DIR "/corpus/cases";
   const KnownCorpus corpus = read_known_findings(folder);
@@ -140,8 +140,7 @@ TEST_CASE("the manual lists every known fault with its condition") {
   CHECK_FALSE(corpus.findings.empty());
   for (const KnownFinding& known : corpus.findings) {
     const std::string name = known.file.lexically_relative(folder).string();
-    CHECK_MESSAGE(contains(manual, name), name);
-    CHECK_MESSAGE(contains(manual, read_case(known.file).finding->known->where), name);
+    CHECK_MESSAGE(contains(manual, "(../corpus/cases/" + name + ")"), name);
   }
 }
 

@@ -161,6 +161,7 @@ std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
   for (const Level& level : kLevels) {
     for (const qc_dtype input : {QC_U8, QC_S8}) all.push_back(layer_kernel(level, input));
+    // Its code for VNNI and AVX-512 has not been searched, so the faults there are not known.
     if (level.isa == dnnl::cpu_isa::avx2) all.push_back(matmul_kernel(level));
   }
   return all;
