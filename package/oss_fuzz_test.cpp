@@ -21,10 +21,14 @@ target_compile_definitions(plugin PRIVATE CALLEE=kernels main=run)
 set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY libexec)
 set_target_properties(quantcheck-worker plugin PROPERTIES PREFIX ""
   RUNTIME_OUTPUT_DIRECTORY lib/quantcheck LIBRARY_OUTPUT_DIRECTORY lib/quantcheck)
+target_compile_options(quantcheck-worker PRIVATE -fsanitize=address)
 quantcheck_oss_fuzz_target(/framework.so$ fuzzer quantcheck-worker plugin)
 )";
 
 constexpr const char* kMain = R"(#include <dlfcn.h>
+#ifdef __SANITIZE_ADDRESS__
+#error the worker must not get the sanitizer that the build asks for
+#endif
 #ifdef CALLEE
 int CALLEE(void);
 int main(void) { return CALLEE(); }
