@@ -7,6 +7,7 @@
 
 #include "corpus/store.h"
 #include "oracle/describe.h"
+#include "oracle/form.h"
 #include "oracle/geometry.h"
 #include "oracle/layout.h"
 #include "oracle/tolerance.h"
@@ -85,6 +86,11 @@ Problem::Impl::Impl(Case given) : test(std::move(given)) {
           .groups = static_cast<int32_t>(test.groups),
           .axis = static_cast<int32_t>(test.axis),
           .threads = static_cast<int32_t>(test.threads)};
+  const Form form = form_of(test);
+  if (form.op != Form::Operator::none) std::ranges::copy(name_of(form.op), view.model_operator);
+  view.model_version = form.version;
+  view.padding = static_cast<int32_t>(form.padding);
+  view.activation = static_cast<int32_t>(form.activation);
   for (size_t i = 0; i < kMaxSpatialRank; ++i) {
     const Window window = i < test.windows.size() ? test.windows[i] : Window{};
     view.strides[i] = static_cast<int32_t>(window.stride);

@@ -44,6 +44,7 @@ struct Arguments {
   std::optional<std::string> saturation;
   std::optional<std::string> runtime;
   std::filesystem::path model;
+  std::vector<std::string> shapes;
   std::filesystem::path out;
   std::filesystem::path json;
   std::filesystem::path junit;

@@ -147,7 +147,12 @@ class Command {
   }
 
   Command& model(const std::string& name, const std::string& help) {
-    return path(name, &Arguments::model, "FILE", help, name == "MODEL");
+    path(name, &Arguments::model, "FILE", help, name == "MODEL");
+    command_->add_option("--shape", a_.shapes, "Sizes that the model leaves open; repeatable")
+        ->allow_extra_args(false)
+        ->type_name("NAME=1x3x224x224")
+        ->needs(name);
+    return *this;
   }
 
   Command& suite() {

@@ -10,6 +10,7 @@
 #include "models/audit.h"
 #include "models/export/export.h"
 #include "models/inputs.h"
+#include "models/reading.h"
 #include "oracle/describe.h"
 
 namespace quantcheck {
@@ -36,7 +37,8 @@ std::string json_object(const Fields& fields) {
 void write_report(const Arguments& arguments, const QuantizedModel& model, Fields fields) {
   if (arguments.json.empty()) return;
   fields.insert(fields.begin(), {{"model", json_string(arguments.model.string())},
-                                 {"format", json_string(model.format)}});
+                                 {"format", json_string(model.format)},
+ {"sizes", model.sizes_note.empty() ? "null" : json_string(model.sizes_note)}});
   write_file(arguments.json, json_object(fields) + "\n");
 }
 
@@ -49,12 +51,18 @@ std::string skipped_lines(const QuantizedModel& model) {
   return text;
 }
 
-QuantizedModel read_layers(const fs::path& path) {
-  QuantizedModel model = read_model(path);
+QuantizedModel read_sized_model(const Arguments& arguments) {
+  QuantizedModel model = read_model(arguments.model, parse_shapes(arguments.shapes));
+  if (!model.sizes_note.empty()) fmt::print(stderr, "note: {}\n", model.sizes_note);
+  return model;
+}
+
+QuantizedModel read_layers(const Arguments& arguments) {
+  QuantizedModel model = read_sized_model(arguments);
   if (!model.layers().empty()) return model;
   fmt::print(stderr, "{}", skipped_lines(model));
   throw Error(fmt::format("{}: it has no quantized conv, FC, matmul or concat that a case can hold",
-                          path.string()));
+                          arguments.model.string()));
 }
 
 // The end of a layer's name says most about it.
@@ -159,22 +167,26 @@ std::string audit_json(const OperatorAudit& entry, const fs::path& proof) {
 
 Suite suite_of_model(const Arguments& arguments, bool only_layers) {
   if (arguments.suite) throw Error("--model and --suite each give the cases; choose one");
-  const QuantizedModel model = read_layers(arguments.model);
+  const QuantizedModel model = read_layers(arguments);
+  for (const Operator* op : model.layers()) {
+    for (const std::string& assumption : op->layer->assumptions)
+      fmt::print(stderr, "note: layer {}: {}\n", op->name, assumption);
+  }
   fmt::print(stderr, "{}", skipped_lines(model));
   const auto saturating = std::ranges::count_if(model.layers(), [](const Operator* op) {
     return !op->layer->test.is_concat() && prove_saturation(op->layer->test);
   });
   if (saturating > 0) {
     fmt::print(stderr,
-               "{} of {} layers can saturate vpmaddubsw. Kernels that declare that get repaired "
-               "weights, so their pass does not cover it; see `quantcheck audit`.\n",
+               "{} of {} layers can saturate vpmaddubsw. A kernel that declares that runs them "
+               "only with repaired weights, unless it is the model's own runtime; see `quantcheck audit`.\n",
                saturating, model.layers().size());
   }
   return model_suite(model, arguments.model.filename().string(), only_layers);
 }
 
 int import_command(const Arguments& arguments) {
-  const QuantizedModel model = read_layers(arguments.model);
+  const QuantizedModel model = read_layers(arguments);
   std::vector<std::string> written;
   for (const Operator* op : model.layers()) {
     CaseFile file{op->layer->test, {}, {}, origin_of(arguments, *op)};
@@ -182,7 +194,9 @@ int import_command(const Arguments& arguments) {
     draw_layer_inputs(random, file.test);
     std::string notes;
     for (const std::string& assumption : op->layer->assumptions) notes += "; " + assumption;
-    file.note += notes;
+    file.note += notes + (model.sizes_note.empty() ? "" : "; " + model.sizes_note);
+    std::vector<std::string> inputs;
+    for (const std::string& name : op->layer->inputs) inputs.push_back(json_string(safe_text(name)));
     const fs::path path = case_path(arguments, written.size(), *op);
     write_case(path, file);
     const double clamped = clamped_share(file.test);
@@ -191,6 +205,7 @@ int import_command(const Arguments& arguments) {
     written.push_back(json_object({{"name", json_string(op->name)},
                                    {"type", json_string(op->type)},
                                    {"file", json_string(path.string())},
+ {"inputs", json_list(inputs, "")}, {"output", json_string(safe_text(op->layer->output))},
                                    {"clamped", fmt::format("{:.4f}", clamped)}}));
   }
   std::vector<std::string> skipped;
@@ -216,12 +231,13 @@ int export_command(const Arguments& arguments) {
 }
 
 int audit_command(const Arguments& arguments) {
-  const QuantizedModel model = read_model(arguments.model);
+  const QuantizedModel model = read_sized_model(arguments);
   std::map<Severity, int64_t> counts;
   std::map<std::string_view, int64_t> categories;
   std::vector<std::string> entries;
   size_t layers = 0;
   size_t saturating = 0;
+  size_t unchecked = 0;
   for (const OperatorAudit& entry : audit(model)) {
     fs::path proof;
     if (entry.saturation && !arguments.out.empty()) {
@@ -234,6 +250,7 @@ int audit_command(const Arguments& arguments) {
     }
     layers += entry.op->layer ? 1 : 0;
     saturating += entry.saturation ? 1 : 0;
+    unchecked += entry.op->is_unchecked() ? 1 : 0;
     ++categories[entry.category];
     for (const Remark& remark : entry.remarks) ++counts[remark.severity];
     print(audit_text(entry, proof, arguments.verbose));
@@ -244,12 +261,16 @@ int audit_command(const Arguments& arguments) {
     classes += fmt::format("{}{} {}", classes.empty() ? "" : ", ", count, name);
   print(fmt::format(
       "Operators: {}.\n{} of {} layers can saturate vpmaddubsw{}.\nErrors: {}, warnings: {}, "
-      "notes: {}.\n",
+      "notes: {}. Layers not checked: {}.\n",
       classes, saturating, layers,
       saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each" : "",
-      counts[Severity::error], counts[Severity::warning], counts[Severity::note]));
-  write_report(arguments, model, {{"operators", json_list(entries, "\n  ")}});
-  return counts[Severity::error] > 0 ? kFailed : kPassed;
+      counts[Severity::error], counts[Severity::warning], counts[Severity::note], unchecked));
+  write_report(arguments, model, {{"not_checked", std::to_string(unchecked)}, {"operators", json_list(entries, "\n  ")}});
+  if (counts[Severity::error] > 0) return kFailed;
+  constexpr size_t kMostUncheckedPerLayer = 9;
+  if (unchecked <= kMostUncheckedPerLayer * layers) return kPassed;
+  throw Error(fmt::format("{}: only {} of its {} quantized layers could be checked",
+                          arguments.model.string(), layers, layers + unchecked));
 }
 
 }  // namespace quantcheck

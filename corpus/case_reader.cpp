@@ -9,7 +9,7 @@
 #include "corpus/raw_case.h"
 #include "corpus/store.h"
 #include "oracle/error.h"
-#include "oracle/geometry.h"
+#include "oracle/form.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 
@@ -158,6 +158,24 @@ Case read_outline(const Field& root) {
   return test;
 }
 
+// Needs a valid outline.
+void read_form(const Field& field, Case& test) {
+  field.allow_keys({"operator", "version", "padding", "activation"});
+  Form& form = test.form;
+  if (const auto op = field.find("operator")) form.op = op->name<Form::Operator>();
+  if (const auto version = field.find("version"))
+    form.version = static_cast<int32_t>(version->integer(1, kMaxAttribute));
+  if (const auto padding = field.find("padding")) form.padding = padding->name<Form::Padding>();
+  if (const auto name = field.find("activation")) form.activation = name->name<Form::Activation>();
+  const Form holds = form_of(test);
+  if (holds.op != form.op) field.at("operator").fail("cannot express this case");
+  if (holds.version != form.version) field.at("version").fail("needs an operator");
+  if (holds.padding != form.padding)
+    field.at("padding").fail("does not give this case's pads_begin and pads_end");
+  if (holds.activation != form.activation)
+    field.at("activation").fail("does not give this case's output.min and output.max");
+}
+
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
   const std::vector<double> values =
       field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
@@ -242,12 +260,13 @@ CaseFile read_root(const Field& root) {
                    "strides",        "dilations", "pads_begin", "pads_end",
                    "output_padding", "input",     "weights",    "bias",
                    "output",         "inputs",    "axis",       "threads",
-                   "earlier_calls",  "tolerance", "finding",    "note"});
+                   "earlier_calls",  "tolerance", "finding",    "note", "form"});
   root.at("format");
   CaseFile file;
   file.test = read_outline(root);
   if (const auto flaw = find_outline_flaw(file.test))
     throw Error(flaw->field + ": " + flaw->message);
+  if (const auto form = root.find("form")) read_form(*form, file.test);
   read_data(root, file);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
   if (const auto note = root.find("note")) file.note = note->text();

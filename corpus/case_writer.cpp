@@ -5,7 +5,7 @@
 
 #include "corpus/case_file.h"
 #include "corpus/json_field.h"
-#include "oracle/geometry.h"
+#include "oracle/form.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -116,6 +116,16 @@ void add_attributes(const Case& test, Object& root) {
   if (test.op == Op::conv_transpose) add("output_padding", &Window::output_padding);
 }
 
+std::string form_json(const Form& form) {
+  Object object;
+  if (form.op != Form::Operator::none) object.add_text("operator", name_of(form.op));
+  if (form.version > 0) object.add("version", number(form.version));
+  if (form.padding != Form::Padding{}) object.add_text("padding", name_of(form.padding));
+  if (form.activation != Form::Activation::none)
+    object.add_text("activation", name_of(form.activation));
+  return object.str();
+}
+
 std::string finding_json(const FindingRecord& finding, int64_t threads) {
   Object object("    ");
   object.add_text("kernel", finding.kernel)
@@ -144,6 +154,7 @@ std::string format_case(const CaseFile& file) {
   const Case& test = file.test;
   Object root("  ");
   root.add("format", number(kCaseFormat)).add_text("op", name_of(test.op));
+  if (const Form form = form_of(test); form != Form{}) root.add("form", form_json(form));
   if (test.is_conv()) add_attributes(test, root);
   if (test.is_concat()) {
     std::vector<std::string> inputs;

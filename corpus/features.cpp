@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/form.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -90,6 +91,9 @@ class Table {
       if (o.lower_clamp() == lowest(o.dtype)) return 0;
       return o.lower_clamp() == o.zero_point ? 1 : 2;
     });
+    add_text("padding", names_of(Form::Padding{}), [](const Case& t) { return form_of(t).padding; });
+    add_text("activation", names_of(Form::Activation{}),
+             [](const Case& t) { return form_of(t).activation; });
     add("threads", Type::number, &Case::threads);
   }
 

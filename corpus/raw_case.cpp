@@ -12,7 +12,7 @@ namespace quantcheck {
 namespace {
 
 constexpr std::string_view kMagic = "\x89QCF";
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kVersion = 2;
 
 class Writer {
  public:
@@ -157,6 +157,15 @@ void code(Coder& c, Name& kernel, Test& test) {
   });
 }
 
+// Since format 2.
+template <class Coder, class AnyForm>
+void code_form(Coder& c, AnyForm& form) {
+  c.choice(form.op);
+  c.template number<int32_t>(form.version);
+  c.choice(form.padding);
+  c.choice(form.activation);
+}
+
 }  // namespace
 
 bool is_raw_case(std::string_view bytes) { return bytes.starts_with(kMagic); }
@@ -164,6 +173,7 @@ bool is_raw_case(std::string_view bytes) { return bytes.starts_with(kMagic); }
 std::string format_raw_case(const std::string& kernel, const Case& test) {
   Writer writer;
   code(writer, kernel, test);
+  code_form(writer, test.form);
   return writer.take();
 }
 
@@ -172,10 +182,11 @@ RawCase parse_raw_case(std::string_view bytes) try {
   Reader reader(bytes.substr(kMagic.size()));
   int version = 0;
   reader.number<uint8_t>(version);
-  if (version != kVersion)
-    throw Error(fmt::format("has format {}, and this release reads {}", version, kVersion));
+  if (version < 1 || version > kVersion)
+    throw Error(fmt::format("has format {}, and this release reads 1 to {}", version, kVersion));
   RawCase raw;
   code(reader, raw.kernel, raw.test);
+  if (version >= 2) code_form(reader, raw.test.form);
   if (!reader.is_at_end()) throw Error("goes on past its end");
   if (const std::optional<Flaw> flaw = find_flaw(raw.test))
     throw Error(fmt::format("has a bad {}: {}", flaw->field, flaw->message));

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "generators/shapes.h"
+#include "oracle/form.h"
 
 namespace quantcheck {
 namespace {
@@ -79,6 +81,12 @@ double values_in(const Case& test, const Geometry& geometry) {
   return count;
 }
 
+bool has_equal_pads(const Geometry& a, const Geometry& b) {
+  return std::ranges::equal(a.axes, b.axes, [](const Axis& x, const Axis& y) {
+    return x.pad_begin == y.pad_begin && x.pad_end == y.pad_end;
+  });
+}
+
 void change_rank(Case& test, int axis, bool insert) {
   const auto edit = [&](auto& list, int position, auto value) {
     if (insert) {
@@ -143,6 +151,13 @@ void resize(Case& test, const Geometry& geometry, Keep keep) {
   weights.data = resample(weights.data, weight_dimensions(from), weight_dimensions(geometry), keep);
   if (test.bias) test.bias->data = per_channel(test.bias->data, false);
   set_geometry(test, geometry);
+  const Form::Padding padding = test.form.padding;
+  const bool is_same = padding == Form::Padding::same_upper || padding == Form::Padding::same_lower;
+  if (!is_same || test.op != Op::conv || !has_padding(from, padding) ||
+      !has_equal_pads(from, geometry) || !geometry.is_valid())
+    return;
+  for (int i = 0; i < geometry.rank; ++i)
+    pad_to_same(test.windows[i], geometry.axes[i].size, geometry.axes[i].kernel, padding);
 }
 
 void resize(Tensor& tensor, const Shape& shape, Keep keep) {
@@ -228,6 +243,8 @@ void set_bias_dtype(Case& test, DType type) {
 
 void set_output_parameters(Case& test, Parameters parameters) {
   const Output old = test.output;
+  const Form::Activation activation = test.form.activation;
+  const bool is_named = activation != Form::Activation::none && has_activation(old, activation);
   for_each_output(test, [&](Output& output) {
     output.scale =
         to_scale(double{parameters.scale} * output.scale.value_or(1) / old.scale.value_or(1));
@@ -236,6 +253,10 @@ void set_output_parameters(Case& test, Parameters parameters) {
       output.min = parameters.zero_point;
     }
   });
+  if (!is_named) return;
+  test.output = clamps_of(activation, test.output).front();
+  for (Call& call : test.earlier_calls)
+    std::tie(call.output.min, call.output.max) = std::tie(test.output.min, test.output.max);
 }
 
 }  // namespace quantcheck

@@ -43,7 +43,7 @@ std::string_view axis_name(int axis, int rank);
 // Which slices of a dimension a cut leaves.
 enum class Keep : uint8_t { start, end, both_ends };
 
-// Cuts or repeats the data to fit.
+// Cuts or repeats the data to fit. SAME padding follows, unless the pads are what changes.
 // A case that would grow out of all proportion stays as it is: one changed attribute can ask for an
 // image of gigabytes.
 void resize(Case& test, const Geometry& geometry, Keep keep = Keep::start);
@@ -60,7 +60,7 @@ void set_output_dtype(Case& test, DType type);
 void set_granularity(Case& test, Granularity granularity);
 void set_bias_dtype(Case& test, DType type);
 
-// A ReLU follows the zero point, and earlier calls keep how they differ from the last.
+// A ReLU follows the zero point, a named activation both parameters, and earlier calls keep how they differ from the last.
 void set_output_parameters(Case& test, Parameters parameters);
 
 }  // namespace quantcheck

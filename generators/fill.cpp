@@ -5,6 +5,7 @@
 #include "generators/concat.h"
 #include "generators/edits.h"
 #include "generators/overflow.h"
+#include "oracle/form.h"
 #include "oracle/parameters.h"
 
 namespace quantcheck {
@@ -135,6 +136,23 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   set_output_parameters(test, {to_scale(scale), zero_point});
 }
 
+// An activation's upper bound is a real number, so it shows only at some output scales. Scaling the
+// input, the bias and the output by one power of two brings it there, and keeps every multiplier.
+void bring_bound_into_range(Random& random, Case& test) {
+  const Form::Activation activation = form_of(test).activation;
+  if (activation != Form::Activation::relu6 && activation != Form::Activation::relu_n1_to_1) return;
+  const Output& output = test.output;
+  const double bound = activation == Form::Activation::relu6 ? 6 : 1;
+  const double steps = std::max(highest(output.dtype) - output.zero_point, 32) * random.uniform(0.5, 1);
+  const double scale = output.scale.value_or(1);
+  const double factor = power_of_two_above(bound / steps / scale);
+  for_each_input(test, [&](Tensor& input) { input.scale = {to_scale(input.scale[0] * factor)}; });
+  if (test.has_bias(DType::f32)) {
+    for (double& value : test.bias->data) value = static_cast<float>(value * factor);
+  }
+  set_output_parameters(test, {to_scale(scale * factor), output.zero_point});
+}
+
 // A case with many outputs is too dear to spend on the clamps alone.
 bool is_wasted(Random& random, const Reference& reference, const Output& output) {
   if (reference.size() < 500) return false;
@@ -178,6 +196,8 @@ bool draw_bias_and_output(Random& random, Case& test) {
   }
   if (!quantized) return true;
   draw_output(random, references.back(), test);
+  bring_bound_into_range(random, test);
+  references.back().scalings = scalings_of(test, test.input());
   return !is_wasted(random, references.back(), test.output);
 }
 

@@ -55,7 +55,7 @@ void repair_pairs(Case& test, Saturation kind, int32_t granule) {
 }  // namespace
 
 void conform_weights(Case& test, const Contract& contract) {
-  if (test.is_concat()) return;
+  if (test.is_concat() || takes_any_weights(contract, test)) return;
   const int32_t granule = contract.even_weights ? 2 : 1;
   if (contract.even_weights || contract.narrow_weights) {
     for (int32_t& weight : test.weights.data) {

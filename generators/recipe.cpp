@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "generators/shapes.h"
+#include "oracle/form.h"
 
 namespace quantcheck {
 namespace {
@@ -58,7 +59,8 @@ constexpr std::array kHabitTakers{take<&Habits::input, &Habits::weights, &Habits
                                   take<&Habits::output_zero>,
                                   take<&Habits::clamp>,
                                   take<&Habits::threads>,
-                                  take<&Habits::earlier_calls>};
+                                  take<&Habits::earlier_calls>,
+ take<&Habits::names_form>};
 
 float draw_scale(Random& random, bool power_of_two) {
   const double exponent = random.uniform(-9, 2);
@@ -86,10 +88,17 @@ void draw_weight_parameters(Random& random, const Habits& habits, bool power_of_
   if (count > 1 && starts_symmetric && style == ZeroPoint::any) weights.zero_point[0] = 0;
 }
 
-void draw_clamp(Random& random, Clamp clamp, Output& output) {
+void draw_clamp(Random& random, Clamp clamp, Case& test) {
+  Output& output = test.output;
   if (clamp == Clamp::none || output.dtype == DType::f32) return;
   if (clamp == Clamp::relu || !is_8_bit(output.dtype)) {
     output.min = output.zero_point;
+    return;
+  }
+  if (clamp != Clamp::range && !test.is_concat()) {
+    test.form.activation =
+        clamp == Clamp::relu6 ? Form::Activation::relu6 : Form::Activation::relu_n1_to_1;
+    output = clamps_of(test.form.activation, output).front();
     return;
   }
   const int32_t low = lowest(output.dtype);
@@ -126,7 +135,7 @@ Call draw_earlier_call(Random& random, const Case& test, const Contract& contrac
       const ZeroPoint style = random.pick({ZeroPoint::zero, ZeroPoint::any, ZeroPoint::any});
       call.input.zero_point[0] = draw_zero_point(random, style, call.input.dtype);
     }
-    if (change == 2) call.output.scale = ratio;
+    if (change == 2 && test.form.activation == Form::Activation::none) call.output.scale = ratio;
     if (change == 3 && !call.output.min) {
       call.output.zero_point = draw_zero_point(random, ZeroPoint::any, call.output.dtype);
     }
@@ -168,10 +177,11 @@ Habits draw_habits(Random& random) {
   habits.input_zero = draw_zero_style(random, 20);
   habits.weight_zero = draw_zero_style(random, habits.weights == DType::s8 ? 50 : 8);
   habits.output_zero = draw_zero_style(random, 12);
-  habits.clamp = random.weighted<Clamp>({{62, Clamp::none}, {20, Clamp::relu}, {18, Clamp::range}});
+  habits.clamp = random.weighted<Clamp>({{62, Clamp::none}, {20, Clamp::relu}, {11, Clamp::range}, {5, Clamp::relu6}, {2, Clamp::relu_n1_to_1}});
   if (random.chance(0.25)) habits.threads = draw_threads(random);
   habits.earlier_calls = random.chance(0.22);
   habits.preserve_sparsity = random.chance(0.08);
+  habits.names_form = random.chance(0.3);
   return habits;
 }
 
@@ -213,7 +223,8 @@ Recipe recipe_of(const Case& test) {
                      .input_zero = style(test.input().zero_point[0]),
                      .weight_zero = style(test.weights.zero_point[0]),
                      .threads = test.threads,
-                     .earlier_calls = !test.earlier_calls.empty()}};
+                     .earlier_calls = !test.earlier_calls.empty(),
+ .names_form = test.form != Form{}}};
 }
 
 Recipe draw_plain_recipe(Random& random) {
@@ -267,7 +278,7 @@ Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract
   if (recipe.geometry.op == Op::concat) {
     Case test = draw_concat_outline(random, recipe.concat);
     test.threads = habits.threads;
-    draw_clamp(random, habits.clamp, test.output);
+    draw_clamp(random, habits.clamp, test);
     return test;
   }
   Case test;
@@ -292,13 +303,18 @@ Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract
   } else {
     test.output.zero_point = draw_zero_point(random, habits.output_zero, habits.output);
   }
-  draw_clamp(random, habits.clamp, test.output);
+  draw_clamp(random, habits.clamp, test);
   if (habits.bias) test.bias = Bias{test.output.is_accumulator() ? DType::s32 : *habits.bias, {}};
   if (habits.earlier_calls) {
     for (int64_t count = random.chance(0.25) ? 2 : 1; count > 0; --count) {
       test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
     }
   }
+  if (habits.names_form) {
+    test.form.op = other_operator(test).value_or(Form::Operator::none);
+    test.form.padding = Form::Padding::same_upper;
+  }
+  test.form = form_of(test);
   return test;
 }
 

@@ -11,7 +11,7 @@
 namespace quantcheck {
 
 enum class ZeroPoint : uint8_t { zero, middle, edge, any };
-enum class Clamp : uint8_t { none, relu, range };
+enum class Clamp : uint8_t { none, relu, range, relu6, relu_n1_to_1 };
 
 // Everything but the dimensions.
 struct Habits {
@@ -29,6 +29,7 @@ struct Habits {
   bool earlier_calls = false;
   // Activations with zero point 0, symmetric weights, runs of zeros and the symmetric tolerance.
   bool preserve_sparsity = false;
+  bool names_form = false;  // SAME padding and other_operator(), where they are true of the case.
 };
 
 struct Recipe {

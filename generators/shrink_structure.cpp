@@ -143,6 +143,11 @@ void remove_concat_axis(Case& test, int64_t axis) {
 
 void drop_features(Shrinker& shrinker) {
   shrinker.attempt([](Case&) {});  // Sets the tolerance to `steps`.
+  // First, since other edits could lead a model's layer to faults outside the kernel's contract.
+  shrinker.attempt([](Case& test) { test.form.version = 0; });
+  shrinker.attempt([](Case& test) { test.form.op = {}; });
+  shrinker.attempt([](Case& test) { test.form.padding = {}; });
+  shrinker.attempt([](Case& test) { test.form.activation = {}; });
   shrinker.attempt([](Case& test) { test.earlier_calls.clear(); });
   for (size_t i = shrinker.best().earlier_calls.size(); i-- > 0;) {
     if (i >= shrinker.best().earlier_calls.size()) continue;

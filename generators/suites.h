@@ -15,6 +15,8 @@ struct Suite {
   std::function<Case(int64_t index, Random&)> outline;
   std::function<void(Random&, const Contract&, Case&)> fill;
   std::function<std::string(int64_t index)> origin;  // Optional: "layer conv1 of model.onnx".
+  // Of a model. Index i is layer i as the model has it; later indices are variants of i % size().
+  std::vector<std::string> layers;
 };
 
 Names suite_names();

@@ -1,5 +1,7 @@
 find_package(Protobuf REQUIRED)
 find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_library(ONNX_LIBRARY onnx REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
 find_program(FLATC flatc REQUIRED)
 
 # Made while configuring, so that the linters find it without a build.
@@ -12,12 +14,14 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tflite/schema.fbs
 add_library(quantcheck_model_formats INTERFACE)
 target_include_directories(quantcheck_model_formats SYSTEM INTERFACE "${generated}")
 target_compile_definitions(quantcheck_model_formats INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
-target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY}
+                      protobuf::libprotobuf)
 
 # What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
-set(readers audit.cpp model.cpp reading.cpp worst_case.cpp onnx/codec.cpp onnx/folding.cpp
-            onnx/graph.cpp onnx/layers.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp
-            tflite/file.cpp tflite/operators.cpp tflite/reader.cpp)
+set(readers onnx/codec.cpp onnx/folding.cpp onnx/functions.cpp onnx/graph.cpp onnx/layers.cpp
+            onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp audit.cpp model.cpp
+            reading.cpp sizes.cpp worst_case.cpp tflite/file.cpp tflite/operators.cpp
+            tflite/reader.cpp tflite/rules.cpp tflite/shapes.cpp)
 list(TRANSFORM readers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
 
@@ -25,7 +29,7 @@ quantcheck_library(quantcheck_models
   SOURCES ${readers} inputs.cpp model_suite.cpp export/c_arrays.cpp export/common.cpp
           export/npz.cpp export/onnx.cpp export/scripts.cpp export/tflite.cpp
   PUBLIC quantcheck_corpus quantcheck_generators
-  PRIVATE quantcheck_model_formats)
+  PRIVATE quantcheck_model_formats ${ZIP_LIBRARY})
 
 if(NOT QUANTCHECK_TESTS)
   return()

@@ -34,10 +34,6 @@ constexpr std::string_view kKeepParameters[] = {
     "MaxPool",   "AveragePool", "GlobalAveragePool", "Squeeze", "Unsqueeze", "Gather",
     "Transpose", "Reshape",     "DepthToSpace",      "Expand",  "Flatten"};
 
-bool is_in(Names kinds, std::string_view kind) {
-  return std::ranges::find(kinds, kind) != kinds.end();
-}
-
 std::string_view category_of(std::string_view kind) {
   if (is_in(kArithmetic, kind)) return "integer-arithmetic";
   if (is_in(kMovement, kind)) return "integer-data-movement";
@@ -55,7 +51,7 @@ class Auditor {
   OperatorAudit run() {
     if (op_.invalid) {
       add(Severity::error, "invalid", op_.skipped, "export or quantize the model again");
-    } else if (!op_.skipped.empty() && op_.kind != "Concat") {
+    } else if (op_.is_unchecked()) {
       add(Severity::note, "not-checked", op_.skipped, "its arithmetic was not checked");
     }
     if (op_.output) {

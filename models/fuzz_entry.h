@@ -6,9 +6,16 @@
 namespace quantcheck {
 
 // Parses ONNX or TFLite, extracts the layers and audits them. Touches no file, refuses external
-// data and throws only Error. Gives the number of layers.
+// data and throws only Error. Gives the number of layers. A first line "--shape TEXT" is that option.
 inline size_t read_and_audit(std::string_view bytes) {
-  const QuantizedModel model = parse_model(bytes);
+  constexpr std::string_view kOption = "--shape ";
+  Shapes shapes;
+  if (bytes.starts_with(kOption)) {
+    const std::string_view line = bytes.substr(0, bytes.find('\n'));
+    shapes = parse_shapes({std::string(line.substr(kOption.size()))});
+    bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
+  }
+  const QuantizedModel model = parse_model(bytes, {}, shapes);
   audit(model);
   return model.layers().size();
 }

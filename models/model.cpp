@@ -31,12 +31,19 @@ void require_quantized(const QuantizedModel& model) {
     return op.layer || op.invalid || op.output || !op.inputs.empty();
   });
   if (any) return;
-  const auto first =
-      std::ranges::find_if(model.operators, [](const Operator& op) { return !op.skipped.empty(); });
+  std::map<std::string, int64_t> counts;
+  const Operator* first = nullptr;
+  for (const Operator& op : model.operators) {
+    if (op.is_unchecked()) ++counts[op.number_format];
+    if (op.skipped.empty()) continue;
+    if (first == nullptr || (op.is_unchecked() && !first->is_unchecked())) first = &op;
+  }
+  const auto most = std::ranges::max_element(counts, {}, [](auto& entry) { return entry.second; });
+  const std::string format = counts.empty() ? "float" : most->first;
   throw Error(fmt::format(
-      "a float model: none of its {} operators has int8 or uint8 activations{}",
-      model.operators.size(),
-      first == model.operators.end() ? "" : fmt::format(" ({}: {})", first->name, first->skipped)));
+      "{} {} model: none of its {} operators has int8 or uint8 activations with a fixed scale{}",
+      format.starts_with('8') || format.starts_with("un") ? "an" : "a", format, model.operators.size(),
+      first == nullptr ? "" : fmt::format(" ({}: {})", first->name, first->skipped)));
 }
 
 }  // namespace
@@ -49,19 +56,19 @@ std::vector<const Operator*> QuantizedModel::layers() const {
   return found;
 }
 
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder) {
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder, const Shapes& shapes) {
   const bool is_tflite = bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3";
   if (!is_tflite) refuse_foreign(bytes);
   QuantizedModel model =
-      is_tflite ? read_tflite(bytes) : onnx_file::model_of(onnx_file::parse(bytes, folder));
+      is_tflite ? read_tflite(bytes, shapes) : onnx_file::model_of(onnx_file::parse(bytes, folder), shapes);
   require_quantized(model);
   return model;
 }
 
-QuantizedModel read_model(const std::filesystem::path& path) {
+QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes) {
   const std::string bytes = read_file(path);
   try {
-    return parse_model(bytes, std::filesystem::absolute(path).parent_path());
+    return parse_model(bytes, std::filesystem::absolute(path).parent_path(), shapes);
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()));
   }

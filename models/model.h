@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/case.h"
+#include "models/sizes.h"
 
 namespace quantcheck {
 
@@ -24,6 +24,9 @@ struct Layer {
   std::vector<float> bias_scale;
   std::vector<int32_t> bias_zero_point;
   std::vector<std::string> assumptions;  // About what the model leaves to run time.
+  // The model's tensors that the case begins and ends with.
+  std::vector<std::string> inputs;
+  std::string output;
 };
 
 struct Operator {
@@ -36,18 +39,24 @@ struct Operator {
   std::optional<Layer> layer;
   std::string skipped;   // Why a conv, FC, matmul or concat has no layer.
   bool invalid = false;  // That reason is a fault of the model, and no limit of ours.
+  // Of a conv, FC, matmul or concat: "8-bit", "16x8", "dynamic 8-bit", "4-bit", "float" and so on.
+  std::string number_format;
+
+  // Quantized, and yet without a layer.
+  bool is_unchecked() const { return !skipped.empty() && !invalid && number_format != "float"; }
 };
 
 struct QuantizedModel {
   std::string format;
   std::vector<Operator> operators;
+  std::string sizes_note;  // Which open sizes were chosen.
 
   std::vector<const Operator*> layers() const;
 };
 
 // Both take ONNX or TFLite, by content, trust nothing in it, and throw only Error. External data
 // must lie inside `folder`; without one it is refused.
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {});
-QuantizedModel read_model(const std::filesystem::path& path);
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {}, const Shapes& shapes = {});
+QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes = {});
 
 }  // namespace quantcheck

@@ -7,6 +7,26 @@
 #include "oracle/validate.h"
 
 namespace quantcheck {
+namespace {
+
+void require_valid(Layer& layer) {
+  Case& test = layer.test;
+  if (const std::optional<Flaw> flaw = find_outline_flaw(test)) {
+    const std::string text = fmt::format("{}: {}", flaw->field, flaw->message);
+    if (flaw->message.find("limit") != std::string::npos) throw Unsupported(text);
+    if (flaw->field.ends_with(".shape") || flaw->field == "groups") throw Misfit(text);
+    throw Error(text);
+  }
+  test.form = form_of(test);
+  if (!test.bias) return;
+  require(std::ssize(test.bias->data) == test.output_channels(),
+          "the bias has {} values for {} output channels", test.bias->data.size(),
+          test.output_channels());
+  for (const double value : test.bias->data)
+    require(std::abs(value) <= std::numeric_limits<float>::max(), "the bias holds {}", value);
+}
+
+}  // namespace
 
 Budget::Budget(size_t file_bytes)
     : left_(std::min<int64_t>((1 << 22) + 32 * static_cast<int64_t>(file_bytes), 1 << 30)) {}
@@ -23,36 +43,107 @@ std::string safe_text(std::string_view text) {
   return result;
 }
 
-void require_valid(Layer& layer) {
-  Case& test = layer.test;
-  if (const std::optional<Flaw> flaw = find_outline_flaw(test)) {
-    require<Unsupported>(flaw->message.find("limit") == std::string::npos, "{}: {}", flaw->field,
-                         flaw->message);
-    throw Error(fmt::format("{}: {}", flaw->field, flaw->message));
-  }
-  if (!test.bias) return;
-  require(std::ssize(test.bias->data) == test.output_channels(),
-          "the bias has {} values for {} output channels", test.bias->data.size(),
-          test.output_channels());
-  for (const double value : test.bias->data)
-    require(std::abs(value) <= std::numeric_limits<float>::max(), "the bias holds {}", value);
+bool is_in(Names names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
 }
 
-void read_layer(Operator& op, const std::function<Layer()>& read) {
+size_t axis_in(int64_t axis, size_t rank) {
+  const auto count = static_cast<int64_t>(rank);
+  require<Misfit>(axis >= -count && axis < count, "the axis is {}, of {} dimensions", axis, rank);
+  return axis < 0 ? axis + count : axis;
+}
+
+void add_layers(Operator op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
+                QuantizedModel& model) {
   try {
-    Layer layer = read();
-    require_valid(layer);
-    op.layer = std::move(layer);
+    std::vector<Layer> layers = read();
+    for (Layer& layer : layers) require_valid(layer);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      Operator& part = model.operators.emplace_back(op);
+      if (layers.size() > 1) part.name += fmt::format("[{}]", i);
+      part.layer = std::move(layers[i]);
+    }
+    return;
   } catch (const Unsupported& limit) {
-    op.skipped = limit.what();
+    if (!op.invalid) op.skipped = limit.what();
+  } catch (const Misfit& misfit) {
+    op.skipped = fmt::format("{}{}", misfit.what(), sizes.is_open ? "; try another --shape" : "");
+    op.invalid = op.invalid || !sizes.is_open;
   } catch (const Error& flaw) {
     op.skipped = flaw.what();
     op.invalid = true;
   }
+  model.operators.push_back(std::move(op));
+}
+
+Shape input_shape(const std::string& name, const std::optional<Shape>& shape, Layer& layer) {
+  Shape known = shape.value_or(Shape{kUnknown, kUnknown});
+  if (!known.empty() && known[0] == kUnknown) {
+    known[0] = 1;
+    layer.assumptions.push_back(
+        fmt::format("the first axis of {} cannot be worked out; 1 is used", safe_text(name)));
+  }
+  require<Unsupported>(is_known(known),
+                       "the shape of its input cannot be worked out; give it as --shape '{}=...'",
+                       safe_text(name));
+  require<Unsupported>(layer.test.is_concat() || element_count(known) > 0, "its input is empty");
+  return known;
+}
+
+void set_concat_shapes(std::vector<std::optional<Shape>> shapes, int64_t axis, Layer& layer) {
+  Case& test = layer.test;
+  require(!shapes.empty(), "it has no input");
+  Shape common;
+  for (const std::optional<Shape>& shape : shapes) {
+    if (!shape) continue;
+    if (common.empty()) common = *shape;
+    require<Misfit>(shape->size() == common.size(), "its inputs differ in rank");
+    for (size_t d = 0; d < common.size(); ++d) common[d] = std::max(common[d], (*shape)[d]);
+  }
+  if (!common.empty()) test.axis = static_cast<int64_t>(axis_in(axis, common.size()));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    std::optional<Shape>& shape = shapes[i];
+    for (int64_t d = 0; shape && d < std::ssize(*shape); ++d) {
+      if ((*shape)[d] == kUnknown && d != test.axis) (*shape)[d] = common[d];
+    }
+    test.inputs[i].shape = input_shape(layer.inputs[i], shape, layer);
+  }
+  require<Unsupported>(std::ssize(common) <= kMaxRank && std::ssize(shapes) <= kMaxListLength,
+                       "it joins {} tensors of {} dimensions", shapes.size(), common.size());
+}
+
+Shape rows_per_matrix(Shape input, const Shape& weights) {
+  require<Misfit>(!input.empty(), "the input is a scalar");
+  for (size_t back = 3; back <= std::min(input.size(), weights.size()); ++back) {
+    int64_t& extent = input[input.size() - back];
+    const int64_t matrices = weights[weights.size() - back];
+    require<Misfit>(matrices == 1 || extent == 1 || extent == matrices,
+                    "a batch of {} meets one of {} matrices", extent, matrices);
+    if (matrices > 1) extent = 1;
+  }
+  if (std::ssize(input) <= kMaxRank) return input;
+  return {element_count({input.begin(), input.end() - 1}), input.back()};
+}
+
+std::string number_format_of(std::string_view input, std::string_view weights, bool is_dynamic) {
+  const auto bits = [](std::string_view type) -> std::string {
+    if (type.starts_with("float8") || type.starts_with("float4")) return std::string(type.substr(0, 6));
+    const size_t at = type.find("int");
+    return at == std::string_view::npos ? "" : std::string(type.substr(at + 3));
+  };
+  const auto named = [](const std::string& width) {
+    return width.starts_with("float") ? width : width + "-bit";
+  };
+  const std::string x = bits(input);
+  const std::string w = bits(weights);
+  // Wide integers are shapes and indices.
+  if ((x.empty() && w.empty()) || x == "32" || x == "64") return "float";
+  if (x.empty() || is_dynamic) return (is_dynamic ? "dynamic " : "weight-only ") + named(w.empty() ? x : w);
+  return w.empty() || w == x ? named(x) : fmt::format("{}x{}", x, w);
 }
 
 int64_t checked_count(const Shape& shape) {
-  require(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
+  require<Unsupported>(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
           "a constant has the shape {}", to_string(shape));
   const int64_t count = element_count(shape);
   require<Unsupported>(count <= kMaxElements, "a constant has more than the limit of {} elements",
@@ -74,16 +165,12 @@ Tensor tensor_of(const Quantization& quantization, Shape shape) {
 
 void require_window(const Window& window) {
   for (const int64_t step : {window.stride, window.dilation})
-    require(step >= 1 && step <= kMaxAttribute, "a stride or dilation is {}", step);
+    require(step >= 1, "a stride or dilation is {}", step);
   for (const int64_t pad : {window.pad_begin, window.pad_end, window.output_padding})
-    require(pad >= 0 && pad <= kMaxAttribute, "a pad is {}", pad);
-}
-
-void pad_to_same(Window& window, int64_t size, int64_t kernel) {
-  const int64_t total =
-      std::max<int64_t>((kernel - 1) * window.dilation - (size - 1) % window.stride, 0);
-  window.pad_begin = total / 2;
-  window.pad_end = total - window.pad_begin;
+    require(pad >= 0, "a pad is {}", pad);
+  require<Unsupported>(std::max({window.stride, window.dilation, window.pad_begin, window.pad_end,
+                                 window.output_padding}) <= kMaxAttribute,
+                       "a stride, dilation or pad is above the limit of {}", kMaxAttribute);
 }
 
 void pad_to_output(Window& window, int64_t size, int64_t kernel, int64_t output) {
@@ -98,15 +185,16 @@ void pad_to_output(Window& window, int64_t size, int64_t kernel, int64_t output)
 Tensor StoredWeights::arranged(const Shape& case_shape,
                                const std::function<int64_t(int64_t, int64_t, int64_t)>& at) const {
   const size_t count = std::max(scale.size(), zero_point.size());
-  require(!scale.empty() && !zero_point.empty() &&
-              (scale.size() == zero_point.size() || scale.size() == 1 || zero_point.size() == 1),
+  const size_t each = count / matrices;
+  const auto is_count = [&](size_t size) { return size == 1 || size == each || size == count; };
+  require(each > 0 && is_count(scale.size()) && is_count(zero_point.size()),
           "the weights have {} scales and {} zero points", scale.size(), zero_point.size());
   require(count == 1 ||
-              (axis >= 0 && axis < std::ssize(shape) && shape[axis] == static_cast<int64_t>(count)),
+              (axis >= 0 && axis < std::ssize(shape) && shape[axis] == static_cast<int64_t>(each)),
           "the weights {} have {} scales along axis {}", to_string(shape), count, axis);
   const int64_t run = count == 1 ? std::ssize(data) : row_major_strides(shape)[axis];
   const auto parameters = [&](int64_t index) {
-    const size_t i = index / run % count;
+    const size_t i = index / (data.size() / matrices) * each + index / run % each;
     return std::pair(scale[i % scale.size()], zero_point[i % zero_point.size()]);
   };
 
@@ -129,6 +217,16 @@ Tensor StoredWeights::arranged(const Shape& case_shape,
     }
   }
   return weights;
+}
+
+Tensor StoredWeights::matrix(int64_t index, bool outputs_first) const {
+  const int64_t columns = shape.back();
+  const int64_t rows = shape[shape.size() - 2];
+  return arranged(outputs_first ? Shape{rows, columns} : Shape{columns, rows},
+                  [&](int64_t output, int64_t, int64_t k) {
+                    return index * rows * columns +
+                           (outputs_first ? output * columns + k : k * columns + output);
+                  });
 }
 
 bool is_accumulator_unit(float bias_scale, double unit) {

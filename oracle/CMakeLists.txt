@@ -1,7 +1,7 @@
 quantcheck_library(quantcheck_oracle
-  SOURCES case.cpp contract.cpp describe.cpp geometry.cpp judge.cpp layout.cpp names.cpp
-          parameters.cpp reference.cpp rounding.cpp saturation.cpp sums.cpp tolerance.cpp
-          validate.cpp
+  SOURCES case.cpp contract.cpp describe.cpp form.cpp geometry.cpp judge.cpp layout.cpp
+          names.cpp parameters.cpp reference.cpp rounding.cpp saturation.cpp sums.cpp
+          tolerance.cpp validate.cpp
   PUBLIC fmt::fmt Threads::Threads)
 
 function(add_inner_loops isa)

@@ -30,6 +30,24 @@ Names names_of(Granularity) {
   return kNames;
 }
 
+Names names_of(Form::Operator) {
+  static constexpr std::string_view kNames[] = {
+      "none", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL",
+      "CONCATENATION", "QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat", "ConvInteger",
+      "MatMulInteger", "Conv", "ConvTranspose", "Gemm", "MatMul", "Concat"};
+  return kNames;
+}
+
+Names names_of(Form::Padding) {
+  static constexpr std::string_view kNames[] = {"explicit", "same_upper", "same_lower", "valid"};
+  return kNames;
+}
+
+Names names_of(Form::Activation) {
+  static constexpr std::string_view kNames[] = {"none", "relu", "relu_n1_to_1", "relu6"};
+  return kNames;
+}
+
 int32_t saturate(DType type, int64_t value) {
   return static_cast<int32_t>(std::clamp<int64_t>(value, lowest(type), highest(type)));
 }

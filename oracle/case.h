@@ -16,6 +16,7 @@ enum class Op : uint8_t { fully_connected, conv, conv_transpose, concat };
 enum class Layout : uint8_t { nhwc, nchw };
 enum class Tolerance : uint8_t { steps, fitted, symmetric };
 enum class Granularity : uint8_t { tensor, group, channel };
+enum class Format : uint8_t { none, tflite, onnx };
 
 Names names_of(DType);
 Names names_of(Op);
@@ -71,6 +72,9 @@ struct Output {
   bool is_accumulator() const { return dtype == DType::s32 && !scale; }
   int32_t lower_clamp() const { return min.value_or(lowest(dtype)); }
   int32_t upper_clamp() const { return max.value_or(highest(dtype)); }
+  bool is_clamped() const {
+    return lower_clamp() != lowest(dtype) || upper_clamp() != highest(dtype);
+  }
   bool operator==(const Output&) const = default;
 };
 
@@ -92,6 +96,48 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
+// How a model writes the case. A runtime picks its code by these names, and the numbers alone fix
+// the arithmetic. Read it through form_of(). Padding and Activation have the values of kernel.h.
+struct Form {
+  enum class Operator : uint8_t {
+    none,
+    // TFLite
+    conv_2d,
+    depthwise_conv_2d,
+    transpose_conv,
+    fully_connected,
+    batch_matmul,
+    concatenation,
+    // ONNX, on integers
+    qlinear_conv,
+    qlinear_matmul,
+    qgemm,
+    qlinear_concat,
+    conv_integer,
+    matmul_integer,
+    // ONNX, between DequantizeLinear and QuantizeLinear
+    conv,
+    conv_transpose,
+    gemm,
+    matmul,
+    concat
+  };
+  enum class Padding : uint8_t { explicit_pads, same_upper, same_lower, valid };
+  enum class Activation : uint8_t { none, relu, relu_n1_to_1, relu6 };
+
+  Operator op = Operator::none;
+  int32_t version = 0;  // TFLite's operator version or ONNX's opset. Only a model's layer has one.
+  Padding padding = Padding::explicit_pads;
+  Activation activation = Activation::none;
+
+  bool is_qdq() const { return op >= Operator::conv; }
+  bool operator==(const Form&) const = default;
+};
+
+Names names_of(Form::Operator);
+Names names_of(Form::Padding);
+Names names_of(Form::Activation);
+
 // Conv tensors are always held channels last, so that no algorithm is written twice. `layout`
 // only says how a file and a kernel see them.
 struct Case {
@@ -107,6 +153,7 @@ struct Case {
   int64_t threads = 1;
   std::vector<Call> earlier_calls;
   Tolerance tolerance = Tolerance::steps;
+  Form form;
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }

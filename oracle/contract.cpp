@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/form.h"
 #include "oracle/saturation.h"
 
 namespace quantcheck {
@@ -60,6 +61,10 @@ Names names_of(Saturation) {
   return kNames;
 }
 
+bool takes_any_weights(const Contract& contract, const Case& test) {
+  return is_layer_of(test, contract.runs_models);
+}
+
 bool accumulators_fit(const Reference& reference) {
   const auto fits = [](double value) { return value >= INT32_MIN && value <= INT32_MAX; };
   const std::vector<Interval> ranges = sum_ranges(reference);
@@ -84,8 +89,9 @@ std::optional<std::string> find_breach(const Contract& contract, const Case& tes
   if (test.output.dtype == DType::f32 && !std::ranges::all_of(references, fits_float32)) {
     return "an accumulator unit or a result is outside the normal range of float32";
   }
-  if (auto breach = find_weights_breach(contract, test.weights)) return breach;
   if (auto breach = find_reuse_breach(contract, test)) return breach;
+  if (takes_any_weights(contract, test)) return std::nullopt;
+  if (auto breach = find_weights_breach(contract, test.weights)) return breach;
   if (const auto pair = find_saturating_pair(test, contract.saturation)) {
     return "the kernel declares int16 pair saturation, and " + describe(*pair);
   }

@@ -24,7 +24,11 @@ struct Contract {
   bool narrow_weights = false;
   int32_t overread_bytes = 0;
   int32_t alignment = 0;
+  Format runs_models = Format::none;
 };
+
+// A model's own runtime gets the model's weights whatever it declares, as it does in use.
+bool takes_any_weights(const Contract& contract, const Case& test);
 
 // Why a kernel with this contract must not be given the case; nothing if it may.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,

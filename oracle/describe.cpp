@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oracle/geometry.h"
+#include "oracle/form.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -44,6 +44,16 @@ std::string output_text(const Case& test) {
   return text;
 }
 
+std::string form_text(const Form& form) {
+  std::string text;
+  if (form.op != Form::Operator::none) text += fmt::format(" operator={}", name_of(form.op));
+  if (form.version > 0) text += fmt::format(" version={}", form.version);
+  if (form.padding != Form::Padding{}) text += fmt::format(" padding={}", name_of(form.padding));
+  if (form.activation != Form::Activation::none)
+    text += fmt::format(" activation={}", name_of(form.activation));
+  return text;
+}
+
 }  // namespace
 
 std::string describe(const Case& test) {
@@ -59,6 +69,7 @@ std::string describe(const Case& test) {
   if (test.threads != 1) text += fmt::format(" threads={}", test.threads);
   if (!test.earlier_calls.empty())
     text += fmt::format(" earlier_calls={}", test.earlier_calls.size());
+  text += form_text(form_of(test));
   for (const Tensor& input : test.inputs) {
     text += (&input == &test.input() ? ": " : ", ") + tensor_text(test, input);
   }

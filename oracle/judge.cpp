@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "oracle/error.h"
+#include "oracle/form.h"
 #include "oracle/tolerance.h"
 #include "oracle/vectorized.h"
 
@@ -233,7 +234,17 @@ std::vector<size_t> Judgement::wrong() const {
 Judgement judge(const Case& test, const Output& output, const Reference& reference,
                 std::span<const double> got, Rounding rounding) {
   if (got.size() != reference.size()) throw Error("a result and its reference differ in length");
-  return Judge(test, output, reference, got, rounding).run();
+  Judgement judgement = Judge(test, output, reference, got, rounding).run();
+  if (judgement.passed()) return judgement;
+  const Form::Activation activation = form_of(test).activation;
+  if (activation == Form::Activation::none) return judgement;
+  // A named activation's bound of half a step may be rounded either way.
+  for (const Output& clamped : clamps_of(activation, output)) {
+    const std::vector<size_t> wrong = Judge(test, clamped, reference, got, rounding).run().wrong();
+    for (std::vector<size_t>* list : {&judgement.far, &judgement.misrounded})
+      std::erase_if(*list, [&](size_t i) { return !std::ranges::binary_search(wrong, i); });
+  }
+  return judgement;
 }
 
 bool depends_on_float_error(const Case& test, const Output& output, const Reference& reference,

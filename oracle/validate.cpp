@@ -29,6 +29,7 @@ class Validator {
 
   std::optional<Flaw> outline() {
     in_range("threads", test_.threads, 1, kMaxThreads);
+    in_range("form.version", test_.form.version, 0, kMaxAttribute);
     if (test_.is_concat()) {
       concat();
     } else {

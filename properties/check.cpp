@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "oracle/form.h"
+
 namespace quantcheck {
 namespace {
 
@@ -184,6 +186,7 @@ class Checker {
               [](Case& t) { t.layout = Layout::nhwc; });
     }
     if (test_.threads > 1) compare_with_one_thread(avoid_twin);
+    run_other_operator(avoid_twin);
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -300,6 +303,17 @@ class Checker {
     if (alone.outcome != Outcome::passed) return;
     mark(verdict_, {property});
     report_differences(property, twin_name, references_.size() - 1, other);
+  }
+
+  // Two operators may round differently, so this twin is held to the oracle alone.
+  void run_other_operator(const Avoid& avoid) {
+    const std::optional<Form::Operator> other = other_operator(test_);
+    if (verdict_.failure || !other) return;
+    Case twin = test_;
+    twin.form.op = *other;
+    if (worker_.select(twin) == worker_.select(test_) || (avoid && avoid(twin))) return;
+    if (Checker(worker_, twin, references_).run_once(avoid, Threads::as_given).failure)
+      verdict_.failing_twin = twin;
   }
 
   void compare_with_one_thread(const Avoid& avoid) {

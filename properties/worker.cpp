@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "oracle/form.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -91,6 +92,15 @@ struct Encoder {
     message.word(0);
   }
 
+  void form(const Form& f) {
+    qc_problem named{};
+    if (f.op != Form::Operator::none) std::ranges::copy(name_of(f.op), named.model_operator);
+    message.raw(named.model_operator);
+    message.word(f.version);
+    message.word(static_cast<int>(f.padding));
+    message.word(static_cast<int>(f.activation));
+  }
+
   void problem() {
     for (const int64_t value : {static_cast<int64_t>(test.op), static_cast<int64_t>(test.layout),
                                 test.groups, test.axis, test.threads}) {
@@ -102,6 +112,7 @@ struct Encoder {
         message.word((i < test.windows.size() ? test.windows[i] : Window{}).*member);
       }
     }
+    form(form_of(test));
     message.word(test.is_concat() ? 0 : 1);
     if (!test.is_concat()) tensor(test.weights);
     message.word(test.bias ? 1 : 0);
@@ -193,6 +204,8 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
     contract.reuse_across_parameters = (flags & QC_REUSE_ACROSS_QPARAMS) != 0;
     contract.even_weights = (flags & QC_NEEDS_EVEN_WEIGHTS) != 0;
     contract.narrow_weights = (flags & QC_NEEDS_NARROW_WEIGHTS) != 0;
+    if ((flags & QC_RUNS_TFLITE_MODELS) != 0) contract.runs_models = Format::tflite;
+    if ((flags & QC_RUNS_ONNX_MODELS) != 0) contract.runs_models = Format::onnx;
     contract.overread_bytes = reply.word();
     contract.alignment = reply.word();
     kernel.launch = launch;

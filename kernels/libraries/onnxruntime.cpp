@@ -1,8 +1,11 @@
-// ONNX Runtime's CPU operators, each as a model of one node with constant weights and parameters.
+// ONNX Runtime's CPU operators, each as a model of one layer with constant weights and parameters.
 #include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <memory>
+#include <utility>
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
@@ -12,26 +15,46 @@ namespace {
 
 using Dims = std::vector<int64_t>;
 
+constexpr int kNewestOpset = 25;
+
 ONNXTensorElementDataType element_type(int32_t dtype) {
   return std::array{ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
                     ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
                     ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}[dtype];
 }
 
-// QGemm takes a matrix, so the leading dimensions of an FC are joined.
+// Gemm takes a matrix, so the leading dimensions of an FC are joined, unless a matmul is named.
 Dims dims_of(const qc_problem& p, const qc_tensor& tensor) {
-  if (p.op != QC_FULLY_CONNECTED) return shape_of(tensor);
+  if (p.op != QC_FULLY_CONNECTED || std::strstr(p.model_operator, "MatMul") != nullptr)
+    return shape_of(tensor);
   return {Layer(p).batch, tensor.shape[tensor.rank - 1]};
 }
 
-class OneNodeModel {
+bool names_one_of(const qc_problem& p, std::initializer_list<std::string_view> operators) {
+  return std::ranges::count(operators, std::string_view(p.model_operator)) > 0;
+}
+
+bool names_qdq(const qc_problem& p) {
+  return names_one_of(p, {"Conv", "ConvTranspose", "Gemm", "MatMul", "Concat"});
+}
+
+bool names_onnx(const qc_problem& p) {
+  return names_qdq(p) || names_one_of(p, {"QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat",
+                                          "ConvInteger", "MatMulInteger"});
+}
+
+// Collects one node's inputs and attributes at a time.
+class ModelBuilder {
  public:
-  void add_input(const qc_problem& p, const qc_tensor& tensor) {
+  void add_input(const qc_problem& p, const qc_tensor& tensor, int32_t dtype) {
     node_inputs_.push_back("x" + std::to_string(inputs_.size()));
-    inputs_.push_back(describe(node_inputs_.back(), p, tensor));
+    inputs_.push_back(describe(node_inputs_.back(), p, tensor, dtype));
   }
 
+  void add_result(const std::string& name) { node_inputs_.push_back(name); }
   void skip_input() { node_inputs_.emplace_back(); }
+  // The only input so far, which is then no node's.
+  std::string take_input() { return std::exchange(node_inputs_, {}).at(0); }
 
   // `value(i)` gives each element.
   void add_constant(int32_t dtype, const Dims& dims, const std::function<double(int64_t)>& value) {
@@ -41,7 +64,7 @@ class OneNodeModel {
     const qc_tensor view{.dtype = dtype, .data = constant.GetTensorMutableRawData()};
     const auto count = static_cast<int64_t>(constant.GetTensorTypeAndShapeInfo().GetElementCount());
     for (int64_t i = 0; i < count; ++i) store(view, i, value(i));
-    node_inputs_.push_back("c" + std::to_string(node_inputs_.size()));
+    node_inputs_.push_back("c" + std::to_string(names_++));
     graph_.AddInitializer(node_inputs_.back(), constant, false);
   }
 
@@ -70,22 +93,38 @@ class OneNodeModel {
                              ORT_OP_ATTR_INTS);
   }
 
-  Ort::Session start(const qc_problem& p, const std::string& op, bool is_contributed) {
-    static const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
-    std::vector<Ort::ValueInfo> outputs;
-    outputs.push_back(describe("y", p, *p.output));
-    graph_.SetInputs(inputs_);
-    graph_.SetOutputs(outputs);
-    Ort::Node node(op, is_contributed ? "com.microsoft" : "", "node", node_inputs_, {"y"},
+  void set(const char* name, std::string_view text) {
+    attributes_.emplace_back(name, text.data(), static_cast<int>(text.size()), ORT_OP_ATTR_STRING);
+  }
+
+  // Gives the name of its result.
+  std::string add_node(const std::string& op, bool is_contributed = false) {
+    result_ = "y" + std::to_string(names_++);
+    Ort::Node node(op, is_contributed ? "com.microsoft" : "", result_, node_inputs_, {result_},
                    attributes_);
     graph_.AddNode(node);
-    Ort::Model model({{"", 21}, {"com.microsoft", 1}});
+    node_inputs_.clear();
+    attributes_.clear();
+    return result_;
+  }
+
+  Ort::Session start(const qc_problem& p, bool is_qdq) {
+    static const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
+    std::vector<Ort::ValueInfo> outputs;
+    outputs.push_back(describe(result_, p, *p.output, is_qdq ? QC_F32 : p.output->dtype));
+    graph_.SetInputs(inputs_);
+    graph_.SetOutputs(outputs);
+    // Before opset 13, no parameter is per channel in the QDQ form.
+    const int opset = names_onnx(p) && p.model_version > 0 ? std::max(p.model_version, 13) : 21;
+    if (opset > kNewestOpset) throw Unsupported("the model's opset is newer than the library");
+    Ort::Model model({{"", opset}, {"com.microsoft", 1}});
     model.AddGraph(graph_);
     Ort::SessionOptions options;
     options.SetIntraOpNumThreads(p.threads);
     options.AddConfigEntry("session.intra_op.allow_spinning", "0");
-    // The optimizer would rewrite the layout, and the arena would hide damage to scratch memory.
-    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    // The optimizer fuses the QDQ form, and would rewrite the layout of the others. The arena would
+    // hide damage to scratch memory.
+    options.SetGraphOptimizationLevel(is_qdq ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
     options.DisableCpuMemArena();
     return {environment, model, options};
   }
@@ -97,8 +136,8 @@ class OneNodeModel {
 
   // Every dimension is left open, so that one session serves other shapes.
   static Ort::ValueInfo describe(const std::string& name, const qc_problem& p,
-                                 const qc_tensor& tensor) {
-    const Ort::TensorTypeAndShapeInfo info(element_type(tensor.dtype),
+                                 const qc_tensor& tensor, int32_t dtype) {
+    const Ort::TensorTypeAndShapeInfo info(element_type(dtype),
                                            Dims(dims_of(p, tensor).size(), -1));
     return Ort::ValueInfo(name, Ort::TypeInfo::CreateTensorInfo(info.GetConst()).GetConst());
   }
@@ -107,24 +146,31 @@ class OneNodeModel {
   std::vector<Ort::ValueInfo> inputs_;
   std::vector<std::string> node_inputs_;
   std::vector<Ort::OpAttr> attributes_;
+  std::string result_;  // Of the last node.
+  int names_ = 0;
 };
 
 bool has_one_zero_point(const qc_tensor& t) {
   return std::count(t.zero_point, t.zero_point + t.qparam_count, t.zero_point[0]) == t.qparam_count;
 }
 
+bool is_row_major(const qc_tensor* input) {
+  int64_t step = 1;
+  for (int i = input->rank - 1; i >= 0; step *= input->shape[i--]) {
+    if (input->shape[i] > 1 && input->strides[i] != step) return false;
+  }
+  return true;
+}
+
+// ONNX has no fused activation, so only a case that names its operator may have a Clip.
 std::string operator_for(const qc_problem& p) {
-  if (p.op == QC_CONV_TRANSPOSE || has_lower_clamp(p) || has_upper_clamp(p) || has_bias(p, QC_F32))
+  const bool is_clamped = has_lower_clamp(p) || has_upper_clamp(p);
+  if (p.op == QC_CONV_TRANSPOSE || (is_clamped && !names_onnx(p)) || has_bias(p, QC_F32) ||
+      names_qdq(p))
     return "";
   const int32_t type = p.output->dtype;
   if (p.op == QC_CONCAT) {
-    const auto fits = [&](const qc_tensor* input) {
-      int64_t step = 1;
-      for (int i = input->rank - 1; i >= 0; step *= input->shape[i--]) {
-        if (input->shape[i] > 1 && input->strides[i] != step) return false;
-      }
-      return input->dtype == type;
-    };
+    const auto fits = [&](const qc_tensor* x) { return is_row_major(x) && x->dtype == type; };
     return is_8_bit(*p.output) && std::ranges::all_of(std::span(p.inputs, p.input_count), fits)
                ? "QLinearConcat"
                : "";
@@ -136,55 +182,169 @@ std::string operator_for(const qc_problem& p) {
     if (is_fc) return "MatMulInteger";
     return p.layout == QC_NCHW ? "ConvInteger" : "";
   }
-  if (is_fc) return type == QC_F32 || type == p.inputs[0]->dtype ? "QGemm" : "";
-  return type == p.inputs[0]->dtype ? "QLinearConv" : "";
+  if (type != p.inputs[0]->dtype && !(is_fc && type == QC_F32)) return "";
+  if (!is_fc) return "QLinearConv";
+  return names_one_of(p, {"QLinearMatMul"}) ? "QLinearMatMul" : "QGemm";
 }
 
-void add_weights(const qc_problem& p, const std::string& op, OneNodeModel& model) {
+// A QDQ form that the optimizer does not fuse is summed in float32, which only a real layer's
+// tolerance has room for. So other cases are taken only where an integer operator is.
+std::string qdq_operator_for(const qc_problem& p) {
+  if (!is_8_bit(*p.output) || (p.op != QC_CONCAT && p.op != QC_FULLY_CONNECTED && p.layout != QC_NCHW))
+    return "";
+  if (names_qdq(p)) {
+    const auto fits = [](const qc_tensor* x) { return is_row_major(x) && is_8_bit(*x); };
+    const bool has_axis = p.op != QC_CONV_TRANSPOSE || p.groups == 1 || p.weights->qparam_count == 1;
+    return has_axis && std::ranges::all_of(std::span(p.inputs, p.input_count), fits)
+               ? p.model_operator
+               : "";
+  }
+  if (names_onnx(p) || operator_for(p).empty()) return "";
+  if (p.op == QC_CONCAT) return "Concat";
+  if (p.inputs[0]->dtype == QC_S8 && p.weights->dtype == QC_U8) return "";
+  return p.op == QC_CONV ? "Conv" : "Gemm";
+}
+
+void add_weights(const qc_problem& p, const std::string& op, ModelBuilder& model) {
   const Layer layer(p);
   const std::vector<int16_t> values = unpack(*p.weights, layer.channels_first);
   const int64_t depth = layer.depth();
   const int64_t outputs = layer.outputs();
-  if (op == "MatMulInteger") {
+  if (op.find("MatMul") != std::string::npos) {
     return model.add_constant(p.weights->dtype, {depth, outputs},
                               [&](int64_t i) { return values[i % outputs * depth + i / outputs]; });
   }
   Dims dims = layer.per_axis(&Extent::kernel);
-  dims.insert(dims.begin(), {outputs, layer.group_inputs});
+  const Dims pairs = layer.transposed ? Dims{layer.inputs(), layer.group_outputs}
+                                      : Dims{outputs, layer.group_inputs};
+  dims.insert(dims.begin(), pairs.begin(), pairs.end());
   const int64_t taps = layer.taps();
   model.add_constant(p.weights->dtype, dims, [&](int64_t i) {
-    return values[i / depth * depth + i % taps * layer.group_inputs + i % depth / taps];
+    const int64_t first = i / taps / pairs[1];
+    const int64_t second = i / taps % pairs[1];
+    const int64_t output =
+        layer.transposed ? first / layer.group_inputs * layer.group_outputs + second : first;
+    const int64_t input = layer.transposed ? first % layer.group_inputs : second;
+    return values[output * depth + i % taps * layer.group_inputs + input];
   });
 }
 
-void add_layer(const qc_problem& p, const std::string& op, OneNodeModel& model) {
-  const auto add_bias = [&] {
-    if (p.bias == nullptr) return model.skip_input();
-    model.add_constant(QC_S32, shape_of(*p.bias), [&](int64_t c) { return load(*p.bias, c); });
-  };
-  model.add_input(p, *p.inputs[0]);
-  if (op.ends_with("Integer")) {
-    add_weights(p, op, model);
-    model.add_zero_point(*p.inputs[0]);
-    model.add_zero_point(*p.weights, op == "ConvInteger");
-  } else {
-    model.add_parameters(*p.inputs[0]);
-    add_weights(p, op, model);
-    model.add_parameters(*p.weights);
-    if (op == "QGemm") add_bias();
-    if (p.output->dtype != QC_F32) model.add_parameters(*p.output);
-    if (op == "QLinearConv") add_bias();
-  }
-  if (op == "QGemm") model.set("transB", 1);
-  if (p.op != QC_CONV) return;
+void add_bias(const qc_problem& p, ModelBuilder& model) {
+  if (p.bias == nullptr) return model.skip_input();
+  model.add_constant(p.bias->dtype, shape_of(*p.bias), [&](int64_t c) -> double {
+    if (has_bias(p, QC_F32)) return static_cast<const float*>(p.bias->data)[c];
+    return load(*p.bias, c);
+  });
+}
+
+void set_attributes(const qc_problem& p, const std::string& op, ModelBuilder& model) {
+  if (p.op == QC_CONCAT) return model.set("axis", p.axis);
+  if (op.ends_with("Gemm")) model.set("transB", 1);
+  if (p.op == QC_FULLY_CONNECTED) return;
   const Layer layer(p);
-  Dims pads = layer.per_axis(&Extent::pad_begin);
-  for (const Extent& axis : layer.used_axes()) pads.push_back(axis.pad_end);
-  model.set("pads", pads);
+  // A transposed conv's auto_pad also fixes the size of the output.
+  const bool fills_strides = std::ranges::all_of(layer.used_axes(), [](const Extent& axis) {
+    return axis.out == axis.in * axis.stride && axis.output_padding == 0;
+  });
+  const bool is_of_tflite = p.model_version > 0 && !names_onnx(p);
+  if (p.padding != QC_PAD_EXPLICIT && !is_of_tflite &&
+      (!layer.transposed || (fills_strides && p.padding != QC_PAD_VALID))) {
+    model.set("auto_pad", std::array{"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}[p.padding]);
+  } else {
+    Dims pads = layer.per_axis(&Extent::pad_begin);
+    for (const Extent& axis : layer.used_axes()) pads.push_back(axis.pad_end);
+    model.set("pads", pads);
+  }
   model.set("strides", layer.per_axis(&Extent::stride));
   model.set("dilations", layer.per_axis(&Extent::dilation));
   model.set("group", layer.groups);
+  if (layer.transposed) model.set("output_padding", layer.per_axis(&Extent::output_padding));
   if (!layer.channels_first) model.set("channels_last", 1);
+}
+
+std::string add_clip(const std::string& result, int32_t dtype, std::array<double, 2> bounds,
+                     ModelBuilder& model) {
+  model.add_result(result);
+  for (const double bound : bounds) model.add_constant(dtype, {}, [=](int64_t) { return bound; });
+  return model.add_node("Clip");
+}
+
+void add_integer_form(const qc_problem& p, const std::string& op, ModelBuilder& model) {
+  if (p.op == QC_CONCAT) model.add_parameters(*p.output);
+  for (const qc_tensor* input : std::span(p.inputs, p.input_count)) {
+    model.add_input(p, *input, input->dtype);
+    if (!op.ends_with("Integer")) model.add_parameters(*input);
+  }
+  if (p.op != QC_CONCAT) add_weights(p, op, model);
+  if (op.ends_with("Integer")) {
+    model.add_zero_point(*p.inputs[0]);
+    model.add_zero_point(*p.weights, op == "ConvInteger");
+  } else if (p.op != QC_CONCAT) {
+    model.add_parameters(*p.weights);
+    if (op == "QGemm") add_bias(p, model);
+    if (p.output->dtype != QC_F32) model.add_parameters(*p.output);
+    if (op == "QLinearConv") add_bias(p, model);
+  }
+  set_attributes(p, op, model);
+  const bool is_nhwc = p.op == QC_CONV && p.layout == QC_NHWC;
+  const std::string result = model.add_node(op, is_nhwc || op == "QGemm" || p.op == QC_CONCAT);
+  if (has_lower_clamp(p) || has_upper_clamp(p))
+    add_clip(result, p.output->dtype, {1.0 * p.output_min, 1.0 * p.output_max}, model);
+}
+
+// The optimizer looks for the pair, as it is between the layers of a model.
+std::string add_quantize_pair(const qc_tensor& tensor, ModelBuilder& model) {
+  model.add_parameters(tensor);
+  model.add_result(model.add_node("QuantizeLinear"));
+  model.add_parameters(tensor);
+  return model.add_node("DequantizeLinear");
+}
+
+std::string add_qdq_bias(const qc_problem& p, ModelBuilder& model) {
+  add_bias(p, model);
+  if (has_bias(p, QC_F32)) return model.take_input();
+  const std::vector<float> scales = channel_scales(p);
+  model.add_constant(QC_F32, p.weights->qparam_count > 1 ? shape_of(*p.bias) : Dims{},
+                     [&](int64_t c) { return scales[c] * scale_of(*p.inputs[0]); });
+  model.set("axis", int64_t{0});
+  return model.add_node("DequantizeLinear");
+}
+
+void add_qdq_form(const qc_problem& p, const std::string& op, ModelBuilder& model) {
+  std::vector<std::string> operands;
+  for (const qc_tensor* input : std::span(p.inputs, p.input_count)) {
+    model.add_input(p, *input, QC_F32);
+    operands.push_back(add_quantize_pair(*input, model));
+  }
+  if (p.op != QC_CONCAT) {
+    add_weights(p, op, model);
+    model.add_parameters(*p.weights);
+    model.set("axis", int64_t{op == "MatMul" || op == "ConvTranspose"});
+    operands.push_back(model.add_node("DequantizeLinear"));
+  }
+  const std::string bias = p.bias != nullptr ? add_qdq_bias(p, model) : "";
+  if (p.bias != nullptr && op != "MatMul") operands.push_back(bias);
+  for (const std::string& name : operands) model.add_result(name);
+  set_attributes(p, op, model);
+  std::string result = model.add_node(op);
+  if (p.bias != nullptr && op == "MatMul") {
+    for (const std::string& name : {result, bias}) model.add_result(name);
+    result = model.add_node("Add");
+  }
+  const auto real = [&](int32_t stored) {
+    return double{scale_of(*p.output)} * (stored - zero_point_of(*p.output));
+  };
+  if (p.activation == QC_ACT_RELU) {
+    model.add_result(result);
+    result = model.add_node("Relu");
+  } else if (p.activation != QC_ACT_UNNAMED) {
+    const bool is_relu6 = p.activation == QC_ACT_RELU6;
+    result = add_clip(result, QC_F32, {is_relu6 ? 0.0 : -1.0, is_relu6 ? 6.0 : 1.0}, model);
+  } else if (has_lower_clamp(p) || has_upper_clamp(p)) {
+    result = add_clip(result, QC_F32, {real(p.output_min), real(p.output_max)}, model);
+  }
+  model.add_result(result);
+  add_quantize_pair(*p.output, model);
 }
 
 void run_session(Ort::Session& session, const qc_problem& p) {
@@ -198,27 +358,39 @@ void run_session(Ort::Session& session, const qc_problem& p) {
   Ort::IoBinding binding(session);
   for (int i = 0; i < p.input_count; ++i)
     binding.BindInput(("x" + std::to_string(i)).c_str(), view(*p.inputs[i]));
-  binding.BindOutput("y", view(*p.output));
+  binding.BindOutput(session.GetOutputNames().front().c_str(), view(*p.output));
   session.Run(Ort::RunOptions(), binding);
 }
 
-Run prepare(const qc_problem& first) {
-  const std::string op = operator_for(first);
-  OneNodeModel model;
-  if (first.op == QC_CONCAT) {
-    model.add_parameters(*first.output);
-    for (const qc_tensor* input : std::span(first.inputs, first.input_count)) {
-      model.add_input(first, *input);
-      model.add_parameters(*input);
-    }
-    model.set("axis", first.axis);
-  } else {
-    add_layer(first, op, model);
+// The QDQ model reads and writes real values.
+void run_qdq_session(Ort::Session& session, qc_problem p) {
+  std::vector<qc_tensor> tensors;
+  for (const qc_tensor* input : std::span(p.inputs, p.input_count)) tensors.push_back(*input);
+  const qc_tensor output = tensors.emplace_back(*p.output);
+  std::vector<std::vector<float>> reals(tensors.size());
+  std::vector<const qc_tensor*> pointers;
+  for (size_t t = 0; t < tensors.size(); ++t) {
+    qc_tensor& tensor = tensors[t];
+    for (int64_t i = 0; i < element_count(tensor); ++i)
+      reals[t].push_back(static_cast<float>(load(tensor, i) - zero_point_of(tensor)) * scale_of(tensor));
+    tensor.dtype = QC_F32;
+    tensor.data = reals[t].data();
+    pointers.push_back(&tensor);
   }
-  const bool is_contributed = first.op == QC_CONV ? first.layout == QC_NHWC : op != "MatMulInteger";
+  p.inputs = pointers.data();
+  p.output = pointers.back();
+  run_session(session, p);
+  for (int64_t i = 0; i < element_count(output); ++i)
+    store(output, i, std::round(reals.back()[i] / scale_of(output)) + zero_point_of(output));
+}
+
+Run prepare(const qc_problem& first, bool is_qdq) {
+  const std::string op = is_qdq ? qdq_operator_for(first) : operator_for(first);
+  ModelBuilder model;
+  (is_qdq ? add_qdq_form : add_integer_form)(first, op, model);
   try {
-    return [session = std::make_shared<Ort::Session>(model.start(first, op, is_contributed))](
-               const qc_problem& p) { run_session(*session, p); };
+    return [is_qdq, session = std::make_shared<Ort::Session>(model.start(first, is_qdq))](
+               const qc_problem& p) { is_qdq ? run_qdq_session(*session, p) : run_session(*session, p); };
   } catch (const Ort::Exception& error) {
     if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED)
       throw Unsupported("the library has no " + op + " for these types");
@@ -248,19 +420,28 @@ std::string best_isa() {
 }  // namespace
 
 std::vector<Kernel> list_kernels() {
+  constexpr uint32_t kFlags = QC_REUSE_ACROSS_SHAPES | QC_RUNS_ONNX_MODELS;
   std::vector<Kernel> all;
-  for (const std::string variant : {"u8u8", "u8s8", "u8s8-depthwise", "s8s8", "concat"}) {
+  for (const std::string variant : {"u8u8", "u8s8", "u8s8-depthwise", "s8s8", "s8u8", "concat"}) {
     all.push_back(
         {.name = "onnxruntime/" + variant,
          .rounding = QC_ROUND_F32_HALF_EVEN,
          .saturation = variant == "u8s8" ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
-         .flags = QC_REUSE_ACROSS_SHAPES,
+         .flags = kFlags,
          .version = Ort::GetVersionString(),
          .isa = best_isa(),
          .select =
              [=](const qc_problem& p) { return variant_for(p) == variant ? operator_for(p) : ""; },
-         .prepare = prepare});
+         .prepare = [](const qc_problem& p) { return prepare(p, false); }});
   }
+  // On x86 the optimizer turns s8 activations into u8, so those saturate too.
+  all.push_back({.name = "onnxruntime/qdq",
+                 .saturation = QC_SATURATES_ADJACENT_PAIRS,
+                 .flags = kFlags,
+                 .version = Ort::GetVersionString(),
+                 .isa = best_isa(),
+                 .select = qdq_operator_for,
+                 .prepare = [](const qc_problem& p) { return prepare(p, true); }});
   return all;
 }
 

@@ -1,27 +1,15 @@
 // NumPy's archive: a zip of .npy files, stored without compression.
-#include <array>
+#include <zip.h>
+
 #include <bit>
+#include <memory>
+#include <tuple>
 
 #include "models/export/common.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
 namespace {
-
-uint32_t crc32(std::string_view bytes) {
-  static const std::array<uint32_t, 256> table = [] {
-    std::array<uint32_t, 256> entries{};
-    for (uint32_t i = 0; i < entries.size(); ++i) {
-      entries[i] = i;
-      for (int bit = 0; bit < 8; ++bit)
-        entries[i] = entries[i] >> 1 ^ (entries[i] & 1) * 0xEDB88320;
-    }
-    return entries;
-  }();
-  uint32_t sum = UINT32_MAX;
-  for (const char byte : bytes) sum = table[(sum ^ static_cast<uint8_t>(byte)) & 0xFF] ^ sum >> 8;
-  return ~sum;
-}
 
 std::string little(uint64_t value, int size) {
   std::string bytes;
@@ -63,10 +51,31 @@ class Archive {
   }
 
   std::string finish() const {
-    require_part(files_.size() < UINT32_MAX, ".npz", "4 GiB or more of tensors");
-    return files_ + directory_ + "PK\x05\x06" + little(0, 4) + little(count_, 2) +
-           little(count_, 2) + little(directory_.size(), 4) + little(files_.size(), 4) +
-           little(0, 2);
+    const std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> memory(
+        zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+    std::unique_ptr<zip_t, void (*)(zip_t*)> zip(
+        zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+    require(zip != nullptr, "libzip cannot start an archive");
+    zip_source_keep(memory.get());
+    const auto need = [&](bool holds) {
+      if (!holds) throw Error(fmt::format("libzip: {}", zip_strerror(zip.get())));
+    };
+    for (const auto& [name, bytes] : files_) {
+      constexpr zip_uint16_t kFirstDay = 0x21;  // 1980-01-01, so that a case always gives one file.
+      const zip_int64_t index = zip_file_add(
+          zip.get(), name.c_str(), zip_source_buffer(zip.get(), bytes.data(), bytes.size(), 0), 0);
+      need(index >= 0 && zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) == 0 &&
+           zip_file_set_dostime(zip.get(), index, 0, kFirstDay, 0) == 0);
+    }
+    need(zip_close(zip.get()) == 0);
+    std::ignore = zip.release();
+    zip_stat_t facts;
+    require(zip_source_stat(memory.get(), &facts) == 0 && zip_source_open(memory.get()) == 0,
+            "libzip cannot read its archive back");
+    std::string bytes(facts.size, '\0');
+    require(zip_source_read(memory.get(), bytes.data(), bytes.size()) == std::ssize(bytes),
+            "libzip cannot read its archive back");
+    return bytes;
   }
 
  private:
@@ -77,24 +86,10 @@ class Archive {
     header += ")}";
     constexpr size_t kPreamble = 10;
     header.append(63 - (kPreamble + header.size()) % 64, ' ') += '\n';
-    add_file(name + ".npy", "\x93NUMPY" + little(1, 2) + little(header.size(), 2) + header + data);
+    files_.emplace_back(name + ".npy", "\x93NUMPY" + little(1, 2) + little(header.size(), 2) + header + data);
   }
 
-  void add_file(const std::string& name, const std::string& bytes) {
-    constexpr int kZipVersion = 20;
-    constexpr int kFirstDay = 0x21;  // 1980-01-01, so that the same case gives the same file.
-    const std::string entry = little(kZipVersion, 2) + little(0, 6) + little(kFirstDay, 2) +
-                              little(crc32(bytes), 4) + little(bytes.size(), 4) +
-                              little(bytes.size(), 4) + little(name.size(), 2) + little(0, 2);
-    directory_ += "PK\x01\x02" + little(kZipVersion, 2) + entry + std::string(10, '\0') +
-                  little(files_.size(), 4) + name;
-    files_ += "PK\x03\x04" + entry + name + bytes;
-    ++count_;
-  }
-
-  std::string files_;
-  std::string directory_;
-  size_t count_ = 0;
+  std::vector<std::pair<std::string, std::string>> files_;
 };
 
 void add_call(Archive& archive, const std::string& prefix, const Case& call) {

@@ -18,7 +18,9 @@ bool all_equal(const std::vector<T>& values) {
 
 class Writer {
  public:
-  Writer(const Case& test, Export& file) : test_(test), file_(file) {}
+  Writer(const Case& test, Export& file) : test_(test), form_(form_of(test)), file_(file) {
+ if (is_layer_of(test, Format::onnx)) graph_.opset = std::max<int64_t>(form_.version, graph_.opset);
+}
 
   std::string write() {
     const Output& output = test_.output;
@@ -29,9 +31,10 @@ class Writer {
     if (is_8_bit(output.dtype))
       parameters("output", {output.dtype, {}, {*output.scale}, {output.zero_point}});
     if (test_.op == Op::conv && !all_equal(test_.weights.zero_point)) {
-      file_.notes.emplace_back(
-          "ONNX Runtime has no integer conv with a weight zero point per channel; it runs the QDQ "
-          "form with ORT_DISABLE_ALL");
+      file_.notes.push_back(
+          fmt::format("ONNX Runtime has no integer conv with a weight zero point per channel; {}",
+                      output.is_accumulator() ? "it cannot run this model"
+                                              : "it runs the QDQ form with ORT_DISABLE_ALL"));
     }
     if (output.is_accumulator()) {
       integer_form();
@@ -49,6 +52,7 @@ class Writer {
   bool is_fc() const { return test_.op == Op::fully_connected; }
 
   bool has_quantized_operator() const {
+    if (form_.is_qdq()) return false;
     const DType type = test_.output.dtype;
     const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
     if (test_.is_concat()) return std::ranges::all_of(test_.inputs, has_type);
@@ -147,7 +151,7 @@ class Writer {
     if (one_zero_point && all_equal(weights.zero_point)) weights.zero_point.resize(1);
     constant("weights", weights.dtype, weights.shape, values_of(weights.data));
     parameters("weights", weights);
-    return axis;
+    return is_fc() && !takes_matrix_ ? 1 : axis;
   }
 
   std::string add_bias() {
@@ -176,14 +180,29 @@ class Writer {
       if (test_.op == Op::conv_transpose) op.lists["output_padding"].push_back(axis.output_padding);
     }
     for (const Axis& axis : geometry.used_axes()) op.lists["pads"].push_back(axis.pad_end);
+    // A transposed conv's auto_pad means another output size than TFLite's padding can.
+    if (form_.padding == Form::Padding::explicit_pads || format_of(form_.op) == Format::tflite ||
+        test_.op == Op::conv_transpose)
+      return;
+    op.lists.erase("pads");
+    op.texts["auto_pad"] = kAutoPads[static_cast<size_t>(form_.padding)];
   }
 
   // ONNX has no fused activation.
   void add_clamp(DType type) {
     const Output& output = test_.output;
-    if (output.lower_clamp() == lowest(output.dtype) &&
-        output.upper_clamp() == highest(output.dtype))
+    using enum Form::Activation;
+    if (type == DType::f32 && form_.activation != none) {
+      const std::string result = graph_.nodes.back().output();
+      if (form_.activation == relu) {
+        node("Relu", {result});
+      } else {
+        node("Clip", {result, constant("output_min", type, {}, {form_.activation == relu6 ? 0.0 : -1.0}),
+                      constant("output_max", type, {}, {form_.activation == relu6 ? 6.0 : 1.0})});
+      }
       return;
+    }
+    if (!output.is_clamped()) return;
     const auto bound = [&](const std::string& name, std::optional<int32_t> stored) {
       if (!stored) return std::string();
       const double real = (1.0 * *stored - output.zero_point) * output.scale.value_or(1);
@@ -209,7 +228,7 @@ class Writer {
 
   void quantized_form() {
     const bool has_float_output = test_.output.dtype == DType::f32;
-    takes_matrix_ = is_fc() && (test_.bias || has_float_output);
+    takes_matrix_ = is_fc() && (test_.bias || has_float_output || form_.op == Form::Operator::qgemm);
     add_inputs();
     const std::vector<std::string> output{"output_scale", "output_zero_point"};
     std::vector<std::string> inputs = test_.is_concat() ? output : std::vector<std::string>();
@@ -229,8 +248,10 @@ class Writer {
   }
 
   void qdq_form() {
-    file_.notes.emplace_back("no integer operator takes this case, so it is in QDQ form");
-    takes_matrix_ = is_fc();
+    if (!form_.is_qdq())
+      file_.notes.emplace_back("no integer operator takes this case, so it is in QDQ form");
+    const bool is_matmul = form_.op == Form::Operator::matmul;
+    takes_matrix_ = is_fc() && !is_matmul;
     add_inputs();
     std::vector<std::string> inputs;
     const auto dequantize = [&](const std::string& name, int64_t axis) {
@@ -243,13 +264,19 @@ class Writer {
     if (test_.has_bias(DType::s32)) dequantize(add_bias(), 0);
     if (test_.has_bias(DType::f32)) inputs.push_back(add_bias());
     constexpr const char* kTypes[] = {"Gemm", "Conv", "ConvTranspose", "Concat"};
-    set_attributes(node(kTypes[static_cast<int>(test_.op)], inputs));
+    if (is_matmul) {
+      const std::string product = node("MatMul", {inputs[0], inputs[1]}).output();
+      if (test_.bias) node("Add", {product, inputs[2]});
+    } else {
+      set_attributes(node(kTypes[static_cast<int>(test_.op)], inputs));
+    }
     if (test_.output.dtype == DType::f32) return;
     add_clamp(DType::f32);
     node("QuantizeLinear", {graph_.nodes.back().output(), "output_scale", "output_zero_point"});
   }
 
   const Case& test_;
+  Form form_;
   Export& file_;
   Graph graph_;
   bool takes_matrix_ = false;  // Gemm and QGemm do.

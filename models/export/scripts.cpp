@@ -242,6 +242,8 @@ Export export_onnxruntime_script(const CaseFile& file) {
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   const bool can_fuse =
       test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
+  require_part(can_fuse || !test.output.is_accumulator(), "ONNX Runtime",
+               "weights.zero_point per channel with an s32 output: its ConvInteger takes one");
   const bool optimizes = can_fuse && (is_qdq || !was_nchw);
   std::string body =
       fmt::format(R"(# What `quantcheck export` writes as .onnx.

@@ -15,24 +15,31 @@ using flatbuffers::Offset;
 
 constexpr std::string_view kTfliteFormat = "TFLite";
 
-fb::Activation activation_of(const Output& output) {
-  std::optional<int> found;
-  for (int code = 0; code < tflite_facts::kActivations; ++code) {
-    Output fused = output;
-    tflite_facts::fuse_activation(code, fused);
-    const bool clamps_alike =
-        fused.lower_clamp() == output.lower_clamp() && fused.upper_clamp() == output.upper_clamp();
+// The named activation, or else the first that gives the clamp.
+fb::Activation activation_of(const Case& test) {
+  using enum Form::Activation;
+  const Output& output = test.output;
+  Form::Activation found = form_of(test).activation;
+  for (const Form::Activation activation : {relu, relu_n1_to_1, relu6}) {
+    const Output fused = clamps_of(activation, output).front();
     // A ReLU that clamps nothing stays a ReLU.
-    if (fused == output || (clamps_alike && !found)) found = code;
+    if (found == none && (output.is_clamped() || (activation == relu && output.min)) &&
+        fused.lower_clamp() == output.lower_clamp() && fused.upper_clamp() == output.upper_clamp())
+      found = activation;
   }
-  require_part(found.has_value(), kTfliteFormat,
+  require_part(found != none || !output.is_clamped(), kTfliteFormat,
                "output.min {} and output.max {}: it fuses only ReLU, ReLU6 and the range -1 to 1",
                output.lower_clamp(), output.upper_clamp());
-  return static_cast<fb::Activation>(*found);
+  const double bound = found == relu6 ? 6 : (found == relu_n1_to_1 ? 1 : 0);
+  require_part(bound / output.scale.value_or(1) < 0x1p31 - 256, kTfliteFormat,
+               "{} at output.scale {}: its bound leaves int32", name_of(found), output.scale.value_or(1));
+  return static_cast<fb::Activation>(found);
 }
 
 // Pads past the last window do not matter.
-fb::Padding padding_of(const Geometry& geometry) {
+fb::Padding padding_of(const Case& test) {
+  if (form_of(test).padding == Form::Padding::same_upper) return fb::Padding::SAME;
+  const Geometry geometry = geometry_of(test);
   bool same = true;
   bool valid = true;
   for (int i = 0; i < geometry.rank; ++i) {
@@ -63,6 +70,7 @@ void require_types(const Case& test) {
   require_part(test.weights.dtype == type, kTfliteFormat, "weights of {} with activations of {}",
                name_of(test.weights.dtype), name_of(type));
   require_part(!test.has_bias(DType::f32), kTfliteFormat, "an f32 bias: it takes s32");
+  if (is_layer_of(test, Format::tflite)) return;
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros),
                kTfliteFormat, "weights.zero_point: for s8 it must be 0");
@@ -73,7 +81,7 @@ void require_types(const Case& test) {
 class TfliteWriter {
  public:
   TfliteWriter(const Case& test, Export& file)
-      : test_(without_group_parameters(test)), file_(file) {}
+      : test_(without_group_parameters(test)), form_(form_of(test)), file_(file) {}
 
   void write() {
     add_buffer({});
@@ -85,13 +93,13 @@ class TfliteWriter {
     }
     operands_ = inputs_;
     if (test_.is_concat()) return concat();
+    if (form_.op == Form::Operator::batch_matmul) return matmul();
     const int32_t bias = test_.bias ? add_bias() : -1;
-    const fb::Activation activation = activation_of(test_.output);
+    const fb::Activation activation = activation_of(test_);
     if (test_.is_conv()) return conv(bias, activation);
     operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
     const bool keeps = test_.input().shape.size() != 2;
-    const int version = keeps ? 5 : (is_signed() ? 4 : 1);
-    finish(fb::Code::FULLY_CONNECTED, test_.bias ? version : 6,
+    finish(Form::Operator::fully_connected, keeps ? 5 : (is_signed() ? 4 : 1),
            fb::CreateFullyConnected(builder_, activation, 0, keeps));
   }
 
@@ -149,9 +157,20 @@ class TfliteWriter {
     return add_tensor("bias", bias, pack(DType::s32, test_.bias->data));
   }
 
+  void matmul() {
+    Tensor weights = test_.weights;
+    std::ranges::reverse(weights.shape);
+    for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
+      weights.data[i % weights.shape[0] * weights.shape[1] + i / weights.shape[0]] =
+          test_.weights.data[i];
+    }
+    operands_.push_back(add_constant("weights", weights, 1));
+    finish(form_.op, is_signed() ? 2 : 1, fb::CreateMatMul(builder_));
+  }
+
   void conv(int32_t bias, fb::Activation activation) {
     const Geometry g = geometry_of(test_);
-    const fb::Padding padding = padding_of(g);
+    const fb::Padding padding = padding_of(test_);
     const Axis& h = g.axes[0];
     const Axis& w = g.axes[1];
     const bool dilated = h.dilation > 1 || w.dilation > 1;
@@ -162,12 +181,16 @@ class TfliteWriter {
       operands_ = {add_constant("shape", {DType::s32, {4}, {}, {}, {shape.begin(), shape.end()}}),
                    add_constant("weights", test_.weights), inputs_[0]};
       if (bias >= 0) operands_.push_back(bias);
-      return finish(fb::Code::TRANSPOSE_CONV, activation == fb::Activation::NONE ? 3 : 4,
+      const int version = bias >= 0 ? 3 : (is_signed() ? 2 : 1);
+      return finish(Form::Operator::transpose_conv, activation == fb::Activation::NONE ? version : 4,
                     fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation));
     }
-    if (g.groups == 1 || g.group_inputs > 1) {
+    const bool is_depthwise = format_of(form_.op) == Format::tflite
+                                  ? form_.op == Form::Operator::depthwise_conv_2d
+                                  : g.groups > 1 && g.group_inputs == 1;
+    if (!is_depthwise) {
       operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
-      return finish(fb::Code::CONV_2D, g.groups > 1 ? 6 : (is_signed() ? 3 : 1),
+      return finish(Form::Operator::conv_2d, g.groups > 1 ? 6 : (is_signed() ? 3 : 1),
                     fb::CreateConv(builder_, padding, w.stride, h.stride, activation, w.dilation,
                                    h.dilation));
     }
@@ -176,27 +199,28 @@ class TfliteWriter {
     for (int64_t i = 0; i < std::ssize(weights.data); ++i)
       weights.data[i % g.taps() * g.output_channels() + i / g.taps()] = test_.weights.data[i];
     operands_.insert(operands_.end(), {add_constant("weights", weights, 3), bias});
-    finish(fb::Code::DEPTHWISE_CONV_2D, is_signed() ? 3 : (dilated ? 2 : 1),
+    finish(Form::Operator::depthwise_conv_2d, is_signed() ? 3 : (dilated ? 2 : 1),
            fb::CreateDepthwise(builder_, padding, w.stride, h.stride, g.group_outputs, activation,
                                w.dilation, h.dilation));
   }
 
   void concat() {
     const Output& output = test_.output;
-    require_part(output.lower_clamp() == lowest(output.dtype) &&
-                     output.upper_clamp() == highest(output.dtype),
+    require_part(!output.is_clamped(),
                  kTfliteFormat, "output.min or output.max in a concat");
     for (const Tensor& input : test_.inputs) {
-      require_part(!is_signed() ||
+      require_part(!is_signed() || is_layer_of(test_, Format::tflite) ||
                        (input.scale[0] == output.scale && input.zero_point[0] == output.zero_point),
                    kTfliteFormat,
                    "an s8 concat whose inputs differ from the output in scale or zero_point");
     }
-    finish(fb::Code::CONCATENATION, is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
+    finish(Form::Operator::concatenation, is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
   }
 
   template <class Options>
-  void finish(fb::Code code, int version, Offset<Options> options) {
+  void finish(Form::Operator op, int version, Offset<Options> options) {
+    if (op == form_.op && form_.version > 0) version = form_.version;
+    const int32_t code = tflite_facts::find_operator(op).code;
     const Output& output = test_.output;
     const std::vector<int32_t> outputs{add_tensor(
         "output", {output.dtype, output_shape(test_), {*output.scale}, {output.zero_point}}, {})};
@@ -206,10 +230,9 @@ class TfliteWriter {
     const std::vector graphs{
         fb::CreateGraphDirect(builder_, &tensors_, &inputs_, &outputs, &operators, "main")};
     const std::vector codes{fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version,
-                                                   static_cast<int32_t>(code))};
-    // A release that has every version of these operators, padded as the converter pads it.
-    std::string runtime = "2.11.0";
-    runtime.resize(16);
+                                                   code)};
+    std::string runtime(tflite_facts::first_release(op, version));
+    runtime.resize(16);  // As the converter pads it.
     // A FlatBuffer whose root table has no field: nothing was converted.
     constexpr char kNoConversion[] = {8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0};
     const std::vector metadata{
@@ -225,6 +248,7 @@ class TfliteWriter {
   }
 
   Case test_;
+  Form form_;
   Export& file_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Offset<fb::Buffer>> buffers_;

@@ -1,12 +1,10 @@
 // Between ONNX's protobuf messages and a Graph.
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
 #include <charconv>
 #include <fstream>
 #include <set>
 
-#include "models/onnx/graph.h"
+#include "models/onnx/proto.h"
 #include "models/reading.h"
 
 namespace quantcheck::onnx_file {
@@ -54,6 +52,8 @@ class TensorReader {
       constant.bytes = bytes_of<float>(tensor.float_data());
     } else if (constant.type == kInt64) {
       constant.bytes = bytes_of<int64_t>(tensor.int64_data());
+    } else if (constant.type == kDouble) {
+      constant.bytes = bytes_of<double>(tensor.double_data());
     } else if (width == 4) {
       constant.bytes = bytes_of<int32_t>(tensor.int32_data());
     } else {
@@ -129,22 +129,38 @@ Value read_value(const onnx::ValueInfoProto& info) {
   for (const auto& dim : tensor.shape().dim()) {
     const bool known = dim.has_dim_value() && dim.dim_value() >= 0 && dim.dim_value() <= INT32_MAX;
     value.shape->push_back(known ? dim.dim_value() : kUnknown);
+    value.symbols.push_back(dim.dim_param());
   }
   return value;
 }
 
-Node read_node(const onnx::NodeProto& stored) {
-  Node node{stored.op_type(),
+Node read_names(const onnx::NodeProto& stored) {
+  return {stored.op_type(),
             {stored.input().begin(), stored.input().end()},
             {stored.output().begin(), stored.output().end()},
             stored.domain(),
             stored.name()};
+}
+
+// Protobuf limits the depth.
+void read_nested(const onnx::NodeProto& stored, std::vector<Node>& nested) {
+  for (const AttributeProto& a : stored.attribute()) {
+    for (const onnx::NodeProto& inner : a.g().node()) {
+      nested.push_back(read_names(inner));
+      read_nested(inner, nested);
+    }
+  }
+}
+
+Node read_node(const onnx::NodeProto& stored, TensorReader& tensors) {
+  Node node = read_names(stored);
+  read_nested(stored, node.nested);
   for (const AttributeProto& a : stored.attribute()) {
     if (a.has_i() || a.type() == AttributeProto::INT) node.integers[a.name()] = a.i();
     if (a.has_f() || a.type() == AttributeProto::FLOAT) node.floats[a.name()] = a.f();
     if (a.has_s()) node.texts[a.name()] = a.s();
     if (a.ints_size() > 0) node.lists[a.name()] = {a.ints().begin(), a.ints().end()};
-    node.has_subgraph = node.has_subgraph || a.has_g();
+    if (a.has_t() && a.name() == "value") node.value = tensors.read(a.t());
   }
   return node;
 }
@@ -173,6 +189,14 @@ void write_value(const Graph& graph, const std::string& name, onnx::ValueInfoPro
   }
 }
 
+bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
+  const google::protobuf::LogSilencer silence;
+  return bytes.size() <= INT32_MAX &&
+         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+}  // namespace
+
 void write_node(const Node& node, onnx::NodeProto& stored) {
   stored.set_op_type(node.type);
   stored.set_name(node.name);
@@ -192,13 +216,11 @@ void write_node(const Node& node, onnx::NodeProto& stored) {
     add(name, AttributeProto::INTS)->mutable_ints()->Add(values.begin(), values.end());
 }
 
-bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
-  const google::protobuf::LogSilencer silence;
-  return bytes.size() <= INT32_MAX &&
-         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+void write_constant(const Constant& constant, TensorProto& tensor) {
+  tensor.set_data_type(constant.type);
+  tensor.mutable_dims()->Add(constant.shape.begin(), constant.shape.end());
+  tensor.set_raw_data(constant.bytes);
 }
-
-}  // namespace
 
 Constant parse_tensor(std::string_view bytes) {
   TensorProto tensor;
@@ -215,6 +237,7 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
   require(parsed && model.has_ir_version(), "not an ONNX or TFLite model");
   require(model.has_graph() && model.opset_import_size() > 0,
           "the ONNX model is truncated: it has no {}", model.has_graph() ? "opset" : "graph");
+  inline_functions(model, bytes.size());
   const onnx::GraphProto& stored = model.graph();
   require(stored.node_size() <= static_cast<int>(kMaxOperators),
           "the model has more than {} operators", kMaxOperators);
@@ -224,6 +247,10 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
   for (const auto& opset : model.opset_import()) {
     domains.insert(opset.domain());
     if (opset.domain().empty() || opset.domain() == "ai.onnx") graph.opset = opset.version();
+  }
+  for (const onnx::FunctionProto& function : model.functions()) {
+    graph.functions.insert(function.name());
+    for (const auto& opset : function.opset_import()) domains.insert(opset.domain());
   }
   TensorReader tensors(folder);
   for (const TensorProto& tensor : stored.initializer())
@@ -235,7 +262,7 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
     if (node.op_type() == "Constant" && node.output_size() == 1 && node.attribute_size() == 1) {
       graph.constants[node.output(0)] = read_constant_node(node.attribute(0), tensors);
     } else {
-      graph.nodes.push_back(read_node(node));
+      graph.nodes.push_back(read_node(node, tensors));
     }
   }
   for (const auto* list : {&stored.value_info(), &stored.output(), &stored.input()}) {
@@ -256,7 +283,11 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
 
 std::string serialize(const Graph& graph) {
   onnx::ModelProto model;
-  model.set_ir_version(7);
+  // The first IR version that has each opset.
+  constexpr std::pair<int64_t, int64_t> kVersions[] = {{0, 7}, {15, 8}, {19, 9}, {21, 10}, {23, 11}, {24, 12}, {25, 13}};
+  for (const auto& [opset, version] : kVersions) {
+    if (graph.opset >= opset) model.set_ir_version(version);
+  }
   model.set_producer_name("quantcheck");
   model.add_opset_import()->set_version(graph.opset);
   if (std::ranges::count(graph.nodes, kMicrosoft, &Node::domain) > 0) {
@@ -270,9 +301,7 @@ std::string serialize(const Graph& graph) {
   for (const auto& [name, constant] : graph.constants) {
     TensorProto& tensor = *stored.add_initializer();
     tensor.set_name(name);
-    tensor.set_data_type(constant.type);
-    tensor.mutable_dims()->Add(constant.shape.begin(), constant.shape.end());
-    tensor.set_raw_data(constant.bytes);
+    write_constant(constant, tensor);
   }
   for (const std::string& name : graph.inputs) write_value(graph, name, *stored.add_input());
   for (const std::string& name : graph.outputs) write_value(graph, name, *stored.add_output());

@@ -35,7 +35,7 @@ int64_t entry(const Node& node, const std::string& key, size_t count, size_t i, 
 }
 
 void fit_transposed(Axis& axis, int64_t output, bool odd_pad_last) {
-  require(output >= 1 && output <= kMaxElements, "an output size is {}", output);
+  require<Misfit>(output >= 1 && output <= kMaxElements, "an output size is {}", output);
   const int64_t total = std::max<int64_t>(
       (axis.size - 1) * axis.stride + axis.output_padding + axis.kernel_span() - output, 0);
   axis.pad_begin = odd_pad_last ? total / 2 : total - total / 2;
@@ -53,21 +53,22 @@ std::string type_name(int32_t code) {
       "of unknown type", "float32", "uint8",     "int8",       "uint16",   "int16",
       "int32",           "int64",   "text",      "bool",       "float16",  "float64",
       "uint32",          "uint64",  "complex64", "complex128", "bfloat16", "float8",
-      "float8",          "float8",  "float8",    "uint4",      "int4",     "float4"};
+      "float8",          "float8",  "float8",    "uint4",      "int4",     "float4", "float8", "uint2", "int2"};
   return code >= 0 && code < std::ssize(kNames) ? std::string(kNames[code])
                                                 : fmt::format("of type {}", code);
 }
 
 size_t element_size(int32_t code) {
-  if (code == kUint8 || code == kInt8) return 1;
+  if (code == kUint8 || code == kInt8 || code == kBool) return 1;
   if (code == kFloat16) return 2;
   if (code == kFloat || code == kInt32) return 4;
-  return code == kInt64 ? 8 : 0;
+  return code == kInt64 || code == kDouble ? 8 : 0;
 }
 
 double Constant::operator[](size_t index) const {
   switch (type) {
     case kUint8:
+    case kBool:
       return element<uint8_t>(bytes, index);
     case kInt8:
       return element<int8_t>(bytes, index);
@@ -77,6 +78,8 @@ double Constant::operator[](size_t index) const {
       return static_cast<double>(element<int64_t>(bytes, index));
     case kFloat16:
       return from_float16(element<uint16_t>(bytes, index));
+    case kDouble:
+      return element<double>(bytes, index);
     default:
       return element<float>(bytes, index);
   }
@@ -99,6 +102,11 @@ const Shape& Node::list(const std::string& key) const {
   return found == lists.end() ? none : found->second;
 }
 
+std::string Node::text(const std::string& key, const std::string& otherwise) const {
+  const auto found = texts.find(key);
+  return found == texts.end() || found->second.empty() ? otherwise : found->second;
+}
+
 const Constant* Graph::constant(const std::string& name) const {
   const auto found = constants.find(name);
   return found == constants.end() || name.empty() ? nullptr : &found->second;
@@ -111,46 +119,75 @@ const Value& Graph::value(const std::string& name) const {
 }
 
 std::string kind_of(const Node& node) {
+  static const std::map<std::string, std::string> kinds{{"ConvInteger", "Conv"},
+                                                        {"DynamicQuantizeMatMul", "MatMul"},
+                                                        {"FusedConv", "Conv"},
+                                                        {"FusedGemm", "Gemm"},
+                                                        {"FusedMatMul", "MatMul"},
+                                                        {"MatMulInteger", "MatMul"},
+                                                        {"MatMulIntegerToFloat", "MatMul"},
+                                                        {"MatMulNBits", "MatMul"},
+                                                        {"NhwcMaxPool", "MaxPool"},
+                                                        {"QGemm", "Gemm"}};
   if (!node.domain.empty() && node.domain != "ai.onnx" && node.domain != kMicrosoft) return "";
-  const std::string& type = node.type;
-  if (type.starts_with("QLinear")) return type.substr(std::string_view("QLinear").size());
-  if (type == "ConvInteger") return "Conv";
-  if (type == "QGemm") return "Gemm";
-  return type.find("MatMul") == std::string::npos ? type : "MatMul";
+  if (node.type.starts_with("QLinear")) return node.type.substr(std::string_view("QLinear").size());
+  const auto found = kinds.find(node.type);
+  return found == kinds.end() ? node.type : found->second;
+}
+
+// A quantized operator puts a scale and a zero point after each operand.
+std::vector<std::string> operands_of(const Node& node) {
+  const std::string kind = kind_of(node);
+  if (node.type == kind) return node.inputs;
+  if (kind == "Concat") {
+    std::vector<std::string> names;
+    for (size_t i = 2; i < node.inputs.size(); i += 3) names.push_back(node.inputs[i]);
+    return names;
+  }
+  if (kind == "Where") return {node.input(0), node.input(1), node.input(4)};
+  constexpr std::string_view kBinary[] = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Mul"};
+  if (!is_in(kBinary, kind)) return {node.input(0)};
+  return {node.input(0), node.input(node.type.starts_with('Q') ? 3 : 1)};
+}
+
+Form::Padding padding_of(const Node& node) {
+  const std::string mode = node.text("auto_pad", "NOTSET");
+  require(is_in(kAutoPads, mode), "auto_pad is '{}'", safe_text(mode));
+  return static_cast<Form::Padding>(std::ranges::find(kAutoPads, mode) - kAutoPads);
+}
+
+bool is_channels_last(const Node& node) {
+  return node.type == "NhwcMaxPool" || node.integer("channels_last", 0) != 0;
 }
 
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel) {
   const size_t rank = sizes.size();
-  require(kernel.size() == rank, "the input has {} spatial axes and the kernel {}", rank,
+  require<Misfit>(kernel.size() == rank, "the input has {} spatial axes and the kernel {}", rank,
           kernel.size());
-  const auto mode = node.texts.find("auto_pad");
-  const std::string auto_pad =
-      mode == node.texts.end() || mode->second.empty() ? "NOTSET" : mode->second;
-  const bool is_same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";
-  require(is_same || auto_pad == "NOTSET" || auto_pad == "VALID", "auto_pad is '{}'",
-          safe_text(auto_pad));
+  const Form::Padding padding = padding_of(node);
+  const bool is_upper = padding == Form::Padding::same_upper;
+  const bool is_same = is_upper || padding == Form::Padding::same_lower;
   const bool transposed = kind_of(node) == "ConvTranspose";
   std::vector<Axis> axes;
   for (size_t i = 0; i < rank; ++i) {
     Axis axis{{entry(node, "strides", rank, i, 1), entry(node, "dilations", rank, i, 1)},
               sizes[i],
               kernel[i]};
-    require(
+    require<Misfit>(
         std::min(axis.size, axis.kernel) >= 1 && std::max(axis.size, axis.kernel) <= kMaxElements,
         "a spatial axis has size {} and kernel {}", axis.size, axis.kernel);
-    if (auto_pad == "NOTSET") {
+    if (padding == Form::Padding::explicit_pads) {
       axis.pad_begin = entry(node, "pads", 2 * rank, i, 0);
       axis.pad_end = entry(node, "pads", 2 * rank, rank + i, 0);
     }
     if (transposed) axis.output_padding = entry(node, "output_padding", rank, i, 0);
     require_window(axis);
     if (const Shape& stated = node.list("output_shape"); transposed && stated.size() >= rank) {
-      fit_transposed(axis, stated[stated.size() - rank + i], auto_pad == "SAME_UPPER");
+      fit_transposed(axis, stated[stated.size() - rank + i], is_upper);
     } else if (transposed && is_same) {
-      fit_transposed(axis, axis.size * axis.stride, auto_pad == "SAME_UPPER");
+      fit_transposed(axis, axis.size * axis.stride, is_upper);
     } else if (is_same) {
-      pad_to_same(axis, axis.size, axis.kernel);
-      if (auto_pad == "SAME_LOWER") std::swap(axis.pad_begin, axis.pad_end);
+      pad_to_same(axis, axis.size, axis.kernel, padding);
     }
     axes.push_back(axis);
   }

@@ -1,12 +1,13 @@
-// An ONNX graph in plain structs, so that only codec.cpp needs protobuf.
+// An ONNX graph in plain structs, so that few files need protobuf.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "models/model.h"
+#include "models/reading.h"
 #include "oracle/geometry.h"
 
 namespace quantcheck::onnx_file {
@@ -17,10 +18,13 @@ inline constexpr int32_t kUint8 = 2;
 inline constexpr int32_t kInt8 = 3;
 inline constexpr int32_t kInt32 = 6;
 inline constexpr int32_t kInt64 = 7;
+inline constexpr int32_t kBool = 9;
 inline constexpr int32_t kFloat16 = 10;
+inline constexpr int32_t kDouble = 11;
 
-inline constexpr int64_t kUnknown = -1;  // An extent.
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
+// In the order of Form::Padding.
+inline constexpr std::string_view kAutoPads[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"};
 
 int32_t code_of(DType type);
 std::string type_name(int32_t code);
@@ -45,18 +49,21 @@ struct Node {
   std::map<std::string, Shape> lists;
   std::map<std::string, float> floats;
   std::map<std::string, std::string> texts;
-  bool has_subgraph = false;
+  std::optional<Constant> value;  // Of ConstantOfShape.
+  std::vector<Node> nested;  // The nodes of its subgraphs, at any depth, without their attributes.
 
   // Empty for one that is left out.
   const std::string& input(size_t index) const;
   const std::string& output() const;
   int64_t integer(const std::string& key, int64_t otherwise) const;
   const Shape& list(const std::string& key) const;
+  std::string text(const std::string& key, const std::string& otherwise) const;
 };
 
 struct Value {
   int32_t type = 0;
   std::optional<Shape> shape;
+  std::vector<std::string> symbols;  // The names of its open extents.
 };
 
 // The names of the constants that hold a tensor's parameters.
@@ -72,6 +79,7 @@ struct Graph {
   std::map<std::string, Annotation> annotations;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::set<std::string> functions;  // Their calls are inlined, except in subgraphs.
   int64_t opset = 13;
   size_t file_bytes = 0;
 
@@ -84,17 +92,26 @@ Graph parse(std::string_view bytes, const std::filesystem::path& folder);
 Constant parse_tensor(std::string_view bytes);
 std::string serialize(const Graph& graph);
 
-// Fills in `values` as far as it can. A symbolic batch becomes 1.
-void infer_shapes(Graph& graph);
-// A node's result, if it only rearranges extents that are known.
-std::optional<Constant> fold_extents(const Graph& graph, const Node& node);
+// Fills in `values` as far as it can, and makes constants of what follows from constants and shapes.
+Sizes infer_shapes(Graph& graph, const Shapes& given);
+// The shape of each result by ONNX's own rule. Inputs from number `data_inputs` on must be constants.
+// Throws Misfit, or Unsupported if the rule does not apply.
+std::vector<std::optional<Shape>> standard_shapes(const Graph& graph, const Node& node,
+                                                  size_t data_inputs);
+// A node's first result, whose shape and type must be known.
+std::optional<Constant> fold(const Graph& graph, const Node& node, Budget& budget);
 
 // A conv's or a pool's attributes, with auto_pad and output_shape turned into pads.
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel);
 
-// The float operator that a quantized one stands for.
-std::string kind_of(const Node& node);
+Form::Padding padding_of(const Node& node);
+bool is_channels_last(const Node& node);
 
-QuantizedModel model_of(Graph graph);
+// The standard float operator that the node stands for, and that operator's inputs among the node's.
+// Empty for another domain than ONNX's and ONNX Runtime's.
+std::string kind_of(const Node& node);
+std::vector<std::string> operands_of(const Node& node);
+
+QuantizedModel model_of(Graph graph, const Shapes& shapes = {});
 
 }  // namespace quantcheck::onnx_file

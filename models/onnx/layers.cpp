@@ -9,7 +9,17 @@
 namespace quantcheck::onnx_file {
 namespace {
 
-constexpr int64_t kAssumedSize = 16;
+struct RealClamp {
+  std::optional<double> low;
+  std::optional<double> high;
+};
+
+Form::Activation activation_of(const RealClamp& clamp) {
+  using enum Form::Activation;
+  if (clamp.low == 0 && !clamp.high) return relu;
+  if (clamp.low == 0 && clamp.high == 6) return relu6;
+  return clamp.low == -1 && clamp.high == 1 ? relu_n1_to_1 : none;
+}
 
 class LayerReader {
  public:
@@ -17,12 +27,17 @@ class LayerReader {
       : operands_(operands), node_(node), kind_(kind_of(node)), result_(node.output()) {}
 
   std::vector<Layer> read() {
+    const std::optional<Form::Operator> op = from_name<Form::Operator>(node_.type);
+    if (!op || name_of(*op) != node_.type || format_of(*op) != Format::onnx)
+      throw Unsupported("quantcheck does not read this operator");
+    test_.form = {*op, static_cast<int32_t>(std::clamp<int64_t>(operands_.graph.opset, 1, 1000))};
     if (kind_ == "Concat") {
       concat();
       return {layer_};
     }
     const auto [x, w] = find_operands();
     test_.inputs = {tensor_of(operands_.quantization(x, "input"), {})};
+    layer_.inputs = {x.tensor};
     const std::optional<Shape>& shape = operands_.graph.value(x.tensor).shape;
     if (kind_.starts_with("Conv")) {
       conv(operands_.weights(w, 0), shape);
@@ -32,13 +47,14 @@ class LayerReader {
     }
     outputs_first_ = outputs_first_ != (node_.integer("transB", 0) != 0);
     const StoredWeights weights = operands_.weights(w, outputs_first_ ? 0 : -1);
-    const int64_t matrices = matmul(weights, shape);
+    matmul(weights, shape);
+    const int64_t matrices = weights.matrix_count();
     if (kind_ == "Gemm") read_bias(is_float() ? 2 : 6);
-    if (kind_ == "MatMul" && is_float()) fuse_bias();
+    if (kind_ == "MatMul" && is_float() && matrices == 1) fuse_bias();
     read_output(kind_ == "Gemm" ? 7 : 6);
     operands_.budget.spend(256 * matrices);
     std::vector<Layer> layers(matrices, layer_);
-    for (int64_t i = 1; i < matrices; ++i) layers[i].test.weights = matrix(weights, i);
+    for (int64_t i = 1; i < matrices; ++i) layers[i].test.weights = weights.matrix(i, outputs_first_);
     return layers;
   }
 
@@ -66,10 +82,7 @@ class LayerReader {
       }
       return {x, operands_.annotated(node_.input(1), node_.input(3))};
     }
-    if (!is_float()) {
-      require<Unsupported>(node_.type.starts_with('Q'), "quantcheck does not read this operator");
-      return {triple(0), triple(3)};
-    }
+    if (!is_float()) return {triple(0), triple(3)};
     const Operand x = dequantized(node_.input(0), "input");
     const Node* transpose =
         kind_ == "MatMul" ? operands_.producer(node_.input(1), "Transpose") : nullptr;
@@ -78,25 +91,13 @@ class LayerReader {
     return {x, dequantized(outputs_first_ ? transpose->input(0) : node_.input(1), "weight")};
   }
 
-  Shape with_assumed_sizes(Shape shape) {
-    if (shape.size() > 1 && shape[0] == kUnknown) shape[0] = 1;
-    if (std::ranges::count(shape, kUnknown) == 0) return shape;
-    std::ranges::replace(shape, kUnknown, kAssumedSize);
-    if (!assumed_sizes_) {
-      layer_.assumptions.push_back(
-          fmt::format("the model does not fix its input's size; {} is used", kAssumedSize));
-    }
-    assumed_sizes_ = true;
-    return shape;
-  }
-
   void conv(const StoredWeights& weights, const std::optional<Shape>& stated) {
     const Shape& w = weights.shape;
     require(w.size() >= 3, "the weights are {}", to_string(w));
     require<Unsupported>(std::ssize(w) <= kMaxRank, "it has {} spatial axes", w.size() - 2);
     const bool transposed = kind_ == "ConvTranspose";
     test_.op = transposed ? Op::conv_transpose : Op::conv;
-    test_.layout = node_.integer("channels_last", 0) != 0 ? Layout::nhwc : Layout::nchw;
+    test_.layout = is_channels_last(node_) ? Layout::nhwc : Layout::nchw;
     const int64_t groups = test_.groups = node_.integer("group", 1);
     require(groups >= 1 && w[0] % groups == 0, "group is {} and the weights are {}", groups,
             to_string(w));
@@ -104,15 +105,15 @@ class LayerReader {
     const int64_t outputs = transposed ? w[1] : w[0] / groups;
 
     Shape x = stated.value_or(Shape(w.size(), kUnknown));
-    require(x.size() == w.size(), "the input is {} and the weights are {}", to_string(x),
+    require<Misfit>(x.size() == w.size(), "the input is {} and the weights are {}", to_string(x),
             to_string(w));
     if (test_.layout == Layout::nchw) std::rotate(x.begin() + 1, x.begin() + 2, x.end());
     if (x.back() == kUnknown) x.back() = groups * inputs;
-    const Shape sizes = x = with_assumed_sizes(x);
+    x = input_shape(layer_.inputs[0], x, layer_);
+    test_.form.padding = padding_of(node_);
     Shape shape{groups * outputs};
     for (const Axis& axis :
-         axes_of(node_, {sizes.begin() + 1, sizes.end() - 1}, {w.begin() + 2, w.end()})) {
-      if (assumed_sizes_) x[shape.size()] = std::max(axis.size, axis.kernel_span());
+         axes_of(node_, {x.begin() + 1, x.end() - 1}, {w.begin() + 2, w.end()})) {
       test_.windows.push_back(axis);
       shape.push_back(axis.kernel);
     }
@@ -126,33 +127,17 @@ class LayerReader {
     });
   }
 
-  Tensor matrix(const StoredWeights& weights, int64_t index) const {
-    const int64_t columns = weights.shape.back();
-    const int64_t rows = weights.shape[weights.shape.size() - 2];
-    return weights.arranged(outputs_first_ ? Shape{rows, columns} : Shape{columns, rows},
-                            [&](int64_t output, int64_t, int64_t k) {
-                              return index * rows * columns +
-                                     (outputs_first_ ? output * columns + k : k * columns + output);
-                            });
-  }
-
-  // Gives the number of weight matrices.
-  int64_t matmul(const StoredWeights& weights, const std::optional<Shape>& stated) {
+  void matmul(const StoredWeights& weights, const std::optional<Shape>& stated) {
     require<Unsupported>(weights.shape.size() == 2 || (weights.shape.size() > 2 && !outputs_first_),
                          "the weights are {}, not a matrix", to_string(weights.shape));
-    for (const auto& [name, factor] : node_.floats)
-      require<Unsupported>(factor == 1, "{} is {}, not 1", safe_text(name), factor);
-    test_.weights = matrix(weights, 0);
-    const int64_t matrices = std::ssize(weights.data) / std::ssize(test_.weights.data);
-    Shape x = stated.value_or(Shape(2, kUnknown));
-    require(!x.empty(), "the input is a scalar");
-    if (node_.integer("transA", 0) != 0) std::ranges::reverse(x);
-    if (x.back() == kUnknown) x.back() = test_.weights.shape[1];
-    if (matrices > 1 && x.size() > 2) x.erase(x.begin(), x.end() - 2);
-    x = with_assumed_sizes(x);
-    if (std::ssize(x) > kMaxRank) x = {element_count({x.begin(), x.end() - 1}), x.back()};
-    test_.input().shape = x;
-    return matrices;
+    if (const auto alpha = node_.floats.find("alpha"); alpha != node_.floats.end())
+      require<Unsupported>(alpha->second == 1, "alpha is {}, not 1", alpha->second);
+    test_.weights = weights.matrix(0, outputs_first_);
+    std::optional<Shape> x = stated;
+    if (kind_ == "Gemm" && !x) x = Shape(2, kUnknown);
+    if (x && node_.integer("transA", 0) != 0) std::ranges::reverse(*x);
+    if (x && !x->empty() && x->back() == kUnknown) x->back() = test_.weights.shape[1];
+    test_.input().shape = rows_per_matrix(input_shape(layer_.inputs[0], x, layer_), weights.shape);
   }
 
   void read_bias(size_t index) {
@@ -164,8 +149,12 @@ class LayerReader {
     const std::string& stored = operand ? operand->tensor : name;
     std::vector<double> data = operands_.values(stored, "bias");
     const size_t channels = test_.output_channels();
+    const Shape& shape = operands_.constant(stored)->shape;
+    require<Unsupported>(shape.empty() || std::ssize(data) == shape.back() || kind_ != "Gemm",
+                         "the bias varies by row");
+    require<Unsupported>(!node_.floats.contains("beta") || node_.floats.at("beta") == 1,
+                         "beta is not 1");
     if (data.size() == 1) data.resize(channels, data[0]);
-    require<Unsupported>(data.size() == channels || kind_ != "Gemm", "the bias varies by row");
     require(data.size() == channels, "the bias has {} values for {} channels", data.size(),
             channels);
     const bool is_int32 = operands_.constant(stored)->type == kInt32;
@@ -174,6 +163,8 @@ class LayerReader {
     if (operand) {
       const std::vector<float> scale = operands_.scales(*operand, "bias");
       const std::vector<int32_t> zero = operands_.zero_points(*operand, "bias");
+      for (const size_t count : {scale.size(), zero.size()})
+        require(count == 1 || count == channels, "the bias has {} parameters for {} channels", count, channels);
       for (size_t c = 0; c < channels; ++c) {
         const double unit =
             double{test_.input().scale[0]} * test_.weights.scale[test_.parameter_index(c)];
@@ -197,53 +188,75 @@ class LayerReader {
     const std::string& other = add->input(add->input(0) == result_ ? 1 : 0);
     const std::optional<Operand> operand = operands_.dequantized(other);
     const Constant* bias = operands_.constant(operand ? operand->tensor : other);
-    if (bias == nullptr || bias->shape != Shape{test_.output_channels()}) return;
+    if (bias == nullptr || bias->shape != Shape{test_.output_channels()} ||
+        (operand && operand->converter->integer("block_size", 0) != 0))
+      return;
     set_bias(other);
     result_ = add->output();
   }
 
-  // The bounds of a Relu or Clip after the result, which then becomes that node's.
-  std::pair<std::optional<double>, std::optional<double>> fuse_clamp() {
-    const Node* next = operands_.only_consumer(result_);
-    if (next == nullptr || (next->type != "Relu" && next->type != "Clip")) return {};
-    result_ = next->output();
-    if (next->type == "Relu") return {0, std::nullopt};
+  // Nothing unless the node is a Relu, or a Clip with constant bounds.
+  std::optional<RealClamp> clamp_of(const Node& node) const {
+    if (node.type == "Relu") return RealClamp{0, std::nullopt};
+    if (node.type != "Clip" || node.input(0) != result_) return std::nullopt;
+    bool is_constant = true;
     const auto bound = [&](const std::string& key, size_t index) -> std::optional<double> {
-      if (next->floats.contains(key) && !std::isnan(next->floats.at(key)))
-        return next->floats.at(key);
-      if (next->input(index).empty()) return std::nullopt;
-      const Constant* value = operands_.constant(next->input(index));
-      require<Unsupported>(value != nullptr && value->size() == 1 && !std::isnan((*value)[0]),
-                           "the Clip after it has no constant {}", key);
-      return (*value)[0];
+      if (!node.floats.contains(key) && node.input(index).empty()) return std::nullopt;
+      const Constant* given = operands_.constant(node.input(index));
+      double value = node.floats.contains(key) ? node.floats.at(key) : NAN;
+      if (given != nullptr && given->size() == 1) value = (*given)[0];
+      is_constant = is_constant && !std::isnan(value);
+      return std::clamp(value, -0x1p127, 0x1p127);
     };
-    return {bound("min", 1), bound("max", 2)};
+    const RealClamp clamp{bound("min", 1), bound("max", 2)};
+    return is_constant ? std::optional(clamp) : std::nullopt;
+  }
+
+  // Each Relu and Clip after the result, which then becomes the last one's. A Clip applies its
+  // maximum last, so that one wins where the bounds cross.
+  RealClamp fuse_clamps() {
+    constexpr int kLongestChain = 16;
+    RealClamp all;
+    for (int i = 0; i < kLongestChain; ++i) {
+      const Node* next = operands_.only_consumer(result_);
+      const std::optional<RealClamp> clamp = next != nullptr ? clamp_of(*next) : std::nullopt;
+      if (!clamp) break;
+      result_ = next->output();
+      if (clamp->low) all.low = std::max(all.low.value_or(*clamp->low), *clamp->low);
+      if (all.low && all.high) all.high = std::max(*all.low, *all.high);
+      if (clamp->high) all.high = std::min(all.high.value_or(*clamp->high), *clamp->high);
+      if (all.low && all.high) all.low = std::min(*all.low, *all.high);
+    }
+    return all;
   }
 
   // `scale_index` is where a quantized operator takes its output's scale.
   void read_output(size_t scale_index) {
     Output& output = test_.output;
-    const std::string unclamped = result_;
-    const auto [low, high] = fuse_clamp();
+    layer_.output = result_;
+    const RealClamp clamp = fuse_clamps();
     std::optional<Operand> operand;
     if (is_float()) {
       operand = operands_.quantized(result_);
     } else if (!is_integer() && !node_.input(scale_index).empty()) {
-      operand = {unclamped, node_.input(scale_index), node_.input(scale_index + 1)};
+      operand = {layer_.output, node_.input(scale_index), node_.input(scale_index + 1)};
     }
     output = {is_integer() ? DType::s32 : DType::f32, std::nullopt};
     if (operand) {
       const Quantization q = operands_.quantization(*operand, "output");
       output = {q.dtype, q.scale, q.zero_point};
     }
+    // A case has no clamp on a float, so it ends before one.
     if (output.dtype == DType::f32) return;
+    layer_.output = is_float() && operand ? operand->tensor : result_;
     const auto stored = [&](double bound) {
       if (!is_float()) return quantize(bound, {}, output.dtype);
       return quantize(static_cast<float>(bound) / *output.scale, {1, output.zero_point},
                       output.dtype);
     };
-    if (low) output.min = stored(*low);
-    if (high) output.max = stored(*high);
+    if (clamp.low) output.min = stored(*clamp.low);
+    if (clamp.high) output.max = stored(*clamp.high);
+    if (is_float()) test_.form.activation = activation_of(clamp);
   }
 
   void concat() {
@@ -252,32 +265,22 @@ class LayerReader {
     operands_.budget.spend(64 * std::ssize(node_.inputs));
     const int32_t type = operands_.graph.value(node_.input(0)).type;
     const bool copies = is_float() && (type == kUint8 || type == kInt8);
-    std::optional<Shape> known;
     std::vector<std::optional<Shape>> shapes;
     for (size_t i = is_float() ? 0 : 2; i < node_.inputs.size(); i += is_float() ? 1 : 3) {
       Operand operand = is_float() ? Operand{node_.input(i)} : triple(i);
       if (is_float() && !copies) operand = dequantized(node_.input(i), "input");
       test_.inputs.push_back(tensor_of(operands_.quantization(operand, "input"), {}));
+      layer_.inputs.push_back(operand.tensor);
       shapes.push_back(operands_.graph.value(operand.tensor).shape);
-      if (shapes.back() && !known) known = shapes.back();
     }
-    require(!shapes.empty(), "it has no input");
-    require<Unsupported>(known && !known->empty() && std::ssize(*known) <= kMaxRank,
-                         "its inputs' rank is not in the model, or is above {}", kMaxRank);
-    const int64_t rank = std::ssize(*known);
-    test_.axis = node_.integer("axis", 0) + (node_.integer("axis", 0) < 0 ? rank : 0);
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      Shape shape = shapes[i].value_or(Shape(rank, kUnknown));
-      require(std::ssize(shape) == rank, "its inputs differ in rank");
-      for (int64_t d = 0; d < rank; ++d) {
-        // One input's size may be unknown where another's is not.
-        for (size_t j = 0; j < shapes.size() && shape[d] == kUnknown && d != test_.axis; ++j)
-          shape[d] = shapes[j] && std::ssize(*shapes[j]) == rank ? (*shapes[j])[d] : kUnknown;
-      }
-      test_.inputs[i].shape = with_assumed_sizes(shape);
-    }
+    set_concat_shapes(std::move(shapes), node_.integer("axis", 0), layer_);
     test_.output.dtype = test_.input().dtype;
-    if (!copies) read_output(0);
+    layer_.output = result_;
+    if (copies) {
+      test_.form = {};
+    } else {
+      read_output(0);
+    }
     require<Unsupported>(test_.output.dtype != DType::f32, "no QuantizeLinear follows it");
   }
 
@@ -286,7 +289,6 @@ class LayerReader {
   std::string kind_;
   std::string result_;  // The tensor that the layer ends in, as far as it has been read.
   bool outputs_first_ = false;
-  bool assumed_sizes_ = false;
   Layer layer_;
   Case& test_ = layer_.test;
 };

@@ -68,7 +68,7 @@ const Constant& Operands::required(const std::string& name, std::string_view rol
   require<Unsupported>(found != nullptr, "the {} tensor is not a constant of the model", role);
   require<Unsupported>(element_size(found->type) > 0, "the {} tensor is {}", role,
                        type_name(found->type));
-  require(found->size() > 0, "the {} tensor is empty", role);
+  require<Unsupported>(found->size() > 0, "the {} tensor is empty", role);
   return *found;
 }
 
@@ -105,7 +105,11 @@ std::vector<double> Operands::values(const std::string& name, std::string_view r
 
 std::vector<float> Operands::scales(const Operand& operand, std::string_view role) {
   if (operand.scale.empty()) return {1};
+  require<Unsupported>(
+      operand.converter == nullptr || operand.converter->integer("block_size", 0) == 0,
+      "the {} tensor is quantized in blocks", role);
   const std::vector<double> stored = values(operand.scale, fmt::format("{} scale", role));
+  for (const double value : stored) require(std::abs(value) < 0x1p127, "a scale is {}", value);
   return {stored.begin(), stored.end()};
 }
 
@@ -121,19 +125,26 @@ std::vector<int32_t> Operands::zero_points(const Operand& operand, std::string_v
 
 StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
   const auto parameters_of = [&](const Operand& of, const Shape& shape) {
-    require<Unsupported>(of.converter == nullptr || of.converter->integer("block_size", 0) == 0,
-                         "the weights are quantized in blocks");
-    const Constant* scale = constant(of.scale);
-    require<Unsupported>(scale == nullptr || scale->shape.size() <= 1 ||
-                             static_cast<int64_t>(scale->size()) == scale->shape.back(),
-                         "the weights have a matrix of scales");
     const int64_t named = of.converter != nullptr ? of.converter->integer("axis", 1) : axis;
-    return StoredWeights{type_of(of, "weight"),
+    StoredWeights result{type_of(of, "weight"),
                          shape,
                          {},
                          scales(of, "weight"),
                          zero_points(of, "weight"),
                          named < 0 ? named + std::ssize(shape) : named};
+    // An integer matmul's parameters may have the weights' shape with one row.
+    for (const Constant* list : {constant(of.scale), constant(of.zero_point)}) {
+      if (list == nullptr || list->shape.size() <= 1 ||
+          static_cast<int64_t>(list->size()) == list->shape.back() || list->size() == 1)
+        continue;
+      Shape one_row = shape;
+      if (shape.size() > 2) one_row[shape.size() - 2] = 1;
+      require<Unsupported>(axis == -1 && shape.size() > 2 && list->shape == one_row && shape.back() > 1,
+                           "the weights {} have parameters of the shape {}", to_string(shape),
+                           to_string(list->shape));
+      result.matrices = result.matrix_count();
+    }
+    return result;
   };
   // Quantization-aware training leaves float weights in front of a QuantizeLinear.
   const Node* quantizer = producer(operand.tensor, "QuantizeLinear");

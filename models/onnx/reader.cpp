@@ -1,23 +1,38 @@
 // An ONNX graph's nodes as operators, each with the parameters on both of its sides.
+#include <algorithm>
+
 #include "models/onnx/operands.h"
 
 namespace quantcheck::onnx_file {
 namespace {
 
 bool is_layer(std::string_view kind) {
-  return kind == "Conv" || kind == "ConvTranspose" || kind == "MatMul" || kind == "Gemm" ||
-         kind == "Concat";
+  constexpr std::string_view kLayers[] = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Concat"};
+  return is_in(kLayers, kind);
+}
+
+// In any domain, and whether or not it can be read.
+bool may_hold_layer(const Node& node) {
+  constexpr std::string_view kWords[] = {"Conv", "MatMul", "Gemm", "Concat", "Attention",
+                                         "Einsum", "LSTM", "GRU", "RNN", "MoE"};
+  return std::ranges::any_of(
+      kWords, [&](std::string_view word) { return node.type.find(word) != std::string::npos; });
+}
+
+Operator operator_of(const Node& node) {
+  return {safe_text(node.name.empty() ? node.output() : node.name), safe_text(node.type),
+          safe_text(kind_of(node))};
 }
 
 bool has_own_parameters(const Node& node) {
-  return node.type.starts_with("QLinear") || node.type == "QGemm";
+  return !kind_of(node).empty() && (node.type.starts_with("QLinear") || node.type == "QGemm");
 }
 
 std::vector<Operand> own_inputs(const Node& node) {
   const auto triple = [&](size_t i) {
     return Operand{node.input(i), node.input(i + 1), node.input(i + 2)};
   };
-  if (node.type != "QLinearConcat") return {triple(0)};
+  if (node.type != "QLinearConcat") return {triple(node.type == "QLinearWhere" ? 1 : 0)};
   std::vector<Operand> inputs;
   for (size_t i = 2; i < node.inputs.size(); i += 3) inputs.push_back(triple(i));
   return inputs;
@@ -26,14 +41,14 @@ std::vector<Operand> own_inputs(const Node& node) {
 Operand own_output(const Node& node) {
   const std::string kind = kind_of(node);
   size_t scale = kind == "Add" || kind == "Mul" || is_layer(kind) ? 6 : 3;
-  if (kind == "Gemm") scale = 7;
+  if (kind == "Gemm" || kind == "Where") scale = 7;
   if (kind == "Concat") scale = 0;
   return {node.output(), node.input(scale), node.input(scale + 1)};
 }
 
 class Reader {
  public:
-  explicit Reader(const Graph& graph) : operands_(graph) {
+  Reader(const Graph& graph, const Sizes& sizes) : operands_(graph), sizes_(sizes) {
     for (const auto& [tensor, names] : graph.annotations)
       written_[tensor] = read_[tensor] = {tensor, names.scale, names.zero_point};
     for (const Node& node : graph.nodes) {
@@ -46,22 +61,20 @@ class Reader {
     if (node.type == "QuantizeLinear")
       written_[node.output()] = {node.output(), node.input(1), node.input(2)};
     if (node.type == "QuantizeLinear" || node.type == "DequantizeLinear") return;
-    Operator op{safe_text(node.name.empty() ? node.output() : node.name), safe_text(node.type),
-                safe_text(kind_of(node))};
+    if (operands_.graph.constant(node.output()) != nullptr) return;
+    Operator op = operator_of(node);
     find_parameters(node, op);
-    if (node.has_subgraph) op.skipped = "the layers inside a subgraph are not read";
-    std::vector<Layer> layers;
-    if (is_layer(op.kind)) {
-      read_layer(op, [&] {
-        layers = read_layers(operands_, node);
-        return layers.front();
-      });
+    if (may_hold_layer(node)) {
+      op.number_format = number_format(node);
+      add_layers(op, sizes_, [&] { return read_layers(operands_, node); }, model);
+    } else {
+      model.operators.push_back(op);
     }
-    if (!op.layer || layers.size() == 1) return model.operators.push_back(std::move(op));
-    for (size_t i = 0; i < layers.size(); ++i) {
-      Operator& part = model.operators.emplace_back(op);
-      part.name += fmt::format("[{}]", i);
-      part.layer = std::move(layers[i]);
+    for (const Node& inner : node.nested) {
+      if (!may_hold_layer(inner) && !operands_.graph.functions.contains(inner.type)) continue;
+      Operator& listed = model.operators.emplace_back(operator_of(inner));
+      listed.number_format = "unknown";
+      listed.skipped = fmt::format("it is in a subgraph of {}, which is not read", op.name);
     }
   }
 
@@ -70,6 +83,30 @@ class Reader {
                                      const std::string& tensor) {
     const auto found = known.find(tensor);
     return found == known.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // Through a DequantizeLinear, and one operator that only moves its values.
+  std::string stored_type(const std::string& name) const {
+    std::optional<Operand> operand = operands_.dequantized(name);
+    for (const char* type : {"Transpose", "Reshape", "Unsqueeze"}) {
+      if (const Node* mover = operands_.producer(name, type))
+        operand = operands_.dequantized(mover->input(0));
+    }
+    const int32_t code = operands_.graph.value(operand ? operand->tensor : name).type;
+    return code == 0 && operand ? "int8" : type_name(code);
+  }
+
+  std::string number_format(const Node& node) const {
+    const std::vector<std::string> names = operands_of(node);
+    if (names.empty()) return "float";
+    if (node.type == "MatMulNBits") return fmt::format("weight-only {}-bit", node.integer("bits", 4));
+    const bool is_dynamic = node.type.starts_with("DynamicQuantize") ||
+                            operands_.producer(names[0], "DynamicQuantizeLinear") != nullptr;
+    const bool has_weights = names.size() > 1 && kind_of(node) != "Concat";
+    const std::string format =
+        number_format_of(stored_type(names[0]), has_weights ? stored_type(names[1]) : "", is_dynamic);
+    const bool is_named_so = node.type.starts_with('Q') || node.type.find("Integer") != std::string::npos;
+    return format == "float" && is_named_so ? "8-bit" : format;
   }
 
   std::optional<Quantization> resolve(const std::optional<Operand>& operand, Operator& op) const {
@@ -111,6 +148,7 @@ class Reader {
   }
 
   Operands operands_;
+  const Sizes& sizes_;
   // The parameters that an integer tensor's producer, and its first consumer, give it.
   std::map<std::string, Operand> written_;
   std::map<std::string, Operand> read_;
@@ -118,10 +156,10 @@ class Reader {
 
 }  // namespace
 
-QuantizedModel model_of(Graph graph) {
-  infer_shapes(graph);
-  QuantizedModel model{"ONNX", {}};
-  Reader reader(graph);
+QuantizedModel model_of(Graph graph, const Shapes& shapes) {
+  const Sizes sizes = infer_shapes(graph, shapes);
+  QuantizedModel model{"ONNX", {}, sizes.note};
+  Reader reader(graph, sizes);
   for (const Node& node : graph.nodes) reader.add(node, model);
   return model;
 }

@@ -1,5 +1,6 @@
-// Shapes and types for the operators that lie between a network's layers. libonnx's own inference
-// knows neither newer opsets nor ONNX Runtime's operators, and trusts its input.
+// Each tensor's shape and type. An operator has a rule only if it is named here: ONNX's own, for
+// the standard operator that has the same shapes, or ours where libonnx lacks the channels-last or
+// the newer form. What has no rule is what the file states, or else unknown.
 #include <algorithm>
 #include <cmath>
 
@@ -9,121 +10,140 @@
 namespace quantcheck::onnx_file {
 namespace {
 
-bool is_one_of(std::string_view kind, std::initializer_list<std::string_view> kinds) {
-  return std::ranges::find(kinds, kind) != kinds.end();
-}
+using Results = std::vector<std::optional<Shape>>;
 
-int64_t product(const Shape& shape, size_t begin, size_t end) {
-  const Shape part(shape.begin() + begin, shape.begin() + end);
-  return std::ranges::count(part, kUnknown) > 0 ? kUnknown : element_count(part);
-}
+constexpr std::string_view kElementwise[] = {
+    "Abs", "BatchNormalization", "BiasGelu", "Ceil", "Celu", "Clip", "Cos", "CumSum", "Dropout", "Elu",
+    "Erf", "Exp", "FastGelu", "Floor", "Gelu", "GroupNormalization", "HardSigmoid", "HardSwish",
+    "Identity", "InstanceNormalization", "LRN", "LayerNormalization", "LeakyRelu", "Log",
+    "LogSoftmax", "LpNormalization", "Mish", "Neg", "Not", "PRelu", "QuickGelu", "RMSNormalization",
+    "Reciprocal", "Relu", "Round", "ScatterElements", "ScatterND", "Selu", "Sigmoid", "Sign",
+    "SimplifiedLayerNormalization", "Sin", "SkipLayerNormalization",
+    "SkipSimplifiedLayerNormalization", "Softmax", "Softplus", "Softsign", "Sqrt", "Tanh",
+    "ThresholdedRelu", "Trilu"};
+constexpr std::string_view kConversions[] = {"Cast", "CastLike", "DequantizeLinear",
+                                             "DynamicQuantizeLinear", "QuantizeLinear"};
+constexpr std::string_view kWindowed[] = {"AveragePool",   "Conv",   "ConvTranspose", "GlobalAveragePool",
+                                          "GlobalMaxPool", "LpPool", "MaxPool"};
+constexpr std::string_view kComparisons[] = {"And",  "Equal",       "Greater", "GreaterOrEqual",
+                                             "Less", "LessOrEqual", "Or",      "Xor"};
+constexpr std::string_view kIndices[] = {"ArgMax", "ArgMin", "Shape", "Size"};
+// ONNX's rule needs only the shapes of these operators' inputs,
+constexpr std::string_view kOfShapes[] = {
+    "Add",    "Concat", "DepthToSpace", "Div", "Flatten", "GRU", "Gather", "LSTM",         "MatMul", "Max", "Mean",
+    "Min", "Mod",    "Mul",    "Pow",          "RNN", "SpaceToDepth", "Sub", "Sum",    "Transpose", "Where"};
+// and of these, the values of all but the first.
+constexpr std::string_view kOfValues[] = {
+    "Expand",    "Pad",       "ReduceL1",   "ReduceL2",  "ReduceMax", "ReduceMean", "ReduceMin",
+    "ReduceProd", "ReduceSum", "Reshape", "Slice",    "Split",     "Squeeze",    "Tile", "Unsqueeze"};
 
-size_t position(int64_t axis, size_t rank) {
-  const auto count = static_cast<int64_t>(rank);
-  require(axis >= -count && axis < count, "no such axis");
-  return axis < 0 ? axis + count : axis;
-}
-
-// Every rule throws Error where it lacks what it needs.
+// Each throws Unsupported where it lacks what it needs, and Misfit where the shapes clash.
 class Rules {
  public:
-  Rules(const Graph& graph, const Node& node) : graph_(graph), node_(node), kind_(kind_of(node)) {}
+  Rules(const Graph& graph, const Node& node)
+      : graph_(graph), node_(node), kind_(kind_of(node)), operands_(operands_of(node)) {}
 
+  // Of the first result; 0 if it is unknown.
   int32_t type() const {
-    const auto type_of = [&](size_t i) { return graph_.value(node_.input(i)).type; };
-    if (kind_ == "QuantizeLinear" && !node_.input(2).empty()) return type_of(2);
+    const auto type_of = [&](const std::string& name) { return graph_.value(name).type; };
+    const auto named = [&](const std::string& key, int32_t otherwise) {
+      const auto code = static_cast<int32_t>(node_.integer(key, 0));
+      return code != 0 ? code : otherwise;
+    };
     if (kind_ == "QuantizeLinear")
-      return static_cast<int32_t>(node_.integer("output_dtype", kUint8));
+      return node_.input(2).empty() ? named("output_dtype", kUint8) : type_of(node_.input(2));
+    if (kind_ == "DequantizeLinear") return named("output_dtype", type_of(node_.input(1)));
     if (kind_ == "DynamicQuantizeLinear") return kUint8;
-    if (kind_ == "DequantizeLinear") return kFloat;
-    if (kind_ == "Cast") return static_cast<int32_t>(node_.integer("to", 0));
-    if (kind_ == "Shape") return kInt64;
-    if (node_.type.ends_with("Integer")) return kInt32;
-    return type_of(node_.type == "QLinearConcat" ? 2 : 0);
+    if (kind_ == "Cast") return named("to", 0);
+    if (kind_ == "CastLike" || kind_ == "Where") return type_of(operand(1));
+    if (kind_ == "ConstantOfShape") return node_.value ? node_.value->type : kFloat;
+    if (is_in(kComparisons, kind_)) return kBool;
+    if (is_in(kIndices, kind_)) return kInt64;
+    if (kind_.empty()) return 0;
+    if (node_.type == "ConvInteger" || node_.type == "MatMulInteger") return kInt32;
+    if (node_.type == "MatMulIntegerToFloat") return type_of(node_.input(2));
+    if (node_.type == "QGemm") return node_.input(7).empty() ? kFloat : type_of(node_.input(8));
+    if (node_.type == "QLinearConv" || node_.type == "QLinearMatMul") return type_of(node_.input(7));
+    const bool keeps_type = is_in(kElementwise, kind_) || is_in(kWindowed, kind_) ||
+                            is_in(kOfShapes, kind_) || is_in(kOfValues, kind_) || kind_ == "Gemm" ||
+                            kind_ == "Range" || is_resize();
+    return keeps_type ? type_of(operand(0)) : 0;
   }
 
-  Shape shape() const {
-    if (kind_ == "Conv" || kind_ == "ConvTranspose" || kind_.ends_with("Pool")) return windowed();
-    if (kind_ == "MatMul" || kind_ == "Gemm") return multiplied();
-    if (is_one_of(kind_, {"Add", "Sub", "Mul", "Div", "Pow", "PRelu"})) return broadcast();
-    if (kind_.starts_with("Reduce") || kind_ == "Squeeze") return reduced();
-    if (kind_ == "Concat") return joined();
-    if (kind_ == "Reshape") return reshaped();
-    if (kind_ == "Resize" || kind_ == "Upsample") return resized();
-    Shape x = input(0);
-    if (kind_ == "Flatten") {
-      const int64_t axis = node_.integer("axis", 1);
-      const size_t split = axis == std::ssize(x) ? x.size() : position(axis, x.size());
-      return {product(x, 0, split), product(x, split, x.size())};
+  Results shapes() const {
+    if (is_in(kElementwise, kind_) || is_in(kConversions, kind_)) return {input(0)};
+    if (is_in(kWindowed, kind_)) return {windowed()};
+    if (kind_ == "Gemm") return {gemm()};
+    if (is_resize()) return {resized()};
+    if (node_.type == "MatMulNBits") {
+      Shape x = input(0);
+      require<Misfit>(!x.empty(), "a scalar");
+      x.back() = node_.integer("N", kUnknown);
+      return {x};
     }
-    if (kind_ == "Transpose") {
-      Shape result(x.rbegin(), x.rend());
-      const Shape& order = node_.list("perm");
-      for (size_t i = 0; i < x.size() && order.size() == x.size(); ++i)
-        result[i] = x[position(order[i], x.size())];
-      return result;
-    }
-    if (kind_ == "Unsqueeze") {
-      Shape axes = integers("axes", 1);
-      for (int64_t& axis : axes) axis = position(axis, x.size() + axes.size());
-      std::ranges::sort(axes);
-      for (const int64_t axis : axes) x.insert(x.begin() + position(axis, x.size() + 1), 1);
-    } else if (kind_ == "Pad") {
-      const Shape pads = integers("pads", 1);
-      require(pads.size() == 2 * x.size(), "pads for some axes");
-      for (size_t i = 0; i < x.size(); ++i)
-        x[i] += x[i] == kUnknown ? 0 : pads[i] + pads[x.size() + i];
-    } else if (is_one_of(kind_, {"Slice", "Split", "DepthToSpace", "SpaceToDepth", "Tile"})) {
-      x.assign(x.size(), kUnknown);
-    } else {
-      require(kind_.ends_with("Linear") || kind_.ends_with("Normalization") ||
-                  is_one_of(kind_, {"Relu", "Clip", "LeakyRelu", "Sigmoid", "HardSigmoid",
-                                    "HardSwish", "Tanh", "Gelu", "Erf", "Sqrt", "Exp", "Softmax",
-                                    "Softplus", "Cast", "Identity", "Dropout", "LRN"}),
-              "no rule");
-    }
-    return x;
+    if (is_in(kOfValues, kind_)) return of_values();
+    if (kind_ == "ConstantOfShape" || kind_ == "Range") return standard_shapes(graph_, plain(), 0);
+    require<Unsupported>(
+        is_in(kOfShapes, kind_) || is_in(kComparisons, kind_) || is_in(kIndices, kind_), "no rule");
+    return standard_shapes(graph_, plain(), operands_.size());
   }
 
  private:
+  bool is_resize() const { return kind_ == "Resize" || kind_ == "Upsample"; }
+
+  std::string operand(size_t index) const { return index < operands_.size() ? operands_[index] : ""; }
+
   const Shape& input(size_t index) const {
-    const std::optional<Shape>& shape = graph_.value(node_.input(index)).shape;
-    require(shape.has_value(), "no shape");
+    const std::optional<Shape>& shape = graph_.value(operand(index)).shape;
+    if (!shape) throw Unsupported("no shape");
     return *shape;
   }
 
-  // Quantized operators put a scale and a zero point after each operand.
-  size_t second() const { return node_.type.starts_with('Q') ? 3 : 1; }
+  Node plain() const {
+    Node node = node_;
+    node.type = kind_;
+    node.domain.clear();
+    node.inputs = operands_;
+    return node;
+  }
 
-  // From an attribute in old opsets, and from an input in newer ones.
-  Shape integers(const std::string& key, size_t index) const {
-    const Constant* constant = graph_.constant(node_.input(index));
-    require(constant != nullptr || node_.input(index).empty(), "not constant");
-    const size_t count = constant != nullptr ? constant->size() : node_.list(key).size();
-    require(count <= 2 * kMaxModelRank, "too long");
-    Shape values;
-    for (size_t i = 0; i < count; ++i) {
-      const double value = constant != nullptr ? (*constant)[i] : node_.list(key)[i];
-      require(std::abs(value) <= INT32_MAX, "too large");
-      values.push_back(static_cast<int64_t>(value));
+  // Opset 18 moved a reduction's axes to an input, and gave Split an attribute that repeats a count.
+  Results of_values() const {
+    Node node = plain();
+    node.integers.erase("num_outputs");
+    if (kind_.starts_with("Reduce") && graph_.opset >= 18) node.type = "ReduceSum";
+    require<Unsupported>(node.integer("noop_with_empty_axes", 0) == 0, "no rule");
+    if (kind_ == "Squeeze" && operand(1).empty() && node.list("axes").empty()) {
+      require<Unsupported>(is_known(input(0)), "no shape");
+      Shape x = input(0);
+      std::erase(x, 1);
+      return {x};
     }
-    return values;
+    Results results = standard_shapes(graph_, node, 1);
+    if (kind_ == "Reshape" && is_known(results[0]) && is_known(input(0))) {
+      require<Misfit>(element_count(results[0].value_or(Shape())) == element_count(input(0)),
+                      "another count");
+    }
+    return results;
   }
 
   Shape windowed() const {
     Shape x = input(0);
-    require(x.size() >= 3, "no spatial axis");
-    const bool channels_last = node_.integer("channels_last", 0) != 0;
-    if (channels_last) std::rotate(x.begin() + 1, x.end() - 1, x.end());
+    require<Misfit>(x.size() >= 3, "no spatial axis");
+    if (is_channels_last(node_)) std::rotate(x.begin() + 1, x.end() - 1, x.end());
+    const bool is_global = kind_.starts_with("Global");
     Shape sizes(x.begin() + 2, x.end());
     std::ranges::replace(sizes, kUnknown, 1);
-    Shape kernel = kind_.starts_with("Global") ? sizes : node_.list("kernel_shape");
+    Shape kernel = is_global ? sizes : node_.list("kernel_shape");
     if (kind_.starts_with("Conv")) {
-      const Shape& w = input(second());
+      const Shape& w = input(1);
       const int64_t groups = node_.integer("group", 1);
-      require(w.size() == x.size(), "another rank");
+      require<Unsupported>(is_known(w), "no shape");
+      require<Misfit>(w.size() == x.size(), "another rank");
+      const int64_t grouped = element_count({w[1], groups});
+      require<Misfit>(x[1] == kUnknown || x[1] == (kind_ == "Conv" ? grouped : w[0]), "channels");
       kernel.assign(w.begin() + 2, w.end());
-      x[1] = kind_ == "Conv" ? w[0] : element_count({w[1], groups});
+      x[1] = kind_ == "Conv" ? w[0] : grouped;
     }
     Geometry geometry{.op = kind_ == "ConvTranspose" ? Op::conv_transpose : Op::conv};
     size_t i = 2;
@@ -133,88 +153,46 @@ class Rules {
         // The last window must start inside the input or its first pad.
         geometry.axes[0].pad_end = std::min(axis.pad_end + axis.stride, axis.kernel_span()) - 1;
       }
-      if (x[i] != kUnknown || kind_.starts_with("Global")) x[i] = geometry.output_size(0);
+      if (x[i] != kUnknown || is_global) {
+        x[i] = geometry.output_size(0);
+        require<Misfit>(x[i] >= 1, "no output");
+      }
       ++i;
     }
-    if (channels_last) std::rotate(x.begin() + 1, x.begin() + 2, x.end());
+    if (is_channels_last(node_)) std::rotate(x.begin() + 1, x.begin() + 2, x.end());
     return x;
   }
 
-  Shape multiplied() const {
-    Shape a = input(0);
-    const Shape& b = input(second());
-    require(!a.empty() && b.size() >= 2 && b.size() <= std::max<size_t>(a.size(), 2), "broadcast");
+  Shape gemm() const {
+    Shape a = graph_.value(operand(0)).shape.value_or(Shape(2, kUnknown));
+    Shape b = input(1);
+    require<Misfit>(a.size() == 2 && b.size() == 2, "not matrices");
     if (node_.integer("transA", 0) != 0) std::ranges::reverse(a);
-    a.back() = node_.integer("transB", 0) != 0 ? b.front() : b.back();
-    return a;
-  }
-
-  Shape broadcast() const {
-    Shape a = input(0);
-    Shape b = input(second());
-    if (a.size() < b.size()) std::swap(a, b);
-    for (size_t i = 0; i < b.size(); ++i) {
-      int64_t& extent = a[a.size() - b.size() + i];
-      if (extent == 1 || b[i] > 1) extent = b[i];
-    }
-    return a;
-  }
-
-  Shape reduced() const {
-    const Shape& x = input(0);
-    Shape axes = integers("axes", 1);
-    for (int64_t& axis : axes) axis = position(axis, x.size());
-    Shape result;
-    for (int64_t i = 0; i < std::ssize(x); ++i) {
-      const bool goes =
-          axes.empty() ? kind_ != "Squeeze" || x[i] == 1 : std::ranges::count(axes, i) > 0;
-      if (!goes || (kind_ != "Squeeze" && node_.integer("keepdims", 1) != 0))
-        result.push_back(goes ? 1 : x[i]);
-    }
-    return result;
-  }
-
-  Shape joined() const {
-    const bool quantized = node_.type != kind_;
-    Shape result = input(quantized ? 2 : 0);
-    const size_t axis = position(node_.integer("axis", 0), result.size());
-    for (size_t i = quantized ? 5 : 1; i < node_.inputs.size(); i += quantized ? 3 : 1) {
-      require(input(i).size() == result.size(), "another rank");
-      const bool known = result[axis] != kUnknown && input(i)[axis] != kUnknown;
-      result[axis] = known ? result[axis] + input(i)[axis] : kUnknown;
-    }
-    return result;
-  }
-
-  Shape reshaped() const {
-    if (graph_.constant(node_.input(1)) == nullptr) {
-      const int64_t rank = product(input(1), 0, input(1).size());
-      require(rank >= 0 && rank <= static_cast<int64_t>(kMaxModelRank), "no rank");
-      return Shape(rank, kUnknown);
-    }
-    const Shape& x = input(0);
-    Shape result = integers("shape", 1);
-    for (size_t i = 0; i < std::min(result.size(), x.size()); ++i) {
-      if (result[i] == 0) result[i] = x[i];
-    }
-    const auto open = std::ranges::find(result, kUnknown);
-    if (open == result.end()) return result;
-    *open = 1;
-    const int64_t rest = product(result, 0, result.size());
-    const int64_t all = product(x, 0, x.size());
-    *open = rest > 0 && all >= 0 ? all / rest : kUnknown;
-    return result;
+    if (node_.integer("transB", 0) != 0) std::ranges::reverse(b);
+    require<Misfit>(a[1] == b[0] || a[1] == kUnknown || b[0] == kUnknown, "another depth");
+    return {a[0], b[1]};
   }
 
   Shape resized() const {
     Shape x = input(0);
-    if (graph_.constant(node_.input(3)) != nullptr && integers("", 3).size() == x.size())
-      return integers("", 3);
-    const Constant* scales = graph_.constant(node_.input(node_.inputs.size() > 2 ? 2 : 1));
-    for (size_t i = 0; i < x.size(); ++i) {
-      const bool known = scales != nullptr && scales->size() == x.size() && x[i] != kUnknown;
-      const double extent = known ? std::floor(static_cast<double>(x[i]) * (*scales)[i]) : kUnknown;
-      x[i] = extent >= 0 && extent <= INT32_MAX ? static_cast<int64_t>(extent) : kUnknown;
+    const bool has_sizes = graph_.constant(operand(3)) != nullptr
+                               ? graph_.constant(operand(3))->size() > 0
+                               : !operand(3).empty();
+    const Constant* given = graph_.constant(operand(has_sizes ? 3 : (operands_.size() > 2 ? 2 : 1)));
+    Shape axes = node_.list("axes");
+    for (int64_t i = 0; i < std::ssize(x) && node_.list("axes").empty(); ++i) axes.push_back(i);
+    require<Unsupported>(given != nullptr && given->size() == axes.size() &&
+                             node_.text("keep_aspect_ratio_policy", "stretch") == "stretch" &&
+                             node_.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
+                         "no rule");
+    for (size_t i = 0; i < axes.size(); ++i) {
+      int64_t& extent = x[axis_in(axes[i], x.size())];
+      if (extent == kUnknown && !has_sizes) continue;
+      // The product is a float32: 10 x 0.7 is 7.
+      const double size = has_sizes ? (*given)[i]
+                                    : static_cast<float>(extent) * static_cast<float>((*given)[i]);
+      require<Misfit>(size >= 1 && size <= INT32_MAX, "no output");
+      extent = static_cast<int64_t>(size);
     }
     return x;
   }
@@ -222,11 +200,12 @@ class Rules {
   const Graph& graph_;
   const Node& node_;
   std::string kind_;
+  std::vector<std::string> operands_;
 };
 
 // What is inferred wins, since what a file states may date from before its input was changed.
 void merge(Value& value, int32_t type, std::optional<Shape> shape) {
-  if (value.type == 0) value.type = type;
+  if (type != 0) value.type = type;
   if (!shape || shape->size() > kMaxModelRank) return;
   for (size_t i = 0; i < shape->size(); ++i) {
     if ((*shape)[i] >= 0 && (*shape)[i] <= INT32_MAX) continue;
@@ -236,35 +215,79 @@ void merge(Value& value, int32_t type, std::optional<Shape> shape) {
   value.shape = std::move(shape);
 }
 
+// Gives the names of the constants that it adds.
+std::vector<std::string> follow_shapes(Graph& graph, const Sizes& sizes, Budget& budget, Fit& fit) {
+  for (auto& [name, value] : graph.values) {
+    for (size_t i = 0; value.shape && i < std::min(value.symbols.size(), value.shape->size()); ++i) {
+      const auto found = sizes.symbols.find(value.symbols[i]);
+      if (found != sizes.symbols.end() && (*value.shape)[i] == kUnknown)
+        (*value.shape)[i] = found->second;
+    }
+  }
+  for (const auto& [name, shape] : sizes.shapes) graph.values[name].shape = shape;
+  std::vector<std::string> folded;
+  for (const Node& node : graph.nodes) {
+    ++fit.operators;
+    if (node.output().empty() || graph.constant(node.output()) != nullptr) continue;
+    const Rules rules(graph, node);
+    Results shapes;
+    try {
+      shapes = rules.shapes();
+    } catch (const Misfit&) {
+      ++fit.misfits;
+    } catch (const Error&) {
+      shapes.clear();
+    }
+    fit.known += !shapes.empty() && is_known(shapes[0]) ? 1 : 0;
+    shapes.resize(node.outputs.size());
+    const bool is_inferred = is_known(shapes[0]);
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const std::string& name = node.outputs[i];
+      if (name.empty() || graph.constant(name) != nullptr) continue;
+      merge(graph.values[name], i == 0 || node.type == "Split" ? rules.type() : 0,
+            sizes.shapes.contains(name) ? std::nullopt : shapes[i]);
+    }
+    if (!is_inferred || graph.value(node.output()).shape != shapes[0]) continue;
+    if (std::optional<Constant> constant = fold(graph, node, budget)) {
+      graph.constants[node.output()] = std::move(*constant);
+      folded.push_back(node.output());
+    }
+  }
+  return folded;
+}
+
 }  // namespace
 
-void infer_shapes(Graph& graph) {
-  for (const std::string& name : graph.inputs) {
-    std::optional<Shape>& shape = graph.values[name].shape;
-    if (shape && shape->size() > 1 && shape->front() == kUnknown) shape->front() = 1;
-  }
+Sizes infer_shapes(Graph& graph, const Shapes& given) {
   for (const auto& [name, constant] : graph.constants)
     graph.values[name] = {constant.type, constant.shape};
-  for (const Node& node : graph.nodes) {
-    std::optional<Constant> folded = fold_extents(graph, node);
-    if (folded && graph.constant(node.output()) == nullptr) {
-      graph.values[node.output()] = {folded->type, folded->shape};
-      graph.constants[node.output()] = std::move(*folded);
-    }
-    const Rules rules(graph, node);
-    std::optional<Shape> shape;
-    try {
-      shape = rules.shape();
-    } catch (const Error&) {
-      shape.reset();
-    }
-    const int32_t type = rules.type();
-    for (const std::string& name : node.outputs) {
-      const bool is_data = &name == &node.output() || node.type == "Split";
-      if (is_data && !name.empty() && graph.constant(name) == nullptr)
-        merge(graph.values[name], type, shape);
-    }
+  std::vector<ModelInput> inputs;
+  for (const std::string& name : graph.inputs) {
+    if (graph.constant(name) == nullptr)
+      inputs.push_back({name, graph.value(name).shape, graph.value(name).symbols});
   }
+  const auto follow = [&](const Sizes& sizes, Fit& fit) {
+    Budget budget(graph.file_bytes);
+    return follow_shapes(graph, sizes, budget, fit);
+  };
+  // What does not depend on the open sizes is folded once, before any are tried.
+  Fit unused;
+  follow({}, unused);
+  const auto has_tensor = [&](const std::string& name) {
+    return graph.values.contains(name) && graph.constant(name) == nullptr;
+  };
+  const Sizes sizes = choose_sizes(inputs, given, has_tensor, [&](const Sizes& tried) {
+    std::map<std::string, Value> before = graph.values;
+    Fit fit{std::ssize(before) / 8};
+    for (const std::string& name : follow(tried, fit)) {
+      fit.operators += std::ssize(graph.constants[name].bytes) / 1024;
+      graph.constants.erase(name);
+    }
+    graph.values = std::move(before);
+    return fit;
+  });
+  if (sizes.is_open) follow(sizes, unused);
+  return sizes;
 }
 
 }  // namespace quantcheck::onnx_file

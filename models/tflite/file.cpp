@@ -20,11 +20,6 @@ int32_t zero_point_at(const fb::Parameters& parameters, size_t index) {
   return static_cast<int32_t>(value);
 }
 
-std::string type_name(fb::Type type) {
-  const std::string name = lower_case(fb::EnumNameType(type));
-  return name.empty() ? fmt::format("of type {}", static_cast<int>(type)) : name;
-}
-
 DType eight_bit_type(const fb::Tensor& tensor, std::string_view role) {
   require<Unsupported>(tensor.type() == fb::Type::UINT8 || tensor.type() == fb::Type::INT8,
                        "the {} tensor is {}, not int8 or uint8", role, type_name(tensor.type()));
@@ -36,6 +31,15 @@ DType eight_bit_type(const fb::Tensor& tensor, std::string_view role) {
 }
 
 }  // namespace
+
+std::string type_name(fb::Type type) {
+  const std::string name = lower_case(fb::EnumNameType(type));
+  return name.empty() ? fmt::format("of type {}", static_cast<int>(type)) : name;
+}
+
+std::string text_of(const flatbuffers::String* text) {
+  return text == nullptr ? "" : safe_text({text->c_str(), text->size()});
+}
 
 TfliteFile::TfliteFile(std::string_view bytes)
     : aligned_(bytes.size() / sizeof(uint64_t) + 1), size_(bytes.size()), budget_(bytes.size()) {
@@ -53,6 +57,17 @@ TfliteFile::TfliteFile(std::string_view bytes)
                 (buffer.offset() <= size_ && buffer.size() <= size_ - buffer.offset()),
             "the TFLite model is truncated: buffer {} lies past its end", i);
   }
+}
+
+const fb::OperatorCode& TfliteFile::entry_of(const fb::Operator& op) const {
+  require(op.code_index() < length_of(model().codes()),
+          "the TFLite model is damaged: an operator has code {} of {}", op.code_index(),
+          length_of(model().codes()));
+  return *model().codes()->Get(op.code_index());
+}
+
+int32_t TfliteFile::code_of(const fb::Operator& op) const {
+  return std::max<int32_t>(entry_of(op).short_code(), entry_of(op).code());
 }
 
 const fb::Tensor* TfliteFile::operand(const fb::Graph& graph,
@@ -129,6 +144,15 @@ std::vector<int32_t> TfliteFile::values_of(const fb::Tensor& tensor, std::string
     if (tensor.type() == fb::Type::INT8 && values[i] > INT8_MAX) values[i] -= 256;
   }
   return values;
+}
+
+std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {
+  if (tensor.type() != fb::Type::INT32 || tensor.buffer() >= length_of(model().buffers()))
+    return std::nullopt;
+  const std::string_view bytes = data_of(tensor);
+  Shape values(bytes.size() <= 8 * kMaxModelRank ? bytes.size() / sizeof(int32_t) : 0);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = element<int32_t>(bytes.data(), i);
+  return values.empty() ? std::nullopt : std::optional(values);
 }
 
 StoredWeights TfliteFile::weights_of(const fb::Tensor& tensor) {

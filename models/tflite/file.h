@@ -14,6 +14,9 @@ size_t length_of(const flatbuffers::Vector<T>* list) {
   return list == nullptr ? 0 : list->size();
 }
 
+std::string text_of(const flatbuffers::String* text);
+std::string type_name(fb::Type type);
+
 class TfliteFile {
  public:
   explicit TfliteFile(std::string_view bytes);
@@ -21,16 +24,21 @@ class TfliteFile {
   const fb::Model& model() const { return *fb::GetModel(aligned_.data()); }
   Budget& budget() { return budget_; }
 
+  const fb::OperatorCode& entry_of(const fb::Operator& op) const;
+  int32_t code_of(const fb::Operator& op) const;
+
   // Null for an operand that is left out.
   static const fb::Tensor* operand(const fb::Graph& graph,
                                    const flatbuffers::Vector<int32_t>* indices, size_t position);
-  static Shape shape_of(const fb::Tensor& tensor);
+  static Shape shape_of(const fb::Tensor& tensor);  // Of a constant.
   // Of an activation; throws unless it is 8-bit with one scale.
   static Quantization quantization_of(const fb::Tensor& tensor, std::string_view role);
 
   std::vector<float> scales_of(const fb::Tensor& tensor);
   std::vector<int32_t> zero_points_of(const fb::Tensor& tensor);
   std::vector<int32_t> values_of(const fb::Tensor& tensor, std::string_view role);
+  // The values of a constant of a few int32, such as a shape or pads.
+  std::optional<Shape> short_list_of(const fb::Tensor& tensor) const;
   StoredWeights weights_of(const fb::Tensor& tensor);
 
  private:

@@ -7,18 +7,39 @@
 
 namespace quantcheck::tflite_facts {
 
+// How the shape of the result comes about.
+enum class Rule : uint8_t {
+  none,
+  same,
+  broadcast,
+  conv,
+  pool,
+  given,  // An operand holds it.
+  product,
+  join,
+  reshape,
+  reduce,
+  per_axis,  // An operand holds an entry or two for each axis.
+  image,
+  strided_slice,
+  gather,
+  split,
+  shape
+};
+
 struct OperatorName {
   int32_t code;
   std::string_view type;
   std::string_view kind;
+  Rule rule;
   bool requantizes = true;
 };
 
 // Null for an operator that no rule speaks of.
 const OperatorName* find_operator(int32_t code);
+const OperatorName& find_operator(Form::Operator op);
 
-inline constexpr int kActivations = 4;
-// Sets the clamp that TFLite derives from a fused activation's code.
-void fuse_activation(int activation, Output& output);
+// The first release of TFLite that runs this version of the operator, as the converter records it.
+std::string_view first_release(Form::Operator op, int32_t version);
 
 }  // namespace quantcheck::tflite_facts

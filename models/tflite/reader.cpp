@@ -1,8 +1,8 @@
 // TFLite's operators as layers.
 #include <algorithm>
 
-#include "models/tflite/file.h"
 #include "models/tflite/operators.h"
+#include "models/tflite/shapes.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -10,32 +10,32 @@ namespace {
 
 class LayerReader {
  public:
-  LayerReader(TfliteFile& file, const fb::Graph& graph, const fb::Operator& op)
-      : file_(file), graph_(graph), op_(op) {}
+  LayerReader(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
+              const fb::Operator& op)
+      : file_(file), graph_(graph), shapes_(shapes), op_(op) {}
 
-  Layer read(fb::Code code) {
-    if (code == fb::Code::CONCATENATION) {
+  std::vector<Layer> read(std::string_view type) {
+    using Name = Form::Operator;
+    const Name name = from_name<Name>(type).value_or(Name::none);
+    require<Unsupported>(format_of(name) == Format::tflite, "quantcheck does not read this operator");
+    test_.form = {name, std::clamp(file_.entry_of(op_).version(), 1, 1000)};
+    if (name == Name::concatenation) {
       concat();
-      return layer_;
+      return {layer_};
     }
-    const bool transposed = code == fb::Code::TRANSPOSE_CONV || code == fb::Code::CONV_3D_TRANSPOSE;
-    add_input(transposed ? 2 : 0);
+    const size_t data = name == Name::transpose_conv ? 2 : 0;
+    add_input(data);
     set_output();
     const StoredWeights weights = file_.weights_of(input(1));
-    if (code == fb::Code::CONV_2D) {
-      conv(weights);
-    } else if (code == fb::Code::DEPTHWISE_CONV_2D) {
-      depthwise(weights);
-    } else if (code == fb::Code::TRANSPOSE_CONV) {
-      transposed_conv(weights);
-    } else if (code == fb::Code::FULLY_CONNECTED) {
-      fully_connected(weights);
-    } else {
-      require<Unsupported>(code == fb::Code::BATCH_MATMUL, "TFLite has no quantized 3D conv");
-      matmul(weights);
-    }
-    read_bias(transposed ? 3 : 2);
-    return std::move(layer_);
+    test_.input().shape =
+        input_shape(layer_.inputs[0], shapes_.operand(op_.inputs(), data).shape, layer_);
+    if (name == Name::batch_matmul) return matmuls(weights);
+    if (name == Name::conv_2d) conv(weights);
+    if (name == Name::depthwise_conv_2d) depthwise(weights);
+    if (name == Name::transpose_conv) transposed_conv(weights);
+    if (name == Name::fully_connected) fully_connected(weights);
+    read_bias(name == Name::transpose_conv ? 3 : 2);
+    return {layer_};
   }
 
  private:
@@ -52,9 +52,8 @@ class LayerReader {
   }
 
   void add_input(size_t position) {
-    const fb::Tensor& tensor = input(position);
-    test_.inputs.push_back(
-        tensor_of(TfliteFile::quantization_of(tensor, "input"), TfliteFile::shape_of(tensor)));
+    test_.inputs.push_back(tensor_of(TfliteFile::quantization_of(input(position), "input"), {}));
+    layer_.inputs.push_back(shapes_.operand(op_.inputs(), position).name);
   }
 
   void set_output() {
@@ -62,13 +61,15 @@ class LayerReader {
     require(tensor != nullptr, "the output is missing");
     const Quantization output = TfliteFile::quantization_of(*tensor, "output");
     test_.output = {output.dtype, output.scale, output.zero_point};
+    layer_.output = shapes_.operand(op_.outputs(), 0).name;
   }
 
   void fuse(fb::Activation activation) {
     const int code = static_cast<uint8_t>(activation);
-    require<Unsupported>(code < tflite_facts::kActivations,
+    require<Unsupported>(code < std::ssize(names_of(Form::Activation{})),
                          "the fused activation {} is not a clamp", code);
-    tflite_facts::fuse_activation(code, test_.output);
+    test_.form.activation = static_cast<Form::Activation>(code);  // It has TFLite's codes.
+    test_.output = clamps_of(test_.form.activation, test_.output).front();
   }
 
   void read_bias(size_t position) {
@@ -91,7 +92,7 @@ class LayerReader {
 
   // Gives the input's channels.
   int64_t set_windows(Op op, const StoredWeights& weights, Window rows, Window columns) {
-    require(test_.input().shape.size() == 4 && weights.shape.size() == 4,
+    require<Misfit>(test_.input().shape.size() == 4 && weights.shape.size() == 4,
             "the input is {} and the weights are {}; both need 4 dimensions",
             to_string(test_.input().shape), to_string(weights.shape));
     test_.op = op;
@@ -100,10 +101,12 @@ class LayerReader {
     return test_.input().shape[3];
   }
 
-  static bool is_same(fb::Padding padding) {
+  bool read_padding(fb::Padding padding) {
     require(padding == fb::Padding::SAME || padding == fb::Padding::VALID, "the padding is {}",
             static_cast<int>(padding));
-    return padding == fb::Padding::SAME;
+    const bool is_same = padding == fb::Padding::SAME;
+    test_.form.padding = is_same ? Form::Padding::same_upper : Form::Padding::valid;
+    return is_same;
   }
 
   template <class Options>
@@ -111,7 +114,7 @@ class LayerReader {
     const auto& o = options<Options>();
     const int64_t channels = set_windows(Op::conv, weights, {o.stride_h(), o.dilation_h()},
                                          {o.stride_w(), o.dilation_w()});
-    for (size_t i = 0; i < 2 && is_same(o.padding()); ++i)
+    for (size_t i = 0; i < 2 && read_padding(o.padding()); ++i)
       pad_to_same(test_.windows[i], test_.input().shape[i + 1], weights.shape[i + 1]);
     fuse(o.activation());
     return channels;
@@ -135,18 +138,15 @@ class LayerReader {
   void transposed_conv(const StoredWeights& weights) {
     const auto& o = options<fb::TransposeConv>();
     set_windows(Op::conv_transpose, weights, {o.stride_h()}, {o.stride_w()});
-    // The converter often computes this operand from the batch size, and states the result.
-    Shape output = TfliteFile::shape_of(*TfliteFile::operand(graph_, op_.outputs(), 0));
-    try {
-      const std::vector<int32_t> stated = file_.values_of(input(0), "output shape");
-      output.assign(stated.begin(), stated.end());
-    } catch (const Unsupported&) {
-      layer_.assumptions.emplace_back("its output shape is computed at run time");
-    }
+    const TensorShapes::Entry& result = shapes_.operand(op_.outputs(), 0);
+    const Shape output = shapes_.operand(op_.inputs(), 0).values.value_or(result.shape.value_or(Shape(4, kUnknown)));
     require(output.size() == 4, "the output shape has {} dimensions", output.size());
+    require<Unsupported>(output[1] > 0 && output[2] > 0,
+                         "the shape of its output cannot be worked out; give it as --shape '{}=...'",
+                         result.name);
     for (size_t i = 0; i < 2; ++i) {
       Window& window = test_.windows[i];
-      if (is_same(o.padding())) pad_to_same(window, output[i + 1], weights.shape[i + 1]);
+      if (read_padding(o.padding())) pad_to_same(window, output[i + 1], weights.shape[i + 1]);
       pad_to_output(window, test_.input().shape[i + 1], weights.shape[i + 1], output[i + 1]);
     }
     fuse(o.activation());
@@ -156,7 +156,7 @@ class LayerReader {
   void flatten_input(int64_t depth) {
     Shape& shape = test_.input().shape;
     const int64_t count = element_count(shape);
-    require(count % depth == 0, "the input {} is not made of rows of {}", to_string(shape), depth);
+    require<Misfit>(count % depth == 0, "the input {} is not made of rows of {}", to_string(shape), depth);
     shape = {count / depth, depth};
   }
 
@@ -171,50 +171,40 @@ class LayerReader {
     keep_order(weights);
   }
 
-  void matmul(const StoredWeights& weights) {
+  std::vector<Layer> matmuls(const StoredWeights& weights) {
     const fb::MatMul* o = op_.options_as_MatMul();
     Shape& shape = test_.input().shape;
     require(weights.shape.size() >= 2 && shape.size() >= 2, "an operand is not a matrix");
-    const int64_t columns = weights.shape.back();
-    const int64_t rows = weights.shape[weights.shape.size() - 2];
-    if (rows * columns != std::ssize(weights.data))
-      layer_.assumptions.emplace_back("of a batch of weight matrices, this is the first");
     if (o != nullptr && o->transpose_input()) std::swap(shape.back(), shape[shape.size() - 2]);
-    const bool outputs_first = o != nullptr && o->transpose_weights();
-    test_.weights =
-        weights.arranged(outputs_first ? Shape{rows, columns} : Shape{columns, rows},
-                         [&](int64_t output, int64_t, int64_t k) {
-                           return outputs_first ? output * columns + k : k * columns + output;
-                         });
+    shape = rows_per_matrix(shape, weights.shape);
+    file_.budget().spend(256 * weights.matrix_count());
+    std::vector<Layer> layers(weights.matrix_count(), layer_);
+    for (int64_t i = 0; i < std::ssize(layers); ++i)
+      layers[i].test.weights = weights.matrix(i, o != nullptr && o->transpose_weights());
+    return layers;
   }
 
   void concat() {
     test_.op = Op::concat;
-    const size_t count = length_of(op_.inputs());
-    require(count > 0, "it has no input");
-    file_.budget().spend(64 * static_cast<int64_t>(count));
-    for (size_t i = 0; i < count; ++i) add_input(i);
-    const int64_t rank = std::ssize(test_.input().shape);
-    require<Unsupported>(
-        rank >= 1 && rank <= kMaxRank && std::ssize(test_.inputs) <= kMaxListLength,
-        "it joins {} tensors of {} dimensions", count, rank);
+    file_.budget().spend(64 * static_cast<int64_t>(length_of(op_.inputs())));
+    std::vector<std::optional<Shape>> shapes;
+    for (size_t i = 0; i < length_of(op_.inputs()); ++i) {
+      add_input(i);
+      shapes.push_back(shapes_.operand(op_.inputs(), i).shape);
+    }
     set_output();
     const fb::Concat* o = op_.options_as_Concat();
-    if (o == nullptr) return;
-    test_.axis = o->axis() + (o->axis() < 0 ? rank : 0);
-    fuse(o->activation());
+    set_concat_shapes(std::move(shapes), o == nullptr ? 0 : o->axis(), layer_);
+    if (o != nullptr) fuse(o->activation());
   }
 
   TfliteFile& file_;
   const fb::Graph& graph_;
+  const TensorShapes& shapes_;
   const fb::Operator& op_;
   Layer layer_;
   Case& test_ = layer_.test;
 };
-
-std::string text_of(const flatbuffers::String* text) {
-  return text == nullptr ? "" : safe_text({text->c_str(), text->size()});
-}
 
 // A float or absent tensor has none; a bad scale makes the operator invalid.
 std::optional<Quantization> find_quantization(const fb::Tensor* tensor, Operator& op) {
@@ -229,20 +219,17 @@ std::optional<Quantization> find_quantization(const fb::Tensor* tensor, Operator
   return std::nullopt;
 }
 
-Operator read_operator(TfliteFile& file, const fb::Graph& graph, const fb::Operator& stored,
-                       size_t number) {
-  require(stored.code_index() < length_of(file.model().codes()),
-          "the TFLite model is damaged: operator {} has code {} of {}", number, stored.code_index(),
-          length_of(file.model().codes()));
-  const fb::OperatorCode& entry = *file.model().codes()->Get(stored.code_index());
-  const int32_t code = std::max<int32_t>(entry.short_code(), entry.code());
+void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
+                  const fb::Operator& stored, const Sizes& sizes, QuantizedModel& model) {
+  const size_t number = model.operators.size();
+  const int32_t code = file.code_of(stored);
   Operator op;
   if (const tflite_facts::OperatorName* name = tflite_facts::find_operator(code)) {
     op.type = name->type;
     op.kind = name->kind;
     op.requantizes = name->requantizes;
   } else {
-    op.type = text_of(entry.custom_name());
+    op.type = text_of(file.entry_of(stored).custom_name());
     if (op.type.empty()) op.type = fmt::format("builtin operator {}", code);
   }
   const fb::Tensor* output = TfliteFile::operand(graph, stored.outputs(), 0);
@@ -257,30 +244,52 @@ Operator read_operator(TfliteFile& file, const fb::Graph& graph, const fb::Opera
   if (const auto input = find_quantization(TfliteFile::operand(graph, stored.inputs(), data), op))
     op.inputs = {*input};
 
-  const auto layer_code = static_cast<fb::Code>(code);
-  if (*fb::EnumNameCode(layer_code) != '\0')
-    read_layer(op, [&] { return LayerReader(file, graph, stored).read(layer_code); });
-  if (op.layer && op.layer->test.is_concat()) {
-    op.requantizes = op.layer->test.output.dtype == DType::u8;
-    op.inputs.clear();
-    for (const Tensor& input : op.layer->test.inputs)
-      op.inputs.push_back({input.dtype, input.scale[0], input.zero_point[0]});
+  constexpr std::string_view kLayers[] = {"Conv", "ConvTranspose", "MatMul", "Concat", "LSTM", "RNN"};
+  const bool is_custom_conv = op.kind.empty() && op.type.find("Conv") != std::string::npos;
+  if (!is_in(kLayers, op.kind) && !is_custom_conv) return model.operators.push_back(std::move(op));
+  const auto type_at = [&](size_t position) {
+    const fb::Tensor* tensor = TfliteFile::operand(graph, stored.inputs(), position);
+    return tensor == nullptr ? "" : type_name(tensor->type());
+  };
+  op.number_format = number_format_of(type_at(data), op.kind == "Concat" ? "" : type_at(1),
+                                      type_at(data) == "float32");
+  add_layers(op, sizes, [&] { return LayerReader(file, graph, shapes, stored).read(op.type); }, model);
+  if (Operator& last = model.operators.back(); last.layer && last.layer->test.is_concat()) {
+    last.requantizes = last.layer->test.output.dtype == DType::u8;
+    last.inputs.clear();
+    for (const Tensor& input : last.layer->test.inputs)
+      last.inputs.push_back({input.dtype, input.scale[0], input.zero_point[0]});
   }
-  return op;
 }
 
 }  // namespace
 
-QuantizedModel read_tflite(std::string_view bytes) {
+QuantizedModel read_tflite(std::string_view bytes, const Shapes& shapes) {
   TfliteFile file(bytes);
-  QuantizedModel model{"TFLite", {}};
-  for (const fb::Graph* graph : *file.model().graphs()) {
-    for (size_t i = 0; i < length_of(graph->operators()); ++i) {
-      require(model.operators.size() < kMaxOperators, "the model has more than {} operators",
-              kMaxOperators);
-      model.operators.push_back(
-          read_operator(file, *graph, *graph->operators()->Get(i), model.operators.size()));
-    }
+  const auto& stored = *file.model().graphs();
+  std::vector<TensorShapes> graphs;
+  std::vector<ModelInput> inputs;
+  size_t operators = 0;
+  for (size_t i = 0; i < stored.size(); ++i) {
+    operators += length_of(stored.Get(i)->operators());
+    require(operators <= kMaxOperators, "the model has more than {} operators", kMaxOperators);
+    std::ranges::copy(graphs.emplace_back(file, i).inputs(), std::back_inserter(inputs));
+  }
+  const auto has_tensor = [&](const std::string& name) {
+    return std::ranges::any_of(graphs, [&](const TensorShapes& g) { return g.has_tensor(name); });
+  };
+  const auto follow = [&](const Sizes& tried) {
+    Fit fit;
+    for (TensorShapes& graph : graphs) graph.follow(tried.shapes, fit);
+    return fit;
+  };
+  const Sizes sizes = choose_sizes(inputs, shapes, has_tensor, follow);
+  follow(sizes);
+  QuantizedModel model{"TFLite", {}, sizes.note};
+  for (size_t g = 0; g < graphs.size(); ++g) {
+    const fb::Graph& graph = *stored.Get(g);
+    for (size_t i = 0; i < length_of(graph.operators()); ++i)
+      add_operator(file, graph, graphs[g], *graph.operators()->Get(i), sizes, model);
   }
   return model;
 }

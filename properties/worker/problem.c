@@ -54,6 +54,11 @@ void problem_take(Message* request) {
   for (size_t i = 0; i < sizeof attributes / sizeof *attributes; ++i) {
     memcpy(attributes[i], message_take(request, sizeof shared.strides), sizeof shared.strides);
   }
+  memcpy(shared.model_operator, message_take(request, sizeof shared.model_operator),
+         sizeof shared.model_operator);
+  shared.model_version = message_take_word(request);
+  shared.padding = message_take_word(request);
+  shared.activation = message_take_word(request);
   if (message_take_word(request)) shared.weights = take_tensor(request);
   if (message_take_word(request)) shared.bias = take_tensor(request);
   call_count = message_take_word(request);

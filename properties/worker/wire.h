@@ -9,8 +9,9 @@
  *              WIRE_OVERLAP the same; the last call's threads are scheduled as overlap.h says
  *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
- *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, has weights, [tensor],
- *            has bias, [tensor], call count, and per call: min, max, input count, inputs, output
+ *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, the model's operator
+ *            (32 bytes), version, padding, activation, has weights, [tensor], has bias, [tensor],
+ *            call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
  *   reply    any number of WIRE_OUTPUT and bytes, then one of
  *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
@@ -21,7 +22,7 @@
 
 #include <stdint.h>
 
-#define WIRE_MAGIC UINT64_C(0x3165726977636871)
+#define WIRE_MAGIC UINT64_C(0x3265726977636871)
 #define WIRE_PLACEMENTS 3
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}

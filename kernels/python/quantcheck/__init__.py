@@ -41,6 +41,11 @@ class Problem:
     output_padding: tuple[int, ...]
     axis: int
     threads: int
+    # How a model writes it: the case file's `form`.
+    model_operator: str = ""
+    model_version: int = 0
+    padding: str = "explicit"
+    activation: str = "none"
 
 
 @dataclass(kw_only=True)
@@ -56,6 +61,7 @@ class Kernel:
     reuse_across_qparams: bool = False
     even_weights: bool = False
     narrow_weights: bool = False
+    runs_models: str = "none"  # Or "tflite" or "onnx".
     overread_bytes: int = 0
     alignment: int = 0
     version: str = ""

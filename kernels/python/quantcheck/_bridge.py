@@ -23,10 +23,13 @@ ROUNDINGS = (
     "fixed-any",
 )
 SATURATIONS = ("none", "adjacent", "any")
+PADDINGS = ("explicit", "same_upper", "same_lower", "valid")
+ACTIVATIONS = ("none", "relu", "relu_n1_to_1", "relu6")
+FORMATS = ("none", "tflite", "onnx")
 OK, UNSUPPORTED, ERROR = range(3)
 
 TENSOR = struct.Struct("ii5q5qPiPP")
-PROBLEM = struct.Struct("IiiiPPPPiii15iii")
+PROBLEM = struct.Struct("IiiiPPPPiii15iii32siii")
 
 Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
 Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
@@ -99,6 +102,10 @@ def read_problem(address: int, with_data: bool) -> Problem:
         output_padding=fields[23 : 23 + rank],
         axis=fields[26],
         threads=fields[27],
+        model_operator=fields[28].rstrip(b"\0").decode(),
+        model_version=fields[29],
+        padding=PADDINGS[fields[30]],
+        activation=ACTIVATIONS[fields[31]],
     )
 
 
@@ -126,11 +133,14 @@ class Export:
         self.kernel = kernel
         self.state: Any = None
         self.text = ctypes.create_string_buffer(1024)
+        runs_models = index_of("runs_models", kernel.runs_models, FORMATS)
         flags = (
             kernel.reuse_across_shapes,
             kernel.reuse_across_qparams,
             kernel.even_weights,
             kernel.narrow_weights,
+            FORMATS[runs_models] == "tflite",
+            FORMATS[runs_models] == "onnx",
         )
         self.fields = CKernel(
             struct_size=ctypes.sizeof(CKernel),

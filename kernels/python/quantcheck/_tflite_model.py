@@ -10,21 +10,34 @@ from quantcheck import Problem, Tensor, Unsupported
 
 # The operator's code, and the code of its options.
 CODES = {
+    "BATCH_MATMUL": (126, 101),
     "CONCATENATION": (2, 10),
     "CONV_2D": (3, 1),
     "DEPTHWISE_CONV_2D": (4, 2),
     "FULLY_CONNECTED": (9, 8),
     "TRANSPOSE_CONV": (67, 49),
 }
+# The first release that runs each version that the converter gives an 8-bit operator.
+RELEASES = {
+    "BATCH_MATMUL": {2: "2.3.0"},
+    "CONCATENATION": {1: "1.5.0", 2: "1.14.0"},
+    "CONV_2D": {1: "1.5.0", 3: "1.14.0", 6: "2.9.0"},
+    "DEPTHWISE_CONV_2D": {1: "1.5.0", 2: "1.12.0", 3: "1.14.0"},
+    "FULLY_CONNECTED": {1: "1.5.0", 4: "1.14.0", 5: "2.0.0", 6: "2.1.0"},
+    "TRANSPOSE_CONV": {1: "1.9.0", 2: "2.2.0", 3: "2.3.0", 4: "2.13.0"},
+}
 TYPES = {np.dtype("int32"): 2, np.dtype("uint8"): 3, np.dtype("int8"): 9}
 SAME, VALID = 0, 1
-# The real range of each fused activation, in the order of their codes.
-ACTIVATIONS = ((-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6))
+# The fused activations and their real ranges, in the order of their codes.
+ACTIVATIONS = ("none", "relu", "relu_n1_to_1", "relu6")
+RANGES = ((-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6))
 
 
 def padding_of(p: Problem) -> int | None:
     """TFLite has no explicit pads. Those past the last window do not matter."""
     assert p.weights
+    if p.padding == "same_upper":
+        return SAME
     wide, narrow = p.inputs[0].shape[1:3], p.output.shape[1:3]
     if p.op == "conv_transpose":
         wide, narrow = narrow, wide
@@ -46,8 +59,19 @@ def is_row_major(tensor: Tensor) -> bool:
     return True
 
 
+def is_models_layer(p: Problem) -> bool:
+    return p.model_version > 0 and p.model_operator in CODES
+
+
+def follows_specification(p: Problem) -> bool:
+    assert p.weights
+    if p.model_operator == "BATCH_MATMUL" and (p.output.dtype != np.int8 or len(p.weights.scale) > 1):
+        return False
+    return not any(p.weights.zero_point) if p.output.dtype == np.int8 else len(p.weights.scale) == 1
+
+
 def operator_for(p: Problem) -> str | None:
-    """By TFLite's quantization specification and the operators' own checks."""
+    """By the operators' own checks, and but for a model's layer, the quantization specification."""
     dtype = p.output.dtype
     if dtype.itemsize != 1 or any(x.dtype != dtype for x in p.inputs):
         return None
@@ -57,35 +81,71 @@ def operator_for(p: Problem) -> str | None:
         return "CONCATENATION" if unclamped and all(map(is_row_major, p.inputs)) else None
     if p.weights.dtype != dtype or (p.bias and p.bias.dtype != np.int32):
         return None
-    if any(p.weights.zero_point) if dtype == np.int8 else len(p.weights.scale) > 1:
+    if not is_models_layer(p) and not follows_specification(p):
         return None
+    named = p.model_operator if p.model_operator in CODES else None
     if p.op == "fully_connected":
-        return "FULLY_CONNECTED"
+        return named or "FULLY_CONNECTED"
     if p.layout != "NHWC" or len(p.strides) != 2 or padding_of(p) is None:
         return None
     if p.op == "conv_transpose":
         return "TRANSPOSE_CONV" if p.groups == 1 and p.dilations == (1, 1) else None
-    return "DEPTHWISE_CONV_2D" if p.groups > 1 and p.weights.shape[3] == 1 else "CONV_2D"
+    return named or ("DEPTHWISE_CONV_2D" if p.groups > 1 and p.weights.shape[3] == 1 else "CONV_2D")
+
+
+def bounds_in_steps(p: Problem, code: int) -> list[float]:
+    with np.errstate(over="ignore"):
+        return [float(np.float32(real / p.output.scale[0])) for real in RANGES[code]]
+
+
+def clamp_of(p: Problem, code: int, nudge: float = 0) -> tuple[float, ...]:
+    limits = np.iinfo(p.output.dtype)
+    steps = np.array(bounds_in_steps(p, code)) + nudge
+    rounded = np.copysign(np.floor(abs(steps) + 0.5), steps)
+    return tuple(np.clip(rounded + p.output.zero_point[0], limits.min, limits.max))
 
 
 def activation_of(p: Problem) -> int:
-    limits = np.iinfo(p.output.dtype)
-
-    def stored(real: float) -> float:
-        steps = float(np.float32(real / p.output.scale[0]))
-        rounded = np.copysign(np.floor(abs(steps) + 0.5), steps)
-        return float(min(max(rounded + p.output.zero_point[0], limits.min), limits.max))
-
-    for code, (low, high) in enumerate(ACTIVATIONS):
-        if (stored(low), stored(high)) == (p.output_min, p.output_max):
+    if p.activation != "none":
+        code = ACTIVATIONS.index(p.activation)
+        if 2**31 - 256 < bounds_in_steps(p, code)[1] < np.inf:
+            raise Unsupported("TFLite refuses an activation whose bound leaves int32")
+        return code
+    for code in range(len(RANGES)):
+        if clamp_of(p, code) == (p.output_min, p.output_max):
             return code
     raise Unsupported("the clamp is none of TFLite's fused activations")
+
+
+def depends_on_a_tie(p: Problem) -> bool:
+    """Whether an activation stands for an unnamed clamp only by TFLite's own way of rounding."""
+    if p.weights is None or p.activation != "none":
+        return False
+    code = activation_of(p)
+    return code > 1 and clamp_of(p, code, -(2**-14)) != clamp_of(p, code, 2**-14)
+
+
+def version_of(p: Problem, name: str) -> int:
+    """The model's own, or else the one that the converter writes."""
+    if is_models_layer(p):
+        return p.model_version
+    signed = p.output.dtype == np.int8
+    if name == "CONV_2D":
+        return 6 if p.groups > 1 else 3 if signed else 1
+    if name == "DEPTHWISE_CONV_2D":
+        return 3 if signed else 2 if p.dilations != (1, 1) else 1
+    if name == "FULLY_CONNECTED":
+        return 5 if len(p.output.shape) != 2 else 4 if signed else 1
+    if name == "TRANSPOSE_CONV" and (activation_of(p) or p.bias):
+        return 4 if activation_of(p) else 3
+    return 2 if signed else 1
 
 
 class Writer:
     """Tensor 0 is the output, and the inputs follow it."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
+        self.version = version
         self.builder = flatbuffers.Builder(2048)
         self.builder.ForceDefaults(True)
         self.tensors: list[int] = []
@@ -139,9 +199,13 @@ class Writer:
         graph = self.table(
             self.tables(self.tensors), self.numbers(inputs, "<i4"), outputs, self.tables([operator])
         )
-        codes = self.tables([self.table(("Int8", code), None, None, ("Int32", code))])
+        codes = self.tables([self.table(("Int8", code), None, ("Int32", self.version), ("Int32", code))])
+        release = RELEASES[name].get(self.version, "").encode().ljust(16, b"\0")
+        self.buffers.append(self.table(self.numbers(list(release), "u1")))
+        key = "UOffsetTRelative", self.builder.CreateString("min_runtime_version")
+        metadata = self.tables([self.table(key, ("Uint32", len(self.buffers) - 1))])
         model = self.table(
-            ("Uint32", 3), codes, self.tables([graph]), None, self.tables(self.buffers)
+            ("Uint32", 3), codes, self.tables([graph]), None, self.tables(self.buffers), None, metadata
         )
         self.builder.Finish(model, b"TFL3")
         return bytes(self.builder.Output())
@@ -155,6 +219,8 @@ def add_constants(writer: Writer, p: Problem, name: str) -> list[int]:
         scale, zero_point = (np.repeat(v, channels // len(v)) for v in (scale, zero_point))
     if name == "DEPTHWISE_CONV_2D":
         operands = [writer.tensor(p.weights.data.transpose(3, 1, 2, 0), scale, zero_point, 3)]
+    elif name == "BATCH_MATMUL":
+        operands = [writer.tensor(p.weights.data.T, scale, zero_point, 1)]
     else:
         operands = [writer.tensor(p.weights.data, scale, zero_point)]
     # The convs require a bias, and the converter gives them zeros.
@@ -167,16 +233,18 @@ def add_constants(writer: Writer, p: Problem, name: str) -> list[int]:
 def build(p: Problem) -> bytes:
     name = operator_for(p)
     assert name
-    writer = Writer()
+    writer = Writer(version_of(p, name))
     tensors = [writer.tensor(t, t.scale, t.zero_point) for t in (p.output, *p.inputs)]
     inputs = tensors[1:]
     if p.weights is None:
         parameters = {(t.scale, t.zero_point) for t in (p.output, *p.inputs)}
-        if p.output.dtype == np.int8 and len(parameters) > 1:
+        if p.output.dtype == np.int8 and len(parameters) > 1 and not is_models_layer(p):
             raise Unsupported("an int8 concat needs equal scales and zero points")
         return writer.finish(name, inputs, inputs, writer.table(("Int32", p.axis)))
     activation = "Int8", activation_of(p)
     operands = inputs + add_constants(writer, p, name)
+    if name == "BATCH_MATMUL":
+        return writer.finish(name, inputs, operands, writer.table())
     if name == "FULLY_CONNECTED":
         keep_dimensions = "Bool", len(p.output.shape) != 2
         options = writer.table(activation, None, keep_dimensions)
