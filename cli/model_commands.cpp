@@ -36,9 +36,10 @@ std::string json_object(const Fields& fields) {
 
 void write_report(const Arguments& arguments, const QuantizedModel& model, Fields fields) {
   if (arguments.json.empty()) return;
-  fields.insert(fields.begin(), {{"model", json_string(arguments.model.string())},
-                                 {"format", json_string(model.format)},
- {"sizes", model.sizes_note.empty() ? "null" : json_string(model.sizes_note)}});
+  fields.insert(fields.begin(),
+                {{"model", json_string(arguments.model.string())},
+                 {"format", json_string(model.format)},
+                 {"sizes", model.sizes_note.empty() ? "null" : json_string(model.sizes_note)}});
   write_file(arguments.json, json_object(fields) + "\n");
 }
 
@@ -179,7 +180,8 @@ Suite suite_of_model(const Arguments& arguments, bool only_layers) {
   if (saturating > 0) {
     fmt::print(stderr,
                "{} of {} layers can saturate vpmaddubsw. A kernel that declares that runs them "
-               "only with repaired weights, unless it is the model's own runtime; see `quantcheck audit`.\n",
+               "only with repaired weights, unless it is the model's own runtime; see `quantcheck "
+               "audit`.\n",
                saturating, model.layers().size());
   }
   return model_suite(model, arguments.model.filename().string(), only_layers);
@@ -196,7 +198,8 @@ int import_command(const Arguments& arguments) {
     for (const std::string& assumption : op->layer->assumptions) notes += "; " + assumption;
     file.note += notes + (model.sizes_note.empty() ? "" : "; " + model.sizes_note);
     std::vector<std::string> inputs;
-    for (const std::string& name : op->layer->inputs) inputs.push_back(json_string(safe_text(name)));
+    for (const std::string& name : op->layer->inputs)
+      inputs.push_back(json_string(safe_text(name)));
     const fs::path path = case_path(arguments, written.size(), *op);
     write_case(path, file);
     const double clamped = clamped_share(file.test);
@@ -205,7 +208,8 @@ int import_command(const Arguments& arguments) {
     written.push_back(json_object({{"name", json_string(op->name)},
                                    {"type", json_string(op->type)},
                                    {"file", json_string(path.string())},
- {"inputs", json_list(inputs, "")}, {"output", json_string(safe_text(op->layer->output))},
+                                   {"inputs", json_list(inputs, "")},
+                                   {"output", json_string(safe_text(op->layer->output))},
                                    {"clamped", fmt::format("{:.4f}", clamped)}}));
   }
   std::vector<std::string> skipped;
@@ -265,7 +269,9 @@ int audit_command(const Arguments& arguments) {
       classes, saturating, layers,
       saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each" : "",
       counts[Severity::error], counts[Severity::warning], counts[Severity::note], unchecked));
-  write_report(arguments, model, {{"not_checked", std::to_string(unchecked)}, {"operators", json_list(entries, "\n  ")}});
+  write_report(
+      arguments, model,
+      {{"not_checked", std::to_string(unchecked)}, {"operators", json_list(entries, "\n  ")}});
   if (counts[Severity::error] > 0) return kFailed;
   constexpr size_t kMostUncheckedPerLayer = 9;
   if (unchecked <= kMostUncheckedPerLayer * layers) return kPassed;

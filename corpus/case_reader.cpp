@@ -256,11 +256,27 @@ CaseFile read_root(const Field& root) {
     format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
                              format->integer(), kCaseFormat));
   }
-  root.allow_keys({"format",         "op",        "layout",     "groups",
-                   "strides",        "dilations", "pads_begin", "pads_end",
-                   "output_padding", "input",     "weights",    "bias",
-                   "output",         "inputs",    "axis",       "threads",
-                   "earlier_calls",  "tolerance", "finding",    "note", "form"});
+  root.allow_keys({"format",
+                   "op",
+                   "layout",
+                   "groups",
+                   "strides",
+                   "dilations",
+                   "pads_begin",
+                   "pads_end",
+                   "output_padding",
+                   "input",
+                   "weights",
+                   "bias",
+                   "output",
+                   "inputs",
+                   "axis",
+                   "threads",
+                   "earlier_calls",
+                   "tolerance",
+                   "finding",
+                   "note",
+                   "form"});
   root.at("format");
   CaseFile file;
   file.test = read_outline(root);

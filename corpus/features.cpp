@@ -91,7 +91,8 @@ class Table {
       if (o.lower_clamp() == lowest(o.dtype)) return 0;
       return o.lower_clamp() == o.zero_point ? 1 : 2;
     });
-    add_text("padding", names_of(Form::Padding{}), [](const Case& t) { return form_of(t).padding; });
+    add_text("padding", names_of(Form::Padding{}),
+             [](const Case& t) { return form_of(t).padding; });
     add_text("activation", names_of(Form::Activation{}),
              [](const Case& t) { return form_of(t).activation; });
     add("threads", Type::number, &Case::threads);

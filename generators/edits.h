@@ -60,7 +60,8 @@ void set_output_dtype(Case& test, DType type);
 void set_granularity(Case& test, Granularity granularity);
 void set_bias_dtype(Case& test, DType type);
 
-// A ReLU follows the zero point, a named activation both parameters, and earlier calls keep how they differ from the last.
+// A ReLU follows the zero point, a named activation both parameters, and earlier calls keep how
+// they differ from the last.
 void set_output_parameters(Case& test, Parameters parameters);
 
 }  // namespace quantcheck

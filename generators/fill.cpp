@@ -143,7 +143,8 @@ void bring_bound_into_range(Random& random, Case& test) {
   if (activation != Form::Activation::relu6 && activation != Form::Activation::relu_n1_to_1) return;
   const Output& output = test.output;
   const double bound = activation == Form::Activation::relu6 ? 6 : 1;
-  const double steps = std::max(highest(output.dtype) - output.zero_point, 32) * random.uniform(0.5, 1);
+  const double steps =
+      std::max(highest(output.dtype) - output.zero_point, 32) * random.uniform(0.5, 1);
   const double scale = output.scale.value_or(1);
   const double factor = power_of_two_above(bound / steps / scale);
   for_each_input(test, [&](Tensor& input) { input.scale = {to_scale(input.scale[0] * factor)}; });

@@ -7,9 +7,9 @@
 
 namespace quantcheck {
 
-// Keeps all that select() can see, except that a named activation's bounds may move the input's scale
-// by a power of two. It also keeps an output zero point of 0 or of the middle of the range, a ReLU,
-// and how each earlier call differs from the last. Works on a whole case too.
+// Keeps all that select() can see, except that a named activation's bounds may move the input's
+// scale by a power of two. It also keeps an output zero point of 0 or of the middle of the range, a
+// ReLU, and how each earlier call differs from the last. Works on a whole case too.
 void fill(Random& random, const Contract& contract, Case& test);
 
 // The part of fill() that follows the values.

@@ -60,7 +60,7 @@ constexpr std::array kHabitTakers{take<&Habits::input, &Habits::weights, &Habits
                                   take<&Habits::clamp>,
                                   take<&Habits::threads>,
                                   take<&Habits::earlier_calls>,
- take<&Habits::names_form>};
+                                  take<&Habits::names_form>};
 
 float draw_scale(Random& random, bool power_of_two) {
   const double exponent = random.uniform(-9, 2);
@@ -177,7 +177,11 @@ Habits draw_habits(Random& random) {
   habits.input_zero = draw_zero_style(random, 20);
   habits.weight_zero = draw_zero_style(random, habits.weights == DType::s8 ? 50 : 8);
   habits.output_zero = draw_zero_style(random, 12);
-  habits.clamp = random.weighted<Clamp>({{62, Clamp::none}, {20, Clamp::relu}, {11, Clamp::range}, {5, Clamp::relu6}, {2, Clamp::relu_n1_to_1}});
+  habits.clamp = random.weighted<Clamp>({{62, Clamp::none},
+                                         {20, Clamp::relu},
+                                         {11, Clamp::range},
+                                         {5, Clamp::relu6},
+                                         {2, Clamp::relu_n1_to_1}});
   if (random.chance(0.25)) habits.threads = draw_threads(random);
   habits.earlier_calls = random.chance(0.22);
   habits.preserve_sparsity = random.chance(0.08);
@@ -224,7 +228,7 @@ Recipe recipe_of(const Case& test) {
                      .weight_zero = style(test.weights.zero_point[0]),
                      .threads = test.threads,
                      .earlier_calls = !test.earlier_calls.empty(),
- .names_form = test.form != Form{}}};
+                     .names_form = test.form != Form{}}};
 }
 
 Recipe draw_plain_recipe(Random& random) {

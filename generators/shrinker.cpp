@@ -69,7 +69,8 @@ Complexity complexity_of(const Case& test) {
   int64_t attributes = static_cast<int64_t>(test.op) + static_cast<int64_t>(test.layout) +
                        test.groups + test.threads + test.axis;
   attributes += (test.form.version > 0) + (test.form.op != Form::Operator::none) +
-                (test.form.padding != Form::Padding{}) + (test.form.activation != Form::Activation{});
+                (test.form.padding != Form::Padding{}) +
+                (test.form.activation != Form::Activation{});
   for (const Window& w : test.windows) {
     attributes += w.stride + w.dilation + w.pad_begin + w.pad_end + w.output_padding;
   }

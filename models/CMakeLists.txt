@@ -51,8 +51,9 @@ function(models_test name)
   add_dependencies(${name} quantcheck test_delegate)
 endfunction()
 
-models_test(models_test commands_test.cpp export_test.cpp onnx_test.cpp parameters_test.cpp)
-foreach(name onnx_vectors python_kernels real_kernels real_models runtimes)
+models_test(models_test commands_test.cpp export_test.cpp form_test.cpp import_test.cpp onnx_test.cpp
+            parameters_test.cpp)
+foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models runtimes)
   models_test(${name}_test ${name}_test.cpp)
 endforeach()
 foreach(name models_test real_models_test)

@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
     CHECK(contains(back.note, " of " + model));
     CHECK(contains(out, " 0% of outputs clamped"));
     CHECK(run("check --kernel builtin/scalar --model " + file) == 0);
-    CHECK(contains(out, "Cases: 8."));
+    CHECK(contains(out, "Cases: 9."));
     CHECK(contains(err, "1 of 1 layers can saturate"));
     CHECK(run("audit " + file + " --out proofs") == 0);
     CHECK(contains(out, "255*127 + 255*126 = 64515"));

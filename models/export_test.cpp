@@ -82,6 +82,32 @@ TEST_CASE("TFLite's fused activations clamp where TFLite does") {
   }
 }
 
+TEST_CASE("an export has the activation, version and release that the converter would write") {
+  const auto exported = [](const std::string& name) {
+    return export_tflite(read_case(test_file(name)).test).bytes;
+  };
+  CHECK(only_layer(exported("relu6-tiny-scale.json")).form.activation == Form::Activation::relu);
+  CHECK(only_layer(exported("deconv-relu.json")).form.version == 4);
+  CHECK(contains(exported("deconv-relu.json"), "2.13.0"));
+  const CaseFile uneven = read_case(test_file("convinteger-channel-zero-points.json"));
+  CHECK(contains(error_of([&] { export_onnxruntime_script(uneven); }), "zero_point per channel"));
+}
+
+TEST_CASE("a model's layer is exported in its own form") {
+  CHECK(form_of(only_layer(read_file(test_file("same-stride-over-image.tflite")))).padding ==
+        Form::Padding::same_upper);
+  for (const char* name : {"same-stride-over-image.tflite", "converter-dynamic-valid.tflite",
+                           "pytorch-quantized-export.onnx", "function-and-conv.onnx",
+                           "float-concat-after-qgemm.onnx"}) {
+    const QuantizedModel model = read_model(test_file(name));
+    for (const Operator* op : model.layers()) {
+      const Case& layer = op->layer->test;
+      CHECK(only_layer((model.format == "ONNX" ? export_onnx : export_tflite)(layer).bytes) ==
+            layer);
+    }
+  }
+}
+
 TEST_CASE("TFLite's BATCH_MATMUL is an FC, whichever way its weights lie") {
   namespace fb = tflite_file;
   for (const bool transposed : {false, true}) {
@@ -101,8 +127,7 @@ TEST_CASE("TFLite's BATCH_MATMUL is an FC, whichever way its weights lie") {
                                  fb::CreateMatMul(builder, false, transposed).Union())};
     const std::vector graphs{
         fb::CreateGraphDirect(builder, &tensors, &inputs, &outputs, &operators)};
-    const std::vector codes{
-        fb::CreateOperatorCode(builder, static_cast<int8_t>(fb::Code::BATCH_MATMUL))};
+    const std::vector codes{fb::CreateOperatorCode(builder, 126)};
     fb::FinishModelBuffer(builder,
                           fb::CreateModelDirect(builder, 3, &codes, &graphs, "", &buffers));
     const Case test =

@@ -6,7 +6,8 @@
 namespace quantcheck {
 
 // Parses ONNX or TFLite, extracts the layers and audits them. Touches no file, refuses external
-// data and throws only Error. Gives the number of layers. A first line "--shape TEXT" is that option.
+// data and throws only Error. Gives the number of layers. A first line "--shape TEXT" is that
+// option.
 inline size_t read_and_audit(std::string_view bytes) {
   constexpr std::string_view kOption = "--shape ";
   Shapes shapes;

@@ -42,7 +42,8 @@ void require_quantized(const QuantizedModel& model) {
   const std::string format = counts.empty() ? "float" : most->first;
   throw Error(fmt::format(
       "{} {} model: none of its {} operators has int8 or uint8 activations with a fixed scale{}",
-      format.starts_with('8') || format.starts_with("un") ? "an" : "a", format, model.operators.size(),
+      format.starts_with('8') || format.starts_with("un") ? "an" : "a", format,
+      model.operators.size(),
       first == nullptr ? "" : fmt::format(" ({}: {})", first->name, first->skipped)));
 }
 
@@ -56,11 +57,12 @@ std::vector<const Operator*> QuantizedModel::layers() const {
   return found;
 }
 
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder, const Shapes& shapes) {
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder,
+                           const Shapes& shapes) {
   const bool is_tflite = bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3";
   if (!is_tflite) refuse_foreign(bytes);
-  QuantizedModel model =
-      is_tflite ? read_tflite(bytes, shapes) : onnx_file::model_of(onnx_file::parse(bytes, folder), shapes);
+  QuantizedModel model = is_tflite ? read_tflite(bytes, shapes)
+                                   : onnx_file::model_of(onnx_file::parse(bytes, folder), shapes);
   require_quantized(model);
   return model;
 }

@@ -56,7 +56,8 @@ struct QuantizedModel {
 
 // Both take ONNX or TFLite, by content, trust nothing in it, and throw only Error. External data
 // must lie inside `folder`; without one it is refused.
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {}, const Shapes& shapes = {});
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {},
+                           const Shapes& shapes = {});
 QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes = {});
 
 }  // namespace quantcheck

@@ -21,7 +21,9 @@ struct Networks : Shell {
       const CaseFile file = read_case(path);
       const Case& test = file.test;
       INFO(path.filename().string(), ": ", describe(test));
-      CHECK(judge(test, test.output, reference_of(test), file.recorded.back().value_or(Values()), rounding).passed());
+      CHECK(judge(test, test.output, reference_of(test), file.recorded.back().value_or(Values()),
+                  rounding)
+                .passed());
       operators.insert(name_of(test.form.op));
     }
     return operators;
@@ -30,8 +32,9 @@ struct Networks : Shell {
 
 TEST_CASE_FIXTURE(Networks, "each layer from PyTorch and ONNX Runtime's tools is as it runs") {
   const auto operators = compare(framework_python("exporters"), "onnx", Rounding::unspecified);
-  for (const char* name : {"Conv", "ConvTranspose", "Gemm", "MatMul", "Concat", "QLinearConv", "QGemm",
-                           "QLinearMatMul", "QLinearConcat", "ConvInteger", "MatMulInteger"})
+  for (const char* name :
+       {"Conv", "ConvTranspose", "Gemm", "MatMul", "Concat", "QLinearConv", "QGemm",
+        "QLinearMatMul", "QLinearConcat", "ConvInteger", "MatMulInteger"})
     CHECK_MESSAGE(operators.contains(name), std::string(name));
 }
 

@@ -38,7 +38,9 @@ def imports(path: Path, name: str, shape: Shape, is_open: bool) -> Iterator[tupl
     for number, options in enumerate([given, []] if is_open else [[]]):
         out = f"{path.stem}-{number}"
         for command in (["audit"], ["import", "--out", out, "--json", f"{out}.report"]):
-            done = subprocess.run([sys.argv[2], *command, path, *options], capture_output=True, text=True)
+            done = subprocess.run(
+                [sys.argv[2], *command, path, *options], capture_output=True, text=True
+            )
             assert done.returncode == 0, f"{path}: {done.stdout}{done.stderr}"
         report = json.loads(Path(f"{out}.report").read_text())
         chosen = re.search(r"=([\dx]+) is used", report["sizes"] or "")
@@ -108,7 +110,9 @@ def torch_networks() -> Iterator[tuple[str, Any, Shape, Shape, list[int]]]:
 
     # Only one size of image fits its head.
     side = size(9, 14)
-    flat = nn.Sequential(nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(2 * (side - 2) ** 2, 3))
+    flat = nn.Sequential(
+        nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(2 * (side - 2) ** 2, 3)
+    )
     yield "image", Image(), (1, 3, 20, 20), (2, 3, size(17, 30), size(17, 30)), [0, 2, 3]
     yield "sequence", Sequence(), (2, 4, 12), (3, 4, size(7, 20)), [0, 2]
     yield "flat", flat, (1, 1, side, side), (2, 1, side, side), [0, 2, 3]
@@ -158,7 +162,9 @@ def compare_onnx(path: Path, shape: Shape, is_open: bool) -> None:
         for layer in report["layers"]:
             is_dynamic = layer["type"].endswith("Integer")
             zero_point = tensors[nodes[layer["name"]].input[2]] if is_dynamic else None
-            record(layer, [tensors[n] for n in layer["inputs"]], tensors[layer["output"]], zero_point)
+            record(
+                layer, [tensors[n] for n in layer["inputs"]], tensors[layer["output"]], zero_point
+            )
         imported = {layer["name"] for layer in report["layers"]}
         skipped = {layer["name"]: layer["reason"] for layer in report["skipped"]}
         for name, node in nodes.items():
@@ -184,8 +190,13 @@ def onnx_tools() -> None:
 
     def export(network: Any, shape: Shape, axes: list[int], opset: int, path: Path) -> None:
         torch.onnx.export(
-            network.eval(), (torch.from_numpy(sample(shape)),), path, input_names=["x"], dynamo=False,
-            opset_version=opset, dynamic_axes={"x": {axis: f"size{axis}" for axis in axes}},
+            network.eval(),
+            (torch.from_numpy(sample(shape)),),
+            path,
+            input_names=["x"],
+            dynamo=False,
+            opset_version=opset,
+            dynamic_axes={"x": {axis: f"size{axis}" for axis in axes}},
         )
 
     for name, network, shape, other, axes in torch_networks():
@@ -196,12 +207,21 @@ def onnx_tools() -> None:
             made = [Path(f"{stem}-{form}.onnx") for form in ("qdq", "qop", "dynamic", "optimized")]
             # Weights of 7 bits, since some processors saturate with 8.
             q.quantize_static(
-                source, made[0], Samples(shape), activation_type=q.QuantType.QUInt8,
-                per_channel=is_open, reduce_range=True,
+                source,
+                made[0],
+                Samples(shape),
+                activation_type=q.QuantType.QUInt8,
+                per_channel=is_open,
+                reduce_range=True,
             )
             q.quantize_static(
-                source, made[1], Samples(shape), q.QuantFormat.QOperator,
-                activation_type=q.QuantType.QUInt8, per_channel=not is_open, reduce_range=True,
+                source,
+                made[1],
+                Samples(shape),
+                q.QuantFormat.QOperator,
+                activation_type=q.QuantType.QUInt8,
+                per_channel=not is_open,
+                reduce_range=True,
             )
             q.quantize_dynamic(source, made[2], weight_type=q.QuantType.QUInt8)
             options = ort.SessionOptions()
@@ -235,7 +255,9 @@ def keras_networks(is_open: bool) -> Iterator[tuple[str, Any, Shape]]:
     x = layers.ZeroPadding2D(((1, 0), (0, 2)))(layers.MaxPooling2D(padding="same")(x))
     x = layers.Conv2DTranspose(4, size(2, 3), strides=2, padding="same", **biased)(x)
     x = layers.Conv2D(4, 1, strides=3, padding="same")(layers.UpSampling2D()(x))
-    x = layers.SeparableConv2D(5, 2, **biased)(layers.Cropping2D(1)(x + layers.Activation("sigmoid")(x)))
+    x = layers.SeparableConv2D(5, 2, **biased)(
+        layers.Cropping2D(1)(x + layers.Activation("sigmoid")(x))
+    )
     x = layers.Dense(size(2, 9), **biased)(layers.GlobalAveragePooling2D()(x))
     yield "image", keras.Model(first, x), shape
 
@@ -251,8 +273,9 @@ def compare_tflite(path: Path, shape: Shape, is_open: bool) -> None:
     from tensorflow import lite
 
     interpreter = lite.Interpreter(
-        str(path), experimental_preserve_all_tensors=True,
-        experimental_op_resolver_type=lite.experimental.OpResolverType.BUILTIN_REF,
+        str(path),
+        experimental_preserve_all_tensors=True,
+        experimental_op_resolver_type=lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
     )
     first = interpreter.get_input_details()[0]
     details = interpreter.get_tensor_details()
@@ -276,7 +299,10 @@ def compare_tflite(path: Path, shape: Shape, is_open: bool) -> None:
             if re.search("CONV|FULLY|MATMUL|CONCAT", op["op_name"])
             and interpreter.get_tensor(op["outputs"][0]).dtype == np.int8
         ]
-        assert results == [index_of(layer["output"]) for layer in report["layers"]], (path, report["skipped"])
+        assert results == [index_of(layer["output"]) for layer in report["layers"]], (
+            path,
+            report["skipped"],
+        )
 
 
 def tflite_tools() -> None:

@@ -39,11 +39,11 @@ struct Net {
     add("DequantizeLinear", {"wq", "half"}, "w");
   }
 
-  QuantizedModel read() const {
+  QuantizedModel read(const Shapes& shapes = {}) const {
     Net whole = *this;
     whole.add("QuantizeLinear", {"y", "quarter", "ten"}, "yq");
     whole.graph.outputs = {"yq"};
-    return parse_model(serialize(whole.graph));
+    return parse_model(serialize(whole.graph), {}, shapes);
   }
 
   Layer layer() const {
@@ -84,7 +84,7 @@ TEST_CASE("auto_pad becomes pads, and a symbolic batch becomes 1") {
   }
 }
 
-TEST_CASE("shapes are followed through a graph that states none, and otherwise assumed aloud") {
+TEST_CASE("shapes are followed through a graph that states none, and otherwise asked for") {
   Net net(Shape{kUnknown, 2, 9, 9});
   Node& pool = net.add("MaxPool", {"x"}, "pooled");
   pool.lists = {{"kernel_shape", {2, 2}}, {"strides", {2, 2}}};
@@ -97,8 +97,35 @@ TEST_CASE("shapes are followed through a graph that states none, and otherwise a
   net.add("Conv", {"d", "w"}, "y");
   CHECK(net.layer().test.input().shape == Shape{1, 4, 5, 5});
   net.graph.values["xq"].shape.reset();
-  CHECK(net.layer().test.input().shape == Shape{1, 16, 16, 5});
-  CHECK(net.layer().assumptions.size() == 1);
+  CHECK(contains(net.read().operators.back().skipped, "give it as --shape 'q=...'"));
+  for (const Shapes& given : {Shapes{{"xq", {3, 2, 9, 7}}}, Shapes{{"q", {3, 5, 4, 4}}}})
+    CHECK(net.read(given).layers().at(0)->layer->test.input().shape == Shape{3, 4, 4, 5});
+}
+
+TEST_CASE("an operator with no rule lends no shape, and shapes that clash are the model's fault") {
+  const auto after = [](const std::string& type, Shape input) {
+    Net net(std::move(input));
+    net.add(type, {"x"}, "moved");
+    net.add("QuantizeLinear", {"moved", "half", "ten"}, "q");
+    net.add("DequantizeLinear", {"q", "half", "ten"}, "d");
+    net.weights({1, 2, 3, 3});
+    net.add("Conv", {"d", "w"}, "y");
+    return net.remarks();
+  };
+  CHECK(after("Tanh", {1, 2, 3, 3}).empty());
+  for (const char* type : {"MaxRoiPool", "GroupLinear", "ReduceRows", "ShapeNormalization"})
+    CHECK(after(type, {1, 2, 3, 3}) == "note not-checked;");
+  CHECK(after("Tanh", {1, 2, 2, 3}) == "error invalid;");
+  CHECK(after("Tanh", {1, kUnknown, 3, 3}).empty());
+}
+
+TEST_CASE("a float model is refused as one") {
+  Net net;
+  net.graph.nodes.clear();
+  net.graph.values["xq"].type = kFloat;
+  net.constant("w", f32, {1, 1, 1, 1}, {1});
+  net.add("Conv", {"xq", "w"}, "y");
+  CHECK(contains(error_of([&] { parse_model(serialize(net.graph)); }), "a float model"));
 }
 
 TEST_CASE("a trained linear layer: float weights, a Transpose, an Add and a Clip") {
@@ -182,6 +209,29 @@ TEST_CASE("external data is read from the model's folder, and from nowhere else"
   for (const std::string& location :
        {std::string("../w.bin"), std::string("link"), std::string("/w.bin")})
     CHECK(contains(write(location, "0"), "outside the model's folder"));
+}
+
+TEST_CASE("a function's layers get its caller's attributes, and a subgraph's are listed") {
+  Net net;
+  net.weights({1, 1, 1, 1});
+  net.add("Block", {"x", "w"}, "y").lists["step"] = {2, 3};
+  net.add("QuantizeLinear", {"y", "quarter", "ten"}, "yq");
+  const auto node = [](const std::string& type, const std::string& more) {
+    return field(1, "a") + field(1, "b") + field(2, "c") + field(4, type) + more;
+  };
+  const auto with_function = [&](const std::string& body) {
+    const std::string function =
+        field(1, "Block") + field(4, "a") + field(4, "b") + field(5, "c") + field(7, body);
+    return serialize(net.graph) + "\xCA\x01" + field(1, function).substr(1);  // Field 25.
+  };
+  const std::string refers = field(1, "strides") + "\xAA\x01" + field(1, "step").substr(1);
+  CHECK(output_shape(only_layer(with_function(node("Conv", field(5, refers))))) ==
+        Shape{1, 3, 2, 1});
+  CHECK(contains(error_of([&] { parse_model(with_function(node("Block", ""))); }), "deep"));
+  const std::string branch =
+      field(5, field(1, "then_branch") + field(6, field(1, node("Conv", ""))));
+  CHECK(contains(parse_model(with_function(node("If", branch))).operators.back().skipped,
+                 "subgraph"));
 }
 
 TEST_CASE("audit tells a departure from a convention from wrong arithmetic") {

@@ -93,5 +93,40 @@ TEST_CASE_FIXTURE(Python, "a delegate is tested, and TFLite's own kernel never s
   CHECK(contains(err, "the only option is mode"));
 }
 
+TEST_CASE_FIXTURE(Python, "TFLite is loaded from its small packages where TensorFlow is missing") {
+  // Stands in for each with TensorFlow's own public Interpreter, of which they are builds.
+  write_file(folder / "packages/sitecustomize.py", R"(import importlib.util
+find = importlib.util.find_spec
+importlib.util.find_spec = lambda name, *rest: None if name == "tensorflow" else find(name, *rest)
+)");
+  write_file(folder / "packages/ai_edge_litert/__init__.py", "");
+  write_file(folder / "packages/ai_edge_litert/interpreter.py",
+             "from tensorflow.lite.python.interpreter import *\n");
+  write_file(folder / "packages/ai_edge_litert-2.3.0.dist-info/METADATA", "");
+  const std::string start = "PYTHONPATH=\"$PWD/packages\" " + kProgram;
+  expect(0, start + " replay case.json --kernel tflite/xnnpack --json report.json");
+  CHECK(contains(text("report.json"), "litert-2.3.0"));
+  expect(0, "mv packages/ai_edge_litert packages/tflite_runtime && " + start +
+                " list --kernel 'tflite/*'");
+  CHECK_FALSE(contains(out, "unavailable"));
+  expect(0, "rm -r packages/tflite_runtime && " + start + " list --kernel 'tflite/*'");
+  CHECK(contains(out, "has none of tensorflow, ai_edge_litert, tflite_runtime"));
+}
+
+TEST_CASE_FIXTURE(Python, "a delegate sees the version and the release that the converter writes") {
+  write_file(folder / "dump.py", fmt::format(R"(import pathlib
+from quantcheck import Kernel, Unsupported, _tflite_model
+def run(p, state):
+    pathlib.Path("{}").write_bytes(_tflite_model.build(p))
+    raise Unsupported()
+KERNELS = [Kernel(name="dump/model", select=_tflite_model.operator_for, run=run)]
+)",
+                                             (folder / "seen.tflite").string()));
+  CHECK(run_with(python, "replay --plugin dump.py " +
+                             shell_quote(test_file("deconv-relu.json").string())) == 77);
+  CHECK(only_layer(text("seen.tflite")).form.version == 4);
+  CHECK(contains(text("seen.tflite"), "2.13.0"));
+}
+
 }  // namespace
 }  // namespace quantcheck

@@ -127,7 +127,8 @@ Shape rows_per_matrix(Shape input, const Shape& weights) {
 
 std::string number_format_of(std::string_view input, std::string_view weights, bool is_dynamic) {
   const auto bits = [](std::string_view type) -> std::string {
-    if (type.starts_with("float8") || type.starts_with("float4")) return std::string(type.substr(0, 6));
+    if (type.starts_with("float8") || type.starts_with("float4"))
+      return std::string(type.substr(0, 6));
     const size_t at = type.find("int");
     return at == std::string_view::npos ? "" : std::string(type.substr(at + 3));
   };
@@ -138,13 +139,14 @@ std::string number_format_of(std::string_view input, std::string_view weights, b
   const std::string w = bits(weights);
   // Wide integers are shapes and indices.
   if ((x.empty() && w.empty()) || x == "32" || x == "64") return "float";
-  if (x.empty() || is_dynamic) return (is_dynamic ? "dynamic " : "weight-only ") + named(w.empty() ? x : w);
+  if (x.empty() || is_dynamic)
+    return (is_dynamic ? "dynamic " : "weight-only ") + named(w.empty() ? x : w);
   return w.empty() || w == x ? named(x) : fmt::format("{}x{}", x, w);
 }
 
 int64_t checked_count(const Shape& shape) {
   require<Unsupported>(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
-          "a constant has the shape {}", to_string(shape));
+                       "a constant has the shape {}", to_string(shape));
   const int64_t count = element_count(shape);
   require<Unsupported>(count <= kMaxElements, "a constant has more than the limit of {} elements",
                        kMaxElements);

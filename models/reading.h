@@ -84,7 +84,7 @@ struct StoredWeights {
   std::vector<int32_t> data;
   std::vector<float> scale{1};
   std::vector<int32_t> zero_point{0};
-  int64_t axis = 0;  // Along which the parameters vary.
+  int64_t axis = 0;      // Along which the parameters vary.
   int64_t matrices = 1;  // Above 1 if each matrix of a batch has parameters of its own.
 
   Tensor arranged(const Shape& case_shape,

@@ -21,6 +21,7 @@ Worker worker_for(const std::string& name) {
 // The same sums, in a form that both libraries take: one type, and the padding in the input.
 Case in_common_form(Case test) {
   test.layout = Layout::nhwc;
+  test.form = {};
   const DType type = test.is_concat() || test.weights.dtype == DType::u8 ? DType::u8 : DType::s8;
   for (Tensor& input : test.inputs) set_dtype(input, type);
   set_output_dtype(test, type);
@@ -58,6 +59,7 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
       const Case common = in_common_form(test);
       const bool is_tflite = model.format == "TFLite";
       CHECK(check(tflite, is_tflite ? test : common).outcome == Outcome::passed);
+      test.form = {};
       // Its u8 x s8 kernels saturate on these weights, as the next test shows.
       const bool is_signed = common.output.dtype == DType::s8;
       for (Tensor& input : test.inputs) set_dtype(input, common.output.dtype);

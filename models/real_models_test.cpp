@@ -49,9 +49,24 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
   }
 }
 
-TEST_CASE("a float model is refused as one") {
-  const std::filesystem::path file = shared_path("models/kws_ref_model_float32.tflite");
-  CHECK(contains(error_of([&] { read_model(file); }), "a float model"));
+TEST_CASE("a model in another number format is refused by that format's name") {
+  for (const auto& [name, format] :
+       {std::pair("models/kws_ref_model_float32.tflite", "a dynamic 8-bit model"),
+        {"newer-models/model_ToyCar_quant.tflite", "a dynamic 8-bit model"},
+        {"newer-models/dynamic_saturation.onnx", "a dynamic 8-bit model"},
+        {"newer-models/seanet_conv5.tflite", "a 16x8 model"},
+        {"newer-models/qwen_fc_blockwise_quantized.tflite", "a dynamic 4-bit model"},
+        {"newer-models/nbits_block_512.onnx", "a weight-only 4-bit model"}}) {
+    const std::filesystem::path file = shared_path(name);
+    CHECK(contains(error_of([&] { read_model(file); }), format));
+  }
+}
+
+TEST_CASE("an open first axis that is time gets a size at which the conv fits") {
+  const std::filesystem::path file = shared_path("newer-models/tract_qtdnn.onnx");
+  CHECK(output_shape(only_layer(read_file(file))) == Shape{1, 14, 5});
+  const QuantizedModel three = read_model(file, {{"input", {3, 10}}});
+  CHECK(output_shape(three.layers().at(0)->layer->test) == Shape{1, 1, 5});
 }
 
 // Which fields a table has, even those that our schema does not name.

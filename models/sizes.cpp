@@ -62,8 +62,8 @@ class SizeChooser {
       best_.note += fmt::format("{}{}={}", best_.note.empty() ? "" : ", ", safe_text(input->name),
                                 shape_text(best_.shapes[input->name]));
     }
-    best_.note = fmt::format("the model leaves sizes open; {} is used, and --shape sets others",
-                             best_.note);
+    best_.note =
+        fmt::format("the model leaves sizes open; {} is used, and --shape sets others", best_.note);
     return best_;
   }
 

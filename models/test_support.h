@@ -21,6 +21,10 @@ inline std::filesystem::path shared_path(const std::string& name) {
   return path;
 }
 
+inline std::filesystem::path test_file(const std::string& name) {
+  return QUANTCHECK_SOURCE_DIR "/models/testdata/" + name;
+}
+
 inline std::string framework_python(const std::string& name) {
   const std::filesystem::path prefix = QUANTCHECK_FRAMEWORKS "/" + name;
   if (!std::filesystem::exists(prefix / "installed")) skip("no " + name + "; run ./run frameworks");

@@ -31,10 +31,24 @@ Names names_of(Granularity) {
 }
 
 Names names_of(Form::Operator) {
-  static constexpr std::string_view kNames[] = {
-      "none", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL",
-      "CONCATENATION", "QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat", "ConvInteger",
-      "MatMulInteger", "Conv", "ConvTranspose", "Gemm", "MatMul", "Concat"};
+  static constexpr std::string_view kNames[] = {"none",
+                                                "CONV_2D",
+                                                "DEPTHWISE_CONV_2D",
+                                                "TRANSPOSE_CONV",
+                                                "FULLY_CONNECTED",
+                                                "BATCH_MATMUL",
+                                                "CONCATENATION",
+                                                "QLinearConv",
+                                                "QLinearMatMul",
+                                                "QGemm",
+                                                "QLinearConcat",
+                                                "ConvInteger",
+                                                "MatMulInteger",
+                                                "Conv",
+                                                "ConvTranspose",
+                                                "Gemm",
+                                                "MatMul",
+                                                "Concat"};
   return kNames;
 }
 

@@ -62,8 +62,9 @@ std::vector<int32_t> roundings_of(double bound, const Output& output) {
   const double steps = static_cast<float>(bound) / *output.scale;
   std::vector<int32_t> stored;
   for (const double slack : {0.0, -kFloatSlack, kFloatSlack}) {
-    const auto value = static_cast<int32_t>(std::clamp<double>(
-        std::round(steps + slack) + output.zero_point, lowest(output.dtype), highest(output.dtype)));
+    const auto value =
+        static_cast<int32_t>(std::clamp<double>(std::round(steps + slack) + output.zero_point,
+                                                lowest(output.dtype), highest(output.dtype)));
     if (std::ranges::count(stored, value) == 0) stored.push_back(value);
   }
   return stored;
@@ -114,8 +115,9 @@ bool has_padding(const Geometry& geometry, Form::Padding padding) {
     const Axis& axis = geometry.axes[i];
     const bool transposed = geometry.op == Op::conv_transpose;
     Geometry forward{.rank = 1};
-    Axis& padded = forward.axes[0] = {
-        {axis.stride, axis.dilation}, transposed ? geometry.output_size(i) : axis.size, axis.kernel};
+    Axis& padded = forward.axes[0] = {{axis.stride, axis.dilation},
+                                      transposed ? geometry.output_size(i) : axis.size,
+                                      axis.kernel};
     if (padding != Form::Padding::valid) pad_to_same(padded, padded.size, axis.kernel, padding);
     const bool ends_alike =
         transposed ? forward.output_size(0) == axis.size : padded.pad_end == axis.pad_end;

@@ -1,154 +1,11 @@
 // ONNX Runtime's CPU operators, each as a model of one layer with constant weights and parameters.
-#include <onnxruntime_cxx_api.h>
-
-#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <memory>
-#include <utility>
 
-#include "kernels/adapter.h"
-#include "kernels/layer.h"
+#include "kernels/libraries/onnxruntime_model.h"
 
 namespace quantcheck::kernels {
 namespace {
-
-using Dims = std::vector<int64_t>;
-
-constexpr int kNewestOpset = 25;
-
-ONNXTensorElementDataType element_type(int32_t dtype) {
-  return std::array{ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
-                    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
-                    ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}[dtype];
-}
-
-// Gemm takes a matrix, so the leading dimensions of an FC are joined, unless a matmul is named.
-Dims dims_of(const qc_problem& p, const qc_tensor& tensor) {
-  if (p.op != QC_FULLY_CONNECTED || std::strstr(p.model_operator, "MatMul") != nullptr)
-    return shape_of(tensor);
-  return {Layer(p).batch, tensor.shape[tensor.rank - 1]};
-}
-
-bool names_one_of(const qc_problem& p, std::initializer_list<std::string_view> operators) {
-  return std::ranges::count(operators, std::string_view(p.model_operator)) > 0;
-}
-
-bool names_qdq(const qc_problem& p) {
-  return names_one_of(p, {"Conv", "ConvTranspose", "Gemm", "MatMul", "Concat"});
-}
-
-bool names_onnx(const qc_problem& p) {
-  return names_qdq(p) || names_one_of(p, {"QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat",
-                                          "ConvInteger", "MatMulInteger"});
-}
-
-// Collects one node's inputs and attributes at a time.
-class ModelBuilder {
- public:
-  void add_input(const qc_problem& p, const qc_tensor& tensor, int32_t dtype) {
-    node_inputs_.push_back("x" + std::to_string(inputs_.size()));
-    inputs_.push_back(describe(node_inputs_.back(), p, tensor, dtype));
-  }
-
-  void add_result(const std::string& name) { node_inputs_.push_back(name); }
-  void skip_input() { node_inputs_.emplace_back(); }
-  // The only input so far, which is then no node's.
-  std::string take_input() { return std::exchange(node_inputs_, {}).at(0); }
-
-  // `value(i)` gives each element.
-  void add_constant(int32_t dtype, const Dims& dims, const std::function<double(int64_t)>& value) {
-    const Ort::AllocatorWithDefaultOptions allocator;
-    Ort::Value constant =
-        Ort::Value::CreateTensor(allocator, dims.data(), dims.size(), element_type(dtype));
-    const qc_tensor view{.dtype = dtype, .data = constant.GetTensorMutableRawData()};
-    const auto count = static_cast<int64_t>(constant.GetTensorTypeAndShapeInfo().GetElementCount());
-    for (int64_t i = 0; i < count; ++i) store(view, i, value(i));
-    node_inputs_.push_back("c" + std::to_string(names_++));
-    graph_.AddInitializer(node_inputs_.back(), constant, false);
-  }
-
-  void add_scale(const qc_tensor& t) {
-    add_constant(QC_F32, parameter_dims(t), [&](int64_t i) {
-      return t.scale[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)];
-    });
-  }
-
-  void add_zero_point(const qc_tensor& t, bool single = false) {
-    add_constant(t.dtype, single ? Dims{} : parameter_dims(t), [&](int64_t i) {
-      return t.zero_point[i * t.qparam_count / std::max<int64_t>(t.shape[0], 1)];
-    });
-  }
-
-  void add_parameters(const qc_tensor& tensor) {
-    add_scale(tensor);
-    add_zero_point(tensor);
-  }
-
-  void set(const char* name, int64_t value) {
-    attributes_.emplace_back(name, &value, 1, ORT_OP_ATTR_INT);
-  }
-  void set(const char* name, const Dims& values) {
-    attributes_.emplace_back(name, values.data(), static_cast<int>(values.size()),
-                             ORT_OP_ATTR_INTS);
-  }
-
-  void set(const char* name, std::string_view text) {
-    attributes_.emplace_back(name, text.data(), static_cast<int>(text.size()), ORT_OP_ATTR_STRING);
-  }
-
-  // Gives the name of its result.
-  std::string add_node(const std::string& op, bool is_contributed = false) {
-    result_ = "y" + std::to_string(names_++);
-    Ort::Node node(op, is_contributed ? "com.microsoft" : "", result_, node_inputs_, {result_},
-                   attributes_);
-    graph_.AddNode(node);
-    node_inputs_.clear();
-    attributes_.clear();
-    return result_;
-  }
-
-  Ort::Session start(const qc_problem& p, bool is_qdq) {
-    static const Ort::Env environment(ORT_LOGGING_LEVEL_FATAL);
-    std::vector<Ort::ValueInfo> outputs;
-    outputs.push_back(describe(result_, p, *p.output, is_qdq ? QC_F32 : p.output->dtype));
-    graph_.SetInputs(inputs_);
-    graph_.SetOutputs(outputs);
-    // Before opset 13, no parameter is per channel in the QDQ form.
-    const int opset = names_onnx(p) && p.model_version > 0 ? std::max(p.model_version, 13) : 21;
-    if (opset > kNewestOpset) throw Unsupported("the model's opset is newer than the library");
-    Ort::Model model({{"", opset}, {"com.microsoft", 1}});
-    model.AddGraph(graph_);
-    Ort::SessionOptions options;
-    options.SetIntraOpNumThreads(p.threads);
-    options.AddConfigEntry("session.intra_op.allow_spinning", "0");
-    // The optimizer fuses the QDQ form, and would rewrite the layout of the others. The arena would
-    // hide damage to scratch memory.
-    options.SetGraphOptimizationLevel(is_qdq ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
-    options.DisableCpuMemArena();
-    return {environment, model, options};
-  }
-
- private:
-  static Dims parameter_dims(const qc_tensor& t) {
-    return t.qparam_count > 1 ? Dims{t.shape[0]} : Dims{};
-  }
-
-  // Every dimension is left open, so that one session serves other shapes.
-  static Ort::ValueInfo describe(const std::string& name, const qc_problem& p,
-                                 const qc_tensor& tensor, int32_t dtype) {
-    const Ort::TensorTypeAndShapeInfo info(element_type(dtype),
-                                           Dims(dims_of(p, tensor).size(), -1));
-    return Ort::ValueInfo(name, Ort::TypeInfo::CreateTensorInfo(info.GetConst()).GetConst());
-  }
-
-  Ort::Graph graph_;
-  std::vector<Ort::ValueInfo> inputs_;
-  std::vector<std::string> node_inputs_;
-  std::vector<Ort::OpAttr> attributes_;
-  std::string result_;  // Of the last node.
-  int names_ = 0;
-};
 
 bool has_one_zero_point(const qc_tensor& t) {
   return std::count(t.zero_point, t.zero_point + t.qparam_count, t.zero_point[0]) == t.qparam_count;
@@ -183,6 +40,8 @@ std::string operator_for(const qc_problem& p) {
     return p.layout == QC_NCHW ? "ConvInteger" : "";
   }
   if (type != p.inputs[0]->dtype && !(is_fc && type == QC_F32)) return "";
+  // Only the two above have kernels for these types.
+  if (p.inputs[0]->dtype == QC_S8 && p.weights->dtype == QC_U8) return "";
   if (!is_fc) return "QLinearConv";
   return names_one_of(p, {"QLinearMatMul"}) ? "QLinearMatMul" : "QGemm";
 }
@@ -190,18 +49,19 @@ std::string operator_for(const qc_problem& p) {
 // A QDQ form that the optimizer does not fuse is summed in float32, which only a real layer's
 // tolerance has room for. So other cases are taken only where an integer operator is.
 std::string qdq_operator_for(const qc_problem& p) {
-  if (!is_8_bit(*p.output) || (p.op != QC_CONCAT && p.op != QC_FULLY_CONNECTED && p.layout != QC_NCHW))
+  if (!is_8_bit(*p.output) ||
+      (p.op != QC_CONCAT && p.op != QC_FULLY_CONNECTED && p.layout != QC_NCHW))
     return "";
   if (names_qdq(p)) {
     const auto fits = [](const qc_tensor* x) { return is_row_major(x) && is_8_bit(*x); };
-    const bool has_axis = p.op != QC_CONV_TRANSPOSE || p.groups == 1 || p.weights->qparam_count == 1;
+    const bool has_axis =
+        p.op != QC_CONV_TRANSPOSE || p.groups == 1 || p.weights->qparam_count == 1;
     return has_axis && std::ranges::all_of(std::span(p.inputs, p.input_count), fits)
                ? p.model_operator
                : "";
   }
   if (names_onnx(p) || operator_for(p).empty()) return "";
   if (p.op == QC_CONCAT) return "Concat";
-  if (p.inputs[0]->dtype == QC_S8 && p.weights->dtype == QC_U8) return "";
   return p.op == QC_CONV ? "Conv" : "Gemm";
 }
 
@@ -246,8 +106,9 @@ void set_attributes(const qc_problem& p, const std::string& op, ModelBuilder& mo
   const bool fills_strides = std::ranges::all_of(layer.used_axes(), [](const Extent& axis) {
     return axis.out == axis.in * axis.stride && axis.output_padding == 0;
   });
-  const bool is_of_tflite = p.model_version > 0 && !names_onnx(p);
-  if (p.padding != QC_PAD_EXPLICIT && !is_of_tflite &&
+  // The library refuses SAME with a dilation, which only an ONNX model's own layer should meet.
+  const bool may_name = p.model_version > 0 ? names_onnx(p) : !layer.is_dilated();
+  if (p.padding != QC_PAD_EXPLICIT && may_name &&
       (!layer.transposed || (fills_strides && p.padding != QC_PAD_VALID))) {
     model.set("auto_pad", std::array{"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}[p.padding]);
   } else {
@@ -372,7 +233,8 @@ void run_qdq_session(Ort::Session& session, qc_problem p) {
   for (size_t t = 0; t < tensors.size(); ++t) {
     qc_tensor& tensor = tensors[t];
     for (int64_t i = 0; i < element_count(tensor); ++i)
-      reals[t].push_back(static_cast<float>(load(tensor, i) - zero_point_of(tensor)) * scale_of(tensor));
+      reals[t].push_back(static_cast<float>(load(tensor, i) - zero_point_of(tensor)) *
+                         scale_of(tensor));
     tensor.dtype = QC_F32;
     tensor.data = reals[t].data();
     pointers.push_back(&tensor);
@@ -390,7 +252,9 @@ Run prepare(const qc_problem& first, bool is_qdq) {
   (is_qdq ? add_qdq_form : add_integer_form)(first, op, model);
   try {
     return [is_qdq, session = std::make_shared<Ort::Session>(model.start(first, is_qdq))](
-               const qc_problem& p) { is_qdq ? run_qdq_session(*session, p) : run_session(*session, p); };
+               const qc_problem& p) {
+      is_qdq ? run_qdq_session(*session, p) : run_session(*session, p);
+    };
   } catch (const Ort::Exception& error) {
     if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED)
       throw Unsupported("the library has no " + op + " for these types");

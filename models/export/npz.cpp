@@ -86,7 +86,8 @@ class Archive {
     header += ")}";
     constexpr size_t kPreamble = 10;
     header.append(63 - (kPreamble + header.size()) % 64, ' ') += '\n';
-    files_.emplace_back(name + ".npy", "\x93NUMPY" + little(1, 2) + little(header.size(), 2) + header + data);
+    files_.emplace_back(name + ".npy",
+                        "\x93NUMPY" + little(1, 2) + little(header.size(), 2) + header + data);
   }
 
   std::vector<std::pair<std::string, std::string>> files_;

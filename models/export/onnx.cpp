@@ -19,8 +19,9 @@ bool all_equal(const std::vector<T>& values) {
 class Writer {
  public:
   Writer(const Case& test, Export& file) : test_(test), form_(form_of(test)), file_(file) {
- if (is_layer_of(test, Format::onnx)) graph_.opset = std::max<int64_t>(form_.version, graph_.opset);
-}
+    if (is_layer_of(test, Format::onnx))
+      graph_.opset = std::max<int64_t>(form_.version, graph_.opset);
+  }
 
   std::string write() {
     const Output& output = test_.output;
@@ -197,8 +198,9 @@ class Writer {
       if (form_.activation == relu) {
         node("Relu", {result});
       } else {
-        node("Clip", {result, constant("output_min", type, {}, {form_.activation == relu6 ? 0.0 : -1.0}),
-                      constant("output_max", type, {}, {form_.activation == relu6 ? 6.0 : 1.0})});
+        node("Clip",
+             {result, constant("output_min", type, {}, {form_.activation == relu6 ? 0.0 : -1.0}),
+              constant("output_max", type, {}, {form_.activation == relu6 ? 6.0 : 1.0})});
       }
       return;
     }
@@ -228,7 +230,8 @@ class Writer {
 
   void quantized_form() {
     const bool has_float_output = test_.output.dtype == DType::f32;
-    takes_matrix_ = is_fc() && (test_.bias || has_float_output || form_.op == Form::Operator::qgemm);
+    takes_matrix_ =
+        is_fc() && (test_.bias || has_float_output || form_.op == Form::Operator::qgemm);
     add_inputs();
     const std::vector<std::string> output{"output_scale", "output_zero_point"};
     std::vector<std::string> inputs = test_.is_concat() ? output : std::vector<std::string>();

@@ -32,7 +32,8 @@ fb::Activation activation_of(const Case& test) {
                output.lower_clamp(), output.upper_clamp());
   const double bound = found == relu6 ? 6 : (found == relu_n1_to_1 ? 1 : 0);
   require_part(bound / output.scale.value_or(1) < 0x1p31 - 256, kTfliteFormat,
-               "{} at output.scale {}: its bound leaves int32", name_of(found), output.scale.value_or(1));
+               "{} at output.scale {}: its bound leaves int32", name_of(found),
+               output.scale.value_or(1));
   return static_cast<fb::Activation>(found);
 }
 
@@ -182,7 +183,8 @@ class TfliteWriter {
                    add_constant("weights", test_.weights), inputs_[0]};
       if (bias >= 0) operands_.push_back(bias);
       const int version = bias >= 0 ? 3 : (is_signed() ? 2 : 1);
-      return finish(Form::Operator::transpose_conv, activation == fb::Activation::NONE ? version : 4,
+      return finish(Form::Operator::transpose_conv,
+                    activation == fb::Activation::NONE ? version : 4,
                     fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation));
     }
     const bool is_depthwise = format_of(form_.op) == Format::tflite
@@ -206,15 +208,15 @@ class TfliteWriter {
 
   void concat() {
     const Output& output = test_.output;
-    require_part(!output.is_clamped(),
-                 kTfliteFormat, "output.min or output.max in a concat");
+    require_part(!output.is_clamped(), kTfliteFormat, "output.min or output.max in a concat");
     for (const Tensor& input : test_.inputs) {
       require_part(!is_signed() || is_layer_of(test_, Format::tflite) ||
                        (input.scale[0] == output.scale && input.zero_point[0] == output.zero_point),
                    kTfliteFormat,
                    "an s8 concat whose inputs differ from the output in scale or zero_point");
     }
-    finish(Form::Operator::concatenation, is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
+    finish(Form::Operator::concatenation, is_signed() ? 2 : 1,
+           fb::CreateConcat(builder_, test_.axis));
   }
 
   template <class Options>
@@ -229,8 +231,8 @@ class TfliteWriter {
                                                          options.Union())};
     const std::vector graphs{
         fb::CreateGraphDirect(builder_, &tensors_, &inputs_, &outputs, &operators, "main")};
-    const std::vector codes{fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version,
-                                                   code)};
+    const std::vector codes{
+        fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version, code)};
     std::string runtime(tflite_facts::first_release(op, version));
     runtime.resize(16);  // As the converter pads it.
     // A FlatBuffer whose root table has no field: nothing was converted.

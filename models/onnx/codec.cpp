@@ -136,10 +136,10 @@ Value read_value(const onnx::ValueInfoProto& info) {
 
 Node read_names(const onnx::NodeProto& stored) {
   return {stored.op_type(),
-            {stored.input().begin(), stored.input().end()},
-            {stored.output().begin(), stored.output().end()},
-            stored.domain(),
-            stored.name()};
+          {stored.input().begin(), stored.input().end()},
+          {stored.output().begin(), stored.output().end()},
+          stored.domain(),
+          stored.name()};
 }
 
 // Protobuf limits the depth.
@@ -284,7 +284,8 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
 std::string serialize(const Graph& graph) {
   onnx::ModelProto model;
   // The first IR version that has each opset.
-  constexpr std::pair<int64_t, int64_t> kVersions[] = {{0, 7}, {15, 8}, {19, 9}, {21, 10}, {23, 11}, {24, 12}, {25, 13}};
+  constexpr std::pair<int64_t, int64_t> kVersions[] = {{0, 7},   {15, 8},  {19, 9}, {21, 10},
+                                                       {23, 11}, {24, 12}, {25, 13}};
   for (const auto& [opset, version] : kVersions) {
     if (graph.opset >= opset) model.set_ir_version(version);
   }

@@ -10,7 +10,8 @@
 namespace quantcheck::onnx_file {
 namespace {
 
-constexpr std::string_view kKeepOrder[] = {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"};
+constexpr std::string_view kKeepOrder[] = {"Flatten", "Identity", "Reshape", "Squeeze",
+                                           "Unsqueeze"};
 
 template <class T>
 void append_as(std::string& bytes, double value) {

@@ -72,8 +72,8 @@ class Inliner {
     for (const onnx::AttributeProto& attribute : call.attribute())
       arguments[attribute.name()] = attribute;
 
-    const std::string scope =
-        fmt::format("{}#{}/", safe_text(call.name().empty() ? call.op_type() : call.name()), calls_++);
+    const std::string scope = fmt::format(
+        "{}#{}/", safe_text(call.name().empty() ? call.op_type() : call.name()), calls_++);
     for (const onnx::NodeProto& inner : function.node()) {
       onnx::NodeProto node = inner;
       if (!node.name().empty()) node.set_name(scope + node.name());

@@ -50,10 +50,10 @@ int32_t code_of(DType type) {
 
 std::string type_name(int32_t code) {
   constexpr std::string_view kNames[] = {
-      "of unknown type", "float32", "uint8",     "int8",       "uint16",   "int16",
-      "int32",           "int64",   "text",      "bool",       "float16",  "float64",
-      "uint32",          "uint64",  "complex64", "complex128", "bfloat16", "float8",
-      "float8",          "float8",  "float8",    "uint4",      "int4",     "float4", "float8", "uint2", "int2"};
+      "of unknown type", "float32",    "uint8",    "int8",    "uint16",  "int16",  "int32",
+      "int64",           "text",       "bool",     "float16", "float64", "uint32", "uint64",
+      "complex64",       "complex128", "bfloat16", "float8",  "float8",  "float8", "float8",
+      "uint4",           "int4",       "float4",   "float8",  "uint2",   "int2"};
   return code >= 0 && code < std::ssize(kNames) ? std::string(kNames[code])
                                                 : fmt::format("of type {}", code);
 }
@@ -163,7 +163,7 @@ bool is_channels_last(const Node& node) {
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel) {
   const size_t rank = sizes.size();
   require<Misfit>(kernel.size() == rank, "the input has {} spatial axes and the kernel {}", rank,
-          kernel.size());
+                  kernel.size());
   const Form::Padding padding = padding_of(node);
   const bool is_upper = padding == Form::Padding::same_upper;
   const bool is_same = is_upper || padding == Form::Padding::same_lower;

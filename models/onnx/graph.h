@@ -92,10 +92,11 @@ Graph parse(std::string_view bytes, const std::filesystem::path& folder);
 Constant parse_tensor(std::string_view bytes);
 std::string serialize(const Graph& graph);
 
-// Fills in `values` as far as it can, and makes constants of what follows from constants and shapes.
+// Fills in `values` as far as it can, and makes constants of what follows from constants and
+// shapes.
 Sizes infer_shapes(Graph& graph, const Shapes& given);
-// The shape of each result by ONNX's own rule. Inputs from number `data_inputs` on must be constants.
-// Throws Misfit, or Unsupported if the rule does not apply.
+// The shape of each result by ONNX's own rule. Inputs from number `data_inputs` on must be
+// constants. Throws Misfit, or Unsupported if the rule does not apply.
 std::vector<std::optional<Shape>> standard_shapes(const Graph& graph, const Node& node,
                                                   size_t data_inputs);
 // A node's first result, whose shape and type must be known.
@@ -107,8 +108,8 @@ std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& ker
 Form::Padding padding_of(const Node& node);
 bool is_channels_last(const Node& node);
 
-// The standard float operator that the node stands for, and that operator's inputs among the node's.
-// Empty for another domain than ONNX's and ONNX Runtime's.
+// The standard float operator that the node stands for, and that operator's inputs among the
+// node's. Empty for another domain than ONNX's and ONNX Runtime's.
 std::string kind_of(const Node& node);
 std::vector<std::string> operands_of(const Node& node);
 

@@ -54,7 +54,8 @@ class LayerReader {
     read_output(kind_ == "Gemm" ? 7 : 6);
     operands_.budget.spend(256 * matrices);
     std::vector<Layer> layers(matrices, layer_);
-    for (int64_t i = 1; i < matrices; ++i) layers[i].test.weights = weights.matrix(i, outputs_first_);
+    for (int64_t i = 1; i < matrices; ++i)
+      layers[i].test.weights = weights.matrix(i, outputs_first_);
     return layers;
   }
 
@@ -106,7 +107,7 @@ class LayerReader {
 
     Shape x = stated.value_or(Shape(w.size(), kUnknown));
     require<Misfit>(x.size() == w.size(), "the input is {} and the weights are {}", to_string(x),
-            to_string(w));
+                    to_string(w));
     if (test_.layout == Layout::nchw) std::rotate(x.begin() + 1, x.begin() + 2, x.end());
     if (x.back() == kUnknown) x.back() = groups * inputs;
     x = input_shape(layer_.inputs[0], x, layer_);
@@ -164,7 +165,8 @@ class LayerReader {
       const std::vector<float> scale = operands_.scales(*operand, "bias");
       const std::vector<int32_t> zero = operands_.zero_points(*operand, "bias");
       for (const size_t count : {scale.size(), zero.size()})
-        require(count == 1 || count == channels, "the bias has {} parameters for {} channels", count, channels);
+        require(count == 1 || count == channels, "the bias has {} parameters for {} channels",
+                count, channels);
       for (size_t c = 0; c < channels; ++c) {
         const double unit =
             double{test_.input().scale[0]} * test_.weights.scale[test_.parameter_index(c)];

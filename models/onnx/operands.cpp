@@ -139,9 +139,10 @@ StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
         continue;
       Shape one_row = shape;
       if (shape.size() > 2) one_row[shape.size() - 2] = 1;
-      require<Unsupported>(axis == -1 && shape.size() > 2 && list->shape == one_row && shape.back() > 1,
-                           "the weights {} have parameters of the shape {}", to_string(shape),
-                           to_string(list->shape));
+      require<Unsupported>(
+          axis == -1 && shape.size() > 2 && list->shape == one_row && shape.back() > 1,
+          "the weights {} have parameters of the shape {}", to_string(shape),
+          to_string(list->shape));
       result.matrices = result.matrix_count();
     }
     return result;

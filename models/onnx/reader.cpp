@@ -13,8 +13,8 @@ bool is_layer(std::string_view kind) {
 
 // In any domain, and whether or not it can be read.
 bool may_hold_layer(const Node& node) {
-  constexpr std::string_view kWords[] = {"Conv", "MatMul", "Gemm", "Concat", "Attention",
-                                         "Einsum", "LSTM", "GRU", "RNN", "MoE"};
+  constexpr std::string_view kWords[] = {"Conv",   "MatMul", "Gemm", "Concat", "Attention",
+                                         "Einsum", "LSTM",   "GRU",  "RNN",    "MoE"};
   return std::ranges::any_of(
       kWords, [&](std::string_view word) { return node.type.find(word) != std::string::npos; });
 }
@@ -99,13 +99,15 @@ class Reader {
   std::string number_format(const Node& node) const {
     const std::vector<std::string> names = operands_of(node);
     if (names.empty()) return "float";
-    if (node.type == "MatMulNBits") return fmt::format("weight-only {}-bit", node.integer("bits", 4));
+    if (node.type == "MatMulNBits")
+      return fmt::format("weight-only {}-bit", node.integer("bits", 4));
     const bool is_dynamic = node.type.starts_with("DynamicQuantize") ||
                             operands_.producer(names[0], "DynamicQuantizeLinear") != nullptr;
     const bool has_weights = names.size() > 1 && kind_of(node) != "Concat";
-    const std::string format =
-        number_format_of(stored_type(names[0]), has_weights ? stored_type(names[1]) : "", is_dynamic);
-    const bool is_named_so = node.type.starts_with('Q') || node.type.find("Integer") != std::string::npos;
+    const std::string format = number_format_of(
+        stored_type(names[0]), has_weights ? stored_type(names[1]) : "", is_dynamic);
+    const bool is_named_so =
+        node.type.starts_with('Q') || node.type.find("Integer") != std::string::npos;
     return format == "float" && is_named_so ? "8-bit" : format;
   }
 

@@ -12,30 +12,75 @@ namespace {
 
 using Results = std::vector<std::optional<Shape>>;
 
-constexpr std::string_view kElementwise[] = {
-    "Abs", "BatchNormalization", "BiasGelu", "Ceil", "Celu", "Clip", "Cos", "CumSum", "Dropout", "Elu",
-    "Erf", "Exp", "FastGelu", "Floor", "Gelu", "GroupNormalization", "HardSigmoid", "HardSwish",
-    "Identity", "InstanceNormalization", "LRN", "LayerNormalization", "LeakyRelu", "Log",
-    "LogSoftmax", "LpNormalization", "Mish", "Neg", "Not", "PRelu", "QuickGelu", "RMSNormalization",
-    "Reciprocal", "Relu", "Round", "ScatterElements", "ScatterND", "Selu", "Sigmoid", "Sign",
-    "SimplifiedLayerNormalization", "Sin", "SkipLayerNormalization",
-    "SkipSimplifiedLayerNormalization", "Softmax", "Softplus", "Softsign", "Sqrt", "Tanh",
-    "ThresholdedRelu", "Trilu"};
+constexpr std::string_view kElementwise[] = {"Abs",
+                                             "BatchNormalization",
+                                             "BiasGelu",
+                                             "Ceil",
+                                             "Celu",
+                                             "Clip",
+                                             "Cos",
+                                             "CumSum",
+                                             "Dropout",
+                                             "Elu",
+                                             "Erf",
+                                             "Exp",
+                                             "FastGelu",
+                                             "Floor",
+                                             "Gelu",
+                                             "GroupNormalization",
+                                             "HardSigmoid",
+                                             "HardSwish",
+                                             "Identity",
+                                             "InstanceNormalization",
+                                             "LRN",
+                                             "LayerNormalization",
+                                             "LeakyRelu",
+                                             "Log",
+                                             "LogSoftmax",
+                                             "LpNormalization",
+                                             "Mish",
+                                             "Neg",
+                                             "Not",
+                                             "PRelu",
+                                             "QuickGelu",
+                                             "RMSNormalization",
+                                             "Reciprocal",
+                                             "Relu",
+                                             "Round",
+                                             "ScatterElements",
+                                             "ScatterND",
+                                             "Selu",
+                                             "Sigmoid",
+                                             "Sign",
+                                             "SimplifiedLayerNormalization",
+                                             "Sin",
+                                             "SkipLayerNormalization",
+                                             "SkipSimplifiedLayerNormalization",
+                                             "Softmax",
+                                             "Softplus",
+                                             "Softsign",
+                                             "Sqrt",
+                                             "Tanh",
+                                             "ThresholdedRelu",
+                                             "Trilu"};
 constexpr std::string_view kConversions[] = {"Cast", "CastLike", "DequantizeLinear",
                                              "DynamicQuantizeLinear", "QuantizeLinear"};
-constexpr std::string_view kWindowed[] = {"AveragePool",   "Conv",   "ConvTranspose", "GlobalAveragePool",
-                                          "GlobalMaxPool", "LpPool", "MaxPool"};
+constexpr std::string_view kWindowed[] = {
+    "AveragePool",   "Conv",   "ConvTranspose", "GlobalAveragePool",
+    "GlobalMaxPool", "LpPool", "MaxPool"};
 constexpr std::string_view kComparisons[] = {"And",  "Equal",       "Greater", "GreaterOrEqual",
                                              "Less", "LessOrEqual", "Or",      "Xor"};
 constexpr std::string_view kIndices[] = {"ArgMax", "ArgMin", "Shape", "Size"};
 // ONNX's rule needs only the shapes of these operators' inputs,
 constexpr std::string_view kOfShapes[] = {
-    "Add",    "Concat", "DepthToSpace", "Div", "Flatten", "GRU", "Gather", "LSTM",         "MatMul", "Max", "Mean",
-    "Min", "Mod",    "Mul",    "Pow",          "RNN", "SpaceToDepth", "Sub", "Sum",    "Transpose", "Where"};
+    "Add",  "Concat", "DepthToSpace", "Div",  "Flatten", "GRU",       "Gather",
+    "LSTM", "MatMul", "Max",          "Mean", "Min",     "Mod",       "Mul",
+    "Pow",  "RNN",    "SpaceToDepth", "Sub",  "Sum",     "Transpose", "Where"};
 // and of these, the values of all but the first.
-constexpr std::string_view kOfValues[] = {
-    "Expand",    "Pad",       "ReduceL1",   "ReduceL2",  "ReduceMax", "ReduceMean", "ReduceMin",
-    "ReduceProd", "ReduceSum", "Reshape", "Slice",    "Split",     "Squeeze",    "Tile", "Unsqueeze"};
+constexpr std::string_view kOfValues[] = {"Expand",    "Pad",        "ReduceL1",  "ReduceL2",
+                                          "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
+                                          "ReduceSum", "Reshape",    "Slice",     "Split",
+                                          "Squeeze",   "Tile",       "Unsqueeze"};
 
 // Each throws Unsupported where it lacks what it needs, and Misfit where the shapes clash.
 class Rules {
@@ -63,7 +108,8 @@ class Rules {
     if (node_.type == "ConvInteger" || node_.type == "MatMulInteger") return kInt32;
     if (node_.type == "MatMulIntegerToFloat") return type_of(node_.input(2));
     if (node_.type == "QGemm") return node_.input(7).empty() ? kFloat : type_of(node_.input(8));
-    if (node_.type == "QLinearConv" || node_.type == "QLinearMatMul") return type_of(node_.input(7));
+    if (node_.type == "QLinearConv" || node_.type == "QLinearMatMul")
+      return type_of(node_.input(7));
     const bool keeps_type = is_in(kElementwise, kind_) || is_in(kWindowed, kind_) ||
                             is_in(kOfShapes, kind_) || is_in(kOfValues, kind_) || kind_ == "Gemm" ||
                             kind_ == "Range" || is_resize();
@@ -71,6 +117,7 @@ class Rules {
   }
 
   Results shapes() const {
+    if (kind_ == "DynamicQuantizeLinear") return {graph_.value(operand(0)).shape, Shape(), Shape()};
     if (is_in(kElementwise, kind_) || is_in(kConversions, kind_)) return {input(0)};
     if (is_in(kWindowed, kind_)) return {windowed()};
     if (kind_ == "Gemm") return {gemm()};
@@ -91,7 +138,9 @@ class Rules {
  private:
   bool is_resize() const { return kind_ == "Resize" || kind_ == "Upsample"; }
 
-  std::string operand(size_t index) const { return index < operands_.size() ? operands_[index] : ""; }
+  std::string operand(size_t index) const {
+    return index < operands_.size() ? operands_[index] : "";
+  }
 
   const Shape& input(size_t index) const {
     const std::optional<Shape>& shape = graph_.value(operand(index)).shape;
@@ -107,7 +156,8 @@ class Rules {
     return node;
   }
 
-  // Opset 18 moved a reduction's axes to an input, and gave Split an attribute that repeats a count.
+  // Opset 18 moved a reduction's axes to an input, and gave Split an attribute that repeats a
+  // count.
   Results of_values() const {
     Node node = plain();
     node.integers.erase("num_outputs");
@@ -178,19 +228,21 @@ class Rules {
     const bool has_sizes = graph_.constant(operand(3)) != nullptr
                                ? graph_.constant(operand(3))->size() > 0
                                : !operand(3).empty();
-    const Constant* given = graph_.constant(operand(has_sizes ? 3 : (operands_.size() > 2 ? 2 : 1)));
+    const Constant* given =
+        graph_.constant(operand(has_sizes ? 3 : (operands_.size() > 2 ? 2 : 1)));
     Shape axes = node_.list("axes");
     for (int64_t i = 0; i < std::ssize(x) && node_.list("axes").empty(); ++i) axes.push_back(i);
-    require<Unsupported>(given != nullptr && given->size() == axes.size() &&
-                             node_.text("keep_aspect_ratio_policy", "stretch") == "stretch" &&
-                             node_.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
-                         "no rule");
+    require<Unsupported>(
+        given != nullptr && given->size() == axes.size() &&
+            node_.text("keep_aspect_ratio_policy", "stretch") == "stretch" &&
+            node_.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
+        "no rule");
     for (size_t i = 0; i < axes.size(); ++i) {
       int64_t& extent = x[axis_in(axes[i], x.size())];
       if (extent == kUnknown && !has_sizes) continue;
       // The product is a float32: 10 x 0.7 is 7.
-      const double size = has_sizes ? (*given)[i]
-                                    : static_cast<float>(extent) * static_cast<float>((*given)[i]);
+      const double size =
+          has_sizes ? (*given)[i] : static_cast<float>(extent) * static_cast<float>((*given)[i]);
       require<Misfit>(size >= 1 && size <= INT32_MAX, "no output");
       extent = static_cast<int64_t>(size);
     }
@@ -218,7 +270,8 @@ void merge(Value& value, int32_t type, std::optional<Shape> shape) {
 // Gives the names of the constants that it adds.
 std::vector<std::string> follow_shapes(Graph& graph, const Sizes& sizes, Budget& budget, Fit& fit) {
   for (auto& [name, value] : graph.values) {
-    for (size_t i = 0; value.shape && i < std::min(value.symbols.size(), value.shape->size()); ++i) {
+    for (size_t i = 0; value.shape && i < std::min(value.symbols.size(), value.shape->size());
+         ++i) {
       const auto found = sizes.symbols.find(value.symbols[i]);
       if (found != sizes.symbols.end() && (*value.shape)[i] == kUnknown)
         (*value.shape)[i] = found->second;

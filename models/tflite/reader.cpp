@@ -17,7 +17,8 @@ class LayerReader {
   std::vector<Layer> read(std::string_view type) {
     using Name = Form::Operator;
     const Name name = from_name<Name>(type).value_or(Name::none);
-    require<Unsupported>(format_of(name) == Format::tflite, "quantcheck does not read this operator");
+    require<Unsupported>(format_of(name) == Format::tflite,
+                         "quantcheck does not read this operator");
     test_.form = {name, std::clamp(file_.entry_of(op_).version(), 1, 1000)};
     if (name == Name::concatenation) {
       concat();
@@ -93,8 +94,8 @@ class LayerReader {
   // Gives the input's channels.
   int64_t set_windows(Op op, const StoredWeights& weights, Window rows, Window columns) {
     require<Misfit>(test_.input().shape.size() == 4 && weights.shape.size() == 4,
-            "the input is {} and the weights are {}; both need 4 dimensions",
-            to_string(test_.input().shape), to_string(weights.shape));
+                    "the input is {} and the weights are {}; both need 4 dimensions",
+                    to_string(test_.input().shape), to_string(weights.shape));
     test_.op = op;
     test_.windows = {rows, columns};
     for (const Window& window : test_.windows) require_window(window);
@@ -139,11 +140,12 @@ class LayerReader {
     const auto& o = options<fb::TransposeConv>();
     set_windows(Op::conv_transpose, weights, {o.stride_h()}, {o.stride_w()});
     const TensorShapes::Entry& result = shapes_.operand(op_.outputs(), 0);
-    const Shape output = shapes_.operand(op_.inputs(), 0).values.value_or(result.shape.value_or(Shape(4, kUnknown)));
+    const Shape output =
+        shapes_.operand(op_.inputs(), 0).values.value_or(result.shape.value_or(Shape(4, kUnknown)));
     require(output.size() == 4, "the output shape has {} dimensions", output.size());
-    require<Unsupported>(output[1] > 0 && output[2] > 0,
-                         "the shape of its output cannot be worked out; give it as --shape '{}=...'",
-                         result.name);
+    require<Unsupported>(
+        output[1] > 0 && output[2] > 0,
+        "the shape of its output cannot be worked out; give it as --shape '{}=...'", result.name);
     for (size_t i = 0; i < 2; ++i) {
       Window& window = test_.windows[i];
       if (read_padding(o.padding())) pad_to_same(window, output[i + 1], weights.shape[i + 1]);
@@ -156,7 +158,8 @@ class LayerReader {
   void flatten_input(int64_t depth) {
     Shape& shape = test_.input().shape;
     const int64_t count = element_count(shape);
-    require<Misfit>(count % depth == 0, "the input {} is not made of rows of {}", to_string(shape), depth);
+    require<Misfit>(count % depth == 0, "the input {} is not made of rows of {}", to_string(shape),
+                    depth);
     shape = {count / depth, depth};
   }
 
@@ -244,7 +247,8 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
   if (const auto input = find_quantization(TfliteFile::operand(graph, stored.inputs(), data), op))
     op.inputs = {*input};
 
-  constexpr std::string_view kLayers[] = {"Conv", "ConvTranspose", "MatMul", "Concat", "LSTM", "RNN"};
+  constexpr std::string_view kLayers[] = {"Conv",   "ConvTranspose", "MatMul",
+                                          "Concat", "LSTM",          "RNN"};
   const bool is_custom_conv = op.kind.empty() && op.type.find("Conv") != std::string::npos;
   if (!is_in(kLayers, op.kind) && !is_custom_conv) return model.operators.push_back(std::move(op));
   const auto type_at = [&](size_t position) {
@@ -253,7 +257,8 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
   };
   op.number_format = number_format_of(type_at(data), op.kind == "Concat" ? "" : type_at(1),
                                       type_at(data) == "float32");
-  add_layers(op, sizes, [&] { return LayerReader(file, graph, shapes, stored).read(op.type); }, model);
+  add_layers(
+      op, sizes, [&] { return LayerReader(file, graph, shapes, stored).read(op.type); }, model);
   if (Operator& last = model.operators.back(); last.layer && last.layer->test.is_concat()) {
     last.requantizes = last.layer->test.output.dtype == DType::u8;
     last.inputs.clear();

@@ -150,7 +150,8 @@ class ShapeRule {
     const Shape w = input(1);
     require(w.size() == 4 && w[3] > 0, "no kernel");
     const auto of = [&](const auto& o) {
-      return windowed(o.padding(), {o.stride_h(), o.dilation_h()}, {o.stride_w(), o.dilation_w()}, w);
+      return windowed(o.padding(), {o.stride_h(), o.dilation_h()}, {o.stride_w(), o.dilation_w()},
+                      w);
     };
     const bool is_depthwise = name_.type == "DEPTHWISE_CONV_2D";
     Shape y = is_depthwise ? of(options<fb::Depthwise>()) : of(options<fb::Conv>());
@@ -283,7 +284,9 @@ class ShapeRule {
     for (size_t i = 0; i < begins.size(); ++i) {
       require<Unsupported>(steps[i] > 0, "no rule");
       const auto has = [&](int32_t mask) { return (mask >> i & 1) != 0; };
-      const auto inside = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + x[i] : at, 0, x[i]); };
+      const auto inside = [&](int64_t at) {
+        return std::clamp<int64_t>(at < 0 ? at + x[i] : at, 0, x[i]);
+      };
       const int64_t begin = has(o.begin_mask()) ? 0 : inside(begins[i]);
       int64_t end = has(o.end_mask()) ? x[i] : inside(ends[i]);
       if (has(o.shrink_mask())) end = begin + 1;

@@ -32,8 +32,8 @@ class TensorShapes {
   std::map<std::string, size_t> indices_;
 };
 
-// One operator's results, with the values of the first if they follow from shapes. Throws Misfit, or
-// another Error where a shape cannot be worked out.
+// One operator's results, with the values of the first if they follow from shapes. Throws Misfit,
+// or another Error where a shape cannot be worked out.
 std::vector<TensorShapes::Entry> apply_rule(const TensorShapes& shapes, const fb::Operator& op,
                                             int32_t code);
 

@@ -35,8 +35,7 @@ static const char* find_flaw(size_t index) {
   if (k.rounding < 0 || k.rounding > QC_ROUND_FIXED_ANY) return "rounding is not a qc_rounding";
   if (k.saturation < 0 || k.saturation > QC_SATURATES_ANY_PAIR)
     return "saturation is not a qc_saturation";
-  if (k.flags >= 2 * QC_RUNS_ONNX_MODELS)
-    return "flags has a bit that this release does not know";
+  if (k.flags >= 2 * QC_RUNS_ONNX_MODELS) return "flags has a bit that this release does not know";
   if (k.overread_bytes < 0 || k.overread_bytes > MAX_OVERREAD)
     return "overread_bytes must be from 0 to 2^20";
   if (k.alignment < 0 || k.alignment > MAX_ALIGNMENT || (k.alignment & (k.alignment - 1)) != 0) {

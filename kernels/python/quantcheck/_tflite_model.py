@@ -65,7 +65,9 @@ def is_models_layer(p: Problem) -> bool:
 
 def follows_specification(p: Problem) -> bool:
     assert p.weights
-    if p.model_operator == "BATCH_MATMUL" and (p.output.dtype != np.int8 or len(p.weights.scale) > 1):
+    if p.model_operator == "BATCH_MATMUL" and (
+        p.output.dtype != np.int8 or len(p.weights.scale) > 1
+    ):
         return False
     return not any(p.weights.zero_point) if p.output.dtype == np.int8 else len(p.weights.scale) == 1
 
@@ -199,13 +201,21 @@ class Writer:
         graph = self.table(
             self.tables(self.tensors), self.numbers(inputs, "<i4"), outputs, self.tables([operator])
         )
-        codes = self.tables([self.table(("Int8", code), None, ("Int32", self.version), ("Int32", code))])
+        codes = self.tables(
+            [self.table(("Int8", code), None, ("Int32", self.version), ("Int32", code))]
+        )
         release = RELEASES[name].get(self.version, "").encode().ljust(16, b"\0")
         self.buffers.append(self.table(self.numbers(list(release), "u1")))
         key = "UOffsetTRelative", self.builder.CreateString("min_runtime_version")
         metadata = self.tables([self.table(key, ("Uint32", len(self.buffers) - 1))])
         model = self.table(
-            ("Uint32", 3), codes, self.tables([graph]), None, self.tables(self.buffers), None, metadata
+            ("Uint32", 3),
+            codes,
+            self.tables([graph]),
+            None,
+            self.tables(self.buffers),
+            None,
+            metadata,
         )
         self.builder.Finish(model, b"TFL3")
         return bytes(self.builder.Output())

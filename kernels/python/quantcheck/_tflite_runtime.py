@@ -3,7 +3,6 @@
 import ctypes
 import enum
 import functools
-
 import importlib.util
 import os
 import sys
@@ -27,7 +26,9 @@ def package() -> tuple[str, Path]:
 def version() -> str:
     name, folder = package()
     found = [info.stem.split("-") for info in folder.parent.glob(f"{name}*.dist-info")]
-    number = next((v for n, v in found if n.removesuffix("_cpu").removesuffix("_nightly") == name), "")
+    number = next(
+        (v for n, v in found if n.removesuffix("_cpu").removesuffix("_nightly") == name), ""
+    )
     # LiteRT counts its releases anew, and the other two share TensorFlow's numbers.
     return f"litert-{number}" if name == "ai_edge_litert" else number
 
@@ -63,7 +64,14 @@ class TensorFlowLite:
         ) -> None:
             self._model = model_content  # The binding only borrows it.
             self._interpreter = binding().CreateWrapperFromBuffer(
-                model_content, experimental_op_resolver_type, [], [], False, False, num_threads, False
+                model_content,
+                experimental_op_resolver_type,
+                [],
+                [],
+                False,
+                False,
+                num_threads,
+                False,
             )
             for delegate in experimental_delegates:
                 self._interpreter.ModifyGraphWithDelegate(delegate[0])
