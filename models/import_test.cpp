@@ -51,8 +51,8 @@ TEST_CASE("shapes, clamps and zero points are those that the runtime uses") {
   CHECK(batch.at(1).weights.zero_point != batch.at(0).weights.zero_point);
   CHECK(output_shape(batch.at(1)) == Shape{1, 3, 5});
   CHECK(output_shape(
-            layers_in("converter-dynamic-valid.tflite", {{"serving_default_x:0", {2, 9, 30, 2}}})
-                .at(1)) == Shape{2, 5, 26, 4});
+            layers_in("converter-dynamic-valid.tflite", {{"serving_default_x:0", {1, 9, 30, 2}}})
+                .at(1)) == Shape{1, 5, 26, 4});
 }
 
 TEST_CASE_FIXTURE(
@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(
   CHECK(run("audit" + shape + "1x2x2x2") == 2);
   CHECK(contains(err, "only 0 of its 2 quantized layers could be checked"));
   CHECK(run("audit" + shape + "1x9x9x3") == 2);
-  CHECK(contains(err, "is ?x?x?x2 in the model"));
+  CHECK(contains(err, "is 1x?x?x2 in the model"));
   CHECK(run("audit" + model + " --shape y=1") == 2);
   CHECK(contains(err, "its inputs are serving_default_x:0"));
   for (const char* bad : {"", "1x", "x1", "1x0", "1,2", "-1", "99999999999999999999"}) {

@@ -7,7 +7,8 @@ namespace {
 using namespace testing;
 
 struct Runtimes : Shell {
-  // Leaves out the empty batches and vast values that the runtimes are known to get wrong.
+  // Leaves out what the runtimes are known to get wrong: empty batches, vast values, and SAME whose
+  // last window ends three before the input does.
   template <class Exporter>
   void write_cases(const std::string& extension, const Exporter& exporter) {
     for (auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
@@ -18,6 +19,11 @@ struct Runtimes : Shell {
         const double terms = std::abs(reference.sums[i]) + std::abs(reference.accumulator(i));
         is_tame =
             is_tame && terms < 0x1p22 && std::abs(reference.in_steps(i, test.output)) < 0x1p22;
+      }
+      for (size_t i = 0; i < test.windows.size() && test.op == Op::conv; ++i) {
+        const Axis axis = geometry_of(test).axes[i];
+        is_tame = is_tame && (test.form.padding == Form::Padding::explicit_pads ||
+                              (axis.size - 1) % axis.stride < axis.kernel_span() + 2);
       }
       if (!is_tame) continue;
       const std::string name = fmt::format("case{}", written++);

@@ -181,8 +181,12 @@ class Writer {
       if (test_.op == Op::conv_transpose) op.lists["output_padding"].push_back(axis.output_padding);
     }
     for (const Axis& axis : geometry.used_axes()) op.lists["pads"].push_back(axis.pad_end);
-    // A transposed conv's auto_pad means another output size than TFLite's padding can.
-    if (form_.padding == Form::Padding::explicit_pads || format_of(form_.op) == Format::tflite ||
+    // A transposed conv's auto_pad also fixes its output's size, and ONNX Runtime refuses SAME with
+    // a dilation, which only an ONNX model's own layer should meet.
+    const bool is_dilated =
+        std::ranges::any_of(test_.windows, [](const Window& w) { return w.dilation > 1; });
+    const bool may_name = form_.version > 0 ? is_layer_of(test_, Format::onnx) : !is_dilated;
+    if (form_.padding == Form::Padding::explicit_pads || !may_name ||
         test_.op == Op::conv_transpose)
       return;
     op.lists.erase("pads");
