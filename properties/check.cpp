@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "oracle/form.h"
 #include "properties/failure.h"
 #include "properties/tuning.h"
 
@@ -85,6 +86,7 @@ class Checker {
     // Threads make a kernel cut its blocks smaller, which hides the faults of large ones.
     if (test_.threads > 1)
       compare(Property::same_at_any_thread_count, "one thread", [](Case& t) { t.threads = 1; });
+    if (is_full) run_as_other_operator();
     return conclude();
   }
 
@@ -243,21 +245,36 @@ class Checker {
           std::string(name_of(property)), call, got_, other, wrong});
   }
 
+  // Its outputs, if it ran and passed.
+  std::optional<Values> run_twin(const std::shared_ptr<const Case>& twin, std::string_view name) {
+    if (options_.avoids_twin && options_.avoids_twin(*twin)) return std::nullopt;
+    Verdict alone = judge_other(*twin, execute({}, twin));
+    if (!alone.failure) return alone.ran() ? std::optional(std::move(alone.got)) : std::nullopt;
+    alone.failure->detail += fmt::format(" (in the run with {} that follows)", name);
+    alone.failure->call = last_call();
+    fail(verdict_, std::move(*alone.failure));
+    return std::nullopt;
+  }
+
   template <class Edit>
   void compare(Property property, std::string_view twin_name, const Edit& edit) {
     if (verdict_.failure || got_.empty()) return;
     const auto twin = std::make_shared<Case>(test_);
     edit(*twin);
-    if (options_.avoids_twin && options_.avoids_twin(*twin)) return;
-    Verdict alone = judge_other(*twin, execute({}, twin));
-    if (alone.failure) {
-      alone.failure->detail += fmt::format(" (in the run with {} that follows)", twin_name);
-      alone.failure->call = last_call();
-      return fail(verdict_, std::move(*alone.failure));
-    }
-    if (!alone.ran()) return;
+    const std::optional<Values> got = run_twin(twin, twin_name);
+    if (!got) return;
     mark(verdict_, {property});
-    report_differences(property, twin_name, last_call(), alone.got);
+    report_differences(property, twin_name, last_call(), *got);
+  }
+
+  // Two operators may round differently, so this twin is held to the oracle alone.
+  void run_as_other_operator() {
+    const std::optional<Form::Operator> other = other_operator(test_);
+    if (verdict_.failure || got_.empty() || !other) return;
+    const auto twin = std::make_shared<Case>(test_);
+    twin->form.op = *other;
+    const std::optional<std::string> path = worker_.select(*twin);
+    if (path && path != worker_.select(test_)) run_twin(twin, name_of(*other));
   }
 
   Worker& worker_;
