@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "api/problem.h"
-#include "oracle/condition.h"
 #include "generators/explorer.h"
 #include "generators/fill.h"
 #include "generators/shrinker.h"
+#include "oracle/condition.h"
 #include "oracle/error.h"
 
 namespace quantcheck {

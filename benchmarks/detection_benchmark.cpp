@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
+#include "benchmarks/detection.h"
 #include "oracle/parallel.h"
 #include "worker/catalog.h"
-#include "benchmarks/detection.h"
 
 namespace quantcheck {
 namespace {
@@ -31,6 +31,7 @@ struct Runs {
   std::vector<int64_t> values;
   int mismatches = 0;
   int right_causes = 0;
+  int sums = 0;
   int wrong_causes = 0;
 
   void add(const KernelInfo& kernel, const Detection& detection) {
@@ -38,15 +39,16 @@ struct Runs {
     if (detection.cases_until_found) values.push_back(detection.values);
     mismatches += detection.is_mismatch ? 1 : 0;
     right_causes += detection.cause == planted_class(kernel) ? 1 : 0;
+    sums += detection.has_sums ? 1 : 0;
     wrong_causes += detection.wrong_causes;
   }
 
   std::string summary() const {
     return fmt::format(
         "{} of {} found; median {} cases, {} values; right cause for {} of {} mismatches, wrong "
-        "for {}",
+        "for {}, sums for {}",
         values.size(), cases.size(), count_text(median(cases)), median(values), right_causes,
-        mismatches, wrong_causes);
+        mismatches, wrong_causes, sums);
   }
 };
 
@@ -67,12 +69,12 @@ class Benchmark {
     std::vector<Detection> searches{whole};
     for (int seed = 2; seed <= seeds_; ++seed) {
       searches.push_back(detect(
-          kernel, {.seed = static_cast<uint64_t>(seed), .cases = kBudget, .stop_at_first = true}));
+          kernel, {.seed = static_cast<uint64_t>(seed), .cases = kBudget, .stops_at_first = true}));
     }
     const Detection caffe2 =
-        detect(kernel, {.cases = kCaffe2Budget, .suite = caffe2_suite(), .stop_at_first = true});
+        detect(kernel, {.cases = kCaffe2Budget, .suite = caffe2_suite(), .stops_at_first = true});
     const Detection uniform =
-        detect(kernel, {.cases = kBudget, .suite = uniform_suite(), .stop_at_first = true});
+        detect(kernel, {.cases = kBudget, .suite = uniform_suite(), .stops_at_first = true});
 
     const std::lock_guard lock(mutex_);
     Runs own;
@@ -86,7 +88,7 @@ class Benchmark {
     fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:>3}/{:<3} {:<22} | {} | {}\n",
                kernel.name.substr(kPrefix), count_text(median(own.cases)),
                count_text(std::ranges::max(own.cases)), median(own.values), whole.findings,
-               own.right_causes, own.wrong_causes, whole.cause.empty() ? "-" : whole.cause,
+               own.right_causes, own.wrong_causes, whole.has_sums ? "(sums)" : whole.cause,
                baseline(caffe2), baseline(uniform));
     std::fflush(stdout);
   }
@@ -127,7 +129,9 @@ class Benchmark {
 int main(int argc, char** argv) try {
   using namespace quantcheck;
   Benchmark benchmark(argc > 1 ? std::stoi(argv[1]) : 10);
-  const std::vector<KernelInfo> kernels = Catalog().select({argc > 2 ? argv[2] : "planted/*"});
+  std::vector<KernelInfo> kernels = Catalog().select({argc > 2 ? argv[2] : "planted/*"});
+  std::erase_if(kernels,
+                [](const KernelInfo& k) { return planted_class(k).starts_with("library-"); });
   fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "fault", "cases", "worst",
              "values", "findings", "right/wrong cause, first named", "caffe2: cases, values, cause",
              "uniform: cases, values, cause");

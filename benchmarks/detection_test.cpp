@@ -6,8 +6,8 @@
 #include "cmake/testing.h"
 #include "corpus/store.h"
 #include "oracle/parallel.h"
-#include "worker/catalog.h"
 #include "properties/probe.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
@@ -20,7 +20,7 @@ TEST_CASE("every planted fault is found, shrunk, and given the right cause or no
   REQUIRE(kernels.size() >= 60);
   std::vector<Detection> detections(kernels.size());
   parallel_for(kernels.size(), 2, [&](size_t, size_t i) {
-    detections[i] = detect(kernels[i], {.cases = 10'000, .stop_at_first = true});
+    detections[i] = detect(kernels[i], {.cases = 10'000, .stops_at_first = true});
   });
   std::vector<int64_t> cases;
   std::vector<int64_t> values;
@@ -33,46 +33,65 @@ TEST_CASE("every planted fault is found, shrunk, and given the right cause or no
     cases.push_back(detections[i].cases_until_found.value_or(INT64_MAX));
     values.push_back(detections[i].values);
     mismatches += detections[i].is_mismatch ? 1 : 0;
-    named += detections[i].cause.empty() ? 0 : 1;
+    named += !detections[i].cause.empty() || detections[i].has_sums ? 1 : 0;
   }
   std::ranges::sort(cases);
   std::ranges::sort(values);
   CHECK(cases[cases.size() / 2] < 200);
   CHECK(values[values.size() / 2] <= 20);
-  CHECK(10 * named >= 7 * mismatches);
+  CHECK(10 * named >= 8 * mismatches);
 }
 
 TEST_CASE("no control fails, and even the narrowest gets its full count") {
-  for (const KernelOutcome& outcome :
-       search_all(Catalog().select({"planted/control/*"}), {.cases = 2000, .jobs = 2})) {
-    CHECK_MESSAGE(outcome.status() == Status::passed, outcome.kernel.name);
-    CHECK(outcome.cases == 2000);
-    CHECK(outcome.clamped_share() < 0.4);
+  for (const KernelReport& kernel :
+       search(Catalog().select({"planted/control/*"}), {.cases = 2000, .jobs = 2}).kernels) {
+    CHECK_MESSAGE(kernel.status() == Status::passed, kernel.name);
+    CHECK(kernel.cases == 2000);
+    CHECK(kernel.clamped_share() < 0.4);
   }
 }
 
 TEST_CASE(
     "three faults in one kernel become about three findings, the same at any number of jobs") {
   const KernelInfo kernel = kernel_named("planted/three-faults/0");
-  const KernelOutcome one = search(kernel, {.cases = 3000});
-  const KernelOutcome three = search(kernel, {.cases = 3000, .jobs = 3});
-  CHECK(one.findings.size() >= 3);
-  CHECK(one.findings.size() <= 6);
-  CHECK(one.outputs == three.outputs);
-  CHECK(std::ranges::equal(one.findings, three.findings, {}, &Finding::test, &Finding::test));
+  const auto [one, files] = search_afresh({kernel}, {.cases = 3000});
+  const auto [three, others] = search_afresh({kernel}, {.cases = 3000, .jobs = 3});
+  CHECK(files.size() >= 3);
+  CHECK(files.size() <= 4);
+  CHECK(one.kernels.front().outputs == three.kernels.front().outputs);
+  const auto text = [](const SavedCase& saved) { return format_case(saved.file); };
+  CHECK(std::ranges::equal(files, others, {}, text, text));
+}
+
+TEST_CASE("eight faults in three builds are all found, in at most 12 entries") {
+  const Entries entries = count_entries("planted/library-1", {.cases = 3000, .jobs = 2});
+  REQUIRE(entries.by_fault.size() == 8);
+  for (const auto& [fault, counts] : entries.by_fault)
+    CHECK_MESSAGE(counts.first + counts.second > 0, fault);
+  CHECK(entries.files <= 12);
 }
 
 TEST_CASE("the proposed condition holds on the finding, and lets a search step around the fault") {
   const KernelInfo kernel = kernel_named("planted/padding-value/zero-in-3d");
-  const KernelOutcome first = search(kernel, {.cases = 1000});
-  REQUIRE(first.findings.size() == 1);
-  const Finding& finding = first.findings.front();
-  const KnownFinding known{"known.json", finding.test, "planted",
-                           kernel.name,  {},           Condition::parse(finding.condition)};
-  const KernelOutcome second = search(kernel, {.seed = 2, .cases = 1000, .known = {known}});
-  CHECK_MESSAGE(second.status() == Status::passed, finding.condition);
+  const std::vector<SavedCase> files = search_afresh({kernel}, {.cases = 1000}).second;
+  REQUIRE(files.size() == 1);
+  SavedCase saved = files.front();
+  const std::string condition = saved.file.finding->condition;
+  saved.file.finding->known = {"planted", condition};
+  const KernelReport second =
+      search({kernel},
+             {.seed = 2, .cases = 1000, .settings = {.known = {*known_finding_in(saved)}}})
+          .kernels.front();
+  CHECK_MESSAGE(second.status() == Status::passed, condition);
   CHECK(second.excluded > 0);
-  CHECK(second.excluded_share() < 0.15);
+  CHECK(second.excluded_share() < 0.25);
+}
+
+TEST_CASE("probe does not take an overflow in the requantizer for saturation") {
+  for (const KernelInfo& kernel : Catalog().select({"planted/requantizer-overflow/*"})) {
+    const ProbeResult result = probe(kernel, {}, 1, 1000);
+    CHECK_MESSAGE(result.contract.saturation == Saturation::none, kernel.name);
+  }
 }
 
 TEST_CASE("probe measures what the built-in kernels and the controls declare") {
@@ -80,7 +99,7 @@ TEST_CASE("probe measures what the built-in kernels and the controls declare") {
            {"builtin/scalar", "builtin/scalar-half-away", "builtin/scalar-fixed*",
             "builtin/avx2-fc", "planted/control/any-pair", "planted/control/declared-*"})) {
     if (!kernel.unavailable.empty()) continue;
-    const Contract measured = probe(kernel, {.cases = 1000}).contract;
+    const Contract measured = probe(kernel, {}, 1, 1000).contract;
     INFO(kernel.name);
     CHECK(measured.rounding == kernel.contract.rounding);
     CHECK(measured.saturation == kernel.contract.saturation);

@@ -2,24 +2,18 @@
 
 #include <algorithm>
 
-#include "properties/check.h"
+#include "properties/harness.h"
 
 namespace quantcheck {
 namespace {
 
 using Faults = std::vector<const KnownFinding*>;
 
-bool shows_as(const KnownFinding& fault, const Finding& finding) {
-  const std::optional<Cause> cause = finding.diagnosis.cause;
-  const std::optional<Kind> kind = from_name<Kind>(fault.kind);
-  return kind && is_same_family({*kind}, finding.failure) &&
-         (!cause || fault.cause.empty() || fault.cause == name_of(*cause)) && finding.reproducible;
-}
-
-bool fails_as(Worker& worker, const KnownFinding& fault, const Finding& finding) {
-  worker.refresh();
-  const std::optional<Failure> failure = check(worker, fault.test).failure;
-  return failure && is_same_failure(*failure, finding.failure);
+bool shows_as(const KnownFinding& fault, const FindingRecord& found) {
+  const std::string& cause = fault.record().cause;
+  return found.reproducible &&
+         fault.excuses(from_name<Kind>(found.kind).value_or(Kind::mismatch), found.site) &&
+         (found.cause.empty() || cause.empty() || cause == found.cause);
 }
 
 // In the order of `faults`.
@@ -36,32 +30,28 @@ Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
 bool shows_here(const KnownFinding& fault, Worker& worker) {
   if (!worker.kernel().unavailable.empty()) return false;
   worker.refresh();
-  return !fault.is_reproducible || check(worker, fault.test).outcome != Verdict::Outcome::passed;
+  return !fault.record().reproducible ||
+         check(worker, fault.file.test).outcome != Verdict::Outcome::passed;
 }
 
-Attribution attribute(const Finding& finding, Worker& worker, std::span<const KnownFinding> known) {
+Attribution attribute(const CaseFile& found, Worker& worker, std::span<const KnownFinding> known) {
+  const FindingRecord record = found.finding.value_or(FindingRecord{});
   Faults concerned;
   for (const KnownFinding& fault : known) {
     if (fault.concerns(worker.kernel().name)) concerned.push_back(&fault);
   }
-  const Faults met = conditions_met(worker, finding.test, concerned);
+  const Faults met = conditions_met(worker, found.test, concerned);
   Faults alike = met;
-  std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, finding); });
+  std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, record); });
   if (alike.size() <= 1) return {met, alike.empty() ? nullptr : alike.front()};
-  if (finding.failure.kind == Kind::out_of_bounds) {
-    Faults same_access = alike;
-    std::erase_if(same_access,
-                  [&](const KnownFinding* fault) { return !fails_as(worker, *fault, finding); });
-    if (same_access.size() == 1) return {met, same_access.front()};
-  }
   Faults innermost = alike;
   std::erase_if(innermost, [&](const KnownFinding* fault) {
-    return conditions_met(worker, fault->test, alike) != alike;
+    return conditions_met(worker, fault->file.test, alike) != alike;
   });
   if (innermost.size() == 1) return {met, innermost.front()};
-  const Condition learnt = Condition::parse(finding.condition);
+  const Condition learnt = Condition::parse(record.condition.empty() ? "true" : record.condition);
   std::erase_if(alike, [&](const KnownFinding* fault) {
-    const std::optional<Trial> trial = Trial::of(worker, fault->test);
+    const std::optional<Trial> trial = Trial::of(worker, fault->file.test);
     return trial && !trial->any_call_meets(learnt);
   });
   return {met, alike.size() == 1 ? alike.front() : nullptr};

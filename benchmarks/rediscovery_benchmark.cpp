@@ -5,10 +5,10 @@
 #include <set>
 #include <thread>
 
+#include "benchmarks/detection.h"
+#include "benchmarks/rediscovery.h"
 #include "corpus/store.h"
 #include "worker/catalog.h"
-#include "benchmarks/rediscovery.h"
-#include "properties/search/search.h"
 
 namespace quantcheck {
 namespace {
@@ -17,30 +17,37 @@ constexpr std::array kLibraries{"xnnpack/*", "onednn/v2-*", "onednn/v3-*",   "ge
                                 "fbgemm/*",  "torch/*",     "onnxruntime/*", "tflite/*"};
 
 std::string short_name(const KnownFinding& fault) {
-  return (fault.file.parent_path().filename() / fault.file.stem()).string();
+  return (fault.path.parent_path().filename() / fault.path.stem()).string();
 }
 
 class Rediscovery {
  public:
   void search_library(const std::string& glob, const SearchOptions& options) {
-    int64_t cases = 0;
-    size_t findings = 0;
-    for (const KernelOutcome& outcome : search_all(catalog_.select({glob}), options)) {
-      Worker worker(outcome.kernel, std::nullopt);
+    const std::vector<KernelInfo> kernels = catalog_.select({glob});
+    const auto [run, files] = search_afresh(kernels, options);
+    std::map<std::string, Worker> workers;
+    for (const KernelInfo& kernel : kernels) {
+      Worker& worker = workers.try_emplace(kernel.name, kernel, std::nullopt).first->second;
       for (const KnownFinding& fault : known_) {
-        if (fault.kernel != outcome.kernel.name) continue;
+        if (fault.record().kernel != kernel.name) continue;
         (shows_here(fault, worker) ? sought_ : absent_).insert(short_name(fault));
       }
-      cases += outcome.cases;
-      findings += outcome.findings.size();
-      for (const Finding& finding : outcome.findings) record(finding, worker);
     }
-    fmt::print("{}: {} cases, {} findings\n", glob, cases, findings);
+    for (const SavedCase& saved : files) {
+      std::set<std::string> faults;
+      for (const CaseFile* file : cases_in(saved.file))
+        record(*file, file == &saved.file, workers.at(file->finding->kernel), faults);
+      found_.insert(faults.begin(), faults.end());
+    }
+    int64_t cases = 0;
+    for (const KernelReport& kernel : run.kernels) cases += kernel.cases;
+    entries_ += files.size();
+    fmt::print("{}: {} cases, {} entries\n", glob, cases, files.size());
     std::fflush(stdout);
   }
 
   int conclude() const {
-    fmt::print("\n{:<48} {:>8}\n", "fault", "findings");
+    fmt::print("\n{:<48} {:>8}\n", "fault", "entries");
     size_t missed = 0;
     for (const std::string& name : sought_) {
       const size_t findings = found_.count(name);
@@ -48,32 +55,34 @@ class Rediscovery {
       fmt::print("{:<48} {:>8}\n", name, findings == 0 ? "missed" : std::to_string(findings));
     }
     for (const std::string& name : absent_) fmt::print("{:<48} not on this machine\n", name);
-    fmt::print("{} of {} faults found again; {} new findings, and {} that count for none\n",
-               sought_.size() - missed, sought_.size(), new_, unclear_);
+    fmt::print(
+        "{} of {} faults found again, in {} entries; {} new failures, and {} entries that count "
+        "for none\n",
+        sought_.size() - missed, sought_.size(), entries_, new_, unclear_);
     return missed == 0 && !sought_.empty() ? 0 : 1;
   }
 
  private:
-  void record(const Finding& finding, Worker& worker) {
-    const Attribution attribution = attribute(finding, worker, known_);
+  void record(const CaseFile& file, bool is_own, Worker& worker, std::set<std::string>& faults) {
+    const Attribution attribution = attribute(file, worker, known_);
     if (attribution.fault != nullptr) {
-      found_.insert(short_name(*attribution.fault));
+      faults.insert(short_name(*attribution.fault));
       return;
     }
-    ++(attribution.met.empty() ? new_ : unclear_);
+    if (attribution.met.empty() || is_own) ++(attribution.met.empty() ? new_ : unclear_);
     std::string names;
     for (const KnownFinding* fault : attribution.met) names += " " + short_name(*fault);
     const auto folder = std::filesystem::temp_directory_path() / "quantcheck-rediscovery";
-    fmt::print("  {}: {}\n", names.empty() ? "new" : "meets" + names,
-               save_case(folder, case_file_of(finding, worker.kernel())).string());
+    fmt::print("  {}{}: {}\n", is_own ? "" : "variant, ", names.empty() ? "new" : "meets" + names,
+               save_case(folder, file).string());
   }
 
   Catalog catalog_;
-  const std::vector<KnownFinding> known_ =
-      read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases").findings;
+  const std::vector<KnownFinding> known_ = read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases").known;
   std::set<std::string> sought_;
   std::set<std::string> absent_;
   std::multiset<std::string> found_;
+  size_t entries_ = 0;
   int new_ = 0;
   int unclear_ = 0;
 };

@@ -7,13 +7,13 @@
 #include <fstream>
 #include <map>
 
+#include "benchmarks/speed_peers.h"
 #include "generators/explorer.h"
 #include "generators/fill.h"
 #include "generators/overflow.h"
 #include "oracle/sums.h"
-#include "worker/catalog.h"
-#include "benchmarks/speed_peers.h"
 #include "properties/trial.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {

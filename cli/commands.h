@@ -37,7 +37,8 @@ std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers = fal
 // All but the suite. It reads the corpus, and what is wrong with that goes into the report.
 SearchOptions options_of(const Arguments& arguments, Report& report);
 // Each case among the files and folders given. One bad file does not stop the others.
-void for_each_case(const Arguments& arguments, Report& report, const std::function<void(const SavedCase&)>& visit);
+void for_each_case(const Arguments& arguments, Report& report,
+                   const std::function<void(const SavedCase&)>& visit);
 
 void print_run(const Report& run, const Style& style);  // Every kernel, and the totals.
 // Prints the errors that have not been shown, and gives the first status that applies.

@@ -19,13 +19,17 @@ namespace fs = std::filesystem;
 std::optional<std::string> doubt_corpus(const Arguments& arguments, bool saves) {
   std::error_code code;
   if (arguments.corpus == kDefaultCorpus || fs::exists(arguments.corpus, code)) return std::nullopt;
-  const std::string missing = fmt::format("--corpus: there is no folder {}, so no finding is known", arguments.corpus.string());
+  const std::string missing = fmt::format("--corpus: there is no folder {}, so no finding is known",
+                                          arguments.corpus.string());
   fs::path first = fs::absolute(arguments.corpus / "x").lexically_normal().parent_path();
-  while (!fs::exists(first.parent_path(), code) && first.has_relative_path()) first = first.parent_path();
+  while (!fs::exists(first.parent_path(), code) && first.has_relative_path())
+    first = first.parent_path();
   for (const fs::directory_entry& entry : fs::directory_iterator(first.parent_path(), code)) {
     const std::string name = entry.path().filename();
-    if (name.size() > 3 && is_near_miss(first.filename().string(), name) && entry.is_directory(code))
-      return fmt::format("{}; there is a folder {}", missing, entry.path().lexically_proximate(fs::current_path()).string());
+    if (name.size() > 3 && is_near_miss(first.filename().string(), name) &&
+        entry.is_directory(code))
+      return fmt::format("{}; there is a folder {}", missing,
+                         entry.path().lexically_proximate(fs::current_path()).string());
   }
   return saves ? std::nullopt : std::optional(missing);
 }
@@ -38,7 +42,9 @@ Style style_of(const Arguments& arguments) {
 
 ReplayLine replay_line_of(const Arguments& arguments) {
   ReplayLine line{arguments.program};
-  const auto add = [&](std::initializer_list<std::string> words) { line.options.insert(line.options.end(), words); };
+  const auto add = [&](std::initializer_list<std::string> words) {
+    line.options.insert(line.options.end(), words);
+  };
   for (const fs::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
   if (!arguments.worker.empty()) add({"--worker", arguments.worker});
@@ -46,7 +52,8 @@ ReplayLine replay_line_of(const Arguments& arguments) {
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", *arguments.rounding});
   // The finding was not known in this run's corpus, but it may be in the default one.
-  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded)) add({"--no-known"});
+  if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded))
+    add({"--no-known"});
   return line;
 }
 
@@ -66,14 +73,21 @@ std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
 }
 
 SearchOptions options_of(const Arguments& arguments, Report& report) {
-  SearchOptions options{.seed = arguments.seed, .cases = arguments.cases, .time = arguments.time, .jobs = arguments.jobs,
-                        .shard = arguments.shard, .shards = arguments.shards,
-                        .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
-                        .folders = {arguments.corpus}};
+  SearchOptions options{
+      .seed = arguments.seed,
+      .cases = arguments.cases,
+      .time = arguments.time,
+      .jobs = arguments.jobs,
+      .shard = arguments.shard,
+      .shards = arguments.shards,
+      .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
+      .folders = {arguments.corpus}};
   if (arguments.where) options.settings.where = Condition::parse(*arguments.where);
   if (arguments.recorded) return options;
-  if (Workdir::is_one(arguments.corpus)) throw Error(fmt::format("--corpus: {} is a workdir", arguments.corpus.string()));
-  if (const auto doubt = doubt_corpus(arguments, report.command != "replay" && report.command != "probe")) {
+  if (Workdir::is_one(arguments.corpus))
+    throw Error(fmt::format("--corpus: {} is a workdir", arguments.corpus.string()));
+  if (const auto doubt =
+          doubt_corpus(arguments, report.command != "replay" && report.command != "probe")) {
     print_error("warning: " + *doubt);
     report.warnings.push_back(*doubt);
   }
@@ -81,13 +95,15 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
   for (const std::string& error : corpus.errors) complain(report, error);
   if (!arguments.no_known) {
     options.settings.known = std::move(corpus.known);
-    std::erase_if(corpus.findings, [](const SavedCase& saved) { return saved.file.finding->known.has_value(); });
+    std::erase_if(corpus.findings,
+                  [](const SavedCase& saved) { return saved.file.finding->known.has_value(); });
   }
   options.stored = std::move(corpus.findings);
   return options;
 }
 
-void for_each_case(const Arguments& arguments, Report& report, const std::function<void(const SavedCase&)>& visit) {
+void for_each_case(const Arguments& arguments, Report& report,
+                   const std::function<void(const SavedCase&)>& visit) {
   for (const fs::path& given : arguments.files) {
     std::vector<fs::path> paths;
     if (Workdir::is_one(given)) {
@@ -99,7 +115,10 @@ void for_each_case(const Arguments& arguments, Report& report, const std::functi
       paths = find_case_files(given);
       // This run's own report may lie among the cases.
       std::error_code code;
-      if (fs::is_directory(given, code)) std::erase_if(paths, [&](const fs::path& path) { return fs::equivalent(path, arguments.json, code); });
+      if (fs::is_directory(given, code))
+        std::erase_if(paths, [&](const fs::path& path) {
+          return fs::equivalent(path, arguments.json, code);
+        });
       if (paths.empty()) complain(report, given.string() + ": has no .json case files");
     }
     for (const fs::path& path : paths) {
@@ -120,7 +139,9 @@ void print_run(const Report& run, const Style& style) {
 int conclude(const Report& run) {
   const Lines errors_and_gaps = run.errors_and_gaps();
   std::ranges::for_each(errors_and_gaps, print_error);
-  const auto any = [&](Status status) { return std::ranges::count(run.kernels, status, &KernelReport::status) > 0; };
+  const auto any = [&](Status status) {
+    return std::ranges::count(run.kernels, status, &KernelReport::status) > 0;
+  };
   if (!run.errors.empty()) return kBadInput;
   if (any(Status::failed)) return kFailed;
   if (run.ending == Ending::interrupted) return kInterrupted;

@@ -19,7 +19,8 @@ std::atomic<bool> interrupted = false;
 std::atomic<int> print_errno = 0;
 
 void put(FILE* stream, std::string_view text) {
-  const bool is_written = std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+  const bool is_written =
+      std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
   if (!is_written && stream == stdout && errno != EPIPE) print_errno = errno;
 }
 

@@ -63,7 +63,9 @@ class Generator {
       }
       const Reference reference = where_ ? reference_of(test) : Reference{};
       if (!answer(test, &reference).path) continue;
-      write_case(arguments_, arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)), {test});
+      write_case(arguments_,
+                 arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)),
+                 {test});
       idle = 0;
     }
     return written;
@@ -71,8 +73,7 @@ class Generator {
 
  private:
   void use_kernel() {
-    const std::vector<KernelInfo> kernels =
-        catalog_of(arguments_).select(arguments_.kernels);
+    const std::vector<KernelInfo> kernels = catalog_of(arguments_).select(arguments_.kernels);
     if (kernels.size() != 1)
       throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
     if (!kernels[0].unavailable.empty())

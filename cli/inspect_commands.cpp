@@ -31,18 +31,23 @@ int probe_command(const Arguments& arguments) {
   std::vector<std::pair<KernelInfo, ProbeResult>> results;
   for (const KernelInfo& kernel : catalog_of(arguments).select(arguments.kernels)) {
     if (kernel.unavailable.empty()) results.emplace_back(kernel, ProbeResult{});
-    if (!kernel.unavailable.empty()) print(fmt::format("{}: unavailable: {}\n", kernel.name, kernel.unavailable));
+    if (!kernel.unavailable.empty())
+      print(fmt::format("{}: unavailable: {}\n", kernel.name, kernel.unavailable));
   }
   parallel_for(results.size(), arguments.jobs, [&](size_t, size_t i) {
-    results[i].second = probe(results[i].first, settings, arguments.seed, arguments.cases.value_or(kDefaultProbeCases));
+    results[i].second = probe(results[i].first, settings, arguments.seed,
+                              arguments.cases.value_or(kDefaultProbeCases));
   });
   for (const auto& [kernel, result] : results) {
     if (result.cases > 0) print(probe_text(kernel, result));
     report.kernels.push_back({.name = kernel.name, .cases = result.cases});
     if (result.unexplained > 0) report.kernels.back().findings.emplace_back();
     // A condition may well not concern every kernel.
-    const bool is_concerned = result.cases > 0 || !settings.where || std::ranges::all_of(results, [](const auto& one) { return one.second.cases == 0; });
-    if (result.unexplained == 0 && !result.shortfall.empty() && is_concerned) report.errors.push_back(kernel.name + ": " + result.shortfall);
+    const bool is_concerned =
+        result.cases > 0 || !settings.where ||
+        std::ranges::all_of(results, [](const auto& one) { return one.second.cases == 0; });
+    if (result.unexplained == 0 && !result.shortfall.empty() && is_concerned)
+      report.errors.push_back(kernel.name + ": " + result.shortfall);
   }
   if (!arguments.json.empty()) write_file(arguments.json, probe_json(results));
   return conclude(report);

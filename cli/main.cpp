@@ -103,7 +103,8 @@ class Command {
                [](Arguments& a, const std::string& text) {
                  a.timeout = parse_duration("--timeout", text);
                })
-        .path("--corpus", &Arguments::corpus, "DIR", "The folder of case files; corpus/cases by default")
+        .path("--corpus", &Arguments::corpus, "DIR",
+              "The folder of case files; corpus/cases by default")
         .flag("--no-known", &Arguments::no_known, "Treat known findings as new")
         .json();
   }
@@ -114,7 +115,9 @@ class Command {
         .forced();
   }
 
-  Command& forced() { return flag("--force", &Arguments::force, "Replace files that quantcheck did not write"); }
+  Command& forced() {
+    return flag("--force", &Arguments::force, "Replace files that quantcheck did not write");
+  }
 
   Command& formats() {
     return path("--junit", &Arguments::junit, "FILE", "Write the result as JUnit XML")
@@ -127,9 +130,9 @@ class Command {
 
   Command& jobs() {
     return value("--jobs", "N", "Cores to use; all by default",
-                           [](Arguments& a, const std::string& text) {
-                             a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
-                           });
+                 [](Arguments& a, const std::string& text) {
+                   a.jobs = static_cast<int>(parse_count("--jobs", text, kMostJobs));
+                 });
   }
 
   Command& timed(const std::string& help) {
@@ -179,12 +182,16 @@ class Command {
 // The reports say so too. A bad option may have kept the others from being read.
 int give_up(const CLI::App& app, Arguments arguments, const std::string& error) try {
   for (const CLI::App* command : app.get_subcommands()) {
-    for (const auto& [name, path] : {std::pair{"--json", &arguments.json}, {"--junit", &arguments.junit}, {"--html", &arguments.html}}) {
+    for (const auto& [name, path] : {std::pair{"--json", &arguments.json},
+                                     {"--junit", &arguments.junit},
+                                     {"--html", &arguments.html}}) {
       const CLI::Option* option = command->get_option_no_throw(name);
       if (option != nullptr && !option->results().empty()) *path = option->results().back();
     }
-    for (const CLI::Option* given : command->get_options([](const CLI::Option* option) { return option->get_positional(); }))
-      arguments.files.insert(arguments.files.end(), given->results().begin(), given->results().end());
+    for (const CLI::Option* given :
+         command->get_options([](const CLI::Option* option) { return option->get_positional(); }))
+      arguments.files.insert(arguments.files.end(), given->results().begin(),
+                             given->results().end());
     withdraw_reports(arguments, {.command = command->get_name(), .errors = {error}});
   }
   return kBadInput;
@@ -204,7 +211,8 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "quantcheck " QUANTCHECK_VERSION);
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit status: 0 passed, 1 a kernel failed, 2 bad usage, a bad file or work not done, 77 nothing could run.");
+      "Exit status: 0 passed, 1 a kernel failed, 2 bad usage, a bad file or work not done, 77 "
+      "nothing could run.");
   int status = kBadInput;
   const auto add = [&](const std::string& name, int (*action)(const Arguments&),
                        const std::string& purpose, const std::string& examples) {
@@ -342,7 +350,8 @@ int run(int argc, char** argv) {
     if (app.exit(error) == 0) return kPassed;
     return give_up(app, arguments, error.what());
   } catch (const std::exception& error) {
-    const std::string what = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+    const std::string what =
+        dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
     print_error(what);
     return give_up(app, arguments, what);
   }

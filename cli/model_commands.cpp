@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "corpus/json_field.h"
 #include "corpus/store.h"
 #include "models/audit.h"
@@ -74,19 +75,6 @@ fs::path case_path(const Arguments& arguments, size_t number, const Operator& op
   std::ranges::replace_if(
       name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
   return arguments.out / fmt::format("{:03}-{}.json", number, name);
-}
-
-// What the user has since marked or recorded in a file is not ours to replace.
-void write_case(const fs::path& path, const CaseFile& file) {
-  std::error_code ignored;
-  if (fs::is_regular_file(path, ignored)) {
-    const CaseFile old = read_case(path);
-    if (old.finding ||
-        std::ranges::any_of(old.recorded, [](const auto& r) { return r.has_value(); }))
-      throw Error(fmt::format("{}: it holds a finding or a recorded result; choose another --out",
-                              path.string()));
-  }
-  write_file(path, format_case(file));
 }
 
 std::string origin_of(const Arguments& arguments, const Operator& op) {
@@ -201,7 +189,7 @@ int import_command(const Arguments& arguments) {
     for (const std::string& name : op->layer->inputs)
       inputs.push_back(json_string(safe_text(name)));
     const fs::path path = case_path(arguments, written.size(), *op);
-    write_case(path, file);
+    write_case(arguments, path, file);
     const double clamped = clamped_share(file.test);
     print(fmt::format("{}\n    {}\n    {:.0f}% of outputs clamped{}\n", path.string(),
                       describe(file.test), 100 * clamped, notes));
@@ -228,6 +216,7 @@ int import_command(const Arguments& arguments) {
 
 int export_command(const Arguments& arguments) {
   const Export file = export_as(arguments, read_case(arguments.files.front()));
+  require_replaceable(arguments, arguments.out, is_export);
   write_file(arguments.out, file.bytes);
   for (const std::string& note : file.notes) print(fmt::format("note: {}\n", note));
   print(fmt::format("Wrote {}\n", arguments.out.string()));
@@ -246,7 +235,7 @@ int audit_command(const Arguments& arguments) {
     fs::path proof;
     if (entry.saturation && !arguments.out.empty()) {
       proof = case_path(arguments, layers, *entry.op).replace_extension("saturates.json");
-      write_case(proof,
+      write_case(arguments, proof,
                  {case_of(*entry.saturation, entry.op->layer->test),
                   {},
                   {},

@@ -15,7 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 auto reports_of(const Arguments& arguments) {
-  return std::array{std::pair{arguments.json, &json_report}, std::pair{arguments.junit, &junit_report},
+  return std::array{std::pair{arguments.json, &json_report},
+                    std::pair{arguments.junit, &junit_report},
                     std::pair{arguments.html, &html_report}};
 }
 
@@ -23,7 +24,8 @@ auto reports_of(const Arguments& arguments) {
 bool is_stream(const fs::path& path) {
   std::error_code code;
   const fs::path folder = fs::weakly_canonical(fs::absolute(path, code).parent_path(), code);
-  return folder == "/dev" || folder.string().starts_with("/proc/") || (fs::exists(path, code) && !fs::is_regular_file(path, code));
+  return folder == "/dev" || folder.string().starts_with("/proc/") ||
+         (fs::exists(path, code) && !fs::is_regular_file(path, code));
 }
 
 bool is_read_by_this_run(const Arguments& arguments, const fs::path& path) {
@@ -31,21 +33,28 @@ bool is_read_by_this_run(const Arguments& arguments, const fs::path& path) {
   const auto is_it = [&](const fs::path& file) { return fs::equivalent(file, path, code); };
   return std::ranges::any_of(arguments.files, is_it) || is_it(arguments.model) ||
          (path.filename() == "report.json" && Workdir::is_one(fs::absolute(path).parent_path())) ||
-         (!arguments.workdir.empty() && path.lexically_normal() == (arguments.workdir / "report.json").lexically_normal());
+         (!arguments.workdir.empty() &&
+          path.lexically_normal() == (arguments.workdir / "report.json").lexically_normal());
 }
 
 }  // namespace
 
-void require_replaceable(const Arguments& arguments, const fs::path& path, const std::function<bool(std::string_view)>& is_ours) {
+void require_replaceable(const Arguments& arguments, const fs::path& path,
+                         const std::function<bool(std::string_view)>& is_ours) {
   std::error_code code;
   if (arguments.force || is_stream(path) || !fs::exists(path, code)) return;
   const std::string contents = read_file(path);
   if (contents.empty() || is_ours(contents)) return;
-  throw Error(fmt::format("{}: holds something that this command did not write; name another file, or give --force to replace it", path.string()));
+  throw Error(
+      fmt::format("{}: holds something that this command did not write; name another file, or give "
+                  "--force to replace it",
+                  path.string()));
 }
 
 void write_case(const Arguments& arguments, const fs::path& path, const CaseFile& file) {
-  require_replaceable(arguments, path, [&](std::string_view) { return is_as_written(path) && !read_case(path).finding; });
+  require_replaceable(arguments, path, [&](std::string_view) {
+    return is_as_written(path) && !read_case(path).finding;
+  });
   write_file(path, format_case(file));
 }
 

@@ -1,5 +1,5 @@
-// The files that a user names for a command to write. None that quantcheck did not write is replaced
-// without --force.
+// The files that a user names for a command to write. None that quantcheck did not write is
+// replaced without --force.
 #pragma once
 
 #include "cli/arguments.h"
@@ -12,7 +12,8 @@ void require_replaceable(const Arguments& arguments, const std::filesystem::path
                          const std::function<bool(std::string_view contents)>& is_ours);
 
 // A case that `generate`, `import` or `audit` has made. It replaces no finding or recorded result.
-void write_case(const Arguments& arguments, const std::filesystem::path& path, const CaseFile& file);
+void write_case(const Arguments& arguments, const std::filesystem::path& path,
+                const CaseFile& file);
 
 // Puts this in place of an earlier run's reports, so that they cannot pass for this run's. Throws
 // Error if a report's file is not replaceable.

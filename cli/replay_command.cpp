@@ -28,9 +28,11 @@ class Replayer {
       if (!arguments_.recorded) return replay_file(saved);
       const auto rounding = from_name<Rounding>(arguments_.rounding.value_or("unspecified"));
       Harness& harness = harness_for({{"recorded"}});
-      const Replay replayed = replay_recorded(harness, saved, rounding.value_or(Rounding::unspecified));
+      const Replay replayed =
+          replay_recorded(harness, saved, rounding.value_or(Rounding::unspecified));
       show(saved, harness, replayed, 0);
-      if (replayed.state == State::failed) print(finding_text(harness.report().findings.back(), style_));
+      if (replayed.state == State::failed)
+        print(finding_text(harness.report().findings.back(), style_));
     });
     gather();
     print(totals_text(report_));
@@ -44,7 +46,8 @@ class Replayer {
     }
     gather();
     const int status = finish(arguments_, report_);
-    if (status == kPassed || status == kSkipped) print("Nothing to shrink: the case fails on no kernel.\n");
+    if (status == kPassed || status == kSkipped)
+      print("Nothing to shrink: the case fails on no kernel.\n");
     return status;
   }
 
@@ -56,20 +59,26 @@ class Replayer {
     add_new(names, saved.file.finding->kernels);
     if (!arguments_.plugins.empty()) {
       std::vector<KernelInfo> own = catalog_.select({});
-      const auto is_named = [&](const KernelInfo& kernel) { return names_kernel(saved.file, kernel.name); };
+      const auto is_named = [&](const KernelInfo& kernel) {
+        return names_kernel(saved.file, kernel.name);
+      };
       if (std::ranges::none_of(own, is_named)) return own;
     }
     std::vector<KernelInfo> kernels;
-    for (const std::string& name : names) std::ranges::move(catalog_.matching(name), std::back_inserter(kernels));
+    for (const std::string& name : names)
+      std::ranges::move(catalog_.matching(name), std::back_inserter(kernels));
     if (kernels.empty()) {
-      throw Error(fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or another --kernel",
-                              saved.path.string(), named));
+      throw Error(
+          fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "
+                      "another --kernel",
+                      saved.path.string(), named));
     }
     return kernels;
   }
 
   Harness& harness_for(const KernelInfo& kernel) {
-    const auto found = std::ranges::find(harnesses_, kernel.name, [](const Harness& one) { return one.kernel().name; });
+    const auto found = std::ranges::find(harnesses_, kernel.name,
+                                         [](const Harness& one) { return one.kernel().name; });
     return found != harnesses_.end() ? *found : harnesses_.emplace_back(kernel, settings_);
   }
 
@@ -85,31 +94,39 @@ class Replayer {
     require_achievable(saved);
     const std::vector<const CaseFile*> cases = cases_in(saved.file);
     std::vector<std::shared_ptr<const Solved>> solved(cases.size());
-    const std::optional<KnownFinding> known = arguments_.no_known ? std::nullopt : known_finding_in(saved);
+    const std::optional<KnownFinding> known =
+        arguments_.no_known ? std::nullopt : known_finding_in(saved);
     const std::vector<KernelInfo> kernels = kernels_for(saved);
     bool is_taken = false;
     for (const KernelInfo& kernel : kernels) {
       Harness& harness = harness_for(kernel);
       if (known) harness.also_know(*known);
       std::vector<Replay> replays;
-      for (size_t i = 0; i < cases.size(); ++i) replays.push_back(replay(harness, saved.path, *cases[i], solved[i]));
+      for (size_t i = 0; i < cases.size(); ++i)
+        replays.push_back(replay(harness, saved.path, *cases[i], solved[i]));
       const size_t worst = std::ranges::min_element(replays, {}, &Replay::state) - replays.begin();
-      if (replays[worst].state == State::declined && kernels.size() > 1 && !arguments_.verbose) continue;
+      if (replays[worst].state == State::declined && kernels.size() > 1 && !arguments_.verbose)
+        continue;
       is_taken = true;
       show(saved, harness, replays[worst], worst);
       if (replays[worst].state != State::failed) continue;
       // A diagnosis takes a while, and one is enough for a fault.
       const Result& failed = *replays[worst].result;
-      const bool is_first = diagnosed_.insert(saved.path).second || !names_kernel(saved.file, kernel.name);
-      Finding finding = is_first ? finding_of(examine(harness, failed, *cases[worst]))
-                                 : finding_of(failed.trial.test(), *failed.verdict.failure, failed.trial.path());
+      const bool is_first =
+          diagnosed_.insert(saved.path).second || !names_kernel(saved.file, kernel.name);
+      Finding finding =
+          is_first ? finding_of(examine(harness, failed, *cases[worst]))
+                   : finding_of(failed.trial.test(), *failed.verdict.failure, failed.trial.path());
       for (size_t i = worst + 1; i < replays.size(); ++i) {
         if (replays[i].state == State::failed)
-          finding.variants.push_back(fmt::format("variant {} fails too: {}", i, replays[i].result->verdict.failure->detail));
+          finding.variants.push_back(fmt::format("variant {} fails too: {}", i,
+                                                 replays[i].result->verdict.failure->detail));
       }
       add_finding(harness, std::move(finding), saved.path);
     }
-    if (!is_taken) print(fmt::format("{} {}: no kernel takes it\n", status_label("SKIP", Status::skipped, style_), saved.path.string()));
+    if (!is_taken)
+      print(fmt::format("{} {}: no kernel takes it\n",
+                        status_label("SKIP", Status::skipped, style_), saved.path.string()));
   }
 
   bool shrink_on(Harness& harness, const SavedCase& saved) {
@@ -133,7 +150,8 @@ class Replayer {
     return false;
   }
 
-  std::filesystem::path save_shrunk(const SavedCase& saved, size_t shrunk_case, CaseFile file) const {
+  std::filesystem::path save_shrunk(const SavedCase& saved, size_t shrunk_case,
+                                    CaseFile file) const {
     if (arguments_.out.empty()) return save_case(arguments_.corpus, file);
     std::error_code code;
     // In its own place, it keeps all that was said of it.
@@ -144,7 +162,12 @@ class Replayer {
       if (!was.kernel.empty()) add_new(file.finding->kernels, {was.kernel});
       std::erase(file.finding->kernels, file.finding->kernel);
       file.variants = saved.file.variants;
-      if (shrunk_case > 0) file.variants[shrunk_case - 1] = {saved.file.test, {}, FindingRecord{was.kernel, was.kind}, saved.file.note, saved.file.history};
+      if (shrunk_case > 0)
+        file.variants[shrunk_case - 1] = {saved.file.test,
+                                          {},
+                                          FindingRecord{was.kernel, was.kind},
+                                          saved.file.note,
+                                          saved.file.history};
     }
     write_file(arguments_.out, format_case(file));
     return arguments_.out;
@@ -157,17 +180,23 @@ class Replayer {
     print(finding_text(harness.report().findings.emplace_back(std::move(finding)), style_));
   }
 
-  void show(const SavedCase& saved, const Harness& harness, const Replay& replayed, size_t variant) {
+  void show(const SavedCase& saved, const Harness& harness, const Replay& replayed,
+            size_t variant) {
     constexpr std::pair<std::string_view, Status> kLabels[] = {
-        {"FAIL", Status::failed},  {"ERROR", Status::failed}, {"KNOWN", Status::skipped}, {"FIXED", Status::passed},
-        {"PASS", Status::passed},  {"SKIP", Status::skipped}, {"SKIP", Status::skipped}};
+        {"FAIL", Status::failed},  {"ERROR", Status::failed}, {"KNOWN", Status::skipped},
+        {"FIXED", Status::passed}, {"PASS", Status::passed},  {"SKIP", Status::skipped},
+        {"SKIP", Status::skipped}};
     const auto& [word, status] = kLabels[static_cast<size_t>(replayed.state)];
     const std::string& kernel = harness.kernel().name;
-    const std::string name = saved.path.string() + (variant > 0 ? fmt::format(", variant {},", variant) : "");
-    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), name, kernel, replayed.text.empty() ? "" : ": ", replayed.text));
+    const std::string name =
+        saved.path.string() + (variant > 0 ? fmt::format(", variant {},", variant) : "");
+    print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), name, kernel,
+                      replayed.text.empty() ? "" : ": ", replayed.text));
     if (status != Status::passed && !replayed.text.empty()) skipped_[kernel] = replayed.text;
     if (replayed.state == State::refused)
-      complain(report_, fmt::format("{} no longer runs its own case {}; if that is meant, delete the file", kernel, saved.path.string()));
+      complain(report_,
+               fmt::format("{} no longer runs its own case {}; if that is meant, delete the file",
+                           kernel, saved.path.string()));
   }
 
   const Arguments& arguments_;
@@ -182,7 +211,9 @@ class Replayer {
 
 }  // namespace
 
-int replay_files_command(const Arguments& arguments) { return Replayer(arguments, "replay").replay_all(); }
+int replay_files_command(const Arguments& arguments) {
+  return Replayer(arguments, "replay").replay_all();
+}
 
 int shrink_command(const Arguments& arguments) {
   const SavedCase saved{arguments.files.front(), read_case(arguments.files.front())};
@@ -190,7 +221,8 @@ int shrink_command(const Arguments& arguments) {
     // A file that was only marked known loses nothing in its own place.
     require_replaceable(arguments, arguments.out, [&](std::string_view contents) {
       const bool is_itself = std::filesystem::equivalent(saved.path, arguments.out);
-      if (is_itself && saved.file.finding && saved.file.finding->known) return contents == format_case(saved.file);
+      if (is_itself && saved.file.finding && saved.file.finding->known)
+        return contents == format_case(saved.file);
       return is_as_written(arguments.out) && (is_itself || read_case(arguments.out).finding);
     });
   }

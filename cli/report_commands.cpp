@@ -20,19 +20,22 @@ Report read_run(const fs::path& path, const ReplayLine& replay_line) {
   for (KernelReport& kernel : run.kernels) {
     for (Finding& finding : kernel.findings) {
       const fs::path beside = path.parent_path() / finding.file;
-      if (!finding.file.empty() && !fs::exists(finding.file) && fs::exists(beside)) finding.move_to(beside.string());
+      if (!finding.file.empty() && !fs::exists(finding.file) && fs::exists(beside))
+        finding.move_to(beside.string());
     }
   }
   return run;
 }
 
 // One bad shard does not lose the others.
-std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLine& replay_line, Lines& errors) {
+std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLine& replay_line,
+                              Lines& errors) {
   std::vector<Report> runs;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
     try {
-      if (seen.insert(fs::weakly_canonical(path / ".")).second) runs.push_back(read_run(path, replay_line));
+      if (seen.insert(fs::weakly_canonical(path / ".")).second)
+        runs.push_back(read_run(path, replay_line));
     } catch (const Error& error) {
       errors.emplace_back(error.what());
     }
@@ -41,13 +44,15 @@ std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLi
 }
 
 // What the target already holds stays, and merging the same shards again counts nothing twice.
-Report merge_into(const Workdir& target, const Arguments& arguments, std::vector<Report> runs, const Lines& errors) {
+Report merge_into(const Workdir& target, const Arguments& arguments, std::vector<Report> runs,
+                  const Lines& errors) {
   for (const fs::path& source : arguments.files) {
     if (Workdir::is_one(source)) target.take_inputs_of(Workdir(source, Workdir::Access::read));
   }
   const Report held = target.read_report(replay_line_of(arguments));
   Report findings_alone{runs.front().command, runs.front().seed, {}, held.errors};
-  for (const KernelReport& kernel : held.kernels) findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings});
+  for (const KernelReport& kernel : held.kernels)
+    findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings});
   runs.insert(runs.begin(), findings_alone);
   auto [run, faults] = merge(std::move(runs), true);
   for (const KernelReport& kernel : held.kernels) {
@@ -60,7 +65,8 @@ Report merge_into(const Workdir& target, const Arguments& arguments, std::vector
   std::map<std::string, std::pair<std::string, Lines>> moved;
   for (const SavedCase& fault : faults) {
     const bool has_grown = format_case(fault.file) != format_case(read_case(fault.path));
-    moved[fault.path] = {save_finding(target.findings(), fault.path, fault.file, has_grown), describe_variants(fault.file)};
+    moved[fault.path] = {save_finding(target.findings(), fault.path, fault.file, has_grown),
+                         describe_variants(fault.file)};
   }
   for (KernelReport& kernel : run.kernels) {
     for (Finding& finding : kernel.findings) {
@@ -86,14 +92,18 @@ int report_command(const Arguments& arguments) {
   std::vector<Report> runs = read_runs(arguments.files, replay_line, errors);
   Report run{arguments.command};
   if (!runs.empty() && !arguments.out.empty()) {
-    run = merge_into(Workdir(arguments.out, Workdir::Access::write), arguments, std::move(runs), errors);
+    run = merge_into(Workdir(arguments.out, Workdir::Access::write), arguments, std::move(runs),
+                     errors);
   } else if (!runs.empty()) {
     // One shard may be looked at alone.
-    run = runs.size() == 1 && arguments.command == "report" ? runs.front() : merge(std::move(runs), false).report;
+    run = runs.size() == 1 && arguments.command == "report" ? runs.front()
+                                                            : merge(std::move(runs), false).report;
   }
   add_new(run.errors, errors);
-  for (const fs::path& path : arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
-    if (Workdir::is_one(path) && run.errors.empty()) Workdir(path, Workdir::Access::read).add_pending(run, replay_line);
+  for (const fs::path& path :
+       arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
+    if (Workdir::is_one(path) && run.errors.empty())
+      Workdir(path, Workdir::Access::read).add_pending(run, replay_line);
   }
   print_run(run, style_of(arguments));
   return finish(arguments, run);

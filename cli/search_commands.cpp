@@ -16,7 +16,8 @@ void watch(SearchOptions& options, ProgressLine& progress) {
   options.settings.interrupted = &catch_interrupts();
   options.on_progress = [&progress, start = Clock::now()](const KernelReport& kernel) {
     const auto seconds = static_cast<int64_t>(seconds_since(start));
-    progress.show(fmt::format("{}:{:02}:{:02}, {}: {} cases", seconds / 3600, seconds / 60 % 60, seconds % 60, kernel.name, kernel.cases));
+    progress.show(fmt::format("{}:{:02}:{:02}, {}: {} cases", seconds / 3600, seconds / 60 % 60,
+                              seconds % 60, kernel.name, kernel.cases));
   };
 }
 
@@ -30,10 +31,13 @@ int check_command(const Arguments& arguments) {
   const Style style = style_of(arguments);
   ProgressLine progress;
   watch(options, progress);
-  options.on_done = [&](const KernelReport& kernel) { progress.print_above(outcome_text(kernel, style)); };
+  options.on_done = [&](const KernelReport& kernel) {
+    progress.print_above(outcome_text(kernel, style));
+  };
   Report run = search(kernels, options);
   print(totals_text(run));
-  if (run.ending == Ending::finished && run.errors.empty()) require_cases(kernels, options.suite || options.settings.where, run);
+  if (run.ending == Ending::finished && run.errors.empty())
+    require_cases(kernels, options.suite || options.settings.where, run);
   run.add(problems);
   return finish(arguments, run);
 }
@@ -52,8 +56,9 @@ int fuzz_command(const Arguments& arguments) {
   options.on_finding = [&](const std::string& kernel, const Finding& finding) {
     const std::lock_guard lock(mutex);
     if (!announced.insert(finding.file).second) return;
-    progress.print_above(fmt::format("{} {}: {} in {}\n", status_label("FOUND", Status::failed, style), kernel,
-                                     finding.cause.empty() ? name_of(finding.kind) : finding.cause, finding.file));
+    progress.print_above(
+        fmt::format("{} {}: {} in {}\n", status_label("FOUND", Status::failed, style), kernel,
+                    finding.cause.empty() ? name_of(finding.kind) : finding.cause, finding.file));
   };
   auto [run, has_judged_all] = run_campaign(kernels, workdir, arguments.corpus, options);
   progress.print_above("");

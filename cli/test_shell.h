@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmake/testing.h"
-#include "worker/connection.h"
 #include "properties/record.h"
+#include "worker/connection.h"
 
 namespace quantcheck::testing {
 

@@ -27,17 +27,6 @@ void skip(const std::string& reason) {
   std::_Exit(77);
 }
 
-Scratch::Scratch() {
-  std::string name = std::filesystem::temp_directory_path() / "quantcheck test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
-  path_ = name;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 }  // namespace quantcheck::testing
 
 int main(int argc, char** argv) {

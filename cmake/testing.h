@@ -3,27 +3,14 @@
 
 #include <doctest/doctest.h>
 
-#include <filesystem>
 #include <string>
+
+#include "cmake/scratch.h"
 
 namespace quantcheck::testing {
 
 // Ends the program with ctest's skip status.
 [[noreturn]] void skip(const std::string& reason);
-
-// A new folder that goes away with its owner. Its name has a space, to keep quoting honest.
-class Scratch {
- public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
 
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;

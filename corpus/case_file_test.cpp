@@ -39,8 +39,8 @@ TEST_CASE("a format 1 file means what it says") {
   CHECK(test.bias == Bias{DType::f32, {0.25, 0, 0, -1}});
   CHECK(test.threads == 3);
   CHECK(file.recorded.back() == Values{1, 2, 3, 4});
-  CHECK(known_finding_in("clean.json", file)->concerns("acme/avx2"));
-  CHECK_FALSE(known_finding_in("clean.json", file)->concerns("acme/neon"));
+  CHECK(known_finding_in({"clean.json", file})->concerns("acme/avx2"));
+  CHECK_FALSE(known_finding_in({"clean.json", file})->concerns("acme/neon"));
   CHECK(format_case(parse_case(format_case(file), "again.json")) == format_case(file));
 }
 
@@ -125,7 +125,7 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
   CHECK(read_case(path).finding->known);
 
   write_file(scratch / "new/bad.json", "{");
-  const KnownCorpus corpus = read_known_findings(scratch / "new");
+  const Corpus corpus = read_corpus(scratch / "new");
   CHECK(corpus.findings.size() == 1);
   CHECK(corpus.errors.size() == 1);
   CHECK(
@@ -135,11 +135,11 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
 TEST_CASE("the manual links to every known finding") {
   const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/libraries.md");
   const std::filesystem::path folder = QUANTCHECK_SOURCE_DIR "/corpus/cases";
-  const KnownCorpus corpus = read_known_findings(folder);
+  const Corpus corpus = read_corpus(folder);
   CHECK(corpus.errors.empty());
   CHECK_FALSE(corpus.findings.empty());
-  for (const KnownFinding& known : corpus.findings) {
-    const std::string name = known.file.lexically_relative(folder).string();
+  for (const KnownFinding& known : corpus.known) {
+    const std::string name = known.path.lexically_relative(folder).string();
     CHECK_MESSAGE(contains(manual, "(../corpus/cases/" + name + ")"), name);
   }
 }

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "corpus/case_file.h"
-#include "oracle/condition.h"
 #include "corpus/json_field.h"
 #include "corpus/raw_case.h"
 #include "corpus/store.h"
+#include "oracle/condition.h"
 #include "oracle/error.h"
 #include "oracle/form.h"
 #include "oracle/layout.h"
@@ -277,19 +277,19 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
     format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
                              format->integer(), kCaseFormat));
   }
-  root.allow_keys({"format",         "op",        "layout",     "groups",
-                   "strides",        "dilations", "pads_begin", "pads_end",
-                   "output_padding", "input",     "weights",    "bias",
-                   "output",         "inputs",    "axis",       "threads",
-                   "earlier_calls",  "tolerance", "finding",    "note", "history", "variants", "form"});
+  root.allow_keys(
+      {"format",     "op",       "layout",         "groups",   "strides",       "dilations",
+       "pads_begin", "pads_end", "output_padding", "input",    "weights",       "bias",
+       "output",     "inputs",   "axis",           "threads",  "earlier_calls", "tolerance",
+       "finding",    "note",     "history",        "variants", "form"});
   if (part == Part::whole) root.at("format");
   CaseFile file;
   file.test = read_outline(root);
-  if (const auto flaw = find_outline_flaw(file.test))
-    root.fail(flaw->field + ": " + flaw->message);
+  if (const auto flaw = find_outline_flaw(file.test)) root.fail(flaw->field + ": " + flaw->message);
   bytes += bytes_to_judge(file.test);
   if (bytes > kMaxBytesToJudge)
-    root.fail(fmt::format("the file's cases would take over {} GiB to judge", kMaxBytesToJudge / 0x1p30));
+    root.fail(
+        fmt::format("the file's cases would take over {} GiB to judge", kMaxBytesToJudge / 0x1p30));
   if (const auto form = root.find("form")) read_form(*form, file.test);
   read_data(root, file);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
@@ -299,8 +299,9 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
     for (const Field& step : history->items()) {
       step.allow_keys({"times", "case"});
       const auto times = step.find("times");
-      file.history.push_back({std::make_shared<Case>(read_part(step.at("case"), Part::step, bytes).test),
-                              times ? times->integer(1, kMaxTimes) : 1});
+      file.history.push_back(
+          {std::make_shared<Case>(read_part(step.at("case"), Part::step, bytes).test),
+           times ? times->integer(1, kMaxTimes) : 1});
     }
   }
   if (const auto variants = root.find("variants")) {
@@ -314,7 +315,8 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
 }  // namespace
 
 Names names_of(Kind) {
-  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout", "error"};
+  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout",
+                                                "error"};
   return kNames;
 }
 

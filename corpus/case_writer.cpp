@@ -198,7 +198,8 @@ std::string format_case(const CaseFile& file) {
   root.add_text("note", file.note);
   std::vector<std::string> steps;
   for (const Step& step : file.history)
-    steps.push_back(Object().add("times", number(step.times)).add("case", nested({*step.test})).str());
+    steps.push_back(
+        Object().add("times", number(step.times)).add("case", nested({*step.test})).str());
   if (!steps.empty()) root.add("history", lines(steps));
   std::vector<std::string> variants(file.variants.size());
   std::ranges::transform(file.variants, variants.begin(), nested);

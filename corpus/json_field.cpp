@@ -79,7 +79,8 @@ json parse_json(std::string_view bytes) {
   if (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"))
     bytes = decoded = from_utf16(std::string(bytes));
   // The parser would take a NUL byte for the end of the file.
-  if (bytes.find('\0') != std::string_view::npos) throw Error("is not JSON text: it has NUL bytes, as UTF-16 without a byte-order mark does");
+  if (bytes.find('\0') != std::string_view::npos)
+    throw Error("is not JSON text: it has NUL bytes, as UTF-16 without a byte-order mark does");
   Trail trail;
   try {
     return json::parse(bytes, std::ref(trail), true, true);

@@ -48,8 +48,8 @@ class Field {
   std::string path_;
 };
 
-// Takes what editors and scripts write: UTF-8 or UTF-16 with a byte-order mark, comments and any letter case in
-// keys. Refuses repeated keys and deep nesting.
+// Takes what editors and scripts write: UTF-8 or UTF-16 with a byte-order mark, comments and any
+// letter case in keys. Refuses repeated keys and deep nesting.
 nlohmann::json parse_json(std::string_view bytes);
 
 std::string json_string(std::string_view text);

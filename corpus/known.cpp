@@ -33,9 +33,10 @@ bool KnownFinding::excuses(Kind kind, std::string_view site) const {
   if (kind != from_name<Kind>(record().kind).value_or(Kind::mismatch)) return false;
   // A file with no site has the buffer in its note, unless someone has rewritten that.
   const auto own = std::ranges::find_if(kBufferNames, [&](std::string_view name) {
-    return record().site.empty() ? file.note.find("of the " + std::string(name)) != std::string::npos ||
-                                       file.note.find("its own " + std::string(name)) != std::string::npos
-                                 : record().site.ends_with(name);
+    return record().site.empty()
+               ? file.note.find("of the " + std::string(name)) != std::string::npos ||
+                     file.note.find("its own " + std::string(name)) != std::string::npos
+               : record().site.ends_with(name);
   });
   return !is_overrun || own == std::end(kBufferNames) || site.ends_with(*own);
 }

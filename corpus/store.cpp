@@ -161,7 +161,8 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return !file.empty() && way.is_relative() && *way.begin() != "..";
 }
 
-fs::path save_finding(const fs::path& folder, const fs::path& old, CaseFile file, bool has_new_case) {
+fs::path save_finding(const fs::path& folder, const fs::path& old, CaseFile file,
+                      bool has_new_case) {
   std::error_code code;
   const bool is_there = lies_in(old, folder) && fs::exists(old, code);
   if (is_there && is_as_written(old)) {

@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A long campaign is one search after another, which bounds its memory and gives every kernel a turn
-// early. This is what each kernel gets of the first search, and of any at most.
+// A long campaign is one search after another, which bounds its memory and gives every kernel a
+// turn early. This is what each kernel gets of the first search, and of any at most.
 constexpr Duration kFirstTurn = std::chrono::minutes(1);
 constexpr Duration kLongestTurn = std::chrono::minutes(10);
 constexpr double kSecondsBetweenReports = 2;
@@ -23,41 +23,54 @@ std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
   const fs::path twin = runtime_directory() / "builtin-fuzz.so";
   std::optional<Catalog> twins;
   for (KernelInfo& kernel : kernels) {
-    if (kernel.launch.plugin != runtime_directory() / "builtin.so" || !fs::exists(twin) || !kernel.launch.runner.empty()) continue;
+    if (kernel.launch.plugin != runtime_directory() / "builtin.so" || !fs::exists(twin) ||
+        !kernel.launch.runner.empty())
+      continue;
     if (!twins) twins.emplace(std::vector{twin});
     kernel = twins->select({kernel.name}).front();
   }
   return kernels;
 }
 
-bool is_known_by_now(const CaseFile& file, std::span<const KernelInfo> kernels, const Settings& settings) {
+bool is_known_by_now(const CaseFile& file, std::span<const KernelInfo> kernels,
+                     const Settings& settings) {
   return std::ranges::all_of(cases_in(file), [&](const CaseFile* one) {
     const FindingRecord record = one->finding.value_or(FindingRecord{});
     const auto kernel = std::ranges::find(kernels, record.kernel, &KernelInfo::name);
     const Reference reference = reference_of(one->test);
-    return kernel != kernels.end() && std::ranges::any_of(settings.known, [&](const KnownFinding& known) {
-      return known.concerns(kernel->name) && known.where.holds({*kernel, one->test, record.path, &reference}) &&
-             known.excuses(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
-    });
+    return kernel != kernels.end() &&
+           std::ranges::any_of(settings.known, [&](const KnownFinding& known) {
+             return known.concerns(kernel->name) &&
+                    known.where.holds({*kernel, one->test, record.path, &reference}) &&
+                    known.excuses(from_name<Kind>(record.kind).value_or(Kind::mismatch),
+                                  record.site);
+           });
   });
 }
 
 // The workdir's earlier runs, less what they said of themselves and what has become known.
-Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels, const SearchOptions& options) {
+Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
+              const SearchOptions& options) {
   std::vector<std::pair<std::string, fs::path>> aside;
   for (const SavedCase& saved : read_corpus(workdir.findings()).findings) {
     if (is_known_by_now(saved.file, kernels, options.settings))
-      aside.emplace_back(saved.file.finding->kernel, workdir.set_aside(saved.path, saved.path.filename()));
+      aside.emplace_back(saved.file.finding->kernel,
+                         workdir.set_aside(saved.path, saved.path.filename()));
   }
   const Report earlier = workdir.read_report(options.settings.replay_line);
-  Report report{.command = "fuzz", .seed = options.seed, .kernels = earlier.kernels, .errors = earlier.errors, .shard_count = options.shards};
+  Report report{.command = "fuzz",
+                .seed = options.seed,
+                .kernels = earlier.kernels,
+                .errors = earlier.errors,
+                .shard_count = options.shards};
   if (options.shards > 1) report.shards = {options.shard};
   for (const KernelInfo& kernel : kernels) {
     KernelReport& own = report.kernel(kernel.name);
     own.notes = own.warnings = {};
     own.reason = own.cases > 0 ? "" : "the campaign ended before its turn";
   }
-  for (const auto& [kernel, path] : aside) report.kernel(kernel).notes.push_back("now a known finding: " + path.string());
+  for (const auto& [kernel, path] : aside)
+    report.kernel(kernel).notes.push_back("now a known finding: " + path.string());
   return report;
 }
 
@@ -76,7 +89,9 @@ void add_search(Report& total, Report part, bool has_tried_stored) {
         earlier.variants = again->variants;
       }
     }
-    std::erase_if(own.warnings, [](const std::string& warning) { return warning.starts_with("this pass says little"); });
+    std::erase_if(own.warnings, [](const std::string& warning) {
+      return warning.starts_with("this pass says little");
+    });
   }
   total.add(part);
   total.link_findings();
@@ -84,7 +99,8 @@ void add_search(Report& total, Report part, bool has_tried_stored) {
 
 }  // namespace
 
-Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workdir, const fs::path& corpus, SearchOptions options) {
+Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workdir,
+                      const fs::path& corpus, SearchOptions options) {
   const std::vector<KernelInfo> kernels = instrumented(given);
   const std::vector<Case> seeds = read_seeds(corpus);
   const SearchOptions asked = options;
@@ -115,7 +131,8 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     for (const SavedCase& saved : left_over) {
       if (names_kernel(saved.file, name)) own.push_back(saved.file.test);
     }
-    return std::make_unique<Fuzzer>(harness.kernel(), workdir.inputs(name), seeds, own, Random(options.seed, options.shard).next());
+    return std::make_unique<Fuzzer>(harness.kernel(), workdir.inputs(name), seeds, own,
+                                    Random(options.seed, options.shard).next());
   };
   options.folders = {workdir.findings(), asked.shards == 1 ? std::optional(corpus) : std::nullopt};
 
@@ -128,20 +145,27 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     options.seed = Random(asked.seed, earlier_cases).next();
     options.stored = read_corpus(workdir.findings()).findings;
     options.stored.insert(options.stored.end(), asked.stored.begin(), asked.stored.end());
-    const Duration left = asked.time ? *asked.time - std::chrono::duration_cast<Duration>(Clock::now() - start) : Duration::max();
+    const Duration left =
+        asked.time ? *asked.time - std::chrono::duration_cast<Duration>(Clock::now() - start)
+                   : Duration::max();
     const Duration length = turn * std::max<int64_t>(std::ssize(kernels) / options.jobs, 1);
     const bool is_last = asked.cases || left < 2 * length;
     if (!asked.cases) options.time = is_last ? left : length;
 
     Report part = search(kernels, options);
     const bool is_interrupted = part.ending == Ending::interrupted;
-    if (turn == kFirstTurn && !is_interrupted) require_cases(kernels, asked.settings.where.has_value(), part);
-    if (turn == kFirstTurn) campaign.has_judged_all = std::ranges::count(part.kernels, "interrupted", &KernelReport::reason) == 0;
-    if (!is_interrupted && part.errors.empty()) workdir.retire_pending(std::exchange(left_over, {}), part);
+    if (turn == kFirstTurn && !is_interrupted)
+      require_cases(kernels, asked.settings.where.has_value(), part);
+    if (turn == kFirstTurn)
+      campaign.has_judged_all =
+          std::ranges::count(part.kernels, "interrupted", &KernelReport::reason) == 0;
+    if (!is_interrupted && part.errors.empty())
+      workdir.retire_pending(std::exchange(left_over, {}), part);
     // Without a budget, an interruption is how a campaign ends.
     if (!asked.time && !asked.cases && campaign.has_judged_all) part.ending = Ending::finished;
     add_search(total, part, !asked.settings.where && !is_interrupted);
-    const bool has_run = std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
+    const bool has_run =
+        std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
     if (is_last || is_interrupted || !part.errors.empty() || !has_run) break;
   }
   try {

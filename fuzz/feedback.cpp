@@ -140,8 +140,7 @@ void Feedback::record_outputs(const Trial& trial, const Verdict& verdict) {
         error > 0.5 ? std::ilogb(error - 0.5) : static_cast<int64_t>(error * 8)});
 }
 
-Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict,
-                                const Trace& trace,
+Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict, const Trace& trace,
                                 uint32_t kernel_salt) {
   news_ = {};
   for (const wire_edge& edge : trace.edges) count(edge.index % kEdgeCounters, edge.hits);
@@ -153,7 +152,8 @@ Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict,
   const Case& test = trial.test();
   context_ = (uint64_t{fingerprint(trial.path())} << 32 | kernel_salt) + static_cast<int>(test.op);
   // Pairs of features: most faults need two things at once.
-  for (uint64_t firsts = traits_of(trial.subject()).to_ullong(); firsts != 0; firsts &= firsts - 1) {
+  for (uint64_t firsts = traits_of(trial.subject()).to_ullong(); firsts != 0;
+       firsts &= firsts - 1) {
     for (uint64_t seconds = firsts; seconds != 0; seconds &= seconds - 1)
       mark({kAspects, std::countr_zero(firsts), std::countr_zero(seconds)});
   }

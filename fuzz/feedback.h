@@ -15,15 +15,14 @@ namespace quantcheck {
 class Feedback {
  public:
   struct News {
-    bool any = false;   // Some counter reached a size that it never had.
-    bool edge = false;  // The kernel took an edge for the first time.
+    bool any = false;               // Some counter reached a size that it never had.
+    bool edge = false;              // The kernel took an edge for the first time.
     std::vector<uint32_t> counted;  // The counters that were set.
   };
 
   explicit Feedback(std::span<uint8_t> counters) : counters_(counters) {}
 
-  News record(const Trial& trial, const Verdict& verdict,
-              const Trace& trace, uint32_t kernel_salt);
+  News record(const Trial& trial, const Verdict& verdict, const Trace& trace, uint32_t kernel_salt);
 
  private:
   void count(size_t index, uint32_t hits);

@@ -16,11 +16,13 @@ Drawn as_drawn(Case test) { return {std::make_shared<Solved>(std::move(test))}; 
 std::filesystem::path chooser_program() {
   const std::filesystem::path program = runtime_directory() / "quantcheck-chooser";
   if (std::filesystem::exists(program)) return program;
-  throw Error("the fuzzer is not built: it needs clang-19 and libclang-rt-19-dev, and ./run fuzz installs them");
+  throw Error(
+      "the fuzzer is not built: it needs clang-19 and libclang-rt-19-dev, and ./run fuzz installs "
+      "them");
 }
 
-Fuzzer::Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs, const std::vector<Case>& seeds,
-               std::vector<Case> left_over, uint64_t seed)
+Fuzzer::Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
+               const std::vector<Case>& seeds, std::vector<Case> left_over, uint64_t seed)
     : kernel_(kernel),
       store_(inputs),
       left_over_(std::move(left_over)),
@@ -34,9 +36,12 @@ std::vector<Source> Fuzzer::sources() {
     return store_.has_unread() ? tuning::kStoredShare : 0;
   };
   // By the time that there are this many, the other sources have shown the kernel's paths.
-  const auto mutation_share = [this] { return std::ssize(bases_) < tuning::kLargestRound ? 0 : tuning::kMutationShare; };
-  return {{.share = stored_share, .next = [this](size_t) { return next_stored(); }, .is_repeat = true},
-          {.share = mutation_share, .next = [this](size_t) { return next_mutation(); }}};
+  const auto mutation_share = [this] {
+    return std::ssize(bases_) < tuning::kLargestRound ? 0 : tuning::kMutationShare;
+  };
+  return {
+      {.share = stored_share, .next = [this](size_t) { return next_stored(); }, .is_repeat = true},
+      {.share = mutation_share, .next = [this](size_t) { return next_mutation(); }}};
 }
 
 Draw Fuzzer::next_stored() {
@@ -47,13 +52,17 @@ Draw Fuzzer::next_stored() {
   } else if (std::optional<RawCase> raw = decode_input(store_.next())) {
     test = std::move(raw->test);
   }
-  return [test](Random&, const Ask&, int64_t) { return test ? std::optional(as_drawn(*test)) : std::nullopt; };
+  return [test](Random&, const Ask&, int64_t) {
+    return test ? std::optional(as_drawn(*test)) : std::nullopt;
+  };
 }
 
 Draw Fuzzer::next_mutation() {
   return [this, waiting = mutations_.take_waiting(random_), base = random_.element(bases_),
-          donor = random_.element(bases_)](Random& random, const Ask& ask, int64_t) -> std::optional<Drawn> {
-    if (std::optional<Case> test = waiting; test && mutations_.accept(*test, ask)) return as_drawn(std::move(*test));
+          donor = random_.element(bases_)](Random& random, const Ask& ask,
+                                           int64_t) -> std::optional<Drawn> {
+    if (std::optional<Case> test = waiting; test && mutations_.accept(*test, ask))
+      return as_drawn(std::move(*test));
     std::optional<Case> mutant = mutations_.mutant(random, ask, *base, *donor);
     return mutant ? std::optional(as_drawn(std::move(*mutant))) : std::nullopt;
   };
@@ -63,7 +72,8 @@ void Fuzzer::learn(const Result& result, const Trace& trace, bool is_repeat) {
   Case test = result.trial.test();
   test.tolerance = Tolerance::steps;  // The others hold only for the data that they were fitted to.
   if (!is_fit_to_fuzz(test)) return;
-  const Feedback::News news = feedback_.record(result.trial, result.verdict, trace, fingerprint(kernel_.name));
+  const Feedback::News news =
+      feedback_.record(result.trial, result.verdict, trace, fingerprint(kernel_.name));
   mutations_.learn(result.trial, trace, news.edge);
   const std::string input = format_raw_case(kernel_.name, test);
   if (news.any && !is_repeat) store_.add(input);

@@ -15,8 +15,8 @@ std::filesystem::path chooser_program();
 class Fuzzer final : public Guide {
  public:
   // `left_over` are failures of an earlier run, which go first.
-  Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs, const std::vector<Case>& seeds,
-         std::vector<Case> left_over, uint64_t seed);
+  Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
+         const std::vector<Case>& seeds, std::vector<Case> left_over, uint64_t seed);
 
   std::vector<Source> sources() override;
   void learn(const Result& result, const Trace& trace, bool is_repeat) override;

@@ -17,7 +17,8 @@ constexpr double kCheapWork = 30'000;
 // Growing a case reaches new size classes, so without this the mean case would soon be a large one.
 bool is_worth_its_time(Random& random, const Case& test) {
   if (find_outline_flaw(test)) return false;
-  return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) < kCheapWork;
+  return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) <
+         kCheapWork;
 }
 
 }  // namespace
@@ -54,9 +55,12 @@ std::optional<Case> Mutations::take_waiting(Random& random) {
   return test;
 }
 
-bool Mutations::accept(Case& test, const Ask& ask) const { return repair(test, contract_) && ask(test).path; }
+bool Mutations::accept(Case& test, const Ask& ask) const {
+  return repair(test, contract_) && ask(test).path;
+}
 
-std::optional<Case> Mutations::mutant(Random& random, const Ask& ask, const Case& base, const Case& donor) const {
+std::optional<Case> Mutations::mutant(Random& random, const Ask& ask, const Case& base,
+                                      const Case& donor) const {
   for (int attempt = 0; attempt < kTries; ++attempt) {
     Case test = base;
     const double choice = random.fraction();
@@ -81,10 +85,13 @@ void Mutations::learn(const Trial& trial, const Trace& trace, bool has_new_edge)
   Random random(hinted_sites_.size());
   for (const wire_comparison& comparison : comparisons_) {
     const auto hinted = hinted_sites_.find(comparison.site);
-    const bool is_due = hinted == hinted_sites_.end() ? has_new_edge : hinted->second > std::max(kFewValues, 4 * values);
+    const bool is_due = hinted == hinted_sites_.end()
+                            ? has_new_edge
+                            : hinted->second > std::max(kFewValues, 4 * values);
     if (!is_due) continue;
     hinted_sites_[comparison.site] = values;
-    for (Hint& hint : hints_for(random, trial.test(), comparison, comparison.is_constant != 0 ? kHintsPerSite : 4))
+    for (Hint& hint : hints_for(random, trial.test(), comparison,
+                                comparison.is_constant != 0 ? kHintsPerSite : 4))
       hints_.emplace_back(trial.solved(), std::move(hint));
   }
   while (hints_.size() > kMostHints) hints_.pop_front();

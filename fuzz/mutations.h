@@ -1,4 +1,5 @@
-// The fuzzer's own cases: changes to earlier ones, some of them suggested by the kernel's comparisons.
+// The fuzzer's own cases: changes to earlier ones, some of them suggested by the kernel's
+// comparisons.
 #pragma once
 
 #include <deque>
@@ -19,14 +20,16 @@ std::vector<Case> read_seeds(const std::filesystem::path& corpus);
 
 class Mutations {
  public:
-  Mutations(const Contract& contract, const std::vector<Case>& seeds) : contract_(contract), seeds_(seeds) {}
+  Mutations(const Contract& contract, const std::vector<Case>& seeds)
+      : contract_(contract), seeds_(seeds) {}
 
   // A seed or a hint that is waiting its turn. It has still to be made acceptable.
   std::optional<Case> take_waiting(Random& random);
   // Repairs it. False if the kernel does not take it.
   bool accept(Case& test, const Ask& ask) const;
   // Reads only.
-  std::optional<Case> mutant(Random& random, const Ask& ask, const Case& base, const Case& donor) const;
+  std::optional<Case> mutant(Random& random, const Ask& ask, const Case& base,
+                             const Case& donor) const;
 
   void learn(const Trial& trial, const Trace& trace, bool has_new_edge);
 

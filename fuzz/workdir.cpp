@@ -60,7 +60,9 @@ Workdir::Workdir(fs::path root, Access access) : root_(std::move(root)) {
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(root_)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".partial") && (name.starts_with(".quantcheck-") || name.starts_with("report.json."))) fs::remove(entry.path());
+    if (name.ends_with(".partial") &&
+        (name.starts_with(".quantcheck-") || name.starts_with("report.json.")))
+      fs::remove(entry.path());
   }
 }
 
@@ -98,8 +100,7 @@ fs::path Workdir::inputs(const std::string& kernel) const {
 
 Report Workdir::read_report(const ReplayLine& replay_line) const {
   const fs::path path = root_ / "report.json";
-  Report run =
-      fs::exists(path) ? parse_report(read_file(path), path.string()) : Report{"fuzz"};
+  Report run = fs::exists(path) ? parse_report(read_file(path), path.string()) : Report{"fuzz"};
   if (lock_ >= 0) run.errors.clear();
   for (KernelReport& kernel : run.kernels) {
     for (Finding& finding : kernel.findings)
@@ -138,10 +139,13 @@ void Workdir::add_pending(Report& run, const ReplayLine& replay_line) const {
 
 void Workdir::retire_pending(const std::vector<SavedCase>& pending, Report& run) const {
   for (const SavedCase& saved : pending) {
-    const auto kernel = std::ranges::find(run.kernels, saved.file.finding->kernel, &KernelReport::name);
+    const auto kernel =
+        std::ranges::find(run.kernels, saved.file.finding->kernel, &KernelReport::name);
     if (kernel == run.kernels.end() || kernel->cases == 0) continue;
     const fs::path kept = set_aside(saved.path, stable_name(saved.file));
-    if (kernel->findings.empty()) kernel->notes.push_back("a failure that an earlier run left does not repeat: " + kept.string());
+    if (kernel->findings.empty())
+      kernel->notes.push_back("a failure that an earlier run left does not repeat: " +
+                              kept.string());
   }
 }
 
@@ -153,9 +157,8 @@ fs::path Workdir::set_aside(const fs::path& file, const std::string& name) const
 
 void Workdir::write_report(Report run) const {
   for (KernelReport& kernel : run.kernels) {
-    std::erase_if(kernel.findings, [&](const Finding& f) {
-      return fs::path(f.file).parent_path() != findings();
-    });
+    std::erase_if(kernel.findings,
+                  [&](const Finding& f) { return fs::path(f.file).parent_path() != findings(); });
   }
   write_file(root_ / "report.json", json_report(run));
 }

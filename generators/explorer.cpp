@@ -100,7 +100,9 @@ void Explorer::remember(const Recipe& recipe, const std::string& path) {
 
 void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
   const Pool* found = find_pool(recipe, path);
-  Pool& pool = found != nullptr ? pools_[found - pools_.data()] : pools_.emplace_back(Pool{path, recipe.geometry.op, recipe.geometry.rank});
+  Pool& pool = found != nullptr
+                   ? pools_[found - pools_.data()]
+                   : pools_.emplace_back(Pool{path, recipe.geometry.op, recipe.geometry.rank});
   const Corners corners = corners_of(recipe);
   pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
@@ -129,8 +131,7 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& p
     Recipe recipe = reached ? reached->recipe : start;
     mutate_recipe(random, recipe);
     std::optional<Plan> next = try_recipe(random, ask, recipe);
-    if (next && (may_leave_path || next->path == pool.path))
-      reached = std::move(next);
+    if (next && (may_leave_path || next->path == pool.path)) reached = std::move(next);
   }
   return reached ? reached : try_recipe(random, ask, start);
 }
@@ -144,8 +145,7 @@ std::optional<Plan> Explorer::in_corner(Random& random, const Ask& ask, const Po
     if (other.second.added < rarest->second.added) rarest = &other;
   }
   const auto& [corner, recipes] = *rarest;
-  return resample(random, ask, contract_,
-                  {random.element(recipes.latest), pool.path, {corner}},
+  return resample(random, ask, contract_, {random.element(recipes.latest), pool.path, {corner}},
                   pool.combinations);
 }
 
@@ -153,7 +153,8 @@ std::optional<Plan> Explorer::near(Random& random, const Ask& ask, Spot spot) co
   std::erase_if(spot.corners, [&](const Corner*) { return random.chance(0.3); });
   static const Combinations kNone;
   const Pool* pool = find_pool(spot.recipe, spot.path);
-  return resample(random, ask, contract_, std::move(spot), pool == nullptr ? kNone : pool->combinations);
+  return resample(random, ask, contract_, std::move(spot),
+                  pool == nullptr ? kNone : pool->combinations);
 }
 
 Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path) {
@@ -182,7 +183,8 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask, Aim aim, size
 }
 
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
-  const Aim aim = random.weighted<Aim>({{38, Aim::anywhere}, {38, Aim::corner}, {17, Aim::along}, {7, Aim::border}});
+  const Aim aim = random.weighted<Aim>(
+      {{38, Aim::anywhere}, {38, Aim::corner}, {17, Aim::along}, {7, Aim::border}});
   return plan(random, ask, aim, random.below(areas()));
 }
 

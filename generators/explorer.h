@@ -10,8 +10,8 @@
 
 namespace quantcheck {
 
-// Where a case is to lie: on any path; in a path's least tried corners; a long walk along a path; or
-// one step from it, which may cross its border.
+// Where a case is to lie: on any path; in a path's least tried corners; a long walk along a path;
+// or one step from it, which may cross its border.
 enum class Aim : uint8_t { anywhere, corner, along, border };
 
 // The path and the corners of a fault. `as_found` is null if only the shrunk case is left.
@@ -60,7 +60,8 @@ class Explorer {
   void add_to_pool(const Recipe& recipe, const std::string& path);
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
   std::optional<Plan> fresh(Random& random, const Ask& ask) const;
-  std::optional<Plan> walk(Random& random, const Ask& ask, const Pool& pool, int steps, bool may_leave_path) const;
+  std::optional<Plan> walk(Random& random, const Ask& ask, const Pool& pool, int steps,
+                           bool may_leave_path) const;
   std::optional<Plan> in_corner(Random& random, const Ask& ask, const Pool& pool) const;
   Recipe crossover(Random& random, bool network_like) const;
 

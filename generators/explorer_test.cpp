@@ -48,20 +48,6 @@ TEST_CASE("a push reaches every corner, and any push leaves a valid and affordab
   }
 }
 
-TEST_CASE("a search that stays in corners does so after their spell is over") {
-  const auto extreme_cases = [](bool stays) {
-    Explorer explorer({});
-    if (stays) explorer.stay_in_corners();
-    int count = 0;
-    const auto is_late_and_extreme = [&](const Plan& plan) {
-      return ++count > 2500 && plan.recipe.is_extreme;
-    };
-    return plans_among(3500, explorer, is_late_and_extreme).size();
-  };
-  CHECK(extreme_cases(false) < 500);
-  CHECK(extreme_cases(true) > 700);
-}
-
 TEST_CASE("planned cases are valid, and near 50,000 multiply-adds on average") {
   Explorer explorer({});
   std::vector<Plan> plans = plans_among(3000, explorer, [](const Plan&) { return true; });
@@ -133,17 +119,6 @@ TEST_CASE("a corner is constant once many cases have had it, and until one has n
   CHECK(seen.constant().empty());
 }
 
-TEST_CASE("a search turns from ordinary cases to corners for a spell, and then back") {
-  Explorer explorer({});
-  const std::vector<Plan> plans = plans_among(3000, explorer, [](const Plan&) { return true; });
-  const auto count_extreme = [&](size_t first) {
-    return std::ranges::count_if(std::span(plans).subspan(first, 300),
-                                 [](const Plan& plan) { return plan.recipe.is_extreme; });
-  };
-  CHECK(count_extreme(1000) > count_extreme(0) * 5 / 4);
-  CHECK(count_extreme(1000) > count_extreme(2500) * 5 / 4);
-}
-
 TEST_CASE("few cases are empty, even on a path with few corners") {
   const Ask matrices = [](const Case& outline) -> Answer {
     if (outline.op != Op::fully_connected) return {};
@@ -163,28 +138,23 @@ TEST_CASE("few cases are empty, even on a path with few corners") {
   CHECK(empty < 180);
 }
 
-TEST_CASE("a path of less weight gets fewer cases, and adds less to the breadth") {
-  const auto is_fallback = [](const Plan& plan) { return plan.path == "fallback"; };
-  Explorer even({});
-  Explorer weighted({});
-  weighted.weigh_paths({{"fast", 1}, {"fallback", 0.25}});
-  const size_t with_weights = plans_among(2000, weighted, is_fallback).size();
-  CHECK(with_weights < plans_among(2000, even, is_fallback).size() * 2 / 3);
-  CHECK(with_weights > 200);
-  CHECK(weighted.breadth() < even.breadth() * 3 / 4);
-}
-
-TEST_CASE("the corners of a fault get more cases once it is found") {
+TEST_CASE("the cases near a fault keep its path, and mostly its corners") {
   const auto is_near = [](const Plan& plan) {
     const Geometry& g = plan.recipe.geometry;
     return plan.path == "fast" && g.rank == 1 && g.taps() == 1 && g.axes[0].stride > 1;
   };
-  Explorer plain({});
-  const std::vector<Plan> before = plans_among(4000, plain, is_near);
-  REQUIRE_FALSE(before.empty());
-  Explorer warned({});
-  warned.suspect(before.front().outline, &before.back().outline, "fast");
-  CHECK(plans_among(4000, warned, is_near).size() > before.size() * 3 / 2);
+  Explorer explorer({});
+  const std::vector<Plan> by_chance = plans_among(4000, explorer, is_near);
+  REQUIRE_FALSE(by_chance.empty());
+  const Spot spot = spot_of(by_chance.front().outline, &by_chance.back().outline, "fast");
+  Random random(2);
+  size_t near = 0;
+  for (int i = 0; i < 400; ++i) {
+    const std::optional<Plan> plan = explorer.near(random, fast_or_fallback, spot);
+    if (plan) CHECK(plan->path == "fast");
+    near += plan && is_near(*plan) ? 1 : 0;
+  }
+  CHECK(near > by_chance.size() / 2);
 }
 
 }  // namespace

@@ -195,7 +195,8 @@ std::optional<Plan> plan_long_sequence(Random& random, const Ask& ask, const Con
   const int64_t calls = random.chance(0.1) ? random.between(256, 258) : random.between(3, 20);
   std::optional<Plan> plan = plan_changed(random, ask, contract, explorer, [&](const Geometry& g) {
     const double work = g.multiply_adds() + static_cast<double>(bytes_in_all(g));
-    return work * static_cast<double>(calls) <= kMostWorkOfSequence ? std::optional(g) : std::nullopt;
+    return work * static_cast<double>(calls) <= kMostWorkOfSequence ? std::optional(g)
+                                                                    : std::nullopt;
   });
   if (plan) add_earlier_calls(random, contract, calls, plan->outline);
   return plan;

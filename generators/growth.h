@@ -18,9 +18,12 @@ std::optional<Geometry> pass_narrow_limit(Random& random, Geometry geometry);
 
 // Each changes a recipe that the kernel has taken, and gives nothing if no such case is taken.
 // A layer that outgrows the cache may be a network's, with the recipe's operator and habits.
-std::optional<Plan> plan_past_cache(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
-std::optional<Plan> plan_past_limit(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
+std::optional<Plan> plan_past_cache(Random& random, const Ask& ask, const Contract& contract,
+                                    const Explorer& explorer);
+std::optional<Plan> plan_past_limit(Random& random, const Ask& ask, const Contract& contract,
+                                    const Explorer& explorer);
 // From 3 to a few hundred calls of one small operator.
-std::optional<Plan> plan_long_sequence(Random& random, const Ask& ask, const Contract& contract, const Explorer& explorer);
+std::optional<Plan> plan_long_sequence(Random& random, const Ask& ask, const Contract& contract,
+                                       const Explorer& explorer);
 
 }  // namespace quantcheck

@@ -1,6 +1,7 @@
 #include "generators/growth.h"
 
 #include <map>
+#include <set>
 
 #include "cmake/testing.h"
 #include "generators/fill.h"
@@ -20,21 +21,11 @@ Answer path_by_padding(const Case& outline) {
   return {geometry_of(outline).axes[0].pad_begin > 0 ? "padded" : "plain"};
 }
 
-Growth growth_after_passes() {
-  Growth growth;
+Explorer explorer_of_convs() {
+  Explorer explorer({});
   Random random(1);
-  for (int i = 0; i < 100; ++i) growth.remember_pass(draw_recipe(random, Op::conv), "plain");
-  return growth;
-}
-
-int plain_plans_in_300(const Growth& growth) {
-  Random random(2);
-  int count = 0;
-  for (int i = 0; i < 300; ++i) {
-    const std::optional<Plan> plan = growth.plan(random, path_by_padding, {});
-    count += plan && plan->path == "plain" ? 1 : 0;
-  }
-  return count;
+  REQUIRE(explorer.discover(random, path_by_padding));
+  return explorer;
 }
 
 TEST_CASE("a grown layer is valid, outgrows the cache, and keeps its window and its grouping") {
@@ -59,41 +50,56 @@ TEST_CASE("a grown layer is valid, outgrows the cache, and keeps its window and 
   }
 }
 
-TEST_CASE("a grown layer with data is a valid case, whose accumulators fit int32") {
-  const Growth growth = growth_after_passes();
+TEST_CASE("every kind of large case is valid with its data, and taken by the kernel") {
+  const Explorer explorer = explorer_of_convs();
   Random random(1);
-  for (int i = 0; i < 30; ++i) {
-    std::optional<Plan> plan = growth.plan(random, path_by_padding, {});
-    REQUIRE(plan);
-    if (!plan) continue;
-    fill(random, {}, plan->outline);
-    CHECK_FALSE(find_flaw(plan->outline));
+  for (const auto plan_large : {plan_past_cache, plan_past_limit, plan_long_sequence}) {
+    int planned = 0;
+    for (int i = 0; i < 30; ++i) {
+      std::optional<Plan> plan = plan_large(random, path_by_padding, {}, explorer);
+      if (!plan) continue;
+      ++planned;
+      CHECK(plan->path == path_by_padding(plan->outline).path);
+      fill(random, {}, plan->outline);
+      CHECK_FALSE(find_flaw(plan->outline));
+    }
+    CHECK(planned > 25);
+    CHECK_FALSE(plan_large(random, [](const Case&) { return Answer{}; }, {}, explorer));
   }
 }
 
-TEST_CASE("only a layer that has passed is grown, and only into one that may pass") {
+TEST_CASE("each dimension of an FC, and each product of two, goes just past 2^8, 2^15 and 2^16") {
+  std::set<std::pair<size_t, int>> reached;
   Random random(1);
-  CHECK_FALSE(Growth().plan(random, path_by_padding, {}));
-  CHECK_FALSE(growth_after_passes().plan(random, [](const Case&) { return Answer{}; }, {}));
-  const auto is_known = [](const Case&) { return Answer{.path = "plain", .known_to_fail = true}; };
-  CHECK_FALSE(growth_after_passes().plan(random, is_known, {}));
+  for (int i = 0; i < 2000; ++i) {
+    const std::optional<Geometry> g =
+        pass_narrow_limit(random, draw_recipe(random, Op::fully_connected).geometry);
+    if (!g) continue;
+    const std::array counts{g->batch,
+                            g->group_inputs,
+                            g->group_outputs,
+                            g->batch * g->group_inputs,
+                            g->batch * g->group_outputs,
+                            g->group_inputs * g->group_outputs};
+    for (size_t which = 0; which < counts.size(); ++which) {
+      for (const int bits : {8, 15, 16}) {
+        if (counts[which] > 1 << bits && counts[which] < 9 << (bits - 3))
+          reached.emplace(which, bits);
+      }
+    }
+  }
+  CHECK(reached.size() == 18);
 }
 
-TEST_CASE(
-    "a failure that stays large draws the grown layers to its path, and a small one does not") {
-  const auto with_image_of = [](int64_t size) {
-    Case test;
-    set_geometry(test, {.rank = 1, .axes = {Axis{{}, size}}});
-    test.input().data.assign(size, 1);
-    test.weights.data.assign(1, 1);
-    return test;
-  };
-  Growth growth = growth_after_passes();
-  growth.suspect(with_image_of(100), "plain");
-  CHECK_FALSE(growth.has_suspects());
-  CHECK(plain_plans_in_300(growth) < 150);
-  growth.suspect(with_image_of(100'000), "plain");
-  CHECK(plain_plans_in_300(growth) > 240);
+TEST_CASE("some sequences of calls are longer than a byte can count") {
+  const Explorer explorer = explorer_of_convs();
+  Random random(1);
+  size_t longest = 0;
+  for (int i = 0; i < 100; ++i) {
+    if (const auto plan = plan_long_sequence(random, path_by_padding, {}, explorer))
+      longest = std::max(longest, plan->outline.earlier_calls.size());
+  }
+  CHECK(longest > 256);
 }
 
 }  // namespace

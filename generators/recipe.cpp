@@ -163,7 +163,8 @@ int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
 }
 
 void add_earlier_calls(Random& random, const Contract& contract, int64_t count, Case& test) {
-  for (; count > 0; --count) test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
+  for (; count > 0; --count)
+    test.earlier_calls.push_back(draw_earlier_call(random, test, contract));
 }
 
 int64_t draw_threads(Random& random) {

@@ -62,7 +62,8 @@ void blend_habits(Random& random, const Recipe& donor, double share, Recipe& rec
 // A case with its shapes and parameters but no data, ready for select() and then for fill().
 Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract);
 
-// To an outline. Each differs from the last call in one respect that the contract allows, or in none.
+// To an outline. Each differs from the last call in one respect that the contract allows, or in
+// none.
 void add_earlier_calls(Random& random, const Contract& contract, int64_t count, Case& test);
 
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type);

@@ -39,8 +39,8 @@ class Shrinker {
 
   // Runs every pass until none makes progress, and then tries each cut again with new data.
   void run();
-  // Leaves the last few values to run(), and takes far fewer runs. A failure that shows with any data needs only
-  // one run for each shape.
+  // Leaves the last few values to run(), and takes far fewer runs. A failure that shows with any
+  // data needs only one run for each shape.
   void run_briefly(bool shows_with_any_data);
   bool is_brief() const { return is_brief_; }
 

@@ -21,8 +21,9 @@ add_subdirectory(python)
 
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
-    SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/memory.cpp
-            planted/modes.cpp planted/parameters.cpp planted/planted.cpp planted/threads.cpp
+    SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/libraries.cpp
+            planted/memory.cpp planted/modes.cpp planted/parameters.cpp planted/planted.cpp
+            planted/threads.cpp
     LINK quantcheck_scalar)
   add_subdirectory(libraries)
 endif()

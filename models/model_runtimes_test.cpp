@@ -2,8 +2,8 @@
 #include "models/inputs.h"
 #include "models/test_support.h"
 #include "oracle/form.h"
-#include "properties/catalog.h"
 #include "properties/check.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
@@ -66,12 +66,12 @@ TEST_CASE("TFLite runs each operator that a case names, and a bound of half a st
 TEST_CASE("a conv of one channel is also checked as a depthwise conv") {
   Worker worker = runtime("tflite/optimized");
   Case empty = saved("depthwise-one-channel.json");
-  CHECK_FALSE(check(worker, empty).failing_twin);
+  CHECK_FALSE(check(worker, empty).failure);
   // The known fault depthwise-empty-batch, which CONV_2D does not have.
   empty.input().shape[0] = 0;
   empty.input().data.clear();
   const Verdict verdict = check(worker, empty);
-  CHECK(verdict.failing_twin.value_or(empty).form.op == Form::Operator::depthwise_conv_2d);
+  CHECK(testing::contains(verdict.failure.value_or(Failure{}).detail, "DEPTHWISE_CONV_2D"));
 }
 
 TEST_CASE("ONNX Runtime runs s8 x u8, and a QDQ layer only through its optimizer") {

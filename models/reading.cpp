@@ -28,10 +28,10 @@ void require_valid(Layer& layer) {
 
 }  // namespace
 
-Budget::Budget(size_t file_bytes)
+Allowance::Allowance(size_t file_bytes)
     : left_(std::min<int64_t>((1 << 22) + 32 * static_cast<int64_t>(file_bytes), 1 << 30)) {}
 
-void Budget::spend(int64_t values) {
+void Allowance::spend(int64_t values) {
   require<Unsupported>(values <= left_, "the model unpacks to more values than the limit");
   left_ -= values;
 }

@@ -30,9 +30,9 @@ void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
 }
 
 // Many operators may share one tensor, so a small file could otherwise unpack to any size.
-class Budget {
+class Allowance {
  public:
-  explicit Budget(size_t file_bytes);
+  explicit Allowance(size_t file_bytes);
   void spend(int64_t values);
 
  private:

@@ -3,8 +3,8 @@
 #include "models/inputs.h"
 #include "models/test_support.h"
 #include "models/worst_case.h"
-#include "worker/catalog.h"
 #include "properties/check.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {

@@ -138,7 +138,9 @@ class Table {
     const auto output_type = [](const Case& t) { return t.output.dtype; };
     bytes("input_bytes", input, input_type);
     bytes("output_bytes", output_shape, output_type);
-    bytes("weight_bytes", [](const Case& t) { return t.weights.shape; }, [](const Case& t) { return t.weights.dtype; });
+    bytes(
+        "weight_bytes", [](const Case& t) { return t.weights.shape; },
+        [](const Case& t) { return t.weights.dtype; });
     bytes("input_row_bytes", input, input_type, 2);
     bytes("output_row_bytes", output_shape, output_type, 2);
   }

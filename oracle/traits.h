@@ -16,7 +16,9 @@ Traits traits_of(const Subject& subject);
 // Just those that a shrink takes out if it can. What a shrunk case has left, its failure needs.
 Traits needs_of(const Subject& subject);
 
-inline bool has_all(const Traits& present, const Traits& needs) { return (needs & ~present).none(); }
+inline bool has_all(const Traits& present, const Traits& needs) {
+  return (needs & ~present).none();
+}
 
 // In the order of their bits.
 Names covered_names();

@@ -38,8 +38,8 @@ class Validator {
     if (ok()) {
       const double bytes = bytes_to_judge(test_);
       require(bytes <= kMaxBytesToJudge, "output", "",
-              "judging all the calls would take {:.1f} GiB, and the limit is {} GiB", bytes / 0x1p30,
-              kMaxBytesToJudge / 0x1p30);
+              "judging all the calls would take {:.1f} GiB, and the limit is {} GiB",
+              bytes / 0x1p30, kMaxBytesToJudge / 0x1p30);
     }
     return flaw_;
   }

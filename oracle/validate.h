@@ -12,7 +12,7 @@ inline constexpr int64_t kMaxRank = 5;
 inline constexpr int64_t kMaxElements = int64_t{1} << 28;  // Per tensor, and over all inputs.
 inline constexpr int64_t kMaxAttribute = int64_t{1} << 20;
 inline constexpr int64_t kMaxThreads = 1024;
-inline constexpr int64_t kMaxListLength = 1024;  // Concat inputs, or earlier calls.
+inline constexpr int64_t kMaxListLength = 1024;   // Concat inputs, or earlier calls.
 inline constexpr double kMaxMultiplyAdds = 1e12;  // Over all calls.
 inline constexpr double kMaxBytesToJudge = 0x1p31;
 

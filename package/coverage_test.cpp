@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Covered, "trace-pc-guard leads the fuzzer through a chain of c
     skip("the fuzzer is not built: it needs clang 19");
   build("-fsanitize=address -fsanitize-coverage=trace-pc-guard,trace-cmp");
   expect(1, on_plugin("fuzz --kernel fuzz/chain --cases 2000 --workdir w"));
-  const KernelSummary kernel = report().kernels.at(0);
+  const KernelReport kernel = report().kernels.at(0);
   REQUIRE(kernel.findings.size() == 1);
   CHECK(read_case(folder / kernel.findings.front().file).test.input().data.at(0) == 0x51);
 }

@@ -24,7 +24,7 @@ TEST_CASE_FIXTURE(
   CHECK(report().kernels.at(0).status() == Status::passed);
   CHECK(report().kernels.at(0).exercised(Property::exact_rounding) > 900);
   REQUIRE(report().kernels.at(1).findings.size() == 1);
-  const FindingSummary finding = report().kernels.at(1).findings.front();
+  const Finding finding = report().kernels.at(1).findings.front();
   CHECK(value_count(read_case(folder / finding.file).test) == 18);
   expect(1, finding.replay);
   expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);

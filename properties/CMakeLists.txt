@@ -13,3 +13,19 @@ quantcheck_library(quantcheck_search
   SOURCES bench.cpp probe.cpp replay.cpp search/kernel_search.cpp search/scheduler.cpp
           search/search.cpp search/source.cpp search/suite_cases.cpp
   PUBLIC quantcheck_triage)
+
+if(NOT QUANTCHECK_TESTS)
+  return()
+endif()
+
+quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+add_library(heap_test_plugin MODULE heap_test_plugin.c)
+target_compile_definitions(heap_test_plugin PRIVATE _GNU_SOURCE)
+target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Threads ${CMAKE_DL_LIBS})
+quantcheck_test(check_test SOURCES check_test.cpp heap_test.cpp LINK quantcheck_properties LABEL unit)
+target_compile_definitions(check_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
+add_dependencies(check_test heap_test_plugin)
+quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(torch_select_test SOURCES torch_select_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(search_test SOURCES search/search_test.cpp triage/triage_test.cpp
+                LINK quantcheck_search LABEL unit)

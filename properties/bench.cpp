@@ -6,7 +6,8 @@
 
 namespace quantcheck {
 
-Bench::Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook) : casebook_(casebook) {
+Bench::Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook)
+    : casebook_(casebook) {
   for (const KernelInfo& kernel : kernels) entrants_.emplace_back(kernel, settings, budget_);
 }
 
@@ -27,7 +28,9 @@ BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed, Durati
   return measure({std::move(test)}, suite.origin ? suite.origin(index) : "", false, each);
 }
 
-BenchRow Bench::measure(const SavedCase& saved, Duration each) { return measure(saved.file, saved.path.string(), true, each); }
+BenchRow Bench::measure(const SavedCase& saved, Duration each) {
+  return measure(saved.file, saved.path.string(), true, each);
+}
 
 BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved, Duration each) {
   const auto whole = std::make_shared<const Solved>(file.test);
@@ -37,7 +40,8 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
   BenchRow row{origin, describe(last), last.is_concat() ? 0 : geometry_of(last).multiply_adds(),
                static_cast<double>(element_count(output_shape(last)) * size_of(last.output.dtype))};
   for (auto& [harness, triage] : entrants_) {
-    const std::optional<Trial> trial = harness.kernel().unavailable.empty() ? Trial::of(harness.worker(), whole) : std::nullopt;
+    const std::optional<Trial> trial =
+        harness.kernel().unavailable.empty() ? Trial::of(harness.worker(), whole) : std::nullopt;
     if (!trial) continue;
     Timing& timing = row.timings.emplace_back(Timing{harness.kernel().name, trial->path()});
     Setup setup = setup_of(file);
@@ -45,7 +49,8 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
     Result result = harness.run(*trial, setup, {.insists = true});
     harness.count(result);
     if (is_saved && result.verdict.failure) {
-      Finding& finding = harness.report().findings.emplace_back(finding_of(result.trial.test(), *result.verdict.failure, trial->path()));
+      Finding& finding = harness.report().findings.emplace_back(
+          finding_of(result.trial.test(), *result.verdict.failure, trial->path()));
       finding.file = origin;
       finding.cases_until_found = harness.report().cases;
       finding.replay = harness.settings().replay_line.of(origin, timing.kernel);
@@ -62,7 +67,8 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
     if (result.verdict.failure) {
       timing.untimed = "WRONG: " + result.verdict.failure->detail;
     } else {
-      timing.untimed = result.excused ? "wrong, as is known: " + result.known->reason() : "not run: " + result.verdict.reason;
+      timing.untimed = result.excused ? "wrong, as is known: " + result.known->reason()
+                                      : "not run: " + result.verdict.reason;
     }
   }
   return row;
@@ -77,7 +83,8 @@ void Bench::conclude(Report& report) {
     if (!own.reason.empty()) report.errors.push_back(own.name + ": " + own.reason);
     for (Fault& fault : triage.faults()) {
       casebook_.enter(harness.kernel(), fault, own);
-      own.findings.push_back(casebook_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
+      own.findings.push_back(
+          casebook_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
     }
     report.kernels.push_back(harness.conclude(true));
   }

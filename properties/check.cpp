@@ -60,7 +60,8 @@ bool is_overrun(const std::optional<Stop>& stop) {
 
 class Checker {
  public:
-  Checker(Worker& worker, const Case& test, std::span<const Reference> references, const CheckOptions& options)
+  Checker(Worker& worker, const Case& test, std::span<const Reference> references,
+          const CheckOptions& options)
       : worker_(worker), test_(test), references_(references), options_(options) {}
 
   Verdict run() {
@@ -75,12 +76,15 @@ class Checker {
     if (is_overrun(execution.stop)) look_behind(*execution.stop);
     if (execution.stop) return conclude();
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
-    if (!is_full && verdict_.failure && may_be_unwritten(test_, *verdict_.failure)) tell_if_unwritten();
+    if (!is_full && verdict_.failure && may_be_unwritten(test_, *verdict_.failure))
+      tell_if_unwritten();
     if (options_.depth == Depth::once) return conclude();
 
-    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) judge_overlapping();
+    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads))
+      judge_overlapping();
     if (is_full && !test_.earlier_calls.empty())
-      compare(Property::same_when_reused, "a fresh operator", [](Case& t) { t.earlier_calls.clear(); });
+      compare(Property::same_when_reused, "a fresh operator",
+              [](Case& t) { t.earlier_calls.clear(); });
     if (is_full && test_.layout == Layout::nchw)
       compare(Property::same_in_both_layouts, "NHWC", [](Case& t) { t.layout = Layout::nhwc; });
     // Threads make a kernel cut its blocks smaller, which hides the faults of large ones.
@@ -103,7 +107,8 @@ class Checker {
 
   Verdict conclude() {
     if (verdict_.failure && verdict_.failure->kind == Kind::timeout)
-      verdict_.failure->is_proven = worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
+      verdict_.failure->is_proven =
+          worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -130,7 +135,8 @@ class Checker {
   // An overrun ends the run, and would hide one of another buffer that the same cases have.
   void look_behind(const Stop& first) {
     for (uint32_t unguarded = buffers_like(first.buffer); unguarded < 1U << WIRE_HEAP_BLOCK;) {
-      const std::optional<Stop> stop = execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
+      const std::optional<Stop> stop =
+          execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
       if (!is_overrun(stop) || (unguarded & buffers_like(stop->buffer)) != 0) return;
       verdict_.behind.push_back(failure_of(*stop));
       unguarded |= buffers_like(stop->buffer);
@@ -185,11 +191,13 @@ class Checker {
   }
 
   void judge_overlapping() {
-    if (verdict_.failure || got_.empty() || worker_.upset_overlaps >= tuning::kMostUpsetOverlaps) return;
+    if (verdict_.failure || got_.empty() || worker_.upset_overlaps >= tuning::kMostUpsetOverlaps)
+      return;
     const Execution execution = execute({.schedule = WIRE_OVERLAPPED});
     if (execution.stop && execution.stop->reason == WIRE_CUT_SHORT) return;
     if (execution.stop && is_upset_by_closed_buffers(*execution.stop)) {
-      worker_.upset_overlaps += execution.stop->reason == WIRE_TIMED_OUT ? tuning::kMostUpsetOverlaps : 1;
+      worker_.upset_overlaps +=
+          execution.stop->reason == WIRE_TIMED_OUT ? tuning::kMostUpsetOverlaps : 1;
       verdict_.has_missed_overlap = true;
       return worker_.refresh();
     }
@@ -222,7 +230,8 @@ class Checker {
     }
     alone.got = decode_output(other, references_.back().shape, execution.outputs.back());
     if (alone.got != got_)
-      judge_call(test_, last_call(), references_.back(), alone.got, worker_.contract().rounding, alone);
+      judge_call(test_, last_call(), references_.back(), alone.got, worker_.contract().rounding,
+                 alone);
     return alone;
   }
 
@@ -270,7 +279,7 @@ class Checker {
   // Two operators may round differently, so this twin is held to the oracle alone.
   void run_as_other_operator() {
     const std::optional<Form::Operator> other = other_operator(test_);
-    if (verdict_.failure || got_.empty() || !other) return;
+    if (verdict_.failure || !other) return;
     const auto twin = std::make_shared<Case>(test_);
     twin->form.op = *other;
     const std::optional<std::string> path = worker_.select(*twin);
@@ -287,7 +296,8 @@ class Checker {
 
 }  // namespace
 
-Verdict check(Worker& worker, const Case& test, std::span<const Reference> references, const CheckOptions& options) {
+Verdict check(Worker& worker, const Case& test, std::span<const Reference> references,
+              const CheckOptions& options) {
   std::optional<std::string> breach = find_breach(worker.contract(), test, references);
   if (!breach) return Checker(worker, test, references, options).run();
   if (!worker.select(test)) return {Verdict::Outcome::declined, "select() does not take it"};

@@ -66,9 +66,10 @@ TEST_CASE("two runs must round an exact tie alike") {
 TEST_CASE("a brief check compares threads with one thread") {
   Worker worker = planted("three-faults/ties-by-mode");
   const Case test = in_each_mode(5, 1, 2).at(Property::same_at_any_thread_count);
-  CHECK(check_once(worker, test, references_of(test), {}).outcome == Verdict::Outcome::passed);
+  CHECK(check(worker, test, references_of(test), {Depth::once}).outcome ==
+        Verdict::Outcome::passed);
   const Failure failure =
-      check_briefly(worker, test, references_of(test), {}).failure.value_or(Failure{});
+      check(worker, test, references_of(test), {Depth::brief}).failure.value_or(Failure{});
   CHECK(failure.property == Property::same_at_any_thread_count);
   CHECK(failure.detail == "1 of 1 outputs differ from those of one thread");
 }
@@ -83,7 +84,7 @@ TEST_CASE("a brief check makes a few threads overlap, and not many") {
     test.threads = threads;
     // On a busy machine, a thread can come too late to be held.
     for (int i = 0; i < 50; ++i) {
-      if (check_briefly(worker, test, references_of(test), {})
+      if (check(worker, test, references_of(test), {Depth::brief})
               .exercised[static_cast<size_t>(Property::right_when_threads_overlap)])
         return true;
     }

@@ -64,7 +64,8 @@ Values right_values(const Output& output, const Reference& reference) {
 Failure failure_of(const Stop& stop) {
   constexpr std::string_view kSteps[] = {"", "select()", "prepare()", "run()", "release()"};
   const std::string step(kSteps[stop.step]);
-  const std::string last_words = stop.text.substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
+  const std::string last_words =
+      stop.text.substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
   const std::string said = stop.text.empty() ? "" : ": " + last_words;
   const auto incomplete = [&](Kind kind, const std::string& what, std::string site) {
     return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said),
@@ -72,27 +73,33 @@ Failure failure_of(const Stop& stop) {
   };
   switch (stop.reason) {
     case WIRE_KERNEL_ERROR:
-      return incomplete(Kind::error,
-                        stop.code == QC_ERROR ? "returns QC_ERROR" : fmt::format("returns {}", stop.code),
-                        without_numbers(stop.text));
+      return incomplete(
+          Kind::error,
+          stop.code == QC_ERROR ? "returns QC_ERROR" : fmt::format("returns {}", stop.code),
+          without_numbers(stop.text));
     case WIRE_SIGNALLED: {
       const std::string place(stop.place, strnlen(stop.place, sizeof stop.place));
       const std::string where = place.empty() ? "" : " in " + place;
-      if (stop.is_null != 0) return incomplete(Kind::crash, "follows a null pointer" + where, "null" + where);
+      if (stop.is_null != 0)
+        return incomplete(Kind::crash, "follows a null pointer" + where, "null" + where);
       Failure crash = incomplete(
-          Kind::crash, fmt::format("dies of signal {} ({}){}", stop.code, strsignal(stop.code), where),
+          Kind::crash,
+          fmt::format("dies of signal {} ({}){}", stop.code, strsignal(stop.code), where),
           fmt::format("signal {}{}", stop.code, where));
       crash.is_wild_access = stop.code == SIGSEGV;
       return crash;
     }
     case WIRE_EXITED:
       // A sanitizer's summary names the fault and its line.
-      return incomplete(Kind::crash, fmt::format("exits the process with status {}", stop.code),
-                        stop.text.starts_with("SUMMARY: ") ? last_words : fmt::format("exit {}", stop.code));
+      return incomplete(
+          Kind::crash, fmt::format("exits the process with status {}", stop.code),
+          stop.text.starts_with("SUMMARY: ") ? last_words : fmt::format("exit {}", stop.code));
     case WIRE_OUT_OF_MEMORY:
-      return incomplete(Kind::crash, fmt::format("takes more than {} MiB of memory", stop.code), "memory");
+      return incomplete(Kind::crash, fmt::format("takes more than {} MiB of memory", stop.code),
+                        "memory");
     case WIRE_TIMED_OUT:
-      return incomplete(Kind::timeout, fmt::format("does not return within {} ms", stop.timeout.count()), "");
+      return incomplete(Kind::timeout,
+                        fmt::format("does not return within {} ms", stop.timeout.count()), "");
     default: {
       Failure overrun = memory_failure(stop, step);
       overrun.call = stop.call;

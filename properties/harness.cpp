@@ -15,7 +15,8 @@ constexpr size_t kMostRefusalsShown = 16;
 constexpr Duration kNotablySlow{5000};
 
 bool is_excused(const KnownFinding& known, const Failure& failure) {
-  return known.excuses(failure.kind, failure.site) || (failure.is_slow() && known.excuses(Kind::timeout));
+  return known.excuses(failure.kind, failure.site) ||
+         (failure.is_slow() && known.excuses(Kind::timeout));
 }
 
 bool would_stop_the_run(const KnownFinding* known) {
@@ -39,7 +40,8 @@ double seconds_since(Clock::time_point start) {
 Setup setup_of(const CaseFile& file) {
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   if (!record.reproducible) return {file.history, tuning::kTriesIfUnseen};
-  return {file.history, record.rate < 1 ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};
+  return {file.history,
+          record.rate < 1 ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};
 }
 
 Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes)
@@ -53,7 +55,9 @@ Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lane
 
 Answer Harness::ask(const Case& outline, size_t lane) {
   const auto unmet = [&](std::optional<std::string> path) {
-    return settings_.where ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr}) : 0;
+    return settings_.where
+               ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr})
+               : 0;
   };
   if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
   std::optional<std::string> path = worker(lane).select(outline);
@@ -65,22 +69,26 @@ bool Harness::is_wanted(const Trial& trial) const {
 }
 
 bool Harness::is_known(const Subject& outline) const {
-  return std::ranges::any_of(known_, [&](const KnownFinding* known) { return known->where.holds(outline); });
+  return std::ranges::any_of(
+      known_, [&](const KnownFinding* known) { return known->where.holds(outline); });
 }
 
 std::vector<const KnownFinding*> Harness::known_for(const Trial& trial) const {
   std::vector<const KnownFinding*> met = known_;
-  std::erase_if(met, [&](const KnownFinding* known) { return !trial.any_call_meets(known->where); });
+  std::erase_if(met,
+                [&](const KnownFinding* known) { return !trial.any_call_meets(known->where); });
   return met;
 }
 
 void Harness::excuse(std::span<const KnownFinding* const> known, Result& result) {
   const auto excuser = [&](const Failure& failure) {
-    return std::ranges::find_if(known, [&](const KnownFinding* one) { return is_excused(*one, failure); });
+    return std::ranges::find_if(known,
+                                [&](const KnownFinding* one) { return is_excused(*one, failure); });
   };
   Verdict& verdict = result.verdict;
   if (!known.empty()) result.known = known.front();
-  std::erase_if(verdict.behind, [&](const Failure& failure) { return excuser(failure) != known.end(); });
+  std::erase_if(verdict.behind,
+                [&](const Failure& failure) { return excuser(failure) != known.end(); });
   if (!verdict.failure || excuser(*verdict.failure) == known.end()) return;
   result.known = *excuser(*verdict.failure);
   result.excused = std::exchange(verdict.failure, {});
@@ -132,7 +140,8 @@ Result Harness::run(Trial trial, const How& how) {
   }
   CheckOptions options{how.depth, how.wait, how.deadline};
   // Only a pass would be news of a known hang, so it is not worth the full wait.
-  if (std::ranges::any_of(known, [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
+  if (std::ranges::any_of(known,
+                          [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
     options.wait = Wait::brief;
   options.avoids_twin = [&](const Case& twin) {
     if (known_.empty()) return false;
@@ -140,7 +149,8 @@ Result Harness::run(Trial trial, const How& how) {
     return !other || !known_for(*other).empty();
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
-  if (result.verdict.failure && result.verdict.failure->is_slow()) result.modelled_cost += tuning::kSecondsPerHang;
+  if (result.verdict.failure && result.verdict.failure->is_slow())
+    result.modelled_cost += tuning::kSecondsPerHang;
   excuse(known, result);
   remember(lane, result);
   if (result.verdict.outcome == Verdict::Outcome::refused) lane.has_refused_since = true;
@@ -164,7 +174,8 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
       Result result = run(*earlier, once);
       cost += result.modelled_cost;
       if (result.verdict.failure && !earlier_failure) earlier_failure = result;
-      if (!result.verdict.ran() || (result.verdict.failure && result.verdict.failure->is_slow())) break;
+      if (!result.verdict.ran() || (result.verdict.failure && result.verdict.failure->is_slow()))
+        break;
     }
   }
   for (int64_t tries = 1;; ++tries) {
@@ -188,7 +199,8 @@ Result Harness::judge(Trial trial, const Execution& execution) {
   } else {
     const Reference& reference = result.trial.references().back();
     result.verdict.got = decode_output(test, reference.shape, execution.outputs.back());
-    judge_call(test, test.earlier_calls.size(), reference, result.verdict.got, contract().rounding, result.verdict);
+    judge_call(test, test.earlier_calls.size(), reference, result.verdict.got, contract().rounding,
+               result.verdict);
   }
   excuse(known_for(result.trial), result);
   return result;
@@ -205,7 +217,8 @@ void Harness::also_know(const KnownFinding& known) {
 
 bool Harness::note_if_mended(const KnownFinding& known) {
   if (!names_kernel(known.file, kernel().name) || !known.record().reproducible) return false;
-  add_new(report_.warnings, {fmt::format("known finding now passes: {}; delete its `known` block", known.path.string())});
+  add_new(report_.warnings, {fmt::format("known finding now passes: {}; delete its `known` block",
+                                         known.path.string())});
   return true;
 }
 
@@ -219,7 +232,8 @@ std::vector<Result> Harness::try_known(const How& how) {
     Result result{*trial, {.outcome = Verdict::Outcome::known}};
     if (names_kernel(known->file, kernel().name) && known->record().reproducible)
       result = run(*trial, setup_of(known->file), insisting);
-    if (result.verdict.outcome == Verdict::Outcome::passed && note_if_mended(*known)) std::erase(known_, known);
+    if (result.verdict.outcome == Verdict::Outcome::passed && note_if_mended(*known))
+      std::erase(known_, known);
     results.push_back(std::move(result));
   }
   worker().refresh();
@@ -237,22 +251,28 @@ void Harness::count(const Result& result) {
   ++report_.cases;
   ++report_.paths[result.trial.path()];
   const Traits traits = traits_of(result.trial.subject());
-  for (size_t i = 0; i < covered_names().size(); ++i) report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
-  for (size_t i = 0; i < kPropertyCount; ++i) report_.properties[std::string(names_of(Property{})[i])] += verdict.exercised[i] ? 1 : 0;
+  for (size_t i = 0; i < covered_names().size(); ++i)
+    report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
+  for (size_t i = 0; i < kPropertyCount; ++i)
+    report_.properties[std::string(names_of(Property{})[i])] += verdict.exercised[i] ? 1 : 0;
   report_.outputs += verdict.outputs;
   report_.clamped += verdict.clamped;
   if (verdict.has_8_bit_outputs)
-    ++report_.error_histogram[std::ranges::lower_bound(kErrorEdges, verdict.largest_error) - kErrorEdges.begin()];
+    ++report_.error_histogram[std::ranges::lower_bound(kErrorEdges, verdict.largest_error) -
+                              kErrorEdges.begin()];
   if (verdict.has_missed_overlap)
-    add_new(report_.warnings, {"races may have been missed: the kernel does not run with its buffers closed"});
+    add_new(report_.warnings,
+            {"races may have been missed: the kernel does not run with its buffers closed"});
 }
 
 void Harness::note_if_worn_out(const How& how) {
   for (size_t lane = 0; lane < lanes(); ++lane) {
     if (!lanes_[lane].has_refused_since || !lanes_[lane].last_pass) continue;
-    const Verdict verdict = run(*lanes_[lane].last_pass, {Depth::once, how.wait, how.deadline, lane}).verdict;
+    const Verdict verdict =
+        run(*lanes_[lane].last_pass, {Depth::once, how.wait, how.deadline, lane}).verdict;
     if (verdict.outcome != Verdict::Outcome::refused) continue;
-    report_.reason = fmt::format("after {} cases it refuses one that it had run: {}", report_.cases, verdict.reason);
+    report_.reason = fmt::format("after {} cases it refuses one that it had run: {}", report_.cases,
+                                 verdict.reason);
   }
 }
 
@@ -260,10 +280,13 @@ KernelReport Harness::conclude(bool is_fixed_set) {
   KernelReport report = report_;
   if (!kernel().unavailable.empty()) report.reason = kernel().unavailable;
   if (report.cases == 0 && report.reason.empty())
-    report.reason = settings_.is_interrupted() ? "interrupted" : why_nothing_ran(report, settings_.where.has_value());
+    report.reason = settings_.is_interrupted()
+                        ? "interrupted"
+                        : why_nothing_ran(report, settings_.where.has_value());
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
-  if (longest > kNotablySlow) report.notes.push_back(fmt::format("its slowest call took {} s", longest.count() / 1000));
+  if (longest > kNotablySlow)
+    report.notes.push_back(fmt::format("its slowest call took {} s", longest.count() / 1000));
   if (report.status() != Status::passed) return report;
   const auto doubt = [&](bool holds, const char* why) {
     if (holds) report.warnings.push_back(std::string("this pass says little: ") + why);

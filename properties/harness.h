@@ -83,7 +83,8 @@ class Harness {
   void also_know(const KnownFinding& known);
   // Runs the known findings' own cases. One that passes excuses nothing from now on.
   std::vector<Result> try_known(const How& how = {});
-  // After a pass of its own case. False if that says little: it is another kernel's, or a rare race.
+  // After a pass of its own case. False if that says little: it is another kernel's, or a rare
+  // race.
   bool note_if_mended(const KnownFinding& known);
 
   void count(const Result& result);

@@ -1,7 +1,7 @@
 // The watch on a kernel's own heap.
 #include "cmake/testing.h"
-#include "worker/catalog.h"
 #include "properties/check.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {

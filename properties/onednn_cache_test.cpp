@@ -1,8 +1,8 @@
 // oneDNN keeps a cache of primitives, which must not carry anything from one case to the next.
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
-#include "worker/catalog.h"
 #include "properties/check.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
@@ -39,7 +39,8 @@ TEST_CASE("oneDNN's path and verdict for a case do not depend on what ran before
       Worker worker(kernel, std::nullopt);
       const std::optional<std::string> path = worker.select(last);
       REQUIRE(path);
-      CHECK_FALSE(check(worker, first).failing_twin);
+      const Failure failure = check(worker, first).failure.value_or(Failure{});
+      CHECK_FALSE(testing::contains(failure.detail, "NHWC"));
       CHECK(check(worker, last).outcome == Verdict::Outcome::passed);
       // Enough other questions for the adapter to forget its answer.
       for (first.threads = 2; first.threads < 40; ++first.threads) worker.select(first);

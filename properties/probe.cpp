@@ -17,8 +17,11 @@ namespace {
 constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair can also hide an unrelated fault that depends on the data, but not this often.
 constexpr int64_t kEnoughVotes = 4;
-constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away, Rounding::fixed_half_up, Rounding::fixed_double, Rounding::fixed_any};
-constexpr Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
+constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
+                                Rounding::fixed_half_up, Rounding::fixed_double,
+                                Rounding::fixed_any};
+constexpr Contract kSafe{
+    .saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
 // vote.
@@ -45,7 +48,8 @@ class Prober {
     if (plain.bias) std::ranges::fill(plain.bias->data, 0);
     refit_output_plainly(plain);
     Contract needs = kSafe;
-    if (!failed.verdict.failure->has_wrong_values() || passes(test, needs, false) == false) return note_unexplained(failed);
+    if (!failed.verdict.failure->has_wrong_values() || passes(test, needs, false) == false)
+      return note_unexplained(failed);
     if (passes(plain, {}, false) != false) return cured_otherwise_.push_back(failed);
     // Drops each need that this case can do without.
     const auto relax = [&](const auto& edit) {
@@ -71,17 +75,22 @@ class Prober {
     // A fault that depends on the data is cured by a repair now and then, and mostly it is not.
     const int64_t enough = std::max(kEnoughVotes, result_.unexplained);
     const auto is_voted = [&](const auto& is_needed) {
-      return std::ranges::count_if(votes_, [&](const auto& vote) { return is_needed(vote.first); }) >= enough;
+      return std::ranges::count_if(
+                 votes_, [&](const auto& vote) { return is_needed(vote.first); }) >= enough;
     };
     contract.saturation = Saturation::none;
     for (const Saturation kind : {Saturation::adjacent, Saturation::any}) {
-      if (is_voted([&](const Contract& needs) { return needs.saturation == kind; })) contract.saturation = kind;
+      if (is_voted([&](const Contract& needs) { return needs.saturation == kind; }))
+        contract.saturation = kind;
     }
     contract.even_weights = is_voted([](const Contract& needs) { return needs.even_weights; });
-    contract.narrow_weights = is_voted([](const Contract& needs) { return needs.narrow_weights; }) && contract.saturation == Saturation::none;
+    contract.narrow_weights =
+        is_voted([](const Contract& needs) { return needs.narrow_weights; }) &&
+        contract.saturation == Saturation::none;
     for (const auto& [needs, failed] : votes_) cured_otherwise_.push_back(failed);
     for (const Result& failed : cured_otherwise_) {
-      if (!find_breach(contract, failed.trial.test(), failed.trial.references())) note_unexplained(failed);
+      if (!find_breach(contract, failed.trial.test(), failed.trial.references()))
+        note_unexplained(failed);
     }
     contract.overread_bytes = overread_;
     for (size_t i = 0; i < std::size(kModels); ++i) {
@@ -97,7 +106,8 @@ class Prober {
  private:
   void note_unexplained(const Result& result) {
     if (!result.verdict.failure || result_.unexplained++ > 0) return;
-    result_.failure = fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
+    result_.failure =
+        fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
   }
 
   // Within the tolerance of a double rounding. Nothing if the case does not run, or is known.
@@ -109,11 +119,15 @@ class Prober {
     last_ = harness_.run(std::move(*trial), {Depth::once, has_hung_ ? Wait::brief : Wait::full});
     has_hung_ |= last_->verdict.failure && last_->verdict.failure->is_slow();
     if (is_first_try) harness_.count(*last_);
-    if (!last_->verdict.ran() || (last_->known != nullptr && !last_->verdict.failure)) return std::nullopt;
+    if (!last_->verdict.ran() || (last_->known != nullptr && !last_->verdict.failure))
+      return std::nullopt;
     const std::optional<Observation> seen = observe(*last_, Rounding::unspecified);
     if (!seen && !is_first_try) note_unexplained(*last_);
-    if (!seen || (!seen->wrong.empty() && !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty())) return false;
-    if (is_first_try && is_safe(seen->test)) measure_rounding(seen->test, seen->reference, seen->got);
+    if (!seen || (!seen->wrong.empty() &&
+                  !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty()))
+      return false;
+    if (is_first_try && is_safe(seen->test))
+      measure_rounding(seen->test, seen->reference, seen->got);
     return true;
   }
 
@@ -139,11 +153,13 @@ class Prober {
   void measure_overread(const Trial& trial) {
     Worker& worker = harness_.worker();
     Contract contract = loosest_;
-    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread; ++contract.overread_bytes) {
+    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread;
+         ++contract.overread_bytes) {
       worker.assume(contract);
       const Execution execution = worker.run(trial.test());
       const std::optional<Stop>& stop = execution.stop;
-      if (stop && stop->reason == WIRE_STRAY_ACCESS && stop->buffer == WIRE_INPUT && stop->code >= stop->buffer_size) {
+      if (stop && stop->reason == WIRE_STRAY_ACCESS && stop->buffer == WIRE_INPUT &&
+          stop->code >= stop->buffer_size) {
         contract.overread_bytes = std::max(contract.overread_bytes, stop->code - stop->buffer_size);
         continue;
       }
@@ -171,7 +187,8 @@ class Prober {
 
 }  // namespace
 
-ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed, int64_t cases) {
+ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed,
+                  int64_t cases) {
   Harness harness(kernel, settings);
   Prober prober(harness);
   Explorer explorer(prober.loosest());
@@ -190,7 +207,8 @@ ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t s
   harness.note_if_worn_out();
   ProbeResult result = prober.conclude();
   result.shortfall = harness.conclude(true).reason;
-  if (result.shortfall.empty() && 2 * result.cases < cases) result.shortfall = fmt::format("only {} of {} cases ran", result.cases, cases);
+  if (result.shortfall.empty() && 2 * result.cases < cases)
+    result.shortfall = fmt::format("only {} of {} cases ran", result.cases, cases);
   return result;
 }
 

@@ -21,6 +21,7 @@ struct ProbeResult {
 
 inline constexpr int64_t kDefaultProbeCases = 2000;
 
-ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed = 1, int64_t cases = kDefaultProbeCases);
+ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed = 1,
+                  int64_t cases = kDefaultProbeCases);
 
 }  // namespace quantcheck

@@ -4,9 +4,9 @@
 #include <iostream>
 
 #include "cmake/testing.h"
-#include "worker/catalog.h"
 #include "properties/search/search.h"
 #include "reports/report.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
@@ -16,46 +16,40 @@ std::string setting(const char* name, const char* otherwise) {
   return value != nullptr ? value : otherwise;
 }
 
-const Style& style() {
-  static const Style plain{.program = "build/quantcheck"};
-  return plain;
+const KernelInfo& kernel() {
+  static const KernelInfo chosen =
+      Catalog().select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
+  return chosen;
 }
 
-const KernelOutcome& outcome() {
-  static const KernelOutcome searched = [] {
-    const KernelInfo kernel =
-        Catalog().select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
-    if (!kernel.unavailable.empty()) testing::skip(kernel.name + ": " + kernel.unavailable);
+const KernelReport& outcome() {
+  static const KernelReport searched = [] {
+    if (!kernel().unavailable.empty()) testing::skip(kernel().name + ": " + kernel().unavailable);
     const std::filesystem::path corpus = QUANTCHECK_SOURCE_DIR "/corpus/cases";
-    KernelOutcome result = search(kernel, {.seed = std::stoull(setting("QUANTCHECK_SEED", "1")),
+    const Report run = search({kernel()}, {.seed = std::stoull(setting("QUANTCHECK_SEED", "1")),
                                            .cases = std::stoll(setting("QUANTCHECK_CASES", "200")),
                                            .jobs = 2,
-                                           .known = read_known_findings(corpus).findings,
-                                           .corpus = corpus});
-    std::cout << outcome_text(summarize(result, style()), style());
-    return result;
+                                           .settings = {.known = read_corpus(corpus).known,
+                                                        .replay_line = {"build/quantcheck"}},
+                                           .folders = {corpus}});
+    for (const std::string& error : run.errors) FAIL_CHECK(error);
+    std::cout << outcome_text(run.kernels.front(), {});
+    return run.kernels.front();
   }();
   return searched;
 }
 
 // `applies` says whether the kernel must have been given a case that tries the property.
 void check_property(Property property, bool applies = true) {
-  const int64_t cases = outcome().exercised[static_cast<size_t>(property)];
+  const int64_t cases = outcome().exercised(property);
   if (applies) CHECK(cases > 0);
   if (cases == 0)
     MESSAGE("no case that this kernel takes can try ", std::string(name_of(property)));
-  for (const Finding& finding : outcome().findings) {
-    CHECK_MESSAGE(finding.failure.property != property,
-                  finding_text(summarize(finding, outcome().kernel, style()), style()));
-  }
+  for (const Finding& finding : outcome().findings)
+    CHECK_MESSAGE(finding.property != property, finding_text(finding, {}));
 }
 
-int64_t covered(std::string_view aspect) {
-  for (const auto& [name, count] : outcome().coverage.counts()) {
-    if (name == aspect) return count;
-  }
-  throw Error("no such aspect");
-}
+int64_t covered(const std::string& trait) { return outcome().covered.at(trait); }
 
 bool has_weights() { return covered("concat") < outcome().cases; }
 
@@ -65,7 +59,7 @@ TEST_CASE("runs its full count of cases") {
 TEST_CASE("is close to the oracle") { check_property(Property::close_to_oracle); }
 TEST_CASE("is exact under its rounding model") {
   check_property(Property::exact_rounding,
-                 has_weights() && outcome().kernel.contract.rounding != Rounding::unspecified);
+                 has_weights() && kernel().contract.rounding != Rounding::unspecified);
 }
 TEST_CASE("gives the same result fresh and reused") {
   check_property(Property::same_when_reused, has_weights());

@@ -57,7 +57,8 @@ std::string ReplayLine::of(const std::string& file, const std::string& kernel) c
 void Finding::move_to(const std::string& new_file) {
   const size_t start = replay.find(" replay ");
   if (start != std::string::npos) {
-    const size_t end = std::min({replay.find(" --kernel ", start), replay.find(" --recorded", start), replay.size()});
+    const size_t end = std::min(
+        {replay.find(" --kernel ", start), replay.find(" --recorded", start), replay.size()});
     replay.replace(start, end - start, replay_words(new_file));
   }
   file = new_file;
@@ -70,11 +71,14 @@ Status KernelReport::status() const {
 
 double KernelReport::excluded_share() const { return share(excluded, excluded + cases - steered); }
 double KernelReport::clamped_share() const { return share(clamped, outputs); }
-int64_t KernelReport::exercised(Property property) const { return count_in(properties, name_of(property)); }
+int64_t KernelReport::exercised(Property property) const {
+  return count_in(properties, name_of(property));
+}
 
 std::vector<std::pair<std::string_view, int64_t>> KernelReport::coverage() const {
   std::vector<std::pair<std::string_view, int64_t>> counts;
-  for (const std::string_view trait : covered_names()) counts.emplace_back(trait, count_in(covered, trait));
+  for (const std::string_view trait : covered_names())
+    counts.emplace_back(trait, count_in(covered, trait));
   return counts;
 }
 
@@ -84,13 +88,16 @@ void KernelReport::add(const KernelReport& other) {
     if (!(other.*text).empty()) this->*text = other.*text;
   }
   // A run that could not test the kernel takes nothing from one that did; its errors say the rest.
-  if (status() != Status::passed && (other.cases > 0 || !other.reason.empty())) reason = other.reason;
-  for (const auto count : {&Self::cases, &Self::refused, &Self::excluded, &Self::steered, &Self::stepped_around,
-                           &Self::not_looked_into, &Self::outputs, &Self::clamped}) {
+  if (status() != Status::passed && (other.cases > 0 || !other.reason.empty()))
+    reason = other.reason;
+  for (const auto count :
+       {&Self::cases, &Self::refused, &Self::excluded, &Self::steered, &Self::stepped_around,
+        &Self::not_looked_into, &Self::outputs, &Self::clamped}) {
     this->*count += other.*count;
   }
   seconds += other.seconds;
-  for (const auto counts : {&Self::paths, &Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
+  for (const auto counts :
+       {&Self::paths, &Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
   for (size_t i = 0; i < kErrorBins; ++i) error_histogram[i] += other.error_histogram[i];
@@ -122,7 +129,8 @@ void Report::link_findings() {
   for (const bool is_first : {true, false}) {
     for (const KernelReport& one : kernels) {
       for (const Finding& finding : one.findings) {
-        if (finding.is_shown_under(one.name) == is_first) add_new(showing[finding.file], {one.name});
+        if (finding.is_shown_under(one.name) == is_first)
+          add_new(showing[finding.file], {one.name});
       }
     }
   }
@@ -139,7 +147,8 @@ Lines Report::errors_and_gaps() const {
   if (is_merged && !shards.empty() && std::ssize(shards) < shard_count) {
     int64_t first = 0;
     while (shards.contains(first)) ++first;
-    lines.push_back(fmt::format("{} of {} shards are missing, the first being {}/{}", shard_count - std::ssize(shards), shard_count, first, shard_count));
+    lines.push_back(fmt::format("{} of {} shards are missing, the first being {}/{}",
+                                shard_count - std::ssize(shards), shard_count, first, shard_count));
   }
   return lines;
 }
@@ -147,7 +156,8 @@ Lines Report::errors_and_gaps() const {
 size_t Report::count_faults() const {
   size_t count = 0;
   for (const KernelReport& one : kernels)
-    count += std::ranges::count_if(one.findings, [&](const Finding& f) { return f.is_shown_under(one.name); });
+    count += std::ranges::count_if(one.findings,
+                                   [&](const Finding& f) { return f.is_shown_under(one.name); });
   return count;
 }
 

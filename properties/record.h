@@ -66,7 +66,9 @@ struct Finding {
   ErrorMap map;
 
   void move_to(const std::string& new_file);  // The replay command keeps its options.
-  bool is_shown_under(const std::string& kernel) const { return kernels.empty() || kernels.front() == kernel; }
+  bool is_shown_under(const std::string& kernel) const {
+    return kernels.empty() || kernels.front() == kernel;
+  }
 };
 
 enum class Status : uint8_t { passed, failed, skipped };

@@ -41,15 +41,20 @@ Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFil
   const Verdict& verdict = result.verdict;
   if (verdict.failure) return {failed, "", std::move(result)};
   if (result.excused) {
-    add_new(harness.report().notes, {fmt::format("known finding: {}: {}", path.string(), result.known->reason())});
-    return {known, fmt::format("{} [{}: {}]", result.known->reason(), name_of(result.excused->kind), result.excused->detail)};
+    add_new(harness.report().notes,
+            {fmt::format("known finding: {}: {}", path.string(), result.known->reason())});
+    return {known, fmt::format("{} [{}: {}]", result.known->reason(), name_of(result.excused->kind),
+                               result.excused->detail)};
   }
-  if (verdict.outcome == Verdict::Outcome::outside_contract) return {skipped, "outside the contract: " + verdict.reason};
+  if (verdict.outcome == Verdict::Outcome::outside_contract)
+    return {skipped, "outside the contract: " + verdict.reason};
   if (!verdict.ran()) return {is_guard ? refused : skipped, "refused: " + verdict.reason};
-  if (result.known != nullptr && result.known->file.test == file.test && harness.note_if_mended(*result.known))
+  if (result.known != nullptr && result.known->file.test == file.test &&
+      harness.note_if_mended(*result.known))
     return {known_but_passes, "this known finding now passes"};
   if (file.finding && !file.finding->reproducible && !file.finding->known)
-    add_new(harness.report().warnings, {path.string() + ": this pass says little, since the failure never repeated"});
+    add_new(harness.report().warnings,
+            {path.string() + ": this pass says little, since the failure never repeated"});
   return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : ""};
 }
 
@@ -57,30 +62,38 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   using enum Replay::State;
   const CaseFile& file = saved.file;
   if (file.recorded.empty() || !file.recorded.back())
-    throw Error(fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
+    throw Error(
+        fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
   Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
   const std::span<const Reference> references = result.trial.references();
-  if (const auto breach = find_breach({.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references))
+  if (const auto breach = find_breach(
+          {.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references))
     return {skipped, "outside every contract: " + *breach};
   Verdict& verdict = result.verdict;
   std::vector<Observation> calls;
   for (size_t call = 0; call < references.size(); ++call) {
     if (!file.recorded[call]) continue;
-    calls.push_back({call + 1 < references.size() ? up_to_earlier_call(file.test, call) : file.test, references[call], rounding, *file.recorded[call]});
-    if (!verdict.failure) judge_call(file.test, call, references[call], calls.back().got, rounding, verdict);
+    calls.push_back({call + 1 < references.size() ? up_to_earlier_call(file.test, call) : file.test,
+                     references[call], rounding, *file.recorded[call]});
+    if (!verdict.failure)
+      judge_call(file.test, call, references[call], calls.back().got, rounding, verdict);
   }
   harness.count(result);
   std::string models;
-  for (const Rounding model : fitting_roundings(calls)) models += fmt::format("{}{}", models.empty() ? "" : ", ", name_of(model));
-  const std::string fit = models.empty() ? "no rounding model fits exactly" : "these rounding models fit: " + models;
+  for (const Rounding model : fitting_roundings(calls))
+    models += fmt::format("{}{}", models.empty() ? "" : ", ", name_of(model));
+  const std::string fit =
+      models.empty() ? "no rounding model fits exactly" : "these rounding models fit: " + models;
   if (!verdict.failure) return {passed, fit};
 
-  Finding& finding = harness.report().findings.emplace_back(finding_of(file.test, *verdict.failure, ""));
+  Finding& finding =
+      harness.report().findings.emplace_back(finding_of(file.test, *verdict.failure, ""));
   finding.file = saved.path.string();
   finding.cases_until_found = harness.report().cases;
   finding.replay = harness.settings().replay_line.of(finding.file, "");
   if (!is_achievable(file.test, file.test.output, references.back()))
-    finding.failure += "; no result can meet this tolerance, since the output's range is not fitted";
+    finding.failure +=
+        "; no result can meet this tolerance, since the output's range is not fitted";
   if (!models.empty()) finding.advice = fit + "; if one is meant, give it as --rounding";
   const std::optional<Observation> seen = observe(result, rounding);
   if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {

@@ -10,7 +10,15 @@ void require_achievable(const SavedCase& saved);
 
 struct Replay {
   // Of several cases, the first of these stands for all.
-  enum class State : uint8_t { failed, refused, known, known_but_passes, passed, skipped, declined };
+  enum class State : uint8_t {
+    failed,
+    refused,
+    known,
+    known_but_passes,
+    passed,
+    skipped,
+    declined
+  };
 
   State state;
   std::string text;  // Why it is known, refused or skipped; or more about a pass.

@@ -1,8 +1,8 @@
 // What PyTorch's adapter takes, and under which path.
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
-#include "worker/catalog.h"
 #include "properties/check.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {

@@ -6,8 +6,9 @@ namespace quantcheck {
 
 double modelled_seconds(const Case& test) {
   using namespace tuning;
-  const auto values = static_cast<double>(element_count(test.input().shape) +
-                                          element_count(test.weights.shape) + element_count(output_shape(test)));
+  const auto values =
+      static_cast<double>(element_count(test.input().shape) + element_count(test.weights.shape) +
+                          element_count(output_shape(test)));
   const double call = kSecondsPerCall + kSecondsPerMultiplyAdd * work_of(test) +
                       kSecondsPerValue * values + kSecondsPerWaking * most_wakings(test);
   return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());

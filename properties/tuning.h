@@ -1,7 +1,7 @@
 // Every number that steers the harness, the search and triage. None changes a verdict.
 //
-// Costs are seconds: of the clock with --time, and otherwise of the model below, so that a number of
-// cases finds the same on every machine. The evidence is benchmarks/detection and rediscovery.
+// Costs are seconds: of the clock with --time, and otherwise of the model below, so that a number
+// of cases finds the same on every machine. The evidence is benchmarks/detection and rediscovery.
 #pragma once
 
 #include <chrono>
@@ -19,13 +19,13 @@ inline constexpr double kSecondsPerWaking = 1e-5;  // Of a thread: see most_waki
 inline constexpr double kSecondsPerHang = 0.1;     // A brief wait.
 
 // The harness.
-inline constexpr size_t kHistorySteps = 4096;        // That a process's history keeps,
-inline constexpr int64_t kHistoryValues = 1 << 22;   // and the values in them.
-inline constexpr int64_t kFewThreads = 4;            // Enough for most races, and each is waited for.
-inline constexpr int kMostUpsetOverlaps = 4;         // In a row, before overlaps are given up.
-inline constexpr double kFailuresToExpect = 20;      // Of a replay by chance, before it passes.
-inline constexpr int64_t kTriesIfUnseen = 300;       // Of a failure that never repeated.
-inline constexpr std::chrono::seconds kGrace{2};     // After --time, to try what is to be saved.
+inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,
+inline constexpr int64_t kHistoryValues = 1 << 22;  // and the values in them.
+inline constexpr int64_t kFewThreads = 4;         // Enough for most races, and each is waited for.
+inline constexpr int kMostUpsetOverlaps = 4;      // In a row, before overlaps are given up.
+inline constexpr double kFailuresToExpect = 20;   // Of a replay by chance, before it passes.
+inline constexpr int64_t kTriesIfUnseen = 300;    // Of a failure that never repeated.
+inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved.
 
 // The sources' shares of a kernel's cost. Corners find most of the real libraries' faults, and
 // fresh cases find the common ones soonest.
@@ -44,22 +44,24 @@ inline constexpr double kStoredShare = 150;    // and until its stored inputs ha
 // The search.
 inline constexpr double kCostOfLargeCase = 4;  // In ordinary ones, until some have run.
 inline constexpr double kCostOfGrownCase = 100;
-inline constexpr double kMostSecondsOfCase = 2;     // That a search with --time will start.
-inline constexpr double kShareInFull = 0.25;       // With --time. Most faults show in the first run.
-inline constexpr double kAvoidingShare = 0.7;       // One fault can hide another, but a condition errs.
+inline constexpr double kMostSecondsOfCase = 2;  // That a search with --time will start.
+inline constexpr double kShareInFull = 0.25;     // With --time. Most faults show in the first run.
+inline constexpr double kAvoidingShare = 0.7;  // One fault can hide another, but a condition errs.
 inline constexpr int64_t kLargestRound = 128;
 inline constexpr int64_t kEarlyAttempts = 400;  // Most paths are found in these, so more is asked.
 inline constexpr int64_t kPatience = 5000;      // Attempts in a row that do not run.
 inline constexpr int64_t kMostHangs = 24;
-inline constexpr int64_t kMostKernelsAtOnce = 24;  // A framework's worker has hundreds of megabytes.
+inline constexpr int64_t kMostKernelsAtOnce =
+    24;  // A framework's worker has hundreds of megabytes.
 
 // Triage. Reproducing, shrinking, finding the cause and surveying are a stage each.
 inline constexpr double kSecondsOfStage = 6;
 inline constexpr double kStagesInTime = 50;  // With --time, a stage gets no more than this part,
 inline constexpr double kLeastSecondsOfStage = 1;
-inline constexpr double kFruitlessShare = 0.25;  // Of the search's cost, for looks that find nothing new,
-inline constexpr double kFruitlessSeconds = 2;   // besides this.
-inline constexpr size_t kMostWaiting = 8;        // Failures of one signature and path.
+inline constexpr double kFruitlessShare =
+    0.25;  // Of the search's cost, for looks that find nothing new,
+inline constexpr double kFruitlessSeconds = 2;  // besides this.
+inline constexpr size_t kMostWaiting = 8;       // Failures of one signature and path.
 inline constexpr size_t kMostVariants = 12;
 inline constexpr int64_t kTriesByChance = 32;  // Before a failure's history is tried.
 inline constexpr int kSamplesPerSide = 20;     // Fresh cases inside a condition, and outside.

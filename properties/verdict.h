@@ -40,7 +40,8 @@ struct Failure {
   Kind kind = Kind::mismatch;
   Property property = Property::close_to_oracle;
   std::string detail;
-  // An overrun's buffer, a crash's place, an error's words, or how outputs are wrong if not in value.
+  // An overrun's buffer, a crash's place, an error's words, or how outputs are wrong if not in
+  // value.
   std::string site;
   size_t call = 0;
   // For a mismatch, channels last.
@@ -61,14 +62,22 @@ struct Failure {
 };
 
 struct Verdict {
-  enum class Outcome : uint8_t { passed, failed, declined, refused, outside_contract, cut_short, known };
+  enum class Outcome : uint8_t {
+    passed,
+    failed,
+    declined,
+    refused,
+    outside_contract,
+    cut_short,
+    known
+  };
 
   Outcome outcome = Outcome::passed;
   std::string reason;  // Why it did not run.
   std::optional<Failure> failure;
   std::vector<Failure> behind;  // Overruns of other buffers, which show once that one is let pass.
   History runs;                 // That the check made. A null case stands for the one checked.
-  Values got;  // The last call's output, after a pass.
+  Values got;                   // The last call's output, after a pass.
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;
   int64_t clamped = 0;

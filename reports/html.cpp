@@ -42,7 +42,8 @@ std::string entry(std::string_view label, std::string_view text, bool is_code = 
 }
 
 std::string anchor_of(const Finding& finding) {
-  return fmt::format("finding-{:08x}", fingerprint(finding.file.empty() ? finding.case_text : finding.file));
+  return fmt::format("finding-{:08x}",
+                     fingerprint(finding.file.empty() ? finding.case_text : finding.file));
 }
 
 std::string property_table(const Report& run) {
@@ -53,9 +54,8 @@ std::string property_table(const Report& run) {
   for (size_t k = 0; k < run.kernels.size(); ++k) {
     const KernelReport& kernel = run.kernels[k];
     if (kernel.status() == Status::skipped) {
-      html +=
-          fmt::format("<tr class=skipped><td>{}<td colspan={}>skipped: {}\n",
-                      escape_markup(kernel.name), kPropertyCount, escape_markup(kernel.reason));
+      html += fmt::format("<tr class=skipped><td>{}<td colspan={}>skipped: {}\n",
+                          escape_markup(kernel.name), kPropertyCount, escape_markup(kernel.reason));
       continue;
     }
     html += fmt::format("<tr><td class={}><a href=#kernel-{}>{}</a>", name_of(kernel.status()), k,
@@ -106,7 +106,8 @@ std::string finding_card(const KernelReport& kernel, const Finding& f) {
   std::string html = fmt::format(
       "<div class=card id={}><h3>{}: <span class=failed>{} ({})</span></h3>\n"
       "<div class=beside><dl>\n",
-      anchor_of(f), escape_markup(f.kernels.empty() ? kernel.name : joined(f.kernels, ", ")), name_of(f.kind), name_of(f.property));
+      anchor_of(f), escape_markup(f.kernels.empty() ? kernel.name : joined(f.kernels, ", ")),
+      name_of(f.kind), name_of(f.property));
   html += entry("found in", f.origin) + entry("case", f.case_text, true) + entry("path", f.path);
   html += entry("failure", f.failure) + entry("outputs", joined(f.wrong_outputs, "\n"), true);
   html += entry("cause", f.cause.empty() ? "none could be shown" : f.cause + ": " + f.explanation);
@@ -168,7 +169,9 @@ std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
   for (const std::string& warning : kernel.warnings) html += entry("warning", warning);
   for (const std::string& note : kernel.notes) html += entry("note", note);
   html += entry("version", kernel.version) + entry("ISA", kernel.isa);
-  html += entry("as it is", layers_text(kernel, LayerRun::as_it_is)) + entry("variant", layers_text(kernel, LayerRun::as_a_variant)) + entry("no form", layers_text(kernel, LayerRun::not_at_all));
+  html += entry("as it is", layers_text(kernel, LayerRun::as_it_is)) +
+          entry("variant", layers_text(kernel, LayerRun::as_a_variant)) +
+          entry("no form", layers_text(kernel, LayerRun::not_at_all));
   html += entry("paths", counts_text(kernel.paths)) + entry("covered", joined(covered, ", "));
   html += entry("not run", joined(missed, ", ")) + entry("refused", counts_text(kernel.refusals));
   html += entry("excluded", counts_text(kernel.exclusions));
@@ -182,7 +185,8 @@ std::string html_report(const Report& run) {
                                  escape_markup(run.command), escape_markup(totals_text(run)));
   for (const std::string& error : run.errors_and_gaps())
     html += fmt::format("<p class=failed>Error: {}</p>\n", escape_markup(error));
-  for (const std::string& warning : run.warnings) html += fmt::format("<p>Warning: {}</p>\n", escape_markup(warning));
+  for (const std::string& warning : run.warnings)
+    html += fmt::format("<p>Warning: {}</p>\n", escape_markup(warning));
   std::string findings;
   std::string kernels;
   for (size_t k = 0; k < run.kernels.size(); ++k) {

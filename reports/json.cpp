@@ -170,7 +170,8 @@ Report parse_report(std::string_view text, const std::string& file_name) try {
     Reader{entry}("name", kernel.name);
     kernel_fields(kernel, Reader{entry});
     const Json layers = entry.value("layers", Json::object());
-    for (const auto& layer : layers.items()) Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
+    for (const auto& layer : layers.items())
+      Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
     for (const Json& finding : list_in(entry, "findings"))
       finding_fields(kernel.findings.emplace_back(), Reader{finding});
   }
@@ -195,7 +196,8 @@ bool is_report(std::string_view text) {
            std::ranges::all_of(json[list], [&](const Json& item) { return item.contains(key); });
   };
   return has({"command", "kernels", "errors"}) || has({"model", "format", "layers", "skipped"}) ||
-         has({"model", "format", "operators"}) || is_list_with("kernels", "contract") || is_list_with("cases", "timings");
+         has({"model", "format", "operators"}) || is_list_with("kernels", "contract") ||
+         is_list_with("cases", "timings");
 }
 
 std::string kernels_json(std::span<const KernelInfo> kernels) {

@@ -12,9 +12,11 @@ namespace {
 
 class TestSuite {
  public:
-  TestSuite(pugi::xml_node root, const std::string& name, double seconds) : node_(root.append_child("testsuite")) {
+  TestSuite(pugi::xml_node root, const std::string& name, double seconds)
+      : node_(root.append_child("testsuite")) {
     set(node_, "name", name);
-    for (const char* count : {"tests", "failures", "errors", "skipped"}) node_.append_attribute(count) = 0;
+    for (const char* count : {"tests", "failures", "errors", "skipped"})
+      node_.append_attribute(count) = 0;
     set(node_, "time", fmt::format("{:.3f}", seconds));
   }
 
@@ -26,8 +28,12 @@ class TestSuite {
     return test;
   }
 
-  void skip(std::string_view name, const std::string& reason) { add_with(name, "skipped", "skipped", reason); }
-  void error(std::string_view name, const std::string& text) { add_with(name, "error", "errors", text); }
+  void skip(std::string_view name, const std::string& reason) {
+    add_with(name, "skipped", "skipped", reason);
+  }
+  void error(std::string_view name, const std::string& text) {
+    add_with(name, "error", "errors", text);
+  }
   void fail(std::string_view name, const Finding& first, const std::string& text) {
     pugi::xml_node failure = add_with(name, "failure", "failures", first.failure);
     failure.prepend_attribute("type") = std::string(name_of(first.kind)).c_str();
@@ -36,8 +42,10 @@ class TestSuite {
 
   // Few viewers show a suite's output, and all show a test that was skipped.
   void warn(const Lines& warnings) {
-    for (size_t i = 0; i < warnings.size(); ++i) skip(fmt::format("warning-{}", i + 1), warnings[i]);
-    if (!warnings.empty()) node_.append_child("system-err").text() = markup_text(joined(warnings, "\n")).c_str();
+    for (size_t i = 0; i < warnings.size(); ++i)
+      skip(fmt::format("warning-{}", i + 1), warnings[i]);
+    if (!warnings.empty())
+      node_.append_child("system-err").text() = markup_text(joined(warnings, "\n")).c_str();
   }
 
  private:
@@ -46,7 +54,8 @@ class TestSuite {
   }
   void count(const char* what) { node_.attribute(what) = node_.attribute(what).as_int() + 1; }
 
-  pugi::xml_node add_with(std::string_view name, const char* element, const char* counter, const std::string& message) {
+  pugi::xml_node add_with(std::string_view name, const char* element, const char* counter,
+                          const std::string& message) {
     count(counter);
     const pugi::xml_node child = add(name).append_child(element);
     set(child, "message", message);
@@ -83,13 +92,15 @@ std::string junit_report(const Report& run) {
   root.append_attribute("name") = "quantcheck";
   for (const KernelReport& kernel : run.kernels) {
     TestSuite suite(root, kernel.name, kernel.seconds);
-    for (size_t i = 0; i < kPropertyCount; ++i) add_property(kernel, static_cast<Property>(i), suite);
+    for (size_t i = 0; i < kPropertyCount; ++i)
+      add_property(kernel, static_cast<Property>(i), suite);
     suite.warn(kernel.warnings);
   }
   const Lines errors = run.errors_and_gaps();
   if (!errors.empty() || !run.warnings.empty()) {
     TestSuite whole(root, "quantcheck " + run.command, 0);
-    for (size_t i = 0; i < errors.size(); ++i) whole.error(fmt::format("error-{}", i + 1), errors[i]);
+    for (size_t i = 0; i < errors.size(); ++i)
+      whole.error(fmt::format("error-{}", i + 1), errors[i]);
     whole.warn(run.warnings);
   }
   std::ostringstream text;

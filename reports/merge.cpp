@@ -36,13 +36,15 @@ std::vector<Stored> read_findings(std::span<const Report> shards) {
 bool takes_in(Stored& head, const Stored& other, Sameness wanted) {
   const size_t shard = *other.shards.begin();
   if (head.path == other.path) return true;
-  if (head.shards.contains(shard) || library_of(head.file.finding->kernel) != library_of(other.file.finding->kernel) ||
+  if (head.shards.contains(shard) ||
+      library_of(head.file.finding->kernel) != library_of(other.file.finding->kernel) ||
       sameness(head.file, other.file) != wanted)
     return false;
   CaseFile joined = head.file;
   if (!add_as_variants(joined, other.file)) return false;
   if (joined.variants.size() > head.file.variants.size())
-    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(), other.file.finding->kernel, other.file.note));
+    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(),
+                                        other.file.finding->kernel, other.file.note));
   Lines& kernels = joined.finding->kernels;
   add_new(kernels, {other.file.finding->kernel});
   add_new(kernels, other.file.finding->kernels);
@@ -57,28 +59,34 @@ bool takes_in(Stored& head, const Stored& other, Sameness wanted) {
 Merged merge(std::vector<Report> shards, bool keeps_first) {
   std::vector<Stored> stored = read_findings(shards);
   std::ranges::stable_sort(stored, {}, [&](const Stored& one) {
-    return std::tuple(keeps_first && !one.shards.contains(0), one.file.finding->cause.empty(), value_count(one.file.test));
+    return std::tuple(keeps_first && !one.shards.contains(0), one.file.finding->cause.empty(),
+                      value_count(one.file.test));
   });
   std::vector<Stored> heads;
   std::map<std::string, size_t> head_of;
   for (const Stored& one : stored) {
     auto head = heads.end();
     for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
-      if (head == heads.end()) head = std::ranges::find_if(heads, [&](Stored& other) { return takes_in(other, one, wanted); });
+      if (head == heads.end())
+        head = std::ranges::find_if(heads,
+                                    [&](Stored& other) { return takes_in(other, one, wanted); });
     }
     head_of.try_emplace(one.path.string(), head - heads.begin());
     if (head == heads.end()) heads.push_back(one);
   }
 
-  Merged merged{{.command = shards.front().command, .seed = shards.front().seed, .is_merged = true}, {heads.begin(), heads.end()}};
+  Merged merged{{.command = shards.front().command, .seed = shards.front().seed, .is_merged = true},
+                {heads.begin(), heads.end()}};
   Report& all = merged.report;
   std::vector<std::pair<std::string, Finding>> findings;
   for (Report& shard : shards) {
     if (shard.seed != all.seed) all.seed.reset();
     if (!shard.shards.empty() && !all.shards.empty() && shard.shard_count != all.shard_count)
-      add_new(all.errors, {fmt::format("shards of {} and shards of {} do not make one run", all.shard_count, shard.shard_count)});
+      add_new(all.errors, {fmt::format("shards of {} and shards of {} do not make one run",
+                                       all.shard_count, shard.shard_count)});
     for (KernelReport& kernel : shard.kernels) {
-      for (Finding& finding : std::exchange(kernel.findings, {})) findings.emplace_back(kernel.name, std::move(finding));
+      for (Finding& finding : std::exchange(kernel.findings, {}))
+        findings.emplace_back(kernel.name, std::move(finding));
     }
     all.add(shard);
   }

@@ -54,7 +54,8 @@ std::string finding_text(const Finding& finding, const Style& style) {
   text += row("path", finding.path) + row("failure", finding.failure);
   text += rows("", finding.wrong_outputs);
   if (!finding.cause.empty()) text += row("cause", finding.cause + ": " + finding.explanation);
-  text += rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
+  text +=
+      rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
   text += row("passes if", joined(finding.passes_if, "; ", style.verbose ? SIZE_MAX : kShownItems));
   text += row("fails if", finding.condition == "true" ? "" : finding.condition);
   text += row("", finding.condition_test) + rows("variants", finding.variants);
@@ -79,7 +80,8 @@ std::string outcome_text(const KernelReport& kernel, const Style& style) {
   for (const Finding& finding : kernel.findings) {
     text += finding.is_shown_under(kernel.name)
                 ? finding_text(finding, style)
-                : row("has too", fmt::format("{}, shown under {}", finding.file, finding.kernels.front()));
+                : row("has too",
+                      fmt::format("{}, shown under {}", finding.file, finding.kernels.front()));
   }
   return text;
 }
@@ -116,7 +118,9 @@ std::string probe_text(const KernelInfo& kernel, const ProbeResult& result) {
       row("rounding", fmt::format("largest error {:.5f} steps; fits {}", result.largest_error,
                                   models.empty() ? "no model exactly" : joined(models, " and ")));
   if (result.unexplained == 0) return text;
-  return text + row("FAIL", fmt::format("{} cases fail under this contract too; `check` shows why", result.unexplained)) +
+  return text +
+         row("FAIL", fmt::format("{} cases fail under this contract too; `check` shows why",
+                                 result.unexplained)) +
          row("first", result.failure);
 }
 

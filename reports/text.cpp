@@ -37,7 +37,8 @@ std::string statistics_text(const KernelReport& k) {
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
   if (k.stepped_around > 0) text += fmt::format(", {} stepped around", k.stepped_around);
-  if (k.not_looked_into > 0) text += fmt::format(", {} failures not looked into", k.not_looked_into);
+  if (k.not_looked_into > 0)
+    text += fmt::format(", {} failures not looked into", k.not_looked_into);
   return text;
 }
 
@@ -46,12 +47,15 @@ std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most) {
   for (const auto& [name, how] : kernel.layers) {
     if (how == run) names.push_back(name);
   }
-  return names.empty() ? "" : fmt::format("{} of {} layers: {}", names.size(), kernel.layers.size(), joined(names, ", ", most));
+  return names.empty() ? ""
+                       : fmt::format("{} of {} layers: {}", names.size(), kernel.layers.size(),
+                                     joined(names, ", ", most));
 }
 
 std::string markup_text(std::string_view text) {
   using nlohmann::json;
-  auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
+  auto valid = json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace))
+                   .get<std::string>();
   std::ranges::replace_if(valid, [](unsigned char c) { return c < ' ' && c != '\n'; }, ' ');
   for (const std::string_view banned : {"\uFFFE", "\uFFFF"}) {
     for (size_t at = valid.find(banned); at != std::string::npos; at = valid.find(banned, at))

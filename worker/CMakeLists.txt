@@ -16,3 +16,7 @@ quantcheck_library(quantcheck_worker
   PUBLIC quantcheck_corpus Threads::Threads
   PRIVATE quantcheck_kernel)
 add_dependencies(quantcheck_worker quantcheck_runtime)
+
+if(QUANTCHECK_TESTS)
+  quantcheck_test(cores_test SOURCES cores_test.cpp LINK quantcheck_worker LABEL unit)
+endif()

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "oracle/condition.h"
 #include "corpus/store.h"
+#include "oracle/condition.h"
 
 namespace quantcheck {
 

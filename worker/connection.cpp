@@ -11,9 +11,9 @@
 #include <csignal>
 #include <vector>
 
+#include "worker/c/wire.h"
 #include "worker/cores.h"
 #include "worker/spawn.h"
-#include "worker/c/wire.h"
 
 namespace quantcheck {
 namespace {

@@ -287,14 +287,16 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
                       Duration(-1), left);
   MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
     request.raw(wire_run{contract().overread_bytes, options.placements, options.schedule,
-                         static_cast<int32_t>(options.unguarded), static_cast<int32_t>(left.count())});
+                         static_cast<int32_t>(options.unguarded),
+                         static_cast<int32_t>(left.count())});
   });
   Execution execution = read_execution(reply, timeout_for(test, options.wait));
   if (execution.stop) return execution;
   const auto [megabytes, inside_ns, longest_ns, is_parallel] = reply.raw<wire_usage>();
   execution.is_parallel = is_parallel != 0;
   time_inside_ += std::chrono::nanoseconds(inside_ns);
-  longest_call_ = std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
+  longest_call_ =
+      std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
   if (first_megabytes_ < 0) first_megabytes_ = megabytes;
   if (megabytes > first_megabytes_ + kGrowthMegabytes) refresh();
   return execution;

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "oracle/features.h"
 #include "oracle/contract.h"
+#include "oracle/features.h"
 #include "oracle/judge.h"
-#include "worker/connection.h"
 #include "worker/c/wire.h"
+#include "worker/connection.h"
 
 namespace quantcheck {
 

@@ -11,7 +11,8 @@
 #include "worker/c/message.h"
 
 /* libFuzzer clears and reads this section around every input. */
-__attribute__((section("__libfuzzer_extra_counters"), used, aligned(64))) static uint8_t counters[FEEDBACK_COUNTERS];
+__attribute__((section("__libfuzzer_extra_counters"), used,
+               aligned(64))) static uint8_t counters[FEEDBACK_COUNTERS];
 
 static Message request;
 static Message reply;
@@ -24,7 +25,14 @@ _Noreturn void worker_fail(const char* what) {
 
 /* Its one argument is libFuzzer's -seed=N. */
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  static char* words[] = {NULL, NULL, "-mutate_depth=1", "-cross_over=0", "-max_len=524288", "-rss_limit_mb=0", "-verbosity=0", NULL};
+  static char* words[] = {NULL,
+                          NULL,
+                          "-mutate_depth=1",
+                          "-cross_over=0",
+                          "-max_len=524288",
+                          "-rss_limit_mb=0",
+                          "-verbosity=0",
+                          NULL};
   if (*argc != 2) _exit(2);
   memcpy((void*)words, (const void*)*argv, 2 * sizeof *words);
   *argc = sizeof words / sizeof *words - 1;

@@ -1,4 +1,5 @@
-// A plain libFuzzer target, for OSS-Fuzz and its like. It aborts on a failure, as libFuzzer expects.
+// A plain libFuzzer target, for OSS-Fuzz and its like. It aborts on a failure, as libFuzzer
+// expects.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -22,11 +23,14 @@ constexpr int64_t kFirstGenerated = 200;
 constexpr double kShareGenerated = 0.1;
 
 // libFuzzer clears and reads this section around every input.
-[[gnu::section("__libfuzzer_extra_counters"), gnu::used]] alignas(64) uint8_t counters[FEEDBACK_COUNTERS];
+[[gnu::section("__libfuzzer_extra_counters"),
+  gnu::used]] alignas(64) uint8_t counters[FEEDBACK_COUNTERS];
 
 struct Fuzzed {
   Fuzzed(const KernelInfo& kernel, const Settings& settings, const std::vector<Case>& seeds)
-      : harness(kernel, settings), explorer(kernel.contract), mutations(harness.contract(), seeds) {}
+      : harness(kernel, settings),
+        explorer(kernel.contract),
+        mutations(harness.contract(), seeds) {}
 
   Harness harness;
   Explorer explorer;
@@ -51,10 +55,12 @@ class Target {
         settings_.known = read_corpus(value).known;
         seeds_ = read_seeds(value);
       } else if (word.starts_with("--")) {
-        throw Error(fmt::format("{}: no such option; there are --kernel=, --plugin= and --corpus=", word));
+        throw Error(
+            fmt::format("{}: no such option; there are --kernel=, --plugin= and --corpus=", word));
       }
     }
-    if (plugins.empty() && globs.empty()) plugins.push_back(runtime_directory() / "builtin-fuzz.so");
+    if (plugins.empty() && globs.empty())
+      plugins.push_back(runtime_directory() / "builtin-fuzz.so");
     Random random(1);
     for (const KernelInfo& kernel : Catalog(plugins).select(globs)) {
       if (!kernel.unavailable.empty()) continue;
@@ -74,8 +80,10 @@ class Target {
     std::optional<Case> test;
     if (is_fresh || kernel.generated < kFirstGenerated) {
       test = generate(random, kernel);
-    } else if (test = kernel.mutations.take_waiting(random); !test || !kernel.mutations.accept(*test, kernel.ask)) {
-      test = kernel.mutations.mutant(random, kernel.ask, base->test, donor ? donor->test : base->test);
+    } else if (test = kernel.mutations.take_waiting(random);
+               !test || !kernel.mutations.accept(*test, kernel.ask)) {
+      test =
+          kernel.mutations.mutant(random, kernel.ask, base->test, donor ? donor->test : base->test);
     }
     return test ? format_raw_case(kernel.harness.kernel().name, *test) : "";
   }
@@ -91,18 +99,22 @@ class Target {
     worker.take_trace();  // What select() did for other cases.
     const Result result = kernel.harness.run(*trial);
     if (const std::optional<Failure>& failure = result.verdict.failure) {
-      fmt::print(stderr, "FAIL {}\n{}", worker.kernel().name, finding_text(finding_of(trial->test(), *failure, trial->path()), {}));
+      fmt::print(stderr, "FAIL {}\n{}", worker.kernel().name,
+                 finding_text(finding_of(trial->test(), *failure, trial->path()), {}));
       std::abort();
     }
     if (!result.verdict.ran()) return false;
     const Trace trace = worker.take_trace();
-    kernel.mutations.learn(*trial, trace, feedback_.record(*trial, result.verdict, trace, fingerprint(worker.kernel().name)).edge);
+    kernel.mutations.learn(
+        *trial, trace,
+        feedback_.record(*trial, result.verdict, trace, fingerprint(worker.kernel().name)).edge);
     return true;
   }
 
  private:
   Fuzzed& named(const std::string& name) {
-    const auto found = std::ranges::find(kernels_, name, [](const Fuzzed& one) { return one.harness.kernel().name; });
+    const auto found = std::ranges::find(
+        kernels_, name, [](const Fuzzed& one) { return one.harness.kernel().name; });
     return found == kernels_.end() ? kernels_.front() : *found;
   }
 

@@ -62,6 +62,10 @@ inline void read_byte(const void* data, int64_t offset) {
   static_cast<void>(static_cast<const volatile char*>(data)[offset]);
 }
 
+inline void write_byte(void* data, int64_t offset) {
+  static_cast<volatile char*>(data)[offset] = 7;
+}
+
 // It takes every problem and names one path, so that select() gives the search no hint.
 Kernel kernel_with(const std::string& name, Faults faults);
 
@@ -71,6 +75,8 @@ void add_geometry_faults(Faults& all);
 void add_memory_faults(Faults& all);
 void add_concat_faults(Faults& all);
 
+// Of faults of their own, and of some of the `singles`.
+void add_libraries(const Faults& singles, std::vector<Kernel>& all);
 // Races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
 // A control and its faulty twin, for the properties that compare two runs.

@@ -8,8 +8,6 @@
 namespace quantcheck::kernels::planted {
 namespace {
 
-void write_byte(void* data, int64_t offset) { static_cast<volatile char*>(data)[offset] = 7; }
-
 const qc_tensor& input_of(const Call& c) { return *c.problem.inputs[0]; }
 const qc_tensor& output_of(const Call& c) { return *c.problem.output; }
 

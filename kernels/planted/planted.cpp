@@ -199,15 +199,12 @@ void add_lookalikes(std::vector<Kernel>& all) {
                             {{.when = with_rows(29), .edit = [](Call&) { std::abort(); }},
                              {.when = has_rows, .edit = far_overrun},
                              {.when = is_strided, .error = one}}));
-  const auto aborts_if = [](bool (*is_large)(const Layer&)) {
-    return Fault{.when = [=](const Call& c) { return is_large(c.layer); },
-                 .edit = [](Call&) { std::abort(); }};
+  const auto past_the_input = [](const Site& s, int32_t) -> double {
+    return load(*s.call.problem.inputs[0], element_count(*s.call.problem.inputs[0]));
   };
-  all.push_back(kernel_with(
-      "three-faults/large-layers",
-      {aborts_if([](const Layer& l) { return l.inputs() > 40'000; }),
-       aborts_if([](const Layer& l) { return l.outputs() > 40'000; }),
-       aborts_if([](const Layer& l) { return l.w().in > 40'000 && l.w().stride == 3; })}));
+  all.push_back(kernel_with("three-faults/copies-its-slack",
+                            {{.when = with_rows(1), .value = past_the_input}}));
+  all.back().overread_bytes = 16;
 }
 
 }  // namespace
@@ -236,6 +233,7 @@ std::vector<Kernel> list_kernels() {
                               {faults[i], faults[i + third], faults[i + 2 * third]}));
   }
   add_lookalikes(all);
+  add_libraries(faults, all);
   return all;
 }
 

@@ -96,9 +96,7 @@ long case_{0}first_mismatch(const {1}* output) {{
 Export export_c(const CaseFile& file) {
   const Case& test = file.test;
   Source source;
-  source.line(heading_of(file, "//") +
-              "// Define CASE_DOUBLE_ROUNDING for a kernel that rounds twice, as gemmlowp does.\n"
-              "#include <stdint.h>\n");
+  source.line(heading_of(file, "//") + kLastCommentOfC + "#include <stdint.h>\n");
   source.line(fmt::format("const char case_op[] = \"{}\";", name_of(test.op)));
   source.integer("threads", test.threads);
   if (test.is_conv()) {

@@ -139,6 +139,24 @@ std::string number_list(std::span<const double> values, std::string_view indent)
   return text;
 }
 
+bool is_export(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  const auto has_at = [&](size_t offset, std::string_view text) {
+    return bytes.substr(std::min(offset, bytes.size())).starts_with(text);
+  };
+  const auto has = [&](std::string_view text) {
+    return bytes.find(text) != std::string_view::npos;
+  };
+  if (has_at(2, "\x12\nquantcheck")) return true;  // ONNX's producer.
+  if (has_at(4, "TFL3")) return has("\n\0\0\0quantcheck\0"sv);
+  if (has_at(0, "PK")) return has_at(30, "op.npy") && has("expected.npy") && has("real.npy");
+  for (size_t line = 0; has_at(line, "// ") || has_at(line, "# ");
+       line = std::min(bytes.find('\n', line), bytes.size()) + 1) {
+    if (has_at(line, kLastCommentOfC) || has_at(line, kLastCommentOfScript)) return true;
+  }
+  return false;
+}
+
 std::string heading_of(const CaseFile& file, std::string_view comment) {
   std::string text = fmt::format("{} {}\n", comment, describe(file.test));
   const auto add = [&](const std::string& line) {

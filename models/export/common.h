@@ -8,6 +8,12 @@
 
 namespace quantcheck {
 
+// They end the comment at the top, and tell an export from a user's source.
+inline constexpr const char* kLastCommentOfC =
+    "// Define CASE_DOUBLE_ROUNDING for a kernel that rounds twice, as gemmlowp does.\n";
+inline constexpr const char* kLastCommentOfScript =
+    "# Exits with status 1 if an output is wrong.\n";
+
 template <class... Args>
 void require_part(bool holds, std::string_view format, fmt::format_string<Args...> part,
                   Args&&... args) {

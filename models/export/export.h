@@ -21,4 +21,7 @@ Export export_c(const CaseFile& file);
 Export export_onnxruntime_script(const CaseFile& file);
 Export export_torch_script(const CaseFile& file);
 
+// Whether one of the above wrote these bytes.
+bool is_export(std::string_view bytes);
+
 }  // namespace quantcheck

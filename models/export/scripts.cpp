@@ -49,9 +49,8 @@ std::string comparison(const RightAnswer& answer) {
 
 Export finish(const CaseFile& file, const std::string& imports, const std::string& body,
               Export script) {
-  script.bytes = heading_of(file, "#") + "# Exits with status 1 if an output is wrong.\n" +
-                 imports + std::string(kCompare) + body +
-                 "raise SystemExit(0 if all(results) else 1)\n";
+  script.bytes = heading_of(file, "#") + kLastCommentOfScript + imports + std::string(kCompare) +
+                 body + "raise SystemExit(0 if all(results) else 1)\n";
   if (file.finding && file.finding->kind == "out_of_bounds")
     script.notes.emplace_back(
         "a stray access need not change a value; run the script under Valgrind");

@@ -231,7 +231,7 @@ class Folder {
 
 }  // namespace
 
-std::optional<Constant> fold(const Graph& graph, const Node& node, Budget& budget) {
+std::optional<Constant> fold(const Graph& graph, const Node& node, Allowance& budget) {
   const Value& value = graph.value(node.output());
   const auto is_constant = [&](const std::string& name) {
     return name.empty() || graph.constant(name) != nullptr;

@@ -99,7 +99,7 @@ class Inliner {
   std::map<std::tuple<std::string, std::string, std::vector<std::string>>,
            const onnx::FunctionProto*>
       functions_;
-  Budget budget_;
+  Allowance budget_;
   int64_t calls_ = 0;
 };
 

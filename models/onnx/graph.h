@@ -100,7 +100,7 @@ Sizes infer_shapes(Graph& graph, const Shapes& given);
 std::vector<std::optional<Shape>> standard_shapes(const Graph& graph, const Node& node,
                                                   size_t data_inputs);
 // A node's first result, whose shape and type must be known.
-std::optional<Constant> fold(const Graph& graph, const Node& node, Budget& budget);
+std::optional<Constant> fold(const Graph& graph, const Node& node, Allowance& budget);
 
 // A conv's or a pool's attributes, with auto_pad and output_shape turned into pads.
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel);

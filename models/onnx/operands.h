@@ -19,7 +19,7 @@ class Operands {
   explicit Operands(const Graph& whole);
 
   const Graph& graph;
-  Budget budget;
+  Allowance budget;
 
   // Through Identity and a Cast that changes nothing.
   const std::string& source(const std::string& name) const;

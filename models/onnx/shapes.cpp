@@ -268,7 +268,8 @@ void merge(Value& value, int32_t type, std::optional<Shape> shape) {
 }
 
 // Gives the names of the constants that it adds.
-std::vector<std::string> follow_shapes(Graph& graph, const Sizes& sizes, Budget& budget, Fit& fit) {
+std::vector<std::string> follow_shapes(Graph& graph, const Sizes& sizes, Allowance& budget,
+                                       Fit& fit) {
   for (auto& [name, value] : graph.values) {
     for (size_t i = 0; value.shape && i < std::min(value.symbols.size(), value.shape->size());
          ++i) {
@@ -320,7 +321,7 @@ Sizes infer_shapes(Graph& graph, const Shapes& given) {
       inputs.push_back({name, graph.value(name).shape, graph.value(name).symbols});
   }
   const auto follow = [&](const Sizes& sizes, Fit& fit) {
-    Budget budget(graph.file_bytes);
+    Allowance budget(graph.file_bytes);
     return follow_shapes(graph, sizes, budget, fit);
   };
   // What does not depend on the open sizes is folded once, before any are tried.

@@ -22,7 +22,7 @@ class TfliteFile {
   explicit TfliteFile(std::string_view bytes);
 
   const fb::Model& model() const { return *fb::GetModel(aligned_.data()); }
-  Budget& budget() { return budget_; }
+  Allowance& budget() { return budget_; }
 
   const fb::OperatorCode& entry_of(const fb::Operator& op) const;
   int32_t code_of(const fb::Operator& op) const;
@@ -46,7 +46,7 @@ class TfliteFile {
 
   std::vector<uint64_t> aligned_;
   size_t size_;
-  Budget budget_;
+  Allowance budget_;
 };
 
 }  // namespace quantcheck

@@ -21,8 +21,9 @@ struct KernelSearch::Attempt {
   double seconds = 0;
 };
 
-KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget,
-                           Casebook& casebook, size_t lanes, SuiteCases* shared)
+KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& options,
+                           const Budget& budget, Casebook& casebook, size_t lanes,
+                           SuiteCases* shared)
     : options_(options),
       budget_(budget),
       casebook_(casebook),
@@ -44,7 +45,8 @@ void KernelSearch::start() {
     triage_.add(result);
   }
   if (options_.suite) {
-    for (const std::string& layer : options_.suite->layers) report_.layers[layer] = LayerRun::not_at_all;
+    for (const std::string& layer : options_.suite->layers)
+      report_.layers[layer] = LayerRun::not_at_all;
     sources_ = {suite_source(*options_.suite, harness_.contract(), shared_)};
     return;
   }
@@ -62,12 +64,14 @@ bool KernelSearch::step() {
   if (!std::exchange(has_started_, true) && !options_.settings.is_interrupted()) start();
   // A suite is asked about its own cases.
   if (!options_.suite) {
-    for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_)) triage_.try_entry(entry);
+    for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_))
+      triage_.try_entry(entry);
   }
   const bool goes_on = !has_ended_ && !is_over();
   if (goes_on) run_round();
   if (!goes_on && !std::exchange(has_ended_, true)) harness_.note_if_worn_out(budget_.late_runs());
-  triage_.look_into_waiting(options_.stops_at_first ? 0 : tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_);
+  triage_.look_into_waiting(
+      options_.stops_at_first ? 0 : tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_);
   report_.seconds += seconds_since(begin);
   if (goes_on && options_.on_progress) options_.on_progress(report_);
   return goes_on;
@@ -80,9 +84,11 @@ bool KernelSearch::enter_faults() {
   }
   for (; faults_entered_ < triage_.faults().size(); ++faults_entered_) {
     const Fault& fault = triage_.faults()[faults_entered_];
-    look_near(fault.specimen.test(), fault.as_found ? &fault.as_found->trial.test() : nullptr, fault.specimen.result.trial.path());
+    look_near(fault.specimen.test(), fault.as_found ? &fault.as_found->trial.test() : nullptr,
+              fault.specimen.result.trial.path());
     if (options_.on_finding)
-      options_.on_finding(report_.name, casebook_.finding_of(harness_.kernel(), fault, options_.settings.replay_line));
+      options_.on_finding(report_.name, casebook_.finding_of(harness_.kernel(), fault,
+                                                             options_.settings.replay_line));
     has_any = true;
   }
   return has_any;
@@ -91,22 +97,27 @@ bool KernelSearch::enter_faults() {
 bool KernelSearch::is_out_of_time() const {
   // However short the time, a kernel gets one case with an output, or a fair chance of one.
   return options_.settings.is_interrupted() ||
-         (budget_.is_past() && (report_.outputs > 0 || attempts_ > tuning::kEarlyAttempts || hangs_ > 0));
+         (budget_.is_past() &&
+          (report_.outputs > 0 || attempts_ > tuning::kEarlyAttempts || hangs_ > 0));
 }
 
 int64_t KernelSearch::attempts_left() const {
   if (!options_.suite || ((options_.cases || options_.time) && report_.cases > 0)) return INT64_MAX;
-  return (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards - attempts_;
+  return (options_.suite->size - options_.shard + options_.shards - 1) / options_.shards -
+         attempts_;
 }
 
 bool KernelSearch::is_over() {
   const bool has_fault = !triage_.faults().empty();
   // A campaign could not keep its findings.
   if (guide_ && casebook_.write_error()) return true;
-  if (sources_.empty() || report_.cases >= wanted_ || attempts_left() <= 0 || (options_.stops_at_first && has_fault)) return true;
+  if (sources_.empty() || report_.cases >= wanted_ || attempts_left() <= 0 ||
+      (options_.stops_at_first && has_fault))
+    return true;
   if (is_out_of_time() || (has_fault && budget_.is_past())) {
     if (options_.cases && budget_.is_past() && report_.cases > 0)
-      report_.warnings.push_back(fmt::format("the time was up after {} of {} cases", report_.cases, wanted_));
+      report_.warnings.push_back(
+          fmt::format("the time was up after {} of {} cases", report_.cases, wanted_));
     return true;
   }
   if (has_fault && std::max(hangs_, harness_.worker().select_hangs()) >= tuning::kMostHangs) {
@@ -114,16 +125,19 @@ bool KernelSearch::is_over() {
     return true;
   }
   if (idle_ < tuning::kPatience) return false;
-  const std::string why = fmt::format("stopped after {} cases, since {} in a row did not run", report_.cases, idle_);
+  const std::string why =
+      fmt::format("stopped after {} cases, since {} in a row did not run", report_.cases, idle_);
   if (has_fault) report_.warnings.push_back(why);
-  if (!has_fault && (report_.outputs > 0 || (report_.cases > 0 && options_.settings.where))) report_.reason = why;
+  if (!has_fault && (report_.outputs > 0 || (report_.cases > 0 && options_.settings.where)))
+    report_.reason = why;
   return true;
 }
 
 Answer KernelSearch::ask(const Case& outline, size_t lane) {
   Worker& worker = harness_.worker(lane);
   // A select() that hangs would do so on every question, and one case is enough to report it.
-  const bool keeps_hanging = worker.select_hangs() >= tuning::kMostHangs && (sources_.empty() || !triage_.faults().empty());
+  const bool keeps_hanging = worker.select_hangs() >= tuning::kMostHangs &&
+                             (sources_.empty() || !triage_.faults().empty());
   return is_out_of_time() || keeps_hanging ? Answer{} : harness_.ask(outline, lane);
 }
 
@@ -140,7 +154,8 @@ double KernelSearch::seconds_on(const std::string& path, double modelled) const 
 void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   const Source& source = sources_[attempt.turn.source];
   Random random(seed_, attempt.index);
-  const bool avoids_faults = !options_.suite && Random(~seed_, attempt.index).chance(tuning::kAvoidingShare);
+  const bool avoids_faults =
+      !options_.suite && Random(~seed_, attempt.index).chance(tuning::kAvoidingShare);
   const Ask asking = [&](const Case& outline) -> Answer {
     const Answer answer = ask(outline, lane);
     if (!answer.path) return answer;
@@ -150,8 +165,9 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
       attempt.was_turned_aside = true;
       return {};
     }
-    const bool is_too_long = budget_.is_timed && source.is_large &&
-                             seconds_on(*answer.path, modelled_seconds(outline)) > tuning::kMostSecondsOfCase;
+    const bool is_too_long =
+        budget_.is_timed && source.is_large &&
+        seconds_on(*answer.path, modelled_seconds(outline)) > tuning::kMostSecondsOfCase;
     return is_too_long || (source.avoids_known && harness_.is_known(subject)) ? Answer{} : answer;
   };
   std::optional<Drawn> drawn = attempt.draw(random, asking, attempt.index);
@@ -159,11 +175,13 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   std::optional<Trial> trial = drawn ? Trial::of(worker, drawn->solved) : std::nullopt;
   if (!trial || !harness_.is_wanted(*trial)) return;
   attempt.drawn = std::move(*drawn);
-  const bool is_brief = source.is_large || (budget_.is_timed && !options_.suite && !random.chance(tuning::kShareInFull));
+  const bool is_brief = source.is_large || (budget_.is_timed && !options_.suite &&
+                                            !random.chance(tuning::kShareInFull));
   if (is_traced_) worker.take_trace();  // What select() did for other cases.
-  attempt.result = harness_.run(std::move(*trial), {is_brief ? Depth::brief : Depth::full,
-                                                   triage_.has_hang() ? Wait::brief : Wait::full,
-                                                   report_.outputs > 0 ? budget_.late_runs().deadline : std::nullopt, lane});
+  attempt.result = harness_.run(
+      std::move(*trial),
+      {is_brief ? Depth::brief : Depth::full, triage_.has_hang() ? Wait::brief : Wait::full,
+       report_.outputs > 0 ? budget_.late_runs().deadline : std::nullopt, lane});
   attempt.result->verdict.got = {};
   if (is_traced_) attempt.trace = worker.take_trace();
 }
@@ -171,15 +189,18 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
 void KernelSearch::run_round() {
   // A round holds on to each of its cases.
   const int64_t largest = shared_ != nullptr ? 1 : tuning::kLargestRound / (options_.suite ? 8 : 1);
-  const int64_t size = std::min({std::max<int64_t>(attempts_ / 4, 2), largest, wanted_ - report_.cases, attempts_left()});
+  const int64_t size = std::min(
+      {std::max<int64_t>(attempts_ / 4, 2), largest, wanted_ - report_.cases, attempts_left()});
   if (!options_.suite) {
-    explorer_.survey(random_, [&](const Case& outline) { return ask(outline, 0); },
-                     attempts_ < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
+    explorer_.survey(
+        random_, [&](const Case& outline) { return ask(outline, 0); },
+        attempts_ < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
   }
   std::vector<Attempt> attempts;
   for (int64_t i = 0; i < size; ++i) {
     const Scheduler::Turn turn = scheduler_.next(sources_, explorer_.areas());
-    attempts.push_back({turn, sources_[turn.source].next(turn.area), (attempts_ + i) * options_.shards + options_.shard});
+    attempts.push_back({turn, sources_[turn.source].next(turn.area),
+                        (attempts_ + i) * options_.shards + options_.shard});
   }
   // The first hang has the full wait, and the round's further cases might each have it too.
   const bool has_hang = triage_.has_hang();
@@ -199,10 +220,12 @@ void KernelSearch::run_round() {
     error = std::current_exception();  // What has failed so far still counts.
   }
   for (size_t i = 0; i < attempts.size(); ++i) {
-    const bool is_dropped = i > first_hang && !(attempts[i].result && attempts[i].result->verdict.failure);
+    const bool is_dropped =
+        i > first_hang && !(attempts[i].result && attempts[i].result->verdict.failure);
     if (!is_dropped) record(attempts[i]);
   }
-  attempts_ += first_hang < attempts.size() && options_.suite ? static_cast<int64_t>(first_hang + 1) : size;
+  attempts_ +=
+      first_hang < attempts.size() && options_.suite ? static_cast<int64_t>(first_hang + 1) : size;
   if (error) std::rethrow_exception(error);
 }
 
@@ -216,7 +239,8 @@ void KernelSearch::record(Attempt& attempt) {
   }
   // A case that is excluded is charged as if it had run, so that it stands for one.
   if (budget_.is_timed)
-    cost = result && result->known != nullptr ? seconds_on(result->trial.path(), cost) : attempt.seconds;
+    cost = result && result->known != nullptr ? seconds_on(result->trial.path(), cost)
+                                              : attempt.seconds;
   // One slow start or one hang must not shut an account out for good.
   cost = std::min(cost, tuning::kMostSecondsOfCase);
   scheduler_.settle(attempt.turn, cost);
@@ -233,12 +257,15 @@ void KernelSearch::record(Attempt& attempt) {
     harness_.count(*result);
     report_.steered += source.avoids_known && verdict.ran() ? 1 : 0;
   }
-  if (attempt.drawn.recipe && (is_excluded || verdict.ran())) explorer_.remember(*attempt.drawn.recipe, result->trial.path());
+  if (attempt.drawn.recipe && (is_excluded || verdict.ran()))
+    explorer_.remember(*attempt.drawn.recipe, result->trial.path());
   if (is_excluded || !verdict.ran()) return;
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
   if (verdict.failure && verdict.failure->is_slow()) ++hangs_;
   record_layer(attempt);
-  triage_.add(*result, options_.suite && options_.suite->origin ? options_.suite->origin(attempt.index) : "");
+  triage_.add(*result, options_.suite && options_.suite->origin
+                           ? options_.suite->origin(attempt.index)
+                           : "");
   if (guide_ && !verdict.failure) guide_->learn(*result, attempt.trace, source.is_repeat);
 }
 
@@ -254,15 +281,20 @@ KernelReport KernelSearch::finish(Lines& errors) {
   triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())
-    report_.findings.push_back(casebook_.finding_of(harness_.kernel(), fault, options_.settings.replay_line));
+    report_.findings.push_back(
+        casebook_.finding_of(harness_.kernel(), fault, options_.settings.replay_line));
   if (report_.findings.empty()) {
     // Empty batches alone test nothing, unless they are what was asked for.
     if (report_.outputs == 0 && !options_.settings.where) report_.cases = 0;
-    if (!report_.reason.empty()) add_new(errors, {fmt::format("{}: {}", report_.name, report_.reason)});
-    if (!has_ended_ && report_.reason.empty() && has_started_) report_.reason = "the run ended before its search did";
+    if (!report_.reason.empty())
+      add_new(errors, {fmt::format("{}: {}", report_.name, report_.reason)});
+    if (!has_ended_ && report_.reason.empty() && has_started_)
+      report_.reason = "the run ended before its search did";
     const auto is_as_it_is = [](const auto& layer) { return layer.second == LayerRun::as_it_is; };
-    if (report_.cases > 0 && options_.shards == 1 && !report_.layers.empty() && std::ranges::none_of(report_.layers, is_as_it_is))
-      report_.reason = fmt::format("it passes {} variants, and runs no layer as the model has it", report_.cases);
+    if (report_.cases > 0 && options_.shards == 1 && !report_.layers.empty() &&
+        std::ranges::none_of(report_.layers, is_as_it_is))
+      report_.reason = fmt::format("it passes {} variants, and runs no layer as the model has it",
+                                   report_.cases);
   }
   return harness_.conclude(options_.suite.has_value());
 }

@@ -11,8 +11,8 @@ namespace quantcheck {
 // lanes may take them in any order.
 class KernelSearch {
  public:
-  KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget, Casebook& casebook,
-               size_t lanes, SuiteCases* shared);
+  KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget,
+               Casebook& casebook, size_t lanes, SuiteCases* shared);
 
   // False once the search is over. A further step still tries what the others have found since.
   bool step();
@@ -51,7 +51,8 @@ class KernelSearch {
   std::unique_ptr<Guide> guide_;
   std::vector<Source> sources_;
   Scheduler scheduler_;
-  std::map<std::string, std::pair<double, double>> timings_;  // By path: the clock's and the model's.
+  std::map<std::string, std::pair<double, double>>
+      timings_;  // By path: the clock's and the model's.
   uint64_t seed_;
   Random random_{seed_};
   int64_t wanted_;

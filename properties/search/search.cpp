@@ -14,7 +14,9 @@ namespace {
 
 using Kernels = std::span<const KernelInfo>;
 
-int64_t count_available(Kernels kernels) { return std::ranges::count(kernels, "", &KernelInfo::unavailable); }
+int64_t count_available(Kernels kernels) {
+  return std::ranges::count(kernels, "", &KernelInfo::unavailable);
+}
 
 // The first kernels, with no library split unless it has too many.
 Kernels first_batch(Kernels kernels, int64_t least) {
@@ -32,12 +34,14 @@ Kernels first_batch(Kernels kernels, int64_t least) {
 // Kernels that are under way together, and try each other's findings.
 class Batch {
  public:
-  Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, Casebook& casebook, bool shares_cases)
+  Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, Casebook& casebook,
+        bool shares_cases)
       : options_(options), budget_(budget) {
     const int64_t available = std::max<int64_t>(count_available(kernels), 1);
     lanes_ = std::min<int64_t>(available, options.jobs);
     for (const KernelInfo& kernel : kernels) {
-      searches_.emplace_back(kernel, options, budget, casebook, shares_cases ? 1 : options.jobs / lanes_,
+      searches_.emplace_back(kernel, options, budget, casebook,
+                             shares_cases ? 1 : options.jobs / lanes_,
                              shares_cases ? &cases_ : nullptr);
     }
   }
@@ -103,18 +107,22 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
   Casebook casebook(kernels, options.stored, options.folders);
   const Clock::time_point start = Clock::now();
   // Kernels go through a large case together, so that they share its reference.
-  const bool shares_cases = options.suite && has_large_cases(*options.suite) && count_available(kernels) > 1;
-  const int64_t least = std::min<int64_t>(shares_cases ? INT64_MAX : 2 * options.jobs, tuning::kMostKernelsAtOnce);
+  const bool shares_cases =
+      options.suite && has_large_cases(*options.suite) && count_available(kernels) > 1;
+  const int64_t least =
+      std::min<int64_t>(shares_cases ? INT64_MAX : 2 * options.jobs, tuning::kMostKernelsAtOnce);
   for (Kernels left = kernels; !left.empty();) {
     const Kernels together = first_batch(left, least);
     Budget budget{.is_timed = options.time && !options.cases};
     if (options.time) {
       const Clock::duration time = start + *options.time - Clock::now();
-      budget.deadline = Clock::now() + time / std::max<int64_t>(count_available(left), 1) * count_available(together);
+      budget.deadline = Clock::now() + time / std::max<int64_t>(count_available(left), 1) *
+                                           count_available(together);
     }
     if (budget.is_timed) {
-      budget.stage_seconds = std::clamp(std::chrono::duration<double>(*options.time).count() / tuning::kStagesInTime,
-                                        tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
+      budget.stage_seconds =
+          std::clamp(std::chrono::duration<double>(*options.time).count() / tuning::kStagesInTime,
+                     tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
     }
     left = left.subspan(together.size());
     Batch batch(together, options, budget, casebook, shares_cases);
@@ -133,13 +141,16 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
 }
 
 void require_cases(Kernels kernels, bool is_narrowed, Report& report) {
-  const auto has_verdict = [](const KernelReport& kernel) { return kernel.status() != Status::skipped; };
+  const auto has_verdict = [](const KernelReport& kernel) {
+    return kernel.status() != Status::skipped;
+  };
   if (is_narrowed && std::ranges::any_of(report.kernels, has_verdict)) return;
   for (const KernelReport& one : report.kernels) {
     const auto kernel = std::ranges::find(kernels, one.name, &KernelInfo::name);
     if (has_verdict(one) || kernel == kernels.end() || !kernel->unavailable.empty()) continue;
-    add_new(report.errors, {one.cases == 0 ? fmt::format("the search ran no case on {}: {}", one.name, one.reason)
-                                           : fmt::format("{}: {}", one.name, one.reason)});
+    add_new(report.errors,
+            {one.cases == 0 ? fmt::format("the search ran no case on {}: {}", one.name, one.reason)
+                            : fmt::format("{}: {}", one.name, one.reason)});
   }
 }
 

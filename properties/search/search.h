@@ -23,7 +23,8 @@ struct SearchOptions {
   bool stops_at_first = false;
   std::function<std::unique_ptr<Guide>(Harness&)> guide;
   std::function<void(const KernelReport&)> on_progress;
-  std::function<void(const std::string& kernel, const Finding&)> on_finding;  // As it is first saved.
+  std::function<void(const std::string& kernel, const Finding&)>
+      on_finding;                                    // As it is first saved.
   std::function<void(const KernelReport&)> on_done;  // For each kernel in turn.
 };
 

@@ -28,16 +28,18 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
                                  const std::vector<Spot>& faults, bool may_outgrow_cache) {
   using namespace tuning;
   const auto aimed = [&](double share, Aim aim) {
-    Source source = planned(share, contract, true, [&explorer, aim](Random& random, const Ask& ask, size_t area) {
-      return explorer.plan(random, ask, aim, area);
-    });
+    Source source = planned(share, contract, true,
+                            [&explorer, aim](Random& random, const Ask& ask, size_t area) {
+                              return explorer.plan(random, ask, aim, area);
+                            });
     source.is_for_each_area = aim != Aim::anywhere;
     return source;
   };
   const auto large = [&](double share, auto plan, double usual_cost) {
-    Source source = planned(share, contract, false, [&, plan](Random& random, const Ask& ask, size_t) {
-      return plan(random, ask, contract, explorer);
-    });
+    Source source =
+        planned(share, contract, false, [&, plan](Random& random, const Ask& ask, size_t) {
+          return plan(random, ask, contract, explorer);
+        });
     source.avoids_known = source.is_large = true;
     source.usual_cost *= usual_cost;
     return source;
@@ -45,7 +47,9 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
   Source near = planned(0, contract, true, [&](Random& random, const Ask& ask, size_t) {
     return explorer.near(random, ask, random.element(faults));
   });
-  near.share = [&] { return std::min(kShareNearEachFault * static_cast<double>(faults.size()), kShareNearFaults); };
+  near.share = [&] {
+    return std::min(kShareNearEachFault * static_cast<double>(faults.size()), kShareNearFaults);
+  };
   near.avoids_known = true;
   return {aimed(kFreshShare, Aim::anywhere),
           aimed(kCornerShare, Aim::corner),
@@ -58,7 +62,8 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
 }
 
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared) {
-  const Draw draw = [&, shared](Random& random, const Ask& ask, int64_t index) -> std::optional<Drawn> {
+  const Draw draw = [&, shared](Random& random, const Ask& ask,
+                                int64_t index) -> std::optional<Drawn> {
     const Case outline = suite.outline(index, random);
     if (!ask(outline).path) return std::nullopt;
     const auto solve = [&] {

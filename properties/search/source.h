@@ -29,7 +29,8 @@ struct Source {
 };
 
 // Fresh cases, corners, walks, the neighbours of faults, and cases that are large in one respect.
-// It borrows the explorer and the spots. A layer past the cache needs the timeout that grows with it.
+// It borrows the explorer and the spots. A layer past the cache needs the timeout that grows with
+// it.
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
                                  const std::vector<Spot>& faults, bool may_outgrow_cache);
 

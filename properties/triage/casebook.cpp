@@ -8,12 +8,14 @@
 namespace quantcheck {
 namespace fs = std::filesystem;
 
-Casebook::Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedCase>& stored, Folders folders)
+Casebook::Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedCase>& stored,
+                   Folders folders)
     : folders_(std::move(folders)) {
   for (const KernelInfo& kernel : kernels) plugins_[kernel.name] = kernel.launch.plugin;
   for (const SavedCase& saved : stored) {
     const auto is_its_copy = [&](const Entry& entry) {
-      return folders_.copy && entry.path.filename() == saved.path.filename() && entry.file.test == saved.file.test;
+      return folders_.copy && entry.path.filename() == saved.path.filename() &&
+             entry.file.test == saved.file.test;
     };
     if (std::ranges::none_of(entries_, is_its_copy)) entries_.push_back({saved, entries_.size()});
   }
@@ -31,7 +33,8 @@ std::vector<Entry> Casebook::news_for(const KernelInfo& kernel, size_t& seen) co
   std::vector<Entry> news;
   for (; seen < entries_.size(); ++seen) {
     const Entry& entry = entries_[seen];
-    if (is_related(entry, kernel) && std::ranges::count(entry.holders, kernel.name) == 0) news.push_back(entry);
+    if (is_related(entry, kernel) && std::ranges::count(entry.holders, kernel.name) == 0)
+      news.push_back(entry);
   }
   return news;
 }
@@ -39,10 +42,12 @@ std::vector<Entry> Casebook::news_for(const KernelInfo& kernel, size_t& seen) co
 size_t Casebook::find_or_add(const KernelInfo& kernel, const CaseFile& file) {
   for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
     for (const Entry& entry : entries_) {
-      // What a kernel's own triage has kept apart stays apart. So does what is outside a known finding.
+      // What a kernel's own triage has kept apart stays apart. So does what is outside a known
+      // finding.
       const bool is_open = std::ranges::count(entry.holders, kernel.name) == 0 &&
                            (!entry.file.finding->known || wanted == Sameness::same);
-      if (is_open && is_related(entry, kernel) && sameness(entry.file, file) == wanted) return entry.number;
+      if (is_open && is_related(entry, kernel) && sameness(entry.file, file) == wanted)
+        return entry.number;
     }
   }
   entries_.push_back({{{}, file}, entries_.size()});
@@ -61,7 +66,8 @@ void Casebook::enter(const KernelInfo& kernel, Fault& fault, KernelReport& repor
     entry.diagnosed_path = file.finding->path;
   }
   if (record.kernel != kernel.name) add_new(record.kernels, {kernel.name});
-  if (record.kernel == kernel.name && entry.file.test == file.test && !file.finding->condition.empty())
+  if (record.kernel == kernel.name && entry.file.test == file.test &&
+      !file.finding->condition.empty())
     record.condition = file.finding->condition;
   const size_t variants = entry.file.variants.size();
   if (!add_as_variants(entry.file, file) && fault.has_changed) ++report.not_looked_into;
@@ -86,10 +92,12 @@ void Casebook::save(Entry& entry, bool has_new_case, KernelReport& report) {
   if (!path) path = attempt(fs::temp_directory_path(code), old);
   entry.path = path.value_or(old);
   if (folders_.copy && entry.file.finding->reproducible)
-    attempt(*folders_.copy, lies_in(old, *folders_.copy) ? old : *folders_.copy / entry.path.filename());
+    attempt(*folders_.copy,
+            lies_in(old, *folders_.copy) ? old : *folders_.copy / entry.path.filename());
 }
 
-Finding Casebook::finding_of(const KernelInfo& kernel, const Fault& fault, const ReplayLine& replay_line) const {
+Finding Casebook::finding_of(const KernelInfo& kernel, const Fault& fault,
+                             const ReplayLine& replay_line) const {
   const std::lock_guard lock(mutex_);
   const Entry& entry = entries_[fault.entry.value()];
   Finding finding = quantcheck::finding_of(fault);

@@ -18,17 +18,20 @@ struct Entry : SavedCase {
 class Casebook {
  public:
   struct Folders {
-    std::optional<std::filesystem::path> own;   // Where findings are saved, as soon as they are made.
+    std::optional<std::filesystem::path>
+        own;  // Where findings are saved, as soon as they are made.
     std::optional<std::filesystem::path> copy;  // Gets each that is reproducible, too.
   };
 
-  Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedCase>& stored, Folders folders);
+  Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedCase>& stored,
+           Folders folders);
 
   // The entries for the kernel's library from `seen` on, which moves past them.
   std::vector<Entry> news_for(const KernelInfo& kernel, size_t& seen) const;
   // Finds the fault's entry or makes one, and saves that. What goes wrong becomes a warning.
   void enter(const KernelInfo& kernel, Fault& fault, KernelReport& report);
-  Finding finding_of(const KernelInfo& kernel, const Fault& fault, const ReplayLine& replay_line) const;
+  Finding finding_of(const KernelInfo& kernel, const Fault& fault,
+                     const ReplayLine& replay_line) const;
 
   // The first failure to write to its own folder.
   std::optional<std::string> write_error() const;

@@ -105,9 +105,9 @@ class Evidence {
 
   bool observe(std::vector<Observation>& runs, Case test) {
     // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
-    const std::optional<Result> result =
-        experiments_.run(std::move(test), Claim::by_model);
-    std::optional<Observation> seen = result ? quantcheck::observe(*result, shrunk_.rounding) : std::nullopt;
+    const std::optional<Result> result = experiments_.run(std::move(test), Claim::by_model);
+    std::optional<Observation> seen =
+        result ? quantcheck::observe(*result, shrunk_.rounding) : std::nullopt;
     if (seen) runs.push_back(std::move(*seen));
     return seen.has_value();
   }
@@ -200,7 +200,8 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   const size_t contradictions =
       count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
   if (4 * contradictions > count_failures(evidence.same_parameters) ||
-      explained.size() < kLeastFailures || !is_informative(hypothesis, explained) || !explains_most_that_tell(hypothesis, evidence)) {
+      explained.size() < kLeastFailures || !is_informative(hypothesis, explained) ||
+      !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
   return 100 * unexplained + contradictions +
@@ -209,8 +210,7 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 
 }  // namespace
 
-const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk,
-                             const Case& unshrunk) {
+const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
   const std::optional<Observation> seen = observe(shrunk, experiments.contract().rounding);
   if (!seen) return nullptr;
   std::vector<const Hypothesis*> candidates;
@@ -246,7 +246,8 @@ const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk,
 const Hypothesis* find_cause(const Observation& seen) {
   const Hypothesis* found = nullptr;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
-    const Misses misses = seen.wrong.size() < kLeastFailures ? std::nullopt : hypothesis.model(seen);
+    const Misses misses =
+        seen.wrong.size() < kLeastFailures ? std::nullopt : hypothesis.model(seen);
     if (!misses || !misses->empty()) continue;
     if (found != nullptr && found->cause != hypothesis.cause) return nullptr;
     if (found == nullptr) found = &hypothesis;

@@ -37,8 +37,9 @@ std::string explain(const Hypothesis& hypothesis, const Case& test) {
 }
 
 // Runs of the case's shape with new data under the contract. Nothing unless all can be judged.
-std::vector<Observation> observe_fresh_data(Experiments& experiments, const Case& shape, const Contract& contract,
-                                            const std::function<bool(const std::vector<Observation>&)>& is_enough) {
+std::vector<Observation> observe_fresh_data(
+    Experiments& experiments, const Case& shape, const Contract& contract,
+    const std::function<bool(const std::vector<Observation>&)>& is_enough) {
   std::vector<Observation> runs;
   Random random(4);
   for (int i = 0; i < kRunsForAdvice && !is_enough(runs); ++i) {
@@ -47,7 +48,8 @@ std::vector<Observation> observe_fresh_data(Experiments& experiments, const Case
     fill(random, contract, test);
     const std::optional<Result> result = experiments.run(std::move(test));
     if (experiments.is_stopped()) return {};
-    if (auto seen = result ? observe(*result, contract.rounding) : std::nullopt) runs.push_back(std::move(*seen));
+    if (auto seen = result ? observe(*result, contract.rounding) : std::nullopt)
+      runs.push_back(std::move(*seen));
   }
   return runs;
 }
@@ -62,21 +64,27 @@ std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagn
   Contract stricter = experiments.contract();
   for (const Saturation rule : {Saturation::adjacent, Saturation::any}) {
     if (diagnosis.cause != Cause::int16_pair_saturation || rule <= stricter.saturation ||
-        !find_saturating_pair(shrunk.test(), rule)) continue;
+        !find_saturating_pair(shrunk.test(), rule))
+      continue;
     stricter.saturation = rule;
     const auto runs = observe_fresh_data(experiments, shrunk.test(), stricter, count_wrong);
     if (!runs.empty() && count_wrong(runs) == 0)
-      return fmt::format("if that is meant, declare saturation {}: {} cases of this shape pass under it", name_of(rule), runs.size());
+      return fmt::format(
+          "if that is meant, declare saturation {}: {} cases of this shape pass under it",
+          name_of(rule), runs.size());
   }
   if (fitting_roundings({&*seen, 1}).empty()) return "";
-  std::vector<Observation> runs = observe_fresh_data(experiments, shrunk.test(), experiments.contract(),
-                                                     [](const auto& so_far) { return count_wrong(so_far) >= 4 * kFailuresForAdvice; });
+  std::vector<Observation> runs = observe_fresh_data(
+      experiments, shrunk.test(), experiments.contract(),
+      [](const auto& so_far) { return count_wrong(so_far) >= 4 * kFailuresForAdvice; });
   runs.push_back(*seen);
   const std::vector<Rounding> models = fitting_roundings(runs);
   if (models.empty() || count_wrong(runs) < kFailuresForAdvice) return "";
   std::string names;
-  for (const Rounding model : models) names += fmt::format("{}{}", names.empty() ? "" : " or ", name_of(model));
-  return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it", names, runs.size());
+  for (const Rounding model : models)
+    names += fmt::format("{}{}", names.empty() ? "" : " or ", name_of(model));
+  return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it",
+                     names, runs.size());
 }
 
 }  // namespace
@@ -89,14 +97,16 @@ bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
 
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
   using enum Rounding;
-  std::vector<Rounding> models{f32_half_even, f32_half_away, fixed_half_up, fixed_double, fixed_any};
+  std::vector<Rounding> models{f32_half_even, f32_half_away, fixed_half_up, fixed_double,
+                               fixed_any};
   std::erase_if(models, [&](Rounding model) {
     return std::ranges::any_of(runs, [&](const Observation& run) {
       return !judge(run.test, run.reference, run.got, model).passed();
     });
   });
   // It fits whatever a stricter fixed-point model fits.
-  if (std::ranges::count(models, fixed_half_up) + std::ranges::count(models, fixed_double) > 0) std::erase(models, fixed_any);
+  if (std::ranges::count(models, fixed_half_up) + std::ranges::count(models, fixed_double) > 0)
+    std::erase(models, fixed_any);
   return models;
 }
 

@@ -6,10 +6,12 @@ namespace quantcheck {
 
 std::optional<Observation> observe(const Result& result, Rounding rounding) {
   const Verdict& verdict = result.verdict;
-  Observation seen{result.trial.test(), result.trial.references().back(), rounding, verdict.got, {}};
+  Observation seen{
+      result.trial.test(), result.trial.references().back(), rounding, verdict.got, {}};
   seen.test.tolerance = Tolerance::steps;
   if (!verdict.failure) return seen;
-  if (!verdict.failure->has_wrong_values() || verdict.failure->call != seen.test.earlier_calls.size())
+  if (!verdict.failure->has_wrong_values() ||
+      verdict.failure->call != seen.test.earlier_calls.size())
     return std::nullopt;
   seen.got = verdict.failure->got;
   seen.wrong = verdict.failure->wrong;
@@ -23,7 +25,9 @@ Experiments::Experiments(Harness& harness, const Budget& budget, Failure failure
 
 double Experiments::spent() const { return budget_.is_timed ? seconds_since(start_) : modelled_; }
 
-void Experiments::begin_stage(double share) { stage_end_ = spent() + share * budget_.stage_seconds; }
+void Experiments::begin_stage(double share) {
+  stage_end_ = spent() + share * budget_.stage_seconds;
+}
 
 bool Experiments::is_stopped() const {
   return spent() >= stage_end_ || budget_.is_past() || harness_.settings().is_interrupted();
@@ -33,7 +37,8 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   if (is_stopped() || find_flaw(test)) return std::nullopt;
   const std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
   if (!trial) return std::nullopt;
-  std::optional<Result> result = harness_.run(*trial, setup, {at.value_or(depth), Wait::brief, budget_.deadline});
+  std::optional<Result> result =
+      harness_.run(*trial, setup, {at.value_or(depth), Wait::brief, budget_.deadline});
   modelled_ += result->modelled_cost;
   if (!result->verdict.ran()) return std::nullopt;
   if (!result->verdict.failure) return result;

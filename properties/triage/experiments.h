@@ -14,9 +14,13 @@ struct Budget {
   std::optional<Clock::time_point> deadline;
   double stage_seconds = tuning::kSecondsOfStage;
 
-  bool is_past(Clock::duration grace = {}) const { return deadline && Clock::now() >= *deadline + grace; }
+  bool is_past(Clock::duration grace = {}) const {
+    return deadline && Clock::now() >= *deadline + grace;
+  }
   // For what must still be tried once the time is up.
-  How late_runs() const { return {.deadline = deadline ? std::optional(*deadline + tuning::kGrace) : std::nullopt}; }
+  How late_runs() const {
+    return {.deadline = deadline ? std::optional(*deadline + tuning::kGrace) : std::nullopt};
+  }
 };
 
 // Of a pass, or of a failure with wrong values in the last call.
@@ -38,10 +42,12 @@ class Experiments {
 
   // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, is known to
   // fail, or is claimed at least that well.
-  std::optional<Result> run(Case test, Claim enough = Claim::by_condition, std::optional<Depth> at = {});
+  std::optional<Result> run(Case test, Claim enough = Claim::by_condition,
+                            std::optional<Depth> at = {});
   // Whether it is the studied failure, which is then the verdict's own.
   bool shows(std::optional<Result>& result) const;
-  // In full and in a new process, as `replay` would. Runs for a while even when the budget is spent.
+  // In full and in a new process, as `replay` would. Runs for a while even when the budget is
+  // spent.
   Result try_afresh(const Trial& trial, const Setup& with, Wait wait = Wait::brief);
 
   Failure studied;

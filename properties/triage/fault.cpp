@@ -48,12 +48,15 @@ std::string history_of(const Fault& fault) {
   std::string text;
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
   if (!specimen.is_reproducible) add("seen, but not shown again in a fresh worker");
-  if (specimen.rate < 1) add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * specimen.rate));
+  if (specimen.rate < 1)
+    add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * specimen.rate));
   int64_t runs = 0;
   for (const Step& step : specimen.history) runs += step.times;
-  if (runs > 0) add(fmt::format("needs {} earlier run{} in its process", runs, runs == 1 ? "" : "s"));
+  if (runs > 0)
+    add(fmt::format("needs {} earlier run{} in its process", runs, runs == 1 ? "" : "s"));
   const int64_t values = value_count(specimen.test());
-  if (const int64_t before = fault.as_found ? value_count(fault.as_found->trial.test()) : values; before != values)
+  if (const int64_t before = fault.as_found ? value_count(fault.as_found->trial.test()) : values;
+      before != values)
     add(fmt::format("shrunk from {} values to {}", before, values));
   if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
   return text;
@@ -75,8 +78,13 @@ CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
 }
 
 Finding finding_of(const Case& test, const Failure& failure, const std::string& path) {
-  Finding finding{.kind = failure.kind, .property = failure.property, .path = path, .case_text = describe(test),
-                  .failure = failure.detail, .site = failure.site, .location = locate_errors(test, failure)};
+  Finding finding{.kind = failure.kind,
+                  .property = failure.property,
+                  .path = path,
+                  .case_text = describe(test),
+                  .failure = failure.detail,
+                  .site = failure.site,
+                  .location = locate_errors(test, failure)};
   if (failure.wrong.empty()) return finding;
   const bool is_earlier = failure.call < test.earlier_calls.size();
   const Case call = is_earlier ? up_to_earlier_call(test, failure.call) : test;
@@ -102,12 +110,15 @@ Finding finding_of(const Fault& fault) {
   finding.condition = "true";
   if (const std::optional<TestedCondition>& tested = diagnosis.condition) {
     finding.condition = tested->text;
-    finding.condition_test = fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
-                                         tested->failed_inside, tested->inside, tested->failed_outside, tested->outside);
+    finding.condition_test =
+        fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
+                    tested->failed_inside, tested->inside, tested->failed_outside, tested->outside);
   }
   if (fault.as_found) {
-    const std::string before = locate_errors(fault.as_found->trial.test(), *fault.as_found->verdict.failure);
-    if (!before.empty() && before != finding.location) finding.location += fmt::format(" (as found: {})", before);
+    const std::string before =
+        locate_errors(fault.as_found->trial.test(), *fault.as_found->verdict.failure);
+    if (!before.empty() && before != finding.location)
+      finding.location += fmt::format(" (as found: {})", before);
   }
   return finding;
 }
@@ -117,10 +128,18 @@ Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
   const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
   Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
-  return {.file = saved.path.string(), .kind = kind, .property = property, .cause = record.cause,
-          .reproducible = record.reproducible, .path = record.path, .case_text = describe(saved.file.test),
-          .failure = saved.file.note, .site = record.site, .condition = record.condition,
-          .variants = describe_variants(saved.file), .replay = replay_line.of(saved.path.string(), record.kernel)};
+  return {.file = saved.path.string(),
+          .kind = kind,
+          .property = property,
+          .cause = record.cause,
+          .reproducible = record.reproducible,
+          .path = record.path,
+          .case_text = describe(saved.file.test),
+          .failure = saved.file.note,
+          .site = record.site,
+          .condition = record.condition,
+          .variants = describe_variants(saved.file),
+          .replay = replay_line.of(saved.path.string(), record.kernel)};
 }
 
 Lines describe_variants(const CaseFile& file) {

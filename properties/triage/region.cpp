@@ -23,7 +23,8 @@ double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(
 
 // Whose size can overflow a kernel's arithmetic, whatever the shape.
 bool is_magnitude(const Feature& feature) {
-  return feature.name == "max_accumulator" || feature.name == "max_scaled" || feature.name == "multiplier";
+  return feature.name == "max_accumulator" || feature.name == "max_scaled" ||
+         feature.name == "multiplier";
 }
 
 }  // namespace
@@ -92,7 +93,8 @@ std::vector<Region::Term> Region::candidate_terms() const {
     const double low = *failing.begin();
     const double high = *failing.rbegin();
     const auto add = [&](std::string comparison, double trust, const auto& holds) {
-      if (std::ranges::all_of(failing, holds)) terms.push_back({i, std::move(comparison), trust, holds});
+      if (std::ranges::all_of(failing, holds))
+        terms.push_back({i, std::move(comparison), trust, holds});
     };
     const auto at_least = [&](double bound, double trust) {
       add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
@@ -106,7 +108,8 @@ std::vector<Region::Term> Region::candidate_terms() const {
       std::set<double> passing;
       for (const Sample& values : passes_) passing.insert(values[i]);
       for (const double other : passing)
-        add("!= " + quote_word(words_[static_cast<size_t>(other)]), 0.7, [=](double v) { return v != other; });
+        add("!= " + quote_word(words_[static_cast<size_t>(other)]), 0.7,
+            [=](double v) { return v != other; });
     } else if (feature.type == Type::flag) {
       add(fmt::format("== {}", low), 1, is_low);
     } else if (feature.type == Type::data) {
@@ -125,9 +128,12 @@ std::vector<Region::Term> Region::candidate_terms() const {
       add(fmt::format("== {}", low), 0.95, is_low);
       at_most(high, 0.5);
     }
-    for (double tile = 2; feature.type == Type::extent && failing.size() > 1 && tile <= std::min(high, 64.0); tile *= 2) {
+    for (double tile = 2;
+         feature.type == Type::extent && failing.size() > 1 && tile <= std::min(high, 64.0);
+         tile *= 2) {
       const double rest = std::fmod(low, tile);
-      add(fmt::format("% {} == {}", tile, rest), 0.9, [=](double v) { return std::fmod(v, tile) == rest; });
+      add(fmt::format("% {} == {}", tile, rest), 0.9,
+          [=](double v) { return std::fmod(v, tile) == rest; });
       add(fmt::format("% {} != 0", tile), 0.85, [=](double v) { return std::fmod(v, tile) != 0; });
     }
   }
@@ -147,11 +153,14 @@ Region::Fit Region::fit() const {
     return covered;
   };
 
-  // Where other values make the same shapes pass, a magnitude that accounts for most of that goes first.
+  // Where other values make the same shapes pass, a magnitude that accounts for most of that goes
+  // first.
   size_t magnitude = terms.size();
   size_t most = std::max(kFewestPassesToCompare / 2, passes_by_data_.size() * 2 / 3);
   for (size_t i = 0; i < terms.size(); ++i) {
-    const size_t count = is_magnitude(all_features()[terms[i].feature]) ? terms[i].rules_out(passes_by_data_).count() : 0;
+    const size_t count = is_magnitude(all_features()[terms[i].feature])
+                             ? terms[i].rules_out(passes_by_data_).count()
+                             : 0;
     if (count <= most) continue;
     most = count;
     magnitude = i;
@@ -176,7 +185,8 @@ Region::Fit Region::fit() const {
   }
   std::string text;
   for (const size_t i : chosen)
-    text += fmt::format("{}{} {}", text.empty() ? "" : " and ", all_features()[terms[i].feature].name, terms[i].comparison);
+    text += fmt::format("{}{} {}", text.empty() ? "" : " and ",
+                        all_features()[terms[i].feature].name, terms[i].comparison);
   return {text.empty() ? "true" : text, passes_.size() - covered_without(terms.size()).count()};
 }
 

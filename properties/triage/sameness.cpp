@@ -12,8 +12,8 @@ namespace quantcheck {
 namespace {
 
 // One shrunk failure.
-struct Form {
-  explicit Form(const CaseFile& given)
+struct Shrunk {
+  explicit Shrunk(const CaseFile& given)
       : file(given),
         record(given.finding.value_or(FindingRecord{})),
         signature(signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site)),
@@ -25,9 +25,11 @@ struct Form {
   bool has_condition() const { return !record.condition.empty() && record.condition != "true"; }
 
   // Each kernel has its own names for its paths.
-  bool meets_condition_of(const Form& other) const try {
-    const std::string& path = record.kernel == other.record.kernel ? record.path : other.record.path;
-    return other.has_condition() && Condition::parse(other.record.condition).holds({kernel, file.test, path, &reference});
+  bool meets_condition_of(const Shrunk& other) const try {
+    const std::string& path =
+        record.kernel == other.record.kernel ? record.path : other.record.path;
+    return other.has_condition() &&
+           Condition::parse(other.record.condition).holds({kernel, file.test, path, &reference});
   } catch (const Error&) {
     return false;  // It is only a proposal, which anyone may have edited.
   }
@@ -41,17 +43,18 @@ struct Form {
 };
 
 // Another build has the same code at another offset. A file may have no site at all.
-bool have_one_signature(const Form& a, const Form& b) {
+bool have_one_signature(const Shrunk& a, const Shrunk& b) {
   if (a.signature.kind != b.signature.kind) return false;
   if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel) {
     const auto what = [](const std::string& site) { return site.substr(0, site.find(" in ")); };
     return what(a.signature.site) == what(b.signature.site);
   }
-  const bool is_unsaid = a.signature.kind != Kind::mismatch && (a.signature.site.empty() || b.signature.site.empty());
+  const bool is_unsaid =
+      a.signature.kind != Kind::mismatch && (a.signature.site.empty() || b.signature.site.empty());
   return is_unsaid || a.signature.site == b.signature.site;
 }
 
-bool have_one_outline(const Form& a, const Form& b) {
+bool have_one_outline(const Shrunk& a, const Shrunk& b) {
   const Case& x = a.file.test;
   const Case& y = b.file.test;
   if (a.needs != b.needs || x.op != y.op) return false;
@@ -59,13 +62,15 @@ bool have_one_outline(const Form& a, const Form& b) {
 }
 
 // A wrong address gives a wrong sum, an unwritten output, an overrun or a crash, as luck has it.
-bool may_be_a_wrong_address(const Form& form) {
-  const std::string& site = form.signature.site;
-  if (form.signature.kind == Kind::mismatch) return form.record.cause.empty() || site == "unwritten";
-  return form.signature.kind == Kind::out_of_bounds ? !site.ends_with("heap block") : site.starts_with("signal 11");
+bool may_be_a_wrong_address(const Shrunk& shrunk) {
+  const std::string& site = shrunk.signature.site;
+  if (shrunk.signature.kind == Kind::mismatch)
+    return shrunk.record.cause.empty() || site == "unwritten";
+  return shrunk.signature.kind == Kind::out_of_bounds ? !site.ends_with("heap block")
+                                                      : site.starts_with("signal 11");
 }
 
-Sameness compare(const Form& a, const Form& b) {
+Sameness compare(const Shrunk& a, const Shrunk& b) {
   using enum Sameness;
   const bool is_one_signature = have_one_signature(a, b);
   if (a.is_elusive() || b.is_elusive()) {
@@ -77,25 +82,28 @@ Sameness compare(const Form& a, const Form& b) {
   const bool is_nested = has_all(a.needs, b.needs) || has_all(b.needs, a.needs);
   const int inside = (a.meets_condition_of(b) ? 1 : 0) + (b.meets_condition_of(a) ? 1 : 0);
   if (!is_one_signature) {
-    const bool are_faces = may_be_a_wrong_address(a) && may_be_a_wrong_address(b) && a.signature.kind != b.signature.kind;
+    const bool are_faces = may_be_a_wrong_address(a) && may_be_a_wrong_address(b) &&
+                           a.signature.kind != b.signature.kind;
     return are_faces && is_nested && inside == 2 ? maybe : different;
   }
   if (have_one_outline(a, b)) return same;
-  if (have_causes) return is_nested || inside > 0 || (a.needs ^ b.needs).count() <= 2 ? maybe : different;
+  if (have_causes)
+    return is_nested || inside > 0 || (a.needs ^ b.needs).count() <= 2 ? maybe : different;
   if (inside == 2 || (inside == 1 && is_nested)) return maybe;
   // Two tested conditions on one kernel that leave each other out speak for two faults.
-  const bool are_told_apart = a.record.kernel == b.record.kernel && a.has_condition() && b.has_condition();
+  const bool are_told_apart =
+      a.record.kernel == b.record.kernel && a.has_condition() && b.has_condition();
   return a.needs == b.needs && !are_told_apart ? maybe : different;
 }
 
 }  // namespace
 
 Sameness sameness(const CaseFile& file, const CaseFile& other) {
-  const Form form(other);
-  Sameness most = compare(Form(file), form);
+  const Shrunk shrunk(other);
+  Sameness most = compare(Shrunk(file), shrunk);
   // Only a variant's own form counts, or variants of variants would draw in every fault.
   for (const CaseFile& variant : file.variants) {
-    if (compare(Form(variant), form) == Sameness::same) most = Sameness::same;
+    if (compare(Shrunk(variant), shrunk) == Sameness::same) most = Sameness::same;
   }
   return most;
 }
@@ -111,8 +119,10 @@ bool add_as_variants(CaseFile& file, CaseFile other) {
   for (CaseFile& one : cases) {
     // `replay` must show it on its own kernel, for which the same outline may not be enough.
     const auto holds_it = [&](const CaseFile& held) {
-      const bool is_own = held.finding && one.finding && held.finding->kernel == one.finding->kernel;
-      return (held.test == one.test || is_own) && compare(Form(held), Form(one)) == Sameness::same;
+      const bool is_own =
+          held.finding && one.finding && held.finding->kernel == one.finding->kernel;
+      return (held.test == one.test || is_own) &&
+             compare(Shrunk(held), Shrunk(one)) == Sameness::same;
     };
     if (holds_it(file) || std::ranges::any_of(file.variants, holds_it)) continue;
     const auto on_its_kernel = std::ranges::count_if(file.variants, [&](const CaseFile& held) {

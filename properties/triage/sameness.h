@@ -1,5 +1,5 @@
-// Whether two findings are one fault, from their files alone. The search, the corpus and `merge` all
-// ask this.
+// Whether two findings are one fault, from their files alone. The search, the corpus and `merge`
+// all ask this.
 #pragma once
 
 #include "corpus/case_file.h"

@@ -14,12 +14,14 @@ constexpr int kAlikeRuns = 3;         // In a row, to tell a rule from luck.
 constexpr int kFailuresForRate = 12;  // Gives it to within about a third.
 constexpr int kMostTriesToBeSure = 24;
 
-std::optional<Result> shown_afresh(Experiments& experiments, const Trial& trial, const Setup& setup) {
+std::optional<Result> shown_afresh(Experiments& experiments, const Trial& trial,
+                                   const Setup& setup) {
   std::optional<Result> result = experiments.try_afresh(trial, setup);
   return experiments.shows(result) && result->trial.test() == trial.test() ? result : std::nullopt;
 }
 
-bool always_shows_afresh(Experiments& experiments, const Trial& trial, const Setup& setup, int runs) {
+bool always_shows_afresh(Experiments& experiments, const Trial& trial, const Setup& setup,
+                         int runs) {
   for (int i = 0; i < runs && !experiments.is_stopped(); ++i) {
     if (!shown_afresh(experiments, trial, setup)) return false;
   }
@@ -71,7 +73,8 @@ Specimen count_tries(Experiments& experiments, Result failed, int64_t most_tries
   int failures = 1;
   bool is_regular = true;
   while (failures < (is_regular ? kAlikeRuns : kFailuresForRate) && !experiments.is_stopped()) {
-    const std::optional<Result> again = shown_afresh(experiments, failed.trial, {.tries = most_tries});
+    const std::optional<Result> again =
+        shown_afresh(experiments, failed.trial, {.tries = most_tries});
     is_regular = is_regular && again && again->tries == failed.tries;
     tries += again ? again->tries : most_tries;
     failures += again ? 1 : 0;
@@ -79,7 +82,8 @@ Specimen count_tries(Experiments& experiments, Result failed, int64_t most_tries
   if (is_regular && failed.tries > 1) {
     const std::shared_ptr<const Case> own(failed.trial.solved(), &failed.trial.test());
     const History before{{own, failed.runs_before}};
-    if (always_shows_afresh(experiments, failed.trial, {before}, kAlikeRuns)) return {std::move(failed), before};
+    if (always_shows_afresh(experiments, failed.trial, {before}, kAlikeRuns))
+      return {std::move(failed), before};
   }
   // It has passed at least once, or its rate would not be asked.
   return {std::move(failed), {}, std::max(failures / static_cast<double>(tries + 1), kLeastRate)};
@@ -90,9 +94,12 @@ bool always_shows(Experiments& experiments, const Result& result) {
   if (experiments.studied.is_slow()) return true;
   const Setup usual = std::exchange(experiments.setup, {.is_fresh = false});
   int runs = 0;
-  while (runs < kMostTriesToBeSure && (experiments.is_stopped() || shown_by(experiments, result.trial.test()))) ++runs;
+  while (runs < kMostTriesToBeSure &&
+         (experiments.is_stopped() || shown_by(experiments, result.trial.test())))
+    ++runs;
   experiments.setup = usual;
-  return runs == kMostTriesToBeSure || always_shows_afresh(experiments, result.trial, {}, kMostTriesToBeSure);
+  return runs == kMostTriesToBeSure ||
+         always_shows_afresh(experiments, result.trial, {}, kMostTriesToBeSure);
 }
 
 bool shows_with_any_data(Experiments& experiments, const Case& start) {
@@ -109,7 +116,8 @@ bool shows_with_any_data(Experiments& experiments, const Case& start) {
 // A cache that is keyed by shape goes stale only while the earlier case has the same.
 History resized_along(History history, const Case& from, const Case& to) {
   for (Step& step : history) {
-    if (from.is_concat() || step.test->is_concat() || geometry_of(*step.test) != geometry_of(from)) continue;
+    if (from.is_concat() || step.test->is_concat() || geometry_of(*step.test) != geometry_of(from))
+      continue;
     Case resized = *step.test;
     if (geometry_of(to).rank == geometry_of(from).rank) resize(resized, geometry_of(to));
     if (!find_flaw(resized)) step.test = std::make_shared<Case>(std::move(resized));
@@ -147,14 +155,17 @@ std::optional<Specimen> find_needs(Experiments& experiments, const Result& faile
   const auto after_tries = [&](int64_t most) -> std::optional<Specimen> {
     std::optional<Result> result = shown_afresh(experiments, trial, {.tries = most});
     if (!result) return std::nullopt;
-    if (result->tries == 1 && always_shows_afresh(experiments, trial, {}, 1)) return Specimen{std::move(*result)};
+    if (result->tries == 1 && always_shows_afresh(experiments, trial, {}, 1))
+      return Specimen{std::move(*result)};
     return count_tries(experiments, std::move(*result), 4 * most);
   };
   const auto after_steps = [&](size_t count) -> std::optional<Specimen> {
     if (experiments.is_stopped() || failed.history.empty()) return std::nullopt;
-    History history(failed.history.end() - std::min(count, failed.history.size()), failed.history.end());
+    History history(failed.history.end() - std::min(count, failed.history.size()),
+                    failed.history.end());
     std::optional<Result> result = shown_afresh(experiments, trial, {history});
-    if (!result || !always_shows_afresh(experiments, trial, {history}, kAlikeRuns)) return std::nullopt;
+    if (!result || !always_shows_afresh(experiments, trial, {history}, kAlikeRuns))
+      return std::nullopt;
     cut_history(experiments, trial, history);
     return Specimen{std::move(*result), history};
   };
@@ -162,7 +173,8 @@ std::optional<Specimen> find_needs(Experiments& experiments, const Result& faile
   if (auto found = after_steps(tuning::kTriesByChance)) return found;
   // As many runs as the process had made reach a count of calls, and a rare chance too.
   const double affordable = tuning::kSecondsOfStage / modelled_seconds(trial.test());
-  const int64_t tries = std::min<double>(std::max(failed.runs_before, tuning::kTriesIfUnseen), affordable);
+  const int64_t tries =
+      std::min<double>(std::max(failed.runs_before, tuning::kTriesIfUnseen), affordable);
   if (auto found = experiments.is_stopped() ? std::nullopt : after_tries(tries)) return found;
   experiments.begin_stage();
   return after_steps(SIZE_MAX);
@@ -209,10 +221,13 @@ Specimen shrink(Experiments& experiments, const Specimen& start) {
     const int64_t tries = 4 * std::max(experiments.setup.tries, tuning::kTriesByChance);
     History history = experiments.setup.history;
     if (!history.empty()) shrink_steps(experiments, best, history);
-    std::optional<Result> result = shown_afresh(experiments, best, {history, history.empty() ? tries : 1});
+    std::optional<Result> result =
+        shown_afresh(experiments, best, {history, history.empty() ? tries : 1});
     if (!result) continue;
-    const bool is_sure = !history.empty() || (result->tries == 1 && always_shows(experiments, *result));
-    Specimen shrunk = is_sure ? Specimen{std::move(*result), history} : count_tries(experiments, std::move(*result), tries);
+    const bool is_sure =
+        !history.empty() || (result->tries == 1 && always_shows(experiments, *result));
+    Specimen shrunk = is_sure ? Specimen{std::move(*result), history}
+                              : count_tries(experiments, std::move(*result), tries);
     set_up_for(experiments, shrunk);
     return shrunk;
   }

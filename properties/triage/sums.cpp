@@ -32,7 +32,8 @@ struct Product {
 
 class SumProbe {
  public:
-  SumProbe(Experiments& experiments, const Case& failing) : experiments_(experiments), blank_(failing) {
+  SumProbe(Experiments& experiments, const Case& failing)
+      : experiments_(experiments), blank_(failing) {
     blank_.tolerance = Tolerance::steps;
     for (Tensor* tensor : {&blank_.input(), &blank_.weights}) {
       std::ranges::fill(tensor->scale, 1);
@@ -40,28 +41,34 @@ class SumProbe {
     }
     if (blank_.bias) std::ranges::fill(blank_.bias->data, 0);
     const Output& was = failing.output;
-    blank_.output = {was.dtype, was.scale ? std::optional(1.0F) : std::nullopt, was.scale ? middle(was.dtype) : 0};
+    blank_.output = {was.dtype, was.scale ? std::optional(1.0F) : std::nullopt,
+                     was.scale ? middle(was.dtype) : 0};
   }
 
   Lines statements() {
     const Span inputs{0, blank_.input().data.size()};
     if (const auto o = first_wrong(run({}, kNoWeight)))
-      return {fmt::format("with every input and weight at its zero point, {} is {:g} and not 0", output(*o), last_->got[*o])};
+      return {fmt::format("with every input and weight at its zero point, {} is {:g} and not 0",
+                          output(*o), last_->got[*o])};
     Lines lines;
     for (size_t k = 0; k < blank_.weights.data.size() && lines.size() < kMostStatements; ++k) {
       if (const auto o = first_wrong(run({}, k)))
-        lines.push_back(alone(*o, weight(k), last_->got[*o] / step_of(blank_.weights, k), "input", blank_.input().zero_point[0]));
+        lines.push_back(alone(*o, weight(k), last_->got[*o] / step_of(blank_.weights, k), "input",
+                              blank_.input().zero_point[0]));
     }
     if (!lines.empty()) return lines;
     if (const auto o = first_wrong(run(inputs, kNoWeight))) {
       bisect(inputs, kNoWeight, *o);
-      const int32_t zero = blank_.weights.zero_point[blank_.parameter_index(*o % blank_.output_channels())];
-      for (const Product& p : products_) lines.push_back(alone(*o, input(p.input), p.times, "weight", zero));
+      const int32_t zero =
+          blank_.weights.zero_point[blank_.parameter_index(*o % blank_.output_channels())];
+      for (const Product& p : products_)
+        lines.push_back(alone(*o, input(p.input), p.times, "weight", zero));
       lines.resize(std::min(lines.size(), kMostStatements));
       return lines;
     }
     std::optional<size_t> o;
-    for (size_t k = 0; k < blank_.weights.data.size() && products_.size() < 4 * kMostStatements; ++k) {
+    for (size_t k = 0; k < blank_.weights.data.size() && products_.size() < 4 * kMostStatements;
+         ++k) {
       const std::optional<size_t> wrong = first_wrong(run(inputs, k));
       if (!o) o = wrong;
       if (wrong && last_->got[*o] != last_->due[*o]) bisect(inputs, k, *o);
@@ -75,12 +82,15 @@ class SumProbe {
     Values due;
   };
 
-  static int32_t zero_at(const Tensor& t, size_t i) { return t.zero_point[i * t.zero_point.size() / t.data.size()]; }
+  static int32_t zero_at(const Tensor& t, size_t i) {
+    return t.zero_point[i * t.zero_point.size() / t.data.size()];
+  }
 
   // Inputs differ from their neighbours, so that one taken for another shows.
   int32_t step_of(const Tensor& t, size_t i) const {
     const bool is_weight = &t == &blank_.weights;
-    const int32_t step = is_weight ? (experiments_.contract().even_weights ? 2 : 1) : 1 + static_cast<int32_t>(Random(i).below(11));
+    const int32_t step = is_weight ? (experiments_.contract().even_weights ? 2 : 1)
+                                   : 1 + static_cast<int32_t>(Random(i).below(11));
     return zero_at(t, i) + step <= highest(t.dtype) ? step : -step;
   }
 
@@ -88,10 +98,13 @@ class SumProbe {
     last_.reset();
     if (experiments_.is_stopped()) return last_;
     Case test = blank_;
-    for (size_t i = inputs.first; i < inputs.end; ++i) test.input().data[i] += step_of(blank_.input(), i);
+    for (size_t i = inputs.first; i < inputs.end; ++i)
+      test.input().data[i] += step_of(blank_.input(), i);
     if (k != kNoWeight) test.weights.data[k] += step_of(blank_.weights, k);
-    const std::optional<Result> result = experiments_.run(std::move(test), Claim::by_model, Depth::once);
-    const std::optional<Observation> seen = result ? observe(*result, Rounding::unspecified) : std::nullopt;
+    const std::optional<Result> result =
+        experiments_.run(std::move(test), Claim::by_model, Depth::once);
+    const std::optional<Observation> seen =
+        result ? observe(*result, Rounding::unspecified) : std::nullopt;
     if (!seen) return last_;
     last_ = {seen->got, seen->reference.sums};
     for (double& value : last_->got) value -= blank_.output.zero_point;
@@ -102,32 +115,42 @@ class SumProbe {
   std::optional<size_t> first_wrong(const std::optional<Response>& response) const {
     for (size_t o = 0; response && o < response->got.size(); ++o) {
       const double stored = response->got[o] + blank_.output.zero_point;
-      if (response->got[o] != response->due[o] && stored > blank_.output.lower_clamp() && stored < blank_.output.upper_clamp()) return o;
+      if (response->got[o] != response->due[o] && stored > blank_.output.lower_clamp() &&
+          stored < blank_.output.upper_clamp())
+        return o;
     }
     return std::nullopt;
   }
 
   void bisect(Span inputs, size_t k, size_t o) {
-    if (products_.size() >= 4 * kMostStatements || !run(inputs, k) || last_->got[o] == last_->due[o]) return;
+    if (products_.size() >= 4 * kMostStatements || !run(inputs, k) ||
+        last_->got[o] == last_->due[o])
+      return;
     const size_t middle = (inputs.first + inputs.end) / 2;
     if (middle > inputs.first) {
       bisect({inputs.first, middle}, k, o);
       return bisect({middle, inputs.end}, k, o);
     }
-    const double unit = step_of(blank_.input(), middle) * (k == kNoWeight ? 1 : step_of(blank_.weights, k));
+    const double unit =
+        step_of(blank_.input(), middle) * (k == kNoWeight ? 1 : step_of(blank_.weights, k));
     products_.push_back({middle, k, last_->got[o] / unit, last_->due[o] / unit});
   }
 
   std::string place(std::string_view name, size_t index, const Shape& shape) const {
-    return fmt::format("{} {}", name, to_string(to_layout(blank_, coordinates_of(static_cast<int64_t>(index), shape))));
+    return fmt::format(
+        "{} {}", name,
+        to_string(to_layout(blank_, coordinates_of(static_cast<int64_t>(index), shape))));
   }
   std::string input(size_t i) const { return place("input", i, blank_.input().shape); }
   std::string weight(size_t k) const { return place("weight", k, blank_.weights.shape); }
   std::string output(size_t o) const { return place("output", o, output_shape(blank_)); }
 
-  std::string alone(size_t o, const std::string& operand, double gain, std::string_view other, int32_t zero) const {
-    if (gain == zero) return fmt::format("in {}, the {} zero point's term lacks {}", output(o), other, operand);
-    return fmt::format("{} takes {:g} x {} while every {} is at its zero point", output(o), gain, operand, other);
+  std::string alone(size_t o, const std::string& operand, double gain, std::string_view other,
+                    int32_t zero) const {
+    if (gain == zero)
+      return fmt::format("in {}, the {} zero point's term lacks {}", output(o), other, operand);
+    return fmt::format("{} takes {:g} x {} while every {} is at its zero point", output(o), gain,
+                       operand, other);
   }
 
   Lines describe_products(size_t o) {
@@ -136,18 +159,23 @@ class SumProbe {
     std::ranges::stable_partition(products_, std::not_fn(is_extra));
     for (size_t i = 0; i < products_.size() && lines.size() < kMostStatements; ++i) {
       const Product p = products_[i];
-      const auto instead = std::find_if(products_.begin() + static_cast<ptrdiff_t>(i), products_.end(), [&](const Product& q) {
-        return p.times == 0 && is_extra(q) && (q.input == p.input || q.weight == p.weight);
-      });
+      const auto instead = std::find_if(
+          products_.begin() + static_cast<ptrdiff_t>(i), products_.end(), [&](const Product& q) {
+            return p.times == 0 && is_extra(q) && (q.input == p.input || q.weight == p.weight);
+          });
       if (instead == products_.end()) {
         const std::string product = input(p.input) + " x " + weight(p.weight);
-        lines.push_back(p.times == 0 ? fmt::format("{} lacks {}", output(o), product)
-                                     : fmt::format("{} takes {:g} x {}, where it should take {:g} x", output(o), p.times, product, p.due));
+        lines.push_back(p.times == 0
+                            ? fmt::format("{} lacks {}", output(o), product)
+                            : fmt::format("{} takes {:g} x {}, where it should take {:g} x",
+                                          output(o), p.times, product, p.due));
         continue;
       }
       const bool is_weight = instead->input == p.input;
-      lines.push_back(fmt::format("for {}, {} takes {} where it should take {}", is_weight ? input(p.input) : weight(p.weight), output(o),
-                                  is_weight ? weight(instead->weight) : input(instead->input), is_weight ? weight(p.weight) : input(p.input)));
+      lines.push_back(fmt::format("for {}, {} takes {} where it should take {}",
+                                  is_weight ? input(p.input) : weight(p.weight), output(o),
+                                  is_weight ? weight(instead->weight) : input(instead->input),
+                                  is_weight ? weight(p.weight) : input(p.input)));
       products_.erase(instead);
     }
     return lines;

@@ -22,7 +22,10 @@ constexpr int kFewestToTest = 4;
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
-      : experiments_(experiments), diagnosis_(diagnosis), most_work_(50'000 + 4 * work_of(failing)), failing_{failing} {}
+      : experiments_(experiments),
+        diagnosis_(diagnosis),
+        most_work_(50'000 + 4 * work_of(failing)),
+        failing_{failing} {}
 
   enum class Outcome : uint8_t { unknown, passes, fails, fails_with_other_data };
 
@@ -57,7 +60,8 @@ class Surveyor {
     TestedCondition tested{text, Condition::parse(text)};
     const int wanted = experiments_.studied.is_slow() ? kFewestToTest : tuning::kSamplesPerSide;
     for (int i = 0; i < 4 * wanted && !experiments_.is_stopped(); ++i) {
-      const bool goes_out = text != "true" && tested.outside < wanted && (i % 2 == 1 || tested.inside >= wanted);
+      const bool goes_out =
+          text != "true" && tested.outside < wanted && (i % 2 == 1 || tested.inside >= wanted);
       if (!goes_out && tested.inside >= wanted) break;
       const std::optional<Trial> trial = draw(tested.condition, goes_out);
       const Outcome outcome = trial ? sample(trial->test(), false) : Outcome::unknown;
@@ -71,7 +75,8 @@ class Surveyor {
 
  private:
   bool is_alike(std::optional<Result>& result) const {
-    return experiments_.shows(result) && diagnosis_.predicts(*result, experiments_.contract().rounding);
+    return experiments_.shows(result) &&
+           diagnosis_.predicts(*result, experiments_.contract().rounding);
   }
 
   // Nothing but a model or one condition for both ties a distant failure to this fault.
@@ -80,7 +85,8 @@ class Surveyor {
     if (result.verdict.failure->call != trial.test().earlier_calls.size()) return false;
     const Traits needs = needs_of(trial.subject());
     const bool has_needs = has_all(needs, diagnosis_.needs);
-    if (!is_next_to_shrunk && !(has_needs && diagnosis_.model != nullptr) && !diagnosis_.region.admits(trial.subject())) {
+    if (!is_next_to_shrunk && !(has_needs && diagnosis_.model != nullptr) &&
+        !diagnosis_.region.admits(trial.subject())) {
       if (experiments_.on_other_failure) experiments_.on_other_failure(result);
       return false;
     }
@@ -97,9 +103,11 @@ class Surveyor {
       blend_geometry(random_, draw_geometry(random_, geometry.op, geometry.rank), 0.25, geometry);
     } else {
       std::vector<Dimension> extents = dimensions_of(geometry);
-      std::erase_if(extents, [](const Dimension& d) { return d.whole == nullptr && d.part != &Axis::size; });
+      std::erase_if(extents,
+                    [](const Dimension& d) { return d.whole == nullptr && d.part != &Axis::size; });
       int64_t& from = std::ranges::max({random_.element(extents), random_.element(extents)}, {},
-                                       [&](const Dimension& d) { return d.in(geometry); }).in(geometry);
+                                       [&](const Dimension& d) { return d.in(geometry); })
+                          .in(geometry);
       const int64_t factor = std::clamp<int64_t>(from, 1, int64_t{1} << random_.between(1, 7));
       from = (from + factor - 1) / factor;
       random_.element(extents).in(geometry) *= factor;
@@ -108,7 +116,8 @@ class Surveyor {
     if (geometry.multiply_adds() <= most_work_) resize(test, geometry);
   }
 
-  // Nothing if the step leads to a case that the kernel does not take. Else whether that may be inside.
+  // Nothing if the step leads to a case that the kernel does not take. Else whether that may be
+  // inside.
   std::optional<bool> step(const Condition& condition, Case& test) {
     if (!test.is_concat() && test.input().shape.size() > 1 && random_.chance(0.35)) {
       jump(test);
@@ -163,13 +172,17 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
     // Every hang costs a wait, so those get a smaller survey.
     if (shrunk.failure().is_slow() && change.subject == last_failing) continue;
     const std::optional<Case> changed =
-        experiments.is_stopped() ? std::nullopt : apply_change(change, shrunk.test(), experiments.contract());
+        experiments.is_stopped() ? std::nullopt
+                                 : apply_change(change, shrunk.test(), experiments.contract());
     if (!changed || !surveyor.is_affordable(*changed)) continue;
     const Surveyor::Outcome outcome = surveyor.sample(*changed, true);
     if (outcome == Surveyor::Outcome::fails) last_failing = change.subject;
     const std::optional<Result> in_full =
-        outcome == Surveyor::Outcome::passes ? experiments.run(*changed, Claim::by_condition, Depth::full) : std::nullopt;
-    cures[change.subject].try_emplace(change.value, true).first->second &= in_full && !in_full->verdict.failure;
+        outcome == Surveyor::Outcome::passes
+            ? experiments.run(*changed, Claim::by_condition, Depth::full)
+            : std::nullopt;
+    cures[change.subject].try_emplace(change.value, true).first->second &=
+        in_full && !in_full->verdict.failure;
   }
   for (const auto& [subject, values] : cures) {
     std::vector<std::string> passing;
@@ -178,7 +191,8 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
     }
     std::ranges::stable_sort(passing, {}, &std::string::size);  // Numbers, in their order.
     std::string text;
-    for (const std::string& value : passing) text += (text.empty() ? subject + " = " : " or ") + value;
+    for (const std::string& value : passing)
+      text += (text.empty() ? subject + " = " : " or ") + value;
     if (!text.empty()) diagnosis.passes_if.push_back(text);
   }
 }
@@ -186,11 +200,13 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, failing, diagnosis);
   std::string text = diagnosis.region.condition();
-  for (int round = 0; round < tuning::kMostRoundsOfCondition && !experiments.is_stopped(); ++round) {
+  for (int round = 0; round < tuning::kMostRoundsOfCondition && !experiments.is_stopped();
+       ++round) {
     TestedCondition tested = surveyor.test(text);
     if (text == "true") {
       diagnosis.condition.reset();
-    } else if (tested.inside >= kFewestToTest && (!experiments.is_stopped() || !diagnosis.condition)) {
+    } else if (tested.inside >= kFewestToTest &&
+               (!experiments.is_stopped() || !diagnosis.condition)) {
       diagnosis.condition = std::move(tested);
     }
     const std::string before = std::exchange(text, diagnosis.region.condition());

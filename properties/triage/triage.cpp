@@ -34,21 +34,25 @@ Result up_to_failing_call(Experiments& experiments, const Result& failed) {
 
 Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
   const bool is_own = failed.trial.test() == file.test;
-  Specimen specimen{failed, is_own ? file.history : History{}, file.finding ? file.finding->rate : 1};
+  Specimen specimen{failed, is_own ? file.history : History{},
+                    file.finding ? file.finding->rate : 1};
   if (specimen.rate == 1) specimen.rate = 1 / static_cast<double>(failed.tries);
   set_up_for(experiments, specimen);
   return specimen;
 }
 
 void diagnose_in_full(Experiments& experiments, Fault& fault) {
-  fault.diagnosis = diagnose(experiments, fault.specimen, fault.as_found ? fault.as_found->trial.test() : fault.specimen.test());
+  fault.diagnosis = diagnose(experiments, fault.specimen,
+                             fault.as_found ? fault.as_found->trial.test() : fault.specimen.test());
   complete(experiments, fault.specimen, fault.diagnosis);
 }
 
 }  // namespace
 
 bool Triage::has_signature(const Signature& signature) const {
-  return std::ranges::any_of(faults_, [&](const Fault& fault) { return fault.specimen.failure().signature() == signature; });
+  return std::ranges::any_of(faults_, [&](const Fault& fault) {
+    return fault.specimen.failure().signature() == signature;
+  });
 }
 
 bool Triage::has_hang() const { return has_signature({Kind::timeout, ""}); }
@@ -58,10 +62,13 @@ Fault* Triage::find_explanation(const Result& failed) {
   for (Fault& fault : faults_) {
     const Diagnosis& diagnosis = fault.diagnosis;
     // Its needs count even where a model fits: one symptom can come from two faults.
-    if (fault.specimen.is_elusive() || fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
-        !has_all(needs, diagnosis.needs)) continue;
-    const bool is_inside = diagnosis.condition ? failed.trial.any_call_meets(diagnosis.condition->condition)
-                                               : failed.trial.path() == fault.specimen.result.trial.path();
+    if (fault.specimen.is_elusive() ||
+        fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
+        !has_all(needs, diagnosis.needs))
+      continue;
+    const bool is_inside = diagnosis.condition
+                               ? failed.trial.any_call_meets(diagnosis.condition->condition)
+                               : failed.trial.path() == fault.specimen.result.trial.path();
     if (is_inside && diagnosis.predicts(failed, harness_.contract().rounding)) return &fault;
   }
   return nullptr;
@@ -87,11 +94,13 @@ void Triage::add(const Result& failed, const std::string& origin) {
     ++fault->duplicates;
     return;
   }
-  std::deque<Waiting>& waiting = queues_[{failed.verdict.failure->signature(), failed.trial.path()}].failures;
+  std::deque<Waiting>& waiting =
+      queues_[{failed.verdict.failure->signature(), failed.trial.path()}].failures;
   waiting.push_back({failed, origin, std::max<int64_t>(harness_.report().cases, 1)});
   if (waiting.size() <= tuning::kMostWaiting) return;
   // The largest would take longest to shrink, and is likeliest to hold several faults.
-  waiting.erase(std::ranges::max_element(waiting, {}, [](const Waiting& one) { return work_of(one.result.trial.test()); }));
+  waiting.erase(std::ranges::max_element(
+      waiting, {}, [](const Waiting& one) { return work_of(one.result.trial.test()); }));
   ++harness_.report().not_looked_into;
 }
 
@@ -102,7 +111,8 @@ Experiments Triage::experiments_on(const Failure& failure) {
     if (fault == nullptr) return Claim::none;
     return fault->diagnosis.model != nullptr ? Claim::by_model : Claim::by_condition;
   };
-  // One lead for each signature and path at a time, or two faults would lead to each other without end.
+  // One lead for each signature and path at a time, or two faults would lead to each other without
+  // end.
   experiments.on_other_failure = [this](const Result& result) {
     if (follows_leads_ && harness_.is_wanted(result.trial) &&
         !queues_.contains({result.verdict.failure->signature(), result.trial.path()}))
@@ -124,7 +134,8 @@ void Triage::look_into_waiting(double allowance) {
         return fault != nullptr;
       });
       const std::pair rank(has_signature(key.first), queue.charge);
-      const bool is_due = !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
+      const bool is_due =
+          !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
       if (queue.failures.empty() || !is_due || (next != nullptr && rank >= least)) continue;
       next = &queue;
       least = rank;
@@ -143,8 +154,10 @@ void Triage::look_into_waiting(double allowance) {
 // A failure outside a fault's condition is still that fault if one condition fits both.
 bool Triage::widens(Fault& fault, const Result& failed, Experiments& experiments) {
   Diagnosis& diagnosis = fault.diagnosis;
-  if (fault.specimen.is_elusive() || fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
-      !diagnosis.predicts(failed, harness_.contract().rounding) || !diagnosis.region.admits(failed.trial.subject()))
+  if (fault.specimen.is_elusive() ||
+      fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
+      !diagnosis.predicts(failed, harness_.contract().rounding) ||
+      !diagnosis.region.admits(failed.trial.subject()))
     return false;
   diagnosis.region.add_failure(failed.trial.subject());
   diagnosis.needs &= needs_of(failed.trial.subject());
@@ -162,7 +175,8 @@ bool Triage::widens(Fault& fault, const Result& failed, Experiments& experiments
 
 void Triage::add_variant(Fault& fault, const Fault& other) {
   CaseFile file = file_of(fault, harness_.kernel());
-  if (!add_as_variants(file, file_of(other, harness_.kernel()))) ++harness_.report().not_looked_into;
+  if (!add_as_variants(file, file_of(other, harness_.kernel())))
+    ++harness_.report().not_looked_into;
   fault.has_changed |= file.variants.size() > fault.variants.size();
   fault.variants = std::move(file.variants);
 }
@@ -172,7 +186,8 @@ bool Triage::is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments
   if (specimen.failure().is_proven) return true;
   for (const Specimen* candidate : {&std::as_const(specimen), &unshrunk}) {
     const Setup setup = setup_of(file_of(*candidate, harness_.kernel()));
-    std::optional<Result> result = experiments.try_afresh(candidate->result.trial, setup, Wait::full);
+    std::optional<Result> result =
+        experiments.try_afresh(candidate->result.trial, setup, Wait::full);
     if (!experiments.shows(result)) continue;
     specimen = {std::move(*result), candidate->history, candidate->rate};
     return true;
@@ -188,15 +203,18 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
       return sameness(file_of(fault, harness_.kernel()), file) >= wanted;
     });
   };
-  if (const auto same = find_by_file(specimen.is_elusive() ? Sameness::maybe : Sameness::same); same != faults_.end()) {
+  if (const auto same = find_by_file(specimen.is_elusive() ? Sameness::maybe : Sameness::same);
+      same != faults_.end()) {
     if (specimen.is_elusive() || !widens(*same, specimen.result, experiments)) ++same->duplicates;
     return true;
   }
   // The shrink has stayed clear of the faults so far. If it meets one once it may, it is either
   // that fault or one next to it.
   Fault* met = specimen.is_elusive() || !has_signature(specimen.failure().signature())
-                   ? nullptr : find_explanation(normal_form(experiments, specimen));
-  const bool is_alike = met != nullptr && (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
+                   ? nullptr
+                   : find_explanation(normal_form(experiments, specimen));
+  const bool is_alike = met != nullptr &&
+                        (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
                         met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
   if (is_alike && widens(*met, specimen.result, experiments)) return true;
   if (!is_alike) {
@@ -204,7 +222,8 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
     const auto maybe = find_by_file(Sameness::maybe);
     met = maybe == faults_.end() ? nullptr : &*maybe;
   }
-  if (met != nullptr && is_proven(fresh.specimen, fresh.specimen, experiments)) add_variant(*met, fresh);
+  if (met != nullptr && is_proven(fresh.specimen, fresh.specimen, experiments))
+    add_variant(*met, fresh);
   return met != nullptr;
 }
 
@@ -212,13 +231,16 @@ bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
   const Result failed = up_to_failing_call(experiments, waiting.result);
   const Traits needs = needs_of(failed.trial.subject());
   for (Fault& fault : faults_) {
-    if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) && widens(fault, failed, experiments))
+    if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) &&
+        widens(fault, failed, experiments))
       return false;
   }
   const Specimen found = reproduce(experiments, failed);
   // A timeout after a brief wait, which does not even repeat, was a busy machine.
   if (!found.is_reproducible && !failed.verdict.failure->is_proven) return false;
-  Fault fault{.specimen = shrink(experiments, found), .as_found = failed, .origin = waiting.origin,
+  Fault fault{.specimen = shrink(experiments, found),
+              .as_found = failed,
+              .origin = waiting.origin,
               .cases_until_found = waiting.cases_so_far};
   fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
   if (joins_a_fault(fault, experiments)) return false;
@@ -236,30 +258,39 @@ void Triage::try_entry(const Entry& entry) {
   const bool is_named = names_kernel(entry.file, harness_.kernel().name);
   for (const CaseFile* file : cases_in(entry.file)) {
     const FindingRecord record = file->finding.value_or(FindingRecord{});
-    const Signature theirs = signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
+    const Signature theirs =
+        signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
     // Those take long to try, and the search meets them or not by itself.
     const bool is_dear = theirs.kind == Kind::timeout || !record.reproducible;
-    if ((is_dear && !is_named) || budget_.is_past(tuning::kGrace) || harness_.settings().is_interrupted()) continue;
+    if ((is_dear && !is_named) || budget_.is_past(tuning::kGrace) ||
+        harness_.settings().is_interrupted())
+      continue;
     Case test = as_taken_by(harness_.worker(), file->test);
-    const std::optional<Trial> trial = find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
+    const std::optional<Trial> trial =
+        find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
     if (!trial || !harness_.is_wanted(*trial)) continue;
     Setup setup = setup_of(*file);
     setup.is_fresh = is_named || !setup.history.empty();
     Result result = harness_.run(*trial, setup, budget_.late_runs());
     if (!result.verdict.failure) continue;
-    result.verdict.bring_forward([&](const Failure& failure) { return failure.signature() == theirs; });
+    result.verdict.bring_forward(
+        [&](const Failure& failure) { return failure.signature() == theirs; });
     const Failure failure = *result.verdict.failure;
-    const Diagnosis* diagnosed = file == &entry.file && entry.diagnosis ? &*entry.diagnosis : nullptr;
-    const bool is_theirs = failure.signature().kind == theirs.kind && result.trial.test() == trial->test() &&
-                           (failure.kind == Kind::crash || record.site.empty() || failure.site == record.site) &&
-                           (diagnosed == nullptr || diagnosed->predicts(result, harness_.contract().rounding));
+    const Diagnosis* diagnosed =
+        file == &entry.file && entry.diagnosis ? &*entry.diagnosis : nullptr;
+    const bool is_theirs =
+        failure.signature().kind == theirs.kind && result.trial.test() == trial->test() &&
+        (failure.kind == Kind::crash || record.site.empty() || failure.site == record.site) &&
+        (diagnosed == nullptr || diagnosed->predicts(result, harness_.contract().rounding));
     if (!is_theirs || (!is_named && find_explanation(result) != nullptr)) {
       add(result);
       continue;
     }
     Experiments experiments = experiments_on(failure);
-    Fault fault{.specimen = setup.is_fresh ? as_saved(experiments, result, *file) : reproduce(experiments, result),
-                .cases_until_found = std::max<int64_t>(harness_.report().cases, 1), .entry = entry.number};
+    Fault fault{.specimen = setup.is_fresh ? as_saved(experiments, result, *file)
+                                           : reproduce(experiments, result),
+                .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
+                .entry = entry.number};
     if (diagnosed == nullptr) {
       diagnose_in_full(experiments, fault);
     } else {
@@ -269,7 +300,8 @@ void Triage::try_entry(const Entry& entry) {
       fault.diagnosis.region.rename_path(entry.diagnosed_path, trial->path());
       fault.diagnosis.region.add_failure(trial->subject());
       experiments.begin_stage(0.25);
-      if (!fault.specimen.is_elusive()) learn_condition(experiments, trial->test(), fault.diagnosis);
+      if (!fault.specimen.is_elusive())
+        learn_condition(experiments, trial->test(), fault.diagnosis);
     }
     faults_.push_back(std::move(fault));
     return;
@@ -282,7 +314,9 @@ void Triage::conclude() {
       if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven) {
         ++harness_.report().not_looked_into;
       } else {
-        faults_.push_back({.specimen = {waiting.result, {}, 1, false}, .origin = waiting.origin, .cases_until_found = waiting.cases_so_far});
+        faults_.push_back({.specimen = {waiting.result, {}, 1, false},
+                           .origin = waiting.origin,
+                           .cases_until_found = waiting.cases_so_far});
       }
     }
   }

@@ -1,18 +1,14 @@
-// Telling one fault from another, and what that may cost.
+// Telling one fault from another, and saying only what is true of each.
 #include "properties/triage/triage.h"
 
 #include "cmake/testing.h"
+#include "generators/fill.h"
 #include "oracle/geometry.h"
+#include "properties/triage/sameness.h"
 #include "worker/catalog.h"
-#include "properties/replay.h"
-#include "properties/same_fault.h"
 
 namespace quantcheck {
 namespace {
-
-KernelInfo planted_kernel(const std::string& name) {
-  return Catalog().select({"planted/" + name}).front();
-}
 
 Case of_ones(const Geometry& geometry, int64_t threads = 1) {
   Case test;
@@ -23,237 +19,179 @@ Case of_ones(const Geometry& geometry, int64_t threads = 1) {
   return test;
 }
 
-Case square(int64_t size, int64_t threads = 1) {
-  return of_ones({Op::fully_connected, 0, size, 1, size, size}, threads);
+Case matrix(int64_t rows, int64_t depth, int64_t outputs, int64_t threads = 1) {
+  return of_ones({Op::fully_connected, 0, rows, 1, depth, outputs}, threads);
 }
 
-std::vector<Finding> findings_of(const std::string& kernel, const std::vector<Case>& failing,
-                                 Haste haste) {
-  Worker worker(planted_kernel(kernel), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  for (const Case& test : failing) {
-    const std::optional<Result> result = Experiments(worker, none).run(test);
-    REQUIRE((result && result->verdict.failure));
-    if (result) triage.add(*result, 1, haste);
+Case square(int64_t size, int64_t threads = 1) { return matrix(size, size, size, threads); }
+
+struct Triaged {
+  Triaged(const std::string& kernel, const std::vector<Case>& failing, bool follows_leads = false,
+          Budget given = {})
+      : harness(Catalog().select({"planted/" + kernel}).front(), settings),
+        budget(given),
+        triage(harness, budget, follows_leads) {
+    for (const Case& test : failing) {
+      const Result result = harness.run(Trial::of(harness.worker(), test).value());
+      REQUIRE(result.verdict.failure);
+      triage.add(result);
+      triage.look_into_waiting(100);
+    }
+    triage.conclude();
   }
-  return triage.take_findings();
+
+  size_t size() { return triage.faults().size(); }
+  Finding operator[](size_t i) { return finding_of(triage.faults().at(i)); }
+  const Case& shrunk(size_t i) { return triage.faults().at(i).specimen.test(); }
+  // Each fault's own case, and its variants.
+  size_t cases() {
+    size_t count = 0;
+    for (const Fault& fault : triage.faults()) count += 1 + fault.variants.size();
+    return count;
+  }
+
+  Settings settings;
+  Harness harness;
+  Budget budget;
+  Triage triage;
+};
+
+TEST_CASE("failures on one path that differ in their cause are apart") {
+  CHECK(Triaged("three-faults/alike", {square(2), square(3), square(4)}).size() == 3);
 }
 
-TEST_CASE("alike failures on one path are let go only once that path has had its time") {
-  const std::vector cases{square(2), square(3), square(4)};
-  CHECK(findings_of("three-faults/alike", cases, Haste::brief).size() == 3);
-  CHECK(findings_of("three-faults/alike", cases, Haste::only_if_apart).size() == 1);
+TEST_CASE("a failure that needs threads is not taken for a fault that does not") {
+  Triaged found("three-faults/one-with-threads", {square(2), square(23, 2)});
+  REQUIRE(found.size() == 2);
+  CHECK(found.shrunk(1).threads == 2);
 }
 
-TEST_CASE("a failure that needs threads is not let go for a finding that does not") {
-  const std::vector<Finding> findings =
-      findings_of("three-faults/one-with-threads", {square(2), square(29, 2), square(23, 2)},
-                  Haste::only_if_apart);
-  REQUIRE(findings.size() == 2);
-  CHECK(findings.back().test.threads == 2);
-}
-
-TEST_CASE("a finding with no cause does not take in a fault that borders on it") {
-  const Case wide = of_ones({Op::fully_connected, 0, 2, 1, 1, 2});
-  const Case deep = of_ones({Op::fully_connected, 0, 2, 1, 2, 1});
-  const std::vector<Finding> findings =
-      findings_of("three-faults/side-by-side", {wide, deep}, Haste::none);
-  REQUIRE(findings.size() == 2);
-  CHECK_FALSE(findings.front().diagnosis.cause);
-  CHECK(geometry_of(findings.back().test).group_inputs == 2);
-}
-
-TEST_CASE("in a hurry, a failure with a finding's needs is still shrunk if it needs more") {
-  const Case strided = of_ones({.rank = 1, .group_outputs = 5, .axes = {Axis{{.stride = 3}, 7}}});
-  const Case wide = of_ones({Op::fully_connected, 0, 2, 1, 1, 2});
-  const std::vector<Finding> findings =
-      findings_of("three-faults/side-by-side", {wide, strided}, Haste::only_if_apart);
-  REQUIRE(findings.size() == 2);
-  CHECK(findings.back().test.op == Op::conv);
+TEST_CASE("a fault with no cause loses no failure that borders on it") {
+  Triaged found("three-faults/side-by-side",
+                {matrix(2, 1, 2),
+                 of_ones({.rank = 1, .group_outputs = 5, .axes = {Axis{{.stride = 3}, 7}}})});
+  CHECK(found[0].cause.empty());
+  CHECK(found.cases() == 2);
 }
 
 TEST_CASE("a failure that there is no time to study is reported as it is, with no cause") {
-  Worker worker(planted_kernel("three-faults/one-symptom"), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  triage.limit_stages_to(Duration(0));
-  const Case test = of_ones({Op::fully_connected, 0, 1, 1, 9, 9}, 2);
-  const std::optional<Result> result = Experiments(worker, none).run(test);
-  const Finding* finding = result ? triage.add(*result, 1) : nullptr;
-  REQUIRE(finding != nullptr);
-  CHECK(finding->test == test);
-  CHECK_FALSE(finding->diagnosis.cause);
+  Triaged found("three-faults/one-symptom", {matrix(1, 9, 9, 2)}, false, {.stage_seconds = 0});
+  CHECK(found.shrunk(0) == matrix(1, 9, 9, 2));
+  CHECK(found[0].cause.empty());
+  CHECK(found[0].passes_if.empty());
 }
 
-TEST_CASE("two faults with one cause stay apart if they need different things") {
-  const std::vector<Finding> findings =
-      findings_of("three-faults/one-symptom", {square(3), square(1, 2)}, Haste::none);
-  REQUIRE(findings.size() == 2);
-  for (const Finding& finding : findings)
-    CHECK(finding.diagnosis.cause == Cause::accumulator_offset);
+TEST_CASE("two faults with one cause are both kept") {
+  Triaged found("three-faults/one-symptom", {square(3), square(1, 2)});
+  CHECK(found.cases() == 2);
+  CHECK(found[0].cause == "accumulator-offset");
 }
 
-TEST_CASE("two overruns of one buffer are one fault only if they need much the same") {
-  const auto overrun = [](const Geometry& geometry) {
-    return Finding{.test = of_ones(geometry),
-                   .failure = {Kind::out_of_bounds, Property::stays_in_bounds, "", "after input"},
-                   .condition = "true"};
+TEST_CASE("two overruns of one buffer may be one fault only if they need much the same") {
+  const auto overrun = [](const Geometry& geometry, const char* site = "after input") {
+    return CaseFile{
+        of_ones(geometry), {}, {{.kernel = "a", .kind = "out_of_bounds", .site = site}}};
   };
-  const Finding deep = overrun({.rank = 1, .group_inputs = 513});
-  const Finding deep_and_wide =
-      overrun({.rank = 1, .batch = 2, .group_inputs = 513, .group_outputs = 9});
-  const Finding padded =
-      overrun({.rank = 1, .group_outputs = 64, .axes = {Axis{{.pad_end = 4}, 7, 5}}});
-  CHECK(is_same_fault({}, deep, deep_and_wide));
-  CHECK_FALSE(is_same_fault({}, deep, padded));
+  const Geometry deep{.rank = 1, .group_inputs = 513};
+  CHECK(sameness(overrun(deep), overrun(deep)) == Sameness::same);
+  CHECK(sameness(overrun(deep), overrun({.rank = 1, .group_inputs = 600})) == Sameness::maybe);
+  CHECK(sameness(overrun(deep), overrun(deep, "after output")) == Sameness::different);
+  CHECK(sameness(overrun(deep),
+                 overrun({.rank = 1, .group_outputs = 64, .axes = {Axis{{.pad_end = 4}, 7, 5}}})) ==
+        Sameness::different);
 }
 
 TEST_CASE("a null pointer is another fault than the overrun whose condition it meets") {
-  const std::vector<Finding> findings = findings_of("three-faults/null-within-overrun",
-                                                    {square(5), square(23)}, Haste::only_if_apart);
-  REQUIRE(findings.size() == 2);
-  CHECK(findings.front().failure.kind == Kind::out_of_bounds);
-  CHECK(findings.back().failure.kind == Kind::crash);
-  CHECK(findings.back().failure.detail.ends_with("follows a null pointer"));
+  Triaged found("three-faults/null-within-overrun", {square(5), square(23)});
+  REQUIRE(found.size() == 2);
+  CHECK(found[0].kind == Kind::out_of_bounds);
+  CHECK(testing::contains(found[1].failure, "follows a null pointer in planted.so"));
+}
+
+TEST_CASE("an overrun of the output does not hide one of the kernel's scratch") {
+  Triaged found("library-0/sse",
+                {of_ones({.op = Op::conv_transpose, .rank = 1, .group_outputs = 7})});
+  REQUIRE(found.size() == 2);
+  CHECK(std::set{found[0].site, found[1].site} ==
+        std::set<std::string>{"after output", "after heap block"});
 }
 
 TEST_CASE("an access far from any buffer shrinks to an overrun, and an abort does not") {
-  const std::vector<Finding> far =
-      findings_of("three-faults/far-overrun", {square(20)}, Haste::none);
-  REQUIRE(far.size() == 1);
-  CHECK(far.front().failure.site == "before input");
-  CHECK(geometry_of(far.front().test).batch == 2);
-  const std::vector<Finding> aborts =
-      findings_of("three-faults/far-overrun", {square(29)}, Haste::none);
-  REQUIRE(aborts.size() == 1);
-  CHECK(aborts.front().failure.kind == Kind::crash);
+  Triaged far("three-faults/far-overrun", {square(20)});
+  CHECK(far[0].site == "before input");
+  CHECK(geometry_of(far.shrunk(0)).batch == 2);
+  CHECK(Triaged("three-faults/far-overrun", {square(29)})[0].kind == Kind::crash);
 }
 
-TEST_CASE("in a hurry, two alike crashes in large layers are enough for a path") {
-  const std::vector cases{of_ones({Op::fully_connected, 0, 1, 1, 40'001, 1}),
-                          of_ones({Op::fully_connected, 0, 1, 1, 1, 40'001}),
-                          of_ones({.rank = 1, .axes = {Axis{{.stride = 3}, 40'001}}})};
-  CHECK(findings_of("three-faults/large-layers", cases, Haste::none).size() == 3);
-  CHECK(findings_of("three-faults/large-layers", cases, Haste::brief).size() == 2);
+TEST_CASE("a failure of another kind that a diagnosis meets is followed up") {
+  Triaged found("three-faults/null-within-overrun", {square(2)}, true);
+  CHECK(found[0].kind == Kind::mismatch);
+  CHECK(found[1].kind == Kind::out_of_bounds);
 }
 
-TEST_CASE("many findings of one kind leave room for the first of another") {
-  Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  const auto becomes_a_finding = [&](const Case& test) {
-    const std::optional<Result> result = Experiments(worker, none).run(test);
-    return result && triage.add(*result, 1) != nullptr;
-  };
-  while (!triage.is_full()) REQUIRE(triage.adopt(square(2)) != nullptr);
-  CHECK(becomes_a_finding(square(5)));
-}
-
-TEST_CASE("a failure of another kind that a diagnosis meets is handed on, once") {
-  Worker worker(planted_kernel("three-faults/null-within-overrun"), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  std::vector<Kind> kinds;
-  for (auto next = Experiments(worker, none).run(square(2)); next; next = triage.take_lead()) {
-    const Finding* finding = triage.add(*next, 1);
-    REQUIRE(finding != nullptr);
-    kinds.push_back(finding->failure.kind);
-  }
-  CHECK(kinds == std::vector{Kind::mismatch, Kind::out_of_bounds});
-}
-
-TEST_CASE("an adopted finding keeps the cause named earlier only if that predicts its outputs") {
-  Worker worker(planted_kernel("three-faults/one-symptom"), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  for (const Cause earlier : {Cause::accumulator_offset, Cause::halved_weights}) {
-    const Finding* finding = triage.adopt(square(3), earlier);
-    REQUIRE(finding != nullptr);
-    CHECK(finding->diagnosis.cause == Cause::accumulator_offset);
-  }
-}
-
-TEST_CASE("a hang is taken over from another kernel after one full wait") {
-  Worker worker(planted_kernel("abort/hangs-on-idle-threads"), Duration(50));
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  const Finding theirs{.test = of_ones({.rank = 1}, 4),
-                       .failure = {Kind::timeout, Property::completes}};
-  const Finding* own = triage.take_over(theirs, 1);
-  REQUIRE(own != nullptr);
-  CHECK(own->failure.kind == Kind::timeout);
-  CHECK(worker.hangs() == 1);
-}
-
-TEST_CASE("only a large case gets longer, and only if the user has set no timeout") {
-  const Failure timeout{Kind::timeout, Property::completes};
-  Worker worker(planted_kernel("control/plain"), std::nullopt);
-  CHECK(check_if_only_slow(worker, square(40), timeout));
-  CHECK_FALSE(worker.timeout());
-  CHECK_FALSE(check_if_only_slow(worker, square(4), timeout));
-  CHECK_FALSE(check_if_only_slow(worker, square(40), {Kind::crash, Property::completes}));
-  const ScopedTimeout users(worker, Duration(9000));
-  CHECK_FALSE(check_if_only_slow(worker, square(40), timeout));
-}
-
-TEST_CASE("a case that is only slow is no finding, though it hangs a related kernel") {
-  Worker worker(planted_kernel("control/slow-to-start"), std::nullopt);
-  const KnownSet none({}, "");
-  Triage triage(worker, none, nullptr);
-  const Finding theirs{.test = square(41), .failure = {Kind::timeout, Property::completes}};
-  CHECK(triage.take_over(theirs, 1) == nullptr);
-  CHECK(triage.only_slow() == 1);
-  CHECK(triage.take_findings().empty());
-}
-
-TEST_CASE("a case that is only slow replays as a pass with a warning") {
-  Worker worker(planted_kernel("control/slow-to-start"), std::nullopt);
-  KernelOutcome outcome;
-  CHECK(replay(worker, {"slow.json", {square(41)}}, {}, outcome).state == Replay::State::passed);
-  CHECK(outcome.warnings == std::vector<std::string>{"slow.json finished only after the timeout"});
-}
-
-TEST_CASE("the timeout allows for threads that are woken for each of many groups") {
-  const Worker worker(planted_kernel("control/plain"), std::nullopt);
-  const Geometry depthwise{.rank = 1, .groups = 20'000};
-  CHECK(worker.timeout_for(of_ones(depthwise)) < Duration(5100));
-  CHECK(worker.timeout_for(of_ones(depthwise, 32)) > Duration(30'000));
+TEST_CASE("a change that lands in another fault is not listed as a pass") {
+  // Two, three and four rows each have a fault.
+  const Finding finding = Triaged("three-faults/alike", {square(2), square(4), square(3)})[2];
+  const auto rows = std::ranges::find_if(
+      finding.passes_if, [](const std::string& line) { return line.starts_with("batch = "); });
+  REQUIRE(rows != finding.passes_if.end());
+  for (const char* failing : {" 2 ", " 4 "})
+    CHECK_MESSAGE(!testing::contains(*rows + " ", failing), *rows);
 }
 
 TEST_CASE("a model that predicts only empty sums is no cause") {
   // Were the end padding used at the beginning, this one window would be empty too.
-  const Case test = of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}});
-  const std::vector<Finding> findings =
-      findings_of("unmodelled/whole-sum-lost", {test}, Haste::none);
-  REQUIRE(findings.size() == 1);
-  CHECK_FALSE(findings.front().diagnosis.cause);
+  CHECK(Triaged("unmodelled/whole-sum-lost",
+                {of_ones({.rank = 1, .axes = {Axis{{.stride = 2, .pad_end = 1}}}})})[0]
+            .cause.empty());
 }
 
-TEST_CASE("experiments end after as many hangs as they may have") {
-  Worker worker(planted_kernel("abort/hangs-on-idle-threads"), Duration(50));
-  const KnownSet none({}, "");
-  Experiments experiments(worker, none);
-  experiments.stop_after_hangs(2);
-  for (int i = 0; i < 5; ++i)
-    CHECK(experiments.run(of_ones({.rank = 1}, 4)).has_value() == (i < 2));
-  CHECK(worker.hangs() == 2);
+TEST_CASE("outputs that copy the fill from past the input are not called unwritten") {
+  const Finding finding = Triaged("three-faults/copies-its-slack", {matrix(1, 1, 1)})[0];
+  CHECK(finding.cause != "unwritten-outputs");
+  CHECK(finding.property != Property::every_output_written);
 }
 
-TEST_CASE("overruns of the input and of the output are unlike, and a plain crash is like both") {
-  const Failure load{Kind::out_of_bounds, Property::stays_in_bounds, "", "after input"};
-  const Failure store{Kind::out_of_bounds, Property::stays_in_bounds, "", "after output"};
-  const Failure crash{Kind::crash, Property::completes};
-  CHECK_FALSE(is_same_family(load, store));
-  CHECK_FALSE(is_same_family(store, load));
-  CHECK(is_same_family(load, crash));
-  CHECK(is_same_family(crash, store));
+TEST_CASE("an offset that wraps is one fault, whose condition is a product") {
+  Triaged found("library-0/sse/row-offset-in-int16",
+                {matrix(300, 120, 1), matrix(3, 20'000, 1), matrix(20'000, 2, 1)});
+  CHECK(found.size() == 1);
+  CHECK_MESSAGE(testing::contains(found[0].condition, "input_bytes >= 327"), found[0].condition);
 }
 
-TEST_CASE("a hang and a memory hog are one kind of failure, and another than a crash") {
-  const Failure hog{Kind::crash, Property::completes, "", "memory"};
-  CHECK(is_same_failure(hog, {Kind::timeout, Property::completes}));
-  CHECK_FALSE(is_same_family(hog, {Kind::crash, Property::completes}));
+TEST_CASE("an overflow's condition names the size of the sums, and says how it held") {
+  Case test = matrix(2, 3, 2);
+  test.bias = {DType::s32, {0x1p30, 5}};
+  const Finding finding = Triaged("library-0/sse/shifts-left-in-int32", {test})[0];
+  CHECK_MESSAGE(testing::contains(finding.condition, "max_accumulator >= 1073741824"),
+                finding.condition);
+  CHECK(testing::contains(finding.condition_test, "inside it failed so"));
+}
+
+TEST_CASE("a mismatch with no cause says what its outputs add up") {
+  const auto sums_of = [](const std::string& fault, Case test) {
+    Random random(1);
+    test.output.dtype = DType::s32;
+    test.output.scale.reset();
+    for (int32_t& value : test.input().data) value = static_cast<int32_t>(random.between(1, 100));
+    for (int32_t& value : test.weights.data) value = static_cast<int32_t>(random.between(1, 100));
+    const Lines sums = Triaged(fault, {test})[0].sums;
+    return sums.empty() ? "" : sums.front();
+  };
+  CHECK(sums_of("library-0/sse/packs-pairs-swapped", matrix(1, 8, 1)) ==
+        "for input [2], output [0] takes weight [0, 5] where it should take weight [0, 2]");
+  Case tail = matrix(1, 5, 1);
+  tail.input().dtype = DType::s8;
+  tail.input().zero_point = {3};
+  CHECK(sums_of("library-0/sse/zero-point-term-lacks-the-tail", tail) ==
+        "in output [0], the input zero point's term lacks weight [0, 4]");
+}
+
+TEST_CASE("the timeout allows for threads that are woken for each of many groups") {
+  const Worker worker(Catalog().select({"planted/control/plain"}).front(), std::nullopt);
+  const Geometry depthwise{.rank = 1, .groups = 20'000};
+  CHECK(worker.timeout_for(of_ones(depthwise, 32)) >
+        worker.timeout_for(of_ones(depthwise)) + Duration(25'000));
 }
 
 }  // namespace

@@ -109,7 +109,8 @@ void* calloc(size_t count, size_t each) {
   if (__builtin_mul_overflow(count, each, &size)) return next.calloc(count, each);
   const size_t margin = margin_for(size, __builtin_return_address(0));
   /* A large block has pages of its own, which are zero without being touched. */
-  if (margin == 0 || size >= LARGE_BLOCK) return heap_add(next.calloc(size + margin, 1), size, margin);
+  if (margin == 0 || size >= LARGE_BLOCK)
+    return heap_add(next.calloc(size + margin, 1), size, margin);
   void* block = heap_add(take_as_placed(0, size + margin), size, margin);
   return block == NULL ? NULL : memset(block, 0, size);
 }

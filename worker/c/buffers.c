@@ -10,8 +10,8 @@ enum {
   MAX_BUFFERS = 6200,
   WIDE_GUARD = 1 << 22,
   WIDELY_GUARDED = 64, /* Further buffers get one granule, to spare the address space. */
-  GRANULE = 1 << 16, /* A multiple of every page size. */
-  MARGIN = 256       /* Watched bytes on each side that has no guard page. */
+  GRANULE = 1 << 16,   /* A multiple of every page size. */
+  MARGIN = 256         /* Watched bytes on each side that has no guard page. */
 };
 
 /* The mapping is kept from case to case, so that a check costs no system call. */
@@ -127,7 +127,8 @@ bool buffers_find_damage(struct wire_stop* stop) {
     if (is_unguarded(buffer->role)) continue;
     const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, fill);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, fill);
-    if (stray == NULL && buffer->retired) stray = find_unfilled(buffer->data, buffer->size, fills[current]);
+    if (stray == NULL && buffer->retired)
+      stray = find_unfilled(buffer->data, buffer->size, fills[current]);
     if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
     if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0)
       continue;

@@ -73,7 +73,9 @@ static int64_t megabytes_of(pid_t pid) {
 static int64_t starved_ms_of(pid_t pid) {
   long long running_ns = 0;
   long long waiting_ns = 0;
-  return read_two_numbers(pid, "schedstat", "%lld %lld", &running_ns, &waiting_ns) ? waiting_ns / 1000000 : 0;
+  return read_two_numbers(pid, "schedstat", "%lld %lld", &running_ns, &waiting_ns)
+             ? waiting_ns / 1000000
+             : 0;
 }
 
 /* A busy machine accuses nobody: the time that a call has waited for a core does not count. */

@@ -9,8 +9,8 @@
 
 #include <stdint.h>
 
-/* Counts the threads that it holds in `held`. With no threads to expect it holds none, and opens each
- * buffer at its first touch: a control, for whether closed buffers alone upset the kernel. */
+/* Counts the threads that it holds in `held`. With no threads to expect it holds none, and opens
+ * each buffer at its first touch: a control, for whether closed buffers alone upset the kernel. */
 void overlap_begin(int32_t threads, int32_t* held);
 /* How many threads were held at the inputs. None if no thread touched the output: the system was
  * asked to write it, and could not. */

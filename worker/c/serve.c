@@ -17,11 +17,7 @@
 #include "problem.h"
 #include "trace.h"
 
-enum {
-  MEMORY_LIMIT_MB = 2048,
-  FEWEST_SAMPLES = 3,
-  MOST_SAMPLES = WIRE_MOST_SAMPLES
-};
+enum { MEMORY_LIMIT_MB = 2048, FEWEST_SAMPLES = 3, MOST_SAMPLES = WIRE_MOST_SAMPLES };
 
 static Progress* progress;
 static Message request;
@@ -172,12 +168,14 @@ static void answer_run(size_t index) {
     heap_end_watch();
     if (!is_complete) return;
   }
-  const bool is_parallel =
-      run.schedule != WIRE_FREE ? held > 1 : may_be_parallel && overlap_others_time().least_ns > others_before;
+  const bool is_parallel = run.schedule != WIRE_FREE
+                               ? held > 1
+                               : may_be_parallel && overlap_others_time().least_ns > others_before;
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   message_put_word(&reply, WIRE_DONE);
-  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns, longest_ns, is_parallel},
+  message_put(&reply,
+              &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns, longest_ns, is_parallel},
               sizeof(struct wire_usage));
 }
 
@@ -230,7 +228,8 @@ static void answer_time(size_t index) {
   const bool ok = went_well(index, status);
   if (ok) {
     message_put_word(&reply, WIRE_OUTPUT);
-    message_put_bytes(&reply, problem_call(0)->output->data, problem_size_of(problem_call(0)->output));
+    message_put_bytes(&reply, problem_call(0)->output->data,
+                      problem_size_of(problem_call(0)->output));
   }
   if (kernel.release != NULL) kernel.release(self, state);
   if (!ok) return;

@@ -29,14 +29,7 @@
 /* Margins hold other bytes, or an output copied from one would look as if it were not written. */
 #define WIRE_MARGIN_FILLS {0xB6, 0x4D, 0xD2}
 
-enum wire_request {
-  WIRE_LIST,
-  WIRE_SELECT,
-  WIRE_RUN,
-  WIRE_TIME,
-  WIRE_TRACE,
-  WIRE_RESTART
-};
+enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_TIME, WIRE_TRACE, WIRE_RESTART };
 enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
 enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
 enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
