@@ -11,4 +11,6 @@ set_target_properties(quantcheck_api PROPERTIES EXPORT_NAME oracle OUTPUT_NAME q
 
 if(QUANTCHECK_TESTS)
   quantcheck_test(api_test SOURCES api_test.cpp LINK quantcheck_api rapidcheck LABEL unit)
+  quantcheck_test(api_bounds_test SOURCES bounds_test.cpp LINK quantcheck_api LABEL unit)
+  target_link_options(api_bounds_test PRIVATE -fsanitize=address)
 endif()

@@ -15,7 +15,7 @@ const std::string kPlainFc =
     "op == fully_connected and rank == 0 and input_type == u8 and weight_type == s8 and "
     "output_type == u8 and bias == none and granularity == tensor and weight_zero_point == 0";
 
-void run_fc(const Problem& p, bool saturates_pairs) {
+void run_fc(const qc_problem* p, bool saturates_pairs) {
   const auto* x = static_cast<const uint8_t*>(p->inputs[0]->data);
   const auto* w = static_cast<const int8_t*>(p->weights->data);
   const int64_t outputs = p->weights->shape[0];
@@ -41,13 +41,49 @@ void run_fc(const Problem& p, bool saturates_pairs) {
 }
 
 bool fails_with_saturation(const Problem& problem) {
-  run_fc(problem, true);
+  run_fc(&*problem, true);
   return !problem.judge();
 }
 
 TEST_CASE("a kernel that saturates passes under that contract, as a rapidcheck property") {
   const rc::Gen<Problem> safe = problems(Generator(kPlainFc, QC_SATURATES_ADJACENT_PAIRS));
   CHECK(rc::check([&] { RC_ASSERT(!fails_with_saturation(*safe)); }));
+}
+
+qc_kernel saturating_kernel(qc_saturation declared) {
+  return {.struct_size = sizeof(qc_kernel),
+          .name = "mine/fc",
+          .saturation = declared,
+          .select = [](const qc_kernel*, const qc_problem* p) -> const char* {
+            return p->op == QC_FULLY_CONNECTED && p->weights->shape[0] % 2 == 1 ? "odd" : nullptr;
+          },
+          .run = [](const qc_kernel*, const qc_problem* p, void*) -> int32_t {
+            if (p->weights->shape[0] % 2 == 0) return QC_ERROR;
+            run_fc(p, true);
+            return QC_OK;
+          }};
+}
+
+TEST_CASE("one call checks a kernel on what it takes, and saves a shrunk failure") {
+  const testing::Scratch folder;
+  const PropertyOptions options{kPlainFc, folder / "corpus"};
+  CHECK(check_kernel(saturating_kernel(QC_SATURATES_ADJACENT_PAIRS), options));
+  CHECK_FALSE(std::filesystem::exists(folder / "corpus"));
+
+  const qc_kernel undeclared = saturating_kernel(QC_SATURATES_NEVER);
+  const Check check = check_kernel(undeclared, options);
+  REQUIRE_FALSE(check);
+  const std::string file = std::filesystem::directory_iterator(folder / "corpus")->path();
+  CHECK(check.message.ends_with("saved as " + file));
+  const Problem small = Problem::load(file);
+  CHECK(small->weights->shape[0] * small->weights->shape[1] == 2);
+  CHECK_FALSE(small.run(undeclared).value_or(Check{}));
+}
+
+TEST_CASE("a kernel that refuses everything does not pass") {
+  qc_kernel kernel = saturating_kernel(QC_SATURATES_NEVER);
+  kernel.run = [](const qc_kernel*, const qc_problem*, void*) -> int32_t { return QC_UNSUPPORTED; };
+  CHECK(testing::contains(check_kernel(kernel).message, "refuses"));
 }
 
 TEST_CASE("without the contract it fails, shrinks to one pair, and survives saving") {
@@ -62,7 +98,7 @@ TEST_CASE("without the contract it fails, shrinks to one pair, and survives savi
   CHECK(small->weights->shape[0] * small->weights->shape[1] == 2);
   CHECK(fails_with_saturation(small));
   CHECK(testing::contains(Problem(small).judge().message, "1 of 1 outputs are wrong"));
-  run_fc(small, false);
+  run_fc(&*small, false);
   CHECK(small.judge());
   CHECK(std::abs(small.dequantized()[0] - small.reference()[0]) <= small->output->scale[0] / 2);
 }

@@ -18,38 +18,57 @@ Problem problem_of(Case test) { return Problem(std::make_unique<Problem::Impl>(s
 }  // namespace
 
 struct Generator::Impl {
+  Impl(const std::string& condition, const qc_kernel& given)
+      : text(condition),
+        where(Condition::parse(condition)),
+        kernel(&given),
+        contract(contract_of(given)) {
+    if (given.select == nullptr) kernel = nullptr;
+    if (kernel != nullptr) identity.name = kernel->name;
+    const Ask asking = [&](const Case& outline) { return ask(outline); };
+    Random random(1);
+    if (!explorer.discover(random, asking))
+      throw Error(fmt::format("no generated case {}meets '{}'",
+                              kernel != nullptr ? "that the kernel takes " : "", text));
+    explorer.survey(random, asking, 1000);
+  }
+
+  std::optional<std::string> path_of(const Case& outline) const {
+    if (kernel == nullptr) return "";
+    const Problem::Impl problem(outline, {}, true);
+    const char* path = kernel->select(kernel, &problem.view);
+    return path == nullptr ? std::nullopt : std::optional<std::string>(path);
+  }
+
   Answer ask(const Case& outline) const {
     if (!outline.earlier_calls.empty()) return {};
-    const int unmet = where.unmet_terms({nobody, outline, "", nullptr});
-    return {unmet == 0 ? std::optional<std::string>("") : std::nullopt, unmet};
+    const std::optional<std::string> path = path_of(outline);
+    const int unmet = where.unmet_terms({identity, outline, path, nullptr});
+    return {unmet == 0 ? path : std::nullopt, unmet};
   }
 
   bool admits(const Case& test) const {
+    const std::optional<std::string> path = path_of(test);
     const std::vector<Reference> references = references_of(test);
-    return where.holds({nobody, test, "", &references.back()}) &&
+    return path && where.holds({identity, test, path, &references.back()}) &&
            !find_breach(contract, test, references);
   }
 
   std::string text;
   Condition where;
+  const qc_kernel* kernel;  // Null if only a contract was given.
   Contract contract;
   Explorer explorer{contract};
-  KernelIdentity nobody;
+  KernelIdentity identity;
 };
 
-Generator::Generator(const std::string& where, qc_saturation saturation, uint32_t flags) {
-  const auto impl =
-      std::make_shared<Impl>(Impl{where,
-                                  Condition::parse(where),
-                                  {.saturation = static_cast<Saturation>(saturation),
-                                   .even_weights = (flags & QC_NEEDS_EVEN_WEIGHTS) != 0,
-                                   .narrow_weights = (flags & QC_NEEDS_NARROW_WEIGHTS) != 0}});
-  const Ask ask = [&](const Case& outline) { return impl->ask(outline); };
-  Random random(1);
-  if (!impl->explorer.discover(random, ask))
-    throw Error(fmt::format("no generated case meets '{}'", where));
-  impl->explorer.survey(random, ask, 1000);
-  impl_ = impl;
+Generator::Generator(const std::string& where, qc_saturation saturation, uint32_t flags)
+    : impl_(std::make_shared<Impl>(where, qc_kernel{.saturation = saturation, .flags = flags})) {}
+
+Generator::Generator(const qc_kernel& kernel, const std::string& where) {
+  if (kernel.name == nullptr || kernel.select == nullptr || kernel.run == nullptr)
+    throw Error("a kernel needs a name, select() and run()");
+  impl_ = std::make_shared<Impl>(where, kernel);
 }
 
 Problem Generator::draw(uint64_t seed) const {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "corpus/store.h"
@@ -16,7 +17,8 @@ namespace quantcheck {
 namespace {
 
 // So that an output which the kernel does not write is unlikely to be right.
-constexpr int32_t kUnwritten = 0x5B5B5B5B;
+constexpr int kUnwritten = 0x5B;
+constexpr std::string_view kReturns = ": the kernel returns status ";
 
 void put(const qc_tensor& tensor, int64_t index, double value) {
   if (tensor.dtype == QC_F32) {
@@ -47,24 +49,30 @@ Values written(const Problem::Impl& impl, const Reference& reference) {
 
 }  // namespace
 
-qc_tensor& Problem::Impl::add(DType type, const Shape& shape, int64_t elements) {
+qc_tensor& Problem::Impl::add(DType type, const Shape& shape, int64_t elements, int32_t slack) {
   qc_tensor& tensor = tensors.emplace_back(
       qc_tensor{static_cast<int32_t>(type), static_cast<int32_t>(shape.size())});
   std::ranges::copy(shape, tensor.shape);
   std::ranges::copy(row_major_strides(shape), tensor.strides);
-  // No more than is needed, so that a sanitizer sees an overrun.
-  tensor.data =
-      buffers.emplace_back(std::max<int64_t>((elements * size_of(type) + 3) / 4, 1), kUnwritten)
-          .data();
+  if (is_outline_) return tensor;
+  // A block ends where its data does, so that a sanitizer sees an overrun of one byte. A block of
+  // no bytes would have one.
+  const size_t size = elements * size_of(type) + slack;
+  const size_t lead = size == 0 ? alignment_ : 0;
+  void* block = nullptr;
+  if (posix_memalign(&block, alignment_, lead + size) != 0) throw std::bad_alloc();
+  buffers_.emplace_back(block, std::free);
+  tensor.data = std::memset(static_cast<char*>(block) + lead, kUnwritten, size);
   return tensor;
 }
 
-const qc_tensor* Problem::Impl::add(const Tensor& t) {
-  qc_tensor& tensor = add(t.dtype, to_layout(test, t.shape), memory_extent(t));
+const qc_tensor* Problem::Impl::add(const Tensor& t, int32_t slack) {
+  qc_tensor& tensor = add(t.dtype, to_layout(test, t.shape), memory_extent(t), slack);
   std::ranges::copy(t.strides, tensor.strides);
   tensor.qparam_count = static_cast<int32_t>(t.scale.size());
   tensor.scale = t.scale.data();
   tensor.zero_point = t.zero_point.data();
+  if (is_outline_) return &tensor;
   const std::vector<int32_t> data = data_to_layout(test, t.shape, t.data);
   const std::vector<int64_t> offsets =
       t.strides.empty() ? std::vector<int64_t>{} : memory_offsets(t);
@@ -73,8 +81,11 @@ const qc_tensor* Problem::Impl::add(const Tensor& t) {
   return &tensor;
 }
 
-Problem::Impl::Impl(Case given) : test(std::move(given)) {
-  for (const Tensor& input : test.inputs) inputs.push_back(add(input));
+Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
+    : test(std::move(given)),
+      alignment_(std::max<size_t>(contract.alignment, sizeof(void*))),
+      is_outline_(is_outline) {
+  for (const Tensor& input : test.inputs) inputs.push_back(add(input, contract.overread_bytes));
   view = {.struct_size = sizeof view,
           .op = static_cast<int32_t>(test.op),
           .layout = static_cast<int32_t>(test.layout),
@@ -101,7 +112,8 @@ Problem::Impl::Impl(Case given) : test(std::move(given)) {
   }
   if (test.bias) {
     view.bias = &add(test.bias->dtype, {test.output_channels()}, test.output_channels());
-    for (int64_t c = 0; c < test.output_channels(); ++c) put(*view.bias, c, test.bias->data[c]);
+    for (int64_t c = 0; c < test.output_channels() && !is_outline; ++c)
+      put(*view.bias, c, test.bias->data[c]);
   }
   const Shape shape = output_shape(test);
   qc_tensor& output = add(test.output.dtype, to_layout(test, shape), element_count(shape));
@@ -113,11 +125,16 @@ Problem::Impl::Impl(Case given) : test(std::move(given)) {
   view.output = &output;
 }
 
+void Problem::Impl::copy_output_of(const Impl& other) {
+  std::memcpy(view.output->data, other.view.output->data,
+              element_count(output_shape(test)) * size_of(test.output.dtype));
+}
+
 Problem::Problem(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Problem::~Problem() = default;
 
 Problem::Problem(const Problem& other) : impl_(std::make_unique<Impl>(other.impl_->test)) {
-  std::ranges::copy(other.impl_->buffers.back(), impl_->buffers.back().begin());
+  impl_->copy_output_of(*other.impl_);
 }
 
 Problem& Problem::operator=(const Problem& other) {
@@ -133,6 +150,30 @@ Problem Problem::load(const std::string& case_file) {
 
 void Problem::save(const std::string& case_file) const {
   write_file(case_file, format_case({impl_->test}));
+}
+
+std::string Problem::save_finding(const std::string& corpus, const qc_kernel& kernel,
+                                  const Check& failure) const {
+  const Kind kind =
+      failure.message.find(kReturns) == std::string::npos ? Kind::mismatch : Kind::error;
+  return save_case(corpus, {.test = impl_->test,
+                            .finding = FindingRecord{kernel.name, std::string(name_of(kind))},
+                            .note = failure.message});
+}
+
+std::optional<Check> Problem::run(const qc_kernel& kernel) const {
+  Impl own(impl_->test, contract_of(kernel));
+  if (kernel.select(&kernel, &own.view) == nullptr) return std::nullopt;
+  void* state = nullptr;
+  int32_t status = kernel.prepare != nullptr ? kernel.prepare(&kernel, &own.view, &state) : QC_OK;
+  if (status == QC_OK) {
+    status = kernel.run(&kernel, &own.view, state);
+    if (kernel.release != nullptr) kernel.release(&kernel, state);
+  }
+  if (status == QC_UNSUPPORTED) return std::nullopt;
+  if (status != QC_OK) return Check{fmt::format("{}{}{}", describe(), kReturns, status)};
+  impl_->copy_output_of(own);
+  return judge(static_cast<qc_rounding>(kernel.rounding));
 }
 
 const qc_problem& Problem::operator*() const { return impl_->view; }

@@ -25,6 +25,7 @@ Case draw_case(Random& random, const CaseOptions& options) {
     recipe.habits.preserve_sparsity |= options.preserve_sparsity;
     if (options.provoke_overflow) recipe.habits.weights = DType::s8;
     Case test = draw_outline(random, recipe, options.contract);
+    if (options.takes && !options.takes(test)) continue;
     if (!options.provoke_overflow) {
       fill(random, options.contract, test);
       return test;

@@ -1,6 +1,7 @@
 // Whole random cases, for callers that have no kernel to ask.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "generators/random.h"
@@ -12,7 +13,8 @@ struct CaseOptions {
   Contract contract;
   std::optional<Op> op;
   bool preserve_sparsity = false;
-  bool provoke_overflow = false;  // Breaks the saturation contract in every case.
+  bool provoke_overflow = false;                   // Breaks the saturation contract in every case.
+  std::function<bool(const Case& outline)> takes;  // It must take some.
 };
 
 Case draw_case(Random& random, const CaseOptions& options = {});

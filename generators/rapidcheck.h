@@ -26,7 +26,9 @@ inline rc::Gen<Case> cases(const CaseOptions& options = {}) {
   });
   const Contract contract = options.provoke_overflow ? Contract{} : options.contract;
   return rc::gen::shrink(drawn, [=](const Case& test) {
-    return rc::seq::fromContainer(smaller_cases(test, contract));
+    std::vector<Case> smaller = smaller_cases(test, contract);
+    if (options.takes) std::erase_if(smaller, std::not_fn(options.takes));
+    return rc::seq::fromContainer(std::move(smaller));
   });
 }
 

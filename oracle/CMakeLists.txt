@@ -2,7 +2,8 @@ quantcheck_library(quantcheck_oracle
   SOURCES case.cpp condition.cpp contract.cpp describe.cpp features.cpp form.cpp
           geometry.cpp judge.cpp layout.cpp names.cpp parameters.cpp reference.cpp rounding.cpp
           saturation.cpp sums.cpp tolerance.cpp traits.cpp validate.cpp
-  PUBLIC fmt::fmt Threads::Threads)
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE quantcheck_kernel)
 
 function(add_inner_loops isa)
   add_library(inner_loops_${isa} OBJECT inner_loops.cpp)

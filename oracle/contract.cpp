@@ -1,6 +1,7 @@
 #include "oracle/contract.h"
 
 #include <fmt/core.h>
+#include <quantcheck/kernel.h>
 
 #include <algorithm>
 #include <cmath>
@@ -59,6 +60,21 @@ std::optional<std::string> find_reuse_breach(const Contract& contract, const Cas
 Names names_of(Saturation) {
   static constexpr std::string_view kNames[] = {"none", "adjacent", "any"};
   return kNames;
+}
+
+Contract contract_of(const qc_kernel& kernel) {
+  const auto has = [&](qc_flags flag) { return (kernel.flags & flag) != 0; };
+  Contract contract{static_cast<Rounding>(kernel.rounding),
+                    static_cast<Saturation>(kernel.saturation),
+                    has(QC_REUSE_ACROSS_SHAPES),
+                    has(QC_REUSE_ACROSS_QPARAMS),
+                    has(QC_NEEDS_EVEN_WEIGHTS),
+                    has(QC_NEEDS_NARROW_WEIGHTS),
+                    kernel.overread_bytes,
+                    kernel.alignment};
+  if (has(QC_RUNS_TFLITE_MODELS)) contract.runs_models = Format::tflite;
+  if (has(QC_RUNS_ONNX_MODELS)) contract.runs_models = Format::onnx;
+  return contract;
 }
 
 bool takes_any_weights(const Contract& contract, const Case& test) {

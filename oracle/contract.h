@@ -10,6 +10,8 @@
 #include "oracle/reference.h"
 #include "oracle/rounding.h"
 
+struct qc_kernel;
+
 namespace quantcheck {
 
 enum class Saturation : uint8_t { none, adjacent, any };
@@ -26,6 +28,8 @@ struct Contract {
   int32_t alignment = 0;
   Format runs_models = Format::none;
 };
+
+Contract contract_of(const qc_kernel& kernel);
 
 // A model's own runtime gets the model's weights whatever it declares, as it does in use.
 bool takes_any_weights(const Contract& contract, const Case& test);

@@ -19,6 +19,8 @@ if(NOT QUANTCHECK_TESTS)
 endif()
 
 quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+quantcheck_test(specification_test SOURCES specification_test.cpp under_test.cpp
+                LINK quantcheck_triage rapidcheck LABEL properties)
 add_library(heap_test_plugin MODULE heap_test_plugin.c)
 target_compile_definitions(heap_test_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Threads ${CMAKE_DL_LIBS})

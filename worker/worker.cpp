@@ -198,18 +198,11 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   for (KernelInfo& kernel : kernels) {
     for (std::string* text : {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable})
       *text = reply.text();
-    Contract& contract = kernel.contract;
-    contract.rounding = static_cast<Rounding>(reply.word());
-    contract.saturation = static_cast<Saturation>(reply.word());
-    const int32_t flags = reply.word();
-    contract.reuse_across_shapes = (flags & QC_REUSE_ACROSS_SHAPES) != 0;
-    contract.reuse_across_parameters = (flags & QC_REUSE_ACROSS_QPARAMS) != 0;
-    contract.even_weights = (flags & QC_NEEDS_EVEN_WEIGHTS) != 0;
-    contract.narrow_weights = (flags & QC_NEEDS_NARROW_WEIGHTS) != 0;
-    if ((flags & QC_RUNS_TFLITE_MODELS) != 0) contract.runs_models = Format::tflite;
-    if ((flags & QC_RUNS_ONNX_MODELS) != 0) contract.runs_models = Format::onnx;
-    contract.overread_bytes = reply.word();
-    contract.alignment = reply.word();
+    kernel.contract = contract_of({.rounding = reply.word(),
+                                   .saturation = reply.word(),
+                                   .flags = static_cast<uint32_t>(reply.word()),
+                                   .overread_bytes = reply.word(),
+                                   .alignment = reply.word()});
     kernel.launch = launch;
     kernel.index = index++;
   }

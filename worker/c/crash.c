@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <ucontext.h>
+#include <unistd.h>
 #ifdef __GLIBC__
 #include <execinfo.h>
 #else
@@ -15,7 +17,7 @@
 #include "buffers.h"
 #include "heap.h"
 
-enum { SIGNAL_STACK_SIZE = 1 << 17, MOST_FRAMES = 24 };
+enum { SIGNAL_STACK_SIZE = 1 << 17, MOST_FRAMES = 24, SECONDS_TO_NOTE = 2 };
 
 static struct wire_stop* noted;
 
@@ -69,6 +71,9 @@ static void find_place(const void* instruction) {
 }
 
 static void on_signal(int number, siginfo_t* info, void* context) {
+  /* Threads often crash together. The first notes its place, and then ends the process. */
+  static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+  if (atomic_flag_test_and_set(&is_taken)) sleep(SECONDS_TO_NOTE);
   const bool is_access = number == SIGSEGV || number == SIGBUS;
   noted->is_caught = 1;
   noted->follows_efault = errno == EFAULT;
@@ -79,6 +84,7 @@ static void on_signal(int number, siginfo_t* info, void* context) {
   } else if (!heap_find_overrun_at_once(noted)) { /* A crash is likely to come of that. */
     find_place(instruction_of(context));
   }
+  signal(number, SIG_DFL);
   raise(number);
 }
 
@@ -87,8 +93,8 @@ void crash_catch_signals(struct wire_stop* stop) {
   static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
   noted = stop;
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  const struct sigaction action = {.sa_sigaction = on_signal,
-                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND};
+  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  sigfillset(&action.sa_mask);
   for (size_t i = 0; i < sizeof fatal / sizeof *fatal; ++i) sigaction(fatal[i], &action, NULL);
 }
 

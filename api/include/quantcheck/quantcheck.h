@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <span>
 #include <string>
@@ -40,6 +41,9 @@ class Problem {
 
   static Problem load(const std::string& case_file);  // Its last call.
   void save(const std::string& case_file) const;
+  // Into a folder, under a name of its own, which is returned.
+  std::string save_finding(const std::string& corpus, const qc_kernel& kernel,
+                           const Check& failure) const;
 
   // As a plugin would get it. The kernel writes to output->data.
   const qc_problem& operator*() const;
@@ -51,6 +55,10 @@ class Problem {
 
   // The verdict of `quantcheck check` on the buffer, with the clamps and the derived widenings.
   Check judge(qc_rounding rounding = QC_ROUND_UNSPECIFIED) const;
+
+  // Calls prepare(), run() and release(), and judges the result under the kernel's rounding model.
+  // Nothing if the kernel declines or refuses the problem.
+  std::optional<Check> run(const qc_kernel& kernel) const;
 
   std::string describe() const;
   friend std::ostream& operator<<(std::ostream& out, const Problem& problem) {
@@ -68,6 +76,8 @@ class Generator {
   // QC_NEEDS_EVEN_WEIGHTS and QC_NEEDS_NARROW_WEIGHTS.
   explicit Generator(const std::string& where = "true",
                      qc_saturation saturation = QC_SATURATES_NEVER, uint32_t flags = 0);
+  // Problems that the kernel's select() takes, under its contract. The kernel must outlive this.
+  explicit Generator(const qc_kernel& kernel, const std::string& where = "true");
 
   // The same seed gives the same problem within one release.
   Problem draw(uint64_t seed) const;
@@ -88,6 +98,32 @@ inline rc::Gen<Problem> problems(const Generator& generator) {
   return rc::gen::shrink(
       rc::gen::map(seeds, [=](uint64_t seed) { return generator.draw(seed); }),
       [=](const Problem& problem) { return rc::seq::fromContainer(generator.smaller(problem)); });
+}
+
+struct PropertyOptions {
+  std::string where = "true";
+  std::string corpus = "corpus/cases";
+};
+
+// The rapidcheck property that the kernel agrees with the oracle. A failure is shrunk, and saved to
+// the corpus for `quantcheck replay`.
+inline Check check_kernel(const qc_kernel& kernel, const PropertyOptions& options = {}) {
+  const rc::Gen<Problem> taken = problems(Generator(kernel, options.where));
+  std::optional<Problem> smallest;
+  Check failure;
+  const bool holds = rc::check(kernel.name, [&] {
+    const Problem problem = *taken;
+    const std::optional<Check> check = problem.run(kernel);
+    if (!check) RC_DISCARD("refused");
+    if (*check) return;
+    smallest = problem;
+    failure = *check;
+    RC_FAIL(failure.message);
+  });
+  if (holds) return {};
+  if (!smallest) return {"the kernel refuses too many problems, or throws"};
+  return {failure.message + "; saved as " +
+          smallest->save_finding(options.corpus, kernel, failure)};
 }
 #endif
 
