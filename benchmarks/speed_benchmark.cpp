@@ -12,13 +12,11 @@
 #include "generators/fill.h"
 #include "generators/overflow.h"
 #include "oracle/sums.h"
-#include "properties/trial.h"
+#include "properties/harness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 Geometry square_conv(int64_t batch, int64_t size, int64_t groups, int64_t inputs, int64_t outputs) {
   const Axis axis{{1, 1, 1, 1, 0}, size, 3};
@@ -77,12 +75,12 @@ void add_bare_product(const Geometry& g) {
 void whole_check(benchmark::State& state) {
   const KernelInfo kernel = Catalog().select({"xnnpack/avx2"}).front();
   if (!kernel.unavailable.empty()) return state.SkipWithError(kernel.unavailable.c_str());
-  Worker worker(kernel, std::nullopt);
-  const KnownCorpus corpus = read_known_findings(QUANTCHECK_SOURCE_DIR "/corpus/cases");
-  const KnownSet known(corpus.findings, kernel.name);
+  const Settings settings{.known = read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases").known};
+  Harness harness(kernel, settings);
+  Worker& worker = harness.worker();
   const Ask ask = [&](const Case& outline) -> Answer {
     const std::optional<std::string> path = worker.select(outline);
-    return {known.covers({kernel, outline, path, nullptr}) ? std::nullopt : path};
+    return {harness.is_known({kernel, outline, path, nullptr}) ? std::nullopt : path};
   };
   Explorer explorer(kernel.contract);
   Random random(1);

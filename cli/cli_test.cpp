@@ -70,11 +70,12 @@ TEST_CASE_FIXTURE(Shell, "an exit, a hang or an abort is a finding, and the run 
   }
 }
 
-TEST_CASE_FIXTURE(Shell, "a failure that does not repeat alone is kept, and marked") {
+TEST_CASE_FIXTURE(Shell, "a failure that needs earlier runs is saved with them") {
   for (const char* name : {"wears-out", "deadlocks"}) {
     REQUIRE(check(name, "--jobs 1 --timeout 200ms") == 1);
     CHECK(kernel().at("findings").size() == 1);
-    CHECK(finding().at("reproducible") == false);
+    CHECK_FALSE(saved().history.empty());
+    CHECK(shell(finding().at("replay")) == 1);
   }
 }
 

@@ -87,10 +87,8 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
   if (Workdir::is_one(arguments.corpus))
     throw Error(fmt::format("--corpus: {} is a workdir", arguments.corpus.string()));
   if (const auto doubt =
-          doubt_corpus(arguments, report.command != "replay" && report.command != "probe")) {
-    print_error("warning: " + *doubt);
+          doubt_corpus(arguments, report.command != "replay" && report.command != "probe"))
     report.warnings.push_back(*doubt);
-  }
   Corpus corpus = read_corpus(arguments.corpus);
   for (const std::string& error : corpus.errors) complain(report, error);
   if (!arguments.no_known) {
@@ -137,6 +135,7 @@ void print_run(const Report& run, const Style& style) {
 }
 
 int conclude(const Report& run) {
+  for (const std::string& warning : run.warnings) print_error("warning: " + warning);
   const Lines errors_and_gaps = run.errors_and_gaps();
   std::ranges::for_each(errors_and_gaps, print_error);
   const auto any = [&](Status status) {

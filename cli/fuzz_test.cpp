@@ -93,7 +93,7 @@ TEST_CASE_FIXTURE(Fuzzing, "ASan sees an overrun of the kernel's own heap") {
 }
 
 TEST_CASE_FIXTURE(Fuzzing,
-                  "a campaign goes on after crashes and hangs, and marks what does not repeat") {
+                  "a campaign goes on after crashes and hangs, and saves what ran before one") {
   expect(1, fuzz("--cases 600 --timeout 100ms --kernel test/exits --kernel test/hangs --kernel "
                  "test/wears-out" +
                  kPlugin));
@@ -103,8 +103,8 @@ TEST_CASE_FIXTURE(Fuzzing,
     CHECK(summary.cases == 600);
     REQUIRE_FALSE(summary.findings.empty());
     CHECK(summary.findings.front().kind == kinds[i]);
-    CHECK(summary.findings.front().reproducible == (i != 2));
-    CHECK(read_case(folder / summary.findings.front().file).finding->reproducible == (i != 2));
+    CHECK(summary.findings.front().reproducible);
+    CHECK(read_case(folder / summary.findings.front().file).history.empty() == (i != 2));
   }
 }
 
@@ -205,7 +205,7 @@ TEST_CASE_FIXTURE(Fuzzing,
   CHECK(contains(out, "not confirmed or shrunk yet"));
   expect(1, kProgram + " merge w --out all");
   expect(1, "echo '{' > w/pending/$(ls w/inputs)/0/0.json && " + fuzz(options));
-  CHECK(contains(out, ".damaged"));
+  CHECK(contains(report().warnings.at(0), "0.json: not valid JSON"));
 
   CaseFile known = read_case(folder / "first" / name);
   known.finding->known = Known{"planted", "depth > 4 and depth % 4 != 0"};

@@ -120,13 +120,14 @@ TEST_CASE("a saved case has a stable name, and is never overwritten") {
   const std::filesystem::path path = save_case(scratch / "new/corpus", file);
   CHECK(path.parent_path() == scratch / "new/corpus");
   CHECK(path.filename().string().starts_with("acme-avx2-mismatch-conv-"));
-  file.finding->known.reset();
   CHECK(save_case(scratch / "new/corpus", file) == path);
+  file.finding->known.reset();
+  CHECK(save_case(scratch / "new/corpus", file) != path);
   CHECK(read_case(path).finding->known);
 
   write_file(scratch / "new/bad.json", "{");
   const Corpus corpus = read_corpus(scratch / "new");
-  CHECK(corpus.findings.size() == 1);
+  CHECK(corpus.findings.size() == 2);
   CHECK(corpus.errors.size() == 1);
   CHECK(
       contains(testing::error_of([&] { write_file(path / "below-a-file", ""); }), "cannot write"));

@@ -123,7 +123,8 @@ std::vector<fs::path> Workdir::pending_cases() const {
 
 std::vector<SavedCase> Workdir::read_pending(Report& run) const {
   Corpus pending = read_corpus(root_ / "pending");
-  add_new(run.errors, pending.errors);
+  // A killed run can leave half a file, and the search meets that failure again.
+  add_new(run.warnings, pending.errors);
   return std::move(pending.findings);
 }
 

@@ -7,50 +7,53 @@
 namespace quantcheck {
 namespace {
 
+// A shrunk case needs a size only to be large enough, and a feature to reach other code.
+enum Need : uint8_t { kNoNeed, kSize, kFeature };
+
 struct Trait {
   std::string_view name;  // Empty if no report shows it.
   std::string_view condition;
-  bool is_need = true;
+  Need need = kFeature;
 };
 
 constexpr Trait kTraits[] = {
-    {"fc", "op == fully_connected", false},
-    {"conv", "op == conv", false},
+    {"fc", "op == fully_connected", kNoNeed},
+    {"conv", "op == conv", kNoNeed},
     {"transposed", "op == conv_transpose"},
     {"concat", "op == concat"},
-    {"1d", "op != fully_connected and op != concat and rank == 1", false},
-    {"2d", "op != fully_connected and op != concat and rank == 2", false},
-    {"3d", "op != fully_connected and op != concat and rank == 3", false},
+    {"1d", "op != fully_connected and op != concat and rank == 1", kNoNeed},
+    {"2d", "op != fully_connected and op != concat and rank == 2", kNoNeed},
+    {"3d", "op != fully_connected and op != concat and rank == 3", kNoNeed},
     {"nchw", "layout == NCHW"},
-    {"grouped", "groups > 1 and group_inputs > 1", false},
-    {"depthwise", "depthwise", false},
-    {"depth-multiplier", "depthwise and group_outputs > 1", false},
+    {"grouped", "groups > 1 and group_inputs > 1", kNoNeed},
+    {"depthwise", "depthwise", kNoNeed},
+    {"depth-multiplier", "depthwise and group_outputs > 1", kNoNeed},
     {"strides", "max_stride > 1"},
     {"dilations", "max_dilation > 1"},
     {"padding", "max_pad > 0"},
-    {"uneven-padding", "uneven_pads", false},
+    {"uneven-padding", "uneven_pads", kNoNeed},
     {"empty-batch", "batch == 0"},
-    {"depth-over-1024", "op != concat and depth > 1024", false},
-    {"u8-input", "input_type == u8", false},
-    {"s8-input", "input_type == s8", false},
+    {"depth-over-1024", "op != concat and depth > 1024", kNoNeed},
+    {"u8-input", "input_type == u8", kNoNeed},
+    {"s8-input", "input_type == s8", kNoNeed},
     {"s32-output", "output_type == s32"},
     {"f32-output", "output_type == f32"},
     {"input-zero-point", "input_zero_point != 0"},
     {"weight-zero-point", "weight_zero_point != 0"},
-    {"per-group", "granularity == group", false},
-    {"per-channel", "granularity == channel", false},
-    {"s32-bias", "bias == s32", false},
+    {"per-group", "granularity == group", kNoNeed},
+    {"per-channel", "granularity == channel", kNoNeed},
+    {"s32-bias", "bias == s32", kNoNeed},
     {"f32-bias", "bias == f32"},
     {"clamp", "clamp != none"},
     {"threads", "threads > 1"},
     {"earlier-calls", "earlier_calls > 0"},
-    {"", "rank >= 2"},
-    {"", "rank >= 3"},
-    {"", "rows > 1"},
+    {"", "rank >= 2", kSize},
+    {"", "rank >= 3", kSize},
+    {"", "rows > 1", kSize},
     {"", "groups > 1"},
-    {"", "group_outputs > 1"},
-    {"", "depth > 1"},
-    {"", "depth > 100"},
+    {"", "group_outputs > 1", kSize},
+    {"", "depth > 1", kSize},
+    {"", "depth > 100", kSize},
     {"", "max_output_padding > 0"},
     {"", "changes_shape"},
     {"", "changes_input_scale"},
@@ -60,7 +63,7 @@ constexpr Trait kTraits[] = {
     {"", "bias != none"},
     {"", "granularity != tensor"},
     {"", "max_scaled >= 1073741824"},
-    {"", "inputs > 1"},
+    {"", "inputs > 1", kSize},
     {"", "contiguous == 0"},
     {"", "scales_differ"},
     {"", "zero_points_differ"},
@@ -86,7 +89,13 @@ Traits traits_of(const Subject& subject) {
 }
 
 Traits needs_of(const Subject& subject) {
-  return evaluate_traits(subject, [](const Trait& trait) { return trait.is_need; });
+  return evaluate_traits(subject, [](const Trait& trait) { return trait.need != kNoNeed; });
+}
+
+Traits features_among(Traits needs) {
+  for (size_t i = 0; i < std::size(kTraits); ++i)
+    needs[i] = needs[i] && kTraits[i].need == kFeature;
+  return needs;
 }
 
 Names covered_names() {

@@ -15,6 +15,8 @@ Traits traits_of(const Subject& subject);
 
 // Just those that a shrink takes out if it can. What a shrunk case has left, its failure needs.
 Traits needs_of(const Subject& subject);
+// Less those that only say that the case is large enough.
+Traits features_among(Traits needs);
 
 inline bool has_all(const Traits& present, const Traits& needs) {
   return (needs & ~present).none();

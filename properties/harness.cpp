@@ -149,6 +149,9 @@ Result Harness::run(Trial trial, const How& how) {
     return !other || !known_for(*other).empty();
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
+  int64_t runs = 0;
+  for (const Step& step : result.verdict.runs) runs += step.times;
+  result.modelled_cost = modelled_seconds(result.trial.test(), runs);
   if (result.verdict.failure && result.verdict.failure->is_slow())
     result.modelled_cost += tuning::kSecondsPerHang;
   excuse(known, result);

@@ -4,13 +4,14 @@
 
 namespace quantcheck {
 
-double modelled_seconds(const Case& test) {
+double modelled_seconds(const Case& test, int64_t runs) {
   using namespace tuning;
   const auto values =
       static_cast<double>(element_count(test.input().shape) + element_count(test.weights.shape) +
                           element_count(output_shape(test)));
-  const double call = kSecondsPerCall + kSecondsPerMultiplyAdd * work_of(test) +
-                      kSecondsPerValue * values + kSecondsPerWaking * most_wakings(test);
+  const double run = kSecondsPerMultiplyAdd * work_of(test) + kSecondsPerValue * values +
+                     kSecondsPerWaking * most_wakings(test);
+  const double call = kSecondsPerCall + run * static_cast<double>(runs);
   return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());
 }
 
@@ -44,6 +45,15 @@ Trial Trial::on_path(const KernelIdentity& kernel, Case test, const std::string&
   trial.paths_.assign(test.earlier_calls.size() + 1, path);
   trial.solved_ = std::make_shared<Solved>(std::move(test));
   return trial;
+}
+
+Trial Trial::up_to(size_t earlier_call) const {
+  Trial cut = *this;
+  const std::span<const Reference> kept = references().first(earlier_call + 1);
+  cut.solved_ = std::make_shared<Solved>(up_to_earlier_call(test(), earlier_call),
+                                         std::vector(kept.begin(), kept.end()));
+  cut.paths_.resize(kept.size());
+  return cut;
 }
 
 Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }

@@ -13,13 +13,15 @@ namespace quantcheck {
 // A case with its right answers, which any number of kernels may share.
 struct Solved {
   explicit Solved(Case given) : test(std::move(given)), references(references_of(test)) {}
+  Solved(Case given, std::vector<Reference> answers)
+      : test(std::move(given)), references(std::move(answers)) {}
 
   Case test;
   std::vector<Reference> references;
 };
 
-// What tuning.h says that a check of the case costs. Needs no data.
-double modelled_seconds(const Case& test);
+// What tuning.h says that a check of the case costs, in that many runs. Needs no data.
+double modelled_seconds(const Case& test, int64_t runs = 1);
 
 class Trial {
  public:
@@ -33,6 +35,8 @@ class Trial {
   std::span<const Reference> references() const { return solved_->references; }
   const std::shared_ptr<const Solved>& solved() const { return solved_; }
   const std::string& path() const { return paths_.back(); }
+
+  Trial up_to(size_t earlier_call) const;
 
   Subject subject() const;  // The last call.
   bool any_call_meets(const Condition& condition) const;

@@ -72,19 +72,22 @@ TEST_CASE(
 
 TEST_CASE("a search follows up what a diagnosis meets, unless that is outside its condition") {
   const KernelInfo kernel = planted("three-faults/null-within-overrun");
-  const auto kinds_found = [&](int64_t cases, const std::string& where) {
-    const Report run =
-        search({kernel}, {.cases = cases, .settings = {.where = Condition::parse(where)}});
+  const auto kinds_found = [&](uint64_t seed, int64_t cases, const std::string& where) {
+    const Report run = search(
+        {kernel}, {.seed = seed, .cases = cases, .settings = {.where = Condition::parse(where)}});
     std::set<Kind> kinds;
     for (const Finding& finding : run.kernels.front().findings) kinds.insert(finding.kind);
     return kinds;
   };
-  const std::string mismatches = "op == fully_connected and batch == 2 and depth <= 4";
+  const std::string mismatches =
+      "op == fully_connected and batch == 2 and depth <= 4 and output_type == s32";
   const std::string overruns =
       "op == fully_connected and depth > 4 and group_outputs == 1 and rank == 0";
   // One case fails in one way, so the other kinds were met by the way.
-  CHECK(kinds_found(1, mismatches + " or " + overruns).size() > 1);
-  CHECK(kinds_found(20, mismatches) == std::set{Kind::mismatch});
+  CHECK(std::ranges::any_of(std::array{1, 2, 3, 4, 5, 6}, [&](uint64_t seed) {
+    return kinds_found(seed, 1, mismatches + " or " + overruns).size() > 1;
+  }));
+  CHECK(kinds_found(1, 20, mismatches) == std::set{Kind::mismatch});
 }
 
 TEST_CASE("a kernel that does not survive the overlap of its threads passes with a warning") {

@@ -27,6 +27,7 @@ struct Diagnosis {
   std::string advice;  // What to declare, if the kernel is meant to be so.
   Lines passes_if;
   Traits needs;
+  Traits proven_needs;  // Without one of these, and with nothing else changed, the case passed.
   Region region;
   std::optional<TestedCondition> condition;
 

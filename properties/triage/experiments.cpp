@@ -4,6 +4,13 @@
 
 namespace quantcheck {
 
+Result up_to_failing_call(Result result) {
+  const std::optional<Failure>& failure = result.verdict.failure;
+  if (failure && failure->call < result.trial.test().earlier_calls.size())
+    result.trial = result.trial.up_to(failure->call);
+  return result;
+}
+
 std::optional<Observation> observe(const Result& result, Rounding rounding) {
   const Verdict& verdict = result.verdict;
   Observation seen{
@@ -43,6 +50,7 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   if (!result->verdict.ran()) return std::nullopt;
   if (!result->verdict.failure) return result;
   const bool is_studied = shows(result);
+  result = up_to_failing_call(std::move(*result));
   const Claim claimed = claim ? claim(*result) : Claim::none;
   if (!is_studied && claimed == Claim::none && on_other_failure) on_other_failure(*result);
   return claimed >= enough ? std::nullopt : result;

@@ -23,6 +23,9 @@ struct Budget {
   }
 };
 
+// The calls after the one that failed are no part of the failure.
+Result up_to_failing_call(Result result);
+
 // Of a pass, or of a failure with wrong values in the last call.
 std::optional<Observation> observe(const Result& result, Rounding rounding);
 
@@ -41,7 +44,7 @@ class Experiments {
   double spent() const;
 
   // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, is known to
-  // fail, or is claimed at least that well.
+  // fail, or is claimed at least that well. A failure comes without the calls that follow it.
   std::optional<Result> run(Case test, Claim enough = Claim::by_condition,
                             std::optional<Depth> at = {});
   // Whether it is the studied failure, which is then the verdict's own.

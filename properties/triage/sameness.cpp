@@ -93,7 +93,13 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
   // Two tested conditions on one kernel that leave each other out speak for two faults.
   const bool are_told_apart =
       a.record.kernel == b.record.kernel && a.has_condition() && b.has_condition();
-  return a.needs == b.needs && !are_told_apart ? maybe : different;
+  const Traits shared = features_among(a.needs & b.needs);
+  const Traits unshared = features_among(a.needs ^ b.needs);
+  if (a.record.kernel == b.record.kernel && a.record.path != b.record.path)
+    return a.needs == b.needs && !are_told_apart ? maybe : different;
+  // But no condition can say all, so on one path it is enough that they need much the same.
+  return shared.count() > unshared.count() || (unshared.none() && !are_told_apart) ? maybe
+                                                                                   : different;
 }
 
 }  // namespace

@@ -192,6 +192,8 @@ void set_up_for(Experiments& experiments, const Specimen& specimen) {
   for (const bool is_fresh : {false, true}) {
     experiments.setup.is_fresh = is_fresh;
     for (const Depth depth : {Depth::once, Depth::full}) {
+      // It may turn into an overrun at either end of a buffer.
+      if (depth == Depth::once && specimen.failure().is_wild_access) continue;
       experiments.depth = depth;
       if (shown_by(experiments, specimen.test())) return;
     }

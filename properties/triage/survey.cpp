@@ -19,12 +19,19 @@ constexpr int kStepsInside = 10;
 constexpr int kMostStepsOutside = 30;
 constexpr int kFewestToTest = 4;
 
+// An empty last call does no work, and may have large weights or earlier calls.
+double work_in_all(const Case& test) {
+  double work = work_of(test) + static_cast<double>(value_count(test));
+  for (const Call& call : test.earlier_calls) work += geometry_of(test, call.input).multiply_adds();
+  return work;
+}
+
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
       : experiments_(experiments),
         diagnosis_(diagnosis),
-        most_work_(50'000 + 4 * work_of(failing)),
+        most_work_(50'000 + 4 * work_in_all(failing)),
         failing_{failing} {}
 
   enum class Outcome : uint8_t { unknown, passes, fails, fails_with_other_data };
@@ -54,7 +61,7 @@ class Surveyor {
     return Outcome::passes;
   }
 
-  bool is_affordable(const Case& test) const { return work_of(test) <= most_work_; }
+  bool is_affordable(const Case& test) const { return work_in_all(test) <= most_work_; }
 
   TestedCondition test(const std::string& text) {
     TestedCondition tested{text, Condition::parse(text)};
@@ -82,7 +89,6 @@ class Surveyor {
   // Nothing but a model or one condition for both ties a distant failure to this fault.
   bool take_in(const Result& result, bool is_next_to_shrunk) {
     const Trial& trial = result.trial;
-    if (result.verdict.failure->call != trial.test().earlier_calls.size()) return false;
     const Traits needs = needs_of(trial.subject());
     const bool has_needs = has_all(needs, diagnosis_.needs);
     if (!is_next_to_shrunk && !(has_needs && diagnosis_.model != nullptr) &&
@@ -183,6 +189,9 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
             : std::nullopt;
     cures[change.subject].try_emplace(change.value, true).first->second &=
         in_full && !in_full->verdict.failure;
+    if (!in_full || in_full->verdict.failure) continue;
+    const Traits lost = features_among(diagnosis.needs & ~needs_of(in_full->trial.subject()));
+    if (lost.count() == 1) diagnosis.proven_needs |= lost;
   }
   for (const auto& [subject, values] : cures) {
     std::vector<std::string> passing;

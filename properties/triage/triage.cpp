@@ -23,17 +23,10 @@ Case as_taken_by(Worker& worker, const Case& theirs) {
   return test;
 }
 
-// The calls after the one that failed are no part of the failure.
-Result up_to_failing_call(Experiments& experiments, const Result& failed) {
-  const Case& test = failed.trial.test();
-  const size_t call = failed.verdict.failure->call;
-  if (call >= test.earlier_calls.size()) return failed;
-  std::optional<Result> earlier = experiments.run(up_to_earlier_call(test, call), Claim::by_model);
-  return experiments.shows(earlier) ? *earlier : failed;
-}
-
 Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
-  const bool is_own = failed.trial.test() == file.test;
+  const bool is_of_history = std::ranges::any_of(
+      file.history, [&](const Step& step) { return *step.test == failed.trial.test(); });
+  const bool is_own = failed.trial.test() == file.test || !is_of_history;
   Specimen specimen{failed, is_own ? file.history : History{},
                     file.finding ? file.finding->rate : 1};
   if (specimen.rate == 1) specimen.rate = 1 / static_cast<double>(failed.tries);
@@ -82,14 +75,15 @@ const Fault* Triage::expecting(const Subject& outline) const {
   return found == faults_.end() ? nullptr : &*found;
 }
 
-void Triage::add(const Result& failed, const std::string& origin) {
-  if (!failed.verdict.failure) return;
-  for (const Failure& other : failed.verdict.behind) {
-    Result behind = failed;
+void Triage::add(const Result& result, const std::string& origin) {
+  if (!result.verdict.failure) return;
+  for (const Failure& other : result.verdict.behind) {
+    Result behind = result;
     behind.verdict.failure = other;
     behind.verdict.behind.clear();
     add(behind, origin);
   }
+  const Result failed = up_to_failing_call(result);
   if (Fault* fault = find_explanation(failed)) {
     ++fault->duplicates;
     return;
@@ -216,9 +210,13 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   const bool is_alike = met != nullptr &&
                         (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
                         met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
-  if (is_alike && widens(*met, specimen.result, experiments)) return true;
-  if (!is_alike) {
-    complete(experiments, specimen, fresh.diagnosis);
+  const bool has_widened = is_alike && widens(*met, specimen.result, experiments);
+  if (has_widened && met->diagnosis.model != nullptr) return true;
+  const bool may_need_more =
+      !is_alike || features_among(fresh.diagnosis.needs & ~met->diagnosis.needs).any();
+  if (may_need_more) complete(experiments, specimen, fresh.diagnosis);
+  // Without a model, only its own need for a feature shows that it did not just slip into that one.
+  if (!is_alike || (fresh.diagnosis.proven_needs & ~met->diagnosis.needs).any()) {
     const auto maybe = find_by_file(Sameness::maybe);
     met = maybe == faults_.end() ? nullptr : &*maybe;
   }
@@ -228,7 +226,7 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
 }
 
 bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
-  const Result failed = up_to_failing_call(experiments, waiting.result);
+  const Result& failed = waiting.result;
   const Traits needs = needs_of(failed.trial.subject());
   for (Fault& fault : faults_) {
     if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) &&
@@ -327,7 +325,7 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   const bool is_cheap = work_of(failed.trial.test()) < 1e6 && !failed.verdict.failure->is_slow();
   const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
   Experiments experiments(harness, budget, *failed.verdict.failure);
-  Fault fault{as_saved(experiments, failed, file)};
+  Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};
   diagnose_in_full(experiments, fault);
   return fault;
 }

@@ -16,7 +16,7 @@ class Triage {
   Triage(Harness& harness, const Budget& budget, bool follows_leads)
       : harness_(harness), budget_(budget), follows_leads_(follows_leads) {}
 
-  void add(const Result& failed, const std::string& origin = "");
+  void add(const Result& result, const std::string& origin = "");
   // While fruitless looks have cost less than `allowance` in all. The first failure of a signature
   // always gets its look.
   void look_into_waiting(double allowance);
