@@ -13,13 +13,18 @@ endif()
 
 add_library(test_plugin MODULE test_plugin.c)
 target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
+add_library(tricky_plugin MODULE tricky_plugin.c)
+target_compile_definitions(tricky_plugin PRIVATE _GNU_SOURCE)
+target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads)
 
 quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
                    PUBLIC quantcheck_test_main quantcheck_reports)
 target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>" QUANTCHECK_BUILD_DIR="${PROJECT_BINARY_DIR}"
-  QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
+  QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>"
+  QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>")
 
 quantcheck_test(cli_test SOURCES cli_test.cpp reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
+quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
 quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)

@@ -1,21 +1,18 @@
 /* A user's plugin in plain C, with the manners that a harness has to survive. */
-#include <math.h>
 #include <quantcheck/kernel.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "test_fc.h"
+
 static void* volatile eaten;
 
 static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
-  if (strcmp(self->name, "test/takes-nothing") == 0 || p->op != QC_FULLY_CONNECTED ||
-      p->bias != NULL)
-    return NULL;
-  const int plain = p->inputs[0]->dtype == QC_U8 && p->weights->dtype == QC_S8 &&
-                    p->output->dtype == QC_U8 && p->weights->qparam_count == 1;
-  if (plain && strcmp(self->name, "test/select-aborts") == 0 && p->weights->shape[0] == 5) abort();
-  return plain ? "fc" : NULL;
+  if (strcmp(self->name, "test/takes-nothing") == 0 || !is_plain_fc(p)) return NULL;
+  if (strcmp(self->name, "test/select-aborts") == 0 && p->weights->shape[0] == 5) abort();
+  return "fc";
 }
 
 static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
@@ -26,8 +23,7 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   const qc_tensor* w = p->weights;
   const int64_t outputs = w->shape[0];
   const int64_t depth = w->shape[1];
-  int64_t rows = 1;
-  for (int i = 0; i + 1 < x->rank; ++i) rows *= x->shape[i];
+  const int64_t rows = rows_of(p);
 
   if (strcmp(habit, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
   if (getenv("TEST_PLUGIN_REFUSES") != NULL && rows > 0) return QC_UNSUPPORTED;
@@ -46,17 +42,7 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   if (strcmp(habit, "wears-out") == 0 && ++calls > 300) abort();
   const int64_t summed =
       (strcmp(habit, "drops-tail") == 0 || *habit == '<') && depth > 4 ? depth / 4 * 4 : depth;
-  const float multiplier = x->scale[0] * w->scale[0] / p->output->scale[0];
-  for (int64_t i = 0; i < rows * outputs; ++i) {
-    int32_t sum = 0;
-    for (int64_t k = 0; k < summed; ++k) {
-      sum += (((const uint8_t*)x->data)[i / outputs * depth + k] - x->zero_point[0]) *
-             (((const int8_t*)w->data)[i % outputs * depth + k] - w->zero_point[0]);
-    }
-    const float value = rintf((float)sum * multiplier) + (float)p->output->zero_point[0];
-    ((uint8_t*)p->output->data)[i] =
-        (uint8_t)fminf(fmaxf(value, (float)p->output_min), (float)p->output_max);
-  }
+  multiply_rows(p, 0, rows, summed);
   return QC_OK;
 }
 

@@ -10,6 +10,13 @@
 
 namespace quantcheck::testing {
 
+Lines searching_commands() {
+  if (std::filesystem::exists(QUANTCHECK_BUILD_DIR "/libexec/quantcheck-fuzzer"))
+    return {"check", "fuzz --workdir w"};
+  MESSAGE("fuzz is not tested: the fuzzer needs clang 19");
+  return {"check"};
+}
+
 int Shell::shell(const std::string& command) {
   const int status = std::system(
       fmt::format("cd {} && {{ {}\n}} >out 2>err", shell_quote((folder / "").string()), command)

@@ -9,6 +9,10 @@ namespace quantcheck::testing {
 
 inline const std::string kProgram = shell_quote(QUANTCHECK_PROGRAM);
 inline const std::string kPlugin = " --plugin " + shell_quote(QUANTCHECK_TEST_PLUGIN);
+inline const std::string kTricky = " --plugin " + shell_quote(QUANTCHECK_TRICKY_PLUGIN);
+
+// The commands that search. `fuzz` is left out, with a message, if the fuzzer is not built.
+Lines searching_commands();
 
 class Shell {
  public:

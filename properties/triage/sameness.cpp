@@ -82,8 +82,10 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
   const bool is_nested = has_all(a.needs, b.needs) || has_all(b.needs, a.needs);
   const int inside = (a.meets_condition_of(b) ? 1 : 0) + (b.meets_condition_of(a) ? 1 : 0);
   if (!is_one_signature) {
-    const bool are_faces = may_be_a_wrong_address(a) && may_be_a_wrong_address(b) &&
-                           a.signature.kind != b.signature.kind;
+    // A race or a damaged heap crashes now here and now there.
+    const bool are_faces = a.signature.kind == b.signature.kind
+                               ? a.signature.kind == Kind::crash
+                               : may_be_a_wrong_address(a) && may_be_a_wrong_address(b);
     return are_faces && is_nested && inside == 2 ? maybe : different;
   }
   if (have_one_outline(a, b)) return same;

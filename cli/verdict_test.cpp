@@ -1,0 +1,212 @@
+// Every command gives one verdict: each failure counts, and a pass means that the work was done.
+#include <fmt/core.h>
+
+#include "cli/test_shell.h"
+#include "corpus/store.h"
+
+namespace quantcheck::testing {
+namespace {
+
+class Verdicts : public Shell {
+ public:
+  static std::string on(const std::string& kernel, const std::string& command) {
+    return fmt::format("{} {} --json report.json --kernel {}{}", kProgram, command, kernel,
+                       kTricky);
+  }
+
+  KernelReport kernel() const { return report().kernels.at(0); }
+  std::string file() const { return kernel().findings.at(0).file; }
+
+  // Each search must save one file, on which `replay` and `shrink` fail too.
+  std::vector<CaseFile> found_by_each(const std::string& name, const std::string& options = "") {
+    std::vector<CaseFile> files;
+    for (const std::string& command : searching_commands()) {
+      expect(1, "rm -rf corpus && " + on(name, command + " --jobs 1 --cases 300 " + options));
+      REQUIRE_MESSAGE(kernel().findings.size() == 1, out);
+      CHECK(kernel().findings.front().reproducible);
+      const std::string saved = file();
+      files.push_back(read_case(folder / saved));
+      expect(1, on(name, "replay " + saved + " " + options));
+      expect(1, on(name, "shrink " + saved + " --out small.json " + options));
+    }
+    return files;
+  }
+
+  // Leaves corpus/cases/known.json, from a search with that TAIL.
+  void accept_tail(const std::string& environment = "", const Lines& excuses = {}) {
+    expect(1, environment + on("wrong/tail", "check --cases 200 --corpus first"));
+    CaseFile known = read_case(folder / file());
+    known.finding->known = Known{"accepted", "depth % 8 == 3", {}, excuses};
+    write_file(folder / "corpus/cases/known.json", format_case(known));
+  }
+
+  // Every command that runs a kernel. What one saves is gone before the next.
+  void expect_of_all(int status, const std::string& environment) {
+    Lines commands = searching_commands();
+    for (std::string& command : commands) command += " --cases 200";
+    add_new(commands,
+            {"replay corpus/cases", "bench corpus/cases --time 1ms", "probe --cases 300"});
+    for (const std::string& command : commands) {
+      expect(status, "rm -rf w corpus/cases/wrong-* && " + environment + on("wrong/tail", command));
+    }
+  }
+};
+
+TEST_CASE_FIXTURE(Verdicts, "a failure in the run with one thread that follows a case counts") {
+  for (const CaseFile& file : found_by_each("wrong/pool")) CHECK(file.test.threads == 2);
+  expect(1, on("wrong/pool", "probe --cases 300"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a failure that needs an earlier case is saved with it, shrunk") {
+  for (const CaseFile& file : found_by_each("wrong/cache")) {
+    REQUIRE(file.history.size() == 1);
+    CHECK(file.history.front().test->weights.shape == Shape{5, 1});
+    CHECK(file.test.weights.shape == Shape{3, 1});
+  }
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a hang on the Nth call is saved with that many calls") {
+  for (const CaseFile& file : found_by_each("wrong/deadlock", "--timeout 300ms"))
+    CHECK_FALSE(file.history.empty());
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a failure by chance is saved with its rate, and a pass repeats") {
+  for (const CaseFile& file : found_by_each("wrong/chance")) CHECK(file.finding->rate < 0.5);
+  expect(0, on("right/plain", "replay small.json"));
+  CHECK(contains(out, " times"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a failure that depends on the heap's addresses replays") {
+  for (const CaseFile& file : found_by_each("wrong/aligned-load"))
+    CHECK(file.finding->kind == "crash");
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a crash when threads overlap is a failure") {
+  for (const CaseFile& file : found_by_each("wrong/race")) CHECK(file.test.threads > 1);
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a slow start, a large reservation and blocked signals are no fault") {
+  for (const char* name : {"right/slow-start", "right/large-arena", "right/deaf-thread"}) {
+    for (const std::string& command : searching_commands())
+      expect(0, on(name, command + " --cases 150"));
+    expect(0, on(name, "probe --cases 300"));
+  }
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a known finding excuses only failures like its own") {
+  accept_tail();
+  expect_of_all(0, "");
+  expect_of_all(1, "TAIL=crash ");
+  expect_of_all(1, "TAIL=overrun ");
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a known overrun excuses no other buffer, unless it lists that") {
+  accept_tail("TAIL=overrun ");
+  expect_of_all(0, "TAIL=overrun ");
+  expect(1, "TAIL=over-read " + on("wrong/tail", "replay corpus/cases"));
+  accept_tail("rm -r first && TAIL=overrun ", {"input", "mismatch"});
+  expect_of_all(0, "TAIL=over-read ");
+  expect_of_all(0, "");
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a known finding that passes excludes nothing, and JUnit says so") {
+  accept_tail();
+  for (const std::string& command : searching_commands()) {
+    expect(0, "TAIL=mended " + on("wrong/tail", command + " --cases 200 --junit junit.xml"));
+    CHECK(kernel().excluded == 0);
+    CHECK(contains(text("junit.xml"), "known finding now passes"));
+  }
+  expect(0, "TAIL=mended " + on("wrong/tail", "replay corpus/cases --junit junit.xml"));
+  CHECK(contains(out, "FIXED "));
+  CHECK(contains(text("junit.xml"), "known finding now passes"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "the share excluded is of the cases that would have run") {
+  const std::string check =
+      kProgram + " check --kernel builtin/scalar --cases 1000 --json report.json";
+  expect(0, check);
+  const KernelReport all = kernel();
+  const auto biased = static_cast<double>(all.covered.at("s32-bias") + all.covered.at("f32-bias"));
+  accept_tail();
+  CaseFile known = read_case(folder / "corpus/cases/known.json");
+  known.finding->known = Known{"accepted", "bias != none", {"builtin/*"}};
+  write_file(folder / "corpus/cases/known.json", format_case(known));
+  expect(0, check);
+  CHECK(kernel().excluded_share() == doctest::Approx(biased / 1000).epsilon(0.08));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a misspelt `known` or corpus is reported") {
+  accept_tail();
+  expect(0, on("right/plain", "check --cases 100 --corpus corpus/case"));
+  CHECK(contains(err, "there is a folder corpus/cases"));
+  expect(2, on("right/plain", "check --cases 100 --corpus corpus/cases/known.json"));
+  expect(2, "sed -i s/\\\"known/\\\"knwon/ corpus/cases/known.json && " +
+                on("right/plain", "check --cases 100"));
+  CHECK(contains(err, "knwon"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a kernel that stops running cases does not pass") {
+  for (const std::string& command : searching_commands()) {
+    expect(2, on("wrong/leak", command + " --cases 1000"));
+    CHECK(kernel().status() != Status::passed);
+  }
+  expect(2, on("wrong/leak", "probe"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a regression case that its kernel refuses does not pass") {
+  expect(1, on("wrong/tail", "check --cases 200"));
+  const std::string saved = file();
+  expect(0, kProgram +
+                " generate --out corpus/cases --cases 1 --where 'depth == 8' --kernel right/plain" +
+                kTricky);
+  expect(0, "TAIL=mended " + on("wrong/tail", "replay corpus/cases"));
+  expect(2, "TAIL=refuse " + on("wrong/tail", "replay corpus/cases"));
+  CHECK(contains(err, "no longer runs its own case " + saved));
+  expect(2, "TAIL=refuse " + on("wrong/tail", "shrink " + saved));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "missing, killed or interrupted shards do not pass") {
+  const auto shard = [&](int index, const std::string& options) {
+    return fmt::format("{0} check --kernel right/plain{1} --shard {2}/2 --json {2}.json {3}",
+                       kProgram, kTricky, index, options);
+  };
+  expect(0, shard(0, "--cases 100") + " && " + shard(1, "--cases 100"));
+  expect(0, kProgram + " merge 0.json 1.json");
+  expect(2, kProgram + " merge 0.json");
+  CHECK(contains(err, "1 of 2 shards are missing"));
+  expect(2, kProgram + " merge 0.json gone.json");
+  for (const auto& [signal, status] : {std::pair{"KILL", 2}, {"TERM", 130}}) {
+    shell(fmt::format(
+        "rm 1.json; {} & until test -s 1.json && pgrep -P $!; do sleep 0.05; done; sleep 0.5; "
+        "kill -{} $!; wait $!",
+        shard(1, "--time 1h"), signal));
+    expect(status, kProgram + " report 1.json");
+    expect(status, kProgram + " merge 0.json 1.json");
+  }
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a run that cannot start leaves no earlier report standing") {
+  for (const char* bad : {"--plugin missing.so", "--cases none", "--frobnicate"}) {
+    expect(0, on("right/plain", "check --cases 100 --junit junit.xml"));
+    expect(2, on("right/plain", fmt::format("check --junit junit.xml {}", bad)));
+    CHECK(report().kernels.empty());
+    CHECK(contains(text("junit.xml"), "<error"));
+  }
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a number of cases finds the same with any number of jobs") {
+  for (const std::string& command : searching_commands()) {
+    std::vector<int64_t> outputs;
+    for (const char* jobs : {"1", "3"}) {
+      expect(0, "rm -rf w && " +
+                    on("right/plain",
+                       command + " --kernel right/large-arena --cases 300 --jobs " + jobs));
+      for (const KernelReport& one : report().kernels) outputs.push_back(one.outputs);
+    }
+    CHECK(outputs.at(0) == outputs.at(2));
+    CHECK(outputs.at(1) == outputs.at(3));
+  }
+}
+
+}  // namespace
+}  // namespace quantcheck::testing
