@@ -24,12 +24,16 @@ struct Shrunk {
   bool is_elusive() const { return !record.reproducible || !file.history.empty(); }
   bool has_condition() const { return !record.condition.empty() && record.condition != "true"; }
 
-  // Each kernel has its own names for its paths.
+  // Or what it needs to have run before does. Each kernel has its own names for its paths.
   bool meets_condition_of(const Shrunk& other) const try {
     const std::string& path =
         record.kernel == other.record.kernel ? record.path : other.record.path;
-    return other.has_condition() &&
-           Condition::parse(other.record.condition).holds({kernel, file.test, path, &reference});
+    if (!other.has_condition()) return false;
+    const Condition condition = Condition::parse(other.record.condition);
+    return condition.holds({kernel, file.test, path, &reference}) ||
+           std::ranges::any_of(file.history, [&](const Step& step) {
+             return condition.holds({kernel, *step.test, path, nullptr});
+           });
   } catch (const Error&) {
     return false;  // It is only a proposal, which anyone may have edited.
   }
@@ -74,7 +78,9 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
   using enum Sameness;
   const bool is_one_signature = have_one_signature(a, b);
   if (a.is_elusive() || b.is_elusive()) {
-    if (!is_one_signature || a.is_elusive() != b.is_elusive()) return different;
+    if (!is_one_signature) return different;
+    if (a.is_elusive() != b.is_elusive())
+      return a.meets_condition_of(b) || b.meets_condition_of(a) ? maybe : different;
     return a.record.kernel == b.record.kernel && have_one_outline(a, b) ? same : maybe;
   }
   const bool have_causes = !a.record.cause.empty() && !b.record.cause.empty();
@@ -86,7 +92,8 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
     const bool are_faces = a.signature.kind == b.signature.kind
                                ? a.signature.kind == Kind::crash
                                : may_be_a_wrong_address(a) && may_be_a_wrong_address(b);
-    return are_faces && is_nested && inside == 2 ? maybe : different;
+    const int enough = a.signature.kind == b.signature.kind && a.needs == b.needs ? 1 : 2;
+    return are_faces && is_nested && inside >= enough ? maybe : different;
   }
   if (have_one_outline(a, b)) return same;
   if (have_causes)
