@@ -61,7 +61,7 @@ class Benchmark {
     const Detection whole = detect(kernel, {.cases = kBudget});
     if (!has_one_planted_fault(kernel)) {
       const std::lock_guard lock(mutex_);
-      if (planted_class(kernel) == "control") false_alarms_ += whole.findings;
+      false_alarms_ += whole.findings;
       fmt::print("{:<56} {} findings\n", kernel.name.substr(kPrefix), whole.findings);
       std::fflush(stdout);
       return;
@@ -130,8 +130,9 @@ int main(int argc, char** argv) try {
   using namespace quantcheck;
   Benchmark benchmark(argc > 1 ? std::stoi(argv[1]) : 10);
   std::vector<KernelInfo> kernels = Catalog().select({argc > 2 ? argv[2] : "planted/*"});
-  std::erase_if(kernels,
-                [](const KernelInfo& k) { return planted_class(k).starts_with("library-"); });
+  std::erase_if(kernels, [](const KernelInfo& k) {
+    return !has_one_planted_fault(k) && planted_class(k) != "control";
+  });
   fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "fault", "cases", "worst",
              "values", "findings", "right/wrong cause, first named", "caffe2: cases, values, cause",
              "uniform: cases, values, cause");

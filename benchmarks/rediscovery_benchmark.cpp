@@ -33,16 +33,18 @@ class Rediscovery {
         (shows_here(fault, worker) ? sought_ : absent_).insert(short_name(fault));
       }
     }
+    std::set<std::string> own;
     for (const SavedCase& saved : files) {
       std::set<std::string> faults;
       for (const CaseFile* file : cases_in(saved.file))
         record(*file, file == &saved.file, workers.at(file->finding->kernel), faults);
       found_.insert(faults.begin(), faults.end());
+      own.insert(faults.begin(), faults.end());
     }
     int64_t cases = 0;
     for (const KernelReport& kernel : run.kernels) cases += kernel.cases;
     entries_ += files.size();
-    fmt::print("{}: {} cases, {} entries\n", glob, cases, files.size());
+    fmt::print("{}: {} cases, {} entries for {} faults\n", glob, cases, files.size(), own.size());
     std::fflush(stdout);
   }
 

@@ -24,7 +24,7 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>"
   QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>")
 
-quantcheck_test(cli_test SOURCES cli_test.cpp reports_test.cpp
+quantcheck_test(cli_test SOURCES cli_test.cpp released_test.cpp reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
 quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)

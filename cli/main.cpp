@@ -99,7 +99,7 @@ class Command {
 
   Command& running() {
     return kernels()
-        .value("--timeout", "T", "For one kernel call; by default 5s, and more for a large case",
+        .value("--timeout", "T", "For one kernel call; by default 30s, and more for a large case",
                [](Arguments& a, const std::string& text) {
                  a.timeout = parse_duration("--timeout", text);
                })

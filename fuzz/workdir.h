@@ -32,7 +32,7 @@ class Workdir {
   Report read_report(const ReplayLine& replay_line) const;
   void write_report(Report run) const;
 
-  // Failures that have not been shrunk. One that cannot be read is among the run's errors.
+  // Failures that have not been shrunk. One that cannot be read is among the run's warnings.
   std::vector<std::filesystem::path> pending_cases() const;
   std::vector<SavedCase> read_pending(Report& run) const;
   // One stands for a kernel that has no finding.

@@ -46,6 +46,15 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
   CHECK(run("check --suite teflon --model 'a model.onnx'") == 2);
 }
 
+TEST_CASE_FIXTURE(Commands, "a recorded result names the rounding model that fits it") {
+  const std::string replay =
+      kProgram + " replay --recorded " +
+      shell_quote(QUANTCHECK_SOURCE_DIR "/models/testdata/recorded-optimized.json");
+  expect(1, replay);
+  CHECK(contains(out, "these rounding models fit: fixed-any;"));
+  expect(0, replay + " --rounding fixed-any");
+}
+
 TEST_CASE_FIXTURE(Commands, "audit exits with 1 for wrong arithmetic") {
   Case overflowing = test;
   overflowing.bias->data[0] = INT32_MAX;

@@ -66,7 +66,7 @@ TEST_CASE("TFLite runs each operator that a case names, and a bound of half a st
 TEST_CASE("a conv of one channel is also checked as a depthwise conv") {
   Worker worker = runtime("tflite/optimized");
   Case empty = saved("depthwise-one-channel.json");
-  CHECK_FALSE(check(worker, empty).failure);
+  CHECK(check(worker, empty).other_path == "depthwise_conv_2d-int8");
   // The known fault depthwise-empty-batch, which CONV_2D does not have.
   empty.input().shape[0] = 0;
   empty.input().data.clear();

@@ -28,7 +28,7 @@ ship(share/quantcheck/examples neon/neon_fc.c ../fuzz/examples/nightly.yml ../fu
 install(TARGETS ${public_targets} EXPORT quantcheck RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(EXPORT quantcheck NAMESPACE quantcheck:: FILE quantcheck-targets.cmake DESTINATION ${config})
 install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" DESTINATION ${config})
-install(FILES ../README.md DESTINATION share/doc/quantcheck)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
 if(TARGET quantcheck-fuzzer)

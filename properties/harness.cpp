@@ -253,6 +253,7 @@ void Harness::count(const Result& result) {
   if (!verdict.ran() && !result.excused) return;
   ++report_.cases;
   ++report_.paths[result.trial.path()];
+  if (!verdict.other_path.empty()) ++report_.paths[verdict.other_path];
   const Traits traits = traits_of(result.trial.subject());
   for (size_t i = 0; i < covered_names().size(); ++i)
     report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;

@@ -49,7 +49,7 @@ inline constexpr double kShareInFull = 0.25;     // With --time. Most faults sho
 inline constexpr double kAvoidingShare = 0.7;  // One fault can hide another, but a condition errs.
 inline constexpr int64_t kLargestRound = 128;
 inline constexpr int64_t kEarlyAttempts = 400;  // Most paths are found in these, so more is asked.
-inline constexpr int64_t kPatience = 5000;      // Attempts in a row that do not run.
+inline constexpr int64_t kPatience = 1500;      // Fresh draws in a row that do not run.
 inline constexpr int64_t kMostHangs = 24;
 inline constexpr int64_t kMostKernelsAtOnce =
     24;  // A framework's worker has hundreds of megabytes.

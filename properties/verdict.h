@@ -77,6 +77,7 @@ struct Verdict {
   std::optional<Failure> failure;
   std::vector<Failure> behind;  // Overruns of other buffers, which show once that one is let pass.
   History runs;                 // That the check made. A null case stands for the one checked.
+  std::string other_path;       // On which it also passed, as another operator.
   Values got;                   // The last call's output, after a pass.
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;

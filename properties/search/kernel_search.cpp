@@ -124,7 +124,7 @@ bool KernelSearch::is_over() {
     report_.warnings.emplace_back("stopped early: the kernel keeps hanging");
     return true;
   }
-  if (idle_ < tuning::kPatience) return false;
+  if (idle_ <= std::max(tuning::kPatience, options_.suite ? options_.suite->size : 0)) return false;
   const std::string why =
       fmt::format("stopped after {} cases, since {} in a row did not run", report_.cases, idle_);
   if (has_fault) report_.warnings.push_back(why);
@@ -241,11 +241,14 @@ void KernelSearch::record(Attempt& attempt) {
   if (budget_.is_timed)
     cost = result && result->known != nullptr ? seconds_on(result->trial.path(), cost)
                                               : attempt.seconds;
-  // One slow start or one hang must not shut an account out for good.
-  cost = std::min(cost, tuning::kMostSecondsOfCase);
+  // One slow start or one hang must not shut an account out for good, nor a source with nothing to
+  // draw get every turn.
+  cost = std::min(result ? cost : std::max(cost, tuning::kSecondsPerCheck),
+                  tuning::kMostSecondsOfCase);
   scheduler_.settle(attempt.turn, cost);
   cost_ += cost;
-  ++idle_;
+  // The first source draws anywhere. The others may well have nothing for this kernel.
+  idle_ += attempt.turn.source == 0 ? 1 : 0;
   report_.stepped_around += attempt.was_turned_aside ? 1 : 0;
   if (!result) return;
   const Verdict& verdict = result->verdict;

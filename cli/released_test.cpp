@@ -1,0 +1,71 @@
+// What a release stored opens whole. cli/released/ has each release's own files, less large inputs.
+#include <nlohmann/json.hpp>
+
+#include "cli/test_shell.h"
+#include "corpus/store.h"
+
+namespace quantcheck::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+class Released : public Shell {
+ public:
+  Released() {
+    fs::copy(QUANTCHECK_SOURCE_DIR "/cli/released/98a26f0", folder / "",
+             fs::copy_options::recursive);
+  }
+
+  void check_shown_whole(const std::string& run, const std::string& report_file) {
+    expect(1, kProgram + " report " + run + " --json again.json --html a.html --junit a.xml");
+    const json before = json::parse(text(report_file)).flatten();
+    const json after = json::parse(text("again.json")).flatten();
+    for (const auto& [key, value] : before.items()) {
+      // A workdir's files are named as they open from the working directory.
+      const bool is_path =
+          run != report_file && (key.ends_with("/file") || key.ends_with("/replay"));
+      if (!is_path) CHECK_MESSAGE(after.value(key, json("missing")) == value, key);
+    }
+  }
+};
+
+TEST_CASE_FIXTURE(Released, "a report and a workdir of 98a26f0 keep every value") {
+  check_shown_whole("report.json", "report.json");
+  check_shown_whole("workdir", "workdir/report.json");
+  expect(1, kProgram + " merge workdir report.json --json merged.json");
+  CHECK(report("merged.json").count_faults() == 3);
+}
+
+TEST_CASE_FIXTURE(Released, "a corpus of 98a26f0 replays, and a search saves its faults no more") {
+  expect(1, kProgram + " replay corpus --corpus corpus --json new.json");
+  CHECK(report("new.json").count_faults() == 3);
+  std::string kernels;
+  for (const KernelReport& kernel : report("new.json").kernels)
+    kernels += " --kernel " + kernel.name;
+  expect(1, kProgram + " check --corpus corpus --seed 2 --cases 400 --json new.json" + kernels);
+  CHECK(report("new.json").count_faults() == 3);
+  CHECK(find_case_files(folder / "corpus").size() == 3);
+}
+
+TEST_CASE_FIXTURE(Released, "a campaign of 98a26f0 resumes with its counts, finding and inputs") {
+  size_t inputs = 0;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(folder / "workdir/inputs")) {
+    if (!entry.is_regular_file()) continue;
+    CHECK_NOTHROW(read_case(entry.path()));
+    ++inputs;
+  }
+  CHECK(inputs > 10);
+  if (searching_commands().size() == 1) return;
+  expect(1, kProgram +
+                " fuzz --workdir workdir --corpus corpus --cases 100 --json new.json --kernel "
+                "planted/memory/reads-past-the-bias");
+  const KernelReport resumed = report("new.json").kernel("planted/memory/reads-past-the-bias");
+  CHECK(resumed.cases == 125);
+  CHECK(resumed.findings.size() == 1);
+  CHECK(find_case_files(folder / "workdir/findings").size() == 1);
+}
+
+}  // namespace
+}  // namespace quantcheck::testing
