@@ -42,7 +42,9 @@ class Replayer {
   int shrink(const SavedCase& saved) {
     require_achievable(saved);
     for (const KernelInfo& kernel : kernels_for(saved)) {
-      if (shrink_on(harness_for(kernel), saved) && !arguments_.out.empty()) break;
+      const bool has_failed = shrink_on(harness_for(kernel), saved);
+      // A finding's kernels share one fault, and other kernels may each have their own.
+      if (has_failed && (!arguments_.out.empty() || names_kernel(saved.file, kernel.name))) break;
     }
     gather();
     const int status = finish(arguments_, report_);
@@ -103,7 +105,7 @@ class Replayer {
       if (known) harness.also_know(*known);
       std::vector<Replay> replays;
       for (size_t i = 0; i < cases.size(); ++i)
-        replays.push_back(replay(harness, saved.path, *cases[i], solved[i]));
+        replays.push_back(replay(harness, saved, *cases[i], solved[i]));
       const size_t worst = std::ranges::min_element(replays, {}, &Replay::state) - replays.begin();
       if (replays[worst].state == State::declined && kernels.size() > 1 && !arguments_.verbose)
         continue;
@@ -133,7 +135,7 @@ class Replayer {
     const std::vector<const CaseFile*> cases = cases_in(saved.file);
     for (size_t i = 0; i < cases.size(); ++i) {
       std::shared_ptr<const Solved> solved;
-      const Replay replayed = replay(harness, saved.path, *cases[i], solved);
+      const Replay replayed = replay(harness, saved, *cases[i], solved);
       if (replayed.state != State::declined) show(saved, harness, replayed, i);
       if (replayed.state != State::failed) continue;
       const Fault fault = shrink_and_examine(harness, *replayed.result);
@@ -162,12 +164,11 @@ class Replayer {
       if (!was.kernel.empty()) add_new(file.finding->kernels, {was.kernel});
       std::erase(file.finding->kernels, file.finding->kernel);
       file.variants = saved.file.variants;
-      if (shrunk_case > 0)
-        file.variants[shrunk_case - 1] = {saved.file.test,
-                                          {},
-                                          FindingRecord{was.kernel, was.kind},
-                                          saved.file.note,
-                                          saved.file.history};
+      if (shrunk_case > 0) {
+        CaseFile& demoted = file.variants[shrunk_case - 1] = saved.file;
+        demoted.variants.clear();
+        demoted.finding->known.reset();
+      }
     }
     write_file(arguments_.out, format_case(file));
     return arguments_.out;

@@ -55,6 +55,20 @@ static int32_t late_deadlock(const qc_problem* p) {
   return plain(p);
 }
 
+static void* die_soon(void* unused) {
+  (void)unused;
+  abort();
+}
+
+/* A thread of its own crashes on the 200th call, while the call may have returned. */
+static int32_t late_thread(const qc_problem* p) {
+  static int calls;
+  pthread_t other;
+  const int32_t status = plain(p);
+  if (++calls == 200 && pthread_create(&other, NULL, die_soon, NULL) != 0) return QC_ERROR;
+  return status;
+}
+
 static int32_t leak(const qc_problem* p) {
   static int handles = 64;
   return handles-- > 0 ? plain(p) : QC_UNSUPPORTED;
@@ -147,7 +161,8 @@ typedef struct {
 
 static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
   static char long_name[100000];
-  (void)self;
+  static int calls;
+  if (strcmp(self->name, "wrong/select") == 0 && !is_plain_fc(p) && ++calls == 50) abort();
   if (!is_plain_fc(p)) return NULL;
   return getenv("LONG_PATH") != NULL ? memset(long_name, 'x', sizeof long_name - 1) : "fc";
 }
@@ -166,6 +181,8 @@ const qc_kernel* qc_get_kernel(size_t index) {
                             {"wrong/cache", stale_cache},
                             {"wrong/deadlock", late_deadlock},
                             {"wrong/leak", leak},
+                            {"wrong/late-thread", late_thread},
+                            {"wrong/select", plain},
                             {"wrong/chance", by_chance},
                             {"wrong/aligned-load", aligned_load},
                             {"wrong/slow", slow_and_wrong},

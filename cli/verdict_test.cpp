@@ -3,6 +3,7 @@
 
 #include "cli/test_shell.h"
 #include "corpus/store.h"
+#include "generators/edits.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -85,6 +86,14 @@ TEST_CASE_FIXTURE(Verdicts, "a crash when threads overlap is a failure") {
   for (const CaseFile& file : found_by_each("wrong/race")) CHECK(file.test.threads > 1);
 }
 
+TEST_CASE_FIXTURE(Verdicts, "a death in select() or between calls counts, repeated or not") {
+  for (const char* name : {"wrong/select", "wrong/late-thread"}) {
+    for (const std::string& command : searching_commands())
+      expect(1, "rm -rf w corpus && " + on(name, command + " --cases 300"));
+    expect(1, on(name, "probe --cases 300"));
+  }
+}
+
 TEST_CASE_FIXTURE(Verdicts, "a slow start, a large reservation and blocked signals are no fault") {
   for (const char* name : {"right/slow-start", "right/large-arena", "right/deaf-thread"}) {
     for (const std::string& command : searching_commands())
@@ -119,6 +128,37 @@ TEST_CASE_FIXTURE(Verdicts, "a known finding that passes excludes nothing, and J
   expect(0, "TAIL=mended " + on("wrong/tail", "replay corpus/cases --junit junit.xml"));
   CHECK(contains(out, "FIXED "));
   CHECK(contains(text("junit.xml"), "known finding now passes"));
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a known finding that passes excuses no other failure") {
+  accept_tail();
+  CaseFile known = read_case(folder / "corpus/cases/known.json");
+  CaseFile other = known;
+  other.finding->known.reset();
+  write_file(folder / "corpus/cases/other.json", format_case(other));
+  Geometry passing = geometry_of(known.test);
+  passing.group_inputs = 4;
+  resize(known.test, passing);
+  known.finding->known->where = "true";
+  write_file(folder / "corpus/cases/known.json", format_case(known));
+  expect_of_all(1, "");
+}
+
+TEST_CASE_FIXTURE(Verdicts, "a campaign keeps to its corpus's file, wherever both lie") {
+  if (searching_commands().size() == 1) return;
+  expect(1, on("wrong/tail", "check --cases 200"));
+  CaseFile mine = read_case(folder / file());
+  mine.note = "my own note";
+  write_file(folder / "corpus/cases/moved/mine.json", format_case(mine));
+  std::filesystem::remove(folder / file());
+  for (int run = 0; run < 2; ++run) {
+    expect(1, on("wrong/tail", "fuzz --cases 200 --workdir \"$PWD/w\""));
+    CHECK(find_case_files(folder / "corpus").size() == 1);
+    CHECK(find_case_files(folder / "w/findings").size() == 1);
+  }
+  CHECK(read_case(folder / "corpus/cases/moved/mine.json").note == mine.note);
+  expect(1, kProgram + " report w");
+  expect(1, kProgram + " merge w --out \"$PWD/all\"; " + kProgram + " report all");
 }
 
 TEST_CASE_FIXTURE(Verdicts, "the share excluded is of the cases that would have run") {
@@ -163,6 +203,9 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case that its kernel refuses does not 
   expect(2, "TAIL=refuse " + on("wrong/tail", "replay corpus/cases"));
   CHECK(contains(err, "no longer runs its own case " + saved));
   expect(2, "TAIL=refuse " + on("wrong/tail", "shrink " + saved));
+  expect(2, "TAIL=refuse " + on("wrong/tail", "bench corpus/cases --time 1ms"));
+  for (const std::string& command : searching_commands())
+    expect(2, "TAIL=refuse " + on("wrong/tail", command + " --cases 100"));
 }
 
 TEST_CASE_FIXTURE(Verdicts, "missing, killed or interrupted shards do not pass") {
@@ -192,6 +235,10 @@ TEST_CASE_FIXTURE(Verdicts, "a run that cannot start leaves no earlier report st
     CHECK(report().kernels.empty());
     CHECK(contains(text("junit.xml"), "<error"));
   }
+  if (searching_commands().size() == 1) return;
+  expect(0, on("right/plain", "fuzz --workdir w --cases 100"));
+  expect(2, on("right/plain", "fuzz --workdir w --cases 100 --plugin missing.so"));
+  expect(2, kProgram + " merge w");
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a number of cases finds the same with any number of jobs") {

@@ -18,6 +18,17 @@ bool names_kernel(const CaseFile& file, const std::string& kernel) {
          (file.finding->kernel == kernel || std::ranges::count(file.finding->kernels, kernel) > 0);
 }
 
+bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel) {
+  if (!file.finding || file.finding->known) return false;
+  const auto is_its_own = [&](const CaseFile* any) {
+    return any->finding && any->finding->kernel == kernel;
+  };
+  // A kernel with no case of its own has shown the first.
+  return std::ranges::any_of(cases_in(file), is_its_own)
+             ? is_its_own(&one)
+             : &one == &file && names_kernel(file, kernel);
+}
+
 bool KnownFinding::concerns(const std::string& kernel) const {
   const auto matches = [&](const std::string& glob) { return matches_glob(glob, kernel); };
   return names_kernel(file, kernel) || matches(record().kernel) ||

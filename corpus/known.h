@@ -20,6 +20,10 @@ std::vector<const CaseFile*> cases_in(const CaseFile& file);
 // Whether the file's finding was seen on the kernel.
 bool names_kernel(const CaseFile& file, const std::string& kernel);
 
+// Whether the kernel must still run one of the file's cases: it was seen to fail on it, and that
+// has not been accepted. A library may decline a known finding's case on another CPU.
+bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel);
+
 struct KnownFinding : SavedCase {
   Condition where;
 

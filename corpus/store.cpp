@@ -157,8 +157,9 @@ fs::path save_case(const fs::path& folder, const CaseFile& file) {
 }
 
 bool lies_in(const fs::path& file, const fs::path& folder) {
-  const fs::path way = file.lexically_proximate(folder);
-  return !file.empty() && way.is_relative() && *way.begin() != "..";
+  std::error_code code;
+  const fs::path way = fs::relative(fs::absolute(file, code), fs::absolute(folder, code), code);
+  return !file.empty() && !way.empty() && *way.begin() != "..";
 }
 
 fs::path save_finding(const fs::path& folder, const fs::path& old, CaseFile file,

@@ -43,7 +43,8 @@ bool is_known_by_now(const CaseFile& file, std::span<const KernelInfo> kernels,
              return known.concerns(kernel->name) &&
                     known.where.holds({*kernel, one->test, record.path, &reference}) &&
                     known.excuses(from_name<Kind>(record.kind).value_or(Kind::mismatch),
-                                  record.site);
+                                  record.site) &&
+                    !Harness(*kernel, settings).is_mended(known);
            });
   });
 }
@@ -74,14 +75,20 @@ Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
   return report;
 }
 
-void add_search(Report& total, Report part, bool has_tried_stored) {
+bool has_judged_all(std::span<const KernelInfo> kernels, Report run, bool is_narrowed) {
+  require_cases(kernels, is_narrowed, run);
+  return run.errors.empty() &&
+         std::ranges::count(run.kernels, "interrupted", &KernelReport::reason) == 0;
+}
+
+void add_search(Report& total, Report part) {
   for (KernelReport& kernel : part.kernels) {
     KernelReport& own = total.kernel(kernel.name);
     for (Finding& finding : kernel.findings) finding.cases_until_found += own.cases;
     for (Finding& earlier : own.findings) {
       const auto again = std::ranges::find(kernel.findings, earlier.file, &Finding::file);
       if (again == kernel.findings.end()) {
-        if (has_tried_stored && kernel.cases > 0 && earlier.reproducible)
+        if (earlier.reproducible && std::ranges::count(kernel.passed_files, earlier.file) > 0)
           add_new(own.notes, {"no longer fails; delete it to clear the finding: " + earlier.file});
       } else if (earlier.cases_until_found == 0) {
         earlier = *again;  // It was known from its file alone.
@@ -107,7 +114,7 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
   const Clock::time_point start = Clock::now();
   Campaign campaign{resume(workdir, kernels, options)};
   Report& total = campaign.report;
-  std::vector<SavedCase> left_over = workdir.read_pending(total);
+  options.left_over = workdir.read_pending(total);
 
   std::mutex mutex;
   std::map<std::string, KernelReport> under_way;
@@ -127,11 +134,7 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
   };
   options.guide = [&](Harness& harness) {
     const std::string& name = harness.kernel().name;
-    std::vector<Case> own;
-    for (const SavedCase& saved : left_over) {
-      if (names_kernel(saved.file, name)) own.push_back(saved.file.test);
-    }
-    return std::make_unique<Fuzzer>(harness.kernel(), workdir.inputs(name), seeds, own,
+    return std::make_unique<Fuzzer>(harness.kernel(), workdir.inputs(name), seeds,
                                     Random(options.seed, options.shard).next());
   };
   options.folders = {workdir.findings(), asked.shards == 1 ? std::optional(corpus) : std::nullopt};
@@ -157,13 +160,12 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     if (turn == kFirstTurn && !is_interrupted)
       require_cases(kernels, asked.settings.where.has_value(), part);
     if (turn == kFirstTurn)
-      campaign.has_judged_all =
-          std::ranges::count(part.kernels, "interrupted", &KernelReport::reason) == 0;
+      campaign.has_judged_all = has_judged_all(kernels, part, asked.settings.where.has_value());
     if (!is_interrupted && part.errors.empty())
-      workdir.retire_pending(std::exchange(left_over, {}), part);
+      workdir.retire_pending(std::exchange(options.left_over, {}), part);
     // Without a budget, an interruption is how a campaign ends.
     if (!asked.time && !asked.cases && campaign.has_judged_all) part.ending = Ending::finished;
-    add_search(total, part, !asked.settings.where && !is_interrupted);
+    add_search(total, part);
     const bool has_run =
         std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
     if (is_last || is_interrupted || !part.errors.empty() || !has_run) break;

@@ -22,19 +22,15 @@ std::filesystem::path chooser_program() {
 }
 
 Fuzzer::Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
-               const std::vector<Case>& seeds, std::vector<Case> left_over, uint64_t seed)
+               const std::vector<Case>& seeds, uint64_t seed)
     : kernel_(kernel),
       store_(inputs),
-      left_over_(std::move(left_over)),
       mutations_(kernel.contract, seeds),
       chooser_({chooser_program(), fmt::format("-seed={}", seed % INT32_MAX + 1)}),
       random_(seed) {}
 
 std::vector<Source> Fuzzer::sources() {
-  const auto stored_share = [this] {
-    if (!left_over_.empty()) return 1e9;
-    return store_.has_unread() ? tuning::kStoredShare : 0;
-  };
+  const auto stored_share = [this] { return store_.has_unread() ? tuning::kStoredShare : 0; };
   // By the time that there are this many, the other sources have shown the kernel's paths.
   const auto mutation_share = [this] {
     return std::ssize(bases_) < tuning::kLargestRound ? 0 : tuning::kMutationShare;
@@ -46,12 +42,7 @@ std::vector<Source> Fuzzer::sources() {
 
 Draw Fuzzer::next_stored() {
   std::optional<Case> test;
-  if (!left_over_.empty()) {
-    test = std::move(left_over_.back());
-    left_over_.pop_back();
-  } else if (std::optional<RawCase> raw = decode_input(store_.next())) {
-    test = std::move(raw->test);
-  }
+  if (std::optional<RawCase> raw = decode_input(store_.next())) test = std::move(raw->test);
   return [test](Random&, const Ask&, int64_t) {
     return test ? std::optional(as_drawn(*test)) : std::nullopt;
   };

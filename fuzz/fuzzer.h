@@ -14,9 +14,8 @@ std::filesystem::path chooser_program();
 
 class Fuzzer final : public Guide {
  public:
-  // `left_over` are failures of an earlier run, which go first.
   Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
-         const std::vector<Case>& seeds, std::vector<Case> left_over, uint64_t seed);
+         const std::vector<Case>& seeds, uint64_t seed);
 
   std::vector<Source> sources() override;
   void learn(const Result& result, const Trace& trace, bool is_repeat) override;
@@ -27,7 +26,6 @@ class Fuzzer final : public Guide {
 
   const KernelInfo& kernel_;
   InputStore store_;
-  std::vector<Case> left_over_;
   Mutations mutations_;
   std::vector<uint8_t> counters_ = std::vector<uint8_t>(FEEDBACK_COUNTERS);
   Feedback feedback_{counters_};

@@ -142,9 +142,11 @@ void Workdir::retire_pending(const std::vector<SavedCase>& pending, Report& run)
   for (const SavedCase& saved : pending) {
     const auto kernel =
         std::ranges::find(run.kernels, saved.file.finding->kernel, &KernelReport::name);
-    if (kernel == run.kernels.end() || kernel->cases == 0) continue;
+    if (kernel == run.kernels.end() ||
+        std::ranges::count(kernel->tried_files, saved.path.string()) == 0)
+      continue;
     const fs::path kept = set_aside(saved.path, stable_name(saved.file));
-    if (kernel->findings.empty())
+    if (std::ranges::count(kernel->passed_files, saved.path.string()) > 0)
       kernel->notes.push_back("a failure that an earlier run left does not repeat: " +
                               kept.string());
   }
@@ -162,6 +164,14 @@ void Workdir::write_report(Report run) const {
                   [&](const Finding& f) { return fs::path(f.file).parent_path() != findings(); });
   }
   write_file(root_ / "report.json", json_report(run));
+}
+
+void Workdir::withdraw_report() const {
+  const fs::path path = root_ / "report.json";
+  if (!fs::exists(path)) return;
+  Report run = parse_report(read_file(path), path.string());
+  run.ending = Ending::unfinished;
+  write_file(path, json_report(run));
 }
 
 void Workdir::take_inputs_of(const Workdir& other) const {

@@ -31,6 +31,8 @@ class Workdir {
   // errors are there for readers, and a writer starts afresh.
   Report read_report(const ReplayLine& replay_line) const;
   void write_report(Report run) const;
+  // Marks it unfinished, so that it does not stand for a run that fails to start.
+  void withdraw_report() const;
 
   // Failures that have not been shrunk. One that cannot be read is among the run's warnings.
   std::vector<std::filesystem::path> pending_cases() const;

@@ -51,7 +51,9 @@ class Changes {
   }
 
   void reshape(std::string subject, int64_t value, Geometry geometry) {
+    const Geometry asked = geometry;
     mend(geometry);
+    if (geometry != asked) subject += ", with the rest made to fit,";
     add(std::move(subject), value, [=](Case& t) { resize(t, geometry); });
   }
 
@@ -62,7 +64,9 @@ class Changes {
       for (const int64_t value : other_values(dimension.in(geometry), dimension.least, is_extent)) {
         Geometry changed = geometry;
         dimension.in(changed) = value;
-        reshape(dimension.name, value, changed);
+        Geometry mended = changed;
+        mend(mended);
+        if (dimension.in(mended) == value) reshape(dimension.name, value, changed);
       }
     }
     for (const int64_t value : {geometry.group_inputs * 2, geometry.group_inputs * 4}) {

@@ -5,6 +5,11 @@
 #include "oracle/describe.h"
 
 namespace quantcheck {
+namespace {
+
+constexpr char kNotRun[] = "not run: ";
+
+}  // namespace
 
 Bench::Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook)
     : casebook_(casebook) {
@@ -29,7 +34,15 @@ BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed, Durati
 }
 
 BenchRow Bench::measure(const SavedCase& saved, Duration each) {
-  return measure(saved.file, saved.path.string(), true, each);
+  BenchRow row = measure(saved.file, saved.path.string(), true, each);
+  for (auto& [harness, triage] : entrants_) {
+    const KernelInfo& kernel = harness.kernel();
+    const auto timing = std::ranges::find(row.timings, kernel.name, &Timing::kernel);
+    const bool has_run = timing != row.timings.end() && !timing->untimed.starts_with(kNotRun);
+    if (!has_run && kernel.unavailable.empty() && guards(saved.file, saved.file, kernel.name))
+      harness.note_refused_regression(saved.path);
+  }
+  return row;
 }
 
 BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved, Duration each) {
@@ -46,7 +59,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
     Timing& timing = row.timings.emplace_back(Timing{harness.kernel().name, trial->path()});
     Setup setup = setup_of(file);
     setup.is_fresh = is_saved;
-    Result result = harness.run(*trial, setup, {.insists = true});
+    Result result = harness.run_saved(*trial, setup);
     harness.count(result);
     if (is_saved && result.verdict.failure) {
       Finding& finding = harness.report().findings.emplace_back(
@@ -68,7 +81,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
       timing.untimed = "WRONG: " + result.verdict.failure->detail;
     } else {
       timing.untimed = result.excused ? "wrong, as is known: " + result.known->reason()
-                                      : "not run: " + result.verdict.reason;
+                                      : kNotRun + result.verdict.reason;
     }
   }
   return row;
@@ -76,7 +89,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
 
 void Bench::conclude(Report& report) {
   for (auto& [harness, triage] : entrants_) {
-    harness.note_if_worn_out();
+    for (const Result& late : harness.wind_up()) triage.add(late);
     triage.look_into_waiting(0);
     triage.conclude();
     KernelReport& own = harness.report();

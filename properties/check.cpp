@@ -54,6 +54,8 @@ uint32_t buffers_like(int32_t buffer) {
   return buffer < WIRE_RESULT ? (1U << WIRE_RESULT) - 1 : 1U << buffer;
 }
 
+bool is_fatal(const Stop& stop) { return stop.reason > WIRE_CUT_SHORT; }
+
 bool is_overrun(const std::optional<Stop>& stop) {
   return stop && (stop->reason == WIRE_STRAY_ACCESS || stop->reason == WIRE_CHANGED_INPUT);
 }
@@ -115,12 +117,15 @@ class Checker {
 
   // A refusal takes back nothing that the kernel has already answered.
   void judge_as_answered(const Execution& execution) {
-    if (execution.stop) record_stop(*execution.stop, verdict_);
+    if (execution.stop && !is_fatal(*execution.stop)) record_stop(*execution.stop, verdict_);
     for (size_t i = 0; i < execution.outputs.size() && !verdict_.failure; ++i) {
       const size_t call = i % references_.size();
       got_ = decode_output(test_, references_[call].shape, execution.outputs[i]);
       judge_call(test_, call, references_[call], got_, worker_.contract().rounding, verdict_);
     }
+    if (!execution.stop || !is_fatal(*execution.stop)) return;
+    verdict_.before_stop = std::exchange(verdict_.failure, {});
+    record_stop(*execution.stop, verdict_);
   }
 
   // Only the other placements' fills can tell. If they fail in no way, the first failure stands.
@@ -261,6 +266,7 @@ class Checker {
     if (!alone.failure) return alone.ran() ? std::optional(std::move(alone.got)) : std::nullopt;
     alone.failure->detail += fmt::format(" (in the run with {} that follows)", name);
     alone.failure->call = last_call();
+    alone.failure->twin = twin;
     fail(verdict_, std::move(*alone.failure));
     return std::nullopt;
   }

@@ -62,7 +62,8 @@ Values right_values(const Output& output, const Reference& reference) {
 }
 
 Failure failure_of(const Stop& stop) {
-  constexpr std::string_view kSteps[] = {"", "select()", "prepare()", "run()", "release()"};
+  constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
+                                         "run()", "release()", "between calls, the kernel"};
   const std::string step(kSteps[stop.step]);
   const std::string last_words =
       stop.text.substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);

@@ -92,6 +92,8 @@ void Harness::excuse(std::span<const KnownFinding* const> known, Result& result)
   if (!verdict.failure || excuser(*verdict.failure) == known.end()) return;
   result.known = *excuser(*verdict.failure);
   result.excused = std::exchange(verdict.failure, {});
+  if (verdict.before_stop && excuser(*verdict.before_stop) == known.end())
+    verdict.behind.push_back(*verdict.before_stop);
   if (verdict.behind.empty()) {
     verdict.outcome = Verdict::Outcome::known;
     return;
@@ -109,6 +111,7 @@ void Harness::remember(Lane& lane, Result& result) {
   for (Step& step : result.verdict.runs) {
     if (!step.test) step.test = own;
     lane.runs += step.times;
+    lane.most_runs = std::max(lane.most_runs, lane.runs);
     if (!lane.history.empty() && lane.history.back().test == step.test) {
       lane.history.back().times += step.times;
     } else {
@@ -154,6 +157,7 @@ Result Harness::run(Trial trial, const How& how) {
   result.modelled_cost = modelled_seconds(result.trial.test(), runs);
   if (result.verdict.failure && result.verdict.failure->is_slow())
     result.modelled_cost += tuning::kSecondsPerHang;
+  if (result.verdict.failure) lane.seen.insert(result.verdict.failure->signature());
   excuse(known, result);
   remember(lane, result);
   if (result.verdict.outcome == Verdict::Outcome::refused) lane.has_refused_since = true;
@@ -218,29 +222,51 @@ void Harness::also_know(const KnownFinding& known) {
     known_.push_back(&also_known_.emplace_back(known));
 }
 
-bool Harness::note_if_mended(const KnownFinding& known) {
-  if (!names_kernel(known.file, kernel().name) || !known.record().reproducible) return false;
+bool Harness::is_mended(const KnownFinding& known, const How& how, std::vector<Result>* results) {
+  const auto [entry, is_new] = is_mended_.try_emplace(&known, false);
+  // A pass says little of another kernel's case, or of a rare race.
+  if (!is_new || !names_kernel(known.file, kernel().name) || !known.record().reproducible)
+    return entry->second;
+  How insisting = how;
+  insisting.insists = true;
+  bool has_passed = false;
+  for (const CaseFile* file : cases_in(known.file)) {
+    const std::optional<Trial> trial = Trial::of(worker(), file->test);
+    if (!trial || !trial->any_call_meets(known.where)) continue;
+    const Result result = run(*trial, setup_of(*file), insisting);
+    if (results != nullptr) results->push_back(result);
+    const Verdict::Outcome outcome = result.verdict.outcome;
+    if (outcome == Verdict::Outcome::outside_contract) continue;
+    if (outcome != Verdict::Outcome::passed) return false;
+    has_passed = true;
+  }
+  if (!has_passed) return false;
   add_new(report_.warnings, {fmt::format("known finding now passes: {}; delete its `known` block",
                                          known.path.string())});
-  return true;
+  std::erase(known_, &known);
+  return entry->second = true;
 }
 
 std::vector<Result> Harness::try_known(const How& how) {
   std::vector<Result> results;
-  How insisting = how;
-  insisting.insists = true;
   for (const KnownFinding* known : std::vector(known_)) {
+    const size_t before = results.size();
+    if (is_mended(*known, how, &results) || results.size() > before) continue;
     const std::optional<Trial> trial = Trial::of(worker(), known->file.test);
-    if (!trial || !trial->any_call_meets(known->where)) continue;
-    Result result{*trial, {.outcome = Verdict::Outcome::known}};
-    if (names_kernel(known->file, kernel().name) && known->record().reproducible)
-      result = run(*trial, setup_of(known->file), insisting);
-    if (result.verdict.outcome == Verdict::Outcome::passed && note_if_mended(*known))
-      std::erase(known_, known);
-    results.push_back(std::move(result));
+    if (trial && trial->any_call_meets(known->where))
+      results.push_back({*trial, {.outcome = Verdict::Outcome::known}});
   }
   worker().refresh();
   return results;
+}
+
+Result Harness::run_saved(const Trial& trial, const Setup& setup) {
+  for (;;) {
+    Result result = run(trial, setup, {.insists = true});
+    if (result.excused && is_mended(*result.known)) continue;
+    const std::vector<Result> strays = take_stray_failures();
+    return result.verdict.failure || strays.empty() ? result : strays.front();
+  }
 }
 
 void Harness::count(const Result& result) {
@@ -269,15 +295,43 @@ void Harness::count(const Result& result) {
             {"races may have been missed: the kernel does not run with its buffers closed"});
 }
 
-void Harness::note_if_worn_out(const How& how) {
-  for (size_t lane = 0; lane < lanes(); ++lane) {
-    if (!lanes_[lane].has_refused_since || !lanes_[lane].last_pass) continue;
-    const Verdict verdict =
-        run(*lanes_[lane].last_pass, {Depth::once, how.wait, how.deadline, lane}).verdict;
-    if (verdict.outcome != Verdict::Outcome::refused) continue;
-    report_.reason = fmt::format("after {} cases it refuses one that it had run: {}", report_.cases,
-                                 verdict.reason);
+std::vector<Result> Harness::take_stray_failures() {
+  std::vector<Result> results;
+  for (Lane& lane : lanes_) {
+    if (!lane.last_pass) continue;
+    for (const Stop& stop : lane.worker.take_stray_deaths()) {
+      Result result{*lane.last_pass, {}, nullptr, {}, {}, lane.most_runs};
+      record_stop(stop, result.verdict);
+      const auto has_seen = [&](const Lane& any) {
+        return any.seen.contains(result.verdict.failure->signature());
+      };
+      if (result.verdict.failure && std::ranges::none_of(lanes_, has_seen))
+        results.push_back(std::move(result));
+    }
   }
+  return results;
+}
+
+std::vector<Result> Harness::wind_up(const How& how) {
+  std::vector<Result> failures;
+  for (size_t lane = 0; lane < lanes(); ++lane) {
+    if (lanes_[lane].has_refused_since && lanes_[lane].last_pass) {
+      const Result again =
+          run(*lanes_[lane].last_pass, {Depth::once, how.wait, how.deadline, lane});
+      if (again.verdict.failure) failures.push_back(again);
+      if (again.verdict.outcome == Verdict::Outcome::refused)
+        report_.reason = fmt::format("after {} cases it refuses one that it had run: {}",
+                                     report_.cases, again.verdict.reason);
+    }
+    worker(lane).refresh();
+  }
+  std::ranges::move(take_stray_failures(), std::back_inserter(failures));
+  return failures;
+}
+
+void Harness::note_refused_regression(const std::filesystem::path& path) {
+  report_.reason = fmt::format(
+      "it no longer runs its own case {}; if that is meant, delete the file", path.string());
 }
 
 KernelReport Harness::conclude(bool is_fixed_set) {

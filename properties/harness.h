@@ -81,16 +81,20 @@ class Harness {
 
   // For a saved case, which may be its own known finding.
   void also_know(const KnownFinding& known);
-  // Runs the known findings' own cases. One that passes excuses nothing from now on.
+  // Runs the finding's own cases, once. If they pass, it excuses nothing from now on.
+  bool is_mended(const KnownFinding& known, const How& how = {},
+                 std::vector<Result>* results = nullptr);
+  // That for each known finding, before a search. One that is not run stands as `known`.
   std::vector<Result> try_known(const How& how = {});
-  // After a pass of its own case. False if that says little: it is another kernel's, or a rare
-  // race.
-  bool note_if_mended(const KnownFinding& known);
+  // Runs even a case that is known to crash, and lets no mended finding excuse it.
+  Result run_saved(const Trial& trial, const Setup& setup);
 
   void count(const Result& result);
   KernelReport& report() { return report_; }
-  // Gives the reason if the kernel refuses a case that it has run before, as one that leaks does.
-  void note_if_worn_out(const How& how = {});
+  // After the last case. Gives the reason if the kernel refuses a case that it has run before, as
+  // one that leaks does. Returns the failures that no run has shown, such as a death in select().
+  std::vector<Result> wind_up(const How& how = {});
+  void note_refused_regression(const std::filesystem::path& path);
   // Adds the warnings about a pass, or why nothing ran.
   KernelReport conclude(bool is_fixed_set);
 
@@ -105,9 +109,12 @@ class Harness {
     int64_t runs = 0;
     std::optional<Trial> last_pass;
     bool has_refused_since = false;
+    int64_t most_runs = 0;     // Of any of its processes.
+    std::set<Signature> seen;  // Excused or not.
   };
 
   std::vector<const KnownFinding*> known_for(const Trial& trial) const;
+  std::vector<Result> take_stray_failures();
   static void excuse(std::span<const KnownFinding* const> known, Result& result);
   static void remember(Lane& lane, Result& result);
 
@@ -115,6 +122,7 @@ class Harness {
   std::deque<Lane> lanes_;
   std::vector<const KnownFinding*> known_;
   std::deque<KnownFinding> also_known_;
+  std::map<const KnownFinding*, bool> is_mended_;
   KernelReport report_;
 };
 

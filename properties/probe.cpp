@@ -103,13 +103,13 @@ class Prober {
     return result_;
   }
 
- private:
   void note_unexplained(const Result& result) {
     if (!result.verdict.failure || result_.unexplained++ > 0) return;
     result_.failure =
         fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
   }
 
+ private:
   // Within the tolerance of a double rounding. Nothing if the case does not run, or is known.
   std::optional<bool> passes(Case test, const Contract& contract, bool is_first_try) {
     conform_weights(test, contract);
@@ -204,7 +204,7 @@ ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t s
     fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->outline);
     prober.measure(plan->outline);
   }
-  harness.note_if_worn_out();
+  for (const Result& late : harness.wind_up()) prober.note_unexplained(late);
   ProbeResult result = prober.conclude();
   result.shortfall = harness.conclude(true).reason;
   if (result.shortfall.empty() && 2 * result.cases < cases)

@@ -102,6 +102,9 @@ struct KernelReport {
   Lines notes;
   Lines warnings;
   std::vector<Finding> findings;
+  // Files of earlier runs that this one has tried, and those that passed. Neither is stored.
+  Lines tried_files;
+  Lines passed_files;
 
   Status status() const;
   double excluded_share() const;  // Of the cases that would have run without known findings.

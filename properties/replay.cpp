@@ -25,18 +25,18 @@ void require_achievable(const SavedCase& saved) {
   }
 }
 
-Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFile& file,
+Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
               std::shared_ptr<const Solved>& solved) {
   using enum Replay::State;
   const KernelInfo& kernel = harness.kernel();
   if (!kernel.unavailable.empty()) return {skipped, kernel.unavailable};
-  // A known finding guards nothing yet, and a library may decline it on another CPU.
-  const bool is_guard = file.finding && file.finding->kernel == kernel.name && !file.finding->known;
+  const std::filesystem::path& path = saved.path;
+  const bool is_guard = guards(saved.file, file, kernel.name);
   const std::optional<Trial> trial =
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
   if (!trial) return {is_guard ? refused : declined, "select() does not take it"};
   solved = trial->solved();
-  Result result = harness.run(*trial, setup_of(file), {.insists = true});
+  Result result = harness.run_saved(*trial, setup_of(file));
   harness.count(result);
   const Verdict& verdict = result.verdict;
   if (verdict.failure) return {failed, "", std::move(result)};
@@ -49,10 +49,10 @@ Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFil
   if (verdict.outcome == Verdict::Outcome::outside_contract)
     return {skipped, "outside the contract: " + verdict.reason};
   if (!verdict.ran()) return {is_guard ? refused : skipped, "refused: " + verdict.reason};
-  if (result.known != nullptr && result.known->file.test == file.test &&
-      harness.note_if_mended(*result.known))
+  if (result.known != nullptr && result.known->file.test == saved.file.test &&
+      harness.is_mended(*result.known))
     return {known_but_passes, "this known finding now passes"};
-  if (file.finding && !file.finding->reproducible && !file.finding->known)
+  if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
             {path.string() + ": this pass says little, since the failure never repeated"});
   return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : ""};

@@ -25,9 +25,10 @@ struct Replay {
   std::optional<Result> result;
 };
 
-// Runs the case in a fresh process, after its history and as often as its rate asks, and counts it.
-// `solved` keeps its reference for the next kernel. A kernel must not refuse its own case.
-Replay replay(Harness& harness, const std::filesystem::path& path, const CaseFile& file,
+// Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,
+// and counts it. `solved` keeps its reference for the next kernel. A kernel must not refuse its own
+// case.
+Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
               std::shared_ptr<const Solved>& solved);
 
 // Judges the outputs that the file itself records. Throws Error if it has none.

@@ -25,7 +25,9 @@ inline constexpr int64_t kFewThreads = 4;         // Enough for most races, and 
 inline constexpr int kMostUpsetOverlaps = 4;      // In a row, before overlaps are given up.
 inline constexpr double kFailuresToExpect = 20;   // Of a replay by chance, before it passes.
 inline constexpr int64_t kTriesIfUnseen = 300;    // Of a failure that never repeated.
-inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved.
+inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved,
+inline constexpr std::chrono::seconds kTimeForFirstCases{
+    20};  // and for kernels that have run none.
 
 // The sources' shares of a kernel's cost. Corners find most of the real libraries' faults, and
 // fresh cases find the common ones soonest.

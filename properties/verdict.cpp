@@ -21,6 +21,11 @@ Signature signature_of(Kind kind, const std::string& site) {
   return {kind, site};
 }
 
+Signature signature_of(const CaseFile& file) {
+  const FindingRecord record = file.finding.value_or(FindingRecord{});
+  return signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
+}
+
 bool Verdict::bring_forward(const std::function<bool(const Failure&)>& is_wanted) {
   if (!failure || is_wanted(*failure)) return failure.has_value();
   const auto found = std::ranges::find_if(behind, is_wanted);

@@ -35,6 +35,7 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 Signature signature_of(Kind kind, const std::string& site);
+Signature signature_of(const CaseFile& file);
 
 struct Failure {
   Kind kind = Kind::mismatch;
@@ -49,7 +50,8 @@ struct Failure {
   Values expected;
   std::vector<size_t> wrong;
   bool is_wild_access = false;  // A crash at an address that is neither null nor near a buffer.
-  bool is_proven = true;        // False for a timeout after a brief wait.
+  std::shared_ptr<const Case> twin;  // That failed by itself, after the case had passed.
+  bool is_proven = true;             // False for a timeout after a brief wait.
 
   Signature signature() const { return signature_of(kind, site); }
   // It takes seconds to come about, so a run can afford only a few.
@@ -76,9 +78,10 @@ struct Verdict {
   std::string reason;  // Why it did not run.
   std::optional<Failure> failure;
   std::vector<Failure> behind;  // Overruns of other buffers, which show once that one is let pass.
-  History runs;                 // That the check made. A null case stands for the one checked.
-  std::string other_path;       // On which it also passed, as another operator.
-  Values got;                   // The last call's output, after a pass.
+  std::optional<Failure> before_stop;  // Of outputs that came before a run's fatal stop.
+  History runs;            // That the check made. A null case stands for the one checked.
+  std::string other_path;  // On which it also passed, as another operator.
+  Values got;              // The last call's output, after a pass.
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;
   int64_t clamped = 0;

@@ -41,14 +41,10 @@ bool takes_in(Stored& head, const Stored& other, Sameness wanted) {
       sameness(head.file, other.file) != wanted)
     return false;
   CaseFile joined = head.file;
-  if (!add_as_variants(joined, other.file)) return false;
+  if (!join(joined, other.file)) return false;
   if (joined.variants.size() > head.file.variants.size())
     head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(),
                                         other.file.finding->kernel, other.file.note));
-  Lines& kernels = joined.finding->kernels;
-  add_new(kernels, {other.file.finding->kernel});
-  add_new(kernels, other.file.finding->kernels);
-  std::erase(kernels, joined.finding->kernel);
   head.file = std::move(joined);
   head.shards.insert(shard);
   return true;

@@ -95,10 +95,13 @@ void Connection::close() {
   ::close(socket_);
   socket_ = -1;
   // A worker leaves by itself once the socket closes. A runner in front of it may not.
-  for (int waited = 0; waitpid(pid_, nullptr, WNOHANG) == 0; ++waited) {
+  int status = 0;
+  for (int waited = 0; waitpid(pid_, &status, WNOHANG) == 0; ++waited) {
     if (waited == 5000) kill(-pid_, SIGKILL);
     usleep(200);
   }
+  const int number = WIFEXITED(status) ? WEXITSTATUS(status) - WIRE_IDLE_DEATH : 0;
+  if (number > 0 && number < SIGRTMIN) idle_signal_ = number;
 }
 
 bool Connection::send_and_receive(std::string_view frame) {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "oracle/error.h"
 
@@ -81,6 +82,8 @@ class Connection {
   MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
   bool is_open() const { return socket_ >= 0; }
   void close();
+  // The signal that ended the last worker between two requests, if one did; and 0 from then on.
+  int take_idle_signal() { return std::exchange(idle_signal_, 0); }
 
  private:
   void open();
@@ -90,6 +93,7 @@ class Connection {
   Launch launch_;
   pid_t pid_ = -1;
   int socket_ = -1;
+  int idle_signal_ = 0;
   std::string reply_;
   size_t reply_size_ = 0;
 };

@@ -236,7 +236,17 @@ MessageReader Worker::ask(wire_request type, const Case& test, Wait wait, Durati
   Encoder{test, request, type != WIRE_SELECT}.problem();
   // The timeout is for each select(), prepare(), run() and release().
   const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
-  return connection_.exchange(request, kTimeToLoad + budget + steps * timeout_for(test, wait));
+  return exchange(request, kTimeToLoad + budget + steps * timeout_for(test, wait));
+}
+
+MessageReader Worker::exchange(MessageWriter& request, Duration patience) {
+  const MessageReader reply = connection_.exchange(request, patience);
+  if (const int number = connection_.take_idle_signal()) {
+    note_stray({{.reason = WIRE_SIGNALLED, .code = number, .step = WIRE_IDLE}});
+    note_new_process();
+    used_ = true;
+  }
+  return reply;
 }
 
 void Worker::note_new_process() {
@@ -250,15 +260,30 @@ Stop Worker::read_stop(MessageReader& reply) {
   if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
   if (stop.reason >= WIRE_SIGNALLED && stop.reason <= WIRE_OUT_OF_MEMORY) note_new_process();
   // A kernel that wrote out of bounds may have damaged more than was seen.
-  if (stop.reason == WIRE_STRAY_ACCESS) refresh();
+  if (stop.reason == WIRE_STRAY_ACCESS) {
+    const size_t before = stray_deaths_.size();
+    refresh();
+    stray_deaths_.resize(before);
+  }
   return stop;
+}
+
+void Worker::note_stray(Stop stop) {
+  const auto is_alike = [&](const Stop& other) {
+    return other.reason == stop.reason && std::ranges::equal(other.place, stop.place);
+  };
+  if (std::ranges::none_of(stray_deaths_, is_alike)) stray_deaths_.push_back(std::move(stop));
 }
 
 std::optional<std::string> Worker::select(const Case& test) {
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
   MessageReader reply = ask(WIRE_SELECT, test, wait, {}, [](MessageWriter&) {});
   if (reply.word() == WIRE_DONE) return reply.text();
-  return read_stop(reply).reason == WIRE_DECLINED ? std::nullopt : std::optional<std::string>("");
+  Stop stop = read_stop(reply);
+  if (stop.reason == WIRE_DECLINED) return std::nullopt;
+  stop.timeout = timeout_for(test, wait);
+  if (stop.reason != WIRE_TIMED_OUT || wait == Wait::full) note_stray(std::move(stop));
+  return "";
 }
 
 Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
@@ -307,9 +332,9 @@ Execution Worker::time(const Case& test, Duration budget, wire_times& times) {
 
 Trace Worker::take_trace() {
   MessageWriter request = request_of(WIRE_TRACE, kernel_.index, {});
-  MessageReader reply = connection_.exchange(request);
+  MessageReader reply = exchange(request);
   if (reply.word() != WIRE_DONE) {
-    read_stop(reply);
+    note_stray(read_stop(reply));
     return {};
   }
   Trace trace{reply.word() != 0};
@@ -322,7 +347,7 @@ Trace Worker::take_trace() {
 void Worker::refresh() {
   if (!used_) return;
   MessageWriter request = request_of(WIRE_RESTART, 0, {});
-  connection_.exchange(request);
+  exchange(request);
   note_new_process();
 }
 

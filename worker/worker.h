@@ -85,6 +85,9 @@ class Worker {
   // Since it was last taken. The first use switches on the recording of comparisons.
   Trace take_trace();
 
+  // Deaths that no run has reported: in select(), or between requests. One for each place.
+  std::vector<Stop> take_stray_deaths() { return std::exchange(stray_deaths_, {}); }
+
   // Changes whenever the kernel's process ends.
   int64_t process_number() const { return process_number_; }
   // The next request goes to a process that has run nothing.
@@ -99,6 +102,8 @@ class Worker {
   Execution read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
+  void note_stray(Stop stop);
+  MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
 
   KernelInfo kernel_;
   std::optional<Duration> timeout_;
@@ -109,6 +114,7 @@ class Worker {
   std::chrono::nanoseconds time_inside_{0};
   Duration longest_call_{0};
   int64_t select_hangs_ = 0;
+  std::vector<Stop> stray_deaths_;
 };
 
 // An output's bytes as values, channels last.

@@ -110,6 +110,17 @@ def depthwise_empty_batch(cured: bool) -> Result:
     return run(resolver, "DEPTHWISE_CONV_2D", options, operands, (x.shape, 1, 0)), 1
 
 
+def depthwise_multiplier_wraps(cured: bool) -> Result:
+    count = 2**15 - 1 if cured else 2**15
+    operands = [
+        np.full([1, 1, 1, 1], 7, np.int8),
+        np.ones([1, 1, 1, count], np.int8),
+        np.zeros(count, np.int32),
+    ]
+    options = make("DepthwiseConv2DOptions", strideW=1, strideH=1, depthMultiplier=count)
+    return run(REFERENCE, "DEPTHWISE_CONV_2D", options, operands, ([1, 1, 1, count], 1, 0)), 7
+
+
 def xnnpack_zero_point_overflow(cured: bool) -> Result:
     return bias_alone(WITH_XNNPACK, -(2**30) - 2**20, 0.5, 0 if cured else -1), -128
 

@@ -44,6 +44,9 @@ void KernelSearch::start() {
     look_near(result.trial.test(), nullptr, result.trial.path());
     triage_.add(result);
   }
+  for (const SavedCase& saved : options_.left_over) {
+    if (names_kernel(saved.file, report_.name)) triage_.try_left_over(saved);
+  }
   if (options_.suite) {
     for (const std::string& layer : options_.suite->layers)
       report_.layers[layer] = LayerRun::not_at_all;
@@ -61,7 +64,7 @@ void KernelSearch::start() {
 bool KernelSearch::step() {
   if (!harness_.kernel().unavailable.empty()) return false;
   const Clock::time_point begin = Clock::now();
-  if (!std::exchange(has_started_, true) && !options_.settings.is_interrupted()) start();
+  if (!std::exchange(has_started_, true) && !is_out_of_time()) start();
   // A suite is asked about its own cases.
   if (!options_.suite) {
     for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_))
@@ -69,7 +72,9 @@ bool KernelSearch::step() {
   }
   const bool goes_on = !has_ended_ && !is_over();
   if (goes_on) run_round();
-  if (!goes_on && !std::exchange(has_ended_, true)) harness_.note_if_worn_out(budget_.late_runs());
+  if (!goes_on && !std::exchange(has_ended_, true)) {
+    for (const Result& late : harness_.wind_up(budget_.late_runs())) triage_.add(late);
+  }
   triage_.look_into_waiting(
       options_.stops_at_first ? 0 : tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_);
   report_.seconds += seconds_since(begin);
@@ -94,11 +99,15 @@ bool KernelSearch::enter_faults() {
   return has_any;
 }
 
+bool KernelSearch::is_too_late() const {
+  return budget_.last_start && Clock::now() > *budget_.last_start;
+}
+
 bool KernelSearch::is_out_of_time() const {
   // However short the time, a kernel gets one case with an output, or a fair chance of one.
-  return options_.settings.is_interrupted() ||
+  return options_.settings.is_interrupted() || is_too_late() ||
          (budget_.is_past() &&
-          (report_.outputs > 0 || attempts_ > tuning::kEarlyAttempts || hangs_ > 0));
+          (has_had_output_ || attempts_ > tuning::kEarlyAttempts || hangs_ > 0));
 }
 
 int64_t KernelSearch::attempts_left() const {
@@ -181,7 +190,7 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   attempt.result = harness_.run(
       std::move(*trial),
       {is_brief ? Depth::brief : Depth::full, triage_.has_hang() ? Wait::brief : Wait::full,
-       report_.outputs > 0 ? budget_.late_runs().deadline : std::nullopt, lane});
+       has_had_output_ ? budget_.late_runs().deadline : budget_.last_start, lane});
   attempt.result->verdict.got = {};
   if (is_traced_) attempt.trace = worker.take_trace();
 }
@@ -252,6 +261,7 @@ void KernelSearch::record(Attempt& attempt) {
   report_.stepped_around += attempt.was_turned_aside ? 1 : 0;
   if (!result) return;
   const Verdict& verdict = result->verdict;
+  has_had_output_ |= verdict.outputs > 0;
   const bool is_excluded = result->known != nullptr && !verdict.failure;
   if (is_excluded && !source.avoids_known && !source.is_repeat) {
     ++report_.excluded;
@@ -284,11 +294,13 @@ KernelReport KernelSearch::finish(Lines& errors) {
   triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())
-    report_.findings.push_back(
-        casebook_.finding_of(harness_.kernel(), fault, options_.settings.replay_line));
+    report_.add({.findings = {casebook_.finding_of(harness_.kernel(), fault,
+                                                   options_.settings.replay_line)}});
   if (report_.findings.empty()) {
     // Empty batches alone test nothing, unless they are what was asked for.
     if (report_.outputs == 0 && !options_.settings.where) report_.cases = 0;
+    if (report_.cases == 0 && is_too_late() && harness_.kernel().unavailable.empty())
+      report_.reason = "the time was up before its turn";
     if (!report_.reason.empty())
       add_new(errors, {fmt::format("{}: {}", report_.name, report_.reason)});
     if (!has_ended_ && report_.reason.empty() && has_started_)

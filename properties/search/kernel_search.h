@@ -28,6 +28,7 @@ class KernelSearch {
   struct Attempt;
 
   void start();
+  bool is_too_late() const;
   bool is_out_of_time() const;
   int64_t attempts_left() const;
   bool is_over();
@@ -58,6 +59,7 @@ class KernelSearch {
   int64_t wanted_;
   bool has_started_ = false;
   bool has_ended_ = false;
+  bool has_had_output_ = false;
   bool is_traced_ = false;
   size_t entries_seen_ = 0;
   size_t faults_entered_ = 0;

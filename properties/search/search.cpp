@@ -118,6 +118,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
       const Clock::duration time = start + *options.time - Clock::now();
       budget.deadline = Clock::now() + time / std::max<int64_t>(count_available(left), 1) *
                                            count_available(together);
+      budget.last_start = start + *options.time + tuning::kTimeForFirstCases;
     }
     if (budget.is_timed) {
       budget.stage_seconds =

@@ -18,7 +18,8 @@ struct SearchOptions {
   int64_t shards = 1;
   Settings settings;
   std::optional<Suite> suite;
-  std::vector<SavedCase> stored;  // Findings of earlier runs, which are not to be saved again.
+  std::vector<SavedCase> stored;     // Findings of earlier runs, which are not to be saved again.
+  std::vector<SavedCase> left_over;  // Failures that an earlier run has not shrunk.
   Casebook::Folders folders;
   bool stops_at_first = false;
   std::function<std::unique_ptr<Guide>(Harness&)> guide;

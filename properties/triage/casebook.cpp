@@ -13,11 +13,17 @@ Casebook::Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedC
     : folders_(std::move(folders)) {
   for (const KernelInfo& kernel : kernels) plugins_[kernel.name] = kernel.launch.plugin;
   for (const SavedCase& saved : stored) {
-    const auto is_its_copy = [&](const Entry& entry) {
-      return folders_.copy && entry.path.filename() == saved.path.filename() &&
-             entry.file.test == saved.file.test;
-    };
-    if (std::ranges::none_of(entries_, is_its_copy)) entries_.push_back({saved, entries_.size()});
+    const auto original = std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return folders_.own && lies_in(entry.path, *folders_.own) &&
+             entry.file.test == saved.file.test &&
+             entry.file.finding->kernel == saved.file.finding->kernel &&
+             !lies_in(saved.path, *folders_.own);
+    });
+    Entry& entry = original != entries_.end()
+                       ? *original
+                       : entries_.emplace_back(Entry{saved, entries_.size(), true});
+    if (original != entries_.end()) join(entry.file, saved.file);
+    if (folders_.copy && lies_in(saved.path, *folders_.copy)) entry.copy = saved;
   }
 }
 
@@ -42,10 +48,11 @@ std::vector<Entry> Casebook::news_for(const KernelInfo& kernel, size_t& seen) co
 size_t Casebook::find_or_add(const KernelInfo& kernel, const CaseFile& file) {
   for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
     for (const Entry& entry : entries_) {
-      // What a kernel's own triage has kept apart stays apart. So does what is outside a known
-      // finding.
-      const bool is_open = std::ranges::count(entry.holders, kernel.name) == 0 &&
-                           (!entry.file.finding->known || wanted == Sameness::same);
+      // What a kernel's own triage has kept apart stays apart, unless the file has it already. So
+      // does what is outside a known finding.
+      const bool is_open =
+          wanted == Sameness::same ||
+          (std::ranges::count(entry.holders, kernel.name) == 0 && !entry.file.finding->known);
       if (is_open && is_related(entry, kernel) && sameness(entry.file, file) == wanted)
         return entry.number;
     }
@@ -65,20 +72,21 @@ void Casebook::enter(const KernelInfo& kernel, Fault& fault, KernelReport& repor
     entry.diagnosis = entry.file.test == file.test ? std::optional(fault.diagnosis) : std::nullopt;
     entry.diagnosed_path = file.finding->path;
   }
-  if (record.kernel != kernel.name) add_new(record.kernels, {kernel.name});
+  // A stored condition may be the user's own.
   if (record.kernel == kernel.name && entry.file.test == file.test &&
-      !file.finding->condition.empty())
+      !file.finding->condition.empty() && (!entry.is_stored || record.condition.empty()))
     record.condition = file.finding->condition;
   const size_t variants = entry.file.variants.size();
-  if (!add_as_variants(entry.file, file) && fault.has_changed) ++report.not_looked_into;
+  if (!join(entry.file, file) && fault.has_changed) ++report.not_looked_into;
   fault.has_changed = false;
   save(entry, entry.file.variants.size() > variants, report);
 }
 
 void Casebook::save(Entry& entry, bool has_new_case, KernelReport& report) {
-  const auto attempt = [&](const fs::path& folder, const fs::path& old) -> std::optional<fs::path> {
+  const auto attempt = [&](const fs::path& folder,
+                           const SavedCase& saved) -> std::optional<fs::path> {
     try {
-      return save_finding(folder, old, entry.file, has_new_case);
+      return save_finding(folder, saved.path, saved.file, has_new_case);
     } catch (const Error& error) {
       add_new(report.warnings, {error.what()});
       if (folder == folders_.own && !write_error_) write_error_ = error.what();
@@ -86,14 +94,16 @@ void Casebook::save(Entry& entry, bool has_new_case, KernelReport& report) {
     }
   };
   if (!folders_.own) return;
-  const fs::path old = entry.path;
   std::error_code code;
-  std::optional<fs::path> path = attempt(*folders_.own, old);
-  if (!path) path = attempt(fs::temp_directory_path(code), old);
-  entry.path = path.value_or(old);
-  if (folders_.copy && entry.file.finding->reproducible)
-    attempt(*folders_.copy,
-            lies_in(old, *folders_.copy) ? old : *folders_.copy / entry.path.filename());
+  std::optional<fs::path> path = attempt(*folders_.own, entry);
+  if (!path) path = attempt(fs::temp_directory_path(code), entry);
+  entry.path = path.value_or(entry.path);
+  if (!folders_.copy || !entry.file.finding->reproducible) return;
+  // A copy from before keeps its place and all that has been added to it.
+  if (!entry.copy || !entry.is_stored)
+    entry.copy = {entry.copy ? entry.copy->path : fs::path(), entry.file};
+  join(entry.copy->file, entry.file);
+  entry.copy->path = attempt(*folders_.copy, *entry.copy).value_or(entry.copy->path);
 }
 
 Finding Casebook::finding_of(const KernelInfo& kernel, const Fault& fault,

@@ -10,6 +10,8 @@ namespace quantcheck {
 
 struct Entry : SavedCase {
   size_t number = 0;
+  bool is_stored = false;  // By an earlier run.
+  std::optional<SavedCase> copy;
   Lines holders;                       // The kernels that have shown it in this run.
   std::optional<Diagnosis> diagnosis;  // By the first of them,
   std::string diagnosed_path;          // on this path.

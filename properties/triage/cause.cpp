@@ -204,8 +204,13 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
       !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
-  return 100 * unexplained + contradictions +
-         count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong);
+  // Of models that do equally well, one that also predicts the right outputs is the better.
+  const bool is_exact = std::ranges::all_of(explained, [&](const Observation* run) {
+    return hypothesis.model(*run) == std::vector<size_t>{};
+  });
+  return 2 * (100 * unexplained + contradictions +
+              count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong)) +
+         (is_exact ? 0 : 1);
 }
 
 }  // namespace

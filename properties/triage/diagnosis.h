@@ -30,6 +30,7 @@ struct Diagnosis {
   Traits proven_needs;  // Without one of these, and with nothing else changed, the case passed.
   Region region;
   std::optional<TestedCondition> condition;
+  bool mostly_fails_anywhere = false;  // So that it has none.
 
   // Whether the model, if there is one, predicts the failure's wrong outputs.
   bool predicts(const Result& failed, Rounding rounding) const;

@@ -36,8 +36,10 @@ void Experiments::begin_stage(double share) {
   stage_end_ = spent() + share * budget_.stage_seconds;
 }
 
-bool Experiments::is_stopped() const {
-  return spent() >= stage_end_ || budget_.is_past() || harness_.settings().is_interrupted();
+bool Experiments::is_stopped() const { return spent() >= stage_end_ || is_out_of_time(); }
+
+bool Experiments::is_out_of_time() const {
+  return budget_.is_past() || harness_.settings().is_interrupted();
 }
 
 std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<Depth> at) {

@@ -13,6 +13,7 @@ struct Budget {
   bool is_timed = false;  // Costs are read off the clock, and not modelled.
   std::optional<Clock::time_point> deadline;
   double stage_seconds = tuning::kSecondsOfStage;
+  std::optional<Clock::time_point> last_start;  // Even of a kernel's first case.
 
   bool is_past(Clock::duration grace = {}) const {
     return deadline && Clock::now() >= *deadline + grace;
@@ -41,6 +42,7 @@ class Experiments {
 
   void begin_stage(double share = 1);
   bool is_stopped() const;
+  bool is_out_of_time() const;  // The run's, and not only the stage's.
   double spent() const;
 
   // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, is known to

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "corpus/known.h"
 #include "oracle/condition.h"
 #include "oracle/error.h"
 #include "oracle/traits.h"
+#include "properties/record.h"
 #include "properties/tuning.h"
 #include "properties/verdict.h"
 
@@ -16,7 +18,7 @@ struct Shrunk {
   explicit Shrunk(const CaseFile& given)
       : file(given),
         record(given.finding.value_or(FindingRecord{})),
-        signature(signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site)),
+        signature(signature_of(given)),
         kernel{record.kernel, record.version, record.isa},
         reference(reference_of(given.test)),
         needs(needs_of({kernel, given.test, record.path, &reference})) {}
@@ -46,13 +48,16 @@ struct Shrunk {
   Traits needs;
 };
 
+// Wherever that is.
+bool die_alike(const Shrunk& a, const Shrunk& b) {
+  const auto how = [](const std::string& site) { return site.substr(0, site.find(" in ")); };
+  return how(a.signature.site) == how(b.signature.site);
+}
+
 // Another build has the same code at another offset. A file may have no site at all.
 bool have_one_signature(const Shrunk& a, const Shrunk& b) {
   if (a.signature.kind != b.signature.kind) return false;
-  if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel) {
-    const auto what = [](const std::string& site) { return site.substr(0, site.find(" in ")); };
-    return what(a.signature.site) == what(b.signature.site);
-  }
+  if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel) return die_alike(a, b);
   const bool is_unsaid =
       a.signature.kind != Kind::mismatch && (a.signature.site.empty() || b.signature.site.empty());
   return is_unsaid || a.signature.site == b.signature.site;
@@ -74,7 +79,7 @@ bool may_be_a_wrong_address(const Shrunk& shrunk) {
                                                       : site.starts_with("signal 11");
 }
 
-Sameness compare(const Shrunk& a, const Shrunk& b) {
+Sameness compare_as_they_show(const Shrunk& a, const Shrunk& b) {
   using enum Sameness;
   const bool is_one_signature = have_one_signature(a, b);
   if (a.is_elusive() || b.is_elusive()) {
@@ -90,7 +95,7 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
   if (!is_one_signature) {
     // A race or a damaged heap crashes now here and now there.
     const bool are_faces = a.signature.kind == b.signature.kind
-                               ? a.signature.kind == Kind::crash
+                               ? a.signature.kind == Kind::crash && die_alike(a, b)
                                : may_be_a_wrong_address(a) && may_be_a_wrong_address(b);
     const int enough = a.signature.kind == b.signature.kind && a.needs == b.needs ? 1 : 2;
     return are_faces && is_nested && inside >= enough ? maybe : different;
@@ -111,6 +116,23 @@ Sameness compare(const Shrunk& a, const Shrunk& b) {
                                                                                    : different;
 }
 
+// Where a kernel strays from its buffers, anything may follow, and seldom twice alike.
+bool may_come_of(const Shrunk& effect, const Shrunk& stray) {
+  const auto is_wild = [](const Shrunk& one) {
+    return one.signature.site.starts_with("signal 11");
+  };
+  const bool strays = stray.signature.kind == Kind::out_of_bounds || is_wild(stray);
+  const bool is_erratic = effect.is_elusive() || effect.record.rate < 1 || is_wild(effect);
+  const bool is_on_its_path =
+      effect.record.kernel != stray.record.kernel || effect.record.path == stray.record.path;
+  return strays && is_erratic && is_on_its_path && effect.meets_condition_of(stray);
+}
+
+Sameness compare(const Shrunk& a, const Shrunk& b) {
+  const bool may_be_one = may_come_of(a, b) || may_come_of(b, a);
+  return std::max(compare_as_they_show(a, b), may_be_one ? Sameness::maybe : Sameness::different);
+}
+
 }  // namespace
 
 Sameness sameness(const CaseFile& file, const CaseFile& other) {
@@ -121,6 +143,14 @@ Sameness sameness(const CaseFile& file, const CaseFile& other) {
     if (compare(Shrunk(variant), shrunk) == Sameness::same) most = Sameness::same;
   }
   return most;
+}
+
+bool join(CaseFile& file, const CaseFile& other) {
+  Lines& kernels = file.finding->kernels;
+  add_new(kernels, {other.finding->kernel});
+  add_new(kernels, other.finding->kernels);
+  std::erase(kernels, file.finding->kernel);
+  return add_as_variants(file, other);
 }
 
 std::string library_of(const std::string& kernel) {
@@ -136,6 +166,10 @@ bool add_as_variants(CaseFile& file, CaseFile other) {
     const auto holds_it = [&](const CaseFile& held) {
       const bool is_own =
           held.finding && one.finding && held.finding->kernel == one.finding->kernel;
+      // A crash's place moves with each build.
+      if (is_own && held.test == one.test && held.finding->kind == one.finding->kind &&
+          held.finding->kind != name_of(Kind::out_of_bounds))
+        return true;
       return (held.test == one.test || is_own) &&
              compare(Shrunk(held), Shrunk(one)) == Sameness::same;
     };
@@ -143,6 +177,12 @@ bool add_as_variants(CaseFile& file, CaseFile other) {
     const auto on_its_kernel = std::ranges::count_if(file.variants, [&](const CaseFile& held) {
       return held.finding && one.finding && held.finding->kernel == one.finding->kernel;
     });
+    // Those are unshrunk, and may be large.
+    const auto is_as_unrepeated = [&](const CaseFile* held) {
+      return held->finding && one.finding && !held->finding->reproducible &&
+             !one.finding->reproducible;
+    };
+    if (std::ranges::any_of(cases_in(file), is_as_unrepeated)) return false;
     if (on_its_kernel > 0 && file.variants.size() >= tuning::kMostVariants) return false;
     file.variants.push_back(std::move(one));
   }

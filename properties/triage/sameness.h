@@ -19,4 +19,7 @@ std::string library_of(const std::string& kernel);
 // found no room.
 bool add_as_variants(CaseFile& file, CaseFile other);
 
+// That, and the other's kernels.
+bool join(CaseFile& file, const CaseFile& other);
+
 }  // namespace quantcheck

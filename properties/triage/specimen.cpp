@@ -200,10 +200,14 @@ void set_up_for(Experiments& experiments, const Specimen& specimen) {
   }
 }
 
+Specimen unrepeated(const Result& failed, bool was_tried) {
+  return {failed, was_tried ? History{} : failed.history, 1, false};
+}
+
 Specimen reproduce(Experiments& experiments, const Result& failed) {
   experiments.begin_stage();
   const std::optional<Specimen> found = find_needs(experiments, failed);
-  if (!found) return {failed, {}, 1, false};
+  if (!found) return unrepeated(failed, !experiments.is_out_of_time());
   experiments.begin_stage();
   set_up_for(experiments, *found);
   return *found;

@@ -21,6 +21,9 @@ struct Specimen {
 // Sets the experiments' setup and depth to the cheapest that show the failure.
 void set_up_for(Experiments& experiments, const Specimen& specimen);
 
+// As it came. It keeps all that ran before it, if there was no time to try that.
+Specimen unrepeated(const Result& failed, bool was_tried);
+
 // Finds out what else the failure needs: nothing, luck, or what ran before it. Sets up for that.
 Specimen reproduce(Experiments& experiments, const Result& failed);
 

@@ -212,6 +212,7 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
   for (int round = 0; round < tuning::kMostRoundsOfCondition && !experiments.is_stopped();
        ++round) {
     TestedCondition tested = surveyor.test(text);
+    diagnosis.mostly_fails_anywhere = text == "true" && tested.mostly_fails_inside();
     if (text == "true") {
       diagnosis.condition.reset();
     } else if (tested.inside >= kFewestToTest &&

@@ -34,6 +34,14 @@ Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile
   return specimen;
 }
 
+// Wrong values have no site, so without a cause only a condition that held ties them to a fault.
+bool is_loose(const Fault& fault) {
+  const Diagnosis& diagnosis = fault.diagnosis;
+  return fault.specimen.failure().signature() == Signature{Kind::mismatch, ""} &&
+         !diagnosis.cause && !diagnosis.mostly_fails_anywhere &&
+         !(diagnosis.condition && diagnosis.condition->mostly_fails_inside());
+}
+
 void diagnose_in_full(Experiments& experiments, Fault& fault) {
   fault.diagnosis = diagnose(experiments, fault.specimen,
                              fault.as_found ? fault.as_found->trial.test() : fault.specimen.test());
@@ -44,18 +52,29 @@ void diagnose_in_full(Experiments& experiments, Fault& fault) {
 
 bool Triage::has_signature(const Signature& signature) const {
   return std::ranges::any_of(faults_, [&](const Fault& fault) {
-    return fault.specimen.failure().signature() == signature;
+    return fault.specimen.failure().signature() == signature ||
+           std::ranges::any_of(fault.variants, [&](const CaseFile& variant) {
+             return signature_of(variant) == signature;
+           });
   });
 }
 
 bool Triage::has_hang() const { return has_signature({Kind::timeout, ""}); }
 
-Fault* Triage::find_explanation(const Result& failed) {
+Fault* Triage::find_explanation(const Result& failed, bool may_be_loose) {
+  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
+  if (const std::optional<Trial> trial =
+          twin ? Trial::of(harness_.worker(), *twin) : std::nullopt) {
+    Result alone{*trial, failed.verdict};
+    alone.verdict.failure->twin = nullptr;
+    alone.verdict.failure->call = twin->earlier_calls.size();
+    if (Fault* fault = find_explanation(alone, may_be_loose)) return fault;
+  }
   const Traits needs = needs_of(failed.trial.subject());
   for (Fault& fault : faults_) {
     const Diagnosis& diagnosis = fault.diagnosis;
     // Its needs count even where a model fits: one symptom can come from two faults.
-    if (fault.specimen.is_elusive() ||
+    if (fault.specimen.is_elusive() || (!may_be_loose && is_loose(fault)) ||
         fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
         !has_all(needs, diagnosis.needs))
       continue;
@@ -105,18 +124,22 @@ Experiments Triage::experiments_on(const Failure& failure) {
     if (fault == nullptr) return Claim::none;
     return fault->diagnosis.model != nullptr ? Claim::by_model : Claim::by_condition;
   };
-  // One lead for each signature and path at a time, or two faults would lead to each other without
-  // end.
+  // They wait until the look is over, since what it finds may explain them.
   experiments.on_other_failure = [this](const Result& result) {
-    if (follows_leads_ && harness_.is_wanted(result.trial) &&
-        !queues_.contains({result.verdict.failure->signature(), result.trial.path()}))
-      add(result);
+    if (!follows_leads_ || !harness_.is_wanted(result.trial)) return;
+    const auto is_alike = [&](const Result& lead) {
+      return lead.verdict.failure->signature() == result.verdict.failure->signature();
+    };
+    if (std::ranges::none_of(leads_, is_alike)) leads_.push_back(result);
   };
   return experiments;
 }
 
 void Triage::look_into_waiting(double allowance) {
   for (;;) {
+    for (const Result& lead : std::exchange(leads_, {})) {
+      if (find_explanation(lead) == nullptr) add(lead);
+    }
     const bool is_late = budget_.is_past() || harness_.settings().is_interrupted();
     Queue* next = nullptr;
     std::pair<bool, double> least;
@@ -197,8 +220,7 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
       return sameness(file_of(fault, harness_.kernel()), file) >= wanted;
     });
   };
-  if (const auto same = find_by_file(specimen.is_elusive() ? Sameness::maybe : Sameness::same);
-      same != faults_.end()) {
+  if (const auto same = find_by_file(Sameness::same); same != faults_.end()) {
     if (specimen.is_elusive() || !widens(*same, specimen.result, experiments)) ++same->duplicates;
     return true;
   }
@@ -206,7 +228,7 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   // that fault or one next to it.
   Fault* met = specimen.is_elusive() || !has_signature(specimen.failure().signature())
                    ? nullptr
-                   : find_explanation(normal_form(experiments, specimen));
+                   : find_explanation(normal_form(experiments, specimen), true);
   const bool is_alike = met != nullptr &&
                         (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
                         met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
@@ -220,9 +242,16 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
     const auto maybe = find_by_file(Sameness::maybe);
     met = maybe == faults_.end() ? nullptr : &*maybe;
   }
-  if (met != nullptr && is_proven(fresh.specimen, fresh.specimen, experiments))
-    add_variant(*met, fresh);
-  return met != nullptr;
+  if (met == nullptr) return false;
+  if (!is_proven(fresh.specimen, fresh.specimen, experiments)) return true;
+  // The one that always shows goes first, since it has the diagnosis.
+  if (met->specimen.is_elusive() && !specimen.is_elusive()) {
+    std::swap(met->specimen, fresh.specimen);
+    std::swap(met->diagnosis, fresh.diagnosis);
+    std::swap(met->as_found, fresh.as_found);
+  }
+  add_variant(*met, fresh);
+  return true;
 }
 
 bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
@@ -245,7 +274,7 @@ bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
   const Case diagnosed = fault.specimen.test();
   if (!is_proven(fault.specimen, found, experiments)) {
     if (!failed.verdict.failure->is_proven) return false;
-    fault.specimen = {failed, {}, 1, false};
+    fault.specimen = unrepeated(failed, !experiments.is_out_of_time());
   }
   if (fault.specimen.test() != diagnosed) fault.diagnosis = {.needs = needs};
   faults_.push_back(std::move(fault));
@@ -254,22 +283,29 @@ bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
 
 void Triage::try_entry(const Entry& entry) {
   const bool is_named = names_kernel(entry.file, harness_.kernel().name);
+  bool has_passed = false;
+  bool has_other_outcome = false;
   for (const CaseFile* file : cases_in(entry.file)) {
     const FindingRecord record = file->finding.value_or(FindingRecord{});
-    const Signature theirs =
-        signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
+    const Signature theirs = signature_of(*file);
     // Those take long to try, and the search meets them or not by itself.
     const bool is_dear = theirs.kind == Kind::timeout || !record.reproducible;
-    if ((is_dear && !is_named) || budget_.is_past(tuning::kGrace) ||
-        harness_.settings().is_interrupted())
-      continue;
+    if (budget_.is_past(tuning::kGrace) || harness_.settings().is_interrupted()) return;
+    if (is_dear && !is_named) continue;
+    const bool is_guard = entry.is_stored && guards(entry.file, *file, harness_.kernel().name);
     Case test = as_taken_by(harness_.worker(), file->test);
     const std::optional<Trial> trial =
         find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
+    if (!trial && is_guard) harness_.note_refused_regression(entry.path);
+    has_other_outcome |= trial && !harness_.is_wanted(*trial);
     if (!trial || !harness_.is_wanted(*trial)) continue;
     Setup setup = setup_of(*file);
     setup.is_fresh = is_named || !setup.history.empty();
     Result result = harness_.run(*trial, setup, budget_.late_runs());
+    const Verdict::Outcome outcome = result.verdict.outcome;
+    if (outcome == Verdict::Outcome::refused && is_guard)
+      harness_.note_refused_regression(entry.path);
+    (outcome == Verdict::Outcome::passed ? has_passed : has_other_outcome) = true;
     if (!result.verdict.failure) continue;
     result.verdict.bring_forward(
         [&](const Failure& failure) { return failure.signature() == theirs; });
@@ -304,6 +340,19 @@ void Triage::try_entry(const Entry& entry) {
     faults_.push_back(std::move(fault));
     return;
   }
+  if (has_passed && !has_other_outcome) harness_.report().passed_files.push_back(entry.path);
+}
+
+void Triage::try_left_over(const SavedCase& saved) {
+  const std::optional<Trial> trial = Trial::of(harness_.worker(), saved.file.test);
+  if (!trial) return;
+  const Result result =
+      harness_.run(*trial, {.tries = tuning::kTriesByChance}, budget_.late_runs());
+  add(result);
+  const Verdict::Outcome outcome = result.verdict.outcome;
+  if (outcome == Verdict::Outcome::passed) harness_.report().passed_files.push_back(saved.path);
+  if (result.verdict.ran() || outcome == Verdict::Outcome::known)
+    harness_.report().tried_files.push_back(saved.path);
 }
 
 void Triage::conclude() {
@@ -312,7 +361,7 @@ void Triage::conclude() {
       if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven) {
         ++harness_.report().not_looked_into;
       } else {
-        faults_.push_back({.specimen = {waiting.result, {}, 1, false},
+        faults_.push_back({.specimen = unrepeated(waiting.result, false),
                            .origin = waiting.origin,
                            .cases_until_found = waiting.cases_so_far});
       }

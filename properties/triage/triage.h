@@ -22,6 +22,7 @@ class Triage {
   void look_into_waiting(double allowance);
   // Runs a fault of the corpus or of a related kernel, and takes it on if this kernel has it.
   void try_entry(const Entry& entry);
+  void try_left_over(const SavedCase& saved);
 
   std::deque<Fault>& faults() { return faults_; }
   // The fault in whose tested condition an outline lies, if most cases there fail.
@@ -43,7 +44,7 @@ class Triage {
   };
 
   bool has_signature(const Signature& signature) const;
-  Fault* find_explanation(const Result& failed);
+  Fault* find_explanation(const Result& failed, bool may_be_loose = false);
   Experiments experiments_on(const Failure& failure);
   bool look_into(const Waiting& waiting, Experiments& experiments);
   bool widens(Fault& fault, const Result& failed, Experiments& experiments);
@@ -56,6 +57,7 @@ class Triage {
   bool follows_leads_;
   std::deque<Fault> faults_;
   std::map<std::pair<Signature, std::string>, Queue> queues_;  // By signature and path.
+  std::vector<Result> leads_;  // One for each signature that the current look has met.
   double fruitless_ = 0;
 };
 

@@ -175,7 +175,10 @@ int main(int argc, char** argv) {
     close(log[1]);
     if (!await_death(&child, requests, progress) || progress->state == FINISHED) return 0;
     close(log[0]);
-    if (progress->state == REPLYING) return 1; /* Half a message cannot be mended. */
+    /* Half a message may have gone either way, which cannot be mended. */
+    if (progress->state != WORKING && WIFSIGNALED(child.status))
+      return WIRE_IDLE_DEATH + WTERMSIG(child.status);
+    if (progress->state == REPLYING) return 1;
     if (progress->state == WORKING && !report_death(&child, progress->stop, replies)) return 1;
   }
 }

@@ -22,6 +22,8 @@
 #include <stdint.h>
 
 #define WIRE_MAGIC UINT64_C(0x3265726977636871)
+/* The worker exits with this plus the signal, if the kernel dies between two requests. */
+#define WIRE_IDLE_DEATH 32
 #define WIRE_PLACEMENTS 3
 #define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
 /* What an output buffer holds before the call, for each placement. */
@@ -32,7 +34,14 @@
 enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_TIME, WIRE_TRACE, WIRE_RESTART };
 enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
 enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
-enum wire_step { WIRE_LOADING, WIRE_SELECTING, WIRE_PREPARING, WIRE_RUNNING, WIRE_RELEASING };
+enum wire_step {
+  WIRE_LOADING,
+  WIRE_SELECTING,
+  WIRE_PREPARING,
+  WIRE_RUNNING,
+  WIRE_RELEASING,
+  WIRE_IDLE
+};
 
 enum wire_reason {
   WIRE_DECLINED,
