@@ -116,25 +116,25 @@ static int32_t tail(const qc_problem* p) {
 
 static char* volatile shared;
 
-static void* second_half(void* problem) {
+/* Not inlined, so that both threads crash at one place. */
+__attribute__((noinline)) static void multiply_half(const qc_problem* p, int64_t half) {
   static char scratch;
-  const qc_problem* p = problem;
-  usleep(200);
   shared = &scratch;
-  multiply_rows(p, rows_of(p) / 2, rows_of(p), p->weights->shape[1]);
+  multiply_rows(p, rows_of(p) * half / 2, rows_of(p) * (half + 1) / 2, p->weights->shape[1]);
   *shared = 1;
   shared = NULL;
+}
+
+static void* second_half(void* problem) {
+  usleep(200);
+  multiply_half(problem, 1);
   return NULL;
 }
 
 static int32_t race(const qc_problem* p) {
-  static char scratch;
   pthread_t other;
   if (p->threads == 1 || pthread_create(&other, NULL, second_half, (void*)p) != 0) return plain(p);
-  shared = &scratch;
-  multiply_rows(p, 0, rows_of(p) / 2, p->weights->shape[1]);
-  *shared = 1;
-  shared = NULL;
+  multiply_half(p, 0);
   pthread_join(other, NULL);
   return QC_OK;
 }

@@ -19,10 +19,12 @@ class Verdicts : public Shell {
   std::string file() const { return kernel().findings.at(0).file; }
 
   // Each search must save one file, on which `replay` and `shrink` fail too.
-  std::vector<CaseFile> found_by_each(const std::string& name, const std::string& options = "") {
+  std::vector<CaseFile> found_by_each(const std::string& name, const std::string& options = "",
+                                      const std::string& narrowing = "") {
     std::vector<CaseFile> files;
     for (const std::string& command : searching_commands()) {
-      expect(1, "rm -rf corpus && " + on(name, command + " --jobs 1 --cases 300 " + options));
+      expect(1, "rm -rf corpus && " +
+                    on(name, command + " --jobs 1 --cases 300 " + options + narrowing));
       REQUIRE_MESSAGE(kernel().findings.size() == 1, out);
       CHECK(kernel().findings.front().reproducible);
       const std::string saved = file();
@@ -83,7 +85,10 @@ TEST_CASE_FIXTURE(Verdicts, "a failure that depends on the heap's addresses repl
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a crash when threads overlap is a failure") {
-  for (const CaseFile& file : found_by_each("wrong/race")) CHECK(file.test.threads > 1);
+  // In a small case, the first thread has finished before the second starts, unless it is held.
+  for (const CaseFile& file :
+       found_by_each("wrong/race", "", " --where 'depth * rows * group_outputs < 200'"))
+    CHECK(file.test.threads > 1);
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a death in select() or between calls counts, repeated or not") {

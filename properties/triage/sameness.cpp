@@ -49,15 +49,17 @@ struct Shrunk {
 };
 
 // Wherever that is.
-bool die_alike(const Shrunk& a, const Shrunk& b) {
+bool crash_alike(const Shrunk& a, const Shrunk& b) {
   const auto how = [](const std::string& site) { return site.substr(0, site.find(" in ")); };
-  return how(a.signature.site) == how(b.signature.site);
+  return a.signature.kind == Kind::crash && b.signature.kind == Kind::crash &&
+         how(a.signature.site) == how(b.signature.site);
 }
 
 // Another build has the same code at another offset. A file may have no site at all.
 bool have_one_signature(const Shrunk& a, const Shrunk& b) {
   if (a.signature.kind != b.signature.kind) return false;
-  if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel) return die_alike(a, b);
+  if (a.signature.kind == Kind::crash && a.record.kernel != b.record.kernel)
+    return crash_alike(a, b);
   const bool is_unsaid =
       a.signature.kind != Kind::mismatch && (a.signature.site.empty() || b.signature.site.empty());
   return is_unsaid || a.signature.site == b.signature.site;
@@ -83,10 +85,11 @@ Sameness compare_as_they_show(const Shrunk& a, const Shrunk& b) {
   using enum Sameness;
   const bool is_one_signature = have_one_signature(a, b);
   if (a.is_elusive() || b.is_elusive()) {
-    if (!is_one_signature) return different;
+    if (!is_one_signature && !crash_alike(a, b)) return different;
     if (a.is_elusive() != b.is_elusive())
       return a.meets_condition_of(b) || b.meets_condition_of(a) ? maybe : different;
-    return a.record.kernel == b.record.kernel && have_one_outline(a, b) ? same : maybe;
+    return is_one_signature && a.record.kernel == b.record.kernel && have_one_outline(a, b) ? same
+                                                                                            : maybe;
   }
   const bool have_causes = !a.record.cause.empty() && !b.record.cause.empty();
   if (have_causes && a.record.cause != b.record.cause) return different;
@@ -95,7 +98,7 @@ Sameness compare_as_they_show(const Shrunk& a, const Shrunk& b) {
   if (!is_one_signature) {
     // A race or a damaged heap crashes now here and now there.
     const bool are_faces = a.signature.kind == b.signature.kind
-                               ? a.signature.kind == Kind::crash && die_alike(a, b)
+                               ? crash_alike(a, b)
                                : may_be_a_wrong_address(a) && may_be_a_wrong_address(b);
     const int enough = a.signature.kind == b.signature.kind && a.needs == b.needs ? 1 : 2;
     return are_faces && is_nested && inside >= enough ? maybe : different;
