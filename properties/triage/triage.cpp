@@ -5,7 +5,6 @@
 #include "generators/edits.h"
 #include "generators/overflow.h"
 #include "oracle/validate.h"
-#include "properties/triage/sameness.h"
 
 namespace quantcheck {
 namespace {
@@ -212,23 +211,27 @@ bool Triage::is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments
   return false;
 }
 
+Fault* Triage::find_by_file(const CaseFile& file, Sameness least) {
+  const auto found = std::ranges::find_if(faults_, [&](const Fault& fault) {
+    return sameness(file_of(fault, harness_.kernel()), file) >= least;
+  });
+  return found == faults_.end() ? nullptr : &*found;
+}
+
 bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   const Specimen& specimen = fresh.specimen;
-  const auto find_by_file = [&](Sameness wanted) {
-    const CaseFile file = file_of(fresh, harness_.kernel());
-    return std::ranges::find_if(faults_, [&](const Fault& fault) {
-      return sameness(file_of(fault, harness_.kernel()), file) >= wanted;
-    });
-  };
-  if (const auto same = find_by_file(Sameness::same); same != faults_.end()) {
+  if (Fault* same = find_by_file(file_of(fresh, harness_.kernel()), Sameness::same)) {
     if (specimen.is_elusive() || !widens(*same, specimen.result, experiments)) ++same->duplicates;
     return true;
   }
   // The shrink has stayed clear of the faults so far. If it meets one once it may, it is either
   // that fault or one next to it.
-  Fault* met = specimen.is_elusive() || !has_signature(specimen.failure().signature())
-                   ? nullptr
-                   : find_explanation(normal_form(experiments, specimen), true);
+  Fault* met = nullptr;
+  if (!specimen.is_elusive() && has_signature(specimen.failure().signature())) {
+    const Specimen normal{normal_form(experiments, specimen)};
+    met = find_explanation(normal.result, true);
+    if (met == nullptr) met = find_by_file(file_of(normal, harness_.kernel()), Sameness::same);
+  }
   const bool is_alike = met != nullptr &&
                         (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
                         met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
@@ -239,8 +242,7 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   if (may_need_more) complete(experiments, specimen, fresh.diagnosis);
   // Without a model, only its own need for a feature shows that it did not just slip into that one.
   if (!is_alike || (fresh.diagnosis.proven_needs & ~met->diagnosis.needs).any()) {
-    const auto maybe = find_by_file(Sameness::maybe);
-    met = maybe == faults_.end() ? nullptr : &*maybe;
+    met = find_by_file(file_of(fresh, harness_.kernel()), Sameness::maybe);
   }
   if (met == nullptr) return false;
   if (!is_proven(fresh.specimen, fresh.specimen, experiments)) return true;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "properties/triage/casebook.h"
+#include "properties/triage/sameness.h"
 
 namespace quantcheck {
 
@@ -45,6 +46,7 @@ class Triage {
 
   bool has_signature(const Signature& signature) const;
   Fault* find_explanation(const Result& failed, bool may_be_loose = false);
+  Fault* find_by_file(const CaseFile& file, Sameness least);
   Experiments experiments_on(const Failure& failure);
   bool look_into(const Waiting& waiting, Experiments& experiments);
   bool widens(Fault& fault, const Result& failed, Experiments& experiments);
