@@ -1,8 +1,9 @@
-add_executable(quantcheck arguments.cpp bench_command.cpp common.cpp console.cpp
-               generate_command.cpp init_command.cpp inspect_commands.cpp main.cpp
+add_executable(quantcheck arguments.cpp bench_command.cpp common.cpp console.cpp debug_command.cpp export_command.cpp
+               generate_command.cpp init_command.cpp inspect_commands.cpp known_command.cpp main.cpp
                model_commands.cpp outputs.cpp replay_command.cpp report_commands.cpp search_commands.cpp)
 add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
+set_target_properties(quantcheck PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_models CLI11::CLI11)
 set_target_properties(quantcheck PROPERTIES EXPORT_NAME cli
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
@@ -16,6 +17,10 @@ target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
 add_library(tricky_plugin MODULE tricky_plugin.c)
 target_compile_definitions(tricky_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads)
+add_library(debug_plugin MODULE debug_plugin.c)
+target_compile_definitions(debug_plugin PRIVATE _GNU_SOURCE)
+target_compile_options(debug_plugin PRIVATE -g -O1)
+target_link_libraries(debug_plugin PRIVATE quantcheck_kernel m)
 
 quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
                    PUBLIC quantcheck_test_main quantcheck_reports)
@@ -27,4 +32,6 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
 quantcheck_test(cli_test SOURCES cli_test.cpp released_test.cpp reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
+quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
+target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")
 quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "properties/record.h"
 #include "worker/worker.h"
 
 namespace quantcheck {
@@ -23,6 +24,7 @@ inline constexpr std::string_view kDefaultCorpus = "corpus/cases";
 struct Arguments {
   std::string program;
   std::string command;
+  Origin origin;
   std::vector<std::filesystem::path> files;
   std::vector<std::string> kernels;
   std::vector<std::filesystem::path> plugins;
@@ -42,6 +44,10 @@ struct Arguments {
   bool verbose = false;
   bool force = false;
   bool recorded = false;
+  bool debug = false;
+  bool prune = false;
+  std::optional<std::string> reason;
+  std::vector<std::string> excuses;
   std::optional<std::string> rounding;
   std::optional<std::string> saturation;
   std::optional<std::string> runtime;

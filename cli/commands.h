@@ -15,6 +15,8 @@ int bench_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);  // And merge.
 int init_command(const Arguments& arguments);
 int replay_files_command(const Arguments& arguments);
+int debug_command(const Arguments& arguments);
+int known_command(const Arguments& arguments);
 int shrink_command(const Arguments& arguments);
 int generate_command(const Arguments& arguments);
 int oracle_command(const Arguments& arguments);
@@ -32,6 +34,9 @@ Style style_of(const Arguments& arguments);
 ReplayLine replay_line_of(const Arguments& arguments);
 void complain(Report& report, const std::string& error);
 Catalog catalog_of(const Arguments& arguments);
+// Those of --kernel, or else those that the file names, or else those of --plugin.
+std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,
+                                    const SavedCase& saved);
 // That of --suite or --model.
 std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers = false);
 // All but the suite. It reads the corpus, and what is wrong with that goes into the report.
@@ -40,7 +45,8 @@ SearchOptions options_of(const Arguments& arguments, Report& report);
 void for_each_case(const Arguments& arguments, Report& report,
                    const std::function<void(const SavedCase&)>& visit);
 
-void print_run(const Report& run, const Style& style);  // Every kernel, and the totals.
+void print_kernels(const Report& run, const Style& style);
+void print_end(const Report& run, const Style& style);  // Skipped kernels, faults and totals.
 // Prints the errors that have not been shown, and gives the first status that applies.
 int conclude(const Report& run);
 // Writes the report files too.

@@ -66,6 +66,31 @@ Catalog catalog_of(const Arguments& arguments) {
   return Catalog(arguments.plugins, arguments.runner, arguments.worker);
 }
 
+std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,
+                                    const SavedCase& saved) {
+  const std::string named = saved.file.finding ? saved.file.finding->kernel : "";
+  if (!arguments.kernels.empty() || named.empty()) return catalog.select(arguments.kernels);
+  Lines names{named};
+  add_new(names, saved.file.finding->kernels);
+  if (!arguments.plugins.empty()) {
+    std::vector<KernelInfo> own = catalog.select({});
+    const auto is_named = [&](const KernelInfo& kernel) {
+      return names_kernel(saved.file, kernel.name);
+    };
+    if (std::ranges::none_of(own, is_named)) return own;
+  }
+  std::vector<KernelInfo> kernels;
+  for (const std::string& name : names)
+    std::ranges::move(catalog.matching(name), std::back_inserter(kernels));
+  if (kernels.empty()) {
+    throw Error(
+        fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "
+                    "another --kernel",
+                    saved.path.string(), named));
+  }
+  return kernels;
+}
+
 std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
   if (!arguments.model.empty()) return suite_of_model(arguments, only_layers);
   if (arguments.suite) return find_suite(*arguments.suite);
@@ -81,7 +106,8 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
       .shard = arguments.shard,
       .shards = arguments.shards,
       .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
-      .folders = {arguments.corpus}};
+      .folders = {arguments.corpus},
+      .origin = arguments.origin};
   if (arguments.where) options.settings.where = Condition::parse(*arguments.where);
   if (arguments.recorded) return options;
   if (Workdir::is_one(arguments.corpus))
@@ -129,9 +155,12 @@ void for_each_case(const Arguments& arguments, Report& report,
   }
 }
 
-void print_run(const Report& run, const Style& style) {
+void print_kernels(const Report& run, const Style& style) {
   for (const KernelReport& kernel : run.kernels) print(outcome_text(kernel, style));
-  print(totals_text(run));
+}
+
+void print_end(const Report& run, const Style& style) {
+  print(skips_text(run, style) + index_text(run, style) + totals_text(run));
 }
 
 int conclude(const Report& run) {

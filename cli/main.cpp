@@ -1,3 +1,4 @@
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 #include <sched.h>
 
@@ -97,14 +98,18 @@ class Command {
                [](Arguments& a, const std::string& text) { a.worker = text; });
   }
 
-  Command& running() {
+  Command& with_corpus() {
     return kernels()
         .value("--timeout", "T", "For one kernel call; by default 30s, and more for a large case",
                [](Arguments& a, const std::string& text) {
                  a.timeout = parse_duration("--timeout", text);
                })
         .path("--corpus", &Arguments::corpus, "DIR",
-              "The folder of case files; corpus/cases by default")
+              "The folder of case files; corpus/cases by default");
+  }
+
+  Command& running() {
+    return with_corpus()
         .flag("--no-known", &Arguments::no_known, "Treat known findings as new")
         .json();
   }
@@ -123,7 +128,7 @@ class Command {
     return path("--junit", &Arguments::junit, "FILE", "Write the result as JUnit XML")
         .path("--html", &Arguments::html, "FILE", "Write the result as one HTML page")
         .flag("-v,--verbose", &Arguments::verbose,
-              "Show coverage, refusals and exclusions in full");
+              "Show every list in full; for replay, what the kernel prints too");
   }
 
   Command& reporting() { return formats().jobs(); }
@@ -179,6 +184,36 @@ class Command {
   Arguments& a_;
 };
 
+// For the first word that was not understood.
+void suggest(const CLI::App& app) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  for (const std::string& given : app.remaining(true)) {
+    const std::string word = given.substr(0, given.find('='));
+    Lines names;
+    if (chosen.empty() && !word.starts_with('-')) {
+      for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    } else if (word.starts_with('-')) {
+      for (const CLI::Option* option : (chosen.empty() ? &app : chosen.front())->get_options()) {
+        for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+      }
+    }
+    if (names.empty()) continue;
+    const std::vector<std::string_view> views(names.begin(), names.end());
+    const auto longer = std::ranges::find_if(
+        views, [&](std::string_view name) { return word.size() > 2 && name.starts_with(word); });
+    const std::string_view nearest = longer != views.end() ? *longer : nearest_name(views, word);
+    if (longer != views.end() || is_near_miss(word, nearest))
+      return print_error(fmt::format("there is no {}; did you mean {}?", word, nearest));
+  }
+}
+
+Origin origin_of_run(std::span<char*> words) {
+  Origin origin{fmt::format("{:%FT%T}Z", fmt::gmtime(std::time(nullptr))), "", QUANTCHECK_VERSION};
+  for (const char* word : words)
+    origin.command_line += (origin.command_line.empty() ? "" : " ") + shell_quote(word);
+  return origin;
+}
+
 // The reports say so too. A bad option may have kept the others from being read.
 int give_up(const CLI::App& app, Arguments arguments, const std::string& error) try {
   for (const CLI::App* command : app.get_subcommands()) {
@@ -205,6 +240,7 @@ int run(int argc, char** argv) {
   keep_freed_memory();
   std::signal(SIGPIPE, SIG_IGN);
   arguments.program = argv[0];
+  arguments.origin = origin_of_run({argv, argv + argc});
   arguments.jobs = usable_cores();
   CLI::App app("A test oracle and search harness for quantized conv, FC and concat kernels.",
                "quantcheck");
@@ -249,18 +285,50 @@ int run(int argc, char** argv) {
       .sharded()
       .where()
       .reporting();
-  add("replay", replay_files_command, "Run saved cases",
-      "  quantcheck replay corpus/cases\n  quantcheck replay dump.json --recorded --rounding "
-      "fixed-double")
-      .files(true)
-      .running()
-      .flag("--recorded", &Arguments::recorded, "Judge the file's output.data instead of a kernel")
-      .value("--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
-             [](Arguments& a, const std::string& text) { a.rounding = parse_rounding(text); })
-      .reporting()
-      .get()
-      ->get_option("--rounding")
-      ->needs("--recorded");
+  CLI::App* replay =
+      add("replay", replay_files_command, "Run saved cases",
+          "  quantcheck replay corpus/cases\n"
+          "  gdb --args quantcheck replay case.json --plugin ./libmine.so --debug\n"
+          "  quantcheck replay dump.json --recorded --rounding fixed-double")
+          .files(true)
+          .running()
+          .flag("--recorded", &Arguments::recorded,
+                "Judge the file's output.data instead of a kernel")
+          .value("--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
+                 [](Arguments& a, const std::string& text) { a.rounding = parse_rounding(text); })
+          .flag("--debug", &Arguments::debug,
+                "Run the kernel in this process, with no timeout, for a debugger or Valgrind")
+          .reporting()
+          .get();
+  replay->get_option("--rounding")->needs("--recorded");
+  replay->get_option("--debug")->excludes("--recorded");
+  CLI::App* known =
+      add("known", known_command, "Accept a finding, or list or prune those that are accepted",
+          "  quantcheck known case.json --plugin ./libmine.so --reason 'The tail drops the bias.'\n"
+          "  quantcheck known\n"
+          "  quantcheck known --prune --plugin ./libmine.so")
+          .files(true, false)
+          .value("--reason", "TEXT", "Accept the file's finding, for this reason",
+                 [](Arguments& a, const std::string& text) {
+                   if (text.empty()) throw Error("--reason: needs some text");
+                   a.reason = text;
+                 })
+          .value("--where", "CONDITION", "Where the fault lies; by default one is proposed",
+                 [](Arguments& a, const std::string& text) { a.where = text; })
+          .flag("--prune", &Arguments::prune, "Take back the known findings that now pass")
+          .with_corpus()
+          .seeded("For the search that measures the share excluded; 1000 by default")
+          .jobs()
+          .flag("--force", &Arguments::force, "Rewrite a file even if it has comments")
+          .get();
+  known
+      ->add_option("--excuse", arguments.excuses,
+                   "Another kind of failure, or buffer, that is the same fault")
+      ->allow_extra_args(false)
+      ->type_name("WHAT")
+      ->needs("--reason");
+  known->get_option("--where")->needs("--reason");
+  known->get_option("--prune")->excludes("--reason");
   add("shrink", shrink_command, "Minimise and diagnose a failing case",
       "  quantcheck shrink layer.json --plugin ./libmine.so --out small.json")
       .files(false)
@@ -294,11 +362,16 @@ int run(int argc, char** argv) {
              [](Arguments& a, const std::string& text) { a.seed = parse_seed(text); })
       .json();
   add("export", export_command, "Write a case as a file that needs no quantcheck",
-      "  quantcheck export case.json --out case.onnx\n"
-      "  quantcheck export case.json --out show.py --runtime torch")
+      "  quantcheck export finding.json --out repro.cpp\n"
+      "  quantcheck export finding.json --out report.md\n"
+      "  quantcheck export case.json --out case.onnx")
       .files(false)
-      .value("--out", "FILE", "Ends in .onnx, .tflite, .npz, .py or .c", out, true)
-      .value("--runtime", "NAME", "For .py: torch or onnxruntime; by default the finding's own",
+      .value("--out", "FILE", "Ends in .cpp, .md, .py, .onnx, .tflite, .npz or .c", out, true)
+      .value("--kernel", "NAME",
+             "For .cpp, .md and .py: a library's kernel; by default the finding's own",
+             [](Arguments& a, const std::string& text) { a.kernels = {text}; })
+      .value("--runtime", "NAME",
+             "For .py: torch, onnxruntime or tflite; by default the finding's own",
              [](Arguments& a, const std::string& text) { a.runtime = lower_case(text); })
       .forced();
   add("audit", audit_command, "Check a model's quantization parameters",
@@ -348,6 +421,7 @@ int run(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (app.exit(error) == 0) return kPassed;
+    suggest(app);
     return give_up(app, arguments, error.what());
   } catch (const std::exception& error) {
     const std::string what =

@@ -1,4 +1,4 @@
-// import, export and audit.
+// import and audit.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,7 +9,6 @@
 #include "corpus/json_field.h"
 #include "corpus/store.h"
 #include "models/audit.h"
-#include "models/export/export.h"
 #include "models/inputs.h"
 #include "models/reading.h"
 #include "oracle/describe.h"
@@ -91,33 +90,6 @@ double clamped_share(const Case& test) {
                    : 0;
   }
   return static_cast<double>(clamped) / static_cast<double>(std::max<size_t>(reference.size(), 1));
-}
-
-Export export_script(const Arguments& arguments, const CaseFile& file) {
-  const std::string kernel = file.finding ? file.finding->kernel : "";
-  const bool of_torch = kernel.starts_with("torch/") || kernel.starts_with("fbgemm/");
-  const bool needs_torch = of_torch || !file.test.earlier_calls.empty();
-  const std::string runtime = arguments.runtime.value_or(needs_torch ? "torch" : "onnxruntime");
-  const bool is_torch = runtime == "torch" || runtime == "pytorch";
-  if (!is_torch && runtime != "onnxruntime")
-    throw Error(fmt::format("--runtime: '{}' is not one of torch, onnxruntime", runtime));
-  Export script = is_torch ? export_torch_script(file) : export_onnxruntime_script(file);
-  if (!kernel.empty() && !kernel.starts_with(is_torch ? "torch/" : "onnxruntime/"))
-    script.notes.push_back(
-        fmt::format("the finding is on {}, so {} may not show it", kernel, runtime));
-  return script;
-}
-
-Export export_as(const Arguments& arguments, const CaseFile& file) {
-  const std::string extension = lower_case(arguments.out.extension().string());
-  if (extension == ".py") return export_script(arguments, file);
-  if (arguments.runtime) throw Error("--runtime is only for a .py file");
-  if (extension == ".onnx") return export_onnx(file.test);
-  if (extension == ".tflite") return export_tflite(file.test);
-  if (extension == ".npz") return export_npz(file.test);
-  if (extension == ".c") return export_c(file);
-  throw Error(fmt::format("--out: '{}' does not end in .onnx, .tflite, .npz, .py or .c",
-                          arguments.out.string()));
 }
 
 std::string audit_text(const OperatorAudit& entry, const fs::path& proof, bool verbose) {
@@ -211,15 +183,6 @@ int import_command(const Arguments& arguments) {
                     arguments.out.string(), skipped.size()));
   write_report(arguments, model,
                {{"layers", json_list(written, "\n  ")}, {"skipped", json_list(skipped, "\n  ")}});
-  return kPassed;
-}
-
-int export_command(const Arguments& arguments) {
-  const Export file = export_as(arguments, read_case(arguments.files.front()));
-  require_replaceable(arguments, arguments.out, is_export);
-  write_file(arguments.out, file.bytes);
-  for (const std::string& note : file.notes) print(fmt::format("note: {}\n", note));
-  print(fmt::format("Wrote {}\n", arguments.out.string()));
   return kPassed;
 }
 

@@ -7,8 +7,10 @@
 #include "cli/console.h"
 #include "cli/outputs.h"
 #include "corpus/store.h"
+#include "properties/printed.h"
 #include "properties/replay.h"
 #include "properties/triage/triage.h"
+#include "reports/index.h"
 
 namespace quantcheck {
 namespace {
@@ -20,6 +22,7 @@ class Replayer {
   Replayer(const Arguments& arguments, std::string command)
       : arguments_(arguments), catalog_(catalog_of(arguments)), report_{std::move(command)} {
     if (!arguments.kernels.empty()) catalog_.select(arguments.kernels);
+    report_.origin = arguments.origin;
     settings_ = options_of(arguments, report_).settings;
   }
 
@@ -35,13 +38,15 @@ class Replayer {
         print(finding_text(harness.report().findings.back(), style_));
     });
     gather();
+    // Those of one file are in sight already.
+    if (index_of(report_).size() > 1) print(index_text(report_, style_));
     print(totals_text(report_));
     return finish(arguments_, report_);
   }
 
   int shrink(const SavedCase& saved) {
     require_achievable(saved);
-    for (const KernelInfo& kernel : kernels_for(saved)) {
+    for (const KernelInfo& kernel : kernels_for(arguments_, catalog_, saved)) {
       const bool has_failed = shrink_on(harness_for(kernel), saved);
       // A finding's kernels share one fault, and other kernels may each have their own.
       if (has_failed && (!arguments_.out.empty() || names_kernel(saved.file, kernel.name))) break;
@@ -54,30 +59,6 @@ class Replayer {
   }
 
  private:
-  std::vector<KernelInfo> kernels_for(const SavedCase& saved) {
-    const std::string named = saved.file.finding ? saved.file.finding->kernel : "";
-    if (!arguments_.kernels.empty() || named.empty()) return catalog_.select(arguments_.kernels);
-    Lines names{named};
-    add_new(names, saved.file.finding->kernels);
-    if (!arguments_.plugins.empty()) {
-      std::vector<KernelInfo> own = catalog_.select({});
-      const auto is_named = [&](const KernelInfo& kernel) {
-        return names_kernel(saved.file, kernel.name);
-      };
-      if (std::ranges::none_of(own, is_named)) return own;
-    }
-    std::vector<KernelInfo> kernels;
-    for (const std::string& name : names)
-      std::ranges::move(catalog_.matching(name), std::back_inserter(kernels));
-    if (kernels.empty()) {
-      throw Error(
-          fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "
-                      "another --kernel",
-                      saved.path.string(), named));
-    }
-    return kernels;
-  }
-
   Harness& harness_for(const KernelInfo& kernel) {
     const auto found = std::ranges::find(harnesses_, kernel.name,
                                          [](const Harness& one) { return one.kernel().name; });
@@ -98,7 +79,7 @@ class Replayer {
     std::vector<std::shared_ptr<const Solved>> solved(cases.size());
     const std::optional<KnownFinding> known =
         arguments_.no_known ? std::nullopt : known_finding_in(saved);
-    const std::vector<KernelInfo> kernels = kernels_for(saved);
+    const std::vector<KernelInfo> kernels = kernels_for(arguments_, catalog_, saved);
     bool is_taken = false;
     for (const KernelInfo& kernel : kernels) {
       Harness& harness = harness_for(kernel);
@@ -193,6 +174,10 @@ class Replayer {
         saved.path.string() + (variant > 0 ? fmt::format(", variant {},", variant) : "");
     print(fmt::format("{} {} on {}{}{}\n", status_label(word, status, style_), name, kernel,
                       replayed.text.empty() ? "" : ": ", replayed.text));
+    if (arguments_.verbose && replayed.result) {
+      for (const std::string& line : split_lines(replayed.result->verdict.printed))
+        print(fmt::format("    | {}\n", line));
+    }
     if (status != Status::passed && !replayed.text.empty()) skipped_[kernel] = replayed.text;
     if (replayed.state == State::refused)
       complain(report_,
@@ -213,7 +198,7 @@ class Replayer {
 }  // namespace
 
 int replay_files_command(const Arguments& arguments) {
-  return Replayer(arguments, "replay").replay_all();
+  return arguments.debug ? debug_command(arguments) : Replayer(arguments, "replay").replay_all();
 }
 
 int shrink_command(const Arguments& arguments) {

@@ -105,7 +105,10 @@ int report_command(const Arguments& arguments) {
     if (Workdir::is_one(path) && run.errors.empty())
       Workdir(path, Workdir::Access::read).add_pending(run, replay_line);
   }
-  print_run(run, style_of(arguments));
+  const Style style = style_of(arguments);
+  print(index_text(run, style));
+  print_kernels(run, style);
+  print(skips_text(run, style) + totals_text(run));
   return finish(arguments, run);
 }
 

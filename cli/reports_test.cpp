@@ -1,6 +1,9 @@
 // Stored results, the formats made from them, and bench.
+#include <algorithm>
+
 #include "cli/test_shell.h"
 #include "corpus/store.h"
+#include "properties/printed.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -15,7 +18,14 @@ TEST_CASE_FIXTURE(Shell,
                 kPlugin + formats("a"));
   const std::string shown = out;
   expect(1, kProgram + " report a.json" + formats("b"));
-  CHECK(out == shown);
+  // A stored report opens with its index, and a run ends with it.
+  const auto sorted_lines = [](const std::string& printed) {
+    Lines lines = split_lines(printed);
+    std::ranges::sort(lines);
+    return lines;
+  };
+  CHECK(sorted_lines(out) == sorted_lines(shown));
+  CHECK(out.starts_with("Faults:\n"));
   for (const std::string extension : {".json", ".xml", ".html"})
     CHECK(text("a" + extension) == text("b" + extension));
 
@@ -29,8 +39,10 @@ TEST_CASE_FIXTURE(Shell,
 
   const Report run = report("a.json");
   const Finding& finding = run.kernels.at(1).findings.at(0);
-  CHECK(finding.map.cells.size() == 1);
-  CHECK(finding.map.cells.at(0) != ".");
+  CHECK(finding.map.rows * finding.map.channels > 1);
+  CHECK(finding.map.case_text.starts_with("fully_connected"));
+  for (const std::string& part : {run.origin.started, std::string("check --cases 200")})
+    CHECK_MESSAGE((!part.empty() && contains(html, part)), part);
   expect(1, finding.replay);
   int64_t within_tolerance = 0;
   for (size_t bin = 0; bin < kErrorBins; ++bin) {

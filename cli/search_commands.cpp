@@ -35,7 +35,7 @@ int check_command(const Arguments& arguments) {
     progress.print_above(outcome_text(kernel, style));
   };
   Report run = search(kernels, options);
-  print(totals_text(run));
+  print_end(run, style);
   if (run.ending == Ending::finished && run.errors.empty())
     require_cases(kernels, options.suite || options.settings.where, run);
   run.add(problems);
@@ -64,7 +64,8 @@ int fuzz_command(const Arguments& arguments) {
   };
   auto [run, has_judged_all] = run_campaign(kernels, workdir, arguments.corpus, options);
   progress.print_above("");
-  print_run(run, style);
+  print_kernels(run, style);
+  print_end(run, style);
   run.add(problems);
   const int status = finish(arguments, run);
   // Stopping a campaign is no failure, once every kernel has had a turn.

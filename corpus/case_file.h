@@ -68,4 +68,7 @@ CaseFile read_case(const std::filesystem::path& path);
 
 std::string format_case(const CaseFile& file);
 
+// Whether a case file has what format_case() would not write again: a comment, or a key of its own.
+bool has_remarks(std::string_view bytes);
+
 }  // namespace quantcheck

@@ -334,6 +334,27 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   }
 }
 
+bool has_remarks(std::string_view bytes) try {
+  // Only a finding may have other keys.
+  constexpr std::string_view kKeys[] = {"kernel",  "kernels", "kind",        "site",    "cause",
+                                        "version", "isa",     "path",        "threads", "condition",
+                                        "rate",    "known",   "reproducible"};
+  const auto has_other_key = [&](const nlohmann::json& value, const auto& self) -> bool {
+    for (const auto& item : value.items()) {
+      if (lower_case(item.key()) == "finding") {
+        for (const auto& inner : item.value().items()) {
+          if (!find_name(kKeys, inner.key())) return true;
+        }
+      }
+      if (item.value().is_structured() && self(item.value(), self)) return true;
+    }
+    return false;
+  };
+  return has_other_key(parse_json(bytes, false), has_other_key);
+} catch (const Error&) {
+  return true;
+}
+
 CaseFile read_case(const std::filesystem::path& path) {
   return parse_case(read_file(path), path.string());
 }

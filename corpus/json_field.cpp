@@ -74,7 +74,7 @@ bool fits(double value, DType type) {
 
 }  // namespace
 
-json parse_json(std::string_view bytes) {
+json parse_json(std::string_view bytes, bool takes_comments) {
   std::string decoded;
   if (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\xFF\xFE"))
     bytes = decoded = from_utf16(std::string(bytes));
@@ -83,7 +83,7 @@ json parse_json(std::string_view bytes) {
     throw Error("is not JSON text: it has NUL bytes, as UTF-16 without a byte-order mark does");
   Trail trail;
   try {
-    return json::parse(bytes, std::ref(trail), true, true);
+    return json::parse(bytes, std::ref(trail), true, takes_comments);
   } catch (const json::exception& error) {
     const std::string_view what = error.what();
     throw Error(

@@ -50,7 +50,7 @@ class Field {
 
 // Takes what editors and scripts write: UTF-8 or UTF-16 with a byte-order mark, comments and any
 // letter case in keys. Refuses repeated keys and deep nesting.
-nlohmann::json parse_json(std::string_view bytes);
+nlohmann::json parse_json(std::string_view bytes, bool takes_comments = true);
 
 std::string json_string(std::string_view text);
 

@@ -63,11 +63,13 @@ Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
                 .seed = options.seed,
                 .kernels = earlier.kernels,
                 .errors = earlier.errors,
-                .shard_count = options.shards};
+                .shard_count = options.shards,
+                .origin = options.origin};
   if (options.shards > 1) report.shards = {options.shard};
   for (const KernelInfo& kernel : kernels) {
     KernelReport& own = report.kernel(kernel.name);
     own.notes = own.warnings = {};
+    own.known = {};
     own.reason = own.cases > 0 ? "" : "the campaign ended before its turn";
   }
   for (const auto& [kernel, path] : aside)

@@ -66,13 +66,23 @@ class Changes {
         dimension.in(changed) = value;
         Geometry mended = changed;
         mend(mended);
-        if (dimension.in(mended) == value) reshape(dimension.name, value, changed);
+        if (dimension.in(mended) != value) continue;
+        if (test_.is_conv()) {
+          reshape(dimension.name, value, changed);
+        } else if (dimension.whole == &Geometry::group_inputs) {
+          reshape("depth", value, changed);
+        } else if (dimension.whole == &Geometry::group_outputs) {
+          reshape("output_channels", value, changed);
+        } else {
+          reshape("rows", changed.rows(), changed);
+        }
       }
     }
     for (const int64_t value : {geometry.group_inputs * 2, geometry.group_inputs * 4}) {
       Geometry changed = geometry;
       changed.group_inputs = changed.group_outputs = value;
-      reshape("group_inputs and group_outputs", value, changed);
+      reshape(test_.is_conv() ? "group_inputs and group_outputs" : "depth and output_channels",
+              value, changed);
     }
     if (!test_.is_conv()) return;
     const Axis& last = geometry.used_axes().back();
@@ -85,7 +95,7 @@ class Changes {
       axis.pad_end += axis.dilation;
     }
     reshape("every stride", last.stride % 2 + 1, strided);
-    reshape("every kernel, padded to match", last.kernel + 2, wider);
+    reshape("every window, padded to match", last.kernel + 2, wider);
   }
 
   void structure() {

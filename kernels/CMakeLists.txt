@@ -19,6 +19,14 @@ endif()
 
 add_subdirectory(python)
 
+# For TFLite's interpreter, and for the build line of an exported program.
+file(GLOB frameworks CONFIGURE_DEPENDS "${QUANTCHECK_FRAMEWORKS}/*/installed")
+if(frameworks)
+  file(WRITE "${QUANTCHECK_RUNTIME_DIR}/frameworks-folder" "${QUANTCHECK_FRAMEWORKS}")
+else()
+  file(REMOVE "${QUANTCHECK_RUNTIME_DIR}/frameworks-folder")
+endif()
+
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
     SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/libraries.cpp

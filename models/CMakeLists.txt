@@ -27,9 +27,14 @@ set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
 
 quantcheck_library(quantcheck_models
   SOURCES ${readers} inputs.cpp model_suite.cpp export/c_arrays.cpp export/common.cpp
-          export/npz.cpp export/onnx.cpp export/scripts.cpp export/tflite.cpp
+          export/bug_report.cpp export/npz.cpp export/onnx.cpp export/onnxruntime.cpp
+          export/scripts.cpp export/tflite.cpp export/programs/fbgemm.cpp
+          export/programs/gemmlowp.cpp export/programs/onednn.cpp export/programs/onnxruntime.cpp
+          export/programs/program.cpp export/programs/xnnpack.cpp
   PUBLIC quantcheck_corpus quantcheck_generators
   PRIVATE quantcheck_model_formats ${ZIP_LIBRARY})
+
+set_target_properties(quantcheck_models PROPERTIES UNITY_BUILD_BATCH_SIZE 13)
 
 if(NOT QUANTCHECK_TESTS)
   return()
@@ -55,6 +60,16 @@ models_test(models_test commands_test.cpp export_test.cpp form_test.cpp import_t
             parameters_test.cpp)
 foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models runtimes)
   models_test(${name}_test ${name}_test.cpp)
+endforeach()
+quantcheck_test(programs_test SOURCES programs_test.cpp LINK quantcheck_models quantcheck_test_shell
+                FOUND_LATER)
+target_compile_definitions(programs_test PRIVATE QUANTCHECK_FRAMEWORKS="${QUANTCHECK_FRAMEWORKS}")
+target_compile_options(programs_test PRIVATE -O0)
+foreach(kernel onednn/v2-avx2-u8 onednn/v3-avx2-s8 onednn/v3-avx2-matmul xnnpack/avx2 gemmlowp/scalar
+               fbgemm/packed-avx2 fbgemm/conv-avx2 onnxruntime/u8u8)
+  add_test(NAME programs/${kernel} COMMAND programs_test)
+  set_tests_properties(programs/${kernel} PROPERTIES LABELS confirm SKIP_RETURN_CODE 77
+                       ENVIRONMENT QUANTCHECK_KERNEL=${kernel})
 endforeach()
 foreach(name models_test real_models_test)
   target_link_libraries(${name} PRIVATE quantcheck_model_formats)

@@ -36,9 +36,8 @@ void Allowance::spend(int64_t values) {
   left_ -= values;
 }
 
-std::string safe_text(std::string_view text) {
-  constexpr size_t kLongest = 200;
-  std::string result(text.substr(0, kLongest));
+std::string safe_text(std::string_view text, size_t longest) {
+  std::string result(text.substr(0, longest));
   std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
   return result;
 }

@@ -43,7 +43,7 @@ inline constexpr size_t kMaxOperators = 200'000;
 inline constexpr size_t kMaxModelRank = 16;
 
 // Short, and with no control character.
-std::string safe_text(std::string_view text);
+std::string safe_text(std::string_view text, size_t longest = 200);
 
 bool is_in(Names names, std::string_view name);
 // An axis that may count from the end. Throws Misfit.

@@ -218,7 +218,7 @@ class Validator {
     const Geometry geometry = geometry_of(test_, input);
     for (int i = 0; i < geometry.rank; ++i) {
       require(geometry.output_size(i) >= 1, field, ".shape",
-              "spatial axis {} has no output: size {}, kernel {}, pads {} and {}", i,
+              "spatial axis {} has no output: size {}, window {}, pads {} and {}", i,
               geometry.axes[i].size, geometry.axes[i].kernel_span(), geometry.axes[i].pad_begin,
               geometry.axes[i].pad_end);
     }

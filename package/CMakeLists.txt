@@ -31,12 +31,26 @@ install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" 
 install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
+# What the manual links to, where it is in the source tree.
+function(link_from_manual source installed)
+  get_filename_component(folder "share/doc/quantcheck/${source}" DIRECTORY)
+  file(RELATIVE_PATH way "/${folder}" "/${installed}")
+  get_filename_component(name "${source}" NAME)
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/links")
+  file(CREATE_LINK "${way}" "${CMAKE_CURRENT_BINARY_DIR}/links/${name}" SYMBOLIC)
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/links/${name}" DESTINATION "${folder}")
+endfunction()
+link_from_manual(corpus/cases share/quantcheck/cases)
+link_from_manual(fuzz/examples share/quantcheck/examples)
+link_from_manual(package/template share/quantcheck/template)
+link_from_manual(kernels/include include)
+link_from_manual(api/include/quantcheck include/quantcheck)
 if(TARGET quantcheck-fuzzer)
   install(TARGETS quantcheck-fuzzer DESTINATION libexec)
 endif()
 
 # What points into .frameworks works only on this machine, so the .deb leaves it out.
-set(tied_to_frameworks "/(fbgemm|onednn3|onnxruntime|torch)\\.so$|/tflite-python$")
+set(tied_to_frameworks "/(fbgemm|onednn3|onnxruntime|torch)\\.so$|/frameworks-folder$")
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
         REGEX "${tied_to_frameworks}|/__pycache__$" EXCLUDE)
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS

@@ -6,6 +6,10 @@ namespace {
 TEST_CASE_FIXTURE(Project,
                   "a new user goes from init to a regression test, with a moved installation") {
   install();
+  expect(0, R"sh(cd 'the prefix/share/doc/quantcheck' && for page in *.md docs/*.md; do
+    for link in $(grep -o '](\([^)#:]*\)[)#]' $page | tr -d ']()#'); do ls -dL "${page%${page##*/}}$link" || exit; done
+  done)sh");
+  CHECK(contains(out, "kernel.h"));
   expect(0, installed + " init app");
   expect(2, installed + " init app");
   CHECK(contains(err, "is already there"));

@@ -1,5 +1,5 @@
 quantcheck_library(quantcheck_properties
-  SOURCES check.cpp failure.cpp harness.cpp record.cpp trial.cpp verdict.cpp
+  SOURCES check.cpp failure.cpp harness.cpp printed.cpp record.cpp trial.cpp verdict.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 quantcheck_library(quantcheck_triage

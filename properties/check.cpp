@@ -69,6 +69,7 @@ class Checker {
   Verdict run() {
     const bool is_full = options_.depth == Depth::full;
     const Execution execution = execute({.placements = is_full ? WIRE_PLACEMENTS : 1});
+    verdict_.printed = execution.printed;
     if (execution.stop || !is_full) {
       judge_as_answered(execution);
     } else {

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "properties/printed.h"
+
 namespace quantcheck {
 namespace {
 
@@ -40,6 +42,54 @@ std::string without_numbers(std::string text) {
   return text.substr(0, 60);
 }
 
+Failure death_of(const Stop& stop, const std::string& step) {
+  const SanitizerSummary report = find_summary(stop.printed);
+  const std::string place = stop.stack.empty() ? report.place : stop.stack.place();
+  const std::string where = place.empty() ? "" : " in " + place;
+  const std::string words = report.sanitizer.empty() ? last_words(stop.printed) : "";
+  const auto crash = [&](const std::string& what, const std::string& how) {
+    return Failure{Kind::crash, Property::completes,
+                   fmt::format("{} {}{}{}", step, what, where, words.empty() ? "" : ": " + words),
+                   how + where};
+  };
+  if (!report.sanitizer.empty())
+    return crash(fmt::format("trips {} ({})", report.sanitizer, report.fault), report.fault);
+  if (stop.reason == WIRE_EXITED)
+    return crash(stop.code < 0 ? "exits the process"
+                               : fmt::format("exits the process with status {}", stop.code),
+                 fmt::format("exit {}", stop.code));
+  if (stop.is_null != 0) return crash("follows a null pointer", "null");
+  Failure failure = crash(fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)),
+                          fmt::format("signal {}", stop.code));
+  failure.is_wild_access = stop.code == SIGSEGV;
+  return failure;
+}
+
+Failure failure_in_words(const Stop& stop) {
+  constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
+                                         "run()", "release()", "between calls, the kernel"};
+  const std::string step(kSteps[stop.step]);
+  switch (stop.reason) {
+    case WIRE_KERNEL_ERROR:
+      return {Kind::error, Property::completes,
+              fmt::format("{} returns {}{}", step,
+                          stop.code == QC_ERROR ? "QC_ERROR" : std::to_string(stop.code),
+                          stop.text.empty() ? "" : ": " + stop.text.substr(0, 300)),
+              without_numbers(stop.text)};
+    case WIRE_SIGNALLED:
+    case WIRE_EXITED:
+      return death_of(stop, step);
+    case WIRE_OUT_OF_MEMORY:
+      return {Kind::crash, Property::completes,
+              fmt::format("{} takes more than {} MiB of memory", step, stop.code), "memory"};
+    case WIRE_TIMED_OUT:
+      return {Kind::timeout, Property::completes,
+              fmt::format("{} does not return within {} ms", step, stop.timeout.count())};
+    default:
+      return memory_failure(stop, step);
+  }
+}
+
 }  // namespace
 
 void fail(Verdict& verdict, Failure failure) {
@@ -62,51 +112,10 @@ Values right_values(const Output& output, const Reference& reference) {
 }
 
 Failure failure_of(const Stop& stop) {
-  constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
-                                         "run()", "release()", "between calls, the kernel"};
-  const std::string step(kSteps[stop.step]);
-  const std::string last_words =
-      stop.text.substr(stop.text.size() > 300 ? stop.text.size() - 300 : 0);
-  const std::string said = stop.text.empty() ? "" : ": " + last_words;
-  const auto incomplete = [&](Kind kind, const std::string& what, std::string site) {
-    return Failure{kind, Property::completes, fmt::format("{} {}{}", step, what, said),
-                   std::move(site), static_cast<size_t>(stop.call)};
-  };
-  switch (stop.reason) {
-    case WIRE_KERNEL_ERROR:
-      return incomplete(
-          Kind::error,
-          stop.code == QC_ERROR ? "returns QC_ERROR" : fmt::format("returns {}", stop.code),
-          without_numbers(stop.text));
-    case WIRE_SIGNALLED: {
-      const std::string place(stop.place, strnlen(stop.place, sizeof stop.place));
-      const std::string where = place.empty() ? "" : " in " + place;
-      if (stop.is_null != 0)
-        return incomplete(Kind::crash, "follows a null pointer" + where, "null" + where);
-      Failure crash = incomplete(
-          Kind::crash,
-          fmt::format("dies of signal {} ({}){}", stop.code, strsignal(stop.code), where),
-          fmt::format("signal {}{}", stop.code, where));
-      crash.is_wild_access = stop.code == SIGSEGV;
-      return crash;
-    }
-    case WIRE_EXITED:
-      // A sanitizer's summary names the fault and its line.
-      return incomplete(
-          Kind::crash, fmt::format("exits the process with status {}", stop.code),
-          stop.text.starts_with("SUMMARY: ") ? last_words : fmt::format("exit {}", stop.code));
-    case WIRE_OUT_OF_MEMORY:
-      return incomplete(Kind::crash, fmt::format("takes more than {} MiB of memory", stop.code),
-                        "memory");
-    case WIRE_TIMED_OUT:
-      return incomplete(Kind::timeout,
-                        fmt::format("does not return within {} ms", stop.timeout.count()), "");
-    default: {
-      Failure overrun = memory_failure(stop, step);
-      overrun.call = stop.call;
-      return overrun;
-    }
-  }
+  Failure failure = failure_in_words(stop);
+  failure.call = stop.call;
+  failure.stop = std::make_shared<Stop>(stop);
+  return failure;
 }
 
 void record_stop(const Stop& stop, Verdict& verdict) {

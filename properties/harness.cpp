@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/title.h"
 #include "oracle/traits.h"
 #include "properties/failure.h"
 #include "properties/tuning.h"
@@ -170,7 +171,7 @@ Result Harness::run(Trial trial, const How& how) {
 
 Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
   if (setup.is_fresh) worker(how.lane).refresh();
-  double cost = 0;
+  double cost = setup.is_fresh ? tuning::kSecondsPerProcess : 0;
   std::optional<Result> earlier_failure;
   How once = how;
   once.depth = Depth::once;
@@ -241,8 +242,10 @@ bool Harness::is_mended(const KnownFinding& known, const How& how, std::vector<R
     has_passed = true;
   }
   if (!has_passed) return false;
-  add_new(report_.warnings, {fmt::format("known finding now passes: {}; delete its `known` block",
-                                         known.path.string())});
+  add_new(report_.warnings,
+          {fmt::format("known finding now passes: {}; `quantcheck known --prune` takes it back",
+                       known.path.string())});
+  note_known(known, true);
   std::erase(known_, &known);
   return entry->second = true;
 }
@@ -267,6 +270,35 @@ Result Harness::run_saved(const Trial& trial, const Setup& setup) {
     const std::vector<Result> strays = take_stray_failures();
     return result.verdict.failure || strays.empty() ? result : strays.front();
   }
+}
+
+Stack Harness::stack_of(const Result& failed, const How& how) {
+  const Failure& failure = *failed.verdict.failure;
+  if (!failure.stop) return {};
+  const Stop& seen = *failure.stop;
+  if (!seen.stack.empty() || failure.kind != Kind::out_of_bounds) return seen.stack;
+  worker().refresh();
+  const std::optional<Stop> again = worker()
+                                        .run(failure.twin ? *failure.twin : failed.trial.test(),
+                                             {.placements = seen.placement + 1,
+                                              .unguarded = seen.unguarded,
+                                              .wait = Wait::brief,
+                                              .deadline = how.deadline,
+                                              .watched = seen})
+                                        .stop;
+  worker().refresh();
+  return again && again->reason == seen.reason && again->buffer == seen.buffer ? again->stack
+                                                                               : Stack{};
+}
+
+void Harness::note_known(const KnownFinding& known, bool is_mended) {
+  const KnownFault fault{known.path.string(), title_of(known.file), is_mended};
+  if (std::ranges::count(report_.known, fault) == 0) report_.known.push_back(fault);
+}
+
+void Harness::count_excluded(const KnownFinding& known) {
+  ++report_.excluded;
+  if (++report_.exclusions[known.path.string()] == 1) note_known(known);
 }
 
 void Harness::count(const Result& result) {

@@ -89,7 +89,12 @@ class Harness {
   // Runs even a case that is known to crash, and lets no mended finding excuse it.
   Result run_saved(const Trial& trial, const Setup& setup);
 
+  // For damage that was seen only after the call, this runs the case again to see what does it.
+  Stack stack_of(const Result& failed, const How& how = {});
+
   void count(const Result& result);
+  void count_excluded(const KnownFinding& known);
+  void note_known(const KnownFinding& known, bool is_mended = false);
   KernelReport& report() { return report_; }
   // After the last case. Gives the reason if the kernel refuses a case that it has run before, as
   // one that leaks does. Returns the failures that no run has shown, such as a death in select().

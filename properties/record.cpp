@@ -108,6 +108,9 @@ void KernelReport::add(const KernelReport& other) {
     if (finding.file.empty() || std::ranges::count(findings, finding.file, &Finding::file) == 0)
       findings.push_back(finding);
   }
+  for (const KnownFault& fault : other.known) {
+    if (std::ranges::count(known, fault) == 0) known.push_back(fault);
+  }
 }
 
 KernelReport& Report::kernel(const std::string& name) {
@@ -119,6 +122,7 @@ void Report::add(const Report& other) {
   for (const KernelReport& theirs : other.kernels) kernel(theirs.name).add(theirs);
   add_new(errors, other.errors);
   add_new(warnings, other.warnings);
+  if (origin.started.empty()) origin = other.origin;
   ending = std::max(ending, other.ending);
   shard_count = std::max(shard_count, other.shard_count);
   shards.insert(other.shards.begin(), other.shards.end());

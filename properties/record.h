@@ -27,7 +27,8 @@ void add_new(Lines& lines, const Lines& more);
 struct ErrorMap {
   int64_t rows = 0;
   int64_t channels = 0;
-  Lines cells;  // '.' right, '1' off by a step at most, 'X' off by more.
+  Lines cells;            // '.' right, '1' off by a step at most, 'X' off by more.
+  std::string case_text;  // If it is that of the case as it was found, before it was shrunk.
 };
 
 // What a printed `replay` needs besides the file and the kernel.
@@ -63,12 +64,25 @@ struct Finding {
   std::string condition_test;
   Lines variants;
   std::string replay;
+  std::string title;
+  bool is_extreme = false;  // It needs a vast sum or result.
+  Lines stack;
+  Lines output;  // What the kernel printed.
   ErrorMap map;
 
   void move_to(const std::string& new_file);  // The replay command keeps its options.
   bool is_shown_under(const std::string& kernel) const {
     return kernels.empty() || kernels.front() == kernel;
   }
+};
+
+// A known finding that a run has met.
+struct KnownFault {
+  std::string file;
+  std::string title;
+  bool is_mended = false;
+
+  bool operator==(const KnownFault&) const = default;
 };
 
 enum class Status : uint8_t { passed, failed, skipped };
@@ -102,6 +116,7 @@ struct KernelReport {
   Lines notes;
   Lines warnings;
   std::vector<Finding> findings;
+  std::vector<KnownFault> known;
   // Files of earlier runs that this one has tried, and those that passed. Neither is stored.
   Lines tried_files;
   Lines passed_files;
@@ -120,6 +135,13 @@ struct KernelReport {
 enum class Ending : uint8_t { finished, interrupted, unfinished };
 Names names_of(Ending);
 
+// How a run came about.
+struct Origin {
+  std::string started;  // In ISO 8601, UTC.
+  std::string command_line;
+  std::string version;  // Of quantcheck.
+};
+
 struct Report {
   std::string command;
   std::optional<uint64_t> seed;
@@ -130,6 +152,7 @@ struct Report {
   int64_t shard_count = 1;
   std::set<int64_t> shards;  // Those that it holds, counted from 0; none if it is no shard.
   bool is_merged = false;    // Then it is meant to hold them all.
+  Origin origin;
 
   KernelReport& kernel(const std::string& name);  // Adds it if it is missing.
   void add(const Report& other);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/title.h"
 #include "properties/failure.h"
 #include "properties/triage/cause.h"
 #include "properties/triage/fault.h"
@@ -36,26 +37,31 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
   if (!trial) return {is_guard ? refused : declined, "select() does not take it"};
   solved = trial->solved();
-  Result result = harness.run_saved(*trial, setup_of(file));
+  const Clock::time_point start = Clock::now();
+  const Result result = harness.run_saved(*trial, setup_of(file));
+  harness.report().seconds += seconds_since(start);
   harness.count(result);
   const Verdict& verdict = result.verdict;
-  if (verdict.failure) return {failed, "", std::move(result)};
+  if (verdict.failure) return {failed, "", result};
   if (result.excused) {
     add_new(harness.report().notes,
             {fmt::format("known finding: {}: {}", path.string(), result.known->reason())});
-    return {known, fmt::format("{} [{}: {}]", result.known->reason(), name_of(result.excused->kind),
-                               result.excused->detail)};
+    harness.note_known(*result.known);
+    return {known,
+            fmt::format("{} [{}: {}]", result.known->reason(), name_of(result.excused->kind),
+                        result.excused->detail),
+            result};
   }
   if (verdict.outcome == Verdict::Outcome::outside_contract)
     return {skipped, "outside the contract: " + verdict.reason};
   if (!verdict.ran()) return {is_guard ? refused : skipped, "refused: " + verdict.reason};
   if (result.known != nullptr && result.known->file.test == saved.file.test &&
       harness.is_mended(*result.known))
-    return {known_but_passes, "this known finding now passes"};
+    return {known_but_passes, "this known finding now passes", result};
   if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
             {path.string() + ": this pass says little, since the failure never repeated"});
-  return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : ""};
+  return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : "", result};
 }
 
 Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding) {
@@ -99,6 +105,7 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {
     finding.cause = name_of(model->cause);
     finding.explanation = model->description;
+    finding.title = title_of(file.test, {.cause = finding.cause}, finding.explanation);
   }
   return {failed};
 }

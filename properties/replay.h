@@ -21,8 +21,8 @@ struct Replay {
   };
 
   State state;
-  std::string text;  // Why it is known, refused or skipped; or more about a pass.
-  std::optional<Result> result;
+  std::string text;              // Why it is known, refused or skipped; or more about a pass.
+  std::optional<Result> result;  // If it ran.
 };
 
 // Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,

@@ -11,6 +11,8 @@
 
 namespace quantcheck {
 
+struct Stop;
+
 enum class Property : uint8_t {
   close_to_oracle,
   exact_rounding,
@@ -51,6 +53,7 @@ struct Failure {
   std::vector<size_t> wrong;
   bool is_wild_access = false;  // A crash at an address that is neither null nor near a buffer.
   std::shared_ptr<const Case> twin;  // That failed by itself, after the case had passed.
+  std::shared_ptr<const Stop> stop;  // With the kernel's stack and what it printed.
   bool is_proven = true;             // False for a timeout after a brief wait.
 
   Signature signature() const { return signature_of(kind, site); }
@@ -82,6 +85,7 @@ struct Verdict {
   History runs;            // That the check made. A null case stands for the one checked.
   std::string other_path;  // On which it also passed, as another operator.
   Values got;              // The last call's output, after a pass.
+  std::string printed;     // By the kernel, in one run.
   std::bitset<kPropertyCount> exercised;
   int64_t outputs = 0;
   int64_t clamped = 0;

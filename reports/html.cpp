@@ -6,6 +6,7 @@
 
 #include "corpus/store.h"
 #include "oracle/tolerance.h"
+#include "reports/index.h"
 #include "reports/report.h"
 #include "reports/text.h"
 
@@ -31,6 +32,10 @@ dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .15r
 dt { color: var(--dim) } dd { margin: 0; overflow-wrap: anywhere; white-space: pre-wrap }
 code { font-size: .88em } figure { margin: 0; width: 27rem; max-width: 100% } figcaption { color: var(--dim); font-size: .85rem }
 svg { max-width: 100%; height: auto } svg text { font-size: 10px; fill: currentColor; text-anchor: middle }
+.index td, .index th { text-align: left; white-space: normal; vertical-align: baseline } .index td { overflow-wrap: anywhere }
+.index tr > :first-child { width: 4rem; overflow-wrap: normal } .index tr > :last-child { color: var(--dim); width: 27% }
+.index a { text-decoration-color: var(--line) } .new { color: var(--bad); font-weight: 600 } .mended { color: var(--good) } .known { color: var(--dim) }
+:target { border-color: var(--bad) } .up { float: right; color: var(--dim); font-size: .85rem; margin-left: 1rem }
 summary { cursor: pointer } details[open] > summary { margin-bottom: .6rem }
 </style></head><body>
 )";
@@ -53,11 +58,7 @@ std::string property_table(const Report& run) {
   html += "</thead><tbody>\n";
   for (size_t k = 0; k < run.kernels.size(); ++k) {
     const KernelReport& kernel = run.kernels[k];
-    if (kernel.status() == Status::skipped) {
-      html += fmt::format("<tr class=skipped><td>{}<td colspan={}>skipped: {}\n",
-                          escape_markup(kernel.name), kPropertyCount, escape_markup(kernel.reason));
-      continue;
-    }
+    if (kernel.status() == Status::skipped) continue;
     html += fmt::format("<tr><td class={}><a href=#kernel-{}>{}</a>", name_of(kernel.status()), k,
                         escape_markup(kernel.name));
     for (size_t i = 0; i < kPropertyCount; ++i) {
@@ -73,7 +74,41 @@ std::string property_table(const Report& run) {
     }
     html += "\n";
   }
+  for (const auto& [reason, kernels] : skips_of(run))
+    html += fmt::format("<tr class=skipped><td>skipped<td colspan={}>{}: {}\n", kPropertyCount,
+                        escape_markup(joined(kernels, ", ")), escape_markup(reason));
   return html + "</tbody></table></div>\n";
+}
+
+std::string index_table(const std::vector<IndexLine>& index) {
+  if (index.empty()) return "";
+  std::string html =
+      "<h2 id=faults>Faults</h2>\n<table class=index><thead><tr><th>state<th>where, and what<th>"
+      "kernels</thead><tbody>\n";
+  for (const IndexLine& line : index) {
+    const std::string title =
+        line.finding != nullptr
+            ? fmt::format("<a href=#{}>{}</a>", anchor_of(*line.finding), escape_markup(line.title))
+            : fmt::format("{} <code class=known>{}</code>", escape_markup(line.title),
+                          escape_markup(line.file));
+    html += fmt::format("<tr><td class={0}>{0}<td>{1}<td title=\"{2}\">{3}\n", name_of(line.state),
+                        title, escape_markup(joined(line.kernels, ", ")),
+                        escape_markup(joined(line.kernels, ", ", 2)));
+  }
+  return html + "</tbody></table>\n";
+}
+
+std::string origin_list(const Report& run) {
+  std::set<std::string> versions;
+  for (const KernelReport& kernel : run.kernels) {
+    if (!kernel.version.empty() && kernel.cases > 0)
+      versions.insert(kernel.name.substr(0, kernel.name.find('/')) + " " + kernel.version);
+  }
+  Lines all(versions.begin(), versions.end());
+  if (!run.origin.version.empty()) all.insert(all.begin(), "quantcheck " + run.origin.version);
+  return "<dl>" + entry("started", run.origin.started) +
+         entry("command", run.origin.command_line, true) + entry("versions", joined(all, ", ")) +
+         "</dl>\n";
 }
 
 std::string map_figure(const ErrorMap& map) {
@@ -96,25 +131,34 @@ std::string map_figure(const ErrorMap& map) {
     }
     html += "\"/>";
   }
-  return html + fmt::format(
-                    "</svg><figcaption>The outputs: pixels down ({}), channels across ({}). "
-                    "Grey is right, amber is off by one, red by more.</figcaption></figure>\n",
-                    map.rows, map.channels);
+  return html +
+         fmt::format(
+             "</svg><figcaption>The outputs: rows or pixels down ({}), channels across ({}). "
+             "Grey is right, amber is off by one, red by more.{}</figcaption></figure>\n",
+             map.rows, map.channels,
+             map.case_text.empty() ? ""
+                                   : " This is the case as it was found: <code>" +
+                                         escape_markup(map.case_text) + "</code>");
 }
 
-std::string finding_card(const KernelReport& kernel, const Finding& f) {
+std::string finding_card(const IndexLine& line) {
+  const Finding& f = *line.finding;
   std::string html = fmt::format(
-      "<div class=card id={}><h3>{}: <span class=failed>{} ({})</span></h3>\n"
+      "<div class=card id={}><a class=up href=#faults>all faults</a><h3>{}</h3>\n"
       "<div class=beside><dl>\n",
-      anchor_of(f), escape_markup(f.kernels.empty() ? kernel.name : joined(f.kernels, ", ")),
-      name_of(f.kind), name_of(f.property));
-  html += entry("found in", f.origin) + entry("case", f.case_text, true) + entry("path", f.path);
+      anchor_of(f), escape_markup(line.title));
+  html += entry("kind", fmt::format("{} ({})", name_of(f.kind), name_of(f.property)));
+  html += entry("kernels", joined(line.kernels, ", ")) + entry("found in", f.origin);
+  html += entry("case", f.case_text, true) + entry("path", f.path);
   html += entry("failure", f.failure) + entry("outputs", joined(f.wrong_outputs, "\n"), true);
-  html += entry("cause", f.cause.empty() ? "none could be shown" : f.cause + ": " + f.explanation);
+  html += entry("stack", joined(stack_lines(f), "\n"), true) +
+          entry("output", joined(f.output, "\n"), true);
+  if (!f.cause.empty()) html += entry("cause", f.cause + ": " + f.explanation);
   html += entry("sums", joined(f.sums, "\n")) + entry("advice", f.advice);
-  html += entry("errors", f.location) + entry("passes if", joined(f.passes_if, "; "));
-  html += entry("fails if", f.condition == "true" ? "" : f.condition, true);
-  html += entry("tested", f.condition_test) + entry("variants", joined(f.variants, "\n"));
+  html += entry("errors", f.location) +
+          entry("fails if", f.condition == "true" ? "" : f.condition, true);
+  html += entry("tested", f.condition_test) + entry("passes if", joined(f.passes_if, "; "));
+  html += entry("variants", joined(f.variants, "\n"));
   html += entry("history", f.history) + entry("replay", f.replay, true);
   return html + "</dl>\n" + map_figure(f.map) + "</div></div>\n";
 }
@@ -187,18 +231,20 @@ std::string html_report(const Report& run) {
     html += fmt::format("<p class=failed>Error: {}</p>\n", escape_markup(error));
   for (const std::string& warning : run.warnings)
     html += fmt::format("<p>Warning: {}</p>\n", escape_markup(warning));
+  const std::vector<IndexLine> index = index_of(run);
+  html += origin_list(run) + index_table(index);
   std::string findings;
+  for (const IndexLine& line : index) {
+    if (line.finding != nullptr) findings += finding_card(line);
+  }
   std::string kernels;
   for (size_t k = 0; k < run.kernels.size(); ++k) {
     const KernelReport& kernel = run.kernels[k];
-    for (const Finding& finding : kernel.findings) {
-      if (finding.is_shown_under(kernel.name)) findings += finding_card(kernel, finding);
-    }
     if (kernel.status() == Status::skipped) continue;
     kernels += kernel_card(kernel, k, run.kernels.size() <= 8 || kernel.status() == Status::failed);
   }
-  html += property_table(run);
   if (!findings.empty()) html += "<h2>Findings</h2>\n" + findings;
+  html += property_table(run);
   if (!kernels.empty()) html += "<h2>What was covered</h2>\n" + kernels;
   return html + "</body></html>\n";
 }

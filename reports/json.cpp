@@ -35,6 +35,7 @@ Json identity_json(const KernelInfo& kernel) {
 template <class Finding, class Visit>
 void finding_fields(Finding& f, const Visit& visit) {
   visit("file", f.file);
+  visit("title", f.title);
   visit("kernels", f.kernels);
   visit("kind", f.kind);
   visit("cause", f.cause);
@@ -46,6 +47,9 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("case", f.case_text);
   visit("failure", f.failure);
   visit("site", f.site);
+  visit("stack", f.stack);
+  visit("output", f.output);
+  visit("extreme", f.is_extreme);
   visit("wrong_outputs", f.wrong_outputs);
   visit("explanation", f.explanation);
   visit("sums", f.sums);
@@ -60,6 +64,14 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("map_rows", f.map.rows);
   visit("map_channels", f.map.channels);
   visit("map", f.map.cells);
+  visit("map_case", f.map.case_text);
+}
+
+template <class Known, class Visit>
+void known_fields(Known& k, const Visit& visit) {
+  visit("file", k.file);
+  visit("title", k.title);
+  visit("mended", k.is_mended);
 }
 
 template <class Kernel, class Visit>
@@ -94,6 +106,9 @@ void run_fields(Run& r, const Visit& visit) {
   visit("shard_count", r.shard_count);
   visit("shards", r.shards);
   visit("merged", r.is_merged);
+  visit("started", r.origin.started);
+  visit("command_line", r.origin.command_line);
+  visit("version", r.origin.version);
 }
 
 struct Writer {
@@ -143,6 +158,9 @@ Json kernel_json(const KernelReport& kernel) {
   json["clamped_share"] = kernel.clamped_share();
   json["excluded_share"] = kernel.excluded_share();
   for (const auto& [layer, run] : kernel.layers) Writer{json["layers"]}(layer.c_str(), run);
+  json["known"] = Json::array();
+  for (const KnownFault& fault : kernel.known)
+    known_fields(fault, Writer{json["known"].emplace_back()});
   json["findings"] = Json::array();
   for (const Finding& finding : kernel.findings)
     finding_fields(finding, Writer{json["findings"].emplace_back()});
@@ -172,6 +190,8 @@ Report parse_report(std::string_view text, const std::string& file_name) try {
     const Json layers = entry.value("layers", Json::object());
     for (const auto& layer : layers.items())
       Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
+    for (const Json& fault : entry.value("known", Json::array()))
+      known_fields(kernel.known.emplace_back(), Reader{fault});
     for (const Json& finding : list_in(entry, "findings"))
       finding_fields(kernel.findings.emplace_back(), Reader{finding});
   }

@@ -20,11 +20,37 @@ class TestSuite {
     set(node_, "time", fmt::format("{:.3f}", seconds));
   }
 
+  // They go before the tests.
+  void describe(const Report& run, const KernelReport& kernel) {
+    if (!run.origin.started.empty()) set(node_, "timestamp", run.origin.started);
+    pugi::xml_node properties = node_.append_child("properties");
+    for (const auto& [name, value] :
+         {std::pair<const char*, std::string>{"seed", run.seed ? std::to_string(*run.seed) : ""},
+          {"cases", std::to_string(kernel.cases)},
+          {"refused", std::to_string(kernel.refused)},
+          {"excluded", std::to_string(kernel.excluded)},
+          {"version", kernel.version},
+          {"isa", kernel.isa},
+          {"command_line", run.origin.command_line}}) {
+      if (value.empty()) continue;
+      const pugi::xml_node property = properties.append_child("property");
+      set(property, "name", name);
+      set(property, "value", value);
+    }
+  }
+
+  // For the test that was added last.
+  void count_cases(int64_t cases, double seconds) {
+    node_.last_child().append_attribute("assertions") = cases;
+    node_.last_child().attribute("time") = fmt::format("{:.3f}", seconds).c_str();
+  }
+
   pugi::xml_node add(std::string_view name) {
     count("tests");
     pugi::xml_node test = node_.append_child("testcase");
     set(test, "classname", node_.attribute("name").value());
     set(test, "name", name);
+    set(test, "time", "0");
     return test;
   }
 
@@ -71,7 +97,7 @@ void add_property(const KernelReport& kernel, Property property, TestSuite& suit
   for (const Finding& finding : kernel.findings) {
     if (finding.property != property) continue;
     if (first == nullptr) first = &finding;
-    text += finding_text(finding, {});
+    text += finding_text(finding, {.verbose = true});
   }
   if (first != nullptr) {
     suite.fail(name_of(property), *first, text);
@@ -82,6 +108,11 @@ void add_property(const KernelReport& kernel, Property property, TestSuite& suit
   } else {
     suite.add(name_of(property));
   }
+  // One search serves all properties, so they share its time by their cases.
+  double all = 0;
+  for (const auto& [name, cases] : kernel.properties) all += static_cast<double>(cases);
+  const int64_t cases = kernel.exercised(property);
+  suite.count_cases(cases, kernel.seconds * static_cast<double>(cases) / std::max(all, 1.0));
 }
 
 }  // namespace
@@ -90,12 +121,18 @@ std::string junit_report(const Report& run) {
   pugi::xml_document document;
   pugi::xml_node root = document.append_child("testsuites");
   root.append_attribute("name") = "quantcheck";
+  double seconds = 0;
   for (const KernelReport& kernel : run.kernels) {
+    seconds += kernel.seconds;
     TestSuite suite(root, kernel.name, kernel.seconds);
+    suite.describe(run, kernel);
     for (size_t i = 0; i < kPropertyCount; ++i)
       add_property(kernel, static_cast<Property>(i), suite);
+    for (const KnownFault& fault : kernel.known)
+      suite.skip((fault.is_mended ? "mended: " : "known: ") + fault.file, fault.title);
     suite.warn(kernel.warnings);
   }
+  root.append_attribute("time") = fmt::format("{:.3f}", seconds).c_str();
   const Lines errors = run.errors_and_gaps();
   if (!errors.empty() || !run.warnings.empty()) {
     TestSuite whole(root, "quantcheck " + run.command, 0);

@@ -17,8 +17,11 @@ struct Style {
 
 std::string status_label(std::string_view word, Status status, const Style& style);
 std::string finding_text(const Finding& finding, const Style& style);
+// Empty for a skipped kernel with nothing to say but why, which is for skips_text().
 std::string outcome_text(const KernelReport& kernel, const Style& style);
 
+std::string index_text(const Report& run, const Style& style);
+std::string skips_text(const Report& run, const Style& style);
 std::string totals_text(const Report& run);
 std::string contract_text(const Contract& contract);
 std::string probe_text(const KernelInfo& kernel, const ProbeResult& result);

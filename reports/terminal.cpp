@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reports/index.h"
 #include "reports/report.h"
 #include "reports/text.h"
 
@@ -46,25 +47,29 @@ std::string status_label(std::string_view word, Status status, const Style& styl
 }
 
 std::string finding_text(const Finding& finding, const Style& style) {
-  std::string text =
-      fmt::format("  {} ({}){}{}\n", name_of(finding.kind), name_of(finding.property),
-                  finding.history.empty() ? "" : ": ", finding.history);
+  const size_t most = style.verbose ? SIZE_MAX : kShownItems;
+  std::string text = finding.title.empty() ? "" : fmt::format("  {}\n", printable(finding.title));
+  text += row("kind", fmt::format("{} ({}){}{}", name_of(finding.kind), name_of(finding.property),
+                                  finding.history.empty() ? "" : ": ", finding.history));
   text += row("found in", finding.origin) + row("case", finding.case_text);
   if (finding.kernels.size() > 1) text += row("kernels", joined(finding.kernels, ", "));
   text += row("path", finding.path) + row("failure", finding.failure);
-  text += rows("", finding.wrong_outputs);
+  text += rows("", finding.wrong_outputs) + rows("stack", stack_lines(finding, most)) +
+          rows("output", finding.output);
   if (!finding.cause.empty()) text += row("cause", finding.cause + ": " + finding.explanation);
   text +=
       rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
-  text += row("passes if", joined(finding.passes_if, "; ", style.verbose ? SIZE_MAX : kShownItems));
   text += row("fails if", finding.condition == "true" ? "" : finding.condition);
-  text += row("", finding.condition_test) + rows("variants", finding.variants);
-  return text + row("replay", finding.replay);
+  text += row("", finding.condition_test) + row("passes if", joined(finding.passes_if, "; ", most));
+  return text + rows("variants", finding.variants) + row("replay", finding.replay);
 }
 
 std::string outcome_text(const KernelReport& kernel, const Style& style) {
   constexpr std::string_view kWords[] = {"PASS", "FAIL", "SKIP"};
   const Status status = kernel.status();
+  if (status == Status::skipped && kernel.cases == 0 && kernel.notes.empty() &&
+      kernel.warnings.empty())
+    return "";
   std::string text =
       fmt::format("{} {}: {}\n", status_label(kWords[static_cast<size_t>(status)], status, style),
                   printable(kernel.name), printable(statistics_text(kernel)));
@@ -83,6 +88,28 @@ std::string outcome_text(const KernelReport& kernel, const Style& style) {
                 : row("has too",
                       fmt::format("{}, shown under {}", finding.file, finding.kernels.front()));
   }
+  return text;
+}
+
+std::string index_text(const Report& run, const Style& style) {
+  constexpr std::pair<std::string_view, Status> kLabels[] = {
+      {"NEW", Status::failed}, {"FIXED", Status::passed}, {"KNOWN", Status::skipped}};
+  std::string text;
+  for (const IndexLine& line : index_of(run)) {
+    const auto& [word, status] = kLabels[static_cast<size_t>(line.state)];
+    text += fmt::format("  {} {}\n", status_label(word, status, style),
+                        printable(fmt::format(
+                            "{} [{}] {}", line.title,
+                            joined(line.kernels, ", ", style.verbose ? SIZE_MAX : 2), line.file)));
+  }
+  return text.empty() ? "" : "Faults:\n" + text;
+}
+
+std::string skips_text(const Report& run, const Style& style) {
+  std::string text;
+  for (const auto& [reason, kernels] : skips_of(run))
+    text += fmt::format("{} {}\n", status_label("SKIP", Status::skipped, style),
+                        printable(joined(kernels, ", ") + ": " + reason));
   return text;
 }
 

@@ -42,6 +42,15 @@ std::string statistics_text(const KernelReport& k) {
   return text;
 }
 
+Lines stack_lines(const Finding& finding, size_t most) {
+  Lines lines;
+  for (size_t i = 0; i < finding.stack.size() && i < most; ++i)
+    lines.push_back(fmt::format("#{} {}", i, finding.stack[i]));
+  if (finding.stack.size() > most)
+    lines.push_back(fmt::format("and {} more, which -v shows", finding.stack.size() - most));
+  return lines;
+}
+
 std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most) {
   Lines names;
   for (const auto& [name, how] : kernel.layers) {

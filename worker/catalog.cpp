@@ -42,8 +42,8 @@ Launch launch_of(fs::path plugin, const std::string& runner) {
 std::string chosen_python(bool for_tflite) {
   const char* chosen = std::getenv("QUANTCHECK_PYTHON");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  const fs::path record = runtime_directory() / "python/tflite-python";
-  return for_tflite && fs::exists(record) ? read_file(record) : "";
+  const std::string python = frameworks_folder() + "/tflite/bin/python";
+  return for_tflite && fs::exists(python) ? python : "";
 }
 
 std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, bool for_tflite,
@@ -102,6 +102,11 @@ fs::path runtime_directory() {
     if (fs::exists(root / "lib/quantcheck/quantcheck-worker")) return root / "lib/quantcheck";
   }
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
+}
+
+std::string frameworks_folder() {
+  const fs::path record = runtime_directory() / "frameworks-folder";
+  return fs::exists(record) ? read_file(record) : "";
 }
 
 Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner,

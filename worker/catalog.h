@@ -13,6 +13,9 @@ namespace quantcheck {
 // Where the worker and the bundled plugins are, for the running program.
 std::filesystem::path runtime_directory();
 
+// Where ./run frameworks has put its libraries; empty if it has not.
+std::string frameworks_folder();
+
 class Catalog {
  public:
   // Loads the plugins now, and a bundled library only once a pattern could match it.

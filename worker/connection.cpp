@@ -22,11 +22,11 @@ using Header = std::array<uint64_t, 2>;
 
 size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
 
-std::vector<std::string> command_of(const Launch& launch) {
-  std::vector<std::string> words{launch.worker.string(), launch.plugin.string()};
+std::vector<std::string> command_of(const Launch& launch, std::vector<std::string> words = {}) {
+  words.insert(words.begin(), {launch.worker.string(), launch.plugin.string()});
   if (launch.preload) words.emplace_back("--preload");
   if (launch.runner.empty()) return words;
-  std::string line = launch.runner;
+  std::string line = (launch.is_attached ? "exec env " : "") + launch.runner;
   for (const std::string& word : words) line += " " + shell_quote(word);
   return {"/bin/sh", "-c", line};
 }
@@ -69,8 +69,10 @@ std::string_view MessageReader::take(size_t size) {
   return taken;
 }
 
-std::string MessageReader::text() {
-  std::string result(bytes());
+std::string MessageReader::text() { return one_line(bytes()); }
+
+std::string one_line(std::string_view text) {
+  std::string result(text);
   std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
   return result;
 }
@@ -82,7 +84,16 @@ void Connection::open() {
   }
   try {
     const OnAnyCore unpinned;
-    pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
+    const auto attached = [&](pid_t judge) {
+      // Its reports go straight to the terminal, so a sanitizer has to find the names itself.
+      setenv("ASAN_OPTIONS", "symbolize=1", 0);
+      return command_of(launch_, {"--attached", std::to_string(ends[1]), std::to_string(judge)});
+    };
+    if (launch_.is_attached) {
+      become(attached, ends[1]);
+    } else {
+      pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
+    }
   } catch (const Error&) {
     ::close(ends[0]);
     throw;
@@ -94,6 +105,7 @@ void Connection::close() {
   if (!is_open()) return;
   ::close(socket_);
   socket_ = -1;
+  if (launch_.is_attached) return;
   // A worker leaves by itself once the socket closes. A runner in front of it may not.
   int status = 0;
   for (int waited = 0; waitpid(pid_, &status, WNOHANG) == 0; ++waited) {
@@ -133,11 +145,12 @@ void Connection::limit_silence(Duration patience) const {
 }
 
 MessageReader Connection::exchange(MessageWriter& request, Duration patience) {
-  for (int attempt = 0; attempt < 2; ++attempt) {
+  const bool is_plain = launch_.runner.empty();
+  for (int attempt = 0; attempt < (launch_.is_attached ? 1 : 2); ++attempt) {
     if (!is_open()) open();
     // A worker reports a hang itself, but a link to another machine can stall without closing.
-    if (!launch_.runner.empty()) limit_silence(patience);
-    const StayOnCore stay(launch_.runner.empty());
+    if (!is_plain && !launch_.is_attached) limit_silence(patience);
+    const StayOnCore stay(is_plain && !launch_.is_attached);
     if (send_and_receive(request.frame(stay.core()))) {
       return MessageReader(
           std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));

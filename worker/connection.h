@@ -29,7 +29,8 @@ struct Launch {
   std::filesystem::path worker;
   std::filesystem::path plugin;
   bool preload = false;
-  std::string runner;  // A shell command to put in front, such as an emulator; may be empty.
+  std::string runner;        // A shell command to put in front, such as an emulator; may be empty.
+  bool is_attached = false;  // The worker takes this process and its terminal: c/attached.h.
 };
 
 class MessageWriter {
@@ -61,7 +62,7 @@ class MessageReader {
     return value;
   }
   std::string_view bytes() { return take(static_cast<uint32_t>(word())); }
-  std::string text();  // With control characters replaced, since it goes to a terminal.
+  std::string text();  // On one line.
 
  private:
   std::string_view take(size_t size);
@@ -97,6 +98,9 @@ class Connection {
   std::string reply_;
   size_t reply_size_ = 0;
 };
+
+// With control characters replaced, since it may go to a terminal.
+std::string one_line(std::string_view text);
 
 // One word for a POSIX shell.
 std::string shell_quote(std::string_view word);

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <vector>
@@ -13,5 +14,9 @@ namespace quantcheck {
 // in a group of its own, so Ctrl-C reaches quantcheck alone. `descriptor` is closed here, even if
 // this throws Error.
 pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_list<int> streams);
+
+// This process becomes the command, which inherits `descriptor`, so a debugger follows that. The
+// caller goes on in a child, whose id the command is told. There must be no other thread.
+void become(const std::function<std::vector<std::string>(pid_t)>& command, int descriptor);
 
 }  // namespace quantcheck

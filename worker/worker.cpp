@@ -150,11 +150,19 @@ MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
   stop.text = reply.text();
+  stop.printed = reply.bytes();
+  for (int32_t left = reply.word(); left > 0; --left) stop.stack.add(reply.raw<wire_frame>());
+  const auto said = [&] {
+    constexpr size_t kMost = 1024;
+    return !stop.text.empty()
+               ? stop.text
+               : one_line(stop.printed.substr(std::max(stop.printed.size(), kMost) - kMost));
+  };
   if (stop.reason == WIRE_WORKER_ERROR)
-    throw Error(fmt::format("{}: {}", launch.plugin.string(), stop.text));
+    throw Error(fmt::format("{}: {}", launch.plugin.string(), said()));
   if (stop.step == WIRE_LOADING) {
-    throw Error(fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(),
-                            stop.text));
+    throw Error(
+        fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(), said()));
   }
   return stop;
 }
@@ -270,7 +278,7 @@ Stop Worker::read_stop(MessageReader& reply) {
 
 void Worker::note_stray(Stop stop) {
   const auto is_alike = [&](const Stop& other) {
-    return other.reason == stop.reason && std::ranges::equal(other.place, stop.place);
+    return other.reason == stop.reason && other.stack.place() == stop.stack.place();
   };
   if (std::ranges::none_of(stray_deaths_, is_alike)) stray_deaths_.push_back(std::move(stop));
 }
@@ -293,6 +301,7 @@ Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
   if (tag == WIRE_STOPPED) {
     execution.stop = read_stop(reply);
     execution.stop->timeout = timeout;
+    execution.printed = execution.stop->printed;
   }
   return execution;
 }
@@ -306,11 +315,15 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
   MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
     request.raw(wire_run{contract().overread_bytes, options.placements, options.schedule,
                          static_cast<int32_t>(options.unguarded),
-                         static_cast<int32_t>(left.count())});
+                         static_cast<int32_t>(left.count()), options.watched});
   });
   Execution execution = read_execution(reply, timeout_for(test, options.wait));
-  if (execution.stop) return execution;
+  if (execution.stop) {
+    execution.stop->unguarded = options.unguarded;
+    return execution;
+  }
   const auto [megabytes, inside_ns, longest_ns, is_parallel] = reply.raw<wire_usage>();
+  execution.printed = reply.bytes();
   execution.is_parallel = is_parallel != 0;
   time_inside_ += std::chrono::nanoseconds(inside_ns);
   longest_call_ =

@@ -11,8 +11,8 @@
 #include "oracle/contract.h"
 #include "oracle/features.h"
 #include "oracle/judge.h"
-#include "worker/c/wire.h"
 #include "worker/connection.h"
+#include "worker/stack.h"
 
 namespace quantcheck {
 
@@ -27,13 +27,17 @@ struct KernelInfo : KernelIdentity {
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
 
 struct Stop : wire_stop {
-  std::string text;  // The kernel's last error, or its last words.
+  std::string text;  // The kernel's last error.
+  std::string printed;
+  Stack stack;
   Duration timeout{};
+  uint32_t unguarded = 0;  // In that run.
 };
 
 struct Execution {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
+  std::string printed;       // In the last placement.
   bool is_parallel = false;  // The kernel really used other threads.
 };
 
@@ -57,6 +61,7 @@ struct RunOptions {
   uint32_t unguarded = 0;  // A bit for each wire_buffer whose overruns are let pass.
   Wait wait = Wait::full;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
+  wire_stop watched{};  // Damage that was seen only after the call, whose stack is wanted.
 };
 
 class Worker {

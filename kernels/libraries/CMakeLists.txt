@@ -10,7 +10,6 @@ function(use_debian_version target package)
   target_compile_definitions(${target} PRIVATE QUANTCHECK_LIBRARY_VERSION="${version}")
 endfunction()
 
-set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON) # ../confirm links the same libraries.
 find_package(OpenMP COMPONENTS CXX)
 
 # XNNPACK ships no CMake package.

@@ -14,13 +14,6 @@ foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py
   configure_file(${script} "${folder}/${script}" COPYONLY)
 endforeach()
 
-# Says where TFLite's interpreter is, as an rpath does for the other frameworks.
-if(EXISTS "${QUANTCHECK_FRAMEWORKS}/tflite/installed")
-  file(WRITE "${folder}/tflite-python" "${QUANTCHECK_FRAMEWORKS}/tflite/bin/python")
-else()
-  file(REMOVE "${folder}/tflite-python")
-endif()
-
 if(QUANTCHECK_TESTS)
   add_library(test_delegate MODULE test_delegate.c)
   target_link_libraries(test_delegate PRIVATE m)

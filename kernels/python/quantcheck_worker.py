@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import faulthandler
 import importlib.machinery
 import importlib.util
+import io
 import os
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -66,8 +69,18 @@ def describe(error: BaseException, plugin: str) -> str:
     return f"{place}{type(error).__name__}: {error}"[:800]
 
 
+def keep_last_words(library: ctypes.CDLL) -> None:
+    """A crash or a hang then leaves a traceback, and all that the kernel has printed."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=True, line_buffering=True)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGXCPU, chain=True)
+    ctypes.c_bool.in_dll(library, "crash_passes_signals_on").value = True
+
+
 def main(plugin: str, options: list[str]) -> int:
     library = ctypes.CDLL(str(LIBRARY))
+    keep_last_words(library)
     will_run = "--preload" in options
     exports: list[Any] = []
 

@@ -5,17 +5,12 @@
 namespace quantcheck {
 namespace {
 
-std::string_view c_type(DType type) {
-  constexpr std::string_view kTypes[] = {"uint8_t", "int8_t", "int32_t", "float"};
-  return kTypes[static_cast<int>(type)];
-}
-
 class Source {
  public:
   void line(std::string_view text) { text_.append(text) += '\n'; }
 
   void scalar(const std::string& name, DType type, double value) {
-    line(fmt::format("const {} case_{} = {};", c_type(type), name, value));
+    line(fmt::format("const {} case_{} = {};", c_type_of(type), name, value));
   }
 
   void integer(const std::string& name, int64_t value) {
@@ -24,7 +19,7 @@ class Source {
 
   // C has no empty array.
   void array(const std::string& name, DType type, const Values& values) {
-    line(fmt::format("const {} case_{}[{}] = {{{}{}}};", c_type(type), name,
+    line(fmt::format("const {} case_{}[{}] = {{{}{}}};", c_type_of(type), name,
                      std::max<size_t>(values.size(), 1), values.size() > 8 ? "\n    " : "",
                      values.empty() ? "0" : number_list(values, "    ")));
   }
@@ -77,7 +72,7 @@ long case_{0}first_mismatch(const {1}* output) {{
   }}
   return -1;
 }})",
-                     prefix, c_type(output.dtype), answer.expected.size()));
+                     prefix, c_type_of(output.dtype), answer.expected.size()));
   }
 
   const std::string& text() const { return text_; }

@@ -51,6 +51,11 @@ void begin_model(const Case& test, std::string_view format, Export& file) {
     file.notes.emplace_back("the inputs' strides are dropped: a model's tensors are contiguous");
 }
 
+std::string_view c_type_of(DType type) {
+  constexpr std::string_view kTypes[] = {"uint8_t", "int8_t", "int32_t", "float"};
+  return kTypes[static_cast<int>(type)];
+}
+
 std::string pack(DType type, std::span<const double> values) {
   std::string bytes;
   bytes.reserve(values.size() * size_of(type));
@@ -148,11 +153,14 @@ bool is_export(std::string_view bytes) {
     return bytes.find(text) != std::string_view::npos;
   };
   if (has_at(2, "\x12\nquantcheck")) return true;  // ONNX's producer.
+  if (has_at(0, kFirstLineOfReport)) return true;
   if (has_at(4, "TFL3")) return has("\n\0\0\0quantcheck\0"sv);
   if (has_at(0, "PK")) return has_at(30, "op.npy") && has("expected.npy") && has("real.npy");
   for (size_t line = 0; has_at(line, "// ") || has_at(line, "# ");
        line = std::min(bytes.find('\n', line), bytes.size()) + 1) {
-    if (has_at(line, kLastCommentOfC) || has_at(line, kLastCommentOfScript)) return true;
+    if (has_at(line, kLastCommentOfC) || has_at(line, kLastCommentOfScript) ||
+        has_at(line, kLastCommentOfProgram))
+      return true;
   }
   return false;
 }
@@ -160,7 +168,7 @@ bool is_export(std::string_view bytes) {
 std::string heading_of(const CaseFile& file, std::string_view comment) {
   std::string text = fmt::format("{} {}\n", comment, describe(file.test));
   const auto add = [&](const std::string& line) {
-    std::string safe = safe_text(line);
+    std::string safe = safe_text(line, 400);
     // Either could end a comment or splice the next line into it, and Python wants valid UTF-8.
     std::ranges::replace_if(
         safe, [](unsigned char c) { return c == '\\' || c == '?' || c > '~'; }, '_');
@@ -168,7 +176,8 @@ std::string heading_of(const CaseFile& file, std::string_view comment) {
   };
   if (file.finding) {
     const FindingRecord& finding = *file.finding;
-    add(fmt::format("Seen on {} {} ({}).", finding.kernel, finding.version, finding.kind));
+    if (!finding.kind.empty())
+      add(fmt::format("Seen on {} {} ({}).", finding.kernel, finding.version, finding.kind));
     if (finding.known) add(finding.known->reason);
   }
   add(file.note);

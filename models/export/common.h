@@ -13,6 +13,9 @@ inline constexpr const char* kLastCommentOfC =
     "// Define CASE_DOUBLE_ROUNDING for a kernel that rounds twice, as gemmlowp does.\n";
 inline constexpr const char* kLastCommentOfScript =
     "# Exits with status 1 if an output is wrong.\n";
+inline constexpr const char* kLastCommentOfProgram =
+    "// Prints the wrong outputs, or the crash, and exits with status 1.\n";
+inline constexpr const char* kFirstLineOfReport = "<!-- Written by quantcheck export. -->\n";
 
 template <class... Args>
 void require_part(bool holds, std::string_view format, fmt::format_string<Args...> part,
@@ -22,6 +25,8 @@ void require_part(bool holds, std::string_view format, fmt::format_string<Args..
 
 // Refuses earlier calls, and notes what else a model leaves to its runtime.
 void begin_model(const Case& test, std::string_view format, Export& file);
+
+std::string_view c_type_of(DType type);
 
 // Little-endian, in elements of the type.
 std::string pack(DType type, std::span<const double> values);

@@ -1,11 +1,9 @@
-// Python scripts that run a case on PyTorch or ONNX Runtime and compare it with the right answer.
+// Python scripts that run a case on a runtime, and compare it with the right answer.
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "generators/edits.h"
-#include "models/export/common.h"
-#include "models/onnx/graph.h"
+#include "models/export/onnxruntime.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -68,34 +66,14 @@ std::string hex_literal(std::string_view bytes) {
   return text;
 }
 
-// A runtime may compute the QDQ form in float32, where a sum of n products can be off by n
-// roundings of the sum of their magnitudes.
-void allow_float_sums(const Case& test, RightAnswer& answer) {
-  Case sizes = test;
-  for (Tensor* t : {&sizes.input(), &sizes.weights}) {
-    const size_t run = t->data.size() / t->zero_point.size();
-    for (size_t i = 0; i < t->data.size(); ++i)
-      t->data[i] = std::abs(t->data[i] - t->zero_point[i / run]);
-    t->dtype = DType::u8;
-    std::ranges::fill(t->zero_point, 0);
+std::string numpy_inputs(const Case& test) {
+  std::string text;
+  for (const Tensor& input : test.inputs) {
+    text += fmt::format("xs.append(np.array({}, np.{}))\n",
+                        list(values_of(data_to_layout(test, input.shape, input.data))),
+                        python_type(input.dtype));
   }
-  for (size_t c = 0; sizes.bias && c < sizes.bias->data.size(); ++c)
-    sizes.bias->data[c] = std::abs(sizes.bias->data[c]);
-  const Reference reference = reference_of(sizes);
-  Values errors(reference.size());
-  const double roundings = static_cast<double>(geometry_of(test).depth() + 8) * 0x1p-24;
-  for (size_t i = 0; i < errors.size(); ++i) errors[i] = roundings * reference.real(i);
-  errors = data_to_layout(test, reference.shape, errors);
-  const Output& output = test.output;
-  const auto stored = [&](double real) {
-    if (!output.scale) return real;
-    return std::clamp<double>(std::round(real / *output.scale) + output.zero_point,
-                              output.lower_clamp(), output.upper_clamp());
-  };
-  for (size_t i = 0; i < errors.size(); ++i) {
-    answer.low[i] = std::min(answer.low[i], stored(answer.real[i] - errors[i]));
-    answer.high[i] = std::max(answer.high[i], stored(answer.real[i] + errors[i]));
-  }
+  return text;
 }
 
 // The same arithmetic in the types that PyTorch takes.
@@ -232,18 +210,7 @@ Export export_torch_script(const CaseFile& file) {
 }
 
 Export export_onnxruntime_script(const CaseFile& file) {
-  Case test = file.test;
-  const int64_t threads = std::exchange(test.threads, 1);
-  // The optimizer is what fuses QDQ into an integer kernel, and what picks the NHWC ones.
-  const bool was_nchw = !test.is_conv() || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
-  const Export model = export_onnx(test);
-  const bool is_qdq = onnx_file::parse(model.bytes, {}).nodes[0].type == "DequantizeLinear";
-  const std::vector<int32_t>& zeros = test.weights.zero_point;
-  const bool can_fuse =
-      test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
-  require_part(can_fuse || !test.output.is_accumulator(), "ONNX Runtime",
-               "weights.zero_point per channel with an s32 output: its ConvInteger takes one");
-  const bool optimizes = can_fuse && (is_qdq || !was_nchw);
+  const auto [test, model, optimizes, answer] = plan_onnxruntime_run(file.test);
   std::string body =
       fmt::format(R"(# What `quantcheck export` writes as .onnx.
 model = bytes.fromhex(
@@ -255,21 +222,47 @@ options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_{}_ALL
 session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 xs = []
 )",
-                  hex_literal(model.bytes), threads, optimizes ? "ENABLE" : "DISABLE");
-  for (const Tensor& input : test.inputs) {
-    body += fmt::format("xs.append(np.array({}, np.{}))\n",
-                        list(values_of(data_to_layout(test, input.shape, input.data))),
-                        python_type(input.dtype));
-  }
-  RightAnswer answer = answer_of(test);
-  if (is_qdq && !test.is_concat()) allow_float_sums(test, answer);
-  body +=
-      "feed = {i.name: x.reshape(i.shape) for i, x in zip(session.get_inputs(), xs)}\n"
-      "y = session.run(None, feed)[0]\n";
+                  hex_literal(model.bytes), file.test.threads, optimizes ? "ENABLE" : "DISABLE");
+  body += numpy_inputs(test) +
+          "feed = {i.name: x.reshape(i.shape) for i, x in zip(session.get_inputs(), xs)}\n"
+          "y = session.run(None, feed)[0]\n";
   if (test.op == Op::fully_connected)
     body += fmt::format("y = y.reshape({})\n", to_string(answer.shape));
   return finish(file, "import numpy as np\nimport onnxruntime as ort\n", body + comparison(answer),
                 {{}, model.notes});
+}
+
+Export export_tflite_script(const CaseFile& file) {
+  Case test = file.test;
+  const int64_t threads = std::exchange(test.threads, 1);
+  const Export model = export_tflite(test);
+  test.layout = Layout::nhwc;
+  const std::string kernel = file.finding ? file.finding->kernel : "";
+  const std::string_view resolver = kernel == "tflite/reference" ? "BUILTIN_REF"
+                                    : kernel == "tflite/optimized"
+                                        ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+                                        : "AUTO";
+  const RightAnswer answer = answer_of(test, Rounding::fixed_any);
+  const std::string body = fmt::format(R"(# What `quantcheck export` writes as .tflite.
+model = bytes.fromhex(
+{})
+interpreter = lite.Interpreter(
+    model_content=model,
+    num_threads={},
+    experimental_op_resolver_type=lite.experimental.OpResolverType.{},
+)
+interpreter.allocate_tensors()
+xs = []
+{}for tensor, x in zip(interpreter.get_input_details(), xs):
+    if x.size > 0:
+        interpreter.set_tensor(tensor["index"], x.reshape(tensor["shape"]))
+interpreter.invoke()
+y = interpreter.tensor(interpreter.get_output_details()[0]["index"])().reshape({})
+)",
+                                       hex_literal(model.bytes), threads, resolver,
+                                       numpy_inputs(test), to_string(answer.shape));
+  return finish(file, "import numpy as np\nfrom tensorflow import lite\n",
+                body + comparison(answer), {{}, model.notes});
 }
 
 }  // namespace quantcheck

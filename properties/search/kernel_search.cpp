@@ -192,6 +192,7 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
       {is_brief ? Depth::brief : Depth::full, triage_.has_hang() ? Wait::brief : Wait::full,
        has_had_output_ ? budget_.late_runs().deadline : budget_.last_start, lane});
   attempt.result->verdict.got = {};
+  attempt.result->verdict.printed = {};
   if (is_traced_) attempt.trace = worker.take_trace();
 }
 
@@ -264,8 +265,7 @@ void KernelSearch::record(Attempt& attempt) {
   has_had_output_ |= verdict.outputs > 0;
   const bool is_excluded = result->known != nullptr && !verdict.failure;
   if (is_excluded && !source.avoids_known && !source.is_repeat) {
-    ++report_.excluded;
-    ++report_.exclusions[result->known->path.string()];
+    harness_.count_excluded(*result->known);
   } else if (!is_excluded && !source.is_repeat) {
     harness_.count(*result);
     report_.steered += source.avoids_known && verdict.ran() ? 1 : 0;

@@ -102,7 +102,10 @@ class Batch {
 }  // namespace
 
 Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options) {
-  Report report{.command = "check", .seed = options.seed, .shard_count = options.shards};
+  Report report{.command = "check",
+                .seed = options.seed,
+                .shard_count = options.shards,
+                .origin = options.origin};
   if (options.shards > 1) report.shards = {options.shard};
   Casebook casebook(kernels, options.stored, options.folders);
   const Clock::time_point start = Clock::now();

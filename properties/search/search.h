@@ -21,6 +21,7 @@ struct SearchOptions {
   std::vector<SavedCase> stored;     // Findings of earlier runs, which are not to be saved again.
   std::vector<SavedCase> left_over;  // Failures that an earlier run has not shrunk.
   Casebook::Folders folders;
+  Origin origin;
   bool stops_at_first = false;
   std::function<std::unique_ptr<Guide>(Harness&)> guide;
   std::function<void(const KernelReport&)> on_progress;

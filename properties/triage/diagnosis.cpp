@@ -89,6 +89,11 @@ std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagn
 
 }  // namespace
 
+std::string TestedCondition::outcome() const {
+  return fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
+                     failed_inside, inside, failed_outside, outside);
+}
+
 bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
   if (model == nullptr) return true;
   const std::optional<Observation> seen = observe(failed, rounding);
@@ -113,6 +118,7 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
 Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found) {
   Diagnosis diagnosis{.needs = needs_of(shrunk.result.trial.subject())};
   diagnosis.region.add_failure(shrunk.result.trial.subject());
+  diagnosis.stack = experiments.stack_of(shrunk.result);
   if (shrunk.is_elusive()) return diagnosis;
   experiments.begin_stage();
   diagnosis.model = find_cause(experiments, shrunk.result, as_found);

@@ -17,6 +17,7 @@ struct TestedCondition {
   int failed_outside = 0;
 
   bool mostly_fails_inside() const { return 2 * failed_inside > inside; }
+  std::string outcome() const;
 };
 
 struct Diagnosis {
@@ -26,6 +27,7 @@ struct Diagnosis {
   Lines sums;          // Without a cause: what wrong outputs really add up.
   std::string advice;  // What to declare, if the kernel is meant to be so.
   Lines passes_if;
+  Stack stack;
   Traits needs;
   Traits proven_needs;  // Without one of these, and with nothing else changed, the case passed.
   Region region;
@@ -48,6 +50,9 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis);
 // Fits a condition to the region and tests it, again and again while the test teaches something.
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
+
+TestedCondition test_condition(Experiments& experiments, const Case& failing,
+                               const std::string& text);
 
 // sums.cpp: these kernels are linear, so one input and one weight at a time show what they add up.
 Lines probe_sums(Experiments& experiments, const Case& failing);

@@ -54,6 +54,7 @@ class Experiments {
   // In full and in a new process, as `replay` would. Runs for a while even when the budget is
   // spent.
   Result try_afresh(const Trial& trial, const Setup& with, Wait wait = Wait::brief);
+  Stack stack_of(const Result& failed) { return harness_.stack_of(failed, budget_.late_runs()); }
 
   Failure studied;
   Setup setup{.is_fresh = false};

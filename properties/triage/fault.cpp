@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "corpus/title.h"
+#include "oracle/condition.h"
 #include "oracle/describe.h"
 #include "oracle/layout.h"
+#include "properties/printed.h"
 
 namespace quantcheck {
 namespace {
@@ -41,6 +44,18 @@ ErrorMap map_of(const Case& test, const Failure& failure) {
     cell = std::max(cell, std::abs(failure.got[i] - failure.expected[i]) <= 1 ? '1' : 'X');
   }
   return map;
+}
+
+// Past what float32 holds exactly, or far outside any fitted output range.
+bool is_extreme(const Case& test) {
+  static const Condition extreme =
+      Condition::parse("max_scaled >= 1073741824 or max_accumulator >= 16777216");
+  const Reference reference = reference_of(test);
+  return extreme.holds({KernelIdentity{}, test, "", &reference});
+}
+
+Case failing_call(const Case& test, const Failure& failure) {
+  return failure.call < test.earlier_calls.size() ? up_to_earlier_call(test, failure.call) : test;
 }
 
 std::string history_of(const Fault& fault) {
@@ -85,11 +100,17 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
                   .failure = failure.detail,
                   .site = failure.site,
                   .location = locate_errors(test, failure)};
+  finding.title = title_of(test, {.kind = std::string(name_of(failure.kind))}, failure.detail);
+  if (failure.stop) {
+    finding.stack = failure.stop->stack.lines();
+    finding.output = lines_to_show(failure.stop->printed);
+  }
   if (failure.wrong.empty()) return finding;
-  const bool is_earlier = failure.call < test.earlier_calls.size();
-  const Case call = is_earlier ? up_to_earlier_call(test, failure.call) : test;
+  const Case call = failing_call(test, failure);
+  finding.is_extreme = is_extreme(call);
   finding.wrong_outputs = wrong_outputs(call, failure);
-  if (is_earlier) finding.failure += fmt::format(", in earlier call {}", failure.call);
+  if (failure.call < test.earlier_calls.size())
+    finding.failure += fmt::format(", in earlier call {}", failure.call);
   finding.map = map_of(call, failure);
   return finding;
 }
@@ -110,16 +131,18 @@ Finding finding_of(const Fault& fault) {
   finding.condition = "true";
   if (const std::optional<TestedCondition>& tested = diagnosis.condition) {
     finding.condition = tested->text;
-    finding.condition_test =
-        fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
-                    tested->failed_inside, tested->inside, tested->failed_outside, tested->outside);
+    finding.condition_test = tested->outcome();
   }
-  if (fault.as_found) {
-    const std::string before =
-        locate_errors(fault.as_found->trial.test(), *fault.as_found->verdict.failure);
-    if (!before.empty() && before != finding.location)
-      finding.location += fmt::format(" (as found: {})", before);
-  }
+  finding.title = title_of(file_of(fault, {}));
+  if (!diagnosis.stack.empty()) finding.stack = diagnosis.stack.lines();
+  if (!fault.as_found || fault.as_found->verdict.failure->wrong.empty()) return finding;
+  const Case& found = fault.as_found->trial.test();
+  const Failure& as_found = *fault.as_found->verdict.failure;
+  if (const std::string before = locate_errors(found, as_found); before != finding.location)
+    finding.location += fmt::format(" (as found: {})", before);
+  // A shrunk case's map is mostly one square.
+  finding.map = map_of(failing_call(found, as_found), as_found);
+  if (found != specimen.test()) finding.map.case_text = describe(found);
   return finding;
 }
 
@@ -139,7 +162,9 @@ Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
           .site = record.site,
           .condition = record.condition,
           .variants = describe_variants(saved.file),
-          .replay = replay_line.of(saved.path.string(), record.kernel)};
+          .replay = replay_line.of(saved.path.string(), record.kernel),
+          .title = title_of(saved.file),
+          .is_extreme = kind == Kind::mismatch && is_extreme(saved.file.test)};
 }
 
 Lines describe_variants(const CaseFile& file) {

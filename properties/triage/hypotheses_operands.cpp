@@ -244,7 +244,7 @@ void add_operand_order(Hypotheses& all) {
       }
     });
   };
-  add("the kernel's taps are read in reverse",
+  add("the window's taps are read in reverse",
       [](const Geometry& g, int64_t o, int64_t tap, int64_t c) {
         return (o * g.taps() + g.taps() - 1 - tap) * g.group_inputs + c;
       });

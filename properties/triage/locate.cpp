@@ -45,7 +45,8 @@ void locate_in_layer(const Case& test, const std::vector<size_t>& wrong,
   };
   if (std::ranges::all_of(rows, touches_padding))
     parts.emplace_back("only where the window touches padding");
-  add_subset(parts, "batch item", items, g.batch);
+  if (test.is_conv()) add_subset(parts, "batch item", items, g.batch);
+  if (!test.is_conv()) add_subset(parts, "row", rows, g.rows());
   add_subset(parts, "group", groups, g.groups);
   if (g.group_outputs > 1) add_subset(parts, "channel", channels, g.output_channels());
   const int64_t width = g.group_outputs > 1 ? g.group_outputs : g.groups;
@@ -55,7 +56,7 @@ void locate_in_layer(const Case& test, const std::vector<size_t>& wrong,
     parts.push_back(fmt::format("the channel tail after a multiple of {}", tile));
     break;
   }
-  if (g.output_pixels() > 1) add_subset(parts, "output pixel", rows, g.rows());
+  if (test.is_conv() && g.output_pixels() > 1) add_subset(parts, "output pixel", rows, g.rows());
   if (test.threads == 1 || g.rows() < test.threads) return;
   std::set<int64_t> shares;
   for (const int64_t row : rows) shares.insert(row * test.threads / g.rows());

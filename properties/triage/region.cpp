@@ -27,6 +27,13 @@ bool is_magnitude(const Feature& feature) {
          feature.name == "multiplier";
 }
 
+// A conv's word for what an FC calls rows, depth or output channels.
+bool is_conv_word(const Feature& feature) {
+  constexpr std::string_view kWords[] = {"batch",         "input_channels", "group_inputs",
+                                         "group_outputs", "input_pixels",   "output_pixels"};
+  return std::ranges::count(kWords, feature.name) > 0;
+}
+
 }  // namespace
 
 struct Region::Term {
@@ -86,6 +93,10 @@ bool Region::admits(const Subject& subject) const {
 std::vector<Region::Term> Region::candidate_terms() const {
   using Type = Feature::Type;
   std::vector<Term> terms;
+  const size_t op = find_feature("op") - all_features().data();
+  const bool is_of_fc = std::ranges::all_of(failures_, [&](const Sample& values) {
+    return words_[static_cast<size_t>(values[op])] == name_of(Op::fully_connected);
+  });
   for (size_t i = 0; i < all_features().size() && !failures_.empty(); ++i) {
     const Feature& feature = all_features()[i];
     std::set<double> failing;
@@ -93,6 +104,7 @@ std::vector<Region::Term> Region::candidate_terms() const {
     const double low = *failing.begin();
     const double high = *failing.rbegin();
     const auto add = [&](std::string comparison, double trust, const auto& holds) {
+      if (is_of_fc && is_conv_word(feature)) trust *= 0.99;
       if (std::ranges::all_of(failing, holds))
         terms.push_back({i, std::move(comparison), trust, holds});
     };

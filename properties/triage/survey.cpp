@@ -206,6 +206,12 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
   }
 }
 
+TestedCondition test_condition(Experiments& experiments, const Case& failing,
+                               const std::string& text) {
+  Diagnosis unused;
+  return Surveyor(experiments, failing, unused).test(text);
+}
+
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, failing, diagnosis);
   std::string text = diagnosis.region.condition();

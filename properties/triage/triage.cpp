@@ -332,6 +332,7 @@ void Triage::try_entry(const Entry& entry) {
     } else {
       fault.diagnosis = {diagnosed->cause, diagnosed->model, diagnosed->explanation};
       fault.diagnosis.needs = diagnosed->needs & needs_of(trial->subject());
+      fault.diagnosis.stack = experiments.stack_of(fault.specimen.result);
       fault.diagnosis.region = diagnosed->region;
       fault.diagnosis.region.rename_path(entry.diagnosed_path, trial->path());
       fault.diagnosis.region.add_failure(trial->subject());
@@ -379,6 +380,14 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};
   diagnose_in_full(experiments, fault);
   return fault;
+}
+
+TestedCondition try_condition(Harness& harness, const Result& failed, const CaseFile& file,
+                              const std::string& text) {
+  const Budget budget;
+  Experiments experiments(harness, budget, *failed.verdict.failure);
+  const Specimen specimen = as_saved(experiments, up_to_failing_call(failed), file);
+  return test_condition(experiments, specimen.test(), text);
 }
 
 Fault shrink_and_examine(Harness& harness, const Result& failed) {

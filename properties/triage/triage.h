@@ -66,5 +66,7 @@ class Triage {
 // For the one case that a command was given. Each diagnoses it, as it is or shrunk.
 Fault examine(Harness& harness, const Result& failed, const CaseFile& file);
 Fault shrink_and_examine(Harness& harness, const Result& failed);
+TestedCondition try_condition(Harness& harness, const Result& failed, const CaseFile& file,
+                              const std::string& text);
 
 }  // namespace quantcheck

@@ -5,6 +5,7 @@
 
 #include "margin.h"
 #include "message.h"
+#include "watch.h"
 
 enum {
   MAX_BUFFERS = 6200,
@@ -84,8 +85,10 @@ void* buffers_place(enum wire_buffer role, const void* contents, size_t size, si
   buffer->retired = false;
   memset(buffer->data - buffer->before, margin_fills[current], buffer->before);
   memset(buffer->data + size, margin_fills[current], buffer->after);
-  return contents == NULL ? memset(buffer->data, fills[current], size)
-                          : memcpy(buffer->data, contents, size);
+  void* data = contents == NULL ? memset(buffer->data, fills[current], size)
+                                : memcpy(buffer->data, contents, size);
+  watch_offer(role, data, size, contents == NULL);
+  return data;
 }
 
 void buffers_retire(const void* output) {
@@ -93,6 +96,7 @@ void buffers_retire(const void* output) {
     if (buffer->data != output) continue;
     memset(buffer->data, fills[current], buffer->size);
     buffer->retired = true;
+    watch_offer(buffer->role, buffer->data, buffer->size, false);
   }
 }
 

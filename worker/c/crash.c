@@ -1,37 +1,23 @@
 #include "crash.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <ucontext.h>
 #include <unistd.h>
-#ifdef __GLIBC__
-#include <execinfo.h>
-#else
-#define backtrace(frames, most) 0
-#endif
 
 #include "buffers.h"
 #include "heap.h"
 
-enum { SIGNAL_STACK_SIZE = 1 << 17, MOST_FRAMES = 24, SECONDS_TO_NOTE = 2 };
+enum { SIGNAL_STACK_SIZE = 1 << 17, SECONDS_TO_NOTE = 2 };
+
+bool crash_passes_signals_on;
 
 static struct wire_stop* noted;
-
-static void* instruction_of(const ucontext_t* context) {
-  void* address = NULL;
-#if defined(__x86_64__)
-  memcpy((void*)&address, &context->uc_mcontext.gregs[REG_RIP], sizeof address);
-#elif defined(__aarch64__)
-  memcpy((void*)&address, &context->uc_mcontext.pc, sizeof address);
-#else
-  (void)context;
-#endif
-  return address;
-}
+static Stack* noted_stack;
+static void (*instead_of_dying)(void);
+static pid_t own_process;
+static struct sigaction earlier_actions[NSIG];
 
 static enum wire_access access_of(const ucontext_t* context) {
 #ifdef __x86_64__
@@ -42,65 +28,63 @@ static enum wire_access access_of(const ucontext_t* context) {
 #endif
 }
 
-/* False for the language's runtime: abort() and memcpy() are where many faults end. */
-static bool note_place(const void* code) {
-  Dl_info info;
-  if (dladdr(code, &info) == 0) {
-    strcpy(noted->place, "generated code");
-    return true;
-  }
-  const char* slash = strrchr(info.dli_fname, '/');
-  const char* file = slash == NULL ? info.dli_fname : slash + 1;
-  snprintf(noted->place, sizeof noted->place, "%.60s+0x%tx", file,
-           (const char*)code - (const char*)info.dli_fbase);
-  static const char* const runtimes[] = {"libc.so", "libpthread.so", "libstdc++.so", "libgcc_s.so"};
-  for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; ++i) {
-    if (strncmp(file, runtimes[i], strlen(runtimes[i])) == 0) return false;
-  }
-  return true;
-}
-
-static void find_place(const void* instruction) {
-  if (instruction == NULL || note_place(instruction)) return;
-  void* frames[MOST_FRAMES];
-  const int count = backtrace(frames, MOST_FRAMES);
-  int frame = 0;
-  while (frame < count && frames[frame] != instruction) ++frame;
-  while (++frame < count && !note_place(frames[frame])) {
-  }
-}
-
-static void on_signal(int number, siginfo_t* info, void* context) {
-  /* Threads often crash together. The first notes its place, and then ends the process. */
-  static atomic_flag is_taken = ATOMIC_FLAG_INIT;
-  if (atomic_flag_test_and_set(&is_taken)) sleep(SECONDS_TO_NOTE);
+static void note_signal(int number, const siginfo_t* info, const void* context) {
   const bool is_access = number == SIGSEGV || number == SIGBUS;
+  noted->reason = WIRE_SIGNALLED;
+  noted->code = number;
   noted->is_caught = 1;
   noted->follows_efault = errno == EFAULT;
   noted->is_null =
       number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < 4096;
   if (is_access && info->si_code > 0 && buffers_find_owner(info->si_addr, noted)) {
     noted->access = access_of(context);
-  } else if (!heap_find_overrun_at_once(noted)) { /* A crash is likely to come of that. */
-    find_place(instruction_of(context));
+  } else if (heap_find_overrun_at_once(noted)) {
+    return; /* The crash is likely to come of that, and its place is not the fault's. */
   }
-  signal(number, SIG_DFL);
+  stack_note(noted_stack, context);
+}
+
+static void on_signal(int number, siginfo_t* info, void* context) {
+  /* Threads often crash together. The first notes its place, and then ends the process. */
+  static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+  if (getpid() == own_process) {
+    const bool is_first = !atomic_flag_test_and_set(&is_taken);
+    while (!is_first && instead_of_dying != NULL) pause();
+    if (!is_first) sleep(SECONDS_TO_NOTE);
+    if (number == CRASH_LAST_CALL) {
+      stack_note(noted_stack, context);
+    } else {
+      note_signal(number, info, context);
+    }
+    if (instead_of_dying != NULL) instead_of_dying();
+  }
+  sigaction(number,
+            crash_passes_signals_on ? &earlier_actions[number]
+                                    : &(struct sigaction){.sa_handler = SIG_DFL},
+            NULL);
   raise(number);
 }
 
-void crash_catch_signals(struct wire_stop* stop) {
-  static char stack[SIGNAL_STACK_SIZE];
-  static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
-  noted = stop;
-  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-  sigfillset(&action.sa_mask);
-  for (size_t i = 0; i < sizeof fatal / sizeof *fatal; ++i) sigaction(fatal[i], &action, NULL);
+static void on_exit_call(void) {
+  if (getpid() != own_process) return;
+  stack_note(noted_stack, NULL);
+  if (instead_of_dying == NULL) return;
+  noted->reason = WIRE_EXITED;
+  noted->code = -1;
+  instead_of_dying();
 }
 
-void crash_load_unwinder(void) {
-  static bool is_loaded;
-  void* frame = NULL;
-  if (!is_loaded) (void)backtrace(&frame, 1);
-  is_loaded = true;
+void crash_catch(struct wire_stop* stop, Stack* stack, void (*at_death)(void)) {
+  static char signal_stack[SIGNAL_STACK_SIZE];
+  static const int fatal[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, CRASH_LAST_CALL};
+  noted = stop;
+  noted_stack = stack;
+  instead_of_dying = at_death;
+  own_process = getpid();
+  atexit(on_exit_call);
+  sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+  struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  sigfillset(&action.sa_mask);
+  for (size_t i = 0; i < sizeof fatal / sizeof *fatal; ++i)
+    sigaction(fatal[i], &action, &earlier_actions[fatal[i]]);
 }

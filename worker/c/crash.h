@@ -1,11 +1,19 @@
-/* Notes what a fatal signal says, for the supervisor to report once the process is dead. */
+/* Notes how and where the process ends, for the supervisor to report once it is dead. */
 #ifndef QUANTCHECK_CRASH_H
 #define QUANTCHECK_CRASH_H
 
-#include "wire.h"
+#include <signal.h>
+#include <stdbool.h>
 
-void crash_catch_signals(struct wire_stop* stop);
-/* Loads the unwinder, which a signal handler could not. The plugin goes first: it may bring one. */
-void crash_load_unwinder(void);
+#include "stack.h"
+
+/* Asks a kernel that is to be killed where it is. */
+#define CRASH_LAST_CALL SIGXCPU
+
+/* For an interpreter, whose own handlers print a traceback: they then run after ours. */
+extern bool crash_passes_signals_on;
+
+/* `at_death`, unless it is NULL, is called in place of dying. */
+void crash_catch(struct wire_stop* stop, Stack* stack, void (*at_death)(void));
 
 #endif

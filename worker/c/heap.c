@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "margin.h"
+#include "watch.h"
 
 enum { MOST_BLOCKS = 1 << 15, BUCKET_BITS = 13, LEAST_MARGIN = 32, MOST_MARGIN = 4096 };
 enum { WIDEST_VECTOR = 64, NEW_FILL = 0x94, FREED_FILL = 0x6B };
@@ -130,6 +131,7 @@ void* heap_add(void* block, size_t size, size_t margin) {
     memset((unsigned char*)block + size, margin_fill, margin);
     *record = (Block){block, size, margin, *bucket_of(block)};
     *bucket_of(block) = record;
+    watch_offer(WIRE_HEAP_BLOCK, block, size, true);
   }
   unlock_records();
   return block;
@@ -142,6 +144,7 @@ bool heap_remove(const void* block, size_t* size) {
   Block* record = *link;
   const bool may_be_freed = record == NULL || is_intact(record);
   if (record != NULL) {
+    watch_forget(block);
     *size = record->size;
     *link = record->next;
     *record = (Block){.next = spare_blocks};

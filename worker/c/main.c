@@ -14,17 +14,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "attached.h"
 #include "crash.h"
-#include "message.h"
 #include "plugin.h"
+#include "printed.h"
 #include "serve.h"
 
-enum { POLL_MS = 20, LOG_SIZE = 1024, HEAP_KEPT = 1 << 25 };
+enum { POLL_MS = 20, LAST_CALL_MS = 200, HEAP_KEPT = 1 << 25 };
 
 typedef struct {
   pid_t pid;
-  int log;
-  char last_words[LOG_SIZE + 1];
+  int lifeline;
   int status;
   bool timed_out;
   int32_t exceeded_megabytes;
@@ -32,22 +32,6 @@ typedef struct {
   int64_t starved;
   int64_t starved_before_call;
 } Child;
-
-/* Keeps the end of what the kernel printed. False once there is no more to come. */
-static bool drain_log(Child* child) {
-  char text[LOG_SIZE];
-  const ssize_t count = read(child->log, text, sizeof text);
-  if (count <= 0) return false;
-  const size_t old = strlen(child->last_words);
-  const size_t kept = old + (size_t)count > LOG_SIZE ? LOG_SIZE - (size_t)count : old;
-  memmove(child->last_words, child->last_words + old - kept, kept);
-  memcpy(child->last_words + kept, text, (size_t)count);
-  child->last_words[kept + (size_t)count] = '\0';
-  /* The sanitized worker starts a new page for the summary of a report. */
-  const char* page = strrchr(child->last_words, '\f');
-  if (page != NULL) memmove(child->last_words, page + 1, strlen(page));
-  return true;
-}
 
 /* False where there is no /proc. */
 static bool read_two_numbers(pid_t pid, const char* name, const char* format, long long* first,
@@ -90,50 +74,50 @@ static bool is_overdue(Child* child, int64_t deadline) {
 
 /* False if quantcheck has gone, which must end the child even in the middle of a hang. */
 static bool await_death(Child* child, int requests, const Progress* progress) {
-  struct pollfd watched[] = {{requests, 0, 0}, {child->log, POLLIN, 0}};
+  struct pollfd watched[] = {{requests, 0, 0}, {child->lifeline, 0, 0}};
   bool connected = true;
+  int64_t kill_ms = INT64_MAX;
   while (waitpid(child->pid, &child->status, WNOHANG) == 0) {
-    /* The log closes as the child exits, so from then on the wait is short. */
+    /* The lifeline closes as the child exits, so from then on the wait is short. */
     const bool closed = watched[1].fd < 0;
     if (closed) usleep(100);
     poll(watched, 2, closed ? 0 : POLL_MS);
-    if (watched[1].revents != 0 && !drain_log(child)) watched[1].fd = -1;
+    if (watched[1].revents != 0) watched[1].fd = -1;
+    printed_trim();
     connected = watched[0].revents == 0;
     const int64_t deadline = progress->deadline_ms;
     if (deadline != 0 && is_overdue(child, deadline)) child->timed_out = true;
     const int32_t limit = progress->most_megabytes;
     if (deadline != 0 && !closed && megabytes_of(child->pid) > limit)
       child->exceeded_megabytes = limit;
-    if (child->timed_out || child->exceeded_megabytes > 0 || !connected) kill(child->pid, SIGKILL);
+    if ((child->timed_out || child->exceeded_megabytes > 0) && kill_ms == INT64_MAX) {
+      kill(child->pid, CRASH_LAST_CALL);
+      kill_ms = now_ms() + LAST_CALL_MS;
+    }
+    if (now_ms() > kill_ms || !connected) kill(child->pid, SIGKILL);
   }
   kill(-child->pid, SIGKILL); /* The processes that the kernel has started. */
-  while (watched[1].fd >= 0 && poll(&watched[1], 1, 0) > 0 && drain_log(child)) {
-  }
   return connected;
 }
 
-static bool report_death(const Child* child, struct wire_stop stop, int replies) {
+static bool report_death(const Child* child, const Progress* progress, int replies) {
   static Message reply;
+  struct wire_stop stop = progress->stop;
   if (child->exceeded_megabytes > 0) {
     stop.reason = WIRE_OUT_OF_MEMORY;
     stop.code = child->exceeded_megabytes;
   } else if (child->timed_out) {
     stop.reason = WIRE_TIMED_OUT;
-  } else if (stop.reason != WIRE_STRAY_ACCESS && stop.reason != WIRE_WORKER_ERROR) {
+  } else if (stop.is_caught == 0 && stop.reason != WIRE_WORKER_ERROR) {
     stop.reason = WIFSIGNALED(child->status) ? WIRE_SIGNALLED : WIRE_EXITED;
     stop.code = WIFSIGNALED(child->status) ? WTERMSIG(child->status) : WEXITSTATUS(child->status);
   }
-  message_put_stop(&reply, &stop, child->last_words);
+  put_stop(&reply, &stop, NULL, &progress->stack);
   return message_send(&reply, replies);
 }
 
-static void set_up_process(void) {
-  /* What a kernel prints or reads must not be taken for a message. */
-  const int nothing = open("/dev/null", O_RDONLY);
-  if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) {
-    worker_fail("cannot redirect the standard streams");
-  }
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+static void set_up_for_kernels(void) {
+  setvbuf(stdout, NULL, _IONBF, 0); /* A crash would lose what is buffered. */
   /* Spinning threads starve each other when a case asks for more of them than there are cores. */
   setenv("OMP_WAIT_POLICY", "PASSIVE", 0);
   setenv("KMP_BLOCKTIME", "0", 0);
@@ -143,42 +127,53 @@ static void set_up_process(void) {
 #endif
 }
 
-int main(int argc, char** argv) {
-  const bool preload = argc == 3 && strcmp(argv[2], "--preload") == 0;
-  if (argc != 2 && !preload)
-    worker_fail("usage: quantcheck-worker PLUGIN [--preload]; quantcheck starts it");
+static int supervise(const char* plugin_path, bool preload) {
   const int requests = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
   const int replies = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-  set_up_process();
+  /* What a kernel prints or reads must not be taken for a message. */
+  const int nothing = open("/dev/null", O_RDONLY);
+  if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+    worker_fail("cannot redirect the standard streams");
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  printed_open();
   Progress* progress =
       mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (progress == MAP_FAILED) worker_fail("cannot share memory");
   /* Only for libraries that start no thread as they load: a fork would lose it. */
-  if (preload && plugin_load(argv[1]) == NULL) crash_load_unwinder();
+  if (preload && plugin_load(plugin_path) == NULL) stack_load_unwinder();
 
   while (true) {
-    int log[2];
+    int lifeline[2];
     progress->state = IDLE;
     progress->deadline_ms = 0;
-    if (pipe(log) != 0) worker_fail("cannot make a pipe");
-    Child child = {.pid = fork(), .log = log[0]};
+    if (pipe2(lifeline, O_CLOEXEC) != 0) worker_fail("cannot make a pipe");
+    Child child = {.pid = fork(), .lifeline = lifeline[0]};
     if (child.pid < 0) worker_fail("cannot fork");
     if (child.pid == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       setpgid(0, 0);
-      dup2(log[1], STDOUT_FILENO);
-      dup2(log[1], STDERR_FILENO);
-      close(log[0]);
-      close(log[1]);
-      serve(argv[1], requests, replies, progress);
+      printed_capture();
+      crash_catch(&progress->stop, &progress->stack, NULL);
+      serve(plugin_path, requests, replies, progress);
+      _exit(0);
     }
-    close(log[1]);
+    close(lifeline[1]);
     if (!await_death(&child, requests, progress) || progress->state == FINISHED) return 0;
-    close(log[0]);
+    close(lifeline[0]);
     /* Half a message may have gone either way, which cannot be mended. */
     if (progress->state != WORKING && WIFSIGNALED(child.status))
       return WIRE_IDLE_DEATH + WTERMSIG(child.status);
     if (progress->state == REPLYING) return 1;
-    if (progress->state == WORKING && !report_death(&child, progress->stop, replies)) return 1;
+    if (progress->state == WORKING && !report_death(&child, progress, replies)) return 1;
   }
+}
+
+int main(int argc, char** argv) {
+  const bool preload = argc > 2 && strcmp(argv[argc - 1], "--preload") == 0;
+  if (preload) --argc;
+  set_up_for_kernels();
+  if (argc == 5 && strcmp(argv[2], "--attached") == 0)
+    serve_attached(argv[1], atoi(argv[3]), atoi(argv[4]));
+  if (argc != 2) worker_fail("quantcheck starts this program; it is not for use by hand");
+  return supervise(argv[1], preload);
 }

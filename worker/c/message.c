@@ -85,9 +85,3 @@ void message_put_bytes(Message* message, const void* bytes, size_t size) {
 void message_put_text(Message* message, const char* text) {
   message_put_bytes(message, text == NULL ? "" : text, text == NULL ? 0 : strnlen(text, MAX_TEXT));
 }
-
-void message_put_stop(Message* message, const struct wire_stop* stop, const char* text) {
-  message_put_word(message, WIRE_STOPPED);
-  message_put(message, stop, sizeof *stop);
-  message_put_text(message, text);
-}

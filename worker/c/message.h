@@ -26,7 +26,6 @@ void message_put(Message* message, const void* bytes, size_t size);
 void message_put_word(Message* message, int32_t word);
 void message_put_bytes(Message* message, const void* bytes, size_t size);
 void message_put_text(Message* message, const char* text); /* NULL is empty text. */
-void message_put_stop(Message* message, const struct wire_stop* stop, const char* text);
 
 /* Ends the process over a fault of the worker's own, which is never a finding. */
 _Noreturn void worker_fail(const char* what);

@@ -9,13 +9,13 @@
 #include <unistd.h>
 
 #include "buffers.h"
-#include "crash.h"
 #include "heap.h"
-#include "message.h"
 #include "overlap.h"
 #include "plugin.h"
+#include "printed.h"
 #include "problem.h"
 #include "trace.h"
+#include "watch.h"
 
 enum { MEMORY_LIMIT_MB = 2048, FEWEST_SAMPLES = 3, MOST_SAMPLES = WIRE_MOST_SAMPLES };
 
@@ -56,11 +56,22 @@ static int64_t end_step(void) {
   return elapsed;
 }
 
+void put_stop(Message* message, const struct wire_stop* stop, const char* text,
+              const Stack* stack) {
+  const int32_t count = stack->count;
+  message_put_word(message, WIRE_STOPPED);
+  message_put(message, stop, sizeof *stop);
+  message_put_text(message, text);
+  printed_put(message);
+  message_put_word(message, count);
+  message_put(message, stack->frames, (size_t)count * sizeof *stack->frames);
+}
+
 static bool stop(enum wire_reason reason, int32_t code, const char* text) {
   struct wire_stop stopped = progress->stop;
   stopped.reason = reason;
   stopped.code = code;
-  message_put_stop(&reply, &stopped, text);
+  put_stop(&reply, &stopped, text, &progress->stack);
   return false;
 }
 
@@ -78,7 +89,7 @@ static void place_tensors(enum wire_placement placement, size_t index, size_t ov
 static bool buffers_intact(void) {
   struct wire_stop damage = progress->stop;
   if (!buffers_find_damage(&damage) && !heap_find_overrun(&damage)) return true;
-  message_put_stop(&reply, &damage, NULL);
+  put_stop(&reply, &damage, NULL, &progress->stack);
   return false;
 }
 
@@ -88,6 +99,10 @@ static bool went_well(size_t index, int32_t status) {
   if (!buffers_intact()) return false;
   if (status == QC_OK) return true;
   const qc_kernel kernel = plugin_fields(index);
+  if (status != QC_UNSUPPORTED)
+    stack_note_function(&progress->stack, progress->stop.step == WIRE_PREPARING
+                                              ? (uintptr_t)kernel.prepare
+                                              : (uintptr_t)kernel.run);
   return stop(status == QC_UNSUPPORTED ? WIRE_REFUSED : WIRE_KERNEL_ERROR, status,
               kernel.last_error == NULL ? NULL : kernel.last_error(plugin_kernel(index)));
 }
@@ -162,9 +177,13 @@ static void answer_run(size_t index) {
   const int64_t others_before = may_be_parallel ? overlap_others_time().most_ns : 0;
   int32_t held = 0;
   for (int32_t placement = 0; placement < run.placements; ++placement) {
+    if (placement > 0) printed_clear();
+    if (run.watched.reason != 0 && placement == run.watched.placement)
+      watch_begin(&run.watched, &progress->stack);
     place_tensors(placement, index, (size_t)run.overread);
     heap_begin_watch(placement);
     const bool is_complete = run_calls(index, run.schedule, &held);
+    watch_end();
     heap_end_watch();
     if (!is_complete) return;
   }
@@ -177,6 +196,7 @@ static void answer_run(size_t index) {
   message_put(&reply,
               &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns, longest_ns, is_parallel},
               sizeof(struct wire_usage));
+  printed_put(&reply);
 }
 
 static int compare_times(const void* a, const void* b) {
@@ -259,7 +279,7 @@ static void answer(const char* plugin_path, int32_t type) {
   timeout_ms = 120 * 1000;
   begin_step(WIRE_LOADING, 0);
   const char* flaw = plugin_load(plugin_path);
-  crash_load_unwinder();
+  stack_load_unwinder();
   timeout_ms = message_take_word(&request);
   if (flaw != NULL || index >= plugin_kernel_count()) {
     stop(WIRE_WORKER_ERROR, 0, flaw != NULL ? flaw : "the plugin has changed");
@@ -285,9 +305,8 @@ static void wait_on_core(int core) {
   sched_setaffinity(0, sizeof one, &one);
 }
 
-_Noreturn void serve(const char* plugin_path, int requests, int replies, Progress* shared) {
+bool serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
-  crash_catch_signals(&progress->stop);
   cpu_set_t usual_cores;
   const bool knows_cores = sched_getaffinity(0, sizeof usual_cores, &usual_cores) == 0;
   while (message_receive(&request, requests)) {
@@ -296,21 +315,24 @@ _Noreturn void serve(const char* plugin_path, int requests, int replies, Progres
     const bool shares_core = knows_cores && core >= 0;
     if (shares_core) sched_setaffinity(0, sizeof usual_cores, &usual_cores);
     progress->stop = (struct wire_stop){0};
+    progress->stack.count = 0;
     progress->most_megabytes = MEMORY_LIMIT_MB;
     progress->state = WORKING;
     const int32_t type = message_take_word(&request);
     if (type == WIRE_RESTART) {
       message_put_word(&reply, WIRE_DONE);
     } else {
+      printed_clear();
       answer(plugin_path, type);
     }
     progress->deadline_ms = 0;
     if (shares_core) wait_on_core(core);
+    while (progress->state == FINISHED) pause(); /* Another thread has died: attached.c. */
     progress->state = REPLYING;
     if (!message_send(&reply, replies)) break;
     progress->state = IDLE;
-    if (type == WIRE_RESTART) _exit(0);
+    if (type == WIRE_RESTART) return true;
   }
   progress->state = FINISHED;
-  _exit(0);
+  return false;
 }

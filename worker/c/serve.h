@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-#include "wire.h"
+#include "message.h"
+#include "stack.h"
 
 enum state { IDLE, WORKING, REPLYING, FINISHED };
 
@@ -14,10 +15,14 @@ typedef struct {
   _Atomic int64_t deadline_ms; /* 0 while no kernel code runs. */
   _Atomic int32_t most_megabytes;
   struct wire_stop stop; /* Where the kernel is, and what a guard page caught. */
+  Stack stack;
 } Progress;
 
 int64_t now_ms(void);
 
-_Noreturn void serve(const char* plugin_path, int requests, int replies, Progress* shared);
+void put_stop(Message* message, const struct wire_stop* stop, const char* text, const Stack* stack);
+
+/* Until it is asked for a new process, which gives true, or quantcheck has gone. */
+bool serve(const char* plugin_path, int requests, int replies, Progress* shared);
 
 #endif

@@ -14,8 +14,9 @@
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
  *   reply    any number of WIRE_OUTPUT and bytes, then one of
  *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
- *                            wire_usage for WIRE_RUN, wire_times for WIRE_TIME
- *              WIRE_STOPPED  struct wire_stop, then text */
+ *                            wire_usage and what was printed for WIRE_RUN, wire_times for WIRE_TIME
+ *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
+ */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
 
@@ -25,6 +26,7 @@
 /* The worker exits with this plus the signal, if the kernel dies between two requests. */
 #define WIRE_IDLE_DEATH 32
 #define WIRE_PLACEMENTS 3
+#define WIRE_MOST_FRAMES 48
 #define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
@@ -50,7 +52,7 @@ enum wire_reason {
   WIRE_KERNEL_ERROR,
   WIRE_WORKER_ERROR,
   WIRE_SIGNALLED, /* `code` is the signal. */
-  WIRE_EXITED,    /* `code` is the exit status. */
+  WIRE_EXITED,    /* `code` is the exit status, or -1 if that is not known. */
   WIRE_TIMED_OUT,
   WIRE_OUT_OF_MEMORY, /* `code` is the limit in MiB. */
   WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
@@ -81,7 +83,14 @@ struct wire_stop {
   int32_t is_caught;      /* The worker's handler saw the signal, so it was not blocked. */
   int32_t follows_efault; /* The thread's last error was that of a closed buffer. */
   int32_t held;           /* Threads that overlap.h had held by then. */
-  char place[80];         /* Of a crash: "libk.so+0x1a2b". */
+};
+
+/* A stack goes from the innermost frame outwards. */
+struct wire_frame {
+  uint64_t offset;
+  int64_t file_size; /* Tells the file from another machine's of that name. */
+  int64_t is_workers;
+  char file[512]; /* Empty for code that was generated. */
 };
 
 /* Of the last call's threads: overlap.h. */
@@ -91,8 +100,9 @@ struct wire_run {
   int32_t overread;
   int32_t placements;
   int32_t schedule;
-  int32_t unguarded;    /* A bit for each wire_buffer whose overruns are let pass. */
-  int32_t time_left_ms; /* No call starts after this. */
+  int32_t unguarded;        /* A bit for each wire_buffer whose overruns are let pass. */
+  int32_t time_left_ms;     /* No call starts after this. */
+  struct wire_stop watched; /* Damage that an earlier run found, if it has a reason: watch.h. */
 };
 
 struct wire_usage {

@@ -126,6 +126,10 @@ def store(result: Any, output: Tensor) -> None:
     output.data[...] = result
 
 
+def print_traceback() -> None:
+    os.write(2, traceback.format_exc().encode(errors="replace"))
+
+
 class Export:
     """The worker prepares one operator at a time, so its state can stay on this side."""
 
@@ -171,7 +175,7 @@ class Export:
             return self.say(str(path)) if path else None
         except BaseException:
             # ctypes would swallow it, and a broken select would pass for one that declines.
-            os.write(2, traceback.format_exc(limit=-1).encode(errors="replace"))
+            print_traceback()
             os._exit(1)
 
     def prepare(self, problem: Problem) -> None:
@@ -190,5 +194,6 @@ class Export:
             self.say(str(refusal))
             return UNSUPPORTED
         except BaseException as error:
+            print_traceback()
             self.say(f"{type(error).__name__}: {error}")
             return ERROR

@@ -1,0 +1,66 @@
+// replay --debug: one case on one kernel, in the process that the user started.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "properties/replay.h"
+#include "properties/triage/fault.h"
+
+namespace quantcheck {
+namespace {
+
+KernelInfo kernel_to_debug(const Arguments& arguments, const SavedCase& saved) {
+  Catalog catalog = catalog_of(arguments);
+  std::vector<KernelInfo> kernels = kernels_for(arguments, catalog, saved);
+  std::ranges::stable_partition(kernels, [](const auto& one) { return one.unavailable.empty(); });
+  const bool is_its_own = arguments.kernels.empty() && names_kernel(saved.file, kernels[0].name);
+  if (!is_its_own && kernels.size() > 1)
+    throw Error(fmt::format("--debug runs one kernel; name it, as with --kernel {}",
+                            shell_quote(kernels[0].name)));
+  kernels[0].launch.is_attached = true;
+  return kernels[0];
+}
+
+// With as few calls as show the failure, since a breakpoint stops at each.
+std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
+  const std::optional<Trial> trial = Trial::of(harness.worker(), file.test);
+  if (!trial) return std::nullopt;
+  Result result = harness.run(*trial, {file.history}, {Depth::once});
+  if (result.verdict.outcome != Verdict::Outcome::passed) return result;
+  // Threads are made to overlap by faults, at each of which a debugger would stop.
+  const bool needs_overlap = file.note.find("when the threads overlap") != std::string::npos;
+  if (needs_overlap) print_error("note: in gdb, first type: handle SIGSEGV nostop noprint");
+  harness.worker().upset_overlaps = needs_overlap ? 0 : tuning::kMostUpsetOverlaps;
+  return harness.run(*trial, {.tries = setup_of(file).tries});
+}
+
+}  // namespace
+
+int debug_command(const Arguments& arguments) {
+  if (arguments.files.size() != 1 || std::filesystem::is_directory(arguments.files.front()))
+    throw Error("--debug runs one case file");
+  const SavedCase saved{arguments.files.front(), read_case(arguments.files.front())};
+  require_achievable(saved);
+  const KernelInfo kernel = kernel_to_debug(arguments, saved);
+  const Settings settings;
+  Harness harness(kernel, settings);
+  for (const CaseFile* file : cases_in(saved.file)) {
+    const std::optional<Result> result =
+        kernel.unavailable.empty() ? run_attached(harness, *file) : std::nullopt;
+    if (result) harness.count(*result);
+    if (!result || !result->verdict.failure) continue;
+    Finding& finding = harness.report().findings.emplace_back(
+        finding_of(result->trial.test(), *result->verdict.failure, result->trial.path()));
+    finding.file = saved.path.string();
+    finding.replay = replay_line_of(arguments).of(finding.file, kernel.name);
+    break;
+  }
+  const Report report{
+      .command = "replay", .kernels = {harness.conclude(true)}, .origin = arguments.origin};
+  print(outcome_text(report.kernels.front(), style_of(arguments)) +
+        skips_text(report, style_of(arguments)));
+  return finish(arguments, report);
+}
+
+}  // namespace quantcheck

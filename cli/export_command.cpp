@@ -1,0 +1,143 @@
+// export: a case as a file that needs no quantcheck.
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/outputs.h"
+#include "corpus/store.h"
+#include "models/export/export.h"
+
+namespace quantcheck {
+namespace {
+
+std::string kernel_of(const CaseFile& file) { return file.finding ? file.finding->kernel : ""; }
+
+// PyTorch's fbgemm engine runs the same FBGEMM.
+std::string runtime_for(const std::string& kernel) {
+  const std::string library = kernel.substr(0, kernel.find('/'));
+  if (library == "fbgemm") return "torch";
+  const bool is_runtime = library == "torch" || library == "onnxruntime" || library == "tflite";
+  return is_runtime && !kernel.starts_with("tflite/delegate/") ? library : "";
+}
+
+Export export_script(const Arguments& arguments, const CaseFile& file) {
+  const std::string kernel = kernel_of(file);
+  const std::string own = runtime_for(kernel);
+  std::string runtime = arguments.runtime.value_or(own);
+  if (runtime == "pytorch") runtime = "torch";
+  if (runtime.empty() && !kernel.empty())
+    throw Error(fmt::format("the finding is on {}, which no script runs; export it as {}", kernel,
+                            has_program(kernel) ? ".cpp" : ".c, .npz or .md"));
+  if (runtime.empty()) runtime = file.test.earlier_calls.empty() ? "onnxruntime" : "torch";
+  if (runtime != "torch" && runtime != "onnxruntime" && runtime != "tflite")
+    throw Error(fmt::format("--runtime: '{}' is not one of torch, onnxruntime, tflite", runtime));
+  // A script on another library is one for the bare case, and must not pass for the finding's.
+  const CaseFile shown = kernel.empty() || runtime == own ? file : CaseFile{file.test};
+  Export script = runtime == "torch"    ? export_torch_script(shown)
+                  : runtime == "tflite" ? export_tflite_script(shown)
+                                        : export_onnxruntime_script(shown);
+  if (!kernel.empty() && runtime != own)
+    script.notes.push_back(fmt::format(
+        "this runs the case on {}, and is no reproducer of the finding on {}", runtime, kernel));
+  return script;
+}
+
+// A program runs one case, and holds it to the oracle alone. The one that is wrong here may be a
+// variant, or the twin from which the file's case differs.
+CaseFile case_for_program(const CaseFile& file) {
+  if (file.variants.empty() && file.note.find(" differ from ") == std::string::npos &&
+      file.note.find(" that follows)") == std::string::npos)
+    return file;
+  std::vector<CaseFile> candidates(4, file);
+  candidates[1].test.layout = Layout::nhwc;
+  candidates[2].test.threads = 1;
+  candidates[3].test.earlier_calls.clear();
+  candidates.insert(candidates.end(), file.variants.begin(), file.variants.end());
+  Catalog catalog;
+  const Settings settings;
+  for (CaseFile& one : candidates) {
+    const std::vector<KernelInfo> kernels = catalog.matching(kernel_of(one));
+    if (!has_program(kernel_of(one)) || kernels.empty() || !kernels[0].unavailable.empty())
+      continue;
+    Harness harness(kernels[0], settings);
+    const std::optional<Trial> trial = Trial::of(harness.worker(), one.test);
+    const std::optional<Failure> failure =
+        trial ? harness.run(*trial).verdict.failure : std::nullopt;
+    if (!failure || failure->twin || failure->site.starts_with("same-")) continue;
+    one.finding->known = file.finding->known;
+    one.finding->site = failure->site;
+    one.note = failure->detail;
+    return one;
+  }
+  return file;
+}
+
+Export export_bug_report(const Arguments& arguments, const CaseFile& file) {
+  const std::string kernel = kernel_of(file);
+  if (kernel.empty()) throw Error("a bug report is of a finding, and this file has none");
+  if (has_program(kernel)) {
+    const CaseFile shown = case_for_program(file);
+    return export_bug_report(
+        shown, {"repro.cpp",
+                "Its first comment says how to build it. It exits with 1 if it shows the fault.",
+                export_program(shown, {"repro.cpp"})});
+  }
+  if (!runtime_for(kernel).empty())
+    return export_bug_report(file, {"repro.py", "It exits with 1 if an output is wrong.",
+                                    export_script(arguments, file)});
+  return export_bug_report(file, {"case.json",
+                                  "Run it with `quantcheck replay case.json --plugin PLUGIN`.",
+                                  {format_case(file)}});
+}
+
+Export export_as(const Arguments& arguments, const CaseFile& file) {
+  const std::string extension = lower_case(arguments.out.extension().string());
+  if (extension == ".py") return export_script(arguments, file);
+  if (arguments.runtime) throw Error("--runtime is only for a .py file");
+  if (extension == ".onnx") return export_onnx(file.test);
+  if (extension == ".tflite") return export_tflite(file.test);
+  if (extension == ".npz") return export_npz(file.test);
+  if (extension == ".c") return export_c(file);
+  if (extension == ".md") return export_bug_report(arguments, file);
+  if (extension != ".cpp" && extension != ".cc")
+    throw Error(
+        fmt::format("--out: '{}' does not end in .cpp, .md, .py, .onnx, .tflite, .npz or .c",
+                    arguments.out.string()));
+  const std::string kernel = kernel_of(file);
+  if (!has_program(kernel))
+    throw Error(fmt::format(
+        "a .cpp runs oneDNN, XNNPACK, FBGEMM, gemmlowp or ONNX Runtime, and {}",
+        kernel.empty() ? "this file names no kernel; give one with --kernel"
+                       : fmt::format("the finding is on {}; export it as {}", kernel,
+                                     runtime_for(kernel).empty() ? ".c, .npz or .md" : ".py")));
+  return export_program(case_for_program(file), {arguments.out.filename(), frameworks_folder()});
+}
+
+void move_to_kernel(const Arguments& arguments, CaseFile& file) {
+  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const KernelInfo& kernel = kernels.front();
+  if (kernels.size() > 1) throw Error("--kernel: export needs one kernel, such as " + kernel.name);
+  if (!kernel.unavailable.empty()) throw Error(kernel.name + ": " + kernel.unavailable);
+  const std::optional<std::string> path = Worker(kernel, std::nullopt).select(file.test);
+  if (!path) throw Error(kernel.name + " does not take this case");
+  if (!names_kernel(file, kernel.name) &&
+      !(file.finding && file.finding->known && known_finding_in({{}, file})->concerns(kernel.name)))
+    file = {.test = file.test, .finding = FindingRecord{}};
+  FindingRecord& finding = *file.finding;
+  std::tie(finding.kernel, finding.version, finding.isa, finding.path) =
+      std::tie(kernel.name, kernel.version, kernel.isa, *path);
+}
+
+}  // namespace
+
+int export_command(const Arguments& arguments) {
+  CaseFile file = read_case(arguments.files.front());
+  if (!arguments.kernels.empty()) move_to_kernel(arguments, file);
+  const Export exported = export_as(arguments, file);
+  require_replaceable(arguments, arguments.out, is_export);
+  write_file(arguments.out, exported.bytes);
+  for (const std::string& note : exported.notes) print(fmt::format("note: {}\n", note));
+  print(fmt::format("Wrote {}\n", arguments.out.string()));
+  return kPassed;
+}
+
+}  // namespace quantcheck

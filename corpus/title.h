@@ -1,0 +1,16 @@
+// A fault on one line: where it shows, and what goes wrong.
+#pragma once
+
+#include "corpus/case_file.h"
+
+namespace quantcheck {
+
+// "depthwise, groups % 8 == 0: the input's zero point is dropped". `note` is the failure's detail,
+// and then the cause's explanation, as a case file has them.
+std::string title_of(const Case& test, const FindingRecord& finding, std::string_view note);
+
+inline std::string title_of(const CaseFile& file) {
+  return title_of(file.test, file.finding.value_or(FindingRecord{}), file.note);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,52 @@
+// A C++ program that runs a case on one library. It shares no code with that library's adapter, so
+// it also confirms that a fault is the library's.
+#pragma once
+
+#include <functional>
+
+#include "models/export/common.h"
+
+namespace quantcheck {
+
+// The library's part of it. The frame declares `w` and `bias`, and for each call `x` and `y`, in
+// the case's layout; a concat has `x0`, `x1` and so on.
+struct Program {
+  explicit Program(const Case& given) : test(given), bias(given.bias) {}
+
+  Case test;
+  std::optional<Bias> bias;  // As the library wants it.
+  std::string flags;         // For the compiler; they may use $P.
+  std::string framework;     // The folder of ./run frameworks that $P is, if any.
+  std::string head;          // Includes, and all else at file scope.
+  std::string start;         // Once, at the start of main().
+  std::string prepare;
+  std::function<std::string(const Case& call)> call;
+  std::function<RightAnswer(const Case& call)> answer = [](const Case& one) {
+    return answer_of(one);
+  };
+  int64_t input_slack = 0;
+  bool holds_weights = false;  // Then the frame declares no `w` or `bias`.
+  std::vector<std::string> notes;
+};
+
+// `variant` is the kernel's name after the slash.
+Program onednn_program(const Case& test, const std::string& variant);
+Program fbgemm_program(const Case& test, const std::string& variant);
+Program xnnpack_program(const Case& test, const std::string& variant);
+Program gemmlowp_program(const Case& test, const std::string& variant);
+Program onnxruntime_program(const Case& test, const std::string& variant);
+
+inline constexpr std::string_view kFlagsOfPrefix =
+    R"(-I"$P"/include -L"$P"/lib -Wl,-rpath,"$P"/lib)";
+
+std::string indented(std::string_view text);
+std::string float_literal(double value);
+// In braces.
+std::string float_list(const std::vector<float>& values);
+std::string integer_list(const Shape& values);
+// Of the weights, for each output channel.
+std::vector<float> channel_scales_of(const Case& test);
+Shape channel_zero_points_of(const Case& test);
+Shape axis_values(const Case& test, int64_t Axis::* member);
+
+}  // namespace quantcheck

@@ -1,0 +1,48 @@
+#include "attached.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "crash.h"
+#include "serve.h"
+
+static Progress progress;
+static int connection;
+static pid_t judging_process;
+
+static _Noreturn void exit_as_judge(void) {
+  int status = 0;
+  pid_t ended = 0;
+  do {
+    ended = waitpid(judging_process, &status, 0);
+  } while (ended < 0 && errno == EINTR);
+  _exit(ended > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 2);
+}
+
+/* There is no second process to be had, so this death answers every request from now on. */
+static void answer_as_dead(void) {
+  static Message message;
+  const struct wire_stop stop = progress.stop;
+  bool is_asked = progress.state == WORKING;
+  progress.state = FINISHED;
+  while (is_asked || message_receive(&message, connection)) {
+    is_asked = false;
+    message.size = 0;
+    put_stop(&message, &stop, NULL, &progress.stack);
+    message_send(&message, connection);
+  }
+  exit_as_judge();
+}
+
+void serve_attached(const char* plugin_path, int socket, pid_t judge) {
+  if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0)
+    worker_fail("--debug needs a worker that runs on this machine");
+  connection = socket;
+  judging_process = judge;
+  crash_catch(&progress.stop, &progress.stack, answer_as_dead);
+  while (serve(plugin_path, socket, socket, &progress)) {
+  }
+  exit_as_judge();
+}

@@ -1,0 +1,93 @@
+#include "stack.h"
+
+#include <link.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <ucontext.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <execinfo.h>
+#else
+#define backtrace(frames, most) 0
+#endif
+
+enum { HANDLER_FRAMES = 8 };
+
+typedef struct {
+  uintptr_t code;
+  struct wire_frame* frame;
+} Search;
+
+static bool holds(const struct dl_phdr_info* file, uintptr_t code) {
+  for (int i = 0; i < file->dlpi_phnum; ++i) {
+    if (file->dlpi_phdr[i].p_type == PT_LOAD &&
+        code - file->dlpi_addr - file->dlpi_phdr[i].p_vaddr < file->dlpi_phdr[i].p_memsz)
+      return true;
+  }
+  return false;
+}
+
+static int note_if_holder(struct dl_phdr_info* file, size_t size, void* data) {
+  (void)size;
+  const Search* search = data;
+  struct wire_frame* frame = search->frame;
+  if (!holds(file, search->code)) return 0;
+  frame->offset = search->code - file->dlpi_addr;
+  frame->is_workers = holds(file, (uintptr_t)note_if_holder);
+  memcpy(frame->file, file->dlpi_name, strnlen(file->dlpi_name, sizeof frame->file - 1));
+  /* The program itself has no name here. */
+  if (frame->file[0] == '\0' && readlink("/proc/self/exe", frame->file, sizeof frame->file - 1) < 0)
+    frame->file[0] = '?';
+  struct stat status;
+  if (stat(frame->file, &status) == 0) frame->file_size = status.st_size;
+  return 1;
+}
+
+static void add_frame(Stack* stack, uintptr_t code) {
+  if (stack->count == WIRE_MOST_FRAMES) return;
+  Search search = {code, memset(&stack->frames[stack->count], 0, sizeof *search.frame)};
+  dl_iterate_phdr(note_if_holder, &search);
+  ++stack->count;
+}
+
+static uintptr_t instruction_of(const ucontext_t* context) {
+#if defined(__x86_64__)
+  return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+  return context->uc_mcontext.pc;
+#elif defined(__arm__)
+  return context->uc_mcontext.arm_pc;
+#elif defined(__riscv)
+  return context->uc_mcontext.__gregs[0];
+#else
+  (void)context;
+  return 0;
+#endif
+}
+
+void stack_load_unwinder(void) {
+  static bool is_loaded;
+  void* frame = NULL;
+  if (!is_loaded) (void)backtrace(&frame, 1);
+  is_loaded = true;
+}
+
+void stack_note(Stack* stack, const void* context) {
+  const uintptr_t instruction = context == NULL ? 0 : instruction_of(context);
+  stack->count = 0;
+  /* First, since the unwinder may die of a damaged stack. */
+  if (instruction != 0) add_frame(stack, instruction);
+  void* frames[WIRE_MOST_FRAMES + HANDLER_FRAMES];
+  const int count = backtrace(frames, WIRE_MOST_FRAMES + HANDLER_FRAMES);
+  int i = 0;
+  while (instruction != 0 && i < count && (uintptr_t)frames[i] != instruction) ++i;
+  /* A return address may be the next line's. */
+  while (++i < count) add_frame(stack, (uintptr_t)frames[i] - 1);
+}
+
+void stack_note_function(Stack* stack, uintptr_t function) {
+  stack->count = 0;
+  add_frame(stack, function);
+  if (stack->frames[0].file[0] == '\0') stack->count = 0; /* An interpreter's callback. */
+}

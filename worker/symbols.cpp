@@ -1,0 +1,130 @@
+#include "worker/symbols.h"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "worker/connection.h"
+
+namespace quantcheck {
+namespace {
+
+template <class T>
+using Malloced = std::unique_ptr<T, decltype(&std::free)>;
+
+std::string text_or_empty(const char* text) { return text == nullptr ? "" : one_line(text); }
+
+// Without its parameters and template arguments, which can fill a screen.
+std::string short_name(const char* symbol) {
+  if (symbol == nullptr) return "";
+  const Malloced<char> demangled(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  std::string name;
+  int depth = 0;
+  for (const char c : one_line(demangled ? demangled.get() : symbol)) {
+    if (c == '<' || c == '(' || c == '[') ++depth;
+    if (depth == 0) name += c;
+    if (depth > 0 && (c == '>' || c == ')' || c == ']')) --depth;
+  }
+  // What stays of "void (anonymous namespace)::f<int>(int) const" is "void ::f const".
+  for (const std::string_view end : {" ", " const"}) {
+    while (name.ends_with(end)) name.resize(name.size() - end.size());
+  }
+  for (size_t at = name.find("::::"); at != std::string::npos; at = name.find("::::"))
+    name.erase(at, 2);
+  name.erase(0, name.rfind(' ') + 1);
+  if (name.ends_with("::operator")) name += "()";
+  return name.starts_with("::") ? name.substr(2) : name;
+}
+
+Dwarf_Word number_in(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
+  return value;
+}
+
+// The functions around an address, the outermost first.
+bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
+  Dwarf_Die die;
+  for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+    const int tag = dwarf_tag(&die);
+    const bool is_around = dwarf_haspc(&die, address) == 1;
+    if (is_around && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine))
+      functions.push_back(die);
+    if (((is_around || tag == DW_TAG_namespace) && find_functions(die, address, functions)) ||
+        is_around)
+      return true;
+  }
+  return false;
+}
+
+class Binary {
+ public:
+  explicit Binary(const std::string& path) {
+    // The usual search for separate debug files may download them.
+    static const Dwfl_Callbacks callbacks{.find_debuginfo = [](auto...) { return -1; }};
+    session_.reset(dwfl_begin(&callbacks));
+    module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
+    dwfl_report_end(session_.get(), nullptr, nullptr);
+  }
+
+  const std::vector<SourcePlace>& at(uint64_t offset) {
+    const auto [entry, is_new] = places_.try_emplace(offset);
+    if (is_new) entry->second = look_up(offset);
+    return entry->second;
+  }
+
+ private:
+  std::vector<SourcePlace> look_up(uint64_t offset) const {
+    if (module_ == nullptr) return {{}};
+    GElf_Off within = 0;
+    GElf_Sym symbol{};
+    const char* name =
+        dwfl_module_addrinfo(module_, offset, &within, &symbol, nullptr, nullptr, nullptr);
+    std::vector<SourcePlace> places{{within < symbol.st_size ? short_name(name) : ""}};
+    // Clang writes no index of addresses, so each unit is asked.
+    Dwarf_Addr bias = 0;
+    Dwarf_Die* unit = dwfl_module_nextcu(module_, nullptr, &bias);
+    while (unit != nullptr && dwarf_haspc(unit, offset - bias) != 1)
+      unit = dwfl_module_nextcu(module_, unit, &bias);
+    Dwarf_Line* line = unit == nullptr ? nullptr : dwarf_getsrc_die(unit, offset - bias);
+    if (line == nullptr) return places;
+    places[0].file = text_or_empty(dwarf_linesrc(line, nullptr, nullptr));
+    dwarf_lineno(line, &places[0].line);
+
+    std::vector<Dwarf_Die> functions;
+    find_functions(*unit, offset - bias, functions);
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(unit, &files, nullptr);
+    for (; functions.size() > 1; functions.pop_back()) {
+      Dwarf_Die& inlined = functions.back();
+      const std::string outermost =
+          std::exchange(places.back().function, short_name(dwarf_diename(&inlined)));
+      places.push_back({outermost,
+                        text_or_empty(dwarf_filesrc(files, number_in(inlined, DW_AT_call_file),
+                                                    nullptr, nullptr)),
+                        static_cast<int>(number_in(inlined, DW_AT_call_line))});
+    }
+    return places;
+  }
+
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, dwfl_end};
+  Dwfl_Module* module_;
+  std::map<uint64_t, std::vector<SourcePlace>> places_;
+};
+
+}  // namespace
+
+std::vector<SourcePlace> look_up_source(const std::string& binary, uint64_t offset) {
+  static std::mutex mutex;
+  static std::map<std::string, Binary> binaries;
+  const std::lock_guard lock(mutex);
+  return binaries.try_emplace(binary, binary).first->second.at(offset);
+}
+
+}  // namespace quantcheck
