@@ -37,7 +37,7 @@ std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
 
 }  // namespace
 
-int debug_command(const Arguments& arguments) {
+int debug_command(const Arguments& arguments) try {
   if (arguments.files.size() != 1 || std::filesystem::is_directory(arguments.files.front()))
     throw Error("--debug runs one case file");
   const SavedCase saved{arguments.files.front(), read_case(arguments.files.front())};
@@ -61,6 +61,8 @@ int debug_command(const Arguments& arguments) {
   print(outcome_text(report.kernels.front(), style_of(arguments)) +
         skips_text(report, style_of(arguments)));
   return finish(arguments, report);
+} catch (const LostConnection&) {
+  return kBadInput;  // The debugger has ended the kernel, or the worker has said why it cannot run.
 }
 
 }  // namespace quantcheck

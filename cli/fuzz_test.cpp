@@ -232,5 +232,18 @@ TEST_CASE_FIXTURE(Shell, "a kernel that eats memory is stopped") {
   CHECK(contains(out, "takes more than 2048 MiB"));
 }
 
+TEST_CASE_FIXTURE(Shell, "a sanitizer's report is kept whole, with its lines") {
+  const std::string plugin = QUANTCHECK_BUILD_DIR "/fuzz/libfuzz_test_plugin.so";
+  if (!std::filesystem::exists(plugin)) skip("the sanitizers need clang 19");
+  expect(1, kProgram +
+                " check --cases 100 --kernel fuzz/heap-overrun --json report.json --plugin " +
+                shell_quote(plugin));
+  const Finding finding = report().kernels.at(0).findings.at(0);
+  CHECK(finding.stack.at(0).starts_with("run_fc at "));
+  for (const char* part :
+       {"ERROR: AddressSanitizer", "allocated by thread", "in run_fc at ", "SUMMARY: "})
+    CHECK_MESSAGE(contains(out, part), part);
+}
+
 }  // namespace
 }  // namespace quantcheck::testing

@@ -164,5 +164,28 @@ TEST_CASE("a damaged model is read or refused, and a truncated one is refused") 
   CHECK(refused > 1000);
 }
 
+TEST_CASE_FIXTURE(Shell, "a finding's reproducer runs the library at fault, and no other") {
+  const auto export_of = [](const std::string& name, const std::string& file) {
+    return fmt::format("{} export {}/{}.json --out {}", kProgram,
+                       shell_quote(QUANTCHECK_SOURCE_DIR "/corpus/cases"), name, file);
+  };
+  expect(2, export_of("onednn/v2-depthwise-8-taps", "a.py"));
+  CHECK(contains(err, "export it as .cpp"));
+  expect(2, export_of("torch/qnnpack-stale-padding", "a.cpp"));
+  CHECK(contains(err, "export it as .py"));
+  expect(0, export_of("tflite/requantizer-overflow", "a.py"));
+  CHECK(contains(text("a.py"), "from tensorflow import lite"));
+  for (int again = 0; again < 2; ++again)
+    expect(0, export_of("onednn/v2-depthwise-8-taps", "a.md"));
+  for (const char* part : {"# depthwise: ", "**Version:** 2.6.3", "```cpp\n", "// Build: c++ "})
+    CHECK_MESSAGE(contains(text("a.md"), part), part);
+
+  CaseFile file = read_case(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack/subconv-stray-write.json");
+  file.note = "<b>\n```";
+  const std::string report = export_bug_report(file, {"a.cpp", "", {"// ````\n"}}).bytes;
+  CHECK(contains(report, R"(\<b\>?\`\`\`)"));
+  CHECK(contains(report, "`````cpp\n"));
+}
+
 }  // namespace
 }  // namespace quantcheck

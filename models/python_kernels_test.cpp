@@ -55,13 +55,23 @@ TEST_CASE_FIXTURE(Python, "a right kernel passes, and each way of going wrong is
   CHECK(check_example(".astype(p.output.dtype)", "") == 1);
   CHECK(contains(out, "the result is float64[500, 40]"));
   CHECK(check_example("def run(p, state):", "def run(p, state):\n    1 / 0") == 1);
-  CHECK(contains(out, "ZeroDivisionError"));
+  for (const char* part : {"Traceback (most recent call last):", "in run\n", "ZeroDivisionError"})
+    CHECK_MESSAGE(contains(out, part), out);
   CHECK(check_example("def select(p):", "def select(p):\n    p.typo") == 1);
   CHECK(contains(out, "typo"));
   CHECK(check_example("def run(p, state):",
                       "def run(p, state):\n    np.lib.stride_tricks.as_strided(p.output.data, "
                       "[20001], [1])[:] = 0") == 1);
   CHECK(contains(out, "past the end of the output"));
+  CHECK(contains(out, "my kernel.py\", line "));
+}
+
+TEST_CASE_FIXTURE(Python, "breakpoint() works under --debug") {
+  std::string source = example();
+  source.insert(source.find("    weights = "), "    breakpoint()\n");
+  write_file(folder / "commands", "p w.shape\nc\nc\nc\nc\n");
+  CHECK(check(source, "< commands replay case.json --debug") == 0);
+  CHECK(contains(out, "(Pdb) (40, 50)"));
 }
 
 TEST_CASE_FIXTURE(Python, "a bad file or interpreter gets exit 2 and the cause") {

@@ -50,6 +50,9 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
       throw Error("this test cannot express s8 x u8");
     return export_onnxruntime_script({test});
   });
+  write_cases(".py", [](const Case& test) {
+    return export_tflite_script({test, {}, FindingRecord{"tflite/reference"}});
+  });
   run_all(python);
   CHECK_MESSAGE(!contains(err, "FAULT"), err);
 }

@@ -44,6 +44,7 @@ std::string place_text(const Frame& frame, const SourcePlace& source) {
 void Stack::add(const wire_frame& frame) {
   // The worker is also called by the kernel: it has malloc(), and a sanitizer's runtime.
   if (frame.is_workers != 0) is_whole_ |= !std::ranges::all_of(frames_, is_runtime);
+  if (frame.is_workers != 0 && !is_whole_) frames_.clear();
   if (frame.is_workers != 0 || is_whole_) return;
   frames_.push_back(
       {{frame.file, strnlen(frame.file, sizeof frame.file)}, frame.offset, frame.file_size});

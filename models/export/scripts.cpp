@@ -256,8 +256,10 @@ xs = []
 {}for tensor, x in zip(interpreter.get_input_details(), xs):
     if x.size > 0:
         interpreter.set_tensor(tensor["index"], x.reshape(tensor["shape"]))
+output = interpreter.tensor(interpreter.get_output_details()[0]["index"])
+output().fill(0x5A)  # So that an output that is never written shows.
 interpreter.invoke()
-y = interpreter.tensor(interpreter.get_output_details()[0]["index"])().reshape({})
+y = output().reshape({})
 )",
                                        hex_literal(model.bytes), threads, resolver,
                                        numpy_inputs(test), to_string(answer.shape));

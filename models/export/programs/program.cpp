@@ -293,7 +293,10 @@ Export export_program(const CaseFile& file, const ProgramPlace& place) {
   const std::string& kernel = finding.kernel;
   require_part(!file.test.is_concat() || kernel.starts_with("onnxruntime/"), kernel, "a concat");
   require_part(file.history.empty(), "a program", "history: it runs one case");
-  const Program program = maker_for(kernel)(file.test, kernel.substr(kernel.find('/') + 1));
+  Program program = maker_for(kernel)(file.test, kernel.substr(kernel.find('/') + 1));
+  if (file.note.find(" differ from ") != std::string::npos)
+    program.notes.emplace_back(
+        "two runs differ in the finding, and the program compares only one, with the oracle");
   const bool races = file.test.threads > 1 && (finding.rate < 1 || !finding.reproducible ||
                                                file.note.find("overlap") != std::string::npos);
   const std::string body = body_of(program, races ? kRunsOfRace : 1);
