@@ -58,14 +58,18 @@ TEST_CASE("runs its full count of cases") {
 }
 TEST_CASE("is close to the oracle") { check_property(Property::close_to_oracle); }
 TEST_CASE("is exact under its rounding model") {
+  const bool rounds =
+      covered("concat") + covered("s32-output") + covered("f32-output") < outcome().cases;
   check_property(Property::exact_rounding,
-                 has_weights() && kernel().contract.rounding != Rounding::unspecified);
+                 rounds && kernel().contract.rounding != Rounding::unspecified);
 }
 TEST_CASE("gives the same result fresh and reused") {
   check_property(Property::same_when_reused, has_weights());
 }
 TEST_CASE("gives the same result in both layouts") {
-  check_property(Property::same_in_both_layouts, covered("nchw") > 10);
+  check_property(Property::same_in_both_layouts,
+                 covered("nchw") > 10 &&
+                     covered("nchw") + covered("fc") + covered("concat") < outcome().cases);
 }
 TEST_CASE("gives the same result at any thread count") {
   check_property(Property::same_at_any_thread_count);

@@ -3,6 +3,24 @@
 #include "properties/tuning.h"
 
 namespace quantcheck {
+namespace {
+
+// Asks `holds(the case up to that call, call)`, from the last call back, so that one copy serves.
+template <class Predicate>
+bool any_call(const Case& test, const Predicate& holds) {
+  if (holds(test, test.earlier_calls.size())) return true;
+  if (test.earlier_calls.empty()) return false;
+  Case cut = test;
+  while (!cut.earlier_calls.empty()) {
+    cut.input() = std::move(cut.earlier_calls.back().input);
+    cut.output = cut.earlier_calls.back().output;
+    cut.earlier_calls.pop_back();
+    if (holds(cut, cut.earlier_calls.size())) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 double modelled_seconds(const Case& test, int64_t runs) {
   using namespace tuning;
@@ -16,14 +34,12 @@ double modelled_seconds(const Case& test, int64_t runs) {
 }
 
 bool Trial::select_paths(Worker& worker, const Case& test) {
-  const size_t earlier = test.earlier_calls.size();
-  for (size_t call = 0; call <= earlier; ++call) {
-    std::optional<std::string> path =
-        call < earlier ? worker.select(up_to_earlier_call(test, call)) : worker.select(test);
-    if (!path) return false;
-    paths_.push_back(std::move(*path));
-  }
-  return true;
+  paths_.resize(test.earlier_calls.size() + 1);
+  return !any_call(test, [&](const Case& up_to_it, size_t call) {
+    std::optional<std::string> path = worker.select(up_to_it);
+    if (path) paths_[call] = std::move(*path);
+    return !path;
+  });
 }
 
 std::optional<Trial> Trial::of(Worker& worker, Case test) {
@@ -59,11 +75,9 @@ Trial Trial::up_to(size_t earlier_call) const {
 Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
 
 bool Trial::any_call_meets(const Condition& condition) const {
-  for (size_t call = 0; call < test().earlier_calls.size(); ++call) {
-    const Case earlier = up_to_earlier_call(test(), call);
-    if (condition.holds({*kernel_, earlier, paths_[call], &references()[call]})) return true;
-  }
-  return condition.holds(subject());
+  return any_call(test(), [&](const Case& up_to_it, size_t call) {
+    return condition.holds({*kernel_, up_to_it, paths_[call], &references()[call]});
+  });
 }
 
 }  // namespace quantcheck

@@ -39,11 +39,15 @@ StayOnCore::StayOnCore(bool is_wanted) {
   core_ = own_core >= 0 ? own_core : sched_getcpu();
   if (core_ >= CPU_SETSIZE) core_ = -1;
   has_pinned_ = own_core < 0 && core_ >= 0;
-  if (has_pinned_) keep_to({core_});
+  if (!has_pinned_) return;
+  keep_to({core_});
+  own_core = core_;
 }
 
 StayOnCore::~StayOnCore() {
-  if (has_pinned_) keep_to(usual_cores());
+  if (!has_pinned_) return;
+  keep_to(usual_cores());
+  own_core = -1;
 }
 
 OwnCore::OwnCore(size_t lane, size_t lanes) {

@@ -6,6 +6,7 @@
 
 #include "corpus/store.h"
 #include "oracle/parallel.h"
+#include "worker/cores.h"
 
 namespace quantcheck {
 
@@ -162,6 +163,8 @@ double KernelSearch::seconds_on(const std::string& path, double modelled) const 
 
 void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   const Source& source = sources_[attempt.turn.source];
+  // Once for all its questions. The oracle spreads a large case over several cores.
+  const StayOnCore stay(!source.is_large && !options_.suite);
   Random random(seed_, attempt.index);
   const bool avoids_faults =
       !options_.suite && Random(~seed_, attempt.index).chance(tuning::kAvoidingShare);
@@ -202,6 +205,7 @@ void KernelSearch::run_round() {
   const int64_t size = std::min(
       {std::max<int64_t>(attempts_ / 4, 2), largest, wanted_ - report_.cases, attempts_left()});
   if (!options_.suite) {
+    const StayOnCore stay(true);
     explorer_.survey(
         random_, [&](const Case& outline) { return ask(outline, 0); },
         attempts_ < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);

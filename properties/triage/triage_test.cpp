@@ -105,7 +105,8 @@ TEST_CASE("a null pointer is another fault than the overrun whose condition it m
   Triaged found("three-faults/null-within-overrun", {square(5), square(23)});
   REQUIRE(found.size() == 2);
   CHECK(found[0].kind == Kind::out_of_bounds);
-  CHECK(testing::contains(found[1].failure, "follows a null pointer in planted.so"));
+  CHECK(testing::contains(found[1].failure, "follows a null pointer in "));
+  CHECK(testing::contains(found[1].failure, " at planted.so+"));
 }
 
 TEST_CASE("an overrun of the output does not hide one of the kernel's scratch") {
@@ -133,7 +134,7 @@ TEST_CASE("a change that lands in another fault is not listed as a pass") {
   // Two, three and four rows each have a fault.
   const Finding finding = Triaged("three-faults/alike", {square(2), square(3)})[1];
   const auto rows = std::ranges::find_if(
-      finding.passes_if, [](const std::string& line) { return line.starts_with("batch = "); });
+      finding.passes_if, [](const std::string& line) { return line.starts_with("rows = "); });
   REQUIRE(rows != finding.passes_if.end());
   for (const char* failing : {" 2 ", " 4 "})
     CHECK_MESSAGE(!testing::contains(*rows + " ", failing), *rows);

@@ -61,8 +61,9 @@ static bool is_for_another_cpu(const char* path) {
   return own != 0 && machine_of(path) != 0 && machine_of(path) != own;
 }
 
+bool plugin_is_loaded(void) { return loaded; }
+
 const char* plugin_load(const char* path) {
-  if (loaded) return NULL;
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (library == NULL && is_for_another_cpu(path))
     return "it is built for another CPU; give --runner and --worker to run it on one";

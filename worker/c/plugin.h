@@ -3,9 +3,11 @@
 #define QUANTCHECK_PLUGIN_H
 
 #include <quantcheck/kernel.h>
+#include <stdbool.h>
 
-/* NULL on success, and otherwise why the plugin cannot be used. Loads only once. */
+/* NULL on success, and otherwise why the plugin cannot be used. */
 const char* plugin_load(const char* path);
+bool plugin_is_loaded(void);
 
 size_t plugin_kernel_count(void);
 

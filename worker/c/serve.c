@@ -107,6 +107,12 @@ static bool went_well(size_t index, int32_t status) {
               kernel.last_error == NULL ? NULL : kernel.last_error(plugin_kernel(index)));
 }
 
+/* Damage stays, and each call has buffers of its own: a look after every call would be quadratic.
+ */
+static bool is_time_to_inspect(int32_t call) {
+  return call < 8 || (call & (call - 1)) == 0 || call == problem_call_count() - 1;
+}
+
 /* `held` counts the threads that were made to overlap. */
 static bool run_calls(size_t index, enum wire_schedule schedule, int32_t* held) {
   const qc_kernel kernel = plugin_fields(index);
@@ -128,7 +134,11 @@ static bool run_calls(size_t index, enum wire_schedule schedule, int32_t* held) 
       overlap_begin(schedule == WIRE_CLOSED ? 0 : problem_call(i)->threads, &progress->stop.held);
     const int32_t status = kernel.run(self, problem_call(i), state);
     if (overlaps) *held = overlap_end();
-    ok = went_well(index, status);
+    if (status == QC_OK && !is_time_to_inspect(i)) {
+      end_step();
+    } else {
+      ok = went_well(index, status);
+    }
     if (!ok) break;
     message_put_word(&reply, WIRE_OUTPUT);
     message_put_bytes(&reply, problem_call(i)->output->data,
@@ -273,13 +283,18 @@ static void answer_list(void) {
   }
 }
 
-static void answer(const char* plugin_path, int32_t type) {
-  const size_t index = (size_t)message_take_word(&request);
+static const char* load(const char* plugin_path) {
   /* Loading a large library from a cold disk is no hang of the kernel's. */
   timeout_ms = 120 * 1000;
   begin_step(WIRE_LOADING, 0);
   const char* flaw = plugin_load(plugin_path);
   stack_load_unwinder();
+  return flaw;
+}
+
+static void answer(const char* plugin_path, int32_t type) {
+  const size_t index = (size_t)message_take_word(&request);
+  const char* flaw = plugin_is_loaded() ? NULL : load(plugin_path);
   timeout_ms = message_take_word(&request);
   if (flaw != NULL || index >= plugin_kernel_count()) {
     stop(WIRE_WORKER_ERROR, 0, flaw != NULL ? flaw : "the plugin has changed");
@@ -297,28 +312,33 @@ static void answer(const char* plugin_path, int32_t type) {
   }
 }
 
-/* See cores.h. */
-static void wait_on_core(int core) {
+/* See cores.h. A negative core stands for all the usual ones. */
+static void keep_to(int core) {
+  static cpu_set_t usual;
+  static int kept = -1;
+  if (core == kept ||
+      (kept < 0 && CPU_COUNT(&usual) == 0 && sched_getaffinity(0, sizeof usual, &usual) != 0))
+    return;
   cpu_set_t one;
   CPU_ZERO(&one);
-  CPU_SET(core, &one);
-  sched_setaffinity(0, sizeof one, &one);
+  if (core >= 0) CPU_SET(core, &one);
+  sched_setaffinity(0, sizeof one, core < 0 ? &usual : &one);
+  kept = core;
 }
 
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
-  cpu_set_t usual_cores;
-  const bool knows_cores = sched_getaffinity(0, sizeof usual_cores, &usual_cores) == 0;
+  bool has_selected = false;
   while (message_receive(&request, requests)) {
-    /* The kernel, and any thread that it starts, has every core. */
     const int32_t core = message_take_word(&request);
-    const bool shares_core = knows_cores && core >= 0;
-    if (shares_core) sched_setaffinity(0, sizeof usual_cores, &usual_cores);
-    progress->stop = (struct wire_stop){0};
+    const int32_t type = message_take_word(&request);
+    /* The kernel, and any thread that it starts, has every core. Only a first select() sets up. */
+    if (type != WIRE_SELECT || !has_selected) keep_to(-1);
+    has_selected |= type == WIRE_SELECT;
+    progress->stop = (struct wire_stop){.step = WIRE_IDLE};
     progress->stack.count = 0;
     progress->most_megabytes = MEMORY_LIMIT_MB;
     progress->state = WORKING;
-    const int32_t type = message_take_word(&request);
     if (type == WIRE_RESTART) {
       message_put_word(&reply, WIRE_DONE);
     } else {
@@ -326,7 +346,7 @@ bool serve(const char* plugin_path, int requests, int replies, Progress* shared)
       answer(plugin_path, type);
     }
     progress->deadline_ms = 0;
-    if (shares_core) wait_on_core(core);
+    keep_to(core);
     while (progress->state == FINISHED) pause(); /* Another thread has died: attached.c. */
     progress->state = REPLYING;
     if (!message_send(&reply, replies)) break;
