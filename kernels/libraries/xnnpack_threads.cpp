@@ -1,16 +1,55 @@
 #include "kernels/libraries/xnnpack_threads.h"
 
 #include <pthreadpool.h>
+#include <semaphore.h>
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <functional>
 #include <thread>
 #include <tuple>
-#include <vector>
 
 namespace {
 
 size_t pool_threads = 1;
+
+// Helpers are kept, since starting one takes longer than most cases do. They sleep between jobs.
+struct Helpers {
+  std::function<void(size_t)> job;
+  std::deque<sem_t> starts;
+  sem_t ends{};
+};
+
+void wait_for(sem_t* semaphore) {
+  while (sem_wait(semaphore) != 0) {
+  }
+}
+
+// Calls `job(thread)` on that many threads, of which the caller is the first.
+void run_on_threads(size_t count, const std::function<void(size_t)>& job) {
+  if (count <= 1) return job(0);
+  static Helpers& helpers = *[] {
+    auto* made = new Helpers;  // Never freed: its threads outlive main().
+    sem_init(&made->ends, 0, 0);
+    return made;
+  }();
+  while (helpers.starts.size() + 1 < count) {
+    sem_t* start = &helpers.starts.emplace_back();
+    sem_init(start, 0, 0);
+    std::thread([start, thread = helpers.starts.size()] {
+      for (;;) {
+        wait_for(start);
+        helpers.job(thread);
+        sem_post(&helpers.ends);
+      }
+    }).detach();
+  }
+  helpers.job = job;
+  for (size_t i = 0; i + 1 < count; ++i) sem_post(&helpers.starts[i]);
+  job(0);
+  for (size_t i = 0; i + 1 < count; ++i) wait_for(&helpers.ends);
+}
 
 // Calls `visit(starts, rows, columns)` for every tile of the last two ranges.
 template <size_t kRank, class Visit>
@@ -32,10 +71,7 @@ void for_each_tile(std::array<size_t, kRank> ranges, size_t tile_rows, size_t ti
             std::min(tile_columns, ranges[kRank - 1] - starts[kRank - 1]));
     }
   };
-  std::vector<std::jthread> threads;
-  for (size_t thread = 1; thread < std::min(pool_threads, count); ++thread)
-    threads.emplace_back(run_share, thread);
-  run_share(0);
+  run_on_threads(std::min(pool_threads, count), run_share);
 }
 
 template <class Task, size_t kRank>
