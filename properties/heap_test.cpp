@@ -30,6 +30,11 @@ TEST_CASE("a write past a block of the kernel's own heap is an overrun, however 
   }
 }
 
+TEST_CASE("a run from a large block into the guard of a tensor is not put down to that tensor") {
+  Worker worker(kernels("large/far").front(), std::nullopt);
+  CHECK(check(worker, copy_of_one_value()).failure.value_or(Failure{}).site == "after heap block");
+}
+
 TEST_CASE("a kernel that keeps within its blocks is not blamed, in one case or in the next") {
   for (const KernelInfo& kernel : kernels("right/*")) {
     Worker worker(kernel, std::nullopt);

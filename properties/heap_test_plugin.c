@@ -29,6 +29,7 @@ static void past_memalign(void) { use(memalign(64, SIZE), SIZE + 1); }
 static void past_posix_memalign(void) { use(from_posix_memalign(), SIZE + 1); }
 static void past_kept_block(void) { kept = fill(malloc(SIZE), 0, SIZE + 1); }
 static void far_past(void) { use(malloc(SIZE), 1 << 30); }
+static void far_past_large(void) { use(malloc(1 << 26), 1 << 30); }
 
 static void past_then_aborts(void) {
   past_kept_block();
@@ -105,6 +106,7 @@ static const struct {
               {"overruns/then-aborts", past_then_aborts},
               {"overruns/with-the-fill", past_with_the_fill},
               {"overruns/in-a-thread", past_in_a_thread},
+              {"large/far", far_past_large},
               {"right/uses-all", uses_all},
               {"right/grows-a-kept-block", grows_a_kept_block},
               {"right/has-many-blocks", has_many_blocks},

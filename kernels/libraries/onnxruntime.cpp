@@ -39,7 +39,7 @@ std::string operator_for(const qc_problem& p) {
     if (is_fc) return "MatMulInteger";
     return p.layout == QC_NCHW ? "ConvInteger" : "";
   }
-  if (type != p.inputs[0]->dtype && !(is_fc && type == QC_F32)) return "";
+  if (type != p.inputs[0]->dtype && (!is_fc || type != QC_F32)) return "";
   // Only the two above have kernels for these types.
   if (p.inputs[0]->dtype == QC_S8 && p.weights->dtype == QC_U8) return "";
   if (!is_fc) return "QLinearConv";

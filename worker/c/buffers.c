@@ -145,8 +145,10 @@ bool buffers_find_damage(struct wire_stop* stop) {
 
 bool buffers_find_owner(const void* address, struct wire_stop* stop) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    const uintptr_t start = (uintptr_t)buffer->region - guard_of(buffer);
-    if ((uintptr_t)address - start < buffer->capacity + 2 * guard_of(buffer)) {
+    /* The outer half of a guard is nearer to whatever lies beyond it, such as a large heap block.
+     */
+    const size_t reach = guard_of(buffer) / 2;
+    if ((uintptr_t)address - ((uintptr_t)buffer->region - reach) < buffer->capacity + 2 * reach) {
       return report(buffer, WIRE_STRAY_ACCESS, address, stop);
     }
   }
