@@ -1,6 +1,7 @@
 #include "cmake/testing.h"
 #include "corpus/known.h"
 #include "corpus/store.h"
+#include "corpus/title.h"
 #include "generators/cases.h"
 
 namespace quantcheck {
@@ -143,6 +144,15 @@ TEST_CASE("the manual links to every known finding") {
     const std::string name = known.path.lexically_relative(folder).string();
     CHECK_MESSAGE(contains(manual, "(../corpus/cases/" + name + ")"), name);
   }
+}
+
+TEST_CASE("a title leaves out what its kind of layer says, and puts the telling terms first") {
+  const auto title = [](const char* condition) {
+    return title_of(Case{}, {.kind = "timeout", .condition = condition}, "run() hangs");
+  };
+  CHECK(title("op == fully_connected") == "FC: hangs");
+  CHECK(title("op == fully_connected and output_type != s32 and depth >= 9 and rows == 1 and "
+              "threads >= 2") == "FC, depth >= 9 and rows == 1 and threads >= 2 and more: hangs");
 }
 
 }  // namespace

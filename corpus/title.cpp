@@ -1,6 +1,6 @@
 #include "corpus/title.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 namespace quantcheck {
 namespace {
 
-constexpr int kMostTermsInTitle = 3;
+constexpr size_t kMostTermsInTitle = 3;
 constexpr size_t kLongestSymptom = 110;
 
 std::string_view layer_kind(const Case& test) {
@@ -19,11 +19,26 @@ std::string_view layer_kind(const Case& test) {
   return geometry_of(test).group_inputs == 1 ? "depthwise" : "grouped conv";
 }
 
+// The terms that say most, after a comma. The kind of layer has said the operator, and most faults
+// of requantization rule out the wide outputs.
 std::string first_terms(const std::string& condition) {
-  size_t end = 0;
-  for (int i = 0; i < kMostTermsInTitle && end != std::string::npos; ++i)
-    end = condition.find(" and ", end + 1);
-  return end == std::string::npos ? condition : condition.substr(0, end) + " and more";
+  constexpr std::string_view kAnd = " and ";
+  std::vector<std::string> terms;
+  for (size_t start = 0; start < condition.size();) {
+    const size_t end = std::min(condition.find(kAnd, start), condition.size());
+    terms.push_back(condition.substr(start, end - start));
+    start = end + kAnd.size();
+  }
+  std::erase_if(terms, [](const std::string& term) {
+    return term.starts_with("op == ") || term == "depthwise == 1" || term == "true";
+  });
+  std::ranges::stable_partition(
+      terms, [](const std::string& term) { return !term.starts_with("output_type != "); });
+  if (terms.size() > kMostTermsInTitle) {
+    terms.resize(kMostTermsInTitle);
+    terms.emplace_back("more");
+  }
+  return terms.empty() ? "" : fmt::format(", {}", fmt::join(terms, kAnd));
 }
 
 std::string_view before(std::string_view text, std::initializer_list<std::string_view> ends) {
@@ -64,10 +79,8 @@ std::string title_of(const Case& test, const FindingRecord& finding, std::string
   if (symptom.size() > kLongestSymptom)
     symptom =
         symptom.substr(0, std::min(symptom.rfind(' ', kLongestSymptom), kLongestSymptom)) + " ...";
-  const bool has_terms =
-      !finding.known && !finding.condition.empty() && finding.condition != "true";
   return fmt::format("{}{}: {}", layer_kind(test),
-                     has_terms ? ", " + first_terms(finding.condition) : "", symptom);
+                     finding.known ? "" : first_terms(finding.condition), symptom);
 }
 
 }  // namespace quantcheck

@@ -91,7 +91,7 @@ class Surveyor {
     const Trial& trial = result.trial;
     const Traits needs = needs_of(trial.subject());
     const bool has_needs = has_all(needs, diagnosis_.needs);
-    if (!is_next_to_shrunk && !(has_needs && diagnosis_.model != nullptr) &&
+    if (!is_next_to_shrunk && (!has_needs || diagnosis_.model == nullptr) &&
         !diagnosis_.region.admits(trial.subject())) {
       if (experiments_.on_other_failure) experiments_.on_other_failure(result);
       return false;

@@ -113,7 +113,7 @@ size_t heap_alignment(void) { return watched_placement == WIRE_AT_START ? WIDEST
 
 void heap_scramble(void* block, size_t size, bool is_freed) {
   if (size > MOST_FILL_OF_BLOCK) size = MOST_FILL_OF_BLOCK;
-  if (block != NULL && (filled += size) <= MOST_FILL_OF_RUN)
+  if (block != NULL && atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN)
     memset(block, is_freed ? FREED_FILL : NEW_FILL, size);
 }
 
