@@ -153,6 +153,7 @@ TEST_CASE("a title leaves out what its kind of layer says, and puts the telling 
   CHECK(title("op == fully_connected") == "FC: hangs");
   CHECK(title("op == fully_connected and output_type != s32 and depth >= 9 and rows == 1 and "
               "threads >= 2") == "FC, depth >= 9 and rows == 1 and threads >= 2 and more: hangs");
+  CHECK(title("path != gemm and depth == 8") == "FC, depth == 8 and path != gemm: hangs");
 }
 
 }  // namespace

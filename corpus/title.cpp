@@ -19,8 +19,8 @@ std::string_view layer_kind(const Case& test) {
   return geometry_of(test).group_inputs == 1 ? "depthwise" : "grouped conv";
 }
 
-// The terms that say most, after a comma. The kind of layer has said the operator, and most faults
-// of requantization rule out the wide outputs.
+// The terms that say most, after a comma. The kind of layer has said the operator. An output type
+// or a path that is ruled out says little of where the fault is.
 std::string first_terms(const std::string& condition) {
   constexpr std::string_view kAnd = " and ";
   std::vector<std::string> terms;
@@ -32,8 +32,9 @@ std::string first_terms(const std::string& condition) {
   std::erase_if(terms, [](const std::string& term) {
     return term.starts_with("op == ") || term == "depthwise == 1" || term == "true";
   });
-  std::ranges::stable_partition(
-      terms, [](const std::string& term) { return !term.starts_with("output_type != "); });
+  std::ranges::stable_partition(terms, [](const std::string& term) {
+    return !term.starts_with("output_type != ") && !term.starts_with("path != ");
+  });
   if (terms.size() > kMostTermsInTitle) {
     terms.resize(kMostTermsInTitle);
     terms.emplace_back("more");

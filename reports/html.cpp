@@ -24,7 +24,7 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 76rem; margin: 1.5rem a
 h2 { margin-top: 2rem } h3 { margin: 0 0 .5rem; font-size: 1.05rem } a { color: inherit }
 .scroll { overflow-x: auto } table { border-collapse: collapse; width: 100% }
 th, td { padding: .25rem .5rem; border-bottom: 1px solid var(--line); text-align: right }
-thead th { font-size: .8rem; vertical-align: bottom } tr > :first-child { text-align: left; white-space: nowrap }
+thead th { font-size: .8rem; vertical-align: bottom } tr > :first-child { text-align: left; white-space: normal }
 td { white-space: nowrap } td[colspan] { text-align: left; white-space: normal } .passed { color: var(--good) } .failed { color: var(--bad); font-weight: 600 }
 .skipped { color: var(--dim) } .card { border: 1px solid var(--line); border-radius: 6px; padding: .8rem 1rem; margin: .8rem 0 }
 .beside { display: flex; flex-wrap: wrap; gap: 1rem 2rem } .beside > dl { flex: 1 1 28rem; min-width: 0 }
