@@ -14,7 +14,7 @@ quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_de
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   add_executable(speed EXCLUDE_FROM_ALL speed_benchmark.cpp)
-  target_link_libraries(speed PRIVATE quantcheck_search benchmark::benchmark)
+  target_link_libraries(speed PRIVATE quantcheck_detection benchmark::benchmark)
   target_compile_definitions(speed PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   if(TARGET conda_torch)
     # Apart, because PyTorch brings other versions of some headers.

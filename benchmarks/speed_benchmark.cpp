@@ -1,14 +1,17 @@
-// Measures the oracle beside its peers, the generator, and a whole check, and prints the ratios of
+// Measures the oracle beside its peers, the generator, and a whole search, and prints the ratios of
 // docs/performance.md. Takes Google Benchmark's options.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 #include <malloc.h>
+#include <sys/resource.h>
 
+#include <cmath>
 #include <fstream>
 #include <map>
 
+#include "benchmarks/detection.h"
 #include "benchmarks/speed_peers.h"
-#include "generators/explorer.h"
+#include "corpus/store.h"
 #include "generators/fill.h"
 #include "generators/overflow.h"
 #include "oracle/sums.h"
@@ -71,38 +74,44 @@ void add_bare_product(const Geometry& g) {
   });
 }
 
-// From drawing a case to its verdict, in parts, on the cases that a search would try.
-void whole_check(benchmark::State& state) {
-  const KernelInfo kernel = Catalog().select({"xnnpack/avx2"}).front();
-  if (!kernel.unavailable.empty()) return state.SkipWithError(kernel.unavailable.c_str());
+struct CpuSeconds {
+  double user = 0;
+  double system = 0;
+};
+
+CpuSeconds cpu_seconds(int whose) {
+  rusage usage{};
+  getrusage(whose, &usage);
+  const auto seconds = [](timeval t) {
+    return static_cast<double>(t.tv_sec) + 1e-6 * static_cast<double>(t.tv_usec);
+  };
+  return {seconds(usage.ru_utime), seconds(usage.ru_stime)};
+}
+
+// A search as `check --jobs 1` runs it, and the shares of its CPU time. The worker's is that of the
+// kernel, its adapter and the guards.
+void whole_search(benchmark::State& state, const std::string& name) {
+  const std::vector<KernelInfo> kernels = Catalog().select({name});
+  if (!kernels.front().unavailable.empty())
+    return state.SkipWithError(kernels.front().unavailable.c_str());
   const Settings settings{.known = read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases").known};
-  Harness harness(kernel, settings);
-  Worker& worker = harness.worker();
-  const Ask ask = [&](const Case& outline) -> Answer {
-    const std::optional<std::string> path = worker.select(outline);
-    return {harness.is_known({kernel, outline, path, nullptr}) ? std::nullopt : path};
-  };
-  Explorer explorer(kernel.contract);
-  Random random(1);
-  explorer.discover(random, ask);
-  explorer.survey(random, ask, 1000);
-  Clock::duration generating{};
-  while (state.KeepRunning()) {
-    const Clock::time_point start = Clock::now();
-    std::optional<Plan> plan;
-    while (!plan) plan = explorer.plan(random, ask);
-    fill(random, kernel.contract, plan->outline);
-    const Clock::time_point drawn = Clock::now();
-    benchmark::DoNotOptimize(check(worker, plan->outline));
-    state.SetIterationTime(std::chrono::duration<double>(Clock::now() - drawn).count());
-    generating += drawn - start;
-  }
-  const auto each = [&](auto total) {
-    return std::chrono::duration<double, std::micro>(total).count() /
-           static_cast<double>(state.iterations());
-  };
-  state.counters["inside_us"] = each(worker.time_inside());
-  state.counters["generating_us"] = each(generating);
+  const CpuSeconds own_before = cpu_seconds(RUSAGE_SELF);
+  const CpuSeconds workers_before = cpu_seconds(RUSAGE_CHILDREN);
+  KernelReport report;
+  while (state.KeepRunning())
+    report = search_afresh(kernels, {.cases = 10'000, .settings = settings}).first.kernels.front();
+  const CpuSeconds own = cpu_seconds(RUSAGE_SELF);
+  const CpuSeconds workers = cpu_seconds(RUSAGE_CHILDREN);
+  const std::map<std::string, double> parts{
+      {"own%", own.user - own_before.user},
+      {"worker%", workers.user - workers_before.user},
+      {"system%", own.system - own_before.system + workers.system - workers_before.system}};
+  double all = 0;
+  for (const auto& [part, seconds] : parts) all += seconds;
+  for (const auto& [part, seconds] : parts) state.counters[part] = std::round(100 * seconds / all);
+  const auto cases = static_cast<double>(report.cases);
+  state.counters["cases"] = {cases, benchmark::Counter::kIsRate};
+  state.counters["outputs_each"] = static_cast<double>(report.outputs) / cases;
 }
 
 double status_megabytes(const std::string& key) {
@@ -144,11 +153,8 @@ class Reporter : public benchmark::ConsoleReporter {
     for (const Run& run : runs) {
       if (run.run_type != Run::RT_Iteration || run.error_occurred) continue;
       // With repetitions, the best: noise only ever adds time.
-      const auto [entry, is_new] =
-          times_.try_emplace(run.run_name.function_name, run.GetAdjustedRealTime());
-      if (!is_new && entry->second < run.GetAdjustedRealTime()) continue;
-      entry->second = run.GetAdjustedRealTime();
-      for (const auto& [name, counter] : run.counters) times_[name] = counter.value;
+      double& best = times_.try_emplace(run.run_name.function_name, HUGE_VAL).first->second;
+      best = std::min(best, run.GetAdjustedRealTime());
     }
   }
 
@@ -190,10 +196,12 @@ int main(int argc, char** argv) try {
       draw_and_repair(random, outline);
     };
   });
-  benchmark::RegisterBenchmark("check", whole_check)
-      ->UseManualTime()
-      ->Iterations(5000)
-      ->Unit(benchmark::kMicrosecond);
+  for (const std::string name : {"xnnpack/avx2", "builtin/avx2-fc", "onednn/v2-avx2-u8"}) {
+    benchmark::RegisterBenchmark(("search/" + name).c_str(), whole_search, name)
+        ->UseRealTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kSecond);
+  }
 
   Reporter reporter;
   benchmark::RunSpecifiedBenchmarks(&reporter);
@@ -201,7 +209,6 @@ int main(int argc, char** argv) try {
   for (const std::string peer : {"eigen/", "conv_ref/", "torch-f64/"}) {
     for (const auto& [name, layer] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
   }
-  reporter.print_ratio("check", "inside_us");
   for (const auto& [name, geometry] : tenfold)
     reporter.print_ratio("oracle/" + name, "oracle/dense");
   for (const auto& [name, geometry] : tenfold) print_memory(name, geometry);

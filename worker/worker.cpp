@@ -322,10 +322,9 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
     execution.stop->unguarded = options.unguarded;
     return execution;
   }
-  const auto [megabytes, inside_ns, longest_ns, is_parallel] = reply.raw<wire_usage>();
+  const auto [megabytes, longest_ns, is_parallel] = reply.raw<wire_usage>();
   execution.printed = reply.bytes();
   execution.is_parallel = is_parallel != 0;
-  time_inside_ += std::chrono::nanoseconds(inside_ns);
   longest_call_ =
       std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
   if (first_megabytes_ < 0) first_megabytes_ = megabytes;

@@ -84,8 +84,6 @@ class Worker {
   Execution run(const Case& test, const RunOptions& options = {});
   // Repeats the first call for about as long as the budget. Its output is the last one's.
   Execution time(const Case& test, Duration budget, wire_times& times);
-  // All that run() has spent in the kernel's prepare(), run() and release().
-  std::chrono::nanoseconds time_inside() const { return time_inside_; }
 
   // Since it was last taken. The first use switches on the recording of comparisons.
   Trace take_trace();
@@ -116,7 +114,6 @@ class Worker {
   bool used_ = false;
   int64_t process_number_ = 0;
   int64_t first_megabytes_ = -1;
-  std::chrono::nanoseconds time_inside_{0};
   Duration longest_call_{0};
   int64_t select_hangs_ = 0;
   std::vector<Stop> stray_deaths_;

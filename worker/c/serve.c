@@ -24,7 +24,6 @@ static Message request;
 static Message reply;
 static int32_t timeout_ms;
 static int64_t step_start_ns;
-static int64_t inside_ns;
 static int64_t longest_ns;
 static int64_t last_start_ms; /* Of any call of this request. */
 
@@ -51,7 +50,6 @@ static void begin_step(enum wire_step step, int32_t call) {
 
 static int64_t end_step(void) {
   const int64_t elapsed = now_ns() - step_start_ns;
-  inside_ns += elapsed;
   if (elapsed > longest_ns) longest_ns = elapsed;
   return elapsed;
 }
@@ -182,7 +180,7 @@ static void answer_run(size_t index) {
   buffers_leave_unguarded((uint32_t)run.unguarded);
   take_problem();
   if (select_calls(index) == NULL) return;
-  inside_ns = longest_ns = 0;
+  longest_ns = 0;
   const bool may_be_parallel = problem_call(0)->threads > 1;
   const int64_t others_before = may_be_parallel ? overlap_others_time().most_ns : 0;
   int32_t held = 0;
@@ -203,8 +201,7 @@ static void answer_run(size_t index) {
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
   message_put_word(&reply, WIRE_DONE);
-  message_put(&reply,
-              &(struct wire_usage){usage.ru_maxrss / 1024, inside_ns, longest_ns, is_parallel},
+  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, longest_ns, is_parallel},
               sizeof(struct wire_usage));
   printed_put(&reply);
 }

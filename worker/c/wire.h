@@ -107,8 +107,7 @@ struct wire_run {
 
 struct wire_usage {
   int64_t megabytes;   /* The most that the process has had. */
-  int64_t nanoseconds; /* Inside the kernel, for this request. */
-  int64_t longest_ns;  /* Of those steps. */
+  int64_t longest_ns;  /* Of this request's steps inside the kernel. */
   int64_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
 };
 
