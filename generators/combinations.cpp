@@ -14,10 +14,11 @@ constexpr size_t slot_of(size_t a, size_t b, size_t c) {
 
 template <class Visit>
 void for_each_slot(const Corners& corners, const Visit& visit) {
+  const Corner* const first = all_corners().data();
   for (size_t c = 0; c < corners.size(); ++c) {
     for (size_t b = 0; b <= c; ++b) {
-      for (size_t a = 0; a <= b; ++a)
-        visit(slot_of(index_of(corners[a]), index_of(corners[b]), index_of(corners[c])));
+      const size_t row = slot_of(0, corners[b] - first, corners[c] - first);
+      for (size_t a = 0; a <= b; ++a) visit(row + (corners[a] - first));
     }
   }
 }

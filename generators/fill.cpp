@@ -165,6 +165,39 @@ bool is_wasted(Random& random, const Reference& reference, const Output& output)
   return clamped >= 10;
 }
 
+// False if the case is wasted. `references` gets the sums, if they had to be worked out.
+bool try_bias_and_output(Random& random, Case& test, std::vector<Reference>& references) {
+  const bool quantized = is_8_bit(test.output.dtype);
+  if (!test.bias && !quantized) return true;
+  references = references_of(test);
+  if (test.bias) {
+    draw_bias(random, references, test, *test.bias);
+    references.back().scalings = scalings_of(test, test.input());
+  }
+  if (!quantized) return true;
+  draw_output(random, references.back(), test);
+  bring_bound_into_range(random, test);
+  references.back().scalings = scalings_of(test, test.input());
+  return !is_wasted(random, references.back(), test.output);
+}
+
+std::vector<Reference> fill_keeping_sums(Random& random, const Contract& contract, Case& test) {
+  std::vector<Reference> references;
+  if (test.is_concat()) {
+    draw_concat_values(random, test);
+    return references;
+  }
+  const Tolerance tolerance = test.tolerance;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    test.tolerance = tolerance;
+    if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+    draw_values(random, draw_theme(random, test), test);
+    conform_weights(test, contract);
+    if (try_bias_and_output(random, test, references)) break;
+  }
+  return references;
+}
+
 }  // namespace
 
 void fit_output(Case& test, const Reference& reference, bool symmetric) {
@@ -187,31 +220,24 @@ void refit_output_plainly(Case& test) {
   set_output_parameters(test, {to_scale(power_of_two_above(scale)), output.zero_point});
 }
 
-bool draw_bias_and_output(Random& random, Case& test) {
-  const bool quantized = is_8_bit(test.output.dtype);
-  if (!test.bias && !quantized) return true;
-  std::vector<Reference> references = references_of(test);
-  if (test.bias) {
-    draw_bias(random, references, test, *test.bias);
-    references.back().scalings = scalings_of(test, test.input());
-  }
-  if (!quantized) return true;
-  draw_output(random, references.back(), test);
-  bring_bound_into_range(random, test);
-  references.back().scalings = scalings_of(test, test.input());
-  return !is_wasted(random, references.back(), test.output);
+void draw_bias_and_output(Random& random, Case& test) {
+  std::vector<Reference> references;
+  try_bias_and_output(random, test, references);
 }
 
 void fill(Random& random, const Contract& contract, Case& test) {
-  if (test.is_concat()) return draw_concat_values(random, test);
-  const Tolerance tolerance = test.tolerance;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    test.tolerance = tolerance;
-    if (test.bias) test.bias->data.assign(test.output_channels(), 0);
-    draw_values(random, draw_theme(random, test), test);
-    conform_weights(test, contract);
-    if (draw_bias_and_output(random, test)) return;
+  fill_keeping_sums(random, contract, test);
+}
+
+std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test) {
+  std::vector<Reference> references = fill_keeping_sums(random, contract, test);
+  if (references.empty()) return references_of(test);
+  for (size_t call = 0; call < references.size(); ++call) {
+    const bool is_last = call == test.earlier_calls.size();
+    references[call].scalings =
+        scalings_of(test, is_last ? test.input() : test.earlier_calls[call].input);
   }
+  return references;
 }
 
 }  // namespace quantcheck

@@ -12,9 +12,11 @@ namespace quantcheck {
 // ReLU, and how each earlier call differs from the last. Works on a whole case too.
 void fill(Random& random, const Contract& contract, Case& test);
 
+// fill(), and then references_of() without working out the sums again.
+std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test);
+
 // The part of fill() that follows the values.
-// False if it has many outputs and nearly all of them are clamped.
-bool draw_bias_and_output(Random& random, Case& test);
+void draw_bias_and_output(Random& random, Case& test);
 
 // Sets the output to the range of the reference, and the tolerance to match.
 void fit_output(Case& test, const Reference& reference, bool symmetric);

@@ -3,6 +3,7 @@
 
 #include "cmake/testing.h"
 #include "generators/cases.h"
+#include "generators/fill.h"
 #include "generators/neighbours.h"
 #include "generators/shrinker.h"
 #include "generators/suites.h"
@@ -50,6 +51,17 @@ TEST_CASE("cases are valid, within their contract, and near 50,000 multiply-adds
   }
   CHECK(work / kCount > 30'000);
   CHECK(work / kCount < 70'000);
+}
+
+TEST_CASE("a case that is solved as it is filled has the oracle's answers for every call") {
+  for (int i = 0; i < 600; ++i) {
+    Case test = drawn(i, {kStrict});
+    Random random(2, i);
+    const std::vector<Reference> got = fill_and_solve(random, kStrict, test);
+    const std::vector<Reference> right = references_of(test);
+    REQUIRE(got.size() == right.size());
+    for (size_t call = 0; call < got.size(); ++call) REQUIRE(got[call] == right[call]);
+  }
 }
 
 TEST_CASE("the same seed gives the same case") {

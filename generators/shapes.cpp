@@ -191,7 +191,7 @@ void limit_work(Random& random, Geometry& g) {
   // The largest dimension is the point of the case, so it goes last.
   for (int attempt = 0; attempt < 200 && now > bound; ++attempt) {
     int64_t* dimension = random.element(dimensions);
-    if (dimension == largest && (attempt < 100 || now < 6e5)) continue;
+    if (*dimension <= 1 || (dimension == largest && (attempt < 100 || now < 6e5))) continue;
     // A large kernel means little on an image that it mostly hangs over.
     const auto is_spanned = [&](const Axis& a) {
       return dimension == &a.size && a.size <= a.kernel;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/edits.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
@@ -22,22 +23,45 @@ void set_each(Tensor& tensor, Draw draw) {
   }
 }
 
+QUANTCHECK_VECTORIZED void draw_run(Random& shared, std::span<int32_t> values, int32_t from,
+                                    int32_t to, int32_t low, int32_t high) {
+  Random random = shared;  // In a register, its state is an induction variable.
+  for (int32_t& value : values)
+    value = std::min(std::max(static_cast<int32_t>(random.between(from, to)), low), high);
+  shared = random;
+}
+
+// Sets each value to one between `from` and `to`, saturated. They count from zero or its zero
+// point.
+void draw_between(Random& random, Tensor& tensor, int64_t from, int64_t to,
+                  bool from_zero_point = false) {
+  tensor.data.resize(element_count(tensor.shape));
+  const size_t run = tensor.data.size() / tensor.zero_point.size();
+  for (size_t i = 0; i < tensor.zero_point.size(); ++i) {
+    const int32_t origin = from_zero_point ? tensor.zero_point[i] : 0;
+    draw_run(random, std::span(tensor.data).subspan(i * run, run),
+             static_cast<int32_t>(origin + from), static_cast<int32_t>(origin + to),
+             lowest(tensor.dtype), highest(tensor.dtype));
+  }
+}
+
 void draw_full(Random& random, Tensor& tensor) {
   const int32_t low = lowest(tensor.dtype);
   // A little past each end, so that saturation makes the ends common in small tensors too.
-  set_each(tensor, [&](int32_t) { return random.between(low - 6, low + 261); });
+  draw_between(random, tensor, low - 6, low + 261);
 }
 
 void draw_near_zero(Random& random, Tensor& tensor, int64_t reach, double density) {
+  if (density >= 1) return draw_between(random, tensor, -reach, reach, true);
   set_each(tensor, [&](int32_t zero) {
-    return density >= 1 || random.chance(density) ? zero + random.between(-reach, reach) : zero;
+    return random.chance(density) ? zero + random.between(-reach, reach) : zero;
   });
 }
 
 void draw_one_end(Random& random, Tensor& tensor, bool high) {
   const int64_t spread = random.pick<int64_t>({0, 1, 3, 20});
   const int32_t end = high ? highest(tensor.dtype) : lowest(tensor.dtype);
-  set_each(tensor, [&](int32_t) { return end + random.between(-spread, spread); });
+  draw_between(random, tensor, end - spread, end + spread);
 }
 
 void zero_runs(Random& random, Tensor& tensor) {

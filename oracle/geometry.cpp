@@ -21,7 +21,8 @@ int64_t Geometry::output_size(int axis) const {
     return (a.size - 1) * a.stride + a.kernel_span() + a.output_padding - a.pad_begin - a.pad_end;
   }
   const int64_t room = a.size + a.pad_begin + a.pad_end - a.kernel_span();
-  return room < 0 ? 0 : room / a.stride + 1;
+  if (room < 0) return 0;
+  return (a.stride == 1 ? room : room / a.stride) + 1;  // A search asks thousands of times a case.
 }
 
 double Geometry::multiply_adds() const {
@@ -141,8 +142,9 @@ std::span<const int64_t> Patches::sources(int64_t row) {
   } else {
     image_ = row;
     for (int i = kLast; i >= 0; --i) {
-      move_to(i, image_ % output_sizes_[i]);
-      image_ /= output_sizes_[i];
+      const int64_t size = output_sizes_[i];
+      move_to(i, size == 1 ? 0 : image_ % size);
+      if (size != 1) image_ /= size;
     }
   }
   next_row_ = row + 1;

@@ -14,6 +14,8 @@ struct Scaling {
   double integer_bias = 0;
   double real_bias = 0;
   bool power_of_two = false;  // Every scale that makes up `unit` is one.
+
+  bool operator==(const Scaling&) const = default;
 };
 
 struct Reference {
@@ -41,6 +43,8 @@ struct Reference {
   }
   // What a right kernel writes: rounded with ties to even, and clamped.
   double quantized(size_t i, const Output& output) const;
+
+  bool operator==(const Reference&) const = default;
 };
 
 Reference reference_of(const Case& test);  // The last call.

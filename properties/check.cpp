@@ -306,8 +306,15 @@ class Checker {
 
 Verdict check(Worker& worker, const Case& test, std::span<const Reference> references,
               const CheckOptions& options) {
-  std::optional<std::string> breach = find_breach(worker.contract(), test, references);
-  if (!breach) return Checker(worker, test, references, options).run();
+  Contract in_doubt = worker.contract();
+  if (options.is_conformed) in_doubt.saturation = Saturation::none;
+  std::optional<std::string> breach = find_breach(in_doubt, test, references);
+  if (!breach) {
+    Verdict verdict = Checker(worker, test, references, options).run();
+    if (verdict.failure && options.is_conformed)
+      breach = find_breach(worker.contract(), test, references);
+    if (!breach) return verdict;
+  }
   if (!worker.select(test)) return {Verdict::Outcome::declined, "select() does not take it"};
   return {Verdict::Outcome::outside_contract, std::move(*breach)};
 }

@@ -19,6 +19,9 @@ struct CheckOptions {
   Depth depth = Depth::full;
   Wait wait = Wait::full;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
+  // The weights were just repaired for this contract. Only a failure is then worth the search for a
+  // saturating pair, which costs as much as the oracle.
+  bool is_conformed = false;
   std::function<bool(const Case&)> avoids_twin;
 };
 

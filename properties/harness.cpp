@@ -142,14 +142,14 @@ Result Harness::run(Trial trial, const How& how) {
     lane.history.clear();
     lane.values = lane.runs = 0;
   }
-  CheckOptions options{how.depth, how.wait, how.deadline};
+  CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed};
   // Only a pass would be news of a known hang, so it is not worth the full wait.
   if (std::ranges::any_of(known,
                           [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
     options.wait = Wait::brief;
   options.avoids_twin = [&](const Case& twin) {
     if (known_.empty()) return false;
-    const std::optional<Trial> other = Trial::of(lane.worker, twin);
+    const std::optional<Trial> other = result.trial.twin(lane.worker, twin);
     return !other || !known_for(*other).empty();
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);

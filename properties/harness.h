@@ -35,7 +35,8 @@ struct How {
   Wait wait = Wait::full;
   std::optional<Clock::time_point> deadline;
   size_t lane = 0;
-  bool insists = false;  // Runs even a case that is known to crash or hang.
+  bool insists = false;       // Runs even a case that is known to crash or hang.
+  bool is_conformed = false;  // See CheckOptions.
 };
 
 // What it takes for a failure to show.

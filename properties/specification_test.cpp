@@ -3,6 +3,7 @@
 #include "corpus/store.h"
 #include "oracle/saturation.h"
 #include "properties/under_test.h"
+#include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
@@ -69,6 +70,19 @@ TEST_CASE("where vpmaddubsw overflows, the contract says so, and the sums are wr
   }));
   // Not all are: the contract also covers neighbours that this kernel does not pair.
   CHECK(wrong > 0);
+}
+
+TEST_CASE("a saturating pair that a repair has missed accuses no kernel that declares it") {
+  UnderTest kernel("builtin/avx2-fc");
+  Worker worker(Catalog().select({"builtin/avx2-fc"}).front(), std::nullopt);
+  int excused = 0;
+  CHECK(rc::check([&] {
+    const Case test = *kernel.cases("output_type == s32", {.provoke_overflow = true});
+    const Verdict verdict = check(worker, test, references_of(test), {.is_conformed = true});
+    RC_ASSERT(!verdict.failure);
+    excused += verdict.outcome == Verdict::Outcome::outside_contract ? 1 : 0;
+  }));
+  CHECK(excused > 0);
 }
 
 TEST_CASE("a property that fails leaves a shrunk file that fails again") {

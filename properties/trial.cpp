@@ -72,6 +72,11 @@ Trial Trial::up_to(size_t earlier_call) const {
   return cut;
 }
 
+std::optional<Trial> Trial::twin(Worker& worker, const Case& other) const {
+  const std::span<const Reference> kept = references().last(other.earlier_calls.size() + 1);
+  return of(worker, std::make_shared<const Solved>(other, std::vector(kept.begin(), kept.end())));
+}
+
 Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
 
 bool Trial::any_call_meets(const Condition& condition) const {

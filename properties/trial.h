@@ -37,6 +37,8 @@ class Trial {
   const std::string& path() const { return paths_.back(); }
 
   Trial up_to(size_t earlier_call) const;
+  // `other` must have this case's answers, for as many of its last calls as it has.
+  std::optional<Trial> twin(Worker& worker, const Case& other) const;
 
   Subject subject() const;  // The last call.
   bool any_call_meets(const Condition& condition) const;

@@ -20,8 +20,6 @@ namespace {
 
 using Header = std::array<uint64_t, 2>;
 
-size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
-
 std::vector<std::string> command_of(const Launch& launch, std::vector<std::string> words = {}) {
   words.insert(words.begin(), {launch.worker.string(), launch.plugin.string()});
   if (launch.preload) words.emplace_back("--preload");
@@ -44,22 +42,13 @@ std::string shell_quote(std::string_view word) {
   return quoted + "'";
 }
 
-MessageWriter::MessageWriter() {
-  bytes_.reserve(1024);
-  bytes_.resize(sizeof(Header) + sizeof(int32_t));
-}
-
-char* MessageWriter::space(size_t size) {
-  const size_t start = bytes_.size();
-  bytes_.resize(start + whole_words(size));
-  return &bytes_[start];
-}
+MessageWriter::MessageWriter() : bytes_(kSpare, '\0'), size_(sizeof(Header) + sizeof(int32_t)) {}
 
 std::string_view MessageWriter::frame(int32_t core) {
   std::memcpy(&bytes_[sizeof(Header)], &core, sizeof core);
-  const Header header{WIRE_MAGIC, bytes_.size() - sizeof(Header)};
+  const Header header{WIRE_MAGIC, size_ - sizeof(Header)};
   std::memcpy(bytes_.data(), header.data(), sizeof header);
-  return bytes_;
+  return std::string_view(bytes_).substr(0, size_);
 }
 
 std::string_view MessageReader::take(size_t size) {

@@ -33,6 +33,8 @@ struct Launch {
   bool is_attached = false;  // The worker takes this process and its terminal: c/attached.h.
 };
 
+constexpr size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
+
 class MessageWriter {
  public:
   MessageWriter();
@@ -43,11 +45,18 @@ class MessageWriter {
     std::memcpy(space(sizeof value), &value, sizeof value);
   }
   // Room for `size` bytes, padded to a whole word. Valid until the next write.
-  char* space(size_t size);
+  char* space(size_t size) {
+    const size_t start = std::exchange(size_, size_ + whole_words(size));
+    if (size_ > bytes_.size()) bytes_.resize(size_ + kSpare);
+    return &bytes_[start];
+  }
   std::string_view frame(int32_t core);
 
  private:
+  static constexpr size_t kSpare = 1024;
+
   std::string bytes_;
+  size_t size_;  // Of the message so far.
 };
 
 class MessageReader {

@@ -190,10 +190,13 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   const bool is_brief = source.is_large || (budget_.is_timed && !options_.suite &&
                                             !random.chance(tuning::kShareInFull));
   if (is_traced_) worker.take_trace();  // What select() did for other cases.
-  attempt.result = harness_.run(
-      std::move(*trial),
-      {is_brief ? Depth::brief : Depth::full, triage_.has_hang() ? Wait::brief : Wait::full,
-       has_had_output_ ? budget_.late_runs().deadline : budget_.last_start, lane});
+  attempt.result =
+      harness_.run(std::move(*trial),
+                   {.depth = is_brief ? Depth::brief : Depth::full,
+                    .wait = triage_.has_hang() ? Wait::brief : Wait::full,
+                    .deadline = has_had_output_ ? budget_.late_runs().deadline : budget_.last_start,
+                    .lane = lane,
+                    .is_conformed = attempt.drawn.is_conformed});
   attempt.result->verdict.got = {};
   attempt.result->verdict.printed = {};
   if (is_traced_) attempt.trace = worker.take_trace();

@@ -15,9 +15,11 @@ Source planned(double share, const Contract& contract, bool is_ordinary, const P
             return [=, &contract](Random& random, const Ask& ask, int64_t) -> std::optional<Drawn> {
               std::optional<Plan> plan = planner(random, ask, area);
               if (!plan) return std::nullopt;
-              fill(random, contract, plan->outline);
-              return Drawn{std::make_shared<Solved>(std::move(plan->outline)),
-                           is_ordinary ? std::optional(plan->recipe) : std::nullopt};
+              std::vector<Reference> answers = fill_and_solve(random, contract, plan->outline);
+              return Drawn{
+                  .solved = std::make_shared<Solved>(std::move(plan->outline), std::move(answers)),
+                  .recipe = is_ordinary ? std::optional(plan->recipe) : std::nullopt,
+                  .is_conformed = true};
             };
           }};
 }

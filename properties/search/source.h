@@ -13,6 +13,7 @@ struct Drawn {
   std::shared_ptr<const Solved> solved;
   std::optional<Recipe> recipe;  // For the explorer to build on.
   bool is_repaired = false;      // A model's weights had to change for the kernel's contract.
+  bool is_conformed = false;     // See CheckOptions.
 };
 
 // Runs on any thread, so it reads nothing that a round changes. `index` numbers the attempt.
