@@ -30,6 +30,11 @@ TEST_CASE("a write past a block of the kernel's own heap is an overrun, however 
   }
 }
 
+TEST_CASE("a hang that follows an overrun of the heap is that overrun") {
+  Worker worker(kernels("hangs/after-an-overrun").front(), Duration(500));
+  CHECK(check(worker, copy_of_one_value()).failure.value_or(Failure{}).site == "after heap block");
+}
+
 TEST_CASE("a run from a large block into the guard of a tensor is not put down to that tensor") {
   Worker worker(kernels("large/far").front(), std::nullopt);
   CHECK(check(worker, copy_of_one_value()).failure.value_or(Failure{}).site == "after heap block");

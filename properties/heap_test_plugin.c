@@ -36,6 +36,11 @@ static void past_then_aborts(void) {
   abort();
 }
 
+static void past_then_hangs(void) {
+  past_kept_block();
+  for (;;) pause();
+}
+
 static void past_with_the_fill(void) {
   unsigned char* block = malloc(SIZE);
   free(fill(block, 0xA5, SIZE + 1));
@@ -106,6 +111,7 @@ static const struct {
               {"overruns/then-aborts", past_then_aborts},
               {"overruns/with-the-fill", past_with_the_fill},
               {"overruns/in-a-thread", past_in_a_thread},
+              {"hangs/after-an-overrun", past_then_hangs},
               {"large/far", far_past_large},
               {"right/uses-all", uses_all},
               {"right/grows-a-kept-block", grows_a_kept_block},

@@ -51,10 +51,10 @@ static void on_signal(int number, siginfo_t* info, void* context) {
     const bool is_first = !atomic_flag_test_and_set(&is_taken);
     while (!is_first && instead_of_dying != NULL) pause();
     if (!is_first) sleep(SECONDS_TO_NOTE);
-    if (number == CRASH_LAST_CALL) {
-      stack_note(noted_stack, context);
-    } else {
+    if (number != CRASH_LAST_CALL) {
       note_signal(number, info, context);
+    } else if (!heap_find_overrun_at_once(noted)) { /* A damaged heap can hang an allocator. */
+      stack_note(noted_stack, context);
     }
     if (instead_of_dying != NULL) instead_of_dying();
   }
