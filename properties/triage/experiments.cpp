@@ -1,5 +1,7 @@
 #include "properties/triage/experiments.h"
 
+#include <algorithm>
+
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -25,6 +27,11 @@ std::optional<Observation> observe(const Result& result, Rounding rounding) {
   return seen;
 }
 
+int64_t affordable_tries(const Case& test) {
+  return std::max(tuning::kTriesByChance,
+                  static_cast<int64_t>(tuning::kSecondsOfStage / modelled_seconds(test)));
+}
+
 Experiments::Experiments(Harness& harness, const Budget& budget, Failure failure)
     : studied(std::move(failure)), harness_(harness), budget_(budget) {
   begin_stage();
@@ -43,7 +50,7 @@ bool Experiments::is_out_of_time() const {
 }
 
 std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<Depth> at) {
-  if (is_stopped() || find_flaw(test)) return std::nullopt;
+  if (is_stopped() || find_flaw(test) || setup.tries > affordable_tries(test)) return std::nullopt;
   const std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
   if (!trial) return std::nullopt;
   std::optional<Result> result =

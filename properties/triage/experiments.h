@@ -30,6 +30,9 @@ Result up_to_failing_call(Result result);
 // Of a pass, or of a failure with wrong values in the last call.
 std::optional<Observation> observe(const Result& result, Rounding rounding);
 
+// Of one case, in one stage: a failure that comes by chance may be too rare to study.
+int64_t affordable_tries(const Case& test);
+
 // How well another fault accounts for a failure.
 enum class Claim : uint8_t { none, by_condition, by_model };
 
@@ -45,8 +48,9 @@ class Experiments {
   bool is_out_of_time() const;  // The run's, and not only the stage's.
   double spent() const;
 
-  // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, is known to
-  // fail, or is claimed at least that well. A failure comes without the calls that follow it.
+  // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, needs too
+  // many tries, is known to fail, or is claimed at least that well. A failure comes without the
+  // calls that follow it.
   std::optional<Result> run(Case test, Claim enough = Claim::by_condition,
                             std::optional<Depth> at = {});
   // Whether it is the studied failure, which is then the verdict's own.

@@ -131,8 +131,23 @@ bool may_come_of(const Shrunk& effect, const Shrunk& stray) {
   return strays && is_erratic && is_on_its_path && effect.meets_condition_of(stray);
 }
 
+// A race spoils whichever run it falls in: the first, a twin, or the one that is made to overlap.
+bool may_be_one_race(const Shrunk& a, const Shrunk& b) {
+  const auto may_race = [](const Shrunk& one) {
+    return one.signature.kind == Kind::mismatch && one.file.test.threads > 1 &&
+           (one.record.cause.empty() || one.signature.site == "overlap");
+  };
+  // In a large layer, the threads may always meet.
+  const auto seems_to = [](const Shrunk& one) {
+    return !one.record.reproducible || one.record.rate < 1 || one.signature.site == "overlap" ||
+           one.signature.site == name_of(Property::same_at_any_address);
+  };
+  return may_race(a) && may_race(b) && (seems_to(a) || seems_to(b)) &&
+         (a.record.kernel != b.record.kernel || a.record.path == b.record.path);
+}
+
 Sameness compare(const Shrunk& a, const Shrunk& b) {
-  const bool may_be_one = may_come_of(a, b) || may_come_of(b, a);
+  const bool may_be_one = may_come_of(a, b) || may_come_of(b, a) || may_be_one_race(a, b);
   return std::max(compare_as_they_show(a, b), may_be_one ? Sameness::maybe : Sameness::different);
 }
 

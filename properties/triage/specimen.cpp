@@ -69,6 +69,7 @@ void shrink_steps(Experiments& experiments, const Trial& trial, History& history
 
 // The case fails after some tries in one process: always after as many, or by chance.
 Specimen count_tries(Experiments& experiments, Result failed, int64_t most_tries) {
+  most_tries = std::min(most_tries, std::max(failed.tries, affordable_tries(failed.trial.test())));
   int64_t tries = failed.tries;
   int failures = 1;
   bool is_regular = true;
@@ -172,9 +173,8 @@ std::optional<Specimen> find_needs(Experiments& experiments, const Result& faile
   if (auto found = after_tries(tuning::kTriesByChance)) return found;
   if (auto found = after_steps(tuning::kTriesByChance)) return found;
   // As many runs as the process had made reach a count of calls, and a rare chance too.
-  const double affordable = tuning::kSecondsOfStage / modelled_seconds(trial.test());
-  const int64_t tries =
-      std::min<double>(std::max(failed.runs_before, tuning::kTriesIfUnseen), affordable);
+  const int64_t tries = std::min(std::max(failed.runs_before, tuning::kTriesIfUnseen),
+                                 affordable_tries(trial.test()));
   if (auto found = experiments.is_stopped() ? std::nullopt : after_tries(tries)) return found;
   experiments.begin_stage();
   return after_steps(SIZE_MAX);
@@ -224,7 +224,8 @@ Specimen shrink(Experiments& experiments, const Specimen& start) {
     experiments.studied = start.failure();
     const Trial best = shrink_case(experiments, start.result).trial;
     experiments.begin_stage();
-    const int64_t tries = 4 * std::max(experiments.setup.tries, tuning::kTriesByChance);
+    const int64_t tries = std::min(4 * std::max(experiments.setup.tries, tuning::kTriesByChance),
+                                   affordable_tries(best.test()));
     History history = experiments.setup.history;
     if (!history.empty()) shrink_steps(experiments, best, history);
     std::optional<Result> result =

@@ -16,6 +16,7 @@ struct Specimen {
   const Case& test() const { return result.trial.test(); }
   // Variations of the case say little about one that needs more than the case.
   bool is_elusive() const { return !is_reproducible || !history.empty(); }
+  double rate_alone() const { return is_elusive() ? 0 : rate; }
 };
 
 // Sets the experiments' setup and depth to the cheapest that show the failure.

@@ -246,8 +246,8 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   }
   if (met == nullptr) return false;
   if (!is_proven(fresh.specimen, fresh.specimen, experiments)) return true;
-  // The one that always shows goes first, since it has the diagnosis.
-  if (met->specimen.is_elusive() && !specimen.is_elusive()) {
+  // The one that shows far more often goes first, since it has the better diagnosis.
+  if (specimen.rate_alone() > 2 * met->specimen.rate_alone()) {
     std::swap(met->specimen, fresh.specimen);
     std::swap(met->diagnosis, fresh.diagnosis);
     std::swap(met->as_found, fresh.as_found);
@@ -303,6 +303,10 @@ void Triage::try_entry(const Entry& entry) {
     if (!trial || !harness_.is_wanted(*trial)) continue;
     Setup setup = setup_of(*file);
     setup.is_fresh = is_named || !setup.history.empty();
+    // Only `replay` waits for the rarest failures, so here their passes mean nothing.
+    const int64_t affordable = std::max(tuning::kTriesIfUnseen, affordable_tries(trial->test()));
+    has_other_outcome |= setup.tries > affordable;
+    setup.tries = std::min(setup.tries, affordable);
     Result result = harness_.run(*trial, setup, budget_.late_runs());
     const Verdict::Outcome outcome = result.verdict.outcome;
     if (outcome == Verdict::Outcome::refused && is_guard)

@@ -101,6 +101,31 @@ TEST_CASE("two overruns of one buffer may be one fault only if they need much th
         Sameness::different);
 }
 
+TEST_CASE("wrong values that come and go with threads may be one race, in whichever run") {
+  const auto wrong = [](int64_t threads, const char* site, double rate, const char* cause = "") {
+    return CaseFile{
+        square(2, threads),
+        {},
+        {{.kernel = "a", .kind = "mismatch", .cause = cause, .site = site, .rate = rate}}};
+  };
+  const CaseFile race = wrong(2, "overlap", 1, "thread-race");
+  CHECK(sameness(race, wrong(3, "", 0.01)) == Sameness::maybe);
+  CHECK(sameness(wrong(2, "", 1), wrong(3, "same-at-any-address", 1)) == Sameness::maybe);
+  CHECK(sameness(race, wrong(1, "", 0.01)) == Sameness::different);
+  CHECK(sameness(race, wrong(3, "", 1, "bias")) == Sameness::different);
+}
+
+TEST_CASE("a failure too rare for a stage to wait for gets no experiments") {
+  const Settings settings;
+  Harness harness(Catalog().select({"planted/control/plain"}).front(), settings);
+  const Budget budget;
+  Experiments experiments(harness, budget, {});
+  experiments.setup.tries = 50;
+  CHECK(experiments.run(square(2)).value().tries == 50);
+  experiments.setup.tries = 500'000;
+  CHECK_FALSE(experiments.run(square(2)));
+}
+
 TEST_CASE("a null pointer is another fault than the overrun whose condition it meets") {
   Triaged found("three-faults/null-within-overrun", {square(5), square(23)});
   REQUIRE(found.size() == 2);
