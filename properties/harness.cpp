@@ -24,6 +24,11 @@ bool would_stop_the_run(const KnownFinding* known) {
   return known->excuses(Kind::crash) || known->excuses(Kind::timeout);
 }
 
+// A write that skips a block's margin goes unseen, and a later case would get the blame.
+bool may_damage_the_heap(const KnownFinding* known) {
+  return known->excuses(Kind::out_of_bounds, kBufferNames[WIRE_HEAP_BLOCK]);
+}
+
 std::string why_nothing_ran(const KernelReport& report, bool has_condition) {
   if (report.excluded > 0) return "known findings exclude every case";
   if (!report.refusals.empty())
@@ -161,6 +166,7 @@ Result Harness::run(Trial trial, const How& how) {
   if (result.verdict.failure) lane.seen.insert(result.verdict.failure->signature());
   excuse(known, result);
   remember(lane, result);
+  if (std::ranges::any_of(known, may_damage_the_heap)) lane.worker.refresh();
   if (result.verdict.outcome == Verdict::Outcome::refused) lane.has_refused_since = true;
   if (result.verdict.outcome == Verdict::Outcome::passed && result.verdict.outputs > 0) {
     lane.last_pass = result.trial;

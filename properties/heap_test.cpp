@@ -1,6 +1,6 @@
 // The watch on a kernel's own heap.
 #include "cmake/testing.h"
-#include "properties/check.h"
+#include "properties/harness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -33,6 +33,22 @@ TEST_CASE("a write past a block of the kernel's own heap is an overrun, however 
 TEST_CASE("a hang that follows an overrun of the heap is that overrun") {
   Worker worker(kernels("hangs/after-an-overrun").front(), Duration(500));
   CHECK(check(worker, copy_of_one_value()).failure.value_or(Failure{}).site == "after heap block");
+}
+
+TEST_CASE("no case shares a process with one that is known to overrun the heap") {
+  const KernelInfo kernel = kernels("right/uses-all").front();
+  for (const std::string site : {"after heap block", "after output"}) {
+    const FindingRecord record{.kernel = kernel.name,
+                               .kind = "out_of_bounds",
+                               .known = Known{.where = "true"},
+                               .site = site};
+    const Settings settings{.known = {known_finding_in({.file = {.finding = record}}).value()}};
+    Harness harness(kernel, settings);
+    const Trial trial = Trial::of(harness.worker(), copy_of_one_value()).value();
+    const int64_t before = harness.worker().process_number();
+    REQUIRE(harness.run(trial).verdict.ran());
+    CHECK((harness.worker().process_number() != before) == (site == "after heap block"));
+  }
 }
 
 TEST_CASE("a run from a large block into the guard of a tensor is not put down to that tensor") {
