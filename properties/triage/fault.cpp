@@ -62,13 +62,16 @@ std::string history_of(const Fault& fault) {
   const Specimen& specimen = fault.specimen;
   std::string text;
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
-  if (!specimen.is_reproducible) add("seen, but not shown again in a fresh worker");
+  if (!specimen.is_reproducible)
+    add(specimen.was_tried ? "seen, but not shown again in a fresh worker"
+                           : "seen, with no time to try it again");
   if (specimen.rate < 1)
     add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * specimen.rate));
   int64_t runs = 0;
   for (const Step& step : specimen.history) runs += step.times;
   if (runs > 0)
-    add(fmt::format("needs {} earlier run{} in its process", runs, runs == 1 ? "" : "s"));
+    add(fmt::format("{} {} earlier run{} in its process",
+                    specimen.is_reproducible ? "needs" : "came after", runs, runs == 1 ? "" : "s"));
   const int64_t values = value_count(specimen.test());
   if (const int64_t before = fault.as_found ? value_count(fault.as_found->trial.test()) : values;
       before != values)

@@ -126,8 +126,9 @@ bool may_come_of(const Shrunk& effect, const Shrunk& stray) {
   };
   const bool strays = stray.signature.kind == Kind::out_of_bounds || is_wild(stray);
   const bool is_erratic = effect.is_elusive() || effect.record.rate < 1 || is_wild(effect);
-  const bool is_on_its_path =
-      effect.record.kernel != stray.record.kernel || effect.record.path == stray.record.path;
+  // Another kernel has its own names for paths, so there the stray has to show as well.
+  const bool is_on_its_path = effect.record.path == stray.record.path ||
+                              std::ranges::count(stray.record.kernels, effect.record.kernel) > 0;
   return strays && is_erratic && is_on_its_path && effect.meets_condition_of(stray);
 }
 

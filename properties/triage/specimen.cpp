@@ -201,7 +201,7 @@ void set_up_for(Experiments& experiments, const Specimen& specimen) {
 }
 
 Specimen unrepeated(const Result& failed, bool was_tried) {
-  return {failed, was_tried ? History{} : failed.history, 1, false};
+  return {failed, was_tried ? History{} : failed.history, 1, false, was_tried};
 }
 
 Specimen reproduce(Experiments& experiments, const Result& failed) {

@@ -11,6 +11,7 @@ struct Specimen {
   History history;
   double rate = 1;
   bool is_reproducible = true;
+  bool was_tried = true;  // There was time to try it again.
 
   const Failure& failure() const { return *result.verdict.failure; }
   const Case& test() const { return result.trial.test(); }

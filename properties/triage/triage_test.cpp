@@ -115,6 +115,36 @@ TEST_CASE("wrong values that come and go with threads may be one race, in whiche
   CHECK(sameness(race, wrong(3, "", 1, "bias")) == Sameness::different);
 }
 
+TEST_CASE("a wild crash of another kernel may come of an overrun only if that kernel has it too") {
+  CaseFile overrun{square(2),
+                   {},
+                   {{.kernel = "lib/a",
+                     .kind = "out_of_bounds",
+                     .path = "1x1:avx2",
+                     .condition = "path == 1x1:avx2",
+                     .site = "after output"}}};
+  const CaseFile crash{square(9, 2),
+                       {},
+                       {{.kernel = "lib/b",
+                         .kind = "crash",
+                         .path = "gemm",
+                         .reproducible = false,
+                         .site = "signal 11 in f"}}};
+  CHECK(sameness(overrun, crash) == Sameness::different);
+  overrun.finding.value().kernels = {"lib/b"};
+  CHECK(sameness(overrun, crash) == Sameness::maybe);
+}
+
+TEST_CASE("a failure that there was no time to try is not said to need what ran before it") {
+  Triaged found("three-faults/one-symptom", {square(3)});
+  Fault& fault = found.triage.faults().at(0);
+  Result failed = fault.specimen.result;
+  failed.history = {{std::make_shared<Case>(square(1)), 2}};
+  fault.specimen = unrepeated(failed, false);
+  CHECK(found[0].history.starts_with(
+      "seen, with no time to try it again; came after 2 earlier runs"));
+}
+
 TEST_CASE("a failure too rare for a stage to wait for gets no experiments") {
   const Settings settings;
   Harness harness(Catalog().select({"planted/control/plain"}).front(), settings);
