@@ -23,7 +23,7 @@ struct Generator::Impl {
         where(Condition::parse(condition)),
         kernel(&given),
         contract(contract_of(given)) {
-    if (given.select == nullptr) kernel = nullptr;
+    if (given.run == nullptr) kernel = nullptr;
     if (kernel != nullptr) identity.name = kernel->name;
     const Ask asking = [&](const Case& outline) { return ask(outline); };
     Random random(1);
@@ -35,6 +35,8 @@ struct Generator::Impl {
 
   std::optional<std::string> path_of(const Case& outline) const {
     if (kernel == nullptr) return "";
+    if (find_domain_breach(contract, outline)) return std::nullopt;
+    if (kernel->select == nullptr) return std::string(name_of(outline.op));
     const Problem::Impl problem(outline, {}, true);
     const char* path = kernel->select(kernel, &problem.view);
     return path == nullptr ? std::nullopt : std::optional<std::string>(path);
@@ -43,7 +45,9 @@ struct Generator::Impl {
   Answer ask(const Case& outline) const {
     if (!outline.earlier_calls.empty()) return {};
     const std::optional<std::string> path = path_of(outline);
-    const int unmet = where.unmet_terms({identity, outline, path, nullptr});
+    const Subject subject(identity, outline, path, nullptr);
+    const int unmet =
+        where.unmet_terms(subject) + (contract.domain ? contract.domain->unmet_terms(subject) : 0);
     return {unmet == 0 ? path : std::nullopt, unmet};
   }
 
@@ -66,8 +70,9 @@ Generator::Generator(const std::string& where, qc_saturation saturation, uint32_
     : impl_(std::make_shared<Impl>(where, qc_kernel{.saturation = saturation, .flags = flags})) {}
 
 Generator::Generator(const qc_kernel& kernel, const std::string& where) {
-  if (kernel.name == nullptr || kernel.select == nullptr || kernel.run == nullptr)
-    throw Error("a kernel needs a name, select() and run()");
+  if (kernel.name == nullptr || kernel.run == nullptr ||
+      (kernel.select == nullptr && !contract_of(kernel).domain))
+    throw Error("a kernel needs a name, run(), and select() or a domain");
   impl_ = std::make_shared<Impl>(where, kernel);
 }
 

@@ -19,6 +19,7 @@ namespace {
 // So that an output which the kernel does not write is unlikely to be right.
 constexpr int kUnwritten = 0x5B;
 constexpr std::string_view kReturns = ": the kernel returns status ";
+constexpr std::string_view kWritesGap = ": the kernel writes between two rows of the output";
 
 void put(const qc_tensor& tensor, int64_t index, double value) {
   if (tensor.dtype == QC_F32) {
@@ -42,56 +43,85 @@ double get(const qc_tensor& tensor, size_t index) {
 
 // Channels last.
 Values written(const Problem::Impl& impl, const Reference& reference) {
+  const std::vector<int64_t> offsets = memory_offsets(impl.output_in_memory());
   Values values(reference.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = get(*impl.view.output, i);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = get(*impl.view.output, offsets[i]);
   return data_from_layout(impl.test, reference.shape, std::move(values));
+}
+
+bool has_written_gap(const Problem::Impl& impl) {
+  const Tensor output = impl.output_in_memory();
+  const int64_t size = size_of(impl.test.output.dtype);
+  const int64_t row = output.shape.back();
+  const auto* bytes = static_cast<const unsigned char*>(impl.view.output->data);
+  for (int64_t i = 0, end = memory_extent(output) * size; i < end && impl.test.gaps.output > 0;
+       ++i) {
+    if (i / size % (row + impl.test.gaps.output) >= row && bytes[i] != kUnwritten) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-qc_tensor& Problem::Impl::add(DType type, const Shape& shape, int64_t elements, int32_t slack) {
+Tensor Problem::Impl::output_in_memory() const {
+  return spaced_rows(to_layout(test, output_shape(test)), test.gaps.output);
+}
+
+qc_tensor& Problem::Impl::add(BufferRole role, DType type, const Tensor& place) {
   qc_tensor& tensor = tensors.emplace_back(
-      qc_tensor{static_cast<int32_t>(type), static_cast<int32_t>(shape.size())});
-  std::ranges::copy(shape, tensor.shape);
-  std::ranges::copy(row_major_strides(shape), tensor.strides);
-  if (is_outline_) return tensor;
-  // A block ends where its data does, so that a sanitizer sees an overrun of one byte. A block of
-  // no bytes would have one.
-  const size_t size = elements * size_of(type) + slack;
-  const size_t lead = size == 0 ? alignment_ : 0;
-  void* block = nullptr;
-  if (posix_memalign(&block, alignment_, lead + size) != 0) throw std::bad_alloc();
-  buffers_.emplace_back(block, std::free);
-  tensor.data = std::memset(static_cast<char*>(block) + lead, kUnwritten, size);
+      qc_tensor{static_cast<int32_t>(type), static_cast<int32_t>(place.shape.size())});
+  std::ranges::copy(place.shape, tensor.shape);
+  std::ranges::copy(place.strides, tensor.strides);
+  if (!is_outline_) tensor.data = allocate(role, memory_extent(place) * size_of(type));
   return tensor;
 }
 
-const qc_tensor* Problem::Impl::add(const Tensor& t, int32_t slack) {
-  qc_tensor& tensor = add(t.dtype, to_layout(test, t.shape), memory_extent(t), slack);
-  std::ranges::copy(t.strides, tensor.strides);
-  tensor.qparam_count = static_cast<int32_t>(t.scale.size());
-  tensor.scale = t.scale.data();
-  tensor.zero_point = t.zero_point.data();
+// A block ends where its data and its slack do, so that a sanitizer sees an overrun of one byte. A
+// block of no bytes would have one.
+void* Problem::Impl::allocate(BufferRole role, size_t bytes) {
+  const size_t alignment = std::max<size_t>(contract_.alignment, sizeof(void*));
+  const size_t size = bytes + contract_.overread[role];
+  const size_t least_lead = std::max<size_t>(contract_.underread[role], size == 0 ? 1 : 0);
+  const size_t lead = (least_lead + alignment - 1) / alignment * alignment;
+  void* block = nullptr;
+  if (posix_memalign(&block, alignment, lead + size) != 0) throw std::bad_alloc();
+  buffers_.emplace_back(block, std::free);
+  return static_cast<char*>(std::memset(block, kUnwritten, lead + size)) + lead;
+}
+
+void Problem::Impl::set_parameters(qc_tensor& tensor, std::span<const float> scale,
+                                   std::span<const int32_t> zero_point) {
+  const auto copy = [&]<class T>(BufferRole role, std::span<const T> list) {
+    if (is_outline_) return list.data();
+    void* data = allocate(role, list.size_bytes());
+    return static_cast<const T*>(std::memcpy(data, list.data(), list.size_bytes()));
+  };
+  tensor.qparam_count = static_cast<int32_t>(scale.size());
+  tensor.scale = copy(kScales, scale);
+  tensor.zero_point = copy(kZeroPoints, zero_point);
+}
+
+const qc_tensor* Problem::Impl::add(BufferRole role, const Tensor& t) {
+  Tensor place = spaced_rows(to_layout(test, t.shape), role == kInput ? test.gaps.input : 0);
+  if (!t.strides.empty()) place.strides = t.strides;
+  qc_tensor& tensor = add(role, t.dtype, place);
+  set_parameters(tensor, t.scale, t.zero_point);
   if (is_outline_) return &tensor;
   const std::vector<int32_t> data = data_to_layout(test, t.shape, t.data);
-  const std::vector<int64_t> offsets =
-      t.strides.empty() ? std::vector<int64_t>{} : memory_offsets(t);
-  for (int64_t i = 0; i < std::ssize(data); ++i)
-    put(tensor, offsets.empty() ? i : offsets[i], data[i]);
+  const std::vector<int64_t> offsets = memory_offsets(place);
+  for (size_t i = 0; i < data.size(); ++i) put(tensor, offsets[i], data[i]);
   return &tensor;
 }
 
 Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
-    : test(std::move(given)),
-      alignment_(std::max<size_t>(contract.alignment, sizeof(void*))),
-      is_outline_(is_outline) {
-  for (const Tensor& input : test.inputs) inputs.push_back(add(input, contract.overread_bytes));
+    : test(std::move(given)), contract_(contract), is_outline_(is_outline) {
+  for (const Tensor& input : test.inputs) inputs.push_back(add(kInput, input));
   view = {.struct_size = sizeof view,
           .op = static_cast<int32_t>(test.op),
           .layout = static_cast<int32_t>(test.layout),
           .input_count = static_cast<int32_t>(inputs.size()),
           .inputs = inputs.data(),
-          .weights = test.is_concat() ? nullptr : add(test.weights),
+          .weights = test.is_concat() ? nullptr : add(kWeights, test.weights),
           .output_min = test.output.lower_clamp(),
           .output_max = test.output.upper_clamp(),
           .groups = static_cast<int32_t>(test.groups),
@@ -111,23 +141,19 @@ Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
     view.output_padding[i] = static_cast<int32_t>(window.output_padding);
   }
   if (test.bias) {
-    view.bias = &add(test.bias->dtype, {test.output_channels()}, test.output_channels());
+    view.bias = &add(kBias, test.bias->dtype, spaced_rows({test.output_channels()}, 0));
     for (int64_t c = 0; c < test.output_channels() && !is_outline; ++c)
       put(*view.bias, c, test.bias->data[c]);
   }
-  const Shape shape = output_shape(test);
-  qc_tensor& output = add(test.output.dtype, to_layout(test, shape), element_count(shape));
-  if (test.output.scale) {
-    output.qparam_count = 1;
-    output.scale = &*test.output.scale;
-    output.zero_point = &test.output.zero_point;
-  }
+  qc_tensor& output = add(kOutput, test.output.dtype, output_in_memory());
+  if (test.output.scale)
+    set_parameters(output, {&*test.output.scale, 1}, {&test.output.zero_point, 1});
   view.output = &output;
 }
 
 void Problem::Impl::copy_output_of(const Impl& other) {
   std::memcpy(view.output->data, other.view.output->data,
-              element_count(output_shape(test)) * size_of(test.output.dtype));
+              memory_extent(output_in_memory()) * size_of(test.output.dtype));
 }
 
 Problem::Problem(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -154,16 +180,20 @@ void Problem::save(const std::string& case_file) const {
 
 std::string Problem::save_finding(const std::string& corpus, const qc_kernel& kernel,
                                   const Check& failure) const {
-  const Kind kind =
-      failure.message.find(kReturns) == std::string::npos ? Kind::mismatch : Kind::error;
+  Kind kind = failure.message.find(kReturns) == std::string::npos ? Kind::mismatch : Kind::error;
+  if (failure.message.ends_with(kWritesGap)) kind = Kind::out_of_bounds;
   return save_case(corpus, {.test = impl_->test,
                             .finding = FindingRecord{kernel.name, std::string(name_of(kind))},
                             .note = failure.message});
 }
 
 std::optional<Check> Problem::run(const qc_kernel& kernel) const {
-  Impl own(impl_->test, contract_of(kernel));
-  if (kernel.select(&kernel, &own.view) == nullptr) return std::nullopt;
+  const Contract contract = contract_of(kernel);
+  const std::vector<Reference> references =
+      contract.domain ? references_of(impl_->test) : std::vector<Reference>{};
+  if (find_domain_breach(contract, impl_->test, references)) return std::nullopt;
+  Impl own(impl_->test, contract);
+  if (kernel.select != nullptr && kernel.select(&kernel, &own.view) == nullptr) return std::nullopt;
   void* state = nullptr;
   int32_t status = kernel.prepare != nullptr ? kernel.prepare(&kernel, &own.view, &state) : QC_OK;
   if (status == QC_OK) {
@@ -199,6 +229,7 @@ std::vector<double> Problem::dequantized() const {
 Check Problem::judge(qc_rounding rounding) const {
   const Case& test = impl_->test;
   const Reference reference = reference_of(test);
+  if (has_written_gap(*impl_)) return {describe() + std::string(kWritesGap)};
   const Values got = written(*impl_, reference);
   const std::vector<size_t> wrong =
       quantcheck::judge(test, reference, got, static_cast<Rounding>(rounding)).wrong();

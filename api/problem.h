@@ -22,13 +22,17 @@ struct Problem::Impl {
   std::vector<const qc_tensor*> inputs;
   qc_problem view{};
 
+  Tensor output_in_memory() const;  // Its shape and strides.
   void copy_output_of(const Impl& other);
 
  private:
-  qc_tensor& add(DType type, const Shape& shape, int64_t elements, int32_t slack = 0);
-  const qc_tensor* add(const Tensor& tensor, int32_t slack = 0);
+  void* allocate(BufferRole role, size_t bytes);
+  qc_tensor& add(BufferRole role, DType type, const Tensor& place);
+  const qc_tensor* add(BufferRole role, const Tensor& tensor);
+  void set_parameters(qc_tensor& tensor, std::span<const float> scale,
+                      std::span<const int32_t> zero_point);
 
-  size_t alignment_;
+  Contract contract_;
   bool is_outline_;
   std::vector<std::shared_ptr<void>> buffers_;
 };

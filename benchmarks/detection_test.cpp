@@ -103,7 +103,7 @@ TEST_CASE("probe measures what the built-in kernels and the controls declare") {
     INFO(kernel.name);
     CHECK(measured.rounding == kernel.contract.rounding);
     CHECK(measured.saturation == kernel.contract.saturation);
-    CHECK(measured.overread_bytes == kernel.contract.overread_bytes);
+    CHECK(measured.overread == kernel.contract.overread);
     CHECK(measured.even_weights == kernel.contract.even_weights);
     CHECK(measured.narrow_weights == kernel.contract.narrow_weights);
   }

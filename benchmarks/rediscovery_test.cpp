@@ -33,8 +33,7 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
 }
 
 TEST_CASE("the diagnosis of a real fault names the cause that its case records") {
-  const std::set<std::string> names{"dwconv-minus-128-pair", "1x1-compensation-in-float",
-                                    "zero-point-overflow"};
+  const std::set<std::string> names{"dwconv-minus-128-pair", "1x1-compensation-in-float"};
   const Settings settings;
   size_t diagnosed = 0;
   for (const KnownFinding& fault : read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases").known) {

@@ -51,6 +51,7 @@ struct Arguments {
   std::optional<std::string> rounding;
   std::optional<std::string> saturation;
   std::optional<std::string> runtime;
+  std::string target;
   std::filesystem::path model;
   std::vector<std::string> shapes;
   std::filesystem::path out;

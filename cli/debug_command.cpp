@@ -18,6 +18,9 @@ KernelInfo kernel_to_debug(const Arguments& arguments, const SavedCase& saved) {
   if (!is_its_own && kernels.size() > 1)
     throw Error(fmt::format("--debug runs one kernel; name it, as with --kernel {}",
                             shell_quote(kernels[0].name)));
+  if (kernels[0].launch.is_firmware)
+    throw Error(
+        "--debug needs a kernel that runs on this machine; docs/cortex-m.md has another way");
   kernels[0].launch.is_attached = true;
   return kernels[0];
 }

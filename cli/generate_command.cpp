@@ -63,6 +63,9 @@ class Generator {
       }
       const Reference reference = where_ ? reference_of(test) : Reference{};
       if (!answer(test, &reference).path) continue;
+      if (options_.contract.domain &&
+          find_domain_breach(options_.contract, test, references_of(test)))
+        continue;
       write_case(arguments_,
                  arguments_.out / fmt::format("{:06}-{}.json", written++, name_of(test.op)),
                  {test});
@@ -83,6 +86,10 @@ class Generator {
   }
 
   Answer answer(const Case& test, const Reference* reference) {
+    if (const std::optional<Condition>& domain = options_.contract.domain) {
+      if (const int unmet = domain->unmet_terms({worker_->kernel(), test, std::nullopt, nullptr}))
+        return {std::nullopt, unmet};
+    }
     std::optional<std::string> path = worker_ ? worker_->select(test) : "";
     if (!path || !where_) return {path};
     const KernelIdentity identity = worker_ ? KernelIdentity(worker_->kernel()) : KernelIdentity();

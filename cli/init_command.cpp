@@ -1,29 +1,62 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include "cli/commands.h"
 #include "corpus/store.h"
 
 namespace quantcheck {
+namespace {
+
+namespace fs = std::filesystem;
+using Files = std::map<std::string, std::string>;
+
+std::string cmake_quote(const std::string& text) {
+  std::string quoted = "\"";
+  for (const char c : text)
+    quoted.append(std::string_view("\\\"$;").find(c) == std::string_view::npos ? "" : "\\") += c;
+  return quoted + '"';
+}
+
+Files files_for(const std::string& target, const fs::path& prefix) {
+  const fs::path templates =
+      prefix / "share/quantcheck/template" / (target.empty() ? "" : "cortex-m");
+  Files files{{"CMakeLists.txt", read_file(templates / "CMakeLists.txt")},
+              {"plugin.c", read_file(templates / "plugin.c")}};
+  const Files kernels{{"", "my_fc.c"}, {"cortex-m55", "helium_fc.c"}, {"cortex-m4", "dsp_fc.c"}};
+  if (!kernels.contains(target))
+    throw Error(fmt::format("--target: is cortex-m55 or cortex-m4, not '{}'", target));
+  files["my_fc.c"] = read_file(templates / kernels.at(target));
+  if (target.empty()) return files;
+  const auto fill_in = [](std::string& text, std::string_view blank, const std::string& value) {
+    text.replace(text.find(blank), blank.size(), value);
+  };
+  fill_in(files["CMakeLists.txt"], "@PREFIX@", cmake_quote(prefix.string()));
+  fill_in(files["toolchain.cmake"] = read_file(templates / "toolchain.cmake"), "@CPU@", target);
+  return files;
+}
+
+}  // namespace
 
 int init_command(const Arguments& arguments) {
-  namespace fs = std::filesystem;
   const fs::path folder = arguments.files.empty() ? "." : arguments.files.front();
   const fs::path prefix = runtime_directory().parent_path().parent_path();
-  const fs::path templates = prefix / "share/quantcheck/template";
-  constexpr const char* kFiles[] = {"CMakeLists.txt", "plugin.c", "my_fc.c"};
-  for (const char* name : kFiles) {
+  const Files files = files_for(arguments.target, prefix);
+  std::string names;
+  for (const auto& [name, text] : files) {
     if (fs::exists(fs::symlink_status(folder / name)))
       throw Error(
           fmt::format("{}: is already there; give init a new folder", (folder / name).string()));
+    names += (names.empty() ? "" : ", ") + name;
   }
-  for (const char* name : kFiles) write_file(folder / name, read_file(templates / name));
+  for (const auto& [name, text] : files) write_file(folder / name, text);
   const std::string build = shell_quote((folder / "build").lexically_normal().string());
   print(fmt::format(
-      "Wrote CMakeLists.txt, plugin.c and my_fc.c. Put your kernel in place of my_fc.c, and say "
-      "in\n"
-      "plugin.c what it takes. To build and test:\n\n"
-      "  cmake -S {} -B {} {}\n  cmake --build {}\n  ctest --test-dir {} --output-on-failure\n",
-      shell_quote(folder.string()), build, shell_quote("-DCMAKE_PREFIX_PATH=" + prefix.string()),
+      "Wrote {}.\nPut your kernel in place of my_fc.c, and say in plugin.c what it takes. To build "
+      "and test:\n\n"
+      "  cmake -S {} -B {}{}\n  cmake --build {}\n  ctest --test-dir {} --output-on-failure\n",
+      names, shell_quote(folder.string()), build,
+      arguments.target.empty() ? " " + shell_quote("-DCMAKE_PREFIX_PATH=" + prefix.string()) : "",
       build, build));
   return kPassed;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "oracle/case.h"
+#include "oracle/contract.h"
 #include "oracle/judge.h"
 
 namespace quantcheck {
@@ -16,12 +17,8 @@ inline constexpr int kCaseFormat = 1;
 inline constexpr double kLeastRate = 1e-5;
 inline constexpr int64_t kMaxTimes = 10'000'000;
 
-enum class Kind : uint8_t { mismatch, out_of_bounds, crash, timeout, error };
+enum class Kind : uint8_t { mismatch, out_of_bounds, crash, timeout, error, clobber };
 Names names_of(Kind);
-
-// What a kernel can overrun, in the order of wire_buffer.
-inline constexpr std::string_view kBufferNames[] = {"input",       "weights", "bias",      "scales",
-                                                    "zero points", "output",  "heap block"};
 
 struct Known {
   std::string reason;

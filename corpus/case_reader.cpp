@@ -131,6 +131,11 @@ Case read_outline(const Field& root) {
     test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
   if (const auto threads = root.find("threads")) test.threads = threads->integer();
   if (const auto tolerance = root.find("tolerance")) test.tolerance = tolerance->name<Tolerance>();
+  if (const auto gaps = root.find("row_gaps")) {
+    gaps->allow_keys({"input", "output"});
+    if (const auto gap = gaps->find("input")) test.gaps.input = gap->integer(0, kMaxElements);
+    if (const auto gap = gaps->find("output")) test.gaps.output = gap->integer(0, kMaxElements);
+  }
   if (test.is_concat()) {
     refuse_keys(root, test.op, {"input", "weights", "bias"});
     for (const Field& input : root.at("inputs").items()) {
@@ -281,7 +286,7 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
       {"format",     "op",       "layout",         "groups",   "strides",       "dilations",
        "pads_begin", "pads_end", "output_padding", "input",    "weights",       "bias",
        "output",     "inputs",   "axis",           "threads",  "earlier_calls", "tolerance",
-       "finding",    "note",     "history",        "variants", "form"});
+       "finding",    "note",     "history",        "variants", "form",          "row_gaps"});
   if (part == Part::whole) root.at("format");
   CaseFile file;
   file.test = read_outline(root);
@@ -315,8 +320,8 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
 }  // namespace
 
 Names names_of(Kind) {
-  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash", "timeout",
-                                                "error"};
+  static constexpr std::string_view kNames[] = {"mismatch", "out_of_bounds", "crash",
+                                                "timeout",  "error",         "clobber"};
   return kNames;
 }
 

@@ -183,6 +183,12 @@ std::string format_case(const CaseFile& file) {
                          .str());
   }
   root.add("output", output_json(file, test.earlier_calls.size()));
+  if (test.gaps != RowGaps{}) {
+    root.add("row_gaps", Object()
+                             .add("input", number(test.gaps.input))
+                             .add("output", number(test.gaps.output))
+                             .str());
+  }
   if (test.threads != 1) root.add("threads", number(test.threads));
   std::vector<std::string> calls;
   calls.reserve(test.earlier_calls.size());

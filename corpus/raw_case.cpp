@@ -158,12 +158,15 @@ void code(Coder& c, Name& kernel, Test& test) {
 }
 
 // Since format 2.
-template <class Coder, class AnyForm>
-void code_form(Coder& c, AnyForm& form) {
+template <class Coder, class Test>
+void code_additions(Coder& c, Test& test) {
+  auto& form = test.form;
   c.choice(form.op);
   c.template number<int32_t>(form.version);
   c.choice(form.padding);
   c.choice(form.activation);
+  c.template number<int32_t>(test.gaps.input);
+  c.template number<int32_t>(test.gaps.output);
 }
 
 }  // namespace
@@ -173,7 +176,7 @@ bool is_raw_case(std::string_view bytes) { return bytes.starts_with(kMagic); }
 std::string format_raw_case(const std::string& kernel, const Case& test) {
   Writer writer;
   code(writer, kernel, test);
-  code_form(writer, test.form);
+  code_additions(writer, test);
   return writer.take();
 }
 
@@ -186,7 +189,7 @@ RawCase parse_raw_case(std::string_view bytes) try {
     throw Error(fmt::format("has format {}, and this release reads 1 to {}", version, kVersion));
   RawCase raw;
   code(reader, raw.kernel, raw.test);
-  if (version >= 2) code_form(reader, raw.test.form);
+  if (version >= 2) code_additions(reader, raw.test);
   if (!reader.is_at_end()) throw Error("goes on past its end");
   if (const std::optional<Flaw> flaw = find_flaw(raw.test))
     throw Error(fmt::format("has a bad {}: {}", flaw->field, flaw->message));

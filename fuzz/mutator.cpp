@@ -17,6 +17,7 @@ namespace {
 constexpr double kMostWork = 1e6;
 constexpr int64_t kMostValues = 100'000;
 constexpr size_t kMostListed = 16;
+constexpr int64_t kMostGap = 512;
 
 Tensor& any_tensor(Random& random, Case& test) {
   if (!test.is_concat() && random.chance(0.5)) return test.weights;
@@ -219,6 +220,7 @@ bool is_fit_to_fuzz(const Case& test) {
   Shape one_item = test.input().shape;
   std::ranges::replace(one_item, 0, 1);
   if (element_count(one_item) > kMostValues) return false;
+  if (std::max(test.gaps.input, test.gaps.output) > kMostGap) return false;
   for (const Call& call : test.earlier_calls) {
     if (!has_usual_scales(test, call.input, call.output) ||
         geometry_of(test, call.input).multiply_adds() > kMostWork) {

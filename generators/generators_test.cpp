@@ -15,11 +15,11 @@
 namespace quantcheck {
 namespace {
 
-constexpr Contract kStrict{.saturation = Saturation::any,
-                           .reuse_across_shapes = true,
-                           .reuse_across_parameters = true,
-                           .even_weights = true,
-                           .narrow_weights = true};
+const Contract kStrict{.saturation = Saturation::any,
+                       .reuse_across_shapes = true,
+                       .reuse_across_parameters = true,
+                       .even_weights = true,
+                       .narrow_weights = true};
 
 Case drawn(uint64_t index, const CaseOptions& options = {}) {
   Random random(1, index);

@@ -28,6 +28,8 @@ class Changes {
       structure();
       types();
       parameters();
+      gaps("input_gap", &RowGaps::input);
+      gaps("output_gap", &RowGaps::output);
     }
     output();
     for (const int64_t threads : {1, 2, 3, 4, 8}) {
@@ -127,6 +129,13 @@ class Changes {
     } else {
       add("earlier_calls", 0, [](Case& t) { t.earlier_calls.clear(); });
     }
+  }
+
+  // None is added, since few kernels take them.
+  void gaps(const std::string& name, int64_t RowGaps::* gap) {
+    if (test_.gaps == RowGaps{}) return;
+    for (const int64_t value : other_values(test_.gaps.*gap, 0, true))
+      add(name, value, [=](Case& t) { t.gaps.*gap = value; });
   }
 
   static void set_input_dtype(Case& test, DType type) {

@@ -5,6 +5,7 @@
 
 #include "generators/shapes.h"
 #include "oracle/form.h"
+#include "oracle/layout.h"
 
 namespace quantcheck {
 namespace {
@@ -110,6 +111,15 @@ void draw_clamp(Random& random, Clamp clamp, Case& test) {
     output.min = random.between(low, high);
     output.max = random.between(*output.min, high);
   }
+}
+
+// A few elements; up to an aligned stride; or as when the rows are a slice of a wider tensor.
+int64_t draw_gap(Random& random, int64_t row) {
+  const auto tile = random.pick<int64_t>({4, 8, 16, 32, 64});
+  return random.weighted<int64_t>({{25, 0},
+                                   {35, random.between(1, 7)},
+                                   {25, tile - row % tile},
+                                   {15, std::min<int64_t>(row, 512)}});
 }
 
 // One call that differs from the last in one respect, so that a stale value has one suspect.
@@ -315,6 +325,8 @@ Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract
   draw_clamp(random, habits.clamp, test);
   if (habits.bias) test.bias = Bias{test.output.is_accumulator() ? DType::s32 : *habits.bias, {}};
   if (habits.earlier_calls) add_earlier_calls(random, contract, random.chance(0.25) ? 2 : 1, test);
+  if (contract.takes_row_strides && has_rows(test) && random.chance(0.35))
+    test.gaps = {draw_gap(random, input.shape.back()), draw_gap(random, test.output_channels())};
   if (habits.names_form) {
     test.form.op = other_operator(test).value_or(Form::Operator::none);
     test.form.padding = Form::Padding::same_upper;

@@ -159,6 +159,11 @@ void drop_features(Shrinker& shrinker) {
   for (const int64_t threads : smaller_integers(shrinker.best().threads, 1)) {
     if (shrinker.attempt([&](Case& test) { test.threads = threads; })) break;
   }
+  for (const auto gap : {&RowGaps::input, &RowGaps::output}) {
+    for (const int64_t smaller : smaller_integers(shrinker.best().gaps.*gap, 0)) {
+      if (shrinker.attempt([&](Case& test) { test.gaps.*gap = smaller; })) break;
+    }
+  }
   shrinker.attempt([](Case& test) { test.layout = Layout::nhwc; });
   shrinker.attempt([](Case& test) { for_each_output(test, [](Output& o) { o.min.reset(); }); });
   shrinker.attempt([](Case& test) { for_each_output(test, [](Output& o) { o.max.reset(); }); });

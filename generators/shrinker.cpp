@@ -67,7 +67,7 @@ Complexity complexity_of(const Case& test) {
   c[kCalls] = static_cast<double>(test.earlier_calls.size());
   c[kValues] = static_cast<double>(element_count(output_shape(test)));
   int64_t attributes = static_cast<int64_t>(test.op) + static_cast<int64_t>(test.layout) +
-                       test.groups + test.threads + test.axis;
+                       test.groups + test.threads + test.axis + test.gaps.input + test.gaps.output;
   attributes += (test.form.version > 0) + (test.form.op != Form::Operator::none) +
                 (test.form.padding != Form::Padding{}) +
                 (test.form.activation != Form::Activation{});

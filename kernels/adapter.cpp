@@ -39,6 +39,8 @@ void connect(Entry& entry) {
   c.flags = kernel.flags;
   c.overread_bytes = kernel.overread_bytes;
   c.alignment = kernel.alignment;
+  c.domain = kernel.domain.c_str();
+  c.overread = kernel.overread;
   c.context = &entry;
   c.version = kernel.version.c_str();
   c.isa = kernel.isa.c_str();

@@ -29,6 +29,8 @@ struct Kernel {
   std::string version;
   std::string isa;
   std::string unavailable;
+  std::string domain;
+  qc_slack overread{};
   std::function<std::string(const qc_problem&)> select;  // Empty for a problem it does not take.
   std::function<Run(const qc_problem&)> prepare;
 };

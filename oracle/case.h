@@ -138,6 +138,14 @@ Names names_of(Form::Operator);
 Names names_of(Form::Padding);
 Names names_of(Form::Activation);
 
+// Elements between the end of one row, or pixel, and the start of the next, in every call.
+struct RowGaps {
+  int64_t input = 0;
+  int64_t output = 0;
+
+  bool operator==(const RowGaps&) const = default;
+};
+
 // Conv tensors are always held channels last, so that no algorithm is written twice. `layout`
 // only says how a file and a kernel see them.
 struct Case {
@@ -154,6 +162,7 @@ struct Case {
   std::vector<Call> earlier_calls;
   Tolerance tolerance = Tolerance::steps;
   Form form;
+  RowGaps gaps;
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }
@@ -171,6 +180,21 @@ struct Case {
 
 // The case as it stands at one of its earlier calls: that call last, after those before it.
 Case up_to_earlier_call(const Case& test, size_t index);
+
+// Asks `holds(the case up to that call, call)`, from the last call back, so that one copy serves.
+template <class Predicate>
+bool any_call(const Case& test, const Predicate& holds) {
+  if (holds(test, test.earlier_calls.size())) return true;
+  if (test.earlier_calls.empty()) return false;
+  Case cut = test;
+  while (!cut.earlier_calls.empty()) {
+    cut.input() = std::move(cut.earlier_calls.back().input);
+    cut.output = cut.earlier_calls.back().output;
+    cut.earlier_calls.pop_back();
+    if (holds(cut, cut.earlier_calls.size())) return true;
+  }
+  return false;
+}
 
 // Every input and weight, and the bias.
 int64_t value_count(const Case& test);

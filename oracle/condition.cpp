@@ -249,11 +249,32 @@ std::optional<bool> truth_of(const Node& node, const Subject& subject) {
   return result;
 }
 
+std::span<const Node> terms_of(const Node& root) {
+  return root.symbol == "and" && !root.operands.empty() ? root.operands : std::span(&root, 1);
+}
+
+void add_features(const Node& node, std::vector<const Feature*>& features) {
+  if (node.feature != nullptr && std::ranges::count(features, node.feature) == 0)
+    features.push_back(node.feature);
+  for (const Node& operand : node.operands) add_features(operand, features);
+}
+
+std::string text_of(const Node& node) {
+  if (node.operands.empty()) return node.symbol;
+  std::string text = node.symbol == "not" ? "not " : "";
+  for (const Node& operand : node.operands) {
+    const bool is_joined = operand.symbol == "and" || operand.symbol == "or";
+    if (&operand != node.operands.data()) text += " " + node.symbol + " ";
+    text += is_joined ? "(" + text_of(operand) + ")" : text_of(operand);
+  }
+  return text;
+}
+
 }  // namespace
 
 Condition Condition::parse(std::string_view text) {
   try {
-    return Condition(std::make_shared<const Node>(Parser(text).whole()));
+    return {text, std::make_shared<const Node>(Parser(text).whole())};
   } catch (const Error& error) {
     throw Error(fmt::format("in condition '{}': {}", text.substr(0, 200), error.what()));
   }
@@ -264,10 +285,27 @@ std::optional<bool> Condition::evaluate(const Subject& subject) const {
 }
 
 int Condition::unmet_terms(const Subject& subject) const {
-  const std::span<const Node> terms =
-      root_->symbol == "and" ? root_->operands : std::span(root_.get(), 1);
   return static_cast<int>(std::ranges::count_if(
-      terms, [&](const Node& term) { return truth_of(term, subject) == false; }));
+      terms_of(*root_), [&](const Node& term) { return truth_of(term, subject) == false; }));
+}
+
+std::optional<std::string> Condition::explain_unmet(const Subject& subject) const {
+  for (const Node& term : terms_of(*root_)) {
+    if (truth_of(term, subject) != false) continue;
+    std::vector<const Feature*> features;
+    add_features(term, features);
+    std::string text = text_of(term);
+    for (const Feature* feature : features)
+      text += fmt::format(", and {} is {}", feature->name, to_string(feature->read(subject)));
+    return text;
+  }
+  return std::nullopt;
+}
+
+std::vector<const Feature*> Condition::features() const {
+  std::vector<const Feature*> features;
+  add_features(*root_, features);
+  return features;
 }
 
 bool matches_glob(const std::string& glob, const std::string& text) {

@@ -1,4 +1,4 @@
-// Conditions on features, for --where and for known findings: docs/conditions.md.
+// Conditions on features, for --where, domains and known findings: docs/conditions.md.
 #pragma once
 
 #include <memory>
@@ -22,10 +22,17 @@ class Condition {
 
   // How many of the terms that `and` joins at the top are false.
   int unmet_terms(const Subject& subject) const;
+  // The first of those with its features' values, as in "batch > 0, and batch is 0"; or nothing.
+  std::optional<std::string> explain_unmet(const Subject& subject) const;
+
+  const std::string& text() const { return text_; }
+  std::vector<const Feature*> features() const;
 
  private:
-  explicit Condition(std::shared_ptr<const Node> root) : root_(std::move(root)) {}
+  Condition(std::string_view text, std::shared_ptr<const Node> root)
+      : text_(text), root_(std::move(root)) {}
 
+  std::string text_;
   std::shared_ptr<const Node> root_;
 };
 

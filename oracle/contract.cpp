@@ -4,9 +4,12 @@
 #include <quantcheck/kernel.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "oracle/error.h"
 #include "oracle/form.h"
+#include "oracle/layout.h"
 #include "oracle/saturation.h"
 
 namespace quantcheck {
@@ -55,6 +58,51 @@ std::optional<std::string> find_reuse_breach(const Contract& contract, const Cas
   return std::nullopt;
 }
 
+Condition parse_domain(const char* text) {
+  Condition domain = Condition::parse(text);
+  for (const Feature* feature : domain.features()) {
+    if (feature->type == Feature::Type::identity || feature->name == "path")
+      throw Error(fmt::format("'{}' is the kernel's own, and no part of a case", feature->name));
+  }
+  return domain;
+}
+
+std::optional<std::string> find_room_breach(const Contract& contract, const Case& test) {
+  constexpr int64_t kPlacements = 3;
+  int64_t bytes = 0;
+  int64_t tensors = 0;
+  const auto add_buffer = [&](BufferRole role, int64_t size) {
+    bytes +=
+        size + contract.overread[role] + contract.underread[role] + contract.room.bytes_per_buffer;
+  };
+  const auto add = [&](BufferRole role, int64_t size, int64_t parameters) {
+    ++tensors;
+    add_buffer(role, size);
+    for (const BufferRole list : {kScales, kZeroPoints}) add_buffer(list, 4 * parameters);
+  };
+  const auto add_call = [&](std::span<const Tensor> inputs, const Shape& shape) {
+    for (const Tensor& t : inputs) {
+      const int64_t extent =
+          memory_extent(test.is_concat() ? t : spaced_rows(t.shape, test.gaps.input));
+      add(kInput, extent * size_of(t.dtype), 1);
+    }
+    const int64_t extent = memory_extent(spaced_rows(shape, test.gaps.output));
+    add(kOutput, kPlacements * extent * size_of(test.output.dtype), 1);
+  };
+  if (!test.is_concat())
+    add(kWeights, element_count(test.weights.shape), std::ssize(test.weights.scale));
+  if (test.bias) add(kBias, 4 * test.output_channels(), 0);
+  for (const Call& call : test.earlier_calls)
+    add_call({&call.input, 1}, geometry_of(test, call.input).output_shape());
+  add_call(test.inputs, output_shape(test));
+  if (tensors > contract.room.tensors)
+    return fmt::format("it has {} tensors, and the target has room for {}", tensors,
+                       contract.room.tensors);
+  if (bytes <= contract.room.bytes) return std::nullopt;
+  return fmt::format("it takes {} bytes with its guards, and the target has room for {}", bytes,
+                     contract.room.bytes);
+}
+
 }  // namespace
 
 Names names_of(Saturation) {
@@ -69,9 +117,17 @@ Contract contract_of(const qc_kernel& kernel) {
                     has(QC_REUSE_ACROSS_SHAPES),
                     has(QC_REUSE_ACROSS_QPARAMS),
                     has(QC_NEEDS_EVEN_WEIGHTS),
-                    has(QC_NEEDS_NARROW_WEIGHTS),
-                    kernel.overread_bytes,
-                    kernel.alignment};
+                    has(QC_NEEDS_NARROW_WEIGHTS)};
+  contract.alignment = kernel.alignment;
+  contract.takes_row_strides = has(QC_TAKES_ROW_STRIDES);
+  contract.sets_float_modes = has(QC_SETS_FLOAT_MODES);
+  if (kernel.struct_size >= offsetof(qc_kernel, underread) + sizeof(qc_slack)) {
+    contract.overread = std::bit_cast<Slack>(kernel.overread);
+    contract.underread = std::bit_cast<Slack>(kernel.underread);
+    if (kernel.domain != nullptr && *kernel.domain != '\0')
+      contract.domain = parse_domain(kernel.domain);
+  }
+  contract.overread[kInput] = std::max(contract.overread[kInput], kernel.overread_bytes);
   if (has(QC_RUNS_TFLITE_MODELS)) contract.runs_models = Format::tflite;
   if (has(QC_RUNS_ONNX_MODELS)) contract.runs_models = Format::onnx;
   return contract;
@@ -96,8 +152,26 @@ bool accumulators_fit(const Reference& reference) {
   return true;
 }
 
+std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
+                                              std::span<const Reference> references) {
+  if (test.gaps != RowGaps{} && !contract.takes_row_strides)
+    return "the kernel does not declare row strides, and the case has row_gaps";
+  std::optional<std::string> breach;
+  if (contract.domain) {
+    any_call(test, [&](const Case& up_to_it, size_t call) {
+      static const KernelIdentity anyone;
+      breach = contract.domain->explain_unmet(
+          {anyone, up_to_it, std::nullopt, references.empty() ? nullptr : &references[call]});
+      return breach.has_value();
+    });
+  }
+  if (breach) return "the kernel's domain needs " + *breach;
+  return contract.room.bytes > 0 ? find_room_breach(contract, test) : std::nullopt;
+}
+
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references) {
+  if (auto breach = find_domain_breach(contract, test, references)) return breach;
   if (test.is_concat()) return std::nullopt;
   if (!std::ranges::all_of(references, accumulators_fit)) {
     return "an accumulator leaves int32, with or without its bias";

@@ -2,11 +2,13 @@
 // are accepted.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "oracle/case.h"
+#include "oracle/condition.h"
 #include "oracle/reference.h"
 #include "oracle/rounding.h"
 
@@ -17,6 +19,19 @@ namespace quantcheck {
 enum class Saturation : uint8_t { none, adjacent, any };
 Names names_of(Saturation);
 
+// What a kernel can overrun, in the order of qc_slack and wire_buffer.
+enum BufferRole : uint8_t { kInput, kWeights, kBias, kScales, kZeroPoints, kOutput, kHeapBlock };
+inline constexpr std::string_view kBufferNames[] = {"input",       "weights", "bias",      "scales",
+                                                    "zero points", "output",  "heap block"};
+using Slack = std::array<int32_t, std::size(kBufferNames)>;
+
+// What a case may take of a small target, as wire_room says. No limit if `bytes` is 0.
+struct Room {
+  int64_t bytes = 0;
+  int64_t tensors = 0;
+  int64_t bytes_per_buffer = 0;
+};
+
 struct Contract {
   Rounding rounding = Rounding::unspecified;
   Saturation saturation = Saturation::none;
@@ -24,16 +39,25 @@ struct Contract {
   bool reuse_across_parameters = false;
   bool even_weights = false;
   bool narrow_weights = false;
-  int32_t overread_bytes = 0;
+  Slack overread{};
+  Slack underread{};
   int32_t alignment = 0;
   Format runs_models = Format::none;
+  bool takes_row_strides = false;
+  bool sets_float_modes = false;
+  std::optional<Condition> domain;
+  Room room;
 };
 
+// Throws Error for a domain that is no condition on cases.
 Contract contract_of(const qc_kernel& kernel);
 
 // A model's own runtime gets the model's weights whatever it declares, as it does in use.
 bool takes_any_weights(const Contract& contract, const Case& test);
 
+// Of the case's row gaps, its size and the domain. Without references, it needs no data.
+std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
+                                              std::span<const Reference> references = {});
 // Why a kernel with this contract must not be given the case; nothing if it may.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references);

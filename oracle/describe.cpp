@@ -66,6 +66,8 @@ std::string describe(const Case& test) {
   text += attribute(test, "pads_end", &Window::pad_end);
   text += attribute(test, "output_padding", &Window::output_padding);
   if (test.is_concat()) text += fmt::format(" axis={}", test.axis);
+  if (test.gaps.input != 0) text += fmt::format(" input_gap={}", test.gaps.input);
+  if (test.gaps.output != 0) text += fmt::format(" output_gap={}", test.gaps.output);
   if (test.threads != 1) text += fmt::format(" threads={}", test.threads);
   if (!test.earlier_calls.empty())
     text += fmt::format(" earlier_calls={}", test.earlier_calls.size());

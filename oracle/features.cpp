@@ -143,6 +143,8 @@ class Table {
         [](const Case& t) { return t.weights.dtype; });
     bytes("input_row_bytes", input, input_type, 2);
     bytes("output_row_bytes", output_shape, output_type, 2);
+    add("input_gap", Type::number, [](const Case& t) { return t.gaps.input; });
+    add("output_gap", Type::number, [](const Case& t) { return t.gaps.output; });
   }
 
   void windows() {
@@ -167,6 +169,9 @@ class Table {
                 [](const Axis& a, int64_t) { return a.stride > a.kernel_span(); });
     add_largest("stride_over_output", Type::flag,
                 [](const Axis& a, int64_t out) { return a.stride > out; });
+    add("same_or_valid_padding", Type::flag, [](const Geometry& g) {
+      return has_padding(g, Form::Padding::same_upper) || has_padding(g, Form::Padding::valid);
+    });
   }
 
   void earlier_calls() {

@@ -45,6 +45,12 @@ int64_t memory_extent(const Tensor& tensor) {
   return last + 1;
 }
 
+Tensor spaced_rows(const Shape& shape, int64_t gap) {
+  Shape padded = shape;
+  padded.back() += gap;
+  return {.shape = shape, .strides = row_major_strides(padded)};
+}
+
 bool is_contiguous(const Tensor& tensor) {
   return tensor.strides.empty() || tensor.strides == row_major_strides(tensor.shape);
 }

@@ -52,4 +52,9 @@ std::vector<int64_t> memory_offsets(const Tensor& tensor);
 int64_t memory_extent(const Tensor& tensor);
 bool is_contiguous(const Tensor& tensor);
 
+// Only the rows of an FC and the pixels of a channels-last conv can have gaps.
+inline bool has_rows(const Case& test) { return !test.is_concat() && !is_channels_first(test); }
+// The shape and strides of such a tensor, whose outer axes are dense over its rows.
+Tensor spaced_rows(const Shape& shape, int64_t gap);
+
 }  // namespace quantcheck

@@ -30,6 +30,10 @@ class Validator {
   std::optional<Flaw> outline() {
     in_range("threads", test_.threads, 1, kMaxThreads);
     in_range("form.version", test_.form.version, 0, kMaxAttribute);
+    for (const int64_t gap : {test_.gaps.input, test_.gaps.output})
+      in_range("row_gaps", gap, 0, kMaxElements);
+    require(test_.gaps == RowGaps{} || has_rows(test_), "row_gaps", "",
+            "only an FC or a channels-last conv has them");
     if (test_.is_concat()) {
       concat();
     } else {
@@ -88,6 +92,14 @@ class Validator {
     std::ranges::replace(shape, 0, 1);
     require(element_count(shape) <= kMaxElements, field, key, "more than the limit of {} elements",
             kMaxElements);
+  }
+
+  // For all the calls together.
+  void spaced_limit(Shape shape, int64_t gap) {
+    shape.back() += gap;
+    size_limit("row_gaps", "", shape);
+    if (ok()) spaced_elements_ += element_count(shape);
+    size_limit("row_gaps", "", {spaced_elements_});
   }
 
   void tensor(std::string_view field, const Tensor& t, bool may_be_empty) {
@@ -223,6 +235,8 @@ class Validator {
               geometry.axes[i].pad_end);
     }
     if (ok()) size_limit(prefix, "output", geometry.output_shape());
+    if (ok() && test_.gaps.input > 0) spaced_limit(input.shape, test_.gaps.input);
+    if (ok() && test_.gaps.output > 0) spaced_limit(geometry.output_shape(), test_.gaps.output);
     if (!ok()) return;
     multiply_adds_ += geometry.multiply_adds();
     require(multiply_adds_ <= kMaxMultiplyAdds, field, ".shape",
@@ -286,6 +300,7 @@ class Validator {
 
   const Case& test_;
   int64_t elements_ = 0;
+  int64_t spaced_elements_ = 0;
   double multiply_adds_ = 0;
   std::optional<Flaw> flaw_;
 };

@@ -8,8 +8,10 @@ function(quantcheck_add_properties target)
     message(FATAL_ERROR "quantcheck_add_properties: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
   get_target_property(type ${target} TYPE)
-  if(NOT type MATCHES "^(MODULE|SHARED)_LIBRARY$")
-    message(FATAL_ERROR "quantcheck_add_properties: ${target} must be a MODULE or SHARED library")
+  if(NOT type MATCHES "^(MODULE|SHARED)_LIBRARY$" AND
+     NOT (type STREQUAL "EXECUTABLE" AND CMAKE_CROSSCOMPILING))
+    message(FATAL_ERROR "quantcheck_add_properties: ${target} must be a MODULE or SHARED library, "
+                        "or a program for a Cortex-M")
   endif()
   if(NOT arg_CORPUS)
     set(arg_CORPUS corpus/cases)

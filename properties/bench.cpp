@@ -40,7 +40,7 @@ BenchRow Bench::measure(const SavedCase& saved, Duration each) {
     const auto timing = std::ranges::find(row.timings, kernel.name, &Timing::kernel);
     const bool has_run = timing != row.timings.end() && !timing->untimed.starts_with(kNotRun);
     if (!has_run && kernel.unavailable.empty() && guards(saved.file, saved.file, kernel.name))
-      harness.note_refused_regression(saved.path);
+      harness.note_refused_regression(saved.path, saved.file.test);
   }
   return row;
 }

@@ -57,7 +57,12 @@ uint32_t buffers_like(int32_t buffer) {
 bool is_fatal(const Stop& stop) { return stop.reason > WIRE_CUT_SHORT; }
 
 bool is_overrun(const std::optional<Stop>& stop) {
-  return stop && (stop->reason == WIRE_STRAY_ACCESS || stop->reason == WIRE_CHANGED_INPUT);
+  return stop && stop->reason >= WIRE_STRAY_ACCESS && stop->reason <= WIRE_CHANGED_GAP;
+}
+
+// A write past a heap block would damage the next one.
+bool can_be_let_pass(const Stop& overrun) {
+  return overrun.buffer != WIRE_HEAP_BLOCK || overrun.access == WIRE_READ;
 }
 
 class Checker {
@@ -104,6 +109,12 @@ class Checker {
     how.wait = options_.wait;
     how.deadline = options_.deadline;
     Execution execution = worker_.run(twin ? *twin : test_, how);
+    if (execution.checks_registers) mark(verdict_, {Property::keeps_registers});
+    if (execution.clobber && !clobber_) {
+      clobber_ = failure_of(*execution.clobber);
+      clobber_->twin = twin;
+      if (twin) clobber_->call = last_call();
+    }
     verdict_.runs.push_back({std::move(twin), how.placements});
     return execution;
   }
@@ -112,6 +123,9 @@ class Checker {
     if (verdict_.failure && verdict_.failure->kind == Kind::timeout)
       verdict_.failure->is_proven =
           worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
+    // Every call may do it, so it comes last.
+    if (clobber_ && verdict_.failure) verdict_.behind.push_back(std::move(*clobber_));
+    if (clobber_ && !verdict_.failure) fail(verdict_, std::move(*clobber_));
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -134,18 +148,19 @@ class Checker {
     CheckOptions in_full = options_;
     in_full.depth = Depth::full;
     Verdict again = Checker(worker_, test_, references_, in_full).run();
-    if (again.failure) verdict_.failure = std::move(again.failure);
+    if (again.failure && again.failure->kind != Kind::clobber)
+      verdict_.failure = std::move(again.failure);
     std::ranges::move(again.runs, std::back_inserter(verdict_.runs));
   }
 
   // An overrun ends the run, and would hide one of another buffer that the same cases have.
   void look_behind(const Stop& first) {
-    for (uint32_t unguarded = buffers_like(first.buffer); unguarded < 1U << WIRE_HEAP_BLOCK;) {
-      const std::optional<Stop> stop =
-          execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
+    uint32_t unguarded = 0;
+    for (std::optional<Stop> stop = first; can_be_let_pass(*stop);) {
+      unguarded |= buffers_like(stop->buffer);
+      stop = execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
       if (!is_overrun(stop) || (unguarded & buffers_like(stop->buffer)) != 0) return;
       verdict_.behind.push_back(failure_of(*stop));
-      unguarded |= buffers_like(stop->buffer);
     }
   }
 
@@ -262,6 +277,9 @@ class Checker {
 
   // Its outputs, if it ran and passed.
   std::optional<Values> run_twin(const std::shared_ptr<const Case>& twin, std::string_view name) {
+    if (find_domain_breach(worker_.contract(), *twin,
+                           references_.last(twin->earlier_calls.size() + 1)))
+      return std::nullopt;
     if (options_.avoids_twin && options_.avoids_twin(*twin)) return std::nullopt;
     Verdict alone = judge_other(*twin, execute({}, twin));
     if (!alone.failure) return alone.ran() ? std::optional(std::move(alone.got)) : std::nullopt;
@@ -299,6 +317,7 @@ class Checker {
   std::span<const Reference> references_;
   const CheckOptions& options_;
   Values got_;  // Of the call judged last.
+  std::optional<Failure> clobber_;
   Verdict verdict_;
 };
 
@@ -315,7 +334,8 @@ Verdict check(Worker& worker, const Case& test, std::span<const Reference> refer
       breach = find_breach(worker.contract(), test, references);
     if (!breach) return verdict;
   }
-  if (!worker.select(test)) return {Verdict::Outcome::declined, "select() does not take it"};
+  if (!find_domain_breach(worker.contract(), test) && !worker.select(test))
+    return {Verdict::Outcome::declined, "select() does not take it"};
   return {Verdict::Outcome::outside_contract, std::move(*breach)};
 }
 

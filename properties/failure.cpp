@@ -22,6 +22,12 @@ Failure memory_failure(const Stop& stop, std::string_view step) {
             fmt::format("{} changes byte {} of the {}", step, stop.code, buffer),
             std::string(buffer)};
   }
+  if (stop.reason == WIRE_CHANGED_GAP) {
+    return {Kind::out_of_bounds, Property::stays_in_bounds,
+            fmt::format("{} writes byte {} of the {}, between two of its rows", step, stop.code,
+                        buffer),
+            fmt::format("between rows of {}", buffer)};
+  }
   if (stop.code >= 0 && stop.code < stop.buffer_size) {
     return {Kind::out_of_bounds, Property::stays_in_bounds,
             fmt::format("{} writes the output of a call that has returned", step),
@@ -59,8 +65,10 @@ Failure death_of(const Stop& stop, const std::string& step) {
                                : fmt::format("exits the process with status {}", stop.code),
                  fmt::format("exit {}", stop.code));
   if (stop.is_null != 0) return crash("follows a null pointer", "null");
-  Failure failure = crash(fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code)),
-                          fmt::format("signal {}", stop.code));
+  Failure failure = crash(
+      stop.text.empty() ? fmt::format("dies of signal {} ({})", stop.code, strsignal(stop.code))
+                        : "dies of " + stop.text,
+      fmt::format("signal {}", stop.code));
   failure.is_wild_access = stop.code == SIGSEGV;
   return failure;
 }
@@ -85,6 +93,12 @@ Failure failure_in_words(const Stop& stop) {
     case WIRE_TIMED_OUT:
       return {Kind::timeout, Property::completes,
               fmt::format("{} does not return within {} ms", step, stop.timeout.count())};
+    case WIRE_CLOBBERED:
+      return {Kind::clobber, Property::keeps_registers,
+              stop.code != 0
+                  ? fmt::format("{} leaves {} changed", step, stop.text)
+                  : fmt::format("{} leaves the callee-saved {} changed", step, stop.text),
+              stop.code != 0 ? stop.text : "callee-saved registers"};
     default:
       return memory_failure(stop, step);
   }

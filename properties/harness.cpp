@@ -65,7 +65,9 @@ Answer Harness::ask(const Case& outline, size_t lane) {
                ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr})
                : 0;
   };
-  if (const int count = unmet(std::nullopt)) return {std::nullopt, count};
+  const std::optional<Condition>& domain = contract().domain;
+  const int outside = domain ? domain->unmet_terms({kernel(), outline, std::nullopt, nullptr}) : 0;
+  if (const int count = outside + unmet(std::nullopt)) return {std::nullopt, count};
   std::optional<std::string> path = worker(lane).select(outline);
   return {path && unmet(path) == 0 ? path : std::nullopt};
 }
@@ -367,7 +369,8 @@ std::vector<Result> Harness::wind_up(const How& how) {
   return failures;
 }
 
-void Harness::note_refused_regression(const std::filesystem::path& path) {
+void Harness::note_refused_regression(const std::filesystem::path& path, const Case& test) {
+  if (find_domain_breach(contract(), test)) return;
   report_.reason = fmt::format(
       "it no longer runs its own case {}; if that is meant, delete the file", path.string());
 }
@@ -379,6 +382,8 @@ KernelReport Harness::conclude(bool is_fixed_set) {
     report.reason = settings_.is_interrupted()
                         ? "interrupted"
                         : why_nothing_ran(report, settings_.where.has_value());
+  if (contract().domain)
+    add_new(report.notes, {"only within its domain: " + contract().domain->text()});
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
   if (longest > kNotablySlow)

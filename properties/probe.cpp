@@ -20,8 +20,7 @@ constexpr int64_t kEnoughVotes = 4;
 constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
                                 Rounding::fixed_half_up, Rounding::fixed_double,
                                 Rounding::fixed_any};
-constexpr Contract kSafe{
-    .saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
+const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
 // vote.
@@ -30,7 +29,12 @@ class Prober {
   explicit Prober(Harness& harness) : harness_(harness), declared_(harness.contract()) {
     for (const Result& known : harness.try_known()) note_unexplained(known);
     loosest_.alignment = declared_.alignment;
-    loosest_.overread_bytes = kAmpleOverread;
+    loosest_.overread = declared_.overread;
+    loosest_.underread = declared_.underread;
+    loosest_.domain = declared_.domain;
+    loosest_.room = declared_.room;
+    loosest_.takes_row_strides = declared_.takes_row_strides;
+    loosest_.overread[kInput] = kAmpleOverread;
     harness_.worker().assume(loosest_);
   }
 
@@ -92,7 +96,7 @@ class Prober {
       if (!find_breach(contract, failed.trial.test(), failed.trial.references()))
         note_unexplained(failed);
     }
-    contract.overread_bytes = overread_;
+    contract.overread[kInput] = overread_;
     for (size_t i = 0; i < std::size(kModels); ++i) {
       if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
     }
@@ -153,14 +157,14 @@ class Prober {
   void measure_overread(const Trial& trial) {
     Worker& worker = harness_.worker();
     Contract contract = loosest_;
-    for (contract.overread_bytes = overread_; contract.overread_bytes < kAmpleOverread;
-         ++contract.overread_bytes) {
+    int32_t& slack = contract.overread[kInput];
+    for (slack = overread_; slack < kAmpleOverread; ++slack) {
       worker.assume(contract);
       const Execution execution = worker.run(trial.test());
       const std::optional<Stop>& stop = execution.stop;
       if (stop && stop->reason == WIRE_STRAY_ACCESS && stop->buffer == WIRE_INPUT &&
           stop->code >= stop->buffer_size) {
-        contract.overread_bytes = std::max(contract.overread_bytes, stop->code - stop->buffer_size);
+        slack = std::max(slack, stop->code - stop->buffer_size);
         continue;
       }
       const Result result = harness_.judge(trial, execution);
@@ -168,7 +172,7 @@ class Prober {
       if (stop || result.verdict.got != last_->verdict.got) note_unexplained(result);
       break;
     }
-    overread_ = contract.overread_bytes;
+    overread_ = slack;
     worker.assume(loosest_);
   }
 

@@ -32,6 +32,8 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   const KernelInfo& kernel = harness.kernel();
   if (!kernel.unavailable.empty()) return {skipped, kernel.unavailable};
   const std::filesystem::path& path = saved.path;
+  if (const auto breach = find_domain_breach(kernel.contract, file.test))
+    return {skipped, "outside the contract: " + *breach};
   const bool is_guard = guards(saved.file, file, kernel.name);
   const std::optional<Trial> trial =
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
@@ -73,7 +75,8 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
   const std::span<const Reference> references = result.trial.references();
   if (const auto breach = find_breach(
-          {.reuse_across_shapes = true, .reuse_across_parameters = true}, file.test, references))
+          {.reuse_across_shapes = true, .reuse_across_parameters = true, .takes_row_strides = true},
+          file.test, references))
     return {skipped, "outside every contract: " + *breach};
   Verdict& verdict = result.verdict;
   std::vector<Observation> calls;

@@ -3,24 +3,6 @@
 #include "properties/tuning.h"
 
 namespace quantcheck {
-namespace {
-
-// Asks `holds(the case up to that call, call)`, from the last call back, so that one copy serves.
-template <class Predicate>
-bool any_call(const Case& test, const Predicate& holds) {
-  if (holds(test, test.earlier_calls.size())) return true;
-  if (test.earlier_calls.empty()) return false;
-  Case cut = test;
-  while (!cut.earlier_calls.empty()) {
-    cut.input() = std::move(cut.earlier_calls.back().input);
-    cut.output = cut.earlier_calls.back().output;
-    cut.earlier_calls.pop_back();
-    if (holds(cut, cut.earlier_calls.size())) return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 double modelled_seconds(const Case& test, int64_t runs) {
   using namespace tuning;

@@ -5,13 +5,18 @@
 namespace quantcheck {
 
 Names names_of(Property) {
-  static constexpr std::string_view kNames[kPropertyCount] = {
-      "close-to-oracle",           "exact-rounding",
-      "same-when-reused",          "same-in-both-layouts",
-      "same-at-any-thread-count",  "same-at-any-address",
-      "every-output-written",      "inputs-unchanged",
-      "stays-in-bounds",           "completes",
-      "right-when-threads-overlap"};
+  static constexpr std::string_view kNames[kPropertyCount] = {"close-to-oracle",
+                                                              "exact-rounding",
+                                                              "same-when-reused",
+                                                              "same-in-both-layouts",
+                                                              "same-at-any-thread-count",
+                                                              "same-at-any-address",
+                                                              "every-output-written",
+                                                              "inputs-unchanged",
+                                                              "stays-in-bounds",
+                                                              "completes",
+                                                              "right-when-threads-overlap",
+                                                              "keeps-registers"};
   return kNames;
 }
 

@@ -25,8 +25,9 @@ enum class Property : uint8_t {
   stays_in_bounds,
   completes,
   right_when_threads_overlap,
+  keeps_registers,
 };
-inline constexpr size_t kPropertyCount = 11;
+inline constexpr size_t kPropertyCount = 12;
 Names names_of(Property);
 
 // What a failure looks like from outside. Failures with two signatures are shrunk apart.
@@ -80,7 +81,8 @@ struct Verdict {
   Outcome outcome = Outcome::passed;
   std::string reason;  // Why it did not run.
   std::optional<Failure> failure;
-  std::vector<Failure> behind;  // Overruns of other buffers, which show once that one is let pass.
+  // Overruns of other buffers, which show once that one is let pass; and a clobbered register.
+  std::vector<Failure> behind;
   std::optional<Failure> before_stop;  // Of outputs that came before a run's fatal stop.
   History runs;            // That the check made. A null case stands for the one checked.
   std::string other_path;  // On which it also passed, as another operator.

@@ -18,12 +18,25 @@ std::string text_of(const Json& json, int indent = 2) {
 
 Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
+Json slack_json(const Slack& slack) {
+  Json json = Json::object();
+  for (size_t i = 0; i < slack.size(); ++i) {
+    if (slack[i] > 0) json[kBufferNames[i]] = slack[i];
+  }
+  return json;
+}
+
 Json contract_json(const Contract& contract) {
   return {{"rounding", name_of(contract.rounding)},
           {"saturation", name_of(contract.saturation)},
           {"even_weights", contract.even_weights},
           {"narrow_weights", contract.narrow_weights},
-          {"overread_bytes", contract.overread_bytes}};
+          {"overread_bytes", contract.overread[kInput]},
+          {"overread", slack_json(contract.overread)},
+          {"underread", slack_json(contract.underread)},
+          {"row_strides", contract.takes_row_strides},
+          {"sets_float_modes", contract.sets_float_modes},
+          {"domain", or_null(contract.domain ? contract.domain->text() : "")}};
 }
 
 Json identity_json(const KernelInfo& kernel) {

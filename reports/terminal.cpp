@@ -129,8 +129,19 @@ std::string contract_text(const Contract& contract) {
                                  name_of(contract.saturation));
   if (contract.even_weights) text += ", even weights";
   if (contract.narrow_weights) text += ", narrow weights";
-  if (contract.overread_bytes > 0) text += fmt::format(", over-read {}", contract.overread_bytes);
+  for (const auto& [way, slack] :
+       {std::pair("over", contract.overread), std::pair("under", contract.underread)}) {
+    for (size_t i = 0; i < slack.size(); ++i) {
+      if (slack[i] > 0) text += fmt::format(", {}-read {}", way, slack[i]);
+      if (slack[i] > 0 && i != kInput) text += fmt::format(" ({})", kBufferNames[i]);
+    }
+  }
+  if (contract.takes_row_strides) text += ", row strides";
+  if (contract.sets_float_modes) text += ", sets float modes";
   if (contract.alignment > 1) text += fmt::format(", alignment {}", contract.alignment);
+  if (contract.room.bytes > 0)
+    text += fmt::format(", cases up to {} KiB", contract.room.bytes >> 10);
+  if (contract.domain) text += ", domain " + contract.domain->text();
   return text;
 }
 

@@ -7,6 +7,7 @@
 
 #include "corpus/store.h"
 #include "oracle/condition.h"
+#include "worker/firmware.h"
 
 namespace quantcheck {
 
@@ -70,6 +71,7 @@ bool is_tflite_delegate(const fs::path& library) {
 std::vector<KernelInfo> list_user_kernels(const fs::path& plugin, const std::string& runner) {
   if (lower_case(plugin.extension().string()) == ".py")
     return list_python_kernels(plugin, false, runner);
+  if (is_firmware(plugin)) return list_firmware_kernels(plugin, runner);
   try {
     return list_plugin_kernels(launch_of(plugin, runner));
   } catch (const Error&) {

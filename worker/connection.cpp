@@ -21,7 +21,8 @@ namespace {
 using Header = std::array<uint64_t, 2>;
 
 std::vector<std::string> command_of(const Launch& launch, std::vector<std::string> words = {}) {
-  words.insert(words.begin(), {launch.worker.string(), launch.plugin.string()});
+  words.insert(words.begin(), launch.plugin.string());
+  if (!launch.is_firmware) words.insert(words.begin(), launch.worker.string());
   if (launch.preload) words.emplace_back("--preload");
   if (launch.runner.empty()) return words;
   std::string line = (launch.is_attached ? "exec env " : "") + launch.runner;

@@ -31,6 +31,7 @@ struct Launch {
   bool preload = false;
   std::string runner;        // A shell command to put in front, such as an emulator; may be empty.
   bool is_attached = false;  // The worker takes this process and its terminal: c/attached.h.
+  bool is_firmware = false;  // The plugin has the worker in it, and is the runner's one argument.
 };
 
 constexpr size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }

@@ -4,6 +4,7 @@
 #include <quantcheck/kernel.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "oracle/form.h"
 #include "oracle/layout.h"
@@ -57,8 +58,10 @@ struct Encoder {
     for (size_t i = 0; i < values.size(); ++i) put(offsets[i], values[i]);
   }
 
-  void tensor(const Tensor& t) {
-    header(t.dtype, to_layout(test, t.shape), t.strides, t.scale, t.zero_point, memory_extent(t));
+  void tensor(const Tensor& t, int64_t gap = 0) {
+    header(t.dtype, to_layout(test, t.shape),
+           gap > 0 ? spaced_rows(t.shape, gap).strides : t.strides, t.scale, t.zero_point,
+           memory_extent(t));
     const Tensor* strided = t.strides.empty() ? nullptr : &t;
     if (!with_data) {
       message.word(0);
@@ -86,11 +89,12 @@ struct Encoder {
     message.word(output.lower_clamp());
     message.word(output.upper_clamp());
     message.word(std::ssize(inputs));
-    for (const Tensor& input : inputs) tensor(input);
+    for (const Tensor& input : inputs) tensor(input, test.gaps.input);
     const float scale = output.scale.value_or(1);
     const size_t count = output.scale ? 1 : 0;
-    header(output.dtype, to_layout(test, shape), {}, {&scale, count}, {&output.zero_point, count},
-           element_count(shape));
+    header(output.dtype, to_layout(test, shape),
+           test.gaps.output > 0 ? spaced_rows(shape, test.gaps.output).strides : Shape{},
+           {&scale, count}, {&output.zero_point, count}, element_count(shape));
     message.word(0);
   }
 
@@ -146,12 +150,52 @@ MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
   return request;
 }
 
+wire_slack slack_of(const Contract& contract) {
+  return std::bit_cast<wire_slack>(std::array{contract.overread, contract.underread});
+}
+
+KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_room& room) {
+  KernelInfo kernel;
+  std::string domain;
+  for (std::string* text :
+       {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable, &domain})
+    *text = reply.text();
+  kernel.has_select = reply.word() != 0;
+  try {
+    kernel.contract = contract_of({.struct_size = sizeof(qc_kernel),
+                                   .rounding = reply.word(),
+                                   .saturation = reply.word(),
+                                   .flags = static_cast<uint32_t>(reply.word()),
+                                   .overread_bytes = reply.word(),
+                                   .alignment = reply.word(),
+                                   .domain = domain.c_str(),
+                                   .overread = reply.raw<qc_slack>(),
+                                   .underread = reply.raw<qc_slack>()});
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("{}: the domain of {}: {}", launch.plugin.string(), kernel.name, error.what()));
+  }
+  kernel.contract.room = {
+      room.bytes, room.tensors,
+      room.bytes_per_buffer + WIRE_ALIGNMENTS_PER_BUFFER * std::max(kernel.contract.alignment, 4)};
+  kernel.launch = launch;
+  return kernel;
+}
+
 // A plugin that cannot be loaded, or a worker without memory, says nothing about a kernel.
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
   stop.text = reply.text();
   stop.printed = reply.bytes();
-  for (int32_t left = reply.word(); left > 0; --left) stop.stack.add(reply.raw<wire_frame>());
+  for (int32_t left = reply.word(); left > 0; --left) {
+    auto frame = reply.raw<wire_frame>();
+    if (launch.is_firmware) {
+      std::error_code code;
+      launch.plugin.string().copy(frame.file, sizeof frame.file - 1);
+      frame.file_size = static_cast<int64_t>(std::filesystem::file_size(launch.plugin, code));
+    }
+    stop.stack.add(frame);
+  }
   const auto said = [&] {
     constexpr size_t kMost = 1024;
     return !stop.text.empty()
@@ -201,17 +245,10 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
       return list_plugin_kernels(*sanitized);
     take_stop(reply, launch);
   }
+  const auto room = reply.raw<wire_room>();
   std::vector<KernelInfo> kernels(reply.word());
-  int32_t index = 0;
-  for (KernelInfo& kernel : kernels) {
-    for (std::string* text : {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable})
-      *text = reply.text();
-    kernel.contract = contract_of({.rounding = reply.word(),
-                                   .saturation = reply.word(),
-                                   .flags = static_cast<uint32_t>(reply.word()),
-                                   .overread_bytes = reply.word(),
-                                   .alignment = reply.word()});
-    kernel.launch = launch;
+  for (int32_t index = 0; KernelInfo & kernel : kernels) {
+    kernel = take_kernel(reply, launch, room);
     kernel.index = index++;
   }
   return kernels;
@@ -284,6 +321,8 @@ void Worker::note_stray(Stop stop) {
 }
 
 std::optional<std::string> Worker::select(const Case& test) {
+  if (find_domain_breach(contract(), test)) return std::nullopt;
+  if (!kernel_.has_select) return std::string(name_of(test.op));
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
   MessageReader reply = ask(WIRE_SELECT, test, wait, {}, [](MessageWriter&) {});
   if (reply.word() == WIRE_DONE) return reply.text();
@@ -296,12 +335,20 @@ std::optional<std::string> Worker::select(const Case& test) {
 
 Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
   Execution execution;
-  int32_t tag = reply.word();
-  for (; tag == WIRE_OUTPUT; tag = reply.word()) execution.outputs.emplace_back(reply.bytes());
-  if (tag == WIRE_STOPPED) {
-    execution.stop = read_stop(reply);
-    execution.stop->timeout = timeout;
-    execution.printed = execution.stop->printed;
+  for (int32_t tag = reply.word(); tag != WIRE_DONE; tag = reply.word()) {
+    if (tag == WIRE_OUTPUT) {
+      execution.outputs.emplace_back(reply.bytes());
+      continue;
+    }
+    Stop stop = read_stop(reply);
+    if (stop.reason == WIRE_CLOBBERED) {
+      execution.clobber = std::move(stop);
+      continue;
+    }
+    stop.timeout = timeout;
+    execution.printed = stop.printed;
+    execution.stop = std::move(stop);
+    break;
   }
   return execution;
 }
@@ -313,7 +360,7 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
     left = std::clamp(duration_cast<Duration>(*options.deadline - std::chrono::steady_clock::now()),
                       Duration(-1), left);
   MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
-    request.raw(wire_run{contract().overread_bytes, options.placements, options.schedule,
+    request.raw(wire_run{slack_of(contract()), options.placements, options.schedule,
                          static_cast<int32_t>(options.unguarded),
                          static_cast<int32_t>(left.count()), options.watched});
   });
@@ -322,19 +369,21 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
     execution.stop->unguarded = options.unguarded;
     return execution;
   }
-  const auto [megabytes, longest_ns, is_parallel] = reply.raw<wire_usage>();
+  const auto [megabytes, longest_ns, is_parallel, is_worn, checks_registers] =
+      reply.raw<wire_usage>();
   execution.printed = reply.bytes();
   execution.is_parallel = is_parallel != 0;
+  execution.checks_registers = checks_registers != 0;
   longest_call_ =
       std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
   if (first_megabytes_ < 0) first_megabytes_ = megabytes;
-  if (megabytes > first_megabytes_ + kGrowthMegabytes) refresh();
+  if (megabytes > first_megabytes_ + kGrowthMegabytes || is_worn != 0) refresh();
   return execution;
 }
 
 Execution Worker::time(const Case& test, Duration budget, wire_times& times) {
   MessageReader reply = ask(WIRE_TIME, test, Wait::full, budget, [&](MessageWriter& request) {
-    request.word(contract().overread_bytes);
+    request.raw(slack_of(contract()));
     request.word(std::min<int64_t>(budget.count(), INT32_MAX / 2));
   });
   Execution execution = read_execution(reply, timeout_for(test));

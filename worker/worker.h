@@ -20,7 +20,8 @@ struct KernelInfo : KernelIdentity {
   std::string unavailable;  // Why it cannot run here; empty if it can.
   Contract contract;
   Launch launch;
-  int32_t index = 0;  // In its plugin.
+  int32_t index = 0;       // In its plugin.
+  bool has_select = true;  // Otherwise its paths are the operators.
 };
 
 // Throws Error if the plugin does not load or declares nonsense.
@@ -37,8 +38,10 @@ struct Stop : wire_stop {
 struct Execution {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
-  std::string printed;       // In the last placement.
-  bool is_parallel = false;  // The kernel really used other threads.
+  std::optional<Stop> clobber;  // The first register that a call left changed.
+  std::string printed;          // In the last placement.
+  bool is_parallel = false;     // The kernel really used other threads.
+  bool checks_registers = false;
 };
 
 // What a kernel built with -fsanitize=fuzzer-no-link has done; empty for any other.
@@ -77,8 +80,8 @@ class Worker {
   Duration longest_call() const { return longest_call_; }
   int64_t select_hangs() const { return select_hangs_; }
 
-  // The path for the case's last call, which needs no data. If select() itself dies, the path is
-  // empty, and running the case reports that death.
+  // The path for the case's last call, which needs no data; nothing if it is declined, or outside
+  // the domain. If select() itself dies, the path is empty, and running the case reports that.
   std::optional<std::string> select(const Case& test);
 
   Execution run(const Case& test, const RunOptions& options = {});

@@ -1,5 +1,6 @@
 // FBGEMM, called directly, as libtorch_cpu.so exports it.
 #include <fbgemm/Fbgemm.h>
+#include <quantcheck/helpers.h>
 
 #include <algorithm>
 #include <numeric>
@@ -22,12 +23,18 @@ const int8_t* weights_of(const qc_problem& p) {
 }
 uint8_t* output_of(const qc_problem& p) { return static_cast<uint8_t*>(p.output->data); }
 
+int64_t spanned_bytes(const qc_tensor& tensor) {
+  const int64_t rows = qc_rows(&tensor);
+  const int64_t elements = (rows - 1) * qc_row_stride(&tensor) + qc_columns(&tensor);
+  return rows == 0 ? 0 : elements * (is_8_bit(tensor) ? 1 : 4);
+}
+
 // The caller schedules FBGEMM's partitions, so each order must give the same output. The first
 // one's output is left for the oracle to judge.
 class Schedules {
  public:
   explicit Schedules(const qc_problem& p)
-      : output_(output_of(p), byte_count(*p.output)), threads_(p.threads) {
+      : output_(output_of(p), spanned_bytes(*p.output)), threads_(p.threads) {
     before_.assign(output_.begin(), output_.end());
   }
 
@@ -66,7 +73,7 @@ class Schedules {
 // What ReQuantizeOutput points to.
 struct OutputStage {
   explicit OutputStage(const qc_problem& problem)
-      : p(problem), layer(problem), sums(layer.rows() * layer.outputs()) {
+      : p(problem), layer(problem), sums(layer.rows() * qc_row_stride(p.output)) {
     for (int i = 0; i < p.weights->qparam_count; ++i) {
       units.push_back(scale_of(*p.inputs[0]) * p.weights->scale[i]);
       multipliers.push_back(units.back() / scale_of(*p.output));
@@ -142,8 +149,8 @@ void run_packed(const qc_problem& p, fbgemm::PackBMatrix<int8_t>& weights) {
   const auto multiply = [&](auto* output, int32_t* sums, const auto& make_stage) {
     Schedules(p).run("", [&](int id) {
       fbgemm::PackAWithRowOffset<uint8_t> input(fbgemm::matrix_op_t::NoTranspose, rows, depth,
-                                                input_of(p), depth);
-      fbgemm::fbgemmPacked(input, weights, output, sums, columns,
+                                                input_of(p), qc_row_stride(p.inputs[0]));
+      fbgemm::fbgemmPacked(input, weights, output, sums, qc_row_stride(p.output),
                            make_stage(input.getRowOffsetBuffer()), id, p.threads);
     });
   };
@@ -248,9 +255,10 @@ std::vector<Kernel> list_kernels() {
     std::string name;
     std::string (*select)(const qc_problem&);
     Run (*prepare)(const qc_problem&);
+    uint32_t flags = 0;
   };
   const Entry entries[] = {
-      {"packed", select_packed, prepare_packed},
+      {"packed", select_packed, prepare_packed, QC_TAKES_ROW_STRIDES},
       {"conv", select_conv,
        [](const qc_problem& p) {
          return with_conv(p, [&](const auto& conv) { return prepare_conv(conv, weights_of(p)); });
@@ -265,7 +273,7 @@ std::vector<Kernel> list_kernels() {
       all.push_back({.name = "fbgemm/" + entry.name + "-" + isa,
                      .rounding = QC_ROUND_F32_HALF_EVEN,
                      .saturation = QC_SATURATES_ADJACENT_PAIRS,
-                     .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
+                     .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS | entry.flags,
                      .version = QUANTCHECK_LIBRARY_VERSION,
                      .isa = isa,
                      .unavailable = missing_isa(isa),

@@ -1,7 +1,6 @@
 // gemmlowp's GEMM and output pipeline. It picks its ISA at compile time, so each is a plugin.
 #include <public/gemmlowp.h>
-
-#include <cmath>
+#include <quantcheck/helpers.h>
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
@@ -47,9 +46,11 @@ void multiply(const qc_problem& p, const Stages&... stages) {
   const gemmlowp::MatrixMap<const uint8_t, MapOrder::RowMajor> left(
       static_cast<const uint8_t*>(p.weights->data), channels, depth);
   const gemmlowp::MatrixMap<const uint8_t, MapOrder::ColMajor> right(
-      static_cast<const uint8_t*>(p.inputs[0]->data), depth, rows);
+      static_cast<const uint8_t*>(p.inputs[0]->data), depth, rows,
+      static_cast<int>(qc_row_stride(p.inputs[0])));
   gemmlowp::MatrixMap<Output, MapOrder::ColMajor> result(static_cast<Output*>(p.output->data),
-                                                         channels, rows);
+                                                         channels, rows,
+                                                         static_cast<int>(qc_row_stride(p.output)));
   gemmlowp::GemmWithOutputPipelinePC<uint8_t, Output, gemmlowp::DefaultL8R8BitDepthParams>(
       &context, left, right, &result, Column(offsets.data(), channels),
       gemmlowp::VectorDup<const int32_t, VectorShape::Row>(-zero_point_of(*p.inputs[0]), rows),
@@ -61,14 +62,11 @@ void run(const qc_problem& p) {
   if (p.output->dtype == QC_S32) return multiply<int32_t>(p, clamp);
   std::vector<int32_t> mantissas;
   std::vector<int32_t> exponents;
-  for (const float scale : channel_scales(p)) {
-    int exponent = 0;
-    const double fraction =
-        std::frexp(double{scale} * scale_of(*p.inputs[0]) / scale_of(*p.output), &exponent);
-    if (exponent < -31 || exponent > 30)
-      throw Unsupported("the library's shifts go from -31 to 30");
-    mantissas.push_back(static_cast<int32_t>(std::min(std::round(fraction * 0x1p31), 0x1p31 - 1)));
-    exponents.push_back(exponent);
+  for (int64_t channel = 0; channel < p.weights->shape[0]; ++channel) {
+    const auto [mantissa, shift] = qc_multiplier_q31(&p, channel);
+    if (shift < -31 || shift > 30) throw Unsupported("the library's shifts go from -31 to 30");
+    mantissas.push_back(mantissa);
+    exponents.push_back(shift);
   }
   const gemmlowp::OutputStageSaturatingCastToUint8 cast;
   const int32_t zero_point = zero_point_of(*p.output);
@@ -91,10 +89,15 @@ std::vector<Kernel> list_kernels() {
   const std::string isa = QUANTCHECK_ISA;
   return {{.name = "gemmlowp/" + isa,
            .rounding = QC_ROUND_FIXED_DOUBLE,
-           .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
+           .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS | QC_TAKES_ROW_STRIDES,
            .version = QUANTCHECK_LIBRARY_VERSION,
            .isa = isa,
            .unavailable = isa == "scalar" ? "" : missing_isa(isa),
+           // fixedpoint.h says that Add does not saturate, and leaves a ShiftLeft that overflows to
+           // the implementation. The scalar one saturates.
+           .domain = isa == "scalar"
+                         ? "output_type != u8 or output_zero_point == 0 or max_scaled < 2147483000"
+                         : "output_type != u8 or max_scaled < 1073741824",
            .select = select,
            .prepare = [](const qc_problem&) { return run; }}};
 }

@@ -129,6 +129,8 @@ Kernel make_kernel(const Level& level, const std::string& variant,
       .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
       .isa = level.name,
       .unavailable = missing_isa(level.name),
+      // Its guide to data types converts every result to float32 before the output's type.
+      .domain = "output_type != s32 or max_accumulator <= 16777216",
       .select = [=](const qc_problem& p) -> std::string {
         if (!takes(p)) return "";
         const auto chosen = onednn::choose(engine_at(level.isa), Request(p, as_matmul));

@@ -1,5 +1,6 @@
 // XNNPACK's operator API, as of February 2022.
 #include <cpuinfo.h>
+#include <quantcheck/helpers.h>
 #include <xnnpack.h>
 
 #include <algorithm>
@@ -120,14 +121,15 @@ class Operator {
     return with_tensors(p, weight_parameters...)(
         function, h.pad_begin, w.pad_end, h.pad_end, w.pad_begin, h.kernel, w.kernel, h.stride,
         w.stride, h.dilation, w.dilation, layer.groups, layer.group_inputs, layer.group_outputs,
-        layer.inputs(), layer.outputs());
+        qc_row_stride(p.inputs[0]), qc_row_stride(p.output));
   }
 
   void create(const qc_problem& p, auto fc, auto conv, auto deconv, auto... weight_parameters) {
     const Layer layer(p);
     check(p.op == QC_FULLY_CONNECTED
               ? with_tensors(p, weight_parameters...)(fc, layer.inputs(), layer.outputs(),
-                                                      layer.inputs(), layer.outputs())
+                                                      qc_row_stride(p.inputs[0]),
+                                                      qc_row_stride(p.output))
               : create_conv(p, layer.transposed ? deconv : conv, weight_parameters...),
           "create");
   }
@@ -161,7 +163,7 @@ std::vector<Kernel> list_kernels() {
     const std::string isa(kLevels[level]);
     all.push_back({.name = "xnnpack/" + isa,
                    .rounding = QC_ROUND_F32_HALF_EVEN,
-                   .flags = QC_REUSE_ACROSS_SHAPES,
+                   .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
                    .overread_bytes = XNN_EXTRA_BYTES,
                    .version = QUANTCHECK_LIBRARY_VERSION,
                    .isa = isa,

@@ -94,6 +94,11 @@ Export export_c(const CaseFile& file) {
   source.line(heading_of(file, "//") + kLastCommentOfC + "#include <stdint.h>\n");
   source.line(fmt::format("const char case_op[] = \"{}\";", name_of(test.op)));
   source.integer("threads", test.threads);
+  if (test.gaps != RowGaps{}) {
+    source.line("// The arrays are dense. The kernel gets this many elements between two rows.");
+    source.integer("input_gap", test.gaps.input);
+    source.integer("output_gap", test.gaps.output);
+  }
   if (test.is_conv()) {
     source.line(fmt::format("const char case_layout[] = \"{}\";", name_of(test.layout)));
     source.integer("groups", test.groups);

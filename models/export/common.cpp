@@ -49,6 +49,8 @@ void begin_model(const Case& test, std::string_view format, Export& file) {
     file.notes.push_back(fmt::format("the case asks for {} threads; a model cannot", test.threads));
   if (!std::ranges::all_of(test.inputs, is_contiguous))
     file.notes.emplace_back("the inputs' strides are dropped: a model's tensors are contiguous");
+  if (test.gaps != RowGaps{})
+    file.notes.emplace_back("the row gaps are dropped: a model's tensors are contiguous");
 }
 
 std::string_view c_type_of(DType type) {

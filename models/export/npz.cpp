@@ -120,6 +120,10 @@ Export export_npz(const Case& test) {
   Archive archive;
   archive.add_text("op", name_of(test.op));
   archive.add_integer("threads", test.threads);
+  if (test.gaps != RowGaps{}) {
+    archive.add_integer("input_gap", test.gaps.input);
+    archive.add_integer("output_gap", test.gaps.output);
+  }
   if (test.is_concat()) {
     archive.add_integer("axis", test.axis);
   } else {

@@ -154,6 +154,7 @@ Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
   const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
   Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
+  if (kind == Kind::clobber) property = Property::keeps_registers;
   return {.file = saved.path.string(),
           .kind = kind,
           .property = property,

@@ -298,7 +298,7 @@ void Triage::try_entry(const Entry& entry) {
     Case test = as_taken_by(harness_.worker(), file->test);
     const std::optional<Trial> trial =
         find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
-    if (!trial && is_guard) harness_.note_refused_regression(entry.path);
+    if (!trial && is_guard) harness_.note_refused_regression(entry.path, file->test);
     has_other_outcome |= trial && !harness_.is_wanted(*trial);
     if (!trial || !harness_.is_wanted(*trial)) continue;
     Setup setup = setup_of(*file);
@@ -310,7 +310,7 @@ void Triage::try_entry(const Entry& entry) {
     Result result = harness_.run(*trial, setup, budget_.late_runs());
     const Verdict::Outcome outcome = result.verdict.outcome;
     if (outcome == Verdict::Outcome::refused && is_guard)
-      harness_.note_refused_regression(entry.path);
+      harness_.note_refused_regression(entry.path, file->test);
     (outcome == Verdict::Outcome::passed ? has_passed : has_other_outcome) = true;
     if (!result.verdict.failure) continue;
     result.verdict.bring_forward(

@@ -1,5 +1,6 @@
-/* malloc() and its kin, which give a watched block its margin and otherwise only pass the call on.
- * A worker that brings a sanitizer's allocator, or is loaded by an interpreter, leaves this out. */
+/* malloc() and its kin, which give a watched block its guard or margin and otherwise only pass the
+ * call on. A worker that brings a sanitizer's allocator, or is loaded by an interpreter, leaves
+ * this out. */
 #include <stdlib.h>
 
 #ifdef __GLIBC__
@@ -92,7 +93,10 @@ static void* take_as_placed(size_t alignment, size_t size) {
 }
 
 static void* take_watched(size_t alignment, size_t size, size_t margin) {
-  void* block = take_as_placed(alignment, size + margin);
+  void* block =
+      heap_take_guarded(alignment > MALLOC_ALIGNMENT ? alignment : MALLOC_ALIGNMENT, size);
+  if (block != NULL) return block;
+  block = take_as_placed(alignment, size + margin);
   heap_scramble(block, size, false);
   return heap_add(block, size, margin);
 }
@@ -111,17 +115,31 @@ void* calloc(size_t count, size_t each) {
   /* A large block has pages of its own, which are zero without being touched. */
   if (margin == 0 || size >= LARGE_BLOCK)
     return heap_add(next.calloc(size + margin, 1), size, margin);
-  void* block = heap_add(take_as_placed(0, size + margin), size, margin);
+  void* block = take_watched(0, size, margin);
   return block == NULL ? NULL : memset(block, 0, size);
+}
+
+static void* move_guarded(void* block, size_t size, size_t margin) {
+  void* moved = NULL;
+  if (size > 0) {
+    moved = margin == 0 ? next.malloc(size) : take_watched(0, size, margin);
+    if (moved == NULL) return NULL;
+    const size_t old_size = malloc_usable_size(block);
+    memcpy(moved, block, old_size < size ? old_size : size);
+  }
+  free(block);
+  return moved;
 }
 
 void* realloc(void* block, size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = size == 0 ? 0 : margin_for(size, __builtin_return_address(0));
+  if (block == NULL && margin != 0) return take_watched(0, size, margin);
+  if (heap_is_guarded(block)) return move_guarded(block, size, margin);
   size_t old_size = 0;
   heap_remove(block, &old_size);
   unsigned char* moved = next.realloc(block, size + margin);
-  if (moved != NULL && margin != 0 && size > old_size && (old_size > 0 || block == NULL))
+  if (moved != NULL && margin != 0 && size > old_size && old_size > 0)
     heap_scramble(moved + old_size, size - old_size, false);
   return heap_add(moved, size, margin);
 }
@@ -159,6 +177,6 @@ void free(void* block) {
   size_t size = 0;
   if (!is_ready() || !heap_remove(block, &size)) return;
   heap_scramble(block, size, true);
-  next.free(block);
+  (heap_is_guarded(block) ? heap_free_guarded : next.free)(block);
 }
 #endif

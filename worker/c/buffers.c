@@ -1,26 +1,18 @@
 #include "buffers.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "margin.h"
-#include "message.h"
 #include "watch.h"
 
-enum {
-  MAX_BUFFERS = 6200,
-  WIDE_GUARD = 1 << 22,
-  WIDELY_GUARDED = 64, /* Further buffers get one granule, to spare the address space. */
-  GRANULE = 1 << 16,   /* A multiple of every page size. */
-  MARGIN = 256         /* Watched bytes on each side that has no guard page. */
-};
+enum { MOST_BUFFERS = 3 * MOST_TENSORS };
+enum { MARGIN = 256 }; /* Watched bytes on each side that has no guard. */
 
-/* The mapping is kept from case to case, so that a check costs no system call. */
 typedef struct {
-  unsigned char* region;
-  size_t capacity;
+  Region region;
   unsigned char* data;
-  size_t size;
+  Rows rows;
+  size_t size; /* With the gaps. */
   size_t before;
   size_t after;
   const unsigned char* contents;
@@ -28,67 +20,77 @@ typedef struct {
   bool retired;
 } Buffer;
 
-static Buffer buffers[MAX_BUFFERS];
+static Buffer buffers[MOST_BUFFERS];
 static size_t used;
 static enum wire_placement current;
+static struct wire_slack allowed;
 static uint32_t unguarded_roles;
 static const unsigned char fills[WIRE_PLACEMENTS] = WIRE_FILLS;
 static const unsigned char margin_fills[WIRE_PLACEMENTS] = WIRE_MARGIN_FILLS;
 
-static size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
-
-static size_t guard_of(const Buffer* buffer) {
-  return buffer - buffers < WIDELY_GUARDED ? WIDE_GUARD : GRANULE;
-}
-
 static bool is_unguarded(enum wire_buffer role) { return (unguarded_roles >> role & 1) != 0; }
-
-static void reserve(Buffer* buffer, size_t size) {
-  if (size <= buffer->capacity) return;
-  const size_t guard = guard_of(buffer);
-  const size_t guards = 2 * guard;
-  if (buffer->region != NULL) munmap(buffer->region - guard, buffer->capacity + guards);
-  buffer->capacity = (size / GRANULE + 1) * GRANULE;
-  unsigned char* mapping =
-      mmap(NULL, buffer->capacity + guards, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED ||
-      mprotect(mapping + guard, buffer->capacity, PROT_READ | PROT_WRITE) != 0) {
-    worker_fail("no memory for a guarded buffer");
-  }
-  buffer->region = mapping + guard;
-}
 
 void buffers_reset(enum wire_placement placement) {
   used = 0;
   current = placement;
 }
 
-void buffers_leave_unguarded(uint32_t roles) { unguarded_roles = roles; }
+void buffers_allow(const struct wire_slack* slack, uint32_t unguarded) {
+  allowed = *slack;
+  unguarded_roles = unguarded;
+}
 
-void* buffers_place(enum wire_buffer role, const void* contents, size_t size, size_t alignment,
-                    size_t slack) {
-  if (used == MAX_BUFFERS) worker_fail("too many buffers");
+/* The gaps are margins too, so an input's hold other junk in each placement. */
+static void fill(const Buffer* buffer) {
+  const Rows rows = buffer->rows;
+  if (rows.stride > rows.size) memset(buffer->data, margin_fills[current], buffer->size);
+  for (size_t row = 0; row < rows.count; ++row) {
+    unsigned char* target = buffer->data + row * rows.stride;
+    if (buffer->contents == NULL) {
+      memset(target, fills[current], rows.size);
+    } else {
+      memcpy(target, buffer->contents + row * rows.size, rows.size);
+    }
+  }
+}
+
+void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size_t alignment) {
+  if (used == MOST_BUFFERS) worker_fail("too many buffers");
   Buffer* buffer = &buffers[used++];
-  /* An odd multiple of the alignment, and another one for each buffer. */
+  const size_t size = (rows.count - 1) * rows.stride + rows.size;
+  const size_t slack = (size_t)allowed.after[role];
+  const size_t room = is_unguarded(role) ? UNGUARDED_ROOM : 0;
+  /* An even multiple of the alignment, and then an odd one that differs from buffer to buffer. */
+  const size_t lead = round_up((size_t)allowed.before[role] + room, 2 * alignment);
   const size_t misaligned =
-      (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;
-  reserve(buffer, (is_unguarded(role) ? 2 * (size_t)GRANULE : misaligned) + size + slack + MARGIN);
-  size_t offset = current == WIRE_MISALIGNED ? misaligned : 0;
-  if (current == WIRE_AT_END) offset = (buffer->capacity - size - slack) / alignment * alignment;
-  if (is_unguarded(role)) offset = GRANULE;
-  buffer->data = buffer->region + offset;
+      lead + (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;
+  system_reserve_buffer(&buffer->region, used - 1, misaligned + size + slack + room + MARGIN,
+                        alignment);
+  const size_t capacity = buffer->region.capacity;
+  size_t offset = current == WIRE_MISALIGNED ? misaligned : lead;
+  if (current == WIRE_AT_START && room == 0) offset = round_up(allowed.before[role], alignment);
+  if (current == WIRE_AT_END && room == 0)
+    offset = (capacity - size - slack) / alignment * alignment;
+  buffer->data = buffer->region.start + offset;
+  buffer->rows = rows;
   buffer->size = size;
-  buffer->before = at_most(offset, MARGIN);
-  buffer->after = at_most(buffer->capacity - offset - size, slack + alignment + MARGIN);
+  buffer->before = at_most(offset, (size_t)allowed.before[role] + MARGIN);
+  buffer->after = at_most(capacity - offset - size, slack + alignment + MARGIN);
   buffer->contents = contents;
   buffer->role = role;
   buffer->retired = false;
   memset(buffer->data - buffer->before, margin_fills[current], buffer->before);
   memset(buffer->data + size, margin_fills[current], buffer->after);
-  void* data = contents == NULL ? memset(buffer->data, fills[current], size)
-                                : memcpy(buffer->data, contents, size);
-  watch_offer(role, data, size, contents == NULL);
-  return data;
+  fill(buffer);
+  watch_offer(role, buffer->data, size, contents == NULL);
+  return buffer->data;
+}
+
+const Region* buffers_region_of(const void* data) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    if (buffer->data == data && !is_unguarded(buffer->role)) return &buffer->region;
+  }
+  return NULL;
 }
 
 void buffers_retire(const void* output) {
@@ -102,14 +104,14 @@ void buffers_retire(const void* output) {
 
 void buffers_set_open(enum wire_buffer role, bool is_open) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (buffer->role == role)
-      mprotect(buffer->region, buffer->capacity, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+    if (buffer->role == role) system_set_open(&buffer->region, is_open);
   }
 }
 
 bool buffers_hold(enum wire_buffer role, const void* address) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (buffer->role == role && (uintptr_t)address - (uintptr_t)buffer->region < buffer->capacity)
+    if (buffer->role == role &&
+        (uintptr_t)address - (uintptr_t)buffer->region.start < buffer->region.capacity)
       return true;
   }
   return false;
@@ -125,32 +127,40 @@ static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned
   return true;
 }
 
+static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
+  const Rows rows = buffer->rows;
+  for (size_t row = 0; row < rows.count; ++row) {
+    const unsigned char* data = buffer->data + row * rows.stride;
+    const size_t gap = row + 1 < rows.count ? rows.stride - rows.size : 0;
+    const unsigned char* stray = find_unfilled(data + rows.size, gap, margin_fills[current]);
+    if (stray != NULL) return report(buffer, WIRE_CHANGED_GAP, stray, stop);
+    if (buffer->contents == NULL) continue;
+    const unsigned char* given = buffer->contents + row * rows.size;
+    if (memcmp(data, given, rows.size) == 0) continue;
+    while (*data == *given++) ++data;
+    return report(buffer, WIRE_CHANGED_INPUT, data, stop);
+  }
+  return false;
+}
+
 bool buffers_find_damage(struct wire_stop* stop) {
-  const unsigned char fill = margin_fills[current];
+  const unsigned char margin = margin_fills[current];
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
     if (is_unguarded(buffer->role)) continue;
-    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, fill);
-    if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, fill);
+    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, margin);
+    if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
     if (stray == NULL && buffer->retired)
       stray = find_unfilled(buffer->data, buffer->size, fills[current]);
     if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
-    if (buffer->contents == NULL || memcmp(buffer->data, buffer->contents, buffer->size) == 0)
-      continue;
-    size_t changed = 0;
-    while (buffer->data[changed] == buffer->contents[changed]) ++changed;
-    return report(buffer, WIRE_CHANGED_INPUT, buffer->data + changed, stop);
+    if (!buffer->retired && find_damage_in_rows(buffer, stop)) return true;
   }
   return false;
 }
 
 bool buffers_find_owner(const void* address, struct wire_stop* stop) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    /* The outer half of a guard is nearer to whatever lies beyond it, such as a large heap block.
-     */
-    const size_t reach = guard_of(buffer) / 2;
-    if ((uintptr_t)address - ((uintptr_t)buffer->region - reach) < buffer->capacity + 2 * reach) {
+    if (is_within_reach(&buffer->region, address))
       return report(buffer, WIRE_STRAY_ACCESS, address, stop);
-    }
   }
   return false;
 }

@@ -5,17 +5,24 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "wire.h"
+#include "system.h"
+
+/* In bytes. Between two rows lies a gap if the stride is larger than the size. */
+typedef struct {
+  size_t count;
+  size_t size;
+  size_t stride;
+} Rows;
 
 /* Forgets the buffers handed out so far, and says where the next ones go. */
 void buffers_reset(enum wire_placement placement);
-/* From now on, a buffer whose role has its bit set gets room to be overrun unseen. */
-void buffers_leave_unguarded(uint32_t roles);
+/* Holds from now on. A buffer whose role has its bit in `unguarded` can be overrun unseen. */
+void buffers_allow(const struct wire_slack* slack, uint32_t unguarded);
 
-/* A copy of `contents` that must not change, or an output if that is NULL. `slack` bytes after it
- * may be read. */
-void* buffers_place(enum wire_buffer role, const void* contents, size_t size, size_t alignment,
-                    size_t slack);
+/* A copy of the dense `contents` that must not change, or an output if that is NULL. */
+void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size_t alignment);
+/* NULL if that buffer is not to be guarded. */
+const Region* buffers_region_of(const void* data);
 
 /* From now on, a write to this output is out of bounds. */
 void buffers_retire(const void* output);

@@ -36,8 +36,13 @@ static void note_signal(int number, const siginfo_t* info, const void* context) 
   noted->follows_efault = errno == EFAULT;
   noted->is_null =
       number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < 4096;
-  if (is_access && info->si_code > 0 && buffers_find_owner(info->si_addr, noted)) {
+  const bool has_address = is_access && info->si_code > 0;
+  if (has_address && buffers_find_owner(info->si_addr, noted)) {
     noted->access = access_of(context);
+  } else if (has_address && heap_find_owner(info->si_addr, noted)) {
+    noted->access = access_of(context);
+    /* A long write has crossed the margin on its way to the guard. */
+    if (noted->access == WIRE_WRITE) heap_find_overrun_at_once(noted);
   } else if (heap_find_overrun_at_once(noted)) {
     return; /* The crash is likely to come of that, and its place is not the fault's. */
   }

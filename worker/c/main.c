@@ -16,7 +16,7 @@
 
 #include "attached.h"
 #include "crash.h"
-#include "plugin.h"
+#include "loader.h"
 #include "printed.h"
 #include "serve.h"
 
@@ -142,7 +142,7 @@ static int supervise(const char* plugin_path, bool preload) {
       mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (progress == MAP_FAILED) worker_fail("cannot share memory");
   /* Only for libraries that start no thread as they load: a fork would lose it. */
-  if (preload && plugin_load(plugin_path) == NULL) stack_load_unwinder();
+  if (preload) loader_load(plugin_path);
 
   while (true) {
     int lifeline[2];

@@ -6,28 +6,25 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "wire.h"
+#include "system.h"
 
 typedef struct {
-  unsigned char* bytes;
+  Region room;
   size_t size;
-  size_t capacity;
   size_t position; /* Of the next read. */
 } Message;
 
 /* Both are false once the other end has gone. Sending empties the message. */
-bool message_receive(Message* message, int fd);
-bool message_send(Message* message, int fd);
+bool message_receive(Message* message, int channel);
+bool message_send(Message* message, int channel);
 
 const void* message_take(Message* message, size_t size);
 int32_t message_take_word(Message* message);
 
+void* message_space(Message* message, size_t size); /* Valid until the next write. */
 void message_put(Message* message, const void* bytes, size_t size);
 void message_put_word(Message* message, int32_t word);
 void message_put_bytes(Message* message, const void* bytes, size_t size);
 void message_put_text(Message* message, const char* text); /* NULL is empty text. */
-
-/* Ends the process over a fault of the worker's own, which is never a finding. */
-_Noreturn void worker_fail(const char* what);
 
 #endif

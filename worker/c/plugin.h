@@ -1,4 +1,4 @@
-/* Loading a plugin and checking what it declares. */
+/* A plugin's kernels, and the check of what they declare. */
 #ifndef QUANTCHECK_PLUGIN_H
 #define QUANTCHECK_PLUGIN_H
 
@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* NULL on success, and otherwise why the plugin cannot be used. */
-const char* plugin_load(const char* path);
+const char* plugin_adopt(const qc_kernel* (*get_kernel)(size_t));
 bool plugin_is_loaded(void);
 
 size_t plugin_kernel_count(void);

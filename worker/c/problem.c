@@ -4,8 +4,6 @@
 
 #include "buffers.h"
 
-enum { MAX_CALLS = 1025, MAX_TENSORS = 2 * MAX_CALLS + 2 };
-
 /* A tensor as it came, pointing into the request. */
 typedef struct {
   qc_tensor tensor;
@@ -15,14 +13,14 @@ typedef struct {
   const int32_t* zero_point;
 } Source;
 
-static Source sources[MAX_TENSORS];
-static const qc_tensor* tensors[MAX_TENSORS];
+static Source sources[MOST_TENSORS];
+static const qc_tensor* tensors[MOST_TENSORS];
 static size_t tensor_count;
-static qc_problem calls[MAX_CALLS];
+static qc_problem calls[MOST_CALLS];
 static int32_t call_count;
 
 static const qc_tensor* take_tensor(Message* request) {
-  if (tensor_count == MAX_TENSORS) worker_fail("too many tensors");
+  if (tensor_count == MOST_TENSORS) worker_fail("too many tensors");
   Source* source = &sources[tensor_count];
   qc_tensor* tensor = &source->tensor;
   *source = (Source){0};
@@ -62,7 +60,7 @@ void problem_take(Message* request) {
   if (message_take_word(request)) shared.weights = take_tensor(request);
   if (message_take_word(request)) shared.bias = take_tensor(request);
   call_count = message_take_word(request);
-  if (call_count < 1 || call_count > MAX_CALLS) worker_fail("a bad number of calls");
+  if (call_count < 1 || call_count > MOST_CALLS) worker_fail("a bad number of calls");
   for (qc_problem* call = calls; call < calls + call_count; ++call) {
     *call = shared;
     call->output_min = message_take_word(request);
@@ -77,37 +75,59 @@ void problem_take(Message* request) {
 /* Every tensor of a problem is the first member of a Source. */
 static Source* source_of(const qc_tensor* tensor) { return (Source*)tensor; }
 
-static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t alignment,
-                         size_t slack) {
-  if (tensor == NULL) return;
-  Source* source = source_of(tensor);
-  const size_t element = tensor->dtype == QC_U8 || tensor->dtype == QC_S8 ? 1 : 4;
-  source->tensor.data =
-      buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes, source->size,
-                    alignment > element ? alignment : element, slack);
-  if (tensor->qparam_count == 0) return;
-  const size_t size = sizeof(float) * tensor->qparam_count;
-  source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, size, sizeof(float), 0);
-  source->tensor.zero_point =
-      buffers_place(WIRE_ZERO_POINTS, source->zero_point, size, sizeof(int32_t), 0);
+static size_t element_size(const qc_tensor* tensor) {
+  return tensor->dtype == QC_U8 || tensor->dtype == QC_S8 ? 1 : 4;
 }
 
-void problem_place(enum wire_placement placement, size_t alignment, size_t overread) {
+/* A concat's strided input comes as it lies in memory. */
+static Rows rows_of(const qc_tensor* tensor) {
+  const size_t size = source_of(tensor)->size;
+  const int32_t last = tensor->rank - 1;
+  if (calls[0].op == QC_CONCAT || last == 0 || size == 0 ||
+      tensor->strides[last - 1] == tensor->shape[last])
+    return (Rows){1, size, size};
+  const size_t row = (size_t)tensor->shape[last] * element_size(tensor);
+  return (Rows){size / row, row, (size_t)tensor->strides[last - 1] * element_size(tensor)};
+}
+
+static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t alignment) {
+  if (tensor == NULL) return;
+  Source* source = source_of(tensor);
+  const size_t element = element_size(tensor);
+  source->tensor.data = buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes,
+                                      rows_of(tensor), alignment > element ? alignment : element);
+  if (tensor->qparam_count == 0) return;
+  const size_t size = sizeof(float) * tensor->qparam_count;
+  const Rows list = {1, size, size};
+  source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, list, sizeof(float));
+  source->tensor.zero_point =
+      buffers_place(WIRE_ZERO_POINTS, source->zero_point, list, sizeof(int32_t));
+}
+
+void problem_place(enum wire_placement placement, size_t alignment) {
   buffers_reset(placement);
-  place_tensor(calls[0].weights, WIRE_WEIGHTS, alignment, 0);
-  place_tensor(calls[0].bias, WIRE_BIAS, alignment, 0);
+  place_tensor(calls[0].weights, WIRE_WEIGHTS, alignment);
+  place_tensor(calls[0].bias, WIRE_BIAS, alignment);
   for (const qc_problem* call = calls; call < calls + call_count; ++call) {
     for (int32_t i = 0; i < call->input_count; ++i)
-      place_tensor(call->inputs[i], WIRE_INPUT, alignment, overread);
-    place_tensor(call->output, WIRE_RESULT, alignment, 0);
+      place_tensor(call->inputs[i], WIRE_INPUT, alignment);
+    place_tensor(call->output, WIRE_RESULT, alignment);
   }
+}
+
+void problem_put_output(int32_t call, Message* reply) {
+  const qc_tensor* output = calls[call].output;
+  const Rows rows = rows_of(output);
+  message_put_word(reply, WIRE_OUTPUT);
+  message_put_word(reply, (int32_t)(rows.count * rows.size));
+  unsigned char* bytes = message_space(reply, rows.count * rows.size);
+  for (size_t row = 0; row < rows.count; ++row)
+    memcpy(bytes + row * rows.size, (const char*)output->data + row * rows.stride, rows.size);
 }
 
 int32_t problem_call_count(void) { return call_count; }
 
 const qc_problem* problem_call(int32_t index) { return &calls[index]; }
-
-size_t problem_size_of(const qc_tensor* tensor) { return source_of(tensor)->size; }
 
 size_t problem_bytes(void) {
   size_t bytes = 0;

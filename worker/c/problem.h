@@ -8,11 +8,11 @@
 
 /* The tensors have no data until they are placed, and are valid as long as the request is. */
 void problem_take(Message* request);
-void problem_place(enum wire_placement placement, size_t alignment, size_t overread);
+void problem_place(enum wire_placement placement, size_t alignment);
+void problem_put_output(int32_t call, Message* reply);
 
 int32_t problem_call_count(void);
 const qc_problem* problem_call(int32_t index);
-size_t problem_size_of(const qc_tensor* tensor); /* In bytes. */
-size_t problem_bytes(void);                      /* Of all its tensors. */
+size_t problem_bytes(void); /* Of all its tensors. */
 
 #endif

@@ -1,39 +1,20 @@
 #include "serve.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "buffers.h"
-#include "heap.h"
-#include "overlap.h"
-#include "plugin.h"
-#include "printed.h"
-#include "problem.h"
-#include "trace.h"
-#include "watch.h"
+#include "loader.h"
 
-enum { MEMORY_LIMIT_MB = 2048, FEWEST_SAMPLES = 3, MOST_SAMPLES = WIRE_MOST_SAMPLES };
+enum { MEMORY_LIMIT_MB = 2048 };
 
 static Progress* progress;
+static const char* path_of_plugin;
 static Message request;
 static Message reply;
-static int32_t timeout_ms;
-static int64_t step_start_ns;
-static int64_t longest_ns;
-static int64_t last_start_ms; /* Of any call of this request. */
-
-static int64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-int64_t now_ms(void) { return now_ns() / 1000000; }
 
 _Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
@@ -41,272 +22,38 @@ _Noreturn void worker_fail(const char* what) {
   _exit(1);
 }
 
-static void begin_step(enum wire_step step, int32_t call) {
-  progress->stop.step = step;
-  progress->stop.call = call;
-  step_start_ns = now_ns();
-  progress->deadline_ms = step_start_ns / 1000000 + timeout_ms;
+size_t system_read(int channel, void* bytes, size_t least, size_t most) {
+  (void)least;
+  ssize_t count = read(channel, bytes, most);
+  while (count < 0 && errno == EINTR) count = read(channel, bytes, most);
+  return count < 0 ? 0 : (size_t)count;
 }
 
-static int64_t end_step(void) {
-  const int64_t elapsed = now_ns() - step_start_ns;
-  if (elapsed > longest_ns) longest_ns = elapsed;
-  return elapsed;
+size_t system_write(int channel, const void* bytes, size_t size) {
+  ssize_t count = write(channel, bytes, size);
+  while (count < 0 && errno == EINTR) count = write(channel, bytes, size);
+  return count < 0 ? 0 : (size_t)count;
 }
 
-void put_stop(Message* message, const struct wire_stop* stop, const char* text,
-              const Stack* stack) {
-  const int32_t count = stack->count;
-  message_put_word(message, WIRE_STOPPED);
-  message_put(message, stop, sizeof *stop);
-  message_put_text(message, text);
-  printed_put(message);
-  message_put_word(message, count);
-  message_put(message, stack->frames, (size_t)count * sizeof *stack->frames);
+const char* system_load_plugin(void) { return loader_load(path_of_plugin); }
+
+int64_t system_now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static bool stop(enum wire_reason reason, int32_t code, const char* text) {
-  struct wire_stop stopped = progress->stop;
-  stopped.reason = reason;
-  stopped.code = code;
-  put_stop(&reply, &stopped, text, &progress->stack);
-  return false;
+void system_begin_step(int64_t deadline_ms) { progress->deadline_ms = deadline_ms; }
+
+/* Room for an unrolled or widened copy of a large case. */
+void system_allow_for(size_t problem_bytes) {
+  progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes >> 20) * 256;
 }
 
-static void take_problem(void) {
-  problem_take(&request);
-  /* Room for an unrolled or widened copy of a large case. */
-  progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes() >> 20) * 256;
-}
-
-static void place_tensors(enum wire_placement placement, size_t index, size_t overread) {
-  progress->stop.placement = placement;
-  problem_place(placement, (size_t)plugin_fields(index).alignment, overread);
-}
-
-static bool buffers_intact(void) {
-  struct wire_stop damage = progress->stop;
-  if (!buffers_find_damage(&damage) && !heap_find_overrun(&damage)) return true;
-  put_stop(&reply, &damage, NULL, &progress->stack);
-  return false;
-}
-
-/* Puts the stop in the reply and returns false unless the step went well. */
-static bool went_well(size_t index, int32_t status) {
-  end_step();
-  if (!buffers_intact()) return false;
-  if (status == QC_OK) return true;
-  const qc_kernel kernel = plugin_fields(index);
-  if (status != QC_UNSUPPORTED)
-    stack_note_function(&progress->stack, progress->stop.step == WIRE_PREPARING
-                                              ? (uintptr_t)kernel.prepare
-                                              : (uintptr_t)kernel.run);
-  return stop(status == QC_UNSUPPORTED ? WIRE_REFUSED : WIRE_KERNEL_ERROR, status,
-              kernel.last_error == NULL ? NULL : kernel.last_error(plugin_kernel(index)));
-}
-
-/* Damage stays, and each call has buffers of its own: a look after every call would be quadratic.
- */
-static bool is_time_to_inspect(int32_t call) {
-  return call < 8 || (call & (call - 1)) == 0 || call == problem_call_count() - 1;
-}
-
-/* `held` counts the threads that were made to overlap. */
-static bool run_calls(size_t index, enum wire_schedule schedule, int32_t* held) {
-  const qc_kernel kernel = plugin_fields(index);
-  const qc_kernel* self = plugin_kernel(index);
-  void* state = NULL;
-  bool ok = true;
-  if (kernel.prepare != NULL) {
-    begin_step(WIRE_PREPARING, 0);
-    const int32_t status = kernel.prepare(self, problem_call(0), &state);
-    ok = went_well(index, status);
-    if (status != QC_OK) return false;
-  }
-  for (int32_t i = 0; ok && i < problem_call_count(); ++i) {
-    const bool overlaps = schedule != WIRE_FREE && i == problem_call_count() - 1;
-    begin_step(WIRE_RUNNING, i);
-    if (now_ms() > last_start_ms) ok = stop(WIRE_CUT_SHORT, 0, NULL);
-    if (!ok) break;
-    if (overlaps)
-      overlap_begin(schedule == WIRE_CLOSED ? 0 : problem_call(i)->threads, &progress->stop.held);
-    const int32_t status = kernel.run(self, problem_call(i), state);
-    if (overlaps) *held = overlap_end();
-    if (status == QC_OK && !is_time_to_inspect(i)) {
-      end_step();
-    } else {
-      ok = went_well(index, status);
-    }
-    if (!ok) break;
-    message_put_word(&reply, WIRE_OUTPUT);
-    message_put_bytes(&reply, problem_call(i)->output->data,
-                      problem_size_of(problem_call(i)->output));
-    buffers_retire(problem_call(i)->output->data);
-  }
-  if (kernel.release == NULL) return ok;
-  begin_step(WIRE_RELEASING, problem_call_count() - 1);
-  kernel.release(self, state);
-  end_step();
-  return ok && buffers_intact();
-}
-
-/* The last call's path, or NULL after a stop. */
-static const char* select_calls(size_t index) {
-  const char* path = NULL;
-  buffers_reset(WIRE_AT_END);
-  for (int32_t i = 0; i < problem_call_count(); ++i) {
-    begin_step(WIRE_SELECTING, i);
-    path = plugin_fields(index).select(plugin_kernel(index), problem_call(i));
-    if (path == NULL) {
-      stop(WIRE_DECLINED, 0, NULL);
-      break;
-    }
-  }
-  return path;
-}
-
-static void answer_select(size_t index) {
-  take_problem();
-  const char* path = select_calls(index);
-  if (path == NULL) return;
-  message_put_word(&reply, WIRE_DONE);
-  message_put_text(&reply, path);
-}
-
-static void answer_run(size_t index) {
-  struct wire_run run;
-  memcpy(&run, message_take(&request, sizeof run), sizeof run);
-  last_start_ms = now_ms() + run.time_left_ms;
-  buffers_leave_unguarded((uint32_t)run.unguarded);
-  take_problem();
-  if (select_calls(index) == NULL) return;
-  longest_ns = 0;
-  const bool may_be_parallel = problem_call(0)->threads > 1;
-  const int64_t others_before = may_be_parallel ? overlap_others_time().most_ns : 0;
-  int32_t held = 0;
-  for (int32_t placement = 0; placement < run.placements; ++placement) {
-    if (placement > 0) printed_clear();
-    if (run.watched.reason != 0 && placement == run.watched.placement)
-      watch_begin(&run.watched, &progress->stack);
-    place_tensors(placement, index, (size_t)run.overread);
-    heap_begin_watch(placement);
-    const bool is_complete = run_calls(index, run.schedule, &held);
-    watch_end();
-    heap_end_watch();
-    if (!is_complete) return;
-  }
-  const bool is_parallel = run.schedule != WIRE_FREE
-                               ? held > 1
-                               : may_be_parallel && overlap_others_time().least_ns > others_before;
+int64_t system_peak_megabytes(void) {
   struct rusage usage;
   getrusage(RUSAGE_SELF, &usage);
-  message_put_word(&reply, WIRE_DONE);
-  message_put(&reply, &(struct wire_usage){usage.ru_maxrss / 1024, longest_ns, is_parallel},
-              sizeof(struct wire_usage));
-  printed_put(&reply);
-}
-
-static int compare_times(const void* a, const void* b) {
-  return (*(const int64_t*)a > *(const int64_t*)b) - (*(const int64_t*)a < *(const int64_t*)b);
-}
-
-static int64_t median(int64_t* times, size_t count) {
-  qsort(times, count, sizeof *times, compare_times);
-  return times[count / 2];
-}
-
-static bool wants_sample(size_t count, int64_t until_ms) {
-  return count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now_ms() < until_ms);
-}
-
-/* A third of the time goes to prepare(), and the rest to run() on the state prepared last. */
-static void answer_time(size_t index) {
-  static int64_t samples[MOST_SAMPLES];
-  const qc_kernel kernel = plugin_fields(index);
-  const qc_kernel* self = plugin_kernel(index);
-  const size_t overread = (size_t)message_take_word(&request);
-  const int32_t budget_ms = message_take_word(&request);
-  take_problem();
-  buffers_leave_unguarded(0);
-  place_tensors(WIRE_AT_START, index, overread);
-  struct wire_times times = {0, 0};
-  void* state = NULL;
-  int32_t status = QC_OK;
-  size_t count = 0;
-  for (int64_t until = now_ms() + budget_ms / 3; kernel.prepare && wants_sample(count, until);) {
-    if (count > 0 && kernel.release != NULL) kernel.release(self, state);
-    begin_step(WIRE_PREPARING, 0);
-    status = kernel.prepare(self, problem_call(0), &state);
-    samples[count++] = end_step();
-    if (status != QC_OK) {
-      went_well(index, status);
-      return;
-    }
-  }
-  if (count > 0) times.prepare = median(samples, count);
-  count = 0;
-  for (int64_t until = now_ms() + budget_ms * 2 / 3;
-       status == QC_OK && wants_sample(count, until);) {
-    begin_step(WIRE_RUNNING, 0);
-    status = kernel.run(self, problem_call(0), state);
-    samples[count++] = end_step();
-  }
-  times.run = median(samples, count);
-  const bool ok = went_well(index, status);
-  if (ok) {
-    message_put_word(&reply, WIRE_OUTPUT);
-    message_put_bytes(&reply, problem_call(0)->output->data,
-                      problem_size_of(problem_call(0)->output));
-  }
-  if (kernel.release != NULL) kernel.release(self, state);
-  if (!ok) return;
-  message_put_word(&reply, WIRE_DONE);
-  message_put(&reply, &times, sizeof times);
-}
-
-static void answer_list(void) {
-  message_put_word(&reply, WIRE_DONE);
-  message_put_word(&reply, (int32_t)plugin_kernel_count());
-  for (size_t i = 0; i < plugin_kernel_count(); ++i) {
-    const qc_kernel k = plugin_fields(i);
-    message_put_text(&reply, k.name);
-    message_put_text(&reply, k.version);
-    message_put_text(&reply, k.isa);
-    message_put_text(
-        &reply, k.unavailable != NULL && k.unavailable[0] == '\0' ? "unavailable" : k.unavailable);
-    const int32_t words[] = {k.rounding, k.saturation, (int32_t)k.flags, k.overread_bytes,
-                             k.alignment};
-    message_put(&reply, words, sizeof words);
-  }
-}
-
-static const char* load(const char* plugin_path) {
-  /* Loading a large library from a cold disk is no hang of the kernel's. */
-  timeout_ms = 120 * 1000;
-  begin_step(WIRE_LOADING, 0);
-  const char* flaw = plugin_load(plugin_path);
-  stack_load_unwinder();
-  return flaw;
-}
-
-static void answer(const char* plugin_path, int32_t type) {
-  const size_t index = (size_t)message_take_word(&request);
-  const char* flaw = plugin_is_loaded() ? NULL : load(plugin_path);
-  timeout_ms = message_take_word(&request);
-  if (flaw != NULL || index >= plugin_kernel_count()) {
-    stop(WIRE_WORKER_ERROR, 0, flaw != NULL ? flaw : "the plugin has changed");
-  } else if (type == WIRE_LIST) {
-    answer_list();
-  } else if (type == WIRE_TRACE) {
-    message_put_word(&reply, WIRE_DONE);
-    trace_put(&reply);
-  } else if (type == WIRE_TIME) {
-    answer_time(index);
-  } else if (type == WIRE_SELECT) {
-    answer_select(index);
-  } else {
-    answer_run(index);
-  }
+  return usage.ru_maxrss / 1024;
 }
 
 /* See cores.h. A negative core stands for all the usual ones. */
@@ -325,6 +72,7 @@ static void keep_to(int core) {
 
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
+  path_of_plugin = plugin_path;
   bool has_selected = false;
   while (message_receive(&request, requests)) {
     const int32_t core = message_take_word(&request);
@@ -333,15 +81,9 @@ bool serve(const char* plugin_path, int requests, int replies, Progress* shared)
     if (type != WIRE_SELECT || !has_selected) keep_to(-1);
     has_selected |= type == WIRE_SELECT;
     progress->stop = (struct wire_stop){.step = WIRE_IDLE};
-    progress->stack.count = 0;
     progress->most_megabytes = MEMORY_LIMIT_MB;
     progress->state = WORKING;
-    if (type == WIRE_RESTART) {
-      message_put_word(&reply, WIRE_DONE);
-    } else {
-      printed_clear();
-      answer(plugin_path, type);
-    }
+    answer(type, &request, &reply, &progress->stop, &progress->stack);
     progress->deadline_ms = 0;
     keep_to(core);
     while (progress->state == FINISHED) pause(); /* Another thread has died: attached.c. */

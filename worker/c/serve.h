@@ -4,8 +4,7 @@
 
 #include <stdint.h>
 
-#include "message.h"
-#include "stack.h"
+#include "answer.h"
 
 enum state { IDLE, WORKING, REPLYING, FINISHED };
 
@@ -17,10 +16,6 @@ typedef struct {
   struct wire_stop stop; /* Where the kernel is, and what a guard page caught. */
   Stack stack;
 } Progress;
-
-int64_t now_ms(void);
-
-void put_stop(Message* message, const struct wire_stop* stop, const char* text, const Stack* stack);
 
 /* Until it is asked for a new process, which gives true, or quantcheck has gone. */
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared);

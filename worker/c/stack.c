@@ -45,7 +45,7 @@ static int note_if_holder(struct dl_phdr_info* file, size_t size, void* data) {
 }
 
 static void add_frame(Stack* stack, uintptr_t code) {
-  if (stack->count == WIRE_MOST_FRAMES) return;
+  if (stack->count == MOST_FRAMES) return;
   Search search = {code, memset(&stack->frames[stack->count], 0, sizeof *search.frame)};
   dl_iterate_phdr(note_if_holder, &search);
   ++stack->count;
@@ -78,8 +78,8 @@ void stack_note(Stack* stack, const void* context) {
   stack->count = 0;
   /* First, since the unwinder may die of a damaged stack. */
   if (instruction != 0) add_frame(stack, instruction);
-  void* frames[WIRE_MOST_FRAMES + HANDLER_FRAMES];
-  const int count = backtrace(frames, WIRE_MOST_FRAMES + HANDLER_FRAMES);
+  void* frames[MOST_FRAMES + HANDLER_FRAMES];
+  const int count = backtrace(frames, MOST_FRAMES + HANDLER_FRAMES);
   int i = 0;
   while (instruction != 0 && i < count && (uintptr_t)frames[i] != instruction) ++i;
   /* A return address may be the next line's. */

@@ -2,11 +2,11 @@
 #ifndef QUANTCHECK_STACK_H
 #define QUANTCHECK_STACK_H
 
-#include "wire.h"
+#include "system.h"
 
 typedef struct {
   _Atomic int32_t count;
-  struct wire_frame frames[WIRE_MOST_FRAMES];
+  struct wire_frame frames[MOST_FRAMES];
 } Stack;
 
 /* Loads the unwinder, which a signal handler could not. The plugin goes first: it may bring one. */

@@ -7,9 +7,9 @@ enum { MAX_REGIONS = 64, HASHED_EDGES = 1 << 14, SITES = 1 << 10 };
 typedef struct {
   uint8_t* counters;
   size_t size;
-} Region;
+} Counters;
 
-static Region regions[MAX_REGIONS];
+static Counters regions[MAX_REGIONS];
 static size_t region_count;
 static uint8_t hashed_edges[HASHED_EDGES];
 static bool has_hashed_edges;
@@ -38,7 +38,8 @@ static inline void compare(const void* address, int64_t seen, int64_t wanted, in
 void __sanitizer_cov_8bit_counters_init(uint8_t* start, const uint8_t* end) {
   if (region_count > 0 && regions[region_count - 1].counters == start) return;
   if (region_count == 0) base = (uintptr_t)start;
-  if (region_count < MAX_REGIONS) regions[region_count++] = (Region){start, (size_t)(end - start)};
+  if (region_count < MAX_REGIONS)
+    regions[region_count++] = (Counters){start, (size_t)(end - start)};
 }
 
 /* A flag is a counter that stops at 1. */
@@ -50,7 +51,8 @@ void __sanitizer_cov_bool_flag_init(uint8_t* start, const uint8_t* end) {
 static inline void count_edge(uint32_t edge) {
   if (!has_hashed_edges) {
     has_hashed_edges = true;
-    if (region_count < MAX_REGIONS) regions[region_count++] = (Region){hashed_edges, HASHED_EDGES};
+    if (region_count < MAX_REGIONS)
+      regions[region_count++] = (Counters){hashed_edges, HASHED_EDGES};
   }
   uint8_t* hits = &hashed_edges[edge % HASHED_EDGES];
   if (*hits < UINT8_MAX) ++*hits;
@@ -101,7 +103,7 @@ void __sanitizer_cov_trace_cmpd(void) {}
 static int32_t put_edges(Message* reply) {
   int32_t count = 0;
   size_t first = 0;
-  for (const Region* region = regions; region < regions + region_count; ++region) {
+  for (const Counters* region = regions; region < regions + region_count; ++region) {
     for (size_t i = 0; i < region->size; ++i) {
       uint64_t block = 1;
       if (i % 8 == 0 && i + 8 <= region->size) memcpy(&block, region->counters + i, sizeof block);
@@ -132,7 +134,7 @@ static void put_counted(Message* reply, int32_t (*put)(Message*)) {
   message_put_word(reply, 0);
   const size_t place = reply->size - sizeof(int32_t);
   const int32_t count = put(reply);
-  memcpy(reply->bytes + place, &count, sizeof count);
+  memcpy(reply->room.start + place, &count, sizeof count);
 }
 
 void trace_put(Message* reply) {

@@ -91,7 +91,8 @@ void watch_end(void) {
 void watch_offer(enum wire_buffer role, void* data, size_t size, bool is_writable) {
   if (culprit == NULL || is_found || watched_count == MOST_WATCHED ||
       (int32_t)role != wanted.buffer || size != (size_t)wanted.buffer_size ||
-      (is_writable && wanted.code >= 0 && wanted.code < wanted.buffer_size))
+      (is_writable && wanted.reason != WIRE_CHANGED_GAP && wanted.code >= 0 &&
+       wanted.code < wanted.buffer_size))
     return;
   unsigned char* byte = (unsigned char*)data + wanted.code;
   Watched* one = &watched[watched_count];

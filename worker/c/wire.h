@@ -6,16 +6,17 @@
  *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
  *              WIRE_SELECT  problem
  *              WIRE_RUN     struct wire_run, problem
- *              WIRE_TIME    over-read allowed, milliseconds to spend, problem
+ *              WIRE_TIME    struct wire_slack, milliseconds to spend, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, the model's operator
  *            (32 bytes), version, padding, activation, has weights, [tensor], has bias, [tensor],
  *            call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
- *   reply    any number of WIRE_OUTPUT and bytes, then one of
- *              WIRE_DONE     the answer: kernels for WIRE_LIST, a path for WIRE_SELECT, struct
- *                            wire_usage and what was printed for WIRE_RUN, wire_times for WIRE_TIME
- *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
+ *            (rows travel without their gaps)
+ *   reply    any number of WIRE_OUTPUT and bytes, or of stops with the reason WIRE_CLOBBERED, then
+ *              WIRE_DONE     the answer: wire_room and kernels for WIRE_LIST, a path for
+ * WIRE_SELECT, wire_usage and what was printed for WIRE_RUN, wire_times for WIRE_TIME WIRE_STOPPED
+ * struct wire_stop, text, what was printed, a count and each wire_frame
  */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
@@ -26,7 +27,7 @@
 /* The worker exits with this plus the signal, if the kernel dies between two requests. */
 #define WIRE_IDLE_DEATH 32
 #define WIRE_PLACEMENTS 3
-#define WIRE_MOST_FRAMES 48
+#define WIRE_BUFFERS 7
 #define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
@@ -51,12 +52,15 @@ enum wire_reason {
   WIRE_CUT_SHORT, /* The run's time was up before this call. */
   WIRE_KERNEL_ERROR,
   WIRE_WORKER_ERROR,
-  WIRE_SIGNALLED, /* `code` is the signal. */
+  WIRE_SIGNALLED, /* `code` is the signal, and the text any better name for it. */
   WIRE_EXITED,    /* `code` is the exit status, or -1 if that is not known. */
   WIRE_TIMED_OUT,
   WIRE_OUT_OF_MEMORY, /* `code` is the limit in MiB. */
   WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
-  WIRE_CHANGED_INPUT  /* Byte `code` of `buffer` was changed. */
+  WIRE_CHANGED_INPUT, /* Byte `code` of `buffer` was changed. */
+  WIRE_CHANGED_GAP,   /* The same, for a byte between two rows. */
+  WIRE_CLOBBERED /* The text names a register; `code` is 1 for a floating-point mode. Ends nothing.
+                  */
 };
 
 enum wire_buffer {
@@ -96,8 +100,23 @@ struct wire_frame {
 /* Of the last call's threads: overlap.h. */
 enum wire_schedule { WIRE_FREE, WIRE_CLOSED, WIRE_OVERLAPPED };
 
+/* Bytes that may be read next to each wire_buffer. */
+struct wire_slack {
+  int32_t after[WIRE_BUFFERS];
+  int32_t before[WIRE_BUFFERS];
+};
+
+/* What a case may take of a small target; all 0 for no limit. Each tensor, and each list of scales
+ * or of zero points, is a buffer. An output counts once for each placement. */
+struct wire_room {
+  int32_t bytes;
+  int32_t tensors;
+  int32_t bytes_per_buffer; /* Besides its data, its slack and WIRE_ALIGNMENTS_PER_BUFFER. */
+};
+#define WIRE_ALIGNMENTS_PER_BUFFER 20
+
 struct wire_run {
-  int32_t overread;
+  struct wire_slack slack;
   int32_t placements;
   int32_t schedule;
   int32_t unguarded;        /* A bit for each wire_buffer whose overruns are let pass. */
@@ -109,6 +128,8 @@ struct wire_usage {
   int64_t megabytes;   /* The most that the process has had. */
   int64_t longest_ns;  /* Of this request's steps inside the kernel. */
   int64_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
+  int32_t is_worn;     /* Blocks that the kernel keeps have used up the heap's guards. */
+  int32_t checks_registers;
 };
 
 /* Medians, in nanoseconds. */

@@ -76,7 +76,7 @@ class Generator {
   // QC_NEEDS_EVEN_WEIGHTS and QC_NEEDS_NARROW_WEIGHTS.
   explicit Generator(const std::string& where = "true",
                      qc_saturation saturation = QC_SATURATES_NEVER, uint32_t flags = 0);
-  // Problems that the kernel's select() takes, under its contract. The kernel must outlive this.
+  // Problems that the kernel takes, within its domain and contract. The kernel must outlive this.
   explicit Generator(const qc_kernel& kernel, const std::string& where = "true");
 
   // The same seed gives the same problem within one release.

@@ -1,7 +1,7 @@
 """What a kernel in Python sees: kernel.h, with NumPy arrays. See docs/python-kernels.md."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ class Problem:
 @dataclass(kw_only=True)
 class Kernel:
     name: str
-    select: Callable[[Problem], str | None]
+    select: Callable[[Problem], str | None] | None = None  # Optional if there is a domain.
+    domain: str = ""
     # Returns the result, or None after it has written output.data itself.
     run: Callable[[Problem, Any], Any]
     prepare: Callable[[Problem], Any] | None = None  # What it returns is run's second argument.
@@ -62,7 +63,12 @@ class Kernel:
     even_weights: bool = False
     narrow_weights: bool = False
     runs_models: str = "none"  # Or "tflite" or "onnx".
+    row_strides: bool = False
+    sets_float_modes: bool = False
     overread_bytes: int = 0
+    # Bytes by the names of qc_slack, such as {"weights": 16}.
+    overread: dict[str, int] = field(default_factory=dict)
+    underread: dict[str, int] = field(default_factory=dict)
     alignment: int = 0
     version: str = ""
     isa: str = ""

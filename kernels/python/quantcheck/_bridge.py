@@ -26,6 +26,7 @@ SATURATIONS = ("none", "adjacent", "any")
 PADDINGS = ("explicit", "same_upper", "same_lower", "valid")
 ACTIVATIONS = ("none", "relu", "relu_n1_to_1", "relu6")
 FORMATS = ("none", "tflite", "onnx")
+BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap_blocks")
 OK, UNSUPPORTED, ERROR = range(3)
 
 TENSOR = struct.Struct("ii5q5qPiPP")
@@ -35,6 +36,7 @@ Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
 Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
 Release = CFUNCTYPE(None, c_void_p, c_void_p)
 LastError = CFUNCTYPE(c_void_p, c_void_p)
+Slack = c_int32 * len(BUFFERS)
 
 
 class CKernel(ctypes.Structure):
@@ -55,6 +57,9 @@ class CKernel(ctypes.Structure):
         ("isa", c_char_p),
         ("unavailable", c_char_p),
         ("last_error", LastError),
+        ("domain", c_char_p),
+        ("overread", Slack),
+        ("underread", Slack),
     ]
 
 
@@ -115,6 +120,13 @@ def index_of(field: str, value: str, names: tuple[str, ...]) -> int:
     return names.index(value)
 
 
+def slack_of(field: str, given: dict[str, int]) -> Any:
+    slack = Slack()
+    for name, size in given.items():
+        slack[index_of(f"a key of {field}", name, BUFFERS)] = size
+    return slack
+
+
 def store(result: Any, output: Tensor) -> None:
     """NumPy would broadcast and wrap, and so hide a result of the wrong shape or type."""
     result = np.asarray(result)
@@ -145,6 +157,8 @@ class Export:
             kernel.narrow_weights,
             FORMATS[runs_models] == "tflite",
             FORMATS[runs_models] == "onnx",
+            kernel.row_strides,
+            kernel.sets_float_modes,
         )
         self.fields = CKernel(
             struct_size=ctypes.sizeof(CKernel),
@@ -154,7 +168,7 @@ class Export:
             flags=sum(bool(flag) << bit for bit, flag in enumerate(flags)),
             overread_bytes=kernel.overread_bytes,
             alignment=kernel.alignment,
-            select=Select(self.select),
+            select=Select(self.select) if kernel.select else Select(),
             prepare=Step(lambda _, problem, __: self.attempt(self.prepare, problem)),
             run=Step(lambda _, problem, __: self.attempt(self.run, problem)),
             release=Release(lambda _, __: setattr(self, "state", None)),
@@ -162,6 +176,9 @@ class Export:
             isa=kernel.isa.encode(),
             unavailable=None if kernel.unavailable is None else kernel.unavailable.encode(),
             last_error=LastError(lambda _: ctypes.addressof(self.text)),
+            domain=kernel.domain.encode(),
+            overread=slack_of("overread", kernel.overread),
+            underread=slack_of("underread", kernel.underread),
         )
         self.address = ctypes.addressof(self.fields)
 
@@ -171,6 +188,7 @@ class Export:
 
     def select(self, _: int, problem: int) -> int | None:
         try:
+            assert self.kernel.select is not None
             path = self.kernel.select(read_problem(problem, with_data=False))
             return self.say(str(path)) if path else None
         except BaseException:

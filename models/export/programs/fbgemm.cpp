@@ -52,19 +52,20 @@ std::string output_stage(const Case& call) {
 
 std::string fbgemm_call(const Case& call, bool is_groupwise) {
   const Geometry g = geometry_of(call);
+  const int64_t stride = g.output_channels() + call.gaps.output;
   std::string text =
       call.output.dtype == DType::s32
           ? "int32_t* sums = y;\n"
           : fmt::format("auto* sums = (int32_t*)guarded(\"buffer for sums\", {}, 4);\n",
-                        4 * g.rows() * g.output_channels());
+                        4 * g.rows() * stride);
   std::string before = "int32_t* row_offsets = nullptr;\n";
   std::string run = "fbgemmConv(conv, x, packed, y, sums, stage";
   if (!call.is_conv()) {
     before = fmt::format(
-        "PackAWithRowOffset<uint8_t> input(matrix_op_t::NoTranspose, {0}, {1}, x, {1});\n"
+        "PackAWithRowOffset<uint8_t> input(matrix_op_t::NoTranspose, {0}, {1}, x, {2});\n"
         "[[maybe_unused]] int32_t* row_offsets = input.getRowOffsetBuffer();\n",
-        g.rows(), g.depth());
-    run = fmt::format("fbgemmPacked(input, packed, y, sums, {}, stage", g.output_channels());
+        g.rows(), g.depth(), g.depth() + call.gaps.input);
+    run = fmt::format("fbgemmPacked(input, packed, y, sums, {}, stage", stride);
   } else {
     text += "const auto conv = " + conv_parameters(call) + ";\n";
   }

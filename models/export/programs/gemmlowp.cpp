@@ -33,8 +33,8 @@ std::string gemmlowp_call(const Case& call) {
   const bool is_scaled = call.output.scale.has_value();
   return (is_scaled ? scale_stage(call) : "") +
          fmt::format(
-             "const MatrixMap<const uint8_t, MapOrder::ColMajor> input(x, {0}, {1});\n"
-             "MatrixMap<{2}, MapOrder::ColMajor> result(y, {3}, {1});\n"
+             "const MatrixMap<const uint8_t, MapOrder::ColMajor> input(x, {0}, {1}, {10});\n"
+             "MatrixMap<{2}, MapOrder::ColMajor> result(y, {3}, {1}, {11});\n"
              "GemmWithOutputPipelinePC<uint8_t, {2}, DefaultL8R8BitDepthParams>(\n"
              "    &context, weights, input, &result, Column(offsets, {3}),\n"
              "    VectorDup<const int32_t, VectorShape::Row>({4}, {1}),\n"
@@ -45,7 +45,8 @@ std::string gemmlowp_call(const Case& call) {
                                      g.output_channels())
                        : "",
              is_scaled ? "scale, " : "", call.output.lower_clamp(), call.output.upper_clamp(),
-             is_scaled ? ", OutputStageSaturatingCastToUint8()" : "");
+             is_scaled ? ", OutputStageSaturatingCastToUint8()" : "", g.depth() + call.gaps.input,
+             g.output_channels() + call.gaps.output);
 }
 
 }  // namespace

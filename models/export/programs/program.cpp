@@ -85,6 +85,27 @@ Values mostly(size_t count, double usual, const std::vector<std::pair<size_t, do
 }
 )";
 
+constexpr std::string_view kSpacedRows = R"(
+// Rows of `row` values lie `stride` apart, with junk between them.
+Values spaced(const Values& values, size_t row, size_t stride) {
+  Values all(values.empty() ? 0 : (values.size() / row - 1) * stride + row, 77);
+  for (size_t i = 0; i < values.size(); ++i) all[i / row * stride + i % row] = values[i];
+  return all;
+}
+
+template <class T>
+std::vector<T> dense(const T* data, size_t count, size_t row, size_t stride) {
+  std::vector<T> values;
+  for (size_t at = 0; values.size() < count; ++at) {
+    if (at % stride < row) values.push_back(data[at]);
+    if (at % stride < row || *(const char*)&data[at] == char(at_start ? 0x3C : 0xA5)) continue;
+    std::printf("FAULT: a write at element %zu of the output, between two rows\n", at);
+    _exit(1);
+  }
+  return values;
+}
+)";
+
 constexpr std::string_view kHeldThreads = R"(
 // Threads seldom overlap in so short a call, so each is held for a moment as it first touches these.
 const Buffer* closed[2];
@@ -177,13 +198,16 @@ std::string comment_safe_word(const std::string& text) {
 }
 
 std::string declaration(const std::string& variable, const char* name, DType type,
-                        const Values& values, int64_t slack = 0) {
+                        const std::string& values, int64_t slack = 0) {
   return fmt::format("auto* {} = constant<{}>(\"{}\", {}{});\n", variable, c_type_of(type), name,
-                     values_literal(values), slack > 0 ? fmt::format(", {}", slack) : "");
+                     values, slack > 0 ? fmt::format(", {}", slack) : "");
 }
 
-Values stored_values(const Case& test, const Tensor& tensor) {
-  return values_of(data_to_layout(test, tensor.shape, tensor.data));
+std::string stored_values(const Case& test, const Tensor& tensor, int64_t gap = 0) {
+  const std::string values =
+      values_literal(values_of(data_to_layout(test, tensor.shape, tensor.data)));
+  const int64_t row = tensor.shape.back();
+  return gap == 0 ? values : fmt::format("spaced({}, {}, {})", values, row, row + gap);
 }
 
 std::string call_text(const Program& program, const Case& call, int runs) {
@@ -191,16 +215,21 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   for (size_t i = 0; i < call.inputs.size(); ++i)
     text +=
         declaration(call.is_concat() ? fmt::format("x{}", i) : "x", "input", call.inputs[i].dtype,
-                    stored_values(call, call.inputs[i]), program.input_slack);
+                    stored_values(call, call.inputs[i], call.gaps.input), program.input_slack);
   const RightAnswer answer = program.answer(call);
   const int64_t size = size_of(call.output.dtype);
+  const int64_t gap = call.gaps.output;
   text += fmt::format("auto* y = ({}*)guarded(\"output\", {}, {});\n", c_type_of(call.output.dtype),
-                      std::ssize(answer.expected) * size, size);
+                      memory_extent(spaced_rows(answer.shape, gap)) * size, size);
+  const std::string got = gap == 0
+                              ? "y"
+                              : fmt::format("dense(y, {}, {}, {}).data()", answer.expected.size(),
+                                            answer.shape.back(), answer.shape.back() + gap);
   const std::string bounds = answer.low == answer.high
                                  ? ""
                                  : fmt::format(",\n    {},\n    {}", values_literal(answer.low),
                                                values_literal(answer.high));
-  const std::string run = program.call(call) + fmt::format("compare(y, {}{});\n",
+  const std::string run = program.call(call) + fmt::format("compare({}, {}{});\n", got,
                                                            values_literal(answer.expected), bounds);
   if (runs == 1) return text + run;
   return text + fmt::format(
@@ -213,7 +242,8 @@ std::string body_of(const Program& program, int runs) {
   std::string text;
   if (!program.holds_weights) {
     text += declaration("w", "weights", test.weights.dtype, stored_values(test, test.weights));
-    text += program.bias ? declaration("bias", "bias", program.bias->dtype, program.bias->data)
+    text += program.bias ? declaration("bias", "bias", program.bias->dtype,
+                                       values_literal(program.bias->data))
                          : "[[maybe_unused]] int32_t* bias = nullptr;\n";
   }
   text += program.prepare;
@@ -293,6 +323,7 @@ Export export_program(const CaseFile& file, const ProgramPlace& place) {
   const std::string& kernel = finding.kernel;
   require_part(!file.test.is_concat() || kernel.starts_with("onnxruntime/"), kernel, "a concat");
   require_part(file.history.empty(), "a program", "history: it runs one case");
+  require_part(finding.kind != "clobber", "a program", "a check of registers");
   Program program = maker_for(kernel)(file.test, kernel.substr(kernel.find('/') + 1));
   if (file.note.find(" differ from ") != std::string::npos)
     program.notes.emplace_back(
@@ -315,6 +346,7 @@ Export export_program(const CaseFile& file, const ProgramPlace& place) {
                       comment_safe_word(place.name), program.flags);
   text += kLastCommentOfProgram + program.head + std::string(kIncludes) + std::string(kFrame);
   if (body.find("mostly(") != std::string::npos) text += kMostly;
+  if (file.test.gaps != RowGaps{}) text += kSpacedRows;
   if (races) text += kHeldThreads;
   if (guards_heap) text += kGuardedHeap;
   text += fmt::format(

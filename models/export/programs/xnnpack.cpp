@@ -45,10 +45,11 @@ std::string xnnpack_creation(const Case& test) {
   return text + fmt::format(
                     "require(xnn_create_{}(\n    {} {}, {},\n    /* input */ {}, {}, /* weights */ "
                     "{}, w, bias, /* output */ {}, {}, {}, {}, 0, &op));\n",
-                    xnnpack_operator(test), sizes, g.input_channels(), g.output_channels(),
-                    test.input().zero_point[0], float_literal(test.input().scale[0]), weights,
-                    output.zero_point, float_literal(output.scale.value_or(1)),
-                    output.lower_clamp(), output.upper_clamp());
+                    xnnpack_operator(test), sizes, g.input_channels() + test.gaps.input,
+                    g.output_channels() + test.gaps.output, test.input().zero_point[0],
+                    float_literal(test.input().scale[0]), weights, output.zero_point,
+                    float_literal(output.scale.value_or(1)), output.lower_clamp(),
+                    output.upper_clamp());
 }
 
 std::string xnnpack_call(const Case& call) {

@@ -1,0 +1,22 @@
+/* The instruments that need an operating system: there are no threads, no coverage, no single
+ * steps, and no memory but what the board has given. */
+#include "../overlap.h"
+#include "../trace.h"
+#include "../watch.h"
+
+void overlap_begin(int32_t threads, int32_t* held) { (void)threads, *held = 0; }
+int32_t overlap_end(void) { return 0; }
+OthersTime overlap_others_time(void) { return (OthersTime){0, 0}; }
+void system_set_open(const Region* region, bool is_open) { (void)region, (void)is_open; }
+
+/* No counters, no edges and no comparisons. */
+void trace_put(Message* reply) { message_put(reply, (const int32_t[3]){0}, sizeof(int32_t[3])); }
+
+void watch_begin(const struct wire_stop* damage, Stack* stack) { (void)damage, (void)stack; }
+void watch_end(void) {}
+void watch_offer(enum wire_buffer role, void* data, size_t size, bool is_writable) {
+  (void)role, (void)data, (void)size, (void)is_writable;
+}
+
+void system_allow_for(size_t problem_bytes) { (void)problem_bytes; }
+int64_t system_peak_megabytes(void) { return 0; }

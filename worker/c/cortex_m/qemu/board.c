@@ -1,0 +1,56 @@
+/* A board whose bytes go through qemu's standard input and output, by semihosting. */
+#include <quantcheck/board.h>
+
+enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18, APPLICATION_EXIT = 0x20026 };
+
+#if __ARM_ARCH >= 8
+#define MACHINE "mps3-an547"
+#define CLOCK_HZ 32000000
+#else
+#define MACHINE "mps2-an386"
+#define CLOCK_HZ 25000000
+#endif
+
+/* quantcheck reads this from the file, and starts qemu by itself. */
+__attribute__((section(".machine"), used)) static const char machine[] =
+    "quantcheck runs this on qemu's " MACHINE;
+
+extern char statics_start[], statics_end[], memory_start_address[], memory_end_address[];
+
+static uintptr_t input;
+static uintptr_t output;
+
+static uintptr_t call_host(uintptr_t operation, uintptr_t argument) {
+  register uintptr_t r0 __asm__("r0") = operation;
+  register uintptr_t r1 __asm__("r1") = argument;
+  __asm__ volatile("bkpt 0xAB" : "+r"(r0) : "r"(r1) : "memory");
+  return r0;
+}
+
+static uintptr_t call_with(uintptr_t operation, uintptr_t a, uintptr_t b, uintptr_t c) {
+  const uintptr_t arguments[] = {a, b, c};
+  return call_host(operation, (uintptr_t)arguments);
+}
+
+/* Nothing moves once quantcheck has gone. */
+static void move(uintptr_t operation, uintptr_t file, uintptr_t address, size_t size) {
+  while (size > 0) {
+    const size_t left = call_with(operation, file, address, size);
+    if (left >= size) call_host(SYS_EXIT, APPLICATION_EXIT);
+    address += size - left;
+    size = left;
+  }
+}
+
+void qc_board_read(void* bytes, size_t size) { move(SYS_READ, input, (uintptr_t)bytes, size); }
+
+void qc_board_write(const void* bytes, size_t size) {
+  move(SYS_WRITE, output, (uintptr_t)bytes, size);
+}
+
+int main(void) {
+  input = call_with(SYS_OPEN, (uintptr_t)":tt", 0, 3);
+  output = call_with(SYS_OPEN, (uintptr_t)":tt", 4, 3);
+  qc_serve(&(qc_board){memory_start_address, (size_t)(memory_end_address - memory_start_address),
+                       statics_start, (size_t)(statics_end - statics_start), CLOCK_HZ});
+}

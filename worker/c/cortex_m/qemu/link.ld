@@ -1,0 +1,27 @@
+/* Memory that both mps2-an386 and mps3-an547 have. */
+MEMORY {
+  code (rx) : ORIGIN = 0x00000000, LENGTH = 512K
+  data (rw) : ORIGIN = 0x20000000, LENGTH = 512K
+  cases (rw) : ORIGIN = 0x21000000, LENGTH = 4M
+}
+ENTRY(Reset_Handler)
+
+SECTIONS {
+  .text : {
+    KEEP(*(.vectors))
+    KEEP(*(.machine))
+    . = 4096; /* QC_NULL_GUARD_BYTES */
+    *(.text* .rodata* .ARM.extab*)
+  } > code
+  .init_array : ALIGN(4) {
+    init_array_start = .;
+    KEEP(*(SORT(.init_array.*) .init_array))
+    init_array_end = .;
+  } > code
+  .ARM.exidx : { *(.ARM.exidx*) } > code
+  .data : { statics_start = .; *(.data*) } > data
+  .bss : { *(.bss* COMMON) statics_end = .; . += 4096; /* The main stack. */ } > data
+  main_stack_top = ORIGIN(data) + LENGTH(data);
+  memory_start_address = ORIGIN(cases);
+  memory_end_address = ORIGIN(cases) + LENGTH(cases);
+}

@@ -1,0 +1,112 @@
+/* The loop of a worker with no operating system. In place of a new process, it puts the program's
+ * static data back as it was at the start. */
+#include <quantcheck/board.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "../plugin.h"
+#include "core.h"
+
+enum { LEAST_MEMORY = 32 * QC_GUARD_BYTES + 49152 };
+
+struct wire_stop whereabouts;
+
+static qc_board board;
+static Region stack;
+static void* snapshot;
+static const char* flaw; /* Of the board. */
+static Message request;
+static Message reply;
+static Stack place;
+static const char* last_words;
+
+size_t system_read(int channel, void* bytes, size_t least, size_t most) {
+  (void)channel, (void)most;
+  qc_board_read(bytes, least);
+  return least;
+}
+
+size_t system_write(int channel, const void* bytes, size_t size) {
+  (void)channel;
+  qc_board_write(bytes, size);
+  return size;
+}
+
+const char* system_load_plugin(void) { return flaw != NULL ? flaw : plugin_adopt(qc_get_kernel); }
+
+void system_begin_step(int64_t deadline_ms) {
+  if (whereabouts.step >= WIRE_PREPARING) guards_close();
+  exceptions_set_deadline(deadline_ms);
+}
+
+/* quantcheck knows the file. An address of Thumb code has its lowest bit set. */
+void stack_note_function(Stack* noted, uintptr_t function) {
+  noted->frames[0] = (struct wire_frame){.offset = function & ~(uintptr_t)1};
+  noted->count = function != 0;
+}
+
+static void send_reply(bool starts_afresh) {
+  exceptions_set_deadline(0);
+  guards_open();
+  message_send(&reply, 0);
+  if (starts_afresh && snapshot != NULL) memcpy(board.statics, snapshot, board.statics_size);
+}
+
+static void serve(void) {
+  for (;;) {
+    if (!message_receive(&request, 0)) continue;
+    message_take_word(&request); /* A core to wait on. */
+    const int32_t type = message_take_word(&request);
+    whereabouts = (struct wire_stop){.step = WIRE_IDLE};
+    answer(type, &request, &reply, &whereabouts, &place);
+    send_reply(type == WIRE_RESTART);
+  }
+}
+
+static void answer_as_stopped(void) {
+  reply.size = 0;
+  put_stop(&reply, &whereabouts, last_words, &place);
+  send_reply(true);
+  serve();
+}
+
+void abandon(enum wire_reason reason, int32_t code, const char* text, uintptr_t code_address) {
+  exceptions_set_deadline(0);
+  whereabouts.reason = reason;
+  whereabouts.code = code;
+  whereabouts.is_caught = 1;
+  last_words = text;
+  stack_note_function(&place, code_address);
+  exceptions_run_on(&stack, answer_as_stopped);
+}
+
+void worker_fail(const char* what) { abandon(WIRE_WORKER_ERROR, 0, what, 0); }
+
+static Region take(Region* memory, size_t size) {
+  const Region taken = {memory->start, round_up(size, QC_GUARD_BYTES), 0};
+  memory->start += taken.capacity;
+  memory->capacity -= taken.capacity;
+  return taken;
+}
+
+void qc_serve(const qc_board* given) {
+  board = *given;
+  const size_t skipped = -(uintptr_t)board.memory % QC_GUARD_BYTES;
+  const Region all = {(unsigned char*)board.memory + skipped,
+                      (board.memory_size - skipped) / QC_GUARD_BYTES * QC_GUARD_BYTES, 0};
+  Region rest = all;
+  if (all.capacity < QC_STACK_BYTES + board.statics_size + LEAST_MEMORY) {
+    flaw = "qc_board.memory is too small: docs/cortex-m.md says what it needs";
+    memory_start(all);
+    serve();
+  }
+  snapshot = take(&rest, board.statics_size).start;
+  take(&rest, QC_GUARD_BYTES);
+  stack = take(&rest, QC_STACK_BYTES);
+  memory_start(rest);
+  if (!guards_start(&all, &stack)) flaw = "the processor needs an MPU with 8 regions or more";
+  exceptions_start(board.clock_hz);
+  setvbuf(stdout, NULL, _IONBF, 0); /* A fault would lose what is buffered. */
+  memcpy(snapshot, board.statics, board.statics_size);
+  exceptions_run_on(&stack, serve);
+}

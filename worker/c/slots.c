@@ -1,0 +1,78 @@
+#include "slots.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Each slot takes two of the 65,530 mappings that Linux allows a process. */
+enum { MOST_SLOTS = 8192, ARENA = 1 << 28, LARGEST = 1 << 22 };
+
+static Slot slots[MOST_SLOTS]; /* In the order of their addresses. */
+static atomic_size_t slot_count;
+static Slot* spares[32]; /* By the logarithm of their capacity. */
+static unsigned char* arena;
+static size_t arena_used;
+static size_t page;
+static bool has_run_out;
+
+static Slot* make_slot(size_t capacity) {
+  if (arena == NULL) {
+    arena = mmap(NULL, ARENA, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    arena_used = page;
+  }
+  if (arena == MAP_FAILED) return NULL;
+  if (slot_count == MOST_SLOTS || arena_used + capacity + page > ARENA ||
+      mprotect(arena + arena_used, capacity, PROT_READ | PROT_WRITE) != 0) {
+    has_run_out = true;
+    return NULL;
+  }
+  slots[slot_count] = (Slot){.start = arena + arena_used, .capacity = capacity};
+  arena_used += capacity + page;
+  return &slots[slot_count++];
+}
+
+Slot* slots_take(size_t capacity) {
+  if (capacity > LARGEST) return NULL;
+  if (page == 0) page = (size_t)sysconf(_SC_PAGESIZE);
+  size_t rounded = page;
+  while (rounded < capacity) rounded *= 2;
+  Slot** spare = &spares[__builtin_ctzl(rounded)];
+  Slot* slot = *spare;
+  if (slot == NULL) return make_slot(rounded);
+  *spare = slot->next_spare;
+  return slot;
+}
+
+void slots_give_back(Slot* slot) {
+  Slot** spare = &spares[__builtin_ctzl(slot->capacity)];
+  slot->block = NULL;
+  slot->next_spare = *spare;
+  *spare = slot;
+}
+
+bool slots_have_run_out(void) { return has_run_out; }
+
+Slot* slots_find(const void* address) {
+  size_t end = slot_count;
+  if (end == 0 || (uintptr_t)address - (uintptr_t)arena >= ARENA) return NULL;
+  size_t first = 0;
+  while (end - first > 1) {
+    const size_t middle = (first + end) / 2;
+    *((uintptr_t)address < (uintptr_t)slots[middle].start ? &end : &first) = middle;
+  }
+  return &slots[first];
+}
+
+static size_t distance(const Slot* slot, const unsigned char* address) {
+  if (slot == slots + slot_count || slot->block == NULL) return SIZE_MAX;
+  return address < slot->block ? (size_t)(slot->block - address)
+                               : (size_t)(address - slot->block) - slot->size;
+}
+
+const Slot* slots_find_nearest(const void* address) {
+  const Slot* slot = slots_find(address);
+  if (slot == NULL) return NULL;
+  if (distance(slot + 1, address) < distance(slot, address)) ++slot;
+  return distance(slot, address) < LARGEST ? slot : NULL;
+}
