@@ -1,5 +1,5 @@
 // Other CPUs, under qemu-user.
-#include "package/test_project.h"
+#include "package/test_habits.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -28,6 +28,12 @@ TEST_CASE_FIXTURE(
   CHECK(value_count(read_case(folder / finding.file).test) == 18);
   expect(1, finding.replay);
   expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);
+
+  expect(0, compile + "-Wno-missing-field-initializers -g -shared -fPIC " + kHabitsSource +
+                " -o neon.so");
+  check_habits(*this, installed + " replay" + target,
+               {{"clobbers", "release() leaves the callee-saved d9 changed"},
+                {"reads-null-bias", "follows a null pointer"}});
 }
 
 #ifdef __x86_64__

@@ -30,6 +30,36 @@ TEST_CASE("a write past a block of the kernel's own heap is an overrun, however 
   }
 }
 
+std::string failure_on(const std::string& name) {
+  Worker worker(kernels(name).front(), std::nullopt);
+  return check(worker, copy_of_one_value()).failure.value_or(Failure{}).detail;
+}
+
+TEST_CASE("a read just past or before a block is an overrun, and so is a write before it") {
+  CHECK(failure_on("strays/reads-past")
+            .ends_with(" byte 1 past the end of its own heap block (96 bytes)"));
+  CHECK(failure_on("strays/reads-past-large")
+            .ends_with(" byte 1 past the end of its own heap block (1048576 bytes)"));
+  CHECK(failure_on("strays/reads-before")
+            .ends_with(" byte 1 before the start of its own heap block (96 bytes)"));
+  CHECK(failure_on("strays/writes-before") ==
+        "run() writes byte 1 before the start of its own heap block (100 bytes)");
+  CHECK(failure_on("strays/frees-twice").find("freed twice") != std::string::npos);
+}
+
+TEST_CASE("declared slack may be read, and no more, and may not be written") {
+  CHECK(failure_on("slack/reads-past").empty());
+  CHECK(failure_on("slack/reads-before").empty());
+  CHECK(failure_on("slack/reads-far-past").find("byte 65 past the end") != std::string::npos);
+  CHECK(failure_on("slack/writes-past").starts_with("run() writes byte 1 past the end"));
+}
+
+TEST_CASE("a kernel that leaks its guards gets a new process") {
+  Worker worker(kernels("leaks/blocks").front(), std::nullopt);
+  for (int i = 0; i < 10; ++i) CHECK_FALSE(check(worker, copy_of_one_value()).failure);
+  CHECK(worker.process_number() == 1);
+}
+
 TEST_CASE("a hang that follows an overrun of the heap is that overrun") {
   Worker worker(kernels("hangs/after-an-overrun").front(), Duration(500));
   CHECK(check(worker, copy_of_one_value()).failure.value_or(Failure{}).site == "after heap block");

@@ -56,6 +56,32 @@ static void past_in_a_thread(void) {
   if (pthread_create(&thread, NULL, in_thread, NULL) == 0) pthread_join(thread, NULL);
 }
 
+static void read_at(size_t size, ptrdiff_t offset) {
+  kept = malloc(size);
+  (void)((const volatile char*)kept)[offset];
+  free(kept);
+}
+
+static void reads_past(void) { read_at(96, 96); }
+static void reads_far_past(void) { read_at(96, 96 + 64); }
+static void reads_before(void) { read_at(96, -1); }
+static void reads_past_large(void) { read_at(1 << 20, 1 << 20); }
+
+static void writes_before(void) {
+  kept = malloc(SIZE);
+  fill((char*)kept - 1, 0, 1);
+}
+
+static void frees_twice(void) {
+  kept = malloc(SIZE);
+  free(kept);
+  free(kept);
+}
+
+static void leaks(void) {
+  for (int i = 0; i < 500; ++i) kept = malloc(SIZE);
+}
+
 static void uses_all(void) {
   void* blocks[] = {malloc(SIZE), calloc(SIZE, 1), memalign(64, SIZE), from_posix_memalign()};
   for (size_t i = 0; i < sizeof blocks / sizeof *blocks; ++i)
@@ -111,6 +137,16 @@ static const struct {
               {"overruns/then-aborts", past_then_aborts},
               {"overruns/with-the-fill", past_with_the_fill},
               {"overruns/in-a-thread", past_in_a_thread},
+              {"strays/reads-past", reads_past},
+              {"strays/reads-past-large", reads_past_large},
+              {"strays/reads-before", reads_before},
+              {"strays/writes-before", writes_before},
+              {"strays/frees-twice", frees_twice},
+              {"slack/reads-past", reads_past},
+              {"slack/reads-before", reads_before},
+              {"slack/reads-far-past", reads_far_past},
+              {"slack/writes-past", past_malloc},
+              {"leaks/blocks", leaks},
               {"hangs/after-an-overrun", past_then_hangs},
               {"large/far", far_past_large},
               {"right/uses-all", uses_all},
@@ -139,5 +175,7 @@ const qc_kernel* qc_get_kernel(size_t index) {
                                .name = habits[index].name,
                                .select = select_copy,
                                .run = run_copy};
+  if (strncmp(habits[index].name, "slack/", 6) == 0)
+    kernels[index].overread.heap_blocks = kernels[index].underread.heap_blocks = 64;
   return &kernels[index];
 }

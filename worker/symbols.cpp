@@ -23,9 +23,14 @@ std::string text_or_empty(const char* text) { return text == nullptr ? "" : one_
 std::string short_name(const char* symbol) {
   if (symbol == nullptr) return "";
   const Malloced<char> demangled(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  std::string whole = one_line(demangled ? demangled.get() : symbol);
+  // A function that returns a pointer to one stands inside its result: "void (*f(int))(char)".
+  const size_t open = whole.find_first_of("<(");
+  if (open != std::string::npos && whole.compare(open, 2, "(*") == 0) whole.erase(0, open + 2);
   std::string name;
   int depth = 0;
-  for (const char c : one_line(demangled ? demangled.get() : symbol)) {
+  for (const char c : whole) {
+    if (depth == 0 && c == ')') break;
     if (c == '<' || c == '(' || c == '[') ++depth;
     if (depth == 0) name += c;
     if (depth > 0 && (c == '>' || c == ')' || c == ']')) --depth;
@@ -84,8 +89,13 @@ class Binary {
     if (module_ == nullptr) return {{}};
     GElf_Off within = 0;
     GElf_Sym symbol{};
+    GElf_Addr start = 0;
+    GElf_Ehdr header{};
+    gelf_getehdr(dwfl_module_getelf(module_, &start), &header);
+    // The symbol of a Thumb function lies one byte past its start.
     const char* name =
-        dwfl_module_addrinfo(module_, offset, &within, &symbol, nullptr, nullptr, nullptr);
+        dwfl_module_addrinfo(module_, header.e_machine == EM_ARM ? offset | 1 : offset, &within,
+                             &symbol, nullptr, nullptr, nullptr);
     std::vector<SourcePlace> places{{within < symbol.st_size ? short_name(name) : ""}};
     // Clang writes no index of addresses, so each unit is asked.
     Dwarf_Addr bias = 0;

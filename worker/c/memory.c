@@ -1,4 +1,4 @@
-/* The regions of system.h, as mappings. Each is kept from case to case, so that a check costs no
+/* The buffers of system.h, as mappings. Each is kept from case to case, so that a check costs no
  * system call. */
 #include <sys/mman.h>
 
@@ -9,16 +9,6 @@ enum {
   WIDELY_GUARDED = 64, /* Further buffers get one granule, to spare the address space. */
   GRANULE = 1 << 16    /* A multiple of every page size and alignment. */
 };
-
-void system_grow_message(Region* region, size_t size) {
-  const size_t capacity = size + size / 2 + GRANULE;
-  void* start =
-      region->start == NULL
-          ? mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-          : mremap(region->start, region->capacity, capacity, MREMAP_MAYMOVE);
-  if (start == MAP_FAILED) worker_fail("no memory for a message");
-  *region = (Region){start, capacity, 0};
-}
 
 void system_reserve_buffer(Region* region, size_t index, size_t size, size_t alignment) {
   (void)alignment;

@@ -1,6 +1,5 @@
 #include "serve.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -20,19 +19,6 @@ _Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
   if (progress != NULL) progress->stop.reason = WIRE_WORKER_ERROR;
   _exit(1);
-}
-
-size_t system_read(int channel, void* bytes, size_t least, size_t most) {
-  (void)least;
-  ssize_t count = read(channel, bytes, most);
-  while (count < 0 && errno == EINTR) count = read(channel, bytes, most);
-  return count < 0 ? 0 : (size_t)count;
-}
-
-size_t system_write(int channel, const void* bytes, size_t size) {
-  ssize_t count = write(channel, bytes, size);
-  while (count < 0 && errno == EINTR) count = write(channel, bytes, size);
-  return count < 0 ? 0 : (size_t)count;
 }
 
 const char* system_load_plugin(void) { return loader_load(path_of_plugin); }
