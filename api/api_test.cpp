@@ -1,9 +1,11 @@
 // Through the public header alone, as a user's test would be.
 #include <rapidcheck.h>
 // rapidcheck comes first.
+#include <quantcheck/helpers.h>
 #include <quantcheck/quantcheck.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "cmake/testing.h"
@@ -123,6 +125,62 @@ TEST_CASE("tensors and results follow the problem's layout and strides") {
   CHECK_FALSE(conv.judge());
   std::ranges::copy(conv.reference(), static_cast<float*>(conv->output->data));
   CHECK(conv.judge());
+}
+
+// With a context, it writes a whole stride for each row but the last.
+int32_t run_strided_fc(const qc_kernel* self, const qc_problem* p, void*) {
+  const bool fills_gaps = self->context != nullptr;
+  const qc_tensor* x = p->inputs[0];
+  const int64_t depth = qc_columns(x);
+  for (int64_t row = 0; row < qc_rows(x); ++row) {
+    float* y = static_cast<float*>(p->output->data) + row * qc_row_stride(p->output);
+    if (fills_gaps && row + 1 < qc_rows(x)) std::fill_n(y, qc_row_stride(p->output), 0);
+    for (int64_t c = 0; c < qc_columns(p->output); ++c) {
+      int64_t sum = 0;
+      for (int64_t k = 0; k < depth; ++k)
+        sum += (static_cast<const uint8_t*>(x->data)[row * qc_row_stride(x) + k] - x->zero_point[0]) *
+               (static_cast<const int8_t*>(p->weights->data)[c * depth + k] - qc_weight_zero_point(p, c));
+      y[c] = static_cast<float>(sum) * qc_multiplier_f32(p, c);
+    }
+  }
+  return QC_OK;
+}
+
+TEST_CASE("a kernel with a domain needs no select, and gets gaps between its rows if it asks") {
+  qc_kernel kernel{.struct_size = sizeof kernel,
+                   .name = "acme/fc",
+                   .flags = QC_TAKES_ROW_STRIDES,
+                   .run = run_strided_fc,
+                   .domain = "op == fully_connected and input_type == u8 and weight_type == s8 and "
+                             "output_type == f32 and bias == none and max_input < 255"};
+  const Generator generator(kernel);
+  for (uint64_t seed = 0; seed < 100; ++seed) CHECK(generator.draw(seed).run(kernel).value());
+  const Problem spaced = Generator(kernel, "rows > 1 and input_gap > 0 and output_gap > 0").draw(1);
+  CHECK(qc_row_stride(spaced->inputs[0]) > qc_columns(spaced->inputs[0]));
+  CHECK(spaced.run(kernel).value());
+  CHECK_FALSE(Generator("op == conv").draw(1).run(kernel).has_value());
+  kernel.context = &kernel;
+  CHECK(testing::contains(spaced.run(kernel).value().message, "writes between two rows"));
+}
+
+TEST_CASE("the helpers give a multiplier as Q31, and weights in another order") {
+  const auto q31_of = [](float input, float weights) {
+    const qc_tensor x{.qparam_count = 1, .scale = &input};
+    const qc_tensor w{.shape = {1}, .qparam_count = 1, .scale = &weights};
+    const qc_tensor* inputs = &x;
+    const qc_tensor y{};
+    const qc_problem problem{.inputs = &inputs, .weights = &w, .output = &y};
+    const qc_q31 q31 = qc_multiplier_q31(&problem, 0);
+    return std::pair(q31.mantissa, q31.shift);
+  };
+  CHECK(q31_of(0.5F, 0.75F) == std::pair(3 << 29, -1));
+  CHECK(q31_of(1 + 0x1p-20F, 1 - 0x1p-20F) == std::pair(1 << 30, 1));  // Rounds up to 1.
+
+  int32_t data[] = {0, 1, 2, 3, 4, 5};
+  const qc_tensor tensor{QC_S32, 3, {2, 1, 3}, {3, 3, 1}, data};
+  std::array<int32_t, 6> moved{};
+  qc_permute(&tensor, std::array{1, 2, 0}.data(), moved.data());
+  CHECK(moved == std::array{0, 3, 1, 4, 2, 5});
 }
 
 TEST_CASE("check_quantized_results_close allows 0.53 of a fitted step") {

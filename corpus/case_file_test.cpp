@@ -1,4 +1,5 @@
 #include "cmake/testing.h"
+#include "corpus/raw_case.h"
 #include "corpus/known.h"
 #include "corpus/store.h"
 #include "corpus/title.h"
@@ -73,6 +74,18 @@ TEST_CASE("files as people write them give the same case") {
   }
 }
 
+TEST_CASE("row gaps are kept by both formats, and count toward the limit") {
+  const std::string text = R"({"format": 1, "op": "fully_connected", "row_gaps": {"input": 3, "output": 5},
+    "input": {"dtype": "u8", "shape": [100, 1], "scale": 1, "data": 3},
+    "weights": {"dtype": "s8", "shape": [1, 1], "scale": 1, "data": 5}, "output": {"dtype": "s32"}})";
+  const CaseFile file = parse_case(text, "gaps.json");
+  CHECK(file.test.gaps == RowGaps{3, 5});
+  CHECK(parse_case(format_case(file), "again.json").test == file.test);
+  CHECK(parse_case(format_raw_case("acme/fc", file.test), "crash-1").test == file.test);
+  const std::string vast = with("\"output\": 5", "\"output\": 50000000", text);
+  CHECK(contains(testing::error_of([&] { parse_case(vast, "vast.json"); }), "row_gaps: more than"));
+}
+
 TEST_CASE("a bad file is refused with its name, the field and the value") {
   const std::array<std::string, 3> rows[] = {
       {"\"format\": 1", "\"format\": 2, \"new\": 0", "format: 2 is newer"},
@@ -80,6 +93,8 @@ TEST_CASE("a bad file is refused with its name, the field and the value") {
       {"\"conv\"", "\"pool\"", "op: 'pool' is not one of"},
       {"\"strides\"", "\"stirdes\"", "\"stirdes\"; the nearest valid one is \"strides\""},
       {"\"zero_point\": 3", "\"zeropoint\": 3", "input: unknown key"},
+      {"\"threads\": 3", "\"row_gaps\": {\"input\": 1}", "row_gaps: only an FC or a channels-last"},
+      {"\"threads\": 3", "\"row_gaps\": {\"input\": -1}", "row_gaps.input: -1"},
       {"\"strides\": [2]", "\"strides\": [0]", "strides: 0 is outside"},
       {"\"strides\": [2]", "\"strides\": [2, 2]", "strides: has 2 entries"},
       {"\"pads_begin\": [1]", "\"pads_begin\": [-1]", "pads_begin: -1"},

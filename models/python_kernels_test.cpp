@@ -66,6 +66,19 @@ TEST_CASE_FIXTURE(Python, "a right kernel passes, and each way of going wrong is
   CHECK(contains(out, "my kernel.py\", line "));
 }
 
+TEST_CASE_FIXTURE(Python, "a kernel may declare a domain, row strides and slack") {
+  std::string source = example();
+  const std::string select = "select=select";
+  source.replace(source.find(select), select.size(), R"(row_strides=True, overread={"weights": 16},
+    domain="op == fully_connected and output_type == u8 and bias != f32 and rows < 500")");
+  CHECK(check(source, "check --cases 100 --json report.json") == 0);
+  CHECK(report().kernels.at(0).covered.at("row-gaps") > 0);
+  CHECK(check(source, "list") == 0);
+  CHECK(contains(out, "over-read 16 (weights)"));
+  CHECK(check(source) == 77);
+  CHECK(contains(out, "domain needs rows < 500, and rows is 500"));
+}
+
 TEST_CASE_FIXTURE(Python, "breakpoint() works under --debug") {
   std::string source = example();
   source.insert(source.find("    weights = "), "    breakpoint()\n");

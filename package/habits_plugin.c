@@ -36,6 +36,7 @@ static int overflow_stack(const volatile char* outer) {
 
 static void has_none(const qc_problem* p) { (void)p; }
 static void reads_past_input(const qc_problem* p) { read_at(p->inputs[0]->data, 1); }
+static void reads_far_past_input(const qc_problem* p) { read_at(p->inputs[0]->data, 50000); }
 static void reads_before_weights(const qc_problem* p) { read_at(p->weights->data, -1); }
 static void reads_past_scales(const qc_problem* p) { read_at(p->weights->scale, 4); }
 static void writes_past_output(const qc_problem* p) { ((volatile char*)p->output->data)[4] = 0; }
@@ -98,6 +99,7 @@ static const struct {
               {"right/declares-weights", reads_before_weights, 0, 1},
               {"right/declares-scales", reads_past_scales, 0, 1},
               {"wrong/reads-past-input", reads_past_input},
+              {"wrong/reads-far-past-input", reads_far_past_input},
               {"wrong/reads-before-weights", reads_before_weights},
               {"wrong/reads-past-scales", reads_past_scales},
               {"wrong/writes-past-output", writes_past_output, 0, 1},

@@ -14,6 +14,7 @@ inline const std::string kHabitsSource =
 inline void check_habits(Project& project, const std::string& program,
                          std::map<std::string, std::string> failures) {
   failures.insert({{"reads-past-input", "byte 1 past the end of the input"},
+                   {"reads-far-past-input", "byte 50000 past the end of the input"},
                    {"reads-before-weights", "byte 1 before the start of the weights"},
                    {"reads-past-scales", "byte 1 past the end of the scales"},
                    {"writes-past-output", "writes byte 1 past the end of the output"},

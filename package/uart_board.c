@@ -8,7 +8,7 @@ typedef struct {
 enum { SENDING = 1, HAS_RECEIVED = 2 };
 
 static volatile Uart* const uart = (Uart*)0x40004000;
-extern char statics_start[], statics_end[], memory_start_address[];
+extern char statics_start[], statics_end[];
 
 void qc_board_read(void* bytes, size_t size) {
   for (size_t i = 0; i < size; ++i) {
@@ -28,6 +28,6 @@ int main(void) {
   uart->divider = 16;
   uart->control = 3;
   (void)uart->data; /* qemu offers the first byte once this has been read. */
-  qc_serve(&(qc_board){memory_start_address, 512 << 10, statics_start,
+  qc_serve(&(qc_board){(void*)0x21000000, 512 << 10, statics_start,
                        (size_t)(statics_end - statics_start), 25000000});
 }

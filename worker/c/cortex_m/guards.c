@@ -14,7 +14,10 @@ enum { FEWEST_REGIONS = 8, MOST_REGIONS = 16 };
 
 static uint32_t regions;
 static uint32_t fixed; /* The first regions, which never change. */
-static uintptr_t guards[MOST_REGIONS];
+static struct {
+  uintptr_t start;
+  size_t size;
+} guards[MOST_REGIONS];
 static uint32_t used;
 
 /* ARMv8-M has no region that forbids all access, but an address in two regions faults. */
@@ -53,18 +56,20 @@ bool guards_start(const Region* memory, const Region* stack) {
   return true;
 }
 
-static void set_guard(uint32_t number, uintptr_t start) {
-  if (guards[number] == start) return;
-  guards[number] = start;
-  set_region(number, start, start == 0 ? 0 : QC_GUARD_BYTES);
+/* A change is dear under qemu, so none is made in vain. */
+static void set_guard(uint32_t number, uintptr_t start, size_t size) {
+  if (guards[number].start == start && guards[number].size == size) return;
+  guards[number].start = start;
+  guards[number].size = size;
+  set_region(number, start, size);
 }
 
 /* On the side that the placement has put the data against. */
 static void guard(const Region* region) {
   if (region == NULL || used == regions) return;
   const uintptr_t start = (uintptr_t)region->start;
-  set_guard(used++, whereabouts.placement == WIRE_AT_START ? start - QC_GUARD_BYTES
-                                                           : start + region->capacity);
+  const bool is_before = whereabouts.placement == WIRE_AT_START;
+  set_guard(used++, is_before ? start - region->reach : start + region->capacity, region->reach);
 }
 
 static void guard_data(const qc_tensor* tensor) {
@@ -78,7 +83,7 @@ static void guard_parameters(const qc_tensor* tensor) {
 }
 
 static void open_the_rest(void) {
-  while (used < regions) set_guard(used++, 0);
+  while (used < regions) set_guard(used++, 0, 0);
   take_effect();
 }
 

@@ -1,21 +1,29 @@
-/* The regions of system.h. The request, the reply and the buffers get a sixth of the memory each,
- * which is what quantcheck is told that a case may take. The kernel's heap gets the other half. */
+/* The regions of system.h. The request, the reply and the buffers get one share of the memory each,
+ * which is what quantcheck is told that a case may take, and the kernel's heap gets three. What is
+ * left widens the first buffers' guards, so that a far overrun is not put down to a neighbour. */
 #include "core.h"
 
 /* A buffer's two guards, what rounding adds, its margins, and its share of a message. */
 enum { BYTES_PER_BUFFER = 3 * QC_GUARD_BYTES + 2 * UNGUARDED_ROOM + 768 };
 /* Of a message, what belongs to no buffer: texts, and what the kernel printed. */
 enum { BYTES_PER_MESSAGE = 6144 };
+enum { LARGEST_SHARE = 1 << 20, WIDELY_GUARDED = 16 };
 
 static unsigned char* start;
 static size_t share;
 static size_t messages;
-static size_t buffer_bytes;
+static uintptr_t buffers_end;
+static uintptr_t next_buffer;
+static size_t wide_guard = QC_GUARD_BYTES;
 
 void memory_start(Region memory) {
   start = memory.start;
-  share = memory.capacity / 6 / QC_GUARD_BYTES * QC_GUARD_BYTES;
-  heap_start((Region){start + 3 * share, memory.capacity - 3 * share, 0});
+  share = at_most(memory.capacity / 6, LARGEST_SHARE) / QC_GUARD_BYTES * QC_GUARD_BYTES;
+  const size_t spare = memory.capacity - 6 * share;
+  /* Each takes two guards, and one more by rounding. The first may have to be aligned. */
+  while (2 * wide_guard * (3 * WIDELY_GUARDED + 1) <= spare) wide_guard *= 2;
+  buffers_end = (uintptr_t)start + 3 * share + spare;
+  heap_start((Region){(unsigned char*)buffers_end, 3 * share, 0});
 }
 
 struct wire_room system_room(void) {
@@ -30,12 +38,12 @@ void system_grow_message(Region* region, size_t size) {
 void system_reserve_buffer(Region* region, size_t index, size_t size, size_t alignment) {
   if (index == 0) {
     guards_open();
-    buffer_bytes = 0;
+    next_buffer = (uintptr_t)start + 2 * share;
   }
-  const size_t step = alignment > QC_GUARD_BYTES ? alignment : QC_GUARD_BYTES;
-  const uintptr_t first = (uintptr_t)start + 2 * share;
-  const uintptr_t address = round_up(first + buffer_bytes + QC_GUARD_BYTES, step);
-  *region = (Region){(unsigned char*)address, round_up(size, step), QC_GUARD_BYTES};
-  buffer_bytes = address + region->capacity + QC_GUARD_BYTES - first;
-  if (buffer_bytes > share) worker_fail("no memory for a guarded buffer");
+  const size_t guard = index < WIDELY_GUARDED ? wide_guard : QC_GUARD_BYTES;
+  const size_t step = alignment > guard ? alignment : guard;
+  const uintptr_t address = round_up(next_buffer + guard, step);
+  *region = (Region){(unsigned char*)address, round_up(size, step), guard};
+  next_buffer = address + region->capacity + guard;
+  if (next_buffer > buffers_end) worker_fail("no memory for a guarded buffer");
 }

@@ -6,16 +6,18 @@ enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18, APPLICATION_E
 #if __ARM_ARCH >= 8
 #define MACHINE "mps3-an547"
 #define CLOCK_HZ 32000000
+#define MEMORY 0x60000000
 #else
 #define MACHINE "mps2-an386"
 #define CLOCK_HZ 25000000
+#define MEMORY 0x21000000
 #endif
 
 /* quantcheck reads this from the file, and starts qemu by itself. */
 __attribute__((section(".machine"), used)) static const char machine[] =
     "quantcheck runs this on qemu's " MACHINE;
 
-extern char statics_start[], statics_end[], memory_start_address[], memory_end_address[];
+extern char statics_start[], statics_end[];
 
 static uintptr_t input;
 static uintptr_t output;
@@ -51,6 +53,6 @@ void qc_board_write(const void* bytes, size_t size) {
 int main(void) {
   input = call_with(SYS_OPEN, (uintptr_t)":tt", 0, 3);
   output = call_with(SYS_OPEN, (uintptr_t)":tt", 4, 3);
-  qc_serve(&(qc_board){memory_start_address, (size_t)(memory_end_address - memory_start_address),
-                       statics_start, (size_t)(statics_end - statics_start), CLOCK_HZ});
+  qc_serve(&(qc_board){(void*)MEMORY, 16 << 20, statics_start,
+                       (size_t)(statics_end - statics_start), CLOCK_HZ});
 }

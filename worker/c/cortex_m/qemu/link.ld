@@ -2,7 +2,6 @@
 MEMORY {
   code (rx) : ORIGIN = 0x00000000, LENGTH = 512K
   data (rw) : ORIGIN = 0x20000000, LENGTH = 512K
-  cases (rw) : ORIGIN = 0x21000000, LENGTH = 4M
 }
 ENTRY(Reset_Handler)
 
@@ -22,6 +21,4 @@ SECTIONS {
   .data : { statics_start = .; *(.data*) } > data
   .bss : { *(.bss* COMMON) statics_end = .; . += 4096; /* The main stack. */ } > data
   main_stack_top = ORIGIN(data) + LENGTH(data);
-  memory_start_address = ORIGIN(cases);
-  memory_end_address = ORIGIN(cases) + LENGTH(cases);
 }
