@@ -46,8 +46,9 @@ double seconds_since(Clock::time_point start) {
 Setup setup_of(const CaseFile& file) {
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   if (!record.reproducible) return {file.history, tuning::kTriesIfUnseen};
-  return {file.history,
-          record.rate < 1 ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};
+  // What threads did every time on one machine, they may not on a busier one.
+  const bool is_by_chance = record.rate < 1 || (file.finding && file.test.threads > 1);
+  return {file.history, is_by_chance ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};
 }
 
 Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes)

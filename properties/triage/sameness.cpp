@@ -129,7 +129,11 @@ bool may_come_of(const Shrunk& effect, const Shrunk& stray) {
   // Another kernel has its own names for paths, so there the stray has to show as well.
   const bool is_on_its_path = effect.record.path == stray.record.path ||
                               std::ranges::count(stray.record.kernels, effect.record.kernel) > 0;
-  return strays && is_erratic && is_on_its_path && effect.meets_condition_of(stray);
+  // A crash that moves about gets no condition, so what it needs has to stand for one.
+  const bool is_in_its_reach = is_wild(stray) && stray.record.condition.empty()
+                                   ? has_all(effect.needs, features_among(stray.needs))
+                                   : effect.meets_condition_of(stray);
+  return strays && is_erratic && is_on_its_path && is_in_its_reach;
 }
 
 // A race spoils whichever run it falls in: the first, a twin, or the one that is made to overlap.

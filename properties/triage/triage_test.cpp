@@ -135,6 +135,26 @@ TEST_CASE("a wild crash of another kernel may come of an overrun only if that ke
   CHECK(sameness(overrun, crash) == Sameness::maybe);
 }
 
+TEST_CASE("wild crashes at two places may be one fault unless conditions tell them apart") {
+  const auto crash = [](int64_t rows, const char* site, const char* condition = "") {
+    return CaseFile{
+        square(rows), {}, {{.kernel = "a", .kind = "crash", .condition = condition, .site = site}}};
+  };
+  CHECK(sameness(crash(2, "signal 11 in f"), crash(3, "signal 11 in g")) == Sameness::maybe);
+  CHECK(sameness(crash(2, "signal 11 in f", "rows == 2"),
+                 crash(3, "signal 11 in g", "rows == 3")) == Sameness::different);
+  CHECK(sameness(crash(2, "signal 6 in f"), crash(3, "signal 6 in g")) == Sameness::different);
+}
+
+TEST_CASE("one pass does not clear a finding with threads") {
+  const auto tries = [](int64_t threads, std::optional<FindingRecord> finding) {
+    return setup_of({square(2, threads), {}, std::move(finding)}).tries;
+  };
+  CHECK(tries(2, FindingRecord{}) == 20);
+  CHECK(tries(1, FindingRecord{}) == 1);
+  CHECK(tries(2, std::nullopt) == 1);
+}
+
 TEST_CASE("a failure that there was no time to try is not said to need what ran before it") {
   Triaged found("three-faults/one-symptom", {square(3)});
   Fault& fault = found.triage.faults().at(0);
