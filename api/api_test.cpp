@@ -138,8 +138,10 @@ int32_t run_strided_fc(const qc_kernel* self, const qc_problem* p, void*) {
     for (int64_t c = 0; c < qc_columns(p->output); ++c) {
       int64_t sum = 0;
       for (int64_t k = 0; k < depth; ++k)
-        sum += (static_cast<const uint8_t*>(x->data)[row * qc_row_stride(x) + k] - x->zero_point[0]) *
-               (static_cast<const int8_t*>(p->weights->data)[c * depth + k] - qc_weight_zero_point(p, c));
+        sum +=
+            (static_cast<const uint8_t*>(x->data)[row * qc_row_stride(x) + k] - x->zero_point[0]) *
+            (static_cast<const int8_t*>(p->weights->data)[c * depth + k] -
+             qc_weight_zero_point(p, c));
       y[c] = static_cast<float>(sum) * qc_multiplier_f32(p, c);
     }
   }
@@ -151,8 +153,9 @@ TEST_CASE("a kernel with a domain needs no select, and gets gaps between its row
                    .name = "acme/fc",
                    .flags = QC_TAKES_ROW_STRIDES,
                    .run = run_strided_fc,
-                   .domain = "op == fully_connected and input_type == u8 and weight_type == s8 and "
-                             "output_type == f32 and bias == none and max_input < 255"};
+                   .domain =
+                       "op == fully_connected and input_type == u8 and weight_type == s8 and "
+                       "output_type == f32 and bias == none and max_input < 255"};
   const Generator generator(kernel);
   for (uint64_t seed = 0; seed < 100; ++seed) CHECK(generator.draw(seed).run(kernel).value());
   const Problem spaced = Generator(kernel, "rows > 1 and input_gap > 0 and output_gap > 0").draw(1);

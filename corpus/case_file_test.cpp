@@ -1,6 +1,6 @@
 #include "cmake/testing.h"
-#include "corpus/raw_case.h"
 #include "corpus/known.h"
+#include "corpus/raw_case.h"
 #include "corpus/store.h"
 #include "corpus/title.h"
 #include "generators/cases.h"
@@ -75,7 +75,8 @@ TEST_CASE("files as people write them give the same case") {
 }
 
 TEST_CASE("row gaps are kept by both formats, and count toward the limit") {
-  const std::string text = R"({"format": 1, "op": "fully_connected", "row_gaps": {"input": 3, "output": 5},
+  const std::string text =
+      R"({"format": 1, "op": "fully_connected", "row_gaps": {"input": 3, "output": 5},
     "input": {"dtype": "u8", "shape": [100, 1], "scale": 1, "data": 3},
     "weights": {"dtype": "s8", "shape": [1, 1], "scale": 1, "data": 5}, "output": {"dtype": "s32"}})";
   const CaseFile file = parse_case(text, "gaps.json");

@@ -46,7 +46,8 @@ TEST_CASE_FIXTURE(Programs, "a program passes where its kernel does" *
     Random random(1, index);
     const Case test = draw_case(random, {kernel.contract});
     const bool is_expressible = test.earlier_calls.empty() || !kernel.name.starts_with("onnx");
-    const bool has_gaps = test.gaps.input > 0 && test.gaps.output > 0 && geometry_of(test).rows() > 1;
+    const bool has_gaps =
+        test.gaps.input > 0 && test.gaps.output > 0 && geometry_of(test).rows() > 1;
     if (left == 1 && kernel.contract.takes_row_strides && !has_gaps) continue;
     const std::optional<Trial> trial =
         work_of(test) < 20'000 && is_expressible ? Trial::of(harness.worker(), test) : std::nullopt;

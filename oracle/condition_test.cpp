@@ -41,10 +41,12 @@ TEST_CASE("the first unmet term is given with its features' values") {
     return Condition::parse(text).explain_unmet(subject).value_or("none");
   };
   CHECK(explain("batch > 0 and max_input > 9") == "none");
-  CHECK(explain("batch > 0 and groups % 2 == 0 and batch > 1") == "groups % 2 == 0, and groups is 3");
+  CHECK(explain("batch > 0 and groups % 2 == 0 and batch > 1") ==
+        "groups % 2 == 0, and groups is 3");
   CHECK(explain("not (op == conv or depthwise)") ==
         "not (op == conv or depthwise), and op is conv, and depthwise is 0");
-  CHECK(explain("same_or_valid_padding") == "same_or_valid_padding, and same_or_valid_padding is 0");
+  CHECK(explain("same_or_valid_padding") ==
+        "same_or_valid_padding, and same_or_valid_padding is 0");
 }
 
 TEST_CASE("a feature that is not known yet decides nothing") {
