@@ -96,11 +96,12 @@ Sameness compare_as_they_show(const Shrunk& a, const Shrunk& b) {
   const bool is_nested = has_all(a.needs, b.needs) || has_all(b.needs, a.needs);
   const int inside = (a.meets_condition_of(b) ? 1 : 0) + (b.meets_condition_of(a) ? 1 : 0);
   if (!is_one_signature) {
-    // A race or a damaged heap crashes now here and now there.
+    // A race or a damaged heap crashes now here and now there, and a compiler copies one line to
+    // many places.
     const bool are_faces = a.signature.kind == b.signature.kind
                                ? crash_alike(a, b)
                                : may_be_a_wrong_address(a) && may_be_a_wrong_address(b);
-    const int enough = a.signature.kind == b.signature.kind && a.needs == b.needs ? 1 : 2;
+    const int enough = a.signature.kind == b.signature.kind ? 1 : 2;
     return are_faces && is_nested && inside >= enough ? maybe : different;
   }
   if (have_one_outline(a, b)) return same;

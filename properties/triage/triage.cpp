@@ -239,7 +239,12 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   if (has_widened && met->diagnosis.model != nullptr) return true;
   const bool may_need_more =
       !is_alike || features_among(fresh.diagnosis.needs & ~met->diagnosis.needs).any();
-  if (may_need_more) complete(experiments, specimen, fresh.diagnosis);
+  // A crash inside a fault's condition is its variant, whatever its own condition may be.
+  const Fault* around = expecting(specimen.result.trial.subject());
+  const bool is_variant =
+      specimen.failure().kind == Kind::crash && around != nullptr &&
+      find_by_file(file_of(fresh, harness_.kernel()), Sameness::maybe) == around;
+  if (may_need_more && !is_variant) complete(experiments, specimen, fresh.diagnosis);
   // Without a model, only its own need for a feature shows that it did not just slip into that one.
   if (!is_alike || (fresh.diagnosis.proven_needs & ~met->diagnosis.needs).any()) {
     met = find_by_file(file_of(fresh, harness_.kernel()), Sameness::maybe);

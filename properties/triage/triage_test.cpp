@@ -146,6 +146,17 @@ TEST_CASE("wild crashes at two places may be one fault unless conditions tell th
   CHECK(sameness(crash(2, "signal 6 in f"), crash(3, "signal 6 in g")) == Sameness::different);
 }
 
+TEST_CASE("a crash at another place inside a fault's condition is its variant") {
+  const auto crash = [](int64_t threads, const char* site, const char* condition) {
+    return CaseFile{square(2, threads),
+                    {},
+                    {{.kernel = "a", .kind = "crash", .condition = condition, .site = site}}};
+  };
+  const CaseFile first = crash(1, "signal 8 in f", "rows == 2");
+  CHECK(sameness(first, crash(2, "signal 8 in g", "threads > 1")) == Sameness::maybe);
+  CHECK(sameness(first, crash(2, "signal 6 in g", "threads > 1")) == Sameness::different);
+}
+
 TEST_CASE("one pass does not clear a finding with threads") {
   const auto tries = [](int64_t threads, std::optional<FindingRecord> finding) {
     return setup_of({square(2, threads), {}, std::move(finding)}).tries;
