@@ -88,8 +88,11 @@ class Checker {
       tell_if_unwritten();
     if (options_.depth == Depth::once) return conclude();
 
-    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads))
+    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) {
+      const ptrdiff_t before = std::ssize(verdict_.runs);
       judge_overlapping();
+      verdict_.overlap_runs = std::ssize(verdict_.runs) - before;
+    }
     if (is_full && !test_.earlier_calls.empty())
       compare(Property::same_when_reused, "a fresh operator",
               [](Case& t) { t.earlier_calls.clear(); });

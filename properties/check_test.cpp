@@ -5,6 +5,7 @@
 
 #include "cmake/testing.h"
 #include "oracle/geometry.h"
+#include "properties/harness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -72,6 +73,24 @@ TEST_CASE("a brief check compares threads with one thread") {
       check(worker, test, references_of(test), {Depth::brief}).failure.value_or(Failure{});
   CHECK(failure.property == Property::same_at_any_thread_count);
   CHECK(failure.detail == "1 of 1 outputs differ from those of one thread");
+}
+
+TEST_CASE("a check costs the same whether or not its threads were seen and made to overlap") {
+  const Settings settings;
+  Harness harness(Catalog().select({"planted/control/own-scratch"}).front(), settings);
+  Case test;
+  set_geometry(test, {.op = Op::fully_connected, .batch = 8});
+  test.input().data.assign(8, 1);
+  test.weights.data = {1};
+  test.threads = 2;
+  int64_t overlap_runs = 0;
+  for (int i = 0; i < 50; ++i) {
+    const Result result =
+        harness.run(Trial::of(harness.worker(), test).value(), How{.depth = Depth::brief});
+    CHECK(result.modelled_cost == modelled_seconds(test, 2));  // Its own run and one thread's.
+    overlap_runs += result.verdict.overlap_runs;
+  }
+  CHECK(overlap_runs > 0);
 }
 
 TEST_CASE("a brief check makes a few threads overlap, and not many") {

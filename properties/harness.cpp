@@ -161,7 +161,8 @@ Result Harness::run(Trial trial, const How& how) {
     return !other || !known_for(*other).empty();
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
-  int64_t runs = 0;
+  // The cost decides the next cases, which must follow from the seed alone.
+  int64_t runs = -result.verdict.overlap_runs;
   for (const Step& step : result.verdict.runs) runs += step.times;
   result.modelled_cost = modelled_seconds(result.trial.test(), runs);
   if (result.verdict.failure && result.verdict.failure->is_slow())

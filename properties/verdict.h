@@ -84,7 +84,9 @@ struct Verdict {
   // Overruns of other buffers, which show once that one is let pass; and a clobbered register.
   std::vector<Failure> behind;
   std::optional<Failure> before_stop;  // Of outputs that came before a run's fatal stop.
-  History runs;            // That the check made. A null case stands for the one checked.
+  History runs;  // That the check made. A null case stands for the one checked.
+  // Of those, the ones with threads held and their controls. Timing decides how many there are.
+  int64_t overlap_runs = 0;
   std::string other_path;  // On which it also passed, as another operator.
   Values got;              // The last call's output, after a pass.
   std::string printed;     // By the kernel, in one run.
