@@ -386,8 +386,6 @@ KernelReport Harness::conclude(bool is_fixed_set) {
                         : why_nothing_ran(report, settings_.where.has_value());
   if (contract().domain)
     add_new(report.notes, {"only within its domain: " + contract().domain->text()});
-  if (!kernel().has_heap_guards && report.cases > 0)
-    add_new(report.notes, {"reads beside its heap blocks are not seen"});
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
   if (longest > kNotablySlow)

@@ -91,11 +91,6 @@ std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::s
   return list_plugin_kernels(launch_of(plugin, runner));
 }
 
-// The known findings of that code do not yet say which of them also read past a heap block.
-bool is_past_avx2(const std::string& isa) {
-  return isa.starts_with("avx512") || isa.ends_with("vnni") || isa == "amx";
-}
-
 bool has_kernel(const std::vector<KernelInfo>& kernels, const std::string& name) {
   return std::ranges::find(kernels, name, &KernelInfo::name) != kernels.end();
 }
@@ -148,10 +143,7 @@ const std::vector<KernelInfo>& Catalog::load(const Library& library) {
   try {
     entry->second = list_bundled_kernels(library.plugin, runner_);
     // It is now known to load, and loading it once saves that time after every crash.
-    for (KernelInfo& kernel : entry->second) {
-      kernel.launch.preload = true;
-      kernel.has_heap_guards = !is_past_avx2(kernel.isa);
-    }
+    for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
     if (!entry->second.empty()) return entry->second;
   } catch (const LostConnection&) {
     throw;

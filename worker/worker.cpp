@@ -359,10 +359,9 @@ Execution Worker::run(const Case& test, const RunOptions& options) {
   if (options.deadline)
     left = std::clamp(duration_cast<Duration>(*options.deadline - std::chrono::steady_clock::now()),
                       Duration(-1), left);
-  const uint32_t always_unguarded = kernel_.has_heap_guards ? 0 : 1U << WIRE_HEAP_BLOCK;
   MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
     request.raw(wire_run{slack_of(contract()), options.placements, options.schedule,
-                         static_cast<int32_t>(options.unguarded | always_unguarded),
+                         static_cast<int32_t>(options.unguarded),
                          static_cast<int32_t>(left.count()), options.watched});
   });
   Execution execution = read_execution(reply, timeout_for(test, options.wait));

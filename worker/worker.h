@@ -20,9 +20,8 @@ struct KernelInfo : KernelIdentity {
   std::string unavailable;  // Why it cannot run here; empty if it can.
   Contract contract;
   Launch launch;
-  int32_t index = 0;            // In its plugin.
-  bool has_select = true;       // Otherwise its paths are the operators.
-  bool has_heap_guards = true;  // Otherwise its blocks have margins alone.
+  int32_t index = 0;       // In its plugin.
+  bool has_select = true;  // Otherwise its paths are the operators.
 };
 
 // Throws Error if the plugin does not load or declares nonsense.
