@@ -17,20 +17,33 @@ namespace quantcheck {
 namespace {
 
 DType read_dtype(const Field& field) {
-  // As NumPy, PyTorch and C spell them; four per row, in the order of DType.
-  static constexpr std::string_view kAliases[] = {
-      "uint8",   "int8",   "int32",   "float32", "quint8", "qint8", "qint32", "float",
-      "uint8_t", "int8_t", "int32_t", "fp32",    "u8",     "i8",    "i32",    "f32"};
+  // As NumPy, PyTorch and C spell them; a row for each DType.
+  static constexpr std::string_view kAliases[][4] = {{"uint8", "quint8", "uint8_t"},
+                                                     {"int8", "qint8", "int8_t", "i8"},
+                                                     {"int32", "qint32", "int32_t", "i32"},
+                                                     {"float32", "float", "fp32"},
+                                                     {"int16", "int16_t", "i16"},
+                                                     {"int64", "int64_t", "i64"},
+                                                     {"float16", "half", "fp16"},
+                                                     {"bfloat16"},
+                                                     {"uint4"},
+                                                     {"int4", "i4"},
+                                                     {"uint2"},
+                                                     {"int2", "i2"}};
+  static_assert(std::size(kAliases) == std::size(kTypes));
   std::string text = lower_case(field.text());
   if (text.starts_with("torch.")) text.erase(0, text.find('.') + 1);
-  if (const auto index = find_name(kAliases, text)) return static_cast<DType>(*index % 4);
+  for (size_t i = 0; i < std::size(kAliases) && !text.empty(); ++i) {
+    if (find_name(kAliases[i], text)) return static_cast<DType>(i);
+  }
   return field.name<DType>();
 }
 
-float read_scale(const Field& field) {
-  const auto scale = static_cast<float>(field.number());
+float read_scale(const Field& field, DType type = DType::f32) {
+  const auto scale = static_cast<float>(round_to(type, field.number()));
   if (scale <= 0 || !std::isfinite(scale)) {
-    field.fail(fmt::format("{} is not a positive, finite float32", field.number()));
+    field.fail(fmt::format("{} is not a positive, finite {}", field.number(),
+                           type == DType::f32 ? "float32" : name_of(type)));
   }
   return scale;
 }
@@ -41,18 +54,46 @@ std::vector<Field> one_or_many(const Field& field) {
   return items;
 }
 
+// The parameters of blocks may be nested, with a list for each output channel.
+std::vector<Field> parameters_of(const Field& field, const Tensor& tensor) {
+  std::vector<Field> items = one_or_many(field);
+  if (tensor.block == 0 || tensor.shape.empty() || !items.front().is_list()) return items;
+  std::vector<Field> flat;
+  for (const Field& channel : items) {
+    const std::vector<Field> blocks = channel.items();
+    if (std::ssize(blocks) != tensor.blocks_per_channel())
+      channel.fail(
+          fmt::format("has {} entries for {} blocks", blocks.size(), tensor.blocks_per_channel()));
+    flat.insert(flat.end(), blocks.begin(), blocks.end());
+  }
+  return flat;
+}
+
 Tensor read_tensor_outline(const Case& test, const Field& field) {
-  field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides"});
+  field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides", "block", "offset",
+                    "scale_dtype"});
   Tensor tensor;
   tensor.dtype = read_dtype(field.at("dtype"));
   tensor.shape = from_layout(test, field.at("shape").integers());
-  tensor.scale.clear();
-  for (const Field& item : one_or_many(field.at("scale"))) tensor.scale.push_back(read_scale(item));
+  if (const auto block = field.find("block")) tensor.block = block->integer(1, kMaxElements);
+  if (const auto type = field.find("scale_dtype")) {
+    tensor.scale_type = read_dtype(*type);
+    if (!is_float(tensor.scale_type)) type->fail("must be f32, f16 or bf16");
+  }
+  if (!is_float(tensor.dtype) || field.find("scale")) {
+    tensor.scale.clear();
+    for (const Field& item : parameters_of(field.at("scale"), tensor))
+      tensor.scale.push_back(read_scale(item, tensor.scale_type));
+  }
   if (const auto zero_points = field.find("zero_point")) {
     tensor.zero_point.clear();
-    for (const Field& item : one_or_many(*zero_points)) {
+    for (const Field& item : parameters_of(*zero_points, tensor)) {
       tensor.zero_point.push_back(static_cast<int32_t>(item.integer()));
     }
+  }
+  if (const auto offsets = field.find("offset")) {
+    for (const Field& item : parameters_of(*offsets, tensor))
+      tensor.offset.push_back(static_cast<float>(round_to(tensor.scale_type, item.number())));
   }
   if (const auto strides = field.find("strides")) tensor.strides = strides->integers();
   return tensor;
@@ -62,13 +103,27 @@ Tensor read_tensor_outline(const Case& test, const Field& field) {
 void match_granularities(const Field& field, Case& test) {
   Tensor& weights = test.weights;
   if (weights.shape.empty()) return;
-  const size_t count = std::max(weights.scale.size(), weights.zero_point.size());
+  size_t count = std::max({weights.scale.size(), weights.zero_point.size(), weights.offset.size()});
+  if (weights.block > 0) {
+    // Validation names a shape that is past these limits, or is not an FC's.
+    if (weights.shape.size() != 2 || std::ranges::min(weights.shape) < 1 ||
+        element_count(weights.shape) > kMaxElements ||
+        12.0 * static_cast<double>(element_count(weights.shape)) > kMaxBytesToJudge)
+      return;
+    count = test.output_channels() * weights.blocks_per_channel();
+  }
   const auto spread = [&](auto& list, std::string_view key) {
     const int64_t given = std::ssize(list);
-    if (given != 1 && given != test.groups && given != test.output_channels()) {
+    if (given != 1 && given != test.groups && given != test.output_channels() &&
+        (weights.block == 0 || list.size() != count)) {
       field.at(key).fail(
-          fmt::format("has {} entries; give 1, one per group ({}) or one per output channel ({})",
-                      given, test.groups, test.output_channels()));
+          weights.block > 0
+              ? fmt::format(
+                    "has {} entries; give 1, one per output channel ({}) or one per block ({})",
+                    given, test.output_channels(), count)
+              : fmt::format(
+                    "has {} entries; give 1, one per group ({}) or one per output channel ({})",
+                    given, test.groups, test.output_channels()));
     }
     const auto coarse = list;
     list.resize(count);
@@ -76,6 +131,7 @@ void match_granularities(const Field& field, Case& test) {
   };
   spread(weights.scale, "scale");
   spread(weights.zero_point, "zero_point");
+  if (!weights.offset.empty()) spread(weights.offset, "offset");
 }
 
 Output read_output_outline(const Field& field) {
@@ -131,6 +187,7 @@ Case read_outline(const Field& root) {
     test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
   if (const auto threads = root.find("threads")) test.threads = threads->integer();
   if (const auto tolerance = root.find("tolerance")) test.tolerance = tolerance->name<Tolerance>();
+  if (const auto quantizer = root.find("quantizer")) test.quantizer = quantizer->name<Quantizer>();
   if (const auto gaps = root.find("row_gaps")) {
     gaps->allow_keys({"input", "output"});
     if (const auto gap = gaps->find("input")) test.gaps.input = gap->integer(0, kMaxElements);
@@ -184,8 +241,9 @@ void read_form(const Field& field, Case& test) {
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
   const std::vector<double> values =
       field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
-  tensor.data =
-      data_from_layout(test, tensor.shape, std::vector<int32_t>(values.begin(), values.end()));
+  tensor.data.resize(values.size());
+  for (size_t i = 0; i < values.size(); ++i) tensor.set_value(i, values[i]);
+  tensor.data = data_from_layout(test, tensor.shape, std::move(tensor.data));
 }
 
 // A bias or an output may repeat the shape that follows from the rest.
@@ -286,7 +344,8 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
       {"format",     "op",       "layout",         "groups",   "strides",       "dilations",
        "pads_begin", "pads_end", "output_padding", "input",    "weights",       "bias",
        "output",     "inputs",   "axis",           "threads",  "earlier_calls", "tolerance",
-       "finding",    "note",     "history",        "variants", "form",          "row_gaps"});
+       "finding",    "note",     "history",        "variants", "form",          "row_gaps",
+       "quantizer"});
   if (part == Part::whole) root.at("format");
   CaseFile file;
   file.test = read_outline(root);

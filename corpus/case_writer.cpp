@@ -37,8 +37,8 @@ std::string list_or_fill(const std::vector<T>& values) {
 }
 
 std::string typed_list(const std::vector<double>& values, DType type) {
-  if (type == DType::f32) return list(std::vector<float>(values.begin(), values.end()));
-  return list(std::vector<int32_t>(values.begin(), values.end()));
+  if (is_float(type)) return list(std::vector<float>(values.begin(), values.end()));
+  return list(std::vector<int64_t>(values.begin(), values.end()));
 }
 
 // Written by hand so that each tensor stays on one line, in the order in which people read it.
@@ -73,11 +73,24 @@ class Object {
 std::string tensor_json(const Case& test, const Tensor& tensor) {
   const bool single = tensor.scale.size() == 1;
   Object object;
-  object.add_text("dtype", name_of(tensor.dtype))
-      .add("shape", list(to_layout(test, tensor.shape)))
-      .add("scale", single ? number(tensor.scale[0]) : list(tensor.scale))
-      .add("zero_point", single ? number(tensor.zero_point[0]) : list_or_fill(tensor.zero_point))
-      .add("data", list_or_fill(data_to_layout(test, tensor.shape, tensor.data)));
+  object.add_text("dtype", name_of(tensor.dtype)).add("shape", list(to_layout(test, tensor.shape)));
+  const std::vector<int32_t> data = data_to_layout(test, tensor.shape, tensor.data);
+  if (is_float(tensor.dtype)) {
+    std::vector<float> reals(data.size());
+    std::ranges::transform(data, reals.begin(),
+                           [](int32_t bits) { return std::bit_cast<float>(bits); });
+    return object.add("data", list_or_fill(reals)).str();
+  }
+  if (tensor.block > 0) object.add("block", number(tensor.block));
+  if (tensor.scale_type != DType::f32) object.add_text("scale_dtype", name_of(tensor.scale_type));
+  object
+      .add("scale", single             ? number(tensor.scale[0])
+                    : tensor.block > 0 ? list_or_fill(tensor.scale)
+                                       : list(tensor.scale))
+      .add("zero_point", single ? number(tensor.zero_point[0]) : list_or_fill(tensor.zero_point));
+  if (!tensor.offset.empty())
+    object.add("offset", single ? number(tensor.offset[0]) : list_or_fill(tensor.offset));
+  object.add("data", list_or_fill(data));
   if (!tensor.strides.empty()) object.add("strides", list(tensor.strides));
   return object.str();
 }
@@ -167,6 +180,7 @@ std::string format_case(const CaseFile& file) {
   root.add("format", number(kCaseFormat)).add_text("op", name_of(test.op));
   if (const Form form = form_of(test); form != Form{}) root.add("form", form_json(form));
   if (test.is_conv()) add_attributes(test, root);
+  if (test.quantizer != Quantizer::none) root.add_text("quantizer", name_of(test.quantizer));
   if (test.is_concat()) {
     std::vector<std::string> inputs;
     inputs.reserve(test.inputs.size());

@@ -68,8 +68,7 @@ class Trail {
 };
 
 bool fits(double value, DType type) {
-  if (type == DType::f32) return std::isfinite(static_cast<float>(value));
-  return value == std::trunc(value) && value >= lowest(type) && value <= highest(type);
+  return is_value_of(type, is_float(type) ? round_to(type, value) : value);
 }
 
 }  // namespace
@@ -178,7 +177,7 @@ std::vector<double> Field::data(const Shape& shape, DType type) const {
                        name_of(type)));
     }
     const double value = item.get<double>();
-    values.push_back(type == DType::f32 ? static_cast<float>(value) : value);
+    values.push_back(is_float(type) ? round_to(type, value) : value);
   };
   const int64_t count = element_count(shape);
   if (!is_list()) {

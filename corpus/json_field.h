@@ -33,7 +33,8 @@ class Field {
   int64_t integer(int64_t low = INT32_MIN, int64_t high = INT32_MAX) const;
   Shape integers() const;
 
-  // A flat list, a list nested as `shape`, or one number that fills it.
+  // A flat list, a list nested as `shape`, or one number that fills it. Floats are rounded to the
+  // type.
   std::vector<double> data(const Shape& shape, DType type) const;
 
   template <class Enum>

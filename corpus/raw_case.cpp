@@ -122,8 +122,8 @@ void code(Coder& c, Name& kernel, Test& test) {
     c.template numbers<int32_t>(t.strides);
     c.template numbers<float>(t.scale);
     c.template numbers<int32_t>(t.zero_point);
-    if (t.dtype == DType::u8) return c.template numbers<uint8_t>(t.data);
-    if (t.dtype == DType::s8) return c.template numbers<int8_t>(t.data);
+    if (lowest(t.dtype) == 0) return c.template numbers<uint8_t>(t.data);
+    if (size_of(t.dtype) == 1) return c.template numbers<int8_t>(t.data);
     c.template numbers<int32_t>(t.data);
   };
   const auto output = [&](auto& o) {
@@ -167,6 +167,11 @@ void code_additions(Coder& c, Test& test) {
   c.choice(form.activation);
   c.template number<int32_t>(test.gaps.input);
   c.template number<int32_t>(test.gaps.output);
+  if (test.is_concat()) return;
+  c.choice(test.quantizer);
+  c.template number<int32_t>(test.weights.block);
+  c.choice(test.weights.scale_type);
+  c.template numbers<float>(test.weights.offset);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 quantcheck_library(quantcheck_generators
   SOURCES adjacent_pairs.cpp caffe2_suite.cpp cases.cpp combinations.cpp concat.cpp corners.cpp
-          edits.cpp explorer.cpp fill.cpp growth.cpp neighbours.cpp networks.cpp overflow.cpp recipe.cpp
-          resample.cpp shapes.cpp shrink_numbers.cpp shrink_structure.cpp shrinker.cpp suites.cpp
-          teflon_suite.cpp values.cpp
+          edits.cpp explorer.cpp fill.cpp float_values.cpp growth.cpp neighbours.cpp networks.cpp
+          number_formats.cpp overflow.cpp recipe.cpp resample.cpp shapes.cpp shrink_formats.cpp
+          shrink_numbers.cpp shrink_structure.cpp shrinker.cpp suites.cpp teflon_suite.cpp values.cpp
   PUBLIC quantcheck_oracle)
 
 if(QUANTCHECK_TESTS)

@@ -8,7 +8,7 @@
 namespace quantcheck {
 
 bool fill_to_overflow(Random& random, Case& test) {
-  if (test.is_concat()) return false;
+  if (test.is_concat() || !is_static_8_bit(test)) return false;
   if (test.bias) test.bias->data.assign(test.output_channels(), 0);
   draw_values(random, draw_theme(random, test), test);
   if (!provoke_overflow(random, test)) return false;
@@ -20,11 +20,14 @@ Case draw_case(Random& random, const CaseOptions& options) {
   if (options.provoke_overflow && options.op == Op::concat) {
     throw Error("concat multiplies nothing, so it cannot overflow vpmaddubsw");
   }
+  if (options.provoke_overflow && !options.contract.formats.is_static_8_bit())
+    throw Error("an overflow of vpmaddubsw is provoked only in static 8-bit formats");
   while (true) {
-    Recipe recipe = draw_recipe(random, options.op);
+    Recipe recipe = draw_recipe(random, options.op, options.contract.formats);
     recipe.habits.preserve_sparsity |= options.preserve_sparsity;
     if (options.provoke_overflow) recipe.habits.weights = DType::s8;
     Case test = draw_outline(random, recipe, options.contract);
+    if (find_unknown_format(options.contract.formats, test)) continue;
     if (options.takes && !options.takes(test)) continue;
     if (!options.provoke_overflow) {
       fill(random, options.contract, test);

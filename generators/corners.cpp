@@ -445,7 +445,7 @@ constexpr Corner kCorners[] = {
        return g.op != Op::fully_connected && habits.layout == Layout::nchw;
      },
      [](auto&, auto&, auto& habits) { habits.layout = Layout::nchw; }},
-    {"wide output", [](auto&, auto& habits) { return !is_8_bit(habits.output); },
+    {"wide output", [](auto&, auto& habits) { return !is_quantized(habits.output); },
      [](auto& random, auto&, auto& habits) {
        habits.output = random.pick({DType::s32, DType::f32});
      }},

@@ -6,8 +6,10 @@
 #include <cmath>
 #include <tuple>
 
+#include "generators/number_formats.h"
 #include "generators/shapes.h"
 #include "oracle/form.h"
+#include "oracle/quantizer.h"
 
 namespace quantcheck {
 namespace {
@@ -52,8 +54,9 @@ Shape weight_dimensions(const Geometry& g) {
 }
 
 void resize_input(Tensor& input, const Geometry& from, const Geometry& to, Keep keep) {
-  input.data = resample(input.data, input_dimensions(from), input_dimensions(to), keep,
-                        saturate(input.dtype, input.zero_point[0] + 1));
+  const int32_t one = is_float(input.dtype) ? std::bit_cast<int32_t>(1.0F)
+                                            : saturate(input.dtype, input.zero_point[0] + 1);
+  input.data = resample(input.data, input_dimensions(from), input_dimensions(to), keep, one);
   input.shape = to.input_shape();
 }
 
@@ -84,6 +87,25 @@ double values_in(const Case& test, const Geometry& geometry) {
 bool has_equal_pads(const Geometry& a, const Geometry& b) {
   return std::ranges::equal(a.axes, b.axes, [](const Axis& x, const Axis& y) {
     return x.pad_begin == y.pad_begin && x.pad_end == y.pad_end;
+  });
+}
+
+template <class Edit>
+void edit_parameters(Tensor& weights, const Edit& edited) {
+  weights.scale = edited(weights.scale);
+  weights.zero_point = edited(weights.zero_point);
+  if (!weights.offset.empty()) weights.offset = edited(weights.offset);
+}
+
+// Each new entry is the one that `source(index)` names.
+template <class Source>
+void pick_parameters(Tensor& weights, int64_t count, const Source& source) {
+  std::vector<size_t> sources(count);
+  for (int64_t i = 0; i < count; ++i) sources[i] = source(i);
+  edit_parameters(weights, [&](const auto& old) {
+    std::remove_cvref_t<decltype(old)> picked(count);
+    std::ranges::transform(sources, picked.begin(), [&](size_t i) { return old[i]; });
+    return picked;
   });
 }
 
@@ -144,9 +166,13 @@ void resize(Case& test, const Geometry& geometry, Keep keep) {
                     {geometry.groups, per_group ? 1 : geometry.group_outputs}, keep);
   };
   Tensor& weights = test.weights;
-  if (const Granularity granularity = test.granularity(); granularity != Granularity::tensor) {
-    weights.scale = per_channel(weights.scale, granularity == Granularity::group);
-    weights.zero_point = per_channel(weights.zero_point, granularity == Granularity::group);
+  if (const int64_t block = weights.block; block > 0) {
+    const Shape old{from.output_channels(), weights.blocks_per_channel()};
+    const Shape now{geometry.output_channels(), (geometry.group_inputs + block - 1) / block};
+    edit_parameters(weights, [&](const auto& list) { return resample(list, old, now, keep); });
+  } else if (const Granularity kind = test.granularity(); kind != Granularity::tensor) {
+    edit_parameters(
+        weights, [&](const auto& list) { return per_channel(list, kind == Granularity::group); });
   }
   weights.data = resample(weights.data, weight_dimensions(from), weight_dimensions(geometry), keep);
   if (test.bias) test.bias->data = per_channel(test.bias->data, false);
@@ -185,25 +211,48 @@ void remove_axis(Case& test, int axis) { change_rank(test, axis, false); }
 void insert_axis(Case& test, int axis) { change_rank(test, axis, true); }
 
 void set_dtype(Tensor& tensor, DType type) {
+  if (is_float(type) || is_float(tensor.dtype)) {
+    std::vector<float> reals(tensor.data.size());
+    for (size_t i = 0; i < reals.size(); ++i)
+      reals[i] = static_cast<float>(std::clamp(
+          (tensor.value(i) - tensor.zero_point[0]) * tensor.scale[0], -0x1p127, 0x1p127));
+    if (!is_float(type)) {
+      tensor = quantize_activations(tensor.shape, reals, type);
+      return;
+    }
+    tensor = {.dtype = type, .shape = tensor.shape, .data = std::move(tensor.data)};
+    for (size_t i = 0; i < reals.size(); ++i) tensor.set_value(i, reals[i]);
+    return;
+  }
   const int64_t shift = middle(type) - middle(tensor.dtype);
   for (int32_t& value : tensor.data) value = saturate(type, value + shift);
   for (int32_t& value : tensor.zero_point) value = saturate(type, value + shift);
   tensor.dtype = type;
 }
 
+void set_input_dtype(Case& test, DType type) {
+  for_each_input(test, [&](Tensor& input) { set_dtype(input, type); });
+  if (!is_float(type)) test.quantizer = Quantizer::none;
+}
+
 void set_zero_point(Tensor& tensor, int32_t zero_point) {
-  const size_t run = tensor.data.size() / tensor.zero_point.size();
-  for (size_t i = 0; i < tensor.data.size(); ++i) {
-    const int64_t centered = int64_t{tensor.data[i]} - tensor.zero_point[i / run];
-    tensor.data[i] = saturate(tensor.dtype, centered + zero_point);
-  }
+  if (is_float(tensor.dtype)) return;
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i)
+      tensor.data[i] =
+          saturate(tensor.dtype, int64_t{tensor.data[i]} - tensor.zero_point[index] + zero_point);
+  });
   std::ranges::fill(tensor.zero_point, zero_point);
 }
 
 void set_output_dtype(Case& test, DType type) {
   for_each_output(test, [&](Output& output) {
     const int64_t shift = middle(type) - middle(output.dtype);
-    if (!is_8_bit(type) && !test.is_concat()) {
+    if (is_float(type) && is_float(output.dtype)) {
+      output.dtype = type;
+      return;
+    }
+    if (!is_quantized(type) && !test.is_concat()) {
       output = {type, std::nullopt, 0, {}, {}};
       return;
     }
@@ -219,15 +268,22 @@ void set_output_dtype(Case& test, DType type) {
 void set_granularity(Case& test, Granularity granularity) {
   int64_t count = granularity == Granularity::group ? test.groups : test.output_channels();
   if (granularity == Granularity::tensor) count = 1;
-  std::vector<float> scale(count);
-  std::vector<int32_t> zero_point(count);
-  for (int64_t i = 0; i < count; ++i) {
-    const size_t source = test.parameter_index(i * test.output_channels() / count);
-    scale[i] = test.weights.scale[source];
-    zero_point[i] = test.weights.zero_point[source];
-  }
-  test.weights.scale = std::move(scale);
-  test.weights.zero_point = std::move(zero_point);
+  pick_parameters(test.weights, count, [&](int64_t i) {
+    return test.parameter_index(i * test.output_channels() / count);
+  });
+  test.weights.block = 0;
+  if (info_of(test.quantizer).scope == QuantizerInfo::Scope::block)
+    test.quantizer = Quantizer::row_symmetric;
+}
+
+void set_block(Case& test, int64_t block) {
+  Tensor& weights = test.weights;
+  const int64_t depth = element_count(weights.shape) / test.output_channels();
+  const int64_t blocks = (depth + block - 1) / block;
+  pick_parameters(weights, test.output_channels() * blocks, [&](int64_t i) {
+    return weights.parameter_at(i / blocks * depth + i % blocks * block);
+  });
+  weights.block = block;
 }
 
 void set_bias_dtype(Case& test, DType type) {
@@ -235,10 +291,24 @@ void set_bias_dtype(Case& test, DType type) {
   const std::vector<Scaling> scalings = scalings_of(test, test.input());
   for (size_t c = 0; c < scalings.size(); ++c) {
     double& value = test.bias->data[c];
-    value = type == DType::s32 ? std::round(value / scalings[c].unit) + 0.0
-                               : static_cast<float>(value * scalings[c].unit);
+    const double unit = is_float(type) == is_float(test.bias->dtype) ? 1 : scalings[c].unit;
+    value = is_float(type) ? round_to(type, value * unit) : std::round(value / unit) + 0.0;
   }
   test.bias->dtype = type;
+}
+
+void set_scale_dtype(Tensor& weights, DType type) {
+  weights.scale_type = type;
+  round_scales(weights);
+}
+
+void set_float_dtypes(Case& test, DType type) {
+  const DType old = test.input().dtype;
+  if (!is_float(old)) return;
+  set_input_dtype(test, type);
+  if (test.output.dtype == old) set_output_dtype(test, type);
+  if (test.has_bias(old)) set_bias_dtype(test, type);
+  if (test.weights.scale_type == old) set_scale_dtype(test.weights, type);
 }
 
 void set_output_parameters(Case& test, Parameters parameters) {

@@ -55,10 +55,15 @@ void insert_axis(Case& test, int axis);
 
 // These keep the real values, as far as the type's range allows.
 void set_dtype(Tensor& tensor, DType type);
+void set_input_dtype(Case& test, DType type);  // Of every call.
 void set_zero_point(Tensor& tensor, int32_t zero_point);
 void set_output_dtype(Case& test, DType type);
-void set_granularity(Case& test, Granularity granularity);
+void set_granularity(Case& test, Granularity granularity);  // Any but `block`.
+void set_block(Case& test, int64_t block);
 void set_bias_dtype(Case& test, DType type);
+void set_scale_dtype(Tensor& weights, DType type);
+// Of all that has a float input's type: the output, the bias and the scales often must.
+void set_float_dtypes(Case& test, DType type);
 
 // A ReLU follows the zero point, a named activation both parameters, and earlier calls keep how
 // they differ from the last.

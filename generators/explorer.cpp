@@ -38,14 +38,15 @@ bool Explorer::discover(Random& random, const Ask& ask) {
   Recipe nearest;
   int nearest_unmet = INT_MAX;
   for (int64_t i = 0; accepted < kEnoughAccepted && i < kMostQuestions / (1 + 4 * accepted); ++i) {
-    Recipe recipe = i % 3 == 0 ? draw_recipe(random) : draw_plain_recipe(random);
+    Recipe recipe = i % 3 == 0 ? draw_recipe(random, std::nullopt, contract_.formats)
+                               : draw_plain_recipe(random, contract_.formats);
     // What ordinary layers have not met by now may lie in a corner.
     if (i > kQuestionsPerClimb && i % 4 == 2) push_into_any_corners(3, random, recipe);
     // Climbs toward a condition that chance alone would not meet, and starts afresh now and then.
     if (i % kQuestionsPerClimb == 0) nearest_unmet = INT_MAX;
     if (nearest_unmet != INT_MAX && i % 2 == 1) {
       recipe = nearest;
-      mutate_recipe(random, recipe);
+      mutate_recipe(random, contract_.formats, recipe);
     }
     const Answer answer = ask(draw_outline(random, recipe, contract_));
     if (answer.path) {
@@ -64,7 +65,7 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
     Recipe recipe = crossover(random, i % 4 != 0);
     if (i % 3 == 0) {
       const Habits accepted = recipe.habits;
-      recipe = draw_plain_recipe(random);
+      recipe = draw_plain_recipe(random, contract_.formats);
       recipe.habits = accepted;
     } else if (i % 3 == 1) {
       recipe = any_recipe(random);
@@ -129,7 +130,7 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& p
   std::optional<Plan> reached;
   for (int step = 0; step < steps || (!reached && step < 32); ++step) {
     Recipe recipe = reached ? reached->recipe : start;
-    mutate_recipe(random, recipe);
+    mutate_recipe(random, contract_.formats, recipe);
     std::optional<Plan> next = try_recipe(random, ask, recipe);
     if (next && (may_leave_path || next->path == pool.path)) reached = std::move(next);
   }
@@ -190,12 +191,14 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
 
 std::optional<Plan> Explorer::fresh(Random& random, const Ask& ask) const {
   for (int attempt = 0; attempt < 12; ++attempt) {
-    Recipe recipe = draw_recipe(random);
+    Recipe recipe = draw_recipe(random, std::nullopt, contract_.formats);
     if (attempt >= 4) {
       const Recipe& accepted = any_recipe(random);
       recipe.habits.input = accepted.habits.input;
       recipe.habits.weights = accepted.habits.weights;
       recipe.habits.output = accepted.habits.output;
+      recipe.habits.scales = accepted.habits.scales;
+      recipe.habits.quantizer = accepted.habits.quantizer;
       recipe.habits.layout = accepted.habits.layout;
     }
     if (attempt >= 9) recipe = crossover(random, random.chance(0.3));

@@ -4,6 +4,7 @@
 
 #include "generators/concat.h"
 #include "generators/edits.h"
+#include "generators/float_values.h"
 #include "generators/overflow.h"
 #include "oracle/form.h"
 #include "oracle/parameters.h"
@@ -18,11 +19,12 @@ double largest_sum(const Reference& reference) {
   return largest;
 }
 
-// How large a bias may be, in accumulator units, for every call's accumulators to fit int32.
+// How large a bias may be, in accumulator units, for every call's accumulators to fit.
 double bias_headroom(const Case& test, const std::vector<Reference>& references) {
-  double headroom = INT32_MAX;
+  const double most = std::ldexp(1, accumulator_bits(test) - 1) - 1;
+  double headroom = most;
   for (const Reference& reference : references) {
-    double room = INT32_MAX - largest_sum(reference);
+    double room = most - largest_sum(reference);
     if (test.has_bias(DType::f32)) {
       // A float bias counts in each call's own units, and float32 rounds it upward too.
       room *= reference.scalings[0].unit / references.back().scalings[0].unit * (1 - 0x1p-18);
@@ -46,9 +48,10 @@ void draw_bias(Random& random, const std::vector<Reference>& references, const C
   const size_t row = reference.size() == 0 ? 0 : random.below(reference.size() / channels);
   const size_t outlier = random.below(channels);
   const double spread = std::max(largest_sum(reference) / 2, 8.0);
-  const double large = std::exp2(random.chance(0.4) ? 31 : random.uniform(15, 31));
+  const double bits = test.has_64_bit_sums() ? 40 : 31;
+  const double large = std::exp2(random.chance(0.4) ? bits : random.uniform(15, bits));
   const double headroom = bias_headroom(test, references);
-  const bool whole_units = bias.dtype == DType::s32 || random.chance(0.3);
+  const bool whole_units = !is_float(bias.dtype) || random.chance(0.3);
   bias.data.resize(channels);
   for (size_t c = 0; c < channels; ++c) {
     double units = random.uniform(-1, 1);
@@ -64,8 +67,7 @@ void draw_bias(Random& random, const std::vector<Reference>& references, const C
     units = std::clamp(whole_units ? std::round(units) : units, -headroom, headroom);
     // Adding zero turns -0.0 into 0.0.
     bias.data[c] =
-        (bias.dtype == DType::s32 ? units
-                                  : static_cast<float>(units * reference.scalings[c].unit)) +
+        (!is_float(bias.dtype) ? units : static_cast<float>(units * reference.scalings[c].unit)) +
         0.0;
   }
 }
@@ -86,7 +88,7 @@ double scale_around(Interval range, const Output& output) {
   const double above = highest(output.dtype) - output.zero_point;
   const double scale =
       std::max(below < 16 ? 0 : -range.low / below, above < 16 ? 0 : range.high / above);
-  return scale > 0 ? scale : (range.high - range.low) / 255;
+  return scale > 0 ? scale : (range.high - range.low) / (below + above);
 }
 
 double power_of_two_above(double value) { return std::exp2(std::ceil(std::log2(value))); }
@@ -94,7 +96,8 @@ double power_of_two_above(double value) { return std::exp2(std::ceil(std::log2(v
 void draw_output(Random& random, const Reference& reference, Case& test) {
   const Output& output = test.output;
   const Interval all = real_range(reference);
-  const bool plain = !output.min && !output.max && test.earlier_calls.empty();
+  const bool plain =
+      is_8_bit(output.dtype) && !output.min && !output.max && test.earlier_calls.empty();
   const bool symmetric = test.tolerance == Tolerance::symmetric;
   const bool free_zero_point = output.zero_point != 0 && output.zero_point != middle(output.dtype);
   const double unit = random.element(reference.scalings).unit;
@@ -165,11 +168,25 @@ bool is_wasted(Random& random, const Reference& reference, const Output& output)
   return clamped >= 10;
 }
 
+// A few hundred products of an s16 input are enough to leave it.
+void fit_sums_to_int32(Case& test, std::vector<Reference>& references) {
+  while (std::ranges::any_of(references,
+                             [](const Reference& r) { return largest_sum(r) > 0x1.ep30; })) {
+    for_each_input(test, [](Tensor& input) {
+      for (int32_t& code : input.data)
+        code = input.zero_point[0] + (code - input.zero_point[0]) / 2;
+    });
+    references = references_of(test);
+  }
+}
+
 // False if the case is wasted. `references` gets the sums, if they had to be worked out.
 bool try_bias_and_output(Random& random, Case& test, std::vector<Reference>& references) {
-  const bool quantized = is_8_bit(test.output.dtype);
+  const bool quantized = is_quantized(test.output.dtype);
   if (!test.bias && !quantized) return true;
   references = references_of(test);
+  if (test.input().dtype == DType::s16 && !test.has_64_bit_sums())
+    fit_sums_to_int32(test, references);
   if (test.bias) {
     draw_bias(random, references, test, *test.bias);
     references.back().scalings = scalings_of(test, test.input());
@@ -185,6 +202,11 @@ std::vector<Reference> fill_keeping_sums(Random& random, const Contract& contrac
   std::vector<Reference> references;
   if (test.is_concat()) {
     draw_concat_values(random, test);
+    return references;
+  }
+  if (test.has_float_sums()) {
+    draw_float_values(random, test);
+    conform_weights(test, contract);
     return references;
   }
   const Tolerance tolerance = test.tolerance;
@@ -208,7 +230,7 @@ void fit_output(Case& test, const Reference& reference, bool symmetric) {
 
 void refit_output_plainly(Case& test) {
   test.tolerance = Tolerance::steps;
-  if (!is_8_bit(test.output.dtype)) return;
+  if (!is_quantized(test.output.dtype)) return;
   const Reference reference = reference_of(test);
   const Interval range = real_range(reference);
   Output output = test.output;
@@ -221,6 +243,7 @@ void refit_output_plainly(Case& test) {
 }
 
 void draw_bias_and_output(Random& random, Case& test) {
+  if (test.has_float_sums()) return;
   std::vector<Reference> references;
   try_bias_and_output(random, test, references);
 }

@@ -15,7 +15,7 @@ void fill(Random& random, const Contract& contract, Case& test);
 // fill(), and then references_of() without working out the sums again.
 std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test);
 
-// The part of fill() that follows the values.
+// The part of fill() that follows the values of integer sums.
 void draw_bias_and_output(Random& random, Case& test);
 
 // Sets the output to the range of the reference, and the tolerance to match.

@@ -8,6 +8,7 @@
 
 #include "generators/concat.h"
 #include "generators/edits.h"
+#include "generators/number_formats.h"
 #include "generators/overflow.h"
 #include "generators/recipe.h"
 #include "generators/shapes.h"
@@ -28,6 +29,7 @@ class Changes {
       structure();
       types();
       parameters();
+      if (!is_static_8_bit(test_)) formats();
       gaps("input_gap", &RowGaps::input);
       gaps("output_gap", &RowGaps::output);
     }
@@ -138,10 +140,6 @@ class Changes {
       add(name, value, [=](Case& t) { t.gaps.*gap = value; });
   }
 
-  static void set_input_dtype(Case& test, DType type) {
-    for_each_input(test, [&](Tensor& input) { set_dtype(input, type); });
-  }
-
   void types() {
     for (const DType type : {DType::u8, DType::s8}) {
       add("input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); });
@@ -161,6 +159,45 @@ class Changes {
         if (!t.bias) t.bias = Bias{type, std::vector<double>(t.output_channels())};
         set_bias_dtype(t, type);
       });
+    }
+  }
+
+  // Only for a case in another format, since few kernels declare any.
+  void formats() {
+    for (const DType type : {DType::f32, DType::f16, DType::bf16}) {
+      add("input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); });
+      if (type != DType::f32)
+        add("output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); });
+      add("scale_type", name_of(type), [=](Case& t) { set_scale_dtype(t.weights, type); });
+      add("every float type", name_of(type), [=](Case& t) { set_float_dtypes(t, type); });
+    }
+    for (const DType type : {DType::u4, DType::s4, DType::u2, DType::s2})
+      add("weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); });
+    add("bias", "s64", [](Case& t) { set_bias_dtype(t, DType::s64); });
+    for (size_t i = 0; i < names_of(Quantizer{}).size(); ++i) {
+      const auto quantizer = static_cast<Quantizer>(i);
+      add("quantizer", name_of(quantizer), [=](Case& t) { t.quantizer = quantizer; });
+    }
+    add("offsets", 0, [](Case& t) { t.weights.offset.clear(); });
+    add("offsets", 1, [](Case& t) {
+      if (t.weights.offset.empty()) t.weights.offset = t.weights.scale;
+    });
+    const int32_t zero = middle(test_.weights.dtype);
+    if (zero != 0)
+      add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
+    if (test_.is_conv()) return;
+    const int64_t block = test_.weights.block;
+    for (const int64_t other : std::set<int64_t>{16, 32, 64, block / 2, block * 2}) {
+      if (other > 0) add("block", other, [=](Case& t) { set_block(t, other); });
+    }
+    if (block == 0) return;
+    Geometry geometry = geometry_of(test_);
+    const int64_t depth = geometry.group_inputs;
+    for (const int64_t other : std::set{depth - block, depth + block, depth + 2 * block,
+                                        depth + 3 * block, (depth + block - 1) / block * block}) {
+      geometry.group_inputs = other;
+      if (other > 0 && !other_values(depth, 1, true).contains(other))
+        reshape("depth", other, geometry);
     }
   }
 
@@ -254,17 +291,23 @@ void redraw_parameters(Random& random, Case& test) {
     scale = scales.try_emplace(scale, new_scale()).first->second;
     zero = zero_points.try_emplace(zero, new_zero_point(zero, type)).first->second;
   };
-  for_each_input(test, [&](Tensor& t) { remap(t.scale[0], t.zero_point[0], t.dtype); });
+  for_each_input(test, [&](Tensor& t) {
+    if (!is_float(t.dtype)) remap(t.scale[0], t.zero_point[0], t.dtype);
+  });
   if (test.is_concat()) {
     if (test.output.scale) remap(*test.output.scale, test.output.zero_point, test.output.dtype);
     return;
   }
   Tensor& weights = test.weights;
-  const bool symmetric = std::ranges::count(weights.zero_point, 0) == std::ssize(weights.scale);
+  const int32_t centre = is_static_8_bit(test) ? 0 : middle(weights.dtype);
+  const bool symmetric =
+      std::ranges::count(weights.zero_point, centre) == std::ssize(weights.scale);
   const bool stays_symmetric = symmetric && random.chance(0.6);
   for (float& scale : weights.scale) scale = new_scale();
   for (int32_t& zero : weights.zero_point)
-    zero = stays_symmetric ? 0 : new_zero_point(1, weights.dtype);
+    zero = stays_symmetric ? centre : new_zero_point(1, weights.dtype);
+  if (!weights.offset.empty()) draw_offsets(random, power_of_two, weights);
+  round_scales(weights);
   if (test.output.scale) {
     set_output_parameters(
         test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});

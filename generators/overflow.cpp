@@ -4,6 +4,7 @@
 
 #include "generators/adjacent_pairs.h"
 #include "oracle/geometry.h"
+#include "oracle/quantizer.h"
 #include "oracle/saturation.h"
 
 namespace quantcheck {
@@ -46,7 +47,12 @@ void repair_any_pairs(const Case& test, std::vector<int16_t>& operands, int32_t 
 
 void repair_pairs(Case& test, Saturation kind, int32_t granule) {
   std::vector<int16_t> operands = signed_weights(test);
-  (kind == Saturation::any ? repair_any_pairs : repair_adjacent_pairs)(test, operands, granule);
+  const auto repair = kind == Saturation::any ? repair_any_pairs : repair_adjacent_pairs;
+  if (is_float(test.input().dtype)) {
+    repair(with_input_codes(test), operands, granule);
+  } else {
+    repair(test, operands, granule);
+  }
   const int32_t shift = weight_shift(test.weights.dtype);
   std::ranges::transform(operands, test.weights.data.begin(),
                          [=](int16_t operand) { return operand - shift; });
@@ -61,10 +67,13 @@ void conform_weights(Case& test, const Contract& contract) {
     for (int32_t& weight : test.weights.data) {
       if (contract.narrow_weights) weight = std::max(weight, -INT8_MAX);
       // Away from zero where there is room, or weights of 1 and -1 would all vanish.
-      if (weight % granule != 0) weight += (weight > 0) == (std::abs(weight) < 127) ? 1 : -1;
+      if (weight % granule != 0)
+        weight += (weight > 0) == (std::abs(weight) < std::min(highest(test.weights.dtype), 127))
+                      ? 1
+                      : -1;
     }
   }
-  if (contract.saturation != Saturation::none) {
+  if (contract.saturation != Saturation::none && can_saturate(test)) {
     repair_pairs(test, pairing_for(test.op, contract.saturation), granule);
   }
 }

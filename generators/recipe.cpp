@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "generators/number_formats.h"
 #include "generators/shapes.h"
 #include "oracle/form.h"
 #include "oracle/layout.h"
@@ -50,18 +51,24 @@ void take(const Habits& donor, Habits& habits) {
 }
 
 // The choices that can change apart from the others.
-constexpr std::array kHabitTakers{take<&Habits::input, &Habits::weights, &Habits::output>,
-                                  take<&Habits::output>,
-                                  take<&Habits::layout>,
-                                  take<&Habits::bias>,
-                                  take<&Habits::granularity>,
-                                  take<&Habits::input_zero>,
-                                  take<&Habits::weight_zero>,
-                                  take<&Habits::output_zero>,
-                                  take<&Habits::clamp>,
-                                  take<&Habits::threads>,
-                                  take<&Habits::earlier_calls>,
-                                  take<&Habits::names_form>};
+constexpr std::array kHabitTakers{
+    take<&Habits::input, &Habits::weights, &Habits::output, &Habits::scales, &Habits::quantizer,
+         &Habits::offsets, &Habits::blocks>,
+    take<&Habits::output>,
+    take<&Habits::layout>,
+    take<&Habits::bias>,
+    take<&Habits::granularity>,
+    take<&Habits::input_zero>,
+    take<&Habits::weight_zero>,
+    take<&Habits::output_zero>,
+    take<&Habits::clamp>,
+    take<&Habits::threads>,
+    take<&Habits::earlier_calls>,
+    take<&Habits::names_form>};
+// And those that only a kernel with further formats has.
+constexpr std::array kFormatTakers{take<&Habits::blocks>, take<&Habits::offsets>,
+                                   take<&Habits::weights>, take<&Habits::scales>,
+                                   take<&Habits::quantizer>};
 
 float draw_scale(Random& random, bool power_of_two) {
   const double exponent = random.uniform(-9, 2);
@@ -74,6 +81,8 @@ void draw_weight_parameters(Random& random, const Habits& habits, bool power_of_
   if (habits.granularity == Granularity::channel) count = test.output_channels();
   const ZeroPoint style = habits.preserve_sparsity ? ZeroPoint::middle : habits.weight_zero;
   Tensor& weights = test.weights;
+  weights.block = habits.blocks.size;
+  if (weights.block > 0) count = test.output_channels() * weights.blocks_per_channel();
   weights.scale.assign(count, draw_scale(random, power_of_two));
   weights.zero_point.assign(count, draw_zero_point(random, style, weights.dtype));
   const bool one_zero_point = random.chance(0.15);
@@ -87,12 +96,15 @@ void draw_weight_parameters(Random& random, const Habits& habits, bool power_of_
   }
   // Kernels take a short cut when the weights are symmetric, and some look at the first entry only.
   if (count > 1 && starts_symmetric && style == ZeroPoint::any) weights.zero_point[0] = 0;
+  weights.scale_type = habits.scales;
+  if (habits.offsets) draw_offsets(random, power_of_two, weights);
+  round_scales(weights);
 }
 
 void draw_clamp(Random& random, Clamp clamp, Case& test) {
   Output& output = test.output;
-  if (clamp == Clamp::none || output.dtype == DType::f32) return;
-  if (clamp == Clamp::relu || !is_8_bit(output.dtype)) {
+  if (clamp == Clamp::none || (is_float(output.dtype) && !test.has_float_sums())) return;
+  if (clamp == Clamp::relu || output.dtype == DType::s32) {
     output.min = output.zero_point;
     return;
   }
@@ -102,9 +114,15 @@ void draw_clamp(Random& random, Clamp clamp, Case& test) {
     output = clamps_of(test.form.activation, output).front();
     return;
   }
+  if (is_float(output.dtype)) {
+    output.min = random.between(-8, 1);
+    output.max = *output.min + random.between(1, 12);
+    return;
+  }
   const int32_t low = lowest(output.dtype);
   const int32_t high = highest(output.dtype);
-  const int64_t margin = random.pick<int64_t>({1, 40, 40, 100, 100, 127});
+  const int64_t margin = random.pick<int64_t>({1, 40, 40, 100, 100, 127})
+                         << (bits_of(output.dtype) - 8);
   if (random.chance(0.8)) output.min = low + random.between(1, margin);
   if (!output.min || random.chance(0.8)) output.max = high - random.between(1, margin);
   if (random.chance(0.08)) {  // A window that may not hold the zero point.
@@ -137,9 +155,10 @@ Call draw_earlier_call(Random& random, const Case& test, const Contract& contrac
     }
     mend(geometry);
     if (test.input().shape.size() > 1) call.input.shape = geometry.input_shape();
-  } else if (contract.reuse_across_parameters && random.chance(0.85)) {
+  } else if (contract.reuse_across_parameters && !is_float(call.input.dtype) &&
+             random.chance(0.85)) {
     const float ratio = random.pick({0.5F, 2.0F, 0.75F, 1.25F, 4.0F});
-    const int64_t change = random.between(0, is_8_bit(test.output.dtype) ? 3 : 1);
+    const int64_t change = random.between(0, is_quantized(test.output.dtype) ? 3 : 1);
     if (change == 0) call.input.scale[0] *= ratio;
     if (change == 1) {
       const ZeroPoint style = random.pick({ZeroPoint::zero, ZeroPoint::any, ZeroPoint::any});
@@ -156,8 +175,9 @@ Call draw_earlier_call(Random& random, const Case& test, const Contract& contrac
 }  // namespace
 
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
-  const int32_t low = is_8_bit(type) ? lowest(type) : -1000;
-  const int32_t high = is_8_bit(type) ? highest(type) : 1000;
+  if (is_float(type)) return 0;
+  const int32_t low = type == DType::s32 ? -1000 : lowest(type);
+  const int32_t high = type == DType::s32 ? 1000 : highest(type);
   switch (style) {
     case ZeroPoint::zero:
       return 0;
@@ -181,7 +201,7 @@ int64_t draw_threads(Random& random) {
   return random.pick<int64_t>({2, 2, 2, 3, 3, 4, 4, 5, 7, 8});
 }
 
-Habits draw_habits(Random& random) {
+Habits draw_habits(Random& random, const Formats& formats) {
   Habits habits;
   habits.layout = random.chance(0.25) ? Layout::nchw : Layout::nhwc;
   draw_types(random, habits);
@@ -201,6 +221,7 @@ Habits draw_habits(Random& random) {
   habits.earlier_calls = random.chance(0.22);
   habits.preserve_sparsity = random.chance(0.08);
   habits.names_form = random.chance(0.3);
+  if (!formats.is_static_8_bit()) draw_format(random, formats, habits);
   return habits;
 }
 
@@ -218,12 +239,14 @@ void redraw_dimensions(Random& random, Recipe& recipe, bool network_like) {
   limit_work(random, geometry);
 }
 
-Recipe draw_recipe(Random& random, std::optional<Op> op) {
+Recipe draw_recipe(Random& random, std::optional<Op> op, const Formats& formats) {
   Recipe recipe;
+  // Only an FC has blocks.
+  if (!op && formats.has_blocks && random.chance(0.5)) op = Op::fully_connected;
   recipe.geometry.op = op.value_or(random.weighted<Op>(
       {{20, Op::fully_connected}, {54, Op::conv}, {17, Op::conv_transpose}, {9, Op::concat}}));
   recipe.geometry.rank = draw_rank(random, recipe.geometry.op);
-  recipe.habits = draw_habits(random);
+  recipe.habits = draw_habits(random, formats);
   redraw_dimensions(random, recipe, random.chance(0.36));
   return recipe;
 }
@@ -240,14 +263,24 @@ Recipe recipe_of(const Case& test) {
                      .bias = test.bias ? std::optional(test.bias->dtype) : std::nullopt,
                      .granularity = test.granularity(),
                      .input_zero = style(test.input().zero_point[0]),
-                     .weight_zero = style(test.weights.zero_point[0]),
+                     .weight_zero = test.weights.zero_point[0] == middle(test.weights.dtype) &&
+                                            !is_static_8_bit(test)
+                                        ? ZeroPoint::middle
+                                        : style(test.weights.zero_point[0]),
                      .threads = test.threads,
                      .earlier_calls = !test.earlier_calls.empty(),
-                     .names_form = test.form != Form{}}};
+                     .names_form = test.form != Form{},
+                     .blocks = {.size = test.weights.block,
+                                .is_whole = test.weights.shape.back() %
+                                                std::max<int64_t>(test.weights.block, 1) ==
+                                            0},
+                     .offsets = !test.weights.offset.empty(),
+                     .scales = test.weights.scale_type,
+                     .quantizer = test.quantizer}};
 }
 
-Recipe draw_plain_recipe(Random& random) {
-  Recipe recipe = draw_recipe(random);
+Recipe draw_plain_recipe(Random& random, const Formats& formats) {
+  Recipe recipe = draw_recipe(random, std::nullopt, formats);
   if (recipe.geometry.op != Op::fully_connected && random.chance(0.5)) recipe.geometry.rank = 2;
   redraw_dimensions(random, recipe, true);
   Habits& habits = recipe.habits;
@@ -257,10 +290,12 @@ Recipe draw_plain_recipe(Random& random) {
   return recipe;
 }
 
-void mutate_recipe(Random& random, Recipe& recipe) {
+void mutate_recipe(Random& random, const Formats& formats, Recipe& recipe) {
   if (random.chance(0.5)) {
-    const Habits donor = draw_habits(random);
-    random.element(kHabitTakers)(donor, recipe.habits);
+    const Habits donor = draw_habits(random, formats);
+    const bool changes_format = !formats.is_static_8_bit() && random.chance(0.4);
+    (changes_format ? random.element(kFormatTakers) : random.element(kHabitTakers))(donor,
+                                                                                    recipe.habits);
   } else if (recipe.geometry.op == Op::concat) {
     mutate_concat_form(random, recipe.concat);
   } else {
@@ -290,9 +325,12 @@ void blend_habits(Random& random, const Recipe& donor, double share, Recipe& rec
   for (const auto taker : std::span(kHabitTakers).subspan(1)) {
     if (random.chance(share)) taker(donor.habits, recipe.habits);
   }
+  if (recipe.habits.blocks.size > 0 && donor.habits.blocks.size > 0 && random.chance(share))
+    recipe.habits.blocks = donor.habits.blocks;
 }
 
-Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract) {
+Case draw_outline(Random& random, const Recipe& given, const Contract& contract) {
+  const Recipe recipe = with_consistent_format(given);
   const Habits& habits = recipe.habits;
   if (recipe.geometry.op == Op::concat) {
     Case test = draw_concat_outline(random, recipe.concat);
@@ -304,19 +342,20 @@ Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract
   test.layout = habits.layout;
   test.threads = habits.threads;
   set_geometry(test, recipe.geometry);
-  const bool power_of_two = random.chance(0.4);
+  test.quantizer = habits.quantizer;
+  const bool power_of_two = random.chance(is_float(habits.input) ? 0.6 : 0.4);
   Tensor& input = test.input();
   input.dtype = habits.input;
-  input.scale = {draw_scale(random, power_of_two)};
+  if (!is_float(input.dtype)) input.scale = {draw_scale(random, power_of_two)};
   input.zero_point = {
       habits.preserve_sparsity ? 0 : draw_zero_point(random, habits.input_zero, input.dtype)};
   test.weights.dtype = habits.weights;
   draw_weight_parameters(random, habits, power_of_two, test);
 
   test.output.dtype = habits.output;
-  if (!is_8_bit(habits.output)) {
+  if (!is_quantized(habits.output)) {
     test.output.scale.reset();
-  } else if (habits.preserve_sparsity) {
+  } else if (habits.preserve_sparsity && is_8_bit(habits.output)) {
     test.output.zero_point = middle(habits.output);
     test.tolerance = Tolerance::symmetric;
   } else {

@@ -13,6 +13,13 @@ namespace quantcheck {
 enum class ZeroPoint : uint8_t { zero, middle, edge, any };
 enum class Clamp : uint8_t { none, relu, range, relu6, relu_n1_to_1 };
 
+// Of weights, where the operator is an FC.
+struct Blocks {
+  int64_t size = 0;       // 0 for none.
+  int64_t added = 0;      // Whole blocks that go on top of the recipe's depth.
+  bool is_whole = false;  // The depth is rounded up, so that the last block is not short.
+};
+
 // Everything but the dimensions.
 struct Habits {
   Layout layout = Layout::nhwc;
@@ -30,6 +37,10 @@ struct Habits {
   // Activations with zero point 0, symmetric weights, runs of zeros and the symmetric tolerance.
   bool preserve_sparsity = false;
   bool names_form = false;  // SAME padding and other_operator(), where they are true of the case.
+  Blocks blocks;
+  bool offsets = false;
+  DType scales = DType::f32;
+  Quantizer quantizer = Quantizer::none;
 };
 
 struct Recipe {
@@ -40,27 +51,28 @@ struct Recipe {
 };
 
 int64_t draw_threads(Random& random);  // More than one.
-Habits draw_habits(Random& random);
-Recipe draw_recipe(Random& random, std::optional<Op> op = std::nullopt);
+Habits draw_habits(Random& random, const Formats& formats);
+Recipe draw_recipe(Random& random, std::optional<Op> op = std::nullopt,
+                   const Formats& formats = {});
 
 // One that could have given this conv, transposed conv or FC.
 Recipe recipe_of(const Case& test);
 
 // A real network's layer with no options, which even the narrowest kernel is likely to take.
-Recipe draw_plain_recipe(Random& random);
+Recipe draw_plain_recipe(Random& random, const Formats& formats);
 
 // New dimensions for the same operator and rank.
 void redraw_dimensions(Random& random, Recipe& recipe, bool network_like);
 
 // Changes one choice.
-void mutate_recipe(Random& random, Recipe& recipe);
+void mutate_recipe(Random& random, const Formats& formats, Recipe& recipe);
 
 // Each takes about that share of the donor's choices. The donor has the same operator and rank.
 void blend_dimensions(Random& random, const Recipe& donor, double share, Recipe& recipe);
 void blend_habits(Random& random, const Recipe& donor, double share, Recipe& recipe);
 
 // A case with its shapes and parameters but no data, ready for select() and then for fill().
-Case draw_outline(Random& random, const Recipe& recipe, const Contract& contract);
+Case draw_outline(Random& random, const Recipe& given, const Contract& contract);
 
 // To an outline. Each differs from the last call in one respect that the contract allows, or in
 // none.

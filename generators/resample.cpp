@@ -27,7 +27,7 @@ class Resampler {
     const bool is_narrow = blend_in(&Resampler::with_rarest_dimensions, 1, 0.6) < 0.3;
     for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
       Recipe recipe = spot_.recipe;
-      mutate_recipe(random_, recipe);
+      mutate_recipe(random_, contract_.formats, recipe);
       if (enters(recipe)) moves_to(recipe);
     }
     blend_in(&Resampler::with_other_habits, 0.7, 0.25);
@@ -41,7 +41,7 @@ class Resampler {
   // once.
   Recipe draw_donor() {
     Recipe donor = spot_.recipe;
-    donor.habits = draw_habits(random_);
+    donor.habits = draw_habits(random_, contract_.formats);
     // A case with threads runs on one thread as well, so it loses nothing.
     if (random_.chance(0.25)) donor.habits.threads = draw_threads(random_);
     redraw_dimensions(random_, donor, random_.chance(0.2));

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "generators/edits.h"
+#include "generators/number_formats.h"
 #include "generators/shrinker.h"
 
 namespace quantcheck {
@@ -24,7 +25,7 @@ void simplify_types(Shrinker& shrinker) {
   const auto set_types = [](std::optional<DType> input, std::optional<DType> weights,
                             std::optional<DType> output) {
     return [=](Case& test) {
-      if (input) for_each_input(test, [&](Tensor& tensor) { set_dtype(tensor, *input); });
+      if (input) set_input_dtype(test, *input);
       if (weights && !test.is_concat()) set_dtype(test.weights, *weights);
       if (output) set_output_dtype(test, *output);
     };
@@ -53,8 +54,8 @@ void divide_results(Case& test, float factor) {
   for_each_output(test, [&](Output& output) {
     if (output.scale) *output.scale /= factor;
   });
-  if (!test.has_bias(DType::f32)) return;
-  for (double& value : test.bias->data) value = static_cast<float>(value / factor);
+  if (!test.bias || !is_float(test.bias->dtype)) return;
+  for (double& value : test.bias->data) value = round_to(test.bias->dtype, value / factor);
 }
 
 std::vector<float> simpler_scales(float scale) {
@@ -71,12 +72,14 @@ void simplify_scales(Shrinker& shrinker) {
   shrinker.attempt([](Case& test) {
     const float factor = test.weights.scale[0];
     for (float& scale : test.weights.scale) scale /= factor;
+    for (float& offset : test.weights.offset) offset /= factor;
+    round_scales(test.weights);
     divide_results(test, factor);
   });
   for (size_t t = 0; t < tensor_count(shrinker.best()); ++t) {
     shrinker.attempt_refitted([&](Case& test) { std::ranges::fill(tensor_at(test, t).scale, 1); });
     const size_t count = tensor_at(shrinker.best(), t).scale.size();
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < count && !shrinker.exhausted(); ++i) {
       for (const float scale : simpler_scales(tensor_at(shrinker.best(), t).scale[i])) {
         if (shrinker.attempt([&](Case& test) { tensor_at(test, t).scale[i] = scale; })) break;
         if (count > 8) break;
@@ -143,10 +146,9 @@ template <class Change>
 Shrinker::Edit on_distances(size_t t, size_t begin, size_t end, Change change) {
   return [=](Case& test) {
     Tensor& tensor = tensor_at(test, t);
-    const size_t run = tensor.data.size() / tensor.zero_point.size();
     for (size_t i = begin; i < std::min(end, tensor.data.size()); ++i) {
-      const int64_t zero = tensor.zero_point[i / run];
-      tensor.data[i] = saturate(tensor.dtype, zero + change(tensor.data[i] - zero));
+      const double zero = tensor.zero_point[tensor.parameter_at(i)];
+      tensor.set_value(i, zero + change(tensor.value(i) - zero));
     }
   };
 }
@@ -154,8 +156,8 @@ Shrinker::Edit on_distances(size_t t, size_t begin, size_t end, Change change) {
 void make_constant(Shrinker& shrinker, size_t t) {
   const std::vector<int32_t> data = tensor_at(shrinker.best(), t).data;
   if (data.empty()) return;
-  for (const int64_t distance : {0, 1, -1, 2}) {
-    const auto constant = [=](int64_t) { return distance; };
+  for (const double distance : {0, 1, -1, 2}) {
+    const auto constant = [=](double) { return distance; };
     if (shrinker.attempt_refitted(on_distances(t, 0, data.size(), constant))) return;
   }
   const auto [low, high] = std::ranges::minmax(data);
@@ -174,11 +176,16 @@ void lower_values(Shrinker& shrinker, size_t t) {
       const auto attempt = [&](auto change) {
         return shrinker.attempt(on_distances(t, begin, begin + length, change));
       };
-      if (attempt([](int64_t) { return int64_t{0}; })) continue;
+      if (attempt([](double) { return 0.0; })) continue;
       if (length > 1 && blocks > 1) continue;
-      attempt([](int64_t d) { return std::clamp<int64_t>(d, -1, 1); });
-      for (const int64_t divisor : {2, 8, 64}) {
-        while (attempt([=](int64_t d) { return d - d / divisor; })) {
+      if (attempt([](double d) { return d == 0 ? 0 : std::copysign(1, d); })) continue;
+      if (is_float(tensor_at(shrinker.best(), t).dtype)) {
+        attempt([](double d) { return d == 0 ? 0 : std::copysign(std::exp2(std::logb(d)), d); }) ||
+            attempt([](double d) { return round_to(DType::bf16, d); });
+        continue;
+      }
+      for (const double divisor : {2, 8, 64}) {
+        while (attempt([=](double d) { return d - std::trunc(d / divisor); })) {
         }
       }
     }
@@ -212,6 +219,7 @@ void simplify_bias(Shrinker& shrinker) {
 }  // namespace
 
 void simplify_parameters(Shrinker& shrinker) {
+  simplify_format(shrinker);
   simplify_types(shrinker);
   simplify_scales(shrinker);
   simplify_zero_points(shrinker);

@@ -171,6 +171,7 @@ void drop_features(Shrinker& shrinker) {
 }
 
 void delete_slices(Shrinker& shrinker) {
+  delete_blocks(shrinker);
   lower_single_dimensions(shrinker);
   lower_tied_dimensions(shrinker);
   merge_dimensions(shrinker);
@@ -211,6 +212,7 @@ void cut_whole_features(Shrinker& shrinker) {
   shrinker.attempt_geometry(
       [](Geometry& g) { g.group_inputs = std::min<int64_t>(g.group_inputs, 4); });
   flatten_operator(shrinker);
+  simplify_format(shrinker);
   shrinker.attempt_refitted([](Case& test) { set_output_dtype(test, DType::u8); });
   shrinker.attempt_refitted([](Case& test) { set_granularity(test, Granularity::tensor); });
   shrinker.attempt_refitted([](Case& test) { set_zero_point(test.weights, 0); });

@@ -1,6 +1,7 @@
 #include "generators/shrinker.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "generators/edits.h"
@@ -34,6 +35,17 @@ void weigh_zero_point(int32_t zero_point, Complexity& c) {
   c[kMagnitudes] += std::abs(static_cast<double>(zero_point));
 }
 
+// 1 is the simplest after 0, and then whatever has few bits and a small exponent.
+double weight_of_float(double value) {
+  if (value == 0) return 0;
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return 1 + flag(value < 0) + std::abs(std::ilogb(value)) +
+         (23 - std::countr_zero(bits | 1U << 23));
+}
+
+// A narrower or a rarer type is more to explain.
+double rarity(DType type) { return type <= DType::f32 ? 0 : 4; }
+
 void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
   c[kValues] += static_cast<double>(tensor.data.size());
   c[kAttributes] += static_cast<double>(tensor.shape.size()) + flag(!tensor.strides.empty()) +
@@ -45,17 +57,24 @@ void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
   c[kParameters] += 12 * flag(tensor.dtype != usual) + 4 * static_cast<double>(tensor.scale.size());
   for (const float scale : tensor.scale) weigh_scale(scale, c);
   for (const int32_t zero_point : tensor.zero_point) weigh_zero_point(zero_point, c);
-  const size_t run = tensor.data.size() / tensor.zero_point.size();
+  c[kParameters] +=
+      rarity(tensor.dtype) + rarity(tensor.scale_type) + 6 * flag(!tensor.offset.empty());
+  c[kAttributes] += flag(tensor.block > 0) + static_cast<double>(tensor.block);
+  for (const float offset : tensor.offset) c[kMagnitudes] += weight_of_float(offset);
   c[kPatterns] +=
       flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());
-  for (size_t i = 0; i < tensor.data.size(); ++i) {
-    c[kMagnitudes] += std::abs(static_cast<double>(tensor.data[i]) - tensor.zero_point[i / run]);
-  }
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      c[kMagnitudes] += is_float(tensor.dtype)
+                            ? weight_of_float(tensor.value(i))
+                            : std::abs(tensor.value(i) - tensor.zero_point[index]);
+    }
+  });
 }
 
 void weigh_output(const Output& output, Complexity& c) {
-  c[kParameters] += 12 * flag(output.dtype != DType::u8) + 6 * flag(output.min.has_value()) +
-                    6 * flag(output.max.has_value());
+  c[kParameters] += 12 * flag(output.dtype != DType::u8) + rarity(output.dtype) +
+                    6 * flag(output.min.has_value()) + 6 * flag(output.max.has_value());
   weigh_scale(output.scale.value_or(1), c);
   weigh_zero_point(output.zero_point, c);
 }
@@ -75,7 +94,8 @@ Complexity complexity_of(const Case& test) {
     attributes += w.stride + w.dilation + w.pad_begin + w.pad_end + w.output_padding;
   }
   c[kAttributes] = static_cast<double>(attributes);
-  c[kParameters] = flag(test.tolerance != Tolerance::steps);
+  c[kParameters] =
+      flag(test.tolerance != Tolerance::steps) + flag(test.quantizer != Quantizer::none);
   for (const Tensor& input : test.inputs) weigh_tensor(input, DType::u8, c);
   weigh_output(test.output, c);
   for (const Call& call : test.earlier_calls) {
@@ -85,7 +105,7 @@ Complexity complexity_of(const Case& test) {
   if (!test.is_concat()) weigh_tensor(test.weights, DType::s8, c);
   if (test.bias) {
     c[kValues] += static_cast<double>(test.bias->data.size());
-    c[kParameters] += 12 * flag(test.bias->dtype == DType::f32);
+    c[kParameters] += 12 * flag(is_float(test.bias->dtype)) + rarity(test.bias->dtype);
     for (const double value : test.bias->data) {
       c[kMagnitudes] += std::abs(value) + flag(value != std::round(value));
     }

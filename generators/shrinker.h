@@ -70,6 +70,9 @@ void flatten_operator(Shrinker& shrinker);
 void delete_concat_slices(Shrinker& shrinker);
 void simplify_parameters(Shrinker& shrinker);
 void simplify_values(Shrinker& shrinker);
+// For formats other than static 8-bit ones.
+void simplify_format(Shrinker& shrinker);
+void delete_blocks(Shrinker& shrinker);
 
 // One try at doing without each feature.
 void cut_whole_features(Shrinker& shrinker);

@@ -12,15 +12,13 @@ namespace {
 template <class Draw>
 void set_each(Tensor& tensor, Draw draw) {
   tensor.data.resize(element_count(tensor.shape));
-  const size_t run = tensor.data.size() / tensor.zero_point.size();
   const int64_t low = lowest(tensor.dtype);
   const int64_t high = highest(tensor.dtype);
-  int32_t* value = tensor.data.data();
-  for (const int32_t zero : tensor.zero_point) {
-    for (size_t i = 0; i < run; ++i) {
-      *value++ = static_cast<int32_t>(std::clamp<int64_t>(draw(zero), low, high));
-    }
-  }
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    const int32_t zero = tensor.zero_point[index];
+    for (size_t i = begin; i < end; ++i)
+      tensor.data[i] = static_cast<int32_t>(std::clamp<int64_t>(draw(zero), low, high));
+  });
 }
 
 QUANTCHECK_VECTORIZED void draw_run(Random& shared, std::span<int32_t> values, int32_t from,
@@ -36,19 +34,20 @@ QUANTCHECK_VECTORIZED void draw_run(Random& shared, std::span<int32_t> values, i
 void draw_between(Random& random, Tensor& tensor, int64_t from, int64_t to,
                   bool from_zero_point = false) {
   tensor.data.resize(element_count(tensor.shape));
-  const size_t run = tensor.data.size() / tensor.zero_point.size();
-  for (size_t i = 0; i < tensor.zero_point.size(); ++i) {
-    const int32_t origin = from_zero_point ? tensor.zero_point[i] : 0;
-    draw_run(random, std::span(tensor.data).subspan(i * run, run),
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    const int32_t origin = from_zero_point ? tensor.zero_point[index] : 0;
+    draw_run(random, std::span(tensor.data).subspan(begin, end - begin),
              static_cast<int32_t>(origin + from), static_cast<int32_t>(origin + to),
              lowest(tensor.dtype), highest(tensor.dtype));
-  }
+  });
 }
 
 void draw_full(Random& random, Tensor& tensor) {
   const int32_t low = lowest(tensor.dtype);
+  const int32_t high = highest(tensor.dtype);
   // A little past each end, so that saturation makes the ends common in small tensors too.
-  draw_between(random, tensor, low - 6, low + 261);
+  const int32_t margin = (high - low) / 40;
+  draw_between(random, tensor, low - margin, high + margin);
 }
 
 void draw_near_zero(Random& random, Tensor& tensor, int64_t reach, double density) {
@@ -69,9 +68,8 @@ void zero_runs(Random& random, Tensor& tensor) {
   if (size == 0) return;
   const int64_t channels = tensor.shape.back();
   const bool raw = random.chance(0.3);
-  const int64_t per_zero_point = size / std::ssize(tensor.zero_point);
   const auto clear = [&](int64_t i) {
-    tensor.data[i] = raw ? 0 : tensor.zero_point[i / per_zero_point];
+    tensor.data[i] = raw ? 0 : tensor.zero_point[tensor.parameter_at(i)];
   };
   const double share = random.pick({0.2, 0.5, 0.8});
   if (random.chance(0.25)) {
@@ -107,12 +105,12 @@ void make_cancel(Random& random, Case& test, double noise) {
     }
   });
   Tensor& weights = test.weights;
-  const int64_t per_zero_point = std::ssize(weights.data) / std::ssize(weights.zero_point);
   for (int64_t start = 0; start < std::ssize(weights.data); start += channels) {
-    const int32_t zero = weights.zero_point[start / per_zero_point];
     for (int64_t i = start; i < start + half; ++i) {
-      weights.data[i + half] = saturate(weights.dtype, 2 * zero - weights.data[i]);
-      weights.data[i] = 2 * zero - weights.data[i + half];
+      const int32_t zeros = weights.zero_point[weights.parameter_at(i)] +
+                            weights.zero_point[weights.parameter_at(i + half)];
+      weights.data[i + half] = saturate(weights.dtype, zeros - weights.data[i]);
+      weights.data[i] = saturate(weights.dtype, zeros - weights.data[i + half]);
     }
   }
 }
@@ -174,7 +172,8 @@ void draw_values(Random& random, Theme theme, Case& test) {
     case Theme::extremes:
       each_tensor([&](Tensor& tensor) {
         set_each(tensor, [&](int32_t zero) {
-          return random.pick({-1000, -1000, 1000, 1000, zero, lowest(tensor.dtype) + 1});
+          return random.pick(
+              {INT32_MIN, INT32_MIN, INT32_MAX, INT32_MAX, zero, lowest(tensor.dtype) + 1});
         });
       });
       break;

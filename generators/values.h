@@ -20,7 +20,7 @@ enum class Theme : uint8_t {
 
 Theme draw_theme(Random& random, const Case& test);
 
-// Fills the input of every call, and the weights.
+// Fills the input of every call, and the weights, with codes.
 void draw_values(Random& random, Theme theme, Case& test);
 
 }  // namespace quantcheck

@@ -41,6 +41,7 @@ void connect(Entry& entry) {
   c.alignment = kernel.alignment;
   c.domain = kernel.domain.c_str();
   c.overread = kernel.overread;
+  c.formats = kernel.formats;
   c.context = &entry;
   c.version = kernel.version.c_str();
   c.isa = kernel.isa.c_str();

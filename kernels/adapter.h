@@ -33,7 +33,11 @@ struct Kernel {
   qc_slack overread{};
   std::function<std::string(const qc_problem&)> select;  // Empty for a problem it does not take.
   std::function<Run(const qc_problem&)> prepare;
+  qc_formats formats{};
 };
+
+// For a mask of qc_formats.
+constexpr uint32_t bits(auto... values) { return (QC_BIT(values) | ...); }
 
 // Each plugin defines this.
 std::vector<Kernel> list_kernels();

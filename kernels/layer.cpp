@@ -86,16 +86,17 @@ int64_t element_count(const qc_tensor& tensor) {
 }
 
 int64_t byte_count(const qc_tensor& tensor) {
-  return element_count(tensor) * (is_8_bit(tensor) ? 1 : 4);
+  return element_count(tensor) * static_cast<int64_t>(qc_dtype_size(tensor.dtype));
 }
 
 std::vector<int64_t> shape_of(const qc_tensor& tensor) {
   return {tensor.shape, tensor.shape + tensor.rank};
 }
 
-int32_t lowest_of(int32_t dtype) { return std::array{0, INT8_MIN, INT32_MIN, INT32_MIN}[dtype]; }
+int32_t lowest_of(int32_t dtype) { return qc_is_unsigned(dtype) ? 0 : -highest_of(dtype) - 1; }
 int32_t highest_of(int32_t dtype) {
-  return std::array{UINT8_MAX, INT8_MAX, INT32_MAX, INT32_MAX}[dtype];
+  if (qc_is_float(dtype) || qc_dtype_bits(dtype) >= 32) return INT32_MAX;
+  return (1 << (qc_dtype_bits(dtype) - (qc_is_unsigned(dtype) ? 0 : 1))) - 1;
 }
 
 float scale_of(const qc_tensor& tensor) { return tensor.qparam_count > 0 ? tensor.scale[0] : 1.0F; }
@@ -120,20 +121,19 @@ std::vector<float> real_bias(const qc_problem& problem) {
   if (problem.bias == nullptr) return {};
   std::vector<float> bias = channel_scales(problem);
   for (int64_t c = 0; c < std::ssize(bias); ++c) {
-    bias[c] = problem.bias->dtype == QC_F32
-                  ? static_cast<const float*>(problem.bias->data)[c]
-                  : static_cast<float>(double{bias[c]} * scale_of(*problem.inputs[0]) *
-                                       load(*problem.bias, c));
+    const double unit =
+        qc_is_float(problem.bias->dtype) ? 1 : double{bias[c]} * scale_of(*problem.inputs[0]);
+    bias[c] = static_cast<float>(unit * qc_load(problem.bias, c));
   }
   return bias;
 }
 
 bool has_lower_clamp(const qc_problem& problem) {
-  return problem.output->dtype != QC_F32 && problem.output_min != lowest_of(problem.output->dtype);
+  return problem.output_min != lowest_of(problem.output->dtype);
 }
 
 bool has_upper_clamp(const qc_problem& problem) {
-  return problem.output->dtype != QC_F32 && problem.output_max != highest_of(problem.output->dtype);
+  return problem.output_max != highest_of(problem.output->dtype);
 }
 
 bool fuses_relu(const qc_problem& problem) {
@@ -153,6 +153,8 @@ int32_t load(const qc_tensor& tensor, int64_t offset) {
 void store(const qc_tensor& tensor, int64_t offset, double value) {
   if (is_8_bit(tensor)) {
     static_cast<uint8_t*>(tensor.data)[offset] = static_cast<uint8_t>(static_cast<int64_t>(value));
+  } else if (tensor.dtype == QC_S16) {
+    static_cast<int16_t*>(tensor.data)[offset] = static_cast<int16_t>(value);
   } else if (tensor.dtype == QC_S32) {
     static_cast<int32_t*>(tensor.data)[offset] = static_cast<int32_t>(static_cast<int64_t>(value));
   } else {
@@ -162,7 +164,7 @@ void store(const qc_tensor& tensor, int64_t offset, double value) {
 
 std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first) {
   std::vector<int16_t> values(element_count(tensor));
-  if (tensor.dtype == QC_U8) {
+  if (qc_is_unsigned(tensor.dtype)) {
     std::copy_n(static_cast<const uint8_t*>(tensor.data), values.size(), values.begin());
   } else {
     std::copy_n(static_cast<const int8_t*>(tensor.data), values.size(), values.begin());

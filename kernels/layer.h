@@ -1,7 +1,7 @@
 // A qc_problem's dimensions and parameters, as kernels want them. Shares nothing with the oracle.
 #pragma once
 
-#include <quantcheck/kernel.h>
+#include <quantcheck/helpers.h>
 
 #include <array>
 #include <span>
@@ -91,7 +91,7 @@ bool fuses_relu(const qc_problem& problem);
 int32_t load(const qc_tensor& tensor, int64_t offset);
 void store(const qc_tensor& tensor, int64_t offset, double value);
 
-// An 8-bit input or weight tensor, widened, with the channels last.
+// Weights or an 8-bit input, widened, with the channels last.
 std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first);
 
 }  // namespace quantcheck::kernels

@@ -1,7 +1,7 @@
 quantcheck_library(quantcheck_oracle
-  SOURCES case.cpp condition.cpp contract.cpp describe.cpp features.cpp form.cpp
-          geometry.cpp judge.cpp layout.cpp names.cpp parameters.cpp reference.cpp rounding.cpp
-          saturation.cpp sums.cpp tolerance.cpp traits.cpp validate.cpp
+  SOURCES case.cpp condition.cpp contract.cpp describe.cpp features.cpp float_sums.cpp form.cpp formats.cpp
+          geometry.cpp judge.cpp layout.cpp names.cpp parameters.cpp quantizer.cpp reference.cpp
+          rounding.cpp saturation.cpp sums.cpp tolerance.cpp traits.cpp types.cpp validate.cpp
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE quantcheck_kernel)
 

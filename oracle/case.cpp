@@ -1,13 +1,9 @@
 #include "oracle/case.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace quantcheck {
-
-Names names_of(DType) {
-  static constexpr std::string_view kNames[] = {"u8", "s8", "s32", "f32"};
-  return kNames;
-}
 
 Names names_of(Op) {
   static constexpr std::string_view kNames[] = {"fully_connected", "conv", "conv_transpose",
@@ -26,29 +22,26 @@ Names names_of(Tolerance) {
 }
 
 Names names_of(Granularity) {
-  static constexpr std::string_view kNames[] = {"tensor", "group", "channel"};
+  static constexpr std::string_view kNames[] = {"tensor", "group", "channel", "block"};
+  return kNames;
+}
+
+Names names_of(Quantizer) {
+  static constexpr std::string_view kNames[] = {
+      "none",          "tensor-symmetric", "tensor-asymmetric", "tensor-7-bit",
+      "row-symmetric", "row-asymmetric",   "block-symmetric",   "block-symmetric-f16"};
   return kNames;
 }
 
 Names names_of(Form::Operator) {
-  static constexpr std::string_view kNames[] = {"none",
-                                                "CONV_2D",
-                                                "DEPTHWISE_CONV_2D",
-                                                "TRANSPOSE_CONV",
-                                                "FULLY_CONNECTED",
-                                                "BATCH_MATMUL",
-                                                "CONCATENATION",
-                                                "QLinearConv",
-                                                "QLinearMatMul",
-                                                "QGemm",
-                                                "QLinearConcat",
-                                                "ConvInteger",
-                                                "MatMulInteger",
-                                                "Conv",
-                                                "ConvTranspose",
-                                                "Gemm",
-                                                "MatMul",
-                                                "Concat"};
+  static constexpr std::string_view kNames[] = {
+      "none",           "CONV_2D",         "DEPTHWISE_CONV_2D",
+      "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL",
+      "CONCATENATION",  "QLinearConv",     "QLinearMatMul",
+      "QGemm",          "QLinearConcat",   "ConvInteger",
+      "MatMulInteger",  "MatMulNBits",     "DynamicQuantizeMatMul",
+      "Conv",           "ConvTranspose",   "Gemm",
+      "MatMul",         "Concat"};
   return kNames;
 }
 
@@ -62,8 +55,10 @@ Names names_of(Form::Activation) {
   return kNames;
 }
 
-int32_t saturate(DType type, int64_t value) {
-  return static_cast<int32_t>(std::clamp<int64_t>(value, lowest(type), highest(type)));
+void Tensor::set_value(size_t i, double value) {
+  data[i] = is_float(dtype) ? std::bit_cast<int32_t>(static_cast<float>(round_to(dtype, value)))
+                            : static_cast<int32_t>(std::clamp<double>(
+                                  std::nearbyint(value), lowest(dtype), highest(dtype)));
 }
 
 int64_t element_count(const Shape& shape) {
@@ -99,6 +94,7 @@ std::string to_string(const Shape& shape) {
 }
 
 Granularity Case::granularity() const {
+  if (weights.block > 0) return Granularity::block;
   if (weights.scale.size() == 1) return Granularity::tensor;
   return std::ssize(weights.scale) == output_channels() ? Granularity::channel : Granularity::group;
 }

@@ -1,41 +1,40 @@
 // One problem for a kernel, with all of its data.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "oracle/names.h"
+#include "oracle/types.h"
 
 namespace quantcheck {
 
-// DType, Op and Layout have the values of their counterparts in kernel.h.
-enum class DType : uint8_t { u8, s8, s32, f32 };
+// Op, Layout and Quantizer have the values of their counterparts in kernel.h.
 enum class Op : uint8_t { fully_connected, conv, conv_transpose, concat };
 enum class Layout : uint8_t { nhwc, nchw };
 enum class Tolerance : uint8_t { steps, fitted, symmetric };
-enum class Granularity : uint8_t { tensor, group, channel };
+enum class Granularity : uint8_t { tensor, group, channel, block };
+// What a kernel may do to a float input before it multiplies: oracle/quantizer.h.
+enum class Quantizer : uint8_t {
+  none,
+  tensor_symmetric,
+  tensor_asymmetric,
+  tensor_7_bit,
+  row_symmetric,
+  row_asymmetric,
+  block_symmetric,
+  block_symmetric_f16
+};
 enum class Format : uint8_t { none, tflite, onnx };
 
-Names names_of(DType);
 Names names_of(Op);
 Names names_of(Layout);
 Names names_of(Tolerance);
 Names names_of(Granularity);
-
-constexpr bool is_8_bit(DType type) { return type == DType::u8 || type == DType::s8; }
-constexpr int64_t size_of(DType type) { return is_8_bit(type) ? 1 : 4; }
-constexpr int32_t lowest(DType type) {
-  if (type == DType::u8) return 0;
-  return type == DType::s8 ? INT8_MIN : INT32_MIN;
-}
-constexpr int32_t highest(DType type) {
-  if (type == DType::u8) return UINT8_MAX;
-  return type == DType::s8 ? INT8_MAX : INT32_MAX;
-}
-constexpr int32_t middle(DType type) { return type == DType::u8 ? 128 : 0; }
-int32_t saturate(DType type, int64_t value);
+Names names_of(Quantizer);
 
 using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
@@ -46,26 +45,59 @@ std::string to_string(const Shape& shape);
 struct Tensor {
   DType dtype = DType::u8;
   Shape shape;
-  // Equally long: one entry, or for weights one per group or per output channel.
+  // Equally long: one entry, or for weights one per group, output channel or block. A float tensor
+  // keeps these two as they are.
   std::vector<float> scale{1.0F};
   std::vector<int32_t> zero_point{0};
+  // Codes. A float tensor has the bits of each value as a float32, so that whatever only moves
+  // elements serves every type.
   std::vector<int32_t> data;
   Shape strides;  // A concat input's place in memory; empty for row-major.
+
+  // Of weights, whose real values are scale * (code - zero_point) + offset.
+  int64_t block = 0;              // Along an FC's depth; the last may be short. 0 for none.
+  std::vector<float> offset;      // Empty, or as long as `scale`.
+  DType scale_type = DType::f32;  // Holds each scale and offset exactly.
+
+  // The code, or the float.
+  double value(size_t i) const {
+    return is_float(dtype) ? double{std::bit_cast<float>(data[i])} : static_cast<double>(data[i]);
+  }
+  // To the nearest that the type has.
+  void set_value(size_t i, double value);
+  int64_t blocks_per_channel() const { return block > 0 ? (shape.back() + block - 1) / block : 1; }
+
+  // Calls `visit(parameter index, begin, end)` for each run of elements with one scale.
+  template <class Visit>
+  void for_each_run(const Visit& visit) const {
+    const size_t rows = scale.size() / blocks_per_channel();
+    const size_t row = data.size() / rows;
+    const size_t run = block > 0 ? block : row;
+    for (size_t index = 0, start = 0; start < data.size(); start += row) {
+      for (size_t begin = start; begin < start + row; begin += run)
+        visit(index++, begin, std::min(begin + run, start + row));
+    }
+  }
+  size_t parameter_at(size_t i) const {
+    if (block == 0) return i / (data.size() / scale.size());
+    return i / shape.back() * blocks_per_channel() + i % shape.back() / block;
+  }
 
   bool operator==(const Tensor&) const = default;
 };
 
 struct Bias {
   DType dtype = DType::s32;
-  std::vector<double> data;  // A double holds both s32 and f32 exactly.
+  std::vector<double> data;  // A double holds every type exactly.
 
   bool operator==(const Bias&) const = default;
 };
 
 struct Output {
   DType dtype = DType::u8;
-  std::optional<float> scale = 1.0F;  // Absent for f32, and for s32 accumulators.
+  std::optional<float> scale = 1.0F;  // Absent for floats, and for s32 accumulators.
   int32_t zero_point = 0;
+  // Of a float output, these are real values.
   std::optional<int32_t> min;
   std::optional<int32_t> max;
 
@@ -115,6 +147,9 @@ struct Form {
     qlinear_concat,
     conv_integer,
     matmul_integer,
+    // ONNX Runtime, on floats
+    matmul_nbits,
+    dynamic_quantize_matmul,
     // ONNX, between DequantizeLinear and QuantizeLinear
     conv,
     conv_transpose,
@@ -163,6 +198,7 @@ struct Case {
   Tolerance tolerance = Tolerance::steps;
   Form form;
   RowGaps gaps;
+  Quantizer quantizer = Quantizer::none;
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }
@@ -170,7 +206,14 @@ struct Case {
   bool is_conv() const { return op == Op::conv || op == Op::conv_transpose; }
   bool has_bias(DType type) const { return bias && bias->dtype == type; }
   int64_t output_channels() const { return weights.shape.front(); }
-  // Which entry of the weights' scale and zero point an output channel uses.
+  // No one integer sum holds the products, so a kernel adds floats: oracle/float_sums.h.
+  bool has_float_sums() const {
+    return is_float(input().dtype) || weights.block > 0 || !weights.offset.empty() ||
+           is_half(output.dtype);
+  }
+  // As in TFLite, only an s32 bias ties the sums of s16 inputs to 32 bits.
+  bool has_64_bit_sums() const { return input().dtype == DType::s16 && !has_bias(DType::s32); }
+  // Which entry of the weights' scale and zero point an output channel uses, or starts with.
   size_t parameter_index(int64_t channel) const {
     return channel * weights.scale.size() / output_channels();
   }

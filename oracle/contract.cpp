@@ -10,6 +10,7 @@
 #include "oracle/error.h"
 #include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/quantizer.h"
 #include "oracle/saturation.h"
 
 namespace quantcheck {
@@ -23,6 +24,55 @@ bool fits_float32(const Reference& reference) {
       return false;
   }
   return true;
+}
+
+// The same for float sums: every product of a value, or its step, and a scale is far inside that
+// range, and the output's type holds every result.
+bool fits_floats(const Case& test, const Tensor& input, const Reference& reference) {
+  const auto range_of = [](size_t count, const auto& value_at, Interval range) {
+    for (size_t i = 0; i < count; ++i) {
+      const double size = std::abs(double{value_at(i)});
+      if (size > 0) range = {std::min(range.low, size), std::max(range.high, size)};
+    }
+    return range;
+  };
+  const Tensor& w = test.weights;
+  const Interval scales = range_of(
+      w.offset.size(), [&](size_t i) { return w.offset[i]; },
+      range_of(w.scale.size(), [&](size_t i) { return w.scale[i]; }, {1, 1}));
+  const Interval values =
+      is_float(input.dtype)
+          ? range_of(input.data.size(), [&](size_t i) { return input.value(i); }, {1, 1})
+          : range_of(1, [&](size_t) { return input.scale[0]; }, {1, 1});
+  if (values.low * scales.low < 0x1p-100 || values.high * scales.high > 0x1p80) return false;
+  if (is_half(info_of(test.quantizer).step_type) &&
+      std::isinf(round_to(DType::f16, values.high * static_cast<double>(w.block))))
+    return false;
+  for (size_t i = 0; i < reference.size(); ++i) {
+    const double largest = std::max(std::abs(reference.sums[i]), std::abs(reference.real(i)));
+    if (!std::isfinite(round_to(test.output.dtype, largest + reference.bounds[i]))) return false;
+  }
+  return true;
+}
+
+std::optional<std::string> find_range_breach(const Case& test,
+                                             std::span<const Reference> references) {
+  const int bits = accumulator_bits(test);
+  for (size_t call = 0; call < references.size(); ++call) {
+    const Reference& reference = references[call];
+    const Tensor& input =
+        call + 1 < references.size() ? test.earlier_calls[call].input : test.input();
+    if (test.has_float_sums()) {
+      if (!fits_floats(test, input, reference))
+        return "a product is near the ends of float32's range, or a result is too large for its "
+               "type";
+    } else if (!accumulators_fit(reference, bits)) {
+      return fmt::format("an accumulator leaves int{}, with or without its bias", bits);
+    } else if (test.output.dtype == DType::f32 && !fits_float32(reference)) {
+      return "an accumulator unit or a result is outside the normal range of float32";
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> find_weights_breach(const Contract& contract, const Tensor& weights) {
@@ -58,13 +108,15 @@ std::optional<std::string> find_reuse_breach(const Contract& contract, const Cas
   return std::nullopt;
 }
 
-Condition parse_domain(const char* text) {
+Condition parse_domain(const char* text) try {
   Condition domain = Condition::parse(text);
   for (const Feature* feature : domain.features()) {
     if (feature->type == Feature::Type::identity || feature->name == "path")
       throw Error(fmt::format("'{}' is the kernel's own, and no part of a case", feature->name));
   }
   return domain;
+} catch (const Error& error) {
+  throw Error(fmt::format("domain: {}", error.what()));
 }
 
 std::optional<std::string> find_room_breach(const Contract& contract, const Case& test) {
@@ -91,7 +143,8 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
   };
   if (!test.is_concat())
     add(kWeights, element_count(test.weights.shape), std::ssize(test.weights.scale));
-  if (test.bias) add(kBias, 4 * test.output_channels(), 0);
+  if (!test.weights.offset.empty()) add_buffer(kZeroPoints, 4 * std::ssize(test.weights.offset));
+  if (test.bias) add(kBias, size_of(test.bias->dtype) * test.output_channels(), 0);
   for (const Call& call : test.earlier_calls)
     add_call({&call.input, 1}, geometry_of(test, call.input).output_shape());
   add_call(test.inputs, output_shape(test));
@@ -127,6 +180,8 @@ Contract contract_of(const qc_kernel& kernel) {
     if (kernel.domain != nullptr && *kernel.domain != '\0')
       contract.domain = parse_domain(kernel.domain);
   }
+  if (kernel.struct_size >= offsetof(qc_kernel, formats) + sizeof(qc_formats))
+    contract.formats = formats_of(kernel.formats);
   contract.overread[kInput] = std::max(contract.overread[kInput], kernel.overread_bytes);
   if (has(QC_RUNS_TFLITE_MODELS)) contract.runs_models = Format::tflite;
   if (has(QC_RUNS_ONNX_MODELS)) contract.runs_models = Format::onnx;
@@ -137,8 +192,9 @@ bool takes_any_weights(const Contract& contract, const Case& test) {
   return is_layer_of(test, contract.runs_models);
 }
 
-bool accumulators_fit(const Reference& reference) {
-  const auto fits = [](double value) { return value >= INT32_MIN && value <= INT32_MAX; };
+bool accumulators_fit(const Reference& reference, int bits) {
+  const double end = std::ldexp(1, bits - 1);
+  const auto fits = [=](double value) { return value >= -end && value <= end - 1; };
   const std::vector<Interval> ranges = sum_ranges(reference);
   for (size_t i = 0; i < ranges.size(); ++i) {
     const Scaling& scaling = reference.scalings[i];
@@ -154,6 +210,8 @@ bool accumulators_fit(const Reference& reference) {
 
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references) {
+  if (const auto unknown = find_unknown_format(contract.formats, test))
+    return "the kernel does not declare " + *unknown;
   if (test.gaps != RowGaps{} && !contract.takes_row_strides)
     return "the kernel does not declare row strides, and the case has row_gaps";
   std::optional<std::string> breach;
@@ -173,12 +231,7 @@ std::optional<std::string> find_breach(const Contract& contract, const Case& tes
                                        std::span<const Reference> references) {
   if (auto breach = find_domain_breach(contract, test, references)) return breach;
   if (test.is_concat()) return std::nullopt;
-  if (!std::ranges::all_of(references, accumulators_fit)) {
-    return "an accumulator leaves int32, with or without its bias";
-  }
-  if (test.output.dtype == DType::f32 && !std::ranges::all_of(references, fits_float32)) {
-    return "an accumulator unit or a result is outside the normal range of float32";
-  }
+  if (auto breach = find_range_breach(test, references)) return breach;
   if (auto breach = find_reuse_breach(contract, test)) return breach;
   if (takes_any_weights(contract, test)) return std::nullopt;
   if (auto breach = find_weights_breach(contract, test.weights)) return breach;

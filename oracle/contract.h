@@ -9,6 +9,7 @@
 
 #include "oracle/case.h"
 #include "oracle/condition.h"
+#include "oracle/formats.h"
 #include "oracle/reference.h"
 #include "oracle/rounding.h"
 
@@ -47,22 +48,26 @@ struct Contract {
   bool sets_float_modes = false;
   std::optional<Condition> domain;
   Room room;
+  Formats formats;
 };
 
-// Throws Error for a domain that is no condition on cases.
+// Throws Error for a domain that is no condition on cases, and for formats that cannot be.
 Contract contract_of(const qc_kernel& kernel);
 
 // A model's own runtime gets the model's weights whatever it declares, as it does in use.
 bool takes_any_weights(const Contract& contract, const Case& test);
 
-// Of the case's row gaps, its size and the domain. Without references, it needs no data.
+// Of the case's formats, its row gaps, its size and the domain. Without references, it needs no
+// data.
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references = {});
 // Why a kernel with this contract must not be given the case; nothing if it may.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references);
 
-// Whether every accumulator fits int32, with and without its bias.
-bool accumulators_fit(const Reference& reference);
+// Whether every accumulator fits that many bits, with and without its bias.
+bool accumulators_fit(const Reference& reference, int bits = 32);
+// Of a case without float sums. A 64-bit sum keeps 16 bits free for its multiplier.
+inline int accumulator_bits(const Case& test) { return test.has_64_bit_sums() ? 48 : 32; }
 
 }  // namespace quantcheck

@@ -19,6 +19,10 @@ std::string dimensions(const Shape& shape) {
 std::string tensor_text(const Case& test, const Tensor& tensor) {
   std::string text =
       fmt::format("{}[{}]", name_of(tensor.dtype), dimensions(to_layout(test, tensor.shape)));
+  if (tensor.scale_type != DType::f32)
+    text += fmt::format(" {} scales", name_of(tensor.scale_type));
+  if (!tensor.offset.empty()) text += " offsets";
+  if (tensor.block > 0) return text + fmt::format(" block={}", tensor.block);
   if (tensor.scale.size() > 1) return text + fmt::format(" per-{}", name_of(test.granularity()));
   if (tensor.scale[0] != 1) text += fmt::format(" scale={}", tensor.scale[0]);
   if (tensor.zero_point[0] != 0) text += fmt::format(" zp={}", tensor.zero_point[0]);
@@ -68,6 +72,8 @@ std::string describe(const Case& test) {
   if (test.is_concat()) text += fmt::format(" axis={}", test.axis);
   if (test.gaps.input != 0) text += fmt::format(" input_gap={}", test.gaps.input);
   if (test.gaps.output != 0) text += fmt::format(" output_gap={}", test.gaps.output);
+  if (test.quantizer != Quantizer::none)
+    text += fmt::format(" quantizer={}", name_of(test.quantizer));
   if (test.threads != 1) text += fmt::format(" threads={}", test.threads);
   if (!test.earlier_calls.empty())
     text += fmt::format(" earlier_calls={}", test.earlier_calls.size());

@@ -7,6 +7,7 @@
 
 #include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/quantizer.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -14,7 +15,7 @@ namespace {
 
 using Type = Feature::Type;
 
-constexpr std::string_view kBiases[] = {"none", "s32", "f32"};
+constexpr std::string_view kBiases[] = {"none", "s32", "f32", "s64", "f16", "bf16"};
 constexpr std::string_view kClamps[] = {"none", "relu", "range"};
 
 class Table {
@@ -83,8 +84,9 @@ class Table {
     add_text("input_type", names_of(DType{}), [](const Case& t) { return t.input().dtype; });
     add_text("weight_type", names_of(DType{}), [](const Case& t) { return t.weights.dtype; });
     add_text("output_type", names_of(DType{}), [](const Case& t) { return t.output.dtype; });
-    add_text("bias", kBiases,
-             [](const Case& t) { return t.has_bias(DType::f32) ? 2 : int{t.bias.has_value()}; });
+    add_text("bias", kBiases, [](const Case& t) {
+      return t.bias ? std::ranges::find(kBiases, name_of(t.bias->dtype)) - kBiases : 0;
+    });
     add_text("granularity", names_of(Granularity{}), &Case::granularity);
     add_text("clamp", kClamps, [](const Case& t) {
       const Output& o = t.output;
@@ -96,6 +98,15 @@ class Table {
              [](const Case& t) { return form_of(t).padding; });
     add_text("activation", names_of(Form::Activation{}),
              [](const Case& t) { return form_of(t).activation; });
+    add_text("quantizer", names_of(Quantizer{}), &Case::quantizer);
+    add_text("scale_type", names_of(DType{}), [](const Case& t) { return t.weights.scale_type; });
+    add("weight_bits", Type::number, [](const Case& t) { return bits_of(t.weights.dtype); });
+    add("offsets", Type::flag, [](const Case& t) { return !t.weights.offset.empty(); });
+    add("block", Type::number, [](const Case& t) { return t.weights.block; });
+    add("blocks", Type::extent, [](const Case& t) { return t.weights.blocks_per_channel(); });
+    add("short_block", Type::flag, [](const Case& t) {
+      return t.weights.block > 0 && t.weights.shape.back() % t.weights.block != 0;
+    });
     add("threads", Type::number, &Case::threads);
   }
 
@@ -254,17 +265,24 @@ class Table {
       for (const int sign : {-1, 1}) {
         add_data(fmt::format("{}_{}", sign < 0 ? "min" : "max", name),
                  [=](const Case& t, const Reference&) {
-                   std::optional<int64_t> most;
+                   std::optional<double> most;
                    for (const Tensor& tensor : tensors(t)) {
-                     for (const int64_t value : tensor.data)
-                       most = std::max(most.value_or(INT64_MIN), sign * value);
+                     for (size_t i = 0; i < tensor.data.size(); ++i)
+                       most = std::max(most.value_or(-HUGE_VAL), sign * tensor.value(i));
                    }
-                   return sign * most.value_or(0);
+                   return sign * most.value_or(0) + 0.0;
                  });
       }
     };
     ends("input", [](const Case& t) { return std::span(t.inputs); });
     ends("weight", [](const Case& t) { return std::span(&t.weights, 1); });
+    add_data("min_input_step", [](const Case& t, const Reference&) {
+      double least = 1;
+      if (t.quantizer == Quantizer::none) return least;
+      for (const QuantizerRun& run : quantizer_runs(t, t.input()))
+        least = run.step > 0 ? std::min(least, run.step) : least;
+      return least;
+    });
   }
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/formats.h"
+
 namespace quantcheck {
 namespace {
 
@@ -14,22 +16,29 @@ bool can_be(const Case& test, Form::Operator op) {
   using enum Form::Operator;
   const Output& output = test.output;
   const bool is_fc = test.op == Op::fully_connected;
-  const bool requantizes = is_8_bit(output.dtype) && !test.has_bias(DType::f32);
-  const bool gives_sums = output.is_accumulator() && !test.bias;
+  const DType input = test.input().dtype;
+  const bool is_plain = is_static_8_bit(test);
+  const bool requantizes = is_plain && is_8_bit(output.dtype) && !test.has_bias(DType::f32);
+  const bool gives_sums = is_plain && output.is_accumulator() && !test.bias;
+  const bool is_all_float =
+      is_float(input) && output.dtype == input && (!test.bias || test.has_bias(input));
+  const bool suits_tflite = test.has_float_sums()
+                                ? is_all_float && input == DType::f32 && test.weights.offset.empty()
+                                : is_quantized(output.dtype) && !test.has_bias(DType::f32);
   const bool is_real = output.dtype != DType::s32;
   switch (op) {
     case none:
       return true;
     case conv_2d:
-      return requantizes && is_tflite_conv(test, Op::conv);
+      return suits_tflite && is_tflite_conv(test, Op::conv);
     case depthwise_conv_2d:
-      return requantizes && is_tflite_conv(test, Op::conv) && test.weights.shape.back() == 1;
+      return suits_tflite && is_tflite_conv(test, Op::conv) && test.weights.shape.back() == 1;
     case transpose_conv:
-      return requantizes && is_tflite_conv(test, Op::conv_transpose);
+      return suits_tflite && is_tflite_conv(test, Op::conv_transpose);
     case fully_connected:
-      return requantizes && is_fc;
+      return suits_tflite && is_fc;
     case batch_matmul:
-      return requantizes && is_fc && !test.bias && !output.is_clamped() &&
+      return suits_tflite && is_fc && !test.bias && !output.is_clamped() &&
              test.input().shape.size() > 1;
     case concatenation:
     case qlinear_concat:
@@ -40,11 +49,16 @@ bool can_be(const Case& test, Form::Operator op) {
     case qlinear_matmul:
       return requantizes && is_fc && !test.bias;
     case qgemm:
-      return is_real && is_fc && !test.has_bias(DType::f32);
+      return is_plain && is_real && is_fc && !test.has_bias(DType::f32);
     case conv_integer:
       return gives_sums && test.op == Op::conv;
     case matmul_integer:
       return gives_sums && is_fc;
+    case matmul_nbits:
+      return is_all_float && is_fc && test.weights.block > 0 && lowest(test.weights.dtype) == 0;
+    case dynamic_quantize_matmul:
+      return is_all_float && is_fc && input == DType::f32 && is_8_bit(test.weights.dtype) &&
+             test.weights.block == 0 && test.weights.offset.empty();
     case conv:
       return is_real && test.op == Op::conv;
     case conv_transpose:
@@ -59,6 +73,7 @@ bool can_be(const Case& test, Form::Operator op) {
 // Runtimes divide in float32, and some add the zero point before they round.
 std::vector<int32_t> roundings_of(double bound, const Output& output) {
   constexpr double kFloatSlack = 0x1p-14;
+  if (!output.scale) return {static_cast<int32_t>(bound)};
   const double steps = static_cast<float>(bound) / *output.scale;
   std::vector<int32_t> stored;
   for (const double slack : {0.0, -kFloatSlack, kFloatSlack}) {
@@ -141,7 +156,7 @@ std::vector<Output> clamps_of(Form::Activation activation, const Output& output)
 }
 
 bool has_activation(const Output& output, Form::Activation activation) {
-  if (!is_8_bit(output.dtype) || !output.scale) return false;
+  if (output.dtype == DType::s32) return false;
   return std::ranges::any_of(clamps_of(activation, output), [&](const Output& named) {
     return named.lower_clamp() == output.lower_clamp() &&
            named.upper_clamp() == output.upper_clamp();

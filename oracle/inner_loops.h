@@ -25,7 +25,7 @@ struct Tile {
 struct InnerLoops {
   const char* isa;
   // result[rows][outputs] = left[rows][depth] x right[outputs][depth].
-  // Eigen's bare product, to compare the oracle with.
+  // Eigen's bare product.
   void (*multiply)(const double* left, const double* right, double* result, int64_t rows,
                    int64_t depth, int64_t outputs);
   // One matrix product per group.

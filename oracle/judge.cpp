@@ -17,10 +17,31 @@ namespace {
 
 // Eight float32 roundings, each of a relative 2^-24.
 constexpr double kFloatError = 0x1p-21;
+// A 48-bit sum leaves 15 bits of an int64 for its multiplier.
+constexpr double kShortMultiplierError = 0x1p-15;
 
 bool follows_model(const Case& test, const Output& output, Rounding rounding) {
   return rounding != Rounding::unspecified && output.scale && !test.is_concat() &&
-         !test.has_bias(DType::f32);
+         !test.has_bias(DType::f32) && !test.has_64_bit_sums();
+}
+
+// Rounding and clamping keep order, so the ends of the bound give the ends of what is right.
+Judgement judge_float_sums(const Output& output, const Reference& reference,
+                           std::span<const double> got) {
+  Judgement judgement;
+  const auto stored = [&](double real) { return round_to(output.dtype, clamp_real(real, output)); };
+  for (size_t i = 0; i < got.size(); ++i) {
+    const double real = reference.real(i);
+    const double expected = clamp_real(real, output);
+    judgement.clamped += expected != real ? 1 : 0;
+    if (got[i] >= stored(real - reference.bounds[i]) &&
+        got[i] <= stored(real + reference.bounds[i]))
+      continue;
+    judgement.far.push_back(i);
+    judgement.largest_error = std::max(judgement.largest_error,
+                                       std::isnan(got[i]) ? HUGE_VAL : std::abs(got[i] - expected));
+  }
+  return judgement;
 }
 
 // What float32 arithmetic can lose, in steps: it is relative to the terms and not to their sum.
@@ -193,6 +214,8 @@ class Judge {
       steps += reference_.scaling(i).unit / output_.scale.value_or(1.0F) / 2;
     const bool may_cancel = test_.is_concat() || (test_.bias && !judgement_.held_to_model);
     if (may_cancel || !is_8_bit(output_.dtype)) steps += float_error(test_, output_, reference_, i);
+    if (test_.has_64_bit_sums() && output_.scale)
+      steps += kShortMultiplierError * std::abs(reference_.in_steps(i, output_));
     return steps;
   }
 
@@ -234,6 +257,7 @@ std::vector<size_t> Judgement::wrong() const {
 Judgement judge(const Case& test, const Output& output, const Reference& reference,
                 std::span<const double> got, Rounding rounding) {
   if (got.size() != reference.size()) throw Error("a result and its reference differ in length");
+  if (test.has_float_sums()) return judge_float_sums(output, reference, got);
   Judgement judgement = Judge(test, output, reference, got, rounding).run();
   if (judgement.passed()) return judgement;
   const Form::Activation activation = form_of(test).activation;

@@ -16,7 +16,7 @@ using Values = std::vector<double>;
 struct Judgement {
   std::vector<size_t> far;         // Outside the tolerance.
   std::vector<size_t> misrounded;  // Inside it, but not what the rounding model gives.
-  double largest_error = 0;        // In output steps.
+  double largest_error = 0;        // In output steps; for float sums, of the wrong outputs alone.
   int64_t clamped = 0;             // Outputs whose reference lies past a clamp.
   bool held_to_model = false;
 

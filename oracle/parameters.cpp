@@ -43,7 +43,9 @@ float to_scale(double value) {
 Parameters choose_parameters(Interval range, DType type) {
   const double low = std::min(range.low, 0.0);
   const double high = std::max(range.high, 0.0);
-  const float scale = high == low ? 1.0F : to_scale((high - low) / 255);
+  const float scale =
+      high == low ? 1.0F
+                  : to_scale((high - low) / (static_cast<double>(highest(type)) - lowest(type)));
   const double zero_point = std::nearbyint(lowest(type) - low / scale);
   return {scale, static_cast<int32_t>(std::clamp<double>(zero_point, lowest(type), highest(type)))};
 }

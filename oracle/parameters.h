@@ -14,7 +14,7 @@ struct Parameters {
   int32_t zero_point = 0;
 };
 
-// The range is widened to hold zero, and spread over 255 steps. An empty range gets scale 1. This
+// The range is widened to hold zero, and spread over the codes. An empty range gets scale 1. This
 // and the next are the rules of FuriosaAI's ONNX quantizer, for activations and for weights.
 Parameters choose_parameters(Interval range, DType type);
 // s8 is symmetric over the 254 steps of [-127, 127]; u8 is as for activations.

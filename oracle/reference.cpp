@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "oracle/float_sums.h"
 #include "oracle/geometry.h"
 #include "oracle/sums.h"
 #include "oracle/vectorized.h"
@@ -94,8 +95,13 @@ Reference extremes_of(const Reference& reference) {
   return ends;
 }
 
+double clamp_real(double real, const Output& output) {
+  if (output.lower_clamp() != INT32_MIN) real = std::max<double>(real, output.lower_clamp());
+  return output.upper_clamp() != INT32_MAX ? std::min<double>(real, output.upper_clamp()) : real;
+}
+
 double Reference::quantized(size_t i, const Output& output) const {
-  if (output.dtype == DType::f32) return static_cast<float>(real(i));
+  if (is_float(output.dtype)) return round_to(output.dtype, clamp_real(real(i), output));
   return std::clamp<double>(std::nearbyint(in_steps(i, output)) + output.zero_point,
                             output.lower_clamp(), output.upper_clamp());
 }
@@ -104,11 +110,11 @@ std::vector<Scaling> scalings_of(const Case& test, const Tensor& input) {
   std::vector<Scaling> scalings(test.output_channels());
   for (int64_t c = 0; c < test.output_channels(); ++c) {
     Scaling& scaling = scalings[c];
-    scaling.unit = double{input.scale[0]} * test.weights.scale[test.parameter_index(c)];
+    if (!test.has_float_sums())
+      scaling.unit = double{input.scale[0]} * test.weights.scale[test.parameter_index(c)];
     scaling.power_of_two = is_power_of_two(scaling.unit);
     if (!test.bias) continue;
-    (test.bias->dtype == DType::s32 ? scaling.integer_bias : scaling.real_bias) =
-        test.bias->data[c];
+    (is_float(test.bias->dtype) ? scaling.real_bias : scaling.integer_bias) = test.bias->data[c];
   }
   return scalings;
 }
@@ -116,9 +122,12 @@ std::vector<Scaling> scalings_of(const Case& test, const Tensor& input) {
 Reference reference_of(const Case& test, const Tensor& input) {
   Reference reference;
   reference.shape = geometry_of(test, input).output_shape();
-  reference.sums = sums_of_products(test, input);
   reference.scalings = scalings_of(test, input);
-
+  if (test.has_float_sums()) {
+    add_float_sums(test, input, reference);
+  } else {
+    reference.sums = sums_of_products(test, input);
+  }
   return reference;
 }
 

@@ -24,6 +24,8 @@ struct Reference {
   std::vector<Scaling> scalings;
   std::vector<uint32_t>
       scaling_indices;  // Per output, for a concat; empty where they go by channel.
+  // For float sums, whose unit is 1: how far from real() a result may be before its last rounding.
+  std::vector<double> bounds;
 
   size_t size() const { return sums.size(); }
   size_t scaling_index(size_t i) const {
@@ -33,7 +35,7 @@ struct Reference {
   double accumulator(size_t i) const { return sums[i] + scaling(i).integer_bias; }
   double real(size_t i) const { return accumulator(i) * scaling(i).unit + scaling(i).real_bias; }
 
-  // The real value of one output step; 1 for an f32 output.
+  // The real value of one output step; 1 for a float output.
   double step(size_t i, const Output& output) const {
     return output.is_accumulator() ? scaling(i).unit : output.scale.value_or(1.0F);
   }
@@ -63,6 +65,9 @@ Reference extremes_of(const Reference& reference);
 size_t whole_rows_length(size_t channels);
 
 std::vector<Scaling> scalings_of(const Case& test, const Tensor& input);
+
+// A real value between the bounds of a float output.
+double clamp_real(double real, const Output& output);
 
 bool is_power_of_two(double value);
 

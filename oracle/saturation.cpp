@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "oracle/geometry.h"
+#include "oracle/quantizer.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
@@ -89,8 +90,10 @@ QUANTCHECK_VECTORIZED bool has_saturating_pair(std::span<const int16_t> patch,
   return high_partners > 0 || low_partners > 0;
 }
 
-std::optional<SaturatingPair> find_saturating_pair(const Case& test, Saturation declared) {
-  if (declared == Saturation::none || test.is_concat()) return std::nullopt;
+std::optional<SaturatingPair> find_saturating_pair(const Case& given, Saturation declared) {
+  if (declared == Saturation::none || !can_saturate(given)) return std::nullopt;
+  const Case codes = is_float(given.input().dtype) ? with_input_codes(given) : Case{};
+  const Case& test = is_float(given.input().dtype) ? codes : given;
   const Saturation kind = pairing_for(test.op, declared);
   const std::vector<int16_t> all_weights = signed_weights(test);
   const int64_t outputs = test.output_channels() / test.groups;

@@ -22,6 +22,13 @@ constexpr Saturation pairing_for(Op op, Saturation declared) {
   return op == Op::conv_transpose && declared != Saturation::none ? Saturation::any : declared;
 }
 
+// Whether the operands are 8-bit, or a quantizer makes them so. Those of a float input are what
+// with_input_codes() gives, and the functions that visit patches need that case.
+inline bool can_saturate(const Case& test) {
+  return !test.is_concat() && is_8_bit(test.weights.dtype) &&
+         (is_8_bit(test.input().dtype) || test.quantizer != Quantizer::none);
+}
+
 // Calls `visit(group, patch)` for every patch of every call, as unsigned operands with the padding
 // at the zero point, until it returns false.
 using PatchVisitor = std::function<bool(int64_t, std::span<const int16_t>)>;

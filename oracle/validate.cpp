@@ -7,6 +7,7 @@
 
 #include "oracle/geometry.h"
 #include "oracle/layout.h"
+#include "oracle/quantizer.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
@@ -21,6 +22,8 @@ QUANTCHECK_VECTORIZED std::pair<int32_t, int32_t> range_of(const std::vector<int
   }
   return {low, high};
 }
+
+bool is_concat_type(DType type) { return is_8_bit(type) || type == DType::s32; }
 
 // Keeps the first flaw. Checks that rely on earlier ones test `ok()` first.
 class Validator {
@@ -102,9 +105,8 @@ class Validator {
     size_limit("row_gaps", "", {spaced_elements_});
   }
 
-  void tensor(std::string_view field, const Tensor& t, bool may_be_empty) {
-    const bool allowed = is_8_bit(t.dtype) || (test_.is_concat() && t.dtype == DType::s32);
-    require(allowed, field, ".dtype", "{} is not allowed here", name_of(t.dtype));
+  void tensor(std::string_view field, const Tensor& t, bool has_allowed_type, bool may_be_empty) {
+    require(has_allowed_type, field, ".dtype", "{} is not allowed here", name_of(t.dtype));
     require(!t.shape.empty() && std::ssize(t.shape) <= kMaxRank, field, ".shape",
             "has {} dimensions; 1 to {} are allowed", t.shape.size(), kMaxRank);
     for (size_t i = 0; i < t.shape.size(); ++i) {
@@ -122,20 +124,32 @@ class Validator {
   }
 
   void activation(std::string_view field, const Tensor& t) {
-    tensor(field, t, true);
+    tensor(field, t,
+           test_.is_concat() ? is_concat_type(t.dtype) : is_quantized(t.dtype) || is_float(t.dtype),
+           true);
     require(t.scale.size() == 1, field, ".scale", "must be one number");
+    require(t.block == 0 && t.offset.empty() && t.scale_type == DType::f32, field, "",
+            "only weights have a block, an offset or a scale_dtype");
+    if (ok() && is_float(t.dtype))
+      require(t.scale[0] == 1 && t.zero_point[0] == 0, field, ".scale",
+              "a float input holds its real values, and has no scale or zero point");
   }
 
   void output(std::string_view field, const Output& out) {
     if (out.scale) scale(field, *out.scale);
-    const bool needs_scale = is_8_bit(out.dtype) || test_.is_concat();
-    require(out.dtype != DType::f32 || !test_.is_concat(), field, ".dtype",
-            "concat writes u8, s8 or s32, not f32");
+    const bool needs_scale = is_quantized(out.dtype) || test_.is_concat();
+    if (test_.is_concat())
+      require(is_concat_type(out.dtype), field, ".dtype", "concat writes u8, s8 or s32, not {}",
+              name_of(out.dtype));
+    require(is_concat_type(out.dtype) || is_quantized(out.dtype) || is_float(out.dtype), field,
+            ".dtype", "{} is not allowed here", name_of(out.dtype));
     require(out.scale || !needs_scale, field, ".scale", "is missing");
     require(out.scale || out.zero_point == 0, field, ".zero_point", "needs a scale");
-    if (out.dtype == DType::f32) {
-      require(!out.scale, field, ".scale", "an f32 output is the real value and has no scale");
-      require(!out.min && !out.max, field, out.min ? ".min" : ".max", "f32 outputs have no clamp");
+    if (is_float(out.dtype)) {
+      require(!out.scale, field, ".scale", "an {} output is the real value and has no scale",
+              name_of(out.dtype));
+      require((!out.min && !out.max) || test_.has_float_sums(), field, out.min ? ".min" : ".max",
+              "the f32 output of integer sums has no clamp");
     }
     require(!out.is_accumulator() || !test_.has_bias(DType::f32), "bias", ".dtype",
             "an s32 output with no scale is the accumulator, which has no place for an f32 bias");
@@ -172,6 +186,7 @@ class Validator {
     require(!test_.inputs.empty() && std::ssize(test_.inputs) <= kMaxListLength, "inputs", "",
             "has {} entries; 1 to {} are allowed", test_.inputs.size(), kMaxListLength);
     require(test_.earlier_calls.empty(), "earlier_calls", "", "concat has no prepared weights");
+    require(test_.quantizer == Quantizer::none, "quantizer", "", "concat has none");
     for (size_t i = 0; i < test_.inputs.size() && ok(); ++i) {
       const std::string field = input_field(i);
       const Tensor& input = test_.inputs[i];
@@ -204,7 +219,7 @@ class Validator {
 
   void weights() {
     const Tensor& w = test_.weights;
-    tensor("weights", w, false);
+    tensor("weights", w, is_weight_type(w.dtype), false);
     const size_t rank = test_.is_conv() ? test_.input().shape.size() : 2;
     require(w.shape.size() == rank, "weights", ".shape", "has {} dimensions, not {}",
             w.shape.size(), rank);
@@ -212,10 +227,56 @@ class Validator {
     if (!ok()) return;
     require(w.shape[0] % test_.groups == 0, "groups", "",
             "{} does not divide the {} output channels", test_.groups, w.shape[0]);
+    in_range("weights.block", w.block, 0, kMaxElements);
+    require(w.block == 0 || !test_.is_conv(), "weights", ".block", "only an FC has blocks");
+    if (!ok()) return;
     const int64_t count = std::ssize(w.scale);
-    require(count == 1 || count == test_.groups || count == w.shape[0], "weights", ".scale",
-            "has {} entries; give 1, one per group ({}) or one per output channel ({})", count,
-            test_.groups, w.shape[0]);
+    if (w.block > 0) {
+      require(count == w.shape[0] * w.blocks_per_channel(), "weights", ".scale",
+              "has {} entries; give {} for each of the {} output channels", count,
+              w.blocks_per_channel(), w.shape[0]);
+    } else {
+      require(count == 1 || count == test_.groups || count == w.shape[0], "weights", ".scale",
+              "has {} entries; give 1, one per group ({}) or one per output channel ({})", count,
+              test_.groups, w.shape[0]);
+    }
+    require(w.offset.empty() || std::ssize(w.offset) == count, "weights", ".offset",
+            "has {} entries and scale has {}", w.offset.size(), count);
+    require(is_float(w.scale_type), "weights", ".scale_dtype", "must be f32, f16 or bf16");
+    if (!ok()) return;
+    for (const float value : w.scale) is_held("weights", ".scale", value, w.scale_type);
+    for (const float value : w.offset) is_held("weights", ".offset", value, w.scale_type);
+  }
+
+  void is_held(std::string_view field, std::string_view key, double value, DType type) {
+    require(is_value_of(type, value), field, key, "{} is not an {}", value, name_of(type));
+  }
+
+  // Which types go together.
+  void types() {
+    const DType input = test_.input().dtype;
+    const DType output = test_.output.dtype;
+    require(is_float(input) || test_.quantizer == Quantizer::none, "quantizer", "",
+            "only a float input has one");
+    require(
+        info_of(test_.quantizer).scope != QuantizerInfo::Scope::block || test_.weights.block > 0,
+        "quantizer", "", "{} needs weights in blocks", name_of(test_.quantizer));
+    require(
+        test_.tolerance == Tolerance::steps || (!test_.has_float_sums() && output != DType::s16),
+        "tolerance", "", "only an 8-bit range can be fitted");
+    if (test_.has_float_sums()) {
+      constexpr std::string_view kWhen = "a float input, blocks, offsets or a 16-bit float output";
+      require(input != DType::s16, "input", ".dtype", "s16 does not go with {}", kWhen);
+      require(is_float(output), "output", ".dtype", "must be a float with {}", kWhen);
+      require(!test_.bias || is_float(test_.bias->dtype), "bias", ".dtype",
+              "must be a float with {}", kWhen);
+      return;
+    }
+    require(input != DType::s16 || output != DType::s32, "output", ".dtype",
+            "s32 does not go with an s16 input");
+    require(!test_.bias || test_.has_bias(DType::s32) || test_.has_bias(DType::f32) ||
+                (test_.has_bias(DType::s64) && input == DType::s16),
+            "bias", ".dtype", "must be s32 or f32{}", input == DType::s16 ? ", or s64" : "");
   }
 
   void call(const std::string& prefix, const Tensor& input, const Output& out) {
@@ -258,6 +319,7 @@ class Validator {
     windows();
     weights();
     if (ok()) call("", test_.input(), test_.output);
+    types();
     in_range("earlier_calls", std::ssize(test_.earlier_calls), 0, kMaxListLength);
     for (size_t i = 0; i < test_.earlier_calls.size() && ok(); ++i) {
       const std::string prefix = fmt::format("earlier_calls[{}].", i);
@@ -272,15 +334,14 @@ class Validator {
               "has another rank than the last call's");
       if (ok()) call(prefix, earlier.input, earlier.output);
     }
-    if (test_.bias) {
-      require(!is_8_bit(test_.bias->dtype), "bias", ".dtype", "must be s32 or f32");
-    }
   }
 
   void tensor_data(std::string_view field, const Tensor& t) {
     require(std::ssize(t.data) == element_count(t.shape), field, ".data",
             "has {} values, and the shape needs {}", t.data.size(), element_count(t.shape));
-    if (t.data.empty()) return;
+    for (size_t i = 0; i < t.data.size() && is_float(t.dtype); ++i)
+      is_held(field, ".data", t.value(i), t.dtype);
+    if (t.data.empty() || is_float(t.dtype)) return;
     const auto [low, high] = range_of(t.data);
     fits(field, ".data", low, t.dtype);
     fits(field, ".data", high, t.dtype);
@@ -289,13 +350,7 @@ class Validator {
   void bias_data(const Bias& bias) {
     require(std::ssize(bias.data) == test_.output_channels(), "bias", ".data",
             "has {} values for {} output channels", bias.data.size(), test_.output_channels());
-    for (const double value : bias.data) {
-      const bool exact =
-          bias.dtype == DType::s32
-              ? value == std::trunc(value) && value >= INT32_MIN && value <= INT32_MAX
-              : std::isfinite(value) && value == static_cast<float>(value);
-      require(exact, "bias", ".data", "{} is not an {}", value, name_of(bias.dtype));
-    }
+    for (const double value : bias.data) is_held("bias", ".data", value, bias.dtype);
   }
 
   const Case& test_;
@@ -314,6 +369,10 @@ double bytes_to_judge(const Case& test) {
   double values = test.is_concat() ? 0 : element_count(test.weights.shape);
   double outputs = element_count(output_shape(test));
   for (const Tensor& input : test.inputs) values += memory_extent(input);
+  if (test.weights.block > 0)
+    values += static_cast<double>(test.output_channels() * test.weights.blocks_per_channel());
+  // Float sums take a double for each input, and another for what quantizing loses.
+  if (test.has_float_sums()) values += 1.5 * element_count(test.input().shape);
   for (const Call& call : test.earlier_calls) {
     values += element_count(call.input.shape);
     outputs += element_count(geometry_of(test, call.input).output_shape());

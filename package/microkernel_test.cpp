@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(Microkernel, "every command keeps to a declared domain") {
   replace("gemm_4x8_plugin.c", "depth % 3", "dept % 3");
   build();
   expect(2, kProgram + " list" + plugin);
-  CHECK(contains(err, "the domain of example/gemm-4x8"));
+  CHECK(contains(err, "example/gemm-4x8: domain: "));
   CHECK(contains(err, "the nearest feature is 'depth'"));
 }
 

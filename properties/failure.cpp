@@ -170,7 +170,7 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
                   judgement.wrong()};
   failure.detail =
       fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
-                  judgement.largest_error, output.dtype == DType::f32 ? "" : " steps");
+                  judgement.largest_error, is_float(output.dtype) ? "" : " steps");
   if (judgement.far.empty()) {
     failure.property = Property::exact_rounding;
     failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",

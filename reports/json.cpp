@@ -36,6 +36,7 @@ Json contract_json(const Contract& contract) {
           {"underread", slack_json(contract.underread)},
           {"row_strides", contract.takes_row_strides},
           {"sets_float_modes", contract.sets_float_modes},
+          {"formats", or_null(describe(contract.formats))},
           {"domain", or_null(contract.domain ? contract.domain->text() : "")}};
 }
 
@@ -283,12 +284,14 @@ std::string oracle_json(const Case& test) {
     quantized[i] = reference.quantized(i, test.output);
   }
   quantized = data_to_layout(test, reference.shape, quantized);
-  const bool is_float = test.output.dtype == DType::f32;
-  return text_of(
-      {{"shape", to_layout(test, reference.shape)},
-       {"real", data_to_layout(test, reference.shape, real)},
-       {"quantized", is_float ? Json(quantized) : Json(Shape(quantized.begin(), quantized.end()))}},
-      -1);
+  Json result{
+      {"shape", to_layout(test, reference.shape)},
+      {"real", data_to_layout(test, reference.shape, real)},
+      {"quantized", is_float(test.output.dtype) ? Json(quantized)
+                                                : Json(Shape(quantized.begin(), quantized.end()))}};
+  if (test.has_float_sums())
+    result["bound"] = data_to_layout(test, reference.shape, reference.bounds);
+  return text_of(result, -1);
 }
 
 }  // namespace quantcheck

@@ -141,6 +141,7 @@ std::string contract_text(const Contract& contract) {
   if (contract.alignment > 1) text += fmt::format(", alignment {}", contract.alignment);
   if (contract.room.bytes > 0)
     text += fmt::format(", cases up to {} KiB", contract.room.bytes >> 10);
+  if (!contract.formats.is_static_8_bit()) text += ", formats " + describe(contract.formats);
   if (contract.domain) text += ", domain " + contract.domain->text();
   return text;
 }

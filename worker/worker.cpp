@@ -6,9 +6,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "oracle/form.h"
-#include "oracle/layout.h"
-
 namespace quantcheck {
 namespace {
 
@@ -17,130 +14,6 @@ constexpr int32_t kGrowthMegabytes = 128;
 // Long enough for a first call that compiles its kernel, on a slow machine.
 constexpr Duration kFullWait{30'000};
 constexpr Duration kBriefWait{100};
-// What lies in the gaps of a strided input.
-constexpr char kGapFill = 0x5B;
-
-struct Encoder {
-  const Case& test;
-  MessageWriter& message;
-  bool with_data;
-
-  void header(DType type, const Shape& shape, const Shape& strides, std::span<const float> scale,
-              std::span<const int32_t> zero_point, int64_t elements) {
-    message.word(static_cast<int>(type));
-    message.word(std::ssize(shape));
-    for (const int64_t extent : shape) message.word(extent);
-    for (const int64_t stride : strides.empty() ? row_major_strides(shape) : strides)
-      message.word(stride);
-    message.word(std::ssize(scale));
-    for (const float value : scale) message.raw(value);
-    for (const int32_t value : zero_point) message.raw(value);
-    message.word(elements * size_of(type));
-  }
-
-  template <class Element, class Value>
-  void elements(const std::vector<Value>& values, const Tensor* strided = nullptr) {
-    const size_t size =
-        (strided != nullptr ? memory_extent(*strided) : values.size()) * sizeof(Element);
-    message.word(static_cast<int64_t>(size));
-    char* bytes = message.space(size);
-    const auto put = [bytes](size_t offset, Value value) {
-      const auto element = static_cast<Element>(value);
-      std::memcpy(bytes + offset * sizeof element, &element, sizeof element);
-    };
-    if (strided == nullptr) {
-      size_t offset = 0;
-      for (const Value value : values) put(offset++, value);
-      return;
-    }
-    std::fill_n(bytes, size, kGapFill);
-    const std::vector<int64_t> offsets = memory_offsets(*strided);
-    for (size_t i = 0; i < values.size(); ++i) put(offsets[i], values[i]);
-  }
-
-  void tensor(const Tensor& t, int64_t gap = 0) {
-    header(t.dtype, to_layout(test, t.shape),
-           gap > 0 ? spaced_rows(t.shape, gap).strides : t.strides, t.scale, t.zero_point,
-           memory_extent(t));
-    const Tensor* strided = t.strides.empty() ? nullptr : &t;
-    if (!with_data) {
-      message.word(0);
-    } else if (is_channels_first(test)) {
-      elements<uint8_t>(data_to_layout(test, t.shape, t.data));
-    } else if (is_8_bit(t.dtype)) {
-      elements<uint8_t>(t.data, strided);
-    } else {
-      elements<int32_t>(t.data, strided);
-    }
-  }
-
-  void bias(const Bias& b) {
-    header(b.dtype, {test.output_channels()}, {}, {}, {}, test.output_channels());
-    if (!with_data) {
-      message.word(0);
-    } else if (b.dtype == DType::s32) {
-      elements<int32_t>(b.data);
-    } else {
-      elements<float>(b.data);
-    }
-  }
-
-  void call(std::span<const Tensor> inputs, const Output& output, const Shape& shape) {
-    message.word(output.lower_clamp());
-    message.word(output.upper_clamp());
-    message.word(std::ssize(inputs));
-    for (const Tensor& input : inputs) tensor(input, test.gaps.input);
-    const float scale = output.scale.value_or(1);
-    const size_t count = output.scale ? 1 : 0;
-    header(output.dtype, to_layout(test, shape),
-           test.gaps.output > 0 ? spaced_rows(shape, test.gaps.output).strides : Shape{},
-           {&scale, count}, {&output.zero_point, count}, element_count(shape));
-    message.word(0);
-  }
-
-  void form(const Form& f) {
-    qc_problem named{};
-    if (f.op != Form::Operator::none) std::ranges::copy(name_of(f.op), named.model_operator);
-    message.raw(named.model_operator);
-    message.word(f.version);
-    message.word(static_cast<int>(f.padding));
-    message.word(static_cast<int>(f.activation));
-  }
-
-  void problem() {
-    for (const int64_t value : {static_cast<int64_t>(test.op), static_cast<int64_t>(test.layout),
-                                test.groups, test.axis, test.threads}) {
-      message.word(value);
-    }
-    for (const auto member : {&Window::stride, &Window::dilation, &Window::pad_begin,
-                              &Window::pad_end, &Window::output_padding}) {
-      for (size_t i = 0; i < kMaxSpatialRank; ++i) {
-        message.word((i < test.windows.size() ? test.windows[i] : Window{}).*member);
-      }
-    }
-    form(form_of(test));
-    message.word(test.is_concat() ? 0 : 1);
-    if (!test.is_concat()) tensor(test.weights);
-    message.word(test.bias ? 1 : 0);
-    if (test.bias) bias(*test.bias);
-    const std::span<const Call> earlier = with_data ? test.earlier_calls : std::span<const Call>();
-    message.word(std::ssize(earlier) + 1);
-    for (const Call& c : earlier)
-      call({&c.input, 1}, c.output, geometry_of(test, c.input).output_shape());
-    call(test.inputs, test.output, output_shape(test));
-  }
-};
-
-template <class Element>
-Values widen(std::string_view bytes) {
-  Values values(bytes.size() / sizeof(Element));
-  for (size_t i = 0; i < values.size(); ++i) {
-    Element element{};
-    std::memcpy(&element, &bytes[i * sizeof element], sizeof element);
-    values[i] = element;
-  }
-  return values;
-}
 
 MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
   MessageWriter request;
@@ -170,10 +43,10 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
                                    .alignment = reply.word(),
                                    .domain = domain.c_str(),
                                    .overread = reply.raw<qc_slack>(),
-                                   .underread = reply.raw<qc_slack>()});
+                                   .underread = reply.raw<qc_slack>(),
+                                   .formats = reply.raw<qc_formats>()});
   } catch (const Error& error) {
-    throw Error(
-        fmt::format("{}: the domain of {}: {}", launch.plugin.string(), kernel.name, error.what()));
+    throw Error(fmt::format("{}: {}: {}", launch.plugin.string(), kernel.name, error.what()));
   }
   kernel.contract.room = {
       room.bytes, room.tensors,
@@ -230,12 +103,6 @@ std::optional<Launch> sanitized_launch(Launch launch, MessageReader stop) {
 
 }  // namespace
 
-Values decode_output(const Case& test, const Shape& shape, std::string_view bytes) {
-  constexpr Values (*kWiden[])(std::string_view) = {widen<uint8_t>, widen<int8_t>, widen<int32_t>,
-                                                    widen<float>};
-  return data_from_layout(test, shape, kWiden[static_cast<size_t>(test.output.dtype)](bytes));
-}
-
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   Connection connection(launch);
   MessageWriter request = request_of(WIRE_LIST, 0, {});
@@ -278,7 +145,7 @@ MessageReader Worker::ask(wire_request type, const Case& test, Wait wait, Durati
   used_ = true;
   MessageWriter request = request_of(type, kernel_.index, timeout_for(test, wait));
   add_options(request);
-  Encoder{test, request, type != WIRE_SELECT}.problem();
+  encode_problem(test, type != WIRE_SELECT, request);
   // The timeout is for each select(), prepare(), run() and release().
   const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
   return exchange(request, kTimeToLoad + budget + steps * timeout_for(test, wait));

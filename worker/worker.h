@@ -12,6 +12,7 @@
 #include "oracle/features.h"
 #include "oracle/judge.h"
 #include "worker/connection.h"
+#include "worker/encoding.h"
 #include "worker/stack.h"
 
 namespace quantcheck {
@@ -121,8 +122,5 @@ class Worker {
   int64_t select_hangs_ = 0;
   std::vector<Stop> stray_deaths_;
 };
-
-// An output's bytes as values, channels last.
-Values decode_output(const Case& test, const Shape& shape, std::string_view bytes);
 
 }  // namespace quantcheck

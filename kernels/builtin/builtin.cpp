@@ -1,4 +1,5 @@
 #include "kernels/builtin/avx2.h"
+#include "kernels/builtin/formats.h"
 #include "kernels/builtin/scalar.h"
 
 namespace quantcheck::kernels {
@@ -8,7 +9,11 @@ std::vector<Kernel> list_kernels() {
                           scalar_kernel("builtin/scalar-half-away", QC_ROUND_F32_HALF_AWAY),
                           scalar_kernel("builtin/scalar-fixed", QC_ROUND_FIXED_HALF_UP),
                           scalar_kernel("builtin/scalar-fixed-double", QC_ROUND_FIXED_DOUBLE),
-                          scalar_kernel("builtin/scalar-unspecified", QC_ROUND_UNSPECIFIED)};
+                          scalar_kernel("builtin/scalar-unspecified", QC_ROUND_UNSPECIFIED),
+                          formats_kernel("builtin/formats", Order::forward),
+                          formats_kernel("builtin/formats-backward", Order::backward),
+                          formats_kernel("builtin/formats-by-block", Order::by_block),
+                          formats_kernel("builtin/formats-apart", Order::apart)};
 #ifdef __x86_64__
   for (Kernel& kernel : avx2::kernels()) all.push_back(std::move(kernel));
 #endif

@@ -54,8 +54,8 @@ void begin_model(const Case& test, std::string_view format, Export& file) {
 }
 
 std::string_view c_type_of(DType type) {
-  constexpr std::string_view kTypes[] = {"uint8_t", "int8_t", "int32_t", "float"};
-  return kTypes[static_cast<int>(type)];
+  constexpr std::string_view kTypeNames[] = {"uint8_t", "int8_t", "int32_t", "float"};
+  return kTypeNames[static_cast<int>(type)];
 }
 
 std::string pack(DType type, std::span<const double> values) {

@@ -2,6 +2,7 @@
 
 #include "generators/fill.h"
 #include "generators/growth.h"
+#include "oracle/quantizer.h"
 
 namespace quantcheck {
 namespace {
@@ -66,14 +67,17 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared) {
   const Draw draw = [&, shared](Random& random, const Ask& ask,
                                 int64_t index) -> std::optional<Drawn> {
-    const Case outline = suite.outline(index, random);
-    if (!ask(outline).path) return std::nullopt;
+    Case outline = suite.outline(index, random);
+    const auto is_taken = [&](const Case& test) { return ask(test).path.has_value(); };
+    if (!is_taken(outline) && !adopt_quantizer(contract.formats.quantizers, is_taken, outline))
+      return std::nullopt;
     const auto solve = [&] {
       Case test = outline;
       suite.fill(random, contract, test);
       return std::make_shared<const Solved>(std::move(test));
     };
-    Drawn drawn{shared != nullptr ? shared->get(index, contract, solve) : solve()};
+    Drawn drawn{shared != nullptr ? shared->get(index, contract, outline.quantizer, solve)
+                                  : solve()};
     drawn.is_repaired = drawn.solved->test.weights.data != outline.weights.data;
     return drawn;
   };

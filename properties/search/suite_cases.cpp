@@ -12,12 +12,12 @@ bool has_large_cases(const Suite& suite) {
 }
 
 std::shared_ptr<const Solved> SuiteCases::get(
-    int64_t index, const Contract& contract,
+    int64_t index, const Contract& contract, Quantizer quantizer,
     const std::function<std::shared_ptr<const Solved>()>& solve) {
   std::unique_lock table_lock(mutex_);
   // These are all that a fill reads of a contract.
-  Entry& entry =
-      entries_[{index, contract.saturation, contract.even_weights, contract.narrow_weights}];
+  Entry& entry = entries_[{index, contract.saturation, contract.even_weights,
+                           contract.narrow_weights, quantizer}];
   table_lock.unlock();
   const std::lock_guard entry_lock(entry.mutex);
   if (!entry.solved) entry.solved = solve();

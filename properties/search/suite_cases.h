@@ -16,7 +16,7 @@ bool has_large_cases(const Suite& suite);
 class SuiteCases {
  public:
   // Safe on any number of threads: those that want the same case wait for the first.
-  std::shared_ptr<const Solved> get(int64_t index, const Contract& contract,
+  std::shared_ptr<const Solved> get(int64_t index, const Contract& contract, Quantizer quantizer,
                                     const std::function<std::shared_ptr<const Solved>()>& solve);
   void clear() { entries_.clear(); }
 
@@ -27,7 +27,7 @@ class SuiteCases {
   };
 
   std::mutex mutex_;
-  std::map<std::tuple<int64_t, Saturation, bool, bool>, Entry> entries_;
+  std::map<std::tuple<int64_t, Saturation, bool, bool, Quantizer>, Entry> entries_;
 };
 
 }  // namespace quantcheck

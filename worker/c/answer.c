@@ -274,6 +274,7 @@ static void answer_list(void) {
     message_put(reply, words, sizeof words);
     message_put(reply, &k.overread, sizeof k.overread);
     message_put(reply, &k.underread, sizeof k.underread);
+    message_put(reply, &k.formats, sizeof k.formats);
   }
 }
 

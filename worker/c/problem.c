@@ -1,5 +1,6 @@
 #include "problem.h"
 
+#include <quantcheck/helpers.h>
 #include <string.h>
 
 #include "buffers.h"
@@ -11,6 +12,7 @@ typedef struct {
   size_t size;
   const float* scale;
   const int32_t* zero_point;
+  const float* offset;
 } Source;
 
 static Source sources[MOST_TENSORS];
@@ -34,6 +36,10 @@ static const qc_tensor* take_tensor(Message* request) {
     tensor->zero_point = source->zero_point =
         message_take(request, sizeof(int32_t) * tensor->qparam_count);
   }
+  tensor->block = message_take_word(request);
+  tensor->scale_dtype = message_take_word(request);
+  if (message_take_word(request))
+    tensor->offset = source->offset = message_take(request, sizeof(float) * tensor->qparam_count);
   source->size = (size_t)message_take_word(request);
   source->bytes = message_take(request, (size_t)message_take_word(request));
   return tensors[tensor_count++] = tensor;
@@ -57,6 +63,7 @@ void problem_take(Message* request) {
   shared.model_version = message_take_word(request);
   shared.padding = message_take_word(request);
   shared.activation = message_take_word(request);
+  shared.quantizer = message_take_word(request);
   if (message_take_word(request)) shared.weights = take_tensor(request);
   if (message_take_word(request)) shared.bias = take_tensor(request);
   call_count = message_take_word(request);
@@ -75,10 +82,6 @@ void problem_take(Message* request) {
 /* Every tensor of a problem is the first member of a Source. */
 static Source* source_of(const qc_tensor* tensor) { return (Source*)tensor; }
 
-static size_t element_size(const qc_tensor* tensor) {
-  return tensor->dtype == QC_U8 || tensor->dtype == QC_S8 ? 1 : 4;
-}
-
 /* A concat's strided input comes as it lies in memory. */
 static Rows rows_of(const qc_tensor* tensor) {
   const size_t size = source_of(tensor)->size;
@@ -86,14 +89,14 @@ static Rows rows_of(const qc_tensor* tensor) {
   if (calls[0].op == QC_CONCAT || last == 0 || size == 0 ||
       tensor->strides[last - 1] == tensor->shape[last])
     return (Rows){1, size, size};
-  const size_t row = (size_t)tensor->shape[last] * element_size(tensor);
-  return (Rows){size / row, row, (size_t)tensor->strides[last - 1] * element_size(tensor)};
+  const size_t row = (size_t)tensor->shape[last] * qc_dtype_size(tensor->dtype);
+  return (Rows){size / row, row, (size_t)tensor->strides[last - 1] * qc_dtype_size(tensor->dtype)};
 }
 
 static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t alignment) {
   if (tensor == NULL) return;
   Source* source = source_of(tensor);
-  const size_t element = element_size(tensor);
+  const size_t element = qc_dtype_size(tensor->dtype);
   source->tensor.data = buffers_place(role, role == WIRE_RESULT ? NULL : source->bytes,
                                       rows_of(tensor), alignment > element ? alignment : element);
   if (tensor->qparam_count == 0) return;
@@ -102,6 +105,8 @@ static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t 
   source->tensor.scale = buffers_place(WIRE_SCALES, source->scale, list, sizeof(float));
   source->tensor.zero_point =
       buffers_place(WIRE_ZERO_POINTS, source->zero_point, list, sizeof(int32_t));
+  if (source->offset != NULL)
+    source->tensor.offset = buffers_place(WIRE_ZERO_POINTS, source->offset, list, sizeof(float));
 }
 
 void problem_place(enum wire_placement placement, size_t alignment) {

@@ -9,10 +9,10 @@
  *              WIRE_TIME    struct wire_slack, milliseconds to spend, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, the model's operator
- *            (32 bytes), version, padding, activation, has weights, [tensor], has bias, [tensor],
- *            call count, and per call: min, max, input count, inputs, output
- *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, byte size, bytes
- *            (rows travel without their gaps)
+ *            (32 bytes), version, padding, activation, quantizer, has weights, [tensor], has bias,
+ *            [tensor], call count, and per call: min, max, input count, inputs, output
+ *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
+ *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
  *   reply    any number of WIRE_OUTPUT and bytes, or of stops with the reason WIRE_CLOBBERED, then
  *              WIRE_DONE     the answer: wire_room and kernels for WIRE_LIST, a path for
  * WIRE_SELECT, wire_usage and what was printed for WIRE_RUN, wire_times for WIRE_TIME WIRE_STOPPED

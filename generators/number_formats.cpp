@@ -1,0 +1,119 @@
+#include "generators/number_formats.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/quantizer.h"
+
+namespace quantcheck {
+namespace {
+
+// One that suits, if any does.
+template <class Item, class Suits>
+Item draw_suiting(Random& random, std::vector<Item> items, const Suits& suits) {
+  if (std::ranges::any_of(items, suits)) std::erase_if(items, std::not_fn(suits));
+  return random.element(items);
+}
+
+bool needs_blocks(Quantizer quantizer) {
+  return info_of(quantizer).scope == QuantizerInfo::Scope::block;
+}
+
+bool sums_floats(const Habits& habits) {
+  return is_float(habits.input) || habits.blocks.size > 0 || habits.offsets;
+}
+
+Blocks draw_blocks(Random& random) {
+  const auto size = random.weighted<int64_t>({{14, 16},
+                                              {40, 32},
+                                              {12, 64},
+                                              {10, 128},
+                                              {6, 256},
+                                              {2, 512},
+                                              {8, random.between(1, 8)},
+                                              {8, 8 * random.between(3, 12)}});
+  return {size,
+          random.weighted<int64_t>(
+              {{30, 0}, {30, 1}, {18, 2}, {12, 3}, {10, 1024 / std::max<int64_t>(size, 64)}}),
+          random.chance(0.6)};
+}
+
+}  // namespace
+
+void draw_format(Random& random, const Formats& formats, Habits& habits) {
+  habits.preserve_sparsity = false;
+  habits.input = random.element(formats.inputs);
+  habits.weights = random.element(formats.weights);
+  habits.scales = random.element(formats.scales);
+  const bool is_real = is_float(habits.input);
+  const bool is_wide = habits.input == DType::s16;
+  if (is_real) habits.quantizer = random.element(formats.quantizers);
+  if (formats.has_blocks && !is_wide &&
+      (needs_blocks(habits.quantizer) || random.chance(is_real ? 0.7 : 0.4)))
+    habits.blocks = draw_blocks(random);
+  habits.offsets = formats.has_offsets && !is_wide && random.chance(0.35);
+
+  // Libraries mostly keep to the input's type.
+  const bool is_alike = random.chance(0.7);
+  const auto draw_like_input = [&](const std::vector<DType>& types, const auto& suits) {
+    const bool has_it = std::ranges::count(types, habits.input) > 0 && suits(habits.input);
+    return is_alike && has_it ? habits.input : draw_suiting(random, types, suits);
+  };
+  habits.output = draw_like_input(formats.outputs, [&](DType type) {
+    return sums_floats(habits) ? is_float(type)
+                               : !is_wide || is_quantized(type) || type == DType::f32;
+  });
+  if (is_real) habits.scales = draw_like_input(formats.scales, is_float);
+  if (habits.bias) {
+    habits.bias = draw_like_input(formats.biases, [&](DType type) {
+      if (sums_floats(habits) || is_half(habits.output)) return is_float(type);
+      return type == DType::s32 || type == (is_wide ? DType::s64 : DType::f32);
+    });
+  }
+  if (random.chance(0.5)) habits.weight_zero = ZeroPoint::middle;
+  if (is_wide && random.chance(0.7)) habits.input_zero = habits.output_zero = ZeroPoint::zero;
+}
+
+Recipe with_consistent_format(Recipe recipe) {
+  Habits& habits = recipe.habits;
+  const bool is_wide = habits.input == DType::s16;
+  if (is_wide || recipe.geometry.op != Op::fully_connected) habits.blocks = {};
+  if (is_wide) habits.offsets = false;
+  if (is_wide && (is_half(habits.output) || habits.output == DType::s32))
+    habits.output = DType::s16;
+  if (!is_float(habits.input) || (needs_blocks(habits.quantizer) && habits.blocks.size == 0))
+    habits.quantizer = Quantizer::none;
+  if (sums_floats(habits) && !is_float(habits.output))
+    habits.output = is_float(habits.input) ? habits.input : DType::f32;
+  if (habits.bias && (sums_floats(habits) || is_half(habits.output))) {
+    if (!is_float(*habits.bias)) habits.bias = habits.output;
+  } else if (habits.bias && (is_half(*habits.bias) || (habits.bias == DType::s64 && !is_wide))) {
+    habits.bias = DType::s32;
+  }
+  if (const int64_t block = habits.blocks.size; block > 0) {
+    int64_t& depth = recipe.geometry.group_inputs;
+    depth += habits.blocks.added * block;
+    if (habits.blocks.is_whole) depth = (depth + block - 1) / block * block;
+  }
+  return recipe;
+}
+
+void draw_offsets(Random& random, bool power_of_two, Tensor& weights) {
+  // Some libraries take an offset as a zero point with a fraction, which must then be exact.
+  const bool is_in_quarters = power_of_two || random.chance(0.3);
+  const double reach = random.pick({1.0, 0.5 * (highest(weights.dtype) - lowest(weights.dtype))});
+  weights.offset.clear();
+  for (const float scale : weights.scale) {
+    const double steps = random.uniform(-reach, reach);
+    weights.offset.push_back(
+        static_cast<float>(scale * (is_in_quarters ? std::round(4 * steps) / 4 : steps) + 0.0));
+  }
+}
+
+void round_scales(Tensor& weights) {
+  for (std::vector<float>* list : {&weights.scale, &weights.offset}) {
+    for (float& value : *list) value = static_cast<float>(round_to(weights.scale_type, value));
+  }
+}
+
+}  // namespace quantcheck
