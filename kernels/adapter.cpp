@@ -77,6 +77,7 @@ std::string missing_isa(std::string_view isa) {
       {"avx2-vnni", avx2 && __builtin_cpu_supports("avxvnni")},
       {"avx512", avx512},
       {"avx512-vnni", avx512 && __builtin_cpu_supports("avx512vnni")},
+      {"avx512-bf16", avx512 && __builtin_cpu_supports("avx512bf16")},
       {"amx", avx512 && __builtin_cpu_supports("amx-int8")}};
   if (present.at(isa)) return "";
 #endif
