@@ -76,7 +76,9 @@ set(prefix "${QUANTCHECK_FRAMEWORKS}/onnxruntime")
 if("${prefix}/installed" IN_LIST installed)
   conda_library(conda_onnxruntime "${prefix}"
                 INCLUDE "${prefix}/include/onnxruntime/core/session" LINK onnxruntime)
-  quantcheck_plugin(onnxruntime SOURCES onnxruntime.cpp LINK conda_onnxruntime)
+  quantcheck_plugin(onnxruntime SOURCES onnxruntime.cpp onnxruntime_floats.cpp
+                    LINK conda_onnxruntime)
   conda_library(conda_onednn "${prefix}" INCLUDE "${prefix}/include" LINK dnnl gomp)
-  quantcheck_plugin(onednn3 SOURCES onednn.cpp onednn_request.cpp LINK conda_onednn)
+  quantcheck_plugin(onednn3 SOURCES onednn.cpp onednn_compressed.cpp onednn_request.cpp
+                    LINK conda_onednn)
 endif()

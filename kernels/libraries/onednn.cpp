@@ -1,18 +1,12 @@
 // oneDNN's convolution, deconvolution, inner product and matmul. Built for 2.x and for 3.x.
-#include "kernels/adapter.h"
-#include "kernels/libraries/onednn_request.h"
+#include "kernels/libraries/onednn.h"
 
 namespace quantcheck::kernels {
 namespace {
 
 using dnnl::memory;
+using onednn::Level;
 using onednn::Request;
-
-struct Level {
-  const char* name;
-  dnnl::cpu_isa isa;
-  bool saturates;
-};
 
 constexpr Level kLevels[] = {{"sse41", dnnl::cpu_isa::sse41, true},
                              {"avx2", dnnl::cpu_isa::avx2, true},
@@ -45,6 +39,21 @@ std::optional<std::vector<float>> converted_bias(const qc_problem& p, const Requ
   return bias;
 }
 
+template <class T>
+void store_all(int32_t dtype, const std::vector<T>& values, void* data) {
+  if (qc_dtype_bits(dtype) <= 8) {
+    std::vector<uint8_t> codes(values.begin(), values.end());
+    const qc_tensor view{.dtype = dtype, .data = codes.data()};
+    qc_pack(&view, 0, std::ssize(codes), 0, static_cast<uint8_t*>(data));
+  } else if (qc_dtype_bits(dtype) == 16) {
+    std::ranges::transform(values, static_cast<uint16_t*>(data), [=](T value) {
+      return qc_float_to_half(dtype, static_cast<float>(value));
+    });
+  } else {
+    std::ranges::copy(values, static_cast<T*>(data));
+  }
+}
+
 class Operator {
  public:
   Operator(const dnnl::engine& engine, const qc_problem& p, bool as_matmul)
@@ -54,7 +63,7 @@ class Operator {
     add_parameters(p);
     pack_weights(p, chosen->weights_desc(0));
     if (const auto bias = converted_bias(p, request_)) {
-      add_argument(DNNL_ARG_BIAS, request_.bias(), *bias);
+      add_argument(DNNL_ARG_BIAS, request_.bias(), QC_F32, *bias);
     } else if (p.bias != nullptr) {
       arguments_[DNNL_ARG_BIAS] = memory(request_.bias(), engine_, p.bias->data);
     }
@@ -71,38 +80,48 @@ class Operator {
 
  private:
   template <class T>
-  void add_argument(int key, memory::data_type type, const std::vector<T>& values) {
-    add_argument(key, memory::desc({std::ssize(values)}, type, memory::format_tag::x), values);
+  void add_argument(int key, int32_t dtype, const std::vector<T>& values) {
+    const memory::desc list({std::ssize(values)}, onednn::type_of(dtype), memory::format_tag::x);
+    add_argument(key, list, dtype, values);
   }
 
   template <class T>
-  void add_argument(int key, const memory::desc& layout, const std::vector<T>& values) {
+  void add_argument(int key, const memory::desc& layout, int32_t dtype,
+                    const std::vector<T>& values) {
     const memory argument(layout, engine_);
-    std::ranges::copy(values, static_cast<T*>(argument.get_data_handle()));
+    store_all(dtype, values, argument.get_data_handle());
     arguments_[key] = argument;
   }
 
   void add_parameters(const qc_problem& p) {
 #if DNNL_VERSION_MAJOR >= 3
-    const auto add_scales = [&](int argument, const std::vector<float>& scales) {
-      add_argument(DNNL_ARG_ATTR_SCALES | argument, memory::data_type::f32, scales);
+    const auto add_scales = [&](int argument, const std::vector<float>& scales,
+                                int32_t dtype = QC_F32) {
+      add_argument(DNNL_ARG_ATTR_SCALES | argument, dtype, scales);
     };
-    if (request_.is_scaled) {
-      add_scales(DNNL_ARG_SRC, {scale_of(*p.inputs[0])});
-      add_scales(DNNL_ARG_WEIGHTS, onednn::weight_scales(p));
-    }
+    if (request_.has_input_scale) add_scales(DNNL_ARG_SRC, {scale_of(*p.inputs[0])});
+    if (request_.is_scaled)
+      add_scales(DNNL_ARG_WEIGHTS, onednn::weight_scales(p), request_.scale_dtype);
     if (request_.has_output_scale) add_scales(DNNL_ARG_DST, {scale_of(*p.output)});
 #endif
-    const auto add_zero_points = [&](int argument, const std::vector<int32_t>& zero_points) {
-      add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, memory::data_type::s32, zero_points);
+    const auto add_zero_points = [&](int argument, const std::vector<int32_t>& zero_points,
+                                     int32_t dtype = QC_S32) {
+      add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, dtype, zero_points);
     };
     if (request_.has_input_zero_point) add_zero_points(DNNL_ARG_SRC, {zero_point_of(*p.inputs[0])});
     if (request_.has_weight_zero_point)
-      add_zero_points(DNNL_ARG_WEIGHTS, onednn::weight_zero_points(p));
+      add_zero_points(DNNL_ARG_WEIGHTS, onednn::weight_zero_points(p), request_.zero_point_dtype);
     if (request_.has_output_zero_point) add_zero_points(DNNL_ARG_DST, {zero_point_of(*p.output)});
   }
 
   void pack_weights(const qc_problem& p, const memory::desc& layout) {
+    if (request_.has_nibbles) {
+      const std::vector<int16_t> codes = unpack(*p.weights, false);
+      return add_argument(DNNL_ARG_WEIGHTS, layout, p.weights->dtype,
+                          request_.goes_by_depth()
+                              ? onednn::transposed(std::span(codes), request_.layer.outputs())
+                              : codes);
+    }
     dnnl::stream stream(engine_);
     memory given(request_.given_weights(), engine_, p.weights->data);
     memory packed(layout, engine_);
@@ -117,10 +136,26 @@ class Operator {
   std::unordered_map<int, memory> arguments_;
 };
 
-// `takes` rules out what is not this kernel's, and the library is asked about the rest.
-Kernel make_kernel(const Level& level, const std::string& variant,
-                   const std::function<bool(const qc_problem&)>& takes) {
-  const bool as_matmul = variant == "matmul";
+Kernel layer_kernel(const Level& level, qc_dtype input) {
+  Kernel kernel =
+      make_kernel(level, input == QC_U8 ? "u8" : "s8", false, [input](const qc_problem& p) {
+        return p.op != QC_CONCAT && p.inputs[0]->dtype == input && p.weights->dtype == QC_S8 &&
+               has_symmetric_weights(p);
+      });
+  // Without VNNI, the library documents that it halves a conv's weights for a signed input.
+  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
+  return kernel;
+}
+
+Kernel matmul_kernel(const Level& level) {
+  return make_kernel(level, "matmul", true,
+                     [](const qc_problem& p) { return p.op == QC_FULLY_CONNECTED; });
+}
+
+}  // namespace
+
+Kernel onednn::make_kernel(const Level& level, const std::string& variant, bool as_matmul,
+                           const std::function<bool(const qc_problem&)>& takes) {
   const dnnl_version_t& version = *dnnl_version();
   const std::string major = std::to_string(version.major);
   return {
@@ -142,23 +177,6 @@ Kernel make_kernel(const Level& level, const std::string& variant,
       }};
 }
 
-Kernel layer_kernel(const Level& level, qc_dtype input) {
-  Kernel kernel = make_kernel(level, input == QC_U8 ? "u8" : "s8", [input](const qc_problem& p) {
-    return p.op != QC_CONCAT && p.inputs[0]->dtype == input && p.weights->dtype == QC_S8 &&
-           has_symmetric_weights(p);
-  });
-  // Without VNNI, the library documents that it halves a conv's weights for a signed input.
-  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
-  return kernel;
-}
-
-Kernel matmul_kernel(const Level& level) {
-  return make_kernel(level, "matmul",
-                     [](const qc_problem& p) { return p.op == QC_FULLY_CONNECTED; });
-}
-
-}  // namespace
-
 std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
   for (const Level& level : kLevels) {
@@ -166,6 +184,9 @@ std::vector<Kernel> list_kernels() {
     // Its code for VNNI and AVX-512 has not been searched, so the faults there are not known.
     if (level.isa == dnnl::cpu_isa::avx2) all.push_back(matmul_kernel(level));
   }
+#if DNNL_VERSION_MAJOR >= 3
+  std::ranges::move(onednn::compressed_kernels(), std::back_inserter(all));
+#endif
   return all;
 }
 

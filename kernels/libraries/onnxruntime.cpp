@@ -89,14 +89,6 @@ void add_weights(const qc_problem& p, const std::string& op, ModelBuilder& model
   });
 }
 
-void add_bias(const qc_problem& p, ModelBuilder& model) {
-  if (p.bias == nullptr) return model.skip_input();
-  model.add_constant(p.bias->dtype, shape_of(*p.bias), [&](int64_t c) -> double {
-    if (has_bias(p, QC_F32)) return static_cast<const float*>(p.bias->data)[c];
-    return load(*p.bias, c);
-  });
-}
-
 void set_attributes(const qc_problem& p, const std::string& op, ModelBuilder& model) {
   if (p.op == QC_CONCAT) return model.set("axis", p.axis);
   if (op.ends_with("Gemm")) model.set("transB", 1);
@@ -121,13 +113,6 @@ void set_attributes(const qc_problem& p, const std::string& op, ModelBuilder& mo
   model.set("group", layer.groups);
   if (layer.transposed) model.set("output_padding", layer.per_axis(&Extent::output_padding));
   if (!layer.channels_first) model.set("channels_last", 1);
-}
-
-std::string add_clip(const std::string& result, int32_t dtype, std::array<double, 2> bounds,
-                     ModelBuilder& model) {
-  model.add_result(result);
-  for (const double bound : bounds) model.add_constant(dtype, {}, [=](int64_t) { return bound; });
-  return model.add_node("Clip");
 }
 
 void add_integer_form(const qc_problem& p, const std::string& op, ModelBuilder& model) {
@@ -208,21 +193,6 @@ void add_qdq_form(const qc_problem& p, const std::string& op, ModelBuilder& mode
   add_quantize_pair(*p.output, model);
 }
 
-void run_session(Ort::Session& session, const qc_problem& p) {
-  static const Ort::MemoryInfo memory =
-      Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  const auto view = [&](const qc_tensor& tensor) {
-    const Dims dims = dims_of(p, tensor);
-    return Ort::Value::CreateTensor(memory, tensor.data, byte_count(tensor), dims.data(),
-                                    dims.size(), element_type(tensor.dtype));
-  };
-  Ort::IoBinding binding(session);
-  for (int i = 0; i < p.input_count; ++i)
-    binding.BindInput(("x" + std::to_string(i)).c_str(), view(*p.inputs[i]));
-  binding.BindOutput(session.GetOutputNames().front().c_str(), view(*p.output));
-  session.Run(Ort::RunOptions(), binding);
-}
-
 // The QDQ model reads and writes real values.
 void run_qdq_session(Ort::Session& session, qc_problem p) {
   std::vector<qc_tensor> tensors;
@@ -273,14 +243,6 @@ std::string variant_for(const qc_problem& p) {
   return types == "u8s8" && is_depthwise ? types + "-depthwise" : types;
 }
 
-// The library has no way to cap its instruction set.
-std::string best_isa() {
-  for (const char* isa : {"amx", "avx512-vnni", "avx2-vnni", "avx512", "avx2", "sse41"}) {
-    if (missing_isa(isa).empty()) return isa;
-  }
-  return "sse2";
-}
-
 }  // namespace
 
 std::vector<Kernel> list_kernels() {
@@ -306,6 +268,7 @@ std::vector<Kernel> list_kernels() {
                  .isa = best_isa(),
                  .select = qdq_operator_for,
                  .prepare = [](const qc_problem& p) { return prepare(p, true); }});
+  std::ranges::move(float_input_kernels(), std::back_inserter(all));
   return all;
 }
 

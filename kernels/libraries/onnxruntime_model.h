@@ -17,6 +17,7 @@ using Dims = std::vector<int64_t>;
 inline constexpr int kNewestOpset = 25;
 
 inline ONNXTensorElementDataType element_type(int32_t dtype) {
+  if (dtype == QC_F16) return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16;
   return std::array{ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
                     ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
                     ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT}[dtype];
@@ -38,8 +39,9 @@ inline bool names_qdq(const qc_problem& p) {
 }
 
 inline bool names_onnx(const qc_problem& p) {
-  return names_qdq(p) || names_one_of(p, {"QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat",
-                                          "ConvInteger", "MatMulInteger"});
+  return names_qdq(p) ||
+         names_one_of(p, {"QLinearConv", "QLinearMatMul", "QGemm", "QLinearConcat", "ConvInteger",
+                          "MatMulInteger", "MatMulNBits", "DynamicQuantizeMatMul"});
 }
 
 // Collects one node's inputs and attributes at a time.
@@ -62,7 +64,14 @@ class ModelBuilder {
         Ort::Value::CreateTensor(allocator, dims.data(), dims.size(), element_type(dtype));
     const qc_tensor view{.dtype = dtype, .data = constant.GetTensorMutableRawData()};
     const auto count = static_cast<int64_t>(constant.GetTensorTypeAndShapeInfo().GetElementCount());
-    for (int64_t i = 0; i < count; ++i) store(view, i, value(i));
+    for (int64_t i = 0; i < count; ++i) {
+      if (dtype == QC_F16) {
+        static_cast<uint16_t*>(view.data)[i] =
+            qc_float_to_half(dtype, static_cast<float>(value(i)));
+      } else {
+        store(view, i, value(i));
+      }
+    }
     node_inputs_.push_back("c" + std::to_string(names_++));
     graph_.AddInitializer(node_inputs_.back(), constant, false);
   }
@@ -148,5 +157,44 @@ class ModelBuilder {
   std::string result_;  // Of the last node.
   int names_ = 0;
 };
+
+inline void add_bias(const qc_problem& p, ModelBuilder& model) {
+  if (p.bias == nullptr) return model.skip_input();
+  model.add_constant(p.bias->dtype, shape_of(*p.bias),
+                     [&](int64_t c) { return qc_load(p.bias, c); });
+}
+
+inline std::string add_clip(const std::string& result, int32_t dtype, std::array<double, 2> bounds,
+                            ModelBuilder& model) {
+  model.add_result(result);
+  for (const double bound : bounds) model.add_constant(dtype, {}, [=](int64_t) { return bound; });
+  return model.add_node("Clip");
+}
+
+inline void run_session(Ort::Session& session, const qc_problem& p) {
+  static const Ort::MemoryInfo memory =
+      Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+  const auto view = [&](const qc_tensor& tensor) {
+    const Dims dims = dims_of(p, tensor);
+    return Ort::Value::CreateTensor(memory, tensor.data, byte_count(tensor), dims.data(),
+                                    dims.size(), element_type(tensor.dtype));
+  };
+  Ort::IoBinding binding(session);
+  for (int i = 0; i < p.input_count; ++i)
+    binding.BindInput(("x" + std::to_string(i)).c_str(), view(*p.inputs[i]));
+  binding.BindOutput(session.GetOutputNames().front().c_str(), view(*p.output));
+  session.Run(Ort::RunOptions(), binding);
+}
+
+// The library has no way to cap its instruction set.
+inline std::string best_isa() {
+  for (const char* isa : {"amx", "avx512-vnni", "avx2-vnni", "avx512", "avx2", "sse41"}) {
+    if (missing_isa(isa).empty()) return isa;
+  }
+  return "sse2";
+}
+
+// Of onnxruntime_floats.cpp.
+std::vector<Kernel> float_input_kernels();
 
 }  // namespace quantcheck::kernels
