@@ -108,7 +108,8 @@ class Operator {
                                      int32_t dtype = QC_S32) {
       add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, dtype, zero_points);
     };
-    if (request_.has_input_zero_point) add_zero_points(DNNL_ARG_SRC, {zero_point_of(*p.inputs[0])});
+    if (request_.has_input_zero_point)
+      add_zero_points(DNNL_ARG_SRC, {zero_point_of(*p.inputs[0])}, request_.input_zero_point_dtype);
     if (request_.has_weight_zero_point)
       add_zero_points(DNNL_ARG_WEIGHTS, onednn::weight_zero_points(p), request_.zero_point_dtype);
     if (request_.has_output_zero_point) add_zero_points(DNNL_ARG_DST, {zero_point_of(*p.output)});

@@ -87,11 +87,12 @@ void expect_parameters(const Request& r, dnnl::primitive_attr& attributes) {
     attributes.set_scales(DNNL_ARG_WEIGHTS, r.has_scale_per_channel || r.block > 0 ? mask : 0,
                           groups, type_of(r.scale_dtype));
   if (r.has_output_scale) attributes.set_scales_mask(DNNL_ARG_DST, 0);
-  if (r.has_input_zero_point) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+  if (r.has_input_zero_point)
+    attributes.set_zero_points(DNNL_ARG_SRC, 0, {}, type_of(r.input_zero_point_dtype));
   if (r.has_zero_point_per_channel) {
     attributes.set_zero_points(DNNL_ARG_WEIGHTS, mask, groups, type_of(r.zero_point_dtype));
   } else if (r.has_weight_zero_point) {
-    attributes.set_zero_points_mask(DNNL_ARG_WEIGHTS, 0);
+    attributes.set_zero_points(DNNL_ARG_WEIGHTS, 0, {}, type_of(r.zero_point_dtype));
   }
   if (r.has_output_zero_point) attributes.set_zero_points_mask(DNNL_ARG_DST, 0);
   // This lets the library turn integer weights into the input's type.
@@ -174,7 +175,7 @@ std::vector<T> by_block(const qc_tensor& weights, const T* by_channel) {
   return transposed(std::span(by_channel, weights.qparam_count), weights.shape[0]);
 }
 
-// Compressed weights have zero points of their own type, if the library takes that for the shape.
+// The library takes 4-bit zero points only with even sizes.
 int32_t zero_point_dtype_of(const qc_tensor& weights) {
   if (weights.shape[0] % 2 == 0 && weights.shape[1] % 2 == 0) return weights.dtype;
   return qc_is_unsigned(weights.dtype) ? QC_U8 : QC_S8;
@@ -231,10 +232,12 @@ Request::Request(const qc_problem& p, bool as_matmul)
       has_nibbles(qc_dtype_bits(p.weights->dtype) == 4),
       block(p.weights->block),
       scale_dtype(p.weights->scale_dtype),
-      zero_point_dtype(is_compressed(p) && has_zero_point_per_channel
-                           ? zero_point_dtype_of(*p.weights)
-                           : QC_S32),
       clamp(clamp_of(p)) {
+  // For blocks or 4 bits, the JIT code takes only zero points of their tensors' own types.
+  const bool is_grouped = block > 0 || has_nibbles;
+  if (is_grouped && has_input_zero_point) input_zero_point_dtype = p.inputs[0]->dtype;
+  if (is_grouped || (is_compressed(p) && has_zero_point_per_channel))
+    zero_point_dtype = zero_point_dtype_of(*p.weights);
   if (as_matmul) {
     matmul_rows = shape_of(*p.inputs[0]);
     matmul_rows.pop_back();

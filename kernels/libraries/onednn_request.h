@@ -56,7 +56,8 @@ struct Request {
   bool has_nibbles;
   int64_t block;
   int32_t scale_dtype;  // Of the weights, as is the next.
-  int32_t zero_point_dtype;
+  int32_t zero_point_dtype = QC_S32;
+  int32_t input_zero_point_dtype = QC_S32;
   std::vector<float> output_scales;  // Version 2 only.
   std::optional<Clamp> clamp;
 };

@@ -1,7 +1,9 @@
 // For oneDNN 2 and 3, whose ways to give scales, zero points and a bias differ.
 #include <algorithm>
+#include <cfloat>
 
 #include "models/export/programs/program.h"
+#include "oracle/formats.h"
 
 namespace quantcheck {
 namespace {
@@ -12,13 +14,13 @@ class OnednnWriter {
       : test_(test),
         geometry_(geometry_of(test)),
         is_v3_(!variant.starts_with("v2-")),
-        is_matmul_(variant.ends_with("-matmul")),
+        is_matmul_(variant.ends_with("-matmul") || variant.ends_with("-compressed")),
+        has_nibbles_(bits_of(test.weights.dtype) == 4),
         is_scaled_(!test.output.is_accumulator()) {}
 
   // Version 2 adds it before it scales, and version 3 after.
   std::optional<Bias> bias() const {
-    if (!test_.bias || test_.has_bias(is_v3_ && is_scaled_ ? DType::f32 : DType::s32))
-      return test_.bias;
+    if (!test_.bias || is_float(test_.bias->dtype) == (is_v3_ && is_scaled_)) return test_.bias;
     Bias converted{DType::f32, test_.bias->data};
     const std::vector<float> scales = channel_scales_of(test_);
     for (size_t c = 0; c < scales.size(); ++c) {
@@ -36,12 +38,12 @@ class OnednnWriter {
     add_scales();
     add_zero_points();
     add_clamp();
+    if (const DType input = test_.input().dtype; is_float(input))
+      text_ += fmt::format("attributes.set_fpmath_mode(fpmath_mode::{}, true);\n",
+                           input == DType::f32 ? "strict" : name_of(input));
     describe_primitive();
-    text_ +=
-        "if (!at_start) std::printf(\"oneDNN runs %s\\n\", chosen.impl_info_str());\n"
-        "memory given(weights, cpu, w), packed(chosen.weights_desc(), cpu);\n"
-        "reorder(given, packed).execute(queue, given, packed);\n"
-        "arguments[DNNL_ARG_WEIGHTS] = packed;\n";
+    text_ += "if (!at_start) std::printf(\"oneDNN runs %s\\n\", chosen.impl_info_str());\n";
+    add_weights();
     if (test_.bias) text_ += "arguments[DNNL_ARG_BIAS] = memory(biases, cpu, bias);\n";
     return text_ + "const primitive operation(chosen);\n";
   }
@@ -50,6 +52,30 @@ class OnednnWriter {
   static Shape joined(Shape first, const Shape& rest) {
     first.insert(first.end(), rest.begin(), rest.end());
     return first;
+  }
+
+  // No reorder moves 4-bit weights, so their layout is one of the two plain ones.
+  bool has_channels_innermost() const {
+    const int64_t outputs = test_.output_channels();
+    return has_nibbles_ && (outputs % 4 == 0 || (geometry_.depth() % 2 == 1 && outputs > 1));
+  }
+
+  void add_weights() {
+    if (!has_nibbles_) {
+      text_ +=
+          "memory given(weights, cpu, w), packed(chosen.weights_desc(), cpu);\n"
+          "reorder(given, packed).execute(queue, given, packed);\n"
+          "arguments[DNNL_ARG_WEIGHTS] = packed;\n";
+      return;
+    }
+    const std::string index =
+        has_channels_innermost()
+            ? fmt::format("i % {0} * {1} + i / {0}", test_.output_channels(), geometry_.depth())
+            : "i";
+    text_ += fmt::format(
+        "std::vector<int> codes;\nfor (long i = 0; i < {}; ++i) codes.push_back(w[{}]);\n"
+        "arguments[DNNL_ARG_WEIGHTS] = nibbles(cpu, weights, codes);\n",
+        test_.weights.data.size(), index);
   }
 
   // Its dimensions count the channels before the image's, and the tag gives their order in memory.
@@ -83,12 +109,13 @@ class OnednnWriter {
     size_t innermost = filter.size() - 1 + skipped;
     if (is_matmul_) {
       filter = joined(ones, {g.group_inputs, g.group_outputs});
-      innermost = ones.size();
+      innermost = ones.size() + (has_channels_innermost() ? 1 : 0);
     }
     filter = joined(filter, axis_values(test_, &Axis::kernel));
     describe("weights", filter, test_.weights.dtype, innermost);
-    text_ += fmt::format("const memory::desc any_weights({}, Type::{}, Tag::any);\n",
-                         integer_list(filter), name_of(test_.weights.dtype));
+    if (!has_nibbles_)
+      text_ += fmt::format("const memory::desc any_weights({}, Type::{}, Tag::any);\n",
+                           integer_list(filter), name_of(test_.weights.dtype));
     const Shape dims =
         joined(is_matmul_ ? Shape(leading.size(), 1) : Shape{}, {g.output_channels()});
     if (test_.bias) describe("biases", dims, bias()->dtype, dims.size() - 1);
@@ -101,54 +128,88 @@ class OnednnWriter {
     return geometry_.groups > 1 ? 3 : 1;
   }
 
-  void add_argument(const char* kind, const char* tensor, const char* type,
-                    const std::string& list) {
-    text_ += fmt::format("arguments[DNNL_ARG_ATTR_{} | DNNL_ARG_{}] = parameters<{}>(cpu, {});\n",
-                         kind, tensor, type, list);
+  // In the library's order: by block, then channel.
+  template <class T>
+  std::vector<T> spread(const std::vector<T>& own) const {
+    std::vector<T> values;
+    for (int64_t block = 0; block < test_.weights.blocks_per_channel(); ++block) {
+      for (int64_t c = 0; c < test_.output_channels(); ++c)
+        values.push_back(own[test_.parameter_index(c) + block]);
+    }
+    return values;
+  }
+
+  // `kind` is "scales" or "zero_points". Unless they are `common`, they vary as the weights' do.
+  void add_parameters(const std::string& kind, const char* tensor, bool common, DType type,
+                      size_t count, const std::string& list) {
+    const int64_t block = common ? 0 : test_.weights.block;
+    const int mask = common ? 0 : channel_mask() + (block > 0 ? channel_mask() / 2 : 0);
+    if (!is_v3_) {
+      text_ += fmt::format("attributes.set_{}(DNNL_ARG_{}, {}, {{DNNL_RUNTIME_S32_VAL}});\n", kind,
+                           tensor, mask);
+    } else if (block == 0 && bits_of(type) == 32) {
+      text_ += fmt::format("attributes.set_{}_mask(DNNL_ARG_{}, {});\n", kind, tensor, mask);
+    } else {
+      text_ +=
+          fmt::format("attributes.set_{}(DNNL_ARG_{}, {}, {}, Type::{});\n", kind, tensor, mask,
+                      integer_list(block > 0 ? Shape{block, 1} : Shape{}), name_of(type));
+    }
+    text_ += fmt::format(
+        "arguments[DNNL_ARG_ATTR_{} | DNNL_ARG_{}] = {}(cpu, {{{{{}}}, Type::{}, Tag::a}}, {});\n",
+        is_float(type) ? "SCALES" : "ZERO_POINTS", tensor,
+        bits_of(type) == 4 ? "nibbles" : fmt::format("parameters<{}>", element_type_of(type)),
+        count, name_of(type), list);
   }
 
   void add_scales() {
     if (!is_scaled_) return;
-    const int mask = test_.weights.scale.size() > 1 ? channel_mask() : 0;
-    std::vector<float> scales = mask != 0 ? channel_scales_of(test_) : test_.weights.scale;
+    const Tensor& weights = test_.weights;
+    const bool common = weights.scale.size() == 1 && weights.block == 0;
+    std::vector<float> scales = common ? weights.scale : spread(weights.scale);
     if (!is_v3_) {
       for (float& scale : scales)
         scale = static_cast<float>(double{scale} * test_.input().scale[0] /
                                    test_.output.scale.value_or(1));
-      text_ += fmt::format("attributes.set_output_scales({}, {});\n", mask, float_list(scales));
+      text_ += fmt::format("attributes.set_output_scales({}, {});\n", common ? 0 : channel_mask(),
+                           float_list(scales));
       return;
     }
-    const auto add = [&](const char* tensor, int own_mask, const std::vector<float>& values) {
-      text_ += fmt::format("attributes.set_scales_mask(DNNL_ARG_{}, {});\n", tensor, own_mask);
-      add_argument("SCALES", tensor, "float", float_list(values));
+    const auto add_one = [&](const char* tensor, float scale) {
+      add_parameters("scales", tensor, true, DType::f32, 1, float_list({scale}));
     };
-    add("SRC", 0, test_.input().scale);
-    add("WEIGHTS", mask, scales);
-    if (test_.output.scale) add("DST", 0, {*test_.output.scale});
+    if (!is_float(test_.input().dtype)) add_one("SRC", test_.input().scale[0]);
+    add_parameters("scales", "WEIGHTS", common, weights.scale_type, scales.size(),
+                   float_list(scales));
+    if (test_.output.scale) add_one("DST", *test_.output.scale);
   }
 
+  // The JIT code for blocks or 4 bits takes only zero points of their tensors' own types, and the
+  // library takes those of 4 bits only with even sizes.
   void add_zero_points() {
-    const auto add = [&](const char* tensor, Shape zeros) {
+    const bool is_grouped = has_nibbles_ || test_.weights.block > 0;
+    const auto add = [&](const char* tensor, const std::vector<int32_t>& given, DType own) {
+      Shape zeros(given.begin(), given.end());
       if (std::ranges::count(zeros, zeros[0]) == std::ssize(zeros)) zeros.resize(1);
       if (zeros == Shape{0}) return;
-      const int mask = zeros.size() > 1 ? channel_mask() : 0;
-      text_ +=
-          is_v3_ ? fmt::format("attributes.set_zero_points_mask(DNNL_ARG_{}, {});\n", tensor, mask)
-                 : fmt::format(
-                       "attributes.set_zero_points(DNNL_ARG_{}, {}, {{DNNL_RUNTIME_S32_VAL}});\n",
-                       tensor, mask);
-      add_argument("ZERO_POINTS", tensor, "int32_t", integer_list(zeros));
+      const bool keeps_type = is_grouped || (zeros.size() > 1 && !is_static_8_bit(test_));
+      add_parameters("zero_points", tensor, zeros.size() == 1, keeps_type ? own : DType::s32,
+                     zeros.size(), integer_list(zeros));
     };
-    add("SRC", {test_.input().zero_point[0]});
-    add("WEIGHTS", channel_zero_points_of(test_));
-    add("DST", {test_.output.zero_point});
+    DType type = test_.weights.dtype;
+    if (test_.output_channels() % 2 == 1 || geometry_.depth() % 2 == 1)
+      type = lowest(type) == 0 ? DType::u8 : DType::s8;
+    add("SRC", test_.input().zero_point, test_.input().dtype);
+    add("WEIGHTS", spread(test_.weights.zero_point), type);
+    add("DST", {test_.output.zero_point}, DType::s32);
   }
 
   // A post-op comes before the output's zero point and, in version 3, before its scale.
   void add_clamp() {
     const Output& output = test_.output;
-    if (output.dtype == DType::f32 || !output.is_clamped()) return;
+    if (!output.is_clamped()) return;
     const auto bound = [&](double stored) {
+      if (is_float(output.dtype) && (stored == INT32_MIN || stored == INT32_MAX))
+        return float_literal(stored < 0 ? -FLT_MAX : FLT_MAX);
       return float_literal((stored - output.zero_point) * (is_v3_ ? output.scale.value_or(1) : 1));
     };
     const bool is_relu =
@@ -162,7 +223,8 @@ class OnednnWriter {
 
   void describe_primitive() {
     std::string name = is_matmul_ ? "matmul" : "inner_product_forward";
-    std::string operands = "source, any_weights, biases, result";
+    std::string operands =
+        fmt::format("source, {}weights, biases, result", has_nibbles_ ? "" : "any_");
     if (test_.is_conv()) {
       const std::string conv = test_.op == Op::conv ? "convolution" : "deconvolution";
       Shape holes;
@@ -188,6 +250,7 @@ class OnednnWriter {
   Geometry geometry_;
   bool is_v3_;
   bool is_matmul_;
+  bool has_nibbles_;
   bool is_scaled_;
   std::string text_;
 };
@@ -197,6 +260,7 @@ std::string_view onednn_isa(const std::string& variant) {
       {"-sse41-", "sse41"},
       {"-avx2-vnni-", "avx2_vnni"},
       {"-avx2-", "avx2"},
+      {"-avx512-bf16-", "avx512_core_bf16"},
       {"-avx512-vnni-", "avx512_core_vnni"}};
   for (const auto& [part, isa] : kLevels) {
     if (variant.find(part) != std::string::npos) return isa;
@@ -207,6 +271,11 @@ std::string_view onednn_isa(const std::string& variant) {
 }  // namespace
 
 Program onednn_program(const Case& test, const std::string& variant) {
+  if (!variant.ends_with("-compressed")) require_static_8_bit(test, "onednn/" + variant);
+  require_part(test.weights.offset.empty(), "oneDNN", "offsets");
+  require_part(bits_of(test.weights.dtype) >= 4, "oneDNN", "2-bit weights");
+  require_part(test.input().dtype != DType::s16 && test.output.dtype != DType::s16, "oneDNN",
+               "s16");
   OnednnWriter writer(test, variant);
   Program program(test);
   program.bias = writer.bias();
@@ -227,9 +296,19 @@ using Type = memory::data_type;
   if (program.prepare.find("parameters<") != std::string::npos)
     program.head += R"(
 template <class T>
-memory parameters(const engine& cpu, const std::vector<T>& values) {
-  memory all({{(long)values.size()}, std::is_integral_v<T> ? Type::s32 : Type::f32, Tag::a}, cpu);
+memory parameters(const engine& cpu, const memory::desc& layout, const std::vector<T>& values) {
+  memory all(layout, cpu);
   std::copy(values.begin(), values.end(), (T*)all.get_data_handle());
+  return all;
+}
+)";
+  if (program.prepare.find("nibbles(") != std::string::npos)
+    program.head += R"(
+memory nibbles(const engine& cpu, const memory::desc& layout, const std::vector<int>& codes) {
+  memory all(layout, cpu);
+  auto* bytes = (uint8_t*)all.get_data_handle();
+  for (size_t i = 0; i < codes.size(); ++i)
+    bytes[i / 2] = i % 2 == 0 ? codes[i] & 15 : bytes[i / 2] | codes[i] << 4;
   return all;
 }
 )";

@@ -39,7 +39,8 @@ Ort::Value view(T* data, const Ort::TypeInfo& type) {{
   const auto info = type.GetTensorTypeAndShapeInfo();
   const std::vector<int64_t> shape = info.GetShape();
   return Ort::Value::CreateTensor(Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault),
-                                  data, info.GetElementCount(), shape.data(), shape.size());
+                                  data, info.GetElementCount() * sizeof(T), shape.data(), shape.size(),
+                                  info.GetElementType());
 }}
 )",
       string_literal(run.model.bytes));

@@ -18,6 +18,7 @@ constexpr std::string_view kIncludes = R"(
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
@@ -83,6 +84,24 @@ Values mostly(size_t count, double usual, const std::vector<std::pair<size_t, do
   for (const auto& [index, value] : others) values[index] = value;
   return values;
 }
+)";
+
+constexpr std::string_view kHalf = R"(
+// f16 has 10 bits of fraction, and bf16 has 7. Only values that the type holds are stored.
+template <int kFraction>
+struct Half {
+  static constexpr int kLeast = kFraction == 10 ? -24 : -133;  // The least step's exponent.
+  uint16_t bits;
+  Half(double value) {
+    const int shift = value == 0 ? 0 : std::max(std::ilogb(value) - kFraction - kLeast, 0);
+    bits = (value < 0) << 15 | ((shift << kFraction) + (int)std::ldexp(std::abs(value), -shift - kLeast));
+  }
+  operator double() const {
+    const int size = bits & 0x7FFF, shift = std::max((size >> kFraction) - 1, 0);
+    if (size >> kFraction == 0x7FFF >> kFraction) return NAN;
+    return std::ldexp(size - (shift << kFraction), shift + kLeast) * (bits >> 15 ? -1 : 1);
+  }
+};
 )";
 
 constexpr std::string_view kSpacedRows = R"(
@@ -199,13 +218,12 @@ std::string comment_safe_word(const std::string& text) {
 
 std::string declaration(const std::string& variable, const char* name, DType type,
                         const std::string& values, int64_t slack = 0) {
-  return fmt::format("auto* {} = constant<{}>(\"{}\", {}{});\n", variable, c_type_of(type), name,
-                     values, slack > 0 ? fmt::format(", {}", slack) : "");
+  return fmt::format("auto* {} = constant<{}>(\"{}\", {}{});\n", variable, element_type_of(type),
+                     name, values, slack > 0 ? fmt::format(", {}", slack) : "");
 }
 
 std::string stored_values(const Case& test, const Tensor& tensor, int64_t gap = 0) {
-  const std::string values =
-      values_literal(values_of(data_to_layout(test, tensor.shape, tensor.data)));
+  const std::string values = values_literal(values_in_layout(test, tensor));
   const int64_t row = tensor.shape.back();
   return gap == 0 ? values : fmt::format("spaced({}, {}, {})", values, row, row + gap);
 }
@@ -219,7 +237,8 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   const RightAnswer answer = program.answer(call);
   const int64_t size = size_of(call.output.dtype);
   const int64_t gap = call.gaps.output;
-  text += fmt::format("auto* y = ({}*)guarded(\"output\", {}, {});\n", c_type_of(call.output.dtype),
+  text += fmt::format("auto* y = ({}*)guarded(\"output\", {}, {});\n",
+                      element_type_of(call.output.dtype),
                       memory_extent(spaced_rows(answer.shape, gap)) * size, size);
   const std::string got = gap == 0
                               ? "y"
@@ -276,6 +295,11 @@ std::string indented(std::string_view text) {
   for (const char c : text)
     result.append((result.empty() || result.back() == '\n') && c != '\n' ? "  " : "") += c;
   return result;
+}
+
+std::string_view element_type_of(DType type) {
+  if (is_half(type)) return type == DType::f16 ? "Half<10>" : "Half<7>";
+  return c_type_of(type);
 }
 
 std::string float_literal(double value) {
@@ -346,6 +370,7 @@ Export export_program(const CaseFile& file, const ProgramPlace& place) {
                       comment_safe_word(place.name), program.flags);
   text += kLastCommentOfProgram + program.head + std::string(kIncludes) + std::string(kFrame);
   if (body.find("mostly(") != std::string::npos) text += kMostly;
+  if (body.find("Half<") != std::string::npos) text += kHalf;
   if (file.test.gaps != RowGaps{}) text += kSpacedRows;
   if (races) text += kHeldThreads;
   if (guards_heap) text += kGuardedHeap;

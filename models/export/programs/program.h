@@ -40,6 +40,8 @@ inline constexpr std::string_view kFlagsOfPrefix =
     R"(-I"$P"/include -L"$P"/lib -Wl,-rpath,"$P"/lib)";
 
 std::string indented(std::string_view text);
+// Converts from and to double. A code of under 8 bits has a byte to itself.
+std::string_view element_type_of(DType type);
 std::string float_literal(double value);
 // In braces.
 std::string float_list(const std::vector<float>& values);
