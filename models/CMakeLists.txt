@@ -15,7 +15,7 @@ add_library(quantcheck_model_formats INTERFACE)
 target_include_directories(quantcheck_model_formats SYSTEM INTERFACE "${generated}")
 target_compile_definitions(quantcheck_model_formats INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
 target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY}
-                      protobuf::libprotobuf)
+                      protobuf::libprotobuf quantcheck_kernel)
 
 # What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
 set(readers onnx/codec.cpp onnx/folding.cpp onnx/functions.cpp onnx/graph.cpp onnx/layers.cpp

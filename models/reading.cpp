@@ -146,6 +146,30 @@ std::string number_format_of(std::string_view input, std::string_view weights, b
   return w.empty() || w == x ? named(x) : fmt::format("{}x{}", x, w);
 }
 
+size_t packed_size(DType type, size_t count) { return (count * bits_of(type) + 7) / 8; }
+
+std::string pack_codes(DType type, std::string_view codes) {
+  const size_t bits = bits_of(type);
+  if (bits >= 8) return std::string(codes);
+  std::string packed(packed_size(type, codes.size()), '\0');
+  for (size_t i = 0; i < codes.size(); ++i) {
+    char& byte = packed[i * bits / 8];
+    byte = static_cast<char>(byte | (codes[i] & ((1 << bits) - 1)) << (i * bits % 8));
+  }
+  return packed;
+}
+
+std::string unpack_codes(DType type, std::string_view packed, size_t count) {
+  const size_t bits = bits_of(type);
+  std::string codes(count, '\0');
+  for (size_t i = 0; i < count; ++i) {
+    const int code =
+        static_cast<uint8_t>(packed[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
+    codes[i] = static_cast<char>(code > highest(type) ? code - (1 << bits) : code);
+  }
+  return codes;
+}
+
 int64_t checked_count(const Shape& shape) {
   require<Unsupported>(std::ranges::all_of(shape, [](int64_t extent) { return extent > 0; }),
                        "a constant has the shape {}", to_string(shape));

@@ -66,6 +66,12 @@ Shape rows_per_matrix(Shape input, const Shape& weights);
 // float input make it dynamic.
 std::string number_format_of(std::string_view input, std::string_view weights, bool is_dynamic);
 
+// Both formats keep codes of under 8 bits with the first in the lowest bits of a byte. Unpacked,
+// each has a byte to itself, with its sign.
+size_t packed_size(DType type, size_t count);
+std::string pack_codes(DType type, std::string_view codes);
+std::string unpack_codes(DType type, std::string_view packed, size_t count);
+
 // The number of elements of a constant, which must have no empty dimension.
 int64_t checked_count(const Shape& shape);
 // Checks the scale and the zero point against the type.

@@ -1,20 +1,32 @@
 #include "models/export/common.h"
 
+#include <quantcheck/helpers.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "generators/edits.h"
 #include "oracle/describe.h"
+#include "oracle/formats.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
 namespace {
 
-// Asks the judge itself, by bisection, so that an export cannot drift from its verdicts.
+// Float sums have their bounds. For the rest it asks the judge itself, by bisection, so that an
+// export cannot drift from its verdicts.
 Values accepted_end(const Case& test, const Reference& reference, Values inside, Rounding rounding,
                     double direction) {
   const DType type = test.output.dtype;
+  if (test.has_float_sums()) {
+    for (size_t i = 0; i < inside.size(); ++i) {
+      const double end = reference.real(i) + direction * reference.bounds[i];
+      inside[i] = round_to(type, clamp_real(end, test.output));
+      require(std::isfinite(inside[i]), "output: a result may not fit {}", name_of(type));
+    }
+    return inside;
+  }
   const bool is_float = type == DType::f32;
   Values outside(inside.size(), direction + (direction < 0 ? lowest(type) : highest(type)));
   for (size_t i = 0; i < inside.size() && is_float; ++i) {
@@ -53,23 +65,41 @@ void begin_model(const Case& test, std::string_view format, Export& file) {
     file.notes.emplace_back("the row gaps are dropped: a model's tensors are contiguous");
 }
 
+void require_static_8_bit(const Case& test, std::string_view format) {
+  const std::optional<std::string> unknown = find_unknown_format({}, test);
+  require_part(!unknown, format, "{}", unknown.value_or(""));
+}
+
 std::string_view c_type_of(DType type) {
-  constexpr std::string_view kTypeNames[] = {"uint8_t", "int8_t", "int32_t", "float"};
-  return kTypeNames[static_cast<int>(type)];
+  if (is_float(type)) return is_half(type) ? "uint16_t" : "float";
+  if (size_of(type) == 1) return lowest(type) == 0 ? "uint8_t" : "int8_t";
+  if (type == DType::s16) return "int16_t";
+  return type == DType::s32 ? "int32_t" : "int64_t";
 }
 
 std::string pack(DType type, std::span<const double> values) {
   std::string bytes;
   bytes.reserve(values.size() * size_of(type));
   for (const double value : values) {
-    const uint32_t word = type == DType::f32 ? std::bit_cast<uint32_t>(static_cast<float>(value))
-                                             : static_cast<uint32_t>(static_cast<int32_t>(value));
+    int64_t word = 0;
+    if (is_half(type)) {
+      word = qc_float_to_half(static_cast<int32_t>(type), static_cast<float>(value));
+    } else {
+      word = is_float(type) ? std::bit_cast<int32_t>(static_cast<float>(value))
+                            : static_cast<int64_t>(value);
+    }
     for (int i = 0; i < size_of(type); ++i) bytes += static_cast<char>(word >> (8 * i));
   }
   return bytes;
 }
 
 Values values_of(std::span<const int32_t> data) { return {data.begin(), data.end()}; }
+
+Values values_in_layout(const Case& test, const Tensor& tensor) {
+  Values values(tensor.data.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = tensor.value(i);
+  return data_to_layout(test, tensor.shape, std::move(values));
+}
 
 Values per_axis(const Case& test, int64_t Window::* member) {
   Values values;
@@ -111,7 +141,8 @@ RightAnswer answer_of(const Case& test, Rounding rounding) {
   for (size_t i = 0; i < reference.size(); ++i) {
     answer.real.push_back(reference.real(i));
     answer.expected.push_back(reference.quantized(i, test.output));
-    require(std::isfinite(answer.expected.back()), "output: a result does not fit float32");
+    require(std::isfinite(answer.expected.back()), "output: a result does not fit {}",
+            name_of(test.output.dtype));
   }
   answer.low = accepted_end(test, reference, answer.expected, rounding, -1);
   answer.high = accepted_end(test, reference, answer.expected, rounding, 1);

@@ -26,11 +26,17 @@ void require_part(bool holds, std::string_view format, fmt::format_string<Args..
 // Refuses earlier calls, and notes what else a model leaves to its runtime.
 void begin_model(const Case& test, std::string_view format, Export& file);
 
+// For a library or a file that has only static 8-bit layers.
+void require_static_8_bit(const Case& test, std::string_view format);
+
+// As a kernel gets it: a 16-bit float is its bits, and a code of under 8 bits has a byte to itself.
 std::string_view c_type_of(DType type);
 
-// Little-endian, in elements of the type.
+// Little-endian, in elements of that type.
 std::string pack(DType type, std::span<const double> values);
 Values values_of(std::span<const int32_t> data);
+// Its codes or its floats, in the case's layout.
+Values values_in_layout(const Case& test, const Tensor& tensor);
 
 inline constexpr std::pair<std::string_view, int64_t Window::*> kWindowFields[] = {
     {"strides", &Window::stride},

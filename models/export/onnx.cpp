@@ -1,8 +1,11 @@
-// One ONNX operator: an integer one where ONNX Runtime has it, and otherwise the QDQ form.
+// One ONNX operator: a quantized one where ONNX Runtime has it, and otherwise the QDQ form.
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "models/export/common.h"
 #include "models/onnx/graph.h"
+#include "oracle/formats.h"
 
 namespace quantcheck {
 namespace {
@@ -14,6 +17,14 @@ constexpr std::string_view kFormat = "ONNX";
 template <class T>
 bool all_equal(const std::vector<T>& values) {
   return std::ranges::count(values, values[0]) == std::ssize(values);
+}
+
+template <class T>
+std::vector<T> transposed(const std::vector<T>& matrix, size_t rows) {
+  std::vector<T> result(matrix.size());
+  const size_t columns = matrix.size() / rows;
+  for (size_t i = 0; i < matrix.size(); ++i) result[i % columns * rows + i / columns] = matrix[i];
+  return result;
 }
 
 class Writer {
@@ -29,16 +40,23 @@ class Writer {
                  "an s32 output with a scale");
     if (test_.is_conv() && test_.layout == Layout::nhwc)
       file_.notes.emplace_back("the tensors are now NCHW");
-    if (is_8_bit(output.dtype))
+    require_float_types();
+    if (is_quantized(output.dtype))
       parameters("output", {output.dtype, {}, {*output.scale}, {output.zero_point}});
-    if (test_.op == Op::conv && !all_equal(test_.weights.zero_point)) {
-      file_.notes.push_back(
-          fmt::format("ONNX Runtime has no integer conv with a weight zero point per channel; {}",
-                      output.is_accumulator() ? "it cannot run this model"
-                                              : "it runs the QDQ form with ORT_DISABLE_ALL"));
+    const bool is_dynamic = test_.quantizer != Quantizer::none;
+    if (test_.op == Op::conv && !all_equal(test_.weights.zero_point) &&
+        (is_dynamic || is_static_8_bit(test_))) {
+      file_.notes.push_back(fmt::format(
+          "ONNX Runtime has no integer conv with a weight zero point per channel; {}",
+          output.is_accumulator() || is_dynamic ? "it cannot run this model"
+                                                : "it runs the QDQ form with ORT_DISABLE_ALL"));
     }
     if (output.is_accumulator()) {
       integer_form();
+    } else if (has_nbits_operator()) {
+      nbits_form();
+    } else if (is_dynamic) {
+      dynamic_form();
     } else if (has_quantized_operator()) {
       quantized_form();
     } else {
@@ -52,8 +70,33 @@ class Writer {
  private:
   bool is_fc() const { return test_.op == Op::fully_connected; }
 
+  // What the operators compute in.
+  DType real_type() const { return is_float(test_.output.dtype) ? test_.output.dtype : DType::f32; }
+
+  void require_float_types() const {
+    if (!test_.has_float_sums()) return;
+    const DType type = real_type();
+    const DType input = is_float(test_.input().dtype) ? test_.input().dtype : DType::f32;
+    require_part(input == type, kFormat, "an input of {} with an output of {}",
+                 name_of(test_.input().dtype), name_of(type));
+    const auto require_held = [&](const auto& values, std::string_view field) {
+      for (const double value : values)
+        require_part(is_value_of(type, value), kFormat, "{} {}: it must be an {}, as the output is",
+                     field, value, name_of(type));
+    };
+    require_held(test_.weights.scale, "weights.scale");
+    if (test_.bias) require_held(test_.bias->data, "the bias");
+  }
+
+  bool has_nbits_operator() const {
+    const auto block = static_cast<uint64_t>(test_.weights.block);
+    if (form_.op == Form::Operator::matmul_nbits) return true;
+    if (block < 16 || !std::has_single_bit(block) || !is_float(test_.input().dtype)) return false;
+    return test_.quantizer != Quantizer::none || !form_.is_qdq();
+  }
+
   bool has_quantized_operator() const {
-    if (form_.is_qdq()) return false;
+    if (form_.is_qdq() || !is_static_8_bit(test_)) return false;
     const DType type = test_.output.dtype;
     const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
     if (test_.is_concat()) return std::ranges::all_of(test_.inputs, has_type);
@@ -76,11 +119,19 @@ class Writer {
   }
 
   void parameters(const std::string& name, const Tensor& t) {
-    const auto shape = [](const auto& list) {
+    const auto shape = [&](const auto& list) {
+      if (t.block > 0) {
+        const int64_t channels = test_.output_channels();
+        const int64_t blocks = test_.weights.blocks_per_channel();
+        return takes_matrix_ ? Shape{channels, blocks} : Shape{blocks, channels};
+      }
       return list.size() == 1 ? Shape{} : Shape{std::ssize(list)};
     };
+    if (t.block > 0 || bits_of(t.dtype) == 4 || t.dtype == DType::s16 || is_half(real_type()))
+      graph_.opset = std::max<int64_t>(graph_.opset, 21);
+    if (bits_of(t.dtype) == 2) graph_.opset = std::max<int64_t>(graph_.opset, 25);
     graph_.annotations[name] = {
-        constant(name + "_scale", DType::f32, shape(t.scale), {t.scale.begin(), t.scale.end()}),
+        constant(name + "_scale", real_type(), shape(t.scale), {t.scale.begin(), t.scale.end()}),
         constant(name + "_zero_point", t.dtype, shape(t.zero_point), values_of(t.zero_point))};
   }
 
@@ -103,12 +154,12 @@ class Writer {
     if (takes_matrix_ && test_.input().shape.size() != 2)
       file_.notes.emplace_back("the input is now a matrix");
     for (const Tensor& input : test_.inputs) {
-      require_part(is_8_bit(input.dtype), kFormat, "an s32 input");
+      require_part(input.dtype != DType::s32, kFormat, "an s32 input");
       const std::string name =
           test_.is_concat() ? fmt::format("input_{}", graph_.inputs.size()) : "input";
       graph_.inputs.push_back(name);
       graph_.values[name] = {code_of(input.dtype), shape_in_model(input.shape)};
-      parameters(name, input);
+      if (!is_float(input.dtype)) parameters(name, input);
     }
   }
 
@@ -140,31 +191,38 @@ class Writer {
 
   // Gives the parameters' axis.
   int64_t add_weights(bool one_zero_point) {
+    require_part(test_.weights.offset.empty(), kFormat,
+                 "weights.offset, except as the float zero points of MatMulNBits");
     Tensor weights = channels_first_weights(test_);
     const int64_t axis = test_.op == Op::conv_transpose ? fit_transposed_parameters(weights) : 0;
     if (is_fc() && !takes_matrix_) {
       std::ranges::reverse(weights.shape);
-      for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
-        weights.data[i % weights.shape[0] * weights.shape[1] + i / weights.shape[0]] =
-            test_.weights.data[i];
+      weights.data = transposed(weights.data, test_.output_channels());
+      if (weights.block > 0) {
+        weights.scale = transposed(weights.scale, test_.output_channels());
+        weights.zero_point = transposed(weights.zero_point, test_.output_channels());
       }
     }
     if (one_zero_point && all_equal(weights.zero_point)) weights.zero_point.resize(1);
     constant("weights", weights.dtype, weights.shape, values_of(weights.data));
     parameters("weights", weights);
+    if (weights.block > 0) return takes_matrix_ ? 1 : 0;
     return is_fc() && !takes_matrix_ ? 1 : axis;
   }
 
   std::string add_bias() {
     if (!test_.bias) return "";
+    const DType type = is_float(test_.bias->dtype) ? real_type() : DType::s32;
+    for (const double value : test_.bias->data)
+      require_part(is_value_of(type, value), kFormat, "the bias {}: it takes s32", value);
     // An integer operator implies these, and ONNX Runtime warns of a constant that nothing reads.
-    if (test_.has_bias(DType::s32) && !has_quantized_operator()) {
+    if (type == DType::s32 && !has_quantized_operator()) {
       Tensor bias{DType::s32, {}, test_.weights.scale};
       for (float& scale : bias.scale) scale *= test_.input().scale[0];
       bias.zero_point.assign(bias.scale.size(), 0);
       parameters("bias", bias);
     }
-    return constant("bias", test_.bias->dtype, {test_.output_channels()}, test_.bias->data);
+    return constant("bias", type, {test_.output_channels()}, test_.bias->data);
   }
 
   void set_attributes(Node& op) const {
@@ -197,7 +255,7 @@ class Writer {
   void add_clamp(DType type) {
     const Output& output = test_.output;
     using enum Form::Activation;
-    if (type == DType::f32 && form_.activation != none) {
+    if (is_float(type) && form_.activation != none) {
       const std::string result = graph_.nodes.back().output();
       if (form_.activation == relu) {
         node("Relu", {result});
@@ -212,14 +270,113 @@ class Writer {
     const auto bound = [&](const std::string& name, std::optional<int32_t> stored) {
       if (!stored) return std::string();
       const double real = (1.0 * *stored - output.zero_point) * output.scale.value_or(1);
-      return constant(name, type, {}, {type == DType::f32 ? real : *stored});
+      return constant(name, type, {}, {is_float(type) ? real : *stored});
     };
     node("Clip", {graph_.nodes.back().output(), bound("output_min", output.min),
                   bound("output_max", output.max)});
     file_.notes.emplace_back("a Clip follows the operator, for output.min and output.max");
   }
 
+  // Each channel's codes are filled up to `length`, which is a whole number of bytes.
+  std::string packed_rows(const std::string& name, DType type, const std::vector<int32_t>& codes,
+                          int64_t length, const Shape& shape) {
+    const int64_t count = std::ssize(codes) / test_.output_channels();
+    std::string bytes(test_.output_channels() * length, '\0');
+    for (int64_t i = 0; i < std::ssize(codes); ++i)
+      bytes[i / count * length + i % count] = static_cast<char>(codes[i] - lowest(type));
+    graph_.constants[name] = {kUint8, shape, pack_codes(type, bytes)};
+    return name;
+  }
+
+  std::string add_nbits_zero_points() {
+    const Tensor& w = test_.weights;
+    const std::string name = "weights_zero_point";
+    if (w.offset.empty()) {
+      if (all_equal(w.zero_point) && w.zero_point[0] == middle(w.dtype)) return "";
+      const auto bytes = static_cast<int64_t>(packed_size(w.dtype, w.blocks_per_channel()));
+      return packed_rows(name, w.dtype, w.zero_point, bytes * 8 / bits_of(w.dtype),
+                         {w.shape[0], bytes});
+    }
+    Values zeros;
+    for (size_t i = 0; i < w.scale.size(); ++i) {
+      const double code = w.zero_point[i] - lowest(w.dtype);
+      zeros.push_back(round_to(real_type(), code - double{w.offset[i]} / w.scale[i]));
+      require_part(std::fma(code - zeros.back(), w.scale[i], -w.offset[i]) == 0, kFormat,
+                   "weights.offset {}: no {} zero point gives it", w.offset[i],
+                   name_of(real_type()));
+    }
+    return constant(name, real_type(), {w.shape[0], w.blocks_per_channel()}, zeros);
+  }
+
+  void nbits_form() {
+    const Tensor& w = test_.weights;
+    const bool quantizes = test_.quantizer == Quantizer::block_symmetric;
+    require_part(quantizes || test_.quantizer == Quantizer::none, kFormat,
+                 "the quantizer {} with blocks: MatMulNBits has none and block-symmetric",
+                 name_of(test_.quantizer));
+    const int64_t bits = bits_of(w.dtype);
+    require_part(w.block * bits % 8 == 0, kFormat, "weights.block {}: it is no whole bytes",
+                 w.block);
+    if (lowest(w.dtype) < 0)
+      file_.notes.push_back(
+          fmt::format("the weights and their zero points are raised by {}", -lowest(w.dtype)));
+    add_inputs();
+    const int64_t blocks = w.blocks_per_channel();
+    std::vector<std::string> inputs{"input",
+                                    packed_rows("weights", w.dtype, w.data, blocks * w.block,
+                                                {w.shape[0], blocks, w.block * bits / 8}),
+                                    constant("weights_scale", real_type(), {w.shape[0], blocks},
+                                             {w.scale.begin(), w.scale.end()}),
+                                    add_nbits_zero_points(),
+                                    "",
+                                    add_bias()};
+    while (inputs.back().empty()) inputs.pop_back();
+    node("MatMulNBits", inputs, kMicrosoft).integers = {{"K", w.shape[1]},
+                                                        {"N", w.shape[0]},
+                                                        {"bits", bits},
+                                                        {"block_size", w.block},
+                                                        {"accuracy_level", quantizes ? 4 : 0}};
+    add_clamp(real_type());
+  }
+
+  void dynamic_form() {
+    const Tensor& w = test_.weights;
+    require_part(test_.quantizer == Quantizer::tensor_asymmetric, kFormat,
+                 "the quantizer {}: it has tensor-asymmetric, and block-symmetric for blocks of "
+                 "16, 32, 64 and so on",
+                 name_of(test_.quantizer));
+    require_part(test_.op != Op::conv_transpose && real_type() == DType::f32 && is_8_bit(w.dtype) &&
+                     w.block == 0,
+                 kFormat,
+                 "tensor-asymmetric, except in an f32 FC or conv with 8-bit weights and no blocks");
+    add_inputs();
+    add_weights(!is_fc());
+    if (is_fc()) {
+      std::vector<std::string> inputs{"input"};
+      append(inputs, triple("weights"));
+      if (test_.bias) inputs.push_back(add_bias());
+      node("DynamicQuantizeMatMul", inputs, kMicrosoft);
+      return add_clamp(DType::f32);
+    }
+    // As ONNX Runtime's quantize_dynamic writes it.
+    Shape per_channel(test_.windows.size() + 1, 1);
+    per_channel[0] = test_.output_channels();
+    if (w.scale.size() > 1) graph_.constants["weights_scale"].shape = per_channel;
+    node("DynamicQuantizeLinear", {"input"}).outputs = triple("codes");
+    const std::string unit = node("Mul", {"codes_scale", "weights_scale"}).output();
+    set_attributes(
+        node("ConvInteger", {"codes", "weights", "codes_zero_point", "weights_zero_point"}));
+    node("Cast", {graph_.nodes.back().output()}).integers["to"] = kFloat;
+    node("Mul", {graph_.nodes.back().output(), unit});
+    if (test_.bias) {
+      node("Add", {graph_.nodes.back().output(), add_bias()});
+      graph_.constants["bias"].shape = per_channel;
+    }
+    add_clamp(DType::f32);
+  }
+
   void integer_form() {
+    require_static_8_bit(test_, "ONNX, with an s32 output,");
     require_part(test_.op != Op::conv_transpose, kFormat,
                  "the s32 accumulators of a transposed conv");
     require_part(!test_.bias, kFormat,
@@ -264,12 +421,23 @@ class Writer {
     const auto dequantize = [&](const std::string& name, int64_t axis) {
       Node& converter = node("DequantizeLinear", triple(name));
       converter.integers["axis"] = axis;
+      if (name == "weights" && test_.weights.block > 0)
+        converter.integers["block_size"] = test_.weights.block;
       inputs.push_back(converter.output());
     };
-    for (const std::string& name : graph_.inputs) dequantize(name, 0);
+    for (const std::string& name : graph_.inputs) {
+      if (is_float(test_.input().dtype)) {
+        inputs.push_back(name);
+      } else {
+        dequantize(name, 0);
+      }
+    }
     if (!test_.is_concat()) dequantize("weights", add_weights(false));
-    if (test_.has_bias(DType::s32)) dequantize(add_bias(), 0);
-    if (test_.has_bias(DType::f32)) inputs.push_back(add_bias());
+    if (test_.bias && is_float(test_.bias->dtype)) {
+      inputs.push_back(add_bias());
+    } else if (test_.bias) {
+      dequantize(add_bias(), 0);
+    }
     constexpr const char* kTypes[] = {"Gemm", "Conv", "ConvTranspose", "Concat"};
     if (is_matmul) {
       const std::string product = node("MatMul", {inputs[0], inputs[1]}).output();
@@ -277,8 +445,9 @@ class Writer {
     } else {
       set_attributes(node(kTypes[static_cast<int>(test_.op)], inputs));
     }
-    if (test_.output.dtype == DType::f32) return;
-    add_clamp(DType::f32);
+    if (is_float(test_.output.dtype) && !test_.has_float_sums()) return;
+    add_clamp(real_type());
+    if (is_float(test_.output.dtype)) return;
     node("QuantizeLinear", {graph_.nodes.back().output(), "output_scale", "output_zero_point"});
   }
 

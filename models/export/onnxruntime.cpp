@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "models/onnx/graph.h"
+#include "oracle/formats.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -14,11 +15,14 @@ namespace {
 // roundings of the sum of their magnitudes.
 void allow_float_sums(const Case& test, RightAnswer& answer) {
   Case sizes = test;
+  const int32_t halves = test.input().dtype == DType::s16 ? 2 : 1;  // So that a magnitude fits.
   for (Tensor* t : {&sizes.input(), &sizes.weights}) {
     const size_t run = t->data.size() / t->zero_point.size();
+    const int32_t by = t == &sizes.input() ? halves : 1;
     for (size_t i = 0; i < t->data.size(); ++i)
-      t->data[i] = std::abs(t->data[i] - t->zero_point[i / run]);
-    t->dtype = DType::u8;
+      t->data[i] =
+          std::min((std::abs(t->data[i] - t->zero_point[i / run]) + by - 1) / by, INT16_MAX);
+    if (t->dtype != DType::s16) t->dtype = DType::u8;
     std::ranges::fill(t->zero_point, 0);
   }
   for (size_t c = 0; sizes.bias && c < sizes.bias->data.size(); ++c)
@@ -26,7 +30,7 @@ void allow_float_sums(const Case& test, RightAnswer& answer) {
   const Reference reference = reference_of(sizes);
   Values errors(reference.size());
   const double roundings = static_cast<double>(geometry_of(test).depth() + 8) * 0x1p-24;
-  for (size_t i = 0; i < errors.size(); ++i) errors[i] = roundings * reference.real(i);
+  for (size_t i = 0; i < errors.size(); ++i) errors[i] = roundings * halves * reference.real(i);
   errors = data_to_layout(test, reference.shape, errors);
   const Output& output = test.output;
   const auto stored = [&](double real) {
@@ -51,11 +55,15 @@ OnnxRuntimeRun plan_onnxruntime_run(Case test) {
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   const bool can_fuse =
       test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
-  require_part(can_fuse || !test.output.is_accumulator(), "ONNX Runtime",
-               "weights.zero_point per channel with an s32 output: its ConvInteger takes one");
-  const bool optimizes = can_fuse && (is_qdq || !was_nchw);
+  require_part(can_fuse || (!test.output.is_accumulator() && test.quantizer == Quantizer::none),
+               "ONNX Runtime",
+               "weights.zero_point per channel with an s32 output or a quantizer: its ConvInteger "
+               "takes one");
+  require_part(test.output.dtype != DType::bf16, "ONNX Runtime", "bf16 on a CPU");
+  // In any other format, it may add a quantizer that the case does not have.
+  const bool optimizes = can_fuse && (is_qdq || !was_nchw) && is_static_8_bit(test);
   RightAnswer answer = answer_of(test);
-  if (is_qdq && !test.is_concat()) allow_float_sums(test, answer);
+  if (is_qdq && !test.is_concat() && !test.has_float_sums()) allow_float_sums(test, answer);
   return {test, model, optimizes, answer};
 }
 

@@ -31,9 +31,10 @@ results = []
 
 std::string list(const Values& values) { return "[" + number_list(values, "    ") + "]"; }
 
-std::string_view python_type(DType type) {
-  constexpr std::string_view kTypes[] = {"uint8", "int8", "int32", "float32"};
-  return kTypes[static_cast<int>(type)];
+std::string python_type(DType type) {
+  if (is_float(type))
+    return fmt::format("{}float{}", type == DType::bf16 ? "b" : "", bits_of(type));
+  return fmt::format("{}int{}", lowest(type) == 0 ? "u" : "", 8 * size_of(type));
 }
 
 std::string comparison(const RightAnswer& answer) {
@@ -69,8 +70,7 @@ std::string hex_literal(std::string_view bytes) {
 std::string numpy_inputs(const Case& test) {
   std::string text;
   for (const Tensor& input : test.inputs) {
-    text += fmt::format("xs.append(np.array({}, np.{}))\n",
-                        list(values_of(data_to_layout(test, input.shape, input.data))),
+    text += fmt::format("xs.append(np.array({}, np.{}))\n", list(values_in_layout(test, input)),
                         python_type(input.dtype));
   }
   return text;
@@ -78,6 +78,7 @@ std::string numpy_inputs(const Case& test) {
 
 // The same arithmetic in the types that PyTorch takes.
 Case for_torch(Case test, Export& script) {
+  require_static_8_bit(test, "a script for PyTorch");
   if (test.is_concat()) {
     for (const Tensor& input : test.inputs)
       require_part(input.dtype == test.output.dtype, kTorch,
@@ -116,8 +117,7 @@ std::string torch_tensor(const Tensor& t, const Values& data, const Shape& shape
 }
 
 std::string torch_input(const Case& test, const Tensor& t) {
-  std::string text = "x = " + torch_tensor(t, values_of(data_to_layout(test, t.shape, t.data)),
-                                           to_layout(test, t.shape));
+  std::string text = "x = " + torch_tensor(t, values_in_layout(test, t), to_layout(test, t.shape));
   if (test.is_conv() && test.layout == Layout::nhwc) text += ".movedim(-1, 1)";
   if (!t.strides.empty())
     text += fmt::format("\nx = torch.empty_strided(x.shape, {}, dtype=x.dtype).copy_(x)",

@@ -42,7 +42,10 @@ class TensorReader {
             element_count(constant.shape) < int64_t{1} << 40,
         "tensor {} has the shape {}", name, to_string(constant.shape));
     const size_t width = element_size(constant.type);
-    const size_t size = element_count(constant.shape) * width;
+    const size_t count = element_count(constant.shape);
+    const DType type = dtype_of(constant.type).value_or(DType::u8);
+    const bool is_packed = bits_of(type) < 8;
+    const size_t size = is_packed ? packed_size(type, count) : count * width;
     if (size == 0) return constant;
     if (tensor.data_location() == TensorProto::EXTERNAL) {
       constant.bytes = read_external(tensor, name, size);
@@ -62,6 +65,7 @@ class TensorReader {
     }
     require(constant.bytes.size() == size, "tensor {} has {} bytes, and its shape {} needs {}",
             name, constant.bytes.size(), to_string(constant.shape), size);
+    if (is_packed) constant.bytes = unpack_codes(type, constant.bytes, count);
     return constant;
   }
 
@@ -219,7 +223,7 @@ void write_node(const Node& node, onnx::NodeProto& stored) {
 void write_constant(const Constant& constant, TensorProto& tensor) {
   tensor.set_data_type(constant.type);
   tensor.mutable_dims()->Add(constant.shape.begin(), constant.shape.end());
-  tensor.set_raw_data(constant.bytes);
+  tensor.set_raw_data(pack_codes(dtype_of(constant.type).value_or(DType::u8), constant.bytes));
 }
 
 Constant parse_tensor(std::string_view bytes) {

@@ -1,7 +1,8 @@
 #include "models/onnx/graph.h"
 
+#include <quantcheck/helpers.h>
+
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "models/reading.h"
@@ -12,19 +13,16 @@ namespace {
 
 const std::string kNoName;
 
+// In the order of DType.
+constexpr int32_t kTypeCodes[] = {kUint8,   kInt8,     kInt32, kFloat, kInt16, kInt64,
+                                  kFloat16, kBfloat16, kUint4, kInt4,  kUint2, kInt2};
+static_assert(std::size(kTypeCodes) == std::size(kTypes));
+
 template <class T>
 T element(const std::string& bytes, size_t index) {
   T value{};
   std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
   return value;
-}
-
-double from_float16(uint16_t bits) {
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  double magnitude = std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 != 0 ? -magnitude : magnitude;
 }
 
 int64_t entry(const Node& node, const std::string& key, size_t count, size_t i, int64_t otherwise) {
@@ -44,8 +42,12 @@ void fit_transposed(Axis& axis, int64_t output, bool odd_pad_last) {
 
 }  // namespace
 
-int32_t code_of(DType type) {
-  return std::array{kUint8, kInt8, kInt32, kFloat}[static_cast<size_t>(type)];
+int32_t code_of(DType type) { return kTypeCodes[static_cast<size_t>(type)]; }
+
+std::optional<DType> dtype_of(int32_t code) {
+  const int32_t* found = std::ranges::find(kTypeCodes, code);
+  if (found == std::end(kTypeCodes)) return std::nullopt;
+  return static_cast<DType>(found - kTypeCodes);
 }
 
 std::string type_name(int32_t code) {
@@ -59,25 +61,31 @@ std::string type_name(int32_t code) {
 }
 
 size_t element_size(int32_t code) {
-  if (code == kUint8 || code == kInt8 || code == kBool) return 1;
-  if (code == kFloat16) return 2;
-  if (code == kFloat || code == kInt32) return 4;
-  return code == kInt64 || code == kDouble ? 8 : 0;
+  if (const std::optional<DType> type = dtype_of(code)) return size_of(*type);
+  if (code == kBool) return 1;
+  return code == kDouble ? 8 : 0;
 }
 
 double Constant::operator[](size_t index) const {
   switch (type) {
     case kUint8:
+    case kUint4:
+    case kUint2:
     case kBool:
       return element<uint8_t>(bytes, index);
     case kInt8:
+    case kInt4:
+    case kInt2:
       return element<int8_t>(bytes, index);
+    case kInt16:
+      return element<int16_t>(bytes, index);
     case kInt32:
       return element<int32_t>(bytes, index);
     case kInt64:
       return static_cast<double>(element<int64_t>(bytes, index));
     case kFloat16:
-      return from_float16(element<uint16_t>(bytes, index));
+    case kBfloat16:
+      return qc_half_to_float(type == kFloat16 ? QC_F16 : QC_BF16, element<uint16_t>(bytes, index));
     case kDouble:
       return element<double>(bytes, index);
     default:

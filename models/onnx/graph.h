@@ -16,19 +16,27 @@ namespace quantcheck::onnx_file {
 inline constexpr int32_t kFloat = 1;
 inline constexpr int32_t kUint8 = 2;
 inline constexpr int32_t kInt8 = 3;
+inline constexpr int32_t kInt16 = 5;
 inline constexpr int32_t kInt32 = 6;
 inline constexpr int32_t kInt64 = 7;
 inline constexpr int32_t kBool = 9;
 inline constexpr int32_t kFloat16 = 10;
 inline constexpr int32_t kDouble = 11;
+inline constexpr int32_t kBfloat16 = 16;
+inline constexpr int32_t kUint4 = 21;
+inline constexpr int32_t kInt4 = 22;
+inline constexpr int32_t kUint2 = 25;
+inline constexpr int32_t kInt2 = 26;
 
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
 // In the order of Form::Padding.
 inline constexpr std::string_view kAutoPads[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"};
 
 int32_t code_of(DType type);
+std::optional<DType> dtype_of(int32_t code);
 std::string type_name(int32_t code);
-size_t element_size(int32_t code);  // 0 for a type that no layer needs.
+// Unpacked, in bytes; 0 for a type that no layer needs.
+size_t element_size(int32_t code);
 
 struct Constant {
   int32_t type = 0;

@@ -93,6 +93,7 @@ std::string fbgemm_call(const Case& call, bool is_groupwise) {
 }  // namespace
 
 Program fbgemm_program(const Case& test, const std::string& variant) {
+  require_static_8_bit(test, "a program for FBGEMM");
   const bool is_groupwise = variant.starts_with("groupwise");
   const bool has_vnni = variant.ends_with("vnni");
   const bool has_avx512 = !variant.ends_with("avx2");

@@ -52,6 +52,7 @@ std::string gemmlowp_call(const Case& call) {
 }  // namespace
 
 Program gemmlowp_program(const Case& test, const std::string& variant) {
+  require_static_8_bit(test, "a program for gemmlowp");
   Program program(test);
   program.flags = std::string("-O1 -I/usr/include/gemmlowp -pthread ") +
                   (variant == "avx2"    ? "-mavx2 -DGEMMLOWP_ENABLE_AVX2"

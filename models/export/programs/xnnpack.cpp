@@ -67,6 +67,7 @@ std::string xnnpack_call(const Case& call) {
 }  // namespace
 
 Program xnnpack_program(const Case& test, const std::string& variant) {
+  require_static_8_bit(test, "a program for XNNPACK");
   Program program(test);
   program.flags = "-lXNNPACK -lcpuinfo -lpthreadpool";
   program.input_slack = 16;  // XNN_EXTRA_BYTES
