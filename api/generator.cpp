@@ -34,8 +34,8 @@ struct Generator::Impl {
   }
 
   std::optional<std::string> path_of(const Case& outline) const {
-    if (kernel == nullptr) return "";
     if (find_domain_breach(contract, outline)) return std::nullopt;
+    if (kernel == nullptr) return "";
     if (kernel->select == nullptr) return std::string(name_of(outline.op));
     const Problem::Impl problem(outline, {}, true);
     const char* path = kernel->select(kernel, &problem.view);
@@ -68,6 +68,11 @@ struct Generator::Impl {
 
 Generator::Generator(const std::string& where, qc_saturation saturation, uint32_t flags)
     : impl_(std::make_shared<Impl>(where, qc_kernel{.saturation = saturation, .flags = flags})) {}
+
+Generator::Generator(const qc_formats& formats, const std::string& where, qc_saturation saturation)
+    : impl_(std::make_shared<Impl>(where, qc_kernel{.struct_size = sizeof(qc_kernel),
+                                                    .saturation = saturation,
+                                                    .formats = formats})) {}
 
 Generator::Generator(const qc_kernel& kernel, const std::string& where) {
   if (kernel.name == nullptr || kernel.run == nullptr ||

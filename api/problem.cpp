@@ -1,6 +1,7 @@
 #include "api/problem.h"
 
 #include <fmt/core.h>
+#include <quantcheck/helpers.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -22,30 +23,23 @@ constexpr std::string_view kReturns = ": the kernel returns status ";
 constexpr std::string_view kWritesGap = ": the kernel writes between two rows of the output";
 
 void put(const qc_tensor& tensor, int64_t index, double value) {
-  if (tensor.dtype == QC_F32) {
-    const auto real = static_cast<float>(value);
-    std::memcpy(static_cast<int32_t*>(tensor.data) + index, &real, sizeof real);
-  } else if (tensor.dtype == QC_S32) {
-    static_cast<int32_t*>(tensor.data)[index] = static_cast<int32_t>(value);
-  } else {
-    static_cast<uint8_t*>(tensor.data)[index] = static_cast<uint8_t>(static_cast<int32_t>(value));
-  }
-}
-
-double get(const qc_tensor& tensor, size_t index) {
-  if (tensor.dtype == QC_U8) return static_cast<const uint8_t*>(tensor.data)[index];
-  if (tensor.dtype == QC_S8) return static_cast<const int8_t*>(tensor.data)[index];
-  if (tensor.dtype == QC_S32) return static_cast<const int32_t*>(tensor.data)[index];
-  float real = 0;
-  std::memcpy(&real, static_cast<const int32_t*>(tensor.data) + index, sizeof real);
-  return real;
+  const auto as = [&](auto element) {
+    std::memcpy(static_cast<char*>(tensor.data) + index * sizeof element, &element, sizeof element);
+  };
+  const auto type = static_cast<DType>(tensor.dtype);
+  if (type == DType::f32) return as(static_cast<float>(value));
+  if (is_half(type)) return as(qc_float_to_half(tensor.dtype, static_cast<float>(value)));
+  const auto code = static_cast<int64_t>(value);
+  if (size_of(type) == 1) return as(static_cast<uint8_t>(code));
+  if (size_of(type) == 2) return as(static_cast<int16_t>(code));
+  size_of(type) == 4 ? as(static_cast<int32_t>(code)) : as(code);
 }
 
 // Channels last.
 Values written(const Problem::Impl& impl, const Reference& reference) {
   const std::vector<int64_t> offsets = memory_offsets(impl.output_in_memory());
   Values values(reference.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = get(*impl.view.output, offsets[i]);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = qc_load(impl.view.output, offsets[i]);
   return data_from_layout(impl.test, reference.shape, std::move(values));
 }
 
@@ -70,6 +64,7 @@ Tensor Problem::Impl::output_in_memory() const {
 qc_tensor& Problem::Impl::add(BufferRole role, DType type, const Tensor& place) {
   qc_tensor& tensor = tensors.emplace_back(
       qc_tensor{static_cast<int32_t>(type), static_cast<int32_t>(place.shape.size())});
+  tensor.scale_dtype = QC_F32;
   std::ranges::copy(place.shape, tensor.shape);
   std::ranges::copy(place.strides, tensor.strides);
   if (!is_outline_) tensor.data = allocate(role, memory_extent(place) * size_of(type));
@@ -90,7 +85,8 @@ void* Problem::Impl::allocate(BufferRole role, size_t bytes) {
 }
 
 void Problem::Impl::set_parameters(qc_tensor& tensor, std::span<const float> scale,
-                                   std::span<const int32_t> zero_point) {
+                                   std::span<const int32_t> zero_point,
+                                   std::span<const float> offset) {
   const auto copy = [&]<class T>(BufferRole role, std::span<const T> list) {
     if (is_outline_) return list.data();
     void* data = allocate(role, list.size_bytes());
@@ -99,17 +95,20 @@ void Problem::Impl::set_parameters(qc_tensor& tensor, std::span<const float> sca
   tensor.qparam_count = static_cast<int32_t>(scale.size());
   tensor.scale = copy(kScales, scale);
   tensor.zero_point = copy(kZeroPoints, zero_point);
+  if (!offset.empty()) tensor.offset = copy(kZeroPoints, offset);
 }
 
 const qc_tensor* Problem::Impl::add(BufferRole role, const Tensor& t) {
   Tensor place = spaced_rows(to_layout(test, t.shape), role == kInput ? test.gaps.input : 0);
   if (!t.strides.empty()) place.strides = t.strides;
   qc_tensor& tensor = add(role, t.dtype, place);
-  set_parameters(tensor, t.scale, t.zero_point);
+  if (!is_float(t.dtype)) set_parameters(tensor, t.scale, t.zero_point, t.offset);
+  tensor.block = static_cast<int32_t>(t.block);
+  tensor.scale_dtype = static_cast<int32_t>(t.scale_type);
   if (is_outline_) return &tensor;
-  const std::vector<int32_t> data = data_to_layout(test, t.shape, t.data);
+  const Tensor laid_out{.dtype = t.dtype, .data = data_to_layout(test, t.shape, t.data)};
   const std::vector<int64_t> offsets = memory_offsets(place);
-  for (size_t i = 0; i < data.size(); ++i) put(tensor, offsets[i], data[i]);
+  for (size_t i = 0; i < t.data.size(); ++i) put(tensor, offsets[i], laid_out.value(i));
   return &tensor;
 }
 
@@ -129,6 +128,7 @@ Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
           .threads = static_cast<int32_t>(test.threads)};
   const Form form = form_of(test);
   if (form.op != Form::Operator::none) std::ranges::copy(name_of(form.op), view.model_operator);
+  view.quantizer = static_cast<int32_t>(test.quantizer);
   view.model_version = form.version;
   view.padding = static_cast<int32_t>(form.padding);
   view.activation = static_cast<int32_t>(form.activation);

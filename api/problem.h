@@ -30,7 +30,7 @@ struct Problem::Impl {
   qc_tensor& add(BufferRole role, DType type, const Tensor& place);
   const qc_tensor* add(BufferRole role, const Tensor& tensor);
   void set_parameters(qc_tensor& tensor, std::span<const float> scale,
-                      std::span<const int32_t> zero_point);
+                      std::span<const int32_t> zero_point, std::span<const float> offset = {});
 
   Contract contract_;
   bool is_outline_;

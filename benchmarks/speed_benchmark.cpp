@@ -63,8 +63,32 @@ void add_oracle(const std::string& name, const Geometry& geometry) {
       [=] { return [test = case_of(geometry)] { benchmark::DoNotOptimize(reference_of(test)); }; });
 }
 
-void add_bare_product(const Geometry& g) {
-  add("eigen/dense", [=] {
+// 4-bit weights in blocks of 32, by floats that lie on the grid of the kernel's quantizer.
+void add_blockwise_oracle(const Geometry& geometry) {
+  add("oracle/blockwise", [=] {
+    Case test;
+    set_geometry(test, geometry);
+    test.quantizer = Quantizer::block_symmetric;
+    test.output = {DType::f32, std::nullopt};
+    Random random(1);
+    Tensor& input = test.input();
+    input.dtype = DType::f32;
+    input.data.resize(element_count(input.shape));
+    for (size_t i = 0; i < input.data.size(); ++i)
+      input.set_value(i, i % 32 == 0 ? 127 : static_cast<double>(random.between(-127, 127)));
+    Tensor& weights = test.weights;
+    weights.dtype = DType::u4;
+    weights.block = 32;
+    weights.data.resize(element_count(weights.shape));
+    for (int32_t& code : weights.data) code = static_cast<int32_t>(random.between(0, 15));
+    weights.scale.assign(weights.data.size() / 32, 0.25F);
+    weights.zero_point.assign(weights.scale.size(), 8);
+    return [test = std::move(test)] { benchmark::DoNotOptimize(reference_of(test)); };
+  });
+}
+
+void add_bare_product(const std::string& name, const Geometry& g) {
+  add("eigen/" + name, [=] {
     return
         [=, left = Values(g.rows() * g.depth(), 3), right = Values(g.group_outputs * g.depth(), 5),
          result = Values(g.rows() * g.group_outputs)]() mutable {
@@ -189,7 +213,11 @@ int main(int argc, char** argv) try {
     add("torch-f64/" + name, [l = layer] { return torch_conv2d_in_double(l); });
 #endif
   }
-  add_bare_product(square_conv(1, 56, 1, 64, 64));
+  add_bare_product("dense", square_conv(1, 56, 1, 64, 64));
+  const Geometry large_fc{
+      .op = Op::fully_connected, .batch = 64, .group_inputs = 4096, .group_outputs = 4096};
+  add_blockwise_oracle(large_fc);
+  add_bare_product("blockwise", large_fc);
   for (const auto& [name, geometry] : tenfold) add_oracle(name, geometry);
   add("generate-and-repair", [] {
     return [outline = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
@@ -209,6 +237,7 @@ int main(int argc, char** argv) try {
   for (const std::string peer : {"eigen/", "conv_ref/", "torch-f64/"}) {
     for (const auto& [name, layer] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
   }
+  reporter.print_ratio("eigen/blockwise", "oracle/blockwise");
   for (const auto& [name, geometry] : tenfold)
     reporter.print_ratio("oracle/" + name, "oracle/dense");
   for (const auto& [name, geometry] : tenfold) print_memory(name, geometry);

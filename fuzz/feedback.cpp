@@ -29,7 +29,8 @@ enum Fact : uint8_t {
   kError,
   kMultiplier,
   kAccumulator,
-  kConcat
+  kConcat,
+  kFormat
 };
 
 int64_t magnitude(double value) { return value < 1 ? 0 : std::ilogb(value) + 1; }
@@ -161,7 +162,14 @@ Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict, cons
     record_concat(test);
   } else {
     record_shape(geometry_of(test));
-    record_saturation(test);
+    if (is_8_bit(test.input().dtype) && is_8_bit(test.weights.dtype)) record_saturation(test);
+    const Tensor& w = test.weights;
+    if (!is_static_8_bit(test)) {
+      mark({kFormat, 0, static_cast<int64_t>(test.input().dtype), static_cast<int64_t>(w.dtype),
+            static_cast<int64_t>(test.quantizer)});
+      mark({kFormat, 1, magnitude(static_cast<double>(w.block)),
+            std::min<int64_t>(w.blocks_per_channel(), 9)});
+    }
   }
   record_outputs(trial, verdict);
   return news_;

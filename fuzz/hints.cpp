@@ -33,7 +33,7 @@ class Hints {
       parameters(static_cast<int32_t>(wanted));
       if (!test_.is_concat()) dimensions(wanted);
     }
-    if (test_.has_bias(DType::s32) && c_.bytes >= 4) bias();
+    if (test_.bias && !is_float(test_.bias->dtype) && c_.bytes >= 4) bias();
     return std::move(hints_);
   }
 
@@ -55,18 +55,17 @@ class Hints {
   }
 
   static int32_t stored(DType type, int64_t value) {
-    if (type == DType::s8) return static_cast<int32_t>((value + 128) & 0xFF) - 128;
-    return static_cast<int32_t>(type == DType::u8 ? value & 0xFF : value);
+    const int64_t mask = int64_t{highest(type)} - lowest(type);
+    return static_cast<int32_t>(((value - lowest(type)) & mask) + lowest(type));
   }
 
   void values(size_t index) {
     const Tensor& tensor = tensor_at(test_, index);
-    if (c_.wanted != static_cast<int32_t>(c_.wanted)) return;
+    if (is_float(tensor.dtype) || c_.wanted != static_cast<int32_t>(c_.wanted)) return;
     const bool is_small = std::abs(c_.wanted) < 256 || c_.bytes <= 2;
-    if (is_8_bit(tensor.dtype) && !is_small) return;
-    const size_t run = std::max<size_t>(tensor.data.size() / tensor.zero_point.size(), 1);
+    if (size_of(tensor.dtype) == 1 && !is_small) return;
     for (size_t i = 0; i < tensor.data.size(); ++i) {
-      const int64_t zero = tensor.zero_point[i / run];
+      const int64_t zero = tensor.zero_point[tensor.parameter_at(i)];
       const bool is_raw = is_seen(tensor.data[i]);
       if (!is_raw && !is_seen(tensor.data[i] - zero)) continue;
       const int32_t value = stored(tensor.dtype, c_.wanted + (is_raw ? 0 : zero));

@@ -5,6 +5,7 @@
 #include "generators/edits.h"
 #include "generators/fill.h"
 #include "generators/neighbours.h"
+#include "generators/number_formats.h"
 #include "generators/overflow.h"
 #include "generators/recipe.h"
 #include "generators/shapes.h"
@@ -26,7 +27,17 @@ Tensor& any_tensor(Random& random, Case& test) {
   return test.inputs[random.below(test.inputs.size())];
 }
 
+// Most keep the input on its quantizer's grid.
+int32_t any_float(Random& random, const Tensor& tensor, float old) {
+  const double other = tensor.value(random.below(tensor.data.size()));
+  const auto value = random.pick<double>({0, -old, other, -other, old + other, 2 * old, old / 2,
+                                          old * random.uniform(0.9, 1.1), random.normal()});
+  return std::bit_cast<int32_t>(static_cast<float>(round_to(tensor.dtype, value)));
+}
+
 int32_t any_value(Random& random, const Tensor& tensor, int64_t old) {
+  if (is_float(tensor.dtype))
+    return any_float(random, tensor, std::bit_cast<float>(static_cast<int32_t>(old)));
   const int64_t zero = random.element(tensor.zero_point);
   const int64_t low = lowest(tensor.dtype);
   const int64_t high = highest(tensor.dtype);
@@ -101,10 +112,11 @@ void change_scale(Random& random, Case& test) {
   std::vector<float>& scales = any_tensor(random, test).scale;
   float& scale = scales[random.below(scales.size())];
   scale = scaled(random, scale);
+  round_scales(test.weights);
 }
 
 void change_clamp(Random& random, Case& test) {
-  if (!is_8_bit(test.output.dtype)) return;
+  if (!is_quantized(test.output.dtype)) return;
   const auto bound =
       static_cast<int32_t>(random.between(lowest(test.output.dtype), highest(test.output.dtype)));
   const bool is_lower = random.chance(0.5);
@@ -115,11 +127,12 @@ void change_bias(Random& random, Case& test) {
   if (!test.bias) return;
   const size_t channel = random.below(test.bias->data.size());
   const double unit = scalings_of(test, test.input())[channel].unit;
-  const double size = std::floor(std::exp2(random.uniform(0, random.pick({2, 8, 31}))));
+  const double size = std::floor(
+      std::exp2(random.uniform(0, random.pick({2, 8, test.has_64_bit_sums() ? 40 : 31}))));
   const double change = random.sign() * size;
   double& value = test.bias->data[channel];
-  value =
-      test.bias->dtype == DType::s32 ? value + change : static_cast<float>(value + change * unit);
+  value = is_float(test.bias->dtype) ? round_to(test.bias->dtype, value + change * unit)
+                                     : value + change;
 }
 
 void change_earlier_call(Random& random, const Contract& contract, Case& test) {
@@ -138,10 +151,9 @@ void change_earlier_call(Random& random, const Contract& contract, Case& test) {
 // Keeps the real values' distance from the zero point, as far as the type allows.
 void take_values(const Tensor& donor, Tensor& tensor) {
   if (donor.data.empty()) return;
-  const size_t run = std::max<size_t>(tensor.data.size() / tensor.zero_point.size(), 1);
   for (size_t i = 0; i < tensor.data.size(); ++i) {
-    const int64_t centered = int64_t{donor.data[i % donor.data.size()]} - donor.zero_point[0];
-    tensor.data[i] = saturate(tensor.dtype, centered + tensor.zero_point[i / run]);
+    const double centered = donor.value(i % donor.data.size()) - donor.zero_point[0];
+    tensor.set_value(i, centered + tensor.zero_point[tensor.parameter_at(i)]);
   }
 }
 
@@ -160,7 +172,7 @@ bool has_usual_scales(const Case& test, const Tensor& input, const Output& outpu
 
 // As an accumulator does.
 bool distances_fit_int32(const Tensor& input) {
-  return is_8_bit(input.dtype) || std::ranges::all_of(input.data, [&](int64_t value) {
+  return input.dtype != DType::s32 || std::ranges::all_of(input.data, [&](int64_t value) {
            return std::abs(value - input.zero_point[0]) <= INT32_MAX;
          });
 }

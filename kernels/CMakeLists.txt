@@ -14,7 +14,8 @@ target_link_libraries(quantcheck_scalar PUBLIC quantcheck_kernel)
 
 quantcheck_plugin(builtin SOURCES builtin/builtin.cpp LINK quantcheck_scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(quantcheck_builtin PRIVATE builtin/avx2.cpp builtin/avx2_microkernels.cpp)
+  target_sources(quantcheck_builtin PRIVATE builtin/avx2.cpp builtin/avx2_blocks.cpp
+                 builtin/avx2_microkernels.cpp)
 endif()
 
 add_subdirectory(python)
@@ -29,9 +30,9 @@ endif()
 
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
-    SOURCES planted/arithmetic.cpp planted/concat.cpp planted/geometry.cpp planted/libraries.cpp
-            planted/memory.cpp planted/modes.cpp planted/parameters.cpp planted/planted.cpp
-            planted/threads.cpp
+    SOURCES planted/arithmetic.cpp planted/concat.cpp planted/formats.cpp planted/geometry.cpp
+            planted/libraries.cpp planted/memory.cpp planted/modes.cpp planted/parameters.cpp
+            planted/planted.cpp planted/threads.cpp
     LINK quantcheck_scalar)
   add_subdirectory(libraries)
 endif()

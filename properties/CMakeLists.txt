@@ -3,8 +3,8 @@ quantcheck_library(quantcheck_properties
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 quantcheck_library(quantcheck_triage
-  SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_operands.cpp
-          triage/hypothesis.cpp triage/casebook.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
+  SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_formats.cpp
+          triage/hypotheses_operands.cpp triage/hypothesis.cpp triage/casebook.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
           triage/locate.cpp triage/region.cpp triage/sameness.cpp triage/specimen.cpp triage/sums.cpp
           triage/survey.cpp triage/triage.cpp
   PUBLIC quantcheck_properties)

@@ -3,11 +3,18 @@
 #include <algorithm>
 
 #include "oracle/describe.h"
+#include "oracle/quantizer.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr char kNotRun[] = "not run: ";
+
+bool taken_by(Worker& worker, Case outline) {
+  const auto is_taken = [&](const Case& test) { return worker.select(test).has_value(); };
+  return is_taken(outline) ||
+         adopt_quantizer(worker.contract().formats.quantizers, is_taken, outline);
+}
 
 }  // namespace
 
@@ -22,7 +29,7 @@ BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed, Durati
   std::optional<Contract> strictest;
   for (Entrant& entrant : entrants_) {
     Worker& worker = entrant.harness.worker();
-    if (!worker.kernel().unavailable.empty() || !worker.select(test)) continue;
+    if (!worker.kernel().unavailable.empty() || !taken_by(worker, test)) continue;
     if (!strictest) strictest.emplace();
     strictest->saturation = std::max(strictest->saturation, worker.contract().saturation);
     strictest->even_weights |= worker.contract().even_weights;
@@ -53,8 +60,9 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
   BenchRow row{origin, describe(last), last.is_concat() ? 0 : geometry_of(last).multiply_adds(),
                static_cast<double>(element_count(output_shape(last)) * size_of(last.output.dtype))};
   for (auto& [harness, triage] : entrants_) {
-    const std::optional<Trial> trial =
-        harness.kernel().unavailable.empty() ? Trial::of(harness.worker(), whole) : std::nullopt;
+    const std::optional<Trial> trial = harness.kernel().unavailable.empty()
+                                           ? Trial::as_it_quantizes(harness.worker(), whole)
+                                           : std::nullopt;
     if (!trial) continue;
     Timing& timing = row.timings.emplace_back(Timing{harness.kernel().name, trial->path()});
     Setup setup = setup_of(file);
@@ -68,8 +76,9 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
       finding.cases_until_found = harness.report().cases;
       finding.replay = harness.settings().replay_line.of(origin, timing.kernel);
     } else if (result.verdict.outcome == Verdict::Outcome::passed) {
-      const Execution execution = harness.worker().time(last, each, timing.times.emplace());
-      result = harness.judge(Trial::of(harness.worker(), timed).value_or(*trial), execution);
+      const Trial single = Trial::as_it_quantizes(harness.worker(), timed).value_or(*trial);
+      result =
+          harness.judge(single, harness.worker().time(single.test(), each, timing.times.emplace()));
       result.runs_before = WIRE_MOST_SAMPLES;
       triage.add(result, origin);
     } else {

@@ -59,6 +59,7 @@ TEST_CASE("runs its full count of cases") {
 TEST_CASE("is close to the oracle") { check_property(Property::close_to_oracle); }
 TEST_CASE("is exact under its rounding model") {
   const bool rounds =
+      kernel().contract.formats.is_static_8_bit() &&
       covered("concat") + covered("s32-output") + covered("f32-output") < outcome().cases;
   check_property(Property::exact_rounding,
                  rounds && kernel().contract.rounding != Rounding::unspecified);

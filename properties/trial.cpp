@@ -1,5 +1,6 @@
 #include "properties/trial.h"
 
+#include "oracle/quantizer.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -35,6 +36,17 @@ std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> sol
   Trial trial(worker.kernel());
   if (!trial.select_paths(worker, solved->test)) return std::nullopt;
   trial.solved_ = std::move(solved);
+  return trial;
+}
+
+std::optional<Trial> Trial::as_it_quantizes(Worker& worker,
+                                            const std::shared_ptr<const Solved>& solved) {
+  std::optional<Trial> trial = of(worker, solved);
+  if (trial || !is_float(solved->test.input().dtype)) return trial;
+  Case test = solved->test;
+  adopt_quantizer(
+      worker.contract().formats.quantizers,
+      [&](const Case& other) { return (trial = of(worker, other)).has_value(); }, test);
   return trial;
 }
 

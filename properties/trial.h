@@ -28,6 +28,10 @@ class Trial {
   // Nothing if select() declines one of the calls.
   static std::optional<Trial> of(Worker& worker, Case test);
   static std::optional<Trial> of(Worker& worker, std::shared_ptr<const Solved> solved);
+  // For a case that was not made for this kernel: with the kernel's own quantizer, if it takes
+  // that.
+  static std::optional<Trial> as_it_quantizes(Worker& worker,
+                                              const std::shared_ptr<const Solved>& solved);
   // For outputs that were recorded elsewhere.
   static Trial on_path(const KernelIdentity& kernel, Case test, const std::string& path);
 

@@ -29,5 +29,7 @@ RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights);
 RowKernel pack_groupwise(const Layer& layer, std::span<const int16_t> weights);
 
 std::vector<Kernel> kernels();
+// An FC of 4-bit weights in blocks, by floats that it quantizes to 8 bits in the same blocks.
+Kernel blockwise_kernel();
 
 }  // namespace quantcheck::kernels::avx2

@@ -16,6 +16,7 @@ std::vector<Kernel> list_kernels() {
                           formats_kernel("builtin/formats-apart", Order::apart)};
 #ifdef __x86_64__
   for (Kernel& kernel : avx2::kernels()) all.push_back(std::move(kernel));
+  all.push_back(avx2::blockwise_kernel());
 #endif
   return all;
 }

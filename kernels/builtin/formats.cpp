@@ -11,14 +11,13 @@ float through_half(int32_t dtype, float value) {
 
 std::vector<float> load_channels_last(const qc_tensor& tensor, const Layer& layer) {
   std::vector<float> values(element_count(tensor));
+  const int64_t pixels = layer.channels_first ? layer.in_pixels() : 1;
   const int64_t channels = layer.inputs();
-  const int64_t pixels = layer.in_pixels();
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const int64_t pixel = i / channels;
-    const int64_t source =
-        layer.channels_first ? (pixel / pixels * channels + i % channels) * pixels + pixel % pixels
-                             : i;
-    values[i] = static_cast<float>(qc_load(&tensor, source));
+  for (int64_t source = 0, first = 0; source < std::ssize(values); first += pixels * channels) {
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t p = 0; p < pixels; ++p)
+        values[first + p * channels + c] = static_cast<float>(qc_load(&tensor, source++));
+    }
   }
   return values;
 }
@@ -31,7 +30,7 @@ void quantize_run(int32_t quantizer, const Quantizing& how, std::span<float> run
                             quantizer != QC_ROW_ASYMMETRIC;
   const float top = is_symmetric || quantizer == QC_TENSOR_7_BIT ? 127 : 255;
   float step = (is_symmetric ? std::max(-low, high) : high - low) / top;
-  if (step == 0) step = how.empty_step;
+  if (step < how.least_step) step = 1;
   const float zero = is_symmetric ? 0 : std::clamp(std::rint(-low / step), 0.0F, top);
   const float inverse = 1 / step;
   for (float& value : run)
@@ -108,16 +107,26 @@ struct Terms {
 
 class Outputs {
  public:
-  Outputs(const WideOperands& operands, int64_t row, int64_t group, std::span<const int64_t> pixels)
-      : o_(operands),
-        first_(row / o_.layer.out_pixels() * o_.layer.in_pixels() * o_.layer.inputs()) {
+  explicit Outputs(const WideOperands& operands) : o_(operands), patch_(o_.layer.depth()) {}
+
+  void move_to(int64_t row) {
+    o_.layer.find_pixels(row, pixels_);
+    first_run_ =
+        o_.input.run_at(row / o_.layer.out_pixels() * o_.layer.in_pixels() * o_.layer.inputs());
+  }
+
+  void gather(int64_t group) {
     const int64_t count = o_.layer.group_inputs;
-    const float padding = o_.input.zeros[o_.input.run_at(first_)];
-    for (const int64_t pixel : pixels) {
+    float* next = patch_.data();
+    for (const int64_t pixel : pixels_) {
       for (int64_t c = 0; c < count; ++c)
-        patch_.push_back(pixel < 0 ? padding
-                                   : o_.input.codes[(pixel * o_.layer.groups + group) * count + c]);
+        *next++ = pixel < 0 ? o_.input.zeros[first_run_]
+                            : o_.input.codes[(pixel * o_.layer.groups + group) * count + c];
     }
+  }
+
+  FloatSum with(float real, int64_t channel) const {
+    return {real, channel, patch_, o_.input.steps[first_run_]};
   }
 
   int64_t integer_sum(int64_t channel) const {
@@ -147,7 +156,7 @@ class Outputs {
   Terms terms(int64_t channel, int64_t block) const {
     const int64_t start = block * o_.block;
     const int64_t count = std::min(o_.block, std::ssize(patch_) - start);
-    const size_t run = o_.input.run_at(first_ + start);
+    const size_t run = first_run_ + (o_.problem.quantizer >= QC_BLOCK_SYMMETRIC ? block : 0);
     const int64_t index = channel * o_.blocks + block;
     return {std::span(patch_).subspan(start, count),
             std::span(o_.weights).subspan(channel * patch_.size() + start, count),
@@ -159,7 +168,8 @@ class Outputs {
   }
 
   const WideOperands& o_;
-  int64_t first_;  // The first element of the row's image.
+  std::vector<int64_t> pixels_;
+  size_t first_run_ = 0;
   std::vector<float> patch_;
 };
 
@@ -191,7 +201,7 @@ bool WideOperands::has_float_sums() const {
 }
 
 void WideOperands::run(Order order, const std::function<int64_t(int64_t)>& narrow,
-                       const std::function<float(float)>& finish) const {
+                       const std::function<float(const FloatSum&)>& finish) const {
   const qc_tensor& output = *problem.output;
   const bool has_real_bias = problem.bias != nullptr && qc_is_float(problem.bias->dtype);
   const auto write_scaled = [&](int64_t offset_of_output, int64_t c, int64_t sum) {
@@ -206,18 +216,19 @@ void WideOperands::run(Order order, const std::function<int64_t(int64_t)>& narro
           std::clamp<double>(steps, problem.output_min, problem.output_max));
   };
   const bool sums_floats = has_float_sums();
-  std::vector<int64_t> pixels;
-  for (int64_t row = 0; row < layer.rows(); ++row) {
-    layer.find_pixels(row, pixels);
+  Outputs outputs(*this);
+  for (int64_t row = 0, rows = layer.rows(); row < rows; ++row) {
+    outputs.move_to(row);
     for (int64_t group = 0; group < layer.groups; ++group) {
-      const Outputs outputs(*this, row, group, pixels);
+      outputs.gather(group);
       for (int64_t c = group * layer.group_outputs; c < (group + 1) * layer.group_outputs; ++c) {
         if (!sums_floats) {
           write_scaled(layer.output_offset(row, c), c, outputs.integer_sum(c));
           continue;
         }
         const float real = outputs.float_sum(c, order) + static_cast<float>(bias[c]);
-        qc_store_real(&problem, layer.output_offset(row, c), finish ? finish(real) : real);
+        qc_store_real(&problem, layer.output_offset(row, c),
+                      finish ? finish(outputs.with(real, c)) : real);
       }
     }
   }

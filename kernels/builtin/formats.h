@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 
 #include "kernels/adapter.h"
 #include "kernels/layer.h"
@@ -32,8 +33,15 @@ struct Activations {
 // How a run of floats becomes codes.
 struct Quantizing {
   float (*round)(float) = [](float value) { return std::rint(value); };
-  bool holds_zero = true;  // The range is widened to 0.
-  float empty_step = 1;    // Of a run of zeros.
+  bool holds_zero = true;                                // The range is widened to 0.
+  float least_step = std::numeric_limits<float>::min();  // A smaller one becomes 1.
+};
+
+struct FloatSum {
+  float real;
+  int64_t channel;
+  std::span<const float> patch;  // Codes.
+  float step;                    // Of its first run.
 };
 
 // One call's operands, unpacked, with parameters for each block of each output channel.
@@ -52,10 +60,10 @@ struct WideOperands {
   std::vector<double> bias;
 
   bool has_float_sums() const;
-  // Writes every output. An integer sum and its bias pass through `narrow`, and a float one
-  // `finish`.
+  // Writes every output. An integer sum with its bias passes through `narrow`, and a float one
+  // through `finish`.
   void run(Order order, const std::function<int64_t(int64_t)>& narrow = {},
-           const std::function<float(float)>& finish = {}) const;
+           const std::function<float(const FloatSum&)>& finish = {}) const;
 };
 
 Kernel formats_kernel(std::string name, Order order);

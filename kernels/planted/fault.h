@@ -77,6 +77,8 @@ void add_concat_faults(Faults& all);
 
 // Of faults of their own, and of some of the `singles`.
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);
+// Faults in the kernel for all number formats.
+void add_format_kernels(std::vector<Kernel>& all);
 // Races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
 // A control and its faulty twin, for the properties that compare two runs.

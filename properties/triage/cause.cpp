@@ -30,6 +30,7 @@ std::vector<const Observation*> failures_among(const std::vector<Observation>& r
 // Fresh data seldom meets a fault that needs a tie or a huge accumulator. Nearby data does.
 void nudge_values(Random& random, const Contract& contract, Case& test) {
   const auto nudge = [&](Tensor& tensor) {
+    if (is_float(tensor.dtype)) return;
     const int64_t reach = random.pick<int64_t>({0, 2, 8, 30});
     for (int32_t& value : tensor.data)
       value = saturate(tensor.dtype, value + random.between(-reach, reach));
@@ -137,7 +138,8 @@ bool is_bias_alone(const Observation& run, size_t i) {
   const Scaling& scaling = run.reference.scaling(i);
   const double steps =
       (scaling.integer_bias * scaling.unit + scaling.real_bias) / run.reference.step(i, output);
-  const double slack = (output.dtype == DType::f32 ? 0 : 0.5) + 1e-5 * std::abs(steps);
+  const double slack = (is_float(output.dtype) ? 0 : 0.5) +
+                       (is_half(output.dtype) ? 0x1p-8 : 1e-5) * std::abs(steps);
   return std::abs(run.got[i] - output.zero_point - steps) <= slack;
 }
 

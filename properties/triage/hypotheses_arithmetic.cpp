@@ -195,7 +195,8 @@ double steps_of(const Observation& seen, size_t i) {
 
 double by_model(Rounding model, const Observation& seen, size_t i) {
   const Output& output = seen.test.output;
-  if (!output.scale || seen.test.is_concat() || seen.test.has_bias(DType::f32))
+  if (!output.scale || seen.test.is_concat() || seen.test.has_bias(DType::f32) ||
+      seen.test.has_64_bit_sums())
     return std::nearbyint(steps_of(seen, i));
   return apply_rounding(model, static_cast<int32_t>(seen.reference.accumulator(i)),
                         seen.reference.scaling(i).unit / *output.scale);

@@ -95,14 +95,16 @@ void add_misindexed(Hypotheses& all, const std::string& whose,
                     const std::function<int64_t(int64_t, int64_t)>& source) {
   const auto reindex = [=](const Case& test, auto& list) {
     const auto old = list;
-    const int64_t count = std::ssize(old);
+    const int64_t count = test.output_channels();
+    const int64_t each = std::ssize(old) / count;
     for (int64_t c = 0; c < count; ++c)
-      list[c] = old[std::clamp<int64_t>(source(c, count / test.groups), 0, count - 1)];
+      std::copy_n(&old[each * std::clamp<int64_t>(source(c, count / test.groups), 0, count - 1)],
+                  each, &list[each * c]);
   };
   const auto add = [&](Cause cause, std::string_view what, bool scale, bool zero_point) {
     add_edit(all, cause, fmt::format("output channel c uses the {} of {}", what, whose),
              [=](Case& test) {
-               set_granularity(test, Granularity::channel);
+               if (test.weights.block == 0) set_granularity(test, Granularity::channel);
                if (scale) reindex(test, test.weights.scale);
                if (zero_point) reindex(test, test.weights.zero_point);
                if (!scale && !zero_point && test.bias) reindex(test, test.bias->data);

@@ -11,7 +11,8 @@ namespace {
 
 Misses misses_of(const Case& test, const Reference& reference, const Observation& seen) {
   if (reference.size() != seen.got.size()) return std::nullopt;
-  if (accumulators_fit(reference)) return judge(test, reference, seen.got, seen.rounding).wrong();
+  if (test.has_float_sums() || test.has_64_bit_sums() || accumulators_fit(reference))
+    return judge(test, reference, seen.got, seen.rounding).wrong();
   // The fault takes an accumulator past int32, where a kernel may wrap it or keep it wider.
   Reference wrapped = reference;
   for (size_t i = 0; i < wrapped.size(); ++i)
@@ -45,7 +46,9 @@ Names names_of(Cause) {
                                                 "window-geometry",
                                                 "operand-order",
                                                 "missing-requantization",
-                                                "thread-race"};
+                                                "thread-race",
+                                                "weight-packing",
+                                                "block-index"};
   return kNames;
 }
 
@@ -61,6 +64,7 @@ std::span<const Hypothesis> all_hypotheses() {
     std::vector<Hypothesis> all;
     add_arithmetic_hypotheses(all);
     add_operand_hypotheses(all);
+    add_format_hypotheses(all);
     return all;
   }();
   return hypotheses;
@@ -74,10 +78,18 @@ Model model_of_case(std::function<bool(Case&)> edit) {
   };
 }
 
+Model model_of_reference(std::function<bool(const Case&, Reference&)> edit) {
+  return [edit = std::move(edit)](const Observation& seen) -> Misses {
+    Reference imagined = seen.reference;
+    if (!edit(seen.test, imagined)) return std::nullopt;
+    return misses_of(seen.test, imagined, seen);
+  };
+}
+
 Model model_of_sums(std::function<int64_t(const Products&)> error) {
   return [error = std::move(error)](const Observation& seen) -> Misses {
     const Case& test = seen.test;
-    if (test.is_concat()) return std::nullopt;
+    if (test.is_concat() || test.has_float_sums()) return std::nullopt;
     const Geometry geometry = geometry_of(test);
     const int32_t zero = test.input().zero_point[0];
     Patches patches(geometry);
@@ -102,7 +114,7 @@ Model model_of_sums(std::function<int64_t(const Products&)> error) {
 
 Model model_of_values(std::function<double(const Observation&, size_t)> value) {
   return [value = std::move(value)](const Observation& seen) -> Misses {
-    if (seen.test.output.dtype == DType::f32) return std::nullopt;
+    if (is_float(seen.test.output.dtype)) return std::nullopt;
     std::vector<size_t> misses;
     for (size_t i = 0; i < seen.got.size(); ++i) {
       if (value(seen, i) != seen.got[i]) misses.push_back(i);

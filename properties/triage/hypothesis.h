@@ -33,6 +33,8 @@ enum class Cause : uint8_t {
   operand_order,
   missing_requantization,
   thread_race,
+  weight_packing,
+  block_index,
 };
 Names names_of(Cause);
 
@@ -66,6 +68,9 @@ std::span<const Hypothesis> all_hypotheses();
 // apply.
 Model model_of_case(std::function<bool(Case&)> edit);
 
+// The same, for the sums that `edit` leaves in the reference.
+Model model_of_reference(std::function<bool(const Case&, Reference&)> edit);
+
 // One output's raw operands, in (taps..., channel) order, with the padding at the zero point.
 struct Products {
   const Case& test;
@@ -78,13 +83,14 @@ struct Products {
   int64_t centered(size_t k) const { return (inputs[k] - input_zero) * (weights[k] - weight_zero); }
 };
 
-// The kernel adds `error` to each sum of products.
+// The kernel adds `error` to each integer sum of products.
 Model model_of_sums(std::function<int64_t(const Products&)> error);
 
 // The kernel writes `value` for each output of a quantized result.
 Model model_of_values(std::function<double(const Observation&, size_t)> value);
 
 void add_arithmetic_hypotheses(std::vector<Hypothesis>& all);
+void add_format_hypotheses(std::vector<Hypothesis>& all);
 void add_operand_hypotheses(std::vector<Hypothesis>& all);
 
 }  // namespace quantcheck

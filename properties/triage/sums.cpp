@@ -39,6 +39,7 @@ class SumProbe {
       std::ranges::fill(tensor->scale, 1);
       for (size_t i = 0; i < tensor->data.size(); ++i) tensor->data[i] = zero_at(*tensor, i);
     }
+    std::ranges::fill(blank_.weights.offset, 0);
     if (blank_.bias) std::ranges::fill(blank_.bias->data, 0);
     const Output& was = failing.output;
     blank_.output = {was.dtype, was.scale ? std::optional(1.0F) : std::nullopt,
@@ -82,12 +83,12 @@ class SumProbe {
     Values due;
   };
 
-  static int32_t zero_at(const Tensor& t, size_t i) {
-    return t.zero_point[i * t.zero_point.size() / t.data.size()];
-  }
+  static int32_t zero_at(const Tensor& t, size_t i) { return t.zero_point[t.parameter_at(i)]; }
 
-  // Inputs differ from their neighbours, so that one taken for another shows.
+  // Inputs differ from their neighbours, so that one taken for another shows. But only floats of
+  // one size lie on every quantizer's grid, and have small sums that a 16-bit float holds.
   int32_t step_of(const Tensor& t, size_t i) const {
+    if (is_float(t.dtype)) return 1;
     const bool is_weight = &t == &blank_.weights;
     const int32_t step = is_weight ? (experiments_.contract().even_weights ? 2 : 1)
                                    : 1 + static_cast<int32_t>(Random(i).below(11));
@@ -99,7 +100,7 @@ class SumProbe {
     if (experiments_.is_stopped()) return last_;
     Case test = blank_;
     for (size_t i = inputs.first; i < inputs.end; ++i)
-      test.input().data[i] += step_of(blank_.input(), i);
+      test.input().set_value(i, test.input().value(i) + step_of(blank_.input(), i));
     if (k != kNoWeight) test.weights.data[k] += step_of(blank_.weights, k);
     const std::optional<Result> result =
         experiments_.run(std::move(test), Claim::by_model, Depth::once);
@@ -108,6 +109,14 @@ class SumProbe {
     if (!seen) return last_;
     last_ = {seen->got, seen->reference.sums};
     for (double& value : last_->got) value -= blank_.output.zero_point;
+    if (!blank_.has_float_sums()) return last_;
+    // A float sum is wrong only if the judge says so, and is then named as the integer near it.
+    for (size_t o = 0; o < last_->got.size(); ++o) {
+      double& got = last_->got[o];
+      if (std::abs(got - std::nearbyint(got)) < 0x1p-6 && std::nearbyint(got) != last_->due[o])
+        got = std::nearbyint(got);
+      if (!std::ranges::binary_search(seen->wrong, o)) got = last_->due[o];
+    }
     return last_;
   }
 

@@ -76,6 +76,9 @@ class Generator {
   // QC_NEEDS_EVEN_WEIGHTS and QC_NEEDS_NARROW_WEIGHTS.
   explicit Generator(const std::string& where = "true",
                      qc_saturation saturation = QC_SATURATES_NEVER, uint32_t flags = 0);
+  // The same, in the formats given; those above are static and 8-bit.
+  explicit Generator(const qc_formats& formats, const std::string& where = "true",
+                     qc_saturation saturation = QC_SATURATES_NEVER);
   // Problems that the kernel takes, within its domain and contract. The kernel must outlive this.
   explicit Generator(const qc_kernel& kernel, const std::string& where = "true");
 

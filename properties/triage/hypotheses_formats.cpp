@@ -1,0 +1,209 @@
+// Kernels that mistake packed weights, blocks, offsets, 16-bit floats or 64-bit sums.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "generators/edits.h"
+#include "oracle/quantizer.h"
+#include "oracle/saturation.h"
+#include "properties/triage/hypothesis.h"
+
+namespace quantcheck {
+namespace {
+
+using Applies = bool (*)(const Case&);
+
+bool is_packed(const Case& test) { return !test.is_concat() && bits_of(test.weights.dtype) < 8; }
+bool has_blocks(const Case& test) { return test.weights.block > 0; }
+bool has_offsets(const Case& test) { return !test.weights.offset.empty(); }
+bool is_new_format(const Case& test) { return !is_static_8_bit(test); }
+
+void add_weights_edit(std::vector<Hypothesis>& all, Cause cause, std::string what, Applies applies,
+                      const std::function<void(Tensor&)>& edit) {
+  all.push_back({cause, std::move(what), model_of_case([=](Case& test) {
+                   if (applies(test)) edit(test.weights);
+                   return applies(test);
+                 })});
+}
+
+void add_packing(std::vector<Hypothesis>& all) {
+  // `source(k, codes in a byte, block)` is where weight k of a channel is read from. What lies past
+  // the depth is taken to be zero.
+  const auto add = [&](std::string what, int64_t (*source)(int64_t, int64_t, int64_t)) {
+    add_weights_edit(all, Cause::weight_packing, std::move(what), is_packed, [=](Tensor& w) {
+      const std::vector<int32_t> old = w.data;
+      const int64_t depth = std::ssize(old) / w.shape.front();
+      for (int64_t i = 0; i < std::ssize(old); ++i) {
+        const int64_t k = source(i % depth, 8 / bits_of(w.dtype), w.block > 0 ? w.block : depth);
+        w.data[i] = k < depth ? old[i - i % depth + k] : 0;
+      }
+    });
+  };
+  add("the codes of each byte are read in reverse order",
+      [](int64_t k, int64_t codes, int64_t) { return k ^ (codes - 1); });
+  add("neighbouring codes are read as if a byte held one from each half of the block",
+      [](int64_t k, int64_t, int64_t block) {
+        const int64_t half = (block + 1) / 2;
+        return k / block * block + k % block % half * 2 + k % block / half;
+      });
+  add("a byte holds a code from each half of the block, and they are read as neighbours",
+      [](int64_t k, int64_t, int64_t block) {
+        return k / block * block + k % block / 2 + k % block % 2 * ((block + 1) / 2);
+      });
+  const auto add_codes = [&](std::string what, int32_t (*read)(int32_t code, DType type)) {
+    add_weights_edit(all, Cause::weight_packing, std::move(what), is_packed, [=](Tensor& w) {
+      for (int32_t& code : w.data) code = read(code, w.dtype);
+    });
+  };
+  add_codes("a signed code is read without its sign",
+            [](int32_t code, DType type) { return code & ((1 << bits_of(type)) - 1); });
+  add_codes("an unsigned code is read with a sign", [](int32_t code, DType type) {
+    return lowest(type) == 0 && code >= middle(type) ? code - 2 * middle(type) : code;
+  });
+}
+
+void add_block_indexing(std::vector<Hypothesis>& all) {
+  // `source(channel, block, weights)` is the entry that is used.
+  const auto add = [&](std::string_view whose, int64_t (*source)(int64_t, int64_t, const Tensor&)) {
+    const auto reindex = [=](const Tensor& w, auto& list) {
+      const auto old = list;
+      const int64_t blocks = w.blocks_per_channel();
+      for (int64_t i = 0; i < std::ssize(old); ++i)
+        list[i] = old[source(i / blocks, i % blocks, w)];
+    };
+    const auto add_part = [&](std::string_view part, const std::function<void(Tensor&)>& edit) {
+      add_weights_edit(all, Cause::block_index, fmt::format("a block uses the {} {}", part, whose),
+                       has_blocks, edit);
+      all.back().is_telling = [](const Case& test) {
+        return test.weights.blocks_per_channel() > 1;
+      };
+    };
+    add_part("scale", [=](Tensor& w) { reindex(w, w.scale); });
+    add_part("zero point", [=](Tensor& w) { reindex(w, w.zero_point); });
+    add_part("offset", [=](Tensor& w) { reindex(w, w.offset); });
+    add_part("parameters", [=](Tensor& w) {
+      reindex(w, w.scale);
+      reindex(w, w.zero_point);
+      reindex(w, w.offset);
+    });
+  };
+  add("of the block before it", [](int64_t c, int64_t b, const Tensor& w) {
+    return c * w.blocks_per_channel() + std::max<int64_t>(b - 1, 0);
+  });
+  add("of the block after it", [](int64_t c, int64_t b, const Tensor& w) {
+    return c * w.blocks_per_channel() + std::min(b + 1, w.blocks_per_channel() - 1);
+  });
+  add("of its channel's first block",
+      [](int64_t c, int64_t, const Tensor& w) { return c * w.blocks_per_channel(); });
+  add("that it would have if a short last block had none",
+      [](int64_t c, int64_t b, const Tensor& w) { return c * (w.shape.back() / w.block) + b; });
+  add("that it would have if they went by block and then by channel",
+      [](int64_t c, int64_t b, const Tensor& w) { return b * w.shape.front() + c; });
+}
+
+void add_dropped_blocks(std::vector<Hypothesis>& all) {
+  // `kept(depth, block)` is how many products stay in the sum.
+  const auto add = [&](std::string_view what, int64_t (*kept)(int64_t, int64_t)) {
+    add_weights_edit(all, Cause::dropped_tail, fmt::format("{} is left out of the sum", what),
+                     has_blocks, [=](Tensor& w) {
+                       const int64_t depth = w.shape.back();
+                       w.for_each_run([&](size_t index, size_t begin, size_t end) {
+                         if (static_cast<int64_t>(begin) % depth < kept(depth, w.block)) return;
+                         std::fill_n(&w.data[begin], end - begin, w.zero_point[index]);
+                         if (!w.offset.empty()) w.offset[index] = 0;
+                       });
+                     });
+  };
+  add("a short last block", [](int64_t depth, int64_t block) { return depth / block * block; });
+  add("the last block", [](int64_t depth, int64_t block) { return (depth - 1) / block * block; });
+}
+
+void add_parameter_formats(std::vector<Hypothesis>& all) {
+  for (const auto& [how, factor] : {std::pair{"dropped", 0.0F}, {"negated", -1.0F}}) {
+    const float times = factor;
+    add_weights_edit(all, Cause::zero_point, fmt::format("the weights' offset is {}", how),
+                     has_offsets, [=](Tensor& w) {
+                       for (float& offset : w.offset) offset *= times;
+                     });
+  }
+  add_weights_edit(all, Cause::zero_point, "the weights' zero point is taken to be the middle code",
+                   is_new_format,
+                   [](Tensor& w) { std::ranges::fill(w.zero_point, middle(w.dtype)); });
+  for (const DType type : {DType::f16, DType::bf16}) {
+    add_weights_edit(all, Cause::scale,
+                     fmt::format("the weights' scales pass through {}", name_of(type)),
+                     is_new_format, [=](Tensor& w) {
+                       for (float& scale : w.scale)
+                         scale = static_cast<float>(round_to(type, scale));
+                     });
+  }
+  all.push_back({Cause::clamp, "the fused clamp is not applied", model_of_case([](Case& test) {
+                   test.output.min = test.output.max = std::nullopt;
+                   return test.has_float_sums();
+                 })});
+}
+
+double wrapped_to_int32(double value) { return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5); }
+
+void add_narrow_64_bit_sums(std::vector<Hypothesis>& all) {
+  const auto add = [&](std::string_view how, double (*narrow)(double)) {
+    all.push_back(
+        {Cause::narrow_accumulator, fmt::format("a sum that needs 64 bits {} in int32", how),
+         model_of_reference([=](const Case& test, Reference& reference) {
+           for (size_t i = 0; i < reference.size(); ++i)
+             reference.sums[i] += narrow(reference.accumulator(i)) - reference.accumulator(i);
+           return test.has_64_bit_sums();
+         })});
+  };
+  add("wraps", wrapped_to_int32);
+  add("saturates", [](double sum) { return std::clamp<double>(sum, INT32_MIN, INT32_MAX); });
+  all.push_back({Cause::bias, "the bias is cut to int32", model_of_case([](Case& test) {
+                   if (!test.has_bias(DType::s64)) return false;
+                   for (double& value : test.bias->data) value = wrapped_to_int32(value);
+                   return true;
+                 })});
+}
+
+bool saturate_dynamic_pairs(const Case& test, Reference& reference) {
+  if (!can_saturate(test) || test.quantizer == Quantizer::none || test.weights.block > 0 ||
+      reference.size() == 0)
+    return false;
+  Case last = test;
+  last.earlier_calls.clear();
+  const std::vector<QuantizerRun> runs = quantizer_runs(test, test.input());
+  const std::vector<int16_t> weights = signed_weights(test);
+  const int64_t outputs = test.output_channels() / test.groups;
+  size_t i = 0;
+  visit_unsigned_patches(with_input_codes(std::move(last)),
+                         [&](int64_t group, std::span<const int16_t> patch) {
+                           for (int64_t c = group * outputs; c < (group + 1) * outputs; ++c, ++i) {
+                             const int16_t* w = &weights[c * patch.size()];
+                             int64_t loss = 0;
+                             for (size_t k = 0; k + 1 < patch.size(); k += 2) {
+                               const int32_t pair = patch[k] * w[k] + patch[k + 1] * w[k + 1];
+                               loss += std::clamp(pair, INT16_MIN, INT16_MAX) - pair;
+                             }
+                             reference.sums[i] += static_cast<double>(loss) *
+                                                  runs[i / (reference.size() / runs.size())].step *
+                                                  test.weights.scale[test.parameter_index(c)];
+                           }
+                           return true;
+                         });
+  return true;
+}
+
+}  // namespace
+
+void add_format_hypotheses(std::vector<Hypothesis>& all) {
+  add_packing(all);
+  add_block_indexing(all);
+  add_dropped_blocks(all);
+  add_parameter_formats(all);
+  add_narrow_64_bit_sums(all);
+  all.push_back({Cause::int16_pair_saturation,
+                 "products 2j and 2j + 1 of the input's codes are added in int16, which saturates",
+                 model_of_reference(saturate_dynamic_pairs)});
+}
+
+}  // namespace quantcheck
