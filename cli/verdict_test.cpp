@@ -213,6 +213,47 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case that its kernel refuses does not 
     expect(2, "TAIL=refuse " + on("wrong/tail", command + " --cases 100"));
 }
 
+TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract gets a warning") {
+  expect(1, on("wrong/tail", "check --cases 200"));
+  const std::string saved = file();
+  CaseFile outside = read_case(folder / saved);
+  std::string reason;
+  SUBCASE("by its outline") {
+    outside.test.gaps.input = 1;
+    reason = "does not declare row strides";
+  }
+  SUBCASE("by its values") {
+    Case& test = outside.test;
+    for (Tensor* tensor : {&test.inputs.front(), &test.weights}) {
+      std::ranges::fill(tensor->zero_point, 0);
+      std::ranges::fill(tensor->data, 1);
+    }
+    test.bias = Bias{DType::s32, std::vector<double>(test.output_channels(), INT32_MAX)};
+    reason = "an accumulator leaves int32";
+  }
+  write_file(folder / saved, format_case(outside));
+  expect(0, kProgram +
+                " generate --out corpus/cases --cases 1 --where 'depth == 8' --kernel right/plain" +
+                kTricky);
+  Lines commands = searching_commands();
+  for (std::string& command : commands) command += " --cases 200";
+  commands.emplace_back("replay corpus/cases");
+  for (const std::string& command : commands) {
+    CAPTURE(command);
+    expect(0, "TAIL=mended " + on("wrong/tail", command));
+    const Lines warnings = kernel().warnings;
+    REQUIRE(warnings.size() == 1);
+    CHECK(contains(warnings.front(), saved));
+    CHECK(contains(warnings.front(), reason));
+    CHECK(contains(out + err, saved));
+    CHECK(contains(out + err, reason));
+  }
+  expect(0, "TAIL=mended " + on("wrong/tail", "bench corpus/cases --time 1ms"));
+  // It is no other kernel's case.
+  expect(0, on("right/plain", "check --cases 200"));
+  CHECK(kernel().warnings.empty());
+}
+
 TEST_CASE_FIXTURE(Verdicts, "missing, killed or interrupted shards do not pass") {
   const auto shard = [&](int index, const std::string& options) {
     return fmt::format("{0} check --kernel right/plain{1} --shard {2}/2 --json {2}.json {3}",

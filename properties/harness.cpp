@@ -371,8 +371,19 @@ std::vector<Result> Harness::wind_up(const How& how) {
   return failures;
 }
 
+std::optional<std::string> Harness::exempt_regression(const std::filesystem::path& path,
+                                                      const Case& test) {
+  std::optional<std::string> breach = find_domain_breach(contract(), test);
+  if (!breach) breach = find_breach(contract(), test, references_of(test));
+  if (breach)
+    add_new(report_.warnings,
+            {fmt::format("its own case {} is outside the contract, and guards nothing: {}",
+                         path.string(), *breach)});
+  return breach;
+}
+
 void Harness::note_refused_regression(const std::filesystem::path& path, const Case& test) {
-  if (find_domain_breach(contract(), test)) return;
+  if (exempt_regression(path, test)) return;
   report_.reason = fmt::format(
       "it no longer runs its own case {}; if that is meant, delete the file", path.string());
 }

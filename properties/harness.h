@@ -100,7 +100,10 @@ class Harness {
   // After the last case. Gives the reason if the kernel refuses a case that it has run before, as
   // one that leaks does. Returns the failures that no run has shown, such as a death in select().
   std::vector<Result> wind_up(const How& how = {});
-  // Unless the kernel has declared that the case is outside its domain.
+  // A kernel must run its own regression case, unless its contract now rules that out. If so, this
+  // warns that the case guards nothing, and returns the breach.
+  std::optional<std::string> exempt_regression(const std::filesystem::path& path, const Case& test);
+  // For one that did not run. Unless it is exempt, the kernel does not pass.
   void note_refused_regression(const std::filesystem::path& path, const Case& test);
   // Adds the warnings about a pass, or why nothing ran.
   KernelReport conclude(bool is_fixed_set);

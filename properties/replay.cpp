@@ -32,12 +32,19 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   const KernelInfo& kernel = harness.kernel();
   if (!kernel.unavailable.empty()) return {skipped, kernel.unavailable};
   const std::filesystem::path& path = saved.path;
+  const auto outside = [](const std::string& breach) {
+    return Replay{skipped, "outside the contract: " + breach};
+  };
+  const auto not_run = [&](Replay replayed) {
+    if (!guards(saved.file, file, kernel.name)) return replayed;
+    const std::optional<std::string> breach = harness.exempt_regression(path, file.test);
+    return breach ? outside(*breach) : Replay{refused, std::move(replayed.text)};
+  };
   if (const auto breach = find_domain_breach(kernel.contract, file.test))
-    return {skipped, "outside the contract: " + *breach};
-  const bool is_guard = guards(saved.file, file, kernel.name);
+    return not_run(outside(*breach));
   const std::optional<Trial> trial =
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
-  if (!trial) return {is_guard ? refused : declined, "select() does not take it"};
+  if (!trial) return not_run({declined, "select() does not take it"});
   solved = trial->solved();
   const Clock::time_point start = Clock::now();
   const Result result = harness.run_saved(*trial, setup_of(file));
@@ -55,8 +62,8 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
             result};
   }
   if (verdict.outcome == Verdict::Outcome::outside_contract)
-    return {skipped, "outside the contract: " + verdict.reason};
-  if (!verdict.ran()) return {is_guard ? refused : skipped, "refused: " + verdict.reason};
+    return not_run(outside(verdict.reason));
+  if (!verdict.ran()) return not_run({skipped, "refused: " + verdict.reason});
   if (result.known != nullptr && result.known->file.test == saved.file.test &&
       harness.is_mended(*result.known))
     return {known_but_passes, "this known finding now passes", result};

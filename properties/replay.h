@@ -27,7 +27,7 @@ struct Replay {
 
 // Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,
 // and counts it. `solved` keeps its reference for the next kernel. A kernel must not refuse its own
-// case.
+// case, unless the harness exempts it.
 Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
               std::shared_ptr<const Solved>& solved);
 

@@ -301,6 +301,8 @@ void Triage::try_entry(const Entry& entry) {
     if (is_dear && !is_named) continue;
     const bool is_guard = entry.is_stored && guards(entry.file, *file, harness_.kernel().name);
     Case test = as_taken_by(harness_.worker(), file->test);
+    // What runs is then only a likeness of the saved case.
+    if (is_guard && test != file->test) harness_.exempt_regression(entry.path, file->test);
     const std::optional<Trial> trial =
         find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
     if (!trial && is_guard) harness_.note_refused_regression(entry.path, file->test);
@@ -316,6 +318,8 @@ void Triage::try_entry(const Entry& entry) {
     const Verdict::Outcome outcome = result.verdict.outcome;
     if (outcome == Verdict::Outcome::refused && is_guard)
       harness_.note_refused_regression(entry.path, file->test);
+    if (outcome == Verdict::Outcome::outside_contract && is_guard)
+      harness_.exempt_regression(entry.path, file->test);
     (outcome == Verdict::Outcome::passed ? has_passed : has_other_outcome) = true;
     if (!result.verdict.failure) continue;
     result.verdict.bring_forward(
