@@ -166,6 +166,38 @@ TEST_CASE("a kernel with a domain needs no select, and gets gaps between its row
   CHECK(testing::contains(spaced.run(kernel).value().message, "writes between two rows"));
 }
 
+TEST_CASE(
+    "a generator with formats gives those alone, and the judge holds each output to its bound") {
+  const Generator generator(qc_formats{.inputs = QC_BIT(QC_BF16),
+                                       .weights = QC_BIT(QC_S4),
+                                       .outputs = QC_BIT(QC_BF16),
+                                       .blocks = 1,
+                                       .offsets = 1},
+                            "block > 0 and offsets and bias == none");
+  int noticed = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    const Problem p = generator.draw(seed);
+    const qc_tensor& w = *p->weights;
+    const int64_t depth = w.shape[1];
+    for (const bool has_offsets : {true, false}) {
+      for (int64_t i = 0; i < qc_rows(p->output) * w.shape[0]; ++i) {
+        double sum = 0;
+        for (int64_t k = 0, c = i % w.shape[0]; k < depth; ++k) {
+          const int64_t b = qc_qparam_index(&*p, c) + k / w.block;
+          sum += qc_load(p->inputs[0], i / w.shape[0] * depth + k) *
+                 (w.scale[b] * (qc_load(&w, c * depth + k) - w.zero_point[b]) +
+                  (has_offsets ? w.offset[b] : 0));
+        }
+        qc_store_real(&*p, i, static_cast<float>(sum));
+      }
+      if (has_offsets) CHECK(p.judge());
+      noticed += p.judge() ? 0 : 1;
+    }
+  }
+  CHECK(noticed > 20);
+  CHECK_THROWS(Generator("input_type == bf16"));
+}
+
 TEST_CASE("the helpers give a multiplier as Q31, and weights in another order") {
   const auto q31_of = [](float input, float weights) {
     const qc_tensor x{.qparam_count = 1, .scale = &input};

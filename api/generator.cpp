@@ -46,8 +46,7 @@ struct Generator::Impl {
     if (!outline.earlier_calls.empty()) return {};
     const std::optional<std::string> path = path_of(outline);
     const Subject subject(identity, outline, path, nullptr);
-    const int unmet =
-        where.unmet_terms(subject) + (contract.domain ? contract.domain->unmet_terms(subject) : 0);
+    const int unmet = where.unmet_terms(subject) + unmet_domain_terms(contract, outline);
     return {unmet == 0 ? path : std::nullopt, unmet};
   }
 

@@ -17,6 +17,8 @@ target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
 add_library(tricky_plugin MODULE tricky_plugin.c)
 target_compile_definitions(tricky_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads)
+add_library(released_plugin MODULE released_plugin.c)
+target_include_directories(released_plugin PRIVATE released/98a26f0/include)
 add_library(debug_plugin MODULE debug_plugin.c)
 target_compile_definitions(debug_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(debug_plugin PRIVATE -g -O1)
@@ -29,8 +31,10 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>"
   QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>")
 
-quantcheck_test(cli_test SOURCES cli_test.cpp released_test.cpp reports_test.cpp
+quantcheck_test(cli_test SOURCES cli_test.cpp formats_test.cpp released_test.cpp reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
+target_compile_definitions(cli_test PRIVATE QUANTCHECK_RELEASED_PLUGIN="$<TARGET_FILE:released_plugin>")
+add_dependencies(cli_test released_plugin)
 quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
 quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
 target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")

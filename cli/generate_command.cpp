@@ -86,10 +86,7 @@ class Generator {
   }
 
   Answer answer(const Case& test, const Reference* reference) {
-    if (const std::optional<Condition>& domain = options_.contract.domain) {
-      if (const int unmet = domain->unmet_terms({worker_->kernel(), test, std::nullopt, nullptr}))
-        return {std::nullopt, unmet};
-    }
+    if (const int unmet = unmet_domain_terms(options_.contract, test)) return {std::nullopt, unmet};
     std::optional<std::string> path = worker_ ? worker_->select(test) : "";
     if (!path || !where_) return {path};
     const KernelIdentity identity = worker_ ? KernelIdentity(worker_->kernel()) : KernelIdentity();

@@ -1,5 +1,6 @@
 // What a release stored opens whole. cli/released/ has each release's own files, less large inputs.
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/test_shell.h"
 #include "corpus/store.h"
@@ -46,6 +47,28 @@ TEST_CASE_FIXTURE(Released, "a corpus of 98a26f0 replays, and a search saves its
   expect(1, kProgram + " check --corpus corpus --seed 2 --cases 400 --json new.json" + kernels);
   CHECK(report("new.json").count_faults() == 3);
   CHECK(find_case_files(folder / "corpus").size() == 3);
+}
+
+TEST_CASE_FIXTURE(Released,
+                  "a plugin of 98a26f0 gets every kind of case that it got then, and no other") {
+  const std::string plugin = " --plugin " + shell_quote(QUANTCHECK_RELEASED_PLUGIN);
+  expect(0, kProgram + " generate --kernel old/any --cases 400 --out drawn" + plugin);
+  std::set<std::string> kinds;
+  for (const fs::path& path : find_case_files(folder / "drawn")) {
+    const json file = json::parse(read_file(path));
+    kinds.insert(file.at("op").get<std::string>());
+    for (const std::string key : {"quantizer", "row_gaps"}) CHECK_FALSE(file.contains(key));
+    for (const std::string part : {"input", "weights", "bias", "output"}) {
+      if (!file.contains(part)) continue;
+      kinds.insert(part + " " + file.at(part).at("dtype").get<std::string>());
+      for (const std::string key : {"block", "offset", "scale_dtype"})
+        CHECK_FALSE(file.at(part).contains(key));
+    }
+  }
+  CHECK(kinds == std::set<std::string>{"fully_connected", "conv", "conv_transpose", "concat",
+                                       "input u8", "input s8", "weights u8", "weights s8",
+                                       "bias s32", "bias f32", "output u8", "output s8",
+                                       "output s32", "output f32"});
 }
 
 TEST_CASE_FIXTURE(Released, "a campaign of 98a26f0 resumes with its counts, finding and inputs") {

@@ -49,10 +49,38 @@ TEST_CASE("a format 1 file means what it says") {
 TEST_CASE("every generated case survives being written and read") {
   for (uint64_t i = 0; i < 400; ++i) {
     Random random(1, i);
-    const Case test =
-        draw_case(random, {{.reuse_across_shapes = true, .reuse_across_parameters = true}});
+    const Case test = draw_case(random, {{.reuse_across_shapes = true,
+                                          .reuse_across_parameters = true,
+                                          .formats = i % 2 == 0 ? Formats{} : every_format()}});
     REQUIRE(parse_case(format_case({test}), "drawn.json").test == test);
   }
+}
+
+TEST_CASE("a file in a newer number format means what it says, or names what is wrong") {
+  const std::string text = R"({"format": 1, "op": "fully_connected", "quantizer": "block-symmetric",
+    "input": {"dtype": "torch.bfloat16", "shape": [1, 3], "data": [0.1, 2, -4]},
+    "weights": {"dtype": "uint4", "shape": [2, 3], "block": 2, "scale_dtype": "fp16",
+                "scale": [[0.5, 0.1], [1, 2]], "zero_point": 8, "offset": [1, 0], "data": 9},
+    "output": {"dtype": "bf16", "min": 0}})";
+  const Case test = parse_case(text, "q4.json").test;
+  CHECK(test.input().value(0) == 0.10009765625);
+  CHECK(test.weights.scale == std::vector{0.5F, 0.0999755859375F, 1.0F, 2.0F});
+  CHECK(test.weights.zero_point == std::vector(4, 8));
+  CHECK(test.weights.offset == std::vector<float>{1, 1, 0, 0});
+  CHECK(reference_of(test).real(1) == 0.10009765625 + 2 - 8);
+  const std::array<std::string, 3> rows[] = {
+      {"\"data\": 9", "\"data\": 16", "weights.data: 16 (value 0) is not in the range of u4"},
+      {"[1, 2]]", "[1]]", "weights.scale[1]: has 1 entries for 2 blocks"},
+      {"[1, 0]", "[1, 0, 1]", "weights.offset: has 3 entries; give 1, one per output channel (2)"},
+      {"[1, 0]", "1e9", "weights.offset: inf is not an f16"},
+      {"0.5", "1e-9", "1e-09 is not a positive, finite f16"},
+      {"\"block\": 2", "\"block\": 0", "weights.block: 0 is outside"},
+      {"[1, 3], ", "[1, 3], \"scale\": 2, ", "input.scale: a float input holds its real values"},
+      {"\"bf16\"", "\"u8\", \"scale\": 1", "output.dtype: must be a float"},
+      {"block-symmetric", "blocks", "quantizer: 'blocks' is not one of"}};
+  for (const auto& row : rows)
+    CHECK_THROWS_WITH(parse_case(with(row[0], row[1], text), "q4.json"),
+                      doctest::Contains(row[2].c_str()));
 }
 
 TEST_CASE("files as people write them give the same case") {

@@ -11,16 +11,18 @@ namespace quantcheck {
 namespace {
 
 TEST_CASE("chains of mutations and crossovers stay valid, within the contract, and storable") {
-  const Contract contract{.saturation = Saturation::adjacent,
-                          .reuse_across_shapes = true,
-                          .reuse_across_parameters = true,
-                          .even_weights = true};
+  Contract contract{.saturation = Saturation::adjacent,
+                    .reuse_across_shapes = true,
+                    .reuse_across_parameters = true,
+                    .even_weights = true};
+  SUBCASE("static and 8-bit") {}
+  SUBCASE("in every format") { contract.formats = every_format(); }
   Random random(1);
   int changed = 0;
   int tried = 0;
   for (int chain = 0; chain < 100; ++chain) {
     Case test = draw_case(random, {contract});
-    const Case donor = draw_case(random);
+    const Case donor = draw_case(random, {{.formats = contract.formats}});
     for (int step = 0; step < 20 && repair(test, contract); ++step, ++tried) {
       Case next = test;
       step % 5 == 0 ? cross_over(random, donor, next) : mutate(random, contract, next);

@@ -7,5 +7,6 @@ quantcheck_library(quantcheck_generators
 
 if(QUANTCHECK_TESTS)
   quantcheck_test(generators_test SOURCES brute_force_test.cpp explorer_test.cpp generators_test.cpp
-                  growth_test.cpp LINK quantcheck_generators rapidcheck LABEL properties)
+                  growth_test.cpp number_formats_test.cpp
+                  LINK quantcheck_generators rapidcheck LABEL properties)
 endif()

@@ -128,7 +128,7 @@ class FloatValues {
   double typical_sum(double step) const { return 32 * step * weight_ * std::sqrt(terms_); }
 
   double draw_step() {
-    double exponent = random_.chance(0.06) ? random_.uniform(-40, -12) : random_.uniform(-10, 2);
+    double exponent = random_.chance(0.12) ? random_.uniform(-40, -12) : random_.uniform(-10, 2);
     if (test_.output.max) exponent = std::log2(4 / typical_sum(1)) + random_.uniform(-2, 1);
     if (type_ == DType::f16 || test_.output.dtype == DType::f16 ||
         is_half(info_of(test_.quantizer).step_type))

@@ -32,10 +32,29 @@ Blocks draw_blocks(Random& random) {
                                               {2, 512},
                                               {8, random.between(1, 8)},
                                               {8, 8 * random.between(3, 12)}});
-  return {size,
-          random.weighted<int64_t>(
-              {{30, 0}, {30, 1}, {18, 2}, {12, 3}, {10, 1024 / std::max<int64_t>(size, 64)}}),
-          random.chance(0.6)};
+  return {size, random.chance(0.6)};
+}
+
+// These formats are mostly those of language models, whose layers are thousands deep.
+int64_t draw_added_depth(Random& random, int64_t block) {
+  if (random.chance(0.12)) return random.pick({1024, 2048, 4096, 4096, 8192, 11008, 14336});
+  return block *
+         random.weighted<int64_t>({{30, 0}, {30, 1}, {18, 2}, {12, 3}, {10, random.between(4, 9)}});
+}
+
+// The rows and outputs pay for it, and keep their tails.
+void deepen(Geometry& g, int64_t depth) {
+  const double most = std::max(2 * g.multiply_adds(), 1e5);
+  g.group_inputs = depth;
+  for (Axis& axis : g.used_axes()) {
+    if (g.multiply_adds() > most) axis.size = 1;
+  }
+  while (g.multiply_adds() > most && (g.batch > 4 || g.group_outputs > 16)) {
+    const bool cuts_rows = 4 * g.batch > g.group_outputs && g.batch > 4;
+    int64_t& extent = cuts_rows ? g.batch : g.group_outputs;
+    const int64_t tile = cuts_rows ? 4 : 16;
+    extent -= std::max<int64_t>(extent / tile / 2, 1) * tile;
+  }
 }
 
 }  // namespace
@@ -51,6 +70,7 @@ void draw_format(Random& random, const Formats& formats, Habits& habits) {
   if (formats.has_blocks && !is_wide &&
       (needs_blocks(habits.quantizer) || random.chance(is_real ? 0.7 : 0.4)))
     habits.blocks = draw_blocks(random);
+  habits.added_depth = draw_added_depth(random, habits.blocks.size);
   habits.offsets = formats.has_offsets && !is_wide && random.chance(0.35);
 
   // Libraries mostly keep to the input's type.
@@ -90,11 +110,11 @@ Recipe with_consistent_format(Recipe recipe) {
   } else if (habits.bias && (is_half(*habits.bias) || (habits.bias == DType::s64 && !is_wide))) {
     habits.bias = DType::s32;
   }
-  if (const int64_t block = habits.blocks.size; block > 0) {
-    int64_t& depth = recipe.geometry.group_inputs;
-    depth += habits.blocks.added * block;
-    if (habits.blocks.is_whole) depth = (depth + block - 1) / block * block;
-  }
+  if (recipe.geometry.op != Op::fully_connected) return recipe;
+  const int64_t unit = habits.blocks.is_whole && habits.blocks.size > 0 ? habits.blocks.size : 1;
+  const int64_t depth =
+      (recipe.geometry.group_inputs + habits.added_depth + unit - 1) / unit * unit;
+  if (depth != recipe.geometry.group_inputs) deepen(recipe.geometry, depth);
   return recipe;
 }
 

@@ -53,7 +53,7 @@ void take(const Habits& donor, Habits& habits) {
 // The choices that can change apart from the others.
 constexpr std::array kHabitTakers{
     take<&Habits::input, &Habits::weights, &Habits::output, &Habits::scales, &Habits::quantizer,
-         &Habits::offsets, &Habits::blocks>,
+         &Habits::offsets, &Habits::blocks, &Habits::added_depth>,
     take<&Habits::output>,
     take<&Habits::layout>,
     take<&Habits::bias>,
@@ -66,9 +66,9 @@ constexpr std::array kHabitTakers{
     take<&Habits::earlier_calls>,
     take<&Habits::names_form>};
 // And those that only a kernel with further formats has.
-constexpr std::array kFormatTakers{take<&Habits::blocks>, take<&Habits::offsets>,
-                                   take<&Habits::weights>, take<&Habits::scales>,
-                                   take<&Habits::quantizer>};
+constexpr std::array kFormatTakers{take<&Habits::blocks>,  take<&Habits::added_depth>,
+                                   take<&Habits::offsets>, take<&Habits::weights>,
+                                   take<&Habits::scales>,  take<&Habits::quantizer>};
 
 float draw_scale(Random& random, bool power_of_two) {
   const double exponent = random.uniform(-9, 2);
@@ -327,6 +327,8 @@ void blend_habits(Random& random, const Recipe& donor, double share, Recipe& rec
   }
   if (recipe.habits.blocks.size > 0 && donor.habits.blocks.size > 0 && random.chance(share))
     recipe.habits.blocks = donor.habits.blocks;
+  if (donor.habits.added_depth != recipe.habits.added_depth && random.chance(share))
+    recipe.habits.added_depth = donor.habits.added_depth;
 }
 
 Case draw_outline(Random& random, const Recipe& given, const Contract& contract) {

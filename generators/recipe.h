@@ -16,7 +16,6 @@ enum class Clamp : uint8_t { none, relu, range, relu6, relu_n1_to_1 };
 // Of weights, where the operator is an FC.
 struct Blocks {
   int64_t size = 0;       // 0 for none.
-  int64_t added = 0;      // Whole blocks that go on top of the recipe's depth.
   bool is_whole = false;  // The depth is rounded up, so that the last block is not short.
 };
 
@@ -38,6 +37,7 @@ struct Habits {
   bool preserve_sparsity = false;
   bool names_form = false;  // SAME padding and other_operator(), where they are true of the case.
   Blocks blocks;
+  int64_t added_depth = 0;  // On top of an FC's: several blocks, or a language model's width.
   bool offsets = false;
   DType scales = DType::f32;
   Quantizer quantizer = Quantizer::none;

@@ -25,5 +25,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(oracle_test SOURCES condition_test.cpp oracle_test.cpp LINK quantcheck_corpus LABEL unit)
+  quantcheck_test(oracle_test SOURCES condition_test.cpp formats_test.cpp oracle_test.cpp
+                  LINK quantcheck_corpus quantcheck_kernel LABEL unit)
 endif()

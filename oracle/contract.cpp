@@ -16,6 +16,8 @@
 namespace quantcheck {
 namespace {
 
+const KernelIdentity kAnyKernel;
+
 // Below the normal range, float32's errors are no longer relative.
 bool fits_float32(const Reference& reference) {
   for (size_t i = 0; i < reference.size(); ++i) {
@@ -217,14 +219,19 @@ std::optional<std::string> find_domain_breach(const Contract& contract, const Ca
   std::optional<std::string> breach;
   if (contract.domain) {
     any_call(test, [&](const Case& up_to_it, size_t call) {
-      static const KernelIdentity anyone;
       breach = contract.domain->explain_unmet(
-          {anyone, up_to_it, std::nullopt, references.empty() ? nullptr : &references[call]});
+          {kAnyKernel, up_to_it, std::nullopt, references.empty() ? nullptr : &references[call]});
       return breach.has_value();
     });
   }
   if (breach) return "the kernel's domain needs " + *breach;
   return contract.room.bytes > 0 ? find_room_breach(contract, test) : std::nullopt;
+}
+
+int unmet_domain_terms(const Contract& contract, const Case& outline) {
+  return contract.domain
+             ? contract.domain->unmet_terms({kAnyKernel, outline, std::nullopt, nullptr})
+             : 0;
 }
 
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,

@@ -61,6 +61,8 @@ bool takes_any_weights(const Contract& contract, const Case& test);
 // data.
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references = {});
+// How far an outline is from the domain, for a search to climb by.
+int unmet_domain_terms(const Contract& contract, const Case& outline);
 // Why a kernel with this contract must not be given the case; nothing if it may.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references);

@@ -10,6 +10,23 @@
 namespace quantcheck {
 namespace {
 
+struct Role {
+  std::string_view name;
+  uint32_t qc_formats::* mask;
+  std::vector<DType> Formats::* types;
+  bool (*allows)(DType);
+};
+
+constexpr Role kRoles[] = {
+    {"inputs", &qc_formats::inputs, &Formats::inputs,
+     [](DType type) { return is_quantized(type) || is_float(type); }},
+    {"weights", &qc_formats::weights, &Formats::weights, is_weight_type},
+    {"biases", &qc_formats::biases, &Formats::biases,
+     [](DType type) { return is_float(type) || bits_of(type) >= 32; }},
+    {"outputs", &qc_formats::outputs, &Formats::outputs,
+     [](DType type) { return is_quantized(type) || is_float(type) || type == DType::s32; }},
+    {"scales", &qc_formats::scales, &Formats::scales, is_float}};
+
 template <class Enum, class Allowed>
 void read_mask(uint32_t mask, std::string_view field, const Allowed& is_allowed,
                std::vector<Enum>& list) {
@@ -41,18 +58,23 @@ const Formats& default_formats() {
 
 bool Formats::is_static_8_bit() const { return *this == default_formats(); }
 
+Formats every_format() {
+  Formats formats{.has_blocks = true, .has_offsets = true};
+  for (const Role& role : kRoles) {
+    std::vector<DType>& types = formats.*role.types = {};
+    for (size_t i = 0; i < std::size(kTypes); ++i) {
+      if (role.allows(static_cast<DType>(i))) types.push_back(static_cast<DType>(i));
+    }
+  }
+  for (size_t i = 1; i < names_of(Quantizer{}).size(); ++i)
+    formats.quantizers.push_back(static_cast<Quantizer>(i));
+  return formats;
+}
+
 Formats formats_of(const qc_formats& declared) {
   Formats formats;
-  const auto is_input = [](DType type) { return is_quantized(type) || is_float(type); };
-  read_mask(declared.inputs, "inputs", is_input, formats.inputs);
-  read_mask(declared.weights, "weights", is_weight_type, formats.weights);
-  read_mask(
-      declared.biases, "biases", [](DType type) { return is_float(type) || bits_of(type) >= 32; },
-      formats.biases);
-  read_mask(
-      declared.outputs, "outputs", [&](DType type) { return is_input(type) || type == DType::s32; },
-      formats.outputs);
-  read_mask(declared.scales, "scales", is_float, formats.scales);
+  for (const Role& role : kRoles)
+    read_mask(declared.*role.mask, role.name, role.allows, formats.*role.types);
   read_mask(declared.quantizers, "quantizers", [](Quantizer) { return true; }, formats.quantizers);
   formats.has_blocks = declared.blocks != 0;
   formats.has_offsets = declared.offsets != 0;

@@ -26,6 +26,8 @@ struct Formats {
   bool operator==(const Formats&) const = default;
 };
 
+Formats every_format();
+
 // Throws Error for a bit that names nothing, or a type in a place where it cannot be.
 Formats formats_of(const qc_formats& declared);
 

@@ -66,9 +66,8 @@ Answer Harness::ask(const Case& outline, size_t lane) {
                ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr})
                : 0;
   };
-  const std::optional<Condition>& domain = contract().domain;
-  const int outside = domain ? domain->unmet_terms({kernel(), outline, std::nullopt, nullptr}) : 0;
-  if (const int count = outside + unmet(std::nullopt)) return {std::nullopt, count};
+  if (const int count = unmet_domain_terms(contract(), outline) + unmet(std::nullopt))
+    return {std::nullopt, count};
   std::optional<std::string> path = worker(lane).select(outline);
   return {path && unmet(path) == 0 ? path : std::nullopt};
 }

@@ -40,12 +40,17 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
     const std::optional<std::string> breach = harness.exempt_regression(path, file.test);
     return breach ? outside(*breach) : Replay{refused, std::move(replayed.text)};
   };
-  if (const auto breach = find_domain_breach(kernel.contract, file.test))
-    return not_run(outside(*breach));
-  const std::optional<Trial> trial =
+  std::optional<Trial> trial =
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
-  if (!trial) return not_run({declined, "select() does not take it"});
-  solved = trial->solved();
+  if (trial) solved = trial->solved();
+  if (!trial && is_float(file.test.input().dtype) && !guards(saved.file, file, kernel.name)) {
+    if (!solved) solved = std::make_shared<Solved>(file.test);
+    trial = Trial::as_it_quantizes(harness.worker(), solved);
+  }
+  if (!trial) {
+    const auto breach = find_domain_breach(kernel.contract, file.test);
+    return not_run(breach ? outside(*breach) : Replay{declined, "select() does not take it"});
+  }
   const Clock::time_point start = Clock::now();
   const Result result = harness.run_saved(*trial, setup_of(file));
   harness.report().seconds += seconds_since(start);
@@ -81,9 +86,11 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
         fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
   Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
   const std::span<const Reference> references = result.trial.references();
-  if (const auto breach = find_breach(
-          {.reuse_across_shapes = true, .reuse_across_parameters = true, .takes_row_strides = true},
-          file.test, references))
+  if (const auto breach = find_breach({.reuse_across_shapes = true,
+                                       .reuse_across_parameters = true,
+                                       .takes_row_strides = true,
+                                       .formats = every_format()},
+                                      file.test, references))
     return {skipped, "outside every contract: " + *breach};
   Verdict& verdict = result.verdict;
   std::vector<Observation> calls;
@@ -95,11 +102,12 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
       judge_call(file.test, call, references[call], calls.back().got, rounding, verdict);
   }
   harness.count(result);
+  const bool has_model = !file.test.has_float_sums() && !file.test.has_64_bit_sums();
   std::string models;
-  for (const Rounding model : fitting_roundings(calls))
+  for (const Rounding model : has_model ? fitting_roundings(calls) : std::vector<Rounding>{})
     models += fmt::format("{}{}", models.empty() ? "" : ", ", name_of(model));
-  const std::string fit =
-      models.empty() ? "no rounding model fits exactly" : "these rounding models fit: " + models;
+  std::string fit = has_model ? "no rounding model fits exactly" : "";
+  if (!models.empty()) fit = "these rounding models fit: " + models;
   if (!verdict.failure) return {passed, fit};
 
   Finding& finding =
