@@ -164,6 +164,7 @@ std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
       {"gemmlowp_avx2", "gemmlowp/avx2", kGemmlowp},
       {"fbgemm", "fbgemm/", kFrameworks},
       {"torch", "torch/", kFrameworks},
+      {"ggml", "ggml/", kFrameworks},
       {"onnxruntime", "onnxruntime/", kFrameworks},
       {kTflite, "tflite/", kFrameworks},
       {"planted", kPlanted, "run ./run"},

@@ -66,11 +66,14 @@ if("${prefix}/installed" IN_LIST installed)
   string(REGEX MATCH "[0-9.]+" torch_version "${torch_version}")
   conda_library(conda_torch "${prefix}" INCLUDE "${prefix}/include" "${python_include}"
                 LINK torch_cpu c10)
-  quantcheck_plugin(torch SOURCES torch.cpp fbgemm_dispatch.cpp LINK conda_torch)
+  quantcheck_plugin(torch SOURCES torch.cpp torch_common.cpp torch_float.cpp fbgemm_dispatch.cpp
+                    LINK conda_torch)
   quantcheck_plugin(fbgemm SOURCES fbgemm.cpp fbgemm_dispatch.cpp LINK conda_torch)
   target_compile_definitions(quantcheck_fbgemm PRIVATE
                              QUANTCHECK_LIBRARY_VERSION="${torch_version}")
 endif()
+
+include(ggml.cmake)
 
 set(prefix "${QUANTCHECK_FRAMEWORKS}/onnxruntime")
 if("${prefix}/installed" IN_LIST installed)

@@ -1,93 +1,20 @@
-// PyTorch's quantized operators, through its dispatcher.
-#include <ATen/Context.h>
-#include <ATen/Parallel.h>
-#include <ATen/core/Tensor.h>
-#include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/_make_per_channel_quantized_tensor.h>
-#include <ATen/ops/_make_per_tensor_quantized_tensor.h>
-#include <ATen/ops/from_blob.h>
+// PyTorch's static quantized operators.
 #include <ATen/quantized/Quantizer.h>
-#include <torch/headeronly/version.h>
 
-#include <cstdlib>
-#include <numeric>
-
-#include "kernels/adapter.h"
-#include "kernels/layer.h"
 #include "kernels/libraries/fbgemm_dispatch.h"
+#include "kernels/libraries/torch_common.h"
+#include "kernels/libraries/torch_float.h"
 
 namespace quantcheck::kernels {
 namespace {
 
 using c10::IValue;
 
-IValue call(const std::string& name, std::vector<IValue> stack) {
-  const size_t dot = name.find('.');
-  const std::string overload = dot == std::string::npos ? "" : name.substr(dot + 1);
-  auto& dispatcher = c10::Dispatcher::singleton();
-  const auto op =
-      dispatcher.findSchemaOrThrow(("quantized::" + name.substr(0, dot)).c_str(), overload.c_str());
-  try {
-    dispatcher.callBoxed(op, &stack);
-  } catch (const c10::Error& error) {
-    throw std::runtime_error(error.msg());
-  }
-  return stack.front();
-}
-
-at::ScalarType plain_type(const qc_tensor& t) {
-  return std::array{at::kByte, at::kChar, at::kInt, at::kFloat}[t.dtype];
-}
-
-at::Tensor plain_view(const qc_tensor& t) {
-  const auto rank = static_cast<size_t>(t.rank);
-  return at::from_blob(t.data, {t.shape, rank}, {t.strides, rank}, plain_type(t));
-}
-
 at::Tensor quantized_view(const qc_tensor& t) {
   const auto rank = static_cast<size_t>(t.rank);
   return at::from_blob_quantized_per_tensor_affine(
       t.data, {t.shape, rank}, {t.strides, rank}, [](void*) {}, scale_of(t), zero_point_of(t),
-      c10::toQIntType(plain_type(t)));
-}
-
-// PyTorch counts the channels second, whatever their place in memory.
-at::Tensor channels_second(const qc_problem& p, const at::Tensor& tensor) {
-  if (p.op == QC_FULLY_CONNECTED || p.layout == QC_NCHW) return tensor;
-  std::vector<int64_t> order(tensor.dim());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return tensor.permute(order);
-}
-
-void use_threads(int threads) {
-  static int current = 0;
-  if (std::exchange(current, threads) != threads) at::set_num_threads(threads);
-}
-
-void store_result(const at::Tensor& result, const at::Tensor& output) {
-  if (result.sizes() != output.sizes())
-    throw std::runtime_error(c10::str("the result has shape ", result.sizes()));
-  output.copy_(result.int_repr());
-}
-
-at::Tensor quantized_weights(const qc_problem& p, const Layer& layer) {
-  at::Tensor weights = channels_second(p, plain_view(*p.weights)).contiguous();
-  if (layer.transposed) {  // These are [input channels, outputs per group, taps...].
-    weights = weights.unflatten(0, {layer.groups, layer.group_outputs})
-                  .transpose(1, 2)
-                  .flatten(0, 1)
-                  .contiguous();
-  }
-  if (p.weights->qparam_count == 1) {
-    return at::_make_per_tensor_quantized_tensor(weights, scale_of(*p.weights),
-                                                 zero_point_of(*p.weights));
-  }
-  std::vector<float> scales = channel_scales(p);
-  std::vector<int32_t> zero_points = channel_zero_points(p);
-  return at::_make_per_channel_quantized_tensor(
-      weights, at::from_blob(scales.data(), {layer.outputs()}, at::kFloat).to(at::kDouble),
-      at::from_blob(zero_points.data(), {layer.outputs()}, at::kInt).to(at::kLong), 0);
+      c10::toQIntType(scalar_type(t.dtype)));
 }
 
 std::string operator_family(const qc_problem& p) {
@@ -142,25 +69,25 @@ Run prepare_layer(at::QEngine engine, const qc_problem& first) {
   at::globalContext().setQEngine(engine);
   use_threads(first.threads);
   const Layer layer(first);
-  std::vector<IValue> arguments{quantized_weights(first, layer), IValue()};
-  if (first.bias != nullptr) arguments[1] = plain_view(*first.bias);
+  std::vector<IValue> arguments{quantized_weights(first, layer), bias_of(first)};
   if (first.op != QC_FULLY_CONNECTED) {
     arguments.insert(arguments.end(),
                      {layer.per_axis(&Extent::stride), layer.per_axis(&Extent::pad_begin)});
     if (layer.transposed) arguments.emplace_back(layer.per_axis(&Extent::output_padding));
     arguments.insert(arguments.end(), {layer.per_axis(&Extent::dilation), layer.groups});
   }
-  return [engine,
-          packed = call(operator_name(first) + "_prepack", arguments)](const qc_problem& p) {
+  return [engine, packed = call("quantized::" + operator_name(first) + "_prepack", arguments)](
+             const qc_problem& p) {
     at::Tensor input = quantized_view(*p.inputs[0]);
     // c10's allocator documents that QNNPACK reads on both sides of a tensor, which kernel.h has no
     // way to allow, so it gets a tensor of PyTorch's own.
     if (engine == at::QEngine::QNNPACK) input = input.clone();
     const bool has_overloads = p.op == QC_CONV && p.weights->rank > 3;
     const IValue result = call(
-        operator_name(p) + (fuses_relu(p) ? "_relu" : "") + (has_overloads ? ".new" : ""),
+        "quantized::" + operator_name(p) + (fuses_relu(p) ? "_relu" : "") +
+            (has_overloads ? ".new" : ""),
         {channels_second(p, input), packed, double{scale_of(*p.output)}, zero_point_of(*p.output)});
-    store_result(result.toTensor(), channels_second(p, plain_view(*p.output)));
+    store_result(result.toTensor().int_repr(), channels_second(p, plain_view(*p.output)));
   };
 }
 
@@ -178,37 +105,9 @@ void run_cat(const qc_problem& p) {
   for (const qc_tensor* input : std::span(p.inputs, p.input_count))
     inputs.push_back(quantized_view(*input));
   const IValue result =
-      call(fuses_relu(p) ? "cat_relu" : "cat",
+      call(fuses_relu(p) ? "quantized::cat_relu" : "quantized::cat",
            {inputs, p.axis, double{scale_of(*p.output)}, zero_point_of(*p.output)});
-  store_result(result.toTensor(), plain_view(*p.output));
-}
-
-// PyTorch and oneDNN read their caps from the environment when first used.
-Kernel capped(const std::string& name, const std::string& isa, Kernel kernel) {
-  kernel.name = "torch/" + name;
-  kernel.version = TORCH_VERSION;
-  kernel.isa = isa;
-  kernel.unavailable = missing_isa(isa);
-  kernel.select = [isa, select = std::move(kernel.select)](const qc_problem& p) {
-    cap_fbgemm(isa);  // A worker always selects before it prepares.
-    return select(p);
-  };
-  kernel.prepare = [isa, prepare = std::move(kernel.prepare)](const qc_problem& p) {
-    setenv("ATEN_CPU_CAPABILITY", isa == "sse2" ? "default" : isa.substr(0, isa.find('-')).c_str(),
-           1);
-    const std::string level = isa == "avx2" ? "AVX2" : "AVX512_CORE";
-    setenv("ONEDNN_MAX_CPU_ISA", (isa.ends_with("vnni") ? level + "_VNNI" : level).c_str(), 1);
-    return prepare(p);
-  };
-  return kernel;
-}
-
-// The x86 engine chooses a library by what the CPU has, whatever the caps say.
-std::string isa_of_x86_engine() {
-  for (const char* isa : {"avx512-vnni", "avx512"}) {
-    if (missing_isa(isa).empty()) return isa;
-  }
-  return "avx2";
+  store_result(result.toTensor().int_repr(), plain_view(*p.output));
 }
 
 Kernel engine_kernel(at::QEngine engine, qc_saturation saturation) {
@@ -232,17 +131,20 @@ std::vector<Kernel> list_kernels() {
   const Kernel saturating = engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_ADJACENT_PAIRS);
   const Kernel cat{.select = select_cat, .prepare = [](const qc_problem&) { return run_cat; }};
   // A plain name is mostly the AVX2 level, which nearly every x86 machine has.
-  return {capped("x86", isa_of_x86_engine(),
-                 engine_kernel(at::QEngine::X86, QC_SATURATES_ADJACENT_PAIRS)),
-          capped("fbgemm", "avx2", engine_kernel(at::QEngine::FBGEMM, QC_SATURATES_ADJACENT_PAIRS)),
-          capped("qnnpack", "sse2", engine_kernel(at::QEngine::QNNPACK, QC_SATURATES_NEVER)),
-          capped("onednn", "avx2", saturating),
-          capped("onednn-avx512", "avx512", saturating),
-          capped("onednn-avx512-vnni", "avx512-vnni",
-                 engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_NEVER)),
-          capped("cat", "avx2", cat),
-          capped("cat-sse2", "sse2", cat),
-          capped("cat-avx512", "avx512", cat)};
+  std::vector<Kernel> kernels{
+      capped("x86", isa_of_x86_engine(),
+             engine_kernel(at::QEngine::X86, QC_SATURATES_ADJACENT_PAIRS)),
+      capped("fbgemm", "avx2", engine_kernel(at::QEngine::FBGEMM, QC_SATURATES_ADJACENT_PAIRS)),
+      capped("qnnpack", "sse2", engine_kernel(at::QEngine::QNNPACK, QC_SATURATES_NEVER)),
+      capped("onednn", "avx2", saturating),
+      capped("onednn-avx512", "avx512", saturating),
+      capped("onednn-avx512-vnni", "avx512-vnni",
+             engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_NEVER)),
+      capped("cat", "avx2", cat),
+      capped("cat-sse2", "sse2", cat),
+      capped("cat-avx512", "avx512", cat)};
+  std::ranges::move(torch_float_kernels(), std::back_inserter(kernels));
+  return kernels;
 }
 
 }  // namespace quantcheck::kernels
