@@ -31,6 +31,7 @@ struct RealInput {
   std::vector<double> losses;  // What quantizing may move each by; empty if nothing.
   // Of each run, what a code and its zero point are worth together, at most; empty without one.
   std::vector<double> zero_terms;
+  std::vector<double> step_losses;  // Of each run: the part of its losses that is a rounded step's.
 };
 
 RealInput real_input(const Case& test, const Tensor& input) {
@@ -46,10 +47,12 @@ RealInput real_input(const Case& test, const Tensor& input) {
     if (!info.is_symmetric) real.zero_terms.push_back(2.0 * 255 * (run.step > 0 ? run.step : 1));
     const double step_error =
         is_half(info.step_type) ? std::abs(round_to(info.step_type, run.step) - run.step) : 0;
+    real.step_losses.push_back(0);
     for (size_t i = run.begin; i < run.end && run.step > 0; ++i) {
       const double steps = real.values[i] / run.step;
-      real.losses[i] = std::abs(real.values[i] - std::nearbyint(steps) * run.step) +
-                       (steps == 0 ? 0 : (std::abs(steps) + 0.5) * step_error);
+      const double step_loss = steps == 0 ? 0 : (std::abs(steps) + 0.5) * step_error;
+      real.losses[i] = std::abs(real.values[i] - std::nearbyint(steps) * run.step) + step_loss;
+      real.step_losses.back() += step_loss;
     }
   }
   if (std::ranges::count(real.losses, 0) == std::ssize(real.losses)) real.losses.clear();
@@ -133,7 +136,12 @@ class FloatSums {
         }
         factors[b] = size;
         // A kernel that keeps its steps in f16 keeps each block's sum so too, for the offsets.
-        factors[blocks_ + b] = size > 0 && keeps_f16_sums() ? std::max(size, 0x1p-14) : size;
+        // That sum has the unrounded step, so an offset cancels none of the step's loss.
+        factors[blocks_ + b] =
+            size > 0 && keeps_f16_sums()
+                ? std::max(size, 0x1p-14) +
+                      0x1p11 * input_.step_losses[(first_row_ + row) * blocks_ + b]
+                : size;
       }
       row_growth_[row] = growth(terms + 2 * std::min(terms, blocks) + kRoundingsOfTerm);
       for (int64_t b = 0; b < blocks_; ++b) factors[b] *= row_growth_[row];
