@@ -1,12 +1,12 @@
 """What a kernel in Python sees: kernel.h, with NumPy arrays. See docs/python-kernels.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-__all__ = ["Kernel", "Problem", "Tensor", "Unsupported"]
+__all__ = ["Formats", "Kernel", "Problem", "Tensor", "Unsupported", "pack"]
 
 
 class Unsupported(Exception):
@@ -15,12 +15,18 @@ class Unsupported(Exception):
 
 @dataclass(slots=True)
 class Tensor:
-    dtype: np.dtype
+    dtype: np.dtype  # Of `data`: a byte for a code of 4 or 2 bits, and float32 for bf16.
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # In elements.
-    scale: tuple[float, ...]  # No entry, one, or for weights one per group or output channel.
+    scale: tuple[float, ...]  # No entry, one, or for weights one per group, channel or block.
     zero_point: tuple[int, ...]
-    data: Any  # A view of the worker's guarded buffer; None in select.
+    data: Any  # A view of the worker's guarded buffer, or a copy of bf16 values; None in select.
+    type: str = ""  # As in the case file, such as "s4" or "bf16".
+    buffer: Any = None  # Always that view: `data` itself, or bf16's bits as uint16.
+    # A weight's real value is scale * (code - zero_point) + offset.
+    offset: tuple[float, ...] = ()
+    block: int = 0  # 0 for none. Parameters go by channel, then block; the last may be short.
+    scale_type: str = "f32"  # Holds each scale and offset exactly.
 
 
 @dataclass(slots=True)
@@ -46,6 +52,30 @@ class Problem:
     model_version: int = 0
     padding: str = "explicit"
     activation: str = "none"
+    quantizer: str = "none"
+
+    @property
+    def clamp(self) -> tuple[float, float]:
+        """output_min and output_max, but infinite where a float output has no bound."""
+        is_float = self.output.dtype.kind == "f"
+        return (
+            -np.inf if is_float and self.output_min == -(2**31) else self.output_min,
+            np.inf if is_float and self.output_max == 2**31 - 1 else self.output_max,
+        )
+
+
+@dataclass(kw_only=True, frozen=True)
+class Formats:
+    """qc_formats, by the case file's names: a list of them, or one alone."""
+
+    inputs: Sequence[str] = ("u8", "s8")
+    weights: Sequence[str] = ("u8", "s8")
+    biases: Sequence[str] = ("s32", "f32")
+    outputs: Sequence[str] = ("u8", "s8", "s32", "f32")
+    scales: Sequence[str] = ("f32",)
+    quantizers: Sequence[str] = ("none",)
+    blocks: bool = False
+    offsets: bool = False
 
 
 @dataclass(kw_only=True)
@@ -73,3 +103,17 @@ class Kernel:
     version: str = ""
     isa: str = ""
     unavailable: str | None = None
+    formats: Formats = Formats()
+
+
+def pack(codes: Any, bits: int) -> Any:
+    """Packs the last axis into bytes, with the first code in the lowest bits and zeros last."""
+    if bits not in (2, 4, 8):
+        raise ValueError(f"bits is {bits}, which is not one of 2, 4, 8")
+    codes = np.asarray(codes).astype(np.uint8) & (2**bits - 1)
+    per_byte = 8 // bits
+    packed = codes[..., ::per_byte].copy()
+    for place in range(1, per_byte):
+        part = codes[..., place::per_byte]
+        packed[..., : part.shape[-1]] |= part << (place * bits)
+    return packed

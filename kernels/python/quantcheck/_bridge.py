@@ -10,9 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from quantcheck import Kernel, Problem, Tensor, Unsupported
+from quantcheck import Formats, Kernel, Problem, Tensor, Unsupported
 
-DTYPES = tuple(np.dtype(name) for name in ("uint8", "int8", "int32", "float32"))
+TYPES = ("u8", "s8", "s32", "f32", "s16", "s64", "f16", "bf16", "u4", "s4", "u2", "s2")
+# How a buffer holds each.
+DTYPES = tuple(map(np.dtype, "u1 i1 i4 f4 i2 i8 f2 u2 u1 i1 u1 i1".split()))
+QUANTIZERS = (
+    "none",
+    "tensor-symmetric",
+    "tensor-asymmetric",
+    "tensor-7-bit",
+    "row-symmetric",
+    "row-asymmetric",
+    "block-symmetric",
+    "block-symmetric-f16",
+)
 OPS = ("fully_connected", "conv", "conv_transpose", "concat")
 ROUNDINGS = (
     "unspecified",
@@ -29,14 +41,19 @@ FORMATS = ("none", "tflite", "onnx")
 BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap_blocks")
 OK, UNSUPPORTED, ERROR = range(3)
 
-TENSOR = struct.Struct("ii5q5qPiPP")
-PROBLEM = struct.Struct("IiiiPPPPiii15iii32siii")
+TENSOR = struct.Struct("ii5q5qPiPPPii")
+PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiii")
 
 Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
 Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
 Release = CFUNCTYPE(None, c_void_p, c_void_p)
 LastError = CFUNCTYPE(c_void_p, c_void_p)
 Slack = c_int32 * len(BUFFERS)
+MASKS = ("inputs", "weights", "biases", "outputs", "scales", "quantizers")
+
+
+class CFormats(ctypes.Structure):
+    _fields_ = [*((name, c_uint32) for name in MASKS), ("blocks", c_int32), ("offsets", c_int32)]
 
 
 class CKernel(ctypes.Structure):
@@ -60,6 +77,7 @@ class CKernel(ctypes.Structure):
         ("domain", c_char_p),
         ("overread", Slack),
         ("underread", Slack),
+        ("formats", CFormats),
     ]
 
 
@@ -68,11 +86,22 @@ def read_array(code: str, address: int, count: int) -> tuple[Any, ...]:
     return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
 
 
+def from_bf16(bits: Any) -> Any:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def to_bf16(values: Any) -> Any:
+    """To the nearest, with ties to even."""
+    bits = values.view(np.uint32)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return np.where(np.isnan(values), 0x7FFF, rounded).astype(np.uint16)
+
+
 def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor:
     fields = TENSOR.unpack(ctypes.string_at(address, TENSOR.size))
-    dtype, rank = DTYPES[fields[0]], fields[1]
+    name, dtype, rank = TYPES[fields[0]], DTYPES[fields[0]], fields[1]
     shape, strides = fields[2 : 2 + rank], fields[7 : 7 + rank]
-    start, count, scale, zero_point = fields[12:]
+    start, count, scale, zero_point, offset, block, scale_type = fields[12:]
     data = None
     if with_data and 0 in shape:
         data = np.empty(shape, dtype)
@@ -81,8 +110,27 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
         memory = (ctypes.c_char * (extent * dtype.itemsize)).from_address(start)
         data = np.ndarray(shape, dtype, memory, 0, [step * dtype.itemsize for step in strides])
         data.flags.writeable = writable
+    buffer = data
+    if name == "bf16":
+        dtype = np.dtype(np.float32)
+        if buffer is not None:
+            data = from_bf16(buffer)
+            data.flags.writeable = writable
     scales, zero_points = read_array("f", scale, count), read_array("i", zero_point, count)
-    return Tensor(dtype, shape, strides, scales, zero_points, data)
+    offsets = read_array("f", offset, count) if offset else ()
+    return Tensor(
+        dtype,
+        shape,
+        strides,
+        scales,
+        zero_points,
+        data,
+        name,
+        buffer,
+        offsets,
+        block,
+        TYPES[scale_type],
+    )
 
 
 def read_problem(address: int, with_data: bool) -> Problem:
@@ -111,6 +159,7 @@ def read_problem(address: int, with_data: bool) -> Problem:
         model_version=fields[29],
         padding=PADDINGS[fields[30]],
         activation=ACTIVATIONS[fields[31]],
+        quantizer=QUANTIZERS[fields[32]],
     )
 
 
@@ -127,15 +176,35 @@ def slack_of(field: str, given: dict[str, int]) -> Any:
     return slack
 
 
+def formats_of(formats: Formats) -> CFormats:
+    if not isinstance(formats, Formats):
+        raise ValueError(f"formats is a {type(formats).__name__}, not a quantcheck.Formats")
+    fields = CFormats(blocks=bool(formats.blocks), offsets=bool(formats.offsets))
+    for field in MASKS:
+        given = getattr(formats, field)
+        names = QUANTIZERS if field == "quantizers" else TYPES
+        bits = {
+            1 << index_of(f"an entry of formats.{field}", name, names)
+            for name in ([given] if isinstance(given, str) else given)
+        }
+        # In C an empty mask means the default, which an empty list does not suggest.
+        if not bits:
+            raise ValueError(f"formats.{field} is empty; leave it out for the default")
+        setattr(fields, field, sum(bits))
+    return fields
+
+
 def store(result: Any, output: Tensor) -> None:
     """NumPy would broadcast and wrap, and so hide a result of the wrong shape or type."""
     result = np.asarray(result)
+    if output.type == "bf16" and result.dtype.name == "bfloat16":
+        result = result.astype(np.float32)
     if result.shape != output.shape or result.dtype != output.dtype:
         raise TypeError(
             f"the result is {result.dtype}{list(result.shape)}, "
             f"and the output is {output.dtype}{list(output.shape)}"
         )
-    output.data[...] = result
+    output.buffer[...] = to_bf16(result) if output.type == "bf16" else result
 
 
 def print_traceback() -> None:
@@ -179,6 +248,7 @@ class Export:
             domain=kernel.domain.encode(),
             overread=slack_of("overread", kernel.overread),
             underread=slack_of("underread", kernel.underread),
+            formats=formats_of(kernel.formats),
         )
         self.address = ctypes.addressof(self.fields)
 
@@ -200,9 +270,15 @@ class Export:
         self.state = self.kernel.prepare(problem) if self.kernel.prepare else None
 
     def run(self, problem: Problem) -> None:
+        output = problem.output
+        copy = output.data if output.type == "bf16" else None
+        fill = None if copy is None else copy.view(np.uint32).copy()
         result = self.kernel.run(problem, self.state)
         if result is not None:
-            store(result, problem.output)
+            store(result, output)
+        elif copy is not None:
+            # Only what was written to the copy, since the kernel may have written the buffer.
+            np.copyto(output.buffer, to_bf16(copy), where=copy.view(np.uint32) != fill)
 
     def attempt(self, step: Callable[[Problem], None], problem: int) -> int:
         try:
