@@ -1,31 +1,38 @@
 """TFLite's kernels, and external delegates."""
 
 import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from quantcheck import Kernel, Problem, Unsupported, _tflite_model
+from quantcheck import _tflite_operators as operators
 from quantcheck._tflite_runtime import lite, node_count, version
 
 # TFLite's operator resolvers.
 WITH_XNNPACK, REFERENCE, OPTIMIZED = "BUILTIN", "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
 OUTPUT = 0
+# The reference resolver lags behind its kernels, which never look at the version.
+REFERENCE_VERSIONS = {"BATCH_MATMUL": 3, "DEPTHWISE_CONV_2D": 6, "FULLY_CONNECTED": 11}
+# How a back end quantizes the float input of a problem, as this operator.
+Rule = Callable[[Problem, str], str]
 
 
 def largest_multiplier(p: Problem) -> float:
-    if p.weights is None:
+    if p.weights is None or p.output.type == "f32":
         return 0
     return float(np.float32(p.inputs[0].scale[0]) * max(p.weights.scale) / p.output.scale[0])
 
 
 def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
     is_delegated = delegate is not None or resolver == WITH_XNNPACK
-    if is_delegated and _tflite_model.depends_on_a_tie(p):
+    if is_delegated and operators.depends_on_a_tie(p):
         raise Unsupported("the clamp needs a bound of half a step, which may round either way")
     interpreter = lite().Interpreter(
-        model_content=_tflite_model.build(p),
+        model_content=_tflite_model.build(p, REFERENCE_VERSIONS if resolver == REFERENCE else None),
         experimental_delegates=[] if delegate is None else [delegate],
         num_threads=p.threads,
         experimental_op_resolver_type=lite().OpResolverType[resolver],
@@ -53,21 +60,27 @@ def run(p: Problem, interpreter: Any) -> Any:
     return np.empty(interpreter.get_output_details()[0]["shape"], p.output.dtype)
 
 
-def select(p: Problem) -> str | None:
-    name = _tflite_model.operator_for(p)
-    return name and f"{name.lower()}-{p.output.dtype}"
+def select(p: Problem, quantizer: Rule) -> str | None:
+    name = operators.operator_for(p)
+    if not name or (p.output.type == "f32" and p.quantizer != quantizer(p, name)):
+        return None
+    suffix = "-int4" if p.weights and p.weights.type == "s4" else ""
+    if p.output.type == "f32" and name == "CONV_2D" and operators.has_one_scale(p):
+        suffix += "-one-scale"
+    return f"{name.lower()}-{p.output.dtype}{suffix}"
 
 
-def kernel(name: str, rounding: str, resolver: str, delegate: Any = None) -> Kernel:
+def kernel(name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None) -> Kernel:
     return Kernel(
         name=f"tflite/{name}",
-        select=select,
+        select=lambda p: select(p, quantizer),
         prepare=lambda p: prepare(p, resolver, delegate),
         run=run,
         rounding=rounding,
         narrow_weights=True,
         runs_models="tflite",
         version=version(),
+        formats=operators.FORMATS,
     )
 
 
@@ -75,9 +88,9 @@ def kernels(will_run: bool) -> list[Kernel]:
     if will_run:
         lite()
     return [
-        kernel("reference", "fixed-double", REFERENCE),
-        kernel("optimized", "fixed-any", OPTIMIZED),
-        kernel("xnnpack", "f32-half-even", WITH_XNNPACK),
+        kernel("reference", "fixed-double", operators.reference_quantizer, REFERENCE),
+        kernel("optimized", "fixed-any", operators.optimized_quantizer, OPTIMIZED),
+        kernel("xnnpack", "f32-half-even", lambda _, __: "row-asymmetric", WITH_XNNPACK),
     ]
 
 
@@ -98,4 +111,7 @@ def delegated(path: str) -> Kernel:
         raise RuntimeError(f"the delegate does not start: {error}") from None
     name = Path(path).name.split(".")[0].removeprefix("lib")
     rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
-    return kernel(f"delegate/{name}", rounding, OPTIMIZED, delegate)
+    own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")
+    rule: Rule = (lambda _, __: own) if own else operators.reference_quantizer
+    result = kernel(f"delegate/{name}", rounding, rule, OPTIMIZED, delegate)
+    return replace(result, formats=replace(result.formats, quantizers=own)) if own else result
