@@ -27,6 +27,16 @@ def largest_multiplier(p: Problem) -> float:
     return float(np.float32(p.inputs[0].scale[0]) * max(p.weights.scale) / p.output.scale[0])
 
 
+def xnnpack_takes(p: Problem, name: str) -> bool:
+    """Only spares the search refusals. What a later delegate takes, prepare() finds out."""
+    is_narrow = p.weights is not None and p.weights.type == "s4"
+    if not version().startswith("2.19."):
+        return p.output.type != "s16"
+    if p.output.type == "f32":
+        return name == "FULLY_CONNECTED" or not (is_narrow or name == "DEPTHWISE_CONV_2D")
+    return p.output.type != "s16" and not is_narrow
+
+
 def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
     is_delegated = delegate is not None or resolver == WITH_XNNPACK
     if is_delegated and operators.depends_on_a_tie(p):
@@ -39,7 +49,9 @@ def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
     )
     try:
         interpreter.allocate_tensors()
-    except RuntimeError:
+    except RuntimeError as error:
+        if resolver == WITH_XNNPACK and "unsupported per-tensor quantization" in str(error):
+            raise Unsupported("XNNPACK's delegate refuses int4 weights with one scale") from None
         if resolver == WITH_XNNPACK and largest_multiplier(p) >= 256:
             raise Unsupported("XNNPACK refuses a multiplier of 256 or more") from None
         raise
@@ -60,9 +72,11 @@ def run(p: Problem, interpreter: Any) -> Any:
     return np.empty(interpreter.get_output_details()[0]["shape"], p.output.dtype)
 
 
-def select(p: Problem, quantizer: Rule) -> str | None:
+def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
     name = operators.operator_for(p)
-    if not name or (p.output.type == "f32" and p.quantizer != quantizer(p, name)):
+    if not name or (resolver == WITH_XNNPACK and not xnnpack_takes(p, name)):
+        return None
+    if p.output.type == "f32" and p.quantizer != quantizer(p, name):
         return None
     suffix = "-int4" if p.weights and p.weights.type == "s4" else ""
     if p.output.type == "f32" and name == "CONV_2D" and operators.has_one_scale(p):
@@ -73,7 +87,7 @@ def select(p: Problem, quantizer: Rule) -> str | None:
 def kernel(name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None) -> Kernel:
     return Kernel(
         name=f"tflite/{name}",
-        select=lambda p: select(p, quantizer),
+        select=lambda p: select(p, quantizer, resolver),
         prepare=lambda p: prepare(p, resolver, delegate),
         run=run,
         rounding=rounding,
