@@ -8,9 +8,10 @@ using namespace testing;
 
 struct Python : Shell {
   // The manual's own example, so that it cannot go stale.
-  static std::string example() {
+  static std::string example(std::string_view heading = "## Your own kernel") {
     const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/python-kernels.md");
-    const size_t start = manual.find("```python\n") + std::string_view("```python\n").size();
+    const size_t start =
+        manual.find("```python\n", manual.find(heading)) + std::string_view("```python\n").size();
     return manual.substr(start, manual.find("```", start) - start);
   }
 
@@ -29,10 +30,11 @@ struct Python : Shell {
     return check(source.replace(source.find(from), from.size(), to));
   }
 
-  int delegate(const std::string& command, const std::string& options) {
-    return shell(fmt::format("QUANTCHECK_DELEGATE_OPTIONS={} {} {} --plugin {}",
-                             shell_quote(options), kProgram, command,
-                             shell_quote(QUANTCHECK_TEST_DELEGATE)));
+  int delegate(const std::string& command, const std::string& options,
+               const std::string& quantizer = "") {
+    return shell(fmt::format(
+        "QUANTCHECK_DELEGATE_OPTIONS={} QUANTCHECK_DELEGATE_QUANTIZER={} {} {} --plugin {}",
+        shell_quote(options), quantizer, kProgram, command, shell_quote(QUANTCHECK_TEST_DELEGATE)));
   }
 
   // Too large for replay to diagnose, which would take hundreds of runs.
@@ -77,6 +79,96 @@ TEST_CASE_FIXTURE(Python, "a kernel may declare a domain, row strides and slack"
   CHECK(contains(out, "over-read 16 (weights)"));
   CHECK(check(source) == 77);
   CHECK(contains(out, "domain needs rows < 500, and rows is 500"));
+}
+
+TEST_CASE_FIXTURE(Python, "a kernel gets the formats that it declares, and no others") {
+  CHECK(check(example("## Number formats"), "check --cases 150 --json report.json") == 0);
+  for (const char* trait : {"float-input", "under-8-bit-weights", "short-last-block", "offsets"})
+    CHECK_MESSAGE(report().kernels.at(0).covered.at(trait) > 0, trait);
+  CHECK(check(example() + R"(
+def strict(p):
+    assert {t.type for t in (*p.inputs, p.weights, p.bias, p.output) if t} <= {"u8", "s8", "s32", "f32"}
+    assert p.quantizer == "none" and not (p.weights and (p.weights.block or p.weights.offset))
+    return select(p)
+KERNELS[0].select = strict
+)",
+              "check --cases 20") == 0);
+  CHECK(check_example("select=select",
+                      "select=select, formats=__import__('quantcheck').Formats(weights='int4')") ==
+        2);
+  CHECK(contains(err, "formats.weights is 'int4', which is not one of u8"));
+}
+
+TEST_CASE_FIXTURE(Python, "a kernel sees 16-bit and 64-bit integers, and can pack its weights") {
+  write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
+    "input": {"dtype": "s16", "shape": [1, 3], "scale": 1, "data": [-30000, 2, 300]},
+    "weights": {"dtype": "s4", "shape": [1, 3], "scale": 1, "data": [-8, 7, -1]},
+    "bias": {"dtype": "s64", "data": 5000000000}, "output": {"dtype": "s16", "scale": 1000000}})");
+  CHECK(check(example() + R"(
+from quantcheck import Formats, pack
+def packs(p):
+    assert pack(p.weights.data, 4).tolist() == [[0x78, 0x0F]]
+    assert pack([1, -2, 0, -1, 1], 2).tolist() == [0b11001001, 1]
+KERNELS = [Kernel(name="acme/wide", domain="op == fully_connected", prepare=packs, run=run,
+                  formats=Formats(inputs="s16", weights="s4", biases="s64", outputs="s16"))]
+)") == 0);
+}
+
+TEST_CASE_FIXTURE(Python, "a bf16 output may be given in four ways, and must be given") {
+  // 259 is halfway between two bf16 values, and the even one is 260.
+  write_file(folder / "case.json",
+             R"({"format": 1, "op": "fully_connected", "quantizer": "row-symmetric",
+    "input": {"dtype": "bf16", "shape": [30000, 1], "data": 37},
+    "weights": {"dtype": "s8", "shape": [1, 1], "scale": 1, "scale_dtype": "f16", "data": 7},
+    "output": {"dtype": "bf16"}})");
+  const std::string start = R"(import ml_dtypes
+from quantcheck import Formats, Kernel
+def product(p):
+    assert (p.quantizer, p.weights.scale_type, p.inputs[0].buffer[0, 0]) == ("row-symmetric", "f16", 0x4214)
+    return p.inputs[0].data * p.weights.data
+def rounded(p):
+    return product(p).astype(ml_dtypes.bfloat16)
+def kernels(*runs):
+    formats = Formats(inputs="bf16", outputs="bf16", scales="f16", quantizers="row-symmetric")
+    return [Kernel(name=f"acme/{i}", domain="rows > 0", run=run, formats=formats) for i, run in enumerate(runs)]
+)";
+  CHECK(check(start + R"(KERNELS = kernels(lambda p, _: product(p), lambda p, _: rounded(p),
+    lambda p, _: p.output.data.__setitem__(..., product(p)),
+    lambda p, _: p.output.buffer.__setitem__(..., rounded(p).view("u2"))))") == 0);
+  CHECK(contains(out, "acme/3"));
+  CHECK(check(start + "KERNELS = kernels(lambda p, _: None)") == 1);
+  CHECK(contains(out, "never written"));
+}
+
+TEST_CASE_FIXTURE(Python,
+                  "TFLite runs a model's hybrid layer by the quantizer that its code uses") {
+  // The reference resolver stops at version 11, and the optimized code for int4 is symmetric.
+  write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
+    "form": {"operator": "FULLY_CONNECTED", "version": 12}, "quantizer": "row-asymmetric",
+    "input": {"dtype": "f32", "shape": [1, 32], "data": [255, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+                                                         1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]},
+    "weights": {"dtype": "s4", "shape": [4, 32], "scale": [1, 2, 3, 4], "data": -7},
+    "output": {"dtype": "f32"}})");
+  expect(0, kProgram + " replay case.json --kernel 'tflite/*' --json report.json");
+  const Report result = report();
+  CHECK(result.kernels.size() == 3);
+  for (const KernelReport& kernel : result.kernels) CHECK_MESSAGE(kernel.cases == 1, out);
+}
+
+TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own quantizer") {
+  const std::string search =
+      "check --cases 30 --where 'op == fully_connected and input_type == f32 and weight_type == s8 "
+      "and granularity == tensor and ";
+  CHECK(delegate(search + "quantizer == row-asymmetric'", "") == 0);
+  CHECK(contains(out, "30 cases"));
+  CHECK(delegate(search + "quantizer == none'", "", "none") == 0);
+  CHECK(contains(out, "30 cases"));
+  write_file(folder / "case.json",
+             R"({"format": 1, "op": "fully_connected", "quantizer": "row-symmetric",
+    "input": {"dtype": "f32", "shape": [500, 50], "data": 4},
+    "weights": {"dtype": "s8", "shape": [40, 50], "scale": 1, "data": 1},
+    "bias": {"dtype": "f32", "data": 50}, "output": {"dtype": "f32"}})");
+  CHECK(delegate("replay case.json", "mode:drops-bias") == 1);
 }
 
 TEST_CASE_FIXTURE(Python, "breakpoint() works under --debug") {

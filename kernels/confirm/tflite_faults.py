@@ -9,6 +9,7 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,27 @@ def make(table: str, **fields: Any) -> Any:
     return result
 
 
+@dataclass
+class Weights:
+    """int8 codes, with more than the one scale or with 4 bits."""
+
+    codes: Any
+    bits: int = 8
+    scales: tuple[float, ...] = (1.0,)
+    axis: int = 0
+    block_scales: int | None = None  # The operand that has a scale for each block of 32.
+
+
+def quantization_of(weights: Weights) -> Any:
+    if weights.block_scales is None:
+        scales, axis = list(weights.scales), weights.axis
+        zeros = [0] * len(scales)
+        return make("QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=axis)
+    blocks = make("BlockwiseQuantization", scales=weights.block_scales, zeroPoints=-1, blockSize=32)
+    kind = schema.QuantizationDetails.BlockwiseQuantization
+    return make("QuantizationParameters", detailsType=kind, details=blocks)
+
+
 def run(
     resolver: int,
     operator: str,
@@ -50,25 +72,30 @@ def run(
     operands: list[Any],
     output: tuple[list[int], float, int],
     fed: int = 0,
+    unused: int = 0,
 ) -> Any:
-    """Operands have scale 1 and zero point 0, and all but number `fed` are constants."""
+    """Operands have scale 1 and zero point 0, and all but number `fed` are constants.
+
+    The operator does not get the last `unused` of them.
+    """
     shape, scale, zero_point = output
     tensors, buffers = [], [make("Buffer")]
-    for i, values in enumerate([*operands, np.zeros(shape, operands[fed].dtype)]):
+    for i, operand in enumerate([*operands, np.zeros(shape, operands[fed].dtype)]):
         is_output = i == len(operands)
-        parameters = make(
-            "QuantizationParameters",
-            scale=[scale if is_output else 1.0],
-            zeroPoint=[zero_point if is_output else 0],
-        )
-        data = None if is_output or i == fed else np.frombuffer(values.tobytes(), np.uint8)
-        buffers.append(make("Buffer", data=data))
+        weights = operand if isinstance(operand, Weights) else Weights(operand)
+        values, parameters = weights.codes, quantization_of(weights)
+        if is_output:
+            parameters.scale, parameters.zeroPoint = [scale], [zero_point]
+        data = np.frombuffer(values.tobytes(), np.uint8)
         kind = getattr(schema.TensorType, values.dtype.name.upper())
-        tensors.append(
-            make("Tensor", shape=values.shape, type=kind, buffer=i + 1, quantization=parameters)
-        )
+        if weights.bits == 4:
+            data, kind = data[::2] & 15 | data[1::2] << 4, schema.TensorType.INT4
+        buffers.append(make("Buffer", data=None if is_output or i == fed else data))
+        tensors.append(make("Tensor", shape=values.shape, type=kind, buffer=i + 1))
+        tensors[-1].quantization = None if values.dtype.kind == "f" else parameters
     last = len(operands)
-    node = make("Operator", inputs=list(range(last)), outputs=[last], builtinOptions=options)
+    inputs = list(range(last - unused))
+    node = make("Operator", inputs=inputs, outputs=[last], builtinOptions=options)
     node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
     code = getattr(schema.BuiltinOperator, operator)
     graph = make("SubGraph", tensors=tensors, inputs=[fed], outputs=[last], operators=[node])
@@ -144,10 +171,82 @@ def xnnpack_negative_same_padding(cured: bool) -> Result:
     return run(WITH_XNNPACK, "CONV_2D", options, operands, ([1, 1, 1, 1], 1, 0)), 1
 
 
+def hybrid_fc(resolver: int, weights: Weights, *extra: Any, asymmetric: bool = False) -> Any:
+    """Of a row of ones."""
+    channels, depth = weights.codes.shape
+    operands = [np.ones([1, depth], np.float32), weights, *extra]
+    options = make("FullyConnectedOptions", asymmetricQuantizeInputs=asymmetric)
+    output = [1, channels], 1, 0
+    return run(resolver, "FULLY_CONNECTED", options, operands, output, unused=len(extra)).round()
+
+
+def hybrid_row_sum_wraps(cured: bool) -> Result:
+    weights = Weights(np.full([1, 2080], 127, np.int8))
+    return hybrid_fc(REFERENCE, weights, asymmetric=not cured), 2080 * 127
+
+
+def hybrid_int4_minus_8(cured: bool) -> Result:
+    weights = Weights(np.full([4, 32], -8, np.int8), bits=4)
+    return hybrid_fc(REFERENCE if cured else OPTIMIZED, weights), -8 * 32
+
+
+def blocks_ignored(cured: bool) -> Result:
+    weights = Weights(np.ones([1, 32], np.int8), bits=4, block_scales=None if cured else 2)
+    return hybrid_fc(REFERENCE, weights, np.ones([1, 1], np.float16), asymmetric=True), 32
+
+
+def depthwise(x: Any, weights: Weights, bias: type) -> Any:
+    options = make("DepthwiseConv2DOptions", strideW=1, strideH=1, depthMultiplier=1)
+    operands = [x, weights, np.zeros(x.shape[3], bias)]
+    return run(REFERENCE, "DEPTHWISE_CONV_2D", options, operands, (x.shape, 1, 0)).round()
+
+
+def hybrid_depthwise_one_scale(cured: bool) -> Result:
+    codes = np.ones([1, 1, 1, 8], np.int8)
+    weights = Weights(codes, scales=(1.0,) * 8, axis=3) if cured else Weights(codes)
+    return depthwise(codes.astype(np.float32), weights, np.float32), 1
+
+
+def depthwise_16x4_not_unpacked(cured: bool) -> Result:
+    codes = np.ones([1, 1, 1, 2], np.int8)
+    return depthwise(codes.astype(np.int16), Weights(codes, bits=8 if cured else 4), np.int64), 1
+
+
+def hybrid_groups_one_scale(cured: bool) -> Result:
+    scales = (1.0, 1.001 if cured else 1.0)
+    weights = Weights(np.ones([2, 1, 1, 2], np.int8), scales=scales)
+    operands = [np.ones([1, 1, 1, 4], np.float32), weights, np.zeros(2, np.float32)]
+    options = make("Conv2DOptions", strideW=1, strideH=1)
+    return run(REFERENCE, "CONV_2D", options, operands, ([1, 1, 1, 2], 1, 0)).round(), 2
+
+
+def wide_fc(resolver: int, x: Any, weights: Any, bias: int | None, scale: float) -> Any:
+    operands = [np.array([x], np.int16), np.array([weights], np.int8)]
+    operands += [] if bias is None else [np.array([bias], np.int64)]
+    options = make("FullyConnectedOptions", quantizedBiasType=schema.TensorType.INT64)
+    return run(resolver, "FULLY_CONNECTED", options, operands, ([1, 1], scale, 0))
+
+
+def int16_result_wraps(cured: bool) -> Result:
+    return wide_fc(REFERENCE, [0], [0], 2**31 if cured else 2**32, 2), 32767
+
+
+def int16_large_multiplier(cured: bool) -> Result:
+    return wide_fc(REFERENCE, [0], [0], 4, 2.0 ** (-13 if cured else -15)), 32767
+
+
+def int16_no_bias_sums_in_int32(cured: bool) -> Result:
+    return wide_fc(OPTIMIZED, [2**14] * 2048, [64] * 2048, 0 if cured else None, 2**17), 2**14
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
-        got, expected = fault(cured)
+        try:
+            got, expected = fault(cured)
+        except RuntimeError as error:
+            print("TFLite says:", error, flush=True)
+            os._exit(3)
         print("got", got.tolist(), "expected", expected, flush=True)
         os._exit(0 if (got == expected).all() else 3)
     status = os.waitstatus_to_exitcode(os.wait()[1])

@@ -1,12 +1,13 @@
-/* A TFLite external delegate for the tests: a uint8 FC. Its option `mode` is right, drops-bias or
- * idle. No package ships TFLite's headers, so the structs here spell out the part of its ABI used.
+/* A TFLite external delegate for the tests: a uint8 FC, and one of floats by int8 weights with one
+ * scale. Its option `mode` is right, drops-bias or idle. No package ships TFLite's headers, so the
+ * structs here spell out the part of its ABI used.
  */
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-enum { OK = 0, UINT8 = 3, FULLY_CONNECTED = 9, RELU = 1 };
+enum { OK = 0, FLOAT32 = 1, UINT8 = 3, INT8 = 9, FULLY_CONNECTED = 9, RELU = 1 };
 
 typedef struct {
   int size;
@@ -66,13 +67,17 @@ static Integers operands;
 static int result;
 static int activation;
 
+static const void* bias_data(const Context* context) {
+  const int adds_bias = operands.data[2] >= 0 && strcmp(mode, "drops-bias") != 0;
+  return adds_bias ? context->tensors[operands.data[2]].data : NULL;
+}
+
 static int invoke(Context* context, Node* node) {
   (void)node;
   const Tensor* x = &context->tensors[operands.data[0]];
   const Tensor* w = &context->tensors[operands.data[1]];
   const Tensor* y = &context->tensors[result];
-  const int adds_bias = operands.data[2] >= 0 && strcmp(mode, "drops-bias") != 0;
-  const int32_t* bias = adds_bias ? context->tensors[operands.data[2]].data : NULL;
+  const int32_t* bias = bias_data(context);
   const size_t outputs = (size_t)w->shape->data[0];
   const size_t depth = (size_t)w->shape->data[1];
   for (size_t i = 0; i < y->bytes; ++i) {
@@ -88,18 +93,38 @@ static int invoke(Context* context, Node* node) {
   return OK;
 }
 
+static int invoke_on_floats(Context* context, Node* node) {
+  (void)node;
+  const float* x = context->tensors[operands.data[0]].data;
+  const Tensor* w = &context->tensors[operands.data[1]];
+  const Tensor* y = &context->tensors[result];
+  const float* bias = bias_data(context);
+  const size_t outputs = (size_t)w->shape->data[0];
+  const size_t depth = (size_t)w->shape->data[1];
+  for (size_t i = 0; i < y->bytes / sizeof(float); ++i) {
+    const int8_t* weights = (const int8_t*)w->data + i % outputs * depth;
+    double sum = bias != NULL ? bias[i % outputs] : 0;
+    for (size_t k = 0; k < depth; ++k)
+      sum += (double)x[i / outputs * depth + k] * weights[k] * w->scale;
+    ((float*)y->data)[i] = (float)(activation ? fmax(sum, 0) : sum);
+  }
+  return OK;
+}
+
 static int claim_nodes(Context* context, Delegate* delegate) {
   Node* node = NULL;
   Registration* registration = NULL;
   context->get_node(context, 0, &node, &registration);
-  if (strcmp(mode, "idle") == 0 || registration->code != FULLY_CONNECTED ||
-      context->tensors[node->inputs->data[0]].type != UINT8 || node->options[0] > RELU) {
+  if (strcmp(mode, "idle") == 0 || registration->code != FULLY_CONNECTED || node->options[0] > RELU)
     return OK;
-  }
+  const int type = context->tensors[node->inputs->data[0]].type;
+  const Tensor* w = &context->tensors[node->inputs->data[1]];
+  if (type != UINT8 && !(type == FLOAT32 && w->type == INT8 && w->scale > 0)) return OK;
   operands = *node->inputs;
   result = node->outputs->data[0];
   activation = node->options[0];
-  const Registration own = {.invoke = invoke, .name = "test", .version = 1};
+  const Registration own = {
+      .invoke = type == UINT8 ? invoke : invoke_on_floats, .name = "test", .version = 1};
   return context->replace_nodes(context, own, &(Integers){1, {0}}, delegate);
 }
 
