@@ -5,6 +5,8 @@
 #include "cli/outputs.h"
 #include "corpus/store.h"
 #include "models/export/export.h"
+#include "oracle/formats.h"
+#include "oracle/quantizer.h"
 
 namespace quantcheck {
 namespace {
@@ -19,6 +21,11 @@ std::string runtime_for(const std::string& kernel) {
   return is_runtime && !kernel.starts_with("tflite/delegate/") ? library : "";
 }
 
+bool has_script(const CaseFile& file) {
+  const std::string runtime = runtime_for(kernel_of(file));
+  return runtime == "torch" ? is_static_8_bit(file.test) : !runtime.empty();
+}
+
 Export export_script(const Arguments& arguments, const CaseFile& file) {
   const std::string kernel = kernel_of(file);
   const std::string own = runtime_for(kernel);
@@ -27,6 +34,8 @@ Export export_script(const Arguments& arguments, const CaseFile& file) {
   if (runtime.empty() && !kernel.empty())
     throw Error(fmt::format("the finding is on {}, which no script runs; export it as {}", kernel,
                             has_program(kernel) ? ".cpp" : ".c, .npz or .md"));
+  if (runtime.empty() && info_of(file.test.quantizer).scope == QuantizerInfo::Scope::row)
+    runtime = "tflite";
   if (runtime.empty()) runtime = file.test.earlier_calls.empty() ? "onnxruntime" : "torch";
   if (runtime != "torch" && runtime != "onnxruntime" && runtime != "tflite")
     throw Error(fmt::format("--runtime: '{}' is not one of torch, onnxruntime, tflite", runtime));
@@ -81,7 +90,7 @@ Export export_bug_report(const Arguments& arguments, const CaseFile& file) {
                 "Its first comment says how to build it. It exits with 1 if it shows the fault.",
                 export_program(shown, {"repro.cpp"})});
   }
-  if (!runtime_for(kernel).empty())
+  if (has_script(file))
     return export_bug_report(file, {"repro.py", "It exits with 1 if an output is wrong.",
                                     export_script(arguments, file)});
   return export_bug_report(file, {"case.json",
@@ -104,11 +113,11 @@ Export export_as(const Arguments& arguments, const CaseFile& file) {
                     arguments.out.string()));
   const std::string kernel = kernel_of(file);
   if (!has_program(kernel))
-    throw Error(fmt::format(
-        "a .cpp runs oneDNN, XNNPACK, FBGEMM, gemmlowp or ONNX Runtime, and {}",
-        kernel.empty() ? "this file names no kernel; give one with --kernel"
-                       : fmt::format("the finding is on {}; export it as {}", kernel,
-                                     runtime_for(kernel).empty() ? ".c, .npz or .md" : ".py")));
+    throw Error(fmt::format("a .cpp runs oneDNN, XNNPACK, FBGEMM, gemmlowp or ONNX Runtime, and {}",
+                            kernel.empty()
+                                ? "this file names no kernel; give one with --kernel"
+                                : fmt::format("the finding is on {}; export it as {}", kernel,
+                                              has_script(file) ? ".py" : ".c, .npz or .md")));
   return export_program(case_for_program(file), {arguments.out.filename(), frameworks_folder()});
 }
 

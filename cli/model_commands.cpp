@@ -83,7 +83,11 @@ std::string origin_of(const Arguments& arguments, const Operator& op) {
 double clamped_share(const Case& test) {
   const Reference reference = reference_of(test);
   size_t clamped = 0;
-  for (size_t i = 0; i < reference.size() && test.output.dtype != DType::f32; ++i) {
+  for (size_t i = 0; i < reference.size(); ++i) {
+    if (is_float(test.output.dtype)) {
+      clamped += clamp_real(reference.real(i), test.output) != reference.real(i) ? 1 : 0;
+      continue;
+    }
     const double stored = reference.in_steps(i, test.output) + test.output.zero_point;
     clamped += stored < test.output.lower_clamp() - 0.5 || stored > test.output.upper_clamp() + 0.5
                    ? 1
@@ -101,7 +105,8 @@ std::string audit_text(const OperatorAudit& entry, const fs::path& proof, bool v
   if (!proof.empty()) text += fmt::format("    proof   {}\n", proof.string());
   if (text.empty() && !verbose) return "";
   const std::string headroom =
-      entry.headroom_bits ? fmt::format(", {:.1f} bits of int32 headroom", *entry.headroom_bits)
+      entry.headroom_bits ? fmt::format(", {:.1f} bits of int{} headroom", *entry.headroom_bits,
+                                        accumulator_bits(entry.op->layer->test))
                           : "";
   return fmt::format("{} ({}): {}{}\n{}", entry.op->name, entry.op->type, entry.category, headroom,
                      text);

@@ -19,14 +19,14 @@ target_link_libraries(quantcheck_model_formats INTERFACE ${ONNX_LIBRARY} ${ONNX_
 
 # What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
 set(readers onnx/codec.cpp onnx/folding.cpp onnx/functions.cpp onnx/graph.cpp onnx/layers.cpp
-            onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp audit.cpp model.cpp
-            reading.cpp sizes.cpp worst_case.cpp tflite/file.cpp tflite/operators.cpp
+            onnx/nbits.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp audit.cpp
+            model.cpp reading.cpp sizes.cpp worst_case.cpp tflite/file.cpp tflite/operators.cpp
             tflite/reader.cpp tflite/rules.cpp tflite/shapes.cpp)
 list(TRANSFORM readers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
 
 quantcheck_library(quantcheck_models
-  SOURCES ${readers} inputs.cpp model_suite.cpp export/c_arrays.cpp export/common.cpp
+  SOURCES ${readers} float_inputs.cpp inputs.cpp model_suite.cpp export/c_arrays.cpp export/common.cpp
           export/bug_report.cpp export/npz.cpp export/onnx.cpp export/onnxruntime.cpp
           export/scripts.cpp export/tflite.cpp export/programs/fbgemm.cpp
           export/programs/gemmlowp.cpp export/programs/onednn.cpp export/programs/onnxruntime.cpp
@@ -34,7 +34,7 @@ quantcheck_library(quantcheck_models
   PUBLIC quantcheck_corpus quantcheck_generators
   PRIVATE quantcheck_model_formats ${ZIP_LIBRARY})
 
-set_target_properties(quantcheck_models PROPERTIES UNITY_BUILD_BATCH_SIZE 13)
+set_target_properties(quantcheck_models PROPERTIES UNITY_BUILD_BATCH_SIZE 19)
 
 if(NOT QUANTCHECK_TESTS)
   return()
@@ -56,8 +56,8 @@ function(models_test name)
   add_dependencies(${name} quantcheck test_delegate)
 endfunction()
 
-models_test(models_test commands_test.cpp export_test.cpp form_test.cpp import_test.cpp onnx_test.cpp
-            parameters_test.cpp)
+models_test(models_test commands_test.cpp export_test.cpp form_test.cpp formats_test.cpp
+            import_test.cpp onnx_test.cpp parameters_test.cpp)
 foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models runtimes)
   models_test(${name}_test ${name}_test.cpp)
 endforeach()

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "models/reading.h"
+#include "oracle/contract.h"
 
 namespace quantcheck {
 namespace {
@@ -61,8 +62,14 @@ class Auditor {
     if (op_.layer && !op_.layer->test.is_concat()) {
       const Case& test = op_.layer->test;
       bias(*op_.layer);
-      weights(test);
-      headroom(test);
+      if (!test.has_float_sums()) {
+        weights(test);
+        headroom(test, Severity::error);
+      } else if (const std::optional<Case> core = integer_core(test)) {
+        // The model leaves the sums to the kernel.
+        weights(test);
+        headroom(*core, Severity::warning);
+      }
       saturation(test);
     }
     return std::move(result_);
@@ -89,6 +96,7 @@ class Auditor {
 
   void fixed_parameters() {
     const DType type = op_.output->dtype;
+    if (!is_8_bit(type)) return;
     Quantization wanted = *op_.output;
     if (op_.kind == "Softmax" || op_.kind == "Sigmoid") wanted = {type, 1.0F / 256, lowest(type)};
     if (op_.kind == "LpNormalization") wanted = {type, 1.0F / 128, middle(type)};
@@ -134,21 +142,25 @@ class Auditor {
     }
   }
 
-  void headroom(const Case& test) {
+  void headroom(const Case& test, Severity if_reached) {
     const Headroom found = headroom_of(test);
-    result_.headroom_bits = std::log2(INT32_MAX / std::max(found.bound, 1.0));
-    if (found.bound <= INT32_MAX) return;
+    const int bits = accumulator_bits(test);
+    const double largest = std::ldexp(1, bits - 1) - 1;
+    result_.headroom_bits = std::log2(largest / std::max(found.bound, 1.0));
+    if (found.bound <= largest) return;
+    const std::string rule = fmt::format("int{}-overflow", bits);
     const std::string remedy = "raise the weights' scale there, or split the sum";
-    if (found.reached > INT32_MAX) {
-      add(Severity::error, "int32-overflow",
+    if (found.reached > largest) {
+      // An int64 holds more than 48 bits, and only some requantizers need the rest.
+      add(bits == 32 ? if_reached : Severity::warning, rule,
           fmt::format(
-              "some input takes the accumulator of channel {} to a magnitude of {:.0f}, past int32",
-              found.channel, found.reached),
+              "some input takes the accumulator of channel {} to a magnitude of {:.0f}, past int{}",
+              found.channel, found.reached, bits),
           remedy);
     } else {
-      add(Severity::warning, "int32-overflow",
-          fmt::format("an accumulator can reach {:.0f}, past int32, if every tap meets an input",
-                      found.bound),
+      add(Severity::warning, rule,
+          fmt::format("an accumulator can reach {:.0f}, past int{}, if every tap meets an input",
+                      found.bound, bits),
           remedy);
     }
   }

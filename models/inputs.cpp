@@ -46,10 +46,10 @@ Response response_of(const Case& test, const std::vector<Scaling>& scalings, int
   return response;
 }
 
-double deviation_for(std::vector<double> noise) {
+double deviation_for(std::vector<double> noise, DType type) {
   const auto upper_quartile = noise.begin() + std::ssize(noise) * 3 / 4;
   std::ranges::nth_element(noise, upper_quartile);
-  return std::clamp(0.35 / *upper_quartile, 0.05, 60.0);
+  return std::clamp(0.35 / *upper_quartile, 0.05, std::ldexp(60, bits_of(type) - 8));
 }
 
 // Coordinate descent in whole steps. Outputs that are out of reach weigh little.
@@ -85,7 +85,7 @@ class Nudger {
     const Tensor& input = test.input();
     const Output& output = test.output;
     low_ = static_cast<float>(lowest(input.dtype) - input.zero_point[0]);
-    high_ = low_ + UINT8_MAX;
+    high_ = static_cast<float>(highest(input.dtype) - input.zero_point[0]);
     for (const int32_t value : input.data)
       x_.push_back(static_cast<float>(value - input.zero_point[0]));
     for (int64_t c = 0; c < g_.output_channels(); ++c) {
@@ -184,6 +184,7 @@ void draw_uniformly(Random& random, Tensor& input, Interval stored) {
 }  // namespace
 
 void draw_layer_inputs(Random& random, Case& test) {
+  if (is_float(test.input().dtype)) return draw_float_inputs(random, test);
   const Output& output = test.output;
   for (Tensor& input : test.inputs) {
     input.data.resize(element_count(input.shape));
@@ -192,11 +193,11 @@ void draw_layer_inputs(Random& random, Case& test) {
     };
     if (test.is_concat()) {
       draw_uniformly(random, input, {stored(output.lower_clamp()), stored(output.upper_clamp())});
-    } else if (!is_8_bit(output.dtype)) {
-      draw_uniformly(random, input, {INT8_MIN, UINT8_MAX});
+    } else if (!is_quantized(output.dtype)) {
+      draw_uniformly(random, input, {INT16_MIN, INT16_MAX});
     }
   }
-  if (test.is_concat() || !is_8_bit(output.dtype)) return;
+  if (test.is_concat() || !is_quantized(output.dtype)) return;
 
   Tensor& input = test.input();
   const int32_t zero = input.zero_point[0];
@@ -205,7 +206,7 @@ void draw_layer_inputs(Random& random, Case& test) {
   std::vector<double> deviations;
   for (int64_t group = 0; group < test.groups; ++group) {
     Response response = response_of(test, scalings, group);
-    const double deviation = deviation_for(response.noise);
+    const double deviation = deviation_for(response.noise, input.dtype);
     const double margin = std::round(deviation);
     for (const double mean :
          means_for(std::move(response),

@@ -41,7 +41,7 @@ void require_quantized(const QuantizedModel& model) {
   const auto most = std::ranges::max_element(counts, {}, [](auto& entry) { return entry.second; });
   const std::string format = counts.empty() ? "float" : most->first;
   throw Error(fmt::format(
-      "{} {} model: none of its {} operators has int8 or uint8 activations with a fixed scale{}",
+      "{} {} model: none of its {} operators is a quantized layer that a case can hold{}",
       format.starts_with('8') || format.starts_with("un") ? "an" : "a", format,
       model.operators.size(),
       first == nullptr ? "" : fmt::format(" ({}: {})", first->name, first->skipped)));

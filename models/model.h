@@ -23,7 +23,7 @@ struct Layer {
   // What the model states for an integer bias; empty if it states nothing.
   std::vector<float> bias_scale;
   std::vector<int32_t> bias_zero_point;
-  std::vector<std::string> assumptions;  // About what the model leaves to run time.
+  std::vector<std::string> assumptions;  // What the model leaves to run time, or has otherwise.
   // The model's tensors that the case begins and ends with.
   std::vector<std::string> inputs;
   std::string output;

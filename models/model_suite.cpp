@@ -1,12 +1,17 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "generators/edits.h"
 #include "generators/fill.h"
+#include "generators/float_values.h"
 #include "generators/neighbours.h"
 #include "generators/overflow.h"
 #include "models/inputs.h"
+#include "models/worst_case.h"
+#include "oracle/validate.h"
 
 namespace quantcheck {
 namespace {
@@ -26,24 +31,77 @@ constexpr Variant kVariants[] = {{DType::s8, DType::s8, DType::s32},
 constexpr int64_t kLayerRounds = 2 + std::ssize(kVariants);
 constexpr int64_t kNeighbourRounds = 3;
 
-Case in_round(const Case& layer, int64_t round) {
-  if (round == 0) return layer;
-  Case test = layer;
-  test.form = {.activation = layer.form.activation};
-  if (round == 1) return test;
-  const Variant& variant = kVariants[round - 2];
-  test.layout = Layout::nhwc;
+// The model's weights between 8-bit activations, with an output that is fitted to them.
+void narrow_activations(Case& test) {
+  Tensor& input = test.input();
+  set_bias_dtype(test, DType::f32);
+  const float scale = is_float(input.dtype) ? 0x1p-5F : to_scale(256.0 * input.scale[0]);
+  input = {DType::s8, input.shape, {scale}};
+  test.output = {DType::s8};
+  test.quantizer = Quantizer::none;
+  test.weights.scale_type = DType::f32;
+  test.form = {};
+  test.tolerance = Tolerance::fitted;
+  set_bias_dtype(test, DType::s32);
+  for (int64_t c = 0; test.bias && c < test.output_channels(); ++c)
+    test.bias->data[c] = std::clamp(test.bias->data[c], -0x1p30, 0x1p30);
+}
+
+void make_static_variant(const Variant& variant, Case& test) {
+  if (!is_8_bit(test.input().dtype) && !test.is_concat()) narrow_activations(test);
   for (Tensor& input : test.inputs) set_dtype(input, variant.activations);
   if (is_8_bit(test.output.dtype)) set_output_dtype(test, variant.activations);
-  if (test.is_concat()) return test;
+  if (test.is_concat()) return;
   set_dtype(test.weights, variant.weights);
   if (variant.bias == DType::f32 && !test.output.is_accumulator())
     set_bias_dtype(test, variant.bias);
-  return test;
 }
 
-Case neighbour_of(Random& random, const Case& layer) {
-  Case test = in_round(layer, random.between(0, kLayerRounds - 1));
+void set_signedness(Tensor& weights, bool is_signed) {
+  for (const DType type : {DType::u8, DType::s8, DType::u4, DType::s4, DType::u2, DType::s2}) {
+    if (bits_of(type) == bits_of(weights.dtype) && (lowest(type) < 0) == is_signed)
+      set_dtype(weights, type);
+  }
+}
+
+// Signed and unsigned weights in f32. Then blocks get f16 scales, as ggml has, and bf16 throughout,
+// as PyTorch has; other weights go to the static 8-bit kernels.
+void make_float_variant(int64_t number, Case& test) {
+  if (number >= 2 && test.weights.block == 0 && test.weights.offset.empty())
+    return make_static_variant(kVariants[number - 2], test);
+  set_signedness(test.weights, number == 0);
+  set_float_dtypes(test, DType::f32);
+  set_scale_dtype(test.weights, number == 2 ? DType::f16 : DType::f32);
+  if (number == 3) set_float_dtypes(test, DType::bf16);
+}
+
+Case in_round(const Operator& op, int64_t round) {
+  const Case& layer = op.layer->test;
+  if (round == 0) return layer;
+  // No runtime has one kernel for a dynamic ConvInteger, so its kernel gets the integer part.
+  if (round == 1 && op.type == "ConvInteger" && layer.has_float_sums()) {
+    Case core = integer_core(layer).value_or(layer);
+    core.form = {Form::Operator::conv_integer, 13, layer.form.padding};
+    return core;
+  }
+  Case plain = layer;
+  plain.form = {.activation = layer.form.activation};
+  if (round == 1) return plain;
+  Case test = plain;
+  test.layout = Layout::nhwc;
+  if (!layer.has_float_sums()) {
+    make_static_variant(kVariants[round - 2], test);
+    return test;
+  }
+  make_float_variant(round - 2, test);
+  const bool bias_fits = !test.bias || std::ranges::all_of(test.bias->data, [](double value) {
+    return std::isfinite(value);
+  });
+  return bias_fits && !find_outline_flaw(test) ? test : plain;
+}
+
+Case neighbour_of(Random& random, const Operator& op) {
+  Case test = in_round(op, random.between(0, kLayerRounds - 1));
   test.form.version = 0;
   for (Tensor& input : test.inputs)
     input.data.assign(element_count(input.shape), input.zero_point[0]);
@@ -52,7 +110,8 @@ Case neighbour_of(Random& random, const Case& layer) {
     std::optional<Case> changed = apply_change(random.element(changes), test, {});
     if (!changed || work_of(*changed) > 8 * work_of(test) + 1e6) continue;
     // Marks it for inputs of the whole range, and an output that is fitted to them.
-    if (!test.is_concat() && is_8_bit(changed->output.dtype) && random.chance(0.5))
+    if (!test.is_concat() && is_8_bit(changed->output.dtype) &&
+        (random.chance(0.5) || test.tolerance == Tolerance::fitted))
       changed->tolerance = Tolerance::fitted;
     return std::move(*changed);
   }
@@ -62,8 +121,17 @@ Case neighbour_of(Random& random, const Case& layer) {
 void fill_layer(Random& random, const Contract& contract, Case& test) {
   const bool refits = test.tolerance == Tolerance::fitted;
   const auto draw = [&] {
+    // A search's own inputs also test the quantizer. Their size suits no model's weights in f16.
+    if (test.form.version == 0 && test.input().dtype == DType::f32 &&
+        test.output.dtype == DType::f32 && random.chance(0.3)) {
+      Case other = test;
+      draw_float_values(random, other);
+      test.input() = std::move(other.input());
+      return;
+    }
     if (!refits) return draw_layer_inputs(random, test);
     const DType type = test.input().dtype;
+    test.input().data.resize(element_count(test.input().shape));
     for (int32_t& value : test.input().data)
       value = static_cast<int32_t>(random.between(lowest(type), highest(type)));
   };
@@ -89,7 +157,7 @@ Suite model_suite(const QuantizedModel& model, const std::string& name, bool onl
   }
   const int64_t count = std::ssize(*layers);
   const auto outline = [=](int64_t index, Random& random) {
-    const Case& layer = (*layers)[index % count].layer->test;
+    const Operator& layer = (*layers)[index % count];
     if (index / count >= kLayerRounds) return neighbour_of(random, layer);
     return in_round(layer, index / count);
   };

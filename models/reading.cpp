@@ -1,7 +1,10 @@
 #include "models/reading.h"
 
+#include <quantcheck/helpers.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "oracle/validate.h"
@@ -9,8 +12,38 @@
 namespace quantcheck {
 namespace {
 
+template <class T>
+T stored_as(std::string_view bytes, size_t index) {
+  T value{};
+  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+  return value;
+}
+
+// Symmetric 4-bit quantizers give a block the sign of its largest weight, and a block of zeros the
+// scale 0. Other codes give the same real weights with a positive scale.
+void make_scales_positive(Layer& layer) {
+  Tensor& weights = layer.test.weights;
+  const int32_t ends = lowest(weights.dtype) + highest(weights.dtype);
+  int64_t changed = 0;
+  weights.for_each_run([&](size_t index, size_t begin, size_t end) {
+    float& scale = weights.scale[index];
+    int32_t& zero = weights.zero_point[index];
+    if (scale > 0) return;
+    ++changed;
+    for (size_t i = begin; i < end; ++i)
+      weights.data[i] = scale < 0 ? ends - weights.data[i] : zero;
+    if (scale < 0) zero = ends - zero;
+    scale = scale < 0 ? -scale : 1;
+  });
+  if (changed == 0) return;
+  layer.assumptions.push_back(fmt::format(
+      "{} of its {} weight scales are not positive; other codes give the same real weights here",
+      changed, weights.scale.size()));
+}
+
 void require_valid(Layer& layer) {
   Case& test = layer.test;
+  if (test.has_float_sums()) make_scales_positive(layer);
   if (const std::optional<Flaw> flaw = find_outline_flaw(test)) {
     const std::string text = fmt::format("{}: {}", flaw->field, flaw->message);
     if (flaw->message.find("limit") != std::string::npos) throw Unsupported(text);
@@ -146,6 +179,16 @@ std::string number_format_of(std::string_view input, std::string_view weights, b
   return w.empty() || w == x ? named(x) : fmt::format("{}x{}", x, w);
 }
 
+double element_of(DType type, std::string_view bytes, size_t index) {
+  if (is_half(type))
+    return qc_half_to_float(static_cast<int32_t>(type), stored_as<uint16_t>(bytes, index));
+  if (is_float(type)) return stored_as<float>(bytes, index);
+  if (type == DType::s64) return static_cast<double>(stored_as<int64_t>(bytes, index));
+  if (type == DType::s32) return stored_as<int32_t>(bytes, index);
+  if (type == DType::s16) return stored_as<int16_t>(bytes, index);
+  return lowest(type) == 0 ? stored_as<uint8_t>(bytes, index) : stored_as<int8_t>(bytes, index);
+}
+
 size_t packed_size(DType type, size_t count) { return (count * bits_of(type) + 7) / 8; }
 
 std::string pack_codes(DType type, std::string_view codes) {
@@ -211,36 +254,56 @@ void pad_to_output(Window& window, int64_t size, int64_t kernel, int64_t output)
 }
 
 Tensor StoredWeights::arranged(const Shape& case_shape,
-                               const std::function<int64_t(int64_t, int64_t, int64_t)>& at) const {
+                               const std::function<int64_t(int64_t, int64_t, int64_t)>& at,
+                               int64_t case_block) const {
   const size_t count = std::max(scale.size(), zero_point.size());
   const size_t each = count / matrices;
   const auto is_count = [&](size_t size) { return size == 1 || size == each || size == count; };
   require(each > 0 && is_count(scale.size()) && is_count(zero_point.size()),
           "the weights have {} scales and {} zero points", scale.size(), zero_point.size());
-  require(count == 1 ||
-              (axis >= 0 && axis < std::ssize(shape) && shape[axis] == static_cast<int64_t>(each)),
-          "the weights {} have {} scales along axis {}", to_string(shape), count, axis);
-  const int64_t run = count == 1 ? std::ssize(data) : row_major_strides(shape)[axis];
+  require(block >= 0, "the block size is {}", block);
+  require<Unsupported>(block <= kMaxElements, "the block size is above the limit of {}",
+                       kMaxElements);
+  const bool varies = count > 1 || block > 0;
+  const int64_t extent = axis >= 0 && axis < std::ssize(shape) ? shape[axis] : 0;
+  const int64_t blocks = block > 0 ? (extent + block - 1) / block : 0;
+  require(!varies || (extent > 0 && (block > 0 ? std::ssize(data) / extent * blocks : extent) ==
+                                        static_cast<int64_t>(each)),
+          "the weights {} have {} scales along axis {}{}", to_string(shape), count, axis,
+          block > 0 ? fmt::format(", for blocks of {}", block) : "");
+  const int64_t run = varies ? row_major_strides(shape)[axis] : std::ssize(data);
   const auto parameters = [&](int64_t index) {
-    const size_t i = index / (data.size() / matrices) * each + index / run % each;
+    const size_t i =
+        block > 0
+            ? (index / run / extent * blocks + index / run % extent / block) * run + index % run
+            : index / (data.size() / matrices) * each + index / run % each;
     return std::pair(scale[i % scale.size()], zero_point[i % zero_point.size()]);
   };
 
-  Tensor weights{dtype, case_shape, {}, {}, {}, {}};
+  Tensor weights{.dtype = dtype,
+                 .shape = case_shape,
+                 .scale = {},
+                 .zero_point = {},
+                 .block = case_block,
+                 .scale_type = has_float_sums ? scale_type : DType::f32};
   const int64_t inputs = case_shape.back();
-  const int64_t taps = element_count(case_shape) / case_shape.front() / inputs;
+  const int64_t depth = element_count(case_shape) / case_shape.front();
+  const int64_t shared = case_block > 0 ? case_block : depth;
   weights.data.reserve(element_count(case_shape));
+  std::pair<float, int32_t> own;
   for (int64_t output = 0; output < case_shape.front(); ++output) {
-    const auto own = parameters(at(output, 0, 0));
-    if (count > 1 || output == 0) {
-      checked_quantization(dtype, own.first, own.second);
-      weights.scale.push_back(own.first);
-      weights.zero_point.push_back(own.second);
-    }
-    for (int64_t i = 0; i < taps * inputs; ++i) {
+    for (int64_t i = 0; i < depth; ++i) {
       const int64_t index = at(output, i / inputs, i % inputs);
-      require<Unsupported>(count == 1 || parameters(index) == own,
-                           "the weights' parameters vary within an output channel");
+      if (i % shared == 0 && (varies || output == 0)) {
+        own = parameters(index);
+        const float size = own.first == 0 ? 1 : std::abs(own.first);
+        checked_quantization(dtype, has_float_sums ? size : own.first, own.second);
+        weights.scale.push_back(own.first);
+        weights.zero_point.push_back(own.second);
+      }
+      require<Unsupported>(!varies || case_block > 0 || parameters(index) == own,
+                           "the weights' parameters vary within an output channel{}",
+                           block > 0 ? ", and a case has blocks only along a matrix's depth" : "");
       weights.data.push_back(data[index]);
     }
   }
@@ -250,11 +313,13 @@ Tensor StoredWeights::arranged(const Shape& case_shape,
 Tensor StoredWeights::matrix(int64_t index, bool outputs_first) const {
   const int64_t columns = shape.back();
   const int64_t rows = shape[shape.size() - 2];
-  return arranged(outputs_first ? Shape{rows, columns} : Shape{columns, rows},
-                  [&](int64_t output, int64_t, int64_t k) {
-                    return index * rows * columns +
-                           (outputs_first ? output * columns + k : k * columns + output);
-                  });
+  return arranged(
+      outputs_first ? Shape{rows, columns} : Shape{columns, rows},
+      [&](int64_t output, int64_t, int64_t k) {
+        return index * rows * columns +
+               (outputs_first ? output * columns + k : k * columns + output);
+      },
+      axis == std::ssize(shape) - (outputs_first ? 1 : 2) ? block : 0);
 }
 
 bool is_accumulator_unit(float bias_scale, double unit) {

@@ -66,6 +66,9 @@ Shape rows_per_matrix(Shape input, const Shape& weights);
 // float input make it dynamic.
 std::string number_format_of(std::string_view input, std::string_view weights, bool is_dynamic);
 
+// Element `index` of little-endian data. A code of under 8 bits must be unpacked.
+double element_of(DType type, std::string_view bytes, size_t index);
+
 // Both formats keep codes of under 8 bits with the first in the lowest bits of a byte. Unpacked,
 // each has a byte to itself, with its sign.
 size_t packed_size(DType type, size_t count);
@@ -92,9 +95,16 @@ struct StoredWeights {
   std::vector<int32_t> zero_point{0};
   int64_t axis = 0;      // Along which the parameters vary.
   int64_t matrices = 1;  // Above 1 if each matrix of a batch has parameters of its own.
+  // Along `axis`. The parameters then have the weights' shape, with blocks along that axis.
+  int64_t block = 0;
+  DType scale_type = DType::f32;
+  // A float input meets them, or they have blocks. A scale may then be zero or negative.
+  bool has_float_sums = false;
 
+  // `case_block` is the block, if it lies along the depth of a matrix.
   Tensor arranged(const Shape& case_shape,
-                  const std::function<int64_t(int64_t, int64_t, int64_t)>& at) const;
+                  const std::function<int64_t(int64_t, int64_t, int64_t)>& at,
+                  int64_t case_block = 0) const;
   // Matrix number `index` of the last two axes.
   Tensor matrix(int64_t index, bool outputs_first) const;
   int64_t matrix_count() const { return element_count({shape.begin(), shape.end() - 2}); }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "oracle/geometry.h"
+#include "oracle/quantizer.h"
 #include "oracle/reference.h"
 
 namespace quantcheck {
@@ -157,6 +158,21 @@ class PairSearch {
 
 }  // namespace
 
+std::optional<Case> integer_core(const Case& layer) {
+  if (layer.quantizer == Quantizer::none || layer.quantizer == Quantizer::tensor_7_bit ||
+      layer.weights.block > 0 || !layer.weights.offset.empty())
+    return std::nullopt;
+  Case core = layer;
+  core.input() = {info_of(layer.quantizer).is_symmetric ? DType::s8 : DType::u8,
+                  layer.input().shape};
+  core.weights.scale_type = DType::f32;
+  core.bias.reset();
+  core.output = {DType::s32, std::nullopt};
+  core.quantizer = Quantizer::none;
+  core.earlier_calls.clear();
+  return core;
+}
+
 Headroom headroom_of(const Case& layer) {
   const Geometry g = geometry_of(layer);
   const Taps taps(g);
@@ -193,14 +209,18 @@ Headroom headroom_of(const Case& layer) {
 }
 
 std::optional<SaturationProof> prove_saturation(const Case& layer) {
-  return PairSearch(layer).run();
+  if (!can_saturate(layer)) return std::nullopt;
+  if (!layer.has_float_sums()) return PairSearch(layer).run();
+  const std::optional<Case> core = integer_core(layer);
+  return core ? PairSearch(*core).run() : std::nullopt;
 }
 
 Case case_of(const SaturationProof& proof, Case layer) {
   Tensor& input = layer.input();
   if (input.shape.size() > 1) input.shape[0] = 1;
   input.data.assign(element_count(input.shape), input.zero_point[0]);
-  for (const int64_t element : proof.elements) input.data[element] = highest(input.dtype);
+  for (const int64_t element : proof.elements)
+    input.set_value(element, is_float(input.dtype) ? 1 : highest(input.dtype));
   return layer;
 }
 

@@ -14,13 +14,18 @@ struct Headroom {
   int64_t channel = 0;
 };
 
-// Neither needs input data.
+// The 8-bit layer of accumulators that a kernel multiplies, once it has quantized a float input
+// that has no negative value. Nothing for a layer that has no quantizer, or no one sum for each
+// output.
+std::optional<Case> integer_core(const Case& layer);
+
+// Of a layer without float sums. None of these needs input data.
 Headroom headroom_of(const Case& layer);
 
 struct SaturationProof {
   SaturatingPair pair;
-  // The input elements to set to their highest value, with all others at the zero point. An operand
-  // that is padding has none.
+  // The input elements to set to their highest value, with all others at the zero point; floats are
+  // 1 and 0. An operand that is padding has none.
   std::vector<int64_t> elements;
   double error = 0;   // In output steps, after the clamp.
   int64_t pairs = 0;  // How many pairs of the layer can saturate.

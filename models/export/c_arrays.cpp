@@ -5,6 +5,9 @@
 namespace quantcheck {
 namespace {
 
+// C99 has no 16-bit floats, and a float holds their values.
+std::string_view element_type(DType type) { return c_type_of(is_half(type) ? DType::f32 : type); }
+
 class Source {
  public:
   void line(std::string_view text) { text_.append(text) += '\n'; }
@@ -19,7 +22,7 @@ class Source {
 
   // C has no empty array.
   void array(const std::string& name, DType type, const Values& values) {
-    line(fmt::format("const {} case_{}[{}] = {{{}{}}};", c_type_of(type), name,
+    line(fmt::format("const {} case_{}[{}] = {{{}{}}};", element_type(type), name,
                      std::max<size_t>(values.size(), 1), values.size() > 8 ? "\n    " : "",
                      values.empty() ? "0" : number_list(values, "    ")));
   }
@@ -30,9 +33,13 @@ class Source {
 
   void tensor(const std::string& name, const Case& test, const Tensor& t) {
     extents(name + "_shape", to_layout(test, t.shape));
-    array(name + "_scale", DType::f32, {t.scale.begin(), t.scale.end()});
-    array(name + "_zero_point", DType::s32, values_of(t.zero_point));
-    Values memory = values_of(data_to_layout(test, t.shape, t.data));
+    if (!is_float(t.dtype)) {
+      array(name + "_scale", DType::f32, {t.scale.begin(), t.scale.end()});
+      array(name + "_zero_point", DType::s32, values_of(t.zero_point));
+    }
+    if (t.block > 0) integer(name + "_block", t.block);
+    if (!t.offset.empty()) array(name + "_offset", DType::f32, {t.offset.begin(), t.offset.end()});
+    Values memory = values_in_layout(test, t);
     if (!t.strides.empty()) {
       extents(name + "_strides", t.strides);
       const std::vector<int64_t> offsets = memory_offsets(t);
@@ -54,10 +61,8 @@ class Source {
       scalar(prefix + "output_scale", DType::f32, *output.scale);
       integer(prefix + "output_zero_point", output.zero_point);
     }
-    if (output.dtype != DType::f32) {
-      integer(prefix + "output_min", output.lower_clamp());
-      integer(prefix + "output_max", output.upper_clamp());
-    }
+    if (!is_float(output.dtype) || output.min) integer(prefix + "output_min", output.lower_clamp());
+    if (!is_float(output.dtype) || output.max) integer(prefix + "output_max", output.upper_clamp());
     array(prefix + "expected", output.dtype, answer.expected);
     line("#ifdef CASE_DOUBLE_ROUNDING");
     bounds(prefix, output.dtype, answer_of(test, Rounding::fixed_double));
@@ -72,7 +77,7 @@ long case_{0}first_mismatch(const {1}* output) {{
   }}
   return -1;
 }})",
-                     prefix, c_type_of(output.dtype), answer.expected.size()));
+                     prefix, element_type(output.dtype), answer.expected.size()));
   }
 
   const std::string& text() const { return text_; }
@@ -93,6 +98,8 @@ Export export_c(const CaseFile& file) {
   Source source;
   source.line(heading_of(file, "//") + kLastCommentOfC + "#include <stdint.h>\n");
   source.line(fmt::format("const char case_op[] = \"{}\";", name_of(test.op)));
+  for (const auto& [key, name] : format_names(test))
+    source.line(fmt::format("const char case_{}[] = \"{}\";", key, name));
   source.integer("threads", test.threads);
   if (test.gaps != RowGaps{}) {
     source.line("// The arrays are dense. The kernel gets this many elements between two rows.");

@@ -77,6 +77,18 @@ std::string_view c_type_of(DType type) {
   return type == DType::s32 ? "int32_t" : "int64_t";
 }
 
+std::vector<std::pair<std::string, std::string_view>> format_names(const Case& test) {
+  if (is_static_8_bit(test)) return {};
+  std::vector<std::pair<std::string, std::string_view>> names{
+      {"input_dtype", name_of(test.input().dtype)},
+      {"weights_dtype", name_of(test.weights.dtype)},
+      {"weights_scale_dtype", name_of(test.weights.scale_type)},
+      {"output_dtype", name_of(test.output.dtype)},
+      {"quantizer", name_of(test.quantizer)}};
+  if (test.bias) names.emplace_back("bias_dtype", name_of(test.bias->dtype));
+  return names;
+}
+
 std::string pack(DType type, std::span<const double> values) {
   std::string bytes;
   bytes.reserve(values.size() * size_of(type));

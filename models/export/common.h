@@ -32,6 +32,10 @@ void require_static_8_bit(const Case& test, std::string_view format);
 // As a kernel gets it: a 16-bit float is its bits, and a code of under 8 bits has a byte to itself.
 std::string_view c_type_of(DType type);
 
+// The words that an archive or a source needs beside its arrays, where their types do not say it:
+// "input_dtype" and "f16". None for a static 8-bit case.
+std::vector<std::pair<std::string, std::string_view>> format_names(const Case& test);
+
 // Little-endian, in elements of that type.
 std::string pack(DType type, std::span<const double> values);
 Values values_of(std::span<const int32_t> data);

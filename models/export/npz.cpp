@@ -20,8 +20,10 @@ std::string little(uint64_t value, int size) {
 class Archive {
  public:
   void add(const std::string& name, DType type, const Shape& shape, const Values& values) {
-    constexpr std::string_view kTypes[] = {"|u1", "|i1", "<i4", "<f4"};
-    add_array(name, kTypes[static_cast<int>(type)], shape, pack(type, values));
+    if (type == DType::bf16) type = DType::f32;  // NumPy has no such type.
+    const char kind = is_float(type) ? 'f' : (lowest(type) == 0 ? 'u' : 'i');
+    add_array(name, fmt::format("{}{}{}", size_of(type) == 1 ? '|' : '<', kind, size_of(type)),
+              shape, pack(type, values));
   }
 
   void add_integer(const std::string& name, int64_t value) {
@@ -41,8 +43,15 @@ class Archive {
   }
 
   void add_tensor(const std::string& name, const Case& test, const Tensor& t) {
-    add(name, t.dtype, to_layout(test, t.shape), values_of(data_to_layout(test, t.shape, t.data)));
-    const Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
+    add(name, t.dtype, to_layout(test, t.shape), values_in_layout(test, t));
+    if (is_float(t.dtype)) return;
+    Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
+    if (t.block > 0) {
+      add_integer(name + "_block", t.block);
+      count = {t.shape[0], t.blocks_per_channel()};
+    }
+    if (!t.offset.empty())
+      add(name + "_offset", DType::f32, count, {t.offset.begin(), t.offset.end()});
     add(name + "_scale", DType::f32, count, {t.scale.begin(), t.scale.end()});
     add(name + "_zero_point", t.dtype, count, values_of(t.zero_point));
     if (t.strides.empty()) return;
@@ -103,10 +112,10 @@ void add_call(Archive& archive, const std::string& prefix, const Case& call) {
     archive.add(prefix + "output_scale", DType::f32, {}, {*output.scale});
     archive.add(prefix + "output_zero_point", output.dtype, {}, {1.0 * output.zero_point});
   }
-  if (output.dtype != DType::f32) {
+  if (!is_float(output.dtype) || output.min)
     archive.add_integer(prefix + "output_min", output.lower_clamp());
+  if (!is_float(output.dtype) || output.max)
     archive.add_integer(prefix + "output_max", output.upper_clamp());
-  }
   const RightAnswer answer = answer_of(call);
   archive.add(prefix + "expected", output.dtype, answer.shape, answer.expected);
   archive.add(prefix + "low", output.dtype, answer.shape, answer.low);
@@ -119,6 +128,7 @@ void add_call(Archive& archive, const std::string& prefix, const Case& call) {
 Export export_npz(const Case& test) {
   Archive archive;
   archive.add_text("op", name_of(test.op));
+  for (const auto& [key, name] : format_names(test)) archive.add_text(key, name);
   archive.add_integer("threads", test.threads);
   if (test.gaps != RowGaps{}) {
     archive.add_integer("input_gap", test.gaps.input);

@@ -238,7 +238,17 @@ Export export_tflite_script(const CaseFile& file) {
   const Export model = export_tflite(test);
   test.layout = Layout::nhwc;
   const std::string kernel = file.finding ? file.finding->kernel : "";
-  const std::string_view resolver = kernel == "tflite/reference" ? "BUILTIN_REF"
+  // Each kernel has a quantizer of its own, and a finding's is that of its case.
+  const bool needs_reference = !kernel.starts_with("tflite/") && test.has_float_sums();
+  if (needs_reference) {
+    const QuantizedModel back = parse_model(model.bytes);
+    require(!back.layers().empty(), "a script for TFLite cannot express this: {}",
+            back.operators[0].skipped);
+    const Quantizer own = back.layers()[0]->layer->test.quantizer;
+    require_part(own == test.quantizer, "a script for TFLite",
+                 "the quantizer {}: this layer gets {}", name_of(test.quantizer), name_of(own));
+  }
+  const std::string_view resolver = kernel == "tflite/reference" || needs_reference ? "BUILTIN_REF"
                                     : kernel == "tflite/optimized"
                                         ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
                                         : "AUTO";

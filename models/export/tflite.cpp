@@ -1,16 +1,14 @@
 // One TFLite operator, laid out as TensorFlow's converter lays it out.
-#include <tflite_schema.h>
-
 #include <algorithm>
 
 #include "generators/edits.h"
 #include "models/export/common.h"
+#include "models/tflite/file.h"
 #include "models/tflite/operators.h"
 
 namespace quantcheck {
 namespace {
 
-namespace fb = tflite_file;
 using flatbuffers::Offset;
 
 constexpr std::string_view kTfliteFormat = "TFLite";
@@ -60,22 +58,52 @@ fb::Padding padding_of(const Case& test) {
   return valid ? fb::Padding::VALID : fb::Padding::SAME;
 }
 
+void require_hybrid(const Case& test) {
+  const Tensor& w = test.weights;
+  require_part(test.input().dtype == DType::f32 && test.output.dtype == DType::f32, kTfliteFormat,
+               "float sums from {} to {}: it has them only in f32", name_of(test.input().dtype),
+               name_of(test.output.dtype));
+  require_part(w.offset.empty(), kTfliteFormat, "weights.offset");
+  require_part(
+      test.quantizer == Quantizer::row_asymmetric || test.quantizer == Quantizer::row_symmetric,
+      kTfliteFormat, "the quantizer {}: it has row-symmetric and row-asymmetric",
+      name_of(test.quantizer));
+  if (w.block == 0) return;
+  require_part(
+      w.dtype == DType::s4 && w.shape[1] % w.block == 0 && w.shape[1] % 2 == 0 &&
+          form_of(test).op != Form::Operator::batch_matmul,
+      kTfliteFormat,
+      "weights.block, except in a FULLY_CONNECTED of s4 with an even depth of whole blocks");
+  for (const float scale : w.scale)
+    require_part(is_value_of(DType::f16, scale), kTfliteFormat,
+                 "weights.scale {}: a block's is an f16", scale);
+}
+
 void require_types(const Case& test) {
   const DType type = test.output.dtype;
-  require_part(is_8_bit(type), kTfliteFormat, "output.dtype {}: it writes u8 or s8", name_of(type));
+  if (test.has_float_sums()) {
+    require_hybrid(test);
+  } else {
+    require_part(is_quantized(type), kTfliteFormat,
+                 "output.dtype {}: of integer sums it writes u8, s8 or s16", name_of(type));
+    require_part(!test.has_bias(DType::f32), kTfliteFormat, "an f32 bias: it takes s32");
+  }
   for (const Tensor& input : test.inputs) {
     require_part(input.dtype == type, kTfliteFormat, "an input of {} with an output of {}",
                  name_of(input.dtype), name_of(type));
   }
   if (test.is_concat()) return;
-  require_part(test.weights.dtype == type, kTfliteFormat, "weights of {} with activations of {}",
-               name_of(test.weights.dtype), name_of(type));
-  require_part(!test.has_bias(DType::f32), kTfliteFormat, "an f32 bias: it takes s32");
+  const DType weights = test.weights.dtype;
+  require_part(type == DType::u8 ? weights == type : lowest(weights) < 0, kTfliteFormat,
+               "weights of {} with activations of {}", name_of(weights), name_of(type));
   if (is_layer_of(test, Format::tflite)) return;
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros),
-               kTfliteFormat, "weights.zero_point: for s8 it must be 0");
-  require_part(type == DType::s8 || zeros.size() == 1, kTfliteFormat,
+               kTfliteFormat, "weights.zero_point: for {} it must be 0", name_of(weights));
+  require_part(
+      type != DType::s16 || (test.input().zero_point[0] == 0 && test.output.zero_point == 0),
+      kTfliteFormat, "the zero_point of an s16 input or output: it must be 0");
+  require_part(type != DType::u8 || zeros.size() == 1, kTfliteFormat,
                "weights.scale per channel or group for u8: only s8 has that");
 }
 
@@ -100,12 +128,70 @@ class TfliteWriter {
     if (test_.is_conv()) return conv(bias, activation);
     operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
     const bool keeps = test_.input().shape.size() != 2;
-    finish(Form::Operator::fully_connected, keeps ? 5 : (is_signed() ? 4 : 1),
-           fb::CreateFullyConnected(builder_, activation, 0, keeps));
+    finish(Form::Operator::fully_connected, fc_version(keeps),
+           fb::CreateFullyConnected(builder_, activation, 0, keeps, is_asymmetric(), bias_type()));
   }
 
  private:
   bool is_signed() const { return test_.output.dtype == DType::s8; }
+  bool is_wide() const { return test_.output.dtype == DType::s16; }
+  bool is_hybrid() const { return test_.has_float_sums(); }
+  bool is_asymmetric() const { return test_.quantizer == Quantizer::row_asymmetric; }
+  bool has_int4() const { return test_.weights.dtype == DType::s4; }
+  bool is_per_channel() const { return test_.weights.scale.size() > 1; }
+
+  // The option that asks for 32-bit sums of an s16 input.
+  bool names_bias_type() const { return is_wide() && test_.has_bias(DType::s32); }
+  fb::Type bias_type() const { return names_bias_type() ? fb::Type::INT32 : fb::Type::FLOAT32; }
+
+  int fc_version(bool keeps) const {
+    if (test_.weights.dtype == DType::s2) return 14;
+    if (is_wide() && has_int4()) return 13;
+    if (is_hybrid() && is_per_channel() && !has_int4()) return 12;
+    if (names_bias_type()) return 11;
+    if (is_signed() && has_int4()) return 10;
+    if (is_asymmetric()) return 9;
+    if (is_wide()) return 7;
+    if (keeps) return 5;
+    if (is_hybrid()) return 3;
+    return is_signed() ? 4 : 1;
+  }
+
+  int conv_version() const {
+    if (names_bias_type()) return 8;
+    if (test_.groups > 1) return 6;
+    if (is_wide()) return 4;
+    if (is_hybrid()) return is_per_channel() ? 5 : 2;
+    if (is_signed()) return has_int4() ? 7 : 3;
+    return 1;
+  }
+
+  int depthwise_version(bool dilated) const {
+    if (is_wide()) return 5;
+    if (is_hybrid()) return 6;
+    if (is_signed()) return has_int4() ? 7 : 3;
+    return dilated ? 2 : 1;
+  }
+
+  // A model names no quantizer, so a conv has the one that its kernel picks.
+  void check_operator(Form::Operator op) {
+    using enum Form::Operator;
+    const int bits = bits_of(test_.weights.dtype);
+    const bool takes_int4 = op == conv_2d || (op == depthwise_conv_2d && !is_hybrid());
+    require_part(bits == 8 || op == fully_connected || (bits == 4 && takes_int4) ||
+                     is_layer_of(test_, Format::tflite),
+                 kTfliteFormat, "weights of {} in a {} of {}", name_of(test_.weights.dtype),
+                 name_of(op), name_of(test_.output.dtype));
+    if (!is_hybrid()) return;
+    const Quantizer own = tflite_facts::quantizer_of(test_, op, is_asymmetric());
+    if (own != test_.quantizer) {
+      file_.notes.push_back(
+          fmt::format("the model cannot ask for {}; the reference kernel's quantizer is {}",
+                      name_of(test_.quantizer), name_of(own)));
+    }
+    if (test_.weights.block > 0)
+      file_.notes.emplace_back("blocks need LiteRT: TensorFlow 2.19 loads them, and misreads them");
+  }
 
   void prepare_conv() {
     require_part(test_.windows.size() <= 2, kTfliteFormat,
@@ -116,7 +202,8 @@ class TfliteWriter {
       file_.notes.emplace_back("the 1D conv is now a 2D conv of height 1");
     }
     if (test_.bias || test_.op != Op::conv) return;
-    test_.bias = Bias{DType::s32, std::vector<double>(test_.output_channels())};
+    test_.bias = Bias{is_hybrid() ? DType::f32 : (is_wide() ? DType::s64 : DType::s32),
+                      std::vector<double>(test_.output_channels())};
     file_.notes.emplace_back("a bias of zeros is added: TFLite's convs require one");
   }
 
@@ -132,30 +219,38 @@ class TfliteWriter {
 
   int32_t add_tensor(const std::string& name, const Tensor& tensor, std::string_view bytes,
                      int32_t axis = 0) {
-    constexpr fb::Type kTypes[] = {fb::Type::UINT8, fb::Type::INT8, fb::Type::INT32};
     const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
     const std::vector<int64_t> zeros(tensor.zero_point.begin(), tensor.zero_point.end());
     const uint32_t buffer = add_buffer(bytes);
     Offset<fb::Parameters> parameters;
-    if (!zeros.empty()) {
-      parameters = fb::CreateParametersDirect(builder_, &tensor.scale, &zeros, 0,
+    if (tensor.block > 0) {
+      const int32_t scales =
+          add_tensor(name + "_scale", {DType::f16, {shape[0], tensor.blocks_per_channel()}},
+                     pack(DType::f16, Values(tensor.scale.begin(), tensor.scale.end())));
+      const auto blocks =
+          fb::CreateBlocks(builder_, scales, -1, static_cast<int32_t>(tensor.block));
+      parameters = fb::CreateParameters(builder_, 0, 0, fb::Details::Blocks, blocks.Union());
+    } else if (!zeros.empty() && !is_float(tensor.dtype)) {
+      parameters = fb::CreateParametersDirect(builder_, &tensor.scale, &zeros, fb::Details::NONE, 0,
                                               zeros.size() > 1 ? axis : 0);
     }
-    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape,
-                                              kTypes[static_cast<int>(tensor.dtype)], buffer,
+    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape, stored_type(tensor.dtype), buffer,
                                               name.c_str(), parameters, false, 0, nullptr, true));
     return static_cast<int32_t>(tensors_.size() - 1);
   }
 
   int32_t add_constant(const std::string& name, const Tensor& tensor, int32_t axis = 0) {
-    return add_tensor(name, tensor, pack(tensor.dtype, values_of(tensor.data)), axis);
+    return add_tensor(name, tensor,
+                      pack_codes(tensor.dtype, pack(tensor.dtype, values_of(tensor.data))), axis);
   }
 
   int32_t add_bias() {
-    Tensor bias{DType::s32, {test_.output_channels()}, test_.weights.scale};
+    Tensor bias{is_hybrid() ? DType::f32 : test_.bias->dtype,
+                {test_.output_channels()},
+                test_.weights.scale};
     for (float& scale : bias.scale) scale *= test_.input().scale[0];
     bias.zero_point.assign(bias.scale.size(), 0);
-    return add_tensor("bias", bias, pack(DType::s32, test_.bias->data));
+    return add_tensor("bias", bias, pack(bias.dtype, test_.bias->data));
   }
 
   void matmul() {
@@ -166,7 +261,9 @@ class TfliteWriter {
           test_.weights.data[i];
     }
     operands_.push_back(add_constant("weights", weights, 1));
-    finish(form_.op, is_signed() ? 2 : 1, fb::CreateMatMul(builder_));
+    const int version = is_wide() ? 3 : (is_signed() ? 2 : 1);
+    finish(form_.op, is_asymmetric() ? 4 : version,
+           fb::CreateMatMul(builder_, false, false, is_asymmetric()));
   }
 
   void conv(int32_t bias, fb::Activation activation) {
@@ -182,26 +279,28 @@ class TfliteWriter {
       operands_ = {add_constant("shape", {DType::s32, {4}, {}, {}, {shape.begin(), shape.end()}}),
                    add_constant("weights", test_.weights), inputs_[0]};
       if (bias >= 0) operands_.push_back(bias);
-      const int version = bias >= 0 ? 3 : (is_signed() ? 2 : 1);
-      return finish(Form::Operator::transpose_conv,
-                    activation == fb::Activation::NONE ? version : 4,
-                    fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation));
+      int version = bias >= 0 ? 3 : (test_.weights.dtype == DType::u8 ? 1 : 2);
+      if (activation != fb::Activation::NONE) version = 4;
+      return finish(
+          Form::Operator::transpose_conv, names_bias_type() ? 5 : version,
+          fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation, bias_type()));
     }
     const bool is_depthwise = format_of(form_.op) == Format::tflite
                                   ? form_.op == Form::Operator::depthwise_conv_2d
                                   : g.groups > 1 && g.group_inputs == 1;
     if (!is_depthwise) {
       operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
-      return finish(Form::Operator::conv_2d, g.groups > 1 ? 6 : (is_signed() ? 3 : 1),
+      return finish(Form::Operator::conv_2d, conv_version(),
                     fb::CreateConv(builder_, padding, w.stride, h.stride, activation, w.dilation,
-                                   h.dilation));
+                                   h.dilation, bias_type()));
     }
+    if (is_hybrid()) set_granularity(test_, Granularity::channel);  // The kernel takes no other.
     Tensor weights = test_.weights;
     weights.shape = {1, h.kernel, w.kernel, g.output_channels()};
     for (int64_t i = 0; i < std::ssize(weights.data); ++i)
       weights.data[i % g.taps() * g.output_channels() + i / g.taps()] = test_.weights.data[i];
     operands_.insert(operands_.end(), {add_constant("weights", weights, 3), bias});
-    finish(Form::Operator::depthwise_conv_2d, is_signed() ? 3 : (dilated ? 2 : 1),
+    finish(Form::Operator::depthwise_conv_2d, depthwise_version(dilated),
            fb::CreateDepthwise(builder_, padding, w.stride, h.stride, g.group_outputs, activation,
                                w.dilation, h.dilation));
   }
@@ -221,11 +320,13 @@ class TfliteWriter {
 
   template <class Options>
   void finish(Form::Operator op, int version, Offset<Options> options) {
+    if (!test_.is_concat()) check_operator(op);
     if (op == form_.op && form_.version > 0) version = form_.version;
     const int32_t code = tflite_facts::find_operator(op).code;
     const Output& output = test_.output;
     const std::vector<int32_t> outputs{add_tensor(
-        "output", {output.dtype, output_shape(test_), {*output.scale}, {output.zero_point}}, {})};
+        "output",
+        {output.dtype, output_shape(test_), {output.scale.value_or(1)}, {output.zero_point}}, {})};
     const std::vector operators{fb::CreateOperatorDirect(builder_, 0, &operands_, &outputs,
                                                          fb::OptionsTraits<Options>::enum_value,
                                                          options.Union())};

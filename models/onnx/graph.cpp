@@ -1,7 +1,5 @@
 #include "models/onnx/graph.h"
 
-#include <quantcheck/helpers.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -17,13 +15,6 @@ const std::string kNoName;
 constexpr int32_t kTypeCodes[] = {kUint8,   kInt8,     kInt32, kFloat, kInt16, kInt64,
                                   kFloat16, kBfloat16, kUint4, kInt4,  kUint2, kInt2};
 static_assert(std::size(kTypeCodes) == std::size(kTypes));
-
-template <class T>
-T element(const std::string& bytes, size_t index) {
-  T value{};
-  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
-  return value;
-}
 
 int64_t entry(const Node& node, const std::string& key, size_t count, size_t i, int64_t otherwise) {
   const Shape& list = node.list(key);
@@ -67,30 +58,10 @@ size_t element_size(int32_t code) {
 }
 
 double Constant::operator[](size_t index) const {
-  switch (type) {
-    case kUint8:
-    case kUint4:
-    case kUint2:
-    case kBool:
-      return element<uint8_t>(bytes, index);
-    case kInt8:
-    case kInt4:
-    case kInt2:
-      return element<int8_t>(bytes, index);
-    case kInt16:
-      return element<int16_t>(bytes, index);
-    case kInt32:
-      return element<int32_t>(bytes, index);
-    case kInt64:
-      return static_cast<double>(element<int64_t>(bytes, index));
-    case kFloat16:
-    case kBfloat16:
-      return qc_half_to_float(type == kFloat16 ? QC_F16 : QC_BF16, element<uint16_t>(bytes, index));
-    case kDouble:
-      return element<double>(bytes, index);
-    default:
-      return element<float>(bytes, index);
-  }
+  if (type != kDouble) return element_of(dtype_of(type).value_or(DType::u8), bytes, index);
+  double value = 0;
+  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
+  return value;
 }
 
 const std::string& Node::input(size_t index) const {

@@ -27,31 +27,42 @@ class LayerReader {
       : operands_(operands), node_(node), kind_(kind_of(node)), result_(node.output()) {}
 
   std::vector<Layer> read() {
-    const std::optional<Form::Operator> op = from_name<Form::Operator>(node_.type);
-    if (!op || name_of(*op) != node_.type || format_of(*op) != Format::onnx)
+    const bool is_scaled = node_.type == "MatMulIntegerToFloat";
+    const std::optional<Form::Operator> op =
+        is_scaled ? Form::Operator::dynamic_quantize_matmul : from_name<Form::Operator>(node_.type);
+    if (!op || kind_.empty() || (name_of(*op) != node_.type && !is_scaled) ||
+        format_of(*op) != Format::onnx)
       throw Unsupported("quantcheck does not read this operator");
     test_.form = {*op, static_cast<int32_t>(std::clamp<int64_t>(operands_.graph.opset, 1, 1000))};
     if (kind_ == "Concat") {
       concat();
       return {layer_};
     }
-    const auto [x, w] = find_operands();
-    test_.inputs = {tensor_of(operands_.quantization(x, "input"), {})};
-    layer_.inputs = {x.tensor};
-    const std::optional<Shape>& shape = operands_.graph.value(x.tensor).shape;
-    if (kind_.starts_with("Conv")) {
-      conv(operands_.weights(w, 0), shape);
+    if (*op == Form::Operator::matmul_nbits) {
+      nbits();
+      return {layer_};
+    }
+    const Operand w = read_input();
+    outputs_first_ = outputs_first_ != (node_.integer("transB", 0) != 0);
+    const bool is_conv = kind_.starts_with("Conv");
+    StoredWeights weights = operands_.weights(w, is_conv || outputs_first_ ? 0 : -1);
+    weights.has_float_sums = has_float_input() || weights.block != 0;
+    require<Unsupported>(!weights.has_float_sums || has_float_input() ||
+                             (is_8_bit(test_.input().dtype) && weights.scale_type == DType::f32),
+                         "blocks need a float input, or an 8-bit one with float32 scales");
+    if (is_conv) {
+      conv(weights);
       read_bias(is_float() ? 2 : 8);
+      if (is_integer() && has_float_input()) fuse_bias();
       read_output(6);
       return {layer_};
     }
-    outputs_first_ = outputs_first_ != (node_.integer("transB", 0) != 0);
-    const StoredWeights weights = operands_.weights(w, outputs_first_ ? 0 : -1);
-    matmul(weights, shape);
+    matmul(weights);
     const int64_t matrices = weights.matrix_count();
     if (kind_ == "Gemm") read_bias(is_float() ? 2 : 6);
-    if (kind_ == "MatMul" && is_float() && matrices == 1) fuse_bias();
-    read_output(kind_ == "Gemm" ? 7 : 6);
+    if (*op == Form::Operator::dynamic_quantize_matmul) read_bias(is_scaled ? 6 : 4);
+    if (kind_ == "MatMul" && matrices == 1 && (is_float() || has_float_input())) fuse_bias();
+    read_output(kind_ == "Gemm" ? 7 : (is_scaled ? node_.inputs.size() : 6));
     operands_.budget.spend(256 * matrices);
     std::vector<Layer> layers(matrices, layer_);
     for (int64_t i = 1; i < matrices; ++i)
@@ -73,26 +84,145 @@ class LayerReader {
     return *operand;
   }
 
-  std::pair<Operand, Operand> find_operands() {
-    if (is_integer()) {
-      Operand x = operands_.annotated(node_.input(0), node_.input(2));
-      if (!x.zero_point.empty() && operands_.constant(x.zero_point) == nullptr) {
-        x.zero_point.clear();
-        layer_.assumptions.emplace_back(
-            "its input's zero point is computed at run time; it is 0 here");
-      }
-      return {x, operands_.annotated(node_.input(1), node_.input(3))};
+  bool has_float_input() const { return quantcheck::is_float(test_.input().dtype); }
+  // What a float bias and a float output are.
+  DType real_type() const { return has_float_input() ? test_.input().dtype : DType::f32; }
+
+  void set_input(const Operand& x) {
+    test_.inputs = {tensor_of(operands_.quantization(x, "input"), {})};
+    layer_.inputs = {x.tensor};
+  }
+
+  // The input has the type of the weights' scale, where the model does not say.
+  void set_float_input(const std::string& name, const std::string& scale, Quantizer quantizer) {
+    const int32_t stated = operands_.graph.value(name).type;
+    const int32_t code = stated != 0 ? stated : operands_.graph.value(scale).type;
+    const DType type = dtype_of(code).value_or(DType::s64);
+    require<Unsupported>(quantcheck::is_float(type), "the input tensor is {}", type_name(code));
+    test_.inputs = {Tensor{type}};
+    test_.quantizer = quantizer;
+    layer_.inputs = {name};
+  }
+
+  // Whether the constant is one value, or one for each channel of the result that it is added to or
+  // multiplied with.
+  bool is_by_channel(const std::string& name, int64_t channels, size_t rank) const {
+    const Constant* list = operands_.constant(name);
+    if (list == nullptr || list->shape.size() > rank) return false;
+    const size_t from_end = kind_.starts_with("Conv") ? rank - 1 : 1;
+    return list->size() == 1 ||
+           (static_cast<int64_t>(list->size()) == channels && list->shape.size() >= from_end &&
+            list->shape[list->shape.size() - from_end] == channels);
+  }
+
+  static const std::string& other_input(const Node& node, const std::string& name) {
+    return node.input(node.input(0) == name ? 1 : 0);
+  }
+
+  // The DynamicQuantizeLinear that gives the first input and this zero point.
+  const Node* dynamic_quantizer(const std::string& zero_point) const {
+    const Node* node = operands_.producer(node_.input(0), "DynamicQuantizeLinear");
+    return node != nullptr && node->outputs.size() == 3 && node->outputs[2] == zero_point ? node
+                                                                                          : nullptr;
+  }
+
+  // ONNX Runtime's quantize_dynamic follows an integer operator with a Cast, and with a Mul by the
+  // product of the two scales. Gives the weights' scale, or nothing if this is not so.
+  std::string fuse_dynamic_scaling() {
+    const Node* quantizer = dynamic_quantizer(node_.input(2));
+    const Node* cast = operands_.only_consumer(result_);
+    if (quantizer == nullptr || cast == nullptr || cast->type != "Cast" ||
+        cast->integer("to", 0) != kFloat)
+      return "";
+    const Node* scaling = operands_.only_consumer(cast->output());
+    if (scaling == nullptr || scaling->type != "Mul") return "";
+    const Node* unit = operands_.producer(other_input(*scaling, cast->output()), "Mul");
+    const Constant* weights = operands_.constant(node_.input(1));
+    if (unit == nullptr || weights == nullptr || weights->shape.size() < 2 ||
+        std::ranges::count(unit->inputs, quantizer->outputs[1]) != 1)
+      return "";
+    const std::string& scale = other_input(*unit, quantizer->outputs[1]);
+    const Shape& w = weights->shape;
+    if (!is_by_channel(scale, kind_ == "Conv" ? w.front() : w.back(), w.size())) return "";
+    set_float_input(quantizer->input(0), scale, Quantizer::tensor_asymmetric);
+    // The optimizer fuses it to that.
+    if (kind_ == "MatMul") test_.form.op = Form::Operator::dynamic_quantize_matmul;
+    result_ = scaling->output();
+    return scale;
+  }
+
+  // Each of these gives the weights.
+  Operand read_integer_input() {
+    if (const std::string scale = fuse_dynamic_scaling(); !scale.empty())
+      return {node_.input(1), scale, node_.input(3)};
+    Operand x = operands_.annotated(node_.input(0), node_.input(2));
+    if (!x.zero_point.empty() && operands_.constant(x.zero_point) == nullptr) {
+      x.zero_point.clear();
+      layer_.assumptions.emplace_back(
+          "its input's zero point is computed at run time; it is 0 here");
     }
-    if (!is_float()) return {triple(0), triple(3)};
-    const Operand x = dequantized(node_.input(0), "input");
+    set_input(x);
+    return operands_.annotated(node_.input(1), node_.input(3));
+  }
+
+  Operand read_scaled_input() {
+    const Node* quantizer = dynamic_quantizer(node_.input(4));
+    const int32_t type = operands_.graph.value(node_.input(3)).type;
+    require<Unsupported>(type == kFloat, "the weight scale is {}", type_name(type));
+    if (quantizer != nullptr && quantizer->outputs[1] == node_.input(2)) {
+      set_float_input(quantizer->input(0), node_.input(3), Quantizer::tensor_asymmetric);
+    } else {
+      set_input({node_.input(0), node_.input(2), node_.input(4)});
+    }
+    return {node_.input(1), node_.input(3), node_.input(5)};
+  }
+
+  Operand read_dequantized_input() {
     const Node* transpose =
         kind_ == "MatMul" ? operands_.producer(node_.input(1), "Transpose") : nullptr;
     outputs_first_ = transpose != nullptr &&
                      (transpose->list("perm").empty() || transpose->list("perm") == Shape{1, 0});
-    return {x, dequantized(outputs_first_ ? transpose->input(0) : node_.input(1), "weight")};
+    const std::string& name = outputs_first_ ? transpose->input(0) : node_.input(1);
+    const std::optional<Operand> w = operands_.dequantized(name);
+    if (w && !operands_.dequantized(node_.input(0))) {
+      set_float_input(node_.input(0), name, Quantizer::none);
+      return *w;
+    }
+    set_input(dequantized(node_.input(0), "input"));
+    return dequantized(name, "weight");
   }
 
-  void conv(const StoredWeights& weights, const std::optional<Shape>& stated) {
+  Operand read_input() {
+    if (is_integer()) return read_integer_input();
+    if (is_float()) return read_dequantized_input();
+    if (node_.type == "MatMulIntegerToFloat") return read_scaled_input();
+    if (node_.type == "DynamicQuantizeMatMul") {
+      set_float_input(node_.input(0), node_.input(2), Quantizer::tensor_asymmetric);
+      return triple(1);
+    }
+    set_input(triple(0));
+    return triple(3);
+  }
+
+  void nbits() {
+    const int64_t level = node_.integer("accuracy_level", 0);
+    set_float_input(node_.input(0), node_.input(2),
+                    level == 4 ? Quantizer::block_symmetric : Quantizer::none);
+    const DType least = level == 2 ? DType::f16 : DType::bf16;
+    if ((level == 2 || level == 3) && least != real_type()) {
+      layer_.assumptions.push_back(fmt::format(
+          "accuracy_level {} lets a runtime compute in {}, which the case does not allow for",
+          level, name_of(least)));
+    }
+    test_.weights = nbits_weights(operands_, node_, real_type());
+    set_rows(test_.weights.shape);
+    read_bias(5);
+    fuse_bias();
+    read_output(0);
+  }
+
+  void conv(const StoredWeights& weights) {
+    const std::optional<Shape>& stated = operands_.graph.value(layer_.inputs[0]).shape;
     const Shape& w = weights.shape;
     require(w.size() >= 3, "the weights are {}", to_string(w));
     require<Unsupported>(std::ssize(w) <= kMaxRank, "it has {} spatial axes", w.size() - 2);
@@ -128,17 +258,21 @@ class LayerReader {
     });
   }
 
-  void matmul(const StoredWeights& weights, const std::optional<Shape>& stated) {
+  void matmul(const StoredWeights& weights) {
     require<Unsupported>(weights.shape.size() == 2 || (weights.shape.size() > 2 && !outputs_first_),
                          "the weights are {}, not a matrix", to_string(weights.shape));
     if (const auto alpha = node_.floats.find("alpha"); alpha != node_.floats.end())
       require<Unsupported>(alpha->second == 1, "alpha is {}, not 1", alpha->second);
     test_.weights = weights.matrix(0, outputs_first_);
-    std::optional<Shape> x = stated;
+    set_rows(weights.shape);
+  }
+
+  void set_rows(const Shape& weights) {
+    std::optional<Shape> x = operands_.graph.value(layer_.inputs[0]).shape;
     if (kind_ == "Gemm" && !x) x = Shape(2, kUnknown);
     if (x && node_.integer("transA", 0) != 0) std::ranges::reverse(*x);
     if (x && !x->empty() && x->back() == kUnknown) x->back() = test_.weights.shape[1];
-    test_.input().shape = rows_per_matrix(input_shape(layer_.inputs[0], x, layer_), weights.shape);
+    test_.input().shape = rows_per_matrix(input_shape(layer_.inputs[0], x, layer_), weights);
   }
 
   void read_bias(size_t index) {
@@ -159,8 +293,9 @@ class LayerReader {
     require(data.size() == channels, "the bias has {} values for {} channels", data.size(),
             channels);
     const bool is_int32 = operands_.constant(stored)->type == kInt32;
-    require(is_int32 || is_float(), "the bias is not int32");
-    Bias bias{is_int32 ? DType::s32 : DType::f32, data};
+    const bool takes_floats = test_.has_float_sums() || node_.type == "MatMulIntegerToFloat";
+    require(is_int32 || is_float() || takes_floats, "the bias is not int32");
+    Bias bias{is_int32 && !takes_floats ? DType::s32 : real_type(), data};
     if (operand) {
       const std::vector<float> scale = operands_.scales(*operand, "bias");
       const std::vector<int32_t> zero = operands_.zero_points(*operand, "bias");
@@ -171,26 +306,31 @@ class LayerReader {
         const double unit =
             double{test_.input().scale[0]} * test_.weights.scale[test_.parameter_index(c)];
         if (!is_accumulator_unit(scale[c % scale.size()], unit) || zero[c % zero.size()] != 0)
-          bias.dtype = DType::f32;
+          bias.dtype = real_type();
         data[c] = (data[c] - zero[c % zero.size()]) * scale[c % scale.size()];
       }
-      if (bias.dtype == DType::f32) bias.data = data;
-      if (is_int32) std::tie(layer_.bias_scale, layer_.bias_zero_point) = std::tie(scale, zero);
+      if (bias.dtype != DType::s32) bias.data = data;
+      if (is_int32 && !takes_floats)
+        std::tie(layer_.bias_scale, layer_.bias_zero_point) = std::tie(scale, zero);
     }
     for (double& value : bias.data) {
       require(std::abs(value) < 0x1p127, "the bias holds {}", value);
-      if (bias.dtype == DType::f32) value = static_cast<float>(value);
+      if (bias.dtype != DType::s32) value = round_to(bias.dtype, value);
     }
+    // The model adds floats, so nothing ties the sums to 32 bits.
+    if (test_.input().dtype == DType::s16 && bias.dtype == DType::s32) bias.dtype = DType::s64;
     test_.bias = std::move(bias);
   }
 
   void fuse_bias() {
     const Node* add = operands_.only_consumer(result_);
-    if (add == nullptr || add->type != "Add") return;
-    const std::string& other = add->input(add->input(0) == result_ ? 1 : 0);
-    const std::optional<Operand> operand = operands_.dequantized(other);
-    const Constant* bias = operands_.constant(operand ? operand->tensor : other);
-    if (bias == nullptr || bias->shape != Shape{test_.output_channels()} ||
+    if (add == nullptr || add->type != "Add" || test_.bias) return;
+    const std::string& other = other_input(*add, result_);
+    const std::optional<Operand> operand = is_float() ? operands_.dequantized(other) : std::nullopt;
+    const std::string& stored = operand ? operand->tensor : other;
+    const int64_t channels = test_.output_channels();
+    if (!is_by_channel(stored, channels, test_.is_conv() ? test_.input().shape.size() : 1) ||
+        static_cast<int64_t>(operands_.constant(stored)->size()) != channels ||
         (operand && operand->converter->integer("block_size", 0) != 0))
       return;
     set_bias(other);
@@ -236,6 +376,10 @@ class LayerReader {
   void read_output(size_t scale_index) {
     Output& output = test_.output;
     layer_.output = result_;
+    if (test_.has_float_sums()) {
+      output = {real_type(), std::nullopt};
+      return;
+    }
     const RealClamp clamp = fuse_clamps();
     std::optional<Operand> operand;
     if (is_float()) {
@@ -272,6 +416,7 @@ class LayerReader {
       Operand operand = is_float() ? Operand{node_.input(i)} : triple(i);
       if (is_float() && !copies) operand = dequantized(node_.input(i), "input");
       test_.inputs.push_back(tensor_of(operands_.quantization(operand, "input"), {}));
+      require<Unsupported>(is_8_bit(test_.inputs.back().dtype), "the input tensor is int16");
       layer_.inputs.push_back(operand.tensor);
       shapes.push_back(operands_.graph.value(operand.tensor).shape);
     }
@@ -284,6 +429,7 @@ class LayerReader {
       read_output(0);
     }
     require<Unsupported>(test_.output.dtype != DType::f32, "no QuantizeLinear follows it");
+    require<Unsupported>(is_8_bit(test_.output.dtype), "the output tensor is int16");
   }
 
   Operands& operands_;

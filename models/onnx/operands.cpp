@@ -5,11 +5,6 @@
 #include "oracle/parameters.h"
 
 namespace quantcheck::onnx_file {
-namespace {
-
-bool is_8_bit_code(int32_t type) { return type == kUint8 || type == kInt8; }
-
-}  // namespace
 
 Operands::Operands(const Graph& whole) : graph(whole), budget(whole.file_bytes) {
   for (const Node& node : graph.nodes) {
@@ -72,16 +67,17 @@ const Constant& Operands::required(const std::string& name, std::string_view rol
   return *found;
 }
 
-DType Operands::type_of(const Operand& operand, std::string_view role) const {
+DType Operands::type_of(const Operand& operand, std::string_view role,
+                        bool (*is_allowed)(DType)) const {
   const Constant* zero_point = constant(operand.zero_point);
   const int32_t type = zero_point != nullptr ? zero_point->type : graph.value(operand.tensor).type;
-  require<Unsupported>(is_8_bit_code(type), "the {} tensor is {}, not int8 or uint8", role,
-                       type_name(type));
-  return type == kUint8 ? DType::u8 : DType::s8;
+  const DType found = dtype_of(type).value_or(DType::s64);
+  require<Unsupported>(is_allowed(found), "the {} tensor is {}", role, type_name(type));
+  return found;
 }
 
 Quantization Operands::quantization(const Operand& operand, std::string_view role) const {
-  const DType type = type_of(operand, role);
+  const DType type = type_of(operand, role, is_quantized);
   const auto number = [&](const std::string& name, std::string_view what, double otherwise) {
     if (name.empty()) return otherwise;
     const Constant& value = required(name, fmt::format("{} {}", role, what));
@@ -105,9 +101,9 @@ std::vector<double> Operands::values(const std::string& name, std::string_view r
 
 std::vector<float> Operands::scales(const Operand& operand, std::string_view role) {
   if (operand.scale.empty()) return {1};
-  require<Unsupported>(
-      operand.converter == nullptr || operand.converter->integer("block_size", 0) == 0,
-      "the {} tensor is quantized in blocks", role);
+  require<Unsupported>(operand.converter == nullptr ||
+                           operand.converter->integer("block_size", 0) == 0 || role == "weight",
+                       "the {} tensor is quantized in blocks", role);
   const std::vector<double> stored = values(operand.scale, fmt::format("{} scale", role));
   for (const double value : stored) require(std::abs(value) < 0x1p127, "a scale is {}", value);
   return {stored.begin(), stored.end()};
@@ -126,16 +122,26 @@ std::vector<int32_t> Operands::zero_points(const Operand& operand, std::string_v
 StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
   const auto parameters_of = [&](const Operand& of, const Shape& shape) {
     const int64_t named = of.converter != nullptr ? of.converter->integer("axis", 1) : axis;
-    StoredWeights result{type_of(of, "weight"),
+    StoredWeights result{type_of(of, "weight", is_weight_type),
                          shape,
                          {},
                          scales(of, "weight"),
                          zero_points(of, "weight"),
                          named < 0 ? named + std::ssize(shape) : named};
+    if (const Constant* scale = constant(of.scale)) {
+      result.scale_type = dtype_of(scale->type).value_or(DType::f32);
+      require(is_float(result.scale_type), "the weight scale is {}", type_name(scale->type));
+    }
+    if (of.converter != nullptr) result.block = of.converter->integer("block_size", 0);
+    if (result.block != 0) return result;
     // An integer matmul's parameters may have the weights' shape with one row.
     for (const Constant* list : {constant(of.scale), constant(of.zero_point)}) {
       if (list == nullptr || list->shape.size() <= 1 ||
           static_cast<int64_t>(list->size()) == list->shape.back() || list->size() == 1)
+        continue;
+      // A Mul after a ConvInteger has them along the channels of an image.
+      if (axis == 0 && of.converter == nullptr && !shape.empty() &&
+          static_cast<int64_t>(list->size()) == shape[0])
         continue;
       Shape one_row = shape;
       if (shape.size() > 2) one_row[shape.size() - 2] = 1;
@@ -163,6 +169,8 @@ StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
   }
   const StoredWeights by = parameters_of(
       {quantizer->output(), quantizer->input(1), quantizer->input(2), quantizer}, stored.shape);
+  require<Unsupported>(by.block == 0,
+                       "the weights are floats, which the model quantizes in blocks");
   const bool has_axis = by.axis >= 0 && by.axis < std::ssize(stored.shape);
   const int64_t run = has_axis ? row_major_strides(stored.shape)[by.axis] : count;
   for (int64_t i = 0; i < count; ++i) {

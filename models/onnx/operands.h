@@ -42,10 +42,10 @@ class Operands {
   std::vector<int32_t> zero_points(const Operand& operand, std::string_view role);
   // `axis` is that of the parameters, unless a DequantizeLinear names one.
   StoredWeights weights(const Operand& operand, int64_t axis);
+  const Constant& required(const std::string& name, std::string_view role) const;
 
  private:
-  DType type_of(const Operand& operand, std::string_view role) const;
-  const Constant& required(const std::string& name, std::string_view role) const;
+  DType type_of(const Operand& operand, std::string_view role, bool (*is_allowed)(DType)) const;
 
   std::map<std::string_view, const Node*> producers_;
   std::map<std::string_view, const std::string*> sources_;
@@ -53,6 +53,9 @@ class Operands {
   std::map<std::pair<std::string_view, std::string_view>, const Node*> consumers_;
   std::map<std::string_view, std::pair<const Node*, size_t>> uses_;
 };
+
+// The weights of a MatMulNBits whose input is of this type. Throws as Operands does.
+Tensor nbits_weights(Operands& operands, const Node& node, DType real_type);
 
 // One layer, or one per matrix of a batch of weights. Throws as Operands does.
 std::vector<Layer> read_layers(Operands& operands, const Node& node);

@@ -1,6 +1,7 @@
 #include "models/tflite/file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace quantcheck {
@@ -20,17 +21,36 @@ int32_t zero_point_at(const fb::Parameters& parameters, size_t index) {
   return static_cast<int32_t>(value);
 }
 
-DType eight_bit_type(const fb::Tensor& tensor, std::string_view role) {
-  require<Unsupported>(tensor.type() == fb::Type::UINT8 || tensor.type() == fb::Type::INT8,
-                       "the {} tensor is {}, not int8 or uint8", role, type_name(tensor.type()));
+void require_scale(const fb::Tensor& tensor, std::string_view role) {
   const fb::Parameters* parameters = tensor.parameters();
-  require<Unsupported>(
-      parameters != nullptr && length_of(parameters->scale()) > 0 && parameters->custom_kind() == 0,
-      "the {} tensor has no scale, or a custom quantization", role);
-  return tensor.type() == fb::Type::UINT8 ? DType::u8 : DType::s8;
+  require<Unsupported>(parameters != nullptr && length_of(parameters->scale()) > 0 &&
+                           parameters->details_type() == fb::Details::NONE,
+                       "the {} tensor has no scale, or a custom quantization", role);
 }
 
+constexpr std::pair<DType, fb::Type> kStoredTypes[] = {
+    {DType::u8, fb::Type::UINT8},    {DType::s8, fb::Type::INT8},
+    {DType::s32, fb::Type::INT32},   {DType::f32, fb::Type::FLOAT32},
+    {DType::s16, fb::Type::INT16},   {DType::s64, fb::Type::INT64},
+    {DType::f16, fb::Type::FLOAT16}, {DType::bf16, fb::Type::BFLOAT16},
+    {DType::u4, fb::Type::UINT4},    {DType::s4, fb::Type::INT4},
+    {DType::s2, fb::Type::INT2}};
+
 }  // namespace
+
+fb::Type stored_type(DType type) {
+  for (const auto& [ours, stored] : kStoredTypes) {
+    if (ours == type) return stored;
+  }
+  throw Error(fmt::format("TFLite cannot express {}", name_of(type)));
+}
+
+DType dtype_of(const fb::Tensor& tensor, std::string_view role, bool (*is_allowed)(DType)) {
+  for (const auto& [ours, stored] : kStoredTypes) {
+    if (stored == tensor.type() && is_allowed(ours)) return ours;
+  }
+  throw Unsupported(fmt::format("the {} tensor is {}", role, type_name(tensor.type())));
+}
 
 std::string type_name(fb::Type type) {
   const std::string name = lower_case(fb::EnumNameType(type));
@@ -93,7 +113,8 @@ Shape TfliteFile::shape_of(const fb::Tensor& tensor) {
 }
 
 Quantization TfliteFile::quantization_of(const fb::Tensor& tensor, std::string_view role) {
-  const DType type = eight_bit_type(tensor, role);
+  const DType type = dtype_of(tensor, role, is_quantized);
+  require_scale(tensor, role);
   const fb::Parameters& parameters = *tensor.parameters();
   require<Unsupported>(parameters.scale()->size() == 1, "the {} has a scale per channel", role);
   return checked_quantization(
@@ -127,23 +148,29 @@ std::string_view TfliteFile::data_of(const fb::Tensor& tensor) const {
   return {reinterpret_cast<const char*>(buffer.data()->data()), buffer.data()->size()};
 }
 
-std::vector<int32_t> TfliteFile::values_of(const fb::Tensor& tensor, std::string_view role) {
-  const std::string_view bytes = data_of(tensor);
+template <class T>
+std::vector<T> TfliteFile::values_of(const fb::Tensor& tensor, DType type, std::string_view role) {
+  std::string_view bytes = data_of(tensor);
   require<Unsupported>(!bytes.empty(), "the {} tensor is computed at run time", role);
   require<Unsupported>(tensor.sparsity() == nullptr, "the {} tensor is sparse", role);
-  const bool is_wide = tensor.type() != fb::Type::INT8 && tensor.type() != fb::Type::UINT8;
-  require<Unsupported>(!is_wide || tensor.type() == fb::Type::INT32, "the {} tensor is {}", role,
-                       type_name(tensor.type()));
   const size_t count = checked_count(shape_of(tensor));
-  require(bytes.size() == count * (is_wide ? 4 : 1), "the {} tensor has {} bytes for {} values",
+  require(bytes.size() == packed_size(type, count), "the {} tensor has {} bytes for {} values",
           role, bytes.size(), count);
   budget_.spend(static_cast<int64_t>(count));
-  std::vector<int32_t> values(count);
-  for (size_t i = 0; i < count; ++i) {
-    values[i] = is_wide ? element<int32_t>(bytes.data(), i) : element<uint8_t>(bytes.data(), i);
-    if (tensor.type() == fb::Type::INT8 && values[i] > INT8_MAX) values[i] -= 256;
-  }
+  const std::string unpacked = bits_of(type) < 8 ? unpack_codes(type, bytes, count) : "";
+  if (!unpacked.empty()) bytes = unpacked;
+  std::vector<T> values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = static_cast<T>(element_of(type, bytes, i));
   return values;
+}
+
+Bias TfliteFile::bias_of(const fb::Tensor& tensor) {
+  const DType type = dtype_of(tensor, "bias", [](DType given) { return bits_of(given) >= 32; });
+  Bias bias{type, values_of<double>(tensor, type, "bias")};
+  for (const double value : bias.data)
+    require<Unsupported>(type != DType::s64 || std::abs(value) < 0x1p53,
+                         "the bias is above the limit of 2^53");
+  return bias;
 }
 
 std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {
@@ -155,10 +182,35 @@ std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {
   return values.empty() ? std::nullopt : std::optional(values);
 }
 
-StoredWeights TfliteFile::weights_of(const fb::Tensor& tensor) {
-  return {eight_bit_type(tensor, "weight"), shape_of(tensor),
-          values_of(tensor, "weight"),      scales_of(tensor),
-          zero_points_of(tensor),           tensor.parameters()->axis()};
+StoredWeights TfliteFile::weights_of(const fb::Graph& graph, const fb::Tensor& tensor) {
+  const DType type = dtype_of(tensor, "weight", is_weight_type);
+  const fb::Blocks* blocks =
+      tensor.parameters() == nullptr ? nullptr : tensor.parameters()->details_as_Blocks();
+  if (blocks == nullptr) require_scale(tensor, "weight");
+  StoredWeights weights{type, shape_of(tensor), values_of<int32_t>(tensor, type, "weight")};
+  if (blocks == nullptr) {
+    weights.scale = scales_of(tensor);
+    weights.zero_point = zero_points_of(tensor);
+    weights.axis = tensor.parameters()->axis();
+    return weights;
+  }
+  // These are all that LiteRT's kernel reads, so nothing says what others would mean.
+  require<Unsupported>(blocks->zero_points() < 0, "its blocks have zero points");
+  require(blocks->size() > 0, "the block size is {}", blocks->size());
+  require<Unsupported>(
+      weights.shape.size() == 2 && weights.shape[1] % blocks->size() == 0 &&
+          weights.shape[1] * bits_of(type) % 8 == 0,
+      "the weights {} are no matrix with rows of whole bytes and whole blocks of {}",
+      to_string(weights.shape), blocks->size());
+  require(
+      blocks->scales() >= 0 && static_cast<size_t>(blocks->scales()) < length_of(graph.tensors()),
+      "the weights' scales are tensor {} of {}", blocks->scales(), length_of(graph.tensors()));
+  const fb::Tensor& scales = *graph.tensors()->Get(blocks->scales());
+  weights.scale_type = dtype_of(scales, "weight scale", is_float);
+  weights.scale = values_of<float>(scales, weights.scale_type, "weight scale");
+  weights.axis = 1;
+  weights.block = blocks->size();
+  return weights;
 }
 
 }  // namespace quantcheck

@@ -101,6 +101,16 @@ const OperatorName& find_operator(Form::Operator op) {
   return *std::ranges::find(kOperators, name_of(op), &OperatorName::type);
 }
 
+Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric) {
+  const std::vector<float>& scales = layer.weights.scale;
+  if (layer.is_conv()) {
+    is_asymmetric = op != Form::Operator::conv_2d || layer.groups > 1 ||
+                    std::ranges::count(scales, scales[0]) != std::ssize(scales);
+  }
+  return is_asymmetric || layer.weights.block > 0 ? Quantizer::row_asymmetric
+                                                  : Quantizer::row_symmetric;
+}
+
 std::string_view first_release(Form::Operator op, int32_t version) {
   using enum Form::Operator;
   struct Releases {

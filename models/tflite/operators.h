@@ -39,6 +39,10 @@ struct OperatorName {
 const OperatorName* find_operator(int32_t code);
 const OperatorName& find_operator(Form::Operator op);
 
+// How the reference kernel quantizes a float input. `is_asymmetric` is the option that only
+// FULLY_CONNECTED and BATCH_MATMUL have.
+Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric);
+
 // The first release of TFLite that runs this version of the operator, as the converter records it.
 std::string_view first_release(Form::Operator op, int32_t version);
 

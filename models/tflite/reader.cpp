@@ -25,9 +25,20 @@ class LayerReader {
       return {layer_};
     }
     const size_t data = name == Name::transpose_conv ? 2 : 0;
-    add_input(data);
-    set_output();
-    const StoredWeights weights = file_.weights_of(input(1));
+    const bool is_hybrid = input(data).type() == fb::Type::FLOAT32;
+    if (is_hybrid) {
+      set_float_ends(data);
+    } else {
+      add_input(data);
+      set_output();
+    }
+    StoredWeights weights = file_.weights_of(graph_, input(1));
+    weights.has_float_sums = is_hybrid;
+    require<Unsupported>(
+        !is_hybrid || lowest(weights.dtype) < 0,
+        "its weights are unsigned, and TFLite reads them as signed beside a float input");
+    require<Unsupported>(weights.block == 0 || (is_hybrid && name == Name::fully_connected),
+                         "TFLite has blocks only in a FULLY_CONNECTED of floats");
     test_.input().shape =
         input_shape(layer_.inputs[0], shapes_.operand(op_.inputs(), data).shape, layer_);
     if (name == Name::batch_matmul) return matmuls(weights);
@@ -36,6 +47,8 @@ class LayerReader {
     if (name == Name::transpose_conv) transposed_conv(weights);
     if (name == Name::fully_connected) fully_connected(weights);
     read_bias(name == Name::transpose_conv ? 3 : 2);
+    const fb::FullyConnected* o = op_.options_as_FullyConnected();
+    set_quantizer(o != nullptr && o->asymmetric());
     return {layer_};
   }
 
@@ -57,10 +70,27 @@ class LayerReader {
     layer_.inputs.push_back(shapes_.operand(op_.inputs(), position).name);
   }
 
-  void set_output() {
+  const fb::Tensor& result() const {
     const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.outputs(), 0);
     require(tensor != nullptr, "the output is missing");
-    const Quantization output = TfliteFile::quantization_of(*tensor, "output");
+    return *tensor;
+  }
+
+  void set_float_ends(size_t position) {
+    test_.inputs = {Tensor{DType::f32}};
+    test_.output = {dtype_of(result(), "output", [](DType type) { return type == DType::f32; }),
+                    std::nullopt};
+    layer_.inputs = {shapes_.operand(op_.inputs(), position).name};
+    layer_.output = shapes_.operand(op_.outputs(), 0).name;
+  }
+
+  void set_quantizer(bool is_asymmetric) {
+    if (is_float(test_.input().dtype))
+      test_.quantizer = tflite_facts::quantizer_of(test_, test_.form.op, is_asymmetric);
+  }
+
+  void set_output() {
+    const Quantization output = TfliteFile::quantization_of(result(), "output");
     test_.output = {output.dtype, output.scale, output.zero_point};
     layer_.output = shapes_.operand(op_.outputs(), 0).name;
   }
@@ -76,9 +106,13 @@ class LayerReader {
   void read_bias(size_t position) {
     const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.inputs(), position);
     if (tensor == nullptr) return;
-    require<Unsupported>(tensor->type() == fb::Type::INT32, "the bias is not int32");
-    const std::vector<int32_t> values = file_.values_of(*tensor, "bias");
-    test_.bias = Bias{DType::s32, {values.begin(), values.end()}};
+    test_.bias = file_.bias_of(*tensor);
+    const DType type = test_.input().dtype;
+    require<Unsupported>(test_.has_bias(is_float(type) ? DType::f32 : DType::s32) ||
+                             (type == DType::s16 && test_.has_bias(DType::s64)),
+                         "the bias is {}, beside an input of {}", type_name(tensor->type()),
+                         name_of(type));
+    if (is_float(type)) return;
     layer_.bias_scale = file_.scales_of(*tensor);
     layer_.bias_zero_point = file_.zero_points_of(*tensor);
   }
@@ -171,7 +205,7 @@ class LayerReader {
     if (o != nullptr) fuse(o->activation());
     if (o == nullptr || !o->keep_dimensions() || std::ssize(test_.input().shape) > kMaxRank)
       flatten_input(weights.shape[1]);
-    keep_order(weights);
+    test_.weights = weights.matrix(0, true);
   }
 
   std::vector<Layer> matmuls(const StoredWeights& weights) {
@@ -180,6 +214,7 @@ class LayerReader {
     require(weights.shape.size() >= 2 && shape.size() >= 2, "an operand is not a matrix");
     if (o != nullptr && o->transpose_input()) std::swap(shape.back(), shape[shape.size() - 2]);
     shape = rows_per_matrix(shape, weights.shape);
+    set_quantizer(o != nullptr && o->asymmetric());
     file_.budget().spend(256 * weights.matrix_count());
     std::vector<Layer> layers(weights.matrix_count(), layer_);
     for (int64_t i = 0; i < std::ssize(layers); ++i)
@@ -193,6 +228,7 @@ class LayerReader {
     std::vector<std::optional<Shape>> shapes;
     for (size_t i = 0; i < length_of(op_.inputs()); ++i) {
       add_input(i);
+      require<Unsupported>(is_8_bit(test_.inputs.back().dtype), "the input tensor is int16");
       shapes.push_back(shapes_.operand(op_.inputs(), i).shape);
     }
     set_output();
