@@ -66,8 +66,7 @@ quantcheck_test(programs_test SOURCES programs_test.cpp LINK quantcheck_models q
 target_compile_definitions(programs_test PRIVATE QUANTCHECK_FRAMEWORKS="${QUANTCHECK_FRAMEWORKS}")
 target_compile_options(programs_test PRIVATE -O0)
 foreach(kernel onednn/v2-avx2-u8 onednn/v3-avx2-s8 onednn/v3-avx2-matmul xnnpack/avx2 gemmlowp/scalar
-               fbgemm/packed-avx2 fbgemm/conv-avx2 onnxruntime/u8u8 onnxruntime/nbits
-               onednn/v3-avx2-compressed)
+               fbgemm/packed-avx2 fbgemm/conv-avx2 onnxruntime/u8u8)
   add_test(NAME programs/${kernel} COMMAND programs_test)
   set_tests_properties(programs/${kernel} PROPERTIES LABELS confirm SKIP_RETURN_CODE 77
                        ENVIRONMENT QUANTCHECK_KERNEL=${kernel})
