@@ -249,6 +249,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract get
     CHECK(contains(out + err, reason));
   }
   expect(0, "TAIL=mended " + on("wrong/tail", "bench corpus/cases --time 1ms"));
+  CHECK(contains(out + err, reason));
   // It is no other kernel's case.
   expect(0, on("right/plain", "check --cases 200"));
   CHECK(kernel().warnings.empty());
