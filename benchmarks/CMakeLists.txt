@@ -7,6 +7,9 @@ add_executable(rediscovery rediscovery_benchmark.cpp)
 target_link_libraries(rediscovery PRIVATE quantcheck_detection)
 target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_executable(tolerances tolerances_benchmark.cpp)
+target_link_libraries(tolerances PRIVATE quantcheck_generators)
+
 quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection)
 quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection LABEL detection)
 

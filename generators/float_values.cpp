@@ -119,8 +119,10 @@ class FloatValues {
                 tests_quantizer && random_.chance(0.5) ? Theme::few : draw_theme(random_, test_),
                 test_);
     terms_ = static_cast<double>(depth_);
-    if (random_.chance(depth_ > 256 ? 0.6 : 0.15)) {
-      terms_ = std::min(terms_, random_.pick({2.0, 8.0, 32.0, 128.0, 256.0}));
+    // The most terms among which one wrong code still shows: docs/arithmetic.md.
+    const double most = is_8_bit(test_.weights.dtype) ? 100 : 400;
+    if (random_.chance(terms_ > most ? 0.75 : 0.15)) {
+      terms_ = std::min(terms_, most * random_.pick({0.02, 0.125, 0.5, 1.0, 1.0}));
       for_each_input(test_, [&](Tensor& input) { thin_out(random_, terms_, depth_, input); });
     }
   }
