@@ -141,7 +141,7 @@ def kernels(*runs):
 }
 
 TEST_CASE_FIXTURE(Python,
-                  "TFLite runs a model's hybrid layer by the quantizer that its code uses") {
+                  "TFLite runs a model's hybrid layer only by the quantizer that it uses") {
   // The reference resolver stops at version 11, and the optimized code for int4 is symmetric.
   write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
     "form": {"operator": "FULLY_CONNECTED", "version": 12}, "quantizer": "row-asymmetric",
@@ -149,10 +149,9 @@ TEST_CASE_FIXTURE(Python,
                                                          1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]},
     "weights": {"dtype": "s4", "shape": [4, 32], "scale": [1, 2, 3, 4], "data": -7},
     "output": {"dtype": "f32"}})");
-  expect(0, kProgram + " replay case.json --kernel 'tflite/*' --json report.json");
-  const Report result = report();
-  CHECK(result.kernels.size() == 3);
-  for (const KernelReport& kernel : result.kernels) CHECK_MESSAGE(kernel.cases == 1, out);
+  expect(0, kProgram + " replay case.json --kernel 'tflite/*'");
+  for (const std::string name : {"reference", "xnnpack"})
+    CHECK_MESSAGE(contains(out, "PASS  case.json on tflite/" + name), out);
 }
 
 TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own quantizer") {

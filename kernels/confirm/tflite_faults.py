@@ -59,7 +59,9 @@ def quantization_of(weights: Weights) -> Any:
     if weights.block_scales is None:
         scales, axis = list(weights.scales), weights.axis
         zeros = [0] * len(scales)
-        return make("QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=axis)
+        return make(
+            "QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=axis
+        )
     blocks = make("BlockwiseQuantization", scales=weights.block_scales, zeroPoints=-1, blockSize=32)
     kind = schema.QuantizationDetails.BlockwiseQuantization
     return make("QuantizationParameters", detailsType=kind, details=blocks)

@@ -84,7 +84,9 @@ def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
     return f"{name.lower()}-{p.output.dtype}{suffix}"
 
 
-def kernel(name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None) -> Kernel:
+def kernel(
+    name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None
+) -> Kernel:
     return Kernel(
         name=f"tflite/{name}",
         select=lambda p: select(p, quantizer, resolver),
