@@ -239,11 +239,13 @@ void read_form(const Field& field, Case& test) {
 }
 
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
-  const std::vector<double> values =
-      field.at("data").data(to_layout(test, tensor.shape), tensor.dtype);
+  const Field data = field.at("data");
+  // The largest cases of a corpus are one number each, and every command reads them.
+  const std::vector<double> values = data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, tensor.dtype);
   tensor.data.resize(values.size());
   for (size_t i = 0; i < values.size(); ++i) tensor.set_value(i, values[i]);
-  tensor.data = data_from_layout(test, tensor.shape, std::move(tensor.data));
+  tensor.data = data.is_list() ? data_from_layout(test, tensor.shape, std::move(tensor.data))
+                               : std::vector(element_count(tensor.shape), tensor.data.front());
 }
 
 // A bias or an output may repeat the shape that follows from the rest.

@@ -154,11 +154,11 @@ TEST_CASE_FIXTURE(Python,
     CHECK_MESSAGE(contains(out, "PASS  case.json on tflite/" + name), out);
 }
 
-TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own quantizer") {
+TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers once its quantizer is named") {
   const std::string search =
       "check --cases 30 --where 'op == fully_connected and input_type == f32 and weight_type == s8 "
       "and granularity == tensor and ";
-  CHECK(delegate(search + "quantizer == row-asymmetric'", "") == 0);
+  CHECK(delegate(search + "quantizer == row-asymmetric'", "", "reference") == 0);
   CHECK(contains(out, "30 cases"));
   CHECK(delegate(search + "quantizer == none'", "", "none") == 0);
   CHECK(contains(out, "30 cases"));
@@ -167,7 +167,9 @@ TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own q
     "input": {"dtype": "f32", "shape": [500, 50], "data": 4},
     "weights": {"dtype": "s8", "shape": [40, 50], "scale": 1, "data": 1},
     "bias": {"dtype": "f32", "data": 50}, "output": {"dtype": "f32"}})");
-  CHECK(delegate("replay case.json", "mode:drops-bias") == 1);
+  CHECK(delegate("replay case.json", "mode:drops-bias", "reference") == 1);
+  CHECK(delegate("replay case.json", "mode:drops-bias") == 2);
+  CHECK(contains(out + err, "does not declare f32 inputs"));
 }
 
 TEST_CASE_FIXTURE(Python, "breakpoint() works under --debug") {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from quantcheck import Kernel, Problem, Unsupported, _tflite_model
+from quantcheck import Formats, Kernel, Problem, Unsupported, _tflite_model
 from quantcheck import _tflite_operators as operators
 from quantcheck._tflite_runtime import lite, node_count, version
 
@@ -128,6 +128,16 @@ def delegated(path: str) -> Kernel:
     name = Path(path).name.split(".")[0].removeprefix("lib")
     rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
     own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")
-    rule: Rule = (lambda _, __: own) if own else operators.reference_quantizer
-    result = kernel(f"delegate/{name}", rounding, rule, OPTIMIZED, delegate)
-    return replace(result, formats=replace(result.formats, quantizers=own)) if own else result
+    result = kernel(
+        f"delegate/{name}", rounding, operators.reference_quantizer, OPTIMIZED, delegate
+    )
+    # A delegate cannot say how it quantizes, and a guess would accuse a right one.
+    if not own:
+        return replace(result, formats=Formats())
+    if own == "reference":
+        return result
+    return replace(
+        result,
+        select=lambda p: select(p, lambda _, __: own, OPTIMIZED),
+        formats=replace(result.formats, quantizers=own),
+    )
