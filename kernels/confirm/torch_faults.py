@@ -91,7 +91,7 @@ def onednn_empty_batch_shape(cured: bool) -> Result:
     torch.backends.quantized.engine = "onednn"
     packed = ops.linear_prepack(full([1, 1], 1, torch.int8), None)
     y = ops.linear(full([1 if cured else 0, 1, 1], 0, torch.uint8), packed, 1.0, 0)
-    return full([1], y.dim(), torch.uint8), torch.tensor(3)
+    return torch.tensor(y.dim()), torch.tensor(3)
 
 
 def use_onednn_on_avx512(threads: int) -> None:
@@ -127,12 +127,54 @@ def onednn_stride_over_kernel(cured: bool) -> Result:
     return ops.conv2d(full([1, 64, 40, 16], 1, torch.uint8), packed, 8.0, 0), torch.tensor(128)
 
 
+def int8_product(x: torch.Tensor) -> torch.Tensor:
+    """The sum of each row, four times. Whatever lies past the weights is 1 too."""
+    depth = x.shape[1]
+    weights = torch.ones(8, depth, dtype=torch.int8)[:4]
+    return torch._weight_int8pack_mm(x, weights, torch.ones(4, dtype=x.dtype))
+
+
+def int8_bf16_depth_tail(cured: bool) -> Result:
+    depth = 8 if cured else 7
+    return int8_product(torch.ones(2, depth, dtype=torch.bfloat16)[:1]), torch.tensor(depth)
+
+
+def int8_bf16_unaligned_rows(cured: bool) -> Result:
+    x = torch.ones(4, 16 if cured else 9, dtype=torch.bfloat16)[:, :8]
+    return int8_product(x), torch.tensor(8)
+
+
+def dynamic_int4_product(x: torch.Tensor, first: int, second: int) -> torch.Tensor:
+    nibbles = torch.tensor([[first + 8 | (second + 8) << 4]], dtype=torch.uint8)
+    packed = torch._dyn_quant_pack_4bit_weight(nibbles, torch.ones(1), None, 2, 2, 1)
+    return torch._dyn_quant_matmul_4bit(x, packed, 2, 2, 1)
+
+
+def dynamic_int4_ignores_strides(cured: bool) -> Result:
+    x = torch.tensor([[0.0, 0, 0], [0, 255, 0]])[:, :2]
+    return dynamic_int4_product(x.contiguous() if cured else x, 0, 1), torch.tensor([[0], [255]])
+
+
+def dynamic_int4_truncates_bf16(cured: bool) -> Result:
+    """The sum is 515, between the bfloat16 values 512 and 516."""
+    x = torch.tensor([[1, 255]], dtype=torch.float32 if cured else torch.bfloat16)
+    return dynamic_int4_product(x, 5, 2).bfloat16(), torch.tensor(516)
+
+
+def dynamic_onednn_empty_batch_shape(cured: bool) -> Result:
+    torch.backends.quantized.engine = "onednn"
+    packed = ops.linear_prepack(full([1, 1], 1, torch.int8), None)
+    y = ops.linear_dynamic(torch.zeros(1 if cured else 0, 1, 1), packed)
+    return torch.tensor(y.dim()), torch.tensor(3)
+
+
 def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
     """Runs in a child, since it may crash."""
     if os.fork() == 0:
         got, expected = fault(cured)
-        print("got", got.int_repr().tolist(), "expected", expected.tolist(), flush=True)
-        os._exit(0 if bool((got.int_repr() == expected).all()) else 3)
+        got = got.int_repr() if got.is_quantized else got
+        print("got", got.tolist(), "expected", expected.tolist(), flush=True)
+        os._exit(0 if bool((got == expected).all()) else 3)
     status = os.waitstatus_to_exitcode(os.wait()[1])
     if status == 1:
         sys.exit("the script itself failed")
