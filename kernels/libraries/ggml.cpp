@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -175,7 +176,7 @@ Kernel product_kernel(const std::string& name, ggml_backend_dev_t device,
   };
   return {.name = name,
           .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-          .version = ggml_version(),
+          .version = ggml_version() == nullptr ? "" : ggml_version(),  // As in the copy in Ollama.
           .isa = isa_of(device),
           .unavailable = std::ranges::any_of(kWeightTypes, takes)
                              ? ""
@@ -214,12 +215,15 @@ void add_back_end(const std::string& file, std::vector<Kernel>& kernels) {
     std::string suffix = as_name(ggml_backend_buft_name(*extra));
     if (suffix.starts_with("cpu-")) suffix.erase(0, strlen("cpu-"));
     kernels.push_back(product_kernel(name + '-' + suffix, device, *extra));
+    // Its source says that it takes three dimensions at most, and asserts so.
+    if (suffix == "repack") kernels.back().domain = "rank <= 1";
   }
 }
 
 }  // namespace
 
 std::vector<Kernel> list_kernels() {
+  setenv("GGML_NO_BACKTRACE", "1", 0);  // Each failed assertion would start a debugger.
   // It logs each repacking, which would pass for the last words of a crash.
   ggml_log_set(
       [](ggml_log_level level, const char* text, void*) {
