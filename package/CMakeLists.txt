@@ -59,7 +59,7 @@ if(TARGET quantcheck-fuzzer)
 endif()
 
 # What points into .frameworks works only on this machine, so the .deb leaves it out.
-set(tied_to_frameworks "/(fbgemm|onednn3|onnxruntime|torch)\\.so$|/frameworks-folder$")
+set(tied_to_frameworks "/(fbgemm|ggml|onednn3|onnxruntime|torch)\\.so$|/frameworks-folder$")
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
         REGEX "${tied_to_frameworks}|/__pycache__$" EXCLUDE)
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS

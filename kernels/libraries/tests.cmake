@@ -14,6 +14,7 @@ endfunction()
 
 set(cases kernels/libraries/cases)
 replay_test(torch/onednn ${cases}/s8-linear.json)
+replay_test(ggml/cpu ${cases}/offset-and-f16-step.json)
 foreach(version v2 v3)
   replay_test(onednn/${version}-avx2-matmul ${cases}/fc-input-zero-point.json)
   replay_test(onednn/${version}-avx2-matmul ${cases}/batched-weight-zero-point.json)
