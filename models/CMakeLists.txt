@@ -58,7 +58,8 @@ endfunction()
 
 models_test(models_test commands_test.cpp export_test.cpp form_test.cpp formats_test.cpp
             import_test.cpp onnx_test.cpp parameters_test.cpp)
-foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models runtimes)
+foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models
+             real_networks runtimes)
   models_test(${name}_test ${name}_test.cpp)
 endforeach()
 quantcheck_test(programs_test SOURCES programs_test.cpp LINK quantcheck_models quantcheck_test_shell

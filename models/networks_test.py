@@ -2,7 +2,7 @@
 
 Each is imported by PROGRAM and run by its runtime. Each layer's case is written to recorded/, with
 the runtime's own input and output of that layer. A layer that is missing, or that has another shape
-than the runtime's tensor, raises an error.
+than the runtime's tensor, raises an error. With the TOOLS "files", the TFLite models to run follow.
 """
 
 import json
@@ -48,7 +48,7 @@ def imports(path: Path, name: str, shape: Shape, is_open: bool) -> Iterator[tupl
         yield report, tuple(map(int, chosen[1].split("x"))) if chosen else shape
 
 
-def record(layer: Any, inputs: list[Any], output: Any, zero_point: Any = None) -> None:
+def record(layer: Any, inputs: list[Any], output: Any) -> None:
     path = Path(layer["file"])
     case = json.loads(path.read_text())
     assert "cannot be worked out" not in case["note"], case["note"]
@@ -57,10 +57,9 @@ def record(layer: Any, inputs: list[Any], output: Any, zero_point: Any = None) -
         if layer["type"] == "FULLY_CONNECTED" and output.ndim == 2:
             values = values.reshape(len(output), -1)
         assert tensor["shape"] == list(values.shape), (path, tensor["shape"], values.shape)
-        assert tensor["dtype"] == {"uint8": "u8", "int8": "s8"}[values.dtype.name], path
+        kind = values.dtype.kind.replace("i", "s")
+        assert tensor["dtype"] == f"{kind}{8 * values.itemsize}", path
         tensor["data"] = values.ravel().tolist()
-    if zero_point is not None:
-        case["input"]["zero_point"] = int(zero_point)
     case["output"].update(shape=output.shape, data=output.ravel().tolist())
     Path("recorded", f"{path.parent}-{path.name}").write_text(json.dumps(case))
 
@@ -158,19 +157,68 @@ def compare_onnx(path: Path, shape: Shape, is_open: bool) -> None:
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(model.SerializeToString(), options)
     for report, used in imports(path, "x", shape, is_open):
-        tensors = dict(zip(names, session.run(names, {"x": sample(used)}), strict=True))
+        tensors = {"x": sample(used)}
+        tensors.update(zip(names, session.run(names, tensors), strict=True))
         for layer in report["layers"]:
-            is_dynamic = layer["type"].endswith("Integer")
-            zero_point = tensors[nodes[layer["name"]].input[2]] if is_dynamic else None
-            record(
-                layer, [tensors[n] for n in layer["inputs"]], tensors[layer["output"]], zero_point
-            )
+            record(layer, [tensors[n] for n in layer["inputs"]], tensors[layer["output"]])
         imported = {layer["name"] for layer in report["layers"]}
         skipped = {layer["name"]: layer["reason"] for layer in report["skipped"]}
         for name, node in nodes.items():
             is_layer = re.search("Conv|Gemm|MatMul|Concat", node.op_type)
             if is_layer and tensors[node.output[0]].dtype != np.int64 and name not in imported:
-                assert "tensor is float32, from no" in skipped[name], (path, name, skipped[name])
+                reasons = "tensor is float32, from no" + "|int16" * (node.op_type == "Concat")
+                assert re.search(reasons, skipped[name]), (path, name, skipped[name])
+
+
+def blockwise_network(path: Path, depth: int) -> None:
+    """A layer for each form that ONNX Runtime's 4-bit quantizer writes, from its own packing code."""
+    import onnx
+    from onnx import TensorProto, helper, numpy_helper
+    from onnxruntime.capi import _pybind_state as native
+
+    nodes, constants = [], []
+    block, columns = 16, 2 * size(1, 4)
+    blocks = -(-depth // block)
+
+    def constant(values: Any) -> str:
+        constants.append(numpy_helper.from_array(values, f"c{len(constants)}"))
+        return str(constants[-1].name)
+
+    def node(kind: str, inputs: list[str], **attributes: Any) -> str:
+        nodes.append(helper.make_node(kind, inputs, [f"n{len(nodes)}"], **attributes))
+        return str(nodes[-1].output[0])
+
+    def nibbles(packed: Any, is_signed: bool, shape: Shape) -> str:
+        kind, name = TensorProto.INT4 if is_signed else TensorProto.UINT4, f"c{len(constants)}"
+        constants.append(helper.make_tensor(name, kind, shape, packed.tobytes(), raw=True))
+        return name
+
+    for is_symmetric in (False, True):
+        weights = sample((depth, columns))
+        weights[:block, 0] = 0  # Its scale is 0.
+        sizes = (block, columns, depth, is_symmetric)
+        packed = np.zeros((columns, blocks, block // 2), np.uint8)
+        scales = np.zeros((columns, blocks), np.float32)
+        zeros = np.zeros((columns, (blocks + 1) // 2), np.uint8)
+        native.quantize_matmul_4bits(packed, weights, scales, zeros, *sizes)
+        operands = [constant(part) for part in [packed, scales, zeros][: 3 - is_symmetric]]
+        shape = {"K": depth, "N": columns, "block_size": block, "domain": "com.microsoft"}
+        for level in (0, 4):
+            product = node("MatMulNBits", ["x", *operands], accuracy_level=level, **shape)
+        node("Add", [product, constant(sample((columns,)))])
+
+        packed = np.zeros(depth * columns // 2, np.uint8)
+        scales = np.zeros((blocks, columns), np.float32)
+        zeros = np.zeros(blocks * columns // 2, np.uint8)
+        native.quantize_qdq_matmul_4bits(packed, weights, scales, zeros, *sizes)
+        operands = [nibbles(packed, is_symmetric, weights.shape), constant(scales)]
+        operands += [] if is_symmetric else [nibbles(zeros, False, scales.shape)]
+        node("MatMul", ["x", node("DequantizeLinear", operands, axis=0, block_size=block)])
+    first = helper.make_tensor_value_info("x", TensorProto.FLOAT, [3, depth])
+    last = onnx.ValueInfoProto(name=nodes[-1].output[0])
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph(nodes, "blockwise", [first], [last], constants)
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
 
 
 def onnx_tools() -> None:
@@ -228,8 +276,19 @@ def onnx_tools() -> None:
             options.optimized_model_filepath = str(made[3])
             options.intra_op_num_threads = 1
             ort.InferenceSession(made[0], options)
+            if name == "sequence" and not is_open:
+                made += [Path(f"{stem}-{form}.onnx") for form in ("fused", "16x4")]
+                options.optimized_model_filepath = str(made[4])
+                options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+                ort.InferenceSession(made[2], options)
+                types = {"activation_type": q.QuantType.QInt16, "weight_type": q.QuantType.QInt4}
+                q.quantize_static(source, made[5], Samples(shape), **types)
             for path in made:
                 compare_onnx(path, other if is_open else shape, is_open)
+
+    depth = size(33, 47)
+    blockwise_network(Path("blockwise.onnx"), depth)
+    compare_onnx(Path("blockwise.onnx"), (3, depth), False)
 
     network = torch_quantized()
     for is_open in (False, True):
@@ -269,15 +328,20 @@ def keras_networks(is_open: bool) -> Iterator[tuple[str, Any, Shape]]:
     yield "sequence", keras.Model(first, x), shape
 
 
-def compare_tflite(path: Path, shape: Shape, is_open: bool) -> None:
+def compare_tflite(
+    path: Path, shape: Shape, is_open: bool, kernels: str = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+) -> None:
+    """An empty shape is the model's own."""
     from tensorflow import lite
 
     interpreter = lite.Interpreter(
         str(path),
         experimental_preserve_all_tensors=True,
-        experimental_op_resolver_type=lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_op_resolver_type=lite.experimental.OpResolverType[kernels],
     )
     first = interpreter.get_input_details()[0]
+    is_open = is_open or (not shape and -1 in first["shape_signature"])
+    shape = shape or tuple(first["shape"])
     details = interpreter.get_tensor_details()
 
     def index_of(name: str) -> int:
@@ -288,7 +352,8 @@ def compare_tflite(path: Path, shape: Shape, is_open: bool) -> None:
     for report, used in imports(path, first["name"], shape, is_open):
         interpreter.resize_tensor_input(first["index"], used)
         interpreter.allocate_tensors()
-        interpreter.set_tensor(first["index"], sample(used))
+        spread = 1 if first["dtype"] == np.float32 else 500
+        interpreter.set_tensor(first["index"], (spread * sample(used)).astype(first["dtype"]))
         interpreter.invoke()
         for layer in report["layers"]:
             inputs = [interpreter.get_tensor(index_of(name)) for name in layer["inputs"]]
@@ -297,12 +362,54 @@ def compare_tflite(path: Path, shape: Shape, is_open: bool) -> None:
             op["outputs"][0]
             for op in interpreter._get_ops_details()
             if re.search("CONV|FULLY|MATMUL|CONCAT", op["op_name"])
-            and interpreter.get_tensor(op["outputs"][0]).dtype == np.int8
+            and details[op["inputs"][1]]["dtype"] not in (np.float32, np.int16, np.int32)
         ]
         assert results == [index_of(layer["output"]) for layer in report["layers"]], (
             path,
             report["skipped"],
         )
+
+
+def other_formats() -> Iterator[tuple[str, bytes, Shape]]:
+    """The converter quantizes weights alone only where they have 1,024 elements."""
+    import tensorflow as tf
+
+    shape = (2, size(5, 7), size(5, 7), 16)
+    sizes = [(3, 3, 16, 32), (6, 6, 32, 1), (2, 2, 32, 32), (32, 2 * size(16, 20))]
+    weights = [(sample(extents) / 8).clip(-0.5, 0.5) for extents in sizes]
+    biases = sample((3, 32))
+
+    def network(x: Any, is_trained: bool) -> Any:
+        def fake(values: Any, reach: float = 8, **options: Any) -> Any:
+            quantize = tf.quantization.fake_quant_with_min_max_args
+            return quantize(values, -reach, reach, **options) if is_trained else values
+
+        w = [fake(tf.constant(values), 0.5, num_bits=4, narrow_range=True) for values in weights]
+        x = fake(tf.nn.relu6(tf.nn.conv2d(fake(x), w[0], 2, "SAME") + biases[0]))
+        x = fake(tf.nn.depthwise_conv2d(x, w[1], [1, 1, 1, 1], "SAME") + biases[1])
+        if not is_trained:
+            larger = [2, 2 * x.shape[1], 2 * x.shape[2], 32]
+            x = tf.nn.conv2d_transpose(x, w[2], larger, 2) + biases[2]
+        return fake(tf.matmul(tf.reshape(x, [-1, 32]), w[3]))
+
+    for name in ("dynamic", "16x8", "int4"):
+        function = tf.function(network, autograph=False).get_concrete_function(
+            tf.TensorSpec(shape, name="x"), name == "int4"
+        )
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter._experimental_low_bit_qat = name == "int4"
+        if name == "16x8":
+            converter.representative_dataset = [[sample(shape)] for _ in range(3)].__iter__
+            converter.target_spec.supported_ops = [
+                tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+            ]
+        yield name, converter.convert(), shape
+
+
+def tflite_files() -> None:
+    for name in sys.argv[3:]:
+        compare_tflite(Path(name), (), False, "BUILTIN_REF")
 
 
 def tflite_tools() -> None:
@@ -320,9 +427,12 @@ def tflite_tools() -> None:
             path = Path(f"keras-{name}-{'open' if is_open else 'static'}.tflite")
             path.write_bytes(converter.convert())
             compare_tflite(path, shape, is_open)
+    for name, model, shape in other_formats():
+        Path(f"{name}.tflite").write_bytes(model)
+        compare_tflite(Path(f"{name}.tflite"), shape, False)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     Path("recorded").mkdir(exist_ok=True)
-    {"onnx": onnx_tools, "tflite": tflite_tools}[sys.argv[1]]()
+    {"onnx": onnx_tools, "tflite": tflite_tools, "files": tflite_files}[sys.argv[1]]()

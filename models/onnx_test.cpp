@@ -164,6 +164,44 @@ TEST_CASE("a dynamically quantized matmul, and a concat of stored values") {
   CHECK(output_shape(stored.layer().test) == Shape{2, 6});
 }
 
+TEST_CASE("blocks with a negative scale or none keep their real weights") {
+  Net net(Shape{1, 5});
+  net.constant("wq", s4, {5, 1}, {-8, 7, 3, 4, 5});
+  net.constant("scales", f32, {3, 1}, {-2, 0, 0.5});
+  net.add("Relu", {"x"}, "floats");
+  net.add("DequantizeLinear", {"wq", "scales"}, "w").integers = {{"block_size", 2}, {"axis", 0}};
+  net.add("MatMul", {"floats", "w"}, "y");
+  const Layer layer = net.layer();
+  const Tensor& w = layer.test.weights;
+  Values reals;
+  for (size_t i = 0; i < 5; ++i)
+    reals.push_back(w.scale[i / 2] * (w.value(i) - w.zero_point[i / 2]));
+  CHECK(reals == Values{16, -14, 0, 0, 2.5});
+  CHECK(layer.test.input().dtype == f32);
+  CHECK(layer.assumptions.size() == 1);
+  CHECK(net.remarks().empty());
+}
+
+TEST_CASE("MatMulNBits is skipped where no case is exactly it, and invalid where its sizes clash") {
+  Net net(Shape{1, 32});
+  net.constant("packed", u8, {1, 2, 8}, {0x21});
+  net.constant("scales", f32, {2}, {0.1});
+  net.constant("zeros", f32, {2}, {7.5});
+  net.constant("order", s32, {32}, {1, 0});
+  Node& node = net.add("MatMulNBits", {"x", "packed", "scales", "zeros"}, "y");
+  node.domain = kMicrosoft;
+  node.integers = {{"K", 32}, {"N", 1}, {"block_size", 16}};
+  CHECK(net.layer().test.weights.offset == std::vector{0.05F, 0.05F});
+  net.constant("zeros", f32, {2}, {7.3});
+  CHECK(contains(net.read().operators[0].skipped, "no float32 offset"));
+  node.inputs = {"x", "packed", "scales", "", "order"};
+  CHECK(contains(net.read().operators[0].skipped, "g_idx"));
+  CHECK(net.remarks() == "note not-checked;");
+  node.inputs.resize(3);
+  node.integers["N"] = 2;
+  CHECK(net.remarks() == "error invalid;");
+}
+
 TEST_CASE("a layer that no case can hold is skipped with the reason") {
   Net net(Shape{3, 3});
   net.add("MatMul", {"x", "x"}, "y");
@@ -172,8 +210,11 @@ TEST_CASE("a layer that no case can hold is skipped with the reason") {
   net.weights({3, 3});
   net.add("Gemm", {"x", "w"}, "y").floats["alpha"] = 2;
   CHECK(net.read().operators[0].skipped == "alpha is 2, not 1");
-  net.graph.nodes[1].integers["block_size"] = 2;
-  CHECK(contains(net.read().operators[0].skipped, "blocks"));
+  net.graph.nodes[2].floats.clear();
+  net.constant("scales", f32, {3, 2}, {1, 2, 3});
+  net.graph.nodes[1].inputs[1] = "scales";
+  net.graph.nodes[1].integers = {{"block_size", 2}, {"axis", 1}};
+  CHECK(contains(net.read().operators[0].skipped, "blocks only along a matrix's depth"));
   CHECK(net.remarks() == "note not-checked;");
 }
 

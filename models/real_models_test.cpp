@@ -49,16 +49,56 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
   }
 }
 
-TEST_CASE("a model in another number format is refused by that format's name") {
-  for (const auto& [name, format] :
-       {std::pair("models/kws_ref_model_float32.tflite", "a dynamic 8-bit model"),
-        {"newer-models/model_ToyCar_quant.tflite", "a dynamic 8-bit model"},
-        {"newer-models/dynamic_saturation.onnx", "a dynamic 8-bit model"},
-        {"newer-models/seanet_conv5.tflite", "a 16x8 model"},
-        {"newer-models/qwen_fc_blockwise_quantized.tflite", "a dynamic 4-bit model"},
-        {"newer-models/nbits_block_512.onnx", "a weight-only 4-bit model"}}) {
-    const std::filesystem::path file = shared_path(name);
-    CHECK(contains(error_of([&] { read_model(file); }), format));
+TEST_CASE("a model in another number format has each of its quantized layers, and no error") {
+  using enum Quantizer;
+  using Row = std::tuple<std::string, size_t, DType, DType, Quantizer>;
+  for (const auto& [name, count, input, weights, quantizer] :
+       {Row{"models/kws_ref_model_float32.tflite", 5, DType::f32, DType::s8, row_symmetric},
+        Row{"newer-models/model_ToyCar_quant.tflite", 10, DType::f32, DType::s8, row_symmetric},
+        Row{"newer-models/dynamic_saturation.onnx", 1, DType::f32, DType::s8, tensor_asymmetric},
+        Row{"newer-models/seanet_conv5.tflite", 1, DType::s16, DType::s8, none},
+        Row{"newer-models/qwen_fc_blockwise_quantized.tflite", 1, DType::f32, DType::s4,
+            row_asymmetric},
+        Row{"newer-models/nbits_block_512.onnx", 1, DType::f32, DType::u4, none},
+        Row{"newer-models/str_ww_ref_model.tflite", 9, DType::s8, DType::s8, none}}) {
+    const std::string file = name;
+    INFO(file);
+    const QuantizedModel model = read_model(shared_path(file));
+    CHECK(model.layers().size() == count);
+    for (const Operator* op : model.layers()) {
+      const Case& test = op->layer->test;
+      CHECK(test.input().dtype == input);
+      CHECK(test.weights.dtype == weights);
+      CHECK(test.quantizer == quantizer);
+    }
+    for (const OperatorAudit& entry : audit(model)) {
+      CHECK_FALSE(entry.op->is_unchecked());
+      for (const Remark& remark : entry.remarks)
+        CHECK_MESSAGE(remark.severity != Severity::error, remark.problem);
+    }
+  }
+}
+
+TEST_CASE("the layers that no runtime here gets right everywhere have their known results") {
+  const auto with_ones = [](const std::string& name) {
+    Case test = only_layer(read_file(shared_path("newer-models/" + name)));
+    test.input().data.assign(element_count(test.input().shape), std::bit_cast<int32_t>(1.0F));
+    return right_outputs(test);
+  };
+  CHECK(with_ones("nbits_block_512.onnx") == Values{6});
+  CHECK(with_ones("dynamic_saturation.onnx") == Values{254});
+  // From the file's bytes with NumPy, by the formula of LiteRT's kernel.
+  const Values sums = with_ones("qwen_fc_blockwise_quantized.tflite");
+  CHECK(sums.front() == doctest::Approx(1.440815));
+  CHECK(sums.back() == doctest::Approx(0.41160583));
+}
+
+TEST_CASE("the inputs of a dynamic layer reach its saturation") {
+  Case test = only_layer(read_file(shared_path("newer-models/dynamic_saturation.onnx")));
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    draw_layer_inputs(random, test);
+    CHECK(find_saturating_pair(test, Saturation::adjacent));
   }
 }
 

@@ -10,8 +10,9 @@ struct Runtimes : Shell {
   // Leaves out what the runtimes are known to get wrong: empty batches, vast values, and SAME whose
   // last window ends three before the input does.
   template <class Exporter>
-  void write_cases(const std::string& extension, const Exporter& exporter) {
-    for (auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
+  void write_cases(const std::string& extension, const Exporter& exporter, Contract contract = {}) {
+    contract.narrow_weights = true;
+    for (auto& [test, bytes] : exported_cases(100, exporter, contract)) {
       test.layout = Layout::nhwc;  // For the .npz beside a TFLite model.
       const Reference reference = reference_of(test);
       bool is_tame = reference.size() > 0;
@@ -53,6 +54,16 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   write_cases(".py", [](const Case& test) {
     return export_tflite_script({test, {}, FindingRecord{"tflite/reference"}});
   });
+  write_cases(
+      ".py", [](const Case& test) { return export_onnxruntime_script({test}); },
+      with_every_format());
+  Contract tflite;
+  tflite.formats = {.inputs = {DType::s8, DType::s16, DType::f32},
+                    .weights = {DType::s8, DType::s4},
+                    .biases = {DType::s32, DType::s64, DType::f32},
+                    .outputs = {DType::s8, DType::s16, DType::f32},
+                    .quantizers = {Quantizer::row_symmetric, Quantizer::row_asymmetric}};
+  write_cases(".py", [](const Case& test) { return export_tflite_script({test}); }, tflite);
   run_all(python);
   CHECK_MESSAGE(!contains(err, "FAULT"), err);
 }

@@ -51,7 +51,25 @@ struct Exported {
   std::string bytes;
 };
 
-// The first `count` small random cases that a format takes, clear of int16 saturation.
+// Those of the kernel that takes them all.
+inline Contract with_every_format() {
+  using enum DType;
+  Contract contract;
+  contract.formats = {{u8, s8, s16, f32, f16, bf16},
+                      {u8, s8, u4, s4, u2, s2},
+                      {s32, s64, f32, f16, bf16},
+                      {u8, s8, s16, s32, f32, f16, bf16},
+                      {f32, f16, bf16},
+                      {},
+                      true,
+                      true};
+  for (size_t i = 0; i < names_of(Quantizer{}).size(); ++i)
+    contract.formats.quantizers.push_back(static_cast<Quantizer>(i));
+  return contract;
+}
+
+// The first `count` small random cases that a format takes, clear of int16 saturation. With other
+// formats in the contract, none is static 8-bit.
 template <class Exporter>
 std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
                                      Contract contract = {}) {
@@ -60,8 +78,10 @@ std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
   for (uint64_t index = 0; cases.size() < count; ++index) {
     REQUIRE(index < 200 * count);
     Random random(1, index);
-    const Case test = draw_case(random, {contract, static_cast<Op>(cases.size() % 4)});
-    if (work_of(test) > 20'000) continue;
+    const bool is_plain = contract.formats.is_static_8_bit();
+    const Case test =
+        draw_case(random, {contract, static_cast<Op>(is_plain ? cases.size() % 4 : index % 3)});
+    if (work_of(test) > 20'000 || (!is_plain && is_static_8_bit(test))) continue;
     const std::string refusal = error_of([&] { cases.push_back({test, exporter(test).bytes}); });
     if (!refusal.empty()) REQUIRE_MESSAGE(contains(refusal, " cannot express "), refusal);
   }

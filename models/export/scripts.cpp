@@ -4,6 +4,7 @@
 
 #include "generators/edits.h"
 #include "models/export/onnxruntime.h"
+#include "oracle/formats.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -239,7 +240,7 @@ Export export_tflite_script(const CaseFile& file) {
   test.layout = Layout::nhwc;
   const std::string kernel = file.finding ? file.finding->kernel : "";
   // Each kernel has a quantizer of its own, and a finding's is that of its case.
-  const bool needs_reference = !kernel.starts_with("tflite/") && test.has_float_sums();
+  const bool needs_reference = !kernel.starts_with("tflite/") && !is_static_8_bit(test);
   if (needs_reference) {
     const QuantizedModel back = parse_model(model.bytes);
     require(!back.layers().empty(), "a script for TFLite cannot express this: {}",
