@@ -17,6 +17,8 @@ using namespace testing;
 const std::vector<Exported>& models_in_other_formats() {
   static const std::vector<Exported> all = [] {
     std::vector<Exported> models = exported_cases(200, export_onnx, with_every_format());
+    std::ranges::move(exported_cases(30, export_onnx, with_onnx_dynamic_formats()),
+                      std::back_inserter(models));
     Contract tflite = with_every_format();
     tflite.formats.inputs = tflite.formats.outputs = {DType::s8, DType::s16, DType::f32};
     tflite.formats.weights = {DType::s8, DType::s4, DType::s2};

@@ -171,7 +171,7 @@ def compare_onnx(path: Path, shape: Shape, is_open: bool) -> None:
 
 
 def blockwise_network(path: Path, depth: int) -> None:
-    """A layer for each form that ONNX Runtime's 4-bit quantizer writes, from its own packing code."""
+    """A layer for each form that ONNX Runtime's 4-bit quantizer writes, packed by its own code."""
     import onnx
     from onnx import TensorProto, helper, numpy_helper
     from onnxruntime.capi import _pybind_state as native

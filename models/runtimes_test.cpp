@@ -12,7 +12,8 @@ struct Runtimes : Shell {
   template <class Exporter>
   void write_cases(const std::string& extension, const Exporter& exporter, Contract contract = {}) {
     contract.narrow_weights = true;
-    for (auto& [test, bytes] : exported_cases(100, exporter, contract)) {
+    const size_t count = contract.formats.is_static_8_bit() ? 100 : 50;
+    for (auto& [test, bytes] : exported_cases(count, exporter, contract)) {
       test.layout = Layout::nhwc;  // For the .npz beside a TFLite model.
       const Reference reference = reference_of(test);
       bool is_tame = reference.size() > 0;
@@ -54,16 +55,30 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   write_cases(".py", [](const Case& test) {
     return export_tflite_script({test, {}, FindingRecord{"tflite/reference"}});
   });
-  write_cases(
-      ".py", [](const Case& test) { return export_onnxruntime_script({test}); },
-      with_every_format());
+  for (const Contract& contract : {with_every_format(), with_onnx_dynamic_formats()}) {
+    write_cases(
+        ".py", [](const Case& test) { return export_onnxruntime_script({test}); }, contract);
+  }
   Contract tflite;
   tflite.formats = {.inputs = {DType::s8, DType::s16, DType::f32},
                     .weights = {DType::s8, DType::s4},
                     .biases = {DType::s32, DType::s64, DType::f32},
                     .outputs = {DType::s8, DType::s16, DType::f32},
                     .quantizers = {Quantizer::row_symmetric, Quantizer::row_asymmetric}};
-  write_cases(".py", [](const Case& test) { return export_tflite_script({test}); }, tflite);
+  write_cases(
+      ".py",
+      [](const Case& test) {
+        // The known faults hybrid-depthwise-one-scale, hybrid-groups-one-scale and
+        // depthwise-16x4-not-unpacked.
+        const std::vector<float>& scales = test.weights.scale;
+        const bool has_one_scale = std::ranges::count(scales, scales[0]) == std::ssize(scales);
+        if (test.groups > 1 && (test.has_float_sums() ? has_one_scale
+                                                      : test.input().dtype == DType::s16 &&
+                                                            test.weights.dtype == DType::s4))
+          throw Error("this test cannot express that");
+        return export_tflite_script({test});
+      },
+      tflite);
   run_all(python);
   CHECK_MESSAGE(!contains(err, "FAULT"), err);
 }

@@ -68,6 +68,16 @@ inline Contract with_every_format() {
   return contract;
 }
 
+// Those of DynamicQuantizeLinear's layers, which are rare among all.
+inline Contract with_onnx_dynamic_formats() {
+  Contract contract;
+  contract.formats = {.inputs = {DType::f32},
+                      .biases = {DType::f32},
+                      .outputs = {DType::f32},
+                      .quantizers = {Quantizer::tensor_asymmetric}};
+  return contract;
+}
+
 // The first `count` small random cases that a format takes, clear of int16 saturation. With other
 // formats in the contract, none is static 8-bit.
 template <class Exporter>
@@ -82,6 +92,7 @@ std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
     const Case test =
         draw_case(random, {contract, static_cast<Op>(is_plain ? cases.size() % 4 : index % 3)});
     if (work_of(test) > 20'000 || (!is_plain && is_static_8_bit(test))) continue;
+    if (!is_plain && find_breach(contract, test, references_of(test))) continue;
     const std::string refusal = error_of([&] { cases.push_back({test, exporter(test).bytes}); });
     if (!refusal.empty()) REQUIRE_MESSAGE(contains(refusal, " cannot express "), refusal);
   }

@@ -57,6 +57,10 @@ Tensor channels_first_weights(const Case& test);
 // One entry per output channel, unless there is one in all.
 Case without_group_parameters(Case test);
 
+// As export_tflite(). TensorFlow 2.19's reference resolver lags behind its kernels, which never
+// look at the operator's version, so this has the newest one that it loads.
+Export export_tflite_for_reference(const Case& test);
+
 // One call's results in the case's layout. `low` and `high` bound what the tolerance accepts.
 struct RightAnswer {
   Shape shape;

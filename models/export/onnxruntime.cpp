@@ -51,7 +51,15 @@ OnnxRuntimeRun plan_onnxruntime_run(Case test) {
   // The optimizer is what fuses QDQ into an integer kernel, and what picks the NHWC ones.
   const bool was_nchw = !test.is_conv() || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
   const Export model = export_onnx(test);
-  const bool is_qdq = onnx_file::parse(model.bytes, {}).nodes[0].type == "DequantizeLinear";
+  const std::string first = onnx_file::parse(model.bytes, {}).nodes[0].type;
+  const bool is_qdq = first == "DequantizeLinear";
+  if (first == "MatMulNBits") {
+    const int bits = bits_of(test.weights.dtype);
+    require_part(bits == 4 || test.weights.offset.empty(), "ONNX Runtime",
+                 "weights.offset with {} bits", bits);
+    require_part(bits != 2 || test.output.dtype != DType::f16, "ONNX Runtime",
+                 "2-bit weights in f16");
+  }
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   const bool can_fuse =
       test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);

@@ -236,11 +236,14 @@ xs = []
 Export export_tflite_script(const CaseFile& file) {
   Case test = file.test;
   const int64_t threads = std::exchange(test.threads, 1);
-  const Export model = export_tflite(test);
-  test.layout = Layout::nhwc;
+  require_part(test.weights.dtype != DType::s2, "a script for TFLite",
+               "s2 weights: only LiteRT has them");
   const std::string kernel = file.finding ? file.finding->kernel : "";
   // Each kernel has a quantizer of its own, and a finding's is that of its case.
   const bool needs_reference = !kernel.starts_with("tflite/") && !is_static_8_bit(test);
+  const bool is_reference = needs_reference || kernel == "tflite/reference";
+  const Export model = is_reference ? export_tflite_for_reference(test) : export_tflite(test);
+  test.layout = Layout::nhwc;
   if (needs_reference) {
     const QuantizedModel back = parse_model(model.bytes);
     require(!back.layers().empty(), "a script for TFLite cannot express this: {}",
@@ -249,7 +252,7 @@ Export export_tflite_script(const CaseFile& file) {
     require_part(own == test.quantizer, "a script for TFLite",
                  "the quantizer {}: this layer gets {}", name_of(test.quantizer), name_of(own));
   }
-  const std::string_view resolver = kernel == "tflite/reference" || needs_reference ? "BUILTIN_REF"
+  const std::string_view resolver = is_reference ? "BUILTIN_REF"
                                     : kernel == "tflite/optimized"
                                         ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
                                         : "AUTO";

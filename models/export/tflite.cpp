@@ -69,6 +69,8 @@ void require_hybrid(const Case& test) {
       kTfliteFormat, "the quantizer {}: it has row-symmetric and row-asymmetric",
       name_of(test.quantizer));
   if (w.block == 0) return;
+  require_part(test.quantizer == Quantizer::row_asymmetric, kTfliteFormat,
+               "the quantizer row-symmetric with blocks: they have row-asymmetric");
   require_part(
       w.dtype == DType::s4 && w.shape[1] % w.block == 0 && w.shape[1] % 2 == 0 &&
           form_of(test).op != Form::Operator::batch_matmul,
@@ -109,8 +111,11 @@ void require_types(const Case& test) {
 
 class TfliteWriter {
  public:
-  TfliteWriter(const Case& test, Export& file)
-      : test_(without_group_parameters(test)), form_(form_of(test)), file_(file) {}
+  TfliteWriter(const Case& test, bool is_for_reference, Export& file)
+      : test_(without_group_parameters(test)),
+        form_(form_of(test)),
+        is_for_reference_(is_for_reference),
+        file_(file) {}
 
   void write() {
     add_buffer({});
@@ -294,7 +299,8 @@ class TfliteWriter {
                     fb::CreateConv(builder_, padding, w.stride, h.stride, activation, w.dilation,
                                    h.dilation, bias_type()));
     }
-    if (is_hybrid()) set_granularity(test_, Granularity::channel);  // The kernel takes no other.
+    require_part(!names_bias_type() || is_layer_of(test_, Format::tflite), kTfliteFormat,
+                 "an s32 bias in a depthwise conv of s16: it takes s64");
     Tensor weights = test_.weights;
     weights.shape = {1, h.kernel, w.kernel, g.output_channels()};
     for (int64_t i = 0; i < std::ssize(weights.data); ++i)
@@ -322,6 +328,11 @@ class TfliteWriter {
   void finish(Form::Operator op, int version, Offset<Options> options) {
     if (!test_.is_concat()) check_operator(op);
     if (op == form_.op && form_.version > 0) version = form_.version;
+    using enum Form::Operator;
+    for (const auto& [capped, newest] :
+         {std::pair(fully_connected, 11), {depthwise_conv_2d, 6}, {batch_matmul, 3}}) {
+      if (is_for_reference_ && op == capped) version = std::min(version, newest);
+    }
     const int32_t code = tflite_facts::find_operator(op).code;
     const Output& output = test_.output;
     const std::vector<int32_t> outputs{add_tensor(
@@ -352,6 +363,7 @@ class TfliteWriter {
 
   Case test_;
   Form form_;
+  bool is_for_reference_;
   Export& file_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Offset<fb::Buffer>> buffers_;
@@ -360,14 +372,18 @@ class TfliteWriter {
   std::vector<int32_t> operands_;
 };
 
-}  // namespace
-
-Export export_tflite(const Case& test) {
+Export write_tflite(const Case& test, bool is_for_reference) {
   Export file;
   begin_model(test, kTfliteFormat, file);
   require_types(test);
-  TfliteWriter(test, file).write();
+  TfliteWriter(test, is_for_reference, file).write();
   return file;
 }
+
+}  // namespace
+
+Export export_tflite(const Case& test) { return write_tflite(test, false); }
+
+Export export_tflite_for_reference(const Case& test) { return write_tflite(test, true); }
 
 }  // namespace quantcheck
