@@ -164,7 +164,7 @@ int import_command(const Arguments& arguments) {
     file.note += notes + (model.sizes_note.empty() ? "" : "; " + model.sizes_note);
     std::vector<std::string> inputs;
     for (const std::string& name : op->layer->inputs)
-      inputs.push_back(json_string(safe_text(name)));
+      inputs.push_back(json_string(safe_text(name, SIZE_MAX)));
     const fs::path path = case_path(arguments, written.size(), *op);
     write_case(arguments, path, file);
     const double clamped = clamped_share(file.test);
@@ -174,7 +174,7 @@ int import_command(const Arguments& arguments) {
                                    {"type", json_string(op->type)},
                                    {"file", json_string(path.string())},
                                    {"inputs", json_list(inputs, "")},
-                                   {"output", json_string(safe_text(op->layer->output))},
+                                   {"output", json_string(safe_text(op->layer->output, SIZE_MAX))},
                                    {"clamped", fmt::format("{:.4f}", clamped)}}));
   }
   std::vector<std::string> skipped;

@@ -72,7 +72,8 @@ void require_hybrid(const Case& test) {
   require_part(test.quantizer == Quantizer::row_asymmetric, kTfliteFormat,
                "the quantizer row-symmetric with blocks: they have row-asymmetric");
   require_part(
-      w.dtype == DType::s4 && w.shape[1] % w.block == 0 && w.shape[1] % 2 == 0 &&
+      w.dtype == DType::s4 && w.shape[1] % w.block == 0 &&
+          (w.shape[1] % 2 == 0 || is_layer_of(test, Format::tflite)) &&
           form_of(test).op != Form::Operator::batch_matmul,
       kTfliteFormat,
       "weights.block, except in a FULLY_CONNECTED of s4 with an even depth of whole blocks");
