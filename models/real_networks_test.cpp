@@ -6,7 +6,7 @@ namespace {
 
 using namespace testing;
 
-// TensorFlow 2.19 misreads the blocks of the one that is left out.
+// TensorFlow 2.19 has no code for the blocks of the one that is left out.
 TEST_CASE_FIXTURE(Networks, "each layer of a real TFLite model is as it runs") {
   std::string files;
   for (const char* name :

@@ -196,7 +196,8 @@ class TfliteWriter {
                       name_of(test_.quantizer), name_of(own)));
     }
     if (test_.weights.block > 0)
-      file_.notes.emplace_back("blocks need LiteRT: TensorFlow 2.19 loads them, and misreads them");
+      file_.notes.emplace_back(
+          "blocks need LiteRT: TensorFlow 2.19 loads them, and has no code for them");
   }
 
   void prepare_conv() {
