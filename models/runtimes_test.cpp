@@ -10,8 +10,10 @@ struct Runtimes : Shell {
   // Leaves out what the runtimes are known to get wrong: empty batches, vast values, and SAME whose
   // last window ends three before the input does.
   template <class Exporter>
-  void write_cases(const std::string& extension, const Exporter& exporter) {
-    for (auto& [test, bytes] : exported_cases(100, exporter, {.narrow_weights = true})) {
+  void write_cases(const std::string& extension, const Exporter& exporter, Contract contract = {}) {
+    contract.narrow_weights = true;
+    const size_t count = contract.formats.is_static_8_bit() ? 100 : 50;
+    for (auto& [test, bytes] : exported_cases(count, exporter, contract)) {
       test.layout = Layout::nhwc;  // For the .npz beside a TFLite model.
       const Reference reference = reference_of(test);
       bool is_tame = reference.size() > 0;
@@ -53,6 +55,30 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   write_cases(".py", [](const Case& test) {
     return export_tflite_script({test, {}, FindingRecord{"tflite/reference"}});
   });
+  for (const Contract& contract : {with_every_format(), with_onnx_dynamic_formats()}) {
+    write_cases(
+        ".py", [](const Case& test) { return export_onnxruntime_script({test}); }, contract);
+  }
+  Contract tflite;
+  tflite.formats = {.inputs = {DType::s8, DType::s16, DType::f32},
+                    .weights = {DType::s8, DType::s4},
+                    .biases = {DType::s32, DType::s64, DType::f32},
+                    .outputs = {DType::s8, DType::s16, DType::f32},
+                    .quantizers = {Quantizer::row_symmetric, Quantizer::row_asymmetric}};
+  write_cases(
+      ".py",
+      [](const Case& test) {
+        // The known faults hybrid-depthwise-one-scale, hybrid-groups-one-scale and
+        // depthwise-16x4-not-unpacked.
+        const std::vector<float>& scales = test.weights.scale;
+        const bool has_one_scale = std::ranges::count(scales, scales[0]) == std::ssize(scales);
+        if (test.groups > 1 && (test.has_float_sums() ? has_one_scale
+                                                      : test.input().dtype == DType::s16 &&
+                                                            test.weights.dtype == DType::s4))
+          throw Error("this test cannot express that");
+        return export_tflite_script({test});
+      },
+      tflite);
   run_all(python);
   CHECK_MESSAGE(!contains(err, "FAULT"), err);
 }
