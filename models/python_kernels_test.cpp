@@ -141,7 +141,7 @@ def kernels(*runs):
 }
 
 TEST_CASE_FIXTURE(Python,
-                  "TFLite runs a model's hybrid layer by the quantizer that its code uses") {
+                  "TFLite runs a model's hybrid layer only by the quantizer that it uses") {
   // The reference resolver stops at version 11, and the optimized code for int4 is symmetric.
   write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
     "form": {"operator": "FULLY_CONNECTED", "version": 12}, "quantizer": "row-asymmetric",
@@ -149,17 +149,16 @@ TEST_CASE_FIXTURE(Python,
                                                          1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]},
     "weights": {"dtype": "s4", "shape": [4, 32], "scale": [1, 2, 3, 4], "data": -7},
     "output": {"dtype": "f32"}})");
-  expect(0, kProgram + " replay case.json --kernel 'tflite/*' --json report.json");
-  const Report result = report();
-  CHECK(result.kernels.size() == 3);
-  for (const KernelReport& kernel : result.kernels) CHECK_MESSAGE(kernel.cases == 1, out);
+  expect(0, kProgram + " replay case.json --kernel 'tflite/*'");
+  for (const std::string name : {"reference", "xnnpack"})
+    CHECK_MESSAGE(contains(out, "PASS  case.json on tflite/" + name), out);
 }
 
-TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own quantizer") {
+TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers once its quantizer is named") {
   const std::string search =
       "check --cases 30 --where 'op == fully_connected and input_type == f32 and weight_type == s8 "
       "and granularity == tensor and ";
-  CHECK(delegate(search + "quantizer == row-asymmetric'", "") == 0);
+  CHECK(delegate(search + "quantizer == row-asymmetric'", "", "reference") == 0);
   CHECK(contains(out, "30 cases"));
   CHECK(delegate(search + "quantizer == none'", "", "none") == 0);
   CHECK(contains(out, "30 cases"));
@@ -168,7 +167,9 @@ TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers, and may name its own q
     "input": {"dtype": "f32", "shape": [500, 50], "data": 4},
     "weights": {"dtype": "s8", "shape": [40, 50], "scale": 1, "data": 1},
     "bias": {"dtype": "f32", "data": 50}, "output": {"dtype": "f32"}})");
-  CHECK(delegate("replay case.json", "mode:drops-bias") == 1);
+  CHECK(delegate("replay case.json", "mode:drops-bias", "reference") == 1);
+  CHECK(delegate("replay case.json", "mode:drops-bias") == 2);
+  CHECK(contains(out + err, "does not declare f32 inputs"));
 }
 
 TEST_CASE_FIXTURE(Python, "breakpoint() works under --debug") {
