@@ -323,7 +323,7 @@ int run(int argc, char** argv) {
           .get();
   known
       ->add_option("--excuse", arguments.excuses,
-                   "Another kind of failure, or buffer, that is the same fault")
+                   "Another kind of failure, or buffer, that is the same fault; or models")
       ->allow_extra_args(false)
       ->type_name("WHAT")
       ->needs("--reason");

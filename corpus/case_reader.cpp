@@ -5,6 +5,7 @@
 
 #include "corpus/case_file.h"
 #include "corpus/json_field.h"
+#include "corpus/known.h"
 #include "corpus/raw_case.h"
 #include "corpus/store.h"
 #include "oracle/condition.h"
@@ -299,9 +300,9 @@ Known read_known(const Field& field) {
   if (const auto excuses = field.find("excuses")) {
     for (const Field& item : one_or_many(*excuses)) {
       known.excuses.push_back(lower_case(item.text()));
-      if (from_name<Kind>(item.text()) || find_name(kBufferNames, item.text())) continue;
-      item.fail(fmt::format("'{}' is not a kind of failure ({}) or a buffer ({})", item.text(),
-                            list_names(names_of(Kind{})), list_names(kBufferNames)));
+      if (from_name<Kind>(item.text()) || find_name(kBufferNames, item.text()) || known.excuses.back() == kModelsExcuse) continue;
+      item.fail(fmt::format("'{}' is not a kind of failure ({}), a buffer ({}) or '{}'", item.text(),
+                            list_names(names_of(Kind{})), list_names(kBufferNames), kModelsExcuse));
     }
   }
   return known;

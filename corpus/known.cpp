@@ -52,6 +52,10 @@ bool KnownFinding::excuses(Kind kind, std::string_view site) const {
   return !is_overrun || own == std::end(kBufferNames) || site.ends_with(*own);
 }
 
+bool KnownFinding::excuses_models() const {
+  return std::ranges::count(record().known->excuses, kModelsExcuse) > 0;
+}
+
 std::optional<KnownFinding> known_finding_in(const SavedCase& saved) {
   const std::optional<FindingRecord>& finding = saved.file.finding;
   if (!finding || !finding->known) return std::nullopt;

@@ -24,6 +24,9 @@ bool names_kernel(const CaseFile& file, const std::string& kernel);
 // has not been accepted. A library may decline a known finding's case on another CPU.
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel);
 
+// In `excuses`: the fault is accepted in a model's own layers too.
+inline constexpr std::string_view kModelsExcuse = "models";
+
 struct KnownFinding : SavedCase {
   Condition where;
 
@@ -32,6 +35,7 @@ struct KnownFinding : SavedCase {
   bool concerns(const std::string& kernel) const;
   // Failures like its own, and those that it lists. `site` ends in an overrun's buffer.
   bool excuses(Kind kind, std::string_view site = {}) const;
+  bool excuses_models() const;
 };
 
 std::optional<KnownFinding> known_finding_in(const SavedCase& saved);

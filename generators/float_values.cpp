@@ -85,7 +85,8 @@ class FloatValues {
   void draw() {
     using enum Texture;
     if (is_float(type_)) {
-      const int on_grid = test_.quantizer == Quantizer::none ? 30 : 80;
+      // In a deep sum, what is lost off the grid hides all else.
+      const int on_grid = (test_.quantizer == Quantizer::none ? 30 : 80) * (depth_ > 1024 ? 3 : 1);
       texture_ = random_.weighted<Texture>({{on_grid, grid},
                                             {16, between},
                                             {4, near_ties},
@@ -115,16 +116,16 @@ class FloatValues {
     });
     // What a quantizer loses adds up over the weights, so few of them show most.
     const bool tests_quantizer = texture_ != Texture::grid && test_.quantizer != Quantizer::none;
-    draw_values(random_,
-                tests_quantizer && random_.chance(0.5) ? Theme::few : draw_theme(random_, test_),
-                test_);
-    terms_ = static_cast<double>(depth_);
-    // The most terms among which one wrong code still shows: docs/arithmetic.md.
+    // The most terms among which one wrong code still shows, if they are of one size.
     const double most = is_8_bit(test_.weights.dtype) ? 100 : 400;
-    if (random_.chance(terms_ > most ? 0.75 : 0.15)) {
-      terms_ = std::min(terms_, most * random_.pick({0.02, 0.125, 0.5, 1.0, 1.0}));
-      for_each_input(test_, [&](Tensor& input) { thin_out(random_, terms_, depth_, input); });
-    }
+    terms_ = static_cast<double>(depth_);
+    const bool is_sparse = random_.chance(terms_ > most ? 0.75 : 0.15);
+    Theme theme = is_sparse && random_.chance(0.7) ? Theme::full : draw_theme(random_, test_);
+    if (tests_quantizer && random_.chance(0.5)) theme = Theme::few;
+    draw_values(random_, theme, test_);
+    if (!is_sparse) return;
+    terms_ = std::min(terms_, most * random_.pick({0.02, 0.125, 0.5, 1.0, 1.0}));
+    for_each_input(test_, [&](Tensor& input) { thin_out(random_, terms_, depth_, input); });
   }
 
   double typical_sum(double step) const { return 32 * step * weight_ * std::sqrt(terms_); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "corpus/store.h"
+#include "corpus/title.h"
 #include "oracle/parallel.h"
 #include "worker/cores.h"
 
@@ -196,6 +197,7 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
                     .wait = triage_.has_hang() ? Wait::brief : Wait::full,
                     .deadline = has_had_output_ ? budget_.late_runs().deadline : budget_.last_start,
                     .lane = lane,
+                    .insists = is_layer_itself(attempt),
                     .is_conformed = attempt.drawn.is_conformed});
   attempt.result->verdict.got = {};
   attempt.result->verdict.printed = {};
@@ -279,22 +281,37 @@ void KernelSearch::record(Attempt& attempt) {
   }
   if (attempt.drawn.recipe && (is_excluded || verdict.ran()))
     explorer_.remember(*attempt.drawn.recipe, result->trial.path());
+  if (verdict.ran() || result->excused) record_layer(attempt);
   if (is_excluded || !verdict.ran()) return;
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
   if (verdict.failure && verdict.failure->is_slow()) ++hangs_;
-  record_layer(attempt);
   triage_.add(*result, options_.suite && options_.suite->origin
                            ? options_.suite->origin(attempt.index)
                            : "");
   if (guide_ && !verdict.failure) guide_->learn(*result, attempt.trace, source.is_repeat);
 }
 
+bool KernelSearch::is_layer_itself(const Attempt& attempt) const {
+  return options_.suite && attempt.index < std::ssize(options_.suite->layers) && !attempt.drawn.is_repaired;
+}
+
 void KernelSearch::record_layer(const Attempt& attempt) {
   if (!options_.suite || options_.suite->layers.empty()) return;
   const Lines& layers = options_.suite->layers;
   LayerRun& most = report_.layers[layers[attempt.index % layers.size()]];
-  const bool is_as_it_is = attempt.index < std::ssize(layers) && !attempt.drawn.is_repaired;
-  most = std::max(most, is_as_it_is ? LayerRun::as_it_is : LayerRun::as_a_variant);
+  most = std::max(most, is_layer_itself(attempt) ? LayerRun::as_it_is : LayerRun::as_a_variant);
+  // To have accepted a library's fault is not to have accepted a model that it breaks.
+  const Result& result = *attempt.result;
+  if (!is_layer_itself(attempt) || !result.excused || result.known->excuses_models()) return;
+  Finding finding = finding_of(result.trial.test(), *result.excused, result.trial.path());
+  finding.file = result.known->path.string();
+  finding.origin = options_.suite->origin(attempt.index);
+  finding.title = fmt::format("{} has a known fault: {}", finding.origin, title_of(result.known->file));
+  finding.advice = fmt::format("to accept it in models too, add \"{}\" to known.excuses in its file", kModelsExcuse);
+  finding.cases_until_found = report_.cases + 1;
+  finding.replay = options_.settings.replay_line.of(finding.file, report_.name);
+  harness_.count(result);
+  report_.findings.push_back(std::move(finding));
 }
 
 KernelReport KernelSearch::finish(Lines& errors) {

@@ -36,6 +36,7 @@ class KernelSearch {
   void try_case(size_t lane, Attempt& attempt);
   void run_round();
   void record(Attempt& attempt);
+  bool is_layer_itself(const Attempt& attempt) const;
   void record_layer(const Attempt& attempt);
   double seconds_on(const std::string& path, double modelled) const;
   void look_near(const Case& shrunk, const Case* as_found, const std::string& path);
