@@ -36,7 +36,8 @@ int bench_command(const Arguments& arguments) {
   print(comparison_text(rows));
   bench.conclude(report);
   for (const KernelReport& kernel : report.kernels) {
-    if (!kernel.findings.empty() || !kernel.warnings.empty()) print(outcome_text(kernel, style_of(arguments)));
+    if (!kernel.findings.empty() || !kernel.warnings.empty())
+      print(outcome_text(kernel, style_of(arguments)));
   }
   if (rows.empty()) print("Nothing was timed: no kernel takes any of the cases.\n");
   if (!arguments.json.empty()) write_file(arguments.json, bench_json(rows));

@@ -242,7 +242,8 @@ void read_form(const Field& field, Case& test) {
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
   const Field data = field.at("data");
   // The largest cases of a corpus are one number each, and every command reads them.
-  const std::vector<double> values = data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, tensor.dtype);
+  const std::vector<double> values =
+      data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, tensor.dtype);
   tensor.data.resize(values.size());
   for (size_t i = 0; i < values.size(); ++i) tensor.set_value(i, values[i]);
   tensor.data = data.is_list() ? data_from_layout(test, tensor.shape, std::move(tensor.data))
@@ -300,9 +301,12 @@ Known read_known(const Field& field) {
   if (const auto excuses = field.find("excuses")) {
     for (const Field& item : one_or_many(*excuses)) {
       known.excuses.push_back(lower_case(item.text()));
-      if (from_name<Kind>(item.text()) || find_name(kBufferNames, item.text()) || known.excuses.back() == kModelsExcuse) continue;
-      item.fail(fmt::format("'{}' is not a kind of failure ({}), a buffer ({}) or '{}'", item.text(),
-                            list_names(names_of(Kind{})), list_names(kBufferNames), kModelsExcuse));
+      if (from_name<Kind>(item.text()) || find_name(kBufferNames, item.text()) ||
+          known.excuses.back() == kModelsExcuse)
+        continue;
+      item.fail(fmt::format("'{}' is not a kind of failure ({}), a buffer ({}) or '{}'",
+                            item.text(), list_names(names_of(Kind{})), list_names(kBufferNames),
+                            kModelsExcuse));
     }
   }
   return known;

@@ -42,15 +42,20 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
   geometry.group_inputs = 19;
   resize(deep, geometry);
   write_file(folder / "deep.onnx", export_onnx(deep).bytes);
-  const std::string check_deep = "check --kernel planted/dropped-tail/last-of-4n-plus-3 --model deep.onnx";
+  const std::string check_deep =
+      "check --kernel planted/dropped-tail/last-of-4n-plus-3 --model deep.onnx";
   CHECK(run(check_deep) == 1);
   // A fault that is known still breaks the model, until that is accepted too.
-  const std::string accept = "known " + shell_quote(find_case_files(folder / "corpus/cases").at(0).string()) + " --reason tail";
+  const std::string accept = "known " +
+                             shell_quote(find_case_files(folder / "corpus/cases").at(0).string()) +
+                             " --reason tail";
   REQUIRE(run(accept + " --where 'depth % 4 == 3'") == 0);
   CHECK(run(check_deep) == 1);
   CHECK(contains(out, "of deep.onnx has a known fault"));
   REQUIRE(run(accept + " --excuse models") == 0);
-  CHECK(run(check_deep + " --cases 40") == 0);
+  CHECK(run(check_deep) == 2);
+  CHECK(contains(out, "known findings exclude every case"));
+  CHECK(contains(out, "Findings: 0."));
   CHECK(run("check --suite teflon --model 'a model.onnx'") == 2);
 }
 

@@ -140,8 +140,7 @@ def kernels(*runs):
   CHECK(contains(out, "never written"));
 }
 
-TEST_CASE_FIXTURE(Python,
-                  "TFLite runs a model's hybrid layer only by the quantizer that it uses") {
+TEST_CASE_FIXTURE(Python, "TFLite runs a model's hybrid layer only by the quantizer that it uses") {
   // The reference resolver stops at version 11, and the optimized code for int4 is symmetric.
   write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
     "form": {"operator": "FULLY_CONNECTED", "version": 12}, "quantizer": "row-asymmetric",
@@ -168,7 +167,7 @@ TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers once its quantizer is n
     "weights": {"dtype": "s8", "shape": [40, 50], "scale": 1, "data": 1},
     "bias": {"dtype": "f32", "data": 50}, "output": {"dtype": "f32"}})");
   CHECK(delegate("replay case.json", "mode:drops-bias", "reference") == 1);
-  CHECK(delegate("replay case.json", "mode:drops-bias") == 2);
+  CHECK(delegate("replay case.json", "mode:drops-bias") == 77);
   CHECK(contains(out + err, "does not declare f32 inputs"));
 }
 

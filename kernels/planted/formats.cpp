@@ -90,13 +90,15 @@ std::vector<FormatFault> weight_faults() {
 
 std::vector<FormatFault> parameter_faults() {
   return {
-      {"block-index/formats-scale-of-the-block-before", [](const Wide& o) { return o.block >= 128; },
+      {"block-index/formats-scale-of-the-block-before",
+       [](const Wide& o) { return o.block >= 128; },
        [](Wide& o) {
          move_parameters(o, o.scale, [&](int64_t c, int64_t b) {
            return c * o.blocks + std::max<int64_t>(b - 1, 0);
          });
        }},
-      {"block-index/formats-first-zero-point", [](const Wide& o) { return weight_type(o) == QC_U4; },
+      {"block-index/formats-first-zero-point",
+       [](const Wide& o) { return weight_type(o) == QC_U4; },
        [](Wide& o) {
          move_parameters(o, o.zero, [&](int64_t c, int64_t) { return c * o.blocks; });
        }},
@@ -115,8 +117,8 @@ std::vector<FormatFault> parameter_faults() {
       {"dropped-tail/formats-short-block",
        [](const Wide& o) { return has_short_block(o) && o.blocks > 1 && o.layer.rows() == 1; },
        drop_last_block},
-      {"dropped-tail/formats-odd-block", [](const Wide& o) { return o.blocks > 2 && o.blocks % 2 == 1; },
-       drop_last_block},
+      {"dropped-tail/formats-odd-block",
+       [](const Wide& o) { return o.blocks > 2 && o.blocks % 2 == 1; }, drop_last_block},
       {"zero-point/formats-f16-offsets-dropped",
        [](const Wide& o) { return o.problem.weights->scale_dtype == QC_F16 && has_blocks(o); },
        [](Wide& o) { std::ranges::fill(o.offset, 0); }},

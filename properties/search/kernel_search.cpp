@@ -292,7 +292,8 @@ void KernelSearch::record(Attempt& attempt) {
 }
 
 bool KernelSearch::is_layer_itself(const Attempt& attempt) const {
-  return options_.suite && attempt.index < std::ssize(options_.suite->layers) && !attempt.drawn.is_repaired;
+  return options_.suite && attempt.index < std::ssize(options_.suite->layers) &&
+         !attempt.drawn.is_repaired;
 }
 
 void KernelSearch::record_layer(const Attempt& attempt) {
@@ -306,8 +307,10 @@ void KernelSearch::record_layer(const Attempt& attempt) {
   Finding finding = finding_of(result.trial.test(), *result.excused, result.trial.path());
   finding.file = result.known->path.string();
   finding.origin = options_.suite->origin(attempt.index);
-  finding.title = fmt::format("{} has a known fault: {}", finding.origin, title_of(result.known->file));
-  finding.advice = fmt::format("to accept it in models too, add \"{}\" to known.excuses in its file", kModelsExcuse);
+  finding.title =
+      fmt::format("{} has a known fault: {}", finding.origin, title_of(result.known->file));
+  finding.advice = fmt::format(
+      "to accept it in models too, add \"{}\" to known.excuses in its file", kModelsExcuse);
   finding.cases_until_found = report_.cases + 1;
   finding.replay = options_.settings.replay_line.of(finding.file, report_.name);
   harness_.count(result);
