@@ -10,6 +10,8 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_compile_options(-ffp-contract=off)
 # At -O2, GCC vectorizes only loops whose length it knows.
 add_compile_options(-ftree-vectorize)
+# Or position-independent code would inline no function that another library could replace.
+add_compile_options(-fno-semantic-interposition)
 
 # Inside a project that names no build type, the oracle would run unoptimized.
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -15,16 +15,6 @@ int64_t source_position(const Axis& axis, bool transposed, int64_t output, int64
 
 }  // namespace
 
-int64_t Geometry::output_size(int axis) const {
-  const Axis& a = axes[axis];
-  if (op == Op::conv_transpose) {
-    return (a.size - 1) * a.stride + a.kernel_span() + a.output_padding - a.pad_begin - a.pad_end;
-  }
-  const int64_t room = a.size + a.pad_begin + a.pad_end - a.kernel_span();
-  if (room < 0) return 0;
-  return (a.stride == 1 ? room : room / a.stride) + 1;  // A search asks thousands of times a case.
-}
-
 double Geometry::multiply_adds() const {
   return static_cast<double>(rows()) * static_cast<double>(output_channels()) *
          static_cast<double>(depth());

@@ -50,6 +50,16 @@ struct Geometry {
   bool operator==(const Geometry&) const = default;
 };
 
+inline int64_t Geometry::output_size(int axis) const {
+  const Axis& a = axes[axis];
+  if (op == Op::conv_transpose) {
+    return (a.size - 1) * a.stride + a.kernel_span() + a.output_padding - a.pad_begin - a.pad_end;
+  }
+  const int64_t room = a.size + a.pad_begin + a.pad_end - a.kernel_span();
+  if (room < 0) return 0;
+  return (a.stride == 1 ? room : room / a.stride) + 1;  // A search asks thousands of times a case.
+}
+
 Geometry geometry_of(const Case& test, const Tensor& input);
 inline Geometry geometry_of(const Case& test) { return geometry_of(test, test.input()); }
 

@@ -311,8 +311,8 @@ class Checker {
     const auto twin = std::make_shared<Case>(test_);
     twin->form.op = *other;
     const std::optional<std::string> path = worker_.select(*twin);
-    if (path && path != worker_.select(test_) && run_twin(twin, name_of(*other)))
-      verdict_.other_path = *path;
+    if (!path || path == (options_.path ? options_.path : worker_.select(test_))) return;
+    if (run_twin(twin, name_of(*other))) verdict_.other_path = *path;
   }
 
   Worker& worker_;

@@ -22,6 +22,7 @@ struct CheckOptions {
   // The weights were just repaired for this contract. Only a failure is then worth the search for a
   // saturating pair, which costs as much as the oracle.
   bool is_conformed = false;
+  std::optional<std::string> path;  // The case's, if select() has been asked.
   std::function<bool(const Case&)> avoids_twin;
 };
 

@@ -82,10 +82,17 @@ bool Harness::is_known(const Subject& outline) const {
 }
 
 std::vector<const KnownFinding*> Harness::known_for(const Trial& trial) const {
-  std::vector<const KnownFinding*> met = known_;
-  std::erase_if(met,
-                [&](const KnownFinding* known) { return !trial.any_call_meets(known->where); });
-  return met;
+  if (known_.empty()) return {};
+  std::set<const KnownFinding*> met;
+  trial.any_call([&](const Subject& call) {
+    for (const KnownFinding* known : known_) {
+      if (known->where.holds(call)) met.insert(known);
+    }
+    return false;
+  });
+  std::vector<const KnownFinding*> in_order = known_;
+  std::erase_if(in_order, [&](const KnownFinding* known) { return !met.contains(known); });
+  return in_order;
 }
 
 void Harness::excuse(std::span<const KnownFinding* const> known, Result& result) {
@@ -149,13 +156,19 @@ Result Harness::run(Trial trial, const How& how) {
     lane.history.clear();
     lane.values = lane.runs = 0;
   }
-  CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed};
+  CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed, result.trial.path()};
   // Only a pass would be news of a known hang, so it is not worth the full wait.
   if (std::ranges::any_of(known,
                           [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
     options.wait = Wait::brief;
   options.avoids_twin = [&](const Case& twin) {
-    if (known_.empty()) return false;
+    // Most twins are outside every condition whatever their path, which costs a message to learn.
+    const auto may_be_known = [&](const Case& call, size_t) {
+      return std::ranges::any_of(known_, [&](const KnownFinding* one) {
+        return one->where.evaluate({kernel(), call, std::nullopt, nullptr}) != false;
+      });
+    };
+    if (known_.empty() || !any_call(twin, may_be_known)) return false;
     const std::optional<Trial> other = result.trial.twin(lane.worker, twin);
     return !other || !known_for(*other).empty();
   };

@@ -18,7 +18,7 @@ double modelled_seconds(const Case& test, int64_t runs) {
 
 bool Trial::select_paths(Worker& worker, const Case& test) {
   paths_.resize(test.earlier_calls.size() + 1);
-  return !any_call(test, [&](const Case& up_to_it, size_t call) {
+  return !quantcheck::any_call(test, [&](const Case& up_to_it, size_t call) {
     std::optional<std::string> path = worker.select(up_to_it);
     if (path) paths_[call] = std::move(*path);
     return !path;
@@ -73,10 +73,14 @@ std::optional<Trial> Trial::twin(Worker& worker, const Case& other) const {
 
 Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
 
-bool Trial::any_call_meets(const Condition& condition) const {
-  return any_call(test(), [&](const Case& up_to_it, size_t call) {
-    return condition.holds({*kernel_, up_to_it, paths_[call], &references()[call]});
+bool Trial::any_call(const std::function<bool(const Subject&)>& holds) const {
+  return quantcheck::any_call(test(), [&](const Case& up_to_it, size_t call) {
+    return holds({*kernel_, up_to_it, paths_[call], &references()[call]});
   });
+}
+
+bool Trial::any_call_meets(const Condition& condition) const {
+  return any_call([&](const Subject& call) { return condition.holds(call); });
 }
 
 }  // namespace quantcheck

@@ -45,6 +45,7 @@ class Trial {
   std::optional<Trial> twin(Worker& worker, const Case& other) const;
 
   Subject subject() const;  // The last call.
+  bool any_call(const std::function<bool(const Subject&)>& holds) const;
   bool any_call_meets(const Condition& condition) const;
 
  private:

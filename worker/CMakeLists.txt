@@ -14,7 +14,8 @@ quantcheck_worker(quantcheck-worker c/allocator.c)
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 quantcheck_library(quantcheck_worker
-  SOURCES catalog.cpp connection.cpp cores.cpp encoding.cpp firmware.cpp spawn.cpp stack.cpp symbols.cpp worker.cpp
+  SOURCES catalog.cpp connection.cpp cores.cpp encoding.cpp fibers.cpp firmware.cpp spawn.cpp stack.cpp
+          symbols.cpp worker.cpp
   PUBLIC quantcheck_corpus Threads::Threads
   PRIVATE quantcheck_kernel ${DW_LIBRARY} ${ELF_LIBRARY})
 add_dependencies(quantcheck_worker quantcheck_runtime)

@@ -43,7 +43,12 @@ std::string shell_quote(std::string_view word) {
   return quoted + "'";
 }
 
-MessageWriter::MessageWriter() : bytes_(kSpare, '\0'), size_(sizeof(Header) + sizeof(int32_t)) {}
+void MessageWriter::clear() {
+  size_ = 0;
+  space(sizeof(Header) + sizeof(int32_t));
+}
+
+void MessageWriter::grow() { bytes_.resize(size_ + size_ / 8 + 1024); }
 
 std::string_view MessageWriter::frame(int32_t core) {
   std::memcpy(&bytes_[sizeof(Header)], &core, sizeof core);

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -38,26 +39,36 @@ constexpr size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
 
 class MessageWriter {
  public:
-  MessageWriter();
+  MessageWriter() { clear(); }
+
+  // Begins a message, in the memory of the last one.
+  void clear();
 
   void word(int64_t value) { raw(static_cast<int32_t>(value)); }
   template <class T>
   void raw(const T& value) {
     std::memcpy(space(sizeof value), &value, sizeof value);
   }
+  template <class T>
+  void list(std::span<const T> values) {
+    if (!values.empty())
+      std::memcpy(space(values.size_bytes()), values.data(), values.size_bytes());
+  }
   // Room for `size` bytes, padded to a whole word. Valid until the next write.
   char* space(size_t size) {
     const size_t start = std::exchange(size_, size_ + whole_words(size));
-    if (size_ > bytes_.size()) bytes_.resize(size_ + kSpare);
+    if (size_ > bytes_.size()) [[unlikely]]
+      grow();
     return &bytes_[start];
   }
+  size_t size() const { return size_; }
   std::string_view frame(int32_t core);
 
  private:
-  static constexpr size_t kSpare = 1024;
+  void grow();
 
   std::string bytes_;
-  size_t size_;  // Of the message so far.
+  size_t size_ = 0;  // Of the message so far.
 };
 
 class MessageReader {

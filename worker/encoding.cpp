@@ -28,14 +28,14 @@ struct Encoder {
     for (const int64_t stride : strides.empty() ? row_major_strides(shape) : strides)
       message.word(stride);
     message.word(std::ssize(scale));
-    for (const float value : scale) message.raw(value);
-    for (const int32_t value : zero_point) message.raw(value);
+    message.list(scale);
+    message.list(zero_point);
     message.word(weights != nullptr ? weights->block : 0);
     message.word(static_cast<int>(weights != nullptr ? weights->scale_type : DType::f32));
     const std::span<const float> offsets =
         weights != nullptr ? weights->offset : std::span<const float>();
     message.word(offsets.empty() ? 0 : 1);
-    for (const float value : offsets) message.raw(value);
+    message.list(offsets);
     message.word(elements * size_of(type));
   }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "worker/fibers.h"
+
 namespace quantcheck {
 namespace {
 
@@ -15,12 +17,11 @@ constexpr int32_t kGrowthMegabytes = 128;
 constexpr Duration kFullWait{30'000};
 constexpr Duration kBriefWait{100};
 
-MessageWriter request_of(wire_request type, int32_t index, Duration timeout) {
-  MessageWriter request;
+void begin(MessageWriter& request, wire_request type, int32_t index, Duration timeout) {
+  request.clear();
   request.word(type);
   request.word(index);
   request.word(std::min<int64_t>(timeout.count(), INT32_MAX));
-  return request;
 }
 
 wire_slack slack_of(const Contract& contract) {
@@ -105,7 +106,8 @@ std::optional<Launch> sanitized_launch(Launch launch, MessageReader stop) {
 
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   Connection connection(launch);
-  MessageWriter request = request_of(WIRE_LIST, 0, {});
+  MessageWriter request;
+  begin(request, WIRE_LIST, 0, {});
   MessageReader reply = connection.exchange(request);
   if (reply.word() != WIRE_DONE) {
     if (const auto sanitized = sanitized_launch(launch, reply))
@@ -143,16 +145,16 @@ Duration Worker::timeout_for(const Case& test, Wait wait) const {
 MessageReader Worker::ask(wire_request type, const Case& test, Wait wait, Duration budget,
                           const std::function<void(MessageWriter&)>& add_options) {
   used_ = true;
-  MessageWriter request = request_of(type, kernel_.index, timeout_for(test, wait));
-  add_options(request);
-  encode_problem(test, type != WIRE_SELECT, request);
+  begin(request_, type, kernel_.index, timeout_for(test, wait));
+  add_options(request_);
+  encode_problem(test, true, request_);
   // The timeout is for each select(), prepare(), run() and release().
   const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
-  return exchange(request, kTimeToLoad + budget + steps * timeout_for(test, wait));
+  return exchange(kTimeToLoad + budget + steps * timeout_for(test, wait));
 }
 
-MessageReader Worker::exchange(MessageWriter& request, Duration patience) {
-  const MessageReader reply = connection_.exchange(request, patience);
+MessageReader Worker::exchange(Duration patience) {
+  const MessageReader reply = connection_.exchange(request_, patience);
   if (const int number = connection_.take_idle_signal()) {
     note_stray({{.reason = WIRE_SIGNALLED, .code = number, .step = WIRE_IDLE}});
     note_new_process();
@@ -190,14 +192,52 @@ void Worker::note_stray(Stop stop) {
 std::optional<std::string> Worker::select(const Case& test) {
   if (find_domain_breach(contract(), test)) return std::nullopt;
   if (!kernel_.has_select) return std::string(name_of(test.op));
+  Question question{test};
+  if (is_in_fiber() && !has_died_in_select_) {
+    waiting_.push_back(&question);
+    yield_fiber();
+  }
+  if (!question.is_answered) answer(std::array{&question});
+  return std::move(question.path);
+}
+
+std::vector<double> Worker::select_together(size_t count, const std::function<void(size_t)>& task) {
+  return run_as_fibers(count, task, [this] { answer(std::exchange(waiting_, {})); });
+}
+
+// A death among several questions leaves them open, since it does not say which one it is about.
+void Worker::answer(std::span<Question* const> questions) {
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
-  MessageReader reply = ask(WIRE_SELECT, test, wait, {}, [](MessageWriter&) {});
-  if (reply.word() == WIRE_DONE) return reply.text();
-  Stop stop = read_stop(reply);
-  if (stop.reason == WIRE_DECLINED) return std::nullopt;
-  stop.timeout = timeout_for(test, wait);
-  if (stop.reason != WIRE_TIMED_OUT || wait == Wait::full) note_stray(std::move(stop));
-  return "";
+  Duration timeout{};
+  int64_t calls = 0;
+  for (const Question* question : questions) {
+    timeout = std::max(timeout, timeout_for(question->test, wait));
+    calls += 1 + std::ssize(question->test.earlier_calls);
+  }
+  begin(request_, WIRE_SELECT, kernel_.index, timeout);
+  request_.word(std::ssize(questions));
+  for (const Question* question : questions) encode_problem(question->test, false, request_);
+  const int64_t room = contract().room.bytes;
+  if (questions.size() > 1 && room > 0 && std::cmp_greater(request_.size(), room)) {
+    answer(questions.first(questions.size() / 2));
+    return answer(questions.subspan(questions.size() / 2));
+  }
+  used_ = true;
+  MessageReader reply = exchange(kTimeToLoad + calls * timeout);
+  for (Question* question : questions) {
+    const int32_t tag = reply.word();
+    if (tag == WIRE_STOPPED) {
+      Stop stop = read_stop(reply);
+      stop.timeout = timeout;
+      if (stop.reason != WIRE_TIMED_OUT || wait == Wait::full) note_stray(std::move(stop));
+      has_died_in_select_ = true;
+      question->is_answered = questions.size() == 1;
+      question->path = "";
+      return;
+    }
+    question->is_answered = true;
+    question->path = tag == WIRE_PATH ? std::optional(reply.text()) : std::nullopt;
+  }
 }
 
 Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
@@ -259,8 +299,8 @@ Execution Worker::time(const Case& test, Duration budget, wire_times& times) {
 }
 
 Trace Worker::take_trace() {
-  MessageWriter request = request_of(WIRE_TRACE, kernel_.index, {});
-  MessageReader reply = exchange(request);
+  begin(request_, WIRE_TRACE, kernel_.index, {});
+  MessageReader reply = exchange();
   if (reply.word() != WIRE_DONE) {
     note_stray(read_stop(reply));
     return {};
@@ -274,8 +314,8 @@ Trace Worker::take_trace() {
 
 void Worker::refresh() {
   if (!used_) return;
-  MessageWriter request = request_of(WIRE_RESTART, 0, {});
-  exchange(request);
+  begin(request_, WIRE_RESTART, 0, {});
+  exchange();
   note_new_process();
 }
 

@@ -84,6 +84,9 @@ class Worker {
   // The path for the case's last call, which needs no data; nothing if it is declined, or outside
   // the domain. If select() itself dies, the path is empty, and running the case reports that.
   std::optional<std::string> select(const Case& test);
+  // Runs tasks that use select() alone, and sends their questions together: a message costs more
+  // than most answers do. Returns the seconds that each task took.
+  std::vector<double> select_together(size_t count, const std::function<void(size_t)>& task);
 
   Execution run(const Case& test, const RunOptions& options = {});
   // Repeats the first call for about as long as the budget. Its output is the last one's.
@@ -104,22 +107,32 @@ class Worker {
   int upset_overlaps = 0;
 
  private:
+  struct Question {
+    const Case& test;
+    bool is_answered = false;
+    std::optional<std::string> path;
+  };
+
+  void answer(std::span<Question* const> questions);
   MessageReader ask(wire_request type, const Case& test, Wait wait, Duration budget,
                     const std::function<void(MessageWriter&)>& add_options);
   Execution read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
   void note_stray(Stop stop);
-  MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
+  MessageReader exchange(Duration patience = kTimeToLoad);
 
   KernelInfo kernel_;
   std::optional<Duration> timeout_;
   Connection connection_;
+  MessageWriter request_;
   bool used_ = false;
   int64_t process_number_ = 0;
   int64_t first_megabytes_ = -1;
   Duration longest_call_{0};
   int64_t select_hangs_ = 0;
+  bool has_died_in_select_ = false;
+  std::vector<Question*> waiting_;
   std::vector<Stop> stray_deaths_;
 };
 

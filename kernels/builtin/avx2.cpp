@@ -30,7 +30,7 @@ QC_AVX2 void requantize(const Operands& operands, const float* multipliers, cons
 
 class Call {
  public:
-  explicit Call(const qc_problem& problem)
+  QC_AVX2 explicit Call(const qc_problem& problem)
       : output_(*problem.output),
         operands_(problem, QC_ROUND_F32_HALF_EVEN),
         layer_(operands_.layer),
@@ -71,7 +71,7 @@ class Call {
   }
 
  private:
-  void add_zero_point_terms(std::span<const uint8_t* const> pixels) {
+  QC_AVX2 void add_zero_point_terms(std::span<const uint8_t* const> pixels) {
     for (int64_t group = 0, c = 0; group < layer_.groups; ++group) {
       int64_t patch_sum = 0;
       for (size_t tap = 0; tap < pixels.size() && !symmetric_; ++tap) {
@@ -86,12 +86,18 @@ class Call {
   }
 
   void store_row(int64_t row) {
-    const bool narrow = is_8_bit(output_);
-    if (narrow) requantize(operands_, multipliers_.data(), float_bias_.data(), sums_.data());
-    for (int64_t c = 0; c < layer_.outputs(); ++c) {
-      store(output_, layer_.output_offset(row, c),
-            narrow ? sums_[c] : operands_.finish(operands_.scale(sums_[c], c)));
+    const int64_t first = layer_.output_offset(row, 0);
+    const int64_t step = layer_.output_offset(row, 1) - first;
+    const int64_t outputs = layer_.outputs();
+    int32_t* sums = sums_.data();
+    if (!is_8_bit(output_)) {
+      for (int64_t c = 0; c < outputs; ++c)
+        store(output_, first + c * step, operands_.finish(operands_.scale(sums[c], c)));
+      return;
     }
+    requantize(operands_, multipliers_.data(), float_bias_.data(), sums);
+    uint8_t* bytes = static_cast<uint8_t*>(output_.data) + first;
+    for (int64_t c = 0; c < outputs; ++c) bytes[c * step] = static_cast<uint8_t>(sums[c]);
   }
 
   const qc_tensor& output_;

@@ -167,13 +167,13 @@ std::vector<FormatFault> arithmetic_faults() {
                     !has_blocks(o);
            },
        .finish = with_saturated_pairs},
-      {.name = "unmodelled/formats-bf16-output-truncated",
+      {.name = "rounding/formats-bf16-output-truncated",
        .when = [](const Wide& o) { return o.problem.output->dtype == QC_BF16; },
        .finish =
            [](const Wide&, const FloatSum& sum) {
              return std::bit_cast<float>(std::bit_cast<uint32_t>(sum.real) & 0xFFFF0000);
            }},
-      {.name = "unmodelled/formats-f32-output-through-f16",
+      {.name = "rounding/formats-f32-output-through-f16",
        .when =
            [](const Wide& o) {
              return input_type(o) == QC_F16 && o.problem.output->dtype == QC_F32;

@@ -17,6 +17,8 @@ struct KernelSearch::Attempt {
   Draw draw;
   int64_t index;
   Drawn drawn;
+  std::optional<Trial> trial;
+  Depth depth = Depth::full;
   std::optional<Result> result;
   Trace trace;
   bool was_turned_aside = false;
@@ -162,10 +164,8 @@ double KernelSearch::seconds_on(const std::string& path, double modelled) const 
   return modelled * slowness;
 }
 
-void KernelSearch::try_case(size_t lane, Attempt& attempt) {
+void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
   const Source& source = sources_[attempt.turn.source];
-  // Once for all its questions. The oracle spreads a large case over several cores.
-  const StayOnCore stay(!source.is_large && !options_.suite);
   Random random(seed_, attempt.index);
   const bool avoids_faults =
       !options_.suite && Random(~seed_, attempt.index).chance(tuning::kAvoidingShare);
@@ -184,16 +184,23 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
     return is_too_long || (source.avoids_known && harness_.is_known(subject)) ? Answer{} : answer;
   };
   std::optional<Drawn> drawn = attempt.draw(random, asking, attempt.index);
-  Worker& worker = harness_.worker(lane);
-  std::optional<Trial> trial = drawn ? Trial::of(worker, drawn->solved) : std::nullopt;
+  std::optional<Trial> trial =
+      drawn ? Trial::of(harness_.worker(lane), drawn->solved) : std::nullopt;
   if (!trial || !harness_.is_wanted(*trial)) return;
   attempt.drawn = std::move(*drawn);
-  const bool is_brief = source.is_large || (budget_.is_timed && !options_.suite &&
-                                            !random.chance(tuning::kShareInFull));
+  attempt.trial = std::move(trial);
+  if (source.is_large ||
+      (budget_.is_timed && !options_.suite && !random.chance(tuning::kShareInFull)))
+    attempt.depth = Depth::brief;
+}
+
+void KernelSearch::run_case(size_t lane, Attempt& attempt) {
+  const Clock::time_point begin = Clock::now();
+  Worker& worker = harness_.worker(lane);
   if (is_traced_) worker.take_trace();  // What select() did for other cases.
   attempt.result =
-      harness_.run(std::move(*trial),
-                   {.depth = is_brief ? Depth::brief : Depth::full,
+      harness_.run(std::move(*attempt.trial),
+                   {.depth = attempt.depth,
                     .wait = triage_.has_hang() ? Wait::brief : Wait::full,
                     .deadline = has_had_output_ ? budget_.late_runs().deadline : budget_.last_start,
                     .lane = lane,
@@ -202,6 +209,26 @@ void KernelSearch::try_case(size_t lane, Attempt& attempt) {
   attempt.result->verdict.got = {};
   attempt.result->verdict.printed = {};
   if (is_traced_) attempt.trace = worker.take_trace();
+  attempt.seconds += seconds_since(begin);
+}
+
+bool KernelSearch::is_large(const Attempt& attempt) const {
+  return options_.suite || sources_[attempt.turn.source].is_large;
+}
+
+// The attempts that are drawn together. A large one stands alone, and with several lanes the parts
+// shrink toward the end of the round, so that the lanes end together.
+std::vector<std::span<KernelSearch::Attempt>> KernelSearch::parts_of(
+    std::span<Attempt> left) const {
+  std::vector<std::span<Attempt>> parts;
+  while (!left.empty()) {
+    const size_t most = is_large(left.front()) ? 1 : left.size() / (2 * harness_.lanes() - 1);
+    size_t size = 1;
+    while (size < most && !is_large(left[size])) ++size;
+    parts.push_back(left.first(size));
+    left = left.subspan(size);
+  }
+  return parts;
 }
 
 void KernelSearch::run_round() {
@@ -221,19 +248,30 @@ void KernelSearch::run_round() {
     attempts.push_back({turn, sources_[turn.source].next(turn.area),
                         (attempts_ + i) * options_.shards + options_.shard});
   }
+  const std::vector<std::span<Attempt>> parts = parts_of(attempts);
   // The first hang has the full wait, and the round's further cases might each have it too.
   const bool has_hang = triage_.has_hang();
   std::atomic<size_t> first_hang = SIZE_MAX;
   std::exception_ptr error;
   try {
-    parallel_for(attempts.size(), harness_.lanes(), [&](size_t lane, size_t i) {
-      if (is_out_of_time() || i > first_hang) return;
-      const Clock::time_point begin = Clock::now();
-      try_case(lane, attempts[i]);
-      attempts[i].seconds = seconds_since(begin);
-      const std::optional<Result>& result = attempts[i].result;
-      if (!has_hang && result && result->verdict.failure && result->verdict.failure->is_slow())
-        first_hang = std::min<size_t>(first_hang, i);
+    parallel_for(parts.size(), harness_.lanes(), [&](size_t lane, size_t p) {
+      const std::span<Attempt> part = parts[p];
+      const size_t first = part.data() - attempts.data();
+      const auto is_due = [&](size_t i) { return !is_out_of_time() && first + i <= first_hang; };
+      // Once for all its messages. The oracle spreads a large case over several cores.
+      const StayOnCore stay(!is_large(part.front()));
+      const std::vector<double> seconds =
+          harness_.worker(lane).select_together(part.size(), [&](size_t i) {
+            if (is_due(i)) draw_case(lane, part[i]);
+          });
+      for (size_t i = 0; i < part.size(); ++i) {
+        part[i].seconds = seconds[i];
+        if (!part[i].trial || !is_due(i)) continue;
+        run_case(lane, part[i]);
+        const std::optional<Failure>& failure = part[i].result->verdict.failure;
+        if (!has_hang && failure && failure->is_slow())
+          first_hang = std::min<size_t>(first_hang, first + i);
+      }
     });
   } catch (const Error&) {
     error = std::current_exception();  // What has failed so far still counts.

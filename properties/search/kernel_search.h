@@ -33,7 +33,10 @@ class KernelSearch {
   int64_t attempts_left() const;
   bool is_over();
   Answer ask(const Case& outline, size_t lane);
-  void try_case(size_t lane, Attempt& attempt);
+  void draw_case(size_t lane, Attempt& attempt);
+  void run_case(size_t lane, Attempt& attempt);
+  bool is_large(const Attempt& attempt) const;
+  std::vector<std::span<Attempt>> parts_of(std::span<Attempt> left) const;
   void run_round();
   void record(Attempt& attempt);
   bool is_layer_itself(const Attempt& attempt) const;

@@ -144,6 +144,43 @@ void add_parameter_formats(std::vector<Hypothesis>& all) {
                  })});
 }
 
+double truncated_to(DType type, double value) {
+  if (value == 0 || !std::isfinite(value)) return value;
+  const TypeInfo& info = info_of(type);
+  const double spacing =
+      std::ldexp(1, std::max(std::ilogb(value), 1 - info.max_exponent) + 1 - info.precision);
+  return std::trunc(value / spacing) * spacing;
+}
+
+// The sums are right, and `store` is what becomes of each. It keeps order, so the ends of the bound
+// give the ends of what it can write.
+Model model_of_stores(std::function<double(DType output, double)> store) {
+  return [store = std::move(store)](const Observation& seen) -> Misses {
+    if (!seen.test.has_float_sums()) return std::nullopt;
+    const Output& output = seen.test.output;
+    std::vector<size_t> misses;
+    for (size_t i = 0; i < seen.got.size(); ++i) {
+      const auto end = [&](double side) {
+        const double real = seen.reference.real(i) + side * seen.reference.bounds[i];
+        return round_to(output.dtype, store(output.dtype, clamp_real(real, output)));
+      };
+      const double got = seen.got[i];
+      if (!(got >= end(-1) && got <= end(1) && store(output.dtype, got) == got))
+        misses.push_back(i);
+    }
+    return misses;
+  };
+}
+
+void add_narrow_results(std::vector<Hypothesis>& all) {
+  all.push_back({Cause::rounding, "the result is cut to the output's type, and not rounded",
+                 model_of_stores(truncated_to)});
+  for (const DType type : {DType::f16, DType::bf16}) {
+    all.push_back({Cause::rounding, fmt::format("the result passes through {}", name_of(type)),
+                   model_of_stores([=](DType, double real) { return round_to(type, real); })});
+  }
+}
+
 double wrapped_to_int32(double value) { return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5); }
 
 void add_narrow_64_bit_sums(std::vector<Hypothesis>& all) {
@@ -200,6 +237,7 @@ void add_format_hypotheses(std::vector<Hypothesis>& all) {
   add_block_indexing(all);
   add_dropped_blocks(all);
   add_parameter_formats(all);
+  add_narrow_results(all);
   add_narrow_64_bit_sums(all);
   all.push_back({Cause::int16_pair_saturation,
                  "products 2j and 2j + 1 of the input's codes are added in int16, which saturates",

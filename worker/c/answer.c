@@ -145,27 +145,26 @@ static bool run_calls(size_t index, enum wire_schedule schedule, int32_t* held) 
   return ok && buffers_intact();
 }
 
-/* The last call's path, or NULL after a stop. */
+/* The last call's path, or NULL if a call is declined. */
 static const char* select_calls(size_t index) {
   const char* path = "";
   buffers_reset(WIRE_AT_END);
   for (int32_t i = 0; i < problem_call_count() && plugin_fields(index).select != NULL; ++i) {
     begin_step(WIRE_SELECTING, i);
     path = plugin_fields(index).select(plugin_kernel(index), problem_call(i));
-    if (path == NULL) {
-      stop(WIRE_DECLINED, 0, NULL);
-      break;
-    }
+    if (path == NULL) break;
   }
   return path;
 }
 
 static void answer_select(size_t index) {
-  take_problem();
-  const char* path = select_calls(index);
-  if (path == NULL) return;
+  for (int32_t left = message_take_word(request); left > 0; --left) {
+    take_problem();
+    const char* path = select_calls(index);
+    message_put_word(reply, path == NULL ? WIRE_NO_PATH : WIRE_PATH);
+    if (path != NULL) message_put_text(reply, path);
+  }
   message_put_word(reply, WIRE_DONE);
-  message_put_text(reply, path);
 }
 
 static void answer_run(size_t index) {
@@ -175,7 +174,10 @@ static void answer_run(size_t index) {
   buffers_allow(&run.slack, (uint32_t)run.unguarded);
   has_clobbered = false;
   take_problem();
-  if (select_calls(index) == NULL) return;
+  if (select_calls(index) == NULL) {
+    stop(WIRE_DECLINED, 0, NULL);
+    return;
+  }
   longest_ns = 0;
   const bool may_be_parallel = problem_call(0)->threads > 1;
   const int64_t others_before = may_be_parallel ? overlap_others_time().most_ns : 0;

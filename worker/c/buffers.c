@@ -104,7 +104,7 @@ void buffers_retire(const void* output) {
 
 void buffers_set_open(enum wire_buffer role, bool is_open) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (buffer->role == role) system_set_open(&buffer->region, is_open);
+    if (buffer->role == role) system_set_open(buffer->data, buffer->size, is_open);
   }
 }
 

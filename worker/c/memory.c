@@ -1,6 +1,7 @@
 /* The buffers of system.h, as mappings. Each is kept from case to case, so that a check costs no
  * system call. */
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "system.h"
 
@@ -24,8 +25,10 @@ void system_reserve_buffer(Region* region, size_t index, size_t size, size_t ali
   *region = (Region){mapping + guard, capacity, guard / 2};
 }
 
-void system_set_open(const Region* region, bool is_open) {
-  mprotect(region->start, region->capacity, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
+/* Not the whole region: a large case may have left thousands of pages in it. */
+void system_set_open(void* data, size_t size, bool is_open) {
+  const size_t lead = (uintptr_t)data % (size_t)getpagesize();
+  mprotect((char*)data - lead, lead + size, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 struct wire_room system_room(void) { return (struct wire_room){0}; }

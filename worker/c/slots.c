@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 /* Each slot takes two of the 65,530 mappings that Linux allows a process. */
-enum { MOST_SLOTS = 8192, ARENA = 1 << 28, LARGEST = 1 << 22 };
+enum { MOST_SLOTS = 8192, ARENA = 1 << 28, LARGEST = 1 << 22, SMALLEST_PAGE = 4096 };
 
 static Slot slots[MOST_SLOTS]; /* In the order of their addresses. */
 static atomic_size_t slot_count;
+static uint16_t slot_at[ARENA / SMALLEST_PAGE];
 static Slot* spares[32]; /* By the logarithm of their capacity. */
 static unsigned char* arena;
 static size_t arena_used;
@@ -28,7 +29,8 @@ static Slot* make_slot(size_t capacity) {
     return NULL;
   }
   slots[slot_count] = (Slot){.start = arena + arena_used, .capacity = capacity};
-  arena_used += capacity + page;
+  for (size_t end = arena_used + capacity + page; arena_used < end; arena_used += SMALLEST_PAGE)
+    slot_at[arena_used / SMALLEST_PAGE] = (uint16_t)slot_count;
   return &slots[slot_count++];
 }
 
@@ -54,14 +56,12 @@ void slots_give_back(Slot* slot) {
 bool slots_have_run_out(void) { return has_run_out; }
 
 Slot* slots_find(const void* address) {
-  size_t end = slot_count;
-  if (end == 0 || (uintptr_t)address - (uintptr_t)arena >= ARENA) return NULL;
-  size_t first = 0;
-  while (end - first > 1) {
-    const size_t middle = (first + end) / 2;
-    *((uintptr_t)address < (uintptr_t)slots[middle].start ? &end : &first) = middle;
-  }
-  return &slots[first];
+  const size_t count = slot_count;
+  const size_t offset = (uintptr_t)address - (uintptr_t)arena;
+  if (count == 0 || offset >= ARENA) return NULL;
+  const Slot* last = &slots[count - 1];
+  return &slots[(uintptr_t)address >= (uintptr_t)last->start ? count - 1
+                                                             : slot_at[offset / SMALLEST_PAGE]];
 }
 
 static size_t distance(const Slot* slot, const unsigned char* address) {

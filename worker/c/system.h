@@ -46,7 +46,7 @@ static inline size_t round_up(size_t size, size_t step) { return (size + step - 
 void system_grow_message(Region* region, size_t size);
 /* For buffer number `index` of a run, between two guards. Both of its ends are aligned. */
 void system_reserve_buffer(Region* region, size_t index, size_t size, size_t alignment);
-void system_set_open(const Region* region, bool is_open);
+void system_set_open(void* data, size_t size, bool is_open);
 struct wire_room system_room(void);
 
 /* NULL, or else why the plugin cannot be used. */

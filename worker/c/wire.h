@@ -4,7 +4,7 @@
  * Bytes and text are a count followed by the bytes, padded to a whole word.
  *
  *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
- *              WIRE_SELECT  problem
+ *              WIRE_SELECT  a count and each problem
  *              WIRE_RUN     struct wire_run, problem
  *              WIRE_TIME    struct wire_slack, milliseconds to spend, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
@@ -13,10 +13,11 @@
  *            [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
  *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
- *   reply    any number of WIRE_OUTPUT and bytes, or of stops with the reason WIRE_CLOBBERED, then
- *              WIRE_DONE     the answer: wire_room and kernels for WIRE_LIST, a path for
- * WIRE_SELECT, wire_usage and what was printed for WIRE_RUN, wire_times for WIRE_TIME WIRE_STOPPED
- * struct wire_stop, text, what was printed, a count and each wire_frame
+ *   reply    for WIRE_SELECT, WIRE_PATH and text or WIRE_NO_PATH for each problem; for a run, any
+ *            number of WIRE_OUTPUT and bytes, or of stops with the reason WIRE_CLOBBERED; then
+ *              WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for WIRE_TIME, or
+ *                            wire_usage and what was printed for WIRE_RUN
+ *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
  */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
@@ -35,7 +36,7 @@
 #define WIRE_MARGIN_FILLS {0xB6, 0x4D, 0xD2}
 
 enum wire_request { WIRE_LIST, WIRE_SELECT, WIRE_RUN, WIRE_TIME, WIRE_TRACE, WIRE_RESTART };
-enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED };
+enum wire_reply { WIRE_OUTPUT, WIRE_DONE, WIRE_STOPPED, WIRE_PATH, WIRE_NO_PATH };
 enum wire_placement { WIRE_AT_END, WIRE_AT_START, WIRE_MISALIGNED };
 enum wire_step {
   WIRE_LOADING,

@@ -7,7 +7,9 @@
 void overlap_begin(int32_t threads, int32_t* held) { (void)threads, *held = 0; }
 int32_t overlap_end(void) { return 0; }
 OthersTime overlap_others_time(void) { return (OthersTime){0, 0}; }
-void system_set_open(const Region* region, bool is_open) { (void)region, (void)is_open; }
+void system_set_open(void* data, size_t size, bool is_open) {
+  (void)data, (void)size, (void)is_open;
+}
 
 /* No counters, no edges and no comparisons. */
 void trace_put(Message* reply) { message_put(reply, (const int32_t[3]){0}, sizeof(int32_t[3])); }
