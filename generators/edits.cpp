@@ -21,27 +21,36 @@ int64_t slices_before_cut(Keep keep, int64_t kept) {
   return keep == Keep::start ? kept : 0;
 }
 
+// `map` of each row's offset plus each column's, in row-major order.
+template <class T, class Map>
+std::vector<T> map_grid(const std::vector<int64_t>& rows, const std::vector<int64_t>& columns,
+                             const Map& map) {
+  std::vector<T> result(rows.size() * columns.size());
+  auto next = result.begin();
+  for (const int64_t row : rows) {
+    for (const int64_t column : columns) *next++ = map(row + column);
+  }
+  return result;
+}
+
 template <class T>
 std::vector<T> resample(const std::vector<T>& data, const Shape& from, const Shape& to, Keep keep,
                         T filler = {}) {
   if (data.empty()) return std::vector<T>(element_count(to), filler);
   const Shape strides = row_major_strides(from);
-  std::vector<int64_t> sources{0};
+  // The offsets of the result's rows, and then of the values within one.
+  std::vector<int64_t> rows{0};
+  std::vector<int64_t> columns{0};
   for (size_t axis = 0; axis < to.size(); ++axis) {
     const int64_t dropped = std::max<int64_t>(from[axis] - to[axis], 0);
     const int64_t before_cut = slices_before_cut(keep, to[axis]);
-    std::vector<int64_t> finer;
-    finer.reserve(sources.size() * to[axis]);
-    for (const int64_t source : sources) {
-      for (int64_t i = 0; i < to[axis]; ++i) {
-        finer.push_back(source + (i < before_cut ? i : i + dropped) % from[axis] * strides[axis]);
-      }
-    }
-    sources = std::move(finer);
+    if (to[axis] == 1 && before_cut > 0) continue;
+    rows = map_grid<int64_t>(rows, columns, std::identity());
+    columns.resize(to[axis]);
+    for (int64_t i = 0; i < to[axis]; ++i)
+      columns[i] = (i < before_cut ? i : i + dropped) % from[axis] * strides[axis];
   }
-  std::vector<T> result(sources.size());
-  std::ranges::transform(sources, result.begin(), [&](int64_t source) { return data[source]; });
-  return result;
+  return map_grid<T>(rows, columns, [&](int64_t source) { return data[source]; });
 }
 
 Shape input_dimensions(const Geometry& g) {
