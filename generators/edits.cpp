@@ -24,7 +24,7 @@ int64_t slices_before_cut(Keep keep, int64_t kept) {
 // `map` of each row's offset plus each column's, in row-major order.
 template <class T, class Map>
 std::vector<T> map_grid(const std::vector<int64_t>& rows, const std::vector<int64_t>& columns,
-                             const Map& map) {
+                        const Map& map) {
   std::vector<T> result(rows.size() * columns.size());
   auto next = result.begin();
   for (const int64_t row : rows) {

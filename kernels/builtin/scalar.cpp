@@ -71,9 +71,12 @@ void Operands::gather(std::span<const int64_t> pixels, int64_t group,
   patch.resize(pixels.size() * count);
   int16_t* next = patch.data();
   for (const int64_t pixel : pixels) {
-    const int64_t first = (pixel * layer.groups + group) * count;
-    for (int64_t c = 0; c < count; ++c) {
-      *next++ = pixel < 0 ? static_cast<int16_t>(padding) : input[first + c];
+    if (count == 1) {  // Depthwise, where a call would cost more than the copy.
+      *next++ = pixel < 0 ? static_cast<int16_t>(padding) : input[pixel * layer.groups + group];
+    } else if (pixel < 0) {
+      next = std::fill_n(next, count, static_cast<int16_t>(padding));
+    } else {
+      next = std::copy_n(&input[(pixel * layer.groups + group) * count], count, next);
     }
   }
 }

@@ -165,8 +165,7 @@ Model model_of_stores(std::function<double(DType output, double)> store) {
         return round_to(output.dtype, store(output.dtype, clamp_real(real, output)));
       };
       const double got = seen.got[i];
-      if (!(got >= end(-1) && got <= end(1) && store(output.dtype, got) == got))
-        misses.push_back(i);
+      if (got < end(-1) || got > end(1) || store(output.dtype, got) != got) misses.push_back(i);
     }
     return misses;
   };
