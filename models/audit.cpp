@@ -170,9 +170,10 @@ class Auditor {
     if (!result_.saturation) return;
     const SaturationProof& proof = *result_.saturation;
     add(Severity::warning, "vpmaddubsw",
-        fmt::format("{} {} can saturate vpmaddubsw: {}, which moves an output by {:.1f} steps",
+        fmt::format("{} {} can saturate vpmaddubsw: {}, which moves an output by {} steps",
                     proof.pairs, proof.pairs == 1 ? "pair" : "pairs",
-                    quantcheck::describe(proof.pair), proof.error),
+                    quantcheck::describe(proof.pair),
+                    proof.error < 0.1 ? "under 0.1" : fmt::format("{:.1f}", proof.error)),
         "for x86 without VNNI, quantize the weights to 7 bits (reduce_range), or use a kernel that "
         "does not saturate");
   }

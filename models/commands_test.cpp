@@ -59,6 +59,19 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
   CHECK(run("check --suite teflon --model 'a model.onnx'") == 2);
 }
 
+TEST_CASE_FIXTURE(Commands, "a pass on variants alone is no pass of the model, and says why") {
+  write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
+    "input": {"dtype": "f32", "shape": [2, 3], "data": 1},
+    "weights": {"dtype": "s8", "shape": [2, 3], "scale": 0.25, "data": 3},
+    "output": {"dtype": "f32"}})");
+  REQUIRE(run("export case.json --out floats.onnx") == 0);
+  CHECK(run("check --kernel builtin/scalar --model floats.onnx") == 2);
+  CHECK(contains(out, "runs no layer as the model has it"));
+  CHECK_MESSAGE(contains(out, "does not run as it is: the kernel does not declare"), out);
+  CHECK(run("check --kernel builtin/formats --model floats.onnx") == 0);
+  CHECK_FALSE(contains(out, "does not run as it is"));
+}
+
 TEST_CASE_FIXTURE(Commands, "a recorded result names the rounding model that fits it") {
   const std::string replay =
       kProgram + " replay --recorded " +

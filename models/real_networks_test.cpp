@@ -25,6 +25,8 @@ TEST_CASE_FIXTURE(Shell, "ONNX Runtime fails a model with blocks of 512") {
   CHECK(run("check --kernel onnxruntime/nbits --no-known --jobs 1 --cases 1 --model " + model) ==
         1);
   CHECK_MESSAGE(contains(out, "layer MatMulNBits_y of nbits_block_512.onnx"), out);
+  // It loses every block, and this layer has one.
+  CHECK_FALSE_MESSAGE(contains(out, "dropped-tail"), out);
   CHECK(run("check --kernel builtin/formats --jobs 1 --model " + model) == 0);
 }
 

@@ -69,5 +69,7 @@ inline constexpr size_t kMostVariants = 12;
 inline constexpr int64_t kTriesByChance = 32;  // Before a failure's history is tried.
 inline constexpr int kSamplesPerSide = 20;     // Fresh cases inside a condition, and outside.
 inline constexpr int kMostRoundsOfCondition = 6;
+inline constexpr double kMostLuck =
+    0.05;  // That a condition which seldom fails may owe its test to.
 
 }  // namespace quantcheck::tuning

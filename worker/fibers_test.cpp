@@ -52,6 +52,7 @@ TEST_CASE("questions asked together get the answers that they get alone, even pa
     set_geometry(outline, {.op = is_fc ? Op::fully_connected : Op::conv,
                            .rank = is_fc ? 0 : 1,
                            .group_outputs = 42 - i});
+    outline.weights.dtype = DType::s8;
   }
   Worker together(kernel, std::nullopt);
   std::vector<std::optional<std::string>> paths(outlines.size());

@@ -7,6 +7,7 @@
 #include "corpus/store.h"
 #include "corpus/title.h"
 #include "oracle/parallel.h"
+#include "oracle/quantizer.h"
 #include "worker/cores.h"
 
 namespace quantcheck {
@@ -355,7 +356,28 @@ void KernelSearch::record_layer(const Attempt& attempt) {
   report_.findings.push_back(std::move(finding));
 }
 
+// For the first few, since a model repeats its reasons.
+void KernelSearch::note_layers_outside_domain() {
+  constexpr size_t kMostReasons = 3;
+  const Contract& contract = harness_.contract();
+  const auto is_inside = [&](const Case& test) { return !find_domain_breach(contract, test); };
+  std::set<std::string> reasons;
+  for (int64_t i = 0; i < std::ssize(options_.suite->layers) && reasons.size() < kMostReasons;
+       ++i) {
+    const std::string& layer = options_.suite->layers[i];
+    if (report_.layers[layer] == LayerRun::as_it_is) continue;
+    Random random(seed_, i);
+    Case outline = options_.suite->outline(i, random);
+    if (is_inside(outline) || adopt_quantizer(contract.formats.quantizers, is_inside, outline))
+      continue;
+    const std::string reason = *find_domain_breach(contract, outline);
+    if (reasons.insert(reason).second)
+      report_.notes.push_back(fmt::format("{} does not run as it is: {}", layer, reason));
+  }
+}
+
 KernelReport KernelSearch::finish(Lines& errors) {
+  if (!report_.layers.empty() && report_.cases > 0) note_layers_outside_domain();
   triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())

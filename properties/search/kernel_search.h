@@ -41,6 +41,7 @@ class KernelSearch {
   void record(Attempt& attempt);
   bool is_layer_itself(const Attempt& attempt) const;
   void record_layer(const Attempt& attempt);
+  void note_layers_outside_domain();
   double seconds_on(const std::string& path, double modelled) const;
   void look_near(const Case& shrunk, const Case* as_found, const std::string& path);
 

@@ -89,6 +89,20 @@ std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagn
 
 }  // namespace
 
+// Fisher's exact test, on one side.
+bool TestedCondition::has_held() const {
+  const auto ways = [](int n, int k) {
+    double count = 1;
+    for (int i = 0; i < k; ++i) count *= static_cast<double>(n - i) / (i + 1);
+    return count;
+  };
+  const int failed = failed_inside + failed_outside;
+  double as_extreme = 0;
+  for (int out = 0; out <= failed_outside; ++out)
+    as_extreme += ways(outside, out) * ways(inside, failed - out);
+  return mostly_fails_inside() || as_extreme < tuning::kMostLuck * ways(inside + outside, failed);
+}
+
 std::string TestedCondition::outcome() const {
   return fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
                      failed_inside, inside, failed_outside, outside);

@@ -17,6 +17,8 @@ struct TestedCondition {
   int failed_outside = 0;
 
   bool mostly_fails_inside() const { return 2 * failed_inside > inside; }
+  // That, or the failures keep to the inside more than luck would have them.
+  bool has_held() const;
   std::string outcome() const;
 };
 

@@ -114,6 +114,9 @@ void add_dropped_blocks(std::vector<Hypothesis>& all) {
                          if (!w.offset.empty()) w.offset[index] = 0;
                        });
                      });
+    all.back().is_telling = [=](const Case& test) {
+      return test.weights.block > 0 && kept(test.weights.shape.back(), test.weights.block) > 0;
+    };
   };
   add("a short last block", [](int64_t depth, int64_t block) { return depth / block * block; });
   add("the last block", [](int64_t depth, int64_t block) { return (depth - 1) / block * block; });

@@ -228,6 +228,7 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
     const std::string before = std::exchange(text, diagnosis.region.condition());
     if (text == before) break;
   }
+  if (diagnosis.condition && !diagnosis.condition->has_held()) diagnosis.condition.reset();
 }
 
 }  // namespace quantcheck

@@ -56,6 +56,20 @@ struct Triaged {
   Triage triage;
 };
 
+TEST_CASE("a condition holds if most cases inside fail, or more than luck explains") {
+  const auto has_held = [](int failed_inside, int inside, int failed_outside, int outside) {
+    return TestedCondition{"true",        Condition::parse("true"), inside, failed_inside, outside,
+                           failed_outside}
+        .has_held();
+  };
+  CHECK(has_held(11, 20, 0, 0));
+  CHECK(has_held(5, 20, 0, 20));        // By luck, 2.4% of the time.
+  CHECK_FALSE(has_held(4, 20, 0, 20));  // 5.3%.
+  CHECK_FALSE(has_held(19, 77, 0, 3));
+  CHECK_FALSE(has_held(4, 24, 3, 20));
+  CHECK_FALSE(has_held(0, 20, 0, 20));
+}
+
 TEST_CASE("failures on one path that differ in their cause are apart") {
   CHECK(Triaged("three-faults/alike", {square(2), square(3), square(4)}).size() == 3);
 }
