@@ -24,9 +24,11 @@ void repair_any(std::span<const int16_t> patch, int16_t* weights, int32_t granul
   const auto product = [&](size_t k) { return patch[k] * weights[k]; };
   size_t high = 0;
   size_t low = 0;
+  int32_t most = product(0);
+  int32_t least = most;
   for (size_t k = 1; k < patch.size(); ++k) {
-    if (product(k) > product(high)) high = k;
-    if (product(k) < product(low)) low = k;
+    if (product(k) > most) most = product(high = k);
+    if (product(k) < least) least = product(low = k);
   }
   for (size_t k = 0; k < patch.size(); ++k) {
     const size_t partner = weights[k] > 0 ? high : low;

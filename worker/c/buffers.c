@@ -79,8 +79,8 @@ void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size
   buffer->contents = contents;
   buffer->role = role;
   buffer->retired = false;
-  memset(buffer->data - buffer->before, margin_fills[current], buffer->before);
-  memset(buffer->data + size, margin_fills[current], buffer->after);
+  fill_margin(buffer->data - buffer->before, buffer->before, margin_fills[current]);
+  fill_margin(buffer->data + size, buffer->after, margin_fills[current]);
   fill(buffer);
   watch_offer(role, buffer->data, size, contents == NULL);
   return buffer->data;
@@ -135,10 +135,8 @@ static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
     const unsigned char* stray = find_unfilled(data + rows.size, gap, margin_fills[current]);
     if (stray != NULL) return report(buffer, WIRE_CHANGED_GAP, stray, stop);
     if (buffer->contents == NULL) continue;
-    const unsigned char* given = buffer->contents + row * rows.size;
-    if (memcmp(data, given, rows.size) == 0) continue;
-    while (*data == *given++) ++data;
-    return report(buffer, WIRE_CHANGED_INPUT, data, stop);
+    stray = find_changed(data, buffer->contents + row * rows.size, rows.size);
+    if (stray != NULL) return report(buffer, WIRE_CHANGED_INPUT, stray, stop);
   }
   return false;
 }

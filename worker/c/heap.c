@@ -139,7 +139,7 @@ size_t heap_alignment(void) { return watched_placement == WIRE_AT_START ? WIDEST
 
 void heap_scramble(void* block, size_t size, bool is_freed) {
   if (size > MOST_FILL_OF_BLOCK) size = MOST_FILL_OF_BLOCK;
-  if (block != NULL && atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN)
+  if (block != NULL && size > 0 && atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN)
     memset(block, is_freed ? FREED_FILL : NEW_FILL, size);
 }
 
@@ -152,8 +152,8 @@ static Block* take_spare(void) {
 static void add_record(unsigned char* block, size_t size, size_t before, size_t after) {
   Block* record = is_watching ? take_spare() : NULL;
   if (record == NULL) return;
-  memset(block - before, margin_fill, before);
-  memset(block + size, margin_fill, after);
+  fill_margin(block - before, before, margin_fill);
+  fill_margin(block + size, after, margin_fill);
   *record = (Block){block, size, before, after, *bucket_of(block)};
   *bucket_of(block) = record;
   watch_offer(WIRE_HEAP_BLOCK, block, size, true);
