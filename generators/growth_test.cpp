@@ -102,5 +102,26 @@ TEST_CASE("some sequences of calls are longer than a byte can count") {
   CHECK(longest + 1 > 256);
 }
 
+TEST_CASE("an earlier call of a long thin image costs little more than the last call") {
+  Random random(1);
+  Recipe recipe{{.rank = 2}};
+  recipe.geometry.axes[0] = {{}, 2, 1};
+  recipe.geometry.axes[1] = {{.stride = 770, .dilation = 32}, 18'463, 25};
+  const auto count_turned = [&] {
+    const Contract contract{.reuse_across_shapes = true};
+    Case test = draw_outline(random, recipe, contract);
+    add_earlier_calls(random, contract, 200, test);
+    const Geometry last = geometry_of(test);
+    return std::ranges::count_if(test.earlier_calls, [&](const Call& call) {
+      const Geometry earlier = geometry_of(test, call.input);
+      CHECK(effort(earlier) <= 5 * effort(last));
+      return earlier.axes[0].size == last.axes[1].size;
+    });
+  };
+  CHECK(count_turned() == 0);
+  recipe.geometry.axes[1] = {{}, 100, 1};
+  CHECK(count_turned() > 0);
+}
+
 }  // namespace
 }  // namespace quantcheck

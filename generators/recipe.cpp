@@ -140,6 +140,15 @@ int64_t draw_gap(Random& random, int64_t row) {
                                    {15, std::min<int64_t>(row, 512)}});
 }
 
+// The same element count, which fools a cache keyed on it. Under a wide window or a long stride, a
+// long thin image would turn into a huge one.
+std::optional<Geometry> turned(Geometry geometry) {
+  const double most = std::max(4 * effort(geometry), 3e6);
+  std::swap(geometry.axes[0].size, geometry.axes[1].size);
+  mend(geometry);
+  return effort(geometry) <= most ? std::optional(geometry) : std::nullopt;
+}
+
 // One call that differs from the last in one respect, so that a stale value has one suspect.
 Call draw_earlier_call(Random& random, const Case& test, const Contract& contract) {
   Call call{test.input(), test.output};
@@ -149,10 +158,8 @@ Call draw_earlier_call(Random& random, const Case& test, const Contract& contrac
     const int axis = static_cast<int>(random.between(-1, geometry.rank - 1));
     int64_t& extent = axis < 0 ? geometry.batch : geometry.axes[axis].size;
     extent = std::max<int64_t>(extent + random.pick<int64_t>({-3, -1, -1, 1, 1, 2, 4}), 1);
-    if (geometry.rank >= 2 && random.chance(0.15)) {
-      geometry = geometry_of(test);  // The same element count, which fools a cache keyed on it.
-      std::swap(geometry.axes[0].size, geometry.axes[1].size);
-    }
+    if (geometry.rank >= 2 && random.chance(0.15))
+      geometry = turned(geometry_of(test)).value_or(geometry);
     mend(geometry);
     if (test.input().shape.size() > 1) call.input.shape = geometry.input_shape();
   } else if (contract.reuse_across_parameters && !is_float(call.input.dtype) &&

@@ -132,18 +132,6 @@ void enlarge_one_dimension(Random& random, Geometry& g) {
   }
 }
 
-double effort(const Geometry& g) {
-  // Drawing, sending and judging one value costs about as much as this many multiply-adds.
-  constexpr double kPerValue = 8;
-  const int64_t batch = std::max<int64_t>(g.batch, 1);
-  const int64_t outputs = batch * g.output_pixels() * g.output_channels();
-  // An input is only drawn and sent, which is half of that.
-  const int64_t values =
-      outputs + batch * g.input_pixels() * g.input_channels() / 2 + g.output_channels() * g.depth();
-  return static_cast<double>(outputs) * static_cast<double>(g.depth()) +
-         kPerValue * static_cast<double>(values);
-}
-
 // Keeps the remainder by 8, which is what decides most paths and tails.
 int64_t halved(int64_t extent) {
   return extent < 16 ? (extent + 1) / 2 : extent / 16 * 8 + extent % 8;
@@ -179,6 +167,18 @@ void mend(Geometry& geometry) {
     axis.output_padding = std::min(axis.output_padding, limit);
     axis.size = std::max(axis.size, size_for_output(axis, geometry.op, 1));
   }
+}
+
+double effort(const Geometry& g) {
+  // Drawing, sending and judging one value costs about as much as this many multiply-adds.
+  constexpr double kPerValue = 8;
+  const int64_t batch = std::max<int64_t>(g.batch, 1);
+  const int64_t outputs = batch * g.output_pixels() * g.output_channels();
+  // An input is only drawn and sent, which is half of that.
+  const int64_t values =
+      outputs + batch * g.input_pixels() * g.input_channels() / 2 + g.output_channels() * g.depth();
+  return static_cast<double>(outputs) * static_cast<double>(g.depth()) +
+         kPerValue * static_cast<double>(values);
 }
 
 void limit_work(Random& random, Geometry& g) {

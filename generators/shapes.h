@@ -32,6 +32,9 @@ void mend(Geometry& geometry);
 // The input size that gives this output size, or the nearest one that exists.
 int64_t size_for_output(const Axis& axis, Op op, int64_t output);
 
+// What a layer costs to test, in multiply-adds.
+double effort(const Geometry& g);
+
 // Halves dimensions until the case is cheap; the bound itself is drawn, so a few cases stay large.
 void limit_work(Random& random, Geometry& geometry);
 
