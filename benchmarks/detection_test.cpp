@@ -42,6 +42,16 @@ TEST_CASE("every planted fault is found, shrunk, and given the right cause or no
   CHECK(10 * named >= 8 * mismatches);
 }
 
+TEST_CASE("outputs at a clamp, which a cut bias explains too, do not accuse the requantizer") {
+  const KernelInfo kernel = kernel_named("planted/bias/formats-s64-cut-to-int32");
+  for (uint64_t seed = 2; seed <= 10; ++seed) {
+    const Detection detection =
+        detect(kernel, {.seed = seed, .cases = 10'000, .stops_at_first = true});
+    CHECK(detection.cases_until_found);
+    CHECK_MESSAGE(detection.wrong_causes == 0, "seed ", seed, ": ", detection.cause);
+  }
+}
+
 TEST_CASE("no control fails, and even the narrowest gets its full count") {
   for (const KernelReport& kernel :
        search(Catalog().select({"planted/control/*"}), {.cases = 2000, .jobs = 2}).kernels) {

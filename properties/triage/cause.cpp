@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "generators/fill.h"
@@ -175,8 +176,15 @@ bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evide
   return lead > 0;
 }
 
+struct Weight {
+  size_t doubts;
+  bool is_uninformative;  // Then it cannot be named, but still stands in a rival's way.
+
+  auto operator<=>(const Weight&) const = default;
+};
+
 // Lower is better; nothing if the evidence rules the hypothesis out.
-std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
+std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
   std::vector<const Observation*> explained = failures_among(evidence.same_parameters);
   const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
     size_t unexplained = 0;
@@ -202,17 +210,17 @@ std::optional<size_t> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   const size_t contradictions =
       count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
   if (4 * contradictions > count_failures(evidence.same_parameters) ||
-      explained.size() < kLeastFailures || !is_informative(hypothesis, explained) ||
-      !explains_most_that_tell(hypothesis, evidence)) {
+      explained.size() < kLeastFailures || !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
   // Of models that do equally well, one that also predicts the right outputs is the better.
   const bool is_exact = std::ranges::all_of(explained, [&](const Observation* run) {
     return hypothesis.model(*run) == std::vector<size_t>{};
   });
-  return 2 * (100 * unexplained + contradictions +
-              count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong)) +
-         (is_exact ? 0 : 1);
+  const size_t misses =
+      100 * unexplained + contradictions +
+      count_contradictions(hypothesis, evidence.other_parameters, evidence.ever_wrong);
+  return Weight{2 * misses + (is_exact ? 0 : 1), !is_informative(hypothesis, explained)};
 }
 
 }  // namespace
@@ -233,21 +241,17 @@ const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, con
   evidence.gather_the_rest();
   // The runs that were left out might have ruled a model out.
   if (experiments.is_stopped()) return nullptr;
-  const Hypothesis* best = nullptr;
-  size_t best_weight = SIZE_MAX;
-  bool contested = false;
+  std::multimap<Weight, const Hypothesis*> ranking;
   for (const Hypothesis* hypothesis : candidates) {
-    const std::optional<size_t> weight = weigh(*hypothesis, evidence);
-    if (!weight || *weight > best_weight) continue;
-    if (best != nullptr && *weight == best_weight) {
-      contested |= hypothesis->cause != best->cause;
-      continue;
-    }
-    best = hypothesis;
-    best_weight = *weight;
-    contested = false;
+    if (const std::optional<Weight> weight = weigh(*hypothesis, evidence))
+      ranking.emplace(*weight, hypothesis);
   }
-  return contested ? nullptr : best;
+  if (ranking.empty()) return nullptr;
+  const auto& best = *ranking.begin();
+  const bool is_contested = std::ranges::any_of(ranking, [&](const auto& rival) {
+    return rival.first.doubts == best.first.doubts && rival.second->cause != best.second->cause;
+  });
+  return best.first.is_uninformative || is_contested ? nullptr : best.second;
 }
 
 const Hypothesis* find_cause(const Observation& seen) {
