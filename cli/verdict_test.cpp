@@ -60,6 +60,23 @@ TEST_CASE_FIXTURE(Verdicts, "a failure in the run with one thread that follows a
   expect(1, on("wrong/pool", "probe --cases 300"));
 }
 
+TEST_CASE_FIXTURE(Verdicts, "a known finding does not make a failure in that run look mended") {
+  expect(1, on("wrong/pool", "check --cases 300 --corpus first"));
+  const std::string found = file();
+  CaseFile known = read_case(folder / found);
+  const auto accept = [&](const std::string& where) {
+    known.finding->known = Known{"accepted", where};
+    write_file(folder / "corpus/cases/known.json", format_case(known));
+  };
+  accept("depth >= 1");
+  expect(0, on("wrong/pool", "replay corpus/cases"));
+  CHECK(contains(out, "KNOWN"));
+  CHECK_FALSE(contains(out, "FIXED"));
+  accept("threads == 1");
+  expect(0, on("wrong/pool", "replay " + found));
+  CHECK(contains(out, "but for a run that a known finding excludes"));
+}
+
 TEST_CASE_FIXTURE(Verdicts, "a failure that needs an earlier case is saved with it, shrunk") {
   for (const CaseFile& file : found_by_each("wrong/cache")) {
     REQUIRE(file.history.size() == 1);

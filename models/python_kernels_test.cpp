@@ -153,6 +153,16 @@ TEST_CASE_FIXTURE(Python, "TFLite runs a model's hybrid layer only by the quanti
     CHECK_MESSAGE(contains(out, "PASS  case.json on tflite/" + name), out);
 }
 
+TEST_CASE_FIXTURE(Python, "a failure in the run as the other operator is saved as that operator") {
+  // TensorFlow 2.19 divides by an empty batch in its depthwise conv only.
+  write_file(folder / "case.json", R"({"format": 1, "op": "conv",
+    "input": {"dtype": "s8", "shape": [0, 1, 1, 1], "scale": 1, "data": []},
+    "weights": {"dtype": "s8", "shape": [1, 1, 1, 1], "scale": 1, "data": 0},
+    "output": {"dtype": "s8", "scale": 1}})");
+  expect(1, kProgram + " shrink case.json --kernel tflite/optimized --no-known --out small.json");
+  CHECK(contains(text("small.json"), R"("path": "depthwise_conv_2d-int8")"));
+}
+
 TEST_CASE_FIXTURE(Python, "a delegate gets hybrid layers once its quantizer is named") {
   const std::string search =
       "check --cases 30 --where 'op == fully_connected and input_type == f32 and weight_type == s8 "

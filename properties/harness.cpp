@@ -170,7 +170,14 @@ Result Harness::run(Trial trial, const How& how) {
     };
     if (known_.empty() || !any_call(twin, may_be_known)) return false;
     const std::optional<Trial> other = result.trial.twin(lane.worker, twin);
-    return !other || !known_for(*other).empty();
+    if (!other) return true;
+    // A case that is run in spite of a finding may need its twin to show that one.
+    for (const KnownFinding* one : known_for(*other)) {
+      if (how.insists && std::ranges::count(known, one) > 0) continue;
+      result.twins_known = one;
+      return true;
+    }
+    return false;
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   // The cost decides the next cases, which must follow from the seed alone.

@@ -56,6 +56,7 @@ struct Result {
   int64_t runs_before = 0;              // and how many there were in all.
   int64_t tries = 1;
   double modelled_cost = 0;
+  const KnownFinding* twins_known = nullptr;  // One that kept a twin from running.
 };
 
 class Harness {

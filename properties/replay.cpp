@@ -75,6 +75,10 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
             {path.string() + ": this pass says little, since the failure never repeated"});
+  if (result.twins_known != nullptr)
+    return {passed,
+            "but for a run that a known finding excludes: " + result.twins_known->path.string(),
+            result};
   return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : "", result};
 }
 

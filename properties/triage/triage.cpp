@@ -261,8 +261,18 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
   return true;
 }
 
+// A twin that fails by itself is the case to shrink: its path and features are the fault's.
+// A hang would need its full wait again.
+Result Triage::without_bystander(const Result& failed, Experiments& experiments) {
+  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
+  const std::optional<Trial> trial = twin ? Trial::of(harness_.worker(), *twin) : std::nullopt;
+  if (!trial || !harness_.is_wanted(*trial) || failed.verdict.failure->is_slow()) return failed;
+  std::optional<Result> alone = experiments.try_afresh(*trial, {});
+  return experiments.shows(alone) ? up_to_failing_call(std::move(*alone)) : failed;
+}
+
 bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
-  const Result& failed = waiting.result;
+  const Result failed = without_bystander(waiting.result, experiments);
   const Traits needs = needs_of(failed.trial.subject());
   for (Fault& fault : faults_) {
     if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) &&
@@ -320,7 +330,8 @@ void Triage::try_entry(const Entry& entry) {
       harness_.note_refused_regression(entry.path, file->test);
     if (outcome == Verdict::Outcome::outside_contract && is_guard)
       harness_.exempt_regression(entry.path, file->test);
-    (outcome == Verdict::Outcome::passed ? has_passed : has_other_outcome) = true;
+    const bool is_whole_pass = outcome == Verdict::Outcome::passed && result.twins_known == nullptr;
+    (is_whole_pass ? has_passed : has_other_outcome) = true;
     if (!result.verdict.failure) continue;
     result.verdict.bring_forward(
         [&](const Failure& failure) { return failure.signature() == theirs; });

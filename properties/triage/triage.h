@@ -48,6 +48,7 @@ class Triage {
   Fault* find_explanation(const Result& failed, bool may_be_loose = false);
   Fault* find_by_file(const CaseFile& file, Sameness least);
   Experiments experiments_on(const Failure& failure);
+  Result without_bystander(const Result& failed, Experiments& experiments);
   bool look_into(const Waiting& waiting, Experiments& experiments);
   bool widens(Fault& fault, const Result& failed, Experiments& experiments);
   bool joins_a_fault(Fault& fresh, Experiments& experiments);
