@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Verdicts, "a known finding does not make a failure in that run
   CHECK_FALSE(contains(out, "FIXED"));
   accept("threads == 1");
   expect(0, on("wrong/pool", "replay " + found));
-  CHECK(contains(out, "but for a run that a known finding excludes"));
+  CHECK(contains(out, " times, but for a run that a known finding excludes"));
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a failure that needs an earlier case is saved with it, shrunk") {

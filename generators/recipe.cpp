@@ -143,7 +143,7 @@ int64_t draw_gap(Random& random, int64_t row) {
 // The same element count, which fools a cache keyed on it. Under a wide window or a long stride, a
 // long thin image would turn into a huge one.
 std::optional<Geometry> turned(Geometry geometry) {
-  const double most = std::max(4 * effort(geometry), 3e6);
+  const double most = std::max(4 * effort(geometry), kMostOrdinaryEffort);
   std::swap(geometry.axes[0].size, geometry.axes[1].size);
   mend(geometry);
   return effort(geometry) <= most ? std::optional(geometry) : std::nullopt;

@@ -182,7 +182,7 @@ double effort(const Geometry& g) {
 }
 
 void limit_work(Random& random, Geometry& g) {
-  const double bound = random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, 3e6}});
+  const double bound = random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, kMostOrdinaryEffort}});
   double now = effort(g);
   if (now <= bound) return;
   std::vector<int64_t*> dimensions{&g.batch, &g.groups, &g.group_inputs, &g.group_outputs};

@@ -34,6 +34,7 @@ int64_t size_for_output(const Axis& axis, Op op, int64_t output);
 
 // What a layer costs to test, in multiply-adds.
 double effort(const Geometry& g);
+inline constexpr double kMostOrdinaryEffort = 3e6;
 
 // Halves dimensions until the case is cheap; the bound itself is drawn, so a few cases stay large.
 void limit_work(Random& random, Geometry& geometry);

@@ -1,6 +1,6 @@
 #include "properties/replay.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -75,11 +75,12 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
             {path.string() + ": this pass says little, since the failure never repeated"});
+  Lines remarks;
+  if (result.tries > 1) remarks.push_back(fmt::format("{} times", result.tries));
   if (result.twins_known != nullptr)
-    return {passed,
-            "but for a run that a known finding excludes: " + result.twins_known->path.string(),
-            result};
-  return {passed, result.tries > 1 ? fmt::format("{} times", result.tries) : "", result};
+    remarks.push_back("but for a run that a known finding excludes: " +
+                      result.twins_known->path.string());
+  return {passed, fmt::format("{}", fmt::join(remarks, ", ")), result};
 }
 
 Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding) {

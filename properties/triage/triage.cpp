@@ -47,6 +47,11 @@ void diagnose_in_full(Experiments& experiments, Fault& fault) {
   complete(experiments, fault.specimen, fault.diagnosis);
 }
 
+std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
+  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
+  return twin ? failed.trial.twin(worker, *twin) : std::nullopt;
+}
+
 }  // namespace
 
 bool Triage::has_signature(const Signature& signature) const {
@@ -61,12 +66,10 @@ bool Triage::has_signature(const Signature& signature) const {
 bool Triage::has_hang() const { return has_signature({Kind::timeout, ""}); }
 
 Fault* Triage::find_explanation(const Result& failed, bool may_be_loose) {
-  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
-  if (const std::optional<Trial> trial =
-          twin ? Trial::of(harness_.worker(), *twin) : std::nullopt) {
+  if (const std::optional<Trial> trial = failed_twin(harness_.worker(), failed)) {
     Result alone{*trial, failed.verdict};
     alone.verdict.failure->twin = nullptr;
-    alone.verdict.failure->call = twin->earlier_calls.size();
+    alone.verdict.failure->call = trial->test().earlier_calls.size();
     if (Fault* fault = find_explanation(alone, may_be_loose)) return fault;
   }
   const Traits needs = needs_of(failed.trial.subject());
@@ -262,11 +265,10 @@ bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
 }
 
 // A twin that fails by itself is the case to shrink: its path and features are the fault's.
-// A hang would need its full wait again.
 Result Triage::without_bystander(const Result& failed, Experiments& experiments) {
-  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
-  const std::optional<Trial> trial = twin ? Trial::of(harness_.worker(), *twin) : std::nullopt;
-  if (!trial || !harness_.is_wanted(*trial) || failed.verdict.failure->is_slow()) return failed;
+  if (failed.verdict.failure->is_slow()) return failed;  // It would need its full wait again.
+  const std::optional<Trial> trial = failed_twin(harness_.worker(), failed);
+  if (!trial || !harness_.is_wanted(*trial)) return failed;
   std::optional<Result> alone = experiments.try_afresh(*trial, {});
   return experiments.shows(alone) ? up_to_failing_call(std::move(*alone)) : failed;
 }
