@@ -9,10 +9,11 @@ namespace {
 
 using Faults = std::vector<const KnownFinding*>;
 
-bool shows_as(const KnownFinding& fault, const FindingRecord& found) {
+bool shows_as(const KnownFinding& fault, const CaseFile& file) {
+  const FindingRecord found = file.finding.value_or(FindingRecord{});
   const std::string& cause = fault.record().cause;
   return found.reproducible &&
-         fault.excuses(from_name<Kind>(found.kind).value_or(Kind::mismatch), found.site) &&
+         fault.excuses(signature_of(file)) &&
          (found.cause.empty() || cause.empty() || cause == found.cause);
 }
 
@@ -42,7 +43,7 @@ Attribution attribute(const CaseFile& found, Worker& worker, std::span<const Kno
   }
   const Faults met = conditions_met(worker, found.test, concerned);
   Faults alike = met;
-  std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, record); });
+  std::erase_if(alike, [&](const KnownFinding* fault) { return !shows_as(*fault, found); });
   if (alike.size() <= 1) return {met, alike.empty() ? nullptr : alike.front()};
   Faults innermost = alike;
   std::erase_if(innermost, [&](const KnownFinding* fault) {

@@ -106,7 +106,7 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
       .shard = arguments.shard,
       .shards = arguments.shards,
       .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
-      .folders = {arguments.corpus},
+      .folders = {.own = arguments.corpus, .pending = arguments.corpus / "pending"},
       .origin = arguments.origin};
   if (arguments.where) options.settings.where = Condition::parse(*arguments.where);
   if (arguments.recorded) return options;
@@ -122,7 +122,10 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
     std::erase_if(corpus.findings,
                   [](const SavedCase& saved) { return saved.file.finding->known.has_value(); });
   }
-  options.stored = std::move(corpus.findings);
+  for (SavedCase& saved : corpus.findings) {
+    const bool is_record = saved.path.parent_path() == options.folders.pending && !saved.file.finding->known;
+    (is_record ? options.records : options.stored).push_back(std::move(saved));
+  }
   return options;
 }
 

@@ -5,20 +5,32 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
+#include "corpus/finding_files.h"
 #include "corpus/store.h"
 #include "oracle/describe.h"
 #include "properties/replay.h"
+#include "properties/retest.h"
 #include "properties/triage/triage.h"
 #include "reports/text.h"
 
 namespace quantcheck {
 namespace {
 
-void rewrite(const Arguments& arguments, const SavedCase& saved) {
+// `before` is the file as it was read. A search on the same corpus may have added to it since.
+void rewrite(const Arguments& arguments, const SavedCase& saved, const CaseFile& before,
+             const std::vector<CaseFile>& split_off = {}) {
+  const std::filesystem::path folder = std::filesystem::absolute(saved.path).parent_path();
+  const FolderLock lock(lies_in(saved.path, arguments.corpus) ? arguments.corpus : folder);
+  if (format_case(read_case(saved.path)) != format_case(before))
+    throw Error(saved.path.string() + ": another run has just changed it; try again");
   if (!arguments.force && has_remarks(read_file(saved.path)))
     throw Error(fmt::format(
         "{}: has comments or keys of its own, which would be lost; edit it, or give --force",
         saved.path.string()));
+  for (const CaseFile& file : split_off) {
+    print(fmt::format("A case that the condition leaves out is now a finding of its own: {}\n",
+                      printable(save_case(saved.path.parent_path(), file).string())));
+  }
   write_file(saved.path, format_case(saved.file));
 }
 
@@ -32,7 +44,7 @@ std::string pinned(const std::string& condition, const KernelIdentity& kernel) {
 class Acceptance {
  public:
   Acceptance(const Arguments& arguments, SavedCase saved)
-      : arguments_(arguments), saved_(std::move(saved)) {
+      : arguments_(arguments), original_(saved.file), saved_(std::move(saved)) {
     options_ = options_of(arguments, problems_);
     options_.settings.where.reset();
     std::erase_if(options_.settings.known, [&](const KnownFinding& other) {
@@ -44,21 +56,21 @@ class Acceptance {
 
   int run() {
     find_failures();
-    FindingRecord& record = *saved_.file.finding;
     // A finding that is known already keeps what is not given anew.
-    const bool has_terms = record.known.has_value();
-    Known& terms = has_terms ? *record.known : record.known.emplace();
+    const std::optional<Known>& earlier = original_.finding->known;
+    Known terms = earlier.value_or(Known{});
     terms.reason = *arguments_.reason;
-    if (arguments_.where || !has_terms)
-      terms.where = arguments_.where ? *arguments_.where : propose();
+    if (arguments_.where || !earlier) terms.where = arguments_.where ? *arguments_.where : propose();
     add_new(terms.excuses, arguments_.excuses);
+    const std::vector<CaseFile> split_off = split(Condition::parse(terms.where));
+    saved_.file.finding->known = terms;
     const KnownFinding known =
         known_finding_in({saved_.path, parse_case(format_case(saved_.file), "--excuse")}).value();
-    require_cover(known);
+    warn_of_other_failures(known);
     show("where", terms.where);
     show_test(terms.where);
     show_search(known);
-    rewrite(arguments_, saved_);
+    rewrite(arguments_, saved_, original_, split_off);
     print(fmt::format("Marked {} as known.\n", printable(saved_.path.string())));
     if (!lies_in(saved_.path, arguments_.corpus))
       print(
@@ -84,10 +96,10 @@ class Acceptance {
     for (const KernelInfo& kernel : kernels_for(arguments_, catalog, saved_)) {
       if (!kernel.unavailable.empty()) continue;
       Harness& harness = harnesses_.emplace_back(kernel, unexcusing_);
-      for (const CaseFile* file : cases_in(saved_.file)) {
+      for (const CaseFile* file : cases_in(original_)) {
         const std::optional<Trial> trial = Trial::of(harness.worker(), file->test);
         if (!trial) continue;
-        Result result = harness.run_saved(*trial, setup_of(*file));
+        Result result = run_saved(harness, *trial, setup_of(*file));
         has_run |= result.verdict.ran();
         if (!result.verdict.failure && (!file->finding || file->finding->reproducible)) continue;
         shown_.push_back({harness, *file, std::move(result)});
@@ -101,18 +113,22 @@ class Acceptance {
                                       : "cannot run here, so no condition can be tested"));
   }
 
-  // One part for each failure that the parts so far leave out.
+  // One part for each kernel that the parts so far leave out. A kernel's further cases may be other
+  // bugs, if an earlier release has put them in the file, so the condition does not grow for them.
   std::string propose() {
     Lines parts;
+    std::set<const Harness*> kernels;
     for (const Shown& one : shown_) {
+      if (!kernels.insert(&one.harness).second || !is_same_bug(shown_.front().file, one.file))
+        continue;
       const auto holds = [&](const std::string& text) {
         return !text.empty() && one.result.trial.any_call_meets(Condition::parse(text));
       };
       if (std::ranges::any_of(parts, holds)) continue;
       std::string condition = one.file.finding ? one.file.finding->condition : "";
       if ((condition == "true" || !holds(condition)) && one.result.verdict.failure) {
-        const auto learnt = examine(one.harness, one.result, one.file).diagnosis.condition;
-        condition = learnt ? learnt->text : "";
+        const auto learnt = examine(one.harness, one.result, one.file).diagnosis.scope;
+        condition = learnt ? learnt->text() : "";
       }
       if (condition == "true" || !holds(condition))
         throw Error(fmt::format("{}: no condition could be learnt on {}; give one with --where",
@@ -122,23 +138,87 @@ class Acceptance {
     return parts.size() == 1 ? parts.front() : "(" + joined(parts, ") or (") + ")";
   }
 
-  void require_cover(const KnownFinding& known) const {
+  static bool is_same_bug(const CaseFile& first, const CaseFile& other) {
+    return &first == &other || (first.finding && other.finding &&
+                                are_duplicates(first, key_of(first), other, key_of(other)));
+  }
+
+  // The case as a finding of the kernel on which it has just been shown.
+  CaseFile alone(const Shown& one) const {
+    const KernelInfo& kernel = one.harness.kernel();
+    CaseFile file = one.file;
+    file.variants.clear();
+    FindingRecord& record = file.finding ? *file.finding : file.finding.emplace(*original_.finding);
+    record.kernels.clear();
+    record.known.reset();
+    record.build.clear();
+    if (record.kernel == kernel.name) return file;
+    record.kernel = kernel.name;
+    record.version = kernel.version;
+    record.isa = kernel.isa;
+    record.path = one.result.trial.path();
+    return file;
+  }
+
+  // Keeps the failures inside the condition, and returns a file for each of the others.
+  std::vector<CaseFile> split(const Condition& where) {
+    std::vector<Shown> inside;
+    std::vector<CaseFile> others;
+    std::set<const CaseFile*> left_out;
+    Lines kernels_left_out;
     for (const Shown& one : shown_) {
-      const std::string& kernel = one.harness.kernel().name;
-      if (!one.result.trial.any_call_meets(known.where))
-        throw Error(fmt::format("--where: leaves out a case of the file that fails on {}: {}",
-                                kernel, describe(one.file.test)));
-      std::vector<Failure> failures = one.result.verdict.behind;
-      if (one.result.verdict.failure) failures.push_back(*one.result.verdict.failure);
+      if (one.result.trial.any_call_meets(where)) {
+        inside.push_back(one);
+        continue;
+      }
+      left_out.insert(&one.file);
+      add_new(kernels_left_out, {one.harness.kernel().name});
+      const auto same = std::ranges::find(others, one.file.test, &CaseFile::test);
+      same != others.end() ? join(*same, alone(one)) : others.push_back(alone(one));
+    }
+    if (inside.empty())
+      throw Error(fmt::format("--where: leaves out every case of the file that fails, such as {}",
+                              describe(shown_.front().file.test)));
+    if (others.empty()) return {};
+    for (const Shown& one : inside) {
+      left_out.erase(&one.file);
+      std::erase(kernels_left_out, one.harness.kernel().name);
+    }
+    // The first failure inside becomes the accepted case.
+    CaseFile kept = alone(inside.front());
+    for (const CaseFile* file : cases_in(original_)) {
+      if (file == &inside.front().file || left_out.contains(file)) continue;
+      CaseFile& variant = kept.variants.emplace_back(*file);
+      variant.variants.clear();
+      if (!variant.finding) continue;
+      variant.finding->kernels.clear();
+      variant.finding->known.reset();
+    }
+    Lines& kernels = kept.finding->kernels = saved_.file.finding->kernels;
+    add_new(kernels, {original_.finding->kernel});
+    kernels_left_out.push_back(kept.finding->kernel);
+    for (const std::string& kernel : kernels_left_out) std::erase(kernels, kernel);
+    saved_.file = std::move(kept);
+    shown_ = std::move(inside);
+    return others;
+  }
+
+  // Once an overrun is excused, the case runs on, and may fail in a way that was not seen before.
+  void warn_of_other_failures(const KnownFinding& known) const {
+    const Settings settings{.timeout = arguments_.timeout, .known = {known}};
+    for (const Shown& one : shown_) {
+      Harness harness(one.harness.kernel(), settings);
+      const Verdict verdict =
+          harness.run(one.result.trial, setup_of(one.file), {.insists = true}).verdict;
+      std::vector<Failure> failures = verdict.behind;
+      if (verdict.failure) failures.push_back(*verdict.failure);
       for (const Failure& failure : failures) {
-        if (known.excuses(failure.kind, failure.site)) continue;
-        const auto buffer = std::ranges::find_if(kBufferNames, [&](std::string_view name) {
-          return failure.kind == Kind::out_of_bounds && failure.site.ends_with(name);
-        });
+        const std::string_view buffer =
+            failure.kind == Kind::out_of_bounds ? buffer_in(failure.site) : "";
         print_error(fmt::format(
-            "warning: the file still fails on {}: {}; if that is the same fault, add --excuse {}",
-            kernel, failure.detail,
-            shell_quote(buffer != std::end(kBufferNames) ? *buffer : name_of(failure.kind))));
+            "warning: the file still fails on {}: {}; if that is the same bug, add --excuse {}",
+            harness.kernel().name, failure.detail,
+            shell_quote(buffer.empty() ? name_of(failure.kind) : buffer)));
       }
     }
   }
@@ -147,13 +227,14 @@ class Acceptance {
     const Shown& first = shown_.front();
     if (!first.result.verdict.failure) return;
     const TestedCondition tested = try_condition(first.harness, first.result, first.file, where);
-    show("tested", tested.inside > 0 ? tested.outcome() : "no fresh case inside it could be run");
+    show("tested", tested.inside.cases > 0 ? tested.outcome() : "no fresh case inside it could be run");
   }
 
   // It saves nothing. A failure that it still finds lies outside the condition, or is another.
   void show_search(const KnownFinding& known) {
     options_.settings.known.insert(options_.settings.known.begin(), known);
     options_.stored.clear();
+    options_.records.clear();
     options_.folders = {};
     const Report run = search({shown_.front().harness.kernel()}, options_);
     if (!run.errors.empty() && run.kernels.front().cases > 0) throw Error(run.errors.front());
@@ -169,6 +250,7 @@ class Acceptance {
   }
 
   const Arguments& arguments_;
+  const CaseFile original_;
   SavedCase saved_;
   Report problems_{"known"};
   SearchOptions options_;
@@ -177,30 +259,30 @@ class Acceptance {
   std::vector<Shown> shown_;
 };
 
-// Nothing if every kernel that it concerns has passed its cases.
-std::optional<std::string> reason_to_keep(const Arguments& arguments, Catalog& catalog,
+// Nothing if the finding is fixed on each kernel that has shown it, and no other that it concerns
+// fails. The other known findings stay in force, so that they cannot pass for this one.
+std::optional<std::string> reason_to_keep(const Settings& settings, Catalog& catalog,
                                           const KnownFinding& known) {
-  if (!known.record().reproducible) return "its failure is too rare for a pass to mean much";
   Lines globs{known.record().kernel};
   add_new(globs, known.record().kernels);
   add_new(globs, known.record().known->kernels);
-  const Settings settings{.timeout = arguments.timeout};
-  bool has_passed = false;
+  bool is_fixed_somewhere = false;
   for (const std::string& glob : globs) {
     const std::vector<KernelInfo> kernels = catalog.matching(glob);
     if (kernels.empty()) return fmt::format("no kernel is named {}; give its --plugin", glob);
     for (const KernelInfo& kernel : kernels) {
       if (!kernel.unavailable.empty()) return kernel.name + " cannot run here";
       Harness harness(kernel, settings);
-      for (const CaseFile* file : cases_in(known.file)) {
-        std::shared_ptr<const Solved> solved;
-        const Replay::State state = replay(harness, known, *file, solved).state;
-        if (state == Replay::State::failed) return "it fails on " + kernel.name;
-        has_passed |= state == Replay::State::passed && names_kernel(known.file, kernel.name);
-      }
+      std::vector<Result> failures;
+      const Standing standing = retest(harness, reproducer_for(known.file, kernel.name),
+                                       harness.also_know(known), {}, failures);
+      const bool is_named = names_kernel(known.file, kernel.name);
+      if (standing.state != Standing::State::fixed && (is_named || !failures.empty()))
+        return standing.doubt;
+      is_fixed_somewhere |= standing.state == Standing::State::fixed;
     }
   }
-  return has_passed ? std::nullopt : std::optional("its kernel does not run it");
+  return is_fixed_somewhere ? std::nullopt : std::optional("its kernel does not run it");
 }
 
 std::vector<KnownFinding> known_findings(const Arguments& arguments, Report& problems) {
@@ -238,14 +320,17 @@ int list_known(const Arguments& arguments) {
 int prune_known(const Arguments& arguments) {
   Report problems;
   Catalog catalog = catalog_of(arguments);
+  const Settings settings{.timeout = arguments.timeout,
+                          .known = read_corpus(arguments.corpus).known};
   for (KnownFinding& known : known_findings(arguments, problems)) try {
       const std::string path = printable(known.path.string());
-      if (const auto reason = reason_to_keep(arguments, catalog, known)) {
+      if (const auto reason = reason_to_keep(settings, catalog, known)) {
         print(fmt::format("KNOWN {}: {}\n", path, printable(*reason)));
         continue;
       }
+      const CaseFile before = known.file;
       known.file.finding->known.reset();
-      rewrite(arguments, known);
+      rewrite(arguments, known, before);
       print(fmt::format("FIXED {}: no longer known; it now guards against a regression\n", path));
     } catch (const Error& error) {
       complain(problems, error.what());

@@ -37,6 +37,13 @@ bool is_read_by_this_run(const Arguments& arguments, const fs::path& path) {
           path.lexically_normal() == (arguments.workdir / "report.json").lexically_normal());
 }
 
+// If the new report cannot be written, as on a full disk, the old one must not pass for it.
+void replace_report(const fs::path& path, std::string_view text) try { write_file(path, text); } catch (const Error&) {
+  std::error_code code;
+  if (fs::is_regular_file(path, code)) fs::resize_file(path, 0, code);
+  throw;
+}
+
 }  // namespace
 
 void require_replaceable(const Arguments& arguments, const fs::path& path,
@@ -64,7 +71,7 @@ void withdraw_reports(const Arguments& arguments, const Report& stand_in) {
     try {
       if (path.empty() || is_stream(path)) continue;
       require_replaceable(arguments, path, is_report);
-      if (!is_read_by_this_run(arguments, path)) write_file_quickly(path, format(stand_in));
+      if (!is_read_by_this_run(arguments, path)) replace_report(path, format(stand_in));
     } catch (const Error& error) {
       refusal = error;
     }

@@ -83,10 +83,10 @@ class Replayer {
     bool is_taken = false;
     for (const KernelInfo& kernel : kernels) {
       Harness& harness = harness_for(kernel);
-      if (known) harness.also_know(*known);
+      const KnownFinding* own = known ? harness.also_know(*known) : nullptr;
       std::vector<Replay> replays;
       for (size_t i = 0; i < cases.size(); ++i)
-        replays.push_back(replay(harness, saved, *cases[i], solved[i]));
+        replays.push_back(replay(harness, saved, *cases[i], solved[i], own));
       const size_t worst = std::ranges::min_element(replays, {}, &Replay::state) - replays.begin();
       if (replays[worst].state == State::declined && kernels.size() > 1 && !arguments_.verbose)
         continue;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/commands.h"
+#include "corpus/finding_files.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
 #include "properties/triage/fault.h"
@@ -43,29 +44,51 @@ std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLi
   return runs;
 }
 
+// Copies the shards' fixed findings to the target, where they stay as regression cases. A finding
+// that the target holds from an earlier merge is then fixed too.
+void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Report& held) {
+  std::map<std::string, std::string> held_files;  // By their stable names.
+  for (const SavedCase& saved : read_corpus(target.findings()).findings)
+    held_files[stable_name(saved.file)] = saved.path.string();
+  for (Report& run : runs) {
+    for (KernelReport& kernel : run.kernels) {
+      std::erase_if(kernel.fixed, [](const FixedFinding& fixed) { return !fs::exists(fixed.file); });
+      for (FixedFinding& fixed : kernel.fixed) {
+        const CaseFile file = read_case(fixed.file);
+        const auto [place, is_new] = held_files.try_emplace(stable_name(file));
+        if (is_new) place->second = save_case(target.findings(), file).string();
+        fixed.file = place->second;
+        std::erase_if(held.kernel(kernel.name).findings,
+                      [&](const Finding& finding) { return finding.file == fixed.file; });
+      }
+    }
+  }
+}
+
 // What the target already holds stays, and merging the same shards again counts nothing twice.
 Report merge_into(const Workdir& target, const Arguments& arguments, std::vector<Report> runs,
                   const Lines& errors) {
   for (const fs::path& source : arguments.files) {
     if (Workdir::is_one(source)) target.take_inputs_of(Workdir(source, Workdir::Access::read));
   }
-  const Report held = target.read_report(replay_line_of(arguments));
+  Report held = target.read_report(replay_line_of(arguments));
+  take_fixed_findings(target, runs, held);
   Report findings_alone{runs.front().command, runs.front().seed, {}, held.errors};
   for (const KernelReport& kernel : held.kernels)
-    findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings});
+    findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings, .fixed = kernel.fixed});
   runs.insert(runs.begin(), findings_alone);
   auto [run, faults] = merge(std::move(runs), true);
   for (const KernelReport& kernel : held.kernels) {
     KernelReport& own = run.kernel(kernel.name);
     if (kernel.cases <= own.cases) continue;
-    const std::vector<Finding> findings = own.findings;
-    own = kernel;
-    own.findings = findings;
+    const KernelReport merged = std::exchange(own, kernel);
+    own.findings = merged.findings;
+    own.fixed = merged.fixed;
   }
   std::map<std::string, std::pair<std::string, Lines>> moved;
   for (const SavedCase& fault : faults) {
-    const bool has_grown = format_case(fault.file) != format_case(read_case(fault.path));
-    moved[fault.path] = {save_finding(target.findings(), fault.path, fault.file, has_grown),
+    SavedCase saved = fault;
+    moved[fault.path] = {store_finding(target.findings(), saved, fault.file, false),
                          describe_variants(fault.file)};
   }
   for (KernelReport& kernel : run.kernels) {
@@ -80,6 +103,7 @@ Report merge_into(const Workdir& target, const Arguments& arguments, std::vector
     }
   }
   add_new(run.errors, errors);
+  run.link_findings();
   target.write_report(run);
   return run;
 }
@@ -102,7 +126,7 @@ int report_command(const Arguments& arguments) {
   add_new(run.errors, errors);
   for (const fs::path& path :
        arguments.out.empty() ? arguments.files : std::vector{arguments.out}) {
-    if (Workdir::is_one(path) && run.errors.empty())
+    if (Workdir::is_one(path) && errors.empty())
       Workdir(path, Workdir::Access::read).add_pending(run, replay_line);
   }
   const Style style = style_of(arguments);

@@ -1,6 +1,6 @@
 quantcheck_library(quantcheck_corpus
-  SOURCES case_reader.cpp case_writer.cpp json_field.cpp known.cpp
-          raw_case.cpp store.cpp title.cpp
+  SOURCES case_reader.cpp case_writer.cpp finding_files.cpp json_field.cpp known.cpp
+          raw_case.cpp signature.cpp store.cpp title.cpp
   PUBLIC quantcheck_oracle
   PRIVATE nlohmann_json::nlohmann_json)
 

@@ -20,6 +20,10 @@ inline constexpr int64_t kMaxTimes = 10'000'000;
 enum class Kind : uint8_t { mismatch, out_of_bounds, crash, timeout, error, clobber };
 Names names_of(Kind);
 
+// What an overrun does. Not every CPU says which it was.
+enum class Access : uint8_t { unknown, read, write };
+Names names_of(Access);
+
 struct Known {
   std::string reason;
   std::string where;
@@ -41,6 +45,8 @@ struct FindingRecord {
   std::string site;                  // The buffer of an overrun, or the place of a crash.
   std::vector<std::string> kernels;  // The others on which it was seen.
   double rate = 1;                   // The share of tries that fail.
+  Access access = Access::unknown;
+  std::string build;  // Of the plugin, in the record of a failure that has not been triaged.
 };
 
 // What ran earlier in the kernel's process: each run is one prepare() and its calls.
@@ -56,7 +62,7 @@ struct CaseFile {
   std::optional<FindingRecord> finding;
   std::string note;
   History history;
-  std::vector<CaseFile> variants;  // Failures that may be the same fault, and have none themselves.
+  std::vector<CaseFile> variants;  // The same finding's reproducers on other kernels.
 };
 
 // Both take a raw input of the fuzzer too, and throw Error, with the file, the field and the value.

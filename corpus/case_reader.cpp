@@ -323,6 +323,8 @@ FindingRecord read_finding(const Field& field) {
   if (const auto reproducible = field.find("reproducible"))
     finding.reproducible = reproducible->flag();
   finding.site = text("site");
+  finding.access = from_name<Access>(text("access")).value_or(Access::unknown);
+  finding.build = text("build");
   if (const auto kernels = field.find("kernels"); kernels && kernels->is_list()) {
     for (const Field& name : kernels->items()) finding.kernels.push_back(name.text());
   }
@@ -391,6 +393,11 @@ Names names_of(Kind) {
   return kNames;
 }
 
+Names names_of(Access) {
+  static constexpr std::string_view kNames[] = {"unknown", "read", "write"};
+  return kNames;
+}
+
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   try {
     if (is_raw_case(bytes)) {
@@ -409,7 +416,7 @@ bool has_remarks(std::string_view bytes) try {
   // Only a finding may have other keys.
   constexpr std::string_view kKeys[] = {"kernel",  "kernels", "kind",        "site",    "cause",
                                         "version", "isa",     "path",        "threads", "condition",
-                                        "rate",    "known",   "reproducible"};
+                                        "rate",    "known",   "reproducible", "access", "build"};
   const auto has_other_key = [&](const nlohmann::json& value, const auto& self) -> bool {
     for (const auto& item : value.items()) {
       if (lower_case(item.key()) == "finding") {

@@ -18,6 +18,13 @@ bool names_kernel(const CaseFile& file, const std::string& kernel) {
          (file.finding->kernel == kernel || std::ranges::count(file.finding->kernels, kernel) > 0);
 }
 
+const CaseFile& reproducer_for(const CaseFile& file, const std::string& kernel) {
+  for (const CaseFile* one : cases_in(file)) {
+    if (one->finding && one->finding->kernel == kernel) return *one;
+  }
+  return file;
+}
+
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel) {
   if (!file.finding || file.finding->known) return false;
   const auto is_its_own = [&](const CaseFile* any) {
@@ -35,21 +42,24 @@ bool KnownFinding::concerns(const std::string& kernel) const {
          std::ranges::any_of(record().known->kernels, matches);
 }
 
-bool KnownFinding::excuses(Kind kind, std::string_view site) const {
-  const bool is_overrun = kind == Kind::out_of_bounds;
+bool KnownFinding::excuses(const Signature& failure) const {
+  const bool is_overrun = failure.kind == Kind::out_of_bounds;
   const auto is_listed = [&](const std::string& excuse) {
-    return excuse == name_of(kind) || (is_overrun && site.ends_with(excuse));
+    return excuse == name_of(failure.kind) || (is_overrun && buffer_in(failure.site) == excuse);
   };
   if (std::ranges::any_of(record().known->excuses, is_listed)) return true;
-  if (kind != from_name<Kind>(record().kind).value_or(Kind::mismatch)) return false;
-  // A file with no site has the buffer in its note, unless someone has rewritten that.
-  const auto own = std::ranges::find_if(kBufferNames, [&](std::string_view name) {
-    return record().site.empty()
-               ? file.note.find("of the " + std::string(name)) != std::string::npos ||
-                     file.note.find("its own " + std::string(name)) != std::string::npos
-               : record().site.ends_with(name);
-  });
-  return !is_overrun || own == std::end(kBufferNames) || site.ends_with(*own);
+  if (failure.kind != signature.kind) return false;
+  if (failure.kind == Kind::timeout || (failure.kind == Kind::clobber && !signature.site.empty()))
+    return failure.site == signature.site;
+  // A crash moves with each build, and one wrong sum can show in any of a case's runs.
+  if (!is_overrun) return true;
+  // A known write excuses a read too, since a read-modify-write meets a guard page as a read.
+  if (signature.access == Access::read && failure.access == Access::write) return false;
+  return signature.site.empty() || buffer_in(failure.site) == buffer_in(signature.site);
+}
+
+bool KnownFinding::excuses_some(Kind kind) const {
+  return kind == signature.kind || std::ranges::count(record().known->excuses, name_of(kind)) > 0;
 }
 
 bool KnownFinding::excuses_models() const {
@@ -59,7 +69,7 @@ bool KnownFinding::excuses_models() const {
 std::optional<KnownFinding> known_finding_in(const SavedCase& saved) {
   const std::optional<FindingRecord>& finding = saved.file.finding;
   if (!finding || !finding->known) return std::nullopt;
-  return KnownFinding{saved, Condition::parse(finding->known->where)};
+  return KnownFinding{saved, Condition::parse(finding->known->where), signature_of(saved.file)};
 }
 
 Corpus read_corpus(const std::filesystem::path& folder) {
@@ -75,7 +85,9 @@ Corpus read_corpus(const std::filesystem::path& folder) {
       if (auto known = known_finding_in(saved)) corpus.known.push_back(std::move(*known));
       if (saved.file.finding) corpus.findings.push_back(std::move(saved));
     } catch (const Error& error) {
-      corpus.errors.emplace_back(error.what());
+      // Another run on this corpus removes the record of a failure once it has triaged it.
+      if (std::filesystem::exists(std::filesystem::symlink_status(path, code)))
+        corpus.errors.emplace_back(error.what());
     }
   }
   return corpus;

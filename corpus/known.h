@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "corpus/case_file.h"
+#include "corpus/signature.h"
 #include "oracle/condition.h"
 
 namespace quantcheck {
@@ -20,6 +20,10 @@ std::vector<const CaseFile*> cases_in(const CaseFile& file);
 // Whether the file's finding was seen on the kernel.
 bool names_kernel(const CaseFile& file, const std::string& kernel);
 
+// The one case of the file that stands for the finding on that kernel: the first that was seen on
+// it, or else the file's own.
+const CaseFile& reproducer_for(const CaseFile& file, const std::string& kernel);
+
 // Whether the kernel must still run one of the file's cases: it was seen to fail on it, and that
 // has not been accepted. A library may decline a known finding's case on another CPU.
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel);
@@ -29,12 +33,14 @@ inline constexpr std::string_view kModelsExcuse = "models";
 
 struct KnownFinding : SavedCase {
   Condition where;
+  Signature signature;
 
   const FindingRecord& record() const { return *file.finding; }
   const std::string& reason() const { return file.finding->known->reason; }
   bool concerns(const std::string& kernel) const;
-  // Failures like its own, and those that it lists. `site` ends in an overrun's buffer.
-  bool excuses(Kind kind, std::string_view site = {}) const;
+  // It excuses failures like its own, and those that it lists.
+  bool excuses(const Signature& failure) const;
+  bool excuses_some(Kind kind) const;
   bool excuses_models() const;
 };
 

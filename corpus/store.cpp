@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,6 +63,25 @@ void replace_file(const fs::path& path, std::string_view text, bool sync) {
   fail(path, "write", code);
 }
 
+void add_case_files(const fs::path& folder, std::vector<fs::path>& files) {
+  std::error_code code;
+  for (fs::directory_iterator entry(folder, code); !code && entry != fs::end(entry);
+       entry.increment(code)) {
+    std::error_code ignored;
+    const fs::path& file = entry->path();
+    // Hidden files are editors' locks and macOS's resource forks.
+    const std::string name = lower_case(file.filename().string());
+    const bool is_artifact = name.starts_with("crash-") && !file.has_extension();
+    if (entry->is_directory(ignored)) {
+      if (!entry->is_symlink(ignored)) add_case_files(file, files);
+    } else if ((name.ends_with(".json") || is_artifact) && !name.starts_with('.')) {
+      files.push_back(file);
+    }
+  }
+  // Another run on this corpus removes its folder of records once that is empty.
+  if (code && code != std::errc::no_such_file_or_directory) fail(folder, "list", code);
+}
+
 }  // namespace
 
 // FNV-1a: std::hash may change between releases.
@@ -107,18 +127,7 @@ std::vector<fs::path> find_case_files(const fs::path& path) {
   std::error_code code;
   if (!fs::is_directory(path, code)) return {path};
   std::vector<fs::path> files;
-  for (fs::recursive_directory_iterator entry(path, code); !code && entry != fs::end(entry);
-       entry.increment(code)) {
-    std::error_code ignored;
-    const fs::path& file = entry->path();
-    // Hidden files are editors' locks and macOS's resource forks.
-    const std::string name = lower_case(file.filename().string());
-    const bool is_artifact = name.starts_with("crash-") && !file.has_extension();
-    if ((name.ends_with(".json") || is_artifact) && !name.starts_with('.') &&
-        !entry->is_directory(ignored))
-      files.push_back(file);
-  }
-  if (code) fail(path, "list", code);
+  add_case_files(path, files);
   std::ranges::sort(files);
   return files;
 }
@@ -162,17 +171,18 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return !file.empty() && !way.empty() && *way.begin() != "..";
 }
 
-fs::path save_finding(const fs::path& folder, const fs::path& old, CaseFile file,
-                      bool has_new_case) {
+FolderLock::FolderLock(const fs::path& folder) {
   std::error_code code;
-  const bool is_there = lies_in(old, folder) && fs::exists(old, code);
-  if (is_there && is_as_written(old)) {
-    if (format_case(file) != read_file(old)) write_file(old, format_case(file));
-    return old;
+  fs::create_directories(folder, code);
+  descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
   }
-  if (is_there && !has_new_case) return old;
-  file.finding->known.reset();
-  return save_case(folder, file);
+}
+
+FolderLock::~FolderLock() {
+  if (descriptor_ < 0) return;
+  flock(descriptor_, LOCK_UN);  // A worker that is just starting may share the descriptor.
+  close(descriptor_);
 }
 
 }  // namespace quantcheck

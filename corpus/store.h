@@ -36,11 +36,17 @@ std::filesystem::path save_case(const std::filesystem::path& folder, const CaseF
 
 bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder);
 
-// Brings its `old` file up to date if that lies in the folder, and otherwise saves it there. A file
-// that someone has edited stays as it is, and if there is a new case for it, a new file goes beside
-// it.
-std::filesystem::path save_finding(const std::filesystem::path& folder,
-                                   const std::filesystem::path& old, CaseFile file,
-                                   bool has_new_case);
+// Keeps other processes from changing the folder's findings while it lives. It makes the folder.
+// On a file system without locks it does nothing, which is no reason to refuse a run.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
 
 }  // namespace quantcheck

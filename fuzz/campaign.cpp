@@ -1,10 +1,12 @@
 #include "fuzz/campaign.h"
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 
 #include "corpus/store.h"
 #include "fuzz/fuzzer.h"
+#include "properties/retest.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -17,6 +19,7 @@ namespace fs = std::filesystem;
 constexpr Duration kFirstTurn = std::chrono::minutes(1);
 constexpr Duration kLongestTurn = std::chrono::minutes(10);
 constexpr double kSecondsBetweenReports = 2;
+constexpr size_t kMostErrors = 200;
 
 // The built-in kernels are fuzzed in their build with coverage and sanitizers.
 std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
@@ -32,37 +35,45 @@ std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
   return kernels;
 }
 
+// Whether known findings excuse every case of the file.
 bool is_known_by_now(const CaseFile& file, std::span<const KernelInfo> kernels,
-                     const Settings& settings) {
+                     const Settings& settings) try {
   return std::ranges::all_of(cases_in(file), [&](const CaseFile* one) {
     const FindingRecord record = one->finding.value_or(FindingRecord{});
     const auto kernel = std::ranges::find(kernels, record.kernel, &KernelInfo::name);
-    const Reference reference = reference_of(one->test);
-    return kernel != kernels.end() &&
-           std::ranges::any_of(settings.known, [&](const KnownFinding& known) {
-             return known.concerns(kernel->name) &&
-                    known.where.holds({*kernel, one->test, record.path, &reference}) &&
-                    known.excuses(from_name<Kind>(record.kind).value_or(Kind::mismatch),
-                                  record.site) &&
-                    !Harness(*kernel, settings).is_mended(known);
-           });
+    if (kernel == kernels.end() || !kernel->unavailable.empty()) return false;
+    Harness harness(*kernel, settings);
+    const Trial trial = Trial::on_path(*kernel, one->test, record.path);
+    return std::ranges::any_of(std::vector(harness.known()), [&](const KnownFinding* known) {
+      return known->excuses(signature_of(*one)) && trial.any_call_meets(known->where) &&
+             standing_of(harness, *known).state == Standing::State::open;
+    });
   });
+} catch (const Error&) {
+  return false;  // The kernel's search will meet the same trouble, and report it.
 }
 
-// The workdir's earlier runs, less what they said of themselves and what has become known.
+// Returns each kernel with a note on its file.
+std::vector<std::pair<std::string, std::string>> set_aside_known(
+    const Workdir& workdir, std::span<const KernelInfo> kernels, const Settings& settings) {
+  std::vector<std::pair<std::string, std::string>> notes;
+  for (const SavedCase& saved : read_corpus(workdir.findings()).findings) {
+    if (!is_known_by_now(saved.file, kernels, settings)) continue;
+    const fs::path path = workdir.set_aside(saved.path, saved.path.filename());
+    notes.emplace_back(saved.file.finding->kernel, "now a known finding: " + path.string());
+  }
+  return notes;
+}
+
+// The workdir's earlier runs, less what they said of themselves.
 Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
               const SearchOptions& options) {
-  std::vector<std::pair<std::string, fs::path>> aside;
-  for (const SavedCase& saved : read_corpus(workdir.findings()).findings) {
-    if (is_known_by_now(saved.file, kernels, options.settings))
-      aside.emplace_back(saved.file.finding->kernel,
-                         workdir.set_aside(saved.path, saved.path.filename()));
-  }
   const Report earlier = workdir.read_report(options.settings.replay_line);
   Report report{.command = "fuzz",
                 .seed = options.seed,
                 .kernels = earlier.kernels,
                 .errors = earlier.errors,
+                .warnings = earlier.warnings,
                 .shard_count = options.shards,
                 .origin = options.origin};
   if (options.shards > 1) report.shards = {options.shard};
@@ -72,8 +83,6 @@ Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
     own.known = {};
     own.reason = own.cases > 0 ? "" : "the campaign ended before its turn";
   }
-  for (const auto& [kernel, path] : aside)
-    report.kernel(kernel).notes.push_back("now a known finding: " + path.string());
   return report;
 }
 
@@ -83,40 +92,47 @@ bool has_judged_all(std::span<const KernelInfo> kernels, Report run, bool is_nar
          std::ranges::count(run.kernels, "interrupted", &KernelReport::reason) == 0;
 }
 
-void add_search(Report& total, Report part) {
-  for (KernelReport& kernel : part.kernels) {
-    KernelReport& own = total.kernel(kernel.name);
-    for (Finding& finding : kernel.findings) finding.cases_until_found += own.cases;
-    for (Finding& earlier : own.findings) {
-      const auto again = std::ranges::find(kernel.findings, earlier.file, &Finding::file);
-      if (again == kernel.findings.end()) {
-        if (earlier.reproducible && std::ranges::count(kernel.passed_files, earlier.file) > 0)
-          add_new(own.notes, {"no longer fails; delete it to clear the finding: " + earlier.file});
-      } else if (earlier.cases_until_found == 0) {
-        earlier = *again;  // It was known from its file alone.
-      } else {
-        earlier.variants = again->variants;
-      }
-    }
-    std::erase_if(own.warnings, [](const std::string& warning) {
-      return warning.starts_with("this pass says little");
-    });
+// A kernel that has had little time goes first, or a campaign that is often cut short would never
+// reach the last. A library's kernels stay together, since they try each other's findings.
+void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
+  std::map<std::string, std::pair<double, size_t>> rank;  // By library: least seconds, first place.
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const double seconds = kernels[i].unavailable.empty() ? total.kernel(kernels[i].name).seconds
+                                                          : HUGE_VAL;
+    double& least = rank.try_emplace(library_of(kernels[i].name), seconds, i).first->second.first;
+    least = std::min(least, seconds);
   }
-  total.add(part);
-  total.link_findings();
+  std::ranges::stable_sort(kernels, {},
+                           [&](const KernelInfo& kernel) { return rank[library_of(kernel.name)]; });
+}
+
+// A finding that fails is open, and one that has been shown to pass is fixed, whatever it was before.
+void add_kernel(KernelReport& own, KernelReport part) {
+  for (Finding& finding : part.findings) finding.cases_until_found += own.cases;
+  std::erase_if(own.findings, [&](const Finding& earlier) { return part.has_fixed(earlier.file); });
+  for (Finding& earlier : own.findings) {
+    const auto again = std::ranges::find(part.findings, earlier.file, &Finding::file);
+    if (again == part.findings.end()) continue;
+    if (earlier.cases_until_found == 0) earlier = *again;  // It was known from its file alone.
+    earlier.variants = again->variants;
+  }
+  // Each search says again what still holds, so these do not pile up.
+  if (part.cases > 0) own.notes = own.warnings = {};
+  own.add(part);
 }
 
 }  // namespace
 
 Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workdir,
                       const fs::path& corpus, SearchOptions options) {
-  const std::vector<KernelInfo> kernels = instrumented(given);
+  std::vector<KernelInfo> kernels = instrumented(given);
   const std::vector<Case> seeds = read_seeds(corpus);
   const SearchOptions asked = options;
   const Clock::time_point start = Clock::now();
+  const std::vector<std::pair<std::string, std::string>> notes =
+      set_aside_known(workdir, kernels, options.settings);
   Campaign campaign{resume(workdir, kernels, options)};
   Report& total = campaign.report;
-  options.left_over = workdir.read_pending(total);
 
   std::mutex mutex;
   std::map<std::string, KernelReport> under_way;
@@ -124,22 +140,41 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
   const auto write_unfinished = [&] {
     Report so_far = total;
     so_far.ending = Ending::unfinished;
-    for (const auto& [name, kernel] : under_way) so_far.kernel(name).add(kernel);
+    for (const auto& [name, kernel] : under_way) add_kernel(so_far.kernel(name), kernel);
+    so_far.link_findings();
     workdir.write_report(so_far);
     written = Clock::now();
   };
   options.on_progress = [&](const KernelReport& kernel) {
     if (asked.on_progress) asked.on_progress(kernel);
     const std::lock_guard lock(mutex);
-    under_way[kernel.name] = kernel;
+    KernelReport& own = under_way[kernel.name];
+    std::vector<Finding> findings = std::move(own.findings);
+    own = kernel;
+    own.findings = std::move(findings);
     if (seconds_since(written) > kSecondsBetweenReports) write_unfinished();
   };
+  // The report says which kernel a file counts against, and that a fixed finding fails again.
+  options.on_finding = [&](const std::string& kernel, const Finding& finding) {
+    if (asked.on_finding) asked.on_finding(kernel, finding);
+    const std::lock_guard lock(mutex);
+    under_way[kernel].findings.push_back(finding);
+    try {
+      write_unfinished();
+    } catch (const Error&) {
+      return;  // The next report of progress ends the campaign.
+    }
+  };
+  options.is_open = [&](const fs::path& file, const std::string& kernel) {
+    const auto own = std::ranges::find(total.kernels, kernel, &KernelReport::name);
+    return !own->has_fixed(file.string()) && lies_in(file, workdir.findings());
+  };
   options.guide = [&](Harness& harness) {
-    const std::string& name = harness.kernel().name;
-    return std::make_unique<Fuzzer>(harness.kernel(), workdir.inputs(name), seeds,
+    return std::make_unique<Fuzzer>(harness, workdir.inputs(harness.kernel().name), seeds,
                                     Random(options.seed, options.shard).next());
   };
-  options.folders = {workdir.findings(), asked.shards == 1 ? std::optional(corpus) : std::nullopt};
+  options.folders = {workdir.findings(), asked.shards == 1 ? std::optional(corpus) : std::nullopt,
+                     workdir.pending()};
 
   for (Duration turn = kFirstTurn;; turn = std::min(2 * turn, kLongestTurn)) {
     under_way.clear();
@@ -150,6 +185,8 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     options.seed = Random(asked.seed, earlier_cases).next();
     options.stored = read_corpus(workdir.findings()).findings;
     options.stored.insert(options.stored.end(), asked.stored.begin(), asked.stored.end());
+    options.records = workdir.read_pending(total);
+    put_neglected_first(kernels, total);
     const Duration left =
         asked.time ? *asked.time - std::chrono::duration_cast<Duration>(Clock::now() - start)
                    : Duration::max();
@@ -163,20 +200,29 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
       require_cases(kernels, asked.settings.where.has_value(), part);
     if (turn == kFirstTurn)
       campaign.has_judged_all = has_judged_all(kernels, part, asked.settings.where.has_value());
-    if (!is_interrupted && part.errors.empty())
-      workdir.retire_pending(std::exchange(options.left_over, {}), part);
     // Without a budget, an interruption is how a campaign ends.
     if (!asked.time && !asked.cases && campaign.has_judged_all) part.ending = Ending::finished;
-    add_search(total, part);
     const bool has_run =
         std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
-    if (is_last || is_interrupted || !part.errors.empty() || !has_run) break;
+    for (KernelReport& kernel : std::exchange(part.kernels, {})) {
+      // The next search triages these, and in the end those that are left are counted.
+      std::erase_if(kernel.findings,
+                    [&](const Finding& finding) { return lies_in(finding.file, workdir.pending()); });
+      add_kernel(total.kernel(kernel.name), kernel);
+    }
+    // A kernel that is in trouble gets another try in each search, and may fail in new words.
+    if (total.errors.size() > kMostErrors) part.errors.clear();
+    total.add(part);
+    total.link_findings();
+    if (is_last || is_interrupted || part.has_lost_data || !has_run) break;
   }
+  for (const auto& [kernel, note] : notes) total.kernel(kernel).notes.push_back(note);
   try {
     workdir.write_report(total);
   } catch (const Error& error) {
     add_new(total.errors, {error.what()});
   }
+  workdir.add_pending(total, asked.settings.replay_line);
   return campaign;
 }
 

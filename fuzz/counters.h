@@ -1,7 +1,11 @@
-/* How many counters libFuzzer reads. feedback.h says what they stand for. */
+/* What a campaign and the libFuzzer that chooses its inputs must agree on. */
 #ifndef QUANTCHECK_COUNTERS_H
 #define QUANTCHECK_COUNTERS_H
 
+/* How many counters libFuzzer reads. feedback.h says what they stand for. */
 enum { FEEDBACK_COUNTERS = 1 << 16 };
+
+/* In bytes. A larger case still runs, but it is neither stored nor mutated. */
+enum { LARGEST_FUZZ_INPUT = 1 << 19 };
 
 #endif

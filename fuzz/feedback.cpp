@@ -142,7 +142,7 @@ void Feedback::record_outputs(const Trial& trial, const Verdict& verdict) {
 }
 
 Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict, const Trace& trace,
-                                uint32_t kernel_salt) {
+                                const std::string& paths, uint32_t kernel_salt) {
   news_ = {};
   for (const wire_edge& edge : trace.edges) count(edge.index % kEdgeCounters, edge.hits);
   context_ = kernel_salt;
@@ -151,7 +151,7 @@ Feedback::News Feedback::record(const Trial& trial, const Verdict& verdict, cons
     if (c.is_constant != 0) mark({kComparison, c.site, magnitude(distance)});
   }
   const Case& test = trial.test();
-  context_ = (uint64_t{fingerprint(trial.path())} << 32 | kernel_salt) + static_cast<int>(test.op);
+  context_ = (uint64_t{fingerprint(paths)} << 32 | kernel_salt) + static_cast<int>(test.op);
   // Pairs of features: most faults need two things at once.
   for (uint64_t firsts = traits_of(trial.subject()).to_ullong(); firsts != 0;
        firsts &= firsts - 1) {

@@ -22,7 +22,9 @@ class Feedback {
 
   explicit Feedback(std::span<uint8_t> counters) : counters_(counters) {}
 
-  News record(const Trial& trial, const Verdict& verdict, const Trace& trace, uint32_t kernel_salt);
+  // `paths` is the explorer's name for the case's path.
+  News record(const Trial& trial, const Verdict& verdict, const Trace& trace,
+              const std::string& paths, uint32_t kernel_salt);
 
  private:
   void count(size_t index, uint32_t hits);

@@ -7,11 +7,6 @@
 #include "worker/catalog.h"
 
 namespace quantcheck {
-namespace {
-
-Drawn as_drawn(Case test) { return {std::make_shared<Solved>(std::move(test))}; }
-
-}  // namespace
 
 std::filesystem::path chooser_program() {
   const std::filesystem::path program = runtime_directory() / "quantcheck-chooser";
@@ -21,11 +16,11 @@ std::filesystem::path chooser_program() {
       "them");
 }
 
-Fuzzer::Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
+Fuzzer::Fuzzer(Harness& harness, const std::filesystem::path& inputs,
                const std::vector<Case>& seeds, uint64_t seed)
-    : kernel_(kernel),
+    : harness_(harness),
       store_(inputs),
-      mutations_(kernel.contract, seeds),
+      mutations_(harness.contract(), seeds),
       chooser_({chooser_program(), fmt::format("-seed={}", seed % INT32_MAX + 1)}),
       random_(seed) {}
 
@@ -42,45 +37,53 @@ std::vector<Source> Fuzzer::sources() {
 
 Draw Fuzzer::next_stored() {
   std::optional<Case> test;
-  if (std::optional<RawCase> raw = decode_input(store_.next())) test = std::move(raw->test);
+  // A round may have planned more turns than there are inputs left.
+  if (std::optional<RawCase> raw = store_.has_unread() ? decode_input(store_.next()) : std::nullopt)
+    test = std::move(raw->test);
   return [test](Random&, const Ask&, int64_t) {
-    return test ? std::optional(as_drawn(*test)) : std::nullopt;
+    return test ? std::optional(Drawn{std::make_shared<Solved>(*test)}) : std::nullopt;
   };
 }
 
 Draw Fuzzer::next_mutation() {
-  return [this, waiting = mutations_.take_waiting(random_), base = random_.element(bases_),
-          donor = random_.element(bases_)](Random& random, const Ask& ask,
-                                           int64_t) -> std::optional<Drawn> {
-    if (std::optional<Case> test = waiting; test && mutations_.accept(*test, ask))
-      return as_drawn(std::move(*test));
-    std::optional<Case> mutant = mutations_.mutant(random, ask, *base, *donor);
-    return mutant ? std::optional(as_drawn(std::move(*mutant))) : std::nullopt;
-  };
+  const std::shared_ptr<const Case> base = random_.element(bases_);
+  return mutations_.next(random_, base, random_.element(bases_));
 }
 
-void Fuzzer::learn(const Result& result, const Trace& trace, bool is_repeat) {
+void Fuzzer::learn(const Result& result, const Trace& trace, const std::string& paths,
+                   bool is_repeat) {
+  const std::string& kernel = harness_.kernel().name;
   Case test = result.trial.test();
   test.tolerance = Tolerance::steps;  // The others hold only for the data that they were fitted to.
   if (!is_fit_to_fuzz(test)) return;
+  const std::string input = format_raw_case(kernel, test);
+  if (input.size() > LARGEST_FUZZ_INPUT) return;
   const Feedback::News news =
-      feedback_.record(result.trial, result.verdict, trace, fingerprint(kernel_.name));
+      feedback_.record(result.trial, result.verdict, trace, paths, fingerprint(kernel));
   mutations_.learn(result.trial, trace, news.edge);
-  const std::string input = format_raw_case(kernel_.name, test);
   if (news.any && !is_repeat) store_.add(input);
   if (!news.any && is_repeat) store_.give_up(input);
+  if (!has_lost_chooser_) offer(input, news.counted);
+}
 
+// The connection starts a new chooser once. If that one is lost too, the search goes on, and mutates
+// the last inputs that were chosen.
+void Fuzzer::offer(const std::string& input, const std::vector<uint32_t>& counted) try {
   MessageWriter request;
   request.word(std::ssize(input));
   input.copy(request.space(input.size()), input.size());
-  request.word(std::ssize(news.counted));
-  for (const uint32_t index : news.counted) {
+  request.word(std::ssize(counted));
+  for (const uint32_t index : counted) {
     request.word(index);
     request.word(counters_[index]);
   }
   if (std::optional<RawCase> base = decode_input(chooser_.exchange(request).bytes()))
     bases_.push_back(std::make_shared<Case>(std::move(base->test)));
   if (std::ssize(bases_) > tuning::kLargestRound) bases_.pop_front();
+} catch (const Error&) {
+  has_lost_chooser_ = true;
+  harness_.report().warnings.emplace_back(
+      "quantcheck-chooser stopped answering, so for a while coverage did not guide the search");
 }
 
 }  // namespace quantcheck

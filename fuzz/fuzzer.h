@@ -14,22 +14,25 @@ std::filesystem::path chooser_program();
 
 class Fuzzer final : public Guide {
  public:
-  Fuzzer(const KernelInfo& kernel, const std::filesystem::path& inputs,
+  Fuzzer(Harness& harness, const std::filesystem::path& inputs,
          const std::vector<Case>& seeds, uint64_t seed);
 
   std::vector<Source> sources() override;
-  void learn(const Result& result, const Trace& trace, bool is_repeat) override;
+  void learn(const Result& result, const Trace& trace, const std::string& paths,
+             bool is_repeat) override;
 
  private:
   Draw next_stored();
   Draw next_mutation();
+  void offer(const std::string& input, const std::vector<uint32_t>& counted);
 
-  const KernelInfo& kernel_;
+  Harness& harness_;
   InputStore store_;
   Mutations mutations_;
   std::vector<uint8_t> counters_ = std::vector<uint8_t>(FEEDBACK_COUNTERS);
   Feedback feedback_{counters_};
   Connection chooser_;
+  bool has_lost_chooser_ = false;
   std::deque<std::shared_ptr<const Case>> bases_;  // Its latest choices.
   Random random_;
 };

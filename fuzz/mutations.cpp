@@ -1,7 +1,6 @@
 #include "fuzz/mutations.h"
 
 #include "corpus/store.h"
-#include "fuzz/mutator.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -23,10 +22,10 @@ bool is_worth_its_time(Random& random, const Case& test) {
 
 }  // namespace
 
-std::optional<RawCase> decode_input(std::string_view bytes) try {
+std::optional<RawCase> decode_input(std::string_view bytes, bool (*is_fit)(const Case&)) try {
   if (!is_raw_case(bytes)) return std::nullopt;
   RawCase raw = parse_raw_case(bytes);
-  return is_fit_to_fuzz(raw.test) ? std::optional(std::move(raw)) : std::nullopt;
+  return is_fit(raw.test) ? std::optional(std::move(raw)) : std::nullopt;
 } catch (const Error&) {
   return std::nullopt;
 }
@@ -43,6 +42,17 @@ std::vector<Case> read_seeds(const std::filesystem::path& corpus) {
     }
   }
   return seeds;
+}
+
+Draw Mutations::next(Random& random, std::shared_ptr<const Case> base,
+                     std::shared_ptr<const Case> donor) {
+  return [this, waiting = take_waiting(random), base = std::move(base), donor = std::move(donor)](
+             Random& own_random, const Ask& ask, int64_t) -> std::optional<Drawn> {
+    std::optional<Case> test = waiting;
+    if (!test || !accept(*test, ask)) test = mutant(own_random, ask, *base, *donor);
+    if (!test) return std::nullopt;
+    return Drawn{std::make_shared<Solved>(std::move(*test))};
+  };
 }
 
 std::optional<Case> Mutations::take_waiting(Random& random) {

@@ -7,13 +7,14 @@
 
 #include "corpus/raw_case.h"
 #include "fuzz/hints.h"
-#include "generators/plan.h"
-#include "properties/trial.h"
+#include "fuzz/mutator.h"
+#include "properties/search/source.h"
 
 namespace quantcheck {
 
-// The case in a fuzzer's input, if it is one and is fit to fuzz.
-std::optional<RawCase> decode_input(std::string_view bytes);
+// The case in a fuzzer's input, if it is one and is fit.
+std::optional<RawCase> decode_input(std::string_view bytes,
+                                    bool (*is_fit)(const Case&) = is_fit_to_fuzz);
 
 // The first cases of a corpus. Bad files are reported where its known findings are read.
 std::vector<Case> read_seeds(const std::filesystem::path& corpus);
@@ -23,17 +24,18 @@ class Mutations {
   Mutations(const Contract& contract, const std::vector<Case>& seeds)
       : contract_(contract), seeds_(seeds) {}
 
-  // A seed or a hint that is waiting its turn. It has still to be made acceptable.
-  std::optional<Case> take_waiting(Random& random);
-  // Repairs it. False if the kernel does not take it.
-  bool accept(Case& test, const Ask& ask) const;
-  // Reads only.
-  std::optional<Case> mutant(Random& random, const Ask& ask, const Case& base,
-                             const Case& donor) const;
+  // A seed or a hint that is waiting its turn, or else a change to `base`.
+  Draw next(Random& random, std::shared_ptr<const Case> base, std::shared_ptr<const Case> donor);
 
   void learn(const Trial& trial, const Trace& trace, bool has_new_edge);
 
  private:
+  std::optional<Case> take_waiting(Random& random);
+  // Repairs the case. False if the kernel does not take it.
+  bool accept(Case& test, const Ask& ask) const;
+  std::optional<Case> mutant(Random& random, const Ask& ask, const Case& base,
+                             const Case& donor) const;
+
   const Contract& contract_;
   const std::vector<Case>& seeds_;
   size_t seeds_tried_ = 0;

@@ -221,28 +221,34 @@ void cross_over(Random& random, const Case& donor, Case& test) {
   resize_if_small(test, geometry);
 }
 
+bool has_usual_numbers(const Case& test) {
+  const auto is_usual_call = [&](const Call& call) {
+    return has_usual_scales(test, call.input, call.output);
+  };
+  const auto is_usual = [&](const Tensor& input) {
+    return has_usual_scales(test, input, test.output) && distances_fit_int32(input);
+  };
+  return test.tolerance == Tolerance::steps &&
+         std::ranges::all_of(test.earlier_calls, is_usual_call) &&
+         std::ranges::all_of(test.inputs, is_usual);
+}
+
 bool is_fit_to_fuzz(const Case& test) {
   if (test.inputs.size() > 4 * kMostListed || test.earlier_calls.size() > kMostListed ||
       test.threads > 16)
     return false;
-  if (test.tolerance != Tolerance::steps || work_of(test) > kMostWork ||
-      value_count(test) > kMostValues)
-    return false;
+  if (work_of(test) > kMostWork || value_count(test) > kMostValues) return false;
   // In an empty batch the image could grow without limit, until a change gave it items again.
   Shape one_item = test.input().shape;
   std::ranges::replace(one_item, 0, 1);
   if (element_count(one_item) > kMostValues) return false;
   if (std::max(test.gaps.input, test.gaps.output) > kMostGap) return false;
-  for (const Call& call : test.earlier_calls) {
-    if (!has_usual_scales(test, call.input, call.output) ||
-        geometry_of(test, call.input).multiply_adds() > kMostWork) {
-      return false;
-    }
-  }
-  return std::ranges::all_of(test.inputs, [&](const Tensor& input) {
-    return has_usual_scales(test, input, test.output) && distances_fit_int32(input) &&
-           memory_extent(input) <= 16 * kMostValues;
-  });
+  const auto is_small_call = [&](const Call& call) {
+    return geometry_of(test, call.input).multiply_adds() <= kMostWork;
+  };
+  const auto is_small = [](const Tensor& input) { return memory_extent(input) <= 16 * kMostValues; };
+  return std::ranges::all_of(test.earlier_calls, is_small_call) &&
+         std::ranges::all_of(test.inputs, is_small) && has_usual_numbers(test);
 }
 
 bool repair(Case& test, const Contract& contract) {

@@ -17,8 +17,10 @@ void cross_over(Random& random, const Case& donor, Case& test);
 // Does nothing if the geometry is invalid, or too much work.
 void resize_if_small(Case& test, const Geometry& geometry, Keep keep = Keep::start);
 
-// Whether the case is small enough to run quickly, with scales in the range that the generators
-// use. A correct kernel need not cope with a multiplier of 2^100.
+// Whether the case has scales in the range that the generators use. A correct kernel need not cope
+// with a multiplier of 2^100.
+bool has_usual_numbers(const Case& test);
+// That, and it is small enough to run quickly.
 bool is_fit_to_fuzz(const Case& test);
 
 // Repairs the weights for the contract. False if the case is invalid or not fit to fuzz.

@@ -10,6 +10,7 @@
 
 #include "corpus/store.h"
 #include "properties/triage/fault.h"
+#include "properties/triage/records.h"
 #include "reports/report.h"
 
 namespace quantcheck {
@@ -18,6 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMarker = "quantcheck-workdir";
+constexpr std::string_view kReport = "report.json";
+constexpr std::string_view kWithdrawnReport = "report.withdrawn";
 
 // Two names may have the same slug.
 std::string folder_name(const std::string& kernel) {
@@ -98,57 +101,66 @@ fs::path Workdir::inputs(const std::string& kernel) const {
   return root_ / "inputs" / folder_name(kernel);
 }
 
+// The findings are in their own files, so a campaign can do without a report that it cannot read.
+Report Workdir::read_counts() const {
+  const bool is_withdrawn = !fs::exists(root_ / kReport);
+  const fs::path path = root_ / (is_withdrawn ? kWithdrawnReport : kReport);
+  if (!fs::exists(path)) return {"fuzz"};
+  try {
+    Report run = parse_report(read_file(path), path.string());
+    if (is_withdrawn) run.ending = Ending::unfinished;
+    if (lock_ >= 0) run.errors = run.warnings = {};
+    return run;
+  } catch (const Error& error) {
+    if (lock_ < 0) throw;
+    return {.command = "fuzz",
+            .warnings = {fmt::format("{}; it is now {}, and the counts start again", error.what(),
+                                     set_aside(path, std::string(kReport)).string())}};
+  }
+}
+
 Report Workdir::read_report(const ReplayLine& replay_line) const {
-  const fs::path path = root_ / "report.json";
-  Report run = fs::exists(path) ? parse_report(read_file(path), path.string()) : Report{"fuzz"};
-  if (lock_ >= 0) run.errors.clear();
+  Report run = read_counts();
+  const auto here = [&](const std::string& file) {
+    return (findings() / fs::path(file).filename()).string();
+  };
+  std::set<std::string> listed;
   for (KernelReport& kernel : run.kernels) {
-    for (Finding& finding : kernel.findings)
-      finding.move_to((findings() / fs::path(finding.file).filename()).string());
+    for (Finding& finding : kernel.findings) finding.move_to(*listed.insert(here(finding.file)).first);
+    for (FixedFinding& fixed : kernel.fixed) fixed.file = *listed.insert(here(fixed.file)).first;
     // Deleting its file is how a user dismisses a finding.
-    std::erase_if(kernel.findings, [](const Finding& f) { return !fs::exists(f.file); });
+    const auto is_gone = [](const auto& finding) { return !fs::exists(finding.file); };
+    std::erase_if(kernel.findings, is_gone);
+    std::erase_if(kernel.fixed, is_gone);
   }
   const Corpus saved = read_corpus(findings());
   add_new(run.errors, saved.errors);
-  for (const SavedCase& one : saved.findings)
-    run.kernel(one.file.finding->kernel).add({.findings = {finding_of(one, replay_line)}});
+  for (const SavedCase& one : saved.findings) {
+    if (!listed.contains(one.path.string()))
+      run.kernel(one.file.finding->kernel).add({.findings = {finding_of(one, replay_line)}});
+  }
   run.link_findings();
   return run;
 }
 
 std::vector<fs::path> Workdir::pending_cases() const {
-  return fs::exists(root_ / "pending") ? find_case_files(root_ / "pending")
-                                       : std::vector<fs::path>{};
+  return fs::exists(pending()) ? find_case_files(pending()) : std::vector<fs::path>{};
 }
 
 std::vector<SavedCase> Workdir::read_pending(Report& run) const {
-  Corpus pending = read_corpus(root_ / "pending");
-  // A killed run can leave half a file, and the search meets that failure again.
-  add_new(run.warnings, pending.errors);
-  return std::move(pending.findings);
+  Corpus records = read_corpus(pending());
+  // A killed run of 98a26f0 could leave half a file.
+  add_new(run.warnings, records.errors);
+  return std::move(records.findings);
 }
 
 void Workdir::add_pending(Report& run, const ReplayLine& replay_line) const {
   for (const SavedCase& saved : read_pending(run)) {
     KernelReport& kernel = run.kernel(saved.file.finding->kernel);
-    add_new(kernel.warnings, {"some failures are not shrunk yet; resume the campaign"});
+    add_new(kernel.warnings, {std::string(kUntriagedWarning)});
     if (!kernel.findings.empty()) continue;
     kernel.findings.push_back(finding_of(saved, replay_line));
     kernel.findings.back().history = "not confirmed or shrunk yet";
-  }
-}
-
-void Workdir::retire_pending(const std::vector<SavedCase>& pending, Report& run) const {
-  for (const SavedCase& saved : pending) {
-    const auto kernel =
-        std::ranges::find(run.kernels, saved.file.finding->kernel, &KernelReport::name);
-    if (kernel == run.kernels.end() ||
-        std::ranges::count(kernel->tried_files, saved.path.string()) == 0)
-      continue;
-    const fs::path kept = set_aside(saved.path, stable_name(saved.file));
-    if (std::ranges::count(kernel->passed_files, saved.path.string()) > 0)
-      kernel->notes.push_back("a failure that an earlier run left does not repeat: " +
-                              kept.string());
   }
 }
 
@@ -163,15 +175,23 @@ void Workdir::write_report(Report run) const {
     std::erase_if(kernel.findings,
                   [&](const Finding& f) { return fs::path(f.file).parent_path() != findings(); });
   }
-  write_file(root_ / "report.json", json_report(run));
+  write_file(root_ / kReport, json_report(run));
+  std::error_code ignored;
+  fs::remove(root_ / kWithdrawnReport, ignored);
 }
 
+// A rename works even on a full disk.
 void Workdir::withdraw_report() const {
-  const fs::path path = root_ / "report.json";
-  if (!fs::exists(path)) return;
-  Report run = parse_report(read_file(path), path.string());
-  run.ending = Ending::unfinished;
-  write_file(path, json_report(run));
+  if (!fs::exists(root_ / kReport)) return;
+  fs::rename(root_ / kReport, root_ / kWithdrawnReport);
+  try {
+    const fs::path path = root_ / kWithdrawnReport;
+    Report run = parse_report(read_file(path), path.string());
+    run.ending = Ending::unfinished;
+    write_file(root_ / kReport, json_report(run));
+  } catch (const Error&) {
+    return;  // The campaign meets the same trouble, and says what it is.
+  }
 }
 
 void Workdir::take_inputs_of(const Workdir& other) const {

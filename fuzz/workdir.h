@@ -24,6 +24,7 @@ class Workdir {
 
   const std::filesystem::path& root() const { return root_; }
   std::filesystem::path findings() const { return root_ / "findings"; }
+  std::filesystem::path pending() const { return root_ / "pending"; }
   std::filesystem::path inputs(const std::string& kernel) const;
 
   // All that is saved, with the files as they open from the working directory. A finding's file
@@ -34,13 +35,12 @@ class Workdir {
   // Marks it unfinished, so that it does not stand for a run that fails to start.
   void withdraw_report() const;
 
-  // Failures that have not been shrunk. One that cannot be read is among the run's warnings.
+  // The records of failures that have not been triaged. One that cannot be read is among the run's
+  // warnings.
   std::vector<std::filesystem::path> pending_cases() const;
   std::vector<SavedCase> read_pending(Report& run) const;
   // One stands for a kernel that has no finding.
   void add_pending(Report& run, const ReplayLine& replay_line) const;
-  // Sets aside those whose kernels have been through them in this run.
-  void retire_pending(const std::vector<SavedCase>& pending, Report& run) const;
 
   // Moves a case that no longer counts out of the way, and returns where to.
   std::filesystem::path set_aside(const std::filesystem::path& file, const std::string& name) const;
@@ -51,6 +51,7 @@ class Workdir {
  private:
   void create() const;
   void check_format() const;
+  Report read_counts() const;
 
   std::filesystem::path root_;
   int lock_ = -1;

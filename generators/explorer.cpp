@@ -1,13 +1,16 @@
 #include "generators/explorer.h"
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
+#include <utility>
 
 namespace quantcheck {
 namespace {
 
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
+constexpr size_t kMostAreas = 200;
 constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
 // A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
@@ -24,6 +27,30 @@ const typename Map::value_type& any_entry(Random& random, const Map& map) {
 }
 
 }  // namespace
+
+std::string Explorer::group_of(const std::string& path) const {
+  if (grouping_ == Grouping::none) return "";
+  std::string group = path;
+  if (grouping_ == Grouping::without_numbers)
+    std::erase_if(group, [](unsigned char c) { return std::isdigit(c) != 0; });
+  return group;
+}
+
+Ask Explorer::grouped(const Ask& ask) const {
+  if (grouping_ == Grouping::by_name) return std::cref(ask);
+  return [&](const Case& outline) {
+    Answer answer = ask(outline);
+    if (answer.path) answer.path = group_of(*answer.path);
+    return answer;
+  };
+}
+
+void Explorer::coarsen_groups() {
+  grouping_ = grouping_ == Grouping::by_name ? Grouping::without_numbers : Grouping::none;
+  for (const Pool& pool : std::exchange(pools_, {})) {
+    for (const Recipe& recipe : pool.all.latest) add_to_pool(recipe, pool.path);
+  }
+}
 
 std::optional<Plan> Explorer::try_recipe(Random& random, const Ask& ask,
                                          const Recipe& recipe) const {
@@ -100,15 +127,17 @@ void Explorer::remember(const Recipe& recipe, const std::string& path) {
 }
 
 void Explorer::add_to_pool(const Recipe& recipe, const std::string& path) {
-  const Pool* found = find_pool(recipe, path);
+  const std::string group = group_of(path);
+  const Pool* found = find_pool(recipe, group);
   Pool& pool = found != nullptr
                    ? pools_[found - pools_.data()]
-                   : pools_.emplace_back(Pool{path, recipe.geometry.op, recipe.geometry.rank});
+                   : pools_.emplace_back(Pool{group, recipe.geometry.op, recipe.geometry.rank});
   const Corners corners = corners_of(recipe);
   pool.combinations.add(corners);
   // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
   if (!recipe.is_extreme || pool.all.added < kCornerSize) pool.all.add(recipe, kPoolSize);
   for (const Corner* corner : corners) pool.corners[corner].add(recipe, kCornerSize);
+  if (pools_.size() > kMostAreas) coarsen_groups();
 }
 
 const Recipe& Explorer::any_recipe(Random& random) const {
@@ -153,8 +182,9 @@ std::optional<Plan> Explorer::in_corner(Random& random, const Ask& ask, const Po
 std::optional<Plan> Explorer::near(Random& random, const Ask& ask, Spot spot) const {
   std::erase_if(spot.corners, [&](const Corner*) { return random.chance(0.3); });
   static const Combinations kNone;
+  spot.path = group_of(spot.path);
   const Pool* pool = find_pool(spot.recipe, spot.path);
-  return resample(random, ask, contract_, std::move(spot),
+  return resample(random, grouped(ask), contract_, std::move(spot),
                   pool == nullptr ? kNone : pool->combinations);
 }
 
@@ -170,7 +200,8 @@ Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path) 
   return spot;
 }
 
-std::optional<Plan> Explorer::plan(Random& random, const Ask& ask, Aim aim, size_t area) const {
+std::optional<Plan> Explorer::plan(Random& random, const Ask& given, Aim aim, size_t area) const {
+  const Ask ask = grouped(given);
   const auto once = [&]() -> std::optional<Plan> {
     if (aim == Aim::anywhere) return fresh(random, ask);
     if (aim == Aim::corner) return in_corner(random, ask, pools_[area]);

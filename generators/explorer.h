@@ -27,11 +27,15 @@ class Explorer {
   void survey(Random& random, const Ask& ask, int64_t questions);
 
   // An area is a path with one operator and rank: one name often covers separate code for each.
-  // They keep their numbers as more are found.
+  // They keep their numbers as more are found, unless their paths get grouped.
   size_t areas() const { return pools_.size(); }
 
+  // The name under which a path is explored. A kernel that names its code after the shape has a path
+  // for each case, so past a few hundred areas the numbers in a name are ignored, and then the name.
+  std::string group_of(const std::string& path) const;
+
   // These read only, so any number of threads may plan between two calls of remember().
-  std::optional<Plan> plan(Random& random, const Ask& ask, Aim aim, size_t area) const;
+  std::optional<Plan> plan(Random& random, const Ask& given, Aim aim, size_t area) const;
   std::optional<Plan> plan(Random& random, const Ask& ask) const;  // With any aim and area.
   // Keeps the spot's path and most of its corners.
   std::optional<Plan> near(Random& random, const Ask& ask, Spot spot) const;
@@ -56,6 +60,8 @@ class Explorer {
     Combinations combinations;
   };
 
+  Ask grouped(const Ask& ask) const;
+  void coarsen_groups();
   const Pool* find_pool(const Recipe& recipe, const std::string& path) const;
   void add_to_pool(const Recipe& recipe, const std::string& path);
   std::optional<Plan> try_recipe(Random& random, const Ask& ask, const Recipe& recipe) const;
@@ -65,7 +71,10 @@ class Explorer {
   std::optional<Plan> in_corner(Random& random, const Ask& ask, const Pool& pool) const;
   Recipe crossover(Random& random, bool network_like) const;
 
+  enum class Grouping : uint8_t { by_name, without_numbers, none };
+
   Contract contract_;
+  Grouping grouping_ = Grouping::by_name;
   std::vector<Pool> pools_;
   int64_t cases_ = 0;
   int64_t empty_cases_ = 0;

@@ -40,7 +40,36 @@ class Changes {
     return std::move(changes_);
   }
 
+  std::vector<Change> literal() {
+    for (const int32_t zero : kZeroPoints) {
+      add("input_zero_point", zero,
+          [=](Case& t) { for_each_input(t, [&](Tensor& input) { input.zero_point = {zero}; }); });
+      add("output_zero_point", zero, [=](Case& t) {
+        for_each_output(t, [&](Output& output) { output.zero_point = zero; });
+      });
+    }
+    std::set<int32_t> weight_zeros(std::begin(kZeroPoints), std::end(kZeroPoints));
+    if (!test_.is_concat()) weight_zeros.insert(middle(test_.weights.dtype));
+    for (const int32_t zero : weight_zeros)
+      add("weight_zero_point", zero, [=](Case& t) { std::ranges::fill(t.weights.zero_point, zero); });
+    for (const DType type : {DType::u8, DType::s8}) {
+      if (!is_float(test_.input().dtype))
+        add("input_type", name_of(type),
+            [=](Case& t) { for_each_input(t, [&](Tensor& input) { input.dtype = type; }); });
+      add("output_type", name_of(type),
+          [=](Case& t) { for_each_output(t, [&](Output& output) { output.dtype = type; }); });
+    }
+    for (const DType type : {DType::u8, DType::s8, DType::u4, DType::s4, DType::u2, DType::s2})
+      add("weight_type", name_of(type), [=](Case& t) { t.weights.dtype = type; });
+    for (const DType type : {DType::s32, DType::f32}) {
+      if (test_.bias) add("bias", name_of(type), [=](Case& t) { t.bias->dtype = type; });
+    }
+    return std::move(changes_);
+  }
+
  private:
+  static constexpr int32_t kZeroPoints[] = {0, 3, 100};
+
   template <class Value>
   void add(std::string subject, const Value& value, std::function<void(Case&)> apply) {
     changes_.push_back({std::move(subject), fmt::format("{}", value), std::move(apply)});
@@ -205,7 +234,7 @@ class Changes {
     for (const Granularity g : {Granularity::tensor, Granularity::group, Granularity::channel}) {
       add("granularity", name_of(g), [=](Case& t) { set_granularity(t, g); });
     }
-    for (const int32_t zero : {0, 3, 100}) {
+    for (const int32_t zero : kZeroPoints) {
       add("input_zero_point", zero,
           [=](Case& t) { for_each_input(t, [&](Tensor& input) { set_zero_point(input, zero); }); });
       add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
@@ -219,7 +248,7 @@ class Changes {
         [](Case& t) { for_each_output(t, [&](Output& o) { o.min = t.output.zero_point; }); });
     if (!test_.output.scale) return;
     const Parameters now{*test_.output.scale, test_.output.zero_point};
-    for (const int32_t zero : {0, 3, 100}) {
+    for (const int32_t zero : kZeroPoints) {
       add("output_zero_point", zero, [=](Case& t) { set_output_parameters(t, {now.scale, zero}); });
     }
   }
@@ -275,6 +304,7 @@ class Changes {
 }  // namespace
 
 std::vector<Change> single_changes(const Case& test) { return Changes(test).all(); }
+std::vector<Change> literal_changes(const Case& test) { return Changes(test).literal(); }
 
 void redraw_parameters(Random& random, Case& test) {
   const bool power_of_two = random.chance(0.5);

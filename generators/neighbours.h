@@ -19,6 +19,10 @@ struct Change {
 
 std::vector<Change> single_changes(const Case& test);
 
+// A change of a type or a zero point keeps the real values, and so rewrites the stored ones. These
+// have the same words, and do what a user who edits the file would: they leave the data alone.
+std::vector<Change> literal_changes(const Case& test);
+
 // The changed case with its weights repaired; nothing if it is invalid or no different.
 std::optional<Case> apply_change(const Change& change, const Case& test, const Contract& contract);
 

@@ -1,9 +1,11 @@
 #include "properties/bench.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "oracle/describe.h"
 #include "oracle/quantizer.h"
+#include "properties/retest.h"
 
 namespace quantcheck {
 namespace {
@@ -67,7 +69,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
     Timing& timing = row.timings.emplace_back(Timing{harness.kernel().name, trial->path()});
     Setup setup = setup_of(file);
     setup.is_fresh = is_saved;
-    Result result = harness.run_saved(*trial, setup);
+    Result result = run_saved(harness, *trial, setup);
     harness.count(result);
     if (is_saved && result.verdict.failure) {
       Finding& finding = harness.report().findings.emplace_back(
@@ -99,7 +101,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved,
 void Bench::conclude(Report& report) {
   for (auto& [harness, triage] : entrants_) {
     for (const Result& late : harness.wind_up()) triage.add(late);
-    triage.look_into_waiting(0);
+    triage.look_into_waiting(HUGE_VAL);
     triage.conclude();
     KernelReport& own = harness.report();
     if (!own.reason.empty()) report.errors.push_back(own.name + ": " + own.reason);

@@ -49,20 +49,27 @@ std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& 
   return unwritten;
 }
 
-// The buffers whose overruns are let pass together: a stray loop seldom reads just one operand.
-uint32_t buffers_like(int32_t buffer) {
-  return buffer < WIRE_RESULT ? (1U << WIRE_RESULT) - 1 : 1U << buffer;
+// The bits of RunOptions::unguarded that allow this overrun.
+uint32_t allowing(const Stop& overrun) {
+  return WIRE_MAY_READ_PAST(overrun.buffer) |
+         (overrun.access == WIRE_WRITE ? WIRE_MAY_WRITE_PAST(overrun.buffer) : 0);
+}
+
+// Those that allow the overruns which one bug is likely to bring along with this one. A loop that
+// runs too far seldom reads just one operand.
+uint32_t allowing_all_like(const Stop& overrun) {
+  uint32_t bits = 0;
+  for (int32_t buffer = 0; buffer < WIRE_BUFFERS; ++buffer) {
+    if (buffer == overrun.buffer || std::max(buffer, overrun.buffer) < WIRE_RESULT)
+      bits |= WIRE_MAY_READ_PAST(buffer) | WIRE_MAY_WRITE_PAST(buffer);
+  }
+  return bits;
 }
 
 bool is_fatal(const Stop& stop) { return stop.reason > WIRE_CUT_SHORT; }
 
 bool is_overrun(const std::optional<Stop>& stop) {
   return stop && stop->reason >= WIRE_STRAY_ACCESS && stop->reason <= WIRE_CHANGED_GAP;
-}
-
-// A write past a heap block would damage the next one.
-bool can_be_let_pass(const Stop& overrun) {
-  return overrun.buffer != WIRE_HEAP_BLOCK || overrun.access == WIRE_READ;
 }
 
 class Checker {
@@ -108,7 +115,21 @@ class Checker {
  private:
   size_t last_call() const { return references_.size() - 1; }
 
-  Execution execute(RunOptions how, std::shared_ptr<const Case> twin = nullptr) {
+  // After an excused overrun, this run and all later ones of the check allow just that overrun.
+  Execution execute(RunOptions how, const std::shared_ptr<const Case>& twin = nullptr) {
+    for (;;) {
+      how.unguarded |= excused_overruns_;
+      Execution execution = execute_once(how, twin);
+      if (!is_overrun(execution.stop) || !options_.is_excused) return execution;
+      Failure overrun = failure_of(*execution.stop);
+      const uint32_t bits = allowing(*execution.stop);
+      if ((how.unguarded & bits) == bits || !options_.is_excused(overrun)) return execution;
+      excused_overruns_ |= bits;
+      if (!first_excused_) first_excused_ = std::move(overrun);
+    }
+  }
+
+  Execution execute_once(RunOptions how, std::shared_ptr<const Case> twin) {
     how.wait = options_.wait;
     how.deadline = options_.deadline;
     Execution execution = worker_.run(twin ? *twin : test_, how);
@@ -126,9 +147,11 @@ class Checker {
     if (verdict_.failure && verdict_.failure->kind == Kind::timeout)
       verdict_.failure->is_proven =
           worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
-    // Every call may do it, so it comes last.
-    if (clobber_ && verdict_.failure) verdict_.behind.push_back(std::move(*clobber_));
-    if (clobber_ && !verdict_.failure) fail(verdict_, std::move(*clobber_));
+    // Neither of these has ended the check, and whatever did comes first.
+    for (const std::optional<Failure>& other : {first_excused_, clobber_}) {
+      if (other && verdict_.failure) verdict_.behind.push_back(*other);
+      if (other && !verdict_.failure) fail(verdict_, *other);
+    }
     verdict_.got = std::move(got_);
     return std::move(verdict_);
   }
@@ -152,17 +175,19 @@ class Checker {
     in_full.depth = Depth::full;
     Verdict again = Checker(worker_, test_, references_, in_full).run();
     if (again.failure && again.failure->kind != Kind::clobber)
-      verdict_.failure = std::move(again.failure);
+      std::swap(verdict_.failure, again.failure);
+    if (verdict_.failure->kind != Kind::mismatch) verdict_.before_stop = std::move(again.failure);
     std::ranges::move(again.runs, std::back_inserter(verdict_.runs));
   }
 
   // An overrun ends the run, and would hide one of another buffer that the same cases have.
   void look_behind(const Stop& first) {
-    uint32_t unguarded = 0;
-    for (std::optional<Stop> stop = first; can_be_let_pass(*stop);) {
-      unguarded |= buffers_like(stop->buffer);
-      stop = execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
-      if (!is_overrun(stop) || (unguarded & buffers_like(stop->buffer)) != 0) return;
+    uint32_t unguarded = allowing_all_like(first);
+    for (;;) {
+      const std::optional<Stop> stop =
+          execute({.placements = first.placement + 1, .unguarded = unguarded}).stop;
+      if (!is_overrun(stop) || (unguarded & allowing_all_like(*stop)) != 0) return;
+      unguarded |= allowing_all_like(*stop);
       verdict_.behind.push_back(failure_of(*stop));
     }
   }
@@ -321,6 +346,8 @@ class Checker {
   const CheckOptions& options_;
   Values got_;  // Of the call judged last.
   std::optional<Failure> clobber_;
+  std::optional<Failure> first_excused_;
+  uint32_t excused_overruns_ = 0;
   Verdict verdict_;
 };
 

@@ -24,6 +24,8 @@ struct CheckOptions {
   bool is_conformed = false;
   std::optional<std::string> path;  // The case's, if select() has been asked.
   std::function<bool(const Case&)> avoids_twin;
+  // An overrun that is excused does not end the check, so that it hides no other failure.
+  std::function<bool(const Failure&)> is_excused;
 };
 
 // A failure in any run fails the case, unless closed buffers caused it.

@@ -4,6 +4,7 @@
 #include <quantcheck/kernel.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstring>
 
@@ -92,7 +93,8 @@ Failure failure_in_words(const Stop& stop) {
               fmt::format("{} takes more than {} MiB of memory", step, stop.code), "memory"};
     case WIRE_TIMED_OUT:
       return {Kind::timeout, Property::completes,
-              fmt::format("{} does not return within {} ms", step, stop.timeout.count())};
+              fmt::format("{} does not return within {} ms", step, stop.timeout.count()),
+              stop.step == WIRE_RUNNING ? "" : step};
     case WIRE_CLOBBERED:
       return {Kind::clobber, Property::keeps_registers,
               stop.code != 0
@@ -102,6 +104,25 @@ Failure failure_in_words(const Stop& stop) {
     default:
       return memory_failure(stop, step);
   }
+}
+
+// A NaN has no distance from the right value, so NaNs are counted apart.
+std::string describe_errors(const Failure& failure, double largest_error, bool is_real) {
+  size_t nans = 0;
+  double largest_of_numbers = 0;
+  for (const size_t i : failure.wrong) {
+    nans += std::isnan(failure.got[i]) ? 1 : 0;
+    largest_of_numbers =
+        std::fmax(largest_of_numbers, std::abs(failure.got[i] - failure.expected[i]));
+  }
+  const size_t numbers = failure.wrong.size() - nans;
+  if (nans == 0)
+    return fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", numbers, failure.got.size(),
+                       largest_error, is_real ? "" : " steps");
+  const std::string text = fmt::format("{} of {} outputs are NaN", nans, failure.got.size());
+  if (numbers == 0) return text;
+  return fmt::format("{}, and {} more are wrong, by up to {:.4g}", text, numbers,
+                     largest_of_numbers);
 }
 
 }  // namespace
@@ -128,6 +149,8 @@ Values right_values(const Output& output, const Reference& reference) {
 Failure failure_of(const Stop& stop) {
   Failure failure = failure_in_words(stop);
   failure.call = stop.call;
+  if (failure.kind == Kind::out_of_bounds && stop.access != WIRE_UNKNOWN_ACCESS)
+    failure.access = stop.access == WIRE_READ ? Access::read : Access::write;
   failure.stop = std::make_shared<Stop>(stop);
   return failure;
 }
@@ -168,9 +191,7 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
                   got,
                   right_values(output, reference),
                   judgement.wrong()};
-  failure.detail =
-      fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", failure.wrong.size(), got.size(),
-                  judgement.largest_error, is_float(output.dtype) ? "" : " steps");
+  failure.detail = describe_errors(failure, judgement.largest_error, is_float(output.dtype));
   if (judgement.far.empty()) {
     failure.property = Property::exact_rounding;
     failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",

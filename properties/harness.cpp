@@ -16,17 +16,18 @@ constexpr size_t kMostRefusalsShown = 16;
 constexpr Duration kNotablySlow{5000};
 
 bool is_excused(const KnownFinding& known, const Failure& failure) {
-  return known.excuses(failure.kind, failure.site) ||
-         (failure.is_slow() && known.excuses(Kind::timeout));
+  // A kernel that eats memory is reported as a crash, and has the signature of a hang.
+  return known.excuses(failure.signature()) ||
+         known.excuses({failure.kind, failure.site, failure.access});
 }
 
 bool would_stop_the_run(const KnownFinding* known) {
-  return known->excuses(Kind::crash) || known->excuses(Kind::timeout);
+  return known->excuses_some(Kind::crash) || known->excuses_some(Kind::timeout);
 }
 
 // A write that skips a block's margin goes unseen, and a later case would get the blame.
 bool may_damage_the_heap(const KnownFinding* known) {
-  return known->excuses(Kind::out_of_bounds, kBufferNames[WIRE_HEAP_BLOCK]);
+  return known->excuses({Kind::out_of_bounds, std::string(kBufferNames[WIRE_HEAP_BLOCK])});
 }
 
 std::string why_nothing_ran(const KernelReport& report, bool has_condition) {
@@ -54,10 +55,11 @@ Setup setup_of(const CaseFile& file) {
 Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes)
     : settings_(settings),
       report_{.name = kernel.name, .version = kernel.version, .isa = kernel.isa} {
-  for (size_t lane = 0; lane < lanes; ++lane) lanes_.emplace_back(kernel, settings.timeout);
+  for (size_t lane = 0; lane < lanes; ++lane) lanes_.emplace_back(kernel, settings);
   for (const KnownFinding& known : settings.known) {
     if (known.concerns(kernel.name)) known_.push_back(&known);
   }
+  concerning_ = known_;
 }
 
 Answer Harness::ask(const Case& outline, size_t lane) {
@@ -81,12 +83,13 @@ bool Harness::is_known(const Subject& outline) const {
       known_, [&](const KnownFinding* known) { return known->where.holds(outline); });
 }
 
-std::vector<const KnownFinding*> Harness::known_for(const Trial& trial) const {
+std::vector<const KnownFinding*> Harness::known_for(const Trial& trial,
+                                                    const KnownFinding* ignored) const {
   if (known_.empty()) return {};
   std::set<const KnownFinding*> met;
   trial.any_call([&](const Subject& call) {
     for (const KnownFinding* known : known_) {
-      if (known->where.holds(call)) met.insert(known);
+      if (known != ignored && known->where.holds(call)) met.insert(known);
     }
     return false;
   });
@@ -122,7 +125,10 @@ void Harness::remember(Lane& lane, Result& result) {
     result.history.assign(lane.history.begin(), lane.history.end());
     result.runs_before = lane.runs;
   }
-  const std::shared_ptr<const Case> own(result.trial.solved(), &result.trial.test());
+  // A copy, because the trial's references are several times as large as the case.
+  const bool is_repeat = !lane.history.empty() && *lane.history.back().test == result.trial.test();
+  const std::shared_ptr<const Case> own =
+      is_repeat ? lane.history.back().test : std::make_shared<const Case>(result.trial.test());
   for (Step& step : result.verdict.runs) {
     if (!step.test) step.test = own;
     lane.runs += step.times;
@@ -144,7 +150,7 @@ void Harness::remember(Lane& lane, Result& result) {
 
 Result Harness::run(Trial trial, const How& how) {
   Lane& lane = lanes_[how.lane];
-  const std::vector<const KnownFinding*> known = known_for(trial);
+  const std::vector<const KnownFinding*> known = known_for(trial, how.ignored);
   Result result{std::move(trial)};
   result.modelled_cost = modelled_seconds(result.trial.test());
   if (!how.insists && std::ranges::any_of(known, would_stop_the_run)) {
@@ -159,8 +165,12 @@ Result Harness::run(Trial trial, const How& how) {
   CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed, result.trial.path()};
   // Only a pass would be news of a known hang, so it is not worth the full wait.
   if (std::ranges::any_of(known,
-                          [](const KnownFinding* one) { return one->excuses(Kind::timeout); }))
+                          [](const KnownFinding* one) { return one->excuses_some(Kind::timeout); }))
     options.wait = Wait::brief;
+  options.is_excused = [&](const Failure& failure) {
+    return std::ranges::any_of(known,
+                               [&](const KnownFinding* one) { return is_excused(*one, failure); });
+  };
   options.avoids_twin = [&](const Case& twin) {
     // Most twins are outside every condition whatever their path, which costs a message to learn.
     const auto may_be_known = [&](const Case& call, size_t) {
@@ -172,7 +182,7 @@ Result Harness::run(Trial trial, const How& how) {
     const std::optional<Trial> other = result.trial.twin(lane.worker, twin);
     if (!other) return true;
     // A case that is run in spite of a finding may need its twin to show that one.
-    for (const KnownFinding* one : known_for(*other)) {
+    for (const KnownFinding* one : known_for(*other, how.ignored)) {
       if (how.insists && std::ranges::count(known, one) > 0) continue;
       result.twins_known = one;
       return true;
@@ -180,6 +190,12 @@ Result Harness::run(Trial trial, const How& how) {
     return false;
   };
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
+  // A hang in another step is not the known one, and only the full wait can prove it.
+  if (const std::optional<Failure>& failure = result.verdict.failure;
+      failure && !failure->is_proven && how.wait == Wait::full && !options.is_excused(*failure)) {
+    options.wait = Wait::full;
+    result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
+  }
   // The cost decides the next cases, which must follow from the seed alone.
   int64_t runs = -result.verdict.overlap_runs;
   for (const Step& step : result.verdict.runs) runs += step.times;
@@ -243,62 +259,16 @@ Result Harness::judge(Trial trial, const Execution& execution) {
   return result;
 }
 
-void Harness::also_know(const KnownFinding& known) {
-  const auto is_it = [&](const KnownFinding* other) {
+const KnownFinding* Harness::also_know(const KnownFinding& known) {
+  if (!known.concerns(kernel().name)) return nullptr;
+  for (const KnownFinding* other : concerning_) {
     std::error_code code;
-    return std::filesystem::equivalent(other->path, known.path, code);
-  };
-  if (known.concerns(kernel().name) && std::ranges::none_of(known_, is_it))
-    known_.push_back(&also_known_.emplace_back(known));
-}
-
-bool Harness::is_mended(const KnownFinding& known, const How& how, std::vector<Result>* results) {
-  const auto [entry, is_new] = is_mended_.try_emplace(&known, false);
-  // A pass says little of another kernel's case, or of a rare race.
-  if (!is_new || !names_kernel(known.file, kernel().name) || !known.record().reproducible)
-    return entry->second;
-  How insisting = how;
-  insisting.insists = true;
-  bool has_passed = false;
-  for (const CaseFile* file : cases_in(known.file)) {
-    const std::optional<Trial> trial = Trial::of(worker(), file->test);
-    if (!trial || !trial->any_call_meets(known.where)) continue;
-    const Result result = run(*trial, setup_of(*file), insisting);
-    if (results != nullptr) results->push_back(result);
-    const Verdict::Outcome outcome = result.verdict.outcome;
-    if (outcome == Verdict::Outcome::outside_contract) continue;
-    if (outcome != Verdict::Outcome::passed) return false;
-    has_passed = true;
+    if (other->path.filename() == known.path.filename() &&
+        std::filesystem::equivalent(other->path, known.path, code))
+      return other;
   }
-  if (!has_passed) return false;
-  add_new(report_.warnings,
-          {fmt::format("known finding now passes: {}; `quantcheck known --prune` takes it back",
-                       known.path.string())});
-  note_known(known, true);
-  std::erase(known_, &known);
-  return entry->second = true;
-}
-
-std::vector<Result> Harness::try_known(const How& how) {
-  std::vector<Result> results;
-  for (const KnownFinding* known : std::vector(known_)) {
-    const size_t before = results.size();
-    if (is_mended(*known, how, &results) || results.size() > before) continue;
-    const std::optional<Trial> trial = Trial::of(worker(), known->file.test);
-    if (trial && trial->any_call_meets(known->where))
-      results.push_back({*trial, {.outcome = Verdict::Outcome::known}});
-  }
-  worker().refresh();
-  return results;
-}
-
-Result Harness::run_saved(const Trial& trial, const Setup& setup) {
-  for (;;) {
-    Result result = run(trial, setup, {.insists = true});
-    if (result.excused && is_mended(*result.known)) continue;
-    const std::vector<Result> strays = take_stray_failures();
-    return result.verdict.failure || strays.empty() ? result : strays.front();
-  }
+  concerning_.push_back(&also_known_.emplace_back(known));
+  return known_.emplace_back(concerning_.back());
 }
 
 Stack Harness::stack_of(const Result& failed, const How& how) {
@@ -320,8 +290,8 @@ Stack Harness::stack_of(const Result& failed, const How& how) {
                                                                                : Stack{};
 }
 
-void Harness::note_known(const KnownFinding& known, bool is_mended) {
-  const KnownFault fault{known.path.string(), title_of(known.file), is_mended};
+void Harness::note_known(const KnownFinding& known, bool is_fixed) {
+  const KnownFault fault{known.path.string(), title_of(known.file), is_fixed};
   if (std::ranges::count(report_.known, fault) == 0) report_.known.push_back(fault);
 }
 
@@ -339,8 +309,8 @@ void Harness::count(const Result& result) {
   }
   if (!verdict.ran() && !result.excused) return;
   ++report_.cases;
-  ++report_.paths[result.trial.path()];
-  if (!verdict.other_path.empty()) ++report_.paths[verdict.other_path];
+  report_.count_path(result.trial.path());
+  if (!verdict.other_path.empty()) report_.count_path(verdict.other_path);
   const Traits traits = traits_of(result.trial.subject());
   for (size_t i = 0; i < covered_names().size(); ++i)
     report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
@@ -356,6 +326,10 @@ void Harness::count(const Result& result) {
             {"races may have been missed: the kernel does not run with its buffers closed"});
 }
 
+bool Harness::has_seen(const Signature& signature) const {
+  return std::ranges::any_of(lanes_, [&](const Lane& lane) { return lane.seen.contains(signature); });
+}
+
 std::vector<Result> Harness::take_stray_failures() {
   std::vector<Result> results;
   for (Lane& lane : lanes_) {
@@ -363,10 +337,7 @@ std::vector<Result> Harness::take_stray_failures() {
     for (const Stop& stop : lane.worker.take_stray_deaths()) {
       Result result{*lane.last_pass, {}, nullptr, {}, {}, lane.most_runs};
       record_stop(stop, result.verdict);
-      const auto has_seen = [&](const Lane& any) {
-        return any.seen.contains(result.verdict.failure->signature());
-      };
-      if (result.verdict.failure && std::ranges::none_of(lanes_, has_seen))
+      if (result.verdict.failure && !has_seen(result.verdict.failure->signature()))
         results.push_back(std::move(result));
     }
   }
@@ -418,6 +389,9 @@ KernelReport Harness::conclude(bool is_fixed_set) {
     add_new(report.notes, {"only within its domain: " + contract().domain->text()});
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
+  if (std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.worker.was_killed(); }))
+    report.warnings.emplace_back(
+        "something else killed its process, perhaps for lack of memory; it got a new one");
   if (longest > kNotablySlow)
     report.notes.push_back(fmt::format("its slowest call took {} s", longest.count() / 1000));
   if (report.status() != Status::passed) return report;

@@ -37,6 +37,7 @@ struct How {
   size_t lane = 0;
   bool insists = false;       // Runs even a case that is known to crash or hang.
   bool is_conformed = false;  // See CheckOptions.
+  const KnownFinding* ignored = nullptr;  // The case runs as if this finding were not known.
 };
 
 // What it takes for a failure to show.
@@ -57,6 +58,18 @@ struct Result {
   int64_t tries = 1;
   double modelled_cost = 0;
   const KnownFinding* twins_known = nullptr;  // One that kept a twin from running.
+};
+
+// What has become of a finding on one kernel: see retest.h.
+struct Standing {
+  enum class State : uint8_t {
+    open,    // It fails, or a pass of its reproducer says nothing.
+    passes,  // Its reproducer passes every time, but that proves no fix.
+    fixed
+  };
+
+  State state = State::open;
+  std::string doubt;  // Why it is not fixed.
 };
 
 class Harness {
@@ -81,25 +94,28 @@ class Harness {
   // Judges a run that was made for another purpose, as run() would.
   Result judge(Trial trial, const Execution& execution);
 
-  // For a saved case, which may be its own known finding.
-  void also_know(const KnownFinding& known);
-  // Runs the finding's own cases, once. If they pass, it excuses nothing from now on.
-  bool is_mended(const KnownFinding& known, const How& how = {},
-                 std::vector<Result>* results = nullptr);
-  // That for each known finding, before a search. One that is not run stands as `known`.
-  std::vector<Result> try_known(const How& how = {});
-  // Runs even a case that is known to crash, and lets no mended finding excuse it.
-  Result run_saved(const Trial& trial, const Setup& setup);
+  // The known findings that concern this kernel, less those that have been withdrawn.
+  const std::vector<const KnownFinding*>& known() const { return known_; }
+  // For a saved case, which may be its own known finding. Returns the harness's copy of it, or null
+  // if it does not concern this kernel.
+  const KnownFinding* also_know(const KnownFinding& known);
+  // The finding excuses nothing from now on.
+  void withdraw(const KnownFinding& known) { std::erase(known_, &known); }
+  // What retest.h has found out about each known finding, so that it runs each only once.
+  std::map<const KnownFinding*, Standing> standings;
 
   // For damage that was seen only after the call, this runs the case again to see what does it.
   Stack stack_of(const Result& failed, const How& how = {});
 
   void count(const Result& result);
   void count_excluded(const KnownFinding& known);
-  void note_known(const KnownFinding& known, bool is_mended = false);
+  void note_known(const KnownFinding& known, bool is_fixed = false);
   KernelReport& report() { return report_; }
+  // The failures that no run has shown, such as a death in select() or between two calls.
+  std::vector<Result> take_stray_failures();
+  bool has_seen(const Signature& signature) const;  // In a run, excused or not.
   // After the last case. Gives the reason if the kernel refuses a case that it has run before, as
-  // one that leaks does. Returns the failures that no run has shown, such as a death in select().
+  // one that leaks does. Returns the stray failures.
   std::vector<Result> wind_up(const How& how = {});
   // A kernel must run its own regression case, unless its contract now rules that out. If so, this
   // warns that the case guards nothing, and returns the breach.
@@ -111,7 +127,8 @@ class Harness {
 
  private:
   struct Lane {
-    Lane(const KernelInfo& kernel, std::optional<Duration> timeout) : worker(kernel, timeout) {}
+    Lane(const KernelInfo& kernel, const Settings& settings)
+        : worker(kernel, settings.timeout, settings.interrupted) {}
 
     Worker worker;
     int64_t process = 0;  // That the rest describes.
@@ -124,16 +141,16 @@ class Harness {
     std::set<Signature> seen;  // Excused or not.
   };
 
-  std::vector<const KnownFinding*> known_for(const Trial& trial) const;
-  std::vector<Result> take_stray_failures();
+  std::vector<const KnownFinding*> known_for(const Trial& trial,
+                                             const KnownFinding* ignored = nullptr) const;
   static void excuse(std::span<const KnownFinding* const> known, Result& result);
   static void remember(Lane& lane, Result& result);
 
   const Settings& settings_;
   std::deque<Lane> lanes_;
+  std::vector<const KnownFinding*> concerning_;  // Withdrawn or not.
   std::vector<const KnownFinding*> known_;
   std::deque<KnownFinding> also_known_;
-  std::map<const KnownFinding*, bool> is_mended_;
   KernelReport report_;
 };
 

@@ -1,5 +1,7 @@
 #include "properties/probe.h"
 
+#include "properties/retest.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,7 +29,7 @@ const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narro
 class Prober {
  public:
   explicit Prober(Harness& harness) : harness_(harness), declared_(harness.contract()) {
-    for (const Result& known : harness.try_known()) note_unexplained(known);
+    for (const Result& known : try_known(harness)) note_unexplained(known);
     loosest_.alignment = declared_.alignment;
     loosest_.overread = declared_.overread;
     loosest_.underread = declared_.underread;

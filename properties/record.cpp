@@ -82,6 +82,15 @@ std::vector<std::pair<std::string_view, int64_t>> KernelReport::coverage() const
   return counts;
 }
 
+void KernelReport::count_path(const std::string& path, int64_t count) {
+  constexpr size_t kMostPaths = 256;
+  paths[paths.size() < kMostPaths || paths.contains(path) ? path : "(other paths)"] += count;
+}
+
+bool KernelReport::has_fixed(const std::string& file) const {
+  return std::ranges::count(fixed, file, &FixedFinding::file) > 0;
+}
+
 void KernelReport::add(const KernelReport& other) {
   using Self = KernelReport;
   for (const auto text : {&Self::version, &Self::isa}) {
@@ -97,9 +106,10 @@ void KernelReport::add(const KernelReport& other) {
   }
   seconds += other.seconds;
   for (const auto counts :
-       {&Self::paths, &Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
+       {&Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
+  for (const auto& [path, count] : other.paths) count_path(path, count);
   for (size_t i = 0; i < kErrorBins; ++i) error_histogram[i] += other.error_histogram[i];
   for (const auto& [layer, run] : other.layers) layers[layer] = std::max(layers[layer], run);
   add_new(notes, other.notes);
@@ -110,6 +120,9 @@ void KernelReport::add(const KernelReport& other) {
   }
   for (const KnownFault& fault : other.known) {
     if (std::ranges::count(known, fault) == 0) known.push_back(fault);
+  }
+  for (const FixedFinding& finding : other.fixed) {
+    if (!has_fixed(finding.file)) fixed.push_back(finding);
   }
 }
 
@@ -141,6 +154,9 @@ void Report::link_findings() {
   for (KernelReport& one : kernels) {
     for (Finding& finding : one.findings)
       finding.kernels = finding.file.empty() ? Lines{one.name} : showing[finding.file];
+    std::erase_if(one.fixed, [&](const FixedFinding& fixed) {
+      return std::ranges::count(one.findings, fixed.file, &Finding::file) > 0;
+    });
   }
 }
 

@@ -80,9 +80,15 @@ struct Finding {
 struct KnownFault {
   std::string file;
   std::string title;
-  bool is_mended = false;
+  bool is_fixed = false;
 
   bool operator==(const KnownFault&) const = default;
+};
+
+// A campaign's finding that no longer fails. Its file stays as a regression case.
+struct FixedFinding {
+  std::string file;
+  std::string title;
 };
 
 enum class Status : uint8_t { passed, failed, skipped };
@@ -117,10 +123,11 @@ struct KernelReport {
   Lines warnings;
   std::vector<Finding> findings;
   std::vector<KnownFault> known;
-  // Files of earlier runs that this one has tried, and those that passed. Neither is stored.
-  Lines tried_files;
-  Lines passed_files;
+  std::vector<FixedFinding> fixed;
 
+  // select() may give each shape a name of its own, so only the first few hundred are counted apart.
+  void count_path(const std::string& path, int64_t count = 1);
+  bool has_fixed(const std::string& file) const;
   Status status() const;
   double excluded_share() const;  // Of the cases that would have run without known findings.
   double clamped_share() const;
@@ -153,10 +160,11 @@ struct Report {
   std::set<int64_t> shards;  // Those that it holds, counted from 0; none if it is no shard.
   bool is_merged = false;    // Then it is meant to hold them all.
   Origin origin;
+  bool has_lost_data = false;  // A write has failed, so a campaign must not go on. It is not stored.
 
   KernelReport& kernel(const std::string& name);  // Adds it if it is missing.
   void add(const Report& other);
-  // Gives each finding the list of the kernels that have its file.
+  // Gives each finding the list of the kernels that have its file. A file that fails is not fixed.
   void link_findings();
   size_t count_faults() const;
   // A gap is work that was asked for and is not here.

@@ -6,6 +6,7 @@
 
 #include "corpus/title.h"
 #include "properties/failure.h"
+#include "properties/retest.h"
 #include "properties/triage/cause.h"
 #include "properties/triage/fault.h"
 
@@ -27,7 +28,7 @@ void require_achievable(const SavedCase& saved) {
 }
 
 Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
-              std::shared_ptr<const Solved>& solved) {
+              std::shared_ptr<const Solved>& solved, const KnownFinding* own) {
   using enum Replay::State;
   const KernelInfo& kernel = harness.kernel();
   if (!kernel.unavailable.empty()) return {skipped, kernel.unavailable};
@@ -52,7 +53,7 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
     return not_run(breach ? outside(*breach) : Replay{declined, "select() does not take it"});
   }
   const Clock::time_point start = Clock::now();
-  const Result result = harness.run_saved(*trial, setup_of(file));
+  const Result result = run_saved(harness, *trial, setup_of(file));
   harness.report().seconds += seconds_since(start);
   harness.count(result);
   const Verdict& verdict = result.verdict;
@@ -69,14 +70,18 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   if (verdict.outcome == Verdict::Outcome::outside_contract)
     return not_run(outside(verdict.reason));
   if (!verdict.ran()) return not_run({skipped, "refused: " + verdict.reason});
-  if (result.known != nullptr && result.known->file.test == saved.file.test &&
-      harness.is_mended(*result.known))
-    return {known_but_passes, "this known finding now passes", result};
+  Lines remarks;
+  if (own != nullptr && &file == &reproducer_for(saved.file, kernel.name) &&
+      names_kernel(saved.file, kernel.name)) {
+    const Standing& standing = standing_of(harness, *own);
+    if (standing.state == Standing::State::fixed)
+      return {known_but_passes, "this known finding now passes", result};
+    remarks.push_back("but it stays known, since " + standing.doubt);
+  }
   if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
             {path.string() + ": this pass says little, since the failure never repeated"});
-  Lines remarks;
-  if (result.tries > 1) remarks.push_back(fmt::format("{} times", result.tries));
+  if (result.tries > 1) remarks.insert(remarks.begin(), fmt::format("{} times", result.tries));
   if (result.twins_known != nullptr)
     remarks.push_back("but for a run that a known finding excludes: " +
                       result.twins_known->path.string());

@@ -27,9 +27,9 @@ struct Replay {
 
 // Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,
 // and counts it. `solved` keeps its reference for the next kernel. A kernel must not refuse its own
-// case, unless the harness exempts it.
+// case, unless the harness exempts it. `own` is the harness's known finding of this file, if any.
 Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
-              std::shared_ptr<const Solved>& solved);
+              std::shared_ptr<const Solved>& solved, const KnownFinding* own = nullptr);
 
 // Judges the outputs that the file itself records. Throws Error if it has none.
 Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding);

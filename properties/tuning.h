@@ -21,7 +21,7 @@ inline constexpr double kSecondsPerHang = 0.1;      // A brief wait.
 
 // The harness.
 inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,
-inline constexpr int64_t kHistoryValues = 1 << 22;  // and the values in them.
+inline constexpr int64_t kHistoryValues = 1 << 21;  // and the values in them.
 inline constexpr int64_t kFewThreads = 4;         // Enough for most races, and each is waited for.
 inline constexpr int kMostUpsetOverlaps = 4;      // In a row, before overlaps are given up.
 inline constexpr double kFailuresToExpect = 20;   // Of a replay by chance, before it passes.
@@ -29,6 +29,11 @@ inline constexpr int64_t kTriesIfUnseen = 300;    // Of a failure that never rep
 inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved,
 inline constexpr std::chrono::seconds kTimeForFirstCases{
     20};  // and for kernels that have run none.
+
+// The evidence for a fix. The reproducer also runs after every second new case, so a bug that shows
+// in one run of four is missed once in a thousand times.
+inline constexpr int kProcessesToProveFix = 4;
+inline constexpr int kCasesToProveFix = 48;
 
 // The sources' shares of a kernel's cost. Corners find most of the real libraries' faults, and
 // fresh cases find the common ones soonest.
@@ -64,12 +69,18 @@ inline constexpr double kLeastSecondsOfStage = 1;
 inline constexpr double kFruitlessShare =
     0.25;  // Of the search's cost, for looks that find nothing new,
 inline constexpr double kFruitlessSeconds = 2;  // besides this.
-inline constexpr size_t kMostWaiting = 8;       // Failures of one signature and path.
-inline constexpr size_t kMostVariants = 12;
+// These bound a kernel's memory and files. A failure past them is counted, and by then the kernel
+// has a finding or a record of its own.
+inline constexpr size_t kQueuesPerSignature = 8;  // Paths share them by their hashes.
+inline constexpr size_t kMostInQueue = 4;
+inline constexpr size_t kMostWaiting = 32;
+inline constexpr size_t kMostFindings = 64;
+inline constexpr size_t kMostFindingsPerSignature = 16;
+inline constexpr size_t kMostUnrepeatedPerSignature = 4;  // They are not shrunk, and may be large.
+inline constexpr size_t kRecordedSteps = 64;              // Of the history in a record,
+inline constexpr int64_t kRecordedValues = 1 << 17;       // and the values in them.
 inline constexpr int64_t kTriesByChance = 32;  // Before a failure's history is tried.
 inline constexpr int kSamplesPerSide = 20;     // Fresh cases inside a condition, and outside.
 inline constexpr int kMostRoundsOfCondition = 6;
-inline constexpr double kMostLuck =
-    0.05;  // That a condition which seldom fails may owe its test to.
 
 }  // namespace quantcheck::tuning

@@ -20,17 +20,6 @@ Names names_of(Property) {
   return kNames;
 }
 
-Signature signature_of(Kind kind, const std::string& site) {
-  // An endless loop that allocates meets whichever limit comes first.
-  if (kind == Kind::timeout || site == "memory") return {Kind::timeout, ""};
-  return {kind, site};
-}
-
-Signature signature_of(const CaseFile& file) {
-  const FindingRecord record = file.finding.value_or(FindingRecord{});
-  return signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch), record.site);
-}
-
 bool Verdict::bring_forward(const std::function<bool(const Failure&)>& is_wanted) {
   if (!failure || is_wanted(*failure)) return failure.has_value();
   const auto found = std::ranges::find_if(behind, is_wanted);

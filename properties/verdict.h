@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "corpus/case_file.h"
+#include "corpus/signature.h"
 
 namespace quantcheck {
 
@@ -30,22 +30,12 @@ enum class Property : uint8_t {
 inline constexpr size_t kPropertyCount = 12;
 Names names_of(Property);
 
-// What a failure looks like from outside. Failures with two signatures are shrunk apart.
-struct Signature {
-  Kind kind;
-  std::string site;
-
-  auto operator<=>(const Signature&) const = default;
-};
-Signature signature_of(Kind kind, const std::string& site);
-Signature signature_of(const CaseFile& file);
-
 struct Failure {
   Kind kind = Kind::mismatch;
   Property property = Property::close_to_oracle;
   std::string detail;
-  // An overrun's buffer, a crash's place, an error's words, or how outputs are wrong if not in
-  // value.
+  // An overrun's buffer, a crash's place, an error's words, the step that hangs unless it is run(),
+  // or how outputs are wrong if not in value.
   std::string site;
   size_t call = 0;
   // For a mismatch, channels last.
@@ -56,8 +46,9 @@ struct Failure {
   std::shared_ptr<const Case> twin;  // That failed by itself, after the case had passed.
   std::shared_ptr<const Stop> stop;  // With the kernel's stack and what it printed.
   bool is_proven = true;             // False for a timeout after a brief wait.
+  Access access = Access::unknown;
 
-  Signature signature() const { return signature_of(kind, site); }
+  Signature signature() const { return signature_of(kind, site, access); }
   // It takes seconds to come about, so a run can afford only a few.
   bool is_slow() const { return signature().kind == Kind::timeout; }
 
@@ -81,7 +72,7 @@ struct Verdict {
   Outcome outcome = Outcome::passed;
   std::string reason;  // Why it did not run.
   std::optional<Failure> failure;
-  // Overruns of other buffers, which show once that one is let pass; and a clobbered register.
+  // The case's further failures: other overruns, and a clobbered register.
   std::vector<Failure> behind;
   std::optional<Failure> before_stop;  // Of outputs that came before a run's fatal stop.
   History runs;  // That the check made. A null case stands for the one checked.

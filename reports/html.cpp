@@ -34,7 +34,7 @@ code { font-size: .88em } figure { margin: 0; width: 27rem; max-width: 100% } fi
 svg { max-width: 100%; height: auto } svg text { font-size: 10px; fill: currentColor; text-anchor: middle }
 .index td, .index th { text-align: left; white-space: normal; vertical-align: baseline } .index td { overflow-wrap: anywhere }
 .index tr > :first-child { width: 4rem; overflow-wrap: normal } .index tr > :last-child { color: var(--dim); width: 27% }
-.index a { text-decoration-color: var(--line) } .new { color: var(--bad); font-weight: 600 } .mended { color: var(--good) } .known { color: var(--dim) }
+.index a { text-decoration-color: var(--line) } .new { color: var(--bad); font-weight: 600 } .fixed { color: var(--good) } .known { color: var(--dim) }
 :target { border-color: var(--bad) } .up { float: right; color: var(--dim); font-size: .85rem; margin-left: 1rem }
 summary { cursor: pointer } details[open] > summary { margin-bottom: .6rem }
 </style></head><body>

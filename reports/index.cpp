@@ -24,7 +24,7 @@ IndexLine line_of(const KernelReport& kernel, const Finding& finding) {
 }  // namespace
 
 Names names_of(IndexLine::State) {
-  static constexpr std::string_view kNames[] = {"new", "mended", "known"};
+  static constexpr std::string_view kNames[] = {"new", "fixed", "known"};
   return kNames;
 }
 
@@ -36,11 +36,13 @@ std::vector<IndexLine> index_of(const Report& run) {
     for (const Finding& finding : kernel.findings) {
       if (finding.is_shown_under(kernel.name)) lines.push_back(line_of(kernel, finding));
     }
-    for (const KnownFault& fault : kernel.known) {
-      const IndexLine line{fault.is_mended ? mended : known, fault.title, {}, fault.file};
+    const auto add = [&](const IndexLine& line) {
       add_new(accepted.try_emplace({line.state, line.file}, line).first->second.kernels,
               {kernel.name});
-    }
+    };
+    for (const KnownFault& fault : kernel.known)
+      add({fault.is_fixed ? fixed : known, fault.title, {}, fault.file});
+    for (const FixedFinding& finding : kernel.fixed) add({fixed, finding.title, {}, finding.file});
   }
   std::ranges::stable_sort(lines, {},
                            [](const IndexLine& line) { return rank_by_harm(*line.finding); });

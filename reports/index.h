@@ -6,7 +6,7 @@
 namespace quantcheck {
 
 struct IndexLine {
-  enum class State : uint8_t { fresh, mended, known };
+  enum class State : uint8_t { fresh, fixed, known };
 
   State state;
   std::string title;

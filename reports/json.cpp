@@ -85,7 +85,13 @@ template <class Known, class Visit>
 void known_fields(Known& k, const Visit& visit) {
   visit("file", k.file);
   visit("title", k.title);
-  visit("mended", k.is_mended);
+  visit("mended", k.is_fixed);
+}
+
+template <class Fixed, class Visit>
+void fixed_fields(Fixed& f, const Visit& visit) {
+  visit("file", f.file);
+  visit("title", f.title);
 }
 
 template <class Kernel, class Visit>
@@ -175,6 +181,9 @@ Json kernel_json(const KernelReport& kernel) {
   json["known"] = Json::array();
   for (const KnownFault& fault : kernel.known)
     known_fields(fault, Writer{json["known"].emplace_back()});
+  json["fixed"] = Json::array();
+  for (const FixedFinding& finding : kernel.fixed)
+    fixed_fields(finding, Writer{json["fixed"].emplace_back()});
   json["findings"] = Json::array();
   for (const Finding& finding : kernel.findings)
     finding_fields(finding, Writer{json["findings"].emplace_back()});
@@ -206,6 +215,8 @@ Report parse_report(std::string_view text, const std::string& file_name) try {
       Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
     for (const Json& fault : entry.value("known", Json::array()))
       known_fields(kernel.known.emplace_back(), Reader{fault});
+    for (const Json& finding : entry.value("fixed", Json::array()))
+      fixed_fields(kernel.fixed.emplace_back(), Reader{finding});
     for (const Json& finding : list_in(entry, "findings"))
       finding_fields(kernel.findings.emplace_back(), Reader{finding});
   }

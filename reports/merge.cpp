@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "corpus/finding_files.h"
 #include "oracle/error.h"
-#include "properties/triage/sameness.h"
+#include "properties/triage/key.h"
 
 namespace quantcheck {
 namespace {
@@ -33,19 +34,19 @@ std::vector<Stored> read_findings(std::span<const Report> shards) {
   return all;
 }
 
-bool takes_in(Stored& head, const Stored& other, Sameness wanted) {
+bool takes_in(Stored& head, const Stored& other) {
   const size_t shard = *other.shards.begin();
   if (head.path == other.path) return true;
-  if (head.shards.contains(shard) ||
-      library_of(head.file.finding->kernel) != library_of(other.file.finding->kernel) ||
-      sameness(head.file, other.file) != wanted)
+  const std::string& kernel = other.file.finding->kernel;
+  const CaseFile& ours = reproducer_for(head.file, kernel);
+  if (head.shards.contains(shard) || !ours.finding ||
+      library_of(head.file.finding->kernel) != library_of(kernel) ||
+      !are_duplicates(ours, key_of(ours), other.file, key_of(other.file)))
     return false;
-  CaseFile joined = head.file;
-  if (!join(joined, other.file)) return false;
-  if (joined.variants.size() > head.file.variants.size())
-    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(),
-                                        other.file.finding->kernel, other.file.note));
-  head.file = std::move(joined);
+  const size_t variants = head.file.variants.size();
+  join(head.file, other.file);
+  if (head.file.variants.size() > variants)
+    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(), kernel, other.file.note));
   head.shards.insert(shard);
   return true;
 }
@@ -61,12 +62,8 @@ Merged merge(std::vector<Report> shards, bool keeps_first) {
   std::vector<Stored> heads;
   std::map<std::string, size_t> head_of;
   for (const Stored& one : stored) {
-    auto head = heads.end();
-    for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
-      if (head == heads.end())
-        head = std::ranges::find_if(heads,
-                                    [&](Stored& other) { return takes_in(other, one, wanted); });
-    }
+    const auto head =
+        std::ranges::find_if(heads, [&](Stored& other) { return takes_in(other, one); });
     head_of.try_emplace(one.path.string(), head - heads.begin());
     if (head == heads.end()) heads.push_back(one);
   }

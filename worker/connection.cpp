@@ -20,6 +20,11 @@ namespace {
 
 using Header = std::array<uint64_t, 2>;
 
+constexpr Duration kWaitStep{250};
+constexpr Duration kWaitWhenInterrupted{1000};
+// Each kernel under test has its own buffers, so those of a large case are given back.
+constexpr size_t kLargestKeptMessage = 1 << 20;
+
 std::vector<std::string> command_of(const Launch& launch, std::vector<std::string> words = {}) {
   words.insert(words.begin(), launch.plugin.string());
   if (!launch.is_firmware) words.insert(words.begin(), launch.worker.string());
@@ -44,6 +49,7 @@ std::string shell_quote(std::string_view word) {
 }
 
 void MessageWriter::clear() {
+  if (bytes_.size() > kLargestKeptMessage) std::string().swap(bytes_);
   size_ = 0;
   space(sizeof(Header) + sizeof(int32_t));
 }
@@ -94,6 +100,10 @@ void Connection::open() {
     throw;
   }
   socket_ = ends[0];
+  if (launch_.is_attached) return;
+  const timeval step{0, std::chrono::microseconds(kWaitStep).count()};
+  for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket_, SOL_SOCKET, way, &step, sizeof step);
 }
 
 void Connection::close() {
@@ -111,18 +121,35 @@ void Connection::close() {
   if (number > 0 && number < SIGRTMIN) idle_signal_ = number;
 }
 
-bool Connection::send_and_receive(std::string_view frame) {
+// Decides what to do after a send or a read has failed.
+bool Connection::keeps_waiting(Duration& silence, Duration patience) {
+  if (errno != EAGAIN) return errno == EINTR;
+  silence += kWaitStep;
+  if (interrupted_ != nullptr && *interrupted_ && silence >= kWaitWhenInterrupted) {
+    close();
+    throw Interrupted();
+  }
+  // A worker reports a hang itself, but a link to another machine can stall without closing.
+  return launch_.runner.empty() || silence < patience;
+}
+
+bool Connection::send_and_receive(std::string_view frame, Duration patience) {
+  Duration silence{};
   while (!frame.empty()) {
     const ssize_t sent = send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
-    if (sent > 0) frame.remove_prefix(sent);
+    if (sent < 0 && !keeps_waiting(silence, patience)) return false;
+    if (sent < 0) continue;
+    frame.remove_prefix(sent);
+    silence = {};
   }
+  if (reply_.size() > kLargestKeptMessage) std::string().swap(reply_);
   size_t wanted = sizeof(Header);
   for (reply_size_ = 0; reply_size_ < wanted;) {
     reply_.resize(std::max({reply_.size(), wanted, size_t{1} << 16}));
     const ssize_t count = read(socket_, &reply_[reply_size_], reply_.size() - reply_size_);
-    if (count < 0 && errno == EINTR) continue;
+    if (count < 0 && keeps_waiting(silence, patience)) continue;
     if (count <= 0) return false;
+    silence = {};
     reply_size_ += count;
     if (reply_size_ < sizeof(Header)) continue;
     Header header{};
@@ -133,20 +160,12 @@ bool Connection::send_and_receive(std::string_view frame) {
   return true;
 }
 
-void Connection::limit_silence(Duration patience) const {
-  const timeval limit{patience.count() / 1000, patience.count() % 1000 * 1000};
-  for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(socket_, SOL_SOCKET, way, &limit, sizeof limit);
-}
-
 MessageReader Connection::exchange(MessageWriter& request, Duration patience) {
   const bool is_plain = launch_.runner.empty();
   for (int attempt = 0; attempt < (launch_.is_attached ? 1 : 2); ++attempt) {
     if (!is_open()) open();
-    // A worker reports a hang itself, but a link to another machine can stall without closing.
-    if (!is_plain && !launch_.is_attached) limit_silence(patience);
     const StayOnCore stay(is_plain && !launch_.is_attached);
-    if (send_and_receive(request.frame(stay.core()))) {
+    if (send_and_receive(request.frame(stay.core()), patience)) {
       return MessageReader(
           std::string_view(reply_).substr(sizeof(Header), reply_size_ - sizeof(Header)));
     }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
@@ -24,6 +25,12 @@ inline constexpr Duration kTimeToLoad = std::chrono::minutes(3);
 class LostConnection : public Error {
  public:
   using Error::Error;
+};
+
+// The user has asked to stop, and a call that was under way has been abandoned.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted") {}
 };
 
 struct Launch {
@@ -93,7 +100,9 @@ class MessageReader {
 
 class Connection {
  public:
-  explicit Connection(Launch launch) : launch_(std::move(launch)) {}
+  // Once `interrupted` is set, an exchange that takes a second throws Interrupted.
+  explicit Connection(Launch launch, const std::atomic<bool>* interrupted = nullptr)
+      : launch_(std::move(launch)), interrupted_(interrupted) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(); }
@@ -109,10 +118,11 @@ class Connection {
 
  private:
   void open();
-  void limit_silence(Duration patience) const;
-  bool send_and_receive(std::string_view frame);
+  bool keeps_waiting(Duration& silence, Duration patience);
+  bool send_and_receive(std::string_view frame, Duration patience);
 
   Launch launch_;
+  const std::atomic<bool>* interrupted_;
   pid_t pid_ = -1;
   int socket_ = -1;
   int idle_signal_ = 0;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <csignal>
 
 #include "worker/fibers.h"
 
@@ -16,6 +17,10 @@ constexpr int32_t kGrowthMegabytes = 128;
 // Long enough for a first call that compiles its kernel, on a slow machine.
 constexpr Duration kFullWait{30'000};
 constexpr Duration kBriefWait{100};
+// In multiply-adds or values. A user's --timeout is meant for cases up to this size.
+constexpr double kOrdinaryWork = 3e6;
+
+bool is_kill(const Stop& stop) { return stop.reason == WIRE_SIGNALLED && stop.code == SIGKILL; }
 
 void begin(MessageWriter& request, wire_request type, int32_t index, Duration timeout) {
   request.clear();
@@ -78,6 +83,14 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
   };
   if (stop.reason == WIRE_WORKER_ERROR)
     throw Error(fmt::format("{}: {}", launch.plugin.string(), said()));
+  const bool has_given_up = stop.reason >= WIRE_KERNEL_ERROR && stop.reason <= WIRE_TIMED_OUT;
+  if (has_given_up && stop.shortage != WIRE_NO_SHORTAGE) {
+    throw Error(fmt::format("{}: the system {}, so the kernel cannot be judged; check `ulimit -a`. {}",
+                            launch.plugin.string(),
+                            stop.shortage == WIRE_NO_MEMORY ? "ran out of memory"
+                                                            : "could not start a thread or process",
+                            said()));
+  }
   if (stop.step == WIRE_LOADING) {
     throw Error(
         fmt::format("{}: crashed or hung while it was loaded. {}", launch.plugin.string(), said()));
@@ -132,13 +145,19 @@ double most_wakings(const Case& test) {
   return static_cast<double>(parts * (test.threads - 1));
 }
 
-Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout)
-    : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch) {}
+Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout,
+               const std::atomic<bool>* interrupted)
+    : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch, interrupted) {}
 
 Duration Worker::timeout_for(const Case& test, Wait wait) const {
   // Time for 5 million multiply-adds or values, or 20,000 wakings, a second.
   const Duration for_size(static_cast<int64_t>(work_of(test) / 5000 + most_wakings(test) / 20));
-  const Duration full = timeout_.value_or(kFullWait + 6 * for_size);
+  Duration full = timeout_.value_or(kFullWait) + 6 * for_size;
+  if (timeout_) {
+    const double in_proportion = std::max(work_of(test) / kOrdinaryWork, 1.0);
+    full = std::chrono::duration_cast<Duration>(
+        std::min<std::chrono::duration<double, std::milli>>(full, *timeout_ * in_proportion));
+  }
   return wait == Wait::full ? full : std::min(full, kBriefWait + for_size + 3 * longest_call_);
 }
 
@@ -183,6 +202,8 @@ Stop Worker::read_stop(MessageReader& reply) {
 }
 
 void Worker::note_stray(Stop stop) {
+  was_killed_ |= is_kill(stop);
+  if (is_kill(stop)) return;
   const auto is_alike = [&](const Stop& other) {
     return other.reason == stop.reason && other.stack.place() == stop.stack.place();
   };
@@ -260,7 +281,16 @@ Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
   return execution;
 }
 
+// SIGKILL comes from outside as a rule. It counts against the kernel only if it comes again.
 Execution Worker::run(const Case& test, const RunOptions& options) {
+  Execution execution = run_once(test, options);
+  if (!execution.stop || !is_kill(*execution.stop)) return execution;
+  execution = run_once(test, options);
+  was_killed_ |= !execution.stop || !is_kill(*execution.stop);
+  return execution;
+}
+
+Execution Worker::run_once(const Case& test, const RunOptions& options) {
   using std::chrono::duration_cast;
   Duration left(INT32_MAX);
   if (options.deadline)

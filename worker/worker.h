@@ -62,7 +62,7 @@ enum class Wait : uint8_t { full, brief };
 struct RunOptions {
   int32_t placements = 1;
   wire_schedule schedule = WIRE_FREE;
-  uint32_t unguarded = 0;  // A bit for each wire_buffer whose overruns are let pass.
+  uint32_t unguarded = 0;  // As in wire_run.
   Wait wait = Wait::full;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
   wire_stop watched{};  // Damage that was seen only after the call, whose stack is wanted.
@@ -71,7 +71,8 @@ struct RunOptions {
 class Worker {
  public:
   // Without a timeout, each call gets a generous one that grows with the case.
-  Worker(KernelInfo kernel, std::optional<Duration> timeout);
+  Worker(KernelInfo kernel, std::optional<Duration> timeout,
+         const std::atomic<bool>* interrupted = nullptr);
 
   const KernelInfo& kernel() const { return kernel_; }
   const Contract& contract() const { return kernel_.contract; }
@@ -80,6 +81,8 @@ class Worker {
   Duration timeout_for(const Case& test, Wait wait = Wait::full) const;
   Duration longest_call() const { return longest_call_; }
   int64_t select_hangs() const { return select_hangs_; }
+  // Whether something else, such as the system's out-of-memory killer, has killed its process.
+  bool was_killed() const { return was_killed_; }
 
   // The path for the case's last call, which needs no data; nothing if it is declined, or outside
   // the domain. If select() itself dies, the path is empty, and running the case reports that.
@@ -116,6 +119,7 @@ class Worker {
   void answer(std::span<Question* const> questions);
   MessageReader ask(wire_request type, const Case& test, Wait wait, Duration budget,
                     const std::function<void(MessageWriter&)>& add_options);
+  Execution run_once(const Case& test, const RunOptions& options);
   Execution read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
@@ -127,6 +131,7 @@ class Worker {
   Connection connection_;
   MessageWriter request_;
   bool used_ = false;
+  bool was_killed_ = false;
   int64_t process_number_ = 0;
   int64_t first_megabytes_ = -1;
   Duration longest_call_{0};

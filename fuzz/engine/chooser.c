@@ -4,6 +4,7 @@
  *   request  a word that is ignored, an input, a count of counters, and each one's index and value
  *   reply    the input to change next */
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,11 +26,13 @@ _Noreturn void worker_fail(const char* what) {
 
 /* Its one argument is libFuzzer's -seed=N. */
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  static char max_len[32];
+  snprintf(max_len, sizeof max_len, "-max_len=%d", LARGEST_FUZZ_INPUT);
   static char* words[] = {NULL,
                           NULL,
                           "-mutate_depth=1",
                           "-cross_over=0",
-                          "-max_len=524288",
+                          max_len,
                           "-rss_limit_mb=0",
                           "-verbosity=0",
                           NULL};

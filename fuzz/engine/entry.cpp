@@ -1,5 +1,6 @@
-// A plain libFuzzer target, for OSS-Fuzz and its like. It aborts on a failure, as libFuzzer
-// expects.
+// A plain libFuzzer target, for OSS-Fuzz and its like. libFuzzer owns the loop here, but the cases
+// come from a search's own sources and scheduler, and the harness judges them. It aborts on a
+// failure, as libFuzzer expects.
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -10,8 +11,8 @@
 #include "fuzz/feedback.h"
 #include "fuzz/mutations.h"
 #include "fuzz/mutator.h"
-#include "generators/explorer.h"
-#include "generators/fill.h"
+#include "properties/retest.h"
+#include "properties/search/scheduler.h"
 #include "properties/triage/fault.h"
 #include "reports/report.h"
 #include "worker/catalog.h"
@@ -19,24 +20,114 @@
 namespace quantcheck {
 namespace {
 
-constexpr int64_t kFirstGenerated = 200;
-constexpr double kShareGenerated = 0.1;
+// Room for the largest layer that the sources draw. libFuzzer's default would be 4 KiB.
+constexpr char kMaxLength[] = "-max_len=33554432";
+constexpr double kMostSecondsOfInput = 10;
 
 // libFuzzer clears and reads this section around every input.
 [[gnu::section("__libfuzzer_extra_counters"),
   gnu::used]] alignas(64) uint8_t counters[FEEDBACK_COUNTERS];
 
-struct Fuzzed {
-  Fuzzed(const KernelInfo& kernel, const Settings& settings, const std::vector<Case>& seeds)
-      : harness(kernel, settings),
-        explorer(kernel.contract),
-        mutations(harness.contract(), seeds) {}
+// A crash-* file holds only the last case. So a failure that needs more, such as earlier calls or
+// luck, is also saved as a case file.
+[[noreturn]] void abort_with(Harness& harness, const Result& result) {
+  const Result failed = up_to_failing_call(result);
+  const Failure& failure = *failed.verdict.failure;
+  fmt::print(stderr, "FAIL {}\n{}", harness.kernel().name,
+             finding_text(finding_of(failed.trial.test(), failure, failed.trial.path()), {}));
+  try {
+    const Budget budget{.is_timed = true};
+    Experiments experiments(harness, budget, failure);
+    const Specimen specimen = reproduce(experiments, failed);
+    if (specimen.is_elusive() || specimen.rate < 1)
+      fmt::print(stderr, "The input alone may not show this, so replay {}\n",
+                 save_case(".", file_of(specimen, harness.kernel())).string());
+  } catch (const Error& error) {
+    fmt::print(stderr, "quantcheck-fuzzer: {}\n", error.what());
+  }
+  std::abort();
+}
 
-  Harness harness;
-  Explorer explorer;
-  Mutations mutations;
-  int64_t generated = 0;
-  const Ask ask = [this](const Case& outline) { return harness.ask(outline); };
+class Fuzzed {
+ public:
+  Fuzzed(const KernelInfo& kernel, const Settings& settings, const std::vector<Case>& seeds)
+      : harness_(kernel, settings), mutations_(harness_.contract(), seeds) {}
+
+  const std::string& name() const { return harness_.kernel().name; }
+
+  // False if the kernel takes no case.
+  bool start() {
+    known_failures_ = try_known(harness_);
+    Random random(1);
+    if (!explorer_.discover(random, ask_)) return false;
+    sources_ = open_sources(explorer_, harness_.contract(), near_faults_);
+    sources_.push_back({.share = [this] { return base_ ? tuning::kMutationShare : 0; },
+                        .next = [this](size_t) { return mutations_.next(random_, base_, donor_); }});
+    return true;
+  }
+
+  // `base` and `donor` are what libFuzzer has chosen, if those are cases of this kernel.
+  std::optional<Case> draw(Random& random, const Case* base, const Case* donor) {
+    if (base != nullptr) base_ = donor_ = std::make_shared<Case>(*base);
+    if (donor != nullptr) donor_ = std::make_shared<Case>(*donor);
+    explorer_.survey(random, ask_, attempts_ < tuning::kEarlyAttempts ? 3 : attempts_ % 4 / 3);
+    const Scheduler::Turn turn = scheduler_.next(sources_, explorer_.areas());
+    const std::optional<Drawn> drawn =
+        sources_[turn.source].next(turn.area)(random, ask_, attempts_++);
+    scheduler_.settle(turn, drawn ? modelled_seconds(drawn->solved->test, WIRE_PLACEMENTS)
+                                  : tuning::kSecondsPerCheck);
+    if (!drawn) return std::nullopt;
+    recipe_ = drawn->recipe;
+    Case test = drawn->solved->test;
+    test.tolerance = Tolerance::steps;  // An input has no other.
+    return test;
+  }
+
+  // False for a case that libFuzzer is not to keep.
+  bool run(Case test, Feedback& feedback) {
+    abort_if_any_failed(std::exchange(known_failures_, {}));
+    Worker& worker = harness_.worker();
+    const std::optional<Trial> trial = Trial::of(worker, std::move(test));
+    if (!trial) return false;
+    if (const std::optional<Recipe> recipe = std::exchange(recipe_, {}))
+      explorer_.remember(*recipe, trial->path());
+    worker.take_trace();  // What select() did for other cases.
+    const Result result = harness_.run(*trial);
+    if (result.verdict.failure) abort_with(harness_, result);
+    const Trace trace = worker.take_trace();
+    abort_if_any_failed(harness_.take_stray_failures());
+    if (!result.verdict.ran() || !is_fit_to_fuzz(trial->test())) return false;
+    const Feedback::News news = feedback.record(
+        *trial, result.verdict, trace, explorer_.group_of(trial->path()), fingerprint(name()));
+    mutations_.learn(*trial, trace, news.edge);
+    return true;
+  }
+
+  void wind_up() {
+    abort_if_any_failed(harness_.wind_up());
+    if (!harness_.report().reason.empty()) throw Error(name() + ": " + harness_.report().reason);
+  }
+
+ private:
+  void abort_if_any_failed(const std::vector<Result>& results) {
+    for (const Result& result : results) {
+      if (result.verdict.failure) abort_with(harness_, result);
+    }
+  }
+
+  Harness harness_;
+  Explorer explorer_{harness_.contract()};
+  Mutations mutations_;
+  const Ask ask_ = [this](const Case& outline) { return harness_.ask(outline); };
+  const std::vector<Spot> near_faults_;  // None, since the first failure ends the run.
+  std::vector<Source> sources_;
+  Scheduler scheduler_;
+  std::vector<Result> known_failures_;  // libFuzzer sees an abort only once it runs an input.
+  std::shared_ptr<const Case> base_;
+  std::shared_ptr<const Case> donor_;
+  std::optional<Recipe> recipe_;  // Of the case that was drawn last.
+  Random random_{1};
+  int64_t attempts_ = 0;
 };
 
 class Target {
@@ -61,77 +152,49 @@ class Target {
     }
     if (plugins.empty() && globs.empty())
       plugins.push_back(runtime_directory() / "builtin-fuzz.so");
-    Random random(1);
     for (const KernelInfo& kernel : Catalog(plugins).select(globs)) {
-      if (!kernel.unavailable.empty()) continue;
-      Fuzzed& fuzzed = kernels_.emplace_back(kernel, settings_, seeds_);
-      if (!fuzzed.explorer.discover(random, fuzzed.ask)) kernels_.pop_back();
+      if (kernel.unavailable.empty() && !kernels_.emplace_back(kernel, settings_, seeds_).start())
+        kernels_.pop_back();
     }
     if (kernels_.empty()) throw Error("no kernel is available that takes any case");
   }
 
-  // Empty if it has no case to offer.
+  // Empty if it has no case to offer. The kernels take turns.
   std::string mutate(std::string_view input, std::string_view donor_input, uint64_t seed) {
     Random random(seed);
+    Fuzzed& kernel = kernels_[turns_++ % kernels_.size()];
     const std::optional<RawCase> base = decode_input(input);
     const std::optional<RawCase> donor = decode_input(donor_input);
-    const bool is_fresh = !base || random.chance(kShareGenerated);
-    Fuzzed& kernel = is_fresh ? kernels_[random.below(kernels_.size())] : named(base->kernel);
-    std::optional<Case> test;
-    if (is_fresh || kernel.generated < kFirstGenerated) {
-      test = generate(random, kernel);
-    } else if (test = kernel.mutations.take_waiting(random);
-               !test || !kernel.mutations.accept(*test, kernel.ask)) {
-      test =
-          kernel.mutations.mutant(random, kernel.ask, base->test, donor ? donor->test : base->test);
-    }
-    return test ? format_raw_case(kernel.harness.kernel().name, *test) : "";
+    const auto if_own = [&](const std::optional<RawCase>& raw) {
+      return raw && &named(raw->kernel) == &kernel ? &raw->test : nullptr;
+    };
+    const std::optional<Case> test = kernel.draw(random, if_own(base), if_own(donor));
+    return test ? format_raw_case(kernel.name(), *test) : "";
   }
 
   // False for an input that libFuzzer is not to keep.
   bool run(std::string_view input) {
-    std::optional<RawCase> raw = decode_input(input);
-    if (!raw) return false;
-    Fuzzed& kernel = named(raw->kernel);
-    Worker& worker = kernel.harness.worker();
-    const std::optional<Trial> trial = Trial::of(worker, std::move(raw->test));
-    if (!trial) return false;
-    worker.take_trace();  // What select() did for other cases.
-    const Result result = kernel.harness.run(*trial);
-    if (const std::optional<Failure>& failure = result.verdict.failure) {
-      fmt::print(stderr, "FAIL {}\n{}", worker.kernel().name,
-                 finding_text(finding_of(trial->test(), *failure, trial->path()), {}));
-      std::abort();
-    }
-    if (!result.verdict.ran()) return false;
-    const Trace trace = worker.take_trace();
-    kernel.mutations.learn(
-        *trial, trace,
-        feedback_.record(*trial, result.verdict, trace, fingerprint(worker.kernel().name)).edge);
-    return true;
+    std::optional<RawCase> raw = decode_input(input, [](const Case& test) {
+      return has_usual_numbers(test) && modelled_seconds(test) < kMostSecondsOfInput;
+    });
+    return raw && named(raw->kernel).run(std::move(raw->test), feedback_);
+  }
+
+  void wind_up() {
+    for (Fuzzed& kernel : kernels_) kernel.wind_up();
   }
 
  private:
   Fuzzed& named(const std::string& name) {
-    const auto found = std::ranges::find(
-        kernels_, name, [](const Fuzzed& one) { return one.harness.kernel().name; });
+    const auto found = std::ranges::find(kernels_, name, &Fuzzed::name);
     return found == kernels_.end() ? kernels_.front() : *found;
-  }
-
-  static std::optional<Case> generate(Random& random, Fuzzed& kernel) {
-    kernel.explorer.survey(random, kernel.ask, kernel.generated++ < kFirstGenerated ? 4 : 1);
-    std::optional<Plan> plan = kernel.explorer.plan(random, kernel.ask);
-    if (!plan) return std::nullopt;
-    kernel.explorer.remember(plan->recipe, plan->path);
-    fill(random, kernel.harness.contract(), plan->outline);
-    plan->outline.tolerance = Tolerance::steps;
-    return std::move(plan->outline);
   }
 
   Settings settings_;
   std::vector<Case> seeds_;
   std::deque<Fuzzed> kernels_;
   Feedback feedback_{counters};
+  size_t turns_ = 0;
 };
 
 Target* target = nullptr;
@@ -172,8 +235,16 @@ const char* __asan_default_options() {
          "interval_ms=-1";
 }
 
-int LLVMFuzzerInitialize(const int* argc, char*** argv) {
+int LLVMFuzzerInitialize(int* argc, char*** argv) {
   target = or_exit([&] { return new Target({*argv, static_cast<size_t>(*argc)}); });
+  // It goes first, so that a user's own flag overrides it.
+  static std::string max_length = kMaxLength;
+  static std::vector<char*> words(*argv, *argv + *argc + 1);
+  words.insert(words.begin() + 1, max_length.data());
+  *argv = words.data();
+  ++*argc;
+  // A thread of the kernel's may die after the last input has returned.
+  std::atexit([] { or_exit([] { target->wind_up(); }); });
   return 0;
 }
 

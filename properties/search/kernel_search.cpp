@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "corpus/store.h"
 #include "corpus/title.h"
 #include "oracle/parallel.h"
 #include "oracle/quantizer.h"
+#include "properties/retest.h"
 #include "worker/cores.h"
 
 namespace quantcheck {
@@ -40,17 +42,12 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 
 double KernelSearch::charge() const { return cost_ / static_cast<double>(1 + explorer_.areas()); }
 
-void KernelSearch::look_near(const Case& shrunk, const Case* as_found, const std::string& path) {
-  if (!shrunk.is_concat()) near_faults_.push_back(spot_of(shrunk, as_found, path));
-}
-
 void KernelSearch::start() {
-  for (const Result& result : harness_.try_known(budget_.late_runs())) {
-    look_near(result.trial.test(), nullptr, result.trial.path());
+  for (const Result& result : try_known(harness_, budget_.saved_runs())) {
+    const Case& test = result.trial.test();
+    if (!test.is_concat() && result.verdict.outcome == Verdict::Outcome::known)
+      near_faults_.push_back(spot_of(test, nullptr, result.trial.path()));
     triage_.add(result);
-  }
-  for (const SavedCase& saved : options_.left_over) {
-    if (names_kernel(saved.file, report_.name)) triage_.try_left_over(saved);
   }
   if (options_.suite) {
     for (const std::string& layer : options_.suite->layers)
@@ -59,7 +56,7 @@ void KernelSearch::start() {
     return;
   }
   if (!explorer_.discover(random_, [&](const Case& outline) { return ask(outline, 0); })) return;
-  sources_ = open_sources(explorer_, harness_.contract(), near_faults_, !options_.settings.timeout);
+  sources_ = open_sources(explorer_, harness_.contract(), near_faults_);
   if (!options_.guide) return;
   guide_ = options_.guide(harness_);
   std::ranges::move(guide_->sources(), std::back_inserter(sources_));
@@ -67,23 +64,39 @@ void KernelSearch::start() {
 }
 
 bool KernelSearch::step() {
-  if (!harness_.kernel().unavailable.empty()) return false;
+  if (!harness_.kernel().unavailable.empty() || is_abandoned_) return false;
   const Clock::time_point begin = Clock::now();
-  if (!std::exchange(has_started_, true) && !is_out_of_time()) start();
-  // A suite is asked about its own cases.
-  if (!options_.suite) {
-    for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_))
-      triage_.try_entry(entry);
+  bool goes_on = false;
+  try {
+    goes_on = take_step();
+  } catch (const Interrupted&) {
+    is_abandoned_ = has_ended_ = true;
+  } catch (const std::exception& error) {
+    is_abandoned_ = true;
+    trouble_ = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
   }
-  const bool goes_on = !has_ended_ && !is_over();
-  if (goes_on) run_round();
-  if (!goes_on && !std::exchange(has_ended_, true)) {
-    for (const Result& late : harness_.wind_up(budget_.late_runs())) triage_.add(late);
-  }
-  triage_.look_into_waiting(
-      options_.stops_at_first ? 0 : tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_);
   report_.seconds += seconds_since(begin);
   if (goes_on && options_.on_progress) options_.on_progress(report_);
+  return goes_on;
+}
+
+bool KernelSearch::take_step() {
+  const bool is_first = !std::exchange(has_started_, true);
+  if (is_first && !is_out_of_time()) start();
+  // A suite is asked about its own cases.
+  if (is_first && !options_.suite) saved_cases_.take_up_records();
+  if (!options_.suite) saved_cases_.run_new_entries();
+  const bool goes_on = !has_ended_ && !is_over();
+  if (goes_on) run_round();
+  if (goes_on) {
+    for (const Result& stray : harness_.take_stray_failures()) triage_.hold(stray);
+  } else if (!std::exchange(has_ended_, true)) {
+    for (const Result& late : harness_.wind_up(budget_.late_runs())) triage_.add(late);
+    triage_.add_held();
+  }
+  // In the end, every failure that still waits is triaged if there is time.
+  const double allowance = tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_;
+  triage_.look_into_waiting(options_.stops_at_first ? 0 : goes_on ? allowance : HUGE_VAL);
   return goes_on;
 }
 
@@ -94,13 +107,13 @@ bool KernelSearch::enter_faults() {
   }
   for (; faults_entered_ < triage_.faults().size(); ++faults_entered_) {
     const Fault& fault = triage_.faults()[faults_entered_];
-    look_near(fault.specimen.test(), fault.as_found ? &fault.as_found->trial.test() : nullptr,
-              fault.specimen.result.trial.path());
+    if (fault.spot) near_faults_.push_back(*fault.spot);
     if (options_.on_finding)
       options_.on_finding(report_.name, casebook_.finding_of(harness_.kernel(), fault,
                                                              options_.settings.replay_line));
     has_any = true;
   }
+  if (!casebook_.write_error()) triage_.remove_settled_records();
   return has_any;
 }
 
@@ -157,9 +170,10 @@ Answer KernelSearch::ask(const Case& outline, size_t lane) {
 
 // A path that has not been timed may be a slow fallback.
 double KernelSearch::seconds_on(const std::string& path, double modelled) const {
+  const std::string group = explorer_.group_of(path);
   double slowness = 1;
   for (const auto& [name, timing] : timings_) {
-    if (name == path) return modelled * timing.first / timing.second;
+    if (name == group) return modelled * timing.first / timing.second;
     slowness = std::max(slowness, timing.first / timing.second);
   }
   return modelled * slowness;
@@ -207,6 +221,7 @@ void KernelSearch::run_case(size_t lane, Attempt& attempt) {
                     .lane = lane,
                     .insists = is_layer_itself(attempt),
                     .is_conformed = attempt.drawn.is_conformed});
+  triage_.record_at_once(*attempt.result);
   attempt.result->verdict.got = {};
   attempt.result->verdict.printed = {};
   if (is_traced_) attempt.trace = worker.take_trace();
@@ -274,7 +289,7 @@ void KernelSearch::run_round() {
           first_hang = std::min<size_t>(first_hang, first + i);
       }
     });
-  } catch (const Error&) {
+  } catch (...) {
     error = std::current_exception();  // What has failed so far still counts.
   }
   for (size_t i = 0; i < attempts.size(); ++i) {
@@ -292,8 +307,9 @@ void KernelSearch::record(Attempt& attempt) {
   const std::optional<Result>& result = attempt.result;
   double cost = result ? result->modelled_cost : tuning::kSecondsPerCheck;
   if (budget_.is_timed && result && result->verdict.ran()) {
-    timings_[result->trial.path()].first += attempt.seconds;
-    timings_[result->trial.path()].second += cost;
+    auto& [by_clock, by_model] = timings_[explorer_.group_of(result->trial.path())];
+    by_clock += attempt.seconds;
+    by_model += cost;
   }
   // A case that is excluded is charged as if it had run, so that it stands for one.
   if (budget_.is_timed)
@@ -327,7 +343,7 @@ void KernelSearch::record(Attempt& attempt) {
   triage_.add(*result, options_.suite && options_.suite->origin
                            ? options_.suite->origin(attempt.index)
                            : "");
-  if (guide_ && !verdict.failure) guide_->learn(*result, attempt.trace, source.is_repeat);
+  if (guide_ && !verdict.failure) guide_->learn(*result, attempt.trace, explorer_.group_of(result->trial.path()), source.is_repeat);
 }
 
 bool KernelSearch::is_layer_itself(const Attempt& attempt) const {
@@ -378,12 +394,18 @@ void KernelSearch::note_layers_outside_domain() {
 
 KernelReport KernelSearch::finish(Lines& errors) {
   if (!report_.layers.empty() && report_.cases > 0) note_layers_outside_domain();
-  triage_.conclude();
+  const std::vector<Finding> untriaged = triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())
     report_.add({.findings = {casebook_.finding_of(harness_.kernel(), fault,
                                                    options_.settings.replay_line)}});
-  if (report_.findings.empty()) {
+  report_.add({.findings = untriaged});
+  const std::string trouble = saved_cases_.shortfall().value_or(trouble_);
+  if (!trouble.empty()) {
+    report_.reason = trouble;
+    add_new(errors, {fmt::format("{}: {}", report_.name, trouble)});
+  }
+  if (report_.findings.empty() && trouble.empty()) {
     // Empty batches alone test nothing, unless they are what was asked for.
     if (report_.outputs == 0 && !options_.settings.where) report_.cases = 0;
     if (report_.cases == 0 && is_too_late() && harness_.kernel().unavailable.empty())

@@ -1,9 +1,8 @@
 // The search of one kernel, a round of cases at a time.
 #pragma once
 
+#include "properties/search/saved_cases.h"
 #include "properties/search/scheduler.h"
-#include "properties/search/search.h"
-#include "properties/triage/triage.h"
 
 namespace quantcheck {
 
@@ -15,6 +14,7 @@ class KernelSearch {
                Casebook& casebook, size_t lanes, SuiteCases* shared);
 
   // False once the search is over. A further step still tries what the others have found since.
+  // Trouble with the kernel or a helper ends this search alone, and finish() reports it.
   bool step();
   // Puts what the steps have found into the casebook. False if there was nothing.
   bool enter_faults();
@@ -28,6 +28,7 @@ class KernelSearch {
   struct Attempt;
 
   void start();
+  bool take_step();
   bool is_too_late() const;
   bool is_out_of_time() const;
   int64_t attempts_left() const;
@@ -43,14 +44,15 @@ class KernelSearch {
   void record_layer(const Attempt& attempt);
   void note_layers_outside_domain();
   double seconds_on(const std::string& path, double modelled) const;
-  void look_near(const Case& shrunk, const Case* as_found, const std::string& path);
 
   const SearchOptions& options_;
   const Budget& budget_;
   Casebook& casebook_;
   SuiteCases* shared_;
   Harness harness_;
-  Triage triage_{harness_, budget_, !options_.suite && !options_.stops_at_first};
+  Triage triage_{harness_, budget_, !options_.suite && !options_.stops_at_first,
+                 options_.folders.pending};
+  SavedCases saved_cases_{harness_, triage_, casebook_, options_, budget_};
   KernelReport& report_ = harness_.report();
   Explorer explorer_{harness_.contract()};
   std::vector<Spot> near_faults_;
@@ -58,7 +60,7 @@ class KernelSearch {
   std::vector<Source> sources_;
   Scheduler scheduler_;
   std::map<std::string, std::pair<double, double>>
-      timings_;  // By path: the clock's and the model's.
+      timings_;  // By group of paths: the clock's and the model's.
   uint64_t seed_;
   Random random_{seed_};
   int64_t wanted_;
@@ -66,7 +68,8 @@ class KernelSearch {
   bool has_ended_ = false;
   bool has_had_output_ = false;
   bool is_traced_ = false;
-  size_t entries_seen_ = 0;
+  bool is_abandoned_ = false;
+  std::string trouble_;
   size_t faults_entered_ = 0;
   int64_t attempts_ = 0;
   int64_t idle_ = 0;

@@ -6,7 +6,6 @@
 
 #include "oracle/parallel.h"
 #include "properties/search/kernel_search.h"
-#include "properties/triage/sameness.h"
 #include "worker/cores.h"
 
 namespace quantcheck {
@@ -132,13 +131,17 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
     Batch batch(together, options, budget, casebook, shares_cases);
     try {
       batch.run();
-    } catch (const Error& error) {
+    } catch (const Error& error) {  // The run's own, such as a full disk.
       report.errors.emplace_back(error.what());
+      report.has_lost_data = true;
       left = {};
     }
     batch.finish(report);
   }
-  if (options.guide && casebook.write_error()) report.errors.push_back(*casebook.write_error());
+  if (options.guide && casebook.write_error()) {
+    report.errors.push_back(*casebook.write_error());
+    report.has_lost_data = true;
+  }
   if (options.settings.is_interrupted()) report.ending = Ending::interrupted;
   report.link_findings();
   return report;

@@ -19,7 +19,9 @@ struct SearchOptions {
   Settings settings;
   std::optional<Suite> suite;
   std::vector<SavedCase> stored;     // Findings of earlier runs, which are not to be saved again.
-  std::vector<SavedCase> left_over;  // Failures that an earlier run has not shrunk.
+  std::vector<SavedCase> records;    // Failures that an earlier run has not triaged.
+  // Whether a stored finding counts against the kernel until it is shown to be fixed.
+  std::function<bool(const std::filesystem::path&, const std::string& kernel)> is_open;
   Casebook::Folders folders;
   Origin origin;
   bool stops_at_first = false;
@@ -31,8 +33,8 @@ struct SearchOptions {
 };
 
 // The same seed and number of cases give the same cases with any number of jobs, and the same
-// findings unless they depend on chance or on what a process has run. An error of the run, such as
-// a lost runner, ends it and is among the report's errors.
+// findings unless they depend on chance or on what a process has run. Trouble with one kernel,
+// such as a lost runner, ends that kernel's search and is among the report's errors.
 Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options);
 
 // Adds an error for each kernel that ran no case. A suite or a condition may well not concern every

@@ -28,7 +28,7 @@ Source planned(double share, const Contract& contract, bool is_ordinary, const P
 }  // namespace
 
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
-                                 const std::vector<Spot>& faults, bool may_outgrow_cache) {
+                                 const std::vector<Spot>& faults) {
   using namespace tuning;
   const auto aimed = [&](double share, Aim aim) {
     Source source = planned(share, contract, true,
@@ -61,7 +61,7 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
           near,
           large(kPastLimitShare, plan_past_limit, kCostOfLargeCase),
           large(kSequenceShare, plan_long_sequence, kCostOfLargeCase),
-          large(may_outgrow_cache ? kGrownShare : 0, plan_past_cache, kCostOfGrownCase)};
+          large(kGrownShare, plan_past_cache, kCostOfGrownCase)};
 }
 
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared) {

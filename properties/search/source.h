@@ -30,10 +30,9 @@ struct Source {
 };
 
 // Fresh cases, corners, walks, the neighbours of faults, and cases that are large in one respect.
-// It borrows the explorer and the spots. A layer past the cache needs the timeout that grows with
-// it.
+// It borrows the explorer and the spots.
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
-                                 const std::vector<Spot>& faults, bool may_outgrow_cache);
+                                 const std::vector<Spot>& faults);
 
 // `shared` may be null.
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared);
@@ -43,7 +42,9 @@ class Guide {
  public:
   virtual ~Guide() = default;
   virtual std::vector<Source> sources() = 0;
-  virtual void learn(const Result& result, const Trace& trace, bool is_repeat) = 0;
+  // `paths` is the explorer's name for the case's path.
+  virtual void learn(const Result& result, const Trace& trace, const std::string& paths,
+                     bool is_repeat) = 0;
 };
 
 }  // namespace quantcheck

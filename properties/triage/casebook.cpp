@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "corpus/finding_files.h"
 #include "corpus/store.h"
-#include "properties/triage/sameness.h"
 
 namespace quantcheck {
 namespace fs = std::filesystem;
@@ -12,19 +12,43 @@ Casebook::Casebook(std::span<const KernelInfo> kernels, const std::vector<SavedC
                    Folders folders)
     : folders_(std::move(folders)) {
   for (const KernelInfo& kernel : kernels) plugins_[kernel.name] = kernel.launch.plugin;
+  take_new_files();
+  // A campaign's own findings come first, and the corpus may have a copy of each.
+  std::map<std::string, size_t> originals;
   for (const SavedCase& saved : stored) {
-    const auto original = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return folders_.own && lies_in(entry.path, *folders_.own) &&
-             entry.file.test == saved.file.test &&
-             entry.file.finding->kernel == saved.file.finding->kernel &&
-             !lies_in(saved.path, *folders_.own);
-    });
-    Entry& entry = original != entries_.end()
-                       ? *original
+    const bool is_copy = folders_.copy && lies_in(saved.path, *folders_.copy);
+    const bool is_own = seen_files_.contains(saved.path);
+    const std::string name = stable_name(saved.file);
+    const auto original = is_own ? originals.end() : originals.find(name);
+    if (is_own) originals.emplace(name, entries_.size());
+    Entry& entry = original != originals.end()
+                       ? entries_[original->second]
                        : entries_.emplace_back(Entry{saved, entries_.size(), true});
-    if (original != entries_.end()) join(entry.file, saved.file);
-    if (folders_.copy && lies_in(saved.path, *folders_.copy)) entry.copy = saved;
+    if (original != originals.end()) join(entry.file, saved.file);
+    if (is_copy) entry.copy = saved;
   }
+}
+
+std::vector<fs::path> Casebook::take_new_files() try {
+  std::error_code code;
+  if (!folders_.own || !fs::is_directory(*folders_.own, code)) return {};
+  std::vector<fs::path> files = find_case_files(*folders_.own);
+  std::erase_if(files, [&](const fs::path& file) {
+    return file.parent_path() == folders_.pending || !seen_files_.insert(file).second;
+  });
+  return files;
+} catch (const Error&) {
+  return {};  // Saving a finding there will say what is wrong.
+}
+
+void Casebook::read_findings_of_other_runs() {
+  for (const fs::path& path : take_new_files()) try {
+      CaseFile file = read_case(path);
+      if (file.finding && !file.finding->known)
+        entries_.push_back({{path, std::move(file)}, entries_.size(), true});
+    } catch (const Error&) {
+      continue;  // The next run reports a bad file.
+    }
 }
 
 bool Casebook::is_related(const Entry& entry, const KernelInfo& kernel) const {
@@ -45,17 +69,18 @@ std::vector<Entry> Casebook::news_for(const KernelInfo& kernel, size_t& seen) co
   return news;
 }
 
-size_t Casebook::find_or_add(const KernelInfo& kernel, const CaseFile& file) {
-  for (const Sameness wanted : {Sameness::same, Sameness::maybe}) {
-    for (const Entry& entry : entries_) {
-      // What a kernel's own triage has kept apart stays apart, unless the file has it already. So
-      // does what is outside a known finding.
-      const bool is_open =
-          wanted == Sameness::same ||
-          (std::ranges::count(entry.holders, kernel.name) == 0 && !entry.file.finding->known);
-      if (is_open && is_related(entry, kernel) && sameness(entry.file, file) == wanted)
-        return entry.number;
-    }
+size_t Casebook::find_or_add(const KernelInfo& kernel, const CaseFile& file, const Key& key) {
+  read_findings_of_other_runs();
+  for (const Entry& entry : entries_) {
+    if (!is_related(entry, kernel)) continue;
+    // If the file has another case for this kernel, triage has kept the two apart, or that case
+    // passes by now. Either way the new one must not be dropped.
+    const CaseFile& theirs = reproducer_for(entry.file, kernel.name);
+    if (!theirs.finding || (names_kernel(entry.file, kernel.name) && theirs.test != file.test))
+      continue;
+    Key their_key = key_of(theirs);
+    if (entry.diagnosis && &theirs == &entry.file) their_key.scope = entry.diagnosis->scope;
+    if (are_duplicates(theirs, their_key, file, key)) return entry.number;
   }
   entries_.push_back({{{}, file}, entries_.size()});
   return entries_.size() - 1;
@@ -64,46 +89,43 @@ size_t Casebook::find_or_add(const KernelInfo& kernel, const CaseFile& file) {
 void Casebook::enter(const KernelInfo& kernel, Fault& fault, KernelReport& report) {
   const std::lock_guard lock(mutex_);
   const CaseFile file = file_of(fault, kernel);
-  if (!fault.entry) fault.entry = find_or_add(kernel, file);
+  if (!fault.entry) fault.entry = find_or_add(kernel, file, fault.key);
   Entry& entry = entries_[*fault.entry];
-  FindingRecord& record = *entry.file.finding;
   add_new(entry.holders, {kernel.name});
-  if (entry.holders.front() == kernel.name) {
-    entry.diagnosis = entry.file.test == file.test ? std::optional(fault.diagnosis) : std::nullopt;
-    entry.diagnosed_path = file.finding->path;
-  }
-  // A stored condition may be the user's own.
-  if (record.kernel == kernel.name && entry.file.test == file.test &&
-      !file.finding->condition.empty() && (!entry.is_stored || record.condition.empty()))
-    record.condition = file.finding->condition;
-  const size_t variants = entry.file.variants.size();
-  if (!join(entry.file, file) && fault.has_changed) ++report.not_looked_into;
+  if (entry.file.finding->kernel == kernel.name && entry.file.test == file.test)
+    entry.diagnosis = std::make_shared<Diagnosis>(fault.diagnosis);
+  fault.file = save(entry, file, report);
   fault.has_changed = false;
-  save(entry, entry.file.variants.size() > variants, report);
 }
 
-void Casebook::save(Entry& entry, bool has_new_case, KernelReport& report) {
-  const auto attempt = [&](const fs::path& folder,
-                           const SavedCase& saved) -> std::optional<fs::path> {
+void Casebook::add_regression_case(const CaseFile& file) {
+  const std::lock_guard lock(mutex_);
+  Entry entry{{{}, file}, entries_.size(), true};
+  seen_files_.insert(store_finding(folders_.own.value(), entry, file, false));
+  entries_.push_back(std::move(entry));
+}
+
+fs::path Casebook::save(Entry& entry, const CaseFile& file, KernelReport& report) {
+  const auto attempt = [&](const fs::path& folder, SavedCase& saved) -> std::optional<fs::path> {
     try {
-      return save_finding(folder, saved.path, saved.file, has_new_case);
+      // A stored condition may be the user's own.
+      return store_finding(folder, saved, file, !entry.is_stored);
     } catch (const Error& error) {
       add_new(report.warnings, {error.what()});
       if (folder == folders_.own && !write_error_) write_error_ = error.what();
       return std::nullopt;
     }
   };
-  if (!folders_.own) return;
+  if (!folders_.own) return {};
   std::error_code code;
   std::optional<fs::path> path = attempt(*folders_.own, entry);
+  if (path) seen_files_.insert(*path);
   if (!path) path = attempt(fs::temp_directory_path(code), entry);
-  entry.path = path.value_or(entry.path);
-  if (!folders_.copy || !entry.file.finding->reproducible) return;
-  // A copy from before keeps its place and all that has been added to it.
-  if (!entry.copy || !entry.is_stored)
-    entry.copy = {entry.copy ? entry.copy->path : fs::path(), entry.file};
-  join(entry.copy->file, entry.file);
-  entry.copy->path = attempt(*folders_.copy, *entry.copy).value_or(entry.copy->path);
+  if (folders_.copy && entry.file.finding->reproducible) {
+    if (!entry.copy) entry.copy = {{}, entry.file};
+    attempt(*folders_.copy, *entry.copy);
+  }
+  return path.value_or(entry.path);
 }
 
 Finding Casebook::finding_of(const KernelInfo& kernel, const Fault& fault,
@@ -111,9 +133,10 @@ Finding Casebook::finding_of(const KernelInfo& kernel, const Fault& fault,
   const std::lock_guard lock(mutex_);
   const Entry& entry = entries_[fault.entry.value()];
   Finding finding = quantcheck::finding_of(fault);
-  finding.file = entry.path.string();
-  finding.kernels = finding.file.empty() ? Lines{kernel.name} : entry.holders;
-  finding.variants = describe_variants(entry.file);
+  finding.file = fault.file.string();
+  const bool is_shared = !fault.file.empty() && fault.file == entry.path;
+  finding.kernels = is_shared ? entry.holders : Lines{kernel.name};
+  if (is_shared) finding.variants = describe_variants(entry.file);
   finding.replay = replay_line.of(finding.file, kernel.name);
   return finding;
 }

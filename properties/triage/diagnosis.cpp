@@ -89,23 +89,19 @@ std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagn
 
 }  // namespace
 
-// Fisher's exact test, on one side.
-bool TestedCondition::has_held() const {
-  const auto ways = [](int n, int k) {
-    double count = 1;
-    for (int i = 0; i < k; ++i) count *= static_cast<double>(n - i) / (i + 1);
-    return count;
-  };
-  const int failed = failed_inside + failed_outside;
-  double as_extreme = 0;
-  for (int out = 0; out <= failed_outside; ++out)
-    as_extreme += ways(outside, out) * ways(inside, failed - out);
-  return mostly_fails_inside() || as_extreme < tuning::kMostLuck * ways(inside + outside, failed);
+bool TestedCondition::mostly_fails_inside() const {
+  constexpr int kFewestToTest = 4;
+  return inside.cases >= kFewestToTest && 4 * inside.failed_with_some_data >= 3 * inside.cases;
+}
+
+bool TestedCondition::separates() const {
+  return mostly_fails_inside() && outside.cases > 0 &&
+         2 * outside.failed * inside.cases <= inside.failed * outside.cases;
 }
 
 std::string TestedCondition::outcome() const {
   return fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
-                     failed_inside, inside, failed_outside, outside);
+                     inside.failed, inside.cases, outside.failed, outside.cases);
 }
 
 bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
@@ -130,8 +126,8 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
 }
 
 Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found) {
-  Diagnosis diagnosis{.needs = needs_of(shrunk.result.trial.subject())};
-  diagnosis.region.add_failure(shrunk.result.trial.subject());
+  Diagnosis diagnosis;
+  diagnosis.region.add_seed(shrunk.result.trial.subject());
   diagnosis.stack = experiments.stack_of(shrunk.result);
   if (shrunk.is_elusive()) return diagnosis;
   experiments.begin_stage();
@@ -148,19 +144,17 @@ Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case&
         "the result is wrong if one thread starts while another is under way, as when they share "
         "scratch memory";
   }
-  return diagnosis;
-}
-
-void complete(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
-  if (shrunk.is_elusive()) return;
   experiments.begin_stage(0.5);
   find_cures(experiments, shrunk, diagnosis);
+  experiments.begin_stage(0.5);
+  sweep_extents(experiments, shrunk.test(), diagnosis);
   experiments.begin_stage();
   learn_condition(experiments, shrunk.test(), diagnosis);
   experiments.begin_stage(0.25);
   if (!diagnosis.cause && shrunk.failure().has_wrong_values() && shrunk.rate == 1)
     diagnosis.sums = probe_sums(experiments, shrunk.test());
   diagnosis.advice = advise(experiments, shrunk, diagnosis);
+  return diagnosis;
 }
 
 }  // namespace quantcheck

@@ -1,7 +1,6 @@
 // Why a shrunk case fails, and what the failure depends on. Each statement comes from runs.
 #pragma once
 
-#include "oracle/traits.h"
 #include "properties/triage/region.h"
 #include "properties/triage/specimen.h"
 
@@ -9,16 +8,20 @@ namespace quantcheck {
 
 // A condition, and how it did on cases that were drawn after it was fixed.
 struct TestedCondition {
+  struct Side {
+    int cases = 0;
+    int failed = 0;
+    int failed_with_some_data = 0;  // A wrong sum can hide behind a clamp or a zero.
+  };
+
   std::string text;
   Condition condition;
-  int inside = 0;
-  int failed_inside = 0;
-  int outside = 0;
-  int failed_outside = 0;
+  Side inside;
+  Side outside;
 
-  bool mostly_fails_inside() const { return 2 * failed_inside > inside; }
-  // That, or the failures keep to the inside more than luck would have them.
-  bool has_held() const;
+  bool mostly_fails_inside() const;
+  // That, and cases outside it fail at most half as often.
+  bool separates() const;
   std::string outcome() const;
 };
 
@@ -30,26 +33,27 @@ struct Diagnosis {
   std::string advice;  // What to declare, if the kernel is meant to be so.
   Lines passes_if;
   Stack stack;
-  Traits needs;
-  Traits proven_needs;  // Without one of these, and with nothing else changed, the case passed.
   Region region;
-  std::optional<TestedCondition> condition;
-  bool mostly_fails_anywhere = false;  // So that it has none.
+  std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
+  std::optional<Condition> scope;            // Of the finding's key: see key.h.
 
+  Region::Passes evidence() const {
+    return model != nullptr ? Region::Passes::against_the_cause : Region::Passes::all;
+  }
   // Whether the model, if there is one, predicts the failure's wrong outputs.
   bool predicts(const Result& failed, Rounding rounding) const;
 };
 
-// The cause, and a region of that one failure. `as_found` lends a larger shape.
+// `as_found` lends a larger shape to the search for the cause.
 Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found);
-// The rest, which takes longer.
-void complete(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis);
 
 // The rounding models under which the outputs are right, leaving out those that say nothing more.
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 
 // survey.cpp
 void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis);
+// Steps through each extent, so that the region shows which remainders fail.
+void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 // Fits a condition to the region and tests it, again and again while the test teaches something.
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 

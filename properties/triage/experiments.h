@@ -18,6 +18,8 @@ struct Budget {
   bool is_past(Clock::duration grace = {}) const {
     return deadline && Clock::now() >= *deadline + grace;
   }
+  // For a kernel's own regression cases, which go before its search whatever the time.
+  How saved_runs() const { return {.deadline = last_start}; }
   // For what must still be tried once the time is up.
   How late_runs() const {
     return {.deadline = deadline ? std::optional(*deadline + tuning::kGrace) : std::nullopt};

@@ -73,7 +73,7 @@ std::string history_of(const Fault& fault) {
     add(fmt::format("{} {} earlier run{} in its process",
                     specimen.is_reproducible ? "needs" : "came after", runs, runs == 1 ? "" : "s"));
   const int64_t values = value_count(specimen.test());
-  if (const int64_t before = fault.as_found ? value_count(fault.as_found->trial.test()) : values;
+  if (const int64_t before = fault.as_found ? fault.as_found->values : values;
       before != values)
     add(fmt::format("shrunk from {} values to {}", before, values));
   if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
@@ -81,6 +81,16 @@ std::string history_of(const Fault& fault) {
 }
 
 }  // namespace
+
+Sighting sighting_of(const Result& found, const Case& shrunk) {
+  const Case& test = found.trial.test();
+  const Failure& failure = *found.verdict.failure;
+  Sighting sighting{value_count(test), locate_errors(test, failure)};
+  if (failure.wrong.empty()) return sighting;
+  sighting.map = map_of(failing_call(test, failure), failure);
+  if (test != shrunk) sighting.map.case_text = describe(test);
+  return sighting;
+}
 
 CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
   const Diagnosis& diagnosis = fault.diagnosis;
@@ -91,7 +101,6 @@ CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
   }
   if (diagnosis.condition) file.finding->condition = diagnosis.condition->text;
   if (!fault.origin.empty()) file.note += " (found in " + fault.origin + ")";
-  file.variants = fault.variants;
   return file;
 }
 
@@ -138,26 +147,33 @@ Finding finding_of(const Fault& fault) {
   }
   finding.title = title_of(file_of(fault, {}));
   if (!diagnosis.stack.empty()) finding.stack = diagnosis.stack.lines();
-  if (!fault.as_found || fault.as_found->verdict.failure->wrong.empty()) return finding;
-  const Case& found = fault.as_found->trial.test();
-  const Failure& as_found = *fault.as_found->verdict.failure;
-  if (const std::string before = locate_errors(found, as_found); before != finding.location)
-    finding.location += fmt::format(" (as found: {})", before);
-  // A shrunk case's map is mostly one square.
-  finding.map = map_of(failing_call(found, as_found), as_found);
-  if (found != specimen.test()) finding.map.case_text = describe(found);
+  if (!fault.as_found || fault.as_found->map.cells.empty()) return finding;
+  if (fault.as_found->location != finding.location)
+    finding.location += fmt::format(" (as found: {})", fault.as_found->location);
+  finding.map = fault.as_found->map;  // A shrunk case's map is mostly one square.
   return finding;
 }
 
-Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
-  const FindingRecord record = saved.file.finding.value_or(FindingRecord{});
+Failure failure_in(const CaseFile& file) {
+  const FindingRecord record = file.finding.value_or(FindingRecord{});
   const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
   Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
   if (kind == Kind::clobber) property = Property::keeps_registers;
-  return {.file = saved.path.string(),
-          .kind = kind,
+  return {.kind = kind,
           .property = property,
+          .detail = file.note,
+          .site = record.site,
+          .call = file.test.earlier_calls.size(),
+          .access = record.access};
+}
+
+Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
+  const FindingRecord record = saved.file.finding.value_or(FindingRecord{});
+  const Failure failure = failure_in(saved.file);
+  return {.file = saved.path.string(),
+          .kind = failure.kind,
+          .property = failure.property,
           .cause = record.cause,
           .reproducible = record.reproducible,
           .path = record.path,
@@ -168,7 +184,7 @@ Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
           .variants = describe_variants(saved.file),
           .replay = replay_line.of(saved.path.string(), record.kernel),
           .title = title_of(saved.file),
-          .is_extreme = kind == Kind::mismatch && is_extreme(saved.file.test)};
+          .is_extreme = failure.kind == Kind::mismatch && is_extreme(saved.file.test)};
 }
 
 Lines describe_variants(const CaseFile& file) {

@@ -1,19 +1,31 @@
 // One fault of one kernel, as triage holds it; and the file and the report's record made from it.
 #pragma once
 
+#include "generators/resample.h"
 #include "properties/triage/diagnosis.h"
+#include "properties/triage/key.h"
 
 namespace quantcheck {
+
+// What a report shows of a failure as it was found. The failure itself may take many megabytes.
+struct Sighting {
+  int64_t values = 0;
+  std::string location;  // Of the wrong outputs.
+  ErrorMap map;
+};
+Sighting sighting_of(const Result& found, const Case& shrunk);
 
 struct Fault {
   Specimen specimen;
   Diagnosis diagnosis;
-  std::vector<CaseFile> variants;  // Failures that may be this fault, or another.
-  std::optional<Result> as_found;
-  std::string origin;  // The layer of a model that it was found in.
+  Key key;
+  std::optional<Sighting> as_found;
+  std::optional<Spot> spot;  // Where to search for its neighbours.
+  std::string origin;        // The layer of a model that it was found in.
   int64_t cases_until_found = 0;
   int64_t duplicates = 0;
-  std::optional<size_t> entry;  // In the casebook.
+  std::optional<size_t> entry;  // In the casebook,
+  std::filesystem::path file;   // which has saved it here.
   bool has_changed = true;      // Since it was last entered there.
 };
 
@@ -23,6 +35,8 @@ CaseFile file_of(const Fault& fault, const KernelIdentity& kernel);
 Finding finding_of(const Case& test, const Failure& failure, const std::string& path);
 // Less the file, and the command that replays it.
 Finding finding_of(const Fault& fault);
+// The failure that a file describes, less its outputs.
+Failure failure_in(const CaseFile& file);
 // What a file alone can say.
 Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line);
 Lines describe_variants(const CaseFile& file);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 #include <cmath>
 #include <set>
@@ -13,19 +14,18 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kMostTerms = 7;
-constexpr size_t kMostPasses = 512;
-constexpr size_t kFewestPassesToCompare = 8;
+constexpr size_t kMostSamples = 1024;  // Of failures, and of passes.
+constexpr double kCostOfPass = 3;
+constexpr double kPriceOfTerm = 4;  // One pass alone is too often the luck of its data.
 constexpr double kLargeSize = 128;  // A bound past it is likely to be a power of two.
+// Past 16, these are the widths of the tiles that libraries use.
+constexpr int64_t kModuli[] = {2,  3,  4,  5,  6,  7,  8,  9,  10, 11,  12, 13,
+                               14, 15, 16, 24, 28, 32, 48, 64, 96, 128, 256};
 
-using Passes = std::bitset<kMostPasses>;
+using Samples = std::vector<const std::vector<double>*>;
+using Bits = std::bitset<kMostSamples>;
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(value))); }
-
-// Whose size can overflow a kernel's arithmetic, whatever the shape.
-bool is_magnitude(const Feature& feature) {
-  return feature.name == "max_accumulator" || feature.name == "max_scaled" ||
-         feature.name == "multiplier";
-}
 
 // A conv's word for what an FC calls rows, depth or output channels.
 bool is_conv_word(const Feature& feature) {
@@ -34,24 +34,221 @@ bool is_conv_word(const Feature& feature) {
   return std::ranges::count(kWords, feature.name) > 0;
 }
 
-}  // namespace
-
-struct Region::Term {
-  size_t feature;
-  std::string comparison;
+struct Term {
+  std::string text;
   // Below 1 for a form that holds by accident more easily than it holds for a reason.
   double trust;
-  std::function<bool(double)> holds;
-
-  Passes rules_out(const std::vector<Sample>& passes) const {
-    Passes out;
-    for (size_t i = 0; i < passes.size(); ++i) out[i] = !holds(passes[i][feature]);
-    return out;
-  }
+  Bits failures;  // The samples for which it holds.
+  Bits passes;
 };
+
+// Lists the terms that hold for every seed and rule out some pass.
+class TermList {
+ public:
+  TermList(const Samples& seeds, const Samples& failures, const Samples& passes,
+           const std::vector<std::string>& words)
+      : words_(words) {
+    const size_t op = find_feature("op") - all_features().data();
+    const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
+      return words[static_cast<size_t>((*values)[op])] == name_of(Op::fully_connected);
+    });
+    for (size_t i = 0; i < all_features().size(); ++i) {
+      const auto column = [i](const Samples& samples) {
+        std::vector<double> values;
+        for (const std::vector<double>* sample : samples) values.push_back((*sample)[i]);
+        return values;
+      };
+      feature_ = &all_features()[i];
+      preference_ = is_of_fc && is_conv_word(*feature_) ? 0.99 : 1;
+      seeds_ = column(seeds);
+      failures_ = column(failures);
+      passes_ = column(passes);
+      add_terms_of_feature();
+    }
+  }
+
+  std::vector<Term> terms;
+
+ private:
+  template <class Holds>
+  void add(std::string_view comparison, double trust, const Holds& holds) {
+    if (!std::ranges::all_of(seeds_, holds) || std::ranges::all_of(passes_, holds)) return;
+    Term& term = terms.emplace_back(
+        Term{fmt::format("{} {}", feature_->name, comparison), trust * preference_});
+    for (size_t i = 0; i < failures_.size(); ++i) term.failures[i] = holds(failures_[i]);
+    for (size_t i = 0; i < passes_.size(); ++i) term.passes[i] = holds(passes_[i]);
+  }
+  void at_least(double bound, double trust) {
+    add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
+  }
+  void at_most(double bound, double trust) {
+    add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
+  }
+  void equal(double trust) {
+    add(fmt::format("== {}", seeds_[0]), trust, [&](double v) { return v == seeds_[0]; });
+  }
+  void nonzero(double trust) {
+    add("!= 0", trust, [](double v) { return v != 0; });
+  }
+
+  void add_terms_of_feature() {
+    using Type = Feature::Type;
+    std::set<double> failing(failures_.begin(), failures_.end());
+    failing.insert(seeds_.begin(), seeds_.end());
+    if (feature_->type == Type::text) add_words();
+    if (feature_->type == Type::flag) equal(1);
+    if (feature_->type == Type::data) add_magnitudes(failing);
+    if (feature_->type == Type::bytes) add_large_bounds(failing);
+    if (feature_->type == Type::extent || feature_->type == Type::number) add_numbers(failing);
+    if (feature_->type == Type::extent) add_remainders();
+  }
+
+  void add_words() {
+    const auto word = [&](double place) { return quote_word(words_[static_cast<size_t>(place)]); };
+    add("== " + word(seeds_[0]), 1, [&](double v) { return v == seeds_[0]; });
+    for (const double other : std::set(passes_.begin(), passes_.end()))
+      add("!= " + word(other), 0.7, [=](double v) { return v != other; });
+  }
+
+  // Data falls anywhere, so its bounds are rounded outward to a power of two.
+  void add_magnitudes(const std::set<double>& failing) {
+    nonzero(0.6);
+    equal(0.55);
+    std::set<double> lower;
+    std::set<double> upper;
+    for (const double value : failing) {
+      const double below = value == 0 ? 0 : power_of_two_below(std::abs(value));
+      const double above = below == std::abs(value) ? below : 2 * below;
+      lower.insert(value < 0 ? -above : below);
+      upper.insert(value < 0 ? -below : above);
+    }
+    for (const double bound : lower) at_least(bound, 0.6);
+    for (const double bound : upper) at_most(bound, 0.3);
+  }
+
+  void add_large_bounds(const std::set<double>& failing) {
+    std::set<double> powers;
+    for (const double value : failing) {
+      if (value >= kLargeSize) powers.insert(power_of_two_below(value));
+    }
+    for (const double power : powers) at_least(power, 1.01);
+    if (feature_->type != Feature::Type::bytes) return;
+    for (const double value : failing) {
+      if (value >= kLargeSize) at_least(value, 0.9);
+    }
+  }
+
+  void add_numbers(const std::set<double>& failing) {
+    nonzero(1);
+    add_large_bounds(failing);
+    for (const double value : failing) at_least(value, 1);
+    equal(0.95);
+    // Only a bound that lies next to a pass can be the best one.
+    std::set<double> upper;
+    for (const double pass : passes_) {
+      const auto above = failing.lower_bound(pass);
+      if (above != failing.begin()) upper.insert(*std::prev(above));
+    }
+    for (const double bound : upper) at_most(bound, 0.5);
+  }
+
+  void add_remainders() {
+    for (const int64_t modulus : kModuli) {
+      const auto rest_of = [=](double value) { return static_cast<int64_t>(value) % modulus; };
+      const int64_t rest = rest_of(seeds_[0]);
+      // Where the samples cannot tell two moduli apart, the narrower term is the safer one.
+      const double trust = (std::has_single_bit(static_cast<uint64_t>(modulus)) ? 0.9 : 0.8) +
+                           1e-5 * static_cast<double>(modulus);
+      add(fmt::format("% {} == {}", modulus, rest), trust,
+          [=](double v) { return rest_of(v) == rest; });
+      add(fmt::format("% {} != 0", modulus), trust - 0.05,
+          [=](double v) { return rest_of(v) != 0; });
+    }
+  }
+
+  const std::vector<std::string>& words_;
+  const Feature* feature_ = nullptr;
+  double preference_ = 1;
+  std::vector<double> seeds_;
+  std::vector<double> failures_;
+  std::vector<double> passes_;
+};
+
+// The local search.
+class Conjunction {
+ public:
+  Conjunction(const std::vector<Term>& terms, size_t failures, size_t passes) : terms_(&terms) {
+    for (size_t i = 0; i < failures; ++i) all_.failures.set(i);
+    for (size_t i = 0; i < passes; ++i) all_.passes.set(i);
+  }
+
+  double score(double worth_of_failure = 1) const {
+    const Term covered = coverage();
+    double total = worth_of_failure * static_cast<double>(covered.failures.count()) -
+                   kCostOfPass * static_cast<double>(covered.passes.count());
+    for (const size_t i : chosen_) total -= kPriceOfTerm / (*terms_)[i].trust;
+    return total;
+  }
+
+  // Every step raises the score, so it ends.
+  void improve(double worth_of_failure) {
+    for (bool has_improved = true; has_improved;) {
+      has_improved = add_best_term(worth_of_failure);
+      for (const size_t i : std::set(chosen_)) {
+        Conjunction other = *this;
+        other.chosen_.erase(i);
+        other.add_best_term(worth_of_failure);
+        if (other.score(worth_of_failure) <= score(worth_of_failure) + 1e-9) continue;
+        *this = std::move(other);
+        has_improved = true;
+      }
+    }
+  }
+
+  std::string text() const {
+    std::string text;
+    for (const size_t i : chosen_) text += (text.empty() ? "" : " and ") + (*terms_)[i].text;
+    return text.empty() ? "true" : text;
+  }
+
+ private:
+  Term coverage() const {
+    Term covered = all_;
+    for (const size_t i : chosen_) {
+      covered.failures &= (*terms_)[i].failures;
+      covered.passes &= (*terms_)[i].passes;
+    }
+    return covered;
+  }
+
+  bool add_best_term(double worth_of_failure) {
+    const Term covered = coverage();
+    std::optional<size_t> best;
+    double best_gain = kPriceOfTerm;
+    for (size_t i = 0; i < terms_->size() && chosen_.size() < kMostTerms; ++i) {
+      const Term& term = (*terms_)[i];
+      const double gain =
+          term.trust *
+          (kCostOfPass * static_cast<double>((covered.passes & ~term.passes).count()) -
+           worth_of_failure * static_cast<double>((covered.failures & ~term.failures).count()));
+      if (gain <= best_gain) continue;
+      best = i;
+      best_gain = gain;
+    }
+    if (best) chosen_.insert(*best);
+    return best.has_value();
+  }
+
+  const std::vector<Term>* terms_;
+  Term all_;
+  std::set<size_t> chosen_;
+};
+
+}  // namespace
 
 Region::Sample Region::sample(const Subject& subject) {
   Sample values;
+  values.reserve(all_features().size());
   for (const Feature& feature : all_features()) {
     const FeatureValue value = feature.read(subject);
     if (const double* number = std::get_if<double>(&value)) {
@@ -65,9 +262,18 @@ Region::Sample Region::sample(const Subject& subject) {
   return values;
 }
 
-void Region::add_pass(const Subject& subject, bool by_data) {
-  std::vector<Sample>& passes = by_data ? passes_by_data_ : passes_;
-  if (passes.size() < kMostPasses) passes.push_back(sample(subject));
+void Region::add_seed(const Subject& subject) {
+  seeds_.push_back(sample(subject));
+  add_failure(subject);
+}
+
+void Region::add_failure(const Subject& subject) {
+  if (failures_.size() < kMostSamples) failures_.push_back(sample(subject));
+}
+
+void Region::add_pass(const Subject& subject, bool is_against_the_cause) {
+  if (passes_.size() + predicted_passes_.size() < kMostSamples)
+    (is_against_the_cause ? passes_ : predicted_passes_).push_back(sample(subject));
 }
 
 void Region::rename_path(const std::string& from, const std::string& to) {
@@ -76,130 +282,38 @@ void Region::rename_path(const std::string& from, const std::string& to) {
   const auto number = [&](const std::string& word) {
     return static_cast<double>(std::ranges::find(words_, word) - words_.begin());
   };
-  for (std::vector<Sample>* samples : {&failures_, &passes_}) {
+  for (std::vector<Sample>* samples : {&seeds_, &failures_, &passes_, &predicted_passes_}) {
     for (Sample& values : *samples) {
       if (values[path] == number(from)) values[path] = number(to);
     }
   }
 }
 
-bool Region::admits(const Subject& subject) const {
-  if (passes_.size() < kFewestPassesToCompare) return false;
-  Region wider = *this;
-  wider.add_failure(subject);
-  return wider.fit().passes_within <= fit().passes_within + 1 + passes_.size() / 50;
+bool Region::last_seed_fits(Passes passes) const {
+  const double without = fit(passes, seeds_.size() - 1).score;
+  return fit(passes, seeds_.size()).score >= without - 2 * kCostOfPass - 0.05 * std::abs(without);
 }
 
-std::vector<Region::Term> Region::candidate_terms() const {
-  using Type = Feature::Type;
-  std::vector<Term> terms;
-  const size_t op = find_feature("op") - all_features().data();
-  const bool is_of_fc = std::ranges::all_of(failures_, [&](const Sample& values) {
-    return words_[static_cast<size_t>(values[op])] == name_of(Op::fully_connected);
-  });
-  for (size_t i = 0; i < all_features().size() && !failures_.empty(); ++i) {
-    const Feature& feature = all_features()[i];
-    std::set<double> failing;
-    for (const Sample& values : failures_) failing.insert(values[i]);
-    const double low = *failing.begin();
-    const double high = *failing.rbegin();
-    const auto add = [&](std::string comparison, double trust, const auto& holds) {
-      if (is_of_fc && is_conv_word(feature)) trust *= 0.99;
-      if (std::ranges::all_of(failing, holds))
-        terms.push_back({i, std::move(comparison), trust, holds});
-    };
-    const auto at_least = [&](double bound, double trust) {
-      add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
-    };
-    const auto at_most = [&](double bound, double trust) {
-      add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
-    };
-    const auto is_low = [=](double v) { return v == low; };
-    if (feature.type == Type::text) {
-      add("== " + quote_word(words_[static_cast<size_t>(low)]), 1, is_low);
-      std::set<double> passing;
-      for (const Sample& values : passes_) passing.insert(values[i]);
-      for (const double other : passing)
-        add("!= " + quote_word(words_[static_cast<size_t>(other)]), 0.7,
-            [=](double v) { return v != other; });
-    } else if (feature.type == Type::flag) {
-      add(fmt::format("== {}", low), 1, is_low);
-    } else if (feature.type == Type::data) {
-      // Data falls anywhere, so its bounds are rounded outward to a power of two.
-      add("!= 0", 0.6, [](double v) { return v != 0; });
-      add(fmt::format("== {}", low), 0.55, is_low);
-      at_least(low > 0 ? power_of_two_below(low) : low, 0.6);
-      at_most(high > 0 ? std::exp2(std::ceil(std::log2(high))) : high, 0.3);
-    } else if (feature.type == Type::bytes) {
-      if (low >= kLargeSize) at_least(power_of_two_below(low), 1);
-      if (low >= kLargeSize) at_least(low, 0.9);
-    } else if (feature.type != Type::identity) {
-      add("!= 0", 1, [](double v) { return v != 0; });
-      if (low >= kLargeSize) at_least(power_of_two_below(low), 1.01);
-      at_least(low, 1);
-      add(fmt::format("== {}", low), 0.95, is_low);
-      at_most(high, 0.5);
-    }
-    for (double tile = 2;
-         feature.type == Type::extent && failing.size() > 1 && tile <= std::min(high, 64.0);
-         tile *= 2) {
-      const double rest = std::fmod(low, tile);
-      add(fmt::format("% {} == {}", tile, rest), 0.9,
-          [=](double v) { return std::fmod(v, tile) == rest; });
-      add(fmt::format("% {} != 0", tile), 0.85, [=](double v) { return std::fmod(v, tile) != 0; });
-    }
-  }
-  return terms;
-}
-
-// A greedy set cover of the passes.
-Region::Fit Region::fit() const {
-  const std::vector<Term> terms = candidate_terms();
-  std::vector<Passes> ruled_out;
-  ruled_out.reserve(terms.size());
-  for (const Term& term : terms) ruled_out.push_back(term.rules_out(passes_));
-  std::set<size_t> chosen;
-  const auto covered_without = [&](size_t left_out) {
-    Passes covered;
-    for (const size_t i : chosen) covered |= i == left_out ? Passes() : ruled_out[i];
-    return covered;
+Region::Fit Region::fit(Passes passes, size_t seeds) const {
+  const auto add = [](Samples& to, std::span<const Sample> samples) {
+    for (const Sample& one : samples) to.push_back(&one);
   };
-
-  // Where other values make the same shapes pass, a magnitude that accounts for most of that goes
-  // first.
-  size_t magnitude = terms.size();
-  size_t most = std::max(kFewestPassesToCompare / 2, passes_by_data_.size() * 2 / 3);
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const size_t count = is_magnitude(all_features()[terms[i].feature])
-                             ? terms[i].rules_out(passes_by_data_).count()
-                             : 0;
-    if (count <= most) continue;
-    most = count;
-    magnitude = i;
-  }
-  if (magnitude < terms.size()) chosen.insert(magnitude);
-
-  while (chosen.size() < kMostTerms) {
-    const Passes left = ~covered_without(terms.size());
-    size_t best = terms.size();
-    double best_score = 1.85;  // One pass alone is too often the luck of its data.
-    for (size_t i = 0; i < terms.size(); ++i) {
-      const double score = terms[i].trust * static_cast<double>((ruled_out[i] & left).count());
-      if (score <= best_score) continue;
-      best = i;
-      best_score = score;
-    }
-    if (best == terms.size()) break;
-    chosen.insert(best);
-    for (const size_t i : std::set(chosen)) {
-      if (i != magnitude && (ruled_out[i] & ~covered_without(i)).none()) chosen.erase(i);
-    }
-  }
-  std::string text;
-  for (const size_t i : chosen)
-    text += fmt::format("{}{} {}", text.empty() ? "" : " and ",
-                        all_features()[terms[i].feature].name, terms[i].comparison);
-  return {text.empty() ? "true" : text, passes_.size() - covered_without(terms.size()).count()};
+  Samples seed_samples;
+  Samples failing;
+  Samples passing;
+  add(seed_samples, std::span(seeds_).first(seeds));
+  add(failing, failures_);
+  add(passing, passes_);
+  if (passes == Passes::all) add(passing, predicted_passes_);
+  const TermList list(seed_samples, failing, passing, words_);
+  // A search that starts by keeping every failure finds the terms that one bug needs. The other
+  // finds the seed's own part when the failures come from several bugs.
+  Conjunction cautious(list.terms, failing.size(), passing.size());
+  Conjunction bold = cautious;
+  for (const double worth_of_failure : {30.0, 5.0, 1.0}) cautious.improve(worth_of_failure);
+  bold.improve(1);
+  const Conjunction& best = bold.score() > cautious.score() ? bold : cautious;
+  return {best.text(), best.score()};
 }
 
 }  // namespace quantcheck

@@ -1,4 +1,10 @@
-// The part of the space of cases in which a fault shows, learnt from cases that fail and pass.
+// Learns where a bug shows, from cases that fail and cases that pass.
+//
+// The result is a conjunction of terms such as `depth % 8 == 3`. Every term must hold for the seeds,
+// which are the finding's reproducers. Other failures are only evidence, because they may belong to
+// another bug: a condition scores one point for each failure that it takes in, loses three for each
+// pass, and pays a price for each term. So it grows only into places where three cases in four fail.
+// A local search looks for the best score, by adding, dropping and replacing one term at a time.
 #pragma once
 
 #include <string>
@@ -10,35 +16,38 @@ namespace quantcheck {
 
 class Region {
  public:
-  void add_failure(const Subject& subject) { failures_.push_back(sample(subject)); }
-  // A pass is `by_data` if the same shape has failed with other values.
-  void add_pass(const Subject& subject, bool by_data = false);
+  // A pass is no evidence against a cause whose model predicts that pass, as when a dropped zero
+  // point is 0. It does show that the case does not fail.
+  enum class Passes : uint8_t { all, against_the_cause };
+
+  void add_seed(const Subject& subject);
+  void add_failure(const Subject& subject);
+  void add_pass(const Subject& subject, bool is_against_the_cause);
   // For a related kernel, which has its own name for a path.
   void rename_path(const std::string& from, const std::string& to);
 
-  size_t size() const { return failures_.size() + passes_.size(); }
-  // A short conjunction that holds on every failure and on as few passes as it can; or "true".
-  std::string condition() const { return fit().condition; }
-  // Whether a condition can take in this failure too, and hardly any more of the passes.
-  bool admits(const Subject& subject) const;
+  size_t size() const { return failures_.size() + passes_.size() + predicted_passes_.size(); }
+  // It is "true" if no term is worth its price.
+  std::string condition(Passes passes) const { return fit(passes, seeds_.size()).condition; }
+  // Whether a condition that takes in the last seed scores about as well as one that need not.
+  bool last_seed_fits(Passes passes) const;
 
  private:
   // In the order of all_features(). Text stands as its place in `words_`.
   using Sample = std::vector<double>;
-  struct Term;
   struct Fit {
     std::string condition;
-    size_t passes_within = 0;
+    double score = 0;
   };
 
   Sample sample(const Subject& subject);
-  std::vector<Term> candidate_terms() const;
-  Fit fit() const;
+  Fit fit(Passes passes, size_t seeds) const;
 
   std::vector<std::string> words_;
+  std::vector<Sample> seeds_;
   std::vector<Sample> failures_;
   std::vector<Sample> passes_;
-  std::vector<Sample> passes_by_data_;
+  std::vector<Sample> predicted_passes_;
 };
 
 }  // namespace quantcheck

@@ -243,18 +243,6 @@ Specimen shrink(Experiments& experiments, const Specimen& start) {
   return start;
 }
 
-Result normal_form(Experiments& experiments, const Specimen& shrunk) {
-  const auto claim = std::exchange(experiments.claim, {});
-  const auto on_other_failure = std::exchange(experiments.on_other_failure, {});
-  const Failure studied = experiments.studied;
-  experiments.begin_stage(0.5);
-  Result normal = shrink_case(experiments, shrunk.result);
-  experiments.claim = claim;
-  experiments.on_other_failure = on_other_failure;
-  experiments.studied = studied;
-  return normal;
-}
-
 CaseFile file_of(const Specimen& specimen, const KernelIdentity& kernel) {
   const Failure& failure = specimen.failure();
   return {.test = specimen.test(),
@@ -265,7 +253,8 @@ CaseFile file_of(const Specimen& specimen, const KernelIdentity& kernel) {
                                    .path = specimen.result.trial.path(),
                                    .reproducible = specimen.is_reproducible,
                                    .site = failure.site,
-                                   .rate = specimen.rate},
+                                   .rate = specimen.rate,
+                                   .access = failure.access},
           .note = failure.detail,
           .history = specimen.history};
 }

@@ -17,7 +17,6 @@ struct Specimen {
   const Case& test() const { return result.trial.test(); }
   // Variations of the case say little about one that needs more than the case.
   bool is_elusive() const { return !is_reproducible || !history.empty(); }
-  double rate_alone() const { return is_elusive() ? 0 : rate; }
 };
 
 // Sets the experiments' setup and depth to the cheapest that show the failure.
@@ -32,9 +31,6 @@ Specimen reproduce(Experiments& experiments, const Result& failed);
 // Stays on the failure's signature, within the contract, and clear of what other faults claim.
 // The result has been tried as `replay` would, except that a hang has had a brief wait.
 Specimen shrink(Experiments& experiments, const Specimen& start);
-
-// Where a shrink ends that may enter other faults.
-Result normal_form(Experiments& experiments, const Specimen& shrunk);
 
 // The case, its history and its finding, less the diagnosis.
 CaseFile file_of(const Specimen& specimen, const KernelIdentity& kernel);

@@ -1,197 +1,151 @@
-// Runs cases around a failure, to learn what it depends on.
+// Runs cases around a failure and far from it, to learn what it depends on.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "generators/edits.h"
 #include "generators/fill.h"
 #include "generators/neighbours.h"
 #include "generators/overflow.h"
-#include "generators/recipe.h"
 #include "generators/shapes.h"
 #include "oracle/validate.h"
+#include "properties/sampler.h"
 #include "properties/triage/diagnosis.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr int kFillsOfShape = 4;  // A wrong sum can hide behind a clamp or a zero.
-constexpr int kStepsInside = 10;
-constexpr int kMostStepsOutside = 30;
-constexpr int kFewestToTest = 4;
-
-// An empty last call does no work, and may have large weights or earlier calls.
-double work_in_all(const Case& test) {
-  double work = work_of(test) + static_cast<double>(value_count(test));
-  for (const Call& call : test.earlier_calls) work += geometry_of(test, call.input).multiply_adds();
-  return work;
-}
+constexpr int kSamplesOfHang = 6;
+constexpr size_t kFewestSamplesForScope = 40;
+constexpr int64_t kLargestModulus = 16;
+constexpr int64_t kTileSizes[] = {24, 28, 32, 48, 64, 96, 128, 256};
 
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
       : experiments_(experiments),
         diagnosis_(diagnosis),
-        most_work_(50'000 + 4 * work_in_all(failing)),
-        failing_{failing} {}
+        random_(diagnosis.region.size()),
+        sampler_(experiments.harness().worker(), experiments.harness().kernel(), failing,
+                 random_.next()) {}
 
   enum class Outcome : uint8_t { unknown, passes, fails, fails_with_other_data };
 
-  // With its own data, and then with other data. Adds what it sees to the region.
-  Outcome sample(const Case& test, bool is_next_to_shrunk) {
-    std::vector<Result> passes;
-    bool is_clear = true;
+  // Runs the case with its own data, and then with other data. Adds what it sees to the region.
+  Outcome sample(const Case& test) {
+    if (!sampler_.is_affordable(test)) return Outcome::unknown;
+    std::optional<Result> pass;
+    bool is_against_the_cause = false;
     for (int i = 0; i < (experiments_.studied.kind == Kind::mismatch ? kFillsOfShape : 1); ++i) {
       Case other = test;
       if (i > 0) fill(random_, experiments_.contract(), other);
       std::optional<Result> result = experiments_.run(std::move(other));
       if (!result && i == 0) return Outcome::unknown;
-      if (result && !result->verdict.failure) {
-        passes.push_back(std::move(*result));
-      } else if (is_alike(result)) {
-        if (take_in(*result, is_next_to_shrunk)) {
-          for (const Result& pass : passes) diagnosis_.region.add_pass(pass.trial.subject(), true);
-        }
+      if (!result) continue;
+      if (result->verdict.failure) {
+        if (!is_alike(result)) return Outcome::unknown;
+        diagnosis_.region.add_failure(result->trial.subject());
         return i == 0 ? Outcome::fails : Outcome::fails_with_other_data;
-      } else {
-        is_clear = is_clear && !result;
       }
+      if (is_against_the_cause) continue;
+      is_against_the_cause = !is_predicted(*result);
+      if (!pass || is_against_the_cause) pass = std::move(result);
     }
-    if (!is_clear || passes.empty()) return Outcome::unknown;
-    diagnosis_.region.add_pass(passes.front().trial.subject());
+    diagnosis_.region.add_pass(pass->trial.subject(), is_against_the_cause);
     return Outcome::passes;
   }
 
-  bool is_affordable(const Case& test) const { return work_in_all(test) <= most_work_; }
-
   TestedCondition test(const std::string& text) {
     TestedCondition tested{text, Condition::parse(text)};
-    const int wanted = experiments_.studied.is_slow() ? kFewestToTest : tuning::kSamplesPerSide;
-    for (int i = 0; i < 4 * wanted && !experiments_.is_stopped(); ++i) {
-      const bool goes_out =
-          text != "true" && tested.outside < wanted && (i % 2 == 1 || tested.inside >= wanted);
-      if (!goes_out && tested.inside >= wanted) break;
-      const std::optional<Trial> trial = draw(tested.condition, goes_out);
-      const Outcome outcome = trial ? sample(trial->test(), false) : Outcome::unknown;
+    const int wanted = experiments_.studied.is_slow() ? kSamplesOfHang : tuning::kSamplesPerSide;
+    int misses = 0;
+    for (int i = 0; i < 4 * wanted && misses < wanted && !experiments_.is_stopped(); ++i) {
+      const bool goes_out = text != "true" && tested.outside.cases < wanted &&
+                            (i % 2 == 1 || tested.inside.cases >= wanted);
+      if (!goes_out && tested.inside.cases >= wanted) break;
+      const std::optional<Trial> trial =
+          goes_out ? sampler_.outside(tested.condition) : sampler_.inside(tested.condition);
+      misses += trial ? 0 : 1;
+      const Outcome outcome = trial ? sample(trial->test()) : Outcome::unknown;
       if (outcome == Outcome::unknown) continue;
-      const bool is_inside = trial->any_call_meets(tested.condition);
-      ++(is_inside ? tested.inside : tested.outside);
-      if (outcome == Outcome::fails) ++(is_inside ? tested.failed_inside : tested.failed_outside);
+      TestedCondition::Side& side = goes_out ? tested.outside : tested.inside;
+      ++side.cases;
+      side.failed += outcome == Outcome::fails ? 1 : 0;
+      side.failed_with_some_data += outcome != Outcome::passes ? 1 : 0;
+      if (goes_out && outcome == Outcome::fails) failing_outside_.push_back(*trial);
     }
     return tested;
   }
 
+  // A failure that the finding's key leaves out may be another bug, so triage has to hear of it.
+  void pass_on_failure_outside(const Condition& scope) {
+    const auto outside = std::ranges::find_if(
+        failing_outside_, [&](const Trial& trial) { return !trial.any_call_meets(scope); });
+    if (outside == failing_outside_.end() || !experiments_.on_other_failure) return;
+    const std::optional<Result> result = experiments_.run(outside->test());
+    if (result && result->verdict.failure) experiments_.on_other_failure(*result);
+  }
+
  private:
   bool is_alike(std::optional<Result>& result) const {
-    return experiments_.shows(result) &&
-           diagnosis_.predicts(*result, experiments_.contract().rounding);
+    if (!experiments_.shows(result)) return false;
+    if (diagnosis_.predicts(*result, experiments_.contract().rounding)) return true;
+    if (experiments_.on_other_failure) experiments_.on_other_failure(*result);
+    return false;
   }
 
-  // Nothing but a model or one condition for both ties a distant failure to this fault.
-  bool take_in(const Result& result, bool is_next_to_shrunk) {
-    const Trial& trial = result.trial;
-    const Traits needs = needs_of(trial.subject());
-    const bool has_needs = has_all(needs, diagnosis_.needs);
-    if (!is_next_to_shrunk && (!has_needs || diagnosis_.model == nullptr) &&
-        !diagnosis_.region.admits(trial.subject())) {
-      if (experiments_.on_other_failure) experiments_.on_other_failure(result);
-      return false;
-    }
-    diagnosis_.needs &= needs;
-    diagnosis_.region.add_failure(trial.subject());
-    failing_.push_back(trial.test());
-    return true;
-  }
-
-  // Another case's dimensions, or a trade of one extent for another, which keeps their product.
-  void jump(Case& test) {
-    Geometry geometry = geometry_of(test);
-    if (random_.chance(0.6)) {
-      blend_geometry(random_, draw_geometry(random_, geometry.op, geometry.rank), 0.25, geometry);
-    } else {
-      std::vector<Dimension> extents = dimensions_of(geometry);
-      std::erase_if(extents,
-                    [](const Dimension& d) { return d.whole == nullptr && d.part != &Axis::size; });
-      int64_t& from = std::ranges::max({random_.element(extents), random_.element(extents)}, {},
-                                       [&](const Dimension& d) { return d.in(geometry); })
-                          .in(geometry);
-      const int64_t factor = std::clamp<int64_t>(from, 1, int64_t{1} << random_.between(1, 7));
-      from = (from + factor - 1) / factor;
-      random_.element(extents).in(geometry) *= factor;
-    }
-    mend(geometry);
-    if (geometry.multiply_adds() <= most_work_) resize(test, geometry);
-  }
-
-  // Nothing if the step leads to a case that the kernel does not take. Else whether that may be
-  // inside.
-  std::optional<bool> step(const Condition& condition, Case& test) {
-    if (!test.is_concat() && test.input().shape.size() > 1 && random_.chance(0.35)) {
-      jump(test);
-    } else {
-      random_.element(single_changes(test)).apply(test);
-    }
-    if (find_flaw(test) || !is_affordable(test)) return std::nullopt;
-    Harness& harness = experiments_.harness();
-    const std::optional<std::string> path = harness.worker().select(test);
-    if (!path) return std::nullopt;
-    return condition.evaluate({harness.kernel(), test, path, nullptr}) != false;
-  }
-
-  // A walk inside the condition from a case that has failed, and then perhaps one step out of it.
-  std::optional<Trial> draw(const Condition& condition, bool goes_out) {
-    Case test = random_.element(failing_);
-    bool is_outside = false;
-    for (int i = 0; i < (goes_out ? kMostStepsOutside : kStepsInside) && !is_outside; ++i) {
-      Case next = test;
-      const std::optional<bool> is_inside = step(condition, next);
-      is_outside = is_inside == false && goes_out && i >= kStepsInside / 2;
-      if (is_inside == true || is_outside) test = std::move(next);
-    }
-    test.tolerance = Tolerance::steps;
-    // New data, unless the condition asks for data that hardly ever comes up.
-    for (int i = 0; i < kStepsInside; ++i) {
-      Case filled = test;
-      if (random_.chance(0.3)) redraw_parameters(random_, filled);
-      fill(random_, experiments_.contract(), filled);
-      std::optional<Trial> trial = Trial::of(experiments_.harness().worker(), std::move(filled));
-      if (trial && (goes_out || trial->any_call_meets(condition))) return trial;
-    }
-    conform_weights(test, experiments_.contract());
-    return Trial::of(experiments_.harness().worker(), std::move(test));
+  // Whether the cause's model would have let this case pass too.
+  bool is_predicted(const Result& pass) const {
+    if (diagnosis_.model == nullptr) return false;
+    const std::optional<Observation> seen = observe(pass, experiments_.contract().rounding);
+    const Misses misses = seen ? diagnosis_.model->model(*seen) : std::nullopt;
+    return !misses || misses->empty();
   }
 
   Experiments& experiments_;
   Diagnosis& diagnosis_;
-  double most_work_;
-  std::vector<Case> failing_;
-  Random random_{static_cast<uint64_t>(diagnosis_.region.size())};
+  Random random_;
+  Sampler sampler_;
+  std::vector<Trial> failing_outside_;
 };
+
+// As `replay` would judge the edited file. A pass in which every output is clamped says nothing.
+bool passes_as_edited(Experiments& experiments, const Case& edited) {
+  const std::optional<Result> result = experiments.run(edited, Claim::by_condition, Depth::full);
+  return result && !result->verdict.failure &&
+         (result->verdict.outputs == 0 || result->verdict.clamped < result->verdict.outputs);
+}
 
 }  // namespace
 
 void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, shrunk.test(), diagnosis);
+  const auto edited = [&](const Change& change) {
+    Case test = shrunk.test();
+    change.apply(test);
+    return test;
+  };
   // Several changes can have the same words, and then each of them must pass.
   std::map<std::string, std::map<std::string, bool>> cures;
   std::string last_failing;
   for (const Change& change : single_changes(shrunk.test())) {
     // Every hang costs a wait, so those get a smaller survey.
-    if (shrunk.failure().is_slow() && change.subject == last_failing) continue;
+    const bool is_skipped =
+        experiments.is_stopped() || (shrunk.failure().is_slow() && change.subject == last_failing);
     const std::optional<Case> changed =
-        experiments.is_stopped() ? std::nullopt
-                                 : apply_change(change, shrunk.test(), experiments.contract());
-    if (!changed || !surveyor.is_affordable(*changed)) continue;
-    const Surveyor::Outcome outcome = surveyor.sample(*changed, true);
+        is_skipped ? std::nullopt : apply_change(change, shrunk.test(), experiments.contract());
+    if (!changed && !is_skipped) continue;
+    const Surveyor::Outcome outcome =
+        changed ? surveyor.sample(*changed) : Surveyor::Outcome::unknown;
     if (outcome == Surveyor::Outcome::fails) last_failing = change.subject;
-    const std::optional<Result> in_full =
-        outcome == Surveyor::Outcome::passes
-            ? experiments.run(*changed, Claim::by_condition, Depth::full)
-            : std::nullopt;
     cures[change.subject].try_emplace(change.value, true).first->second &=
-        in_full && !in_full->verdict.failure;
-    if (!in_full || in_full->verdict.failure) continue;
-    const Traits lost = features_among(diagnosis.needs & ~needs_of(in_full->trial.subject()));
-    if (lost.count() == 1) diagnosis.proven_needs |= lost;
+        outcome == Surveyor::Outcome::passes && passes_as_edited(experiments, edited(change));
+  }
+  for (const Change& change : literal_changes(shrunk.test())) {
+    const auto cure = cures[change.subject].find(change.value);
+    if (cure != cures[change.subject].end() && cure->second)
+      cure->second = passes_as_edited(experiments, edited(change));
   }
   for (const auto& [subject, values] : cures) {
     std::vector<std::string> passing;
@@ -206,6 +160,42 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
   }
 }
 
+void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
+  using Outcome = Surveyor::Outcome;
+  if (failing.is_concat()) return;
+  Surveyor surveyor(experiments, failing, diagnosis);
+  const Geometry start = geometry_of(failing);
+  for (const Dimension& dimension : dimensions_of(start)) {
+    if (dimension.whole == nullptr && dimension.part != &Axis::size) continue;
+    int passes = 0;
+    int failures = 0;
+    const auto try_extent = [&](int64_t extent) {
+      // Every hang costs a wait, and an extent that does not matter would give dozens.
+      if (experiments.is_stopped() || (experiments.studied.is_slow() && failures > passes + 1))
+        return;
+      Geometry geometry = start;
+      dimension.in(geometry) = extent;
+      mend(geometry);
+      const std::optional<Case> test = apply_change(
+          {.apply = [&](Case& t) { resize(t, geometry); }}, failing, experiments.contract());
+      const Outcome outcome = test ? surveyor.sample(*test) : Outcome::unknown;
+      if (outcome != Outcome::unknown) ++(outcome == Outcome::passes ? passes : failures);
+    };
+    Geometry own = start;
+    const int64_t size = dimension.in(own);
+    for (int64_t step = 1; step <= kLargestModulus; ++step) try_extent(size + step);
+    // A period is plain only once it has come round twice.
+    for (int64_t step = 1; step <= kLargestModulus && passes > 0 && failures > 0; ++step)
+      try_extent(size + kLargestModulus + step);
+    std::set<int64_t> beyond;
+    for (const int64_t tile : kTileSizes) {
+      const int64_t multiple = (size / tile + 1) * tile;
+      beyond.insert({size + tile, size + 2 * tile, multiple, multiple + tile});
+    }
+    for (const int64_t extent : beyond) try_extent(extent);
+  }
+}
+
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
                                const std::string& text) {
   Diagnosis unused;
@@ -214,21 +204,23 @@ TestedCondition test_condition(Experiments& experiments, const Case& failing,
 
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, failing, diagnosis);
-  std::string text = diagnosis.region.condition();
+  diagnosis.condition.reset();
+  diagnosis.scope.reset();
+  std::string text = diagnosis.region.condition(Region::Passes::all);
   for (int round = 0; round < tuning::kMostRoundsOfCondition && !experiments.is_stopped();
        ++round) {
     TestedCondition tested = surveyor.test(text);
-    diagnosis.mostly_fails_anywhere = text == "true" && tested.mostly_fails_inside();
-    if (text == "true") {
-      diagnosis.condition.reset();
-    } else if (tested.inside >= kFewestToTest &&
-               (!experiments.is_stopped() || !diagnosis.condition)) {
-      diagnosis.condition = std::move(tested);
+    if (tested.mostly_fails_inside()) {
+      diagnosis.scope = tested.condition;
+      diagnosis.condition = tested.separates() ? std::optional(std::move(tested)) : std::nullopt;
     }
-    const std::string before = std::exchange(text, diagnosis.region.condition());
+    const std::string before = std::exchange(text, diagnosis.region.condition(Region::Passes::all));
     if (text == before) break;
   }
-  if (diagnosis.condition && !diagnosis.condition->has_held()) diagnosis.condition.reset();
+  // A model vouches for each failure that it predicts, so its scope need not fail often.
+  if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope)
+    diagnosis.scope = Condition::parse(diagnosis.region.condition(diagnosis.evidence()));
+  if (diagnosis.scope) surveyor.pass_on_failure_outside(*diagnosis.scope);
 }
 
 }  // namespace quantcheck

@@ -2,25 +2,11 @@
 
 #include <algorithm>
 
-#include "generators/edits.h"
-#include "generators/overflow.h"
-#include "oracle/validate.h"
+#include "corpus/store.h"
+#include "generators/explorer.h"
 
 namespace quantcheck {
 namespace {
-
-// A library may have one kernel for each type of input.
-Case as_taken_by(Worker& worker, const Case& theirs) {
-  Case test = theirs;
-  if (!worker.select(test) && !test.is_concat()) {
-    const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
-    for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
-  }
-  conform_weights(test, worker.contract());
-  // The other tolerances hold only for the data that the output was fitted to.
-  if (test != theirs) test.tolerance = Tolerance::steps;
-  return test;
-}
 
 Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
   const bool is_of_history = std::ranges::any_of(
@@ -33,20 +19,6 @@ Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile
   return specimen;
 }
 
-// Wrong values have no site, so without a cause only a condition that held ties them to a fault.
-bool is_loose(const Fault& fault) {
-  const Diagnosis& diagnosis = fault.diagnosis;
-  return fault.specimen.failure().signature() == Signature{Kind::mismatch, ""} &&
-         !diagnosis.cause && !diagnosis.mostly_fails_anywhere &&
-         !(diagnosis.condition && diagnosis.condition->mostly_fails_inside());
-}
-
-void diagnose_in_full(Experiments& experiments, Fault& fault) {
-  fault.diagnosis = diagnose(experiments, fault.specimen,
-                             fault.as_found ? fault.as_found->trial.test() : fault.specimen.test());
-  complete(experiments, fault.specimen, fault.diagnosis);
-}
-
 std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
   const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
   return twin ? failed.trial.twin(worker, *twin) : std::nullopt;
@@ -54,46 +26,61 @@ std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
 
 }  // namespace
 
-bool Triage::has_signature(const Signature& signature) const {
-  return std::ranges::any_of(faults_, [&](const Fault& fault) {
-    return fault.specimen.failure().signature() == signature ||
-           std::ranges::any_of(fault.variants, [&](const CaseFile& variant) {
-             return signature_of(variant) == signature;
-           });
-  });
+size_t Triage::count_findings(const Signature& signature,
+                              std::optional<Key::Repeats> repeats) const {
+  const auto is_counted = [&](const Key& key) {
+    return key.signature == signature && key.repeats == repeats.value_or(key.repeats);
+  };
+  return std::ranges::count_if(faults_, is_counted, &Fault::key) +
+         std::ranges::count_if(stored_, is_counted);
 }
 
-bool Triage::has_hang() const { return has_signature({Kind::timeout, ""}); }
+bool Triage::has_signature(const Signature& signature) const {
+  return std::ranges::any_of(faults_,
+                             [&](const Fault& fault) { return fault.key.signature == signature; });
+}
 
-Fault* Triage::find_explanation(const Result& failed, bool may_be_loose) {
+bool Triage::has_room_for(const Signature& signature) const {
+  return faults_.size() + stored_.size() < tuning::kMostFindings &&
+         count_findings(signature) < tuning::kMostFindingsPerSignature;
+}
+
+bool Triage::has_hang() const {
+  return std::ranges::any_of(
+      faults_, [](const Fault& fault) { return fault.key.signature.kind == Kind::timeout; });
+}
+
+// Only a finding that always fails in its scope can claim a failure that has not been deflaked.
+Fault* Triage::find_explanation(const Result& failed) {
   if (const std::optional<Trial> trial = failed_twin(harness_.worker(), failed)) {
     Result alone{*trial, failed.verdict};
     alone.verdict.failure->twin = nullptr;
     alone.verdict.failure->call = trial->test().earlier_calls.size();
-    if (Fault* fault = find_explanation(alone, may_be_loose)) return fault;
+    if (Fault* fault = find_explanation(alone)) return fault;
   }
-  const Traits needs = needs_of(failed.trial.subject());
+  const Signature signature = failed.verdict.failure->signature();
   for (Fault& fault : faults_) {
-    const Diagnosis& diagnosis = fault.diagnosis;
-    // Its needs count even where a model fits: one symptom can come from two faults.
-    if (fault.specimen.is_elusive() || (!may_be_loose && is_loose(fault)) ||
-        fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
-        !has_all(needs, diagnosis.needs))
-      continue;
-    const bool is_inside = diagnosis.condition
-                               ? failed.trial.any_call_meets(diagnosis.condition->condition)
-                               : failed.trial.path() == fault.specimen.result.trial.path();
-    if (is_inside && diagnosis.predicts(failed, harness_.contract().rounding)) return &fault;
+    if (fault.key.scope && fault.key.repeats == Key::Repeats::always &&
+        fault.key.covers(signature, failed.trial) &&
+        fault.diagnosis.predicts(failed, harness_.contract().rounding))
+      return &fault;
   }
   return nullptr;
 }
 
 const Fault* Triage::expecting(const Subject& outline) const {
   const auto found = std::ranges::find_if(faults_, [&](const Fault& fault) {
-    const std::optional<TestedCondition>& tested = fault.diagnosis.condition;
-    return tested && tested->mostly_fails_inside() && tested->condition.holds(outline);
+    return fault.diagnosis.condition && fault.diagnosis.condition->condition.holds(outline);
   });
   return found == faults_.end() ? nullptr : &*found;
+}
+
+void Triage::record_at_once(const Result& result) {
+  const std::optional<Failure>& failure = result.verdict.failure;
+  if (!failure || !failure->is_proven || has_signature(failure->signature())) return;
+  const std::lock_guard lock(mutex_);
+  if (recorded_.size() < tuning::kMostFindings && recorded_.insert(failure->signature()).second)
+    records_.add(up_to_failing_call(result));
 }
 
 void Triage::add(const Result& result, const std::string& origin) {
@@ -109,14 +96,52 @@ void Triage::add(const Result& result, const std::string& origin) {
     ++fault->duplicates;
     return;
   }
-  std::deque<Waiting>& waiting =
-      queues_[{failed.verdict.failure->signature(), failed.trial.path()}].failures;
-  waiting.push_back({failed, origin, std::max<int64_t>(harness_.report().cases, 1)});
-  if (waiting.size() <= tuning::kMostWaiting) return;
-  // The largest would take longest to shrink, and is likeliest to hold several faults.
-  waiting.erase(std::ranges::max_element(
-      waiting, {}, [](const Waiting& one) { return work_of(one.result.trial.test()); }));
-  ++harness_.report().not_looked_into;
+  const Failure& failure = *failed.verdict.failure;
+  size_t all_waiting = 0;
+  bool is_first = count_findings(failure.signature()) == 0;
+  for (const auto& [key, queue] : queues_) {
+    all_waiting += queue.failures.size();
+    is_first = is_first && (key.first != failure.signature() || queue.failures.empty());
+  }
+  if (!has_room_for(failure.signature()) ||
+      all_waiting >= (is_first ? tuning::kMostFindings : tuning::kMostWaiting)) {
+    ++harness_.report().not_looked_into;
+    return;
+  }
+  const size_t paths = fingerprint(failed.trial.path()) % tuning::kQueuesPerSignature;
+  std::deque<Waiting>& waiting = queues_[{failure.signature(), paths}].failures;
+  if (waiting.size() == tuning::kMostInQueue) {
+    // The largest would take longest to shrink, and is likeliest to hold several bugs.
+    const auto work = [](const Waiting& one) { return work_of(one.result.trial.test()); };
+    const auto largest = std::ranges::max_element(waiting, {}, work);
+    ++harness_.report().not_looked_into;
+    if (work(*largest) <= work_of(failed.trial.test())) return;
+    waiting.erase(largest);
+  }
+  // A timeout after a brief wait is no failure yet.
+  waiting.push_back({failed, origin, std::max<int64_t>(harness_.report().cases, 1),
+                     failure.is_proven ? records_.add(failed) : ""});
+}
+
+void Triage::hold(const Result& stray) {
+  const Signature signature = stray.verdict.failure->signature();
+  if (held_.size() < tuning::kMostFindings && !held_.contains(signature))
+    held_.emplace(signature, Waiting{.result = stray, .record = records_.add(stray)});
+}
+
+void Triage::add_held() {
+  for (const auto& [signature, stray] : std::exchange(held_, {})) {
+    if (!harness_.has_seen(signature)) add(stray.result);
+  }
+}
+
+void Triage::remove_settled_records() {
+  std::set<std::filesystem::path> kept;
+  for (const auto& [signature, stray] : held_) kept.insert(stray.record);
+  for (const auto& [key, queue] : queues_) {
+    for (const Waiting& waiting : queue.failures) kept.insert(waiting.record);
+  }
+  records_.remove_all_but(kept);
 }
 
 Experiments Triage::experiments_on(const Failure& failure) {
@@ -137,67 +162,129 @@ Experiments Triage::experiments_on(const Failure& failure) {
   return experiments;
 }
 
+Triage::Queue* Triage::next_queue(double allowance) {
+  const bool is_late = budget_.is_past() || harness_.settings().is_interrupted();
+  Queue* next = nullptr;
+  std::pair<bool, double> least;
+  for (auto& [key, queue] : queues_) {
+    // What has been found since may explain them.
+    std::erase_if(queue.failures, [&](const Waiting& one) {
+      Fault* fault = find_explanation(one.result);
+      if (fault != nullptr) ++fault->duplicates;
+      return fault != nullptr;
+    });
+    if (!has_room_for(key.first))
+      harness_.report().not_looked_into += std::ssize(std::exchange(queue.failures, {}));
+    const std::pair rank(has_signature(key.first), queue.charge);
+    const bool is_due = !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
+    if (queue.failures.empty() || queue.is_postponed || !is_due) continue;
+    if (next != nullptr && rank >= least) continue;
+    next = &queue;
+    least = rank;
+  }
+  return next;
+}
+
 void Triage::look_into_waiting(double allowance) {
   for (;;) {
     for (const Result& lead : std::exchange(leads_, {})) {
       if (find_explanation(lead) == nullptr) add(lead);
     }
-    const bool is_late = budget_.is_past() || harness_.settings().is_interrupted();
-    Queue* next = nullptr;
-    std::pair<bool, double> least;
-    for (auto& [key, queue] : queues_) {
-      // What has been found since may explain them.
-      std::erase_if(queue.failures, [&](const Waiting& one) {
-        Fault* fault = find_explanation(one.result);
-        if (fault != nullptr) ++fault->duplicates;
-        return fault != nullptr;
-      });
-      const std::pair rank(has_signature(key.first), queue.charge);
-      const bool is_due =
-          !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
-      if (queue.failures.empty() || !is_due || (next != nullptr && rank >= least)) continue;
-      next = &queue;
-      least = rank;
-    }
+    Queue* next = next_queue(allowance);
     if (next == nullptr) return;
     // It stays in the queue meanwhile, in case the worker is lost.
-    const Waiting waiting = next->failures.front();
+    const Waiting& waiting = next->failures.front();
     Experiments experiments = experiments_on(*waiting.result.verdict.failure);
-    const bool is_new = look_into(waiting, experiments);
-    next->failures.pop_front();
+    const Look look = look_into(waiting, experiments);
+    next->is_postponed = look == Look::postponed;
+    if (look != Look::postponed) next->failures.pop_front();
     next->charge += experiments.spent();
-    if (!is_new) fruitless_ += experiments.spent();
+    if (look == Look::nothing_new) fruitless_ += experiments.spent();
   }
 }
 
-// A failure outside a fault's condition is still that fault if one condition fits both.
-bool Triage::widens(Fault& fault, const Result& failed, Experiments& experiments) {
-  Diagnosis& diagnosis = fault.diagnosis;
-  if (fault.specimen.is_elusive() ||
-      fault.specimen.failure().signature() != failed.verdict.failure->signature() ||
-      !diagnosis.predicts(failed, harness_.contract().rounding) ||
-      !diagnosis.region.admits(failed.trial.subject()))
-    return false;
-  diagnosis.region.add_failure(failed.trial.subject());
-  diagnosis.needs &= needs_of(failed.trial.subject());
+Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments) {
+  // Deflake.
+  const Result failed = without_bystander(waiting.result, experiments);
+  const bool is_certain = failed.verdict.failure->is_proven;
+  const Specimen found = reproduce(experiments, failed);
+  // A timeout after a brief wait, which does not even repeat, was a busy machine.
+  if (!found.is_reproducible && !is_certain) return Look::nothing_new;
+  if (!found.was_tried) return Look::postponed;
+
+  // Shrink.
+  Fault fault{.specimen = shrink(experiments, found),
+              .origin = waiting.origin,
+              .cases_until_found = waiting.cases_so_far};
+
+  // Deduplicate.
+  if (is_duplicate(fault.specimen, experiments)) return Look::nothing_new;
+  if (!is_proven(fault.specimen, found, experiments)) {
+    if (!is_certain) return Look::nothing_new;
+    if (experiments.is_out_of_time()) return Look::postponed;
+    fault.specimen = unrepeated(failed, true);
+  }
+  if (!fault.specimen.is_reproducible &&
+      count_findings(failed.verdict.failure->signature(), Key::Repeats::never) >=
+          tuning::kMostUnrepeatedPerSignature) {
+    ++harness_.report().not_looked_into;
+    return Look::nothing_new;
+  }
+
+  // Diagnose.
+  fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
+  keep(std::move(fault), &failed);
+  return Look::new_finding;
+}
+
+// A twin that fails by itself is the case to shrink: its path and features are the fault's.
+Result Triage::without_bystander(const Result& failed, Experiments& experiments) {
+  if (failed.verdict.failure->is_slow()) return failed;  // It would need its full wait again.
+  const std::optional<Trial> trial = failed_twin(harness_.worker(), failed);
+  if (!trial || !harness_.is_wanted(*trial)) return failed;
+  std::optional<Result> alone = experiments.try_afresh(*trial, {});
+  return experiments.shows(alone) ? up_to_failing_call(std::move(*alone)) : failed;
+}
+
+bool Triage::is_duplicate(const Specimen& shrunk, Experiments& experiments) {
+  const Key key = key_of(file_of(shrunk, harness_.kernel()));
+  std::vector<Fault*> alike;
+  for (Fault& fault : faults_) {
+    if (fault.key.signature == key.signature && fault.key.repeats == key.repeats &&
+        fault.diagnosis.predicts(shrunk.result, harness_.contract().rounding))
+      alike.push_back(&fault);
+  }
+  auto same = std::ranges::find_if(alike, [&](const Fault* fault) {
+    return fault->key.covers(key.signature, shrunk.result.trial);
+  });
+  if (same == alike.end())
+    same = std::ranges::find_if(alike,
+                                [&](Fault* fault) { return widens(*fault, shrunk, experiments); });
+  if (same != alike.end()) ++(*same)->duplicates;
+  return same != alike.end();
+}
+
+// A scope is learnt from samples, and may be too narrow. It takes in a further reproducer if one
+// condition for both does as well on those samples, and on new ones.
+bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experiments) {
+  if (!fault.key.scope) return false;
+  Diagnosis wider = fault.diagnosis;
+  wider.region.add_seed(shrunk.result.trial.subject());
+  if (!wider.region.last_seed_fits(wider.evidence())) return false;
   const auto claim = std::exchange(experiments.claim, [&](const Result& result) {
     const Fault* other = find_explanation(result);
     return other == nullptr || other == &fault ? Claim::none : Claim::by_condition;
   });
   experiments.begin_stage();
-  learn_condition(experiments, failed.trial.test(), diagnosis);
+  learn_condition(experiments, shrunk.test(), wider);
   experiments.claim = claim;
-  ++fault.duplicates;
+  if (!wider.scope || !wider.region.last_seed_fits(wider.evidence())) return false;
+  // The old condition still says truly where the finding's own reproducer fails.
+  if (!wider.condition) wider.condition = fault.diagnosis.condition;
+  fault.diagnosis = std::move(wider);
+  fault.key.scope = fault.diagnosis.scope;
   fault.has_changed = true;
   return true;
-}
-
-void Triage::add_variant(Fault& fault, const Fault& other) {
-  CaseFile file = file_of(fault, harness_.kernel());
-  if (!add_as_variants(file, file_of(other, harness_.kernel())))
-    ++harness_.report().not_looked_into;
-  fault.has_changed |= file.variants.size() > fault.variants.size();
-  fault.variants = std::move(file.variants);
 }
 
 // A hang counts only once it has had the full wait, in the form in which it is saved.
@@ -214,188 +301,72 @@ bool Triage::is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments
   return false;
 }
 
-Fault* Triage::find_by_file(const CaseFile& file, Sameness least) {
-  const auto found = std::ranges::find_if(faults_, [&](const Fault& fault) {
-    return sameness(file_of(fault, harness_.kernel()), file) >= least;
-  });
-  return found == faults_.end() ? nullptr : &*found;
-}
-
-bool Triage::joins_a_fault(Fault& fresh, Experiments& experiments) {
-  const Specimen& specimen = fresh.specimen;
-  if (Fault* same = find_by_file(file_of(fresh, harness_.kernel()), Sameness::same)) {
-    if (specimen.is_elusive() || !widens(*same, specimen.result, experiments)) ++same->duplicates;
-    return true;
-  }
-  // The shrink has stayed clear of the faults so far. If it meets one once it may, it is either
-  // that fault or one next to it.
-  Fault* met = nullptr;
-  if (!specimen.is_elusive() && has_signature(specimen.failure().signature())) {
-    const Specimen normal{normal_form(experiments, specimen)};
-    met = find_explanation(normal.result, true);
-    if (met == nullptr) met = find_by_file(file_of(normal, harness_.kernel()), Sameness::same);
-  }
-  const bool is_alike = met != nullptr &&
-                        (!fresh.diagnosis.cause || fresh.diagnosis.cause == met->diagnosis.cause) &&
-                        met->diagnosis.predicts(specimen.result, harness_.contract().rounding);
-  const bool has_widened = is_alike && widens(*met, specimen.result, experiments);
-  if (has_widened && met->diagnosis.model != nullptr) return true;
-  const bool may_need_more =
-      !is_alike || features_among(fresh.diagnosis.needs & ~met->diagnosis.needs).any();
-  // A crash inside a fault's condition is its variant, whatever its own condition may be.
-  const Fault* around = expecting(specimen.result.trial.subject());
-  const bool is_variant =
-      specimen.failure().kind == Kind::crash && around != nullptr &&
-      find_by_file(file_of(fresh, harness_.kernel()), Sameness::maybe) == around;
-  if (may_need_more && !is_variant) complete(experiments, specimen, fresh.diagnosis);
-  // Without a model, only its own need for a feature shows that it did not just slip into that one.
-  if (!is_alike || (fresh.diagnosis.proven_needs & ~met->diagnosis.needs).any()) {
-    met = find_by_file(file_of(fresh, harness_.kernel()), Sameness::maybe);
-  }
-  if (met == nullptr) return false;
-  if (!is_proven(fresh.specimen, fresh.specimen, experiments)) return true;
-  // The one that shows far more often goes first, since it has the better diagnosis.
-  if (specimen.rate_alone() > 2 * met->specimen.rate_alone()) {
-    std::swap(met->specimen, fresh.specimen);
-    std::swap(met->diagnosis, fresh.diagnosis);
-    std::swap(met->as_found, fresh.as_found);
-  }
-  add_variant(*met, fresh);
-  return true;
-}
-
-// A twin that fails by itself is the case to shrink: its path and features are the fault's.
-Result Triage::without_bystander(const Result& failed, Experiments& experiments) {
-  if (failed.verdict.failure->is_slow()) return failed;  // It would need its full wait again.
-  const std::optional<Trial> trial = failed_twin(harness_.worker(), failed);
-  if (!trial || !harness_.is_wanted(*trial)) return failed;
-  std::optional<Result> alone = experiments.try_afresh(*trial, {});
-  return experiments.shows(alone) ? up_to_failing_call(std::move(*alone)) : failed;
-}
-
-bool Triage::look_into(const Waiting& waiting, Experiments& experiments) {
-  const Result failed = without_bystander(waiting.result, experiments);
-  const Traits needs = needs_of(failed.trial.subject());
-  for (Fault& fault : faults_) {
-    if (fault.diagnosis.model != nullptr && has_all(needs, fault.diagnosis.needs) &&
-        widens(fault, failed, experiments))
-      return false;
-  }
-  const Specimen found = reproduce(experiments, failed);
-  // A timeout after a brief wait, which does not even repeat, was a busy machine.
-  if (!found.is_reproducible && !failed.verdict.failure->is_proven) return false;
-  Fault fault{.specimen = shrink(experiments, found),
-              .as_found = failed,
-              .origin = waiting.origin,
-              .cases_until_found = waiting.cases_so_far};
-  fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
-  if (joins_a_fault(fault, experiments)) return false;
-  const Case diagnosed = fault.specimen.test();
-  if (!is_proven(fault.specimen, found, experiments)) {
-    if (!failed.verdict.failure->is_proven) return false;
-    fault.specimen = unrepeated(failed, !experiments.is_out_of_time());
-  }
-  if (fault.specimen.test() != diagnosed) fault.diagnosis = {.needs = needs};
+void Triage::keep(Fault fault, const Result* as_found) {
+  Specimen& specimen = fault.specimen;
+  fault.key = key_of(file_of(fault, harness_.kernel()));
+  fault.key.scope = fault.diagnosis.scope;
+  if (as_found != nullptr) fault.as_found = sighting_of(*as_found, specimen.test());
+  if (!specimen.test().is_concat())
+    fault.spot = spot_of(specimen.test(), as_found != nullptr ? &as_found->trial.test() : nullptr,
+                         specimen.result.trial.path());
+  specimen.result.history = {};  // What the failure needs of it is in the specimen's own.
+  specimen.result.history.shrink_to_fit();
   faults_.push_back(std::move(fault));
-  return true;
 }
 
-void Triage::try_entry(const Entry& entry) {
-  const bool is_named = names_kernel(entry.file, harness_.kernel().name);
-  bool has_passed = false;
-  bool has_other_outcome = false;
-  for (const CaseFile* file : cases_in(entry.file)) {
-    const FindingRecord record = file->finding.value_or(FindingRecord{});
-    const Signature theirs = signature_of(*file);
-    // Those take long to try, and the search meets them or not by itself.
-    const bool is_dear = theirs.kind == Kind::timeout || !record.reproducible;
-    if (budget_.is_past(tuning::kGrace) || harness_.settings().is_interrupted()) return;
-    if (is_dear && !is_named) continue;
-    const bool is_guard = entry.is_stored && guards(entry.file, *file, harness_.kernel().name);
-    Case test = as_taken_by(harness_.worker(), file->test);
-    // What runs is then only a likeness of the saved case.
-    if (is_guard && test != file->test) harness_.exempt_regression(entry.path, file->test);
-    const std::optional<Trial> trial =
-        find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
-    if (!trial && is_guard) harness_.note_refused_regression(entry.path, file->test);
-    has_other_outcome |= trial && !harness_.is_wanted(*trial);
-    if (!trial || !harness_.is_wanted(*trial)) continue;
-    Setup setup = setup_of(*file);
-    setup.is_fresh = is_named || !setup.history.empty();
-    // Only `replay` waits for the rarest failures, so here their passes mean nothing.
-    const int64_t affordable = std::max(tuning::kTriesIfUnseen, affordable_tries(trial->test()));
-    has_other_outcome |= setup.tries > affordable;
-    setup.tries = std::min(setup.tries, affordable);
-    Result result = harness_.run(*trial, setup, budget_.late_runs());
-    const Verdict::Outcome outcome = result.verdict.outcome;
-    if (outcome == Verdict::Outcome::refused && is_guard)
-      harness_.note_refused_regression(entry.path, file->test);
-    if (outcome == Verdict::Outcome::outside_contract && is_guard)
-      harness_.exempt_regression(entry.path, file->test);
-    const bool is_whole_pass = outcome == Verdict::Outcome::passed && result.twins_known == nullptr;
-    (is_whole_pass ? has_passed : has_other_outcome) = true;
-    if (!result.verdict.failure) continue;
-    result.verdict.bring_forward(
-        [&](const Failure& failure) { return failure.signature() == theirs; });
-    const Failure failure = *result.verdict.failure;
-    const Diagnosis* diagnosed =
-        file == &entry.file && entry.diagnosis ? &*entry.diagnosis : nullptr;
-    const bool is_theirs =
-        failure.signature().kind == theirs.kind && result.trial.test() == trial->test() &&
-        (failure.kind == Kind::crash || record.site.empty() || failure.site == record.site) &&
-        (diagnosed == nullptr || diagnosed->predicts(result, harness_.contract().rounding));
-    if (!is_theirs || (!is_named && find_explanation(result) != nullptr)) {
-      add(result);
-      continue;
-    }
-    Experiments experiments = experiments_on(failure);
-    Fault fault{.specimen = setup.is_fresh ? as_saved(experiments, result, *file)
-                                           : reproduce(experiments, result),
-                .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
-                .entry = entry.number};
-    if (diagnosed == nullptr) {
-      diagnose_in_full(experiments, fault);
-    } else {
-      fault.diagnosis = {diagnosed->cause, diagnosed->model, diagnosed->explanation};
-      fault.diagnosis.needs = diagnosed->needs & needs_of(trial->subject());
-      fault.diagnosis.stack = experiments.stack_of(fault.specimen.result);
-      fault.diagnosis.region = diagnosed->region;
-      fault.diagnosis.region.rename_path(entry.diagnosed_path, trial->path());
-      fault.diagnosis.region.add_failure(trial->subject());
-      experiments.begin_stage(0.25);
-      if (!fault.specimen.is_elusive())
-        learn_condition(experiments, trial->test(), fault.diagnosis);
-    }
-    faults_.push_back(std::move(fault));
-    return;
+void Triage::take_on(const Entry& entry, const CaseFile& file, const Result& failed,
+                     bool ran_afresh) {
+  Experiments experiments = experiments_on(*failed.verdict.failure);
+  Fault fault{.specimen = ran_afresh ? as_saved(experiments, failed, file)
+                                     : reproduce(experiments, failed),
+              .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
+              .entry = entry.number};
+  Diagnosis& diagnosis = fault.diagnosis;
+  if (entry.diagnosis && &file == &entry.file) {
+    // A related kernel has done most of the work.
+    diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
+    diagnosis.stack = experiments.stack_of(fault.specimen.result);
+    diagnosis.region = entry.diagnosis->region;
+    diagnosis.region.rename_path(file.finding->path, failed.trial.path());
+    diagnosis.region.add_seed(failed.trial.subject());
+    experiments.begin_stage(0.5);
+    if (!fault.specimen.is_elusive()) learn_condition(experiments, failed.trial.test(), diagnosis);
+  } else if (faults_.size() < tuning::kMostFindings && !is_explained(failed)) {
+    diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
   }
-  if (has_passed && !has_other_outcome) harness_.report().passed_files.push_back(entry.path);
+  keep(std::move(fault), nullptr);
 }
 
-void Triage::try_left_over(const SavedCase& saved) {
-  const std::optional<Trial> trial = Trial::of(harness_.worker(), saved.file.test);
-  if (!trial) return;
-  const Result result =
-      harness_.run(*trial, {.tries = tuning::kTriesByChance}, budget_.late_runs());
-  add(result);
-  const Verdict::Outcome outcome = result.verdict.outcome;
-  if (outcome == Verdict::Outcome::passed) harness_.report().passed_files.push_back(saved.path);
-  if (result.verdict.ran() || outcome == Verdict::Outcome::known)
-    harness_.report().tried_files.push_back(saved.path);
-}
-
-void Triage::conclude() {
+std::vector<Finding> Triage::conclude() {
+  std::vector<Finding> findings;
+  std::set<Signature> shown;
+  int64_t records = 0;
+  for (auto& [signature, stray] : std::exchange(held_, {})) {
+    if (!harness_.has_seen(signature)) queues_[{signature, 0}].failures.push_back(std::move(stray));
+  }
   for (auto& [key, queue] : queues_) {
-    for (const Waiting& waiting : std::exchange(queue.failures, {})) {
-      if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven) {
+    for (const Waiting& waiting : queue.failures) {
+      records += waiting.record.empty() ? 0 : 1;
+      Fault fault{.specimen = unrepeated(waiting.result, false),
+                  .origin = waiting.origin,
+                  .cases_until_found = waiting.cases_so_far};
+      if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven ||
+          !shown.insert(key.first).second) {
         ++harness_.report().not_looked_into;
+      } else if (waiting.record.empty()) {
+        keep(std::move(fault), nullptr);
       } else {
-        faults_.push_back({.specimen = unrepeated(waiting.result, false),
-                           .origin = waiting.origin,
-                           .cases_until_found = waiting.cases_so_far});
+        Finding& finding = findings.emplace_back(finding_of(fault));
+        finding.file = waiting.record.string();
+        finding.replay = harness_.settings().replay_line.of(finding.file, harness_.kernel().name);
       }
     }
   }
+  if (records > 0) harness_.report().warnings.emplace_back(kUntriagedWarning);
+  if (std::ranges::any_of(queues_, [&](const auto& one) { return !has_room_for(one.first.first); }))
+    harness_.report().warnings.emplace_back(
+        "it has so many findings that further ones are only counted; fix some, and search again");
+  return findings;
 }
 
 Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
@@ -404,7 +375,7 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
   Experiments experiments(harness, budget, *failed.verdict.failure);
   Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};
-  diagnose_in_full(experiments, fault);
+  fault.diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
   return fault;
 }
 

@@ -1,65 +1,102 @@
-// Turns one kernel's failures into few faults, and throws none away unseen.
+// Turns one kernel's failures into findings, in five steps:
 //
-// A failure that a fault explains is counted as its duplicate. Any other waits for a look: it is
-// reproduced, shrunk clear of the faults so far, and diagnosed. It then is a duplicate after all, a
-// variant of a fault, or a new one. Looks that find nothing new are charged to their signature and
-// path, the least charged goes next, and what is left waiting in the end is counted.
+//   1. Record the failure on disk. From then on nothing can lose it, not even a kill: the record
+//      goes only once a finding's file stands for it.
+//   2. Deflake it: find out whether it repeats alone, by chance, or only after earlier calls.
+//   3. Shrink it. It keeps its signature and stays outside the scopes of the findings so far, so
+//      that it cannot turn into one of those.
+//   4. Deduplicate it, by the key that key.h defines.
+//   5. Diagnose it. This gives the key its cause and its scope. If time cuts it short, the key is
+//      narrower and the bug may get a second finding, but no verdict changes.
+//
+// Most failures are repeats. One that already has a finding's key is counted and needs none of these
+// steps. The others wait in short queues, one for each signature and group of paths. A queue is
+// charged for what its failures cost, and the least charged goes next, so a common bug cannot crowd
+// out a rare one.
 #pragma once
 
 #include "properties/triage/casebook.h"
-#include "properties/triage/sameness.h"
+#include "properties/triage/records.h"
 
 namespace quantcheck {
 
 class Triage {
  public:
-  // Failures that a look meets by the way wait their turn too, if `follows_leads`.
-  Triage(Harness& harness, const Budget& budget, bool follows_leads)
-      : harness_(harness), budget_(budget), follows_leads_(follows_leads) {}
+  // Failures that triage meets by the way wait their turn too, if `follows_leads`.
+  Triage(Harness& harness, const Budget& budget, bool follows_leads,
+         std::optional<std::filesystem::path> records = {})
+      : harness_(harness),
+        budget_(budget),
+        follows_leads_(follows_leads),
+        records_(harness.kernel(), std::move(records)) {}
 
+  // Records a failure of a signature that the kernel has not had yet. Unlike add(), it is safe while
+  // other lanes run cases, so that the failure need not wait for them.
+  void record_at_once(const Result& result);
   void add(const Result& result, const std::string& origin = "");
-  // While fruitless looks have cost less than `allowance` in all. The first failure of a signature
-  // always gets its look.
+  // Records a stray failure, which has no case of its own. A run may yet show it with one, so it is
+  // triaged only after add_held(), and only if none has.
+  void hold(const Result& stray);
+  void add_held();
+  // Goes on while failures that turn out to be duplicates have cost less than `allowance` in all.
+  // The first failure of a signature is always triaged.
   void look_into_waiting(double allowance);
-  // Runs a fault of the corpus or of a related kernel, and takes it on if this kernel has it.
-  void try_entry(const Entry& entry);
-  void try_left_over(const SavedCase& saved);
+  // Takes on a finding of the corpus or of a related kernel, whose case `file` has just failed.
+  void take_on(const Entry& entry, const CaseFile& file, const Result& failed, bool ran_afresh);
+  // Counts a finding of an earlier run, which has not failed in this one, toward the limits.
+  void count_stored(const Key& key) { stored_.push_back(key); }
+
+  Records& records() { return records_; }
+  // To be called once the faults have been saved.
+  void remove_settled_records();
 
   std::deque<Fault>& faults() { return faults_; }
-  // The fault in whose tested condition an outline lies, if most cases there fail.
+  // Whether the failure has the key of a finding that always repeats.
+  bool is_explained(const Result& failed) { return find_explanation(failed) != nullptr; }
+  // The fault in whose tested condition an outline lies.
   const Fault* expecting(const Subject& outline) const;
   bool has_hang() const;
-  // Runs nothing. A failure that still waits is counted or, if no fault has its signature, becomes
-  // one as it stands.
-  void conclude();
+  // Runs nothing. Returns a finding for each signature whose failures are all still waiting.
+  std::vector<Finding> conclude();
 
  private:
   struct Waiting {
     Result result;
     std::string origin;
     int64_t cases_so_far;
+    std::filesystem::path record;
   };
   struct Queue {
     std::deque<Waiting> failures;
     double charge = 0;
+    bool is_postponed = false;  // Its first failure has had no time to be tried again.
   };
+  enum class Look : uint8_t { new_finding, nothing_new, postponed };
 
+  size_t count_findings(const Signature& signature,
+                        std::optional<Key::Repeats> repeats = {}) const;
   bool has_signature(const Signature& signature) const;
-  Fault* find_explanation(const Result& failed, bool may_be_loose = false);
-  Fault* find_by_file(const CaseFile& file, Sameness least);
+  bool has_room_for(const Signature& signature) const;
+  Fault* find_explanation(const Result& failed);
   Experiments experiments_on(const Failure& failure);
+  Queue* next_queue(double allowance);
+  Look look_into(const Waiting& waiting, Experiments& experiments);
   Result without_bystander(const Result& failed, Experiments& experiments);
-  bool look_into(const Waiting& waiting, Experiments& experiments);
-  bool widens(Fault& fault, const Result& failed, Experiments& experiments);
-  bool joins_a_fault(Fault& fresh, Experiments& experiments);
+  bool is_duplicate(const Specimen& shrunk, Experiments& experiments);
+  bool widens(Fault& fault, const Specimen& shrunk, Experiments& experiments);
   bool is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments& experiments);
-  void add_variant(Fault& fault, const Fault& other);
+  void keep(Fault fault, const Result* as_found);
 
   Harness& harness_;
   const Budget& budget_;
   bool follows_leads_;
+  Records records_;
   std::deque<Fault> faults_;
-  std::map<std::pair<Signature, std::string>, Queue> queues_;  // By signature and path.
+  std::vector<Key> stored_;
+  std::map<Signature, Waiting> held_;
+  std::map<std::pair<Signature, size_t>, Queue> queues_;
+  std::mutex mutex_;
+  std::set<Signature> recorded_;
   std::vector<Result> leads_;  // One for each signature that the current look has met.
   double fruitless_ = 0;
 };

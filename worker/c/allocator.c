@@ -1,6 +1,7 @@
 /* malloc() and its kin, which give a watched block its guard or margin and otherwise only pass the
- * call on. A worker that brings a sanitizer's allocator, or is loaded by an interpreter, leaves
- * this out. */
+ * call on. They also note when the system has run out of memory, and so do pthread_create() and
+ * fork() for threads. A worker that brings a sanitizer's allocator, or is loaded by an interpreter,
+ * leaves this out. */
 #include <stdlib.h>
 
 #ifdef __GLIBC__
@@ -8,9 +9,12 @@
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "heap.h"
+#include "serve.h"
 
 static struct {
   void* (*malloc)(size_t);
@@ -21,6 +25,8 @@ static struct {
   int (*posix_memalign)(void**, size_t, size_t);
   size_t (*malloc_usable_size)(void*);
   void (*free)(void*);
+  int (*pthread_create)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
+  pid_t (*fork)(void);
 } next;
 
 static uintptr_t libc_start;
@@ -58,6 +64,8 @@ static bool is_ready(void) {
   look_up((void*)&next.memalign, "memalign");
   look_up((void*)&next.posix_memalign, "posix_memalign");
   look_up((void*)&next.malloc_usable_size, "malloc_usable_size");
+  look_up((void*)&next.pthread_create, "pthread_create");
+  look_up((void*)&next.fork, "fork");
   look_up((void*)&next.free, "free");
   return next.free != NULL;
 }
@@ -71,8 +79,14 @@ static size_t margin_for(size_t size, const void* caller) {
 
 enum { MALLOC_ALIGNMENT = 16, WIDEST_VECTOR = 64, MOST_TRIES = 12, LARGE_BLOCK = 1 << 22 };
 
+static void* noted(void* block, size_t size) {
+  if (block == NULL && size > 0 && errno == ENOMEM) serve_note_lack_of_memory(size);
+  return block;
+}
+
 static void* take(size_t alignment, size_t size) {
-  return alignment > MALLOC_ALIGNMENT ? next.memalign(alignment, size) : next.malloc(size);
+  return noted(alignment > MALLOC_ALIGNMENT ? next.memalign(alignment, size) : next.malloc(size),
+               size);
 }
 
 /* Whether a block is better aligned than was asked is luck, which no saved case could repeat. So
@@ -104,7 +118,7 @@ static void* take_watched(size_t alignment, size_t size, size_t margin) {
 void* malloc(size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? next.malloc(size) : take_watched(0, size, margin);
+  return margin == 0 ? take(0, size) : take_watched(0, size, margin);
 }
 
 void* calloc(size_t count, size_t each) {
@@ -114,7 +128,7 @@ void* calloc(size_t count, size_t each) {
   const size_t margin = margin_for(size, __builtin_return_address(0));
   /* A large block has pages of its own, which are zero without being touched. */
   if (margin == 0 || size >= LARGE_BLOCK)
-    return heap_add(next.calloc(size + margin, 1), size, margin);
+    return heap_add(noted(next.calloc(size + margin, 1), size), size, margin);
   void* block = take_watched(0, size, margin);
   return block == NULL ? NULL : memset(block, 0, size);
 }
@@ -122,7 +136,7 @@ void* calloc(size_t count, size_t each) {
 static void* move_guarded(void* block, size_t size, size_t margin) {
   void* moved = NULL;
   if (size > 0) {
-    moved = margin == 0 ? next.malloc(size) : take_watched(0, size, margin);
+    moved = margin == 0 ? take(0, size) : take_watched(0, size, margin);
     if (moved == NULL) return NULL;
     const size_t old_size = malloc_usable_size(block);
     memcpy(moved, block, old_size < size ? old_size : size);
@@ -138,7 +152,7 @@ void* realloc(void* block, size_t size) {
   if (heap_is_guarded(block)) return move_guarded(block, size, margin);
   size_t old_size = 0;
   heap_remove(block, &old_size);
-  unsigned char* moved = next.realloc(block, size + margin);
+  unsigned char* moved = noted(next.realloc(block, size + margin), size);
   if (moved != NULL && margin != 0 && size > old_size && old_size > 0)
     heap_scramble(moved + old_size, size - old_size, false);
   return heap_add(moved, size, margin);
@@ -147,20 +161,24 @@ void* realloc(void* block, size_t size) {
 void* aligned_alloc(size_t alignment, size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? next.aligned_alloc(alignment, size) : take_watched(alignment, size, margin);
+  return margin == 0 ? noted(next.aligned_alloc(alignment, size), size) : take_watched(alignment, size, margin);
 }
 
 void* memalign(size_t alignment, size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? next.memalign(alignment, size) : take_watched(alignment, size, margin);
+  return margin == 0 ? noted(next.memalign(alignment, size), size) : take_watched(alignment, size, margin);
 }
 
 int posix_memalign(void** block, size_t alignment, size_t size) {
   if (!is_ready()) return ENOMEM;
   const size_t margin = margin_for(size, __builtin_return_address(0));
   const bool is_valid = alignment >= sizeof(void*) && (alignment & (alignment - 1)) == 0;
-  if (margin == 0 || !is_valid) return next.posix_memalign(block, alignment, size);
+  if (margin == 0 || !is_valid) {
+    const int error = next.posix_memalign(block, alignment, size);
+    if (error == ENOMEM) serve_note_lack_of_memory(size);
+    return error;
+  }
   void* taken = take_watched(alignment, size, margin);
   if (taken == NULL) return ENOMEM;
   *block = taken;
@@ -178,5 +196,18 @@ void free(void* block) {
   if (!is_ready() || !heap_remove(block, &size)) return;
   heap_scramble(block, size, true);
   (heap_is_guarded(block) ? heap_free_guarded : next.free)(block);
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
+                   void* argument) {
+  const int error = is_ready() ? next.pthread_create(thread, attributes, start, argument) : EAGAIN;
+  if (error == EAGAIN) serve_note_lack_of_threads();
+  return error;
+}
+
+pid_t fork(void) {
+  const pid_t child = is_ready() ? next.fork() : -1;
+  if (child < 0) serve_note_lack_of_threads();
+  return child;
 }
 #endif

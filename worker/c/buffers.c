@@ -28,7 +28,9 @@ static uint32_t unguarded_roles;
 static const unsigned char fills[WIRE_PLACEMENTS] = WIRE_FILLS;
 static const unsigned char margin_fills[WIRE_PLACEMENTS] = WIRE_MARGIN_FILLS;
 
-static bool is_unguarded(enum wire_buffer role) { return (unguarded_roles >> role & 1) != 0; }
+static bool is_unguarded(enum wire_buffer role) {
+  return (unguarded_roles & WIRE_MAY_READ_PAST(role)) != 0;
+}
 
 void buffers_reset(enum wire_placement placement) {
   used = 0;
@@ -144,7 +146,7 @@ static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
 bool buffers_find_damage(struct wire_stop* stop) {
   const unsigned char margin = margin_fills[current];
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (is_unguarded(buffer->role)) continue;
+    if ((unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0) continue;
     const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, margin);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
     if (stray == NULL && buffer->retired)

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Forgets the buffers handed out so far, and says where the next ones go. */
 void buffers_reset(enum wire_placement placement);
-/* Holds from now on. A buffer whose role has its bit in `unguarded` can be overrun unseen. */
+/* Applies to every buffer placed from now on. `unguarded` is as in struct wire_run. */
 void buffers_allow(const struct wire_slack* slack, uint32_t unguarded);
 
 /* A copy of the dense `contents` that must not change, or an output if that is NULL. */

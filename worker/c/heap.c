@@ -15,6 +15,7 @@ enum { WIDEST_VECTOR = 64, NEW_FILL = 0x94, FREED_FILL = 0x6B };
 enum { MOST_FILL_OF_BLOCK = 1 << 22, MOST_FILL_OF_RUN = 1 << 26 };
 /* A framework keeps far more from its first call, which must leave guards for the next. */
 enum { MOST_GUARDED_AT_ONCE = 1024, SMALLEST_PAGE = 4096 };
+enum { ROOM_FOR_WRITES = 1 << 14 };
 
 typedef struct Block {
   const unsigned char* data; /* NULL while it is spare. */
@@ -34,6 +35,7 @@ static atomic_bool is_watching;
 static enum wire_placement watched_placement;
 static atomic_size_t filled;
 static unsigned char margin_fill;
+static bool may_be_overrun;
 static bool was_overrun;
 static size_t overrun_size;
 static ptrdiff_t overrun_offset;
@@ -56,6 +58,7 @@ static Block** link_to(const void* data) {
 
 /* Notes the first overrun. */
 static bool is_intact(const Block* block) {
+  if (may_be_overrun) return true;
   const unsigned char* stray = find_unfilled(block->data + block->size, block->after, margin_fill);
   if (stray == NULL) stray = find_unfilled(block->data - block->before, block->before, margin_fill);
   if (stray == NULL) return true;
@@ -74,10 +77,15 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
   lock_records();
   margin_fill = fills[placement];
   watched_placement = placement;
-  slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK];
-  slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK];
-  const bool is_unguarded = (run->unguarded >> WIRE_HEAP_BLOCK & 1) != 0;
-  guards_left = placement == WIRE_MISALIGNED || is_unguarded ? 0 : MOST_GUARDED_AT_ONCE;
+  may_be_overrun = (run->unguarded & WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK)) != 0;
+  const size_t room = may_be_overrun ? ROOM_FOR_WRITES : 0;
+  slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK] + room;
+  slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK] + room;
+  /* A write that is allowed needs a slot of its own, or it would damage the next block. */
+  const bool has_slots =
+      may_be_overrun || (placement != WIRE_MISALIGNED &&
+                         (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0);
+  guards_left = has_slots ? MOST_GUARDED_AT_ONCE : 0;
   filled = 0;
   is_watching = true;
   unlock_records();

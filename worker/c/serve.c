@@ -21,6 +21,16 @@ _Noreturn void worker_fail(const char* what) {
   _exit(1);
 }
 
+void serve_note_lack_of_memory(size_t bytes) {
+  /* A request for more than the kernel may use is its own bug, such as a size that has wrapped. */
+  if (progress != NULL && bytes >> 20 < (size_t)progress->most_megabytes)
+    progress->stop.shortage = WIRE_NO_MEMORY;
+}
+
+void serve_note_lack_of_threads(void) {
+  if (progress != NULL) progress->stop.shortage = WIRE_NO_THREADS;
+}
+
 const char* system_load_plugin(void) { return loader_load(path_of_plugin); }
 
 int64_t system_now_ns(void) {

@@ -75,6 +75,13 @@ enum wire_buffer {
 };
 enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
 
+/* Bits of wire_run.unguarded. Where only reads are allowed, the margins still show a write. */
+#define WIRE_MAY_READ_PAST(buffer) (1U << (buffer))
+#define WIRE_MAY_WRITE_PAST(buffer) (1U << ((buffer) + WIRE_BUFFERS))
+
+/* What the system denied the kernel, although the request was reasonable. */
+enum wire_shortage { WIRE_NO_SHORTAGE, WIRE_NO_MEMORY, WIRE_NO_THREADS };
+
 struct wire_stop {
   int32_t reason;
   int32_t code;
@@ -88,6 +95,7 @@ struct wire_stop {
   int32_t is_caught;      /* The worker's handler saw the signal, so it was not blocked. */
   int32_t follows_efault; /* The thread's last error was that of a closed buffer. */
   int32_t held;           /* Threads that overlap.h had held by then. */
+  int32_t shortage;       /* The last wire_shortage during this request. */
 };
 
 /* A stack goes from the innermost frame outwards. */
@@ -120,7 +128,7 @@ struct wire_run {
   struct wire_slack slack;
   int32_t placements;
   int32_t schedule;
-  int32_t unguarded;        /* A bit for each wire_buffer whose overruns are let pass. */
+  int32_t unguarded;        /* The overruns that do not end the run. */
   int32_t time_left_ms;     /* No call starts after this. */
   struct wire_stop watched; /* Damage that an earlier run found, if it has a reason: watch.h. */
 };

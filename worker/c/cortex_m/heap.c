@@ -35,7 +35,7 @@ void heap_start(Region given) { memory = given; }
 
 void heap_begin_watch(enum wire_placement where, const struct wire_run* run) {
   is_watching = true;
-  has_guards = (run->unguarded >> WIRE_HEAP_BLOCK & 1) == 0;
+  has_guards = (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0;
   placement = where;
   slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK];
   slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK];

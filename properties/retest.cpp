@@ -1,0 +1,243 @@
+#include "properties/retest.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "generators/fill.h"
+#include "generators/neighbours.h"
+#include "properties/sampler.h"
+#include "properties/tuning.h"
+
+namespace quantcheck {
+namespace {
+
+using Outcome = Verdict::Outcome;
+
+// The version that a known finding pins is gone once the fix is released.
+KernelIdentity identity_for(const Trial& trial, const FindingRecord& record,
+                            const Condition& condition) {
+  KernelIdentity identity = trial.subject().kernel;
+  if (!record.version.empty() && !trial.any_call_meets(condition)) identity.version = record.version;
+  return identity;
+}
+
+Condition condition_of(const FindingRecord& record, const KnownFinding* known) try {
+  if (known != nullptr) return known->where;
+  return Condition::parse(record.condition.empty() ? "true" : record.condition);
+} catch (const Error&) {
+  return Condition::parse("true");  // It is only a proposal, which anyone may have edited.
+}
+
+class Retest {
+ public:
+  Retest(Harness& harness, const CaseFile& file, const KnownFinding* known, const How& how,
+         Trial trial, std::vector<Result>& failures)
+      : harness_(harness),
+        file_(file),
+        record_(file.finding.value_or(FindingRecord{})),
+        known_(known),
+        how_(how),
+        trial_(std::move(trial)),
+        condition_(condition_of(record_, known)),
+        sampler_(harness.worker(), identity_for(trial_, record_, condition_), file.test, 1),
+        failures_(failures) {
+    how_.ignored = known;
+  }
+
+  Standing run() {
+    using enum Standing::State;
+    const std::string& kernel = harness_.kernel().name;
+    const Setup setup = setup_of(file_);
+    for (int i = 0; i < tuning::kProcessesToProveFix; ++i) {
+      if (!reproducer_passes(setup)) return {open, doubt_};
+    }
+    for (int i = 0; i < tuning::kCasesToProveFix && is_affordable(i); ++i) {
+      run_new_case(i);
+      if (i % 2 == 1 && !reproducer_passes({.is_fresh = false})) return {open, doubt_};
+    }
+    if (known_ != nullptr && !sampler_.is_inside(condition_, trial_))
+      return {open, fmt::format("on {} its case is outside its condition, and takes the path {}",
+                                kernel, trial_.path())};
+    if (new_failures_ > 0) {
+      const bool is_flaky = setup.tries > 1 || !setup.history.empty();
+      return {is_flaky ? open : passes,
+              fmt::format("{} of {} new cases like it still fail on {}", new_failures_,
+                          new_failures_ + new_passes_, kernel)};
+    }
+    if (record_.kernel == kernel && !record_.path.empty() && record_.path != trial_.path())
+      return {passes, fmt::format("it failed on the path {}, and here it takes {}", record_.path,
+                                  trial_.path())};
+    if (record_.kernel == kernel && !record_.isa.empty() && record_.isa != harness_.kernel().isa)
+      return {passes, fmt::format("it failed with the ISA {}, and here {} uses {}", record_.isa,
+                                  kernel, harness_.kernel().isa)};
+    if (new_passes_ == 0) return {passes, "no new case like it could be run"};
+    return {fixed};
+  }
+
+ private:
+  // A few new cases are run however large they are.
+  bool is_affordable(int cases_so_far) const {
+    return cases_so_far < tuning::kCasesToProveFix / 8 || spent_ < tuning::kSecondsOfStage;
+  }
+
+  bool reproducer_passes(const Setup& setup) {
+    How how = how_;
+    how.insists = true;
+    // Only a pass would be news of a hang.
+    if (signature_of(file_).kind == Kind::timeout) how.wait = Wait::brief;
+    const Result result = harness_.run(trial_, setup, how);
+    spent_ += result.modelled_cost;
+    if (result.verdict.failure) {
+      doubt_ = "it fails on " + harness_.kernel().name;
+      failures_.push_back(result);
+    } else if (result.excused || result.twins_known != nullptr) {
+      doubt_ = "another known finding hides whether it fails: " +
+               (result.excused ? result.known : result.twins_known)->path.string();
+    } else if (result.verdict.outcome != Outcome::passed) {
+      doubt_ = "it did not run on " + harness_.kernel().name;
+    }
+    return doubt_.empty();
+  }
+
+  // The reproducer with new data, or with one change. A change keeps values that chance would not
+  // draw again.
+  std::optional<Trial> variation(bool has_condition) {
+    std::optional<Case> test = file_.test;
+    if (has_condition && random_.chance(0.5)) {
+      test = apply_change(random_.element(single_changes(*test)), *test, harness_.contract());
+    } else {
+      fill(random_, harness_.contract(), *test);
+    }
+    if (!test || !sampler_.is_affordable(*test)) return std::nullopt;
+    std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(*test));
+    return trial && sampler_.is_inside(condition_, *trial) ? trial : std::nullopt;
+  }
+
+  void run_new_case(int index) {
+    const bool has_condition = known_ != nullptr || condition_.text() != "true";
+    const std::optional<Trial> trial =
+        has_condition && index % 2 == 0 ? sampler_.inside(condition_) : variation(has_condition);
+    if (!trial) return;
+    How how = how_;
+    how.wait = signature_of(file_).kind == Kind::timeout ? Wait::brief : how.wait;
+    Result result = harness_.run(*trial, how);
+    spent_ += result.modelled_cost;
+    new_passes_ += result.verdict.outcome == Outcome::passed ? 1 : 0;
+    if (!result.verdict.failure) return;
+    const bool is_alike = result.verdict.bring_forward([&](const Failure& failure) {
+      return known_ != nullptr ? known_->excuses(failure.signature())
+                               : failure.signature().kind == signature_of(file_).kind;
+    });
+    new_failures_ += is_alike ? 1 : 0;
+    failures_.push_back(std::move(result));
+  }
+
+  Harness& harness_;
+  const CaseFile& file_;
+  FindingRecord record_;
+  const KnownFinding* known_;
+  How how_;
+  Trial trial_;
+  Condition condition_;
+  Sampler sampler_;
+  std::vector<Result>& failures_;
+  Random random_{2};
+  std::string doubt_;
+  double spent_ = 0;
+  int new_passes_ = 0;
+  int new_failures_ = 0;
+};
+
+// `failures` gets what the retest has seen and the finding does not excuse, now or any longer.
+const Standing& settle(Harness& harness, const KnownFinding& known, const How& how,
+                       std::vector<Result>& failures) {
+  const auto [entry, is_new] = harness.standings.try_emplace(&known);
+  Standing& standing = entry->second;
+  const std::string& kernel = harness.kernel().name;
+  // A pass says little of another kernel's case.
+  if (!is_new || !names_kernel(known.file, kernel)) return standing;
+  std::vector<Result> seen;
+  standing = retest(harness, reproducer_for(known.file, kernel), &known, how, seen);
+  for (Result& result : seen) {
+    const bool is_excused = standing.state == Standing::State::open &&
+                            (known.excuses(result.verdict.failure->signature()) ||
+                             result.verdict.failure->is_slow());
+    if (!is_excused) failures.push_back(std::move(result));
+  }
+  if (standing.state == Standing::State::open) return standing;
+  harness.withdraw(known);
+  const bool is_fixed = standing.state == Standing::State::fixed;
+  if (is_fixed) harness.note_known(known, true);
+  add_new(harness.report().warnings,
+          {is_fixed ? fmt::format("known finding now passes: {}; `quantcheck known --prune` takes "
+                                  "it back",
+                                  known.path.string())
+                    : fmt::format("the case of the known finding {} passes, so it excuses nothing; "
+                                  "it is not fixed either, since {}",
+                                  known.path.string(), standing.doubt)});
+  return standing;
+}
+
+}  // namespace
+
+Standing retest(Harness& harness, const CaseFile& file, const KnownFinding* known, const How& how,
+                std::vector<Result>& failures) {
+  if (file.finding && !file.finding->reproducible)
+    return {.doubt = "its failure is too rare for a pass to mean much"};
+  std::optional<Trial> trial = Trial::of(harness.worker(), file.test);
+  if (!trial) return {.doubt = harness.kernel().name + " does not take its case"};
+  return Retest(harness, file, known, how, std::move(*trial), failures).run();
+}
+
+const Standing& standing_of(Harness& harness, const KnownFinding& known, const How& how) {
+  std::vector<Result> unused;
+  return settle(harness, known, how, unused);
+}
+
+std::vector<Result> try_known(Harness& harness, const How& how) {
+  const std::string& kernel = harness.kernel().name;
+  How insisting = how;
+  insisting.insists = true;
+  std::vector<Result> results;
+  for (const KnownFinding* known : std::vector(harness.known())) {
+    const bool is_run = names_kernel(known->file, kernel) && known->record().reproducible;
+    // The reproducer goes first, since it decides whether the other cases are excused.
+    std::vector<const CaseFile*> cases = cases_in(known->file);
+    const CaseFile* reproducer = &reproducer_for(known->file, kernel);
+    std::iter_swap(cases.begin(), std::ranges::find(cases, reproducer));
+    for (const CaseFile* file : cases) {
+      const std::optional<Trial> trial = Trial::of(harness.worker(), file->test);
+      if (!trial) continue;
+      if (!is_run) {
+        if (file == reproducer && trial->any_call_meets(known->where))
+          results.push_back({*trial, {.outcome = Outcome::known}});
+        continue;
+      }
+      results.push_back(harness.run(*trial, setup_of(*file), insisting));
+      if (file != reproducer) continue;
+      if (results.back().verdict.outcome == Outcome::passed) {
+        settle(harness, *known, how, results);
+      } else {
+        harness.standings.try_emplace(known);
+      }
+    }
+  }
+  harness.worker().refresh();
+  return results;
+}
+
+Result run_saved(Harness& harness, const Trial& trial, const Setup& setup) {
+  for (;;) {
+    Result result = harness.run(trial, setup, {.insists = true});
+    // A finding whose own reproducer has just failed needs no retest.
+    const KnownFinding* known = result.excused ? result.known : nullptr;
+    if (known != nullptr && reproducer_for(known->file, harness.kernel().name).test != trial.test() &&
+        standing_of(harness, *known).state != Standing::State::open)
+      continue;
+    const std::vector<Result> strays = harness.take_stray_failures();
+    return result.verdict.failure || strays.empty() ? result : strays.front();
+  }
+}
+
+}  // namespace quantcheck

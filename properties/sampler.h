@@ -1,0 +1,44 @@
+// Draws new cases that a kernel takes, inside or outside a condition.
+//
+// A condition that is tested on variations of a failing case looks better than it is: a variation
+// mostly keeps the very sizes that fail. So each case here gets all its dimensions afresh, from the
+// search's own distribution, and draws that miss the condition are rejected. Only a condition that
+// is too narrow for that is explored by a walk, which replaces one choice after another and carries
+// on from one case to the next.
+#pragma once
+
+#include "properties/harness.h"
+
+namespace quantcheck {
+
+class Sampler {
+ public:
+  // `example` sets how large a case may be, and is where a walk starts. Conditions see the kernel
+  // as `identity`.
+  Sampler(Worker& worker, KernelIdentity identity, const Case& example, uint64_t seed);
+
+  // Each gives nothing if it finds no such case.
+  std::optional<Trial> inside(const Condition& condition);
+  std::optional<Trial> outside(const Condition& condition);
+
+  bool is_inside(const Condition& condition, const Trial& trial) const;
+  bool is_affordable(const Case& test) const { return modelled_seconds(test) <= most_seconds_; }
+
+ private:
+  Recipe fresh_recipe();
+  Recipe nearby_recipe();
+  std::optional<Case> outline_of(const Recipe& recipe);
+  int distance_to(const Condition& condition, const Case& outline);
+  bool moves_to(const Condition& condition, const Recipe& recipe);
+  std::optional<Trial> filled(const Case& outline, const Condition& condition, bool is_wanted_inside);
+
+  Worker& worker_;
+  KernelIdentity identity_;
+  Random random_;
+  double most_seconds_;
+  Recipe recipe_;                // Where the walk is.
+  int distance_ = INT32_MAX;     // Of that recipe from the condition.
+  std::optional<Case> outline_;  // The last one that was inside.
+};
+
+}  // namespace quantcheck

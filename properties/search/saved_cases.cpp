@@ -1,0 +1,176 @@
+#include "properties/search/saved_cases.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "corpus/title.h"
+#include "generators/edits.h"
+#include "generators/overflow.h"
+#include "oracle/validate.h"
+#include "properties/failure.h"
+#include "properties/retest.h"
+
+namespace quantcheck {
+namespace {
+
+// A library may have one kernel for each type of input.
+Case as_taken_by(Worker& worker, const Case& theirs) {
+  Case test = theirs;
+  if (!worker.select(test) && !test.is_concat()) {
+    const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
+    for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
+  }
+  conform_weights(test, worker.contract());
+  // The other tolerances hold only for the data that the output was fitted to.
+  if (test != theirs) test.tolerance = Tolerance::steps;
+  return test;
+}
+
+// A crash moves with each build, and an older file may not say where it was.
+bool is_as_saved(const Signature& now, const Signature& saved) {
+  return now.kind == saved.kind &&
+         (now.kind == Kind::crash || (now.kind != Kind::mismatch && saved.site.empty()) ||
+          now.site == saved.site) &&
+         (saved.access == Access::unknown || now.access == saved.access);
+}
+
+}  // namespace
+
+void SavedCases::take_up_records() {
+  for (const SavedCase& record : options_.records) {
+    if (names_kernel(record.file, harness_.kernel().name) && !harness_.settings().is_interrupted())
+      take_up(record);
+  }
+}
+
+// A record that this leaves alone stays on disk, and a campaign goes on counting it.
+void SavedCases::take_up(const SavedCase& record) {
+  const CaseFile& file = record.file;
+  const std::optional<Trial> trial = Trial::of(harness_.worker(), file.test);
+  if (trial && !harness_.is_wanted(*trial)) return;
+  std::optional<Result> result;
+  if (trial)
+    result = harness_.run(*trial, {file.history, tuning::kTriesByChance}, budget_.saved_runs());
+  if (result && result->verdict.outcome == Verdict::Outcome::cut_short) return;
+  if (result) triage_.add(*result);
+  const bool is_settled =
+      result && (result->verdict.outcome == Verdict::Outcome::known ||
+                 result->verdict.bring_forward([&](const Failure& failure) {
+                   return is_as_saved(failure.signature(), signature_of(file));
+                 }));
+  if (!is_settled && trial && file.finding->build == triage_.records().build()) {
+    // This very build has failed, so the failure counts although it has not come again.
+    Result seen{.trial = *trial, .history = file.history};
+    fail(seen.verdict, failure_in(file));
+    triage_.add(seen);
+  } else if (!is_settled) {
+    CaseFile regression{.test = file.test, .finding = file.finding, .note = file.note};
+    regression.finding->reproducible = true;
+    regression.finding->build.clear();
+    casebook_.add_regression_case(regression);
+  }
+  triage_.records().adopt(record.path);
+}
+
+void SavedCases::run_new_entries() {
+  for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_)) {
+    if (!harness_.settings().is_interrupted()) run_entry(entry);
+  }
+}
+
+void SavedCases::run_entry(const Entry& entry) {
+  const std::string& kernel = harness_.kernel().name;
+  const bool is_named = names_kernel(entry.file, kernel);
+  bool is_taken_on = false;
+  Run of_reproducer = Run::unclear;
+  bool is_skipped = false;
+  for (const CaseFile* file : cases_in(entry.file)) {
+    if (is_taken_on && !is_named) break;
+    const Run run = run_case(entry, *file, is_taken_on);
+    is_skipped |= run == Run::out_of_time;
+    if (file == &reproducer_for(entry.file, kernel)) of_reproducer = run;
+  }
+  if (!is_named || !entry.is_stored) return;
+  ++regression_cases_;
+  skipped_ += is_skipped && !harness_.settings().is_interrupted() ? 1 : 0;
+  if (!is_taken_on && options_.is_open && options_.is_open(entry.path, kernel))
+    settle_open_finding(entry, of_reproducer);
+}
+
+SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, bool& is_taken_on) {
+  using Outcome = Verdict::Outcome;
+  const bool is_named = names_kernel(entry.file, harness_.kernel().name);
+  const Signature saved = signature_of(file);
+  const How how = is_named ? budget_.saved_runs() : budget_.late_runs();
+  if (how.deadline && Clock::now() >= *how.deadline) return Run::out_of_time;
+  // Those take long to try, and the search meets them or not by itself.
+  if (!is_named && (saved.kind == Kind::timeout || (file.finding && !file.finding->reproducible)))
+    return Run::unclear;
+  const bool is_guard = entry.is_stored && guards(entry.file, file, harness_.kernel().name);
+  Case test = as_taken_by(harness_.worker(), file.test);
+  // What runs is then only a likeness of the saved case.
+  if (is_guard && test != file.test) harness_.exempt_regression(entry.path, file.test);
+  const std::optional<Trial> trial =
+      find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
+  if (!trial && is_guard) harness_.note_refused_regression(entry.path, file.test);
+  if (!trial || !harness_.is_wanted(*trial)) return Run::unclear;
+
+  Setup setup = setup_of(file);
+  setup.is_fresh = is_named || !setup.history.empty();
+  const int64_t affordable = std::max(tuning::kTriesIfUnseen, affordable_tries(trial->test()));
+  const bool is_too_rare = setup.tries > affordable;
+  setup.tries = std::min(setup.tries, affordable);
+  Result result = harness_.run(*trial, setup, how);
+  const Outcome outcome = result.verdict.outcome;
+  if (outcome == Outcome::cut_short) return Run::out_of_time;
+  if (outcome == Outcome::refused && is_guard) harness_.note_refused_regression(entry.path, file.test);
+  if (outcome == Outcome::outside_contract && is_guard)
+    harness_.exempt_regression(entry.path, file.test);
+  if (outcome == Outcome::passed && is_too_rare && is_guard)
+    add_new(harness_.report().notes,
+            {entry.path.string() + " fails too rarely for a search to wait; `replay` does"});
+  if (!result.verdict.failure) return outcome == Outcome::passed ? Run::passed : Run::unclear;
+
+  const bool is_theirs =
+      result.verdict.bring_forward(
+          [&](const Failure& failure) { return is_as_saved(failure.signature(), saved); }) &&
+      result.trial.test() == trial->test() &&
+      (!entry.diagnosis || &file != &entry.file ||
+       entry.diagnosis->predicts(result, harness_.contract().rounding));
+  // A second case of one file may be another bug, if an earlier release has put it there.
+  if (!is_theirs || is_taken_on || (!is_named && triage_.is_explained(result))) {
+    triage_.add(result);
+    return Run::failed;
+  }
+  is_taken_on = true;
+  triage_.take_on(entry, file, result, setup.is_fresh);
+  return Run::failed;
+}
+
+void SavedCases::settle_open_finding(const Entry& entry, Run run) {
+  KernelReport& report = harness_.report();
+  const CaseFile& file = reproducer_for(entry.file, report.name);
+  if (run != Run::passed) return triage_.count_stored(key_of(file));
+  std::vector<Result> failures;
+  const Standing standing = retest(harness_, file, nullptr, budget_.saved_runs(), failures);
+  for (const Result& failure : failures) {
+    if (harness_.is_wanted(failure.trial)) triage_.add(failure);
+  }
+  if (standing.state == Standing::State::fixed) {
+    report.fixed.push_back({entry.path.string(), title_of(file)});
+    return;
+  }
+  triage_.count_stored(key_of(file));
+  report.notes.push_back(
+      fmt::format("{} has passed, but is not fixed, since {}; deleting the file dismisses it",
+                  entry.path.string(), standing.doubt));
+}
+
+std::optional<std::string> SavedCases::shortfall() const {
+  if (skipped_ == 0) return std::nullopt;
+  return fmt::format("the time was up before {} of its {} regression cases had run; give more time",
+                     skipped_, regression_cases_);
+}
+
+}  // namespace quantcheck

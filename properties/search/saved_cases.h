@@ -1,0 +1,40 @@
+// What a search runs besides its own cases: the corpus's regression cases, what related kernels have
+// just found, and the failures that a killed run has recorded.
+#pragma once
+
+#include "properties/search/search.h"
+#include "properties/triage/triage.h"
+
+namespace quantcheck {
+
+class SavedCases {
+ public:
+  SavedCases(Harness& harness, Triage& triage, Casebook& casebook, const SearchOptions& options,
+             const Budget& budget)
+      : harness_(harness), triage_(triage), casebook_(casebook), options_(options), budget_(budget) {}
+
+  void take_up_records();
+  // Runs the casebook's entries that this kernel has not run yet.
+  void run_new_entries();
+  // An error, if the time was up before each of the kernel's own regression cases had run.
+  std::optional<std::string> shortfall() const;
+
+ private:
+  enum class Run : uint8_t { passed, failed, unclear, out_of_time };
+
+  void take_up(const SavedCase& record);
+  void run_entry(const Entry& entry);
+  Run run_case(const Entry& entry, const CaseFile& file, bool& is_taken_on);
+  void settle_open_finding(const Entry& entry, Run run);
+
+  Harness& harness_;
+  Triage& triage_;
+  Casebook& casebook_;
+  const SearchOptions& options_;
+  const Budget& budget_;
+  size_t entries_seen_ = 0;
+  int64_t regression_cases_ = 0;
+  int64_t skipped_ = 0;
+};
+
+}  // namespace quantcheck

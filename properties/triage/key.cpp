@@ -1,0 +1,76 @@
+#include "properties/triage/key.h"
+
+#include <fmt/format.h>
+
+namespace quantcheck {
+namespace {
+
+// Everything about a case but its numbers and their types.
+std::string shape_of(const Case& test) {
+  std::string text = fmt::format("{} {} {} {} {} {} {}", name_of(test.op), name_of(test.layout),
+                                 test.groups, test.axis, test.threads > 1,
+                                 !test.earlier_calls.empty(), to_string(test.weights.shape));
+  for (const Tensor& input : test.inputs) text += to_string(input.shape);
+  for (const Window& w : test.windows)
+    text += to_string(Shape{w.stride, w.dilation, w.pad_begin, w.pad_end, w.output_padding});
+  return text;
+}
+
+Key::Repeats repeats_of(const CaseFile& file, const FindingRecord& record) {
+  if (!record.reproducible) return Key::Repeats::never;
+  if (!file.history.empty()) return Key::Repeats::after_its_history;
+  return record.rate < 1 ? Key::Repeats::by_chance : Key::Repeats::always;
+}
+
+// Another kernel has its own copy of the code, so only the way in which it crashes can match.
+Signature without_place(Signature signature) {
+  if (signature.kind == Kind::crash)
+    signature.site = signature.site.substr(0, signature.site.find(" in "));
+  return signature;
+}
+
+bool lies_in_scope(const CaseFile& file, const std::string& path, const Key& key) {
+  const FindingRecord& record = *file.finding;
+  const KernelIdentity kernel{record.kernel, record.version, record.isa};
+  return key.covers(key.signature, Trial::on_path(kernel, file.test, path));
+}
+
+}  // namespace
+
+bool Key::covers(const Signature& other, const Trial& trial) const {
+  if (other != signature) return false;
+  return scope ? trial.any_call_meets(*scope)
+               : trial.path() == path && shape_of(trial.test()) == shape;
+}
+
+Key key_of(const CaseFile& file) {
+  const FindingRecord record = file.finding.value_or(FindingRecord{});
+  Key key{signature_of(file), repeats_of(file, record), record.cause,
+          std::nullopt,       shape_of(file.test),      record.path};
+  try {
+    // 98a26f0 wrote "true" for a finding that had no condition.
+    if (!record.condition.empty() && record.condition != "true")
+      key.scope = Condition::parse(record.condition);
+  } catch (const Error&) {
+    return key;  // The condition is only a proposal, which anyone may have edited.
+  }
+  return key;
+}
+
+bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b) {
+  const bool is_one_kernel = a.finding->kernel == b.finding->kernel;
+  const bool have_one_signature =
+      is_one_kernel ? key_of_a.signature == key_of_b.signature
+                    : without_place(key_of_a.signature) == without_place(key_of_b.signature);
+  return have_one_signature && key_of_a.repeats == key_of_b.repeats &&
+         key_of_a.cause == key_of_b.cause &&
+         lies_in_scope(a, (is_one_kernel ? key_of_a : key_of_b).path, key_of_b) &&
+         lies_in_scope(b, (is_one_kernel ? key_of_b : key_of_a).path, key_of_a);
+}
+
+std::string library_of(const std::string& kernel) {
+  const size_t slash = kernel.find('/');
+  return slash == std::string::npos ? "" : kernel.substr(0, slash);
+}
+
+}  // namespace quantcheck

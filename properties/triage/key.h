@@ -1,0 +1,40 @@
+// The one test of whether two failures are the same bug.
+//
+// A finding's key is its signature (the kind of failure and its site), how it repeats, its cause,
+// and its scope. The scope is a condition inside which new cases were seen to fail in that way; with
+// a cause, it is where the cause's model was seen to hold. A finding that has no such condition has
+// the shape of its reproducer as its scope, and nothing more. A failure belongs to a finding if it
+// matches every part of the key, and two findings are duplicates if each one's reproducer belongs to
+// the other. Everything else stays apart: a duplicate costs its reader a minute, but a wrong merge
+// hides a bug.
+#pragma once
+
+#include "corpus/signature.h"
+#include "properties/trial.h"
+
+namespace quantcheck {
+
+struct Key {
+  enum class Repeats : uint8_t { always, by_chance, after_its_history, never };
+
+  Signature signature;
+  Repeats repeats = Repeats::always;
+  std::string cause;
+  std::optional<Condition> scope;
+  std::string shape;
+  std::string path;
+
+  // Whether a failure on the finding's own kernel has this signature and lies in this scope.
+  bool covers(const Signature& other, const Trial& trial) const;
+};
+
+// The scope is the file's `condition`.
+Key key_of(const CaseFile& file);
+
+// The files may be of two kernels, and then have other names for their paths and crash sites.
+bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b);
+
+// "onednn" for onednn/v3-avx2-u8. A bug is one finding across the kernels of a library.
+std::string library_of(const std::string& kernel);
+
+}  // namespace quantcheck

@@ -1,0 +1,39 @@
+// One kernel's failures on disk, from when they are seen until triage has saved their findings. A
+// run that is killed in between leaves them for the next.
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "properties/harness.h"
+
+namespace quantcheck {
+
+inline constexpr std::string_view kUntriagedWarning =
+    "some failures are saved in pending/ but not triaged; the next run takes them up";
+
+class Records {
+ public:
+  // With no folder, nothing is written.
+  Records(const KernelInfo& kernel, std::optional<std::filesystem::path> folder)
+      : kernel_(kernel), folder_(std::move(folder)) {}
+
+  // Safe on any number of threads. Returns the file, or nothing if it could not be written.
+  std::filesystem::path add(const Result& failed);
+  // Takes charge of a record that an earlier run has left.
+  void adopt(const std::filesystem::path& record) { files_.insert(record); }
+  void remove_all_but(const std::set<std::filesystem::path>& kept);
+
+  // Tells one build of the kernel's plugin from another.
+  const std::string& build();
+
+ private:
+  const KernelInfo& kernel_;
+  std::optional<std::filesystem::path> folder_;
+  std::mutex mutex_;
+  std::once_flag has_build_;
+  std::string build_;
+  std::set<std::filesystem::path> files_;
+};
+
+}  // namespace quantcheck
