@@ -21,6 +21,13 @@ function(quantcheck_test name)
   endif()
 endfunction()
 
+quantcheck_test(skip_test SOURCES cmake/skip_test.cpp FOUND_LATER)
+add_test(NAME skip_test COMMAND sh -c [[
+  expect() { "$0" --test-case="$2"; test $? = "$1" || exit 1; }
+  expect 0 passes; expect 77 skips,passes; expect 1 skips,fails; expect 1 fails-then-skips; expect 1 none
+]] $<TARGET_FILE:skip_test>)
+set_tests_properties(skip_test PROPERTIES LABELS unit)
+
 # Kernels and case files are listed when ctest starts, so that a new one needs no build.
 configure_file(cmake/find_tests.cmake.in find_tests.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${PROJECT_BINARY_DIR}/find_tests.cmake")

@@ -12,7 +12,15 @@ enum { SIZE = 100, MANY = 50000 };
 
 /* Volatile, or the compiler would drop the blocks or refuse the overruns. */
 static void* volatile kept;
-static void* (*volatile fill)(void*, int, size_t) = memset;
+
+/* In ascending order, so that the first byte out of bounds is the same on every CPU. memset() may
+ * store its last vector first. */
+static void* fill_in_order(void* block, int value, size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) ((volatile unsigned char*)block)[i] = (unsigned char)value;
+  return block;
+}
+
+static void* (*volatile fill)(void*, int, size_t) = fill_in_order;
 
 static void use(void* block, size_t bytes) { free(fill(block, 0, bytes)); }
 

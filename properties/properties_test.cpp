@@ -1,5 +1,6 @@
 // The properties of one kernel, which QUANTCHECK_KERNEL names. One search serves them all.
-// QUANTCHECK_CASES and QUANTCHECK_SEED change its budget and its cases.
+// QUANTCHECK_CASES and QUANTCHECK_SEED change its budget and its cases. QUANTCHECK_PLUGIN and
+// QUANTCHECK_CORPUS let a test of this program give it a faulty kernel.
 #include <cstdlib>
 #include <iostream>
 
@@ -17,15 +18,19 @@ std::string setting(const char* name, const char* otherwise) {
 }
 
 const KernelInfo& kernel() {
-  static const KernelInfo chosen =
-      Catalog().select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
+  static const KernelInfo chosen = [] {
+    std::vector<std::filesystem::path> plugins;
+    if (const char* plugin = std::getenv("QUANTCHECK_PLUGIN")) plugins.emplace_back(plugin);
+    return Catalog(plugins).select({setting("QUANTCHECK_KERNEL", "builtin/scalar")}).front();
+  }();
   return chosen;
 }
 
 const KernelReport& outcome() {
   static const KernelReport searched = [] {
     if (!kernel().unavailable.empty()) testing::skip(kernel().name + ": " + kernel().unavailable);
-    const std::filesystem::path corpus = QUANTCHECK_SOURCE_DIR "/corpus/cases";
+    const std::filesystem::path corpus =
+        setting("QUANTCHECK_CORPUS", QUANTCHECK_SOURCE_DIR "/corpus/cases");
     const Report run = search({kernel()}, {.seed = std::stoull(setting("QUANTCHECK_SEED", "1")),
                                            .cases = std::stoll(setting("QUANTCHECK_CASES", "200")),
                                            .jobs = 2,
@@ -39,50 +44,55 @@ const KernelReport& outcome() {
   return searched;
 }
 
-// `applies` says whether the kernel must have been given a case that tries the property.
-void check_property(Property property, bool applies = true) {
-  const int64_t cases = outcome().exercised(property);
-  if (applies) CHECK(cases > 0);
-  if (cases == 0)
-    MESSAGE("no case that this kernel takes can try ", std::string(name_of(property)));
-  for (const Finding& finding : outcome().findings)
-    CHECK_MESSAGE(finding.property != property, finding_text(finding, {}));
-}
-
 int64_t covered(const std::string& trait) { return outcome().covered.at(trait); }
 
 bool has_weights() { return covered("concat") < outcome().cases; }
 
+// Whether the kernel must have been given a case that tries the property. The switch has no default,
+// so a new property does not compile until it is listed here.
+bool applies(Property property) {
+  using enum Property;
+  switch (property) {
+    case exact_rounding:
+      return kernel().contract.formats.is_static_8_bit() &&
+             kernel().contract.rounding != Rounding::unspecified &&
+             covered("concat") + covered("s32-output") + covered("f32-output") < outcome().cases;
+    case same_when_reused:
+      return has_weights();
+    case same_in_both_layouts:
+      return covered("nchw") > 10 &&
+             covered("nchw") + covered("fc") + covered("concat") < outcome().cases;
+    case right_when_threads_overlap:
+      return false;  // Not every kernel starts threads.
+    case keeps_registers:
+    case close_to_oracle:
+    case same_at_any_thread_count:
+    case same_at_any_address:
+    case every_output_written:
+    case inputs_unchanged:
+    case stays_in_bounds:
+    case completes:
+      break;
+  }
+  return true;
+}
+
 TEST_CASE("runs its full count of cases") {
   CHECK(outcome().cases == std::stoll(setting("QUANTCHECK_CASES", "200")));
 }
-TEST_CASE("is close to the oracle") { check_property(Property::close_to_oracle); }
-TEST_CASE("is exact under its rounding model") {
-  const bool rounds =
-      kernel().contract.formats.is_static_8_bit() &&
-      covered("concat") + covered("s32-output") + covered("f32-output") < outcome().cases;
-  check_property(Property::exact_rounding,
-                 rounds && kernel().contract.rounding != Rounding::unspecified);
+
+TEST_CASE("breaks no property") {
+  for (const Finding& finding : outcome().findings) FAIL_CHECK(finding_text(finding, {}));
+  CHECK(outcome().status() == Status::passed);
 }
-TEST_CASE("gives the same result fresh and reused") {
-  check_property(Property::same_when_reused, has_weights());
+
+TEST_CASE("is tried for every property that applies to it") {
+  for (size_t i = 0; i < kPropertyCount; ++i) {
+    const auto property = static_cast<Property>(i);
+    INFO(std::string(name_of(property)));
+    if (applies(property)) CHECK(outcome().exercised(property) > 0);
+  }
 }
-TEST_CASE("gives the same result in both layouts") {
-  check_property(Property::same_in_both_layouts,
-                 covered("nchw") > 10 &&
-                     covered("nchw") + covered("fc") + covered("concat") < outcome().cases);
-}
-TEST_CASE("gives the same result at any thread count") {
-  check_property(Property::same_at_any_thread_count);
-}
-TEST_CASE("is right when its threads overlap") {
-  check_property(Property::right_when_threads_overlap, false);
-}
-TEST_CASE("gives the same result at any address") { check_property(Property::same_at_any_address); }
-TEST_CASE("writes every output") { check_property(Property::every_output_written); }
-TEST_CASE("leaves its inputs unchanged") { check_property(Property::inputs_unchanged); }
-TEST_CASE("touches nothing outside a buffer") { check_property(Property::stays_in_bounds); }
-TEST_CASE("does not crash, hang or return an error") { check_property(Property::completes); }
 
 }  // namespace
 }  // namespace quantcheck

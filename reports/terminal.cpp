@@ -86,7 +86,8 @@ std::string outcome_text(const KernelReport& kernel, const Style& style) {
     text += finding.is_shown_under(kernel.name)
                 ? finding_text(finding, style)
                 : row("has too",
-                      fmt::format("{}, shown under {}", finding.file, finding.kernels.front()));
+                      fmt::format("{}, shown under {}", finding.file, finding.kernels.front())) +
+                      row("fails if", finding.condition == "true" ? "" : finding.condition);
   }
   return text;
 }

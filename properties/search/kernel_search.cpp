@@ -63,19 +63,26 @@ void KernelSearch::start() {
   is_traced_ = harness_.worker().take_trace().is_instrumented;
 }
 
-bool KernelSearch::step() {
-  if (!harness_.kernel().unavailable.empty() || is_abandoned_) return false;
+void KernelSearch::unless_in_trouble(const std::function<void()>& work) {
+  if (!harness_.kernel().unavailable.empty() || is_abandoned_) return;
   const Clock::time_point begin = Clock::now();
-  bool goes_on = false;
   try {
-    goes_on = take_step();
+    work();
   } catch (const Interrupted&) {
     is_abandoned_ = has_ended_ = true;
+  } catch (const std::bad_alloc&) {
+    is_abandoned_ = true;
+    trouble_ = "out of memory";
   } catch (const std::exception& error) {
     is_abandoned_ = true;
-    trouble_ = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+    trouble_ = error.what();
   }
   report_.seconds += seconds_since(begin);
+}
+
+bool KernelSearch::step() {
+  bool goes_on = false;
+  unless_in_trouble([&] { goes_on = take_step(); });
   if (goes_on && options_.on_progress) options_.on_progress(report_);
   return goes_on;
 }
@@ -101,6 +108,9 @@ bool KernelSearch::take_step() {
 }
 
 bool KernelSearch::enter_faults() {
+  // A related kernel may have entered the same bug a moment ago.
+  if (!options_.suite && faults_entered_ < triage_.faults().size())
+    unless_in_trouble([&] { saved_cases_.run_new_entries(); });
   bool has_any = false;
   for (Fault& fault : triage_.faults()) {
     if (fault.has_changed) casebook_.enter(harness_.kernel(), fault, report_);
@@ -394,6 +404,7 @@ void KernelSearch::note_layers_outside_domain() {
 
 KernelReport KernelSearch::finish(Lines& errors) {
   if (!report_.layers.empty() && report_.cases > 0) note_layers_outside_domain();
+  is_abandoned_ = true;
   const std::vector<Finding> untriaged = triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())

@@ -28,6 +28,7 @@ class KernelSearch {
   struct Attempt;
 
   void start();
+  void unless_in_trouble(const std::function<void()>& work);
   bool take_step();
   bool is_too_late() const;
   bool is_out_of_time() const;
@@ -68,7 +69,7 @@ class KernelSearch {
   bool has_ended_ = false;
   bool has_had_output_ = false;
   bool is_traced_ = false;
-  bool is_abandoned_ = false;
+  bool is_abandoned_ = false;  // The kernel runs no more.
   std::string trouble_;
   size_t faults_entered_ = 0;
   int64_t attempts_ = 0;

@@ -139,12 +139,11 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
       (!entry.diagnosis || &file != &entry.file ||
        entry.diagnosis->predicts(result, harness_.contract().rounding));
   // A second case of one file may be another bug, if an earlier release has put it there.
-  if (!is_theirs || is_taken_on || (!is_named && triage_.is_explained(result))) {
+  if (is_theirs && !is_taken_on && triage_.take_on(entry, file, result, setup.is_fresh)) {
+    is_taken_on = true;
+  } else {
     triage_.add(result);
-    return Run::failed;
   }
-  is_taken_on = true;
-  triage_.take_on(entry, file, result, setup.is_fresh);
   return Run::failed;
 }
 

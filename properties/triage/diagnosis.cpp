@@ -13,6 +13,7 @@
 namespace quantcheck {
 namespace {
 
+constexpr int kFewestToTest = 4;
 constexpr int kRunsForAdvice = 200;
 constexpr int kFailuresForAdvice = 6;
 
@@ -90,13 +91,18 @@ std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagn
 }  // namespace
 
 bool TestedCondition::mostly_fails_inside() const {
-  constexpr int kFewestToTest = 4;
   return inside.cases >= kFewestToTest && 4 * inside.failed_with_some_data >= 3 * inside.cases;
 }
 
 bool TestedCondition::separates() const {
   return mostly_fails_inside() && outside.cases > 0 &&
          2 * outside.failed * inside.cases <= inside.failed * outside.cases;
+}
+
+bool TestedCondition::is_refuted() const {
+  return inside.cases >= kFewestToTest &&
+         (2 * inside.failed_with_some_data < inside.cases ||
+          3 * outside.failed * inside.cases > 2 * inside.failed * outside.cases);
 }
 
 std::string TestedCondition::outcome() const {

@@ -22,6 +22,8 @@ struct TestedCondition {
   bool mostly_fails_inside() const;
   // That, and cases outside it fail at most half as often.
   bool separates() const;
+  // It clearly does not separate. In between, the samples are too few to tell.
+  bool is_refuted() const;
   std::string outcome() const;
 };
 

@@ -5,8 +5,9 @@
 // a cause, it is where the cause's model was seen to hold. A finding that has no such condition has
 // the shape of its reproducer as its scope, and nothing more. A failure belongs to a finding if it
 // matches every part of the key, and two findings are duplicates if each one's reproducer belongs to
-// the other. Everything else stays apart: a duplicate costs its reader a minute, but a wrong merge
-// hides a bug.
+// the other. Another kernel has the key if the reproducer fails there in the same way and the scope
+// holds there too. Everything else stays apart: a duplicate costs its reader a minute, but a wrong
+// merge hides a bug.
 #pragma once
 
 #include "corpus/signature.h"
@@ -31,7 +32,10 @@ struct Key {
 // The scope is the file's `condition`.
 Key key_of(const CaseFile& file);
 
-// The files may be of two kernels, and then have other names for their paths and crash sites.
+// The file's `condition` as it reads on a kernel that has another name for the path.
+std::string condition_on_path(const FindingRecord& record, const std::string& path);
+
+// This runs nothing. So findings of two kernels must have one cause, one condition or one case.
 bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b);
 
 // "onednn" for onednn/v3-avx2-u8. A bug is one finding across the kernels of a library.

@@ -24,6 +24,17 @@ std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
   return twin ? failed.trial.twin(worker, *twin) : std::nullopt;
 }
 
+// Whether the condition of another kernel's finding is false of this kernel.
+bool is_refuted_here(Experiments& experiments, const CaseFile& file, const Result& failed) {
+  if (!key_of(file).scope) return false;
+  const auto claim = std::exchange(experiments.claim, {});
+  experiments.begin_stage(0.25);
+  const TestedCondition tested = test_condition(
+      experiments, failed.trial.test(), condition_on_path(*file.finding, failed.trial.path()));
+  experiments.claim = claim;
+  return tested.is_refuted();
+}
+
 }  // namespace
 
 size_t Triage::count_findings(const Signature& signature,
@@ -314,27 +325,45 @@ void Triage::keep(Fault fault, const Result* as_found) {
   faults_.push_back(std::move(fault));
 }
 
-void Triage::take_on(const Entry& entry, const CaseFile& file, const Result& failed,
+bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& failed,
                      bool ran_afresh) {
+  const bool is_named = names_kernel(entry.file, harness_.kernel().name);
+  Fault* own = find_explanation(failed);
+  if (!is_named && own != nullptr && own->entry) return false;
   Experiments experiments = experiments_on(*failed.verdict.failure);
   Fault fault{.specimen = ran_afresh ? as_saved(experiments, failed, file)
                                      : reproduce(experiments, failed),
               .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
               .entry = entry.number};
+  const FindingRecord record = file.finding.value_or(FindingRecord{});
+  const bool rests_on_scope = !is_named && record.cause.empty();
+  if (rests_on_scope && is_refuted_here(experiments, file, failed)) return false;
+  // One of them fails for every case of some kind, and the other only for rare data.
+  const auto has_other_scope = [&](const Diagnosis& diagnosis) {
+    const std::optional<TestedCondition>& tested = diagnosis.condition;
+    return rests_on_scope && entry.diagnosis && !entry.diagnosis->scope && tested &&
+           tested->inside.failed == tested->inside.cases;
+  };
+  if (!is_named && own != nullptr) {  // Both kernels have just found it.
+    if (!has_other_scope(own->diagnosis)) own->entry = entry.number;
+    return own->entry.has_value();
+  }
   Diagnosis& diagnosis = fault.diagnosis;
   if (entry.diagnosis && &file == &entry.file) {
     // A related kernel has done most of the work.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
     diagnosis.stack = experiments.stack_of(fault.specimen.result);
     diagnosis.region = entry.diagnosis->region;
-    diagnosis.region.rename_path(file.finding->path, failed.trial.path());
+    diagnosis.region.rename_path(record.path, failed.trial.path());
     diagnosis.region.add_seed(failed.trial.subject());
     experiments.begin_stage(0.5);
     if (!fault.specimen.is_elusive()) learn_condition(experiments, failed.trial.test(), diagnosis);
-  } else if (faults_.size() < tuning::kMostFindings && !is_explained(failed)) {
+  } else if (faults_.size() < tuning::kMostFindings && own == nullptr) {
     diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
   }
+  if (has_other_scope(diagnosis)) return false;
   keep(std::move(fault), nullptr);
+  return true;
 }
 
 std::vector<Finding> Triage::conclude() {

@@ -42,7 +42,8 @@ class Triage {
   // The first failure of a signature is always triaged.
   void look_into_waiting(double allowance);
   // Takes on a finding of the corpus or of a related kernel, whose case `file` has just failed.
-  void take_on(const Entry& entry, const CaseFile& file, const Result& failed, bool ran_afresh);
+  // False if this kernel's failure does not have the finding's key after all.
+  bool take_on(const Entry& entry, const CaseFile& file, const Result& failed, bool ran_afresh);
   // Counts a finding of an earlier run, which has not failed in this one, toward the limits.
   void count_stored(const Key& key) { stored_.push_back(key); }
 
@@ -51,8 +52,6 @@ class Triage {
   void remove_settled_records();
 
   std::deque<Fault>& faults() { return faults_; }
-  // Whether the failure has the key of a finding that always repeats.
-  bool is_explained(const Result& failed) { return find_explanation(failed) != nullptr; }
   // The fault in whose tested condition an outline lies.
   const Fault* expecting(const Subject& outline) const;
   bool has_hang() const;
