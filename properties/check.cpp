@@ -49,10 +49,9 @@ std::vector<size_t> find_unwritten(const Case& test, const std::vector<Values>& 
   return unwritten;
 }
 
-// The bits of RunOptions::unguarded that allow this overrun.
-uint32_t allowing(const Stop& overrun) {
-  return WIRE_MAY_READ_PAST(overrun.buffer) |
-         (overrun.access == WIRE_WRITE ? WIRE_MAY_WRITE_PAST(overrun.buffer) : 0);
+// The bits of RunOptions::unguarded that allow an overrun.
+uint32_t allowing(int32_t buffer, bool is_write) {
+  return WIRE_MAY_READ_PAST(buffer) | (is_write ? WIRE_MAY_WRITE_PAST(buffer) : 0);
 }
 
 // Those that allow the overruns which one bug is likely to bring along with this one. A loop that
@@ -61,7 +60,7 @@ uint32_t allowing_all_like(const Stop& overrun) {
   uint32_t bits = 0;
   for (int32_t buffer = 0; buffer < WIRE_BUFFERS; ++buffer) {
     if (buffer == overrun.buffer || std::max(buffer, overrun.buffer) < WIRE_RESULT)
-      bits |= WIRE_MAY_READ_PAST(buffer) | WIRE_MAY_WRITE_PAST(buffer);
+      bits |= allowing(buffer, true);
   }
   return bits;
 }
@@ -79,6 +78,7 @@ class Checker {
       : worker_(worker), test_(test), references_(references), options_(options) {}
 
   Verdict run() {
+    if (options_.skips_excused_overruns) allow_excused_overruns();
     const bool is_full = options_.depth == Depth::full;
     const Execution execution = execute({.placements = is_full ? WIRE_PLACEMENTS : 1});
     verdict_.printed = execution.printed;
@@ -116,16 +116,32 @@ class Checker {
   size_t last_call() const { return references_.size() - 1; }
 
   // After an excused overrun, this run and all later ones of the check allow just that overrun.
-  Execution execute(RunOptions how, const std::shared_ptr<const Case>& twin = nullptr) {
+  Execution execute(const RunOptions& how, const std::shared_ptr<const Case>& twin = nullptr) {
     for (;;) {
-      how.unguarded |= excused_overruns_;
-      Execution execution = execute_once(how, twin);
-      if (!is_overrun(execution.stop) || !options_.is_excused) return execution;
-      Failure overrun = failure_of(*execution.stop);
-      const uint32_t bits = allowing(*execution.stop);
-      if ((how.unguarded & bits) == bits || !options_.is_excused(overrun)) return execution;
+      RunOptions allowing_excused = how;
+      allowing_excused.unguarded |= excused_overruns_;
+      Execution execution = execute_once(allowing_excused, twin);
+      if (!execution.stop || !is_fatal(*execution.stop) || !options_.is_excused) return execution;
+      Failure failure = failure_of(*execution.stop);
+      if (failure.is_wild_access && excused_overruns_ != 0) {
+        // An overrun that is allowed may run on into unmapped memory. The guards tell if it has.
+        Execution guarded = execute_once(how, twin);
+        return is_overrun(guarded.stop) ? guarded : execution;
+      }
+      if (!is_overrun(execution.stop) || !options_.is_excused(failure.signature())) return execution;
+      const uint32_t bits = allowing(execution.stop->buffer, execution.stop->access == WIRE_WRITE);
+      if ((allowing_excused.unguarded & bits) == bits) return execution;
       excused_overruns_ |= bits;
-      if (!first_excused_) first_excused_ = std::move(overrun);
+      if (!first_excused_) first_excused_ = std::move(failure);
+    }
+  }
+
+  void allow_excused_overruns() {
+    for (int32_t buffer = 0; buffer < WIRE_BUFFERS; ++buffer) {
+      for (const Access access : {Access::read, Access::write}) {
+        if (options_.is_excused({Kind::out_of_bounds, std::string(kBufferNames[buffer]), access}))
+          excused_overruns_ |= allowing(buffer, access == Access::write);
+      }
     }
   }
 

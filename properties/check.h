@@ -25,7 +25,10 @@ struct CheckOptions {
   std::optional<std::string> path;  // The case's, if select() has been asked.
   std::function<bool(const Case&)> avoids_twin;
   // An overrun that is excused does not end the check, so that it hides no other failure.
-  std::function<bool(const Failure&)> is_excused;
+  std::function<bool(const Signature&)> is_excused;
+  // Nobody needs to see the excused overruns, so they are allowed from the start. Each one that is
+  // seen costs a new process.
+  bool skips_excused_overruns = false;
 };
 
 // A failure in any run fails the case, unless closed buffers caused it.

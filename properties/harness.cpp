@@ -167,10 +167,10 @@ Result Harness::run(Trial trial, const How& how) {
   if (std::ranges::any_of(known,
                           [](const KnownFinding* one) { return one->excuses_some(Kind::timeout); }))
     options.wait = Wait::brief;
-  options.is_excused = [&](const Failure& failure) {
-    return std::ranges::any_of(known,
-                               [&](const KnownFinding* one) { return is_excused(*one, failure); });
+  options.is_excused = [&](const Signature& failure) {
+    return std::ranges::any_of(known, [&](const KnownFinding* one) { return one->excuses(failure); });
   };
+  options.skips_excused_overruns = !known.empty() && !how.insists;
   options.avoids_twin = [&](const Case& twin) {
     // Most twins are outside every condition whatever their path, which costs a message to learn.
     const auto may_be_known = [&](const Case& call, size_t) {
@@ -192,7 +192,7 @@ Result Harness::run(Trial trial, const How& how) {
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   // A hang in another step is not the known one, and only the full wait can prove it.
   if (const std::optional<Failure>& failure = result.verdict.failure;
-      failure && !failure->is_proven && how.wait == Wait::full && !options.is_excused(*failure)) {
+      failure && !failure->is_proven && how.wait == Wait::full && !options.is_excused(failure->signature())) {
     options.wait = Wait::full;
     result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   }

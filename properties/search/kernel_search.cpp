@@ -45,7 +45,7 @@ double KernelSearch::charge() const { return cost_ / static_cast<double>(1 + exp
 void KernelSearch::start() {
   for (const Result& result : try_known(harness_, budget_.saved_runs())) {
     const Case& test = result.trial.test();
-    if (!test.is_concat() && result.verdict.outcome == Verdict::Outcome::known)
+    if (!test.is_concat() && !result.verdict.failure)
       near_faults_.push_back(spot_of(test, nullptr, result.trial.path()));
     triage_.add(result);
   }

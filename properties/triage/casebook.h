@@ -13,7 +13,7 @@ struct Entry : SavedCase {
   bool is_stored = false;  // By another run.
   std::optional<SavedCase> copy;
   Lines holders;                               // The kernels that have shown it in this run.
-  std::shared_ptr<const Diagnosis> diagnosis;  // By the first of them.
+  std::shared_ptr<const Diagnosis> diagnosis;  // The cause and the scope, by the first of them.
 };
 
 class Casebook {

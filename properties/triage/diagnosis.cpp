@@ -116,6 +116,15 @@ bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
   return seen && model->explains(*seen);
 }
 
+bool Diagnosis::expects_errors(const Result& failed, Rounding rounding) const {
+  std::optional<Observation> seen = model != nullptr ? observe(failed, rounding) : std::nullopt;
+  if (!seen) return false;
+  seen->got = failed.verdict.failure->expected;
+  seen->wrong.clear();
+  const Misses misses = model->model(*seen);
+  return misses && !misses->empty();
+}
+
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
   using enum Rounding;
   std::vector<Rounding> models{f32_half_even, f32_half_away, fixed_half_up, fixed_double,

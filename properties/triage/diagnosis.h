@@ -38,12 +38,15 @@ struct Diagnosis {
   Region region;
   std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
   std::optional<Condition> scope;            // Of the finding's key: see key.h.
+  bool needs_rare_data = false;  // It has a cause, and few new cases in its scope fail.
 
-  Region::Passes evidence() const {
-    return model != nullptr ? Region::Passes::against_the_cause : Region::Passes::all;
+  Region::Evidence evidence() const {
+    return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;
   }
   // Whether the model, if there is one, predicts the failure's wrong outputs.
   bool predicts(const Result& failed, Rounding rounding) const;
+  // Whether there is a model, and it predicts some wrong output for the case.
+  bool expects_errors(const Result& failed, Rounding rounding) const;
 };
 
 // `as_found` lends a larger shape to the search for the cause.

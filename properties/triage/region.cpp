@@ -46,7 +46,7 @@ struct Term {
 class TermList {
  public:
   TermList(const Samples& seeds, const Samples& failures, const Samples& passes,
-           const std::vector<std::string>& words)
+           const std::vector<std::string>& words, bool has_data_terms)
       : words_(words) {
     const size_t op = find_feature("op") - all_features().data();
     const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
@@ -59,6 +59,7 @@ class TermList {
         return values;
       };
       feature_ = &all_features()[i];
+      if (feature_->type == Feature::Type::data && !has_data_terms) continue;
       preference_ = is_of_fc && is_conv_word(*feature_) ? 0.99 : 1;
       seeds_ = column(seeds);
       failures_ = column(failures);
@@ -276,25 +277,12 @@ void Region::add_pass(const Subject& subject, bool is_against_the_cause) {
     (is_against_the_cause ? passes_ : predicted_passes_).push_back(sample(subject));
 }
 
-void Region::rename_path(const std::string& from, const std::string& to) {
-  const size_t path = find_feature("path") - all_features().data();
-  if (std::ranges::count(words_, to) == 0) words_.push_back(to);
-  const auto number = [&](const std::string& word) {
-    return static_cast<double>(std::ranges::find(words_, word) - words_.begin());
-  };
-  for (std::vector<Sample>* samples : {&seeds_, &failures_, &passes_, &predicted_passes_}) {
-    for (Sample& values : *samples) {
-      if (values[path] == number(from)) values[path] = number(to);
-    }
-  }
+bool Region::last_seed_fits(Evidence evidence) const {
+  const double without = fit(evidence, seeds_.size() - 1).score;
+  return fit(evidence, seeds_.size()).score >= without - 2 * kCostOfPass - 0.05 * std::abs(without);
 }
 
-bool Region::last_seed_fits(Passes passes) const {
-  const double without = fit(passes, seeds_.size() - 1).score;
-  return fit(passes, seeds_.size()).score >= without - 2 * kCostOfPass - 0.05 * std::abs(without);
-}
-
-Region::Fit Region::fit(Passes passes, size_t seeds) const {
+Region::Fit Region::fit(Evidence evidence, size_t seeds) const {
   const auto add = [](Samples& to, std::span<const Sample> samples) {
     for (const Sample& one : samples) to.push_back(&one);
   };
@@ -304,8 +292,8 @@ Region::Fit Region::fit(Passes passes, size_t seeds) const {
   add(seed_samples, std::span(seeds_).first(seeds));
   add(failing, failures_);
   add(passing, passes_);
-  if (passes == Passes::all) add(passing, predicted_passes_);
-  const TermList list(seed_samples, failing, passing, words_);
+  if (evidence != Evidence::against_the_cause) add(passing, predicted_passes_);
+  const TermList list(seed_samples, failing, passing, words_, evidence == Evidence::all);
   // A search that starts by keeping every failure finds the terms that one bug needs. The other
   // finds the seed's own part when the failures come from several bugs.
   Conjunction cautious(list.terms, failing.size(), passing.size());

@@ -16,21 +16,23 @@ namespace quantcheck {
 
 class Region {
  public:
-  // A pass is no evidence against a cause whose model predicts that pass, as when a dropped zero
-  // point is 0. It does show that the case does not fail.
-  enum class Passes : uint8_t { all, against_the_cause };
+  enum class Evidence : uint8_t {
+    all,
+    without_data,  // The condition has no terms about the tensors' values.
+    // As that, and it ignores the passes that the cause's model predicts, as when a dropped zero
+    // point is 0. The condition then says where the model holds, and not where cases fail.
+    against_the_cause
+  };
 
   void add_seed(const Subject& subject);
   void add_failure(const Subject& subject);
   void add_pass(const Subject& subject, bool is_against_the_cause);
-  // For a related kernel, which has its own name for a path.
-  void rename_path(const std::string& from, const std::string& to);
 
   size_t size() const { return failures_.size() + passes_.size() + predicted_passes_.size(); }
   // It is "true" if no term is worth its price.
-  std::string condition(Passes passes) const { return fit(passes, seeds_.size()).condition; }
+  std::string condition(Evidence evidence) const { return fit(evidence, seeds_.size()).condition; }
   // Whether a condition that takes in the last seed scores about as well as one that need not.
-  bool last_seed_fits(Passes passes) const;
+  bool last_seed_fits(Evidence evidence) const;
 
  private:
   // In the order of all_features(). Text stands as its place in `words_`.
@@ -41,7 +43,7 @@ class Region {
   };
 
   Sample sample(const Subject& subject);
-  Fit fit(Passes passes, size_t seeds) const;
+  Fit fit(Evidence evidence, size_t seeds) const;
 
   std::vector<std::string> words_;
   std::vector<Sample> seeds_;

@@ -206,7 +206,7 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
   Surveyor surveyor(experiments, failing, diagnosis);
   diagnosis.condition.reset();
   diagnosis.scope.reset();
-  std::string text = diagnosis.region.condition(Region::Passes::all);
+  std::string text = diagnosis.region.condition(Region::Evidence::all);
   for (int round = 0; round < tuning::kMostRoundsOfCondition && !experiments.is_stopped();
        ++round) {
     TestedCondition tested = surveyor.test(text);
@@ -214,12 +214,18 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
       diagnosis.scope = tested.condition;
       diagnosis.condition = tested.separates() ? std::optional(std::move(tested)) : std::nullopt;
     }
-    const std::string before = std::exchange(text, diagnosis.region.condition(Region::Passes::all));
+    const std::string before = std::exchange(text, diagnosis.region.condition(Region::Evidence::all));
     if (text == before) break;
   }
   // A model vouches for each failure that it predicts, so its scope need not fail often.
-  if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope)
+  if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope) {
+    const std::string shapes = diagnosis.region.condition(Region::Evidence::without_data);
+    const bool is_tested = diagnosis.scope && diagnosis.scope->text() == shapes;
+    const TestedCondition::Side inside =
+        is_tested ? TestedCondition::Side{} : surveyor.test(shapes).inside;
+    diagnosis.needs_rare_data = 2 * inside.failed_with_some_data < inside.cases;
     diagnosis.scope = Condition::parse(diagnosis.region.condition(diagnosis.evidence()));
+  }
   if (diagnosis.scope) surveyor.pass_on_failure_outside(*diagnosis.scope);
 }
 

@@ -70,13 +70,21 @@ Fault* Triage::find_explanation(const Result& failed) {
     if (Fault* fault = find_explanation(alone)) return fault;
   }
   const Signature signature = failed.verdict.failure->signature();
+  const Rounding rounding = harness_.contract().rounding;
+  std::vector<Fault*> in_scope;
   for (Fault& fault : faults_) {
-    if (fault.key.scope && fault.key.repeats == Key::Repeats::always &&
-        fault.key.covers(signature, failed.trial) &&
-        fault.diagnosis.predicts(failed, harness_.contract().rounding))
-      return &fault;
+    if (!fault.key.scope || fault.key.repeats != Key::Repeats::always ||
+        !fault.key.covers(signature, failed.trial))
+      continue;
+    if (fault.diagnosis.predicts(failed, rounding)) return &fault;
+    in_scope.push_back(&fault);
   }
-  return nullptr;
+  // Where two bugs act on one case, neither's model can predict the outputs.
+  if (in_scope.size() < 2) return nullptr;
+  const auto acting = std::ranges::find_if(in_scope, [&](const Fault* fault) {
+    return !fault->diagnosis.needs_rare_data && fault->diagnosis.expects_errors(failed, rounding);
+  });
+  return acting == in_scope.end() ? nullptr : *acting;
 }
 
 const Fault* Triage::expecting(const Subject& outline) const {
@@ -244,6 +252,7 @@ Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments)
 
   // Diagnose.
   fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
+  if (shares_a_rare_cause(fault)) return Look::nothing_new;
   keep(std::move(fault), &failed);
   return Look::new_finding;
 }
@@ -295,6 +304,24 @@ bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experimen
   fault.diagnosis = std::move(wider);
   fault.key.scope = fault.diagnosis.scope;
   fault.has_changed = true;
+  return true;
+}
+
+// No condition can confine a bug that needs rare data, such as a tie. Its key is its cause alone,
+// and its scope only saves triage the work of finding that cause again.
+bool Triage::shares_a_rare_cause(const Fault& fresh) {
+  if (!fresh.diagnosis.needs_rare_data) return false;
+  const Key key = key_of(file_of(fresh, harness_.kernel()));
+  const auto same = std::ranges::find_if(faults_, [&](const Fault& fault) {
+    return fault.key.signature == key.signature && fault.key.repeats == key.repeats &&
+           fault.key.cause == key.cause && fault.diagnosis.needs_rare_data;
+  });
+  if (same == faults_.end()) return false;
+  Diagnosis& diagnosis = same->diagnosis;
+  diagnosis.region.add_seed(fresh.specimen.result.trial.subject());
+  same->key.scope = diagnosis.scope =
+      Condition::parse(diagnosis.region.condition(diagnosis.evidence()));
+  ++same->duplicates;
   return true;
 }
 
@@ -350,14 +377,16 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   }
   Diagnosis& diagnosis = fault.diagnosis;
   if (entry.diagnosis && &file == &entry.file) {
-    // A related kernel has done most of the work.
+    // A related kernel has found the cause. The scope may differ, as with another vector width.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
     diagnosis.stack = experiments.stack_of(fault.specimen.result);
-    diagnosis.region = entry.diagnosis->region;
-    diagnosis.region.rename_path(record.path, failed.trial.path());
     diagnosis.region.add_seed(failed.trial.subject());
-    experiments.begin_stage(0.5);
-    if (!fault.specimen.is_elusive()) learn_condition(experiments, failed.trial.test(), diagnosis);
+    if (!fault.specimen.is_elusive()) {
+      experiments.begin_stage(0.25);
+      sweep_extents(experiments, failed.trial.test(), diagnosis);
+      experiments.begin_stage(0.5);
+      learn_condition(experiments, failed.trial.test(), diagnosis);
+    }
   } else if (faults_.size() < tuning::kMostFindings && own == nullptr) {
     diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
   }
