@@ -63,13 +63,14 @@ struct Result {
 // What has become of a finding on one kernel: see retest.h.
 struct Standing {
   enum class State : uint8_t {
-    open,    // It fails, or a pass of its reproducer says nothing.
-    passes,  // Its reproducer passes every time, but that proves no fix.
+    open,    // The bug still shows, or nothing could be found out.
+    passes,  // The bug does not show, but that proves no fix.
     fixed
   };
 
   State state = State::open;
   std::string doubt;  // Why it is not fixed.
+  bool has_passed = false;  // Its reproducer has, every time.
 };
 
 class Harness {

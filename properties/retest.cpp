@@ -43,11 +43,12 @@ class Retest {
         sampler_(harness.worker(), identity_for(trial_, record_, condition_), file.test, 1),
         failures_(failures) {
     how_.ignored = known;
+    const Condition learnt = condition_of(record_, nullptr);
+    if (learnt.text() != "true" && trial_.any_call_meets(learnt)) learnt_ = learnt;
   }
 
   Standing run() {
     using enum Standing::State;
-    const std::string& kernel = harness_.kernel().name;
     const Setup setup = setup_of(file_);
     for (int i = 0; i < tuning::kProcessesToProveFix; ++i) {
       if (!reproducer_passes(setup)) return {open, doubt_};
@@ -56,12 +57,20 @@ class Retest {
       run_new_case(i);
       if (i % 2 == 1 && !reproducer_passes({.is_fresh = false})) return {open, doubt_};
     }
+    Standing standing = weigh_passes(setup.tries > 1 || !setup.history.empty());
+    standing.has_passed = true;
+    return standing;
+  }
+
+ private:
+  Standing weigh_passes(bool is_flaky) const {
+    using enum Standing::State;
+    const std::string& kernel = harness_.kernel().name;
     if (known_ != nullptr && !sampler_.is_inside(condition_, trial_))
-      return {open, fmt::format("on {} its case is outside its condition, and takes the path {}",
-                                kernel, trial_.path())};
+      return {open, fmt::format("here its case takes the path {}, and is outside its condition",
+                                trial_.path())};
     if (new_failures_ > 0) {
-      const bool is_flaky = setup.tries > 1 || !setup.history.empty();
-      return {is_flaky ? open : passes,
+      return {is_flaky || shows_its_own_bug_ ? open : passes,
               fmt::format("{} of {} new cases like it still fail on {}", new_failures_,
                           new_failures_ + new_passes_, kernel)};
     }
@@ -75,7 +84,6 @@ class Retest {
     return {fixed};
   }
 
- private:
   // A few new cases are run however large they are.
   bool is_affordable(int cases_so_far) const {
     return cases_so_far < tuning::kCasesToProveFix / 8 || spent_ < tuning::kSecondsOfStage;
@@ -130,6 +138,11 @@ class Retest {
                                : failure.signature().kind == signature_of(file_).kind;
     });
     new_failures_ += is_alike ? 1 : 0;
+    const bool has_its_shape =
+        trial->test().input().shape == file_.test.input().shape &&
+        trial->test().weights.shape == file_.test.weights.shape && trial->test().windows == file_.test.windows;
+    shows_its_own_bug_ |=
+        is_alike && (has_its_shape || (learnt_ && trial->any_call_meets(*learnt_)));
     failures_.push_back(std::move(result));
   }
 
@@ -140,6 +153,7 @@ class Retest {
   How how_;
   Trial trial_;
   Condition condition_;
+  std::optional<Condition> learnt_;
   Sampler sampler_;
   std::vector<Result>& failures_;
   Random random_{2};
@@ -147,6 +161,7 @@ class Retest {
   double spent_ = 0;
   int new_passes_ = 0;
   int new_failures_ = 0;
+  bool shows_its_own_bug_ = false;
 };
 
 // `failures` gets what the retest has seen and the finding does not excuse, now or any longer.
@@ -197,10 +212,10 @@ const Standing& standing_of(Harness& harness, const KnownFinding& known, const H
 
 std::vector<Result> try_known(Harness& harness, const How& how) {
   const std::string& kernel = harness.kernel().name;
-  How insisting = how;
-  insisting.insists = true;
   std::vector<Result> results;
   for (const KnownFinding* known : std::vector(harness.known())) {
+    How insisting = how;
+    insisting.insists = true;
     const bool is_run = names_kernel(known->file, kernel) && known->record().reproducible;
     // The reproducer goes first, since it decides whether the other cases are excused.
     std::vector<const CaseFile*> cases = cases_in(known->file);
@@ -217,7 +232,7 @@ std::vector<Result> try_known(Harness& harness, const How& how) {
       results.push_back(harness.run(*trial, setup_of(*file), insisting));
       if (file != reproducer) continue;
       if (results.back().verdict.outcome == Outcome::passed) {
-        settle(harness, *known, how, results);
+        if (settle(harness, *known, how, results).has_passed) insisting.ignored = known;
       } else {
         harness.standings.try_emplace(known);
       }
@@ -228,13 +243,20 @@ std::vector<Result> try_known(Harness& harness, const How& how) {
 }
 
 Result run_saved(Harness& harness, const Trial& trial, const Setup& setup) {
-  for (;;) {
-    Result result = harness.run(trial, setup, {.insists = true});
-    // A finding whose own reproducer has just failed needs no retest.
+  for (How how{.insists = true};;) {
+    Result result = harness.run(trial, setup, how);
     const KnownFinding* known = result.excused ? result.known : nullptr;
-    if (known != nullptr && reproducer_for(known->file, harness.kernel().name).test != trial.test() &&
-        standing_of(harness, *known).state != Standing::State::open)
-      continue;
+    const auto is_this_case = [&](const CaseFile* file) { return file->test == trial.test(); };
+    // A finding whose own reproducer has just failed needs no retest.
+    if (known != nullptr && !is_this_case(&reproducer_for(known->file, harness.kernel().name))) {
+      const Standing& standing = standing_of(harness, *known);
+      if (standing.state != Standing::State::open) continue;
+      if (standing.has_passed && how.ignored == nullptr &&
+          std::ranges::any_of(cases_in(known->file), is_this_case)) {
+        how.ignored = known;
+        continue;
+      }
+    }
     const std::vector<Result> strays = harness.take_stray_failures();
     return result.verdict.failure || strays.empty() ? result : strays.front();
   }

@@ -5,10 +5,12 @@
 //
 //   1. its reproducer passes again and again, in new processes and between other cases,
 //   2. it takes the path on which it failed, and
-//   3. new cases inside its condition do not show the bug either.
+//   3. new cases inside its condition do not fail in that way either.
 //
-// A known finding stops excusing once the first of these holds, because whatever still fails inside
-// its condition may then be another bug. A flaky finding must meet the third as well.
+// A known finding keeps its excuse while its own bug still shows: on the reproducer, on the same
+// shape with new data, or inside the condition that was learnt for it. A user's `where` may be wider
+// than that, and a failure in the rest of it is another bug once this one is gone. So is a variant
+// in its file that fails although the reproducer passes.
 #pragma once
 
 #include "properties/harness.h"
