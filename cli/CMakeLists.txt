@@ -17,6 +17,9 @@ target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
 add_library(tricky_plugin MODULE tricky_plugin.c)
 target_compile_definitions(tricky_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads)
+add_library(stress_plugin MODULE stress_plugin.c)
+target_compile_definitions(stress_plugin PRIVATE _GNU_SOURCE)
+target_link_libraries(stress_plugin PRIVATE quantcheck_kernel m Threads::Threads)
 add_library(released_plugin MODULE released_plugin.c)
 target_include_directories(released_plugin PRIVATE released/98a26f0/include)
 add_library(debug_plugin MODULE debug_plugin.c)
@@ -29,7 +32,8 @@ quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
 target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>" QUANTCHECK_BUILD_DIR="${PROJECT_BINARY_DIR}"
   QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>"
-  QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>")
+  QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>"
+  QUANTCHECK_STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")
 
 quantcheck_test(cli_test SOURCES cli_test.cpp formats_test.cpp released_test.cpp reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)

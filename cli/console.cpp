@@ -35,6 +35,8 @@ std::optional<std::string> print_failure() {
 
 void print_error(const std::string& error) {
   static std::set<std::string> printed;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
   if (printed.insert(error).second) put(stderr, fmt::format("quantcheck: {}\n", printable(error)));
 }
 

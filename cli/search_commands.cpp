@@ -14,6 +14,7 @@ namespace {
 
 void watch(SearchOptions& options, ProgressLine& progress) {
   options.settings.interrupted = &catch_interrupts();
+  options.on_trouble = print_error;
   options.on_progress = [&progress, start = Clock::now()](const KernelReport& kernel) {
     const auto seconds = static_cast<int64_t>(seconds_since(start));
     progress.show(fmt::format("{}:{:02}:{:02}, {}: {} cases", seconds / 3600, seconds / 60 % 60,

@@ -132,6 +132,9 @@ class Retest {
     Result result = harness_.run(*trial, how);
     spent_ += result.modelled_cost;
     new_passes_ += result.verdict.outcome == Outcome::passed ? 1 : 0;
+    // Another known finding may excuse a failure that is this one's too.
+    if (result.excused && known_ != nullptr && known_->excuses(result.excused->signature()))
+      ++new_failures_;
     if (!result.verdict.failure) return;
     const bool is_alike = result.verdict.bring_forward([&](const Failure& failure) {
       return known_ != nullptr ? known_->excuses(failure.signature())

@@ -77,6 +77,7 @@ void KernelSearch::unless_in_trouble(const std::function<void()>& work) {
     is_abandoned_ = true;
     trouble_ = error.what();
   }
+  if (!trouble_.empty() && options_.on_trouble) options_.on_trouble(report_.name + ": " + trouble_);
   report_.seconds += seconds_since(begin);
 }
 

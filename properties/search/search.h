@@ -29,6 +29,7 @@ struct SearchOptions {
   std::function<void(const KernelReport&)> on_progress;
   std::function<void(const std::string& kernel, const Finding&)>
       on_finding;                                    // As it is first saved.
+  std::function<void(const std::string&)> on_trouble;  // As it ends a kernel's search.
   std::function<void(const KernelReport&)> on_done;  // For each kernel in turn.
 };
 
