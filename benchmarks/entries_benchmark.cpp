@@ -33,7 +33,7 @@ int main(int argc, char** argv) try {
   }
   fmt::print("{} entries for {} faults, of which {} are only variants and {} were missed\n", files,
              faults, as_variants, missed);
-  return missed == 0 ? 0 : 1;
+  return missed + as_variants == 0 ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "entries: %s\n", error.what());
   return 2;

@@ -42,4 +42,19 @@ add_dependencies(cli_test released_plugin)
 quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
 quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
 target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")
+quantcheck_test(campaign_test SOURCES campaign_test.cpp LINK quantcheck_test_shell LABEL fuzz)
+quantcheck_test(known_test SOURCES known_test.cpp LINK quantcheck_test_shell LABEL cli)
+quantcheck_test(corpus_case_test SOURCES corpus_test.cpp LINK quantcheck_test_shell FOUND_LATER)
 quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)
+
+# The short form of ./run soak.
+find_package(Python3 COMPONENTS Interpreter)
+if(TARGET quantcheck-fuzzer AND Python3_FOUND)
+  add_test(NAME soak COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/benchmarks/soak.py"
+           --program $<TARGET_FILE:quantcheck> --known "${PROJECT_SOURCE_DIR}/corpus/cases"
+           --folder "${CMAKE_CURRENT_BINARY_DIR}/soak" --cases 100000 --jobs 1
+           --plugin $<TARGET_FILE:stress_plugin> --kernel right/path-by-shape)
+else()
+  add_test(NAME soak COMMAND sh -c "echo 'SKIPPED: it needs the fuzzer and Python 3'; exit 77")
+endif()
+set_tests_properties(soak PROPERTIES LABELS fuzz SKIP_RETURN_CODE 77)

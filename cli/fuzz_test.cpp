@@ -195,7 +195,7 @@ TEST_CASE_FIXTURE(
 }
 
 TEST_CASE_FIXTURE(Fuzzing,
-                  "a failure that was left unshrunk counts, until it does not repeat or is known") {
+                  "a failure that was left unshrunk counts, until it is fixed or known") {
   const std::string options = "--cases 100 --kernel test/drops-tail" + kPlugin;
   expect(1, fuzz(options + " --corpus first"));
   const std::string name = fs::path(kernel().findings.at(0).file).filename();
@@ -220,7 +220,7 @@ TEST_CASE_FIXTURE(Fuzzing,
          "rm -r w && " + right +
              " && mkdir -p w/pending/$(ls w/inputs) && mv left.json w/pending/$(ls w/inputs) && " +
              right);
-  CHECK(contains(out, "does not repeat"));
+  CHECK(contains(out, "FIXED "));
 }
 
 TEST_CASE_FIXTURE(Shell, "a kernel that eats memory is stopped") {

@@ -4,7 +4,6 @@
 #include "cmake/testing.h"
 #include "generators/fill.h"
 #include "oracle/geometry.h"
-#include "properties/triage/sameness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -43,12 +42,6 @@ struct Triaged {
   size_t size() { return triage.faults().size(); }
   Finding operator[](size_t i) { return finding_of(triage.faults().at(i)); }
   const Case& shrunk(size_t i) { return triage.faults().at(i).specimen.test(); }
-  // Each fault's own case, and its variants.
-  size_t cases() {
-    size_t count = 0;
-    for (const Fault& fault : triage.faults()) count += 1 + fault.variants.size();
-    return count;
-  }
 
   Settings settings;
   Harness harness;
@@ -56,18 +49,16 @@ struct Triaged {
   Triage triage;
 };
 
-TEST_CASE("a condition holds if most cases inside fail, or more than luck explains") {
-  const auto has_held = [](int failed_inside, int inside, int failed_outside, int outside) {
-    return TestedCondition{"true",        Condition::parse("true"), inside, failed_inside, outside,
-                           failed_outside}
-        .has_held();
+TEST_CASE("a condition is printed only if most shapes inside it fail, and far fewer outside") {
+  const auto separates = [](TestedCondition::Side inside, TestedCondition::Side outside) {
+    return TestedCondition{"true", Condition::parse("true"), inside, outside}.separates();
   };
-  CHECK(has_held(11, 20, 0, 0));
-  CHECK(has_held(5, 20, 0, 20));        // By luck, 2.4% of the time.
-  CHECK_FALSE(has_held(4, 20, 0, 20));  // 5.3%.
-  CHECK_FALSE(has_held(19, 77, 0, 3));
-  CHECK_FALSE(has_held(4, 24, 3, 20));
-  CHECK_FALSE(has_held(0, 20, 0, 20));
+  CHECK(separates({20, 20, 20}, {20, 2, 2}));
+  CHECK(separates({20, 9, 17}, {20, 0, 0}));          // A clamp hides many of its wrong sums.
+  CHECK_FALSE(separates({20, 11, 11}, {20, 0, 0}));   // It is twice too wide.
+  CHECK_FALSE(separates({20, 20, 20}, {20, 18, 18}));
+  CHECK_FALSE(separates({20, 20, 20}, {}));
+  CHECK_FALSE(separates({2, 2, 2}, {20, 0, 0}));
 }
 
 TEST_CASE("failures on one path that differ in their cause are apart") {
@@ -85,7 +76,7 @@ TEST_CASE("a fault with no cause loses no failure that borders on it") {
                 {matrix(2, 1, 2),
                  of_ones({.rank = 1, .group_outputs = 5, .axes = {Axis{{.stride = 3}, 7}}})});
   CHECK(found[0].cause.empty());
-  CHECK(found.cases() == 2);
+  CHECK(found.size() == 2);
 }
 
 TEST_CASE("a failure that there is no time to study is reported as it is, with no cause") {
@@ -97,78 +88,61 @@ TEST_CASE("a failure that there is no time to study is reported as it is, with n
 
 TEST_CASE("two faults with one cause are both kept") {
   Triaged found("three-faults/one-symptom", {square(3), square(1, 2)});
-  CHECK(found.cases() == 2);
+  CHECK(found.size() == 2);
   CHECK(found[0].cause == "accumulator-offset");
 }
 
-TEST_CASE("two overruns of one buffer may be one fault only if they need much the same") {
-  const auto overrun = [](const Geometry& geometry, const char* site = "after input") {
-    return CaseFile{
-        of_ones(geometry), {}, {{.kernel = "a", .kind = "out_of_bounds", .site = site}}};
-  };
-  const Geometry deep{.rank = 1, .group_inputs = 513};
-  CHECK(sameness(overrun(deep), overrun(deep)) == Sameness::same);
-  CHECK(sameness(overrun(deep), overrun({.rank = 1, .group_inputs = 600})) == Sameness::maybe);
-  CHECK(sameness(overrun(deep), overrun(deep, "after output")) == Sameness::different);
-  CHECK(sameness(overrun(deep),
-                 overrun({.rank = 1, .group_outputs = 64, .axes = {Axis{{.pad_end = 4}, 7, 5}}})) ==
-        Sameness::different);
+bool have_one_key(const CaseFile& a, const CaseFile& b) {
+  const bool answer = are_duplicates(a, key_of(a), b, key_of(b));
+  CHECK(answer == are_duplicates(b, key_of(b), a, key_of(a)));
+  return answer;
 }
 
-TEST_CASE("wrong values that come and go with threads may be one race, in whichever run") {
-  const auto wrong = [](int64_t threads, const char* site, double rate, const char* cause = "") {
-    return CaseFile{
-        square(2, threads),
-        {},
-        {{.kernel = "a", .kind = "mismatch", .cause = cause, .site = site, .rate = rate}}};
-  };
-  const CaseFile race = wrong(2, "overlap", 1, "thread-race");
-  CHECK(sameness(race, wrong(3, "", 0.01)) == Sameness::maybe);
-  CHECK(sameness(wrong(2, "", 1), wrong(3, "same-at-any-address", 1)) == Sameness::maybe);
-  CHECK(sameness(race, wrong(1, "", 0.01)) == Sameness::different);
-  CHECK(sameness(race, wrong(3, "", 1, "bias")) == Sameness::different);
+CaseFile overrun_at(int64_t depth, const char* condition) {
+  return {matrix(1, depth, 1),
+          {},
+          {{.kernel = "lib/a",
+            .kind = "out_of_bounds",
+            .path = "avx2",
+            .condition = condition,
+            .site = "after input",
+            .access = Access::read}}};
 }
 
-TEST_CASE("a wild crash of another kernel may come of an overrun only if that kernel has it too") {
-  CaseFile overrun{square(2),
-                   {},
-                   {{.kernel = "lib/a",
-                     .kind = "out_of_bounds",
-                     .path = "1x1:avx2",
-                     .condition = "path == 1x1:avx2",
-                     .site = "after output"}}};
-  const CaseFile crash{square(9, 2),
-                       {},
-                       {{.kernel = "lib/b",
-                         .kind = "crash",
-                         .path = "gemm",
-                         .reproducible = false,
-                         .site = "signal 11 in f"}}};
-  CHECK(sameness(overrun, crash) == Sameness::different);
-  overrun.finding.value().kernels = {"lib/b"};
-  CHECK(sameness(overrun, crash) == Sameness::maybe);
+TEST_CASE("two findings are duplicates if each one's reproducer lies in the other's scope") {
+  CHECK(have_one_key(overrun_at(3, "depth % 8 == 3"), overrun_at(11, "depth % 8 == 3")));
+  CHECK_FALSE(have_one_key(overrun_at(3, "depth % 8 == 3"), overrun_at(5, "depth % 8 == 5")));
+  CHECK_FALSE(have_one_key(overrun_at(3, "depth % 2 == 1"), overrun_at(5, "depth % 8 == 5")));
+  // With no condition, the scope is the reproducer's shape.
+  CHECK(have_one_key(overrun_at(3, ""), overrun_at(3, "depth % 8 == 3")));
+  CHECK_FALSE(have_one_key(overrun_at(3, ""), overrun_at(11, "depth % 8 == 3")));
+  CHECK_FALSE(have_one_key(overrun_at(3, "true"), overrun_at(11, "not a condition (")));
 }
 
-TEST_CASE("wild crashes at two places may be one fault unless conditions tell them apart") {
-  const auto crash = [](int64_t rows, const char* site, const char* condition = "") {
-    return CaseFile{
-        square(rows), {}, {{.kernel = "a", .kind = "crash", .condition = condition, .site = site}}};
+TEST_CASE("any other part of the key keeps two findings apart") {
+  const CaseFile first = overrun_at(3, "depth % 8 == 3");
+  const auto with = [&](const std::function<void(FindingRecord&)>& edit) {
+    CaseFile other = first;
+    edit(other.finding.value());
+    return have_one_key(first, other);
   };
-  CHECK(sameness(crash(2, "signal 11 in f"), crash(3, "signal 11 in g")) == Sameness::maybe);
-  CHECK(sameness(crash(2, "signal 11 in f", "rows == 2"),
-                 crash(3, "signal 11 in g", "rows == 3")) == Sameness::different);
-  CHECK(sameness(crash(2, "signal 6 in f"), crash(3, "signal 6 in g")) == Sameness::different);
+  CHECK_FALSE(with([](FindingRecord& r) { r.kind = "crash"; }));
+  CHECK_FALSE(with([](FindingRecord& r) { r.site = "after output"; }));
+  CHECK_FALSE(with([](FindingRecord& r) { r.access = Access::write; }));
+  CHECK_FALSE(with([](FindingRecord& r) { r.cause = "bias"; }));
+  CHECK_FALSE(with([](FindingRecord& r) { r.rate = 0.1; }));
+  CHECK_FALSE(with([](FindingRecord& r) { r.reproducible = false; }));
 }
 
-TEST_CASE("a crash at another place inside a fault's condition is its variant") {
-  const auto crash = [](int64_t threads, const char* site, const char* condition) {
-    return CaseFile{square(2, threads),
-                    {},
-                    {{.kernel = "a", .kind = "crash", .condition = condition, .site = site}}};
-  };
-  const CaseFile first = crash(1, "signal 8 in f", "rows == 2");
-  CHECK(sameness(first, crash(2, "signal 8 in g", "threads > 1")) == Sameness::maybe);
-  CHECK(sameness(first, crash(2, "signal 6 in g", "threads > 1")) == Sameness::different);
+TEST_CASE("another kernel's finding needs the same condition, under its own name for the path") {
+  const CaseFile first = overrun_at(3, "path == avx2 and depth % 8 == 3");
+  CaseFile other = overrun_at(3, "path == sse and depth % 8 == 3");
+  FindingRecord& record = other.finding.value();
+  record.kernel = "lib/b";
+  record.path = "sse";
+  CHECK(have_one_key(first, other));
+  record.condition = "path == sse and depth % 2 == 1";
+  CHECK_FALSE(have_one_key(first, other));
 }
 
 TEST_CASE("one pass does not clear a finding with threads") {
