@@ -18,7 +18,7 @@ Case fc_of_ones(int64_t depth, int64_t channels) {
 
 TEST_CASE_FIXTURE(Stress, "no stored input or report keeps a campaign from resuming") {
   need_fuzzer();
-  expect(0, on("right/plain", "fuzz --workdir w --cases 1"));
+  expect(0, on("right/plain", "fuzz --workdir w --cases 20"));
   const fs::path inputs = fs::directory_iterator(folder / "w/inputs")->path();
   // 3477137 stored such an input, and then died of it in every run.
   Case wide = fc_of_ones(1, 70'000);
@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(Stress, "no stored input or report keeps a campaign from resum
   write_file(inputs / "cut", input.substr(0, 99));
   write_file(inputs / "empty", "");
   expect(0, on("right/plain", "fuzz --workdir w --cases 500"));
-  CHECK(kernel().cases == 501);
+  CHECK(kernel().cases == 520);
   CHECK(kernel().warnings.empty());
   expect(0, "truncate -s 50 w/report.json && " + on("right/plain", "fuzz --workdir w --cases 100"));
   CHECK(contains(err, "the counts start again"));
@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(Stress, "a finding that no longer fails is FIXED, until it fai
   expect(1, fuzz);
   const std::string file = kernel().findings.at(0).file;
   expect(1, kProgram + " merge w --out all");
-  expect(1, "FIX=small " + fuzz);
+  expect(1, "FIX=part " + fuzz);
   CHECK(contains(out, "has passed, but is not fixed"));
   for (int run = 0; run < 2; ++run) {
     expect(0, "FIX=all " + fuzz);

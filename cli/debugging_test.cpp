@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
   CHECK(contains(out, "/debug_plugin.c:"));
 
   expect(2, kProgram + " known" + file + " --reason Tail --where 'output_channels > 100'");
-  CHECK(contains(err, "leaves out a case"));
+  CHECK(contains(err, "leaves out every case"));
   CHECK(is_as_written(folder / finding.file));
   expect(0, kProgram + " known" + file + " --reason 'The tail is stored whole.' --cases 300");
   for (const char* part :

@@ -115,7 +115,7 @@ TEST_CASE_FIXTURE(Excuses, "a finding is not fixed on a CPU that does not run it
 
 TEST_CASE_FIXTURE(Excuses, "a lucky pass or half a fix neither withdraws an excuse nor prunes it") {
   const std::string file = find_and_accept("tail/a");
-  for (const std::string environment : {"LUCKY=1 ", "FIX=small "}) {
+  for (const std::string environment : {"LUCKY=1 ", "FIX=part "}) {
     expect_of_all(0, environment, "tail/a");
     expect(0, environment + on("tail/a", "replay " + file));
     CHECK_FALSE(contains(out, "FIXED"));

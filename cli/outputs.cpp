@@ -67,6 +67,12 @@ void write_case(const Arguments& arguments, const fs::path& path, const CaseFile
 
 void withdraw_reports(const Arguments& arguments, const Report& stand_in) {
   std::optional<Error> refusal;
+  try {
+    if (stand_in.command == "fuzz" && !arguments.workdir.empty() && Workdir::is_one(arguments.workdir))
+      Workdir(arguments.workdir, Workdir::Access::write).withdraw_report();
+  } catch (const Error& error) {
+    refusal = error;
+  }
   for (const auto& [path, format] : reports_of(arguments)) {
     try {
       if (path.empty() || is_stream(path)) continue;

@@ -44,8 +44,6 @@ int check_command(const Arguments& arguments) {
 }
 
 int fuzz_command(const Arguments& arguments) {
-  if (Workdir::is_one(arguments.workdir))
-    Workdir(arguments.workdir, Workdir::Access::write).withdraw_report();
   chooser_program();
   Report problems{"fuzz"};
   SearchOptions options = options_of(arguments, problems);

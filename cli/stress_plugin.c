@@ -88,12 +88,12 @@ static int32_t kills_its_worker(const qc_problem* p, int64_t unused) {
   return plain(p, unused);
 }
 
-/* FIX=all fixes it. FIX=small fixes only the case that it shrinks to, and LUCKY spares that case in
+/* FIX=all fixes it. FIX=part fixes only the case that it shrinks to, and LUCKY spares that case in
  * a new process. */
 static int32_t tail(const qc_problem* p, int64_t rest) {
   static int calls;
   const int is_smallest = depth_of(p) == rest;
-  const int is_spared = is_smallest && (says("FIX", "small") || (getenv("LUCKY") && calls < 9));
+  const int is_spared = is_smallest && (says("FIX", "part") || (getenv("LUCKY") && calls < 9));
   ++calls;
   if (getenv("SLOW") != NULL) usleep(300);
   return spoilt_if(p, depth_of(p) % 8 == rest && !says("FIX", "all") && !is_spared);
@@ -167,9 +167,9 @@ static int32_t over_reads(const qc_problem* p, int64_t unused) {
 
 static int32_t overruns_scratch(const qc_problem* p, int64_t unused) {
   if (rows_of(p) == 0 || depth_of(p) % 8 != 3) return plain(p, unused);
-  uint8_t* volatile scratch = malloc((size_t)depth_of(p));
+  volatile uint8_t* volatile scratch = malloc((size_t)depth_of(p));
   scratch[depth_of(p)] = 1;
-  free(scratch);
+  free((void*)scratch);
   return spoilt_if(p, says("ALSO", "wrong"));
 }
 

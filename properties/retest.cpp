@@ -54,8 +54,11 @@ class Retest {
       if (!reproducer_passes(setup)) return {open, doubt_};
     }
     for (int i = 0; i < tuning::kCasesToProveFix && is_affordable(i); ++i) {
-      run_new_case(i);
+      run_new_case(draw_new_case(i));
       if (i % 2 == 1 && !reproducer_passes({.is_fresh = false})) return {open, doubt_};
+    }
+    for (const CaseFile* other : known_ != nullptr ? cases_in(known_->file) : std::vector{&file_}) {
+      if (other->test != file_.test) run_new_case(Trial::of(harness_.worker(), other->test));
     }
     Standing standing = weigh_passes(setup.tries > 1 || !setup.history.empty());
     standing.has_passed = true;
@@ -122,10 +125,12 @@ class Retest {
     return trial && sampler_.is_inside(condition_, *trial) ? trial : std::nullopt;
   }
 
-  void run_new_case(int index) {
+  std::optional<Trial> draw_new_case(int index) {
     const bool has_condition = known_ != nullptr || condition_.text() != "true";
-    const std::optional<Trial> trial =
-        has_condition && index % 2 == 0 ? sampler_.inside(condition_) : variation(has_condition);
+    return has_condition && index % 2 == 0 ? sampler_.inside(condition_) : variation(has_condition);
+  }
+
+  void run_new_case(const std::optional<Trial>& trial) {
     if (!trial) return;
     How how = how_;
     how.wait = signature_of(file_).kind == Kind::timeout ? Wait::brief : how.wait;

@@ -15,6 +15,7 @@ constexpr int kWalkSteps = 80;
 constexpr int kOptionSteps = 6;
 constexpr int kDrawsOutside = 40;
 constexpr int kFillsOfOutline = 12;
+constexpr int kDistanceOfDeclined = 100;
 constexpr double kSecondsOfOrdinaryCase = 2e-4;
 
 }  // namespace
@@ -25,7 +26,8 @@ Sampler::Sampler(Worker& worker, KernelIdentity identity, const Case& example, u
       random_(seed),
       most_seconds_(tuning::kSecondsPerCheck + kSecondsOfOrdinaryCase +
                     4 * (modelled_seconds(example) - tuning::kSecondsPerCheck)),
-      recipe_(example.is_concat() ? draw_recipe(random_, Op::concat) : recipe_of(example)) {}
+      start_(example.is_concat() ? draw_recipe(random_, Op::concat) : recipe_of(example)),
+      recipe_(start_) {}
 
 bool Sampler::is_inside(const Condition& condition, const Trial& trial) const {
   return trial.any_call([&](const Subject& call) {
@@ -37,7 +39,7 @@ bool Sampler::is_inside(const Condition& condition, const Trial& trial) const {
 Recipe Sampler::fresh_recipe() {
   const std::optional<Op> op = random_.chance(0.6) ? std::optional(recipe_.geometry.op) : std::nullopt;
   Recipe recipe = draw_recipe(random_, op, worker_.contract().formats);
-  if (random_.chance(0.8)) recipe.habits = recipe_.habits;
+  if (random_.chance(0.8)) recipe.habits = (random_.chance(0.8) ? recipe_ : start_).habits;
   if (recipe.geometry.op == Op::concat) return recipe;
   const double choice = random_.fraction();
   if (choice < 0.15) {
@@ -70,13 +72,15 @@ std::optional<Case> Sampler::outline_of(const Recipe& recipe) {
   return outline;
 }
 
-// In terms that are false. select() costs a message, so it is asked last.
+// In terms that are false. select() costs a message, so it is asked only if the step could be taken.
 int Sampler::distance_to(const Condition& condition, const Case& outline) {
-  if (const int unmet = unmet_domain_terms(worker_.contract(), outline) +
-                        condition.unmet_terms({identity_, outline, std::nullopt, nullptr}))
-    return unmet;
+  if (const int unmet = unmet_domain_terms(worker_.contract(), outline))
+    return kDistanceOfDeclined + unmet;
+  const int unmet = condition.unmet_terms({identity_, outline, std::nullopt, nullptr});
+  if (unmet > distance_) return unmet;
   const std::optional<std::string> path = worker_.select(outline);
-  return path ? condition.unmet_terms({identity_, outline, path, nullptr}) : 1;
+  return path ? condition.unmet_terms({identity_, outline, path, nullptr})
+              : kDistanceOfDeclined + unmet;
 }
 
 // The walk takes any step that leads no farther from the condition. True if it is then inside.
@@ -103,8 +107,10 @@ std::optional<Trial> Sampler::filled(const Case& outline, const Condition& condi
 }
 
 std::optional<Trial> Sampler::inside(const Condition& condition) {
-  const std::optional<Case> start = outline_of(recipe_);
-  distance_ = start ? distance_to(condition, *start) : INT32_MAX;
+  // A walk that has got nowhere starts again.
+  if (!outline_) recipe_ = start_;
+  distance_ = INT32_MAX;
+  moves_to(condition, Recipe(recipe_));
   outline_.reset();
   bool is_fresh = false;
   for (int i = 0; i < kFreshDraws && !is_fresh; ++i) is_fresh = moves_to(condition, fresh_recipe());

@@ -36,6 +36,7 @@ class Sampler {
   KernelIdentity identity_;
   Random random_;
   double most_seconds_;
+  Recipe start_;
   Recipe recipe_;                // Where the walk is.
   int distance_ = INT32_MAX;     // Of that recipe from the condition.
   std::optional<Case> outline_;  // The last one that was inside.

@@ -337,7 +337,7 @@ void KernelSearch::record(Attempt& attempt) {
   report_.stepped_around += attempt.was_turned_aside ? 1 : 0;
   if (!result) return;
   const Verdict& verdict = result->verdict;
-  has_had_output_ |= verdict.outputs > 0;
+  has_had_output_ |= verdict.outputs > 0 && !source.is_repeat;
   const bool is_excluded = result->known != nullptr && !verdict.failure;
   if (is_excluded && !source.avoids_known && !source.is_repeat) {
     harness_.count_excluded(*result->known);

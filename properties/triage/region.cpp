@@ -34,6 +34,28 @@ bool is_conv_word(const Feature& feature) {
   return std::ranges::count(kWords, feature.name) > 0;
 }
 
+// Pairs of features, by their places, that kernels compare: the sizes along one axis, and the threads
+// with what is shared out among them.
+const std::vector<std::pair<size_t, size_t>>& comparable_features() {
+  static const std::vector<std::pair<size_t, size_t>> pairs = [] {
+    const std::span<const Feature> features = all_features();
+    const auto axis_of = [](const std::string& name) {
+      return name.size() > 2 && name[name.size() - 2] == '_' ? name.back() : '\0';
+    };
+    std::vector<std::pair<size_t, size_t>> all;
+    for (size_t a = 0; a < features.size(); ++a) {
+      for (size_t b = 0; b < features.size(); ++b) {
+        const char axis = axis_of(features[a].name);
+        if ((axis != '\0' && a != b && axis == axis_of(features[b].name)) ||
+            (features[a].name == "threads" && features[b].type == Feature::Type::extent))
+          all.emplace_back(a, b);
+      }
+    }
+    return all;
+  }();
+  return pairs;
+}
+
 struct Term {
   std::string text;
   // Below 1 for a form that holds by accident more easily than it holds for a reason.
@@ -65,6 +87,20 @@ class TermList {
       failures_ = column(failures);
       passes_ = column(passes);
       add_terms_of_feature();
+    }
+    for (const auto& [larger, smaller] : comparable_features()) {
+      const auto differences = [&](const Samples& samples) {
+        std::vector<double> values;
+        for (const std::vector<double>* sample : samples)
+          values.push_back((*sample)[larger] - (*sample)[smaller]);
+        return values;
+      };
+      feature_ = &all_features()[larger];
+      preference_ = 1;
+      seeds_ = differences(seeds);
+      failures_ = differences(failures);
+      passes_ = differences(passes);
+      add("> " + all_features()[smaller].name, 0.8, [](double v) { return v > 0; });
     }
   }
 

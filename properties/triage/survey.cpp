@@ -37,10 +37,14 @@ class Surveyor {
     if (!sampler_.is_affordable(test)) return Outcome::unknown;
     std::optional<Result> pass;
     bool is_against_the_cause = false;
-    for (int i = 0; i < (experiments_.studied.kind == Kind::mismatch ? kFillsOfShape : 1); ++i) {
+    const int fills = experiments_.studied.kind == Kind::mismatch ? kFillsOfShape : 1;
+    for (int i = 0; i < fills; ++i) {
       Case other = test;
       if (i > 0) fill(random_, experiments_.contract(), other);
-      std::optional<Result> result = experiments_.run(std::move(other));
+      // The reproducer may fail in its first run, and other cases only at another placement.
+      std::optional<Result> result =
+          experiments_.run(std::move(other), Claim::by_condition,
+                           i + 1 == fills ? std::optional(Depth::full) : std::nullopt);
       if (!result && i == 0) return Outcome::unknown;
       if (!result) continue;
       if (result->verdict.failure) {
