@@ -1,4 +1,4 @@
-// known: accepts a finding, lists those that are accepted, and takes back those that pass.
+// known: accepts a finding, lists those that are accepted, and takes back those that are fixed.
 #include <fmt/core.h>
 
 #include <algorithm>

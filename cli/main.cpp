@@ -315,7 +315,7 @@ int run(int argc, char** argv) {
                  })
           .value("--where", "CONDITION", "Where the fault lies; by default one is proposed",
                  [](Arguments& a, const std::string& text) { a.where = text; })
-          .flag("--prune", &Arguments::prune, "Take back the known findings that now pass")
+          .flag("--prune", &Arguments::prune, "Take back the known findings that are fixed")
           .with_corpus()
           .seeded("For the search that measures the share excluded; 1000 by default")
           .jobs()

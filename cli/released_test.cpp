@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "cli/test_shell.h"
+#include "cli/stress_shell.h"
 #include "corpus/store.h"
 
 namespace quantcheck::testing {
@@ -13,8 +13,8 @@ using nlohmann::json;
 
 class Released : public Shell {
  public:
-  Released() {
-    fs::copy(QUANTCHECK_SOURCE_DIR "/cli/released/98a26f0", folder / "",
+  explicit Released(const std::string& release = "98a26f0") {
+    fs::copy(QUANTCHECK_SOURCE_DIR "/cli/released/" + release, folder / "",
              fs::copy_options::recursive);
   }
 
@@ -88,6 +88,46 @@ TEST_CASE_FIXTURE(Released, "a campaign of 98a26f0 resumes with its counts, find
   CHECK(resumed.cases == 125);
   CHECK(resumed.findings.size() == 1);
   CHECK(find_case_files(folder / "workdir/findings").size() == 1);
+}
+
+struct Released3477137 : Released {
+  Released3477137() : Released("3477137") {}
+};
+
+TEST_CASE_FIXTURE(Released3477137, "a report and a workdir of 3477137 keep every value") {
+  check_shown_whole("report.json", "report.json");
+  check_shown_whole("workdir", "workdir/report.json");
+  expect(1, kProgram + " merge workdir report.json --out all --json merged.json");
+  CHECK(report("merged.json").count_faults() == 2);
+}
+
+TEST_CASE_FIXTURE(Released3477137, "a corpus of 3477137 opens whole, with its variants") {
+  for (const fs::path& path : find_case_files(folder / "corpus"))
+    CHECK_MESSAGE(format_case(read_case(path)) == read_file(path), path.string());
+  for (const SavedCase& saved : read_corpus(folder / "corpus").findings) {
+    const bool is_planted = saved.file.finding->kernel.starts_with("planted/");
+    const std::string replay = " replay --corpus corpus " + shell_quote(saved.path.string());
+    expect(saved.file.finding->known ? 0 : 1, kProgram + replay + (is_planted ? "" : kStress));
+  }
+  // That release kept this kernel's second bug as a variant of the first.
+  expect(1, "FIX=first " + Stress::on("wrong/two-bugs", "check --cases 1 --corpus corpus"));
+}
+
+TEST_CASE_FIXTURE(Released3477137, "a crash file of format 2 replays") {
+  expect(1, kProgram + " replay crash-* --json new.json");
+  CHECK(report("new.json").kernels.at(0).name == "planted/weight-packing/formats-swapped-nibbles");
+}
+
+TEST_CASE_FIXTURE(Released3477137, "a campaign of 3477137 resumes, and its finding can be fixed") {
+  Stress::need_fuzzer();
+  const std::string fuzz = kProgram + " fuzz --workdir workdir --corpus none --cases 100" +
+                           " --json new.json --kernel tail/d" + kStress;
+  expect(1, fuzz);
+  CHECK(report("new.json").kernel("tail/d").cases == 250);
+  CHECK(report("new.json").kernel("right/plain").cases == 150);
+  CHECK(find_case_files(folder / "workdir/findings").size() == 1);
+  expect(0, "FIX=all " + fuzz);
+  CHECK(contains(out, "FIXED "));
 }
 
 }  // namespace

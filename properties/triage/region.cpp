@@ -62,6 +62,8 @@ struct Term {
   double trust;
   Bits failures;  // The samples for which it holds.
   Bits passes;
+  // Two remainders of one extent could pick out any few values, so a condition has at most one.
+  const Feature* remainder_of = nullptr;
 };
 
 // Lists the terms that hold for every seed and rule out some pass.
@@ -190,6 +192,7 @@ class TermList {
   }
 
   void add_remainders() {
+    const size_t first = terms.size();
     for (const int64_t modulus : kModuli) {
       const auto rest_of = [=](double value) { return static_cast<int64_t>(value) % modulus; };
       const int64_t rest = rest_of(seeds_[0]);
@@ -201,6 +204,7 @@ class TermList {
       add(fmt::format("% {} != 0", modulus), trust - 0.05,
           [=](double v) { return rest_of(v) != 0; });
     }
+    for (Term& term : std::span(terms).subspan(first)) term.remainder_of = feature_;
   }
 
   const std::vector<std::string>& words_;
@@ -268,7 +272,10 @@ class Conjunction {
           term.trust *
           (kCostOfPass * static_cast<double>((covered.passes & ~term.passes).count()) -
            worth_of_failure * static_cast<double>((covered.failures & ~term.failures).count()));
-      if (gain <= best_gain) continue;
+      const auto is_rival = [&](size_t other) {
+        return term.remainder_of != nullptr && term.remainder_of == (*terms_)[other].remainder_of;
+      };
+      if (gain <= best_gain || std::ranges::any_of(chosen_, is_rival)) continue;
       best = i;
       best_gain = gain;
     }

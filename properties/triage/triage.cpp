@@ -285,7 +285,7 @@ bool Triage::is_duplicate(const Specimen& shrunk, Experiments& experiments) {
 }
 
 // A scope is learnt from samples, and may be too narrow. It takes in a further reproducer if one
-// condition for both does as well on those samples, and on new ones.
+// condition for both does as well on those samples, and if new cases fail in what that adds.
 bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experiments) {
   if (!fault.key.scope) return false;
   Diagnosis wider = fault.diagnosis;
@@ -297,8 +297,17 @@ bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experimen
   });
   experiments.begin_stage();
   learn_condition(experiments, shrunk.test(), wider);
+  const auto fails_in_what_it_adds = [&] {
+    experiments.begin_stage(0.5);
+    const TestedCondition added =
+        test_condition(experiments, shrunk.test(),
+                       "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")");
+    return !experiments.is_stopped() && (added.inside.cases == 0 || added.mostly_fails_inside());
+  };
+  const bool is_one_bug =
+      wider.scope && wider.region.last_seed_fits(wider.evidence()) && fails_in_what_it_adds();
   experiments.claim = claim;
-  if (!wider.scope || !wider.region.last_seed_fits(wider.evidence())) return false;
+  if (!is_one_bug) return false;
   // The old condition still says truly where the finding's own reproducer fails.
   if (!wider.condition) wider.condition = fault.diagnosis.condition;
   fault.diagnosis = std::move(wider);
