@@ -73,11 +73,11 @@ TEST_CASE(
   CHECK(std::ranges::equal(files, others, {}, text, text));
 }
 
-TEST_CASE("eight faults in three builds each get an entry of their own, and at most two on average") {
+TEST_CASE(
+    "eight faults in three builds each get an entry of their own, and at most two on average") {
   const Entries entries = count_entries("planted/library-1", {.cases = 3000, .jobs = 2});
   REQUIRE(entries.by_fault.size() == 8);
-  for (const auto& [fault, counts] : entries.by_fault)
-    CHECK_MESSAGE(counts.first > 0, fault);
+  for (const auto& [fault, counts] : entries.by_fault) CHECK_MESSAGE(counts.first > 0, fault);
   CHECK(entries.files <= 16);
 }
 

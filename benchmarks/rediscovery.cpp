@@ -12,8 +12,7 @@ using Faults = std::vector<const KnownFinding*>;
 bool shows_as(const KnownFinding& fault, const CaseFile& file) {
   const FindingRecord found = file.finding.value_or(FindingRecord{});
   const std::string& cause = fault.record().cause;
-  return found.reproducible &&
-         fault.excuses(signature_of(file)) &&
+  return found.reproducible && fault.excuses(signature_of(file)) &&
          (found.cause.empty() || cause.empty() || cause == found.cause);
 }
 

@@ -160,7 +160,9 @@ class Soak:
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="./run soak", description=__doc__, epilog="Other options go to `quantcheck fuzz`.",
+        prog="./run soak",
+        description=__doc__,
+        epilog="Other options go to `quantcheck fuzz`.",
         allow_abbrev=False,
     )
     parser.add_argument("--time", type=parse_seconds, default="60m", help="such as 10m")

@@ -122,7 +122,9 @@ TEST_CASE_FIXTURE(Stress, "a second bug has a file of its own, even if it is fla
   CHECK(corpus().size() == 2);
   expect(1, "rm -r corpus && " + on("wrong/two-flaky-bugs", "check --cases 1500"));
   std::set<bool> needs_rows;
-  for (const SavedCase& saved : corpus()) needs_rows.insert(saved.file.test.input().shape.size() > 1 && geometry_of(saved.file.test).rows() > 2 && saved.file.test.bias);
+  for (const SavedCase& saved : corpus())
+    needs_rows.insert(saved.file.test.input().shape.size() > 1 &&
+                      geometry_of(saved.file.test).rows() > 2 && saved.file.test.bias);
   CHECK(needs_rows.size() == 2);
 }
 
@@ -165,10 +167,11 @@ TEST_CASE_FIXTURE(Stress, "--time runs every regression case, or says that it ha
 TEST_CASE_FIXTURE(Stress, "Ctrl-C ends a run while a kernel hangs") {
   for (const std::string& command : searching_commands()) {
     // Without it, the hang would outlast `timeout`. That also lets a background job hear SIGINT.
-    shell("rm -f hung; timeout -s KILL 100 " + on("wrong/hangs", command + " --timeout 1h") + " & " +
-          wait_until("test -e hung") + "; kill -INT $!; wait $!");
+    shell("rm -f hung; timeout -s KILL 100 " + on("wrong/hangs", command + " --timeout 1h") +
+          " & " + wait_until("test -e hung") + "; kill -INT $!; wait $!");
     CHECK(report().ending != Ending::unfinished);
     CHECK(report().count_faults() == 0);
+    CHECK(contains(out, "it may hang"));
   }
 }
 
@@ -204,7 +207,8 @@ TEST_CASE_FIXTURE(Stress, "an earlier pass does not stand when nothing can be wr
   }
 }
 
-TEST_CASE_FIXTURE(Stress, "the plain libFuzzer target sees a crash between calls, and large cases") {
+TEST_CASE_FIXTURE(Stress,
+                  "the plain libFuzzer target sees a crash between calls, and large cases") {
   need_fuzzer();
   const auto fuzzer = [](const std::string& name, int runs) {
     return fmt::format("{} -seed=1 -runs={} --kernel={} --plugin={}",

@@ -123,7 +123,8 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
                   [](const SavedCase& saved) { return saved.file.finding->known.has_value(); });
   }
   for (SavedCase& saved : corpus.findings) {
-    const bool is_record = saved.path.parent_path() == options.folders.pending && !saved.file.finding->known;
+    const bool is_record =
+        saved.path.parent_path() == options.folders.pending && !saved.file.finding->known;
     (is_record ? options.records : options.stored).push_back(std::move(saved));
   }
   return options;

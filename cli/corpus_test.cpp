@@ -1,6 +1,6 @@
-// One file of corpus/cases, which QUANTCHECK_CASE names. It must not fail. A known finding must also
-// still show on the CPUs that corpus/must_reproduce.txt lists for it, or we have lost the ability to
-// detect its bug.
+// One file of corpus/cases, which QUANTCHECK_CASE names. It must not fail. A known finding must
+// also still show on the CPUs that corpus/must_reproduce.txt lists for it, or we have lost the
+// ability to detect its bug.
 #include <cstdlib>
 #include <fstream>
 #include <sstream>

@@ -194,8 +194,7 @@ TEST_CASE_FIXTURE(
   expect(1, "TEST_PLUGIN_ERRS=1 " + fuzz("--time 1ms --kernel test/right" + kPlugin));
 }
 
-TEST_CASE_FIXTURE(Fuzzing,
-                  "a failure that was left unshrunk counts, until it is fixed or known") {
+TEST_CASE_FIXTURE(Fuzzing, "a failure that was left unshrunk counts, until it is fixed or known") {
   const std::string options = "--cases 100 --kernel test/drops-tail" + kPlugin;
   expect(1, fuzz(options + " --corpus first"));
   const std::string name = fs::path(kernel().findings.at(0).file).filename();

@@ -60,7 +60,8 @@ class Acceptance {
     const std::optional<Known>& earlier = original_.finding->known;
     Known terms = earlier.value_or(Known{});
     terms.reason = *arguments_.reason;
-    if (arguments_.where || !earlier) terms.where = arguments_.where ? *arguments_.where : propose();
+    if (arguments_.where || !earlier)
+      terms.where = arguments_.where ? *arguments_.where : propose();
     add_new(terms.excuses, arguments_.excuses);
     const std::vector<CaseFile> split_off = split(Condition::parse(terms.where));
     saved_.file.finding->known = terms;
@@ -227,7 +228,8 @@ class Acceptance {
     const Shown& first = shown_.front();
     if (!first.result.verdict.failure) return;
     const TestedCondition tested = try_condition(first.harness, first.result, first.file, where);
-    show("tested", tested.inside.cases > 0 ? tested.outcome() : "no fresh case inside it could be run");
+    show("tested",
+         tested.inside.cases > 0 ? tested.outcome() : "no fresh case inside it could be run");
   }
 
   // It saves nothing. A failure that it still finds lies outside the condition, or is another.

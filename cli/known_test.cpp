@@ -62,7 +62,8 @@ TEST_CASE_FIXTURE(Excuses, "a known read of an earlier release does not excuse a
 
 TEST_CASE_FIXTURE(Excuses, "a known hang does not hide one in select()") {
   CaseFile file = read_case(folder / find("tail/a", "--corpus tail"));
-  file.finding = {.kernel = "wrong/hangs", .kind = "timeout", .known = Known{"accepted", "depth % 8 == 3"}};
+  file.finding = {
+      .kernel = "wrong/hangs", .kind = "timeout", .known = Known{"accepted", "depth % 8 == 3"}};
   write_file(folder / "corpus/cases/known.json", format_case(file));
   expect(0, on("wrong/hangs", "check --cases 200 --timeout 300ms"));
   expect(1, "ALSO=select " + on("wrong/hangs", "check --cases 200 --timeout 300ms"));
@@ -138,16 +139,17 @@ TEST_CASE_FIXTURE(Excuses, "a fix is recognized in a later version than the cond
 }
 
 TEST_CASE_FIXTURE(Excuses, "the condition of a tail is the true one, whatever the tile") {
-  const std::pair<const char*, const char*> kTails[] = {{"tail/a", "depth % 8 == 3"},
-                                                        {"rows/3", "rows % 3 != 0"},
-                                                        {"rows/5", "rows % 5 != 0"},
-                                                        {"rows/6", "rows % 6 != 0"},
-                                                        {"rows/7", "rows % 7 != 0"},
-                                                        {"rows/14", "rows % 14 != 0"},
-                                                        {"channels/7", "output_channels % 7 == 4"},
-                                                        {"channels/13", "output_channels % 13 == 4"},
-                                                        {"channels/24", "output_channels % 24 == 4"},
-                                                        {"channels/32", "output_channels % 32 == 4"}};
+  const std::pair<const char*, const char*> kTails[] = {
+      {"tail/a", "depth % 8 == 3"},
+      {"rows/3", "rows % 3 != 0"},
+      {"rows/5", "rows % 5 != 0"},
+      {"rows/6", "rows % 6 != 0"},
+      {"rows/7", "rows % 7 != 0"},
+      {"rows/14", "rows % 14 != 0"},
+      {"channels/7", "output_channels % 7 == 4"},
+      {"channels/13", "output_channels % 13 == 4"},
+      {"channels/24", "output_channels % 24 == 4"},
+      {"channels/32", "output_channels % 32 == 4"}};
   for (const auto& [name, condition] : kTails) {
     expect(1, "rm -rf corpus && " + on(name, "check --cases 1500"));
     REQUIRE_MESSAGE(kernel().findings.size() == 1, out);

@@ -38,7 +38,9 @@ bool is_read_by_this_run(const Arguments& arguments, const fs::path& path) {
 }
 
 // If the new report cannot be written, as on a full disk, the old one must not pass for it.
-void replace_report(const fs::path& path, std::string_view text) try { write_file(path, text); } catch (const Error&) {
+void replace_report(const fs::path& path, std::string_view text) try {
+  write_file(path, text);
+} catch (const Error&) {
   std::error_code code;
   if (fs::is_regular_file(path, code)) fs::resize_file(path, 0, code);
   throw;
@@ -68,7 +70,8 @@ void write_case(const Arguments& arguments, const fs::path& path, const CaseFile
 void withdraw_reports(const Arguments& arguments, const Report& stand_in) {
   std::optional<Error> refusal;
   try {
-    if (stand_in.command == "fuzz" && !arguments.workdir.empty() && Workdir::is_one(arguments.workdir))
+    if (stand_in.command == "fuzz" && !arguments.workdir.empty() &&
+        Workdir::is_one(arguments.workdir))
       Workdir(arguments.workdir, Workdir::Access::write).withdraw_report();
   } catch (const Error& error) {
     refusal = error;

@@ -52,7 +52,8 @@ void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Repor
     held_files[stable_name(saved.file)] = saved.path.string();
   for (Report& run : runs) {
     for (KernelReport& kernel : run.kernels) {
-      std::erase_if(kernel.fixed, [](const FixedFinding& fixed) { return !fs::exists(fixed.file); });
+      std::erase_if(kernel.fixed,
+                    [](const FixedFinding& fixed) { return !fs::exists(fixed.file); });
       for (FixedFinding& fixed : kernel.fixed) {
         const CaseFile file = read_case(fixed.file);
         const auto [place, is_new] = held_files.try_emplace(stable_name(file));
@@ -75,7 +76,8 @@ Report merge_into(const Workdir& target, const Arguments& arguments, std::vector
   take_fixed_findings(target, runs, held);
   Report findings_alone{runs.front().command, runs.front().seed, {}, held.errors};
   for (const KernelReport& kernel : held.kernels)
-    findings_alone.kernels.push_back({.name = kernel.name, .findings = kernel.findings, .fixed = kernel.fixed});
+    findings_alone.kernels.push_back(
+        {.name = kernel.name, .findings = kernel.findings, .fixed = kernel.fixed});
   runs.insert(runs.begin(), findings_alone);
   auto [run, faults] = merge(std::move(runs), true);
   for (const KernelReport& kernel : held.kernels) {

@@ -83,7 +83,8 @@ TEST_CASE_FIXTURE(Shell, "--time ends a search whose shrinking would take minute
   for (const std::string& command : searching_commands()) {
     for (const char* cases : {"", " --cases 100000"}) {
       // The limit only keeps a broken build from hanging the tests.
-      expect(1, fmt::format("rm -rf w corpus; timeout 100 {} {} --time 1s{} --json report.json --kernel wrong/slow{}",
+      expect(1, fmt::format("rm -rf w corpus; timeout 100 {} {} --time 1s{} --json report.json "
+                            "--kernel wrong/slow{}",
                             kProgram, command, cases, kTricky));
       REQUIRE(report().count_faults() == 1);
       CHECK(std::filesystem::exists(folder / report().kernels.at(0).findings.at(0).file));

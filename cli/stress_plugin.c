@@ -38,8 +38,8 @@ static int32_t plain(const qc_problem* p, int64_t unused) {
     if (p->output->dtype == QC_F32) {
       ((float*)p->output->data)[i] = (float)value;
     } else {
-      ((uint8_t*)p->output->data)[i] = (uint8_t)fmin(
-          fmax(rint(value) + p->output->zero_point[0], p->output_min), p->output_max);
+      ((uint8_t*)p->output->data)[i] =
+          (uint8_t)fmin(fmax(rint(value) + p->output->zero_point[0], p->output_min), p->output_max);
     }
   }
   return QC_OK;

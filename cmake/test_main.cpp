@@ -15,8 +15,8 @@ unsigned skipped = 0;
 unsigned failed = 0;
 int assertions = 0;
 
-// doctest counts a case that skip() has ended as a failure, and is content with a filter that matches
-// no test. This keeps the counts that decide the exit status.
+// doctest counts a case that skip() has ended as a failure, and is content with a filter that
+// matches no test. This keeps the counts that decide the exit status.
 struct Counter : doctest::ConsoleReporter {
   using ConsoleReporter::ConsoleReporter;
 

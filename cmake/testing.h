@@ -9,8 +9,8 @@
 
 namespace quantcheck::testing {
 
-// Ends this test case; the others still run. Unless a check fails, earlier or later, the program then
-// exits with ctest's skip status.
+// Ends this test case; the others still run. Unless a check fails, earlier or later, the program
+// then exits with ctest's skip status.
 [[noreturn]] void skip(const std::string& reason);
 
 inline bool contains(std::string_view text, std::string_view part) {

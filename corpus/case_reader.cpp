@@ -414,9 +414,9 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
 
 bool has_remarks(std::string_view bytes) try {
   // Only a finding may have other keys.
-  constexpr std::string_view kKeys[] = {"kernel",  "kernels", "kind",        "site",    "cause",
-                                        "version", "isa",     "path",        "threads", "condition",
-                                        "rate",    "known",   "reproducible", "access", "build"};
+  constexpr std::string_view kKeys[] = {
+      "kernel",  "kernels",   "kind", "site",  "cause",        "version", "isa",  "path",
+      "threads", "condition", "rate", "known", "reproducible", "access",  "build"};
   const auto has_other_key = [&](const nlohmann::json& value, const auto& self) -> bool {
     for (const auto& item : value.items()) {
       if (lower_case(item.key()) == "finding") {

@@ -67,7 +67,8 @@ std::filesystem::path store_finding(const std::filesystem::path& folder, SavedCa
   if (!is_as_written(saved.path))
     return current->variants.size() == variants ? saved.path : save_case(folder, found);
   saved.file = std::move(*current);
-  if (const std::string text = format_case(saved.file); text != before) write_file(saved.path, text);
+  if (const std::string text = format_case(saved.file); text != before)
+    write_file(saved.path, text);
   return saved.path;
 }
 

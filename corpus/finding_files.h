@@ -9,7 +9,8 @@ namespace quantcheck {
 // `replay` needs in order to show the bug on them.
 void join(CaseFile& file, const CaseFile& other);
 
-// Makes the folder hold `found`, a duplicate of the finding `saved`, and returns the file that does.
+// Makes the folder hold `found`, a duplicate of the finding `saved`, and returns the file that
+// does.
 //
 // Other runs may be using the folder, so this takes its lock and joins `found` to the file as it is
 // on disk now. A file that someone has edited stays as it is; if it lacks the case, `found` gets a

@@ -22,7 +22,8 @@ void complete_from_note(const std::string& note, Signature& signature) {
     signature.access = Access::write;
   for (const std::string_view name : kBufferNames) {
     const std::string buffer(name);
-    if (!signature.site.empty() || !(says("of the " + buffer) || says("its own " + buffer))) continue;
+    if (!signature.site.empty() || !(says("of the " + buffer) || says("its own " + buffer)))
+      continue;
     signature.site = says("past the end")       ? "after " + buffer
                      : says("before the start") ? "before " + buffer
                                                 : buffer;

@@ -97,8 +97,8 @@ bool has_judged_all(std::span<const KernelInfo> kernels, Report run, bool is_nar
 void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
   std::map<std::string, std::pair<double, size_t>> rank;  // By library: least seconds, first place.
   for (size_t i = 0; i < kernels.size(); ++i) {
-    const double seconds = kernels[i].unavailable.empty() ? total.kernel(kernels[i].name).seconds
-                                                          : HUGE_VAL;
+    const double seconds =
+        kernels[i].unavailable.empty() ? total.kernel(kernels[i].name).seconds : HUGE_VAL;
     double& least = rank.try_emplace(library_of(kernels[i].name), seconds, i).first->second.first;
     least = std::min(least, seconds);
   }
@@ -106,7 +106,8 @@ void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
                            [&](const KernelInfo& kernel) { return rank[library_of(kernel.name)]; });
 }
 
-// A finding that fails is open, and one that has been shown to pass is fixed, whatever it was before.
+// A finding that fails is open, and one that has been shown to pass is fixed, whatever it was
+// before.
 void add_kernel(KernelReport& own, KernelReport part) {
   for (Finding& finding : part.findings) finding.cases_until_found += own.cases;
   std::erase_if(own.findings, [&](const Finding& earlier) { return part.has_fixed(earlier.file); });
@@ -158,7 +159,9 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
   options.on_finding = [&](const std::string& kernel, const Finding& finding) {
     if (asked.on_finding) asked.on_finding(kernel, finding);
     const std::lock_guard lock(mutex);
-    under_way[kernel].findings.push_back(finding);
+    std::vector<Finding>& findings = under_way[kernel].findings;
+    findings.push_back(finding);
+    if (findings.size() > tuning::kMostFindings) return;  // Those are regression cases.
     try {
       write_unfinished();
     } catch (const Error&) {
@@ -206,8 +209,9 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
         std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
     for (KernelReport& kernel : std::exchange(part.kernels, {})) {
       // The next search triages these, and in the end those that are left are counted.
-      std::erase_if(kernel.findings,
-                    [&](const Finding& finding) { return lies_in(finding.file, workdir.pending()); });
+      std::erase_if(kernel.findings, [&](const Finding& finding) {
+        return lies_in(finding.file, workdir.pending());
+      });
       add_kernel(total.kernel(kernel.name), kernel);
     }
     // A kernel that is in trouble gets another try in each search, and may fail in new words.

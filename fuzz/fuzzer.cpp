@@ -66,8 +66,8 @@ void Fuzzer::learn(const Result& result, const Trace& trace, const std::string& 
   if (!has_lost_chooser_) offer(input, news.counted);
 }
 
-// The connection starts a new chooser once. If that one is lost too, the search goes on, and mutates
-// the last inputs that were chosen.
+// The connection starts a new chooser once. If that one is lost too, the search goes on, and
+// mutates the last inputs that were chosen.
 void Fuzzer::offer(const std::string& input, const std::vector<uint32_t>& counted) try {
   MessageWriter request;
   request.word(std::ssize(input));

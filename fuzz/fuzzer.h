@@ -14,8 +14,8 @@ std::filesystem::path chooser_program();
 
 class Fuzzer final : public Guide {
  public:
-  Fuzzer(Harness& harness, const std::filesystem::path& inputs,
-         const std::vector<Case>& seeds, uint64_t seed);
+  Fuzzer(Harness& harness, const std::filesystem::path& inputs, const std::vector<Case>& seeds,
+         uint64_t seed);
 
   std::vector<Source> sources() override;
   void learn(const Result& result, const Trace& trace, const std::string& paths,

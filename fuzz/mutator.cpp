@@ -246,7 +246,9 @@ bool is_fit_to_fuzz(const Case& test) {
   const auto is_small_call = [&](const Call& call) {
     return geometry_of(test, call.input).multiply_adds() <= kMostWork;
   };
-  const auto is_small = [](const Tensor& input) { return memory_extent(input) <= 16 * kMostValues; };
+  const auto is_small = [](const Tensor& input) {
+    return memory_extent(input) <= 16 * kMostValues;
+  };
   return std::ranges::all_of(test.earlier_calls, is_small_call) &&
          std::ranges::all_of(test.inputs, is_small) && has_usual_numbers(test);
 }

@@ -126,7 +126,8 @@ Report Workdir::read_report(const ReplayLine& replay_line) const {
   };
   std::set<std::string> listed;
   for (KernelReport& kernel : run.kernels) {
-    for (Finding& finding : kernel.findings) finding.move_to(*listed.insert(here(finding.file)).first);
+    for (Finding& finding : kernel.findings)
+      finding.move_to(*listed.insert(here(finding.file)).first);
     for (FixedFinding& fixed : kernel.fixed) fixed.file = *listed.insert(here(fixed.file)).first;
     // Deleting its file is how a user dismisses a finding.
     const auto is_gone = [](const auto& finding) { return !fs::exists(finding.file); };

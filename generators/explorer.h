@@ -30,8 +30,9 @@ class Explorer {
   // They keep their numbers as more are found, unless their paths get grouped.
   size_t areas() const { return pools_.size(); }
 
-  // The name under which a path is explored. A kernel that names its code after the shape has a path
-  // for each case, so past a few hundred areas the numbers in a name are ignored, and then the name.
+  // The name under which a path is explored. A kernel that names its code after the shape has a
+  // path for each case, so past a few hundred areas the numbers in a name are ignored, and then the
+  // name.
   std::string group_of(const std::string& path) const;
 
   // These read only, so any number of threads may plan between two calls of remember().

@@ -44,14 +44,14 @@ class Changes {
     for (const int32_t zero : kZeroPoints) {
       add("input_zero_point", zero,
           [=](Case& t) { for_each_input(t, [&](Tensor& input) { input.zero_point = {zero}; }); });
-      add("output_zero_point", zero, [=](Case& t) {
-        for_each_output(t, [&](Output& output) { output.zero_point = zero; });
-      });
+      add("output_zero_point", zero,
+          [=](Case& t) { for_each_output(t, [&](Output& output) { output.zero_point = zero; }); });
     }
     std::set<int32_t> weight_zeros(std::begin(kZeroPoints), std::end(kZeroPoints));
     if (!test_.is_concat()) weight_zeros.insert(middle(test_.weights.dtype));
     for (const int32_t zero : weight_zeros)
-      add("weight_zero_point", zero, [=](Case& t) { std::ranges::fill(t.weights.zero_point, zero); });
+      add("weight_zero_point", zero,
+          [=](Case& t) { std::ranges::fill(t.weights.zero_point, zero); });
     for (const DType type : {DType::u8, DType::s8}) {
       if (!is_float(test_.input().dtype))
         add("input_type", name_of(type),

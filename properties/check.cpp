@@ -128,7 +128,8 @@ class Checker {
         Execution guarded = execute_once(how, twin);
         return is_overrun(guarded.stop) ? guarded : execution;
       }
-      if (!is_overrun(execution.stop) || !options_.is_excused(failure.signature())) return execution;
+      if (!is_overrun(execution.stop) || !options_.is_excused(failure.signature()))
+        return execution;
       const uint32_t bits = allowing(execution.stop->buffer, execution.stop->access == WIRE_WRITE);
       if ((allowing_excused.unguarded & bits) == bits) return execution;
       excused_overruns_ |= bits;

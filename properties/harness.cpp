@@ -168,7 +168,8 @@ Result Harness::run(Trial trial, const How& how) {
                           [](const KnownFinding* one) { return one->excuses_some(Kind::timeout); }))
     options.wait = Wait::brief;
   options.is_excused = [&](const Signature& failure) {
-    return std::ranges::any_of(known, [&](const KnownFinding* one) { return one->excuses(failure); });
+    return std::ranges::any_of(known,
+                               [&](const KnownFinding* one) { return one->excuses(failure); });
   };
   options.skips_excused_overruns = !known.empty() && !how.insists;
   options.avoids_twin = [&](const Case& twin) {
@@ -192,7 +193,8 @@ Result Harness::run(Trial trial, const How& how) {
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   // A hang in another step is not the known one, and only the full wait can prove it.
   if (const std::optional<Failure>& failure = result.verdict.failure;
-      failure && !failure->is_proven && how.wait == Wait::full && !options.is_excused(failure->signature())) {
+      failure && !failure->is_proven && how.wait == Wait::full &&
+      !options.is_excused(failure->signature())) {
     options.wait = Wait::full;
     result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   }
@@ -327,7 +329,8 @@ void Harness::count(const Result& result) {
 }
 
 bool Harness::has_seen(const Signature& signature) const {
-  return std::ranges::any_of(lanes_, [&](const Lane& lane) { return lane.seen.contains(signature); });
+  return std::ranges::any_of(lanes_,
+                             [&](const Lane& lane) { return lane.seen.contains(signature); });
 }
 
 std::vector<Result> Harness::take_stray_failures() {

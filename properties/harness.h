@@ -35,8 +35,8 @@ struct How {
   Wait wait = Wait::full;
   std::optional<Clock::time_point> deadline;
   size_t lane = 0;
-  bool insists = false;       // Runs even a case that is known to crash or hang.
-  bool is_conformed = false;  // See CheckOptions.
+  bool insists = false;                   // Runs even a case that is known to crash or hang.
+  bool is_conformed = false;              // See CheckOptions.
   const KnownFinding* ignored = nullptr;  // The case runs as if this finding were not known.
 };
 
@@ -69,7 +69,7 @@ struct Standing {
   };
 
   State state = State::open;
-  std::string doubt;  // Why it is not fixed.
+  std::string doubt;        // Why it is not fixed.
   bool has_passed = false;  // Its reproducer has, every time.
 };
 

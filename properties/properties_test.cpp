@@ -48,8 +48,8 @@ int64_t covered(const std::string& trait) { return outcome().covered.at(trait); 
 
 bool has_weights() { return covered("concat") < outcome().cases; }
 
-// Whether the kernel must have been given a case that tries the property. The switch has no default,
-// so a new property does not compile until it is listed here.
+// Whether the kernel must have been given a case that tries the property. The switch has no
+// default, so a new property does not compile until it is listed here.
 bool applies(Property property) {
   using enum Property;
   switch (property) {

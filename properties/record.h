@@ -125,7 +125,8 @@ struct KernelReport {
   std::vector<KnownFault> known;
   std::vector<FixedFinding> fixed;
 
-  // select() may give each shape a name of its own, so only the first few hundred are counted apart.
+  // select() may give each shape a name of its own, so only the first few hundred are counted
+  // apart.
   void count_path(const std::string& path, int64_t count = 1);
   bool has_fixed(const std::string& file) const;
   Status status() const;
@@ -160,7 +161,8 @@ struct Report {
   std::set<int64_t> shards;  // Those that it holds, counted from 0; none if it is no shard.
   bool is_merged = false;    // Then it is meant to hold them all.
   Origin origin;
-  bool has_lost_data = false;  // A write has failed, so a campaign must not go on. It is not stored.
+  bool has_lost_data =
+      false;  // A write has failed, so a campaign must not go on. It is not stored.
 
   KernelReport& kernel(const std::string& name);  // Adds it if it is missing.
   void add(const Report& other);

@@ -18,7 +18,8 @@ using Outcome = Verdict::Outcome;
 KernelIdentity identity_for(const Trial& trial, const FindingRecord& record,
                             const Condition& condition) {
   KernelIdentity identity = trial.subject().kernel;
-  if (!record.version.empty() && !trial.any_call_meets(condition)) identity.version = record.version;
+  if (!record.version.empty() && !trial.any_call_meets(condition))
+    identity.version = record.version;
   return identity;
 }
 
@@ -146,9 +147,9 @@ class Retest {
                                : failure.signature().kind == signature_of(file_).kind;
     });
     new_failures_ += is_alike ? 1 : 0;
-    const bool has_its_shape =
-        trial->test().input().shape == file_.test.input().shape &&
-        trial->test().weights.shape == file_.test.weights.shape && trial->test().windows == file_.test.windows;
+    const bool has_its_shape = trial->test().input().shape == file_.test.input().shape &&
+                               trial->test().weights.shape == file_.test.weights.shape &&
+                               trial->test().windows == file_.test.windows;
     shows_its_own_bug_ |=
         is_alike && (has_its_shape || (learnt_ && trial->any_call_meets(*learnt_)));
     failures_.push_back(std::move(result));
@@ -183,9 +184,9 @@ const Standing& settle(Harness& harness, const KnownFinding& known, const How& h
   std::vector<Result> seen;
   standing = retest(harness, reproducer_for(known.file, kernel), &known, how, seen);
   for (Result& result : seen) {
-    const bool is_excused = standing.state == Standing::State::open &&
-                            (known.excuses(result.verdict.failure->signature()) ||
-                             result.verdict.failure->is_slow());
+    const bool is_excused =
+        standing.state == Standing::State::open &&
+        (known.excuses(result.verdict.failure->signature()) || result.verdict.failure->is_slow());
     if (!is_excused) failures.push_back(std::move(result));
   }
   if (standing.state == Standing::State::open) return standing;

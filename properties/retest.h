@@ -8,9 +8,9 @@
 //   3. new cases inside its condition do not fail in that way either.
 //
 // A known finding keeps its excuse while its own bug still shows: on the reproducer, on the same
-// shape with new data, or inside the condition that was learnt for it. A user's `where` may be wider
-// than that, and a failure in the rest of it is another bug once this one is gone. So is a variant
-// in its file that fails although the reproducer passes.
+// shape with new data, or inside the condition that was learnt for it. A user's `where` may be
+// wider than that, and a failure in the rest of it is another bug once this one is gone. So is a
+// variant in its file that fails although the reproducer passes.
 #pragma once
 
 #include "properties/harness.h"

@@ -37,7 +37,8 @@ bool Sampler::is_inside(const Condition& condition, const Trial& trial) const {
 
 // New dimensions, mostly with the types and options that the kernel is known to take.
 Recipe Sampler::fresh_recipe() {
-  const std::optional<Op> op = random_.chance(0.6) ? std::optional(recipe_.geometry.op) : std::nullopt;
+  const std::optional<Op> op =
+      random_.chance(0.6) ? std::optional(recipe_.geometry.op) : std::nullopt;
   Recipe recipe = draw_recipe(random_, op, worker_.contract().formats);
   if (random_.chance(0.8)) recipe.habits = (random_.chance(0.8) ? recipe_ : start_).habits;
   if (recipe.geometry.op == Op::concat) return recipe;
@@ -72,7 +73,8 @@ std::optional<Case> Sampler::outline_of(const Recipe& recipe) {
   return outline;
 }
 
-// In terms that are false. select() costs a message, so it is asked only if the step could be taken.
+// In terms that are false. select() costs a message, so it is asked only if the step could be
+// taken.
 int Sampler::distance_to(const Condition& condition, const Case& outline) {
   if (const int unmet = unmet_domain_terms(worker_.contract(), outline))
     return kDistanceOfDeclined + unmet;

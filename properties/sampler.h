@@ -30,7 +30,8 @@ class Sampler {
   std::optional<Case> outline_of(const Recipe& recipe);
   int distance_to(const Condition& condition, const Case& outline);
   bool moves_to(const Condition& condition, const Recipe& recipe);
-  std::optional<Trial> filled(const Case& outline, const Condition& condition, bool is_wanted_inside);
+  std::optional<Trial> filled(const Case& outline, const Condition& condition,
+                              bool is_wanted_inside);
 
   Worker& worker_;
   KernelIdentity identity_;

@@ -79,8 +79,8 @@ inline constexpr size_t kMostFindingsPerSignature = 16;
 inline constexpr size_t kMostUnrepeatedPerSignature = 4;  // They are not shrunk, and may be large.
 inline constexpr size_t kRecordedSteps = 64;              // Of the history in a record,
 inline constexpr int64_t kRecordedValues = 1 << 17;       // and the values in them.
-inline constexpr int64_t kTriesByChance = 32;  // Before a failure's history is tried.
-inline constexpr int kSamplesPerSide = 20;     // Fresh cases inside a condition, and outside.
+inline constexpr int64_t kTriesByChance = 32;             // Before a failure's history is tried.
+inline constexpr int kSamplesPerSide = 20;  // Fresh cases inside a condition, and outside.
 inline constexpr int kMostRoundsOfCondition = 6;
 
 }  // namespace quantcheck::tuning

@@ -46,7 +46,8 @@ bool takes_in(Stored& head, const Stored& other) {
   const size_t variants = head.file.variants.size();
   join(head.file, other.file);
   if (head.file.variants.size() > variants)
-    head.variants.push_back(fmt::format("{} on {}: {}", other.path.string(), kernel, other.file.note));
+    head.variants.push_back(
+        fmt::format("{} on {}: {}", other.path.string(), kernel, other.file.note));
   head.shards.insert(shard);
   return true;
 }

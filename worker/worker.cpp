@@ -85,11 +85,12 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
     throw Error(fmt::format("{}: {}", launch.plugin.string(), said()));
   const bool has_given_up = stop.reason >= WIRE_KERNEL_ERROR && stop.reason <= WIRE_TIMED_OUT;
   if (has_given_up && stop.shortage != WIRE_NO_SHORTAGE) {
-    throw Error(fmt::format("{}: the system {}, so the kernel cannot be judged; check `ulimit -a`. {}",
-                            launch.plugin.string(),
-                            stop.shortage == WIRE_NO_MEMORY ? "ran out of memory"
-                                                            : "could not start a thread or process",
-                            said()));
+    throw Error(
+        fmt::format("{}: the system {}, so the kernel cannot be judged; check `ulimit -a`. {}",
+                    launch.plugin.string(),
+                    stop.shortage == WIRE_NO_MEMORY ? "ran out of memory"
+                                                    : "could not start a thread or process",
+                    said()));
   }
   if (stop.step == WIRE_LOADING) {
     throw Error(

@@ -28,14 +28,9 @@ _Noreturn void worker_fail(const char* what) {
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
   static char max_len[32];
   snprintf(max_len, sizeof max_len, "-max_len=%d", LARGEST_FUZZ_INPUT);
-  static char* words[] = {NULL,
-                          NULL,
-                          "-mutate_depth=1",
-                          "-cross_over=0",
-                          max_len,
-                          "-rss_limit_mb=0",
-                          "-verbosity=0",
-                          NULL};
+  static char* words[] = {
+      NULL,           NULL, "-mutate_depth=1", "-cross_over=0", max_len, "-rss_limit_mb=0",
+      "-verbosity=0", NULL};
   if (*argc != 2) _exit(2);
   memcpy((void*)words, (const void*)*argv, 2 * sizeof *words);
   *argc = sizeof words / sizeof *words - 1;

@@ -61,8 +61,9 @@ class Fuzzed {
     Random random(1);
     if (!explorer_.discover(random, ask_)) return false;
     sources_ = open_sources(explorer_, harness_.contract(), near_faults_);
-    sources_.push_back({.share = [this] { return base_ ? tuning::kMutationShare : 0; },
-                        .next = [this](size_t) { return mutations_.next(random_, base_, donor_); }});
+    sources_.push_back(
+        {.share = [this] { return base_ ? tuning::kMutationShare : 0; },
+         .next = [this](size_t) { return mutations_.next(random_, base_, donor_); }});
     return true;
   }
 

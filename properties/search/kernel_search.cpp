@@ -70,6 +70,8 @@ void KernelSearch::unless_in_trouble(const std::function<void()>& work) {
     work();
   } catch (const Interrupted&) {
     is_abandoned_ = has_ended_ = true;
+    report_.warnings.emplace_back(
+        "a call had not returned when the run was interrupted; it may hang");
   } catch (const std::bad_alloc&) {
     is_abandoned_ = true;
     trouble_ = "out of memory";
@@ -354,7 +356,9 @@ void KernelSearch::record(Attempt& attempt) {
   triage_.add(*result, options_.suite && options_.suite->origin
                            ? options_.suite->origin(attempt.index)
                            : "");
-  if (guide_ && !verdict.failure) guide_->learn(*result, attempt.trace, explorer_.group_of(result->trial.path()), source.is_repeat);
+  if (guide_ && !verdict.failure)
+    guide_->learn(*result, attempt.trace, explorer_.group_of(result->trial.path()),
+                  source.is_repeat);
 }
 
 bool KernelSearch::is_layer_itself(const Attempt& attempt) const {

@@ -54,11 +54,10 @@ void SavedCases::take_up(const SavedCase& record) {
     result = harness_.run(*trial, {file.history, tuning::kTriesByChance}, budget_.saved_runs());
   if (result && result->verdict.outcome == Verdict::Outcome::cut_short) return;
   if (result) triage_.add(*result);
-  const bool is_settled =
-      result && (result->verdict.outcome == Verdict::Outcome::known ||
-                 result->verdict.bring_forward([&](const Failure& failure) {
-                   return is_as_saved(failure.signature(), signature_of(file));
-                 }));
+  const bool is_settled = result && (result->verdict.outcome == Verdict::Outcome::known ||
+                                     result->verdict.bring_forward([&](const Failure& failure) {
+                                       return is_as_saved(failure.signature(), signature_of(file));
+                                     }));
   if (!is_settled && trial && file.finding->build == triage_.records().build()) {
     // This very build has failed, so the failure counts although it has not come again.
     Result seen{.trial = *trial, .history = file.history};
@@ -124,7 +123,8 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
   Result result = harness_.run(*trial, setup, how);
   const Outcome outcome = result.verdict.outcome;
   if (outcome == Outcome::cut_short) return Run::out_of_time;
-  if (outcome == Outcome::refused && is_guard) harness_.note_refused_regression(entry.path, file.test);
+  if (outcome == Outcome::refused && is_guard)
+    harness_.note_refused_regression(entry.path, file.test);
   if (outcome == Outcome::outside_contract && is_guard)
     harness_.exempt_regression(entry.path, file.test);
   if (outcome == Outcome::passed && is_too_rare && is_guard)
@@ -132,12 +132,11 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
             {entry.path.string() + " fails too rarely for a search to wait; `replay` does"});
   if (!result.verdict.failure) return outcome == Outcome::passed ? Run::passed : Run::unclear;
 
-  const bool is_theirs =
-      result.verdict.bring_forward(
-          [&](const Failure& failure) { return is_as_saved(failure.signature(), saved); }) &&
-      result.trial.test() == trial->test() &&
-      (!entry.diagnosis || &file != &entry.file ||
-       entry.diagnosis->predicts(result, harness_.contract().rounding));
+  const bool is_theirs = result.verdict.bring_forward([&](const Failure& failure) {
+    return is_as_saved(failure.signature(), saved);
+  }) && result.trial.test() == trial->test() &&
+                         (!entry.diagnosis || &file != &entry.file ||
+                          entry.diagnosis->predicts(result, harness_.contract().rounding));
   // A second case of one file may be another bug, if an earlier release has put it there.
   if (is_theirs && !is_taken_on && triage_.take_on(entry, file, result, setup.is_fresh)) {
     is_taken_on = true;

@@ -1,5 +1,5 @@
-// What a search runs besides its own cases: the corpus's regression cases, what related kernels have
-// just found, and the failures that a killed run has recorded.
+// What a search runs besides its own cases: the corpus's regression cases, what related kernels
+// have just found, and the failures that a killed run has recorded.
 #pragma once
 
 #include "properties/search/search.h"
@@ -11,7 +11,11 @@ class SavedCases {
  public:
   SavedCases(Harness& harness, Triage& triage, Casebook& casebook, const SearchOptions& options,
              const Budget& budget)
-      : harness_(harness), triage_(triage), casebook_(casebook), options_(options), budget_(budget) {}
+      : harness_(harness),
+        triage_(triage),
+        casebook_(casebook),
+        options_(options),
+        budget_(budget) {}
 
   void take_up_records();
   // Runs the casebook's entries that this kernel has not run yet.

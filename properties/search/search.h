@@ -18,8 +18,8 @@ struct SearchOptions {
   int64_t shards = 1;
   Settings settings;
   std::optional<Suite> suite;
-  std::vector<SavedCase> stored;     // Findings of earlier runs, which are not to be saved again.
-  std::vector<SavedCase> records;    // Failures that an earlier run has not triaged.
+  std::vector<SavedCase> stored;   // Findings of earlier runs, which are not to be saved again.
+  std::vector<SavedCase> records;  // Failures that an earlier run has not triaged.
   // Whether a stored finding counts against the kernel until it is shown to be fixed.
   std::function<bool(const std::filesystem::path&, const std::string& kernel)> is_open;
   Casebook::Folders folders;
@@ -28,9 +28,9 @@ struct SearchOptions {
   std::function<std::unique_ptr<Guide>(Harness&)> guide;
   std::function<void(const KernelReport&)> on_progress;
   std::function<void(const std::string& kernel, const Finding&)>
-      on_finding;                                    // As it is first saved.
+      on_finding;                                      // As it is first saved.
   std::function<void(const std::string&)> on_trouble;  // As it ends a kernel's search.
-  std::function<void(const KernelReport&)> on_done;  // For each kernel in turn.
+  std::function<void(const KernelReport&)> on_done;    // For each kernel in turn.
 };
 
 // The same seed and number of cases give the same cases with any number of jobs, and the same

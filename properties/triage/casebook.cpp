@@ -93,8 +93,11 @@ void Casebook::enter(const KernelInfo& kernel, Fault& fault, KernelReport& repor
   Entry& entry = entries_[*fault.entry];
   add_new(entry.holders, {kernel.name});
   if (entry.file.finding->kernel == kernel.name && entry.file.test == file.test)
-    entry.diagnosis = std::make_shared<Diagnosis>(Diagnosis{.cause = fault.diagnosis.cause,
- .model = fault.diagnosis.model, .explanation = fault.diagnosis.explanation, .scope = fault.diagnosis.scope});
+    entry.diagnosis =
+        std::make_shared<Diagnosis>(Diagnosis{.cause = fault.diagnosis.cause,
+                                              .model = fault.diagnosis.model,
+                                              .explanation = fault.diagnosis.explanation,
+                                              .scope = fault.diagnosis.scope});
   fault.file = save(entry, file, report);
   fault.has_changed = false;
 }

@@ -38,7 +38,7 @@ struct Diagnosis {
   Region region;
   std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
   std::optional<Condition> scope;            // Of the finding's key: see key.h.
-  bool needs_rare_data = false;  // It has a cause, and few new cases in its scope fail.
+  bool needs_rare_data = false;              // It has a cause, and few new cases in its scope fail.
 
   Region::Evidence evidence() const {
     return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;

@@ -73,8 +73,7 @@ std::string history_of(const Fault& fault) {
     add(fmt::format("{} {} earlier run{} in its process",
                     specimen.is_reproducible ? "needs" : "came after", runs, runs == 1 ? "" : "s"));
   const int64_t values = value_count(specimen.test());
-  if (const int64_t before = fault.as_found ? fault.as_found->values : values;
-      before != values)
+  if (const int64_t before = fault.as_found ? fault.as_found->values : values; before != values)
     add(fmt::format("shrunk from {} values to {}", before, values));
   if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
   return text;

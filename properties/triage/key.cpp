@@ -66,16 +66,16 @@ std::string condition_on_path(const FindingRecord& record, const std::string& pa
   return text == "true" ? "" : text;
 }
 
-bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b) {
+bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
+                    const Key& key_of_b) {
   const bool is_one_kernel = a.finding->kernel == b.finding->kernel;
   const bool have_one_signature =
       is_one_kernel ? key_of_a.signature == key_of_b.signature
                     : without_place(key_of_a.signature) == without_place(key_of_b.signature);
   const std::string condition = condition_on_path(*a.finding, b.finding->path);
-  const bool is_comparable =
-      is_one_kernel || !key_of_a.cause.empty() ||
-      (condition == condition_on_path(*b.finding, b.finding->path) &&
-       (!condition.empty() || a.test == b.test));
+  const bool is_comparable = is_one_kernel || !key_of_a.cause.empty() ||
+                             (condition == condition_on_path(*b.finding, b.finding->path) &&
+                              (!condition.empty() || a.test == b.test));
   return is_comparable && have_one_signature && key_of_a.repeats == key_of_b.repeats &&
          key_of_a.cause == key_of_b.cause &&
          lies_in_scope(a, (is_one_kernel ? key_of_a : key_of_b).path, key_of_b) &&

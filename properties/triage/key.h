@@ -1,13 +1,13 @@
 // The one test of whether two failures are the same bug.
 //
 // A finding's key is its signature (the kind of failure and its site), how it repeats, its cause,
-// and its scope. The scope is a condition inside which new cases were seen to fail in that way; with
-// a cause, it is where the cause's model was seen to hold. A finding that has no such condition has
-// the shape of its reproducer as its scope, and nothing more. A failure belongs to a finding if it
-// matches every part of the key, and two findings are duplicates if each one's reproducer belongs to
-// the other. Another kernel has the key if the reproducer fails there in the same way and the scope
-// holds there too. Everything else stays apart: a duplicate costs its reader a minute, but a wrong
-// merge hides a bug.
+// and its scope. The scope is a condition inside which new cases were seen to fail in that way;
+// with a cause, it is where the cause's model was seen to hold. A finding that has no such
+// condition has the shape of its reproducer as its scope, and nothing more. A failure belongs to a
+// finding if it matches every part of the key, and two findings are duplicates if each one's
+// reproducer belongs to the other. Another kernel has the key if the reproducer fails there in the
+// same way and the scope holds there too. Everything else stays apart: a duplicate costs its reader
+// a minute, but a wrong merge hides a bug.
 #pragma once
 
 #include "corpus/signature.h"

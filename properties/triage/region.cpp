@@ -34,8 +34,8 @@ bool is_conv_word(const Feature& feature) {
   return std::ranges::count(kWords, feature.name) > 0;
 }
 
-// Pairs of features, by their places, that kernels compare: the sizes along one axis, and the threads
-// with what is shared out among them.
+// Pairs of features, by their places, that kernels compare: the sizes along one axis, and the
+// threads with what is shared out among them.
 const std::vector<std::pair<size_t, size_t>>& comparable_features() {
   static const std::vector<std::pair<size_t, size_t>> pairs = [] {
     const std::span<const Feature> features = all_features();

@@ -1,10 +1,11 @@
 // Learns where a bug shows, from cases that fail and cases that pass.
 //
-// The result is a conjunction of terms such as `depth % 8 == 3`. Every term must hold for the seeds,
-// which are the finding's reproducers. Other failures are only evidence, because they may belong to
-// another bug: a condition scores one point for each failure that it takes in, loses three for each
-// pass, and pays a price for each term. So it grows only into places where three cases in four fail.
-// A local search looks for the best score, by adding, dropping and replacing one term at a time.
+// The result is a conjunction of terms such as `depth % 8 == 3`. Every term must hold for the
+// seeds, which are the finding's reproducers. Other failures are only evidence, because they may
+// belong to another bug: a condition scores one point for each failure that it takes in, loses
+// three for each pass, and pays a price for each term. So it grows only into places where three
+// cases in four fail. A local search looks for the best score, by adding, dropping and replacing
+// one term at a time.
 #pragma once
 
 #include <string>

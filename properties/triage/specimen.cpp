@@ -218,7 +218,8 @@ Specimen shrink(Experiments& experiments, const Specimen& start) {
   experiments.begin_stage();
   // With a smaller case, the same count of calls takes other runs.
   if (is_nth_run(start))
-    experiments.setup = {{}, 2 * start.history.front().times * (1 + std::ssize(start.test().earlier_calls))};
+    experiments.setup = {
+        {}, 2 * start.history.front().times * (1 + std::ssize(start.test().earlier_calls))};
   for (bool is_last_try = false; !is_last_try; experiments.setup.is_fresh = true) {
     // An earlier candidate may have damaged the process; then each has to run in a new one.
     is_last_try = experiments.setup.is_fresh;

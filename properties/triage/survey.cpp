@@ -218,7 +218,8 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
       diagnosis.scope = tested.condition;
       diagnosis.condition = tested.separates() ? std::optional(std::move(tested)) : std::nullopt;
     }
-    const std::string before = std::exchange(text, diagnosis.region.condition(Region::Evidence::all));
+    const std::string before =
+        std::exchange(text, diagnosis.region.condition(Region::Evidence::all));
     if (text == before) break;
   }
   // A model vouches for each failure that it predicts, so its scope need not fail often.

@@ -367,10 +367,10 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   Fault* own = find_explanation(failed);
   if (!is_named && own != nullptr && own->entry) return false;
   Experiments experiments = experiments_on(*failed.verdict.failure);
-  Fault fault{.specimen = ran_afresh ? as_saved(experiments, failed, file)
-                                     : reproduce(experiments, failed),
-              .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
-              .entry = entry.number};
+  Fault fault{
+      .specimen = ran_afresh ? as_saved(experiments, failed, file) : reproduce(experiments, failed),
+      .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
+      .entry = entry.number};
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   const bool rests_on_scope = !is_named && record.cause.empty();
   if (rests_on_scope && is_refuted_here(experiments, file, failed)) return false;

@@ -9,10 +9,10 @@
 //   5. Diagnose it. This gives the key its cause and its scope. If time cuts it short, the key is
 //      narrower and the bug may get a second finding, but no verdict changes.
 //
-// Most failures are repeats. One that already has a finding's key is counted and needs none of these
-// steps. The others wait in short queues, one for each signature and group of paths. A queue is
-// charged for what its failures cost, and the least charged goes next, so a common bug cannot crowd
-// out a rare one.
+// Most failures are repeats. One that already has a finding's key is counted and needs none of
+// these steps. The others wait in short queues, one for each signature and group of paths. A queue
+// is charged for what its failures cost, and the least charged goes next, so a common bug cannot
+// crowd out a rare one.
 #pragma once
 
 #include "properties/triage/casebook.h"
@@ -30,8 +30,8 @@ class Triage {
         follows_leads_(follows_leads),
         records_(harness.kernel(), std::move(records)) {}
 
-  // Records a failure of a signature that the kernel has not had yet. Unlike add(), it is safe while
-  // other lanes run cases, so that the failure need not wait for them.
+  // Records a failure of a signature that the kernel has not had yet. Unlike add(), it is safe
+  // while other lanes run cases, so that the failure need not wait for them.
   void record_at_once(const Result& result);
   void add(const Result& result, const std::string& origin = "");
   // Records a stray failure, which has no case of its own. A run may yet show it with one, so it is
@@ -72,8 +72,7 @@ class Triage {
   };
   enum class Look : uint8_t { new_finding, nothing_new, postponed };
 
-  size_t count_findings(const Signature& signature,
-                        std::optional<Key::Repeats> repeats = {}) const;
+  size_t count_findings(const Signature& signature, std::optional<Key::Repeats> repeats = {}) const;
   bool has_signature(const Signature& signature) const;
   bool has_room_for(const Signature& signature) const;
   Fault* find_explanation(const Result& failed);

@@ -54,8 +54,8 @@ TEST_CASE("a condition is printed only if most shapes inside it fail, and far fe
     return TestedCondition{"true", Condition::parse("true"), inside, outside}.separates();
   };
   CHECK(separates({20, 20, 20}, {20, 2, 2}));
-  CHECK(separates({20, 9, 17}, {20, 0, 0}));          // A clamp hides many of its wrong sums.
-  CHECK_FALSE(separates({20, 11, 11}, {20, 0, 0}));   // It is twice too wide.
+  CHECK(separates({20, 9, 17}, {20, 0, 0}));         // A clamp hides many of its wrong sums.
+  CHECK_FALSE(separates({20, 11, 11}, {20, 0, 0}));  // It is twice too wide.
   CHECK_FALSE(separates({20, 20, 20}, {20, 18, 18}));
   CHECK_FALSE(separates({20, 20, 20}, {}));
   CHECK_FALSE(separates({2, 2, 2}, {20, 0, 0}));

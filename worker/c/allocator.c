@@ -161,13 +161,15 @@ void* realloc(void* block, size_t size) {
 void* aligned_alloc(size_t alignment, size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? noted(next.aligned_alloc(alignment, size), size) : take_watched(alignment, size, margin);
+  return margin == 0 ? noted(next.aligned_alloc(alignment, size), size)
+                     : take_watched(alignment, size, margin);
 }
 
 void* memalign(size_t alignment, size_t size) {
   if (!is_ready()) return NULL;
   const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? noted(next.memalign(alignment, size), size) : take_watched(alignment, size, margin);
+  return margin == 0 ? noted(next.memalign(alignment, size), size)
+                     : take_watched(alignment, size, margin);
 }
 
 int posix_memalign(void** block, size_t alignment, size_t size) {

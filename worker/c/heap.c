@@ -83,8 +83,8 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
   slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK] + room;
   /* A write that is allowed needs a slot of its own, or it would damage the next block. */
   const bool has_slots =
-      may_be_overrun || (placement != WIRE_MISALIGNED &&
-                         (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0);
+      may_be_overrun ||
+      (placement != WIRE_MISALIGNED && (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0);
   guards_left = has_slots ? MOST_GUARDED_AT_ONCE : 0;
   filled = 0;
   is_watching = true;
