@@ -1,8 +1,8 @@
 """Runs one long fuzz campaign, kills and resumes it, and watches its memory and disk.
 
-The campaign runs in six legs. Five are ended by SIGKILL or SIGTERM in turn, and the last runs to its
-budget. The soak fails if a leg reports an error or a finding, if a resumed leg has lost cases, or if
-the memory in the last third is over a fifth above that in the first.
+The campaign runs in six legs. Five are ended by SIGKILL or SIGTERM in turn, and the last runs to
+its budget. The soak fails if a leg reports an error or a finding, if a resumed leg has lost cases,
+or if the peak memory in the last third is over a fifth above that in the first.
 """
 
 import argparse
