@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Stress, "a finding that no longer fails is FIXED, until it fai
   const std::string file = kernel().findings.at(0).file;
   expect(1, kProgram + " merge w --out all");
   expect(1, "FIX=part " + fuzz);
-  CHECK(contains(out, "has passed, but is not fixed"));
+  CHECK(contains(out, "has passed once, but is not fixed"));
   for (int run = 0; run < 2; ++run) {
     expect(0, "FIX=all " + fuzz);
     CHECK(contains(out, "FIXED "));
@@ -84,6 +84,25 @@ TEST_CASE_FIXTURE(Stress, "a finding that no longer fails is FIXED, until it fai
   CHECK(kernel().fixed.empty());
   expect(1, kProgram + " merge w --out all");
   expect(1, kProgram + " report all");
+}
+
+TEST_CASE_FIXTURE(Stress, "a shard's earlier fix does not close a finding that has failed since") {
+  need_fuzzer();
+  expect(1, on("tail/a", "fuzz --workdir shard --cases 200"));
+  expect(0, "FIX=all " + on("tail/a", "fuzz --workdir shard --cases 200"));
+  expect(0, kProgram + " merge shard --out all");
+  expect(1, on("tail/a", "fuzz --workdir all --cases 200"));
+  for (int i = 0; i < 2; ++i) expect(1, kProgram + " merge shard --out all");
+}
+
+TEST_CASE_FIXTURE(Stress, "a merged record goes once its shard has triaged it") {
+  need_fuzzer();
+  const std::string fuzz = on("tail/a", "fuzz --workdir w --cases 200 --corpus other");
+  expect(1, fuzz);
+  expect(1, "mkdir w/pending && mv w/findings/* w/pending && " + kProgram + " merge w --out all");
+  shell("FIX=all " + fuzz);
+  expect(0, "FIX=all " + fuzz);
+  expect(0, kProgram + " merge w --out all");
 }
 
 TEST_CASE_FIXTURE(Stress, "a campaign's finding is not FIXED on a CPU that takes another path") {

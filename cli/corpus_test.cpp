@@ -8,20 +8,10 @@
 #include "cli/test_shell.h"
 #include "corpus/known.h"
 #include "oracle/condition.h"
+#include "properties/cpu.h"
 
 namespace quantcheck::testing {
 namespace {
-
-// Such as "AuthenticAMD-26": the vendor and the family.
-std::string cpu_name() {
-  std::ifstream info("/proc/cpuinfo");
-  std::string name;
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    if (line.starts_with("vendor_id")) name = line.substr(line.find(": ") + 2);
-    if (line.starts_with("cpu family")) name += "-" + line.substr(line.find(": ") + 2);
-  }
-  return name;
-}
 
 // The glob of CPUs in the first row that matches the case.
 std::optional<std::string> cpus_for(const std::string& name) {

@@ -8,6 +8,7 @@
 #include "corpus/finding_files.h"
 #include "corpus/store.h"
 #include "oracle/describe.h"
+#include "properties/cpu.h"
 #include "properties/replay.h"
 #include "properties/retest.h"
 #include "properties/triage/triage.h"
@@ -28,7 +29,7 @@ void rewrite(const Arguments& arguments, const SavedCase& saved, const CaseFile&
         "{}: has comments or keys of its own, which would be lost; edit it, or give --force",
         saved.path.string()));
   for (const CaseFile& file : split_off) {
-    print(fmt::format("A case that the condition leaves out is now a finding of its own: {}\n",
+    print(fmt::format("A failure that this leaves out is now a finding of its own: {}\n",
                       printable(save_case(saved.path.parent_path(), file).string())));
   }
   write_file(saved.path, format_case(saved.file));
@@ -69,6 +70,8 @@ class Acceptance {
         known_finding_in({saved_.path, parse_case(format_case(saved_.file), "--excuse")}).value();
     warn_of_other_failures(known);
     show("where", terms.where);
+    if (!known.record().kernels.empty())
+      show("kernels", known.record().kernel + ", " + joined(known.record().kernels, ", "));
     show_test(terms.where);
     show_search(known);
     rewrite(arguments_, saved_, original_, split_off);
@@ -94,7 +97,16 @@ class Acceptance {
   void find_failures() {
     Catalog catalog = catalog_of(arguments_);
     bool has_run = false;
-    for (const KernelInfo& kernel : kernels_for(arguments_, catalog, saved_)) {
+    std::vector<KernelInfo> kernels = kernels_for(arguments_, catalog, saved_);
+    // The file's other kernels run too, since --kernel does not accept their failures.
+    for (const KernelInfo& kernel : kernels) chosen_.insert(kernel.name);
+    Lines names{original_.finding->kernel};
+    add_new(names, original_.finding->kernels);
+    for (const std::string& name : names) {
+      if (!chosen_.contains(name))
+        std::ranges::move(catalog.matching(name), std::back_inserter(kernels));
+    }
+    for (const KernelInfo& kernel : kernels) {
       if (!kernel.unavailable.empty()) continue;
       Harness& harness = harnesses_.emplace_back(kernel, unexcusing_);
       for (const CaseFile* file : cases_in(original_)) {
@@ -120,7 +132,8 @@ class Acceptance {
     Lines parts;
     std::set<const Harness*> kernels;
     for (const Shown& one : shown_) {
-      if (!kernels.insert(&one.harness).second || !is_same_bug(shown_.front().file, one.file))
+      if (!chosen_.contains(one.harness.kernel().name) || !kernels.insert(&one.harness).second ||
+          !is_same_bug(shown_.front().file, one.file))
         continue;
       const auto holds = [&](const std::string& text) {
         return !text.empty() && one.result.trial.any_call_meets(Condition::parse(text));
@@ -157,6 +170,7 @@ class Acceptance {
     record.kernel = kernel.name;
     record.version = kernel.version;
     record.isa = kernel.isa;
+    record.cpu = cpu_name();
     record.path = one.result.trial.path();
     return file;
   }
@@ -168,7 +182,7 @@ class Acceptance {
     std::set<const CaseFile*> left_out;
     Lines kernels_left_out;
     for (const Shown& one : shown_) {
-      if (one.result.trial.any_call_meets(where)) {
+      if (chosen_.contains(one.harness.kernel().name) && one.result.trial.any_call_meets(where)) {
         inside.push_back(one);
         continue;
       }
@@ -259,6 +273,7 @@ class Acceptance {
   Settings unexcusing_;
   std::deque<Harness> harnesses_;
   std::vector<Shown> shown_;
+  std::set<std::string> chosen_;  // The kernels on which the finding is to be accepted.
 };
 
 // Nothing if the finding is fixed on each kernel that has shown it, and no other that it concerns

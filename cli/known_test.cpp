@@ -101,6 +101,25 @@ TEST_CASE_FIXTURE(Excuses, "a condition that leaves out a variant splits the fil
   }
 }
 
+TEST_CASE_FIXTURE(Excuses, "--kernel accepts a shared finding on that kernel alone") {
+  expect(1, on("tail/a", "check --cases 200 --kernel tail/b"));
+  REQUIRE(corpus().size() == 1);
+  expect(0, known(kernel().findings.at(0).file + " --cases 50 --reason accepted --kernel tail/b"));
+  CHECK(corpus().size() == 2);
+  expect(0, on("tail/b", "check --cases 200"));
+  expect(1, on("tail/a", "check --cases 200"));
+}
+
+TEST_CASE("a known crash excuses the same death at any place, and no other") {
+  const KnownFinding known =
+      known_finding_in({.file = {.finding = FindingRecord{.kind = "crash",
+                                                          .known = Known{.where = "true"},
+                                                          .site = "null in f"}}})
+          .value();
+  CHECK(known.excuses({Kind::crash, "signal 11 in g"}));
+  CHECK_FALSE(known.excuses({Kind::crash, "signal 6 in f"}));
+}
+
 TEST_CASE_FIXTURE(Excuses, "a finding is not fixed on a CPU that does not run its path") {
   const std::string file = find("wrong/dispatches");
   for (const char* where : {"path == avx2 and depth % 8 == 3", "depth % 8 == 3"}) {
@@ -134,6 +153,20 @@ TEST_CASE_FIXTURE(Excuses, "a fix is recognized in a later version than the cond
   file.finding->known->where = "version == 0.9 and depth % 8 == 3";
   write_file(folder / path, format_case(file));
   expect(1, on("tail/a", "replay " + path));
+  expect(0, "FIX=all " + known("--prune"));
+  CHECK_FALSE(is_known(path));
+}
+
+TEST_CASE_FIXTURE(Excuses, "a pass on another CPU fixes nothing until the version changes") {
+  const std::string path = find_and_accept("tail/a");
+  CaseFile file = read_case(folder / path);
+  file.finding->cpu = "Other-1-1";
+  write_file(folder / path, format_case(file));
+  expect(0, "FIX=all " + known("--prune"));
+  CHECK(contains(out, "failed on another CPU, Other-1-1"));
+  CHECK(is_known(path));
+  file.finding->version = "0.9";
+  write_file(folder / path, format_case(file));
   expect(0, "FIX=all " + known("--prune"));
   CHECK_FALSE(is_known(path));
 }

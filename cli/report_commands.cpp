@@ -45,7 +45,7 @@ std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLi
 }
 
 // Copies the shards' fixed findings to the target, where they stay as regression cases. A finding
-// that the target holds from an earlier merge is then fixed too.
+// that the target holds from an earlier merge is then fixed too, unless it has failed since.
 void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Report& held) {
   std::map<std::string, std::string> held_files;  // By their stable names.
   for (const SavedCase& saved : read_corpus(target.findings()).findings)
@@ -59,8 +59,9 @@ void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Repor
         const auto [place, is_new] = held_files.try_emplace(stable_name(file));
         if (is_new) place->second = save_case(target.findings(), file).string();
         fixed.file = place->second;
-        std::erase_if(held.kernel(kernel.name).findings,
-                      [&](const Finding& finding) { return finding.file == fixed.file; });
+        std::erase_if(held.kernel(kernel.name).findings, [&](const Finding& finding) {
+          return finding.file == fixed.file && finding.failed_at < fixed.fixed_at;
+        });
       }
     }
   }

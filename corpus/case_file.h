@@ -47,6 +47,7 @@ struct FindingRecord {
   double rate = 1;                   // The share of tries that fail.
   Access access = Access::unknown;
   std::string build;  // Of the plugin, in the record of a failure that has not been triaged.
+  std::string cpu;    // On which it failed.
 };
 
 // What ran earlier in the kernel's process: each run is one prepare() and its calls.

@@ -325,6 +325,7 @@ FindingRecord read_finding(const Field& field) {
   finding.site = text("site");
   finding.access = from_name<Access>(text("access")).value_or(Access::unknown);
   finding.build = text("build");
+  finding.cpu = text("cpu");
   if (const auto kernels = field.find("kernels"); kernels && kernels->is_list()) {
     for (const Field& name : kernels->items()) finding.kernels.push_back(name.text());
   }
@@ -415,8 +416,8 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
 bool has_remarks(std::string_view bytes) try {
   // Only a finding may have other keys.
   constexpr std::string_view kKeys[] = {
-      "kernel",  "kernels",   "kind", "site",  "cause",        "version", "isa",  "path",
-      "threads", "condition", "rate", "known", "reproducible", "access",  "build"};
+      "kernel",  "kernels",   "kind", "site",  "cause",        "version", "isa",   "path",
+      "threads", "condition", "rate", "known", "reproducible", "access",  "build", "cpu"};
   const auto has_other_key = [&](const nlohmann::json& value, const auto& self) -> bool {
     for (const auto& item : value.items()) {
       if (lower_case(item.key()) == "finding") {

@@ -162,6 +162,7 @@ std::string finding_json(const FindingRecord& finding, int64_t threads) {
       .add_text("version", finding.version)
       .add_text("build", finding.build)
       .add_text("isa", finding.isa)
+      .add_text("cpu", finding.cpu)
       .add_text("path", finding.path)
       .add("threads", number(threads))
       .add_text("condition", finding.condition);

@@ -6,6 +6,15 @@
 #include "oracle/error.h"
 
 namespace quantcheck {
+namespace {
+
+// A bad pointer may or may not be null.
+std::string way_to_die(const std::string& site) {
+  const std::string way = site.substr(0, site.find(" in "));
+  return way == "null" ? "signal 11" : way;
+}
+
+}  // namespace
 
 std::vector<const CaseFile*> cases_in(const CaseFile& file) {
   std::vector<const CaseFile*> cases{&file};
@@ -51,7 +60,10 @@ bool KnownFinding::excuses(const Signature& failure) const {
   if (failure.kind != signature.kind) return false;
   if (failure.kind == Kind::timeout || (failure.kind == Kind::clobber && !signature.site.empty()))
     return failure.site == signature.site;
-  // A crash moves with each build, and one wrong sum can show in any of a case's runs.
+  // A crash moves with each build, so only the way in which the process dies has to match.
+  if (failure.kind == Kind::crash && !signature.site.empty())
+    return way_to_die(failure.site) == way_to_die(signature.site);
+  // One wrong sum can show in any of a case's runs.
   if (!is_overrun) return true;
   // A known write excuses a read too, since a read-modify-write meets a guard page as a read.
   if (signature.access == Access::read && failure.access == Access::write) return false;

@@ -109,13 +109,21 @@ void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
 // A finding that fails is open, and one that has been shown to pass is fixed, whatever it was
 // before.
 void add_kernel(KernelReport& own, KernelReport part) {
-  for (Finding& finding : part.findings) finding.cases_until_found += own.cases;
+  const int64_t now =
+      std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch())
+          .count();
+  for (FixedFinding& fixed : part.fixed) fixed.fixed_at = now;
+  for (Finding& finding : part.findings) {
+    finding.cases_until_found += own.cases;
+    finding.failed_at = now;
+  }
   std::erase_if(own.findings, [&](const Finding& earlier) { return part.has_fixed(earlier.file); });
   for (Finding& earlier : own.findings) {
     const auto again = std::ranges::find(part.findings, earlier.file, &Finding::file);
     if (again == part.findings.end()) continue;
     if (earlier.cases_until_found == 0) earlier = *again;  // It was known from its file alone.
     earlier.variants = again->variants;
+    earlier.failed_at = now;
   }
   // Each search says again what still holds, so these do not pile up.
   if (part.cases > 0) own.notes = own.warnings = {};

@@ -196,14 +196,22 @@ void Workdir::withdraw_report() const {
 }
 
 void Workdir::take_inputs_of(const Workdir& other) const {
-  for (const char* folder : {"inputs", "pending"}) {
-    for (const fs::path& file : files_under(other.root_ / folder)) {
-      const fs::path target = root_ / file.lexically_relative(other.root_);
-      if (file.extension() == ".partial" || file.filename().string().starts_with("progress-") ||
-          fs::exists(target))
-        continue;
-      write_file_quickly(target, read_file(file));
+  const auto copy = [](const fs::path& from, const fs::path& to) {
+    for (const fs::path& file : files_under(from)) {
+      const fs::path target = to / file.lexically_relative(from);
+      if (file.extension() != ".partial" && !file.filename().string().starts_with("progress-") &&
+          !fs::exists(target))
+        write_file_quickly(target, read_file(file));
     }
+  };
+  if (fs::equivalent(root_, other.root_)) return;
+  copy(other.root_ / "inputs", root_ / "inputs");
+  // Each shard's records have a folder, so that those which it has triaged since can go.
+  const fs::path records =
+      pending() / fmt::format("shard-{:08x}", fingerprint(fs::canonical(other.root_).string()));
+  copy(other.pending(), records);
+  for (const fs::path& file : files_under(records)) {
+    if (!fs::exists(other.pending() / file.lexically_relative(records))) fs::remove(file);
   }
 }
 

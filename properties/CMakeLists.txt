@@ -1,5 +1,6 @@
 quantcheck_library(quantcheck_properties
-  SOURCES check.cpp failure.cpp harness.cpp printed.cpp record.cpp retest.cpp sampler.cpp trial.cpp verdict.cpp
+  SOURCES check.cpp cpu.cpp failure.cpp harness.cpp printed.cpp record.cpp retest.cpp sampler.cpp trial.cpp
+          verdict.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 quantcheck_library(quantcheck_triage

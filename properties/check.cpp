@@ -237,7 +237,7 @@ class Checker {
       judge_call(test_, call, reference, placements[i], rounding, verdict_);
       if (!verdict_.failure) continue;
       verdict_.failure->detail +=
-          fmt::format(" when the buffers {}; elsewhere the result is another", kPlaces[i]);
+          fmt::format(" in the run whose buffers {}; another run gives another result", kPlaces[i]);
       return;
     }
     for (size_t i = 1; i < placements.size() && !verdict_.failure; ++i) {

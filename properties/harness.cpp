@@ -47,6 +47,8 @@ double seconds_since(Clock::time_point start) {
 Setup setup_of(const CaseFile& file) {
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   if (!record.reproducible) return {file.history, tuning::kTriesIfUnseen};
+  // A failure that comes by chance can look as if it needed the runs before it.
+  if (file.finding && !file.history.empty()) return {file.history, tuning::kTriesAfterHistory};
   // What threads did every time on one machine, they may not on a busier one.
   const bool is_by_chance = record.rate < 1 || (file.finding && file.test.threads > 1);
   return {file.history, is_by_chance ? std::llround(tuning::kFailuresToExpect / record.rate) : 1};

@@ -69,6 +69,7 @@ struct Finding {
   Lines stack;
   Lines output;  // What the kernel printed.
   ErrorMap map;
+  int64_t failed_at = 0;  // The last time in a campaign, in milliseconds since 1970.
 
   void move_to(const std::string& new_file);  // The replay command keeps its options.
   bool is_shown_under(const std::string& kernel) const {
@@ -89,6 +90,7 @@ struct KnownFault {
 struct FixedFinding {
   std::string file;
   std::string title;
+  int64_t fixed_at = 0;  // As Finding::failed_at.
 };
 
 enum class Status : uint8_t { passed, failed, skipped };

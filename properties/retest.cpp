@@ -6,6 +6,7 @@
 
 #include "generators/fill.h"
 #include "generators/neighbours.h"
+#include "properties/cpu.h"
 #include "properties/sampler.h"
 #include "properties/tuning.h"
 
@@ -84,6 +85,11 @@ class Retest {
     if (record_.kernel == kernel && !record_.isa.empty() && record_.isa != harness_.kernel().isa)
       return {passes, fmt::format("it failed with the ISA {}, and here {} uses {}", record_.isa,
                                   kernel, harness_.kernel().isa)};
+    // One version of a library can choose other code, or other blocks, on another CPU.
+    if (!record_.version.empty() && record_.version == harness_.kernel().version &&
+        !record_.cpu.empty() && record_.cpu != cpu_name())
+      return {passes, fmt::format("this same version, {}, failed on another CPU, {}",
+                                  record_.version, record_.cpu)};
     if (new_passes_ == 0) return {passes, "no new case like it could be run"};
     return {fixed};
   }

@@ -22,10 +22,11 @@ inline constexpr double kSecondsPerHang = 0.1;      // A brief wait.
 // The harness.
 inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,
 inline constexpr int64_t kHistoryValues = 1 << 21;  // and the values in them.
-inline constexpr int64_t kFewThreads = 4;         // Enough for most races, and each is waited for.
-inline constexpr int kMostUpsetOverlaps = 4;      // In a row, before overlaps are given up.
-inline constexpr double kFailuresToExpect = 20;   // Of a replay by chance, before it passes.
-inline constexpr int64_t kTriesIfUnseen = 300;    // Of a failure that never repeated.
+inline constexpr int64_t kFewThreads = 4;        // Enough for most races, and each is waited for.
+inline constexpr int kMostUpsetOverlaps = 4;     // In a row, before overlaps are given up.
+inline constexpr double kFailuresToExpect = 20;  // Of a replay by chance, before it passes.
+inline constexpr int64_t kTriesIfUnseen = 300;   // Of a failure that never repeated.
+inline constexpr int64_t kTriesAfterHistory = 60;
 inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved,
 inline constexpr std::chrono::seconds kTimeForFirstCases{
     20};  // and for kernels that have run none.
@@ -75,7 +76,7 @@ inline constexpr size_t kQueuesPerSignature = 8;  // Paths share them by their h
 inline constexpr size_t kMostInQueue = 4;
 inline constexpr size_t kMostWaiting = 32;
 inline constexpr size_t kMostFindings = 64;
-inline constexpr size_t kMostFindingsPerSignature = 16;
+inline constexpr size_t kMostFindingsPerSignature = 32;
 inline constexpr size_t kMostUnrepeatedPerSignature = 4;  // They are not shrunk, and may be large.
 inline constexpr size_t kRecordedSteps = 64;              // Of the history in a record,
 inline constexpr int64_t kRecordedValues = 1 << 17;       // and the values in them.

@@ -79,6 +79,7 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("map_channels", f.map.channels);
   visit("map", f.map.cells);
   visit("map_case", f.map.case_text);
+  visit("failed_at", f.failed_at);
 }
 
 template <class Known, class Visit>
@@ -92,6 +93,7 @@ template <class Fixed, class Visit>
 void fixed_fields(Fixed& f, const Visit& visit) {
   visit("file", f.file);
   visit("title", f.title);
+  visit("fixed_at", f.fixed_at);
 }
 
 template <class Kernel, class Visit>

@@ -161,7 +161,7 @@ void SavedCases::settle_open_finding(const Entry& entry, Run run) {
   }
   triage_.count_stored(key_of(file));
   report.notes.push_back(
-      fmt::format("{} has passed, but is not fixed, since {}; deleting the file dismisses it",
+      fmt::format("{} has passed once, but is not fixed, since {}; deleting the file dismisses it",
                   entry.path.string(), standing.doubt));
 }
 

@@ -11,7 +11,8 @@ struct TestedCondition {
   struct Side {
     int cases = 0;
     int failed = 0;
-    int failed_with_some_data = 0;  // A wrong sum can hide behind a clamp or a zero.
+    int failed_with_some_data = 0;     // A wrong sum can hide behind a clamp or a zero.
+    int passed_against_the_cause = 0;  // With no cause, every pass.
   };
 
   std::string text;
@@ -38,7 +39,7 @@ struct Diagnosis {
   Region region;
   std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
   std::optional<Condition> scope;            // Of the finding's key: see key.h.
-  bool needs_rare_data = false;              // It has a cause, and few new cases in its scope fail.
+  bool needs_rare_data = false;  // It has a cause, whose model holds for few new cases anywhere.
 
   Region::Evidence evidence() const {
     return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;
@@ -62,8 +63,9 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 // Fits a condition to the region and tests it, again and again while the test teaches something.
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 
+// With a model, only the failures that it predicts count.
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text);
+                               const std::string& text, const Hypothesis* model = nullptr);
 
 // sums.cpp: these kernels are linear, so one input and one weight at a time show what they add up.
 Lines probe_sums(Experiments& experiments, const Case& failing);

@@ -73,9 +73,12 @@ bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
       is_one_kernel ? key_of_a.signature == key_of_b.signature
                     : without_place(key_of_a.signature) == without_place(key_of_b.signature);
   const std::string condition = condition_on_path(*a.finding, b.finding->path);
-  const bool is_comparable = is_one_kernel || !key_of_a.cause.empty() ||
-                             (condition == condition_on_path(*b.finding, b.finding->path) &&
-                              (!condition.empty() || a.test == b.test));
+  const std::string other = condition_on_path(*b.finding, b.finding->path);
+  const bool is_in_one_place =
+      condition.empty() || other.empty() ? a.test == b.test : condition == other;
+  const bool has_one_error = key_of_a.signature.kind != Kind::mismatch || a.note == b.note;
+  const bool is_comparable =
+      is_one_kernel || !key_of_a.cause.empty() || (is_in_one_place && has_one_error);
   return is_comparable && have_one_signature && key_of_a.repeats == key_of_b.repeats &&
          key_of_a.cause == key_of_b.cause &&
          lies_in_scope(a, (is_one_kernel ? key_of_a : key_of_b).path, key_of_b) &&

@@ -35,7 +35,8 @@ Key key_of(const CaseFile& file);
 // The file's `condition` as it reads on a kernel that has another name for the path.
 std::string condition_on_path(const FindingRecord& record, const std::string& path);
 
-// This runs nothing. So findings of two kernels must have one cause, one condition or one case.
+// This runs nothing. So findings of two kernels must have one cause, or else be wrong alike
+// under one condition.
 bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b);
 
 // "onednn" for onednn/v3-avx2-u8. A bug is one finding across the kernels of a library.

@@ -34,8 +34,8 @@ bool is_conv_word(const Feature& feature) {
   return std::ranges::count(kWords, feature.name) > 0;
 }
 
-// Pairs of features, by their places, that kernels compare: the sizes along one axis, and the
-// threads with what is shared out among them.
+// Pairs of features, by their places, that kernels compare: the sizes along one axis, the channels,
+// and the threads with what is shared out among them.
 const std::vector<std::pair<size_t, size_t>>& comparable_features() {
   static const std::vector<std::pair<size_t, size_t>> pairs = [] {
     const std::span<const Feature> features = all_features();
@@ -47,6 +47,7 @@ const std::vector<std::pair<size_t, size_t>>& comparable_features() {
       for (size_t b = 0; b < features.size(); ++b) {
         const char axis = axis_of(features[a].name);
         if ((axis != '\0' && a != b && axis == axis_of(features[b].name)) ||
+            (features[a].name == "group_inputs" && features[b].name == "group_outputs") ||
             (features[a].name == "threads" && features[b].type == Feature::Type::extent))
           all.emplace_back(a, b);
       }
@@ -70,8 +71,8 @@ struct Term {
 class TermList {
  public:
   TermList(const Samples& seeds, const Samples& failures, const Samples& passes,
-           const std::vector<std::string>& words, bool has_data_terms)
-      : words_(words) {
+           const std::vector<std::string>& words, bool has_all_terms)
+      : words_(words), has_upper_bounds_(has_all_terms) {
     const size_t op = find_feature("op") - all_features().data();
     const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
       return words[static_cast<size_t>((*values)[op])] == name_of(Op::fully_connected);
@@ -83,7 +84,7 @@ class TermList {
         return values;
       };
       feature_ = &all_features()[i];
-      if (feature_->type == Feature::Type::data && !has_data_terms) continue;
+      if (feature_->type == Feature::Type::data && !has_all_terms) continue;
       preference_ = is_of_fc && is_conv_word(*feature_) ? 0.99 : 1;
       seeds_ = column(seeds);
       failures_ = column(failures);
@@ -103,6 +104,8 @@ class TermList {
       failures_ = differences(failures);
       passes_ = differences(passes);
       add("> " + all_features()[smaller].name, 0.8, [](double v) { return v > 0; });
+      if (larger < smaller)
+        add("== " + all_features()[smaller].name, 0.8, [](double v) { return v == 0; });
     }
   }
 
@@ -121,7 +124,8 @@ class TermList {
     add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
   }
   void at_most(double bound, double trust) {
-    add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
+    if (has_upper_bounds_)
+      add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
   }
   void equal(double trust) {
     add(fmt::format("== {}", seeds_[0]), trust, [&](double v) { return v == seeds_[0]; });
@@ -137,7 +141,11 @@ class TermList {
     if (feature_->type == Type::text) add_words();
     if (feature_->type == Type::flag) equal(1);
     if (feature_->type == Type::data) add_magnitudes(failing);
-    if (feature_->type == Type::bytes) add_large_bounds(failing);
+    if (feature_->type == Type::bytes) {
+      add_large_bounds(failing);
+      for (const double value : failing) at_least(value, 0.9);
+      add_upper_bounds(failing, 0.4);
+    }
     if (feature_->type == Type::extent || feature_->type == Type::number) add_numbers(failing);
     if (feature_->type == Type::extent) add_remainders();
   }
@@ -171,10 +179,6 @@ class TermList {
       if (value >= kLargeSize) powers.insert(power_of_two_below(value));
     }
     for (const double power : powers) at_least(power, 1.01);
-    if (feature_->type != Feature::Type::bytes) return;
-    for (const double value : failing) {
-      if (value >= kLargeSize) at_least(value, 0.9);
-    }
   }
 
   void add_numbers(const std::set<double>& failing) {
@@ -182,13 +186,17 @@ class TermList {
     add_large_bounds(failing);
     for (const double value : failing) at_least(value, 1);
     equal(0.95);
-    // Only a bound that lies next to a pass can be the best one.
+    add_upper_bounds(failing, 0.5);
+  }
+
+  // Only a bound that lies next to a pass can be the best one.
+  void add_upper_bounds(const std::set<double>& failing, double trust) {
     std::set<double> upper;
     for (const double pass : passes_) {
       const auto above = failing.lower_bound(pass);
       if (above != failing.begin()) upper.insert(*std::prev(above));
     }
-    for (const double bound : upper) at_most(bound, 0.5);
+    for (const double bound : upper) at_most(bound, trust);
   }
 
   void add_remainders() {
@@ -203,11 +211,19 @@ class TermList {
           [=](double v) { return rest_of(v) == rest; });
       add(fmt::format("% {} != 0", modulus), trust - 0.05,
           [=](double v) { return rest_of(v) != 0; });
+      // A tail that is longer than half a vector often has code of its own.
+      if (modulus >= 4 && std::has_single_bit(static_cast<uint64_t>(modulus))) {
+        add(fmt::format("% {} > {}", modulus, modulus / 2), trust - 0.1,
+            [=](double v) { return rest_of(v) > modulus / 2; });
+        add(fmt::format("% {} >= {}", modulus, modulus / 2), trust - 0.1,
+            [=](double v) { return rest_of(v) >= modulus / 2; });
+      }
     }
     for (Term& term : std::span(terms).subspan(first)) term.remainder_of = feature_;
   }
 
   const std::vector<std::string>& words_;
+  bool has_upper_bounds_;
   const Feature* feature_ = nullptr;
   double preference_ = 1;
   std::vector<double> seeds_;

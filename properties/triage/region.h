@@ -19,9 +19,10 @@ class Region {
  public:
   enum class Evidence : uint8_t {
     all,
-    without_data,  // The condition has no terms about the tensors' values.
-    // As that, and it ignores the passes that the cause's model predicts, as when a dropped zero
-    // point is 0. The condition then says where the model holds, and not where cases fail.
+    // This ignores the passes that the cause's model predicts, as when a dropped zero point is 0.
+    // The condition then says where the model holds, and not where cases fail. The model accounts
+    // for the data and for sizes at which the bug is hard to see, so there are no terms about the
+    // tensors' values and no upper bounds.
     against_the_cause
   };
 

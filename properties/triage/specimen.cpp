@@ -6,6 +6,7 @@
 #include "generators/fill.h"
 #include "generators/shrinker.h"
 #include "oracle/validate.h"
+#include "properties/cpu.h"
 
 namespace quantcheck {
 namespace {
@@ -256,7 +257,8 @@ CaseFile file_of(const Specimen& specimen, const KernelIdentity& kernel) {
                                    .reproducible = specimen.is_reproducible,
                                    .site = failure.site,
                                    .rate = specimen.rate,
-                                   .access = failure.access},
+                                   .access = failure.access,
+                                   .cpu = cpu_name()},
           .note = failure.detail,
           .history = specimen.history};
 }

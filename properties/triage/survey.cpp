@@ -30,7 +30,16 @@ class Surveyor {
         sampler_(experiments.harness().worker(), experiments.harness().kernel(), failing,
                  random_.next()) {}
 
-  enum class Outcome : uint8_t { unknown, passes, fails, fails_with_other_data };
+  enum class Outcome : uint8_t {
+    unknown,
+    passes,
+    passes_as_predicted,
+    fails,
+    fails_with_other_data
+  };
+  static bool is_pass(Outcome outcome) {
+    return outcome == Outcome::passes || outcome == Outcome::passes_as_predicted;
+  }
 
   // Runs the case with its own data, and then with other data. Adds what it sees to the region.
   Outcome sample(const Case& test) {
@@ -57,7 +66,7 @@ class Surveyor {
       if (!pass || is_against_the_cause) pass = std::move(result);
     }
     diagnosis_.region.add_pass(pass->trial.subject(), is_against_the_cause);
-    return Outcome::passes;
+    return is_against_the_cause ? Outcome::passes : Outcome::passes_as_predicted;
   }
 
   TestedCondition test(const std::string& text) {
@@ -76,7 +85,8 @@ class Surveyor {
       TestedCondition::Side& side = goes_out ? tested.outside : tested.inside;
       ++side.cases;
       side.failed += outcome == Outcome::fails ? 1 : 0;
-      side.failed_with_some_data += outcome != Outcome::passes ? 1 : 0;
+      side.failed_with_some_data += is_pass(outcome) ? 0 : 1;
+      side.passed_against_the_cause += outcome == Outcome::passes ? 1 : 0;
       if (goes_out && outcome == Outcome::fails) failing_outside_.push_back(*trial);
     }
     return tested;
@@ -144,7 +154,7 @@ void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& dia
         changed ? surveyor.sample(*changed) : Surveyor::Outcome::unknown;
     if (outcome == Surveyor::Outcome::fails) last_failing = change.subject;
     cures[change.subject].try_emplace(change.value, true).first->second &=
-        outcome == Surveyor::Outcome::passes && passes_as_edited(experiments, edited(change));
+        Surveyor::is_pass(outcome) && passes_as_edited(experiments, edited(change));
   }
   for (const Change& change : literal_changes(shrunk.test())) {
     const auto cure = cures[change.subject].find(change.value);
@@ -183,7 +193,7 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
       const std::optional<Case> test = apply_change(
           {.apply = [&](Case& t) { resize(t, geometry); }}, failing, experiments.contract());
       const Outcome outcome = test ? surveyor.sample(*test) : Outcome::unknown;
-      if (outcome != Outcome::unknown) ++(outcome == Outcome::passes ? passes : failures);
+      if (outcome != Outcome::unknown) ++(Surveyor::is_pass(outcome) ? passes : failures);
     };
     Geometry own = start;
     const int64_t size = dimension.in(own);
@@ -201,9 +211,9 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 }
 
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text) {
-  Diagnosis unused;
-  return Surveyor(experiments, failing, unused).test(text);
+                               const std::string& text, const Hypothesis* model) {
+  Diagnosis diagnosis{.model = model};
+  return Surveyor(experiments, failing, diagnosis).test(text);
 }
 
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
@@ -224,12 +234,13 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
   }
   // A model vouches for each failure that it predicts, so its scope need not fail often.
   if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope) {
-    const std::string shapes = diagnosis.region.condition(Region::Evidence::without_data);
-    const bool is_tested = diagnosis.scope && diagnosis.scope->text() == shapes;
     const TestedCondition::Side inside =
-        is_tested ? TestedCondition::Side{} : surveyor.test(shapes).inside;
-    diagnosis.needs_rare_data = 2 * inside.failed_with_some_data < inside.cases;
-    diagnosis.scope = Condition::parse(diagnosis.region.condition(diagnosis.evidence()));
+        surveyor.test(diagnosis.region.condition(diagnosis.evidence())).inside;
+    // No condition can confine a bug that needs rare data, such as a tie. Its cause is its key.
+    diagnosis.needs_rare_data = !experiments.is_stopped() &&
+                                inside.failed_with_some_data <= 2 * inside.passed_against_the_cause;
+    diagnosis.scope = Condition::parse(
+        diagnosis.needs_rare_data ? "true" : diagnosis.region.condition(diagnosis.evidence()));
   }
   if (diagnosis.scope) surveyor.pass_on_failure_outside(*diagnosis.scope);
 }

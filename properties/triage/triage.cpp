@@ -252,7 +252,6 @@ Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments)
 
   // Diagnose.
   fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
-  if (shares_a_rare_cause(fault)) return Look::nothing_new;
   keep(std::move(fault), &failed);
   return Look::new_finding;
 }
@@ -299,10 +298,12 @@ bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experimen
   learn_condition(experiments, shrunk.test(), wider);
   const auto fails_in_what_it_adds = [&] {
     experiments.begin_stage(0.5);
-    const TestedCondition added =
-        test_condition(experiments, shrunk.test(),
-                       "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")");
-    return !experiments.is_stopped() && (added.inside.cases == 0 || added.mostly_fails_inside());
+    const std::string text =
+        "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")";
+    const TestedCondition::Side added =
+        test_condition(experiments, shrunk.test(), text, wider.model).inside;
+    return !experiments.is_out_of_time() &&
+           added.passed_against_the_cause <= added.failed_with_some_data;
   };
   const bool is_one_bug =
       wider.scope && wider.region.last_seed_fits(wider.evidence()) && fails_in_what_it_adds();
@@ -313,24 +314,6 @@ bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experimen
   fault.diagnosis = std::move(wider);
   fault.key.scope = fault.diagnosis.scope;
   fault.has_changed = true;
-  return true;
-}
-
-// No condition can confine a bug that needs rare data, such as a tie. Its key is its cause alone,
-// and its scope only saves triage the work of finding that cause again.
-bool Triage::shares_a_rare_cause(const Fault& fresh) {
-  if (!fresh.diagnosis.needs_rare_data) return false;
-  const Key key = key_of(file_of(fresh, harness_.kernel()));
-  const auto same = std::ranges::find_if(faults_, [&](const Fault& fault) {
-    return fault.key.signature == key.signature && fault.key.repeats == key.repeats &&
-           fault.key.cause == key.cause && fault.diagnosis.needs_rare_data;
-  });
-  if (same == faults_.end()) return false;
-  Diagnosis& diagnosis = same->diagnosis;
-  diagnosis.region.add_seed(fresh.specimen.result.trial.subject());
-  same->key.scope = diagnosis.scope =
-      Condition::parse(diagnosis.region.condition(diagnosis.evidence()));
-  ++same->duplicates;
   return true;
 }
 
@@ -373,7 +356,11 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
       .entry = entry.number};
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   const bool rests_on_scope = !is_named && record.cause.empty();
-  if (rests_on_scope && is_refuted_here(experiments, file, failed)) return false;
+  const Failure& failure = *failed.verdict.failure;
+  if (rests_on_scope &&
+      ((failure.kind == Kind::mismatch && !file.note.starts_with(failure.detail)) ||
+       is_refuted_here(experiments, file, failed)))
+    return false;
   // One of them fails for every case of some kind, and the other only for rare data.
   const auto has_other_scope = [&](const Diagnosis& diagnosis) {
     const std::optional<TestedCondition>& tested = diagnosis.condition;
@@ -381,8 +368,13 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
            tested->inside.failed == tested->inside.cases;
   };
   if (!is_named && own != nullptr) {  // Both kernels have just found it.
-    if (!has_other_scope(own->diagnosis)) own->entry = entry.number;
-    return own->entry.has_value();
+    if (has_other_scope(own->diagnosis)) return false;
+    if (own->specimen.test() != fault.specimen.test()) {
+      own->specimen = std::move(fault.specimen);
+      own->diagnosis.passes_if = own->diagnosis.sums = {};  // Those were about its own reproducer.
+    }
+    own->entry = entry.number;
+    return true;
   }
   Diagnosis& diagnosis = fault.diagnosis;
   if (entry.diagnosis && &file == &entry.file) {

@@ -82,7 +82,6 @@ class Triage {
   Result without_bystander(const Result& failed, Experiments& experiments);
   bool is_duplicate(const Specimen& shrunk, Experiments& experiments);
   bool widens(Fault& fault, const Specimen& shrunk, Experiments& experiments);
-  bool shares_a_rare_cause(const Fault& fresh);
   bool is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments& experiments);
   void keep(Fault fault, const Result* as_found);
 
