@@ -18,14 +18,15 @@ class Verdicts : public Shell {
   KernelReport kernel() const { return report().kernels.at(0); }
   std::string file() const { return kernel().findings.at(0).file; }
 
-  // Each search must save one file, on which `replay` and `shrink` fail too.
+  // Each search must save a file, on which `replay` and `shrink` fail too.
   std::vector<CaseFile> found_by_each(const std::string& name, const std::string& options = "",
-                                      const std::string& narrowing = "") {
+                                      const std::string& narrowing = "", size_t most_files = 1) {
     std::vector<CaseFile> files;
     for (const std::string& command : searching_commands()) {
       expect(1, "rm -rf corpus && " +
                     on(name, command + " --jobs 1 --cases 300 " + options + narrowing));
-      REQUIRE_MESSAGE(kernel().findings.size() == 1, out);
+      REQUIRE_MESSAGE(!kernel().findings.empty(), out);
+      CHECK_MESSAGE(kernel().findings.size() <= most_files, out);
       CHECK(kernel().findings.front().reproducible);
       const std::string saved = file();
       files.push_back(read_case(folder / saved));
@@ -103,8 +104,10 @@ TEST_CASE_FIXTURE(Verdicts, "a failure that depends on the heap's addresses repl
 
 TEST_CASE_FIXTURE(Verdicts, "a crash when threads overlap is a failure") {
   // In a small case, the first thread has finished before the second starts, unless it is held.
+  // By the machine's load, a race repeats always, by chance, or only in a process that has warmed
+  // up. Failures that repeat in different ways are kept apart.
   for (const CaseFile& file :
-       found_by_each("wrong/race", "", " --where 'depth * rows * group_outputs < 200'"))
+       found_by_each("wrong/race", "", " --where 'depth * rows * group_outputs < 200'", 3))
     CHECK(file.test.threads > 1);
 }
 
