@@ -5,12 +5,16 @@
 namespace quantcheck {
 namespace {
 
-// Everything about a case but its numbers and their types.
+// Everything about a case but its numbers, their types, and the axes of one in an FC's input.
 std::string shape_of(const Case& test) {
   std::string text = fmt::format("{} {} {} {} {} {} {}", name_of(test.op), name_of(test.layout),
                                  test.groups, test.axis, test.threads > 1,
                                  !test.earlier_calls.empty(), to_string(test.weights.shape));
-  for (const Tensor& input : test.inputs) text += to_string(input.shape);
+  for (const Tensor& input : test.inputs) {
+    Shape shape = input.shape;
+    if (test.op == Op::fully_connected) std::erase(shape, 1);
+    text += to_string(shape);
+  }
   for (const Window& w : test.windows)
     text += to_string(Shape{w.stride, w.dilation, w.pad_begin, w.pad_end, w.output_padding});
   return text;
