@@ -13,8 +13,16 @@
 namespace quantcheck {
 namespace {
 
-constexpr std::array kLibraries{"xnnpack/*", "onednn/v2-*", "onednn/v3-*",   "gemmlowp/*",
-                                "fbgemm/*",  "torch/*",     "onnxruntime/*", "tflite/*"};
+// A library whose kernels are built as several plugins, as gemmlowp's are, is searched as one.
+std::vector<std::string> library_globs() {
+  std::set<std::string> globs;
+  for (const BundledPlugin& plugin : bundled_plugins()) {
+    const std::string& prefix = plugin.prefix;
+    if (plugin.name == "builtin" || plugin.name == "planted") continue;
+    globs.insert(prefix.substr(0, prefix.find_last_of("/-") + 1) + "*");
+  }
+  return {globs.begin(), globs.end()};
+}
 
 std::string short_name(const KnownFinding& fault) {
   return (fault.path.parent_path().filename() / fault.path.stem()).string();
@@ -97,7 +105,7 @@ int main(int argc, char** argv) try {
   const SearchOptions options{.seed = argc > 2 ? std::stoull(argv[2]) : 1,
                               .time = std::chrono::seconds(argc > 1 ? std::stoi(argv[1]) : 120),
                               .jobs = static_cast<int>(std::thread::hardware_concurrency())};
-  std::vector<std::string> globs(kLibraries.begin(), kLibraries.end());
+  std::vector<std::string> globs = library_globs();
   if (argc > 3) globs.assign(argv + 3, argv + argc);
   Rediscovery rediscovery;
   for (const std::string& glob : globs) rediscovery.search_library(glob, options);

@@ -4,7 +4,7 @@ add_executable(quantcheck arguments.cpp bench_command.cpp common.cpp console.cpp
 add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(quantcheck PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
-target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_models CLI11::CLI11)
+target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_reproducers CLI11::CLI11)
 set_target_properties(quantcheck PROPERTIES EXPORT_NAME cli
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "corpus/store.h"
-#include "models/export/export.h"
+#include "libraries/reproducers.h"
 #include "oracle/formats.h"
 #include "oracle/quantizer.h"
 
@@ -118,7 +118,8 @@ Export export_as(const Arguments& arguments, const CaseFile& file) {
                                 ? "this file names no kernel; give one with --kernel"
                                 : fmt::format("the finding is on {}; export it as {}", kernel,
                                               has_script(file) ? ".py" : ".c, .npz or .md")));
-  return export_program(case_for_program(file), {arguments.out.filename(), frameworks_folder()});
+  const CaseFile shown = case_for_program(file);
+  return export_program(shown, {arguments.out.filename(), library_location(kernel_of(shown))});
 }
 
 void move_to_kernel(const Arguments& arguments, CaseFile& file) {

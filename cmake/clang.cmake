@@ -1,27 +1,43 @@
 # The fuzzer and what it watches need clang, whichever compiler builds the rest. Sets
 # QUANTCHECK_HAS_CLANG, and quantcheck_use_clang() swaps the compiler of one target.
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  set(clang "${CMAKE_CXX_COMPILER}")
-else()
-  find_program(QUANTCHECK_CLANG NAMES clang++-19 clang++-20 clang++-21)
-  set(clang "${QUANTCHECK_CLANG}")
+set(clang_target "")
+if(CMAKE_CROSSCOMPILING AND CMAKE_LIBRARY_ARCHITECTURE)
+  set(clang_target --target=${CMAKE_LIBRARY_ARCHITECTURE})
 endif()
 
+# A clang will do if it has libFuzzer, and if it can compile libstdc++'s views, which 15 cannot.
+function(quantcheck_check_clang result clang)
+  set(probe "${PROJECT_BINARY_DIR}/CMakeFiles/clang_probe")
+  file(WRITE "${probe}.cpp" [[
+    #include <ranges>
+    extern "C" int LLVMFuzzerTestOneInput(const char*, std::size_t size) {
+      return std::ranges::empty(std::views::iota(0, int(size)) | std::views::reverse);
+    }]])
+  execute_process(COMMAND "${clang}" ${clang_target} -std=c++20 -fsanitize=fuzzer,address
+                          "${probe}.cpp" -o "${probe}" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(candidates clang++-19 clang++-20 clang++-21 clang++ clang++-18 clang++-17 clang++-16)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(candidates "${CMAKE_CXX_COMPILER}")
+endif()
 set(QUANTCHECK_HAS_CLANG FALSE)
-if(clang)
-  execute_process(COMMAND "${clang}" -fsanitize=fuzzer,address "-###" -x c++ /dev/null
-                  ERROR_VARIABLE commands OUTPUT_QUIET)
-  string(REGEX MATCH "[^\"]*libclang_rt\\.fuzzer[^\"]*" runtime "${commands}")
-  if(EXISTS "${runtime}")
+if(QUANTCHECK_FUZZER)
+  # Folders come first, so that a conda environment's clang goes with that environment's libraries.
+  find_program(QUANTCHECK_CLANG NAMES ${candidates} NAMES_PER_DIR VALIDATOR quantcheck_check_clang)
+  if(QUANTCHECK_CLANG)
     set(QUANTCHECK_HAS_CLANG TRUE)
   endif()
 endif()
 
 function(quantcheck_use_clang target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMPILE;LINK")
-  target_compile_options(${target} PRIVATE -g1 ${arg_COMPILE})
-  target_link_options(${target} PRIVATE ${arg_LINK})
+  target_compile_options(${target} PRIVATE -g1 ${clang_target} ${arg_COMPILE})
+  target_link_options(${target} PRIVATE ${clang_target} ${arg_LINK})
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     return()
   endif()

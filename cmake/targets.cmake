@@ -3,6 +3,11 @@
 # The program finds its worker and its kernel libraries here, relative to itself.
 set(QUANTCHECK_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/quantcheck")
 
+string(REGEX MATCH "^(x86_64|AMD64)$" QUANTCHECK_X86_64 "${CMAKE_SYSTEM_PROCESSOR}")
+string(REGEX MATCH "^(aarch64|arm64)$" QUANTCHECK_AARCH64 "${CMAKE_SYSTEM_PROCESSOR}")
+
+# A compiler that we have not tried will have new warnings, which must not stop a user's build.
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${QUANTCHECK_STRICT})
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 # Clang blames its caller for what std::stable_sort uses inside libstdc++ 12.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
@@ -43,3 +48,20 @@ function(quantcheck_plugin name)
 endfunction()
 
 add_custom_target(quantcheck_runtime)
+
+# Adds a plugin to plugins.json, from which the program learns what comes with it. `list` gives
+# `reason` if the plugin's file is not there.
+function(quantcheck_list_plugin name prefix reason)
+  string(REGEX REPLACE "([\\\"])" "\\\\\\1" reason "${reason}")
+  get_property(entries GLOBAL PROPERTY quantcheck_plugins)
+  if(entries)
+    string(APPEND entries ",\n")
+  endif()
+  string(APPEND entries "{\"name\": \"${name}\", \"prefix\": \"${prefix}\", \"if_missing\": \"${reason}\"}")
+  set_property(GLOBAL PROPERTY quantcheck_plugins "${entries}")
+endfunction()
+
+function(quantcheck_write_plugin_list)
+  get_property(entries GLOBAL PROPERTY quantcheck_plugins)
+  file(WRITE "${QUANTCHECK_RUNTIME_DIR}/plugins.json" "[\n${entries}\n]\n")
+endfunction()

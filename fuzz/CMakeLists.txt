@@ -6,9 +6,14 @@ if(QUANTCHECK_TESTS)
   quantcheck_test(mutator_test SOURCES mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
 endif()
 
-if(NOT QUANTCHECK_FUZZER OR NOT QUANTCHECK_HAS_CLANG)
+if(NOT QUANTCHECK_FUZZER)
+  quantcheck_report(fuzz "SKIPPED: QUANTCHECK_FUZZER is off")
+  return()
+elseif(NOT QUANTCHECK_HAS_CLANG)
+  quantcheck_report(fuzz "SKIPPED: install clang 16 or newer, with libFuzzer (libclang-rt-dev)")
   return()
 endif()
+quantcheck_report(fuzz "with ${QUANTCHECK_CLANG}")
 
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 set(engine -fsanitize=fuzzer)
@@ -48,11 +53,9 @@ function(instrumented_plugin name)
   quantcheck_use_clang(${name} COMPILE -fsanitize=fuzzer-no-link ${sanitizers})
 endfunction()
 
-file(GLOB builtin ../kernels/builtin/*.cpp)
-if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(FILTER builtin EXCLUDE REGEX "avx2")
-endif()
-instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp ${builtin})
+instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp
+                    ../kernels/builtin/formats.cpp ../kernels/builtin/scalar.cpp
+                    ${QUANTCHECK_BUILTIN_SOURCES})
 set_target_properties(builtin-fuzz PROPERTIES PREFIX "" EXPORT_COMPILE_COMMANDS OFF
                       LIBRARY_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
 set_target_properties(quantcheck-worker-sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -12,8 +12,8 @@ std::filesystem::path chooser_program() {
   const std::filesystem::path program = runtime_directory() / "quantcheck-chooser";
   if (std::filesystem::exists(program)) return program;
   throw Error(
-      "the fuzzer is not built: it needs clang-19 and libclang-rt-19-dev, and ./run fuzz installs "
-      "them");
+      "the fuzzer is not built: it needs clang 16 or newer with libFuzzer, such as clang-19 and "
+      "libclang-rt-19-dev, and ./run fuzz installs them");
 }
 
 Fuzzer::Fuzzer(Harness& harness, const std::filesystem::path& inputs,

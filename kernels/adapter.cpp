@@ -1,5 +1,7 @@
 #include "kernels/adapter.h"
 
+#include <sys/auxv.h>
+
 #include <map>
 #include <memory>
 
@@ -79,8 +81,15 @@ std::string missing_isa(std::string_view isa) {
       {"avx512-vnni", avx512 && __builtin_cpu_supports("avx512vnni")},
       {"avx512-bf16", avx512 && __builtin_cpu_supports("avx512bf16")},
       {"amx", avx512 && __builtin_cpu_supports("amx-int8")}};
-  if (present.at(isa)) return "";
+#elif defined(__aarch64__)
+  const std::map<std::string_view, bool> present{
+      {"neon", true},
+      {"neon-dot", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
+      {"neon-i8mm", (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0}};
+#else
+  const std::map<std::string_view, bool> present;
 #endif
+  if (present.contains(isa) && present.at(isa)) return "";
   return "this CPU has no " + std::string(isa);
 }
 

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "models/export/common.h"
-#include "models/export/programs/program.h"
+#include "models/export/program.h"
 #include "models/fuzz_entry.h"
 #include "models/inputs.h"
 #include "models/test_support.h"
@@ -101,8 +101,10 @@ TEST_CASE_FIXTURE(Shell,
       write_file(folder / name, export_c({test}).bytes);
       compile += " " + name;
     }
-    for (const auto maker : {fbgemm_program, gemmlowp_program, xnnpack_program})
-      CHECK(contains(error_of([&, &one = test] { maker(one, "avx2"); }), " cannot express "));
+    for (const char* kernel : {"fbgemm/packed-avx2", "gemmlowp/avx2", "xnnpack/avx2"}) {
+      const CaseFile file{test, {}, FindingRecord{kernel}};
+      CHECK(contains(error_of([&] { export_program(file, {}); }), " cannot express "));
+    }
     Case last = calls_of(test).back();
     last.layout = Layout::nhwc;
     const Reference reference = reference_of(last);

@@ -240,11 +240,12 @@ importlib.util.find_spec = lambda name, *rest: None if name == "tensorflow" else
 
 TEST_CASE_FIXTURE(Python, "a delegate sees the version and the release that the converter writes") {
   write_file(folder / "dump.py", fmt::format(R"(import pathlib
-from quantcheck import Kernel, Unsupported, _tflite_model, _tflite_operators
+from quantcheck import Kernel, Unsupported
+from quantcheck_tflite import model, operators
 def run(p, state):
-    pathlib.Path("{}").write_bytes(_tflite_model.build(p))
+    pathlib.Path("{}").write_bytes(model.build(p))
     raise Unsupported()
-KERNELS = [Kernel(name="dump/model", select=_tflite_operators.operator_for, run=run)]
+KERNELS = [Kernel(name="dump/model", select=operators.operator_for, run=run)]
 )",
                                              (folder / "seen.tflite").string()));
   CHECK(run_with(python, "replay --plugin dump.py " +

@@ -5,7 +5,7 @@
 #include "cli/test_shell.h"
 #include "corpus/store.h"
 #include "generators/cases.h"
-#include "models/export/export.h"
+#include "libraries/reproducers.h"
 #include "models/model.h"
 #include "oracle/describe.h"
 #include "oracle/error.h"

@@ -19,7 +19,7 @@ function(add_inner_loops isa)
 endfunction()
 
 add_inner_loops(Baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(QUANTCHECK_X86_64)
   add_inner_loops(Avx2 -mavx2 -mfma)
   add_inner_loops(Avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
 endif()

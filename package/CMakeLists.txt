@@ -58,8 +58,11 @@ if(TARGET quantcheck-fuzzer)
   install(TARGETS quantcheck-fuzzer DESTINATION libexec)
 endif()
 
-# What points into .frameworks works only on this machine, so the .deb leaves it out.
-set(tied_to_frameworks "/(fbgemm|ggml|onednn3|onnxruntime|torch)\\.so$|/frameworks-folder$")
+# A plugin for a library in .frameworks, or for a user's build, works only on this machine. So the
+# .deb leaves it out.
+get_property(local_plugins GLOBAL PROPERTY quantcheck_local_plugins)
+list(JOIN local_plugins "|" local_plugins)
+set(tied_to_frameworks "/(${local_plugins})\\.(so|location)$")
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
         REGEX "${tied_to_frameworks}|/__pycache__$" EXCLUDE)
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS

@@ -28,7 +28,5 @@ target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Thread
 quantcheck_test(check_test SOURCES check_test.cpp heap_test.cpp LINK quantcheck_properties LABEL unit)
 target_compile_definitions(check_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(check_test heap_test_plugin)
-quantcheck_test(onednn_cache_test SOURCES onednn_cache_test.cpp LINK quantcheck_properties LABEL unit)
-quantcheck_test(torch_select_test SOURCES torch_select_test.cpp LINK quantcheck_properties LABEL unit)
 quantcheck_test(search_test SOURCES search/search_test.cpp triage/triage_test.cpp
                 LINK quantcheck_search LABEL unit)

@@ -17,7 +17,7 @@ quantcheck_library(quantcheck_worker
   SOURCES catalog.cpp connection.cpp cores.cpp encoding.cpp fibers.cpp firmware.cpp spawn.cpp stack.cpp
           symbols.cpp worker.cpp
   PUBLIC quantcheck_corpus Threads::Threads
-  PRIVATE quantcheck_kernel ${DW_LIBRARY} ${ELF_LIBRARY})
+  PRIVATE quantcheck_kernel nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY})
 add_dependencies(quantcheck_worker quantcheck_runtime)
 
 if(QUANTCHECK_TESTS)

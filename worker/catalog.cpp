@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "corpus/store.h"
 #include "oracle/condition.h"
@@ -11,18 +13,10 @@
 
 namespace quantcheck {
 
-struct Catalog::Library {
-  std::string_view plugin;
-  std::string_view prefix;  // Of its kernels' names.
-  std::string_view remedy;
-};
-
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFrameworks = "run ./run frameworks";
-constexpr std::string_view kGemmlowp = "install libgemmlowp-dev and run ./run";
 constexpr std::string_view kPlanted = "planted/";
 constexpr std::string_view kTflite = "tflite";
 
@@ -43,8 +37,8 @@ Launch launch_of(fs::path plugin, const std::string& runner) {
 std::string chosen_python(bool for_tflite) {
   const char* chosen = std::getenv("QUANTCHECK_PYTHON");
   if (chosen != nullptr && *chosen != '\0') return chosen;
-  const std::string python = frameworks_folder() + "/tflite/bin/python";
-  return for_tflite && fs::exists(python) ? python : "";
+  const std::vector<std::string> location = library_location("tflite/");
+  return for_tflite && !location.empty() && fs::exists(location[0]) ? location[0] : "";
 }
 
 std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, bool for_tflite,
@@ -106,9 +100,24 @@ fs::path runtime_directory() {
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
 }
 
-std::string frameworks_folder() {
-  const fs::path record = runtime_directory() / "frameworks-folder";
-  return fs::exists(record) ? read_file(record) : "";
+const std::vector<BundledPlugin>& bundled_plugins() {
+  static const std::vector<BundledPlugin> plugins = [] {
+    std::vector<BundledPlugin> all;
+    for (const auto& entry : nlohmann::json::parse(read_file(runtime_directory() / "plugins.json")))
+      all.push_back({entry.at("name"), entry.at("prefix"), entry.at("if_missing")});
+    return all;
+  }();
+  return plugins;
+}
+
+std::vector<std::string> library_location(std::string_view kernel) {
+  std::vector<std::string> lines;
+  for (const BundledPlugin& plugin : bundled_plugins()) {
+    if (!kernel.starts_with(plugin.prefix)) continue;
+    std::ifstream file(runtime_directory() / (plugin.name + ".location"));
+    for (std::string line; std::getline(file, line);) lines.push_back(line);
+  }
+  return lines;
 }
 
 Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner,
@@ -134,14 +143,14 @@ Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner,
   }
 }
 
-const std::vector<KernelInfo>& Catalog::load(const Library& library) {
-  const auto [entry, is_new] = loaded_.try_emplace(library.plugin);
+const std::vector<KernelInfo>& Catalog::load(const BundledPlugin& library) {
+  const auto [entry, is_new] = loaded_.try_emplace(library.name);
   if (!is_new) return entry->second;
   KernelInfo missing;
   missing.name = fmt::format("{}*", library.prefix);
-  missing.unavailable = fmt::format("not built: {}", library.remedy);
+  missing.unavailable = fmt::format("not built: {}", library.if_missing);
   try {
-    entry->second = list_bundled_kernels(library.plugin, runner_);
+    entry->second = list_bundled_kernels(library.name, runner_);
     // It is now known to load, and loading it once saves that time after every crash.
     for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
     if (!entry->second.empty()) return entry->second;
@@ -154,26 +163,11 @@ const std::vector<KernelInfo>& Catalog::load(const Library& library) {
 }
 
 std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
-  static constexpr Library kLibraries[] = {
-      {"builtin", "builtin/", "run ./run"},
-      {"xnnpack", "xnnpack/", "install libxnnpack-dev and run ./run"},
-      {"onednn2", "onednn/v2-", "install libdnnl-dev and run ./run"},
-      {"onednn3", "onednn/v3-", kFrameworks},
-      {"gemmlowp_scalar", "gemmlowp/scalar", kGemmlowp},
-      {"gemmlowp_sse41", "gemmlowp/sse41", kGemmlowp},
-      {"gemmlowp_avx2", "gemmlowp/avx2", kGemmlowp},
-      {"fbgemm", "fbgemm/", kFrameworks},
-      {"torch", "torch/", kFrameworks},
-      {"ggml", "ggml/", kFrameworks},
-      {"onnxruntime", "onnxruntime/", kFrameworks},
-      {kTflite, "tflite/", kFrameworks},
-      {"planted", kPlanted, "run ./run"},
-  };
   std::vector<KernelInfo> found;
   for (const KernelInfo& kernel : plugin_kernels_) {
     if (matches_glob(glob, kernel.name)) found.push_back(kernel);
   }
-  for (const Library& library : kLibraries) {
+  for (const BundledPlugin& library : bundled_plugins()) {
     if (is_remote_ || !may_match(glob, library.prefix)) continue;
     for (const KernelInfo& kernel : load(library)) {
       // The names in a missing library are not known, so any pattern under its prefix may mean one.

@@ -13,8 +13,17 @@ namespace quantcheck {
 // Where the worker and the bundled plugins are, for the running program.
 std::filesystem::path runtime_directory();
 
-// Where ./run frameworks has put its libraries; empty if it has not.
-std::string frameworks_folder();
+// A plugin that comes with quantcheck, whether or not this build has it.
+struct BundledPlugin {
+  std::string name;
+  std::string prefix;      // Of its kernels' names.
+  std::string if_missing;  // Why it was not built, or how to get it.
+};
+const std::vector<BundledPlugin>& bundled_plugins();
+
+// Where the build found a bundled kernel's library: the compiler flags that find it, or for a
+// library in Python the interpreter. Empty if it was not found, or needs no flag.
+std::vector<std::string> library_location(std::string_view kernel);
 
 class Catalog {
  public:
@@ -30,8 +39,7 @@ class Catalog {
   std::vector<KernelInfo> matching(const std::string& glob);
 
  private:
-  struct Library;
-  const std::vector<KernelInfo>& load(const Library& library);
+  const std::vector<KernelInfo>& load(const BundledPlugin& library);
 
   std::string runner_;
   bool is_remote_;

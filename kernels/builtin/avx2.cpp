@@ -1,15 +1,81 @@
-// What the AVX2 kernels share: the walk over the rows, the zero-point terms and the output stage.
-#include "kernels/builtin/avx2.h"
-
+// Microkernels on vpmaddubsw, which adds two u8 x s8 products in int16, and saturates.
 #include <immintrin.h>
 
 #include <algorithm>
-#include <numeric>
+#include <cstring>
 
-#include "kernels/builtin/scalar.h"
+#include "kernels/builtin/avx2.h"
 
-namespace quantcheck::kernels::avx2 {
+namespace quantcheck::kernels::simd {
 namespace {
+
+constexpr int64_t kLanes = 8;
+constexpr int64_t kVectorBytes = 32;
+
+QC_AVX2 __m256i load_vector(const void* address) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(address));
+}
+
+QC_AVX2 void store_vector(void* address, __m256i vector) {
+  _mm256_storeu_si256(static_cast<__m256i*>(address), vector);
+}
+
+QC_AVX2 __m256i add_quads(__m256i sums, __m256i inputs, const int8_t* weights) {
+  const __m256i pairs = _mm256_maddubs_epi16(inputs, load_vector(weights));
+  return _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+QC_AVX2 const int8_t* multiply_patch(const uint8_t* patch, int64_t depth, const int8_t* packed,
+                                     int64_t channels, int32_t* sums) {
+  for (int64_t c = 0; c < channels; c += kLanes) {
+    __m256i block = _mm256_setzero_si256();
+    for (int64_t k = 0; k < depth; k += kQuad, packed += kVectorBytes) {
+      int32_t quad = 0;
+      std::memcpy(&quad, patch + k, sizeof quad);
+      block = add_quads(block, _mm256_set1_epi32(quad), packed);
+    }
+    store_vector(sums + c, block);
+  }
+  return packed;
+}
+
+// Sixteen channels at a time. Interleaving two taps makes them the instruction's pair.
+QC_AVX2 void multiply_depthwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
+                                int64_t channels, int32_t* sums) {
+  for (int64_t c = 0; c < channels; c += 2 * kLanes) {
+    __m256i low = _mm256_setzero_si256();
+    __m256i high = _mm256_setzero_si256();
+    for (size_t tap = 0; tap < pixels.size(); tap += 2, packed += kVectorBytes) {
+      const uint8_t* partner = pixels[std::min(tap + 1, pixels.size() - 1)];
+      const __m128i a = _mm_loadu_si128(reinterpret_cast<const __m128i*>(pixels[tap] + c));
+      const __m128i b = _mm_loadu_si128(reinterpret_cast<const __m128i*>(partner + c));
+      const __m256i interleaved =
+          _mm256_set_m128i(_mm_unpackhi_epi8(a, b), _mm_unpacklo_epi8(a, b));
+      const __m256i pairs = _mm256_maddubs_epi16(interleaved, load_vector(packed));
+      low = _mm256_add_epi32(low, _mm256_cvtepi16_epi32(_mm256_castsi256_si128(pairs)));
+      high = _mm256_add_epi32(high, _mm256_cvtepi16_epi32(_mm256_extracti128_si256(pairs, 1)));
+    }
+    store_vector(sums + c, low);
+    store_vector(sums + c + kLanes, high);
+  }
+}
+
+// A vector of output channels spans several groups, so each lane gathers from its own group.
+QC_AVX2 void multiply_groupwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
+                                std::span<const int32_t> group_starts, int64_t group_inputs,
+                                int32_t* sums) {
+  for (size_t c = 0; c < group_starts.size(); c += kLanes) {
+    const __m256i starts = load_vector(&group_starts[c]);
+    __m256i block = _mm256_setzero_si256();
+    for (const uint8_t* pixel : pixels) {
+      for (int64_t k = 0; k < group_inputs; k += kQuad, packed += kVectorBytes) {
+        const auto* base = reinterpret_cast<const int*>(pixel + k);
+        block = add_quads(block, _mm256_i32gather_epi32(base, starts, 1), packed);
+      }
+    }
+    store_vector(sums + c, block);
+  }
+}
 
 // Clamps in float first: vcvtps2dq turns anything past int32 into INT32_MIN.
 QC_AVX2 void requantize(const Operands& operands, const float* multipliers, const float* float_bias,
@@ -28,131 +94,52 @@ QC_AVX2 void requantize(const Operands& operands, const float* multipliers, cons
   }
 }
 
-class Call {
- public:
-  QC_AVX2 explicit Call(const qc_problem& problem)
-      : output_(*problem.output),
-        operands_(problem, QC_ROUND_F32_HALF_EVEN),
-        layer_(operands_.layer),
-        symmetric_(has_symmetric_weights(problem)),
-        multipliers_(layer_.outputs() + kSlack),
-        float_bias_(multipliers_.size()),
-        sums_(multipliers_.size()) {
-    const int32_t shift = problem.inputs[0]->dtype == QC_S8 ? 128 : 0;
-    const int32_t zero = operands_.input_zero + shift;
-    // The pixel after the last one is the padding.
-    image_.assign(operands_.input.size() + layer_.inputs() + kSlack, static_cast<uint8_t>(zero));
-    std::ranges::transform(operands_.input, image_.begin(),
-                           [&](int16_t value) { return static_cast<uint8_t>(value + shift); });
-    for (int64_t c = 0; c < layer_.outputs(); ++c) {
-      const auto filter = operands_.filter(c);
-      const int64_t centered = std::accumulate(filter.begin(), filter.end(), int64_t{0}) -
-                               layer_.depth() * operands_.weight_zero[c];
-      offsets_.push_back(operands_.bias[c] - zero * centered);
-      multipliers_[c] = static_cast<float>(operands_.multiplier(c));
-      if (operands_.float_bias.empty()) continue;
-      float_bias_[c] = static_cast<float>(
-          operands_.float_bias[c] / (double{operands_.input_scale} * operands_.weight_scale[c]));
+RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights) {
+  constexpr int64_t kBlock = 2 * kLanes;
+  const int64_t taps = layer.taps();
+  const int64_t pairs = round_up(taps, 2) / 2;
+  std::vector<int8_t> packed(round_up(layer.groups, kBlock) * pairs * 2);
+  for (int64_t c = 0; c < layer.groups; ++c) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      packed[(c / kBlock * pairs + tap / 2) * kVectorBytes + c % kBlock * 2 + tap % 2] =
+          static_cast<int8_t>(weights[c * taps + tap]);
     }
   }
+  return [channels = layer.groups, packed = std::move(packed)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) {
+    multiply_depthwise(pixels, packed.data(), channels, sums);
+  };
+}
 
-  void run(const RowKernel& row_kernel) {
-    std::vector<int64_t> indices;
-    std::vector<const uint8_t*> pixels(layer_.taps());
-    for (int64_t row = 0, rows = layer_.rows(); row < rows; ++row) {
-      layer_.find_pixels(row, indices);
-      std::ranges::transform(indices, pixels.begin(), [&](int64_t index) {
-        return &image_[index < 0 ? operands_.input.size() : index * layer_.inputs()];
-      });
-      row_kernel(pixels, sums_.data());
-      add_zero_point_terms(pixels);
-      store_row(row);
-    }
+RowKernel pack_groupwise(const Layer& layer, std::span<const int16_t> weights) {
+  const int64_t inputs = layer.group_inputs;
+  const int64_t padded_inputs = round_up(inputs, kQuad);
+  std::vector<int16_t> padded(layer.outputs() * layer.taps() * padded_inputs);
+  for (int64_t i = 0; i < std::ssize(weights); ++i) {
+    padded[i / inputs * padded_inputs + i % inputs] = weights[i];
   }
-
- private:
-  QC_AVX2 void add_zero_point_terms(std::span<const uint8_t* const> pixels) {
-    for (int64_t group = 0, c = 0; group < layer_.groups; ++group) {
-      int64_t patch_sum = 0;
-      for (size_t tap = 0; tap < pixels.size() && !symmetric_; ++tap) {
-        const uint8_t* first = pixels[tap] + group * layer_.group_inputs;
-        patch_sum = std::accumulate(first, first + layer_.group_inputs, patch_sum);
-      }
-      for (int64_t i = 0; i < layer_.group_outputs; ++i, ++c) {
-        sums_[c] =
-            static_cast<int32_t>(sums_[c] + offsets_[c] - patch_sum * operands_.weight_zero[c]);
-      }
-    }
+  std::vector<int8_t> packed;
+  pack_quads(padded, layer.taps() * padded_inputs, kLanes, packed);
+  std::vector<int32_t> starts(round_up(layer.outputs(), kLanes));
+  for (int64_t c = 0; c < layer.outputs(); ++c) {
+    starts[c] = static_cast<int32_t>(c / layer.group_outputs * inputs);
   }
-
-  void store_row(int64_t row) {
-    const int64_t first = layer_.output_offset(row, 0);
-    const int64_t step = layer_.output_offset(row, 1) - first;
-    const int64_t outputs = layer_.outputs();
-    int32_t* sums = sums_.data();
-    if (!is_8_bit(output_)) {
-      for (int64_t c = 0; c < outputs; ++c)
-        store(output_, first + c * step, operands_.finish(operands_.scale(sums[c], c)));
-      return;
-    }
-    requantize(operands_, multipliers_.data(), float_bias_.data(), sums);
-    uint8_t* bytes = static_cast<uint8_t*>(output_.data) + first;
-    for (int64_t c = 0; c < outputs; ++c) bytes[c * step] = static_cast<uint8_t>(sums[c]);
-  }
-
-  const qc_tensor& output_;
-  const Operands operands_;
-  const Layer& layer_;
-  bool symmetric_;
-  std::vector<uint8_t> image_;
-  std::vector<int64_t> offsets_;
-  std::vector<float> multipliers_;
-  std::vector<float> float_bias_;
-  std::vector<int32_t> sums_;
-};
-
-using Takes = bool (*)(const qc_problem&, const Layer&);
-using Pack = RowKernel (*)(const Layer&, std::span<const int16_t>);
-
-Kernel make_kernel(const std::string& path, Takes takes, Pack pack) {
-  return {.name = "builtin/avx2-" + path,
-          .rounding = QC_ROUND_F32_HALF_EVEN,
-          .saturation = QC_SATURATES_ADJACENT_PAIRS,
-          .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
-          .isa = "avx2",
-          .unavailable = missing_isa("avx2"),
-          .select =
-              [=](const qc_problem& p) {
-                return p.op != QC_CONCAT && p.weights->dtype == QC_S8 && takes(p, Layer(p)) ? path
-                                                                                            : "";
-              },
-          .prepare = [=](const qc_problem& first) -> Run {
-            const Layer layer(first);
-            return [row_kernel = pack(layer, unpack(*first.weights, layer.channels_first))](
-                       const qc_problem& problem) { Call(problem).run(row_kernel); };
-          }};
+  return [inputs, packed = std::move(packed), starts = std::move(starts)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) {
+    multiply_groupwise(pixels, packed.data(), starts, inputs, sums);
+  };
 }
 
 }  // namespace
 
 std::vector<Kernel> kernels() {
-  return {
-      make_kernel(
-          "fc", [](const qc_problem& p, const Layer&) { return p.op == QC_FULLY_CONNECTED; },
-          pack_gemm),
-      make_kernel(
-          "conv", [](const qc_problem& p, const Layer&) { return p.op != QC_FULLY_CONNECTED; },
-          pack_gemm),
-      make_kernel(
-          "depthwise",
-          [](const qc_problem& p, const Layer& l) { return p.op == QC_CONV && l.is_depthwise(); },
-          pack_depthwise),
-      make_kernel(
-          "groupwise",
-          [](const qc_problem& p, const Layer& l) {
-            return p.op == QC_CONV && l.groups > 1 && l.group_inputs <= 16;
-          },
-          pack_groupwise)};
+  const Pack gemm = [](const Layer& layer, std::span<const int16_t> weights) {
+    return pack_gemm(layer, weights, kLanes, multiply_patch);
+  };
+  std::vector<Kernel> all = kernels_for({"avx2", QC_U8, QC_SATURATES_ADJACENT_PAIRS, requantize,
+                                         gemm, pack_depthwise, pack_groupwise});
+  all.push_back(blockwise_kernel());
+  return all;
 }
 
-}  // namespace quantcheck::kernels::avx2
+}  // namespace quantcheck::kernels::simd

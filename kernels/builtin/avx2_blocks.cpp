@@ -5,7 +5,7 @@
 
 #include "kernels/builtin/avx2.h"
 
-namespace quantcheck::kernels::avx2 {
+namespace quantcheck::kernels::simd {
 namespace {
 
 constexpr int64_t kChunk = 32;  // Codes in a vector. A block is a whole number of these.
@@ -131,4 +131,4 @@ Kernel blockwise_kernel() {
                       .blocks = 1}};
 }
 
-}  // namespace quantcheck::kernels::avx2
+}  // namespace quantcheck::kernels::simd

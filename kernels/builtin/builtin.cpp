@@ -1,6 +1,6 @@
-#include "kernels/builtin/avx2.h"
 #include "kernels/builtin/formats.h"
 #include "kernels/builtin/scalar.h"
+#include "kernels/builtin/simd.h"
 
 namespace quantcheck::kernels {
 
@@ -14,9 +14,8 @@ std::vector<Kernel> list_kernels() {
                           formats_kernel("builtin/formats-backward", Order::backward),
                           formats_kernel("builtin/formats-by-block", Order::by_block),
                           formats_kernel("builtin/formats-apart", Order::apart)};
-#ifdef __x86_64__
-  for (Kernel& kernel : avx2::kernels()) all.push_back(std::move(kernel));
-  all.push_back(avx2::blockwise_kernel());
+#if defined(__x86_64__) || defined(__aarch64__)
+  for (Kernel& kernel : simd::kernels()) all.push_back(std::move(kernel));
 #endif
   return all;
 }

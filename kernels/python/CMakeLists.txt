@@ -9,9 +9,7 @@ set_target_properties(quantcheck_python_worker PROPERTIES
   UNITY_BUILD OFF PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
 add_dependencies(quantcheck_runtime quantcheck_python_worker)
 
-foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py
-               quantcheck/_tflite.py quantcheck/_tflite_model.py quantcheck/_tflite_operators.py
-               quantcheck/_tflite_runtime.py)
+foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py)
   configure_file(${script} "${folder}/${script}" COPYONLY)
 endforeach()
 

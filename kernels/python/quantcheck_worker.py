@@ -57,9 +57,9 @@ def load(plugin: str, will_run: bool) -> list[Any]:
     if plugin.lower().endswith(".py"):
         kernels = user_kernels(plugin)
     else:
-        from quantcheck import _tflite
+        import quantcheck_tflite as tflite
 
-        kernels = _tflite.kernels(will_run) if plugin == BUNDLED else [_tflite.delegated(plugin)]
+        kernels = tflite.kernels(will_run) if plugin == BUNDLED else [tflite.delegated(plugin)]
     return [_bridge.Export(kernel) for kernel in kernels]
 
 

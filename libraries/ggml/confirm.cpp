@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ggml_back_ends.h"
+
 namespace {
 
 constexpr std::string_view kFinding = "repack-ignores-row-stride";

@@ -18,18 +18,6 @@ Export export_onnx(const Case& test);
 Export export_tflite(const Case& test);
 Export export_npz(const Case& test);
 Export export_c(const CaseFile& file);
-Export export_onnxruntime_script(const CaseFile& file);
-Export export_torch_script(const CaseFile& file);
-Export export_tflite_script(const CaseFile& file);
-
-// For the line that builds a program.
-struct ProgramPlace {
-  std::string name;        // Of its source file.
-  std::string frameworks;  // The folder of ./run frameworks; may be empty.
-};
-bool has_program(std::string_view kernel);
-// On the library of the file's finding, which must have one.
-Export export_program(const CaseFile& file, const ProgramPlace& place);
 
 struct Reproducer {
   std::string name;

@@ -1,0 +1,61 @@
+// The built-in SIMD kernels for 8-bit layers. The walk over the rows and the zero-point terms are
+// the same on every architecture, and are in simd.cpp. An architecture's file supplies the
+// microkernels that sum the raw products of one row, and the output stage.
+//
+// Only functions with a `target` attribute use more than the baseline instruction set, so the
+// plugin loads on any CPU of its architecture.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "kernels/builtin/scalar.h"
+
+namespace quantcheck::kernels::simd {
+
+// Scratch buffers are this many elements longer than their contents, for whole-vector access.
+inline constexpr int64_t kSlack = 32;
+
+constexpr int64_t round_up(int64_t value, int64_t tile) { return (value + tile - 1) / tile * tile; }
+
+// Writes sum(x * w) over the raw operands for every output channel of one row. `pixels` has one
+// pointer per tap, to all the channels of a pixel.
+using RowKernel = std::function<void(std::span<const uint8_t* const> pixels, int32_t* sums)>;
+
+// Packs the weights, given as [output channel][tap][channel].
+using Pack = RowKernel (*)(const Layer& layer, std::span<const int16_t> weights);
+
+struct InstructionSet {
+  std::string name;
+  qc_dtype input_type;  // The microkernels' inputs are shifted to this type: u8 or s8.
+  qc_saturation saturation;
+  // Turns each sum into its output's code, in float32 with ties to even.
+  void (*requantize)(const Operands& operands, const float* multipliers, const float* float_bias,
+                     int32_t* values);
+  Pack gemm;
+  Pack depthwise;
+  Pack groupwise = nullptr;  // Optional.
+};
+
+// An FC, a conv, a depthwise conv and perhaps a groupwise one, named builtin/SET-fc and so on.
+std::vector<Kernel> kernels_for(const InstructionSet& set);
+
+// Each architecture's file defines this.
+std::vector<Kernel> kernels();
+
+// Appends weights as [block of `lanes` channels][quad of the depth][channel][4], with zeros past
+// either end. Dot-product instructions add four products into each lane.
+inline constexpr int64_t kQuad = 4;
+void pack_quads(std::span<const int16_t> weights, int64_t depth, int64_t lanes,
+                std::vector<int8_t>& packed);
+
+// Sums one group's patch with weights from pack_quads(), and returns where the next group's begin.
+using MultiplyPatch = const int8_t* (*)(const uint8_t* patch, int64_t depth, const int8_t* packed,
+                                        int64_t channels, int32_t* sums);
+// A row kernel that copies each group's patch together, and then multiplies it.
+RowKernel pack_gemm(const Layer& layer, std::span<const int16_t> weights, int64_t lanes,
+                    MultiplyPatch multiply);
+
+}  // namespace quantcheck::kernels::simd

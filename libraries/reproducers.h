@@ -1,0 +1,17 @@
+// A case as a program or a script that needs only the library that it runs on. Each function throws
+// Error, naming the part of the case that the library cannot express.
+#pragma once
+
+#include "models/export/program.h"
+
+namespace quantcheck {
+
+Export export_onnxruntime_script(const CaseFile& file);
+Export export_torch_script(const CaseFile& file);
+Export export_tflite_script(const CaseFile& file);
+
+bool has_program(std::string_view kernel);
+// For the kernel of the file's finding, which must have a program.
+Export export_program(const CaseFile& file, const ProgramPlace& place);
+
+}  // namespace quantcheck

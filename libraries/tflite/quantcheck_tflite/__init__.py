@@ -1,0 +1,143 @@
+"""TFLite's kernels, and external delegates."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from quantcheck import Formats, Kernel, Problem, Unsupported
+from quantcheck_tflite import model, operators
+from quantcheck_tflite.runtime import lite, node_count, version
+
+# TFLite's operator resolvers.
+WITH_XNNPACK, REFERENCE, OPTIMIZED = "BUILTIN", "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+OUTPUT = 0
+# The reference resolver lags behind its kernels, which never look at the version.
+REFERENCE_VERSIONS = {"BATCH_MATMUL": 3, "DEPTHWISE_CONV_2D": 6, "FULLY_CONNECTED": 11}
+# How a back end quantizes the float input of a problem, as this operator.
+Rule = Callable[[Problem, str], str]
+
+
+def largest_multiplier(p: Problem) -> float:
+    if p.weights is None or p.output.type == "f32":
+        return 0
+    return float(np.float32(p.inputs[0].scale[0]) * max(p.weights.scale) / p.output.scale[0])
+
+
+def xnnpack_takes(p: Problem, name: str) -> bool:
+    """Only spares the search refusals. What a later delegate takes, prepare() finds out."""
+    is_narrow = p.weights is not None and p.weights.type == "s4"
+    if not version().startswith("2.19."):
+        return p.output.type != "s16"
+    if p.output.type == "f32":
+        return name == "FULLY_CONNECTED" or not (is_narrow or name == "DEPTHWISE_CONV_2D")
+    return p.output.type != "s16" and not is_narrow
+
+
+def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
+    is_delegated = delegate is not None or resolver == WITH_XNNPACK
+    if is_delegated and operators.depends_on_a_tie(p):
+        raise Unsupported("the clamp needs a bound of half a step, which may round either way")
+    interpreter = lite().Interpreter(
+        model_content=model.build(p, REFERENCE_VERSIONS if resolver == REFERENCE else None),
+        experimental_delegates=[] if delegate is None else [delegate],
+        num_threads=p.threads,
+        experimental_op_resolver_type=lite().OpResolverType[resolver],
+    )
+    try:
+        interpreter.allocate_tensors()
+    except RuntimeError as error:
+        if resolver == WITH_XNNPACK and "unsupported per-tensor quantization" in str(error):
+            raise Unsupported("XNNPACK's delegate refuses int4 weights with one scale") from None
+        if resolver == WITH_XNNPACK and largest_multiplier(p) >= 256:
+            raise Unsupported("XNNPACK refuses a multiplier of 256 or more") from None
+        raise
+    # A delegate adds a node for what it takes. Without one, TFLite's own kernel would run.
+    if is_delegated and node_count(interpreter) == 1:
+        raise Unsupported("the delegate leaves the operator to TFLite's own kernel")
+    return interpreter
+
+
+def run(p: Problem, interpreter: Any) -> Any:
+    # An output that is never written must keep the worker's fill, not an earlier right answer.
+    for index, tensor in enumerate((p.output, *p.inputs)):
+        if tensor.data.size > 0:
+            interpreter.set_tensor(index, tensor.data)
+    interpreter.invoke()
+    if p.output.data.size > 0:
+        return interpreter.get_tensor(OUTPUT)
+    return np.empty(interpreter.get_output_details()[0]["shape"], p.output.dtype)
+
+
+def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
+    name = operators.operator_for(p)
+    if not name or (resolver == WITH_XNNPACK and not xnnpack_takes(p, name)):
+        return None
+    if p.output.type == "f32" and p.quantizer != quantizer(p, name):
+        return None
+    suffix = "-int4" if p.weights and p.weights.type == "s4" else ""
+    if p.output.type == "f32" and name == "CONV_2D" and operators.has_one_scale(p):
+        suffix += "-one-scale"
+    return f"{name.lower()}-{p.output.dtype}{suffix}"
+
+
+def kernel(
+    name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None
+) -> Kernel:
+    return Kernel(
+        name=f"tflite/{name}",
+        select=lambda p: select(p, quantizer, resolver),
+        prepare=lambda p: prepare(p, resolver, delegate),
+        run=run,
+        rounding=rounding,
+        narrow_weights=True,
+        runs_models="tflite",
+        version=version(),
+        formats=operators.FORMATS,
+    )
+
+
+def kernels(will_run: bool) -> list[Kernel]:
+    if will_run:
+        lite()
+    return [
+        kernel("reference", "fixed-double", operators.reference_quantizer, REFERENCE),
+        kernel("optimized", "fixed-any", operators.optimized_quantizer, OPTIMIZED),
+        kernel("xnnpack", "f32-half-even", lambda _, __: "row-asymmetric", WITH_XNNPACK),
+    ]
+
+
+def delegate_options() -> dict[str, str]:
+    text = os.environ.get("QUANTCHECK_DELEGATE_OPTIONS", "")
+    pairs = [item.partition(":") for item in text.split(";") if item.strip()]
+    for key, colon, _ in pairs:
+        if not colon:
+            raise ValueError(f"QUANTCHECK_DELEGATE_OPTIONS: '{key}' is not KEY:VALUE")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def delegated(path: str) -> Kernel:
+    options = delegate_options()
+    try:
+        delegate = lite().load_delegate(path, options)
+    except ValueError as error:
+        raise RuntimeError(f"the delegate does not start: {error}") from None
+    name = Path(path).name.split(".")[0].removeprefix("lib")
+    rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
+    own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")
+    result = kernel(
+        f"delegate/{name}", rounding, operators.reference_quantizer, OPTIMIZED, delegate
+    )
+    # A delegate cannot say how it quantizes, and a guess would accuse a right one.
+    if not own:
+        return replace(result, formats=Formats())
+    if own == "reference":
+        return result
+    return replace(
+        result,
+        select=lambda p: select(p, lambda _, __: own, OPTIMIZED),
+        formats=replace(result.formats, quantizers=own),
+    )

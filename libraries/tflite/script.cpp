@@ -1,0 +1,59 @@
+// A Python script that runs a case on TFLite.
+#include "models/export/script.h"
+
+#include <utility>
+
+#include "libraries/reproducers.h"
+#include "oracle/formats.h"
+
+namespace quantcheck {
+
+Export export_tflite_script(const CaseFile& file) {
+  Case test = file.test;
+  const int64_t threads = std::exchange(test.threads, 1);
+  require_part(test.weights.dtype != DType::s2, "a script for TFLite",
+               "s2 weights: only LiteRT has them");
+  const std::string kernel = file.finding ? file.finding->kernel : "";
+  // Each kernel has a quantizer of its own, and a finding's is that of its case.
+  const bool needs_reference = !kernel.starts_with("tflite/") && !is_static_8_bit(test);
+  const bool is_reference = needs_reference || kernel == "tflite/reference";
+  const Export model = is_reference ? export_tflite_for_reference(test) : export_tflite(test);
+  test.layout = Layout::nhwc;
+  if (needs_reference) {
+    const QuantizedModel back = parse_model(model.bytes);
+    require(!back.layers().empty(), "a script for TFLite cannot express this: {}",
+            back.operators[0].skipped);
+    const Quantizer own = back.layers()[0]->layer->test.quantizer;
+    require_part(own == test.quantizer, "a script for TFLite",
+                 "the quantizer {}: this layer gets {}", name_of(test.quantizer), name_of(own));
+  }
+  const std::string_view resolver = is_reference ? "BUILTIN_REF"
+                                    : kernel == "tflite/optimized"
+                                        ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+                                        : "AUTO";
+  const RightAnswer answer = answer_of(test, Rounding::fixed_any);
+  const std::string body = fmt::format(R"(# What `quantcheck export` writes as .tflite.
+model = bytes.fromhex(
+{})
+interpreter = lite.Interpreter(
+    model_content=model,
+    num_threads={},
+    experimental_op_resolver_type=lite.experimental.OpResolverType.{},
+)
+interpreter.allocate_tensors()
+xs = []
+{}for tensor, x in zip(interpreter.get_input_details(), xs):
+    if x.size > 0:
+        interpreter.set_tensor(tensor["index"], x.reshape(tensor["shape"]))
+output = interpreter.tensor(interpreter.get_output_details()[0]["index"])
+output().fill(0x5A)  # So that an output that is never written shows.
+interpreter.invoke()
+y = output().reshape({})
+)",
+                                       hex_literal(model.bytes), threads, resolver,
+                                       numpy_inputs(test), to_string(answer.shape));
+  return finish_script(file, "import numpy as np\nfrom tensorflow import lite\n",
+                       body + python_comparison(answer), {{}, model.notes});
+}
+
+}  // namespace quantcheck

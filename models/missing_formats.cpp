@@ -1,0 +1,41 @@
+// The entry points of each file format that this build lacks. models/formats.cmake writes the
+// reasons, and defines none for a format that it builds.
+#include "missing_formats.h"
+
+#include "models/export/common.h"
+#include "models/onnx/graph.h"
+
+namespace quantcheck {
+namespace {
+
+[[noreturn, maybe_unused]] void refuse_format(std::string_view format, std::string_view reason) {
+  throw Error(fmt::format("quantcheck was built without {} files: {}", format, reason));
+}
+
+}  // namespace
+
+#ifdef QUANTCHECK_WHY_NO_ONNX
+onnx_file::Graph onnx_file::parse(std::string_view, const std::filesystem::path&) {
+  refuse_format("ONNX", QUANTCHECK_WHY_NO_ONNX);
+}
+QuantizedModel onnx_file::model_of(Graph, const Shapes&) {
+  refuse_format("ONNX", QUANTCHECK_WHY_NO_ONNX);
+}
+Export export_onnx(const Case&) { refuse_format("ONNX", QUANTCHECK_WHY_NO_ONNX); }
+#endif
+
+#ifdef QUANTCHECK_WHY_NO_TFLITE
+QuantizedModel read_tflite(std::string_view, const Shapes&) {
+  refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE);
+}
+Export export_tflite(const Case&) { refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE); }
+Export export_tflite_for_reference(const Case&) {
+  refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE);
+}
+#endif
+
+#ifdef QUANTCHECK_WHY_NO_NPZ
+Export export_npz(const Case&) { refuse_format(".npz", QUANTCHECK_WHY_NO_NPZ); }
+#endif
+
+}  // namespace quantcheck
