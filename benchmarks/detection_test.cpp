@@ -117,9 +117,10 @@ TEST_CASE("probe does not take an overflow in the requantizer for saturation") {
 }
 
 TEST_CASE("probe measures what the built-in kernels and the controls declare") {
-  for (const KernelInfo& kernel : Catalog().select(
-           {"builtin/scalar", "builtin/scalar-half-away", "builtin/scalar-fixed*",
-            "builtin/avx2-fc", "planted/control/any-pair", "planted/control/declared-*"})) {
+  for (const KernelInfo& kernel :
+       Catalog().select({"builtin/scalar", "builtin/scalar-half-away", "builtin/scalar-fixed*",
+                         testing::kBuiltinSimd + "fc", "planted/control/any-pair",
+                         "planted/control/declared-*"})) {
     if (!kernel.unavailable.empty()) continue;
     const Contract measured = probe(kernel, {}, 1, 1000).contract;
     INFO(kernel.name);

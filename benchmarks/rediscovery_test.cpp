@@ -12,11 +12,14 @@ namespace quantcheck {
 namespace {
 
 TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no other") {
-  const KernelInfo kernel = Catalog().select({"xnnpack/sse2"}).front();
-  if (!kernel.unavailable.empty()) testing::skip(kernel.name + ": " + kernel.unavailable);
-  const std::vector<KnownFinding> known =
+  const std::vector<KernelInfo> kernels = Catalog().matching("xnnpack/sse2");
+  if (kernels.empty() || kernels[0].version != "2022-02-16")
+    testing::skip("it needs Debian 12's XNNPACK for x86-64");
+  const KernelInfo& kernel = kernels[0];
+  std::vector<KnownFinding> known =
       read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack").known;
-  if (kernel.version != "2022-02-16") testing::skip("another version of XNNPACK");
+  std::erase_if(known,
+                [&](const KnownFinding& bug) { return bug.record().version != kernel.version; });
   std::set<const KnownFinding*> found;
   Worker worker(kernel, std::nullopt);
   for (const SavedCase& saved : search_afresh({kernel}, {.cases = 10'000}).second) {

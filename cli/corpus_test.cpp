@@ -9,6 +9,7 @@
 #include "corpus/known.h"
 #include "oracle/condition.h"
 #include "properties/cpu.h"
+#include "worker/catalog.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -34,7 +35,8 @@ TEST_CASE_FIXTURE(Shell, "a saved case passes, or shows its known bug") {
       run("replay --json report.json --corpus " + shell_quote(corpus) + " " + shell_quote(path));
   REQUIRE_MESSAGE((status == 0 || status == 77), out, err);
   const FindingRecord record = read_case(path).finding.value_or(FindingRecord{});
-  if (status == 77 && !record.known) skip(out);
+  // Another version of the library, or another architecture, may have no such kernel.
+  if (status == 77 && (!record.known || Catalog().matching(record.kernel).empty())) skip(out);
   if (!record.known || contains("\n" + out, "\nKNOWN " + path)) return;
 
   const std::optional<std::string> cpus = cpus_for(name);

@@ -32,11 +32,13 @@ TEST_CASE_FIXTURE(Shell,
   expect(0, kProgram + " replay right.json --recorded");
   expect(77, kProgram + " replay q4.json --kernel builtin/scalar");
   CHECK(contains(out + err, "does not declare f32 inputs"));
+#ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
   expect(0, kProgram + " replay q4.json --kernel builtin/avx2-q4");
   expect(0,
          kProgram + " bench q4.json --kernel builtin/avx2-q4 --kernel builtin/formats --time 1ms");
   CHECK(contains(out, "builtin/avx2-q4"));
+#endif
 }
 
 TEST_CASE_FIXTURE(Shell,

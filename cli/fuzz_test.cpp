@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Fuzzing,
 TEST_CASE_FIXTURE(
     Fuzzing, "the built-in kernels pass under the sanitizers, the same at any number of jobs") {
   const std::string options =
-      " --cases 300 --kernel builtin/scalar --kernel builtin/avx2-fc --where 'depth < 200'";
+      " --cases 300 --kernel builtin/scalar --kernel " + kBuiltinSimd + "fc --where 'depth < 200'";
   expect(0, fuzz("--jobs 1" + options));
   const Report one = report();
   expect(0, "rm -r w && " + fuzz("--jobs 3" + options));

@@ -11,8 +11,9 @@ target_compile_definitions(quantcheck_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST
   QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" QUANTCHECK_SHARED_DIR="${QUANTCHECK_SHARED}")
 
 # A doctest program. It becomes one ctest, unless its tests are found later, by find_tests.cmake.
+# A plain `./run test` leaves out those whose labels include `slow`.
 function(quantcheck_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "FOUND_LATER" "LABEL" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "FOUND_LATER" "" "LABEL;SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE quantcheck_test_main ${arg_LINK})
   if(NOT arg_FOUND_LATER)

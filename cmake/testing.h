@@ -9,6 +9,13 @@
 
 namespace quantcheck::testing {
 
+// How the names of this architecture's built-in SIMD kernels start.
+#ifdef __aarch64__
+inline const std::string kBuiltinSimd = "builtin/neon-";
+#else
+inline const std::string kBuiltinSimd = "builtin/avx2-";
+#endif
+
 // Ends this test case; the others still run. Unless a check fails, earlier or later, the program
 // then exits with ctest's skip status.
 [[noreturn]] void skip(const std::string& reason);

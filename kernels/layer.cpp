@@ -119,10 +119,12 @@ bool has_symmetric_weights(const qc_problem& problem) {
 
 std::vector<float> real_bias(const qc_problem& problem) {
   if (problem.bias == nullptr) return {};
-  std::vector<float> bias = channel_scales(problem);
+  std::vector<float> bias(problem.weights->shape[0]);
   for (int64_t c = 0; c < std::ssize(bias); ++c) {
-    const double unit =
-        qc_is_float(problem.bias->dtype) ? 1 : double{bias[c]} * scale_of(*problem.inputs[0]);
+    const double unit = qc_is_float(problem.bias->dtype)
+                            ? 1
+                            : double{problem.weights->scale[qc_qparam_index(&problem, c)]} *
+                                  scale_of(*problem.inputs[0]);
     bias[c] = static_cast<float>(unit * qc_load(problem.bias, c));
   }
   return bias;

@@ -81,7 +81,8 @@ TEST_CASE("XNNPACK's delegate claims the converter's layers as we hand them over
   }
 }
 
-TEST_CASE("a proof of saturation makes a kernel that uses vpmaddubsw go wrong") {
+TEST_CASE("a proof of saturation makes a kernel that uses vpmaddubsw go wrong" *
+          doctest::skip(kBuiltinSimd != "builtin/avx2-")) {
   Worker worker = worker_for("builtin/avx2-conv");
   Contract contract = worker.contract();
   contract.saturation = Saturation::none;

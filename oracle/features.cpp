@@ -195,6 +195,7 @@ class Table {
       });
     };
     changes("shape", [](const Tensor& input, const Output&) { return input.shape; });
+    changes("batch", [](const Tensor& input, const Output&) { return input.shape.front(); });
     changes("input_scale", [](const Tensor& input, const Output&) { return input.scale[0]; });
     changes("input_zero_point",
             [](const Tensor& input, const Output&) { return input.zero_point[0]; });

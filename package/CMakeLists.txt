@@ -88,8 +88,9 @@ reference, and shrinks each fault to a small case with a diagnosis.")
 endif()
 
 if(QUANTCHECK_TESTS)
-  foreach(name install fetch_content cross_target cortex_m microkernel oss_fuzz coverage)
-    quantcheck_test(${name}_test SOURCES ${name}_test.cpp LINK quantcheck_test_shell LABEL package)
+  foreach(name install fetch_content cross_target cortex_m microkernel oss_fuzz coverage
+               optional_parts)
+    quantcheck_test(${name}_test SOURCES ${name}_test.cpp LINK quantcheck_test_shell LABEL package slow)
   endforeach()
   # The longest test should start first.
   set_tests_properties(fetch_content_test PROPERTIES COST 1000)

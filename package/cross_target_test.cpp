@@ -36,6 +36,31 @@ TEST_CASE_FIXTURE(
                 {"reads-null-bias", "follows a null pointer"}});
 }
 
+TEST_CASE_FIXTURE(Project, "the worker builds for RISC-V, and judges a kernel there") {
+  need("riscv64-linux-gnu-gcc");
+  need("qemu-riscv64");
+  const std::string share = shell_quote(QUANTCHECK_BUILD_DIR "/share/quantcheck");
+  const std::string compile = "riscv64-linux-gnu-gcc -O2 -g -Wall -Wextra -Werror -I " +
+                              shell_quote(QUANTCHECK_BUILD_DIR "/include") + " ";
+  expect(0, compile + "-D_GNU_SOURCE -rdynamic " + share + "/worker/*.c -o worker");
+  expect(0, "cp " + share + "/template/*.c .");
+  const std::string build = compile + "-shared -fPIC plugin.c my_fc.c -lm -o my.so";
+  const std::string check = kProgram +
+                            " check --plugin ./my.so --worker ./worker --runner 'qemu-riscv64 -L "
+                            "/usr/riscv64-linux-gnu'";
+  expect(0, build + " && " + check + " --cases 300");
+
+  replace("my_fc.c", "k < depth;", "k <= depth;");
+  expect(1, build + " && " + check + " --where 'depth == 1 and rows == 1' --cases 5");
+  CHECK(contains(out, "past the end of the"));
+  CHECK_FALSE(contains(out, "may lack this instruction"));
+
+  // The architecture reserves this word, so that no CPU has it.
+  replace("my_fc.c", "k <= depth;", "({ __asm__ volatile(\".word 0\"); k < depth; });");
+  expect(1, build + " && " + check + " --where 'depth == 1 and rows == 1' --cases 5");
+  CHECK(contains(out, "if the runner is an emulator, it may lack this instruction"));
+}
+
 #ifdef __x86_64__
 TEST_CASE_FIXTURE(Shell, "the same program runs on a CPU without AVX") {
   need("qemu-x86_64");

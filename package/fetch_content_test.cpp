@@ -18,8 +18,28 @@ TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
               (folder / "origin").string() +
               "\" GIT_TAG main)\nFetchContent_MakeAvailable(quantcheck)");
   // Unoptimized, which builds in half the time.
-  expect(0, "cmake -S app -B app/build -G Ninja -DCMAKE_BUILD_TYPE=None");
+  expect(0,
+         "cmake -S app -B app/build -G Ninja -DCMAKE_BUILD_TYPE=None "
+         "-DQUANTCHECK_MODEL_FORMATS=OFF -DQUANTCHECK_FUZZER=OFF");
   break_and_mend();
+
+  // That build needs none of the optional packages, and each command that does says so.
+  const std::string program = "app/build/_deps/quantcheck-build/quantcheck";
+  expect(1, "ldd " + program + " | grep -E 'onnx|protobuf|zip'");
+  const std::string example = " " + source + "/corpus/golden/example-conv-1.json";
+  const std::pair<std::string, const char*> commands[] = {
+      {" export --out a.onnx" + example, "libonnx-dev"},
+      {" export --out a.tflite" + example, "libflatbuffers-dev"},
+      {" export --out a.npz" + example, "libzip-dev"},
+      {" audit " + source + "/models/testdata/relu-then-clip.onnx", "libonnx-dev"},
+      {" audit " + source + "/models/testdata/converter-dynamic-valid.tflite",
+       "libflatbuffers-dev"},
+      {" fuzz --workdir w --cases 10 --kernel builtin/scalar", "clang"}};
+  for (const auto& [command, package] : commands) {
+    expect(2, program + command);
+    CHECK_MESSAGE(contains(err, package), command, ": ", err);
+  }
+  expect(0, program + " export --out a.c" + example);
 }
 
 }  // namespace

@@ -7,6 +7,9 @@ namespace {
 class Microkernel : public Project {
  public:
   Microkernel() {
+#ifndef __x86_64__
+    skip("the example is written for AVX2");
+#endif
     expect(0, "cp " + shell_quote(QUANTCHECK_BUILD_DIR "/share/quantcheck/examples") +
                   "/gemm_4x8*.c .");
     build();

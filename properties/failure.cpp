@@ -71,6 +71,8 @@ Failure death_of(const Stop& stop, const std::string& step) {
                         : "dies of " + stop.text,
       fmt::format("signal {}", stop.code));
   failure.is_wild_access = stop.code == SIGSEGV;
+  if (stop.code == SIGILL && stop.has_runner)
+    failure.detail += "; if the runner is an emulator, it may lack this instruction";
   return failure;
 }
 

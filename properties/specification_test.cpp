@@ -8,31 +8,33 @@
 namespace quantcheck {
 namespace {
 
+using testing::kBuiltinSimd;
 using testing::UnderTest;
 
 TEST_CASE("a fully connected layer is close to the oracle") {
-  UnderTest kernel("builtin/avx2-fc");
+  UnderTest kernel(kBuiltinSimd + "fc");
   CHECK(rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("op == fully_connected"))); }));
 }
 
 TEST_CASE("a dense conv is close to the oracle") {
-  UnderTest kernel("builtin/avx2-conv");
+  UnderTest kernel(kBuiltinSimd + "conv");
   CHECK(rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("groups == 1"))); }));
 }
 
 TEST_CASE("a grouped conv is close to the oracle") {
-  UnderTest kernel("builtin/avx2-groupwise");
+  // Only AVX2 has a kernel of its own for small groups.
+  UnderTest kernel(kBuiltinSimd + (kBuiltinSimd == "builtin/avx2-" ? "groupwise" : "conv"));
   CHECK(
       rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("groups > 1 and not depthwise"))); }));
 }
 
 TEST_CASE("a depthwise conv is close to the oracle") {
-  UnderTest kernel("builtin/avx2-depthwise");
+  UnderTest kernel(kBuiltinSimd + "depthwise");
   CHECK(rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("depthwise"))); }));
 }
 
 TEST_CASE("with sparsity preserved, a conv is within the symmetric tolerance") {
-  UnderTest kernel("builtin/avx2-conv");
+  UnderTest kernel(kBuiltinSimd + "conv");
   CHECK(rc::check([&] {
     const Case test = *kernel.cases("input_zero_point == 0", {.preserve_sparsity = true});
     RC_ASSERT(kernel.passes(test));
@@ -40,7 +42,7 @@ TEST_CASE("with sparsity preserved, a conv is within the symmetric tolerance") {
 }
 
 TEST_CASE("NCHW gives what NHWC gives") {
-  UnderTest kernel("builtin/avx2-conv");
+  UnderTest kernel(kBuiltinSimd + "conv");
   CHECK(rc::check([&] {
     const Case first = *kernel.cases("layout == NCHW");
     Case last = first;
@@ -49,6 +51,7 @@ TEST_CASE("NCHW gives what NHWC gives") {
   }));
 }
 
+#ifdef __x86_64__
 TEST_CASE("where vpmaddubsw cannot overflow, the sums are exact") {
   UnderTest kernel("builtin/avx2-fc");
   CHECK(rc::check([&] {
@@ -84,6 +87,7 @@ TEST_CASE("a saturating pair that a repair has missed accuses no kernel that dec
   }));
   CHECK(excused > 0);
 }
+#endif
 
 TEST_CASE("a property that fails leaves a shrunk file that fails again") {
   const testing::Scratch folder;

@@ -64,6 +64,8 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
 // A plugin that cannot be loaded, or a worker without memory, says nothing about a kernel.
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
+  // The runner of the Python worker is its interpreter.
+  stop.has_runner = !launch.runner.empty() && launch.worker.extension() != ".py";
   stop.text = reply.text();
   stop.printed = reply.bytes();
   for (int32_t left = reply.word(); left > 0; --left) {

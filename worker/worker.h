@@ -33,7 +33,8 @@ struct Stop : wire_stop {
   std::string printed;
   Stack stack;
   Duration timeout{};
-  uint32_t unguarded = 0;  // In that run.
+  uint32_t unguarded = 0;   // In that run.
+  bool has_runner = false;  // The kernel may then have run under an emulator.
 };
 
 struct Execution {

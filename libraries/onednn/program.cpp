@@ -165,7 +165,7 @@ class OnednnWriter {
     if (!is_scaled_) return;
     const Tensor& weights = test_.weights;
     const bool common = weights.scale.size() == 1 && weights.block == 0;
-    std::vector<float> scales = common ? weights.scale : spread(weights.scale);
+    std::vector<float> scales = common ? std::vector{weights.scale[0]} : spread(weights.scale);
     if (!is_v3_) {
       for (float& scale : scales)
         scale = static_cast<float>(double{scale} * test_.input().scale[0] /

@@ -7,4 +7,8 @@ quantcheck_adapter(xnnpack PREFIX xnnpack/ SOURCES adapter.cpp floats.cpp levels
                    LINK ${CMAKE_DL_LIBS})
 
 quantcheck_program()
-quantcheck_program_tests(xnnpack/avx2 xnnpack/float-avx2)
+if(QUANTCHECK_X86_64)
+  quantcheck_program_tests(xnnpack/avx2 xnnpack/float-avx2)
+elseif(QUANTCHECK_AARCH64)
+  quantcheck_program_tests(xnnpack/neon xnnpack/float-neon)
+endif()

@@ -63,17 +63,20 @@ Run prepare_static(const qc_problem& p) {
 
 Kernel kernel_at(const std::string& level, const std::string& prefix,
                  std::string (*select)(const qc_problem&), Run (*prepare)(const qc_problem&)) {
-  return {.name = "xnnpack/" + prefix + level,
-          .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-          .overread_bytes = XNN_EXTRA_BYTES,
-          .version = QUANTCHECK_LIBRARY_VERSION,
-          .isa = level,
-          .unavailable = why_unavailable(level),
-          .select = select,
-          .prepare = [=](const qc_problem& p) {
-            initialize_at(level);
-            return prepare(p);
-          }};
+  return {
+      .name = "xnnpack/" + prefix + level,
+      .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
+      .overread_bytes = XNN_EXTRA_BYTES,
+      .version = QUANTCHECK_LIBRARY_VERSION,
+      .isa = level,
+      .unavailable = why_unavailable(level),
+      // The header asks for these bytes after every tensor. Only the VNNI packers use the weights'.
+      .overread = {.weights = kIsCurrent ? XNN_EXTRA_BYTES : 0},
+      .select = select,
+      .prepare = [=](const qc_problem& p) {
+        initialize_at(level);
+        return prepare(p);
+      }};
 }
 
 }  // namespace
@@ -121,6 +124,10 @@ std::vector<Kernel> list_kernels() {
                           .quantizers = bits(QC_NO_QUANTIZER, QC_ROW_ASYMMETRIC),
                           .blocks = 1};
   }
+#else
+  all.push_back({.name = "xnnpack/float-*",
+                 .version = QUANTCHECK_LIBRARY_VERSION,
+                 .unavailable = "this version of XNNPACK has no such operators"});
 #endif
   return all;
 }

@@ -72,17 +72,17 @@ struct QuantizedRows {
 // `weights` are the arguments of `create` from the end of the geometry to the weights' codes.
 template <qc_op kOp>
 std::shared_ptr<Operator> create_float_layer(auto create, const qc_problem& p, int64_t input_stride,
-                                             auto... weights) {
+                                             const std::vector<float>& bias, auto... weights) {
   return create_layer<kOp>(create, p, input_stride, weights...,
-                           p.bias != nullptr ? static_cast<const float*>(p.bias->data) : nullptr,
-                           real_bound(p.output_min), real_bound(p.output_max));
+                           bias.empty() ? nullptr : bias.data(), real_bound(p.output_min),
+                           real_bound(p.output_max));
 }
 
 template <qc_op kOp = QC_FULLY_CONNECTED>
 Run prepare_dynamic(auto functions, const qc_problem& first, auto... weights) {
   const auto convert = std::make_shared<Operator>(xnn_create_convert_nc_f32_qd8);
-  const auto op =
-      create_float_layer<kOp>(functions.create, first, Layer(first).inputs(), weights...);
+  const auto op = create_float_layer<kOp>(functions.create, first, Layer(first).inputs(),
+                                          real_bias(first), weights...);
   return [convert, op, functions](const qc_problem& p) {
     set_pool_threads(p.threads);
     const Layer layer(p);
@@ -92,9 +92,13 @@ Run prepare_dynamic(auto functions, const qc_problem& first, auto... weights) {
   };
 }
 
+// These operators add the bias before they scale, as the library's own tests of them expect.
 Run prepare_weight_only(auto functions, const qc_problem& first, auto... weights) {
+  std::vector<float> bias = real_bias(first);
+  const std::vector<float> scales = channel_scales(first);
+  for (size_t c = 0; c < bias.size(); ++c) bias[c] /= scales[c];
   const auto op = create_float_layer<QC_FULLY_CONNECTED>(
-      functions.create, first, qc_row_stride(first.inputs[0]), weights...);
+      functions.create, first, qc_row_stride(first.inputs[0]), bias, weights...);
   return [op, functions](const qc_problem& p) {
     set_pool_threads(p.threads);
     op->template run_layer<QC_FULLY_CONNECTED>(functions, Layer(p),

@@ -1,10 +1,22 @@
-// For XNNPACK's operator API, as of February 2022.
+// A program for XNNPACK's operator API. The API has no versions, so the program follows the dates
+// on which its arguments changed. A version that is no date sorts last, and gets the newest.
+#include "models/export/program.h"
+
 #include <algorithm>
 
-#include "models/export/program.h"
+#include "oracle/formats.h"
 
 namespace quantcheck {
 namespace {
+
+constexpr std::string_view kFirstWithCaches = "2022-03-23";
+constexpr std::string_view kFirstWithTwoCaches = "2023-04-12";
+constexpr std::string_view kFirstWithReshape = "2023-06-06";
+constexpr std::string_view kFirstWithOneCache = "2025-05-14";
+constexpr std::string_view kFirstWithoutAlignment = "2025-05-27";
+constexpr std::string_view kFirstWithFcWorkspace = "2025-06-06";
+constexpr std::string_view kFirstWithRowSums = "2025-11-14";
+constexpr int64_t kExtraBytes = 16;  // XNN_EXTRA_BYTES
 
 // A 1D conv is an image of one row.
 std::array<Axis, 2> image_axes(const Case& test) {
@@ -12,69 +24,217 @@ std::array<Axis, 2> image_axes(const Case& test) {
   return g.rank == 2 ? std::array{g.axes[0], g.axes[1]} : std::array{Axis{}, g.axes[0]};
 }
 
-std::string xnnpack_operator(const Case& test) {
-  constexpr std::string_view kNames[] = {"fully_connected_nc", "convolution2d_nhwc",
-                                         "deconvolution2d_nhwc"};
-  const bool is_per_channel = test.weights.scale.size() > 1;
-  return fmt::format("{}_{}", kNames[static_cast<size_t>(test.op)],
-                     test.input().dtype == DType::u8 ? "qu8"
-                     : is_per_channel                ? "qc8"
-                                                     : "qs8");
-}
+class XnnpackWriter {
+ public:
+  XnnpackWriter(const Case& test, std::string version)
+      : test_(test),
+        version_(std::move(version)),
+        is_float_(is_float(test.input().dtype)),
+        is_dynamic_(test.quantizer != Quantizer::none),
+        has_nibbles_(bits_of(test.weights.dtype) == 4) {}
 
-std::string xnnpack_creation(const Case& test) {
-  const Geometry g = geometry_of(test);
-  const auto [h, w] = image_axes(test);
-  const std::string sizes =
-      !test.is_conv()
-          ? fmt::format("{}, {},", g.input_channels(), g.output_channels())
-          : fmt::format(
-                "/* pads */ {}, {}, {}, {}, /* window */ {}, {}, /* strides */ {}, {}, "
-                "/* dilations */ {}, {},\n    /* groups */ {}, {}, {},",
-                h.pad_begin, w.pad_end, h.pad_end, w.pad_begin, h.kernel, w.kernel, h.stride,
-                w.stride, h.dilation, w.dilation, g.groups, g.group_inputs, g.group_outputs);
-  std::string text = "xnn_operator_t op;\n";
-  std::string weights = float_literal(test.weights.scale[0]);
-  if (test.input().dtype == DType::u8) {
-    weights = fmt::format("{}, {}", test.weights.zero_point[0], weights);
-  } else if (test.weights.scale.size() > 1) {
-    text += fmt::format("const float scales[] = {};\n", float_list(channel_scales_of(test)));
-    weights = "scales";
+  std::string creation() const {
+    std::string text = "xnn_operator_t op;\n";
+    const std::string arguments = is_float_ ? float_arguments(text) : static_arguments(text);
+    const bool has_two_caches = version_ >= kFirstWithTwoCaches && version_ < kFirstWithOneCache;
+    text += fmt::format("require(xnn_create_{}(\n    {},\n    {}, 0, {}&op));\n", name(),
+                        geometry(), arguments,
+                        has_two_caches                 ? "nullptr, nullptr, "
+                        : version_ >= kFirstWithCaches ? "nullptr, "
+                                                       : "");
+    if (!is_dynamic_) return text;
+    return text + "xnn_operator_t convert;\nrequire(xnn_create_convert_nc_f32_qd8(0, &convert));\n";
   }
-  const Output& output = test.output;
-  return text + fmt::format(
-                    "require(xnn_create_{}(\n    {} {}, {},\n    /* input */ {}, {}, /* weights */ "
-                    "{}, w, bias, /* output */ {}, {}, {}, {}, 0, &op));\n",
-                    xnnpack_operator(test), sizes, g.input_channels() + test.gaps.input,
-                    g.output_channels() + test.gaps.output, test.input().zero_point[0],
-                    float_literal(test.input().scale[0]), weights, output.zero_point,
-                    float_literal(output.scale.value_or(1)), output.lower_clamp(),
-                    output.upper_clamp());
-}
 
-std::string xnnpack_call(const Case& call) {
-  const Geometry g = geometry_of(call);
-  const auto [h, w] = image_axes(call);
-  std::string sizes = call.is_conv() ? fmt::format("{}, {}, {}", g.batch, h.size, w.size)
-                                     : std::to_string(g.rows());
-  if (call.op == Op::conv_transpose)
-    sizes += fmt::format(", {}, {}", h.output_padding, w.output_padding);
-  return fmt::format(
-      "require(xnn_setup_{}(op, {}, x, y, pool));\nrequire(xnn_run_operator(op, pool));\n",
-      xnnpack_operator(call), sizes);
+  std::string call(const Case& one) const {
+    const Geometry g = geometry_of(one);
+    const auto [h, w] = image_axes(one);
+    std::string sizes = one.is_conv() ? fmt::format("{}, {}, {}", g.batch, h.size, w.size)
+                                      : std::to_string(g.rows());
+    if (one.op == Op::conv_transpose)
+      sizes += fmt::format(", {}, {}", h.output_padding, w.output_padding);
+    const std::string run = "require(xnn_run_operator(op, pool));\n";
+    if (version_ < kFirstWithReshape)
+      return fmt::format("require(xnn_setup_{}(op, {}, x, y, pool));\n", name(), sizes) + run;
+
+    std::string text = is_dynamic_ ? quantization(one) : "";
+    std::string buffers = is_dynamic_ ? "codes, y" : "x, y";
+    if (one.op == Op::conv) {
+      const bool has_alignment = version_ < kFirstWithoutAlignment;
+      text += has_alignment ? "size_t bytes = 0, alignment = 0;\n" : "size_t bytes = 0;\n";
+      sizes += has_alignment ? ", &bytes, &alignment" : ", &bytes";
+      buffers = "workspace(bytes), " + buffers;
+    } else if (one.op == Op::fully_connected && is_dynamic_ && version_ >= kFirstWithFcWorkspace) {
+      text += "size_t bytes = 0;\n";
+      sizes += ", &bytes";
+      buffers += ", workspace(bytes)";
+    }
+    return text +
+           fmt::format(
+               "require(xnn_reshape_{0}(op, {1}{2}, pool));\nrequire(xnn_setup_{0}(op, {3}{4}));\n",
+               name(), sizes, one.is_conv() ? ", nullptr, nullptr" : "", buffers,
+               is_dynamic_ ? ", parameters" : "") +
+           run;
+  }
+
+ private:
+  std::string name() const {
+    constexpr std::string_view kLayers[] = {"fully_connected_nc", "convolution2d_nhwc",
+                                            "deconvolution2d_nhwc"};
+    return fmt::format("{}_{}", kLayers[static_cast<size_t>(test_.op)], types());
+  }
+
+  std::string types() const {
+    if (is_float_) {
+      return std::string(is_dynamic_ ? "qd8_f32_" : "f32_") + (test_.weights.block > 0 ? "qb4w"
+                                                               : has_nibbles_          ? "qc4w"
+                                                                                       : "qc8w");
+    }
+    if (test_.input().dtype == DType::u8) return "qu8";
+    if (test_.weights.scale.size() == 1) return "qs8";
+    return version_ < kFirstWithReshape ? "qc8" : "qs8_qc8w";
+  }
+
+  std::string geometry() const {
+    const Geometry g = geometry_of(test_);
+    const auto [h, w] = image_axes(test_);
+    const std::string row_strides =
+        fmt::format("{}, {}", g.input_channels() + (is_dynamic_ ? 0 : test_.gaps.input),
+                    g.output_channels() + test_.gaps.output);
+    if (!test_.is_conv())
+      return fmt::format("{}, {}, {}", g.input_channels(), g.output_channels(), row_strides);
+    return fmt::format(
+        "/* pads */ {}, {}, {}, {}, /* window */ {}, {}, /* strides */ {}, {}, "
+        "/* dilations */ {}, {},\n    /* groups */ {}, {}, {}, {}",
+        h.pad_begin, w.pad_end, h.pad_end, w.pad_begin, h.kernel, w.kernel, h.stride, w.stride,
+        h.dilation, w.dilation, g.groups, g.group_inputs, g.group_outputs, row_strides);
+  }
+
+  // Each of these two returns the arguments after the geometry, and declares what they need.
+  std::string static_arguments(std::string& declarations) const {
+    std::string weights = float_literal(test_.weights.scale[0]);
+    if (test_.input().dtype == DType::u8) {
+      weights = fmt::format("{}, {}", test_.weights.zero_point[0], weights);
+    } else if (test_.weights.scale.size() > 1) {
+      declarations +=
+          fmt::format("const float scales[] = {};\n", float_list(channel_scales_of(test_)));
+      weights = "scales";
+    }
+    const Output& output = test_.output;
+    return fmt::format("/* input */ {}, {}, /* weights */ {}, w, bias, /* output */ {}, {}, {}, {}",
+                       test_.input().zero_point[0], float_literal(test_.input().scale[0]), weights,
+                       output.zero_point, float_literal(output.scale.value_or(1)),
+                       output.lower_clamp(), output.upper_clamp());
+  }
+
+  std::string float_arguments(std::string& declarations) const {
+    const Tensor& weights = test_.weights;
+    std::string arguments = "scales, w";
+    if (weights.block > 0) {
+      Shape halves;
+      for (const float scale : weights.scale)
+        halves.push_back(std::bit_cast<uint32_t>(scale) >> 16);
+      declarations += fmt::format("const uint16_t scales[] = {};  // bf16\n", integer_list(halves));
+    } else {
+      declarations +=
+          fmt::format("const float scales[] = {};\n", float_list(channel_scales_of(test_)));
+    }
+    if (has_nibbles_) {
+      const bool takes_signed = is_dynamic_ && weights.block == 0 && weights.dtype == DType::s4;
+      const int zero_point = takes_signed ? 0 : 8;
+      declarations += fmt::format(
+          "std::vector<uint8_t> nibbles;  // Each channel starts at a byte.\n"
+          "for (long c = 0; c < {0}; ++c) {{\n"
+          "  auto code = [&](long k) {{ return (k < {1} ? w[c * {1} + k] + {2} : {3}) & 15; }};\n"
+          "  for (long k = 0; k < {1}; k += 2) nibbles.push_back(code(k) | code(k + 1) << 4);\n"
+          "}}\nnibbles.resize(nibbles.size() + XNN_EXTRA_BYTES);\n",
+          test_.output_channels(), geometry_of(test_).depth(), zero_point - weights.zero_point[0],
+          zero_point);
+      arguments =
+          fmt::format("{}{}, scales, nibbles.data()",
+                      weights.block > 0 ? fmt::format("{}, ", weights.block) : "", zero_point);
+    }
+    const Output& output = test_.output;
+    return fmt::format("/* weights */ {}, {}, /* output */ {}, {}", arguments,
+                       test_.bias ? "bias" : "nullptr",
+                       output.min ? float_literal(*output.min) : "-INFINITY",
+                       output.max ? float_literal(*output.max) : "INFINITY");
+  }
+
+  // The library's own operator quantizes each row of an FC, or each image of a conv.
+  std::string quantization(const Case& one) const {
+    const Geometry g = geometry_of(one);
+    const int64_t rows = one.is_conv() ? g.batch : g.rows();
+    const Shape& shape = one.input().shape;
+    const int64_t length =
+        one.is_conv() ? element_count(Shape(shape.begin() + 1, shape.end())) : shape.back();
+    return fmt::format(
+        "auto* codes = (int8_t*)guarded(\"quantized input\", {0} * {1}, 1, XNN_EXTRA_BYTES);\n"
+        "auto* parameters = (xnn_quantization_params*)guarded(\"quantization parameters\",\n"
+        "    ({0} + XNN_EXTRA_QUANTIZATION_PARAMS) * sizeof(xnn_quantization_params), 4);\n"
+        "require(xnn_reshape_convert_nc_f32_qd8(convert, {0}, {1}, {2}, {1}, pool));\n"
+        "require(xnn_setup_convert_nc_f32_qd8(convert, x, codes, {3}parameters));\n"
+        "require(xnn_run_operator(convert, pool));\n",
+        rows, length, length + one.gaps.input, version_ >= kFirstWithRowSums ? "nullptr, " : "");
+  }
+
+  Case test_;
+  std::string version_;
+  bool is_float_;
+  bool is_dynamic_;
+  bool has_nibbles_;
+};
+
+// The statement that caps the library at the kernel's instruction set.
+std::string xnnpack_cap(const std::string& variant, const std::string& version) {
+  const std::string level = variant.substr(variant.starts_with("float-") ? 6 : 0);
+  const bool is_current = version >= kFirstWithReshape;
+  std::vector<std::string_view> flags;
+  const auto clear = [&](std::string_view flag, bool is_above) {
+    if (is_above) flags.push_back(flag);
+  };
+  if (level.starts_with("neon")) {
+    clear("dot", level == "neon");
+    clear("i8mm", is_current && level != "neon-i8mm");
+  } else if (level != "native") {
+    const bool has_avx2 = level.starts_with("avx2") || level.starts_with("avx512");
+    clear("xop", true);
+    clear("ssse3", level == "sse2");
+    clear("sse4_1", level == "sse2" || level == "ssse3");
+    clear("avx", !level.starts_with("avx"));
+    for (const char* flag : {"avx2", "fma3", "f16c"}) clear(flag, !has_avx2);
+    clear("avx512f", !level.starts_with("avx512"));
+    clear("avxvnni", is_current && level != "avx2-vnni");
+    clear("avx512vnni", is_current && level != "avx512-vnni");
+    for (const char* flag : {"avx_vnni_int8", "amx_int8"}) clear(flag, is_current);
+  }
+  std::string text;
+  for (const std::string_view flag : flags) text += fmt::format("cpuinfo_isa.{} = false;\n", flag);
+  return text;
 }
 
 }  // namespace
 
 Program xnnpack_program(const Case& test, const ProgramTarget& target) {
-  const std::string& variant = target.variant;
-  require_static_8_bit(test, "a program for XNNPACK");
+  const bool is_float_kernel = target.variant.starts_with("float-");
+  if (!is_float_kernel) require_static_8_bit(test, "a program for XNNPACK");
+  require_part(is_float_kernel == is_float(test.input().dtype), "xnnpack/" + target.variant,
+               "input.dtype {}", name_of(test.input().dtype));
   Program program(test);
+  if (test.bias && is_float_kernel && test.quantizer == Quantizer::none) {
+    // The weight-only operators add the bias before they scale.
+    const std::vector<float> scales = channel_scales_of(test);
+    program.bias = Bias{DType::f32, test.bias->data};
+    for (size_t c = 0; c < scales.size(); ++c)
+      program.bias->data[c] = static_cast<float>(test.bias->data[c] / scales[c]);
+  }
   program.flags = "-lXNNPACK -lcpuinfo -lpthreadpool";
-  program.input_slack = 16;  // XNN_EXTRA_BYTES
+  program.input_slack = kExtraBytes;
+  program.weight_slack = target.version < kFirstWithReshape ? 0 : kExtraBytes;
   program.head = R"(#include <cpuinfo.h>
 #include <xnnpack.h>
 
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
@@ -82,26 +242,21 @@ void require(xnn_status status) {
   if (status != xnn_status_success) throw std::runtime_error("status " + std::to_string(status));
 }
 )";
-  constexpr std::pair<std::string_view, std::string_view> kNextLevels[] = {{"sse2", "ssse3"},
-                                                                           {"ssse3", "sse4_1"},
-                                                                           {"sse41", "avx"},
-                                                                           {"avx", "avx2"},
-                                                                           {"avx2", "avx512f"}};
-  program.start =
-      "cpuinfo_initialize();  // XNNPACK picks its microkernels by these flags.\ncpuinfo_isa.xop "
-      "= ";
-  bool is_above = false;
-  for (const auto& [level, next] : kNextLevels) {
-    is_above |= level == variant;
-    if (is_above) program.start += fmt::format("cpuinfo_isa.{} = ", next);
+  if (target.version >= kFirstWithReshape) {
+    program.head +=
+        "\nvoid* workspace(size_t bytes) { return std::aligned_alloc(64, bytes / 64 * 64 + 128); "
+        "}\n";
   }
-  program.start += "false;\nrequire(xnn_initialize(nullptr));\n";
+  program.start = "cpuinfo_initialize();  // XNNPACK picks its microkernels by these flags.\n" +
+                  xnnpack_cap(target.variant, target.version) +
+                  "require(xnn_initialize(nullptr));\n";
+  const XnnpackWriter writer(test, target.version);
   program.prepare =
       fmt::format(
           "pthreadpool_t pool = {};\n",
           test.threads > 1 ? fmt::format("pthreadpool_create({})", test.threads) : "nullptr") +
-      xnnpack_creation(test);
-  program.call = xnnpack_call;
+      writer.creation();
+  program.call = [writer](const Case& call) { return writer.call(call); };
   return program;
 }
 

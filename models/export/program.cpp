@@ -31,12 +31,13 @@ constexpr std::string_view kIncludes = R"(
 constexpr std::string_view kFrame = R"(
 using Values = std::vector<double>;
 constexpr long kGuard = 1 << 22;
+const long kPage = getpagesize();
 struct Buffer { const char* name; char* data; long size; } buffers[1 << 14];
 std::atomic<int> buffer_count;
 bool at_start;  // Buffers end at a guard page, and in a second run they start at one.
 
 char* guarded(const char* name, long size, long alignment, long slack = 0, long lead = 0) {
-  const long room = (lead + size + slack) / 4096 * 4096 + 4096;
+  const long room = (lead + size + slack) / kPage * kPage + kPage;
   char* data = (char*)mmap(0, room + 2 * kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + kGuard;
   mprotect(data, room, PROT_READ | PROT_WRITE);
   std::memset(data, at_start ? 0x3C : 0xA5, room);
@@ -49,7 +50,7 @@ template <class T>
 T* constant(const char* name, const Values& values, long slack = 0) {
   char* data = guarded(name, values.size() * sizeof(T), sizeof(T), slack);
   std::copy(values.begin(), values.end(), (T*)data);
-  const long before = (uintptr_t)data % 4096;
+  const long before = (uintptr_t)data % kPage;
   mprotect(data - before, before + values.size() * sizeof(T), PROT_READ);
   return (T*)data;
 }
@@ -129,7 +130,7 @@ constexpr std::string_view kHeldThreads = R"(
 // Threads seldom overlap in so short a call, so each is held for a moment as it first touches these.
 const Buffer* closed[2];
 void set_access(const Buffer* b, int access) {
-  const long before = (uintptr_t)b->data % 4096;
+  const long before = (uintptr_t)b->data % kPage;
   mprotect(b->data - before, before + b->size, access);
 }
 void on_touch(int number, siginfo_t* info, void* context) {
@@ -161,7 +162,7 @@ extern "C" {
 void *__libc_memalign(size_t, size_t), *__libc_realloc(void*, size_t), __libc_free(void*);
 void* aligned_alloc(size_t alignment, size_t size) noexcept {
   if (!guards_heap || size < 32 || buffer_count > 16000) return __libc_memalign(alignment, size);
-  return guarded("heap block", size, alignment, 0, alignment % 4096);  // No better aligned than asked.
+  return guarded("heap block", size, alignment, 0, alignment % kPage);  // No better aligned than asked.
 }
 int posix_memalign(void** p, size_t alignment, size_t size) noexcept { return !(*p = aligned_alloc(alignment, size)); }
 void* malloc(size_t size) noexcept { return aligned_alloc(16, size); }
@@ -175,7 +176,7 @@ void* realloc(void* p, size_t size) noexcept {
 // Alignment leaves a gap between a block and its guard page.
 void check_gaps(int first) {
   for (const Buffer* b = buffers + first; b < buffers + buffer_count; ++b) {
-    for (long at = b->size; (uintptr_t)(b->data + at) % 4096 != 0; ++at) {
+    for (long at = b->size; (uintptr_t)(b->data + at) % kPage != 0; ++at) {
       if (b->data[at] == char(at_start ? 0x3C : 0xA5)) continue;
       std::printf("FAULT: a write at byte %ld of the %s, which has %ld\n", at, b->name, b->size);
       _exit(1);
@@ -260,7 +261,8 @@ std::string body_of(const Program& program, int runs) {
   const Case& test = program.test;
   std::string text;
   if (!program.holds_weights) {
-    text += declaration("w", "weights", test.weights.dtype, stored_values(test, test.weights));
+    text += declaration("w", "weights", test.weights.dtype, stored_values(test, test.weights),
+                        program.weight_slack);
     text += program.bias ? declaration("bias", "bias", program.bias->dtype,
                                        values_literal(program.bias->data))
                          : "[[maybe_unused]] int32_t* bias = nullptr;\n";

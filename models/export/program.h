@@ -23,7 +23,8 @@ struct Program {
   std::function<RightAnswer(const Case& call)> answer = [](const Case& one) {
     return answer_of(one);
   };
-  int64_t input_slack = 0;
+  int64_t input_slack = 0;     // Bytes that the library may read past the input,
+  int64_t weight_slack = 0;    // and past the weights.
   bool holds_weights = false;  // Then the frame declares no `w` or `bias`.
   std::vector<std::string> notes;
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -22,6 +23,22 @@ static struct sigaction earlier_actions[NSIG];
 static enum wire_access access_of(const ucontext_t* context) {
 #ifdef __x86_64__
   return (context->uc_mcontext.gregs[REG_ERR] & 2) != 0 ? WIRE_WRITE : WIRE_READ;
+#elif defined(__aarch64__)
+  /* Linux adds a record with the fault's syndrome register, whose bit 6 marks a write. Each record
+   * starts with a tag and its own size. An emulator may leave this one out. */
+  const uint32_t syndrome_tag = 0x45535201;
+  const unsigned char* records = (const unsigned char*)context->uc_mcontext.__reserved;
+  struct {
+    uint32_t tag, size;
+    uint64_t value;
+  } record;
+  for (size_t at = 0; at + sizeof record <= sizeof context->uc_mcontext.__reserved;
+       at += record.size) {
+    memcpy(&record, records + at, sizeof record);
+    if (record.size == 0) break;
+    if (record.tag == syndrome_tag) return (record.value & 1 << 6) != 0 ? WIRE_WRITE : WIRE_READ;
+  }
+  return WIRE_UNKNOWN_ACCESS;
 #else
   (void)context;
   return WIRE_UNKNOWN_ACCESS;
