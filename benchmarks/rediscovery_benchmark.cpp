@@ -18,7 +18,7 @@ std::vector<std::string> library_globs() {
   std::set<std::string> globs;
   for (const BundledPlugin& plugin : bundled_plugins()) {
     const std::string& prefix = plugin.prefix;
-    if (plugin.name == "builtin" || plugin.name == "planted") continue;
+    if (!plugin.adapts_a_library()) continue;
     globs.insert(prefix.substr(0, prefix.find_last_of("/-") + 1) + "*");
   }
   return {globs.begin(), globs.end()};

@@ -82,6 +82,11 @@ std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog
   std::vector<KernelInfo> kernels;
   for (const std::string& name : names)
     std::ranges::move(catalog.matching(name), std::back_inserter(kernels));
+  if (kernels.empty() && is_of_a_library(named)) {
+    KernelInfo& absent = kernels.emplace_back();
+    absent.name = named;
+    absent.unavailable = "this build of the library has no such kernel";
+  }
   if (kernels.empty()) {
     throw Error(
         fmt::format("{}: finding.kernel: there is no kernel named '{}'; give its --plugin, or "

@@ -36,7 +36,7 @@ ship(share/quantcheck/examples examples/neon_fc.c examples/gemm_4x8.c examples/g
 install(TARGETS ${public_targets} EXPORT quantcheck RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(EXPORT quantcheck NAMESPACE quantcheck:: FILE quantcheck-targets.cmake DESTINATION ${config})
 install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" DESTINATION ${config})
-install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/quantcheck)
+install(FILES ../README.md ../CHANGELOG.md ../environment.yml DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
 # What the manual links to, where it is in the source tree.

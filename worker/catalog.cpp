@@ -110,6 +110,13 @@ const std::vector<BundledPlugin>& bundled_plugins() {
   return plugins;
 }
 
+bool is_of_a_library(std::string_view kernel) {
+  return std::ranges::any_of(bundled_plugins(), [&](const BundledPlugin& plugin) {
+    return plugin.adapts_a_library() &&
+           kernel.starts_with(plugin.prefix.substr(0, plugin.prefix.find('/') + 1));
+  });
+}
+
 std::vector<std::string> library_location(std::string_view kernel) {
   std::vector<std::string> lines;
   for (const BundledPlugin& plugin : bundled_plugins()) {

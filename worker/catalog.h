@@ -18,8 +18,14 @@ struct BundledPlugin {
   std::string name;
   std::string prefix;      // Of its kernels' names.
   std::string if_missing;  // Why it was not built, or how to get it.
+
+  bool adapts_a_library() const { return name != "builtin" && name != "planted"; }
 };
 const std::vector<BundledPlugin>& bundled_plugins();
+
+// True if the name starts like those of a library's kernels. Which of them there are depends on the
+// library's version and on the architecture.
+bool is_of_a_library(std::string_view kernel);
 
 // Where the build found a bundled kernel's library: the compiler flags that find it, or for a
 // library in Python the interpreter. Empty if it was not found, or needs no flag.

@@ -220,16 +220,10 @@ Run prepare(const qc_problem& first, bool is_qdq) {
   const std::string op = is_qdq ? qdq_operator_for(first) : operator_for(first);
   ModelBuilder model;
   (is_qdq ? add_qdq_form : add_integer_form)(first, op, model);
-  try {
-    return [is_qdq, session = std::make_shared<Ort::Session>(model.start(first, is_qdq))](
-               const qc_problem& p) {
-      is_qdq ? run_qdq_session(*session, p) : run_session(*session, p);
-    };
-  } catch (const Ort::Exception& error) {
-    if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED)
-      throw Unsupported("the library has no " + op + " for these types");
-    throw;
-  }
+  return [is_qdq, session = std::make_shared<Ort::Session>(model.start(first, is_qdq))](
+             const qc_problem& p) {
+    is_qdq ? run_qdq_session(*session, p) : run_session(*session, p);
+  };
 }
 
 // Each of these has a contract of its own.

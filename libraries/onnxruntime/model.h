@@ -134,7 +134,15 @@ class ModelBuilder {
     // hide damage to scratch memory.
     options.SetGraphOptimizationLevel(is_qdq ? ORT_ENABLE_ALL : ORT_DISABLE_ALL);
     options.DisableCpuMemArena();
-    return {environment, model, options};
+    try {
+      return {environment, model, options};
+    } catch (const Ort::Exception& error) {
+      // Releases after 1.26 refuse MatMulNBits blocks over 256, with the code of any other failure.
+      if (error.GetOrtErrorCode() == ORT_NOT_IMPLEMENTED ||
+          std::string_view(error.what()).find("Only block sizes") != std::string_view::npos)
+        throw Unsupported(error.what());
+      throw;
+    }
   }
 
  private:

@@ -29,15 +29,18 @@ std::string weight_format(const qc_problem& p) {
   return fits && p.quantizer != QC_NO_QUANTIZER ? "qb4w" : "";
 }
 
-// Each channel starts at a byte, so an odd depth gets one more weight, of 0.
-std::vector<uint8_t> pack_nibbles(const qc_tensor& weights, int32_t zero_point) {
+// Each channel starts at a byte, so an odd depth leaves a nibble over. The dynamic operators
+// multiply it, and get a weight of 0. The weight-only one gets a code of 0, as its own tests give
+// it.
+std::vector<uint8_t> pack_nibbles(const qc_problem& p, int32_t zero_point) {
+  const qc_tensor& weights = *p.weights;
   const int64_t depth = qc_columns(&weights);
   const int64_t bytes = (depth + 1) / 2;
   std::vector<uint8_t> packed(weights.shape[0] * bytes + XNN_EXTRA_BYTES);
   for (int64_t channel = 0; channel < weights.shape[0]; ++channel) {
     uint8_t* row = &packed[channel * bytes];
     qc_pack(&weights, channel * depth, depth, zero_point - weights.zero_point[0], row);
-    if (depth % 2 == 1) row[bytes - 1] |= zero_point << 4;
+    if (depth % 2 == 1 && p.quantizer != QC_NO_QUANTIZER) row[bytes - 1] |= zero_point << 4;
   }
   return packed;
 }
@@ -113,18 +116,18 @@ Run prepare_blockwise(const qc_problem& p) {
   for (size_t i = 0; i < scales.size(); ++i)
     scales[i] = qc_float_to_half(QC_BF16, weights.scale[i]);
   return prepare_dynamic(XNN_FUNCTIONS(fully_connected_nc_qd8_f32_qb4w), p, weights.block,
-                         kMiddleNibble, scales.data(), pack_nibbles(weights, kMiddleNibble).data());
+                         kMiddleNibble, scales.data(), pack_nibbles(p, kMiddleNibble).data());
 }
 
 Run prepare_4_bit(const qc_problem& p, const float* scales) {
   if (p.quantizer == QC_NO_QUANTIZER) {
     return prepare_weight_only(XNN_FUNCTIONS(fully_connected_nc_f32_qc4w), p, kMiddleNibble, scales,
-                               pack_nibbles(*p.weights, kMiddleNibble).data());
+                               pack_nibbles(p, kMiddleNibble).data());
   }
   // With a zero point of 0, this operator reads its nibbles as signed.
   const int32_t zero_point = zero_point_of(*p.weights);
   return prepare_dynamic(XNN_FUNCTIONS(fully_connected_nc_qd8_f32_qc4w), p, zero_point, scales,
-                         pack_nibbles(*p.weights, zero_point).data());
+                         pack_nibbles(p, zero_point).data());
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ std::vector<std::string> levels() {
 
 std::string why_unavailable(const std::string& level) {
   if (level == "native") return "";
+  if (!cpuinfo_initialize()) return "cpuinfo, which XNNPACK needs, cannot read /sys or /proc here";
   if (!shares_our_cpuinfo())
     return "this XNNPACK hides its cpuinfo, so it cannot be capped; build it with "
            "-DBUILD_SHARED_LIBS=ON";

@@ -44,7 +44,8 @@ struct Functions {
 inline void check(xnn_status status, std::string_view step) {
   if (status == xnn_status_success) return;
   const std::string message = std::string(step) + " returned status " + std::to_string(status);
-  if (status == xnn_status_unsupported_parameter) throw Unsupported(message);
+  if (status == xnn_status_unsupported_parameter || status == xnn_status_unsupported_hardware)
+    throw Unsupported(message);
   throw std::runtime_error(message);
 }
 

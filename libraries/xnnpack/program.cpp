@@ -149,7 +149,7 @@ class XnnpackWriter {
           "  for (long k = 0; k < {1}; k += 2) nibbles.push_back(code(k) | code(k + 1) << 4);\n"
           "}}\nnibbles.resize(nibbles.size() + XNN_EXTRA_BYTES);\n",
           test_.output_channels(), geometry_of(test_).depth(), zero_point - weights.zero_point[0],
-          zero_point);
+          is_dynamic_ ? zero_point : 0);
       arguments =
           fmt::format("{}{}, scales, nibbles.data()",
                       weights.block > 0 ? fmt::format("{}, ", weights.block) : "", zero_point);
@@ -169,8 +169,9 @@ class XnnpackWriter {
     const int64_t length =
         one.is_conv() ? element_count(Shape(shape.begin() + 1, shape.end())) : shape.back();
     return fmt::format(
-        "auto* codes = (int8_t*)guarded(\"quantized input\", {0} * {1}, 1, XNN_EXTRA_BYTES);\n"
-        "auto* parameters = (xnn_quantization_params*)guarded(\"quantization parameters\",\n"
+        "static auto* codes = (int8_t*)guarded(\"quantized input\", {0} * {1}, 1, "
+        "XNN_EXTRA_BYTES);\n"
+        "static auto* parameters = (xnn_quantization_params*)guarded(\"quantization parameters\",\n"
         "    ({0} + XNN_EXTRA_QUANTIZATION_PARAMS) * sizeof(xnn_quantization_params), 4);\n"
         "require(xnn_reshape_convert_nc_f32_qd8(convert, {0}, {1}, {2}, {1}, pool));\n"
         "require(xnn_setup_convert_nc_f32_qd8(convert, x, codes, {3}parameters));\n"
