@@ -16,6 +16,16 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+# A conda environment's compiler has a libc of its own, which the system's packages may not suit.
+string(FIND "${CMAKE_CXX_COMPILER}" "$ENV{CONDA_PREFIX}/" position)
+if(PROJECT_IS_TOP_LEVEL AND NOT "$ENV{CONDA_PREFIX}" STREQUAL "" AND position EQUAL 0)
+  set(QUANTCHECK_CONDA "$ENV{CONDA_PREFIX}" CACHE INTERNAL "")
+endif()
+if(QUANTCHECK_CONDA)
+  list(APPEND CMAKE_PREFIX_PATH "${QUANTCHECK_CONDA}")
+  set(CMAKE_IGNORE_PREFIX_PATH / /usr /usr/local)
+endif()
+
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)

@@ -1,6 +1,6 @@
 #include "api/problem.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <quantcheck/helpers.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Prints how well the search finds, shrinks and names the planted faults.
 // Usage: detection [SEEDS [GLOB]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>

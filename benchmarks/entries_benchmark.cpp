@@ -1,6 +1,6 @@
 // Prints how many entries the faults of the planted libraries get.
 // Usage: entries [SEEDS [CASES]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 // Searches each library from an empty corpus, and prints which known faults were found again.
 // Usage: rediscovery [SECONDS [SEED [GLOB...]]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <thread>

@@ -1,7 +1,7 @@
 // Measures the oracle beside its peers, the generator, and a whole search, and prints the ratios of
 // docs/performance.md. Takes Google Benchmark's options.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 // How often a check notices one 4-bit weight that is misread by one code: the libraries' tolerances
 // on their own kind of data, and the bound on generated cases. The kernel is otherwise exact.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // The program as users run it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,5 @@
 // replay --debug: one case on one kernel, in the process that the user started.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // From a finding to a fix: stacks, what the kernel prints, a debugger, and `known`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

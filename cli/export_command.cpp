@@ -1,5 +1,5 @@
 // export: a case as a file that needs no quantcheck.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/commands.h"
 #include "cli/outputs.h"

@@ -1,5 +1,5 @@
 // The commands that only describe: oracle, list and probe.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

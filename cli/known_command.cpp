@@ -1,5 +1,5 @@
 // known: accepts a finding, lists those that are accepted, and takes back those that are fixed.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

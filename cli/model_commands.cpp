@@ -1,5 +1,5 @@
 // import and audit.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,5 +1,5 @@
 // The commands that run saved cases: replay and shrink.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // No command loses what a user has, and each keeps to its limits.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/test_shell.h"
 #include "corpus/store.h"

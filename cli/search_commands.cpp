@@ -1,5 +1,5 @@
 // The commands that search: check and fuzz.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // For the tests that run the kernels of stress_plugin.c.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/test_shell.h"
 #include "corpus/known.h"

@@ -1,6 +1,6 @@
 #include "cli/test_shell.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <cstdlib>

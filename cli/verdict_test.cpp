@@ -1,5 +1,5 @@
 // Every command gives one verdict: each failure counts, and a pass means that the work was done.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/test_shell.h"
 #include "corpus/store.h"

@@ -1,6 +1,6 @@
 #include "corpus/json_field.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
 #include <cmath>

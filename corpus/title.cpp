@@ -1,6 +1,6 @@
 #include "corpus/title.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "fuzz/fuzzer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "corpus/store.h"
 #include "fuzz/mutator.h"

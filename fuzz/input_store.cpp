@@ -1,6 +1,6 @@
 #include "fuzz/input_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

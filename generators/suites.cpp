@@ -1,6 +1,6 @@
 #include "generators/suites.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "generators/fill.h"
 #include "generators/overflow.h"

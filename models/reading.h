@@ -1,7 +1,7 @@
 // What the readers of the two formats share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <span>

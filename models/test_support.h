@@ -1,7 +1,7 @@
 // What the tests of this folder share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include "cli/test_shell.h"
 #include "corpus/store.h"
 #include "generators/cases.h"

@@ -1,6 +1,6 @@
 #include "oracle/condition.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>

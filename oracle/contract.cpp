@@ -1,6 +1,6 @@
 #include "oracle/contract.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <quantcheck/kernel.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "oracle/describe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

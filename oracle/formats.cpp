@@ -1,6 +1,6 @@
 #include "oracle/formats.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <quantcheck/kernel.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "properties/harness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "properties/retest.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

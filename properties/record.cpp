@@ -1,6 +1,6 @@
 #include "properties/record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

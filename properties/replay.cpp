@@ -1,6 +1,6 @@
 #include "properties/replay.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // One page with no script and nothing to fetch, so that it opens from a CI artifact or an e-mail.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

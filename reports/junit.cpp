@@ -1,5 +1,5 @@
 // One test suite per kernel, and one test case per property.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <pugixml.hpp>
 #include <sstream>

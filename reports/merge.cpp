@@ -1,6 +1,6 @@
 #include "reports/merge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "worker/firmware.h"
 
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

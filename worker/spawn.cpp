@@ -1,7 +1,7 @@
 #include "worker/spawn.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <unistd.h>

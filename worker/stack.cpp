@@ -1,6 +1,6 @@
 #include "worker/stack.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "worker/worker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <quantcheck/kernel.h>
 
 #include <algorithm>

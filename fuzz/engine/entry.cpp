@@ -1,7 +1,7 @@
 // A plain libFuzzer target, for OSS-Fuzz and its like. libFuzzer owns the loop here, but the cases
 // come from a search's own sources and scheduler, and the harness judges them. It aborts on a
 // failure, as libFuzzer expects.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -194,7 +194,9 @@ void write_value(const Graph& graph, const std::string& name, onnx::ValueInfoPro
 }
 
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
+#if GOOGLE_PROTOBUF_VERSION < 4000000  // Later versions log through Abseil.
   const google::protobuf::LogSilencer silence;
+#endif
   return bytes.size() <= INT32_MAX &&
          message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }

@@ -1,6 +1,6 @@
 #include "properties/search/saved_cases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "properties/triage/diagnosis.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

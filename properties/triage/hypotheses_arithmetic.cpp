@@ -1,5 +1,5 @@
 // Kernels that have the right operands and do the wrong arithmetic on them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

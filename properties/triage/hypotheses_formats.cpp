@@ -1,5 +1,5 @@
 // Kernels that mistake packed weights, blocks, offsets, 16-bit floats or 64-bit sums.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Kernels that do the right arithmetic on the wrong operands or parameters.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "properties/triage/region.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -3,7 +3,7 @@
 // With every scale 1 and no bias, an output is the sum of (input - zero point) x (weight - zero
 // point) over its window. So it is 0 while all inputs or all weights are at their zero points, and
 // with one weight a step away from there it shows which inputs that weight meets.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
