@@ -4,6 +4,12 @@ quantcheck_library(quantcheck_corpus
   PUBLIC quantcheck_oracle
   PRIVATE nlohmann_json::nlohmann_json)
 
+# glibc has iconv, but where GNU libiconv is installed, as with conda, its header takes over.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(quantcheck_corpus PRIVATE "${ICONV_LIBRARY}")
+endif()
+
 if(QUANTCHECK_TESTS)
   quantcheck_test(corpus_test SOURCES case_file_test.cpp
                   LINK quantcheck_corpus quantcheck_generators LABEL unit)

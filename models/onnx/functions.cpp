@@ -18,11 +18,13 @@ constexpr int kNodeOverload = 8;
 constexpr int kFunctionDefaults = 11;
 constexpr int kFunctionOverload = 13;
 
-template <class Message>
-std::vector<std::string> newer_field(const Message& message, int number) {
+// This reads the message's bytes, so it works whether or not this libonnx knows the field.
+std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  require(fields.ParseFromString(message.SerializeAsString()), "a function or its call is damaged");
   std::vector<std::string> values;
-  for (int i = 0; i < message.unknown_fields().field_count(); ++i) {
-    const google::protobuf::UnknownField& field = message.unknown_fields().field(i);
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
     if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
       values.emplace_back(field.length_delimited());
   }
