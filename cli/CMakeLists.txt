@@ -39,7 +39,8 @@ quantcheck_test(cli_test SOURCES cli_test.cpp formats_test.cpp released_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 target_compile_definitions(cli_test PRIVATE QUANTCHECK_RELEASED_PLUGIN="$<TARGET_FILE:released_plugin>")
 add_dependencies(cli_test released_plugin)
-quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell LABEL cli)
+quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell
+                LABEL cli slow)
 quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
 target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")
 quantcheck_test(campaign_test SOURCES campaign_test.cpp LINK quantcheck_test_shell LABEL fuzz slow)

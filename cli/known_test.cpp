@@ -157,6 +157,17 @@ TEST_CASE_FIXTURE(Excuses, "a fix is recognized in a later version than the cond
   CHECK_FALSE(is_known(path));
 }
 
+TEST_CASE_FIXTURE(Excuses, "a pass in an earlier version than the one that failed fixes nothing") {
+  const std::string path = find_and_accept("tail/a");
+  CaseFile file = read_case(folder / path);
+  file.finding->version = "1.10";
+  file.finding->known->where = "version == 1.10 and depth % 8 == 3";
+  write_file(folder / path, format_case(file));
+  expect(0, "FIX=all " + known("--prune"));
+  CHECK(contains(out, "it failed in 1.10, and 1.0 is an earlier version"));
+  CHECK(is_known(path));
+}
+
 TEST_CASE_FIXTURE(Excuses, "a pass on another CPU fixes nothing until the version changes") {
   const std::string path = find_and_accept("tail/a");
   CaseFile file = read_case(folder / path);

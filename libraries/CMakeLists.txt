@@ -1,6 +1,9 @@
 # Each folder here with a CMakeLists.txt is a library. docs/architecture.md says how to add one.
 include(library.cmake)
 
+# A test finds the worker in the folder above its own.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 # ./run frameworks writes each `installed` file last.
 file(GLOB installed_frameworks CONFIGURE_DEPENDS "${QUANTCHECK_FRAMEWORKS}/*/installed")
 

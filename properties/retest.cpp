@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "generators/fill.h"
 #include "generators/neighbours.h"
@@ -29,6 +30,15 @@ Condition condition_of(const FindingRecord& record, const KnownFinding* known) t
   return Condition::parse(record.condition.empty() ? "true" : record.condition);
 } catch (const Error&) {
   return Condition::parse("true");  // It is only a proposal, which anyone may have edited.
+}
+
+// Only numbers such as 3.7.2, and dates, have an order. A commit's hash has none.
+bool is_earlier(const std::string& version, const std::string& other) {
+  const auto is_ordered = [](const std::string& text) {
+    return text.find_first_not_of("0123456789.-") == std::string::npos &&
+           text.find_first_of(".-") != std::string::npos;
+  };
+  return is_ordered(version) && is_ordered(other) && strverscmp(version.c_str(), other.c_str()) < 0;
 }
 
 class Retest {
@@ -90,6 +100,9 @@ class Retest {
         !record_.cpu.empty() && record_.cpu != cpu_name())
       return {passes, fmt::format("this same version, {}, failed on another CPU, {}",
                                   record_.version, record_.cpu)};
+    if (is_earlier(harness_.kernel().version, record_.version))
+      return {passes, fmt::format("it failed in {}, and {} is an earlier version", record_.version,
+                                  harness_.kernel().version)};
     if (new_passes_ == 0) return {passes, "no new case like it could be run"};
     return {fixed};
   }

@@ -20,6 +20,6 @@ if(QUANTCHECK_TESTS AND TARGET quantcheck_ggml)
   add_executable(confirm_ggml_alone confirm.cpp)
   target_link_libraries(confirm_ggml_alone PRIVATE ${library_target})
 endif()
-quantcheck_confirm_with("${CMAKE_CURRENT_BINARY_DIR}/confirm_ggml_alone")
+quantcheck_confirm_with("${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/confirm_ggml_alone")
 
 quantcheck_replay_test(ggml/cpu tests/offset-and-f16-step.json)
