@@ -1,4 +1,6 @@
 // The oracle against ONNX's own test vectors, through the reader.
+#include <regex>
+
 #include "models/onnx/graph.h"
 #include "models/test_support.h"
 
@@ -10,11 +12,14 @@ using namespace onnx_file;
 TEST_CASE("the oracle gives ONNX's results for its quantized convs and matmuls") {
   const std::filesystem::path root = QUANTCHECK_ONNX_VECTORS;
   if (!std::filesystem::exists(root)) testing::skip("install libonnx-testdata");
-  for (const std::string name :
-       {"qlinearconv", "qlinearmatmul_2D", "qlinearmatmul_3D", "matmulinteger", "basic_convinteger",
-        "convinteger_with_padding", "convinteger_without_padding"}) {
-    INFO(name);
-    const std::filesystem::path folder = root / ("test_" + name);
+  // Later releases put the types into the names of QLinearMatMul's vectors.
+  const std::regex wanted(
+      "test_(qlinearconv|qlinearmatmul_[23]D(_uint8_float32)?|matmulinteger|.*convinteger.*)");
+  int vectors = 0;
+  for (const std::filesystem::path& folder : std::filesystem::directory_iterator(root)) {
+    if (!std::regex_match(folder.filename().string(), wanted)) continue;
+    ++vectors;
+    INFO(folder.string());
     const auto tensor = [&](const std::string& file) {
       return parse_tensor(read_file(folder / "test_data_set_0" / (file + ".pb")));
     };
@@ -39,6 +44,7 @@ TEST_CASE("the oracle gives ONNX's results for its quantized convs and matmuls")
     }
     CHECK(compared == output.size());
   }
+  CHECK(vectors >= 6);
 }
 
 }  // namespace

@@ -24,11 +24,13 @@ TEST_CASE_FIXTURE(Programs, "a known fault shows with its library alone" *
   const std::string file = shell_quote(std::getenv("QUANTCHECK_CASE"));
   if (run("replay --timeout 5s " + file) != 0 || !contains(out, "KNOWN "))
     skip("the fault does not show on this machine");
-  build(file);
+  // With --kernel, the program is written for the version of the library that is installed here.
+  const FindingRecord finding =
+      read_case(std::getenv("QUANTCHECK_CASE")).finding.value_or(FindingRecord{});
+  build(file + " --kernel " + finding.kernel);
   const int status = shell("./repro");
   // A read of stale memory, or a race, may well go right in another process.
-  if (status == 0 && !read_case(std::getenv("QUANTCHECK_CASE")).finding->reproducible)
-    skip("the fault did not show this time");
+  if (status == 0 && !finding.reproducible) skip("the fault did not show this time");
   CHECK_MESSAGE(status == 1, out, err);
   CHECK(contains(out, "FAULT: "));
 }

@@ -232,7 +232,9 @@ Program xnnpack_program(const Case& test, const ProgramTarget& target) {
   program.flags = "-lXNNPACK -lcpuinfo -lpthreadpool";
   program.input_slack = kExtraBytes;
   program.weight_slack = target.version < kFirstWithReshape ? 0 : kExtraBytes;
-  program.head = R"(#include <cpuinfo.h>
+  program.head =
+      R"(// The calls suit the version above. `quantcheck export --kernel` writes them for an installed one.
+#include <cpuinfo.h>
 #include <xnnpack.h>
 
 #include <cstdlib>

@@ -168,6 +168,7 @@ int posix_memalign(void** p, size_t alignment, size_t size) noexcept { return !(
 void* malloc(size_t size) noexcept { return aligned_alloc(16, size); }
 void free(void* p) noexcept { if (!find_block(p)) __libc_free(p); }
 void* realloc(void* p, size_t size) noexcept {
+  if (!p) return malloc(size);
   const Buffer* old = find_block(p);
   return old ? std::memcpy(malloc(size), p, std::min<size_t>(size, old->size)) : __libc_realloc(p, size);
 }
