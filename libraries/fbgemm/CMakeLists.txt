@@ -1,7 +1,7 @@
 # FBGEMM is a library of its own, or a part of PyTorch's. In PyTorch, it has PyTorch's version.
 quantcheck_find_library(HEADERS fbgemm/Fbgemm.h LIBRARIES fbgemm)
 quantcheck_date_library()
-if(library_missing)
+if(NOT library_folders)
   include(../torch/find_torch.cmake)
   quantcheck_find_torch(fbgemm/Fbgemm.h torch/headeronly/version.h)
   if(NOT library_missing)
