@@ -1,7 +1,7 @@
 # What a library's CMakeLists.txt calls. It finds the library once, and then adds a plugin for each
 # adapter. The two steps share the variables named library_*, which belong to that folder.
 #
-# A plugin that cannot be built is still written to libraries.json, with the reason. The program
+# A plugin that cannot be built is still written to plugins.json, with the reason. The program
 # reads that file, so `list` and the configure summary say the same.
 
 # Looks in the folders that QUANTCHECK_<FOLDER> names. If it names none, this looks where

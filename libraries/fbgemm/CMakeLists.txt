@@ -2,6 +2,7 @@
 quantcheck_find_library(HEADERS fbgemm/Fbgemm.h LIBRARIES fbgemm)
 quantcheck_date_library()
 if(NOT library_folders)
+  set(QUANTCHECK_FBGEMM "${QUANTCHECK_TORCH}") # In this folder only.
   include(../torch/find_torch.cmake)
   quantcheck_find_torch(fbgemm/Fbgemm.h torch/headeronly/version.h)
   if(NOT library_missing)
