@@ -85,7 +85,8 @@ std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog
   if (kernels.empty() && is_of_a_library(named)) {
     KernelInfo& absent = kernels.emplace_back();
     absent.name = named;
-    absent.unavailable = "this build of the library has no such kernel";
+    absent.unavailable =
+        "this build of the library has no such kernel; if it is a plugin's, give --plugin";
   }
   if (kernels.empty()) {
     throw Error(

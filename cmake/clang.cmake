@@ -6,7 +6,7 @@ if(CMAKE_CROSSCOMPILING AND CMAKE_LIBRARY_ARCHITECTURE)
   set(clang_target --target=${CMAKE_LIBRARY_ARCHITECTURE})
 endif()
 
-# A clang will do if it has libFuzzer, and if it can compile libstdc++'s views, which 15 cannot.
+# A clang will do if it has libFuzzer, and if it can compile libstdc++'s views, which 14 cannot.
 function(quantcheck_check_clang result clang)
   set(probe "${PROJECT_BINARY_DIR}/CMakeFiles/clang_probe")
   file(WRITE "${probe}.cpp" [[

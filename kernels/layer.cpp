@@ -112,9 +112,9 @@ std::vector<int32_t> channel_zero_points(const qc_problem& problem) {
   return per_channel(*problem.weights, problem.weights->zero_point);
 }
 
-bool has_symmetric_weights(const qc_problem& problem) {
+bool has_weight_zero_point(const qc_problem& problem, int32_t value) {
   return std::ranges::all_of(std::span(problem.weights->zero_point, problem.weights->qparam_count),
-                             [](int32_t zero) { return zero == 0; });
+                             [&](int32_t zero) { return zero == value; });
 }
 
 std::vector<float> real_bias(const qc_problem& problem) {

@@ -78,7 +78,9 @@ int32_t zero_point_of(const qc_tensor& tensor);
 // One entry per output channel.
 std::vector<float> channel_scales(const qc_problem& problem);
 std::vector<int32_t> channel_zero_points(const qc_problem& problem);
-bool has_symmetric_weights(const qc_problem& problem);
+// True if every zero point of the weights has that value.
+bool has_weight_zero_point(const qc_problem& problem, int32_t value);
+inline bool has_symmetric_weights(const qc_problem& p) { return has_weight_zero_point(p, 0); }
 
 // The bias in real units, whichever type it has; empty if there is none.
 std::vector<float> real_bias(const qc_problem& problem);

@@ -70,7 +70,7 @@ Kernel kernel_at(const std::string& level, const std::string& prefix,
       .version = QUANTCHECK_LIBRARY_VERSION,
       .isa = level,
       .unavailable = why_unavailable(level),
-      // The header asks for these bytes after every tensor. Only the VNNI packers use the weights'.
+      // The header allows an over-read of every tensor, and VNNI's packing reads past the weights.
       .overread = {.weights = kIsCurrent ? XNN_EXTRA_BYTES : 0},
       .select = select,
       .prepare = [=](const qc_problem& p) {

@@ -1,7 +1,7 @@
 // XNNPACK's operators for float inputs. The qd8 ones take an input that a convert operator has
 // quantized row by row, and the f32 ones take it as it is. Their weights have a scale for each
 // channel (qc8w, qc4w) or for each block (qb4w).
-#include <limits>
+#include <cmath>
 
 #include "libraries/xnnpack/operator.h"
 
@@ -12,15 +12,10 @@ namespace {
 
 constexpr int32_t kMiddleNibble = 8;
 
-bool has_zero_point(const qc_tensor& weights, int32_t wanted) {
-  return std::ranges::all_of(std::span(weights.zero_point, weights.qparam_count),
-                             [&](int32_t zero_point) { return zero_point == wanted; });
-}
-
 // The library's name for the weights' format; empty for one that it lacks.
 std::string weight_format(const qc_problem& p) {
   const qc_tensor& weights = *p.weights;
-  if (!has_zero_point(weights, weights.dtype == QC_U4 ? kMiddleNibble : 0)) return "";
+  if (!has_weight_zero_point(p, weights.dtype == QC_U4 ? kMiddleNibble : 0)) return "";
   if (weights.dtype == QC_S8) return weights.block == 0 ? "qc8w" : "";
   if (p.op != QC_FULLY_CONNECTED) return "";
   if (weights.block == 0) return "qc4w";
@@ -43,11 +38,6 @@ std::vector<uint8_t> pack_nibbles(const qc_problem& p, int32_t zero_point) {
     if (depth % 2 == 1 && p.quantizer != QC_NO_QUANTIZER) row[bytes - 1] |= zero_point << 4;
   }
   return packed;
-}
-
-float real_bound(int32_t bound) {
-  if (bound != INT32_MIN && bound != INT32_MAX) return static_cast<float>(bound);
-  return static_cast<float>(bound) * std::numeric_limits<float>::infinity();
 }
 
 // A row is one of an FC, or a whole image of a conv.
@@ -77,8 +67,9 @@ template <qc_op kOp>
 std::shared_ptr<Operator> create_float_layer(auto create, const qc_problem& p, int64_t input_stride,
                                              const std::vector<float>& bias, auto... weights) {
   return create_layer<kOp>(create, p, input_stride, weights...,
-                           bias.empty() ? nullptr : bias.data(), real_bound(p.output_min),
-                           real_bound(p.output_max));
+                           bias.empty() ? nullptr : bias.data(),
+                           has_lower_clamp(p) ? static_cast<float>(p.output_min) : -INFINITY,
+                           has_upper_clamp(p) ? static_cast<float>(p.output_max) : INFINITY);
 }
 
 template <qc_op kOp = QC_FULLY_CONNECTED>

@@ -125,7 +125,7 @@ class Operator {
     }
   }
 
-  // The library's own runtime aligns a workspace for its widest vector, and lets it be over-read.
+  // A workspace is aligned for the widest vector, and has the spare bytes that every tensor gets.
   static void* allocate_workspace(size_t bytes, size_t alignment) {
     void* workspace = nullptr;
     if (bytes > 0 &&
