@@ -30,6 +30,7 @@ struct Arguments {
   std::vector<std::filesystem::path> plugins;
   std::string runner;
   std::string worker;
+  std::string against;
   std::optional<int64_t> cases;
   std::optional<Duration> time;
   std::optional<Duration> timeout;
@@ -46,6 +47,8 @@ struct Arguments {
   bool recorded = false;
   bool debug = false;
   bool prune = false;
+  bool fail_fast = false;
+  bool cold = false;
   std::optional<std::string> reason;
   std::vector<std::string> excuses;
   std::optional<std::string> rounding;
@@ -66,5 +69,7 @@ Duration parse_duration(std::string_view option, std::string_view text);
 int64_t parse_count(std::string_view option, std::string_view text, int64_t most);
 uint64_t parse_seed(std::string_view text);
 void parse_shard(std::string_view text, Arguments& arguments);
+// An FC as 1x4096x4096, or a conv as 1x56x56x64:64x3x3x64, with :2 after it for a stride.
+Geometry parse_layer(std::string_view text);
 
 }  // namespace quantcheck

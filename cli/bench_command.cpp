@@ -4,22 +4,18 @@
 #include "reports/bench.h"
 
 namespace quantcheck {
-namespace {
-
-constexpr Duration kDefaultEach{30};
-
-}  // namespace
 
 int bench_command(const Arguments& arguments) {
-  const std::optional<Suite> suite = suite_of(arguments, true);
-  if (suite.has_value() == !arguments.files.empty())
-    throw Error("bench takes case files, --suite or --model: one of them");
+  const bool has_suite = arguments.suite || !arguments.model.empty() || !arguments.shapes.empty();
+  if (has_suite == !arguments.files.empty())
+    throw Error("bench takes case files, --shape, --suite or --model: one of them");
   Report report{"bench", arguments.seed};
   const SearchOptions options = options_of(arguments, report);
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels = selected_kernels(arguments);
+  const std::optional<Suite> suite = suite_of(arguments, kernels, options.settings, true);
   Casebook casebook(kernels, options.stored, options.folders);
-  Bench bench(kernels, options.settings, casebook);
-  const Duration each = arguments.time.value_or(kDefaultEach);
+  Bench bench(kernels, options.settings,
+              {arguments.time.value_or(BenchOptions{}.each), arguments.cold}, casebook);
   std::vector<BenchRow> rows;
   const auto add = [&](BenchRow row) {
     if (row.timings.empty()) return;
@@ -28,10 +24,10 @@ int bench_command(const Arguments& arguments) {
   };
   const int64_t most = arguments.cases.value_or(INT64_MAX);
   for (int64_t index = 0; suite && index < suite->size && std::ssize(rows) < most; ++index)
-    add(bench.measure(*suite, index, arguments.seed, each));
+    add(bench.measure(*suite, index, arguments.seed));
   for_each_case(arguments, report, [&](const SavedCase& saved) {
     require_achievable(saved);
-    if (std::ssize(rows) < most) add(bench.measure(saved, each));
+    if (std::ssize(rows) < most) add(bench.measure(saved));
   });
   print(comparison_text(rows));
   bench.conclude(report);

@@ -34,18 +34,20 @@ Style style_of(const Arguments& arguments);
 ReplayLine replay_line_of(const Arguments& arguments);
 void complain(Report& report, const std::string& error);
 Catalog catalog_of(const Arguments& arguments);
+// Those of --kernel and --plugin. Throws Error if --against has a baseline for none of them.
+std::vector<KernelInfo> selected_kernels(const Arguments& arguments);
 // Those of --kernel, or else those that the file names, or else those of --plugin.
 std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,
                                     const SavedCase& saved);
-// That of --suite or --model.
-std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers = false);
+// That of --suite, --shape or --model.
+std::optional<Suite> suite_of(const Arguments& arguments, std::span<const KernelInfo> kernels,
+                              const Settings& settings, bool only_layers = false);
 // All but the suite. It reads the corpus, and what is wrong with that goes into the report.
 SearchOptions options_of(const Arguments& arguments, Report& report);
 // Each case among the files and folders given. One bad file does not stop the others.
 void for_each_case(const Arguments& arguments, Report& report,
                    const std::function<void(const SavedCase&)>& visit);
 
-void print_kernels(const Report& run, const Style& style);
 void print_end(const Report& run, const Style& style);  // Skipped kernels, faults and totals.
 // Prints the errors that have not been shown, and gives the first status that applies.
 int conclude(const Report& run);

@@ -9,6 +9,7 @@
 #include "cli/outputs.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
+#include "properties/layer_suite.h"
 
 namespace quantcheck {
 namespace {
@@ -48,6 +49,9 @@ ReplayLine replay_line_of(const Arguments& arguments) {
   for (const fs::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
   if (!arguments.worker.empty()) add({"--worker", arguments.worker});
+  // `bench` compares only the times.
+  if (!arguments.against.empty() && arguments.command != "bench")
+    add({"--against", arguments.against});
   if (arguments.timeout) add({"--timeout", fmt::format("{}ms", arguments.timeout->count())});
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", *arguments.rounding});
@@ -63,7 +67,19 @@ void complain(Report& report, const std::string& error) {
 }
 
 Catalog catalog_of(const Arguments& arguments) {
-  return Catalog(arguments.plugins, arguments.runner, arguments.worker);
+  Catalog catalog(arguments.plugins, arguments.runner, arguments.worker);
+  if (!arguments.against.empty()) catalog.compare_with(arguments.against);
+  return catalog;
+}
+
+std::vector<KernelInfo> selected_kernels(const Arguments& arguments) {
+  std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const auto has_baseline = [](const KernelInfo& kernel) {
+    return !kernel.baseline || kernel.baseline->unavailable.empty();
+  };
+  if (std::ranges::any_of(kernels, has_baseline)) return kernels;
+  throw Error(fmt::format("--against: {}: {}; to choose another, give PLUGIN:KERNEL",
+                          arguments.against, kernels.front().baseline->unavailable));
 }
 
 std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,
@@ -97,8 +113,17 @@ std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog
   return kernels;
 }
 
-std::optional<Suite> suite_of(const Arguments& arguments, bool only_layers) {
+std::optional<Suite> suite_of(const Arguments& arguments, std::span<const KernelInfo> kernels,
+                              const Settings& settings, bool only_layers) {
   if (!arguments.model.empty()) return suite_of_model(arguments, only_layers);
+  if (arguments.suite && !arguments.shapes.empty())
+    throw Error("--shape and --suite each give the cases; choose one");
+  std::vector<NamedLayer> layers;
+  if (lower_case(arguments.suite.value_or("")) == kLanguageModelSuite)
+    layers = language_model_layers();
+  for (const std::string& shape : arguments.shapes)
+    layers.push_back({"--shape " + shape, parse_layer(shape)});
+  if (!layers.empty()) return suite_of_layers(layers, kernels, settings);
   if (arguments.suite) return find_suite(*arguments.suite);
   return std::nullopt;
 }
@@ -113,7 +138,8 @@ SearchOptions options_of(const Arguments& arguments, Report& report) {
       .shards = arguments.shards,
       .settings = {.timeout = arguments.timeout, .replay_line = replay_line_of(arguments)},
       .folders = {.own = arguments.corpus, .pending = arguments.corpus / "pending"},
-      .origin = arguments.origin};
+      .origin = arguments.origin,
+      .stops_at_first = arguments.fail_fast};
   if (arguments.where) options.settings.where = Condition::parse(*arguments.where);
   if (arguments.recorded) return options;
   if (Workdir::is_one(arguments.corpus))
@@ -163,10 +189,6 @@ void for_each_case(const Arguments& arguments, Report& report,
       }
     }
   }
-}
-
-void print_kernels(const Report& run, const Style& style) {
-  for (const KernelReport& kernel : run.kernels) print(outcome_text(kernel, style));
 }
 
 void print_end(const Report& run, const Style& style) {

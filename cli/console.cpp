@@ -73,6 +73,11 @@ void ProgressLine::show(std::string_view status) {
   put(stderr, fmt::format("\r\x1b[K{}", status.substr(0, has_width ? size.ws_col - 1 : 79)));
 }
 
+void ProgressLine::tell(std::string_view news) {
+  const std::lock_guard lock(mutex_);
+  put(stderr, fmt::format("{}{}\n", is_terminal_ ? "\r\x1b[K" : "", news));
+}
+
 void ProgressLine::print_above(std::string_view text) {
   const std::lock_guard lock(mutex_);
   if (is_terminal_) put(stderr, "\r\x1b[K");

@@ -26,6 +26,8 @@ class ProgressLine {
   ProgressLine();
 
   void show(std::string_view status);
+  // A line of progress that stays.
+  void tell(std::string_view news);
   void print_above(std::string_view text);
 
  private:

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "properties/damage.h"
 #include "properties/replay.h"
 #include "properties/triage/fault.h"
 
@@ -38,6 +39,30 @@ std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
   return harness.run(*trial, {.tries = setup_of(file).tries});
 }
 
+// Damage to a margin or a freed block is seen only after the call, where a debugger is of no use.
+// So the case runs again with a guard page at that byte. An ordinary worker tries that first, since
+// a block that has lost its alignment can make a correct instruction fault.
+Stacks stop_at_the_store(Harness& harness, const Result& failed) {
+  const Failure& failure = failed.verdict.failure.value();
+  if (failure.kind != Kind::out_of_bounds || !failure.stop || failure.stop->has_died != 0)
+    return {};
+  KernelInfo kernel = harness.kernel();
+  kernel.launch.is_attached = false;
+  Worker apart(kernel, std::nullopt);
+  const Case& test = failure.twin ? *failure.twin : failed.trial.test();
+  const Stop& damage = *failure.stop;
+  const Stacks stacks = find_stacks(apart, test, damage, std::nullopt);
+  RunOptions trap = options_to_trap(damage);
+  trap.wait = Wait::full;
+  if (is_trapped(damage, apart.run(test, trap))) {
+    print_error(fmt::format("note: {}; it runs again, to fault at that store", failure.detail));
+    harness.worker().run(test, trap);
+  } else {
+    print_error("note: no guard page can lie at that byte; to stop at the store, watch the byte");
+  }
+  return stacks;
+}
+
 }  // namespace
 
 int debug_command(const Arguments& arguments) try {
@@ -55,6 +80,7 @@ int debug_command(const Arguments& arguments) try {
     if (!result || !result->verdict.failure) continue;
     Finding& finding = harness.report().findings.emplace_back(
         finding_of(result->trial.test(), *result->verdict.failure, result->trial.path()));
+    add_stacks(stop_at_the_store(harness, *result), finding);
     finding.file = saved.path.string();
     finding.replay = replay_line_of(arguments).of(finding.file, kernel.name);
     break;

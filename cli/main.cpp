@@ -169,6 +169,29 @@ class Command {
     return *this;
   }
 
+  // With a model, --shape has its other meaning.
+  Command& layers() {
+    command_->get_option("--shape")
+        ->description(
+            "An FC as 1x4096x4096 or a conv as 1x56x56x64:128x3x3x64:2; with --model, its open "
+            "sizes; repeatable")
+        ->type_name("SIZES")
+        ->remove_needs(command_->get_option("--model"));
+    return *this;
+  }
+
+  Command& against(const std::string& help = "Outputs must equal, bit for bit, those of") {
+    return value("--against", "OLD.so|KERNEL", help + " another build, a kernel, or OLD.so:KERNEL",
+                 [](Arguments& a, const std::string& text) {
+                   if (text.empty()) throw Error("--against: needs a plugin or a kernel");
+                   a.against = text;
+                 });
+  }
+
+  Command& failing_fast() {
+    return flag("--fail-fast", &Arguments::fail_fast, "Stop at the first finding");
+  }
+
   Command& suite() {
     return value("--suite", "NAME", "A fixed set of cases: " + list_names(suite_names()),
                  [](Arguments& a, const std::string& text) { a.suite = text; });
@@ -265,6 +288,7 @@ int run(int argc, char** argv) {
 
   add("check", check_command, "Search for faults, and save one shrunk case for each",
       "  quantcheck check --plugin ./libmine.so --time 1m\n"
+      "  quantcheck check --plugin ./new.so --against ./old.so --fail-fast\n"
       "  quantcheck check --kernel 'xnnpack/*' --where 'op == conv and groups > 1'")
       .running()
       .seeded("Cases per kernel; 1000 by default")
@@ -272,7 +296,10 @@ int run(int argc, char** argv) {
       .sharded()
       .suite()
       .model("--model", "Test the layers of an ONNX or TFLite model, and their neighbours")
+      .layers()
       .where()
+      .against()
+      .failing_fast()
       .reporting();
   add("fuzz", fuzz_command, "Run or resume a libFuzzer campaign",
       "  quantcheck fuzz --plugin ./libmine.so --time 8h --workdir night\n"
@@ -284,6 +311,8 @@ int run(int argc, char** argv) {
       .timed("For all kernels together; without this or --cases, until Ctrl-C")
       .sharded()
       .where()
+      .against()
+      .failing_fast()
       .reporting();
   CLI::App* replay =
       add("replay", replay_files_command, "Run saved cases",
@@ -292,6 +321,7 @@ int run(int argc, char** argv) {
           "  quantcheck replay dump.json --recorded --rounding fixed-double")
           .files(true)
           .running()
+          .against()
           .flag("--recorded", &Arguments::recorded,
                 "Judge the file's output.data instead of a kernel")
           .value("--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
@@ -302,6 +332,7 @@ int run(int argc, char** argv) {
           .get();
   replay->get_option("--rounding")->needs("--recorded");
   replay->get_option("--debug")->excludes("--recorded");
+  replay->get_option("--against")->excludes("--recorded");
   CLI::App* known =
       add("known", known_command, "Accept a finding, or list or prune those that are accepted",
           "  quantcheck known case.json --plugin ./libmine.so --reason 'The tail drops the bias.'\n"
@@ -317,6 +348,7 @@ int run(int argc, char** argv) {
                  [](Arguments& a, const std::string& text) { a.where = text; })
           .flag("--prune", &Arguments::prune, "Take back the known findings that are fixed")
           .with_corpus()
+          .against()
           .seeded("For the search that measures the share excluded; 1000 by default")
           .jobs()
           .flag("--force", &Arguments::force, "Rewrite a file even if it has comments")
@@ -333,6 +365,7 @@ int run(int argc, char** argv) {
       "  quantcheck shrink layer.json --plugin ./libmine.so --out small.json")
       .files(false)
       .running()
+      .against()
       .value("--out", "FILE", "Where to write it; by default a new file in the corpus", out)
       .reporting();
   add("generate", generate_command, "Write cases",
@@ -391,11 +424,17 @@ int run(int argc, char** argv) {
       .where()
       .jobs();
   add("bench", bench_command, "Time kernels side by side, on cases that they get right",
-      "  quantcheck bench --suite qcat\n  quantcheck bench layers --kernel 'xnnpack/*' --kernel "
-      "'onednn/*'")
+      "  quantcheck bench --plugin ./new.so --against ./old.so --shape 1x4096x4096 --cold\n"
+      "  quantcheck bench --suite llm --kernel 'ggml/*' --where 'weight_type == u4'\n"
+      "  quantcheck bench layers --kernel 'xnnpack/*' --kernel 'onednn/*'")
       .files(true, false)
       .suite()
       .model("--model", "Time the layers of an ONNX or TFLite model")
+      .layers()
+      .where()
+      .against("Show the speed-up over")
+      .flag("--cold", &Arguments::cold,
+            "Empty the caches before each call, so that the weights come from memory")
       .running()
       .seeded("At most this many cases")
       .timed("For each kernel on each case; 30ms by default");

@@ -134,7 +134,7 @@ int report_command(const Arguments& arguments) {
   }
   const Style style = style_of(arguments);
   print(index_text(run, style));
-  print_kernels(run, style);
+  for (const KernelReport& kernel : run.kernels) print(outcome_text(kernel, style));
   print(skips_text(run, style) + totals_text(run));
   return finish(arguments, run);
 }

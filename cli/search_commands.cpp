@@ -8,37 +8,64 @@
 #include "cli/outputs.h"
 #include "fuzz/campaign.h"
 #include "fuzz/fuzzer.h"
+#include "reports/text.h"
 
 namespace quantcheck {
 namespace {
 
-void watch(SearchOptions& options, ProgressLine& progress) {
-  options.settings.interrupted = &catch_interrupts();
-  options.on_trouble = print_error;
-  options.on_progress = [&progress, start = Clock::now()](const KernelReport& kernel) {
-    const auto seconds = static_cast<int64_t>(seconds_since(start));
-    progress.show(fmt::format("{}:{:02}:{:02}, {}: {} cases", seconds / 3600, seconds / 60 % 60,
-                              seconds % 60, kernel.name, kernel.cases));
-  };
-}
+// Shows a search as it goes. Each finding is printed when it is saved, and only once unless a later
+// failure changes its condition.
+class LiveOutput {
+ public:
+  LiveOutput(SearchOptions& options, Style style) : style_(style) {
+    options.settings.interrupted = &catch_interrupts();
+    options.on_trouble = print_error;
+    options.on_progress = [this, start = Clock::now()](const KernelReport& kernel) {
+      const auto seconds = static_cast<int64_t>(seconds_since(start));
+      progress_.show(fmt::format("{}:{:02}:{:02}, {}: {} cases", seconds / 3600, seconds / 60 % 60,
+                                 seconds % 60, kernel.name, kernel.cases));
+    };
+    options.on_failure = [this](const KernelReport& kernel, const Failure& failure) {
+      progress_.tell(printable(fmt::format("{} fails at case {}: {}; shrinking it", kernel.name,
+                                           std::max<int64_t>(kernel.cases, 1), failure.detail)));
+    };
+    options.on_finding = [this](const std::string& kernel, const Finding& finding) {
+      const std::lock_guard lock(mutex_);
+      if (finding.file.empty() || !shown_.try_emplace(finding.file, finding.condition).second)
+        return;
+      progress_.print_above(fmt::format("{} {}\n{}", status_label("FOUND", Status::failed, style_),
+                                        printable(kernel), finding_text(finding, style_)));
+    };
+  }
+
+  void show_outcome(const KernelReport& kernel) {
+    const std::lock_guard lock(mutex_);
+    progress_.print_above(outcome_text(kernel, style_, [&](const Finding& finding) {
+      const auto shown = shown_.find(finding.file);
+      return shown != shown_.end() && shown->second == finding.condition;
+    }));
+  }
+
+ private:
+  Style style_;
+  ProgressLine progress_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> shown_;  // Each file, with its condition as it was printed.
+};
 
 }  // namespace
 
 int check_command(const Arguments& arguments) {
   Report problems{"check"};
   SearchOptions options = options_of(arguments, problems);
-  options.suite = suite_of(arguments);
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels = selected_kernels(arguments);
+  options.suite = suite_of(arguments, kernels, options.settings);
   const Style style = style_of(arguments);
-  ProgressLine progress;
-  watch(options, progress);
-  options.on_done = [&](const KernelReport& kernel) {
-    progress.print_above(outcome_text(kernel, style));
-  };
+  LiveOutput output(options, style);
+  options.on_done = [&](const KernelReport& kernel) { output.show_outcome(kernel); };
   Report run = search(kernels, options);
   print_end(run, style);
-  if (run.ending == Ending::finished && run.errors.empty())
-    require_cases(kernels, options.suite || options.settings.where, run);
+  if (run.ending == Ending::finished && run.errors.empty()) require_cases(kernels, options, run);
   run.add(problems);
   return finish(arguments, run);
 }
@@ -47,23 +74,12 @@ int fuzz_command(const Arguments& arguments) {
   chooser_program();
   Report problems{"fuzz"};
   SearchOptions options = options_of(arguments, problems);
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels = selected_kernels(arguments);
   const Workdir workdir(arguments.workdir, Workdir::Access::write);
   const Style style = style_of(arguments);
-  ProgressLine progress;
-  watch(options, progress);
-  std::set<std::string> announced;
-  std::mutex mutex;
-  options.on_finding = [&](const std::string& kernel, const Finding& finding) {
-    const std::lock_guard lock(mutex);
-    if (!announced.insert(finding.file).second) return;
-    progress.print_above(
-        fmt::format("{} {}: {} in {}\n", status_label("FOUND", Status::failed, style), kernel,
-                    finding.cause.empty() ? name_of(finding.kind) : finding.cause, finding.file));
-  };
+  LiveOutput output(options, style);
   auto [run, has_judged_all] = run_campaign(kernels, workdir, arguments.corpus, options);
-  progress.print_above("");
-  print_kernels(run, style);
+  for (const KernelReport& kernel : run.kernels) output.show_outcome(kernel);
   print_end(run, style);
   run.add(problems);
   const int status = finish(arguments, run);

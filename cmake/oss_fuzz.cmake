@@ -15,7 +15,7 @@ function(quantcheck_oss_fuzz_target except)
             -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gather_libraries.cmake")
   add_dependencies(oss-fuzz ${ARGN})
   # The worker defines malloc, so it crashes with the ASan that CFLAGS asks for. A plugin that needs
-  # a sanitizer's runtime is handed to quantcheck-worker-sanitized, as in any build.
+  # a sanitizer's runtime is handed to quantcheck-worker-asan, as in any build.
   target_compile_options(quantcheck-worker PRIVATE -fno-sanitize=all)
   target_link_options(quantcheck-worker PRIVATE -fno-sanitize=all)
 endfunction()

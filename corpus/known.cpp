@@ -63,10 +63,15 @@ bool KnownFinding::excuses(const Signature& failure) const {
   // A crash moves with each build, so only the way in which the process dies has to match.
   if (failure.kind == Kind::crash && !signature.site.empty())
     return way_to_die(failure.site) == way_to_die(signature.site);
+  // With either of these, the kernel's outputs are right when it runs by itself.
+  if (needs_baseline(signature) || signature.site == kOtherOperatorsSite)
+    return failure.site == signature.site;
   // One wrong sum can show in any of a case's runs.
   if (!is_overrun) return true;
   // A known write excuses a read too, since a read-modify-write meets a guard page as a read.
   if (signature.access == Access::read && failure.access == Access::write) return false;
+  if (signature.site == kFreedBlockSite || failure.site == kFreedBlockSite)
+    return failure.site == signature.site;
   return signature.site.empty() || buffer_in(failure.site) == buffer_in(signature.site);
 }
 

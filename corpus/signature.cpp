@@ -35,6 +35,8 @@ void complete_from_note(const std::string& note, Signature& signature) {
 Signature signature_of(Kind kind, const std::string& site, Access access) {
   // An endless loop that allocates meets whichever limit comes first.
   if (site == "memory") return {Kind::timeout, ""};
+  // Shared state gives wrong values, an overrun or a crash, as the operators' sizes happen to fall.
+  if (site == kOtherOperatorsSite && kind != Kind::timeout) return {Kind::mismatch, site};
   return {kind, site, access};
 }
 

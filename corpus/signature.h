@@ -13,6 +13,18 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
+// Sites of failures that an overrun's buffer or a crash's place does not name.
+inline constexpr std::string_view kFreedBlockSite = "freed block";
+inline constexpr std::string_view kOtherOperatorsSite = "other operators";
+inline constexpr std::string_view kBaselineSite = "baseline";
+inline constexpr std::string_view kWrongBaselineSite = "wrong baseline";
+
+// Only a run with --against can show such a failure.
+inline bool needs_baseline(const Signature& signature) {
+  return signature.kind == Kind::mismatch &&
+         (signature.site == kBaselineSite || signature.site == kWrongBaselineSite);
+}
+
 Signature signature_of(Kind kind, const std::string& site, Access access);
 Signature signature_of(const CaseFile& file);
 

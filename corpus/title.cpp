@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "corpus/signature.h"
+#include "oracle/condition.h"
+#include "oracle/error.h"
 #include "oracle/geometry.h"
 
 namespace quantcheck {
 namespace {
 
-constexpr size_t kMostTermsInTitle = 3;
+constexpr size_t kMostTermsInTitle = 4;
 constexpr size_t kLongestSymptom = 110;
 
 std::string_view layer_kind(const Case& test) {
@@ -19,15 +22,15 @@ std::string_view layer_kind(const Case& test) {
   return geometry_of(test).group_inputs == 1 ? "depthwise" : "grouped conv";
 }
 
-// The terms that say most, after a comma. The kind of layer has said the operator. An output type
-// or a path that is ruled out says little of where the fault is.
+// The terms that say most. Each is true of every case in the condition, so a title can leave some
+// out. The kind of layer has said the operator. An output type or a path that is ruled out says
+// little of where the fault is.
 std::string first_terms(const std::string& condition) {
-  constexpr std::string_view kAnd = " and ";
   std::vector<std::string> terms;
-  for (size_t start = 0; start < condition.size();) {
-    const size_t end = std::min(condition.find(kAnd, start), condition.size());
-    terms.push_back(condition.substr(start, end - start));
-    start = end + kAnd.size();
+  try {
+    if (!condition.empty()) terms = Condition::parse(condition).terms();
+  } catch (const Error&) {
+    return "";  // The condition is only a proposal, which anyone may have edited.
   }
   std::erase_if(terms, [](const std::string& term) {
     return term.starts_with("op == ") || term == "depthwise == 1" || term == "true";
@@ -35,11 +38,8 @@ std::string first_terms(const std::string& condition) {
   std::ranges::stable_partition(terms, [](const std::string& term) {
     return !term.starts_with("output_type != ") && !term.starts_with("path != ");
   });
-  if (terms.size() > kMostTermsInTitle) {
-    terms.resize(kMostTermsInTitle);
-    terms.emplace_back("more");
-  }
-  return terms.empty() ? "" : fmt::format(", {}", fmt::join(terms, kAnd));
+  terms.resize(std::min(terms.size(), kMostTermsInTitle));
+  return terms.empty() ? "" : fmt::format(" with {}", fmt::join(terms, " and "));
 }
 
 std::string_view before(std::string_view text, std::initializer_list<std::string_view> ends) {
@@ -55,6 +55,7 @@ std::string_view after(std::string_view text, std::string_view start) {
 // Less the counts and offsets, which are the case's and not the fault's.
 std::string symptom_of(const FindingRecord& finding, std::string_view note) {
   if (finding.known) return std::string(before(finding.known->reason, {". "}));
+  if (finding.site == kOtherOperatorsSite) return "fails when other operators are alive";
   if (note.empty()) return finding.cause.empty() ? finding.kind : finding.cause;
   note = before(note, {" (found in "});
   if (!finding.cause.empty()) return std::string(before(after(note, ": "), {": "}));
@@ -64,11 +65,12 @@ std::string symptom_of(const FindingRecord& finding, std::string_view note) {
   if (kind == Kind::crash) return std::string(before(after(note, "() "), {": "}));
   if (kind == Kind::mismatch && note.find(" outputs ") != std::string_view::npos)
     return "outputs " +
-           std::string(before(after(note, " outputs "), {", by up to", " (", ", and"}));
+           std::string(before(after(note, " outputs "), {", by up to", " (", ", and", "; "}));
   std::string text(before(after(note, "() "), {" ("}));
   if (const size_t at = text.find(" byte "); at != std::string::npos) {
     text.erase(at, text.find(' ', at + 6) - at);
-    if (text.compare(at, 4, " of ") == 0) text.erase(at, 3);
+    if (text.compare(at, 4, " of ") == 0)
+      text.replace(at, 3, text.starts_with("writes") ? " to" : "");
   }
   return text;
 }
@@ -80,8 +82,9 @@ std::string title_of(const Case& test, const FindingRecord& finding, std::string
   if (symptom.size() > kLongestSymptom)
     symptom =
         symptom.substr(0, std::min(symptom.rfind(' ', kLongestSymptom), kLongestSymptom)) + " ...";
-  return fmt::format("{}{}: {}", layer_kind(test),
-                     finding.known ? "" : first_terms(finding.condition), symptom);
+  if (symptom.ends_with('.') && !symptom.ends_with("...")) symptom.pop_back();
+  return fmt::format("{}: {}{}", symptom, layer_kind(test),
+                     finding.known ? "" : first_terms(finding.condition));
 }
 
 }  // namespace quantcheck

@@ -1,11 +1,11 @@
-// A fault on one line: where it shows, and what goes wrong.
+// A finding on one line: what goes wrong, and then where.
 #pragma once
 
 #include "corpus/case_file.h"
 
 namespace quantcheck {
 
-// "depthwise, groups % 8 == 0: the input's zero point is dropped". `note` is the failure's detail,
+// "the input's zero point is dropped: depthwise with groups % 8 == 0". `note` is the failure's detail,
 // and then the cause's explanation, as a case file has them.
 std::string title_of(const Case& test, const FindingRecord& finding, std::string_view note);
 

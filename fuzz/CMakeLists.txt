@@ -41,11 +41,6 @@ set_target_properties(quantcheck-chooser PROPERTIES UNITY_BUILD OFF LINKER_LANGU
 quantcheck_use_clang(quantcheck-chooser LINK -fsanitize=fuzzer)
 add_dependencies(quantcheck-fuzzer quantcheck-chooser)
 
-quantcheck_worker(quantcheck-worker-sanitized engine/sanitizer_hooks.c)
-# As C++, for the part of UBSan that checks virtual calls. Its own code needs no checks.
-set_target_properties(quantcheck-worker-sanitized PROPERTIES LINKER_LANGUAGE CXX)
-quantcheck_use_clang(quantcheck-worker-sanitized LINK -fsanitize=address,undefined)
-
 function(instrumented_plugin name)
   add_library(${name} MODULE ${ARGN})
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
@@ -58,7 +53,6 @@ instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp
                     ${QUANTCHECK_BUILTIN_SOURCES})
 set_target_properties(builtin-fuzz PROPERTIES PREFIX "" EXPORT_COMPILE_COMMANDS OFF
                       LIBRARY_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")
-set_target_properties(quantcheck-worker-sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(quantcheck-fuzzer builtin-fuzz)
 
 if(QUANTCHECK_TESTS)

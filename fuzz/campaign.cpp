@@ -30,7 +30,9 @@ std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
         !kernel.launch.runner.empty())
       continue;
     if (!twins) twins.emplace(std::vector{twin});
+    const std::shared_ptr<const KernelInfo> baseline = kernel.baseline;
     kernel = twins->select({kernel.name}).front();
+    kernel.baseline = baseline;
   }
   return kernels;
 }
@@ -86,8 +88,8 @@ Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
   return report;
 }
 
-bool has_judged_all(std::span<const KernelInfo> kernels, Report run, bool is_narrowed) {
-  require_cases(kernels, is_narrowed, run);
+bool has_judged_all(std::span<const KernelInfo> kernels, Report run, const SearchOptions& options) {
+  require_cases(kernels, options, run);
   return run.errors.empty() &&
          std::ranges::count(run.kernels, "interrupted", &KernelReport::reason) == 0;
 }
@@ -207,14 +209,13 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
 
     Report part = search(kernels, options);
     const bool is_interrupted = part.ending == Ending::interrupted;
-    if (turn == kFirstTurn && !is_interrupted)
-      require_cases(kernels, asked.settings.where.has_value(), part);
-    if (turn == kFirstTurn)
-      campaign.has_judged_all = has_judged_all(kernels, part, asked.settings.where.has_value());
+    if (turn == kFirstTurn && !is_interrupted) require_cases(kernels, asked, part);
+    if (turn == kFirstTurn) campaign.has_judged_all = has_judged_all(kernels, part, asked);
     // Without a budget, an interruption is how a campaign ends.
     if (!asked.time && !asked.cases && campaign.has_judged_all) part.ending = Ending::finished;
     const bool has_run =
         std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
+    const bool fails_fast = asked.stops_at_first && part.count_faults() > 0;
     for (KernelReport& kernel : std::exchange(part.kernels, {})) {
       // The next search triages these, and in the end those that are left are counted.
       std::erase_if(kernel.findings, [&](const Finding& finding) {
@@ -226,7 +227,7 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     if (total.errors.size() > kMostErrors) part.errors.clear();
     total.add(part);
     total.link_findings();
-    if (is_last || is_interrupted || part.has_lost_data || !has_run) break;
+    if (is_last || is_interrupted || part.has_lost_data || !has_run || fails_fast) break;
   }
   for (const auto& [kernel, note] : notes) total.kernel(kernel).notes.push_back(note);
   try {

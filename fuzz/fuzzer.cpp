@@ -83,7 +83,8 @@ void Fuzzer::offer(const std::string& input, const std::vector<uint32_t>& counte
 } catch (const Error&) {
   has_lost_chooser_ = true;
   harness_.report().warnings.emplace_back(
-      "quantcheck-chooser stopped answering, so for a while coverage did not guide the search");
+      "quantcheck-chooser stopped answering, so for a while coverage did not guide the search; "
+      "resume the campaign, which starts it again");
 }
 
 }  // namespace quantcheck

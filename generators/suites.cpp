@@ -135,15 +135,18 @@ Suite qcat_suite() { return {42, qcat_outline, qcat_fill}; }
 Suite uniform_suite() { return {10000, uniform_outline, uniform_fill}; }
 
 Names suite_names() {
-  static constexpr std::string_view kNames[] = {"caffe2", "groupwise",   "qcat",
-                                                "teflon", "teflon-int8", "uniform"};
+  static constexpr std::string_view kNames[] = {"caffe2",      "groupwise", "qcat", "teflon",
+                                                "teflon-int8", "uniform",   "llm"};
   return kNames;
 }
 
 Suite find_suite(std::string_view name) {
   constexpr Suite (*kSuites[])() = {caffe2_suite, groupwise_suite,   qcat_suite,
                                     teflon_suite, teflon_int8_suite, uniform_suite};
-  if (const auto index = find_name(suite_names(), name)) return kSuites[*index]();
+  const auto index = find_name(suite_names(), name);
+  if (index && *index < std::size(kSuites)) return kSuites[*index]();
+  if (index)
+    throw Error("that suite takes its formats from kernels, so only `check` and `bench` have it");
   throw Error(fmt::format("no suite is named '{}'; there are {}", name, list_names(suite_names())));
 }
 

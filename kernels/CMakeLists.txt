@@ -29,7 +29,7 @@ quantcheck_list_plugin(planted planted/ "configure with -DQUANTCHECK_LIBRARIES=O
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
     SOURCES planted/arithmetic.cpp planted/concat.cpp planted/formats.cpp planted/geometry.cpp
-            planted/libraries.cpp planted/memory.cpp planted/modes.cpp planted/parameters.cpp
+            planted/guards.cpp planted/libraries.cpp planted/memory.cpp planted/modes.cpp planted/parameters.cpp
             planted/planted.cpp planted/threads.cpp
     LINK quantcheck_scalar)
 endif()

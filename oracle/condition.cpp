@@ -308,6 +308,28 @@ std::vector<const Feature*> Condition::features() const {
   return features;
 }
 
+std::vector<std::string> Condition::terms() const {
+  std::vector<std::string> terms;
+  const bool has_several = terms_of(*root_).size() > 1;
+  for (const Node& term : terms_of(*root_))
+    terms.push_back(has_several && term.symbol == "or" ? "(" + text_of(term) + ")" : text_of(term));
+  return terms;
+}
+
+std::vector<Condition> Condition::named_choices() const {
+  std::vector<Condition> choices;
+  for (std::vector<const Node*> left{root_.get()}; !left.empty();) {
+    const Node& node = *left.back();
+    left.pop_back();
+    if (node.symbol == "and" || node.symbol == "or") {
+      for (size_t i = node.operands.size(); i-- > 0;) left.push_back(&node.operands[i]);
+    } else if (node.symbol == "==" && !node.operands.empty() && is_text_feature(node.operands[0])) {
+      choices.push_back({text_of(node), std::shared_ptr<const Node>(root_, &node)});
+    }
+  }
+  return choices;
+}
+
 bool matches_glob(const std::string& glob, const std::string& text) {
   return glob == text || fnmatch(glob.c_str(), text.c_str(), 0) == 0;
 }

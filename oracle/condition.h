@@ -27,6 +27,10 @@ class Condition {
 
   const std::string& text() const { return text_; }
   std::vector<const Feature*> features() const;
+  // The terms that `and` joins at the top.
+  std::vector<std::string> terms() const;
+  // Each choice that it offers by name, such as the two in "op == conv or op == concat".
+  std::vector<Condition> named_choices() const;
 
  private:
   Condition(std::string_view text, std::shared_ptr<const Node> root)

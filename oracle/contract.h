@@ -46,6 +46,7 @@ struct Contract {
   Format runs_models = Format::none;
   bool takes_row_strides = false;
   bool sets_float_modes = false;
+  bool has_one_operator_at_a_time = false;
   std::optional<Condition> domain;
   Room room;
   Formats formats;

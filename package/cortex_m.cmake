@@ -2,7 +2,7 @@
 # quantcheck::cortex_m needs a board, as board.h says. quantcheck::cortex_m_qemu brings qemu's.
 function(quantcheck_define_cortex_m)
   get_filename_component(share "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../../share/quantcheck" ABSOLUTE)
-  set(sources answer.c buffers.c message.c plugin.c problem.c registers.c)
+  set(sources answer.c buffers.c message.c plugin.c problem.c registers.c runs.c steps.c timing.c)
   list(TRANSFORM sources PREPEND "${share}/worker/")
   set(own absent.c exceptions.c guards.c heap.c memory.c newlib.c serve.c)
   list(TRANSFORM own PREPEND "${share}/worker/cortex_m/")

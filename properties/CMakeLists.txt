@@ -1,8 +1,9 @@
 quantcheck_library(quantcheck_properties
-  SOURCES check.cpp cpu.cpp failure.cpp harness.cpp printed.cpp record.cpp retest.cpp sampler.cpp trial.cpp
-          verdict.cpp
+  SOURCES baseline.cpp check.cpp cpu.cpp damage.cpp failure.cpp harness.cpp interleave.cpp leaks.cpp
+          printed.cpp reach.cpp record.cpp retest.cpp sampler.cpp trial.cpp verdict.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
+set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 quantcheck_library(quantcheck_triage
   SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_formats.cpp
           triage/hypotheses_operands.cpp triage/hypothesis.cpp triage/casebook.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
@@ -11,7 +12,7 @@ quantcheck_library(quantcheck_triage
   PUBLIC quantcheck_properties)
 set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 quantcheck_library(quantcheck_search
-  SOURCES bench.cpp probe.cpp replay.cpp search/kernel_search.cpp search/saved_cases.cpp search/scheduler.cpp
+  SOURCES bench.cpp layer_suite.cpp probe.cpp replay.cpp search/kernel_search.cpp search/saved_cases.cpp search/scheduler.cpp
           search/search.cpp search/source.cpp search/suite_cases.cpp
   PUBLIC quantcheck_triage)
 

@@ -12,7 +12,13 @@ struct Timing {
   std::string kernel;
   std::string path;
   std::optional<wire_times> times;
-  std::string untimed;  // Why there are none.
+  std::string untimed;                     // Why there are none.
+  std::shared_ptr<const Timing> baseline;  // Under --against.
+};
+
+struct BenchOptions {
+  Duration each{30};  // For each kernel on each case.
+  bool is_cold = false;
 };
 
 struct BenchRow {
@@ -26,26 +32,33 @@ struct BenchRow {
 class Bench {
  public:
   // A failure is triaged as a search's is, and saved in the casebook.
-  Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, Casebook& casebook);
+  Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, BenchOptions options,
+        Casebook& casebook);
 
   // Fills the outline with data that suits every kernel that takes it, so all get the same.
-  BenchRow measure(const Suite& suite, int64_t index, uint64_t seed, Duration each);
+  BenchRow measure(const Suite& suite, int64_t index, uint64_t seed);
   // A case that fails by itself is a finding in the file that it came from.
-  BenchRow measure(const SavedCase& saved, Duration each);
+  BenchRow measure(const SavedCase& saved);
 
   void conclude(Report& report);
 
  private:
   struct Entrant {
-    Entrant(const KernelInfo& kernel, const Settings& settings, const Budget& budget)
-        : harness(kernel, settings), triage(harness, budget, false) {}
+    Entrant(const KernelInfo& kernel, const Settings& settings, const Budget& budget);
 
     Harness harness;
     Triage triage;
+    std::optional<Harness> baseline;  // It is only timed: what it gets wrong is no finding.
   };
 
-  BenchRow measure(CaseFile file, const std::string& origin, bool is_saved, Duration each);
+  BenchRow measure(CaseFile file, const std::string& origin, bool is_saved);
+  // Judges the output of the last timed call.
+  Result time(Harness& harness, const Trial& trial, const std::shared_ptr<const Solved>& last_call,
+              Timing& timing) const;
+  Timing time_baseline(Harness& baseline, const std::shared_ptr<const Solved>& whole,
+                       const std::shared_ptr<const Solved>& last_call) const;
 
+  BenchOptions options_;
   Budget budget_;
   Casebook& casebook_;
   std::deque<Entrant> entrants_;

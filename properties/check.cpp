@@ -6,7 +6,9 @@
 #include <csignal>
 
 #include "oracle/form.h"
+#include "properties/baseline.h"
 #include "properties/failure.h"
+#include "properties/interleave.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -54,9 +56,15 @@ uint32_t allowing(int32_t buffer, bool is_write) {
   return WIRE_MAY_READ_PAST(buffer) | (is_write ? WIRE_MAY_WRITE_PAST(buffer) : 0);
 }
 
+uint32_t allowing(const Stop& overrun) {
+  if (overrun.reason == WIRE_USED_AFTER_FREE) return WIRE_MAY_WRITE_FREED;
+  return allowing(overrun.buffer, overrun.access == WIRE_WRITE);
+}
+
 // Those that allow the overruns which one bug is likely to bring along with this one. A loop that
 // runs too far seldom reads just one operand.
 uint32_t allowing_all_like(const Stop& overrun) {
+  if (overrun.reason == WIRE_USED_AFTER_FREE) return allowing(overrun);
   uint32_t bits = 0;
   for (int32_t buffer = 0; buffer < WIRE_BUFFERS; ++buffer) {
     if (buffer == overrun.buffer || std::max(buffer, overrun.buffer) < WIRE_RESULT)
@@ -68,7 +76,7 @@ uint32_t allowing_all_like(const Stop& overrun) {
 bool is_fatal(const Stop& stop) { return stop.reason > WIRE_CUT_SHORT; }
 
 bool is_overrun(const std::optional<Stop>& stop) {
-  return stop && stop->reason >= WIRE_STRAY_ACCESS && stop->reason <= WIRE_CHANGED_GAP;
+  return stop && wire_is_bad_access(stop->reason) != 0;
 }
 
 class Checker {
@@ -80,8 +88,10 @@ class Checker {
   Verdict run() {
     if (options_.skips_excused_overruns) allow_excused_overruns();
     const bool is_full = options_.depth == Depth::full;
-    const Execution execution = execute({.placements = is_full ? WIRE_PLACEMENTS : 1});
+    const Execution execution =
+        execute({.placements = is_full ? WIRE_PLACEMENTS : 1, .options = options_.worker_options});
     verdict_.printed = execution.printed;
+    if (execution.leak) verdict_.leak = std::make_shared<const Stop>(*execution.leak);
     if (execution.stop || !is_full) {
       judge_as_answered(execution);
     } else {
@@ -93,9 +103,22 @@ class Checker {
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
     if (!is_full && verdict_.failure && may_be_unwritten(test_, *verdict_.failure))
       tell_if_unwritten();
-    if (options_.depth == Depth::once) return conclude();
+    if (options_.depth != Depth::once) run_in_other_ways(execution.is_parallel);
+    if (options_.has_baseline)
+      compare_with_baseline(worker_, test_, references_, execution, plain_run(), verdict_);
+    return conclude();
+  }
 
-    if (execution.is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) {
+ private:
+  size_t last_call() const { return references_.size() - 1; }
+
+  RunOptions plain_run() const {
+    return {.unguarded = excused_overruns_, .wait = options_.wait, .deadline = options_.deadline};
+  }
+
+  void run_in_other_ways(bool is_parallel) {
+    const bool is_full = options_.depth == Depth::full;
+    if (is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) {
       const ptrdiff_t before = std::ssize(verdict_.runs);
       judge_overlapping();
       verdict_.overlap_runs = std::ssize(verdict_.runs) - before;
@@ -109,11 +132,10 @@ class Checker {
     if (test_.threads > 1)
       compare(Property::same_at_any_thread_count, "one thread", [](Case& t) { t.threads = 1; });
     if (is_full) run_as_other_operator();
-    return conclude();
+    if (is_full && options_.may_interleave && !verdict_.failure)
+      interleave_operators(worker_, test_, references_.back(), plain_run(), options_.may_interleave,
+                           verdict_);
   }
-
- private:
-  size_t last_call() const { return references_.size() - 1; }
 
   // After an excused overrun, this run and all later ones of the check allow just that overrun.
   Execution execute(const RunOptions& how, const std::shared_ptr<const Case>& twin = nullptr) {
@@ -130,7 +152,7 @@ class Checker {
       }
       if (!is_overrun(execution.stop) || !options_.is_excused(failure.signature()))
         return execution;
-      const uint32_t bits = allowing(execution.stop->buffer, execution.stop->access == WIRE_WRITE);
+      const uint32_t bits = allowing(*execution.stop);
       if ((allowing_excused.unguarded & bits) == bits) return execution;
       excused_overruns_ |= bits;
       if (!first_excused_) first_excused_ = std::move(failure);
@@ -138,6 +160,8 @@ class Checker {
   }
 
   void allow_excused_overruns() {
+    if (options_.is_excused({Kind::out_of_bounds, std::string(kFreedBlockSite), Access::write}))
+      excused_overruns_ |= WIRE_MAY_WRITE_FREED;
     for (int32_t buffer = 0; buffer < WIRE_BUFFERS; ++buffer) {
       for (const Access access : {Access::read, Access::write}) {
         if (options_.is_excused({Kind::out_of_bounds, std::string(kBufferNames[buffer]), access}))
@@ -162,7 +186,7 @@ class Checker {
 
   Verdict conclude() {
     if (verdict_.failure && verdict_.failure->kind == Kind::timeout)
-      verdict_.failure->is_proven =
+      verdict_.failure->is_proven &=
           worker_.timeout_for(test_, options_.wait) == worker_.timeout_for(test_);
     // Neither of these has ended the check, and whatever did comes first.
     for (const std::optional<Failure>& other : {first_excused_, clobber_}) {
@@ -190,6 +214,8 @@ class Checker {
   void tell_if_unwritten() {
     CheckOptions in_full = options_;
     in_full.depth = Depth::full;
+    in_full.may_interleave = nullptr;
+    in_full.has_baseline = false;
     Verdict again = Checker(worker_, test_, references_, in_full).run();
     if (again.failure && again.failure->kind != Kind::clobber)
       std::swap(verdict_.failure, again.failure);
@@ -249,7 +275,7 @@ class Checker {
   // Closed buffers kill a thread that blocks SIGSEGV, and fail a system call that is handed one.
   bool is_upset_by_closed_buffers(const Stop& stop) {
     if (stop.reason == WIRE_REFUSED || stop.follows_efault != 0) return true;
-    if (stop.reason == WIRE_STRAY_ACCESS) return false;
+    if (wire_is_bad_access(stop.reason) != 0) return false;
     if (stop.reason == WIRE_SIGNALLED && stop.code == SIGSEGV) return stop.is_caught == 0;
     if (stop.reason != WIRE_SIGNALLED && stop.held < 2) return true;
     worker_.refresh();

@@ -29,6 +29,10 @@ struct CheckOptions {
   // Nobody needs to see the excused overruns, so they are allowed from the start. Each one that is
   // seen costs a new process.
   bool skips_excused_overruns = false;
+  bool has_baseline = true;    // Its outputs are compared with the baseline's, if there is one.
+  int32_t worker_options = 0;  // For the case's own first run: see wire_option.
+  // In a full check, whether a case may be alive beside this one. Without it, none is.
+  std::function<bool(const Subject&)> may_interleave;
 };
 
 // A failure in any run fails the case, unless closed buffers caused it.

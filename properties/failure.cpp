@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "properties/printed.h"
+#include "worker/sanitizers.h"
 
 namespace quantcheck {
 namespace {
@@ -18,9 +19,15 @@ using Outcome = Verdict::Outcome;
 Failure memory_failure(const Stop& stop, std::string_view step) {
   constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
   const std::string_view buffer = kBufferNames[stop.buffer];
+  if (stop.reason == WIRE_USED_AFTER_FREE) {
+    return {Kind::out_of_bounds, Property::stays_in_bounds,
+            fmt::format("{} {} byte {} of a heap block that it has freed ({} bytes)", step,
+                        kVerbs[stop.access], stop.code, stop.buffer_size),
+            std::string(kFreedBlockSite)};
+  }
   if (stop.reason == WIRE_CHANGED_INPUT) {
     return {Kind::out_of_bounds, Property::inputs_unchanged,
-            fmt::format("{} changes byte {} of the {}", step, stop.code, buffer),
+            fmt::format("{} writes byte {} of the {}", step, stop.code, buffer),
             std::string(buffer)};
   }
   if (stop.reason == WIRE_CHANGED_GAP) {
@@ -50,8 +57,12 @@ std::string without_numbers(std::string text) {
 }
 
 Failure death_of(const Stop& stop, const std::string& step) {
-  const SanitizerSummary report = find_summary(stop.printed);
-  const std::string place = stop.stack.empty() ? report.place : stop.stack.place();
+  const SanitizerReport report = find_sanitizer_report(stop.printed).value_or(SanitizerReport{});
+  const Stack& stack = stop.stacks.stopped;
+  // With no frame of the kernel's, a bare address is the worker's, as it looks at the output.
+  const std::string place = !stack.empty()                  ? stack.place()
+                            : report.place.starts_with('(') ? ""
+                                                            : report.place;
   const std::string where = place.empty() ? "" : " in " + place;
   const std::string words = report.sanitizer.empty() ? last_words(stop.printed) : "";
   const auto crash = [&](const std::string& what, const std::string& how) {
@@ -76,6 +87,14 @@ Failure death_of(const Stop& stop, const std::string& step) {
   return failure;
 }
 
+Failure clobber_of(const Stop& stop, const std::string& step) {
+  const bool is_register = stop.code == WIRE_SAVED_REGISTER;
+  return {Kind::clobber, Property::keeps_registers,
+          fmt::format("{} leaves {}{}{}", step, is_register ? "the callee-saved " : "", stop.text,
+                      stop.code == WIRE_CPU_STATE ? "" : " changed"),
+          is_register ? "callee-saved registers" : stop.text};
+}
+
 Failure failure_in_words(const Stop& stop) {
   constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
                                          "run()", "release()", "between calls, the kernel"};
@@ -98,11 +117,7 @@ Failure failure_in_words(const Stop& stop) {
               fmt::format("{} does not return within {} ms", step, stop.timeout.count()),
               stop.step == WIRE_RUNNING ? "" : step};
     case WIRE_CLOBBERED:
-      return {Kind::clobber, Property::keeps_registers,
-              stop.code != 0
-                  ? fmt::format("{} leaves {} changed", step, stop.text)
-                  : fmt::format("{} leaves the callee-saved {} changed", step, stop.text),
-              stop.code != 0 ? stop.text : "callee-saved registers"};
+      return clobber_of(stop, step);
     default:
       return memory_failure(stop, step);
   }

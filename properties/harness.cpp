@@ -30,12 +30,11 @@ bool may_damage_the_heap(const KnownFinding* known) {
   return known->excuses({Kind::out_of_bounds, std::string(kBufferNames[WIRE_HEAP_BLOCK])});
 }
 
-std::string why_nothing_ran(const KernelReport& report, bool has_condition) {
+std::string why_nothing_ran(const KernelReport& report, const Reach& reach, bool has_condition) {
   if (report.excluded > 0) return "known findings exclude every case";
   if (!report.refusals.empty())
     return "it refused every case with an output: " + report.refusals.begin()->first;
-  return has_condition ? "no generated case that it takes meets the condition"
-                       : "it takes none of the cases";
+  return reach.why_nothing_ran(has_condition);
 }
 
 }  // namespace
@@ -56,7 +55,8 @@ Setup setup_of(const CaseFile& file) {
 
 Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lanes)
     : settings_(settings),
-      report_{.name = kernel.name, .version = kernel.version, .isa = kernel.isa} {
+      report_{.name = kernel.name, .version = kernel.version, .isa = kernel.isa},
+      never_got_(kernel.contract) {
   for (size_t lane = 0; lane < lanes; ++lane) lanes_.emplace_back(kernel, settings);
   for (const KnownFinding& known : settings.known) {
     if (known.concerns(kernel.name)) known_.push_back(&known);
@@ -70,9 +70,17 @@ Answer Harness::ask(const Case& outline, size_t lane) {
                ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr})
                : 0;
   };
-  if (const int count = unmet_domain_terms(contract(), outline) + unmet(std::nullopt))
+  Reach& reach = lanes_[lane].reach;
+  if (const int count = unmet_domain_terms(contract(), outline) + unmet(std::nullopt)) {
+    reach.note_excluded(contract(), outline, count);
     return {std::nullopt, count};
+  }
   std::optional<std::string> path = worker(lane).select(outline);
+  if (path) {
+    reach.note_taken();
+  } else {
+    reach.note_declined(contract(), outline);
+  }
   return {path && unmet(path) == 0 ? path : std::nullopt};
 }
 
@@ -150,6 +158,50 @@ void Harness::remember(Lane& lane, Result& result) {
   }
 }
 
+// The options borrow the arguments.
+CheckOptions Harness::check_options(Result& result, std::span<const KnownFinding* const> known,
+                                    const How& how) {
+  CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed, result.trial.path()};
+  // Only a pass would be news of a known hang, so it is not worth the full wait.
+  if (std::ranges::any_of(known,
+                          [](const KnownFinding* one) { return one->excuses_some(Kind::timeout); }))
+    options.wait = Wait::brief;
+  options.is_excused = [known](const Signature& failure) {
+    return std::ranges::any_of(known,
+                               [&](const KnownFinding* one) { return one->excuses(failure); });
+  };
+  options.skips_excused_overruns = !known.empty() && !how.insists;
+  options.avoids_twin = [&, known](const Case& twin) {
+    // Most twins are outside every condition whatever their path, which costs a message to learn.
+    const auto may_be_known = [&](const Case& call, size_t) {
+      return std::ranges::any_of(known_, [&](const KnownFinding* one) {
+        return one->where.evaluate({kernel(), call, std::nullopt, nullptr}) != false;
+      });
+    };
+    if (known_.empty() || !any_call(twin, may_be_known)) return false;
+    const std::optional<Trial> other = result.trial.twin(worker(how.lane), twin);
+    if (!other) return true;
+    // A case that is run in spite of a finding may need its twin to show that one.
+    for (const KnownFinding* one : known_for(*other, how.ignored)) {
+      if (how.insists && std::ranges::count(known, one) > 0) continue;
+      result.twins_known = one;
+      return true;
+    }
+    return false;
+  };
+  options.worker_options = how.worker_options;
+  if (!how.interleaves) return options;
+  options.may_interleave = [&, known](const Subject& other) {
+    const auto rules_it_out = [&](const KnownFinding* one) {
+      return one != how.ignored && !(how.insists && std::ranges::count(known, one) > 0) &&
+             one->where.holds(other);
+    };
+    return std::ranges::none_of(known_, rules_it_out) &&
+           (!settings_.where || settings_.where->evaluate(other) != false);
+  };
+  return options;
+}
+
 Result Harness::run(Trial trial, const How& how) {
   Lane& lane = lanes_[how.lane];
   const std::vector<const KnownFinding*> known = known_for(trial, how.ignored);
@@ -164,34 +216,7 @@ Result Harness::run(Trial trial, const How& how) {
     lane.history.clear();
     lane.values = lane.runs = 0;
   }
-  CheckOptions options{how.depth, how.wait, how.deadline, how.is_conformed, result.trial.path()};
-  // Only a pass would be news of a known hang, so it is not worth the full wait.
-  if (std::ranges::any_of(known,
-                          [](const KnownFinding* one) { return one->excuses_some(Kind::timeout); }))
-    options.wait = Wait::brief;
-  options.is_excused = [&](const Signature& failure) {
-    return std::ranges::any_of(known,
-                               [&](const KnownFinding* one) { return one->excuses(failure); });
-  };
-  options.skips_excused_overruns = !known.empty() && !how.insists;
-  options.avoids_twin = [&](const Case& twin) {
-    // Most twins are outside every condition whatever their path, which costs a message to learn.
-    const auto may_be_known = [&](const Case& call, size_t) {
-      return std::ranges::any_of(known_, [&](const KnownFinding* one) {
-        return one->where.evaluate({kernel(), call, std::nullopt, nullptr}) != false;
-      });
-    };
-    if (known_.empty() || !any_call(twin, may_be_known)) return false;
-    const std::optional<Trial> other = result.trial.twin(lane.worker, twin);
-    if (!other) return true;
-    // A case that is run in spite of a finding may need its twin to show that one.
-    for (const KnownFinding* one : known_for(*other, how.ignored)) {
-      if (how.insists && std::ranges::count(known, one) > 0) continue;
-      result.twins_known = one;
-      return true;
-    }
-    return false;
-  };
+  CheckOptions options = check_options(result, known, how);
   result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   // A hang in another step is not the known one, and only the full wait can prove it.
   if (const std::optional<Failure>& failure = result.verdict.failure;
@@ -201,11 +226,14 @@ Result Harness::run(Trial trial, const How& how) {
     result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   }
   // The cost decides the next cases, which must follow from the seed alone.
-  int64_t runs = -result.verdict.overlap_runs;
+  int64_t runs = -result.verdict.overlap_runs - result.verdict.interleaved_runs;
   for (const Step& step : result.verdict.runs) runs += step.times;
   result.modelled_cost = modelled_seconds(result.trial.test(), runs);
   if (result.verdict.failure && result.verdict.failure->is_slow())
     result.modelled_cost += tuning::kSecondsPerHang;
+  if (result.verdict.failure && result.verdict.failure->stop &&
+      result.verdict.failure->stop->restarts_slowly)
+    result.modelled_cost += tuning::kSecondsPerSlowStart;
   if (result.verdict.failure) lane.seen.insert(result.verdict.failure->signature());
   excuse(known, result);
   remember(lane, result);
@@ -235,8 +263,10 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
         break;
     }
   }
+  How each = how;
   for (int64_t tries = 1;; ++tries) {
-    Result result = run(trial, how);
+    Result result = run(trial, each);
+    each.interleaves = false;  // A failure counts as one of sharing only if it is not flaky.
     cost += result.modelled_cost;
     const bool has_passed = result.verdict.outcome == Verdict::Outcome::passed;
     if (has_passed && tries < setup.tries && !settings_.is_interrupted()) continue;
@@ -275,25 +305,6 @@ const KnownFinding* Harness::also_know(const KnownFinding& known) {
   return known_.emplace_back(concerning_.back());
 }
 
-Stack Harness::stack_of(const Result& failed, const How& how) {
-  const Failure& failure = *failed.verdict.failure;
-  if (!failure.stop) return {};
-  const Stop& seen = *failure.stop;
-  if (!seen.stack.empty() || failure.kind != Kind::out_of_bounds) return seen.stack;
-  worker().refresh();
-  const std::optional<Stop> again = worker()
-                                        .run(failure.twin ? *failure.twin : failed.trial.test(),
-                                             {.placements = seen.placement + 1,
-                                              .unguarded = seen.unguarded,
-                                              .wait = Wait::brief,
-                                              .deadline = how.deadline,
-                                              .watched = seen})
-                                        .stop;
-  worker().refresh();
-  return again && again->reason == seen.reason && again->buffer == seen.buffer ? again->stack
-                                                                               : Stack{};
-}
-
 void Harness::note_known(const KnownFinding& known, bool is_fixed) {
   const KnownFault fault{known.path.string(), title_of(known.file), is_fixed};
   if (std::ranges::count(report_.known, fault) == 0) report_.known.push_back(fault);
@@ -306,6 +317,7 @@ void Harness::count_excluded(const KnownFinding& known) {
 
 void Harness::count(const Result& result) {
   const Verdict& verdict = result.verdict;
+  lanes_.front().reach.note_run(result.trial.test(), verdict);
   if (verdict.outcome == Verdict::Outcome::refused) {
     ++report_.refused;
     if (report_.refusals.size() < kMostRefusalsShown || report_.refusals.contains(verdict.reason))
@@ -315,7 +327,12 @@ void Harness::count(const Result& result) {
   ++report_.cases;
   report_.count_path(result.trial.path());
   if (!verdict.other_path.empty()) report_.count_path(verdict.other_path);
-  const Traits traits = traits_of(result.trial.subject());
+  const Subject subject = result.trial.subject();
+  never_got_.note_run(subject);
+  leaks_.note(result.trial, verdict);
+  if (!verdict.not_compared.empty())
+    (verdict.has_baseline_failed ? baseline_failure_ : not_compared_) = verdict.not_compared;
+  const Traits traits = traits_of(subject);
   for (size_t i = 0; i < covered_names().size(); ++i)
     report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
   for (size_t i = 0; i < kPropertyCount; ++i)
@@ -326,8 +343,8 @@ void Harness::count(const Result& result) {
     ++report_.error_histogram[std::ranges::lower_bound(kErrorEdges, verdict.largest_error) -
                               kErrorEdges.begin()];
   if (verdict.has_missed_overlap)
-    add_new(report_.warnings,
-            {"races may have been missed: the kernel does not run with its buffers closed"});
+    add_new(report_.warnings, {"races may have been missed: the kernel does not run with its "
+                               "buffers closed; build it with -fsanitize=thread to find them"});
 }
 
 bool Harness::has_seen(const Signature& signature) const {
@@ -351,6 +368,16 @@ std::vector<Result> Harness::take_stray_failures() {
 
 std::vector<Result> Harness::wind_up(const How& how) {
   std::vector<Result> failures;
+  const std::optional<std::string> leak = leaks_.confirm([&](const Trial& trial, int32_t options) {
+    if (settings_.is_interrupted()) return Verdict{};
+    const Result again = run(trial, {.wait = how.wait,
+                                     .deadline = how.deadline,
+                                     .interleaves = false,
+                                     .worker_options = options});
+    if (again.verdict.failure) failures.push_back(again);
+    return again.verdict.failure ? Verdict{} : again.verdict;
+  });
+  if (leak) report_.warnings.push_back(*leak);
   for (size_t lane = 0; lane < lanes(); ++lane) {
     if (lanes_[lane].has_refused_since && lanes_[lane].last_pass) {
       const Result again =
@@ -372,7 +399,8 @@ std::optional<std::string> Harness::exempt_regression(const std::filesystem::pat
   if (!breach) breach = find_breach(contract(), test, references_of(test));
   if (breach)
     add_new(report_.warnings,
-            {fmt::format("its own case {} is outside the contract, and guards nothing: {}",
+            {fmt::format("its own case {} is outside the contract, and guards nothing: {}; delete "
+                         "the file, or widen the contract again",
                          path.string(), *breach)});
   return breach;
 }
@@ -383,31 +411,65 @@ void Harness::note_refused_regression(const std::filesystem::path& path, const C
       "it no longer runs its own case {}; if that is meant, delete the file", path.string());
 }
 
+void Harness::warn_of_baseline(KernelReport& report) const {
+  const KernelInfo& baseline = *kernel().baseline;
+  const int64_t compared = report.exercised(Property::same_as_baseline);
+  if (!baseline.unavailable.empty()) {
+    report.warnings.push_back(fmt::format(
+        "it was not compared with {}: {}; to choose another, give --against PLUGIN:KERNEL",
+        baseline.name, baseline.unavailable));
+  } else if (!baseline_failure_.empty()) {
+    report.warnings.push_back(
+        fmt::format("{} fails on some cases, so those were not compared: {}; check it by itself",
+                    baseline.name, baseline_failure_));
+  } else if (2 * compared < report.cases && !not_compared_.empty()) {
+    report.warnings.push_back(
+        fmt::format("only {} of {} cases were compared, since {} does not run the rest: {}; "
+                    "narrow them with --where, or swap the two sides",
+                    compared, report.cases, baseline.name, not_compared_));
+  }
+}
+
 KernelReport Harness::conclude(bool is_fixed_set) {
   KernelReport report = report_;
   if (!kernel().unavailable.empty()) report.reason = kernel().unavailable;
+  Reach reach;
+  for (const Lane& lane : lanes_) reach.add(lane.reach);
   if (report.cases == 0 && report.reason.empty())
     report.reason = settings_.is_interrupted()
                         ? "interrupted"
-                        : why_nothing_ran(report, settings_.where.has_value());
-  if (contract().domain)
-    add_new(report.notes, {"only within its domain: " + contract().domain->text()});
+                        : why_nothing_ran(report, reach, settings_.where.has_value());
+  if (contract().domain) report.domain = contract().domain->text();
+  const bool is_open_search = !is_fixed_set && !settings_.where;
+  if (is_open_search && report.cases > 0) report.never_got = never_got_.conditions();
+  if (kernel().baseline && report.cases > 0) warn_of_baseline(report);
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());
   if (std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.worker.was_killed(); }))
     report.warnings.emplace_back(
-        "something else killed its process, perhaps for lack of memory; it got a new one");
+        "something else killed its process, perhaps for lack of memory, and it got a new one; if "
+        "that comes again, give fewer --jobs");
   if (longest > kNotablySlow)
     report.notes.push_back(fmt::format("its slowest call took {} s", longest.count() / 1000));
   if (report.status() != Status::passed) return report;
-  const auto doubt = [&](bool holds, const char* why) {
-    if (holds) report.warnings.push_back(std::string("this pass says little: ") + why);
+  const auto doubt = [&](bool holds, const std::string& why) {
+    if (holds) report.warnings.push_back("this pass says little: " + why);
   };
-  doubt(report.clamped_share() > 0.6 && !is_fixed_set, "most outputs were clamped");
-  doubt(report.excluded_share() > 0.5, "known findings exclude most cases");
-  doubt(report.refused > 2 * report.cases, "the kernel refused most cases");
-  doubt(report.cases < 100 && !is_fixed_set, "fewer than 100 cases ran");
-  doubt(report.outputs == 0 && !is_fixed_set, "no case had an output");
+  const std::optional<std::string> tiny = is_fixed_set ? std::nullopt : reach.find_tiny_limit();
+  doubt(tiny && report.cases >= 100,
+        fmt::format("select() or refusals left only tiny cases, with {}; correct that, or put the "
+                    "limit in the domain if it is meant",
+                    tiny.value_or("")));
+  doubt(
+      report.clamped_share() > 0.6 && !is_fixed_set,
+      "most outputs were clamped; run more cases, or allow wider clamps in the domain and --where");
+  doubt(report.excluded_share() > 0.5,
+        "known findings exclude most cases; fix them, or narrow their conditions");
+  doubt(report.refused > 2 * report.cases,
+        "the kernel refused most cases; rule those out in its domain or select()");
+  doubt(report.cases < 100 && !is_fixed_set,
+        "fewer than 100 cases ran; give more --cases or --time");
+  doubt(report.outputs == 0 && !is_fixed_set, "no case had an output; let --where take batch > 0");
   return report;
 }
 

@@ -11,6 +11,8 @@
 #include "corpus/known.h"
 #include "generators/plan.h"
 #include "properties/check.h"
+#include "properties/leaks.h"
+#include "properties/reach.h"
 #include "properties/record.h"
 #include "properties/trial.h"
 
@@ -38,6 +40,8 @@ struct How {
   bool insists = false;                   // Runs even a case that is known to crash or hang.
   bool is_conformed = false;              // See CheckOptions.
   const KnownFinding* ignored = nullptr;  // The case runs as if this finding were not known.
+  bool interleaves = true;                // A full check has other operators alive: interleave.h.
+  int32_t worker_options = 0;             // See CheckOptions.
 };
 
 // What it takes for a failure to show.
@@ -105,9 +109,6 @@ class Harness {
   // What retest.h has found out about each known finding, so that it runs each only once.
   std::map<const KnownFinding*, Standing> standings;
 
-  // For damage that was seen only after the call, this runs the case again to see what does it.
-  Stack stack_of(const Result& failed, const How& how = {});
-
   void count(const Result& result);
   void count_excluded(const KnownFinding& known);
   void note_known(const KnownFinding& known, bool is_fixed = false);
@@ -116,7 +117,7 @@ class Harness {
   std::vector<Result> take_stray_failures();
   bool has_seen(const Signature& signature) const;  // In a run, excused or not.
   // After the last case. Gives the reason if the kernel refuses a case that it has run before, as
-  // one that leaks does. Returns the stray failures.
+  // one that leaks does, and warns of a leak. Returns the stray failures.
   std::vector<Result> wind_up(const How& how = {});
   // A kernel must run its own regression case, unless its contract now rules that out. If so, this
   // warns that the case guards nothing, and returns the breach.
@@ -140,12 +141,16 @@ class Harness {
     bool has_refused_since = false;
     int64_t most_runs = 0;     // Of any of its processes.
     std::set<Signature> seen;  // Excused or not.
+    Reach reach;
   };
 
   std::vector<const KnownFinding*> known_for(const Trial& trial,
                                              const KnownFinding* ignored = nullptr) const;
   static void excuse(std::span<const KnownFinding* const> known, Result& result);
   static void remember(Lane& lane, Result& result);
+  CheckOptions check_options(Result& result, std::span<const KnownFinding* const> known,
+                             const How& how);
+  void warn_of_baseline(KernelReport& report) const;
 
   const Settings& settings_;
   std::deque<Lane> lanes_;
@@ -153,6 +158,10 @@ class Harness {
   std::vector<const KnownFinding*> known_;
   std::deque<KnownFinding> also_known_;
   KernelReport report_;
+  NeverGot never_got_;
+  Leaks leaks_;
+  std::string not_compared_;      // The last reason,
+  std::string baseline_failure_;  // and the last failure of the baseline.
 };
 
 }  // namespace quantcheck

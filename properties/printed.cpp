@@ -15,7 +15,7 @@ constexpr size_t kLongestLastWords = 300;
 bool starts_a_report(const std::string& line) {
   constexpr std::string_view kStarts[] = {"Traceback (most recent call last)",
                                           "(most recent call first)", "Fatal Python error",
-                                          "==ERROR: ", ": runtime error: "};
+                                          "==ERROR: ", "WARNING: ThreadSanitizer", "WARNING: MemorySanitizer", ": runtime error: "};
   return std::ranges::any_of(
       kStarts, [&](std::string_view start) { return line.find(start) != std::string::npos; });
 }
@@ -43,17 +43,6 @@ std::string last_words(std::string_view printed) {
   const std::vector<std::string> lines =
       split_lines(printed.substr(0, printed.find("Fatal Python error")));
   return lines.empty() ? "" : lines.back().substr(0, kLongestLastWords);
-}
-
-SanitizerSummary find_summary(std::string_view printed) {
-  constexpr std::string_view kStart = "SUMMARY: ";
-  const size_t start = printed.rfind(kStart);
-  if (start == std::string_view::npos) return {};
-  std::istringstream words(split_lines(printed.substr(start)).front().substr(kStart.size()));
-  SanitizerSummary summary;
-  std::getline(words, summary.sanitizer, ':');
-  words >> summary.fault >> summary.place;
-  return summary.sanitizer.ends_with("Sanitizer") ? summary : SanitizerSummary{};
 }
 
 }  // namespace quantcheck

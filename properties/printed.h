@@ -14,11 +14,4 @@ std::vector<std::string> lines_to_show(std::string_view printed);
 // The last line that is the kernel's own; empty if there is none.
 std::string last_words(std::string_view printed);
 
-struct SanitizerSummary {
-  std::string sanitizer;  // Empty if there is no report.
-  std::string fault;
-  std::string place;
-};
-SanitizerSummary find_summary(std::string_view printed);
-
 }  // namespace quantcheck

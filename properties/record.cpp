@@ -19,6 +19,11 @@ int64_t count_in(const Counts& counts, std::string_view key) {
   return entry == counts.end() ? 0 : entry->second;
 }
 
+std::string counted_name(const Counts& paths, const std::string& path) {
+  constexpr size_t kMostPaths = 256;
+  return paths.size() < kMostPaths || paths.contains(path) ? path : "(other paths)";
+}
+
 std::string replay_words(const std::string& file) {
   return " replay " + shell_quote(file.starts_with('-') ? "./" + file : file);
 }
@@ -83,8 +88,11 @@ std::vector<std::pair<std::string_view, int64_t>> KernelReport::coverage() const
 }
 
 void KernelReport::count_path(const std::string& path, int64_t count) {
-  constexpr size_t kMostPaths = 256;
-  paths[paths.size() < kMostPaths || paths.contains(path) ? path : "(other paths)"] += count;
+  paths[counted_name(paths, path)] += count;
+}
+
+int64_t KernelReport::cases_on(const std::string& path) const {
+  return count_in(paths, counted_name(paths, path));
 }
 
 bool KernelReport::has_fixed(const std::string& file) const {
@@ -93,12 +101,16 @@ bool KernelReport::has_fixed(const std::string& file) const {
 
 void KernelReport::add(const KernelReport& other) {
   using Self = KernelReport;
-  for (const auto text : {&Self::version, &Self::isa}) {
+  for (const auto text : {&Self::version, &Self::isa, &Self::domain}) {
     if (!(other.*text).empty()) this->*text = other.*text;
   }
   // A run that could not test the kernel takes nothing from one that did; its errors say the rest.
   if (status() != Status::passed && (other.cases > 0 || !other.reason.empty()))
     reason = other.reason;
+  if (cases == 0) never_got = other.never_got;
+  std::erase_if(never_got, [&](const std::string& condition) {
+    return other.cases > 0 && std::ranges::count(other.never_got, condition) == 0;
+  });
   for (const auto count :
        {&Self::cases, &Self::refused, &Self::excluded, &Self::steered, &Self::stepped_around,
         &Self::not_looked_into, &Self::outputs, &Self::clamped}) {

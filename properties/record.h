@@ -67,6 +67,10 @@ struct Finding {
   std::string title;
   bool is_extreme = false;  // It needs a vast sum or result.
   Lines stack;
+  Lines allocated;  // The stacks of the heap block that it damages.
+  Lines freed;
+  std::string found_case;  // These two are of the case as it was found, if it was shrunk.
+  std::string found_failure;
   Lines output;  // What the kernel printed.
   ErrorMap map;
   int64_t failed_at = 0;  // The last time in a campaign, in milliseconds since 1970.
@@ -104,6 +108,7 @@ struct KernelReport {
   std::string name;
   std::string version;
   std::string isa;
+  std::string domain;
   std::string reason;  // Why it has not passed, though it has no finding.
   int64_t cases = 0;   // That really ran.
   int64_t refused = 0;
@@ -121,6 +126,7 @@ struct KernelReport {
   Counts exclusions;                                  // By the known finding's file.
   std::array<int64_t, kErrorBins> error_histogram{};  // 8-bit cases by their largest error.
   std::map<std::string, LayerRun> layers;
+  Lines never_got;  // Conditions for what it has declared, and no case of a search has had.
   Lines notes;
   Lines warnings;
   std::vector<Finding> findings;
@@ -130,6 +136,7 @@ struct KernelReport {
   // select() may give each shape a name of its own, so only the first few hundred are counted
   // apart.
   void count_path(const std::string& path, int64_t count = 1);
+  int64_t cases_on(const std::string& path) const;
   bool has_fixed(const std::string& file) const;
   Status status() const;
   double excluded_share() const;  // Of the cases that would have run without known findings.

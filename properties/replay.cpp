@@ -80,7 +80,13 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   }
   if (file.finding && !file.finding->reproducible && result.known == nullptr)
     add_new(harness.report().warnings,
-            {path.string() + ": this pass says little, since the failure never repeated"});
+            {path.string() +
+             ": this pass says little, since the failure never repeated; search again to be sure"});
+  if (needs_baseline(signature_of(file)) &&
+      !verdict.exercised[static_cast<size_t>(Property::same_as_baseline)])
+    remarks.emplace_back(
+        kernel.baseline ? "but it was not compared, since the baseline does not run it"
+                        : "but it is a difference from another kernel, which only --against shows");
   if (result.tries > 1) remarks.insert(remarks.begin(), fmt::format("{} times", result.tries));
   if (result.twins_known != nullptr)
     remarks.push_back("but for a run that a known finding excludes: " +

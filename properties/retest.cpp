@@ -212,13 +212,16 @@ const Standing& settle(Harness& harness, const KnownFinding& known, const How& h
   harness.withdraw(known);
   const bool is_fixed = standing.state == Standing::State::fixed;
   if (is_fixed) harness.note_known(known, true);
-  add_new(harness.report().warnings,
-          {is_fixed ? fmt::format("known finding now passes: {}; `quantcheck known --prune` takes "
-                                  "it back",
-                                  known.path.string())
-                    : fmt::format("the case of the known finding {} passes, so it excuses nothing; "
-                                  "it is not fixed either, since {}",
-                                  known.path.string(), standing.doubt)});
+  add_new(
+      harness.report().warnings,
+      {is_fixed
+           ? fmt::format("known finding now passes: {}; `quantcheck known --prune` takes "
+                         "it back",
+                         known.path.string())
+           : fmt::format(
+                 "the case of the known finding {} passes, so it excuses nothing; "
+                 "it is not fixed either, since {}; if the bug is gone, delete its `known` block",
+                 known.path.string(), standing.doubt)});
   return standing;
 }
 
@@ -228,6 +231,8 @@ Standing retest(Harness& harness, const CaseFile& file, const KnownFinding* know
                 std::vector<Result>& failures) {
   if (file.finding && !file.finding->reproducible)
     return {.doubt = "its failure is too rare for a pass to mean much"};
+  if (needs_baseline(signature_of(file)) && harness.worker().baseline() == nullptr)
+    return {.doubt = "it is a difference from another kernel, which only --against shows"};
   std::optional<Trial> trial = Trial::of(harness.worker(), file.test);
   if (!trial) return {.doubt = harness.kernel().name + " does not take its case"};
   return Retest(harness, file, known, how, std::move(*trial), failures).run();

@@ -31,6 +31,20 @@ inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what i
 inline constexpr std::chrono::seconds kTimeForFirstCases{
     20};  // and for kernels that have run none.
 
+inline constexpr double kSecondsPerSlowStart = 1;  // Of a kernel that compiles itself as it starts.
+inline constexpr int64_t kMostTinyChannels = 32;   // Below this, most kernels run only their tails.
+
+// Other operators and leaks. Such bugs show on most cases of a path, so a search looks for them in
+// its first cases on each path, and then in a share of the small ones.
+inline constexpr int64_t kThoroughCasesPerPath = 8;
+inline constexpr double kThoroughShare = 0.08;
+inline constexpr double kMostWorkOfThoroughCase = 2e5;
+inline constexpr double kMostWorkToInterleave = 2e7;  // It takes twice the memory of the case.
+inline constexpr int kTriesForCompanion = 4;
+inline constexpr int kRepeatsOfSharing = 2;
+inline constexpr size_t kMostLeakSuspects = 8;
+inline constexpr int kRepeatsToProveLeak = 48;
+
 // The evidence for a fix. The reproducer also runs after every second new case, so a bug that shows
 // in one run of four is missed once in a thousand times.
 inline constexpr int kProcessesToProveFix = 4;
@@ -60,6 +74,7 @@ inline constexpr int64_t kLargestRound = 128;
 inline constexpr int64_t kEarlyAttempts = 400;  // Most paths are found in these, so more is asked.
 inline constexpr int64_t kPatience = 1500;      // Fresh draws in a row that do not run.
 inline constexpr int64_t kMostHangs = 24;
+inline constexpr int64_t kMostSlowStarts = 8;
 inline constexpr int64_t kMostKernelsAtOnce =
     24;  // A framework's worker has hundreds of megabytes.
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "worker/worker.h"
+
 namespace quantcheck {
 
 Names names_of(Property) {
@@ -16,9 +18,13 @@ Names names_of(Property) {
                                                               "stays-in-bounds",
                                                               "completes",
                                                               "right-when-threads-overlap",
-                                                              "keeps-registers"};
+                                                              "keeps-registers",
+ "right-beside-other-operators",
+ "same-as-baseline"};
   return kNames;
 }
+
+bool Failure::is_expensive() const { return is_slow() || (stop && stop->restarts_slowly); }
 
 bool Verdict::bring_forward(const std::function<bool(const Failure&)>& is_wanted) {
   if (!failure || is_wanted(*failure)) return failure.has_value();

@@ -11,6 +11,7 @@
 
 namespace quantcheck {
 
+struct Solved;
 struct Stop;
 
 enum class Property : uint8_t {
@@ -26,8 +27,10 @@ enum class Property : uint8_t {
   completes,
   right_when_threads_overlap,
   keeps_registers,
+  right_beside_other_operators,
+  same_as_baseline,
 };
-inline constexpr size_t kPropertyCount = 12;
+inline constexpr size_t kPropertyCount = 14;
 Names names_of(Property);
 
 struct Failure {
@@ -51,6 +54,8 @@ struct Failure {
   Signature signature() const { return signature_of(kind, site, access); }
   // It takes seconds to come about, so a run can afford only a few.
   bool is_slow() const { return signature().kind == Kind::timeout; }
+  // It is slow, or the kernel then takes seconds to start again.
+  bool is_expensive() const;
 
   // The outputs are wrong in themselves, and not merely different from another run's.
   bool has_wrong_values() const {
@@ -78,6 +83,12 @@ struct Verdict {
   History runs;  // That the check made. A null case stands for the one checked.
   // Of those, the ones with threads held and their controls. Timing decides how many there are.
   int64_t overlap_runs = 0;
+  int64_t interleaved_runs = 0;  // Of those too: the ones with other operators alive.
+  // One of those other operators, if it fails by itself. That is no failure of this case.
+  std::optional<std::pair<std::shared_ptr<const Solved>, Failure>> failed_companion;
+  std::shared_ptr<const Stop> leak;  // The heap grew when the case ran again.
+  std::string not_compared;          // Why the baseline gave no outputs.
+  bool has_baseline_failed = false;
   std::string other_path;  // On which it also passed, as another operator.
   Values got;              // The last call's output, after a pass.
   std::string printed;     // By the kernel, in one run.

@@ -24,7 +24,30 @@ double best_time(const BenchRow& row) {
   return run_time(std::ranges::min(row.timings, {}, run_time));
 }
 
+// Half the distance between the quartiles, which a few interrupted calls do not move.
+std::string run_text(const Timing& timing) {
+  const wire_times& times = timing.times.value();
+  const auto spread = static_cast<double>(times.run_third_quartile - times.run_first_quartile) / 2;
+  return fmt::format("pack {:>9}  run {:>9} {:<8}", time_text(static_cast<double>(times.prepare)),
+                     time_text(run_time(timing)),
+                     fmt::format("+/-{:.1f}%", 100 * spread / run_time(timing)));
+}
+
+std::string baseline_text(const Timing& own, const Timing& baseline) {
+  const std::string start = fmt::format("      {:<26} ", "against " + printable(baseline.kernel));
+  if (!own.times || !baseline.times) return start + printable(baseline.untimed) + "\n";
+  const bool overlap = own.times->run_first_quartile <= baseline.times->run_third_quartile &&
+                       baseline.times->run_first_quartile <= own.times->run_third_quartile;
+  return fmt::format("{}{} speed-up {:.2f}x{}\n", start, run_text(baseline),
+                     speed_up_of(own).value(), overlap ? ", which is within the spread" : "");
+}
+
 }  // namespace
+
+std::optional<double> speed_up_of(const Timing& timing) {
+  if (!timing.times || !timing.baseline || !timing.baseline->times) return std::nullopt;
+  return run_time(*timing.baseline) / run_time(timing);
+}
 
 std::string bench_text(const BenchRow& row) {
   std::string text =
@@ -39,10 +62,10 @@ std::string bench_text(const BenchRow& row) {
     }
     const double run = run_time(timing);
     const bool multiplies = row.multiply_adds > 0;
-    text += fmt::format("pack {:>9}  run {:>9} {:>7.2f} {:<6} {:>6.2f}x  {}\n",
-                        time_text(static_cast<double>(timing.times->prepare)), time_text(run),
+    text += fmt::format("{} {:>7.2f} {:<6} {:>6.2f}x  {}\n", run_text(timing),
                         (multiplies ? row.multiply_adds : row.output_bytes) / run,
                         multiplies ? "GMAC/s" : "GB/s", run / best_time(row), timing.path);
+    if (timing.baseline) text += baseline_text(timing, *timing.baseline);
   }
   return text;
 }
@@ -55,6 +78,8 @@ std::string comparison_text(std::span<const BenchRow> rows) {
     double pack = 0;
     double run = 0;
     double logarithms = 0;
+    int compared = 0;
+    double speed_ups = 0;  // As logarithms too.
 
     double ratio() const { return std::exp(logarithms / cases); }
   };
@@ -69,6 +94,8 @@ std::string comparison_text(std::span<const BenchRow> rows) {
       total.pack += static_cast<double>(timing.times->prepare);
       total.run += run_time(timing);
       total.logarithms += std::log(run_time(timing) / best_time(row));
+      total.compared += speed_up_of(timing) ? 1 : 0;
+      total.speed_ups += std::log(speed_up_of(timing).value_or(1));
     }
   }
   if (totals.empty()) return "";
@@ -78,6 +105,12 @@ std::string comparison_text(std::span<const BenchRow> rows) {
   for (const Total& t : totals) {
     text += fmt::format("{:<28} {:>6} {:>8} {:>10} {:>10}  {:.2f}x\n", t.kernel, t.cases, t.wins,
                         time_text(t.pack), time_text(t.run), t.ratio());
+  }
+  for (const Total& t : totals) {
+    if (t.compared > 0)
+      text +=
+          fmt::format("{}: speed-up {:.2f}x (geometric mean of {} case{})\n", t.kernel,
+                      std::exp(t.speed_ups / t.compared), t.compared, t.compared == 1 ? "" : "s");
   }
   return text;
 }

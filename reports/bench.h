@@ -5,6 +5,9 @@
 
 namespace quantcheck {
 
+// Against its baseline; nothing unless both were timed.
+std::optional<double> speed_up_of(const Timing& timing);
+
 std::string bench_text(const BenchRow& row);
 // Each kernel against the fastest on each of its cases.
 std::string comparison_text(std::span<const BenchRow> rows);

@@ -83,7 +83,7 @@ std::string property_table(const Report& run) {
 std::string index_table(const std::vector<IndexLine>& index) {
   if (index.empty()) return "";
   std::string html =
-      "<h2 id=faults>Faults</h2>\n<table class=index><thead><tr><th>state<th>where, and what<th>"
+      "<h2 id=faults>Faults</h2>\n<table class=index><thead><tr><th>state<th>what, and where<th>"
       "kernels</thead><tbody>\n";
   for (const IndexLine& line : index) {
     const std::string title =
@@ -151,8 +151,11 @@ std::string finding_card(const IndexLine& line) {
   html += entry("kernels", joined(line.kernels, ", ")) + entry("found in", f.origin);
   html += entry("case", f.case_text, true) + entry("path", f.path);
   html += entry("failure", f.failure) + entry("outputs", joined(f.wrong_outputs, "\n"), true);
-  html += entry("stack", joined(stack_lines(f), "\n"), true) +
+  html += entry("stack", joined(stack_lines(f.stack), "\n"), true) +
+          entry("allocated", joined(stack_lines(f.allocated), "\n"), true) +
+          entry("freed", joined(stack_lines(f.freed), "\n"), true) +
           entry("output", joined(f.output, "\n"), true);
+  if (!f.found_case.empty()) html += entry("as found", f.found_case + "\n" + f.found_failure);
   if (!f.cause.empty()) html += entry("cause", f.cause + ": " + f.explanation);
   html += entry("sums", joined(f.sums, "\n")) + entry("advice", f.advice);
   html += entry("errors", f.location) +
@@ -200,10 +203,8 @@ std::string histogram_figure(const KernelReport& kernel) {
 
 std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
   std::vector<std::string> covered;
-  std::vector<std::string> missed;
   for (const auto& [aspect, count] : kernel.coverage()) {
     if (count > 0) covered.push_back(fmt::format("{} ({})", aspect, count));
-    if (count == 0) missed.emplace_back(aspect);
   }
   std::string html = fmt::format(
       "<details class=card{}><summary><b class={}>{}</b> {}</summary>\n<div class=beside "
@@ -212,12 +213,15 @@ std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
       escape_markup(kernel.name), escape_markup(statistics_text(kernel)), k);
   for (const std::string& warning : kernel.warnings) html += entry("warning", warning);
   for (const std::string& note : kernel.notes) html += entry("note", note);
-  html += entry("version", kernel.version) + entry("ISA", kernel.isa);
+  html += entry("version", kernel.version) + entry("ISA", kernel.isa) +
+          entry("domain", kernel.domain, true);
+  html += entry("clamped", fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share()));
   html += entry("as it is", layers_text(kernel, LayerRun::as_it_is)) +
           entry("variant", layers_text(kernel, LayerRun::as_a_variant)) +
           entry("no form", layers_text(kernel, LayerRun::not_at_all));
   html += entry("paths", counts_text(kernel.paths)) + entry("covered", joined(covered, ", "));
-  html += entry("not run", joined(missed, ", ")) + entry("refused", counts_text(kernel.refusals));
+  html += entry("not run", joined(not_covered(kernel), ", ")) +
+          entry("refused", counts_text(kernel.refusals));
   html += entry("excluded", counts_text(kernel.exclusions));
   return html + "</dl>\n" + histogram_figure(kernel) + "</div></details>\n";
 }

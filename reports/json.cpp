@@ -36,6 +36,7 @@ Json contract_json(const Contract& contract) {
           {"underread", slack_json(contract.underread)},
           {"row_strides", contract.takes_row_strides},
           {"sets_float_modes", contract.sets_float_modes},
+          {"one_operator_at_a_time", contract.has_one_operator_at_a_time},
           {"formats", or_null(describe(contract.formats))},
           {"domain", or_null(contract.domain ? contract.domain->text() : "")}};
 }
@@ -62,6 +63,10 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("failure", f.failure);
   visit("site", f.site);
   visit("stack", f.stack);
+  visit("allocated", f.allocated);
+  visit("freed", f.freed);
+  visit("found_case", f.found_case);
+  visit("found_failure", f.found_failure);
   visit("output", f.output);
   visit("extreme", f.is_extreme);
   visit("wrong_outputs", f.wrong_outputs);
@@ -100,6 +105,7 @@ template <class Kernel, class Visit>
 void kernel_fields(Kernel& k, const Visit& visit) {
   visit("version", k.version);
   visit("isa", k.isa);
+  visit("domain", k.domain);
   visit("reason", k.reason);
   visit("cases", k.cases);
   visit("refused", k.refused);
@@ -116,6 +122,7 @@ void kernel_fields(Kernel& k, const Visit& visit) {
   visit("refusals", k.refusals);
   visit("exclusions", k.exclusions);
   visit("error_histogram", k.error_histogram);
+  visit("never_got", k.never_got);
   visit("notes", k.notes);
   visit("warnings", k.warnings);
 }
@@ -190,6 +197,20 @@ Json kernel_json(const KernelReport& kernel) {
   for (const Finding& finding : kernel.findings)
     finding_fields(finding, Writer{json["findings"].emplace_back()});
   return json;
+}
+
+Json timing_json(const Timing& timing) {
+  const auto field = [&](int64_t wire_times::* member) {
+    return timing.times ? Json(*timing.times.*member) : Json();
+  };
+  return {{"kernel", timing.kernel},
+          {"path", timing.path},
+          {"prepare_ns", field(&wire_times::prepare)},
+          {"run_ns", field(&wire_times::run)},
+          {"run_first_quartile_ns", field(&wire_times::run_first_quartile)},
+          {"run_third_quartile_ns", field(&wire_times::run_third_quartile)},
+          {"run_samples", field(&wire_times::run_samples)},
+          {"reason", or_null(timing.untimed)}};
 }
 
 }  // namespace
@@ -273,12 +294,12 @@ std::string bench_json(std::span<const BenchRow> rows) {
   Json list = Json::array();
   for (const BenchRow& row : rows) {
     Json timings = Json::array();
-    for (const Timing& t : row.timings) {
-      timings.push_back({{"kernel", t.kernel},
-                         {"path", t.path},
-                         {"prepare_ns", t.times ? Json(t.times->prepare) : Json()},
-                         {"run_ns", t.times ? Json(t.times->run) : Json()},
-                         {"reason", or_null(t.untimed)}});
+    for (const Timing& timing : row.timings) {
+      timings.push_back(timing_json(timing));
+      if (!timing.baseline) continue;
+      const std::optional<double> speed_up = speed_up_of(timing);
+      timings.back()["baseline"] = timing_json(*timing.baseline);
+      timings.back()["speed_up"] = speed_up ? Json(*speed_up) : Json();
     }
     list.push_back({{"case", row.case_text},
                     {"origin", or_null(row.origin)},

@@ -17,8 +17,10 @@ struct Style {
 
 std::string status_label(std::string_view word, Status status, const Style& style);
 std::string finding_text(const Finding& finding, const Style& style);
-// Empty for a skipped kernel with nothing to say but why, which is for skips_text().
-std::string outcome_text(const KernelReport& kernel, const Style& style);
+// Empty for a skipped kernel with nothing to say but why, which is for skips_text(). It
+// leaves out the findings that are in sight already.
+std::string outcome_text(const KernelReport& kernel, const Style& style,
+                         const std::function<bool(const Finding&)>& is_in_sight = nullptr);
 
 std::string index_text(const Report& run, const Style& style);
 std::string skips_text(const Report& run, const Style& style);

@@ -10,6 +10,7 @@ namespace quantcheck {
 namespace {
 
 constexpr size_t kShownItems = 10;
+constexpr size_t kShownFramesOfBlock = 3;
 
 std::string row(std::string_view label, std::string_view text) {
   return text.empty() ? "" : fmt::format("    {:<10}{}\n", label, printable(text));
@@ -21,21 +22,21 @@ std::string rows(std::string_view label, const Lines& lines) {
   return text;
 }
 
-std::string coverage_text(const KernelReport& o, bool verbose) {
-  std::vector<std::string> covered;
-  std::vector<std::string> missed;
-  for (const auto& [name, count] : o.coverage()) {
-    if (count == 0) missed.emplace_back(name);
+std::string coverage_text(const KernelReport& kernel) {
+  Lines covered;
+  for (const auto& [name, count] : kernel.coverage()) {
     if (count > 0) covered.push_back(fmt::format("{} ({})", name, count));
   }
-  std::string text;
-  if (o.paths.size() > 1 || verbose)
-    text += row("paths", counts_text(o.paths, verbose ? SIZE_MAX : 6));
-  text += row("not run", joined(missed, ", ", verbose ? SIZE_MAX : kShownItems));
-  if (!verbose) return text;
-  return text + row("covered", joined(covered, ", ")) +
-         row("refused", counts_text(o.refusals, SIZE_MAX)) +
-         row("excluded", counts_text(o.exclusions, SIZE_MAX));
+  return row("domain", kernel.domain) + row("paths", counts_text(kernel.paths)) +
+         row("covered", joined(covered, ", ")) + row("not run", joined(not_covered(kernel), ", ")) +
+         row("clamped", fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share())) +
+         row("refused", counts_text(kernel.refusals)) +
+         row("excluded", counts_text(kernel.exclusions));
+}
+
+// The others share a line at the end, by their reason.
+bool has_own_line(const KernelReport& kernel) {
+  return kernel.status() != Status::skipped || !kernel.notes.empty() || !kernel.warnings.empty();
 }
 
 }  // namespace
@@ -54,8 +55,12 @@ std::string finding_text(const Finding& finding, const Style& style) {
   text += row("found in", finding.origin) + row("case", finding.case_text);
   if (finding.kernels.size() > 1) text += row("kernels", joined(finding.kernels, ", "));
   text += row("path", finding.path) + row("failure", finding.failure);
-  text += rows("", finding.wrong_outputs) + rows("stack", stack_lines(finding, most)) +
-          rows("output", finding.output);
+  text += rows("", finding.wrong_outputs) + rows("stack", stack_lines(finding.stack, most));
+  const size_t most_of_block = style.verbose ? SIZE_MAX : kShownFramesOfBlock;
+  text += rows("allocated", stack_lines(finding.allocated, most_of_block)) +
+          rows("freed", stack_lines(finding.freed, most_of_block)) + rows("output", finding.output);
+  if (finding.found_failure != finding.failure || style.verbose)
+    text += row("as found", finding.found_case) + row("", finding.found_failure);
   if (!finding.cause.empty()) text += row("cause", finding.cause + ": " + finding.explanation);
   text +=
       rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
@@ -64,16 +69,15 @@ std::string finding_text(const Finding& finding, const Style& style) {
   return text + rows("variants", finding.variants) + row("replay", finding.replay);
 }
 
-std::string outcome_text(const KernelReport& kernel, const Style& style) {
+std::string outcome_text(const KernelReport& kernel, const Style& style,
+                         const std::function<bool(const Finding&)>& is_in_sight) {
   constexpr std::string_view kWords[] = {"PASS", "FAIL", "SKIP"};
   const Status status = kernel.status();
-  if (status == Status::skipped && kernel.cases == 0 && kernel.notes.empty() &&
-      kernel.warnings.empty())
-    return "";
+  if (!has_own_line(kernel)) return "";
   std::string text =
       fmt::format("{} {}: {}\n", status_label(kWords[static_cast<size_t>(status)], status, style),
                   printable(kernel.name), printable(statistics_text(kernel)));
-  if (status != Status::skipped) text += coverage_text(kernel, style.verbose);
+  if (status != Status::skipped && style.verbose) text += coverage_text(kernel);
   const size_t most = style.verbose ? SIZE_MAX : kShownItems;
   if (kernel.cases > 0) {
     text += row("as it is", layers_text(kernel, LayerRun::as_it_is, most)) +
@@ -83,6 +87,7 @@ std::string outcome_text(const KernelReport& kernel, const Style& style) {
   for (const std::string& note : kernel.notes) text += row("note", note);
   for (const std::string& warning : kernel.warnings) text += row("warning", warning);
   for (const Finding& finding : kernel.findings) {
+    if (finding.is_shown_under(kernel.name) && is_in_sight && is_in_sight(finding)) continue;
     text += finding.is_shown_under(kernel.name)
                 ? finding_text(finding, style)
                 : row("has too",
@@ -108,7 +113,9 @@ std::string index_text(const Report& run, const Style& style) {
 
 std::string skips_text(const Report& run, const Style& style) {
   std::string text;
-  for (const auto& [reason, kernels] : skips_of(run))
+  std::vector<KernelReport> unshown;
+  std::ranges::copy_if(run.kernels, std::back_inserter(unshown), std::not_fn(has_own_line));
+  for (const auto& [reason, kernels] : skips_of({.kernels = std::move(unshown)}))
     text += fmt::format("{} {}\n", status_label("SKIP", Status::skipped, style),
                         printable(joined(kernels, ", ") + ": " + reason));
   return text;
@@ -139,6 +146,7 @@ std::string contract_text(const Contract& contract) {
   }
   if (contract.takes_row_strides) text += ", row strides";
   if (contract.sets_float_modes) text += ", sets float modes";
+  if (contract.has_one_operator_at_a_time) text += ", one operator at a time";
   if (contract.alignment > 1) text += fmt::format(", alignment {}", contract.alignment);
   if (contract.room.bytes > 0)
     text += fmt::format(", cases up to {} KiB", contract.room.bytes >> 10);

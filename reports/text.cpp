@@ -32,22 +32,34 @@ std::string printable(std::string_view text) {
 
 std::string statistics_text(const KernelReport& k) {
   if (k.status() == Status::skipped) return k.reason;
-  std::string text = fmt::format("{} cases in {:.1f} s, {:.0f}% of outputs clamped", k.cases,
-                                 k.seconds, 100 * k.clamped_share());
+  std::string text = fmt::format("{} cases in {:.1f} s", k.cases, k.seconds);
+  if (const int64_t compared = k.exercised(Property::same_as_baseline); compared > 0)
+    text += fmt::format(", {} compared", compared);
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
   if (k.stepped_around > 0) text += fmt::format(", {} stepped around", k.stepped_around);
   if (k.not_looked_into > 0)
     text += fmt::format(", {} failures not looked into", k.not_looked_into);
+  // A bug may be what has kept the search from those.
+  if (k.status() == Status::passed && !k.never_got.empty())
+    text += "; it declares but never got " + joined(k.never_got, ", ");
   return text;
 }
 
-Lines stack_lines(const Finding& finding, size_t most) {
+Lines not_covered(const KernelReport& kernel) {
+  Lines names;
+  for (const auto& [name, count] : kernel.coverage()) {
+    if (count == 0) names.emplace_back(name);
+  }
+  return names;
+}
+
+Lines stack_lines(const Lines& frames, size_t most) {
   Lines lines;
-  for (size_t i = 0; i < finding.stack.size() && i < most; ++i)
-    lines.push_back(fmt::format("#{} {}", i, finding.stack[i]));
-  if (finding.stack.size() > most)
-    lines.push_back(fmt::format("and {} more, which -v shows", finding.stack.size() - most));
+  for (size_t i = 0; i < frames.size() && i < most; ++i)
+    lines.push_back(fmt::format("#{} {}", i, frames[i]));
+  if (frames.size() > most)
+    lines.push_back(fmt::format("and {} more, which -v shows", frames.size() - most));
   return lines;
 }
 

@@ -10,8 +10,10 @@ std::string joined(const std::vector<std::string>& items, std::string_view separ
                    size_t most = SIZE_MAX);
 std::string counts_text(const Counts& counts, size_t most = SIZE_MAX);  // The largest first.
 std::string statistics_text(const KernelReport& kernel);
+// The traits that no case has had, whether or not the kernel takes them.
+Lines not_covered(const KernelReport& kernel);
 // Numbered from the innermost frame.
-Lines stack_lines(const Finding& finding, size_t most = SIZE_MAX);
+Lines stack_lines(const Lines& frames, size_t most = SIZE_MAX);
 // The layers of a model that ran in this way.
 std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most = SIZE_MAX);
 

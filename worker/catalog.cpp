@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "corpus/store.h"
 #include "oracle/condition.h"
@@ -129,25 +130,64 @@ std::vector<std::string> library_location(std::string_view kernel) {
 
 Catalog::Catalog(const std::vector<fs::path>& plugins, std::string runner,
                  const std::string& worker)
-    : runner_(std::move(runner)), is_remote_(!worker.empty()) {
-  if (is_remote_ && plugins.empty())
+    : runner_(std::move(runner)), worker_(worker) {
+  if (!worker_.empty() && plugins.empty())
     throw Error("--worker needs a --plugin that is built for the same target");
-  std::vector<fs::path> seen;
+  std::set<fs::path> seen;
   for (const fs::path& plugin : plugins) {
-    // dlopen() would search the library path for a bare name.
-    const fs::path path = is_remote_ ? "." / plugin : fs::absolute(plugin).lexically_normal();
-    if (std::ranges::count(seen, path) > 0) continue;
-    seen.push_back(path);
-    if (!is_remote_ && !fs::exists(path))
-      throw Error(fmt::format("{}: no such plugin file", plugin.string()));
-    for (KernelInfo& kernel : is_remote_ ? list_plugin_kernels({worker, path, false, runner_})
-                                         : list_user_kernels(path, runner_)) {
+    if (!seen.insert(fs::absolute(plugin).lexically_normal()).second) continue;
+    for (KernelInfo& kernel : list_kernels_in(plugin)) {
       if (has_kernel(plugin_kernels_, kernel.name)) {
         throw Error(fmt::format("{}: two kernels are named {}", plugin.string(), kernel.name));
       }
       plugin_kernels_.push_back(std::move(kernel));
     }
   }
+}
+
+std::vector<KernelInfo> Catalog::list_kernels_in(const fs::path& plugin) const {
+  // dlopen() would search the library path for a bare name.
+  if (!worker_.empty()) return list_plugin_kernels({worker_, "." / plugin, false, runner_});
+  if (!fs::exists(plugin)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
+  return list_user_kernels(fs::absolute(plugin).lexically_normal(), runner_);
+}
+
+void Catalog::compare_with(const std::string& against) {
+  // A file on another target cannot be looked for, so it goes by its name.
+  const auto is_plugin = [&](const fs::path& path) {
+    std::error_code code;
+    return worker_.empty() ? fs::is_regular_file(path, code) : path.extension() == ".so";
+  };
+  const size_t colon = against.find(':');
+  const bool has_both = !is_plugin(against) && is_plugin(against.substr(0, colon));
+  has_named_baseline_ = !is_plugin(against);
+  std::vector<KernelInfo> found = has_named_baseline_ && !has_both
+                                      ? matching(against)
+                                      : list_kernels_in(has_both ? against.substr(0, colon) : against);
+  const std::string name = has_both ? against.substr(colon + 1) : against;
+  std::erase_if(found, [&](const KernelInfo& kernel) {
+    return has_named_baseline_ && kernel.name != name && !kernel.name.ends_with('*');
+  });
+  if (found.empty())
+    throw Error(fmt::format(
+        "--against: '{}' is not a plugin file, a kernel's name or PLUGIN:KERNEL; `quantcheck list` "
+        "shows the names",
+        against));
+  against_ = against;
+  baselines_ = std::move(found);
+}
+
+// Reports call the baseline by the words that the user gave.
+KernelInfo Catalog::with_baseline(KernelInfo kernel) const {
+  if (baselines_.empty()) return kernel;
+  const auto found = has_named_baseline_
+                         ? baselines_.begin()
+                         : std::ranges::find(baselines_, kernel.name, &KernelInfo::name);
+  KernelInfo baseline = found != baselines_.end() ? *found : KernelInfo{};
+  if (found == baselines_.end()) baseline.unavailable = "it has no kernel named " + kernel.name;
+  baseline.name = one_line(against_);
+  kernel.baseline = std::make_shared<const KernelInfo>(std::move(baseline));
+  return kernel;
 }
 
 const std::vector<KernelInfo>& Catalog::load(const BundledPlugin& library) {
@@ -172,23 +212,26 @@ const std::vector<KernelInfo>& Catalog::load(const BundledPlugin& library) {
 std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
   std::vector<KernelInfo> found;
   for (const KernelInfo& kernel : plugin_kernels_) {
-    if (matches_glob(glob, kernel.name)) found.push_back(kernel);
+    if (matches_glob(glob, kernel.name)) found.push_back(with_baseline(kernel));
   }
   for (const BundledPlugin& library : bundled_plugins()) {
-    if (is_remote_ || !may_match(glob, library.prefix)) continue;
+    if (!worker_.empty() || !may_match(glob, library.prefix)) continue;
     for (const KernelInfo& kernel : load(library)) {
       // The names in a missing library are not known, so any pattern under its prefix may mean one.
       const bool stands_in = kernel.name.ends_with('*') && matches_glob(kernel.name, glob);
       if ((stands_in || matches_glob(glob, kernel.name)) && !has_kernel(found, kernel.name))
-        found.push_back(kernel);
+        found.push_back(with_baseline(kernel));
     }
   }
   return found;
 }
 
 std::vector<KernelInfo> Catalog::select(const std::vector<std::string>& globs) {
-  if (globs.empty()) return plugin_kernels_.empty() ? matching("*") : plugin_kernels_;
+  if (globs.empty() && plugin_kernels_.empty()) return matching("*");
   std::vector<KernelInfo> selected;
+  if (globs.empty()) {
+    for (const KernelInfo& kernel : plugin_kernels_) selected.push_back(with_baseline(kernel));
+  }
   for (const std::string& glob : globs) {
     std::vector<KernelInfo> found = matching(glob);
     if (found.empty()) {

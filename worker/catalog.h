@@ -44,13 +44,22 @@ class Catalog {
 
   std::vector<KernelInfo> matching(const std::string& glob);
 
+  // From now on, each kernel comes with its baseline. `against` is a plugin, whose kernels go by
+  // their names; a kernel of this catalog; or PLUGIN:KERNEL. Throws Error if it is none of those.
+  void compare_with(const std::string& against);
+
  private:
+  std::vector<KernelInfo> list_kernels_in(const std::filesystem::path& plugin) const;
+  KernelInfo with_baseline(KernelInfo kernel) const;
   const std::vector<KernelInfo>& load(const BundledPlugin& library);
 
   std::string runner_;
-  bool is_remote_;
+  std::string worker_;  // Of another target.
   std::vector<KernelInfo> plugin_kernels_;
   std::map<std::string_view, std::vector<KernelInfo>> loaded_;
+  std::string against_;
+  std::vector<KernelInfo> baselines_;
+  bool has_named_baseline_ = false;
 };
 
 }  // namespace quantcheck

@@ -1,6 +1,7 @@
 #include "worker/connection.h"
 
 #include <fmt/format.h>
+#include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -29,6 +30,8 @@ std::vector<std::string> command_of(const Launch& launch, std::vector<std::strin
   words.insert(words.begin(), launch.plugin.string());
   if (!launch.is_firmware) words.insert(words.begin(), launch.worker.string());
   if (launch.preload) words.emplace_back("--preload");
+  if (!launch.sanitizer_runtime.empty())
+    words.insert(words.begin(), {"/usr/bin/env", "LD_PRELOAD=" + launch.sanitizer_runtime});
   if (launch.runner.empty()) return words;
   std::string line = (launch.is_attached ? "exec env " : "") + launch.runner;
   for (const std::string& word : words) line += " " + shell_quote(word);
@@ -85,9 +88,13 @@ void Connection::open() {
   }
   try {
     const OnAnyCore unpinned;
+    // Before GCC 14, a sanitizer dies as it starts if Linux randomizes addresses as widely as
+    // Ubuntu has it do. The setting is this thread's, and its children inherit it.
+    if (!launch_.sanitizer_runtime.empty()) personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
     const auto attached = [&](pid_t judge) {
       // Its reports go straight to the terminal, so a sanitizer has to find the names itself.
-      setenv("ASAN_OPTIONS", "symbolize=1", 0);
+      for (const char* options : {"ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"})
+        setenv(options, "symbolize=1", 0);
       return command_of(launch_, {"--attached", std::to_string(ends[1]), std::to_string(judge)});
     };
     if (launch_.is_attached) {

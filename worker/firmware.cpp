@@ -1,31 +1,50 @@
 #include "worker/firmware.h"
 
-#include <elf.h>
 #include <fmt/format.h>
+#include <libelf.h>
 
 #include <fstream>
+#include <memory>
 
 #include "corpus/store.h"
+#include "worker/arm_attributes.h"
 
 namespace quantcheck {
 namespace {
 
+ArmAttributes attributes_of(std::string& program) {
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(program.data(), program.size()),
+                                                     elf_end);
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
+    const Elf32_Shdr* header = elf32_getshdr(section);
+    if (header != nullptr && header->sh_type == SHT_ARM_ATTRIBUTES &&
+        header->sh_offset < program.size())
+      return parse_arm_attributes(
+          std::string_view(program).substr(header->sh_offset, header->sh_size));
+  }
+  return {};
+}
+
+// Only its FPU tells a Cortex-M7 from an M4. Every ARMv8-M program gets the Cortex-M55.
+std::string_view board_for(const ArmAttributes& cpu) {
+  if (cpu.architecture == ArmAttributes::kV7) return "mps2-an385";
+  if (cpu.architecture > ArmAttributes::kV7EM) return "mps3-an547";
+  return cpu.fpu >= ArmAttributes::kFpV5 ? "mps2-an500" : "mps2-an386";
+}
+
 // See c/cortex_m/qemu/board.c.
 std::string qemu_for(const std::filesystem::path& file) {
-  constexpr std::string_view kMark = "quantcheck runs this on qemu's ";
-  const std::string bytes = read_file(file);
-  const size_t mark = bytes.find(kMark);
-  if (mark == std::string::npos)
+  std::string program = read_file(file);
+  if (program.find("quantcheck runs this on qemu") == std::string::npos)
     throw Error(fmt::format(
         "{}: is a program for Arm, and not for qemu; give a --runner that connects to its board",
         file.string()));
-  const size_t start = mark + kMark.size();
-  const size_t end = bytes.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-", start);
   // The machine's network card has a peer that leads nowhere, or else qemu warns at each start.
   return fmt::format(
       "exec qemu-system-arm -M {} -display none -monitor none -serial none -nic user,restrict=on "
       "-semihosting -kernel",
-      shell_quote(bytes.substr(start, end - start)));
+      board_for(attributes_of(program)));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "oracle/names.h"
 #include "worker/connection.h"
 #include "worker/symbols.h"
 
@@ -15,12 +16,19 @@ using Frame = Stack::Frame;
 
 std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_runtime(const Frame& frame) {
-  constexpr std::string_view kRuntimes[] = {"libc.so",     "libpthread.so", "libstdc++.so",
-                                            "libc++",      "libgcc_s.so",   "libasan.so",
-                                            "libubsan.so", "linux-vdso"};
+bool is_in_one_of(const Frame& frame, std::initializer_list<std::string_view> libraries) {
   return std::ranges::any_of(
-      kRuntimes, [&](std::string_view name) { return base_name(frame.binary).starts_with(name); });
+      libraries, [&](std::string_view name) { return base_name(frame.binary).starts_with(name); });
+}
+
+bool is_in_sanitizer(const Frame& frame) {
+  return is_in_one_of(frame,
+                      {"libasan.so", "libhwasan.so", "libtsan.so", "libubsan.so", "libclang_rt."});
+}
+
+bool is_runtime(const Frame& frame) {
+  return is_in_sanitizer(frame) || is_in_one_of(frame, {"libc.so", "libpthread.so", "libstdc++.so",
+                                                        "libc++", "libgcc_s.so", "linux-vdso"});
 }
 
 std::vector<SourcePlace> sources_of(const Frame& frame) {
@@ -30,13 +38,37 @@ std::vector<SourcePlace> sources_of(const Frame& frame) {
   return is_here ? look_up_source(frame.binary, frame.offset) : std::vector<SourcePlace>(1);
 }
 
+// A line of assembly may be a macro, so it gets its offset too, which a disassembly shows.
 std::string place_text(const Frame& frame, const SourcePlace& source) {
+  const std::string suffix = lower_case(std::filesystem::path(source.file).extension().string());
+  const bool has_offset =
+      source.has_symbol && (source.line == 0 || suffix == ".s" || suffix == ".asm");
+  const std::string function =
+      has_offset ? fmt::format("{}+{:#x}", source.function, source.offset) : source.function;
   if (source.line > 0)
-    return fmt::format("{} at {}:{}", source.function.empty() ? "?" : source.function, source.file,
-                       source.line);
+    return fmt::format("{} at {}:{}", function.empty() ? "?" : function, source.file, source.line);
   const std::string address =
       fmt::format("{}+{:#x}", one_line(base_name(frame.binary)), frame.offset);
-  return source.function.empty() ? address : fmt::format("{} at {}", source.function, address);
+  return function.empty() ? address : fmt::format("{} at {}", function, address);
+}
+
+// An intrinsic or a container is inlined from the compiler's own headers.
+bool is_in_system_header(const SourcePlace& source) {
+  return source.file.starts_with("/usr/") && source.file.find("/include/") != std::string::npos;
+}
+
+// A report's stack starts with the sanitizer's own frames. A plugin may have linked UBSan's into
+// itself.
+std::span<const Frame> past_sanitizer(std::span<const Frame> frames) {
+  const auto is_named = [](std::string_view start) {
+    return [=](const Frame& frame) { return sources_of(frame).back().function.starts_with(start); };
+  };
+  auto first = std::ranges::find_if_not(frames, is_in_sanitizer);
+  if (first != frames.end() && is_named("__sanitizer::")(*first)) {
+    const auto handler = std::find_if(first, frames.end(), is_named("__ubsan_handle_"));
+    if (handler != frames.end()) first = handler + 1;
+  }
+  return {first, frames.end()};
 }
 
 }  // namespace
@@ -51,20 +83,30 @@ void Stack::add(const wire_frame& frame) {
 }
 
 std::string Stack::place() const {
-  const auto frame = std::ranges::find_if_not(frames_, is_runtime);
-  if (frame == frames_.end()) return "";
+  const std::span<const Frame> frames = past_sanitizer(frames_);
+  const auto frame = std::ranges::find_if_not(frames, is_runtime);
+  if (frame == frames.end()) return "";
   if (frame->binary.empty()) return "generated code";
-  const std::vector<SourcePlace> sources = sources_of(*frame);
-  // An intrinsic is inlined from the compiler's own headers.
-  const auto own = std::find_if(sources.begin(), sources.end() - 1, [](const SourcePlace& source) {
-    return !source.file.starts_with("/usr/") || source.file.find("/include/") == std::string::npos;
-  });
-  return place_text(*frame, {own->function, base_name(own->file), own->line});
+  std::vector<SourcePlace> sources = sources_of(*frame);
+  SourcePlace& own = *std::find_if_not(sources.begin(), sources.end() - 1, is_in_system_header);
+  own.file = base_name(own.file);
+  return place_text(*frame, own);
+}
+
+std::vector<std::string> Stack::own_lines() const {
+  std::vector<std::string> lines;
+  for (const Frame& frame : frames_) {
+    if (frame.binary.empty() || is_runtime(frame)) continue;
+    for (const SourcePlace& source : sources_of(frame)) {
+      if (!is_in_system_header(source)) lines.push_back(place_text(frame, source));
+    }
+  }
+  return lines;
 }
 
 std::vector<std::string> Stack::lines() const {
   std::vector<std::string> lines;
-  for (const Frame& frame : frames_) {
+  for (const Frame& frame : past_sanitizer(frames_)) {
     if (frame.binary.empty()) {
       lines.emplace_back("generated (JIT) code, which has no symbols; or a jump to nowhere");
       continue;

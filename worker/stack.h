@@ -18,6 +18,8 @@ class Stack {
   // end: "gemm at gemm.c:12". Empty if there is none.
   std::string place() const;
   std::vector<std::string> lines() const;
+  // Without the frames of libc and the C++ library, such as those of std::vector.
+  std::vector<std::string> own_lines() const;
 
   struct Frame {
     std::string binary;  // Empty for generated code.
@@ -28,6 +30,12 @@ class Stack {
  private:
   std::vector<Frame> frames_;
   bool is_whole_ = false;
+};
+
+struct Stacks {
+  Stack stopped;
+  Stack allocated;  // These two are of the heap block that the kernel has damaged or leaked.
+  Stack freed;
 };
 
 // A line of a sanitizer's report, with the names for its "(/path/lib.so+0x1a2b)".

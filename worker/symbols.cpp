@@ -85,18 +85,48 @@ class Binary {
   }
 
  private:
-  std::vector<SourcePlace> look_up(uint64_t offset) const {
-    if (module_ == nullptr) return {{}};
+  // Assembly often has labels with no size. The nearest one before the address names it, unless a
+  // function lies between them. Arm's "$x" and "$d" only mark code and data.
+  SourcePlace label_before(uint64_t offset, uint64_t code_bit) const {
+    SourcePlace place;
+    uint64_t nearest = 0;
+    Dwarf_Addr in_section = offset;
+    Dwarf_Addr bias = 0;
+    Elf_Scn* section = dwfl_module_address_section(module_, &in_section, &bias);
+    for (int i = 0; section != nullptr && i < dwfl_module_getsymtab(module_); ++i) {
+      GElf_Sym symbol{};
+      GElf_Addr address = 0;
+      GElf_Word index = 0;
+      const char* name =
+          dwfl_module_getsym_info(module_, i, &symbol, &address, &index, nullptr, nullptr);
+      address &= ~code_bit;
+      if (name == nullptr || *name == '\0' || *name == '$' || index != elf_ndxscn(section) ||
+          GELF_ST_TYPE(symbol.st_info) == STT_SECTION || address > offset || address < nearest)
+        continue;
+      nearest = address;
+      place = symbol.st_size > 0 ? SourcePlace{}
+                                 : SourcePlace{short_name(name), "", 0, offset - address, true};
+    }
+    return place;
+  }
+
+  SourcePlace symbol_at(uint64_t offset) const {
     GElf_Off within = 0;
     GElf_Sym symbol{};
     GElf_Addr start = 0;
     GElf_Ehdr header{};
     gelf_getehdr(dwfl_module_getelf(module_, &start), &header);
     // The symbol of a Thumb function lies one byte past its start.
-    const char* name =
-        dwfl_module_addrinfo(module_, header.e_machine == EM_ARM ? offset | 1 : offset, &within,
-                             &symbol, nullptr, nullptr, nullptr);
-    std::vector<SourcePlace> places{{within < symbol.st_size ? short_name(name) : ""}};
+    const uint64_t code_bit = header.e_machine == EM_ARM ? 1 : 0;
+    const char* name = dwfl_module_addrinfo(module_, offset | code_bit, &within, &symbol, nullptr,
+                                            nullptr, nullptr);
+    if (name == nullptr || within >= symbol.st_size) return label_before(offset, code_bit);
+    return {short_name(name), "", 0, within, true};
+  }
+
+  std::vector<SourcePlace> look_up(uint64_t offset) const {
+    if (module_ == nullptr) return {{}};
+    std::vector<SourcePlace> places{symbol_at(offset)};
     // Clang writes no index of addresses, so each unit is asked.
     Dwarf_Addr bias = 0;
     Dwarf_Die* unit = dwfl_module_nextcu(module_, nullptr, &bias);

@@ -12,6 +12,8 @@ struct SourcePlace {
   std::string function;
   std::string file;
   int line = 0;
+  uint64_t offset = 0;  // From the function's symbol. An inlined function has none.
+  bool has_symbol = false;
 };
 
 // One for each function that was inlined there, the innermost first. Safe on any thread.

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "worker/fibers.h"
+#include "worker/sanitizers.h"
 
 namespace quantcheck {
 namespace {
@@ -19,6 +20,8 @@ constexpr Duration kFullWait{30'000};
 constexpr Duration kBriefWait{100};
 // In multiply-adds or values. A user's --timeout is meant for cases up to this size.
 constexpr double kOrdinaryWork = 3e6;
+// A new process takes milliseconds, unless the kernel compiles itself as it starts.
+constexpr Duration kSlowStart{300};
 
 bool is_kill(const Stop& stop) { return stop.reason == WIRE_SIGNALLED && stop.code == SIGKILL; }
 
@@ -40,6 +43,7 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
        {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable, &domain})
     *text = reply.text();
   kernel.has_select = reply.word() != 0;
+  kernel.has_prepare = reply.word() != 0;
   try {
     kernel.contract = contract_of({.struct_size = sizeof(qc_kernel),
                                    .rounding = reply.word(),
@@ -61,13 +65,20 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
   return kernel;
 }
 
+// Each placement prints the same as a rule, so only the last is kept, unless a report would be lost.
+std::string_view take_printed(MessageReader& reply) {
+  const std::string_view all = reply.bytes();
+  const size_t of_last_placement = std::min<size_t>(reply.word(), all.size());
+  return find_sanitizer_report(all) ? all : all.substr(all.size() - of_last_placement);
+}
+
 // A plugin that cannot be loaded, or a worker without memory, says nothing about a kernel.
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
   // The runner of the Python worker is its interpreter.
   stop.has_runner = !launch.runner.empty() && launch.worker.extension() != ".py";
   stop.text = reply.text();
-  stop.printed = reply.bytes();
+  stop.printed = take_printed(reply);
   for (int32_t left = reply.word(); left > 0; --left) {
     auto frame = reply.raw<wire_frame>();
     if (launch.is_firmware) {
@@ -75,7 +86,11 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
       launch.plugin.string().copy(frame.file, sizeof frame.file - 1);
       frame.file_size = static_cast<int64_t>(std::filesystem::file_size(launch.plugin, code));
     }
-    stop.stack.add(frame);
+    Stacks& stacks = stop.stacks;
+    (frame.stack == WIRE_ALLOCATED_AT ? stacks.allocated
+     : frame.stack == WIRE_FREED_AT   ? stacks.freed
+                                      : stacks.stopped)
+        .add(frame);
   }
   const auto said = [&] {
     constexpr size_t kMost = 1024;
@@ -101,23 +116,6 @@ Stop take_stop(MessageReader& reply, const Launch& launch) {
   return stop;
 }
 
-// A plugin built with clang's ASan or UBSan expects the program to bring their runtime.
-std::optional<Launch> sanitized_launch(Launch launch, MessageReader stop) {
-  stop.raw<wire_stop>();
-  const std::string why = stop.text();
-  const auto lacks = [&](const std::string& prefix) {
-    return why.find("undefined symbol: " + prefix) != std::string::npos;
-  };
-  if (launch.worker.filename() != "quantcheck-worker" || !(lacks("__asan") || lacks("__ubsan")))
-    return std::nullopt;
-  launch.worker += "-sanitized";
-  if (std::filesystem::exists(launch.worker)) return launch;
-  throw Error(
-      fmt::format("{}: is built with a sanitizer, which needs a quantcheck that was built "
-                  "with clang 19 at hand",
-                  launch.plugin.string()));
-}
-
 }  // namespace
 
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
@@ -126,8 +124,7 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   begin(request, WIRE_LIST, 0, {});
   MessageReader reply = connection.exchange(request);
   if (reply.word() != WIRE_DONE) {
-    if (const auto sanitized = sanitized_launch(launch, reply))
-      return list_plugin_kernels(*sanitized);
+    if (const auto sanitized = sanitized_launch(launch)) return list_plugin_kernels(*sanitized);
     take_stop(reply, launch);
   }
   const auto room = reply.raw<wire_room>();
@@ -150,7 +147,10 @@ double most_wakings(const Case& test) {
 
 Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout,
                const std::atomic<bool>* interrupted)
-    : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch, interrupted) {}
+    : kernel_(std::move(kernel)), timeout_(timeout), connection_(kernel_.launch, interrupted) {
+  if (kernel_.baseline && kernel_.baseline->unavailable.empty())
+    baseline_ = std::make_unique<Worker>(*kernel_.baseline, timeout, interrupted);
+}
 
 Duration Worker::timeout_for(const Case& test, Wait wait) const {
   // Time for 5 million multiply-adds or values, or 20,000 wakings, a second.
@@ -164,19 +164,31 @@ Duration Worker::timeout_for(const Case& test, Wait wait) const {
   return wait == Wait::full ? full : std::min(full, kBriefWait + for_size + 3 * longest_call_);
 }
 
-MessageReader Worker::ask(wire_request type, const Case& test, Wait wait, Duration budget,
-                          const std::function<void(MessageWriter&)>& add_options) {
+Duration Worker::timeout_for_all(std::span<const Case* const> tests, Wait wait) const {
+  Duration longest{};
+  for (const Case* test : tests) longest = std::max(longest, timeout_for(*test, wait));
+  return longest;
+}
+
+MessageReader Worker::ask(wire_request type, std::span<const Case* const> tests, Wait wait,
+                          Duration budget, const std::function<void(MessageWriter&)>& add_options) {
   used_ = true;
-  begin(request_, type, kernel_.index, timeout_for(test, wait));
+  const Duration timeout = timeout_for_all(tests, wait);
+  begin(request_, type, kernel_.index, timeout);
   add_options(request_);
-  encode_problem(test, true, request_);
   // The timeout is for each select(), prepare(), run() and release().
-  const int64_t steps = (WIRE_PLACEMENTS + 1) * (std::ssize(test.earlier_calls) + 3);
-  return exchange(kTimeToLoad + budget + steps * timeout_for(test, wait));
+  int64_t steps = 0;
+  for (const Case* test : tests) {
+    encode_problem(*test, true, request_);
+    steps += (WIRE_PLACEMENTS + 1) * (std::ssize(test->earlier_calls) + 3);
+  }
+  return exchange(kTimeToLoad + budget + steps * timeout);
 }
 
 MessageReader Worker::exchange(Duration patience) {
+  const auto begun = std::chrono::steady_clock::now();
   const MessageReader reply = connection_.exchange(request_, patience);
+  if (!has_started_) time_starting_ += std::chrono::steady_clock::now() - begun;
   if (const int number = connection_.take_idle_signal()) {
     note_stray({{.reason = WIRE_SIGNALLED, .code = number, .step = WIRE_IDLE}});
     note_new_process();
@@ -187,20 +199,40 @@ MessageReader Worker::exchange(Duration patience) {
 
 void Worker::note_new_process() {
   used_ = false;
+  has_started_ = false;
   first_megabytes_ = -1;
   ++process_number_;
 }
 
+// The first start also reads the plugin from the disk, so one slow start says little.
+bool Worker::starts_slowly() const { return slow_starts_ >= 2; }
+
+// After a run in a process that had not started.
+void Worker::time_start(const Case& test, const Execution& execution) {
+  const auto time = std::exchange(time_starting_, {});
+  const bool is_slow_by_itself =
+      work_of(test) > kOrdinaryWork ||
+      (execution.stop && (execution.stop->reason == WIRE_TIMED_OUT ||
+                          execution.stop->reason == WIRE_OUT_OF_MEMORY));
+  if (!is_slow_by_itself) slow_starts_ = time > kSlowStart ? slow_starts_ + 1 : 0;
+}
+
 Stop Worker::read_stop(MessageReader& reply) {
   Stop stop = take_stop(reply, kernel_.launch);
+  has_hung_ |= stop.reason == WIRE_TIMED_OUT;
   if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
-  if (stop.reason >= WIRE_SIGNALLED && stop.reason <= WIRE_OUT_OF_MEMORY) note_new_process();
-  // A kernel that wrote out of bounds may have damaged more than was seen.
-  if (stop.reason == WIRE_STRAY_ACCESS) {
+  // A kernel that wrote out of bounds may have damaged more than was seen. That risk is small for a
+  // tensor, which lies between guards, so it is not worth a slow start.
+  const bool is_damaged =
+      wire_is_bad_access(stop.reason) != 0 && (stop.buffer == WIRE_HEAP_BLOCK || !starts_slowly());
+  if (stop.has_died != 0) {
+    note_new_process();
+  } else if (is_damaged) {
     const size_t before = stray_deaths_.size();
     refresh();
     stray_deaths_.resize(before);
   }
+  stop.restarts_slowly = starts_slowly() && !used_;
   return stop;
 }
 
@@ -208,7 +240,7 @@ void Worker::note_stray(Stop stop) {
   was_killed_ |= is_kill(stop);
   if (is_kill(stop)) return;
   const auto is_alike = [&](const Stop& other) {
-    return other.reason == stop.reason && other.stack.place() == stop.stack.place();
+    return other.reason == stop.reason && other.stacks.stopped.place() == stop.stacks.stopped.place();
   };
   if (std::ranges::none_of(stray_deaths_, is_alike)) stray_deaths_.push_back(std::move(stop));
 }
@@ -272,8 +304,8 @@ Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
       continue;
     }
     Stop stop = read_stop(reply);
-    if (stop.reason == WIRE_CLOBBERED) {
-      execution.clobber = std::move(stop);
+    if (stop.reason == WIRE_CLOBBERED || stop.reason == WIRE_LEAKED) {
+      (stop.reason == WIRE_LEAKED ? execution.leak : execution.clobber) = std::move(stop);
       continue;
     }
     stop.timeout = timeout;
@@ -284,48 +316,72 @@ Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
   return execution;
 }
 
-// SIGKILL comes from outside as a rule. It counts against the kernel only if it comes again.
 Execution Worker::run(const Case& test, const RunOptions& options) {
-  Execution execution = run_once(test, options);
+  return interleave(std::array{&test}, options);
+}
+
+// SIGKILL comes from outside as a rule. It counts against the kernel only if it comes again.
+Execution Worker::interleave(std::span<const Case* const> tests, const RunOptions& options) {
+  Execution execution = run_once(tests, options);
   if (!execution.stop || !is_kill(*execution.stop)) return execution;
-  execution = run_once(test, options);
+  execution = run_once(tests, options);
   was_killed_ |= !execution.stop || !is_kill(*execution.stop);
   return execution;
 }
 
-Execution Worker::run_once(const Case& test, const RunOptions& options) {
+Execution Worker::run_once(std::span<const Case* const> tests, const RunOptions& options) {
   using std::chrono::duration_cast;
   Duration left(INT32_MAX);
   if (options.deadline)
     left = std::clamp(duration_cast<Duration>(*options.deadline - std::chrono::steady_clock::now()),
                       Duration(-1), left);
-  MessageReader reply = ask(WIRE_RUN, test, options.wait, {}, [&](MessageWriter& request) {
-    request.raw(wire_run{slack_of(contract()), options.placements, options.schedule,
-                         static_cast<int32_t>(options.unguarded),
-                         static_cast<int32_t>(left.count()), options.watched});
+  // Held threads and single steps need the faults for themselves.
+  const bool survives = starts_slowly() && options.schedule == WIRE_FREE &&
+                        (options.options & WIRE_STEPS_TO_DAMAGE) == 0;
+  MessageReader reply = ask(WIRE_RUN, tests, options.wait, {}, [&](MessageWriter& request) {
+    request.raw(wire_run{.slack = slack_of(contract()),
+                         .first_placement = options.first_placement,
+                         .placements = options.placements,
+                         .operators = static_cast<int32_t>(tests.size()),
+                         .schedule = options.schedule,
+                         .unguarded = static_cast<int32_t>(options.unguarded),
+                         .options = options.options | (survives ? WIRE_SURVIVES_OVERRUNS : 0),
+                         .time_left_ms = static_cast<int32_t>(left.count()),
+                         .damage = options.damage});
   });
-  Execution execution = read_execution(reply, timeout_for(test, options.wait));
-  if (execution.stop) {
-    execution.stop->unguarded = options.unguarded;
-    return execution;
+  const bool is_first = !std::exchange(has_started_, true);
+  Execution execution = read_execution(reply, timeout_for_all(tests, options.wait));
+  if (is_first) time_start(*tests.front(), execution);
+  if (!execution.stop) read_usage(reply, execution);
+  // A sanitizer that has let the kernel go on reports each place only once in a process.
+  const bool is_fatal = execution.stop && execution.stop->reason > WIRE_CUT_SHORT;
+  if (!is_fatal && find_sanitizer_report(execution.printed)) {
+    const auto last_call = static_cast<int32_t>(tests.front()->earlier_calls.size());
+    execution.stop = {{.reason = WIRE_SIGNALLED, .step = WIRE_RUNNING, .call = last_call}};
+    execution.stop->printed = execution.printed;
+    refresh();
   }
-  const auto [megabytes, longest_ns, is_parallel, is_worn, checks_registers] =
-      reply.raw<wire_usage>();
-  execution.printed = reply.bytes();
-  execution.is_parallel = is_parallel != 0;
-  execution.checks_registers = checks_registers != 0;
-  longest_call_ =
-      std::max(longest_call_, duration_cast<Duration>(std::chrono::nanoseconds(longest_ns)));
-  if (first_megabytes_ < 0) first_megabytes_ = megabytes;
-  if (megabytes > first_megabytes_ + kGrowthMegabytes || is_worn != 0) refresh();
+  if (execution.stop) execution.stop->unguarded = options.unguarded;
   return execution;
 }
 
-Execution Worker::time(const Case& test, Duration budget, wire_times& times) {
-  MessageReader reply = ask(WIRE_TIME, test, Wait::full, budget, [&](MessageWriter& request) {
-    request.raw(slack_of(contract()));
-    request.word(std::min<int64_t>(budget.count(), INT32_MAX / 2));
-  });
+void Worker::read_usage(MessageReader& reply, Execution& execution) {
+  const auto usage = reply.raw<wire_usage>();
+  execution.printed = take_printed(reply);
+  execution.is_parallel = usage.is_parallel != 0;
+  execution.checks_registers = usage.checks_registers != 0;
+  longest_call_ = std::max(
+      longest_call_, std::chrono::duration_cast<Duration>(std::chrono::nanoseconds(usage.longest_ns)));
+  if (first_megabytes_ < 0) first_megabytes_ = usage.megabytes;
+  if (usage.megabytes > first_megabytes_ + kGrowthMegabytes || usage.is_worn != 0) refresh();
+}
+
+Execution Worker::time(const Case& test, Duration budget, bool is_cold, wire_times& times) {
+  const auto milliseconds = static_cast<int32_t>(std::min<int64_t>(budget.count(), INT32_MAX / 2));
+  MessageReader reply =
+      ask(WIRE_TIME, std::array{&test}, Wait::full, budget, [&](MessageWriter& request) {
+        request.raw(wire_timing{slack_of(contract()), milliseconds, is_cold ? 1 : 0});
+      });
   Execution execution = read_execution(reply, timeout_for(test));
   if (!execution.stop) times = reply.raw<wire_times>();
   return execution;
@@ -346,6 +402,7 @@ Trace Worker::take_trace() {
 }
 
 void Worker::refresh() {
+  if (baseline_) baseline_->refresh();
   if (!used_) return;
   begin(request_, WIRE_RESTART, 0, {});
   exchange();

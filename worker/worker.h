@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -23,6 +24,9 @@ struct KernelInfo : KernelIdentity {
   Launch launch;
   int32_t index = 0;       // In its plugin.
   bool has_select = true;  // Otherwise its paths are the operators.
+  bool has_prepare = true;
+  // Under --against, the kernel whose outputs this one must equal. It may be unavailable.
+  std::shared_ptr<const KernelInfo> baseline;
 };
 
 // Throws Error if the plugin does not load or declares nonsense.
@@ -31,16 +35,18 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
 struct Stop : wire_stop {
   std::string text;  // The kernel's last error.
   std::string printed;
-  Stack stack;
+  Stacks stacks;
   Duration timeout{};
   uint32_t unguarded = 0;   // In that run.
   bool has_runner = false;  // The kernel may then have run under an emulator.
+  bool restarts_slowly = false;  // It has cost the process, and a new one takes seconds.
 };
 
 struct Execution {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
   std::optional<Stop> clobber;  // The first register that a call left changed.
+  std::optional<Stop> leak;     // With WIRE_MEASURES_LEAK.
   std::string printed;          // In the last placement.
   bool is_parallel = false;     // The kernel really used other threads.
   bool checks_registers = false;
@@ -66,7 +72,9 @@ struct RunOptions {
   uint32_t unguarded = 0;  // As in wire_run.
   Wait wait = Wait::full;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
-  wire_stop watched{};  // Damage that was seen only after the call, whose stack is wanted.
+  int32_t options = 0;  // These three are as in wire_run too.
+  int32_t first_placement = 0;
+  wire_stop damage{};
 };
 
 class Worker {
@@ -82,6 +90,7 @@ class Worker {
   Duration timeout_for(const Case& test, Wait wait = Wait::full) const;
   Duration longest_call() const { return longest_call_; }
   int64_t select_hangs() const { return select_hangs_; }
+  bool has_hung() const { return has_hung_; }
   // Whether something else, such as the system's out-of-memory killer, has killed its process.
   bool was_killed() const { return was_killed_; }
 
@@ -93,8 +102,14 @@ class Worker {
   std::vector<double> select_together(size_t count, const std::function<void(size_t)>& task);
 
   Execution run(const Case& test, const RunOptions& options = {});
+  // Has an operator alive for each case, as c/runs.c says. Each case has one call. The outputs are
+  // those of every case, and then again those of every case but the first.
+  Execution interleave(std::span<const Case* const> tests, const RunOptions& options);
   // Repeats the first call for about as long as the budget. Its output is the last one's.
-  Execution time(const Case& test, Duration budget, wire_times& times);
+  Execution time(const Case& test, Duration budget, bool is_cold, wire_times& times);
+
+  // That of kernel().baseline; null if there is none to run.
+  Worker* baseline() { return baseline_.get(); }
 
   // Since it was last taken. The first use switches on the recording of comparisons.
   Trace take_trace();
@@ -118,9 +133,13 @@ class Worker {
   };
 
   void answer(std::span<Question* const> questions);
-  MessageReader ask(wire_request type, const Case& test, Wait wait, Duration budget,
-                    const std::function<void(MessageWriter&)>& add_options);
-  Execution run_once(const Case& test, const RunOptions& options);
+  Duration timeout_for_all(std::span<const Case* const> tests, Wait wait) const;
+  MessageReader ask(wire_request type, std::span<const Case* const> tests, Wait wait,
+                    Duration budget, const std::function<void(MessageWriter&)>& add_options);
+  Execution run_once(std::span<const Case* const> tests, const RunOptions& options);
+  void read_usage(MessageReader& reply, Execution& execution);
+  void time_start(const Case& test, const Execution& execution);
+  bool starts_slowly() const;
   Execution read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
@@ -130,12 +149,18 @@ class Worker {
   KernelInfo kernel_;
   std::optional<Duration> timeout_;
   Connection connection_;
+  std::unique_ptr<Worker> baseline_;
   MessageWriter request_;
   bool used_ = false;
   bool was_killed_ = false;
+  bool has_hung_ = false;
   int64_t process_number_ = 0;
   int64_t first_megabytes_ = -1;
   Duration longest_call_{0};
+  // A process has started once it has answered its first run.
+  bool has_started_ = false;
+  std::chrono::steady_clock::duration time_starting_{};
+  int slow_starts_ = 0;  // In a row.
   int64_t select_hangs_ = 0;
   bool has_died_in_select_ = false;
   std::vector<Question*> waiting_;

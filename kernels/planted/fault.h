@@ -1,6 +1,7 @@
 // Faulty kernels that measure the search: the scalar kernel, with one step replaced under a narrow
 // condition. A fault is named planted/CAUSE/WHAT, after the cause that a diagnosis should give;
-// `unmodelled` marks a mismatch that has no such cause, and `memory` and `abort` the other kinds.
+// `unmodelled` marks a mismatch that has no such cause, and `memory`, `clobber` and `abort` the
+// other kinds.
 #pragma once
 
 #include <functional>
@@ -79,6 +80,8 @@ void add_concat_faults(Faults& all);
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);
 // Faults in the kernel for all number formats.
 void add_format_kernels(std::vector<Kernel>& all);
+// Bugs that only the worker's guards show: in the heap, between operators, in the CPU's state.
+void add_guard_kernels(std::vector<Kernel>& all);
 // Races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
 // A control and its faulty twin, for the properties that compare two runs.

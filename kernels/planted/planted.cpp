@@ -221,6 +221,7 @@ std::vector<Kernel> list_kernels() {
   all.reserve(faults.size());
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
   add_format_kernels(all);
+  add_guard_kernels(all);
   add_controls(all);
   add_threaded_kernels(all);
   add_kernels_with_modes(all);

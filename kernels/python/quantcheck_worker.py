@@ -46,7 +46,7 @@ def user_kernels(path: str) -> list[Any]:
     return list(kernels)
 
 
-def load(plugin: str, will_run: bool) -> list[Any]:
+def load(plugin: str, will_run: bool, library: ctypes.CDLL) -> list[Any]:
     try:
         from quantcheck import _bridge
     except ImportError as error:
@@ -60,7 +60,7 @@ def load(plugin: str, will_run: bool) -> list[Any]:
         import quantcheck_tflite as tflite
 
         kernels = tflite.kernels(will_run) if plugin == BUNDLED else [tflite.delegated(plugin)]
-    return [_bridge.Export(kernel) for kernel in kernels]
+    return [_bridge.Export(kernel, library) for kernel in kernels]
 
 
 def describe(error: BaseException, plugin: str) -> str:
@@ -88,7 +88,7 @@ def main(plugin: str, options: list[str]) -> int:
     def get_kernel(index: int) -> int | None:
         try:
             if not exports:
-                exports.extend(load(plugin, will_run))
+                exports.extend(load(plugin, will_run, library))
         except BaseException as error:
             library.worker_fail(describe(error, plugin).encode(errors="replace"))
         return exports[index].address if index < len(exports) else None
@@ -98,7 +98,7 @@ def main(plugin: str, options: list[str]) -> int:
         import quantcheck._bridge  # noqa: F401
 
         if plugin == BUNDLED:
-            load(plugin, will_run)
+            load(plugin, will_run, library)
 
     callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(get_kernel)
     slot = ctypes.c_void_p.in_dll(library, "python_get_kernel")

@@ -22,6 +22,7 @@ struct KernelSearch::Attempt {
   Drawn drawn;
   std::optional<Trial> trial;
   Depth depth = Depth::full;
+  bool is_thorough = false;  // It also looks for shared state and leaks.
   std::optional<Result> result;
   Trace trace;
   bool was_turned_aside = false;
@@ -30,15 +31,22 @@ struct KernelSearch::Attempt {
 
 KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& options,
                            const Budget& budget, Casebook& casebook, size_t lanes,
-                           SuiteCases* shared)
+                           SuiteCases* shared, std::atomic<bool>& any_has_failed)
     : options_(options),
       budget_(budget),
       casebook_(casebook),
       shared_(shared),
+      any_has_failed_(any_has_failed),
       harness_(kernel, options.settings, lanes),
       // Kernels that share code would gain little from each meeting the same cases.
       seed_(options.suite ? options.seed : Random(options.seed, fingerprint(kernel.name)).next()),
-      wanted_(options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases)) {}
+      wanted_(options.cases.value_or(options.time || options.suite ? INT64_MAX : kDefaultCases)) {
+  triage_.on_first_failure = [this](const Failure& failure) {
+    has_failed_ = true;
+    any_has_failed_ = true;
+    if (options_.on_failure) options_.on_failure(report_, failure);
+  };
+}
 
 double KernelSearch::charge() const { return cost_ / static_cast<double>(1 + explorer_.areas()); }
 
@@ -71,7 +79,8 @@ void KernelSearch::unless_in_trouble(const std::function<void()>& work) {
   } catch (const Interrupted&) {
     is_abandoned_ = has_ended_ = true;
     report_.warnings.emplace_back(
-        "a call had not returned when the run was interrupted; it may hang");
+        "a call had not returned when the run was interrupted; it may hang, which a short "
+        "--timeout would show");
   } catch (const std::bad_alloc&) {
     is_abandoned_ = true;
     trouble_ = "out of memory";
@@ -94,8 +103,9 @@ bool KernelSearch::take_step() {
   const bool is_first = !std::exchange(has_started_, true);
   if (is_first && !is_out_of_time()) start();
   // A suite is asked about its own cases.
-  if (is_first && !options_.suite) saved_cases_.take_up_records();
-  if (!options_.suite) saved_cases_.run_new_entries();
+  if (is_first && !options_.suite && !is_called_off()) saved_cases_.take_up_records();
+  if (!options_.suite && !is_called_off()) saved_cases_.run_new_entries();
+  if (!triage_.faults().empty()) any_has_failed_ = has_failed_ = true;
   const bool goes_on = !has_ended_ && !is_over();
   if (goes_on) run_round();
   if (goes_on) {
@@ -113,7 +123,10 @@ bool KernelSearch::take_step() {
 bool KernelSearch::enter_faults() {
   // A related kernel may have entered the same bug a moment ago.
   if (!options_.suite && faults_entered_ < triage_.faults().size())
-    unless_in_trouble([&] { saved_cases_.run_new_entries(); });
+    unless_in_trouble([&] {
+      saved_cases_.fetch_new_entries();
+      saved_cases_.run_new_entries();
+    });
   bool has_any = false;
   for (Fault& fault : triage_.faults()) {
     if (fault.has_changed) casebook_.enter(harness_.kernel(), fault, report_);
@@ -130,13 +143,17 @@ bool KernelSearch::enter_faults() {
   return has_any;
 }
 
+bool KernelSearch::is_called_off() const {
+  return options_.stops_at_first && any_has_failed_ && !has_failed_;
+}
+
 bool KernelSearch::is_too_late() const {
   return budget_.last_start && Clock::now() > *budget_.last_start;
 }
 
 bool KernelSearch::is_out_of_time() const {
   // However short the time, a kernel gets one case with an output, or a fair chance of one.
-  return options_.settings.is_interrupted() || is_too_late() ||
+  return options_.settings.is_interrupted() || is_called_off() || is_too_late() ||
          (budget_.is_past() &&
           (has_had_output_ || attempts_ > tuning::kEarlyAttempts || hangs_ > 0));
 }
@@ -151,23 +168,30 @@ bool KernelSearch::is_over() {
   const bool has_fault = !triage_.faults().empty();
   // A campaign could not keep its findings.
   if (guide_ && casebook_.write_error()) return true;
-  if (sources_.empty() || report_.cases >= wanted_ || attempts_left() <= 0 ||
-      (options_.stops_at_first && has_fault))
-    return true;
+  if (report_.cases >= wanted_ || (attempts_left() <= 0 && !is_called_off())) return true;
+  was_called_off_ = is_called_off();
+  if (was_called_off_ || sources_.empty() || (options_.stops_at_first && has_failed_)) return true;
   if (is_out_of_time() || (has_fault && budget_.is_past())) {
     if (options_.cases && budget_.is_past() && report_.cases > 0)
       report_.warnings.push_back(
-          fmt::format("the time was up after {} of {} cases", report_.cases, wanted_));
+          fmt::format("the time was up after {} of {} cases; give more --time, or fewer --cases",
+                      report_.cases, wanted_));
     return true;
   }
   if (has_fault && std::max(hangs_, harness_.worker().select_hangs()) >= tuning::kMostHangs) {
-    report_.warnings.emplace_back("stopped early: the kernel keeps hanging");
+    report_.warnings.emplace_back(
+        "stopped early: the kernel keeps hanging; fix that, and search again");
+    return true;
+  }
+  if (has_fault && slow_starts_ >= tuning::kMostSlowStarts) {
+    report_.warnings.emplace_back(
+        "stopped early: the kernel keeps dying, and is slow to start; fix that, and search again");
     return true;
   }
   if (idle_ <= std::max(tuning::kPatience, options_.suite ? options_.suite->size : 0)) return false;
   const std::string why =
       fmt::format("stopped after {} cases, since {} in a row did not run", report_.cases, idle_);
-  if (has_fault) report_.warnings.push_back(why);
+  if (has_fault) report_.warnings.push_back(why + "; fix its findings, and search again");
   if (!has_fault && (report_.outputs > 0 || (report_.cases > 0 && options_.settings.where)))
     report_.reason = why;
   return true;
@@ -202,7 +226,7 @@ void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
     if (!answer.path) return answer;
     const Subject subject(harness_.kernel(), outline, answer.path, nullptr);
     const Fault* fault = triage_.expecting(subject);
-    if (fault != nullptr && (avoids_faults || fault->specimen.failure().is_slow())) {
+    if (fault != nullptr && (avoids_faults || fault->specimen.failure().is_expensive())) {
       attempt.was_turned_aside = true;
       return {};
     }
@@ -220,6 +244,11 @@ void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
   if (source.is_large ||
       (budget_.is_timed && !options_.suite && !random.chance(tuning::kShareInFull)))
     attempt.depth = Depth::brief;
+  attempt.is_thorough = !source.is_large &&
+                        (report_.cases_on(attempt.trial->path()) < tuning::kThoroughCasesPerPath ||
+                         (work_of(attempt.trial->test()) <= tuning::kMostWorkOfThoroughCase &&
+                          random.chance(tuning::kThoroughShare)));
+  if (attempt.is_thorough) attempt.depth = Depth::full;
 }
 
 void KernelSearch::run_case(size_t lane, Attempt& attempt) {
@@ -233,7 +262,9 @@ void KernelSearch::run_case(size_t lane, Attempt& attempt) {
                     .deadline = has_had_output_ ? budget_.late_runs().deadline : budget_.last_start,
                     .lane = lane,
                     .insists = is_layer_itself(attempt),
-                    .is_conformed = attempt.drawn.is_conformed});
+                    .is_conformed = attempt.drawn.is_conformed,
+                    .interleaves = attempt.is_thorough,
+                    .worker_options = attempt.is_thorough ? WIRE_MEASURES_LEAK : 0});
   triage_.record_at_once(*attempt.result);
   attempt.result->verdict.got = {};
   attempt.result->verdict.printed = {};
@@ -278,15 +309,19 @@ void KernelSearch::run_round() {
                         (attempts_ + i) * options_.shards + options_.shard});
   }
   const std::vector<std::span<Attempt>> parts = parts_of(attempts);
-  // The first hang has the full wait, and the round's further cases might each have it too.
+  // The first hang has the full wait, and the round's further cases might each have it too. So that
+  // ends the round, and so does a slow restart.
   const bool has_hang = triage_.has_hang();
-  std::atomic<size_t> first_hang = SIZE_MAX;
+  const auto ends_the_round = [&](const Failure& failure) {
+    return options_.stops_at_first || (failure.is_slow() ? !has_hang : failure.is_expensive());
+  };
+  std::atomic<size_t> last_due = SIZE_MAX;
   std::exception_ptr error;
   try {
     parallel_for(parts.size(), harness_.lanes(), [&](size_t lane, size_t p) {
       const std::span<Attempt> part = parts[p];
       const size_t first = part.data() - attempts.data();
-      const auto is_due = [&](size_t i) { return !is_out_of_time() && first + i <= first_hang; };
+      const auto is_due = [&](size_t i) { return !is_out_of_time() && first + i <= last_due; };
       // Once for all its messages. The oracle spreads a large case over several cores.
       const StayOnCore stay(!is_large(part.front()));
       const std::vector<double> seconds =
@@ -298,8 +333,7 @@ void KernelSearch::run_round() {
         if (!part[i].trial || !is_due(i)) continue;
         run_case(lane, part[i]);
         const std::optional<Failure>& failure = part[i].result->verdict.failure;
-        if (!has_hang && failure && failure->is_slow())
-          first_hang = std::min<size_t>(first_hang, first + i);
+        if (failure && ends_the_round(*failure)) last_due = std::min<size_t>(last_due, first + i);
       }
     });
   } catch (...) {
@@ -307,11 +341,11 @@ void KernelSearch::run_round() {
   }
   for (size_t i = 0; i < attempts.size(); ++i) {
     const bool is_dropped =
-        i > first_hang && !(attempts[i].result && attempts[i].result->verdict.failure);
+        i > last_due && !(attempts[i].result && attempts[i].result->verdict.failure);
     if (!is_dropped) record(attempts[i]);
   }
   attempts_ +=
-      first_hang < attempts.size() && options_.suite ? static_cast<int64_t>(first_hang + 1) : size;
+      last_due < attempts.size() && options_.suite ? static_cast<int64_t>(last_due + 1) : size;
   if (error) std::rethrow_exception(error);
 }
 
@@ -352,13 +386,23 @@ void KernelSearch::record(Attempt& attempt) {
   if (verdict.ran() || result->excused) record_layer(attempt);
   if (is_excluded || !verdict.ran()) return;
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
-  if (verdict.failure && verdict.failure->is_slow()) ++hangs_;
+  if (verdict.failure && verdict.failure->is_expensive())
+    ++(verdict.failure->is_slow() ? hangs_ : slow_starts_);
+  record_companion(verdict);
   triage_.add(*result, options_.suite && options_.suite->origin
                            ? options_.suite->origin(attempt.index)
                            : "");
   if (guide_ && !verdict.failure)
     guide_->learn(*result, attempt.trace, explorer_.group_of(result->trial.path()),
                   source.is_repeat);
+}
+
+// A suite is asked about its own cases only.
+void KernelSearch::record_companion(const Verdict& verdict) {
+  if (!verdict.failed_companion || options_.suite) return;
+  const auto& [companion, failure] = *verdict.failed_companion;
+  const std::optional<Trial> trial = Trial::of(harness_.worker(), companion);
+  if (trial) triage_.add({*trial, {.outcome = Verdict::Outcome::failed, .failure = failure}});
 }
 
 bool KernelSearch::is_layer_itself(const Attempt& attempt) const {
@@ -421,7 +465,9 @@ KernelReport KernelSearch::finish(Lines& errors) {
     report_.reason = trouble;
     add_new(errors, {fmt::format("{}: {}", report_.name, trouble)});
   }
-  if (report_.findings.empty() && trouble.empty()) {
+  if (report_.findings.empty() && trouble.empty() && was_called_off_) {
+    report_.reason = "--fail-fast has stopped the run at another kernel's finding";
+  } else if (report_.findings.empty() && trouble.empty()) {
     // Empty batches alone test nothing, unless they are what was asked for.
     if (report_.outputs == 0 && !options_.settings.where) report_.cases = 0;
     if (report_.cases == 0 && is_too_late() && harness_.kernel().unavailable.empty())

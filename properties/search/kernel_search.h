@@ -11,8 +11,11 @@ namespace quantcheck {
 class KernelSearch {
  public:
   KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget,
-               Casebook& casebook, size_t lanes, SuiteCases* shared);
+               Casebook& casebook, size_t lanes, SuiteCases* shared,
+               std::atomic<bool>& any_has_failed);
 
+  // Takes the findings that the next step is to try from the casebook.
+  void fetch_findings() { saved_cases_.fetch_new_entries(); }
   // False once the search is over. A further step still tries what the others have found since.
   // Trouble with the kernel or a helper ends this search alone, and finish() reports it.
   bool step();
@@ -30,6 +33,7 @@ class KernelSearch {
   void start();
   void unless_in_trouble(const std::function<void()>& work);
   bool take_step();
+  bool is_called_off() const;
   bool is_too_late() const;
   bool is_out_of_time() const;
   int64_t attempts_left() const;
@@ -42,6 +46,7 @@ class KernelSearch {
   void run_round();
   void record(Attempt& attempt);
   bool is_layer_itself(const Attempt& attempt) const;
+  void record_companion(const Verdict& verdict);
   void record_layer(const Attempt& attempt);
   void note_layers_outside_domain();
   double seconds_on(const std::string& path, double modelled) const;
@@ -50,6 +55,7 @@ class KernelSearch {
   const Budget& budget_;
   Casebook& casebook_;
   SuiteCases* shared_;
+  std::atomic<bool>& any_has_failed_;  // Of the whole run.
   Harness harness_;
   Triage triage_{harness_, budget_, !options_.suite && !options_.stops_at_first,
                  options_.folders.pending};
@@ -67,6 +73,8 @@ class KernelSearch {
   int64_t wanted_;
   bool has_started_ = false;
   bool has_ended_ = false;
+  bool has_failed_ = false;
+  bool was_called_off_ = false;
   bool has_had_output_ = false;
   bool is_traced_ = false;
   bool is_abandoned_ = false;  // The kernel runs no more.
@@ -75,6 +83,7 @@ class KernelSearch {
   int64_t attempts_ = 0;
   int64_t idle_ = 0;
   int64_t hangs_ = 0;
+  int64_t slow_starts_ = 0;
   double cost_ = 0;
 };
 

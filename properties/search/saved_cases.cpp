@@ -42,6 +42,7 @@ void SavedCases::take_up_records() {
     if (names_kernel(record.file, harness_.kernel().name) && !harness_.settings().is_interrupted())
       take_up(record);
   }
+  if (!options_.records.empty()) fetch_new_entries();  // A record may now be a regression case.
 }
 
 // A record that this leaves alone stays on disk, and a campaign goes on counting it.
@@ -72,8 +73,13 @@ void SavedCases::take_up(const SavedCase& record) {
   triage_.records().adopt(record.path);
 }
 
+void SavedCases::fetch_new_entries() {
+  std::ranges::move(casebook_.news_for(harness_.kernel(), entries_seen_),
+                    std::back_inserter(new_entries_));
+}
+
 void SavedCases::run_new_entries() {
-  for (const Entry& entry : casebook_.news_for(harness_.kernel(), entries_seen_)) {
+  for (const Entry& entry : std::exchange(new_entries_, {})) {
     if (!harness_.settings().is_interrupted()) run_entry(entry);
   }
 }

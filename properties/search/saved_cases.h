@@ -18,7 +18,9 @@ class SavedCases {
         budget_(budget) {}
 
   void take_up_records();
-  // Runs the casebook's entries that this kernel has not run yet.
+  // The first takes the casebook's entries that this kernel has not run yet, and the second runs
+  // them.
+  void fetch_new_entries();
   void run_new_entries();
   // An error, if the time was up before each of the kernel's own regression cases had run.
   std::optional<std::string> shortfall() const;
@@ -37,6 +39,7 @@ class SavedCases {
   const SearchOptions& options_;
   const Budget& budget_;
   size_t entries_seen_ = 0;
+  std::vector<Entry> new_entries_;
   int64_t regression_cases_ = 0;
   int64_t skipped_ = 0;
 };

@@ -34,27 +34,34 @@ Kernels first_batch(Kernels kernels, int64_t least) {
 class Batch {
  public:
   Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, Casebook& casebook,
-        bool shares_cases)
+        bool shares_cases, std::atomic<bool>& any_has_failed)
       : options_(options), budget_(budget) {
     const int64_t available = std::max<int64_t>(count_available(kernels), 1);
     lanes_ = std::min<int64_t>(available, options.jobs);
     for (const KernelInfo& kernel : kernels) {
       searches_.emplace_back(kernel, options, budget, casebook,
                              shares_cases ? 1 : options.jobs / lanes_,
-                             shares_cases ? &cases_ : nullptr);
+                             shares_cases ? &cases_ : nullptr, any_has_failed);
     }
   }
 
   void run() {
     if (budget_.is_timed && !options_.suite) take_turns();
-    // Findings are entered between rounds and in the kernels' order, so no timing changes them.
+    // A round sees only the findings of earlier rounds, and its own are entered in the kernels'
+    // order, so no timing changes them. Each is entered as soon as that order allows.
     for (std::atomic<bool> goes_on = true; goes_on.exchange(false); cases_.clear()) {
+      for (KernelSearch& search : searches_) search.fetch_findings();
+      std::vector<bool> has_stepped(searches_.size());
+      size_t entered = 0;
+      std::mutex mutex;
       parallel_for(searches_.size(), lanes_, [&](size_t, size_t i) {
         if (searches_[i].step()) goes_on = true;
+        const std::lock_guard lock(mutex);
+        has_stepped[i] = true;
+        while (entered < searches_.size() && has_stepped[entered]) {
+          if (searches_[entered++].enter_faults()) goes_on = true;
+        }
       });
-      for (KernelSearch& search : searches_) {
-        if (search.enter_faults()) goes_on = true;
-      }
     }
   }
 
@@ -79,6 +86,7 @@ class Batch {
         for (std::unique_lock lock(mutex); !waiting.empty() && !has_thrown;) {
           KernelSearch* search = waiting.extract(waiting.begin()).mapped();
           lock.unlock();
+          search->fetch_findings();
           const bool goes_on = search->step();
           search->enter_faults();
           lock.lock();
@@ -113,6 +121,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
       options.suite && has_large_cases(*options.suite) && count_available(kernels) > 1;
   const int64_t least =
       std::min<int64_t>(shares_cases ? INT64_MAX : 2 * options.jobs, tuning::kMostKernelsAtOnce);
+  std::atomic<bool> any_has_failed = false;
   for (Kernels left = kernels; !left.empty();) {
     const Kernels together = first_batch(left, least);
     Budget budget{.is_timed = options.time && !options.cases};
@@ -128,7 +137,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
                      tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
     }
     left = left.subspan(together.size());
-    Batch batch(together, options, budget, casebook, shares_cases);
+    Batch batch(together, options, budget, casebook, shares_cases, any_has_failed);
     try {
       batch.run();
     } catch (const Error& error) {  // The run's own, such as a full disk.
@@ -147,7 +156,17 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
   return report;
 }
 
-void require_cases(Kernels kernels, bool is_narrowed, Report& report) {
+void require_cases(Kernels kernels, const SearchOptions& options, Report& report) {
+  const bool has_findings = report.count_faults() > 0;
+  const auto was_compared = [](const KernelReport& kernel) {
+    return kernel.exercised(Property::same_as_baseline) > 0;
+  };
+  if (!kernels.empty() && kernels.front().baseline && !has_findings &&
+      std::ranges::none_of(report.kernels, was_compared))
+    add_new(report.errors,
+            {"--against: no case was compared with " + kernels.front().baseline->name});
+  const bool is_narrowed =
+      options.suite || options.settings.where || (options.stops_at_first && has_findings);
   const auto has_verdict = [](const KernelReport& kernel) {
     return kernel.status() != Status::skipped;
   };

@@ -24,9 +24,11 @@ struct SearchOptions {
   std::function<bool(const std::filesystem::path&, const std::string& kernel)> is_open;
   Casebook::Folders folders;
   Origin origin;
-  bool stops_at_first = false;
+  bool stops_at_first = false;  // The first finding ends the search of every kernel.
   std::function<std::unique_ptr<Guide>(Harness&)> guide;
   std::function<void(const KernelReport&)> on_progress;
+  // For the first failure of each kind and site, before it is shrunk.
+  std::function<void(const KernelReport&, const Failure&)> on_failure;
   std::function<void(const std::string& kernel, const Finding&)>
       on_finding;                                      // As it is first saved.
   std::function<void(const std::string&)> on_trouble;  // As it ends a kernel's search.
@@ -39,7 +41,9 @@ struct SearchOptions {
 Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options);
 
 // Adds an error for each kernel that ran no case. A suite or a condition may well not concern every
-// kernel, so with those one kernel is enough.
-void require_cases(std::span<const KernelInfo> kernels, bool is_narrowed, Report& report);
+// kernel, and `stops_at_first` gives not every kernel a turn, so with those one kernel is enough.
+// Adds one too if there are baselines, and none was compared.
+void require_cases(std::span<const KernelInfo> kernels, const SearchOptions& options,
+                   Report& report);
 
 }  // namespace quantcheck

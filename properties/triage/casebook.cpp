@@ -115,7 +115,7 @@ fs::path Casebook::save(Entry& entry, const CaseFile& file, KernelReport& report
       // A stored condition may be the user's own.
       return store_finding(folder, saved, file, !entry.is_stored);
     } catch (const Error& error) {
-      add_new(report.warnings, {error.what()});
+      add_new(report.warnings, {std::string(error.what()) + "; give a folder that can be written"});
       if (folder == folders_.own && !write_error_) write_error_ = error.what();
       return std::nullopt;
     }

@@ -30,6 +30,33 @@ bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
   return races >= 8 + 4 * others;
 }
 
+// The worker fills new and freed heap blocks. A result that is right without one of those fills has
+// read it.
+bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option option) {
+  if (!shrunk.failure().has_wrong_values() || shrunk.rate < 1) return false;
+  experiments.worker_options = option;
+  const std::optional<Result> result = experiments.run(shrunk.test());
+  experiments.worker_options = 0;
+  return result && !result->verdict.failure;
+}
+
+// The causes that lie in memory, and not in the arithmetic.
+void find_cause_in_memory(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
+  if (shrunk.failure().site == kOtherOperatorsSite) {
+    diagnosis.cause = Cause::shared_state;
+    diagnosis.explanation = "its operators share some state, such as a static buffer";
+  } else if (passes_with(experiments, shrunk, WIRE_ZEROES_NEW_BLOCKS)) {
+    diagnosis.cause = Cause::uninitialized_memory;
+    diagnosis.explanation =
+        "the result depends on uninitialized heap memory: it is right if new blocks hold zeros";
+  } else if (passes_with(experiments, shrunk, WIRE_KEEPS_FREED_BLOCKS)) {
+    diagnosis.cause = Cause::use_after_free;
+    diagnosis.explanation =
+        "the result depends on a heap block that was freed: it is right if freed blocks keep their "
+        "contents";
+  }
+}
+
 std::string explain(const Hypothesis& hypothesis, const Case& test) {
   if (hypothesis.cause != Cause::int16_pair_saturation) return hypothesis.description;
   std::optional<SaturatingPair> pair = find_saturating_pair(test, Saturation::adjacent);
@@ -60,6 +87,8 @@ ptrdiff_t count_wrong(const std::vector<Observation>& runs) {
 }
 
 std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagnosis& diagnosis) {
+  if (shrunk.failure().property == Property::right_beside_other_operators)
+    return "if it is meant to hold one operator at a time, declare QC_ONE_OPERATOR_AT_A_TIME";
   const std::optional<Observation> seen = observe(shrunk.result, experiments.contract().rounding);
   if (!seen) return "";
   Contract stricter = experiments.contract();
@@ -143,10 +172,11 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
 Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found) {
   Diagnosis diagnosis;
   diagnosis.region.add_seed(shrunk.result.trial.subject());
-  diagnosis.stack = experiments.stack_of(shrunk.result);
+  diagnosis.stacks = experiments.stacks_of(shrunk.result);
   if (shrunk.is_elusive()) return diagnosis;
   experiments.begin_stage();
-  diagnosis.model = find_cause(experiments, shrunk.result, as_found);
+  find_cause_in_memory(experiments, shrunk, diagnosis);
+  if (!diagnosis.cause) diagnosis.model = find_cause(experiments, shrunk.result, as_found);
   if (diagnosis.model != nullptr) {
     diagnosis.cause = diagnosis.model->cause;
     diagnosis.explanation = explain(*diagnosis.model, shrunk.test());

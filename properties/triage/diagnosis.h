@@ -35,7 +35,7 @@ struct Diagnosis {
   Lines sums;          // Without a cause: what wrong outputs really add up.
   std::string advice;  // What to declare, if the kernel is meant to be so.
   Lines passes_if;
-  Stack stack;
+  Stacks stacks;
   Region region;
   std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
   std::optional<Condition> scope;            // Of the finding's key: see key.h.

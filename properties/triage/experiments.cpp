@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/validate.h"
+#include "properties/damage.h"
 
 namespace quantcheck {
 
@@ -54,7 +55,12 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   const std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
   if (!trial) return std::nullopt;
   std::optional<Result> result =
-      harness_.run(*trial, setup, {at.value_or(depth), Wait::brief, budget_.deadline});
+      harness_.run(*trial, setup,
+                   {.depth = studies_sharing() ? Depth::full : at.value_or(depth),
+                    .wait = Wait::brief,
+                    .deadline = budget_.deadline,
+                    .interleaves = studies_sharing(),
+                    .worker_options = worker_options});
   modelled_ += result->modelled_cost;
   if (!result->verdict.ran()) return std::nullopt;
   if (!result->verdict.failure) return result;
@@ -76,9 +82,17 @@ bool Experiments::shows(std::optional<Result>& result) const {
 Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait) {
   How how = budget_.late_runs();
   how.wait = studied.is_slow() ? wait : Wait::full;
+  how.interleaves = studies_sharing();
   Result result = harness_.run(trial, {with.history, with.tries, true}, how);
   modelled_ += result.modelled_cost;
   return result;
+}
+
+Stacks Experiments::stacks_of(const Result& failed) {
+  const Failure& failure = failed.verdict.failure.value();
+  if (!failure.stop) return {};
+  return find_stacks(harness_.worker(), failure.twin ? *failure.twin : failed.trial.test(),
+                     *failure.stop, budget_.late_runs().deadline);
 }
 
 }  // namespace quantcheck

@@ -60,15 +60,20 @@ class Experiments {
   // In full and in a new process, as `replay` would. Runs for a while even when the budget is
   // spent.
   Result try_afresh(const Trial& trial, const Setup& with, Wait wait = Wait::brief);
-  Stack stack_of(const Result& failed) { return harness_.stack_of(failed, budget_.late_runs()); }
+  Stacks stacks_of(const Result& failed);
 
   Failure studied;
   Setup setup{.is_fresh = false};
   Depth depth = Depth::full;
+  int32_t worker_options = 0;
   std::function<Claim(const Result&)> claim;
   std::function<void(const Result&)> on_other_failure;
 
  private:
+  bool studies_sharing() const {
+    return studied.property == Property::right_beside_other_operators;
+  }
+
   Harness& harness_;
   const Budget& budget_;
   Clock::time_point start_ = Clock::now();

@@ -25,10 +25,11 @@ std::vector<std::string> wrong_outputs(const Case& test, const Failure& failure)
   for (const size_t i :
        std::span(failure.wrong).first(std::min(failure.wrong.size(), kShownOutputs))) {
     const Shape place = to_layout(test, coordinates_of(static_cast<int64_t>(i), reference.shape));
-    lines.push_back(fmt::format("{}: got {}, expected {:.10g} (exact {:.10g})", to_string(place),
-                                unwritten ? "nothing" : fmt::format("{:.10g}", failure.got[i]),
-                                failure.expected[i],
-                                reference.in_steps(i, test.output) + test.output.zero_point));
+    lines.push_back(fmt::format(
+        "{}: got {}, {} {:.10g} (exact {:.10g})", to_string(place),
+        unwritten ? "nothing" : fmt::format("{:.10g}", failure.got[i]),
+        failure.property == Property::same_as_baseline ? "baseline" : "expected",
+        failure.expected[i], reference.in_steps(i, test.output) + test.output.zero_point));
   }
   return lines;
 }
@@ -84,10 +85,11 @@ std::string history_of(const Fault& fault) {
 Sighting sighting_of(const Result& found, const Case& shrunk) {
   const Case& test = found.trial.test();
   const Failure& failure = *found.verdict.failure;
-  Sighting sighting{value_count(test), locate_errors(test, failure)};
+  Sighting sighting{value_count(test), test != shrunk ? describe(test) : "", failure.detail,
+                    locate_errors(test, failure)};
   if (failure.wrong.empty()) return sighting;
   sighting.map = map_of(failing_call(test, failure), failure);
-  if (test != shrunk) sighting.map.case_text = describe(test);
+  sighting.map.case_text = sighting.case_text;
   return sighting;
 }
 
@@ -111,9 +113,10 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
                   .failure = failure.detail,
                   .site = failure.site,
                   .location = locate_errors(test, failure)};
-  finding.title = title_of(test, {.kind = std::string(name_of(failure.kind))}, failure.detail);
+  finding.title = title_of(test, {.kind = std::string(name_of(failure.kind)), .site = failure.site},
+                           failure.detail);
   if (failure.stop) {
-    finding.stack = failure.stop->stack.lines();
+    finding.stack = failure.stop->stacks.stopped.lines();
     finding.output = lines_to_show(failure.stop->printed);
   }
   if (failure.wrong.empty()) return finding;
@@ -124,6 +127,12 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
     finding.failure += fmt::format(", in earlier call {}", failure.call);
   finding.map = map_of(call, failure);
   return finding;
+}
+
+void add_stacks(const Stacks& stacks, Finding& finding) {
+  if (!stacks.stopped.empty()) finding.stack = stacks.stopped.lines();
+  finding.allocated = stacks.allocated.own_lines();
+  finding.freed = stacks.freed.own_lines();
 }
 
 Finding finding_of(const Fault& fault) {
@@ -145,7 +154,11 @@ Finding finding_of(const Fault& fault) {
     finding.condition_test = tested->outcome();
   }
   finding.title = title_of(file_of(fault, {}));
-  if (!diagnosis.stack.empty()) finding.stack = diagnosis.stack.lines();
+  add_stacks(diagnosis.stacks, finding);
+  if (fault.as_found && !fault.as_found->case_text.empty()) {
+    finding.found_case = fault.as_found->case_text;
+    finding.found_failure = fault.as_found->failure;
+  }
   if (!fault.as_found || fault.as_found->map.cells.empty()) return finding;
   if (fault.as_found->location != finding.location)
     finding.location += fmt::format(" (as found: {})", fault.as_found->location);
@@ -159,6 +172,8 @@ Failure failure_in(const CaseFile& file) {
   Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
   if (kind == Kind::clobber) property = Property::keeps_registers;
+  if (record.site == kOtherOperatorsSite) property = Property::right_beside_other_operators;
+  if (needs_baseline(signature_of(file))) property = Property::same_as_baseline;
   return {.kind = kind,
           .property = property,
           .detail = file.note,

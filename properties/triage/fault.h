@@ -10,6 +10,8 @@ namespace quantcheck {
 // What a report shows of a failure as it was found. The failure itself may take many megabytes.
 struct Sighting {
   int64_t values = 0;
+  std::string case_text;  // Empty unless the case was shrunk.
+  std::string failure;
   std::string location;  // Of the wrong outputs.
   ErrorMap map;
 };
@@ -33,6 +35,7 @@ CaseFile file_of(const Fault& fault, const KernelIdentity& kernel);
 
 // Just what a failure says by itself.
 Finding finding_of(const Case& test, const Failure& failure, const std::string& path);
+void add_stacks(const Stacks& stacks, Finding& finding);
 // Less the file, and the command that replays it.
 Finding finding_of(const Fault& fault);
 // The failure that a file describes, less its outputs.

@@ -48,7 +48,10 @@ Names names_of(Cause) {
                                                 "missing-requantization",
                                                 "thread-race",
                                                 "weight-packing",
-                                                "block-index"};
+                                                "block-index",
+                                                "uninitialized-memory",
+                                                "use-after-free",
+                                                "shared-state"};
   return kNames;
 }
 

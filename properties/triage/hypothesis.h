@@ -35,6 +35,9 @@ enum class Cause : uint8_t {
   thread_race,
   weight_packing,
   block_index,
+  uninitialized_memory,
+  use_after_free,
+  shared_state,
 };
 Names names_of(Cause);
 

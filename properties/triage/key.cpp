@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "properties/triage/hypothesis.h"
+
 namespace quantcheck {
 namespace {
 
@@ -70,6 +72,12 @@ std::string condition_on_path(const FindingRecord& record, const std::string& pa
   return text == "true" ? "" : text;
 }
 
+bool tells_bugs_apart(const std::string& cause) {
+  const std::optional<Cause> named = from_name<Cause>(cause);
+  return !cause.empty() && named != Cause::uninitialized_memory && named != Cause::use_after_free &&
+         named != Cause::shared_state;
+}
+
 bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
                     const Key& key_of_b) {
   const bool is_one_kernel = a.finding->kernel == b.finding->kernel;
@@ -82,7 +90,7 @@ bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
       condition.empty() || other.empty() ? a.test == b.test : condition == other;
   const bool has_one_error = key_of_a.signature.kind != Kind::mismatch || a.note == b.note;
   const bool is_comparable =
-      is_one_kernel || !key_of_a.cause.empty() || (is_in_one_place && has_one_error);
+      is_one_kernel || tells_bugs_apart(key_of_a.cause) || (is_in_one_place && has_one_error);
   return is_comparable && have_one_signature && key_of_a.repeats == key_of_b.repeats &&
          key_of_a.cause == key_of_b.cause &&
          lies_in_scope(a, (is_one_kernel ? key_of_a : key_of_b).path, key_of_b) &&

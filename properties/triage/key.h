@@ -35,6 +35,9 @@ Key key_of(const CaseFile& file);
 // The file's `condition` as it reads on a kernel that has another name for the path.
 std::string condition_on_path(const FindingRecord& record, const std::string& path);
 
+// False for no cause, and for one such as uninitialized memory, which any two bugs may have.
+bool tells_bugs_apart(const std::string& cause);
+
 // This runs nothing. So findings of two kernels must have one cause, or else be wrong alike
 // under one condition.
 bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b);

@@ -93,7 +93,7 @@ Specimen count_tries(Experiments& experiments, Result failed, int64_t most_tries
 
 // Fresh processes are dear, so most runs share one, and fresh ones decide if those disagree.
 bool always_shows(Experiments& experiments, const Result& result) {
-  if (experiments.studied.is_slow()) return true;
+  if (experiments.studied.is_expensive()) return true;
   const Setup usual = std::exchange(experiments.setup, {.is_fresh = false});
   int runs = 0;
   while (runs < kMostTriesToBeSure &&

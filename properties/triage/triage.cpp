@@ -127,6 +127,7 @@ void Triage::add(const Result& result, const std::string& origin) {
     ++harness_.report().not_looked_into;
     return;
   }
+  if (is_first && failure.is_proven && on_first_failure) on_first_failure(failure);
   const size_t paths = fingerprint(failed.trial.path()) % tuning::kQueuesPerSignature;
   std::deque<Waiting>& waiting = queues_[{failure.signature(), paths}].failures;
   if (waiting.size() == tuning::kMostInQueue) {
@@ -355,7 +356,7 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
       .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
       .entry = entry.number};
   const FindingRecord record = file.finding.value_or(FindingRecord{});
-  const bool rests_on_scope = !is_named && record.cause.empty();
+  const bool rests_on_scope = !is_named && !tells_bugs_apart(record.cause);
   const Failure& failure = *failed.verdict.failure;
   if (rests_on_scope &&
       ((failure.kind == Kind::mismatch && !file.note.starts_with(failure.detail)) ||
@@ -380,7 +381,7 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   if (entry.diagnosis && &file == &entry.file) {
     // A related kernel has found the cause. The scope may differ, as with another vector width.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
-    diagnosis.stack = experiments.stack_of(fault.specimen.result);
+    diagnosis.stacks = experiments.stacks_of(fault.specimen.result);
     diagnosis.region.add_seed(failed.trial.subject());
     if (!fault.specimen.is_elusive()) {
       experiments.begin_stage(0.25);
@@ -430,7 +431,8 @@ std::vector<Finding> Triage::conclude() {
 
 Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   // Diagnosis runs hundreds of variations, which for a layer of a real model would take minutes.
-  const bool is_cheap = work_of(failed.trial.test()) < 1e6 && !failed.verdict.failure->is_slow();
+  const bool is_cheap =
+      work_of(failed.trial.test()) < 1e6 && !failed.verdict.failure->is_expensive();
   const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
   Experiments experiments(harness, budget, *failed.verdict.failure);
   Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};

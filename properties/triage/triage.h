@@ -47,6 +47,9 @@ class Triage {
   // Counts a finding of an earlier run, which has not failed in this one, toward the limits.
   void count_stored(const Key& key) { stored_.push_back(key); }
 
+  // Gets the first failure of each signature as it is added, which may be long before its finding.
+  std::function<void(const Failure&)> on_first_failure;
+
   Records& records() { return records_; }
   // To be called once the faults have been saved.
   void remove_settled_records();

@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 #include "heap.h"
-#include "serve.h"
+#include "rebind.h"
+#include "shortage.h"
 
 static struct {
   void* (*malloc)(size_t);
@@ -70,8 +71,23 @@ static bool is_ready(void) {
   return next.free != NULL;
 }
 
-/* A preloaded allocator has further ways to size and free a block, or margins of its own. And what
- * libc allocates, as in strdup(), a library opened with RTLD_DEEPBIND frees unseen. */
+/* A library that is opened with RTLD_DEEPBIND looks in libc before it looks here. It must not get
+ * libc's free(), since it may be handed a guarded block. */
+__attribute__((constructor)) static void serve_every_library(void) {
+  shortage_denials_are_seen = true;
+  if (!is_ready() || !is_in_libc((uintptr_t)next.malloc)) return;
+  rebind((uintptr_t)next.free, (uintptr_t)free);
+  rebind((uintptr_t)next.realloc, (uintptr_t)realloc);
+  rebind((uintptr_t)next.malloc_usable_size, (uintptr_t)malloc_usable_size);
+  rebind((uintptr_t)next.malloc, (uintptr_t)malloc);
+  rebind((uintptr_t)next.calloc, (uintptr_t)calloc);
+  rebind((uintptr_t)next.memalign, (uintptr_t)memalign);
+  rebind((uintptr_t)next.aligned_alloc, (uintptr_t)aligned_alloc);
+  rebind((uintptr_t)next.posix_memalign, (uintptr_t)posix_memalign);
+}
+
+/* A preloaded allocator has further ways to size and free a block, or margins of its own. What libc
+ * allocates, such as a stream's buffer, is not the kernel's. */
 static size_t margin_for(size_t size, const void* caller) {
   if (!is_in_libc((uintptr_t)next.malloc) || is_in_libc((uintptr_t)caller)) return 0;
   return heap_margin_for(size);
@@ -80,7 +96,7 @@ static size_t margin_for(size_t size, const void* caller) {
 enum { MALLOC_ALIGNMENT = 16, WIDEST_VECTOR = 64, MOST_TRIES = 12, LARGE_BLOCK = 1 << 22 };
 
 static void* noted(void* block, size_t size) {
-  if (block == NULL && size > 0 && errno == ENOMEM) serve_note_lack_of_memory(size);
+  if (block == NULL && size > 0 && errno == ENOMEM) shortage_note_memory(size);
   return block;
 }
 
@@ -111,7 +127,7 @@ static void* take_watched(size_t alignment, size_t size, size_t margin) {
       heap_take_guarded(alignment > MALLOC_ALIGNMENT ? alignment : MALLOC_ALIGNMENT, size);
   if (block != NULL) return block;
   block = take_as_placed(alignment, size + margin);
-  heap_scramble(block, size, false);
+  heap_fill_new(block, size);
   return heap_add(block, size, margin);
 }
 
@@ -147,14 +163,14 @@ static void* move_guarded(void* block, size_t size, size_t margin) {
 
 void* realloc(void* block, size_t size) {
   if (!is_ready()) return NULL;
-  const size_t margin = size == 0 ? 0 : margin_for(size, __builtin_return_address(0));
+  const bool frees = size == 0 && block != NULL;
+  const size_t margin = frees ? 0 : margin_for(size, __builtin_return_address(0));
   if (block == NULL && margin != 0) return take_watched(0, size, margin);
   if (heap_is_guarded(block)) return move_guarded(block, size, margin);
-  size_t old_size = 0;
-  heap_remove(block, &old_size);
+  const size_t old_size = heap_remove(block);
   unsigned char* moved = noted(next.realloc(block, size + margin), size);
   if (moved != NULL && margin != 0 && size > old_size && old_size > 0)
-    heap_scramble(moved + old_size, size - old_size, false);
+    heap_fill_new(moved + old_size, size - old_size);
   return heap_add(moved, size, margin);
 }
 
@@ -178,7 +194,7 @@ int posix_memalign(void** block, size_t alignment, size_t size) {
   const bool is_valid = alignment >= sizeof(void*) && (alignment & (alignment - 1)) == 0;
   if (margin == 0 || !is_valid) {
     const int error = next.posix_memalign(block, alignment, size);
-    if (error == ENOMEM) serve_note_lack_of_memory(size);
+    if (error == ENOMEM) shortage_note_memory(size);
     return error;
   }
   void* taken = take_watched(alignment, size, margin);
@@ -194,22 +210,19 @@ size_t malloc_usable_size(void* block) {
 }
 
 void free(void* block) {
-  size_t size = 0;
-  if (!is_ready() || !heap_remove(block, &size)) return;
-  heap_scramble(block, size, true);
-  (heap_is_guarded(block) ? heap_free_guarded : next.free)(block);
+  if (is_ready()) heap_free(block, next.free);
 }
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
                    void* argument) {
   const int error = is_ready() ? next.pthread_create(thread, attributes, start, argument) : EAGAIN;
-  if (error == EAGAIN) serve_note_lack_of_threads();
+  if (error == EAGAIN) shortage_note_threads();
   return error;
 }
 
 pid_t fork(void) {
   const pid_t child = is_ready() ? next.fork() : -1;
-  if (child < 0) serve_note_lack_of_threads();
+  if (child < 0) shortage_note_threads();
   return child;
 }
 #endif

@@ -2,15 +2,10 @@
 #ifndef QUANTCHECK_ANSWER_H
 #define QUANTCHECK_ANSWER_H
 
-#include "message.h"
-#include "stack.h"
+#include "steps.h"
 
 /* `request` has been read up to its type. `stop` and `stack` follow the kernel, for whoever has to
  * answer if it dies. */
 void answer(int32_t type, Message* request, Message* reply, struct wire_stop* stop, Stack* stack);
-
-void put_stop(Message* message, const struct wire_stop* stop, const char* text, const Stack* stack);
-
-static inline int64_t now_ms(void) { return system_now_ns() / 1000000; }
 
 #endif

@@ -24,7 +24,8 @@ static _Noreturn void exit_as_judge(void) {
 /* There is no second process to be had, so this death answers every request from now on. */
 static void answer_as_dead(void) {
   static Message message;
-  const struct wire_stop stop = progress.stop;
+  struct wire_stop stop = progress.stop;
+  stop.has_died = 1;
   bool is_asked = progress.state == WORKING;
   progress.state = FINISHED;
   while (is_asked || message_receive(&message, connection)) {

@@ -5,7 +5,7 @@
 #include "margin.h"
 #include "watch.h"
 
-enum { MOST_BUFFERS = 3 * MOST_TENSORS };
+enum { MOST_BUFFERS = 3 * MOST_TENSORS, SHORTEST_CACHE_LINE = 32 };
 enum { MARGIN = 256 }; /* Watched bytes on each side that has no guard. */
 
 typedef struct {
@@ -25,6 +25,7 @@ static size_t used;
 static enum wire_placement current;
 static struct wire_slack allowed;
 static uint32_t unguarded_roles;
+static bool are_inputs_protected;
 static const unsigned char fills[WIRE_PLACEMENTS] = WIRE_FILLS;
 static const unsigned char margin_fills[WIRE_PLACEMENTS] = WIRE_MARGIN_FILLS;
 
@@ -37,17 +38,25 @@ void buffers_reset(enum wire_placement placement) {
   current = placement;
 }
 
-void buffers_allow(const struct wire_slack* slack, uint32_t unguarded) {
+void buffers_allow(const struct wire_slack* slack, uint32_t unguarded, bool protects_inputs) {
   allowed = *slack;
   unguarded_roles = unguarded;
+  are_inputs_protected = protects_inputs;
+}
+
+static bool is_read_only(const Buffer* buffer) {
+  return buffer->region.writable != buffer->region.start;
 }
 
 /* The gaps are margins too, so an input's hold other junk in each placement. */
 static void fill(const Buffer* buffer) {
   const Rows rows = buffer->rows;
-  if (rows.stride > rows.size) memset(buffer->data, margin_fills[current], buffer->size);
+  unsigned char* data = buffer->region.writable + (buffer->data - buffer->region.start);
+  fill_margin(data - buffer->before, buffer->before, margin_fills[current]);
+  fill_margin(data + buffer->size, buffer->after, margin_fills[current]);
+  if (rows.stride > rows.size) memset(data, margin_fills[current], buffer->size);
   for (size_t row = 0; row < rows.count; ++row) {
-    unsigned char* target = buffer->data + row * rows.stride;
+    unsigned char* target = data + row * rows.stride;
     if (buffer->contents == NULL) {
       memset(target, fills[current], rows.size);
     } else {
@@ -66,8 +75,10 @@ void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size
   const size_t lead = round_up((size_t)allowed.before[role] + room, 2 * alignment);
   const size_t misaligned =
       lead + (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;
-  system_reserve_buffer(&buffer->region, used - 1, misaligned + size + slack + room + MARGIN,
-                        alignment);
+  const bool may_be_written =
+      role == WIRE_RESULT || (unguarded_roles & WIRE_MAY_WRITE_PAST(role)) != 0;
+  buffer->region = system_reserve_buffer(used - 1, misaligned + size + slack + room + MARGIN,
+                                         alignment, are_inputs_protected && !may_be_written);
   const size_t capacity = buffer->region.capacity;
   size_t offset = current == WIRE_MISALIGNED ? misaligned : lead;
   if (current == WIRE_AT_START && room == 0) offset = round_up(allowed.before[role], alignment);
@@ -81,10 +92,8 @@ void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size
   buffer->contents = contents;
   buffer->role = role;
   buffer->retired = false;
-  fill_margin(buffer->data - buffer->before, buffer->before, margin_fills[current]);
-  fill_margin(buffer->data + size, buffer->after, margin_fills[current]);
   fill(buffer);
-  watch_offer(role, buffer->data, size, contents == NULL);
+  if (!is_read_only(buffer)) watch_offer(role, buffer->data, size, contents == NULL);
   return buffer->data;
 }
 
@@ -95,12 +104,24 @@ const Region* buffers_region_of(const void* data) {
   return NULL;
 }
 
-void buffers_retire(const void* output) {
+void buffers_set_retired(const void* output, bool is_retired) {
   for (Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (buffer->data != output) continue;
-    memset(buffer->data, fills[current], buffer->size);
-    buffer->retired = true;
-    watch_offer(buffer->role, buffer->data, buffer->size, false);
+    if (buffer->data != output || buffer->retired == is_retired) continue;
+    buffer->retired = is_retired;
+    if (is_retired) {
+      memset(buffer->data, fills[current], buffer->size);
+      watch_offer(buffer->role, buffer->data, buffer->size, false);
+    } else {
+      watch_forget(buffer->data);
+      fill(buffer);
+    }
+  }
+}
+
+void buffers_warm(enum wire_buffer role) {
+  for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
+    for (size_t at = 0; buffer->role == role && at < buffer->size; at += SHORTEST_CACHE_LINE)
+      (void)((const volatile unsigned char*)buffer->data)[at];
   }
 }
 
@@ -146,7 +167,7 @@ static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
 bool buffers_find_damage(struct wire_stop* stop) {
   const unsigned char margin = margin_fills[current];
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if ((unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0) continue;
+    if (is_read_only(buffer) || (unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0) continue;
     const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, margin);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
     if (stray == NULL && buffer->retired)
@@ -157,10 +178,20 @@ bool buffers_find_damage(struct wire_stop* stop) {
   return false;
 }
 
-bool buffers_find_owner(const void* address, struct wire_stop* stop) {
+bool buffers_find_owner(const void* address, enum wire_access access, struct wire_stop* stop) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (is_within_reach(&buffer->region, address))
-      return report(buffer, WIRE_STRAY_ACCESS, address, stop);
+    if (!is_within_reach(&buffer->region, address)) continue;
+    const size_t offset = (uintptr_t)address - (uintptr_t)buffer->data;
+    enum wire_reason reason = WIRE_STRAY_ACCESS;
+    if (is_read_only(buffer) && offset < buffer->size)
+      reason =
+          offset % buffer->rows.stride < buffer->rows.size ? WIRE_CHANGED_INPUT : WIRE_CHANGED_GAP;
+    report(buffer, reason, address, stop);
+    /* Only a write faults in a read-only region. */
+    const bool is_in_region =
+        (uintptr_t)address - (uintptr_t)buffer->region.start < buffer->region.capacity;
+    stop->access = is_read_only(buffer) && is_in_region ? WIRE_WRITE : access;
+    return true;
   }
   return false;
 }

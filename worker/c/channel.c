@@ -25,5 +25,5 @@ void system_grow_message(Region* region, size_t size) {
           ? mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
           : mremap(region->start, region->capacity, capacity, MREMAP_MAYMOVE);
   if (start == MAP_FAILED) worker_fail("no memory for a message");
-  *region = (Region){start, capacity, 0};
+  *region = (Region){.start = start, .capacity = capacity};
 }

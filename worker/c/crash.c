@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "access.h"
 #include "buffers.h"
 #include "heap.h"
+#include "origins.h"
+#include "survival.h"
 
 enum { SIGNAL_STACK_SIZE = 1 << 17, SECONDS_TO_NOTE = 2 };
 
@@ -20,64 +21,69 @@ static void (*instead_of_dying)(void);
 static pid_t own_process;
 static struct sigaction earlier_actions[NSIG];
 
-static enum wire_access access_of(const ucontext_t* context) {
-#ifdef __x86_64__
-  return (context->uc_mcontext.gregs[REG_ERR] & 2) != 0 ? WIRE_WRITE : WIRE_READ;
-#elif defined(__aarch64__)
-  /* Linux adds a record with the fault's syndrome register, whose bit 6 marks a write. Each record
-   * starts with a tag and its own size. An emulator may leave this one out. */
-  const uint32_t syndrome_tag = 0x45535201;
-  const unsigned char* records = (const unsigned char*)context->uc_mcontext.__reserved;
-  struct {
-    uint32_t tag, size;
-    uint64_t value;
-  } record;
-  for (size_t at = 0; at + sizeof record <= sizeof context->uc_mcontext.__reserved;
-       at += record.size) {
-    memcpy(&record, records + at, sizeof record);
-    if (record.size == 0) break;
-    if (record.tag == syndrome_tag) return (record.value & 1 << 6) != 0 ? WIRE_WRITE : WIRE_READ;
+/* The first bad access stands, since it may be the cause of all that follows. */
+static bool has_noted_bad_access(void) {
+  return wire_is_bad_access(__atomic_load_n(&noted->reason, __ATOMIC_ACQUIRE));
+}
+
+/* True if this was an overrun of a tensor, and the kernel may go on: see survival.h. */
+static bool survives(int number, const siginfo_t* info, const void* context) {
+  struct wire_stop overrun = *noted;
+  if (number != SIGSEGV || info->si_code != SEGV_ACCERR ||
+      !buffers_find_owner(info->si_addr, access_of(context, info->si_addr), &overrun) ||
+      !survival_open_page(info->si_addr))
+    return false;
+  int32_t none = 0;
+  if (__atomic_compare_exchange_n(&noted->reason, &none, overrun.reason, false, __ATOMIC_ACQ_REL,
+                                  __ATOMIC_ACQUIRE)) {
+    *noted = overrun;
+    stack_note(noted_stack, context);
   }
-  return WIRE_UNKNOWN_ACCESS;
-#else
-  (void)context;
-  return WIRE_UNKNOWN_ACCESS;
-#endif
+  return true;
 }
 
 static void note_signal(int number, const siginfo_t* info, const void* context) {
-  const bool is_access = number == SIGSEGV || number == SIGBUS;
   noted->reason = WIRE_SIGNALLED;
   noted->code = number;
   noted->is_caught = 1;
   noted->follows_efault = errno == EFAULT;
   noted->is_null =
       number == SIGSEGV && info->si_code == SEGV_MAPERR && (uintptr_t)info->si_addr < 4096;
-  const bool has_address = is_access && info->si_code > 0;
-  if (has_address && buffers_find_owner(info->si_addr, noted)) {
-    noted->access = access_of(context);
-  } else if (has_address && heap_find_owner(info->si_addr, noted)) {
-    noted->access = access_of(context);
+  const bool has_address = (number == SIGSEGV || number == SIGBUS) && info->si_code > 0;
+  const enum wire_access access =
+      has_address ? access_of(context, info->si_addr) : WIRE_UNKNOWN_ACCESS;
+  if (has_address && buffers_find_owner(info->si_addr, access, noted)) {
+    /* The stop is filled in. */
+  } else if (has_address && heap_find_owner(info->si_addr, access, noted)) {
     /* A long write has crossed the margin on its way to the guard. */
-    if (noted->access == WIRE_WRITE) heap_find_overrun_at_once(noted);
-  } else if (heap_find_overrun_at_once(noted)) {
+    if (access == WIRE_WRITE) heap_find_damage_at_once(noted);
+  } else if (heap_find_damage_at_once(noted)) {
     return; /* The crash is likely to come of that, and its place is not the fault's. */
+  } else {
+    system_look_for_shortage();
   }
   stack_note(noted_stack, context);
+}
+
+static void note_death(int number, const siginfo_t* info, const void* context) {
+  if (has_noted_bad_access()) return;
+  if (number != CRASH_LAST_CALL) {
+    note_signal(number, info, context);
+  } else if (!heap_find_damage_at_once(noted)) { /* A damaged heap can hang an allocator. */
+    stack_note(noted_stack, context);
+  }
+  if (has_noted_bad_access() && noted->buffer == WIRE_HEAP_BLOCK) origins_add(noted_stack);
 }
 
 static void on_signal(int number, siginfo_t* info, void* context) {
   /* Threads often crash together. The first notes its place, and then ends the process. */
   static atomic_flag is_taken = ATOMIC_FLAG_INIT;
   if (getpid() == own_process) {
+    if (survives(number, info, context)) return;
     const bool is_first = !atomic_flag_test_and_set(&is_taken);
     while (!is_first && instead_of_dying != NULL) pause();
     if (!is_first) sleep(SECONDS_TO_NOTE);
-    if (number != CRASH_LAST_CALL) {
-      note_signal(number, info, context);
-    } else if (!heap_find_overrun_at_once(noted)) { /* A damaged heap can hang an allocator. */
-      stack_note(noted_stack, context);
-    }
+    note_death(number, info, context);
     if (instead_of_dying != NULL) instead_of_dying();
   }
   sigaction(number,
@@ -88,7 +94,8 @@ static void on_signal(int number, siginfo_t* info, void* context) {
 }
 
 static void on_exit_call(void) {
-  if (getpid() != own_process) return;
+  if (getpid() != own_process || has_noted_bad_access()) return;
+  system_look_for_shortage();
   stack_note(noted_stack, NULL);
   if (instead_of_dying == NULL) return;
   noted->reason = WIRE_EXITED;

@@ -1,5 +1,7 @@
 #include "heap.h"
 
+#include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -7,21 +9,24 @@
 #include <string.h>
 
 #include "margin.h"
+#include "origins.h"
 #include "slots.h"
 #include "watch.h"
 
-enum { MOST_BLOCKS = 1 << 15, BUCKET_BITS = 13, LEAST_MARGIN = 32, MOST_MARGIN = 4096 };
-enum { WIDEST_VECTOR = 64, NEW_FILL = 0x94, FREED_FILL = 0x6B };
+enum { BUCKET_BITS = 13, LEAST_MARGIN = 32, MOST_MARGIN = 4096, WIDEST_VECTOR = 64 };
 enum { MOST_FILL_OF_BLOCK = 1 << 22, MOST_FILL_OF_RUN = 1 << 26 };
 /* A framework keeps far more from its first call, which must leave guards for the next. */
 enum { MOST_GUARDED_AT_ONCE = 1024, SMALLEST_PAGE = 4096 };
 enum { ROOM_FOR_WRITES = 1 << 14 };
+enum { MOST_IN_QUARANTINE = 128, QUARANTINE_BYTES = 1 << 23 };
 
 typedef struct Block {
-  const unsigned char* data; /* NULL while it is spare. */
+  unsigned char* data; /* NULL while it is spare. */
   size_t size;
   size_t before; /* Its margins. */
   size_t after;
+  bool is_freed;
+  size_t freed_fill; /* How many of its bytes were filled when it was freed. */
   struct Block* next;
 } Block;
 
@@ -31,20 +36,32 @@ static size_t blocks_used;
 static Block* spare_blocks;
 static Block* buckets[1 << BUCKET_BITS];
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The freed blocks that are kept from reuse, the oldest first. */
+static struct {
+  Block* ring[MOST_IN_QUARANTINE];
+  size_t first;
+  size_t count;
+  size_t bytes;
+  void (*ordinary_free)(void*);
+} quarantine;
+
 static atomic_bool is_watching;
 static enum wire_placement watched_placement;
+static struct wire_run watched_run;
 static atomic_size_t filled;
 static unsigned char margin_fill;
-static bool may_be_overrun;
-static bool was_overrun;
-static size_t overrun_size;
-static ptrdiff_t overrun_offset;
 static size_t slack_before;
 static size_t slack_after;
 static size_t guards_left;
+static int64_t guarded_bytes;
+static struct wire_stop first_damage; /* Its reason is 0 until there is any. */
 
 static void lock_records(void) { pthread_mutex_lock(&records_lock); }
 static void unlock_records(void) { pthread_mutex_unlock(&records_lock); }
+
+static bool has_option(enum wire_option option) { return (watched_run.options & option) != 0; }
+static bool allows(uint32_t access) { return (watched_run.unguarded & access) != 0; }
 
 static Block** bucket_of(const void* data) {
   return &buckets[(uint64_t)(uintptr_t)data * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BUCKET_BITS)];
@@ -56,17 +73,63 @@ static Block** link_to(const void* data) {
   return link;
 }
 
-/* Notes the first overrun. */
+static void describe(const unsigned char* data, size_t size, enum wire_reason reason,
+                     const unsigned char* address, struct wire_stop* stop) {
+  stop->reason = reason;
+  stop->code = (int32_t)(address - data);
+  stop->buffer = WIRE_HEAP_BLOCK;
+  stop->buffer_size = (int32_t)size;
+  stop->access = WIRE_WRITE;
+}
+
+static const unsigned char* find_changed_byte(const Block* block) {
+  if (block->is_freed)
+    return allows(WIRE_MAY_WRITE_FREED) ? NULL
+                                        : find_unfilled(block->data, block->freed_fill,
+                                                        fill_of_freed_block(watched_placement));
+  if (allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK))) return NULL;
+  const unsigned char* past = find_unfilled(block->data + block->size, block->after, margin_fill);
+  return past != NULL ? past
+                      : find_unfilled(block->data - block->before, block->before, margin_fill);
+}
+
+/* Notes the first damage. */
 static bool is_intact(const Block* block) {
-  if (may_be_overrun) return true;
-  const unsigned char* stray = find_unfilled(block->data + block->size, block->after, margin_fill);
-  if (stray == NULL) stray = find_unfilled(block->data - block->before, block->before, margin_fill);
-  if (stray == NULL) return true;
-  if (was_overrun) return false;
-  was_overrun = true;
-  overrun_size = block->size;
-  overrun_offset = stray - block->data;
-  return false;
+  const unsigned char* changed = find_changed_byte(block);
+  if (changed != NULL && first_damage.reason == 0) {
+    describe(block->data, block->size, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS,
+             changed, &first_damage);
+    origins_blame((size_t)(block - blocks));
+  }
+  return changed == NULL;
+}
+
+static void forget(Block* record) {
+  watch_forget(record->data);
+  *link_to(record->data) = record->next;
+  *record = (Block){.next = spare_blocks};
+  spare_blocks = record;
+}
+
+static void give_back(void* block) {
+  Slot* slot = slots_find(block);
+  if (slot != NULL) {
+    guarded_bytes -= (int64_t)slot->size;
+    slots_give_back(slot);
+  } else {
+    quarantine.ordinary_free(block);
+  }
+}
+
+static void end_oldest_quarantine(void) {
+  Block* record = quarantine.ring[quarantine.first];
+  quarantine.first = (quarantine.first + 1) % MOST_IN_QUARANTINE;
+  --quarantine.count;
+  quarantine.bytes -= record->size;
+  void* block = record->data;
+  is_intact(record);
+  forget(record);
+  give_back(block);
 }
 
 void heap_begin_watch(enum wire_placement placement, const struct wire_run* run) {
@@ -77,16 +140,17 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
   lock_records();
   margin_fill = fills[placement];
   watched_placement = placement;
-  may_be_overrun = (run->unguarded & WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK)) != 0;
+  watched_run = *run;
+  const bool may_be_overrun = allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK));
   const size_t room = may_be_overrun ? ROOM_FOR_WRITES : 0;
   slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK] + room;
   slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK] + room;
   /* A write that is allowed needs a slot of its own, or it would damage the next block. */
-  const bool has_slots =
-      may_be_overrun ||
-      (placement != WIRE_MISALIGNED && (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0);
+  const bool has_slots = may_be_overrun || (placement != WIRE_MISALIGNED &&
+                                            !allows(WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)));
   guards_left = has_slots ? MOST_GUARDED_AT_ONCE : 0;
   filled = 0;
+  origins_begin(has_option(WIRE_NAMES_BLOCKS));
   is_watching = true;
   unlock_records();
 }
@@ -94,46 +158,74 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
 void heap_end_watch(void) {
   lock_records();
   is_watching = false;
-  was_overrun = false;
-  while (blocks_used > 0) *bucket_of(blocks[--blocks_used].data) = NULL;
+  for (size_t i = 0; i < blocks_used; ++i) blocks[i].freed_fill = 0; /* They have been checked. */
+  while (quarantine.count > 0) end_oldest_quarantine();
+  first_damage.reason = 0;
+  /* If the kernel leaks, the largest block that it keeps is the one to name. */
+  for (size_t largest = 0; blocks_used > 0;) {
+    const Block* kept = &blocks[--blocks_used];
+    if (kept->size > largest) origins_blame(blocks_used);
+    if (kept->size > largest) largest = kept->size;
+    *bucket_of(kept->data) = NULL;
+  }
   spare_blocks = NULL;
   unlock_records();
 }
 
 static bool report_and_unlock(struct wire_stop* stop) {
-  for (size_t i = 0; i < blocks_used && !was_overrun; ++i) {
+  for (size_t i = 0; i < blocks_used && first_damage.reason == 0; ++i) {
     if (blocks[i].data != NULL) is_intact(&blocks[i]);
   }
-  const bool is_found = was_overrun;
+  const bool is_found = first_damage.reason != 0;
   if (is_found) {
-    stop->reason = WIRE_STRAY_ACCESS;
-    stop->code = (int32_t)overrun_offset;
-    stop->buffer = WIRE_HEAP_BLOCK;
-    stop->buffer_size = (int32_t)overrun_size;
-    stop->access = WIRE_WRITE;
+    stop->reason = first_damage.reason;
+    stop->code = first_damage.code;
+    stop->buffer = first_damage.buffer;
+    stop->buffer_size = first_damage.buffer_size;
+    stop->access = first_damage.access;
   }
   unlock_records();
   return is_found;
 }
 
-bool heap_find_overrun(struct wire_stop* stop) {
+bool heap_find_damage(struct wire_stop* stop) {
   lock_records();
   return report_and_unlock(stop);
 }
 
-bool heap_find_overrun_at_once(struct wire_stop* stop) {
+bool heap_find_damage_at_once(struct wire_stop* stop) {
   return pthread_mutex_trylock(&records_lock) == 0 && report_and_unlock(stop);
 }
 
 bool heap_is_worn(void) { return slots_have_run_out(); }
 
-bool heap_find_owner(const void* address, struct wire_stop* stop) {
+int64_t heap_live_bytes(void) {
+  size_t (*of_sanitizer)(void) = NULL;
+  static void* symbol = &symbol;
+  if (symbol == &symbol) symbol = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
+  memcpy((void*)&of_sanitizer, (const void*)&symbol, sizeof symbol);
+  if (of_sanitizer != NULL) return (int64_t)of_sanitizer();
+#if !defined(__GLIBC__)
+  return 0;
+#else
+#if __GLIBC_PREREQ(2, 33)
+  const struct mallinfo2 ordinary = mallinfo2();
+#else
+  const struct mallinfo ordinary = mallinfo();
+#endif
+  return guarded_bytes + (int64_t)ordinary.uordblks + (int64_t)ordinary.hblkhd;
+#endif
+}
+
+bool heap_find_owner(const void* address, enum wire_access access, struct wire_stop* stop) {
   const Slot* slot = slots_find_nearest(address);
   if (slot == NULL) return false;
-  stop->reason = WIRE_STRAY_ACCESS;
-  stop->code = (int32_t)((const unsigned char*)address - slot->block);
-  stop->buffer = WIRE_HEAP_BLOCK;
-  stop->buffer_size = (int32_t)slot->size;
+  const Block* record = *link_to(slot->block);
+  const bool is_freed = record != NULL && record->is_freed;
+  describe(slot->block, slot->size, is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS, address,
+           stop);
+  stop->access = access;
+  if (record != NULL) origins_blame((size_t)(record - blocks));
   return true;
 }
 
@@ -145,10 +237,25 @@ size_t heap_margin_for(size_t size) {
 
 size_t heap_alignment(void) { return watched_placement == WIRE_AT_START ? WIDEST_VECTOR : 0; }
 
-void heap_scramble(void* block, size_t size, bool is_freed) {
-  if (size > MOST_FILL_OF_BLOCK) size = MOST_FILL_OF_BLOCK;
-  if (block != NULL && size > 0 && atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN)
-    memset(block, is_freed ? FREED_FILL : NEW_FILL, size);
+/* How much of a block to fill, which is nothing once the run has filled its share. */
+static size_t take_fill(size_t size) {
+  size = at_most(size, MOST_FILL_OF_BLOCK);
+  return atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN ? size : 0;
+}
+
+void heap_fill_new(void* block, size_t size) {
+  if (block == NULL) return;
+  if (has_option(WIRE_ZEROES_NEW_BLOCKS)) {
+    memset(block, 0, take_fill(size));
+  } else {
+    fill_new_block(block, take_fill(size), watched_placement);
+  }
+}
+
+static bool traps(enum wire_reason reason, size_t size) {
+  return has_option(WIRE_TRAPS_DAMAGE) && watched_run.damage.reason == (int32_t)reason &&
+         watched_run.damage.buffer == WIRE_HEAP_BLOCK &&
+         (size_t)watched_run.damage.buffer_size == size;
 }
 
 static Block* take_spare(void) {
@@ -157,20 +264,24 @@ static Block* take_spare(void) {
   return spare != NULL || blocks_used == MOST_BLOCKS ? spare : &blocks[blocks_used++];
 }
 
-static void add_record(unsigned char* block, size_t size, size_t before, size_t after) {
+static void add_record(unsigned char* block, size_t size, size_t before, size_t after,
+                       const Origin* origin) {
   Block* record = is_watching ? take_spare() : NULL;
   if (record == NULL) return;
   fill_margin(block - before, before, margin_fill);
   fill_margin(block + size, after, margin_fill);
-  *record = (Block){block, size, before, after, *bucket_of(block)};
+  *record = (Block){block, size, before, after, .next = *bucket_of(block)};
   *bucket_of(block) = record;
-  watch_offer(WIRE_HEAP_BLOCK, block, size, true);
+  origins_keep((size_t)(record - blocks), WIRE_ALLOCATED_AT, origin);
+  if (watched_run.damage.reason == WIRE_STRAY_ACCESS)
+    watch_offer(WIRE_HEAP_BLOCK, block, size, true);
 }
 
 void* heap_add(void* block, size_t size, size_t margin) {
   if (block == NULL || margin == 0) return block;
+  const Origin* origin = origins_here();
   lock_records();
-  add_record(block, size, 0, margin);
+  add_record(block, size, 0, margin, origin);
   unlock_records();
   return block;
 }
@@ -178,20 +289,30 @@ void* heap_add(void* block, size_t size, size_t margin) {
 void* heap_take_guarded(size_t alignment, size_t size) {
   if (alignment > SMALLEST_PAGE || (alignment & (alignment - 1)) != 0) return NULL;
   const size_t margin = heap_margin_for(size);
-  const size_t lead = round_up(slack_before, alignment > WIDEST_VECTOR ? alignment : WIDEST_VECTOR);
+  size_t before = slack_before;
+#ifdef QUANTCHECK_UBSAN
+  /* Clang's UBSan reads the 8 bytes before each function that is called through a pointer, and a
+   * JIT puts its code at the start of a page. */
+  if (alignment == SMALLEST_PAGE) before += 8;
+#endif
+  const size_t lead = round_up(before, alignment > WIDEST_VECTOR ? alignment : WIDEST_VECTOR);
+  const Origin* origin = origins_here();
   lock_records();
   Slot* slot = is_watching && guards_left > 0 ? slots_take(lead + size + margin + alignment) : NULL;
   unsigned char* block = NULL;
   if (slot != NULL) {
     --guards_left;
+    /* To trap a short overrun, the block gives up its alignment and ends right at the guard. */
+    const size_t step = traps(WIRE_STRAY_ACCESS, size) ? 1 : alignment;
     const size_t offset = watched_placement == WIRE_AT_START
                               ? lead
-                              : (slot->capacity - size - slack_after) / alignment * alignment;
+                              : (slot->capacity - size - slack_after) / step * step;
     block = slot->block = slot->start + offset;
     slot->size = size;
-    heap_scramble(block, size, false);
+    guarded_bytes += (int64_t)size;
+    heap_fill_new(block, size);
     add_record(block, size, at_most(offset, lead + LEAST_MARGIN),
-               at_most(slot->capacity - offset - size, margin + alignment));
+               at_most(slot->capacity - offset - size, margin + alignment), origin);
   }
   unlock_records();
   return block;
@@ -199,33 +320,67 @@ void* heap_take_guarded(size_t alignment, size_t size) {
 
 bool heap_is_guarded(const void* block) { return slots_find(block) != NULL; }
 
-void heap_free_guarded(void* block) {
-  Slot* slot = slots_find(block);
+static void begin_quarantine(Block* record, Slot* slot, const Origin* origin) {
+  while (quarantine.count == MOST_IN_QUARANTINE ||
+         (quarantine.count > 0 && quarantine.bytes + record->size > QUARANTINE_BYTES))
+    end_oldest_quarantine();
+  quarantine.ring[(quarantine.first + quarantine.count++) % MOST_IN_QUARANTINE] = record;
+  quarantine.bytes += record->size;
+  record->is_freed = true;
+  origins_keep((size_t)(record - blocks), WIRE_FREED_AT, origin);
+  watch_forget(record->data);
+  if (slot != NULL && traps(WIRE_USED_AFTER_FREE, record->size)) {
+    slots_make_read_only(slot);
+  } else if (!has_option(WIRE_KEEPS_FREED_BLOCKS)) {
+    record->freed_fill = take_fill(record->size);
+    fill_margin(record->data, record->freed_fill, fill_of_freed_block(watched_placement));
+  }
+}
+
+/* Takes the lock. The record is NULL if the block is not watched. */
+static Block* lock_live_block(const void* block, const Slot* slot) {
   lock_records();
-  const bool is_block = slot->block == block;
-  if (is_block) slots_give_back(slot);
+  Block* record = *link_to(block);
+  if ((slot == NULL || slot->block == block) && (record == NULL || !record->is_freed))
+    return record;
   unlock_records();
-  if (is_block) return;
   fputs("free(): a block is freed twice, or the pointer is not its start\n", stderr);
   abort();
 }
 
-bool heap_remove(const void* block, size_t* size) {
-  if (!is_watching || block == NULL) return true;
-  lock_records();
-  Block** link = link_to(block);
-  Block* record = *link;
-  const bool may_be_freed = record == NULL || is_intact(record);
-  if (record != NULL) {
-    watch_forget(block);
-    guards_left += heap_is_guarded(block);
-    *size = record->size;
-    *link = record->next;
-    *record = (Block){.next = spare_blocks};
-    spare_blocks = record;
+void heap_free(void* block, void (*ordinary_free)(void*)) {
+  Slot* slot = slots_find(block);
+  if (block == NULL || (slot == NULL && !is_watching)) {
+    ordinary_free(block);
+    return;
+  }
+  const Origin* origin = origins_here();
+  Block* record = lock_live_block(block, slot);
+  quarantine.ordinary_free = ordinary_free;
+  if (record != NULL && slot != NULL) ++guards_left;
+  if (record == NULL) {
+    give_back(block);
+  } else if (!is_intact(record)) {
+    forget(record); /* Its neighbour may be damaged too, so the allocator must not look at it. */
+  } else if (record->size > QUARANTINE_BYTES) {
+    forget(record);
+    give_back(block);
+  } else {
+    begin_quarantine(record, slot, origin);
   }
   unlock_records();
-  return may_be_freed;
+}
+
+size_t heap_remove(const void* block) {
+  if (!is_watching || block == NULL) return 0;
+  Block* record = lock_live_block(block, NULL);
+  const size_t size = record != NULL ? record->size : 0;
+  if (record != NULL) {
+    is_intact(record);
+    forget(record);
+  }
+  unlock_records();
+  return size;
 }
 
 bool heap_find_size(const void* block, size_t* size) {

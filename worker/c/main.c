@@ -103,7 +103,8 @@ static bool await_death(Child* child, int requests, const Progress* progress) {
 static bool report_death(const Child* child, const Progress* progress, int replies) {
   static Message reply;
   struct wire_stop stop = progress->stop;
-  if (stop.reason == WIRE_STRAY_ACCESS) {
+  stop.has_died = 1;
+  if (wire_is_bad_access(stop.reason)) {
     /* It came first, and may be the cause of whatever ended the process. */
   } else if (child->exceeded_megabytes > 0) {
     stop.reason = WIRE_OUT_OF_MEMORY;

@@ -4,12 +4,39 @@
 #define QUANTCHECK_MARGIN_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
+#include <wchar.h>
+
+#include "wire.h"
 
 enum { LONGEST_MASKED = 32 };
 
 static inline void fill_margin(unsigned char* bytes, size_t size, unsigned char fill) {
   if (size > 0) memset(bytes, fill, size);
+}
+
+/* What a new heap block holds. The first pattern is a NaN in every float type, which survives a
+ * multiplication by zero. The others are vast, for code that drops a NaN in a min or a max. All are
+ * large as integers. */
+static inline void fill_new_block(unsigned char* bytes, size_t size, enum wire_placement placement) {
+  static const uint32_t patterns[WIRE_PLACEMENTS] = {0x7FF57FF5, 0xF6F6F6F6, 0x71717171};
+  const uint32_t pattern = patterns[placement];
+  for (const unsigned char* end = bytes + size; bytes < end;) {
+    const size_t phase = (uintptr_t)bytes % sizeof(wchar_t);
+    const size_t words = phase == 0 ? (size_t)(end - bytes) / sizeof(wchar_t) : 0;
+    if (words > 0) {
+      wmemset((wchar_t*)bytes, (wchar_t)pattern, words);
+      bytes += words * sizeof(wchar_t);
+    } else {
+      *bytes++ = (unsigned char)(pattern >> 8 * phase);
+    }
+  }
+}
+
+static inline unsigned char fill_of_freed_block(enum wire_placement placement) {
+  static const unsigned char fills[WIRE_PLACEMENTS] = {0x6B, 0xEB, 0x5D};
+  return fills[placement];
 }
 
 /* The first byte that is not as `expected`, or NULL. */

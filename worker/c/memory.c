@@ -1,5 +1,7 @@
 /* The buffers of system.h, as mappings. Each is kept from case to case, so that a check costs no
- * system call. */
+ * system call. A read-only buffer is mapped twice for the same reason: the worker fills it through
+ * a writable view, and the kernel gets the other. */
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,21 +10,56 @@
 enum {
   WIDE_GUARD = 1 << 22,
   WIDELY_GUARDED = 64, /* Further buffers get one granule, to spare the address space. */
-  GRANULE = 1 << 16    /* A multiple of every page size and alignment. */
+  GRANULE = 1 << 16,   /* A multiple of every page size and alignment. */
+  CACHE_LINE = 64,
+  LEAST_SWEEP = 1 << 27,
+  LARGEST_SWEEP = 1 << 29
 };
 
-void system_reserve_buffer(Region* region, size_t index, size_t size, size_t alignment) {
-  (void)alignment;
-  if (size <= region->capacity) return;
-  const size_t guard = index < WIDELY_GUARDED ? WIDE_GUARD : GRANULE;
+typedef struct {
+  Region regions[3 * MOST_TENSORS];
+  size_t used;
+} Pool;
+
+/* False if there is no such file to be had, as under `ulimit -f`. */
+static bool map_read_only(Region* region) {
+  const int file = memfd_create("buffer", MFD_CLOEXEC);
+  const bool has_file = file >= 0 && ftruncate(file, (off_t)region->capacity) == 0;
+  if (has_file) {
+    region->writable = mmap(NULL, region->capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (region->writable == MAP_FAILED ||
+        mmap(region->start, region->capacity, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) ==
+            MAP_FAILED)
+      worker_fail("no memory for a guarded buffer");
+  }
+  if (file >= 0) close(file);
+  return has_file;
+}
+
+static void remap(Region* region, size_t size, size_t guard, bool is_read_only) {
+  if (region->writable != region->start) munmap(region->writable, region->capacity);
   if (region->start != NULL) munmap(region->start - guard, region->capacity + 2 * guard);
   const size_t capacity = round_up(size + 1, GRANULE);
   unsigned char* mapping =
       mmap(NULL, capacity + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED || mprotect(mapping + guard, capacity, PROT_READ | PROT_WRITE) != 0)
-    worker_fail("no memory for a guarded buffer");
+  if (mapping == MAP_FAILED) worker_fail("no memory for a guarded buffer");
   /* The outer half of a guard is nearer to whatever lies beyond it, such as a large heap block. */
-  *region = (Region){mapping + guard, capacity, guard / 2};
+  *region = (Region){mapping + guard, capacity, guard / 2, mapping + guard};
+  if (is_read_only && map_read_only(region)) return;
+  if (mprotect(region->start, capacity, PROT_READ | PROT_WRITE) != 0)
+    worker_fail("no memory for a guarded buffer");
+}
+
+Region system_reserve_buffer(size_t index, size_t size, size_t alignment, bool is_read_only) {
+  static Pool writable;
+  static Pool read_only;
+  (void)alignment;
+  if (index == 0) writable.used = read_only.used = 0;
+  Pool* pool = is_read_only ? &read_only : &writable;
+  const size_t guard = pool->used < WIDELY_GUARDED ? WIDE_GUARD : GRANULE;
+  Region* region = &pool->regions[pool->used++];
+  if (size > region->capacity) remap(region, size, guard, is_read_only);
+  return *region;
 }
 
 /* Not the whole region: a large case may have left thousands of pages in it. */
@@ -32,3 +69,20 @@ void system_set_open(void* data, size_t size, bool is_open) {
 }
 
 struct wire_room system_room(void) { return (struct wire_room){0}; }
+
+/* Reads four times as much memory as the last cache holds. Twice as much is not enough, since
+ * caches keep lines that were used often. */
+void system_empty_caches(void) {
+  static unsigned char* sweep;
+  static size_t size = LEAST_SWEEP;
+  if (sweep == NULL) {
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    const long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (cache > LEAST_SWEEP / 4) size = at_most(4 * (size_t)cache, LARGEST_SWEEP);
+#endif
+    sweep = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (sweep == MAP_FAILED) worker_fail("no memory to empty the caches with");
+    memset(sweep, 1, size); /* Pages that were never written are all one page. */
+  }
+  for (size_t at = 0; at < size; at += CACHE_LINE) (void)((volatile unsigned char*)sweep)[at];
+}

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "shadow.h"
+
 enum { HEADER_SIZE = 2 * sizeof(uint64_t) };
 enum { MAX_TEXT = 4100 }; /* More than any condition, so that no cut domain parses. */
 
@@ -37,6 +39,7 @@ bool message_send(Message* message, int channel) {
   const uint64_t header[2] = {WIRE_MAGIC, size - HEADER_SIZE};
   memcpy(message->room.start, header, HEADER_SIZE);
   message->size = 0;
+  shadow_mark_initialized(message->room.start, size); /* Structs have padding. */
   for (size_t sent = 0; sent < size;) {
     const size_t count = system_write(channel, message->room.start + sent, size - sent);
     if (count == 0) return false;

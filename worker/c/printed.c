@@ -8,6 +8,7 @@
 enum { KEPT = 1 << 16 };
 
 static int file = -1;
+static off_t placement_start;
 
 static off_t size_so_far(void) { return file < 0 ? 0 : lseek(file, 0, SEEK_END); }
 
@@ -23,7 +24,10 @@ void printed_capture(void) {
   dup2(file, STDERR_FILENO);
 }
 
+void printed_begin_placement(void) { placement_start = size_so_far(); }
+
 void printed_clear(void) {
+  placement_start = 0;
   if (size_so_far() > 0 && ftruncate(file, 0) != 0)
     worker_fail("cannot clear what the kernel printed");
 }
@@ -39,4 +43,5 @@ void printed_put(Message* message) {
   const off_t size = size_so_far();
   const ssize_t count = size > 0 ? pread(file, text, KEPT, size > KEPT ? size - KEPT : 0) : 0;
   message_put_bytes(message, text, count > 0 ? (size_t)count : 0);
+  message_put_word(message, (int32_t)at_most((size_t)(size - placement_start), KEPT));
 }

@@ -10,6 +10,8 @@ void printed_open(void);
 void printed_capture(void);
 
 void printed_clear(void);
+/* What follows belongs to another placement. */
+void printed_begin_placement(void);
 /* Frees all but the end, which is what printed_put() sends. */
 void printed_trim(void);
 void printed_put(Message* message);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "buffers.h"
+#include "shadow.h"
 
 /* A tensor as it came, pointing into the request. */
 typedef struct {
@@ -46,8 +47,13 @@ static const qc_tensor* take_tensor(Message* request) {
 }
 
 void problem_take(Message* request) {
-  qc_problem shared = {.struct_size = sizeof shared};
   tensor_count = 0;
+  call_count = 0;
+  problem_take_another(request);
+}
+
+void problem_take_another(Message* request) {
+  qc_problem shared = {.struct_size = sizeof shared};
   shared.op = message_take_word(request);
   shared.layout = message_take_word(request);
   shared.groups = message_take_word(request);
@@ -66,9 +72,10 @@ void problem_take(Message* request) {
   shared.quantizer = message_take_word(request);
   if (message_take_word(request)) shared.weights = take_tensor(request);
   if (message_take_word(request)) shared.bias = take_tensor(request);
-  call_count = message_take_word(request);
-  if (call_count < 1 || call_count > MOST_CALLS) worker_fail("a bad number of calls");
-  for (qc_problem* call = calls; call < calls + call_count; ++call) {
+  const int32_t first = call_count;
+  call_count += message_take_word(request);
+  if (call_count <= first || call_count > MOST_CALLS) worker_fail("a bad number of calls");
+  for (qc_problem* call = calls + first; call < calls + call_count; ++call) {
     *call = shared;
     call->output_min = message_take_word(request);
     call->output_max = message_take_word(request);
@@ -111,9 +118,12 @@ static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t 
 
 void problem_place(enum wire_placement placement, size_t alignment) {
   buffers_reset(placement);
-  place_tensor(calls[0].weights, WIRE_WEIGHTS, alignment);
-  place_tensor(calls[0].bias, WIRE_BIAS, alignment);
   for (const qc_problem* call = calls; call < calls + call_count; ++call) {
+    /* The calls of one operator share these. */
+    if (call == calls || call->weights != call[-1].weights) {
+      place_tensor(call->weights, WIRE_WEIGHTS, alignment);
+      place_tensor(call->bias, WIRE_BIAS, alignment);
+    }
     for (int32_t i = 0; i < call->input_count; ++i)
       place_tensor(call->inputs[i], WIRE_INPUT, alignment);
     place_tensor(call->output, WIRE_RESULT, alignment);
@@ -128,6 +138,7 @@ void problem_put_output(int32_t call, Message* reply) {
   unsigned char* bytes = message_space(reply, rows.count * rows.size);
   for (size_t row = 0; row < rows.count; ++row)
     memcpy(bytes + row * rows.size, (const char*)output->data + row * rows.stride, rows.size);
+  shadow_expect_initialized(bytes, rows.count * rows.size);
 }
 
 int32_t problem_call_count(void) { return call_count; }

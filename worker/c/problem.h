@@ -8,6 +8,8 @@
 
 /* The tensors have no data until they are placed, and are valid as long as the request is. */
 void problem_take(Message* request);
+/* Adds the calls of a further operator. */
+void problem_take_another(Message* request);
 void problem_place(enum wire_placement placement, size_t alignment);
 void problem_put_output(int32_t call, Message* reply);
 

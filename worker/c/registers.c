@@ -2,6 +2,8 @@
 
 #include <stddef.h>
 
+#include "shadow.h"
+
 /* Some bits of the floating-point control registers. Their exception flags are free to change. */
 typedef struct {
   uint64_t mask;
@@ -9,7 +11,8 @@ typedef struct {
 } Mode;
 
 /* call_with_registers() takes three arguments and the function from `words`, and the callee-saved
- * registers from what follows. It writes those back after the call. */
+ * registers from what follows. It writes those back after the call. The word after them is for the
+ * CPU state that C code cannot run in, which it has to reset at once. */
 enum { FIRST_REGISTER = 4 };
 
 #if defined(__x86_64__)
@@ -33,6 +36,19 @@ static void set_modes(uint64_t value) {
   __asm__ volatile("ldmxcsr %0\n fldcw %1" : : "m"(sse), "m"(x87));
 }
 
+static uintptr_t initial_state(void) { return 0; }
+
+static const char* find_bad_state(uintptr_t flags) {
+  enum { DIRECTION_FLAG = 0x400, FXSAVE_BYTES = 512, X87_TAGS = 4 };
+  _Alignas(16) unsigned char saved[FXSAVE_BYTES];
+  __asm__ volatile("fxsave %0" : "=m"(saved));
+  /* An MMX instruction marks every x87 register as full, and so breaks all later x87 code. */
+  if (saved[X87_TAGS] != 0) __asm__ volatile("emms");
+  if ((flags & DIRECTION_FLAG) != 0) return "the direction flag set";
+  if (saved[X87_TAGS] == 0xFF) return "MMX state on, with no emms";
+  return saved[X87_TAGS] != 0 ? "a value on the x87 stack" : NULL;
+}
+
 __attribute__((visibility("hidden"))) int32_t call_with_registers(uintptr_t* words);
 __asm__(
     ".pushsection .text\n .globl call_with_registers\n .hidden call_with_registers\n"
@@ -45,14 +61,17 @@ __asm__(
     "call *24(%rax)\n"
     "mov (%rsp), %rdi\n"
     ".irp r, rbx, rbp, r12, r13, r14, r15\n mov %\\r, 32(%rdi)\n add $8, %rdi\n .endr\n"
+    "pushfq\n .cfi_adjust_cfa_offset 8\n popq 32(%rdi)\n .cfi_adjust_cfa_offset -8\n cld\n"
     ".irp r, rdi, r15, r14, r13, r12, rbp, rbx\n"
     "  pop %\\r\n .cfi_adjust_cfa_offset -8\n .cfi_restore %\\r\n"
     ".endr\n"
     "ret\n .cfi_endproc\n .size call_with_registers, . - call_with_registers\n .popsection");
 
 #elif defined(__aarch64__)
+#include <sys/auxv.h>
+
 static const char* const names[] = {"x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27",
-                                    "x28", "d8",  "d9",  "d10", "d11", "d12", "d13", "d14", "d15"};
+                                    "x28", "d8",  "d9",  "d10", "d11", "d12", "d13", "d14", "d15", "x29"};
 static const Mode modes[] = {{0x01080000, "flush-to-zero in FPCR"},
                              {0x00C00000, "the rounding mode in FPCR"},
                              {UINT64_MAX, "a mode in FPCR"}};
@@ -64,6 +83,14 @@ static uint64_t get_modes(void) {
 }
 
 static void set_modes(uint64_t value) { __asm__ volatile("msr fpcr, %0" : : "r"(value)); }
+
+/* Not 0 if the CPU has SME, without which reading SVCR is illegal. */
+static uintptr_t initial_state(void) { return getauxval(AT_HWCAP2) & 1UL << 23; }
+
+static const char* find_bad_state(uintptr_t svcr) {
+  if ((svcr & 1) != 0) return "SME's streaming mode on";
+  return (svcr & 2) != 0 ? "SME's ZA storage on" : NULL;
+}
 
 /* The frame keeps each of the caller's registers at the offset that it has in `words`. */
 #define MOVE_REGISTERS(move, base)                                        \
@@ -81,7 +108,13 @@ __asm__(
     ".cfi_offset x29, -176\n .cfi_offset x30, -168\n mov x29, sp\n str x0, [sp, 16]\n"
     MOVE_REGISTERS("str", "sp") MOVE_REGISTERS("ldr", "x0")
     "ldp x2, x3, [x0, 16]\n ldp x0, x1, [x0]\n blr x3\n ldr x1, [sp, 16]\n"
-    MOVE_REGISTERS("str", "x1") MOVE_REGISTERS("ldr", "sp")
+    MOVE_REGISTERS("str", "x1")
+    /* x29 has to hold a real frame for unwinders, so its word gets only how far it has moved. */
+    "ldp x2, x3, [x1, 176]\n mov x4, sp\n sub x4, x29, x4\n add x2, x2, x4\n"
+    /* These are `mrs x3, svcr` and `smstop`, which an older assembler does not know. */
+    "cbz x3, 1f\n mrs x3, s3_3_c4_c2_2\n cbz x3, 1f\n .inst 0xd503467f\n"
+    "1: stp x2, x3, [x1, 176]\n"
+    MOVE_REGISTERS("ldr", "sp")
     "ldp x29, x30, [sp], 176\n ret\n"
     ".cfi_endproc\n .size call_with_registers, . - call_with_registers\n .popsection");
 /* clang-format on */
@@ -112,6 +145,13 @@ static void set_modes(uint64_t value) {
   __asm__ volatile(WITH_FPU("vmsr fpscr, %0") : : "r"((uint32_t)value));
 }
 
+static uintptr_t initial_state(void) { return 0; }
+
+static const char* find_bad_state(uintptr_t unused) {
+  (void)unused;
+  return NULL;
+}
+
 /* clang-format off */
 __attribute__((naked, noinline)) static int32_t call_with_registers(
     __attribute__((unused)) uintptr_t* words) {
@@ -138,7 +178,7 @@ int32_t registers_call(uintptr_t function, const void* first, const void* second
   return ((int32_t (*)(const void*, const void*, const void*))function)(first, second, third);
 }
 #else
-enum { REGISTERS = sizeof names / sizeof *names };
+enum { REGISTERS = sizeof names / sizeof *names, STATE = FIRST_REGISTER + REGISTERS };
 
 /* Nothing that a function would compute, or could follow as a pointer. */
 static uintptr_t pattern_of(size_t index) {
@@ -149,20 +189,25 @@ bool registers_are_checked(void) { return true; }
 
 int32_t registers_call(uintptr_t function, const void* first, const void* second, const void* third,
                        bool may_set_modes, Clobber* clobber) {
-  uintptr_t words[FIRST_REGISTER + REGISTERS] = {(uintptr_t)first, (uintptr_t)second,
+  uintptr_t words[STATE + 1] = {(uintptr_t)first, (uintptr_t)second,
                                                  (uintptr_t)third, function};
   for (size_t i = 0; i < REGISTERS; ++i) words[FIRST_REGISTER + i] = pattern_of(i);
+  words[STATE] = initial_state();
   const uint64_t before = get_modes();
+  shadow_mark_arguments(3);
   const int32_t status = call_with_registers(words);
   const uint64_t changed = may_set_modes ? 0 : get_modes() ^ before;
-  *clobber = (Clobber){NULL, false};
+  *clobber = (Clobber){NULL, WIRE_SAVED_REGISTER};
   for (size_t i = sizeof modes / sizeof *modes; i-- > 0;) {
-    if ((changed & modes[i].mask) != 0) *clobber = (Clobber){modes[i].name, true};
+    if ((changed & modes[i].mask) != 0) *clobber = (Clobber){modes[i].name, WIRE_FLOAT_MODE};
   }
-  if (clobber->is_float_mode) set_modes(before);
+  if (clobber->name != NULL) set_modes(before);
   for (size_t i = REGISTERS; i-- > 0;) {
-    if (words[FIRST_REGISTER + i] != pattern_of(i)) *clobber = (Clobber){names[i], false};
+    if (words[FIRST_REGISTER + i] != pattern_of(i)) *clobber = (Clobber){names[i], WIRE_SAVED_REGISTER};
   }
+  /* This goes first, since entering streaming mode also clears d8 to d15. */
+  const char* bad_state = find_bad_state(words[STATE]);
+  if (bad_state != NULL) *clobber = (Clobber){bad_state, WIRE_CPU_STATE};
   return status;
 }
 #endif

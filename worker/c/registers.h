@@ -5,9 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "wire.h"
+
 typedef struct {
-  const char* name; /* Of the first register or mode that was left changed; NULL if none was. */
-  bool is_float_mode;
+  const char* name; /* Of the first thing that was left changed; NULL if nothing was. */
+  enum wire_clobber kind;
 } Clobber;
 
 /* For a function of up to three pointers. Puts back what it changes, unless it may do so. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "loader.h"
+#include "shortage.h"
 
 enum { MEMORY_LIMIT_MB = 2048 };
 
@@ -19,16 +20,6 @@ _Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
   if (progress != NULL) progress->stop.reason = WIRE_WORKER_ERROR;
   _exit(1);
-}
-
-void serve_note_lack_of_memory(size_t bytes) {
-  /* A request for more than the kernel may use is its own bug, such as a size that has wrapped. */
-  if (progress != NULL && bytes >> 20 < (size_t)progress->most_megabytes)
-    progress->stop.shortage = WIRE_NO_MEMORY;
-}
-
-void serve_note_lack_of_threads(void) {
-  if (progress != NULL) progress->stop.shortage = WIRE_NO_THREADS;
 }
 
 const char* system_load_plugin(void) { return loader_load(path_of_plugin); }
@@ -68,6 +59,7 @@ static void keep_to(int core) {
 
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared) {
   progress = shared;
+  shortage_report_to(shared);
   path_of_plugin = plugin_path;
   bool has_selected = false;
   while (message_receive(&request, requests)) {

@@ -20,8 +20,4 @@ typedef struct {
 /* Until it is asked for a new process, which gives true, or quantcheck has gone. */
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared);
 
-/* Notes that the system has denied the kernel something, which may be why it then fails. */
-void serve_note_lack_of_memory(size_t bytes);
-void serve_note_lack_of_threads(void);
-
 #endif

@@ -11,17 +11,20 @@ typedef struct Slot {
   size_t capacity;
   unsigned char* block; /* NULL while it is spare. */
   size_t size;
+  bool is_read_only;
   struct Slot* next_spare;
 } Slot;
 
 /* NULL if that is too large, or there are no more. The caller sets `block` and `size`. */
 Slot* slots_take(size_t capacity);
 void slots_give_back(Slot* slot);
+/* It stays so until it is given back. */
+void slots_make_read_only(Slot* slot);
 bool slots_have_run_out(void);
 
 /* These two need no lock. The slot that the address is in, or in the guard after; else NULL. */
 Slot* slots_find(const void* address);
-/* Of the two slots beside a guard, the one whose block is nearer. NULL if neither has one. */
+/* Of the two slots around an address, the one whose block is nearer. NULL if neither has one. */
 const Slot* slots_find_nearest(const void* address);
 
 #endif

@@ -9,10 +9,11 @@
 #ifdef __GLIBC__
 #include <execinfo.h>
 #else
-#define backtrace(frames, most) 0
+#define backtrace(frames, most) ((void)(frames), (void)(most), 0)
 #endif
 
-enum { HANDLER_FRAMES = 8 };
+/* The rest of a Stack is for the origins of a heap block. */
+enum { DEEPEST = 48, HANDLER_FRAMES = 8 };
 
 typedef struct {
   uintptr_t code;
@@ -44,9 +45,10 @@ static int note_if_holder(struct dl_phdr_info* file, size_t size, void* data) {
   return 1;
 }
 
-static void add_frame(Stack* stack, uintptr_t code) {
+static void add_frame(Stack* stack, enum wire_stack kind, uintptr_t code) {
   if (stack->count == MOST_FRAMES) return;
   Search search = {code, memset(&stack->frames[stack->count], 0, sizeof *search.frame)};
+  search.frame->stack = kind;
   dl_iterate_phdr(note_if_holder, &search);
   ++stack->count;
 }
@@ -73,21 +75,27 @@ void stack_load_unwinder(void) {
   is_loaded = true;
 }
 
+int stack_unwind(void** addresses, int most) { return backtrace(addresses, most); }
+
+void stack_add(Stack* stack, enum wire_stack kind, void* const* addresses, int count) {
+  /* A return address may be the next line's. */
+  for (int i = 0; i < count; ++i) add_frame(stack, kind, (uintptr_t)addresses[i] - 1);
+}
+
 void stack_note(Stack* stack, const void* context) {
   const uintptr_t instruction = context == NULL ? 0 : instruction_of(context);
   stack->count = 0;
   /* First, since the unwinder may die of a damaged stack. */
-  if (instruction != 0) add_frame(stack, instruction);
-  void* frames[MOST_FRAMES + HANDLER_FRAMES];
-  const int count = backtrace(frames, MOST_FRAMES + HANDLER_FRAMES);
+  if (instruction != 0) add_frame(stack, WIRE_STOPPED_AT, instruction);
+  void* frames[DEEPEST + HANDLER_FRAMES];
+  const int count = backtrace(frames, DEEPEST + HANDLER_FRAMES);
   int i = 0;
   while (instruction != 0 && i < count && (uintptr_t)frames[i] != instruction) ++i;
-  /* A return address may be the next line's. */
-  while (++i < count) add_frame(stack, (uintptr_t)frames[i] - 1);
+  if (i < count) stack_add(stack, WIRE_STOPPED_AT, frames + i + 1, count - i - 1);
 }
 
 void stack_note_function(Stack* stack, uintptr_t function) {
   stack->count = 0;
-  add_frame(stack, function);
+  add_frame(stack, WIRE_STOPPED_AT, function);
   if (stack->frames[0].file[0] == '\0') stack->count = 0; /* An interpreter's callback. */
 }

@@ -17,4 +17,8 @@ void stack_note(Stack* stack, const void* context);
 /* Of a function that has returned, only its start is known. */
 void stack_note_function(Stack* stack, uintptr_t function);
 
+/* Gives the calling thread's return addresses, and their count. */
+int stack_unwind(void** addresses, int most);
+void stack_add(Stack* stack, enum wire_stack kind, void* const* addresses, int count);
+
 #endif

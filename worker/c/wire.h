@@ -5,8 +5,8 @@
  *
  *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
  *              WIRE_SELECT  a count and each problem
- *              WIRE_RUN     struct wire_run, problem
- *              WIRE_TIME    struct wire_slack, milliseconds to spend, problem
+ *              WIRE_RUN     struct wire_run, a problem for each operator
+ *              WIRE_TIME    struct wire_timing, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, the model's operator
  *            (32 bytes), version, padding, activation, quantizer, has weights, [tensor], has bias,
@@ -14,10 +14,11 @@
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
  *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
  *   reply    for WIRE_SELECT, WIRE_PATH and text or WIRE_NO_PATH for each problem; for a run, any
- *            number of WIRE_OUTPUT and bytes, or of stops with the reason WIRE_CLOBBERED; then
+ *            number of WIRE_OUTPUT and bytes, or of stops that end nothing; then
  *              WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for WIRE_TIME, or
  *                            wire_usage and what was printed for WIRE_RUN
  *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
+ *   printed  bytes, and how many of them belong to the last placement
  */
 #ifndef QUANTCHECK_WIRE_H
 #define QUANTCHECK_WIRE_H
@@ -30,6 +31,7 @@
 #define WIRE_PLACEMENTS 3
 #define WIRE_BUFFERS 7
 #define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
+#define WIRE_MOST_OPERATORS 4
 /* What an output buffer holds before the call, for each placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 /* Margins hold other bytes, or an output copied from one would look as if it were not written. */
@@ -60,9 +62,17 @@ enum wire_reason {
   WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
   WIRE_CHANGED_INPUT, /* Byte `code` of `buffer` was changed. */
   WIRE_CHANGED_GAP,   /* The same, for a byte between two rows. */
-  WIRE_CLOBBERED /* The text names a register; `code` is 1 for a floating-point mode. Ends nothing.
-                  */
+  WIRE_USED_AFTER_FREE, /* Byte `code` of a heap block was touched after free(). */
+  /* These two do not end a run. */
+  WIRE_CLOBBERED, /* `code` is a wire_clobber, and the text names what was left changed. */
+  WIRE_LEAKED     /* The heap grew by `code` bytes when the case ran a second time. */
 };
+
+static inline int wire_is_bad_access(int32_t reason) {
+  return reason >= WIRE_STRAY_ACCESS && reason <= WIRE_USED_AFTER_FREE;
+}
+
+enum wire_clobber { WIRE_SAVED_REGISTER, WIRE_FLOAT_MODE, WIRE_CPU_STATE };
 
 enum wire_buffer {
   WIRE_INPUT,
@@ -78,6 +88,7 @@ enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
 /* Bits of wire_run.unguarded. Where only reads are allowed, the margins still show a write. */
 #define WIRE_MAY_READ_PAST(buffer) (1U << (buffer))
 #define WIRE_MAY_WRITE_PAST(buffer) (1U << ((buffer) + WIRE_BUFFERS))
+#define WIRE_MAY_WRITE_FREED (1U << 2 * WIRE_BUFFERS)
 
 /* What the system denied the kernel, although the request was reasonable. */
 enum wire_shortage { WIRE_NO_SHORTAGE, WIRE_NO_MEMORY, WIRE_NO_THREADS };
@@ -96,13 +107,18 @@ struct wire_stop {
   int32_t follows_efault; /* The thread's last error was that of a closed buffer. */
   int32_t held;           /* Threads that overlap.h had held by then. */
   int32_t shortage;       /* The last wire_shortage during this request. */
+  int32_t has_died;       /* The next request goes to a new process. */
 };
 
-/* A stack goes from the innermost frame outwards. */
+/* A stop has up to three stacks: where it happened, and where its heap block was allocated and
+ * freed. Each goes from the innermost frame outwards. */
+enum wire_stack { WIRE_STOPPED_AT, WIRE_ALLOCATED_AT, WIRE_FREED_AT };
+
 struct wire_frame {
   uint64_t offset;
   int64_t file_size; /* Tells the file from another machine's of that name. */
-  int64_t is_workers;
+  int32_t is_workers;
+  int32_t stack; /* A wire_stack. */
   char file[512]; /* Empty for code that was generated. */
 };
 
@@ -124,13 +140,33 @@ struct wire_room {
 };
 #define WIRE_ALIGNMENTS_PER_BUFFER 20
 
+/* Bits of wire_run.options. */
+enum wire_option {
+  WIRE_ZEROES_NEW_BLOCKS = 1 << 0,  /* These two leave out a fill, to learn whether it is read. */
+  WIRE_KEEPS_FREED_BLOCKS = 1 << 1,
+  WIRE_NAMES_BLOCKS = 1 << 2,       /* Each block's stacks are recorded: origins.h. */
+  WIRE_MEASURES_LEAK = 1 << 3,      /* This needs two placements. */
+  WIRE_SURVIVES_OVERRUNS = 1 << 4,  /* survival.h */
+  WIRE_STEPS_TO_DAMAGE = 1 << 5,    /* watch.h finds the store that does `damage`. */
+  WIRE_TRAPS_DAMAGE = 1 << 6        /* A heap block is placed so that `damage` hits a guard page. */
+};
+
 struct wire_run {
   struct wire_slack slack;
+  int32_t first_placement;
   int32_t placements;
+  int32_t operators; /* Several are alive at once, and each has one call: runs.c. */
   int32_t schedule;
-  int32_t unguarded;        /* The overruns that do not end the run. */
-  int32_t time_left_ms;     /* No call starts after this. */
-  struct wire_stop watched; /* Damage that an earlier run found, if it has a reason: watch.h. */
+  int32_t unguarded; /* The overruns that do not end the run. */
+  int32_t options;
+  int32_t time_left_ms;    /* No call starts after this. */
+  struct wire_stop damage; /* What an earlier run has found only after the call. */
+};
+
+struct wire_timing {
+  struct wire_slack slack;
+  int32_t budget_ms;
+  int32_t is_cold; /* The caches are emptied before each call. */
 };
 
 struct wire_usage {
@@ -141,10 +177,13 @@ struct wire_usage {
   int32_t checks_registers;
 };
 
-/* Medians, in nanoseconds. */
+/* In nanoseconds. The first two are medians. */
 struct wire_times {
   int64_t prepare;
   int64_t run;
+  int64_t run_first_quartile;
+  int64_t run_third_quartile;
+  int64_t run_samples;
 };
 
 /* A trace is whether there are counters, a count of edges and each, and the same for comparisons.

@@ -95,6 +95,7 @@ class Kernel:
     runs_models: str = "none"  # Or "tflite" or "onnx".
     row_strides: bool = False
     sets_float_modes: bool = False
+    one_operator_at_a_time: bool = False
     overread_bytes: int = 0
     # Bytes by the names of qc_slack, such as {"weights": 16}.
     overread: dict[str, int] = field(default_factory=dict)

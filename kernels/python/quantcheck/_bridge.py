@@ -1,6 +1,8 @@
 """A Kernel as the qc_kernel of kernel.h."""
 
 import ctypes
+import itertools
+import math
 import os
 import struct
 import traceback
@@ -212,11 +214,13 @@ def print_traceback() -> None:
 
 
 class Export:
-    """The worker prepares one operator at a time, so its state can stay on this side."""
+    """The states stay on this side, and the worker gets a number for each."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, worker: ctypes.CDLL) -> None:
         self.kernel = kernel
-        self.state: Any = None
+        self.worker = worker
+        self.states: dict[int | None, Any] = {}
+        self.numbers = itertools.count(1)
         self.text = ctypes.create_string_buffer(1024)
         runs_models = index_of("runs_models", kernel.runs_models, FORMATS)
         flags = (
@@ -228,6 +232,7 @@ class Export:
             FORMATS[runs_models] == "onnx",
             kernel.row_strides,
             kernel.sets_float_modes,
+            kernel.one_operator_at_a_time,
         )
         self.fields = CKernel(
             struct_size=ctypes.sizeof(CKernel),
@@ -238,9 +243,9 @@ class Export:
             overread_bytes=kernel.overread_bytes,
             alignment=kernel.alignment,
             select=Select(self.select) if kernel.select else Select(),
-            prepare=Step(lambda _, problem, __: self.attempt(self.prepare, problem)),
-            run=Step(lambda _, problem, __: self.attempt(self.run, problem)),
-            release=Release(lambda _, __: setattr(self, "state", None)),
+            prepare=self.step(self.prepare) if kernel.prepare else Step(),
+            run=self.step(self.run),
+            release=Release(self.release),
             version=kernel.version.encode(),
             isa=kernel.isa.encode(),
             unavailable=None if kernel.unavailable is None else kernel.unavailable.encode(),
@@ -266,28 +271,46 @@ class Export:
             print_traceback()
             os._exit(1)
 
-    def prepare(self, problem: Problem) -> None:
-        self.state = self.kernel.prepare(problem) if self.kernel.prepare else None
+    def prepare(self, problem: Problem, state_address: int) -> None:
+        assert self.kernel.prepare is not None
+        number = next(self.numbers)
+        self.states[number] = self.kernel.prepare(problem)
+        c_void_p.from_address(state_address).value = number
 
-    def run(self, problem: Problem) -> None:
+    def release(self, _: int, state: int | None) -> None:
+        self.states.pop(state, None)
+
+    def run(self, problem: Problem, state: int | None) -> None:
         output = problem.output
         copy = output.data if output.type == "bf16" else None
         fill = None if copy is None else copy.view(np.uint32).copy()
-        result = self.kernel.run(problem, self.state)
+        result = self.kernel.run(problem, self.states.get(state))
         if result is not None:
             store(result, output)
         elif copy is not None:
             # Only what was written to the copy, since the kernel may have written the buffer.
             np.copyto(output.buffer, to_bf16(copy), where=copy.view(np.uint32) != fill)
 
-    def attempt(self, step: Callable[[Problem], None], problem: int) -> int:
+    def step(self, action: Callable[[Problem, Any], None]) -> Any:
+        return Step(lambda _, problem, state: self.attempt(action, problem, state))
+
+    def note_shortage(self, error: BaseException) -> None:
+        """What the system has denied is an error of the run. NumPy's error says how much it was."""
+        if isinstance(error, MemoryError) and hasattr(error, "shape") and hasattr(error, "dtype"):
+            size = min(math.prod(error.shape) * error.dtype.itemsize, 2**62)
+            self.worker.shortage_note_memory(ctypes.c_size_t(size))
+        if isinstance(error, RuntimeError) and str(error) == "can't start new thread":
+            self.worker.shortage_note_threads()
+
+    def attempt(self, action: Callable[[Problem, Any], None], problem: int, state: Any) -> int:
         try:
-            step(read_problem(problem, with_data=True))
+            action(read_problem(problem, with_data=True), state)
             return OK
         except Unsupported as refusal:
             self.say(str(refusal))
             return UNSUPPORTED
         except BaseException as error:
+            self.note_shortage(error)
             print_traceback()
             self.say(f"{type(error).__name__}: {error}")
             return ERROR

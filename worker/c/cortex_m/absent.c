@@ -1,6 +1,8 @@
 /* The instruments that need an operating system: there are no threads, no coverage, no single
- * steps, and no memory but what the board has given. */
+ * steps, no unwinder, and no memory but what the board has given. */
+#include "../origins.h"
 #include "../overlap.h"
+#include "../survival.h"
 #include "../trace.h"
 #include "../watch.h"
 
@@ -19,6 +21,13 @@ void watch_end(void) {}
 void watch_offer(enum wire_buffer role, void* data, size_t size, bool is_writable) {
   (void)role, (void)data, (void)size, (void)is_writable;
 }
+void watch_forget(const void* data) { (void)data; }
 
+void survival_begin(void) {}
+void survival_end(void) {}
+void origins_add(Stack* stack) { (void)stack; }
+
+void system_empty_caches(void) {}
+void system_look_for_shortage(void) {}
 void system_allow_for(size_t problem_bytes) { (void)problem_bytes; }
 int64_t system_peak_megabytes(void) { return 0; }

@@ -99,9 +99,10 @@ static _Noreturn void abandon_after_fault(const uint32_t* frame) {
   const bool has_frame = (status & STACK_FAULTS) == 0;
   const uintptr_t place = has_frame ? frame[FRAME_PC] : 0;
   if (has_frame && (status & HAS_ADDRESS) != 0) {
-    if (buffers_find_owner(address, &whereabouts) || heap_find_guarded(address, &whereabouts)) {
+    if (buffers_find_owner(address, WIRE_UNKNOWN_ACCESS, &whereabouts) ||
+        heap_find_guarded(address, &whereabouts)) {
       whereabouts.access = WIRE_UNKNOWN_ACCESS;
-      abandon(WIRE_STRAY_ACCESS, whereabouts.code, NULL, place);
+      abandon(whereabouts.reason, whereabouts.code, NULL, place);
     }
     whereabouts.is_null = (uintptr_t)address + 1 <= QC_NULL_GUARD_BYTES;
   }

@@ -49,7 +49,7 @@ bool guards_start(const Region* memory, const Region* stack) {
   __asm__ volatile("msr psplim, %0" : : "r"(stack->start));
 #else
   (void)memory;
-  set_region(fixed++, (uintptr_t)stack->start - QC_GUARD_BYTES, QC_GUARD_BYTES);
+  set_region(fixed++, (uintptr_t)stack->start - stack->reach, stack->reach);
 #endif
   MPU_CTRL = 5; /* On, over the default memory map. */
   take_effect();

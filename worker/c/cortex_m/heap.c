@@ -9,7 +9,7 @@
 #include "../margin.h"
 #include "core.h"
 
-enum { MOST_BLOCKS = 64, MALLOC_ALIGNMENT = 8, MARGIN = 32, NEW_FILL = 0x94, ABORTED = 6 };
+enum { MOST_BLOCKS = 64, MALLOC_ALIGNMENT = 8, MARGIN = 32, ABORTED = 6 };
 enum { BEYOND_ANY_BOARD = 1 << 28 };
 
 typedef struct {
@@ -19,6 +19,7 @@ typedef struct {
   size_t before; /* Its margins. */
   size_t after;
   bool is_watched;
+  bool is_freed; /* It is kept until the watch ends or its room is needed. */
 } Block;
 
 static Region memory;
@@ -26,6 +27,7 @@ static Block blocks[MOST_BLOCKS]; /* In the order of their addresses. */
 static size_t count;
 static bool is_watching;
 static bool has_guards;
+static struct wire_run watched_run;
 static enum wire_placement placement;
 static size_t slack_before;
 static size_t slack_after;
@@ -37,26 +39,42 @@ void heap_begin_watch(enum wire_placement where, const struct wire_run* run) {
   is_watching = true;
   has_guards = (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0;
   placement = where;
+  watched_run = *run;
   slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK];
   slack_after = (size_t)run->slack.after[WIRE_HEAP_BLOCK];
 }
 
+static void remove_freed_blocks(void) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (!blocks[i].is_freed) blocks[kept++] = blocks[i];
+  }
+  count = kept;
+}
+
 void heap_end_watch(void) {
   is_watching = false;
+  remove_freed_blocks();
   for (size_t i = 0; i < count; ++i) blocks[i].is_watched = false;
+}
+
+int64_t heap_live_bytes(void) {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < count; ++i) bytes += blocks[i].size;
+  return bytes;
 }
 
 bool heap_is_worn(void) { return count > MOST_BLOCKS / 2; }
 
 const Region* heap_region(size_t index) {
   for (size_t i = 0; i < count && has_guards; ++i) {
-    if (blocks[i].is_watched && index-- == 0) return &blocks[i].region;
+    if (blocks[i].is_watched && !blocks[i].is_freed && index-- == 0) return &blocks[i].region;
   }
   return NULL;
 }
 
 static bool report(const Block* block, const unsigned char* address, struct wire_stop* stop) {
-  stop->reason = WIRE_STRAY_ACCESS;
+  stop->reason = block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS;
   stop->code = (int32_t)(address - block->data);
   stop->buffer = WIRE_HEAP_BLOCK;
   stop->buffer_size = (int32_t)block->size;
@@ -66,13 +84,18 @@ static bool report(const Block* block, const unsigned char* address, struct wire
 
 static bool find_damage(const Block* block, struct wire_stop* stop) {
   if (!block->is_watched) return false;
+  if (block->is_freed) {
+    const unsigned char* changed =
+        find_unfilled(block->data, block->size, fill_of_freed_block(placement));
+    return changed != NULL && report(block, changed, stop);
+  }
   const unsigned char fill = fills[placement];
   const unsigned char* stray = find_unfilled(block->data + block->size, block->after, fill);
   if (stray == NULL) stray = find_unfilled(block->data - block->before, block->before, fill);
   return stray != NULL && report(block, stray, stop);
 }
 
-bool heap_find_overrun(struct wire_stop* stop) {
+bool heap_find_damage(struct wire_stop* stop) {
   for (size_t i = 0; i < count; ++i) {
     if (find_damage(&blocks[i], stop)) return true;
   }
@@ -111,6 +134,11 @@ void* _memalign_r(struct _reent* unused, size_t alignment, size_t size) {
   const size_t lead = round_up(slack_before, 2 * alignment);
   const size_t capacity = round_up(lead + alignment + size + slack_after + 2 * MARGIN, step);
   Block* block = insert(capacity, step);
+  if (block == NULL) {
+    if (heap_find_damage(&whereabouts)) abandon(whereabouts.reason, whereabouts.code, NULL, 0);
+    remove_freed_blocks();
+    block = insert(capacity, step);
+  }
   /* It is the guards that use the memory up, so the kernel must not see this. */
   if (block == NULL) abandon(WIRE_REFUSED, 0, "the target's heap is too small for it", 0);
   size_t offset = placement == WIRE_AT_START ? lead : lead + alignment;
@@ -122,12 +150,14 @@ void* _memalign_r(struct _reent* unused, size_t alignment, size_t size) {
   block->is_watched = is_watching;
   memset(block->data - block->before, fills[placement], block->before + size + block->after);
   if (is_watching) guards_close();
-  return memset(block->data, NEW_FILL, size);
+  if ((watched_run.options & WIRE_ZEROES_NEW_BLOCKS) != 0) return memset(block->data, 0, size);
+  fill_new_block(block->data, size, placement);
+  return block->data;
 }
 
 static Block* block_at(const void* data) {
   for (size_t i = 0; i < count; ++i) {
-    if (blocks[i].data == data) return &blocks[i];
+    if (blocks[i].data == data && !blocks[i].is_freed) return &blocks[i];
   }
   abandon(WIRE_SIGNALLED, ABORTED, "a free() of what is no block", 0);
 }
@@ -137,8 +167,15 @@ void _free_r(struct _reent* unused, void* data) {
   if (data == NULL) return;
   Block* block = block_at(data);
   if (find_damage(block, &whereabouts)) abandon(WIRE_STRAY_ACCESS, whereabouts.code, NULL, 0);
-  memmove(block, block + 1, (size_t)(blocks + --count - block) * sizeof *block);
-  if (is_watching) guards_close();
+  const bool is_filled = (watched_run.options & WIRE_KEEPS_FREED_BLOCKS) == 0;
+  if (is_filled) memset(data, fill_of_freed_block(placement), block->size);
+  block->is_freed = true;
+  block->is_watched = is_filled && (watched_run.unguarded & WIRE_MAY_WRITE_FREED) == 0;
+  if (is_watching) {
+    guards_close();
+  } else {
+    remove_freed_blocks();
+  }
 }
 
 void* _malloc_r(struct _reent* unused, size_t size) { return _memalign_r(unused, 1, size); }

@@ -23,7 +23,7 @@ void memory_start(Region memory) {
   /* Each takes two guards, and one more by rounding. The first may have to be aligned. */
   while (2 * wide_guard * (3 * WIDELY_GUARDED + 1) <= spare) wide_guard *= 2;
   buffers_end = (uintptr_t)start + 3 * share + spare;
-  heap_start((Region){(unsigned char*)buffers_end, 3 * share, 0});
+  heap_start((Region){.start = (unsigned char*)buffers_end, .capacity = 3 * share});
 }
 
 struct wire_room system_room(void) {
@@ -32,10 +32,12 @@ struct wire_room system_room(void) {
 
 void system_grow_message(Region* region, size_t size) {
   if (size > share) worker_fail("a message is larger than the memory for it");
-  *region = (Region){start + messages++ * share, share, 0};
+  *region = (Region){.start = start + messages++ * share, .capacity = share};
 }
 
-void system_reserve_buffer(Region* region, size_t index, size_t size, size_t alignment) {
+/* The MPU's few regions all serve as guards, so no buffer is read-only. */
+Region system_reserve_buffer(size_t index, size_t size, size_t alignment, bool is_read_only) {
+  (void)is_read_only;
   if (index == 0) {
     guards_open();
     next_buffer = (uintptr_t)start + 2 * share;
@@ -43,7 +45,7 @@ void system_reserve_buffer(Region* region, size_t index, size_t size, size_t ali
   const size_t guard = index < WIDELY_GUARDED ? wide_guard : QC_GUARD_BYTES;
   const size_t step = alignment > guard ? alignment : guard;
   const uintptr_t address = round_up(next_buffer + guard, step);
-  *region = (Region){(unsigned char*)address, round_up(size, step), guard};
-  next_buffer = address + region->capacity + guard;
+  next_buffer = address + round_up(size, step) + guard;
   if (next_buffer > buffers_end) worker_fail("no memory for a guarded buffer");
+  return (Region){(unsigned char*)address, round_up(size, step), guard, (unsigned char*)address};
 }

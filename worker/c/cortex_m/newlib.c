@@ -16,7 +16,12 @@ static size_t printed_size;
 
 void printed_clear(void) { printed_size = 0; }
 
-void printed_put(Message* message) { message_put_bytes(message, printed, printed_size); }
+void printed_begin_placement(void) { printed_clear(); }
+
+void printed_put(Message* message) {
+  message_put_bytes(message, printed, printed_size);
+  message_put_word(message, (int32_t)printed_size);
+}
 
 /* Keeps the end. */
 int _write(int file, const char* text, int size) {

@@ -75,6 +75,7 @@ void abandon(enum wire_reason reason, int32_t code, const char* text, uintptr_t 
   whereabouts.reason = reason;
   whereabouts.code = code;
   whereabouts.is_caught = 1;
+  whereabouts.has_died = 1;
   last_words = text;
   stack_note_function(&place, code_address);
   exceptions_run_on(&stack, answer_as_stopped);
@@ -89,20 +90,32 @@ static Region take(Region* memory, size_t size) {
   return taken;
 }
 
+/* ARMv8-M has a register for the stack's limit. ARMv7-M has only the guard, which a large frame can
+ * jump, so that guard takes up to a sixteenth of the spare memory. A region of the MPU is a power of
+ * two, and is aligned to its size. */
+static Region take_stack(Region* memory, size_t spare) {
+  size_t guard = QC_GUARD_BYTES;
+  while (__ARM_ARCH < 8 && 2 * guard <= spare / 16) guard *= 2;
+  take(memory, -(uintptr_t)memory->start % guard + guard);
+  Region taken = take(memory, QC_STACK_BYTES);
+  taken.reach = guard;
+  return taken;
+}
+
 void qc_serve(const qc_board* given) {
   board = *given;
   const size_t skipped = -(uintptr_t)board.memory % QC_GUARD_BYTES;
   const Region all = {(unsigned char*)board.memory + skipped,
                       (board.memory_size - skipped) / QC_GUARD_BYTES * QC_GUARD_BYTES, 0};
   Region rest = all;
-  if (all.capacity < QC_STACK_BYTES + board.statics_size + LEAST_MEMORY) {
+  const size_t needed = QC_STACK_BYTES + board.statics_size + LEAST_MEMORY;
+  if (all.capacity < needed) {
     flaw = "qc_board.memory is too small: docs/cortex-m.md says what it needs";
     memory_start(all);
     serve();
   }
+  stack = take_stack(&rest, all.capacity - needed);
   snapshot = take(&rest, board.statics_size).start;
-  take(&rest, QC_GUARD_BYTES);
-  stack = take(&rest, QC_STACK_BYTES);
   memory_start(rest);
   if (!guards_start(&all, &stack)) flaw = "the processor needs an MPU with 8 regions or more";
   exceptions_start(board.clock_hz);

@@ -3,19 +3,12 @@
 
 enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18, APPLICATION_EXIT = 0x20026 };
 
-#if __ARM_ARCH >= 8
-#define MACHINE "mps3-an547"
-#define CLOCK_HZ 32000000
-#define MEMORY 0x60000000
-#else
-#define MACHINE "mps2-an386"
-#define CLOCK_HZ 25000000
-#define MEMORY 0x21000000
-#endif
+#define CPUID (*(volatile uint32_t*)0xE000ED00)
+enum { CORTEX_M7 = 0xC27 };
 
-/* quantcheck reads this from the file, and starts qemu by itself. */
+/* quantcheck finds this in the file, and starts qemu by itself. */
 __attribute__((section(".machine"), used)) static const char machine[] =
-    "quantcheck runs this on qemu's " MACHINE;
+    "quantcheck runs this on qemu";
 
 extern char statics_start[], statics_end[];
 
@@ -53,6 +46,8 @@ void qc_board_write(const void* bytes, size_t size) {
 int main(void) {
   input = call_with(SYS_OPEN, (uintptr_t)":tt", 0, 3);
   output = call_with(SYS_OPEN, (uintptr_t)":tt", 4, 3);
-  qc_serve(&(qc_board){(void*)MEMORY, 16 << 20, statics_start,
-                       (size_t)(statics_end - statics_start), CLOCK_HZ});
+  /* The boards of the Cortex-M3 and M4 have their large memory elsewhere than the others. */
+  const bool is_m3_or_m4 = __ARM_ARCH < 8 && (CPUID >> 4 & 0xFFF) != CORTEX_M7;
+  qc_serve(&(qc_board){is_m3_or_m4 ? (void*)0x21000000 : (void*)0x60000000, 16 << 20, statics_start,
+                       (size_t)(statics_end - statics_start), __ARM_ARCH < 8 ? 25000000 : 32000000});
 }

@@ -1,4 +1,4 @@
-/* Memory that both mps2-an386 and mps3-an547 have. */
+/* Memory that all of mps2-an385, an386, an500 and mps3-an547 have. */
 MEMORY {
   code (rx) : ORIGIN = 0x00000000, LENGTH = 512K
   data (rw) : ORIGIN = 0x20000000, LENGTH = 512K

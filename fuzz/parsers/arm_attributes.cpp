@@ -1,0 +1,7 @@
+// Any bytes give some attributes, or none.
+#include "worker/arm_attributes.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  quantcheck::parse_arm_attributes({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,18 @@
+/* What a worker that is built with MemorySanitizer has to tell it. Any other worker does nothing. */
+#ifndef QUANTCHECK_SHADOW_H
+#define QUANTCHECK_SHADOW_H
+
+#include <stddef.h>
+
+#ifdef QUANTCHECK_MEMORY_SANITIZER
+#include <sanitizer/msan_interface.h>
+#define shadow_expect_initialized __msan_check_mem_is_initialized
+#define shadow_mark_initialized __msan_unpoison
+#define shadow_mark_arguments __msan_unpoison_param
+#else
+#define shadow_expect_initialized(bytes, size) ((void)0)
+#define shadow_mark_initialized(bytes, size) ((void)0)
+#define shadow_mark_arguments(count) ((void)0)
+#endif
+
+#endif

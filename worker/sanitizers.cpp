@@ -1,0 +1,78 @@
+#include "worker/sanitizers.h"
+
+#include <fmt/format.h>
+
+#include <regex>
+#include <sstream>
+
+#include "worker/spawn.h"
+
+namespace quantcheck {
+namespace {
+
+std::string_view line_around(std::string_view text, size_t at) {
+  const size_t start = text.rfind('\n', at) + 1;
+  return text.substr(start, std::min<size_t>(text.find('\n', at) - start, 1000));
+}
+
+std::optional<SanitizerReport> find_summary(std::string_view printed) {
+  constexpr std::string_view kStart = "SUMMARY: ";
+  const size_t at = printed.rfind(kStart);
+  if (at == std::string_view::npos) return std::nullopt;
+  std::istringstream words(one_line(line_around(printed.substr(at + kStart.size()), 0)));
+  SanitizerReport report;
+  std::getline(words, report.sanitizer, ':');
+  // ThreadSanitizer's kinds have several words, such as "data race". A place has a file's name.
+  for (std::string word; report.place.empty() && words >> word;) {
+    if (!report.fault.empty() && word.find_first_of("(/.:") != std::string::npos) {
+      report.place = word;
+    } else {
+      report.fault += (report.fault.empty() ? "" : " ") + word;
+    }
+  }
+  return report.sanitizer.ends_with("Sanitizer") ? std::optional(report) : std::nullopt;
+}
+
+// A UBSan that the worker's hooks do not reach prints this one line, and lets the kernel go on.
+std::optional<SanitizerReport> find_runtime_error(std::string_view printed) {
+  static const std::regex kPlace(R"(([^ /]+:\d+):\d+: runtime error: )");
+  const size_t at = printed.rfind(": runtime error: ");
+  if (at == std::string_view::npos) return std::nullopt;
+  const std::string line = one_line(line_around(printed, at));
+  std::smatch match;
+  if (!std::regex_search(line, match, kPlace)) return std::nullopt;
+  return SanitizerReport{"UndefinedBehaviorSanitizer", "undefined-behavior", match[1]};
+}
+
+}  // namespace
+
+std::optional<Launch> sanitized_launch(Launch launch) {
+  if (launch.worker.filename() != "quantcheck-worker") return std::nullopt;
+  // The sanitized code may be in a library that the plugin links to, which ldd follows.
+  const std::string needs = output_of({"ldd", "-r", launch.plugin.string()});
+  static const std::regex kRuntime(R"(\s(?:lib|libclang_rt\.)(?:a|hwa|t)san[^\s]* => (/\S+))");
+  std::string variant;
+  if (std::smatch match; std::regex_search(needs, match, kRuntime)) {
+    launch.sanitizer_runtime = match[1];
+    variant = "preloaded";
+  }
+  // Each of the others comes with UBSan.
+  for (const std::string_view sanitizer : {"asan", "tsan", "msan", "ubsan"}) {
+    if (variant.empty() &&
+        needs.find(fmt::format("undefined symbol: __{}_", sanitizer)) != std::string::npos)
+      variant = sanitizer;
+  }
+  if (variant.empty()) return std::nullopt;
+  launch.worker += "-" + variant;
+  if (std::filesystem::exists(launch.worker)) return launch;
+  throw Error(fmt::format(
+      "{}: is built with clang's {}, which needs a quantcheck that was built with clang at hand",
+      launch.plugin.string(), variant));
+}
+
+std::optional<SanitizerReport> find_sanitizer_report(std::string_view printed) {
+  const std::optional<SanitizerReport> summary = find_summary(printed);
+  return summary ? summary : find_runtime_error(printed);
+}
+
+}  // namespace quantcheck
