@@ -36,7 +36,7 @@ inline constexpr int64_t kMostTinyChannels = 32;   // Below this, most kernels r
 
 // Other operators and leaks. Such bugs show on most cases of a path, so a search looks for them in
 // its first cases on each path, and then in a share of the small ones.
-inline constexpr int64_t kThoroughCasesPerPath = 8;
+inline constexpr int64_t kThoroughCasesPerPath = 4;
 inline constexpr double kThoroughShare = 0.08;
 inline constexpr double kMostWorkOfThoroughCase = 2e5;
 inline constexpr double kMostWorkToInterleave = 2e7;  // It takes twice the memory of the case.

@@ -45,6 +45,7 @@ bool lies_in_scope(const CaseFile& file, const std::string& path, const Key& key
 
 bool Key::covers(const Signature& other, const Trial& trial) const {
   if (other != signature) return false;
+  if (needs_baseline(signature)) return trial.path() == path;
   return scope ? trial.any_call_meets(*scope)
                : trial.path() == path && shape_of(trial.test()) == shape;
 }

@@ -8,6 +8,9 @@
 // reproducer belongs to the other. Another kernel has the key if the reproducer fails there in the
 // same way and the scope holds there too. Everything else stays apart: a duplicate costs its reader
 // a minute, but a wrong merge hides a bug.
+//
+// A difference from a baseline is no bug of the kernel's, and one change of rounding gives them
+// everywhere. So its scope is its whole path.
 #pragma once
 
 #include "corpus/signature.h"
@@ -25,6 +28,7 @@ struct Key {
   std::string shape;
   std::string path;
 
+  bool has_scope() const { return scope || needs_baseline(signature); }
   // Whether a failure on the finding's own kernel has this signature and lies in this scope.
   bool covers(const Signature& other, const Trial& trial) const;
 };

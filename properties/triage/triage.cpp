@@ -73,7 +73,7 @@ Fault* Triage::find_explanation(const Result& failed) {
   const Rounding rounding = harness_.contract().rounding;
   std::vector<Fault*> in_scope;
   for (Fault& fault : faults_) {
-    if (!fault.key.scope || fault.key.repeats != Key::Repeats::always ||
+    if (!fault.key.has_scope() || fault.key.repeats != Key::Repeats::always ||
         !fault.key.covers(signature, failed.trial))
       continue;
     if (fault.diagnosis.predicts(failed, rounding)) return &fault;

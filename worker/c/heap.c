@@ -83,11 +83,11 @@ static void describe(const unsigned char* data, size_t size, enum wire_reason re
 }
 
 static const unsigned char* find_changed_byte(const Block* block) {
-  if (block->is_freed)
-    return allows(WIRE_MAY_WRITE_FREED) ? NULL
-                                        : find_unfilled(block->data, block->freed_fill,
-                                                        fill_of_freed_block(watched_placement));
+  /* An overrun that is allowed may land in any block, a freed one too. */
   if (allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK))) return NULL;
+  if (block->is_freed && allows(WIRE_MAY_WRITE_FREED)) return NULL;
+  if (block->is_freed)
+    return find_unfilled(block->data, block->freed_fill, fill_of_freed_block(watched_placement));
   const unsigned char* past = find_unfilled(block->data + block->size, block->after, margin_fill);
   return past != NULL ? past
                       : find_unfilled(block->data - block->before, block->before, margin_fill);
@@ -221,9 +221,8 @@ bool heap_find_owner(const void* address, enum wire_access access, struct wire_s
   const Slot* slot = slots_find_nearest(address);
   if (slot == NULL) return false;
   const Block* record = *link_to(slot->block);
-  const bool is_freed = record != NULL && record->is_freed;
-  describe(slot->block, slot->size, is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS, address,
-           stop);
+  describe(slot->block, slot->size, slot->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS,
+           address, stop);
   stop->access = access;
   if (record != NULL) origins_blame((size_t)(record - blocks));
   return true;
@@ -327,6 +326,7 @@ static void begin_quarantine(Block* record, Slot* slot, const Origin* origin) {
   quarantine.ring[(quarantine.first + quarantine.count++) % MOST_IN_QUARANTINE] = record;
   quarantine.bytes += record->size;
   record->is_freed = true;
+  if (slot != NULL) slot->is_freed = true;
   origins_keep((size_t)(record - blocks), WIRE_FREED_AT, origin);
   watch_forget(record->data);
   if (slot != NULL && traps(WIRE_USED_AFTER_FREE, record->size)) {

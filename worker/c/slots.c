@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "system.h"
-
 /* Each slot takes two of the 65,530 mappings that Linux allows a process. */
 enum { MOST_SLOTS = 8192, ARENA = 1 << 28, LARGEST = 1 << 22, SMALLEST_PAGE = 4096 };
 
@@ -51,7 +49,7 @@ Slot* slots_take(size_t capacity) {
 void slots_give_back(Slot* slot) {
   Slot** spare = &spares[__builtin_ctzl(slot->capacity)];
   if (slot->is_read_only) mprotect(slot->start, slot->capacity, PROT_READ | PROT_WRITE);
-  slot->is_read_only = false;
+  slot->is_freed = slot->is_read_only = false;
   slot->block = NULL;
   slot->next_spare = *spare;
   *spare = slot;
@@ -74,9 +72,9 @@ Slot* slots_find(const void* address) {
 
 static size_t distance(const Slot* slot, const unsigned char* address) {
   if (slot == slots + slot_count || slot->block == NULL) return SIZE_MAX;
-  if (address < slot->block) return (size_t)(slot->block - address);
-  const size_t offset = (size_t)(address - slot->block);
-  return offset - at_most(offset, slot->size);
+  if (slot->is_freed) return (size_t)(address - slot->start) < slot->capacity ? 0 : SIZE_MAX;
+  return address < slot->block ? (size_t)(slot->block - address)
+                               : (size_t)(address - slot->block) - slot->size;
 }
 
 const Slot* slots_find_nearest(const void* address) {

@@ -11,6 +11,7 @@ typedef struct Slot {
   size_t capacity;
   unsigned char* block; /* NULL while it is spare. */
   size_t size;
+  bool is_freed; /* Its block is in quarantine. */
   bool is_read_only;
   struct Slot* next_spare;
 } Slot;
@@ -24,7 +25,8 @@ bool slots_have_run_out(void);
 
 /* These two need no lock. The slot that the address is in, or in the guard after; else NULL. */
 Slot* slots_find(const void* address);
-/* Of the two slots around an address, the one whose block is nearer. NULL if neither has one. */
+/* Of the two slots around an address, the one whose block is nearer. NULL if neither has one. A
+ * freed block counts only if the address is in its own read-only pages. */
 const Slot* slots_find_nearest(const void* address);
 
 #endif
