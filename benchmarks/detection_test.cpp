@@ -42,6 +42,25 @@ TEST_CASE("every planted fault is found, shrunk, and given the right cause or no
   CHECK(10 * named >= 8 * mismatches);
 }
 
+TEST_CASE("the bugs that need the worker's guards are found on ten seeds") {
+  const std::vector<KernelInfo> kernels = Catalog().select(
+      {"planted/uninitialized-memory/*", "planted/use-after-free/*", "planted/shared-state/*",
+       "planted/memory/writes-to-freed-*", "planted/memory/flips-*"});
+  std::vector<KernelInfo> all = Catalog().matching("planted/clobber/*");
+  all.insert(all.end(), kernels.begin(), kernels.end());
+  constexpr size_t kSeeds = 10;
+  std::vector<Detection> detections(kSeeds * all.size());
+  parallel_for(detections.size(), 2, [&](size_t, size_t i) {
+    detections[i] = detect(all[i / kSeeds], {.seed = 1 + i % kSeeds, .stops_at_first = true});
+  });
+  for (size_t i = 0; i < detections.size(); ++i) {
+    const KernelInfo& kernel = all[i / kSeeds];
+    INFO(kernel.name, " on seed ", 1 + i % kSeeds);
+    CHECK(detections[i].cases_until_found);
+    if (detections[i].is_mismatch) CHECK(detections[i].cause == planted_class(kernel));
+  }
+}
+
 TEST_CASE("outputs at a clamp, which a cut bias explains too, do not accuse the requantizer") {
   const KernelInfo kernel = kernel_named("planted/bias/formats-s64-cut-to-int32");
   for (uint64_t seed = 2; seed <= 10; ++seed) {

@@ -26,6 +26,10 @@ add_library(debug_plugin MODULE debug_plugin.c)
 target_compile_definitions(debug_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(debug_plugin PRIVATE -g -O1)
 target_link_libraries(debug_plugin PRIVATE quantcheck_kernel m)
+add_library(guards_plugin MODULE guards_plugin.c)
+target_compile_definitions(guards_plugin PRIVATE _GNU_SOURCE)
+target_compile_options(guards_plugin PRIVATE -g -O1 -fvisibility=hidden)
+target_link_libraries(guards_plugin PRIVATE quantcheck_kernel m Threads::Threads ${CMAKE_DL_LIBS})
 
 quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
                    PUBLIC quantcheck_test_main quantcheck_reports)
@@ -43,6 +47,11 @@ quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quant
                 LABEL cli slow)
 quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
 target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")
+quantcheck_test(guards_test SOURCES author_loop_test.cpp guards_test.cpp sanitizers_test.cpp
+                LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
+target_compile_definitions(guards_test PRIVATE QUANTCHECK_GUARDS_PLUGIN="$<TARGET_FILE:guards_plugin>"
+  QUANTCHECK_CLANG="$<$<BOOL:${QUANTCHECK_HAS_CLANG}>:${QUANTCHECK_CLANG}>")
+add_dependencies(guards_test guards_plugin)
 quantcheck_test(campaign_test SOURCES campaign_test.cpp LINK quantcheck_test_shell LABEL fuzz slow)
 quantcheck_test(known_test SOURCES known_test.cpp LINK quantcheck_test_shell LABEL cli)
 quantcheck_test(corpus_case_test SOURCES corpus_test.cpp LINK quantcheck_test_shell FOUND_LATER)

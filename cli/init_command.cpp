@@ -23,9 +23,12 @@ Files files_for(const std::string& target, const fs::path& prefix) {
       prefix / "share/quantcheck/template" / (target.empty() ? "" : "cortex-m");
   Files files{{"CMakeLists.txt", read_file(templates / "CMakeLists.txt")},
               {"plugin.c", read_file(templates / "plugin.c")}};
-  const Files kernels{{"", "my_fc.c"}, {"cortex-m55", "helium_fc.c"}, {"cortex-m4", "dsp_fc.c"}};
+  const Files kernels{{"", "my_fc.c"},
+                      {"cortex-m55", "helium_fc.c"},
+                      {"cortex-m7", "dsp_fc.c"},
+                      {"cortex-m4", "dsp_fc.c"}};
   if (!kernels.contains(target))
-    throw Error(fmt::format("--target: is cortex-m55 or cortex-m4, not '{}'", target));
+    throw Error(fmt::format("--target: is cortex-m55, cortex-m7 or cortex-m4, not '{}'", target));
   files["my_fc.c"] = read_file(templates / kernels.at(target));
   if (target.empty()) return files;
   const auto fill_in = [](std::string& text, std::string_view blank, const std::string& value) {

@@ -454,7 +454,8 @@ int run(int argc, char** argv) {
       .formats();
   add("init", init_command, "Write a working plugin and its CMake file",
       "  quantcheck init my-kernel-tests\n  quantcheck init --target cortex-m55 my-firmware-tests")
-      .value("--target", "CPU", "cortex-m55 or cortex-m4, under qemu; by default this machine",
+      .value("--target", "CPU",
+             "cortex-m55, cortex-m7 or cortex-m4, under qemu; by default this machine",
              [](Arguments& a, const std::string& text) { a.target = lower_case(text); })
       .paths("DIR", "Where to; the working directory by default", false, false);
 

@@ -41,7 +41,8 @@ class Firmware : public Project {
                  {{"clobbers", "release() leaves the callee-saved d9 changed"},
                   {"asserts", "dies of a failed assertion in asserts at habits_plugin.c:"},
                   {"traps", "dies of an instruction that this processor does not run in traps"},
-                  {"recurses", "dies of a stack overflow"}});
+                  {"recurses", "dies of a stack overflow"},
+                  {"jumps-the-guard", "dies of a stack overflow"}});
   }
 
   const std::string build = "cmake --build app/build --parallel 2";
@@ -110,6 +111,30 @@ TEST_CASE_FIXTURE(Firmware, "a DSP kernel passes under ctest, and the older MPU 
   expect(0, by_serial_port + " --kernel right/uses-its-heap");
   expect(1, by_serial_port + " --kernel wrong/reads-past-input");
   CHECK(contains(out, "byte 1 past the end of the input"));
+}
+
+TEST_CASE_FIXTURE(Firmware, "each ARMv7-M program runs on the board of its own CPU") {
+  start("cortex-m7");
+  // This wrapper comes before the real qemu, and notes the board.
+  write_file(folder / "bin/qemu-system-arm",
+             "#!/bin/sh\necho \"$2\" >board\nPATH=${PATH#*:}\nexec qemu-system-arm \"$@\"\n");
+  const std::string check =
+      "chmod +x bin/* && PATH=\"$PWD/bin:$PATH\" " + installed + " check --cases 30" + plugin;
+  expect(0, check);
+  CHECK(text("board") == "mps2-an500\n");
+  // The compiler's macros are the same for this CPU as for a Cortex-M4.
+  expect(0,
+         "cmake app/build '-DCMAKE_C_FLAGS=-mcpu=cortex-m7+nofp.dp -mfloat-abi=hard "
+         "--specs=nano.specs' && " +
+             build);
+  expect(0, check);
+  CHECK(text("board") == "mps2-an500\n");
+  expect(
+      0,
+      "cmake app/build '-DCMAKE_C_FLAGS=-mcpu=cortex-m4 -mfloat-abi=hard --specs=nano.specs' && " +
+          build);
+  expect(0, check);
+  CHECK(text("board") == "mps2-an386\n");
 }
 
 TEST_CASE_FIXTURE(Project, "a project for a Cortex-M says which package is missing") {

@@ -34,6 +34,31 @@ TEST_CASE_FIXTURE(
   check_habits(*this, installed + " replay" + target,
                {{"clobbers", "release() leaves the callee-saved d9 changed"},
                 {"reads-null-bias", "follows a null pointer"}});
+  // A block's margin shows this store only after the call, and AArch64 has no single steps.
+  expect(1, installed + " replay one.json --kernel wrong/writes-before-block" + target);
+  CHECK_MESSAGE(contains(out, "#0 writes_before_block at "), out);
+
+  expect(0, compile + "-Wno-missing-field-initializers -shared -fPIC " +
+                shell_quote(QUANTCHECK_SOURCE_DIR "/package/aarch64_plugin.c") + " -o neon.so");
+  write_file(folder / "copy.json", R"({"format": 1, "op": "concat", "axis": 0,
+    "inputs": [{"dtype": "u8", "shape": [1], "scale": 1, "data": 7}], "output": {"dtype": "u8", "scale": 1}})");
+  std::map<std::string, std::string> failures{{"x29", "leaves the callee-saved x29 changed"},
+                                              {"za", "leaves SME's ZA storage on"},
+                                              {"streaming", "leaves SME's streaming mode on"}};
+  expect(1, installed + " replay copy.json --json report.json" + target);
+  for (const KernelReport& kernel : report().kernels) {
+    INFO(kernel.name);
+    REQUIRE(kernel.findings.size() == (kernel.name == "right" ? 0 : 1));
+    if (kernel.findings.empty()) continue;
+    const Finding& found = kernel.findings.front();
+    if (failures.contains(kernel.name)) {
+      CHECK(found.failure == "run() " + failures[kernel.name]);
+      continue;
+    }
+    CHECK(found.failure.starts_with("run() " + kernel.name.substr(0, kernel.name.find('_')) +
+                                    "s byte "));
+    CHECK(found.stack.at(0).starts_with(kernel.name + "+0x10 at neon.so+"));
+  }
 }
 
 TEST_CASE_FIXTURE(Project, "the worker builds for RISC-V, and judges a kernel there") {

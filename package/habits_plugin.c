@@ -65,6 +65,27 @@ static void writes_before_block(const qc_problem* p) {
   block[-1] = 0;
 }
 
+static void writes_after_free(const qc_problem* p) {
+  (void)p;
+  block = malloc(64);
+  free((void*)block);
+  block[9] = 0; /* NOLINT(clang-analyzer-unix.Malloc) */
+}
+
+static void adds_uninitialized(const qc_problem* p) {
+  block = malloc(sizeof(float));
+  if (!(*(volatile float*)block * 0 == 0))
+    ++*(int32_t*)p->output->data; /* NOLINT(clang-analyzer-*) */
+  free((void*)block);
+}
+
+/* Its frame is larger than the stack, and it touches only the far end. */
+static void jumps_the_guard(const qc_problem* p) {
+  volatile char scratch[36000];
+  scratch[0] = *(const char*)p->inputs[0]->data;
+  (void)scratch[0];
+}
+
 static void uses_its_heap(const qc_problem* p) {
   (void)p;
   block = realloc(calloc(3, 7), 100);
@@ -106,6 +127,9 @@ static const struct {
               {"wrong/reads-null-bias", reads_null_bias},
               {"wrong/reads-past-block", reads_past_block},
               {"wrong/writes-before-block", writes_before_block},
+              {"wrong/writes-after-free", writes_after_free},
+              {"wrong/adds-uninitialized", adds_uninitialized},
+              {"wrong/jumps-the-guard", jumps_the_guard},
               {"wrong/flushes-to-zero", flushes_to_zero},
               {"wrong/rounds-upward", rounds_upward},
               {"wrong/clobbers", has_none},

@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Microkernel, "the example passes, with and without gaps betwee
   CHECK(kernel.covered.at("row-gaps") > 100);
   CHECK(kernel.covered.at("row-gaps") < 900);
   CHECK(kernel.exercised(Property::keeps_registers) == kernel.cases);
-  CHECK(contains(out, "only within its domain: op == fully_connected and"));
+  CHECK(report().kernels.at(0).domain.starts_with("op == fully_connected and"));
 }
 
 TEST_CASE_FIXTURE(Microkernel, "the depth used as the input's row stride is found") {

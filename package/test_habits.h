@@ -21,6 +21,8 @@ inline void check_habits(Project& project, const std::string& program,
                    {"reads-null-bias", "follows a null pointer in read_at at habits_plugin.c:"},
                    {"reads-past-block", "byte 1 past the end of its own heap block (64 bytes)"},
                    {"writes-before-block", "writes byte 1 before the start of its own heap block"},
+                   {"writes-after-free", "writes byte 9 of a heap block that it has freed"},
+                   {"adds-uninitialized", "1 of 1 outputs are wrong"},
                    {"flushes-to-zero", "run() leaves flush-to-zero in "},
                    {"rounds-upward", "run() leaves the rounding mode in "},
                    {"hangs", "run() does not return within 500 ms"}});

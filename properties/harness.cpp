@@ -248,7 +248,9 @@ Result Harness::run(Trial trial, const How& how) {
 
 Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
   if (setup.is_fresh) worker(how.lane).refresh();
-  double cost = setup.is_fresh ? tuning::kSecondsPerProcess : 0;
+  const double start =
+      worker(how.lane).starts_slowly() ? tuning::kSecondsPerSlowStart : tuning::kSecondsPerProcess;
+  double cost = setup.is_fresh ? start : 0;
   std::optional<Result> earlier_failure;
   How once = how;
   once.depth = Depth::once;

@@ -64,6 +64,10 @@ bool applies(Property property) {
              covered("nchw") + covered("fc") + covered("concat") < outcome().cases;
     case right_when_threads_overlap:
       return false;  // Not every kernel starts threads.
+    case same_as_baseline:
+      return false;
+    case right_beside_other_operators:
+      return kernel().has_prepare && !kernel().contract.has_one_operator_at_a_time;
     case keeps_registers:
     case close_to_oracle:
     case same_at_any_thread_count:

@@ -37,8 +37,8 @@ struct Stop : wire_stop {
   std::string printed;
   Stacks stacks;
   Duration timeout{};
-  uint32_t unguarded = 0;   // In that run.
-  bool has_runner = false;  // The kernel may then have run under an emulator.
+  uint32_t unguarded = 0;        // In that run.
+  bool has_runner = false;       // The kernel may then have run under an emulator.
   bool restarts_slowly = false;  // It has cost the process, and a new one takes seconds.
 };
 
@@ -90,6 +90,9 @@ class Worker {
   Duration timeout_for(const Case& test, Wait wait = Wait::full) const;
   Duration longest_call() const { return longest_call_; }
   int64_t select_hangs() const { return select_hangs_; }
+  // A new process takes far longer than usual, as when the kernel compiles itself in its first
+  // call.
+  bool starts_slowly() const;
   bool has_hung() const { return has_hung_; }
   // Whether something else, such as the system's out-of-memory killer, has killed its process.
   bool was_killed() const { return was_killed_; }
@@ -139,7 +142,6 @@ class Worker {
   Execution run_once(std::span<const Case* const> tests, const RunOptions& options);
   void read_usage(MessageReader& reply, Execution& execution);
   void time_start(const Case& test, const Execution& execution);
-  bool starts_slowly() const;
   Execution read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();

@@ -89,7 +89,7 @@ bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
   const std::string other = condition_on_path(*b.finding, b.finding->path);
   const bool is_in_one_place =
       condition.empty() || other.empty() ? a.test == b.test : condition == other;
-  const bool has_one_error = key_of_a.signature.kind != Kind::mismatch || a.note == b.note;
+  const bool has_one_error = !is_told_by_detail(key_of_a.signature.kind) || a.note == b.note;
   const bool is_comparable =
       is_one_kernel || tells_bugs_apart(key_of_a.cause) || (is_in_one_place && has_one_error);
   return is_comparable && have_one_signature && key_of_a.repeats == key_of_b.repeats &&

@@ -39,6 +39,9 @@ Key key_of(const CaseFile& file);
 // The file's `condition` as it reads on a kernel that has another name for the path.
 std::string condition_on_path(const FindingRecord& record, const std::string& path);
 
+// The site of such a failure does not say how the outputs are wrong, or which register is changed.
+inline bool is_told_by_detail(Kind kind) { return kind == Kind::mismatch || kind == Kind::clobber; }
+
 // False for no cause, and for one such as uninitialized memory, which any two bugs may have.
 bool tells_bugs_apart(const std::string& cause);
 

@@ -359,7 +359,7 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   const bool rests_on_scope = !is_named && !tells_bugs_apart(record.cause);
   const Failure& failure = *failed.verdict.failure;
   if (rests_on_scope &&
-      ((failure.kind == Kind::mismatch && !file.note.starts_with(failure.detail)) ||
+      ((is_told_by_detail(failure.kind) && !file.note.starts_with(failure.detail)) ||
        is_refuted_here(experiments, file, failed)))
     return false;
   // One of them fails for every case of some kind, and the other only for rare data.

@@ -37,6 +37,7 @@ static volatile uint32_t last_tick; /* Of the step that is under way; 0 if there
 static uint32_t cycles_per_tick;
 static uint32_t exception_return;
 static uint32_t main_stack;
+static uintptr_t stack_start;
 static void (*resumed)(void);
 
 void exceptions_start(uint32_t clock_hz) {
@@ -76,6 +77,7 @@ static void resume(void) {
 
 void exceptions_run_on(const Region* stack, void (*function)(void)) {
   uint32_t* frame = (uint32_t*)(stack->start + stack->capacity) - FRAME_WORDS;
+  stack_start = (uintptr_t)stack->start;
   resumed = function;
   if (exception_number() == 0)
     __asm__ volatile("msr psp, %0\n msr control, %1\n isb\n bx %2"
@@ -92,9 +94,11 @@ void exceptions_run_on(const Region* stack, void (*function)(void)) {
 }
 
 static _Noreturn void abandon_after_fault(const uint32_t* frame) {
-  const uint32_t status = CFSR;
+  uint32_t status = CFSR;
   const void* address = (const void*)MMFAR;
   CFSR = status;
+  /* A frame that has jumped the guard may fault in any way. */
+  if ((uintptr_t)frame < stack_start) status |= STACK_FAULTS;
   HFSR = HFSR;
   const bool has_frame = (status & STACK_FAULTS) == 0;
   const uintptr_t place = has_frame ? frame[FRAME_PC] : 0;

@@ -1,5 +1,6 @@
 /* A board whose bytes go through qemu's standard input and output, by semihosting. */
 #include <quantcheck/board.h>
+#include <stdbool.h>
 
 enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18, APPLICATION_EXIT = 0x20026 };
 
@@ -49,5 +50,6 @@ int main(void) {
   /* The boards of the Cortex-M3 and M4 have their large memory elsewhere than the others. */
   const bool is_m3_or_m4 = __ARM_ARCH < 8 && (CPUID >> 4 & 0xFFF) != CORTEX_M7;
   qc_serve(&(qc_board){is_m3_or_m4 ? (void*)0x21000000 : (void*)0x60000000, 16 << 20, statics_start,
-                       (size_t)(statics_end - statics_start), __ARM_ARCH < 8 ? 25000000 : 32000000});
+                       (size_t)(statics_end - statics_start),
+                       __ARM_ARCH < 8 ? 25000000 : 32000000});
 }
