@@ -133,5 +133,15 @@ TEST_CASE_FIXTURE(Guards, "bench times given shapes in each format, with a sprea
     expect(2, bench + "scalar --shape " + shape);
 }
 
+TEST_CASE_FIXTURE(Guards, "bench gives no speed-up of a wrong kernel, or over one") {
+  expect(1, on("wrong/sums-half", "bench --shape 1x256x256 --time 1ms --against right/plain"));
+  CHECK_FALSE(contains(out, "speed-up "));
+  expect(2, on("right/plain", "bench --shape 1x256x256 --time 1ms --against wrong/sums-half"));
+  CHECK(contains(err, "no case was compared"));
+  expect(2, on("right/plain", "check --against " + shell_quote(plugin + ":right/absent")));
+  CHECK(contains(err, "has no kernel named 'right/absent'"));
+  expect(0, on("right/plain", "bench --shape 1x200000x2 --time 1ms"));
+}
+
 }  // namespace
 }  // namespace quantcheck::testing

@@ -4,6 +4,18 @@
 #include "reports/bench.h"
 
 namespace quantcheck {
+namespace {
+
+bool has_speed_up(const std::vector<BenchRow>& rows) {
+  for (const BenchRow& row : rows) {
+    for (const Timing& timing : row.timings) {
+      if (timing.baseline && timing.baseline->times) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 int bench_command(const Arguments& arguments) {
   const bool has_suite = arguments.suite || !arguments.model.empty() || !arguments.shapes.empty();
@@ -36,6 +48,8 @@ int bench_command(const Arguments& arguments) {
       print(outcome_text(kernel, style_of(arguments)));
   }
   if (rows.empty()) print("Nothing was timed: no kernel takes any of the cases.\n");
+  if (!arguments.against.empty() && report.count_faults() == 0 && !has_speed_up(rows))
+    report.errors.push_back("--against: no case was compared with " + arguments.against);
   if (!arguments.json.empty()) write_file(arguments.json, bench_json(rows));
   return conclude(report);
 }

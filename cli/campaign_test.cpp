@@ -246,7 +246,7 @@ TEST_CASE_FIXTURE(Stress, "a finding of any property fails the test of the prope
                         "QUANTCHECK_CORPUS=corpus {}",
                         shell_quote(QUANTCHECK_STRESS_PLUGIN),
                         shell_quote(QUANTCHECK_BUILD_DIR "/properties/properties_test")));
-  CHECK(contains(out, "ERROR:   FC: leaves"));
+  CHECK(contains(out, "ERROR:   leaves"));
 }
 
 }  // namespace

@@ -76,8 +76,8 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
   const std::string check = kProgram + " check --kernel debug/overruns --cases 300" + kDebugged;
   expect(1, check + " --json report.json");
   const Finding finding = only_finding();
-  CHECK(finding.title.starts_with("FC, "));
-  CHECK(finding.title.ends_with("output_channels % 4 == 3: writes past the end of the output"));
+  CHECK(finding.title.starts_with("writes past the end of the output: FC with "));
+  CHECK(finding.title.ends_with("output_channels % 4 == 3"));
   CHECK(contains(out, "NEW   " + finding.title));
   const std::string file = " " + finding.file + kDebugged;
 
@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
   expect(0, kProgram + " known");
   CHECK(contains(out, "The tail is stored whole."));
   expect(0, check + " --junit report.xml --html report.html");
-  CHECK(contains(out, "KNOWN FC: The tail is stored whole."));
+  CHECK(contains(out, "KNOWN The tail is stored whole: FC"));
   for (const std::string& part : Lines{"name=\"known: " + finding.file, R"(name="seed" value="1")",
                                        R"(name="cases" value="300")"})
     CHECK_MESSAGE(contains(text("report.xml"), part), part);
@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
 
   const std::string mended = "DEBUG_PLUGIN_IS_MENDED=1 ";
   expect(0, mended + check);
-  CHECK(contains(out, "FIXED FC: The tail is stored whole."));
+  CHECK(contains(out, "FIXED The tail is stored whole: FC"));
   expect(0, mended + kProgram + " known --prune" + kDebugged);
   CHECK_FALSE(contains(text(finding.file), "known"));
   expect(0, mended + finding.replay);

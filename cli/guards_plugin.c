@@ -57,6 +57,22 @@ static void add_uninitialized(const qc_problem* p, float factor) {
 static void uninit_bias(const qc_problem* p) { add_uninitialized(p, 1); }
 static void uninit_pad(const qc_problem* p) { add_uninitialized(p, 0); }
 
+/* These two are right while the flag holds anything but zero. */
+static void unset_flag(const qc_problem* p) {
+  kept = malloc(sizeof(int));
+  multiply_rows(p, 0, rows_of(p), *(int*)kept != 0 ? depth_of(p) : 0);
+  free(kept);
+}
+
+static void freed_flag(const qc_problem* p) {
+  kept = malloc(sizeof(int));
+  *(volatile int*)kept = 1;
+  free(kept);
+  multiply_rows(p, 0, rows_of(p), *(int*)kept != 0 ? depth_of(p) : 0);
+}
+
+static void sums_half(const qc_problem* p) { multiply_rows(p, 0, rows_of(p), depth_of(p) / 2); }
+
 static void write_after_free(const qc_problem* p) {
   kept = malloc(24);                /* allocates */
   free(kept);                       /* frees */
@@ -265,6 +281,9 @@ static const struct {
     {plain, {.name = "right/tiny-by-domain", .domain = PLAIN "input_type == u8 and depth < 8"}},
     {uninit_bias, {.name = "wrong/uninit-bias"}},
     {uninit_pad, {.name = "wrong/uninit-pad"}},
+    {unset_flag, {.name = "wrong/unset-flag"}},
+    {freed_flag, {.name = "wrong/freed-flag"}},
+    {sums_half, {.name = "wrong/sums-half"}},
     {write_after_free, {.name = "wrong/write-after-free"}},
     {read_after_free, {.name = "wrong/read-after-free"}},
     {overrun, {.name = "wrong/overrun"}},

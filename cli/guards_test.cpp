@@ -11,6 +11,15 @@ TEST_CASE_FIXTURE(Guards, "a result that depends on a new or a freed block is wr
   CHECK(find("wrong/read-after-free").cause == "use-after-free");
 }
 
+TEST_CASE_FIXTURE(Guards, "a flag in a new or a freed block is also read as false") {
+  for (const auto& [name, cause] : {std::pair{"wrong/unset-flag", "uninitialized-memory"},
+                                    {"wrong/freed-flag", "use-after-free"}}) {
+    const Finding finding = find(name, "");
+    CHECK(finding.cause == cause);
+    CHECK(finding.site == kZeroedHeapSite);
+  }
+}
+
 TEST_CASE_FIXTURE(Guards, "damage to a block names the store, the malloc and the free") {
   const Finding freed = find("wrong/write-after-free");
   CHECK(freed.failure == "run() writes byte 5 of a heap block that it has freed (24 bytes)");

@@ -221,7 +221,7 @@ TEST_CASE_FIXTURE(Excuses, "each zero point under `passes if` passes when only i
 TEST_CASE_FIXTURE(Excuses, "a NaN is called a NaN") {
   find("wrong/nan");
   CHECK(kernel().findings.front().failure == "1 of 3 outputs are NaN");
-  CHECK(kernel().findings.front().title.ends_with("outputs are NaN"));
+  CHECK(kernel().findings.front().title.starts_with("outputs are NaN: "));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Stored results, the formats made from them, and bench.
 #include <algorithm>
+#include <regex>
 
 #include "cli/test_shell.h"
 #include "corpus/store.h"
@@ -18,9 +19,11 @@ TEST_CASE_FIXTURE(Shell,
                 kPlugin + formats("a"));
   const std::string shown = out;
   expect(1, kProgram + " report a.json" + formats("b"));
-  // A stored report opens with its index, and a run ends with it.
+  // A stored report opens with its index, and a run ends with it. A run prints each finding
+  // when it has FOUND it, before the repeats are counted.
   const auto sorted_lines = [](const std::string& printed) {
-    Lines lines = split_lines(printed);
+    Lines lines = split_lines(std::regex_replace(printed, std::regex("; \\d+ more like it"), ""));
+    std::erase_if(lines, [](const std::string& line) { return line.starts_with("FOUND "); });
     std::ranges::sort(lines);
     return lines;
   };

@@ -53,6 +53,14 @@ TEST_CASE_FIXTURE(Sanitized,
   CHECK(find("wrong/undefined").reproducible);
 }
 
+TEST_CASE_FIXTURE(Sanitized, "a C++ kernel may throw and catch under GCC's ASan") {
+  write_file(folder / "throws.cpp",
+             "static const int caught = [] { try { throw 1; } catch (int i) { return i; } }();\n");
+  if (std::ranges::count(compilers_with("address"), "gcc -fsanitize=address") == 0) return;
+  build("gcc -fsanitize=address throws.cpp -lstdc++");
+  expect(0, on("right/plain", "replay fc.json"));
+}
+
 TEST_CASE_FIXTURE(Sanitized, "ThreadSanitizer's report names both accesses of a race") {
   for (const std::string& compiler : compilers_with("thread")) {
     INFO(compiler);

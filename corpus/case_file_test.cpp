@@ -194,10 +194,11 @@ TEST_CASE("a title leaves out what its kind of layer says, and puts the telling 
   const auto title = [](const char* condition) {
     return title_of(Case{}, {.kind = "timeout", .condition = condition}, "run() hangs");
   };
-  CHECK(title("op == fully_connected") == "FC: hangs");
+  CHECK(title("op == fully_connected") == "hangs: FC");
   CHECK(title("op == fully_connected and output_type != s32 and depth >= 9 and rows == 1 and "
-              "threads >= 2") == "FC, depth >= 9 and rows == 1 and threads >= 2 and more: hangs");
-  CHECK(title("path != gemm and depth == 8") == "FC, depth == 8 and path != gemm: hangs");
+              "threads >= 2") ==
+        "hangs: FC with depth >= 9 and rows == 1 and threads >= 2 and output_type != s32");
+  CHECK(title("path != gemm and depth == 8") == "hangs: FC with depth == 8 and path != gemm");
 }
 
 }  // namespace

@@ -63,8 +63,8 @@ bool KnownFinding::excuses(const Signature& failure) const {
   // A crash moves with each build, so only the way in which the process dies has to match.
   if (failure.kind == Kind::crash && !signature.site.empty())
     return way_to_die(failure.site) == way_to_die(signature.site);
-  // With either of these, the kernel's outputs are right when it runs by itself.
-  if (needs_baseline(signature) || signature.site == kOtherOperatorsSite)
+  // With any of these, the kernel's outputs are right in its ordinary runs.
+  if (needs_baseline(signature) || needs_thorough_check(signature.site))
     return failure.site == signature.site;
   // One wrong sum can show in any of a case's runs.
   if (!is_overrun) return true;

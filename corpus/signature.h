@@ -16,6 +16,7 @@ struct Signature {
 // Sites of failures that an overrun's buffer or a crash's place does not name.
 inline constexpr std::string_view kFreedBlockSite = "freed block";
 inline constexpr std::string_view kOtherOperatorsSite = "other operators";
+inline constexpr std::string_view kZeroedHeapSite = "zeroed heap";
 inline constexpr std::string_view kBaselineSite = "baseline";
 inline constexpr std::string_view kWrongBaselineSite = "wrong baseline";
 
@@ -23,6 +24,11 @@ inline constexpr std::string_view kWrongBaselineSite = "wrong baseline";
 inline bool needs_baseline(const Signature& signature) {
   return signature.kind == Kind::mismatch &&
          (signature.site == kBaselineSite || signature.site == kWrongBaselineSite);
+}
+
+// A search gives such a check to only some of its cases.
+inline bool needs_thorough_check(std::string_view site) {
+  return site == kOtherOperatorsSite || site == kZeroedHeapSite;
 }
 
 Signature signature_of(Kind kind, const std::string& site, Access access);

@@ -34,15 +34,16 @@ double bias_headroom(const Case& test, const std::vector<Reference>& references)
   return std::floor(headroom);
 }
 
-void draw_bias(Random& random, const std::vector<Reference>& references, const Case& test,
-               Bias& bias) {
-  enum class Style : uint8_t { zero, small, proportional, cancelling, large, one_large };
-  const Style style = random.weighted<Style>({{4, Style::zero},
-                                              {16, Style::small},
-                                              {46, Style::proportional},
-                                              {20, Style::cancelling},
-                                              {9, Style::large},
-                                              {5, Style::one_large}});
+enum class BiasStyle : uint8_t { zero, small, proportional, cancelling, large, one_large };
+
+BiasStyle draw_bias_style(Random& random) {
+  using enum BiasStyle;
+  return random.weighted<BiasStyle>(
+      {{4, zero}, {16, small}, {46, proportional}, {20, cancelling}, {9, large}, {5, one_large}});
+}
+
+void draw_bias(Random& random, BiasStyle style, const std::vector<Reference>& references,
+               const Case& test, Bias& bias) {
   const Reference& reference = references.back();
   const size_t channels = reference.scalings.size();
   const size_t row = reference.size() == 0 ? 0 : random.below(reference.size() / channels);
@@ -55,14 +56,14 @@ void draw_bias(Random& random, const std::vector<Reference>& references, const C
   bias.data.resize(channels);
   for (size_t c = 0; c < channels; ++c) {
     double units = random.uniform(-1, 1);
-    if (style == Style::large || (style == Style::one_large && c == outlier)) {
+    if (style == BiasStyle::large || (style == BiasStyle::one_large && c == outlier)) {
       units = std::copysign(large * random.uniform(0.5, 1.05), units);
-    } else if (style == Style::cancelling && reference.size() > 0) {
+    } else if (style == BiasStyle::cancelling && reference.size() > 0) {
       units = 20 * units - reference.sums[row * channels + c];
-    } else if (style == Style::zero) {
+    } else if (style == BiasStyle::zero) {
       units = 0;
     } else {
-      units *= style == Style::small ? 8 : spread;
+      units *= style == BiasStyle::small ? 8 : spread;
     }
     units = std::clamp(whole_units ? std::round(units) : units, -headroom, headroom);
     // Adding zero turns -0.0 into 0.0.
@@ -188,7 +189,7 @@ bool try_bias_and_output(Random& random, Case& test, std::vector<Reference>& ref
   if (test.input().dtype == DType::s16 && !test.has_64_bit_sums())
     fit_sums_to_int32(test, references);
   if (test.bias) {
-    draw_bias(random, references, test, *test.bias);
+    draw_bias(random, draw_bias_style(random), references, test, *test.bias);
     references.back().scalings = scalings_of(test, test.input());
   }
   if (!quantized) return true;
@@ -250,6 +251,21 @@ void draw_bias_and_output(Random& random, Case& test) {
 
 void fill(Random& random, const Contract& contract, Case& test) {
   fill_keeping_sums(random, contract, test);
+}
+
+void fill_densely(Random& random, const Contract& contract, Case& test) {
+  if (test.has_float_sums()) {
+    draw_dense_float_values(random, test);
+    conform_weights(test, contract);
+    return;
+  }
+  if (test.bias) test.bias->data.assign(test.output_channels(), 0);
+  draw_values(random, Theme::full, test);
+  conform_weights(test, contract);
+  std::vector<Reference> references = references_of(test);
+  if (!test.has_64_bit_sums()) fit_sums_to_int32(test, references);
+  if (test.bias) draw_bias(random, BiasStyle::proportional, references, test, *test.bias);
+  refit_output_plainly(test);
 }
 
 std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test) {

@@ -15,6 +15,11 @@ void fill(Random& random, const Contract& contract, Case& test);
 // fill(), and then references_of() without working out the sums again.
 std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test);
 
+// For a layer that gets only one set of data. The values are dense and span their range, as a
+// network's do, and the output's scale shows the sums. Much of fill()'s data aims at one corner,
+// and may hide even a kernel that ignores its input.
+void fill_densely(Random& random, const Contract& contract, Case& test);
+
 // The part of fill() that follows the values of integer sums.
 void draw_bias_and_output(Random& random, Case& test);
 

@@ -5,6 +5,7 @@
 
 #include "generators/edits.h"
 #include "generators/values.h"
+#include "oracle/parameters.h"
 #include "oracle/quantizer.h"
 
 namespace quantcheck {
@@ -76,15 +77,16 @@ double largest_weight(const Tensor& weights) {
 
 class FloatValues {
  public:
-  FloatValues(Random& random, Case& test)
+  FloatValues(Random& random, Case& test, bool is_dense)
       : random_(random),
         test_(test),
+        is_dense_(is_dense),
         type_(test.input().dtype),
         depth_(element_count(test.weights.shape) / test.output_channels()) {}
 
   void draw() {
     using enum Texture;
-    if (is_float(type_)) {
+    if (is_float(type_) && !is_dense_) {
       // In a deep sum, what is lost off the grid hides all else.
       const int on_grid = (test_.quantizer == Quantizer::none ? 30 : 80) * (depth_ > 1024 ? 3 : 1);
       texture_ = random_.weighted<Texture>({{on_grid, grid},
@@ -98,6 +100,9 @@ class FloatValues {
     }
     draw_codes();
     weight_ = largest_weight(test_.weights);
+    // Dense sums at the outline's scale would often be too large for an f16.
+    if (is_dense_ && !is_float(type_) && test_.output.dtype == DType::f16)
+      test_.input().scale = {to_scale(draw_step())};
     const double step = is_float(type_) ? draw_step() : test_.input().scale[0];
     if (is_float(type_))
       for_each_input(test_, [&](Tensor& input) { turn_into_floats(step, input); });
@@ -119,6 +124,7 @@ class FloatValues {
     // The most terms among which one wrong code still shows, if they are of one size.
     const double most = is_8_bit(test_.weights.dtype) ? 100 : 400;
     terms_ = static_cast<double>(depth_);
+    if (is_dense_) return draw_values(random_, Theme::full, test_);
     const bool is_sparse = random_.chance(terms_ > most ? 0.75 : 0.15);
     Theme theme = is_sparse && random_.chance(0.7) ? Theme::full : draw_theme(random_, test_);
     if (tests_quantizer && random_.chance(0.5)) theme = Theme::few;
@@ -131,7 +137,8 @@ class FloatValues {
   double typical_sum(double step) const { return 32 * step * weight_ * std::sqrt(terms_); }
 
   double draw_step() {
-    double exponent = random_.chance(0.12) ? random_.uniform(-40, -12) : random_.uniform(-10, 2);
+    const bool is_tiny = !is_dense_ && random_.chance(0.12);
+    double exponent = is_tiny ? random_.uniform(-40, -12) : random_.uniform(-10, 2);
     if (test_.output.max) exponent = std::log2(4 / typical_sum(1)) + random_.uniform(-2, 1);
     if (type_ == DType::f16 || test_.output.dtype == DType::f16 ||
         is_half(info_of(test_.quantizer).step_type))
@@ -152,8 +159,8 @@ class FloatValues {
       if (test_.quantizer != Quantizer::none) pin_to_grid(info_of(test_.quantizer), part);
       apply_texture(random_, texture_, part);
       // Each run has a step of its own, so that another's shows.
-      const double own =
-          random_.chance(empty_share) ? 0 : step * random_.pick({1.0, 1.0, 0.5, 2.0});
+      const bool is_empty = !is_dense_ && random_.chance(empty_share);
+      const double own = is_empty ? 0 : step * random_.pick({1.0, 1.0, 0.5, 2.0});
       for (size_t i = run.begin; i < run.end; ++i) input.set_value(i, values[i] * own);
     }
   }
@@ -167,6 +174,7 @@ class FloatValues {
 
   Random& random_;
   Case& test_;
+  const bool is_dense_;
   const DType type_;
   const int64_t depth_;
   Texture texture_ = Texture::grid;
@@ -176,6 +184,8 @@ class FloatValues {
 
 }  // namespace
 
-void draw_float_values(Random& random, Case& test) { FloatValues(random, test).draw(); }
+void draw_float_values(Random& random, Case& test) { FloatValues(random, test, false).draw(); }
+
+void draw_dense_float_values(Random& random, Case& test) { FloatValues(random, test, true).draw(); }
 
 }  // namespace quantcheck

@@ -10,4 +10,7 @@ namespace quantcheck {
 // quantizer's grid, where it loses nothing and one wrong code shows; the rest test the quantizer.
 void draw_float_values(Random& random, Case& test);
 
+// The same, but always dense, over the whole range, and on the grid.
+void draw_dense_float_values(Random& random, Case& test);
+
 }  // namespace quantcheck

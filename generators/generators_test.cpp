@@ -5,8 +5,10 @@
 #include "generators/cases.h"
 #include "generators/fill.h"
 #include "generators/neighbours.h"
+#include "generators/recipe.h"
 #include "generators/shrinker.h"
 #include "generators/suites.h"
+#include "oracle/describe.h"
 #include "oracle/geometry.h"
 #include "oracle/judge.h"
 #include "oracle/layout.h"
@@ -61,6 +63,29 @@ TEST_CASE("a case that is solved as it is filled has the oracle's answers for ev
     const std::vector<Reference> right = references_of(test);
     REQUIRE(got.size() == right.size());
     for (size_t call = 0; call < got.size(); ++call) REQUIRE(got[call] == right[call]);
+  }
+}
+
+TEST_CASE("dense data shows a kernel that sums only half of the depth, in every format") {
+  const Geometry layer{
+      .op = Op::fully_connected, .batch = 1, .group_inputs = 1024, .group_outputs = 32};
+  for (int i = 0; i < 400; ++i) {
+    Random random(1, i);
+    Habits habits = draw_habits(random, every_format());
+    habits.clamp = Clamp::none;
+    habits.earlier_calls = habits.preserve_sparsity = false;
+    Case test = draw_outline(random, {.geometry = layer, .habits = habits}, {});
+    fill_densely(random, {}, test);
+    INFO(describe(test));
+    REQUIRE(problem_with(test, {.formats = every_format()}) == "");
+
+    Case halved = test;
+    Tensor& input = halved.input();
+    std::fill(input.data.begin() + 512, input.data.end(), input.zero_point[0]);
+    const Reference wrong = reference_of(halved);
+    Values got;
+    for (size_t at = 0; at < wrong.size(); ++at) got.push_back(wrong.quantized(at, test.output));
+    CHECK_FALSE(judge(test, reference_of(test), got, Rounding::unspecified).passed());
   }
 }
 

@@ -177,7 +177,7 @@ TEST_CASE_FIXTURE(Shell, "a finding's reproducer runs the library at fault, and 
   CHECK(contains(text("a.py"), "from tensorflow import lite"));
   for (int again = 0; again < 2; ++again)
     expect(0, export_of("onednn/v2-depthwise-8-taps", "a.md"));
-  for (const char* part : {"# depthwise: ", "**Version:** 2.6.3", "```cpp\n", "// Build: c++ "})
+  for (const char* part : {": depthwise\n", "**Version:** 2.6.3", "```cpp\n", "// Build: c++ "})
     CHECK_MESSAGE(contains(text("a.md"), part), part);
 
   CaseFile file = read_case(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack/subconv-stray-write.json");

@@ -132,9 +132,34 @@ class Checker {
     if (test_.threads > 1)
       compare(Property::same_at_any_thread_count, "one thread", [](Case& t) { t.threads = 1; });
     if (is_full) run_as_other_operator();
-    if (is_full && options_.may_interleave && !verdict_.failure)
+    if (!is_full || !options_.is_thorough) return;
+    const ptrdiff_t before = std::ssize(verdict_.runs);
+    judge_on_zeroed_heap();
+    if (!verdict_.failure)
       interleave_operators(worker_, test_, references_.back(), plain_run(), options_.may_interleave,
                            verdict_);
+    verdict_.thorough_runs = std::ssize(verdict_.runs) - before;
+  }
+
+  // Every fill of the heap is true when it is read as a flag, but fresh memory mostly holds zeros.
+  void judge_on_zeroed_heap() {
+    if (verdict_.failure || got_.empty()) return;
+    const auto failure_with = [&](int32_t options) {
+      return judge_other(test_, execute({.options = options})).failure;
+    };
+    const int32_t zeroes = WIRE_ZEROES_NEW_BLOCKS | WIRE_ZEROES_FREED_BLOCKS |
+                           (options_.worker_options & WIRE_KEEPS_FREED_BLOCKS);
+    std::optional<Failure> failure = failure_with(zeroes);
+    if (!failure) return;
+    // A flaky bug can show in any run, and is then an ordinary failure.
+    bool needs_zeros = !failure_with(0);
+    for (int i = 0; needs_zeros && !failure->is_slow() && i < tuning::kRepeatsToBlame; ++i)
+      needs_zeros = failure_with(zeroes) && !failure_with(0);
+    if (needs_zeros) {
+      failure->site = kZeroedHeapSite;
+      failure->detail += " (when new and freed heap blocks hold zeros)";
+    }
+    fail(verdict_, std::move(*failure));
   }
 
   // After an excused overrun, this run and all later ones of the check allow just that overrun.
@@ -214,7 +239,7 @@ class Checker {
   void tell_if_unwritten() {
     CheckOptions in_full = options_;
     in_full.depth = Depth::full;
-    in_full.may_interleave = nullptr;
+    in_full.is_thorough = false;
     in_full.has_baseline = false;
     Verdict again = Checker(worker_, test_, references_, in_full).run();
     if (again.failure && again.failure->kind != Kind::clobber)

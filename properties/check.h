@@ -31,8 +31,10 @@ struct CheckOptions {
   bool skips_excused_overruns = false;
   bool has_baseline = true;    // Its outputs are compared with the baseline's, if there is one.
   int32_t worker_options = 0;  // For the case's own first run: see wire_option.
-  // In a full check, whether a case may be alive beside this one. Without it, none is.
-  std::function<bool(const Subject&)> may_interleave;
+  // A full check also runs the case on a zeroed heap, and beside other operators: interleave.h.
+  bool is_thorough = false;
+  // Whether a case may be alive beside this one.
+  std::function<bool(const Subject&)> may_interleave = [](const Subject&) { return true; };
 };
 
 // A failure in any run fails the case, unless closed buffers caused it.

@@ -190,7 +190,7 @@ CheckOptions Harness::check_options(Result& result, std::span<const KnownFinding
     return false;
   };
   options.worker_options = how.worker_options;
-  if (!how.interleaves) return options;
+  options.is_thorough = how.is_thorough;
   options.may_interleave = [&, known](const Subject& other) {
     const auto rules_it_out = [&](const KnownFinding* one) {
       return one != how.ignored && !(how.insists && std::ranges::count(known, one) > 0) &&
@@ -226,7 +226,7 @@ Result Harness::run(Trial trial, const How& how) {
     result.verdict = check(lane.worker, result.trial.test(), result.trial.references(), options);
   }
   // The cost decides the next cases, which must follow from the seed alone.
-  int64_t runs = -result.verdict.overlap_runs - result.verdict.interleaved_runs;
+  int64_t runs = -result.verdict.overlap_runs - result.verdict.thorough_runs;
   for (const Step& step : result.verdict.runs) runs += step.times;
   result.modelled_cost = modelled_seconds(result.trial.test(), runs);
   if (result.verdict.failure && result.verdict.failure->is_slow())
@@ -268,7 +268,7 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
   How each = how;
   for (int64_t tries = 1;; ++tries) {
     Result result = run(trial, each);
-    each.interleaves = false;  // A failure counts as one of sharing only if it is not flaky.
+    each.is_thorough = false;  // Those runs are for failures that are not flaky.
     cost += result.modelled_cost;
     const bool has_passed = result.verdict.outcome == Verdict::Outcome::passed;
     if (has_passed && tries < setup.tries && !settings_.is_interrupted()) continue;
@@ -374,7 +374,7 @@ std::vector<Result> Harness::wind_up(const How& how) {
     if (settings_.is_interrupted()) return Verdict{};
     const Result again = run(trial, {.wait = how.wait,
                                      .deadline = how.deadline,
-                                     .interleaves = false,
+                                     .is_thorough = false,
                                      .worker_options = options});
     if (again.verdict.failure) failures.push_back(again);
     return again.verdict.failure ? Verdict{} : again.verdict;

@@ -40,7 +40,7 @@ struct How {
   bool insists = false;                   // Runs even a case that is known to crash or hang.
   bool is_conformed = false;              // See CheckOptions.
   const KnownFinding* ignored = nullptr;  // The case runs as if this finding were not known.
-  bool interleaves = true;                // A full check has other operators alive: interleave.h.
+  bool is_thorough = true;                // See CheckOptions.
   int32_t worker_options = 0;             // See CheckOptions.
 };
 

@@ -30,8 +30,7 @@ class Interleaver {
 
   void run(size_t last_call) {
     if (!path_ || !is_taken(own_->test) || !choose_operators()) return;
-    // Only a hang that the operators do not have by themselves is worth the full wait.
-    std::optional<Blamed> blamed = run_together(Wait::brief);
+    std::optional<Blamed> blamed = run_together(false);
     if (!blamed) return;
     const std::optional<Failure> alone = fails_alone(blamed->op);
     const bool is_shared = !alone && repeats(*blamed);
@@ -97,10 +96,7 @@ class Interleaver {
     return operators_.size() > 1;
   }
 
-  void note_run(const Operator& op) {
-    verdict_.runs.push_back({{op, &op->test}});
-    ++verdict_.interleaved_runs;
-  }
+  void note_run(const Operator& op) { verdict_.runs.push_back({{op, &op->test}}); }
 
   std::optional<Failure> judge_output(const Operator& op, std::string_view bytes) const {
     const Reference& reference = op->references.back();
@@ -119,12 +115,15 @@ class Interleaver {
     return own.failure;
   }
 
-  std::optional<Blamed> run_together(Wait wait) {
+  std::optional<Blamed> run_together(bool is_repeat) {
     std::vector<const Case*> tests;
     tests.reserve(operators_.size());
     for (const Operator& op : operators_) tests.push_back(&op->test);
     RunOptions options = options_;
-    options.wait = std::max(wait, options_.wait);
+    // Only a hang that the operators do not have by themselves is worth the full wait.
+    if (!is_repeat) options.wait = Wait::brief;
+    // Triage runs one operator to find a block's stacks, which would not show this damage.
+    if (is_repeat) options.options |= WIRE_NAMES_BLOCKS;
     const Execution execution = worker_.interleave(tests, options);
     for (size_t i = 0; i < execution.outputs.size(); ++i) {
       const Operator& op = operators_[i < tests.size() ? i : i - tests.size() + 1];
@@ -154,8 +153,8 @@ class Interleaver {
 
   // It may fail in another way each time, as a dangling pointer does.
   bool repeats(Blamed& blamed) {
-    for (int i = 0; i < (blamed.failure.is_slow() ? 1 : tuning::kRepeatsOfSharing); ++i) {
-      std::optional<Blamed> again = run_together(Wait::full);
+    for (int i = 0; i < (blamed.failure.is_slow() ? 1 : tuning::kRepeatsToBlame); ++i) {
+      std::optional<Blamed> again = run_together(true);
       if (!again) return false;
       blamed = std::move(*again);
     }

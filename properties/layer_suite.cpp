@@ -185,7 +185,7 @@ Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const Kernel
                 const auto& [layer, habits] = all[index % all.size()];
                 return outline_of(layer.geometry, habits);
               },
-          .fill = fill,
+          .fill = fill_densely,
           .origin = [all](int64_t index) { return all[index % all.size()].first.name; }};
 }
 

@@ -29,9 +29,8 @@ std::optional<std::string> Leaks::confirm(
     if (!leak) continue;
     const std::vector<std::string> frames = leak->stacks.allocated.own_lines();
     return fmt::format(
-        "it leaks about {} bytes for each operator{}; free them by the end of release(). The case "
-        "is "
-        "{}",
+        "it leaks about {} bytes each time that an operator is prepared, run and released{}; "
+        "unless they fill a pool with a limit, free them by the end of release(). The case is {}",
         leak->code, frames.empty() ? "" : ", allocated in " + frames.front(),
         describe(trial.test()));
   }

@@ -14,8 +14,13 @@ constexpr size_t kLongestLastWords = 300;
 
 bool starts_a_report(const std::string& line) {
   constexpr std::string_view kStarts[] = {"Traceback (most recent call last)",
-                                          "(most recent call first)", "Fatal Python error",
-                                          "==ERROR: ", "WARNING: ThreadSanitizer", "WARNING: MemorySanitizer", ": runtime error: "};
+                                          "(most recent call first)",
+                                          "Fatal Python error",
+                                          "==ERROR: ",
+                                          "Sanitizer: CHECK failed",
+                                          "WARNING: ThreadSanitizer",
+                                          "WARNING: MemorySanitizer",
+                                          ": runtime error: "};
   return std::ranges::any_of(
       kStarts, [&](std::string_view start) { return line.find(start) != std::string::npos; });
 }

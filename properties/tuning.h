@@ -41,7 +41,7 @@ inline constexpr double kThoroughShare = 0.08;
 inline constexpr double kMostWorkOfThoroughCase = 2e5;
 inline constexpr double kMostWorkToInterleave = 2e7;  // It takes twice the memory of the case.
 inline constexpr int kTriesForCompanion = 4;
-inline constexpr int kRepeatsOfSharing = 2;
+inline constexpr int kRepeatsToBlame = 2;
 inline constexpr size_t kMostLeakSuspects = 8;
 inline constexpr int kRepeatsToProveLeak = 48;
 

@@ -83,7 +83,7 @@ struct Verdict {
   History runs;  // That the check made. A null case stands for the one checked.
   // Of those, the ones with threads held and their controls. Timing decides how many there are.
   int64_t overlap_runs = 0;
-  int64_t interleaved_runs = 0;  // Of those too: the ones with other operators alive.
+  int64_t thorough_runs = 0;  // Of those too: the ones that only a thorough check makes.
   // One of those other operators, if it fails by itself. That is no failure of this case.
   std::optional<std::pair<std::shared_ptr<const Solved>, Failure>> failed_companion;
   std::shared_ptr<const Stop> leak;  // The heap grew when the case ran again.

@@ -161,13 +161,17 @@ void Catalog::compare_with(const std::string& against) {
   const size_t colon = against.find(':');
   const bool has_both = !is_plugin(against) && is_plugin(against.substr(0, colon));
   has_named_baseline_ = !is_plugin(against);
-  std::vector<KernelInfo> found = has_named_baseline_ && !has_both
-                                      ? matching(against)
-                                      : list_kernels_in(has_both ? against.substr(0, colon) : against);
+  std::vector<KernelInfo> found =
+      has_named_baseline_ && !has_both
+          ? matching(against)
+          : list_kernels_in(has_both ? against.substr(0, colon) : against);
   const std::string name = has_both ? against.substr(colon + 1) : against;
   std::erase_if(found, [&](const KernelInfo& kernel) {
     return has_named_baseline_ && kernel.name != name && !kernel.name.ends_with('*');
   });
+  if (found.empty() && has_both)
+    throw Error(
+        fmt::format("--against: {} has no kernel named '{}'", against.substr(0, colon), name));
   if (found.empty())
     throw Error(fmt::format(
         "--against: '{}' is not a plugin file, a kernel's name or PLUGIN:KERNEL; `quantcheck list` "

@@ -40,7 +40,7 @@ struct Launch {
   std::string runner;        // A shell command to put in front, such as an emulator; may be empty.
   bool is_attached = false;  // The worker takes this process and its terminal: c/attached.h.
   bool is_firmware = false;  // The plugin has the worker in it, and is the runner's one argument.
-  std::string sanitizer_runtime;  // A library to preload: sanitizers.h.
+  std::string sanitizer_runtime;  // The value of LD_PRELOAD: sanitizers.h.
 };
 
 constexpr size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }

@@ -55,6 +55,10 @@ std::optional<Launch> sanitized_launch(Launch launch) {
   if (std::smatch match; std::regex_search(needs, match, kRuntime)) {
     launch.sanitizer_runtime = match[1];
     variant = "preloaded";
+    // The runtime looks up the real __cxa_throw only as it starts, and the worker is a C program.
+    static const std::regex kCxxRuntime(R"(\slib(?:stdc\+\+|c\+\+abi)\.so[^\s]* => (/\S+))");
+    if (std::regex_search(needs, match, kCxxRuntime))
+      launch.sanitizer_runtime += ":" + match.str(1);
   }
   // Each of the others comes with UBSan.
   for (const std::string_view sanitizer : {"asan", "tsan", "msan", "ubsan"}) {

@@ -22,7 +22,7 @@ struct KernelSearch::Attempt {
   Drawn drawn;
   std::optional<Trial> trial;
   Depth depth = Depth::full;
-  bool is_thorough = false;  // It also looks for shared state and leaks.
+  bool is_thorough = false;  // See CheckOptions. It also looks for leaks.
   std::optional<Result> result;
   Trace trace;
   bool was_turned_aside = false;
@@ -263,7 +263,7 @@ void KernelSearch::run_case(size_t lane, Attempt& attempt) {
                     .lane = lane,
                     .insists = is_layer_itself(attempt),
                     .is_conformed = attempt.drawn.is_conformed,
-                    .interleaves = attempt.is_thorough,
+                    .is_thorough = attempt.is_thorough,
                     .worker_options = attempt.is_thorough ? WIRE_MEASURES_LEAK : 0});
   triage_.record_at_once(*attempt.result);
   attempt.result->verdict.got = {};

@@ -33,7 +33,10 @@ bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
 // The worker fills new and freed heap blocks. A result that is right without one of those fills has
 // read it.
 bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option option) {
-  if (!shrunk.failure().has_wrong_values() || shrunk.rate < 1) return false;
+  const Failure& failure = shrunk.failure();
+  const bool may_show_a_fill = failure.has_wrong_values() || failure.site == kZeroedHeapSite ||
+                               failure.property == Property::same_at_any_address;
+  if (!may_show_a_fill || shrunk.rate < 1) return false;
   experiments.worker_options = option;
   const std::optional<Result> result = experiments.run(shrunk.test());
   experiments.worker_options = 0;
@@ -54,6 +57,10 @@ void find_cause_in_memory(Experiments& experiments, const Specimen& shrunk, Diag
     diagnosis.explanation =
         "the result depends on a heap block that was freed: it is right if freed blocks keep their "
         "contents";
+  } else if (shrunk.failure().site == kZeroedHeapSite && shrunk.rate == 1) {
+    diagnosis.cause = Cause::uninitialized_memory;
+    diagnosis.explanation =
+        "the result depends on uninitialized heap memory: it is wrong if new blocks hold zeros";
   }
 }
 

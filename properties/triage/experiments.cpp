@@ -56,10 +56,10 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   if (!trial) return std::nullopt;
   std::optional<Result> result =
       harness_.run(*trial, setup,
-                   {.depth = studies_sharing() ? Depth::full : at.value_or(depth),
+                   {.depth = is_thorough() ? Depth::full : at.value_or(depth),
                     .wait = Wait::brief,
                     .deadline = budget_.deadline,
-                    .interleaves = studies_sharing(),
+                    .is_thorough = is_thorough(),
                     .worker_options = worker_options});
   modelled_ += result->modelled_cost;
   if (!result->verdict.ran()) return std::nullopt;
@@ -67,7 +67,9 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   const bool is_studied = shows(result);
   result = up_to_failing_call(std::move(*result));
   const Claim claimed = claim ? claim(*result) : Claim::none;
-  if (!is_studied && claimed == Claim::none && on_other_failure) on_other_failure(*result);
+  // A failure that needs changed options would not replay.
+  if (!is_studied && claimed == Claim::none && on_other_failure && worker_options == 0)
+    on_other_failure(*result);
   return claimed >= enough ? std::nullopt : result;
 }
 
@@ -82,7 +84,7 @@ bool Experiments::shows(std::optional<Result>& result) const {
 Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait) {
   How how = budget_.late_runs();
   how.wait = studied.is_slow() ? wait : Wait::full;
-  how.interleaves = studies_sharing();
+  how.is_thorough = is_thorough();
   Result result = harness_.run(trial, {with.history, with.tries, true}, how);
   modelled_ += result.modelled_cost;
   return result;

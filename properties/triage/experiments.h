@@ -70,9 +70,7 @@ class Experiments {
   std::function<void(const Result&)> on_other_failure;
 
  private:
-  bool studies_sharing() const {
-    return studied.property == Property::right_beside_other_operators;
-  }
+  bool is_thorough() const { return needs_thorough_check(studied.site); }
 
   Harness& harness_;
   const Budget& budget_;

@@ -51,6 +51,7 @@ static enum wire_placement watched_placement;
 static struct wire_run watched_run;
 static atomic_size_t filled;
 static unsigned char margin_fill;
+static unsigned char fill_when_freed;
 static size_t slack_before;
 static size_t slack_after;
 static size_t guards_left;
@@ -86,8 +87,7 @@ static const unsigned char* find_changed_byte(const Block* block) {
   /* An overrun that is allowed may land in any block, a freed one too. */
   if (allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK))) return NULL;
   if (block->is_freed && allows(WIRE_MAY_WRITE_FREED)) return NULL;
-  if (block->is_freed)
-    return find_unfilled(block->data, block->freed_fill, fill_of_freed_block(watched_placement));
+  if (block->is_freed) return find_unfilled(block->data, block->freed_fill, fill_when_freed);
   const unsigned char* past = find_unfilled(block->data + block->size, block->after, margin_fill);
   return past != NULL ? past
                       : find_unfilled(block->data - block->before, block->before, margin_fill);
@@ -141,6 +141,7 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
   margin_fill = fills[placement];
   watched_placement = placement;
   watched_run = *run;
+  fill_when_freed = has_option(WIRE_ZEROES_FREED_BLOCKS) ? 0 : fill_of_freed_block(placement);
   const bool may_be_overrun = allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK));
   const size_t room = may_be_overrun ? ROOM_FOR_WRITES : 0;
   slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK] + room;
@@ -333,7 +334,7 @@ static void begin_quarantine(Block* record, Slot* slot, const Origin* origin) {
     slots_make_read_only(slot);
   } else if (!has_option(WIRE_KEEPS_FREED_BLOCKS)) {
     record->freed_fill = take_fill(record->size);
-    fill_margin(record->data, record->freed_fill, fill_of_freed_block(watched_placement));
+    fill_margin(record->data, record->freed_fill, fill_when_freed);
   }
 }
 

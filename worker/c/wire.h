@@ -58,10 +58,10 @@ enum wire_reason {
   WIRE_SIGNALLED, /* `code` is the signal, and the text any better name for it. */
   WIRE_EXITED,    /* `code` is the exit status, or -1 if that is not known. */
   WIRE_TIMED_OUT,
-  WIRE_OUT_OF_MEMORY, /* `code` is the limit in MiB. */
-  WIRE_STRAY_ACCESS,  /* `buffer` was touched `code` bytes from its start. */
-  WIRE_CHANGED_INPUT, /* Byte `code` of `buffer` was changed. */
-  WIRE_CHANGED_GAP,   /* The same, for a byte between two rows. */
+  WIRE_OUT_OF_MEMORY,   /* `code` is the limit in MiB. */
+  WIRE_STRAY_ACCESS,    /* `buffer` was touched `code` bytes from its start. */
+  WIRE_CHANGED_INPUT,   /* Byte `code` of `buffer` was changed. */
+  WIRE_CHANGED_GAP,     /* The same, for a byte between two rows. */
   WIRE_USED_AFTER_FREE, /* Byte `code` of a heap block was touched after free(). */
   /* These two do not end a run. */
   WIRE_CLOBBERED, /* `code` is a wire_clobber, and the text names what was left changed. */
@@ -118,7 +118,7 @@ struct wire_frame {
   uint64_t offset;
   int64_t file_size; /* Tells the file from another machine's of that name. */
   int32_t is_workers;
-  int32_t stack; /* A wire_stack. */
+  int32_t stack;  /* A wire_stack. */
   char file[512]; /* Empty for code that was generated. */
 };
 
@@ -142,13 +142,14 @@ struct wire_room {
 
 /* Bits of wire_run.options. */
 enum wire_option {
-  WIRE_ZEROES_NEW_BLOCKS = 1 << 0,  /* These two leave out a fill, to learn whether it is read. */
-  WIRE_KEEPS_FREED_BLOCKS = 1 << 1,
+  WIRE_ZEROES_NEW_BLOCKS = 1 << 0,
+  WIRE_KEEPS_FREED_BLOCKS = 1 << 1, /* They get no fill, so a write to one is not seen. */
   WIRE_NAMES_BLOCKS = 1 << 2,       /* Each block's stacks are recorded: origins.h. */
   WIRE_MEASURES_LEAK = 1 << 3,      /* This needs two placements. */
   WIRE_SURVIVES_OVERRUNS = 1 << 4,  /* survival.h */
   WIRE_STEPS_TO_DAMAGE = 1 << 5,    /* watch.h finds the store that does `damage`. */
-  WIRE_TRAPS_DAMAGE = 1 << 6        /* A heap block is placed so that `damage` hits a guard page. */
+  WIRE_TRAPS_DAMAGE = 1 << 6,       /* A heap block is placed so that `damage` hits a guard page. */
+  WIRE_ZEROES_FREED_BLOCKS = 1 << 7
 };
 
 struct wire_run {
