@@ -94,8 +94,8 @@ static void overrun(const qc_problem* p) {
 }
 
 static void overrun_of_nothing(const qc_problem* p) {
-  kept = NULL;
-  kept = realloc(kept, 0);
+  void* volatile none = NULL;
+  kept = realloc(none, 0);
   *(volatile uint8_t*)kept = 0;
   plain(p);
 }

@@ -5,8 +5,8 @@
 
 namespace quantcheck {
 
-// "the input's zero point is dropped: depthwise with groups % 8 == 0". `note` is the failure's detail,
-// and then the cause's explanation, as a case file has them.
+// "the input's zero point is dropped: depthwise with groups % 8 == 0". `note` is the failure's
+// detail, and then the cause's explanation, as a case file has them.
 std::string title_of(const Case& test, const FindingRecord& finding, std::string_view note);
 
 inline std::string title_of(const CaseFile& file) {

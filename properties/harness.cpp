@@ -193,8 +193,8 @@ CheckOptions Harness::check_options(Result& result, std::span<const KnownFinding
   options.is_thorough = how.is_thorough;
   options.may_interleave = [&, known](const Subject& other) {
     const auto rules_it_out = [&](const KnownFinding* one) {
-      return one != how.ignored && !(how.insists && std::ranges::count(known, one) > 0) &&
-             one->where.holds(other);
+      const bool is_defied = how.insists && std::ranges::count(known, one) > 0;
+      return one != how.ignored && !is_defied && one->where.holds(other);
     };
     return std::ranges::none_of(known_, rules_it_out) &&
            (!settings_.where || settings_.where->evaluate(other) != false);

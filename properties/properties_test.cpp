@@ -62,8 +62,7 @@ bool applies(Property property) {
     case same_in_both_layouts:
       return covered("nchw") > 10 &&
              covered("nchw") + covered("fc") + covered("concat") < outcome().cases;
-    case right_when_threads_overlap:
-      return false;  // Not every kernel starts threads.
+    case right_when_threads_overlap:  // Not every kernel starts threads.
     case same_as_baseline:
       return false;
     case right_beside_other_operators:

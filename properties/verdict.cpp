@@ -19,8 +19,8 @@ Names names_of(Property) {
                                                               "completes",
                                                               "right-when-threads-overlap",
                                                               "keeps-registers",
- "right-beside-other-operators",
- "same-as-baseline"};
+                                                              "right-beside-other-operators",
+                                                              "same-as-baseline"};
   return kNames;
 }
 

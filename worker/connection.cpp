@@ -90,7 +90,8 @@ void Connection::open() {
     const OnAnyCore unpinned;
     // Before GCC 14, a sanitizer dies as it starts if Linux randomizes addresses as widely as
     // Ubuntu has it do. The setting is this thread's, and its children inherit it.
-    if (!launch_.sanitizer_runtime.empty()) personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
+    if (!launch_.sanitizer_runtime.empty())
+      personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
     const auto attached = [&](pid_t judge) {
       // Its reports go straight to the terminal, so a sanitizer has to find the names itself.
       for (const char* options : {"ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"})

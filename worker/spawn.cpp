@@ -67,7 +67,8 @@ std::string output_of(std::vector<std::string> command) {
     command.insert(command.begin(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
     const pid_t pid = spawn(std::move(command), ends[1], {STDOUT_FILENO, STDERR_FILENO});
     char part[4096];
-    for (ssize_t count = 0; (count = read(ends[0], part, sizeof part)) > 0;) text.append(part, count);
+    for (ssize_t count = 0; (count = read(ends[0], part, sizeof part)) > 0;)
+      text.append(part, count);
     waitpid(pid, nullptr, 0);
   } catch (const Error&) {
     text.clear();

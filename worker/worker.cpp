@@ -65,7 +65,8 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
   return kernel;
 }
 
-// Each placement prints the same as a rule, so only the last is kept, unless a report would be lost.
+// Each placement prints the same as a rule, so only the last is kept, unless a report would be
+// lost.
 std::string_view take_printed(MessageReader& reply) {
   const std::string_view all = reply.bytes();
   const size_t of_last_placement = std::min<size_t>(reply.word(), all.size());
@@ -210,10 +211,9 @@ bool Worker::starts_slowly() const { return slow_starts_ >= 2; }
 // After a run in a process that had not started.
 void Worker::time_start(const Case& test, const Execution& execution) {
   const auto time = std::exchange(time_starting_, {});
-  const bool is_slow_by_itself =
-      work_of(test) > kOrdinaryWork ||
-      (execution.stop && (execution.stop->reason == WIRE_TIMED_OUT ||
-                          execution.stop->reason == WIRE_OUT_OF_MEMORY));
+  const bool is_slow_by_itself = work_of(test) > kOrdinaryWork ||
+                                 (execution.stop && (execution.stop->reason == WIRE_TIMED_OUT ||
+                                                     execution.stop->reason == WIRE_OUT_OF_MEMORY));
   if (!is_slow_by_itself) slow_starts_ = time > kSlowStart ? slow_starts_ + 1 : 0;
 }
 
@@ -240,7 +240,8 @@ void Worker::note_stray(Stop stop) {
   was_killed_ |= is_kill(stop);
   if (is_kill(stop)) return;
   const auto is_alike = [&](const Stop& other) {
-    return other.reason == stop.reason && other.stacks.stopped.place() == stop.stacks.stopped.place();
+    return other.reason == stop.reason &&
+           other.stacks.stopped.place() == stop.stacks.stopped.place();
   };
   if (std::ranges::none_of(stray_deaths_, is_alike)) stray_deaths_.push_back(std::move(stop));
 }
@@ -370,8 +371,9 @@ void Worker::read_usage(MessageReader& reply, Execution& execution) {
   execution.printed = take_printed(reply);
   execution.is_parallel = usage.is_parallel != 0;
   execution.checks_registers = usage.checks_registers != 0;
-  longest_call_ = std::max(
-      longest_call_, std::chrono::duration_cast<Duration>(std::chrono::nanoseconds(usage.longest_ns)));
+  longest_call_ =
+      std::max(longest_call_,
+               std::chrono::duration_cast<Duration>(std::chrono::nanoseconds(usage.longest_ns)));
   if (first_megabytes_ < 0) first_megabytes_ = usage.megabytes;
   if (usage.megabytes > first_megabytes_ + kGrowthMegabytes || usage.is_worn != 0) refresh();
 }

@@ -16,15 +16,15 @@ static const struct {
   uint32_t bits;
   enum wire_access access;
 } encodings[] = {
-    {0xFFFFFFE0, 0xD50B7420, WIRE_WRITE}, /* dc zva */
-    {0x3F20FC00, 0x3820C000, WIRE_READ},  /* ldapr */
-    {0x3F200C00, 0x38200000, WIRE_WRITE}, /* The other atomics. */
-    {0x3CC00000, 0x38000000, WIRE_WRITE}, /* str of an integer register */
-    {0x3C000000, 0x38000000, WIRE_READ},  /* ldr of one, with or without its sign */
-    {0x3FA00000, 0x08A00000, WIRE_WRITE}, /* cas */
-    {0x3B000000, 0x18000000, WIRE_READ},  /* ldr of a literal */
+    {0xFFFFFFE0, 0xD50B7420, WIRE_WRITE},          /* dc zva */
+    {0x3F20FC00, 0x3820C000, WIRE_READ},           /* ldapr */
+    {0x3F200C00, 0x38200000, WIRE_WRITE},          /* The other atomics. */
+    {0x3CC00000, 0x38000000, WIRE_WRITE},          /* str of an integer register */
+    {0x3C000000, 0x38000000, WIRE_READ},           /* ldr of one, with or without its sign */
+    {0x3FA00000, 0x08A00000, WIRE_WRITE},          /* cas */
+    {0x3B000000, 0x18000000, WIRE_READ},           /* ldr of a literal */
     {0x3B000000, 0x19000000, WIRE_UNKNOWN_ACCESS}, /* A copy does both. */
-    {0x0A400000, 0x08400000, WIRE_READ},  /* Vectors, pairs, structures and exclusives. */
+    {0x0A400000, 0x08400000, WIRE_READ},           /* Vectors, pairs, structures and exclusives. */
     {0x0A400000, 0x08000000, WIRE_WRITE},
     {0xFE000000, 0xE4000000, WIRE_WRITE}, /* SVE */
     {0x9E000000, 0x84000000, WIRE_READ},
@@ -46,7 +46,7 @@ enum wire_access access_of(const ucontext_t* context, const void* address) {
     if (record.size == 0) break;
     if (record.tag == syndrome_tag) return (record.value & 1 << 6) != 0 ? WIRE_WRITE : WIRE_READ;
   }
-  /* qemu leaves that record out, so the instruction has to tell. After a wild jump there is none. */
+  /* qemu leaves that record out, so the instruction has to tell. A wild jump has none. */
   const uint32_t* instruction = (const uint32_t*)context->uc_mcontext.pc;
   for (size_t i = 0; instruction != address && i < sizeof encodings / sizeof *encodings; ++i) {
     if ((*instruction & encodings[i].mask) == encodings[i].bits) return encodings[i].access;

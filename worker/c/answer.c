@@ -30,7 +30,7 @@ static void answer_list(Message* reply) {
         reply, k.unavailable != NULL && k.unavailable[0] == '\0' ? "unavailable" : k.unavailable);
     message_put_text(reply, k.domain);
     const int32_t words[] = {k.select != NULL, k.prepare != NULL, k.rounding, k.saturation,
-                             (int32_t)k.flags, k.overread_bytes, k.alignment};
+                             (int32_t)k.flags, k.overread_bytes,  k.alignment};
     message_put(reply, words, sizeof words);
     message_put(reply, &k.overread, sizeof k.overread);
     message_put(reply, &k.underread, sizeof k.underread);

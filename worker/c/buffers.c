@@ -167,7 +167,8 @@ static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
 bool buffers_find_damage(struct wire_stop* stop) {
   const unsigned char margin = margin_fills[current];
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (is_read_only(buffer) || (unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0) continue;
+    if (is_read_only(buffer) || (unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0)
+      continue;
     const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, margin);
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
     if (stray == NULL && buffer->retired)

@@ -201,10 +201,13 @@ bool heap_find_damage_at_once(struct wire_stop* stop) {
 bool heap_is_worn(void) { return slots_have_run_out(); }
 
 int64_t heap_live_bytes(void) {
-  size_t (*of_sanitizer)(void) = NULL;
-  static void* symbol = &symbol;
-  if (symbol == &symbol) symbol = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
-  memcpy((void*)&of_sanitizer, (const void*)&symbol, sizeof symbol);
+  static size_t (*of_sanitizer)(void);
+  static bool has_looked; /* A lookup that fails allocates its message. */
+  if (!has_looked) {
+    const void* symbol = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
+    memcpy((void*)&of_sanitizer, (const void*)&symbol, sizeof symbol);
+    has_looked = true;
+  }
   if (of_sanitizer != NULL) return (int64_t)of_sanitizer();
 #if !defined(__GLIBC__)
   return 0;

@@ -45,7 +45,7 @@ void heap_fill_new(void* block, size_t size);
 void* heap_add(void* block, size_t size, size_t margin);
 /* Frees any block, now or later. It aborts, as libc would, if that is no live block. */
 void heap_free(void* block, void (*ordinary_free)(void*));
-/* Stops watching a block that libc is about to resize. Returns its size, or 0 if it had no watch. */
+/* Stops watching a block that libc will resize. Returns its size, or 0 if it was not watched. */
 size_t heap_remove(const void* block);
 /* False if the block is neither watched nor guarded. */
 bool heap_find_size(const void* block, size_t* size);

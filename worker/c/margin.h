@@ -19,7 +19,8 @@ static inline void fill_margin(unsigned char* bytes, size_t size, unsigned char 
 /* What a new heap block holds. The first pattern is a NaN in every float type, which survives a
  * multiplication by zero. The others are vast, for code that drops a NaN in a min or a max. All are
  * large as integers. */
-static inline void fill_new_block(unsigned char* bytes, size_t size, enum wire_placement placement) {
+static inline void fill_new_block(unsigned char* bytes, size_t size,
+                                  enum wire_placement placement) {
   static const uint32_t patterns[WIRE_PLACEMENTS] = {0x7FF57FF5, 0xF6F6F6F6, 0x71717171};
   const uint32_t pattern = patterns[placement];
   for (const unsigned char* end = bytes + size; bytes < end;) {

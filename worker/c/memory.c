@@ -27,9 +27,8 @@ static bool map_read_only(Region* region) {
   const bool has_file = file >= 0 && ftruncate(file, (off_t)region->capacity) == 0;
   if (has_file) {
     region->writable = mmap(NULL, region->capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (region->writable == MAP_FAILED ||
-        mmap(region->start, region->capacity, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0) ==
-            MAP_FAILED)
+    if (region->writable == MAP_FAILED || mmap(region->start, region->capacity, PROT_READ,
+                                               MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
       worker_fail("no memory for a guarded buffer");
   }
   if (file >= 0) close(file);

@@ -1,5 +1,6 @@
-/* Where each watched heap block was allocated and freed. Unwinding takes microseconds, so it is done
- * only when a failure is run again to name its block. Blocks go by the numbers that heap.c gives. */
+/* Where each watched heap block was allocated and freed. Unwinding takes microseconds, so it is
+ * done only when a failure is run again to name its block. Blocks go by the numbers that heap.c
+ * gives. */
 #ifndef QUANTCHECK_ORIGINS_H
 #define QUANTCHECK_ORIGINS_H
 

@@ -9,8 +9,10 @@
 /* Stops the search with the protection of the segment that holds the address. */
 static int find_protection(struct dl_phdr_info* file, size_t size, void* address) {
   (void)size;
-  for (const ElfW(Phdr)* part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; ++part) {
-    if (part->p_type == PT_LOAD && (uintptr_t)address - file->dlpi_addr - part->p_vaddr < part->p_memsz)
+  for (const ElfW(Phdr)* part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
+       ++part) {
+    if (part->p_type == PT_LOAD &&
+        (uintptr_t)address - file->dlpi_addr - part->p_vaddr < part->p_memsz)
       return PROT_READ | ((part->p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
              ((part->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
   }

@@ -70,8 +70,9 @@ __asm__(
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
-static const char* const names[] = {"x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27",
-                                    "x28", "d8",  "d9",  "d10", "d11", "d12", "d13", "d14", "d15", "x29"};
+static const char* const names[] = {"x19", "x20", "x21", "x22", "x23", "x24", "x25",
+                                    "x26", "x27", "x28", "d8",  "d9",  "d10", "d11",
+                                    "d12", "d13", "d14", "d15", "x29"};
 static const Mode modes[] = {{0x01080000, "flush-to-zero in FPCR"},
                              {0x00C00000, "the rounding mode in FPCR"},
                              {UINT64_MAX, "a mode in FPCR"}};
@@ -189,8 +190,7 @@ bool registers_are_checked(void) { return true; }
 
 int32_t registers_call(uintptr_t function, const void* first, const void* second, const void* third,
                        bool may_set_modes, Clobber* clobber) {
-  uintptr_t words[STATE + 1] = {(uintptr_t)first, (uintptr_t)second,
-                                                 (uintptr_t)third, function};
+  uintptr_t words[STATE + 1] = {(uintptr_t)first, (uintptr_t)second, (uintptr_t)third, function};
   for (size_t i = 0; i < REGISTERS; ++i) words[FIRST_REGISTER + i] = pattern_of(i);
   words[STATE] = initial_state();
   const uint64_t before = get_modes();
@@ -203,7 +203,8 @@ int32_t registers_call(uintptr_t function, const void* first, const void* second
   }
   if (clobber->name != NULL) set_modes(before);
   for (size_t i = REGISTERS; i-- > 0;) {
-    if (words[FIRST_REGISTER + i] != pattern_of(i)) *clobber = (Clobber){names[i], WIRE_SAVED_REGISTER};
+    if (words[FIRST_REGISTER + i] != pattern_of(i))
+      *clobber = (Clobber){names[i], WIRE_SAVED_REGISTER};
   }
   /* This goes first, since entering streaming mode also clears d8 to d15. */
   const char* bad_state = find_bad_state(words[STATE]);

@@ -36,8 +36,7 @@ static bool prepare(Run* run, int32_t call, void** state) {
   return status == QC_OK;
 }
 
-/* Damage stays, and each call has buffers of its own: a look after every call would be quadratic.
- */
+/* Damage stays, and each call has its own buffers: a look after every call would be quadratic. */
 static bool is_time_to_inspect(int32_t call) {
   return call < 8 || (call & (call - 1)) == 0 || call == problem_call_count() - 1;
 }

@@ -1,4 +1,4 @@
-/* What a worker that is built with MemorySanitizer has to tell it. Any other worker does nothing. */
+/* What a worker that is built with MemorySanitizer has to tell it. Other workers do nothing. */
 #ifndef QUANTCHECK_SHADOW_H
 #define QUANTCHECK_SHADOW_H
 

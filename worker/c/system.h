@@ -1,8 +1,8 @@
 /* What the shared part of a worker needs of the system below it: Linux, or a bare Cortex-M.
  *
  * answer.c, buffers.c, message.c, plugin.c, problem.c, registers.c, runs.c, steps.c and timing.c
- * are shared. They also call heap.h, overlap.h, printed.h, stack.h, survival.h, trace.h and watch.h,
- * which each system has in its way. */
+ * are shared. They also call heap.h, overlap.h, printed.h, stack.h, survival.h, trace.h and
+ * watch.h, which each system has in its way. */
 #ifndef QUANTCHECK_SYSTEM_H
 #define QUANTCHECK_SYSTEM_H
 

@@ -19,7 +19,8 @@ static bool wants_sample(size_t count, size_t fewest, int64_t until_ms) {
 }
 
 /* Leaves the state that was prepared last. */
-static int32_t time_prepare(Steps* steps, int64_t until_ms, void** state, struct wire_times* times) {
+static int32_t time_prepare(Steps* steps, int64_t until_ms, void** state,
+                            struct wire_times* times) {
   const qc_kernel* kernel = &steps->kernel;
   size_t count = 0;
   while (kernel->prepare != NULL && wants_sample(count, FEWEST_PREPARES, until_ms)) {
@@ -39,8 +40,7 @@ static int32_t time_run(Steps* steps, int64_t until_ms, bool is_cold, void* stat
   size_t count = 0;
   int32_t status = QC_OK;
   while (status == QC_OK && wants_sample(count, FEWEST_RUNS, until_ms)) {
-    /* In a network, the layer before has just written the input, and the weights come from memory.
-     */
+    /* In a network, the last layer has just written the input, and weights come from memory. */
     if (is_cold) {
       system_begin_step(0);
       system_empty_caches();

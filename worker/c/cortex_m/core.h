@@ -32,8 +32,8 @@ void exceptions_set_deadline(int64_t deadline_ms); /* 0 for none. */
 /* Runs `function` in thread mode, on that stack. */
 _Noreturn void exceptions_run_on(const Region* stack, void (*function)(void));
 
-/* guards.c. The guard below the stack is as wide as its reach. False if the MPU has too few regions.
- */
+/* guards.c. The guard below the stack is as wide as its reach. False if the MPU has too few
+ * regions. */
 bool guards_start(const Region* memory, const Region* stack);
 /* Closes a guard for each of the call's buffers, as far as the regions go. */
 void guards_close(void);

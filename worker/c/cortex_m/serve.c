@@ -91,8 +91,8 @@ static Region take(Region* memory, size_t size) {
 }
 
 /* ARMv8-M has a register for the stack's limit. ARMv7-M has only the guard, which a large frame can
- * jump, so that guard takes up to a sixteenth of the spare memory. A region of the MPU is a power of
- * two, and is aligned to its size. */
+ * jump, so that guard takes up to a sixteenth of the spare memory. A region of the MPU is a power
+ * of two, and is aligned to its size. */
 static Region take_stack(Region* memory, size_t spare) {
   size_t guard = QC_GUARD_BYTES;
   while (__ARM_ARCH < 8 && 2 * guard <= spare / 16) guard *= 2;
