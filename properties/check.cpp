@@ -103,7 +103,7 @@ class Checker {
     mark(verdict_, {Property::completes, Property::stays_in_bounds, Property::inputs_unchanged});
     if (!is_full && verdict_.failure && may_be_unwritten(test_, *verdict_.failure))
       tell_if_unwritten();
-    if (options_.depth != Depth::once) run_in_other_ways(execution.is_parallel);
+    if (options_.depth != Depth::once) run_in_other_ways(execution);
     if (options_.has_baseline)
       compare_with_baseline(worker_, test_, references_, execution, plain_run(), verdict_);
     return conclude();
@@ -116,9 +116,9 @@ class Checker {
     return {.unguarded = excused_overruns_, .wait = options_.wait, .deadline = options_.deadline};
   }
 
-  void run_in_other_ways(bool is_parallel) {
+  void run_in_other_ways(const Execution& first) {
     const bool is_full = options_.depth == Depth::full;
-    if (is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) {
+    if (first.is_parallel && (is_full || test_.threads <= tuning::kFewThreads)) {
       const ptrdiff_t before = std::ssize(verdict_.runs);
       judge_overlapping();
       verdict_.overlap_runs = std::ssize(verdict_.runs) - before;
@@ -134,7 +134,7 @@ class Checker {
     if (is_full) run_as_other_operator();
     if (!is_full || !options_.is_thorough) return;
     const ptrdiff_t before = std::ssize(verdict_.runs);
-    judge_on_zeroed_heap();
+    if (first.uses_heap) judge_on_zeroed_heap();
     if (!verdict_.failure)
       interleave_operators(worker_, test_, references_.back(), plain_run(), options_.may_interleave,
                            verdict_);

@@ -370,6 +370,7 @@ void Worker::read_usage(MessageReader& reply, Execution& execution) {
   const auto usage = reply.raw<wire_usage>();
   execution.printed = take_printed(reply);
   execution.is_parallel = usage.is_parallel != 0;
+  execution.uses_heap = usage.uses_heap != 0;
   execution.checks_registers = usage.checks_registers != 0;
   longest_call_ =
       std::max(longest_call_,

@@ -49,6 +49,7 @@ struct Execution {
   std::optional<Stop> leak;     // With WIRE_MEASURES_LEAK.
   std::string printed;          // In the last placement.
   bool is_parallel = false;     // The kernel really used other threads.
+  bool uses_heap = false;       // It took a block that the worker fills.
   bool checks_registers = false;
 };
 

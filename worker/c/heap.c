@@ -141,7 +141,7 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
   margin_fill = fills[placement];
   watched_placement = placement;
   watched_run = *run;
-  fill_when_freed = has_option(WIRE_ZEROES_FREED_BLOCKS) ? 0 : fill_of_freed_block(placement);
+  fill_when_freed = fill_of_freed_block(placement, run->options);
   const bool may_be_overrun = allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK));
   const size_t room = may_be_overrun ? ROOM_FOR_WRITES : 0;
   slack_before = (size_t)run->slack.before[WIRE_HEAP_BLOCK] + room;
@@ -197,6 +197,8 @@ bool heap_find_damage(struct wire_stop* stop) {
 bool heap_find_damage_at_once(struct wire_stop* stop) {
   return pthread_mutex_trylock(&records_lock) == 0 && report_and_unlock(stop);
 }
+
+bool heap_has_filled(void) { return filled > 0; }
 
 bool heap_is_worn(void) { return slots_have_run_out(); }
 

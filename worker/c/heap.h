@@ -20,6 +20,9 @@ void heap_end_watch(void);
 bool heap_find_damage(struct wire_stop* stop);
 /* Blocks that the kernel keeps have left no guards for the next case. */
 bool heap_is_worn(void);
+
+/* Whether any block has been filled since the last watch began. */
+bool heap_has_filled(void);
 /* The bytes that are allocated, by any allocator that says so. It is not for use during a watch. */
 int64_t heap_live_bytes(void);
 

@@ -35,9 +35,9 @@ static inline void fill_new_block(unsigned char* bytes, size_t size,
   }
 }
 
-static inline unsigned char fill_of_freed_block(enum wire_placement placement) {
+static inline unsigned char fill_of_freed_block(enum wire_placement placement, int32_t options) {
   static const unsigned char fills[WIRE_PLACEMENTS] = {0x6B, 0xEB, 0x5D};
-  return fills[placement];
+  return (options & WIRE_ZEROES_FREED_BLOCKS) != 0 ? 0 : fills[placement];
 }
 
 /* The first byte that is not as `expected`, or NULL. */

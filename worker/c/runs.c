@@ -148,8 +148,9 @@ void runs_answer(Steps* steps) {
   const bool is_parallel = asked->schedule != WIRE_FREE
                                ? run.held > 1
                                : may_be_parallel && overlap_others_time().least_ns > others_before;
-  const struct wire_usage usage = {system_peak_megabytes(), steps->longest_ns, is_parallel,
-                                   heap_is_worn(), registers_are_checked()};
+  const struct wire_usage usage = {
+      system_peak_megabytes(), steps->longest_ns, is_parallel,
+      heap_has_filled(),       heap_is_worn(),    registers_are_checked()};
   message_put_word(steps->reply, WIRE_DONE);
   message_put(steps->reply, &usage, sizeof usage);
   printed_put(steps->reply);

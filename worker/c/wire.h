@@ -173,7 +173,8 @@ struct wire_timing {
 struct wire_usage {
   int64_t megabytes;   /* The most that the process has had. */
   int64_t longest_ns;  /* Of this request's steps inside the kernel. */
-  int64_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
+  int32_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
+  int32_t uses_heap;   /* The last placement has filled a block. */
   int32_t is_worn;     /* Blocks that the kernel keeps have used up the heap's guards. */
   int32_t checks_registers;
 };

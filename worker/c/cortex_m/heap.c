@@ -27,6 +27,7 @@ static Block blocks[MOST_BLOCKS]; /* In the order of their addresses. */
 static size_t count;
 static bool is_watching;
 static bool has_guards;
+static bool has_filled;
 static struct wire_run watched_run;
 static enum wire_placement placement;
 static size_t slack_before;
@@ -37,6 +38,7 @@ void heap_start(Region given) { memory = given; }
 
 void heap_begin_watch(enum wire_placement where, const struct wire_run* run) {
   is_watching = true;
+  has_filled = false;
   has_guards = (run->unguarded & WIRE_MAY_READ_PAST(WIRE_HEAP_BLOCK)) == 0;
   placement = where;
   watched_run = *run;
@@ -64,6 +66,8 @@ int64_t heap_live_bytes(void) {
   return bytes;
 }
 
+bool heap_has_filled(void) { return has_filled; }
+
 bool heap_is_worn(void) { return count > MOST_BLOCKS / 2; }
 
 const Region* heap_region(size_t index) {
@@ -85,8 +89,8 @@ static bool report(const Block* block, const unsigned char* address, struct wire
 static bool find_damage(const Block* block, struct wire_stop* stop) {
   if (!block->is_watched) return false;
   if (block->is_freed) {
-    const unsigned char* changed =
-        find_unfilled(block->data, block->size, fill_of_freed_block(placement));
+    const unsigned char* changed = find_unfilled(
+        block->data, block->size, fill_of_freed_block(placement, watched_run.options));
     return changed != NULL && report(block, changed, stop);
   }
   const unsigned char fill = fills[placement];
@@ -148,6 +152,7 @@ void* _memalign_r(struct _reent* unused, size_t alignment, size_t size) {
   block->before = at_most(offset, lead + MARGIN);
   block->after = at_most(capacity - offset - size, slack_after + alignment + MARGIN);
   block->is_watched = is_watching;
+  has_filled = true;
   memset(block->data - block->before, fills[placement], block->before + size + block->after);
   if (is_watching) guards_close();
   if ((watched_run.options & WIRE_ZEROES_NEW_BLOCKS) != 0) return memset(block->data, 0, size);
@@ -168,7 +173,7 @@ void _free_r(struct _reent* unused, void* data) {
   Block* block = block_at(data);
   if (find_damage(block, &whereabouts)) abandon(WIRE_STRAY_ACCESS, whereabouts.code, NULL, 0);
   const bool is_filled = (watched_run.options & WIRE_KEEPS_FREED_BLOCKS) == 0;
-  if (is_filled) memset(data, fill_of_freed_block(placement), block->size);
+  if (is_filled) memset(data, fill_of_freed_block(placement, watched_run.options), block->size);
   block->is_freed = true;
   block->is_watched = is_filled && (watched_run.unguarded & WIRE_MAY_WRITE_FREED) == 0;
   if (is_watching) {
