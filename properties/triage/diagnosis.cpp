@@ -14,6 +14,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int kFewestToTest = 4;
+constexpr int kRoundsToBlameFill = 8;
 constexpr int kRunsForAdvice = 200;
 constexpr int kFailuresForAdvice = 6;
 
@@ -31,16 +32,21 @@ bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
 }
 
 // The worker fills new and freed heap blocks. A result that is right without one of those fills has
-// read it.
+// read it. A race can pass by chance, so the two kinds of run take turns, and must never agree.
 bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option option) {
   const Failure& failure = shrunk.failure();
   const bool may_show_a_fill = failure.has_wrong_values() || failure.site == kZeroedHeapSite ||
                                failure.property == Property::same_at_any_address;
   if (!may_show_a_fill || shrunk.rate < 1) return false;
-  experiments.worker_options = option;
-  const std::optional<Result> result = experiments.run(shrunk.test());
-  experiments.worker_options = 0;
-  return result && !result->verdict.failure;
+  for (int round = 0; round < kRoundsToBlameFill; ++round) {
+    experiments.worker_options = option;
+    const std::optional<Result> without_fill = experiments.run(shrunk.test());
+    experiments.worker_options = 0;
+    if (!without_fill || without_fill->verdict.failure) return false;
+    std::optional<Result> with_fill = experiments.run(shrunk.test());
+    if (!experiments.shows(with_fill)) return false;
+  }
+  return true;
 }
 
 // The causes that lie in memory, and not in the arithmetic.
