@@ -1,21 +1,11 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "corpus/store.h"
 #include "properties/replay.h"
 #include "reports/bench.h"
 
 namespace quantcheck {
-namespace {
-
-bool has_speed_up(const std::vector<BenchRow>& rows) {
-  for (const BenchRow& row : rows) {
-    for (const Timing& timing : row.timings) {
-      if (timing.baseline && timing.baseline->times) return true;
-    }
-  }
-  return false;
-}
-
-}  // namespace
 
 int bench_command(const Arguments& arguments) {
   const bool has_suite = arguments.suite || !arguments.model.empty() || !arguments.shapes.empty();
@@ -48,8 +38,11 @@ int bench_command(const Arguments& arguments) {
       print(outcome_text(kernel, style_of(arguments)));
   }
   if (rows.empty()) print("Nothing was timed: no kernel takes any of the cases.\n");
-  if (!arguments.against.empty() && report.count_faults() == 0 && !has_speed_up(rows))
-    report.errors.push_back("--against: no case was compared with " + arguments.against);
+  const auto has_speed_up = [](const BenchRow& row) {
+    return std::ranges::any_of(row.timings,
+                               [](const Timing& one) { return speed_up_of(one).has_value(); });
+  };
+  require_comparison(arguments.against, std::ranges::any_of(rows, has_speed_up), report);
   if (!arguments.json.empty()) write_file(arguments.json, bench_json(rows));
   return conclude(report);
 }

@@ -41,7 +41,9 @@ inline constexpr double kThoroughShare = 0.08;
 inline constexpr double kMostWorkOfThoroughCase = 2e5;
 inline constexpr double kMostWorkToInterleave = 2e7;  // It takes twice the memory of the case.
 inline constexpr int kTriesForCompanion = 4;
-inline constexpr int kRepeatsToBlame = 2;
+inline constexpr int kRepeatsToBlame = 2;  // Of a failure that is put down to sharing or to zeros.
+// A flaky bug passes one run and fails the next at most once in four rounds.
+inline constexpr int kRoundsToBlameFill = 8;
 inline constexpr size_t kMostLeakSuspects = 8;
 inline constexpr int kRepeatsToProveLeak = 48;
 

@@ -156,15 +156,21 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
   return report;
 }
 
-void require_cases(Kernels kernels, const SearchOptions& options, Report& report) {
-  const bool has_findings = report.count_faults() > 0;
-  const auto was_compared = [](const KernelReport& kernel) {
+bool has_compared_outputs(const Report& report) {
+  return std::ranges::any_of(report.kernels, [](const KernelReport& kernel) {
     return kernel.exercised(Property::same_as_baseline) > 0;
-  };
-  if (!kernels.empty() && kernels.front().baseline && !has_findings &&
-      std::ranges::none_of(report.kernels, was_compared))
-    add_new(report.errors,
-            {"--against: no case was compared with " + kernels.front().baseline->name});
+  });
+}
+
+void require_comparison(const std::string& baseline, bool has_compared, Report& report) {
+  if (!baseline.empty() && !has_compared && report.count_faults() == 0)
+    add_new(report.errors, {"--against: no case was compared with " + baseline});
+}
+
+void require_cases(Kernels kernels, const SearchOptions& options, Report& report) {
+  if (!kernels.empty() && kernels.front().baseline)
+    require_comparison(kernels.front().baseline->name, has_compared_outputs(report), report);
+  const bool has_findings = report.count_faults() > 0;
   const bool is_narrowed =
       options.suite || options.settings.where || (options.stops_at_first && has_findings);
   const auto has_verdict = [](const KernelReport& kernel) {

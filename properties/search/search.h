@@ -40,9 +40,15 @@ struct SearchOptions {
 // such as a lost runner, ends that kernel's search and is among the report's errors.
 Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& options);
 
+bool has_compared_outputs(const Report& report);
+
+// Adds an error if a baseline was named, but the run has compared nothing with it and has no
+// finding.
+void require_comparison(const std::string& baseline, bool has_compared, Report& report);
+
 // Adds an error for each kernel that ran no case. A suite or a condition may well not concern every
 // kernel, and `stops_at_first` gives not every kernel a turn, so with those one kernel is enough.
-// Adds one too if there are baselines, and none was compared.
+// It also calls require_comparison().
 void require_cases(std::span<const KernelInfo> kernels, const SearchOptions& options,
                    Report& report);
 

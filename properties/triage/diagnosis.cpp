@@ -9,12 +9,12 @@
 #include "generators/overflow.h"
 #include "oracle/saturation.h"
 #include "properties/triage/cause.h"
+#include "properties/tuning.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr int kFewestToTest = 4;
-constexpr int kRoundsToBlameFill = 8;
 constexpr int kRunsForAdvice = 200;
 constexpr int kFailuresForAdvice = 6;
 
@@ -38,7 +38,7 @@ bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option o
   const bool may_show_a_fill = failure.has_wrong_values() || failure.site == kZeroedHeapSite ||
                                failure.property == Property::same_at_any_address;
   if (!may_show_a_fill || shrunk.rate < 1) return false;
-  for (int round = 0; round < kRoundsToBlameFill; ++round) {
+  for (int round = 0; round < tuning::kRoundsToBlameFill; ++round) {
     experiments.worker_options = option;
     const std::optional<Result> without_fill = experiments.run(shrunk.test());
     experiments.worker_options = 0;
