@@ -133,6 +133,14 @@ TEST_CASE_FIXTURE(Guards, "bench times given shapes in each format, with a sprea
     expect(2, bench + "scalar --shape " + shape);
 }
 
+TEST_CASE_FIXTURE(Guards, "a saved case that the baseline does not run is no pass") {
+  for (const std::string command : {"replay fc.json", "replay fc.json --debug", "shrink fc.json"}) {
+    expect(0, on("right/plain", command + " --against right/caches"));
+    expect(2, on("right/plain", command + " --against odd/selects-none"));
+    CHECK_MESSAGE(contains(err, "no case was compared"), command);
+  }
+}
+
 TEST_CASE_FIXTURE(Guards, "bench gives no speed-up of a wrong kernel, or over one") {
   expect(1, on("wrong/sums-half", "bench --shape 1x256x256 --time 1ms --against right/plain"));
   CHECK_FALSE(contains(out, "speed-up "));

@@ -85,8 +85,9 @@ int debug_command(const Arguments& arguments) try {
     finding.replay = replay_line_of(arguments).of(finding.file, kernel.name);
     break;
   }
-  const Report report{
+  Report report{
       .command = "replay", .kernels = {harness.conclude(true)}, .origin = arguments.origin};
+  require_comparison(arguments.against, has_compared_outputs(report), report);
   print(outcome_text(report.kernels.front(), style_of(arguments)) +
         skips_text(report, style_of(arguments)));
   return finish(arguments, report);

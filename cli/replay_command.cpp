@@ -71,6 +71,7 @@ class Replayer {
       if (own.cases == 0 && skipped_.contains(own.name)) own.reason = skipped_[own.name];
     }
     report_.link_findings();
+    require_comparison(arguments_.against, has_compared_outputs(report_), report_);
   }
 
   void replay_file(const SavedCase& saved) {
