@@ -10,7 +10,7 @@ set_target_properties(quantcheck_api PROPERTIES EXPORT_NAME oracle OUTPUT_NAME q
                       CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(api_test SOURCES api_test.cpp LINK quantcheck_api rapidcheck LABEL unit)
-  quantcheck_test(api_bounds_test SOURCES bounds_test.cpp LINK quantcheck_api LABEL unit)
+  quantcheck_test(api_test SOURCES tests/api_test.cpp LINK quantcheck_api rapidcheck LABEL unit)
+  quantcheck_test(api_bounds_test SOURCES tests/bounds_test.cpp LINK quantcheck_api LABEL unit)
   target_link_options(api_bounds_test PRIVATE -fsanitize=address)
 endif()

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
 #include "api/problem.h"
-#include "generators/explorer.h"
-#include "generators/fill.h"
-#include "generators/shrinker.h"
-#include "oracle/condition.h"
+#include "generators/explore/explorer.h"
+#include "generators/shrink/shrinker.h"
+#include "generators/values/fill.h"
+#include "oracle/conditions/condition.h"
 #include "oracle/error.h"
 
 namespace quantcheck {
@@ -25,7 +25,7 @@ struct Generator::Impl {
         contract(contract_of(given)) {
     if (given.run == nullptr) kernel = nullptr;
     if (kernel != nullptr) identity.name = kernel->name;
-    const Ask asking = [&](const Case& outline) { return ask(outline); };
+    const Ask asking = [&](const Case& unfilled) { return ask(unfilled); };
     Random random(1);
     if (!explorer.discover(random, asking))
       throw Error(fmt::format("no generated case {}meets '{}'",
@@ -33,20 +33,20 @@ struct Generator::Impl {
     explorer.survey(random, asking, 1000);
   }
 
-  std::optional<std::string> path_of(const Case& outline) const {
-    if (find_domain_breach(contract, outline)) return std::nullopt;
+  std::optional<std::string> path_of(const Case& unfilled) const {
+    if (find_domain_breach(contract, unfilled)) return std::nullopt;
     if (kernel == nullptr) return "";
-    if (kernel->select == nullptr) return std::string(name_of(outline.op));
-    const Problem::Impl problem(outline, {}, true);
+    if (kernel->select == nullptr) return std::string(name_of(unfilled.op));
+    const Problem::Impl problem(unfilled, {}, true);
     const char* path = kernel->select(kernel, &problem.view);
     return path == nullptr ? std::nullopt : std::optional<std::string>(path);
   }
 
-  Answer ask(const Case& outline) const {
-    if (!outline.earlier_calls.empty()) return {};
-    const std::optional<std::string> path = path_of(outline);
-    const Subject subject(identity, outline, path, nullptr);
-    const int unmet = where.unmet_terms(subject) + unmet_domain_terms(contract, outline);
+  Answer ask(const Case& unfilled) const {
+    if (!unfilled.earlier_calls.empty()) return {};
+    const std::optional<std::string> path = path_of(unfilled);
+    const Subject subject(identity, unfilled, path, nullptr);
+    const int unmet = where.unmet_terms(subject) + unmet_domain_terms(contract, unfilled);
     return {unmet == 0 ? path : std::nullopt, unmet};
   }
 
@@ -84,10 +84,10 @@ Problem Generator::draw(uint64_t seed) const {
   Random random(seed);
   for (int i = 0; i < kMostDraws; ++i) {
     std::optional<Plan> plan =
-        impl_->explorer.plan(random, [&](const Case& outline) { return impl_->ask(outline); });
+        impl_->explorer.plan(random, [&](const Case& unfilled) { return impl_->ask(unfilled); });
     if (!plan) continue;
-    fill(random, impl_->contract, plan->outline);
-    if (impl_->admits(plan->outline)) return problem_of(std::move(plan->outline));
+    fill(random, impl_->contract, plan->unfilled);
+    if (impl_->admits(plan->unfilled)) return problem_of(std::move(plan->unfilled));
   }
   throw Error(fmt::format("none of {} generated cases meets '{}'", kMostDraws, impl_->text));
 }

@@ -9,9 +9,9 @@
 
 #include "corpus/store.h"
 #include "oracle/describe.h"
-#include "oracle/form.h"
-#include "oracle/geometry.h"
 #include "oracle/layout.h"
+#include "oracle/operators/form.h"
+#include "oracle/operators/geometry.h"
 #include "oracle/tolerance.h"
 
 namespace quantcheck {
@@ -67,7 +67,7 @@ qc_tensor& Problem::Impl::add(BufferRole role, DType type, const Tensor& place) 
   tensor.scale_dtype = QC_F32;
   std::ranges::copy(place.shape, tensor.shape);
   std::ranges::copy(place.strides, tensor.strides);
-  if (!is_outline_) tensor.data = allocate(role, memory_extent(place) * size_of(type));
+  if (!is_unfilled_) tensor.data = allocate(role, memory_extent(place) * size_of(type));
   return tensor;
 }
 
@@ -88,7 +88,7 @@ void Problem::Impl::set_parameters(qc_tensor& tensor, std::span<const float> sca
                                    std::span<const int32_t> zero_point,
                                    std::span<const float> offset) {
   const auto copy = [&]<class T>(BufferRole role, std::span<const T> list) {
-    if (is_outline_) return list.data();
+    if (is_unfilled_) return list.data();
     void* data = allocate(role, list.size_bytes());
     return static_cast<const T*>(std::memcpy(data, list.data(), list.size_bytes()));
   };
@@ -105,15 +105,15 @@ const qc_tensor* Problem::Impl::add(BufferRole role, const Tensor& t) {
   if (!is_float(t.dtype)) set_parameters(tensor, t.scale, t.zero_point, t.offset);
   tensor.block = static_cast<int32_t>(t.block);
   tensor.scale_dtype = static_cast<int32_t>(t.scale_type);
-  if (is_outline_) return &tensor;
+  if (is_unfilled_) return &tensor;
   const Tensor laid_out{.dtype = t.dtype, .data = data_to_layout(test, t.shape, t.data)};
   const std::vector<int64_t> offsets = memory_offsets(place);
   for (size_t i = 0; i < t.data.size(); ++i) put(tensor, offsets[i], laid_out.value(i));
   return &tensor;
 }
 
-Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
-    : test(std::move(given)), contract_(contract), is_outline_(is_outline) {
+Problem::Impl::Impl(Case given, const Contract& contract, bool is_unfilled)
+    : test(std::move(given)), contract_(contract), is_unfilled_(is_unfilled) {
   for (const Tensor& input : test.inputs) inputs.push_back(add(kInput, input));
   view = {.struct_size = sizeof view,
           .op = static_cast<int32_t>(test.op),
@@ -142,7 +142,7 @@ Problem::Impl::Impl(Case given, const Contract& contract, bool is_outline)
   }
   if (test.bias) {
     view.bias = &add(kBias, test.bias->dtype, spaced_rows({test.output_channels()}, 0));
-    for (int64_t c = 0; c < test.output_channels() && !is_outline; ++c)
+    for (int64_t c = 0; c < test.output_channels() && !is_unfilled; ++c)
       put(*view.bias, c, test.bias->data[c]);
   }
   qc_tensor& output = add(kOutput, test.output.dtype, output_in_memory());

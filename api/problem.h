@@ -13,7 +13,7 @@ namespace quantcheck {
 // A case, and its tensors as kernel.h presents them.
 struct Problem::Impl {
   // An outline gets no buffers. A contract's slack and alignment are given to them.
-  explicit Impl(Case given, const Contract& contract = {}, bool is_outline = false);
+  explicit Impl(Case given, const Contract& contract = {}, bool is_unfilled = false);
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
@@ -33,7 +33,7 @@ struct Problem::Impl {
                       std::span<const int32_t> zero_point, std::span<const float> offset = {});
 
   Contract contract_;
-  bool is_outline_;
+  bool is_unfilled_;
   std::vector<std::shared_ptr<void>> buffers_;
 };
 

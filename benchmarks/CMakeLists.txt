@@ -10,8 +10,8 @@ target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_
 add_executable(tolerances tolerances_benchmark.cpp)
 target_link_libraries(tolerances PRIVATE quantcheck_generators)
 
-quantcheck_test(detection_test SOURCES detection_test.cpp LINK quantcheck_detection LABEL detection slow)
-quantcheck_test(rediscovery_test SOURCES rediscovery_test.cpp LINK quantcheck_detection
+quantcheck_test(detection_test SOURCES tests/detection_test.cpp LINK quantcheck_detection LABEL detection slow)
+quantcheck_test(rediscovery_test SOURCES tests/rediscovery_test.cpp LINK quantcheck_detection
                 LABEL detection slow)
 
 # Built only when asked for: ./run speed.

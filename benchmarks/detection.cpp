@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cmake/scratch.h"
+#include "cmake/tests/scratch.h"
 #include "corpus/store.h"
 #include "worker/catalog.h"
 

@@ -12,9 +12,9 @@
 #include "benchmarks/detection.h"
 #include "benchmarks/speed_peers.h"
 #include "corpus/store.h"
-#include "generators/fill.h"
-#include "generators/overflow.h"
-#include "oracle/sums.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
+#include "oracle/operators/layer/sums.h"
 #include "properties/harness.h"
 #include "worker/catalog.h"
 
@@ -220,8 +220,8 @@ int main(int argc, char** argv) try {
   add_bare_product("blockwise", large_fc);
   for (const auto& [name, geometry] : tenfold) add_oracle(name, geometry);
   add("generate-and-repair", [] {
-    return [outline = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
-      draw_and_repair(random, outline);
+    return [unfilled = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
+      draw_and_repair(random, unfilled);
     };
   });
   for (const std::string name : {"xnnpack/avx2", "builtin/avx2-fc", "onednn/v2-avx2-u8"}) {

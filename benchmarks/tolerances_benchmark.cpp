@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/fill.h"
-#include "generators/recipe.h"
+#include "generators/case_shape.h"
+#include "generators/values/fill.h"
 #include "oracle/judge.h"
 
 namespace quantcheck {
@@ -14,18 +14,18 @@ namespace {
 
 constexpr int kTrials = 1000;
 
-Case outline_of(Random& random, int64_t depth) {
-  const Recipe recipe{.geometry = {.op = Op::fully_connected,
-                                   .batch = 4,
-                                   .group_inputs = depth,
-                                   .group_outputs = 16},
-                      .habits = {.input = DType::f32,
-                                 .weights = DType::u4,
-                                 .output = DType::f32,
-                                 .weight_zero = ZeroPoint::middle,
-                                 .blocks = {32},
-                                 .quantizer = Quantizer::block_symmetric}};
-  return draw_outline(random, recipe, {});
+Case unfilled_case_of(Random& random, int64_t depth) {
+  const CaseShape shape{.geometry = {.op = Op::fully_connected,
+                                     .batch = 4,
+                                     .group_inputs = depth,
+                                     .group_outputs = 16},
+                        .choices = {.input = DType::f32,
+                                    .weights = DType::u4,
+                                    .output = DType::f32,
+                                    .weight_zero = ZeroPoint::middle,
+                                    .blocks = {32},
+                                    .quantizer = Quantizer::block_symmetric}};
+  return draw_unfilled_case(random, shape, {});
 }
 
 // As a library's test makes it: floats, with each block of weights quantized to its largest.
@@ -90,7 +90,7 @@ int main() try {
       int count = 0;
       Random random(depth);
       for (int trial = 0; trial < kTrials; ++trial)
-        count += notices(random, outline_of(random, depth)) ? 1 : 0;
+        count += notices(random, unfilled_case_of(random, depth)) ? 1 : 0;
       fmt::print(" {:>12.1f}%", 100.0 * count / kTrials);
     }
     fmt::print("\n");

@@ -12,26 +12,26 @@ if(NOT QUANTCHECK_TESTS)
   return()
 endif()
 
-add_library(test_plugin MODULE test_plugin.c)
+add_library(test_plugin MODULE tests/test_plugin.c)
 target_link_libraries(test_plugin PRIVATE quantcheck_kernel m)
-add_library(tricky_plugin MODULE tricky_plugin.c)
+add_library(tricky_plugin MODULE tests/tricky_plugin.c)
 target_compile_definitions(tricky_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads)
-add_library(stress_plugin MODULE stress_plugin.c)
+add_library(stress_plugin MODULE tests/stress_plugin.c)
 target_compile_definitions(stress_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(stress_plugin PRIVATE quantcheck_kernel m Threads::Threads)
-add_library(released_plugin MODULE released_plugin.c)
-target_include_directories(released_plugin PRIVATE released/98a26f0/include)
-add_library(debug_plugin MODULE debug_plugin.c)
+add_library(released_plugin MODULE tests/released_plugin.c)
+target_include_directories(released_plugin PRIVATE tests/released/98a26f0/include)
+add_library(debug_plugin MODULE tests/debug_plugin.c)
 target_compile_definitions(debug_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(debug_plugin PRIVATE -g -O1)
 target_link_libraries(debug_plugin PRIVATE quantcheck_kernel m)
-add_library(guards_plugin MODULE guards_plugin.c)
+add_library(guards_plugin MODULE tests/guards_plugin.c)
 target_compile_definitions(guards_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(guards_plugin PRIVATE -g -O1 -fvisibility=hidden)
 target_link_libraries(guards_plugin PRIVATE quantcheck_kernel m Threads::Threads ${CMAKE_DL_LIBS})
 
-quantcheck_library(quantcheck_test_shell SOURCES test_shell.cpp
+quantcheck_library(quantcheck_test_shell SOURCES tests/test_shell.cpp
                    PUBLIC quantcheck_test_main quantcheck_reports)
 target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_PROGRAM="$<TARGET_FILE:quantcheck>" QUANTCHECK_BUILD_DIR="${PROJECT_BINARY_DIR}"
@@ -39,23 +39,23 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>"
   QUANTCHECK_STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")
 
-quantcheck_test(cli_test SOURCES cli_test.cpp formats_test.cpp released_test.cpp reports_test.cpp
+quantcheck_test(cli_test SOURCES tests/cli_test.cpp tests/formats_test.cpp tests/released_test.cpp tests/reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 target_compile_definitions(cli_test PRIVATE QUANTCHECK_RELEASED_PLUGIN="$<TARGET_FILE:released_plugin>")
 add_dependencies(cli_test released_plugin)
-quantcheck_test(verdict_test SOURCES verdict_test.cpp safety_test.cpp LINK quantcheck_test_shell
+quantcheck_test(verdict_test SOURCES tests/verdict_test.cpp tests/safety_test.cpp LINK quantcheck_test_shell
                 LABEL cli slow)
-quantcheck_test(debugging_test SOURCES debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
+quantcheck_test(debugging_test SOURCES tests/debugging_test.cpp LINK quantcheck_test_shell LABEL cli)
 target_compile_definitions(debugging_test PRIVATE QUANTCHECK_DEBUG_PLUGIN="$<TARGET_FILE:debug_plugin>")
-quantcheck_test(guards_test SOURCES author_loop_test.cpp guards_test.cpp sanitizers_test.cpp
+quantcheck_test(guards_test SOURCES tests/author_loop_test.cpp tests/guards_test.cpp tests/sanitizers_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 target_compile_definitions(guards_test PRIVATE QUANTCHECK_GUARDS_PLUGIN="$<TARGET_FILE:guards_plugin>"
   QUANTCHECK_CLANG="$<$<BOOL:${QUANTCHECK_HAS_CLANG}>:${QUANTCHECK_CLANG}>")
 add_dependencies(guards_test guards_plugin)
-quantcheck_test(campaign_test SOURCES campaign_test.cpp LINK quantcheck_test_shell LABEL fuzz slow)
-quantcheck_test(known_test SOURCES known_test.cpp LINK quantcheck_test_shell LABEL cli)
-quantcheck_test(corpus_case_test SOURCES corpus_test.cpp LINK quantcheck_test_shell FOUND_LATER)
-quantcheck_test(fuzz_test SOURCES fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)
+quantcheck_test(campaign_test SOURCES tests/campaign_test.cpp LINK quantcheck_test_shell LABEL fuzz slow)
+quantcheck_test(known_test SOURCES tests/known_test.cpp LINK quantcheck_test_shell LABEL cli)
+quantcheck_test(corpus_case_test SOURCES tests/corpus_test.cpp LINK quantcheck_test_shell FOUND_LATER)
+quantcheck_test(fuzz_test SOURCES tests/fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)
 
 # The short form of ./run soak.
 find_package(Python3 COMPONENTS Interpreter)

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "oracle/form.h"
+#include "oracle/operators/form.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {

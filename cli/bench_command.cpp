@@ -15,9 +15,9 @@ int bench_command(const Arguments& arguments) {
   const SearchOptions options = options_of(arguments, report);
   const std::vector<KernelInfo> kernels = selected_kernels(arguments);
   const std::optional<Suite> suite = suite_of(arguments, kernels, options.settings, true);
-  Casebook casebook(kernels, options.stored, options.folders);
+  FindingStore store(kernels, options.stored, options.folders);
   Bench bench(kernels, options.settings,
-              {arguments.time.value_or(BenchOptions{}.each), arguments.cold}, casebook);
+              {arguments.time.value_or(BenchOptions{}.each), arguments.cold}, store);
   std::vector<BenchRow> rows;
   const auto add = [&](BenchRow row) {
     if (row.timings.empty()) return;

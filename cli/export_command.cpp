@@ -5,8 +5,8 @@
 #include "cli/outputs.h"
 #include "corpus/store.h"
 #include "libraries/reproducers.h"
-#include "oracle/formats.h"
-#include "oracle/quantizer.h"
+#include "oracle/formats/formats.h"
+#include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
 namespace {

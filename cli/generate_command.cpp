@@ -5,9 +5,9 @@
 #include "cli/commands.h"
 #include "cli/outputs.h"
 #include "generators/cases.h"
-#include "generators/explorer.h"
-#include "generators/fill.h"
-#include "generators/suites.h"
+#include "generators/explore/explorer.h"
+#include "generators/suites/suites.h"
+#include "generators/values/fill.h"
 
 namespace quantcheck {
 namespace {
@@ -34,7 +34,7 @@ class Generator {
   }
 
   int64_t write_all() {
-    const Ask ask = [this](const Case& outline) { return answer(outline, nullptr); };
+    const Ask ask = [this](const Case& unfilled) { return answer(unfilled, nullptr); };
     Explorer explorer(options_.contract);
     Random start(arguments_.seed);
     const bool explores = !suite_ && (where_ || worker_);
@@ -48,14 +48,14 @@ class Generator {
       Random random(arguments_.seed, index);
       Case test;
       if (suite_) {
-        test = suite_->outline(index, random);
+        test = suite_->unfilled(index, random);
         if (!ask(test).path) continue;
         suite_->fill(random, options_.contract, test);
       } else if (!explores) {
         test = draw_case(random, options_);
       } else if (std::optional<Plan> plan = explorer.plan(random, ask)) {
-        explorer.remember(plan->recipe, plan->path);
-        test = std::move(plan->outline);
+        explorer.remember(plan->shape, plan->path);
+        test = std::move(plan->unfilled);
         if (!options_.provoke_overflow) fill(random, options_.contract, test);
         if (options_.provoke_overflow && !fill_to_overflow(random, test)) continue;
       } else {

@@ -8,7 +8,7 @@
 
 #include "cli/commands.h"
 #include "cli/outputs.h"
-#include "oracle/sums.h"
+#include "oracle/operators/layer/sums.h"
 
 namespace quantcheck {
 namespace {

@@ -45,7 +45,7 @@ void write_report(const Arguments& arguments, const QuantizedModel& model, Field
 
 std::string skipped_lines(const QuantizedModel& model) {
   std::string text;
-  for (const Operator& op : model.operators) {
+  for (const ModelNode& op : model.operators) {
     if (!op.skipped.empty())
       text += fmt::format("skipped {} ({}): {}\n", op.name, op.type, op.skipped);
   }
@@ -67,7 +67,7 @@ QuantizedModel read_layers(const Arguments& arguments) {
 }
 
 // The end of a layer's name says most about it.
-fs::path case_path(const Arguments& arguments, size_t number, const Operator& op) {
+fs::path case_path(const Arguments& arguments, size_t number, const ModelNode& op) {
   constexpr size_t kLongest = 48;
   std::string name = op.name;
   name.erase(0, name.size() - std::min(name.size(), kLongest));
@@ -76,7 +76,7 @@ fs::path case_path(const Arguments& arguments, size_t number, const Operator& op
   return arguments.out / fmt::format("{:03}-{}.json", number, name);
 }
 
-std::string origin_of(const Arguments& arguments, const Operator& op) {
+std::string origin_of(const Arguments& arguments, const ModelNode& op) {
   return fmt::format("layer {} of {}", op.name, arguments.model.filename().string());
 }
 
@@ -134,12 +134,12 @@ std::string audit_json(const OperatorAudit& entry, const fs::path& proof) {
 Suite suite_of_model(const Arguments& arguments, bool only_layers) {
   if (arguments.suite) throw Error("--model and --suite each give the cases; choose one");
   const QuantizedModel model = read_layers(arguments);
-  for (const Operator* op : model.layers()) {
+  for (const ModelNode* op : model.layers()) {
     for (const std::string& assumption : op->layer->assumptions)
       fmt::print(stderr, "note: layer {}: {}\n", op->name, assumption);
   }
   fmt::print(stderr, "{}", skipped_lines(model));
-  const auto saturating = std::ranges::count_if(model.layers(), [](const Operator* op) {
+  const auto saturating = std::ranges::count_if(model.layers(), [](const ModelNode* op) {
     return !op->layer->test.is_concat() && prove_saturation(op->layer->test);
   });
   if (saturating > 0) {
@@ -155,7 +155,7 @@ Suite suite_of_model(const Arguments& arguments, bool only_layers) {
 int import_command(const Arguments& arguments) {
   const QuantizedModel model = read_layers(arguments);
   std::vector<std::string> written;
-  for (const Operator* op : model.layers()) {
+  for (const ModelNode* op : model.layers()) {
     CaseFile file{op->layer->test, {}, {}, origin_of(arguments, *op)};
     Random random(arguments.seed, written.size());
     draw_layer_inputs(random, file.test);
@@ -178,7 +178,7 @@ int import_command(const Arguments& arguments) {
                                    {"clamped", fmt::format("{:.4f}", clamped)}}));
   }
   std::vector<std::string> skipped;
-  for (const Operator& op : model.operators) {
+  for (const ModelNode& op : model.operators) {
     if (op.skipped.empty()) continue;
     skipped.push_back(json_object({{"name", json_string(op.name)},
                                    {"type", json_string(op.type)},

@@ -4,7 +4,7 @@ find_package(doctest REQUIRED)
 set(QUANTCHECK_SHARED "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH
     "Example cases kept outside the project; tests that need them skip without it")
 
-add_library(quantcheck_test_main STATIC cmake/test_main.cpp)
+add_library(quantcheck_test_main STATIC cmake/tests/test_main.cpp)
 target_include_directories(quantcheck_test_main PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(quantcheck_test_main PUBLIC doctest::doctest)
 target_compile_definitions(quantcheck_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
@@ -22,7 +22,7 @@ function(quantcheck_test name)
   endif()
 endfunction()
 
-quantcheck_test(skip_test SOURCES cmake/skip_test.cpp FOUND_LATER)
+quantcheck_test(skip_test SOURCES cmake/tests/skip_test.cpp FOUND_LATER)
 add_test(NAME skip_test COMMAND sh -c [[
   expect() { "$0" --test-case="$2"; test $? = "$1" || exit 1; }
   expect 0 passes; expect 77 skips,passes; expect 1 skips,fails; expect 1 fails-then-skips; expect 1 none

@@ -11,8 +11,8 @@ if(ICONV_LIBRARY)
 endif()
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(corpus_test SOURCES case_file_test.cpp
+  quantcheck_test(corpus_test SOURCES tests/case_file_test.cpp
                   LINK quantcheck_corpus quantcheck_generators LABEL unit)
-  quantcheck_test(golden_test SOURCES golden_test.cpp LINK quantcheck_corpus
+  quantcheck_test(golden_test SOURCES tests/golden_test.cpp LINK quantcheck_corpus
                   LABEL unit)
 endif()

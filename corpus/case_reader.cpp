@@ -8,10 +8,10 @@
 #include "corpus/known.h"
 #include "corpus/raw_case.h"
 #include "corpus/store.h"
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 #include "oracle/error.h"
-#include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/operators/form.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -70,7 +70,7 @@ std::vector<Field> parameters_of(const Field& field, const Tensor& tensor) {
   return flat;
 }
 
-Tensor read_tensor_outline(const Case& test, const Field& field) {
+Tensor read_tensor_shape(const Case& test, const Field& field) {
   field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides", "block", "offset",
                     "scale_dtype"});
   Tensor tensor;
@@ -135,7 +135,7 @@ void match_granularities(const Field& field, Case& test) {
   if (!weights.offset.empty()) spread(weights.offset, "offset");
 }
 
-Output read_output_outline(const Field& field) {
+Output read_output_parameters(const Field& field) {
   field.allow_keys({"dtype", "shape", "scale", "zero_point", "min", "max", "data"});
   Output output{read_dtype(field.at("dtype")), std::nullopt, 0, {}, {}};
   if (const auto scale = field.find("scale")) output.scale = read_scale(*scale);
@@ -179,7 +179,7 @@ std::vector<Field> earlier_calls_of(const Field& root) {
   return calls ? calls->items() : std::vector<Field>{};
 }
 
-Case read_outline(const Field& root) {
+Case read_unfilled_case(const Field& root) {
   Case test;
   test.op = root.at("op").name<Op>();
   if (const auto layout = root.find("layout")) test.layout = layout->name<Layout>();
@@ -197,14 +197,14 @@ Case read_outline(const Field& root) {
   if (test.is_concat()) {
     refuse_keys(root, test.op, {"input", "weights", "bias"});
     for (const Field& input : root.at("inputs").items()) {
-      test.inputs.push_back(read_tensor_outline(test, input));
+      test.inputs.push_back(read_tensor_shape(test, input));
     }
     const int64_t rank = test.inputs.empty() ? 0 : std::ssize(test.input().shape);
     if (rank > 0) test.axis = (root.at("axis").integer(-rank, rank - 1) + rank) % rank;
   } else {
     refuse_keys(root, test.op, {"inputs", "axis"});
-    test.inputs = {read_tensor_outline(test, root.at("input"))};
-    test.weights = read_tensor_outline(test, root.at("weights"));
+    test.inputs = {read_tensor_shape(test, root.at("input"))};
+    test.weights = read_tensor_shape(test, root.at("weights"));
     match_granularities(root.at("weights"), test);
     if (const auto bias = root.find("bias")) {
       bias->allow_keys({"dtype", "shape", "data"});
@@ -212,11 +212,11 @@ Case read_outline(const Field& root) {
     }
   }
   read_windows(root, test);
-  test.output = read_output_outline(root.at("output"));
+  test.output = read_output_parameters(root.at("output"));
   for (const Field& call : earlier_calls_of(root)) {
     call.allow_keys({"input", "output"});
     test.earlier_calls.push_back(
-        {read_tensor_outline(test, call.at("input")), read_output_outline(call.at("output"))});
+        {read_tensor_shape(test, call.at("input")), read_output_parameters(call.at("output"))});
   }
   return test;
 }
@@ -358,8 +358,8 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
        "quantizer"});
   if (part == Part::whole) root.at("format");
   CaseFile file;
-  file.test = read_outline(root);
-  if (const auto flaw = find_outline_flaw(file.test)) root.fail(flaw->field + ": " + flaw->message);
+  file.test = read_unfilled_case(root);
+  if (const auto flaw = find_shape_flaw(file.test)) root.fail(flaw->field + ": " + flaw->message);
   bytes += bytes_to_judge(file.test);
   if (bytes > kMaxBytesToJudge)
     root.fail(

@@ -5,8 +5,8 @@
 
 #include "corpus/case_file.h"
 #include "corpus/json_field.h"
-#include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "corpus/signature.h"
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 
 namespace quantcheck {
 

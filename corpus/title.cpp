@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "corpus/signature.h"
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 #include "oracle/error.h"
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck {
 namespace {

@@ -3,7 +3,7 @@ quantcheck_library(quantcheck_fuzz
   PUBLIC quantcheck_reports)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(mutator_test SOURCES mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
+  quantcheck_test(mutator_test SOURCES tests/mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
 endif()
 
 if(NOT QUANTCHECK_FUZZER)
@@ -56,7 +56,7 @@ set_target_properties(builtin-fuzz PROPERTIES PREFIX "" EXPORT_COMPILE_COMMANDS 
 add_dependencies(quantcheck-fuzzer builtin-fuzz)
 
 if(QUANTCHECK_TESTS)
-  instrumented_plugin(fuzz_test_plugin test_plugin.c)
+  instrumented_plugin(fuzz_test_plugin tests/test_plugin.c)
 endif()
 if(QUANTCHECK_TESTS OR QUANTCHECK_FUZZING_ENGINE)
   add_subdirectory(parsers)

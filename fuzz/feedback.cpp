@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "corpus/store.h"
+#include "oracle/conditions/traits.h"
 #include "oracle/layout.h"
-#include "oracle/saturation.h"
-#include "oracle/traits.h"
+#include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
 namespace {

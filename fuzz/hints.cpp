@@ -4,7 +4,7 @@
 
 #include "fuzz/mutator.h"
 #include "generators/edits.h"
-#include "generators/shapes.h"
+#include "generators/operators/layer/shapes.h"
 
 namespace quantcheck {
 namespace {
@@ -113,7 +113,7 @@ class Hints {
         continue;
       Geometry changed = geometry;
       dimension.in(changed) = wanted;
-      mend(changed);
+      fix_geometry(changed);
       hints_.emplace_back([=](Case& t) { resize_if_small(t, changed); });
     }
   }

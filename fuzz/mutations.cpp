@@ -15,7 +15,7 @@ constexpr double kCheapWork = 30'000;
 
 // Growing a case reaches new size classes, so without this the mean case would soon be a large one.
 bool is_worth_its_time(Random& random, const Case& test) {
-  if (find_outline_flaw(test)) return false;
+  if (find_shape_flaw(test)) return false;
   return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) <
          kCheapWork;
 }

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "generators/case_shape.h"
 #include "generators/edits.h"
-#include "generators/fill.h"
 #include "generators/neighbours.h"
-#include "generators/number_formats.h"
-#include "generators/overflow.h"
-#include "generators/recipe.h"
-#include "generators/shapes.h"
+#include "generators/operators/layer/number_formats.h"
+#include "generators/operators/layer/shapes.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 
@@ -81,7 +81,7 @@ void change_dimension(Random& random, Case& test) {
     dimension.in(geometry) = is_extent
                                  ? draw_edge_extent(random, random.pick({20, 80, 300, 2100}))
                                  : dimension.least + random.between(0, random.pick({2, 2, 8}));
-    mend(geometry);
+    fix_geometry(geometry);
   }
   resize_if_small(test, geometry, random.chance(0.3) ? Keep::end : Keep::start);
 }
@@ -217,7 +217,7 @@ void cross_over(Random& random, const Case& donor, Case& test) {
     test.threads = donor.threads;
     if (!geometry.vector_input) geometry.batch = other.batch;
   }
-  mend(geometry);
+  fix_geometry(geometry);
   resize_if_small(test, geometry);
 }
 

@@ -6,7 +6,7 @@
 #include "generators/edits.h"
 #include "generators/random.h"
 #include "oracle/contract.h"
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck {
 

@@ -1,8 +1,8 @@
 #include "generators/cases.h"
 
-#include "generators/fill.h"
-#include "generators/overflow.h"
-#include "generators/recipe.h"
+#include "generators/case_shape.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
 #include "oracle/error.h"
 
 namespace quantcheck {
@@ -23,10 +23,10 @@ Case draw_case(Random& random, const CaseOptions& options) {
   if (options.provoke_overflow && !options.contract.formats.is_static_8_bit())
     throw Error("an overflow of vpmaddubsw is provoked only in static 8-bit formats");
   while (true) {
-    Recipe recipe = draw_recipe(random, options.op, options.contract.formats);
-    recipe.habits.preserve_sparsity |= options.preserve_sparsity;
-    if (options.provoke_overflow) recipe.habits.weights = DType::s8;
-    Case test = draw_outline(random, recipe, options.contract);
+    CaseShape shape = draw_shape(random, options.op, options.contract.formats);
+    shape.choices.preserve_sparsity |= options.preserve_sparsity;
+    if (options.provoke_overflow) shape.choices.weights = DType::s8;
+    Case test = draw_unfilled_case(random, shape, options.contract);
     if (find_unknown_format(options.contract.formats, test)) continue;
     if (options.takes && !options.takes(test)) continue;
     if (!options.provoke_overflow) {

@@ -13,8 +13,8 @@ struct CaseOptions {
   Contract contract;
   std::optional<Op> op;
   bool preserve_sparsity = false;
-  bool provoke_overflow = false;                   // Breaks the saturation contract in every case.
-  std::function<bool(const Case& outline)> takes;  // It must take some.
+  bool provoke_overflow = false;                    // Breaks the saturation contract in every case.
+  std::function<bool(const Case& unfilled)> takes;  // It must take some.
 };
 
 Case draw_case(Random& random, const CaseOptions& options = {});

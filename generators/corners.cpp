@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "generators/shapes.h"
+#include "generators/operators/layer/shapes.h"
 
 namespace quantcheck {
 namespace {
@@ -424,30 +424,30 @@ constexpr Corner kCorners[] = {
      }},
 
     // Options.
-    {"threads", [](auto&, auto& habits) { return habits.threads > 1; },
-     [](auto& random, auto&, auto& habits) { habits.threads = draw_threads(random); }},
+    {"threads", [](auto&, auto& choices) { return choices.threads > 1; },
+     [](auto& random, auto&, auto& choices) { choices.threads = draw_threads(random); }},
     // As on a server. Blocks are made smaller so that every thread has one.
-    {"many threads", [](auto&, auto& habits) { return habits.threads > 8; },
-     [](auto& random, auto&, auto& habits) { habits.threads = random.between(9, 32); }},
+    {"many threads", [](auto&, auto& choices) { return choices.threads > 8; },
+     [](auto& random, auto&, auto& choices) { choices.threads = random.between(9, 32); }},
     // Work is shared out by lines while they last, and then by parts of lines or by channels.
     {"more threads than lines",
-     [](auto& g, auto& habits) { return g.batch > 0 && habits.threads > 3 * line_count(g); },
-     [](auto& random, auto& g, auto& habits) {
-       habits.threads = std::max(habits.threads, random.between(4, 8));
+     [](auto& g, auto& choices) { return g.batch > 0 && choices.threads > 3 * line_count(g); },
+     [](auto& random, auto& g, auto& choices) {
+       choices.threads = std::max(choices.threads, random.between(4, 8));
        g.batch = 1;
        for (int i = 0; i < g.rank - (has_lines(g) ? 1 : 0); ++i)
          g.axes[i].size = size_for_output(g.axes[i], g.op, 1);
      }},
-    {"earlier calls", [](auto&, auto& habits) { return habits.earlier_calls; },
-     [](auto&, auto&, auto& habits) { habits.earlier_calls = true; }},
+    {"earlier calls", [](auto&, auto& choices) { return choices.earlier_calls; },
+     [](auto&, auto&, auto& choices) { choices.earlier_calls = true; }},
     {"channels first",
-     [](auto& g, auto& habits) {
-       return g.op != Op::fully_connected && habits.layout == Layout::nchw;
+     [](auto& g, auto& choices) {
+       return g.op != Op::fully_connected && choices.layout == Layout::nchw;
      },
-     [](auto&, auto&, auto& habits) { habits.layout = Layout::nchw; }},
-    {"wide output", [](auto&, auto& habits) { return !is_quantized(habits.output); },
-     [](auto& random, auto&, auto& habits) {
-       habits.output = random.pick({DType::s32, DType::f32});
+     [](auto&, auto&, auto& choices) { choices.layout = Layout::nchw; }},
+    {"wide output", [](auto&, auto& choices) { return !is_quantized(choices.output); },
+     [](auto& random, auto&, auto& choices) {
+       choices.output = random.pick({DType::s32, DType::f32});
      }},
 };
 
@@ -455,14 +455,14 @@ constexpr Corner kCorners[] = {
 
 std::span<const Corner> all_corners() { return kCorners; }
 
-bool is_in(const Corner& corner, const Recipe& recipe) {
-  return recipe.geometry.op != Op::concat && corner.holds(recipe.geometry, recipe.habits);
+bool is_in(const Corner& corner, const CaseShape& shape) {
+  return shape.geometry.op != Op::concat && corner.holds(shape.geometry, shape.choices);
 }
 
-Corners corners_of(const Recipe& recipe) {
+Corners corners_of(const CaseShape& shape) {
   Corners corners;
   for (const Corner& corner : kCorners) {
-    if (is_in(corner, recipe)) corners.push_back(&corner);
+    if (is_in(corner, shape)) corners.push_back(&corner);
   }
   return corners;
 }
@@ -472,18 +472,18 @@ bool has_empty_batch(const Corners& corners) {
   return !corners.empty() && corners.front() == &kCorners[0];
 }
 
-bool push_into(const Corner& corner, Random& random, Recipe& recipe) {
-  if (recipe.geometry.op == Op::concat) return false;
-  corner.push(random, recipe.geometry, recipe.habits);
-  recipe.is_extreme = true;
-  mend(recipe.geometry);
-  limit_work(random, recipe.geometry);
-  return is_in(corner, recipe);
+bool push_into(const Corner& corner, Random& random, CaseShape& shape) {
+  if (shape.geometry.op == Op::concat) return false;
+  corner.push(random, shape.geometry, shape.choices);
+  shape.is_extreme = true;
+  fix_geometry(shape.geometry);
+  limit_work(random, shape.geometry);
+  return is_in(corner, shape);
 }
 
-void push_into_any_corners(int64_t most, Random& random, Recipe& recipe) {
+void push_into_any_corners(int64_t most, Random& random, CaseShape& shape) {
   for (int64_t pushes = random.between(1, most); pushes > 0; --pushes)
-    push_into(random.element(all_corners()), random, recipe);
+    push_into(random.element(all_corners()), random, shape);
 }
 
 }  // namespace quantcheck

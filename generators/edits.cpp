@@ -6,10 +6,10 @@
 #include <cmath>
 #include <tuple>
 
-#include "generators/number_formats.h"
-#include "generators/shapes.h"
-#include "oracle/form.h"
-#include "oracle/quantizer.h"
+#include "generators/operators/layer/number_formats.h"
+#include "generators/operators/layer/shapes.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {
@@ -75,7 +75,7 @@ Geometry following(const Geometry& earlier, const Geometry& from, Geometry to) {
   for (int i = 0; i < to.rank; ++i) {
     if (earlier.axes[i].size != from.axes[i].size) to.axes[i].size = earlier.axes[i].size;
   }
-  if (!to.is_valid()) mend(to);
+  if (!to.is_valid()) fix_geometry(to);
   return to;
 }
 

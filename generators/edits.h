@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "oracle/geometry.h"
-#include "oracle/parameters.h"
+#include "oracle/formats/parameters.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck {
 

@@ -6,12 +6,12 @@
 #include <map>
 #include <set>
 
-#include "generators/concat.h"
+#include "generators/case_shape.h"
 #include "generators/edits.h"
-#include "generators/number_formats.h"
-#include "generators/overflow.h"
-#include "generators/recipe.h"
-#include "generators/shapes.h"
+#include "generators/operators/concat.h"
+#include "generators/operators/layer/number_formats.h"
+#include "generators/operators/layer/shapes.h"
+#include "generators/values/overflow.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -85,7 +85,7 @@ class Changes {
 
   void reshape(std::string subject, int64_t value, Geometry geometry) {
     const Geometry asked = geometry;
-    mend(geometry);
+    fix_geometry(geometry);
     if (geometry != asked) subject += ", with the rest made to fit,";
     add(std::move(subject), value, [=](Case& t) { resize(t, geometry); });
   }
@@ -98,7 +98,7 @@ class Changes {
         Geometry changed = geometry;
         dimension.in(changed) = value;
         Geometry mended = changed;
-        mend(mended);
+        fix_geometry(mended);
         if (dimension.in(mended) != value) continue;
         if (test_.is_conv()) {
           reshape(dimension.name, value, changed);
@@ -141,7 +141,7 @@ class Changes {
           while (geometry_of(t).rank < rank) insert_axis(t, 0);
           Geometry changed = geometry_of(t);
           changed.op = op;
-          mend(changed);
+          fix_geometry(changed);
           resize(t, changed);
         });
       }

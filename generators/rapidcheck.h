@@ -7,7 +7,7 @@
 #include <ostream>
 
 #include "generators/cases.h"
-#include "generators/shrinker.h"
+#include "generators/shrink/shrinker.h"
 #include "oracle/describe.h"
 
 namespace quantcheck {

@@ -38,11 +38,11 @@ function(models_test name)
   add_dependencies(${name} quantcheck test_delegate)
 endfunction()
 
-models_test(models_test commands_test.cpp export_test.cpp form_test.cpp formats_test.cpp
-            import_test.cpp onnx_test.cpp parameters_test.cpp)
+models_test(models_test tests/commands_test.cpp tests/export_test.cpp tests/form_test.cpp tests/formats_test.cpp
+            tests/import_test.cpp tests/onnx_test.cpp tests/parameters_test.cpp)
 foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models
              real_networks runtimes)
-  models_test(${name}_test ${name}_test.cpp)
+  models_test(${name}_test tests/${name}_test.cpp)
 endforeach()
 foreach(name models_test real_models_test)
   target_link_libraries(${name} PRIVATE quantcheck_model_formats)

@@ -47,7 +47,7 @@ std::string describe(const Quantization& q) {
 
 class Auditor {
  public:
-  explicit Auditor(const Operator& op) : op_(op), result_{&op, category_of(op.kind)} {}
+  explicit Auditor(const ModelNode& op) : op_(op), result_{&op, category_of(op.kind)} {}
 
   OperatorAudit run() {
     if (op_.invalid) {
@@ -178,7 +178,7 @@ class Auditor {
         "does not saturate");
   }
 
-  const Operator& op_;
+  const ModelNode& op_;
   OperatorAudit result_;
 };
 
@@ -192,7 +192,7 @@ Names names_of(Severity) {
 std::vector<OperatorAudit> audit(const QuantizedModel& model) {
   std::vector<OperatorAudit> audits;
   audits.reserve(model.operators.size());
-  for (const Operator& op : model.operators) audits.push_back(Auditor(op).run());
+  for (const ModelNode& op : model.operators) audits.push_back(Auditor(op).run());
   return audits;
 }
 

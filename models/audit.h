@@ -19,7 +19,7 @@ struct Remark {
 };
 
 struct OperatorAudit {
-  const Operator* op;
+  const ModelNode* op;
   std::string_view category;
   std::vector<Remark> remarks;
   std::optional<double> headroom_bits;

@@ -4,7 +4,7 @@
 
 #include "models/inputs.h"
 #include "models/worst_case.h"
-#include "oracle/quantizer.h"
+#include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
 namespace {

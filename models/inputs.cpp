@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 #include "oracle/reference.h"
 
 namespace quantcheck {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "generators/random.h"
-#include "generators/suites.h"
+#include "generators/suites/suites.h"
 #include "models/model.h"
 
 namespace quantcheck {

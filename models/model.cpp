@@ -27,13 +27,13 @@ void refuse_foreign(std::string_view bytes) {
 }
 
 void require_quantized(const QuantizedModel& model) {
-  const bool any = std::ranges::any_of(model.operators, [](const Operator& op) {
+  const bool any = std::ranges::any_of(model.operators, [](const ModelNode& op) {
     return op.layer || op.invalid || op.output || !op.inputs.empty();
   });
   if (any) return;
   std::map<std::string, int64_t> counts;
-  const Operator* first = nullptr;
-  for (const Operator& op : model.operators) {
+  const ModelNode* first = nullptr;
+  for (const ModelNode& op : model.operators) {
     if (op.is_unchecked()) ++counts[op.number_format];
     if (op.skipped.empty()) continue;
     if (first == nullptr || (op.is_unchecked() && !first->is_unchecked())) first = &op;
@@ -49,9 +49,9 @@ void require_quantized(const QuantizedModel& model) {
 
 }  // namespace
 
-std::vector<const Operator*> QuantizedModel::layers() const {
-  std::vector<const Operator*> found;
-  for (const Operator& op : operators) {
+std::vector<const ModelNode*> QuantizedModel::layers() const {
+  std::vector<const ModelNode*> found;
+  for (const ModelNode& op : operators) {
     if (op.layer) found.push_back(&op);
   }
   return found;

@@ -29,7 +29,7 @@ struct Layer {
   std::string output;
 };
 
-struct Operator {
+struct ModelNode {
   std::string name;                  // Like `type`, it is safe to print.
   std::string type;                  // As the file spells it: CONV_2D, QLinearConv.
   std::string kind;                  // The float ONNX operator that does the same: Conv.
@@ -48,10 +48,10 @@ struct Operator {
 
 struct QuantizedModel {
   std::string format;
-  std::vector<Operator> operators;
+  std::vector<ModelNode> operators;
   std::string sizes_note;  // Which open sizes were chosen.
 
-  std::vector<const Operator*> layers() const;
+  std::vector<const ModelNode*> layers() const;
 };
 
 // Both take ONNX or TFLite, by content, trust nothing in it, and throw only Error. External data

@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "generators/edits.h"
-#include "generators/fill.h"
-#include "generators/float_values.h"
 #include "generators/neighbours.h"
-#include "generators/overflow.h"
+#include "generators/values/fill.h"
+#include "generators/values/float_values.h"
+#include "generators/values/overflow.h"
 #include "models/inputs.h"
 #include "models/worst_case.h"
 #include "oracle/validate.h"
@@ -75,7 +75,7 @@ void make_float_variant(int64_t number, Case& test) {
   if (number == 3) set_float_dtypes(test, DType::bf16);
 }
 
-Case in_round(const Operator& op, int64_t round) {
+Case in_round(const ModelNode& op, int64_t round) {
   const Case& layer = op.layer->test;
   if (round == 0) return layer;
   // No runtime has one kernel for a dynamic ConvInteger, so its kernel gets the integer part.
@@ -97,10 +97,10 @@ Case in_round(const Operator& op, int64_t round) {
   const bool bias_fits = !test.bias || std::ranges::all_of(test.bias->data, [](double value) {
     return std::isfinite(value);
   });
-  return bias_fits && !find_outline_flaw(test) ? test : plain;
+  return bias_fits && !find_shape_flaw(test) ? test : plain;
 }
 
-Case neighbour_of(Random& random, const Operator& op) {
+Case neighbour_of(Random& random, const ModelNode& op) {
   Case test = in_round(op, random.between(0, kLayerRounds - 1));
   test.form.version = 0;
   for (Tensor& input : test.inputs)
@@ -149,15 +149,15 @@ void fill_layer(Random& random, const Contract& contract, Case& test) {
 }  // namespace
 
 Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers) {
-  const auto layers = std::make_shared<std::vector<Operator>>();
+  const auto layers = std::make_shared<std::vector<ModelNode>>();
   std::vector<std::string> names;
-  for (const Operator* op : model.layers()) {
+  for (const ModelNode* op : model.layers()) {
     layers->push_back(*op);
     names.push_back(op->name);
   }
   const int64_t count = std::ssize(*layers);
-  const auto outline = [=](int64_t index, Random& random) {
-    const Operator& layer = (*layers)[index % count];
+  const auto unfilled = [=](int64_t index, Random& random) {
+    const ModelNode& layer = (*layers)[index % count];
     if (index / count >= kLayerRounds) return neighbour_of(random, layer);
     return in_round(layer, index / count);
   };
@@ -166,7 +166,7 @@ Suite model_suite(const QuantizedModel& model, const std::string& name, bool onl
     return fmt::format("{}layer {} of {}", index < count ? "" : relation,
                        (*layers)[index % count].name, name);
   };
-  return {count * (kLayerRounds + (only_layers ? 0 : kNeighbourRounds)), outline, fill_layer,
+  return {count * (kLayerRounds + (only_layers ? 0 : kNeighbourRounds)), unfilled, fill_layer,
           origin, names};
 }
 

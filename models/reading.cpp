@@ -44,7 +44,7 @@ void make_scales_positive(Layer& layer) {
 void require_valid(Layer& layer) {
   Case& test = layer.test;
   if (test.has_float_sums()) make_scales_positive(layer);
-  if (const std::optional<Flaw> flaw = find_outline_flaw(test)) {
+  if (const std::optional<Flaw> flaw = find_shape_flaw(test)) {
     const std::string text = fmt::format("{}: {}", flaw->field, flaw->message);
     if (flaw->message.find("limit") != std::string::npos) throw Unsupported(text);
     if (flaw->field.ends_with(".shape") || flaw->field == "groups") throw Misfit(text);
@@ -85,13 +85,13 @@ size_t axis_in(int64_t axis, size_t rank) {
   return axis < 0 ? axis + count : axis;
 }
 
-void add_layers(Operator op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
+void add_layers(ModelNode op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
                 QuantizedModel& model) {
   try {
     std::vector<Layer> layers = read();
     for (Layer& layer : layers) require_valid(layer);
     for (size_t i = 0; i < layers.size(); ++i) {
-      Operator& part = model.operators.emplace_back(op);
+      ModelNode& part = model.operators.emplace_back(op);
       if (layers.size() > 1) part.name += fmt::format("[{}]", i);
       part.layer = std::move(layers[i]);
     }

@@ -8,7 +8,7 @@
 
 #include "models/model.h"
 #include "oracle/error.h"
-#include "oracle/form.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 
@@ -51,7 +51,7 @@ size_t axis_in(int64_t axis, size_t rank);
 
 // Adds the operator once for each layer that `read` gives, which is one per matrix of a batch of
 // weights; or once, with the Error of `read` as its reason for having none.
-void add_layers(Operator op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
+void add_layers(ModelNode op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
                 QuantizedModel& model);
 
 // The shape of the layer's input `name`. Throws Unsupported if it is unknown past its first axis,

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "oracle/geometry.h"
-#include "oracle/quantizer.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/operators/geometry.h"
 #include "oracle/reference.h"
 
 namespace quantcheck {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "oracle/case.h"
-#include "oracle/saturation.h"
+#include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
 

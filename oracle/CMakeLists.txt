@@ -1,12 +1,12 @@
 quantcheck_library(quantcheck_oracle
-  SOURCES case.cpp condition.cpp contract.cpp describe.cpp features.cpp float_sums.cpp form.cpp formats.cpp
-          geometry.cpp judge.cpp layout.cpp names.cpp parameters.cpp quantizer.cpp reference.cpp
-          rounding.cpp saturation.cpp sums.cpp tolerance.cpp traits.cpp types.cpp validate.cpp
+  SOURCES case.cpp conditions/condition.cpp contract.cpp describe.cpp conditions/features.cpp formats/float_sums.cpp operators/form.cpp formats/formats.cpp
+          operators/geometry.cpp judge.cpp layout.cpp names.cpp formats/parameters.cpp formats/quantizer.cpp reference.cpp
+          rounding.cpp operators/layer/saturation.cpp operators/layer/sums.cpp tolerance.cpp conditions/traits.cpp types.cpp validate.cpp
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE quantcheck_kernel)
 
 function(add_inner_loops isa)
-  add_library(inner_loops_${isa} OBJECT inner_loops.cpp)
+  add_library(inner_loops_${isa} OBJECT operators/layer/inner_loops.cpp)
   target_include_directories(inner_loops_${isa} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_link_libraries(inner_loops_${isa} PRIVATE Eigen3::Eigen)
   target_compile_definitions(inner_loops_${isa} PRIVATE Eigen=Eigen${isa} EIGEN_NO_DEBUG
@@ -25,6 +25,6 @@ if(QUANTCHECK_X86_64)
 endif()
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(oracle_test SOURCES condition_test.cpp formats_test.cpp oracle_test.cpp
+  quantcheck_test(oracle_test SOURCES tests/condition_test.cpp tests/formats_test.cpp tests/oracle_test.cpp
                   LINK quantcheck_corpus quantcheck_kernel LABEL unit)
 endif()

@@ -17,7 +17,7 @@ enum class Op : uint8_t { fully_connected, conv, conv_transpose, concat };
 enum class Layout : uint8_t { nhwc, nchw };
 enum class Tolerance : uint8_t { steps, fitted, symmetric };
 enum class Granularity : uint8_t { tensor, group, channel, block };
-// What a kernel may do to a float input before it multiplies: oracle/quantizer.h.
+// What a kernel may do to a float input before it multiplies: oracle/formats/quantizer.h.
 enum class Quantizer : uint8_t {
   none,
   tensor_symmetric,
@@ -206,7 +206,7 @@ struct Case {
   bool is_conv() const { return op == Op::conv || op == Op::conv_transpose; }
   bool has_bias(DType type) const { return bias && bias->dtype == type; }
   int64_t output_channels() const { return weights.shape.front(); }
-  // No one integer sum holds the products, so a kernel adds floats: oracle/float_sums.h.
+  // No one integer sum holds the products, so a kernel adds floats: oracle/formats/float_sums.h.
   bool has_float_sums() const {
     return is_float(input().dtype) || weights.block > 0 || !weights.offset.empty() ||
            is_half(output.dtype);

@@ -8,10 +8,10 @@
 #include <cmath>
 
 #include "oracle/error.h"
-#include "oracle/form.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
-#include "oracle/quantizer.h"
-#include "oracle/saturation.h"
+#include "oracle/operators/form.h"
+#include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
 namespace {
@@ -229,9 +229,9 @@ std::optional<std::string> find_domain_breach(const Contract& contract, const Ca
   return contract.room.bytes > 0 ? find_room_breach(contract, test) : std::nullopt;
 }
 
-int unmet_domain_terms(const Contract& contract, const Case& outline) {
+int unmet_domain_terms(const Contract& contract, const Case& unfilled) {
   return contract.domain
-             ? contract.domain->unmet_terms({kAnyKernel, outline, std::nullopt, nullptr})
+             ? contract.domain->unmet_terms({kAnyKernel, unfilled, std::nullopt, nullptr})
              : 0;
 }
 

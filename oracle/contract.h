@@ -8,8 +8,8 @@
 #include <string>
 
 #include "oracle/case.h"
-#include "oracle/condition.h"
-#include "oracle/formats.h"
+#include "oracle/conditions/condition.h"
+#include "oracle/formats/formats.h"
 #include "oracle/reference.h"
 #include "oracle/rounding.h"
 
@@ -63,7 +63,7 @@ bool takes_any_weights(const Contract& contract, const Case& test);
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references = {});
 // How far an outline is from the domain, for a search to climb by.
-int unmet_domain_terms(const Contract& contract, const Case& outline);
+int unmet_domain_terms(const Contract& contract, const Case& unfilled);
 // Why a kernel with this contract must not be given the case; nothing if it may.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "oracle/error.h"
-#include "oracle/form.h"
+#include "oracle/operators/form.h"
 #include "oracle/tolerance.h"
 #include "oracle/vectorized.h"
 
@@ -26,22 +26,22 @@ bool follows_model(const Case& test, const Output& output, Rounding rounding) {
 }
 
 // Rounding and clamping keep order, so the ends of the bound give the ends of what is right.
-Judgement judge_float_sums(const Output& output, const Reference& reference,
-                           std::span<const double> got) {
-  Judgement judgement;
+Mismatches judge_float_sums(const Output& output, const Reference& reference,
+                            std::span<const double> got) {
+  Mismatches mismatches;
   const auto stored = [&](double real) { return round_to(output.dtype, clamp_real(real, output)); };
   for (size_t i = 0; i < got.size(); ++i) {
     const double real = reference.real(i);
     const double expected = clamp_real(real, output);
-    judgement.clamped += expected != real ? 1 : 0;
+    mismatches.clamped += expected != real ? 1 : 0;
     if (got[i] >= stored(real - reference.bounds[i]) &&
         got[i] <= stored(real + reference.bounds[i]))
       continue;
-    judgement.far.push_back(i);
-    judgement.largest_error = std::max(judgement.largest_error,
-                                       std::isnan(got[i]) ? HUGE_VAL : std::abs(got[i] - expected));
+    mismatches.far.push_back(i);
+    mismatches.largest_error = std::max(
+        mismatches.largest_error, std::isnan(got[i]) ? HUGE_VAL : std::abs(got[i] - expected));
   }
-  return judgement;
+  return mismatches;
 }
 
 // What float32 arithmetic can lose, in steps: it is relative to the terms and not to their sum.
@@ -160,7 +160,7 @@ class Judge {
         rounding_(rounding),
         clamp_(reference_clamp(output, test.tolerance)),
         step_(tolerance_step()) {
-    judgement_.held_to_model = follows_model(test, output, rounding);
+    mismatches_.held_to_model = follows_model(test, output, rounding);
     if (!may_round_twice(rounding) || !output.scale) return;
     double unit = 0;
     for (const Scaling& scaling : reference.scalings) {
@@ -170,20 +170,20 @@ class Judge {
     }
   }
 
-  Judgement run() {
+  Mismatches run() {
     const double limit = plainly_right_below();
     Stretch stretch(output_, reference_, clamp_);
     for (size_t first = 0; first < got_.size(); first += stretch.length()) {
       const size_t count = std::min(stretch.length(), got_.size() - first);
-      judgement_.clamped += stretch.measure(first, &got_[first], count);
+      mismatches_.clamped += stretch.measure(first, &got_[first], count);
       const double largest = largest_magnitude(stretch.errors(), count);
-      judgement_.largest_error = std::max(judgement_.largest_error, largest);
+      mismatches_.largest_error = std::max(mismatches_.largest_error, largest);
       if (largest < limit) continue;
       for (size_t i = 0; i < count; ++i) {
         if (!(stretch.errors()[i] < limit)) examine(first + i);
       }
     }
-    return std::move(judgement_);
+    return std::move(mismatches_);
   }
 
  private:
@@ -198,7 +198,7 @@ class Judge {
   }
 
   double plainly_right_below() const {
-    if (!judgement_.held_to_model) return kAtolScale * step_;
+    if (!mismatches_.held_to_model) return kAtolScale * step_;
     if (!is_8_bit(output_.dtype)) return 0;
     // A model's result is within 0.501 and its second rounding of the reference, so an integer
     // that is nearer than the rest of a step must be that result.
@@ -212,7 +212,7 @@ class Judge {
     double steps = second_rounding_.empty() ? 0 : second_rounding_[reference_.scaling_index(i)];
     if (test_.has_bias(DType::f32))
       steps += reference_.scaling(i).unit / output_.scale.value_or(1.0F) / 2;
-    const bool may_cancel = test_.is_concat() || (test_.bias && !judgement_.held_to_model);
+    const bool may_cancel = test_.is_concat() || (test_.bias && !mismatches_.held_to_model);
     if (may_cancel || !is_8_bit(output_.dtype)) steps += float_error(test_, output_, reference_, i);
     if (test_.has_64_bit_sums() && output_.scale)
       steps += kShortMultiplierError * std::abs(reference_.in_steps(i, output_));
@@ -227,11 +227,11 @@ class Judge {
     const double widening = std::max(0.0, slack(i) - std::abs(exact - expected));
     if (!check_quantized_results_close({&actual, 1}, {&expected, 1},
                                        {.step = step_, .slack = {&widening, 1}})) {
-      judgement_.far.push_back(i);
-      judgement_.largest_error = std::max(judgement_.largest_error, std::abs(actual - expected));
-    } else if (judgement_.held_to_model &&
+      mismatches_.far.push_back(i);
+      mismatches_.largest_error = std::max(mismatches_.largest_error, std::abs(actual - expected));
+    } else if (mismatches_.held_to_model &&
                !matches_model(output_, reference_, i, got_[i], rounding_)) {
-      judgement_.misrounded.push_back(i);
+      mismatches_.misrounded.push_back(i);
     }
   }
 
@@ -243,32 +243,32 @@ class Judge {
   Interval clamp_;
   double step_;
   std::vector<double> second_rounding_;  // Per scaling, for a kernel that rounds twice.
-  Judgement judgement_;
+  Mismatches mismatches_;
 };
 
 }  // namespace
 
-std::vector<size_t> Judgement::wrong() const {
+std::vector<size_t> Mismatches::wrong() const {
   std::vector<size_t> all;
   std::ranges::merge(far, misrounded, std::back_inserter(all));
   return all;
 }
 
-Judgement judge(const Case& test, const Output& output, const Reference& reference,
-                std::span<const double> got, Rounding rounding) {
+Mismatches judge(const Case& test, const Output& output, const Reference& reference,
+                 std::span<const double> got, Rounding rounding) {
   if (got.size() != reference.size()) throw Error("a result and its reference differ in length");
   if (test.has_float_sums()) return judge_float_sums(output, reference, got);
-  Judgement judgement = Judge(test, output, reference, got, rounding).run();
-  if (judgement.passed()) return judgement;
+  Mismatches mismatches = Judge(test, output, reference, got, rounding).run();
+  if (mismatches.passed()) return mismatches;
   const Form::Activation activation = form_of(test).activation;
-  if (activation == Form::Activation::none) return judgement;
+  if (activation == Form::Activation::none) return mismatches;
   // A named activation's bound of half a step may be rounded either way.
   for (const Output& clamped : clamps_of(activation, output)) {
     const std::vector<size_t> wrong = Judge(test, clamped, reference, got, rounding).run().wrong();
-    for (std::vector<size_t>* list : {&judgement.far, &judgement.misrounded})
+    for (std::vector<size_t>* list : {&mismatches.far, &mismatches.misrounded})
       std::erase_if(*list, [&](size_t i) { return !std::ranges::binary_search(wrong, i); });
   }
-  return judgement;
+  return mismatches;
 }
 
 bool depends_on_float_error(const Case& test, const Output& output, const Reference& reference,

@@ -13,7 +13,7 @@ namespace quantcheck {
 // Outputs as a kernel wrote them, channels last. A double holds every output type exactly.
 using Values = std::vector<double>;
 
-struct Judgement {
+struct Mismatches {
   std::vector<size_t> far;         // Outside the tolerance.
   std::vector<size_t> misrounded;  // Inside it, but not what the rounding model gives.
   double largest_error = 0;        // In output steps; for float sums, of the wrong outputs alone.
@@ -24,11 +24,11 @@ struct Judgement {
   std::vector<size_t> wrong() const;
 };
 
-Judgement judge(const Case& test, const Output& output, const Reference& reference,
-                std::span<const double> got, Rounding rounding);
+Mismatches judge(const Case& test, const Output& output, const Reference& reference,
+                 std::span<const double> got, Rounding rounding);
 
-inline Judgement judge(const Case& test, const Reference& reference, std::span<const double> got,
-                       Rounding rounding) {
+inline Mismatches judge(const Case& test, const Reference& reference, std::span<const double> got,
+                        Rounding rounding) {
   return judge(test, test.output, reference, got, rounding);
 }
 

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <limits>
 
-#include "oracle/float_sums.h"
-#include "oracle/geometry.h"
-#include "oracle/sums.h"
+#include "oracle/formats/float_sums.h"
+#include "oracle/operators/geometry.h"
+#include "oracle/operators/layer/sums.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {

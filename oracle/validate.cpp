@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oracle/geometry.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
-#include "oracle/quantizer.h"
+#include "oracle/operators/geometry.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
@@ -30,7 +30,7 @@ class Validator {
  public:
   explicit Validator(const Case& test) : test_(test) {}
 
-  std::optional<Flaw> outline() {
+  std::optional<Flaw> unfilled() {
     in_range("threads", test_.threads, 1, kMaxThreads);
     in_range("form.version", test_.form.version, 0, kMaxAttribute);
     for (const int64_t gap : {test_.gaps.input, test_.gaps.output})
@@ -380,11 +380,11 @@ double bytes_to_judge(const Case& test) {
   return kPerValue * values + kPerOutput * outputs;
 }
 
-std::optional<Flaw> find_outline_flaw(const Case& test) { return Validator(test).outline(); }
+std::optional<Flaw> find_shape_flaw(const Case& test) { return Validator(test).unfilled(); }
 
 std::optional<Flaw> find_flaw(const Case& test) {
   Validator validator(test);
-  if (std::optional<Flaw> flaw = validator.outline()) return flaw;
+  if (std::optional<Flaw> flaw = validator.unfilled()) return flaw;
   return validator.data();
 }
 

@@ -22,7 +22,7 @@ struct Flaw {
 };
 
 // Needs no tensor data, so a reader can refuse a case before it allocates.
-std::optional<Flaw> find_outline_flaw(const Case& test);
+std::optional<Flaw> find_shape_flaw(const Case& test);
 
 // The memory that judging all its calls takes, with the gaps of strided inputs. Needs no data.
 double bytes_to_judge(const Case& test);

@@ -90,7 +90,7 @@ endif()
 if(QUANTCHECK_TESTS)
   foreach(name install fetch_content cross_target cortex_m microkernel oss_fuzz coverage
                optional_parts)
-    quantcheck_test(${name}_test SOURCES ${name}_test.cpp LINK quantcheck_test_shell LABEL package slow)
+    quantcheck_test(${name}_test SOURCES tests/${name}_test.cpp LINK quantcheck_test_shell LABEL package slow)
   endforeach()
   # The longest test should start first.
   set_tests_properties(fetch_content_test PROPERTIES COST 1000)

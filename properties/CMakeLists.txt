@@ -6,8 +6,8 @@ quantcheck_library(quantcheck_properties
 set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 quantcheck_library(quantcheck_triage
   SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_formats.cpp
-          triage/hypotheses_operands.cpp triage/hypothesis.cpp triage/casebook.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
-          triage/key.cpp triage/locate.cpp triage/records.cpp triage/region.cpp triage/specimen.cpp triage/sums.cpp
+          triage/hypotheses_operands.cpp triage/hypothesis.cpp triage/finding_store.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
+          triage/key.cpp triage/locate.cpp triage/records.cpp triage/region.cpp triage/reproducer.cpp triage/sums.cpp
           triage/survey.cpp triage/triage.cpp
   PUBLIC quantcheck_properties)
 set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
@@ -20,14 +20,14 @@ if(NOT QUANTCHECK_TESTS)
   return()
 endif()
 
-quantcheck_test(properties_test SOURCES properties_test.cpp LINK quantcheck_reports FOUND_LATER)
-quantcheck_test(specification_test SOURCES specification_test.cpp under_test.cpp
+quantcheck_test(properties_test SOURCES tests/properties_test.cpp LINK quantcheck_reports FOUND_LATER)
+quantcheck_test(specification_test SOURCES tests/specification_test.cpp tests/under_test.cpp
                 LINK quantcheck_triage rapidcheck LABEL properties)
-add_library(heap_test_plugin MODULE heap_test_plugin.c)
+add_library(heap_test_plugin MODULE tests/heap_test_plugin.c)
 target_compile_definitions(heap_test_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Threads ${CMAKE_DL_LIBS})
-quantcheck_test(check_test SOURCES check_test.cpp heap_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(check_test SOURCES tests/check_test.cpp tests/heap_test.cpp LINK quantcheck_properties LABEL unit)
 target_compile_definitions(check_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(check_test heap_test_plugin)
-quantcheck_test(search_test SOURCES search/search_test.cpp triage/triage_test.cpp
+quantcheck_test(search_test SOURCES search/tests/search_test.cpp triage/tests/triage_test.cpp
                 LINK quantcheck_search LABEL unit)

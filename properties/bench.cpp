@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "oracle/describe.h"
-#include "oracle/quantizer.h"
+#include "oracle/formats/quantizer.h"
 #include "properties/retest.h"
 
 namespace quantcheck {
@@ -12,10 +12,10 @@ namespace {
 
 constexpr char kNotRun[] = "not run: ";
 
-bool taken_by(Worker& worker, Case outline) {
+bool taken_by(Worker& worker, Case unfilled) {
   const auto is_taken = [&](const Case& test) { return worker.select(test).has_value(); };
-  return is_taken(outline) ||
-         adopt_quantizer(worker.contract().formats.quantizers, is_taken, outline);
+  return is_taken(unfilled) ||
+         adopt_quantizer(worker.contract().formats.quantizers, is_taken, unfilled);
 }
 
 // A difference within the tolerance is no reason not to time a kernel.
@@ -43,14 +43,14 @@ Bench::Entrant::Entrant(const KernelInfo& kernel, const Settings& settings, cons
 }
 
 Bench::Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, BenchOptions options,
-             Casebook& casebook)
-    : options_(options), casebook_(casebook) {
+             FindingStore& store)
+    : options_(options), store_(store) {
   for (const KernelInfo& kernel : kernels) entrants_.emplace_back(kernel, settings, budget_);
 }
 
 BenchRow Bench::measure(const Suite& suite, int64_t index, uint64_t seed) {
   Random random(seed, index);
-  Case test = suite.outline(index, random);
+  Case test = suite.unfilled(index, random);
   std::optional<Contract> strictest;
   const auto suit = [&](Worker& worker) {
     if (!worker.kernel().unavailable.empty() || !taken_by(worker, test)) return false;
@@ -153,9 +153,9 @@ void Bench::conclude(Report& report) {
     KernelReport& own = harness.report();
     if (!own.reason.empty()) report.errors.push_back(own.name + ": " + own.reason);
     for (Fault& fault : triage.faults()) {
-      casebook_.enter(harness.kernel(), fault, own);
+      store_.enter(harness.kernel(), fault, own);
       own.findings.push_back(
-          casebook_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
+          store_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
     }
     report.kernels.push_back(harness.conclude(true));
   }

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "generators/suites.h"
+#include "generators/suites/suites.h"
 #include "properties/triage/triage.h"
 
 namespace quantcheck {
@@ -33,7 +33,7 @@ class Bench {
  public:
   // A failure is triaged as a search's is, and saved in the casebook.
   Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, BenchOptions options,
-        Casebook& casebook);
+        FindingStore& store);
 
   // Fills the outline with data that suits every kernel that takes it, so all get the same.
   BenchRow measure(const Suite& suite, int64_t index, uint64_t seed);
@@ -60,7 +60,7 @@ class Bench {
 
   BenchOptions options_;
   Budget budget_;
-  Casebook& casebook_;
+  FindingStore& store_;
   std::deque<Entrant> entrants_;
 };
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "oracle/form.h"
+#include "oracle/operators/form.h"
 #include "properties/baseline.h"
 #include "properties/failure.h"
 #include "properties/interleave.h"

@@ -189,16 +189,16 @@ void record_stop(const Stop& stop, Verdict& verdict) {
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
                 Rounding rounding, Verdict& verdict) {
   const Output& output = output_of(test, call);
-  const Judgement judgement = judge(test, output, reference, got, rounding);
+  const Mismatches mismatches = judge(test, output, reference, got, rounding);
   verdict.outputs += std::ssize(got);
-  verdict.clamped += judgement.clamped;
+  verdict.clamped += mismatches.clamped;
   if (is_8_bit(output.dtype) && !got.empty()) {
     verdict.has_8_bit_outputs = true;
-    verdict.largest_error = std::max(verdict.largest_error, judgement.largest_error);
+    verdict.largest_error = std::max(verdict.largest_error, mismatches.largest_error);
   }
   if (!got.empty()) mark(verdict, {Property::close_to_oracle});
-  if (!got.empty() && judgement.held_to_model) mark(verdict, {Property::exact_rounding});
-  if (judgement.passed()) return;
+  if (!got.empty() && mismatches.held_to_model) mark(verdict, {Property::exact_rounding});
+  if (mismatches.passed()) return;
 
   Failure failure{Kind::mismatch,
                   Property::close_to_oracle,
@@ -207,14 +207,14 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
                   call,
                   got,
                   right_values(output, reference),
-                  judgement.wrong()};
-  failure.detail = describe_errors(failure, judgement.largest_error, is_float(output.dtype));
-  if (judgement.far.empty()) {
+                  mismatches.wrong()};
+  failure.detail = describe_errors(failure, mismatches.largest_error, is_float(output.dtype));
+  if (mismatches.far.empty()) {
     failure.property = Property::exact_rounding;
     failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",
                                  failure.wrong.size(), got.size(), name_of(rounding));
   }
-  for (const size_t i : judgement.held_to_model ? failure.wrong : std::vector<size_t>{}) {
+  for (const size_t i : mismatches.held_to_model ? failure.wrong : std::vector<size_t>{}) {
     const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
                                         reference.scaling(i).unit / reference.step(i, output));
     failure.expected[i] =

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "corpus/title.h"
-#include "oracle/traits.h"
+#include "oracle/conditions/traits.h"
 #include "properties/failure.h"
 #include "properties/tuning.h"
 
@@ -64,22 +64,22 @@ Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lane
   concerning_ = known_;
 }
 
-Answer Harness::ask(const Case& outline, size_t lane) {
+Answer Harness::ask(const Case& unfilled, size_t lane) {
   const auto unmet = [&](std::optional<std::string> path) {
     return settings_.where
-               ? settings_.where->unmet_terms({kernel(), outline, std::move(path), nullptr})
+               ? settings_.where->unmet_terms({kernel(), unfilled, std::move(path), nullptr})
                : 0;
   };
   Reach& reach = lanes_[lane].reach;
-  if (const int count = unmet_domain_terms(contract(), outline) + unmet(std::nullopt)) {
-    reach.note_excluded(contract(), outline, count);
+  if (const int count = unmet_domain_terms(contract(), unfilled) + unmet(std::nullopt)) {
+    reach.note_excluded(contract(), unfilled, count);
     return {std::nullopt, count};
   }
-  std::optional<std::string> path = worker(lane).select(outline);
+  std::optional<std::string> path = worker(lane).select(unfilled);
   if (path) {
     reach.note_taken();
   } else {
-    reach.note_declined(contract(), outline);
+    reach.note_declined(contract(), unfilled);
   }
   return {path && unmet(path) == 0 ? path : std::nullopt};
 }
@@ -88,9 +88,9 @@ bool Harness::is_wanted(const Trial& trial) const {
   return !settings_.where || settings_.where->holds(trial.subject());
 }
 
-bool Harness::is_known(const Subject& outline) const {
+bool Harness::is_known(const Subject& unfilled) const {
   return std::ranges::any_of(
-      known_, [&](const KnownFinding* known) { return known->where.holds(outline); });
+      known_, [&](const KnownFinding* known) { return known->where.holds(unfilled); });
 }
 
 std::vector<const KnownFinding*> Harness::known_for(const Trial& trial,

@@ -9,7 +9,7 @@
 #include <deque>
 
 #include "corpus/known.h"
-#include "generators/plan.h"
+#include "generators/explore/plan.h"
 #include "properties/check.h"
 #include "properties/leaks.h"
 #include "properties/reach.h"
@@ -89,9 +89,9 @@ class Harness {
   Worker& worker(size_t lane = 0) { return lanes_[lane].worker; }
 
   // Whether the kernel takes the outline, and it can meet --where.
-  Answer ask(const Case& outline, size_t lane = 0);
+  Answer ask(const Case& unfilled, size_t lane = 0);
   bool is_wanted(const Trial& trial) const;
-  bool is_known(const Subject& outline) const;
+  bool is_known(const Subject& unfilled) const;
 
   Result run(Trial trial, const How& how = {});
   // Until it fails. If only a step of the history fails, the result is that step's.

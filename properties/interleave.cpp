@@ -1,8 +1,8 @@
 #include "properties/interleave.h"
 
 #include "generators/edits.h"
-#include "generators/fill.h"
 #include "generators/neighbours.h"
+#include "generators/values/fill.h"
 #include "oracle/validate.h"
 #include "properties/failure.h"
 #include "properties/tuning.h"
@@ -52,7 +52,7 @@ class Interleaver {
   };
 
   bool is_taken(const Case& test) {
-    return !find_outline_flaw(test) && !find_domain_breach(contract_, test) &&
+    return !find_shape_flaw(test) && !find_domain_breach(contract_, test) &&
            may_run_({worker_.kernel(), test, path_, nullptr}) && worker_.select(test) == path_;
   }
 

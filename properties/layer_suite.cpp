@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "generators/fill.h"
-#include "generators/number_formats.h"
-#include "oracle/quantizer.h"
+#include "generators/operators/layer/number_formats.h"
+#include "generators/values/fill.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -14,17 +14,17 @@ namespace {
 
 // Follows each of the habits so far with every value of one more choice.
 template <class Value, class Set>
-void vary(std::vector<Habits>& all, const std::vector<Value>& values, const Set& set) {
-  std::vector<Habits> longer;
-  for (const Habits& habits : all) {
-    for (const Value& value : values) set(longer.emplace_back(habits), value);
+void vary(std::vector<Choices>& all, const std::vector<Value>& values, const Set& set) {
+  std::vector<Choices> longer;
+  for (const Choices& choices : all) {
+    for (const Value& value : values) set(longer.emplace_back(choices), value);
   }
   all = std::move(longer);
 }
 
 template <class Value>
-void vary(std::vector<Habits>& all, Value Habits::* choice, const std::vector<Value>& values) {
-  vary(all, values, [&](Habits& habits, const Value& value) { habits.*choice = value; });
+void vary(std::vector<Choices>& all, Value Choices::* choice, const std::vector<Value>& values) {
+  vary(all, values, [&](Choices& choices, const Value& value) { choices.*choice = value; });
 }
 
 // Libraries mostly keep to the input's type.
@@ -46,38 +46,39 @@ bool asks_for_threads(const Settings& settings) {
 }
 
 // The ways to have those two types, the plainest first.
-std::vector<Habits> candidates(const Harness& harness, Op op, DType input, DType weights) {
+std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DType weights) {
   using enum ZeroPoint;
   const Formats& formats = harness.contract().formats;
-  std::vector<Habits> all{{.input = input, .weights = weights, .output_zero = middle}};
+  std::vector<Choices> all{{.input = input, .weights = weights, .output_zero = middle}};
   if (asks_for_threads(harness.settings()))
-    vary(all, &Habits::threads, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
-  if (op != Op::fully_connected) vary(all, &Habits::layout, {Layout::nhwc, Layout::nchw});
-  vary(all, scalings_for(formats, weights), [](Habits& habits, int64_t size) {
-    habits.blocks = {std::max<int64_t>(size, 0)};
-    habits.granularity = size < 0 ? Granularity::tensor : Granularity::channel;
+    vary(all, &Choices::threads, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
+  if (op != Op::fully_connected) vary(all, &Choices::layout, {Layout::nhwc, Layout::nchw});
+  vary(all, scalings_for(formats, weights), [](Choices& choices, int64_t size) {
+    choices.blocks = {std::max<int64_t>(size, 0)};
+    choices.granularity = size < 0 ? Granularity::tensor : Granularity::channel;
   });
-  if (formats.has_offsets) vary(all, &Habits::offsets, {false, true});
-  if (is_float(input)) vary(all, &Habits::quantizer, formats.quantizers);
-  vary(all, &Habits::output, with_first(input, formats.outputs));
-  vary(all, &Habits::scales, with_first(input, formats.scales));
-  vary(all, &Habits::weight_zero, {middle, zero, any});
-  if (!is_float(input)) vary(all, &Habits::input_zero, {any, middle, zero});
+  if (formats.has_offsets) vary(all, &Choices::offsets, {false, true});
+  if (is_float(input)) vary(all, &Choices::quantizer, formats.quantizers);
+  vary(all, &Choices::output, with_first(input, formats.outputs));
+  vary(all, &Choices::scales, with_first(input, formats.scales));
+  vary(all, &Choices::weight_zero, {middle, zero, any});
+  if (!is_float(input)) vary(all, &Choices::input_zero, {any, middle, zero});
   std::vector<std::optional<DType>> biases{std::nullopt};
   for (const DType type : with_first(input, formats.biases)) biases.emplace_back(type);
-  vary(all, &Habits::bias, biases);
+  vary(all, &Choices::bias, biases);
   // These would turn into another candidate.
-  std::erase_if(all, [&](const Habits& habits) {
-    const Habits kept = with_consistent_format({.geometry = {.op = op}, .habits = habits}).habits;
-    return kept.output != habits.output || kept.bias != habits.bias ||
-           kept.quantizer != habits.quantizer || kept.blocks.size != habits.blocks.size;
+  std::erase_if(all, [&](const Choices& choices) {
+    const Choices kept =
+        with_consistent_format({.geometry = {.op = op}, .choices = choices}).choices;
+    return kept.output != choices.output || kept.bias != choices.bias ||
+           kept.quantizer != choices.quantizer || kept.blocks.size != choices.blocks.size;
   });
   return all;
 }
 
-Case outline_of(const Geometry& geometry, const Habits& habits) {
+Case unfilled_case_of(const Geometry& geometry, const Choices& choices) {
   Random random(1);
-  return draw_outline(random, {.geometry = geometry, .habits = habits}, {});
+  return draw_unfilled_case(random, {.geometry = geometry, .choices = choices}, {});
 }
 
 // A large layer has a million scales, so the candidates are first tried on one with its remainders.
@@ -90,15 +91,16 @@ Geometry stand_in_for(Geometry geometry) {
 
 struct Row {
   const NamedLayer* layer;
-  Habits habits;
+  Choices choices;
 };
 
 void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weights,
              std::vector<Row>& rows) {
   const auto is_taken = [&](const Case& test) { return harness.ask(test).path.has_value(); };
   for (const Row& row : rows) {
-    if (row.layer != &layer || row.habits.input != input || row.habits.weights != weights) continue;
-    Case test = outline_of(layer.geometry, row.habits);
+    if (row.layer != &layer || row.choices.input != input || row.choices.weights != weights)
+      continue;
+    Case test = unfilled_case_of(layer.geometry, row.choices);
     if (is_taken(test) || adopt_quantizer(harness.contract().formats.quantizers, is_taken, test))
       return;
   }
@@ -113,11 +115,11 @@ void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weigh
     if (domain && domain->evaluate(subject) == false) return false;
     return harness.worker().select(test) || unmet_domain_terms(harness.contract(), test) > 0;
   };
-  for (const Habits& habits : candidates(harness, layer.geometry.op, input, weights)) {
-    if (!may_be_taken(outline_of(stand_in, habits)) ||
-        !is_taken(outline_of(layer.geometry, habits)))
+  for (const Choices& choices : candidates(harness, layer.geometry.op, input, weights)) {
+    if (!may_be_taken(unfilled_case_of(stand_in, choices)) ||
+        !is_taken(unfilled_case_of(layer.geometry, choices)))
       continue;
-    rows.push_back({&layer, habits});
+    rows.push_back({&layer, choices});
     return;
   }
 }
@@ -156,7 +158,7 @@ Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const Kernel
   for (const NamedLayer& layer : layers) {
     Case bare;
     set_geometry(bare, layer.geometry);
-    if (const std::optional<Flaw> flaw = find_outline_flaw(bare))
+    if (const std::optional<Flaw> flaw = find_shape_flaw(bare))
       throw Error(fmt::format("{}: {}: {}", layer.name, flaw->field, flaw->message));
   }
   std::vector<Row> rows;
@@ -176,14 +178,14 @@ Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const Kernel
                     layers.size() == 1 ? layers.front().name : "these layers",
                     settings.where ? " that meets --where" : ""));
   std::ranges::stable_sort(rows, {}, &Row::layer);
-  std::vector<std::pair<NamedLayer, Habits>> all;
+  std::vector<std::pair<NamedLayer, Choices>> all;
   all.reserve(rows.size());
-  for (const Row& row : rows) all.emplace_back(*row.layer, row.habits);
+  for (const Row& row : rows) all.emplace_back(*row.layer, row.choices);
   return {.size = std::ssize(all),
-          .outline =
+          .unfilled =
               [all](int64_t index, Random&) {
-                const auto& [layer, habits] = all[index % all.size()];
-                return outline_of(layer.geometry, habits);
+                const auto& [layer, choices] = all[index % all.size()];
+                return unfilled_case_of(layer.geometry, choices);
               },
           .fill = fill_densely,
           .origin = [all](int64_t index) { return all[index % all.size()].first.name; }};

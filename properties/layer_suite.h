@@ -1,7 +1,7 @@
 // Layers that are given by their sizes alone, in the number formats that the kernels take.
 #pragma once
 
-#include "generators/suites.h"
+#include "generators/suites/suites.h"
 #include "properties/harness.h"
 
 namespace quantcheck {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
-#include "generators/explorer.h"
-#include "generators/fill.h"
-#include "generators/overflow.h"
+#include "generators/explore/explorer.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
 #include "oracle/describe.h"
 #include "properties/triage/diagnosis.h"
 
@@ -147,12 +147,12 @@ class Prober {
 
   void measure_rounding(const Case& test, const Reference& reference, const Values& got) {
     for (size_t i = 0; i < std::size(kModels); ++i) {
-      const Judgement judgement = judge(test, reference, got, kModels[i]);
-      if (!judgement.held_to_model) return;
-      misfits_[i] += judgement.passed() ? 0 : 1;
+      const Mismatches mismatches = judge(test, reference, got, kModels[i]);
+      if (!mismatches.held_to_model) return;
+      misfits_[i] += mismatches.passed() ? 0 : 1;
       // With a bias, the error may be float32 cancellation and not rounding.
-      if (!test.bias || judgement.passed())
-        result_.largest_error = std::max(result_.largest_error, judgement.largest_error);
+      if (!test.bias || mismatches.passed())
+        result_.largest_error = std::max(result_.largest_error, mismatches.largest_error);
     }
     ++modelled_;
   }
@@ -165,7 +165,7 @@ class Prober {
       worker.assume(contract);
       const Execution execution = worker.run(trial.test());
       const std::optional<Stop>& stop = execution.stop;
-      if (stop && stop->reason == WIRE_STRAY_ACCESS && stop->buffer == WIRE_INPUT &&
+      if (stop && stop->reason == WIRE_OUT_OF_BOUNDS && stop->buffer == WIRE_INPUT &&
           stop->code >= stop->buffer_size) {
         slack = std::max(slack, stop->code - stop->buffer_size);
         continue;
@@ -199,17 +199,17 @@ ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t s
   Harness harness(kernel, settings);
   Prober prober(harness);
   Explorer explorer(prober.loosest());
-  const Ask ask = [&](const Case& outline) { return harness.ask(outline); };
+  const Ask ask = [&](const Case& unfilled) { return harness.ask(unfilled); };
   Random random(seed);
   const bool takes_some = explorer.discover(random, ask);
   if (takes_some) explorer.survey(random, ask, 1000);
   for (int64_t i = 0; takes_some && prober.so_far().cases < cases && i < 20 * cases; ++i) {
     std::optional<Plan> plan = explorer.plan(random, ask);
-    if (!plan || element_count(output_shape(plan->outline)) == 0) continue;
-    plan->outline.earlier_calls.clear();
+    if (!plan || element_count(output_shape(plan->unfilled)) == 0) continue;
+    plan->unfilled.earlier_calls.clear();
     // Every other case is safe under any contract, and so can tell the rounding.
-    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->outline);
-    prober.measure(plan->outline);
+    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->unfilled);
+    prober.measure(plan->unfilled);
   }
   for (const Result& late : harness.wind_up()) prober.note_unexplained(late);
   ProbeResult result = prober.conclude();

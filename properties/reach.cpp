@@ -16,18 +16,18 @@ void Reach::widen(Channels& most, const Case& test) {
   most[1] = std::max(most[1], has_channels ? test.output_channels() : most[0]);
 }
 
-void Reach::note_excluded(const Contract& contract, const Case& outline, int unmet) {
+void Reach::note_excluded(const Contract& contract, const Case& unfilled, int unmet) {
   if (has_taken_any_ || unmet >= fewest_unmet_) return;
   fewest_unmet_ = unmet;
-  nearest_breach_ = find_domain_breach(contract, outline).value_or("");
+  nearest_breach_ = find_domain_breach(contract, unfilled).value_or("");
 }
 
-void Reach::note_declined(const Contract& contract, const Case& outline) {
+void Reach::note_declined(const Contract& contract, const Case& unfilled) {
   Channels most = most_turned_down_;
-  widen(most, outline);
+  widen(most, unfilled);
   if (has_taken_any_ && most == most_turned_down_) return;
   // The formats and the target's room limit a kernel too, and select() is not asked then.
-  if (find_domain_breach(contract, outline)) return note_excluded(contract, outline, 1);
+  if (find_domain_breach(contract, unfilled)) return note_excluded(contract, unfilled, 1);
   most_turned_down_ = most;
   ++declined_;
 }

@@ -13,8 +13,8 @@ namespace quantcheck {
 class Reach {
  public:
   // `unmet` counts the terms of the domain and of --where that the outline fails.
-  void note_excluded(const Contract& contract, const Case& outline, int unmet);
-  void note_declined(const Contract& contract, const Case& outline);
+  void note_excluded(const Contract& contract, const Case& unfilled, int unmet);
+  void note_declined(const Contract& contract, const Case& unfilled);
   void note_taken() { has_taken_any_ = true; }
   void note_run(const Case& test, const Verdict& verdict);
   void add(const Reach& other);

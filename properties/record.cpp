@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oracle/traits.h"
+#include "oracle/conditions/traits.h"
 #include "worker/connection.h"
 
 namespace quantcheck {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "generators/fill.h"
 #include "generators/neighbours.h"
+#include "generators/values/fill.h"
 #include "properties/cpu.h"
 #include "properties/sampler.h"
 #include "properties/tuning.h"

@@ -25,22 +25,22 @@ class Sampler {
   bool is_affordable(const Case& test) const { return modelled_seconds(test) <= most_seconds_; }
 
  private:
-  Recipe fresh_recipe();
-  Recipe nearby_recipe();
-  std::optional<Case> outline_of(const Recipe& recipe);
-  int distance_to(const Condition& condition, const Case& outline);
-  bool moves_to(const Condition& condition, const Recipe& recipe);
-  std::optional<Trial> filled(const Case& outline, const Condition& condition,
+  CaseShape fresh_shape();
+  CaseShape nearby_shape();
+  std::optional<Case> unfilled_case_of(const CaseShape& shape);
+  int distance_to(const Condition& condition, const Case& unfilled);
+  bool moves_to(const Condition& condition, const CaseShape& shape);
+  std::optional<Trial> filled(const Case& unfilled, const Condition& condition,
                               bool is_wanted_inside);
 
   Worker& worker_;
   KernelIdentity identity_;
   Random random_;
   double most_seconds_;
-  Recipe start_;
-  Recipe recipe_;                // Where the walk is.
-  int distance_ = INT32_MAX;     // Of that recipe from the condition.
-  std::optional<Case> outline_;  // The last one that was inside.
+  CaseShape start_;
+  CaseShape shape_;               // Where the walk is.
+  int distance_ = INT32_MAX;      // Of that recipe from the condition.
+  std::optional<Case> unfilled_;  // The last one that was inside.
 };
 
 }  // namespace quantcheck

@@ -1,6 +1,6 @@
 #include "properties/trial.h"
 
-#include "oracle/quantizer.h"
+#include "oracle/formats/quantizer.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -11,7 +11,7 @@ double modelled_seconds(const Case& test, int64_t runs) {
       static_cast<double>(element_count(test.input().shape) + element_count(test.weights.shape) +
                           element_count(output_shape(test)));
   const double run = kSecondsPerMultiplyAdd * work_of(test) + kSecondsPerValue * values +
-                     kSecondsPerWaking * most_wakings(test);
+                     kSecondsPerThreadWakeup * most_thread_wakeups(test);
   const double call = kSecondsPerCall + run * static_cast<double>(runs);
   return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 #include "worker/worker.h"
 
 namespace quantcheck {

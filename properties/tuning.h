@@ -15,9 +15,9 @@ inline constexpr double kSecondsPerCheck = 5e-4;
 inline constexpr double kSecondsPerCall = 5e-5;
 inline constexpr double kSecondsPerMultiplyAdd = 1e-9;
 inline constexpr double kSecondsPerValue = 2e-8;
-inline constexpr double kSecondsPerWaking = 1e-5;   // Of a thread: see most_wakings().
-inline constexpr double kSecondsPerProcess = 3e-3;  // A framework's takes several times that.
-inline constexpr double kSecondsPerHang = 0.1;      // A brief wait.
+inline constexpr double kSecondsPerThreadWakeup = 1e-5;  // Of a thread: see most_thread_wakeups().
+inline constexpr double kSecondsPerProcess = 3e-3;       // A framework's takes several times that.
+inline constexpr double kSecondsPerHang = 0.1;           // A brief wait.
 
 // The harness.
 inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,

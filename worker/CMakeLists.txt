@@ -47,7 +47,7 @@ quantcheck_library(quantcheck_worker
 add_dependencies(quantcheck_worker quantcheck_runtime)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(worker_test SOURCES cores_test.cpp fibers_test.cpp LINK quantcheck_worker LABEL unit)
+  quantcheck_test(worker_test SOURCES tests/cores_test.cpp tests/fibers_test.cpp LINK quantcheck_worker LABEL unit)
   target_compile_definitions(worker_test PRIVATE QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
   add_dependencies(worker_test test_plugin)
 endif()

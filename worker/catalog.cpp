@@ -9,7 +9,7 @@
 #include <set>
 
 #include "corpus/store.h"
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 #include "worker/firmware.h"
 
 namespace quantcheck {

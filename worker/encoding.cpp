@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "oracle/form.h"
 #include "oracle/layout.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {

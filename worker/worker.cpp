@@ -137,7 +137,7 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
   return kernels;
 }
 
-double most_wakings(const Case& test) {
+double most_thread_wakeups(const Case& test) {
   int64_t parts = 1;
   if (test.is_conv()) {
     const Geometry g = geometry_of(test);
@@ -155,7 +155,8 @@ Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout,
 
 Duration Worker::timeout_for(const Case& test, Wait wait) const {
   // Time for 5 million multiply-adds or values, or 20,000 wakings, a second.
-  const Duration for_size(static_cast<int64_t>(work_of(test) / 5000 + most_wakings(test) / 20));
+  const Duration for_size(
+      static_cast<int64_t>(work_of(test) / 5000 + most_thread_wakeups(test) / 20));
   Duration full = timeout_.value_or(kFullWait) + 6 * for_size;
   if (timeout_) {
     const double in_proportion = std::max(work_of(test) / kOrdinaryWork, 1.0);

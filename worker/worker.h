@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "oracle/conditions/features.h"
 #include "oracle/contract.h"
-#include "oracle/features.h"
 #include "oracle/judge.h"
 #include "worker/connection.h"
 #include "worker/encoding.h"
@@ -61,7 +61,7 @@ struct Trace {
 };
 
 // A kernel may wake each thread for each plane of each group of each image, on far fewer cores.
-double most_wakings(const Case& test);
+double most_thread_wakeups(const Case& test);
 
 // How long a call may take before it counts as hung. A brief wait proves no hang: it is for
 // variations of one that a full wait has shown.

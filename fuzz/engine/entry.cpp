@@ -38,10 +38,10 @@ constexpr double kMostSecondsOfInput = 10;
   try {
     const Budget budget{.is_timed = true};
     Experiments experiments(harness, budget, failure);
-    const Specimen specimen = reproduce(experiments, failed);
-    if (specimen.is_elusive() || specimen.rate < 1)
+    const Reproducer reproducer = reproduce(experiments, failed);
+    if (reproducer.is_flaky() || reproducer.rate < 1)
       fmt::print(stderr, "The input alone may not show this, so replay {}\n",
-                 save_case(".", file_of(specimen, harness.kernel())).string());
+                 save_case(".", file_of(reproducer, harness.kernel())).string());
   } catch (const Error& error) {
     fmt::print(stderr, "quantcheck-fuzzer: {}\n", error.what());
   }
@@ -78,7 +78,7 @@ class Fuzzed {
     scheduler_.settle(turn, drawn ? modelled_seconds(drawn->solved->test, WIRE_PLACEMENTS)
                                   : tuning::kSecondsPerCheck);
     if (!drawn) return std::nullopt;
-    recipe_ = drawn->recipe;
+    shape_ = drawn->shape;
     Case test = drawn->solved->test;
     test.tolerance = Tolerance::steps;  // An input has no other.
     return test;
@@ -90,8 +90,8 @@ class Fuzzed {
     Worker& worker = harness_.worker();
     const std::optional<Trial> trial = Trial::of(worker, std::move(test));
     if (!trial) return false;
-    if (const std::optional<Recipe> recipe = std::exchange(recipe_, {}))
-      explorer_.remember(*recipe, trial->path());
+    if (const std::optional<CaseShape> shape = std::exchange(shape_, {}))
+      explorer_.remember(*shape, trial->path());
     worker.take_trace();  // What select() did for other cases.
     const Result result = harness_.run(*trial);
     if (result.verdict.failure) abort_with(harness_, result);
@@ -119,14 +119,14 @@ class Fuzzed {
   Harness harness_;
   Explorer explorer_{harness_.contract()};
   Mutations mutations_;
-  const Ask ask_ = [this](const Case& outline) { return harness_.ask(outline); };
+  const Ask ask_ = [this](const Case& unfilled) { return harness_.ask(unfilled); };
   const std::vector<Spot> near_faults_;  // None, since the first failure ends the run.
   std::vector<Source> sources_;
   Scheduler scheduler_;
   std::vector<Result> known_failures_;  // libFuzzer sees an abort only once it runs an input.
   std::shared_ptr<const Case> base_;
   std::shared_ptr<const Case> donor_;
-  std::optional<Recipe> recipe_;  // Of the case that was drawn last.
+  std::optional<CaseShape> shape_;  // Of the case that was drawn last.
   Random random_{1};
   int64_t attempts_ = 0;
 };

@@ -1,5 +1,5 @@
 // Any text is a condition or an Error, and a condition can be evaluated on any case.
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 
 #include "generators/cases.h"
 #include "oracle/error.h"

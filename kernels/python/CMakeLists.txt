@@ -14,6 +14,6 @@ foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py
 endforeach()
 
 if(QUANTCHECK_TESTS)
-  add_library(test_delegate MODULE test_delegate.c)
+  add_library(test_delegate MODULE tests/test_delegate.c)
   target_link_libraries(test_delegate PRIVATE m)
 endif()

@@ -3,7 +3,7 @@
 #include <cfloat>
 
 #include "models/export/program.h"
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 
 namespace quantcheck {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "models/onnx/graph.h"
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {

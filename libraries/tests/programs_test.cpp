@@ -3,7 +3,7 @@
 // does.
 #include <cstdlib>
 
-#include "models/test_support.h"
+#include "models/tests/test_support.h"
 #include "properties/harness.h"
 #include "worker/catalog.h"
 

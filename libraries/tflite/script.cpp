@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "libraries/reproducers.h"
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 
 namespace quantcheck {
 

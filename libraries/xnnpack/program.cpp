@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 
 namespace quantcheck {
 namespace {

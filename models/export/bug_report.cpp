@@ -32,7 +32,7 @@ std::string markdown_text(const std::string& text) {
 
 }  // namespace
 
-Export export_bug_report(const CaseFile& file, const Reproducer& reproducer) {
+Export export_bug_report(const CaseFile& file, const ReproducerProgram& reproducer) {
   const FindingRecord& finding = file.finding.value();
   std::string text = fmt::format("{}# {}\n\n", kFirstLineOfReport, markdown_text(title_of(file)));
   const auto add = [&](std::string_view label, const std::string& value, bool is_code = false) {

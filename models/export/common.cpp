@@ -8,7 +8,7 @@
 
 #include "generators/edits.h"
 #include "oracle/describe.h"
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {

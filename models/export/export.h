@@ -19,12 +19,12 @@ Export export_tflite(const Case& test);
 Export export_npz(const Case& test);
 Export export_c(const CaseFile& file);
 
-struct Reproducer {
+struct ReproducerProgram {
   std::string name;
   std::string how_to_run;  // In Markdown.
   Export file;
 };
-Export export_bug_report(const CaseFile& file, const Reproducer& reproducer);
+Export export_bug_report(const CaseFile& file, const ReproducerProgram& reproducer);
 
 // Whether one of the above wrote these bytes.
 bool is_export(std::string_view bytes);

@@ -5,7 +5,7 @@
 
 #include "models/export/common.h"
 #include "models/onnx/graph.h"
-#include "oracle/formats.h"
+#include "oracle/formats/formats.h"
 
 namespace quantcheck {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "models/reading.h"
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck::onnx_file {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "models/onnx/operands.h"
-#include "oracle/parameters.h"
+#include "oracle/formats/parameters.h"
 #include "oracle/validate.h"
 
 namespace quantcheck::onnx_file {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "oracle/parameters.h"
+#include "oracle/formats/parameters.h"
 
 namespace quantcheck::onnx_file {
 

@@ -19,7 +19,7 @@ bool may_hold_layer(const Node& node) {
       kWords, [&](std::string_view word) { return node.type.find(word) != std::string::npos; });
 }
 
-Operator operator_of(const Node& node) {
+ModelNode operator_of(const Node& node) {
   return {safe_text(node.name.empty() ? node.output() : node.name), safe_text(node.type),
           safe_text(kind_of(node))};
 }
@@ -62,7 +62,7 @@ class Reader {
       written_[node.output()] = {node.output(), node.input(1), node.input(2)};
     if (node.type == "QuantizeLinear" || node.type == "DequantizeLinear") return;
     if (operands_.graph.constant(node.output()) != nullptr) return;
-    Operator op = operator_of(node);
+    ModelNode op = operator_of(node);
     find_parameters(node, op);
     if (may_hold_layer(node)) {
       op.number_format = number_format(node);
@@ -72,7 +72,7 @@ class Reader {
     }
     for (const Node& inner : node.nested) {
       if (!may_hold_layer(inner) && !operands_.graph.functions.contains(inner.type)) continue;
-      Operator& listed = model.operators.emplace_back(operator_of(inner));
+      ModelNode& listed = model.operators.emplace_back(operator_of(inner));
       listed.number_format = "unknown";
       listed.skipped = fmt::format("it is in a subgraph of {}, which is not read", op.name);
     }
@@ -111,7 +111,7 @@ class Reader {
     return format == "float" && is_named_so ? "8-bit" : format;
   }
 
-  std::optional<Quantization> resolve(const std::optional<Operand>& operand, Operator& op) const {
+  std::optional<Quantization> resolve(const std::optional<Operand>& operand, ModelNode& op) const {
     try {
       if (operand && !operand->scale.empty()) return operands_.quantization(*operand, "");
     } catch (const Unsupported&) {
@@ -123,7 +123,7 @@ class Reader {
     return std::nullopt;
   }
 
-  void find_parameters(const Node& node, Operator& op) {
+  void find_parameters(const Node& node, ModelNode& op) {
     std::vector<std::optional<Operand>> inputs;
     std::optional<Operand> output;
     const int32_t type = operands_.graph.value(node.input(0)).type;

@@ -246,7 +246,7 @@ class LayerReader {
 };
 
 // A float or absent tensor has none; a bad scale makes the operator invalid.
-std::optional<Quantization> find_quantization(const fb::Tensor* tensor, Operator& op) {
+std::optional<Quantization> find_quantization(const fb::Tensor* tensor, ModelNode& op) {
   try {
     if (tensor != nullptr) return TfliteFile::quantization_of(*tensor, "");
   } catch (const Unsupported&) {
@@ -262,7 +262,7 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
                   const fb::Operator& stored, const Sizes& sizes, QuantizedModel& model) {
   const size_t number = model.operators.size();
   const int32_t code = file.code_of(stored);
-  Operator op;
+  ModelNode op;
   if (const tflite_facts::OperatorName* name = tflite_facts::find_operator(code)) {
     op.type = name->type;
     op.kind = name->kind;
@@ -295,7 +295,7 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
                                       type_at(data) == "float32");
   add_layers(
       op, sizes, [&] { return LayerReader(file, graph, shapes, stored).read(op.type); }, model);
-  if (Operator& last = model.operators.back(); last.layer && last.layer->test.is_concat()) {
+  if (ModelNode& last = model.operators.back(); last.layer && last.layer->test.is_concat()) {
     last.requantizes = last.layer->test.output.dtype == DType::u8;
     last.inputs.clear();
     for (const Tensor& input : last.layer->test.inputs)

@@ -7,8 +7,8 @@
 
 #include "corpus/store.h"
 #include "corpus/title.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/parallel.h"
-#include "oracle/quantizer.h"
 #include "properties/retest.h"
 #include "worker/cores.h"
 
@@ -30,11 +30,11 @@ struct KernelSearch::Attempt {
 };
 
 KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& options,
-                           const Budget& budget, Casebook& casebook, size_t lanes,
+                           const Budget& budget, FindingStore& store, size_t lanes,
                            SuiteCases* shared, std::atomic<bool>& any_has_failed)
     : options_(options),
       budget_(budget),
-      casebook_(casebook),
+      store_(store),
       shared_(shared),
       any_has_failed_(any_has_failed),
       harness_(kernel, options.settings, lanes),
@@ -63,7 +63,7 @@ void KernelSearch::start() {
     sources_ = {suite_source(*options_.suite, harness_.contract(), shared_)};
     return;
   }
-  if (!explorer_.discover(random_, [&](const Case& outline) { return ask(outline, 0); })) return;
+  if (!explorer_.discover(random_, [&](const Case& unfilled) { return ask(unfilled, 0); })) return;
   sources_ = open_sources(explorer_, harness_.contract(), near_faults_);
   if (!options_.guide) return;
   guide_ = options_.guide(harness_);
@@ -129,17 +129,17 @@ bool KernelSearch::enter_faults() {
     });
   bool has_any = false;
   for (Fault& fault : triage_.faults()) {
-    if (fault.has_changed) casebook_.enter(harness_.kernel(), fault, report_);
+    if (fault.has_changed) store_.enter(harness_.kernel(), fault, report_);
   }
   for (; faults_entered_ < triage_.faults().size(); ++faults_entered_) {
     const Fault& fault = triage_.faults()[faults_entered_];
     if (fault.spot) near_faults_.push_back(*fault.spot);
     if (options_.on_finding)
-      options_.on_finding(report_.name, casebook_.finding_of(harness_.kernel(), fault,
-                                                             options_.settings.replay_line));
+      options_.on_finding(
+          report_.name, store_.finding_of(harness_.kernel(), fault, options_.settings.replay_line));
     has_any = true;
   }
-  if (!casebook_.write_error()) triage_.remove_settled_records();
+  if (!store_.write_error()) triage_.remove_settled_records();
   return has_any;
 }
 
@@ -167,7 +167,7 @@ int64_t KernelSearch::attempts_left() const {
 bool KernelSearch::is_over() {
   const bool has_fault = !triage_.faults().empty();
   // A campaign could not keep its findings.
-  if (guide_ && casebook_.write_error()) return true;
+  if (guide_ && store_.write_error()) return true;
   if (report_.cases >= wanted_ || (attempts_left() <= 0 && !is_called_off())) return true;
   was_called_off_ = is_called_off();
   if (was_called_off_ || sources_.empty() || (options_.stops_at_first && has_failed_)) return true;
@@ -197,12 +197,12 @@ bool KernelSearch::is_over() {
   return true;
 }
 
-Answer KernelSearch::ask(const Case& outline, size_t lane) {
+Answer KernelSearch::ask(const Case& unfilled, size_t lane) {
   Worker& worker = harness_.worker(lane);
   // A select() that hangs would do so on every question, and one case is enough to report it.
   const bool keeps_hanging = worker.select_hangs() >= tuning::kMostHangs &&
                              (sources_.empty() || !triage_.faults().empty());
-  return is_out_of_time() || keeps_hanging ? Answer{} : harness_.ask(outline, lane);
+  return is_out_of_time() || keeps_hanging ? Answer{} : harness_.ask(unfilled, lane);
 }
 
 // A path that has not been timed may be a slow fallback.
@@ -221,18 +221,18 @@ void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
   Random random(seed_, attempt.index);
   const bool avoids_faults =
       !options_.suite && Random(~seed_, attempt.index).chance(tuning::kAvoidingShare);
-  const Ask asking = [&](const Case& outline) -> Answer {
-    const Answer answer = ask(outline, lane);
+  const Ask asking = [&](const Case& unfilled) -> Answer {
+    const Answer answer = ask(unfilled, lane);
     if (!answer.path) return answer;
-    const Subject subject(harness_.kernel(), outline, answer.path, nullptr);
+    const Subject subject(harness_.kernel(), unfilled, answer.path, nullptr);
     const Fault* fault = triage_.expecting(subject);
-    if (fault != nullptr && (avoids_faults || fault->specimen.failure().is_expensive())) {
+    if (fault != nullptr && (avoids_faults || fault->reproducer.failure().is_expensive())) {
       attempt.was_turned_aside = true;
       return {};
     }
     const bool is_too_long =
         budget_.is_timed && source.is_large &&
-        seconds_on(*answer.path, modelled_seconds(outline)) > tuning::kMostSecondsOfCase;
+        seconds_on(*answer.path, modelled_seconds(unfilled)) > tuning::kMostSecondsOfCase;
     return is_too_long || (source.avoids_known && harness_.is_known(subject)) ? Answer{} : answer;
   };
   std::optional<Drawn> drawn = attempt.draw(random, asking, attempt.index);
@@ -299,7 +299,7 @@ void KernelSearch::run_round() {
   if (!options_.suite) {
     const StayOnCore stay(true);
     explorer_.survey(
-        random_, [&](const Case& outline) { return ask(outline, 0); },
+        random_, [&](const Case& unfilled) { return ask(unfilled, 0); },
         attempts_ < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
   }
   std::vector<Attempt> attempts;
@@ -381,8 +381,8 @@ void KernelSearch::record(Attempt& attempt) {
     harness_.count(*result);
     report_.steered += source.avoids_known && verdict.ran() ? 1 : 0;
   }
-  if (attempt.drawn.recipe && (is_excluded || verdict.ran()))
-    explorer_.remember(*attempt.drawn.recipe, result->trial.path());
+  if (attempt.drawn.shape && (is_excluded || verdict.ran()))
+    explorer_.remember(*attempt.drawn.shape, result->trial.path());
   if (verdict.ran() || result->excused) record_layer(attempt);
   if (is_excluded || !verdict.ran()) return;
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
@@ -442,10 +442,10 @@ void KernelSearch::note_layers_outside_domain() {
     const std::string& layer = options_.suite->layers[i];
     if (report_.layers[layer] == LayerRun::as_it_is) continue;
     Random random(seed_, i);
-    Case outline = options_.suite->outline(i, random);
-    if (is_inside(outline) || adopt_quantizer(contract.formats.quantizers, is_inside, outline))
+    Case unfilled = options_.suite->unfilled(i, random);
+    if (is_inside(unfilled) || adopt_quantizer(contract.formats.quantizers, is_inside, unfilled))
       continue;
-    const std::string reason = *find_domain_breach(contract, outline);
+    const std::string reason = *find_domain_breach(contract, unfilled);
     if (reasons.insert(reason).second)
       report_.notes.push_back(fmt::format("{} does not run as it is: {}", layer, reason));
   }
@@ -457,8 +457,8 @@ KernelReport KernelSearch::finish(Lines& errors) {
   const std::vector<Finding> untriaged = triage_.conclude();
   enter_faults();
   for (const Fault& fault : triage_.faults())
-    report_.add({.findings = {casebook_.finding_of(harness_.kernel(), fault,
-                                                   options_.settings.replay_line)}});
+    report_.add(
+        {.findings = {store_.finding_of(harness_.kernel(), fault, options_.settings.replay_line)}});
   report_.add({.findings = untriaged});
   const std::string trouble = saved_cases_.shortfall().value_or(trouble_);
   if (!trouble.empty()) {

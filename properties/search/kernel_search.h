@@ -11,7 +11,7 @@ namespace quantcheck {
 class KernelSearch {
  public:
   KernelSearch(const KernelInfo& kernel, const SearchOptions& options, const Budget& budget,
-               Casebook& casebook, size_t lanes, SuiteCases* shared,
+               FindingStore& store, size_t lanes, SuiteCases* shared,
                std::atomic<bool>& any_has_failed);
 
   // Takes the findings that the next step is to try from the casebook.
@@ -38,7 +38,7 @@ class KernelSearch {
   bool is_out_of_time() const;
   int64_t attempts_left() const;
   bool is_over();
-  Answer ask(const Case& outline, size_t lane);
+  Answer ask(const Case& unfilled, size_t lane);
   void draw_case(size_t lane, Attempt& attempt);
   void run_case(size_t lane, Attempt& attempt);
   bool is_large(const Attempt& attempt) const;
@@ -53,13 +53,13 @@ class KernelSearch {
 
   const SearchOptions& options_;
   const Budget& budget_;
-  Casebook& casebook_;
+  FindingStore& store_;
   SuiteCases* shared_;
   std::atomic<bool>& any_has_failed_;  // Of the whole run.
   Harness harness_;
   Triage triage_{harness_, budget_, !options_.suite && !options_.stops_at_first,
                  options_.folders.pending};
-  SavedCases saved_cases_{harness_, triage_, casebook_, options_, budget_};
+  SavedCases saved_cases_{harness_, triage_, store_, options_, budget_};
   KernelReport& report_ = harness_.report();
   Explorer explorer_{harness_.contract()};
   std::vector<Spot> near_faults_;

@@ -6,7 +6,7 @@
 
 #include "corpus/title.h"
 #include "generators/edits.h"
-#include "generators/overflow.h"
+#include "generators/values/overflow.h"
 #include "oracle/validate.h"
 #include "properties/failure.h"
 #include "properties/retest.h"
@@ -68,13 +68,13 @@ void SavedCases::take_up(const SavedCase& record) {
     CaseFile regression{.test = file.test, .finding = file.finding, .note = file.note};
     regression.finding->reproducible = true;
     regression.finding->build.clear();
-    casebook_.add_regression_case(regression);
+    store_.add_regression_case(regression);
   }
   triage_.records().adopt(record.path);
 }
 
 void SavedCases::fetch_new_entries() {
-  std::ranges::move(casebook_.news_for(harness_.kernel(), entries_seen_),
+  std::ranges::move(store_.news_for(harness_.kernel(), entries_seen_),
                     std::back_inserter(new_entries_));
 }
 

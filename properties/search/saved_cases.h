@@ -9,13 +9,9 @@ namespace quantcheck {
 
 class SavedCases {
  public:
-  SavedCases(Harness& harness, Triage& triage, Casebook& casebook, const SearchOptions& options,
+  SavedCases(Harness& harness, Triage& triage, FindingStore& store, const SearchOptions& options,
              const Budget& budget)
-      : harness_(harness),
-        triage_(triage),
-        casebook_(casebook),
-        options_(options),
-        budget_(budget) {}
+      : harness_(harness), triage_(triage), store_(store), options_(options), budget_(budget) {}
 
   void take_up_records();
   // The first takes the casebook's entries that this kernel has not run yet, and the second runs
@@ -35,7 +31,7 @@ class SavedCases {
 
   Harness& harness_;
   Triage& triage_;
-  Casebook& casebook_;
+  FindingStore& store_;
   const SearchOptions& options_;
   const Budget& budget_;
   size_t entries_seen_ = 0;

@@ -33,13 +33,13 @@ Kernels first_batch(Kernels kernels, int64_t least) {
 // Kernels that are under way together, and try each other's findings.
 class Batch {
  public:
-  Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, Casebook& casebook,
+  Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, FindingStore& store,
         bool shares_cases, std::atomic<bool>& any_has_failed)
       : options_(options), budget_(budget) {
     const int64_t available = std::max<int64_t>(count_available(kernels), 1);
     lanes_ = std::min<int64_t>(available, options.jobs);
     for (const KernelInfo& kernel : kernels) {
-      searches_.emplace_back(kernel, options, budget, casebook,
+      searches_.emplace_back(kernel, options, budget, store,
                              shares_cases ? 1 : options.jobs / lanes_,
                              shares_cases ? &cases_ : nullptr, any_has_failed);
     }
@@ -114,7 +114,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
                 .shard_count = options.shards,
                 .origin = options.origin};
   if (options.shards > 1) report.shards = {options.shard};
-  Casebook casebook(kernels, options.stored, options.folders);
+  FindingStore store(kernels, options.stored, options.folders);
   const Clock::time_point start = Clock::now();
   // Kernels go through a large case together, so that they share its reference.
   const bool shares_cases =
@@ -137,7 +137,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
                      tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
     }
     left = left.subspan(together.size());
-    Batch batch(together, options, budget, casebook, shares_cases, any_has_failed);
+    Batch batch(together, options, budget, store, shares_cases, any_has_failed);
     try {
       batch.run();
     } catch (const Error& error) {  // The run's own, such as a full disk.
@@ -147,8 +147,8 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
     }
     batch.finish(report);
   }
-  if (options.guide && casebook.write_error()) {
-    report.errors.push_back(*casebook.write_error());
+  if (options.guide && store.write_error()) {
+    report.errors.push_back(*store.write_error());
     report.has_lost_data = true;
   }
   if (options.settings.is_interrupted()) report.ending = Ending::interrupted;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "properties/search/source.h"
-#include "properties/triage/casebook.h"
+#include "properties/triage/finding_store.h"
 
 namespace quantcheck {
 
@@ -22,7 +22,7 @@ struct SearchOptions {
   std::vector<SavedCase> records;  // Failures that an earlier run has not triaged.
   // Whether a stored finding counts against the kernel until it is shown to be fixed.
   std::function<bool(const std::filesystem::path&, const std::string& kernel)> is_open;
-  Casebook::Folders folders;
+  FindingStore::Folders folders;
   Origin origin;
   bool stops_at_first = false;  // The first finding ends the search of every kernel.
   std::function<std::unique_ptr<Guide>(Harness&)> guide;

@@ -1,8 +1,8 @@
 #include "properties/search/source.h"
 
-#include "generators/fill.h"
-#include "generators/growth.h"
-#include "oracle/quantizer.h"
+#include "generators/explore/growth.h"
+#include "generators/values/fill.h"
+#include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
 namespace {
@@ -16,10 +16,10 @@ Source planned(double share, const Contract& contract, bool is_ordinary, const P
             return [=, &contract](Random& random, const Ask& ask, int64_t) -> std::optional<Drawn> {
               std::optional<Plan> plan = planner(random, ask, area);
               if (!plan) return std::nullopt;
-              std::vector<Reference> answers = fill_and_solve(random, contract, plan->outline);
+              std::vector<Reference> answers = fill_and_solve(random, contract, plan->unfilled);
               return Drawn{
-                  .solved = std::make_shared<Solved>(std::move(plan->outline), std::move(answers)),
-                  .recipe = is_ordinary ? std::optional(plan->recipe) : std::nullopt,
+                  .solved = std::make_shared<Solved>(std::move(plan->unfilled), std::move(answers)),
+                  .shape = is_ordinary ? std::optional(plan->shape) : std::nullopt,
                   .is_conformed = true};
             };
           }};
@@ -67,18 +67,18 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared) {
   const Draw draw = [&, shared](Random& random, const Ask& ask,
                                 int64_t index) -> std::optional<Drawn> {
-    Case outline = suite.outline(index, random);
+    Case unfilled = suite.unfilled(index, random);
     const auto is_taken = [&](const Case& test) { return ask(test).path.has_value(); };
-    if (!is_taken(outline) && !adopt_quantizer(contract.formats.quantizers, is_taken, outline))
+    if (!is_taken(unfilled) && !adopt_quantizer(contract.formats.quantizers, is_taken, unfilled))
       return std::nullopt;
     const auto solve = [&] {
-      Case test = outline;
+      Case test = unfilled;
       suite.fill(random, contract, test);
       return std::make_shared<const Solved>(std::move(test));
     };
-    Drawn drawn{shared != nullptr ? shared->get(index, contract, outline.quantizer, solve)
+    Drawn drawn{shared != nullptr ? shared->get(index, contract, unfilled.quantizer, solve)
                                   : solve()};
-    drawn.is_repaired = drawn.solved->test.weights.data != outline.weights.data;
+    drawn.is_repaired = drawn.solved->test.weights.data != unfilled.weights.data;
     return drawn;
   };
   return {.share = [] { return 1; }, .next = [=](size_t) { return draw; }};

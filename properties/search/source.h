@@ -1,8 +1,8 @@
 // Where a search's cases come from.
 #pragma once
 
-#include "generators/explorer.h"
-#include "generators/suites.h"
+#include "generators/explore/explorer.h"
+#include "generators/suites/suites.h"
 #include "properties/harness.h"
 #include "properties/search/suite_cases.h"
 #include "properties/tuning.h"
@@ -11,9 +11,9 @@ namespace quantcheck {
 
 struct Drawn {
   std::shared_ptr<const Solved> solved;
-  std::optional<Recipe> recipe;  // For the explorer to build on.
-  bool is_repaired = false;      // A model's weights had to change for the kernel's contract.
-  bool is_conformed = false;     // See CheckOptions.
+  std::optional<CaseShape> shape;  // For the explorer to build on.
+  bool is_repaired = false;        // A model's weights had to change for the kernel's contract.
+  bool is_conformed = false;       // See CheckOptions.
 };
 
 // Runs on any thread, so it reads nothing that a round changes. `index` numbers the attempt.

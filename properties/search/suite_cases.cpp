@@ -7,7 +7,7 @@ bool has_large_cases(const Suite& suite) {
   Random random(1);
   double work = 0;
   for (int i = 0; i < kSamples; ++i)
-    work += work_of(suite.outline(random.between(0, suite.size - 1), random));
+    work += work_of(suite.unfilled(random.between(0, suite.size - 1), random));
   return work / kSamples > 5e5;
 }
 

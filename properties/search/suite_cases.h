@@ -5,7 +5,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "generators/suites.h"
+#include "generators/suites/suites.h"
 #include "properties/trial.h"
 
 namespace quantcheck {

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "generators/fill.h"
 #include "generators/neighbours.h"
-#include "generators/overflow.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
 
 namespace quantcheck {
 namespace {

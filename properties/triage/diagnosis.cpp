@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "generators/fill.h"
 #include "generators/neighbours.h"
-#include "generators/overflow.h"
-#include "oracle/saturation.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
+#include "oracle/operators/layer/saturation.h"
 #include "properties/triage/cause.h"
 #include "properties/tuning.h"
 
@@ -20,7 +20,7 @@ constexpr int kFailuresForAdvice = 6;
 
 // A failure that comes and goes for another reason would show in the ordinary runs more often,
 // since there are more of them.
-bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
+bool needs_overlap(Experiments& experiments, const Reproducer& shrunk) {
   if (shrunk.failure().property != Property::right_when_threads_overlap) return false;
   int races = 0;
   int others = 0;
@@ -33,7 +33,7 @@ bool needs_overlap(Experiments& experiments, const Specimen& shrunk) {
 
 // The worker fills new and freed heap blocks. A result that is right without one of those fills has
 // read it. A race can pass by chance, so the two kinds of run take turns, and must never agree.
-bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option option) {
+bool passes_with(Experiments& experiments, const Reproducer& shrunk, wire_option option) {
   const Failure& failure = shrunk.failure();
   const bool may_show_a_fill = failure.has_wrong_values() || failure.site == kZeroedHeapSite ||
                                failure.property == Property::same_at_any_address;
@@ -50,7 +50,8 @@ bool passes_with(Experiments& experiments, const Specimen& shrunk, wire_option o
 }
 
 // The causes that lie in memory, and not in the arithmetic.
-void find_cause_in_memory(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
+void find_cause_in_memory(Experiments& experiments, const Reproducer& shrunk,
+                          Diagnosis& diagnosis) {
   if (shrunk.failure().site == kOtherOperatorsSite) {
     diagnosis.cause = Cause::shared_state;
     diagnosis.explanation = "its operators share some state, such as a static buffer";
@@ -99,7 +100,7 @@ ptrdiff_t count_wrong(const std::vector<Observation>& runs) {
   return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
 }
 
-std::string advise(Experiments& experiments, const Specimen& shrunk, const Diagnosis& diagnosis) {
+std::string advise(Experiments& experiments, const Reproducer& shrunk, const Diagnosis& diagnosis) {
   if (shrunk.failure().property == Property::right_beside_other_operators)
     return "if it is meant to hold one operator at a time, declare QC_ONE_OPERATOR_AT_A_TIME";
   const std::optional<Observation> seen = observe(shrunk.result, experiments.contract().rounding);
@@ -182,11 +183,11 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
   return models;
 }
 
-Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found) {
+Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found) {
   Diagnosis diagnosis;
   diagnosis.region.add_seed(shrunk.result.trial.subject());
   diagnosis.stacks = experiments.stacks_of(shrunk.result);
-  if (shrunk.is_elusive()) return diagnosis;
+  if (shrunk.is_flaky()) return diagnosis;
   experiments.begin_stage();
   find_cause_in_memory(experiments, shrunk, diagnosis);
   if (!diagnosis.cause) diagnosis.model = find_cause(experiments, shrunk.result, as_found);

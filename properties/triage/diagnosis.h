@@ -2,7 +2,7 @@
 #pragma once
 
 #include "properties/triage/region.h"
-#include "properties/triage/specimen.h"
+#include "properties/triage/reproducer.h"
 
 namespace quantcheck {
 
@@ -51,13 +51,13 @@ struct Diagnosis {
 };
 
 // `as_found` lends a larger shape to the search for the cause.
-Diagnosis diagnose(Experiments& experiments, const Specimen& shrunk, const Case& as_found);
+Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found);
 
 // The rounding models under which the outputs are right, leaving out those that say nothing more.
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 
 // survey.cpp
-void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis);
+void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);
 // Steps through each extent, so that the region shows which remainders fail.
 void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 // Fits a condition to the region and tests it, again and again while the test teaches something.

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "corpus/title.h"
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 #include "oracle/describe.h"
 #include "oracle/layout.h"
 #include "properties/printed.h"
@@ -60,20 +60,21 @@ Case failing_call(const Case& test, const Failure& failure) {
 }
 
 std::string history_of(const Fault& fault) {
-  const Specimen& specimen = fault.specimen;
+  const Reproducer& reproducer = fault.reproducer;
   std::string text;
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
-  if (!specimen.is_reproducible)
-    add(specimen.was_tried ? "seen, but not shown again in a fresh worker"
-                           : "seen, with no time to try it again");
-  if (specimen.rate < 1)
-    add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * specimen.rate));
+  if (!reproducer.is_reproducible)
+    add(reproducer.was_tried ? "seen, but not shown again in a fresh worker"
+                             : "seen, with no time to try it again");
+  if (reproducer.rate < 1)
+    add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * reproducer.rate));
   int64_t runs = 0;
-  for (const Step& step : specimen.history) runs += step.times;
+  for (const Step& step : reproducer.history) runs += step.times;
   if (runs > 0)
     add(fmt::format("{} {} earlier run{} in its process",
-                    specimen.is_reproducible ? "needs" : "came after", runs, runs == 1 ? "" : "s"));
-  const int64_t values = value_count(specimen.test());
+                    reproducer.is_reproducible ? "needs" : "came after", runs,
+                    runs == 1 ? "" : "s"));
+  const int64_t values = value_count(reproducer.test());
   if (const int64_t before = fault.as_found ? fault.as_found->values : values; before != values)
     add(fmt::format("shrunk from {} values to {}", before, values));
   if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
@@ -95,7 +96,7 @@ Sighting sighting_of(const Result& found, const Case& shrunk) {
 
 CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
   const Diagnosis& diagnosis = fault.diagnosis;
-  CaseFile file = file_of(fault.specimen, kernel);
+  CaseFile file = file_of(fault.reproducer, kernel);
   if (diagnosis.cause) {
     file.finding->cause = name_of(*diagnosis.cause);
     file.note += ": " + diagnosis.explanation;
@@ -136,12 +137,13 @@ void add_stacks(const Stacks& stacks, Finding& finding) {
 }
 
 Finding finding_of(const Fault& fault) {
-  const Specimen& specimen = fault.specimen;
+  const Reproducer& reproducer = fault.reproducer;
   const Diagnosis& diagnosis = fault.diagnosis;
-  Finding finding = finding_of(specimen.test(), specimen.failure(), specimen.result.trial.path());
+  Finding finding =
+      finding_of(reproducer.test(), reproducer.failure(), reproducer.result.trial.path());
   finding.cause = diagnosis.cause ? name_of(*diagnosis.cause) : "";
   finding.cases_until_found = fault.cases_until_found;
-  finding.reproducible = specimen.is_reproducible;
+  finding.reproducible = reproducer.is_reproducible;
   finding.origin = fault.origin;
   finding.history = history_of(fault);
   finding.explanation = diagnosis.explanation;

@@ -1,7 +1,7 @@
 // One fault of one kernel, as triage holds it; and the file and the report's record made from it.
 #pragma once
 
-#include "generators/resample.h"
+#include "generators/explore/resample.h"
 #include "properties/triage/diagnosis.h"
 #include "properties/triage/key.h"
 
@@ -18,7 +18,7 @@ struct Sighting {
 Sighting sighting_of(const Result& found, const Case& shrunk);
 
 struct Fault {
-  Specimen specimen;
+  Reproducer reproducer;
   Diagnosis diagnosis;
   Key key;
   std::optional<Sighting> as_found;

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "oracle/geometry.h"
-#include "oracle/saturation.h"
+#include "oracle/operators/geometry.h"
+#include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {

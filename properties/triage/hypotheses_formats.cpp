@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "generators/edits.h"
-#include "oracle/quantizer.h"
-#include "oracle/saturation.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "oracle/contract.h"
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck {
 namespace {

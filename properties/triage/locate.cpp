@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "oracle/geometry.h"
+#include "oracle/operators/geometry.h"
 #include "properties/triage/diagnosis.h"
 
 namespace quantcheck {

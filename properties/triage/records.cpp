@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "corpus/store.h"
-#include "properties/triage/specimen.h"
+#include "properties/triage/reproducer.h"
 
 namespace quantcheck {
 namespace {

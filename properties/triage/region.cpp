@@ -8,7 +8,7 @@
 #include <cmath>
 #include <set>
 
-#include "oracle/condition.h"
+#include "oracle/conditions/condition.h"
 
 namespace quantcheck {
 namespace {

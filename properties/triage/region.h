@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/features.h"
+#include "oracle/conditions/features.h"
 
 namespace quantcheck {
 

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "generators/edits.h"
-#include "generators/fill.h"
 #include "generators/neighbours.h"
-#include "generators/overflow.h"
-#include "generators/shapes.h"
+#include "generators/operators/layer/shapes.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
 #include "oracle/validate.h"
 #include "properties/sampler.h"
 #include "properties/triage/diagnosis.h"
@@ -133,7 +133,7 @@ bool passes_as_edited(Experiments& experiments, const Case& edited) {
 
 }  // namespace
 
-void find_cures(Experiments& experiments, const Specimen& shrunk, Diagnosis& diagnosis) {
+void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, shrunk.test(), diagnosis);
   const auto edited = [&](const Change& change) {
     Case test = shrunk.test();
@@ -189,7 +189,7 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
         return;
       Geometry geometry = start;
       dimension.in(geometry) = extent;
-      mend(geometry);
+      fix_geometry(geometry);
       const std::optional<Case> test = apply_change(
           {.apply = [&](Case& t) { resize(t, geometry); }}, failing, experiments.contract());
       const Outcome outcome = test ? surveyor.sample(*test) : Outcome::unknown;

@@ -3,20 +3,20 @@
 #include <algorithm>
 
 #include "corpus/store.h"
-#include "generators/explorer.h"
+#include "generators/explore/explorer.h"
 
 namespace quantcheck {
 namespace {
 
-Specimen as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
+Reproducer as_saved(Experiments& experiments, const Result& failed, const CaseFile& file) {
   const bool is_of_history = std::ranges::any_of(
       file.history, [&](const Step& step) { return *step.test == failed.trial.test(); });
   const bool is_own = failed.trial.test() == file.test || !is_of_history;
-  Specimen specimen{failed, is_own ? file.history : History{},
-                    file.finding ? file.finding->rate : 1};
-  if (specimen.rate == 1) specimen.rate = 1 / static_cast<double>(failed.tries);
-  set_up_for(experiments, specimen);
-  return specimen;
+  Reproducer reproducer{failed, is_own ? file.history : History{},
+                        file.finding ? file.finding->rate : 1};
+  if (reproducer.rate == 1) reproducer.rate = 1 / static_cast<double>(failed.tries);
+  set_up_for(experiments, reproducer);
+  return reproducer;
 }
 
 std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
@@ -87,9 +87,9 @@ Fault* Triage::find_explanation(const Result& failed) {
   return acting == in_scope.end() ? nullptr : *acting;
 }
 
-const Fault* Triage::expecting(const Subject& outline) const {
+const Fault* Triage::expecting(const Subject& unfilled) const {
   const auto found = std::ranges::find_if(faults_, [&](const Fault& fault) {
-    return fault.diagnosis.condition && fault.diagnosis.condition->condition.holds(outline);
+    return fault.diagnosis.condition && fault.diagnosis.condition->condition.holds(unfilled);
   });
   return found == faults_.end() ? nullptr : &*found;
 }
@@ -227,24 +227,24 @@ Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments)
   // Deflake.
   const Result failed = without_bystander(waiting.result, experiments);
   const bool is_certain = failed.verdict.failure->is_proven;
-  const Specimen found = reproduce(experiments, failed);
+  const Reproducer found = reproduce(experiments, failed);
   // A timeout after a brief wait, which does not even repeat, was a busy machine.
   if (!found.is_reproducible && !is_certain) return Look::nothing_new;
   if (!found.was_tried) return Look::postponed;
 
   // Shrink.
-  Fault fault{.specimen = shrink(experiments, found),
+  Fault fault{.reproducer = shrink(experiments, found),
               .origin = waiting.origin,
               .cases_until_found = waiting.cases_so_far};
 
   // Deduplicate.
-  if (is_duplicate(fault.specimen, experiments)) return Look::nothing_new;
-  if (!is_proven(fault.specimen, found, experiments)) {
+  if (is_duplicate(fault.reproducer, experiments)) return Look::nothing_new;
+  if (!is_proven(fault.reproducer, found, experiments)) {
     if (!is_certain) return Look::nothing_new;
     if (experiments.is_out_of_time()) return Look::postponed;
-    fault.specimen = unrepeated(failed, true);
+    fault.reproducer = unrepeated(failed, true);
   }
-  if (!fault.specimen.is_reproducible &&
+  if (!fault.reproducer.is_reproducible &&
       count_findings(failed.verdict.failure->signature(), Key::Repeats::never) >=
           tuning::kMostUnrepeatedPerSignature) {
     ++harness_.report().not_looked_into;
@@ -252,7 +252,7 @@ Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments)
   }
 
   // Diagnose.
-  fault.diagnosis = diagnose(experiments, fault.specimen, failed.trial.test());
+  fault.diagnosis = diagnose(experiments, fault.reproducer, failed.trial.test());
   keep(std::move(fault), &failed);
   return Look::new_finding;
 }
@@ -266,7 +266,7 @@ Result Triage::without_bystander(const Result& failed, Experiments& experiments)
   return experiments.shows(alone) ? up_to_failing_call(std::move(*alone)) : failed;
 }
 
-bool Triage::is_duplicate(const Specimen& shrunk, Experiments& experiments) {
+bool Triage::is_duplicate(const Reproducer& shrunk, Experiments& experiments) {
   const Key key = key_of(file_of(shrunk, harness_.kernel()));
   std::vector<Fault*> alike;
   for (Fault& fault : faults_) {
@@ -286,7 +286,7 @@ bool Triage::is_duplicate(const Specimen& shrunk, Experiments& experiments) {
 
 // A scope is learnt from samples, and may be too narrow. It takes in a further reproducer if one
 // condition for both does as well on those samples, and if new cases fail in what that adds.
-bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experiments) {
+bool Triage::widens(Fault& fault, const Reproducer& shrunk, Experiments& experiments) {
   if (!fault.key.scope) return false;
   Diagnosis wider = fault.diagnosis;
   wider.region.add_seed(shrunk.result.trial.subject());
@@ -319,29 +319,30 @@ bool Triage::widens(Fault& fault, const Specimen& shrunk, Experiments& experimen
 }
 
 // A hang counts only once it has had the full wait, in the form in which it is saved.
-bool Triage::is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments& experiments) {
-  if (specimen.failure().is_proven) return true;
-  for (const Specimen* candidate : {&std::as_const(specimen), &unshrunk}) {
+bool Triage::is_proven(Reproducer& reproducer, const Reproducer& unshrunk,
+                       Experiments& experiments) {
+  if (reproducer.failure().is_proven) return true;
+  for (const Reproducer* candidate : {&std::as_const(reproducer), &unshrunk}) {
     const Setup setup = setup_of(file_of(*candidate, harness_.kernel()));
     std::optional<Result> result =
         experiments.try_afresh(candidate->result.trial, setup, Wait::full);
     if (!experiments.shows(result)) continue;
-    specimen = {std::move(*result), candidate->history, candidate->rate};
+    reproducer = {std::move(*result), candidate->history, candidate->rate};
     return true;
   }
   return false;
 }
 
 void Triage::keep(Fault fault, const Result* as_found) {
-  Specimen& specimen = fault.specimen;
+  Reproducer& reproducer = fault.reproducer;
   fault.key = key_of(file_of(fault, harness_.kernel()));
   fault.key.scope = fault.diagnosis.scope;
-  if (as_found != nullptr) fault.as_found = sighting_of(*as_found, specimen.test());
-  if (!specimen.test().is_concat())
-    fault.spot = spot_of(specimen.test(), as_found != nullptr ? &as_found->trial.test() : nullptr,
-                         specimen.result.trial.path());
-  specimen.result.history = {};  // What the failure needs of it is in the specimen's own.
-  specimen.result.history.shrink_to_fit();
+  if (as_found != nullptr) fault.as_found = sighting_of(*as_found, reproducer.test());
+  if (!reproducer.test().is_concat())
+    fault.spot = spot_of(reproducer.test(), as_found != nullptr ? &as_found->trial.test() : nullptr,
+                         reproducer.result.trial.path());
+  reproducer.result.history = {};  // What the failure needs of it is in the reproducer's own.
+  reproducer.result.history.shrink_to_fit();
   faults_.push_back(std::move(fault));
 }
 
@@ -351,10 +352,10 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   Fault* own = find_explanation(failed);
   if (!is_named && own != nullptr && own->entry) return false;
   Experiments experiments = experiments_on(*failed.verdict.failure);
-  Fault fault{
-      .specimen = ran_afresh ? as_saved(experiments, failed, file) : reproduce(experiments, failed),
-      .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
-      .entry = entry.number};
+  Fault fault{.reproducer =
+                  ran_afresh ? as_saved(experiments, failed, file) : reproduce(experiments, failed),
+              .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),
+              .entry = entry.number};
   const FindingRecord record = file.finding.value_or(FindingRecord{});
   const bool rests_on_scope = !is_named && !tells_bugs_apart(record.cause);
   const Failure& failure = *failed.verdict.failure;
@@ -370,8 +371,8 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   };
   if (!is_named && own != nullptr) {  // Both kernels have just found it.
     if (has_other_scope(own->diagnosis)) return false;
-    if (own->specimen.test() != fault.specimen.test()) {
-      own->specimen = std::move(fault.specimen);
+    if (own->reproducer.test() != fault.reproducer.test()) {
+      own->reproducer = std::move(fault.reproducer);
       own->diagnosis.passes_if = own->diagnosis.sums = {};  // Those were about its own reproducer.
     }
     own->entry = entry.number;
@@ -381,16 +382,16 @@ bool Triage::take_on(const Entry& entry, const CaseFile& file, const Result& fai
   if (entry.diagnosis && &file == &entry.file) {
     // A related kernel has found the cause. The scope may differ, as with another vector width.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
-    diagnosis.stacks = experiments.stacks_of(fault.specimen.result);
+    diagnosis.stacks = experiments.stacks_of(fault.reproducer.result);
     diagnosis.region.add_seed(failed.trial.subject());
-    if (!fault.specimen.is_elusive()) {
+    if (!fault.reproducer.is_flaky()) {
       experiments.begin_stage(0.25);
       sweep_extents(experiments, failed.trial.test(), diagnosis);
       experiments.begin_stage(0.5);
       learn_condition(experiments, failed.trial.test(), diagnosis);
     }
   } else if (faults_.size() < tuning::kMostFindings && own == nullptr) {
-    diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
+    diagnosis = diagnose(experiments, fault.reproducer, fault.reproducer.test());
   }
   if (has_other_scope(diagnosis)) return false;
   keep(std::move(fault), nullptr);
@@ -407,7 +408,7 @@ std::vector<Finding> Triage::conclude() {
   for (auto& [key, queue] : queues_) {
     for (const Waiting& waiting : queue.failures) {
       records += waiting.record.empty() ? 0 : 1;
-      Fault fault{.specimen = unrepeated(waiting.result, false),
+      Fault fault{.reproducer = unrepeated(waiting.result, false),
                   .origin = waiting.origin,
                   .cases_until_found = waiting.cases_so_far};
       if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven ||
@@ -436,7 +437,7 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
   Experiments experiments(harness, budget, *failed.verdict.failure);
   Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};
-  fault.diagnosis = diagnose(experiments, fault.specimen, fault.specimen.test());
+  fault.diagnosis = diagnose(experiments, fault.reproducer, fault.reproducer.test());
   return fault;
 }
 
@@ -444,8 +445,8 @@ TestedCondition try_condition(Harness& harness, const Result& failed, const Case
                               const std::string& text) {
   const Budget budget;
   Experiments experiments(harness, budget, *failed.verdict.failure);
-  const Specimen specimen = as_saved(experiments, up_to_failing_call(failed), file);
-  return test_condition(experiments, specimen.test(), text);
+  const Reproducer reproducer = as_saved(experiments, up_to_failing_call(failed), file);
+  return test_condition(experiments, reproducer.test(), text);
 }
 
 Fault shrink_and_examine(Harness& harness, const Result& failed) {

@@ -15,7 +15,7 @@
 // crowd out a rare one.
 #pragma once
 
-#include "properties/triage/casebook.h"
+#include "properties/triage/finding_store.h"
 #include "properties/triage/records.h"
 
 namespace quantcheck {
@@ -56,7 +56,7 @@ class Triage {
 
   std::deque<Fault>& faults() { return faults_; }
   // The fault in whose tested condition an outline lies.
-  const Fault* expecting(const Subject& outline) const;
+  const Fault* expecting(const Subject& unfilled) const;
   bool has_hang() const;
   // Runs nothing. Returns a finding for each signature whose failures are all still waiting.
   std::vector<Finding> conclude();
@@ -83,9 +83,9 @@ class Triage {
   Queue* next_queue(double allowance);
   Look look_into(const Waiting& waiting, Experiments& experiments);
   Result without_bystander(const Result& failed, Experiments& experiments);
-  bool is_duplicate(const Specimen& shrunk, Experiments& experiments);
-  bool widens(Fault& fault, const Specimen& shrunk, Experiments& experiments);
-  bool is_proven(Specimen& specimen, const Specimen& unshrunk, Experiments& experiments);
+  bool is_duplicate(const Reproducer& shrunk, Experiments& experiments);
+  bool widens(Fault& fault, const Reproducer& shrunk, Experiments& experiments);
+  bool is_proven(Reproducer& reproducer, const Reproducer& unshrunk, Experiments& experiments);
   void keep(Fault fault, const Result* as_found);
 
   Harness& harness_;

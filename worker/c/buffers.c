@@ -173,7 +173,7 @@ bool buffers_find_damage(struct wire_stop* stop) {
     if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
     if (stray == NULL && buffer->retired)
       stray = find_unfilled(buffer->data, buffer->size, fills[current]);
-    if (stray != NULL) return report(buffer, WIRE_STRAY_ACCESS, stray, stop);
+    if (stray != NULL) return report(buffer, WIRE_OUT_OF_BOUNDS, stray, stop);
     if (!buffer->retired && find_damage_in_rows(buffer, stop)) return true;
   }
   return false;
@@ -183,7 +183,7 @@ bool buffers_find_owner(const void* address, enum wire_access access, struct wir
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
     if (!is_within_reach(&buffer->region, address)) continue;
     const size_t offset = (uintptr_t)address - (uintptr_t)buffer->data;
-    enum wire_reason reason = WIRE_STRAY_ACCESS;
+    enum wire_reason reason = WIRE_OUT_OF_BOUNDS;
     if (is_read_only(buffer) && offset < buffer->size)
       reason =
           offset % buffer->rows.stride < buffer->rows.size ? WIRE_CHANGED_INPUT : WIRE_CHANGED_GAP;

@@ -97,7 +97,7 @@ static const unsigned char* find_changed_byte(const Block* block) {
 static bool is_intact(const Block* block) {
   const unsigned char* changed = find_changed_byte(block);
   if (changed != NULL && first_damage.reason == 0) {
-    describe(block->data, block->size, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS,
+    describe(block->data, block->size, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
              changed, &first_damage);
     origins_blame((size_t)(block - blocks));
   }
@@ -227,7 +227,7 @@ bool heap_find_owner(const void* address, enum wire_access access, struct wire_s
   const Slot* slot = slots_find_nearest(address);
   if (slot == NULL) return false;
   const Block* record = *link_to(slot->block);
-  describe(slot->block, slot->size, slot->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS,
+  describe(slot->block, slot->size, slot->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
            address, stop);
   stop->access = access;
   if (record != NULL) origins_blame((size_t)(record - blocks));
@@ -278,7 +278,7 @@ static void add_record(unsigned char* block, size_t size, size_t before, size_t 
   *record = (Block){block, size, before, after, .next = *bucket_of(block)};
   *bucket_of(block) = record;
   origins_keep((size_t)(record - blocks), WIRE_ALLOCATED_AT, origin);
-  if (watched_run.damage.reason == WIRE_STRAY_ACCESS)
+  if (watched_run.damage.reason == WIRE_OUT_OF_BOUNDS)
     watch_offer(WIRE_HEAP_BLOCK, block, size, true);
 }
 
@@ -308,7 +308,7 @@ void* heap_take_guarded(size_t alignment, size_t size) {
   if (slot != NULL) {
     --guards_left;
     /* To trap a short overrun, the block gives up its alignment and ends right at the guard. */
-    const size_t step = traps(WIRE_STRAY_ACCESS, size) ? 1 : alignment;
+    const size_t step = traps(WIRE_OUT_OF_BOUNDS, size) ? 1 : alignment;
     const size_t offset = watched_placement == WIRE_AT_START
                               ? lead
                               : (slot->capacity - size - slack_after) / step * step;

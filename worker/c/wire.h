@@ -59,7 +59,7 @@ enum wire_reason {
   WIRE_EXITED,    /* `code` is the exit status, or -1 if that is not known. */
   WIRE_TIMED_OUT,
   WIRE_OUT_OF_MEMORY,   /* `code` is the limit in MiB. */
-  WIRE_STRAY_ACCESS,    /* `buffer` was touched `code` bytes from its start. */
+  WIRE_OUT_OF_BOUNDS,   /* `buffer` was touched `code` bytes from its start. */
   WIRE_CHANGED_INPUT,   /* Byte `code` of `buffer` was changed. */
   WIRE_CHANGED_GAP,     /* The same, for a byte between two rows. */
   WIRE_USED_AFTER_FREE, /* Byte `code` of a heap block was touched after free(). */
@@ -69,7 +69,7 @@ enum wire_reason {
 };
 
 static inline int wire_is_bad_access(int32_t reason) {
-  return reason >= WIRE_STRAY_ACCESS && reason <= WIRE_USED_AFTER_FREE;
+  return reason >= WIRE_OUT_OF_BOUNDS && reason <= WIRE_USED_AFTER_FREE;
 }
 
 enum wire_clobber { WIRE_SAVED_REGISTER, WIRE_FLOAT_MODE, WIRE_CPU_STATE };

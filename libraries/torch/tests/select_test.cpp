@@ -1,6 +1,6 @@
 // What PyTorch's adapter takes, and under which path.
-#include "cmake/testing.h"
-#include "oracle/geometry.h"
+#include "cmake/tests/testing.h"
+#include "oracle/operators/geometry.h"
 #include "properties/check.h"
 #include "worker/catalog.h"
 

@@ -78,7 +78,7 @@ const Region* heap_region(size_t index) {
 }
 
 static bool report(const Block* block, const unsigned char* address, struct wire_stop* stop) {
-  stop->reason = block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_STRAY_ACCESS;
+  stop->reason = block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS;
   stop->code = (int32_t)(address - block->data);
   stop->buffer = WIRE_HEAP_BLOCK;
   stop->buffer_size = (int32_t)block->size;
@@ -171,7 +171,7 @@ void _free_r(struct _reent* unused, void* data) {
   (void)unused;
   if (data == NULL) return;
   Block* block = block_at(data);
-  if (find_damage(block, &whereabouts)) abandon(WIRE_STRAY_ACCESS, whereabouts.code, NULL, 0);
+  if (find_damage(block, &whereabouts)) abandon(WIRE_OUT_OF_BOUNDS, whereabouts.code, NULL, 0);
   const bool is_filled = (watched_run.options & WIRE_KEEPS_FREED_BLOCKS) == 0;
   if (is_filled) memset(data, fill_of_freed_block(placement, watched_run.options), block->size);
   block->is_freed = true;

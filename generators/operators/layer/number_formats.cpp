@@ -1,0 +1,139 @@
+#include "generators/operators/layer/number_formats.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/formats/quantizer.h"
+
+namespace quantcheck {
+namespace {
+
+// One that suits, if any does.
+template <class Item, class Suits>
+Item draw_suiting(Random& random, std::vector<Item> items, const Suits& suits) {
+  if (std::ranges::any_of(items, suits)) std::erase_if(items, std::not_fn(suits));
+  return random.element(items);
+}
+
+bool needs_blocks(Quantizer quantizer) {
+  return info_of(quantizer).scope == QuantizerInfo::Scope::block;
+}
+
+bool sums_floats(const Choices& choices) {
+  return is_float(choices.input) || choices.blocks.size > 0 || choices.offsets;
+}
+
+Blocks draw_blocks(Random& random) {
+  const auto size = random.weighted<int64_t>({{14, 16},
+                                              {40, 32},
+                                              {12, 64},
+                                              {10, 128},
+                                              {6, 256},
+                                              {2, 512},
+                                              {8, random.between(1, 8)},
+                                              {8, 8 * random.between(3, 12)}});
+  return {size, random.chance(0.6)};
+}
+
+// These formats are mostly those of language models, whose layers are thousands deep.
+int64_t draw_added_depth(Random& random, int64_t block) {
+  if (random.chance(0.12)) return random.pick({1024, 2048, 4096, 4096, 8192, 11008, 14336});
+  return block *
+         random.weighted<int64_t>({{30, 0}, {30, 1}, {18, 2}, {12, 3}, {10, random.between(4, 9)}});
+}
+
+// The rows and outputs pay for it, and keep their tails.
+void deepen(Geometry& g, int64_t depth) {
+  const double most = std::max(2 * g.multiply_adds(), 1e5);
+  g.group_inputs = depth;
+  for (Axis& axis : g.used_axes()) {
+    if (g.multiply_adds() > most) axis.size = 1;
+  }
+  while (g.multiply_adds() > most && (g.batch > 4 || g.group_outputs > 16)) {
+    const bool cuts_rows = 4 * g.batch > g.group_outputs && g.batch > 4;
+    int64_t& extent = cuts_rows ? g.batch : g.group_outputs;
+    const int64_t tile = cuts_rows ? 4 : 16;
+    extent -= std::max<int64_t>(extent / tile / 2, 1) * tile;
+  }
+}
+
+}  // namespace
+
+void draw_format(Random& random, const Formats& formats, Choices& choices) {
+  choices.preserve_sparsity = false;
+  choices.input = random.element(formats.inputs);
+  choices.weights = random.element(formats.weights);
+  choices.scales = random.element(formats.scales);
+  const bool is_real = is_float(choices.input);
+  const bool is_wide = choices.input == DType::s16;
+  if (is_real) choices.quantizer = random.element(formats.quantizers);
+  if (formats.has_blocks && !is_wide &&
+      (needs_blocks(choices.quantizer) || random.chance(is_real ? 0.7 : 0.4)))
+    choices.blocks = draw_blocks(random);
+  choices.added_depth = draw_added_depth(random, choices.blocks.size);
+  choices.offsets = formats.has_offsets && !is_wide && random.chance(0.35);
+
+  // Libraries mostly keep to the input's type.
+  const bool is_alike = random.chance(0.7);
+  const auto draw_like_input = [&](const std::vector<DType>& types, const auto& suits) {
+    const bool has_it = std::ranges::count(types, choices.input) > 0 && suits(choices.input);
+    return is_alike && has_it ? choices.input : draw_suiting(random, types, suits);
+  };
+  choices.output = draw_like_input(formats.outputs, [&](DType type) {
+    return sums_floats(choices) ? is_float(type)
+                                : !is_wide || is_quantized(type) || type == DType::f32;
+  });
+  if (is_real) choices.scales = draw_like_input(formats.scales, is_float);
+  if (choices.bias) {
+    choices.bias = draw_like_input(formats.biases, [&](DType type) {
+      if (sums_floats(choices) || is_half(choices.output)) return is_float(type);
+      return type == DType::s32 || type == (is_wide ? DType::s64 : DType::f32);
+    });
+  }
+  if (random.chance(0.5)) choices.weight_zero = ZeroPoint::middle;
+  if (is_wide && random.chance(0.7)) choices.input_zero = choices.output_zero = ZeroPoint::zero;
+}
+
+CaseShape with_consistent_format(CaseShape shape) {
+  Choices& choices = shape.choices;
+  const bool is_wide = choices.input == DType::s16;
+  if (is_wide || shape.geometry.op != Op::fully_connected) choices.blocks = {};
+  if (is_wide) choices.offsets = false;
+  if (is_wide && (is_half(choices.output) || choices.output == DType::s32))
+    choices.output = DType::s16;
+  if (!is_float(choices.input) || (needs_blocks(choices.quantizer) && choices.blocks.size == 0))
+    choices.quantizer = Quantizer::none;
+  if (sums_floats(choices) && !is_float(choices.output))
+    choices.output = is_float(choices.input) ? choices.input : DType::f32;
+  if (choices.bias && (sums_floats(choices) || is_half(choices.output))) {
+    if (!is_float(*choices.bias)) choices.bias = choices.output;
+  } else if (choices.bias && (is_half(*choices.bias) || (choices.bias == DType::s64 && !is_wide))) {
+    choices.bias = DType::s32;
+  }
+  if (shape.geometry.op != Op::fully_connected) return shape;
+  const int64_t unit = choices.blocks.is_whole && choices.blocks.size > 0 ? choices.blocks.size : 1;
+  const int64_t depth =
+      (shape.geometry.group_inputs + choices.added_depth + unit - 1) / unit * unit;
+  if (depth != shape.geometry.group_inputs) deepen(shape.geometry, depth);
+  return shape;
+}
+
+void draw_offsets(Random& random, bool power_of_two, Tensor& weights) {
+  // Some libraries take an offset as a zero point with a fraction, which must then be exact.
+  const bool is_in_quarters = power_of_two || random.chance(0.3);
+  const double reach = random.pick({1.0, 0.5 * (highest(weights.dtype) - lowest(weights.dtype))});
+  weights.offset.clear();
+  for (const float scale : weights.scale) {
+    const double steps = random.uniform(-reach, reach);
+    weights.offset.push_back(
+        static_cast<float>(scale * (is_in_quarters ? std::round(4 * steps) / 4 : steps) + 0.0));
+  }
+}
+
+void round_scales(Tensor& weights) {
+  for (std::vector<float>* list : {&weights.scale, &weights.offset}) {
+    for (float& value : *list) value = static_cast<float>(round_to(weights.scale_type, value));
+  }
+}
+
+}  // namespace quantcheck

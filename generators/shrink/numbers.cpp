@@ -1,0 +1,235 @@
+// Shrink passes that simplify types, scales, zero points and values.
+#include <algorithm>
+#include <cmath>
+
+#include "generators/edits.h"
+#include "generators/operators/layer/number_formats.h"
+#include "generators/shrink/shrinker.h"
+
+namespace quantcheck {
+namespace {
+
+// Inputs first, then the earlier calls' inputs, then the weights.
+size_t tensor_count(const Case& test) {
+  return test.inputs.size() + test.earlier_calls.size() + (test.is_concat() ? 0 : 1);
+}
+
+template <class AnyCase>
+auto& tensor_at(AnyCase& test, size_t index) {
+  if (index < test.inputs.size()) return test.inputs[index];
+  index -= test.inputs.size();
+  return index < test.earlier_calls.size() ? test.earlier_calls[index].input : test.weights;
+}
+
+void simplify_types(Shrinker& shrinker) {
+  const auto set_types = [](std::optional<DType> input, std::optional<DType> weights,
+                            std::optional<DType> output) {
+    return [=](Case& test) {
+      if (input) set_input_dtype(test, *input);
+      if (weights && !test.is_concat()) set_dtype(test.weights, *weights);
+      if (output) set_output_dtype(test, *output);
+    };
+  };
+  using enum DType;
+  shrinker.attempt_refitted(set_types(u8, s8, u8));
+  if (shrinker.best().is_concat()) return;
+  shrinker.attempt_refitted(set_types(u8, u8, u8));
+  shrinker.attempt_refitted(set_types(u8, {}, u8));
+  shrinker.attempt(set_types(u8, {}, {}));
+  shrinker.attempt(set_types({}, s8, {}));
+  shrinker.attempt_refitted(set_types({}, {}, u8));
+  shrinker.attempt([](Case& test) { set_bias_dtype(test, s32); });
+  for (const Granularity granularity : {Granularity::tensor, Granularity::group}) {
+    shrinker.attempt_refitted([&](Case& test) { set_granularity(test, granularity); });
+    shrinker.attempt_refitted([&](Case& test) {
+      std::ranges::reverse(test.weights.scale);
+      std::ranges::reverse(test.weights.zero_point);
+      set_granularity(test, granularity);
+    });
+  }
+}
+
+// Divides the real value of every result, so that the quantized results stay.
+void divide_results(Case& test, float factor) {
+  for_each_output(test, [&](Output& output) {
+    if (output.scale) *output.scale /= factor;
+  });
+  if (!test.bias || !is_float(test.bias->dtype)) return;
+  for (double& value : test.bias->data) value = round_to(test.bias->dtype, value / factor);
+}
+
+std::vector<float> simpler_scales(float scale) {
+  const float power = std::exp2(std::round(std::log2(scale)));
+  return {1, 2, 0.5F, 4, power, scale > 1 ? power / 2 : power * 2, std::round(scale)};
+}
+
+void simplify_scales(Shrinker& shrinker) {
+  shrinker.attempt([](Case& test) {
+    const float factor = test.input().scale[0];
+    for_each_input(test, [&](Tensor& input) { input.scale[0] /= factor; });
+    divide_results(test, factor);
+  });
+  shrinker.attempt([](Case& test) {
+    const float factor = test.weights.scale[0];
+    for (float& scale : test.weights.scale) scale /= factor;
+    for (float& offset : test.weights.offset) offset /= factor;
+    round_scales(test.weights);
+    divide_results(test, factor);
+  });
+  for (size_t t = 0; t < tensor_count(shrinker.best()); ++t) {
+    shrinker.attempt_refitted([&](Case& test) { std::ranges::fill(tensor_at(test, t).scale, 1); });
+    const size_t count = tensor_at(shrinker.best(), t).scale.size();
+    for (size_t i = 0; i < count && !shrinker.exhausted(); ++i) {
+      for (const float scale : simpler_scales(tensor_at(shrinker.best(), t).scale[i])) {
+        if (shrinker.attempt([&](Case& test) { tensor_at(test, t).scale[i] = scale; })) break;
+        if (count > 8) break;
+      }
+    }
+  }
+  if (!shrinker.best().output.scale) return;
+  for (const float scale : simpler_scales(shrinker.best().output.scale.value_or(1))) {
+    if (scale == 0) continue;
+    const auto set = [&](Case& test) {
+      set_output_parameters(test, {scale, test.output.zero_point});
+    };
+    if (shrinker.attempt(set)) break;
+  }
+  for (size_t i = 0; i < shrinker.best().earlier_calls.size(); ++i) {
+    shrinker.attempt([&](Case& test) { test.earlier_calls[i].output = test.output; });
+  }
+}
+
+std::vector<int32_t> nearer_zero(int32_t value) { return {0, 1, -1, value / 2, value - value / 8}; }
+
+void simplify_zero_points(Shrinker& shrinker) {
+  // Calls on one operator, and concat inputs, may have to agree.
+  for (const int32_t zero : nearer_zero(shrinker.best().input().zero_point[0])) {
+    const auto set_all = [&](Case& test) {
+      for_each_input(test, [&](Tensor& input) { set_zero_point(input, zero); });
+      if (test.is_concat()) test.output.zero_point = zero;
+    };
+    if (shrinker.attempt_refitted(set_all)) break;
+  }
+  for (size_t t = 0; t < tensor_count(shrinker.best()); ++t) {
+    for (const int32_t zero : nearer_zero(tensor_at(shrinker.best(), t).zero_point.back())) {
+      if (shrinker.attempt_refitted(
+              [&](Case& test) { set_zero_point(tensor_at(test, t), zero); }) ||
+          shrinker.attempt_refitted(
+              [&](Case& test) { std::ranges::fill(tensor_at(test, t).zero_point, zero); })) {
+        break;
+      }
+    }
+    const size_t count = tensor_at(shrinker.best(), t).zero_point.size();
+    for (size_t i = 0; i < count && count > 1; ++i) {
+      for (const int32_t zero : {0, 1}) {
+        if (shrinker.attempt([&](Case& test) { tensor_at(test, t).zero_point[i] = zero; })) break;
+      }
+    }
+  }
+  for (const int32_t zero : nearer_zero(shrinker.best().output.zero_point)) {
+    const auto set = [&](Case& test) {
+      if (test.output.scale) set_output_parameters(test, {*test.output.scale, zero});
+    };
+    // Around a zero point of 0, an unsigned output shows only positive results.
+    const auto set_and_flip = [&](Case& test) {
+      set(test);
+      for (int32_t& weight : test.weights.data) {
+        weight = saturate(test.weights.dtype, 2 * test.weights.zero_point[0] - weight);
+      }
+    };
+    if (shrinker.attempt(set) || shrinker.attempt(set_and_flip)) break;
+  }
+}
+
+// Replaces each distance from the zero point in [begin, end) by `change(distance)`.
+template <class Change>
+Shrinker::Edit on_distances(size_t t, size_t begin, size_t end, Change change) {
+  return [=](Case& test) {
+    Tensor& tensor = tensor_at(test, t);
+    for (size_t i = begin; i < std::min(end, tensor.data.size()); ++i) {
+      const double zero = tensor.zero_point[tensor.parameter_at(i)];
+      tensor.set_value(i, zero + change(tensor.value(i) - zero));
+    }
+  };
+}
+
+void make_constant(Shrinker& shrinker, size_t t) {
+  const std::vector<int32_t> data = tensor_at(shrinker.best(), t).data;
+  if (data.empty()) return;
+  for (const double distance : {0, 1, -1, 2}) {
+    const auto constant = [=](double) { return distance; };
+    if (shrinker.attempt_refitted(on_distances(t, 0, data.size(), constant))) return;
+  }
+  const auto [low, high] = std::ranges::minmax(data);
+  for (const int32_t value : {0, high, low, data.front(), data.back()}) {
+    const auto fill = [&](Case& test) { std::ranges::fill(tensor_at(test, t).data, value); };
+    if (shrinker.attempt_refitted(fill)) return;
+  }
+}
+
+void lower_values(Shrinker& shrinker, size_t t) {
+  const size_t most_blocks = shrinker.is_brief() ? 2 : 32;
+  const size_t size = tensor_at(shrinker.best(), t).data.size();
+  for (size_t blocks = 1; blocks <= most_blocks && blocks < 2 * size; blocks *= 2) {
+    const size_t length = (size + blocks - 1) / blocks;
+    for (size_t begin = 0; begin < size; begin += length) {
+      const auto attempt = [&](auto change) {
+        return shrinker.attempt(on_distances(t, begin, begin + length, change));
+      };
+      if (attempt([](double) { return 0.0; })) continue;
+      if (length > 1 && blocks > 1) continue;
+      if (attempt([](double d) { return d == 0 ? 0 : std::copysign(1, d); })) continue;
+      if (is_float(tensor_at(shrinker.best(), t).dtype)) {
+        attempt([](double d) { return d == 0 ? 0 : std::copysign(std::exp2(std::logb(d)), d); }) ||
+            attempt([](double d) { return round_to(DType::bf16, d); });
+        continue;
+      }
+      for (const double divisor : {2, 8, 64}) {
+        while (attempt([=](double d) { return d - std::trunc(d / divisor); })) {
+        }
+      }
+    }
+  }
+}
+
+void simplify_bias(Shrinker& shrinker) {
+  const auto attempt = [&](size_t begin, size_t end, const auto& change) {
+    return shrinker.attempt([&](Case& test) {
+      if (!test.bias) return;
+      for (size_t i = begin; i < end; ++i) {
+        test.bias->data[i] = static_cast<double>(change(test.bias->data[i])) + 0.0;
+      }
+    });
+  };
+  const auto lower = [&](size_t begin, size_t end) {
+    for (const int constant : {0, 1}) {
+      if (attempt(begin, end, [=](double) { return constant; })) return;
+    }
+    attempt(begin, end, [](double value) { return std::trunc(value); });
+    while (attempt(begin, end, [](double value) { return std::trunc(value / 2); })) {
+    }
+  };
+  if (!shrinker.best().bias) return;
+  const size_t count = shrinker.best().output_channels();
+  lower(0, count);
+  for (size_t i = 0; i < count && count > 1 && count <= 40 && !shrinker.is_brief(); ++i)
+    lower(i, i + 1);
+}
+
+}  // namespace
+
+void simplify_parameters(Shrinker& shrinker) {
+  simplify_format(shrinker);
+  simplify_types(shrinker);
+  simplify_scales(shrinker);
+  simplify_zero_points(shrinker);
+}
+
+void simplify_values(Shrinker& shrinker) {
+  const size_t count = tensor_count(shrinker.best());
+  for (size_t t = 0; t < count; ++t) make_constant(shrinker, t);
+  simplify_bias(shrinker);
+  for (size_t t = 0; t < count; ++t) lower_values(shrinker, t);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,292 @@
+#include "generators/shrink/shrinker.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "generators/edits.h"
+#include "generators/operators/layer/shapes.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
+#include "oracle/layout.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+enum Level : uint8_t { kCalls, kValues, kAttributes, kParameters, kPatterns, kMagnitudes };
+
+constexpr double kCheapWork = 1e5;
+
+double flag(bool holds) { return holds ? 1 : 0; }
+
+double largest_real(const Case& test) {
+  const Interval range = real_range(reference_of(test));
+  return std::max(-range.low, range.high);
+}
+
+void weigh_scale(float scale, Complexity& c) {
+  c[kParameters] += flag(scale != 1) + flag(!is_power_of_two(scale));
+  c[kMagnitudes] += std::abs(std::log2(double{scale})) + flag(scale != std::round(scale));
+}
+
+void weigh_zero_point(int32_t zero_point, Complexity& c) {
+  c[kParameters] += 3 * flag(zero_point != 0);
+  c[kMagnitudes] += std::abs(static_cast<double>(zero_point));
+}
+
+// 1 is the simplest after 0, and then whatever has few bits and a small exponent.
+double weight_of_float(double value) {
+  if (value == 0) return 0;
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return 1 + flag(value < 0) + std::abs(std::ilogb(value)) +
+         (23 - std::countr_zero(bits | 1U << 23));
+}
+
+// A narrower or a rarer type is more to explain.
+double rarity(DType type) { return type <= DType::f32 ? 0 : 4; }
+
+void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
+  c[kValues] += static_cast<double>(tensor.data.size());
+  c[kAttributes] += static_cast<double>(tensor.shape.size()) + flag(!tensor.strides.empty()) +
+                    static_cast<double>(memory_extent(tensor) - std::ssize(tensor.data));
+  // A batch of none hides the other extents from the count of values.
+  if (tensor.data.empty()) {
+    for (const int64_t extent : tensor.shape) c[kAttributes] += static_cast<double>(extent);
+  }
+  c[kParameters] += 12 * flag(tensor.dtype != usual) + 4 * static_cast<double>(tensor.scale.size());
+  for (const float scale : tensor.scale) weigh_scale(scale, c);
+  for (const int32_t zero_point : tensor.zero_point) weigh_zero_point(zero_point, c);
+  c[kParameters] +=
+      rarity(tensor.dtype) + rarity(tensor.scale_type) + 6 * flag(!tensor.offset.empty());
+  c[kAttributes] += flag(tensor.block > 0) + static_cast<double>(tensor.block);
+  for (const float offset : tensor.offset) c[kMagnitudes] += weight_of_float(offset);
+  c[kPatterns] +=
+      flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      c[kMagnitudes] += is_float(tensor.dtype)
+                            ? weight_of_float(tensor.value(i))
+                            : std::abs(tensor.value(i) - tensor.zero_point[index]);
+    }
+  });
+}
+
+void weigh_output(const Output& output, Complexity& c) {
+  c[kParameters] += 12 * flag(output.dtype != DType::u8) + rarity(output.dtype) +
+                    6 * flag(output.min.has_value()) + 6 * flag(output.max.has_value());
+  weigh_scale(output.scale.value_or(1), c);
+  weigh_zero_point(output.zero_point, c);
+}
+
+}  // namespace
+
+Complexity complexity_of(const Case& test) {
+  Complexity c{};
+  c[kCalls] = static_cast<double>(test.earlier_calls.size());
+  c[kValues] = static_cast<double>(element_count(output_shape(test)));
+  int64_t attributes = static_cast<int64_t>(test.op) + static_cast<int64_t>(test.layout) +
+                       test.groups + test.threads + test.axis + test.gaps.input + test.gaps.output;
+  attributes += (test.form.version > 0) + (test.form.op != Form::Operator::none) +
+                (test.form.padding != Form::Padding{}) +
+                (test.form.activation != Form::Activation{});
+  for (const Window& w : test.windows) {
+    attributes += w.stride + w.dilation + w.pad_begin + w.pad_end + w.output_padding;
+  }
+  c[kAttributes] = static_cast<double>(attributes);
+  c[kParameters] =
+      flag(test.tolerance != Tolerance::steps) + flag(test.quantizer != Quantizer::none);
+  for (const Tensor& input : test.inputs) weigh_tensor(input, DType::u8, c);
+  weigh_output(test.output, c);
+  for (const Call& call : test.earlier_calls) {
+    weigh_tensor(call.input, DType::u8, c);
+    weigh_output(call.output, c);
+  }
+  if (!test.is_concat()) weigh_tensor(test.weights, DType::s8, c);
+  if (test.bias) {
+    c[kValues] += static_cast<double>(test.bias->data.size());
+    c[kParameters] += 12 * flag(is_float(test.bias->dtype)) + rarity(test.bias->dtype);
+    for (const double value : test.bias->data) {
+      c[kMagnitudes] += std::abs(value) + flag(value != std::round(value));
+    }
+  }
+  return c;
+}
+
+Shrinker::Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget)
+    : best_(std::move(start)),
+      complexity_(complexity_of(best_)),
+      contract_(contract),
+      still_fails_(std::move(still_fails)),
+      budget_(budget) {}
+
+std::optional<Case> Shrinker::edited(const Edit& edit) const {
+  if (exhausted()) return std::nullopt;
+  Case candidate = best_;
+  candidate.tolerance = Tolerance::steps;
+  edit(candidate);
+  if (candidate == best_ || find_flaw(candidate)) return std::nullopt;
+  // A smaller stride, or less padding of a transposed conv, can make a case far too large to refit.
+  if (work_of(candidate) > std::max(4 * work_of(best_), kCheapWork)) return std::nullopt;
+  return candidate;
+}
+
+bool Shrinker::offer(Case candidate) {
+  conform_weights(candidate, contract_);
+  const Complexity complexity = complexity_of(candidate);
+  if (exhausted() || complexity >= complexity_ || find_flaw(candidate)) return false;
+  --budget_;
+  if (!still_fails_(candidate)) return false;
+  best_ = std::move(candidate);
+  complexity_ = complexity;
+  return true;
+}
+
+bool Shrinker::offer_refitted(Case candidate) {
+  if (offer(candidate)) return true;
+  const Output before = candidate.output;
+  refit_output_plainly(candidate);
+  return candidate.output != before && offer(std::move(candidate));
+}
+
+bool Shrinker::attempt(const Edit& edit) {
+  std::optional<Case> candidate = edited(edit);
+  return candidate && offer(std::move(*candidate));
+}
+
+bool Shrinker::attempt_refitted(const Edit& edit) {
+  std::optional<Case> candidate = edited(edit);
+  return candidate && offer_refitted(std::move(*candidate));
+}
+
+bool Shrinker::attempt_reshaped(const Edit& edit) {
+  const std::optional<Case> candidate = edited(edit);
+  if (!candidate) return false;
+  if (offer_refitted(*candidate)) return true;
+  if (redraws_ > 0 && candidate->output.scale) {
+    // A failure that needs a large result survives if the multiplier makes up for the smaller sum.
+    const double ratio = largest_real(*candidate) / largest_real(best_);
+    Case amplified = *candidate;
+    const double scale = std::exp2(std::floor(std::log2(*candidate->output.scale * ratio)));
+    if (ratio > 0 && ratio < 1) {
+      set_output_parameters(amplified, {to_scale(scale), amplified.output.zero_point});
+      if (offer(std::move(amplified))) return true;
+    }
+  }
+  for (int i = 0; i < redraws_; ++i) {
+    Case redrawn = *candidate;
+    Random random(budget_, i);
+    fill(random, contract_, redrawn);
+    redrawn.tolerance = Tolerance::steps;
+    if (offer(std::move(redrawn))) return true;
+  }
+  return false;
+}
+
+bool Shrinker::attempt_geometry(const std::function<void(Geometry&)>& change) {
+  const Geometry before = geometry_of(best_);
+  Geometry geometry = before;
+  change(geometry);
+  if (!geometry.is_valid()) fix_geometry(geometry);
+  if (geometry == before || std::ranges::count(tried_shapes_, geometry) > 0) return false;
+  if (is_brief_) tried_shapes_.push_back(geometry);
+  const auto from_start = [&](Case& test) { resize(test, geometry); };
+  if (!shows_with_any_data_) {
+    const auto keeping = [&](Keep keep) {
+      return attempt([&](Case& test) { resize(test, geometry, keep); });
+    };
+    return attempt_reshaped(from_start) || keeping(Keep::end) ||
+           (redraws_ > 0 && keeping(Keep::both_ends));
+  }
+  std::optional<Case> candidate = edited(from_start);
+  if (!candidate) return false;
+  refit_output_plainly(*candidate);
+  return offer(std::move(*candidate));
+}
+
+void Shrinker::cut_values() {
+  drop_features(*this);
+  if (best_.is_concat()) return delete_concat_slices(*this);
+  delete_slices(*this);
+  flatten_operator(*this);
+}
+
+void Shrinker::run_briefly(bool shows_with_any_data) {
+  is_brief_ = true;
+  shows_with_any_data_ = shows_with_any_data;
+  cut_whole_features(*this);
+  // Simpler parameters and values can open the way to a smaller shape.
+  for (int round = 0; round < 2; ++round) {
+    tried_shapes_.clear();
+    const Complexity start = complexity_;
+    for (double values = HUGE_VAL; complexity_[kValues] < values;) {
+      values = complexity_[kValues];
+      cut_values();
+    }
+    if (round > 0 && complexity_ == start) break;
+    simplify_parameters(*this);
+    simplify_values(*this);
+  }
+  is_brief_ = shows_with_any_data_ = false;
+  tried_shapes_.clear();
+}
+
+void Shrinker::run_passes() {
+  Complexity before{};
+  do {
+    before = complexity_;
+    cut_values();
+    // Values are dear to simplify, and the work is lost if more of them can simply go.
+    if (complexity_[kValues] < before[kValues]) continue;
+    simplify_parameters(*this);
+    simplify_values(*this);
+  } while (complexity_ < before);
+}
+
+void Shrinker::run() {
+  run_passes();
+  // A failure that needs particular data can survive a cut only by luck, so give it some.
+  for (double values = HUGE_VAL; complexity_[kValues] < values && !exhausted();) {
+    values = complexity_[kValues];
+    const Complexity before = complexity_;
+    redraws_ = 4;
+    drop_features(*this);
+    (best_.is_concat() ? delete_concat_slices : delete_slices)(*this);
+    redraws_ = 0;
+    if (complexity_ < before) run_passes();
+  }
+}
+
+std::vector<int64_t> smaller_integers(int64_t value, int64_t least) {
+  std::vector<int64_t> candidates;
+  const auto add = [&](int64_t candidate) {
+    if (candidate >= least && candidate < value && std::ranges::count(candidates, candidate) == 0) {
+      candidates.push_back(candidate);
+    }
+  };
+  for (const int64_t small : {least, least + 1, least + 2}) add(small);
+  // A failure that depends on a remainder survives these.
+  for (int64_t tile = 4; tile < value; tile *= 2) {
+    add((value - 1) % tile + 1);
+    add((value - 1) % tile + 1 + tile);
+  }
+  for (int64_t step = value / 2; step > 0; step /= 2) add(value - step);
+  for (const int64_t step : {16, 8, 4, 2}) add(value - step);
+  std::ranges::sort(candidates);
+  return candidates;
+}
+
+std::vector<Case> smaller_cases(const Case& test, const Contract& contract) {
+  std::vector<Case> cases;
+  Shrinker shrinker(
+      test, contract,
+      [&](const Case& candidate) {
+        if (!find_breach(contract, candidate, references_of(candidate))) cases.push_back(candidate);
+        return false;
+      },
+      400);
+  shrinker.run();
+  return cases;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,107 @@
+#include "generators/values/overflow.h"
+
+#include <algorithm>
+
+#include "generators/values/adjacent_pairs.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/operators/geometry.h"
+#include "oracle/operators/layer/saturation.h"
+
+namespace quantcheck {
+namespace {
+
+// Inputs are not negative, so only two weights of one sign can overflow, and moving a weight toward
+// zero cannot spoil a pair that is already repaired. One pass is therefore enough.
+void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule) {
+  const int32_t sum = partner + input * weight;
+  if (!overflows_int16(sum)) return;
+  const int32_t room = (sum > 0 ? INT16_MAX : INT16_MIN) - partner;
+  weight = static_cast<int16_t>(room / input / granule * granule);
+}
+
+// The largest product of each sign stays, and every other one is made to fit beside it.
+void repair_any(std::span<const int16_t> patch, int16_t* weights, int32_t granule) {
+  const auto product = [&](size_t k) { return patch[k] * weights[k]; };
+  size_t high = 0;
+  size_t low = 0;
+  int32_t most = product(0);
+  int32_t least = most;
+  for (size_t k = 1; k < patch.size(); ++k) {
+    if (product(k) > most) most = product(high = k);
+    if (product(k) < least) least = product(low = k);
+  }
+  for (size_t k = 0; k < patch.size(); ++k) {
+    const size_t partner = weights[k] > 0 ? high : low;
+    if (k != partner) fit_beside(product(partner), patch[k], weights[k], granule);
+  }
+}
+
+void repair_any_pairs(const Case& test, std::vector<int16_t>& operands, int32_t granule) {
+  const int64_t outputs = test.output_channels() / test.groups;
+  visit_unsigned_patches(test, [&](int64_t group, std::span<const int16_t> patch) {
+    for (int64_t channel = group * outputs; channel < (group + 1) * outputs; ++channel) {
+      int16_t* weights = &operands[channel * patch.size()];
+      if (has_saturating_pair(patch, weights, Saturation::any)) repair_any(patch, weights, granule);
+    }
+    return true;
+  });
+}
+
+void repair_pairs(Case& test, Saturation kind, int32_t granule) {
+  std::vector<int16_t> operands = signed_weights(test);
+  const auto repair = kind == Saturation::any ? repair_any_pairs : repair_adjacent_pairs;
+  if (is_float(test.input().dtype)) {
+    repair(with_input_codes(test), operands, granule);
+  } else {
+    repair(test, operands, granule);
+  }
+  const int32_t shift = weight_shift(test.weights.dtype);
+  std::ranges::transform(operands, test.weights.data.begin(),
+                         [=](int16_t operand) { return operand - shift; });
+}
+
+}  // namespace
+
+void conform_weights(Case& test, const Contract& contract) {
+  if (test.is_concat() || takes_any_weights(contract, test)) return;
+  const int32_t granule = contract.even_weights ? 2 : 1;
+  if (contract.even_weights || contract.narrow_weights) {
+    for (int32_t& weight : test.weights.data) {
+      if (contract.narrow_weights) weight = std::max(weight, -INT8_MAX);
+      // Away from zero where there is room, or weights of 1 and -1 would all vanish.
+      if (weight % granule != 0)
+        weight += (weight > 0) == (std::abs(weight) < std::min(highest(test.weights.dtype), 127))
+                      ? 1
+                      : -1;
+    }
+  }
+  if (contract.saturation != Saturation::none && can_saturate(test)) {
+    repair_pairs(test, pairing_for(test.op, contract.saturation), granule);
+  }
+}
+
+bool provoke_overflow(Random& random, Case& test) {
+  if (test.is_concat()) return false;
+  const Geometry geometry = geometry_of(test);
+  if (geometry.rows() == 0 || geometry.depth() < 2) return false;
+  Patches patches(geometry);
+  const int64_t count = geometry.group_inputs;
+  for (int attempt = 0; attempt < 32; ++attempt) {
+    const auto pixels = patches.sources(random.between(0, geometry.rows() - 1));
+    const int64_t first = 2 * random.between(0, geometry.depth() / 2 - 1);
+    if (pixels[first / count] < 0 || pixels[(first + 1) / count] < 0) continue;
+    const int64_t channel = random.between(0, geometry.output_channels() - 1);
+    const int64_t group = channel / geometry.group_outputs;
+    const DType type = test.weights.dtype;
+    const int32_t weight = random.pick({lowest(type), highest(type)});
+    for (const int64_t k : {first, first + 1}) {
+      test.input().data[(pixels[k / count] * geometry.groups + group) * count + k % count] =
+          highest(test.input().dtype);
+      test.weights.data[channel * geometry.depth() + k] = weight;
+    }
+    return true;
+  }
+  return false;
+}
+
+}  // namespace quantcheck

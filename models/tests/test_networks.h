@@ -1,0 +1,37 @@
+// Holds the oracle to a runtime's own tensors, which networks_test.py records for each layer.
+#pragma once
+
+#include <set>
+
+#include "models/tests/test_support.h"
+
+namespace quantcheck::testing {
+
+struct Networks : Shell {
+  // Gives the operators that it met, alone and as in "CONV_2D s16 s8 none".
+  std::set<std::string> compare(const std::string& python, const std::string& tools,
+                                Rounding rounding, const std::string& files = "") {
+    expect(0, fmt::format("{} {} {} {} {}", python,
+                          shell_quote(QUANTCHECK_SOURCE_DIR "/models/tests/networks_test.py"),
+                          tools, kProgram, files));
+    std::set<std::string> operators;
+    for (const std::filesystem::path& path : find_case_files(folder / "recorded")) {
+      const CaseFile file = read_case(path);
+      const Case& test = file.test;
+      INFO(path.filename().string(), ": ", describe(test));
+      CHECK(judge(test, test.output, reference_of(test), file.recorded.back().value_or(Values()),
+                  rounding)
+                .passed());
+      operators.emplace(name_of(test.form.op));
+      operators.insert(fmt::format("{} {} {} {}", name_of(test.form.op),
+                                   name_of(test.input().dtype), name_of(test.weights.dtype),
+                                   name_of(test.quantizer)));
+      ++layers;
+    }
+    return operators;
+  }
+
+  int layers = 0;
+};
+
+}  // namespace quantcheck::testing

@@ -1,0 +1,346 @@
+#include "oracle/conditions/condition.h"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "oracle/error.h"
+
+namespace quantcheck {
+
+struct Condition::Node {
+  std::string symbol;  // An operator, or a word when there are no operands.
+  std::vector<Node> operands;
+  const Feature* feature = nullptr;
+  FeatureValue constant;
+};
+
+namespace {
+
+using Node = Condition::Node;
+
+constexpr size_t kMaxLength = 4096;
+constexpr int kMaxDepth = 64;
+constexpr std::string_view kComparisons[] = {"==", "!=", "<", "<=", ">", ">="};
+constexpr std::string_view kSums[] = {"+", "-"};
+constexpr std::string_view kProducts[] = {"%", "*"};
+
+bool is_word_letter(char c) {
+  return std::isspace(static_cast<unsigned char>(c)) == 0 &&
+         std::strchr("()<>=!%'\"&|", c) == nullptr;
+}
+
+struct Token {
+  std::string text;
+  bool quoted = false;
+};
+
+// Names such as avx512-vnni and 2.6.* are one word, so + - and * need spaces around them.
+std::vector<Token> tokenize(std::string_view text) {
+  if (text.size() > kMaxLength) throw Error(fmt::format("longer than {} characters", kMaxLength));
+  std::vector<Token> tokens;
+  for (size_t i = 0; i < text.size();) {
+    const char c = text[i];
+    size_t end = i + 1;
+    if (c == '"' || c == '\'') {
+      end = text.find(c, end);
+      if (end == std::string_view::npos) throw Error("a quote is not closed");
+      tokens.push_back({std::string(text.substr(i + 1, end - i - 1)), true});
+      i = end + 1;
+      continue;
+    }
+    while (is_word_letter(c) && end < text.size() && is_word_letter(text[end])) ++end;
+    if (std::strchr("<>=!", c) != nullptr && text.substr(end, 1) == "=") ++end;
+    if (std::isspace(static_cast<unsigned char>(c)) == 0)
+      tokens.push_back({std::string(text.substr(i, end - i))});
+    i = end;
+  }
+  return tokens;
+}
+
+[[noreturn]] void fail_on_word(const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const Feature& feature : all_features()) names.push_back(feature.name);
+  throw Error(fmt::format("'{}' is not a feature or a number; the nearest feature is '{}'", word,
+                          nearest_name(names, word)));
+}
+
+bool is_text_feature(const Node& node) {
+  return node.feature != nullptr && node.feature->is_text();
+}
+
+// kMaxDepth and kMaxLength bound the recursion from here on.
+void resolve_number(Node& node) {
+  for (Node& operand : node.operands) resolve_number(operand);
+  if (is_text_feature(node)) throw Error(fmt::format("'{}' is text, not a number", node.symbol));
+  if (!node.operands.empty() || node.feature != nullptr) return;
+  double value = 0;
+  const char* end = node.symbol.data() + node.symbol.size();
+  const auto [stop, error] = std::from_chars(node.symbol.data(), end, value);
+  if (find_name(std::array<std::string_view, 2>{"false", "true"}, node.symbol)) {
+    value = lower_case(node.symbol) == "true" ? 1 : 0;
+  } else if (error != std::errc() || stop != end || !std::isfinite(value)) {
+    fail_on_word(node.symbol);
+  }
+  node.constant = value;
+}
+
+void resolve_text(const Feature& feature, Node& other) {
+  if (!other.operands.empty()) throw Error(fmt::format("'{}' is text, not a number", feature.name));
+  // A path may well be named like a feature: `path == depthwise`.
+  if (is_text_feature(other) && !feature.choices.empty()) return;
+  other.feature = nullptr;
+  other.constant = other.symbol;
+  if (feature.choices.empty()) return;
+  const auto index = find_name(feature.choices, other.symbol);
+  if (!index) {
+    throw Error(fmt::format("{} is one of {}, not '{}'", feature.name, list_names(feature.choices),
+                            other.symbol));
+  }
+  other.constant = std::string(feature.choices[*index]);
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : tokens_(tokenize(text)) {}
+
+  Node whole() {
+    Node node = joined("or");
+    if (next_ < tokens_.size()) throw Error(fmt::format("unexpected '{}'", tokens_[next_].text));
+    return node;
+  }
+
+ private:
+  std::optional<std::string> take(Names symbols) {
+    if (next_ == tokens_.size() || tokens_[next_].quoted) return std::nullopt;
+    const auto index = find_name(symbols, tokens_[next_].text);
+    if (!index) return std::nullopt;
+    ++next_;
+    return std::string(symbols[*index]);
+  }
+  bool take(std::string_view symbol) { return take(Names(&symbol, 1)).has_value(); }
+
+  Node joined(std::string_view word) {
+    Node node{std::string(word)};
+    do {
+      node.operands.push_back(word == "or" ? joined("and") : term());
+    } while (take(word));
+    return node.operands.size() == 1 ? Node(std::move(node.operands.front())) : node;
+  }
+
+  Node term() {
+    if (++depth_ > kMaxDepth) throw Error(fmt::format("nested deeper than {} levels", kMaxDepth));
+    Node node;
+    if (take("not")) {
+      node = {"not", {term()}};
+    } else if (take("(")) {
+      node = joined("or");
+      if (!take(")")) throw Error("a ')' is missing");
+    } else {
+      node = comparison();
+    }
+    --depth_;
+    return node;
+  }
+
+  Node comparison() {
+    Node left = arithmetic(kSums);
+    const std::optional<std::string> symbol = take(kComparisons);
+    if (!symbol) {
+      resolve_number(left);
+      const bool is_flag = left.feature != nullptr ? left.feature->type == Feature::Type::flag
+                                                   : lower_case(left.symbol) == "true";
+      if (is_flag) return left;
+      throw Error(fmt::format("expected one of {} after '{}'", list_names(kComparisons),
+                              tokens_[next_ - 1].text));
+    }
+    Node right = arithmetic(kSums);
+    if (is_text_feature(left)) {
+      resolve_text(*left.feature, right);
+    } else if (is_text_feature(right)) {
+      if (left.feature != nullptr)
+        throw Error(fmt::format("'{}' is text, not a number", right.symbol));
+      resolve_text(*right.feature, left);
+    } else {
+      resolve_number(left);
+      resolve_number(right);
+    }
+    return {*symbol, {std::move(left), std::move(right)}};
+  }
+
+  Node arithmetic(Names symbols) {
+    const auto operand = [&] { return symbols[0] == "+" ? arithmetic(kProducts) : word(); };
+    Node node = operand();
+    while (const std::optional<std::string> symbol = take(symbols)) {
+      Node right = operand();
+      if (*symbol == "%" && right.symbol == "0") throw Error("a remainder by 0");
+      Node parent{*symbol};
+      parent.operands.push_back(std::move(node));
+      parent.operands.push_back(std::move(right));
+      node = std::move(parent);
+    }
+    return node;
+  }
+
+  Node word() {
+    if (next_ == tokens_.size()) throw Error("ends where a feature or a value should follow");
+    const Token& token = tokens_[next_++];
+    if (!token.quoted && !is_word_letter(token.text[0])) {
+      throw Error(fmt::format("unexpected '{}'", token.text));
+    }
+    return {token.text, {}, token.quoted ? nullptr : find_feature(token.text)};
+  }
+
+  std::vector<Token> tokens_;
+  size_t next_ = 0;
+  int depth_ = 0;
+};
+
+FeatureValue value_of(const Node& node, const Subject& subject) {
+  if (node.operands.empty())
+    return node.feature != nullptr ? node.feature->read(subject) : node.constant;
+  const FeatureValue left = value_of(node.operands[0], subject);
+  const FeatureValue right = value_of(node.operands[1], subject);
+  if (left.index() == 0 || right.index() == 0) return {};
+  const double a = std::get<double>(left);
+  const double b = std::get<double>(right);
+  if (node.symbol == "%") return b == 0 ? a : a - b * std::floor(a / b);
+  if (node.symbol == "*") return a * b;
+  return node.symbol == "+" ? a + b : a - b;
+}
+
+std::optional<bool> compare(const Node& node, const Subject& subject) {
+  const FeatureValue left = value_of(node.operands[0], subject);
+  const FeatureValue right = value_of(node.operands[1], subject);
+  if (left.index() == 0 || right.index() == 0) return std::nullopt;
+  double order = 0;
+  if (const std::string* text = std::get_if<std::string>(&left)) {
+    const auto& other = std::get<std::string>(right);
+    const bool equal = node.operands[0].feature == nullptr ? matches_glob(*text, other)
+                                                           : matches_glob(other, *text);
+    order = equal ? 0 : strverscmp(text->c_str(), other.c_str());
+  } else {
+    order = std::get<double>(left) - std::get<double>(right);
+  }
+  if (order == 0) return node.symbol.ends_with('=') && node.symbol != "!=";
+  return node.symbol[0] == '!' || node.symbol[0] == (order < 0 ? '<' : '>');
+}
+
+std::optional<bool> truth_of(const Node& node, const Subject& subject) {
+  if (node.operands.empty()) return value_of(node, subject) == FeatureValue(1.0);
+  if (node.symbol == "not") {
+    const std::optional<bool> inner = truth_of(node.operands[0], subject);
+    return inner ? std::optional(!*inner) : std::nullopt;
+  }
+  if (node.symbol != "and" && node.symbol != "or") return compare(node, subject);
+  const bool decisive = node.symbol == "or";
+  std::optional<bool> result = !decisive;
+  for (const Node& operand : node.operands) {
+    const std::optional<bool> truth = truth_of(operand, subject);
+    if (truth == decisive) return decisive;
+    if (!truth) result.reset();
+  }
+  return result;
+}
+
+std::span<const Node> terms_of(const Node& root) {
+  return root.symbol == "and" && !root.operands.empty() ? root.operands : std::span(&root, 1);
+}
+
+void add_features(const Node& node, std::vector<const Feature*>& features) {
+  if (node.feature != nullptr && std::ranges::count(features, node.feature) == 0)
+    features.push_back(node.feature);
+  for (const Node& operand : node.operands) add_features(operand, features);
+}
+
+std::string text_of(const Node& node) {
+  if (node.operands.empty()) return node.symbol;
+  std::string text = node.symbol == "not" ? "not " : "";
+  for (const Node& operand : node.operands) {
+    const bool is_joined = operand.symbol == "and" || operand.symbol == "or";
+    if (&operand != node.operands.data()) text += " " + node.symbol + " ";
+    text += is_joined ? "(" + text_of(operand) + ")" : text_of(operand);
+  }
+  return text;
+}
+
+}  // namespace
+
+Condition Condition::parse(std::string_view text) {
+  try {
+    return {text, std::make_shared<const Node>(Parser(text).whole())};
+  } catch (const Error& error) {
+    throw Error(fmt::format("in condition '{}': {}", text.substr(0, 200), error.what()));
+  }
+}
+
+std::optional<bool> Condition::evaluate(const Subject& subject) const {
+  return truth_of(*root_, subject);
+}
+
+int Condition::unmet_terms(const Subject& subject) const {
+  return static_cast<int>(std::ranges::count_if(
+      terms_of(*root_), [&](const Node& term) { return truth_of(term, subject) == false; }));
+}
+
+std::optional<std::string> Condition::explain_unmet(const Subject& subject) const {
+  for (const Node& term : terms_of(*root_)) {
+    if (truth_of(term, subject) != false) continue;
+    std::vector<const Feature*> features;
+    add_features(term, features);
+    std::string text = text_of(term);
+    for (const Feature* feature : features)
+      text += fmt::format(", and {} is {}", feature->name, to_string(feature->read(subject)));
+    return text;
+  }
+  return std::nullopt;
+}
+
+std::vector<const Feature*> Condition::features() const {
+  std::vector<const Feature*> features;
+  add_features(*root_, features);
+  return features;
+}
+
+std::vector<std::string> Condition::terms() const {
+  std::vector<std::string> terms;
+  const bool has_several = terms_of(*root_).size() > 1;
+  for (const Node& term : terms_of(*root_))
+    terms.push_back(has_several && term.symbol == "or" ? "(" + text_of(term) + ")" : text_of(term));
+  return terms;
+}
+
+std::vector<Condition> Condition::named_choices() const {
+  std::vector<Condition> choices;
+  for (std::vector<const Node*> left{root_.get()}; !left.empty();) {
+    const Node& node = *left.back();
+    left.pop_back();
+    if (node.symbol == "and" || node.symbol == "or") {
+      for (size_t i = node.operands.size(); i-- > 0;) left.push_back(&node.operands[i]);
+    } else if (node.symbol == "==" && !node.operands.empty() && is_text_feature(node.operands[0])) {
+      choices.push_back({text_of(node), std::shared_ptr<const Node>(root_, &node)});
+    }
+  }
+  return choices;
+}
+
+bool matches_glob(const std::string& glob, const std::string& text) {
+  return glob == text || fnmatch(glob.c_str(), text.c_str(), 0) == 0;
+}
+
+std::string quote_word(const std::string& text) {
+  constexpr size_t kLongest = 200;
+  if (text.size() > kLongest) return quote_word(text.substr(0, kLongest - 1) + "*");
+  if (!text.empty() && std::ranges::all_of(text, is_word_letter)) return text;
+  std::string inner = text;
+  std::ranges::replace(inner, '"', '?');  // The glob for any one letter.
+  return '"' + inner + '"';
+}
+
+}  // namespace quantcheck
