@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 
 namespace quantcheck {
 namespace {
@@ -31,7 +31,7 @@ bool shows_here(const KnownFinding& fault, Worker& worker) {
   if (!worker.kernel().unavailable.empty()) return false;
   worker.refresh();
   return !fault.record().reproducible ||
-         check(worker, fault.file.test).outcome != Verdict::Outcome::passed;
+         check(worker, fault.file.test).state != Verdict::State::passed;
 }
 
 Attribution attribute(const CaseFile& found, Worker& worker, std::span<const KnownFinding> known) {

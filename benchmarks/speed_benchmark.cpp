@@ -15,7 +15,7 @@
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/operators/layer/sums.h"
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -158,8 +158,7 @@ void print_memory(const std::string& name, const Geometry& geometry) {
   test.weights.dtype = DType::u8;
   test.weights.zero_point = {128};
   for (int32_t& weight : test.weights.data) weight += 128;
-  if (!worker.kernel().unavailable.empty() ||
-      check(worker, test).outcome != Verdict::Outcome::passed)
+  if (!worker.kernel().unavailable.empty() || check(worker, test).state != Verdict::State::passed)
     return;
   const double tensors =
       static_cast<double>(value_count(test) + element_count(output_shape(test))) * 8 / (1 << 20);

@@ -2,7 +2,7 @@
 
 #include "cli/commands.h"
 #include "corpus/store.h"
-#include "properties/replay.h"
+#include "properties/replay/replay.h"
 #include "reports/bench.h"
 
 namespace quantcheck {

@@ -9,7 +9,7 @@
 #include "cli/outputs.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
-#include "properties/layer_suite.h"
+#include "properties/measure/layer_suite.h"
 
 namespace quantcheck {
 namespace {

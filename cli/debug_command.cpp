@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "properties/damage.h"
-#include "properties/replay.h"
+#include "properties/check/damage.h"
+#include "properties/replay/replay.h"
 #include "properties/triage/fault.h"
 
 namespace quantcheck {
@@ -31,11 +31,11 @@ std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
   const std::optional<Trial> trial = Trial::of(harness.worker(), file.test);
   if (!trial) return std::nullopt;
   Result result = harness.run(*trial, {file.history}, {Depth::once});
-  if (result.verdict.outcome != Verdict::Outcome::passed) return result;
+  if (result.verdict.state != Verdict::State::passed) return result;
   // Threads are made to overlap by faults, at each of which a debugger would stop.
   const bool needs_overlap = file.note.find("when the threads overlap") != std::string::npos;
   if (needs_overlap) print_error("note: in gdb, first type: handle SIGSEGV nostop noprint");
-  harness.worker().upset_overlaps = needs_overlap ? 0 : tuning::kMostUpsetOverlaps;
+  harness.worker().aborted_overlaps = needs_overlap ? 0 : tuning::kMostAbortedOverlaps;
   return harness.run(*trial, {.tries = setup_of(file).tries});
 }
 
@@ -49,7 +49,7 @@ Stacks stop_at_the_store(Harness& harness, const Result& failed) {
   KernelInfo kernel = harness.kernel();
   kernel.launch.is_attached = false;
   Worker apart(kernel, std::nullopt);
-  const Case& test = failure.twin ? *failure.twin : failed.trial.test();
+  const Case& test = failure.equivalent ? *failure.equivalent : failed.trial.test();
   const Stop& damage = *failure.stop;
   const Stacks stacks = find_stacks(apart, test, damage, std::nullopt);
   RunOptions trap = options_to_trap(damage);

@@ -8,9 +8,9 @@
 #include "corpus/finding_files.h"
 #include "corpus/store.h"
 #include "oracle/describe.h"
-#include "properties/cpu.h"
-#include "properties/replay.h"
-#include "properties/retest.h"
+#include "properties/replay/cpu.h"
+#include "properties/replay/replay.h"
+#include "properties/replay/retest.h"
 #include "properties/triage/triage.h"
 #include "reports/text.h"
 

@@ -7,8 +7,8 @@
 #include "cli/console.h"
 #include "cli/outputs.h"
 #include "corpus/store.h"
-#include "properties/printed.h"
-#include "properties/replay.h"
+#include "properties/check/printed.h"
+#include "properties/replay/replay.h"
 #include "properties/triage/triage.h"
 #include "reports/index.h"
 

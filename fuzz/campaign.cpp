@@ -6,7 +6,7 @@
 
 #include "corpus/store.h"
 #include "fuzz/fuzzer.h"
-#include "properties/retest.h"
+#include "properties/replay/retest.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "fuzz/counters.h"
-#include "properties/trial.h"
-#include "properties/verdict.h"
+#include "properties/check/trial.h"
+#include "properties/check/verdict.h"
 
 namespace quantcheck {
 

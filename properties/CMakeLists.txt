@@ -1,6 +1,6 @@
 quantcheck_library(quantcheck_properties
-  SOURCES baseline.cpp check.cpp cpu.cpp damage.cpp failure.cpp harness.cpp interleave.cpp leaks.cpp
-          printed.cpp reach.cpp record.cpp retest.cpp sampler.cpp trial.cpp verdict.cpp
+  SOURCES check/baseline.cpp check/check.cpp replay/cpu.cpp check/damage.cpp check/failure.cpp harness/harness.cpp check/interleave.cpp harness/leaks.cpp
+          check/printed.cpp reach.cpp record.cpp replay/retest.cpp sampler.cpp check/trial.cpp check/verdict.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
@@ -12,7 +12,7 @@ quantcheck_library(quantcheck_triage
   PUBLIC quantcheck_properties)
 set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 quantcheck_library(quantcheck_search
-  SOURCES bench.cpp layer_suite.cpp probe.cpp replay.cpp search/kernel_search.cpp search/saved_cases.cpp search/scheduler.cpp
+  SOURCES measure/bench.cpp measure/layer_suite.cpp measure/probe.cpp replay/replay.cpp search/kernel_search.cpp search/saved_cases.cpp search/scheduler.cpp
           search/search.cpp search/source.cpp search/suite_cases.cpp
   PUBLIC quantcheck_triage)
 
@@ -23,10 +23,10 @@ endif()
 quantcheck_test(properties_test SOURCES tests/properties_test.cpp LINK quantcheck_reports FOUND_LATER)
 quantcheck_test(specification_test SOURCES tests/specification_test.cpp tests/under_test.cpp
                 LINK quantcheck_triage rapidcheck LABEL properties)
-add_library(heap_test_plugin MODULE tests/heap_test_plugin.c)
+add_library(heap_test_plugin MODULE check/tests/heap_test_plugin.c)
 target_compile_definitions(heap_test_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(heap_test_plugin PRIVATE quantcheck_kernel Threads::Threads ${CMAKE_DL_LIBS})
-quantcheck_test(check_test SOURCES tests/check_test.cpp tests/heap_test.cpp LINK quantcheck_properties LABEL unit)
+quantcheck_test(check_test SOURCES check/tests/check_test.cpp check/tests/heap_test.cpp LINK quantcheck_properties LABEL unit)
 target_compile_definitions(check_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(check_test heap_test_plugin)
 quantcheck_test(search_test SOURCES search/tests/search_test.cpp triage/tests/triage_test.cpp

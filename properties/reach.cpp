@@ -33,8 +33,8 @@ void Reach::note_declined(const Contract& contract, const Case& unfilled) {
 }
 
 void Reach::note_run(const Case& test, const Verdict& verdict) {
-  if (verdict.outcome == Verdict::Outcome::outside_contract) data_breach_ = verdict.reason;
-  if (verdict.outcome == Verdict::Outcome::refused) widen(most_turned_down_, test);
+  if (verdict.state == Verdict::State::outside_contract) data_breach_ = verdict.reason;
+  if (verdict.state == Verdict::State::refused) widen(most_turned_down_, test);
   if (verdict.ran() && verdict.outputs > 0) widen(most_run_, test);
   has_run_empty_case_ |= verdict.ran() && verdict.outputs == 0;
 }

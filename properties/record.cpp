@@ -111,9 +111,8 @@ void KernelReport::add(const KernelReport& other) {
   std::erase_if(never_got, [&](const std::string& condition) {
     return other.cases > 0 && std::ranges::count(other.never_got, condition) == 0;
   });
-  for (const auto count :
-       {&Self::cases, &Self::refused, &Self::excluded, &Self::steered, &Self::stepped_around,
-        &Self::not_looked_into, &Self::outputs, &Self::clamped}) {
+  for (const auto count : {&Self::cases, &Self::refused, &Self::excluded, &Self::steered,
+                           &Self::skipped, &Self::not_triaged, &Self::outputs, &Self::clamped}) {
     this->*count += other.*count;
   }
   seconds += other.seconds;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "properties/verdict.h"
+#include "properties/check/verdict.h"
 
 namespace quantcheck {
 
@@ -112,10 +112,10 @@ struct KernelReport {
   std::string reason;  // Why it has not passed, though it has no finding.
   int64_t cases = 0;   // That really ran.
   int64_t refused = 0;
-  int64_t excluded = 0;         // By known findings.
-  int64_t steered = 0;          // Of the cases, those that were drawn clear of known findings.
-  int64_t stepped_around = 0;   // Draws that a finding of this run turned aside.
-  int64_t not_looked_into = 0;  // Failures that no finding explains, and that were not shrunk.
+  int64_t excluded = 0;     // By known findings.
+  int64_t steered = 0;      // Of the cases, those that were drawn clear of known findings.
+  int64_t skipped = 0;      // Draws that a finding of this run turned aside.
+  int64_t not_triaged = 0;  // Failures that no finding explains, and that were not shrunk.
   int64_t outputs = 0;
   int64_t clamped = 0;
   double seconds = 0;

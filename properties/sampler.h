@@ -7,7 +7,7 @@
 // on from one case to the next.
 #pragma once
 
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 
 namespace quantcheck {
 

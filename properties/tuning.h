@@ -23,7 +23,7 @@ inline constexpr double kSecondsPerHang = 0.1;           // A brief wait.
 inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,
 inline constexpr int64_t kHistoryValues = 1 << 21;  // and the values in them.
 inline constexpr int64_t kFewThreads = 4;        // Enough for most races, and each is waited for.
-inline constexpr int kMostUpsetOverlaps = 4;     // In a row, before overlaps are given up.
+inline constexpr int kMostAbortedOverlaps = 4;   // In a row, before overlaps are given up.
 inline constexpr double kFailuresToExpect = 20;  // Of a replay by chance, before it passes.
 inline constexpr int64_t kTriesIfUnseen = 300;   // Of a failure that never repeated.
 inline constexpr int64_t kTriesAfterHistory = 60;
@@ -97,7 +97,7 @@ inline constexpr size_t kMostFindingsPerSignature = 32;
 inline constexpr size_t kMostUnrepeatedPerSignature = 4;  // They are not shrunk, and may be large.
 inline constexpr size_t kRecordedSteps = 64;              // Of the history in a record,
 inline constexpr int64_t kRecordedValues = 1 << 17;       // and the values in them.
-inline constexpr int64_t kTriesByChance = 32;             // Before a failure's history is tried.
+inline constexpr int64_t kTriesIfFlaky = 32;              // Before a failure's history is tried.
 inline constexpr int kSamplesPerSide = 20;  // Fresh cases inside a condition, and outside.
 inline constexpr int kMostRoundsOfCondition = 6;
 

@@ -1,7 +1,7 @@
 // The timings of `bench`, side by side.
 #pragma once
 
-#include "properties/bench.h"
+#include "properties/measure/bench.h"
 
 namespace quantcheck {
 

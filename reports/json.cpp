@@ -111,8 +111,8 @@ void kernel_fields(Kernel& k, const Visit& visit) {
   visit("refused", k.refused);
   visit("excluded", k.excluded);
   visit("steered", k.steered);
-  visit("stepped_around", k.stepped_around);
-  visit("not_looked_into", k.not_looked_into);
+  visit("stepped_around", k.skipped);
+  visit("not_looked_into", k.not_triaged);
   visit("outputs", k.outputs);
   visit("clamped", k.clamped);
   visit("seconds", k.seconds);

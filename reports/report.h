@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "properties/probe.h"
+#include "properties/measure/probe.h"
 #include "properties/record.h"
 
 namespace quantcheck {

@@ -37,9 +37,8 @@ std::string statistics_text(const KernelReport& k) {
     text += fmt::format(", {} compared", compared);
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
-  if (k.stepped_around > 0) text += fmt::format(", {} stepped around", k.stepped_around);
-  if (k.not_looked_into > 0)
-    text += fmt::format(", {} failures not looked into", k.not_looked_into);
+  if (k.skipped > 0) text += fmt::format(", {} stepped around", k.skipped);
+  if (k.not_triaged > 0) text += fmt::format(", {} failures not looked into", k.not_triaged);
   // A bug may be what has kept the search from those.
   if (k.status() == Status::passed && !k.never_got.empty())
     text += "; it declares but never got " + joined(k.never_got, ", ");

@@ -210,7 +210,7 @@ void Worker::note_new_process() {
 bool Worker::starts_slowly() const { return slow_starts_ >= 2; }
 
 // After a run in a process that had not started.
-void Worker::time_start(const Case& test, const Execution& execution) {
+void Worker::time_start(const Case& test, const RunOutput& execution) {
   const auto time = std::exchange(time_starting_, {});
   const bool is_slow_by_itself = work_of(test) > kOrdinaryWork ||
                                  (execution.stop && (execution.stop->reason == WIRE_TIMED_OUT ||
@@ -298,8 +298,8 @@ void Worker::answer(std::span<Question* const> questions) {
   }
 }
 
-Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
-  Execution execution;
+RunOutput Worker::read_execution(MessageReader& reply, Duration timeout) {
+  RunOutput execution;
   for (int32_t tag = reply.word(); tag != WIRE_DONE; tag = reply.word()) {
     if (tag == WIRE_OUTPUT) {
       execution.outputs.emplace_back(reply.bytes());
@@ -318,20 +318,20 @@ Execution Worker::read_execution(MessageReader& reply, Duration timeout) {
   return execution;
 }
 
-Execution Worker::run(const Case& test, const RunOptions& options) {
+RunOutput Worker::run(const Case& test, const RunOptions& options) {
   return interleave(std::array{&test}, options);
 }
 
 // SIGKILL comes from outside as a rule. It counts against the kernel only if it comes again.
-Execution Worker::interleave(std::span<const Case* const> tests, const RunOptions& options) {
-  Execution execution = run_once(tests, options);
+RunOutput Worker::interleave(std::span<const Case* const> tests, const RunOptions& options) {
+  RunOutput execution = run_once(tests, options);
   if (!execution.stop || !is_kill(*execution.stop)) return execution;
   execution = run_once(tests, options);
   was_killed_ |= !execution.stop || !is_kill(*execution.stop);
   return execution;
 }
 
-Execution Worker::run_once(std::span<const Case* const> tests, const RunOptions& options) {
+RunOutput Worker::run_once(std::span<const Case* const> tests, const RunOptions& options) {
   using std::chrono::duration_cast;
   Duration left(INT32_MAX);
   if (options.deadline)
@@ -352,7 +352,7 @@ Execution Worker::run_once(std::span<const Case* const> tests, const RunOptions&
                          .damage = options.damage});
   });
   const bool is_first = !std::exchange(has_started_, true);
-  Execution execution = read_execution(reply, timeout_for_all(tests, options.wait));
+  RunOutput execution = read_execution(reply, timeout_for_all(tests, options.wait));
   if (is_first) time_start(*tests.front(), execution);
   if (!execution.stop) read_usage(reply, execution);
   // A sanitizer that has let the kernel go on reports each place only once in a process.
@@ -367,7 +367,7 @@ Execution Worker::run_once(std::span<const Case* const> tests, const RunOptions&
   return execution;
 }
 
-void Worker::read_usage(MessageReader& reply, Execution& execution) {
+void Worker::read_usage(MessageReader& reply, RunOutput& execution) {
   const auto usage = reply.raw<wire_usage>();
   execution.printed = take_printed(reply);
   execution.is_parallel = usage.is_parallel != 0;
@@ -380,13 +380,13 @@ void Worker::read_usage(MessageReader& reply, Execution& execution) {
   if (usage.megabytes > first_megabytes_ + kGrowthMegabytes || usage.is_worn != 0) refresh();
 }
 
-Execution Worker::time(const Case& test, Duration budget, bool is_cold, wire_times& times) {
+RunOutput Worker::time(const Case& test, Duration budget, bool is_cold, wire_times& times) {
   const auto milliseconds = static_cast<int32_t>(std::min<int64_t>(budget.count(), INT32_MAX / 2));
   MessageReader reply =
       ask(WIRE_TIME, std::array{&test}, Wait::full, budget, [&](MessageWriter& request) {
         request.raw(wire_timing{slack_of(contract()), milliseconds, is_cold ? 1 : 0});
       });
-  Execution execution = read_execution(reply, timeout_for(test));
+  RunOutput execution = read_execution(reply, timeout_for(test));
   if (!execution.stop) times = reply.raw<wire_times>();
   return execution;
 }

@@ -42,7 +42,7 @@ struct Stop : wire_stop {
   bool restarts_slowly = false;  // It has cost the process, and a new one takes seconds.
 };
 
-struct Execution {
+struct RunOutput {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
   std::optional<Stop> clobber;  // The first register that a call left changed.
@@ -105,12 +105,12 @@ class Worker {
   // than most answers do. Returns the seconds that each task took.
   std::vector<double> select_together(size_t count, const std::function<void(size_t)>& task);
 
-  Execution run(const Case& test, const RunOptions& options = {});
+  RunOutput run(const Case& test, const RunOptions& options = {});
   // Has an operator alive for each case, as c/runs.c says. Each case has one call. The outputs are
   // those of every case, and then again those of every case but the first.
-  Execution interleave(std::span<const Case* const> tests, const RunOptions& options);
+  RunOutput interleave(std::span<const Case* const> tests, const RunOptions& options);
   // Repeats the first call for about as long as the budget. Its output is the last one's.
-  Execution time(const Case& test, Duration budget, bool is_cold, wire_times& times);
+  RunOutput time(const Case& test, Duration budget, bool is_cold, wire_times& times);
 
   // That of kernel().baseline; null if there is none to run.
   Worker* baseline() { return baseline_.get(); }
@@ -119,7 +119,7 @@ class Worker {
   Trace take_trace();
 
   // Deaths that no run has reported: in select(), or between requests. One for each place.
-  std::vector<Stop> take_stray_deaths() { return std::exchange(stray_deaths_, {}); }
+  std::vector<Stop> take_deaths_outside_runs() { return std::exchange(stray_deaths_, {}); }
 
   // Changes whenever the kernel's process ends.
   int64_t process_number() const { return process_number_; }
@@ -127,7 +127,7 @@ class Worker {
   void refresh();
 
   // Closed buffers have upset the kernel this often, by no fault of its own: see overlap.h.
-  int upset_overlaps = 0;
+  int aborted_overlaps = 0;
 
  private:
   struct Question {
@@ -140,10 +140,10 @@ class Worker {
   Duration timeout_for_all(std::span<const Case* const> tests, Wait wait) const;
   MessageReader ask(wire_request type, std::span<const Case* const> tests, Wait wait,
                     Duration budget, const std::function<void(MessageWriter&)>& add_options);
-  Execution run_once(std::span<const Case* const> tests, const RunOptions& options);
-  void read_usage(MessageReader& reply, Execution& execution);
-  void time_start(const Case& test, const Execution& execution);
-  Execution read_execution(MessageReader& reply, Duration timeout);
+  RunOutput run_once(std::span<const Case* const> tests, const RunOptions& options);
+  void read_usage(MessageReader& reply, RunOutput& execution);
+  void time_start(const Case& test, const RunOutput& execution);
+  RunOutput read_execution(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
   void note_stray(Stop stop);

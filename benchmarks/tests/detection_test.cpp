@@ -6,7 +6,7 @@
 #include "cmake/tests/testing.h"
 #include "corpus/store.h"
 #include "oracle/parallel.h"
-#include "properties/probe.h"
+#include "properties/measure/probe.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/tests/guards_shell.h"
-#include "properties/printed.h"
+#include "properties/check/printed.h"
 
 namespace quantcheck::testing {
 namespace {

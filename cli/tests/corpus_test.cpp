@@ -8,7 +8,7 @@
 #include "cli/tests/test_shell.h"
 #include "corpus/known.h"
 #include "oracle/conditions/condition.h"
-#include "properties/cpu.h"
+#include "properties/replay/cpu.h"
 #include "worker/catalog.h"
 
 namespace quantcheck::testing {

@@ -4,7 +4,7 @@
 
 #include "cli/tests/test_shell.h"
 #include "corpus/store.h"
-#include "properties/printed.h"
+#include "properties/check/printed.h"
 
 namespace quantcheck::testing {
 namespace {

@@ -11,7 +11,7 @@
 #include "fuzz/feedback.h"
 #include "fuzz/mutations.h"
 #include "fuzz/mutator.h"
-#include "properties/retest.h"
+#include "properties/replay/retest.h"
 #include "properties/search/scheduler.h"
 #include "properties/triage/fault.h"
 #include "reports/report.h"
@@ -96,7 +96,7 @@ class Fuzzed {
     const Result result = harness_.run(*trial);
     if (result.verdict.failure) abort_with(harness_, result);
     const Trace trace = worker.take_trace();
-    abort_if_any_failed(harness_.take_stray_failures());
+    abort_if_any_failed(harness_.take_failures_outside_runs());
     if (!result.verdict.ran() || !is_fit_to_fuzz(trial->test())) return false;
     const Feedback::News news = feedback.record(
         *trial, result.verdict, trace, explorer_.group_of(trial->path()), fingerprint(name()));

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "models/tests/test_support.h"
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Programs, "a program passes where its kernel does" *
         work_of(test) < 20'000 && is_expressible ? Trial::of(harness.worker(), test) : std::nullopt;
     if (!trial) continue;
     const Result result = harness.run(*trial);
-    if (result.known != nullptr || result.verdict.outcome != Verdict::Outcome::passed ||
+    if (result.known != nullptr || result.verdict.state != Verdict::State::passed ||
         result.verdict.outputs - result.verdict.clamped < 8)
       continue;
     write_file(folder / "case.json", format_case({test}));

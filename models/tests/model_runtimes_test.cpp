@@ -2,15 +2,13 @@
 #include "models/inputs.h"
 #include "models/tests/test_support.h"
 #include "oracle/operators/form.h"
-#include "properties/check.h"
+#include "properties/check/check.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
 
 using namespace testing;
-using Outcome = Verdict::Outcome;
-
 Worker runtime(const std::string& name) {
   const KernelInfo kernel = Catalog().select({name}).front();
   if (!kernel.unavailable.empty()) skip(kernel.name + ": " + kernel.unavailable);
@@ -24,9 +22,9 @@ TEST_CASE("XNNPACK's delegate fails a layer with SAME, and passes the same numbe
   Case test = only_layer(read_file(test_file("same-stride-over-image.tflite")));
   for (int32_t value = 1; value <= 30; ++value) test.input().data.push_back(value);
   CHECK(right_outputs(test) == Values{18});
-  CHECK(check(xnnpack, test).outcome == Outcome::failed);
+  CHECK(check(xnnpack, test).state == Verdict::State::failed);
   test.form = {};
-  CHECK(check(xnnpack, test).outcome == Outcome::passed);
+  CHECK(check(xnnpack, test).state == Verdict::State::passed);
   Shell user;
   CHECK(user.run("check --kernel tflite/xnnpack --no-known --jobs 1 --model " +
                  shell_quote(test_file("same-stride-over-image.tflite").string())) == 1);
@@ -38,16 +36,16 @@ TEST_CASE("TFLite runs each operator that a case names, and a bound of half a st
     INFO(name);
     Worker worker = runtime(name);
     Case tie = saved("relu6-tie.json");
-    CHECK(check(worker, tie).outcome ==
-          (name == "tflite/xnnpack" ? Outcome::refused : Outcome::passed));
+    CHECK(check(worker, tie).state ==
+          (name == "tflite/xnnpack" ? Verdict::State::refused : Verdict::State::passed));
     tie.form.activation = Form::Activation::relu6;
-    CHECK(check(worker, tie).outcome == Outcome::passed);
+    CHECK(check(worker, tie).state == Verdict::State::passed);
 
     Case depthwise = saved("depthwise-one-channel.json");
     CHECK(worker.select(depthwise) == "conv_2d-int8");
     depthwise.form.op = other_operator(depthwise).value_or(Form::Operator::none);
     CHECK(worker.select(depthwise) == "depthwise_conv_2d-int8");
-    CHECK(check(worker, depthwise).outcome == Outcome::passed);
+    CHECK(check(worker, depthwise).state == Verdict::State::passed);
     if (name == "tflite/xnnpack") continue;
 
     // Outside the specification, which has no weight of -128.
@@ -59,7 +57,7 @@ TEST_CASE("TFLite runs each operator that a case names, and a bound of half a st
                                    "")
                             .test;
     CHECK(worker.select(matmul) == "batch_matmul-int8");
-    CHECK(check(worker, matmul).outcome == Outcome::passed);
+    CHECK(check(worker, matmul).state == Verdict::State::passed);
   }
 }
 
@@ -84,7 +82,7 @@ TEST_CASE("ONNX Runtime runs s8 x u8, and a QDQ layer only through its optimizer
     Case test = only_layer(read_file(test_file(name)));
     Random random(1);
     draw_layer_inputs(random, test);
-    CHECK(check(qdq, test).outcome == Outcome::passed);
+    CHECK(check(qdq, test).state == Verdict::State::passed);
     CHECK_FALSE(u8s8.select(test));
   }
 }
@@ -117,7 +115,7 @@ TEST_CASE("each of ONNX's forms gives the oracle's result, with any activation")
       Worker& worker = test.form.is_qdq() ? qdq : u8u8;
       INFO(describe(test));
       CHECK(worker.select(test) == std::string(name_of(op)));
-      CHECK(check(worker, test).outcome == Outcome::passed);
+      CHECK(check(worker, test).state == Verdict::State::passed);
     }
   }
 }

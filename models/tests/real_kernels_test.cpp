@@ -3,15 +3,13 @@
 #include "models/inputs.h"
 #include "models/tests/test_support.h"
 #include "models/worst_case.h"
-#include "properties/check.h"
+#include "properties/check/check.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
 namespace {
 
 using namespace testing;
-using Outcome = Verdict::Outcome;
-
 Worker worker_for(const std::string& name) {
   const KernelInfo kernel = Catalog().select({name}).front();
   if (!kernel.unavailable.empty()) skip(kernel.name + ": " + kernel.unavailable);
@@ -58,14 +56,14 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
       draw_layer_inputs(random, test);
       const Case common = in_common_form(test);
       const bool is_tflite = model.format == "TFLite";
-      CHECK(check(tflite, is_tflite ? test : common).outcome == Outcome::passed);
+      CHECK(check(tflite, is_tflite ? test : common).state == Verdict::State::passed);
       test.form = {};
       // Its u8 x s8 kernels saturate on these weights, as the next test shows.
       const bool is_signed = common.output.dtype == DType::s8;
       for (Tensor& input : test.inputs) set_dtype(input, common.output.dtype);
       set_output_dtype(test, common.output.dtype);
-      CHECK(check(test.is_concat() ? concat : (is_signed ? s8s8 : u8u8), test).outcome ==
-            Outcome::passed);
+      CHECK(check(test.is_concat() ? concat : (is_signed ? s8s8 : u8u8), test).state ==
+            Verdict::State::passed);
     }
   }
   CHECK(layers == 10 + 10 + 28 + 55 + 55 + 2);
@@ -77,7 +75,7 @@ TEST_CASE("XNNPACK's delegate claims the converter's layers as we hand them over
     Case test = only_layer(read_file(shared_path("models/converter_" + name + "_u8.tflite")));
     Random random(1);
     draw_layer_inputs(random, test);
-    CHECK(check(worker, test).outcome == Outcome::passed);
+    CHECK(check(worker, test).state == Verdict::State::passed);
   }
 }
 
@@ -96,7 +94,7 @@ TEST_CASE("a proof of saturation makes a kernel that uses vpmaddubsw go wrong" *
     if (!proof || proof->error <= 1.1 || proof->pair.index[0] % 2 != 0) continue;
     Case test = case_of(*proof, layer);
     test.layout = Layout::nhwc;
-    CHECK_MESSAGE(check(worker, test).outcome == Outcome::failed, op->name);
+    CHECK_MESSAGE(check(worker, test).state == Verdict::State::failed, op->name);
     ++shown;
   }
   CHECK(shown > 20);
@@ -107,12 +105,12 @@ TEST_CASE("TFLite overflows its requantizer, and passes a double rounding only b
   const Case quarter = read_case(shared_path("cases/double-rounding.json")).test;
   for (const char* name : {"tflite/reference", "tflite/optimized"}) {
     Worker worker = worker_for(name);
-    CHECK(check(worker, overflow).outcome == Outcome::failed);
-    CHECK(check(worker, quarter).outcome == Outcome::passed);
+    CHECK(check(worker, overflow).state == Verdict::State::failed);
+    CHECK(check(worker, quarter).state == Verdict::State::passed);
     for (const Rounding other : {Rounding::unspecified, Rounding::f32_half_even,
                                  Rounding::f32_half_away, Rounding::fixed_half_up}) {
       worker.assume({.rounding = other});
-      CHECK(check(worker, quarter).outcome == Outcome::failed);
+      CHECK(check(worker, quarter).state == Verdict::State::failed);
     }
   }
 }

@@ -9,13 +9,13 @@
 #include "corpus/title.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/parallel.h"
-#include "properties/retest.h"
+#include "properties/replay/retest.h"
 #include "worker/cores.h"
 
 namespace quantcheck {
 
 // One try at a case, as a lane hands it back.
-struct KernelSearch::Attempt {
+struct KernelSearch::ScheduledCase {
   Scheduler::Turn turn;
   Draw draw;
   int64_t index;
@@ -109,14 +109,14 @@ bool KernelSearch::take_step() {
   const bool goes_on = !has_ended_ && !is_over();
   if (goes_on) run_round();
   if (goes_on) {
-    for (const Result& stray : harness_.take_stray_failures()) triage_.hold(stray);
+    for (const Result& stray : harness_.take_failures_outside_runs()) triage_.hold(stray);
   } else if (!std::exchange(has_ended_, true)) {
     for (const Result& late : harness_.wind_up(budget_.late_runs())) triage_.add(late);
     triage_.add_held();
   }
   // In the end, every failure that still waits is triaged if there is time.
   const double allowance = tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_;
-  triage_.look_into_waiting(options_.stops_at_first ? 0 : goes_on ? allowance : HUGE_VAL);
+  triage_.triage_waiting(options_.stops_at_first ? 0 : goes_on ? allowance : HUGE_VAL);
   return goes_on;
 }
 
@@ -216,7 +216,7 @@ double KernelSearch::seconds_on(const std::string& path, double modelled) const 
   return modelled * slowness;
 }
 
-void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
+void KernelSearch::draw_case(size_t lane, ScheduledCase& attempt) {
   const Source& source = sources_[attempt.turn.source];
   Random random(seed_, attempt.index);
   const bool avoids_faults =
@@ -251,7 +251,7 @@ void KernelSearch::draw_case(size_t lane, Attempt& attempt) {
   if (attempt.is_thorough) attempt.depth = Depth::full;
 }
 
-void KernelSearch::run_case(size_t lane, Attempt& attempt) {
+void KernelSearch::run_case(size_t lane, ScheduledCase& attempt) {
   const Clock::time_point begin = Clock::now();
   Worker& worker = harness_.worker(lane);
   if (is_traced_) worker.take_trace();  // What select() did for other cases.
@@ -272,15 +272,15 @@ void KernelSearch::run_case(size_t lane, Attempt& attempt) {
   attempt.seconds += seconds_since(begin);
 }
 
-bool KernelSearch::is_large(const Attempt& attempt) const {
+bool KernelSearch::is_large(const ScheduledCase& attempt) const {
   return options_.suite || sources_[attempt.turn.source].is_large;
 }
 
 // The attempts that are drawn together. A large one stands alone, and with several lanes the parts
 // shrink toward the end of the round, so that the lanes end together.
-std::vector<std::span<KernelSearch::Attempt>> KernelSearch::parts_of(
-    std::span<Attempt> left) const {
-  std::vector<std::span<Attempt>> parts;
+std::vector<std::span<KernelSearch::ScheduledCase>> KernelSearch::parts_of(
+    std::span<ScheduledCase> left) const {
+  std::vector<std::span<ScheduledCase>> parts;
   while (!left.empty()) {
     const size_t most = is_large(left.front()) ? 1 : left.size() / (2 * harness_.lanes() - 1);
     size_t size = 1;
@@ -302,13 +302,13 @@ void KernelSearch::run_round() {
         random_, [&](const Case& unfilled) { return ask(unfilled, 0); },
         attempts_ < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
   }
-  std::vector<Attempt> attempts;
+  std::vector<ScheduledCase> attempts;
   for (int64_t i = 0; i < size; ++i) {
     const Scheduler::Turn turn = scheduler_.next(sources_, explorer_.areas());
     attempts.push_back({turn, sources_[turn.source].next(turn.area),
                         (attempts_ + i) * options_.shards + options_.shard});
   }
-  const std::vector<std::span<Attempt>> parts = parts_of(attempts);
+  const std::vector<std::span<ScheduledCase>> parts = parts_of(attempts);
   // The first hang has the full wait, and the round's further cases might each have it too. So that
   // ends the round, and so does a slow restart.
   const bool has_hang = triage_.has_hang();
@@ -319,7 +319,7 @@ void KernelSearch::run_round() {
   std::exception_ptr error;
   try {
     parallel_for(parts.size(), harness_.lanes(), [&](size_t lane, size_t p) {
-      const std::span<Attempt> part = parts[p];
+      const std::span<ScheduledCase> part = parts[p];
       const size_t first = part.data() - attempts.data();
       const auto is_due = [&](size_t i) { return !is_out_of_time() && first + i <= last_due; };
       // Once for all its messages. The oracle spreads a large case over several cores.
@@ -349,7 +349,7 @@ void KernelSearch::run_round() {
   if (error) std::rethrow_exception(error);
 }
 
-void KernelSearch::record(Attempt& attempt) {
+void KernelSearch::record(ScheduledCase& attempt) {
   const Source& source = sources_[attempt.turn.source];
   const std::optional<Result>& result = attempt.result;
   double cost = result ? result->modelled_cost : tuning::kSecondsPerCheck;
@@ -370,7 +370,7 @@ void KernelSearch::record(Attempt& attempt) {
   cost_ += cost;
   // The first source draws anywhere. The others may well have nothing for this kernel.
   idle_ += attempt.turn.source == 0 ? 1 : 0;
-  report_.stepped_around += attempt.was_turned_aside ? 1 : 0;
+  report_.skipped += attempt.was_turned_aside ? 1 : 0;
   if (!result) return;
   const Verdict& verdict = result->verdict;
   has_had_output_ |= verdict.outputs > 0 && !source.is_repeat;
@@ -402,15 +402,15 @@ void KernelSearch::record_companion(const Verdict& verdict) {
   if (!verdict.failed_companion || options_.suite) return;
   const auto& [companion, failure] = *verdict.failed_companion;
   const std::optional<Trial> trial = Trial::of(harness_.worker(), companion);
-  if (trial) triage_.add({*trial, {.outcome = Verdict::Outcome::failed, .failure = failure}});
+  if (trial) triage_.add({*trial, {.state = Verdict::State::failed, .failure = failure}});
 }
 
-bool KernelSearch::is_layer_itself(const Attempt& attempt) const {
+bool KernelSearch::is_layer_itself(const ScheduledCase& attempt) const {
   return options_.suite && attempt.index < std::ssize(options_.suite->layers) &&
          !attempt.drawn.is_repaired;
 }
 
-void KernelSearch::record_layer(const Attempt& attempt) {
+void KernelSearch::record_layer(const ScheduledCase& attempt) {
   if (!options_.suite || options_.suite->layers.empty()) return;
   const Lines& layers = options_.suite->layers;
   LayerRun& most = report_.layers[layers[attempt.index % layers.size()]];

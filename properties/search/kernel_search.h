@@ -28,7 +28,7 @@ class KernelSearch {
   double charge() const;
 
  private:
-  struct Attempt;
+  struct ScheduledCase;
 
   void start();
   void unless_in_trouble(const std::function<void()>& work);
@@ -39,15 +39,15 @@ class KernelSearch {
   int64_t attempts_left() const;
   bool is_over();
   Answer ask(const Case& unfilled, size_t lane);
-  void draw_case(size_t lane, Attempt& attempt);
-  void run_case(size_t lane, Attempt& attempt);
-  bool is_large(const Attempt& attempt) const;
-  std::vector<std::span<Attempt>> parts_of(std::span<Attempt> left) const;
+  void draw_case(size_t lane, ScheduledCase& attempt);
+  void run_case(size_t lane, ScheduledCase& attempt);
+  bool is_large(const ScheduledCase& attempt) const;
+  std::vector<std::span<ScheduledCase>> parts_of(std::span<ScheduledCase> left) const;
   void run_round();
-  void record(Attempt& attempt);
-  bool is_layer_itself(const Attempt& attempt) const;
+  void record(ScheduledCase& attempt);
+  bool is_layer_itself(const ScheduledCase& attempt) const;
   void record_companion(const Verdict& verdict);
-  void record_layer(const Attempt& attempt);
+  void record_layer(const ScheduledCase& attempt);
   void note_layers_outside_domain();
   double seconds_on(const std::string& path, double modelled) const;
 

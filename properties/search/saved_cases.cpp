@@ -8,8 +8,8 @@
 #include "generators/edits.h"
 #include "generators/values/overflow.h"
 #include "oracle/validate.h"
-#include "properties/failure.h"
-#include "properties/retest.h"
+#include "properties/check/failure.h"
+#include "properties/replay/retest.h"
 
 namespace quantcheck {
 namespace {
@@ -52,10 +52,10 @@ void SavedCases::take_up(const SavedCase& record) {
   if (trial && !harness_.is_wanted(*trial)) return;
   std::optional<Result> result;
   if (trial)
-    result = harness_.run(*trial, {file.history, tuning::kTriesByChance}, budget_.saved_runs());
-  if (result && result->verdict.outcome == Verdict::Outcome::cut_short) return;
+    result = harness_.run(*trial, {file.history, tuning::kTriesIfFlaky}, budget_.saved_runs());
+  if (result && result->verdict.state == Verdict::State::cut_short) return;
   if (result) triage_.add(*result);
-  const bool is_settled = result && (result->verdict.outcome == Verdict::Outcome::known ||
+  const bool is_settled = result && (result->verdict.state == Verdict::State::known ||
                                      result->verdict.bring_forward([&](const Failure& failure) {
                                        return is_as_saved(failure.signature(), signature_of(file));
                                      }));
@@ -104,7 +104,6 @@ void SavedCases::run_entry(const Entry& entry) {
 }
 
 SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, bool& is_taken_on) {
-  using Outcome = Verdict::Outcome;
   const bool is_named = names_kernel(entry.file, harness_.kernel().name);
   const Signature saved = signature_of(file);
   const How how = is_named ? budget_.saved_runs() : budget_.late_runs();
@@ -127,16 +126,17 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
   const bool is_too_rare = setup.tries > affordable;
   setup.tries = std::min(setup.tries, affordable);
   Result result = harness_.run(*trial, setup, how);
-  const Outcome outcome = result.verdict.outcome;
-  if (outcome == Outcome::cut_short) return Run::out_of_time;
-  if (outcome == Outcome::refused && is_guard)
+  const Verdict::State outcome = result.verdict.state;
+  if (outcome == Verdict::State::cut_short) return Run::out_of_time;
+  if (outcome == Verdict::State::refused && is_guard)
     harness_.note_refused_regression(entry.path, file.test);
-  if (outcome == Outcome::outside_contract && is_guard)
+  if (outcome == Verdict::State::outside_contract && is_guard)
     harness_.exempt_regression(entry.path, file.test);
-  if (outcome == Outcome::passed && is_too_rare && is_guard)
+  if (outcome == Verdict::State::passed && is_too_rare && is_guard)
     add_new(harness_.report().notes,
             {entry.path.string() + " fails too rarely for a search to wait; `replay` does"});
-  if (!result.verdict.failure) return outcome == Outcome::passed ? Run::passed : Run::unclear;
+  if (!result.verdict.failure)
+    return outcome == Verdict::State::passed ? Run::passed : Run::unclear;
 
   const bool is_theirs = result.verdict.bring_forward([&](const Failure& failure) {
     return is_as_saved(failure.signature(), saved);

@@ -3,7 +3,7 @@
 
 #include "generators/explore/explorer.h"
 #include "generators/suites/suites.h"
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 #include "properties/search/suite_cases.h"
 #include "properties/tuning.h"
 

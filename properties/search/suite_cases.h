@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "generators/suites/suites.h"
-#include "properties/trial.h"
+#include "properties/check/trial.h"
 
 namespace quantcheck {
 

@@ -83,7 +83,7 @@ TEST_CASE("a saturating pair that a repair has missed accuses no kernel that dec
     const Case test = *kernel.cases("output_type == s32", {.provoke_overflow = true});
     const Verdict verdict = check(worker, test, references_of(test), {.is_conformed = true});
     RC_ASSERT(!verdict.failure);
-    excused += verdict.outcome == Verdict::Outcome::outside_contract ? 1 : 0;
+    excused += verdict.state == Verdict::State::outside_contract ? 1 : 0;
   }));
   CHECK(excused > 0);
 }

@@ -33,11 +33,11 @@ rc::Gen<Case> UnderTest::cases(const std::string& where, CaseOptions options) {
 bool UnderTest::passes(const Case& test) {
   const Result result = harness_.run(Trial::of(harness_.worker(), test).value());
   if (result.verdict.failure) failed_ = file_of(Reproducer{result}, harness_.kernel());
-  return result.verdict.outcome == Verdict::Outcome::passed;
+  return result.verdict.state == Verdict::State::passed;
 }
 
 Values UnderTest::output(const Case& test) {
-  const Execution execution = harness_.worker().run(test, {});
+  const RunOutput execution = harness_.worker().run(test, {});
   if (execution.stop) {
     passes(test);
     RC_FAIL("the kernel did not finish");

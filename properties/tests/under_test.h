@@ -2,7 +2,7 @@
 #pragma once
 
 #include "generators/rapidcheck.h"
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 
 namespace quantcheck::testing {
 

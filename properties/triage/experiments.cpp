@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "oracle/validate.h"
-#include "properties/damage.h"
+#include "properties/check/damage.h"
 
 namespace quantcheck {
 
@@ -29,7 +29,7 @@ std::optional<Observation> observe(const Result& result, Rounding rounding) {
 }
 
 int64_t affordable_tries(const Case& test) {
-  return std::max(tuning::kTriesByChance,
+  return std::max(tuning::kTriesIfFlaky,
                   static_cast<int64_t>(tuning::kSecondsOfStage / modelled_seconds(test)));
 }
 
@@ -93,8 +93,9 @@ Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait)
 Stacks Experiments::stacks_of(const Result& failed) {
   const Failure& failure = failed.verdict.failure.value();
   if (!failure.stop) return {};
-  return find_stacks(harness_.worker(), failure.twin ? *failure.twin : failed.trial.test(),
-                     *failure.stop, budget_.late_runs().deadline);
+  return find_stacks(harness_.worker(),
+                     failure.equivalent ? *failure.equivalent : failed.trial.test(), *failure.stop,
+                     budget_.late_runs().deadline);
 }
 
 }  // namespace quantcheck

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 #include "properties/triage/hypothesis.h"
 #include "properties/tuning.h"
 

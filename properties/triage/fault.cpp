@@ -9,7 +9,7 @@
 #include "oracle/conditions/condition.h"
 #include "oracle/describe.h"
 #include "oracle/layout.h"
-#include "properties/printed.h"
+#include "properties/check/printed.h"
 
 namespace quantcheck {
 namespace {

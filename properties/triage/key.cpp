@@ -25,7 +25,7 @@ std::string shape_of(const Case& test) {
 Key::Repeats repeats_of(const CaseFile& file, const FindingRecord& record) {
   if (!record.reproducible) return Key::Repeats::never;
   if (!file.history.empty()) return Key::Repeats::after_its_history;
-  return record.rate < 1 ? Key::Repeats::by_chance : Key::Repeats::always;
+  return record.rate < 1 ? Key::Repeats::flaky : Key::Repeats::always;
 }
 
 // Another kernel has its own copy of the code, so only the way in which it crashes can match.

@@ -14,12 +14,12 @@
 #pragma once
 
 #include "corpus/signature.h"
-#include "properties/trial.h"
+#include "properties/check/trial.h"
 
 namespace quantcheck {
 
 struct Key {
-  enum class Repeats : uint8_t { always, by_chance, after_its_history, never };
+  enum class Repeats : uint8_t { always, flaky, after_its_history, never };
 
   Signature signature;
   Repeats repeats = Repeats::always;

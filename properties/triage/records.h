@@ -5,7 +5,7 @@
 #include <mutex>
 #include <set>
 
-#include "properties/harness.h"
+#include "properties/harness/harness.h"
 
 namespace quantcheck {
 

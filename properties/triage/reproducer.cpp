@@ -6,7 +6,7 @@
 #include "generators/shrink/shrinker.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
-#include "properties/cpu.h"
+#include "properties/replay/cpu.h"
 
 namespace quantcheck {
 namespace {
@@ -171,8 +171,8 @@ std::optional<Reproducer> find_needs(Experiments& experiments, const Result& fai
     cut_history(experiments, trial, history);
     return Reproducer{std::move(*result), history};
   };
-  if (auto found = after_tries(tuning::kTriesByChance)) return found;
-  if (auto found = after_steps(tuning::kTriesByChance)) return found;
+  if (auto found = after_tries(tuning::kTriesIfFlaky)) return found;
+  if (auto found = after_steps(tuning::kTriesIfFlaky)) return found;
   // As many runs as the process had made reach a count of calls, and a rare chance too.
   const int64_t tries = std::min(std::max(failed.runs_before, tuning::kTriesIfUnseen),
                                  affordable_tries(trial.test()));
@@ -228,7 +228,7 @@ Reproducer shrink(Experiments& experiments, const Reproducer& start) {
     experiments.studied = start.failure();
     const Trial best = shrink_case(experiments, start.result).trial;
     experiments.begin_stage();
-    const int64_t tries = std::min(4 * std::max(experiments.setup.tries, tuning::kTriesByChance),
+    const int64_t tries = std::min(4 * std::max(experiments.setup.tries, tuning::kTriesIfFlaky),
                                    affordable_tries(best.test()));
     History history = experiments.setup.history;
     if (!history.empty()) shrink_steps(experiments, best, history);

@@ -20,8 +20,8 @@ Reproducer as_saved(Experiments& experiments, const Result& failed, const CaseFi
 }
 
 std::optional<Trial> failed_twin(Worker& worker, const Result& failed) {
-  const std::shared_ptr<const Case>& twin = failed.verdict.failure->twin;
-  return twin ? failed.trial.twin(worker, *twin) : std::nullopt;
+  const std::shared_ptr<const Case>& twin = failed.verdict.failure->equivalent;
+  return twin ? failed.trial.equivalent(worker, *twin) : std::nullopt;
 }
 
 // Whether the condition of another kernel's finding is false of this kernel.
@@ -65,7 +65,7 @@ bool Triage::has_hang() const {
 Fault* Triage::find_explanation(const Result& failed) {
   if (const std::optional<Trial> trial = failed_twin(harness_.worker(), failed)) {
     Result alone{*trial, failed.verdict};
-    alone.verdict.failure->twin = nullptr;
+    alone.verdict.failure->equivalent = nullptr;
     alone.verdict.failure->call = trial->test().earlier_calls.size();
     if (Fault* fault = find_explanation(alone)) return fault;
   }
@@ -124,7 +124,7 @@ void Triage::add(const Result& result, const std::string& origin) {
   }
   if (!has_room_for(failure.signature()) ||
       all_waiting >= (is_first ? tuning::kMostFindings : tuning::kMostWaiting)) {
-    ++harness_.report().not_looked_into;
+    ++harness_.report().not_triaged;
     return;
   }
   if (is_first && failure.is_proven && on_first_failure) on_first_failure(failure);
@@ -134,7 +134,7 @@ void Triage::add(const Result& result, const std::string& origin) {
     // The largest would take longest to shrink, and is likeliest to hold several bugs.
     const auto work = [](const Waiting& one) { return work_of(one.result.trial.test()); };
     const auto largest = std::ranges::max_element(waiting, {}, work);
-    ++harness_.report().not_looked_into;
+    ++harness_.report().not_triaged;
     if (work(*largest) <= work_of(failed.trial.test())) return;
     waiting.erase(largest);
   }
@@ -194,7 +194,7 @@ Triage::Queue* Triage::next_queue(double allowance) {
       return fault != nullptr;
     });
     if (!has_room_for(key.first))
-      harness_.report().not_looked_into += std::ssize(std::exchange(queue.failures, {}));
+      harness_.report().not_triaged += std::ssize(std::exchange(queue.failures, {}));
     const std::pair rank(has_signature(key.first), queue.charge);
     const bool is_due = !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
     if (queue.failures.empty() || queue.is_postponed || !is_due) continue;
@@ -205,7 +205,7 @@ Triage::Queue* Triage::next_queue(double allowance) {
   return next;
 }
 
-void Triage::look_into_waiting(double allowance) {
+void Triage::triage_waiting(double allowance) {
   for (;;) {
     for (const Result& lead : std::exchange(leads_, {})) {
       if (find_explanation(lead) == nullptr) add(lead);
@@ -247,7 +247,7 @@ Triage::Look Triage::look_into(const Waiting& waiting, Experiments& experiments)
   if (!fault.reproducer.is_reproducible &&
       count_findings(failed.verdict.failure->signature(), Key::Repeats::never) >=
           tuning::kMostUnrepeatedPerSignature) {
-    ++harness_.report().not_looked_into;
+    ++harness_.report().not_triaged;
     return Look::nothing_new;
   }
 
@@ -413,7 +413,7 @@ std::vector<Finding> Triage::conclude() {
                   .cases_until_found = waiting.cases_so_far};
       if (has_signature(key.first) || !waiting.result.verdict.failure->is_proven ||
           !shown.insert(key.first).second) {
-        ++harness_.report().not_looked_into;
+        ++harness_.report().not_triaged;
       } else if (waiting.record.empty()) {
         keep(std::move(fault), nullptr);
       } else {
@@ -455,7 +455,7 @@ Fault shrink_and_examine(Harness& harness, const Result& failed) {
   Result alone = failed;
   alone.verdict.behind.clear();
   triage.add(alone);
-  triage.look_into_waiting(0);
+  triage.triage_waiting(0);
   return std::move(triage.faults().at(0));
 }
 

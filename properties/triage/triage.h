@@ -40,7 +40,7 @@ class Triage {
   void add_held();
   // Goes on while failures that turn out to be duplicates have cost less than `allowance` in all.
   // The first failure of a signature is always triaged.
-  void look_into_waiting(double allowance);
+  void triage_waiting(double allowance);
   // Takes on a finding of the corpus or of a related kernel, whose case `file` has just failed.
   // False if this kernel's failure does not have the finding's key after all.
   bool take_on(const Entry& entry, const CaseFile& file, const Result& failed, bool ran_afresh);

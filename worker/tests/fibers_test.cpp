@@ -63,7 +63,7 @@ TEST_CASE("questions asked together get the answers that they get alone, even pa
     CHECK(paths[i] == alone.select(unfilled_cases[i]));
   CHECK(std::ranges::count(paths, "") == 1);
   CHECK(std::ranges::count(paths, std::optional<std::string>()) == 13);
-  CHECK(together.take_stray_deaths().size() == 1);
+  CHECK(together.take_deaths_outside_runs().size() == 1);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // oneDNN keeps a cache of primitives, which must not carry anything from one case to the next.
 #include "cmake/tests/testing.h"
 #include "oracle/operators/geometry.h"
-#include "properties/check.h"
+#include "properties/check/check.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -41,7 +41,7 @@ TEST_CASE("oneDNN's path and verdict for a case do not depend on what ran before
       REQUIRE(path);
       const Failure failure = check(worker, first).failure.value_or(Failure{});
       CHECK_FALSE(testing::contains(failure.detail, "NHWC"));
-      CHECK(check(worker, last).outcome == Verdict::Outcome::passed);
+      CHECK(check(worker, last).state == Verdict::State::passed);
       // Enough other questions for the adapter to forget its answer.
       for (first.threads = 2; first.threads < 40; ++first.threads) worker.select(first);
       CHECK(worker.select(last) == path);

@@ -1,7 +1,7 @@
 // What PyTorch's adapter takes, and under which path.
 #include "cmake/tests/testing.h"
 #include "oracle/operators/geometry.h"
-#include "properties/check.h"
+#include "properties/check/check.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {
@@ -35,10 +35,10 @@ TEST_CASE("PyTorch's convs of every rank share two paths") {
 TEST_CASE("PyTorch's limit on the length of a transposed conv is no finding") {
   Worker worker = qnnpack();
   const auto outcome_at = [&](int64_t length) {
-    return check(worker, layer_of(Op::conv_transpose, 1, {{}, length, 1})).outcome;
+    return check(worker, layer_of(Op::conv_transpose, 1, {{}, length, 1})).state;
   };
-  CHECK(outcome_at(999'999) == Verdict::Outcome::passed);
-  CHECK(outcome_at(1'000'000) == Verdict::Outcome::declined);
+  CHECK(outcome_at(999'999) == Verdict::State::passed);
+  CHECK(outcome_at(1'000'000) == Verdict::State::declined);
 }
 
 }  // namespace

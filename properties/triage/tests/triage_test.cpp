@@ -34,7 +34,7 @@ struct Triaged {
       const Result result = harness.run(Trial::of(harness.worker(), test).value());
       REQUIRE(result.verdict.failure);
       triage.add(result);
-      triage.look_into_waiting(100);
+      triage.triage_waiting(100);
     }
     triage.conclude();
   }

@@ -1,0 +1,86 @@
+#include "properties/check/trial.h"
+
+#include "oracle/formats/quantizer.h"
+#include "properties/tuning.h"
+
+namespace quantcheck {
+
+double modelled_seconds(const Case& test, int64_t runs) {
+  using namespace tuning;
+  const auto values =
+      static_cast<double>(element_count(test.input().shape) + element_count(test.weights.shape) +
+                          element_count(output_shape(test)));
+  const double run = kSecondsPerMultiplyAdd * work_of(test) + kSecondsPerValue * values +
+                     kSecondsPerThreadWakeup * most_thread_wakeups(test);
+  const double call = kSecondsPerCall + run * static_cast<double>(runs);
+  return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());
+}
+
+bool Trial::select_paths(Worker& worker, const Case& test) {
+  paths_.resize(test.earlier_calls.size() + 1);
+  return !quantcheck::any_call(test, [&](const Case& up_to_it, size_t call) {
+    std::optional<std::string> path = worker.select(up_to_it);
+    if (path) paths_[call] = std::move(*path);
+    return !path;
+  });
+}
+
+std::optional<Trial> Trial::of(Worker& worker, Case test) {
+  Trial trial(worker.kernel());
+  if (!trial.select_paths(worker, test)) return std::nullopt;
+  trial.solved_ = std::make_shared<Solved>(std::move(test));
+  return trial;
+}
+
+std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> solved) {
+  Trial trial(worker.kernel());
+  if (!trial.select_paths(worker, solved->test)) return std::nullopt;
+  trial.solved_ = std::move(solved);
+  return trial;
+}
+
+std::optional<Trial> Trial::as_it_quantizes(Worker& worker,
+                                            const std::shared_ptr<const Solved>& solved) {
+  std::optional<Trial> trial = of(worker, solved);
+  if (trial || !is_float(solved->test.input().dtype)) return trial;
+  Case test = solved->test;
+  adopt_quantizer(
+      worker.contract().formats.quantizers,
+      [&](const Case& other) { return (trial = of(worker, other)).has_value(); }, test);
+  return trial;
+}
+
+Trial Trial::on_path(const KernelIdentity& kernel, Case test, const std::string& path) {
+  Trial trial(kernel);
+  trial.paths_.assign(test.earlier_calls.size() + 1, path);
+  trial.solved_ = std::make_shared<Solved>(std::move(test));
+  return trial;
+}
+
+Trial Trial::up_to(size_t earlier_call) const {
+  Trial cut = *this;
+  const std::span<const Reference> kept = references().first(earlier_call + 1);
+  cut.solved_ = std::make_shared<Solved>(up_to_earlier_call(test(), earlier_call),
+                                         std::vector(kept.begin(), kept.end()));
+  cut.paths_.resize(kept.size());
+  return cut;
+}
+
+std::optional<Trial> Trial::equivalent(Worker& worker, const Case& other) const {
+  const std::span<const Reference> kept = references().last(other.earlier_calls.size() + 1);
+  return of(worker, std::make_shared<const Solved>(other, std::vector(kept.begin(), kept.end())));
+}
+
+Subject Trial::subject() const { return {*kernel_, test(), paths_.back(), &references().back()}; }
+
+bool Trial::any_call(const std::function<bool(const Subject&)>& holds) const {
+  return quantcheck::any_call(test(), [&](const Case& up_to_it, size_t call) {
+    return holds({*kernel_, up_to_it, paths_[call], &references()[call]});
+  });
+}
+
+bool Trial::any_call_meets(const Condition& condition) const {
+  return any_call([&](const Subject& call) { return condition.holds(call); });
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,194 @@
+#include "properties/measure/layer_suite.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "generators/operators/layer/number_formats.h"
+#include "generators/values/fill.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/validate.h"
+
+namespace quantcheck {
+namespace {
+
+// Follows each of the habits so far with every value of one more choice.
+template <class Value, class Set>
+void vary(std::vector<Choices>& all, const std::vector<Value>& values, const Set& set) {
+  std::vector<Choices> longer;
+  for (const Choices& choices : all) {
+    for (const Value& value : values) set(longer.emplace_back(choices), value);
+  }
+  all = std::move(longer);
+}
+
+template <class Value>
+void vary(std::vector<Choices>& all, Value Choices::* choice, const std::vector<Value>& values) {
+  vary(all, values, [&](Choices& choices, const Value& value) { choices.*choice = value; });
+}
+
+// Libraries mostly keep to the input's type.
+std::vector<DType> with_first(DType first, std::vector<DType> types) {
+  std::ranges::stable_partition(types, [&](DType type) { return type == first; });
+  return types;
+}
+
+// Block sizes, with 0 for a scale for each channel and -1 for a single scale.
+std::vector<int64_t> scalings_for(const Formats& formats, DType weights) {
+  if (!formats.has_blocks) return {0, -1};
+  if (bits_of(weights) < 8) return {32, 128, 64, 256, 16, 0, -1};
+  return {0, -1, 32, 128, 64, 256, 16};
+}
+
+bool asks_for_threads(const Settings& settings) {
+  return settings.where &&
+         std::ranges::count(settings.where->features(), "threads", &Feature::name) > 0;
+}
+
+// The ways to have those two types, the plainest first.
+std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DType weights) {
+  using enum ZeroPoint;
+  const Formats& formats = harness.contract().formats;
+  std::vector<Choices> all{{.input = input, .weights = weights, .output_zero = middle}};
+  if (asks_for_threads(harness.settings()))
+    vary(all, &Choices::threads, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
+  if (op != Op::fully_connected) vary(all, &Choices::layout, {Layout::nhwc, Layout::nchw});
+  vary(all, scalings_for(formats, weights), [](Choices& choices, int64_t size) {
+    choices.blocks = {std::max<int64_t>(size, 0)};
+    choices.granularity = size < 0 ? Granularity::tensor : Granularity::channel;
+  });
+  if (formats.has_offsets) vary(all, &Choices::offsets, {false, true});
+  if (is_float(input)) vary(all, &Choices::quantizer, formats.quantizers);
+  vary(all, &Choices::output, with_first(input, formats.outputs));
+  vary(all, &Choices::scales, with_first(input, formats.scales));
+  vary(all, &Choices::weight_zero, {middle, zero, any});
+  if (!is_float(input)) vary(all, &Choices::input_zero, {any, middle, zero});
+  std::vector<std::optional<DType>> biases{std::nullopt};
+  for (const DType type : with_first(input, formats.biases)) biases.emplace_back(type);
+  vary(all, &Choices::bias, biases);
+  // These would turn into another candidate.
+  std::erase_if(all, [&](const Choices& choices) {
+    const Choices kept =
+        with_consistent_format({.geometry = {.op = op}, .choices = choices}).choices;
+    return kept.output != choices.output || kept.bias != choices.bias ||
+           kept.quantizer != choices.quantizer || kept.blocks.size != choices.blocks.size;
+  });
+  return all;
+}
+
+Case unfilled_case_of(const Geometry& geometry, const Choices& choices) {
+  Random random(1);
+  return draw_unfilled_case(random, {.geometry = geometry, .choices = choices}, {});
+}
+
+// A large layer has a million scales, so the candidates are first tried on one with its remainders.
+Geometry stand_in_for(Geometry geometry) {
+  const auto cut = [](int64_t& size, int64_t unit) { size = std::min(size, unit + size % unit); };
+  cut(geometry.group_inputs, 512);
+  cut(geometry.group_outputs, 128);
+  return geometry;
+}
+
+struct Row {
+  const NamedLayer* layer;
+  Choices choices;
+};
+
+void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weights,
+             std::vector<Row>& rows) {
+  const auto is_taken = [&](const Case& test) { return harness.ask(test).path.has_value(); };
+  for (const Row& row : rows) {
+    if (row.layer != &layer || row.choices.input != input || row.choices.weights != weights)
+      continue;
+    Case test = unfilled_case_of(layer.geometry, row.choices);
+    if (is_taken(test) || adopt_quantizer(harness.contract().formats.quantizers, is_taken, test))
+      return;
+  }
+  const Geometry stand_in = stand_in_for(layer.geometry);
+  // Conditions get the layer's own sizes, since those may be just what they are about.
+  const auto may_be_taken = [&](const Case& test) {
+    Subject subject(harness.kernel(), test, std::nullopt, nullptr);
+    subject.geometry = layer.geometry;
+    const std::optional<Condition>& where = harness.settings().where;
+    const std::optional<Condition>& domain = harness.contract().domain;
+    if (where && where->evaluate(subject) == false) return false;
+    if (domain && domain->evaluate(subject) == false) return false;
+    return harness.worker().select(test) || unmet_domain_terms(harness.contract(), test) > 0;
+  };
+  for (const Choices& choices : candidates(harness, layer.geometry.op, input, weights)) {
+    if (!may_be_taken(unfilled_case_of(stand_in, choices)) ||
+        !is_taken(unfilled_case_of(layer.geometry, choices)))
+      continue;
+    rows.push_back({&layer, choices});
+    return;
+  }
+}
+
+}  // namespace
+
+std::vector<NamedLayer> language_model_layers() {
+  struct Sizes {
+    std::string_view name;
+    int64_t width;
+    int64_t key_width;
+    int64_t hidden_width;
+  };
+  std::vector<NamedLayer> layers;
+  for (const Sizes& model :
+       {Sizes{"Llama 3.2 1B", 2048, 512, 8192}, Sizes{"Llama 3 8B", 4096, 1024, 14336}}) {
+    for (const int64_t tokens : {1, 32}) {
+      const auto add = [&](std::string_view part, int64_t depth, int64_t outputs) {
+        layers.push_back({fmt::format("{}, {}", model.name, part),
+                          {.op = Op::fully_connected,
+                           .batch = tokens,
+                           .group_inputs = depth,
+                           .group_outputs = outputs}});
+      };
+      add("query", model.width, model.width);
+      add("key", model.width, model.key_width);
+      add("up", model.width, model.hidden_width);
+      add("down", model.hidden_width, model.width);
+    }
+  }
+  return layers;
+}
+
+Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const KernelInfo> kernels,
+                      const Settings& settings) {
+  for (const NamedLayer& layer : layers) {
+    Case bare;
+    set_geometry(bare, layer.geometry);
+    if (const std::optional<Flaw> flaw = find_shape_flaw(bare))
+      throw Error(fmt::format("{}: {}: {}", layer.name, flaw->field, flaw->message));
+  }
+  std::vector<Row> rows;
+  for (const KernelInfo& kernel : kernels) {
+    if (!kernel.unavailable.empty()) continue;
+    Harness harness(kernel, settings);
+    for (const NamedLayer& layer : layers) {
+      for (const DType input : kernel.contract.formats.inputs) {
+        for (const DType weights : kernel.contract.formats.weights)
+          add_row(harness, layer, input, weights, rows);
+      }
+    }
+  }
+  if (rows.empty())
+    throw Error(
+        fmt::format("no kernel takes {} in any format{}; `quantcheck list` shows their domains",
+                    layers.size() == 1 ? layers.front().name : "these layers",
+                    settings.where ? " that meets --where" : ""));
+  std::ranges::stable_sort(rows, {}, &Row::layer);
+  std::vector<std::pair<NamedLayer, Choices>> all;
+  all.reserve(rows.size());
+  for (const Row& row : rows) all.emplace_back(*row.layer, row.choices);
+  return {.size = std::ssize(all),
+          .unfilled =
+              [all](int64_t index, Random&) {
+                const auto& [layer, choices] = all[index % all.size()];
+                return unfilled_case_of(layer.geometry, choices);
+              },
+          .fill = fill_densely,
+          .origin = [all](int64_t index) { return all[index % all.size()].first.name; }};
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,222 @@
+#include "properties/measure/probe.h"
+
+#include "properties/replay/retest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "generators/explore/explorer.h"
+#include "generators/values/fill.h"
+#include "generators/values/overflow.h"
+#include "oracle/describe.h"
+#include "properties/triage/diagnosis.h"
+
+namespace quantcheck {
+namespace {
+
+constexpr int32_t kAmpleOverread = 1 << 12;
+// A repair can also hide an unrelated fault that depends on the data, but not this often.
+constexpr int64_t kEnoughVotes = 4;
+constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
+                                Rounding::fixed_half_up, Rounding::fixed_double,
+                                Rounding::fixed_any};
+const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
+
+// Each case is tried under ever stricter contracts. The first one under which it passes gets a
+// vote.
+class Prober {
+ public:
+  explicit Prober(Harness& harness) : harness_(harness), declared_(harness.contract()) {
+    for (const Result& known : try_known(harness)) note_unexplained(known);
+    loosest_.alignment = declared_.alignment;
+    loosest_.overread = declared_.overread;
+    loosest_.underread = declared_.underread;
+    loosest_.domain = declared_.domain;
+    loosest_.formats = declared_.formats;
+    loosest_.room = declared_.room;
+    loosest_.takes_row_strides = declared_.takes_row_strides;
+    loosest_.overread[kInput] = kAmpleOverread;
+    harness_.worker().assume(loosest_);
+  }
+
+  const Contract& loosest() const { return loosest_; }
+  const ProbeResult& so_far() const { return result_; }
+
+  void measure(const Case& test) {
+    const std::optional<bool> as_drawn = passes(test, {}, true);
+    if (!as_drawn) return;
+    ++result_.cases;
+    if (*as_drawn) return measure_overread(last_->trial);
+    const Result failed = *last_;
+    // A habit is a matter of sums. A repair also shrinks results, which would cure a requantizer.
+    Case plain = test;
+    if (plain.bias) std::ranges::fill(plain.bias->data, 0);
+    refit_output_plainly(plain);
+    Contract needs = kSafe;
+    if (!failed.verdict.failure->has_wrong_values() || passes(test, needs, false) == false)
+      return note_unexplained(failed);
+    if (passes(plain, {}, false) != false) return cured_otherwise_.push_back(failed);
+    // Drops each need that this case can do without.
+    const auto relax = [&](const auto& edit) {
+      Contract looser = needs;
+      edit(looser);
+      if (passes(test, looser, false) == true) needs = looser;
+    };
+    relax([](Contract& c) { c.narrow_weights = false; });
+    relax([](Contract& c) { c.even_weights = false; });
+    relax([](Contract& c) { c.saturation = Saturation::adjacent; });
+    relax([](Contract& c) { c.saturation = Saturation::none; });
+    // A repair also moves weights of -128, and may thus pass for the cure.
+    if (needs.saturation != Saturation::none &&
+        passes(test, {.even_weights = true, .narrow_weights = true}, false) == true) {
+      needs = {.even_weights = needs.even_weights, .narrow_weights = true};
+    }
+    votes_.emplace_back(needs, failed);
+  }
+
+  ProbeResult conclude() {
+    Contract& contract = result_.contract;
+    contract = declared_;
+    // A fault that depends on the data is cured by a repair now and then, and mostly it is not.
+    const int64_t enough = std::max(kEnoughVotes, result_.unexplained);
+    const auto is_voted = [&](const auto& is_needed) {
+      return std::ranges::count_if(
+                 votes_, [&](const auto& vote) { return is_needed(vote.first); }) >= enough;
+    };
+    contract.saturation = Saturation::none;
+    for (const Saturation kind : {Saturation::adjacent, Saturation::any}) {
+      if (is_voted([&](const Contract& needs) { return needs.saturation == kind; }))
+        contract.saturation = kind;
+    }
+    contract.even_weights = is_voted([](const Contract& needs) { return needs.even_weights; });
+    contract.narrow_weights =
+        is_voted([](const Contract& needs) { return needs.narrow_weights; }) &&
+        contract.saturation == Saturation::none;
+    for (const auto& [needs, failed] : votes_) cured_otherwise_.push_back(failed);
+    for (const Result& failed : cured_otherwise_) {
+      if (!find_breach(contract, failed.trial.test(), failed.trial.references()))
+        note_unexplained(failed);
+    }
+    contract.overread[kInput] = overread_;
+    for (size_t i = 0; i < std::size(kModels); ++i) {
+      if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
+    }
+    // It fits whatever a stricter fixed-point model fits, and then says nothing new.
+    if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
+    contract.rounding =
+        result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
+    return result_;
+  }
+
+  void note_unexplained(const Result& result) {
+    if (!result.verdict.failure || result_.unexplained++ > 0) return;
+    result_.failure =
+        fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
+  }
+
+ private:
+  // Within the tolerance of a double rounding. Nothing if the case does not run, or is known.
+  std::optional<bool> passes(Case test, const Contract& contract, bool is_first_try) {
+    conform_weights(test, contract);
+    test.tolerance = Tolerance::steps;
+    std::optional<Trial> trial = Trial::of(harness_.worker(), std::move(test));
+    if (!trial || (is_first_try && !harness_.is_wanted(*trial))) return std::nullopt;
+    last_ = harness_.run(std::move(*trial), {Depth::once, has_hung_ ? Wait::brief : Wait::full});
+    has_hung_ |= last_->verdict.failure && last_->verdict.failure->is_slow();
+    if (is_first_try) harness_.count(*last_);
+    if (!last_->verdict.ran() || (last_->known != nullptr && !last_->verdict.failure))
+      return std::nullopt;
+    const std::optional<Observation> seen = observe(*last_, Rounding::unspecified);
+    if (!seen && !is_first_try) note_unexplained(*last_);
+    if (!seen || (!seen->wrong.empty() &&
+                  !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty()))
+      return false;
+    if (is_first_try && is_safe(seen->test))
+      measure_rounding(seen->test, seen->reference, seen->got);
+    return true;
+  }
+
+  // Small errors from saturation or halving must not be put down to rounding.
+  static bool is_safe(const Case& test) {
+    Case safe = test;
+    conform_weights(safe, kSafe);
+    return safe == test;
+  }
+
+  void measure_rounding(const Case& test, const Reference& reference, const Values& got) {
+    for (size_t i = 0; i < std::size(kModels); ++i) {
+      const Mismatches mismatches = judge(test, reference, got, kModels[i]);
+      if (!mismatches.held_to_model) return;
+      misfits_[i] += mismatches.passed() ? 0 : 1;
+      // With a bias, the error may be float32 cancellation and not rounding.
+      if (!test.bias || mismatches.passed())
+        result_.largest_error = std::max(result_.largest_error, mismatches.largest_error);
+    }
+    ++modelled_;
+  }
+
+  void measure_overread(const Trial& trial) {
+    Worker& worker = harness_.worker();
+    Contract contract = loosest_;
+    int32_t& slack = contract.overread[kInput];
+    for (slack = overread_; slack < kAmpleOverread; ++slack) {
+      worker.assume(contract);
+      const RunOutput execution = worker.run(trial.test());
+      const std::optional<Stop>& stop = execution.stop;
+      if (stop && stop->reason == WIRE_OUT_OF_BOUNDS && stop->buffer == WIRE_INPUT &&
+          stop->code >= stop->buffer_size) {
+        slack = std::max(slack, stop->code - stop->buffer_size);
+        continue;
+      }
+      const Result result = harness_.judge(trial, execution);
+      // A double rounding is no news, unless this run has given something else than the last.
+      if (stop || result.verdict.got != last_->verdict.got) note_unexplained(result);
+      break;
+    }
+    overread_ = slack;
+    worker.assume(loosest_);
+  }
+
+  Harness& harness_;
+  const Contract declared_;
+  Contract loosest_;
+  ProbeResult result_;
+  std::optional<Result> last_;
+  bool has_hung_ = false;
+  std::vector<std::pair<Contract, Result>> votes_;  // What each of these failures needs to pass.
+  std::vector<Result> cured_otherwise_;
+  std::array<int64_t, std::size(kModels)> misfits_{};
+  int64_t modelled_ = 0;
+  int32_t overread_ = 0;
+};
+
+}  // namespace
+
+ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed,
+                  int64_t cases) {
+  Harness harness(kernel, settings);
+  Prober prober(harness);
+  Explorer explorer(prober.loosest());
+  const Ask ask = [&](const Case& unfilled) { return harness.ask(unfilled); };
+  Random random(seed);
+  const bool takes_some = explorer.discover(random, ask);
+  if (takes_some) explorer.survey(random, ask, 1000);
+  for (int64_t i = 0; takes_some && prober.so_far().cases < cases && i < 20 * cases; ++i) {
+    std::optional<Plan> plan = explorer.plan(random, ask);
+    if (!plan || element_count(output_shape(plan->unfilled)) == 0) continue;
+    plan->unfilled.earlier_calls.clear();
+    // Every other case is safe under any contract, and so can tell the rounding.
+    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->unfilled);
+    prober.measure(plan->unfilled);
+  }
+  for (const Result& late : harness.wind_up()) prober.note_unexplained(late);
+  ProbeResult result = prober.conclude();
+  result.shortfall = harness.conclude(true).reason;
+  if (result.shortfall.empty() && 2 * result.cases < cases)
+    result.shortfall = fmt::format("only {} of {} cases ran", result.cases, cases);
+  return result;
+}
+
+}  // namespace quantcheck

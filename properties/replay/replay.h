@@ -1,0 +1,37 @@
+// Running saved cases.
+#pragma once
+
+#include "properties/harness/harness.h"
+
+namespace quantcheck {
+
+// Throws Error for a case on which even a perfect kernel would fail.
+void require_achievable(const SavedCase& saved);
+
+struct Replay {
+  // Of several cases, the first of these stands for all.
+  enum class State : uint8_t {
+    failed,
+    refused,
+    known,
+    known_but_passes,
+    passed,
+    skipped,
+    declined
+  };
+
+  State state;
+  std::string text;              // Why it is known, refused or skipped; or more about a pass.
+  std::optional<Result> result;  // If it ran.
+};
+
+// Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,
+// and counts it. `solved` keeps its reference for the next kernel. A kernel must not refuse its own
+// case, unless the harness exempts it. `own` is the harness's known finding of this file, if any.
+Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
+              std::shared_ptr<const Solved>& solved, const KnownFinding* own = nullptr);
+
+// Judges the outputs that the file itself records. Throws Error if it has none.
+Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding);
+
+}  // namespace quantcheck
