@@ -34,8 +34,8 @@ std::string run_text(const Timing& timing) {
 }
 
 std::string baseline_text(const Timing& own, const Timing& baseline) {
-  const std::string start = fmt::format("      {:<26} ", "against " + printable(baseline.kernel));
-  if (!own.times || !baseline.times) return start + printable(baseline.untimed) + "\n";
+  const std::string start = fmt::format("      {:<26} ", "against " + one_line(baseline.kernel));
+  if (!own.times || !baseline.times) return start + one_line(baseline.untimed) + "\n";
   const bool overlap = own.times->run_first_quartile <= baseline.times->run_third_quartile &&
                        baseline.times->run_first_quartile <= own.times->run_third_quartile;
   return fmt::format("{}{} speed-up {:.2f}x{}\n", start, run_text(baseline),
@@ -51,13 +51,13 @@ std::optional<double> speed_up_of(const Timing& timing) {
 
 std::string bench_text(const BenchRow& row) {
   std::string text =
-      printable(row.origin.empty() ? row.case_text : row.origin + ": " + row.case_text) + "\n";
+      one_line(row.origin.empty() ? row.case_text : row.origin + ": " + row.case_text) + "\n";
   std::vector<Timing> timings = row.timings;
   std::ranges::stable_sort(timings, {}, run_time);
   for (const Timing& timing : timings) {
     text += fmt::format("    {:<28} ", timing.kernel);
     if (!timing.times) {
-      text += printable(timing.untimed) + "\n";
+      text += one_line(timing.untimed) + "\n";
       continue;
     }
     const double run = run_time(timing);

@@ -40,10 +40,15 @@ summary { cursor: pointer } details[open] > summary { margin-bottom: .6rem }
 </style></head><body>
 )";
 
-std::string entry(std::string_view label, std::string_view text, bool is_code = false) {
-  if (text.empty()) return "";
-  return fmt::format("<dt>{}</dt><dd>{}{}{}</dd>\n", label, is_code ? "<code>" : "",
-                     escape_markup(text), is_code ? "</code>" : "");
+std::string entries(const std::vector<ReportRow>& rows) {
+  std::string html;
+  for (ReportRow row : rows) {
+    std::erase(row.lines, "");
+    if (row.lines.empty()) continue;
+    html += fmt::format("<dt>{}</dt><dd>{}{}{}</dd>\n", row.label, row.is_code ? "<code>" : "",
+                        escape_markup(joined(row.lines, "\n")), row.is_code ? "</code>" : "");
+  }
+  return html;
 }
 
 std::string anchor_of(const Finding& finding) {
@@ -106,9 +111,9 @@ std::string origin_list(const Report& run) {
   }
   Lines all(versions.begin(), versions.end());
   if (!run.origin.version.empty()) all.insert(all.begin(), "quantcheck " + run.origin.version);
-  return "<dl>" + entry("started", run.origin.started) +
-         entry("command", run.origin.command_line, true) + entry("versions", joined(all, ", ")) +
-         "</dl>\n";
+  return fmt::format("<dl>{}</dl>\n", entries({{"started", {run.origin.started}},
+                                               {"command", {run.origin.command_line}, true},
+                                               {"versions", {joined(all, ", ")}}}));
 }
 
 std::string map_figure(const ErrorMap& map) {
@@ -143,27 +148,11 @@ std::string map_figure(const ErrorMap& map) {
 
 std::string finding_card(const IndexLine& line) {
   const Finding& f = *line.finding;
-  std::string html = fmt::format(
+  return fmt::format(
       "<div class=card id={}><a class=up href=#faults>all faults</a><h3>{}</h3>\n"
-      "<div class=beside><dl>\n",
-      anchor_of(f), escape_markup(line.title));
-  html += entry("kind", fmt::format("{} ({})", name_of(f.kind), name_of(f.property)));
-  html += entry("kernels", joined(line.kernels, ", ")) + entry("found in", f.origin);
-  html += entry("case", f.case_text, true) + entry("path", f.path);
-  html += entry("failure", f.failure) + entry("outputs", joined(f.wrong_outputs, "\n"), true);
-  html += entry("stack", joined(stack_lines(f.stack), "\n"), true) +
-          entry("allocated", joined(stack_lines(f.allocated), "\n"), true) +
-          entry("freed", joined(stack_lines(f.freed), "\n"), true) +
-          entry("output", joined(f.output, "\n"), true);
-  if (!f.found_case.empty()) html += entry("as found", f.found_case + "\n" + f.found_failure);
-  if (!f.cause.empty()) html += entry("cause", f.cause + ": " + f.explanation);
-  html += entry("sums", joined(f.sums, "\n")) + entry("advice", f.advice);
-  html += entry("errors", f.location) +
-          entry("fails if", f.condition == "true" ? "" : f.condition, true);
-  html += entry("tested", f.condition_test) + entry("passes if", joined(f.passes_if, "; "));
-  html += entry("variants", joined(f.variants, "\n"));
-  html += entry("history", f.history) + entry("replay", f.replay, true);
-  return html + "</dl>\n" + map_figure(f.map) + "</div></div>\n";
+      "<div class=beside><dl>\n{}{}</dl>\n{}</div></div>\n",
+      anchor_of(f), escape_markup(line.title), entries({{"kernel", {line.kernels.front()}}}),
+      entries(finding_rows(f, true)), map_figure(f.map));
 }
 
 std::string histogram_figure(const KernelReport& kernel) {
@@ -202,27 +191,14 @@ std::string histogram_figure(const KernelReport& kernel) {
 }
 
 std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
-  std::vector<std::string> covered;
-  for (const auto& [aspect, count] : kernel.coverage()) {
-    if (count > 0) covered.push_back(fmt::format("{} ({})", aspect, count));
-  }
   std::string html = fmt::format(
       "<details class=card{}><summary><b class={}>{}</b> {}</summary>\n<div class=beside "
       "id=kernel-{}><dl>\n",
       is_open || !kernel.warnings.empty() ? " open" : "", name_of(kernel.status()),
       escape_markup(kernel.name), escape_markup(statistics_text(kernel)), k);
-  for (const std::string& warning : kernel.warnings) html += entry("warning", warning);
-  for (const std::string& note : kernel.notes) html += entry("note", note);
-  html += entry("version", kernel.version) + entry("ISA", kernel.isa) +
-          entry("domain", kernel.domain, true);
-  html += entry("clamped", fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share()));
-  html += entry("as it is", layers_text(kernel, LayerRun::as_it_is)) +
-          entry("variant", layers_text(kernel, LayerRun::as_a_variant)) +
-          entry("no form", layers_text(kernel, LayerRun::not_at_all));
-  html += entry("paths", counts_text(kernel.paths)) + entry("covered", joined(covered, ", "));
-  html += entry("not run", joined(not_covered(kernel), ", ")) +
-          entry("refused", counts_text(kernel.refusals));
-  html += entry("excluded", counts_text(kernel.exclusions));
+  html += entries(remark_rows(kernel, true)) +
+          entries({{"version", {kernel.version}}, {"ISA", {kernel.isa}}}) +
+          entries(coverage_rows(kernel));
   return html + "</dl>\n" + histogram_figure(kernel) + "</div></details>\n";
 }
 

@@ -1,7 +1,8 @@
+#include "reports/json.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "oracle/layout.h"
 #include "reports/bench.h"
@@ -11,12 +12,6 @@ namespace quantcheck {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string text_of(const Json& json, int indent = 2) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-Json or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
 
 Json slack_json(const Slack& slack) {
   Json json = Json::object();
@@ -46,9 +41,11 @@ Json identity_json(const KernelInfo& kernel) {
       {"name", kernel.name}, {"version", or_null(kernel.version)}, {"isa", or_null(kernel.isa)}};
 }
 
-// Each lists the keys once, for writing and for reading.
-template <class Finding, class Visit>
-void finding_fields(Finding& f, const Visit& visit) {
+// Each fields() lists a struct's keys once, for both writing and reading.
+template <class T, class Struct>
+concept MaybeConst = std::same_as<std::remove_const_t<T>, Struct>;
+
+void fields(MaybeConst<Finding> auto& f, const auto& visit) {
   visit("file", f.file);
   visit("title", f.title);
   visit("kernels", f.kernels);
@@ -87,22 +84,20 @@ void finding_fields(Finding& f, const Visit& visit) {
   visit("failed_at", f.failed_at);
 }
 
-template <class Known, class Visit>
-void known_fields(Known& k, const Visit& visit) {
+void fields(MaybeConst<KnownFault> auto& k, const auto& visit) {
   visit("file", k.file);
   visit("title", k.title);
   visit("mended", k.is_fixed);
 }
 
-template <class Fixed, class Visit>
-void fixed_fields(Fixed& f, const Visit& visit) {
+void fields(MaybeConst<FixedFinding> auto& f, const auto& visit) {
   visit("file", f.file);
   visit("title", f.title);
   visit("fixed_at", f.fixed_at);
 }
 
-template <class Kernel, class Visit>
-void kernel_fields(Kernel& k, const Visit& visit) {
+void fields(MaybeConst<KernelReport> auto& k, const auto& visit) {
+  visit("name", k.name);
   visit("version", k.version);
   visit("isa", k.isa);
   visit("domain", k.domain);
@@ -125,10 +120,13 @@ void kernel_fields(Kernel& k, const Visit& visit) {
   visit("never_got", k.never_got);
   visit("notes", k.notes);
   visit("warnings", k.warnings);
+  visit("known", k.known);
+  visit("fixed", k.fixed);
+  visit("findings", k.findings);
 }
 
-template <class Run, class Visit>
-void run_fields(Run& r, const Visit& visit) {
+void fields(MaybeConst<Report> auto& r, const auto& visit) {
+  visit("command", r.command);
   visit("errors", r.errors);
   visit("warnings", r.warnings);
   visit("ending", r.ending);
@@ -140,6 +138,9 @@ void run_fields(Run& r, const Visit& visit) {
   visit("version", r.origin.version);
 }
 
+template <class T>
+concept ListOfStructs = requires(T list) { fields(list.front(), [](const char*, auto&) {}); };
+
 struct Writer {
   Json& json;
 
@@ -149,6 +150,9 @@ struct Writer {
       json[key] = name_of(value);
     } else if constexpr (std::is_same_v<T, std::string>) {
       json[key] = or_null(value);
+    } else if constexpr (ListOfStructs<T>) {
+      json[key] = Json::array();
+      for (const auto& item : value) fields(item, Writer{json[key].emplace_back()});
     } else {
       json[key] = value;
     }
@@ -166,9 +170,13 @@ struct Reader {
     try {
       if constexpr (std::is_enum_v<T>) {
         value = from_name<T>(field->get<std::string>()).value();
+      } else if constexpr (ListOfStructs<T>) {
+        for (const Json& item : *field) fields(value.emplace_back(), Reader{item});
       } else {
         field->get_to(value);
       }
+    } catch (const Error&) {
+      throw;  // The message already names a key further in.
     } catch (const std::exception&) {
       throw Error(fmt::format("{}: has a value that a report cannot have", key));
     }
@@ -182,20 +190,11 @@ const Json& list_in(const Json& json, const char* key) {
 
 Json kernel_json(const KernelReport& kernel) {
   Json json{{"name", kernel.name}, {"status", name_of(kernel.status())}};
-  kernel_fields(kernel, Writer{json});
+  fields(kernel, Writer{json});
   if (kernel.status() != Status::skipped) json["reason"] = nullptr;
   json["clamped_share"] = kernel.clamped_share();
   json["excluded_share"] = kernel.excluded_share();
   for (const auto& [layer, run] : kernel.layers) Writer{json["layers"]}(layer.c_str(), run);
-  json["known"] = Json::array();
-  for (const KnownFault& fault : kernel.known)
-    known_fields(fault, Writer{json["known"].emplace_back()});
-  json["fixed"] = Json::array();
-  for (const FixedFinding& finding : kernel.fixed)
-    fixed_fields(finding, Writer{json["fixed"].emplace_back()});
-  json["findings"] = Json::array();
-  for (const Finding& finding : kernel.findings)
-    finding_fields(finding, Writer{json["findings"].emplace_back()});
   return json;
 }
 
@@ -217,31 +216,24 @@ Json timing_json(const Timing& timing) {
 
 std::string json_report(const Report& run) {
   Json json{{"command", run.command}, {"kernels", Json::array()}};
-  run_fields(run, Writer{json});
+  fields(run, Writer{json});
   if (run.seed) json["seed"] = *run.seed;
   for (const KernelReport& kernel : run.kernels) json["kernels"].push_back(kernel_json(kernel));
-  return text_of(json);
+  return json_text(json);
 }
 
 Report parse_report(std::string_view text, const std::string& file_name) try {
   const Json json = Json::parse(text);
   Report run;
-  Reader{json}("command", run.command);
-  run_fields(run, Reader{json});
+  fields(run, Reader{json});
   if (json.contains("seed")) Reader{json}("seed", run.seed.emplace());
   for (const Json& entry : list_in(json, "kernels")) {
     KernelReport& kernel = run.kernels.emplace_back();
-    Reader{entry}("name", kernel.name);
-    kernel_fields(kernel, Reader{entry});
+    list_in(entry, "findings");
+    fields(kernel, Reader{entry});
     const Json layers = entry.value("layers", Json::object());
     for (const auto& layer : layers.items())
       Reader{layers}(layer.key().c_str(), kernel.layers[layer.key()]);
-    for (const Json& fault : entry.value("known", Json::array()))
-      known_fields(kernel.known.emplace_back(), Reader{fault});
-    for (const Json& finding : entry.value("fixed", Json::array()))
-      fixed_fields(kernel.fixed.emplace_back(), Reader{finding});
-    for (const Json& finding : list_in(entry, "findings"))
-      finding_fields(kernel.findings.emplace_back(), Reader{finding});
   }
   return run;
 } catch (const Json::exception& error) {
@@ -275,7 +267,7 @@ std::string kernels_json(std::span<const KernelInfo> kernels) {
     list.back()["unavailable"] = or_null(kernel.unavailable);
     list.back()["contract"] = contract_json(kernel.contract);
   }
-  return text_of({{"kernels", list}});
+  return json_text({{"kernels", list}});
 }
 
 std::string probe_json(std::span<const std::pair<KernelInfo, ProbeResult>> results) {
@@ -287,7 +279,7 @@ std::string probe_json(std::span<const std::pair<KernelInfo, ProbeResult>> resul
     list.back()["largest_error"] = result.largest_error;
     list.back()["contract"] = contract_json(result.contract);
   }
-  return text_of({{"kernels", list}});
+  return json_text({{"kernels", list}});
 }
 
 std::string bench_json(std::span<const BenchRow> rows) {
@@ -306,7 +298,7 @@ std::string bench_json(std::span<const BenchRow> rows) {
                     {"multiply_adds", static_cast<int64_t>(row.multiply_adds)},
                     {"timings", timings}});
   }
-  return text_of({{"cases", list}});
+  return json_text({{"cases", list}});
 }
 
 std::string oracle_json(const Case& test) {
@@ -325,7 +317,7 @@ std::string oracle_json(const Case& test) {
                                                 : Json(Shape(quantized.begin(), quantized.end()))}};
   if (test.has_float_sums())
     result["bound"] = data_to_layout(test, reference.shape, reference.bounds);
-  return text_of(result, -1);
+  return json_text(result, -1);
 }
 
 }  // namespace quantcheck

@@ -129,7 +129,7 @@ std::string junit_report(const Report& run) {
     for (size_t i = 0; i < kPropertyCount; ++i)
       add_property(kernel, static_cast<Property>(i), suite);
     for (const KnownFault& fault : kernel.known)
-      suite.skip((fault.is_fixed ? "mended: " : "known: ") + fault.file, fault.title);
+      suite.skip((fault.is_fixed ? "known, now fixed: " : "known: ") + fault.file, fault.title);
     for (const FixedFinding& finding : kernel.fixed) suite.add("fixed: " + finding.file);
     suite.warn(kernel.warnings);
   }

@@ -9,29 +9,17 @@
 namespace quantcheck {
 namespace {
 
-constexpr size_t kShownItems = 10;
-constexpr size_t kShownFramesOfBlock = 3;
-
 std::string row(std::string_view label, std::string_view text) {
-  return text.empty() ? "" : fmt::format("    {:<10}{}\n", label, printable(text));
+  return text.empty() ? "" : fmt::format("    {:<10}{}\n", label, one_line(text));
 }
 
-std::string rows(std::string_view label, const Lines& lines) {
+std::string rows_text(const std::vector<ReportRow>& rows) {
   std::string text;
-  for (const std::string& line : lines) text += row(text.empty() ? label : "", line);
-  return text;
-}
-
-std::string coverage_text(const KernelReport& kernel) {
-  Lines covered;
-  for (const auto& [name, count] : kernel.coverage()) {
-    if (count > 0) covered.push_back(fmt::format("{} ({})", name, count));
+  for (const ReportRow& one : rows) {
+    for (size_t i = 0; i < one.lines.size(); ++i)
+      text += row(i == 0 ? one.label : "", one.lines[i]);
   }
-  return row("domain", kernel.domain) + row("paths", counts_text(kernel.paths)) +
-         row("covered", joined(covered, ", ")) + row("not run", joined(not_covered(kernel), ", ")) +
-         row("clamped", fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share())) +
-         row("refused", counts_text(kernel.refusals)) +
-         row("excluded", counts_text(kernel.exclusions));
+  return text;
 }
 
 // The others share a line at the end, by their reason.
@@ -48,25 +36,8 @@ std::string status_label(std::string_view word, Status status, const Style& styl
 }
 
 std::string finding_text(const Finding& finding, const Style& style) {
-  const size_t most = style.verbose ? SIZE_MAX : kShownItems;
-  std::string text = finding.title.empty() ? "" : fmt::format("  {}\n", printable(finding.title));
-  text += row("kind", fmt::format("{} ({}){}{}", name_of(finding.kind), name_of(finding.property),
-                                  finding.history.empty() ? "" : ": ", finding.history));
-  text += row("found in", finding.origin) + row("case", finding.case_text);
-  if (finding.kernels.size() > 1) text += row("kernels", joined(finding.kernels, ", "));
-  text += row("path", finding.path) + row("failure", finding.failure);
-  text += rows("", finding.wrong_outputs) + rows("stack", stack_lines(finding.stack, most));
-  const size_t most_of_block = style.verbose ? SIZE_MAX : kShownFramesOfBlock;
-  text += rows("allocated", stack_lines(finding.allocated, most_of_block)) +
-          rows("freed", stack_lines(finding.freed, most_of_block)) + rows("output", finding.output);
-  if (finding.found_failure != finding.failure || style.verbose)
-    text += row("as found", finding.found_case) + row("", finding.found_failure);
-  if (!finding.cause.empty()) text += row("cause", finding.cause + ": " + finding.explanation);
-  text +=
-      rows("sums", finding.sums) + row("advice", finding.advice) + row("errors", finding.location);
-  text += row("fails if", finding.condition == "true" ? "" : finding.condition);
-  text += row("", finding.condition_test) + row("passes if", joined(finding.passes_if, "; ", most));
-  return text + rows("variants", finding.variants) + row("replay", finding.replay);
+  return (finding.title.empty() ? "" : fmt::format("  {}\n", one_line(finding.title))) +
+         rows_text(finding_rows(finding, style.verbose));
 }
 
 std::string outcome_text(const KernelReport& kernel, const Style& style,
@@ -76,16 +47,9 @@ std::string outcome_text(const KernelReport& kernel, const Style& style,
   if (!has_own_line(kernel)) return "";
   std::string text =
       fmt::format("{} {}: {}\n", status_label(kWords[static_cast<size_t>(status)], status, style),
-                  printable(kernel.name), printable(statistics_text(kernel)));
-  if (status != Status::skipped && style.verbose) text += coverage_text(kernel);
-  const size_t most = style.verbose ? SIZE_MAX : kShownItems;
-  if (kernel.cases > 0) {
-    text += row("as it is", layers_text(kernel, LayerRun::as_it_is, most)) +
-            row("variant", layers_text(kernel, LayerRun::as_a_variant, most)) +
-            row("no form", layers_text(kernel, LayerRun::not_at_all, most));
-  }
-  for (const std::string& note : kernel.notes) text += row("note", note);
-  for (const std::string& warning : kernel.warnings) text += row("warning", warning);
+                  one_line(kernel.name), one_line(statistics_text(kernel)));
+  if (status != Status::skipped && style.verbose) text += rows_text(coverage_rows(kernel));
+  text += rows_text(remark_rows(kernel, style.verbose));
   for (const Finding& finding : kernel.findings) {
     if (finding.is_shown_under(kernel.name) && is_in_sight && is_in_sight(finding)) continue;
     text += finding.is_shown_under(kernel.name)
@@ -103,10 +67,10 @@ std::string index_text(const Report& run, const Style& style) {
   std::string text;
   for (const IndexLine& line : index_of(run)) {
     const auto& [word, status] = kLabels[static_cast<size_t>(line.state)];
-    text += fmt::format("  {} {}\n", status_label(word, status, style),
-                        printable(fmt::format(
-                            "{} [{}] {}", line.title,
-                            joined(line.kernels, ", ", style.verbose ? SIZE_MAX : 2), line.file)));
+    text += fmt::format(
+        "  {} {}\n", status_label(word, status, style),
+        one_line(fmt::format("{} [{}] {}", line.title,
+                             joined(line.kernels, ", ", style.verbose ? SIZE_MAX : 2), line.file)));
   }
   return text.empty() ? "" : "Faults:\n" + text;
 }
@@ -117,7 +81,7 @@ std::string skips_text(const Report& run, const Style& style) {
   std::ranges::copy_if(run.kernels, std::back_inserter(unshown), std::not_fn(has_own_line));
   for (const auto& [reason, kernels] : skips_of({.kernels = std::move(unshown)}))
     text += fmt::format("{} {}\n", status_label("SKIP", Status::skipped, style),
-                        printable(joined(kernels, ", ") + ": " + reason));
+                        one_line(joined(kernels, ", ") + ": " + reason));
   return text;
 }
 
@@ -156,8 +120,7 @@ std::string contract_text(const Contract& contract) {
 }
 
 std::string probe_text(const KernelInfo& kernel, const ProbeResult& result) {
-  std::vector<std::string> models;
-  models.reserve(result.roundings.size());
+  Lines models;
   for (const Rounding model : result.roundings) models.emplace_back(name_of(model));
   std::string text = fmt::format("{}: {} cases\n", kernel.name, result.cases);
   text += row("measured", contract_text(result.contract)) +

@@ -2,23 +2,28 @@
 #pragma once
 
 #include "properties/record.h"
+#include "worker/connection.h"
 
 namespace quantcheck {
 
 // Past `most` items, says how many more there are.
 std::string joined(const std::vector<std::string>& items, std::string_view separator,
                    size_t most = SIZE_MAX);
-std::string counts_text(const Counts& counts, size_t most = SIZE_MAX);  // The largest first.
 std::string statistics_text(const KernelReport& kernel);
-// The traits that no case has had, whether or not the kernel takes them.
-Lines not_covered(const KernelReport& kernel);
-// Numbered from the innermost frame.
-Lines stack_lines(const Lines& frames, size_t most = SIZE_MAX);
-// The layers of a model that ran in this way.
-std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most = SIZE_MAX);
 
-// Names and notes come from files and plugins, and must not steer a terminal.
-std::string printable(std::string_view text);
+// A labelled piece of a report, which the terminal and the HTML page each lay out in their own way.
+// Empty lines are left out. A row with an empty label continues the row before it.
+struct ReportRow {
+  std::string_view label;
+  Lines lines;
+  bool is_code = false;
+};
+
+std::vector<ReportRow> finding_rows(const Finding& finding, bool is_verbose);
+std::vector<ReportRow> coverage_rows(const KernelReport& kernel);
+// Returns how a model's layers ran on the kernel, and then its notes and warnings.
+std::vector<ReportRow> remark_rows(const KernelReport& kernel, bool is_verbose);
+
 // XML has no way to write some characters, or broken UTF-8, which a kernel's text may hold.
 std::string markup_text(std::string_view text);
 // For HTML, in text and in attributes.

@@ -1,69 +1,66 @@
 #include "worker/cores.h"
 
-#include <sched.h>
-
-#include <vector>
+#include <algorithm>
 
 namespace quantcheck {
 namespace {
 
 thread_local int own_core = -1;
 
-std::vector<int> cores_now() {
-  std::vector<int> all;
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return all;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (CPU_ISSET(core, &set)) all.push_back(core);
-  }
-  return all;
-}
-
-// Those that the program was started with.
-const std::vector<int>& usual_cores() {
-  static const std::vector<int> cores = cores_now();
+cpu_set_t cores_now() {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
   return cores;
 }
 
-void keep_to(const std::vector<int>& cores) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int core : cores) CPU_SET(core, &set);
-  sched_setaffinity(0, sizeof set, &set);
+// These are the cores that the program was started with.
+const cpu_set_t kUsualCores = cores_now();
+
+void allow(const cpu_set_t& cores) { sched_setaffinity(0, sizeof cores, &cores); }
+
+void pin_to(int core) {
+  cpu_set_t one{};
+  CPU_SET(core, &one);
+  allow(one);
+  own_core = core;
+}
+
+void unpin() {
+  allow(kUsualCores);
+  own_core = -1;
 }
 
 }  // namespace
 
+int usable_core_count() { return std::max(CPU_COUNT(&kUsualCores), 1); }
+
 StayOnCore::StayOnCore(bool is_wanted) {
-  if (!is_wanted || usual_cores().size() < 2) return;
+  if (!is_wanted || usable_core_count() < 2) return;
   core_ = own_core >= 0 ? own_core : sched_getcpu();
   if (core_ >= CPU_SETSIZE) core_ = -1;
   has_pinned_ = own_core < 0 && core_ >= 0;
-  if (!has_pinned_) return;
-  keep_to({core_});
-  own_core = core_;
+  if (has_pinned_) pin_to(core_);
 }
 
 StayOnCore::~StayOnCore() {
-  if (!has_pinned_) return;
-  keep_to(usual_cores());
-  own_core = -1;
+  if (has_pinned_) unpin();
 }
 
 OwnCore::OwnCore(size_t lane, size_t lanes) {
-  if (lanes < 2 || lanes != usual_cores().size()) return;
-  own_core = usual_cores()[lane];
-  keep_to({own_core});
+  if (lanes < 2 || lanes != static_cast<size_t>(usable_core_count())) return;
+  int core = 0;
+  while (!CPU_ISSET(core, &kUsualCores) || lane-- > 0) ++core;
+  pin_to(core);
 }
 
 OwnCore::~OwnCore() {
-  if (own_core >= 0) keep_to(usual_cores());
-  own_core = -1;
+  if (own_core >= 0) unpin();
 }
 
-// A thread that a lane has started has that lane's one core, and no `own_core` to say so.
-OnAnyCore::OnAnyCore() : before_(cores_now()) { keep_to(usual_cores()); }
+// A thread that a lane has started inherits the lane's one core while its own `own_core` is unset,
+// so the mask has to be read from the system.
+OnAnyCore::OnAnyCore() : before_(cores_now()) { allow(kUsualCores); }
 
-OnAnyCore::~OnAnyCore() { keep_to(before_); }
+OnAnyCore::~OnAnyCore() { allow(before_); }
 
 }  // namespace quantcheck

@@ -2,10 +2,13 @@
 // kernels do. So both wait on one core.
 #pragma once
 
+#include <sched.h>
+
 #include <cstddef>
-#include <vector>
 
 namespace quantcheck {
+
+int usable_core_count();
 
 // Keeps this thread on the core where it is.
 class StayOnCore {
@@ -41,7 +44,7 @@ class OnAnyCore {
   ~OnAnyCore();
 
  private:
-  std::vector<int> before_;
+  cpu_set_t before_;
 };
 
 }  // namespace quantcheck

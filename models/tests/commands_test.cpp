@@ -87,7 +87,7 @@ TEST_CASE_FIXTURE(Commands, "audit exits with 1 for wrong arithmetic") {
   write_file(folder / "m.tflite", export_tflite(overflowing).bytes);
   CHECK(run("audit m.tflite --json audit.json") == 1);
   CHECK(contains(read_file(folder / "audit.json"),
-                 R"("severity": "error", "rule": "int32-overflow")"));
+                 "\"severity\": \"error\",\n          \"rule\": \"int32-overflow\""));
 }
 
 TEST_CASE_FIXTURE(Commands, "import keeps a file that has become a finding") {

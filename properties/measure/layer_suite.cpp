@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <ranges>
 
 #include "generators/operators/layer/number_formats.h"
 #include "generators/values/fill.h"
 #include "oracle/formats/quantizer.h"
+#include "oracle/operators/form.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -124,7 +127,56 @@ void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weigh
   }
 }
 
+// Splits "1x2:3" into {{1, 2}, {3}}. A size that is not a positive number becomes 0.
+std::vector<Shape> split_sizes(std::string text) {
+  std::ranges::replace(text, ',', 'x');
+  std::vector<Shape> shapes;
+  for (const auto part : std::views::split(std::string_view(text), ':')) {
+    Shape& shape = shapes.emplace_back();
+    for (const auto digits : std::views::split(part, 'x')) {
+      int32_t size = 0;
+      const bool is_number =
+          std::from_chars(digits.begin(), digits.end(), size).ptr == digits.end();
+      shape.push_back(is_number ? std::max(size, 0) : 0);
+    }
+  }
+  return shapes;
+}
+
 }  // namespace
+
+Geometry parse_layer(std::string_view text) {
+  const std::vector<Shape> parts = split_sizes(lower_case(std::string(text)));
+  const auto is_sized = [](const Shape& shape) {
+    return !shape.empty() && std::ranges::count(shape, 0) == 0;
+  };
+  const bool has_sizes = !parts.empty() && std::ranges::all_of(parts, is_sized);
+  if (has_sizes && parts.size() == 1 && parts[0].size() == 3)
+    return {.op = Op::fully_connected,
+            .batch = parts[0][0],
+            .group_inputs = parts[0][1],
+            .group_outputs = parts[0][2]};
+  const bool has_stride = parts.size() == 3 && parts[2].size() == 1;
+  const auto rank = has_sizes ? static_cast<int>(parts[0].size()) - 2 : 0;
+  if (rank < 1 || rank > kMaxSpatialRank || (parts.size() != 2 && !has_stride) ||
+      parts[1].size() != parts[0].size())
+    throw Error(fmt::format(
+        "--shape: '{}' is neither an FC's rows, depth and outputs, as in 1x4096x4096, nor a conv's "
+        "NHWC input, OHWI weights and optional stride, as in 1x56x56x64:128x3x3x64:2",
+        text));
+  const Shape& input = parts[0];
+  const Shape& weights = parts[1];
+  const int64_t groups = input.back() / weights.back();
+  if (input.back() % weights.back() != 0 || weights.front() % groups != 0)
+    throw Error(fmt::format("--shape: '{}' does not divide the channels into equal groups", text));
+  Geometry geometry{Op::conv, rank,           input.front(),
+                    groups,   weights.back(), weights.front() / groups};
+  for (int i = 0; i < rank; ++i) {
+    Axis& axis = geometry.axes[i] = {{has_stride ? parts[2][0] : 1}, input[i + 1], weights[i + 1]};
+    pad_to_same(axis, axis.size, axis.kernel, Form::Padding::same_upper);
+  }
+  return geometry;
+}
 
 std::vector<NamedLayer> language_model_layers() {
   struct Sizes {

@@ -11,6 +11,10 @@ struct NamedLayer {
   Geometry geometry;
 };
 
+// Reads the value of --shape: an FC as 1x4096x4096, or a conv as 1x56x56x64:64x3x3x64, which :2 may
+// follow as a stride. Throws Error for any other text.
+Geometry parse_layer(std::string_view text);
+
 inline constexpr std::string_view kLanguageModelSuite = "llm";
 
 // The projections of two language models, for one token and for a prompt of 32.

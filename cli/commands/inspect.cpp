@@ -1,10 +1,5 @@
 // The commands that only describe: oracle, list and probe.
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "corpus/store.h"
+#include "cli/commands/commands.h"
 #include "oracle/parallel.h"
 
 namespace quantcheck {
@@ -15,7 +10,7 @@ int oracle_command(const Arguments& arguments) {
 }
 
 int list_command(const Arguments& arguments) {
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  const std::vector<KernelInfo> kernels = selected_kernels(arguments);
   for (const KernelInfo& kernel : kernels) {
     print(fmt::format("{:<28} {:<10} {}\n", kernel.name, kernel.version,
                       kernel.unavailable.empty() ? contract_text(kernel.contract)
@@ -29,7 +24,7 @@ int probe_command(const Arguments& arguments) {
   Report report{"probe"};
   const Settings settings = options_of(arguments, report).settings;
   std::vector<std::pair<KernelInfo, ProbeResult>> results;
-  for (const KernelInfo& kernel : catalog_of(arguments).select(arguments.kernels)) {
+  for (const KernelInfo& kernel : selected_kernels(arguments)) {
     if (kernel.unavailable.empty()) results.emplace_back(kernel, ProbeResult{});
     if (!kernel.unavailable.empty())
       print(fmt::format("{}: unavailable: {}\n", kernel.name, kernel.unavailable));

@@ -1,12 +1,7 @@
-// known: accepts a finding, lists those that are accepted, and takes back those that are fixed.
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "cli/outputs.h"
+// `known --reason` accepts a finding. It runs the file's cases, settles on a condition, moves the
+// failures outside that condition to files of their own, and shows how much the condition excludes.
+#include "cli/commands/commands.h"
 #include "corpus/finding_files.h"
-#include "corpus/store.h"
 #include "oracle/describe.h"
 #include "properties/replay/cpu.h"
 #include "properties/replay/replay.h"
@@ -16,24 +11,6 @@
 
 namespace quantcheck {
 namespace {
-
-// `before` is the file as it was read. A search on the same corpus may have added to it since.
-void rewrite(const Arguments& arguments, const SavedCase& saved, const CaseFile& before,
-             const std::vector<CaseFile>& split_off = {}) {
-  const std::filesystem::path folder = std::filesystem::absolute(saved.path).parent_path();
-  const FolderLock lock(lies_in(saved.path, arguments.corpus) ? arguments.corpus : folder);
-  if (format_case(read_case(saved.path)) != format_case(before))
-    throw Error(saved.path.string() + ": another run has just changed it; try again");
-  if (!arguments.force && has_remarks(read_file(saved.path)))
-    throw Error(fmt::format(
-        "{}: has comments or keys of its own, which would be lost; edit it, or give --force",
-        saved.path.string()));
-  for (const CaseFile& file : split_off) {
-    print(fmt::format("A failure that this leaves out is now a finding of its own: {}\n",
-                      printable(save_case(saved.path.parent_path(), file).string())));
-  }
-  write_file(saved.path, format_case(saved.file));
-}
 
 std::string pinned(const std::string& condition, const KernelIdentity& kernel) {
   if (kernel.version.empty()) return condition;
@@ -52,7 +29,6 @@ class Acceptance {
       std::error_code code;
       return std::filesystem::equivalent(other.path, saved_.path, code);
     });
-    unexcusing_.timeout = arguments.timeout;
   }
 
   int run() {
@@ -71,15 +47,15 @@ class Acceptance {
     warn_of_other_failures(known);
     show("where", terms.where);
     if (!known.record().kernels.empty())
-      show("kernels", known.record().kernel + ", " + joined(known.record().kernels, ", "));
+      show("kernels", joined(kernels_named_in(known.record()), ", "));
     show_test(terms.where);
     show_search(known);
-    rewrite(arguments_, saved_, original_, split_off);
-    print(fmt::format("Marked {} as known.\n", printable(saved_.path.string())));
+    rewrite_finding(arguments_, saved_, original_, split_off);
+    print(fmt::format("Marked {} as known.\n", one_line(saved_.path.string())));
     if (!lies_in(saved_.path, arguments_.corpus))
       print(
           fmt::format("A search reads known findings from --corpus, here {}; put the file there.\n",
-                      printable(arguments_.corpus.string())));
+                      one_line(arguments_.corpus.string())));
     return problems_.errors.empty() ? kPassed : kBadInput;
   }
 
@@ -91,7 +67,7 @@ class Acceptance {
   };
 
   static void show(std::string_view label, const std::string& text) {
-    print(fmt::format("{:<10}{}\n", label, printable(text)));
+    print(fmt::format("{:<10}{}\n", label, one_line(text)));
   }
 
   void find_failures() {
@@ -100,9 +76,7 @@ class Acceptance {
     std::vector<KernelInfo> kernels = kernels_for(arguments_, catalog, saved_);
     // The file's other kernels run too, since --kernel does not accept their failures.
     for (const KernelInfo& kernel : kernels) chosen_.insert(kernel.name);
-    Lines names{original_.finding->kernel};
-    add_new(names, original_.finding->kernels);
-    for (const std::string& name : names) {
+    for (const std::string& name : kernels_named_in(*original_.finding)) {
       if (!chosen_.contains(name))
         std::ranges::move(catalog.matching(name), std::back_inserter(kernels));
     }
@@ -122,7 +96,7 @@ class Acceptance {
     }
     if (shown_.empty())
       throw Error(fmt::format("{}: {}", saved_.path.string(),
-                              has_run ? "passes, so there is no fault to accept"
+                              has_run ? "passes, so there is no bug to accept"
                                       : "cannot run here, so no condition can be tested"));
   }
 
@@ -270,102 +244,15 @@ class Acceptance {
   SavedCase saved_;
   Report problems_{"known"};
   SearchOptions options_;
-  Settings unexcusing_;
+  const Settings unexcusing_{.timeout = arguments_.timeout};
   std::deque<Harness> harnesses_;
   std::vector<Shown> shown_;
   std::set<std::string> chosen_;  // The kernels on which the finding is to be accepted.
 };
 
-// Nothing if the finding is fixed on each kernel that has shown it, and no other that it concerns
-// fails. The other known findings stay in force, so that they cannot pass for this one.
-std::optional<std::string> reason_to_keep(const Settings& settings, Catalog& catalog,
-                                          const KnownFinding& known) {
-  Lines globs{known.record().kernel};
-  add_new(globs, known.record().kernels);
-  add_new(globs, known.record().known->kernels);
-  bool is_fixed_somewhere = false;
-  for (const std::string& glob : globs) {
-    const std::vector<KernelInfo> kernels = catalog.matching(glob);
-    if (kernels.empty()) return fmt::format("no kernel is named {}; give its --plugin", glob);
-    for (const KernelInfo& kernel : kernels) {
-      if (!kernel.unavailable.empty()) return kernel.name + " cannot run here";
-      Harness harness(kernel, settings);
-      std::vector<Result> failures;
-      const Standing standing = retest(harness, reproducer_for(known.file, kernel.name),
-                                       harness.also_know(known), {}, failures);
-      const bool is_named = names_kernel(known.file, kernel.name);
-      if (standing.state != Standing::State::fixed && (is_named || !failures.empty()))
-        return standing.doubt;
-      is_fixed_somewhere |= standing.state == Standing::State::fixed;
-    }
-  }
-  return is_fixed_somewhere ? std::nullopt : std::optional("its kernel does not run it");
-}
-
-std::vector<KnownFinding> known_findings(const Arguments& arguments, Report& problems) {
-  Arguments given = arguments;
-  if (given.files.empty()) given.files = {arguments.corpus};
-  std::vector<KnownFinding> all;
-  if (arguments.files.empty() && arguments.corpus == kDefaultCorpus &&
-      !std::filesystem::exists(arguments.corpus))
-    return all;
-  for_each_case(given, problems, [&](const SavedCase& saved) {
-    if (auto known = known_finding_in(saved)) all.push_back(std::move(*known));
-  });
-  if (arguments.kernels.empty()) return all;
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
-  std::erase_if(all, [&](const KnownFinding& known) {
-    return std::ranges::none_of(kernels, [&](const auto& one) { return known.concerns(one.name); });
-  });
-  return all;
-}
-
-int list_known(const Arguments& arguments) {
-  Report problems;
-  const std::vector<KnownFinding> all = known_findings(arguments, problems);
-  for (const KnownFinding& known : all) {
-    print(fmt::format("{} on {}\n    reason    {}\n    where     {}\n",
-                      printable(known.path.string()), printable(known.record().kernel),
-                      printable(known.reason()), printable(known.record().known->where)));
-  }
-  print(fmt::format("Known findings: {}.\n", all.size()));
-  if (all.empty() && !arguments.files.empty() && problems.errors.empty())
-    throw Error("no finding there is known; to accept one, give --reason");
-  return problems.errors.empty() ? kPassed : kBadInput;
-}
-
-int prune_known(const Arguments& arguments) {
-  Report problems;
-  Catalog catalog = catalog_of(arguments);
-  const Settings settings{.timeout = arguments.timeout,
-                          .known = read_corpus(arguments.corpus).known};
-  for (KnownFinding& known : known_findings(arguments, problems)) try {
-      const std::string path = printable(known.path.string());
-      if (const auto reason = reason_to_keep(settings, catalog, known)) {
-        print(fmt::format("KNOWN {}: {}\n", path, printable(*reason)));
-        continue;
-      }
-      const CaseFile before = known.file;
-      known.file.finding->known.reset();
-      rewrite(arguments, known, before);
-      print(fmt::format("FIXED {}: no longer known; it now guards against a regression\n", path));
-    } catch (const Error& error) {
-      complain(problems, error.what());
-    }
-  return problems.errors.empty() ? kPassed : kBadInput;
-}
-
 }  // namespace
 
-int known_command(const Arguments& arguments) {
-  if (arguments.prune) return prune_known(arguments);
-  if (!arguments.reason) return list_known(arguments);
-  if (arguments.files.size() != 1) throw Error("--reason accepts one finding; name its file");
-  const std::filesystem::path& path = arguments.files.front();
-  SavedCase saved{path, read_case(path)};
-  if (!saved.file.finding || saved.file.finding->kind.empty())
-    throw Error(path.string() + ": is not a finding; `quantcheck shrink` makes one of it");
-  require_achievable(saved);
+int accept_finding(const Arguments& arguments, SavedCase saved) {
   return Acceptance(arguments, std::move(saved)).run();
 }
 

@@ -1,13 +1,11 @@
-#include "cli/outputs.h"
+#include "cli/outputs/outputs.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "cli/console.h"
 #include "corpus/store.h"
 #include "fuzz/workdir.h"
-#include "reports/report.h"
 
 namespace quantcheck {
 namespace {

@@ -1,9 +1,5 @@
 // export: a case as a file that needs no quantcheck.
-#include <fmt/format.h>
-
-#include "cli/commands.h"
-#include "cli/outputs.h"
-#include "corpus/store.h"
+#include "cli/commands/commands.h"
 #include "libraries/reproducers.h"
 #include "oracle/formats/formats.h"
 #include "oracle/formats/quantizer.h"
@@ -87,7 +83,7 @@ Export export_bug_report(const Arguments& arguments, const CaseFile& file) {
     const CaseFile shown = case_for_program(file);
     return export_bug_report(
         shown, {"repro.cpp",
-                "Its first comment says how to build it. It exits with 1 if it shows the fault.",
+                "Its first comment says how to build it. It exits with 1 if it shows the bug.",
                 export_program(shown, {"repro.cpp"})});
   }
   if (has_script(file))
@@ -123,10 +119,7 @@ Export export_as(const Arguments& arguments, const CaseFile& file) {
 }
 
 void move_to_kernel(const Arguments& arguments, CaseFile& file) {
-  const std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
-  const KernelInfo& kernel = kernels.front();
-  if (kernels.size() > 1) throw Error("--kernel: export needs one kernel, such as " + kernel.name);
-  if (!kernel.unavailable.empty()) throw Error(kernel.name + ": " + kernel.unavailable);
+  const KernelInfo kernel = only_kernel(arguments);
   const std::optional<std::string> path = Worker(kernel, std::nullopt).select(file.test);
   if (!path) throw Error(kernel.name + " does not take this case");
   if (!names_kernel(file, kernel.name) &&

@@ -1,14 +1,7 @@
 // The commands that run saved cases: replay and shrink.
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/outputs.h"
-#include "corpus/store.h"
-#include "properties/check/printed.h"
 #include "properties/replay/replay.h"
+#include "cli/commands/commands.h"
+#include "properties/check/printed.h"
 #include "properties/triage/triage.h"
 #include "reports/index.h"
 
@@ -19,20 +12,20 @@ using State = Replay::State;
 
 class Replayer {
  public:
-  Replayer(const Arguments& arguments, std::string command)
-      : arguments_(arguments), catalog_(catalog_of(arguments)), report_{std::move(command)} {
+  explicit Replayer(const Arguments& arguments)
+      : arguments_(arguments),
+        catalog_(catalog_of(arguments)),
+        report_{.command = arguments.command, .origin = arguments.origin} {
     if (!arguments.kernels.empty()) catalog_.select(arguments.kernels);
-    report_.origin = arguments.origin;
     settings_ = options_of(arguments, report_).settings;
   }
 
   int replay_all() {
     for_each_case(arguments_, report_, [&](const SavedCase& saved) {
       if (!arguments_.recorded) return replay_file(saved);
-      const auto rounding = from_name<Rounding>(arguments_.rounding.value_or("unspecified"));
       Harness& harness = harness_for({{"recorded"}});
       const Replay replayed =
-          replay_recorded(harness, saved, rounding.value_or(Rounding::unspecified));
+          replay_recorded(harness, saved, arguments_.rounding.value_or(Rounding::unspecified));
       show(saved, harness, replayed, 0);
       if (replayed.state == State::failed)
         print(finding_text(harness.report().findings.back(), style_));
@@ -121,10 +114,9 @@ class Replayer {
       if (replayed.state != State::declined) show(saved, harness, replayed, i);
       if (replayed.state != State::failed) continue;
       const Fault fault = shrink_and_examine(harness, *replayed.result);
-      CaseFile file = file_of(fault, harness.kernel());
       std::filesystem::path path;
       try {
-        path = save_shrunk(saved, i, std::move(file));
+        path = save_shrunk(saved, i, file_of(fault, harness.kernel()));
       } catch (const Error& error) {
         complain(report_, error.what());
       }
@@ -199,7 +191,7 @@ class Replayer {
 }  // namespace
 
 int replay_files_command(const Arguments& arguments) {
-  return arguments.debug ? debug_command(arguments) : Replayer(arguments, "replay").replay_all();
+  return arguments.debug ? debug_command(arguments) : Replayer(arguments).replay_all();
 }
 
 int shrink_command(const Arguments& arguments) {
@@ -215,7 +207,7 @@ int shrink_command(const Arguments& arguments) {
   }
   Arguments own = arguments;
   own.no_known = true;  // Whoever asks to shrink a case wants it shrunk, known or not.
-  return Replayer(own, "shrink").shrink(saved);
+  return Replayer(own).shrink(saved);
 }
 
 }  // namespace quantcheck

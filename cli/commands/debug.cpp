@@ -1,9 +1,5 @@
 // replay --debug: one case on one kernel, in the process that the user started.
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "properties/check/damage.h"
 #include "properties/replay/replay.h"
 #include "properties/triage/fault.h"

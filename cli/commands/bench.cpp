@@ -1,9 +1,6 @@
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "corpus/store.h"
-#include "properties/replay/replay.h"
 #include "reports/bench.h"
+#include "cli/commands/commands.h"
+#include "properties/replay/replay.h"
 
 namespace quantcheck {
 

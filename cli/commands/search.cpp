@@ -1,11 +1,5 @@
 // The commands that search: check and fuzz.
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/outputs.h"
+#include "cli/commands/commands.h"
 #include "fuzz/campaign.h"
 #include "fuzz/fuzzer.h"
 #include "reports/text.h"
@@ -26,16 +20,20 @@ class LiveOutput {
                                  seconds % 60, kernel.name, kernel.cases));
     };
     options.on_failure = [this](const KernelReport& kernel, const Failure& failure) {
-      progress_.tell(printable(fmt::format("{} fails at case {}: {}; shrinking it", kernel.name,
-                                           std::max<int64_t>(kernel.cases, 1), failure.detail)));
+      progress_.tell(one_line(fmt::format("{} fails at case {}: {}; shrinking it", kernel.name,
+                                          std::max<int64_t>(kernel.cases, 1), failure.detail)));
     };
     options.on_finding = [this](const std::string& kernel, const Finding& finding) {
       const std::lock_guard lock(mutex_);
       if (finding.file.empty() || !shown_.try_emplace(finding.file, finding.condition).second)
         return;
       progress_.print_above(fmt::format("{} {}\n{}", status_label("FOUND", Status::failed, style_),
-                                        printable(kernel), finding_text(finding, style_)));
+                                        one_line(kernel), finding_text(finding, style_)));
     };
+  }
+
+  void show_end(const Report& run) const {
+    print(skips_text(run, style_) + index_text(run, style_) + totals_text(run));
   }
 
   void show_outcome(const KernelReport& kernel) {
@@ -60,11 +58,10 @@ int check_command(const Arguments& arguments) {
   SearchOptions options = options_of(arguments, problems);
   const std::vector<KernelInfo> kernels = selected_kernels(arguments);
   options.suite = suite_of(arguments, kernels, options.settings);
-  const Style style = style_of(arguments);
-  LiveOutput output(options, style);
+  LiveOutput output(options, style_of(arguments));
   options.on_done = [&](const KernelReport& kernel) { output.show_outcome(kernel); };
   Report run = search(kernels, options);
-  print_end(run, style);
+  output.show_end(run);
   if (run.ending == Ending::finished && run.errors.empty()) require_cases(kernels, options, run);
   run.add(problems);
   return finish(arguments, run);
@@ -76,11 +73,10 @@ int fuzz_command(const Arguments& arguments) {
   SearchOptions options = options_of(arguments, problems);
   const std::vector<KernelInfo> kernels = selected_kernels(arguments);
   const Workdir workdir(arguments.workdir, Workdir::Access::write);
-  const Style style = style_of(arguments);
-  LiveOutput output(options, style);
+  LiveOutput output(options, style_of(arguments));
   auto [run, has_judged_all] = run_campaign(kernels, workdir, arguments.corpus, options);
   for (const KernelReport& kernel : run.kernels) output.show_outcome(kernel);
-  print_end(run, style);
+  output.show_end(run);
   run.add(problems);
   const int status = finish(arguments, run);
   // Stopping a campaign is no failure, once every kernel has had a turn.

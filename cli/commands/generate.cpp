@@ -1,9 +1,4 @@
-#include <fmt/format.h>
-
-#include <algorithm>
-
-#include "cli/commands.h"
-#include "cli/outputs.h"
+#include "cli/commands/commands.h"
 #include "generators/cases.h"
 #include "generators/explore/explorer.h"
 #include "generators/suites/suites.h"
@@ -23,7 +18,9 @@ class Generator {
     options_.contract = {.saturation = suite_ ? Saturation::adjacent : Saturation::none,
                          .reuse_across_shapes = true,
                          .reuse_across_parameters = true};
-    if (!arguments.kernels.empty() || !arguments.plugins.empty()) use_kernel();
+    if (!arguments.kernels.empty() || !arguments.plugins.empty())
+      options_.contract =
+          worker_.emplace(only_kernel(arguments), arguments.timeout).kernel().contract;
     options_.provoke_overflow = arguments.saturation == "provoke";
     if (options_.provoke_overflow && suite_)
       throw Error("--saturation provoke cannot change the data of a --suite");
@@ -75,16 +72,6 @@ class Generator {
   }
 
  private:
-  void use_kernel() {
-    const std::vector<KernelInfo> kernels = catalog_of(arguments_).select(arguments_.kernels);
-    if (kernels.size() != 1)
-      throw Error(fmt::format("generate takes one kernel, and {} match", kernels.size()));
-    if (!kernels[0].unavailable.empty())
-      throw Error(kernels[0].name + ": " + kernels[0].unavailable);
-    worker_.emplace(kernels[0], arguments_.timeout);
-    options_.contract = kernels[0].contract;
-  }
-
   Answer answer(const Case& test, const Reference* reference) {
     if (const int unmet = unmet_domain_terms(options_.contract, test)) return {std::nullopt, unmet};
     std::optional<std::string> path = worker_ ? worker_->select(test) : "";

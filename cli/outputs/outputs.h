@@ -1,11 +1,28 @@
-// The files that a user names for a command to write. None that quantcheck did not write is
-// replaced without --force.
+// What a command leaves behind: files, errors and an exit status. A file that quantcheck did not
+// write is never replaced without --force.
 #pragma once
 
-#include "cli/arguments.h"
-#include "properties/record.h"
+#include "cli/options/arguments.h"
+#include "cli/outputs/console.h"
+#include "reports/report.h"
 
 namespace quantcheck {
+
+enum ExitStatus : uint8_t {
+  kPassed = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kSkipped = 77,
+  kInterrupted = 130
+};
+
+Style style_of(const Arguments& arguments);
+// Prints the error and adds it to the report.
+void complain(Report& report, const std::string& error);
+// Prints the errors and warnings that have not been shown yet, and returns the exit status.
+int conclude(const Report& run);
+// Concludes, and also writes the report files.
+int finish(const Arguments& arguments, const Report& run);
 
 // Throws Error if there is a file with something in it that is not ours.
 void require_replaceable(const Arguments& arguments, const std::filesystem::path& path,

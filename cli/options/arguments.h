@@ -11,14 +11,6 @@
 
 namespace quantcheck {
 
-enum ExitStatus : uint8_t {
-  kPassed = 0,
-  kFailed = 1,
-  kBadInput = 2,
-  kSkipped = 77,
-  kInterrupted = 130
-};
-
 inline constexpr std::string_view kDefaultCorpus = "corpus/cases";
 
 struct Arguments {
@@ -36,8 +28,7 @@ struct Arguments {
   std::optional<Duration> timeout;
   uint64_t seed = 1;
   int jobs = 1;
-  int64_t shard = 0;
-  int64_t shards = 1;
+  std::pair<int64_t, int64_t> shard{0, 1};  // The index, counted from 0, and the number of shards.
   std::filesystem::path corpus = kDefaultCorpus;
   std::optional<std::string> suite;
   std::optional<std::string> where;
@@ -51,7 +42,7 @@ struct Arguments {
   bool cold = false;
   std::optional<std::string> reason;
   std::vector<std::string> excuses;
-  std::optional<std::string> rounding;
+  std::optional<Rounding> rounding;
   std::optional<std::string> saturation;
   std::optional<std::string> runtime;
   std::string target;
@@ -63,13 +54,5 @@ struct Arguments {
   std::filesystem::path html;
   std::filesystem::path workdir;
 };
-
-// Each throws Error, naming the option.
-Duration parse_duration(std::string_view option, std::string_view text);
-int64_t parse_count(std::string_view option, std::string_view text, int64_t most);
-uint64_t parse_seed(std::string_view text);
-void parse_shard(std::string_view text, Arguments& arguments);
-// An FC as 1x4096x4096, or a conv as 1x56x56x64:64x3x3x64, with :2 after it for a stride.
-Geometry parse_layer(std::string_view text);
 
 }  // namespace quantcheck

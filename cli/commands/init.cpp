@@ -1,9 +1,7 @@
-#include <fmt/format.h>
-
 #include <map>
 
-#include "cli/commands.h"
-#include "corpus/store.h"
+#include "cli/commands/commands.h"
+#include "reports/text.h"
 
 namespace quantcheck {
 namespace {
@@ -45,12 +43,12 @@ int init_command(const Arguments& arguments) {
   const fs::path folder = arguments.files.empty() ? "." : arguments.files.front();
   const fs::path prefix = runtime_directory().parent_path().parent_path();
   const Files files = files_for(arguments.target, prefix);
-  std::string names;
+  Lines names;
   for (const auto& [name, text] : files) {
     if (fs::exists(fs::symlink_status(folder / name)))
       throw Error(
           fmt::format("{}: is already there; give init a new folder", (folder / name).string()));
-    names += (names.empty() ? "" : ", ") + name;
+    names.push_back(name);
   }
   for (const auto& [name, text] : files) write_file(folder / name, text);
   const std::string build = shell_quote((folder / "build").lexically_normal().string());
@@ -58,7 +56,7 @@ int init_command(const Arguments& arguments) {
       "Wrote {}.\nPut your kernel in place of my_fc.c, and say in plugin.c what it takes. To build "
       "and test:\n\n"
       "  cmake -S {} -B {}{}\n  cmake --build {}\n  ctest --test-dir {} --output-on-failure\n",
-      names, shell_quote(folder.string()), build,
+      joined(names, ", "), shell_quote(folder.string()), build,
       arguments.target.empty() ? " " + shell_quote("-DCMAKE_PREFIX_PATH=" + prefix.string()) : "",
       build, build));
   return kPassed;

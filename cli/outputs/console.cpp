@@ -1,4 +1,4 @@
-#include "cli/console.h"
+#include "cli/outputs/console.h"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
@@ -37,7 +37,7 @@ void print_error(const std::string& error) {
   static std::set<std::string> printed;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (printed.insert(error).second) put(stderr, fmt::format("quantcheck: {}\n", printable(error)));
+  if (printed.insert(error).second) put(stderr, fmt::format("quantcheck: {}\n", one_line(error)));
 }
 
 const std::atomic<bool>& catch_interrupts() {

@@ -1,10 +1,8 @@
 // The commands that run no kernel, and only show or combine earlier results: report and merge.
-#include <algorithm>
 #include <set>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "corpus/finding_files.h"
-#include "corpus/store.h"
 #include "fuzz/workdir.h"
 #include "properties/triage/fault.h"
 #include "reports/merge.h"

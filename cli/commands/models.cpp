@@ -1,0 +1,171 @@
+// import and audit.
+#include <cmath>
+#include <map>
+
+#include "cli/commands/commands.h"
+#include "models/audit.h"
+#include "models/inputs.h"
+#include "models/reading.h"
+#include "oracle/describe.h"
+#include "reports/json.h"
+#include "reports/text.h"
+
+namespace quantcheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Json = nlohmann::ordered_json;
+
+void write_model_report(const Arguments& arguments, const QuantizedModel& model,
+                        const Json& fields) {
+  if (arguments.json.empty()) return;
+  Json report{{"model", arguments.model.string()},
+              {"format", model.format},
+              {"sizes", or_null(model.sizes_note)}};
+  report.update(fields);
+  write_file(arguments.json, json_text(report));
+}
+
+// The end of a layer's name says most about it.
+fs::path case_path(const Arguments& arguments, size_t number, const ModelNode& op) {
+  constexpr size_t kLongest = 48;
+  std::string name = op.name;
+  name.erase(0, name.size() - std::min(name.size(), kLongest));
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c > 127 || std::isalnum(c) == 0; }, '_');
+  return arguments.out / fmt::format("{:03}-{}.json", number, name);
+}
+
+std::string origin_of(const Arguments& arguments, const ModelNode& op) {
+  return fmt::format("layer {} of {}", op.name, arguments.model.filename().string());
+}
+
+double clamped_share(const Case& test) {
+  const Reference reference = reference_of(test);
+  size_t clamped = 0;
+  for (size_t i = 0; i < reference.size(); ++i) {
+    if (is_float(test.output.dtype)) {
+      clamped += clamp_real(reference.real(i), test.output) != reference.real(i) ? 1 : 0;
+      continue;
+    }
+    const double stored = reference.in_steps(i, test.output) + test.output.zero_point;
+    clamped += stored < test.output.lower_clamp() - 0.5 || stored > test.output.upper_clamp() + 0.5
+                   ? 1
+                   : 0;
+  }
+  return static_cast<double>(clamped) / static_cast<double>(std::max<size_t>(reference.size(), 1));
+}
+
+std::string audit_text(const OperatorAudit& entry, const fs::path& proof, bool verbose) {
+  std::string text;
+  for (const Remark& remark : entry.remarks) {
+    text += fmt::format("    {:<8}{}\n            {}\n", name_of(remark.severity), remark.problem,
+                        remark.remedy);
+  }
+  if (!proof.empty()) text += fmt::format("    proof   {}\n", proof.string());
+  if (text.empty() && !verbose) return "";
+  const std::string headroom =
+      entry.headroom_bits ? fmt::format(", {:.1f} bits of int{} headroom", *entry.headroom_bits,
+                                        accumulator_bits(entry.op->layer->test))
+                          : "";
+  return fmt::format("{} ({}): {}{}\n{}", entry.op->name, entry.op->type, entry.category, headroom,
+                     text);
+}
+
+Json audit_json(const OperatorAudit& entry, const fs::path& proof) {
+  Json remarks = Json::array();
+  for (const Remark& remark : entry.remarks)
+    remarks.push_back({{"severity", name_of(remark.severity)},
+                       {"rule", remark.rule},
+                       {"problem", remark.problem},
+                       {"remedy", remark.remedy}});
+  return {{"name", entry.op->name},
+          {"type", entry.op->type},
+          {"class", entry.category},
+          {"headroom_bits",
+           entry.headroom_bits ? Json(std::rint(*entry.headroom_bits * 100) / 100) : Json()},
+          {"proof", or_null(proof.string())},
+          {"remarks", remarks}};
+}
+
+}  // namespace
+
+int import_command(const Arguments& arguments) {
+  const QuantizedModel model = read_layers(arguments);
+  Json written = Json::array();
+  for (const ModelNode* op : model.layers()) {
+    CaseFile file{op->layer->test, {}, {}, origin_of(arguments, *op)};
+    Random random(arguments.seed, written.size());
+    draw_layer_inputs(random, file.test);
+    std::string notes;
+    for (const std::string& assumption : op->layer->assumptions) notes += "; " + assumption;
+    file.note += notes + (model.sizes_note.empty() ? "" : "; " + model.sizes_note);
+    Lines inputs;
+    for (const std::string& name : op->layer->inputs) inputs.push_back(safe_text(name, SIZE_MAX));
+    const fs::path path = case_path(arguments, written.size(), *op);
+    write_case(arguments, path, file);
+    const double clamped = clamped_share(file.test);
+    print(fmt::format("{}\n    {}\n    {:.0f}% of outputs clamped{}\n", path.string(),
+                      describe(file.test), 100 * clamped, notes));
+    written.push_back({{"name", op->name},
+                       {"type", op->type},
+                       {"file", path.string()},
+                       {"inputs", inputs},
+                       {"output", safe_text(op->layer->output, SIZE_MAX)},
+                       {"clamped", std::rint(clamped * 1e4) / 1e4}});
+  }
+  Json skipped = Json::array();
+  for (const ModelNode& op : model.operators) {
+    if (!op.skipped.empty())
+      skipped.push_back({{"name", op.name}, {"type", op.type}, {"reason", op.skipped}});
+  }
+  print(fmt::format("{}Wrote {} cases to {}. Skipped: {}.\n", skipped_lines(model), written.size(),
+                    arguments.out.string(), skipped.size()));
+  write_model_report(arguments, model, {{"layers", written}, {"skipped", skipped}});
+  return kPassed;
+}
+
+int audit_command(const Arguments& arguments) {
+  const QuantizedModel model = read_sized_model(arguments);
+  std::map<Severity, int64_t> counts;
+  std::map<std::string_view, int64_t> categories;
+  Json entries = Json::array();
+  size_t layers = 0;
+  size_t saturating = 0;
+  size_t unchecked = 0;
+  for (const OperatorAudit& entry : audit(model)) {
+    fs::path proof;
+    if (entry.saturation && !arguments.out.empty()) {
+      proof = case_path(arguments, layers, *entry.op).replace_extension("saturates.json");
+      write_case(arguments, proof,
+                 {case_of(*entry.saturation, entry.op->layer->test),
+                  {},
+                  {},
+                  origin_of(arguments, *entry.op) + ": " + describe(entry.saturation->pair)});
+    }
+    layers += entry.op->layer ? 1 : 0;
+    saturating += entry.saturation ? 1 : 0;
+    unchecked += entry.op->is_unchecked() ? 1 : 0;
+    ++categories[entry.category];
+    for (const Remark& remark : entry.remarks) ++counts[remark.severity];
+    print(audit_text(entry, proof, arguments.verbose));
+    entries.push_back(audit_json(entry, proof));
+  }
+  Lines classes;
+  for (const auto& [name, count] : categories) classes.push_back(fmt::format("{} {}", count, name));
+  print(fmt::format(
+      "Operators: {}.\n{} of {} layers can saturate vpmaddubsw{}.\nErrors: {}, warnings: {}, "
+      "notes: {}. Layers not checked: {}.\n",
+      joined(classes, ", "), saturating, layers,
+      saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each" : "",
+      counts[Severity::error], counts[Severity::warning], counts[Severity::note], unchecked));
+  write_model_report(arguments, model, {{"not_checked", unchecked}, {"operators", entries}});
+  if (counts[Severity::error] > 0) return kFailed;
+  constexpr size_t kMostUncheckedPerLayer = 9;
+  if (unchecked <= kMostUncheckedPerLayer * layers) return kPassed;
+  throw Error(fmt::format("{}: only {} of its {} quantized layers could be checked",
+                          arguments.model.string(), layers, layers + unchecked));
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,47 @@
+// Turns the parsed arguments into what a command works on: kernels, cases and settings.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/options/arguments.h"
+#include "corpus/store.h"
+#include "models/model.h"
+#include "properties/search/search.h"
+#include "worker/catalog.h"
+
+namespace quantcheck {
+
+Catalog catalog_of(const Arguments& arguments);
+// Returns the kernels that --kernel and --plugin select. Throws Error if --against has a baseline
+// for none of them.
+std::vector<KernelInfo> selected_kernels(const Arguments& arguments);
+// Throws Error unless exactly one kernel is selected and that kernel can run here.
+KernelInfo only_kernel(const Arguments& arguments);
+// Returns the kernels to run a case file on: those of --kernel, or else those that the file names,
+// or else those of --plugin.
+std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,
+                                    const SavedCase& saved);
+Lines kernels_named_in(const FindingRecord& finding);
+
+// Returns the cases of --suite, --shape or --model. A model's layers come with their neighbours,
+// unless `only_layers` is set.
+std::optional<Suite> suite_of(const Arguments& arguments, std::span<const KernelInfo> kernels,
+                              const Settings& settings, bool only_layers = false);
+// Visits each case in the files and folders that were given. A bad file becomes an error in the
+// report, and does not stop the others.
+void for_each_case(const Arguments& arguments, Report& report,
+                   const std::function<void(const SavedCase&)>& visit);
+
+// Both read the model with the sizes of --shape. The second throws Error if the model has no layer
+// that a case can hold.
+QuantizedModel read_sized_model(const Arguments& arguments);
+QuantizedModel read_layers(const Arguments& arguments);
+std::string skipped_lines(const QuantizedModel& model);
+
+ReplayLine replay_line_of(const Arguments& arguments);
+// Returns every search option but the suite. Errors in reading the corpus go into the report.
+SearchOptions options_of(const Arguments& arguments, Report& report);
+
+}  // namespace quantcheck
