@@ -89,7 +89,7 @@ endif()
 
 if(QUANTCHECK_TESTS)
   foreach(name install fetch_content cross_target cortex_m microkernel oss_fuzz coverage
-               optional_parts)
+               optional_parts tutorial)
     quantcheck_test(${name}_test SOURCES tests/${name}_test.cpp LINK quantcheck_test_shell LABEL package slow)
   endforeach()
   # The longest test should start first.
