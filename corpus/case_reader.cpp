@@ -326,6 +326,9 @@ FindingRecord read_finding(const Field& field) {
   finding.access = from_name<Access>(text("access")).value_or(Access::unknown);
   finding.build = text("build");
   finding.cpu = text("cpu");
+  finding.symptom = text("symptom");
+  finding.detail = text("detail");
+  finding.run = from_name<FailedRun>(text("run")).value_or(FailedRun::ordinary);
   if (const auto kernels = field.find("kernels"); kernels && kernels->is_list()) {
     for (const Field& name : kernels->items()) finding.kernels.push_back(name.text());
   }
@@ -399,6 +402,12 @@ Names names_of(Access) {
   return kNames;
 }
 
+Names names_of(FailedRun) {
+  static constexpr std::string_view kNames[] = {"ordinary", "overlapped", "equivalent",
+                                                "comparison"};
+  return kNames;
+}
+
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   try {
     if (is_raw_case(bytes)) {
@@ -416,8 +425,9 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
 bool has_remarks(std::string_view bytes) try {
   // Only a finding may have other keys.
   constexpr std::string_view kKeys[] = {
-      "kernel",  "kernels",   "kind", "site",  "cause",        "version", "isa",   "path",
-      "threads", "condition", "rate", "known", "reproducible", "access",  "build", "cpu"};
+      "kernel", "kernels", "kind",      "site",   "cause", "version",      "isa",
+      "path",   "threads", "condition", "rate",   "known", "reproducible", "access",
+      "build",  "cpu",     "symptom",   "detail", "run"};
   const auto has_other_key = [&](const nlohmann::json& value, const auto& self) -> bool {
     for (const auto& item : value.items()) {
       if (lower_case(item.key()) == "finding") {

@@ -10,7 +10,7 @@ namespace {
 
 // Whether `replay` of the file already runs this case as it needs to be run.
 bool has_reproducer(const CaseFile& file, const CaseFile& one) {
-  const FindingRecord record = one.finding.value_or(FindingRecord{});
+  const FindingRecord& record = record_of(one);
   const auto is_its_own = [&](const CaseFile* held) {
     return held->test == one.test && held->finding && held->finding->kernel == record.kernel;
   };

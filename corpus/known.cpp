@@ -6,15 +6,14 @@
 #include "oracle/error.h"
 
 namespace quantcheck {
-namespace {
 
-// A bad pointer may or may not be null.
-std::string way_to_die(const std::string& site) {
-  const std::string way = site.substr(0, site.find(" in "));
-  return way == "null" ? "signal 11" : way;
+std::optional<Condition> learnt_condition(const FindingRecord& record) try {
+  // Earlier releases wrote "true" for a finding that had no condition.
+  if (record.condition.empty() || record.condition == "true") return std::nullopt;
+  return Condition::parse(record.condition);
+} catch (const Error&) {
+  return std::nullopt;  // The condition is only a proposal, which anyone may have edited.
 }
-
-}  // namespace
 
 std::vector<const CaseFile*> cases_in(const CaseFile& file) {
   std::vector<const CaseFile*> cases{&file};
@@ -28,21 +27,17 @@ bool names_kernel(const CaseFile& file, const std::string& kernel) {
 }
 
 const CaseFile& reproducer_for(const CaseFile& file, const std::string& kernel) {
-  const std::vector<const CaseFile*> cases = cases_in(file);
-  const auto own = std::ranges::find_if(
-      cases, [&](const CaseFile* one) { return one->finding && one->finding->kernel == kernel; });
-  return own == cases.end() ? *cases.front() : **own;
+  for (const CaseFile* one : cases_in(file)) {
+    if (record_of(*one).kernel == kernel) return *one;
+  }
+  return file;
 }
 
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel) {
   if (!file.finding || file.finding->known) return false;
-  const auto is_its_own = [&](const CaseFile* any) {
-    return any->finding && any->finding->kernel == kernel;
-  };
-  // A kernel with no case of its own has shown the first.
-  return std::ranges::any_of(cases_in(file), is_its_own)
-             ? is_its_own(&one)
-             : &one == &file && names_kernel(file, kernel);
+  // A kernel that has no case of its own in the file has failed on the file's first case.
+  return record_of(one).kernel == kernel ||
+         (&one == &reproducer_for(file, kernel) && names_kernel(file, kernel));
 }
 
 bool KnownFinding::concerns(const std::string& kernel) const {
@@ -61,9 +56,14 @@ bool KnownFinding::excuses(const Signature& failure) const {
   if (failure.kind == Kind::timeout || (failure.kind == Kind::clobber && !signature.site.empty()))
     return failure.site == signature.site;
   // A crash moves with each build, so only the way in which the process dies has to match.
-  if (failure.kind == Kind::crash && !signature.site.empty())
-    return way_to_die(failure.site) == way_to_die(signature.site);
-  // With any of these, the kernel's outputs are right in its ordinary runs.
+  if (failure.kind == Kind::crash && !signature.site.empty()) {
+    // A bad pointer may or may not be null.
+    const auto way = [](const std::string& site) {
+      return way_to_die(site) == "null" ? "signal 11" : way_to_die(site);
+    };
+    return way(failure.site) == way(signature.site);
+  }
+  // These bugs leave the outputs of ordinary runs right, so they excuse no ordinary mismatch.
   if (needs_baseline(signature) || needs_thorough_check(signature.site))
     return failure.site == signature.site;
   // One wrong sum can show in any of a case's runs.

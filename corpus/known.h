@@ -14,21 +14,23 @@ struct SavedCase {
   CaseFile file;
 };
 
-// A file's own case, and then its variants.
+// Returns the condition inside which the kernel was seen to fail, if the record has a valid one.
+std::optional<Condition> learnt_condition(const FindingRecord& record);
+
+// Returns the file's own case, and then its variants.
 std::vector<const CaseFile*> cases_in(const CaseFile& file);
 
 // Whether the file's finding was seen on the kernel.
 bool names_kernel(const CaseFile& file, const std::string& kernel);
 
-// The one case of the file that stands for the finding on that kernel: the first that was seen on
-// it, or else the file's own.
+// Returns the first of the file's cases that was seen on the kernel, or else the file's own case.
 const CaseFile& reproducer_for(const CaseFile& file, const std::string& kernel);
 
-// Whether the kernel must still run one of the file's cases: it was seen to fail on it, and that
-// has not been accepted. A library may decline a known finding's case on another CPU.
+// Whether `one`, which is a case of the file, is a regression case that the kernel must go on
+// running. A known finding's case is not, since a library may decline it on another CPU.
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel);
 
-// In `excuses`: the fault is accepted in a model's own layers too.
+// This word in `excuses` accepts the bug in a model's own layers too.
 inline constexpr std::string_view kModelsExcuse = "models";
 
 struct KnownFinding : SavedCase {
@@ -38,7 +40,7 @@ struct KnownFinding : SavedCase {
   const FindingRecord& record() const { return *file.finding; }
   const std::string& reason() const { return file.finding->known->reason; }
   bool concerns(const std::string& kernel) const;
-  // It excuses failures like its own, and those that it lists.
+  // A known finding excuses failures like its own, and those that its `excuses` lists.
   bool excuses(const Signature& failure) const;
   bool excuses_some(Kind kind) const;
   bool excuses_models() const;
@@ -47,9 +49,9 @@ struct KnownFinding : SavedCase {
 std::optional<KnownFinding> known_finding_in(const SavedCase& saved);
 
 struct Corpus {
-  std::vector<SavedCase> findings;  // Known or not.
+  std::vector<SavedCase> findings;  // These include the known findings.
   std::vector<KnownFinding> known;
-  std::vector<std::string> errors;  // One per bad file; the others are still read.
+  std::vector<std::string> errors;  // Each bad file gives one. The other files are still read.
 };
 
 // A folder that does not exist yet is an empty corpus.

@@ -7,9 +7,8 @@
 namespace quantcheck {
 namespace {
 
-// Migrates a finding of an earlier release. 98a26f0 wrote no site, and neither it nor 3477137 wrote
-// an overrun's access or the step that hangs. Their notes have these facts, unless someone has
-// rewritten the note.
+// Files of earlier releases may lack the site, an overrun's access, and the step that hangs. Their
+// notes hold these facts, unless someone has rewritten the note.
 void complete_from_note(const std::string& note, Signature& signature) {
   const auto says = [&](const std::string& words) { return note.find(words) != std::string::npos; };
   for (const std::string step : {"select()", "prepare()", "release()"}) {
@@ -41,12 +40,21 @@ Signature signature_of(Kind kind, const std::string& site, Access access) {
 }
 
 Signature signature_of(const CaseFile& file) {
-  if (!file.finding) return {Kind::mismatch};
-  const FindingRecord& record = *file.finding;
+  const FindingRecord& record = record_of(file);
   Signature signature = signature_of(from_name<Kind>(record.kind).value_or(Kind::mismatch),
                                      record.site, record.access);
-  complete_from_note(file.note, signature);
+  if (record.symptom.empty()) complete_from_note(file.note, signature);
   return signature;
+}
+
+FailedRun failed_run_of(const CaseFile& file) {
+  const FindingRecord& record = record_of(file);
+  if (!record.symptom.empty() || record.run != FailedRun::ordinary) return record.run;
+  // A file of an earlier release has no symptom, and only its note names the run.
+  const auto says = [&](const char* words) { return file.note.find(words) != std::string::npos; };
+  if (says("when the threads overlap")) return FailedRun::overlapped;
+  if (says(" differ from ")) return FailedRun::comparison;
+  return says(" that follows)") ? FailedRun::equivalent : FailedRun::ordinary;
 }
 
 std::string_view buffer_in(std::string_view site) {

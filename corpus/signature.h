@@ -1,4 +1,4 @@
-// What a failure looks like from outside, whatever case brought it about.
+// A signature is what a failure looks like from outside, whichever case has caused it.
 #pragma once
 
 #include "corpus/case_file.h"
@@ -13,7 +13,7 @@ struct Signature {
   auto operator<=>(const Signature&) const = default;
 };
 
-// Sites of failures that an overrun's buffer or a crash's place does not name.
+// Most sites are an overrun's buffer or a crash's place. These are the others.
 inline constexpr std::string_view kFreedBlockSite = "freed block";
 inline constexpr std::string_view kOtherOperatorsSite = "other operators";
 inline constexpr std::string_view kZeroedHeapSite = "zeroed heap";
@@ -26,15 +26,19 @@ inline bool needs_baseline(const Signature& signature) {
          (signature.site == kBaselineSite || signature.site == kWrongBaselineSite);
 }
 
-// A search gives such a check to only some of its cases.
+// Only a thorough check can show such a failure, and a search gives one to few of its cases.
 inline bool needs_thorough_check(std::string_view site) {
   return site == kOtherOperatorsSite || site == kZeroedHeapSite;
 }
 
 Signature signature_of(Kind kind, const std::string& site, Access access);
 Signature signature_of(const CaseFile& file);
+FailedRun failed_run_of(const CaseFile& file);
 
-// The buffer that an overrun's site names; empty if it names none.
+// The site of a crash is "WAY" or "WAY in PLACE", such as "signal 11 in gemm". This returns WAY.
+inline std::string way_to_die(const std::string& site) { return site.substr(0, site.find(" in ")); }
+
+// Returns the buffer that an overrun's site names, or nothing.
 std::string_view buffer_in(std::string_view site);
 
 }  // namespace quantcheck

@@ -27,20 +27,12 @@ constexpr size_t kMaxFileBytes = size_t{1} << 29;
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
 std::error_code write_bytes(const fs::path& path, std::string_view text, bool sync) {
-  const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (fd < 0) return last_error();
-  std::error_code code;
-  while (!text.empty() && !code) {
-    const ssize_t written = write(fd, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno != EINTR) {
-      code = last_error();
-    }
-  }
-  if (!code && sync && fsync(fd) != 0) code = last_error();
-  if (close(fd) != 0 && !code) code = last_error();
-  return code;
+  FILE* file = std::fopen(path.c_str(), "wbe");
+  if (file == nullptr) return last_error();
+  const bool is_written = std::fwrite(text.data(), 1, text.size(), file) == text.size() &&
+                          std::fflush(file) == 0 && (!sync || fsync(fileno(file)) == 0);
+  const std::error_code code = is_written ? std::error_code() : last_error();
+  return std::fclose(file) != 0 && is_written ? last_error() : code;
 }
 
 void replace_file(const fs::path& path, std::string_view text, bool sync) {
@@ -84,7 +76,7 @@ void add_case_files(const fs::path& folder, std::vector<fs::path>& files) {
 
 }  // namespace
 
-// FNV-1a: std::hash may change between releases.
+// This is FNV-1a, because std::hash may change between releases.
 uint32_t fingerprint(std::string_view text) {
   uint32_t hash = 2166136261U;
   for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
@@ -133,22 +125,18 @@ std::vector<fs::path> find_case_files(const fs::path& path) {
 }
 
 std::string stable_name(const CaseFile& file) {
-  std::string prefix;
-  if (file.finding) {
-    const FindingRecord& finding = *file.finding;
-    prefix = slug(finding.kernel) + "-" +
-             slug(finding.cause.empty() ? finding.kind : finding.cause) + "-";
-  }
-  const std::string kernel = file.finding ? file.finding->kernel : "";
+  const FindingRecord& record = record_of(file);
+  const std::string what = record.cause.empty() ? record.kind : record.cause;
+  const std::string prefix = file.finding ? slug(record.kernel) + "-" + slug(what) + "-" : "";
   return fmt::format("{}{}-{:08x}.json", prefix, name_of(file.test.op),
-                     fingerprint(kernel + format_case({file.test, {}, {}, {}})));
+                     fingerprint(record.kernel + format_case({file.test})));
 }
 
 bool is_as_written(const fs::path& path) try {
   const std::string text = read_file(path);
   const CaseFile file = parse_case(text, "");
   const auto has_value = [](const std::optional<Values>& recorded) { return recorded.has_value(); };
-  return !(file.finding && file.finding->known) && std::ranges::none_of(file.recorded, has_value) &&
+  return !record_of(file).known && std::ranges::none_of(file.recorded, has_value) &&
          format_case(file) == text;
 } catch (const Error&) {
   return false;

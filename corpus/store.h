@@ -1,4 +1,4 @@
-// Case files on disk. Every function throws Error with the path and the cause.
+// These functions keep case files on disk. Each throws an Error with the path and the cause.
 #pragma once
 
 #include <filesystem>
@@ -13,15 +13,15 @@ std::string read_file(const std::filesystem::path& path);
 
 // Replaces the file whole or not at all, and makes its folder.
 void write_file(const std::filesystem::path& path, std::string_view text);
-// The same without waiting for the disk, for what a power cut may take.
+// Does the same without waiting for the disk, so a power cut may lose the file.
 void write_file_quickly(const std::filesystem::path& path, std::string_view text);
 
-// The same in every release.
+// Returns a hash that is the same in every release.
 uint32_t fingerprint(std::string_view text);
-// Text as part of a file name.
+// Turns text into a part of a file name.
 std::string slug(std::string_view text);
 
-// The .json and crash-* files of a folder and its subfolders, sorted; or the file itself.
+// Lists the .json and crash-* files under a folder, sorted. For a file, it lists just that file.
 std::vector<std::filesystem::path> find_case_files(const std::filesystem::path& path);
 
 // The same case and finding always get the same name.
@@ -31,13 +31,13 @@ std::string stable_name(const CaseFile& file);
 // has added: a comment, a key, a recorded result or a `known` block.
 bool is_as_written(const std::filesystem::path& path);
 
-// Under its stable name, or the next free one if a file of that name holds anything else.
+// Saves the file under its stable name. If another file has that name, a number is added.
 std::filesystem::path save_case(const std::filesystem::path& folder, const CaseFile& file);
 
 bool lies_in(const std::filesystem::path& file, const std::filesystem::path& folder);
 
-// Keeps other processes from changing the folder's findings while it lives. It makes the folder.
-// On a file system without locks it does nothing, which is no reason to refuse a run.
+// Makes the folder, and keeps other processes from changing its findings while the lock lives. On a
+// file system without locks, the run goes on unlocked.
 class FolderLock {
  public:
   explicit FolderLock(const std::filesystem::path& folder);

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "corpus/signature.h"
-#include "oracle/conditions/condition.h"
-#include "oracle/error.h"
+#include "corpus/known.h"
 #include "oracle/operators/geometry.h"
 
 namespace quantcheck {
@@ -22,16 +20,12 @@ std::string_view layer_kind(const Case& test) {
   return geometry_of(test).group_inputs == 1 ? "depthwise" : "grouped conv";
 }
 
-// The terms that say most. Each is true of every case in the condition, so a title can leave some
-// out. The kind of layer has said the operator. An output type or a path that is ruled out says
-// little of where the fault is.
-std::string first_terms(const std::string& condition) {
-  std::vector<std::string> terms;
-  try {
-    if (!condition.empty()) terms = Condition::parse(condition).terms();
-  } catch (const Error&) {
-    return "";  // The condition is only a proposal, which anyone may have edited.
-  }
+// Returns the terms that say most about where the bug is. The layer's kind already names the
+// operator, and a term that only rules out an output type or a path says little.
+std::string first_terms(const FindingRecord& finding) {
+  const std::optional<Condition> condition = learnt_condition(finding);
+  if (!condition) return "";
+  std::vector<std::string> terms = condition->terms();
   std::erase_if(terms, [](const std::string& term) {
     return term.starts_with("op == ") || term == "depthwise == 1" || term == "true";
   });
@@ -42,37 +36,14 @@ std::string first_terms(const std::string& condition) {
   return terms.empty() ? "" : fmt::format(" with {}", fmt::join(terms, " and "));
 }
 
-std::string_view before(std::string_view text, std::initializer_list<std::string_view> ends) {
-  for (const std::string_view end : ends) text = text.substr(0, text.find(end));
-  return text;
-}
-
-std::string_view after(std::string_view text, std::string_view start) {
-  const size_t at = text.find(start);
-  return at == std::string_view::npos ? text : text.substr(at + start.size());
-}
-
-// Less the counts and offsets, which are the case's and not the fault's.
 std::string symptom_of(const FindingRecord& finding, std::string_view note) {
-  if (finding.known) return std::string(before(finding.known->reason, {". "}));
+  // The first sentence of a reason is its summary.
+  if (finding.known) return finding.known->reason.substr(0, finding.known->reason.find(". "));
   if (finding.site == kOtherOperatorsSite) return "fails when other operators are alive";
-  if (note.empty()) return finding.cause.empty() ? finding.kind : finding.cause;
-  note = before(note, {" (found in "});
-  if (!finding.cause.empty()) return std::string(before(after(note, ": "), {": "}));
-  const std::optional<Kind> kind = from_name<Kind>(finding.kind);
-  if (kind == Kind::timeout) return "hangs";
-  if (kind == Kind::error) return std::string(after(note, "() "));
-  if (kind == Kind::crash) return std::string(before(after(note, "() "), {": "}));
-  if (kind == Kind::mismatch && note.find(" outputs ") != std::string_view::npos)
-    return "outputs " +
-           std::string(before(after(note, " outputs "), {", by up to", " (", ", and", "; "}));
-  std::string text(before(after(note, "() "), {" ("}));
-  if (const size_t at = text.find(" byte "); at != std::string::npos) {
-    text.erase(at, text.find(' ', at + 6) - at);
-    if (text.compare(at, 4, " of ") == 0)
-      text.replace(at, 3, text.starts_with("writes") ? " to" : "");
-  }
-  return text;
+  if (!finding.symptom.empty()) return finding.symptom;
+  if (from_name<Kind>(finding.kind) == Kind::timeout) return "hangs";
+  if (!note.empty()) return std::string(note);
+  return finding.cause.empty() ? finding.kind : finding.cause;
 }
 
 }  // namespace
@@ -84,7 +55,7 @@ std::string title_of(const Case& test, const FindingRecord& finding, std::string
         symptom.substr(0, std::min(symptom.rfind(' ', kLongestSymptom), kLongestSymptom)) + " ...";
   if (symptom.ends_with('.') && !symptom.ends_with("...")) symptom.pop_back();
   return fmt::format("{}: {}{}", symptom, layer_kind(test),
-                     finding.known ? "" : first_terms(finding.condition));
+                     finding.known ? "" : first_terms(finding));
 }
 
 }  // namespace quantcheck

@@ -14,24 +14,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A long campaign is one search after another, which bounds its memory and gives every kernel a
-// turn early. This is what each kernel gets of the first search, and of any at most.
-constexpr Duration kFirstTurn = std::chrono::minutes(1);
-constexpr Duration kLongestTurn = std::chrono::minutes(10);
 constexpr double kSecondsBetweenReports = 2;
 constexpr size_t kMostErrors = 200;
 
 // The built-in kernels are fuzzed in their build with coverage and sanitizers.
 std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
-  const fs::path twin = runtime_directory() / "builtin-fuzz.so";
-  std::optional<Catalog> twins;
+  const fs::path plugin = runtime_directory() / "builtin-fuzz.so";
+  std::optional<Catalog> catalog;
   for (KernelInfo& kernel : kernels) {
-    if (kernel.launch.plugin != runtime_directory() / "builtin.so" || !fs::exists(twin) ||
+    if (kernel.launch.plugin != runtime_directory() / "builtin.so" || !fs::exists(plugin) ||
         !kernel.launch.runner.empty())
       continue;
-    if (!twins) twins.emplace(std::vector{twin});
+    if (!catalog) catalog.emplace(std::vector{plugin});
     const std::shared_ptr<const KernelInfo> baseline = kernel.baseline;
-    kernel = twins->select({kernel.name}).front();
+    kernel = catalog->select({kernel.name}).front();
     kernel.baseline = baseline;
   }
   return kernels;
@@ -41,21 +37,22 @@ std::vector<KernelInfo> instrumented(std::vector<KernelInfo> kernels) {
 bool is_known_by_now(const CaseFile& file, std::span<const KernelInfo> kernels,
                      const Settings& settings) try {
   return std::ranges::all_of(cases_in(file), [&](const CaseFile* one) {
-    const FindingRecord record = one->finding.value_or(FindingRecord{});
+    const FindingRecord& record = record_of(*one);
     const auto kernel = std::ranges::find(kernels, record.kernel, &KernelInfo::name);
     if (kernel == kernels.end() || !kernel->unavailable.empty()) return false;
     Harness harness(*kernel, settings);
     const Trial trial = Trial::on_path(*kernel, one->test, record.path);
-    return std::ranges::any_of(std::vector(harness.known()), [&](const KnownFinding* known) {
-      return known->excuses(signature_of(*one)) && trial.any_call_meets(known->where) &&
-             standing_of(harness, *known).state == Standing::State::open;
-    });
+    return std::ranges::any_of(
+        std::vector(harness.known().active()), [&](const KnownFinding* known) {
+          return known->excuses(signature_of(*one)) && trial.any_call_meets(known->where) &&
+                 standing_of(harness, *known).state == Standing::State::open;
+        });
   });
 } catch (const Error&) {
   return false;  // The kernel's search will meet the same trouble, and report it.
 }
 
-// Returns each kernel with a note on its file.
+// Moves the findings that have become known out of the way. Returns each one's kernel and a note.
 std::vector<std::pair<std::string, std::string>> set_aside_known(
     const Workdir& workdir, std::span<const KernelInfo> kernels, const Settings& settings) {
   std::vector<std::pair<std::string, std::string>> notes;
@@ -67,7 +64,7 @@ std::vector<std::pair<std::string, std::string>> set_aside_known(
   return notes;
 }
 
-// The workdir's earlier runs, less what they said of themselves.
+// Returns the report of the workdir's earlier runs, without these kernels' notes and warnings.
 Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
               const SearchOptions& options) {
   const Report earlier = workdir.read_report(options.settings.replay_line);
@@ -90,14 +87,14 @@ Report resume(const Workdir& workdir, std::span<const KernelInfo> kernels,
 
 bool has_judged_all(std::span<const KernelInfo> kernels, Report run, const SearchOptions& options) {
   require_cases(kernels, options, run);
-  return run.errors.empty() &&
-         std::ranges::count(run.kernels, "interrupted", &KernelReport::reason) == 0;
+  return run.errors.empty() && std::ranges::none_of(run.kernels, &KernelReport::was_interrupted);
 }
 
 // A kernel that has had little time goes first, or a campaign that is often cut short would never
 // reach the last. A library's kernels stay together, since they try each other's findings.
 void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
-  std::map<std::string, std::pair<double, size_t>> rank;  // By library: least seconds, first place.
+  // A library is ranked by the least seconds of its kernels, and then by its place in the list.
+  std::map<std::string, std::pair<double, size_t>> rank;
   for (size_t i = 0; i < kernels.size(); ++i) {
     const double seconds =
         kernels[i].unavailable.empty() ? total.kernel(kernels[i].name).seconds : HUGE_VAL;
@@ -108,8 +105,8 @@ void put_neglected_first(std::vector<KernelInfo>& kernels, Report& total) {
                            [&](const KernelInfo& kernel) { return rank[library_of(kernel.name)]; });
 }
 
-// A finding that fails is open, and one that has been shown to pass is fixed, whatever it was
-// before.
+// Adds one search's report to the campaign's. A finding that has failed in that search is open, and
+// one that the search has shown to be fixed is fixed, whatever it was before.
 void add_kernel(KernelReport& own, KernelReport part) {
   const int64_t now =
       std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch())
@@ -123,7 +120,7 @@ void add_kernel(KernelReport& own, KernelReport part) {
   for (Finding& earlier : own.findings) {
     const auto again = std::ranges::find(part.findings, earlier.file, &Finding::file);
     if (again == part.findings.end()) continue;
-    if (earlier.cases_until_found == 0) earlier = *again;  // It was known from its file alone.
+    if (earlier.cases_until_found == 0) earlier = *again;  // Only its file was known.
     earlier.variants = again->variants;
     earlier.failed_at = now;
   }
@@ -165,13 +162,14 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     own.findings = std::move(findings);
     if (seconds_since(written) > kSecondsBetweenReports) write_unfinished();
   };
-  // The report says which kernel a file counts against, and that a fixed finding fails again.
+  // Only the report says which kernel a file counts against, or that a fixed finding fails again.
+  // So it is written with each finding.
   options.on_finding = [&](const std::string& kernel, const Finding& finding) {
     if (asked.on_finding) asked.on_finding(kernel, finding);
     const std::lock_guard lock(mutex);
     std::vector<Finding>& findings = under_way[kernel].findings;
     findings.push_back(finding);
-    if (findings.size() > tuning::kMostFindings) return;  // Those are regression cases.
+    if (findings.size() > tuning::kMostFindings) return;  // So many must be regression cases.
     try {
       write_unfinished();
     } catch (const Error&) {
@@ -189,10 +187,11 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
   options.folders = {workdir.findings(), asked.shards == 1 ? std::optional(corpus) : std::nullopt,
                      workdir.pending()};
 
-  for (Duration turn = kFirstTurn;; turn = std::min(2 * turn, kLongestTurn)) {
+  for (Duration turn = tuning::kFirstTurn;;
+       turn = std::min<Duration>(2 * turn, tuning::kLongestTurn)) {
     under_way.clear();
     write_unfinished();
-    // Another stream for each search and each resumption.
+    // Each search gets other random numbers, also after the campaign is resumed.
     int64_t earlier_cases = 0;
     for (const KernelReport& kernel : total.kernels) earlier_cases += kernel.cases;
     options.seed = Random(asked.seed, earlier_cases).next();
@@ -209,15 +208,15 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
 
     Report part = search(kernels, options);
     const bool is_interrupted = part.ending == Ending::interrupted;
-    if (turn == kFirstTurn && !is_interrupted) require_cases(kernels, asked, part);
-    if (turn == kFirstTurn) campaign.has_judged_all = has_judged_all(kernels, part, asked);
+    if (turn == tuning::kFirstTurn && !is_interrupted) require_cases(kernels, asked, part);
+    if (turn == tuning::kFirstTurn) campaign.has_judged_all = has_judged_all(kernels, part, asked);
     // Without a budget, an interruption is how a campaign ends.
     if (!asked.time && !asked.cases && campaign.has_judged_all) part.ending = Ending::finished;
     const bool has_run =
         std::ranges::count(part.kernels, 0, &KernelReport::cases) < std::ssize(part.kernels);
     const bool fails_fast = asked.stops_at_first && part.count_faults() > 0;
     for (KernelReport& kernel : std::exchange(part.kernels, {})) {
-      // The next search triages these, and in the end those that are left are counted.
+      // The next search triages the pending failures. Any that are left in the end are added then.
       std::erase_if(kernel.findings, [&](const Finding& finding) {
         return lies_in(finding.file, workdir.pending());
       });

@@ -1,4 +1,5 @@
-// A search with the fuzzer's sources, whose inputs, findings and counts last in a workdir.
+// A campaign is a series of searches with the fuzzer's sources. A workdir keeps its inputs,
+// findings and counts, so that it can be resumed.
 #pragma once
 
 #include "fuzz/workdir.h"
@@ -7,12 +8,12 @@
 namespace quantcheck {
 
 struct Campaign {
-  Report report;  // Covers the workdir's earlier runs too, on every kernel that it has seen.
-  bool has_judged_all = true;  // In this run, of the kernels that are available.
+  Report report;               // This covers the workdir's earlier runs too, and all their kernels.
+  bool has_judged_all = true;  // This run has given every available kernel a verdict.
 };
 
-// With no cases or time in the options, it runs until it is interrupted. The corpus gives seeds,
-// and gets a copy of each finding unless this is a shard.
+// With no cases or time in the options, the campaign runs until it is interrupted. The corpus gives
+// seeds, and gets a copy of each finding unless this is a shard.
 Campaign run_campaign(const std::vector<KernelInfo>& kernels, const Workdir& workdir,
                       const std::filesystem::path& corpus, SearchOptions options);
 

@@ -5,7 +5,7 @@
 /* How many counters libFuzzer reads. feedback.h says what they stand for. */
 enum { FEEDBACK_COUNTERS = 1 << 16 };
 
-/* In bytes. A larger case still runs, but it is neither stored nor mutated. */
+/* A case of more bytes than this still runs, but it is neither stored nor mutated. */
 enum { LARGEST_FUZZ_INPUT = 1 << 19 };
 
 #endif

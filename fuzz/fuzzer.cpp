@@ -26,7 +26,7 @@ Fuzzer::Fuzzer(Harness& harness, const std::filesystem::path& inputs,
 
 std::vector<Source> Fuzzer::sources() {
   const auto stored_share = [this] { return store_.has_unread() ? tuning::kStoredShare : 0; };
-  // By the time that there are this many, the other sources have shown the kernel's paths.
+  // Mutation waits for a round's worth of bases. By then the other sources have found the paths.
   const auto mutation_share = [this] {
     return std::ssize(bases_) < tuning::kLargestRound ? 0 : tuning::kMutationShare;
   };
@@ -54,7 +54,8 @@ void Fuzzer::learn(const Result& result, const Trace& trace, const std::string& 
                    bool is_repeat) {
   const std::string& kernel = harness_.kernel().name;
   Case test = result.trial.test();
-  test.tolerance = Tolerance::steps;  // The others hold only for the data that they were fitted to.
+  // The other tolerances hold only for the data that the output was fitted to.
+  test.tolerance = Tolerance::steps;
   if (!is_fit_to_fuzz(test)) return;
   const std::string input = format_raw_case(kernel, test);
   if (input.size() > LARGEST_FUZZ_INPUT) return;

@@ -9,7 +9,7 @@
 
 namespace quantcheck {
 
-// Throws Error if it is not built.
+// Returns the program in which libFuzzer chooses inputs. Throws Error if that is not built.
 std::filesystem::path chooser_program();
 
 class Fuzzer final : public Guide {
@@ -33,7 +33,7 @@ class Fuzzer final : public Guide {
   Feedback feedback_{counters_};
   Connection chooser_;
   bool has_lost_chooser_ = false;
-  std::deque<std::shared_ptr<const Case>> bases_;  // Its latest choices.
+  std::deque<std::shared_ptr<const Case>> bases_;  // These are the chooser's latest choices.
   Random random_;
 };
 

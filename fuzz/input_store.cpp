@@ -6,16 +6,11 @@
 
 #include "corpus/store.h"
 #include "oracle/error.h"
+#include "properties/tuning.h"
 
 namespace quantcheck {
-namespace {
 
 namespace fs = std::filesystem;
-
-constexpr double kMostInputs = 4096;
-constexpr double kMostBytes = 32 << 20;
-
-}  // namespace
 
 InputStore::InputStore(fs::path folder) : folder_(std::move(folder)) {
   std::error_code code;
@@ -42,8 +37,8 @@ fs::path InputStore::path_of(std::string_view bytes) const {
 }
 
 double InputStore::fullness() const {
-  return std::max(static_cast<double>(count_) / kMostInputs,
-                  static_cast<double>(bytes_) / kMostBytes);
+  return std::max(static_cast<double>(count_) / tuning::kMostStoredInputs,
+                  static_cast<double>(bytes_) / tuning::kMostStoredBytes);
 }
 
 void InputStore::give_up(std::string_view bytes) {

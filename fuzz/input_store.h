@@ -1,5 +1,5 @@
-// A kernel's inputs on disk. libFuzzer would write its own in place, where a kill could cut one
-// short, and without a bound.
+// Keeps a kernel's inputs on disk. libFuzzer's own corpus would have no limit on its size, and a
+// kill could cut one of its files short.
 #pragma once
 
 #include <filesystem>
@@ -12,10 +12,10 @@ class InputStore {
  public:
   explicit InputStore(std::filesystem::path folder);
 
-  // The stored inputs, the smallest first. Empty for one that cannot be read.
   bool has_unread() const { return !unread_.empty(); }
+  // Returns the smallest unread input, or nothing if its file cannot be read.
   std::string next();
-  // It has shown nothing that smaller ones had not, so it goes if room is short.
+  // Call this for an input that adds nothing to the smaller ones. It is deleted if room is short.
   void give_up(std::string_view bytes);
 
   void add(std::string_view bytes);

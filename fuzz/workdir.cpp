@@ -150,7 +150,7 @@ std::vector<fs::path> Workdir::pending_cases() const {
 
 std::vector<SavedCase> Workdir::read_pending(Report& run) const {
   Corpus records = read_corpus(pending());
-  // A killed run of 98a26f0 could leave half a file.
+  // These are no errors, since a killed run of the first release could leave half a file.
   add_new(run.warnings, records.errors);
   return std::move(records.findings);
 }
@@ -181,7 +181,7 @@ void Workdir::write_report(Report run) const {
   fs::remove(root_ / kWithdrawnReport, ignored);
 }
 
-// A rename works even on a full disk.
+// The report is renamed first, since that works even on a full disk.
 void Workdir::withdraw_report() const {
   if (!fs::exists(root_ / kReport)) return;
   fs::rename(root_ / kReport, root_ / kWithdrawnReport);

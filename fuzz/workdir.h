@@ -1,4 +1,5 @@
-// A campaign's folder: docs/fuzzing.md gives the layout. Every function throws Error.
+// A workdir is a campaign's folder. docs/fuzzing.md gives the layout. Every function may throw
+// Error.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +17,7 @@ class Workdir {
 
   static bool is_one(const std::filesystem::path& path);
 
-  // To write, makes the folder if need be, and holds it against every other writer.
+  // With write access, this makes the folder if need be, and locks out every other writer.
   Workdir(std::filesystem::path root, Access access);
   Workdir(const Workdir&) = delete;
   Workdir& operator=(const Workdir&) = delete;
@@ -27,22 +28,21 @@ class Workdir {
   std::filesystem::path pending() const { return root_ / "pending"; }
   std::filesystem::path inputs(const std::string& kernel) const;
 
-  // All that is saved, with the files as they open from the working directory. A finding's file
-  // is there even if the campaign was killed before it could write the report. The last run's
-  // errors are there for readers, and a writer starts afresh.
+  // Returns all that is saved, with paths that open from the working directory. A finding is listed
+  // even if the campaign was killed before it could write the report. Only a reader gets the last
+  // run's errors.
   Report read_report(const ReplayLine& replay_line) const;
   void write_report(Report run) const;
-  // Marks it unfinished, so that it does not stand for a run that fails to start.
+  // Marks the report as unfinished, so that it cannot pass for that of a run which fails to start.
   void withdraw_report() const;
 
-  // The records of failures that have not been triaged. One that cannot be read is among the run's
-  // warnings.
+  // These list and read the records of untriaged failures. An unreadable record becomes a warning.
   std::vector<std::filesystem::path> pending_cases() const;
   std::vector<SavedCase> read_pending(Report& run) const;
-  // One stands for a kernel that has no finding.
+  // Warns of the records. For a kernel with no finding, its first record is reported as one.
   void add_pending(Report& run, const ReplayLine& replay_line) const;
 
-  // Moves a case that no longer counts out of the way, and returns where to.
+  // Moves a case that no longer counts out of the way, and returns its new path.
   std::filesystem::path set_aside(const std::filesystem::path& file, const std::string& name) const;
 
   // Copies the other's inputs and pending failures.

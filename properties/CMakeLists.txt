@@ -1,19 +1,26 @@
 quantcheck_library(quantcheck_properties
-  SOURCES check/baseline.cpp check/check.cpp replay/cpu.cpp check/damage.cpp check/failure.cpp harness/harness.cpp check/interleave.cpp harness/leaks.cpp
-          check/printed.cpp reach.cpp record.cpp replay/retest.cpp sampler.cpp check/trial.cpp check/verdict.cpp
+  SOURCES check/baseline.cpp check/check.cpp check/checker.cpp check/damage.cpp check/equivalents.cpp
+          check/failure.cpp check/interleave.cpp check/overlap.cpp check/printed.cpp check/trial.cpp
+          check/verdict.cpp check/zeroed_heap.cpp
+          harness/harness.cpp harness/known_findings.cpp harness/leaks.cpp harness/process_history.cpp
+          harness/tally.cpp reach.cpp record.cpp replay/cpu.cpp replay/retest.cpp sampler.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
-set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 quantcheck_library(quantcheck_triage
   SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_formats.cpp
-          triage/hypotheses_operands.cpp triage/hypothesis.cpp triage/finding_store.cpp triage/diagnosis.cpp triage/experiments.cpp triage/fault.cpp
-          triage/key.cpp triage/locate.cpp triage/records.cpp triage/region.cpp triage/reproducer.cpp triage/sums.cpp
-          triage/survey.cpp triage/triage.cpp
+          triage/hypotheses_operands.cpp triage/hypothesis.cpp
+          triage/locate.cpp triage/sums.cpp triage/survey.cpp
+          triage/adopt.cpp triage/deduplicate.cpp triage/deflake.cpp triage/diagnosis.cpp
+          triage/experiments.cpp triage/fault.cpp triage/finding_store.cpp triage/key.cpp
+          triage/records.cpp triage/region.cpp triage/shrink.cpp triage/triage.cpp triage/waiting.cpp
   PUBLIC quantcheck_properties)
-set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 11)
 quantcheck_library(quantcheck_search
-  SOURCES measure/bench.cpp measure/layer_suite.cpp measure/probe.cpp replay/replay.cpp search/kernel_search.cpp search/saved_cases.cpp search/scheduler.cpp
-          search/search.cpp search/source.cpp search/suite_cases.cpp
+  SOURCES measure/bench.cpp measure/layer_suite.cpp measure/probe.cpp replay/replay.cpp
+          search/case_supply.cpp search/kernel_search.cpp search/model_layers.cpp search/round.cpp
+          search/saved_cases.cpp search/scheduler.cpp search/search.cpp search/source.cpp
+          search/suite_cases.cpp
   PUBLIC quantcheck_triage)
 
 if(NOT QUANTCHECK_TESTS)
@@ -30,4 +37,5 @@ quantcheck_test(check_test SOURCES check/tests/check_test.cpp check/tests/heap_t
 target_compile_definitions(check_test PRIVATE QUANTCHECK_HEAP_PLUGIN="$<TARGET_FILE:heap_test_plugin>")
 add_dependencies(check_test heap_test_plugin)
 quantcheck_test(search_test SOURCES search/tests/search_test.cpp triage/tests/triage_test.cpp
+                triage/tests/finding_store_test.cpp triage/tests/region_test.cpp
                 LINK quantcheck_search LABEL unit)

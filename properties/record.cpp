@@ -60,12 +60,9 @@ std::string ReplayLine::of(const std::string& file, const std::string& kernel) c
 }
 
 void Finding::move_to(const std::string& new_file) {
-  const size_t start = replay.find(" replay ");
-  if (start != std::string::npos) {
-    const size_t end = std::min(
-        {replay.find(" --kernel ", start), replay.find(" --recorded", start), replay.size()});
-    replay.replace(start, end - start, replay_words(new_file));
-  }
+  const std::string before = replay_words(file);
+  if (const size_t start = replay.find(before); start != std::string::npos)
+    replay.replace(start, before.size(), replay_words(new_file));
   file = new_file;
 }
 
@@ -104,7 +101,7 @@ void KernelReport::add(const KernelReport& other) {
   for (const auto text : {&Self::version, &Self::isa, &Self::domain}) {
     if (!(other.*text).empty()) this->*text = other.*text;
   }
-  // A run that could not test the kernel takes nothing from one that did; its errors say the rest.
+  // A run that could not test the kernel does not undo another run's pass. Its errors are kept.
   if (status() != Status::passed && (other.cases > 0 || !other.reason.empty()))
     reason = other.reason;
   if (cases == 0) never_got = other.never_got;

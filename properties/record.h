@@ -20,15 +20,16 @@ inline constexpr size_t kErrorBins = kErrorEdges.size() + 1;
 using Counts = std::map<std::string, int64_t>;
 using Lines = std::vector<std::string>;
 
-// Keeps the order, and leaves out what is there already.
+// Appends, in order, the lines that are not there yet.
 void add_new(Lines& lines, const Lines& more);
 
-// The outputs as rows of pixels and columns of channels. A large output has several to a cell.
+// The outputs as rows of pixels and columns of channels. In a large output, a cell covers
+// several of them.
 struct ErrorMap {
   int64_t rows = 0;
   int64_t channels = 0;
   Lines cells;            // '.' right, '1' off by a step at most, 'X' off by more.
-  std::string case_text;  // If it is that of the case as it was found, before it was shrunk.
+  std::string case_text;  // This is set if the map shows the case before it was shrunk.
 };
 
 // What a printed `replay` needs besides the file and the kernel.
@@ -39,10 +40,10 @@ struct ReplayLine {
   std::string of(const std::string& file, const std::string& kernel) const;
 };
 
-// One fault as one kernel shows it. The findings of one fault have one file.
+// One bug as one kernel shows it. The findings of one bug on several kernels share a file.
 struct Finding {
-  std::string file;  // Empty if it could not be saved.
-  Lines kernels;     // All that show it, first the one on which it was diagnosed.
+  std::string file;  // This is empty if the case could not be saved.
+  Lines kernels;     // All kernels with the bug. It was diagnosed on the first.
   Kind kind = Kind::mismatch;
   Property property = Property::close_to_oracle;
   std::string cause;
@@ -65,15 +66,15 @@ struct Finding {
   Lines variants;
   std::string replay;
   std::string title;
-  bool is_extreme = false;  // It needs a vast sum or result.
+  bool is_extreme = false;  // The bug needs a huge sum or result.
   Lines stack;
-  Lines allocated;  // The stacks of the heap block that it damages.
+  Lines allocated;  // Where the damaged heap block was allocated, and where it was freed.
   Lines freed;
-  std::string found_case;  // These two are of the case as it was found, if it was shrunk.
+  std::string found_case;  // These two describe the case before it was shrunk.
   std::string found_failure;
   Lines output;  // What the kernel printed.
   ErrorMap map;
-  int64_t failed_at = 0;  // The last time in a campaign, in milliseconds since 1970.
+  int64_t failed_at = 0;  // When it last failed in a campaign, in milliseconds since 1970.
 
   void move_to(const std::string& new_file);  // The replay command keeps its options.
   bool is_shown_under(const std::string& kernel) const {
@@ -94,13 +95,13 @@ struct KnownFault {
 struct FixedFinding {
   std::string file;
   std::string title;
-  int64_t fixed_at = 0;  // As Finding::failed_at.
+  int64_t fixed_at = 0;  // In milliseconds since 1970.
 };
 
 enum class Status : uint8_t { passed, failed, skipped };
 Names names_of(Status);
 
-// The most that a kernel ran of a model's layer.
+// The closest that a kernel has come to running a model's layer.
 enum class LayerRun : uint8_t { not_at_all, as_a_variant, as_it_is };
 Names names_of(LayerRun);
 
@@ -109,13 +110,13 @@ struct KernelReport {
   std::string version;
   std::string isa;
   std::string domain;
-  std::string reason;  // Why it has not passed, though it has no finding.
-  int64_t cases = 0;   // That really ran.
+  std::string reason;  // Why the kernel has not passed, if it has no finding.
+  int64_t cases = 0;   // Only the cases that really ran count.
   int64_t refused = 0;
-  int64_t excluded = 0;     // By known findings.
-  int64_t steered = 0;      // Of the cases, those that were drawn clear of known findings.
-  int64_t skipped = 0;      // Draws that a finding of this run turned aside.
-  int64_t not_triaged = 0;  // Failures that no finding explains, and that were not shrunk.
+  int64_t excluded = 0;     // Known findings have excluded this many cases.
+  int64_t steered = 0;      // This many of `cases` were drawn so as to avoid known findings.
+  int64_t skipped = 0;      // This many draws were skipped as inside a finding of this run.
+  int64_t not_triaged = 0;  // This many failures match no finding, and were only counted.
   int64_t outputs = 0;
   int64_t clamped = 0;
   double seconds = 0;
@@ -123,15 +124,16 @@ struct KernelReport {
   Counts covered;
   Counts properties;
   Counts refusals;
-  Counts exclusions;                                  // By the known finding's file.
-  std::array<int64_t, kErrorBins> error_histogram{};  // 8-bit cases by their largest error.
+  Counts exclusions;                                  // The keys are the known findings' files.
+  std::array<int64_t, kErrorBins> error_histogram{};  // It counts 8-bit cases by largest error.
   std::map<std::string, LayerRun> layers;
-  Lines never_got;  // Conditions for what it has declared, and no case of a search has had.
+  Lines never_got;  // The kernel has declared these conditions, and no case has met them.
   Lines notes;
   Lines warnings;
   std::vector<Finding> findings;
   std::vector<KnownFault> known;
   std::vector<FixedFinding> fixed;
+  bool was_interrupted = false;  // The user stopped the run before any case ran. JSON omits this.
 
   // select() may give each shape a name of its own, so only the first few hundred are counted
   // apart.
@@ -139,10 +141,11 @@ struct KernelReport {
   int64_t cases_on(const std::string& path) const;
   bool has_fixed(const std::string& file) const;
   Status status() const;
-  double excluded_share() const;  // Of the cases that would have run without known findings.
+  // This is a share of the cases that would have run without known findings.
+  double excluded_share() const;
   double clamped_share() const;
   int64_t exercised(Property property) const;
-  // In the order of covered_names(), with a zero for what is missing.
+  // Lists every name of covered_names() in order, with its count.
   std::vector<std::pair<std::string_view, int64_t>> coverage() const;
   // Adds the counts, and each note, warning and finding's file that is new.
   void add(const KernelReport& other);
@@ -156,7 +159,7 @@ Names names_of(Ending);
 struct Origin {
   std::string started;  // In ISO 8601, UTC.
   std::string command_line;
-  std::string version;  // Of quantcheck.
+  std::string version;  // This is quantcheck's own version.
 };
 
 struct Report {
@@ -167,15 +170,16 @@ struct Report {
   Lines warnings;
   Ending ending = Ending::finished;
   int64_t shard_count = 1;
-  std::set<int64_t> shards;  // Those that it holds, counted from 0; none if it is no shard.
-  bool is_merged = false;    // Then it is meant to hold them all.
+  std::set<int64_t> shards;  // The shards that the report holds, counted from 0, if any.
+  bool is_merged = false;    // A merged report should hold every shard.
   Origin origin;
-  bool has_lost_data =
-      false;  // A write has failed, so a campaign must not go on. It is not stored.
+  // A write has failed, so a campaign must not go on. JSON omits this.
+  bool has_lost_data = false;
 
-  KernelReport& kernel(const std::string& name);  // Adds it if it is missing.
+  KernelReport& kernel(const std::string& name);  // This adds the kernel if it is missing.
   void add(const Report& other);
-  // Gives each finding the list of the kernels that have its file. A file that fails is not fixed.
+  // Gives each finding the list of the kernels that have its file. A file that still fails is
+  // taken off the list of fixed ones.
   void link_findings();
   size_t count_faults() const;
   // A gap is work that was asked for and is not here.

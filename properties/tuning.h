@@ -1,7 +1,8 @@
-// Every number that steers the harness, the search and triage. None changes a verdict.
+// Every number that steers the harness, the search and triage. None changes what counts as wrong.
 //
-// Costs are seconds: of the clock with --time, and otherwise of the model below, so that a number
-// of cases finds the same on every machine. The evidence is benchmarks/detection and rediscovery.
+// Costs are in seconds. With --time they are read off the clock. Otherwise they come from the model
+// below, so that a number of cases finds the same on every machine. To judge a change here, run the
+// detection and rediscovery benchmarks.
 #pragma once
 
 #include <chrono>
@@ -10,45 +11,62 @@
 
 namespace quantcheck::tuning {
 
-// The model of a check's cost: about what a scalar kernel takes on a 3 GHz core.
+// ---- The model of a check's cost. It is about what a scalar kernel takes on a 3 GHz core.
+
 inline constexpr double kSecondsPerCheck = 5e-4;
 inline constexpr double kSecondsPerCall = 5e-5;
 inline constexpr double kSecondsPerMultiplyAdd = 1e-9;
 inline constexpr double kSecondsPerValue = 2e-8;
-inline constexpr double kSecondsPerThreadWakeup = 1e-5;  // Of a thread: see most_thread_wakeups().
-inline constexpr double kSecondsPerProcess = 3e-3;       // A framework's takes several times that.
-inline constexpr double kSecondsPerHang = 0.1;           // A brief wait.
+inline constexpr double kSecondsPerThreadWakeup = 1e-5;  // See most_thread_wakeups().
+inline constexpr double kSecondsPerProcess = 3e-3;       // A framework takes several times as long.
+inline constexpr double kSecondsPerSlowStart = 1;  // Such a kernel compiles itself as it starts.
+inline constexpr double kSecondsPerHang = 0.1;     // This is one brief wait.
 
-// The harness.
-inline constexpr size_t kHistorySteps = 4096;       // That a process's history keeps,
-inline constexpr int64_t kHistoryValues = 1 << 21;  // and the values in them.
-inline constexpr int64_t kFewThreads = 4;        // Enough for most races, and each is waited for.
-inline constexpr int kMostAbortedOverlaps = 4;   // In a row, before overlaps are given up.
-inline constexpr double kFailuresToExpect = 20;  // Of a replay by chance, before it passes.
-inline constexpr int64_t kTriesIfUnseen = 300;   // Of a failure that never repeated.
+// ---- The check and the harness.
+
+// These bound the memory of a process's history.
+inline constexpr size_t kHistorySteps = 4096;
+inline constexpr int64_t kHistoryValues = 1 << 21;
+// A brief check makes at most this many threads overlap. That shows most races, and the worker has
+// to wait for each thread.
+inline constexpr int64_t kFewThreads = 4;
+// If closed buffers end this many runs in a row, the kernel's threads are no longer overlapped.
+inline constexpr int kMostAbortedOverlaps = 4;
+// A flaky case passes a replay only after enough tries to expect this many failures.
+inline constexpr double kFailuresToExpect = 20;
+// A failure that never repeated has no rate, and nor has one with a history. They get these tries.
+inline constexpr int64_t kTriesIfUnseen = 300;
 inline constexpr int64_t kTriesAfterHistory = 60;
-inline constexpr std::chrono::seconds kGrace{2};  // After --time, to try what is to be saved,
-inline constexpr std::chrono::seconds kTimeForFirstCases{
-    20};  // and for kernels that have run none.
+// With fewer channels than this, most kernels run only the tails of their loops.
+inline constexpr int64_t kMostTinyChannels = 32;
+// A kernel may word each refusal differently, so the report keeps only the first reasons.
+inline constexpr size_t kMostRefusalsShown = 16;
+// The report mentions a call that has taken longer than this, since it may be a bug.
+inline constexpr std::chrono::seconds kNotablySlow{5};
 
-inline constexpr double kSecondsPerSlowStart = 1;  // Of a kernel that compiles itself as it starts.
-inline constexpr int64_t kMostTinyChannels = 32;   // Below this, most kernels run only their tails.
+// ---- Thorough checks and leaks.
 
-// Other operators and leaks. Such bugs show on most cases of a path, so a search looks for them in
-// its first cases on each path, and then in a share of the small ones.
+// Such bugs show on most cases of a path. So a search looks for them in its first cases on each
+// path, and then only in a share of the small cases.
 inline constexpr int64_t kThoroughCasesPerPath = 4;
 inline constexpr double kThoroughShare = 0.08;
 inline constexpr double kMostWorkOfThoroughCase = 2e5;
-inline constexpr double kMostWorkToInterleave = 2e7;  // It takes twice the memory of the case.
+// The companions double a case's memory, so a larger case gets none.
+inline constexpr double kMostWorkToInterleave = 2e7;
 inline constexpr int kTriesForCompanion = 4;
-inline constexpr int kRepeatsToBlame = 2;  // Of a failure that is put down to sharing or to zeros.
-// A flaky bug passes one run and fails the next at most once in four rounds.
+// Shared state or a zeroed heap gets the blame only if the failure repeats this often.
+inline constexpr int kRepeatsToBlame = 2;
+// A flaky bug passes one run and fails the next at most once in four rounds, so it is blamed on
+// the heap's fill at most once in 65,000 times.
 inline constexpr int kRoundsToBlameFill = 8;
-inline constexpr size_t kMostLeakSuspects = 8;
+// A suspect leaks if the heap grows in this many repeats, which few caches would survive.
 inline constexpr int kRepeatsToProveLeak = 48;
+inline constexpr size_t kMostLeakSuspects = 8;
 
-// The evidence for a fix. The reproducer also runs after every second new case, so a bug that shows
-// in one run of four is missed once in a thousand times.
+// ---- The evidence for a fix.
+
+// The reproducer also runs after every second new case, so a bug that shows in one run of four is
+// missed once in a thousand times.
 inline constexpr int kProcessesToProveFix = 4;
 inline constexpr int kCasesToProveFix = 48;
 
@@ -66,39 +84,96 @@ inline constexpr double kSequenceShare = 3;
 inline constexpr double kMutationShare = 200;  // With `fuzz`,
 inline constexpr double kStoredShare = 150;    // and until its stored inputs have run.
 
-// The search.
-inline constexpr double kCostOfLargeCase = 4;  // In ordinary ones, until some have run.
+// ---- The search.
+
+// Until some have run, a large case is expected to cost this many ordinary ones.
+inline constexpr double kCostOfLargeCase = 4;
 inline constexpr double kCostOfGrownCase = 100;
-inline constexpr double kMostSecondsOfCase = 2;  // That a search with --time will start.
-inline constexpr double kShareInFull = 0.25;     // With --time. Most faults show in the first run.
-inline constexpr double kAvoidingShare = 0.7;  // One fault can hide another, but a condition errs.
+// A search with --time starts no large case that would take longer, and no case is charged more.
+inline constexpr double kMostSecondsOfCase = 2;
+// Most bugs show in a case's first run, so with --time only this share gets a full check.
+inline constexpr double kShareInFull = 0.25;
+// One bug can hide another, so this share of the draws avoids the findings so far. The others do
+// not, because a finding's condition may be too wide.
+inline constexpr double kAvoidingShare = 0.7;
+// A round holds all its cases in memory, and the search learns only between rounds.
 inline constexpr int64_t kLargestRound = 128;
-inline constexpr int64_t kEarlyAttempts = 400;  // Most paths are found in these, so more is asked.
-inline constexpr int64_t kPatience = 1500;      // Fresh draws in a row that do not run.
+inline constexpr int64_t kLargestRoundOfSuite = 16;
+// Most paths are found within this many draws, so until then select() is asked more questions.
+inline constexpr int64_t kEarlyAttempts = 400;
+// A search gives up after this many fresh draws in a row that do not run.
+inline constexpr int64_t kPatience = 1500;
+// Each hang or slow start costs seconds, so a search that has a finding stops after this many.
 inline constexpr int64_t kMostHangs = 24;
 inline constexpr int64_t kMostSlowStarts = 8;
-inline constexpr int64_t kMostKernelsAtOnce =
-    24;  // A framework's worker has hundreds of megabytes.
+// A framework's worker takes hundreds of megabytes, so only this many kernels are under way.
+inline constexpr int64_t kMostKernelsAtOnce = 24;
+// If a suite's cases have more work than this on average, the kernels share their references.
+inline constexpr double kWorkWorthSharing = 5e5;
+// After --time is up, a failure still gets this long to be tried in the form in which it is saved.
+inline constexpr std::chrono::seconds kGrace{2};
+// After --time is up, a kernel that has run no case still gets this long to start one.
+inline constexpr std::chrono::seconds kTimeForFirstCases{20};
 
-// Triage. Reproducing, shrinking, finding the cause and surveying are a stage each.
+// ---- Campaigns.
+
+// A campaign is one search after another. Each kernel's turn starts short, so that all get one
+// early, and doubles up to a limit, which bounds the memory.
+inline constexpr std::chrono::minutes kFirstTurn{1};
+inline constexpr std::chrono::minutes kLongestTurn{10};
+// A resumed campaign runs all its stored inputs again, so each kernel stores only this much.
+inline constexpr double kMostStoredInputs = 4096;
+inline constexpr double kMostStoredBytes = 32 << 20;
+// libFuzzer's target ignores a larger input, which could reach libFuzzer's own timeout.
+inline constexpr double kMostSecondsOfInput = 10;
+
+// ---- Triage.
+
+// Deflaking, shrinking, finding the cause and learning the condition each get one stage.
 inline constexpr double kSecondsOfStage = 6;
-inline constexpr double kStagesInTime = 50;  // With --time, a stage gets no more than this part,
+// With --time, a stage gets at most a fiftieth of the time, but at least a second.
+inline constexpr double kStagesInTime = 50;
 inline constexpr double kLeastSecondsOfStage = 1;
-inline constexpr double kFruitlessShare =
-    0.25;  // Of the search's cost, for looks that find nothing new,
-inline constexpr double kFruitlessSeconds = 2;  // besides this.
-// These bound a kernel's memory and files. A failure past them is counted, and by then the kernel
-// has a finding or a record of its own.
-inline constexpr size_t kQueuesPerSignature = 8;  // Paths share them by their hashes.
+// Failures that turn out to be duplicates may cost these seconds, plus this share of the search.
+inline constexpr double kFruitlessSeconds = 2;
+inline constexpr double kFruitlessShare = 0.25;
+// These bound a kernel's memory and files. A failure past them is only counted, and by then the
+// kernel has a finding or a record.
+inline constexpr size_t kQueuesPerSignature = 8;  // Paths are spread over them by their hashes.
 inline constexpr size_t kMostInQueue = 4;
 inline constexpr size_t kMostWaiting = 32;
 inline constexpr size_t kMostFindings = 64;
 inline constexpr size_t kMostFindingsPerSignature = 32;
 inline constexpr size_t kMostUnrepeatedPerSignature = 4;  // They are not shrunk, and may be large.
-inline constexpr size_t kRecordedSteps = 64;              // Of the history in a record,
-inline constexpr int64_t kRecordedValues = 1 << 17;       // and the values in them.
-inline constexpr int64_t kTriesIfFlaky = 32;              // Before a failure's history is tried.
-inline constexpr int kSamplesPerSide = 20;  // Fresh cases inside a condition, and outside.
+// A whole history can take tens of megabytes, so a record holds only its end.
+inline constexpr size_t kRecordedSteps = 64;
+inline constexpr int64_t kRecordedValues = 1 << 17;
+// Deflaking tries a failure this often by itself before it tries the failure's history.
+inline constexpr int64_t kTriesIfFlaky = 32;
+// A failure must behave alike this many times in a row before that counts as a rule.
+inline constexpr int kAlikeRuns = 3;
+// This many failures give a flaky case's rate to within about a third.
+inline constexpr int kFailuresForRate = 12;
+// A reproducer is saved as one that always fails only after this many failures in a row.
+inline constexpr int kMostTriesToBeSure = 24;
+// An experiment on a flaky case has enough tries to expect five failures, so a pass is wrong once
+// in 150.
+inline constexpr double kFailuresPerExperiment = 5;
+// Diagnosis runs hundreds of variations, so `replay` spares a case with more work than this.
+inline constexpr double kMostWorkToExamine = 1e6;
+// A condition is tested on this many new cases inside it, and as many outside.
+inline constexpr int kSamplesPerSide = 20;
+inline constexpr int kFewestToTest = 4;  // Fewer cases inside a condition say nothing about it.
 inline constexpr int kMostRoundsOfCondition = 6;
+// In a condition's score, a pass costs as much as three failures earn. So the condition grows only
+// into places where three cases in four fail.
+inline constexpr double kCostOfPass = 3;
+// A term costs more than one pass, since a single pass is too often the luck of its data.
+inline constexpr double kPriceOfTerm = 4;
+inline constexpr size_t kMostTerms = 7;  // A longer condition would not be read.
+// Advice to declare another contract rests on up to this many runs with new data. A rounding model
+// must also explain at least this many failures.
+inline constexpr int kRunsForAdvice = 200;
+inline constexpr int kFailuresForAdvice = 6;
 
 }  // namespace quantcheck::tuning

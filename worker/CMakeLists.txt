@@ -40,14 +40,14 @@ endif()
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 quantcheck_library(quantcheck_worker
-  SOURCES arm_attributes.cpp catalog.cpp connection.cpp cores.cpp encoding.cpp fibers.cpp firmware.cpp sanitizers.cpp
+  SOURCES arm_attributes.cpp catalog.cpp connection.cpp cores.cpp encoding.cpp firmware.cpp sanitizers.cpp
           spawn.cpp stack.cpp symbols.cpp worker.cpp
   PUBLIC quantcheck_corpus Threads::Threads
   PRIVATE quantcheck_kernel nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY})
 add_dependencies(quantcheck_worker quantcheck_runtime)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(worker_test SOURCES tests/cores_test.cpp tests/fibers_test.cpp LINK quantcheck_worker LABEL unit)
+  quantcheck_test(worker_test SOURCES tests/cores_test.cpp tests/worker_test.cpp LINK quantcheck_worker LABEL unit)
   target_compile_definitions(worker_test PRIVATE QUANTCHECK_TEST_PLUGIN="$<TARGET_FILE:test_plugin>")
   add_dependencies(worker_test test_plugin)
 endif()

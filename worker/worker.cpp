@@ -7,18 +7,17 @@
 #include <bit>
 #include <csignal>
 
-#include "worker/fibers.h"
 #include "worker/sanitizers.h"
 
 namespace quantcheck {
 namespace {
 
-// JIT caches grow with every new shape.
+// JIT caches grow with every new shape, so a process that has grown by this much is replaced.
 constexpr int32_t kGrowthMegabytes = 128;
-// Long enough for a first call that compiles its kernel, on a slow machine.
+// The full wait allows for a first call that compiles its kernel on a slow machine.
 constexpr Duration kFullWait{30'000};
 constexpr Duration kBriefWait{100};
-// In multiply-adds or values. A user's --timeout is meant for cases up to this size.
+// A user's --timeout applies as it is to cases of up to this many multiply-adds or values.
 constexpr double kOrdinaryWork = 3e6;
 // A new process takes milliseconds, unless the kernel compiles itself as it starts.
 constexpr Duration kSlowStart{300};
@@ -65,15 +64,16 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
   return kernel;
 }
 
-// Each placement prints the same as a rule, so only the last is kept, unless a report would be
-// lost.
+// A kernel usually prints the same in each placement, so only the last placement's text is kept,
+// unless that would lose a sanitizer's report.
 std::string_view take_printed(MessageReader& reply) {
   const std::string_view all = reply.bytes();
   const size_t of_last_placement = std::min<size_t>(reply.word(), all.size());
   return find_sanitizer_report(all) ? all : all.substr(all.size() - of_last_placement);
 }
 
-// A plugin that cannot be loaded, or a worker without memory, says nothing about a kernel.
+// Throws Error if the plugin cannot be loaded or the system is short of something, since such a
+// stop is no bug of the kernel.
 Stop take_stop(MessageReader& reply, const Launch& launch) {
   Stop stop{reply.raw<wire_stop>(), {}};
   // The runner of the Python worker is its interpreter.
@@ -154,7 +154,7 @@ Worker::Worker(KernelInfo kernel, std::optional<Duration> timeout,
 }
 
 Duration Worker::timeout_for(const Case& test, Wait wait) const {
-  // Time for 5 million multiply-adds or values, or 20,000 wakings, a second.
+  // This allows a second for 5 million multiply-adds or values, or for 20,000 thread wakeups.
   const Duration for_size(
       static_cast<int64_t>(work_of(test) / 5000 + most_thread_wakeups(test) / 20));
   Duration full = timeout_.value_or(kFullWait) + 6 * for_size;
@@ -181,8 +181,9 @@ MessageReader Worker::ask(wire_request type, std::span<const Case* const> tests,
   // The timeout is for each select(), prepare(), run() and release().
   int64_t steps = 0;
   for (const Case* test : tests) {
-    encode_problem(*test, true, request_);
-    steps += (WIRE_PLACEMENTS + 1) * (std::ssize(test->earlier_calls) + 3);
+    encode_problem(*test, type != WIRE_SELECT, request_);
+    const int64_t calls = 1 + std::ssize(test->earlier_calls);
+    steps += type == WIRE_SELECT ? calls : (WIRE_PLACEMENTS + 1) * (calls + 2);
   }
   return exchange(kTimeToLoad + budget + steps * timeout);
 }
@@ -192,7 +193,7 @@ MessageReader Worker::exchange(Duration patience) {
   const MessageReader reply = connection_.exchange(request_, patience);
   if (!has_started_) time_starting_ += std::chrono::steady_clock::now() - begun;
   if (const int number = connection_.take_idle_signal()) {
-    note_stray({{.reason = WIRE_SIGNALLED, .code = number, .step = WIRE_IDLE}});
+    note_death({{.reason = WIRE_SIGNALLED, .code = number, .step = WIRE_IDLE}});
     note_new_process();
     used_ = true;
   }
@@ -209,12 +210,12 @@ void Worker::note_new_process() {
 // The first start also reads the plugin from the disk, so one slow start says little.
 bool Worker::starts_slowly() const { return slow_starts_ >= 2; }
 
-// After a run in a process that had not started.
-void Worker::time_start(const Case& test, const RunOutput& execution) {
+// This is called after a process's first run.
+void Worker::time_start(const Case& test, const RunOutput& ran) {
   const auto time = std::exchange(time_starting_, {});
-  const bool is_slow_by_itself = work_of(test) > kOrdinaryWork ||
-                                 (execution.stop && (execution.stop->reason == WIRE_TIMED_OUT ||
-                                                     execution.stop->reason == WIRE_OUT_OF_MEMORY));
+  const bool is_slow_by_itself =
+      work_of(test) > kOrdinaryWork ||
+      (ran.stop && (ran.stop->reason == WIRE_TIMED_OUT || ran.stop->reason == WIRE_OUT_OF_MEMORY));
   if (!is_slow_by_itself) slow_starts_ = time > kSlowStart ? slow_starts_ + 1 : 0;
 }
 
@@ -222,113 +223,78 @@ Stop Worker::read_stop(MessageReader& reply) {
   Stop stop = take_stop(reply, kernel_.launch);
   has_hung_ |= stop.reason == WIRE_TIMED_OUT;
   if (stop.reason == WIRE_TIMED_OUT && stop.step == WIRE_SELECTING) ++select_hangs_;
-  // A kernel that wrote out of bounds may have damaged more than was seen. That risk is small for a
-  // tensor, which lies between guards, so it is not worth a slow start.
+  // A kernel that wrote out of bounds may have damaged more than was seen. A tensor lies between
+  // guards, so after an overrun of a tensor the risk is too small to justify a slow start.
   const bool is_damaged =
       wire_is_bad_access(stop.reason) != 0 && (stop.buffer == WIRE_HEAP_BLOCK || !starts_slowly());
   if (stop.has_died != 0) {
     note_new_process();
   } else if (is_damaged) {
-    const size_t before = stray_deaths_.size();
+    const size_t before = deaths_outside_runs_.size();
     refresh();
-    stray_deaths_.resize(before);
+    deaths_outside_runs_.resize(before);
   }
   stop.restarts_slowly = starts_slowly() && !used_;
   return stop;
 }
 
-void Worker::note_stray(Stop stop) {
+void Worker::note_death(Stop stop) {
   was_killed_ |= is_kill(stop);
   if (is_kill(stop)) return;
   const auto is_alike = [&](const Stop& other) {
     return other.reason == stop.reason &&
            other.stacks.stopped.place() == stop.stacks.stopped.place();
   };
-  if (std::ranges::none_of(stray_deaths_, is_alike)) stray_deaths_.push_back(std::move(stop));
+  if (std::ranges::none_of(deaths_outside_runs_, is_alike))
+    deaths_outside_runs_.push_back(std::move(stop));
 }
 
 std::optional<std::string> Worker::select(const Case& test) {
   if (find_domain_breach(contract(), test)) return std::nullopt;
   if (!kernel_.has_select) return std::string(name_of(test.op));
-  Question question{test};
-  if (is_in_fiber() && !has_died_in_select_) {
-    waiting_.push_back(&question);
-    yield_fiber();
-  }
-  if (!question.is_answered) answer(std::array{&question});
-  return std::move(question.path);
-}
-
-std::vector<double> Worker::select_together(size_t count, const std::function<void(size_t)>& task) {
-  return run_as_fibers(count, task, [this] { answer(std::exchange(waiting_, {})); });
-}
-
-// A death among several questions leaves them open, since it does not say which one it is about.
-void Worker::answer(std::span<Question* const> questions) {
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
-  Duration timeout{};
-  int64_t calls = 0;
-  for (const Question* question : questions) {
-    timeout = std::max(timeout, timeout_for(question->test, wait));
-    calls += 1 + std::ssize(question->test.earlier_calls);
-  }
-  begin(request_, WIRE_SELECT, kernel_.index, timeout);
-  request_.word(std::ssize(questions));
-  for (const Question* question : questions) encode_problem(question->test, false, request_);
-  const int64_t room = contract().room.bytes;
-  if (questions.size() > 1 && room > 0 && std::cmp_greater(request_.size(), room)) {
-    answer(questions.first(questions.size() / 2));
-    return answer(questions.subspan(questions.size() / 2));
-  }
-  used_ = true;
-  MessageReader reply = exchange(kTimeToLoad + calls * timeout);
-  for (Question* question : questions) {
-    const int32_t tag = reply.word();
-    if (tag == WIRE_STOPPED) {
-      Stop stop = read_stop(reply);
-      stop.timeout = timeout;
-      if (stop.reason != WIRE_TIMED_OUT || wait == Wait::full) note_stray(std::move(stop));
-      has_died_in_select_ = true;
-      question->is_answered = questions.size() == 1;
-      question->path = "";
-      return;
-    }
-    question->is_answered = true;
-    question->path = tag == WIRE_PATH ? std::optional(reply.text()) : std::nullopt;
-  }
+  // The protocol allows several questions in one request, so their count goes first.
+  MessageReader reply = ask(WIRE_SELECT, std::array{&test}, wait, {},
+                            [](MessageWriter& request) { request.word(1); });
+  const int32_t tag = reply.word();
+  if (tag != WIRE_STOPPED) return tag == WIRE_PATH ? std::optional(reply.text()) : std::nullopt;
+  Stop stop = read_stop(reply);
+  stop.timeout = timeout_for(test, wait);
+  if (stop.reason != WIRE_TIMED_OUT || wait == Wait::full) note_death(std::move(stop));
+  return "";
 }
 
-RunOutput Worker::read_execution(MessageReader& reply, Duration timeout) {
-  RunOutput execution;
+RunOutput Worker::read_run(MessageReader& reply, Duration timeout) {
+  RunOutput ran;
   for (int32_t tag = reply.word(); tag != WIRE_DONE; tag = reply.word()) {
     if (tag == WIRE_OUTPUT) {
-      execution.outputs.emplace_back(reply.bytes());
+      ran.outputs.emplace_back(reply.bytes());
       continue;
     }
     Stop stop = read_stop(reply);
     if (stop.reason == WIRE_CLOBBERED || stop.reason == WIRE_LEAKED) {
-      (stop.reason == WIRE_LEAKED ? execution.leak : execution.clobber) = std::move(stop);
+      (stop.reason == WIRE_LEAKED ? ran.leak : ran.clobber) = std::move(stop);
       continue;
     }
     stop.timeout = timeout;
-    execution.printed = stop.printed;
-    execution.stop = std::move(stop);
+    ran.printed = stop.printed;
+    ran.stop = std::move(stop);
     break;
   }
-  return execution;
+  return ran;
 }
 
 RunOutput Worker::run(const Case& test, const RunOptions& options) {
   return interleave(std::array{&test}, options);
 }
 
-// SIGKILL comes from outside as a rule. It counts against the kernel only if it comes again.
+// SIGKILL usually comes from outside. It counts against the kernel only if it comes again.
 RunOutput Worker::interleave(std::span<const Case* const> tests, const RunOptions& options) {
-  RunOutput execution = run_once(tests, options);
-  if (!execution.stop || !is_kill(*execution.stop)) return execution;
-  execution = run_once(tests, options);
-  was_killed_ |= !execution.stop || !is_kill(*execution.stop);
-  return execution;
+  RunOutput ran = run_once(tests, options);
+  if (!ran.stop || !is_kill(*ran.stop)) return ran;
+  ran = run_once(tests, options);
+  was_killed_ |= !ran.stop || !is_kill(*ran.stop);
+  return ran;
 }
 
 RunOutput Worker::run_once(std::span<const Case* const> tests, const RunOptions& options) {
@@ -337,7 +303,8 @@ RunOutput Worker::run_once(std::span<const Case* const> tests, const RunOptions&
   if (options.deadline)
     left = std::clamp(duration_cast<Duration>(*options.deadline - std::chrono::steady_clock::now()),
                       Duration(-1), left);
-  // Held threads and single steps need the faults for themselves.
+  // A kernel that starts slowly keeps its process after an overrun. That needs the handler of page
+  // faults, which overlapping threads and single steps use for themselves.
   const bool survives = starts_slowly() && options.schedule == WIRE_FREE &&
                         (options.options & WIRE_STEPS_TO_DAMAGE) == 0;
   MessageReader reply = ask(WIRE_RUN, tests, options.wait, {}, [&](MessageWriter& request) {
@@ -352,27 +319,27 @@ RunOutput Worker::run_once(std::span<const Case* const> tests, const RunOptions&
                          .damage = options.damage});
   });
   const bool is_first = !std::exchange(has_started_, true);
-  RunOutput execution = read_execution(reply, timeout_for_all(tests, options.wait));
-  if (is_first) time_start(*tests.front(), execution);
-  if (!execution.stop) read_usage(reply, execution);
-  // A sanitizer that has let the kernel go on reports each place only once in a process.
-  const bool is_fatal = execution.stop && execution.stop->reason > WIRE_CUT_SHORT;
-  if (!is_fatal && find_sanitizer_report(execution.printed)) {
+  RunOutput ran = read_run(reply, timeout_for_all(tests, options.wait));
+  if (is_first) time_start(*tests.front(), ran);
+  if (!ran.stop) read_usage(reply, ran);
+  // A sanitizer that lets the kernel go on reports each place only once, so the process is
+  // replaced.
+  if (!ran.has_failed() && find_sanitizer_report(ran.printed)) {
     const auto last_call = static_cast<int32_t>(tests.front()->earlier_calls.size());
-    execution.stop = {{.reason = WIRE_SIGNALLED, .step = WIRE_RUNNING, .call = last_call}};
-    execution.stop->printed = execution.printed;
+    ran.stop = {{.reason = WIRE_SIGNALLED, .step = WIRE_RUNNING, .call = last_call}};
+    ran.stop->printed = ran.printed;
     refresh();
   }
-  if (execution.stop) execution.stop->unguarded = options.unguarded;
-  return execution;
+  if (ran.stop) ran.stop->unguarded = options.unguarded;
+  return ran;
 }
 
-void Worker::read_usage(MessageReader& reply, RunOutput& execution) {
+void Worker::read_usage(MessageReader& reply, RunOutput& ran) {
   const auto usage = reply.raw<wire_usage>();
-  execution.printed = take_printed(reply);
-  execution.is_parallel = usage.is_parallel != 0;
-  execution.uses_heap = usage.uses_heap != 0;
-  execution.checks_registers = usage.checks_registers != 0;
+  ran.printed = take_printed(reply);
+  ran.is_parallel = usage.is_parallel != 0;
+  ran.uses_heap = usage.uses_heap != 0;
+  ran.checks_registers = usage.checks_registers != 0;
   longest_call_ =
       std::max(longest_call_,
                std::chrono::duration_cast<Duration>(std::chrono::nanoseconds(usage.longest_ns)));
@@ -386,16 +353,16 @@ RunOutput Worker::time(const Case& test, Duration budget, bool is_cold, wire_tim
       ask(WIRE_TIME, std::array{&test}, Wait::full, budget, [&](MessageWriter& request) {
         request.raw(wire_timing{slack_of(contract()), milliseconds, is_cold ? 1 : 0});
       });
-  RunOutput execution = read_execution(reply, timeout_for(test));
-  if (!execution.stop) times = reply.raw<wire_times>();
-  return execution;
+  RunOutput ran = read_run(reply, timeout_for(test));
+  if (!ran.stop) times = reply.raw<wire_times>();
+  return ran;
 }
 
 Trace Worker::take_trace() {
   begin(request_, WIRE_TRACE, kernel_.index, {});
   MessageReader reply = exchange();
   if (reply.word() != WIRE_DONE) {
-    note_stray(read_stop(reply));
+    note_death(read_stop(reply));
     return {};
   }
   Trace trace{reply.word() != 0};

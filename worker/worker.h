@@ -1,4 +1,8 @@
-// One kernel in a process of its own. Kernels never run in the process that judges them.
+// A Worker runs one kernel in another process, so that a crash or a hang is an answer like any
+// other. No kernel ever runs in the process that judges it.
+//
+// Each method sends one request and waits for the reply. When the kernel's process has died, may be
+// damaged, or has grown too large, the next request gets a new process. A Worker is for one thread.
 #pragma once
 
 #include <chrono>
@@ -19,11 +23,11 @@
 namespace quantcheck {
 
 struct KernelInfo : KernelIdentity {
-  std::string unavailable;  // Why it cannot run here; empty if it can.
+  std::string unavailable;  // Why the kernel cannot run here, or empty if it can.
   Contract contract;
   Launch launch;
-  int32_t index = 0;       // In its plugin.
-  bool has_select = true;  // Otherwise its paths are the operators.
+  int32_t index = 0;       // The kernel's position in its plugin.
+  bool has_select = true;  // Without select(), a case's path is its operator's name.
   bool has_prepare = true;
   // Under --against, the kernel whose outputs this one must equal. It may be unavailable.
   std::shared_ptr<const KernelInfo> baseline;
@@ -32,28 +36,34 @@ struct KernelInfo : KernelIdentity {
 // Throws Error if the plugin does not load or declares nonsense.
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
 
+// Why a run ended early, or what else the worker noticed about it.
 struct Stop : wire_stop {
   std::string text;  // The kernel's last error.
   std::string printed;
   Stacks stacks;
   Duration timeout{};
-  uint32_t unguarded = 0;        // In that run.
-  bool has_runner = false;       // The kernel may then have run under an emulator.
-  bool restarts_slowly = false;  // It has cost the process, and a new one takes seconds.
+  uint32_t unguarded = 0;        // The overruns that the run allowed.
+  bool has_runner = false;       // A runner may be an emulator.
+  bool restarts_slowly = false;  // The process is gone, and a new one takes seconds.
 };
 
+// What the worker sends back from one run. Nothing has judged it yet.
 struct RunOutput {
   std::vector<std::string> outputs;  // The bytes of each call, for one placement after another.
   std::optional<Stop> stop;
   std::optional<Stop> clobber;  // The first register that a call left changed.
-  std::optional<Stop> leak;     // With WIRE_MEASURES_LEAK.
-  std::string printed;          // In the last placement.
+  std::optional<Stop> leak;     // Only a run with WIRE_MEASURES_LEAK reports one.
+  std::string printed;          // What the kernel printed in the last placement.
   bool is_parallel = false;     // The kernel really used other threads.
-  bool uses_heap = false;       // It took a block that the worker fills.
+  bool uses_heap = false;       // The kernel allocated a block that the worker fills.
   bool checks_registers = false;
+
+  // A kernel that declines or refuses a case, or that runs out of time to start it, has not failed.
+  bool has_failed() const { return stop && stop->reason > WIRE_CUT_SHORT; }
+  bool has_overrun() const { return stop && wire_is_bad_access(stop->reason) != 0; }
 };
 
-// What a kernel built with -fsanitize=fuzzer-no-link has done; empty for any other.
+// What a kernel built with -fsanitize=fuzzer-no-link has done. It is empty for other kernels.
 struct Trace {
   bool is_instrumented = false;
   std::vector<wire_edge> edges;
@@ -63,17 +73,18 @@ struct Trace {
 // A kernel may wake each thread for each plane of each group of each image, on far fewer cores.
 double most_thread_wakeups(const Case& test);
 
-// How long a call may take before it counts as hung. A brief wait proves no hang: it is for
-// variations of one that a full wait has shown.
+// How long a call may take before it counts as hung. A brief wait proves no hang. It is for
+// variations of a case that has hung for the full wait.
 enum class Wait : uint8_t { full, brief };
 
+// The fields that have the same name in wire_run are described there.
 struct RunOptions {
   int32_t placements = 1;
   wire_schedule schedule = WIRE_FREE;
-  uint32_t unguarded = 0;  // As in wire_run.
+  uint32_t unguarded = 0;
   Wait wait = Wait::full;
   std::optional<std::chrono::steady_clock::time_point> deadline;  // No call starts after it.
-  int32_t options = 0;  // These three are as in wire_run too.
+  int32_t options = 0;
   int32_t first_placement = 0;
   wire_stop damage{};
 };
@@ -91,62 +102,53 @@ class Worker {
   Duration timeout_for(const Case& test, Wait wait = Wait::full) const;
   Duration longest_call() const { return longest_call_; }
   int64_t select_hangs() const { return select_hangs_; }
-  // A new process takes far longer than usual, as when the kernel compiles itself in its first
-  // call.
+  // True if a new process takes far longer than usual, as when the kernel compiles itself in its
+  // first call.
   bool starts_slowly() const;
   bool has_hung() const { return has_hung_; }
-  // Whether something else, such as the system's out-of-memory killer, has killed its process.
+  // Whether something else, such as the system's out-of-memory killer, has killed a process.
   bool was_killed() const { return was_killed_; }
 
-  // The path for the case's last call, which needs no data; nothing if it is declined, or outside
-  // the domain. If select() itself dies, the path is empty, and running the case reports that.
+  // Returns the path of the case's last call, or nothing if the kernel declines the case or its
+  // domain excludes it. The case needs no data. If select() itself dies, the path is empty.
   std::optional<std::string> select(const Case& test);
-  // Runs tasks that use select() alone, and sends their questions together: a message costs more
-  // than most answers do. Returns the seconds that each task took.
-  std::vector<double> select_together(size_t count, const std::function<void(size_t)>& task);
 
   RunOutput run(const Case& test, const RunOptions& options = {});
-  // Has an operator alive for each case, as c/runs.c says. Each case has one call. The outputs are
-  // those of every case, and then again those of every case but the first.
+  // Keeps an operator alive for each case at once, as c/runs.c describes. Each case has one call.
+  // The outputs are those of every case, and then again those of every case but the first.
   RunOutput interleave(std::span<const Case* const> tests, const RunOptions& options);
-  // Repeats the first call for about as long as the budget. Its output is the last one's.
+  // Repeats the first call for about as long as the budget. The output is that of the last repeat.
   RunOutput time(const Case& test, Duration budget, bool is_cold, wire_times& times);
 
-  // That of kernel().baseline; null if there is none to run.
+  // Returns the worker of kernel().baseline, or null if there is none to run.
   Worker* baseline() { return baseline_.get(); }
 
-  // Since it was last taken. The first use switches on the recording of comparisons.
+  // Returns what the kernel has done since the last call. The first call switches on the recording
+  // of comparisons.
   Trace take_trace();
 
-  // Deaths that no run has reported: in select(), or between requests. One for each place.
-  std::vector<Stop> take_deaths_outside_runs() { return std::exchange(stray_deaths_, {}); }
+  // Returns the deaths in select() and between requests, one for each place in the code.
+  std::vector<Stop> take_deaths_outside_runs() { return std::exchange(deaths_outside_runs_, {}); }
 
-  // Changes whenever the kernel's process ends.
+  // This number changes whenever the kernel's process ends.
   int64_t process_number() const { return process_number_; }
-  // The next request goes to a process that has run nothing.
+  // After this, the next request goes to a process that has run nothing.
   void refresh();
 
-  // Closed buffers have upset the kernel this often, by no fault of its own: see overlap.h.
+  // How many runs in a row the closed buffers of c/overlap.h have ended. That is no bug.
   int aborted_overlaps = 0;
 
  private:
-  struct Question {
-    const Case& test;
-    bool is_answered = false;
-    std::optional<std::string> path;
-  };
-
-  void answer(std::span<Question* const> questions);
   Duration timeout_for_all(std::span<const Case* const> tests, Wait wait) const;
   MessageReader ask(wire_request type, std::span<const Case* const> tests, Wait wait,
                     Duration budget, const std::function<void(MessageWriter&)>& add_options);
   RunOutput run_once(std::span<const Case* const> tests, const RunOptions& options);
-  void read_usage(MessageReader& reply, RunOutput& execution);
-  void time_start(const Case& test, const RunOutput& execution);
-  RunOutput read_execution(MessageReader& reply, Duration timeout);
+  void read_usage(MessageReader& reply, RunOutput& ran);
+  void time_start(const Case& test, const RunOutput& ran);
+  RunOutput read_run(MessageReader& reply, Duration timeout);
   Stop read_stop(MessageReader& reply);
   void note_new_process();
-  void note_stray(Stop stop);
+  void note_death(Stop stop);
   MessageReader exchange(Duration patience = kTimeToLoad);
 
   KernelInfo kernel_;
@@ -163,11 +165,9 @@ class Worker {
   // A process has started once it has answered its first run.
   bool has_started_ = false;
   std::chrono::steady_clock::duration time_starting_{};
-  int slow_starts_ = 0;  // In a row.
+  int slow_starts_ = 0;  // How many processes in a row have started slowly.
   int64_t select_hangs_ = 0;
-  bool has_died_in_select_ = false;
-  std::vector<Question*> waiting_;
-  std::vector<Stop> stray_deaths_;
+  std::vector<Stop> deaths_outside_runs_;
 };
 
 }  // namespace quantcheck

@@ -29,7 +29,7 @@ std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
   Result result = harness.run(*trial, {file.history}, {Depth::once});
   if (result.verdict.state != Verdict::State::passed) return result;
   // Threads are made to overlap by faults, at each of which a debugger would stop.
-  const bool needs_overlap = file.note.find("when the threads overlap") != std::string::npos;
+  const bool needs_overlap = failed_run_of(file) == FailedRun::overlapped;
   if (needs_overlap) print_error("note: in gdb, first type: handle SIGSEGV nostop noprint");
   harness.worker().aborted_overlaps = needs_overlap ? 0 : tuning::kMostAbortedOverlaps;
   return harness.run(*trial, {.tries = setup_of(file).tries});

@@ -49,8 +49,8 @@ Export export_script(const Arguments& arguments, const CaseFile& file) {
 // A program runs one case, and holds it to the oracle alone. The one that is wrong here may be a
 // variant, or the twin from which the file's case differs.
 CaseFile case_for_program(const CaseFile& file) {
-  if (file.variants.empty() && file.note.find(" differ from ") == std::string::npos &&
-      file.note.find(" that follows)") == std::string::npos)
+  const FailedRun run = failed_run_of(file);
+  if (file.variants.empty() && run != FailedRun::comparison && run != FailedRun::equivalent)
     return file;
   std::vector<CaseFile> candidates(4, file);
   candidates[1].test.layout = Layout::nhwc;
@@ -70,6 +70,8 @@ CaseFile case_for_program(const CaseFile& file) {
     if (!failure || failure->equivalent || failure->site.starts_with("same-")) continue;
     one.finding->known = file.finding->known;
     one.finding->site = failure->site;
+    one.finding->symptom = failure->symptom;
+    one.finding->run = failure->run;
     one.note = failure->detail;
     return one;
   }

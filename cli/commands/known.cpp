@@ -23,7 +23,7 @@ std::optional<std::string> reason_to_keep(const Settings& settings, Catalog& cat
       Harness harness(kernel, settings);
       std::vector<Result> failures;
       const Standing standing = retest(harness, reproducer_for(known.file, kernel.name),
-                                       harness.also_know(known), {}, failures);
+                                       harness.known().add(known), {}, failures);
       const bool is_named = names_kernel(known.file, kernel.name);
       if (standing.state != Standing::State::fixed && (is_named || !failures.empty()))
         return standing.doubt;

@@ -77,7 +77,7 @@ class Replayer {
     bool is_taken = false;
     for (const KernelInfo& kernel : kernels) {
       Harness& harness = harness_for(kernel);
-      const KnownFinding* own = known ? harness.also_know(*known) : nullptr;
+      const KnownFinding* own = known ? harness.known().add(*known) : nullptr;
       std::vector<Replay> replays;
       for (size_t i = 0; i < cases.size(); ++i)
         replays.push_back(replay(harness, saved, *cases[i], solved[i], own));

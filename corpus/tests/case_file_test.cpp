@@ -190,6 +190,16 @@ TEST_CASE("the manual links to every known finding") {
   }
 }
 
+TEST_CASE("a finding's facts come from its keys, and from its note only in an older file") {
+  CaseFile file{.finding = FindingRecord{.kind = "mismatch"},
+                .note = "2 of 4 outputs are wrong when the threads overlap"};
+  CHECK(title_of(file).starts_with(file.note + ": "));
+  CHECK(failed_run_of(file) == FailedRun::overlapped);
+  file.finding->symptom = "outputs are wrong";
+  CHECK(title_of(file).starts_with("outputs are wrong: "));
+  CHECK(failed_run_of(file) == FailedRun::ordinary);
+}
+
 TEST_CASE("a title leaves out what its kind of layer says, and puts the telling terms first") {
   const auto title = [](const char* condition) {
     return title_of(Case{}, {.kind = "timeout", .condition = condition}, "run() hangs");

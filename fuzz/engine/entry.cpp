@@ -1,6 +1,6 @@
-// A plain libFuzzer target, for OSS-Fuzz and its like. libFuzzer owns the loop here, but the cases
-// come from a search's own sources and scheduler, and the harness judges them. It aborts on a
-// failure, as libFuzzer expects.
+// A plain libFuzzer target, for OSS-Fuzz and its like. libFuzzer owns the loop here, and calls
+// this file to mutate an input and to run one. The cases come from a CaseSupply, as in a search,
+// and the harness judges them. The program aborts on a failure, as libFuzzer expects.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 #include "fuzz/mutations.h"
 #include "fuzz/mutator.h"
 #include "properties/replay/retest.h"
-#include "properties/search/scheduler.h"
+#include "properties/search/case_supply.h"
 #include "properties/triage/fault.h"
 #include "reports/report.h"
 #include "worker/catalog.h"
@@ -20,16 +20,15 @@
 namespace quantcheck {
 namespace {
 
-// Room for the largest layer that the sources draw. libFuzzer's default would be 4 KiB.
+// This is room for the largest layer that the sources draw. libFuzzer's default would be 4 KiB.
 constexpr char kMaxLength[] = "-max_len=33554432";
-constexpr double kMostSecondsOfInput = 10;
 
 // libFuzzer clears and reads this section around every input.
 [[gnu::section("__libfuzzer_extra_counters"),
   gnu::used]] alignas(64) uint8_t counters[FEEDBACK_COUNTERS];
 
-// A crash-* file holds only the last case. So a failure that needs more, such as earlier calls or
-// luck, is also saved as a case file.
+// A crash-* file holds only the last case. So a failure that needs more, such as earlier runs or
+// many tries, is also saved as a case file.
 [[noreturn]] void abort_with(Harness& harness, const Result& result) {
   const Result failed = up_to_failing_call(result);
   const Failure& failure = *failed.verdict.failure;
@@ -38,8 +37,8 @@ constexpr double kMostSecondsOfInput = 10;
   try {
     const Budget budget{.is_timed = true};
     Experiments experiments(harness, budget, failure);
-    const Reproducer reproducer = reproduce(experiments, failed);
-    if (reproducer.is_flaky() || reproducer.rate < 1)
+    const Reproducer reproducer = deflake(experiments, failed);
+    if (reproducer.needs_more_than_its_case() || reproducer.rate < 1)
       fmt::print(stderr, "The input alone may not show this, so replay {}\n",
                  save_case(".", file_of(reproducer, harness.kernel())).string());
   } catch (const Error& error) {
@@ -55,15 +54,16 @@ class Fuzzed {
 
   const std::string& name() const { return harness_.kernel().name; }
 
-  // False if the kernel takes no case.
+  // Returns false if the kernel takes no case.
   bool start() {
     known_failures_ = try_known(harness_);
-    Random random(1);
-    if (!explorer_.discover(random, ask_)) return false;
-    sources_ = open_sources(explorer_, harness_.contract(), near_faults_);
-    sources_.push_back(
-        {.share = [this] { return base_ ? tuning::kMutationShare : 0; },
-         .next = [this](size_t) { return mutations_.next(random_, base_, donor_); }});
+    // libFuzzer chooses the base only at the time of the draw, long after its turn was scheduled.
+    const Draw mutation = [this](Random& random, const Ask& ask, int64_t index) {
+      return mutations_.next(random, base_, donor_)(random, ask, index);
+    };
+    if (!supply_.open()) return false;
+    supply_.add({.share = [this] { return base_ ? tuning::kMutationShare : 0; },
+                 .next = [=](size_t) { return mutation; }});
     return true;
   }
 
@@ -71,35 +71,36 @@ class Fuzzed {
   std::optional<Case> draw(Random& random, const Case* base, const Case* donor) {
     if (base != nullptr) base_ = donor_ = std::make_shared<Case>(*base);
     if (donor != nullptr) donor_ = std::make_shared<Case>(*donor);
-    explorer_.survey(random, ask_, attempts_ < tuning::kEarlyAttempts ? 3 : attempts_ % 4 / 3);
-    const Scheduler::Turn turn = scheduler_.next(sources_, explorer_.areas());
-    const std::optional<Drawn> drawn =
-        sources_[turn.source].next(turn.area)(random, ask_, attempts_++);
-    scheduler_.settle(turn, drawn ? modelled_seconds(drawn->solved->test, WIRE_PLACEMENTS)
-                                  : tuning::kSecondsPerCheck);
+    if (round_.empty()) round_ = supply_.schedule(tuning::kLargestRound);
+    const ScheduledCase next = std::move(round_.back());
+    round_.pop_back();
+    const std::optional<Drawn> drawn = next.draw(random, ask_, next.index);
+    supply_.settle(next, drawn ? modelled_seconds(drawn->solved->test, WIRE_PLACEMENTS)
+                               : tuning::kSecondsPerCheck);
     if (!drawn) return std::nullopt;
     shape_ = drawn->shape;
     Case test = drawn->solved->test;
-    test.tolerance = Tolerance::steps;  // An input has no other.
+    test.tolerance = Tolerance::steps;  // A raw input cannot hold another tolerance.
     return test;
   }
 
-  // False for a case that libFuzzer is not to keep.
+  // Returns false for a case that libFuzzer should not keep.
   bool run(Case test, Feedback& feedback) {
     abort_if_any_failed(std::exchange(known_failures_, {}));
     Worker& worker = harness_.worker();
     const std::optional<Trial> trial = Trial::of(worker, std::move(test));
     if (!trial) return false;
     if (const std::optional<CaseShape> shape = std::exchange(shape_, {}))
-      explorer_.remember(*shape, trial->path());
-    worker.take_trace();  // What select() did for other cases.
+      supply_.explorer().remember(*shape, trial->path());
+    worker.take_trace();  // This drops what select() did for other cases.
     const Result result = harness_.run(*trial);
     if (result.verdict.failure) abort_with(harness_, result);
     const Trace trace = worker.take_trace();
     abort_if_any_failed(harness_.take_failures_outside_runs());
     if (!result.verdict.ran() || !is_fit_to_fuzz(trial->test())) return false;
-    const Feedback::News news = feedback.record(
-        *trial, result.verdict, trace, explorer_.group_of(trial->path()), fingerprint(name()));
+    const Feedback::News news =
+        feedback.record(*trial, result.verdict, trace, supply_.explorer().group_of(trial->path()),
+                        fingerprint(name()));
     mutations_.learn(*trial, trace, news.edge);
     return true;
   }
@@ -117,18 +118,14 @@ class Fuzzed {
   }
 
   Harness harness_;
-  Explorer explorer_{harness_.contract()};
   Mutations mutations_;
   const Ask ask_ = [this](const Case& unfilled) { return harness_.ask(unfilled); };
-  const std::vector<Spot> near_faults_;  // None, since the first failure ends the run.
-  std::vector<Source> sources_;
-  Scheduler scheduler_;
+  CaseSupply supply_{harness_.contract(), 1, ask_};
+  std::vector<ScheduledCase> round_;    // These have not been drawn yet.
   std::vector<Result> known_failures_;  // libFuzzer sees an abort only once it runs an input.
   std::shared_ptr<const Case> base_;
   std::shared_ptr<const Case> donor_;
-  std::optional<CaseShape> shape_;  // Of the case that was drawn last.
-  Random random_{1};
-  int64_t attempts_ = 0;
+  std::optional<CaseShape> shape_;  // The shape of the case that was drawn last.
 };
 
 class Target {
@@ -160,7 +157,7 @@ class Target {
     if (kernels_.empty()) throw Error("no kernel is available that takes any case");
   }
 
-  // Empty if it has no case to offer. The kernels take turns.
+  // Returns a new input, or nothing if the draw gives no case. The kernels take turns.
   std::string mutate(std::string_view input, std::string_view donor_input, uint64_t seed) {
     Random random(seed);
     Fuzzed& kernel = kernels_[turns_++ % kernels_.size()];
@@ -173,10 +170,10 @@ class Target {
     return test ? format_raw_case(kernel.name(), *test) : "";
   }
 
-  // False for an input that libFuzzer is not to keep.
+  // Returns false for an input that libFuzzer should not keep.
   bool run(std::string_view input) {
     std::optional<RawCase> raw = decode_input(input, [](const Case& test) {
-      return has_usual_numbers(test) && modelled_seconds(test) < kMostSecondsOfInput;
+      return has_usual_numbers(test) && modelled_seconds(test) < tuning::kMostSecondsOfInput;
     });
     return raw && named(raw->kernel).run(std::move(raw->test), feedback_);
   }
@@ -215,7 +212,7 @@ std::string_view view(const uint8_t* data, size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
 
-// With no case to offer, one byte that run() passes over.
+// Hands an input to libFuzzer. If there is none, it hands over one byte, which run() ignores.
 size_t put(const std::string& bytes, uint8_t* data, size_t capacity) {
   data[0] = 0;
   return bytes.empty() || bytes.size() > capacity
@@ -238,7 +235,7 @@ const char* __asan_default_options() {
 
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
   target = or_exit([&] { return new Target({*argv, static_cast<size_t>(*argc)}); });
-  // It goes first, so that a user's own flag overrides it.
+  // The limit goes first, so that a user's own flag overrides it.
   static std::string max_length = kMaxLength;
   static std::vector<char*> words(*argv, *argv + *argc + 1);
   words.insert(words.begin() + 1, max_length.data());

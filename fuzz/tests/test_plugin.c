@@ -1,4 +1,4 @@
-/* A plugin as it is built for fuzzing, with faults that chance alone does not find. */
+/* A plugin as it is built for fuzzing, with bugs that random cases alone do not find. */
 #include <quantcheck/kernel.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@ static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
   return plain ? "fc" : NULL;
 }
 
-/* Six bytes in all: one case in 2^48. */
+/* Six bytes must match, which happens in one random case of 2^48. */
 static int meets_chain(const uint8_t* x, const int8_t* w, int64_t depth) {
   static volatile int links;
   if (depth < 7 || x[0] != 0x51) return 0;

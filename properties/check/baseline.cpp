@@ -1,26 +1,16 @@
-#include "properties/check/baseline.h"
-
+// With --against, a kernel's outputs must be those of its baseline, bit for bit.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "properties/check/failure.h"
+#include "properties/check/checker.h"
 
 namespace quantcheck {
 namespace {
 
-// A double keeps the sign of a zero and the bits of a NaN, which == would lose.
-std::vector<size_t> find_other_bits(const Values& a, const Values& b) {
-  std::vector<size_t> indices;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (std::bit_cast<uint64_t>(a[i]) != std::bit_cast<uint64_t>(b[i])) indices.push_back(i);
-  }
-  return indices;
-}
-
-// It counts the outputs, since one vast error would outweigh all others in a sum.
+// This counts outputs, since in a sum one huge error would outweigh all others.
 std::string which_is_closer(const Output& output, const Reference& reference, const Values& own,
                             const Values& theirs, std::span<const size_t> different,
                             const std::string& baseline) {
@@ -45,23 +35,24 @@ std::string which_is_closer(const Output& output, const Reference& reference, co
   return (own_wins > 0 ? "this kernel" : baseline) + " is closer to the oracle";
 }
 
-// Nothing, with the reason in the verdict, unless the baseline takes the case and completes it.
-std::optional<RunOutput> run_baseline(Worker& worker, const Case& test,
-                                      std::span<const Reference> references, RunOptions options,
-                                      Verdict& verdict) {
-  Worker& baseline = *worker.baseline();
+// Returns nothing unless the baseline takes the case and completes it. The verdict gets the reason.
+std::optional<RunOutput> run_baseline(Checker& checker) {
+  Worker& baseline = *checker.worker.baseline();
+  Verdict& verdict = checker.verdict;
   Contract contract = baseline.contract();
-  // The search for a saturating pair costs as much as the oracle.
-  if (contract.saturation <= worker.contract().saturation) contract.saturation = Saturation::none;
-  if (const auto breach = find_breach(contract, test, references)) {
+  // The search for a saturating pair costs as much as the oracle, so it is not repeated.
+  if (contract.saturation <= checker.worker.contract().saturation)
+    contract.saturation = Saturation::none;
+  if (const auto breach = find_breach(contract, checker.test, checker.references)) {
     verdict.not_compared = *breach;
     return std::nullopt;
   }
+  RunOptions options = checker.complete({});
   if (baseline.has_hung()) options.wait = Wait::brief;
-  RunOutput execution = baseline.run(test, options);
-  if (!execution.stop) return execution;
+  RunOutput ran = baseline.run(checker.test, options);
+  if (!ran.stop) return ran;
   Verdict theirs;
-  record_stop(*execution.stop, theirs);
+  record_stop(*ran.stop, theirs);
   verdict.has_baseline_failed = theirs.failure.has_value();
   verdict.not_compared = theirs.failure ? theirs.failure->detail : theirs.reason;
   return std::nullopt;
@@ -69,16 +60,17 @@ std::optional<RunOutput> run_baseline(Worker& worker, const Case& test,
 
 }  // namespace
 
-void compare_with_baseline(Worker& worker, const Case& test, std::span<const Reference> references,
-                           const RunOutput& own, RunOptions options, Verdict& verdict) {
-  std::optional<Failure>& failure = verdict.failure;
-  if (worker.baseline() == nullptr ||
+void compare_with_baseline(Checker& checker, const RunOutput& own) {
+  const Case& test = checker.test;
+  const std::span<const Reference> references = checker.references;
+  std::optional<Failure>& failure = checker.verdict.failure;
+  if (checker.worker.baseline() == nullptr ||
       (failure && (!failure->has_wrong_values() || failure->equivalent)))
     return;
-  const std::optional<RunOutput> other = run_baseline(worker, test, references, options, verdict);
+  const std::optional<RunOutput> other = run_baseline(checker);
   if (!other) return;
-  if (references.back().size() > 0) mark(verdict, {Property::same_as_baseline});
-  const std::string& name = worker.baseline()->kernel().name;
+  if (references.back().size() > 0) checker.verdict.mark({Property::same_as_baseline});
+  const std::string& name = checker.worker.baseline()->kernel().name;
   for (size_t call = 0; call < references.size(); ++call) {
     if (failure ? call != failure->call : own.outputs[call] == other->outputs[call]) continue;
     const Reference& reference = references[call];
@@ -86,7 +78,10 @@ void compare_with_baseline(Worker& worker, const Case& test, std::span<const Ref
     const Values got =
         failure ? failure->got : decode_output(test, reference.shape, own.outputs[call]);
     const Values theirs = decode_output(test, reference.shape, other->outputs[call]);
-    const std::vector<size_t> different = find_other_bits(got, theirs);
+    // The operator == would ignore the sign of a zero and the bits of a NaN.
+    const std::vector<size_t> different = indices_where(got.size(), [&](size_t i) {
+      return std::bit_cast<uint64_t>(got[i]) != std::bit_cast<uint64_t>(theirs[i]);
+    });
     const std::string closer = which_is_closer(output, reference, got, theirs, different, name);
     if (failure) {
       failure->detail += different.empty()
@@ -95,12 +90,13 @@ void compare_with_baseline(Worker& worker, const Case& test, std::span<const Ref
       return;
     }
     const bool is_wrong = !judge(test, output, reference, theirs, Rounding::unspecified).passed();
-    return fail(
-        verdict,
-        {Kind::mismatch, Property::same_as_baseline,
-         fmt::format("{} of {} outputs differ from those of {}{}, and {}", different.size(),
-                     got.size(), name, is_wrong ? ", which are wrong" : "", closer),
-         std::string(is_wrong ? kWrongBaselineSite : kBaselineSite), call, got, theirs, different});
+    checker.verdict.fail(
+        mismatch(Property::same_as_baseline, is_wrong ? kWrongBaselineSite : kBaselineSite,
+                 "differ from those of " + name + (is_wrong ? ", which are wrong" : ""), call, got,
+                 theirs, different));
+    failure->detail += ", and " + closer;
+    failure->run = FailedRun::comparison;
+    return;
   }
 }
 

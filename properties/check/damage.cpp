@@ -28,7 +28,7 @@ Stacks find_stacks(Worker& worker, const Case& test, const Stop& stop,
   Stacks stacks = stop.stacks;
   if (wire_is_bad_access(stop.reason) == 0 || (!is_in_heap && !stacks.stopped.empty()))
     return stacks;
-  // A block that the kernel keeps is named only in the run that allocates it.
+  // A block's stack is recorded only in the run that allocates it, and the kernel may keep blocks.
   if (is_in_heap) worker.refresh();
   const int32_t steps = stacks.stopped.empty() ? WIRE_STEPS_TO_DAMAGE : 0;
   RunOutput again = worker.run(test, {.placements = stop.placement + 1,

@@ -5,12 +5,12 @@
 
 namespace quantcheck {
 
-// For damage that was seen only after the call. In a run with these options, it may fault instead.
+// Some damage is seen only after the call. In a run with these options, the store may fault.
 RunOptions options_to_trap(const Stop& damage);
 // Whether that run has faulted at the store, and not at something that the trap has changed.
 bool is_trapped(const Stop& damage, const RunOutput& again);
 
-// The stop's own stacks, and those that further runs of the case can add.
+// Returns the stop's own stacks, and those that further runs of the case can add.
 Stacks find_stacks(Worker& worker, const Case& test, const Stop& stop,
                    std::optional<std::chrono::steady_clock::time_point> deadline);
 

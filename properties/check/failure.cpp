@@ -14,50 +14,53 @@
 namespace quantcheck {
 namespace {
 
-Failure memory_failure(const Stop& stop, std::string_view step) {
+// The details in this namespace lack their subject. failure_of() adds the step, such as "run()".
+Failure memory_failure(const Stop& stop) {
   constexpr std::string_view kVerbs[] = {"touches", "reads", "writes"};
-  const std::string_view buffer = kBufferNames[stop.buffer];
-  if (stop.reason == WIRE_USED_AFTER_FREE) {
-    return {Kind::out_of_bounds, Property::stays_in_bounds,
-            fmt::format("{} {} byte {} of a heap block that it has freed ({} bytes)", step,
-                        kVerbs[stop.access], stop.code, stop.buffer_size),
-            std::string(kFreedBlockSite)};
-  }
+  const std::string buffer(kBufferNames[stop.buffer]);
+  const std::string size = fmt::format(" ({} bytes)", stop.buffer_size);
+  const auto inside = [&](std::string_view verb, const std::string& what, std::string_view site,
+                          const std::string& more = "") {
+    return Failure{Kind::out_of_bounds, Property::stays_in_bounds,
+                   fmt::format("{} byte {} of {}{}", verb, stop.code, what, more),
+                   std::string(site),
+                   fmt::format("{}{} {}", verb, verb == "writes" ? " to" : "", what)};
+  };
+  if (stop.reason == WIRE_USED_AFTER_FREE)
+    return inside(kVerbs[stop.access], "a heap block that it has freed", kFreedBlockSite, size);
+  if (stop.reason == WIRE_CHANGED_GAP)
+    return inside("writes", "the " + buffer + ", between two of its rows",
+                  "between rows of " + buffer);
   if (stop.reason == WIRE_CHANGED_INPUT) {
-    return {Kind::out_of_bounds, Property::inputs_unchanged,
-            fmt::format("{} writes byte {} of the {}", step, stop.code, buffer),
-            std::string(buffer)};
+    Failure failure = inside("writes", "the " + buffer, buffer);
+    failure.property = Property::inputs_unchanged;
+    return failure;
   }
-  if (stop.reason == WIRE_CHANGED_GAP) {
+  if (stop.code >= 0 && stop.code < stop.buffer_size)
     return {Kind::out_of_bounds, Property::stays_in_bounds,
-            fmt::format("{} writes byte {} of the {}, between two of its rows", step, stop.code,
-                        buffer),
-            fmt::format("between rows of {}", buffer)};
-  }
-  if (stop.code >= 0 && stop.code < stop.buffer_size) {
-    return {Kind::out_of_bounds, Property::stays_in_bounds,
-            fmt::format("{} writes the output of a call that has returned", step),
-            "earlier output"};
-  }
+            "writes the output of a call that has returned", "earlier output"};
   const bool before = stop.code < 0;
+  const std::string where =
+      fmt::format("{} {} {}", before ? "before the start of" : "past the end of",
+                  stop.buffer == WIRE_HEAP_BLOCK ? "its own" : "the", buffer);
   return {Kind::out_of_bounds, Property::stays_in_bounds,
-          fmt::format("{} {} byte {} {} {} {} ({} bytes)", step, kVerbs[stop.access],
-                      before ? -stop.code : stop.code - stop.buffer_size + 1,
-                      before ? "before the start of" : "past the end of",
-                      stop.buffer == WIRE_HEAP_BLOCK ? "its own" : "the", buffer, stop.buffer_size),
-          fmt::format("{} {}", before ? "before" : "after", buffer)};
+          fmt::format("{} byte {} {}{}", kVerbs[stop.access],
+                      before ? -stop.code : stop.code - stop.buffer_size + 1, where, size),
+          (before ? "before " : "after ") + buffer,
+          fmt::format("{} {}", kVerbs[stop.access], where)};
 }
 
-// Numbers in a message are those of the case, and say nothing of the fault.
+// The numbers in a kernel's message come from the case, so they do not identify the bug.
 std::string without_numbers(std::string text) {
   std::erase_if(text, [](unsigned char c) { return std::isdigit(c) != 0; });
   return text.substr(0, 60);
 }
 
-Failure death_of(const Stop& stop, const std::string& step) {
+Failure death_of(const Stop& stop) {
   const SanitizerReport report = find_sanitizer_report(stop.printed).value_or(SanitizerReport{});
   const Stack& stack = stop.stacks.stopped;
-  // With no frame of the kernel's, a bare address is the worker's, as it looks at the output.
+  // If the stack has no frame of the kernel, a bare address in the report is in the worker, which
+  // was reading the output.
   const std::string place = !stack.empty()                  ? stack.place()
                             : report.place.starts_with('(') ? ""
                                                             : report.place;
@@ -65,8 +68,7 @@ Failure death_of(const Stop& stop, const std::string& step) {
   const std::string words = report.sanitizer.empty() ? last_words(stop.printed) : "";
   const auto crash = [&](const std::string& what, const std::string& how) {
     return Failure{Kind::crash, Property::completes,
-                   fmt::format("{} {}{}{}", step, what, where, words.empty() ? "" : ": " + words),
-                   how + where};
+                   what + where + (words.empty() ? "" : ": " + words), how + where, what + where};
   };
   if (!report.sanitizer.empty())
     return crash(fmt::format("trips {} ({})", report.sanitizer, report.fault), report.fault);
@@ -85,44 +87,37 @@ Failure death_of(const Stop& stop, const std::string& step) {
   return failure;
 }
 
-Failure clobber_of(const Stop& stop, const std::string& step) {
-  const bool is_register = stop.code == WIRE_SAVED_REGISTER;
-  return {Kind::clobber, Property::keeps_registers,
-          fmt::format("{} leaves {}{}{}", step, is_register ? "the callee-saved " : "", stop.text,
-                      stop.code == WIRE_CPU_STATE ? "" : " changed"),
-          is_register ? "callee-saved registers" : stop.text};
-}
-
-Failure failure_in_words(const Stop& stop) {
-  constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
-                                         "run()", "release()", "between calls, the kernel"};
-  const std::string step(kSteps[stop.step]);
+Failure failure_in_words(const Stop& stop, const std::string& step) {
   switch (stop.reason) {
     case WIRE_KERNEL_ERROR:
       return {Kind::error, Property::completes,
-              fmt::format("{} returns {}{}", step,
+              fmt::format("returns {}{}",
                           stop.code == QC_ERROR ? "QC_ERROR" : std::to_string(stop.code),
                           stop.text.empty() ? "" : ": " + stop.text.substr(0, 300)),
               without_numbers(stop.text)};
     case WIRE_SIGNALLED:
     case WIRE_EXITED:
-      return death_of(stop, step);
+      return death_of(stop);
     case WIRE_OUT_OF_MEMORY:
       return {Kind::crash, Property::completes,
-              fmt::format("{} takes more than {} MiB of memory", step, stop.code), "memory"};
+              fmt::format("takes more than {} MiB of memory", stop.code), "memory"};
     case WIRE_TIMED_OUT:
       return {Kind::timeout, Property::completes,
-              fmt::format("{} does not return within {} ms", step, stop.timeout.count()),
-              stop.step == WIRE_RUNNING ? "" : step};
+              fmt::format("does not return within {} ms", stop.timeout.count()),
+              stop.step == WIRE_RUNNING ? "" : step, "hangs"};
     case WIRE_CLOBBERED:
-      return clobber_of(stop, step);
+      if (stop.code == WIRE_SAVED_REGISTER)
+        return {Kind::clobber, Property::keeps_registers,
+                "leaves the callee-saved " + stop.text + " changed", "callee-saved registers"};
+      return {Kind::clobber, Property::keeps_registers,
+              "leaves " + stop.text + (stop.code == WIRE_CPU_STATE ? "" : " changed"), stop.text};
     default:
-      return memory_failure(stop, step);
+      return memory_failure(stop);
   }
 }
 
 // A NaN has no distance from the right value, so NaNs are counted apart.
-std::string describe_errors(const Failure& failure, double largest_error, bool is_real) {
+void describe_errors(Failure& failure, double largest_error, bool is_real) {
   size_t nans = 0;
   double largest_of_numbers = 0;
   for (const size_t i : failure.wrong) {
@@ -130,26 +125,18 @@ std::string describe_errors(const Failure& failure, double largest_error, bool i
     largest_of_numbers =
         std::fmax(largest_of_numbers, std::abs(failure.got[i] - failure.expected[i]));
   }
-  const size_t numbers = failure.wrong.size() - nans;
-  if (nans == 0)
-    return fmt::format("{} of {} outputs are wrong, by up to {:.4g}{}", numbers, failure.got.size(),
-                       largest_error, is_real ? "" : " steps");
-  const std::string text = fmt::format("{} of {} outputs are NaN", nans, failure.got.size());
-  if (numbers == 0) return text;
-  return fmt::format("{}, and {} more are wrong, by up to {:.4g}", text, numbers,
-                     largest_of_numbers);
+  if (nans == 0) {
+    failure.detail += fmt::format(", by up to {:.4g}{}", largest_error, is_real ? "" : " steps");
+    return;
+  }
+  failure.symptom = "outputs are NaN";
+  failure.detail = fmt::format("{} of {} {}", nans, failure.got.size(), failure.symptom);
+  if (nans < failure.wrong.size())
+    failure.detail += fmt::format(", and {} more are wrong, by up to {:.4g}",
+                                  failure.wrong.size() - nans, largest_of_numbers);
 }
 
 }  // namespace
-
-void fail(Verdict& verdict, Failure failure) {
-  verdict.state = Verdict::State::failed;
-  verdict.failure = std::move(failure);
-}
-
-void mark(Verdict& verdict, std::initializer_list<Property> properties) {
-  for (const Property property : properties) verdict.exercised.set(static_cast<size_t>(property));
-}
 
 const Output& output_of(const Case& test, size_t call) {
   return call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
@@ -161,8 +148,21 @@ Values right_values(const Output& output, const Reference& reference) {
   return values;
 }
 
+Failure mismatch(Property property, std::string_view site, const std::string& how, size_t call,
+                 const Values& got, const Values& expected, const std::vector<size_t>& wrong) {
+  const std::string symptom = "outputs " + how;
+  const std::string detail = fmt::format("{} of {} {}", wrong.size(), got.size(), symptom);
+  return {Kind::mismatch, property, detail, std::string(site), symptom, call, got, expected, wrong};
+}
+
 Failure failure_of(const Stop& stop) {
-  Failure failure = failure_in_words(stop);
+  constexpr std::string_view kSteps[] = {"",      "select()",  "prepare()",
+                                         "run()", "release()", "between calls, the kernel"};
+  const std::string step(kSteps[stop.step]);
+  Failure failure = failure_in_words(stop, step);
+  if (failure.symptom.empty()) failure.symptom = failure.detail;
+  if (stop.step == WIRE_IDLE) failure.symptom = step + " " + failure.symptom;
+  failure.detail = step + " " + failure.detail;
   failure.call = stop.call;
   if (failure.kind == Kind::out_of_bounds && stop.access != WIRE_UNKNOWN_ACCESS)
     failure.access = stop.access == WIRE_READ ? Access::read : Access::write;
@@ -180,7 +180,7 @@ void record_stop(const Stop& stop, Verdict& verdict) {
   } else if (stop.reason == WIRE_CUT_SHORT) {
     verdict.state = Verdict::State::cut_short;
   } else {
-    fail(verdict, failure_of(stop));
+    verdict.fail(failure_of(stop));
   }
 }
 
@@ -194,31 +194,34 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
     verdict.has_8_bit_outputs = true;
     verdict.largest_error = std::max(verdict.largest_error, mismatches.largest_error);
   }
-  if (!got.empty()) mark(verdict, {Property::close_to_oracle});
-  if (!got.empty() && mismatches.held_to_model) mark(verdict, {Property::exact_rounding});
+  if (!got.empty()) verdict.mark({Property::close_to_oracle});
+  if (!got.empty() && mismatches.held_to_model) verdict.mark({Property::exact_rounding});
   if (mismatches.passed()) return;
 
-  Failure failure{Kind::mismatch,
-                  Property::close_to_oracle,
-                  "",
-                  "",
-                  call,
-                  got,
-                  right_values(output, reference),
-                  mismatches.wrong()};
-  failure.detail = describe_errors(failure, mismatches.largest_error, is_float(output.dtype));
-  if (mismatches.far.empty()) {
-    failure.property = Property::exact_rounding;
-    failure.detail = fmt::format("{} of {} outputs are close, but not what {} gives",
-                                 failure.wrong.size(), got.size(), name_of(rounding));
-  }
+  const bool is_close = mismatches.far.empty();
+  Failure& failure = verdict.fail(mismatch(
+      is_close ? Property::exact_rounding : Property::close_to_oracle, "",
+      is_close ? fmt::format("are close, but not what {} gives", name_of(rounding)) : "are wrong",
+      call, got, right_values(output, reference), mismatches.wrong()));
+  if (!is_close) describe_errors(failure, mismatches.largest_error, is_float(output.dtype));
   for (const size_t i : mismatches.held_to_model ? failure.wrong : std::vector<size_t>{}) {
     const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
                                         reference.scaling(i).unit / reference.step(i, output));
     failure.expected[i] =
         std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
   }
-  fail(verdict, std::move(failure));
+}
+
+Verdict judge_run(const Case& test, const Reference& reference, const RunOutput& ran,
+                  Rounding rounding) {
+  Verdict verdict;
+  if (ran.stop) {
+    record_stop(*ran.stop, verdict);
+  } else {
+    verdict.got = decode_output(test, reference.shape, ran.outputs.back());
+    judge_call(test, test.earlier_calls.size(), reference, verdict.got, rounding, verdict);
+  }
+  return verdict;
 }
 
 }  // namespace quantcheck

@@ -1,23 +1,35 @@
-// What a kernel's stop or its outputs say, as part of a verdict.
+// These functions turn a kernel's stop, or its wrong outputs, into a Failure.
 #pragma once
 
 #include "properties/check/verdict.h"
-#include "worker/worker.h"
 
 namespace quantcheck {
-
-void fail(Verdict& verdict, Failure failure);
-void mark(Verdict& verdict, std::initializer_list<Property> properties);
 
 const Output& output_of(const Case& test, size_t call);
 Values right_values(const Output& output, const Reference& reference);
 
+template <class Holds>
+std::vector<size_t> indices_where(size_t size, const Holds& holds) {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < size; ++i) {
+    if (holds(i)) indices.push_back(i);
+  }
+  return indices;
+}
+
+// `how` completes the sentence "3 of 8 outputs ...".
+Failure mismatch(Property property, std::string_view site, const std::string& how, size_t call,
+                 const Values& got, const Values& expected, const std::vector<size_t>& wrong);
+
 Failure failure_of(const Stop& stop);
-// Not every stop is a failure.
+// A stop is a failure unless the kernel has declined or refused the case, or the time is up.
 void record_stop(const Stop& stop, Verdict& verdict);
 
 // Judges one call's values, and adds the result to `verdict`.
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
                 Rounding rounding, Verdict& verdict);
+// Judges the last call of a run, or its stop.
+Verdict judge_run(const Case& test, const Reference& reference, const RunOutput& ran,
+                  Rounding rounding);
 
 }  // namespace quantcheck

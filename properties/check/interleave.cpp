@@ -1,11 +1,20 @@
-#include "properties/check/interleave.h"
-
+// Looks for state that a kernel's operators share by mistake, such as one buffer for packed
+// weights.
+//
+// A network has many operators alive at once, but a test of one operator does not. So the case is
+// prepared along with three companions, which take the same path and have other data: a smaller
+// one, one of the same shape, and a smaller one again. In that order, an operator follows a smaller
+// one, an equal one and a larger one. Each operator runs while all are alive, and again once those
+// before it are released. The oracle judges every output.
+//
+// The companions follow from the case alone, so a saved case needs nothing more to be replayed.
+// Sharing gets the blame only if the failure repeats, and if that operator passes by itself.
 #include "generators/edits.h"
 #include "generators/neighbours.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
-#include "properties/check/failure.h"
-#include "properties/tuning.h"
+#include "properties/check/checker.h"
+#include "properties/check/trial.h"
 
 namespace quantcheck {
 namespace {
@@ -14,21 +23,13 @@ using Operator = std::shared_ptr<const Solved>;
 
 class Interleaver {
  public:
-  Interleaver(Worker& worker, Operator own, const RunOptions& options,
-              const std::function<bool(const Subject&)>& may_run, Verdict& verdict)
-      : worker_(worker),
-        own_(std::move(own)),
-        options_(options),
-        may_run_(may_run),
-        verdict_(verdict),
-        contract_(worker.contract()),
-        path_(worker.select(own_->test)) {
-    // A small target has to hold them all.
+  Interleaver(Checker& checker, Operator own) : checker_(checker), own_(std::move(own)) {
+    // A small target must have room for all the operators at once.
     contract_.room.bytes /= WIRE_MOST_OPERATORS;
     contract_.room.tensors /= WIRE_MOST_OPERATORS;
   }
 
-  void run(size_t last_call) {
+  void run() {
     if (!path_ || !is_taken(own_->test) || !choose_operators()) return;
     std::optional<Blamed> blamed = run_together(false);
     if (!blamed) return;
@@ -40,9 +41,9 @@ class Interleaver {
       verdict_.failed_companion = {blamed->op, std::move(failure)};
       return;
     }
-    if (is_shared) put_down_to_sharing(blamed->op, failure);
-    failure.call = last_call;
-    fail(verdict_, std::move(failure));
+    if (is_shared) blame_sharing(blamed->op, failure);
+    failure.call = checker_.last_call();
+    verdict_.fail(std::move(failure));
   }
 
  private:
@@ -56,7 +57,7 @@ class Interleaver {
            may_run_({worker_.kernel(), test, path_, nullptr}) && worker_.select(test) == path_;
   }
 
-  // With each size halved, as far as the kernel takes that.
+  // Halves each size, as far as the kernel takes the result.
   Case smaller(Case test) {
     if (test.is_concat()) return test;
     for (const Dimension& dimension : dimensions_of(geometry_of(test))) {
@@ -72,7 +73,7 @@ class Interleaver {
     return test;
   }
 
-  // It has other scales and zero points too, unless the kernel does not take those.
+  // The companion also gets other scales and zero points, if the kernel takes them.
   Operator with_other_data(const Case& shape, uint64_t seed) {
     Random random(seed);
     for (int tries = 1; tries <= tuning::kTriesForCompanion; ++tries) {
@@ -98,60 +99,51 @@ class Interleaver {
 
   void note_run(const Operator& op) { verdict_.runs.push_back({{op, &op->test}}); }
 
-  std::optional<Failure> judge_output(const Operator& op, std::string_view bytes) const {
-    const Reference& reference = op->references.back();
-    Verdict own;
-    judge_call(op->test, 0, reference, decode_output(op->test, reference.shape, bytes),
-               contract_.rounding, own);
-    return own.failure;
-  }
-
-  std::optional<Failure> judge_stop(const Stop& stop, Wait wait) const {
-    Verdict own;
-    record_stop(stop, own);
-    if (own.failure && own.failure->kind == Kind::timeout)
-      own.failure->is_proven = wait == Wait::full;
-    if (own.failure) own.failure->call = 0;
-    return own.failure;
+  std::optional<Failure> judge(const Operator& op, const RunOutput& ran, Wait wait) const {
+    auto failure = judge_run(op->test, op->references.back(), ran, contract_.rounding).failure;
+    if (failure && failure->kind == Kind::timeout) failure->is_proven = wait == Wait::full;
+    if (failure) failure->call = 0;
+    return failure;
   }
 
   std::optional<Blamed> run_together(bool is_repeat) {
     std::vector<const Case*> tests;
     tests.reserve(operators_.size());
     for (const Operator& op : operators_) tests.push_back(&op->test);
-    RunOptions options = options_;
+    RunOptions options = checker_.complete({});
     // Only a hang that the operators do not have by themselves is worth the full wait.
     if (!is_repeat) options.wait = Wait::brief;
-    // Triage runs one operator to find a block's stacks, which would not show this damage.
+    // Triage finds a block's stacks by running one operator, which would not show this damage. So
+    // this run records them.
     if (is_repeat) options.options |= WIRE_NAMES_BLOCKS;
-    const RunOutput execution = worker_.interleave(tests, options);
-    for (size_t i = 0; i < execution.outputs.size(); ++i) {
+    const RunOutput ran = worker_.interleave(tests, options);
+    for (size_t i = 0; i < ran.outputs.size(); ++i) {
       const Operator& op = operators_[i < tests.size() ? i : i - tests.size() + 1];
       note_run(op);
-      if (auto failure = judge_output(op, execution.outputs[i])) return {{op, *failure}};
+      if (auto failure = judge(op, {.outputs = {ran.outputs[i]}}, options.wait))
+        return {{op, *failure}};
     }
-    if (!execution.stop) mark(verdict_, {Property::right_beside_other_operators});
-    if (auto failure = execution.stop ? judge_stop(*execution.stop, options.wait) : std::nullopt)
-      return {{operators_[execution.stop->call], *failure}};
-    return std::nullopt;
+    if (!ran.stop) verdict_.mark({Property::right_beside_other_operators});
+    if (!ran.has_failed()) return std::nullopt;
+    const Operator& op = operators_[ran.stop->call];
+    return {{op, judge(op, ran, options.wait).value()}};
   }
 
-  // It gets as many calls as the operators have made together, so that a flaky bug is as likely to
-  // show.
+  // The operator gets as many calls as all the operators have made together, so that a flaky bug is
+  // as likely to show.
   std::optional<Failure> fails_alone(const Operator& op) {
-    RunOptions options = options_;
+    RunOptions options = checker_.complete({});
     options.wait = Wait::brief;
     worker_.refresh();  // The failure may have damaged what the operators share.
     for (size_t i = 0; i < 2 * operators_.size(); ++i) {
-      const RunOutput execution = worker_.run(op->test, options);
+      const RunOutput ran = worker_.run(op->test, options);
       note_run(op);
-      if (execution.stop) return judge_stop(*execution.stop, options.wait);
-      if (auto failure = judge_output(op, execution.outputs.back())) return failure;
+      if (auto failure = judge(op, ran, options.wait); failure || ran.stop) return failure;
     }
     return std::nullopt;
   }
 
-  // It may fail in another way each time, as a dangling pointer does.
+  // Any failure counts as a repeat, since a dangling pointer may fail in another way each time.
   bool repeats(Blamed& blamed) {
     for (int i = 0; i < (blamed.failure.is_slow() ? 1 : tuning::kRepeatsToBlame); ++i) {
       std::optional<Blamed> again = run_together(true);
@@ -161,7 +153,7 @@ class Interleaver {
     return true;
   }
 
-  void put_down_to_sharing(const Operator& op, Failure& failure) const {
+  void blame_sharing(const Operator& op, Failure& failure) const {
     failure.property = Property::right_beside_other_operators;
     failure.site = kOtherOperatorsSite;
     failure.is_wild_access = false;
@@ -174,29 +166,28 @@ class Interleaver {
     failure.wrong = {};
   }
 
-  Worker& worker_;
+  Checker& checker_;
   Operator own_;
-  const RunOptions& options_;
-  const std::function<bool(const Subject&)>& may_run_;
-  Verdict& verdict_;
-  Contract contract_;
-  std::optional<std::string> path_;
+  Worker& worker_ = checker_.worker;
+  Verdict& verdict_ = checker_.verdict;
+  const std::function<bool(const Subject&)>& may_run_ = checker_.options.may_interleave;
+  Contract contract_ = worker_.contract();
+  std::optional<std::string> path_ = worker_.select(own_->test);
   std::vector<Operator> operators_;
 };
 
 }  // namespace
 
-void interleave_operators(Worker& worker, const Case& test, const Reference& reference,
-                          const RunOptions& options,
-                          const std::function<bool(const Subject&)>& may_run, Verdict& verdict) {
-  if (!worker.kernel().has_prepare || worker.contract().has_one_operator_at_a_time ||
-      reference.size() == 0 || work_of(test) > tuning::kMostWorkToInterleave)
+void check_beside_other_operators(Checker& checker) {
+  const KernelInfo& kernel = checker.worker.kernel();
+  if (!checker.has_right_outputs() || !kernel.has_prepare ||
+      kernel.contract.has_one_operator_at_a_time ||
+      work_of(checker.test) > tuning::kMostWorkToInterleave)
     return;
-  Case last = test;
+  Case last = checker.test;
   last.earlier_calls.clear();
-  Interleaver(worker, std::make_shared<const Solved>(std::move(last), std::vector{reference}),
-              options, may_run, verdict)
-      .run(test.earlier_calls.size());
+  const std::vector references{checker.references.back()};
+  Interleaver(checker, std::make_shared<const Solved>(std::move(last), references)).run();
 }
 
 }  // namespace quantcheck

@@ -4,6 +4,19 @@
 #include "properties/tuning.h"
 
 namespace quantcheck {
+namespace {
+
+std::optional<std::vector<std::string>> select_paths(Worker& worker, const Case& test) {
+  std::vector<std::string> paths(test.earlier_calls.size() + 1);
+  const bool is_declined = any_call(test, [&](const Case& up_to_it, size_t call) {
+    std::optional<std::string> path = worker.select(up_to_it);
+    if (path) paths[call] = std::move(*path);
+    return !path;
+  });
+  return is_declined ? std::nullopt : std::optional(std::move(paths));
+}
+
+}  // namespace
 
 double modelled_seconds(const Case& test, int64_t runs) {
   using namespace tuning;
@@ -16,27 +29,16 @@ double modelled_seconds(const Case& test, int64_t runs) {
   return kSecondsPerCheck + call * static_cast<double>(1 + test.earlier_calls.size());
 }
 
-bool Trial::select_paths(Worker& worker, const Case& test) {
-  paths_.resize(test.earlier_calls.size() + 1);
-  return !quantcheck::any_call(test, [&](const Case& up_to_it, size_t call) {
-    std::optional<std::string> path = worker.select(up_to_it);
-    if (path) paths_[call] = std::move(*path);
-    return !path;
-  });
-}
-
 std::optional<Trial> Trial::of(Worker& worker, Case test) {
-  Trial trial(worker.kernel());
-  if (!trial.select_paths(worker, test)) return std::nullopt;
-  trial.solved_ = std::make_shared<Solved>(std::move(test));
-  return trial;
+  const auto paths = select_paths(worker, test);
+  if (!paths) return std::nullopt;
+  return Trial(worker.kernel(), std::make_shared<Solved>(std::move(test)), *paths);
 }
 
 std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> solved) {
-  Trial trial(worker.kernel());
-  if (!trial.select_paths(worker, solved->test)) return std::nullopt;
-  trial.solved_ = std::move(solved);
-  return trial;
+  const auto paths = select_paths(worker, solved->test);
+  if (!paths) return std::nullopt;
+  return Trial(worker.kernel(), std::move(solved), *paths);
 }
 
 std::optional<Trial> Trial::as_it_quantizes(Worker& worker,
@@ -51,10 +53,8 @@ std::optional<Trial> Trial::as_it_quantizes(Worker& worker,
 }
 
 Trial Trial::on_path(const KernelIdentity& kernel, Case test, const std::string& path) {
-  Trial trial(kernel);
-  trial.paths_.assign(test.earlier_calls.size() + 1, path);
-  trial.solved_ = std::make_shared<Solved>(std::move(test));
-  return trial;
+  const std::vector paths(test.earlier_calls.size() + 1, path);
+  return {kernel, std::make_shared<Solved>(std::move(test)), paths};
 }
 
 Trial Trial::up_to(size_t earlier_call) const {

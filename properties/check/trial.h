@@ -1,9 +1,5 @@
-// A case with what must be known before it runs: its right answers and the kernel's path.
+// A Trial is a case that a kernel has accepted, with its right answers and its path on that kernel.
 #pragma once
-
-#include <memory>
-#include <optional>
-#include <vector>
 
 #include "oracle/conditions/condition.h"
 #include "worker/worker.h"
@@ -20,19 +16,18 @@ struct Solved {
   std::vector<Reference> references;
 };
 
-// What tuning.h says that a check of the case costs, in that many runs. Needs no data.
+// Returns the cost of a check with that many runs, by tuning.h's model. The case needs no data.
 double modelled_seconds(const Case& test, int64_t runs = 1);
 
 class Trial {
  public:
-  // Nothing if select() declines one of the calls.
+  // These return nothing if select() declines one of the calls.
   static std::optional<Trial> of(Worker& worker, Case test);
   static std::optional<Trial> of(Worker& worker, std::shared_ptr<const Solved> solved);
-  // For a case that was not made for this kernel: with the kernel's own quantizer, if it takes
-  // that.
+  // If the kernel declines the case as it is, this tries the kernel's own quantizers.
   static std::optional<Trial> as_it_quantizes(Worker& worker,
                                               const std::shared_ptr<const Solved>& solved);
-  // For outputs that were recorded elsewhere.
+  // This asks no kernel. It is for a case whose path was recorded earlier.
   static Trial on_path(const KernelIdentity& kernel, Case test, const std::string& path);
 
   const Case& test() const { return solved_->test; }
@@ -41,16 +36,17 @@ class Trial {
   const std::string& path() const { return paths_.back(); }
 
   Trial up_to(size_t earlier_call) const;
-  // `other` must have this case's answers, for as many of its last calls as it has.
+  // The calls of `other` must have the same right answers as this case's last calls.
   std::optional<Trial> equivalent(Worker& worker, const Case& other) const;
 
-  Subject subject() const;  // The last call.
+  Subject subject() const;  // This describes the last call.
   bool any_call(const std::function<bool(const Subject&)>& holds) const;
   bool any_call_meets(const Condition& condition) const;
 
  private:
-  explicit Trial(const KernelIdentity& kernel) : kernel_(&kernel) {}
-  bool select_paths(Worker& worker, const Case& test);
+  Trial(const KernelIdentity& kernel, std::shared_ptr<const Solved> solved,
+        std::vector<std::string> paths)
+      : kernel_(&kernel), solved_(std::move(solved)), paths_(std::move(paths)) {}
 
   const KernelIdentity* kernel_;
   std::shared_ptr<const Solved> solved_;

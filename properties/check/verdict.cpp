@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "worker/worker.h"
-
 namespace quantcheck {
 
 Names names_of(Property) {
@@ -24,7 +22,14 @@ Names names_of(Property) {
   return kNames;
 }
 
-bool Failure::is_expensive() const { return is_slow() || (stop && stop->restarts_slowly); }
+void Verdict::mark(std::initializer_list<Property> properties) {
+  for (const Property property : properties) exercised.set(static_cast<size_t>(property));
+}
+
+Failure& Verdict::fail(Failure why) {
+  state = State::failed;
+  return failure.emplace(std::move(why));
+}
 
 bool Verdict::bring_forward(const std::function<bool(const Failure&)>& is_wanted) {
   if (!failure || is_wanted(*failure)) return failure.has_value();

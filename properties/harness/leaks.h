@@ -1,8 +1,8 @@
 // Tells a leak from a cache. A cache grows with each new case, and a leak grows with each repeat.
 //
-// Some of a search's cases measure the heap around a second run. Those under which it has grown are
-// suspects. When the search ends, each suspect runs again and again, and it leaks if the heap grows
-// every time.
+// Some of a search's cases measure the heap around a second run. A case under which the heap
+// has grown is a suspect. When the search ends, each suspect runs again and again, and it leaks if
+// the heap grows every time.
 #pragma once
 
 #include "properties/check/trial.h"
@@ -19,7 +19,7 @@ class Leaks {
       const std::function<Verdict(const Trial&, int32_t options)>& run);
 
  private:
-  std::vector<std::pair<int32_t, Trial>> suspects_;  // Those that have added the most bytes.
+  std::vector<std::pair<int32_t, Trial>> suspects_;  // Only the largest growths are kept.
 };
 
 }  // namespace quantcheck

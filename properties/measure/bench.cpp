@@ -10,28 +10,27 @@
 namespace quantcheck {
 namespace {
 
-constexpr char kNotRun[] = "not run: ";
-
 bool taken_by(Worker& worker, Case unfilled) {
   const auto is_taken = [&](const Case& test) { return worker.select(test).has_value(); };
   return is_taken(unfilled) ||
          adopt_quantizer(worker.contract().formats.quantizers, is_taken, unfilled);
 }
 
-// A difference within the tolerance is no reason not to time a kernel.
+// A kernel is timed even if its outputs differ from the baseline's, so long as they are right.
 KernelInfo without_baseline(KernelInfo kernel) {
   kernel.baseline = nullptr;
   return kernel;
 }
 
 void drop_times_unless_passed(const Result& result, Timing& timing) {
-  if (result.verdict.state == Verdict::State::passed) return;
+  timing.has_run = result.verdict.ran() || result.excused;
+  if (result.verdict.passed()) return;
   timing.times.reset();
   if (result.verdict.failure) {
     timing.untimed = "WRONG: " + result.verdict.failure->detail;
   } else {
     timing.untimed = result.excused ? "wrong, as is known: " + result.known->reason()
-                                    : kNotRun + result.verdict.reason;
+                                    : "not run: " + result.verdict.reason;
   }
 }
 
@@ -73,7 +72,7 @@ BenchRow Bench::measure(const SavedCase& saved) {
   for (auto& [harness, triage, baseline] : entrants_) {
     const KernelInfo& kernel = harness.kernel();
     const auto timing = std::ranges::find(row.timings, kernel.name, &Timing::kernel);
-    const bool has_run = timing != row.timings.end() && !timing->untimed.starts_with(kNotRun);
+    const bool has_run = timing != row.timings.end() && timing->has_run;
     if (!has_run && kernel.unavailable.empty() && !harness.settings().where &&
         guards(saved.file, saved.file, kernel.name))
       harness.note_refused_regression(saved.path, saved.file.test);
@@ -98,8 +97,7 @@ Timing Bench::time_baseline(Harness& baseline, const std::shared_ptr<const Solve
   if (!trial) return {.kernel = kernel.name, .untimed = "it does not take this case"};
   Timing timing{kernel.name, trial->path()};
   Result result = baseline.run(*trial, How{Depth::once});
-  if (result.verdict.state == Verdict::State::passed)
-    result = time(baseline, *trial, last_call, timing);
+  if (result.verdict.passed()) result = time(baseline, *trial, last_call, timing);
   drop_times_unless_passed(result, timing);
   return timing;
 }
@@ -126,16 +124,13 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved)
     Result result = run_saved(harness, *trial, setup);
     harness.count(result);
     if (is_saved && result.verdict.failure) {
-      Finding& finding = harness.report().findings.emplace_back(
-          finding_of(result.trial.test(), *result.verdict.failure, trial->path()));
-      finding.file = origin;
-      finding.cases_until_found = harness.report().cases;
-      finding.replay = harness.settings().replay_line.of(origin, timing.kernel);
-    } else if (result.verdict.state == Verdict::State::passed) {
-      result = time(harness, *trial, timed, timing);
-      result.runs_before = WIRE_MOST_SAMPLES;
-      triage.add(result, origin);
+      harness.add_finding(finding_of(result.trial.test(), *result.verdict.failure, trial->path()),
+                          origin);
     } else {
+      if (result.verdict.passed()) {
+        result = time(harness, *trial, timed, timing);
+        result.runs_before = WIRE_MOST_SAMPLES;
+      }
       triage.add(result, origin);
     }
     drop_times_unless_passed(result, timing);
@@ -154,8 +149,7 @@ void Bench::conclude(Report& report) {
     if (!own.reason.empty()) report.errors.push_back(own.name + ": " + own.reason);
     for (Fault& fault : triage.faults()) {
       store_.enter(harness.kernel(), fault, own);
-      own.findings.push_back(
-          store_.finding_of(harness.kernel(), fault, harness.settings().replay_line));
+      own.findings.push_back(store_.finding_of(harness, fault));
     }
     report.kernels.push_back(harness.conclude(true));
   }

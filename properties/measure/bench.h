@@ -12,12 +12,13 @@ struct Timing {
   std::string kernel;
   std::string path;
   std::optional<wire_times> times;
-  std::string untimed;                     // Why there are none.
-  std::shared_ptr<const Timing> baseline;  // Under --against.
+  std::string untimed;                     // Why there are no times.
+  std::shared_ptr<const Timing> baseline;  // This is set with --against.
+  bool has_run = false;  // The kernel has passed or failed the case, and has not refused it.
 };
 
 struct BenchOptions {
-  Duration each{30};  // For each kernel on each case.
+  Duration each{30};  // Each kernel is timed for this long on each case.
   bool is_cold = false;
 };
 
@@ -26,16 +27,16 @@ struct BenchRow {
   std::string case_text;
   double multiply_adds = 0;
   double output_bytes = 0;
-  std::vector<Timing> timings;  // Of the kernels that take it.
+  std::vector<Timing> timings;  // There is one for each kernel that takes the case.
 };
 
 class Bench {
  public:
-  // A failure is triaged as a search's is, and saved in the casebook.
+  // A failure is triaged as a search's is, and saved in the store.
   Bench(const std::vector<KernelInfo>& kernels, const Settings& settings, BenchOptions options,
         FindingStore& store);
 
-  // Fills the outline with data that suits every kernel that takes it, so all get the same.
+  // Fills the suite's case with data that suits every kernel that takes it, so all get the same.
   BenchRow measure(const Suite& suite, int64_t index, uint64_t seed);
   // A case that fails by itself is a finding in the file that it came from.
   BenchRow measure(const SavedCase& saved);
@@ -48,7 +49,7 @@ class Bench {
 
     Harness harness;
     Triage triage;
-    std::optional<Harness> baseline;  // It is only timed: what it gets wrong is no finding.
+    std::optional<Harness> baseline;  // The baseline is only timed, so its bugs are no findings.
   };
 
   BenchRow measure(CaseFile file, const std::string& origin, bool is_saved);

@@ -15,7 +15,7 @@
 namespace quantcheck {
 namespace {
 
-// Follows each of the habits so far with every value of one more choice.
+// Replaces each set of choices with one copy for every value of one more choice.
 template <class Value, class Set>
 void vary(std::vector<Choices>& all, const std::vector<Value>& values, const Set& set) {
   std::vector<Choices> longer;
@@ -30,13 +30,13 @@ void vary(std::vector<Choices>& all, Value Choices::* choice, const std::vector<
   vary(all, values, [&](Choices& choices, const Value& value) { choices.*choice = value; });
 }
 
-// Libraries mostly keep to the input's type.
+// Libraries mostly use the input's type, so that goes first.
 std::vector<DType> with_first(DType first, std::vector<DType> types) {
   std::ranges::stable_partition(types, [&](DType type) { return type == first; });
   return types;
 }
 
-// Block sizes, with 0 for a scale for each channel and -1 for a single scale.
+// Returns block sizes, with 0 for a scale for each channel and -1 for a single scale.
 std::vector<int64_t> scalings_for(const Formats& formats, DType weights) {
   if (!formats.has_blocks) return {0, -1};
   if (bits_of(weights) < 8) return {32, 128, 64, 256, 16, 0, -1};
@@ -48,7 +48,7 @@ bool asks_for_threads(const Settings& settings) {
          std::ranges::count(settings.where->features(), "threads", &Feature::name) > 0;
 }
 
-// The ways to have those two types, the plainest first.
+// Lists the choices that have those two types, the plainest first.
 std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DType weights) {
   using enum ZeroPoint;
   const Formats& formats = harness.contract().formats;
@@ -69,7 +69,7 @@ std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DTyp
   std::vector<std::optional<DType>> biases{std::nullopt};
   for (const DType type : with_first(input, formats.biases)) biases.emplace_back(type);
   vary(all, &Choices::bias, biases);
-  // These would turn into another candidate.
+  // An inconsistent candidate would only turn into one of the others.
   std::erase_if(all, [&](const Choices& choices) {
     const Choices kept =
         with_consistent_format({.geometry = {.op = op}, .choices = choices}).choices;
@@ -84,7 +84,8 @@ Case unfilled_case_of(const Geometry& geometry, const Choices& choices) {
   return draw_unfilled_case(random, {.geometry = geometry, .choices = choices}, {});
 }
 
-// A large layer has a million scales, so the candidates are first tried on one with its remainders.
+// A large layer has a million scales, so the candidates are first tried on a small layer whose
+// sizes have the same remainders.
 Geometry stand_in_for(Geometry geometry) {
   const auto cut = [](int64_t& size, int64_t unit) { size = std::min(size, unit + size % unit); };
   cut(geometry.group_inputs, 512);

@@ -17,7 +17,7 @@ Geometry parse_layer(std::string_view text);
 
 inline constexpr std::string_view kLanguageModelSuite = "llm";
 
-// The projections of two language models, for one token and for a prompt of 32.
+// Returns the projections of two language models, for one token and for a prompt of 32.
 std::vector<NamedLayer> language_model_layers();
 
 // Each layer comes once for each pair of an input type and a weight type that some kernel takes.

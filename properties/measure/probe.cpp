@@ -1,7 +1,5 @@
 #include "properties/measure/probe.h"
 
-#include "properties/replay/retest.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,13 +9,15 @@
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/describe.h"
+#include "properties/replay/retest.h"
 #include "properties/triage/diagnosis.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr int32_t kAmpleOverread = 1 << 12;
-// A repair can also hide an unrelated fault that depends on the data, but not this often.
+// A repair of the weights can also hide an unrelated bug that depends on the data, but not this
+// often.
 constexpr int64_t kEnoughVotes = 4;
 constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
                                 Rounding::fixed_half_up, Rounding::fixed_double,
@@ -50,7 +50,8 @@ class Prober {
     ++result_.cases;
     if (*as_drawn) return measure_overread(last_->trial);
     const Result failed = *last_;
-    // A habit is a matter of sums. A repair also shrinks results, which would cure a requantizer.
+    // A contract is about the sums. A repair also makes the results smaller, which could hide a bug
+    // in requantization. So the case must also fail with no bias and a plain output.
     Case plain = test;
     if (plain.bias) std::ranges::fill(plain.bias->data, 0);
     refit_output_plainly(plain);
@@ -68,7 +69,7 @@ class Prober {
     relax([](Contract& c) { c.even_weights = false; });
     relax([](Contract& c) { c.saturation = Saturation::adjacent; });
     relax([](Contract& c) { c.saturation = Saturation::none; });
-    // A repair also moves weights of -128, and may thus pass for the cure.
+    // The repair for saturation also changes weights of -128, so it may only seem to be the cure.
     if (needs.saturation != Saturation::none &&
         passes(test, {.even_weights = true, .narrow_weights = true}, false) == true) {
       needs = {.even_weights = needs.even_weights, .narrow_weights = true};
@@ -79,7 +80,7 @@ class Prober {
   ProbeResult conclude() {
     Contract& contract = result_.contract;
     contract = declared_;
-    // A fault that depends on the data is cured by a repair now and then, and mostly it is not.
+    // A repair sometimes hides a bug that depends on the data, but less often than it fails to.
     const int64_t enough = std::max(kEnoughVotes, result_.unexplained);
     const auto is_voted = [&](const auto& is_needed) {
       return std::ranges::count_if(
@@ -103,7 +104,7 @@ class Prober {
     for (size_t i = 0; i < std::size(kModels); ++i) {
       if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
     }
-    // It fits whatever a stricter fixed-point model fits, and then says nothing new.
+    // fixed_any fits whatever a stricter fixed-point model fits, and then says nothing new.
     if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
     contract.rounding =
         result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
@@ -117,7 +118,7 @@ class Prober {
   }
 
  private:
-  // Within the tolerance of a double rounding. Nothing if the case does not run, or is known.
+  // Allows the error of a double rounding. Returns nothing if the case does not run, or is known.
   std::optional<bool> passes(Case test, const Contract& contract, bool is_first_try) {
     conform_weights(test, contract);
     test.tolerance = Tolerance::steps;
@@ -138,7 +139,7 @@ class Prober {
     return true;
   }
 
-  // Small errors from saturation or halving must not be put down to rounding.
+  // Small errors from saturation or halving must not be blamed on rounding.
   static bool is_safe(const Case& test) {
     Case safe = test;
     conform_weights(safe, kSafe);
@@ -163,15 +164,15 @@ class Prober {
     int32_t& slack = contract.overread[kInput];
     for (slack = overread_; slack < kAmpleOverread; ++slack) {
       worker.assume(contract);
-      const RunOutput execution = worker.run(trial.test());
-      const std::optional<Stop>& stop = execution.stop;
+      const RunOutput ran = worker.run(trial.test());
+      const std::optional<Stop>& stop = ran.stop;
       if (stop && stop->reason == WIRE_OUT_OF_BOUNDS && stop->buffer == WIRE_INPUT &&
           stop->code >= stop->buffer_size) {
         slack = std::max(slack, stop->code - stop->buffer_size);
         continue;
       }
-      const Result result = harness_.judge(trial, execution);
-      // A double rounding is no news, unless this run has given something else than the last.
+      const Result result = harness_.judge(trial, ran);
+      // The error of a double rounding is allowed, so only a stop or other outputs count here.
       if (stop || result.verdict.got != last_->verdict.got) note_unexplained(result);
       break;
     }

@@ -10,12 +10,12 @@ namespace quantcheck {
 
 struct ProbeResult {
   Contract contract;  // The reuse flags and the alignment are as declared.
-  std::vector<Rounding>
-      roundings;             // Every model that fits; the contract names one only if it is alone.
+  // These are all the models that fit. The contract names one only if no other fits.
+  std::vector<Rounding> roundings;
   double largest_error = 0;  // In steps.
   int64_t cases = 0;
-  int64_t unexplained = 0;  // Cases that fail under the contract measured: faults, not habits.
-  std::string failure;      // The first of them.
+  int64_t unexplained = 0;  // These cases fail even under the measured contract, so they are bugs.
+  std::string failure;      // This describes the first unexplained case.
   std::string shortfall;    // Why too few cases ran to measure anything.
 };
 

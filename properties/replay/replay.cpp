@@ -17,9 +17,7 @@ void require_achievable(const SavedCase& saved) {
   if (test.tolerance == Tolerance::steps) return;
   const std::vector<Reference> references = references_of(test);
   for (size_t call = 0; call < references.size(); ++call) {
-    const Output& output =
-        call < test.earlier_calls.size() ? test.earlier_calls[call].output : test.output;
-    if (is_achievable(test, output, references[call])) continue;
+    if (is_achievable(test, output_of(test, call), references[call])) continue;
     throw Error(
         fmt::format("{}: tolerance: is \"{}\", but the output's range is not fitted to the "
                     "reference, so no kernel could pass; use \"steps\"",
@@ -118,18 +116,13 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   }
   harness.count(result);
   const bool has_model = !file.test.has_float_sums() && !file.test.has_64_bit_sums();
-  std::string models;
-  for (const Rounding model : has_model ? fitting_roundings(calls) : std::vector<Rounding>{})
-    models += fmt::format("{}{}", models.empty() ? "" : ", ", name_of(model));
+  const std::string models = has_model ? list_roundings(fitting_roundings(calls), ", ") : "";
   std::string fit = has_model ? "no rounding model fits exactly" : "";
   if (!models.empty()) fit = "these rounding models fit: " + models;
   if (!verdict.failure) return {passed, fit};
 
-  Finding& finding =
-      harness.report().findings.emplace_back(finding_of(file.test, *verdict.failure, ""));
-  finding.file = saved.path.string();
-  finding.cases_until_found = harness.report().cases;
-  finding.replay = harness.settings().replay_line.of(finding.file, "");
+  Finding& finding = harness.add_finding(finding_of(file.test, *verdict.failure, ""), saved.path);
+  finding.replay = harness.settings().replay_line.of(finding.file, "");  // No kernel is involved.
   if (!is_achievable(file.test, file.test.output, references.back()))
     finding.failure +=
         "; no result can meet this tolerance, since the output's range is not fitted";
@@ -138,7 +131,7 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {
     finding.cause = name_of(model->cause);
     finding.explanation = model->description;
-    finding.title = title_of(file.test, {.cause = finding.cause}, finding.explanation);
+    finding.title = title_of(file.test, {.symptom = headline_of(finding.explanation)});
   }
   return {failed};
 }

@@ -1,4 +1,4 @@
-// Running saved cases.
+// Runs saved cases, for `replay` and `shrink`.
 #pragma once
 
 #include "properties/harness/harness.h"
@@ -9,7 +9,7 @@ namespace quantcheck {
 void require_achievable(const SavedCase& saved);
 
 struct Replay {
-  // Of several cases, the first of these stands for all.
+  // If a file has several cases, the state that comes first in this list stands for the file.
   enum class State : uint8_t {
     failed,
     refused,
@@ -21,8 +21,8 @@ struct Replay {
   };
 
   State state;
-  std::string text;              // Why it is known, refused or skipped; or more about a pass.
-  std::optional<Result> result;  // If it ran.
+  std::string text;              // This gives the reason for the state, or a remark on a pass.
+  std::optional<Result> result;  // This is set if the case ran.
 };
 
 // Runs one of the file's cases in a fresh process, after its history and as often as its rate asks,

@@ -14,20 +14,14 @@
 namespace quantcheck {
 namespace {
 
-// The version that a known finding pins is gone once the fix is released.
+// A known finding's condition pins the library's version, so after an upgrade no case meets it. The
+// condition then sees the kernel under its old version.
 KernelIdentity identity_for(const Trial& trial, const FindingRecord& record,
                             const Condition& condition) {
   KernelIdentity identity = trial.subject().kernel;
   if (!record.version.empty() && !trial.any_call_meets(condition))
     identity.version = record.version;
   return identity;
-}
-
-Condition condition_of(const FindingRecord& record, const KnownFinding* known) try {
-  if (known != nullptr) return known->where;
-  return Condition::parse(record.condition.empty() ? "true" : record.condition);
-} catch (const Error&) {
-  return Condition::parse("true");  // It is only a proposal, which anyone may have edited.
 }
 
 // Only numbers such as 3.7.2, and dates, have an order. A commit's hash has none.
@@ -45,16 +39,18 @@ class Retest {
          Trial trial, std::vector<Result>& failures)
       : harness_(harness),
         file_(file),
-        record_(file.finding.value_or(FindingRecord{})),
+        record_(record_of(file)),
         known_(known),
         how_(how),
         trial_(std::move(trial)),
-        condition_(condition_of(record_, known)),
+        learnt_(learnt_condition(record_)),
+        condition_(known != nullptr ? known->where : learnt_.value_or(Condition::parse("true"))),
         sampler_(harness.worker(), identity_for(trial_, record_, condition_), file.test, 1),
         failures_(failures) {
     how_.ignored = known;
-    const Condition learnt = condition_of(record_, nullptr);
-    if (learnt.text() != "true" && trial_.any_call_meets(learnt)) learnt_ = learnt;
+    if (learnt_ && !trial_.any_call_meets(*learnt_)) learnt_.reset();
+    // If the bug is a hang, only a pass would be news, so no run needs the full wait.
+    if (signature_of(file_).kind == Kind::timeout) how_.wait = Wait::brief;
   }
 
   Standing run() {
@@ -113,8 +109,6 @@ class Retest {
   bool reproducer_passes(const Setup& setup) {
     How how = how_;
     how.insists = true;
-    // Only a pass would be news of a hang.
-    if (signature_of(file_).kind == Kind::timeout) how.wait = Wait::brief;
     const Result result = harness_.run(trial_, setup, how);
     spent_ += result.modelled_cost;
     if (result.verdict.failure) {
@@ -123,14 +117,14 @@ class Retest {
     } else if (result.excused || result.known_of_equivalent != nullptr) {
       doubt_ = "another known finding hides whether it fails: " +
                (result.excused ? result.known : result.known_of_equivalent)->path.string();
-    } else if (result.verdict.state != Verdict::State::passed) {
+    } else if (!result.verdict.passed()) {
       doubt_ = "it did not run on " + harness_.kernel().name;
     }
     return doubt_.empty();
   }
 
-  // The reproducer with new data, or with one change. A change keeps values that chance would not
-  // draw again.
+  // Returns the reproducer with new data, or with one change. A change keeps rare values that a new
+  // draw would not have.
   std::optional<Trial> variation(bool has_condition) {
     std::optional<Case> test = file_.test;
     if (has_condition && random_.chance(0.5)) {
@@ -150,11 +144,9 @@ class Retest {
 
   void run_new_case(const std::optional<Trial>& trial) {
     if (!trial) return;
-    How how = how_;
-    how.wait = signature_of(file_).kind == Kind::timeout ? Wait::brief : how.wait;
-    Result result = harness_.run(*trial, how);
+    Result result = harness_.run(*trial, how_);
     spent_ += result.modelled_cost;
-    new_passes_ += result.verdict.state == Verdict::State::passed ? 1 : 0;
+    new_passes_ += result.verdict.passed() ? 1 : 0;
     // Another known finding may excuse a failure that is this one's too.
     if (result.excused && known_ != nullptr && known_->excuses(result.excused->signature()))
       ++new_failures_;
@@ -174,12 +166,12 @@ class Retest {
 
   Harness& harness_;
   const CaseFile& file_;
-  FindingRecord record_;
+  const FindingRecord& record_;
   const KnownFinding* known_;
   How how_;
   Trial trial_;
-  Condition condition_;
   std::optional<Condition> learnt_;
+  Condition condition_;
   Sampler sampler_;
   std::vector<Result>& failures_;
   Random random_{2};
@@ -190,13 +182,14 @@ class Retest {
   bool shows_its_own_bug_ = false;
 };
 
-// `failures` gets what the retest has seen and the finding does not excuse, now or any longer.
+// Retests a known finding, once. `failures` gets the retest's failures, except for those that the
+// finding still excuses.
 const Standing& settle(Harness& harness, const KnownFinding& known, const How& how,
                        std::vector<Result>& failures) {
-  const auto [entry, is_new] = harness.standings.try_emplace(&known);
+  const auto [entry, is_new] = harness.known().standings.try_emplace(&known);
   Standing& standing = entry->second;
   const std::string& kernel = harness.kernel().name;
-  // A pass says little of another kernel's case.
+  // If the case comes from another kernel, a pass of it says little.
   if (!is_new || !names_kernel(known.file, kernel)) return standing;
   std::vector<Result> seen;
   standing = retest(harness, reproducer_for(known.file, kernel), &known, how, seen);
@@ -207,7 +200,7 @@ const Standing& settle(Harness& harness, const KnownFinding& known, const How& h
     if (!is_excused) failures.push_back(std::move(result));
   }
   if (standing.state == Standing::State::open) return standing;
-  harness.withdraw(known);
+  harness.known().withdraw(known);
   const bool is_fixed = standing.state == Standing::State::fixed;
   if (is_fixed) harness.note_known(known, true);
   add_new(
@@ -244,7 +237,7 @@ const Standing& standing_of(Harness& harness, const KnownFinding& known, const H
 std::vector<Result> try_known(Harness& harness, const How& how) {
   const std::string& kernel = harness.kernel().name;
   std::vector<Result> results;
-  for (const KnownFinding* known : std::vector(harness.known())) {
+  for (const KnownFinding* known : std::vector(harness.known().active())) {
     How insisting = how;
     insisting.insists = true;
     const bool is_run = names_kernel(known->file, kernel) && known->record().reproducible;
@@ -262,10 +255,10 @@ std::vector<Result> try_known(Harness& harness, const How& how) {
       }
       results.push_back(harness.run(*trial, setup_of(*file), insisting));
       if (file != reproducer) continue;
-      if (results.back().verdict.state == Verdict::State::passed) {
+      if (results.back().verdict.passed()) {
         if (settle(harness, *known, how, results).has_passed) insisting.ignored = known;
       } else {
-        harness.standings.try_emplace(known);
+        harness.known().standings.try_emplace(known);
       }
     }
   }
@@ -288,8 +281,8 @@ Result run_saved(Harness& harness, const Trial& trial, const Setup& setup) {
         continue;
       }
     }
-    const std::vector<Result> strays = harness.take_failures_outside_runs();
-    return result.verdict.failure || strays.empty() ? result : strays.front();
+    const std::vector<Result> deaths = harness.take_failures_outside_runs();
+    return result.verdict.failure || deaths.empty() ? result : deaths.front();
   }
 }
 

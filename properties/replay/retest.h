@@ -9,8 +9,8 @@
 //
 // A known finding keeps its excuse while its own bug still shows: on the reproducer, on the same
 // shape with new data, or inside the condition that was learnt for it. A user's `where` may be
-// wider than that, and a failure in the rest of it is another bug once this one is gone. So is a
-// variant in its file that fails although the reproducer passes.
+// wider than that, and a failure in the rest of it is another bug once this one is gone. A variant
+// in the file that fails although the reproducer passes is another bug too.
 #pragma once
 
 #include "properties/harness/harness.h"
@@ -25,11 +25,12 @@ Standing retest(Harness& harness, const CaseFile& file, const KnownFinding* know
 // Retests one of the harness's known findings, once, and withdraws it if its reproducer passes.
 const Standing& standing_of(Harness& harness, const KnownFinding& known, const How& how = {});
 
-// Before a search, this settles each known finding and runs all its cases. A case that does not run
-// stands as `known`.
+// Before a search, this settles each known finding and runs all its cases. A case that is not
+// run gets the state `known`.
 std::vector<Result> try_known(Harness& harness, const How& how = {});
 
-// Runs even a case that is known to crash, and lets no finding excuse it whose reproducer passes.
+// Runs a saved case, even one that is known to crash. A known finding excuses the failure only if
+// that finding's own bug still shows.
 Result run_saved(Harness& harness, const Trial& trial, const Setup& setup);
 
 }  // namespace quantcheck

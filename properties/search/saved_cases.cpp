@@ -14,7 +14,7 @@
 namespace quantcheck {
 namespace {
 
-// A library may have one kernel for each type of input.
+// Adapts another kernel's case to this one. A library may have one kernel for each type of input.
 Case as_taken_by(Worker& worker, const Case& theirs) {
   Case test = theirs;
   if (!worker.select(test) && !test.is_concat()) {
@@ -27,7 +27,8 @@ Case as_taken_by(Worker& worker, const Case& theirs) {
   return test;
 }
 
-// A crash moves with each build, and an older file may not say where it was.
+// This is looser than equality, since a crash's place moves with each build, and an older file may
+// lack the site or the access.
 bool is_as_saved(const Signature& now, const Signature& saved) {
   return now.kind == saved.kind &&
          (now.kind == Kind::crash || (now.kind != Kind::mismatch && saved.site.empty()) ||
@@ -62,7 +63,7 @@ void SavedCases::take_up(const SavedCase& record) {
   if (!is_settled && trial && file.finding->build == triage_.records().build()) {
     // This very build has failed, so the failure counts although it has not come again.
     Result seen{.trial = *trial, .history = file.history};
-    fail(seen.verdict, failure_in(file));
+    seen.verdict.fail(failure_in(file));
     triage_.add(seen);
   } else if (!is_settled) {
     CaseFile regression{.test = file.test, .finding = file.finding, .note = file.note};
@@ -87,33 +88,34 @@ void SavedCases::run_new_entries() {
 void SavedCases::run_entry(const Entry& entry) {
   const std::string& kernel = harness_.kernel().name;
   const bool is_named = names_kernel(entry.file, kernel);
-  bool is_taken_on = false;
+  bool is_adopted = false;
   Run of_reproducer = Run::unclear;
   bool is_skipped = false;
   for (const CaseFile* file : cases_in(entry.file)) {
-    if (is_taken_on && !is_named) break;
-    const Run run = run_case(entry, *file, is_taken_on);
+    if (is_adopted && !is_named) break;
+    const Run run = run_case(entry, *file, is_adopted);
     is_skipped |= run == Run::out_of_time;
     if (file == &reproducer_for(entry.file, kernel)) of_reproducer = run;
   }
   if (!is_named || !entry.is_stored) return;
   ++regression_cases_;
   skipped_ += is_skipped && !harness_.settings().is_interrupted() ? 1 : 0;
-  if (!is_taken_on && options_.is_open && options_.is_open(entry.path, kernel))
+  if (!is_adopted && options_.is_open && options_.is_open(entry.path, kernel))
     settle_open_finding(entry, of_reproducer);
 }
 
-SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, bool& is_taken_on) {
+SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, bool& is_adopted) {
   const bool is_named = names_kernel(entry.file, harness_.kernel().name);
   const Signature saved = signature_of(file);
   const How how = is_named ? budget_.saved_runs() : budget_.late_runs();
   if (how.deadline && Clock::now() >= *how.deadline) return Run::out_of_time;
-  // Those take long to try, and the search meets them or not by itself.
+  // Another kernel's hang or unrepeated failure would take long to try, so it is left to the
+  // search.
   if (!is_named && (saved.kind == Kind::timeout || (file.finding && !file.finding->reproducible)))
     return Run::unclear;
   const bool is_guard = entry.is_stored && guards(entry.file, file, harness_.kernel().name);
   Case test = as_taken_by(harness_.worker(), file.test);
-  // What runs is then only a likeness of the saved case.
+  // If the case had to be adapted, the saved case itself may be outside the contract.
   if (is_guard && test != file.test) harness_.exempt_regression(entry.path, file.test);
   const std::optional<Trial> trial =
       find_flaw(test) ? std::nullopt : Trial::of(harness_.worker(), std::move(test));
@@ -126,17 +128,16 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
   const bool is_too_rare = setup.tries > affordable;
   setup.tries = std::min(setup.tries, affordable);
   Result result = harness_.run(*trial, setup, how);
-  const Verdict::State outcome = result.verdict.state;
-  if (outcome == Verdict::State::cut_short) return Run::out_of_time;
-  if (outcome == Verdict::State::refused && is_guard)
+  const Verdict::State state = result.verdict.state;
+  if (state == Verdict::State::cut_short) return Run::out_of_time;
+  if (state == Verdict::State::refused && is_guard)
     harness_.note_refused_regression(entry.path, file.test);
-  if (outcome == Verdict::State::outside_contract && is_guard)
+  if (state == Verdict::State::outside_contract && is_guard)
     harness_.exempt_regression(entry.path, file.test);
-  if (outcome == Verdict::State::passed && is_too_rare && is_guard)
+  if (state == Verdict::State::passed && is_too_rare && is_guard)
     add_new(harness_.report().notes,
             {entry.path.string() + " fails too rarely for a search to wait; `replay` does"});
-  if (!result.verdict.failure)
-    return outcome == Verdict::State::passed ? Run::passed : Run::unclear;
+  if (!result.verdict.failure) return state == Verdict::State::passed ? Run::passed : Run::unclear;
 
   const bool is_theirs = result.verdict.bring_forward([&](const Failure& failure) {
     return is_as_saved(failure.signature(), saved);
@@ -144,8 +145,8 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
                          (!entry.diagnosis || &file != &entry.file ||
                           entry.diagnosis->predicts(result, harness_.contract().rounding));
   // A second case of one file may be another bug, if an earlier release has put it there.
-  if (is_theirs && !is_taken_on && triage_.take_on(entry, file, result, setup.is_fresh)) {
-    is_taken_on = true;
+  if (is_theirs && !is_adopted && triage_.adopt(entry, file, result, setup.is_fresh)) {
+    is_adopted = true;
   } else {
     triage_.add(result);
   }

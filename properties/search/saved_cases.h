@@ -14,11 +14,10 @@ class SavedCases {
       : harness_(harness), triage_(triage), store_(store), options_(options), budget_(budget) {}
 
   void take_up_records();
-  // The first takes the casebook's entries that this kernel has not run yet, and the second runs
-  // them.
+  // Takes the store's entries that this kernel has not run yet. run_new_entries() then runs them.
   void fetch_new_entries();
   void run_new_entries();
-  // An error, if the time was up before each of the kernel's own regression cases had run.
+  // Returns an error if the time was up before each of the kernel's own regression cases had run.
   std::optional<std::string> shortfall() const;
 
  private:
@@ -26,7 +25,7 @@ class SavedCases {
 
   void take_up(const SavedCase& record);
   void run_entry(const Entry& entry);
-  Run run_case(const Entry& entry, const CaseFile& file, bool& is_taken_on);
+  Run run_case(const Entry& entry, const CaseFile& file, bool& is_adopted);
   void settle_open_finding(const Entry& entry, Run run);
 
   Harness& harness_;

@@ -1,12 +1,26 @@
-// Shares a kernel's cost among the sources of its cases.
+// The scheduler decides which source draws a kernel's next case.
 //
-// A source has one account, or one for each area of the kernel, with equal parts of its share. Each
-// account is charged what its cases cost, and the least charged for its share goes next. So a dear
-// path or a dear kind of case gets fewer cases, and needs no rule of its own.
+// Cases differ in cost by a factor of thousands, so sharing out turns would give nearly all the
+// time to the slowest source. The scheduler shares out cost, as stride scheduling does:
+//
+//   - Each source has a share, and one account. A source that draws for each area of the kernel (a
+//     path, an operator and a rank) has one account for each, with equal parts of its share.
+//   - An account's charge is what its cases have cost, divided by its share.
+//   - The account with the least charge gets the next turn.
+//
+// So the charges stay close together, and over time each account's cost is in proportion to its
+// share. An expensive path or kind of case gets fewer turns, and needs no rule of its own.
+//
+// A whole round is scheduled before any of it runs. So next() charges what the account's cases have
+// cost on average, and settle() later corrects that to the real cost.
+//
+// These always hold:
+//
+//   - An account whose share is 0 gets no turn. When it gets a share, it starts level with the
+//     others, and does not catch up on the turns that it has missed.
+//   - The turns depend only on the shares and on the costs passed to settle(). The scheduler reads
+//     no clock and draws no random number.
 #pragma once
-
-#include <span>
-#include <vector>
 
 #include "properties/search/source.h"
 
@@ -20,20 +34,19 @@ class Scheduler {
     double expected_cost;
   };
 
-  // Charges the turn what the account's cases have cost on average, so that a round can be planned
-  // before any of it runs. At least one source must have a share.
+  // At least one source must have a share.
   Turn next(std::span<const Source> sources, size_t areas);
   void settle(const Turn& turn, double cost);
 
  private:
   struct Account {
     double share = 0;
-    double charge = 0;  // For its share.
+    double charge = 0;
     double cost = 0;
     double turns = 0;
   };
 
-  std::vector<std::vector<Account>> accounts_;  // By source and area.
+  std::vector<std::vector<Account>> accounts_;  // The indices are the source and the area.
   double now_ = 0;                              // The charge of the account that went last.
 };
 

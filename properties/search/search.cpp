@@ -17,7 +17,7 @@ int64_t count_available(Kernels kernels) {
   return std::ranges::count(kernels, "", &KernelInfo::unavailable);
 }
 
-// The first kernels, with no library split unless it has too many.
+// Returns at least `least` of the first kernels. It splits a library only if that has too many.
 Kernels first_batch(Kernels kernels, int64_t least) {
   size_t size = 1;
   for (; size < kernels.size(); ++size) {
@@ -30,7 +30,7 @@ Kernels first_batch(Kernels kernels, int64_t least) {
   return kernels.first(size);
 }
 
-// Kernels that are under way together, and try each other's findings.
+// The kernels of a batch are searched together, and try each other's findings.
 class Batch {
  public:
   Batch(Kernels kernels, const SearchOptions& options, const Budget& budget, FindingStore& store,
@@ -47,8 +47,8 @@ class Batch {
 
   void run() {
     if (budget_.is_timed && !options_.suite) take_turns();
-    // A round sees only the findings of earlier rounds, and its own are entered in the kernels'
-    // order, so no timing changes them. Each is entered as soon as that order allows.
+    // A round sees only the findings of earlier rounds. Its own findings enter the store in the
+    // order of the kernels, each as soon as that order allows, so timing does not change them.
     for (std::atomic<bool> goes_on = true; goes_on.exchange(false); cases_.clear()) {
       for (KernelSearch& search : searches_) search.fetch_findings();
       std::vector<bool> has_stepped(searches_.size());
@@ -74,7 +74,8 @@ class Batch {
   }
 
  private:
-  // With the clock, no kernel need wait for another: the one that has had the least goes next.
+  // A timed search is not repeatable anyway, so no kernel need wait for the others. The kernel that
+  // has had the least time goes next.
   void take_turns() {
     std::multimap<double, KernelSearch*> waiting;
     for (KernelSearch& search : searches_) waiting.emplace(0, &search);
@@ -140,7 +141,7 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
     Batch batch(together, options, budget, store, shares_cases, any_has_failed);
     try {
       batch.run();
-    } catch (const Error& error) {  // The run's own, such as a full disk.
+    } catch (const Error& error) {  // This error, such as a full disk, is not one kernel's.
       report.errors.emplace_back(error.what());
       report.has_lost_data = true;
       left = {};

@@ -1,5 +1,7 @@
 #include "properties/search/suite_cases.h"
 
+#include "properties/tuning.h"
+
 namespace quantcheck {
 
 bool has_large_cases(const Suite& suite) {
@@ -8,14 +10,14 @@ bool has_large_cases(const Suite& suite) {
   double work = 0;
   for (int i = 0; i < kSamples; ++i)
     work += work_of(suite.unfilled(random.between(0, suite.size - 1), random));
-  return work / kSamples > 5e5;
+  return work / kSamples > tuning::kWorkWorthSharing;
 }
 
 std::shared_ptr<const Solved> SuiteCases::get(
     int64_t index, const Contract& contract, Quantizer quantizer,
     const std::function<std::shared_ptr<const Solved>()>& solve) {
   std::unique_lock table_lock(mutex_);
-  // These are all that a fill reads of a contract.
+  // The key has every field of the contract that affects the data.
   Entry& entry = entries_[{index, contract.saturation, contract.even_weights,
                            contract.narrow_weights, quantizer}];
   table_lock.unlock();

@@ -10,12 +10,12 @@
 
 namespace quantcheck {
 
-// Whether its references are worth sharing, and too large to keep many of.
+// Whether the suite's references are worth sharing. They are then too large to keep many of.
 bool has_large_cases(const Suite& suite);
 
 class SuiteCases {
  public:
-  // Safe on any number of threads: those that want the same case wait for the first.
+  // Any number of threads may call this. Those that want the same case wait for the first.
   std::shared_ptr<const Solved> get(int64_t index, const Contract& contract, Quantizer quantizer,
                                     const std::function<std::shared_ptr<const Solved>()>& solve);
   void clear() { entries_.clear(); }

@@ -71,7 +71,8 @@ TEST_CASE("where vpmaddubsw overflows, the contract says so, and the sums are wr
     RC_ASSERT(plain.passes(test));
     wrong += kernel.output(test) != plain.output(test) ? 1 : 0;
   }));
-  // Not all are: the contract also covers neighbours that this kernel does not pair.
+  // Not every case is wrong, since the contract also covers neighbours that this kernel does not
+  // pair.
   CHECK(wrong > 0);
 }
 

@@ -33,16 +33,16 @@ rc::Gen<Case> UnderTest::cases(const std::string& where, CaseOptions options) {
 bool UnderTest::passes(const Case& test) {
   const Result result = harness_.run(Trial::of(harness_.worker(), test).value());
   if (result.verdict.failure) failed_ = file_of(Reproducer{result}, harness_.kernel());
-  return result.verdict.state == Verdict::State::passed;
+  return result.verdict.passed();
 }
 
 Values UnderTest::output(const Case& test) {
-  const RunOutput execution = harness_.worker().run(test, {});
-  if (execution.stop) {
+  const RunOutput ran = harness_.worker().run(test, {});
+  if (ran.stop) {
     passes(test);
     RC_FAIL("the kernel did not finish");
   }
-  return decode_output(test, output_shape(test), execution.outputs.back());
+  return decode_output(test, output_shape(test), ran.outputs.back());
 }
 
 bool UnderTest::expect(bool holds, const Case& test, const std::string& otherwise) {

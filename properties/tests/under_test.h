@@ -14,14 +14,14 @@ class UnderTest {
   // Saves the last case that failed, which is the one that rapidcheck has shrunk to.
   ~UnderTest();
 
-  // Cases that the kernel takes, within its contract unless they are to overflow.
+  // Generates cases that the kernel takes, within its contract unless they are to overflow.
   rc::Gen<Case> cases(const std::string& where, CaseOptions options = {});
 
   // Whether every property of check.h holds.
   bool passes(const Case& test);
-  // Channels last, from one run that nothing judges. The contract is not looked at.
+  // Returns the outputs of one run, channels last. Nothing judges them or checks the contract.
   Values output(const Case& test);
-  // Has the case saved unless `holds`, which it returns.
+  // Returns `holds`. If that is false, the case is saved.
   bool expect(bool holds, const Case& test, const std::string& otherwise);
 
  private:

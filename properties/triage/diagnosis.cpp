@@ -14,12 +14,8 @@
 namespace quantcheck {
 namespace {
 
-constexpr int kFewestToTest = 4;
-constexpr int kRunsForAdvice = 200;
-constexpr int kFailuresForAdvice = 6;
-
-// A failure that comes and goes for another reason would show in the ordinary runs more often,
-// since there are more of them.
+// Whether the failure shows mostly when the threads overlap. A failure that is flaky for another
+// reason would show more often in the ordinary runs, since a check has more of those.
 bool needs_overlap(Experiments& experiments, const Reproducer& shrunk) {
   if (shrunk.failure().property != Property::right_when_threads_overlap) return false;
   int races = 0;
@@ -32,7 +28,8 @@ bool needs_overlap(Experiments& experiments, const Reproducer& shrunk) {
 }
 
 // The worker fills new and freed heap blocks. A result that is right without one of those fills has
-// read it. A race can pass by chance, so the two kinds of run take turns, and must never agree.
+// read it. A flaky bug can pass in any run, so the two kinds of run take turns, and must never
+// agree.
 bool passes_with(Experiments& experiments, const Reproducer& shrunk, wire_option option) {
   const Failure& failure = shrunk.failure();
   const bool may_show_a_fill = failure.has_wrong_values() || failure.site == kZeroedHeapSite ||
@@ -49,7 +46,7 @@ bool passes_with(Experiments& experiments, const Reproducer& shrunk, wire_option
   return true;
 }
 
-// The causes that lie in memory, and not in the arithmetic.
+// Looks for a cause in the use of memory, which no model of the arithmetic could explain.
 void find_cause_in_memory(Experiments& experiments, const Reproducer& shrunk,
                           Diagnosis& diagnosis) {
   if (shrunk.failure().site == kOtherOperatorsSite) {
@@ -78,13 +75,13 @@ std::string explain(const Hypothesis& hypothesis, const Case& test) {
   return hypothesis.description + (pair ? ": " + describe(*pair) : "");
 }
 
-// Runs of the case's shape with new data under the contract. Nothing unless all can be judged.
+// Runs the case's shape with new data that meets the contract. Returns nothing if time runs out.
 std::vector<Observation> observe_fresh_data(
     Experiments& experiments, const Case& shape, const Contract& contract,
     const std::function<bool(const std::vector<Observation>&)>& is_enough) {
   std::vector<Observation> runs;
   Random random(4);
-  for (int i = 0; i < kRunsForAdvice && !is_enough(runs); ++i) {
+  for (int i = 0; i < tuning::kRunsForAdvice && !is_enough(runs); ++i) {
     Case test = shape;
     if (i % 2 == 1) redraw_parameters(random, test);
     fill(random, contract, test);
@@ -120,21 +117,19 @@ std::string advise(Experiments& experiments, const Reproducer& shrunk, const Dia
   if (fitting_roundings({&*seen, 1}).empty()) return "";
   std::vector<Observation> runs = observe_fresh_data(
       experiments, shrunk.test(), experiments.contract(),
-      [](const auto& so_far) { return count_wrong(so_far) >= 4 * kFailuresForAdvice; });
+      [](const auto& so_far) { return count_wrong(so_far) >= 4 * tuning::kFailuresForAdvice; });
   runs.push_back(*seen);
   const std::vector<Rounding> models = fitting_roundings(runs);
-  if (models.empty() || count_wrong(runs) < kFailuresForAdvice) return "";
-  std::string names;
-  for (const Rounding model : models)
-    names += fmt::format("{}{}", names.empty() ? "" : " or ", name_of(model));
+  if (models.empty() || count_wrong(runs) < tuning::kFailuresForAdvice) return "";
   return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it",
-                     names, runs.size());
+                     list_roundings(models, " or "), runs.size());
 }
 
 }  // namespace
 
 bool TestedCondition::mostly_fails_inside() const {
-  return inside.cases >= kFewestToTest && 4 * inside.failed_with_some_data >= 3 * inside.cases;
+  return inside.cases >= tuning::kFewestToTest &&
+         4 * inside.failed_with_some_data >= 3 * inside.cases;
 }
 
 bool TestedCondition::separates() const {
@@ -143,14 +138,14 @@ bool TestedCondition::separates() const {
 }
 
 bool TestedCondition::is_refuted() const {
-  return inside.cases >= kFewestToTest &&
+  return inside.cases >= tuning::kFewestToTest &&
          (2 * inside.failed_with_some_data < inside.cases ||
           3 * outside.failed * inside.cases > 2 * inside.failed * outside.cases);
 }
 
 std::string TestedCondition::outcome() const {
-  return fmt::format("of fresh cases, {} of {} inside it failed so, and {} of {} outside",
-                     inside.failed, inside.cases, outside.failed, outside.cases);
+  return fmt::format("{} of {} new cases that match it fail, and {} of {} others", inside.failed,
+                     inside.cases, outside.failed, outside.cases);
 }
 
 bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
@@ -177,17 +172,24 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
       return !judge(run.test, run.reference, run.got, model).passed();
     });
   });
-  // It fits whatever a stricter fixed-point model fits.
+  // fixed_any fits whatever a stricter fixed-point model fits.
   if (std::ranges::count(models, fixed_half_up) + std::ranges::count(models, fixed_double) > 0)
     std::erase(models, fixed_any);
   return models;
+}
+
+std::string list_roundings(std::span<const Rounding> models, std::string_view separator) {
+  std::string names;
+  for (const Rounding model : models)
+    names += fmt::format("{}{}", names.empty() ? "" : separator, name_of(model));
+  return names;
 }
 
 Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found) {
   Diagnosis diagnosis;
   diagnosis.region.add_seed(shrunk.result.trial.subject());
   diagnosis.stacks = experiments.stacks_of(shrunk.result);
-  if (shrunk.is_flaky()) return diagnosis;
+  if (shrunk.needs_more_than_its_case()) return diagnosis;
   experiments.begin_stage();
   find_cause_in_memory(experiments, shrunk, diagnosis);
   if (!diagnosis.cause) diagnosis.model = find_cause(experiments, shrunk.result, as_found);

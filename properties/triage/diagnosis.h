@@ -1,4 +1,5 @@
-// Why a shrunk case fails, and what the failure depends on. Each statement comes from runs.
+// Step 5 of triage: why a shrunk case fails, and what the failure depends on. Every statement in a
+// diagnosis comes from runs of the kernel.
 #pragma once
 
 #include "properties/triage/region.h"
@@ -6,13 +7,13 @@
 
 namespace quantcheck {
 
-// A condition, and how it did on cases that were drawn after it was fixed.
+// A condition, and how it did on cases that were drawn after it was chosen.
 struct TestedCondition {
   struct Side {
     int cases = 0;
     int failed = 0;
     int failed_with_some_data = 0;     // A wrong sum can hide behind a clamp or a zero.
-    int passed_against_the_cause = 0;  // With no cause, every pass.
+    int passed_against_the_cause = 0;  // If there is no cause, every pass counts.
   };
 
   std::string text;
@@ -21,9 +22,9 @@ struct TestedCondition {
   Side outside;
 
   bool mostly_fails_inside() const;
-  // That, and cases outside it fail at most half as often.
+  // True if cases mostly fail inside the condition, and at most half as often outside.
   bool separates() const;
-  // It clearly does not separate. In between, the samples are too few to tell.
+  // True if the condition clearly does not separate. With few samples, neither answer is true.
   bool is_refuted() const;
   std::string outcome() const;
 };
@@ -32,14 +33,14 @@ struct Diagnosis {
   std::optional<Cause> cause;
   const Hypothesis* model = nullptr;
   std::string explanation;
-  Lines sums;          // Without a cause: what wrong outputs really add up.
-  std::string advice;  // What to declare, if the kernel is meant to be so.
+  Lines sums;          // If there is no cause, these say what the wrong outputs add up.
+  std::string advice;  // What to declare if the behaviour is intended.
   Lines passes_if;
   Stacks stacks;
   Region region;
-  std::optional<TestedCondition> condition;  // Only one that separates failures from passes.
-  std::optional<Condition> scope;            // Of the finding's key: see key.h.
-  bool needs_rare_data = false;  // It has a cause, whose model holds for few new cases anywhere.
+  std::optional<TestedCondition> condition;  // It is set only if it separates().
+  std::optional<Condition> scope;            // This is the scope of the key: see key.h.
+  bool needs_rare_data = false;              // The cause's model predicts errors for few new cases.
 
   Region::Evidence evidence() const {
     return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;
@@ -50,13 +51,20 @@ struct Diagnosis {
   bool expects_errors(const Result& failed, Rounding rounding) const;
 };
 
-// `as_found` lends a larger shape to the search for the cause.
+// An explanation may add an example or a proof after a colon, which a title has no room for.
+inline std::string headline_of(const std::string& explanation) {
+  return explanation.substr(0, explanation.find(": "));
+}
+
+// The search for the cause also uses `as_found`, since the shrunk case may be too small to tell.
 Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found);
 
-// The rounding models under which the outputs are right, leaving out those that say nothing more.
+// Returns the rounding models under which the outputs are right. It leaves out a loose model if a
+// stricter one fits.
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
+std::string list_roundings(std::span<const Rounding> models, std::string_view separator);
 
-// survey.cpp
+// These four are in survey.cpp. The first finds single changes that make the case pass.
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);
 // Steps through each extent, so that the region shows which remainders fail.
 void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
@@ -67,10 +75,12 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
                                const std::string& text, const Hypothesis* model = nullptr);
 
-// sums.cpp: these kernels are linear, so one input and one weight at a time show what they add up.
+// These kernels are linear, so one input and one weight at a time show what they add up. This is in
+// sums.cpp.
 Lines probe_sums(Experiments& experiments, const Case& failing);
 
-// locate.cpp: border, channels, batch items, groups, threads. Empty unless it is a mismatch.
+// Says where the wrong outputs of a mismatch lie: at the border, or in certain channels, batch
+// items, groups or threads. This is in locate.cpp.
 std::string locate_errors(const Case& test, const Failure& failure);
 
 }  // namespace quantcheck

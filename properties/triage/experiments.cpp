@@ -14,6 +14,11 @@ Result up_to_failing_call(Result result) {
   return result;
 }
 
+std::optional<Trial> failed_equivalent(Worker& worker, const Result& failed) {
+  const std::shared_ptr<const Case>& other = failed.verdict.failure->equivalent;
+  return other ? failed.trial.equivalent(worker, *other) : std::nullopt;
+}
+
 std::optional<Observation> observe(const Result& result, Rounding rounding) {
   const Verdict& verdict = result.verdict;
   Observation seen{
@@ -67,14 +72,14 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
   const bool is_studied = shows(result);
   result = up_to_failing_call(std::move(*result));
   const Claim claimed = claim ? claim(*result) : Claim::none;
-  // A failure that needs changed options would not replay.
+  // A failure under changed options is no lead, since it would not replay.
   if (!is_studied && claimed == Claim::none && on_other_failure && worker_options == 0)
     on_other_failure(*result);
   return claimed >= enough ? std::nullopt : result;
 }
 
 bool Experiments::shows(std::optional<Result>& result) const {
-  // An access that missed every guard page in a large case often hits one in a smaller.
+  // An access that missed every guard page in a large case often hits one in a smaller case.
   return result && result->verdict.bring_forward([&](const Failure& failure) {
     return failure.signature() == studied.signature() ||
            (studied.is_wild_access && failure.property == Property::stays_in_bounds);
@@ -88,6 +93,23 @@ Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait)
   Result result = harness_.run(trial, {with.history, with.tries, true}, how);
   modelled_ += result.modelled_cost;
   return result;
+}
+
+std::optional<Result> Experiments::shown_by(const Case& test) {
+  std::optional<Result> result = run(test);
+  return shows(result) && result->trial.test() == test ? result : std::nullopt;
+}
+
+std::optional<Result> Experiments::shown_afresh(const Trial& trial, const Setup& with) {
+  std::optional<Result> result = try_afresh(trial, with);
+  return shows(result) && result->trial.test() == trial.test() ? result : std::nullopt;
+}
+
+bool Experiments::always_shows_afresh(const Trial& trial, const Setup& with, int runs) {
+  for (int i = 0; i < runs && !is_stopped(); ++i) {
+    if (!shown_afresh(trial, with)) return false;
+  }
+  return true;
 }
 
 Stacks Experiments::stacks_of(const Result& failed) {

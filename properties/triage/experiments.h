@@ -1,4 +1,5 @@
-// Running variations of a failing case under one budget, to shrink it and to understand it.
+// Triage shrinks and diagnoses a failure by running variations of its case. An Experiments object
+// runs those for one failure, and keeps account of what they cost.
 #pragma once
 
 #include <functional>
@@ -10,29 +11,32 @@
 namespace quantcheck {
 
 struct Budget {
-  bool is_timed = false;  // Costs are read off the clock, and not modelled.
+  bool is_timed = false;  // Costs are read off the clock instead of the model.
   std::optional<Clock::time_point> deadline;
   double stage_seconds = tuning::kSecondsOfStage;
-  std::optional<Clock::time_point> last_start;  // Even of a kernel's first case.
+  std::optional<Clock::time_point> last_start;  // Not even a kernel's first case starts after this.
 
   bool is_past(Clock::duration grace = {}) const {
     return deadline && Clock::now() >= *deadline + grace;
   }
-  // For a kernel's own regression cases, which go before its search whatever the time.
+  // A kernel's own regression cases run before its search, even if the deadline has passed.
   How saved_runs() const { return {.deadline = last_start}; }
-  // For what must still be tried once the time is up.
+  // Some runs are still needed shortly after the deadline.
   How late_runs() const {
     return {.deadline = deadline ? std::optional(*deadline + tuning::kGrace) : std::nullopt};
   }
 };
 
-// The calls after the one that failed are no part of the failure.
+// Drops the calls after the one that failed, since they are no part of the failure.
 Result up_to_failing_call(Result result);
 
-// Of a pass, or of a failure with wrong values in the last call.
+// If the failure is that of an equivalent case, this returns that case.
+std::optional<Trial> failed_equivalent(Worker& worker, const Result& failed);
+
+// Returns nothing unless the case has passed, or has wrong values in its last call.
 std::optional<Observation> observe(const Result& result, Rounding rounding);
 
-// Of one case, in one stage: a failure that comes by chance may be too rare to study.
+// Returns how often the case can run in one stage. A flaky failure may be too rare for that.
 int64_t affordable_tries(const Case& test);
 
 // How well another fault accounts for a failure.
@@ -47,19 +51,22 @@ class Experiments {
 
   void begin_stage(double share = 1);
   bool is_stopped() const;
-  bool is_out_of_time() const;  // The run's, and not only the stage's.
+  bool is_out_of_time() const;  // The whole run's time is up.
   double spent() const;
 
-  // Under `setup`, and as deep as `depth` unless told. Nothing if the case did not run, needs too
-  // many tries, is known to fail, or is claimed at least that well. A failure comes without the
-  // calls that follow it.
+  // Runs the case under `setup`, to the depth `at` or else `depth`. Returns nothing if the case did
+  // not run, needs too many tries or is known to fail, or if another fault has `enough` of a claim
+  // to its failure. A failure comes without the calls that follow it.
   std::optional<Result> run(Case test, Claim enough = Claim::by_condition,
                             std::optional<Depth> at = {});
-  // Whether it is the studied failure, which is then the verdict's own.
+  // Whether the result has the studied failure. If so, that is moved into `verdict.failure`.
   bool shows(std::optional<Result>& result) const;
-  // In full and in a new process, as `replay` would. Runs for a while even when the budget is
-  // spent.
+  // Makes a full check in a new process, as `replay` would, even shortly after the deadline.
   Result try_afresh(const Trial& trial, const Setup& with, Wait wait = Wait::brief);
+  // These return the result only if this very case, with all its calls, has the studied failure.
+  std::optional<Result> shown_by(const Case& test);
+  std::optional<Result> shown_afresh(const Trial& trial, const Setup& with);
+  bool always_shows_afresh(const Trial& trial, const Setup& with, int runs);
   Stacks stacks_of(const Result& failed);
 
   Failure studied;

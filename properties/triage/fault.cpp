@@ -10,6 +10,7 @@
 #include "oracle/describe.h"
 #include "oracle/layout.h"
 #include "properties/check/printed.h"
+#include "properties/replay/cpu.h"
 
 namespace quantcheck {
 namespace {
@@ -47,7 +48,7 @@ ErrorMap map_of(const Case& test, const Failure& failure) {
   return map;
 }
 
-// Past what float32 holds exactly, or far outside any fitted output range.
+// Whether a sum is too large for float32 to hold exactly, or a result is far outside any range.
 bool is_extreme(const Case& test) {
   static const Condition extreme =
       Condition::parse("max_scaled >= 1073741824 or max_accumulator >= 16777216");
@@ -67,7 +68,7 @@ std::string history_of(const Fault& fault) {
     add(reproducer.was_tried ? "seen, but not shown again in a fresh worker"
                              : "seen, with no time to try it again");
   if (reproducer.rate < 1)
-    add(fmt::format("comes by chance, in about {:.2g}% of tries", 100 * reproducer.rate));
+    add(fmt::format("is flaky, and fails in about {:.2g}% of tries", 100 * reproducer.rate));
   int64_t runs = 0;
   for (const Step& step : reproducer.history) runs += step.times;
   if (runs > 0)
@@ -94,15 +95,37 @@ Sighting sighting_of(const Result& found, const Case& shrunk) {
   return sighting;
 }
 
+CaseFile file_of(const Reproducer& reproducer, const KernelIdentity& kernel) {
+  const Failure& failure = reproducer.failure();
+  return {.test = reproducer.test(),
+          .finding = FindingRecord{.kernel = kernel.name,
+                                   .kind = std::string(name_of(failure.kind)),
+                                   .version = kernel.version,
+                                   .isa = kernel.isa,
+                                   .path = reproducer.result.trial.path(),
+                                   .reproducible = reproducer.is_reproducible,
+                                   .site = failure.site,
+                                   .rate = reproducer.rate,
+                                   .access = failure.access,
+                                   .cpu = cpu_name(),
+                                   .symptom = failure.symptom,
+                                   .run = failure.run},
+          .note = failure.detail,
+          .history = reproducer.history};
+}
+
 CaseFile file_of(const Fault& fault, const KernelIdentity& kernel) {
   const Diagnosis& diagnosis = fault.diagnosis;
   CaseFile file = file_of(fault.reproducer, kernel);
   if (diagnosis.cause) {
     file.finding->cause = name_of(*diagnosis.cause);
+    file.finding->symptom = headline_of(diagnosis.explanation);
     file.note += ": " + diagnosis.explanation;
   }
   if (diagnosis.condition) file.finding->condition = diagnosis.condition->text;
   if (!fault.origin.empty()) file.note += " (found in " + fault.origin + ")";
+  if (const std::string& detail = fault.reproducer.failure().detail; detail != file.note)
+    file.finding->detail = detail;
   return file;
 }
 
@@ -114,8 +137,8 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
                   .failure = failure.detail,
                   .site = failure.site,
                   .location = locate_errors(test, failure)};
-  finding.title = title_of(test, {.kind = std::string(name_of(failure.kind)), .site = failure.site},
-                           failure.detail);
+  finding.title =
+      title_of(test, {.site = failure.site, .symptom = failure.symptom}, failure.detail);
   if (failure.stop) {
     finding.stack = failure.stop->stacks.stopped.lines();
     finding.output = lines_to_show(failure.stop->printed);
@@ -169,7 +192,7 @@ Finding finding_of(const Fault& fault) {
 }
 
 Failure failure_in(const CaseFile& file) {
-  const FindingRecord record = file.finding.value_or(FindingRecord{});
+  const FindingRecord& record = record_of(file);
   const Kind kind = from_name<Kind>(record.kind).value_or(Kind::mismatch);
   Property property = kind == Kind::mismatch ? Property::close_to_oracle : Property::completes;
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
@@ -180,12 +203,14 @@ Failure failure_in(const CaseFile& file) {
           .property = property,
           .detail = file.note,
           .site = record.site,
+          .symptom = record.symptom,
           .call = file.test.earlier_calls.size(),
+          .run = failed_run_of(file),
           .access = record.access};
 }
 
 Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
-  const FindingRecord record = saved.file.finding.value_or(FindingRecord{});
+  const FindingRecord& record = record_of(saved.file);
   const Failure failure = failure_in(saved.file);
   return {.file = saved.path.string(),
           .kind = failure.kind,
@@ -206,8 +231,8 @@ Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line) {
 Lines describe_variants(const CaseFile& file) {
   Lines lines;
   for (const CaseFile& variant : file.variants) {
-    lines.push_back(fmt::format("{} on {}: {}", describe(variant.test),
-                                variant.finding.value_or(FindingRecord{}).kernel, variant.note));
+    lines.push_back(fmt::format("{} on {}: {}", describe(variant.test), record_of(variant).kernel,
+                                variant.note));
   }
   return lines;
 }

@@ -1,4 +1,5 @@
-// One fault of one kernel, as triage holds it; and the file and the report's record made from it.
+// A Fault is one bug of one kernel, with all that triage has learnt about it. The case file and the
+// report's Finding are made from it.
 #pragma once
 
 #include "generators/explore/resample.h"
@@ -10,9 +11,9 @@ namespace quantcheck {
 // What a report shows of a failure as it was found. The failure itself may take many megabytes.
 struct Sighting {
   int64_t values = 0;
-  std::string case_text;  // Empty unless the case was shrunk.
+  std::string case_text;  // This is empty unless the case was shrunk.
   std::string failure;
-  std::string location;  // Of the wrong outputs.
+  std::string location;  // Where the wrong outputs lie.
   ErrorMap map;
 };
 Sighting sighting_of(const Result& found, const Case& shrunk);
@@ -22,25 +23,25 @@ struct Fault {
   Diagnosis diagnosis;
   Key key;
   std::optional<Sighting> as_found;
-  std::optional<Spot> spot;  // Where to search for its neighbours.
-  std::string origin;        // The layer of a model that it was found in.
+  std::optional<Spot> spot;  // The search draws further cases near this.
+  std::string origin;        // The layer of a model in which the bug was found.
   int64_t cases_until_found = 0;
   int64_t duplicates = 0;
-  std::optional<size_t> entry;  // In the casebook,
-  std::filesystem::path file;   // which has saved it here.
-  bool has_changed = true;      // Since it was last entered there.
+  std::optional<size_t> entry;  // The number of its entry in the finding store.
+  std::filesystem::path file;   // Where the store has saved it.
+  bool has_changed = true;      // The store does not have its latest state.
 };
 
 CaseFile file_of(const Fault& fault, const KernelIdentity& kernel);
 
-// Just what a failure says by itself.
+// This finding has only what the failure says by itself, with no diagnosis.
 Finding finding_of(const Case& test, const Failure& failure, const std::string& path);
 void add_stacks(const Stacks& stacks, Finding& finding);
-// Less the file, and the command that replays it.
+// This finding lacks the file, and the command that replays it.
 Finding finding_of(const Fault& fault);
-// The failure that a file describes, less its outputs.
+// Returns the failure that a file describes. It has no outputs.
 Failure failure_in(const CaseFile& file);
-// What a file alone can say.
+// This finding has only what the file says. Nothing runs.
 Finding finding_of(const SavedCase& saved, const ReplayLine& replay_line);
 Lines describe_variants(const CaseFile& file);
 

@@ -112,7 +112,7 @@ void FindingStore::add_regression_case(const CaseFile& file) {
 fs::path FindingStore::save(Entry& entry, const CaseFile& file, KernelReport& report) {
   const auto attempt = [&](const fs::path& folder, SavedCase& saved) -> std::optional<fs::path> {
     try {
-      // A stored condition may be the user's own.
+      // A stored finding keeps its condition, since the user may have written it.
       return store_finding(folder, saved, file, !entry.is_stored);
     } catch (const Error& error) {
       add_new(report.warnings, {std::string(error.what()) + "; give a folder that can be written"});
@@ -132,8 +132,8 @@ fs::path FindingStore::save(Entry& entry, const CaseFile& file, KernelReport& re
   return path.value_or(entry.path);
 }
 
-Finding FindingStore::finding_of(const KernelInfo& kernel, const Fault& fault,
-                                 const ReplayLine& replay_line) const {
+Finding FindingStore::finding_of(const Harness& harness, const Fault& fault) const {
+  const KernelInfo& kernel = harness.kernel();
   const std::lock_guard lock(mutex_);
   const Entry& entry = entries_[fault.entry.value()];
   Finding finding = quantcheck::finding_of(fault);
@@ -141,7 +141,7 @@ Finding FindingStore::finding_of(const KernelInfo& kernel, const Fault& fault,
   const bool is_shared = !fault.file.empty() && fault.file == entry.path;
   finding.kernels = is_shared ? entry.holders : Lines{kernel.name};
   if (is_shared) finding.variants = describe_variants(entry.file);
-  finding.replay = replay_line.of(finding.file, kernel.name);
+  finding.replay = harness.settings().replay_line.of(finding.file, kernel.name);
   return finding;
 }
 

@@ -1,5 +1,10 @@
-// The findings of a run and of its corpus, with one entry and one file for each across a library's
-// kernels. Safe on any number of threads, and beside other runs on the same corpus.
+// The finding store holds the findings of a run and of its corpus, and saves the new ones.
+//
+// A bug has one entry and one file, however many related kernels show it. Kernels are related if
+// they belong to one library or one plugin. Each kernel asks for the entries of its relatives, and
+// tries their cases. Entries are only added, so an entry's number never changes.
+//
+// Any number of threads may use one store, and other runs may use the same folders at once.
 #pragma once
 
 #include <mutex>
@@ -10,33 +15,34 @@ namespace quantcheck {
 
 struct Entry : SavedCase {
   size_t number = 0;
-  bool is_stored = false;  // By another run.
-  std::optional<SavedCase> copy;
+  bool is_stored = false;                      // Another run has saved it.
+  std::optional<SavedCase> copy;               // Its file in Folders::copy.
   Lines holders;                               // The kernels that have shown it in this run.
-  std::shared_ptr<const Diagnosis> diagnosis;  // The cause and the scope, by the first of them.
+  std::shared_ptr<const Diagnosis> diagnosis;  // The first kernel's cause and scope.
 };
 
 class FindingStore {
  public:
   struct Folders {
     std::optional<std::filesystem::path> own;      // Findings are saved here as they are made.
-    std::optional<std::filesystem::path> copy;     // This gets each that is reproducible, too.
-    std::optional<std::filesystem::path> pending;  // For records.h.
+    std::optional<std::filesystem::path> copy;     // Reproducible findings are also saved here.
+    std::optional<std::filesystem::path> pending;  // Untriaged failures wait here: see records.h.
   };
 
   FindingStore(std::span<const KernelInfo> kernels, const std::vector<SavedCase>& stored,
                Folders folders);
 
-  // The entries for the kernel's library from `seen` on, which moves past them.
+  // Returns the entries from number `seen` on that the kernel should try, and moves `seen` past
+  // them.
   std::vector<Entry> news_for(const KernelInfo& kernel, size_t& seen) const;
-  // Finds the fault's entry or makes one, and saves that. What goes wrong becomes a warning.
+  // Finds the fault's entry or makes one, and saves that. A failed write becomes a warning.
   void enter(const KernelInfo& kernel, Fault& fault, KernelReport& report);
   // Saves a case as if an earlier run had found it. Throws Error.
   void add_regression_case(const CaseFile& file);
-  Finding finding_of(const KernelInfo& kernel, const Fault& fault,
-                     const ReplayLine& replay_line) const;
+  // The fault must have been entered.
+  Finding finding_of(const Harness& harness, const Fault& fault) const;
 
-  // The first failure to write to its own folder.
+  // Returns the first error in writing to the store's own folder.
   std::optional<std::string> write_error() const;
 
  private:
@@ -47,10 +53,10 @@ class FindingStore {
   std::filesystem::path save(Entry& entry, const CaseFile& file, KernelReport& report);
 
   mutable std::mutex mutex_;
-  std::map<std::string, std::filesystem::path> plugins_;  // By kernel.
+  std::map<std::string, std::filesystem::path> plugins_;  // The keys are the kernels' names.
   std::vector<Entry> entries_;
   Folders folders_;
-  std::set<std::filesystem::path> seen_files_;  // In its own folder.
+  std::set<std::filesystem::path> seen_files_;  // These lie in the store's own folder.
   std::optional<std::string> write_error_;
 };
 

@@ -7,7 +7,7 @@
 namespace quantcheck {
 namespace {
 
-// Everything about a case but its numbers, their types, and the axes of one in an FC's input.
+// Describes a case without its numbers, their types, and the axes of size 1 in an FC's input.
 std::string shape_of(const Case& test) {
   std::string text = fmt::format("{} {} {} {} {} {} {}", name_of(test.op), name_of(test.layout),
                                  test.groups, test.axis, test.threads > 1,
@@ -30,8 +30,7 @@ Key::Repeats repeats_of(const CaseFile& file, const FindingRecord& record) {
 
 // Another kernel has its own copy of the code, so only the way in which it crashes can match.
 Signature without_place(Signature signature) {
-  if (signature.kind == Kind::crash)
-    signature.site = signature.site.substr(0, signature.site.find(" in "));
+  if (signature.kind == Kind::crash) signature.site = way_to_die(signature.site);
   return signature;
 }
 
@@ -51,17 +50,9 @@ bool Key::covers(const Signature& other, const Trial& trial) const {
 }
 
 Key key_of(const CaseFile& file) {
-  const FindingRecord record = file.finding.value_or(FindingRecord{});
-  Key key{signature_of(file), repeats_of(file, record), record.cause,
-          std::nullopt,       shape_of(file.test),      record.path};
-  try {
-    // 98a26f0 wrote "true" for a finding that had no condition.
-    if (!record.condition.empty() && record.condition != "true")
-      key.scope = Condition::parse(record.condition);
-  } catch (const Error&) {
-    return key;  // The condition is only a proposal, which anyone may have edited.
-  }
-  return key;
+  const FindingRecord& record = record_of(file);
+  return {signature_of(file),       repeats_of(file, record), record.cause,
+          learnt_condition(record), shape_of(file.test),      record.path};
 }
 
 std::string condition_on_path(const FindingRecord& record, const std::string& path) {
@@ -89,7 +80,8 @@ bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b,
   const std::string other = condition_on_path(*b.finding, b.finding->path);
   const bool is_in_one_place =
       condition.empty() || other.empty() ? a.test == b.test : condition == other;
-  const bool has_one_error = !is_told_by_detail(key_of_a.signature.kind) || a.note == b.note;
+  const bool has_one_error =
+      !is_told_by_detail(key_of_a.signature.kind) || detail_of(a) == detail_of(b);
   const bool is_comparable =
       is_one_kernel || tells_bugs_apart(key_of_a.cause) || (is_in_one_place && has_one_error);
   return is_comparable && have_one_signature && key_of_a.repeats == key_of_b.repeats &&

@@ -10,10 +10,10 @@
 // a minute, but a wrong merge hides a bug.
 //
 // A difference from a baseline is no bug of the kernel's, and one change of rounding gives them
-// everywhere. So its scope is its whole path.
+// everywhere. So the scope of such a finding is its whole path.
 #pragma once
 
-#include "corpus/signature.h"
+#include "corpus/known.h"
 #include "properties/check/trial.h"
 
 namespace quantcheck {
@@ -36,20 +36,25 @@ struct Key {
 // The scope is the file's `condition`.
 Key key_of(const CaseFile& file);
 
-// The file's `condition` as it reads on a kernel that has another name for the path.
+// Returns the file's `condition` as it reads on a kernel that has another name for the path.
 std::string condition_on_path(const FindingRecord& record, const std::string& path);
 
 // The site of such a failure does not say how the outputs are wrong, or which register is changed.
 inline bool is_told_by_detail(Kind kind) { return kind == Kind::mismatch || kind == Kind::clobber; }
+// Returns the message of the file's failure, without the diagnosis that its note may add.
+inline const std::string& detail_of(const CaseFile& file) {
+  return record_of(file).detail.empty() ? file.note : record_of(file).detail;
+}
 
-// False for no cause, and for one such as uninitialized memory, which any two bugs may have.
+// This is false if there is no cause, or one such as uninitialized memory, which any two bugs may
+// have.
 bool tells_bugs_apart(const std::string& cause);
 
-// This runs nothing. So findings of two kernels must have one cause, or else be wrong alike
-// under one condition.
+// This runs no kernel, so it is strict about findings of two kernels. They must have one cause, or
+// else have the same message under the same condition.
 bool are_duplicates(const CaseFile& a, const Key& key_of_a, const CaseFile& b, const Key& key_of_b);
 
-// "onednn" for onednn/v3-avx2-u8. A bug is one finding across the kernels of a library.
+// Returns "onednn" for onednn/v3-avx2-u8. A bug is one finding across the kernels of a library.
 std::string library_of(const std::string& kernel);
 
 }  // namespace quantcheck

@@ -10,7 +10,6 @@
 namespace quantcheck {
 namespace {
 
-// The whole history can take tens of megabytes, and most failures need none of it.
 History last_steps(const History& history) {
   auto first = history.end();
   int64_t values = 0;

@@ -18,13 +18,13 @@ class Records {
   Records(const KernelInfo& kernel, std::optional<std::filesystem::path> folder)
       : kernel_(kernel), folder_(std::move(folder)) {}
 
-  // Safe on any number of threads. Returns the file, or nothing if it could not be written.
+  // Any number of threads may call this. It returns the file, or an empty path if it cannot write.
   std::filesystem::path add(const Result& failed);
   // Takes charge of a record that an earlier run has left.
   void adopt(const std::filesystem::path& record) { files_.insert(record); }
   void remove_all_but(const std::set<std::filesystem::path>& kept);
 
-  // Tells one build of the kernel's plugin from another.
+  // Returns a fingerprint that tells one build of the kernel's plugin from another.
   const std::string& build();
 
  private:

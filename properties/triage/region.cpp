@@ -9,15 +9,13 @@
 #include <set>
 
 #include "oracle/conditions/condition.h"
+#include "properties/tuning.h"
 
 namespace quantcheck {
 namespace {
 
-constexpr size_t kMostTerms = 7;
-constexpr size_t kMostSamples = 1024;  // Of failures, and of passes.
-constexpr double kCostOfPass = 3;
-constexpr double kPriceOfTerm = 4;  // One pass alone is too often the luck of its data.
-constexpr double kLargeSize = 128;  // A bound past it is likely to be a power of two.
+constexpr size_t kMostSamples = 1024;  // This many failures are kept, and as many passes.
+constexpr double kLargeSize = 128;     // A larger bound is likely to be a power of two.
 // Past 16, these are the widths of the tiles that libraries use.
 constexpr int64_t kModuli[] = {2,  3,  4,  5,  6,  7,  8,  9,  10, 11,  12, 13,
                                14, 15, 16, 24, 28, 32, 48, 64, 96, 128, 256};
@@ -27,15 +25,15 @@ using Bits = std::bitset<kMostSamples>;
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(value))); }
 
-// A conv's word for what an FC calls rows, depth or output channels.
+// Whether the feature is a conv's word for what an FC calls rows, depth or output channels.
 bool is_conv_word(const Feature& feature) {
   constexpr std::string_view kWords[] = {"batch",         "input_channels", "group_inputs",
                                          "group_outputs", "input_pixels",   "output_pixels"};
   return std::ranges::count(kWords, feature.name) > 0;
 }
 
-// Pairs of features, by their places, that kernels compare: the sizes along one axis, the channels,
-// and the threads with what is shared out among them.
+// Returns the indices of pairs of features that kernels compare: the sizes along one axis, the
+// channels, and the threads with what is shared out among them.
 const std::vector<std::pair<size_t, size_t>>& comparable_features() {
   static const std::vector<std::pair<size_t, size_t>> pairs = [] {
     const std::span<const Feature> features = all_features();
@@ -59,9 +57,9 @@ const std::vector<std::pair<size_t, size_t>>& comparable_features() {
 
 struct Term {
   std::string text;
-  // Below 1 for a form that holds by accident more easily than it holds for a reason.
+  // This is below 1 for a kind of term that often holds by accident. It divides the term's price.
   double trust;
-  Bits failures;  // The samples for which it holds.
+  Bits failures;  // The samples for which the term holds.
   Bits passes;
   // Two remainders of one extent could pick out any few values, so a condition has at most one.
   const Feature* remainder_of = nullptr;
@@ -73,36 +71,29 @@ class TermList {
   TermList(const Samples& seeds, const Samples& failures, const Samples& passes,
            const std::vector<std::string>& words, bool has_all_terms)
       : words_(words), has_upper_bounds_(has_all_terms) {
+    // Takes one number from each sample. The terms that are added next are about that number.
+    const auto load = [&](const auto& number_in) {
+      for (const auto& [from, to] :
+           {std::pair{&seeds, &seeds_}, {&failures, &failures_}, {&passes, &passes_}}) {
+        to->clear();
+        for (const std::vector<double>* sample : *from) to->push_back(number_in(*sample));
+      }
+    };
     const size_t op = find_feature("op") - all_features().data();
     const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
       return words[static_cast<size_t>((*values)[op])] == name_of(Op::fully_connected);
     });
     for (size_t i = 0; i < all_features().size(); ++i) {
-      const auto column = [i](const Samples& samples) {
-        std::vector<double> values;
-        for (const std::vector<double>* sample : samples) values.push_back((*sample)[i]);
-        return values;
-      };
       feature_ = &all_features()[i];
       if (feature_->type == Feature::Type::data && !has_all_terms) continue;
       preference_ = is_of_fc && is_conv_word(*feature_) ? 0.99 : 1;
-      seeds_ = column(seeds);
-      failures_ = column(failures);
-      passes_ = column(passes);
+      load([i](const std::vector<double>& sample) { return sample[i]; });
       add_terms_of_feature();
     }
     for (const auto& [larger, smaller] : comparable_features()) {
-      const auto differences = [&](const Samples& samples) {
-        std::vector<double> values;
-        for (const std::vector<double>* sample : samples)
-          values.push_back((*sample)[larger] - (*sample)[smaller]);
-        return values;
-      };
       feature_ = &all_features()[larger];
       preference_ = 1;
-      seeds_ = differences(seeds);
-      failures_ = differences(failures);
-      passes_ = differences(passes);
+      load([&](const std::vector<double>& sample) { return sample[larger] - sample[smaller]; });
       add("> " + all_features()[smaller].name, 0.8, [](double v) { return v > 0; });
       if (larger < smaller)
         add("== " + all_features()[smaller].name, 0.8, [](double v) { return v == 0; });
@@ -231,7 +222,7 @@ class TermList {
   std::vector<double> passes_;
 };
 
-// The local search.
+// A set of terms, which the local search improves.
 class Conjunction {
  public:
   Conjunction(const std::vector<Term>& terms, size_t failures, size_t passes) : terms_(&terms) {
@@ -242,12 +233,12 @@ class Conjunction {
   double score(double worth_of_failure = 1) const {
     const Term covered = coverage();
     double total = worth_of_failure * static_cast<double>(covered.failures.count()) -
-                   kCostOfPass * static_cast<double>(covered.passes.count());
-    for (const size_t i : chosen_) total -= kPriceOfTerm / (*terms_)[i].trust;
+                   tuning::kCostOfPass * static_cast<double>(covered.passes.count());
+    for (const size_t i : chosen_) total -= tuning::kPriceOfTerm / (*terms_)[i].trust;
     return total;
   }
 
-  // Every step raises the score, so it ends.
+  // Every step raises the score, so the search ends.
   void improve(double worth_of_failure) {
     for (bool has_improved = true; has_improved;) {
       has_improved = add_best_term(worth_of_failure);
@@ -281,12 +272,12 @@ class Conjunction {
   bool add_best_term(double worth_of_failure) {
     const Term covered = coverage();
     std::optional<size_t> best;
-    double best_gain = kPriceOfTerm;
-    for (size_t i = 0; i < terms_->size() && chosen_.size() < kMostTerms; ++i) {
+    double best_gain = tuning::kPriceOfTerm;
+    for (size_t i = 0; i < terms_->size() && chosen_.size() < tuning::kMostTerms; ++i) {
       const Term& term = (*terms_)[i];
       const double gain =
           term.trust *
-          (kCostOfPass * static_cast<double>((covered.passes & ~term.passes).count()) -
+          (tuning::kCostOfPass * static_cast<double>((covered.passes & ~term.passes).count()) -
            worth_of_failure * static_cast<double>((covered.failures & ~term.failures).count()));
       const auto is_rival = [&](size_t other) {
         return term.remainder_of != nullptr && term.remainder_of == (*terms_)[other].remainder_of;
@@ -338,7 +329,8 @@ void Region::add_pass(const Subject& subject, bool is_against_the_cause) {
 
 bool Region::last_seed_fits(Evidence evidence) const {
   const double without = fit(evidence, seeds_.size() - 1).score;
-  return fit(evidence, seeds_.size()).score >= without - 2 * kCostOfPass - 0.05 * std::abs(without);
+  return fit(evidence, seeds_.size()).score >=
+         without - 2 * tuning::kCostOfPass - 0.05 * std::abs(without);
 }
 
 Region::Fit Region::fit(Evidence evidence, size_t seeds) const {
@@ -353,8 +345,8 @@ Region::Fit Region::fit(Evidence evidence, size_t seeds) const {
   add(passing, passes_);
   if (evidence != Evidence::against_the_cause) add(passing, predicted_passes_);
   const TermList list(seed_samples, failing, passing, words_, evidence == Evidence::all);
-  // A search that starts by keeping every failure finds the terms that one bug needs. The other
-  // finds the seed's own part when the failures come from several bugs.
+  // The cautious search starts by keeping every failure, and finds the terms that one bug needs.
+  // The bold search finds the seed's own part when the failures come from several bugs.
   Conjunction cautious(list.terms, failing.size(), passing.size());
   Conjunction bold = cautious;
   for (const double worth_of_failure : {30.0, 5.0, 1.0}) cautious.improve(worth_of_failure);

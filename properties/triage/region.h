@@ -31,13 +31,13 @@ class Region {
   void add_pass(const Subject& subject, bool is_against_the_cause);
 
   size_t size() const { return failures_.size() + passes_.size() + predicted_passes_.size(); }
-  // It is "true" if no term is worth its price.
+  // Returns "true" if no term is worth its price.
   std::string condition(Evidence evidence) const { return fit(evidence, seeds_.size()).condition; }
   // Whether a condition that takes in the last seed scores about as well as one that need not.
   bool last_seed_fits(Evidence evidence) const;
 
  private:
-  // In the order of all_features(). Text stands as its place in `words_`.
+  // A sample has a number for each of all_features(). For a word, that is its index in `words_`.
   using Sample = std::vector<double>;
   struct Fit {
     std::string condition;

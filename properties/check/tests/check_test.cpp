@@ -1,4 +1,4 @@
-// What two runs of one case may differ in.
+// These tests say in what two runs of one case may differ.
 #include "properties/check/check.h"
 
 #include <map>
@@ -21,7 +21,7 @@ Case one_product(double input, float weight_scale, float output_scale, int64_t b
   return test;
 }
 
-// For each property of equal results, the case in a form that only it can fail.
+// For each property that compares two runs, returns a form of the case that can fail only that one.
 std::map<Property, Case> in_each_mode(double input, float weight_scale, float output_scale) {
   const Case plain = one_product(input, weight_scale, output_scale);
   Case threaded = plain;
@@ -86,8 +86,9 @@ TEST_CASE("a check costs the same whether or not its threads were seen and made 
   for (int i = 0; i < 50; ++i) {
     const Result result =
         harness.run(Trial::of(harness.worker(), test).value(), How{.depth = Depth::brief});
-    CHECK(result.modelled_cost == modelled_seconds(test, 2));  // Its own run and one thread's.
-    overlap_runs += result.verdict.overlap_runs;
+    CHECK(result.modelled_cost ==
+          modelled_seconds(test, 2));  // Its own run, and the one on one thread.
+    overlap_runs += result.verdict.uncharged_runs;
   }
   CHECK(overlap_runs > 0);
 }

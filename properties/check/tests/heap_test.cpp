@@ -1,4 +1,4 @@
-// The watch on a kernel's own heap.
+// These tests check the guards on a kernel's own heap blocks.
 #include "cmake/tests/testing.h"
 #include "properties/harness/harness.h"
 #include "worker/catalog.h"
@@ -36,15 +36,15 @@ std::string failure_on(const std::string& name) {
 }
 
 TEST_CASE("a read just past or before a block is an overrun, and so is a write before it") {
-  CHECK(failure_on("strays/reads-past")
+  CHECK(failure_on("out-of-bounds/reads-past")
             .ends_with(" byte 1 past the end of its own heap block (96 bytes)"));
-  CHECK(failure_on("strays/reads-past-large")
+  CHECK(failure_on("out-of-bounds/reads-past-large")
             .ends_with(" byte 1 past the end of its own heap block (1048576 bytes)"));
-  CHECK(failure_on("strays/reads-before")
+  CHECK(failure_on("out-of-bounds/reads-before")
             .ends_with(" byte 1 before the start of its own heap block (96 bytes)"));
-  CHECK(failure_on("strays/writes-before") ==
+  CHECK(failure_on("out-of-bounds/writes-before") ==
         "run() writes byte 1 before the start of its own heap block (100 bytes)");
-  CHECK(failure_on("strays/frees-twice").find("freed twice") != std::string::npos);
+  CHECK(failure_on("out-of-bounds/frees-twice").find("freed twice") != std::string::npos);
 }
 
 TEST_CASE("declared slack may be read, and no more, and may not be written") {
@@ -92,7 +92,7 @@ TEST_CASE("a kernel that keeps within its blocks is not blamed, in one case or i
     for (int i = 0; i < 3; ++i) {
       const Verdict verdict = check(worker, copy_of_one_value());
       INFO(kernel.name, ": ", verdict.failure.value_or(Failure{}).detail);
-      CHECK(verdict.state == Verdict::State::passed);
+      CHECK(verdict.passed());
     }
   }
 }

@@ -10,11 +10,11 @@
 
 enum { SIZE = 100, MANY = 50000 };
 
-/* Volatile, or the compiler would drop the blocks or refuse the overruns. */
+/* These are volatile, or the compiler would drop the blocks or refuse the overruns. */
 static void* volatile kept;
 
-/* In ascending order, so that the first byte out of bounds is the same on every CPU. memset() may
- * store its last vector first. */
+/* This goes in ascending order, so that the first byte out of bounds is the same on every CPU.
+ * memset() may store its last vector first. */
 static void* fill_in_order(void* block, int value, size_t bytes) {
   for (size_t i = 0; i < bytes; ++i) ((volatile unsigned char*)block)[i] = (unsigned char)value;
   return block;
@@ -122,7 +122,7 @@ static void forks(void) {
   waitpid(child, NULL, 0);
 }
 
-/* As a library does that was opened with RTLD_DEEPBIND. */
+/* This allocates as a library does that was opened with RTLD_DEEPBIND. */
 static void frees_through_libc(void) {
   static char long_text[4000];
   void (*own_free)(void*) = NULL;
@@ -145,11 +145,11 @@ static const struct {
               {"overruns/then-aborts", past_then_aborts},
               {"overruns/with-the-fill", past_with_the_fill},
               {"overruns/in-a-thread", past_in_a_thread},
-              {"strays/reads-past", reads_past},
-              {"strays/reads-past-large", reads_past_large},
-              {"strays/reads-before", reads_before},
-              {"strays/writes-before", writes_before},
-              {"strays/frees-twice", frees_twice},
+              {"out-of-bounds/reads-past", reads_past},
+              {"out-of-bounds/reads-past-large", reads_past_large},
+              {"out-of-bounds/reads-before", reads_before},
+              {"out-of-bounds/writes-before", writes_before},
+              {"out-of-bounds/frees-twice", frees_twice},
               {"slack/reads-past", reads_past},
               {"slack/reads-before", reads_before},
               {"slack/reads-far-past", reads_far_past},

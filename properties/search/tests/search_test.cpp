@@ -1,4 +1,4 @@
-// The scheduler, and what kernels that are searched together do for each other.
+// These tests cover the scheduler, and what kernels that are searched together do for each other.
 #include "properties/search/search.h"
 
 #include <algorithm>
@@ -83,7 +83,7 @@ TEST_CASE("a search follows up what a diagnosis meets, unless that is outside it
       "op == fully_connected and batch == 2 and depth <= 4 and output_type == s32";
   const std::string overruns =
       "op == fully_connected and depth > 4 and group_outputs == 1 and rank == 0";
-  // One case fails in one way, so the other kinds were met by the way.
+  // One case fails in one way, so any other kind was met during the diagnosis.
   CHECK(std::ranges::any_of(std::array{1, 2, 3, 4, 5, 6}, [&](uint64_t seed) {
     return kinds_found(seed, 1, mismatches + " or " + overruns).size() > 1;
   }));
@@ -105,7 +105,7 @@ TEST_CASE("a kernel that does not survive the overlap of its threads passes with
 
 TEST_CASE("a lost runner ends a timed search, and its findings are still reported") {
   KernelInfo kernel = Catalog().select({"planted/*"}).front();
-  // It passes on so many requests, and cannot start again.
+  // The runner passes on 10,000 requests, and cannot start a second time.
   const testing::Scratch scratch;
   kernel.launch.runner = "mkdir " + shell_quote((scratch / "once").string()) +
                          " 2>/dev/null && dd bs=1M count=10000 status=none |";

@@ -1,4 +1,4 @@
-// Telling one fault from another, and saying only what is true of each.
+// Triage must tell one bug from another, and say only what is true of each.
 #include "properties/triage/triage.h"
 
 #include "cmake/tests/testing.h"
@@ -55,7 +55,7 @@ TEST_CASE("a condition is printed only if most shapes inside it fail, and far fe
   };
   CHECK(separates({20, 20, 20}, {20, 2, 2}));
   CHECK(separates({20, 9, 17}, {20, 0, 0}));         // A clamp hides many of its wrong sums.
-  CHECK_FALSE(separates({20, 11, 11}, {20, 0, 0}));  // It is twice too wide.
+  CHECK_FALSE(separates({20, 11, 11}, {20, 0, 0}));  // The condition is twice too wide.
   CHECK_FALSE(separates({20, 20, 20}, {20, 18, 18}));
   CHECK_FALSE(separates({20, 20, 20}, {}));
   CHECK_FALSE(separates({2, 2, 2}, {20, 0, 0}));
@@ -240,7 +240,7 @@ TEST_CASE("an overflow's condition names the size of the sums, and says how it h
   const Finding finding = Triaged("library-0/sse/shifts-left-in-int32", {test})[0];
   CHECK_MESSAGE(testing::contains(finding.condition, "max_accumulator >= 1073741824"),
                 finding.condition);
-  CHECK(testing::contains(finding.condition_test, "inside it failed so"));
+  CHECK(testing::contains(finding.condition_test, "new cases that match it fail"));
 }
 
 TEST_CASE("a mismatch with no cause says what its outputs add up") {
