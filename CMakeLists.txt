@@ -43,8 +43,11 @@ if(QUANTCHECK_TESTS)
 endif()
 
 # What every form of the worker has. allocator.c suits only a program with no allocator of its own.
-file(GLOB QUANTCHECK_WORKER_SOURCES CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/*.c")
+file(GLOB QUANTCHECK_WORKER_SOURCES CONFIGURE_DEPENDS worker/c/*.c worker/c/linux/*.c)
 list(FILTER QUANTCHECK_WORKER_SOURCES EXCLUDE REGEX "/allocator.c$")
+# The files of worker/c/linux are installed beside the shared ones, so that one command with one
+# wildcard builds a worker. They therefore include the shared headers by their bare names.
+set(QUANTCHECK_WORKER_INCLUDES "${PROJECT_SOURCE_DIR}/worker/c")
 
 # Each folder uses only those above it.
 add_subdirectory(oracle)

@@ -26,8 +26,12 @@ target_link_libraries(tricky_plugin PRIVATE quantcheck_kernel m Threads::Threads
 add_library(stress_plugin MODULE tests/stress_plugin.c)
 target_compile_definitions(stress_plugin PRIVATE _GNU_SOURCE)
 target_link_libraries(stress_plugin PRIVATE quantcheck_kernel m Threads::Threads)
-add_library(released_plugin MODULE tests/released_plugin.c)
-target_include_directories(released_plugin PRIVATE tests/released/98a26f0/include)
+foreach(release 98a26f0 3477137)
+  add_library(released_plugin_${release} MODULE tests/released_plugin.c)
+  target_include_directories(released_plugin_${release} PRIVATE tests/released/${release}/include)
+  target_link_libraries(released_plugin_${release} PRIVATE m)
+endforeach()
+target_compile_definitions(released_plugin_3477137 PRIVATE HAS_HELPERS)
 add_library(debug_plugin MODULE tests/debug_plugin.c)
 target_compile_definitions(debug_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(debug_plugin PRIVATE -g -O1)
@@ -47,8 +51,10 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
 
 quantcheck_test(cli_test SOURCES tests/cli_test.cpp tests/formats_test.cpp tests/released_test.cpp tests/reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
-target_compile_definitions(cli_test PRIVATE QUANTCHECK_RELEASED_PLUGIN="$<TARGET_FILE:released_plugin>")
-add_dependencies(cli_test released_plugin)
+target_compile_definitions(cli_test PRIVATE
+  QUANTCHECK_PLUGIN_OF_98A26F0="$<TARGET_FILE:released_plugin_98a26f0>"
+  QUANTCHECK_PLUGIN_OF_3477137="$<TARGET_FILE:released_plugin_3477137>")
+add_dependencies(cli_test released_plugin_98a26f0 released_plugin_3477137)
 quantcheck_test(verdict_test SOURCES tests/verdict_test.cpp tests/safety_test.cpp LINK quantcheck_test_shell
                 LABEL cli slow)
 quantcheck_test(debugging_test SOURCES tests/debugging_test.cpp LINK quantcheck_test_shell LABEL cli)

@@ -33,8 +33,8 @@ endfunction()
 # None of this is instrumented for coverage: see feedback.h.
 fuzz_target(quantcheck-fuzzer LINK quantcheck_fuzz SOURCES engine/entry.cpp)
 
-add_executable(quantcheck-chooser engine/chooser.c ../worker/c/channel.c ../worker/c/message.c)
-target_include_directories(quantcheck-chooser PRIVATE "${PROJECT_SOURCE_DIR}")
+add_executable(quantcheck-chooser engine/chooser.c ../worker/c/linux/channel.c ../worker/c/message.c)
+target_include_directories(quantcheck-chooser PRIVATE "${PROJECT_SOURCE_DIR}" "${QUANTCHECK_WORKER_INCLUDES}")
 target_compile_definitions(quantcheck-chooser PRIVATE _GNU_SOURCE)
 set_target_properties(quantcheck-chooser PROPERTIES UNITY_BUILD OFF LINKER_LANGUAGE CXX
                       RUNTIME_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")

@@ -171,17 +171,8 @@ std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first) {
   } else {
     std::copy_n(static_cast<const int8_t*>(tensor.data), values.size(), values.begin());
   }
-  if (!channels_first || values.empty()) return values;
-  const int64_t channels = tensor.shape[1];
-  const int64_t pixels = std::ssize(values) / tensor.shape[0] / channels;
-  std::vector<int16_t> moved(values.size());
-  const int16_t* next = values.data();
-  for (int64_t item = 0; item < tensor.shape[0]; ++item) {
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t p = 0; p < pixels; ++p) moved[(item * pixels + p) * channels + c] = *next++;
-    }
-  }
-  return moved;
+  if (channels_first) return with_channels_last(tensor, values);
+  return values;
 }
 
 }  // namespace quantcheck::kernels

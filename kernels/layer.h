@@ -93,6 +93,21 @@ bool fuses_relu(const qc_problem& problem);
 int32_t load(const qc_tensor& tensor, int64_t offset);
 void store(const qc_tensor& tensor, int64_t offset, double value);
 
+// Reorders the values of a channels-first tensor.
+template <class T>
+std::vector<T> with_channels_last(const qc_tensor& tensor, const std::vector<T>& values) {
+  std::vector<T> moved(values.size());
+  const int64_t channels = tensor.shape[1];
+  const int64_t pixels = values.empty() ? 0 : std::ssize(values) / tensor.shape[0] / channels;
+  const T* next = values.data();
+  for (int64_t item = 0; item < tensor.shape[0]; ++item) {
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t p = 0; p < pixels; ++p) moved[(item * pixels + p) * channels + c] = *next++;
+    }
+  }
+  return moved;
+}
+
 // Weights or an 8-bit input, widened, with the channels last.
 std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first);
 

@@ -18,7 +18,8 @@ function(ship folder)
 endfunction()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
-file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/*.[ch]")
+file(GLOB worker_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/*.[ch]"
+     "${PROJECT_SOURCE_DIR}/worker/c/linux/*.[ch]")
 ship(${config} quantcheck-config.cmake add_properties.cmake cortex_m.cmake list_tests.cmake)
 file(GLOB cortex_m_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/cortex_m/*.[ch]")
 file(GLOB qemu_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/worker/c/cortex_m/qemu/*")

@@ -1,6 +1,7 @@
 # `target` is a worker that exports the hooks of trace.c and sanitizer_hooks.c to what it loads.
 function(quantcheck_worker target)
   add_executable(${target} ${QUANTCHECK_WORKER_SOURCES} ${ARGN})
+  target_include_directories(${target} PRIVATE "${QUANTCHECK_WORKER_INCLUDES}")
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_link_libraries(${target} PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE "LINKER:--export-dynamic-symbol=__*san*")
@@ -9,7 +10,7 @@ function(quantcheck_worker target)
   add_dependencies(quantcheck_runtime ${target})
 endfunction()
 
-quantcheck_worker(quantcheck-worker c/allocator.c)
+quantcheck_worker(quantcheck-worker c/linux/allocator.c)
 # For a sanitizer whose runtime is a shared library, as GCC's are. That brings its own allocator.
 quantcheck_worker(quantcheck-worker-preloaded)
 
@@ -28,7 +29,7 @@ if(QUANTCHECK_HAS_CLANG)
 endif()
 # An engine such as OSS-Fuzz builds everything with ASan, which the others cannot go with.
 if(QUANTCHECK_HAS_CLANG AND NOT QUANTCHECK_FUZZING_ENGINE)
-  quantcheck_sanitized_worker(ubsan undefined SOURCES c/allocator.c COMPILE -DQUANTCHECK_UBSAN)
+  quantcheck_sanitized_worker(ubsan undefined SOURCES c/linux/allocator.c COMPILE -DQUANTCHECK_UBSAN)
   if(QUANTCHECK_X86_64 OR QUANTCHECK_AARCH64)
     quantcheck_sanitized_worker(tsan thread,undefined)
     # MemorySanitizer must see every store, the worker's too.

@@ -38,7 +38,7 @@ struct Launch {
   std::filesystem::path plugin;
   bool preload = false;
   std::string runner;        // A shell command to put in front, such as an emulator; may be empty.
-  bool is_attached = false;  // The worker takes this process and its terminal: c/attached.h.
+  bool is_attached = false;  // The worker takes this process and its terminal: c/linux/attached.c.
   bool is_firmware = false;  // The plugin has the worker in it, and is the runner's one argument.
   std::string sanitizer_runtime;  // The value of LD_PRELOAD: sanitizers.h.
 };

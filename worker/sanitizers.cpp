@@ -2,13 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <regex>
 #include <sstream>
 
-#include "worker/spawn.h"
-
 namespace quantcheck {
 namespace {
+
+std::string output_of(const std::string& command) {
+  std::string text;
+  FILE* pipe = popen(command.c_str(), "re");
+  for (int c = 0; pipe != nullptr && (c = getc(pipe)) != EOF;) text += static_cast<char>(c);
+  if (pipe != nullptr) pclose(pipe);
+  return text;
+}
 
 std::string_view line_around(std::string_view text, size_t at) {
   const size_t start = text.rfind('\n', at) + 1;
@@ -49,7 +56,7 @@ std::optional<SanitizerReport> find_runtime_error(std::string_view printed) {
 std::optional<Launch> sanitized_launch(Launch launch) {
   if (launch.worker.filename() != "quantcheck-worker") return std::nullopt;
   // The sanitized code may be in a library that the plugin links to, which ldd follows.
-  const std::string needs = output_of({"ldd", "-r", launch.plugin.string()});
+  const std::string needs = output_of("ldd -r " + shell_quote(launch.plugin.string()) + " 2>&1");
   static const std::regex kRuntime(R"(\s(?:lib|libclang_rt\.)(?:a|hwa|t)san[^\s]* => (/\S+))");
   std::string variant;
   if (std::smatch match; std::regex_search(needs, match, kRuntime)) {

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <spawn.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,24 +56,6 @@ pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_l
   close(descriptor);
   if (error != 0) throw Error(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
   return pid;
-}
-
-std::string output_of(std::vector<std::string> command) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return "";
-  std::string text;
-  try {
-    command.insert(command.begin(), {"/bin/sh", "-c", "exec \"$@\"", "sh"});
-    const pid_t pid = spawn(std::move(command), ends[1], {STDOUT_FILENO, STDERR_FILENO});
-    char part[4096];
-    for (ssize_t count = 0; (count = read(ends[0], part, sizeof part)) > 0;)
-      text.append(part, count);
-    waitpid(pid, nullptr, 0);
-  } catch (const Error&) {
-    text.clear();
-  }
-  close(ends[0]);
-  return text;
 }
 
 void become(const std::function<std::vector<std::string>(pid_t)>& command, int descriptor) {

@@ -15,9 +15,6 @@ namespace quantcheck {
 // this throws Error.
 pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_list<int> streams);
 
-// What the command prints on both streams; empty if it cannot be started.
-std::string output_of(std::vector<std::string> command);
-
 // This process becomes the command, which inherits `descriptor`, so a debugger follows that. The
 // caller goes on in a child, whose id the command is told. There must be no other thread.
 void become(const std::function<std::vector<std::string>(pid_t)>& command, int descriptor);

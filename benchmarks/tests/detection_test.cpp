@@ -14,7 +14,7 @@ namespace {
 
 KernelInfo kernel_named(const std::string& name) { return Catalog().select({name}).front(); }
 
-TEST_CASE("every planted fault is found, shrunk, and given the right cause or none") {
+TEST_CASE("every planted bug is found, shrunk, and given the right cause or none") {
   std::vector<KernelInfo> kernels = Catalog().select({"planted/*"});
   std::erase_if(kernels, std::not_fn(has_one_planted_fault));
   REQUIRE(kernels.size() >= 60);
@@ -80,7 +80,7 @@ TEST_CASE("no control fails, and even the narrowest gets its full count") {
   }
 }
 
-TEST_CASE("three faults in one kernel each get a finding, the same at any number of jobs") {
+TEST_CASE("three bugs in one kernel each get a finding, the same at any number of jobs") {
   const KernelInfo kernel = kernel_named("planted/three-faults/0");
   const auto [one, files] = search_afresh({kernel}, {.cases = 3000});
   const auto [three, others] = search_afresh({kernel}, {.cases = 3000, .jobs = 3});
@@ -98,14 +98,14 @@ TEST_CASE("three faults in one kernel each get a finding, the same at any number
   CHECK(std::ranges::equal(files, others, {}, text, text));
 }
 
-TEST_CASE("eight faults in three builds each get an entry of their own") {
+TEST_CASE("eight bugs in three builds each get an entry of their own") {
   const Entries entries = count_entries("planted/library-1", {.cases = 3000, .jobs = 2});
   REQUIRE(entries.by_fault.size() == 8);
   for (const auto& [fault, counts] : entries.by_fault) CHECK_MESSAGE(counts.first > 0, fault);
   CHECK(entries.files <= 20);  // Builds with other vector widths can have other conditions.
 }
 
-TEST_CASE("the proposed conditions let a search step around a fault") {
+TEST_CASE("the proposed conditions let a search skip a bug") {
   const KernelInfo kernel = kernel_named("planted/padding-value/zero-in-3d");
   SearchOptions options{.cases = 1000};
   // A condition can leave out a corner that its samples never reached, such as a conv with a single
@@ -125,7 +125,7 @@ TEST_CASE("the proposed conditions let a search step around a fault") {
       options.settings.known.push_back(*known_finding_in(saved));
     }
   }
-  FAIL("two searches gave no conditions that cover the fault");
+  FAIL("two searches gave no conditions that cover the bug");
 }
 
 TEST_CASE("probe does not take an overflow in the requantizer for saturation") {

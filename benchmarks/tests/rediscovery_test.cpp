@@ -11,7 +11,7 @@
 namespace quantcheck {
 namespace {
 
-TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no other") {
+TEST_CASE("a search from an empty corpus finds XNNPACK's bugs again, and no other") {
   const std::vector<KernelInfo> kernels = Catalog().matching("xnnpack/sse2");
   if (kernels.empty() || kernels[0].version != "2022-02-16")
     testing::skip("it needs Debian 12's XNNPACK for x86-64");
@@ -35,7 +35,7 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's faults again, and no ot
   }
 }
 
-TEST_CASE("the diagnosis of a real fault names the cause that its case records") {
+TEST_CASE("the diagnosis of a real bug names the cause that its case records") {
   const std::set<std::string> names{"dwconv-minus-128-pair", "1x1-compensation-in-float"};
   const Settings settings;
   size_t diagnosed = 0;
@@ -53,7 +53,7 @@ TEST_CASE("the diagnosis of a real fault names the cause that its case records")
   CHECK(diagnosed == names.size());
 }
 
-TEST_CASE("a finding counts only for the one fault that it fits") {
+TEST_CASE("a finding counts only for the one bug that it fits") {
   const KernelInfo kernel = Catalog().select({"builtin/scalar"}).front();
   const auto layer = [](int64_t batch, int64_t outputs) {
     Case test;

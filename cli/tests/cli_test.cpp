@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(Shell, "a right kernel passes, whatever it prints, and saves n
   CHECK_FALSE(std::filesystem::exists(folder / "corpus"));
 }
 
-TEST_CASE_FIXTURE(Shell, "a fault is found, shrunk, named and replayed, and passes once mended") {
+TEST_CASE_FIXTURE(Shell, "a bug is found, shrunk, named and replayed, and passes once fixed") {
   REQUIRE(check("drops-tail", "--corpus \"it's here\" --junit junit.xml") == 1);
   CHECK(kernel().at("findings").size() == 1);
   CHECK(finding().at("kind") == "mismatch");
@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Shell, "a run in which nothing ran does not pass") {
   CHECK(contains(out, "no such device"));
 }
 
-TEST_CASE_FIXTURE(Shell, "a known finding is stepped around, and reported once it passes") {
+TEST_CASE_FIXTURE(Shell, "a known finding is skipped, and reported once it passes") {
   REQUIRE(check("drops-tail") == 1);
   const std::filesystem::path path = folder / finding().at("file");
   CaseFile file = saved();

@@ -32,7 +32,7 @@ static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   uint8_t* y = p->output->data;
   if (strcmp(habit, "prints") == 0) printf("rows: %d\n", (int)rows);
   multiply_rows(p, 0, rows, p->weights->shape[1]);
-  if (rows == 0 || outputs % 4 != 3 || getenv("DEBUG_PLUGIN_IS_MENDED") != NULL) return QC_OK;
+  if (rows == 0 || outputs % 4 != 3 || getenv("DEBUG_PLUGIN_IS_FIXED") != NULL) return QC_OK;
   if (strcmp(habit, "overruns") == 0) store_tail(y + rows * outputs);
   if (strcmp(habit, "underruns") == 0) ((volatile uint8_t*)y)[-1] = 0; /* underruns */
   if (strcmp(habit, "changes-weights") == 0)

@@ -105,13 +105,13 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
   expect(0, kProgram + " known --prune" + kDebugged);
   CHECK(contains(out, "it fails on debug/overruns"));
 
-  const std::string mended = "DEBUG_PLUGIN_IS_MENDED=1 ";
-  expect(0, mended + check);
+  const std::string fixed = "DEBUG_PLUGIN_IS_FIXED=1 ";
+  expect(0, fixed + check);
   CHECK(contains(out, "FIXED The tail is stored whole: FC"));
-  expect(0, mended + kProgram + " known --prune" + kDebugged);
+  expect(0, fixed + kProgram + " known --prune" + kDebugged);
   CHECK_FALSE(contains(text(finding.file), "known"));
-  expect(0, mended + finding.replay);
-  expect(2, mended + kProgram + " known" + file + " --reason Tail");
+  expect(0, fixed + finding.replay);
+  expect(2, fixed + kProgram + " known" + file + " --reason Tail");
   expect(1, finding.replay);
 }
 

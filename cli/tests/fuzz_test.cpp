@@ -46,7 +46,7 @@ class Fuzzing : public Shell {
 };
 
 TEST_CASE_FIXTURE(Fuzzing,
-                  "a planted fault is found, shrunk, named and replayed, and found only once") {
+                  "a planted bug is found, shrunk, named and replayed, and found only once") {
   const std::string options = "--cases 1500 --kernel planted/padding-value/zero-in-3d";
   expect(1, fuzz(options));
   REQUIRE(kernel().findings.size() == 1);

@@ -30,6 +30,36 @@ class Released : public Shell {
       if (!is_path) CHECK_MESSAGE(after.value(key, json("missing")) == value, key);
     }
   }
+
+  // The right kernels of released_plugin.c must pass. Its kernel that takes anything, and declares
+  // no formats, must get the operators and types of its release and no newer ones.
+  void check_plugin(const std::string& file_name, size_t right_kernels) {
+    const std::string plugin = " --plugin " + shell_quote(file_name);
+    expect(0, kProgram + " check --kernel 'old/fc*' --cases 200 --corpus none --json new.json" +
+                  plugin);
+    const Report checked = report("new.json");
+    CHECK(checked.kernels.size() == right_kernels);
+    for (const KernelReport& kernel : checked.kernels)
+      CHECK_MESSAGE(kernel.cases == 200, kernel.name);
+
+    expect(0, kProgram + " generate --kernel old/any --cases 400 --out drawn" + plugin);
+    std::set<std::string> kinds;
+    for (const fs::path& path : find_case_files(folder / "drawn")) {
+      const json file = json::parse(read_file(path));
+      kinds.insert(file.at("op").get<std::string>());
+      for (const std::string key : {"quantizer", "row_gaps"}) CHECK_FALSE(file.contains(key));
+      for (const std::string part : {"input", "weights", "bias", "output"}) {
+        if (!file.contains(part)) continue;
+        kinds.insert(part + " " + file.at(part).at("dtype").get<std::string>());
+        for (const std::string key : {"block", "offset", "scale_dtype"})
+          CHECK_FALSE(file.at(part).contains(key));
+      }
+    }
+    CHECK(kinds == std::set<std::string>{"fully_connected", "conv", "conv_transpose", "concat",
+                                         "input u8", "input s8", "weights u8", "weights s8",
+                                         "bias s32", "bias f32", "output u8", "output s8",
+                                         "output s32", "output f32"});
+  }
 };
 
 TEST_CASE_FIXTURE(Released, "a report and a workdir of 98a26f0 keep every value") {
@@ -39,7 +69,7 @@ TEST_CASE_FIXTURE(Released, "a report and a workdir of 98a26f0 keep every value"
   CHECK(report("merged.json").count_faults() == 3);
 }
 
-TEST_CASE_FIXTURE(Released, "a corpus of 98a26f0 replays, and a search saves its faults no more") {
+TEST_CASE_FIXTURE(Released, "a corpus of 98a26f0 replays, and a search saves its bugs no more") {
   expect(1, kProgram + " replay corpus --corpus corpus --json new.json");
   CHECK(report("new.json").count_faults() == 3);
   std::string kernels;
@@ -51,25 +81,8 @@ TEST_CASE_FIXTURE(Released, "a corpus of 98a26f0 replays, and a search saves its
 }
 
 TEST_CASE_FIXTURE(Released,
-                  "a plugin of 98a26f0 gets every kind of case that it got then, and no other") {
-  const std::string plugin = " --plugin " + shell_quote(QUANTCHECK_RELEASED_PLUGIN);
-  expect(0, kProgram + " generate --kernel old/any --cases 400 --out drawn" + plugin);
-  std::set<std::string> kinds;
-  for (const fs::path& path : find_case_files(folder / "drawn")) {
-    const json file = json::parse(read_file(path));
-    kinds.insert(file.at("op").get<std::string>());
-    for (const std::string key : {"quantizer", "row_gaps"}) CHECK_FALSE(file.contains(key));
-    for (const std::string part : {"input", "weights", "bias", "output"}) {
-      if (!file.contains(part)) continue;
-      kinds.insert(part + " " + file.at(part).at("dtype").get<std::string>());
-      for (const std::string key : {"block", "offset", "scale_dtype"})
-        CHECK_FALSE(file.at(part).contains(key));
-    }
-  }
-  CHECK(kinds == std::set<std::string>{"fully_connected", "conv", "conv_transpose", "concat",
-                                       "input u8", "input s8", "weights u8", "weights s8",
-                                       "bias s32", "bias f32", "output u8", "output s8",
-                                       "output s32", "output f32"});
+                  "a plugin of 98a26f0 passes, and gets the kinds of case that it got then") {
+  check_plugin(QUANTCHECK_PLUGIN_OF_98A26F0, 1);
 }
 
 TEST_CASE_FIXTURE(Released, "a campaign of 98a26f0 resumes with its counts, finding and inputs") {
@@ -94,6 +107,11 @@ TEST_CASE_FIXTURE(Released, "a campaign of 98a26f0 resumes with its counts, find
 struct Released3477137 : Released {
   Released3477137() : Released("3477137") {}
 };
+
+TEST_CASE_FIXTURE(Released3477137,
+                  "a plugin of 3477137 passes, and gets the kinds of case that it got then") {
+  check_plugin(QUANTCHECK_PLUGIN_OF_3477137, 2);
+}
 
 TEST_CASE_FIXTURE(Released3477137, "a report and a workdir of 3477137 keep every value") {
   check_shown_whole("report.json", "report.json");

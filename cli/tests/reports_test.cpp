@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(Shell,
 }
 
 TEST_CASE_FIXTURE(
-    Shell, "merge adds the shards' counts, keeps one finding per fault, and survives a bad shard") {
+    Shell, "merge adds the shards' counts, keeps one finding per bug, and survives a bad shard") {
   for (const std::string shard : {"1", "2"}) {
     expect(1, kProgram + " check --cases 200 --kernel test/drops-tail --shard " + shard +
                   "/2 --corpus c" + shard + " --json " + shard + ".json" + kPlugin);

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(Verdicts, "a failure in the run with one thread that follows a
   expect(1, on("wrong/pool", "probe --cases 300"));
 }
 
-TEST_CASE_FIXTURE(Verdicts, "a known finding does not make a failure in that run look mended") {
+TEST_CASE_FIXTURE(Verdicts, "a known finding does not make a failure in that run look fixed") {
   expect(1, on("wrong/pool", "check --cases 300 --corpus first"));
   const std::string found = file();
   CaseFile known = read_case(folder / found);
@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(Verdicts, "a hang on the Nth call is saved with that many call
     CHECK_FALSE(file.history.empty());
 }
 
-TEST_CASE_FIXTURE(Verdicts, "a failure by chance is saved with its rate, and a pass repeats") {
+TEST_CASE_FIXTURE(Verdicts, "a flaky failure is saved with its rate, and a pass repeats") {
   for (const CaseFile& file : found_by_each("wrong/chance")) CHECK(file.finding->rate < 0.5);
   expect(0, on("right/plain", "replay small.json"));
   CHECK(contains(out, " times"));
@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(Verdicts, "a death in select() or between calls counts, repeat
   }
 }
 
-TEST_CASE_FIXTURE(Verdicts, "a slow start, a large reservation and blocked signals are no fault") {
+TEST_CASE_FIXTURE(Verdicts, "a slow start, a large reservation and blocked signals are no bug") {
   for (const char* name : {"right/slow-start", "right/large-arena", "right/deaf-thread"}) {
     for (const std::string& command : searching_commands())
       expect(0, on(name, command + " --cases 150"));
@@ -146,11 +146,11 @@ TEST_CASE_FIXTURE(Verdicts, "a known overrun excuses no other buffer, unless it 
 TEST_CASE_FIXTURE(Verdicts, "a known finding that passes excludes nothing, and JUnit says so") {
   accept_tail();
   for (const std::string& command : searching_commands()) {
-    expect(0, "TAIL=mended " + on("wrong/tail", command + " --cases 200 --junit junit.xml"));
+    expect(0, "TAIL=fixed " + on("wrong/tail", command + " --cases 200 --junit junit.xml"));
     CHECK(kernel().excluded == 0);
     CHECK(contains(text("junit.xml"), "known finding now passes"));
   }
-  expect(0, "TAIL=mended " + on("wrong/tail", "replay corpus/cases --junit junit.xml"));
+  expect(0, "TAIL=fixed " + on("wrong/tail", "replay corpus/cases --junit junit.xml"));
   CHECK(contains(out, "FIXED "));
   CHECK(contains(text("junit.xml"), "known finding now passes"));
 }
@@ -224,7 +224,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case that its kernel refuses does not 
   expect(0, kProgram +
                 " generate --out corpus/cases --cases 1 --where 'depth == 8' --kernel right/plain" +
                 kTricky);
-  expect(0, "TAIL=mended " + on("wrong/tail", "replay corpus/cases"));
+  expect(0, "TAIL=fixed " + on("wrong/tail", "replay corpus/cases"));
   expect(2, "TAIL=refuse " + on("wrong/tail", "replay corpus/cases"));
   CHECK(contains(err, "no longer runs its own case " + saved));
   expect(2, "TAIL=refuse " + on("wrong/tail", "shrink " + saved));
@@ -238,7 +238,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract get
   const std::string saved = file();
   CaseFile outside = read_case(folder / saved);
   std::string reason;
-  SUBCASE("by its outline") {
+  SUBCASE("by its shape") {
     outside.test.gaps.input = 1;
     reason = "does not declare row strides";
   }
@@ -260,7 +260,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract get
   commands.emplace_back("replay corpus/cases");
   for (const std::string& command : commands) {
     CAPTURE(command);
-    expect(0, "TAIL=mended " + on("wrong/tail", command));
+    expect(0, "TAIL=fixed " + on("wrong/tail", command));
     const Lines warnings = kernel().warnings;
     REQUIRE(warnings.size() == 1);
     CHECK(contains(warnings.front(), saved));
@@ -268,7 +268,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract get
     CHECK(contains(out + err, saved));
     CHECK(contains(out + err, reason));
   }
-  expect(0, "TAIL=mended " + on("wrong/tail", "bench corpus/cases --time 1ms"));
+  expect(0, "TAIL=fixed " + on("wrong/tail", "bench corpus/cases --time 1ms"));
   CHECK(contains(out + err, reason));
   // It is no other kernel's case.
   expect(0, on("right/plain", "check --cases 200"));

@@ -84,31 +84,12 @@ QC_AVX2 void requantize(const Operands& operands, const float* multipliers, cons
   const __m256 high =
       _mm256_set1_ps(static_cast<float>(operands.output_max - operands.output_zero));
   for (int64_t c = 0; c < operands.layer.outputs(); c += 8) {
-    auto* address = reinterpret_cast<__m256i*>(values + c);
-    __m256 scaled = _mm256_cvtepi32_ps(_mm256_loadu_si256(address));
+    __m256 scaled = _mm256_cvtepi32_ps(load_vector(values + c));
     scaled = _mm256_add_ps(scaled, _mm256_loadu_ps(float_bias + c));
     scaled = _mm256_mul_ps(scaled, _mm256_loadu_ps(multipliers + c));
     const __m256i rounded = _mm256_cvtps_epi32(_mm256_min_ps(_mm256_max_ps(scaled, low), high));
-    _mm256_storeu_si256(address,
-                        _mm256_add_epi32(rounded, _mm256_set1_epi32(operands.output_zero)));
+    store_vector(values + c, _mm256_add_epi32(rounded, _mm256_set1_epi32(operands.output_zero)));
   }
-}
-
-RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights) {
-  constexpr int64_t kBlock = 2 * kLanes;
-  const int64_t taps = layer.taps();
-  const int64_t pairs = round_up(taps, 2) / 2;
-  std::vector<int8_t> packed(round_up(layer.groups, kBlock) * pairs * 2);
-  for (int64_t c = 0; c < layer.groups; ++c) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      packed[(c / kBlock * pairs + tap / 2) * kVectorBytes + c % kBlock * 2 + tap % 2] =
-          static_cast<int8_t>(weights[c * taps + tap]);
-    }
-  }
-  return [channels = layer.groups, packed = std::move(packed)](
-             std::span<const uint8_t* const> pixels, int32_t* sums) {
-    multiply_depthwise(pixels, packed.data(), channels, sums);
-  };
 }
 
 RowKernel pack_groupwise(const Layer& layer, std::span<const int16_t> weights) {
@@ -119,7 +100,7 @@ RowKernel pack_groupwise(const Layer& layer, std::span<const int16_t> weights) {
     padded[i / inputs * padded_inputs + i % inputs] = weights[i];
   }
   std::vector<int8_t> packed;
-  pack_quads(padded, layer.taps() * padded_inputs, kLanes, packed);
+  pack_weights(padded, layer.taps() * padded_inputs, kLanes, kQuad, packed);
   std::vector<int32_t> starts(round_up(layer.outputs(), kLanes));
   for (int64_t c = 0; c < layer.outputs(); ++c) {
     starts[c] = static_cast<int32_t>(c / layer.group_outputs * inputs);
@@ -136,8 +117,9 @@ std::vector<Kernel> kernels() {
   const Pack gemm = [](const Layer& layer, std::span<const int16_t> weights) {
     return pack_gemm(layer, weights, kLanes, multiply_patch);
   };
-  std::vector<Kernel> all = kernels_for({"avx2", QC_U8, QC_SATURATES_ADJACENT_PAIRS, requantize,
-                                         gemm, pack_depthwise, pack_groupwise});
+  std::vector<Kernel> all =
+      kernels_for({"avx2", QC_U8, QC_SATURATES_ADJACENT_PAIRS, requantize, gemm,
+                   pack_depthwise<multiply_depthwise, 2>, pack_groupwise});
   all.push_back(blockwise_kernel());
   return all;
 }

@@ -5,20 +5,11 @@
 namespace quantcheck::kernels {
 namespace {
 
-float through_half(int32_t dtype, float value) {
-  return qc_half_to_float(dtype, qc_float_to_half(dtype, value));
-}
-
 std::vector<float> load_channels_last(const qc_tensor& tensor, const Layer& layer) {
   std::vector<float> values(element_count(tensor));
-  const int64_t pixels = layer.channels_first ? layer.in_pixels() : 1;
-  const int64_t channels = layer.inputs();
-  for (int64_t source = 0, first = 0; source < std::ssize(values); first += pixels * channels) {
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t p = 0; p < pixels; ++p)
-        values[first + p * channels + c] = static_cast<float>(qc_load(&tensor, source++));
-    }
-  }
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = static_cast<float>(qc_load(&tensor, i));
+  if (layer.channels_first) return with_channels_last(tensor, values);
   return values;
 }
 

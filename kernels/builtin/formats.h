@@ -9,6 +9,11 @@
 
 namespace quantcheck::kernels {
 
+// Rounds a float to QC_F16 or QC_BF16.
+inline float through_half(int32_t dtype, float value) {
+  return qc_half_to_float(dtype, qc_float_to_half(dtype, value));
+}
+
 // Right ways to add up the same terms. Each loses other bits.
 enum class Order : uint8_t {
   forward,   // Of real inputs times real weights.

@@ -121,38 +121,15 @@ RowKernel pack_neon_gemm(const Layer& layer, std::span<const int16_t> weights) {
   return pack_gemm(layer, weights, kLanes, kMultiply);
 }
 
-RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights) {
-  const int64_t taps = layer.taps();
-  std::vector<int8_t> packed(round_up(layer.groups, kVectorBytes) * taps);
-  for (int64_t c = 0; c < layer.groups; ++c) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      packed[(c / kVectorBytes * taps + tap) * kVectorBytes + c % kVectorBytes] =
-          static_cast<int8_t>(weights[c * taps + tap]);
-    }
-  }
-  return [channels = layer.groups, packed = std::move(packed)](
-             std::span<const uint8_t* const> pixels, int32_t* sums) {
-    multiply_depthwise(pixels, packed.data(), channels, sums);
-  };
-}
-
-RowKernel pack_depthwise_for_dot(const Layer& layer, std::span<const int16_t> weights) {
-  std::vector<int8_t> packed;
-  pack_quads(weights, layer.taps(), kVectorBytes, packed);
-  return [channels = layer.groups, packed = std::move(packed)](
-             std::span<const uint8_t* const> pixels, int32_t* sums) {
-    multiply_depthwise_by_dot(pixels, packed.data(), channels, sums);
-  };
-}
-
 }  // namespace
 
 std::vector<Kernel> kernels() {
-  std::vector<Kernel> all = kernels_for({"neon", QC_S8, QC_SATURATES_NEVER, requantize,
-                                         pack_neon_gemm<multiply_patch>, pack_depthwise});
-  for (Kernel& kernel :
-       kernels_for({"neon-dot", QC_S8, QC_SATURATES_NEVER, requantize,
-                    pack_neon_gemm<multiply_patch_by_dot>, pack_depthwise_for_dot}))
+  std::vector<Kernel> all =
+      kernels_for({"neon", QC_S8, QC_SATURATES_NEVER, requantize, pack_neon_gemm<multiply_patch>,
+                   pack_depthwise<multiply_depthwise, 1>});
+  for (Kernel& kernel : kernels_for({"neon-dot", QC_S8, QC_SATURATES_NEVER, requantize,
+                                     pack_neon_gemm<multiply_patch_by_dot>,
+                                     pack_depthwise<multiply_depthwise_by_dot, kQuad>}))
     all.push_back(std::move(kernel));
   return all;
 }

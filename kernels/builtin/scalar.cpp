@@ -147,7 +147,7 @@ void run_scalar(const qc_problem& problem, qc_rounding model) {
   const Operands operands(problem, model);
   for_each_output(operands, [&](int64_t row, int64_t channel, std::span<const int16_t> patch) {
     store(*problem.output, operands.layer.output_offset(row, channel),
-          operands.finish(operands.scale(operands.accumulate(patch, channel), channel)));
+          operands.result(operands.accumulate(patch, channel), channel));
   });
 }
 

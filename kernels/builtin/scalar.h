@@ -45,6 +45,9 @@ struct Operands {
   double scale(int32_t accumulator, int64_t channel) const;
   // Adds the zero point and clamps.
   double finish(double scaled) const;
+  double result(int32_t accumulator, int64_t channel) const {
+    return finish(scale(accumulator, channel));
+  }
 };
 
 // Calls `visit(row, channel, patch)` for every output.

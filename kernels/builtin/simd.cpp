@@ -75,7 +75,7 @@ class Call {
     int32_t* sums = sums_.data();
     if (!is_8_bit(output_)) {
       for (int64_t c = 0; c < outputs; ++c)
-        store(output_, first + c * step, operands_.finish(operands_.scale(sums[c], c)));
+        store(output_, first + c * step, operands_.result(sums[c], c));
       return;
     }
     set_.requantize(operands_, multipliers_.data(), float_bias_.data(), sums);
@@ -118,16 +118,16 @@ Kernel make_kernel(const InstructionSet& set, const std::string& path, Takes tak
 
 }  // namespace
 
-void pack_quads(std::span<const int16_t> weights, int64_t depth, int64_t lanes,
-                std::vector<int8_t>& packed) {
+void pack_weights(std::span<const int16_t> weights, int64_t depth, int64_t lanes, int64_t run,
+                  std::vector<int8_t>& packed) {
   const int64_t channels = std::ssize(weights) / depth;
-  const int64_t padded_depth = round_up(depth, kQuad);
+  const int64_t padded_depth = round_up(depth, run);
   const size_t start = packed.size();
   packed.resize(start + round_up(channels, lanes) * padded_depth);
   for (int64_t c = 0; c < channels; ++c) {
     for (int64_t k = 0; k < depth; ++k) {
-      const int64_t vector = c / lanes * padded_depth / kQuad + k / kQuad;
-      packed[start + (vector * lanes + c % lanes) * kQuad + k % kQuad] =
+      const int64_t vector = c / lanes * padded_depth / run + k / run;
+      packed[start + (vector * lanes + c % lanes) * run + k % run] =
           static_cast<int8_t>(weights[c * depth + k]);
     }
   }
@@ -138,7 +138,8 @@ RowKernel pack_gemm(const Layer& layer, std::span<const int16_t> weights, int64_
   std::vector<int8_t> packed;
   const int64_t per_group = layer.group_outputs * layer.depth();
   for (int64_t group = 0; group < layer.groups; ++group) {
-    pack_quads(weights.subspan(group * per_group, per_group), layer.depth(), lanes, packed);
+    pack_weights(weights.subspan(group * per_group, per_group), layer.depth(), lanes, kQuad,
+                 packed);
   }
   return [layer, multiply, packed = std::move(packed),
           patch = std::vector<uint8_t>(layer.depth() + kSlack)](

@@ -45,17 +45,34 @@ std::vector<Kernel> kernels_for(const InstructionSet& set);
 // Each architecture's file defines this.
 std::vector<Kernel> kernels();
 
-// Appends weights as [block of `lanes` channels][quad of the depth][channel][4], with zeros past
-// either end. Dot-product instructions add four products into each lane.
+// Dot-product instructions add four products into each lane.
 inline constexpr int64_t kQuad = 4;
-void pack_quads(std::span<const int16_t> weights, int64_t depth, int64_t lanes,
-                std::vector<int8_t>& packed);
 
-// Sums one group's patch with weights from pack_quads(), and returns where the next group's begin.
+// Appends weights as [block of `lanes` channels][run of the depth][channel][`run` weights]. The
+// last block and the last run are padded with zeros.
+void pack_weights(std::span<const int16_t> weights, int64_t depth, int64_t lanes, int64_t run,
+                  std::vector<int8_t>& packed);
+
+// Sums one group's patch with weights from pack_weights(), and returns where the next group's
+// begin.
 using MultiplyPatch = const int8_t* (*)(const uint8_t* patch, int64_t depth, const int8_t* packed,
                                         int64_t channels, int32_t* sums);
 // A row kernel that copies each group's patch together, and then multiplies it.
 RowKernel pack_gemm(const Layer& layer, std::span<const int16_t> weights, int64_t lanes,
                     MultiplyPatch multiply);
+
+// Sums every channel's taps, with weights that are packed in blocks of 16 channels.
+using MultiplyTaps = void (*)(std::span<const uint8_t* const> pixels, const int8_t* packed,
+                              int64_t channels, int32_t* sums);
+// Returns a depthwise row kernel whose instruction takes `kRun` taps at a time.
+template <MultiplyTaps kMultiply, int64_t kRun>
+RowKernel pack_depthwise(const Layer& layer, std::span<const int16_t> weights) {
+  std::vector<int8_t> packed;
+  pack_weights(weights, layer.taps(), 16, kRun, packed);
+  return [channels = layer.groups, packed = std::move(packed)](
+             std::span<const uint8_t* const> pixels, int32_t* sums) {
+    kMultiply(pixels, packed.data(), channels, sums);
+  };
+}
 
 }  // namespace quantcheck::kernels::simd

@@ -21,6 +21,9 @@ struct Call : Operands {
 
   bool is(qc_op op) const { return problem.op == op; }
   bool is_signed() const { return problem.inputs[0]->dtype == QC_S8; }
+  bool has_signed_weights() const { return problem.weights->dtype == QC_S8; }
+  bool requantizes_exactly() const { return requantizes && float_bias.empty(); }
+  const qc_tensor& input_tensor() const { return *problem.inputs[0]; }
   bool is_per_channel() const { return problem.weights->qparam_count > 1; }
   bool has_kernel(int64_t height, int64_t width) const {
     return is(QC_CONV) && layer.rank == 2 && layer.h().kernel == height &&
@@ -67,14 +70,25 @@ inline void write_byte(void* data, int64_t offset) {
   static_cast<volatile char*>(data)[offset] = 7;
 }
 
+// Replaces each element `c` of the list with the one that was at `source(c)`.
+template <class T, class Index>
+void reindex(std::vector<T>& list, const Index& source) {
+  const std::vector<T> old = list;
+  for (int64_t c = 0; c < std::ssize(list); ++c) list[c] = old[source(c)];
+}
+
+inline void read_past(const qc_tensor& tensor, int64_t distance = 0) {
+  read_byte(tensor.data, byte_count(tensor) + distance);
+}
+
 // It takes every problem and names one path, so that select() gives the search no hint.
 Kernel kernel_with(const std::string& name, Faults faults);
 
-void add_arithmetic_faults(Faults& all);
-void add_parameter_faults(Faults& all);
-void add_geometry_faults(Faults& all);
-void add_memory_faults(Faults& all);
-void add_concat_faults(Faults& all);
+Faults arithmetic_faults();
+Faults parameter_faults();
+Faults geometry_faults();
+Faults memory_faults();
+Faults concat_faults();
 
 // Of faults of their own, and of some of the `singles`.
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);

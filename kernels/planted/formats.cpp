@@ -40,8 +40,7 @@ void move_weights(Wide& o, const Source& source) {
 
 template <class List, class Source>
 void move_parameters(const Wide& o, List& list, const Source& source) {
-  const List old = list;
-  for (int64_t i = 0; i < std::ssize(old); ++i) list[i] = old[source(i / o.blocks, i % o.blocks)];
+  reindex(list, [&](int64_t i) { return source(i / o.blocks, i % o.blocks); });
 }
 
 void drop_last_block(Wide& o) {
@@ -50,10 +49,24 @@ void drop_last_block(Wide& o) {
 }
 
 void round_scales(Wide& o, int32_t type) {
-  for (float& scale : o.scale) scale = qc_half_to_float(type, qc_float_to_half(type, scale));
+  for (float& scale : o.scale) scale = through_half(type, scale);
 }
 
-std::vector<FormatFault> weight_faults() {
+float with_saturated_pairs(const Wide& o, const FloatSum& sum) {
+  const int16_t* weights = &o.weights[sum.channel * sum.patch.size()];
+  float loss = 0;
+  for (size_t k = 0; k + 1 < sum.patch.size(); k += 2) {
+    const float pair = sum.patch[k] * static_cast<float>(weights[k]) +
+                       sum.patch[k + 1] * static_cast<float>(weights[k + 1]);
+    loss += std::clamp<float>(pair, INT16_MIN, INT16_MAX) - pair;
+  }
+  return sum.real + loss * sum.step * o.scale[sum.channel];
+}
+
+std::vector<FormatFault> format_faults() {
+  const auto quantizes = [](qc_quantizer quantizer) {
+    return [=](const Wide& o) { return o.problem.quantizer == quantizer; };
+  };
   return {
       {"weight-packing/formats-swapped-nibbles",
        [](const Wide& o) { return weight_type(o) == QC_U4 && o.block == 64; },
@@ -85,11 +98,7 @@ std::vector<FormatFault> weight_faults() {
                 o.layer.depth() > 32;
        },
        [](Wide& o) { o.weights.back() = o.weights[o.weights.size() - 2]; }},
-  };
-}
 
-std::vector<FormatFault> parameter_faults() {
-  return {
       {"block-index/formats-scale-of-the-block-before",
        [](const Wide& o) { return o.block >= 128; },
        [](Wide& o) {
@@ -134,29 +143,11 @@ std::vector<FormatFault> parameter_faults() {
        [](Wide& o) {
          for (double& bias : o.bias) bias = static_cast<int32_t>(static_cast<int64_t>(bias));
        }},
-      {"memory/formats-scale-of-a-next-block", [](const Wide& o) { return has_short_block(o); },
+      {"memory/formats-scale-of-a-next-block", has_short_block,
        [](Wide& o) {
          read_byte(o.problem.weights->scale, int64_t{4} * o.problem.weights->qparam_count);
        }},
-  };
-}
 
-float with_saturated_pairs(const Wide& o, const FloatSum& sum) {
-  const int16_t* weights = &o.weights[sum.channel * sum.patch.size()];
-  float loss = 0;
-  for (size_t k = 0; k + 1 < sum.patch.size(); k += 2) {
-    const float pair = sum.patch[k] * static_cast<float>(weights[k]) +
-                       sum.patch[k + 1] * static_cast<float>(weights[k + 1]);
-    loss += std::clamp<float>(pair, INT16_MIN, INT16_MAX) - pair;
-  }
-  return sum.real + loss * sum.step * o.scale[sum.channel];
-}
-
-std::vector<FormatFault> arithmetic_faults() {
-  const auto quantizes = [](qc_quantizer quantizer) {
-    return [=](const Wide& o) { return o.problem.quantizer == quantizer; };
-  };
-  return {
       {.name = "narrow-accumulator/formats-s16-in-int32",
        .when = [](const Wide& o) { return input_type(o) == QC_S16 && o.problem.bias == nullptr; },
        .narrow = [](int64_t sum) -> int64_t { return static_cast<int32_t>(sum); }},
@@ -178,10 +169,7 @@ std::vector<FormatFault> arithmetic_faults() {
            [](const Wide& o) {
              return input_type(o) == QC_F16 && o.problem.output->dtype == QC_F32;
            },
-       .finish =
-           [](const Wide&, const FloatSum& sum) {
-             return qc_half_to_float(QC_F16, qc_float_to_half(QC_F16, sum.real));
-           }},
+       .finish = [](const Wide&, const FloatSum& sum) { return through_half(QC_F16, sum.real); }},
       {.name = "unmodelled/formats-quantizer-truncates",
        .when = quantizes(QC_BLOCK_SYMMETRIC),
        .quantizing = Quantizing{.round =
@@ -216,13 +204,11 @@ void run_with(const FormatFault& fault, const qc_problem& problem) {
 }  // namespace
 
 void add_format_kernels(std::vector<Kernel>& all) {
-  for (const auto list : {weight_faults, parameter_faults, arithmetic_faults}) {
-    for (const FormatFault& fault : list()) {
-      all.push_back(formats_kernel("planted/" + fault.name, Order::by_block));
-      all.back().prepare = [fault](const qc_problem&) -> Run {
-        return [fault](const qc_problem& problem) { run_with(fault, problem); };
-      };
-    }
+  for (const FormatFault& fault : format_faults()) {
+    all.push_back(formats_kernel("planted/" + fault.name, Order::by_block));
+    all.back().prepare = [fault](const qc_problem&) -> Run {
+      return [fault](const qc_problem& problem) { run_with(fault, problem); };
+    };
   }
 }
 

@@ -74,11 +74,11 @@ Faults gemm_faults(int64_t lanes) {
            },
        .edit = [](Call&) { std::abort(); }},
       {.name = "shifts-left-in-int32",
-       .when = [](const Call& c) { return c.requantizes && c.float_bias.empty(); },
+       .when = &Call::requantizes_exactly,
        .value =
            [](const Site& s, int32_t sum) {
              const bool overflows = std::abs(int64_t{sum}) >= 1 << 30;
-             return s.call.finish(s.call.scale(overflows ? sum / -2 : sum, s.channel));
+             return s.call.result(overflows ? sum / -2 : sum, s.channel);
            }},
   };
 }
@@ -114,15 +114,14 @@ Faults conv_faults(int64_t lanes) {
              return c.is(QC_CONV) && c.layer.rows() > 0 && c.layer.is_strided() &&
                     c.layer.inputs() % lanes == lanes - 1;
            },
-       .edit =
-           [](Call& c) { read_byte(c.problem.inputs[0]->data, byte_count(*c.problem.inputs[0])); }},
+       .edit = [](Call& c) { read_past(c.input_tensor()); }},
       {.name = "weights-read-past-their-end",
        .when =
            [=](const Call& c) {
              return c.is(QC_FULLY_CONNECTED) && c.layer.outputs() % lanes == 2 &&
                     c.layer.rows() == 1;
            },
-       .edit = [](Call& c) { read_byte(c.problem.weights->data, byte_count(*c.problem.weights)); }},
+       .edit = [](Call& c) { read_past(*c.problem.weights); }},
       {.name = "stride-taken-for-1-in-3d",
        .when =
            [](const Call& c) { return c.is(QC_CONV) && c.layer.rank == 3 && c.layer.groups > 1; },

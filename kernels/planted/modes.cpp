@@ -16,7 +16,7 @@ bool runs_other_code(const Call& c) {
 // As a framework does that dequantizes, adds the bias, and quantizes again.
 double by_way_of_real_values(const Site& s, int32_t sum) {
   const Call& c = s.call;
-  if (c.output_type == QC_S32) return c.finish(c.scale(sum, s.channel));
+  if (c.output_type == QC_S32) return c.result(sum, s.channel);
   const float real = static_cast<float>(sum) * (c.input_scale * c.weight_scale[s.channel]) +
                      (c.float_bias.empty() ? 0 : c.float_bias[s.channel]);
   return c.output_type == QC_F32 ? real : c.finish(std::rint(real * (1 / c.output_scale)));
@@ -24,9 +24,9 @@ double by_way_of_real_values(const Site& s, int32_t sum) {
 
 double with_ties_away(const Site& s, int32_t sum) {
   const Call& c = s.call;
-  const bool is_plain = c.requantizes && c.float_bias.empty();
-  return c.finish(is_plain ? round_as(QC_ROUND_F32_HALF_AWAY, sum, c.multiplier(s.channel))
-                           : c.scale(sum, s.channel));
+  return c.finish(c.requantizes_exactly()
+                      ? round_as(QC_ROUND_F32_HALF_AWAY, sum, c.multiplier(s.channel))
+                      : c.scale(sum, s.channel));
 }
 
 }  // namespace

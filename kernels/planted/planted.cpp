@@ -26,7 +26,7 @@ void compute(const Call& call, const Layer& true_layer, const std::vector<const 
       if (fault->skips && fault->skips(site)) return;
       if (fault->error) sum = static_cast<int32_t>(sum + fault->error(site));
     }
-    double value = call.finish(call.scale(sum, channel));
+    double value = call.result(sum, channel);
     for (const Fault* fault : live) {
       if (fault->value) value = fault->value(site, sum);
     }
@@ -76,7 +76,7 @@ void add_controls(std::vector<Kernel>& all) {
   // oneDNN's way with an int32 bias: both terms are floats before they meet.
   const auto float_sum = [](const Site& s, int32_t sum) {
     const Call& c = s.call;
-    if (!c.requantizes || !c.float_bias.empty()) return c.finish(c.scale(sum, s.channel));
+    if (!c.requantizes_exactly()) return c.result(sum, s.channel);
     const float total = static_cast<float>(int64_t{sum} - c.bias[s.channel]) +
                         static_cast<float>(c.bias[s.channel]);
     return c.finish(std::rint(total * static_cast<float>(c.multiplier(s.channel))));
@@ -85,9 +85,9 @@ void add_controls(std::vector<Kernel>& all) {
   all.back().rounding = QC_ROUND_UNSPECIFIED;
 
   const auto read_past_end = [](Call& c) {
-    const qc_tensor& input = *c.problem.inputs[0];
-    static_cast<void>(static_cast<const volatile char*>(input.data)[byte_count(input) + 15]);
-    if (reinterpret_cast<uintptr_t>(input.data) % 32 != 0) throw std::runtime_error("misaligned");
+    read_past(c.input_tensor(), 15);
+    if (reinterpret_cast<uintptr_t>(c.input_tensor().data) % 32 != 0)
+      throw std::runtime_error("misaligned");
   };
   all.push_back(kernel_with("control/declared-slack", {{.when = always, .edit = read_past_end}}));
   all.back().overread_bytes = 16;
@@ -183,9 +183,7 @@ void add_lookalikes(std::vector<Kernel>& all) {
   const auto lacks_bias = [](const Call& c) {
     return c.layer.inputs() == 23 && c.problem.bias == nullptr;
   };
-  const auto overrun = [](Call& c) {
-    read_byte(c.problem.inputs[0]->data, byte_count(*c.problem.inputs[0]));
-  };
+  const auto overrun = [](Call& c) { read_past(c.input_tensor()); };
   all.push_back(
       kernel_with("three-faults/null-within-overrun",
                   {{.when = lacks_bias, .edit = [](Call& c) { read_byte(c.problem.bias, 0); }},
@@ -193,14 +191,14 @@ void add_lookalikes(std::vector<Kernel>& all) {
                    {.when = with_rows(2), .error = one}}));
   const auto has_rows = [](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.batch > 1; };
   const auto far_overrun = [](Call& c) {
-    read_byte(c.problem.inputs[0]->data, c.layer.batch < 10 ? -1 : -(int64_t{1} << 46));
+    read_byte(c.input_tensor().data, c.layer.batch < 10 ? -1 : -(int64_t{1} << 46));
   };
   all.push_back(kernel_with("three-faults/far-overrun",
                             {{.when = with_rows(29), .edit = [](Call&) { std::abort(); }},
                              {.when = has_rows, .edit = far_overrun},
                              {.when = is_strided, .error = one}}));
   const auto past_the_input = [](const Site& s, int32_t) -> double {
-    return load(*s.call.problem.inputs[0], element_count(*s.call.problem.inputs[0]));
+    return load(s.call.input_tensor(), element_count(s.call.input_tensor()));
   };
   all.push_back(kernel_with("three-faults/copies-its-slack",
                             {{.when = with_rows(1), .value = past_the_input}}));
@@ -213,10 +211,9 @@ void add_lookalikes(std::vector<Kernel>& all) {
 std::vector<Kernel> list_kernels() {
   using namespace planted;
   Faults faults;
-  for (const auto add : {add_arithmetic_faults, add_parameter_faults, add_geometry_faults,
-                         add_memory_faults, add_concat_faults}) {
-    add(faults);
-  }
+  for (const auto list :
+       {arithmetic_faults, parameter_faults, geometry_faults, memory_faults, concat_faults})
+    std::ranges::copy(list(), std::back_inserter(faults));
   std::vector<Kernel> all;
   all.reserve(faults.size());
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));

@@ -17,7 +17,7 @@ using Copy = void (*)(uint8_t* to, const uint8_t* from, int64_t size);
 
 void copy_plainly(uint8_t* to, const uint8_t* from, int64_t size) { std::memcpy(to, from, size); }
 
-struct Habit {
+struct Threading {
   const char* name;
   // Where a thread's scratch starts, in rows.
   int64_t (*slot)(const Layer&, int64_t thread) = [](const Layer&, int64_t t) { return t; };
@@ -63,7 +63,7 @@ Operands operands_without_input(qc_problem problem) {
   return {problem, QC_ROUND_F32_HALF_EVEN};
 }
 
-void run_on_threads(const Habit& habit, const qc_problem& problem) {
+void run_on_threads(const Threading& threading, const qc_problem& problem) {
   const Operands operands = operands_without_input(problem);
   const Layer& layer = operands.layer;
   const int64_t depth = layer.depth();
@@ -74,18 +74,18 @@ void run_on_threads(const Habit& habit, const qc_problem& problem) {
   std::vector<uint8_t> results(byte_count(*problem.output));
   const int64_t row_bytes = std::ssize(results) / std::max<int64_t>(layer.rows(), 1);
   qc_tensor target = *problem.output;
-  if (habit.deliver != nullptr) target.data = results.data();
+  if (threading.deliver != nullptr) target.data = results.data();
   const auto work = [&](int64_t thread) {
-    uint8_t* own = &scratch[habit.slot(layer, thread) * depth];
+    uint8_t* own = &scratch[threading.slot(layer, thread) * depth];
     for (int64_t row = thread; row < layer.rows(); row += crew) {
-      habit.load(own, input + row * depth, depth);
+      threading.load(own, input + row * depth, depth);
       for (int64_t channel = 0; channel < layer.outputs(); ++channel) {
         const std::vector<int16_t> patch(own, own + depth);
         store(target, layer.output_offset(row, channel),
-              operands.finish(operands.scale(operands.accumulate(patch, channel), channel)));
+              operands.result(operands.accumulate(patch, channel), channel));
       }
-      if (habit.deliver != nullptr)
-        habit.deliver(output + row * row_bytes, &results[row * row_bytes], row_bytes);
+      if (threading.deliver != nullptr)
+        threading.deliver(output + row * row_bytes, &results[row * row_bytes], row_bytes);
     }
   };
   std::vector<std::jthread> threads;
@@ -101,15 +101,15 @@ int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
 }  // namespace
 
 void add_threaded_kernels(std::vector<Kernel>& all) {
-  for (const Habit& habit : {
-           Habit{.name = "thread-race/one-scratch-for-all", .slot = one_slot_if_small},
-           Habit{.name = "thread-race/tail-spills-into-the-next", .load = copy_whole_vectors},
-           Habit{.name = "control/own-scratch"},
-           Habit{.name = "control/threads-block-signals", .load = copy_with_signals_blocked},
-           Habit{.name = "control/threads-read-by-a-pipe", .load = copy_through_a_pipe},
-           Habit{.name = "control/threads-write-by-a-pipe", .deliver = copy_through_a_pipe},
+  for (const Threading& threading : {
+           Threading{.name = "thread-race/one-scratch-for-all", .slot = one_slot_if_small},
+           Threading{.name = "thread-race/tail-spills-into-the-next", .load = copy_whole_vectors},
+           Threading{.name = "control/own-scratch"},
+           Threading{.name = "control/threads-block-signals", .load = copy_with_signals_blocked},
+           Threading{.name = "control/threads-read-by-a-pipe", .load = copy_through_a_pipe},
+           Threading{.name = "control/threads-write-by-a-pipe", .deliver = copy_through_a_pipe},
        }) {
-    all.push_back({.name = std::string("planted/") + habit.name,
+    all.push_back({.name = std::string("planted/") + threading.name,
                    .rounding = QC_ROUND_F32_HALF_EVEN,
                    .select =
                        [](const qc_problem& p) {
@@ -117,8 +117,10 @@ void add_threaded_kernels(std::vector<Kernel>& all) {
                                             p.inputs[0]->dtype == QC_U8 && Layer(p).rows() <= 32;
                          return takes ? "rows" : "";
                        },
-                   .prepare = [habit](const qc_problem&) -> Run {
-                     return [habit](const qc_problem& problem) { run_on_threads(habit, problem); };
+                   .prepare = [threading](const qc_problem&) -> Run {
+                     return [threading](const qc_problem& problem) {
+                       run_on_threads(threading, problem);
+                     };
                    }});
   }
 }

@@ -3,6 +3,7 @@
 set(folder "${QUANTCHECK_RUNTIME_DIR}/python")
 
 add_library(quantcheck_python_worker MODULE bridge.c ${QUANTCHECK_WORKER_SOURCES})
+target_include_directories(quantcheck_python_worker PRIVATE "${QUANTCHECK_WORKER_INCLUDES}")
 target_compile_definitions(quantcheck_python_worker PRIVATE _GNU_SOURCE main=worker_main)
 target_link_libraries(quantcheck_python_worker PRIVATE quantcheck_kernel ${CMAKE_DL_LIBS})
 set_target_properties(quantcheck_python_worker PROPERTIES

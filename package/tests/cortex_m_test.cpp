@@ -1,5 +1,5 @@
 // The worker with no operating system, under qemu.
-#include "package/tests/test_habits.h"
+#include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -30,27 +30,26 @@ class Firmware : public Project {
     return finding;
   }
 
-  void use_habits() {
-    expect(0, "cp " + kHabitsSource + " app");
-    replace("app/CMakeLists.txt", "plugin.c my_fc.c", "habits_plugin.c");
+  void use_behaviours() {
+    expect(0, "cp " + kBehavioursSource + " app");
+    replace("app/CMakeLists.txt", "plugin.c my_fc.c", "behaviours_plugin.c");
     expect(0, build);
   }
 
   void check_faults() {
-    check_habits(*this, installed + " replay" + plugin,
-                 {{"clobbers", "release() leaves the callee-saved d9 changed"},
-                  {"asserts", "dies of a failed assertion in asserts at habits_plugin.c:"},
-                  {"traps", "dies of an instruction that this processor does not run in traps"},
-                  {"recurses", "dies of a stack overflow"},
-                  {"jumps-the-guard", "dies of a stack overflow"}});
+    check_behaviours(*this, installed + " replay" + plugin,
+                     {{"clobbers", "release() leaves the callee-saved d9 changed"},
+                      {"asserts", "dies of a failed assertion in asserts at behaviours_plugin.c:"},
+                      {"traps", "dies of an instruction that this processor does not run in traps"},
+                      {"recurses", "dies of a stack overflow"},
+                      {"jumps-the-guard", "dies of a stack overflow"}});
   }
 
   const std::string build = "cmake --build app/build --parallel 2";
   const std::string plugin = " --plugin app/build/my_firmware";
 };
 
-TEST_CASE_FIXTURE(Firmware,
-                  "a Helium kernel passes under ctest, and its planted faults are found") {
+TEST_CASE_FIXTURE(Firmware, "a Helium kernel passes under ctest, and its planted bugs are found") {
   start("cortex-m55");
   expect(0, "ctest --test-dir app/build --output-on-failure");
   CHECK(contains(out, "properties/my/fc"));
@@ -67,7 +66,7 @@ TEST_CASE_FIXTURE(Firmware,
   expect(77, installed + " replay large.json" + plugin);
   CHECK(contains(out, "and the target has room for"));
 
-  use_habits();
+  use_behaviours();
   check_faults();
   // The count of calls starts again after a fault, as it would in a new process.
   expect(1, installed + " check --kernel later/aborts --cases 20 --json report.json" + plugin);
@@ -80,7 +79,7 @@ TEST_CASE_FIXTURE(Firmware, "a DSP kernel passes under ctest, and the older MPU 
   start("cortex-m4");
   expect(0, "ctest --test-dir app/build --output-on-failure");
   CHECK(find_mistake("k + 4 <= depth", "k < depth").kind == Kind::out_of_bounds);
-  use_habits();
+  use_behaviours();
   check_faults();
 
   // An emulator that is missing or dies is an error, and no finding.

@@ -1,12 +1,11 @@
 // Other CPUs, under qemu-user.
-#include "package/tests/test_habits.h"
+#include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {
 namespace {
 
 TEST_CASE_FIXTURE(
-    Project,
-    "a NEON kernel passes on AArch64, and its planted fault is found, shrunk and replayed") {
+    Project, "a NEON kernel passes on AArch64, and its planted bug is found, shrunk and replayed") {
   need("aarch64-linux-gnu-gcc");
   need("qemu-aarch64");
   install();
@@ -29,11 +28,11 @@ TEST_CASE_FIXTURE(
   expect(1, finding.replay);
   expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);
 
-  expect(0, compile + "-Wno-missing-field-initializers -g -shared -fPIC " + kHabitsSource +
+  expect(0, compile + "-Wno-missing-field-initializers -g -shared -fPIC " + kBehavioursSource +
                 " -o neon.so");
-  check_habits(*this, installed + " replay" + target,
-               {{"clobbers", "release() leaves the callee-saved d9 changed"},
-                {"reads-null-bias", "follows a null pointer"}});
+  check_behaviours(*this, installed + " replay" + target,
+                   {{"clobbers", "release() leaves the callee-saved d9 changed"},
+                    {"reads-null-bias", "follows a null pointer"}});
   // A block's margin shows this store only after the call, and AArch64 has no single steps.
   expect(1, installed + " replay one.json --kernel wrong/writes-before-block" + target);
   CHECK_MESSAGE(contains(out, "#0 writes_before_block at "), out);

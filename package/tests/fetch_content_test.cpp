@@ -21,7 +21,7 @@ TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
   expect(0,
          "cmake -S app -B app/build -G Ninja -DCMAKE_BUILD_TYPE=None "
          "-DQUANTCHECK_MODEL_FORMATS=OFF -DQUANTCHECK_FUZZER=OFF");
-  break_and_mend();
+  break_and_fix();
 
   // That build needs none of the optional packages, and each command that does says so.
   const std::string program = "app/build/_deps/quantcheck-build/quantcheck";

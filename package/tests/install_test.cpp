@@ -23,7 +23,7 @@ TEST_CASE_FIXTURE(Project,
   replace("app/CMakeLists.txt", "(my_plugin)",
           "(my_plugin KERNELS my/* CORPUS \"cases [1]\" OPTIONS --timeout 1m)");
   expect(0, "cmake -S app -B app/build -DCMAKE_PREFIX_PATH=\"$PWD/the prefix\"");
-  break_and_mend();
+  break_and_fix();
 
   if (std::filesystem::exists(QUANTCHECK_BUILD_DIR "/libexec/quantcheck-fuzzer"))
     expect(0, installed + " fuzz --workdir w --cases 100 --kernel builtin/scalar");

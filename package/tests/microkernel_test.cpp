@@ -1,5 +1,5 @@
 // Row strides, guards, registers and domains, on the example of a microkernel.
-#include "package/tests/test_habits.h"
+#include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -22,7 +22,7 @@ class Microkernel : public Project {
                   shell_quote(QUANTCHECK_BUILD_DIR "/include") + " " + source + " -lm -o gemm.so");
   }
 
-  // The default search finds the mistake, as one finding that replays until it is mended.
+  // The default search finds the mistake, as one finding that replays until it is fixed.
   Finding find_mistake(const std::string& right, const std::string& wrong) {
     replace("gemm_4x8.c", right, wrong);
     build();
@@ -114,10 +114,10 @@ TEST_CASE_FIXTURE(Microkernel, "every command keeps to a declared domain") {
 }
 
 #ifdef __x86_64__
-TEST_CASE_FIXTURE(Microkernel, "each habit gets its verdict on this machine") {
-  build(kHabitsSource);
-  check_habits(*this, kProgram + " replay" + plugin,
-               {{"clobbers", "release() leaves the callee-saved r13 changed"}});
+TEST_CASE_FIXTURE(Microkernel, "each behaviour gets its verdict on this machine") {
+  build(kBehavioursSource);
+  check_behaviours(*this, kProgram + " replay" + plugin,
+                   {{"clobbers", "release() leaves the callee-saved r13 changed"}});
 }
 #endif
 

@@ -20,8 +20,8 @@ class Project : public Shell {
     write_file(folder / file, source.replace(source.find(old), old.size(), fresh));
   }
 
-  // From a fault in the kernel to a saved case that passes once the fault is mended.
-  void break_and_mend() {
+  // From a fault in the kernel to a saved case that passes once the fault is fixed.
+  void break_and_fix() {
     const std::string test =
         "cmake --build app/build --parallel 2 && ctest --test-dir app/build --output-on-failure";
     expect(0, test);

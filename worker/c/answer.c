@@ -2,8 +2,6 @@
 
 #include "plugin.h"
 #include "printed.h"
-#include "runs.h"
-#include "timing.h"
 #include "trace.h"
 
 static void answer_select(Steps* steps) {

@@ -8,4 +8,9 @@
  * answer if it dies. */
 void answer(int32_t type, Message* request, Message* reply, struct wire_stop* stop, Stack* stack);
 
+/* Answers WIRE_RUN: it makes a case's calls in each placement, with every guard on. */
+void runs_answer(Steps* steps);
+/* Answers WIRE_TIME: it times prepare() and run() on one call, with an ordinary heap. */
+void timing_answer(Steps* steps);
+
 #endif

@@ -131,23 +131,20 @@ void buffers_set_open(enum wire_buffer role, bool is_open) {
   }
 }
 
+static bool is_in_region(const Buffer* buffer, const void* address) {
+  return (uintptr_t)address - (uintptr_t)buffer->region.start < buffer->region.capacity;
+}
+
 bool buffers_hold(enum wire_buffer role, const void* address) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
-    if (buffer->role == role &&
-        (uintptr_t)address - (uintptr_t)buffer->region.start < buffer->region.capacity)
-      return true;
+    if (buffer->role == role && is_in_region(buffer, address)) return true;
   }
   return false;
 }
 
 static bool report(const Buffer* buffer, enum wire_reason reason, const unsigned char* address,
                    struct wire_stop* stop) {
-  stop->reason = reason;
-  stop->code = (int32_t)(address - buffer->data);
-  stop->buffer = buffer->role;
-  stop->buffer_size = (int32_t)buffer->size;
-  stop->access = WIRE_WRITE;
-  return true;
+  return note_bad_write(stop, reason, buffer->role, buffer->size, address - buffer->data);
 }
 
 static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
@@ -155,11 +152,11 @@ static bool find_damage_in_rows(const Buffer* buffer, struct wire_stop* stop) {
   for (size_t row = 0; row < rows.count; ++row) {
     const unsigned char* data = buffer->data + row * rows.stride;
     const size_t gap = row + 1 < rows.count ? rows.stride - rows.size : 0;
-    const unsigned char* stray = find_unfilled(data + rows.size, gap, margin_fills[current]);
-    if (stray != NULL) return report(buffer, WIRE_CHANGED_GAP, stray, stop);
+    const unsigned char* changed = find_unfilled(data + rows.size, gap, margin_fills[current]);
+    if (changed != NULL) return report(buffer, WIRE_CHANGED_GAP, changed, stop);
     if (buffer->contents == NULL) continue;
-    stray = find_changed(data, buffer->contents + row * rows.size, rows.size);
-    if (stray != NULL) return report(buffer, WIRE_CHANGED_INPUT, stray, stop);
+    changed = find_changed(data, buffer->contents + row * rows.size, rows.size);
+    if (changed != NULL) return report(buffer, WIRE_CHANGED_INPUT, changed, stop);
   }
   return false;
 }
@@ -169,11 +166,11 @@ bool buffers_find_damage(struct wire_stop* stop) {
   for (const Buffer* buffer = buffers; buffer < buffers + used; ++buffer) {
     if (is_read_only(buffer) || (unguarded_roles & WIRE_MAY_WRITE_PAST(buffer->role)) != 0)
       continue;
-    const unsigned char* stray = find_unfilled(buffer->data + buffer->size, buffer->after, margin);
-    if (stray == NULL) stray = find_unfilled(buffer->data - buffer->before, buffer->before, margin);
-    if (stray == NULL && buffer->retired)
-      stray = find_unfilled(buffer->data, buffer->size, fills[current]);
-    if (stray != NULL) return report(buffer, WIRE_OUT_OF_BOUNDS, stray, stop);
+    const unsigned char* changed =
+        find_in_margins(buffer->data, buffer->size, buffer->before, buffer->after, margin);
+    if (changed == NULL && buffer->retired)
+      changed = find_unfilled(buffer->data, buffer->size, fills[current]);
+    if (changed != NULL) return report(buffer, WIRE_OUT_OF_BOUNDS, changed, stop);
     if (!buffer->retired && find_damage_in_rows(buffer, stop)) return true;
   }
   return false;
@@ -189,9 +186,7 @@ bool buffers_find_owner(const void* address, enum wire_access access, struct wir
           offset % buffer->rows.stride < buffer->rows.size ? WIRE_CHANGED_INPUT : WIRE_CHANGED_GAP;
     report(buffer, reason, address, stop);
     /* Only a write faults in a read-only region. */
-    const bool is_in_region =
-        (uintptr_t)address - (uintptr_t)buffer->region.start < buffer->region.capacity;
-    stop->access = is_read_only(buffer) && is_in_region ? WIRE_WRITE : access;
+    stop->access = is_read_only(buffer) && is_in_region(buffer, address) ? WIRE_WRITE : access;
     return true;
   }
   return false;

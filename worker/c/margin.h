@@ -3,6 +3,7 @@
 #ifndef QUANTCHECK_MARGIN_H
 #define QUANTCHECK_MARGIN_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -54,6 +55,26 @@ static inline const unsigned char* find_unfilled(const unsigned char* bytes, siz
                                                  unsigned char fill) {
   if (size == 0) return NULL;
   return *bytes != fill ? bytes : find_changed(bytes + 1, bytes, size - 1);
+}
+
+/* Returns the first changed byte in the margins around `size` bytes of data, or NULL. */
+static inline const unsigned char* find_in_margins(const unsigned char* data, size_t size,
+                                                   size_t before, size_t after,
+                                                   unsigned char fill) {
+  const unsigned char* past = find_unfilled(data + size, after, fill);
+  return past != NULL ? past : find_unfilled(data - before, before, fill);
+}
+
+/* Describes a write at `offset` from the start of a buffer. Returns true, for the convenience of
+ * functions that say whether they found damage. */
+static inline bool note_bad_write(struct wire_stop* stop, int32_t reason, int32_t buffer,
+                                  size_t size, ptrdiff_t offset) {
+  stop->reason = reason;
+  stop->code = (int32_t)offset;
+  stop->buffer = buffer;
+  stop->buffer_size = (int32_t)size;
+  stop->access = WIRE_WRITE;
+  return true;
 }
 
 #endif

@@ -20,7 +20,7 @@ const qc_kernel* plugin_kernel(size_t index) { return kernels[index]; }
 qc_kernel plugin_fields(size_t index) {
   qc_kernel fields = {0};
   const size_t size = kernels[index]->struct_size;
-  memcpy(&fields, kernels[index], size < sizeof fields ? size : sizeof fields);
+  memcpy(&fields, kernels[index], at_most(size, sizeof fields));
   return fields;
 }
 

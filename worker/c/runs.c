@@ -1,7 +1,7 @@
-#include "runs.h"
-
+/* Runs a case in each placement, with every guard on. */
 #include <string.h>
 
+#include "answer.h"
 #include "buffers.h"
 #include "heap.h"
 #include "origins.h"

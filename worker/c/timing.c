@@ -1,8 +1,8 @@
-#include "timing.h"
-
+/* Times prepare() and run(). */
 #include <stdlib.h>
 #include <string.h>
 
+#include "answer.h"
 #include "buffers.h"
 #include "problem.h"
 

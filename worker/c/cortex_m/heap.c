@@ -78,25 +78,18 @@ const Region* heap_region(size_t index) {
 }
 
 static bool report(const Block* block, const unsigned char* address, struct wire_stop* stop) {
-  stop->reason = block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS;
-  stop->code = (int32_t)(address - block->data);
-  stop->buffer = WIRE_HEAP_BLOCK;
-  stop->buffer_size = (int32_t)block->size;
-  stop->access = WIRE_WRITE;
-  return true;
+  return note_bad_write(stop, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
+                        WIRE_HEAP_BLOCK, block->size, address - block->data);
 }
 
 static bool find_damage(const Block* block, struct wire_stop* stop) {
   if (!block->is_watched) return false;
-  if (block->is_freed) {
-    const unsigned char* changed = find_unfilled(
-        block->data, block->size, fill_of_freed_block(placement, watched_run.options));
-    return changed != NULL && report(block, changed, stop);
-  }
-  const unsigned char fill = fills[placement];
-  const unsigned char* stray = find_unfilled(block->data + block->size, block->after, fill);
-  if (stray == NULL) stray = find_unfilled(block->data - block->before, block->before, fill);
-  return stray != NULL && report(block, stray, stop);
+  const unsigned char* changed =
+      block->is_freed ? find_unfilled(block->data, block->size,
+                                      fill_of_freed_block(placement, watched_run.options))
+                      : find_in_margins(block->data, block->size, block->before, block->after,
+                                        fills[placement]);
+  return changed != NULL && report(block, changed, stop);
 }
 
 bool heap_find_damage(struct wire_stop* stop) {

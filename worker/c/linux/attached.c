@@ -1,5 +1,6 @@
-#include "attached.h"
-
+/* The worker of `replay --debug`. The process that the user started has become the worker, and
+ * quantcheck goes on as its child, here called the judge. There is no supervisor, so nothing comes
+ * between the kernel and a debugger or the terminal. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/wait.h>

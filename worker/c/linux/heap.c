@@ -74,31 +74,20 @@ static Block** link_to(const void* data) {
   return link;
 }
 
-static void describe(const unsigned char* data, size_t size, enum wire_reason reason,
-                     const unsigned char* address, struct wire_stop* stop) {
-  stop->reason = reason;
-  stop->code = (int32_t)(address - data);
-  stop->buffer = WIRE_HEAP_BLOCK;
-  stop->buffer_size = (int32_t)size;
-  stop->access = WIRE_WRITE;
-}
-
 static const unsigned char* find_changed_byte(const Block* block) {
   /* An overrun that is allowed may land in any block, a freed one too. */
   if (allows(WIRE_MAY_WRITE_PAST(WIRE_HEAP_BLOCK))) return NULL;
   if (block->is_freed && allows(WIRE_MAY_WRITE_FREED)) return NULL;
   if (block->is_freed) return find_unfilled(block->data, block->freed_fill, fill_when_freed);
-  const unsigned char* past = find_unfilled(block->data + block->size, block->after, margin_fill);
-  return past != NULL ? past
-                      : find_unfilled(block->data - block->before, block->before, margin_fill);
+  return find_in_margins(block->data, block->size, block->before, block->after, margin_fill);
 }
 
 /* Notes the first damage. */
 static bool is_intact(const Block* block) {
   const unsigned char* changed = find_changed_byte(block);
   if (changed != NULL && first_damage.reason == 0) {
-    describe(block->data, block->size, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
-             changed, &first_damage);
+    note_bad_write(&first_damage, block->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
+                   WIRE_HEAP_BLOCK, block->size, changed - block->data);
     origins_blame((size_t)(block - blocks));
   }
   return changed == NULL;
@@ -178,13 +167,9 @@ static bool report_and_unlock(struct wire_stop* stop) {
     if (blocks[i].data != NULL) is_intact(&blocks[i]);
   }
   const bool is_found = first_damage.reason != 0;
-  if (is_found) {
-    stop->reason = first_damage.reason;
-    stop->code = first_damage.code;
-    stop->buffer = first_damage.buffer;
-    stop->buffer_size = first_damage.buffer_size;
-    stop->access = first_damage.access;
-  }
+  if (is_found)
+    note_bad_write(stop, first_damage.reason, WIRE_HEAP_BLOCK, (size_t)first_damage.buffer_size,
+                   first_damage.code);
   unlock_records();
   return is_found;
 }
@@ -227,8 +212,8 @@ bool heap_find_owner(const void* address, enum wire_access access, struct wire_s
   const Slot* slot = slots_find_nearest(address);
   if (slot == NULL) return false;
   const Block* record = *link_to(slot->block);
-  describe(slot->block, slot->size, slot->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS,
-           address, stop);
+  note_bad_write(stop, slot->is_freed ? WIRE_USED_AFTER_FREE : WIRE_OUT_OF_BOUNDS, WIRE_HEAP_BLOCK,
+                 slot->size, (const unsigned char*)address - slot->block);
   stop->access = access;
   if (record != NULL) origins_blame((size_t)(record - blocks));
   return true;

@@ -122,7 +122,9 @@ static void* take_as_placed(size_t alignment, size_t size) {
   return block;
 }
 
+/* Allocates a block, which is watched unless its margin is 0. */
 static void* take_watched(size_t alignment, size_t size, size_t margin) {
+  if (margin == 0) return take(alignment, size);
   void* block =
       heap_take_guarded(alignment > MALLOC_ALIGNMENT ? alignment : MALLOC_ALIGNMENT, size);
   if (block != NULL) return block;
@@ -133,8 +135,7 @@ static void* take_watched(size_t alignment, size_t size, size_t margin) {
 
 void* malloc(size_t size) {
   if (!is_ready()) return NULL;
-  const size_t margin = margin_for(size, __builtin_return_address(0));
-  return margin == 0 ? take(0, size) : take_watched(0, size, margin);
+  return take_watched(0, size, margin_for(size, __builtin_return_address(0)));
 }
 
 void* calloc(size_t count, size_t each) {
@@ -152,7 +153,7 @@ void* calloc(size_t count, size_t each) {
 static void* move_guarded(void* block, size_t size, size_t margin) {
   void* moved = NULL;
   if (size > 0) {
-    moved = margin == 0 ? take(0, size) : take_watched(0, size, margin);
+    moved = take_watched(0, size, margin);
     if (moved == NULL) return NULL;
     const size_t old_size = malloc_usable_size(block);
     memcpy(moved, block, old_size < size ? old_size : size);

@@ -2,7 +2,7 @@
 #ifndef QUANTCHECK_SERVE_H
 #define QUANTCHECK_SERVE_H
 
-#include <stdint.h>
+#include <sys/types.h>
 
 #include "answer.h"
 
@@ -19,5 +19,12 @@ typedef struct {
 
 /* Until it is asked for a new process, which gives true, or quantcheck has gone. */
 bool serve(const char* plugin_path, int requests, int replies, Progress* shared);
+/* Serves in this process, with no supervisor, and then exits with the status of `judge`. */
+_Noreturn void serve_attached(const char* plugin_path, int socket, pid_t judge);
+
+int64_t read_clock(clockid_t clock); /* Returns nanoseconds. */
+
+/* Returns NULL on success, and otherwise the reason why the plugin cannot be used. */
+const char* loader_load(const char* path);
 
 #endif

@@ -6,7 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "loader.h"
 #include "shortage.h"
 
 enum { MEMORY_LIMIT_MB = 2048 };
@@ -24,11 +23,13 @@ _Noreturn void worker_fail(const char* what) {
 
 const char* system_load_plugin(void) { return loader_load(path_of_plugin); }
 
-int64_t system_now_ns(void) {
+int64_t read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+int64_t system_now_ns(void) { return read_clock(CLOCK_MONOTONIC); }
 
 void system_begin_step(int64_t deadline_ms) { progress->deadline_ms = deadline_ms; }
 

@@ -14,9 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "attached.h"
 #include "crash.h"
-#include "loader.h"
 #include "printed.h"
 #include "serve.h"
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "buffers.h"
+#include "serve.h"
 
 enum { MOST_THREADS = 64, PATIENCE_NS = 500 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
 
@@ -21,12 +22,6 @@ static atomic_int at_inputs;
 static atomic_int at_output;
 static struct sigaction usual_action;
 
-static int64_t read_clock(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return (int64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
-}
-
 static void arrive(atomic_int* count) {
   ++*count;
   syscall(SYS_futex, count, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
@@ -34,9 +29,9 @@ static void arrive(atomic_int* count) {
 
 static void await(atomic_int* count, int wanted, int turns) {
   if (expected == 0) return;
-  const int64_t deadline = read_clock(CLOCK_MONOTONIC) + (int64_t)turns * PATIENCE_NS;
+  const int64_t deadline = system_now_ns() + (int64_t)turns * PATIENCE_NS;
   for (int seen = *count; seen < wanted; seen = *count) {
-    const int64_t left = deadline - read_clock(CLOCK_MONOTONIC);
+    const int64_t left = deadline - system_now_ns();
     if (left <= 0) return;
     const struct timespec timeout = {left / SECOND_NS, left % SECOND_NS};
     syscall(SYS_futex, count, FUTEX_WAIT_PRIVATE, seen, &timeout, NULL, 0);

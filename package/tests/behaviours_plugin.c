@@ -1,4 +1,5 @@
-/* Kernels with one habit each, for any target. Each is a right FC with one input and one output. */
+/* Kernels with one behaviour each, for any target. Each is a right FC with one input and one
+ * output. */
 #include <assert.h>
 #include <quantcheck/helpers.h>
 #include <stdio.h>
@@ -108,44 +109,44 @@ static void aborts_on_tenth_call(const qc_problem* p) {
 
 static const struct {
   const char* name;
-  void (*habit)(const qc_problem*);
+  void (*behaviour)(const qc_problem*);
   uint32_t flags;
   int32_t slack;
-} habits[] = {{"right/plain", has_none},
-              {"right/uses-its-heap", uses_its_heap},
-              {"right/restores-its-mode", restores_its_mode},
-              {"right/raises-inexact", raises_inexact},
-              {"right/documents-its-mode", flushes_to_zero, QC_SETS_FLOAT_MODES},
-              {"right/declares-input", reads_past_input, 0, 1},
-              {"right/declares-weights", reads_before_weights, 0, 1},
-              {"right/declares-scales", reads_past_scales, 0, 1},
-              {"wrong/reads-past-input", reads_past_input},
-              {"wrong/reads-far-past-input", reads_far_past_input},
-              {"wrong/reads-before-weights", reads_before_weights},
-              {"wrong/reads-past-scales", reads_past_scales},
-              {"wrong/writes-past-output", writes_past_output, 0, 1},
-              {"wrong/reads-null-bias", reads_null_bias},
-              {"wrong/reads-past-block", reads_past_block},
-              {"wrong/writes-before-block", writes_before_block},
-              {"wrong/writes-after-free", writes_after_free},
-              {"wrong/adds-uninitialized", adds_uninitialized},
-              {"wrong/jumps-the-guard", jumps_the_guard},
-              {"wrong/flushes-to-zero", flushes_to_zero},
-              {"wrong/rounds-upward", rounds_upward},
-              {"wrong/clobbers", has_none},
-              {"wrong/asserts", asserts},
-              {"wrong/traps", traps},
-              {"wrong/recurses", recurses},
-              {"wrong/hangs", hangs},
-              {"later/aborts", aborts_on_tenth_call}};
-static qc_kernel kernels[sizeof habits / sizeof *habits];
+} behaviours[] = {{"right/plain", has_none},
+                  {"right/uses-its-heap", uses_its_heap},
+                  {"right/restores-its-mode", restores_its_mode},
+                  {"right/raises-inexact", raises_inexact},
+                  {"right/documents-its-mode", flushes_to_zero, QC_SETS_FLOAT_MODES},
+                  {"right/declares-input", reads_past_input, 0, 1},
+                  {"right/declares-weights", reads_before_weights, 0, 1},
+                  {"right/declares-scales", reads_past_scales, 0, 1},
+                  {"wrong/reads-past-input", reads_past_input},
+                  {"wrong/reads-far-past-input", reads_far_past_input},
+                  {"wrong/reads-before-weights", reads_before_weights},
+                  {"wrong/reads-past-scales", reads_past_scales},
+                  {"wrong/writes-past-output", writes_past_output, 0, 1},
+                  {"wrong/reads-null-bias", reads_null_bias},
+                  {"wrong/reads-past-block", reads_past_block},
+                  {"wrong/writes-before-block", writes_before_block},
+                  {"wrong/writes-after-free", writes_after_free},
+                  {"wrong/adds-uninitialized", adds_uninitialized},
+                  {"wrong/jumps-the-guard", jumps_the_guard},
+                  {"wrong/flushes-to-zero", flushes_to_zero},
+                  {"wrong/rounds-upward", rounds_upward},
+                  {"wrong/clobbers", has_none},
+                  {"wrong/asserts", asserts},
+                  {"wrong/traps", traps},
+                  {"wrong/recurses", recurses},
+                  {"wrong/hangs", hangs},
+                  {"later/aborts", aborts_on_tenth_call}};
+static qc_kernel kernels[sizeof behaviours / sizeof *behaviours];
 
 static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
   const int32_t x = *(const uint8_t*)p->inputs[0]->data - p->inputs[0]->zero_point[0];
   const int32_t w = *(const int8_t*)p->weights->data - qc_weight_zero_point(p, 0);
   *(int32_t*)p->output->data = x * w;
-  habits[self - kernels].habit(p);
+  behaviours[self - kernels].behaviour(p);
   return QC_OK;
 }
 
@@ -163,13 +164,13 @@ static void release_and_clobber(const qc_kernel* self, void* state) {
 
 const qc_kernel* qc_get_kernel(size_t index) {
   if (index >= sizeof kernels / sizeof *kernels) return NULL;
-  const int32_t slack = habits[index].slack;
+  const int32_t slack = behaviours[index].slack;
   kernels[index] = (qc_kernel){
       .struct_size = sizeof(qc_kernel),
-      .name = habits[index].name,
-      .flags = habits[index].flags,
+      .name = behaviours[index].name,
+      .flags = behaviours[index].flags,
       .run = run,
-      .release = strcmp(habits[index].name, "wrong/clobbers") == 0 ? release_and_clobber : NULL,
+      .release = strcmp(behaviours[index].name, "wrong/clobbers") == 0 ? release_and_clobber : NULL,
       .domain =
           "op == fully_connected and rows == 1 and depth == 1 and output_channels == 1 and "
           "input_type == u8 and weight_type == s8 and output_type == s32 and bias == none and "

@@ -1,11 +1,10 @@
-#include "loader.h"
-
+/* Loads a plugin that is a shared library. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "plugin.h"
-#include "stack.h"
+#include "serve.h"
 
 /* The class, byte order and machine in an ELF header; 0 for any other file. */
 static uint32_t machine_of(const char* path) {

@@ -1,4 +1,4 @@
-// What each kernel of habits_plugin.c must give, on any target.
+// What each kernel of behaviours_plugin.c must give, on any target.
 #pragma once
 
 #include <map>
@@ -7,18 +7,18 @@
 
 namespace quantcheck::testing {
 
-inline const std::string kHabitsSource =
-    shell_quote(QUANTCHECK_SOURCE_DIR "/package/tests/habits_plugin.c");
+inline const std::string kBehavioursSource =
+    shell_quote(QUANTCHECK_SOURCE_DIR "/package/tests/behaviours_plugin.c");
 
 // `failures` has a part of each failure that is the target's own. An empty one leaves a kernel out.
-inline void check_habits(Project& project, const std::string& program,
-                         std::map<std::string, std::string> failures) {
+inline void check_behaviours(Project& project, const std::string& program,
+                             std::map<std::string, std::string> failures) {
   failures.insert({{"reads-past-input", "byte 1 past the end of the input"},
                    {"reads-far-past-input", "byte 50000 past the end of the input"},
                    {"reads-before-weights", "byte 1 before the start of the weights"},
                    {"reads-past-scales", "byte 1 past the end of the scales"},
                    {"writes-past-output", "writes byte 1 past the end of the output"},
-                   {"reads-null-bias", "follows a null pointer in read_at at habits_plugin.c:"},
+                   {"reads-null-bias", "follows a null pointer in read_at at behaviours_plugin.c:"},
                    {"reads-past-block", "byte 1 past the end of its own heap block (64 bytes)"},
                    {"writes-before-block", "writes byte 1 before the start of its own heap block"},
                    {"writes-after-free", "writes byte 9 of a heap block that it has freed"},
