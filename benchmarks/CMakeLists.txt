@@ -14,7 +14,7 @@ quantcheck_test(detection_test SOURCES tests/detection_test.cpp LINK quantcheck_
 quantcheck_test(rediscovery_test SOURCES tests/rediscovery_test.cpp LINK quantcheck_detection
                 LABEL detection slow)
 
-# Built only when asked for: ./run speed.
+# Only `./run speed` builds this benchmark.
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   add_executable(speed EXCLUDE_FROM_ALL speed_benchmark.cpp)
@@ -22,7 +22,7 @@ if(benchmark_FOUND)
   target_compile_definitions(speed PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   get_property(fbgemm GLOBAL PROPERTY quantcheck_fbgemm_target)
   if(TARGET quantcheck_fbgemm AND fbgemm)
-    # Apart, because PyTorch brings other versions of some headers.
+    # The peers are a library of their own, because PyTorch brings other versions of some headers.
     add_library(speed_peers STATIC EXCLUDE_FROM_ALL speed_peers.cpp)
     target_link_libraries(speed_peers PRIVATE ${fbgemm})
     target_include_directories(speed_peers PRIVATE "${PROJECT_SOURCE_DIR}")

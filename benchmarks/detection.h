@@ -1,4 +1,4 @@
-// Measures the search on the planted faults.
+// Measures how well the search finds the planted bugs.
 #pragma once
 
 #include <map>
@@ -12,19 +12,19 @@ namespace quantcheck {
 struct Detection {
   std::optional<int64_t> cases_until_found;
   size_t findings = 0;
-  int wrong_causes = 0;  // Over all findings.
-  // Of the first finding:
+  int wrong_causes = 0;  // This counts over all findings.
+  // The remaining fields describe the first finding.
   int64_t values = 0;
-  std::string cause;  // Empty for none.
+  std::string cause;  // The cause is empty if none was named.
   bool is_mismatch = false;
   bool has_sums = false;
 };
 
-// The middle part of planted/CAUSE/WHAT.
+// Returns CAUSE from the name planted/CAUSE/WHAT.
 std::string planted_class(const KernelInfo& kernel);
 bool has_one_planted_fault(const KernelInfo& kernel);
 
-// Searches from an empty corpus, and gives the files that were saved.
+// Searches from an empty corpus, and returns the report and the files that were saved.
 std::pair<Report, std::vector<SavedCase>> search_afresh(const std::vector<KernelInfo>& kernels,
                                                         SearchOptions options);
 
@@ -32,10 +32,12 @@ Detection detect(const KernelInfo& kernel, SearchOptions options);
 
 struct Entries {
   size_t files = 0;
-  // For each planted fault, the entries whose own case it fails, and the variants that it fails.
+  // For each planted bug, this counts the entries whose main case shows the bug, and then the
+  // variants that show it.
   std::map<std::string, std::pair<int, int>> by_fault;
 };
-// Of planted/library-N, whose builds are searched together.
+// Searches the three builds of planted/library-N together, and finds out which bug each saved case
+// shows.
 Entries count_entries(const std::string& library, const SearchOptions& options);
 
 }  // namespace quantcheck

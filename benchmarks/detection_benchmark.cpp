@@ -1,4 +1,4 @@
-// Prints how well the search finds, shrinks and names the planted faults.
+// Prints how well the search finds, shrinks and names the planted bugs.
 // Usage: detection [SEEDS [GLOB]]
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int64_t kBudget = 10'000;
-constexpr int64_t kCaffe2Budget = 1'600;  // Five times its whole grid.
+constexpr int64_t kCaffe2Budget = 1'600;  // This covers Caffe2's grid five times.
 constexpr int64_t kMissed = INT64_MAX;
 
 int64_t median(std::vector<int64_t> values) {
@@ -97,7 +97,7 @@ class Benchmark {
     fmt::print("\nsearch:  {}; worst {} cases\ncaffe2:  {}\nuniform: {}\n", search_.summary(),
                count_text(search_.cases.empty() ? 0 : std::ranges::max(search_.cases)),
                caffe2_.summary(), uniform_.summary());
-    fmt::print("{} findings for {} faults; {} false alarms\n", findings_, caffe2_.cases.size(),
+    fmt::print("{} findings for {} bugs; {} false alarms\n", findings_, caffe2_.cases.size(),
                false_alarms_);
     return search_.values.size() == search_.cases.size() && search_.wrong_causes == 0 &&
                    false_alarms_ == 0
@@ -133,7 +133,7 @@ int main(int argc, char** argv) try {
   std::erase_if(kernels, [](const KernelInfo& k) {
     return !has_one_planted_fault(k) && planted_class(k) != "control";
   });
-  fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "fault", "cases", "worst",
+  fmt::print("{:<56} {:>6} {:>6} {:>6} {:>8} {:<30} | {:<35} | {}\n", "bug", "cases", "worst",
              "values", "findings", "right/wrong cause, first named", "caffe2: cases, values, cause",
              "uniform: cases, values, cause");
   parallel_for(kernels.size(), std::thread::hardware_concurrency(),

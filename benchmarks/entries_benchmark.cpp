@@ -1,4 +1,4 @@
-// Prints how many entries the faults of the planted libraries get.
+// Prints how many entries each bug of the planted libraries gets.
 // Usage: entries [SEEDS [CASES]]
 #include <fmt/format.h>
 
@@ -31,7 +31,7 @@ int main(int argc, char** argv) try {
       std::fflush(stdout);
     }
   }
-  fmt::print("{} entries for {} faults, of which {} are only variants and {} were missed\n", files,
+  fmt::print("{} entries for {} bugs, of which {} are only variants and {} were missed\n", files,
              faults, as_variants, missed);
   return missed + as_variants == 0 ? 0 : 1;
 } catch (const std::exception& error) {

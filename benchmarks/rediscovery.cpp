@@ -16,7 +16,7 @@ bool shows_as(const KnownFinding& fault, const CaseFile& file) {
          (found.cause.empty() || cause.empty() || cause == found.cause);
 }
 
-// In the order of `faults`.
+// Returns the known bugs whose condition the case meets, in their given order.
 Faults conditions_met(Worker& worker, const Case& test, Faults faults) {
   const std::optional<Trial> trial = Trial::of(worker, test);
   std::erase_if(faults, [&](const KnownFinding* fault) {

@@ -1,4 +1,4 @@
-// Tells which known fault a search from an empty corpus has found again.
+// Tells which known bug a search from an empty corpus has found again.
 #pragma once
 
 #include <span>
@@ -10,16 +10,20 @@
 namespace quantcheck {
 
 struct Attribution {
-  std::vector<const KnownFinding*> met;  // Whose conditions the case meets. None: it is new.
-  const KnownFinding* fault = nullptr;   // The one that it counts for, if any.
+  // These are the known bugs whose conditions the case meets. If there are none, the failure is
+  // new.
+  std::vector<const KnownFinding*> met;
+  // This is the one bug that the failure counts for, or null.
+  const KnownFinding* fault = nullptr;
 };
 
-// A reproducible failure counts for a fault if it meets its condition and is one that it excuses,
-// with no other cause. Where that fits several, it counts for the only one whose own case meets all
-// their conditions too; or else meets the failure's condition. `worker` has the failure's kernel.
+// A reproducible failure counts for a known bug if it meets the bug's condition, is of a kind that
+// the bug excuses, and names no different cause. If several bugs fit, it counts for the only one
+// whose own case meets all of their conditions. Failing that, it counts for the only one whose own
+// case meets the failure's condition. `worker` must run the kernel that failed.
 Attribution attribute(const CaseFile& found, Worker& worker, std::span<const KnownFinding> known);
 
-// False if the CPU cannot run the kernel, or the fault's own case passes on it.
+// Returns false if this CPU cannot run the kernel, or if the bug's own case passes here.
 bool shows_here(const KnownFinding& fault, Worker& worker);
 
 }  // namespace quantcheck

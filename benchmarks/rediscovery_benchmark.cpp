@@ -1,4 +1,4 @@
-// Searches each library from an empty corpus, and prints which known faults were found again.
+// Searches each library from an empty corpus, and prints which known bugs were found again.
 // Usage: rediscovery [SECONDS [SEED [GLOB...]]]
 #include <fmt/format.h>
 
@@ -52,12 +52,12 @@ class Rediscovery {
     int64_t cases = 0;
     for (const KernelReport& kernel : run.kernels) cases += kernel.cases;
     entries_ += files.size();
-    fmt::print("{}: {} cases, {} entries for {} faults\n", glob, cases, files.size(), own.size());
+    fmt::print("{}: {} cases, {} entries for {} bugs\n", glob, cases, files.size(), own.size());
     std::fflush(stdout);
   }
 
   int conclude() const {
-    fmt::print("\n{:<48} {:>8}\n", "fault", "entries");
+    fmt::print("\n{:<48} {:>8}\n", "bug", "entries");
     size_t missed = 0;
     for (const std::string& name : sought_) {
       const size_t findings = found_.count(name);
@@ -66,7 +66,7 @@ class Rediscovery {
     }
     for (const std::string& name : absent_) fmt::print("{:<48} not on this machine\n", name);
     fmt::print(
-        "{} of {} faults found again, in {} entries; {} new failures, and {} entries that count "
+        "{} of {} bugs found again, in {} entries; {} new failures, and {} entries that count "
         "for none\n",
         sought_.size() - missed, sought_.size(), entries_, new_, unclear_);
     return missed == 0 && !sought_.empty() ? 0 : 1;

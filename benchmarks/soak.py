@@ -43,7 +43,7 @@ def memory_of(pid: int) -> int:
         lists = Path(f"/proc/{pid}/task").glob("*/children")
         children = [int(word) for path in lists for word in path.read_text().split()]
     except OSError:
-        return 0  # It has just ended.
+        return 0  # The process has just ended.
     return own + sum(map(memory_of, children))
 
 
@@ -60,7 +60,7 @@ class Soak:
         self.command += ["--corpus", self.folder / "corpus", *fuzz_options]
         self.start = time.monotonic()
         self.samples: list[Sample] = []
-        self.shown = 0  # Samples that a row has covered.
+        self.shown = 0  # The table's rows cover this many samples.
         self.rows = 0
         self.problems: list[str] = []
 
@@ -100,7 +100,7 @@ class Soak:
     def budget(self, is_last: bool) -> list[str]:
         if self.options.cases:
             return ["--cases", str(max(self.options.cases - self.cases(), 100))]
-        # A leg that is to be killed must not be over by then.
+        # A leg that is to be killed gets extra time, so that it is still running at the kill.
         left = self.options.time - (time.monotonic() - self.start)
         seconds = max(left, 1) if is_last else 1.1 * self.options.time / LEGS + 5
         return ["--time", f"{seconds:.0f}s"]

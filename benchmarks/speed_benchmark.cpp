@@ -26,7 +26,7 @@ Geometry square_conv(int64_t batch, int64_t size, int64_t groups, int64_t inputs
   return {Op::conv, 2, batch, groups, inputs, outputs, {axis, axis}};
 }
 
-// As Caffe2's generator draws it: uniform values, then the repair.
+// Draws data as Caffe2's generator does: it takes uniform values, and then repairs overflows.
 void draw_and_repair(Random& random, Case& test) {
   for (Tensor* tensor : {&test.input(), &test.weights}) {
     tensor->data.resize(element_count(tensor->shape));
@@ -63,7 +63,8 @@ void add_oracle(const std::string& name, const Geometry& geometry) {
       [=] { return [test = case_of(geometry)] { benchmark::DoNotOptimize(reference_of(test)); }; });
 }
 
-// 4-bit weights in blocks of 32, by floats that lie on the grid of the kernel's quantizer.
+// This layer multiplies 4-bit weights, in blocks of 32, by floats that lie on the grid of the
+// quantizer.
 void add_blockwise_oracle(const Geometry& geometry) {
   add("oracle/blockwise", [=] {
     Case test;
@@ -112,8 +113,8 @@ CpuSeconds cpu_seconds(int whose) {
   return {seconds(usage.ru_utime), seconds(usage.ru_stime)};
 }
 
-// A search as `check --jobs 1` runs it, and the shares of its CPU time. The worker's is that of the
-// kernel, its adapter and the guards.
+// Runs a search as `check --jobs 1` does, and reports the shares of its CPU time. The worker's
+// share includes the kernel, its adapter and the guards.
 void whole_search(benchmark::State& state, const std::string& name) {
   const std::vector<KernelInfo> kernels = Catalog().select({name});
   if (!kernels.front().unavailable.empty())
@@ -147,7 +148,8 @@ double status_megabytes(const std::string& key) {
   return kilobytes / 1024;
 }
 
-// The peak of this process from drawing a case to judging an output, over its tensors as doubles.
+// Prints this process's peak memory from drawing a case to judging its output, and the ratio of
+// that peak to the size of the case's tensors as doubles.
 void print_memory(const std::string& name, const Geometry& geometry) {
   malloc_trim(0);
   std::ofstream("/proc/self/clear_refs") << 5;
@@ -175,7 +177,7 @@ class Reporter : public benchmark::ConsoleReporter {
     ConsoleReporter::ReportRuns(runs);
     for (const Run& run : runs) {
       if (run.run_type != Run::RT_Iteration || run.error_occurred) continue;
-      // With repetitions, the best: noise only ever adds time.
+      // The best of several repetitions counts, since noise only ever adds time.
       double& best = times_.try_emplace(run.run_name.function_name, HUGE_VAL).first->second;
       best = std::min(best, run.GetAdjustedRealTime());
     }

@@ -7,7 +7,7 @@
 
 namespace fbgemm {
 
-// libtorch_cpu exports it, and installs no header for it.
+// libtorch_cpu exports this function, but installs no header for it.
 template <int Rank>
 void conv_ref(const conv_param_t<Rank>& conv, const uint8_t* input, int32_t zero_point,
               const int8_t* weights, int32_t* sums);

@@ -1,4 +1,5 @@
-// Other references, each set up for a padded 3x3 conv of one square image, to run on one thread.
+// Other reference implementations, to time beside the oracle. Each function returns a callable that
+// runs a padded 3x3 conv of one square image on one thread.
 #pragma once
 
 #include <functional>
@@ -8,7 +9,7 @@ namespace quantcheck {
 struct PeerLayer {
   int size;
   int groups;
-  int inputs;  // Per group, as is `outputs`.
+  int inputs;  // `inputs` and `outputs` count the channels of one group.
   int outputs;
 };
 

@@ -1,5 +1,6 @@
-// How often a check notices one 4-bit weight that is misread by one code: the libraries' tolerances
-// on their own kind of data, and the bound on generated cases. The kernel is otherwise exact.
+// Measures how often a check notices that one 4-bit weight is misread by one code, in a kernel that
+// is otherwise exact. It compares the libraries' tolerances, on their own kind of data, with
+// quantcheck's bound, on generated cases.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -28,7 +29,8 @@ Case unfilled_case_of(Random& random, int64_t depth) {
   return draw_unfilled_case(random, shape, {});
 }
 
-// As a library's test makes it: floats, with each block of weights quantized to its largest.
+// Fills the case as a library's own test would: it draws floats, and scales each block of weights
+// to its largest magnitude.
 template <class Draw>
 void fill_from_floats(const Draw& draw, Case& test) {
   Tensor& input = test.input();

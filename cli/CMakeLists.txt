@@ -69,7 +69,7 @@ quantcheck_test(known_test SOURCES tests/known_test.cpp LINK quantcheck_test_she
 quantcheck_test(corpus_case_test SOURCES tests/corpus_test.cpp LINK quantcheck_test_shell FOUND_LATER)
 quantcheck_test(fuzz_test SOURCES tests/fuzz_test.cpp LINK quantcheck_test_shell LABEL fuzz)
 
-# The short form of ./run soak.
+# This test is the short form of ./run soak.
 find_package(Python3 COMPONENTS Interpreter)
 if(TARGET quantcheck-fuzzer AND Python3_FOUND)
   add_test(NAME soak COMMAND Python3::Interpreter "${PROJECT_SOURCE_DIR}/benchmarks/soak.py"

@@ -6,7 +6,7 @@ if(CMAKE_CROSSCOMPILING AND CMAKE_LIBRARY_ARCHITECTURE)
   set(clang_target --target=${CMAKE_LIBRARY_ARCHITECTURE})
 endif()
 
-# A clang will do if it has libFuzzer, and if it can compile libstdc++'s views, which 14 cannot.
+# A clang is usable if it has libFuzzer and can compile libstdc++'s views, which clang 14 cannot.
 function(quantcheck_check_clang result clang)
   set(probe "${PROJECT_BINARY_DIR}/CMakeFiles/clang_probe")
   file(WRITE "${probe}.cpp" [[
@@ -27,7 +27,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 set(QUANTCHECK_HAS_CLANG FALSE)
 if(QUANTCHECK_FUZZER)
-  # Folders come first, so that a conda environment's clang goes with that environment's libraries.
+  # The search goes folder by folder, so that a conda environment's clang is paired with that
+  # environment's libraries.
   find_program(QUANTCHECK_CLANG NAMES ${candidates} NAMES_PER_DIR VALIDATOR quantcheck_check_clang)
   if(QUANTCHECK_CLANG)
     set(QUANTCHECK_HAS_CLANG TRUE)
@@ -41,7 +42,8 @@ function(quantcheck_use_clang target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     return()
   endif()
-  # A launcher is given the usual compiler first, and this one drops it.
+  # CMake passes the usual compiler to a launcher as its first argument, and this launcher drops
+  # that argument.
   set(swap sh "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/swap_compiler.sh" "${QUANTCHECK_CLANG}")
   set_target_properties(${target} PROPERTIES
     CXX_COMPILER_LAUNCHER "${swap};g++" CXX_LINKER_LAUNCHER "${swap};g++"
@@ -55,7 +57,8 @@ endif()
 if(QUANTCHECK_FUZZING_ENGINE)
   include("${CMAKE_CURRENT_LIST_DIR}/oss_fuzz.cmake")
 endif()
-# They also ask for coverage of everything, and only kernels and parsers are to have it.
+# Those services also ask for coverage of all code, but only kernels and parsers should be
+# instrumented.
 if(QUANTCHECK_FUZZING_ENGINE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-fno-sanitize=fuzzer-no-link)
 endif()

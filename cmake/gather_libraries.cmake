@@ -8,7 +8,7 @@ file(REMOVE_RECURSE "${folder}") # Or the last copies would be found in place of
 file(GLOB programs "${BUILD}/libexec/*" "${BUILD}/lib/quantcheck/quantcheck-worker*")
 file(GLOB plugins "${BUILD}/lib/quantcheck/*.so")
 list(FILTER plugins EXCLUDE REGEX "${EXCEPT}")
-# glibc's parts work only with their own loader, so they stay the machine's.
+# glibc's libraries work only with their own loader, so they are not copied.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} MODULES ${plugins}
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|pthread|rt|resolv|util)\\.so"
      RESOLVED_DEPENDENCIES_VAR libraries)

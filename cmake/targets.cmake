@@ -1,4 +1,4 @@
-# The kinds of target that the folders are made of.
+# Compiler options, and functions for the kinds of target that the folders define.
 
 # The program finds its worker and its kernel libraries here, relative to itself.
 set(QUANTCHECK_RUNTIME_DIR "${PROJECT_BINARY_DIR}/lib/quantcheck")
@@ -15,7 +15,7 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_compile_options(-ffp-contract=off)
 # At -O2, GCC vectorizes only loops whose length it knows.
 add_compile_options(-ftree-vectorize)
-# Or position-independent code would inline no function that another library could replace.
+# Without this, position-independent code inlines no function that another library could replace.
 add_compile_options(-fno-semantic-interposition)
 
 # Inside a project that names no build type, the oracle would run unoptimized.
@@ -37,7 +37,7 @@ function(quantcheck_library name)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# A library of kernels, loaded by the worker through kernel.h like any user's plugin.
+# Defines a library of kernels, which the worker loads through kernel.h like any user's plugin.
 function(quantcheck_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_library(quantcheck_${name} MODULE ${arg_SOURCES})
@@ -49,8 +49,8 @@ endfunction()
 
 add_custom_target(quantcheck_runtime)
 
-# Adds a plugin to plugins.json, from which the program learns what comes with it. `list` gives
-# `reason` if the plugin's file is not there.
+# Adds a plugin to plugins.json, which tells the program what plugins come with it. `quantcheck
+# list` shows `reason` if the plugin's file is missing.
 function(quantcheck_list_plugin name prefix reason)
   string(REGEX REPLACE "([\\\"])" "\\\\\\1" reason "${reason}")
   get_property(entries GLOBAL PROPERTY quantcheck_plugins)

@@ -10,8 +10,8 @@ target_link_libraries(quantcheck_test_main PUBLIC doctest::doctest)
 target_compile_definitions(quantcheck_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   QUANTCHECK_SOURCE_DIR="${PROJECT_SOURCE_DIR}" QUANTCHECK_SHARED_DIR="${QUANTCHECK_SHARED}")
 
-# A doctest program. It becomes one ctest, unless its tests are found later, by find_tests.cmake.
-# A plain `./run test` leaves out those whose labels include `slow`.
+# Defines a doctest program. It becomes one ctest, unless FOUND_LATER leaves that to
+# find_tests.cmake. A plain `./run test` leaves out the tests that have the label `slow`.
 function(quantcheck_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "FOUND_LATER" "" "LABEL;SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})

@@ -10,13 +10,13 @@
 
 namespace quantcheck::kernels {
 
-// Becomes QC_UNSUPPORTED. Any other exception becomes QC_ERROR.
+// A kernel throws this to return QC_UNSUPPORTED. Any other exception becomes QC_ERROR.
 class Unsupported : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// A prepared operator. What it captures lives until release().
+// A Run is a prepared operator. Whatever it captures lives until release().
 using Run = std::function<void(const qc_problem&)>;
 
 struct Kernel {
@@ -31,18 +31,19 @@ struct Kernel {
   std::string unavailable;
   std::string domain;
   qc_slack overread{};
-  std::function<std::string(const qc_problem&)> select;  // Empty for a problem it does not take.
+  // select() returns an empty path for a problem that the kernel does not take.
+  std::function<std::string(const qc_problem&)> select;
   std::function<Run(const qc_problem&)> prepare;
   qc_formats formats{};
 };
 
-// For a mask of qc_formats.
+// Builds a mask for a field of qc_formats.
 constexpr uint32_t bits(auto... values) { return (QC_BIT(values) | ...); }
 
 // Each plugin defines this.
 std::vector<Kernel> list_kernels();
 
-// Empty if this CPU has the instruction set, and otherwise the reason for `unavailable`.
+// Returns the text for Kernel::unavailable, which is empty if this CPU has the instruction set.
 std::string missing_isa(std::string_view isa);
 
 }  // namespace quantcheck::kernels

@@ -1,4 +1,5 @@
-// A qc_problem's dimensions and parameters, as kernels want them. Shares nothing with the oracle.
+// A qc_problem's dimensions and parameters, in the form that kernels need. This shares no code with
+// the oracle.
 #pragma once
 
 #include <quantcheck/helpers.h>
@@ -22,7 +23,8 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// Conv, transposed conv or FC. An FC has no axes, and all of its rows are the batch.
+// A Layer is the geometry of a conv, a transposed conv or an FC. An FC has no axes, and all of its
+// rows count as the batch.
 struct Layer {
   explicit Layer(const qc_problem& problem);
 
@@ -33,7 +35,8 @@ struct Layer {
   int64_t groups;
   int64_t group_inputs;
   int64_t group_outputs;
-  std::array<Extent, 3> axes{};  // Depth, height and width: a lower rank leaves the first at 1.
+  // The axes are depth, height and width. A lower rank leaves the leading axes at size 1.
+  std::array<Extent, 3> axes{};
 
   const Extent& h() const { return axes[1]; }
   const Extent& w() const { return axes[2]; }
@@ -52,7 +55,7 @@ struct Layer {
   bool is_strided() const { return axes[0].stride * h().stride * w().stride > 1; }
   bool is_dilated() const { return axes[0].dilation * h().dilation * w().dilation > 1; }
 
-  // The input pixel that each tap of an output row reads, or -1.
+  // Finds the input pixel that each tap of an output row reads, or -1 if the tap reads none.
   void find_pixels(int64_t row, std::vector<int64_t>& pixels) const;
   int64_t output_offset(int64_t row, int64_t channel) const;
 
@@ -71,23 +74,24 @@ inline bool has_bias(const qc_problem& p, qc_dtype type) {
   return p.bias != nullptr && p.bias->dtype == type;
 }
 
-// 1 and 0 for a tensor that has none.
+// A tensor without quantization parameters has scale 1 and zero point 0.
 float scale_of(const qc_tensor& tensor);
 int32_t zero_point_of(const qc_tensor& tensor);
 
-// One entry per output channel.
+// Both return one entry for each output channel.
 std::vector<float> channel_scales(const qc_problem& problem);
 std::vector<int32_t> channel_zero_points(const qc_problem& problem);
-// True if every zero point of the weights has that value.
+// Returns true if every zero point of the weights has that value.
 bool has_weight_zero_point(const qc_problem& problem, int32_t value);
 inline bool has_symmetric_weights(const qc_problem& p) { return has_weight_zero_point(p, 0); }
 
-// The bias in real units, whichever type it has; empty if there is none.
+// Returns the bias in real units, whichever type it has, or an empty list if there is no bias.
 std::vector<float> real_bias(const qc_problem& problem);
 
 bool has_lower_clamp(const qc_problem& problem);
 bool has_upper_clamp(const qc_problem& problem);
-// For libraries whose only fused activation is a ReLU. Throws Unsupported for any other clamp.
+// Says whether the clamp is a ReLU, for a library that fuses no other activation. Throws
+// Unsupported for any other clamp.
 bool fuses_relu(const qc_problem& problem);
 
 int32_t load(const qc_tensor& tensor, int64_t offset);
@@ -108,7 +112,7 @@ std::vector<T> with_channels_last(const qc_tensor& tensor, const std::vector<T>&
   return moved;
 }
 
-// Weights or an 8-bit input, widened, with the channels last.
+// Widens weights or an 8-bit input to int16, and puts the channels last.
 std::vector<int16_t> unpack(const qc_tensor& tensor, bool channels_first);
 
 }  // namespace quantcheck::kernels

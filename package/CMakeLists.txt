@@ -40,7 +40,8 @@ install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" 
 install(FILES ../README.md ../CHANGELOG.md ../environment.yml DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
-# What the manual links to, where it is in the source tree.
+# The manual links to files by their paths in the source tree, so the installation gets a symbolic
+# link at each such path.
 function(link_from_manual source installed)
   get_filename_component(folder "share/doc/quantcheck/${source}" DIRECTORY)
   file(RELATIVE_PATH way "/${folder}" "/${installed}")

@@ -1,6 +1,7 @@
-# Run by ctest, with the variables that add_properties.cmake sets.
+# ctest runs this script, with the variables that add_properties.cmake sets.
 
-# Of the options, only those that say how to start a worker suit every command.
+# Only the options that say how to start a worker are valid for every command, so they are kept
+# apart.
 set(loading --plugin "${plugin}")
 foreach(name --runner --worker)
   list(FIND options ${name} index)
@@ -36,7 +37,8 @@ if(status EQUAL 0)
     set_tests_properties("properties/${kernel}" PROPERTIES LABELS properties SKIP_RETURN_CODE 77)
   endforeach()
 else()
-  # This test fails and says why, where having none would look like a pass.
+  # The plugin does not load. This test fails and says why, since a list of no tests would look like
+  # a pass.
   add_test("properties/${target}" "${program}" list ${loading} ${chosen})
   set_tests_properties("properties/${target}" PROPERTIES LABELS properties)
 endif()
@@ -44,7 +46,8 @@ endif()
 string(REGEX REPLACE "([[*?])" "[\\1]" literal "${corpus}")
 file(GLOB_RECURSE cases RELATIVE "${corpus}" "${literal}/*.json")
 foreach(case IN LISTS cases)
-  # A case runs on the kernels that it names if some are ours, and otherwise on all of ours.
+  # If a case names some of this plugin's kernels, it runs on those. Otherwise it runs on all the
+  # chosen kernels.
   file(READ "${corpus}/${case}" json)
   string(JSON kernel ERROR_VARIABLE unnamed GET "${json}" finding kernel)
   string(JSON count ERROR_VARIABLE alone LENGTH "${json}" finding kernels)
@@ -67,8 +70,8 @@ foreach(case IN LISTS cases)
   endif()
   add_test("corpus/${target}/${case}" "${program}" replay "${corpus}/${case}" ${loading} ${own}
            --corpus "${corpus}" ${waiting})
-  # ctest lists a skipped test by name, so a known finding that now passes is seen. It would skip a
-  # failed one too, so the pattern is of the last line.
+  # A known finding that now passes is reported as skipped, since ctest lists skipped tests by name.
+  # The pattern would also skip a failed test, so it requires a last line that shows no failure.
   set_tests_properties("corpus/${target}/${case}" PROPERTIES LABELS corpus SKIP_RETURN_CODE 77
                        SKIP_REGULAR_EXPRESSION "FIXED .*failed: 0, skipped: 0")
 endforeach()

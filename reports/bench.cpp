@@ -24,7 +24,7 @@ double best_time(const BenchRow& row) {
   return run_time(std::ranges::min(row.timings, {}, run_time));
 }
 
-// Half the distance between the quartiles, which a few interrupted calls do not move.
+// The spread is half the distance between the quartiles, which a few interrupted calls do not move.
 std::string run_text(const Timing& timing) {
   const wire_times& times = timing.times.value();
   const auto spread = static_cast<double>(times.run_third_quartile - times.run_first_quartile) / 2;
@@ -79,7 +79,7 @@ std::string comparison_text(std::span<const BenchRow> rows) {
     double run = 0;
     double logarithms = 0;
     int compared = 0;
-    double speed_ups = 0;  // As logarithms too.
+    double speed_ups = 0;  // This is a sum of logarithms too.
 
     double ratio() const { return std::exp(logarithms / cases); }
   };

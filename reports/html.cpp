@@ -1,4 +1,5 @@
-// One page with no script and nothing to fetch, so that it opens from a CI artifact or an e-mail.
+// The HTML report is one page with no script and nothing to fetch, so that it opens from a CI
+// artifact or an e-mail.
 #include <fmt/format.h>
 
 #include <algorithm>

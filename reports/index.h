@@ -1,4 +1,4 @@
-// What a reader triages from: a line for each fault, and one for each reason to skip a kernel.
+// The summary of a report: one line for each bug, and one for each reason why kernels were skipped.
 #pragma once
 
 #include "properties/record.h"
@@ -12,15 +12,16 @@ struct IndexLine {
   std::string title;
   Lines kernels;
   std::string file;
-  const Finding* finding = nullptr;  // Of a new fault; it lies in the report.
+  // Only a new bug has a finding. The pointer leads into the report.
+  const Finding* finding = nullptr;
 };
 Names names_of(IndexLine::State);
 
-// New faults go first, by harm: memory errors and crashes; wrong values on ordinary layers; hangs
-// and errors; and last what needs extreme values.
+// New bugs come first, in order of harm: memory errors and crashes, wrong values on ordinary
+// layers, hangs and errors, and last the bugs that need extreme values.
 std::vector<IndexLine> index_of(const Report& run);
 
-// Each reason with its kernels.
+// Returns each reason for a skip, with the kernels that it applies to.
 std::vector<std::pair<std::string, Lines>> skips_of(const Report& run);
 
 }  // namespace quantcheck

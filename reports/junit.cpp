@@ -1,4 +1,4 @@
-// One test suite per kernel, and one test case per property.
+// The JUnit report has one test suite for each kernel, and one test case for each property.
 #include <fmt/format.h>
 
 #include <pugixml.hpp>
@@ -20,7 +20,7 @@ class TestSuite {
     set(node_, "time", fmt::format("{:.3f}", seconds));
   }
 
-  // They go before the tests.
+  // Call this before adding a test, since JUnit puts a suite's properties first.
   void describe(const Report& run, const KernelReport& kernel) {
     if (!run.origin.started.empty()) set(node_, "timestamp", run.origin.started);
     pugi::xml_node properties = node_.append_child("properties");
@@ -39,7 +39,7 @@ class TestSuite {
     }
   }
 
-  // For the test that was added last.
+  // Sets the case count and the time of the test that was added last.
   void count_cases(int64_t cases, double seconds) {
     node_.last_child().append_attribute("assertions") = cases;
     node_.last_child().attribute("time") = fmt::format("{:.3f}", seconds).c_str();
@@ -66,7 +66,8 @@ class TestSuite {
     failure.text() = markup_text(text).c_str();
   }
 
-  // Few viewers show a suite's output, and all show a test that was skipped.
+  // Each warning also becomes a skipped test, since all viewers show those and few show a suite's
+  // output.
   void warn(const Lines& warnings) {
     for (size_t i = 0; i < warnings.size(); ++i)
       skip(fmt::format("warning-{}", i + 1), warnings[i]);
@@ -108,7 +109,7 @@ void add_property(const KernelReport& kernel, Property property, TestSuite& suit
   } else {
     suite.add(name_of(property));
   }
-  // One search serves all properties, so they share its time by their cases.
+  // One search serves all properties, so its time is divided among them by their numbers of cases.
   double all = 0;
   for (const auto& [name, cases] : kernel.properties) all += static_cast<double>(cases);
   const int64_t cases = kernel.exercised(property);

@@ -13,10 +13,10 @@ namespace {
 
 struct Stored : SavedCase {
   std::set<size_t> shards;
-  Lines variants;  // For the report.
+  Lines variants;  // These lines describe the variants in the report.
 };
 
-// A file that is not on this machine stays a finding of its own.
+// A finding whose file cannot be read here is left out, and so is never merged with another.
 std::vector<Stored> read_findings(std::span<const Report> shards) {
   std::vector<Stored> all;
   for (size_t shard = 0; shard < shards.size(); ++shard) {
@@ -84,7 +84,8 @@ Merged merge(std::vector<Report> shards, bool keeps_first) {
     }
     all.add(shard);
   }
-  // Where a kernel has several records of a fault, that of the file which is kept stands.
+  // If a kernel has several findings for one bug, the finding whose file is kept comes first and
+  // wins.
   const auto is_head = [&](const auto& entry) {
     const auto head = head_of.find(entry.second.file);
     return head == head_of.end() || heads[head->second].path == entry.second.file;
@@ -93,7 +94,8 @@ Merged merge(std::vector<Report> shards, bool keeps_first) {
   for (auto& [kernel, finding] : findings) {
     if (const auto head = head_of.find(finding.file); head != head_of.end()) {
       const Stored& kept = heads[head->second];
-      // Its own replay stays: only a workdir gets a file that holds them all.
+      // The finding keeps its own replay command, since only a merge into a workdir writes a file
+      // that holds every variant.
       if (kept.path != finding.file) finding.kernels = {kept.file.finding->kernel};
       finding.file = kept.path.string();
       finding.variants = kept.variants;

@@ -1,4 +1,4 @@
-// One result from those of several shards.
+// Merges the results of several shards into one.
 #pragma once
 
 #include <span>
@@ -10,13 +10,14 @@ namespace quantcheck {
 
 struct Merged {
   Report report;
-  // One for each bug, joined with its duplicates in the other shards. The findings name its path.
+  // Each bug has one case here, joined with its duplicates from the other shards. The report's
+  // findings name its path.
   std::vector<SavedCase> faults;
 };
 
-// Findings of two shards become one if they are duplicates, as key.h defines that. Those that one
-// shard has kept apart stay apart. A fault keeps its file of the first shard if `keeps_first`, and
-// otherwise the smallest, among those with a cause if there are any.
+// Findings of two shards become one if they are duplicates, as key.h defines that. Findings that
+// one shard has kept apart stay apart. With `keeps_first`, a bug keeps its file from the first
+// shard. Otherwise it keeps the smallest file, preferring those that name a cause.
 Merged merge(std::vector<Report> shards, bool keeps_first);
 
 }  // namespace quantcheck

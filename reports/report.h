@@ -1,4 +1,4 @@
-// A run's results as people and programs read them.
+// Renders a run's results for the terminal, as JSON, as JUnit XML and as HTML.
 #pragma once
 
 #include <span>
@@ -17,8 +17,8 @@ struct Style {
 
 std::string status_label(std::string_view word, Status status, const Style& style);
 std::string finding_text(const Finding& finding, const Style& style);
-// Empty for a skipped kernel with nothing to say but why, which is for skips_text(). It
-// leaves out the findings that are in sight already.
+// Describes one kernel, without the findings for which `is_in_sight` is true. The text is empty for
+// a skipped kernel that has no note or warning, since skips_text() covers those.
 std::string outcome_text(const KernelReport& kernel, const Style& style,
                          const std::function<bool(const Finding&)>& is_in_sight = nullptr);
 
@@ -29,13 +29,13 @@ std::string contract_text(const Contract& contract);
 std::string probe_text(const KernelInfo& kernel, const ProbeResult& result);
 
 std::string json_report(const Report& run);
-// Throws Error, naming the file.
+// Throws an Error that names the file if the text is not a valid report.
 Report parse_report(std::string_view json, const std::string& file_name);
 std::string kernels_json(std::span<const KernelInfo> kernels);
 std::string probe_json(std::span<const std::pair<KernelInfo, ProbeResult>> results);
 std::string oracle_json(const Case& test);
 
-// Whether the text is a report that some command wrote, in any format.
+// Returns true if the text is a report that some command wrote, in any format.
 bool is_report(std::string_view text);
 
 std::string junit_report(const Report& run);

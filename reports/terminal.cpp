@@ -22,7 +22,8 @@ std::string rows_text(const std::vector<ReportRow>& rows) {
   return text;
 }
 
-// The others share a line at the end, by their reason.
+// The kernels without a line of their own are listed at the end, grouped by the reason for their
+// skip.
 bool has_own_line(const KernelReport& kernel) {
   return kernel.status() != Status::skipped || !kernel.notes.empty() || !kernel.warnings.empty();
 }

@@ -58,7 +58,8 @@ std::string statistics_text(const KernelReport& k) {
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
   if (k.skipped > 0) text += fmt::format(", {} skipped", k.skipped);
   if (k.not_triaged > 0) text += fmt::format(", {} failures not triaged", k.not_triaged);
-  // A bug may be what has kept the search from those.
+  // Only a kernel that passed gets this remark, since a bug may be what kept the search from those
+  // cases.
   if (k.status() == Status::passed && !k.never_got.empty())
     text += "; it declares but never got " + joined(k.never_got, ", ");
   return text;

@@ -6,7 +6,7 @@
 
 namespace quantcheck {
 
-// Past `most` items, says how many more there are.
+// Joins up to `most` items, and says how many more there are.
 std::string joined(const std::vector<std::string>& items, std::string_view separator,
                    size_t most = SIZE_MAX);
 std::string statistics_text(const KernelReport& kernel);
@@ -24,9 +24,10 @@ std::vector<ReportRow> coverage_rows(const KernelReport& kernel);
 // Returns how a model's layers ran on the kernel, and then its notes and warnings.
 std::vector<ReportRow> remark_rows(const KernelReport& kernel, bool is_verbose);
 
-// XML has no way to write some characters, or broken UTF-8, which a kernel's text may hold.
+// Replaces what XML cannot hold, such as control characters and broken UTF-8, which a kernel's text
+// may contain.
 std::string markup_text(std::string_view text);
-// For HTML, in text and in attributes.
+// Escapes text for HTML, either between tags or in an attribute.
 std::string escape_markup(std::string_view text);
 
 }  // namespace quantcheck

@@ -1,4 +1,5 @@
-# `target` is a worker that exports the hooks of trace.c and sanitizer_hooks.c to what it loads.
+# Defines `target` as a worker. It exports the hooks of trace.c and sanitizer_hooks.c to the plugins
+# that it loads.
 function(quantcheck_worker target)
   add_executable(${target} ${QUANTCHECK_WORKER_SOURCES} ${ARGN})
   target_include_directories(${target} PRIVATE "${QUANTCHECK_WORKER_INCLUDES}")
@@ -11,11 +12,12 @@ function(quantcheck_worker target)
 endfunction()
 
 quantcheck_worker(quantcheck-worker c/linux/allocator.c)
-# For a sanitizer whose runtime is a shared library, as GCC's are. That brings its own allocator.
+# This worker is for a sanitizer whose runtime is a shared library, as GCC's are. Such a runtime
+# brings its own allocator.
 quantcheck_worker(quantcheck-worker-preloaded)
 
-# Clang expects the program to bring the runtime: see sanitizers.h. It is linked as C++, for the part
-# of UBSan that checks virtual calls.
+# Clang expects the program to bring the sanitizer's runtime: see sanitizers.h. The worker is linked
+# as C++, for the part of UBSan that checks virtual calls.
 function(quantcheck_sanitized_worker name sanitizers)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;COMPILE")
   quantcheck_worker(quantcheck-worker-${name} ${arg_SOURCES})
@@ -27,7 +29,8 @@ endfunction()
 if(QUANTCHECK_HAS_CLANG)
   quantcheck_sanitized_worker(asan address,undefined)
 endif()
-# An engine such as OSS-Fuzz builds everything with ASan, which the others cannot go with.
+# An engine such as OSS-Fuzz builds everything with ASan, which cannot be combined with the other
+# sanitizers.
 if(QUANTCHECK_HAS_CLANG AND NOT QUANTCHECK_FUZZING_ENGINE)
   quantcheck_sanitized_worker(ubsan undefined SOURCES c/linux/allocator.c COMPILE -DQUANTCHECK_UBSAN)
   if(QUANTCHECK_X86_64 OR QUANTCHECK_AARCH64)

@@ -1,4 +1,4 @@
-// What an Arm program says that it was built for, in its section .ARM.attributes.
+// Reads the section .ARM.attributes, in which an Arm program says what processor it was built for.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 namespace quantcheck {
 
-// Each is 0 if the section does not say.
+// A field is 0 if the section does not give it.
 struct ArmAttributes {
   enum : uint8_t { kV7 = 10, kV7EM = 13, kFpV5 = 7 };
 

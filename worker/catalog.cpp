@@ -21,10 +21,10 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPlanted = "planted/";
 constexpr std::string_view kTflite = "tflite";
 
-// Whether some name with this prefix could match.
+// Returns true if the glob could match some name with this prefix.
 bool may_match(std::string_view glob, std::string_view prefix) {
   const std::string_view literal = glob.substr(0, glob.find_first_of("*?["));
-  // The planted faults are wrong on purpose, so only a pattern that names them takes them.
+  // The planted kernels are wrong on purpose, so only a pattern that names them selects them.
   if (prefix == kPlanted) return literal.starts_with("planted");
   return literal.starts_with(prefix) ||
          (literal.size() < glob.size() && prefix.starts_with(literal));
@@ -34,7 +34,8 @@ Launch launch_of(fs::path plugin, const std::string& runner) {
   return {runtime_directory() / "quantcheck-worker", std::move(plugin), false, runner};
 }
 
-// The user's choice, or for TFLite the one that was installed with it; empty if there is neither.
+// Returns the Python that the user chose, or for TFLite the one that was installed with it. The
+// name is empty if there is neither.
 std::string chosen_python(bool for_tflite) {
   const char* chosen = std::getenv("QUANTCHECK_PYTHON");
   if (chosen != nullptr && *chosen != '\0') return chosen;
@@ -55,7 +56,7 @@ std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, bool for_tfl
   }
 }
 
-// Judged by the names in the file, since a plugin is never loaded into this process.
+// This judges by the symbol names in the file, since a plugin is never loaded into this process.
 bool is_tflite_delegate(const fs::path& library) {
   if (!fs::is_regular_file(library)) return false;
   const std::string bytes = read_file(library);
@@ -75,7 +76,7 @@ std::vector<KernelInfo> list_user_kernels(const fs::path& plugin, const std::str
   return list_python_kernels(plugin, true, runner);
 }
 
-// Nothing if the library is not installed.
+// The list is empty if the library is not installed.
 std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::string& runner) {
   if (name == kTflite) {
     if (chosen_python(true).empty()) return {};
@@ -153,7 +154,7 @@ std::vector<KernelInfo> Catalog::list_kernels_in(const fs::path& plugin) const {
 }
 
 void Catalog::compare_with(const std::string& against) {
-  // A file on another target cannot be looked for, so it goes by its name.
+  // A file on another target cannot be looked for, so it is recognised by its extension.
   const auto is_plugin = [&](const fs::path& path) {
     std::error_code code;
     return worker_.empty() ? fs::is_regular_file(path, code) : path.extension() == ".so";
@@ -202,7 +203,8 @@ const std::vector<KernelInfo>& Catalog::load(const BundledPlugin& library) {
   missing.unavailable = fmt::format("not built: {}", library.if_missing);
   try {
     entry->second = list_bundled_kernels(library.name, runner_);
-    // It is now known to load, and loading it once saves that time after every crash.
+    // The library is now known to load, so the supervisor may load it once and not again after
+    // every crash.
     for (KernelInfo& kernel : entry->second) kernel.launch.preload = true;
     if (!entry->second.empty()) return entry->second;
   } catch (const LostConnection&) {
@@ -221,7 +223,8 @@ std::vector<KernelInfo> Catalog::matching(const std::string& glob) {
   for (const BundledPlugin& library : bundled_plugins()) {
     if (!worker_.empty() || !may_match(glob, library.prefix)) continue;
     for (const KernelInfo& kernel : load(library)) {
-      // The names in a missing library are not known, so any pattern under its prefix may mean one.
+      // The kernel names of a missing library are unknown, so any pattern under its prefix may mean
+      // one of them.
       const bool stands_in = kernel.name.ends_with('*') && matches_glob(kernel.name, glob);
       if ((stands_in || matches_glob(glob, kernel.name)) && !has_kernel(found, kernel.name))
         found.push_back(with_baseline(kernel));

@@ -23,7 +23,8 @@ using Header = std::array<uint64_t, 2>;
 
 constexpr Duration kWaitStep{250};
 constexpr Duration kWaitWhenInterrupted{1000};
-// Each kernel under test has its own buffers, so those of a large case are given back.
+// Each kernel under test has its own message buffers, so a buffer that has grown larger than this
+// is freed after use.
 constexpr size_t kLargestKeptMessage = 1 << 20;
 
 std::vector<std::string> command_of(const Launch& launch, std::vector<std::string> words = {}) {
@@ -88,12 +89,13 @@ void Connection::open() {
   }
   try {
     const OnAnyCore unpinned;
-    // Before GCC 14, a sanitizer dies as it starts if Linux randomizes addresses as widely as
-    // Ubuntu has it do. The setting is this thread's, and its children inherit it.
+    // Before GCC 14, a sanitizer crashes at startup if Linux randomizes addresses as widely as it
+    // does on Ubuntu. This setting applies to the calling thread, whose children inherit it.
     if (!launch_.sanitizer_runtime.empty())
       personality(personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
     const auto attached = [&](pid_t judge) {
-      // Its reports go straight to the terminal, so a sanitizer has to find the names itself.
+      // Under --debug a sanitizer's reports go straight to the terminal, so the sanitizer has to
+      // find the names itself.
       for (const char* options : {"ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"})
         setenv(options, "symbolize=1", 0);
       return command_of(launch_, {"--attached", std::to_string(ends[1]), std::to_string(judge)});
@@ -119,7 +121,8 @@ void Connection::close() {
   ::close(socket_);
   socket_ = -1;
   if (launch_.is_attached) return;
-  // A worker leaves by itself once the socket closes. A runner in front of it may not.
+  // A worker exits by itself once the socket closes. A runner in front of it may not, and is killed
+  // after a second.
   int status = 0;
   for (int waited = 0; waitpid(pid_, &status, WNOHANG) == 0; ++waited) {
     if (waited == 5000) kill(-pid_, SIGKILL);
@@ -129,7 +132,7 @@ void Connection::close() {
   if (number > 0 && number < SIGRTMIN) idle_signal_ = number;
 }
 
-// Decides what to do after a send or a read has failed.
+// Returns true if a send or a read that has failed should be tried again.
 bool Connection::keeps_waiting(Duration& silence, Duration patience) {
   if (errno != EAGAIN) return errno == EINTR;
   silence += kWaitStep;

@@ -19,7 +19,7 @@ namespace quantcheck {
 
 using Duration = std::chrono::milliseconds;
 
-// Longer than the worker itself waits for a plugin to load.
+// This is longer than the worker itself waits for a plugin to load.
 inline constexpr Duration kTimeToLoad = std::chrono::minutes(3);
 
 class LostConnection : public Error {
@@ -37,10 +37,13 @@ struct Launch {
   std::filesystem::path worker;
   std::filesystem::path plugin;
   bool preload = false;
-  std::string runner;        // A shell command to put in front, such as an emulator; may be empty.
-  bool is_attached = false;  // The worker takes this process and its terminal: c/linux/attached.c.
-  bool is_firmware = false;  // The plugin has the worker in it, and is the runner's one argument.
-  std::string sanitizer_runtime;  // The value of LD_PRELOAD: sanitizers.h.
+  // The runner is a shell command to put in front, such as an emulator. It may be empty.
+  std::string runner;
+  // An attached worker takes over this process and its terminal: see c/linux/attached.c.
+  bool is_attached = false;
+  // Firmware has the worker in it, and is the runner's one argument.
+  bool is_firmware = false;
+  std::string sanitizer_runtime;  // This becomes LD_PRELOAD: see sanitizers.h.
 };
 
 constexpr size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
@@ -62,7 +65,8 @@ class MessageWriter {
     if (!values.empty())
       std::memcpy(space(values.size_bytes()), values.data(), values.size_bytes());
   }
-  // Room for `size` bytes, padded to a whole word. Valid until the next write.
+  // Appends room for `size` bytes, padded to a whole word. The pointer is valid until the next
+  // write.
   char* space(size_t size) {
     const size_t start = std::exchange(size_, size_ + whole_words(size));
     if (size_ > bytes_.size()) [[unlikely]]
@@ -76,7 +80,7 @@ class MessageWriter {
   void grow();
 
   std::string bytes_;
-  size_t size_ = 0;  // Of the message so far.
+  size_t size_ = 0;  // This is the size of the message so far.
 };
 
 class MessageReader {
@@ -91,7 +95,7 @@ class MessageReader {
     return value;
   }
   std::string_view bytes() { return take(static_cast<uint32_t>(word())); }
-  std::string text();  // On one line.
+  std::string text();  // Control characters become spaces.
 
  private:
   std::string_view take(size_t size);
@@ -108,13 +112,14 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(); }
 
-  // Starts the worker when first used. The reply is valid until the next exchange. Throws if
-  // the worker is lost twice in a row; one behind a runner is lost once it is silent for
-  // `patience`.
+  // Sends a request, and starts the worker first if need be. The reply is valid until the next
+  // exchange. Throws LostConnection if the worker is lost twice in a row. A worker behind a runner
+  // counts as lost once it has been silent for `patience`.
   MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
   bool is_open() const { return socket_ >= 0; }
   void close();
-  // The signal that ended the last worker between two requests, if one did; and 0 from then on.
+  // Returns the signal that ended the last worker between two requests, or 0. Each signal is
+  // returned only once.
   int take_idle_signal() { return std::exchange(idle_signal_, 0); }
 
  private:
@@ -131,10 +136,11 @@ class Connection {
   size_t reply_size_ = 0;
 };
 
-// With control characters replaced, since it may go to a terminal.
+// Replaces control characters with spaces, so that text from a file or a plugin cannot steer a
+// terminal.
 std::string one_line(std::string_view text);
 
-// One word for a POSIX shell.
+// Quotes the text as one word for a POSIX shell.
 std::string shell_quote(std::string_view word);
 
 }  // namespace quantcheck

@@ -1,5 +1,5 @@
-// A caller and its worker take turns, and waking another core for each turn takes longer than most
-// kernels do. So both wait on one core.
+// A caller and its worker take turns, and handing each turn to a sleeping core takes longer than
+// most kernels run. So both wait on one core.
 #pragma once
 
 #include <sched.h>
@@ -10,7 +10,7 @@ namespace quantcheck {
 
 int usable_core_count();
 
-// Keeps this thread on the core where it is.
+// Keeps this thread on its current core while the object lives.
 class StayOnCore {
  public:
   explicit StayOnCore(bool is_wanted);
@@ -18,15 +18,15 @@ class StayOnCore {
   StayOnCore& operator=(const StayOnCore&) = delete;
   ~StayOnCore();
 
-  int core() const { return core_; }  // -1 if it is free to move.
+  int core() const { return core_; }  // This is -1 if the thread is free to move.
 
  private:
   int core_ = -1;
   bool has_pinned_ = false;
 };
 
-// Where there is a lane for every core, gives this thread a core of its own. Lanes that were free
-// to move would keep meeting on one.
+// If there are exactly as many lanes (search threads) as cores, this gives each lane a core of its
+// own. Lanes that were free to move would keep meeting on one core.
 class OwnCore {
  public:
   OwnCore(size_t lane, size_t lanes);
@@ -35,7 +35,7 @@ class OwnCore {
   ~OwnCore();
 };
 
-// For starting a process, which would inherit this thread's one core.
+// Unpins this thread while it starts a process, which would otherwise inherit its one core.
 class OnAnyCore {
  public:
   OnAnyCore();

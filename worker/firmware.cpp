@@ -33,14 +33,15 @@ std::string_view board_for(const ArmAttributes& cpu) {
   return cpu.fpu >= ArmAttributes::kFpV5 ? "mps2-an500" : "mps2-an386";
 }
 
-// See c/cortex_m/qemu/board.c.
+// c/cortex_m/qemu/board.c puts the text that this looks for into each program for qemu.
 std::string qemu_for(const std::filesystem::path& file) {
   std::string program = read_file(file);
   if (program.find("quantcheck runs this on qemu") == std::string::npos)
     throw Error(fmt::format(
         "{}: is a program for Arm, and not for qemu; give a --runner that connects to its board",
         file.string()));
-  // The machine's network card has a peer that leads nowhere, or else qemu warns at each start.
+  // The machine's network card gets a peer that leads nowhere, since qemu would otherwise warn at
+  // each start.
   return fmt::format(
       "exec qemu-system-arm -M {} -display none -monitor none -serial none -nic user,restrict=on "
       "-semihosting -kernel",

@@ -29,7 +29,8 @@ std::optional<SanitizerReport> find_summary(std::string_view printed) {
   std::istringstream words(one_line(line_around(printed.substr(at + kStart.size()), 0)));
   SanitizerReport report;
   std::getline(words, report.sanitizer, ':');
-  // ThreadSanitizer's kinds have several words, such as "data race". A place has a file's name.
+  // A kind of report may have several words, such as ThreadSanitizer's "data race". The place is
+  // the first word that looks like a file's name.
   for (std::string word; report.place.empty() && words >> word;) {
     if (!report.fault.empty() && word.find_first_of("(/.:") != std::string::npos) {
       report.place = word;
@@ -67,7 +68,7 @@ std::optional<Launch> sanitized_launch(Launch launch) {
     if (std::regex_search(needs, match, kCxxRuntime))
       launch.sanitizer_runtime += ":" + match.str(1);
   }
-  // Each of the others comes with UBSan.
+  // UBSan is tried last, since the worker for each of the other sanitizers includes it.
   for (const std::string_view sanitizer : {"asan", "tsan", "msan", "ubsan"}) {
     if (variant.empty() &&
         needs.find(fmt::format("undefined symbol: __{}_", sanitizer)) != std::string::npos)

@@ -1,4 +1,5 @@
-// Plugins that are built with a sanitizer: which worker loads them, and what their reports say.
+// Chooses the worker for a plugin that is built with a sanitizer, and parses the sanitizer's
+// reports.
 //
 // A sanitizer's runtime has to be in the process from its start. GCC links a plugin to a shared
 // runtime, which is then preloaded. Clang leaves the runtime's symbols undefined, so each of its
@@ -11,8 +12,8 @@
 
 namespace quantcheck {
 
-// For a plugin that the plain worker has failed to load. Nothing if it needs no sanitizer, and
-// throws Error if this build has no worker for the one that it needs.
+// Returns another way to launch a plugin that the plain worker has failed to load, or nothing if
+// the plugin needs no sanitizer. Throws Error if this build has no worker for that sanitizer.
 std::optional<Launch> sanitized_launch(Launch launch);
 
 struct SanitizerReport {
@@ -21,7 +22,7 @@ struct SanitizerReport {
   std::string place;
 };
 
-// The last report in what a kernel has printed.
+// Finds the last report in what a kernel has printed.
 std::optional<SanitizerReport> find_sanitizer_report(std::string_view printed);
 
 }  // namespace quantcheck

@@ -21,7 +21,8 @@ std::vector<char*> argv_of(std::vector<std::string>& command) {
   return argv;
 }
 
-// Valgrind lets go of a process at exec, unless told. Without it, its request does nothing.
+// Valgrind lets go of a process at exec, unless it is told otherwise. Outside Valgrind, this
+// request does nothing.
 void keep_valgrind_across_exec() {
 #ifdef __x86_64__
   constexpr uintptr_t kChangeOption = 0x1203;

@@ -1,4 +1,4 @@
-// Starting the processes that quantcheck talks to.
+// Starts the processes that quantcheck talks to.
 #pragma once
 
 #include <sys/types.h>
@@ -10,13 +10,14 @@
 
 namespace quantcheck {
 
-// The child has `descriptor` as each of `streams`. It is
-// in a group of its own, so Ctrl-C reaches quantcheck alone. `descriptor` is closed here, even if
-// this throws Error.
+// Starts a child that has `descriptor` as each of `streams`. The child is in a process group of its
+// own, so Ctrl-C reaches only quantcheck. `descriptor` is closed in this process, even if the
+// function throws Error.
 pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_list<int> streams);
 
-// This process becomes the command, which inherits `descriptor`, so a debugger follows that. The
-// caller goes on in a child, whose id the command is told. There must be no other thread.
+// Turns this process into the command, so that a debugger follows the command. The command inherits
+// `descriptor`. The caller goes on in a new child process, whose id is passed to `command`. There
+// must be no other thread.
 void become(const std::function<std::vector<std::string>(pid_t)>& command, int descriptor);
 
 }  // namespace quantcheck

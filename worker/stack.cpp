@@ -38,7 +38,7 @@ std::vector<SourcePlace> sources_of(const Frame& frame) {
   return is_here ? look_up_source(frame.binary, frame.offset) : std::vector<SourcePlace>(1);
 }
 
-// A line of assembly may be a macro, so it gets its offset too, which a disassembly shows.
+// A line of assembly may be a macro, so the text also gives the offset that a disassembly shows.
 std::string place_text(const Frame& frame, const SourcePlace& source) {
   const std::string suffix = lower_case(std::filesystem::path(source.file).extension().string());
   const bool has_offset =
@@ -57,8 +57,8 @@ bool is_in_system_header(const SourcePlace& source) {
   return source.file.starts_with("/usr/") && source.file.find("/include/") != std::string::npos;
 }
 
-// A report's stack starts with the sanitizer's own frames. A plugin may have linked UBSan's into
-// itself.
+// A report's stack starts with the sanitizer's own frames. UBSan's frames may lie inside the
+// plugin, which can link its runtime statically.
 std::span<const Frame> past_sanitizer(std::span<const Frame> frames) {
   const auto is_named = [](std::string_view start) {
     return [=](const Frame& frame) { return sources_of(frame).back().function.starts_with(start); };
@@ -74,7 +74,8 @@ std::span<const Frame> past_sanitizer(std::span<const Frame> frames) {
 }  // namespace
 
 void Stack::add(const wire_frame& frame) {
-  // The worker is also called by the kernel: it has malloc(), and a sanitizer's runtime.
+  // A frame of the worker ends the stack only after a frame of the kernel, since the kernel also
+  // calls into the worker: for malloc(), and for a sanitizer's runtime.
   if (frame.is_workers != 0) is_whole_ |= !std::ranges::all_of(frames_, is_runtime);
   if (frame.is_workers != 0 && !is_whole_) frames_.clear();
   if (frame.is_workers != 0 || is_whole_) return;

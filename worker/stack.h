@@ -1,4 +1,5 @@
-// Where a kernel was when it stopped. Names are looked up only as they are asked for.
+// A Stack says where a kernel was when it stopped. Names are looked up only when they are asked
+// for.
 #pragma once
 
 #include <string>
@@ -10,21 +11,23 @@ namespace quantcheck {
 
 class Stack {
  public:
-  // From the innermost outwards. It leaves out the worker, and all that called it.
+  // Adds the next frame, going from the innermost outwards. The worker's frames, and all that
+  // called the worker, are left out.
   void add(const wire_frame& frame);
 
   bool empty() const { return frames_.empty(); }
-  // The innermost place that is the kernel's own, since abort() and memcpy() are where many faults
-  // end: "gemm at gemm.c:12". Empty if there is none.
+  // Returns the innermost place in the kernel's own code, such as "gemm at gemm.c:12", since many
+  // different bugs end in abort() or memcpy(). The text is empty if there is no such place.
   std::string place() const;
   std::vector<std::string> lines() const;
-  // Without the frames of libc and the C++ library, such as those of std::vector.
+  // Like lines(), this describes each frame, but it leaves out those of libc and the C++ library,
+  // such as std::vector's.
   std::vector<std::string> own_lines() const;
 
   struct Frame {
-    std::string binary;  // Empty for generated code.
+    std::string binary;  // The path is empty for generated code.
     uint64_t offset = 0;
-    int64_t size = 0;  // Of the binary.
+    int64_t size = 0;  // This is the binary's size in bytes.
   };
 
  private:
@@ -34,11 +37,13 @@ class Stack {
 
 struct Stacks {
   Stack stopped;
-  Stack allocated;  // These two are of the heap block that the kernel has damaged or leaked.
+  // `allocated` and `freed` belong to the heap block that the kernel has damaged or leaked.
+  Stack allocated;
   Stack freed;
 };
 
-// A line of a sanitizer's report, with the names for its "(/path/lib.so+0x1a2b)".
+// Replaces "(/path/lib.so+0x1a2b)" in a line of a sanitizer's report with the function and source
+// line.
 std::string with_source_names(const std::string& line);
 
 }  // namespace quantcheck

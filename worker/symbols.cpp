@@ -19,12 +19,13 @@ using Malloced = std::unique_ptr<T, decltype(&std::free)>;
 
 std::string text_or_empty(const char* text) { return text == nullptr ? "" : one_line(text); }
 
-// Without its parameters and template arguments, which can fill a screen.
+// Returns a function's name without its parameters and template arguments, which can fill a screen.
 std::string short_name(const char* symbol) {
   if (symbol == nullptr) return "";
   const Malloced<char> demangled(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   std::string whole = one_line(demangled ? demangled.get() : symbol);
-  // A function that returns a pointer to one stands inside its result: "void (*f(int))(char)".
+  // If a function returns a function pointer, its name stands inside its result type: "void
+  // (*f(int))(char)".
   const size_t open = whole.find_first_of("<(");
   if (open != std::string::npos && whole.compare(open, 2, "(*") == 0) whole.erase(0, open + 2);
   std::string name;
@@ -35,7 +36,7 @@ std::string short_name(const char* symbol) {
     if (depth == 0) name += c;
     if (depth > 0 && (c == '>' || c == ')' || c == ']')) --depth;
   }
-  // What stays of "void (anonymous namespace)::f<int>(int) const" is "void ::f const".
+  // At this point, "void (anonymous namespace)::f<int>(int) const" has become "void ::f const".
   for (const std::string_view end : {" ", " const"}) {
     while (name.ends_with(end)) name.resize(name.size() - end.size());
   }
@@ -53,7 +54,7 @@ Dwarf_Word number_in(Dwarf_Die& die, unsigned name) {
   return value;
 }
 
-// The functions around an address, the outermost first.
+// Collects the functions that contain an address, the outermost first.
 bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die>& functions) {
   Dwarf_Die die;
   for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
@@ -71,7 +72,7 @@ bool find_functions(Dwarf_Die& parent, Dwarf_Addr address, std::vector<Dwarf_Die
 class Binary {
  public:
   explicit Binary(const std::string& path) {
-    // The usual search for separate debug files may download them.
+    // Separate debug files are never looked for, since the usual search may download them.
     static const Dwfl_Callbacks callbacks{.find_debuginfo = [](auto...) { return -1; }};
     session_.reset(dwfl_begin(&callbacks));
     module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
@@ -85,8 +86,8 @@ class Binary {
   }
 
  private:
-  // Assembly often has labels with no size. The nearest one before the address names it, unless a
-  // function lies between them. Arm's "$x" and "$d" only mark code and data.
+  // Assembly often has labels with no size. The nearest label before the address names the place,
+  // unless a function lies between them. Arm's "$x" and "$d" only mark code and data.
   SourcePlace label_before(uint64_t offset, uint64_t code_bit) const {
     SourcePlace place;
     uint64_t nearest = 0;

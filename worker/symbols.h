@@ -1,4 +1,5 @@
-// The names of a place in a program or library, from its own symbols and DWARF.
+// Looks up the function and source line of a place in a program or library, from the file's own
+// symbols and DWARF.
 #pragma once
 
 #include <cstdint>
@@ -7,16 +8,18 @@
 
 namespace quantcheck {
 
-// Each part is empty, or 0, if the file does not say.
+// A field is empty, or 0, if the file does not give it.
 struct SourcePlace {
   std::string function;
   std::string file;
   int line = 0;
-  uint64_t offset = 0;  // From the function's symbol. An inlined function has none.
+  // The offset counts from the function's symbol. An inlined function has no symbol.
+  uint64_t offset = 0;
   bool has_symbol = false;
 };
 
-// One for each function that was inlined there, the innermost first. Safe on any thread.
+// Returns one place for each function that was inlined at the offset, the innermost first. Any
+// thread may call this.
 std::vector<SourcePlace> look_up_source(const std::string& binary, uint64_t offset);
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// The quick form of the detection benchmark, and the search's other promises.
+// Tests a quick form of the detection benchmark, and the search's other promises.
 #include "benchmarks/detection.h"
 
 #include <algorithm>
@@ -89,8 +89,8 @@ TEST_CASE("three bugs in one kernel each get a finding, the same at any number o
   };
   CHECK(count(Op::conv) == 1);
   CHECK(count(Op::fully_connected) == 1);
-  // This fault needs a pad that is no multiple of the stride. No learnt term says that, so its
-  // failures stay apart, by their pads.
+  // This bug needs a pad that is no multiple of the stride. No learnt term can say that, so
+  // failures with different pads stay separate findings.
   CHECK(count(Op::conv_transpose) >= 1);
   CHECK(count(Op::conv_transpose) <= 6);
   CHECK(one.kernels.front().outputs == three.kernels.front().outputs);

@@ -1,4 +1,4 @@
-// The quick form of the rediscovery benchmark: one kernel that every x86-64 CPU can run.
+// Tests a quick form of the rediscovery benchmark, on one kernel that every x86-64 CPU can run.
 #include "benchmarks/rediscovery.h"
 
 #include <set>
@@ -74,7 +74,7 @@ TEST_CASE("a finding counts only for the one bug that it fits") {
   CHECK(fault_of(layer(3, 1)) == &known.front());
   CHECK(fault_of(layer(3, 3)) == nullptr);
   CHECK(fault_of(layer(1, 1)) == nullptr);
-  // This fault's own case lies within the first one's condition.
+  // This bug's own case also meets the first bug's condition.
   CHECK(fault_of(layer(5, 1)) == &known.back());
 
   CHECK(attribute({layer(3, 3), {}, {{.condition = "batch == 2"}}}, worker, known).fault ==

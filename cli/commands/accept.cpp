@@ -33,7 +33,7 @@ class Acceptance {
 
   int run() {
     find_failures();
-    // A finding that is known already keeps what is not given anew.
+    // A finding that is already known keeps each term that the options do not replace.
     const std::optional<Known>& earlier = original_.finding->known;
     Known terms = earlier.value_or(Known{});
     terms.reason = *arguments_.reason;
@@ -63,7 +63,8 @@ class Acceptance {
   struct Shown {
     Harness& harness;
     const CaseFile& file;
-    Result result;  // A pass, for a failure that never repeated.
+    // The result is a pass if the finding is flaky and did not fail this time.
+    Result result;
   };
 
   static void show(std::string_view label, const std::string& text) {
@@ -74,7 +75,8 @@ class Acceptance {
     Catalog catalog = catalog_of(arguments_);
     bool has_run = false;
     std::vector<KernelInfo> kernels = kernels_for(arguments_, catalog, saved_);
-    // The file's other kernels run too, since --kernel does not accept their failures.
+    // The file's other kernels also run. --kernel does not accept their failures, so those must be
+    // split off.
     for (const KernelInfo& kernel : kernels) chosen_.insert(kernel.name);
     for (const std::string& name : kernels_named_in(*original_.finding)) {
       if (!chosen_.contains(name))
@@ -100,8 +102,9 @@ class Acceptance {
                                       : "cannot run here, so no condition can be tested"));
   }
 
-  // One part for each kernel that the parts so far leave out. A kernel's further cases may be other
-  // bugs, if an earlier release has put them in the file, so the condition does not grow for them.
+  // Proposes a condition, with one alternative for each kernel whose failure the earlier
+  // alternatives leave out. An earlier release may have stored other bugs as further cases of a
+  // kernel, so the condition does not grow to cover those.
   std::string propose() {
     Lines parts;
     std::set<const Harness*> kernels;
@@ -131,7 +134,7 @@ class Acceptance {
                                 are_duplicates(first, key_of(first), other, key_of(other)));
   }
 
-  // The case as a finding of the kernel on which it has just been shown.
+  // Returns the case as a separate finding of the kernel on which it has just failed.
   CaseFile alone(const Shown& one) const {
     const KernelInfo& kernel = one.harness.kernel();
     CaseFile file = one.file;
@@ -173,7 +176,7 @@ class Acceptance {
       left_out.erase(&one.file);
       std::erase(kernels_left_out, one.harness.kernel().name);
     }
-    // The first failure inside becomes the accepted case.
+    // The first failure inside the condition becomes the file's main case.
     CaseFile kept = alone(inside.front());
     for (const CaseFile* file : cases_in(original_)) {
       if (file == &inside.front().file || left_out.contains(file)) continue;
@@ -220,7 +223,8 @@ class Acceptance {
          tested.inside.cases > 0 ? tested.outcome() : "no fresh case inside it could be run");
   }
 
-  // It saves nothing. A failure that it still finds lies outside the condition, or is another.
+  // Runs a short search, which saves nothing, with the finding accepted. Any failure that it still
+  // finds lies outside the condition or is another bug.
   void show_search(const KnownFinding& known) {
     options_.settings.known.insert(options_.settings.known.begin(), known);
     options_.stored.clear();
@@ -247,7 +251,8 @@ class Acceptance {
   const Settings unexcusing_{.timeout = arguments_.timeout};
   std::deque<Harness> harnesses_;
   std::vector<Shown> shown_;
-  std::set<std::string> chosen_;  // The kernels on which the finding is to be accepted.
+  // The finding is to be accepted on these kernels.
+  std::set<std::string> chosen_;
 };
 
 }  // namespace

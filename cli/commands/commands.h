@@ -9,7 +9,7 @@ namespace quantcheck {
 int check_command(const Arguments& arguments);
 int fuzz_command(const Arguments& arguments);
 int bench_command(const Arguments& arguments);
-int report_command(const Arguments& arguments);  // And merge.
+int report_command(const Arguments& arguments);  // This also serves `merge`.
 int init_command(const Arguments& arguments);
 int replay_files_command(const Arguments& arguments);
 int debug_command(const Arguments& arguments);

@@ -1,4 +1,4 @@
-// replay --debug: one case on one kernel, in the process that the user started.
+// `replay --debug` runs one case on one kernel, in the process that the user started.
 #include "cli/commands/commands.h"
 #include "properties/check/damage.h"
 #include "properties/replay/replay.h"
@@ -22,22 +22,24 @@ KernelInfo kernel_to_debug(const Arguments& arguments, const SavedCase& saved) {
   return kernels[0];
 }
 
-// With as few calls as show the failure, since a breakpoint stops at each.
+// Shows the failure with as few kernel calls as possible, since a breakpoint stops at each call.
 std::optional<Result> run_attached(Harness& harness, const CaseFile& file) {
   const std::optional<Trial> trial = Trial::of(harness.worker(), file.test);
   if (!trial) return std::nullopt;
   Result result = harness.run(*trial, {file.history}, {Depth::once});
   if (result.verdict.state != Verdict::State::passed) return result;
-  // Threads are made to overlap by faults, at each of which a debugger would stop.
+  // The worker makes threads overlap by means of page faults, and a debugger would stop at each
+  // one.
   const bool needs_overlap = failed_run_of(file) == FailedRun::overlapped;
   if (needs_overlap) print_error("note: in gdb, first type: handle SIGSEGV nostop noprint");
   harness.worker().aborted_overlaps = needs_overlap ? 0 : tuning::kMostAbortedOverlaps;
   return harness.run(*trial, {.tries = setup_of(file).tries});
 }
 
-// Damage to a margin or a freed block is seen only after the call, where a debugger is of no use.
-// So the case runs again with a guard page at that byte. An ordinary worker tries that first, since
-// a block that has lost its alignment can make a correct instruction fault.
+// Damage to a margin or a freed block is seen only after the call, when a debugger is of no use. So
+// the case runs again with a guard page at the damaged byte. An ordinary worker tries that
+// placement first, since it costs the block its alignment, which can make a correct instruction
+// fault.
 Stacks stop_at_the_store(Harness& harness, const Result& failed) {
   const Failure& failure = failed.verdict.failure.value();
   if (failure.kind != Kind::out_of_bounds || !failure.stop || failure.stop->has_died != 0)

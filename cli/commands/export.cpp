@@ -1,4 +1,4 @@
-// export: a case as a file that needs no quantcheck.
+// `export` writes a case as a file that needs no quantcheck.
 #include "cli/commands/commands.h"
 #include "libraries/reproducers.h"
 #include "oracle/formats/formats.h"
@@ -9,7 +9,8 @@ namespace {
 
 std::string kernel_of(const CaseFile& file) { return file.finding ? file.finding->kernel : ""; }
 
-// PyTorch's fbgemm engine runs the same FBGEMM.
+// Returns the Python runtime that can run a kernel, or an empty name. PyTorch's fbgemm engine runs
+// FBGEMM's own kernels.
 std::string runtime_for(const std::string& kernel) {
   const std::string library = kernel.substr(0, kernel.find('/'));
   if (library == "fbgemm") return "torch";
@@ -35,7 +36,8 @@ Export export_script(const Arguments& arguments, const CaseFile& file) {
   if (runtime.empty()) runtime = file.test.earlier_calls.empty() ? "onnxruntime" : "torch";
   if (runtime != "torch" && runtime != "onnxruntime" && runtime != "tflite")
     throw Error(fmt::format("--runtime: '{}' is not one of torch, onnxruntime, tflite", runtime));
-  // A script on another library is one for the bare case, and must not pass for the finding's.
+  // A script for another library gets only the bare case, so that it cannot be mistaken for a
+  // reproducer of the finding.
   const CaseFile shown = kernel.empty() || runtime == own ? file : CaseFile{file.test};
   Export script = runtime == "torch"    ? export_torch_script(shown)
                   : runtime == "tflite" ? export_tflite_script(shown)
@@ -46,8 +48,8 @@ Export export_script(const Arguments& arguments, const CaseFile& file) {
   return script;
 }
 
-// A program runs one case, and holds it to the oracle alone. The one that is wrong here may be a
-// variant, or the twin from which the file's case differs.
+// An exported program runs one case and compares it only with the oracle. So this looks for a case
+// whose output is itself wrong here: the file's own, one of its equivalent runs, or a variant.
 CaseFile case_for_program(const CaseFile& file) {
   const FailedRun run = failed_run_of(file);
   if (file.variants.empty() && run != FailedRun::comparison && run != FailedRun::equivalent)

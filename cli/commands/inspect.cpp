@@ -1,4 +1,4 @@
-// The commands that only describe: oracle, list and probe.
+// The commands oracle, list and probe, which describe a case or a kernel and save no finding.
 #include "cli/commands/commands.h"
 #include "oracle/parallel.h"
 
@@ -37,7 +37,8 @@ int probe_command(const Arguments& arguments) {
     if (result.cases > 0) print(probe_text(kernel, result));
     report.kernels.push_back({.name = kernel.name, .cases = result.cases});
     if (result.unexplained > 0) report.kernels.back().findings.emplace_back();
-    // A condition may well not concern every kernel.
+    // It is no error that --where leaves a kernel without cases, as long as some other kernel has
+    // cases.
     const bool is_concerned =
         result.cases > 0 || !settings.where ||
         std::ranges::all_of(results, [](const auto& one) { return one.second.cases == 0; });

@@ -8,8 +8,9 @@
 namespace quantcheck {
 namespace {
 
-// Nothing if the finding is fixed on each kernel that has shown it, and no other that it concerns
-// fails. The other known findings stay in force, so that they cannot pass for this one.
+// Returns nothing if the finding is fixed on each kernel that has shown it, and fails on no other
+// kernel that it concerns. The other known findings stay in force, so that their failures are not
+// mistaken for this one.
 std::optional<std::string> reason_to_keep(const Settings& settings, Catalog& catalog,
                                           const KnownFinding& known) {
   Lines globs = kernels_named_in(known.record());

@@ -1,4 +1,4 @@
-// The commands that run no kernel, and only show or combine earlier results: report and merge.
+// The commands report and merge, which run no kernel and only show or combine earlier results.
 #include <set>
 
 #include "cli/commands/commands.h"
@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 Report read_run(const fs::path& path, const ReplayLine& replay_line) {
   if (fs::is_directory(path)) return Workdir(path, Workdir::Access::read).read_report(replay_line);
   Report run = parse_report(read_file(path), path.string());
-  // Its files open from where it was made, which is often where it lies.
+  // A report's paths are relative to the working directory of its run, which is often the folder
+  // that holds the report.
   for (KernelReport& kernel : run.kernels) {
     for (Finding& finding : kernel.findings) {
       const fs::path beside = path.parent_path() / finding.file;
@@ -26,7 +27,7 @@ Report read_run(const fs::path& path, const ReplayLine& replay_line) {
   return run;
 }
 
-// One bad shard does not lose the others.
+// A shard that cannot be read becomes an error, and the other shards are still read.
 std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLine& replay_line,
                               Lines& errors) {
   std::vector<Report> runs;
@@ -45,7 +46,7 @@ std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLi
 // Copies the shards' fixed findings to the target, where they stay as regression cases. A finding
 // that the target holds from an earlier merge is then fixed too, unless it has failed since.
 void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Report& held) {
-  std::map<std::string, std::string> held_files;  // By their stable names.
+  std::map<std::string, std::string> held_files;  // The key is a finding's stable name.
   for (const SavedCase& saved : read_corpus(target.findings()).findings)
     held_files[stable_name(saved.file)] = saved.path.string();
   for (Report& run : runs) {
@@ -65,7 +66,7 @@ void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Repor
   }
 }
 
-// What the target already holds stays, and merging the same shards again counts nothing twice.
+// The target keeps what it already holds, and merging the same shards again counts nothing twice.
 Report merge_into(const Workdir& target, const Arguments& arguments, std::vector<Report> runs,
                   const Lines& errors) {
   for (const fs::path& source : arguments.files) {
@@ -120,7 +121,7 @@ int report_command(const Arguments& arguments) {
     run = merge_into(Workdir(arguments.out, Workdir::Access::write), arguments, std::move(runs),
                      errors);
   } else if (!runs.empty()) {
-    // One shard may be looked at alone.
+    // `report` shows a single run as it is, so that one shard is not taken for an incomplete merge.
     run = runs.size() == 1 && arguments.command == "report" ? runs.front()
                                                             : merge(std::move(runs), false).report;
   }

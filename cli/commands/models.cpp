@@ -1,4 +1,4 @@
-// import and audit.
+// The commands import and audit, which read a model.
 #include <cmath>
 #include <map>
 
@@ -27,7 +27,7 @@ void write_model_report(const Arguments& arguments, const QuantizedModel& model,
   write_file(arguments.json, json_text(report));
 }
 
-// The end of a layer's name says most about it.
+// A long layer name is cut at the front, since its end tells it apart from the others.
 fs::path case_path(const Arguments& arguments, size_t number, const ModelNode& op) {
   constexpr size_t kLongest = 48;
   std::string name = op.name;

@@ -1,4 +1,4 @@
-// The commands that run saved cases: replay and shrink.
+// The commands replay and shrink, which run saved cases.
 #include "properties/replay/replay.h"
 #include "cli/commands/commands.h"
 #include "properties/check/printed.h"
@@ -31,7 +31,7 @@ class Replayer {
         print(finding_text(harness.report().findings.back(), style_));
     });
     gather();
-    // Those of one file are in sight already.
+    // An index of one line would only repeat what has just been printed.
     if (index_of(report_).size() > 1) print(index_text(report_, style_));
     print(totals_text(report_));
     return finish(arguments_, report_);
@@ -41,7 +41,8 @@ class Replayer {
     require_achievable(saved);
     for (const KernelInfo& kernel : kernels_for(arguments_, catalog_, saved)) {
       const bool has_failed = shrink_on(harness_for(kernel), saved);
-      // A finding's kernels share one fault, and other kernels may each have their own.
+      // The kernels that a finding names share one bug, so shrinking on one of them is enough. Any
+      // other kernel may have a bug of its own.
       if (has_failed && (!arguments_.out.empty() || names_kernel(saved.file, kernel.name))) break;
     }
     gather();
@@ -87,7 +88,7 @@ class Replayer {
       is_taken = true;
       show(saved, harness, replays[worst], worst);
       if (replays[worst].state != State::failed) continue;
-      // A diagnosis takes a while, and one is enough for a fault.
+      // A diagnosis is slow, so only the first of a finding's kernels gets one.
       const Result& failed = *replays[worst].result;
       const bool is_first =
           diagnosed_.insert(saved.path).second || !names_kernel(saved.file, kernel.name);
@@ -130,7 +131,7 @@ class Replayer {
                                     CaseFile file) const {
     if (arguments_.out.empty()) return save_case(arguments_.corpus, file);
     std::error_code code;
-    // In its own place, it keeps all that was said of it.
+    // A finding that is shrunk in place keeps its kernels, its variants and its acceptance.
     if (std::filesystem::equivalent(saved.path, arguments_.out, code) && saved.file.finding) {
       const FindingRecord& was = *saved.file.finding;
       file.finding->known = was.known;
@@ -184,7 +185,8 @@ class Replayer {
   Report report_;
   Settings settings_;
   std::deque<Harness> harnesses_;
-  std::map<std::string, std::string> skipped_;  // The latest reason, by kernel.
+  // This holds the latest reason for skipping each kernel.
+  std::map<std::string, std::string> skipped_;
   std::set<std::filesystem::path> diagnosed_;
 };
 
@@ -197,7 +199,7 @@ int replay_files_command(const Arguments& arguments) {
 int shrink_command(const Arguments& arguments) {
   const SavedCase saved{arguments.files.front(), read_case(arguments.files.front())};
   if (!arguments.out.empty()) {
-    // A file that was only marked known loses nothing in its own place.
+    // A known finding may be shrunk in place, provided that it has no edits that would be lost.
     require_replaceable(arguments, arguments.out, [&](std::string_view contents) {
       const bool is_itself = std::filesystem::equivalent(saved.path, arguments.out);
       if (is_itself && saved.file.finding && saved.file.finding->known)
@@ -206,7 +208,7 @@ int shrink_command(const Arguments& arguments) {
     });
   }
   Arguments own = arguments;
-  own.no_known = true;  // Whoever asks to shrink a case wants it shrunk, known or not.
+  own.no_known = true;  // The user wants the case shrunk even if it is known.
   return Replayer(own).shrink(saved);
 }
 

@@ -1,4 +1,4 @@
-// The commands that search: check and fuzz.
+// The commands check and fuzz, which search for bugs.
 #include "cli/commands/commands.h"
 #include "fuzz/campaign.h"
 #include "fuzz/fuzzer.h"
@@ -7,8 +7,8 @@
 namespace quantcheck {
 namespace {
 
-// Shows a search as it goes. Each finding is printed when it is saved, and only once unless a later
-// failure changes its condition.
+// Shows a search as it goes. A finding is printed when it is saved, and again at the end only if a
+// later failure has changed its condition.
 class LiveOutput {
  public:
   LiveOutput(SearchOptions& options, Style style) : style_(style) {
@@ -48,7 +48,8 @@ class LiveOutput {
   Style style_;
   ProgressLine progress_;
   std::mutex mutex_;
-  std::map<std::string, std::string> shown_;  // Each file, with its condition as it was printed.
+  // This maps each finding's file to the condition that was printed for it.
+  std::map<std::string, std::string> shown_;
 };
 
 }  // namespace
@@ -79,9 +80,9 @@ int fuzz_command(const Arguments& arguments) {
   output.show_end(run);
   run.add(problems);
   const int status = finish(arguments, run);
-  // Stopping a campaign is no failure, once every kernel has had a turn.
+  // Stopping a campaign is a normal end, once every kernel has had a turn.
   if (status == kInterrupted && has_judged_all) return kPassed;
-  // A workdir's earlier passes are not this run's.
+  // Passes that the workdir has stored from earlier runs do not make this run a pass.
   const bool none_is_available = std::ranges::count(kernels, "", &KernelInfo::unavailable) == 0;
   return status == kPassed && none_is_available ? kSkipped : status;
 }

@@ -8,7 +8,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A folder that is not there is a new corpus, unless nothing will be saved or it looks like a slip.
+// Returns a warning if the corpus folder is missing and that looks like a mistake: a folder with a
+// similar name exists, or the command saves nothing. Otherwise a missing folder is a new corpus.
 std::optional<std::string> doubt_corpus(const Arguments& arguments) {
   std::error_code code;
   if (arguments.corpus == kDefaultCorpus || fs::exists(arguments.corpus, code)) return std::nullopt;
@@ -38,13 +39,14 @@ ReplayLine replay_line_of(const Arguments& arguments) {
   for (const fs::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
   if (!arguments.worker.empty()) add({"--worker", arguments.worker});
-  // `bench` compares only the times.
+  // `bench` compares only times with the baseline, so its findings replay without one.
   if (!arguments.against.empty() && arguments.command != "bench")
     add({"--against", arguments.against});
   if (arguments.timeout) add({"--timeout", fmt::format("{}ms", arguments.timeout->count())});
   if (arguments.recorded) add({"--recorded"});
   if (arguments.rounding) add({"--rounding", std::string(name_of(*arguments.rounding))});
-  // The finding was not known in this run's corpus, but it may be in the default one.
+  // The finding was not known in this run, but it may be known in the default corpus, which a
+  // replay reads.
   if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded))
     add({"--no-known"});
   return line;

@@ -1,4 +1,4 @@
-// The command line, parsed. docs/command-line.md is its reference.
+// The parsed command line. docs/command-line.md describes each option.
 #pragma once
 
 #include <filesystem>
@@ -28,7 +28,8 @@ struct Arguments {
   std::optional<Duration> timeout;
   uint64_t seed = 1;
   int jobs = 1;
-  std::pair<int64_t, int64_t> shard{0, 1};  // The index, counted from 0, and the number of shards.
+  // This holds the shard's index, counted from 0, and the number of shards.
+  std::pair<int64_t, int64_t> shard{0, 1};
   std::filesystem::path corpus = kDefaultCorpus;
   std::optional<std::string> suite;
   std::optional<std::string> where;

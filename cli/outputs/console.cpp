@@ -43,7 +43,8 @@ void print_error(const std::string& error) {
 const std::atomic<bool>& catch_interrupts() {
   struct sigaction action{};
   action.sa_handler = [](int number) {
-    // `timeout` and Slurm signal the process and then its group, which is one request and not two.
+    // `timeout` and Slurm signal the process and then its group. Signals that come so close
+    // together count as one request.
     static std::atomic<time_t> first = 0;
     if (!interrupted.exchange(true)) first = time(nullptr);
     if (time(nullptr) - first < 2) return;

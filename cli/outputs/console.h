@@ -1,4 +1,4 @@
-// The standard streams, a line of progress, and Ctrl-C.
+// The standard streams, the progress line and Ctrl-C.
 #pragma once
 
 #include <atomic>
@@ -10,23 +10,25 @@
 
 namespace quantcheck {
 
-// A run goes on when its output is closed, since its files and its status are still wanted.
+// Prints to standard output. A run goes on if that is closed, since its files and its exit status
+// are still wanted.
 void print(std::string_view text);
-// Why something printed was lost, unless that is that the reader had seen enough.
+// Returns the reason why some output was lost. A pipe that its reader has closed does not count.
 std::optional<std::string> print_failure();
-// To standard error, and each only once.
+// Prints to standard error, unless the same error has been printed before.
 void print_error(const std::string& error);
 
-// The first signal sets the flag, and a second one ends the program.
+// Returns a flag that the first SIGINT or SIGTERM sets. A second signal ends the program.
 const std::atomic<bool>& catch_interrupts();
 
-// On standard error: one line rewritten in place on a terminal, and a line now and then in a log.
+// Shows progress on standard error. A terminal gets one line that is rewritten in place, and a log
+// gets a new line at growing intervals.
 class ProgressLine {
  public:
   ProgressLine();
 
   void show(std::string_view status);
-  // A line of progress that stays.
+  // Prints a line of progress that is not overwritten.
   void tell(std::string_view news);
   void print_above(std::string_view text);
 

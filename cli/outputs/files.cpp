@@ -18,7 +18,7 @@ auto reports_of(const Arguments& arguments) {
                     std::pair{arguments.html, &html_report}};
 }
 
-// /dev/stdout is a stream, even where that leads to a file.
+// A path such as /dev/stdout counts as a stream, even if it is redirected to a file.
 bool is_stream(const fs::path& path) {
   std::error_code code;
   const fs::path folder = fs::weakly_canonical(fs::absolute(path, code).parent_path(), code);
@@ -35,7 +35,8 @@ bool is_read_by_this_run(const Arguments& arguments, const fs::path& path) {
           path.lexically_normal() == (arguments.workdir / "report.json").lexically_normal());
 }
 
-// If the new report cannot be written, as on a full disk, the old one must not pass for it.
+// If the new report cannot be written, as on a full disk, the old one is emptied so that nobody
+// takes it for this run's.
 void replace_report(const fs::path& path, std::string_view text) try {
   write_file(path, text);
 } catch (const Error&) {
@@ -86,17 +87,17 @@ void withdraw_reports(const Arguments& arguments, const Report& stand_in) {
   if (refusal) throw Error(*refusal);
 }
 
-bool write_reports(const Arguments& arguments, const Report& run) {
-  bool are_written = true;
+int finish(const Arguments& arguments, const Report& run) {
+  int status = conclude(run);
   for (const auto& [path, format] : reports_of(arguments)) {
     try {
       if (!path.empty()) write_file(path, format(run));
     } catch (const Error& error) {
       print_error(error.what());
-      are_written = false;
+      status = kBadInput;
     }
   }
-  return are_written;
+  return status;
 }
 
 }  // namespace quantcheck

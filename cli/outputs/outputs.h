@@ -21,22 +21,20 @@ Style style_of(const Arguments& arguments);
 void complain(Report& report, const std::string& error);
 // Prints the errors and warnings that have not been shown yet, and returns the exit status.
 int conclude(const Report& run);
-// Concludes, and also writes the report files.
+// Concludes, and writes the report files. If one cannot be written, the others still are.
 int finish(const Arguments& arguments, const Report& run);
 
-// Throws Error if there is a file with something in it that is not ours.
+// Throws Error if the file exists, is not empty and fails `is_ours`, unless --force is given.
 void require_replaceable(const Arguments& arguments, const std::filesystem::path& path,
                          const std::function<bool(std::string_view contents)>& is_ours);
 
-// A case that `generate`, `import` or `audit` has made. It replaces no finding or recorded result.
+// Writes a case for `generate`, `import` or `audit`. Without --force, it never replaces a finding
+// or a file that the user has edited.
 void write_case(const Arguments& arguments, const std::filesystem::path& path,
                 const CaseFile& file);
 
-// Puts this in place of an earlier run's reports, so that they cannot pass for this run's. Throws
-// Error if a report's file is not replaceable.
+// Replaces an earlier run's reports with `stand_in`, so that they cannot be mistaken for this
+// run's. Throws Error if a report's file may not be replaced.
 void withdraw_reports(const Arguments& arguments, const Report& stand_in);
-
-// False if one could not be written; the others still are.
-bool write_reports(const Arguments& arguments, const Report& run);
 
 }  // namespace quantcheck

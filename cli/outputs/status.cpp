@@ -31,9 +31,4 @@ int conclude(const Report& run) {
   return any(Status::passed) ? kPassed : kSkipped;
 }
 
-int finish(const Arguments& arguments, const Report& run) {
-  const int status = conclude(run);
-  return write_reports(arguments, run) ? status : kBadInput;
-}
-
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// What a kernel's author runs every day: --against, --fail-fast and bench, and what they print.
+// Tests what a kernel's author runs every day: --against, --fail-fast and bench.
 #include <nlohmann/json.hpp>
 
 #include "cli/tests/guards_shell.h"
@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Guards,
   CHECK(contains(err, "has no kernel named right/plain"));
   expect(2, on("right/plain", "check --cases 20 --against odd/selects-none"));
   CHECK(contains(err, "no case was compared"));
-  // What the baseline does wrong is no failure of this kernel.
+  // A bug in the baseline is no failure of this kernel.
   expect(0, on("right/plain", "check --cases 100 --against wrong/in-some-cases"));
   CHECK_MESSAGE(contains(warnings(), "wrong/in-some-cases fails on some cases"), warnings());
 }

@@ -1,4 +1,4 @@
-// A run loses no failure and a campaign goes on, whatever happens around it.
+// Tests that a run loses no failure and that a campaign goes on, whatever happens around it.
 #include "cli/tests/stress_shell.h"
 #include "corpus/raw_case.h"
 #include "oracle/operators/geometry.h"
@@ -20,7 +20,7 @@ TEST_CASE_FIXTURE(Stress, "no stored input or report keeps a campaign from resum
   need_fuzzer();
   expect(0, on("right/plain", "fuzz --workdir w --cases 20"));
   const fs::path inputs = fs::directory_iterator(folder / "w/inputs")->path();
-  // 3477137 stored such an input, and then died of it in every run.
+  // Release 3477137 could store such an input, which then crashed every later run.
   Case wide = fc_of_ones(1, 70'000);
   wide.weights.scale.assign(70'000, 1);
   wide.weights.zero_point.assign(70'000, 0);
@@ -185,7 +185,8 @@ TEST_CASE_FIXTURE(Stress, "--time runs every regression case, or says that it ha
 
 TEST_CASE_FIXTURE(Stress, "Ctrl-C ends a run while a kernel hangs") {
   for (const std::string& command : searching_commands()) {
-    // Without it, the hang would outlast `timeout`. That also lets a background job hear SIGINT.
+    // Unless the signal stops the run, the hang outlasts `timeout`. `timeout` also lets a
+    // background job receive SIGINT.
     shell("rm -f hung; timeout -s KILL 100 " + on("wrong/hangs", command + " --timeout 1h") +
           " & " + wait_until("test -e hung") + "; kill -INT $!; wait $!");
     CHECK(report().ending != Ending::unfinished);

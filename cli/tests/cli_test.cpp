@@ -1,4 +1,4 @@
-// The program as users run it.
+// Tests the program as users run it.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -15,7 +15,7 @@ using testing::contains;
 using testing::kPlugin;
 using testing::kProgram;
 
-// 255 * 127 twice: past int16, and 253 once scaled.
+// Two products of 255 * 127 overflow int16, and their sum is 253 once it is scaled.
 const std::string kSaturating = R"({"format": 1, "op": "fully_connected",
   "input": {"dtype": "u8", "shape": [1, 2], "scale": 1.0, "zero_point": 0, "data": 255},
   "weights": {"dtype": "s8", "shape": [1, 2], "scale": 1.0, "zero_point": 0, "data": 127},
@@ -114,7 +114,8 @@ TEST_CASE_FIXTURE(Shell, "a known finding is skipped, and reported once it passe
   write_file(path, format_case(file));
   CHECK(check("right") == 0);
   CHECK(contains(out, "now passes"));
-  CHECK(check("drops-tail") == 1);  // What is known of one kernel excuses no other.
+  // A known finding of one kernel excuses no other kernel.
+  CHECK(check("drops-tail") == 1);
 }
 
 TEST_CASE_FIXTURE(Shell, "a case outside a contract is skipped with the reason") {

@@ -1,6 +1,6 @@
-// One file of corpus/cases, which QUANTCHECK_CASE names. It must not fail. A known finding must
-// also still show on the CPUs that corpus/must_reproduce.txt lists for it, or we have lost the
-// ability to detect its bug.
+// Replays the one file of corpus/cases that QUANTCHECK_CASE names. The replay must not fail. A
+// known finding must also still show on the CPUs that corpus/must_reproduce.txt lists for it, or we
+// have lost the ability to detect its bug.
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -14,7 +14,7 @@
 namespace quantcheck::testing {
 namespace {
 
-// The glob of CPUs in the first row that matches the case.
+// Returns the glob of CPUs in the first row that matches the case.
 std::optional<std::string> cpus_for(const std::string& name) {
   std::ifstream table(QUANTCHECK_SOURCE_DIR "/corpus/must_reproduce.txt");
   for (std::string line; std::getline(table, line);) {

@@ -1,4 +1,4 @@
-// From a finding to a fix: stacks, what the kernel prints, a debugger, and `known`.
+// Tests the way from a finding to a fix: stacks, what the kernel prints, a debugger, and `known`.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,28 +21,29 @@ struct Debugging : Shell {
       "output": {"dtype": "u8", "scale": 1.0}})");
   }
 
-  static std::string line_of(const std::string& habit) {
+  static std::string line_of(const std::string& behaviour) {
     const std::string source = read_file(QUANTCHECK_SOURCE_DIR "/cli/tests/debug_plugin.c");
-    const auto end = source.begin() + static_cast<ptrdiff_t>(source.find("/* " + habit + " */"));
+    const auto end =
+        source.begin() + static_cast<ptrdiff_t>(source.find("/* " + behaviour + " */"));
     return fmt::format("debug_plugin.c:{}", 1 + std::count(source.begin(), end, '\n'));
   }
 
-  static std::string replay(const std::string& habit) {
-    return kProgram + " replay fc.json --kernel debug/" + habit + kDebugged;
+  static std::string replay(const std::string& behaviour) {
+    return kProgram + " replay fc.json --kernel debug/" + behaviour + kDebugged;
   }
 
   Finding only_finding() const { return report().kernels.at(0).findings.at(0); }
 };
 
 TEST_CASE_FIXTURE(Debugging, "each way to fail names its function, file and line") {
-  for (const std::string habit : {"overruns", "underruns", "changes-weights", "overruns-scratch",
-                                  "aborts", "exits", "hangs", "errs"}) {
-    expect(1, replay(habit) + " --timeout 200ms --json report.json");
+  for (const std::string behaviour : {"overruns", "underruns", "changes-weights",
+                                      "overruns-scratch", "aborts", "exits", "hangs", "errs"}) {
+    expect(1, replay(behaviour) + " --timeout 200ms --json report.json");
     const std::string stack = joined(only_finding().stack, "\n");
-    CHECK_MESSAGE(contains(stack + "\n", line_of(habit) + "\n"), habit, ":\n", stack);
+    CHECK_MESSAGE(contains(stack + "\n", line_of(behaviour) + "\n"), behaviour, ":\n", stack);
     CHECK(contains(stack, "run_fc at "));
     CHECK_FALSE(contains(stack, "quantcheck-worker"));
-    CHECK(contains(out, line_of(habit)));
+    CHECK(contains(out, line_of(behaviour)));
   }
   expect(1, replay("overruns"));
   CHECK(contains(out, "#0 store_tail at "));
@@ -62,9 +63,9 @@ TEST_CASE_FIXTURE(Debugging, "what a kernel prints is shown with its crash, and 
 TEST_CASE_FIXTURE(Debugging, "--debug gives the same verdicts, with the terminal attached") {
   expect(0, replay("prints") + " --debug");
   CHECK(out.starts_with("rows: 2\n"));
-  for (const std::string habit : {"overruns", "overruns-scratch", "aborts", "exits", "errs"}) {
-    expect(1, replay(habit) + " --debug --json report.json");
-    CHECK_MESSAGE(contains(out, "FAIL  debug/" + habit), out);
+  for (const std::string behaviour : {"overruns", "overruns-scratch", "aborts", "exits", "errs"}) {
+    expect(1, replay(behaviour) + " --debug --json report.json");
+    CHECK_MESSAGE(contains(out, "FAIL  debug/" + behaviour), out);
     CHECK(only_finding().file == "fc.json");
   }
   expect(124, "timeout 1 " + replay("hangs") + " --debug --timeout 10ms");

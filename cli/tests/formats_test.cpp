@@ -1,4 +1,4 @@
-// The commands, on layers that are not static and 8-bit.
+// Tests the commands on layers that are not static and 8-bit.
 #include <nlohmann/json.hpp>
 
 #include "cli/tests/test_shell.h"
@@ -7,7 +7,7 @@
 namespace quantcheck::testing {
 namespace {
 
-// 127 * 1 + 10.25 * 4, where a quantizer makes 10 of the 10.25.
+// The case computes 127 * 1 + 10.25 * 4, and a quantizer rounds the 10.25 to 10.
 std::string dynamic_case(const std::string& recorded = "") {
   return R"({"format": 1, "op": "fully_connected",
     "input": {"dtype": "f32", "shape": [1, 2], "data": [127, 10.25]},

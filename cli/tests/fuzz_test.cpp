@@ -1,4 +1,4 @@
-// Campaigns as users run them. Budgets are in cases, so nothing here depends on speed.
+// Tests campaigns as users run them. Budgets are in cases, so nothing here depends on speed.
 #include <cstdlib>
 
 #include "cli/tests/test_shell.h"
@@ -17,7 +17,7 @@ class Fuzzing : public Shell {
  public:
   Fuzzing() {
     if (!fs::exists(kFuzzer)) skip("the fuzzer is not built: it needs clang 19");
-    setenv("ASAN_OPTIONS", "symbolize=0", 0);  // It would take most of the time.
+    setenv("ASAN_OPTIONS", "symbolize=0", 0);  // The symbolizer would take most of the time.
   }
 
   static std::string fuzz(const std::string& options) {

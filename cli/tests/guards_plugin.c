@@ -1,6 +1,6 @@
-/* Kernels for guards_test.cpp. Each is the FC of test_fc.h with one habit, right or wrong.
- * -DHELPER builds the back end that right/deepbind opens. -DSUMMED and -DROUND make other builds.
- */
+/* Kernels for guards_test.cpp. Each is the FC of test_fc.h with one added behaviour, right or
+ * wrong. -DHELPER builds the back end that right/deepbind opens. -DSUMMED and -DROUND make other
+ * builds. */
 #include <stdlib.h>
 
 #ifdef HELPER
@@ -105,7 +105,7 @@ static void leaks(const qc_problem* p) {
   plain(p);
 }
 
-/* It keeps a block for each shape, which is no leak. */
+/* This kernel keeps a block for each shape, which is no leak. */
 static void caches(const qc_problem* p) {
   static void* blocks[4096];
   void** block = &blocks[size_of_weights(p) % 4096];
@@ -158,7 +158,8 @@ static void needs_table(const qc_problem* p) {
   plain(p);
 }
 
-/* A bug of one depth, which a case of twice that depth has in its companions. */
+/* This kernel is wrong at one depth only. A case of twice that depth meets the bug in its companion
+ * operators. */
 static void wrong_at_three(const qc_problem* p) {
   plain(p);
   if (depth_of(p) == 3 && rows_of(p) > 0) *(uint8_t*)p->output->data ^= 0x40;
@@ -201,14 +202,15 @@ static void deepbind(const qc_problem* p) {
   plain(p);
 }
 
-/* As a JIT does, it takes pages from the system until there are none, and then gives up. */
+/* Like a JIT, this kernel takes pages from the system until there are none, and then gives up. */
 static void maps_all_memory(const qc_problem* p) {
   (void)p;
   while (mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) continue;
   abort();
 }
 
-/* It compiles itself in its first call, and notes each such start in a file. */
+/* This kernel is slow in its first call, as if it compiled itself, and notes each such start in a
+ * file. */
 static void starts_slowly(const qc_problem* p) {
   static int has_started;
   FILE* starts = has_started++ ? NULL : fopen("starts", "a");
@@ -242,7 +244,7 @@ static void direction_flag(const qc_problem* p) {
   __asm__ volatile("std");
 }
 
-/* A label with no type and no size, as in much assembly. Its load is 2 bytes in. */
+/* This label has no type and no size, as in much assembly. Its load instruction is 2 bytes in. */
 __attribute__((visibility("hidden"))) void bare_label(const void* address);
 __asm__(
     ".pushsection .text.bare, \"ax\"\n bare_label: nop\n nop\n movb (%rdi), %al\n ret\n "
@@ -269,9 +271,9 @@ static const char* select_none(const qc_kernel* self, const qc_problem* p) {
   "output_type == u8 and "
 
 static const struct {
-  void (*habit)(const qc_problem*);
+  void (*behaviour)(const qc_problem*);
   qc_kernel fields;
-} habits[] = {
+} behaviours[] = {
     {plain, {.name = "right/plain"}},
     {caches, {.name = "right/caches"}},
     {joins, {.name = "right/joins"}},
@@ -313,19 +315,19 @@ static const struct {
     {overrun_in_assembly, {.name = "wrong/in-assembly"}},
 #endif
 };
-static qc_kernel kernels[sizeof habits / sizeof *habits];
+static qc_kernel kernels[sizeof behaviours / sizeof *behaviours];
 
 static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
   if (depth_of(p) > 16 && strcmp(self->name, "odd/refuses") == 0) return QC_UNSUPPORTED;
-  habits[self - kernels].habit(p);
+  behaviours[self - kernels].behaviour(p);
   return QC_OK;
 }
 
 const qc_kernel* qc_get_kernel(size_t index) {
   if (index >= sizeof kernels / sizeof *kernels) return NULL;
   qc_kernel* kernel = &kernels[index];
-  *kernel = habits[index].fields;
+  *kernel = behaviours[index].fields;
   kernel->struct_size = sizeof *kernel;
   kernel->run = run;
   if (kernel->domain == NULL) kernel->domain = PLAIN "input_type == u8";

@@ -1,4 +1,4 @@
-// For the tests that run the kernels of guards_plugin.c.
+// A fixture for the tests that run the kernels of guards_plugin.c.
 #pragma once
 
 #include <fmt/format.h>
@@ -20,7 +20,7 @@ class Guards : public Shell {
       "output": {"dtype": "u8", "scale": 1.0}})");
   }
 
-  // As a user would build it. Later commands use that build.
+  // Builds the plugin as a user would. Later commands use that build.
   void build(const std::string& compiler, const std::string& file = "built.so") {
     expect(0, fmt::format("{} -O1 -g -w -shared -fPIC -pthread -fvisibility=hidden -D_GNU_SOURCE "
                           "-I {} {} -lm -ldl -o {}",

@@ -1,4 +1,4 @@
-// Bugs that leave a plain test's outputs right, and right kernels that look like them.
+// Tests bugs that leave a plain test's outputs right, and right kernels that look like them.
 #include "cli/tests/guards_shell.h"
 #include "corpus/known.h"
 

@@ -1,4 +1,5 @@
-// A known finding excuses one bug, FIXED needs evidence, and a finding says only what is true.
+// Tests that a known finding excuses one bug, that FIXED needs evidence, and that a finding says
+// only what is true.
 #include <regex>
 
 #include "cli/tests/stress_shell.h"
@@ -19,7 +20,7 @@ class Excuses : public Stress {
     }
   }
 
-  // As 3477137 saved them: the second bug is a variant of the first.
+  // Release 3477137 saved two bugs like this, with the second as a variant of the first.
   std::string file_with_two_bugs() {
     expect(1, on("wrong/two-bugs", "check --cases 1000 --corpus both"));
     std::vector<SavedCase> files = read_corpus(folder / "both").findings;

@@ -1,5 +1,5 @@
-// What a release stored opens whole. cli/tests/released/ has each release's own files, less large
-// inputs.
+// Tests that the files of earlier releases open whole, and that plugins built against their headers
+// work. cli/tests/released/ has each release's own files, without the large inputs.
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -24,7 +24,7 @@ class Released : public Shell {
     const json before = json::parse(text(report_file)).flatten();
     const json after = json::parse(text("again.json")).flatten();
     for (const auto& [key, value] : before.items()) {
-      // A workdir's files are named as they open from the working directory.
+      // A workdir's paths are rewritten so that they open from the working directory.
       const bool is_path =
           run != report_file && (key.ends_with("/file") || key.ends_with("/replay"));
       if (!is_path) CHECK_MESSAGE(after.value(key, json("missing")) == value, key);

@@ -1,4 +1,4 @@
-// Stored results, the formats made from them, and bench.
+// Tests stored results, the formats that are made from them, and bench.
 #include <algorithm>
 #include <regex>
 

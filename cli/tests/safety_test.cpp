@@ -1,4 +1,4 @@
-// No command loses what a user has, and each keeps to its limits.
+// Tests that no command loses a user's files, and that each keeps to its limits.
 #include <fmt/format.h>
 
 #include "cli/tests/test_shell.h"
@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(Shell, "a file that quantcheck did not write is replaced only 
     CHECK(text("mine.c") == "int mine;\n");
     CHECK(run(command + " --force") < 2);
     CHECK(text("mine.c") != "int mine;\n");
-    CHECK(run(command) < 2);  // What it wrote, it may write again.
+    CHECK(run(command) < 2);  // A command may replace its own output.
   }
 }
 

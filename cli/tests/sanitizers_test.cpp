@@ -1,4 +1,4 @@
-// Plugins that are built with each sanitizer of GCC and clang.
+// Tests plugins that are built with each sanitizer of GCC and clang.
 #include "cli/tests/guards_shell.h"
 
 namespace quantcheck::testing {

@@ -10,7 +10,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-typedef int32_t Habit(const qc_problem* p, int64_t number);
+typedef int32_t Behaviour(const qc_problem* p, int64_t number);
 typedef const char* Select(const qc_kernel* self, const qc_problem* p);
 
 static int says(const char* variable, const char* word) {
@@ -53,7 +53,7 @@ static int32_t spoilt_if(const qc_problem* p, int is_wrong) {
 
 static void* do_nothing(void* unused) { return unused; }
 
-/* It gives up as an OpenMP runtime does when it cannot start a thread. */
+/* This kernel gives up as an OpenMP runtime does when it cannot start a thread. */
 static int32_t needs_threads(const qc_problem* p, int64_t unused) {
   enum { THREADS = 64 };
   pthread_t threads[THREADS];
@@ -71,7 +71,7 @@ static int32_t needs_memory(const qc_problem* p, int64_t mebibytes) {
   return plain(p, 0);
 }
 
-/* True once in the working directory. */
+/* Returns true only the first time that it sees this marker in the working directory. */
 static int is_first_time(const char* marker) {
   FILE* file = fopen(marker, "wx");
   return file != NULL && fclose(file) == 0;
@@ -88,8 +88,8 @@ static int32_t kills_its_worker(const qc_problem* p, int64_t unused) {
   return plain(p, unused);
 }
 
-/* FIX=all fixes it. FIX=part fixes only the case that it shrinks to, and LUCKY spares that case in
- * a new process. */
+/* FIX=all fixes this bug. FIX=part fixes only the case that the bug shrinks to, and LUCKY makes
+ * that case pass in a new process. */
 static int32_t tail(const qc_problem* p, int64_t rest) {
   static int calls;
   const int is_smallest = depth_of(p) == rest;
@@ -112,14 +112,14 @@ static int32_t two_flaky_bugs(const qc_problem* p, int64_t unused) {
   return spoilt_if(p, is_unlucky && (depth_of(p) % 4 == 3 || (rows_of(p) > 2 && p->bias != NULL)));
 }
 
-/* Each fails once, at its own depth, and never again. */
+/* Each of this kernel's two bugs fails once, at its own depth, and never again. */
 static int32_t twice(const qc_problem* p, int64_t unused) {
   (void)unused;
   const char* marker = depth_of(p) % 2 == 0 ? "even" : "odd";
   return spoilt_if(p, rows_of(p) > 0 && is_first_time(marker));
 }
 
-/* It fails once, and with STALL it then hangs in any new process, as if triage took long. */
+/* This kernel fails once. With STALL it then hangs in any new process, as if triage were slow. */
 static int32_t once(const qc_problem* p, int64_t unused) {
   (void)unused;
   static int has_failed_here;
@@ -204,7 +204,7 @@ static int32_t leaves_rounding_mode(const qc_problem* p, int64_t unused) {
   return QC_OK;
 }
 
-/* As a JIT compiler names its code. */
+/* Names a path after each shape, as a JIT compiler names its code. */
 static const char* path_by_shape(const qc_kernel* self, const qc_problem* p) {
   (void)self;
   static char name[80];
@@ -226,7 +226,7 @@ static const char* may_hang(const qc_kernel* self, const qc_problem* p) {
 
 typedef struct {
   const char* name;
-  Habit* habit;
+  Behaviour* behaviour;
   int64_t number;
   Select* select;
 } Entry;
@@ -234,7 +234,7 @@ typedef struct {
 static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
   const Entry* entry = self->context;
-  return entry->habit(p, entry->number);
+  return entry->behaviour(p, entry->number);
 }
 
 #define FC_TO(type)                                                                       \
@@ -284,6 +284,6 @@ const qc_kernel* qc_get_kernel(size_t index) {
                   .context = &entries[index],
                   .select = entries[index].select,
                   .run = run,
-                  .domain = entries[index].habit == gives_nan ? FC_TO("f32") : FC_TO("u8")};
+                  .domain = entries[index].behaviour == gives_nan ? FC_TO("f32") : FC_TO("u8")};
   return &kernels[index];
 }

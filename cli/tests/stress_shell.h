@@ -1,4 +1,4 @@
-// For the tests that run the kernels of stress_plugin.c.
+// A fixture for the tests that run the kernels of stress_plugin.c.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-/* A user's plugin in plain C, with the manners that a harness has to survive. */
+/* A user's plugin in plain C, with the misbehaviour that a harness has to survive. */
 #include <quantcheck/kernel.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,30 +18,31 @@ static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
 static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   static int calls = 0;
   (void)state;
-  const char* habit = self->name + strlen("test/");
+  const char* behaviour = self->name + strlen("test/");
   const qc_tensor* x = p->inputs[0];
   const qc_tensor* w = p->weights;
   const int64_t outputs = w->shape[0];
   const int64_t depth = w->shape[1];
   const int64_t rows = rows_of(p);
 
-  if (strcmp(habit, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
+  if (strcmp(behaviour, "refuses") == 0 && rows > 0) return QC_UNSUPPORTED;
   if (getenv("TEST_PLUGIN_REFUSES") != NULL && rows > 0) return QC_UNSUPPORTED;
   if (getenv("TEST_PLUGIN_ERRS") != NULL) return QC_ERROR;
-  if (strcmp(habit, "deadlocks") == 0 && ++calls > 80) pause();
-  if (strcmp(habit, "reads-past-scale") == 0 && ((const volatile float*)x->scale)[1] == 0)
+  if (strcmp(behaviour, "deadlocks") == 0 && ++calls > 80) pause();
+  if (strcmp(behaviour, "reads-past-scale") == 0 && ((const volatile float*)x->scale)[1] == 0)
     return QC_ERROR;
-  if (strcmp(habit, "chatty") == 0 &&
+  if (strcmp(behaviour, "chatty") == 0 &&
       (puts("noise") < 0 || fflush(stdout) != 0 || getchar() != EOF))
     return QC_ERROR;
-  if (strcmp(habit, "exits") == 0 && outputs % 4 == 3) exit(0);
-  if (strcmp(habit, "hangs") == 0 && outputs > 6) pause();
+  if (strcmp(behaviour, "exits") == 0 && outputs % 4 == 3) exit(0);
+  if (strcmp(behaviour, "hangs") == 0 && outputs > 6) pause();
   /* NOLINTNEXTLINE(bugprone-infinite-loop): the supervisor ends it. */
-  while (strcmp(habit, "eats-memory") == 0 && outputs > 1)
+  while (strcmp(behaviour, "eats-memory") == 0 && outputs > 1)
     eaten = memset(malloc(1 << 26), 1, 1 << 26);
-  if (strcmp(habit, "wears-out") == 0 && ++calls > 300) abort();
-  const int64_t summed =
-      (strcmp(habit, "drops-tail") == 0 || *habit == '<') && depth > 4 ? depth / 4 * 4 : depth;
+  if (strcmp(behaviour, "wears-out") == 0 && ++calls > 300) abort();
+  const int64_t summed = (strcmp(behaviour, "drops-tail") == 0 || *behaviour == '<') && depth > 4
+                             ? depth / 4 * 4
+                             : depth;
   multiply_rows(p, 0, rows, summed);
   return QC_OK;
 }
@@ -61,8 +62,7 @@ const qc_kernel* qc_get_kernel(size_t index) {
                         .select = select_fc,
                         .run = run_fc};
   if (index >= 13) kernel->unavailable = "no such device";
-  /* As a plugin from before the optional text would be: what follows its struct must not be read.
-   */
+  /* This kernel's struct ends before the optional text, and the bytes after it must not be read. */
   if (index == 14) kernel->struct_size = offsetof(qc_kernel, version);
   if (getenv("TEST_PLUGIN_BAD_STRUCT") != NULL) kernel->struct_size = 0;
   return kernel;

@@ -1,4 +1,4 @@
-// For tests that run the program as users do, in a folder of their own.
+// A fixture for tests that run the program as users do, in a folder of their own.
 #pragma once
 
 #include "cmake/tests/testing.h"
@@ -11,7 +11,7 @@ inline const std::string kProgram = shell_quote(QUANTCHECK_PROGRAM);
 inline const std::string kPlugin = " --plugin " + shell_quote(QUANTCHECK_TEST_PLUGIN);
 inline const std::string kTricky = " --plugin " + shell_quote(QUANTCHECK_TRICKY_PLUGIN);
 
-// The commands that search. `fuzz` is left out, with a message, if the fuzzer is not built.
+// Returns the commands that search. `fuzz` is left out, with a message, if the fuzzer is not built.
 Lines searching_commands();
 
 class Shell {
@@ -20,7 +20,7 @@ class Shell {
   int run(const std::string& arguments) { return shell(kProgram + " " + arguments); }
   // Fails the test, with all that the command printed, unless it ends with this status.
   void expect(int status, const std::string& command);
-  // Skips the test program unless this one is on PATH.
+  // Skips the test case unless the program is on PATH.
   void need(const std::string& program);
 
   std::string text(const std::string& file) const;

@@ -1,4 +1,4 @@
-/* Kernels whose verdict takes more than one call. Those named right/ have no fault. */
+/* Kernels whose verdict takes more than one call. Those named right/ have no bug. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 #include "test_fc.h"
 
-typedef int32_t Habit(const qc_problem* p);
+typedef int32_t Behaviour(const qc_problem* p);
 
 static int32_t plain(const qc_problem* p) {
   multiply_rows(p, 0, rows_of(p), p->weights->shape[1]);
@@ -60,7 +60,7 @@ static void* die_soon(void* unused) {
   abort();
 }
 
-/* A thread of its own crashes on the 200th call, while the call may have returned. */
+/* One of this kernel's threads crashes on the 200th call, possibly after the call has returned. */
 static int32_t late_thread(const qc_problem* p) {
   static int calls;
   pthread_t other;
@@ -100,7 +100,7 @@ static int32_t hung_with_a_child(const qc_problem* p) {
   for (;;) pause();
 }
 
-/* TAIL says how it fails. */
+/* The environment variable TAIL says how this kernel fails. */
 static int32_t tail(const qc_problem* p) {
   const char* mode = getenv("TAIL");
   if (p->weights->shape[1] % 8 != 3 || rows_of(p) == 0) return plain(p);
@@ -116,7 +116,7 @@ static int32_t tail(const qc_problem* p) {
 
 static char* volatile shared;
 
-/* Not inlined, so that both threads crash at one place. */
+/* This function is not inlined, so that both threads crash at one place. */
 __attribute__((noinline)) static void multiply_half(const qc_problem* p, int64_t half) {
   static char scratch;
   shared = &scratch;
@@ -156,7 +156,7 @@ static int32_t deaf_thread(const qc_problem* p) {
 
 typedef struct {
   const char* name;
-  Habit* habit;
+  Behaviour* behaviour;
 } Entry;
 
 static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
@@ -169,7 +169,7 @@ static const char* select_fc(const qc_kernel* self, const qc_problem* p) {
 
 static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
-  return ((const Entry*)self->context)->habit(p);
+  return ((const Entry*)self->context)->behaviour(p);
 }
 
 const qc_kernel* qc_get_kernel(size_t index) {

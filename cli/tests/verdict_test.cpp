@@ -1,4 +1,5 @@
-// Every command gives one verdict: each failure counts, and a pass means that the work was done.
+// Tests that every command gives the same verdict: each failure counts, and a pass means that the
+// work was done.
 #include <fmt/format.h>
 
 #include "cli/tests/test_shell.h"
@@ -44,7 +45,8 @@ class Verdicts : public Shell {
     write_file(folder / "corpus/cases/known.json", format_case(known));
   }
 
-  // Every command that runs a kernel. What one saves is gone before the next.
+  // Runs every command that runs a kernel. The files that one command saves are removed before the
+  // next.
   void expect_of_all(int status, const std::string& environment) {
     Lines commands = searching_commands();
     for (std::string& command : commands) command += " --cases 200";
@@ -103,9 +105,9 @@ TEST_CASE_FIXTURE(Verdicts, "a failure that depends on the heap's addresses repl
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a crash when threads overlap is a failure") {
-  // In a small case, the first thread has finished before the second starts, unless it is held.
-  // By the machine's load, a race repeats always, by chance, or only in a process that has warmed
-  // up. Failures that repeat in different ways are kept apart.
+  // In a small case, the first thread finishes before the second starts, unless the worker holds
+  // it. Depending on the machine's load, a race repeats always, is flaky, or repeats only in a
+  // process that has warmed up. Failures that repeat in different ways are kept apart.
   for (const CaseFile& file :
        found_by_each("wrong/race", "", " --where 'depth * rows * group_outputs < 200'", 3))
     CHECK(file.test.threads > 1);
@@ -270,7 +272,7 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract get
   }
   expect(0, "TAIL=fixed " + on("wrong/tail", "bench corpus/cases --time 1ms"));
   CHECK(contains(out + err, reason));
-  // It is no other kernel's case.
+  // The saved case does not concern any other kernel.
   expect(0, on("right/plain", "check --cases 200"));
   CHECK(kernel().warnings.empty());
 }

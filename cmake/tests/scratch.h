@@ -6,7 +6,8 @@
 
 namespace quantcheck::testing {
 
-// A new folder that goes away with its owner. Its name has a space, to keep quoting honest.
+// A Scratch is a new folder that is removed with the object. Its name has a space, to expose
+// missing quotes.
 class Scratch {
  public:
   Scratch() {

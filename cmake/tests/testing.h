@@ -1,4 +1,4 @@
-// What the project's doctest programs share.
+// Helpers that the project's doctest programs share.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -9,7 +9,7 @@
 
 namespace quantcheck::testing {
 
-// How the names of this architecture's built-in SIMD kernels start.
+// The names of this architecture's built-in SIMD kernels start with this.
 #ifdef __aarch64__
 inline const std::string kBuiltinSimd = "builtin/neon-";
 #else
@@ -24,7 +24,7 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-// What the action throws; empty if it does not.
+// Returns the message that the action throws, or an empty one if it does not throw.
 template <class Action>
 std::string error_of(const Action& action) {
   try {

@@ -39,7 +39,8 @@ QC_AVX2 const int8_t* multiply_patch(const uint8_t* patch, int64_t depth, const 
   return packed;
 }
 
-// Sixteen channels at a time. Interleaving two taps makes them the instruction's pair.
+// Works on sixteen channels at a time. Two taps are interleaved, so that they form the pair that
+// vpmaddubsw adds.
 QC_AVX2 void multiply_depthwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
                                 int64_t channels, int32_t* sums) {
   for (int64_t c = 0; c < channels; c += 2 * kLanes) {
@@ -77,7 +78,7 @@ QC_AVX2 void multiply_groupwise(std::span<const uint8_t* const> pixels, const in
   }
 }
 
-// Clamps in float first: vcvtps2dq turns anything past int32 into INT32_MIN.
+// This clamps in float first, because vcvtps2dq turns anything outside int32 into INT32_MIN.
 QC_AVX2 void requantize(const Operands& operands, const float* multipliers, const float* float_bias,
                         int32_t* values) {
   const __m256 low = _mm256_set1_ps(static_cast<float>(operands.output_min - operands.output_zero));

@@ -1,4 +1,4 @@
-// What the kernels on vpmaddubsw share.
+// Declarations that the AVX2 kernels share.
 #pragma once
 
 #include "kernels/builtin/simd.h"
@@ -7,7 +7,8 @@
 
 namespace quantcheck::kernels::simd {
 
-// An FC of 4-bit weights in blocks, by floats that it quantizes to 8 bits in the same blocks.
+// Returns an FC with 4-bit weights in blocks. It quantizes its float input to 8 bits, in the same
+// blocks.
 Kernel blockwise_kernel();
 
 }  // namespace quantcheck::kernels::simd

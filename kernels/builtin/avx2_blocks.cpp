@@ -1,4 +1,5 @@
-// 4-bit blocks by dynamic 8-bit activations. A code is at most 15, so vpmaddubsw cannot saturate.
+// An FC that multiplies blocks of 4-bit weights by dynamically quantized 8-bit activations. A
+// weight's code is at most 15, so vpmaddubsw cannot saturate.
 #include <immintrin.h>
 
 #include <algorithm>
@@ -8,7 +9,8 @@
 namespace quantcheck::kernels::simd {
 namespace {
 
-constexpr int64_t kChunk = 32;  // Codes in a vector. A block is a whole number of these.
+// A chunk is the number of codes in one vector. A block is a whole number of chunks.
+constexpr int64_t kChunk = 32;
 
 QC_AVX2 float sum_lanes(__m256 lanes) {
   __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
@@ -16,7 +18,7 @@ QC_AVX2 float sum_lanes(__m256 lanes) {
   return _mm_cvtss_f32(_mm_hadd_ps(sum, sum));
 }
 
-// Returns the step.
+// Quantizes symmetrically to [-127, 127], and returns the step between two codes.
 QC_AVX2 float quantize_block(const float* values, int64_t count, int8_t* codes) {
   __m256 most = _mm256_setzero_ps();
   for (int64_t k = 0; k < count; k += 8)
@@ -35,7 +37,7 @@ QC_AVX2 float quantize_block(const float* values, int64_t count, int8_t* codes) 
   return largest / 127;
 }
 
-// Eight partial sums of (code - zero point) * input.
+// Returns eight partial sums of (code - zero point) * input.
 QC_AVX2 __m256i dot_block(const uint8_t* packed, int32_t zero, const int8_t* codes, int64_t count) {
   __m256i sums = _mm256_setzero_si256();
   for (int64_t k = 0; k < count; k += kChunk) {

@@ -52,7 +52,7 @@ Activations activations_of(const qc_problem& problem, const Layer& layer, const 
   return all;
 }
 
-// One block of one output.
+// Terms holds the operands for one block of one output.
 struct Terms {
   std::span<const float> codes;
   std::span<const int16_t> weights;
@@ -86,7 +86,8 @@ struct Terms {
       inputs += codes[k];
       centered += weights[k] - double{zero};
     }
-    // A zero point of the input goes only with weights that are centered as integers.
+    // If the input has a zero point, the weights are centered as integers. Otherwise their zero
+    // point gets a float sum of its own.
     const double weight_zeros = input_zero == 0 ? inputs * zero : 0;
     sums[0] += static_cast<float>(products - (inputs * zero - weight_zeros)) * scale * step;
     sums[1] -= static_cast<float>(weight_zeros) * scale * step;

@@ -1,4 +1,5 @@
-// A portable kernel for every number format, in small steps that the planted faults replace.
+// A portable kernel for every number format. It works in small steps, which the planted bugs
+// replace.
 #pragma once
 
 #include <cmath>
@@ -14,20 +15,27 @@ inline float through_half(int32_t dtype, float value) {
   return qc_half_to_float(dtype, qc_float_to_half(dtype, value));
 }
 
-// Right ways to add up the same terms. Each loses other bits.
+// Each order is a correct way to add up the same terms, and each rounds differently.
 enum class Order : uint8_t {
-  forward,   // Of real inputs times real weights.
-  backward,  // The same, with the weights rounded to the type of a 16-bit input.
-  by_block,  // Codes times codes within a block, and then its scales.
-  apart      // Codes, each zero point's term and the offsets in float sums of their own.
+  // This order sums real inputs times real weights, from first to last.
+  forward,
+  // This order sums from last to first, with the weights rounded to the type of a 16-bit input.
+  backward,
+  // This order multiplies codes within a block, and then applies the block's scales.
+  by_block,
+  // This order keeps separate float sums for the codes, each zero point's term and the offsets.
+  apart
 };
 
-// A float input after its quantizer: real = step * (code - zero). Without one, a code is the float.
+// Activations are an input after its quantizer, so that real = step * (code - zero). A run is a
+// stretch of values that share a step and a zero. Without a quantizer, the codes are the input's
+// own values.
 struct Activations {
-  std::vector<float> codes;  // Channels last.
-  std::vector<float> steps;  // One for each run.
+  std::vector<float> codes;  // The channels come last.
+  std::vector<float> steps;  // Each run has one step and one zero.
   std::vector<float> zeros;
-  int64_t row = 1;  // Elements that are cut into runs, and the length of those.
+  // The codes form rows of `row` elements, and each row is cut into runs of `run`.
+  int64_t row = 1;
   int64_t run = 1;
 
   size_t run_at(int64_t index) const {
@@ -35,27 +43,28 @@ struct Activations {
   }
 };
 
-// How a run of floats becomes codes.
+// Quantizing says how a run of floats becomes codes.
 struct Quantizing {
   float (*round)(float) = [](float value) { return std::rint(value); };
-  bool holds_zero = true;                                // The range is widened to 0.
-  float least_step = std::numeric_limits<float>::min();  // A smaller one becomes 1.
+  bool holds_zero = true;                                // The range is widened to include 0.
+  float least_step = std::numeric_limits<float>::min();  // A smaller step becomes 1.
 };
 
 struct FloatSum {
   float real;
   int64_t channel;
-  std::span<const float> patch;  // Codes.
-  float step;                    // Of its first run.
+  std::span<const float> patch;  // The patch holds the input's codes.
+  float step;                    // This is the step of the patch's first run.
 };
 
-// One call's operands, unpacked, with parameters for each block of each output channel.
+// WideOperands holds one call's operands unpacked, with parameters for each block of each output
+// channel.
 struct WideOperands {
   explicit WideOperands(const qc_problem& given, const Quantizing& how = {});
 
   const qc_problem& problem;
   Layer layer;
-  int64_t block;  // The depth, for weights without blocks.
+  int64_t block;  // Weights without blocks count as one block of the whole depth.
   int64_t blocks;
   Activations input;
   std::vector<int16_t> weights;

@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kLanes = 4;
 constexpr int64_t kVectorBytes = 16;
 
-// The four inputs at that address, in every lane.
+// Copies the four inputs at that address into every lane.
 int8x16_t broadcast_quad(const uint8_t* address) {
   int32_t quad = 0;
   std::memcpy(&quad, address, sizeof quad);
@@ -57,7 +57,7 @@ QC_DOT const int8_t* multiply_patch_by_dot(const uint8_t* patch, int64_t depth,
   return packed;
 }
 
-// Sixteen channels at a time, with one vector of weights for each tap.
+// Works on sixteen channels at a time, with one vector of weights for each tap.
 void multiply_depthwise(std::span<const uint8_t* const> pixels, const int8_t* packed,
                         int64_t channels, int32_t* sums) {
   for (int64_t c = 0; c < channels; c += kVectorBytes) {
@@ -77,8 +77,9 @@ void multiply_depthwise(std::span<const uint8_t* const> pixels, const int8_t* pa
   }
 }
 
-// Sixteen channels and four taps at a time. Two rounds of interleaving put each channel's four taps
-// into one lane. Past the last tap, that tap is read again and meets weights of 0.
+// Works on sixteen channels and four taps at a time. Two rounds of interleaving put each channel's
+// four taps into one lane. Past the end, the last tap is read again and is multiplied by weights of
+// 0.
 QC_DOT void multiply_depthwise_by_dot(std::span<const uint8_t* const> pixels, const int8_t* packed,
                                       int64_t channels, int32_t* sums) {
   const size_t last = pixels.size() - 1;

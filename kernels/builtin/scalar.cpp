@@ -71,7 +71,7 @@ void Operands::gather(std::span<const int64_t> pixels, int64_t group,
   patch.resize(pixels.size() * count);
   int16_t* next = patch.data();
   for (const int64_t pixel : pixels) {
-    if (count == 1) {  // Depthwise, where a call would cost more than the copy.
+    if (count == 1) {  // In a depthwise layer, a call would cost more than the copy.
       *next++ = pixel < 0 ? static_cast<int16_t>(padding) : input[pixel * layer.groups + group];
     } else if (pixel < 0) {
       next = std::fill_n(next, count, static_cast<int16_t>(padding));
@@ -85,7 +85,7 @@ int32_t Operands::accumulate(std::span<const int16_t> patch, int64_t channel) co
   const int16_t* values = &weights[channel * patch.size()];
   const auto x_zero = static_cast<int16_t>(input_zero);
   const auto w_zero = static_cast<int16_t>(weight_zero[channel]);
-  // Unsigned, because a partial sum may wrap even though the whole fits.
+  // The sum is unsigned, because a partial sum may wrap even though the whole fits.
   auto sum = static_cast<uint32_t>(bias[channel]);
   for (size_t k = 0; k < patch.size(); ++k) {
     sum += static_cast<int16_t>(patch[k] - x_zero) * static_cast<int16_t>(values[k] - w_zero);
@@ -99,7 +99,8 @@ double Operands::scale(int32_t accumulator, int64_t channel) const {
   const double extra = float_bias.empty() ? 0 : float_bias[channel];
   if (output_type == QC_F32) return accumulator * unit + extra;
   if (float_bias.empty()) return round_as(rounding, accumulator, multiplier(channel));
-  // The two common ways with a float bias: round it to accumulator units, or add it in float32.
+  // Libraries treat a float bias in two ways: they round it to accumulator units, or add it in
+  // float32.
   if (rounding == QC_ROUND_FIXED_HALF_UP || rounding == QC_ROUND_FIXED_DOUBLE) {
     const double biased =
         std::clamp<double>(accumulator + std::round(extra / unit), INT32_MIN, INT32_MAX);

@@ -1,4 +1,5 @@
-// A portable kernel for every problem, in small steps that the planted faults replace one by one.
+// A portable kernel for every static 8-bit problem. It works in small steps, which the planted bugs
+// replace one by one.
 #pragma once
 
 #include <span>
@@ -9,7 +10,8 @@
 
 namespace quantcheck::kernels {
 
-// One call's operands, unpacked, with a scale, zero point and bias for each output channel.
+// Operands holds one call's operands unpacked, with a scale, zero point and bias for each output
+// channel.
 struct Operands {
   Operands(const qc_problem& problem, qc_rounding model);
 
@@ -23,7 +25,7 @@ struct Operands {
   std::vector<float> weight_scale;
   std::vector<int32_t> weight_zero;
   std::vector<int32_t> bias;
-  std::vector<float> float_bias;  // Empty unless the bias is f32.
+  std::vector<float> float_bias;  // This is empty unless the bias is f32.
   int32_t output_type;
   bool requantizes;
   float output_scale;
@@ -39,9 +41,9 @@ struct Operands {
   }
 
   void gather(std::span<const int64_t> pixels, int64_t group, std::vector<int16_t>& patch) const;
-  // With the int32 bias.
+  // Returns the sum of the products and the int32 bias.
   int32_t accumulate(std::span<const int16_t> patch, int64_t channel) const;
-  // In output steps, rounded, before the zero point.
+  // Returns the rounded result in output steps, before the zero point is added.
   double scale(int32_t accumulator, int64_t channel) const;
   // Adds the zero point and clamps.
   double finish(double scaled) const;

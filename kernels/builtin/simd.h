@@ -29,17 +29,19 @@ using Pack = RowKernel (*)(const Layer& layer, std::span<const int16_t> weights)
 
 struct InstructionSet {
   std::string name;
-  qc_dtype input_type;  // The microkernels' inputs are shifted to this type: u8 or s8.
+  // The microkernels' inputs are shifted to this type, which is u8 or s8.
+  qc_dtype input_type;
   qc_saturation saturation;
   // Turns each sum into its output's code, in float32 with ties to even.
   void (*requantize)(const Operands& operands, const float* multipliers, const float* float_bias,
                      int32_t* values);
   Pack gemm;
   Pack depthwise;
-  Pack groupwise = nullptr;  // Optional.
+  Pack groupwise = nullptr;  // An instruction set may have no groupwise kernel.
 };
 
-// An FC, a conv, a depthwise conv and perhaps a groupwise one, named builtin/SET-fc and so on.
+// Returns an FC, a conv, a depthwise conv and perhaps a groupwise conv, named builtin/SET-fc and so
+// on.
 std::vector<Kernel> kernels_for(const InstructionSet& set);
 
 // Each architecture's file defines this.
@@ -53,11 +55,11 @@ inline constexpr int64_t kQuad = 4;
 void pack_weights(std::span<const int16_t> weights, int64_t depth, int64_t lanes, int64_t run,
                   std::vector<int8_t>& packed);
 
-// Sums one group's patch with weights from pack_weights(), and returns where the next group's
-// begin.
+// Multiplies one group's patch by weights from pack_weights(), and returns the start of the next
+// group's weights.
 using MultiplyPatch = const int8_t* (*)(const uint8_t* patch, int64_t depth, const int8_t* packed,
                                         int64_t channels, int32_t* sums);
-// A row kernel that copies each group's patch together, and then multiplies it.
+// Returns a row kernel that copies each group's patch into one buffer, and then multiplies it.
 RowKernel pack_gemm(const Layer& layer, std::span<const int16_t> weights, int64_t lanes,
                     MultiplyPatch multiply);
 

@@ -1,4 +1,4 @@
-// Faults in summing, scaling, rounding and clamping.
+// Planted bugs in summing, scaling, rounding and clamping.
 #include <algorithm>
 #include <cmath>
 #include <numeric>

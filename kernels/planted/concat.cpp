@@ -1,4 +1,4 @@
-// Faults in concat.
+// Planted bugs in concat.
 #include <algorithm>
 
 #include "kernels/planted/fault.h"
@@ -6,7 +6,7 @@
 namespace quantcheck::kernels::planted {
 namespace {
 
-// Runs with each input changed by `edit(problem, input)`, if `when` holds.
+// Returns a bug that changes each input with `edit(problem, input)` whenever `when` holds.
 template <class When, class Edit>
 Fault misreading(std::string name, When when, Edit edit) {
   return {.name = std::move(name), .concat = [=](const qc_problem& problem) {

@@ -1,7 +1,10 @@
-// Faulty kernels that measure the search: the scalar kernel, with one step replaced under a narrow
-// condition. A fault is named planted/CAUSE/WHAT, after the cause that a diagnosis should give;
-// `unmodelled` marks a mismatch that has no such cause, and `memory`, `clobber` and `abort` the
-// other kinds.
+// Kernels with planted bugs, which measure the search. Most are the scalar kernel with one step
+// replaced under a narrow condition.
+//
+// A kernel is named planted/CAUSE/WHAT, after the cause that a diagnosis should give. `unmodelled`
+// marks a mismatch that has no such cause, and `memory`, `clobber` and `abort` mark the other kinds
+// of failure. The kernels with several bugs pick them from the lists below by position, so a new
+// entry in a list changes those kernels.
 #pragma once
 
 #include <functional>
@@ -17,7 +20,7 @@ struct Call : Operands {
       : Operands(given, QC_ROUND_F32_HALF_EVEN), problem(given), first(first_call) {}
 
   const qc_problem& problem;
-  const Operands* first;  // Null during the first call itself.
+  const Operands* first;  // These are the first call's operands, or null during that call.
 
   bool is(qc_op op) const { return problem.op == op; }
   bool is_signed() const { return problem.inputs[0]->dtype == QC_S8; }
@@ -31,7 +34,7 @@ struct Call : Operands {
   }
 };
 
-// One output of a call.
+// A Site is one output of a call.
 struct Site {
   const Call& call;
   int64_t row;
@@ -42,7 +45,7 @@ struct Site {
   int32_t centered(size_t k) const {
     return (patch[k] - call.input_zero) * (weight(k) - call.weight_zero[channel]);
   }
-  int64_t sum_from(size_t first) const;  // Of the centered products.
+  int64_t sum_from(size_t first) const;  // Sums the centered products from `first` on.
   bool in_channel_tail(int64_t tile) const {
     return channel % call.layer.group_outputs >= call.layer.group_outputs / tile * tile;
   }
@@ -51,12 +54,19 @@ struct Site {
 struct Fault {
   std::string name;
   std::function<bool(const Call&)> when;
-  // One of these:
-  std::function<void(Call&)> edit;                        // Changes the operands, or misbehaves.
-  std::function<int64_t(const Site&)> error;              // Is added to the accumulator.
-  std::function<double(const Site&, int32_t sum)> value;  // Is stored.
-  std::function<bool(const Site&)> skips;                 // Leaves the output unwritten.
-  // For concat, in place of all the above: whether the fault is live, and then it has run.
+
+  // A bug sets one of the next four functions, which acts on each call for which `when` holds.
+
+  // `edit` changes the operands before the call, or misbehaves in some other way.
+  std::function<void(Call&)> edit;
+  // The result of `error` is added to the accumulator.
+  std::function<int64_t(const Site&)> error;
+  // The result of `value` is stored in place of the right output.
+  std::function<double(const Site&, int32_t sum)> value;
+  // An output for which `skips` is true stays unwritten.
+  std::function<bool(const Site&)> skips;
+  // A bug in concat sets only this function. It either runs the problem wrongly and returns true,
+  // or returns false.
   std::function<bool(const qc_problem&)> concat;
 };
 
@@ -81,7 +91,7 @@ inline void read_past(const qc_tensor& tensor, int64_t distance = 0) {
   read_byte(tensor.data, byte_count(tensor) + distance);
 }
 
-// It takes every problem and names one path, so that select() gives the search no hint.
+// The kernel takes every problem and names one path, so that select() gives the search no hint.
 Kernel kernel_with(const std::string& name, Faults faults);
 
 Faults arithmetic_faults();
@@ -90,15 +100,17 @@ Faults geometry_faults();
 Faults memory_faults();
 Faults concat_faults();
 
-// Of faults of their own, and of some of the `singles`.
+// Adds the libraries with eight bugs each. Two have bugs of their own, and two take theirs from
+// `singles`.
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);
-// Faults in the kernel for all number formats.
+// Adds the bugs that are planted in the kernel for all number formats.
 void add_format_kernels(std::vector<Kernel>& all);
-// Bugs that only the worker's guards show: in the heap, between operators, in the CPU's state.
+// Adds the bugs that only the worker's guards show: in the heap, between operators and in the CPU's
+// state.
 void add_guard_kernels(std::vector<Kernel>& all);
-// Races and their controls, which need real threads.
+// Adds data races and their controls, which need real threads.
 void add_threaded_kernels(std::vector<Kernel>& all);
-// A control and its faulty twin, for the properties that compare two runs.
+// Adds a control and a wrong kernel like it, for the properties that compare equivalent runs.
 void add_kernels_with_modes(std::vector<Kernel>& all);
 
 }  // namespace quantcheck::kernels::planted

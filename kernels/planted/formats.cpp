@@ -1,5 +1,5 @@
-// Faults of packed weights, blocks, quantizers and 16-bit types, in the scalar kernel for all
-// formats.
+// Planted bugs in packed weights, blocks, quantizers and 16-bit types. They lie in the portable
+// kernel for all formats.
 #include "kernels/builtin/formats.h"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using Wide = WideOperands;
 struct FormatFault {
   std::string name;
   std::function<bool(const Wide&)> when;
-  // One of these:
+  // A bug sets one of the remaining fields.
   std::function<void(Wide&)> edit;
   std::function<float(const Wide&, const FloatSum&)> finish;
   std::function<int64_t(int64_t)> narrow;

@@ -1,4 +1,4 @@
-// Faults in which values meet, and in which outputs are written.
+// Planted bugs in which inputs meet which weights, and in which outputs are written.
 #include <algorithm>
 
 #include "kernels/planted/fault.h"

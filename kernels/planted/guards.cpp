@@ -1,5 +1,5 @@
-// Bugs that leave a plain test's outputs right: they need the worker's heap, its read-only inputs,
-// a second operator or a look at the CPU's state.
+// Planted bugs that leave a plain test's outputs right. To show, they need the worker's guarded
+// heap, its read-only inputs, a second operator or a check of the CPU's state.
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -73,7 +73,8 @@ Faults heap_faults() {
 
 using Weights = std::shared_ptr<std::vector<char>>;
 
-// Runs on a copy of the weights. `pack` returns where prepare() has put them, or null to make none.
+// Returns a kernel that runs on a copy of the weights. `pack` returns that copy, or null if the
+// kernel should use the original.
 Kernel packing_kernel(const std::string& name,
                       const std::function<Weights(const qc_problem&, std::vector<char>)>& pack) {
   Kernel kernel = kernel_with(name, {});
@@ -104,7 +105,7 @@ Weights pack_into_one_buffer(const qc_problem& problem, const std::vector<char>&
   return buffer;
 }
 
-// An entry lives as long as some operator has it.
+// A cache entry lives as long as some operator holds it.
 Weights pack_into_cache_by_size(const qc_problem& problem, std::vector<char> weights) {
   static std::map<size_t, std::weak_ptr<std::vector<char>>> cache;
   if (problem.op != QC_FULLY_CONNECTED) return nullptr;

@@ -1,6 +1,6 @@
-// Libraries with eight faults at once, each in three builds whose vectors differ in width, for
-// measuring how many entries a fault gets. planted/library-N/BUILD has them all, and
-// planted/library-N/BUILD/FAULT has one, to tell whose a finding is.
+// Libraries with eight planted bugs at once, which measure how many entries each bug gets. A
+// library has three builds, whose vectors differ in width. planted/library-N/BUILD has all eight
+// bugs. planted/library-N/BUILD/BUG has only one, and so tells which bug a finding shows.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>

@@ -1,4 +1,4 @@
-// Faults that touch the wrong memory, or do not return.
+// Planted bugs that touch the wrong memory, or that do not return.
 #include <csignal>
 #include <cstdlib>
 #include <thread>

@@ -1,5 +1,5 @@
-// Kernels that run other code with threads, NCHW, reuse or a misaligned output, under one path
-// name.
+// Kernels that switch to other code for threads, NCHW, reuse or a misaligned output, while select()
+// still names one path.
 #include <cmath>
 
 #include "kernels/planted/fault.h"
@@ -13,7 +13,7 @@ bool runs_other_code(const Call& c) {
          (is_misaligned && c.layer.batch > 1);
 }
 
-// As a framework does that dequantizes, adds the bias, and quantizes again.
+// Computes the output as some frameworks do: it dequantizes, adds the bias and quantizes again.
 double by_way_of_real_values(const Site& s, int32_t sum) {
   const Call& c = s.call;
   if (c.output_type == QC_S32) return c.result(sum, s.channel);

@@ -1,4 +1,4 @@
-// Faults in which zero point, scale or bias is used.
+// Planted bugs that use the wrong zero point, scale or bias.
 #include <algorithm>
 #include <cmath>
 

@@ -68,12 +68,13 @@ Kernel kernel_with(const std::string& name, Faults faults) {
 
 namespace {
 
-// Right kernels with habits that a careless harness would take for faults.
+// Controls are right kernels that do things which a careless harness would take for bugs.
 void add_controls(std::vector<Kernel>& all) {
   const auto always = [](const Call&) { return true; };
   all.push_back(kernel_with("control/plain", {}));
 
-  // oneDNN's way with an int32 bias: both terms are floats before they meet.
+  // oneDNN treats an int32 bias like this: it converts both the sum and the bias to float before
+  // adding them.
   const auto float_sum = [](const Site& s, int32_t sum) {
     const Call& c = s.call;
     if (!c.requantizes_exactly()) return c.result(sum, s.channel);
@@ -114,7 +115,8 @@ void add_controls(std::vector<Kernel>& all) {
   all.push_back(kernel_with("control/any-pair", {{.when = always, .error = saturate_far_pairs}}));
   all.back().saturation = QC_SATURATES_ANY_PAIR;
 
-  // Outlasts the default timeout once in each process, as one that compiles a large layer can.
+  // This kernel outlasts the default timeout once in each process, as a kernel that compiles a
+  // large layer can.
   const auto is_one_large_layer = [](const Call& c) {
     return c.layer.batch == 41 && c.layer.inputs() == 41 && c.layer.outputs() == 41;
   };
@@ -144,7 +146,7 @@ void add_controls(std::vector<Kernel>& all) {
   };
 }
 
-// Faults on one path that are easily taken for each other.
+// Each of these kernels has bugs on one path that are easily mistaken for each other.
 void add_lookalikes(std::vector<Kernel>& all) {
   const auto with_rows = [](int64_t rows, int32_t least_threads = 1) {
     return [=](const Call& c) {
@@ -223,7 +225,8 @@ std::vector<Kernel> list_kernels() {
   add_threaded_kernels(all);
   add_kernels_with_modes(all);
 
-  // Kernels with three faults each, for telling faults apart. Hangs are left out for their cost.
+  // These kernels have three bugs each, to test that the search tells bugs apart. Hangs are left
+  // out because they are slow.
   std::erase_if(faults,
                 [](const Fault& fault) { return fault.name.find("hang") != std::string::npos; });
   const size_t third = faults.size() / 3;

@@ -19,10 +19,11 @@ void copy_plainly(uint8_t* to, const uint8_t* from, int64_t size) { std::memcpy(
 
 struct Threading {
   const char* name;
-  // Where a thread's scratch starts, in rows.
+  // Returns the start of a thread's scratch memory, in rows.
   int64_t (*slot)(const Layer&, int64_t thread) = [](const Layer&, int64_t t) { return t; };
   Copy load = copy_plainly;
-  Copy deliver = nullptr;  // If set, a row of outputs is made elsewhere first.
+  // If this is set, a row of outputs is computed elsewhere and then copied with it.
+  Copy deliver = nullptr;
 };
 
 void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
@@ -30,7 +31,7 @@ void copy_whole_vectors(uint8_t* to, const uint8_t* from, int64_t size) {
   if (size > kVector) std::memset(to + size, 0, -size & (kVector - 1));
 }
 
-// As a thread pool may, so that signals go to the main thread.
+// A thread pool may block signals like this, so that they go to the main thread.
 void copy_with_signals_blocked(uint8_t* to, const uint8_t* from, int64_t size) {
   sigset_t all;
   sigset_t before;
@@ -40,7 +41,7 @@ void copy_with_signals_blocked(uint8_t* to, const uint8_t* from, int64_t size) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-// As a driver does, it has the system touch the buffer, and it expects no failure.
+// Like a driver, this has the system touch the buffer, and expects that to succeed.
 void copy_through_a_pipe(uint8_t* to, const uint8_t* from, int64_t size) {
   constexpr int64_t kPiece = 4096;
   int ends[2];
@@ -53,7 +54,7 @@ void copy_through_a_pipe(uint8_t* to, const uint8_t* from, int64_t size) {
   close(ends[1]);
 }
 
-// Everything but the input, which only the threads touch.
+// Unpacks every operand but the input, which only the threads may touch.
 Operands operands_without_input(qc_problem problem) {
   std::vector<uint8_t> zeros(byte_count(*problem.inputs[0]));
   qc_tensor input = *problem.inputs[0];
@@ -93,7 +94,7 @@ void run_on_threads(const Threading& threading, const qc_problem& problem) {
   work(0);
 }
 
-// Only a small layer has the fault, so that the threads do not meet by themselves.
+// Only a small layer has the bug, so that the threads seldom overlap unless the worker makes them.
 int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
   return layer.rows() <= 4 && layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
 }

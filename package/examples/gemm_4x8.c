@@ -12,7 +12,8 @@ size_t gemm_packed_size(size_t columns, size_t depth) {
   return (columns + NR - 1) / NR * panel_size(depth);
 }
 
-/* w is [columns][depth]. The bias takes in the input's zero point, modulo 2^32 as the sums do. */
+/* w is [columns][depth]. The input's zero point is folded into the bias, which wraps modulo 2^32 as
+ * the sums do. */
 void gemm_pack(size_t columns, size_t depth, const int8_t* w, const int32_t* bias, int32_t a_zero,
                int8_t* packed) {
   memset(packed, 0, gemm_packed_size(columns, depth));
@@ -27,7 +28,7 @@ void gemm_pack(size_t columns, size_t depth, const int8_t* w, const int32_t* bia
   }
 }
 
-/* Up to MR rows, and all the columns. */
+/* Computes up to MR rows, and all the columns. */
 __attribute__((target("avx2"))) void gemm_4x8(size_t rows, size_t columns, size_t depth,
                                               const uint8_t* a, size_t a_stride,
                                               const int8_t* packed, uint8_t* c, size_t c_stride,

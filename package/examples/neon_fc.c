@@ -1,6 +1,6 @@
-/* An s8 FC for AArch64, in the manner of TFLite's: vmull_s8 products, and a fixed-point
- * requantizer. "neon/fc-int16-pairs" has a planted fault: it adds two products in int16 first,
- * which overflows only where all four operands are -128. */
+/* An s8 FC for AArch64, in the manner of TFLite's: it has vmull_s8 products and a fixed-point
+ * requantizer. "neon/fc-int16-pairs" has a planted bug: it adds two products in int16 first, which
+ * overflows only where all four operands are -128. */
 #include <arm_neon.h>
 #include <math.h>
 #include <quantcheck/kernel.h>
@@ -45,7 +45,7 @@ static int32_t requantize(int32_t accumulator, double multiplier) {
   const int32x2_t right = vdup_n_s32(exponent < -32 ? -32 : (exponent < 0 ? exponent : 0));
   int32x2_t value = vqshl_s32(vdup_n_s32(accumulator), vdup_n_s32(exponent > 0 ? exponent : 0));
   value = vqrdmulh_n_s32(value, (int32_t)mantissa);
-  /* vrshl rounds ties up; one less makes a negative tie go away from zero. */
+  /* vrshl rounds ties up. Subtracting 1 from a negative value makes its ties go away from zero. */
   value = vqadd_s32(value, vshr_n_s32(vand_s32(value, right), 31));
   return vget_lane_s32(vrshl_s32(value, right), 0);
 }

@@ -1,4 +1,4 @@
-/* Stands in for your kernel. x is [rows][depth], w is [outputs][depth], y is [rows][outputs]. */
+/* Your kernel goes here. x is [rows][depth], w is [outputs][depth], y is [rows][outputs]. */
 #include <math.h>
 #include <stdint.h>
 

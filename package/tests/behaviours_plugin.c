@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Volatile, or the compiler would drop the accesses. */
+/* These are volatile, or the compiler would drop the accesses. */
 static volatile char* volatile block;
 static volatile int zero;
 
@@ -80,7 +80,7 @@ static void adds_uninitialized(const qc_problem* p) {
   free((void*)block);
 }
 
-/* Its frame is larger than the stack, and it touches only the far end. */
+/* This function's frame is larger than the stack, and it touches only the far end. */
 static void jumps_the_guard(const qc_problem* p) {
   volatile char scratch[36000];
   scratch[0] = *(const char*)p->inputs[0]->data;
@@ -150,7 +150,7 @@ static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   return QC_OK;
 }
 
-/* As assembly does that has forgotten to save a register. */
+/* This acts like assembly that has forgotten to save a register. */
 static void release_and_clobber(const qc_kernel* self, void* state) {
   (void)self, (void)state;
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-// The worker with no operating system, under qemu.
+// Tests the worker with no operating system, under qemu.
 #include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {

@@ -1,4 +1,5 @@
-// Plugins built with each of clang's kinds of coverage, as other fuzzers' builds have them.
+// Tests plugins that are built with each of clang's kinds of coverage, as other fuzzers' builds
+// are.
 #include "package/tests/test_project.h"
 
 namespace quantcheck::testing {

@@ -1,4 +1,4 @@
-// Other CPUs, under qemu-user.
+// Tests other CPUs, under qemu-user.
 #include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {

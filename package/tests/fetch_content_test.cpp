@@ -5,7 +5,7 @@ namespace {
 
 TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
   need("git");
-  // The files as they are now, committed or not.
+  // This copies the files as they are now, committed or not.
   const std::string source = shell_quote(QUANTCHECK_SOURCE_DIR);
   if (shell("git -C " + source + " rev-parse HEAD") != 0) skip("the source is not a git checkout");
   expect(0, "git init -q -b main origin && git -C origin --work-tree=" + source +
@@ -17,7 +17,7 @@ TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
           "include(FetchContent)\nFetchContent_Declare(quantcheck GIT_REPOSITORY \"file://" +
               (folder / "origin").string() +
               "\" GIT_TAG main)\nFetchContent_MakeAvailable(quantcheck)");
-  // Unoptimized, which builds in half the time.
+  // An unoptimized build takes half the time.
   expect(0,
          "cmake -S app -B app/build -G Ninja -DCMAKE_BUILD_TYPE=None "
          "-DQUANTCHECK_MODEL_FORMATS=OFF -DQUANTCHECK_FUZZER=OFF");

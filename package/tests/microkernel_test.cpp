@@ -1,4 +1,4 @@
-// Row strides, guards, registers and domains, on the example of a microkernel.
+// Tests row strides, guards, registers and domains on the example microkernel.
 #include "package/tests/test_behaviours.h"
 
 namespace quantcheck::testing {
@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(Microkernel, "flush-to-zero that is left on is found, and hide
 }
 
 TEST_CASE_FIXTURE(Microkernel, "every command keeps to a declared domain") {
-  // The kernel is wrong just outside it, in a shape and in a value.
+  // The kernel is wrong just outside its domain, in a shape and in a value.
   replace("gemm_4x8.c", "(uint8_t)(steps[i] + c_zero)",
           "(uint8_t)(steps[i] + c_zero + (depth % 3 == 0 || multiplier > 2 ? 9 : 0))");
   build();

@@ -22,7 +22,7 @@ TEST_CASE_FIXTURE(Project, "a library with the wrong header, or in the wrong fol
   CHECK(contains(out, "SKIPPED: there is no oneapi/dnnl/dnnl.hpp in "));
   expect(1, "grep -E 'quantcheck_(gemmlowp|xnnpack)' build/build.ninja");
 
-  // The program of this build, beside that configuration's list of plugins.
+  // This build's program is put beside that configuration's list of plugins.
   expect(0, "cp " + kProgram + " build && cp " +
                 shell_quote(QUANTCHECK_BUILD_DIR "/lib/quantcheck/quantcheck-worker") +
                 " build/lib/quantcheck && build/quantcheck list");

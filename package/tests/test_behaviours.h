@@ -1,4 +1,4 @@
-// What each kernel of behaviours_plugin.c must give, on any target.
+// Checks the verdict that each kernel of behaviours_plugin.c must get on any target.
 #pragma once
 
 #include <map>
@@ -10,7 +10,8 @@ namespace quantcheck::testing {
 inline const std::string kBehavioursSource =
     shell_quote(QUANTCHECK_SOURCE_DIR "/package/tests/behaviours_plugin.c");
 
-// `failures` has a part of each failure that is the target's own. An empty one leaves a kernel out.
+// `failures` gives part of the expected message for each failure that is particular to the target.
+// An empty message leaves that kernel out.
 inline void check_behaviours(Project& project, const std::string& program,
                              std::map<std::string, std::string> failures) {
   failures.insert({{"reads-past-input", "byte 1 past the end of the input"},

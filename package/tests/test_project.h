@@ -1,4 +1,4 @@
-// A user's project, as the tests of the package make it.
+// A fixture that makes a user's project, for the tests of the package.
 #pragma once
 
 #include "cli/tests/test_shell.h"
@@ -8,7 +8,7 @@ namespace quantcheck::testing {
 
 class Project : public Shell {
  public:
-  // Installs, and then moves the installation, which must not care.
+  // Installs and then moves the installation, which must still work.
   void install() {
     expect(0, "cmake --install " + shell_quote(QUANTCHECK_BUILD_DIR) +
                   " --prefix first && mv first 'the prefix'");
@@ -20,7 +20,8 @@ class Project : public Shell {
     write_file(folder / file, source.replace(source.find(old), old.size(), fresh));
   }
 
-  // From a fault in the kernel to a saved case that passes once the fault is fixed.
+  // Plants a bug in the kernel, finds it, and checks that the saved case passes once the bug is
+  // fixed.
   void break_and_fix() {
     const std::string test =
         "cmake --build app/build --parallel 2 && ctest --test-dir app/build --output-on-failure";

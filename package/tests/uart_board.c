@@ -27,7 +27,8 @@ void qc_board_write(const void* bytes, size_t size) {
 int main(void) {
   uart->divider = 16;
   uart->control = 3;
-  (void)uart->data; /* qemu offers the first byte once this has been read. */
+  /* qemu offers the first byte only after this register has been read. */
+  (void)uart->data;
   qc_serve(&(qc_board){(void*)0x21000000, 512 << 10, statics_start,
                        (size_t)(statics_end - statics_start), 25000000});
 }

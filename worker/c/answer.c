@@ -37,7 +37,7 @@ static void answer_list(Message* reply) {
 }
 
 static const char* load(Steps* steps) {
-  /* Loading a large library from a cold disk is no hang of the kernel's. */
+  /* Loading a large library from a cold disk is slow, and must not count as a hang. */
   steps->timeout_ms = 120 * 1000;
   steps_begin(steps, WIRE_LOADING, 0);
   return system_load_plugin();

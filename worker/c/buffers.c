@@ -6,13 +6,14 @@
 #include "watch.h"
 
 enum { MOST_BUFFERS = 3 * MOST_TENSORS, SHORTEST_CACHE_LINE = 32 };
-enum { MARGIN = 256 }; /* Watched bytes on each side that has no guard. */
+/* This many bytes are watched on each side of a buffer that has no guard. */
+enum { MARGIN = 256 };
 
 typedef struct {
   Region region;
   unsigned char* data;
   Rows rows;
-  size_t size; /* With the gaps. */
+  size_t size; /* The size includes the gaps between rows. */
   size_t before;
   size_t after;
   const unsigned char* contents;
@@ -48,7 +49,8 @@ static bool is_read_only(const Buffer* buffer) {
   return buffer->region.writable != buffer->region.start;
 }
 
-/* The gaps are margins too, so an input's hold other junk in each placement. */
+/* The gaps between rows are filled like margins, so an input's gaps hold different junk in each
+ * placement. */
 static void fill(const Buffer* buffer) {
   const Rows rows = buffer->rows;
   unsigned char* data = buffer->region.writable + (buffer->data - buffer->region.start);
@@ -71,7 +73,8 @@ void* buffers_place(enum wire_buffer role, const void* contents, Rows rows, size
   const size_t size = (rows.count - 1) * rows.stride + rows.size;
   const size_t slack = (size_t)allowed.after[role];
   const size_t room = is_unguarded(role) ? UNGUARDED_ROOM : 0;
-  /* An even multiple of the alignment, and then an odd one that differs from buffer to buffer. */
+  /* `lead` is an even multiple of the alignment. `misaligned` is an odd multiple, which differs
+   * from buffer to buffer. */
   const size_t lead = round_up((size_t)allowed.before[role] + room, 2 * alignment);
   const size_t misaligned =
       lead + (MARGIN / alignment + 1) / 2 * 2 * alignment + (2 * (used % 8) + 1) * alignment;

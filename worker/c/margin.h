@@ -1,7 +1,8 @@
-/* A margin is filled with one value, so that a stray write shows. It is often short and ends at a
- * guard page, where the masked vectors of libc's AVX-512 code cost hundreds of cycles. */
-#ifndef QUANTCHECK_MARGIN_H
-#define QUANTCHECK_MARGIN_H
+/* The fills of margins and heap blocks. A margin holds one value throughout, so that an
+ * out-of-bounds write shows as a changed byte. A margin is often short and ends at a guard page,
+ * where the masked vectors of libc's AVX-512 code cost hundreds of cycles, so short ranges are
+ * compared byte by byte. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,9 +18,9 @@ static inline void fill_margin(unsigned char* bytes, size_t size, unsigned char 
   if (size > 0) memset(bytes, fill, size);
 }
 
-/* What a new heap block holds. The first pattern is a NaN in every float type, which survives a
- * multiplication by zero. The others are vast, for code that drops a NaN in a min or a max. All are
- * large as integers. */
+/* The first pattern is a NaN in every float type, which survives a multiplication by zero. The
+ * other two are huge floats, for code that drops a NaN in a min or a max. All three are large as
+ * integers. */
 static inline void fill_new_block(unsigned char* bytes, size_t size,
                                   enum wire_placement placement) {
   static const uint32_t patterns[WIRE_PLACEMENTS] = {0x7FF57FF5, 0xF6F6F6F6, 0x71717171};
@@ -41,7 +42,7 @@ static inline unsigned char fill_of_freed_block(enum wire_placement placement, i
   return (options & WIRE_ZEROES_FREED_BLOCKS) != 0 ? 0 : fills[placement];
 }
 
-/* The first byte that is not as `expected`, or NULL. */
+/* Returns the first byte that differs from `expected`, or NULL. */
 static inline const unsigned char* find_changed(const unsigned char* bytes,
                                                 const unsigned char* expected, size_t size) {
   if (size > LONGEST_MASKED && memcmp(bytes, expected, size) == 0) return NULL;
@@ -76,5 +77,3 @@ static inline bool note_bad_write(struct wire_stop* stop, int32_t reason, int32_
   stop->access = WIRE_WRITE;
   return true;
 }
-
-#endif

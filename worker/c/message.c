@@ -5,7 +5,9 @@
 #include "shadow.h"
 
 enum { HEADER_SIZE = 2 * sizeof(uint64_t) };
-enum { MAX_TEXT = 4100 }; /* More than any condition, so that no cut domain parses. */
+/* This is longer than any valid condition, so that a domain that has been cut short never
+ * parses. */
+enum { MAX_TEXT = 4100 };
 
 static size_t whole_words(size_t size) { return (size + 3) / 4 * 4; }
 
@@ -39,7 +41,7 @@ bool message_send(Message* message, int channel) {
   const uint64_t header[2] = {WIRE_MAGIC, size - HEADER_SIZE};
   memcpy(message->room.start, header, HEADER_SIZE);
   message->size = 0;
-  shadow_mark_initialized(message->room.start, size); /* Structs have padding. */
+  shadow_mark_initialized(message->room.start, size); /* The padding in structs is uninitialized. */
   for (size_t sent = 0; sent < size;) {
     const size_t count = system_write(channel, message->room.start + sent, size - sent);
     if (count == 0) return false;

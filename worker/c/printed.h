@@ -1,19 +1,17 @@
-/* What the kernel prints. It goes to a file in memory, which outlives a crash and blocks nobody. */
-#ifndef QUANTCHECK_PRINTED_H
-#define QUANTCHECK_PRINTED_H
+/* Captures what the kernel prints. On Linux the text goes to a file in memory, which outlives a
+ * crash and never blocks a writer. */
+#pragma once
 
 #include "message.h"
 
-/* Until this is called there is none, and the others do nothing. */
+/* Creates the file. Until then, nothing is captured. */
 void printed_open(void);
-/* Makes it this process's standard output and error. */
+/* Makes the file this process's standard output and standard error. */
 void printed_capture(void);
 
 void printed_clear(void);
-/* What follows belongs to another placement. */
+/* Marks the start of the text that belongs to the next placement. */
 void printed_begin_placement(void);
-/* Frees all but the end, which is what printed_put() sends. */
+/* Frees all of the text except its end, which is all that printed_put() sends. */
 void printed_trim(void);
 void printed_put(Message* message);
-
-#endif

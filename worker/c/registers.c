@@ -4,15 +4,17 @@
 
 #include "shadow.h"
 
-/* Some bits of the floating-point control registers. Their exception flags are free to change. */
+/* A Mode is a group of bits in the floating-point control registers. The exception flags are in no
+ * mode, since a kernel may change them. */
 typedef struct {
   uint64_t mask;
   const char* name;
 } Mode;
 
-/* call_with_registers() takes three arguments and the function from `words`, and the callee-saved
- * registers from what follows. It writes those back after the call. The word after them is for the
- * CPU state that C code cannot run in, which it has to reset at once. */
+/* call_with_registers() loads three arguments and the function from the start of `words`, and the
+ * callee-saved registers from the words that follow. After the call, it writes those registers
+ * back. The last word receives any CPU state in which C code cannot run, and the assembly resets
+ * that state at once. */
 enum { FIRST_REGISTER = 4 };
 
 #if defined(__x86_64__)
@@ -85,7 +87,7 @@ static uint64_t get_modes(void) {
 
 static void set_modes(uint64_t value) { __asm__ volatile("msr fpcr, %0" : : "r"(value)); }
 
-/* Not 0 if the CPU has SME, without which reading SVCR is illegal. */
+/* This is not 0 if the CPU has SME, without which reading SVCR is illegal. */
 static uintptr_t initial_state(void) { return getauxval(AT_HWCAP2) & 1UL << 23; }
 
 static const char* find_bad_state(uintptr_t svcr) {
@@ -181,7 +183,7 @@ int32_t registers_call(uintptr_t function, const void* first, const void* second
 #else
 enum { REGISTERS = sizeof names / sizeof *names, STATE = FIRST_REGISTER + REGISTERS };
 
-/* Nothing that a function would compute, or could follow as a pointer. */
+/* No function would compute these patterns, or could follow them as pointers. */
 static uintptr_t pattern_of(size_t index) {
   return (uintptr_t)(UINT64_C(0xC5A1D3B7F19E6B25) + index * UINT64_C(0x0101010100010101));
 }
@@ -206,7 +208,8 @@ int32_t registers_call(uintptr_t function, const void* first, const void* second
     if (words[FIRST_REGISTER + i] != pattern_of(i))
       *clobber = (Clobber){names[i], WIRE_SAVED_REGISTER};
   }
-  /* This goes first, since entering streaming mode also clears d8 to d15. */
+  /* A bad state takes precedence in the report, since entering streaming mode also clears d8 to
+   * d15. */
   const char* bad_state = find_bad_state(words[STATE]);
   if (bad_state != NULL) *clobber = (Clobber){bad_state, WIRE_CPU_STATE};
   return status;

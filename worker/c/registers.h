@@ -1,6 +1,5 @@
-/* A call that sees whether the function keeps to the calling convention, as checkasm's does. */
-#ifndef QUANTCHECK_REGISTERS_H
-#define QUANTCHECK_REGISTERS_H
+/* Calls a function and checks that it keeps to the calling convention, as checkasm does. */
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -8,15 +7,15 @@
 #include "wire.h"
 
 typedef struct {
-  const char* name; /* Of the first thing that was left changed; NULL if nothing was. */
+  /* This names the first thing that the function left changed, or is NULL. */
+  const char* name;
   enum wire_clobber kind;
 } Clobber;
 
-/* For a function of up to three pointers. Puts back what it changes, unless it may do so. */
+/* Calls a function that takes up to three pointers. Whatever the function leaves changed is
+ * restored, except for the float modes if `may_set_modes` is true. */
 int32_t registers_call(uintptr_t function, const void* first, const void* second, const void* third,
                        bool may_set_modes, Clobber* clobber);
 
-/* False on a CPU for which the call is a plain one. */
+/* Returns false on a CPU for which registers_call() is a plain call. */
 bool registers_are_checked(void);
-
-#endif

@@ -15,8 +15,8 @@
 typedef struct {
   Steps* steps;
   struct wire_run asked;
-  int64_t last_start_ms; /* Of any call. */
-  int32_t held;          /* The threads that were made to overlap. */
+  int64_t last_start_ms; /* No call may start after this time. */
+  int32_t held;          /* This many threads were made to overlap. */
   bool is_stopped;
 } Run;
 
@@ -24,7 +24,7 @@ static bool has_option(const Run* run, enum wire_option option) {
   return (run->asked.options & option) != 0;
 }
 
-/* True if there is a state to release, which may be so although the run has stopped. */
+/* Returns true if there is a state to release, which can be so even though the run has stopped. */
 static bool prepare(Run* run, int32_t call, void** state) {
   Steps* steps = run->steps;
   *state = NULL;
@@ -36,7 +36,8 @@ static bool prepare(Run* run, int32_t call, void** state) {
   return status == QC_OK;
 }
 
-/* Damage stays, and each call has its own buffers: a look after every call would be quadratic. */
+/* Damage persists and each call has its own buffers, so inspecting after every call would take
+ * quadratic time for no gain. */
 static bool is_time_to_inspect(int32_t call) {
   return call < 8 || (call & (call - 1)) == 0 || call == problem_call_count() - 1;
 }
@@ -70,7 +71,8 @@ static void run_call(Run* run, int32_t call, void* state) {
 static void release(Run* run, int32_t call, void* state) {
   Steps* steps = run->steps;
   if (steps->kernel.release == NULL) return;
-  /* If an overrun that the process has survived now kills it, that overrun keeps its step. */
+  /* If the process has survived an overrun and now dies of it, the report keeps the step at which
+   * the overrun happened. */
   const struct wire_stop before = *steps->whereabouts;
   steps_begin(steps, WIRE_RELEASING, call);
   if (wire_is_bad_access(before.reason)) *steps->whereabouts = before;
@@ -85,8 +87,8 @@ static void run_one_operator(Run* run) {
   release(run, problem_call_count() - 1, state);
 }
 
-/* All are prepared, and then each runs. They are released in the same order, and after each release
- * the next one runs again. */
+/* Every operator is prepared, and then each one runs. They are released in the same order, and
+ * after each release the next operator runs again. */
 static void interleave_operators(Run* run) {
   void* states[WIRE_MOST_OPERATORS];
   int32_t count = 0;
@@ -112,7 +114,8 @@ static void run_placement(Run* run, enum wire_placement placement) {
   survival_end();
 }
 
-/* The first placement has filled any cache, so what the second adds to the heap is lost. */
+/* The first placement has filled any cache, so whatever the second placement adds to the heap has
+ * leaked. */
 static void measure_leak(Run* run, int32_t placement, int64_t* live_bytes) {
   const int64_t before = *live_bytes;
   *live_bytes = heap_live_bytes();
@@ -128,7 +131,8 @@ void runs_answer(Steps* steps) {
   memcpy(&run.asked, message_take(steps->request, sizeof run.asked), sizeof run.asked);
   if (asked->operators > WIRE_MOST_OPERATORS) worker_fail("too many operators");
   run.last_start_ms = now_ms() + asked->time_left_ms;
-  /* overlap.h opens and closes the inputs by itself. */
+  /* Under any other schedule, overlap.c opens and closes the inputs itself, so they cannot be
+   * read-only. */
   buffers_allow(&asked->slack, (uint32_t)asked->unguarded, asked->schedule == WIRE_FREE);
   steps_take_problems(steps, asked->operators);
   if (steps_select(steps) == NULL) {

@@ -1,6 +1,6 @@
-/* What a worker that is built with MemorySanitizer has to tell it. Other workers do nothing. */
-#ifndef QUANTCHECK_SHADOW_H
-#define QUANTCHECK_SHADOW_H
+/* Calls that inform MemorySanitizer, in the worker that is built with it. In other workers they do
+ * nothing. */
+#pragma once
 
 #include <stddef.h>
 
@@ -13,6 +13,4 @@
 #define shadow_expect_initialized(bytes, size) ((void)0)
 #define shadow_mark_initialized(bytes, size) ((void)0)
 #define shadow_mark_arguments(count) ((void)0)
-#endif
-
 #endif

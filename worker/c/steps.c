@@ -67,7 +67,8 @@ int32_t steps_call(Steps* steps, uintptr_t function, const void* second, void* t
   Clobber clobber;
   const int32_t status =
       registers_call(function, steps->self, second, third, may_set_modes, &clobber);
-  /* An overrun that the process has survived needs its stack. */
+  /* The stack may already describe an overrun that the process has survived, and must then be
+   * kept. */
   if (clobber.name == NULL || steps->has_clobbered || steps->stack->count > 0) return status;
   steps->has_clobbered = true;
   stack_note_function(steps->stack, function);

@@ -2,8 +2,7 @@
  *
  * The first overrun is noted as usual. The page that it hit is then opened, and the kernel goes on
  * to the end of its call. Those pages belong to nothing else, so the process is not damaged. */
-#ifndef QUANTCHECK_SURVIVAL_H
-#define QUANTCHECK_SURVIVAL_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -11,8 +10,6 @@ void survival_begin(void);
 /* Closes the pages again. */
 void survival_end(void);
 
-/* For the signal handler. False if the process has to die: it is not to survive, or it has run on
- * too far. */
+/* The signal handler calls this. It returns false if the process has to die, because survival is
+ * off or the kernel has overrun too many pages. */
 bool survival_open_page(void* address);
-
-#endif

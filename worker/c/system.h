@@ -1,10 +1,9 @@
-/* What the shared part of a worker needs of the system below it: Linux, or a bare Cortex-M.
+/* The functions that the shared part of a worker needs from the system below it.
  *
- * answer.c, buffers.c, message.c, plugin.c, problem.c, registers.c, runs.c, steps.c and timing.c
- * are shared. They also call heap.h, overlap.h, printed.h, stack.h, survival.h, trace.h and
- * watch.h, which each system has in its way. */
-#ifndef QUANTCHECK_SYSTEM_H
-#define QUANTCHECK_SYSTEM_H
+ * The source files in this folder are shared. linux/ and cortex_m/ each implement this header, and
+ * also heap.h, origins.h, overlap.h, printed.h, stack.h, survival.h, trace.h and watch.h. An
+ * installation has the files of linux/ in this same folder. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -20,20 +19,22 @@ enum { UNGUARDED_ROOM = 128 };
 #endif
 enum { MOST_TENSORS = 2 * MOST_CALLS + 2 };
 
-/* Ends the process over a fault of the worker's own, which is never a finding. */
+/* Ends the process because the worker itself has failed. That is never a finding. */
 _Noreturn void worker_fail(const char* what);
 
-/* Blocks until it has some bytes, and asks for no more than `least` unless they are there. Both
- * give 0 once the other end has gone. */
+/* system_read() blocks until it has some bytes. It may return up to `most`, but never waits for
+ * more than `least`. Both functions return 0 once the other end has gone. */
 size_t system_read(int channel, void* bytes, size_t least, size_t most);
 size_t system_write(int channel, const void* bytes, size_t size);
 
-/* Memory outside the kernel's heap. */
+/* A Region is memory outside the kernel's heap. */
 typedef struct {
   unsigned char* start;
   size_t capacity;
-  size_t reach; /* A touch this far outside it is put down to it. */
-  /* Where the worker writes a buffer's region. It differs from `start` if that is read-only. */
+  /* An access up to this far outside the region is blamed on the region. */
+  size_t reach;
+  /* The worker fills a buffer through this address. It differs from `start` if the region is
+   * read-only. */
   unsigned char* writable;
 } Region;
 
@@ -45,24 +46,23 @@ static inline bool is_within_reach(const Region* region, const void* address) {
 static inline size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
 static inline size_t round_up(size_t size, size_t step) { return (size + step - 1) / step * step; }
 
-/* Keeps the contents. */
+/* Grows the region to at least `size` bytes, and keeps its contents. */
 void system_grow_message(Region* region, size_t size);
-/* For buffer number `index` of a run, between two guards. Both of its ends are aligned. A system
- * that cannot make it read-only leaves it writable. */
+/* Returns a region between two guards for buffer number `index` of a run. Both ends of the region
+ * are aligned. A system that cannot make it read-only leaves it writable. */
 Region system_reserve_buffer(size_t index, size_t size, size_t alignment, bool is_read_only);
 void system_set_open(void* data, size_t size, bool is_open);
 struct wire_room system_room(void);
 
-/* NULL, or else why the plugin cannot be used. */
+/* Returns NULL on success, and otherwise the reason why the plugin cannot be used. */
 const char* system_load_plugin(void);
 
 int64_t system_now_ns(void);
-/* The kernel's code is about to run. It is stopped at the deadline. */
+/* Announces that the kernel's code is about to run. The system stops the kernel at the deadline. */
 void system_begin_step(int64_t deadline_ms);
 void system_allow_for(size_t problem_bytes);
 int64_t system_peak_megabytes(void);
 void system_empty_caches(void);
-/* The kernel has failed. This notes in its stop if the system is out of memory or threads. */
+/* This is called after the kernel has failed. If the system is out of memory or threads, it notes
+ * that in the stop. */
 void system_look_for_shortage(void);
-
-#endif

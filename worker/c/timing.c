@@ -18,7 +18,7 @@ static bool wants_sample(size_t count, size_t fewest, int64_t until_ms) {
   return count < fewest || (count < MOST_SAMPLES && now_ms() < until_ms);
 }
 
-/* Leaves the state that was prepared last. */
+/* The state that was prepared last is left in `state`, for time_run(). */
 static int32_t time_prepare(Steps* steps, int64_t until_ms, void** state,
                             struct wire_times* times) {
   const qc_kernel* kernel = &steps->kernel;
@@ -64,7 +64,8 @@ void timing_answer(Steps* steps) {
   struct wire_timing asked;
   memcpy(&asked, message_take(steps->request, sizeof asked), sizeof asked);
   steps_take_problems(steps, 1);
-  /* Read-only buffers are shared memory, which gets no huge pages. */
+  /* The inputs stay writable, since read-only buffers are shared memory, which gets no huge
+   * pages. */
   buffers_allow(&asked.slack, 0, false);
   steps_place_tensors(steps, WIRE_AT_START);
   struct wire_times times = {0};

@@ -1,9 +1,9 @@
-/* Finds the instruction that changes a byte, where no guard page can: in a margin, or in an input.
+/* Finds the instruction that changes a byte which no guard page can cover, in a margin or in an
+ * input.
  *
- * The byte's page is made read-only. Each write to it then faults, and is let through as a single
- * step, after which the byte is looked at. Only x86-64 lets a process step itself. */
-#ifndef QUANTCHECK_WATCH_H
-#define QUANTCHECK_WATCH_H
+ * The byte's page is made read-only. Each write to the page then faults, and is let through as a
+ * single step, after which the byte is checked. Only x86-64 lets a process single-step itself. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,5 +17,3 @@ void watch_end(void);
 /* Both do nothing unless a watch has begun. The data of a writable buffer is not watched. */
 void watch_offer(enum wire_buffer role, void* data, size_t size, bool is_writable);
 void watch_forget(const void* data);
-
-#endif

@@ -20,8 +20,7 @@
  *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
  *   printed  bytes, and how many of them belong to the last placement
  */
-#ifndef QUANTCHECK_WIRE_H
-#define QUANTCHECK_WIRE_H
+#pragma once
 
 #include <stdint.h>
 
@@ -30,9 +29,9 @@
 #define WIRE_IDLE_DEATH 32
 #define WIRE_PLACEMENTS 3
 #define WIRE_BUFFERS 7
-#define WIRE_MOST_SAMPLES 4096 /* Of a timing. */
+#define WIRE_MOST_SAMPLES 4096 /* A timing takes at most this many samples. */
 #define WIRE_MOST_OPERATORS 4
-/* What an output buffer holds before the call, for each placement. */
+/* An output buffer holds one of these bytes before the call, depending on the placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 /* Margins hold other bytes, or an output copied from one would look as if it were not written. */
 #define WIRE_MARGIN_FILLS {0xB6, 0x4D, 0xD2}
@@ -55,13 +54,14 @@ enum wire_reason {
   WIRE_CUT_SHORT, /* The run's time was up before this call. */
   WIRE_KERNEL_ERROR,
   WIRE_WORKER_ERROR,
-  WIRE_SIGNALLED, /* `code` is the signal, and the text any better name for it. */
-  WIRE_EXITED,    /* `code` is the exit status, or -1 if that is not known. */
+  /* `code` is the signal, and the text may give a better name for it. */
+  WIRE_SIGNALLED,
+  WIRE_EXITED, /* `code` is the exit status, or -1 if that is not known. */
   WIRE_TIMED_OUT,
   WIRE_OUT_OF_MEMORY,   /* `code` is the limit in MiB. */
   WIRE_OUT_OF_BOUNDS,   /* `buffer` was touched `code` bytes from its start. */
   WIRE_CHANGED_INPUT,   /* Byte `code` of `buffer` was changed. */
-  WIRE_CHANGED_GAP,     /* The same, for a byte between two rows. */
+  WIRE_CHANGED_GAP,     /* As above, but the byte lies between two rows. */
   WIRE_USED_AFTER_FREE, /* Byte `code` of a heap block was touched after free(). */
   /* These two do not end a run. */
   WIRE_CLOBBERED, /* `code` is a wire_clobber, and the text names what was left changed. */
@@ -85,12 +85,14 @@ enum wire_buffer {
 };
 enum wire_access { WIRE_UNKNOWN_ACCESS, WIRE_READ, WIRE_WRITE };
 
-/* Bits of wire_run.unguarded. Where only reads are allowed, the margins still show a write. */
+/* These are the bits of wire_run.unguarded. Where only reads are allowed, the margins still show a
+ * write. */
 #define WIRE_MAY_READ_PAST(buffer) (1U << (buffer))
 #define WIRE_MAY_WRITE_PAST(buffer) (1U << ((buffer) + WIRE_BUFFERS))
 #define WIRE_MAY_WRITE_FREED (1U << 2 * WIRE_BUFFERS)
 
-/* What the system denied the kernel, although the request was reasonable. */
+/* A shortage is something that the system denied the kernel, although the request was
+ * reasonable. */
 enum wire_shortage { WIRE_NO_SHORTAGE, WIRE_NO_MEMORY, WIRE_NO_THREADS };
 
 struct wire_stop {
@@ -102,12 +104,13 @@ struct wire_stop {
   int32_t buffer;
   int32_t buffer_size;
   int32_t access;
-  int32_t is_null;        /* The signal came from an address in the first page. */
-  int32_t is_caught;      /* The worker's handler saw the signal, so it was not blocked. */
-  int32_t follows_efault; /* The thread's last error was that of a closed buffer. */
-  int32_t held;           /* Threads that overlap.h had held by then. */
-  int32_t shortage;       /* The last wire_shortage during this request. */
-  int32_t has_died;       /* The next request goes to a new process. */
+  int32_t is_null;   /* The signal came from an address in the first page. */
+  int32_t is_caught; /* The worker's handler saw the signal, so it was not blocked. */
+  /* The thread's last error was EFAULT, which a closed buffer causes. */
+  int32_t follows_efault;
+  int32_t held;     /* overlap.c had held this many threads by then. */
+  int32_t shortage; /* This is the last wire_shortage during the request. */
+  int32_t has_died; /* The next request goes to a new process. */
 };
 
 /* A stop has up to three stacks: where it happened, and where its heap block was allocated and
@@ -116,39 +119,43 @@ enum wire_stack { WIRE_STOPPED_AT, WIRE_ALLOCATED_AT, WIRE_FREED_AT };
 
 struct wire_frame {
   uint64_t offset;
-  int64_t file_size; /* Tells the file from another machine's of that name. */
+  /* The size tells the file apart from one of the same name on another machine. */
+  int64_t file_size;
   int32_t is_workers;
-  int32_t stack;  /* A wire_stack. */
-  char file[512]; /* Empty for code that was generated. */
+  int32_t stack;  /* This is a wire_stack. */
+  char file[512]; /* The name is empty for generated code. */
 };
 
-/* Of the last call's threads: overlap.h. */
+/* A schedule says how the threads of the last call are run: see overlap.h. */
 enum wire_schedule { WIRE_FREE, WIRE_CLOSED, WIRE_OVERLAPPED };
 
-/* Bytes that may be read next to each wire_buffer. */
+/* The kernel may read this many bytes next to each wire_buffer. */
 struct wire_slack {
   int32_t after[WIRE_BUFFERS];
   int32_t before[WIRE_BUFFERS];
 };
 
-/* What a case may take of a small target; all 0 for no limit. Each tensor, and each list of scales
- * or of zero points, is a buffer. An output counts once for each placement. */
+/* The room is how much of a small target's memory a case may take. All fields are 0 if there is no
+ * limit. Each tensor is a buffer, and so is each list of scales or of zero points. An output counts
+ * once for each placement. */
 struct wire_room {
   int32_t bytes;
   int32_t tensors;
-  int32_t bytes_per_buffer; /* Besides its data, its slack and WIRE_ALIGNMENTS_PER_BUFFER. */
+  /* A buffer takes this besides its data, its slack and WIRE_ALIGNMENTS_PER_BUFFER alignments. */
+  int32_t bytes_per_buffer;
 };
 #define WIRE_ALIGNMENTS_PER_BUFFER 20
 
-/* Bits of wire_run.options. */
+/* These are the bits of wire_run.options. */
 enum wire_option {
   WIRE_ZEROES_NEW_BLOCKS = 1 << 0,
-  WIRE_KEEPS_FREED_BLOCKS = 1 << 1, /* They get no fill, so a write to one is not seen. */
-  WIRE_NAMES_BLOCKS = 1 << 2,       /* Each block's stacks are recorded: origins.h. */
-  WIRE_MEASURES_LEAK = 1 << 3,      /* This needs two placements. */
-  WIRE_SURVIVES_OVERRUNS = 1 << 4,  /* survival.h */
-  WIRE_STEPS_TO_DAMAGE = 1 << 5,    /* watch.h finds the store that does `damage`. */
-  WIRE_TRAPS_DAMAGE = 1 << 6,       /* A heap block is placed so that `damage` hits a guard page. */
+  /* Freed blocks get no fill, so a write to one is not seen. */
+  WIRE_KEEPS_FREED_BLOCKS = 1 << 1,
+  WIRE_NAMES_BLOCKS = 1 << 2,      /* Each block's stacks are recorded: see origins.h. */
+  WIRE_MEASURES_LEAK = 1 << 3,     /* This needs two placements. */
+  WIRE_SURVIVES_OVERRUNS = 1 << 4, /* See survival.h. */
+  WIRE_STEPS_TO_DAMAGE = 1 << 5,   /* watch.c finds the store that does `damage`. */
+  WIRE_TRAPS_DAMAGE = 1 << 6,      /* A heap block is placed so that `damage` hits a guard page. */
   WIRE_ZEROES_FREED_BLOCKS = 1 << 7
 };
 
@@ -156,12 +163,14 @@ struct wire_run {
   struct wire_slack slack;
   int32_t first_placement;
   int32_t placements;
-  int32_t operators; /* Several are alive at once, and each has one call: runs.c. */
+  /* If there are several, they are alive at once and each has one call: see runs.c. */
+  int32_t operators;
   int32_t schedule;
-  int32_t unguarded; /* The overruns that do not end the run. */
+  int32_t unguarded; /* These overruns do not end the run. */
   int32_t options;
-  int32_t time_left_ms;    /* No call starts after this. */
-  struct wire_stop damage; /* What an earlier run has found only after the call. */
+  int32_t time_left_ms; /* No call starts after this. */
+  /* An earlier run found this damage only after the call had returned. */
+  struct wire_stop damage;
 };
 
 struct wire_timing {
@@ -171,15 +180,17 @@ struct wire_timing {
 };
 
 struct wire_usage {
-  int64_t megabytes;   /* The most that the process has had. */
-  int64_t longest_ns;  /* Of this request's steps inside the kernel. */
-  int32_t is_parallel; /* Other threads ran; for WIRE_OVERLAPPED, several were held. */
-  int32_t uses_heap;   /* The last placement has filled a block. */
-  int32_t is_worn;     /* Blocks that the kernel keeps have used up the heap's guards. */
+  int64_t megabytes; /* This is the process's peak memory. */
+  /* This is the longest step of the request. */
+  int64_t longest_ns;
+  /* Other threads ran. For WIRE_OVERLAPPED, several threads were held. */
+  int32_t is_parallel;
+  int32_t uses_heap; /* The last placement has filled a block. */
+  int32_t is_worn;   /* Blocks that the kernel keeps have used up the heap's guards. */
   int32_t checks_registers;
 };
 
-/* In nanoseconds. The first two are medians. */
+/* The times are in nanoseconds. `prepare` and `run` are medians. */
 struct wire_times {
   int64_t prepare;
   int64_t run;
@@ -188,8 +199,8 @@ struct wire_times {
   int64_t run_samples;
 };
 
-/* A trace is whether there are counters, a count of edges and each, and the same for comparisons.
- */
+/* A trace holds a word that says whether there are counters, a counted list of edges, and a counted
+ * list of comparisons. */
 struct wire_edge {
   uint32_t index;
   uint32_t hits;
@@ -197,10 +208,8 @@ struct wire_edge {
 
 struct wire_comparison {
   int64_t seen;
-  int64_t wanted; /* The constant, if there is one. */
+  int64_t wanted; /* This is the constant, if the comparison has one. */
   uint32_t site;
   uint16_t bytes;
   uint16_t is_constant;
 };
-
-#endif

@@ -1,4 +1,4 @@
-/* Stands in for your kernel. x is [rows][depth], w is [outputs][depth], y is [rows][outputs]. */
+/* Your kernel goes here. x is [rows][depth], w is [outputs][depth], y is [rows][outputs]. */
 #include <arm_mve.h>
 
 static int32_t dot(const int8_t* x, const int8_t* w, int32_t depth, int32_t x_zero) {

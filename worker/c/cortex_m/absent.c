@@ -1,5 +1,5 @@
-/* The instruments that need an operating system: there are no threads, no coverage, no single
- * steps, no unwinder, and no memory but what the board has given. */
+/* Empty versions of the functions that need an operating system. A Cortex-M has no threads, no
+ * coverage, no single steps and no unwinder, and no memory but what the board has given. */
 #include "../origins.h"
 #include "../overlap.h"
 #include "../survival.h"
@@ -13,7 +13,7 @@ void system_set_open(void* data, size_t size, bool is_open) {
   (void)data, (void)size, (void)is_open;
 }
 
-/* No counters, no edges and no comparisons. */
+/* The trace is always empty. */
 void trace_put(Message* reply) { message_put(reply, (const int32_t[3]){0}, sizeof(int32_t[3])); }
 
 void watch_begin(const struct wire_stop* damage, Stack* stack) { (void)damage, (void)stack; }

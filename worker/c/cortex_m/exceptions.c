@@ -1,5 +1,6 @@
-/* Faults and the clock. The worker and the kernel run on the process stack, so that a handler
- * still has the main stack when they have overrun theirs. The handlers have CMSIS's names. */
+/* The fault handlers and the clock. The worker and the kernel run on the process stack, so that a
+ * handler still has the main stack after they have overflowed theirs. The handlers have CMSIS's
+ * names. */
 #include "../buffers.h"
 #include "../heap.h"
 #include "core.h"
@@ -15,9 +16,10 @@
 
 enum { TICKS_PER_SECOND = 50, SYSTICK = 15 };
 enum { FRAME_PC = 6, FRAME_XPSR = 7, FRAME_WORDS = 8 };
-/* Of CFSR: the address is valid; the frame could not be pushed, or the stack is past its limit. */
+/* These are bits of CFSR. The first says that MMFAR holds the address. The others say that a frame
+ * could not be pushed, or that the stack is past its limit. */
 enum { HAS_ADDRESS = 1 << 7, STACK_FAULTS = 1 << 4 | 1 << 5 | 1 << 12 | 1 << 13 | 1 << 20 };
-/* As Linux numbers them. */
+/* These signal numbers are Linux's. */
 enum { ILLEGAL = 4, ABORTED = 6, MISALIGNED = 7, ARITHMETIC = 8, BAD_ADDRESS = 11 };
 
 static const struct {
@@ -33,7 +35,8 @@ static const struct {
               {1 << 16 | 1 << 19, ILLEGAL, "an instruction that this processor does not run"}};
 
 static volatile uint32_t ticks;
-static volatile uint32_t last_tick; /* Of the step that is under way; 0 if there is none. */
+/* The step that is under way times out at this tick. It is 0 between steps. */
+static volatile uint32_t last_tick;
 static uint32_t cycles_per_tick;
 static uint32_t exception_return;
 static uint32_t main_stack;
@@ -43,10 +46,10 @@ static void (*resumed)(void);
 void exceptions_start(uint32_t clock_hz) {
   cycles_per_tick = clock_hz / TICKS_PER_SECOND;
   __asm__ volatile("mrs %0, msp" : "=r"(main_stack));
-  SHCSR |= 7 << 16; /* MemManage, BusFault and UsageFault. */
+  SHCSR |= 7 << 16; /* This enables MemManage, BusFault and UsageFault. */
   SYST_RVR = cycles_per_tick - 1;
   SYST_CVR = 0;
-  SYST_CSR = 7; /* On, with its interrupt, from the processor's clock. */
+  SYST_CSR = 7; /* This starts SysTick and its interrupt, on the processor's clock. */
 }
 
 int64_t system_now_ns(void) {
@@ -69,7 +72,7 @@ static uint32_t exception_number(void) {
   return number;
 }
 
-/* A handler that does not return leaves its frames on the main stack. */
+/* A handler that does not return leaves its frames on the main stack, so this resets that stack. */
 static void resume(void) {
   __asm__ volatile("msr msp, %0\n msr basepri, %1\n cpsie i" : : "r"(main_stack), "r"(0));
   resumed();
@@ -84,11 +87,12 @@ void exceptions_run_on(const Region* stack, void (*function)(void)) {
                      :
                      : "r"(frame), "r"(2), "r"(resume));
   frame[FRAME_PC] = (uintptr_t)resume & ~1U;
-  frame[FRAME_XPSR] = 1 << 24; /* Thumb. */
+  frame[FRAME_XPSR] = 1 << 24; /* This is the Thumb bit. */
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
   FPCCR &= ~1U; /* The old frame's floating-point registers need not be saved any more. */
 #endif
-  /* To thread mode, on the process stack, from a frame with no floating-point registers. */
+  /* This returns to thread mode on the process stack, from a frame with no floating-point
+   * registers. */
   __asm__ volatile("msr psp, %0\n bx %1" : : "r"(frame), "r"(exception_return | 0x1C) : "memory");
   __builtin_unreachable();
 }

@@ -1,4 +1,5 @@
-/* Guards, as regions of the MPU. There are 8 or 16, so the buffers that matter most come first. */
+/* Guards are regions of the MPU here. An MPU has only 8 or 16 regions, so the buffers that matter
+ * most get theirs first. */
 #include "../buffers.h"
 #include "../problem.h"
 #include "core.h"
@@ -13,7 +14,7 @@
 enum { FEWEST_REGIONS = 8, MOST_REGIONS = 16 };
 
 static uint32_t regions;
-static uint32_t fixed; /* The first regions, which never change. */
+static uint32_t fixed; /* This many regions, from the first, never change. */
 static struct {
   uintptr_t start;
   size_t size;
@@ -45,18 +46,18 @@ bool guards_start(const Region* memory, const Region* stack) {
 #if __ARM_ARCH >= 8
   set_region(fixed++, 0, QC_NULL_GUARD_BYTES);
   set_region(fixed++, (uintptr_t)memory->start, memory->capacity);
-  MPU_MAIR0 = 0xFF; /* Ordinary memory, cached. */
+  MPU_MAIR0 = 0xFF; /* This marks ordinary, cached memory. */
   __asm__ volatile("msr psplim, %0" : : "r"(stack->start));
 #else
   (void)memory;
   set_region(fixed++, (uintptr_t)stack->start - stack->reach, stack->reach);
 #endif
-  MPU_CTRL = 5; /* On, over the default memory map. */
+  MPU_CTRL = 5; /* This turns the MPU on, over the default memory map. */
   take_effect();
   return true;
 }
 
-/* A change is dear under qemu, so none is made in vain. */
+/* Changing a region is slow under qemu, so a region that is already right is left alone. */
 static void set_guard(uint32_t number, uintptr_t start, size_t size) {
   if (guards[number].start == start && guards[number].size == size) return;
   guards[number].start = start;
@@ -64,7 +65,7 @@ static void set_guard(uint32_t number, uintptr_t start, size_t size) {
   set_region(number, start, size);
 }
 
-/* On the side that the placement has put the data against. */
+/* Guards the side of the region that the placement has put the data against. */
 static void guard(const Region* region) {
   if (region == NULL || used == regions) return;
   const uintptr_t start = (uintptr_t)region->start;

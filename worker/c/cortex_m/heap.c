@@ -1,4 +1,4 @@
-/* newlib's allocator, replaced by one that places each block like a tensor: see ../heap.h. */
+/* Replaces newlib's allocator with one that places each block like a tensor: see ../heap.h. */
 #include "../heap.h"
 
 #include <errno.h>
@@ -16,14 +16,15 @@ typedef struct {
   Region region;
   unsigned char* data;
   size_t size;
-  size_t before; /* Its margins. */
+  size_t before; /* `before` and `after` are the sizes of the margins. */
   size_t after;
   bool is_watched;
-  bool is_freed; /* It is kept until the watch ends or its room is needed. */
+  /* A freed block is kept until the watch ends or its room is needed. */
+  bool is_freed;
 } Block;
 
 static Region memory;
-static Block blocks[MOST_BLOCKS]; /* In the order of their addresses. */
+static Block blocks[MOST_BLOCKS]; /* The blocks are sorted by address. */
 static size_t count;
 static bool is_watching;
 static bool has_guards;
@@ -106,7 +107,8 @@ bool heap_find_guarded(const void* address, struct wire_stop* stop) {
   return false;
 }
 
-/* The first space that holds the region and its guards. */
+/* Adds a block in the first gap that can hold its region and its guards. Returns NULL if there is
+ * none. */
 static Block* insert(size_t capacity, size_t step) {
   uintptr_t end = (uintptr_t)memory.start;
   for (Block* next = blocks; count < MOST_BLOCKS && next <= blocks + count; ++next) {
@@ -136,7 +138,8 @@ void* _memalign_r(struct _reent* unused, size_t alignment, size_t size) {
     remove_freed_blocks();
     block = insert(capacity, step);
   }
-  /* It is the guards that use the memory up, so the kernel must not see this. */
+  /* The guards are what uses the memory up, so the case is refused and the kernel never sees a
+   * failed allocation. */
   if (block == NULL) abandon(WIRE_REFUSED, 0, "the target's heap is too small for it", 0);
   size_t offset = placement == WIRE_AT_START ? lead : lead + alignment;
   if (placement == WIRE_AT_END) offset = (capacity - size - slack_after) / alignment * alignment;

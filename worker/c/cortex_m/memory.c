@@ -1,11 +1,13 @@
-/* The regions of system.h. The request, the reply and the buffers get one share of the memory each,
- * which is what quantcheck is told that a case may take, and the kernel's heap gets three. What is
- * left widens the first buffers' guards, so that a far overrun is not put down to a neighbour. */
+/* Divides the memory into the regions of system.h. The request, the reply and the buffers get one
+ * share each, and quantcheck is told that a case may take one share. The kernel's heap gets three
+ * shares. Whatever is left widens the guards of the first buffers, so that a far overrun is not
+ * blamed on a neighbour. */
 #include "core.h"
 
-/* A buffer's two guards, what rounding adds, its margins, and its share of a message. */
+/* This covers a buffer's two guards, its rounding, its margins and its part of a message. */
 enum { BYTES_PER_BUFFER = 3 * QC_GUARD_BYTES + 2 * UNGUARDED_ROOM + 768 };
-/* Of a message, what belongs to no buffer: texts, and what the kernel printed. */
+/* This covers the parts of a message that belong to no buffer: texts, and what the kernel
+ * printed. */
 enum { BYTES_PER_MESSAGE = 6144 };
 enum { LARGEST_SHARE = 1 << 20, WIDELY_GUARDED = 16 };
 
@@ -20,7 +22,8 @@ void memory_start(Region memory) {
   start = memory.start;
   share = at_most(memory.capacity / 6, LARGEST_SHARE) / QC_GUARD_BYTES * QC_GUARD_BYTES;
   const size_t spare = memory.capacity - 6 * share;
-  /* Each takes two guards, and one more by rounding. The first may have to be aligned. */
+  /* Each buffer takes two guards, and up to one more by rounding. The first buffer may also have to
+   * be aligned. */
   while (2 * wide_guard * (3 * WIDELY_GUARDED + 1) <= spare) wide_guard *= 2;
   buffers_end = (uintptr_t)start + 3 * share + spare;
   heap_start((Region){.start = (unsigned char*)buffers_end, .capacity = 3 * share});

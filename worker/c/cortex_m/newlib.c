@@ -1,4 +1,4 @@
-/* What newlib asks of a system: printing, and the ways to end a program. */
+/* The system calls that newlib needs: printing, and the ways to end a program. */
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ void printed_put(Message* message) {
   message_put_word(message, (int32_t)printed_size);
 }
 
-/* Keeps the end. */
+/* Only the last KEPT bytes of the output are kept. */
 int _write(int file, const char* text, int size) {
   (void)file;
   const size_t added = at_most((size_t)size, KEPT);

@@ -1,5 +1,5 @@
-/* The loop of a worker with no operating system. In place of a new process, it puts the program's
- * static data back as it was at the start. */
+/* The request loop of a worker with no operating system. Where Linux would start a new process,
+ * this worker restores the program's static data to what it was at the start. */
 #include <quantcheck/board.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +14,7 @@ struct wire_stop whereabouts;
 static qc_board board;
 static Region stack;
 static void* snapshot;
-static const char* flaw; /* Of the board. */
+static const char* flaw; /* This says why the board cannot be used, or is NULL. */
 static Message request;
 static Message reply;
 static Stack place;
@@ -39,7 +39,8 @@ void system_begin_step(int64_t deadline_ms) {
   exceptions_set_deadline(deadline_ms);
 }
 
-/* quantcheck knows the file. An address of Thumb code has its lowest bit set. */
+/* The frame needs no file name, since quantcheck knows the program's file. The lowest bit of the
+ * address only marks Thumb code. */
 void stack_note_function(Stack* noted, uintptr_t function) {
   noted->frames[0] = (struct wire_frame){.offset = function & ~(uintptr_t)1};
   noted->count = function != 0;
@@ -55,7 +56,7 @@ static void send_reply(bool starts_afresh) {
 static void serve(void) {
   for (;;) {
     if (!message_receive(&request, 0)) continue;
-    message_take_word(&request); /* A core to wait on. */
+    message_take_word(&request); /* The core to wait on means nothing here. */
     const int32_t type = message_take_word(&request);
     whereabouts = (struct wire_stop){.step = WIRE_IDLE};
     answer(type, &request, &reply, &whereabouts, &place);

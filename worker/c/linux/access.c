@@ -10,7 +10,8 @@ enum wire_access access_of(const ucontext_t* context, const void* address) {
 }
 
 #elif defined(__aarch64__)
-/* The A64 instructions that touch memory, by their encodings. The first row that matches holds. */
+/* These encodings cover the A64 instructions that access memory. The first row that matches
+ * applies. */
 static const struct {
   uint32_t mask;
   uint32_t bits;
@@ -46,7 +47,8 @@ enum wire_access access_of(const ucontext_t* context, const void* address) {
     if (record.size == 0) break;
     if (record.tag == syndrome_tag) return (record.value & 1 << 6) != 0 ? WIRE_WRITE : WIRE_READ;
   }
-  /* qemu leaves that record out, so the instruction has to tell. A wild jump has none. */
+  /* qemu leaves that record out, so the instruction is decoded instead. After a wild jump there is
+   * no instruction to read. */
   const uint32_t* instruction = (const uint32_t*)context->uc_mcontext.pc;
   for (size_t i = 0; instruction != address && i < sizeof encodings / sizeof *encodings; ++i) {
     if ((*instruction & encodings[i].mask) == encodings[i].bits) return encodings[i].access;

@@ -1,7 +1,7 @@
-/* malloc() and its kin, which give a watched block its guard or margin and otherwise only pass the
- * call on. They also note when the system has run out of memory, and so do pthread_create() and
- * fork() for threads. A worker that brings a sanitizer's allocator, or is loaded by an interpreter,
- * leaves this out. */
+/* Replaces malloc() and its relatives. A watched block gets its guard or its margin, and any other
+ * call is passed on to the next allocator. These functions also note when the system runs out of
+ * memory, and pthread_create() and fork() note when it runs out of threads. A worker leaves this
+ * file out if it has a sanitizer's allocator, or if an interpreter loads it. */
 #include <stdlib.h>
 
 #ifdef __GLIBC__
@@ -51,8 +51,8 @@ static void look_up(void* function, const char* name) {
   memcpy(function, (const void*)&symbol, sizeof symbol);
 }
 
-/* The first call comes before any thread. False within it: an old dlsym() asks for memory, and
- * does without. */
+/* Looks up the next allocator in its first call, which comes before any thread starts. It returns
+ * false during that lookup: an old dlsym() asks for memory, and copes with getting none. */
 static bool is_ready(void) {
   static bool has_begun;
   if (has_begun) return next.free != NULL;
@@ -71,8 +71,8 @@ static bool is_ready(void) {
   return next.free != NULL;
 }
 
-/* A library that is opened with RTLD_DEEPBIND looks in libc before it looks here. It must not get
- * libc's free(), since it may be handed a guarded block. */
+/* A library that is opened with RTLD_DEEPBIND looks for symbols in libc before it looks in the
+ * worker. Such a library may be handed a guarded block, so it must not get libc's free(). */
 __attribute__((constructor)) static void serve_every_library(void) {
   shortage_denials_are_seen = true;
   if (!is_ready() || !is_in_libc((uintptr_t)next.malloc)) return;
@@ -86,8 +86,9 @@ __attribute__((constructor)) static void serve_every_library(void) {
   rebind((uintptr_t)next.posix_memalign, (uintptr_t)posix_memalign);
 }
 
-/* A preloaded allocator has further ways to size and free a block, or margins of its own. What libc
- * allocates, such as a stream's buffer, is not the kernel's. */
+/* No block is watched under a preloaded allocator, which may have further ways to size and free a
+ * block, or margins of its own. Nor is a block that libc allocates for itself, such as a stream's
+ * buffer. */
 static size_t margin_for(size_t size, const void* caller) {
   if (!is_in_libc((uintptr_t)next.malloc) || is_in_libc((uintptr_t)caller)) return 0;
   return heap_margin_for(size);
@@ -105,8 +106,9 @@ static void* take(size_t alignment, size_t size) {
                size);
 }
 
-/* Whether a block is better aligned than was asked is luck, which no saved case could repeat. So
- * the placement decides: it is either aligned for any vector, or for no wider one than asked. */
+/* An allocator may happen to align a block better than was asked, and a saved case could not repeat
+ * that luck. So the placement decides: a block is either aligned for any vector, or no better than
+ * was asked. */
 static void* take_as_placed(size_t alignment, size_t size) {
   if (alignment >= WIDEST_VECTOR) return take(alignment, size);
   if (heap_alignment() != 0) return take(heap_alignment(), size);
@@ -204,7 +206,7 @@ int posix_memalign(void** block, size_t alignment, size_t size) {
   return 0;
 }
 
-/* A kernel may use all that this reports, so the margin is no part of it. */
+/* A kernel may use every byte that this reports, so the size leaves out the margin. */
 size_t malloc_usable_size(void* block) {
   size_t size = 0;
   return heap_find_size(block, &size) || !is_ready() ? size : next.malloc_usable_size(block);

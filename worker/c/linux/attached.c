@@ -22,7 +22,7 @@ static _Noreturn void exit_as_judge(void) {
   _exit(ended > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 2);
 }
 
-/* There is no second process to be had, so this death answers every request from now on. */
+/* No new process can be started here, so this death is the answer to every request from now on. */
 static void answer_as_dead(void) {
   static Message message;
   struct wire_stop stop = progress.stop;

@@ -1,4 +1,4 @@
-/* What message.c needs of Linux. */
+/* Linux's side of the transport and the memory that message.c uses. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>

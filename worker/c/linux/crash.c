@@ -21,12 +21,13 @@ static void (*instead_of_dying)(void);
 static pid_t own_process;
 static struct sigaction earlier_actions[NSIG];
 
-/* The first bad access stands, since it may be the cause of all that follows. */
+/* The first bad access is the one to report, since it may be the cause of all that follows. */
 static bool has_noted_bad_access(void) {
   return wire_is_bad_access(__atomic_load_n(&noted->reason, __ATOMIC_ACQUIRE));
 }
 
-/* True if this was an overrun of a tensor, and the kernel may go on: see survival.h. */
+/* Returns true if the signal came from an overrun of a tensor and the kernel may go on: see
+ * survival.h. */
 static bool survives(int number, const siginfo_t* info, const void* context) {
   struct wire_stop overrun = *noted;
   if (number != SIGSEGV || info->si_code != SEGV_ACCERR ||
@@ -53,12 +54,14 @@ static void note_signal(int number, const siginfo_t* info, const void* context) 
   const enum wire_access access =
       has_address ? access_of(context, info->si_addr) : WIRE_UNKNOWN_ACCESS;
   if (has_address && buffers_find_owner(info->si_addr, access, noted)) {
-    /* The stop is filled in. */
+    /* buffers_find_owner() has filled in the stop. */
   } else if (has_address && heap_find_owner(info->si_addr, access, noted)) {
-    /* A long write has crossed the margin on its way to the guard. */
+    /* A long write may have crossed the margin before it hit the guard, and its first bad byte is
+     * the one to report. */
     if (access == WIRE_WRITE) heap_find_damage_at_once(noted);
   } else if (heap_find_damage_at_once(noted)) {
-    return; /* The crash is likely to come of that, and its place is not the fault's. */
+    /* Heap damage probably caused the crash, so the crash's own stack would mislead. */
+    return;
   } else {
     system_look_for_shortage();
   }
@@ -76,7 +79,8 @@ static void note_death(int number, const siginfo_t* info, const void* context) {
 }
 
 static void on_signal(int number, siginfo_t* info, void* context) {
-  /* Threads often crash together. The first notes its place, and then ends the process. */
+  /* Threads often crash together. The first one notes its place and then ends the process, while
+   * the others wait. */
   static atomic_flag is_taken = ATOMIC_FLAG_INIT;
   if (getpid() == own_process) {
     if (survives(number, info, context)) return;

@@ -1,19 +1,16 @@
 /* Notes how and where the process ends, for the supervisor to report once it is dead. */
-#ifndef QUANTCHECK_CRASH_H
-#define QUANTCHECK_CRASH_H
+#pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
 #include "stack.h"
 
-/* Asks a kernel that is to be killed where it is. */
+/* The supervisor sends this signal before it kills a kernel, to learn where the kernel is. */
 #define CRASH_LAST_CALL SIGXCPU
 
-/* For an interpreter, whose own handlers print a traceback: they then run after ours. */
+/* An interpreter sets this, so that its own handlers run after ours and print a traceback. */
 extern bool crash_passes_signals_on;
 
-/* `at_death`, unless it is NULL, is called in place of dying. */
+/* Installs the handlers. If `at_death` is not NULL, the process calls it instead of dying. */
 void crash_catch(struct wire_stop* stop, Stack* stack, void (*at_death)(void));
-
-#endif

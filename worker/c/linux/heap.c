@@ -1,3 +1,56 @@
+/* The guarded heap on Linux.
+ *
+ * THE MODEL
+ *
+ * Kernels keep scratch memory and packed weights on the heap, and can misuse a block in four ways:
+ * they write outside it, read outside it, use it after free(), or read bytes that they never set.
+ * Much of that code is assembly or JIT code, which no compiler can instrument. So this file does
+ * not look at the kernel's accesses. It arranges memory so that each misuse either faults, changes
+ * a byte that is checked later, or changes the kernel's result.
+ *
+ * A case runs once in each placement, and each such run is a watch, from heap_begin_watch() to
+ * heap_end_watch(). allocator.c sends every block that the kernel allocates during a watch here. A
+ * watched block lies in one of two places.
+ *
+ * A guarded block has a slot of pages to itself (slots.h), and is pushed against one of the slot's
+ * two guard pages. An access across that guard faults at once.
+ *
+ *   WIRE_AT_END      | guard | ......... | margin | block | guard |
+ *   WIRE_AT_START    | guard | block | margin | ......... | guard |
+ *
+ * Alignment and the kernel's declared slack may leave a few bytes between the block and its guard.
+ * Those bytes are a margin too.
+ *
+ * An ordinary block comes from the next allocator, and has a margin only after its end. A block is
+ * ordinary in WIRE_MISALIGNED, and also when it is too large for a slot or no guard is left.
+ *
+ * The remaining misuses are caught by fills, which differ from placement to placement:
+ *
+ *   - A margin holds one value. It is checked after a step and at free(), so a write to it shows as
+ *     a changed byte.
+ *   - A new block holds a pattern of NaNs or huge numbers, so a result that depends on unset bytes
+ *     is wrong.
+ *   - A freed block gets another fill, and waits in a quarantine before its memory is reused. A
+ *     read of the block gives a wrong result, and a write shows as a changed byte.
+ *
+ * Each watched block has a record, which goes through these states:
+ *
+ *   spare --malloc--> live --free--> in quarantine --pushed out, or the watch ends--> spare
+ *
+ * INVARIANTS
+ *
+ *   - The records lie in static memory, so no overrun of a block can damage them.
+ *   - `records_lock` protects the records, the quarantine and the slots. A signal handler never
+ *     waits for the lock, and the unwinder, which may allocate, is never called under it.
+ *   - A record that is not spare is in exactly one chain of `buckets`. It is also in the quarantine
+ *     exactly when `is_freed` is set.
+ *   - Only the first damage of a watch is reported, since it may be the cause of all that follows.
+ *   - A block whose margin is damaged at free() never goes back to its allocator, whose own
+ *     bookkeeping may have been overwritten too.
+ *   - No record outlives its watch, so no case is blamed for an earlier one. A guarded block that
+ *     the kernel still holds keeps its slot, and heap_free() recognises it by its address.
+ *   - Running out of records, slots or fill only makes the checks weaker. It never makes an
+ *     allocation fail. */
 #include "heap.h"
 
 #include <dlfcn.h>
@@ -15,18 +68,19 @@
 
 enum { BUCKET_BITS = 13, LEAST_MARGIN = 32, MOST_MARGIN = 4096, WIDEST_VECTOR = 64 };
 enum { MOST_FILL_OF_BLOCK = 1 << 22, MOST_FILL_OF_RUN = 1 << 26 };
-/* A framework keeps far more from its first call, which must leave guards for the next. */
+/* A framework may keep thousands of blocks from its first call. This limit leaves guards for later
+ * cases. */
 enum { MOST_GUARDED_AT_ONCE = 1024, SMALLEST_PAGE = 4096 };
 enum { ROOM_FOR_WRITES = 1 << 14 };
 enum { MOST_IN_QUARANTINE = 128, QUARANTINE_BYTES = 1 << 23 };
 
 typedef struct Block {
-  unsigned char* data; /* NULL while it is spare. */
+  unsigned char* data; /* This is NULL while the record is spare. */
   size_t size;
-  size_t before; /* Its margins. */
+  size_t before; /* `before` and `after` are the sizes of the margins. */
   size_t after;
   bool is_freed;
-  size_t freed_fill; /* How many of its bytes were filled when it was freed. */
+  size_t freed_fill; /* This many bytes were filled when the block was freed. */
   struct Block* next;
 } Block;
 
@@ -37,7 +91,7 @@ static Block* spare_blocks;
 static Block* buckets[1 << BUCKET_BITS];
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The freed blocks that are kept from reuse, the oldest first. */
+/* The quarantine keeps freed blocks from reuse. The oldest block leaves it first. */
 static struct {
   Block* ring[MOST_IN_QUARANTINE];
   size_t first;
@@ -56,7 +110,7 @@ static size_t slack_before;
 static size_t slack_after;
 static size_t guards_left;
 static int64_t guarded_bytes;
-static struct wire_stop first_damage; /* Its reason is 0 until there is any. */
+static struct wire_stop first_damage; /* The reason is 0 until damage is found. */
 
 static void lock_records(void) { pthread_mutex_lock(&records_lock); }
 static void unlock_records(void) { pthread_mutex_unlock(&records_lock); }
@@ -82,7 +136,7 @@ static const unsigned char* find_changed_byte(const Block* block) {
   return find_in_margins(block->data, block->size, block->before, block->after, margin_fill);
 }
 
-/* Notes the first damage. */
+/* If the block is damaged and no earlier damage was noted, this also notes the damage. */
 static bool is_intact(const Block* block) {
   const unsigned char* changed = find_changed_byte(block);
   if (changed != NULL && first_damage.reason == 0) {
@@ -148,7 +202,8 @@ void heap_begin_watch(enum wire_placement placement, const struct wire_run* run)
 void heap_end_watch(void) {
   lock_records();
   is_watching = false;
-  for (size_t i = 0; i < blocks_used; ++i) blocks[i].freed_fill = 0; /* They have been checked. */
+  /* The last step has checked these fills. */
+  for (size_t i = 0; i < blocks_used; ++i) blocks[i].freed_fill = 0;
   while (quarantine.count > 0) end_oldest_quarantine();
   first_damage.reason = 0;
   /* If the kernel leaks, the largest block that it keeps is the one to name. */
@@ -189,7 +244,7 @@ bool heap_is_worn(void) { return slots_have_run_out(); }
 
 int64_t heap_live_bytes(void) {
   static size_t (*of_sanitizer)(void);
-  static bool has_looked; /* A lookup that fails allocates its message. */
+  static bool has_looked; /* The lookup is made once, since a failed one allocates. */
   if (!has_looked) {
     const void* symbol = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
     memcpy((void*)&of_sanitizer, (const void*)&symbol, sizeof symbol);
@@ -221,13 +276,15 @@ bool heap_find_owner(const void* address, enum wire_access access, struct wire_s
 
 size_t heap_margin_for(size_t size) {
   if (!is_watching || size > INT32_MAX - MOST_MARGIN - slack_after) return 0;
-  /* The rows of a large block are long, and a stray store may land well into the next one. */
+  /* A large block gets a wider margin. Its rows are long, so a store to the row past its end may
+   * land far out. */
   return slack_after + (size / 8 < LEAST_MARGIN ? LEAST_MARGIN : at_most(size / 8, MOST_MARGIN));
 }
 
 size_t heap_alignment(void) { return watched_placement == WIRE_AT_START ? WIDEST_VECTOR : 0; }
 
-/* How much of a block to fill, which is nothing once the run has filled its share. */
+/* Returns how many bytes of a block to fill, which is none once the run has used up its
+ * allowance. */
 static size_t take_fill(size_t size) {
   size = at_most(size, MOST_FILL_OF_BLOCK);
   return atomic_fetch_add(&filled, size) + size <= MOST_FILL_OF_RUN ? size : 0;
@@ -328,7 +385,8 @@ static void begin_quarantine(Block* record, Slot* slot, const Origin* origin) {
   }
 }
 
-/* Takes the lock. The record is NULL if the block is not watched. */
+/* Takes the lock, and returns the block's record, or NULL if the block is not watched. Aborts on a
+ * double free. */
 static Block* lock_live_block(const void* block, const Slot* slot) {
   lock_records();
   Block* record = *link_to(block);
@@ -352,7 +410,9 @@ void heap_free(void* block, void (*ordinary_free)(void*)) {
   if (record == NULL) {
     give_back(block);
   } else if (!is_intact(record)) {
-    forget(record); /* Its neighbour may be damaged too, so the allocator must not look at it. */
+    /* The block is never given back. Its neighbour may be damaged too, so the allocator must not
+     * look at it. */
+    forget(record);
   } else if (record->size > QUARANTINE_BYTES) {
     forget(record);
     give_back(block);

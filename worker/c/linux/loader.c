@@ -6,7 +6,8 @@
 #include "plugin.h"
 #include "serve.h"
 
-/* The class, byte order and machine in an ELF header; 0 for any other file. */
+/* Returns the class, byte order and machine of an ELF file as one number, or 0 for any other
+ * file. */
 static uint32_t machine_of(const char* path) {
   unsigned char header[20] = {0};
   FILE* file = fopen(path, "rbe");
@@ -17,7 +18,7 @@ static uint32_t machine_of(const char* path) {
   return is_elf ? (uint32_t)header[4] << 24 | header[5] << 16 | header[18] << 8 | header[19] : 0;
 }
 
-/* dlopen() says of such a file that it does not exist. */
+/* dlopen() reports a library for another CPU as a file that does not exist. */
 static bool is_for_another_cpu(const char* path) {
   const uint32_t own = machine_of("/proc/self/exe");
   return own != 0 && machine_of(path) != 0 && machine_of(path) != own;

@@ -1,6 +1,7 @@
-/* The worker's supervisor: it forks a process to run kernels, and reports how that one died. A dead
- * kernel is thus an answer, and only a dead connection is silence. Written in C so that a plugin
- * brings its own C++ runtime, and so that it builds for a target with libc alone. */
+/* The worker's supervisor. It forks a process to run kernels, and reports how that process died. A
+ * crash is thus an ordinary answer, and silence can only mean a lost connection. The worker is
+ * written in C so that a plugin can bring its own C++ runtime, and so that it builds for a target
+ * that has only libc. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -31,7 +32,7 @@ typedef struct {
   int64_t starved_before_call;
 } Child;
 
-/* False where there is no /proc. */
+/* Returns false where there is no /proc. */
 static bool read_two_numbers(pid_t pid, const char* name, const char* format, long long* first,
                              long long* second) {
   char path[64];
@@ -43,7 +44,7 @@ static bool read_two_numbers(pid_t pid, const char* name, const char* format, lo
   return is_read;
 }
 
-/* Anonymous memory only: a large library's code is no growth. */
+/* This counts only anonymous memory, so that a large library's code is not taken for growth. */
 static int64_t megabytes_of(pid_t pid) {
   long long resident = 0;
   long long shared = 0;
@@ -51,7 +52,8 @@ static int64_t megabytes_of(pid_t pid) {
   return (resident - shared) * sysconf(_SC_PAGESIZE) >> 20;
 }
 
-/* How long it has been ready to run and had no core. 0 where the system does not say. */
+/* Returns how long the process has been ready to run without getting a core, or 0 if the system
+ * does not say. */
 static int64_t starved_ms_of(pid_t pid) {
   long long running_ns = 0;
   long long waiting_ns = 0;
@@ -60,17 +62,18 @@ static int64_t starved_ms_of(pid_t pid) {
              : 0;
 }
 
-/* A busy machine accuses nobody: the time that a call has waited for a core does not count. */
+/* The time that a call has waited for a core does not count, so that a busy machine causes no false
+ * hang. */
 static bool is_overdue(Child* child, int64_t deadline) {
   const int64_t starved = starved_ms_of(child->pid);
-  /* A new deadline is a new call, which began after the last look. */
+  /* A new deadline means that a new call has begun since the last poll. */
   if (deadline != child->deadline) child->starved_before_call = child->starved;
   child->deadline = deadline;
   child->starved = starved;
   return now_ms() > deadline + starved - child->starved_before_call;
 }
 
-/* False if quantcheck has gone, which must end the child even in the middle of a hang. */
+/* Returns false if quantcheck has gone. The child is then killed, even in the middle of a hang. */
 static bool await_death(Child* child, int requests, const Progress* progress) {
   struct pollfd watched[] = {{requests, 0, 0}, {child->lifeline, 0, 0}};
   bool connected = true;
@@ -94,7 +97,7 @@ static bool await_death(Child* child, int requests, const Progress* progress) {
     }
     if (now_ms() > kill_ms || !connected) kill(child->pid, SIGKILL);
   }
-  kill(-child->pid, SIGKILL); /* The processes that the kernel has started. */
+  kill(-child->pid, SIGKILL); /* This ends any process that the kernel has started. */
   return connected;
 }
 
@@ -103,7 +106,7 @@ static bool report_death(const Child* child, const Progress* progress, int repli
   struct wire_stop stop = progress->stop;
   stop.has_died = 1;
   if (wire_is_bad_access(stop.reason)) {
-    /* It came first, and may be the cause of whatever ended the process. */
+    /* The bad access came first, and may be the cause of whatever ended the process. */
   } else if (child->exceeded_megabytes > 0) {
     stop.reason = WIRE_OUT_OF_MEMORY;
     stop.code = child->exceeded_megabytes;
@@ -140,7 +143,8 @@ static int supervise(const char* plugin_path, bool preload) {
   Progress* progress =
       mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (progress == MAP_FAILED) worker_fail("cannot share memory");
-  /* Only for libraries that start no thread as they load: a fork would lose it. */
+  /* Preloading suits only a library that starts no thread as it loads, since a fork would lose the
+   * thread. */
   if (preload) loader_load(plugin_path);
 
   while (true) {
@@ -161,7 +165,8 @@ static int supervise(const char* plugin_path, bool preload) {
     close(lifeline[1]);
     if (!await_death(&child, requests, progress) || progress->state == FINISHED) return 0;
     close(lifeline[0]);
-    /* Half a message may have gone either way, which cannot be mended. */
+    /* The child died outside a request, so half a message may have gone either way and the
+     * connection is unusable. */
     if (progress->state != WORKING && WIFSIGNALED(child.status))
       return WIRE_IDLE_DEATH + WTERMSIG(child.status);
     if (progress->state == REPLYING) return 1;

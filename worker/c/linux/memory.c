@@ -1,6 +1,6 @@
-/* The buffers of system.h, as mappings. Each is kept from case to case, so that a check costs no
- * system call. A read-only buffer is mapped twice for the same reason: the worker fills it through
- * a writable view, and the kernel gets the other. */
+/* The buffers of system.h are memory mappings here. Each is kept from case to case, so that a check
+ * costs no system call. A read-only buffer is mapped twice for the same reason: the worker fills it
+ * through a writable view, and the kernel gets a read-only view. */
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,8 +9,10 @@
 
 enum {
   WIDE_GUARD = 1 << 22,
-  WIDELY_GUARDED = 64, /* Further buffers get one granule, to spare the address space. */
-  GRANULE = 1 << 16,   /* A multiple of every page size and alignment. */
+  /* Buffers after this many get guards of only one granule, to spare the address space. */
+  WIDELY_GUARDED = 64,
+  /* A granule is a multiple of every page size and alignment. */
+  GRANULE = 1 << 16,
   CACHE_LINE = 64,
   LEAST_SWEEP = 1 << 27,
   LARGEST_SWEEP = 1 << 29
@@ -21,7 +23,7 @@ typedef struct {
   size_t used;
 } Pool;
 
-/* False if there is no such file to be had, as under `ulimit -f`. */
+/* Returns false if the system provides no file in memory, as under `ulimit -f`. */
 static bool map_read_only(Region* region) {
   const int file = memfd_create("buffer", MFD_CLOEXEC);
   const bool has_file = file >= 0 && ftruncate(file, (off_t)region->capacity) == 0;
@@ -42,7 +44,8 @@ static void remap(Region* region, size_t size, size_t guard, bool is_read_only) 
   unsigned char* mapping =
       mmap(NULL, capacity + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) worker_fail("no memory for a guarded buffer");
-  /* The outer half of a guard is nearer to whatever lies beyond it, such as a large heap block. */
+  /* A buffer is blamed only for the inner half of its guards. The outer half is nearer to whatever
+   * lies beyond, such as a large heap block. */
   *region = (Region){mapping + guard, capacity, guard / 2, mapping + guard};
   if (is_read_only && map_read_only(region)) return;
   if (mprotect(region->start, capacity, PROT_READ | PROT_WRITE) != 0)
@@ -61,7 +64,8 @@ Region system_reserve_buffer(size_t index, size_t size, size_t alignment, bool i
   return *region;
 }
 
-/* Not the whole region: a large case may have left thousands of pages in it. */
+/* This changes only the pages of the data, since an earlier large case may have left thousands more
+ * in the region. */
 void system_set_open(void* data, size_t size, bool is_open) {
   const size_t lead = (uintptr_t)data % (size_t)getpagesize();
   mprotect((char*)data - lead, lead + size, is_open ? PROT_READ | PROT_WRITE : PROT_NONE);
@@ -81,7 +85,8 @@ void system_empty_caches(void) {
 #endif
     sweep = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (sweep == MAP_FAILED) worker_fail("no memory to empty the caches with");
-    memset(sweep, 1, size); /* Pages that were never written are all one page. */
+    /* The sweep has to be written once, since Linux backs all unwritten pages with one page. */
+    memset(sweep, 1, size);
   }
   for (size_t at = 0; at < size; at += CACHE_LINE) (void)((volatile unsigned char*)sweep)[at];
 }

@@ -66,8 +66,8 @@ static void on_touch(int signal_number, siginfo_t* info, void* context) {
   } else if (info->si_code > 0 && buffers_hold(WIRE_RESULT, info->si_addr)) {
     hold_at_output();
   } else {
-    /* A real fault comes again once this returns, and one that was raised has to be raised again.
-     */
+    /* A real fault happens again once this handler returns, but a signal from raise() has to be
+     * raised again. */
     sigaction(signal_number, &usual_action, NULL);
     if (info->si_code <= 0) raise(signal_number);
   }

@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #ifdef __GLIBC__
-/* Stops the search with the protection of the segment that holds the address. */
+/* This callback of dl_iterate_phdr() returns the protection of the segment that holds the address,
+ * which ends the search. */
 static int find_protection(struct dl_phdr_info* file, size_t size, void* address) {
   (void)size;
   for (const ElfW(Phdr)* part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;

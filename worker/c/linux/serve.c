@@ -33,7 +33,7 @@ int64_t system_now_ns(void) { return read_clock(CLOCK_MONOTONIC); }
 
 void system_begin_step(int64_t deadline_ms) { progress->deadline_ms = deadline_ms; }
 
-/* Room for an unrolled or widened copy of a large case. */
+/* The limit leaves room for an unrolled or widened copy of a large case. */
 void system_allow_for(size_t problem_bytes) {
   progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes >> 20) * 256;
 }
@@ -44,7 +44,7 @@ int64_t system_peak_megabytes(void) {
   return usage.ru_maxrss / 1024;
 }
 
-/* See cores.h. A negative core stands for all the usual ones. */
+/* Pins this thread to one core, for the reason in worker/cores.h. A negative core unpins it. */
 static void keep_to(int core) {
   static cpu_set_t usual;
   static int kept = -1;
@@ -66,7 +66,8 @@ bool serve(const char* plugin_path, int requests, int replies, Progress* shared)
   while (message_receive(&request, requests)) {
     const int32_t core = message_take_word(&request);
     const int32_t type = message_take_word(&request);
-    /* The kernel, and any thread that it starts, has every core. Only a first select() sets up. */
+    /* The kernel, and any thread that it starts, gets every core. A select() other than the first
+     * is assumed to start no thread. */
     if (type != WIRE_SELECT || !has_selected) keep_to(-1);
     has_selected |= type == WIRE_SELECT;
     progress->stop = (struct wire_stop){.step = WIRE_IDLE};
@@ -75,7 +76,8 @@ bool serve(const char* plugin_path, int requests, int replies, Progress* shared)
     answer(type, &request, &reply, &progress->stop, &progress->stack);
     progress->deadline_ms = 0;
     keep_to(core);
-    while (progress->state == FINISHED) pause(); /* Another thread has died: attached.c. */
+    /* Under --debug, another thread has died and has taken over the connection: see attached.c. */
+    while (progress->state == FINISHED) pause();
     progress->state = REPLYING;
     if (!message_send(&reply, replies)) break;
     progress->state = IDLE;

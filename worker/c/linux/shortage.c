@@ -15,7 +15,8 @@ static Progress* reported_to;
 void shortage_report_to(Progress* progress) { reported_to = progress; }
 
 void shortage_note_memory(size_t bytes) {
-  /* A request for more than the kernel may use is its own bug, such as a size that has wrapped. */
+  /* A request for more than the kernel may use is the kernel's own bug, such as a size that has
+   * wrapped. */
   if (reported_to != NULL && bytes >> 20 < (size_t)reported_to->most_megabytes)
     reported_to->stop.shortage = WIRE_NO_MEMORY;
 }
@@ -24,7 +25,8 @@ void shortage_note_threads(void) {
   if (reported_to != NULL) reported_to->stop.shortage = WIRE_NO_THREADS;
 }
 
-/* It makes bare system calls, since it may run in a signal handler or under a sanitizer's locks. */
+/* This makes bare system calls, since it may run in a signal handler or under a sanitizer's
+ * locks. */
 static bool can_start_a_process(void) {
   const long child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
   if (child == 0) syscall(SYS_exit, 0);

@@ -8,10 +8,10 @@
 /* Each slot takes two of the 65,530 mappings that Linux allows a process. */
 enum { MOST_SLOTS = 8192, ARENA = 1 << 28, LARGEST = 1 << 22, SMALLEST_PAGE = 4096 };
 
-static Slot slots[MOST_SLOTS]; /* In the order of their addresses. */
+static Slot slots[MOST_SLOTS]; /* The slots are sorted by address. */
 static atomic_size_t slot_count;
 static uint16_t slot_at[ARENA / SMALLEST_PAGE];
-static Slot* spares[32]; /* By the logarithm of their capacity. */
+static Slot* spares[32]; /* The index is the logarithm of a slot's capacity. */
 static unsigned char* arena;
 static size_t arena_used;
 static size_t page;

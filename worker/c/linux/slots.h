@@ -1,7 +1,7 @@
-/* Pages for one heap block each, with a guard page on both sides. They are kept when the block is
- * freed, so that most blocks cost no system call. The caller holds a lock, except where it says. */
-#ifndef QUANTCHECK_SLOTS_H
-#define QUANTCHECK_SLOTS_H
+/* A slot is a run of pages for one heap block, with a guard page on each side. A slot is kept for
+ * reuse when its block is freed, so that most blocks cost no system call. The caller must hold the
+ * heap's lock, except where a comment says otherwise. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -9,24 +9,24 @@
 typedef struct Slot {
   unsigned char* start;
   size_t capacity;
-  unsigned char* block; /* NULL while it is spare. */
+  unsigned char* block; /* This is NULL while the slot is spare. */
   size_t size;
-  bool is_freed; /* Its block is in quarantine. */
+  bool is_freed; /* The block is in quarantine. */
   bool is_read_only;
   struct Slot* next_spare;
 } Slot;
 
-/* NULL if that is too large, or there are no more. The caller sets `block` and `size`. */
+/* Returns NULL if the capacity is too large, or if no slot is left. The caller sets `block` and
+ * `size`. */
 Slot* slots_take(size_t capacity);
 void slots_give_back(Slot* slot);
-/* It stays so until it is given back. */
+/* The slot stays read-only until it is given back. */
 void slots_make_read_only(Slot* slot);
 bool slots_have_run_out(void);
 
-/* These two need no lock. The slot that the address is in, or in the guard after; else NULL. */
+/* Returns the slot that holds the address or whose following guard does, and otherwise NULL. This
+ * function and the next need no lock. */
 Slot* slots_find(const void* address);
-/* Of the two slots around an address, the one whose block is nearer. NULL if neither has one. A
- * freed block counts only if the address is in its own read-only pages. */
+/* Of the two slots around an address, returns the one whose block is nearer, or NULL if neither has
+ * a block. A freed block counts only if the address lies in its own slot. */
 const Slot* slots_find_nearest(const void* address);
-
-#endif

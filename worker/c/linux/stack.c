@@ -12,7 +12,7 @@
 #define backtrace(frames, most) ((void)(frames), (void)(most), 0)
 #endif
 
-/* The rest of a Stack is for the origins of a heap block. */
+/* The remaining frames of a Stack are for the places where a heap block was allocated and freed. */
 enum { DEEPEST = 48, HANDLER_FRAMES = 8 };
 
 typedef struct {
@@ -37,7 +37,7 @@ static int note_if_holder(struct dl_phdr_info* file, size_t size, void* data) {
   frame->offset = search->code - file->dlpi_addr;
   frame->is_workers = holds(file, (uintptr_t)note_if_holder);
   memcpy(frame->file, file->dlpi_name, strnlen(file->dlpi_name, sizeof frame->file - 1));
-  /* The program itself has no name here. */
+  /* dl_iterate_phdr() gives no name for the program itself. */
   if (frame->file[0] == '\0' && readlink("/proc/self/exe", frame->file, sizeof frame->file - 1) < 0)
     frame->file[0] = '?';
   struct stat status;
@@ -78,14 +78,14 @@ void stack_load_unwinder(void) {
 int stack_unwind(void** addresses, int most) { return backtrace(addresses, most); }
 
 void stack_add(Stack* stack, enum wire_stack kind, void* const* addresses, int count) {
-  /* A return address may be the next line's. */
+  /* A return address may belong to the next source line, so the byte before it is used. */
   for (int i = 0; i < count; ++i) add_frame(stack, kind, (uintptr_t)addresses[i] - 1);
 }
 
 void stack_note(Stack* stack, const void* context) {
   const uintptr_t instruction = context == NULL ? 0 : instruction_of(context);
   stack->count = 0;
-  /* First, since the unwinder may die of a damaged stack. */
+  /* The instruction is noted first, since the unwinder may crash on a damaged stack. */
   if (instruction != 0) add_frame(stack, WIRE_STOPPED_AT, instruction);
   void* frames[DEEPEST + HANDLER_FRAMES];
   const int count = backtrace(frames, DEEPEST + HANDLER_FRAMES);
@@ -97,5 +97,7 @@ void stack_note(Stack* stack, const void* context) {
 void stack_note_function(Stack* stack, uintptr_t function) {
   stack->count = 0;
   add_frame(stack, WIRE_STOPPED_AT, function);
-  if (stack->frames[0].file[0] == '\0') stack->count = 0; /* An interpreter's callback. */
+  /* A function in no file is an interpreter's callback, whose address would tell the user
+   * nothing. */
+  if (stack->frames[0].file[0] == '\0') stack->count = 0;
 }

@@ -15,7 +15,9 @@ static uint8_t hashed_edges[HASHED_EDGES];
 static bool has_hashed_edges;
 static struct wire_comparison comparisons[SITES];
 static bool is_comparing;
-static uintptr_t base; /* Makes a site the same wherever the plugin is loaded. */
+/* Addresses are taken relative to this, so that a site is the same wherever the plugin is
+ * loaded. */
+static uintptr_t base;
 
 static uint32_t site_of(const void* address) {
   return (uint32_t)(((uintptr_t)address - base) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
@@ -25,7 +27,8 @@ static uint64_t distance(int64_t a, int64_t b) {
   return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }
 
-/* Keeps the nearest miss. A kernel's threads may race here, which costs a hint at worst. */
+/* Keeps the nearest miss at each site. A kernel's threads may race here, which at worst loses a
+ * hint. */
 static inline void compare(const void* address, int64_t seen, int64_t wanted, int bytes,
                            bool is_constant) {
   if (!is_comparing || seen == wanted) return;
@@ -82,7 +85,7 @@ COMPARISON_HOOKS(2, uint16_t)
 COMPARISON_HOOKS(4, int32_t)
 COMPARISON_HOOKS(8, int64_t)
 
-/* `cases` is their count, their width in bits, and their values. */
+/* `cases` holds the number of cases, their width in bits, and then their values. */
 void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
   for (int64_t i = 0; i < cases[0] && i < 32; ++i) {
     compare((const char*)__builtin_return_address(0) + i, value, cases[2 + i],
@@ -90,7 +93,7 @@ void __sanitizer_cov_trace_switch(int64_t value, const int64_t* cases) {
   }
 }
 
-/* Hooks that must exist, and tell us nothing. */
+/* These hooks must exist, but tell the fuzzer nothing. */
 _Thread_local uintptr_t __sancov_lowest_stack;
 void __sanitizer_cov_pcs_init(void) {}
 void __sanitizer_cov_trace_pc_indir(void) {}

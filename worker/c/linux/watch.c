@@ -17,7 +17,7 @@ typedef struct {
 static Watched watched[MOST_WATCHED];
 static atomic_int watched_count;
 static struct wire_stop wanted;
-static Stack* culprit; /* NULL unless a watch is under way. */
+static Stack* culprit; /* This is NULL unless a watch is under way. */
 static atomic_bool is_found;
 static struct sigaction usual_fault_action;
 static struct sigaction usual_trap_action;
@@ -49,7 +49,7 @@ static void on_write(int number, siginfo_t* info, void* context) {
   if (is_ours) {
     ((ucontext_t*)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
   } else {
-    sigaction(number, &usual_fault_action, NULL); /* The fault comes again. */
+    sigaction(number, &usual_fault_action, NULL); /* The fault recurs, for the usual handler. */
   }
   errno = saved_errno;
 }
@@ -106,6 +106,6 @@ void watch_forget(const void* data) {
     if (watched[i].byte - wanted.code != data) continue;
     watched[i].is_armed = false;
     protect(&watched[i], false);
-    protect_all(!is_found); /* Another may share its page. */
+    protect_all(!is_found); /* Another watched byte may share the page. */
   }
 }

@@ -7,7 +7,7 @@ enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x18, APPLICATION_E
 #define CPUID (*(volatile uint32_t*)0xE000ED00)
 enum { CORTEX_M7 = 0xC27 };
 
-/* quantcheck finds this in the file, and starts qemu by itself. */
+/* quantcheck looks for this text in the program's file, and then starts qemu by itself. */
 __attribute__((section(".machine"), used)) static const char machine[] =
     "quantcheck runs this on qemu";
 
@@ -28,7 +28,7 @@ static uintptr_t call_with(uintptr_t operation, uintptr_t a, uintptr_t b, uintpt
   return call_host(operation, (uintptr_t)arguments);
 }
 
-/* Nothing moves once quantcheck has gone. */
+/* A transfer that moves no byte means that quantcheck has gone, so qemu exits. */
 static void move(uintptr_t operation, uintptr_t file, uintptr_t address, size_t size) {
   while (size > 0) {
     const size_t left = call_with(operation, file, address, size);

@@ -1,4 +1,4 @@
-/* Memory that all of mps2-an385, an386, an500 and mps3-an547 have. */
+/* This uses only memory that mps2-an385, an386, an500 and mps3-an547 all have. */
 MEMORY {
   code (rx) : ORIGIN = 0x00000000, LENGTH = 512K
   data (rw) : ORIGIN = 0x20000000, LENGTH = 512K
@@ -19,6 +19,6 @@ SECTIONS {
   } > code
   .ARM.exidx : { *(.ARM.exidx*) } > code
   .data : { statics_start = .; *(.data*) } > data
-  .bss : { *(.bss* COMMON) statics_end = .; . += 4096; /* The main stack. */ } > data
+  .bss : { *(.bss* COMMON) statics_end = .; . += 4096; /* Room for the main stack. */ } > data
   main_stack_top = ORIGIN(data) + LENGTH(data);
 }
