@@ -10,6 +10,12 @@ file(GLOB installed_frameworks CONFIGURE_DEPENDS "${QUANTCHECK_FRAMEWORKS}/*/ins
 quantcheck_library(quantcheck_reproducers SOURCES reproducers.cpp PUBLIC quantcheck_models)
 target_include_directories(quantcheck_reproducers PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
+# A plugin that gives its library a model links this. The plugin exports none of the code that comes
+# with it, so no symbol can clash with one of the library's.
+quantcheck_library(quantcheck_problem_case SOURCES problem_case.cpp
+                   PUBLIC quantcheck_model_writers quantcheck_kernel)
+target_link_options(quantcheck_problem_case INTERFACE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+
 file(GLOB libraries CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
 foreach(library IN LISTS libraries)
   cmake_path(GET library PARENT_PATH library)

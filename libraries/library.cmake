@@ -1,8 +1,9 @@
-# What a library's CMakeLists.txt calls. It finds the library once, and then adds a plugin for each
-# adapter. The two steps share the variables named library_*, which belong to that folder.
+# A library's CMakeLists.txt calls these functions. It finds the library once, and then adds a
+# plugin for each adapter. The two steps share the variables named library_*, which belong to that
+# folder.
 #
-# A plugin that cannot be built is still written to plugins.json, with the reason. The program
-# reads that file, so `list` and the configure summary say the same.
+# A plugin that cannot be built is still written to plugins.json, with the reason. The program reads
+# that file, so `list` and the summary of the configuration say the same.
 
 # Looks in the folders that QUANTCHECK_<FOLDER> names. If it names none, this looks where
 # `./run frameworks` installs FRAMEWORK, or else on the system if APT gives a package. The first
@@ -197,9 +198,23 @@ function(quantcheck_confirm_with program)
   file(REMOVE "${command}")
   if(QUANTCHECK_TESTS AND NOT library_missing AND program)
     list(JOIN ARGV "' '" words)
-    file(WRITE "${command}" "#!/bin/sh\nexec '${words}' \"$@\"\n")
+    # A Python script imports libraries/confirmation.py, and must write nothing beside it.
+    set(variables "PYTHONPATH='${PROJECT_SOURCE_DIR}/libraries' PYTHONDONTWRITEBYTECODE=1")
+    file(WRITE "${command}" "#!/bin/sh\nexec env ${variables} '${words}' \"$@\"\n")
     file(CHMOD "${command}" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   endif()
+endfunction()
+
+# Does the same with a C++ program, which is built from `source` and links only the library.
+function(quantcheck_confirm_with_program source)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
+  set(program "")
+  if(QUANTCHECK_TESTS AND TARGET quantcheck_${name})
+    add_executable(confirm_${name}_alone ${source})
+    target_link_libraries(confirm_${name}_alone PRIVATE ${library_target})
+    set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/confirm_${name}_alone")
+  endif()
+  quantcheck_confirm_with("${program}")
 endfunction()
 
 # Tests that an adapter takes a case: a kernel that declines it fails, and only one that cannot run
@@ -219,7 +234,7 @@ function(quantcheck_replay_test kernel file)
   endif()
 endfunction()
 
-# Tests that the exported programs of cases that these kernels pass also pass.
+# Tests that if one of these kernels passes a case, the case's exported program passes too.
 function(quantcheck_program_tests)
   if(NOT QUANTCHECK_TESTS)
     return()

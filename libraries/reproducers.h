@@ -1,7 +1,8 @@
-// A case as a program or a script that needs only the library that it runs on. Each function throws
-// Error, naming the part of the case that the library cannot express.
+// Writes a case as a program or a script that needs only the library that it runs on. Each function
+// throws Error, naming the part of the case that the library cannot express.
 #pragma once
 
+#include "models/export/export.h"
 #include "models/export/program.h"
 
 namespace quantcheck {
@@ -11,7 +12,7 @@ Export export_torch_script(const CaseFile& file);
 Export export_tflite_script(const CaseFile& file);
 
 bool has_program(std::string_view kernel);
-// For the kernel of the file's finding, which must have a program.
+// Writes the program for the kernel of the file's finding. has_program() must be true of it.
 Export export_program(const CaseFile& file, const ProgramPlace& place);
 
 }  // namespace quantcheck

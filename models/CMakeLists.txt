@@ -1,18 +1,29 @@
 include(formats.cmake)
 
-# What fuzz_entry.h runs. These need quantcheck_corpus and quantcheck_model_formats.
-set(readers audit.cpp model.cpp reading.cpp sizes.cpp worst_case.cpp ${format_readers})
+# The ONNX and TFLite writers are a library of their own, because the adapters of those two runtimes
+# link them. It needs the oracle and FlatBuffers' headers, and no protobuf.
+set(common elements.cpp reading.cpp onnx/encoder.cpp onnx/graph.cpp tflite/operators.cpp)
+quantcheck_library(quantcheck_model_writers SOURCES ${common} writing.cpp onnx/writer.cpp
+                   PUBLIC quantcheck_oracle PRIVATE quantcheck_kernel)
+if(NOT missing_formats MATCHES tflite)
+  target_sources(quantcheck_model_writers PRIVATE tflite/writer.cpp)
+  target_link_libraries(quantcheck_model_writers PRIVATE quantcheck_package_flatbuffers)
+endif()
+
+set(readers audit.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
+quantcheck_library(quantcheck_models
+  SOURCES ${readers} ${format_exports} float_inputs.cpp inputs.cpp model_suite.cpp
+          export/answer.cpp export/bug_report.cpp export/c_arrays.cpp export/named_arrays.cpp
+          export/program.cpp export/script.cpp export/source_text.cpp
+  PUBLIC quantcheck_corpus quantcheck_generators quantcheck_model_writers
+  PRIVATE quantcheck_model_formats)
+
+# The parser's fuzzer builds these sources again with coverage. They are all that fuzz_entry.h runs.
+list(APPEND readers ${common})
 list(TRANSFORM readers PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(QUANTCHECK_MODEL_READERS ${readers} PARENT_SCOPE)
 
-quantcheck_library(quantcheck_models
-  SOURCES ${readers} ${format_writers} float_inputs.cpp inputs.cpp model_suite.cpp
-          export/bug_report.cpp export/c_arrays.cpp export/common.cpp export/program.cpp
-          export/script.cpp
-  PUBLIC quantcheck_corpus quantcheck_generators
-  PRIVATE quantcheck_model_formats)
-
-set_target_properties(quantcheck_models PROPERTIES UNITY_BUILD_BATCH_SIZE 19)
+set_target_properties(quantcheck_models PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 
 if(NOT QUANTCHECK_TESTS)
   return()
@@ -33,7 +44,7 @@ function(models_test name)
     QUANTCHECK_FRAMEWORKS="${QUANTCHECK_FRAMEWORKS}"
     QUANTCHECK_ONNX_VECTORS="${QUANTCHECK_ONNX_VECTORS}"
     QUANTCHECK_TEST_DELEGATE="$<TARGET_FILE:test_delegate>")
-  # The work is in the libraries, and this halves the time to compile.
+  # The tests spend their time in the libraries, and -O0 halves the time to compile them.
   target_compile_options(${name} PRIVATE -O0)
   add_dependencies(${name} quantcheck test_delegate)
 endfunction()

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "models/reading.h"
+#include "models/writing.h"
 #include "oracle/contract.h"
 
 namespace quantcheck {
@@ -59,14 +60,14 @@ class Auditor {
       kept_parameters();
       fixed_parameters();
     }
-    if (op_.layer && !op_.layer->test.is_concat()) {
+    if (op_.layer && is_fc_or_conv(op_.layer->test)) {
       const Case& test = op_.layer->test;
       bias(*op_.layer);
       if (!test.has_float_sums()) {
         weights(test);
         headroom(test, Severity::error);
       } else if (const std::optional<Case> core = integer_core(test)) {
-        // The model leaves the sums to the kernel.
+        // A dynamic layer does not say how wide its sums are, so an overflow is only a warning.
         weights(test);
         headroom(*core, Severity::warning);
       }
@@ -151,7 +152,7 @@ class Auditor {
     const std::string rule = fmt::format("int{}-overflow", bits);
     const std::string remedy = "raise the weights' scale there, or split the sum";
     if (found.reached > largest) {
-      // An int64 holds more than 48 bits, and only some requantizers need the rest.
+      // An int64 holds more than 48 bits, and only some requantizers need the other 16.
       add(bits == 32 ? if_reached : Severity::warning, rule,
           fmt::format(
               "some input takes the accumulator of channel {} to a magnitude of {:.0f}, past int{}",

@@ -1,5 +1,5 @@
-// A model's parameters against the arithmetic, and against the conventions of FuriosaAI's
-// quantizer.
+// Checks a model's parameters against the integer arithmetic, and against the conventions of
+// FuriosaAI's quantizer.
 #pragma once
 
 #include "models/model.h"
@@ -7,7 +7,8 @@
 
 namespace quantcheck {
 
-// A departure from a convention; wrong on some processors; wrong arithmetic.
+// A note is a departure from a convention. A warning is wrong on some processors or for some
+// kernels. An error is wrong arithmetic.
 enum class Severity : uint8_t { note, warning, error };
 Names names_of(Severity);
 
@@ -26,8 +27,8 @@ struct OperatorAudit {
   std::optional<SaturationProof> saturation;
 };
 
-// One entry per operator, which it points to. Allocates no activation, whatever size the model
-// claims.
+// Returns one entry for each operator, which points into the model. This allocates no activation,
+// so a model cannot exhaust memory by claiming a large size.
 std::vector<OperatorAudit> audit(const QuantizedModel& model);
 
 }  // namespace quantcheck

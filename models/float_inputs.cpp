@@ -1,4 +1,8 @@
-// Whole steps, in runs whose range makes the quantizer's step exactly one of them.
+// Draws a float input for a model's layer.
+//
+// The quantizer gives one step to each run of the input: a tensor, a row or a block. Every value
+// drawn here is a whole number of steps, and each run holds the extremes that make the quantizer
+// choose exactly that step. Quantizing is then exact, so one wrong code shows in the output.
 #include <algorithm>
 #include <cmath>
 
@@ -9,7 +13,8 @@
 namespace quantcheck {
 namespace {
 
-// A power of two at which the bias hides no sum, few sums pass a clamp, and f16 holds them all.
+// Returns a power of two for the step, chosen so that the bias hides no sum, few sums pass a clamp,
+// and f16 holds every sum.
 double input_step(const Case& test, double density) {
   const Tensor& w = test.weights;
   const int64_t channels = test.output_channels();
@@ -41,7 +46,8 @@ double input_step(const Case& test, double density) {
 void draw_float_inputs(Random& random, Case& test) {
   Tensor& input = test.input();
   input.data.assign(element_count(input.shape), 0);
-  // The bound grows with the count of terms that are not zero.
+  // The oracle's error bound grows with the number of nonzero terms, so a deep layer gets about
+  // 256.
   const int64_t depth = element_count(test.weights.shape) / test.output_channels();
   const double density = std::min(256 / static_cast<double>(depth), 1.0);
   const double step = input_step(test, density);
@@ -54,12 +60,12 @@ void draw_float_inputs(Random& random, Case& test) {
     for (const size_t place : saturating) {
       if (place >= run.begin && place < run.end) highest_places.push_back(place);
     }
-    // After a ReLU, no value is negative.
+    // Some runs have no negative value, as after a ReLU.
     const bool has_both_signs = highest_places.empty() && length > 1 && random.chance(0.7);
     const int64_t low =
         info.is_symmetric ? -info.steps : (has_both_signs ? -random.between(1, info.steps - 1) : 0);
     const int64_t high = info.is_symmetric ? info.steps : low + info.steps;
-    // Each run has a step of its own, so that another's shows.
+    // Each run has a step of its own, so that a kernel that uses another run's step is caught.
     const double own = step * random.pick({1.0, 0.5, 2.0});
     const auto set = [&](size_t i, int64_t steps) {
       input.set_value(i, own * static_cast<double>(steps));

@@ -1,20 +1,20 @@
-# The file formats that need a package of their own. Each is optional: missing_formats.cpp takes
-# the place of one that cannot be built, and tells the user why.
+# Finds the packages that the file formats need. Each format is optional: missing_formats.cpp takes
+# the place of one that cannot be built, and tells the user why. Writing ONNX needs no package.
 #
-# Sets format_readers and format_writers to the sources to compile, and missing_formats to the
-# names of those left out. The target quantcheck_model_formats brings the packages.
+# This file sets format_readers and format_exports to the sources to compile, and missing_formats to
+# the names of the formats left out. The target quantcheck_model_formats brings the packages.
 add_library(quantcheck_model_formats INTERFACE)
 target_link_libraries(quantcheck_model_formats INTERFACE quantcheck_kernel)
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_include_directories(quantcheck_model_formats SYSTEM INTERFACE "${generated}")
 set(format_readers missing_formats.cpp)
-set(format_writers "")
+set(format_exports "")
 set(missing_formats "")
 set(reasons "")
 
-# HEADER is empty if the format's PACKAGES were not found. The files in CHECK are those that use them.
+# HEADER is empty if the format's PACKAGES were not found. CHECK lists the files that use them.
 function(add_format name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;PACKAGES" "CHECK;LINK;READERS;WRITERS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;PACKAGES" "CHECK;LINK;READERS;EXPORTS")
   string(TOUPPER ${name} macro)
   cmake_path(NORMAL_PATH arg_HEADER)
   set(missing "")
@@ -32,21 +32,22 @@ function(add_format name)
   if(missing)
     quantcheck_report(".${name} files" "SKIPPED: ${missing}")
     string(APPEND reasons "#define QUANTCHECK_WHY_NO_${macro} R\"why(${missing})why\"\n")
+    set_property(GLOBAL PROPERTY quantcheck_why_no_${name} "${missing}")
     string(STRIP "${missing_formats} ${name}" missing_formats)
   else()
     quantcheck_report(".${name} files" "with ${arg_HEADER}")
     target_link_libraries(quantcheck_model_formats INTERFACE ${arg_LINK})
     list(APPEND format_readers ${arg_READERS})
-    list(APPEND format_writers ${arg_WRITERS})
+    list(APPEND format_exports ${arg_EXPORTS})
   endif()
-  return(PROPAGATE format_readers format_writers missing_formats reasons)
+  return(PROPAGATE format_readers format_exports missing_formats reasons)
 endfunction()
 
 foreach(package onnx flatbuffers zip)
   add_library(quantcheck_package_${package} INTERFACE IMPORTED GLOBAL)
 endforeach()
 
-# A package's own CMake file stops the configuration if a part of it is missing, so none is used.
+# No package's own CMake file is used, because it stops the configuration if a part is missing.
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(protobuf QUIET IMPORTED_TARGET GLOBAL protobuf)
@@ -62,10 +63,9 @@ if(protobuf_FOUND AND onnx_folder AND onnx_library AND onnx_proto_library)
                         PkgConfig::protobuf)
 endif()
 add_format(onnx HEADER "${onnx_header}" PACKAGES "libonnx-dev, libprotobuf-dev and pkgconf"
-  LINK quantcheck_package_onnx CHECK onnx/codec.cpp onnx/functions.cpp onnx/standard.cpp
-  READERS onnx/codec.cpp onnx/folding.cpp onnx/functions.cpp onnx/graph.cpp onnx/layers.cpp
-          onnx/nbits.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp
-  WRITERS export/onnx.cpp)
+  LINK quantcheck_package_onnx CHECK onnx/decoder.cpp onnx/functions.cpp onnx/standard.cpp
+  READERS onnx/decoder.cpp onnx/folding.cpp onnx/functions.cpp onnx/layers.cpp
+          onnx/nbits.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp)
 
 # The schema is compiled while configuring, so that the linters find it without a build.
 find_program(flatc flatc NO_CACHE)
@@ -82,8 +82,7 @@ if(flatc AND flatbuffers_folder)
 endif()
 add_format(tflite HEADER "${flatbuffers_header}" PACKAGES "libflatbuffers-dev and flatbuffers-compiler"
   LINK quantcheck_package_flatbuffers CHECK tflite/file.cpp
-  READERS tflite/file.cpp tflite/operators.cpp tflite/reader.cpp tflite/rules.cpp tflite/shapes.cpp
-  WRITERS export/tflite.cpp)
+  READERS tflite/file.cpp tflite/reader.cpp tflite/rules.cpp tflite/shapes.cpp)
 
 find_path(zip_folder zip.h NO_CACHE)
 find_library(zip_library zip NO_CACHE)
@@ -93,6 +92,6 @@ if(zip_folder AND zip_library)
   target_link_libraries(quantcheck_package_zip INTERFACE "${zip_library}")
 endif()
 add_format(npz HEADER "${zip_header}" PACKAGES libzip-dev LINK quantcheck_package_zip
-           CHECK export/npz.cpp WRITERS export/npz.cpp)
+           CHECK export/npz.cpp EXPORTS export/npz.cpp)
 
 file(CONFIGURE OUTPUT "${generated}/missing_formats.h" CONTENT "@reasons@" @ONLY)

@@ -1,13 +1,13 @@
-// All that reads a model's untrusted bytes, for fuzzers and tests.
+// Runs all the code that reads a model's untrusted bytes, for fuzzers and tests.
 #pragma once
 
 #include "models/audit.h"
 
 namespace quantcheck {
 
-// Parses ONNX or TFLite, extracts the layers and audits them. Touches no file, refuses external
-// data and throws only Error. Gives the number of layers. A first line "--shape TEXT" is that
-// option.
+// Parses ONNX or TFLite, extracts the layers, audits them, and returns their number. It touches no
+// file, refuses external data and throws only Error. If the first line is "--shape TEXT", that line
+// is read as the option.
 inline size_t read_and_audit(std::string_view bytes) {
   constexpr std::string_view kOption = "--shape ";
   Shapes shapes;

@@ -1,31 +1,32 @@
-// Uniform inputs would clamp most outputs of a real layer. So each input channel gets a mean that
-// puts the outputs in the middle of their range, and noise that spreads them over it. Then the
-// inputs of each output that is still clamped are moved until it is not.
+// Uniform inputs would clamp most outputs of a real layer, and a clamped output tests nothing. So
+// the inputs are drawn in two stages. First, each input channel gets a mean that puts the outputs
+// in the middle of their range, and noise that spreads them over it. Then the inputs of each output
+// that is still clamped are moved until it is not.
 #include "models/inputs.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "models/worst_case.h"
 #include "oracle/operators/geometry.h"
-#include "oracle/reference.h"
 
 namespace quantcheck {
 namespace {
 
-// One group of a layer, on an image whose pixels are all alike. All is in halves of the output
-// range.
+// Describes how one group of a layer responds to an image whose pixels are all alike. The unit is
+// half of the output's range.
 struct Response {
-  std::vector<double> offsets;  // Per output: its distance from the middle of the range.
-  std::vector<double> gains;    // Per input and output: what one input step adds.
-  std::vector<double> noise;    // Per output: its deviation, for inputs that deviate by one step.
+  std::vector<double> offsets;  // Each output lies this far from the middle of the range.
+  std::vector<double> gains;    // One step of an input adds this much to an output.
+  std::vector<double> noise;    // Each output deviates this much if the inputs deviate by one step.
 };
 
 Response response_of(const Case& test, const std::vector<Scaling>& scalings, int64_t group) {
   const Geometry g = geometry_of(test);
   const Output& output = test.output;
   const double half = std::max((output.upper_clamp() - output.lower_clamp()) / 2.0, 1.0);
-  double share = 1;  // Of the taps, that meet an input.
+  double share = 1;  // This share of the taps meets an input.
   for (const Axis& axis : g.used_axes()) share /= g.op == Op::conv_transpose ? axis.stride : 1;
   Response response{{}, std::vector<double>(g.group_inputs * g.group_outputs), {}};
   for (int64_t o = 0; o < g.group_outputs; ++o) {
@@ -40,7 +41,7 @@ Response response_of(const Case& test, const std::vector<Scaling>& scalings, int
       energy += weight * weight;
     }
     response.noise.push_back(std::sqrt(energy * share) * gain);
-    response.offsets.push_back((scaling.integer_bias + scaling.real_bias / scaling.unit) * gain +
+    response.offsets.push_back(bias_units(scaling) * gain +
                                (output.zero_point - output.lower_clamp()) / half - 1);
   }
   return response;
@@ -52,7 +53,8 @@ double deviation_for(std::vector<double> noise, DType type) {
   return std::clamp(0.35 / *upper_quartile, 0.05, std::ldexp(60, bits_of(type) - 8));
 }
 
-// Coordinate descent in whole steps. Outputs that are out of reach weigh little.
+// Finds the means by coordinate descent in whole steps. Outputs that are out of reach get little
+// weight.
 std::vector<double> means_for(Response response, Interval allowed) {
   const size_t outputs = response.offsets.size();
   std::vector<double> means(response.gains.size() / outputs);
@@ -77,7 +79,8 @@ std::vector<double> means_for(Response response, Interval allowed) {
   return means;
 }
 
-// Kaczmarz's method, within the input's range. Values count from the zero points.
+// Moves the inputs of each clamped output along that output's weights, and keeps them within the
+// input's range. This is Kaczmarz's method. Values count from their zero points.
 class Nudger {
  public:
   Nudger(const Case& test, const std::vector<Scaling>& scalings)
@@ -100,10 +103,10 @@ class Nudger {
         energy += w * w;
       }
       const double step = *output.scale / scalings[c].unit;
-      const double bias = scalings[c].integer_bias + scalings[c].real_bias / scalings[c].unit;
+      const double bias = bias_units(scalings[c]);
       Interval sums{(output.lower_clamp() - output.zero_point) * step - bias,
                     (output.upper_clamp() - output.zero_point) * step - bias};
-      // Room for the error of rounding the inputs.
+      // The margin leaves room for rounding the inputs to whole codes.
       const double margin = std::min(step + std::sqrt(energy) / 2, (sums.high - sums.low) / 4);
       sums = {sums.low + margin, sums.high - margin};
       const bool is_dead = reach.high < sums.low || reach.low > sums.high;
@@ -111,7 +114,7 @@ class Nudger {
     }
   }
 
-  // Gives the share of outputs that it had to move.
+  // Returns the share of the outputs that had to be moved.
   double sweep(Random& random) {
     int64_t moved = 0;
     for (int64_t row = 0; row < g_.rows(); ++row) {
@@ -166,9 +169,10 @@ class Nudger {
   float high_;
   std::vector<float> x_;
   std::vector<float> weights_;
-  std::vector<Interval> wanted_;  // Per channel, the sums that are not clamped.
+  std::vector<Interval> wanted_;  // These are the sums of each channel that are not clamped.
   std::vector<float> patch_;
-  std::vector<int64_t> places_;  // Of the patch's elements in group 0; negative for padding.
+  // These index the patch's elements in group 0, and are -1 for padding.
+  std::vector<int64_t> places_;
 };
 
 void draw_uniformly(Random& random, Tensor& input, Interval stored) {
@@ -217,14 +221,15 @@ void draw_layer_inputs(Random& random, Case& test) {
   }
   for (size_t i = 0; i < input.data.size(); ++i) {
     const double deviation = deviations[i % means.size()];
-    // Below one step, the noise is a step now and then.
+    // A deviation of under one step is drawn as an occasional whole step.
     const double noise = deviation >= 1
                              ? random.uniform(-1, 1) * std::numbers::sqrt3 * deviation
                              : (random.chance(deviation * deviation) ? random.sign() : 0);
     input.data[i] = saturate(input.dtype, std::llround(means[i % means.size()] + noise));
   }
 
-  // A very large layer has enough outputs that are not clamped, and would take long.
+  // A very large layer skips the second stage, which would take long. It has enough unclamped
+  // outputs without it.
   const double sweeps = std::min(3e8 / work_of(test), 12.0);
   if (sweeps < 1) return;
   Nudger nudger(test, scalings);

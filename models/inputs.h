@@ -1,4 +1,4 @@
-// Inputs for a layer whose weights and parameters are given.
+// Draws inputs for a layer whose weights and parameters come from a model.
 #pragma once
 
 #include "generators/random.h"
@@ -7,16 +7,17 @@
 
 namespace quantcheck {
 
-// As wide as they can be while the outputs stay off the clamps.
+// The inputs spread as widely as they can while the outputs stay off the clamps.
 void draw_layer_inputs(Random& random, Case& test);
 
-// Of a layer with a float input. They lie on the quantizer's grid, where one wrong code shows, and
-// reach a pair of products that can saturate.
+// The inputs lie on the quantizer's grid, where one wrong code shows. They also reach a pair of
+// products that can saturate, if the layer has one.
 void draw_float_inputs(Random& random, Case& test);
 
-// Each layer as the model has it; without its form, and with weights that fit the kernel; in the
-// types and the layout that other libraries take; and then with one thing changed. `name` is the
-// model's, for the origin of a case.
+// The suite goes over the layers in rounds. The first round has each layer as the model has it. The
+// second drops its form, and fits its weights to the kernel. The next four use the types and the
+// layout that other libraries take, and every later round changes one thing. `name` is the model's
+// name, which each case gives as its origin.
 Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers = false);
 
 }  // namespace quantcheck

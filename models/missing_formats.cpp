@@ -1,8 +1,8 @@
-// The entry points of each file format that this build lacks. models/formats.cmake writes the
-// reasons, and defines none for a format that it builds.
+// Defines the entry points of each file format that this build lacks, so that they tell the user
+// why. models/formats.cmake defines a macro with the reason for each such format.
 #include "missing_formats.h"
 
-#include "models/export/common.h"
+#include "models/export/export.h"
 #include "models/onnx/graph.h"
 
 namespace quantcheck {
@@ -21,15 +21,13 @@ onnx_file::Graph onnx_file::parse(std::string_view, const std::filesystem::path&
 QuantizedModel onnx_file::model_of(Graph, const Shapes&) {
   refuse_format("ONNX", QUANTCHECK_WHY_NO_ONNX);
 }
-Export export_onnx(const Case&) { refuse_format("ONNX", QUANTCHECK_WHY_NO_ONNX); }
 #endif
 
 #ifdef QUANTCHECK_WHY_NO_TFLITE
 QuantizedModel read_tflite(std::string_view, const Shapes&) {
   refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE);
 }
-Export export_tflite(const Case&) { refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE); }
-Export export_tflite_for_reference(const Case&) {
+Export write_tflite(Case, const TfliteOptions&) {
   refuse_format("TFLite", QUANTCHECK_WHY_NO_TFLITE);
 }
 #endif

@@ -9,7 +9,7 @@
 namespace quantcheck {
 namespace {
 
-// Protobuf has no signature, so the files that people confuse with a model are ruled out first.
+// An ONNX file has no signature, so the files that people confuse with a model are ruled out first.
 void refuse_foreign(std::string_view bytes) {
   constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
       {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint"},

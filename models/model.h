@@ -1,4 +1,4 @@
-// A quantized model, as import and audit see it, whatever its format.
+// Holds a quantized model of either format, as `import` and `audit` see it.
 #pragma once
 
 #include <filesystem>
@@ -19,43 +19,48 @@ struct Quantization {
 };
 
 struct Layer {
-  Case test;  // Valid, except that its inputs have no data.
-  // What the model states for an integer bias; empty if it states nothing.
+  Case test;  // The case is valid, except that its inputs have no data.
+  // These are the parameters that the model states for an integer bias. They may be empty.
   std::vector<float> bias_scale;
   std::vector<int32_t> bias_zero_point;
-  std::vector<std::string> assumptions;  // What the model leaves to run time, or has otherwise.
-  // The model's tensors that the case begins and ends with.
+  // Each entry tells the user where the case differs from the model, or assumes a run-time value.
+  std::vector<std::string> assumptions;
+  // These name the model's tensors at which the case begins and ends.
   std::vector<std::string> inputs;
   std::string output;
 };
 
 struct ModelNode {
-  std::string name;                  // Like `type`, it is safe to print.
-  std::string type;                  // As the file spells it: CONV_2D, QLinearConv.
-  std::string kind;                  // The float ONNX operator that does the same: Conv.
-  std::vector<Quantization> inputs;  // The first, or all of a concat's, where they are known.
+  std::string name;  // The name and the type are safe to print.
+  std::string type;  // This is the file's spelling, such as CONV_2D or QLinearConv.
+  std::string kind;  // This is the float ONNX operator that does the same, such as Conv.
+  // This has the first input's parameters, or those of all inputs of a concat, where they are
+  // known.
+  std::vector<Quantization> inputs;
   std::optional<Quantization> output;
-  bool requantizes = true;  // Otherwise, stored values pass through whatever the parameters say.
+  // If this is false, stored values pass through whatever the parameters say.
+  bool requantizes = true;
   std::optional<Layer> layer;
-  std::string skipped;   // Why a conv, FC, matmul or concat has no layer.
-  bool invalid = false;  // That reason is a fault of the model, and no limit of ours.
-  // Of a conv, FC, matmul or concat: "8-bit", "16x8", "dynamic 8-bit", "4-bit", "float" and so on.
+  std::string skipped;  // This says why a conv, FC, matmul or concat has no layer.
+  // True if that reason is an error in the model, and not a limit of quantcheck.
+  bool invalid = false;
+  // A conv, FC, matmul or concat has one, such as "8-bit", "16x8", "dynamic 8-bit" or "float".
   std::string number_format;
 
-  // Quantized, and yet without a layer.
+  // True if the operator is quantized and valid, but no case can hold it.
   bool is_unchecked() const { return !skipped.empty() && !invalid && number_format != "float"; }
 };
 
 struct QuantizedModel {
   std::string format;
   std::vector<ModelNode> operators;
-  std::string sizes_note;  // Which open sizes were chosen.
+  std::string sizes_note;  // This tells the user which open sizes were chosen.
 
   std::vector<const ModelNode*> layers() const;
 };
 
-// Both take ONNX or TFLite, by content, trust nothing in it, and throw only Error. External data
-// must lie inside `folder`; without one it is refused.
+// Both functions tell ONNX from TFLite by the content, trust nothing in it, and throw only Error.
+// External data must lie inside `folder`, and is refused if no folder is given.
 QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {},
                            const Shapes& shapes = {});
 QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes = {});

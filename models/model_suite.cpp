@@ -16,7 +16,7 @@
 namespace quantcheck {
 namespace {
 
-// The same arithmetic, as one family of libraries takes it.
+// A variant has a layer's arithmetic in the types that one family of libraries takes.
 struct Variant {
   DType activations;
   DType weights;
@@ -27,11 +27,12 @@ constexpr Variant kVariants[] = {{DType::s8, DType::s8, DType::s32},
                                  {DType::u8, DType::s8, DType::s32},
                                  {DType::u8, DType::u8, DType::s32},
                                  {DType::u8, DType::s8, DType::f32}};
-// The layer as the model has it, its numbers alone, and the variants.
+// The rounds are the layer as the model has it, the layer without its form, and the variants.
 constexpr int64_t kLayerRounds = 2 + std::ssize(kVariants);
 constexpr int64_t kNeighbourRounds = 3;
 
-// The model's weights between 8-bit activations, with an output that is fitted to them.
+// Keeps the model's weights, but gives the layer 8-bit activations and an output that is fitted to
+// them.
 void narrow_activations(Case& test) {
   Tensor& input = test.input();
   set_bias_dtype(test, DType::f32);
@@ -64,8 +65,9 @@ void set_signedness(Tensor& weights, bool is_signed) {
   }
 }
 
-// Signed and unsigned weights in f32. Then blocks get f16 scales, as ggml has, and bf16 throughout,
-// as PyTorch has; other weights go to the static 8-bit kernels.
+// Variants 0 and 1 have signed and unsigned weights in f32. For weights with blocks or offsets,
+// variant 2 has f16 scales, as in ggml, and variant 3 has bf16 throughout, as in PyTorch. For other
+// weights, variants 2 and 3 are static 8-bit layers.
 void make_float_variant(int64_t number, Case& test) {
   if (number >= 2 && test.weights.block == 0 && test.weights.offset.empty())
     return make_static_variant(kVariants[number - 2], test);
@@ -78,7 +80,7 @@ void make_float_variant(int64_t number, Case& test) {
 Case in_round(const ModelNode& op, int64_t round) {
   const Case& layer = op.layer->test;
   if (round == 0) return layer;
-  // No runtime has one kernel for a dynamic ConvInteger, so its kernel gets the integer part.
+  // No runtime has a single kernel for a dynamic ConvInteger, so this round tests the integer part.
   if (round == 1 && op.type == "ConvInteger" && layer.has_float_sums()) {
     Case core = integer_core(layer).value_or(layer);
     core.form = {Form::Operator::conv_integer, 13, layer.form.padding};
@@ -109,7 +111,8 @@ Case neighbour_of(Random& random, const ModelNode& op) {
   for (int attempt = 0; attempt < 16; ++attempt) {
     std::optional<Case> changed = apply_change(random.element(changes), test, {});
     if (!changed || work_of(*changed) > 8 * work_of(test) + 1e6) continue;
-    // Marks it for inputs of the whole range, and an output that is fitted to them.
+    // This tolerance tells fill_layer() to draw inputs over the whole range, and to fit the output
+    // to them.
     if (!test.is_concat() && is_8_bit(changed->output.dtype) &&
         (random.chance(0.5) || test.tolerance == Tolerance::fitted))
       changed->tolerance = Tolerance::fitted;
@@ -121,7 +124,8 @@ Case neighbour_of(Random& random, const ModelNode& op) {
 void fill_layer(Random& random, const Contract& contract, Case& test) {
   const bool refits = test.tolerance == Tolerance::fitted;
   const auto draw = [&] {
-    // A search's own inputs also test the quantizer. Their size suits no model's weights in f16.
+    // The search's own float inputs also test the quantizer. They are used only in f32, because
+    // they would overflow f16 with a model's weights.
     if (test.form.version == 0 && test.input().dtype == DType::f32 &&
         test.output.dtype == DType::f32 && random.chance(0.3)) {
       Case other = test;
@@ -140,7 +144,8 @@ void fill_layer(Random& random, const Contract& contract, Case& test) {
     call.input = test.input();
   }
   draw();
-  // A kernel that cannot take the model's weights does not run the layer as it is.
+  // Only a variant's weights are fitted to the kernel. The model's own layer keeps its weights,
+  // even if the kernel then cannot take it.
   if (test.form.version == 0) conform_weights(test, contract);
   if (refits) fit_output(test, reference_of(test), false);
   test.tolerance = Tolerance::steps;

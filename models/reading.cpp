@@ -1,10 +1,7 @@
 #include "models/reading.h"
 
-#include <quantcheck/helpers.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "oracle/validate.h"
@@ -12,15 +9,9 @@
 namespace quantcheck {
 namespace {
 
-template <class T>
-T stored_as(std::string_view bytes, size_t index) {
-  T value{};
-  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
-  return value;
-}
-
-// Symmetric 4-bit quantizers give a block the sign of its largest weight, and a block of zeros the
-// scale 0. Other codes give the same real weights with a positive scale.
+// A symmetric 4-bit quantizer gives a block's scale the sign of its largest weight, and gives a
+// block of zeros the scale 0. A case needs positive scales, so this picks other codes that give the
+// same real weights.
 void make_scales_positive(Layer& layer) {
   Tensor& weights = layer.test.weights;
   const int32_t ends = lowest(weights.dtype) + highest(weights.dtype);
@@ -108,6 +99,19 @@ void add_layers(ModelNode op, const Sizes& sizes, const std::function<std::vecto
   model.operators.push_back(std::move(op));
 }
 
+std::optional<Quantization> find_quantization(ModelNode& op,
+                                              const std::function<Quantization()>& read) {
+  try {
+    return read();
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  } catch (const Error& flaw) {
+    op.skipped = flaw.what();
+    op.invalid = true;
+    return std::nullopt;
+  }
+}
+
 Shape input_shape(const std::string& name, const std::optional<Shape>& shape, Layer& layer) {
   Shape known = shape.value_or(Shape{kUnknown, kUnknown});
   if (!known.empty() && known[0] == kUnknown) {
@@ -172,45 +176,11 @@ std::string number_format_of(std::string_view input, std::string_view weights, b
   };
   const std::string x = bits(input);
   const std::string w = bits(weights);
-  // Wide integers are shapes and indices.
+  // Tensors of 32-bit and 64-bit integers hold shapes and indices, and are not quantized.
   if ((x.empty() && w.empty()) || x == "32" || x == "64") return "float";
   if (x.empty() || is_dynamic)
     return (is_dynamic ? "dynamic " : "weight-only ") + named(w.empty() ? x : w);
   return w.empty() || w == x ? named(x) : fmt::format("{}x{}", x, w);
-}
-
-double element_of(DType type, std::string_view bytes, size_t index) {
-  if (is_half(type))
-    return qc_half_to_float(static_cast<int32_t>(type), stored_as<uint16_t>(bytes, index));
-  if (is_float(type)) return stored_as<float>(bytes, index);
-  if (type == DType::s64) return static_cast<double>(stored_as<int64_t>(bytes, index));
-  if (type == DType::s32) return stored_as<int32_t>(bytes, index);
-  if (type == DType::s16) return stored_as<int16_t>(bytes, index);
-  return lowest(type) == 0 ? stored_as<uint8_t>(bytes, index) : stored_as<int8_t>(bytes, index);
-}
-
-size_t packed_size(DType type, size_t count) { return (count * bits_of(type) + 7) / 8; }
-
-std::string pack_codes(DType type, std::string_view codes) {
-  const size_t bits = bits_of(type);
-  if (bits >= 8) return std::string(codes);
-  std::string packed(packed_size(type, codes.size()), '\0');
-  for (size_t i = 0; i < codes.size(); ++i) {
-    char& byte = packed[i * bits / 8];
-    byte = static_cast<char>(byte | (codes[i] & ((1 << bits) - 1)) << (i * bits % 8));
-  }
-  return packed;
-}
-
-std::string unpack_codes(DType type, std::string_view packed, size_t count) {
-  const size_t bits = bits_of(type);
-  std::string codes(count, '\0');
-  for (size_t i = 0; i < count; ++i) {
-    const int code =
-        static_cast<uint8_t>(packed[i * bits / 8]) >> (i * bits % 8) & ((1 << bits) - 1);
-    codes[i] = static_cast<char>(code > highest(type) ? code - (1 << bits) : code);
-  }
-  return codes;
 }
 
 int64_t checked_count(const Shape& shape) {
@@ -228,10 +198,6 @@ Quantization checked_quantization(DType type, double scale, double zero_point) {
   require(zero_point >= lowest(type) && zero_point <= highest(type),
           "the zero point {} is outside the range of {}", zero_point, name_of(type));
   return {type, static_cast<float>(scale), static_cast<int32_t>(zero_point)};
-}
-
-Tensor tensor_of(const Quantization& quantization, Shape shape) {
-  return {quantization.dtype, std::move(shape), {quantization.scale}, {quantization.zero_point}};
 }
 
 void require_window(const Window& window) {

@@ -1,35 +1,21 @@
-// What the readers of the two formats share.
+// Declares what the ONNX reader and the TFLite reader share.
+//
+// A model is untrusted, so a reader checks every index and size before it uses one. A damaged file
+// throws Error out of the reader. An error inside one operator does not: add_layers() records it in
+// that operator, and the rest of the model is still read.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <functional>
-#include <span>
 
+#include "models/elements.h"
+#include "models/errors.h"
 #include "models/model.h"
-#include "oracle/error.h"
 #include "oracle/operators/form.h"
 
 namespace quantcheck {
 
-// A layer that is sound, but that no case can hold.
-class Unsupported : public Error {
- public:
-  using Error::Error;
-};
-
-// Shapes that do not fit an operator. It is the model's fault only if the model fixes them.
-class Misfit : public Error {
- public:
-  using Error::Error;
-};
-
-template <class Kind = Error, class... Args>
-void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
-  if (!holds) throw Kind(fmt::format(message, std::forward<Args>(args)...));
-}
-
-// Many operators may share one tensor, so a small file could otherwise unpack to any size.
+// Limits how many values a reader unpacks. Many operators may share one tensor, so a small file
+// could otherwise unpack to any size.
 class Allowance {
  public:
   explicit Allowance(size_t file_bytes);
@@ -42,75 +28,76 @@ class Allowance {
 inline constexpr size_t kMaxOperators = 200'000;
 inline constexpr size_t kMaxModelRank = 16;
 
-// Short, and with no control character.
+// Cuts the text short and replaces its control characters, so that it is safe to print.
 std::string safe_text(std::string_view text, size_t longest = 200);
 
 bool is_in(Names names, std::string_view name);
-// An axis that may count from the end. Throws Misfit.
+// Resolves an axis that may count from the end. Throws Misfit.
 size_t axis_in(int64_t axis, size_t rank);
 
-// Adds the operator once for each layer that `read` gives, which is one per matrix of a batch of
-// weights; or once, with the Error of `read` as its reason for having none.
+// Adds the operator once for each layer that `read` returns. A batch of weights has one layer for
+// each matrix. If `read` throws Error, this adds the operator once, with that reason for having no
+// layer.
 void add_layers(ModelNode op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
                 QuantizedModel& model);
 
-// The shape of the layer's input `name`. Throws Unsupported if it is unknown past its first axis,
-// which counts only images or rows, and is assumed aloud.
+// Returns what `read` gives, or nothing if the tensor is not quantized in a way that a case holds.
+// Any other Error, such as a negative scale, marks the operator as invalid.
+std::optional<Quantization> find_quantization(ModelNode& op,
+                                              const std::function<Quantization()>& read);
+
+// Returns the shape of the layer's input `name`. An unknown first axis counts only images or rows,
+// so it becomes 1 and the layer gets a note. Any other unknown axis throws Unsupported.
 Shape input_shape(const std::string& name, const std::optional<Shape>& shape, Layer& layer);
-// The same for a concat, whose inputs tell each other's extents off its axis.
+// Does the same for every input of a concat. Off the concat's axis, an unknown extent is taken from
+// another input.
 void set_concat_shapes(std::vector<std::optional<Shape>> shapes, int64_t axis, Layer& layer);
-// The rows that one matrix of `weights` meets in a batched matmul, as a shape that a case can hold.
+// Returns the shape of the rows that one matrix of `weights` meets in a batched matmul.
 Shape rows_per_matrix(Shape input, const Shape& weights);
 
-// From the stored types, as NumPy names them. Weights that an operator takes as integers beside a
-// float input make it dynamic.
+// Names a number format, given the stored types as NumPy names them. A layer is dynamic if its
+// operator takes integer weights beside a float input.
 std::string number_format_of(std::string_view input, std::string_view weights, bool is_dynamic);
 
-// Element `index` of little-endian data. A code of under 8 bits must be unpacked.
-double element_of(DType type, std::string_view bytes, size_t index);
-
-// Both formats keep codes of under 8 bits with the first in the lowest bits of a byte. Unpacked,
-// each has a byte to itself, with its sign.
-size_t packed_size(DType type, size_t count);
-std::string pack_codes(DType type, std::string_view codes);
-std::string unpack_codes(DType type, std::string_view packed, size_t count);
-
-// The number of elements of a constant, which must have no empty dimension.
+// Returns the number of elements of a constant. Throws Unsupported if it is empty or too large.
 int64_t checked_count(const Shape& shape);
 // Checks the scale and the zero point against the type.
 Quantization checked_quantization(DType type, double scale, double zero_point);
-Tensor tensor_of(const Quantization& quantization, Shape shape);
+inline Tensor tensor_of(const Quantization& q) { return {q.dtype, {}, {q.scale}, {q.zero_point}}; }
 
-// The end pad, or the output padding, that gives a transposed conv this output size.
+// Sets the end pad or the output padding so that a transposed conv has this output size.
 void pad_to_output(Window& window, int64_t size, int64_t kernel, int64_t output);
-// Keeps the arithmetic of pad_to_same() and pad_to_output() within int64.
+// Checks the window's limits, which keep pad_to_same() and pad_to_output() within int64.
 void require_window(const Window& window);
 
-// Weights as a model stores them. `at(output, tap, input)` is the index of one in `data`.
+// Holds weights as a model stores them.
 struct StoredWeights {
   DType dtype = DType::s8;
   Shape shape;
   std::vector<int32_t> data;
   std::vector<float> scale{1};
   std::vector<int32_t> zero_point{0};
-  int64_t axis = 0;      // Along which the parameters vary.
-  int64_t matrices = 1;  // Above 1 if each matrix of a batch has parameters of its own.
-  // Along `axis`. The parameters then have the weights' shape, with blocks along that axis.
+  int64_t axis = 0;      // The parameters vary along this axis.
+  int64_t matrices = 1;  // This is above 1 if each matrix of a batch has parameters of its own.
+  // Blocks lie along `axis`. The parameters then have the weights' shape, with one entry for each
+  // block along that axis.
   int64_t block = 0;
   DType scale_type = DType::f32;
-  // A float input meets them, or they have blocks. A scale may then be zero or negative.
+  // True if the input is a float or the weights have blocks. A scale may then be zero or negative.
   bool has_float_sums = false;
 
-  // `case_block` is the block, if it lies along the depth of a matrix.
+  // Returns the weights in a case's order. `at(output, tap, input)` gives a weight's index in
+  // `data`. `case_block` is the block size if the blocks lie along the depth of a matrix, and
+  // otherwise 0.
   Tensor arranged(const Shape& case_shape,
                   const std::function<int64_t(int64_t, int64_t, int64_t)>& at,
                   int64_t case_block = 0) const;
-  // Matrix number `index` of the last two axes.
+  // Returns matrix number `index` of the batch. The last two axes form a matrix.
   Tensor matrix(int64_t index, bool outputs_first) const;
   int64_t matrix_count() const { return element_count({shape.begin(), shape.end() - 2}); }
 };
 
-// Whether a bias's scale is input scale x weight scale, as far as float32 can say.
+// True if a bias's scale is input scale x weight scale, within the precision of float32.
 bool is_accumulator_unit(float bias_scale, double unit);
 
 QuantizedModel read_tflite(std::string_view bytes, const Shapes& shapes);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kUsualSizes[] = {16, 32, 64, 128, 224, 256};
 constexpr int64_t kLargestSize = 512;
-constexpr int64_t kMostOperatorsTried = 300'000;  // A few seconds.
+constexpr int64_t kMostOperatorsTried = 300'000;  // This takes a few seconds.
 
 std::string shape_text(const Shape& shape) {
   std::string text;
@@ -107,7 +107,8 @@ class SizeChooser {
 
   const std::vector<ModelInput>& inputs_;
   std::vector<const ModelInput*> open_;
-  std::vector<std::vector<std::string>> groups_{1};  // Symbols that are tried at one size.
+  // The symbols of a group are tried at the same size.
+  std::vector<std::vector<std::string>> groups_{1};
   Sizes best_;
   Fit best_fit_;
   int64_t work_ = 0;
@@ -149,10 +150,6 @@ Sizes choose_sizes(const std::vector<ModelInput>& inputs, const Shapes& given,
                             safe_text(name), safe_text(names)));
   }
   return SizeChooser(inputs, given).choose(fit);
-}
-
-bool is_known(const std::optional<Shape>& shape) {
-  return shape && std::ranges::count(*shape, kUnknown) == 0;
 }
 
 }  // namespace quantcheck

@@ -6,19 +6,19 @@
 
 #include "oracle/formats/quantizer.h"
 #include "oracle/operators/geometry.h"
-#include "oracle/reference.h"
 
 namespace quantcheck {
 namespace {
 
 using Position = std::array<int64_t, kMaxSpatialRank>;
 
-// Which input each tap reads. Unlike Patches, it takes no time or memory for the size of the image.
+// Tells which input pixel each tap reads. Unlike Patches, it needs no time or memory in proportion
+// to the size of the image.
 class Taps {
  public:
   explicit Taps(const Geometry& geometry) : g_(geometry) {}
 
-  // The first output pixel at which both taps are past the start of the image.
+  // Returns the first output pixel at which both taps are past the start of the image.
   Position first_with(int64_t tap, int64_t other) const {
     Position position{};
     for (int i = 0; i < g_.rank; ++i) {
@@ -28,7 +28,7 @@ class Taps {
     return position;
   }
 
-  // Negative for padding.
+  // Returns -1 if the tap reads padding.
   int64_t pixel(const Position& position, int64_t tap) const {
     int64_t index = 0;
     for (int i = 0; i < g_.rank; ++i) {
@@ -60,10 +60,6 @@ class Taps {
   Geometry g_;
 };
 
-double bias_units(const Scaling& scaling) {
-  return scaling.integer_bias + scaling.real_bias / scaling.unit;
-}
-
 class PairSearch {
  public:
   explicit PairSearch(const Case& layer)
@@ -84,7 +80,8 @@ class PairSearch {
   }
 
  private:
-  // A transposed conv's kernel may pair any products, and those of one tap always meet.
+  // A kernel for a transposed conv may pair any two products. The products of one tap always occur
+  // together, so this tries the tap's two lowest weights and its two highest.
   void try_extremes(int64_t channel, int64_t tap) {
     if (g_.group_inputs < 3) return;
     std::vector<int64_t> order(g_.group_inputs);
@@ -138,7 +135,7 @@ class PairSearch {
     const int32_t lost = sum - std::clamp<int32_t>(sum, INT16_MIN, INT16_MAX);
     proof.error = std::abs(in_steps(proof.pair.channel, accumulator) -
                            in_steps(proof.pair.channel, accumulator - lost));
-    // Nearly every kernel pairs (2j, 2j + 1); only some pair the others.
+    // Nearly every kernel pairs (2j, 2j + 1), so such a pair comes first if its error is visible.
     const auto rank = [](const SaturationProof& p) {
       return std::pair(
           p.error > 1.1 && p.pair.index[0] % 2 == 0 && p.pair.index[1] == p.pair.index[0] + 1,
@@ -198,7 +195,8 @@ Headroom headroom_of(const Case& layer) {
       if (taps.pixel(position, tap) >= 0) here = {here.low + sum.low, here.high + sum.high};
     }
     const double bias = bias_units(scalings[channel]);
-    // The negative side counts one less, as it has one more value.
+    // A signed integer has one more negative value than positive ones, so the negative side counts
+    // one less.
     const auto reach = [&](Interval sum) {
       return std::max(sum.high + std::max(bias, 0.0), -(sum.low + std::min(bias, 0.0)) - 1);
     };

@@ -1,5 +1,6 @@
-# Kernels in Python. The interpreter loads the ordinary worker as a library, so they get the same
-# supervisor, guard pages and protocol as any plugin. Building this needs no Python.
+# Builds the worker for kernels in Python. The interpreter loads the ordinary worker as a library,
+# so these kernels get the same supervisor, guard pages and protocol as any plugin. Building this
+# needs no Python.
 set(folder "${QUANTCHECK_RUNTIME_DIR}/python")
 
 add_library(quantcheck_python_worker MODULE bridge.c ${QUANTCHECK_WORKER_SOURCES})

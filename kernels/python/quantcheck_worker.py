@@ -1,4 +1,4 @@
-"""The worker for kernels in Python: quantcheck_worker.py PLUGIN [OPTIONS]. quantcheck starts it."""
+"""Serves kernels in Python. quantcheck starts it as: quantcheck_worker.py PLUGIN [OPTIONS]."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def user_kernels(path: str) -> list[Any]:
     from quantcheck import Kernel
 
     sys.path.insert(1, os.path.dirname(path))
-    # A module like any other, since pickle finds a function by its module's name.
+    # The file becomes an ordinary module, because pickle finds a function by its module's name.
     name = Path(path).stem
     while name in sys.modules:
         name += "_"
@@ -69,8 +69,8 @@ def describe(error: BaseException, plugin: str) -> str:
     return f"{place}{type(error).__name__}: {error}"[:800]
 
 
-def keep_last_words(library: ctypes.CDLL) -> None:
-    """A crash or a hang then leaves a traceback, and all that the kernel has printed."""
+def keep_crash_output(library: ctypes.CDLL) -> None:
+    """Makes a crash or a hang leave a traceback, and all that the kernel has printed."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=True, line_buffering=True)
     faulthandler.enable()
@@ -80,11 +80,12 @@ def keep_last_words(library: ctypes.CDLL) -> None:
 
 def main(plugin: str, options: list[str]) -> int:
     library = ctypes.CDLL(str(LIBRARY))
-    keep_last_words(library)
+    keep_crash_output(library)
     will_run = "--preload" in options
     exports: list[Any] = []
 
-    # Called in the forked process, so that what a kernel starts as it loads is its own.
+    # The forked process calls this, so any thread that a kernel starts as it loads is in that
+    # process.
     def get_kernel(index: int) -> int | None:
         try:
             if not exports:
@@ -93,7 +94,8 @@ def main(plugin: str, options: list[str]) -> int:
             library.worker_fail(describe(error, plugin).encode(errors="replace"))
         return exports[index].address if index < len(exports) else None
 
-    # What is loaded here is not loaded again after each crash. get_kernel() reports any failure.
+    # A module that is loaded here, before the fork, need not load again after each crash.
+    # get_kernel() reports any failure.
     with contextlib.suppress(Exception):
         import quantcheck._bridge  # noqa: F401
 

@@ -2,7 +2,7 @@
 quantcheck_find_library(HEADERS fbgemm/Fbgemm.h LIBRARIES fbgemm)
 quantcheck_date_library()
 if(NOT library_folders)
-  set(QUANTCHECK_FBGEMM "${QUANTCHECK_TORCH}") # In this folder only.
+  set(QUANTCHECK_FBGEMM "${QUANTCHECK_TORCH}")  # This setting holds only in this folder.
   include(../torch/find_torch.cmake)
   quantcheck_find_torch(fbgemm/Fbgemm.h torch/headeronly/version.h)
   if(NOT library_missing)

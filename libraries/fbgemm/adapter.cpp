@@ -1,4 +1,4 @@
-// FBGEMM, called directly, as libtorch_cpu.so exports it.
+// Calls FBGEMM directly, either as a library of its own or as PyTorch's libtorch_cpu.so exports it.
 #include <fbgemm/Fbgemm.h>
 #include <quantcheck/helpers.h>
 
@@ -29,8 +29,8 @@ int64_t spanned_bytes(const qc_tensor& tensor) {
   return rows == 0 ? 0 : elements * (is_8_bit(tensor) ? 1 : 4);
 }
 
-// The caller schedules FBGEMM's partitions, so each order must give the same output. The first
-// one's output is left for the oracle to judge.
+// FBGEMM leaves it to the caller to schedule its partitions, so every order must give the same
+// output. The oracle then judges that output.
 class Schedules {
  public:
   explicit Schedules(const qc_problem& p)
@@ -70,7 +70,7 @@ class Schedules {
   std::vector<uint8_t> first_;
 };
 
-// What ReQuantizeOutput points to.
+// Owns the arrays that ReQuantizeOutput points to.
 struct OutputStage {
   explicit OutputStage(const qc_problem& problem)
       : p(problem), layer(problem), sums(layer.rows() * qc_row_stride(p.output)) {
@@ -217,7 +217,7 @@ Run prepare_conv(const fbgemm::conv_param_t<kRank>& first, const int8_t* raw_wei
   };
 }
 
-// The library's own test says no to 1D, which fbgemmGroupwiseConv does not implement.
+// fbgemmOptimizedGConv() also rules out 1D, which fbgemmGroupwiseConv does not implement.
 std::string select_groupwise(const qc_problem& p) {
   const auto is_optimized = [](const auto& conv) { return fbgemm::fbgemmOptimizedGConv(conv); };
   return takes_conv(p) && with_conv(p, is_optimized) ? "groupwise" : "";

@@ -4,15 +4,15 @@ namespace {
 fbgemm::inst_set_t capped_isa = fbgemm::inst_set_t::avx2;
 }
 
-// fbgemmForceIsa caps the GEMM alone; the groupwise code asks the CPU through these. A plugin
-// comes first in its own symbol scope, so the library calls these definitions.
+// fbgemmForceIsa caps only the GEMM. The groupwise code asks the CPU through these two functions. A
+// plugin comes first in its own symbol scope, so the library calls the definitions here.
 bool fbgemm::fbgemmHasAvx512Support() { return capped_isa != inst_set_t::avx2; }
 bool fbgemm::fbgemmHasAvx512VnniSupport() { return capped_isa == inst_set_t::avx512_vnni; }
 
 namespace quantcheck::kernels {
 namespace {
 
-// The im2col has a loop of its own for these, which ConvFastPath does not name.
+// The im2col has a loop of its own for a network's first layer, which ConvFastPath does not name.
 bool is_rgb_stem(const Layer& layer) {
   const auto halves = [](const Extent& axis) {
     return axis.stride == 2 && axis.dilation == 1 && axis.pad_begin == (axis.kernel - 1) / 2;

@@ -1,4 +1,4 @@
-// Which code FBGEMM runs, whether it is called directly or by PyTorch.
+// Controls and names the code that FBGEMM runs, whether quantcheck or PyTorch calls it.
 #pragma once
 
 #include <fbgemm/Fbgemm.h>
@@ -10,10 +10,10 @@
 
 namespace quantcheck::kernels {
 
-// To avx2, avx512 or avx512-vnni, for the whole process. It must come before any other call.
+// Caps the whole process at avx2, avx512 or avx512-vnni. This must come before any call of FBGEMM.
 void cap_fbgemm(std::string_view isa);
 
-// The path that fbgemmConv takes.
+// Returns the path that fbgemmConv takes.
 std::string fbgemm_conv_path(const qc_problem& p);
 
 template <int kRank>

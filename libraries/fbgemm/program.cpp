@@ -1,4 +1,4 @@
-// For fbgemmPacked, fbgemmConv and fbgemmGroupwiseConv, as PyTorch's libtorch_cpu.so exports them.
+// Writes a program that calls fbgemmPacked, fbgemmConv or fbgemmGroupwiseConv.
 #include "models/export/program.h"
 
 #include <utility>
@@ -19,7 +19,7 @@ std::string conv_parameters(const Case& test) {
       list(&Axis::output_padding), test.op == Op::conv_transpose);
 }
 
-// Declares `stage`, for a buffer `row_offsets`.
+// Returns code that declares `stage`, and that expects a buffer named `row_offsets`.
 std::string output_stage(const Case& call) {
   const Output& output = call.output;
   if (output.dtype == DType::s32)
@@ -83,7 +83,7 @@ std::string fbgemm_call(const Case& call, bool is_groupwise) {
         "if (auto direct = packed.getPackedWForDirectconv())\n"
         "  direct->col_offsets_with_zero_pt_s8acc32_DirectConvT(conv, channel_zeros.data(), "
         "column_offsets, 1);\n",
-        integer_list(channel_zero_points_of(call)));
+        integer_list(per_channel(call, call.weights.zero_point)));
   }
   const std::string part = before + output_stage(call) + run;
   if (call.threads == 1) return text + part + ", 0, 1);\n";
@@ -102,7 +102,7 @@ Program fbgemm_program(const Case& test, const ProgramTarget& target) {
   const bool has_avx512 = !variant.ends_with("avx2");
   const Geometry g = geometry_of(test);
   Program program(test);
-  // A date is the version of an FBGEMM on its own, and a number is PyTorch's.
+  // A standalone FBGEMM has a date as its version, and the one in PyTorch has PyTorch's number.
   program.flags = target.version.find('.') == std::string::npos ? "-lfbgemm" : "-ltorch_cpu -lc10";
   program.head = fmt::format(
       "#include <fbgemm/Fbgemm.h>\n\nusing namespace fbgemm;\n\n"
@@ -118,8 +118,8 @@ Program fbgemm_program(const Case& test, const ProgramTarget& target) {
       "for (int c = 0; c < {1}; ++c)\n"
       "  column_offsets[c] = std::accumulate(w + c * {2}, w + (c + 1) * {2}, -{2} * w_zero[c / "
       "{3}]);\n",
-      integer_list({test.weights.zero_point.begin(), test.weights.zero_point.end()}),
-      g.output_channels(), g.depth(), g.output_channels() / std::ssize(test.weights.scale));
+      integer_list(test.weights.zero_point), g.output_channels(), g.depth(),
+      g.output_channels() / std::ssize(test.weights.scale));
   const Case first = calls_of(test).front();
   if (!test.is_conv()) {
     program.prepare +=

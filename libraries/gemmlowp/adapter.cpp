@@ -1,4 +1,5 @@
-// gemmlowp's GEMM and output pipeline. It picks its ISA at compile time, so each is a plugin.
+// Runs gemmlowp's GEMM and output pipeline. The library picks its instruction set at compile time,
+// so each instruction set is a plugin.
 #include <public/gemmlowp.h>
 #include <quantcheck/helpers.h>
 
@@ -94,7 +95,7 @@ std::vector<Kernel> list_kernels() {
            .isa = isa,
            .unavailable = isa == "scalar" ? "" : missing_isa(isa),
            // fixedpoint.h says that Add does not saturate, and leaves a ShiftLeft that overflows to
-           // the implementation. The scalar one saturates.
+           // the implementation. The scalar ShiftLeft saturates.
            .domain = isa == "scalar"
                          ? "output_type != u8 or output_zero_point == 0 or max_scaled < 2147483000"
                          : "output_type != u8 or max_scaled < 1073741824",

@@ -1,4 +1,5 @@
-// For gemmlowp, with the weights on the left, so that an output channel is a row of the result.
+// Writes a program for gemmlowp. The weights are on the left, so that an output channel is a row of
+// the result.
 #include <cmath>
 
 #include "models/export/program.h"
@@ -6,11 +7,11 @@
 namespace quantcheck {
 namespace {
 
-// Declares `scale`.
+// Returns code that declares `scale`.
 std::string scale_stage(const Case& call) {
   Shape mantissas;
   Shape exponents;
-  for (const double scale : channel_scales_of(call)) {
+  for (const double scale : per_channel(call, call.weights.scale)) {
     int exponent = 0;
     const double fraction =
         std::frexp(scale * call.input().scale[0] / *call.output.scale, &exponent);
@@ -65,8 +66,8 @@ Program gemmlowp_program(const Case& test, const ProgramTarget& target) {
 using namespace gemmlowp;
 using Column = VectorMap<const int32_t, VectorShape::Col>;
 )";
-  Shape offsets = channel_zero_points_of(test);
-  for (int64_t& offset : offsets) offset = -offset;
+  std::vector<int32_t> offsets = per_channel(test, test.weights.zero_point);
+  for (int32_t& offset : offsets) offset = -offset;
   program.prepare = fmt::format(
       "GemmContext context;\ncontext.set_max_num_threads({});\nconst int32_t offsets[] = {};\n"
       "const MatrixMap<const uint8_t, MapOrder::RowMajor> weights(w, {}, {});\n",

@@ -16,10 +16,6 @@ if(NOT library_missing)
 endif()
 quantcheck_adapter(ggml PREFIX ggml/ SOURCES adapter.cpp)
 
-if(QUANTCHECK_TESTS AND TARGET quantcheck_ggml)
-  add_executable(confirm_ggml_alone confirm.cpp)
-  target_link_libraries(confirm_ggml_alone PRIVATE ${library_target})
-endif()
-quantcheck_confirm_with("${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/confirm_ggml_alone")
+quantcheck_confirm_with_program(confirm.cpp)
 
 quantcheck_replay_test(ggml/cpu tests/offset-and-f16-step.json)

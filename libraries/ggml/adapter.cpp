@@ -1,5 +1,5 @@
-// ggml's mul_mat with Q4_0, Q4_1 and Q8_0 weights: a kernel for each CPU back end of a build, and
-// each type of buffer in which that keeps weights.
+// Runs ggml's mul_mat with Q4_0, Q4_1 and Q8_0 weights. There is one kernel for each CPU back end
+// of a build, and for each type of buffer in which that back end can keep weights.
 #include <dlfcn.h>
 #include <ggml-alloc.h>
 #include <ggml-backend.h>
@@ -23,14 +23,14 @@ constexpr int64_t kBlock = 32;
 struct WeightType {
   ggml_type type;
   int32_t bits;
-  int32_t zero;  // The stored code that stands for 0.
+  int32_t zero;  // This stored code stands for 0.
   bool has_offset;
 };
 
 constexpr WeightType kWeightTypes[] = {
     {GGML_TYPE_Q4_0, 4, 8, false}, {GGML_TYPE_Q4_1, 4, 0, true}, {GGML_TYPE_Q8_0, 8, 0, false}};
 
-// From the case's codes to ggml's, which are unsigned in 4 bits and signed in 8.
+// Returns the shift from the case's codes to ggml's, which are unsigned in 4 bits and signed in 8.
 int32_t code_shift(int32_t dtype) { return dtype == QC_S4 ? 8 : dtype == QC_U8 ? -128 : 0; }
 
 std::optional<WeightType> type_of(const qc_tensor& weights) {
@@ -44,7 +44,8 @@ std::optional<WeightType> type_of(const qc_tensor& weights) {
   return std::nullopt;
 }
 
-// A block is its scale, any offset, and its codes. Byte j has the nibbles j and j + 16.
+// A block holds its scale, its offset if it has one, and its codes. Byte j has the nibbles j and j
+// + 16.
 std::vector<uint8_t> pack_blocks(const qc_tensor& weights, const WeightType& type) {
   std::vector<uint8_t> bytes;
   const auto add_half = [&](float value) {
@@ -73,14 +74,14 @@ std::shared_ptr<T> owned(T* pointer, void (*release)(T*)) {
 
 constexpr size_t kGraphSize = 4;
 
-// For a few tensors without their data, and a graph of them.
+// Returns a context with room for a few tensors without their data, and for a graph of them.
 std::shared_ptr<ggml_context> new_context() {
   const size_t size =
       kGraphSize * ggml_tensor_overhead() + ggml_graph_overhead_custom(kGraphSize, false);
   return owned(ggml_init({.mem_size = size, .no_alloc = true}), ggml_free);
 }
 
-// ggml counts its four axes from the innermost. The last takes any further ones.
+// ggml counts its four axes from the innermost. Any further axes are merged into the fourth.
 ggml_tensor* input_view(ggml_context* context, const qc_tensor& input) {
   int64_t sizes[GGML_MAX_DIMS] = {1, 1, 1, 1};
   for (int i = 0; i < input.rank; ++i)
@@ -92,7 +93,7 @@ ggml_tensor* input_view(ggml_context* context, const qc_tensor& input) {
   return view;
 }
 
-// The back end says so itself, by the buffer that the weights are in.
+// Asks the back end, whose answer depends on the type of buffer that holds the weights.
 bool is_supported(ggml_backend_dev_t device, ggml_backend_buffer_type_t buffer_type, ggml_type type,
                   int64_t channels, const qc_tensor& input) {
   const auto context = new_context();
@@ -155,7 +156,7 @@ std::string as_name(std::string text) {
   return text;
 }
 
-// The widest that the back end was compiled for.
+// Returns the widest instruction set that the back end was compiled for.
 std::string isa_of(ggml_backend_dev_t device) {
   const ggml_backend_feature* features = extension<ggml_backend_get_features_t>(
       device, "ggml_backend_get_features")(ggml_backend_dev_backend_reg(device));
@@ -177,7 +178,8 @@ Kernel product_kernel(const std::string& name, ggml_backend_dev_t device,
   };
   return {.name = name,
           .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-          .version = ggml_version() == nullptr ? "" : ggml_version(),  // As in the copy in Ollama.
+          // The copy of ggml in Ollama has no version.
+          .version = ggml_version() == nullptr ? "" : ggml_version(),
           .isa = isa_of(device),
           .unavailable = std::ranges::any_of(kWeightTypes, takes)
                              ? ""
@@ -216,7 +218,7 @@ void add_back_end(const std::string& file, std::vector<Kernel>& kernels) {
     std::string suffix = as_name(ggml_backend_buft_name(*extra));
     if (suffix.starts_with("cpu-")) suffix.erase(0, strlen("cpu-"));
     kernels.push_back(product_kernel(name + '-' + suffix, device, *extra));
-    // Its source says that it takes three dimensions at most, and asserts so.
+    // ggml's source asserts that a repacked product has at most three dimensions.
     if (suffix == "repack") kernels.back().domain = "rank <= 1";
   }
 }
@@ -225,7 +227,7 @@ void add_back_end(const std::string& file, std::vector<Kernel>& kernels) {
 
 std::vector<Kernel> list_kernels() {
   setenv("GGML_NO_BACKTRACE", "1", 0);  // Each failed assertion would start a debugger.
-  // It logs each repacking, which would pass for the last words of a crash.
+  // ggml logs each repacking, and a crash report would quote that line as if it were the cause.
   ggml_log_set(
       [](ggml_log_level level, const char* text, void*) {
         if (level == GGML_LOG_LEVEL_WARN || level == GGML_LOG_LEVEL_ERROR) fputs(text, stderr);

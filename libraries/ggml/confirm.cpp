@@ -23,7 +23,7 @@ constexpr int kRows = 4;       // Fewer rows are quantized one by one, which is 
 constexpr int kDepth = 32;     // This is one block of Q4_0.
 constexpr int kChannels = 16;  // Each repacked layout of Q4_0 takes this number.
 
-// It returns null if the back end does not load, or cannot run on this CPU.
+// Returns null if the back end does not load, or cannot run on this CPU.
 ggml_backend_dev_t load_device(const char* file) {
   void* library = dlopen(file, RTLD_NOW);
   void* entry = library == nullptr ? nullptr : dlsym(library, "ggml_backend_cpu_reg");

@@ -14,8 +14,8 @@ macro(find_onednn)
   endif()
 endmacro()
 
-# A build that the user names, or else conda-forge's, serves its own major version. The system's
-# serves the other.
+# The build that the user names, or else conda-forge's build, serves its own major version. The
+# system's library serves the other version.
 function(onednn_adapter major other_source)
   find_onednn()
   if(found_major MATCHES "^[23]$" AND NOT found_major EQUAL major AND library_folders)
@@ -34,12 +34,12 @@ function(onednn_adapter major other_source)
   if(library_folders)
     set(library_remedy "${other_source}")
   endif()
-  quantcheck_adapter(onednn${major} PREFIX onednn/v${major}- SOURCES adapter.cpp request.cpp ${ARGN}
+  quantcheck_adapter(onednn${major} PREFIX onednn/v${major}- SOURCES adapter.cpp request.cpp
                      LINK OpenMP::OpenMP_CXX)
 endfunction()
 
 onednn_adapter(2 "name a build of it in QUANTCHECK_ONEDNN")
-onednn_adapter(3 "run ./run frameworks" compressed.cpp)
+onednn_adapter(3 "run ./run frameworks")
 
 quantcheck_program()
 quantcheck_program_tests(onednn/v2-avx2-u8 onednn/v3-avx2-s8 onednn/v3-avx2-matmul)
@@ -49,7 +49,7 @@ foreach(version v2 v3)
   quantcheck_replay_test(onednn/${version}-avx2-matmul tests/batched-weight-zero-point.json)
 endforeach()
 
-# These weights cannot saturate under the documented scheme, which the AVX2 code follows.
+# These weights cannot saturate under oneDNN's documented scheme, which its AVX2 code follows.
 set(gemv "${PROJECT_SOURCE_DIR}/corpus/cases/onednn/signed-gemv-saturates-s7.json")
 quantcheck_replay_test(onednn/v2-avx2-s8 "${gemv}")
 quantcheck_replay_test(onednn/v3-avx2-s8 "${gemv}")

@@ -1,12 +1,20 @@
-// oneDNN's convolution, deconvolution, inner product and matmul. Built for 2.x and for 3.x.
-#include "libraries/onednn/adapter.h"
+// Runs oneDNN's convolution, deconvolution, inner product and matmul. This file is built once for
+// version 2 and once for version 3.
+#include "kernels/adapter.h"
+
+#include "libraries/onednn/request.h"
 
 namespace quantcheck::kernels {
 namespace {
 
 using dnnl::memory;
-using onednn::Level;
 using onednn::Request;
+
+struct Level {
+  const char* name;
+  dnnl::cpu_isa isa;
+  bool saturates;
+};
 
 constexpr Level kLevels[] = {{"sse41", dnnl::cpu_isa::sse41, true},
                              {"avx2", dnnl::cpu_isa::avx2, true},
@@ -14,13 +22,15 @@ constexpr Level kLevels[] = {{"sse41", dnnl::cpu_isa::sse41, true},
                              {"avx512", dnnl::cpu_isa::avx512_core, true},
                              {"avx512-vnni", dnnl::cpu_isa::avx512_core_vnni, false}};
 
-// The cap is per process and must come first; a worker serves one kernel.
+// The cap holds for the whole process and must come first. That is safe, because a worker serves
+// one kernel.
 const dnnl::engine& engine_at(dnnl::cpu_isa isa) {
   static const dnnl::engine engine = [&] {
     if (dnnl::set_max_cpu_isa(isa) != dnnl::status::success)
       throw std::runtime_error("cannot cap the ISA");
-    // The cache answers for one layout of a single pixel with the code of the other, and loses the
-    // names of some implementations. A case would then depend on those before it.
+    // For an image of one pixel, the cache answers for one layout with the code of the other. It
+    // also loses the names of some implementations. A case would then depend on the cases before
+    // it.
     dnnl::set_primitive_cache_capacity(0);
     return dnnl::engine(dnnl::engine::kind::cpu, 0);
   }();
@@ -94,25 +104,17 @@ class Operator {
   }
 
   void add_parameters(const qc_problem& p) {
-#if DNNL_VERSION_MAJOR >= 3
-    const auto add_scales = [&](int argument, const std::vector<float>& scales,
-                                int32_t dtype = QC_F32) {
-      add_argument(DNNL_ARG_ATTR_SCALES | argument, dtype, scales);
-    };
-    if (request_.has_input_scale) add_scales(DNNL_ARG_SRC, {scale_of(*p.inputs[0])});
-    if (request_.is_scaled)
-      add_scales(DNNL_ARG_WEIGHTS, onednn::weight_scales(p), request_.scale_dtype);
-    if (request_.has_output_scale) add_scales(DNNL_ARG_DST, {scale_of(*p.output)});
-#endif
-    const auto add_zero_points = [&](int argument, const std::vector<int32_t>& zero_points,
-                                     int32_t dtype = QC_S32) {
-      add_argument(DNNL_ARG_ATTR_ZERO_POINTS | argument, dtype, zero_points);
-    };
-    if (request_.has_input_zero_point)
-      add_zero_points(DNNL_ARG_SRC, {zero_point_of(*p.inputs[0])}, request_.input_zero_point_dtype);
-    if (request_.has_weight_zero_point)
-      add_zero_points(DNNL_ARG_WEIGHTS, onednn::weight_zero_points(p), request_.zero_point_dtype);
-    if (request_.has_output_zero_point) add_zero_points(DNNL_ARG_DST, {zero_point_of(*p.output)});
+    for (const auto& [kind, tensor, dtype, varies] : request_.parameters) {
+      const qc_tensor& end = tensor == DNNL_ARG_SRC ? *p.inputs[0] : *p.output;
+      const bool is_weights = tensor == DNNL_ARG_WEIGHTS;
+      if (kind == DNNL_ARG_ATTR_ZERO_POINTS) {
+        add_argument(kind | tensor, dtype,
+                     is_weights ? onednn::weight_zero_points(p) : std::vector{zero_point_of(end)});
+      } else {
+        add_argument(kind | tensor, dtype,
+                     is_weights ? onednn::weight_scales(p) : std::vector{scale_of(end)});
+      }
+    }
   }
 
   void pack_weights(const qc_problem& p, const memory::desc& layout) {
@@ -137,26 +139,9 @@ class Operator {
   std::unordered_map<int, memory> arguments_;
 };
 
-Kernel layer_kernel(const Level& level, qc_dtype input) {
-  Kernel kernel =
-      make_kernel(level, input == QC_U8 ? "u8" : "s8", false, [input](const qc_problem& p) {
-        return p.op != QC_CONCAT && p.inputs[0]->dtype == input && p.weights->dtype == QC_S8 &&
-               has_symmetric_weights(p);
-      });
-  // Without VNNI, the library documents that it halves a conv's weights for a signed input.
-  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
-  return kernel;
-}
-
-Kernel matmul_kernel(const Level& level) {
-  return make_kernel(level, "matmul", true,
-                     [](const qc_problem& p) { return p.op == QC_FULLY_CONNECTED; });
-}
-
-}  // namespace
-
-Kernel onednn::make_kernel(const Level& level, const std::string& variant, bool as_matmul,
-                           const std::function<bool(const qc_problem&)>& takes) {
+// `takes` rules out the problems of other kernels, and the library is asked about the rest.
+Kernel make_kernel(const Level& level, const std::string& variant, bool as_matmul,
+                   const std::function<bool(const qc_problem&)>& takes) {
   const dnnl_version_t& version = *dnnl_version();
   const std::string major = std::to_string(version.major);
   return {
@@ -165,7 +150,7 @@ Kernel onednn::make_kernel(const Level& level, const std::string& variant, bool 
       .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
       .isa = level.name,
       .unavailable = missing_isa(level.name),
-      // Its guide to data types converts every result to float32 before the output's type.
+      // oneDNN's guide to data types says that every result passes through float32.
       .domain = "output_type != s32 or max_accumulator <= 16777216",
       .select = [=](const qc_problem& p) -> std::string {
         if (!takes(p)) return "";
@@ -178,16 +163,49 @@ Kernel onednn::make_kernel(const Level& level, const std::string& variant, bool 
       }};
 }
 
+Kernel layer_kernel(const Level& level, qc_dtype input) {
+  Kernel kernel =
+      make_kernel(level, input == QC_U8 ? "u8" : "s8", false, [input](const qc_problem& p) {
+        return p.op != QC_CONCAT && p.inputs[0]->dtype == input && p.weights->dtype == QC_S8 &&
+               has_symmetric_weights(p);
+      });
+  // The library documents that without VNNI it halves a conv's weights for a signed input.
+  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
+  return kernel;
+}
+
+Kernel matmul_kernel(const Level& level) {
+  return make_kernel(level, "matmul", true,
+                     [](const qc_problem& p) { return p.op == QC_FULLY_CONNECTED; });
+}
+
+// oneDNN 3 calls weights compressed if they have 4 bits or blocks, or meet a float input.
+Kernel compressed_kernel(const Level& level) {
+  constexpr uint32_t kFloats = bits(QC_F32, QC_F16, QC_BF16);
+  Kernel kernel = make_kernel(level, "compressed", true, [](const qc_problem& p) {
+    return p.op == QC_FULLY_CONNECTED && onednn::is_compressed(p);
+  });
+  kernel.formats = {.inputs = kFloats | bits(QC_U8, QC_S8),
+                    .weights = bits(QC_U8, QC_S8, QC_U4, QC_S4),
+                    .biases = kFloats | bits(QC_S32),
+                    .outputs = kFloats | bits(QC_U8, QC_S8, QC_S32),
+                    .scales = kFloats,
+                    .blocks = 1};
+  return kernel;
+}
+
+}  // namespace
+
 std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
   for (const Level& level : kLevels) {
     for (const qc_dtype input : {QC_U8, QC_S8}) all.push_back(layer_kernel(level, input));
-    // Its code for VNNI and AVX-512 has not been searched, so the faults there are not known.
+    // The matmul's code for VNNI and AVX-512 has not been searched, so its bugs are not known.
     if (level.isa == dnnl::cpu_isa::avx2) all.push_back(matmul_kernel(level));
   }
-#if DNNL_VERSION_MAJOR >= 3
-  std::ranges::move(onednn::compressed_kernels(), std::back_inserter(all));
-#endif
+  if (DNNL_VERSION_MAJOR < 3) return all;
+  all.push_back(compressed_kernel({"avx2", dnnl::cpu_isa::avx2, true}));
+  all.push_back(compressed_kernel({"avx512-bf16", dnnl::cpu_isa::avx512_core_bf16, false}));
   return all;
 }
 

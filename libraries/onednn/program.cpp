@@ -1,4 +1,5 @@
-// For oneDNN 2 and 3, whose ways to give scales, zero points and a bias differ.
+// Writes a program for oneDNN 2 or 3. The two take scales, zero points and a bias in different
+// ways.
 #include <algorithm>
 #include <cfloat>
 
@@ -18,11 +19,11 @@ class OnednnWriter {
         has_nibbles_(bits_of(test.weights.dtype) == 4),
         is_scaled_(!test.output.is_accumulator()) {}
 
-  // Version 2 adds it before it scales, and version 3 after.
+  // Version 2 adds the bias before it scales, and version 3 after.
   std::optional<Bias> bias() const {
     if (!test_.bias || is_float(test_.bias->dtype) == (is_v3_ && is_scaled_)) return test_.bias;
     Bias converted{DType::f32, test_.bias->data};
-    const std::vector<float> scales = channel_scales_of(test_);
+    const std::vector<float> scales = per_channel(test_, test_.weights.scale);
     for (size_t c = 0; c < scales.size(); ++c) {
       const double unit = double{scales[c]} * test_.input().scale[0];
       converted.data[c] =
@@ -78,7 +79,8 @@ class OnednnWriter {
         test_.weights.data.size(), index);
   }
 
-  // Its dimensions count the channels before the image's, and the tag gives their order in memory.
+  // Declares a descriptor. Its dimensions list the channels before the image's axes, and its tag
+  // gives their order in memory.
   void describe(const char* name, const Shape& dims, DType type, size_t innermost) {
     std::string tag = std::string("abcdef").substr(0, dims.size());
     std::rotate(tag.begin() + innermost, tag.begin() + innermost + 1, tag.end());
@@ -128,7 +130,7 @@ class OnednnWriter {
     return geometry_.groups > 1 ? 3 : 1;
   }
 
-  // In the library's order: by block, then channel.
+  // Returns the weights' parameters in the library's order: by block, and then by channel.
   template <class T>
   std::vector<T> spread(const std::vector<T>& own) const {
     std::vector<T> values;
@@ -139,7 +141,8 @@ class OnednnWriter {
     return values;
   }
 
-  // `kind` is "scales" or "zero_points". Unless they are `common`, they vary as the weights' do.
+  // `kind` is "scales" or "zero_points". Unless the values are `common`, they vary as those of the
+  // weights do.
   void add_parameters(const std::string& kind, const char* tensor, bool common, DType type,
                       size_t count, const std::string& list) {
     const int64_t block = common ? 0 : test_.weights.block;
@@ -183,14 +186,13 @@ class OnednnWriter {
     if (test_.output.scale) add_one("DST", *test_.output.scale);
   }
 
-  // The JIT code for blocks or 4 bits takes only zero points of their tensors' own types, and the
-  // library takes those of 4 bits only with even sizes.
+  // The JIT code for blocks or 4 bits takes only zero points of their tensors' own types. The
+  // library takes 4-bit zero points only if both sizes are even.
   void add_zero_points() {
     const bool is_grouped = has_nibbles_ || test_.weights.block > 0;
-    const auto add = [&](const char* tensor, const std::vector<int32_t>& given, DType own) {
-      Shape zeros(given.begin(), given.end());
-      if (std::ranges::count(zeros, zeros[0]) == std::ssize(zeros)) zeros.resize(1);
-      if (zeros == Shape{0}) return;
+    const auto add = [&](const char* tensor, std::vector<int32_t> zeros, DType own) {
+      if (are_all_equal(zeros)) zeros.resize(1);
+      if (zeros == std::vector{0}) return;
       const bool keeps_type = is_grouped || (zeros.size() > 1 && !is_static_8_bit(test_));
       add_parameters("zero_points", tensor, zeros.size() == 1, keeps_type ? own : DType::s32,
                      zeros.size(), integer_list(zeros));

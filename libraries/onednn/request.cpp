@@ -55,7 +55,7 @@ memory::dims weight_dims(const Request& r) {
   return dims;
 }
 
-// Version 2 names the output's axis of channels, and version 3 the weights'.
+// The mask names the axis of channels: of the output in version 2, and of the weights in version 3.
 int channel_mask(const Request& r) {
   if (r.is_matmul()) return 1 << r.matmul_rows.size();
   if (DNNL_VERSION_MAJOR < 3) return 0b10;
@@ -77,51 +77,30 @@ std::optional<Request::Clamp> clamp_of(const qc_problem& p) {
                         relu ? 0 : bound(p.output_max, has_upper_clamp(p))};
 }
 
+dnnl::primitive_attr attributes_of(const Request& r) {
+  dnnl::primitive_attr attributes;
+  dnnl::post_ops post_ops;
 #if DNNL_VERSION_MAJOR >= 3
-void expect_parameters(const Request& r, dnnl::primitive_attr& attributes) {
-  // Blocks lie along the axis before the channels'.
-  const int mask = r.block > 0 ? channel_mask(r) | channel_mask(r) >> 1 : channel_mask(r);
-  const memory::dims groups = r.block > 0 ? memory::dims{r.block, 1} : memory::dims{};
-  if (r.has_input_scale) attributes.set_scales_mask(DNNL_ARG_SRC, 0);
-  if (r.is_scaled)
-    attributes.set_scales(DNNL_ARG_WEIGHTS, r.has_scale_per_channel || r.block > 0 ? mask : 0,
-                          groups, type_of(r.scale_dtype));
-  if (r.has_output_scale) attributes.set_scales_mask(DNNL_ARG_DST, 0);
-  if (r.has_input_zero_point)
-    attributes.set_zero_points(DNNL_ARG_SRC, 0, {}, type_of(r.input_zero_point_dtype));
-  if (r.has_zero_point_per_channel) {
-    attributes.set_zero_points(DNNL_ARG_WEIGHTS, mask, groups, type_of(r.zero_point_dtype));
-  } else if (r.has_weight_zero_point) {
-    attributes.set_zero_points(DNNL_ARG_WEIGHTS, 0, {}, type_of(r.zero_point_dtype));
+  for (const auto& [kind, tensor, dtype, varies] : r.parameters) {
+    // Blocks lie along the axis before that of the channels.
+    const bool has_blocks = varies && r.block > 0;
+    const int mask = (varies ? channel_mask(r) : 0) | (has_blocks ? channel_mask(r) >> 1 : 0);
+    const memory::dims groups = has_blocks ? memory::dims{r.block, 1} : memory::dims{};
+    kind == DNNL_ARG_ATTR_SCALES ? attributes.set_scales(tensor, mask, groups, type_of(dtype))
+                                 : attributes.set_zero_points(tensor, mask, groups, type_of(dtype));
   }
-  if (r.has_output_zero_point) attributes.set_zero_points_mask(DNNL_ARG_DST, 0);
-  // This lets the library turn integer weights into the input's type.
+  // The math mode lets the library turn integer weights into the input's type.
   using enum memory::data_type;
   if (r.input_type == f32) attributes.set_fpmath_mode(dnnl::fpmath_mode::strict, true);
   if (r.input_type == f16) attributes.set_fpmath_mode(dnnl::fpmath_mode::f16, true);
   if (r.input_type == bf16) attributes.set_fpmath_mode(dnnl::fpmath_mode::bf16, true);
-}
-#else
-void expect_parameters(const Request& r, dnnl::primitive_attr& attributes) {
-  const auto expect_zero_points = [&](int argument, int mask) {
-    attributes.set_zero_points(argument, mask, {DNNL_RUNTIME_S32_VAL});
-  };
-  if (r.has_input_zero_point) expect_zero_points(DNNL_ARG_SRC, 0);
-  if (r.has_weight_zero_point)
-    expect_zero_points(DNNL_ARG_WEIGHTS, r.has_zero_point_per_channel ? channel_mask(r) : 0);
-  if (r.has_output_zero_point) expect_zero_points(DNNL_ARG_DST, 0);
-  if (r.is_scaled)
-    attributes.set_output_scales(r.has_scale_per_channel ? channel_mask(r) : 0, r.output_scales);
-}
-#endif
-
-dnnl::primitive_attr attributes_of(const Request& r) {
-  dnnl::primitive_attr attributes;
-  expect_parameters(r, attributes);
-  dnnl::post_ops post_ops;
-#if DNNL_VERSION_MAJOR >= 3
   if (r.clamp) post_ops.append_eltwise(r.clamp->algorithm, r.clamp->low, r.clamp->high);
 #else
+  for (const Request::Parameter& zeros : r.parameters)
+    attributes.set_zero_points(zeros.tensor, zeros.varies ? channel_mask(r) : 0,
+                               {DNNL_RUNTIME_S32_VAL});
+  if (r.is_scaled)
+    attributes.set_output_scales(r.output_scales.size() > 1 ? channel_mask(r) : 0, r.output_scales);
   if (r.clamp) post_ops.append_eltwise(1, r.clamp->algorithm, r.clamp->low, r.clamp->high);
 #endif
   if (r.clamp) attributes.set_post_ops(post_ops);
@@ -181,6 +160,34 @@ int32_t zero_point_dtype_of(const qc_tensor& weights) {
   return qc_is_unsigned(weights.dtype) ? QC_U8 : QC_S8;
 }
 
+std::vector<Request::Parameter> parameters_of(const qc_problem& p,
+                                              [[maybe_unused]] bool is_scaled) {
+  const qc_tensor& input = *p.inputs[0];
+  const qc_tensor& weights = *p.weights;
+  std::vector<Request::Parameter> all;
+  // For blocks or 4 bits, the JIT code takes only zero points of their tensors' own types.
+  const bool is_grouped = weights.block > 0 || qc_dtype_bits(weights.dtype) == 4;
+  constexpr int kZeros = DNNL_ARG_ATTR_ZERO_POINTS;
+  if (zero_point_of(input) != 0)
+    all.push_back({kZeros, DNNL_ARG_SRC, is_grouped ? input.dtype : QC_S32});
+  if (!has_symmetric_weights(p)) {
+    const bool varies = !has_weight_zero_point(p, weights.zero_point[0]);
+    const bool keeps_type = is_grouped || (varies && is_compressed(p));
+    all.push_back(
+        {kZeros, DNNL_ARG_WEIGHTS, keeps_type ? zero_point_dtype_of(weights) : QC_S32, varies});
+  }
+  if (zero_point_of(*p.output) != 0) all.push_back({kZeros, DNNL_ARG_DST, QC_S32});
+#if DNNL_VERSION_MAJOR >= 3
+  if (!is_scaled) return all;
+  constexpr int kScales = DNNL_ARG_ATTR_SCALES;
+  if (!qc_is_float(input.dtype)) all.push_back({kScales, DNNL_ARG_SRC, QC_F32});
+  all.push_back({kScales, DNNL_ARG_WEIGHTS, weights.scale_dtype,
+                 weights.qparam_count > 1 || weights.block > 0});
+  if (p.output->qparam_count > 0) all.push_back({kScales, DNNL_ARG_DST, QC_F32});
+#endif
+  return all;
+}
+
 }  // namespace
 
 memory::data_type type_of(int32_t dtype) {
@@ -221,23 +228,11 @@ Request::Request(const qc_problem& p, bool as_matmul)
       input_type(type_of(p.inputs[0]->dtype)),
       weight_type(type_of(p.weights->dtype)),
       output_type(type_of(p.output->dtype)),
-      has_input_zero_point(zero_point_of(*p.inputs[0]) != 0),
-      has_weight_zero_point(!has_symmetric_weights(p)),
-      has_zero_point_per_channel(has_weight_zero_point && weight_zero_points(p).size() > 1),
-      has_output_zero_point(zero_point_of(*p.output) != 0),
-      has_output_scale(p.output->qparam_count > 0),
-      is_scaled(p.output->dtype != QC_S32 || has_output_scale),
-      has_input_scale(is_scaled && !qc_is_float(p.inputs[0]->dtype)),
-      has_scale_per_channel(p.weights->qparam_count > 1),
+      is_scaled(p.output->dtype != QC_S32 || p.output->qparam_count > 0),
       has_nibbles(qc_dtype_bits(p.weights->dtype) == 4),
       block(p.weights->block),
-      scale_dtype(p.weights->scale_dtype),
+      parameters(parameters_of(p, is_scaled)),
       clamp(clamp_of(p)) {
-  // For blocks or 4 bits, the JIT code takes only zero points of their tensors' own types.
-  const bool is_grouped = block > 0 || has_nibbles;
-  if (is_grouped && has_input_zero_point) input_zero_point_dtype = p.inputs[0]->dtype;
-  if (is_grouped || (is_compressed(p) && has_zero_point_per_channel))
-    zero_point_dtype = zero_point_dtype_of(*p.weights);
   if (as_matmul) {
     matmul_rows = shape_of(*p.inputs[0]);
     matmul_rows.pop_back();
@@ -281,7 +276,8 @@ memory::desc Request::destination() const {
   return plain(layer, output_type, {layer.batch}, layer.outputs(), &Extent::out);
 }
 
-// The choice takes longer than most cases run, and one case asks for it five times or more.
+// The latest choices are kept, because choosing takes longer than most cases run, and one case asks
+// five times or more.
 std::optional<dnnl::primitive_desc> choose(const dnnl::engine& engine, const Request& request) {
   using Choice = std::pair<Request, dnnl::primitive_desc>;
   static std::deque<Choice> latest;

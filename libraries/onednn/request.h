@@ -1,4 +1,4 @@
-// What oneDNN is asked for, and which implementation it picks.
+// Describes a problem to oneDNN, and asks which implementation the library picks.
 #pragma once
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -11,7 +11,8 @@ namespace quantcheck::kernels::onednn {
 
 using dnnl::memory;
 
-// All that the library's choice can depend on. Values that come at run time are left out.
+// Holds everything that the library's choice can depend on. Values that come at run time are left
+// out.
 struct Request {
   struct Clamp {
     dnnl::algorithm algorithm;
@@ -21,11 +22,22 @@ struct Request {
     bool operator==(const Clamp&) const = default;
   };
 
+  // Describes one list of scales or zero points, whose values the library gets at run time.
+  struct Parameter {
+    int kind;    // This is DNNL_ARG_ATTR_SCALES or DNNL_ARG_ATTR_ZERO_POINTS.
+    int tensor;  // This is DNNL_ARG_SRC, DNNL_ARG_WEIGHTS or DNNL_ARG_DST.
+    int32_t dtype;
+    bool varies;  // True if each channel or block has a value of its own.
+
+    bool operator==(const Parameter&) const = default;
+  };
+
   Request(const qc_problem& p, bool as_matmul);
 
   bool is_matmul() const { return !matmul_rows.empty(); }
 
-  // No reorder moves 4-bit weights, so they come in either plain layout. A row must fill its bytes.
+  // No reorder moves 4-bit weights, so they are given in one of the two plain layouts, in which a
+  // row must fill whole bytes. True for the layout whose outer axis is the depth.
   bool goes_by_depth() const {
     return has_nibbles &&
            (layer.outputs() % 4 == 0 || (layer.inputs() % 2 == 1 && layer.outputs() > 1));
@@ -39,26 +51,18 @@ struct Request {
   bool operator==(const Request&) const = default;
 
   Layer layer;
-  memory::dims matmul_rows;  // The input's dimensions before the last; none but for a matmul.
+  // A matmul keeps the input's dimensions before the last here. For other primitives this is empty.
+  memory::dims matmul_rows;
   int threads;
   memory::data_type input_type;
   memory::data_type weight_type;
   memory::data_type output_type;
   std::optional<memory::data_type> bias_type;
-  bool has_input_zero_point;
-  bool has_weight_zero_point;
-  bool has_zero_point_per_channel;
-  bool has_output_zero_point;
-  bool has_output_scale;
-  bool is_scaled;
-  bool has_input_scale;
-  bool has_scale_per_channel;
+  bool is_scaled;  // False only for s32 accumulators.
   bool has_nibbles;
   int64_t block;
-  int32_t scale_dtype;  // Of the weights, as is the next.
-  int32_t zero_point_dtype = QC_S32;
-  int32_t input_zero_point_dtype = QC_S32;
-  std::vector<float> output_scales;  // Version 2 only.
+  std::vector<Parameter> parameters;
+  std::vector<float> output_scales;  // Only version 2 needs the scales in advance.
   std::optional<Clamp> clamp;
 };
 
@@ -73,15 +77,15 @@ std::vector<T> transposed(std::span<const T> matrix, int64_t rows) {
 
 memory::data_type type_of(int32_t dtype);
 
-// Whether the problem is more than a static 8-bit one.
+// True if the problem has any type or block that a static 8-bit layer lacks.
 bool is_compressed(const qc_problem& p);
 
-// Each has one for every output channel, or one for all. With blocks, they go by block, then
-// channel.
+// Both return one value for each output channel, or one for all. With blocks, the values are
+// ordered by block and then by channel.
 std::vector<float> weight_scales(const qc_problem& p);
 std::vector<int32_t> weight_zero_points(const qc_problem& p);
 
-// Nothing if the library has no implementation. Also sets the number of threads.
+// Returns nothing if the library has no implementation. This also sets the number of threads.
 std::optional<dnnl::primitive_desc> choose(const dnnl::engine& engine, const Request& request);
 
 }  // namespace quantcheck::kernels::onednn

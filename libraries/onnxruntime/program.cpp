@@ -1,4 +1,4 @@
-// For ONNX Runtime, with the model that `export` writes as .onnx.
+// Writes a program for ONNX Runtime, which holds the model that `export` writes as .onnx.
 #include "libraries/onnxruntime/run_plan.h"
 
 #include "models/export/program.h"
@@ -29,7 +29,7 @@ Program onnxruntime_program(const Case& test, const ProgramTarget&) {
   program.head = fmt::format(
       R"(#include <onnxruntime_cxx_api.h>
 
-// What `quantcheck export` writes as .onnx.
+// This is the model that `quantcheck export` writes as .onnx.
 const char kModel[] ={};
 
 template <class T>

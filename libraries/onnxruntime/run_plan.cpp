@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "models/onnx/graph.h"
+#include "models/onnx/writer.h"
 #include "oracle/formats/formats.h"
 #include "oracle/layout.h"
 
@@ -15,7 +15,8 @@ namespace {
 // roundings of the sum of their magnitudes.
 void allow_float_sums(const Case& test, RightAnswer& answer) {
   Case sizes = test;
-  const int32_t halves = test.input().dtype == DType::s16 ? 2 : 1;  // So that a magnitude fits.
+  // An s16 magnitude is halved, so that it fits an s16.
+  const int32_t halves = test.input().dtype == DType::s16 ? 2 : 1;
   for (Tensor* t : {&sizes.input(), &sizes.weights}) {
     const size_t run = t->data.size() / t->zero_point.size();
     const int32_t by = t == &sizes.input() ? halves : 1;
@@ -48,27 +49,26 @@ void allow_float_sums(const Case& test, RightAnswer& answer) {
 
 OnnxRuntimeRun plan_onnxruntime_run(Case test) {
   test.threads = 1;
-  // The optimizer is what fuses QDQ into an integer kernel, and what picks the NHWC ones.
+  // Only the optimizer fuses the QDQ form into an integer kernel, or picks an NHWC kernel.
   const bool was_nchw = !test.is_conv() || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
   const Export model = export_onnx(test);
-  const std::string first = onnx_file::parse(model.bytes, {}).nodes[0].type;
-  const bool is_qdq = first == "DequantizeLinear";
-  if (first == "MatMulNBits") {
+  const Form::Operator op = onnx_operator_for(test);
+  const bool is_qdq = Form{op}.is_qdq();
+  if (op == Form::Operator::matmul_nbits) {
     const int bits = bits_of(test.weights.dtype);
     require_part(bits == 4 || test.weights.offset.empty(), "ONNX Runtime",
                  "weights.offset with {} bits", bits);
     require_part(bits != 2 || test.output.dtype != DType::f16, "ONNX Runtime",
                  "2-bit weights in f16");
   }
-  const std::vector<int32_t>& zeros = test.weights.zero_point;
-  const bool can_fuse =
-      test.op != Op::conv || std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
+  const bool can_fuse = test.op != Op::conv || are_all_equal(test.weights.zero_point);
   require_part(can_fuse || (!test.output.is_accumulator() && test.quantizer == Quantizer::none),
                "ONNX Runtime",
                "weights.zero_point per channel with an s32 output or a quantizer: its ConvInteger "
                "takes one");
   require_part(test.output.dtype != DType::bf16, "ONNX Runtime", "bf16 on a CPU");
-  // In any other format, it may add a quantizer that the case does not have.
+  // For a case that is not static 8-bit, the optimizer may add a quantizer that the case does not
+  // have.
   const bool optimizes = can_fuse && (is_qdq || !was_nchw) && is_static_8_bit(test);
   RightAnswer answer = answer_of(test);
   if (is_qdq && !test.is_concat() && !test.has_float_sums()) allow_float_sums(test, answer);

@@ -1,12 +1,12 @@
-// How a script or a program runs a case on ONNX Runtime.
+// Decides how a script or a program runs a case on ONNX Runtime.
 #pragma once
 
-#include "models/export/common.h"
+#include "models/export/answer.h"
 
 namespace quantcheck {
 
 struct OnnxRuntimeRun {
-  Case test;  // In the model's layout.
+  Case test;  // The case is in the model's layout.
   Export model;
   bool optimizes;
   RightAnswer answer;

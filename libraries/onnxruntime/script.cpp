@@ -1,4 +1,4 @@
-// A Python script that runs a case on ONNX Runtime.
+// Writes a Python script that runs a case on ONNX Runtime.
 #include "models/export/script.h"
 
 #include "libraries/onnxruntime/run_plan.h"
@@ -9,7 +9,7 @@ namespace quantcheck {
 Export export_onnxruntime_script(const CaseFile& file) {
   const auto [test, model, optimizes, answer] = plan_onnxruntime_run(file.test);
   std::string body =
-      fmt::format(R"(# What `quantcheck export` writes as .onnx.
+      fmt::format(R"(# This is the model that `quantcheck export` writes as .onnx.
 model = bytes.fromhex(
 {})
 options = ort.SessionOptions()

@@ -1,6 +1,6 @@
-// Exported programs, built and run with their library alone. QUANTCHECK_CASE names a known fault,
-// whose program must fail. QUANTCHECK_KERNEL names a kernel, whose programs must pass where it
-// does.
+// Builds exported programs, and runs them with their library alone. QUANTCHECK_CASE names a known
+// bug, whose program must fail. QUANTCHECK_KERNEL names a kernel, whose programs must pass for the
+// cases that it passes.
 #include <cstdlib>
 
 #include "models/tests/test_support.h"
@@ -19,18 +19,18 @@ struct Programs : Shell {
   }
 };
 
-TEST_CASE_FIXTURE(Programs, "a known fault shows with its library alone" *
+TEST_CASE_FIXTURE(Programs, "a known bug shows with its library alone" *
                                 doctest::skip(std::getenv("QUANTCHECK_CASE") == nullptr)) {
   const std::string file = shell_quote(std::getenv("QUANTCHECK_CASE"));
   if (run("replay --timeout 5s " + file) != 0 || !contains(out, "KNOWN "))
-    skip("the fault does not show on this machine");
+    skip("the bug does not show on this machine");
   // With --kernel, the program is written for the version of the library that is installed here.
   const FindingRecord finding =
       read_case(std::getenv("QUANTCHECK_CASE")).finding.value_or(FindingRecord{});
   build(file + " --kernel " + finding.kernel);
   const int status = shell("./repro");
   // A read of stale memory, or a race, may well go right in another process.
-  if (status == 0 && !finding.reproducible) skip("the fault did not show this time");
+  if (status == 0 && !finding.reproducible) skip("the bug did not show this time");
   CHECK_MESSAGE(status == 1, out, err);
   CHECK(contains(out, "FAULT: "));
 }

@@ -1,24 +1,22 @@
-"""Shows each known fault of TFLite, with TFLite alone.
+"""Shows each known bug of TFLite with TFLite alone. libraries/confirmation.py runs the functions.
 
-Each function returns (got, expected). With `cured`, it makes one change that must give the right
-answer, so that a misuse cannot pass for a fault. The models are built with TensorFlow's own schema
-classes. Importing all of TensorFlow takes seconds, so only they and the interpreter are loaded.
+The models are built with TensorFlow's own schema classes, and not with quantcheck's writer.
+Importing all of TensorFlow takes seconds, so only those classes and the interpreter are loaded.
 """
 
 import importlib.util
 import os
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from confirmation import confirm
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import flatbuffers  # noqa: E402 (the setting above is read as NumPy loads)
 import numpy as np  # noqa: E402
 
-SKIPPED = 77
 WITH_XNNPACK, REFERENCE, OPTIMIZED = 1, 2, 3
 Result = tuple[Any, int]
 
@@ -46,13 +44,13 @@ def make(table: str, **fields: Any) -> Any:
 
 @dataclass
 class Weights:
-    """int8 codes, with more than the one scale or with 4 bits."""
+    """Holds int8 codes that need more than one scale, or that have 4 bits."""
 
     codes: Any
     bits: int = 8
     scales: tuple[float, ...] = (1.0,)
     axis: int = 0
-    block_scales: int | None = None  # The operand that has a scale for each block of 32.
+    block_scales: int | None = None  # This operand has a scale for each block of 32.
 
 
 def quantization_of(weights: Weights) -> Any:
@@ -174,7 +172,7 @@ def xnnpack_negative_same_padding(cured: bool) -> Result:
 
 
 def hybrid_fc(resolver: int, weights: Weights, *extra: Any, asymmetric: bool = False) -> Any:
-    """Of a row of ones."""
+    """Runs the FC on one row of ones."""
     channels, depth = weights.codes.shape
     operands = [np.ones([1, depth], np.float32), weights, *extra]
     options = make("FullyConnectedOptions", asymmetricQuantizeInputs=asymmetric)
@@ -241,31 +239,5 @@ def int16_no_bias_sums_in_int32(cured: bool) -> Result:
     return wide_fc(OPTIMIZED, [2**14] * 2048, [64] * 2048, 0 if cured else None, 2**17), 2**14
 
 
-def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
-    """Runs in a child, since it may crash."""
-    if os.fork() == 0:
-        try:
-            got, expected = fault(cured)
-        except RuntimeError as error:
-            print("TFLite says:", error, flush=True)
-            os._exit(3)
-        print("got", got.tolist(), "expected", expected, flush=True)
-        os._exit(0 if (got == expected).all() else 3)
-    status = os.waitstatus_to_exitcode(os.wait()[1])
-    if status == 1:
-        sys.exit("the script itself failed")
-    if status < 0:
-        print("died of signal", -status, flush=True)
-    return status == 0
-
-
-def main(name: str) -> int:
-    fault = globals()[name.replace("-", "_")]
-    if is_right(fault, cured=False):
-        print("the fault does not show on this machine")
-        return SKIPPED
-    return 0 if is_right(fault, cured=True) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    confirm(globals(), wrong_if=(RuntimeError,))

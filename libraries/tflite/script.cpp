@@ -1,9 +1,10 @@
-// A Python script that runs a case on TFLite.
+// Writes a Python script that runs a case on TFLite.
 #include "models/export/script.h"
 
 #include <utility>
 
 #include "libraries/reproducers.h"
+#include "models/model.h"
 #include "oracle/formats/formats.h"
 
 namespace quantcheck {
@@ -14,10 +15,11 @@ Export export_tflite_script(const CaseFile& file) {
   require_part(test.weights.dtype != DType::s2, "a script for TFLite",
                "s2 weights: only LiteRT has them");
   const std::string kernel = file.finding ? file.finding->kernel : "";
-  // Each kernel has a quantizer of its own, and a finding's is that of its case.
+  // The back ends differ in their quantizers. A finding on TFLite already has its back end's. Any
+  // other case that is not static 8-bit runs on the reference kernels, and must have theirs.
   const bool needs_reference = !kernel.starts_with("tflite/") && !is_static_8_bit(test);
   const bool is_reference = needs_reference || kernel == "tflite/reference";
-  const Export model = is_reference ? export_tflite_for_reference(test) : export_tflite(test);
+  const Export model = write_tflite(test, {.is_for_reference = is_reference});
   test.layout = Layout::nhwc;
   if (needs_reference) {
     const QuantizedModel back = parse_model(model.bytes);
@@ -32,7 +34,8 @@ Export export_tflite_script(const CaseFile& file) {
                                         ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
                                         : "AUTO";
   const RightAnswer answer = answer_of(test, Rounding::fixed_any);
-  const std::string body = fmt::format(R"(# What `quantcheck export` writes as .tflite.
+  const std::string body = fmt::format(
+      R"(# This is the model that `quantcheck export` writes as .tflite.
 model = bytes.fromhex(
 {})
 interpreter = lite.Interpreter(
@@ -50,8 +53,7 @@ output().fill(0x5A)  # So that an output that is never written shows.
 interpreter.invoke()
 y = output().reshape({})
 )",
-                                       hex_literal(model.bytes), threads, resolver,
-                                       numpy_inputs(test), to_string(answer.shape));
+      hex_literal(model.bytes), threads, resolver, numpy_inputs(test), to_string(answer.shape));
   return finish_script(file, "import numpy as np\nfrom tensorflow import lite\n",
                        body + python_comparison(answer), {{}, model.notes});
 }

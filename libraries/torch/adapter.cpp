@@ -1,9 +1,8 @@
-// PyTorch's static quantized operators.
+// Runs PyTorch's static quantized operators.
 #include <ATen/quantized/Quantizer.h>
 
 #include "libraries/fbgemm/dispatch.h"
 #include "libraries/torch/common.h"
-#include "libraries/torch/floats.h"
 
 namespace quantcheck::kernels {
 namespace {
@@ -47,7 +46,8 @@ bool takes_layer(at::QEngine engine, const qc_problem& p) {
   return engine != at::QEngine::QNNPACK || !layer.transposed || layer.rank < 3;
 }
 
-// The rule of should_use_onednn_quant, in PyTorch's OnednnUtils.h. Every linear goes to FBGEMM.
+// This is the rule of should_use_onednn_quant in PyTorch's OnednnUtils.h. Every linear goes to
+// FBGEMM.
 bool x86_prefers_onednn(const qc_problem& conv) {
   static const bool has_vnni = missing_isa("avx512-vnni").empty();
   return has_vnni && conv.groups <= 100 && suits_onednn(conv);
@@ -79,8 +79,8 @@ Run prepare_layer(at::QEngine engine, const qc_problem& first) {
   return [engine, packed = call("quantized::" + operator_name(first) + "_prepack", arguments)](
              const qc_problem& p) {
     at::Tensor input = quantized_view(*p.inputs[0]);
-    // c10's allocator documents that QNNPACK reads on both sides of a tensor, which kernel.h has no
-    // way to allow, so it gets a tensor of PyTorch's own.
+    // c10's allocator documents that QNNPACK reads on both sides of a tensor. So QNNPACK gets a
+    // copy that PyTorch has allocated.
     if (engine == at::QEngine::QNNPACK) input = input.clone();
     const bool has_overloads = p.op == QC_CONV && p.weights->rank > 3;
     const IValue result = call(
@@ -125,12 +125,12 @@ struct Silence : c10::WarningHandler {
 }  // namespace
 
 std::vector<Kernel> list_kernels() {
-  // Its deprecation warning would pass for the last words of every crash.
+  // A crash report would quote PyTorch's deprecation warning as if it were the cause.
   static Silence silence;
   c10::WarningUtils::set_warning_handler(&silence);
   const Kernel saturating = engine_kernel(at::QEngine::ONEDNN, QC_SATURATES_ADJACENT_PAIRS);
   const Kernel cat{.select = select_cat, .prepare = [](const qc_problem&) { return run_cat; }};
-  // A plain name is mostly the AVX2 level, which nearly every x86 machine has.
+  // Most names without a suffix stand for AVX2, which nearly every x86 machine has.
   std::vector<Kernel> kernels{
       capped("x86", isa_of_x86_engine(),
              engine_kernel(at::QEngine::X86, QC_SATURATES_ADJACENT_PAIRS)),

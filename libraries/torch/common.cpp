@@ -48,7 +48,7 @@ at::Tensor channels_second(const qc_problem& p, const at::Tensor& tensor) {
 
 at::Tensor quantized_weights(const qc_problem& p, const Layer& layer) {
   at::Tensor weights = channels_second(p, plain_view(*p.weights)).contiguous();
-  if (layer.transposed) {  // These are [input channels, outputs per group, taps...].
+  if (layer.transposed) {  // PyTorch wants [input channels, outputs per group, taps...].
     weights = weights.unflatten(0, {layer.groups, layer.group_outputs})
                   .transpose(1, 2)
                   .flatten(0, 1)

@@ -1,4 +1,4 @@
-// What the adapters of PyTorch's operators share.
+// Declares what the adapters of PyTorch's operators share.
 #pragma once
 
 #include <ATen/Context.h>
@@ -10,7 +10,7 @@
 
 namespace quantcheck::kernels {
 
-// Through the dispatcher, by a name such as "quantized::conv2d.new".
+// Calls an operator through the dispatcher, by a name such as "quantized::conv2d.new".
 c10::IValue call(const std::string& name, std::vector<c10::IValue> stack);
 
 at::ScalarType scalar_type(int32_t dtype);
@@ -18,7 +18,7 @@ at::Tensor plain_view(const qc_tensor& t);
 // PyTorch counts the channels second, whatever their place in memory.
 at::Tensor channels_second(const qc_problem& p, const at::Tensor& tensor);
 at::Tensor quantized_weights(const qc_problem& p, const Layer& layer);
-c10::IValue bias_of(const qc_problem& p);  // None without one.
+c10::IValue bias_of(const qc_problem& p);  // Returns None if there is no bias.
 void store_result(const at::Tensor& result, const at::Tensor& output);
 
 void use_threads(int threads);
@@ -26,5 +26,8 @@ void use_threads(int threads);
 Kernel capped(const std::string& name, const std::string& isa, Kernel kernel);
 // The x86 engine chooses a library by what the CPU has, whatever the caps say.
 std::string isa_of_x86_engine();
+
+// Returns the kernels for float inputs, which floats.cpp defines.
+std::vector<Kernel> torch_float_kernels();
 
 }  // namespace quantcheck::kernels

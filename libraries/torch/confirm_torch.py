@@ -1,15 +1,11 @@
-"""Shows each known fault of PyTorch's quantized operators, with PyTorch alone.
-
-Each function returns (got, expected). With `cured`, it makes one change that must give the right
-answer, so that a misuse cannot pass for a fault.
-"""
+"""Shows each known bug of PyTorch with PyTorch alone. libraries/confirmation.py runs each one."""
 
 import ctypes
 import mmap
 import os
-import sys
 import warnings
-from collections.abc import Callable
+
+from confirmation import confirm
 
 os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ["ATEN_CPU_CAPABILITY"] = "avx2"
@@ -17,7 +13,6 @@ warnings.simplefilter("ignore")
 
 import torch  # noqa: E402 (the caps above are read as it loads)
 
-SKIPPED = 77
 ops = torch.ops.quantized
 Result = tuple[torch.Tensor, torch.Tensor]
 
@@ -168,28 +163,5 @@ def dynamic_onednn_empty_batch_shape(cured: bool) -> Result:
     return torch.tensor(y.dim()), torch.tensor(3)
 
 
-def is_right(fault: Callable[[bool], Result], cured: bool) -> bool:
-    """Runs in a child, since it may crash."""
-    if os.fork() == 0:
-        got, expected = fault(cured)
-        got = got.int_repr() if got.is_quantized else got
-        print("got", got.tolist(), "expected", expected.tolist(), flush=True)
-        os._exit(0 if bool((got == expected).all()) else 3)
-    status = os.waitstatus_to_exitcode(os.wait()[1])
-    if status == 1:
-        sys.exit("the script itself failed")
-    if status < 0:
-        print("died of signal", -status, flush=True)
-    return status == 0
-
-
-def main(name: str) -> int:
-    fault = globals()[name.replace("-", "_")]
-    if is_right(fault, cured=False):
-        print("the fault does not show on this machine")
-        return SKIPPED
-    return 0 if is_right(fault, cured=True) else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    confirm(globals())

@@ -1,5 +1,4 @@
-#include "libraries/torch/floats.h"
-
+// Runs PyTorch's linear operators for float inputs: the weight-only and the dynamic ones.
 #include <ATen/ops/from_blob.h>
 
 #include <algorithm>
@@ -11,18 +10,18 @@ namespace {
 
 constexpr uint32_t kFloats = bits(QC_F32, QC_F16, QC_BF16);
 
-// The aten operators take matrices alone.
+// The aten operators take only matrices.
 at::Tensor matrix_view(const qc_tensor& t) {
   return at::from_blob(t.data, {qc_rows(&t), qc_columns(&t)}, {qc_row_stride(&t), 1},
                        scalar_type(t.dtype));
 }
 
-// A scale for each channel is one group, as long as the depth.
+// Weights with one scale for each channel count as one group, which is as long as the depth.
 int64_t group_size(const qc_tensor& weights) {
   return weights.block == 0 ? weights.shape[1] : std::min<int64_t>(weights.block, weights.shape[1]);
 }
 
-// Scales or offsets, as [channels, groups].
+// Returns the scales or the offsets as a tensor of [channels, groups].
 at::Tensor by_group(const qc_problem& p, const float* values, int32_t dtype) {
   const int64_t groups = qc_block_count(p.weights);
   std::vector<float> spread(p.weights->shape[0] * groups);
@@ -50,7 +49,7 @@ std::string select_weight_only(const qc_problem& p) {
   if (!is_unclamped_linear(p) || p.bias != nullptr) return "";
   const qc_tensor& input = *p.inputs[0];
   const qc_tensor& weights = *p.weights;
-  // The scales must have the input's type, and float32 holds any.
+  // The scales must have the input's type. A float32 holds a scale of any type.
   if (input.dtype != QC_F32 && weights.scale_dtype != input.dtype) return "";
   // Only bfloat16 has vector code.
   const std::string variant = input.dtype == QC_BF16 ? "-bf16" : "";
@@ -91,7 +90,8 @@ std::string select_dynamic_int4(const qc_problem& p) {
   if (!is_unclamped_linear(p) || !is_centred_nibbles(*p.weights)) return "";
   const int64_t depth = p.weights->shape[1];
   const int64_t group = group_size(*p.weights);
-  if (depth % 2 != 0) return "";  // Its weights are documented as [N, groups, group size / 2].
+  // The operator's weights are documented as [N, groups, group size / 2].
+  if (depth % 2 != 0) return "";
   const bool is_bf16 = p.inputs[0]->dtype == QC_BF16;
   if (group == depth) return is_bf16 ? "channelwise-bf16" : "channelwise";
   return !is_bf16 && group % 32 == 0 && depth % group == 0 ? "groupwise" : "";
@@ -143,7 +143,7 @@ Kernel dynamic_kernel(at::QEngine engine, qc_saturation saturation) {
   const uint32_t reduced = engine == at::QEngine::QNNPACK ? 0 : bits(QC_TENSOR_7_BIT);
   return {.saturation = saturation,
           .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-          // SMALL_SCALE_THRESHOLD, in QuantUtils.h: a smaller step is raised to it.
+          // PyTorch raises a smaller step to SMALL_SCALE_THRESHOLD, which is in QuantUtils.h.
           .domain = "min_input_step >= 0.000061",
           .select = [=](const qc_problem& p) { return select_dynamic(engine, p); },
           .prepare = [=](const qc_problem& p) { return prepare_dynamic(engine, p); },
@@ -159,7 +159,7 @@ Kernel dynamic_kernel(at::QEngine engine, qc_saturation saturation) {
 std::vector<Kernel> torch_float_kernels() {
   const Kernel weight_only{
       .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-      // As PyTorch's own tensors have at least. Row strides still give it unaligned rows.
+      // PyTorch's own tensors are at least this aligned. Row strides still give unaligned rows.
       .alignment = 32,
       .select = select_weight_only,
       .prepare = prepare_weight_only,

@@ -1,4 +1,4 @@
-// A Python script that runs a case on PyTorch.
+// Writes a Python script that runs a case on PyTorch.
 #include "models/export/script.h"
 
 #include "generators/edits.h"
@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::string_view kTorch = "PyTorch";
 
-// The same arithmetic in the types that PyTorch takes.
+// Returns the same arithmetic in the types that PyTorch takes.
 Case for_torch(Case test, Export& script) {
+  require_known_operator(test, "a script for PyTorch");
   require_static_8_bit(test, "a script for PyTorch");
   if (test.is_concat()) {
     for (const Tensor& input : test.inputs)
@@ -67,21 +68,21 @@ std::string torch_operator(const Case& test) {
 
 std::string torch_packing(const Case& test) {
   const Tensor w = channels_first_weights(test);
-  std::string text = "w = " + torch_tensor(w, values_of(w.data), w.shape) + "\n";
+  std::string text = "w = " + torch_tensor(w, {w.data.begin(), w.data.end()}, w.shape) + "\n";
   if (w.scale.size() == 1) {
     text += fmt::format("w = quantized(w, {}, {})\n", double{w.scale[0]}, w.zero_point[0]);
   } else {
     text += fmt::format(
         "scales = torch.tensor({}, dtype=torch.float64)\nzero_points = torch.tensor({})\n"
         "w = torch._make_per_channel_quantized_tensor(w, scales, zero_points, 0)\n",
-        python_list({w.scale.begin(), w.scale.end()}), python_list(values_of(w.zero_point)));
+        python_list(w.scale), python_list(w.zero_point));
   }
   text += test.bias ? fmt::format("bias = torch.tensor({}, dtype=torch.float32)\n",
                                   python_list(test.bias->data))
                     : "bias = None\n";
   text += fmt::format("packed = ops.{}_prepack(w, bias", torch_operator(test));
   const auto add = [&](int64_t Window::* member) {
-    text += ", " + python_list(per_axis(test, member));
+    text += ", " + python_list(axis_values(test, member));
   };
   if (test.is_conv()) {
     add(&Window::stride);
@@ -110,7 +111,8 @@ std::string torch_call(const Case& test) {
   return text + python_comparison(answer_of(test));
 }
 
-// The engine and the instruction set on which the finding was seen.
+// Returns the statements that choose the finding's instruction set, and those that choose its
+// engine.
 std::pair<std::string, std::string> torch_settings(const FindingRecord& finding) {
   std::string engine;
   for (const char* name : {"qnnpack", "onednn", "fbgemm"}) {

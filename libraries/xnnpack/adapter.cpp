@@ -1,4 +1,4 @@
-// XNNPACK's kernels, and its static 8-bit operators.
+// Lists XNNPACK's kernels, and runs its static 8-bit operators.
 #include <algorithm>
 
 #include "libraries/xnnpack/levels.h"
@@ -48,7 +48,7 @@ Run prepare_any(auto fc, auto conv, auto deconv, const qc_problem& p, auto... we
 
 Run prepare_static(const qc_problem& p) {
   const std::vector<float> scales = channel_scales(p);
-  // Below this the library asserts, and at 256 it declines by itself.
+  // The library asserts on a smaller multiplier. It declines one of 256 or more by itself.
   if (scale_of(*p.inputs[0]) * std::ranges::min(scales) / scale_of(*p.output) < 0x1p-32F)
     throw Unsupported("a multiplier below 2^-32");
   if (p.inputs[0]->dtype == QC_U8)

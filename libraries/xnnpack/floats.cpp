@@ -1,6 +1,6 @@
-// XNNPACK's operators for float inputs. The qd8 ones take an input that a convert operator has
-// quantized row by row, and the f32 ones take it as it is. Their weights have a scale for each
-// channel (qc8w, qc4w) or for each block (qb4w).
+// Runs XNNPACK's operators for float inputs. The qd8 operators take an input that a convert
+// operator has quantized row by row, and the f32 operators take it as it is. Their weights have a
+// scale for each channel (qc8w, qc4w) or for each block (qb4w).
 #include <cmath>
 
 #include "libraries/xnnpack/operator.h"
@@ -12,7 +12,7 @@ namespace {
 
 constexpr int32_t kMiddleNibble = 8;
 
-// The library's name for the weights' format; empty for one that it lacks.
+// Returns the library's name for the weights' format, or an empty text if it lacks that format.
 std::string weight_format(const qc_problem& p) {
   const qc_tensor& weights = *p.weights;
   if (!has_weight_zero_point(p, weights.dtype == QC_U4 ? kMiddleNibble : 0)) return "";
@@ -24,9 +24,9 @@ std::string weight_format(const qc_problem& p) {
   return fits && p.quantizer != QC_NO_QUANTIZER ? "qb4w" : "";
 }
 
-// Each channel starts at a byte, so an odd depth leaves a nibble over. The dynamic operators
-// multiply it, and get a weight of 0. The weight-only one gets a code of 0, as its own tests give
-// it.
+// Each channel starts at a byte, so an odd depth leaves a spare nibble. The dynamic operators
+// multiply that nibble, so it holds a weight of 0. For the weight-only operator it holds the code
+// 0, as in the library's own tests.
 std::vector<uint8_t> pack_nibbles(const qc_problem& p, int32_t zero_point) {
   const qc_tensor& weights = *p.weights;
   const int64_t depth = qc_columns(&weights);
@@ -40,7 +40,8 @@ std::vector<uint8_t> pack_nibbles(const qc_problem& p, int32_t zero_point) {
   return packed;
 }
 
-// A row is one of an FC, or a whole image of a conv.
+// Quantizes the input with the library's own operator. A row is a row of an FC, or a whole image of
+// a conv.
 struct QuantizedRows {
   QuantizedRows(const Operator& convert, const qc_problem& p, const Layer& layer)
       : codes(layer.batch * layer.in_pixels() * layer.inputs() + XNN_EXTRA_BYTES),

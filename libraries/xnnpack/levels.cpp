@@ -8,7 +8,8 @@
 namespace quantcheck::kernels::xnnpack {
 namespace {
 
-// A template, so that a flag that this cpuinfo lacks is passed over. XNNPACK cannot use it either.
+// clear_flags_above() is a template, so that it can skip a flag that this cpuinfo lacks. XNNPACK
+// cannot use such a flag either.
 #define KEEP_FLAG(name, condition) \
   if constexpr (requires { flags.name; }) flags.name = flags.name && (condition)
 

@@ -7,9 +7,9 @@
 
 namespace quantcheck::kernels::xnnpack {
 
-// The levels for which this version has code of its own.
+// Returns the levels for which this version has code of its own.
 std::vector<std::string> levels();
-// Empty if the level can run here.
+// Returns an empty text if the level can run here.
 std::string why_unavailable(const std::string& level);
 // Only the first call of a process counts. A worker serves one kernel, so it needs no other.
 void initialize_at(const std::string& level);

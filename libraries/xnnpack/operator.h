@@ -1,4 +1,4 @@
-// One XNNPACK operator, in any version of the operator API.
+// Wraps one XNNPACK operator, in any version of the operator API.
 //
 // Every operator is created, set up and run. In February 2022, `setup` took the sizes and the
 // buffers. Since 2023, `reshape` takes the sizes and may ask for a workspace. Other arguments have
@@ -156,10 +156,11 @@ std::shared_ptr<Operator> create_layer(auto create, const qc_problem& p, int64_t
   }
 }
 
-// The kind of microkernel that the library chooses for a layer; empty for a geometry that it lacks.
+// Returns the kind of microkernel that the library chooses for a layer, or an empty text if the
+// library does not take the geometry.
 std::string microkernel_of(const qc_problem& p);
 
-// The operators whose input and output are floats.
+// These two serve the operators whose input and output are floats.
 std::string select_float(const qc_problem& p);
 Run prepare_float(const qc_problem& p);
 

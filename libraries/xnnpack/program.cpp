@@ -1,5 +1,6 @@
-// A program for XNNPACK's operator API. The API has no versions, so the program follows the dates
-// on which its arguments changed. A version that is no date sorts last, and gets the newest.
+// Writes a program for XNNPACK's operator API. The API has no version numbers, so the program
+// follows the dates on which its arguments changed. A version that is not a date sorts last, and
+// gets the newest API.
 #include "models/export/program.h"
 
 #include <algorithm>
@@ -16,7 +17,7 @@ constexpr std::string_view kFirstWithOneCache = "2025-05-14";
 constexpr std::string_view kFirstWithoutAlignment = "2025-05-27";
 constexpr std::string_view kFirstWithFcWorkspace = "2025-06-06";
 constexpr std::string_view kFirstWithRowSums = "2025-11-14";
-constexpr int64_t kExtraBytes = 16;  // XNN_EXTRA_BYTES
+constexpr int64_t kExtraBytes = 16;  // This is XNN_EXTRA_BYTES.
 
 // A 1D conv is an image of one row.
 std::array<Axis, 2> image_axes(const Case& test) {
@@ -79,9 +80,8 @@ class XnnpackWriter {
 
  private:
   std::string name() const {
-    constexpr std::string_view kLayers[] = {"fully_connected_nc", "convolution2d_nhwc",
-                                            "deconvolution2d_nhwc"};
-    return fmt::format("{}_{}", kLayers[static_cast<size_t>(test_.op)], types());
+    if (!test_.is_conv()) return "fully_connected_nc_" + types();
+    return (test_.op == Op::conv ? "convolution2d_nhwc_" : "deconvolution2d_nhwc_") + types();
   }
 
   std::string types() const {
@@ -116,8 +116,8 @@ class XnnpackWriter {
     if (test_.input().dtype == DType::u8) {
       weights = fmt::format("{}, {}", test_.weights.zero_point[0], weights);
     } else if (test_.weights.scale.size() > 1) {
-      declarations +=
-          fmt::format("const float scales[] = {};\n", float_list(channel_scales_of(test_)));
+      declarations += fmt::format("const float scales[] = {};\n",
+                                  float_list(per_channel(test_, test_.weights.scale)));
       weights = "scales";
     }
     const Output& output = test_.output;
@@ -136,8 +136,8 @@ class XnnpackWriter {
         halves.push_back(std::bit_cast<uint32_t>(scale) >> 16);
       declarations += fmt::format("const uint16_t scales[] = {};  // bf16\n", integer_list(halves));
     } else {
-      declarations +=
-          fmt::format("const float scales[] = {};\n", float_list(channel_scales_of(test_)));
+      declarations += fmt::format("const float scales[] = {};\n",
+                                  float_list(per_channel(test_, test_.weights.scale)));
     }
     if (has_nibbles_) {
       const bool takes_signed = is_dynamic_ && weights.block == 0 && weights.dtype == DType::s4;
@@ -186,7 +186,7 @@ class XnnpackWriter {
   bool has_nibbles_;
 };
 
-// The statement that caps the library at the kernel's instruction set.
+// Returns the statements that cap the library at the kernel's instruction set.
 std::string xnnpack_cap(const std::string& variant, const std::string& version) {
   const std::string level = variant.substr(variant.starts_with("float-") ? 6 : 0);
   const bool is_current = version >= kFirstWithReshape;
@@ -224,7 +224,7 @@ Program xnnpack_program(const Case& test, const ProgramTarget& target) {
   Program program(test);
   if (test.bias && is_float_kernel && test.quantizer == Quantizer::none) {
     // The weight-only operators add the bias before they scale.
-    const std::vector<float> scales = channel_scales_of(test);
+    const std::vector<float> scales = per_channel(test, test.weights.scale);
     program.bias = Bias{DType::f32, test.bias->data};
     for (size_t c = 0; c < scales.size(); ++c)
       program.bias->data[c] = static_cast<float>(test.bias->data[c] / scales[c]);

@@ -29,7 +29,7 @@ void wait_for(sem_t* semaphore) {
 void run_on_threads(size_t count, const std::function<void(size_t)>& job) {
   if (count <= 1) return job(0);
   static Helpers& helpers = *[] {
-    auto* made = new Helpers;  // Never freed: its threads outlive main().
+    auto* made = new Helpers;  // This is never freed, because its threads outlive main().
     sem_init(&made->ends, 0, 0);
     return made;
   }();
@@ -76,7 +76,7 @@ void run_grid(void (*task)(void*, Arguments...), void* context, std::array<size_
   });
 }
 
-// The type of a task with that many arguments after its context.
+// TaskOf<N>::Type is the type of a task that has N arguments after its context.
 template <size_t kCount, class... Arguments>
 struct TaskOf : TaskOf<kCount - 1, size_t, Arguments...> {};
 template <class... Arguments>
@@ -90,8 +90,9 @@ void quantcheck::kernels::set_pool_threads(int threads) { pool_threads = threads
 
 size_t pthreadpool_get_threads_count(pthreadpool_t) { return pool_threads; }
 
-// Defines pthreadpool_parallelize_NAME, whose task has COUNT arguments. An older pthreadpool lacks
-// some of these, and then nothing calls them. A `dynamic` loop may join tiles, and need not.
+// LOOP defines pthreadpool_parallelize_NAME, whose task has COUNT arguments. An older pthreadpool
+// lacks some of these loops, and then nothing calls them. A `dynamic` loop is allowed to join
+// tiles, but these never do.
 #define SIZES_1 size_t a
 #define SIZES_2 SIZES_1, size_t b
 #define SIZES_3 SIZES_2, size_t c

@@ -7,10 +7,10 @@
 
 namespace quantcheck::kernels {
 
-// The pool to give to XNNPACK. The loops never look at it.
+// XNNPACK gets this pool. The loops never look at it.
 inline constexpr pthreadpool_t kPool = nullptr;  // NOLINT(misc-misplaced-const)
 
-// How many threads that pool stands for.
+// Sets the number of threads that the pool stands for.
 void set_pool_threads(int threads);
 
 }  // namespace quantcheck::kernels

@@ -1,14 +1,16 @@
-// A finding as the text of an issue, in Markdown.
+// Writes a finding as a bug report in Markdown.
 #include <algorithm>
 
 #include "corpus/title.h"
-#include "models/export/common.h"
+#include "models/export/export.h"
+#include "models/export/source_text.h"
+#include "models/reading.h"
 #include "oracle/describe.h"
 
 namespace quantcheck {
 namespace {
 
-// Longer than any run of backticks in the text, so that nothing in it can end the quote.
+// Returns more backticks than any run in the text has, so that the text cannot end its quote.
 std::string ticks_for(std::string_view text, size_t least) {
   std::string ticks(least, '`');
   while (text.find(ticks) != std::string_view::npos) ticks += '`';

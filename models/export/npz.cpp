@@ -1,64 +1,18 @@
-// NumPy's archive: a zip of .npy files, stored without compression.
+// Writes a case as NumPy's archive, which is a zip of .npy files without compression.
 #include <zip.h>
 
-#include <bit>
 #include <memory>
 #include <tuple>
 
-#include "models/export/common.h"
+#include "models/export/export.h"
+#include "models/export/named_arrays.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
 namespace {
 
-std::string little(uint64_t value, int size) {
-  std::string bytes;
-  for (int i = 0; i < size; ++i) bytes += static_cast<char>(value >> (8 * i));
-  return bytes;
-}
-
-class Archive {
+class Archive final : public NamedArrays {
  public:
-  void add(const std::string& name, DType type, const Shape& shape, const Values& values) {
-    if (type == DType::bf16) type = DType::f32;  // NumPy has no such type.
-    const char kind = is_float(type) ? 'f' : (lowest(type) == 0 ? 'u' : 'i');
-    add_array(name, fmt::format("{}{}{}", size_of(type) == 1 ? '|' : '<', kind, size_of(type)),
-              shape, pack(type, values));
-  }
-
-  void add_integer(const std::string& name, int64_t value) {
-    add(name, DType::s32, {}, {static_cast<double>(value)});
-  }
-
-  void add_doubles(const std::string& name, const Shape& shape, const Values& values) {
-    std::string bytes;
-    for (const double value : values) bytes += little(std::bit_cast<uint64_t>(value), 8);
-    add_array(name, "<f8", shape, bytes);
-  }
-
-  void add_text(const std::string& name, std::string_view text) {
-    std::string bytes;
-    for (const char letter : text) bytes += little(letter, 4);
-    add_array(name, fmt::format("<U{}", text.size()), {}, bytes);
-  }
-
-  void add_tensor(const std::string& name, const Case& test, const Tensor& t) {
-    add(name, t.dtype, to_layout(test, t.shape), values_in_layout(test, t));
-    if (is_float(t.dtype)) return;
-    Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
-    if (t.block > 0) {
-      add_integer(name + "_block", t.block);
-      count = {t.shape[0], t.blocks_per_channel()};
-    }
-    if (!t.offset.empty())
-      add(name + "_offset", DType::f32, count, {t.offset.begin(), t.offset.end()});
-    add(name + "_scale", DType::f32, count, {t.scale.begin(), t.scale.end()});
-    add(name + "_zero_point", t.dtype, count, values_of(t.zero_point));
-    if (t.strides.empty()) return;
-    add(name + "_strides", DType::s32, {std::ssize(t.strides)},
-        {t.strides.begin(), t.strides.end()});
-  }
-
   std::string finish() const {
     const std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> memory(
         zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
@@ -70,7 +24,8 @@ class Archive {
       if (!holds) throw Error(fmt::format("libzip: {}", zip_strerror(zip.get())));
     };
     for (const auto& [name, bytes] : files_) {
-      constexpr zip_uint16_t kFirstDay = 0x21;  // 1980-01-01, so that a case always gives one file.
+      // The date is always 1980-01-01, so that a case always gives the same bytes.
+      constexpr zip_uint16_t kFirstDay = 0x21;
       const zip_int64_t index = zip_file_add(
           zip.get(), name.c_str(), zip_source_buffer(zip.get(), bytes.data(), bytes.size(), 0), 0);
       need(index >= 0 && zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) == 0 &&
@@ -88,69 +43,58 @@ class Archive {
   }
 
  private:
+  void add_text(const std::string& name, std::string_view text) override {
+    add_array(name, fmt::format("<U{}", text.size()), {}, bytes_as<char32_t>(text));
+  }
+
+  void add(const std::string& name, DType type, const Shape& shape, const Values& values) override {
+    if (type == DType::bf16) type = DType::f32;  // NumPy has no such type.
+    const char kind = is_float(type) ? 'f' : (lowest(type) == 0 ? 'u' : 'i');
+    add_array(name, fmt::format("{}{}{}", size_of(type) == 1 ? '|' : '<', kind, size_of(type)),
+              shape, bytes_of(type, values));
+  }
+
+  void add_data(const std::string& name, const Case& test, const Tensor& t) override {
+    add(name, t.dtype, to_layout(test, t.shape), values_in_layout(test, t));
+  }
+
+  void add_parameters(const std::string& name, DType type, const Shape& shape,
+                      const Values& values) override {
+    add(name, type, shape, values);
+  }
+
+  void add_answer(const std::string& prefix, const Case& call) override {
+    const Output& output = call.output;
+    if (output.scale)
+      add(prefix + "output_zero_point", output.dtype, {}, {1.0 * output.zero_point});
+    const RightAnswer answer = answer_of(call);
+    add(prefix + "expected", output.dtype, answer.shape, answer.expected);
+    add(prefix + "low", output.dtype, answer.shape, answer.low);
+    add(prefix + "high", output.dtype, answer.shape, answer.high);
+    add_array(prefix + "real", "<f8", answer.shape, bytes_as<double>(answer.real));
+  }
+
   void add_array(const std::string& name, std::string_view type, const Shape& shape,
                  const std::string& data) {
     std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", type);
     for (const int64_t extent : shape) header += fmt::format("{},", extent);
     header += ")}";
+    constexpr size_t kVersion = 1;
     constexpr size_t kPreamble = 10;
     header.append(63 - (kPreamble + header.size()) % 64, ' ') += '\n';
-    files_.emplace_back(name + ".npy",
-                        "\x93NUMPY" + little(1, 2) + little(header.size(), 2) + header + data);
+    files_.emplace_back(
+        name + ".npy",
+        "\x93NUMPY" + bytes_as<uint16_t>(std::array{kVersion, header.size()}) + header + data);
   }
 
   std::vector<std::pair<std::string, std::string>> files_;
 };
 
-void add_call(Archive& archive, const std::string& prefix, const Case& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const std::string name = call.is_concat() ? fmt::format("input_{}", i) : "input";
-    archive.add_tensor(prefix + name, call, call.inputs[i]);
-  }
-  const Output& output = call.output;
-  if (output.scale) {
-    archive.add(prefix + "output_scale", DType::f32, {}, {*output.scale});
-    archive.add(prefix + "output_zero_point", output.dtype, {}, {1.0 * output.zero_point});
-  }
-  if (!is_float(output.dtype) || output.min)
-    archive.add_integer(prefix + "output_min", output.lower_clamp());
-  if (!is_float(output.dtype) || output.max)
-    archive.add_integer(prefix + "output_max", output.upper_clamp());
-  const RightAnswer answer = answer_of(call);
-  archive.add(prefix + "expected", output.dtype, answer.shape, answer.expected);
-  archive.add(prefix + "low", output.dtype, answer.shape, answer.low);
-  archive.add(prefix + "high", output.dtype, answer.shape, answer.high);
-  archive.add_doubles(prefix + "real", answer.shape, answer.real);
-}
-
 }  // namespace
 
 Export export_npz(const Case& test) {
   Archive archive;
-  archive.add_text("op", name_of(test.op));
-  for (const auto& [key, name] : format_names(test)) archive.add_text(key, name);
-  archive.add_integer("threads", test.threads);
-  if (test.gaps != RowGaps{}) {
-    archive.add_integer("input_gap", test.gaps.input);
-    archive.add_integer("output_gap", test.gaps.output);
-  }
-  if (test.is_concat()) {
-    archive.add_integer("axis", test.axis);
-  } else {
-    archive.add_tensor("weights", test, test.weights);
-  }
-  if (test.bias) archive.add("bias", test.bias->dtype, {test.output_channels()}, test.bias->data);
-  if (test.is_conv()) {
-    archive.add_text("layout", name_of(test.layout));
-    archive.add_integer("groups", test.groups);
-    for (const auto& [name, member] : kWindowFields) {
-      archive.add(std::string(name), DType::s32, {std::ssize(test.windows)},
-                  per_axis(test, member));
-    }
-  }
-  const std::vector<Case> calls = calls_of(test);
-  for (size_t i = 0; i < calls.size(); ++i)
-    add_call(archive, i + 1 < calls.size() ? fmt::format("earlier_{}_", i) : "", calls[i]);
+  archive.add_case(test, "an .npz file");
   return {archive.finish(), {}};
 }
 

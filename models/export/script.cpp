@@ -1,7 +1,5 @@
 #include "models/export/script.h"
 
-#include "oracle/layout.h"
-
 namespace quantcheck {
 namespace {
 
@@ -25,8 +23,6 @@ results = []
 
 }  // namespace
 
-std::string python_list(const Values& values) { return "[" + number_list(values, "    ") + "]"; }
-
 std::string python_type(DType type) {
   if (is_float(type))
     return fmt::format("{}float{}", type == DType::bf16 ? "b" : "", bits_of(type));
@@ -48,7 +44,7 @@ Export finish_script(const CaseFile& file, const std::string& imports, const std
                  body + "raise SystemExit(0 if all(results) else 1)\n";
   if (file.finding && file.finding->kind == "out_of_bounds")
     script.notes.emplace_back(
-        "a stray access need not change a value; run the script under Valgrind");
+        "an out-of-bounds access need not change a value; run the script under Valgrind");
   return script;
 }
 

@@ -1,11 +1,11 @@
-// The constant subgraphs that exporters emit: a zero point as ConstantOfShape and Cast, transposed
-// weights, or a Reshape's target from Shape, Gather and arithmetic.
+// Computes the constant subgraphs that exporters emit. Examples are a zero point made by
+// ConstantOfShape and Cast, transposed weights, and a Reshape's target made by Shape, Gather and
+// arithmetic.
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
 #include "models/onnx/graph.h"
-#include "models/reading.h"
 
 namespace quantcheck::onnx_file {
 namespace {
@@ -13,43 +13,23 @@ namespace {
 constexpr std::string_view kKeepOrder[] = {"Flatten", "Identity", "Reshape", "Squeeze",
                                            "Unsqueeze"};
 
-template <class T>
-void append_as(std::string& bytes, double value) {
-  const auto stored = static_cast<T>(value);
-  bytes.append(reinterpret_cast<const char*>(&stored), sizeof stored);
-}
-
-// Throws Unsupported for a value that the type, or a double, does not hold.
+// Throws Unsupported for a value that the result's type, or a double, does not hold.
 void append(Constant& result, double value) {
-  const auto within = [&](double low, double high) {
-    require<Unsupported>(value > low - 1 && value < high + 1, "out of range");
-  };
-  switch (result.type) {
-    case kBool:
-      return append_as<uint8_t>(result.bytes, value != 0 ? 1 : 0);
-    case kUint8:
-      within(0, UINT8_MAX);
-      return append_as<uint8_t>(result.bytes, value);
-    case kInt8:
-      within(INT8_MIN, INT8_MAX);
-      return append_as<int8_t>(result.bytes, value);
-    case kInt32:
-      within(INT32_MIN, INT32_MAX);
-      return append_as<int32_t>(result.bytes, value);
-    case kInt64:
-      within(-0x1p52, 0x1p52);
-      return append_as<int64_t>(result.bytes, value);
-    case kFloat:
-      within(-0x1p127, 0x1p127);
-      return append_as<float>(result.bytes, value);
-    case kDouble:
-      return append_as<double>(result.bytes, value);
-    default:
-      throw Unsupported("no such type");
+  if (result.type == kDouble || result.type == kBool) {
+    result.bytes += result.type == kBool ? bytes_as<uint8_t>(std::array{value != 0})
+                                         : bytes_as<double>(std::array{value});
+    return;
   }
+  const DType type = dtype_of(result.type).value_or(DType::f16);
+  require<Unsupported>(is_8_bit(type) || bits_of(type) >= 32, "no such type");
+  bool fits = value > lowest(type) - 1.0 && value < highest(type) + 1.0;
+  if (type == DType::s64) fits = std::abs(value) <= 0x1p52;
+  if (type == DType::f32) fits = std::abs(value) < 0x1p127;
+  require<Unsupported>(fits, "out of range");
+  result.bytes += bytes_of(type, {value});
 }
 
-// Each throws Error where the node cannot be folded.
+// Each member function throws Error if the node cannot be folded.
 class Folder {
  public:
   Folder(const Graph& graph, const Node& node, Constant result)
@@ -99,7 +79,7 @@ class Folder {
       visit(coordinates_of(i, result_.shape));
   }
 
-  // Bytes are copied, since a double does not hold the INT64_MAX that ends a Slice.
+  // This copies bytes, because a double does not hold the INT64_MAX that ends a Slice.
   void copy(const Constant& from, size_t index) {
     require(from.type == result_.type && index < from.size(), "no such element");
     result_.bytes.append(from.bytes, index * element_size(from.type), element_size(from.type));
@@ -202,7 +182,7 @@ class Folder {
     });
   }
 
-  // One operation in double, rounded to float32, is the float32 operation.
+  // One operation in double, rounded to float32, gives the same result as the float32 operation.
   double compute(const Shape& at) const {
     const std::string& type = node_.type;
     const double a = value_at(0, at);

@@ -1,11 +1,9 @@
-// A model's own functions, as the nodes that they stand for.
+#include "models/onnx/functions.h"
+
 #include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 #include <tuple>
-
-#include "models/onnx/proto.h"
-#include "models/reading.h"
 
 namespace quantcheck::onnx_file {
 namespace {
@@ -13,7 +11,7 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 constexpr int kMaxCallDepth = 32;
-// Fields of onnx.proto that are newer than the libonnx of Debian 12.
+// These fields of onnx.proto are newer than the libonnx of Debian 12.
 constexpr int kNodeOverload = 8;
 constexpr int kFunctionDefaults = 11;
 constexpr int kFunctionOverload = 13;

@@ -1,9 +1,7 @@
 #include "models/onnx/graph.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "models/reading.h"
 #include "oracle/validate.h"
 
 namespace quantcheck::onnx_file {
@@ -11,10 +9,17 @@ namespace {
 
 const std::string kNoName;
 
-// In the order of DType.
+// These are in the order of DType.
 constexpr int32_t kTypeCodes[] = {kUint8,   kInt8,     kInt32, kFloat, kInt16, kInt64,
                                   kFloat16, kBfloat16, kUint4, kInt4,  kUint2, kInt2};
 static_assert(std::size(kTypeCodes) == std::size(kTypes));
+
+template <class T>
+const T& find_or_empty(const std::map<std::string, T>& map, const std::string& key) {
+  static const T empty;
+  const auto found = map.find(key);
+  return found == map.end() ? empty : found->second;
+}
 
 int64_t entry(const Node& node, const std::string& key, size_t count, size_t i, int64_t otherwise) {
   const Shape& list = node.list(key);
@@ -58,10 +63,8 @@ size_t element_size(int32_t code) {
 }
 
 double Constant::operator[](size_t index) const {
-  if (type != kDouble) return element_of(dtype_of(type).value_or(DType::u8), bytes, index);
-  double value = 0;
-  std::memcpy(&value, &bytes[index * sizeof value], sizeof value);
-  return value;
+  if (type == kDouble) return stored_as<double>(bytes.data(), index);
+  return element_of(dtype_of(type).value_or(DType::u8), bytes.data(), index);
 }
 
 const std::string& Node::input(size_t index) const {
@@ -71,19 +74,13 @@ const std::string& Node::input(size_t index) const {
 const std::string& Node::output() const { return outputs.empty() ? kNoName : outputs[0]; }
 
 int64_t Node::integer(const std::string& key, int64_t otherwise) const {
-  const auto found = integers.find(key);
-  return found == integers.end() ? otherwise : found->second;
+  return integers.contains(key) ? integers.at(key) : otherwise;
 }
 
-const Shape& Node::list(const std::string& key) const {
-  static const Shape none;
-  const auto found = lists.find(key);
-  return found == lists.end() ? none : found->second;
-}
+const Shape& Node::list(const std::string& key) const { return find_or_empty(lists, key); }
 
 std::string Node::text(const std::string& key, const std::string& otherwise) const {
-  const auto found = texts.find(key);
-  return found == texts.end() || found->second.empty() ? otherwise : found->second;
+  return find_or_empty(texts, key).empty() ? otherwise : texts.at(key);
 }
 
 const Constant* Graph::constant(const std::string& name) const {
@@ -91,11 +88,7 @@ const Constant* Graph::constant(const std::string& name) const {
   return found == constants.end() || name.empty() ? nullptr : &found->second;
 }
 
-const Value& Graph::value(const std::string& name) const {
-  static const Value unknown;
-  const auto found = values.find(name);
-  return found == values.end() ? unknown : found->second;
-}
+const Value& Graph::value(const std::string& name) const { return find_or_empty(values, name); }
 
 std::string kind_of(const Node& node) {
   static const std::map<std::string, std::string> kinds{{"ConvInteger", "Conv"},

@@ -1,4 +1,5 @@
-// An ONNX graph in plain structs, so that few files need protobuf.
+// Holds an ONNX graph in plain structs. Only the decoder, the inliner of functions and ONNX's own
+// shape inference need protobuf.
 #pragma once
 
 #include <map>
@@ -12,7 +13,7 @@
 
 namespace quantcheck::onnx_file {
 
-// TensorProto's codes. A file may hold any other.
+// These are TensorProto's codes of types. A file may hold any other code too.
 inline constexpr int32_t kFloat = 1;
 inline constexpr int32_t kUint8 = 2;
 inline constexpr int32_t kInt8 = 3;
@@ -29,19 +30,19 @@ inline constexpr int32_t kUint2 = 25;
 inline constexpr int32_t kInt2 = 26;
 
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
-// In the order of Form::Padding.
+// These are in the order of Form::Padding.
 inline constexpr std::string_view kAutoPads[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"};
 
 int32_t code_of(DType type);
 std::optional<DType> dtype_of(int32_t code);
 std::string type_name(int32_t code);
-// Unpacked, in bytes; 0 for a type that no layer needs.
+// Returns the bytes of an unpacked element, or 0 for a type that no layer needs.
 size_t element_size(int32_t code);
 
 struct Constant {
   int32_t type = 0;
   Shape shape;
-  std::string bytes;  // As many as the shape needs, if the type has an element size.
+  std::string bytes;  // The bytes fill the shape, unless the type's element_size() is 0.
 
   size_t size() const { return element_size(type) == 0 ? 0 : bytes.size() / element_size(type); }
   double operator[](size_t index) const;
@@ -57,10 +58,11 @@ struct Node {
   std::map<std::string, Shape> lists;
   std::map<std::string, float> floats;
   std::map<std::string, std::string> texts;
-  std::optional<Constant> value;  // Of ConstantOfShape.
-  std::vector<Node> nested;  // The nodes of its subgraphs, at any depth, without their attributes.
+  std::optional<Constant> value;  // Only ConstantOfShape has this.
+  // These are the nodes of the subgraphs, at any depth, without their attributes.
+  std::vector<Node> nested;
 
-  // Empty for one that is left out.
+  // Both return an empty name for an operand that is left out.
   const std::string& input(size_t index) const;
   const std::string& output() const;
   int64_t integer(const std::string& key, int64_t otherwise) const;
@@ -71,10 +73,10 @@ struct Node {
 struct Value {
   int32_t type = 0;
   std::optional<Shape> shape;
-  std::vector<std::string> symbols;  // The names of its open extents.
+  std::vector<std::string> symbols;  // These name the open extents.
 };
 
-// The names of the constants that hold a tensor's parameters.
+// Names the constants that hold a tensor's parameters.
 struct Annotation {
   std::string scale;
   std::string zero_point;
@@ -87,7 +89,8 @@ struct Graph {
   std::map<std::string, Annotation> annotations;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::set<std::string> functions;  // Their calls are inlined, except in subgraphs.
+  // The calls of these functions are inlined, except in subgraphs.
+  std::set<std::string> functions;
   int64_t opset = 13;
   size_t file_bytes = 0;
 
@@ -95,29 +98,34 @@ struct Graph {
   const Value& value(const std::string& name) const;
 };
 
-// Both throw Error. `folder` is as for parse_model().
+// Both throw Error. External data must lie inside `folder`.
 Graph parse(std::string_view bytes, const std::filesystem::path& folder);
 Constant parse_tensor(std::string_view bytes);
-std::string serialize(const Graph& graph);
 
-// Fills in `values` as far as it can, and makes constants of what follows from constants and
-// shapes.
+// These return the bytes of a ModelProto, a NodeProto and a TensorProto. They need no protobuf.
+std::string serialize(const Graph& graph);
+std::string serialize(const Node& node);
+std::string serialize(const std::string& name, const Constant& constant);
+
+// Fills in `values` as far as it can. Each result that depends only on constants and shapes becomes
+// a constant.
 Sizes infer_shapes(Graph& graph, const Shapes& given);
-// The shape of each result by ONNX's own rule. Inputs from number `data_inputs` on must be
-// constants. Throws Misfit, or Unsupported if the rule does not apply.
+// Returns the shape of each result by ONNX's own rule. The inputs from number `data_inputs` on must
+// be constants. Throws Misfit, or Unsupported if the rule does not apply.
 std::vector<std::optional<Shape>> standard_shapes(const Graph& graph, const Node& node,
                                                   size_t data_inputs);
-// A node's first result, whose shape and type must be known.
+// Computes a node's first result as a constant, if it can. The result's shape and type must be
+// known.
 std::optional<Constant> fold(const Graph& graph, const Node& node, Allowance& budget);
 
-// A conv's or a pool's attributes, with auto_pad and output_shape turned into pads.
+// Returns a conv's or a pool's attributes, with auto_pad and output_shape turned into pads.
 std::vector<Axis> axes_of(const Node& node, const Shape& sizes, const Shape& kernel);
 
 Form::Padding padding_of(const Node& node);
 bool is_channels_last(const Node& node);
 
-// The standard float operator that the node stands for, and that operator's inputs among the
-// node's. Empty for another domain than ONNX's and ONNX Runtime's.
+// kind_of() returns the standard float operator that the node stands for, or nothing for a domain
+// other than ONNX's and ONNX Runtime's. operands_of() picks that operator's inputs from the node's.
 std::string kind_of(const Node& node);
 std::vector<std::string> operands_of(const Node& node);
 

@@ -1,4 +1,5 @@
-// One ONNX node, with what is fused into it, as a layer.
+// Reads one ONNX node as a layer. The nodes around it that a runtime would fuse become part of the
+// layer: DequantizeLinear, a bias's Add, Relu, Clip and QuantizeLinear.
 #include <algorithm>
 #include <cmath>
 
@@ -73,9 +74,6 @@ class LayerReader {
  private:
   bool is_float() const { return node_.type == kind_; }
   bool is_integer() const { return node_.type == kind_ + "Integer"; }
-  Operand triple(size_t i) const {
-    return {node_.input(i), node_.input(i + 1), node_.input(i + 2)};
-  }
 
   Operand dequantized(const std::string& name, std::string_view role) const {
     const std::optional<Operand> operand = operands_.dequantized(name);
@@ -85,15 +83,15 @@ class LayerReader {
   }
 
   bool has_float_input() const { return quantcheck::is_float(test_.input().dtype); }
-  // What a float bias and a float output are.
+  // Returns the type of a float bias and of a float output.
   DType real_type() const { return has_float_input() ? test_.input().dtype : DType::f32; }
 
   void set_input(const Operand& x) {
-    test_.inputs = {tensor_of(operands_.quantization(x, "input"), {})};
+    test_.inputs = {tensor_of(operands_.quantization(x, "input"))};
     layer_.inputs = {x.tensor};
   }
 
-  // The input has the type of the weights' scale, where the model does not say.
+  // If the model does not state the input's type, it is the type of the weights' scale.
   void set_float_input(const std::string& name, const std::string& scale, Quantizer quantizer) {
     const int32_t stated = operands_.graph.value(name).type;
     const int32_t code = stated != 0 ? stated : operands_.graph.value(scale).type;
@@ -104,8 +102,8 @@ class LayerReader {
     layer_.inputs = {name};
   }
 
-  // Whether the constant is one value, or one for each channel of the result that it is added to or
-  // multiplied with.
+  // True if the constant has one value, or one for each channel of the result that it is added to
+  // or multiplied with.
   bool is_by_channel(const std::string& name, int64_t channels, size_t rank) const {
     const Constant* list = operands_.constant(name);
     if (list == nullptr || list->shape.size() > rank) return false;
@@ -119,7 +117,7 @@ class LayerReader {
     return node.input(node.input(0) == name ? 1 : 0);
   }
 
-  // The DynamicQuantizeLinear that gives the first input and this zero point.
+  // Returns the DynamicQuantizeLinear that gives both the first input and this zero point, or null.
   const Node* dynamic_quantizer(const std::string& zero_point) const {
     const Node* node = operands_.producer(node_.input(0), "DynamicQuantizeLinear");
     return node != nullptr && node->outputs.size() == 3 && node->outputs[2] == zero_point ? node
@@ -127,7 +125,8 @@ class LayerReader {
   }
 
   // ONNX Runtime's quantize_dynamic follows an integer operator with a Cast, and with a Mul by the
-  // product of the two scales. Gives the weights' scale, or nothing if this is not so.
+  // product of the two scales. If those nodes are there, this makes them part of the layer and
+  // returns the name of the weights' scale. Otherwise it returns an empty name.
   std::string fuse_dynamic_scaling() {
     const Node* quantizer = dynamic_quantizer(node_.input(2));
     const Node* cast = operands_.only_consumer(result_);
@@ -145,13 +144,13 @@ class LayerReader {
     const Shape& w = weights->shape;
     if (!is_by_channel(scale, kind_ == "Conv" ? w.front() : w.back(), w.size())) return "";
     set_float_input(quantizer->input(0), scale, Quantizer::tensor_asymmetric);
-    // The optimizer fuses it to that.
+    // ONNX Runtime's optimizer fuses these nodes into a DynamicQuantizeMatMul.
     if (kind_ == "MatMul") test_.form.op = Form::Operator::dynamic_quantize_matmul;
     result_ = scaling->output();
     return scale;
   }
 
-  // Each of these gives the weights.
+  // Each read_*_input() sets the case's input, and returns the operand that holds the weights.
   Operand read_integer_input() {
     if (const std::string scale = fuse_dynamic_scaling(); !scale.empty())
       return {node_.input(1), scale, node_.input(3)};
@@ -198,10 +197,10 @@ class LayerReader {
     if (node_.type == "MatMulIntegerToFloat") return read_scaled_input();
     if (node_.type == "DynamicQuantizeMatMul") {
       set_float_input(node_.input(0), node_.input(2), Quantizer::tensor_asymmetric);
-      return triple(1);
+      return operand_at(node_, 1);
     }
-    set_input(triple(0));
-    return triple(3);
+    set_input(operand_at(node_, 0));
+    return operand_at(node_, 3);
   }
 
   void nbits() {
@@ -317,7 +316,7 @@ class LayerReader {
       require(std::abs(value) < 0x1p127, "the bias holds {}", value);
       if (bias.dtype != DType::s32) value = round_to(bias.dtype, value);
     }
-    // The model adds floats, so nothing ties the sums to 32 bits.
+    // The model adds the bias as a float, so nothing limits the sums to 32 bits.
     if (test_.input().dtype == DType::s16 && bias.dtype == DType::s32) bias.dtype = DType::s64;
     test_.bias = std::move(bias);
   }
@@ -337,7 +336,7 @@ class LayerReader {
     result_ = add->output();
   }
 
-  // Nothing unless the node is a Relu, or a Clip with constant bounds.
+  // Returns nothing unless the node is a Relu, or a Clip with constant bounds.
   std::optional<RealClamp> clamp_of(const Node& node) const {
     if (node.type == "Relu") return RealClamp{0, std::nullopt};
     if (node.type != "Clip" || node.input(0) != result_) return std::nullopt;
@@ -354,8 +353,8 @@ class LayerReader {
     return is_constant ? std::optional(clamp) : std::nullopt;
   }
 
-  // Each Relu and Clip after the result, which then becomes the last one's. A Clip applies its
-  // maximum last, so that one wins where the bounds cross.
+  // Joins each Relu and Clip after the result into one clamp, and moves the result past them. A
+  // Clip applies its maximum last, so the maximum wins where the bounds cross.
   RealClamp fuse_clamps() {
     constexpr int kLongestChain = 16;
     RealClamp all;
@@ -372,7 +371,7 @@ class LayerReader {
     return all;
   }
 
-  // `scale_index` is where a quantized operator takes its output's scale.
+  // `scale_index` is the input at which a quantized operator takes its output's scale.
   void read_output(size_t scale_index) {
     Output& output = test_.output;
     layer_.output = result_;
@@ -392,7 +391,8 @@ class LayerReader {
       const Quantization q = operands_.quantization(*operand, "output");
       output = {q.dtype, q.scale, q.zero_point};
     }
-    // A case has no clamp on a float, so it ends before one.
+    // A static layer with a float output has no clamp in a case, so the layer ends before the
+    // clamp.
     if (output.dtype == DType::f32) return;
     layer_.output = is_float() && operand ? operand->tensor : result_;
     const auto stored = [&](double bound) {
@@ -413,9 +413,9 @@ class LayerReader {
     const bool copies = is_float() && (type == kUint8 || type == kInt8);
     std::vector<std::optional<Shape>> shapes;
     for (size_t i = is_float() ? 0 : 2; i < node_.inputs.size(); i += is_float() ? 1 : 3) {
-      Operand operand = is_float() ? Operand{node_.input(i)} : triple(i);
+      Operand operand = is_float() ? Operand{node_.input(i)} : operand_at(node_, i);
       if (is_float() && !copies) operand = dequantized(node_.input(i), "input");
-      test_.inputs.push_back(tensor_of(operands_.quantization(operand, "input"), {}));
+      test_.inputs.push_back(tensor_of(operands_.quantization(operand, "input")));
       require<Unsupported>(is_8_bit(test_.inputs.back().dtype), "the input tensor is int16");
       layer_.inputs.push_back(operand.tensor);
       shapes.push_back(operands_.graph.value(operand.tensor).shape);
@@ -435,7 +435,7 @@ class LayerReader {
   Operands& operands_;
   const Node& node_;
   std::string kind_;
-  std::string result_;  // The tensor that the layer ends in, as far as it has been read.
+  std::string result_;  // The layer ends in this tensor, as far as it has been read.
   bool outputs_first_ = false;
   Layer layer_;
   Case& test_ = layer_.test;

@@ -1,4 +1,4 @@
-// The weights of ONNX Runtime's MatMulNBits.
+// Reads the weights of ONNX Runtime's MatMulNBits.
 #include <algorithm>
 #include <cmath>
 
@@ -8,7 +8,7 @@
 namespace quantcheck::onnx_file {
 namespace {
 
-// Of each of `rows` rows, which is `stored` codes long in whole bytes, the first `kept`.
+// Returns the first `kept` codes of each row. A row has `stored` codes, padded to whole bytes.
 std::vector<int32_t> unpacked_rows(const Constant& packed, std::string_view role, DType type,
                                    int64_t rows, int64_t stored, int64_t kept) {
   require<Unsupported>(packed.type == kUint8, "the {} tensor is {}", role, type_name(packed.type));
@@ -25,7 +25,8 @@ std::vector<int32_t> unpacked_rows(const Constant& packed, std::string_view role
   return codes;
 }
 
-// A float zero point is a whole one and an offset, if a float32 holds that offset.
+// Splits each float zero point into a whole one and an offset. Throws Unsupported if no float32
+// holds that offset exactly.
 void split_zero_points(const std::vector<double>& zeros, Tensor& weights) {
   require(zeros.size() == weights.scale.size(), "the weights have {} scales and {} zero points",
           weights.scale.size(), zeros.size());

@@ -139,7 +139,7 @@ StoredWeights Operands::weights(const Operand& operand, int64_t axis) {
       if (list == nullptr || list->shape.size() <= 1 ||
           static_cast<int64_t>(list->size()) == list->shape.back() || list->size() == 1)
         continue;
-      // A Mul after a ConvInteger has them along the channels of an image.
+      // The Mul after a ConvInteger lists its scales along the channels of an image.
       if (axis == 0 && of.converter == nullptr && !shape.empty() &&
           static_cast<int64_t>(list->size()) == shape[0])
         continue;

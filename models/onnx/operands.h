@@ -1,18 +1,23 @@
-// Where an ONNX node's operands and their parameters are, in the QOperator and the QDQ form.
+// Finds an ONNX node's operands and their parameters, in the QOperator form and in the QDQ form.
 #pragma once
 
 #include "models/onnx/graph.h"
-#include "models/reading.h"
 
 namespace quantcheck::onnx_file {
 
-// The names of an integer tensor and of its parameters.
+// Names an integer tensor and its parameters.
 struct Operand {
   std::string tensor;
   std::string scale;
   std::string zero_point;
-  const Node* converter = nullptr;  // The QuantizeLinear or DequantizeLinear that names them.
+  // This is the QuantizeLinear or DequantizeLinear that names them, if any.
+  const Node* converter = nullptr;
 };
+
+// Returns the operand that is input number `index`, with its scale and zero point after it.
+inline Operand operand_at(const Node& node, size_t index) {
+  return {node.input(index), node.input(index + 1), node.input(index + 2)};
+}
 
 class Operands {
  public:
@@ -21,26 +26,29 @@ class Operands {
   const Graph& graph;
   Allowance budget;
 
-  // Through Identity and a Cast that changes nothing.
+  // Returns the tensor's origin, looking through each Identity and each Cast that changes nothing.
   const std::string& source(const std::string& name) const;
   const Constant* constant(const std::string& name) const { return graph.constant(source(name)); }
   const Node* producer(const std::string& name, std::string_view type) const;
   const Node* consumer(const std::string& name, std::string_view type) const;
-  // Null unless nothing else needs the tensor, so that the consumer can be fused.
+  // Returns the tensor's consumer if nothing else needs the tensor, so that it can be fused.
+  // Otherwise returns null.
   const Node* only_consumer(const std::string& name) const;
 
-  // Of a float tensor that a DequantizeLinear writes, or that a QuantizeLinear reads.
+  // These return the integer operand behind a float tensor that a DequantizeLinear writes, or that
+  // a QuantizeLinear reads.
   std::optional<Operand> dequantized(const std::string& name) const;
   std::optional<Operand> quantized(const std::string& name) const;
-  // An integer operator's operand, whose scale only an annotation can give.
+  // Returns an operand of ConvInteger or MatMulInteger, whose scale only an annotation can give.
   Operand annotated(const std::string& tensor, const std::string& zero_point) const;
 
-  // All throw Error, or Unsupported for what no case can hold.
+  // The functions below throw Error for an invalid operand, and Unsupported for one that no case
+  // holds.
   Quantization quantization(const Operand& operand, std::string_view role) const;
   std::vector<double> values(const std::string& name, std::string_view role);
   std::vector<float> scales(const Operand& operand, std::string_view role);
   std::vector<int32_t> zero_points(const Operand& operand, std::string_view role);
-  // `axis` is that of the parameters, unless a DequantizeLinear names one.
+  // The parameters vary along `axis`, unless a DequantizeLinear names another.
   StoredWeights weights(const Operand& operand, int64_t axis);
   const Constant& required(const std::string& name, std::string_view role) const;
 
@@ -49,15 +57,16 @@ class Operands {
 
   std::map<std::string_view, const Node*> producers_;
   std::map<std::string_view, const std::string*> sources_;
-  // The first of each type, and how many there are in all.
+  // consumers_ has a tensor's first consumer of each type. uses_ has its last consumer of any type,
+  // and the number of its uses.
   std::map<std::pair<std::string_view, std::string_view>, const Node*> consumers_;
   std::map<std::string_view, std::pair<const Node*, size_t>> uses_;
 };
 
-// The weights of a MatMulNBits whose input is of this type. Throws as Operands does.
+// Returns the weights of a MatMulNBits whose input has this type. Throws as Operands does.
 Tensor nbits_weights(Operands& operands, const Node& node, DType real_type);
 
-// One layer, or one per matrix of a batch of weights. Throws as Operands does.
+// Returns one layer, or one for each matrix of a batch of weights. Throws as Operands does.
 std::vector<Layer> read_layers(Operands& operands, const Node& node);
 
 }  // namespace quantcheck::onnx_file

@@ -1,4 +1,4 @@
-// An ONNX graph's nodes as operators, each with the parameters on both of its sides.
+// Lists an ONNX graph's nodes as operators, each with the parameters of its inputs and its output.
 #include <algorithm>
 
 #include "models/onnx/operands.h"
@@ -11,7 +11,7 @@ bool is_layer(std::string_view kind) {
   return is_in(kLayers, kind);
 }
 
-// In any domain, and whether or not it can be read.
+// True for a node of any domain whose name suggests a layer, even if quantcheck cannot read it.
 bool may_hold_layer(const Node& node) {
   constexpr std::string_view kWords[] = {"Conv",   "MatMul", "Gemm", "Concat", "Attention",
                                          "Einsum", "LSTM",   "GRU",  "RNN",    "MoE"};
@@ -29,12 +29,9 @@ bool has_own_parameters(const Node& node) {
 }
 
 std::vector<Operand> own_inputs(const Node& node) {
-  const auto triple = [&](size_t i) {
-    return Operand{node.input(i), node.input(i + 1), node.input(i + 2)};
-  };
-  if (node.type != "QLinearConcat") return {triple(node.type == "QLinearWhere" ? 1 : 0)};
+  if (node.type != "QLinearConcat") return {operand_at(node, node.type == "QLinearWhere" ? 1 : 0)};
   std::vector<Operand> inputs;
-  for (size_t i = 2; i < node.inputs.size(); i += 3) inputs.push_back(triple(i));
+  for (size_t i = 2; i < node.inputs.size(); i += 3) inputs.push_back(operand_at(node, i));
   return inputs;
 }
 
@@ -85,7 +82,8 @@ class Reader {
     return found == known.end() ? std::nullopt : std::optional(found->second);
   }
 
-  // Through a DequantizeLinear, and one operator that only moves its values.
+  // Returns the type in which a tensor is stored. This looks through a DequantizeLinear, and
+  // through one operator after it that only moves values.
   std::string stored_type(const std::string& name) const {
     std::optional<Operand> operand = operands_.dequantized(name);
     for (const char* type : {"Transpose", "Reshape", "Unsqueeze"}) {
@@ -112,15 +110,8 @@ class Reader {
   }
 
   std::optional<Quantization> resolve(const std::optional<Operand>& operand, ModelNode& op) const {
-    try {
-      if (operand && !operand->scale.empty()) return operands_.quantization(*operand, "");
-    } catch (const Unsupported&) {
-      return std::nullopt;
-    } catch (const Error& flaw) {
-      op.skipped = flaw.what();
-      op.invalid = true;
-    }
-    return std::nullopt;
+    if (!operand || operand->scale.empty()) return std::nullopt;
+    return find_quantization(op, [&] { return operands_.quantization(*operand, ""); });
   }
 
   void find_parameters(const Node& node, ModelNode& op) {
@@ -151,7 +142,8 @@ class Reader {
 
   Operands operands_;
   const Sizes& sizes_;
-  // The parameters that an integer tensor's producer, and its first consumer, give it.
+  // These hold the parameters that an integer tensor gets from its producer, and from its first
+  // consumer.
   std::map<std::string, Operand> written_;
   std::map<std::string, Operand> read_;
 };

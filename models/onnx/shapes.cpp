@@ -1,11 +1,13 @@
-// Each tensor's shape and type. An operator has a rule only if it is named here: ONNX's own, for
-// the standard operator that has the same shapes, or ours where libonnx lacks the channels-last or
-// the newer form. What has no rule is what the file states, or else unknown.
+// Infers each tensor's shape and type.
+//
+// An operator has a rule only if this file names it. The rule is ONNX's own where a standard
+// operator has the same shapes. It is ours where libonnx lacks the channels-last form or a newer
+// one. After an operator without a rule, a tensor has the shape that the file states, or else an
+// unknown one.
 #include <algorithm>
 #include <cmath>
 
 #include "models/onnx/graph.h"
-#include "models/reading.h"
 
 namespace quantcheck::onnx_file {
 namespace {
@@ -71,24 +73,24 @@ constexpr std::string_view kWindowed[] = {
 constexpr std::string_view kComparisons[] = {"And",  "Equal",       "Greater", "GreaterOrEqual",
                                              "Less", "LessOrEqual", "Or",      "Xor"};
 constexpr std::string_view kIndices[] = {"ArgMax", "ArgMin", "Shape", "Size"};
-// ONNX's rule needs only the shapes of these operators' inputs,
+// ONNX's rule for these operators needs only the shapes of their inputs.
 constexpr std::string_view kOfShapes[] = {
     "Add",  "Concat", "DepthToSpace", "Div",  "Flatten", "GRU",       "Gather",
     "LSTM", "MatMul", "Max",          "Mean", "Min",     "Mod",       "Mul",
     "Pow",  "RNN",    "SpaceToDepth", "Sub",  "Sum",     "Transpose", "Where"};
-// and of these, the values of all but the first.
+// ONNX's rule for these operators also needs the values of all inputs but the first.
 constexpr std::string_view kOfValues[] = {"Expand",    "Pad",        "ReduceL1",  "ReduceL2",
                                           "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
                                           "ReduceSum", "Reshape",    "Slice",     "Split",
                                           "Squeeze",   "Tile",       "Unsqueeze"};
 
-// Each throws Unsupported where it lacks what it needs, and Misfit where the shapes clash.
+// Each rule throws Unsupported if it lacks a shape or a value, and Misfit if the shapes clash.
 class Rules {
  public:
   Rules(const Graph& graph, const Node& node)
       : graph_(graph), node_(node), kind_(kind_of(node)), operands_(operands_of(node)) {}
 
-  // Of the first result; 0 if it is unknown.
+  // Returns the type of the first result, or 0 if it is unknown.
   int32_t type() const {
     const auto type_of = [&](const std::string& name) { return graph_.value(name).type; };
     const auto named = [&](const std::string& key, int32_t otherwise) {
@@ -156,8 +158,8 @@ class Rules {
     return node;
   }
 
-  // Opset 18 moved a reduction's axes to an input, and gave Split an attribute that repeats a
-  // count.
+  // Opset 18 moved a reduction's axes to an input, as ReduceSum already had them. It also gave
+  // Split an attribute that only repeats the number of outputs.
   Results of_values() const {
     Node node = plain();
     node.integers.erase("num_outputs");
@@ -240,7 +242,7 @@ class Rules {
     for (size_t i = 0; i < axes.size(); ++i) {
       int64_t& extent = x[axis_in(axes[i], x.size())];
       if (extent == kUnknown && !has_sizes) continue;
-      // The product is a float32: 10 x 0.7 is 7.
+      // Runtimes multiply in float32, where 10 x 0.7 is 7.
       const double size =
           has_sizes ? (*given)[i] : static_cast<float>(extent) * static_cast<float>((*given)[i]);
       require<Misfit>(size >= 1 && size <= INT32_MAX, "no output");
@@ -255,7 +257,8 @@ class Rules {
   std::vector<std::string> operands_;
 };
 
-// What is inferred wins, since what a file states may date from before its input was changed.
+// An inferred shape replaces the stated one, which may date from before the model's input was
+// changed.
 void merge(Value& value, int32_t type, std::optional<Shape> shape) {
   if (type != 0) value.type = type;
   if (!shape || shape->size() > kMaxModelRank) return;
@@ -267,7 +270,7 @@ void merge(Value& value, int32_t type, std::optional<Shape> shape) {
   value.shape = std::move(shape);
 }
 
-// Gives the names of the constants that it adds.
+// Returns the names of the constants that it adds by folding.
 std::vector<std::string> follow_shapes(Graph& graph, const Sizes& sizes, Allowance& budget,
                                        Fit& fit) {
   for (auto& [name, value] : graph.values) {
@@ -324,7 +327,7 @@ Sizes infer_shapes(Graph& graph, const Shapes& given) {
     Allowance budget(graph.file_bytes);
     return follow_shapes(graph, sizes, budget, fit);
   };
-  // What does not depend on the open sizes is folded once, before any are tried.
+  // Whatever does not depend on the open sizes is folded once, before any size is tried.
   Fit unused;
   follow({}, unused);
   const auto has_tensor = [&](const std::string& name) {

@@ -1,21 +1,21 @@
-// ONNX's own shape inference, for one node.
+// Runs ONNX's own shape inference on one node.
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
 #include <deque>
 
-#include "models/onnx/proto.h"
-#include "models/reading.h"
+#include "models/onnx/graph.h"
 #include "oracle/validate.h"
 
 namespace quantcheck::onnx_file {
 namespace {
 
 constexpr int64_t kOldestOpset = 10;
-constexpr int64_t kNewestOpset = 17;  // Of libonnx 1.12, which later ones read alike.
+// This is the newest opset of libonnx 1.12. Later releases have the same rules for it.
+constexpr int64_t kNewestOpset = 17;
 constexpr size_t kLongestOperand = 1024;
 
-// libonnx trusts its input, so it sees only sizes whose products fit int64, and only shapes that
+// libonnx trusts its input. So it gets only sizes whose products fit int64, and only shapes that
 // are complete enough for each rule to index them.
 class NodeContext final : public onnx::InferenceContext {
  public:
@@ -23,7 +23,7 @@ class NodeContext final : public onnx::InferenceContext {
       : outputs_(node.outputs.size()) {
     for (const auto& [name, value] : node.integers)
       require<Unsupported>(value >= -kMaxAttribute && value <= kMaxAttribute, "too large");
-    write_node(node, proto);
+    require<Unsupported>(proto.ParseFromString(serialize(node)), "damaged");
     for (const std::string& name : node.inputs) {
       const bool is_data = inputs_.size() < data_inputs;
       Input& input = inputs_.emplace_back();
@@ -34,7 +34,8 @@ class NodeContext final : public onnx::InferenceContext {
       require<Unsupported>(constant != nullptr && element_size(constant->type) > 0 &&
                                constant->size() <= kLongestOperand,
                            "not constant");
-      write_constant(*constant, input.data.emplace());
+      require<Unsupported>(input.data.emplace().ParseFromString(serialize(name, *constant)),
+                           "damaged");
     }
   }
 
@@ -80,7 +81,8 @@ class NodeContext final : public onnx::InferenceContext {
 
   static void describe(const Value& value, onnx::TypeProto& type) {
     if (!value.shape) throw Unsupported("no shape");
-    // No shape depends on the type of the data, and a newer type would be refused.
+    // Every tensor is given as a float. No shape depends on the type, and libonnx would refuse a
+    // type that is newer than it is.
     type.mutable_tensor_type()->set_elem_type(kFloat);
     auto& shape = *type.mutable_tensor_type()->mutable_shape();
     Shape factors;
@@ -105,7 +107,7 @@ std::vector<std::optional<Shape>> standard_shapes(const Graph& graph, const Node
   if (schema == nullptr) throw Unsupported("no schema");
   NodeContext context(graph, node, data_inputs);
   try {
-    // Refuses the inputs and attributes of a newer opset, which this rule would overlook.
+    // Verify() refuses the inputs and attributes of a newer opset, which the rule would overlook.
     schema->Verify(context.proto);
     schema->GetTypeAndShapeInferenceFunction()(context);
   } catch (const onnx::InferenceError& error) {

@@ -1,4 +1,4 @@
-// import, export, audit and check --model, as users run them.
+// Tests import, export, audit and check --model, as users run them.
 #include "generators/edits.h"
 #include "models/tests/test_support.h"
 
@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
   const std::string check_deep =
       "check --kernel planted/dropped-tail/last-of-4n-plus-3 --model deep.onnx";
   CHECK(run(check_deep) == 1);
-  // A fault that is known still breaks the model, until that is accepted too.
+  // A known bug still fails the model, until the finding also excuses models.
   const std::string accept = "known " +
                              shell_quote(find_case_files(folder / "corpus/cases").at(0).string()) +
                              " --reason tail";
@@ -120,7 +120,7 @@ TEST_CASE_FIXTURE(Commands, "a bad model or export gets exit 2 and the cause, an
 }
 
 TEST_CASE_FIXTURE(Commands, "C arrays compile alone, and judge a kernel by its rounding") {
-  // 0.25, which a double rounding makes 1.
+  // The exact result is 0.25, which a double rounding turns into 1.
   write_file(folder / "quarter.json", R"({"format": 1, "op": "fully_connected", "note": "a\\",
     "input": {"dtype": "s8", "shape": [2, 1], "scale": 1, "data": [8, 1]},
     "weights": {"dtype": "s8", "shape": [1, 1], "scale": 1, "data": 1},

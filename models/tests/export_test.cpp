@@ -1,4 +1,4 @@
-// Exports against the readers, and the readers against damage.
+// Tests that the readers read each export back, and that they withstand damaged files.
 #include <tflite_schema.h>
 
 #include "models/fuzz_entry.h"
@@ -164,7 +164,7 @@ TEST_CASE("a damaged model is read or refused, and a truncated one is refused") 
   CHECK(refused > 1000);
 }
 
-TEST_CASE_FIXTURE(Shell, "a finding's reproducer runs the library at fault, and no other") {
+TEST_CASE_FIXTURE(Shell, "a finding's reproducer runs the library that has the bug, and no other") {
   const auto export_of = [](const std::string& name, const std::string& file) {
     return fmt::format("{} export {}/{}.json --out {}", kProgram,
                        shell_quote(QUANTCHECK_SOURCE_DIR "/corpus/cases"), name, file);

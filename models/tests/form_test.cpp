@@ -1,4 +1,4 @@
-// A case's form through files, edits, the judge and a model's suite.
+// Tests a case's form in files, edits, the judge and a model's suite.
 #include "oracle/operators/form.h"
 #include "corpus/raw_case.h"
 #include "generators/edits.h"
@@ -13,7 +13,7 @@ namespace {
 
 using namespace testing;
 
-// Its ReLU6 ends at 12.5 steps, and every sum is far past that.
+// This case's ReLU6 ends at 12.5 steps, and every sum is far past that.
 std::string depthwise_text(const std::string& form) {
   return R"({"format": 1, "op": "conv", "form": {)" + form + R"(},
     "strides": [2, 2], "pads_begin": [0, 1], "pads_end": [1, 1],

@@ -1,7 +1,6 @@
-// Exports, imports and model suites of the formats other than static 8-bit.
+// Tests exports, imports and model suites in the formats other than static 8-bit.
 #include <set>
 
-#include "models/export/common.h"
 #include "models/export/program.h"
 #include "models/fuzz_entry.h"
 #include "models/inputs.h"

@@ -1,4 +1,4 @@
-// import and audit on the small models in testdata/, each of which stands for a kind of misreading.
+// Tests import and audit on the small models in data/. Each stands for one way to misread a model.
 #include "models/audit.h"
 #include "models/tests/test_support.h"
 
@@ -56,7 +56,8 @@ TEST_CASE("shapes, clamps and zero points are those that the runtime uses") {
 }
 
 TEST_CASE_FIXTURE(
-    Shell, "open sizes are chosen aloud or given, and a wrong one is no fault of the model") {
+    Shell,
+    "open sizes are chosen aloud or given, and a wrong one does not make the model invalid") {
   const std::string model = " " + shell_quote(test_file("converter-dynamic-valid.tflite").string());
   const std::string shape = model + " --shape serving_default_x:0=";
   CHECK(run("audit" + model) == 0);

@@ -1,4 +1,4 @@
-// Layers in their own form, on TFLite and ONNX Runtime.
+// Runs layers in their own form on TFLite and ONNX Runtime.
 #include "models/inputs.h"
 #include "models/tests/test_support.h"
 #include "oracle/operators/form.h"
@@ -31,7 +31,7 @@ TEST_CASE("XNNPACK's delegate fails a layer with SAME, and passes the same numbe
   CHECK(contains(user.out, "padding=same_upper"));
 }
 
-TEST_CASE("TFLite runs each operator that a case names, and a bound of half a step is no fault") {
+TEST_CASE("TFLite runs each operator that a case names, and a bound of half a step is no bug") {
   for (const std::string name : {"tflite/reference", "tflite/optimized", "tflite/xnnpack"}) {
     INFO(name);
     Worker worker = runtime(name);
@@ -48,7 +48,7 @@ TEST_CASE("TFLite runs each operator that a case names, and a bound of half a st
     CHECK(check(worker, depthwise).state == Verdict::State::passed);
     if (name == "tflite/xnnpack") continue;
 
-    // Outside the specification, which has no weight of -128.
+    // This layer is outside the specification, which has no weight of -128.
     const Case matmul = parse_case(R"({"format": 1, "op": "fully_connected",
       "form": {"operator": "BATCH_MATMUL", "version": 2},
       "input": {"dtype": "s8", "shape": [2, 1, 2], "scale": 1, "data": [1, 2, 0, -3]},
@@ -65,7 +65,7 @@ TEST_CASE("a conv of one channel is also checked as a depthwise conv") {
   Worker worker = runtime("tflite/optimized");
   Case empty = saved("depthwise-one-channel.json");
   CHECK(check(worker, empty).other_path == "depthwise_conv_2d-int8");
-  // The known fault depthwise-empty-batch, which CONV_2D does not have.
+  // An empty batch meets the known bug depthwise-empty-batch, which CONV_2D does not have.
   empty.input().shape[0] = 0;
   empty.input().data.clear();
   const Verdict verdict = check(worker, empty);

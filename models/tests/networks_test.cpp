@@ -1,4 +1,4 @@
-// The readers against the runtimes, on networks that the real tools make.
+// Compares the readers with the runtimes, on networks that the real tools make.
 #include "models/tests/test_networks.h"
 
 namespace quantcheck {

@@ -65,7 +65,7 @@ def record(layer: Any, inputs: list[Any], output: Any) -> None:
 
 
 def torch_networks() -> Iterator[tuple[str, Any, Shape, Shape, list[int]]]:
-    """Each with its shape in the export, another shape, and the axes that may be open."""
+    """Each network comes with its exported shape, another shape, and the axes that may be open."""
     import torch
     from torch import nn
     from torch.nn import functional as f
@@ -107,7 +107,7 @@ def torch_networks() -> Iterator[tuple[str, Any, Shape, Shape, list[int]]]:
             x = (a * torch.sigmoid(b)).reshape(x.size(0), x.size(1), 2, -1).permute(0, 2, 1, 3)
             return self.head(self.heads(x).softmax(-1).flatten(1, 2).mean(1))
 
-    # Only one size of image fits its head.
+    # Only one size of image fits this network's head.
     side = size(9, 14)
     flat = nn.Sequential(
         nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(2 * (side - 2) ** 2, 3)
@@ -171,7 +171,7 @@ def compare_onnx(path: Path, shape: Shape, is_open: bool) -> None:
 
 
 def blockwise_network(path: Path, depth: int) -> None:
-    """A layer for each form that ONNX Runtime's 4-bit quantizer writes, packed by its own code."""
+    """Has a layer for each form that ONNX Runtime's 4-bit quantizer writes, packed by its code."""
     import onnx
     from onnx import TensorProto, helper, numpy_helper
     from onnxruntime.capi import _pybind_state as native
@@ -195,7 +195,7 @@ def blockwise_network(path: Path, depth: int) -> None:
 
     for is_symmetric in (False, True):
         weights = sample((depth, columns))
-        weights[:block, 0] = 0  # Its scale is 0.
+        weights[:block, 0] = 0  # This block's scale is 0.
         sizes = (block, columns, depth, is_symmetric)
         packed = np.zeros((columns, blocks, block // 2), np.uint8)
         scales = np.zeros((columns, blocks), np.float32)
@@ -253,7 +253,7 @@ def onnx_tools() -> None:
             source = Path(f"{stem}.onnx")
             export(network, shape, axes if is_open else [], 20 if is_open else 13, source)
             made = [Path(f"{stem}-{form}.onnx") for form in ("qdq", "qop", "dynamic", "optimized")]
-            # Weights of 7 bits, since some processors saturate with 8.
+            # The weights have 7 bits, because some processors saturate with 8.
             q.quantize_static(
                 source,
                 made[0],
@@ -331,7 +331,7 @@ def keras_networks(is_open: bool) -> Iterator[tuple[str, Any, Shape]]:
 def compare_tflite(
     path: Path, shape: Shape, is_open: bool, kernels: str = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
 ) -> None:
-    """An empty shape is the model's own."""
+    """An empty shape stands for the model's own."""
     from tensorflow import lite
 
     interpreter = lite.Interpreter(

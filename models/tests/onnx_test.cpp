@@ -1,8 +1,7 @@
-// The forms in which ONNX models come, and what audit says of them.
+// Tests the forms in which ONNX models come, and what audit says of them.
 #include <algorithm>
 
 #include "models/audit.h"
-#include "models/export/common.h"
 #include "models/onnx/graph.h"
 #include "models/tests/test_support.h"
 
@@ -13,12 +12,12 @@ using namespace testing;
 using namespace onnx_file;
 using enum DType;
 
-// Input `x` with scale 0.5, and a result that must be `y`, with scale 0.25.
+// The net has an input `x` with scale 0.5. Its result must be named `y`, and gets scale 0.25.
 struct Net {
   explicit Net(std::optional<Shape> shape = Shape{kUnknown, 1, 5, 6}) {
     graph.opset = 21;
     graph.inputs = {"xq"};
-    graph.values["xq"] = {kUint8, std::move(shape)};
+    graph.values["xq"] = {kUint8, std::move(shape), std::vector<std::string>(kMaxModelRank, "n")};
     constant("half", f32, {}, {0.5});
     constant("quarter", f32, {}, {0.25});
     constant("ten", u8, {}, {10});
@@ -27,7 +26,7 @@ struct Net {
 
   void constant(const std::string& name, DType type, const Shape& shape, Values values) {
     values.resize(element_count(shape), values.back());
-    graph.constants[name] = {code_of(type), shape, pack(type, values)};
+    graph.constants[name] = {code_of(type), shape, bytes_of(type, values)};
   }
 
   Node& add(const std::string& type, std::vector<std::string> inputs, const std::string& output) {
@@ -102,7 +101,7 @@ TEST_CASE("shapes are followed through a graph that states none, and otherwise a
     CHECK(net.read(given).layers().at(0)->layer->test.input().shape == Shape{3, 4, 4, 5});
 }
 
-TEST_CASE("an operator with no rule lends no shape, and shapes that clash are the model's fault") {
+TEST_CASE("an operator with no rule lends no shape, and shapes that clash make the model invalid") {
   const auto after = [](const std::string& type, Shape input) {
     Net net(std::move(input));
     net.add(type, {"x"}, "moved");
@@ -218,7 +217,7 @@ TEST_CASE("a layer that no case can hold is skipped with the reason") {
   CHECK(net.remarks() == "note not-checked;");
 }
 
-// A length-delimited protobuf field, which is enough to append an initializer to a model.
+// Returns a length-delimited protobuf field, which is enough to append an initializer to a model.
 std::string field(int number, const std::string& bytes) {
   REQUIRE(bytes.size() < 128);
   return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
@@ -263,7 +262,8 @@ TEST_CASE("a function's layers get its caller's attributes, and a subgraph's are
   const auto with_function = [&](const std::string& body) {
     const std::string function =
         field(1, "Block") + field(4, "a") + field(4, "b") + field(5, "c") + field(7, body);
-    return serialize(net.graph) + "\xCA\x01" + field(1, function).substr(1);  // Field 25.
+    // The two bytes are the tag of field 25.
+    return serialize(net.graph) + "\xCA\x01" + field(1, function).substr(1);
   };
   const std::string refers = field(1, "strides") + "\xAA\x01" + field(1, "step").substr(1);
   CHECK(output_shape(only_layer(with_function(node("Conv", field(5, refers))))) ==

@@ -1,4 +1,4 @@
-// The oracle against ONNX's own test vectors, through the reader.
+// Compares the oracle with ONNX's own test vectors, through the reader.
 #include <regex>
 
 #include "models/onnx/graph.h"

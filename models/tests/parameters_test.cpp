@@ -1,4 +1,4 @@
-// Choosing parameters, and the Teflon suites that are built on it.
+// Tests the choice of quantization parameters, and the Teflon suites that are built on it.
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,4 @@
-// A user's kernel in Python, and a TFLite delegate, as users run them.
+// Tests a user's kernel in Python and a TFLite delegate, as users run them.
 #include "models/tests/test_support.h"
 
 namespace quantcheck {
@@ -7,7 +7,7 @@ namespace {
 using namespace testing;
 
 struct Python : Shell {
-  // The manual's own example, so that it cannot go stale.
+  // Returns the manual's own example, so that the example cannot go stale.
   static std::string example(std::string_view heading = "## Your own kernel") {
     const std::string manual = read_file(QUANTCHECK_SOURCE_DIR "/docs/python-kernels.md");
     const size_t start =
@@ -37,7 +37,7 @@ struct Python : Shell {
         shell_quote(options), quantizer, kProgram, command, shell_quote(QUANTCHECK_TEST_DELEGATE)));
   }
 
-  // Too large for replay to diagnose, which would take hundreds of runs.
+  // The case is too large for replay to diagnose, which would take hundreds of runs.
   Python() {
     write_file(folder / "case.json", R"({"format": 1, "op": "fully_connected",
       "input": {"dtype": "u8", "shape": [500, 50], "scale": 1, "zero_point": 3, "data": 4},
@@ -219,7 +219,7 @@ TEST_CASE_FIXTURE(Python, "a delegate is tested, and TFLite's own kernel never s
 }
 
 TEST_CASE_FIXTURE(Python, "TFLite is loaded from its small packages where TensorFlow is missing") {
-  // Stands in for each with TensorFlow's own public Interpreter, of which they are builds.
+  // TensorFlow's own public Interpreter stands in for each package, since they are builds of it.
   write_file(folder / "packages/sitecustomize.py", R"(import importlib.util
 find = importlib.util.find_spec
 importlib.util.find_spec = lambda name, *rest: None if name == "tensorflow" else find(name, *rest)
@@ -241,11 +241,11 @@ importlib.util.find_spec = lambda name, *rest: None if name == "tensorflow" else
 TEST_CASE_FIXTURE(Python, "a delegate sees the version and the release that the converter writes") {
   write_file(folder / "dump.py", fmt::format(R"(import pathlib
 from quantcheck import Kernel, Unsupported
-from quantcheck_tflite import model, operators
+from quantcheck_tflite import model
 def run(p, state):
     pathlib.Path("{}").write_bytes(model.build(p))
     raise Unsupported()
-KERNELS = [Kernel(name="dump/model", select=operators.operator_for, run=run)]
+KERNELS = [Kernel(name="dump/model", select=model.operator_for, run=run)]
 )",
                                              (folder / "seen.tflite").string()));
   CHECK(run_with(python, "replay --plugin dump.py " +

@@ -1,4 +1,5 @@
-// The oracle against TFLite and ONNX Runtime, on the models and cases in ../shared.
+// Compares the oracle with TFLite and ONNX Runtime, on the models and cases in the folder that
+// QUANTCHECK_SHARED names.
 #include "generators/edits.h"
 #include "models/inputs.h"
 #include "models/tests/test_support.h"
@@ -16,7 +17,8 @@ Worker worker_for(const std::string& name) {
   return {kernel, std::nullopt};
 }
 
-// The same sums, in a form that both libraries take: one type, and the padding in the input.
+// Returns the same sums in a form that both libraries take: with one type, and with the padding in
+// the input.
 Case in_common_form(Case test) {
   test.layout = Layout::nhwc;
   test.form = {};
@@ -58,7 +60,7 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
       const bool is_tflite = model.format == "TFLite";
       CHECK(check(tflite, is_tflite ? test : common).state == Verdict::State::passed);
       test.form = {};
-      // Its u8 x s8 kernels saturate on these weights, as the next test shows.
+      // ONNX Runtime's u8 x s8 kernels saturate on these weights, as the next test shows.
       const bool is_signed = common.output.dtype == DType::s8;
       for (Tensor& input : test.inputs) set_dtype(input, common.output.dtype);
       set_output_dtype(test, common.output.dtype);

@@ -1,4 +1,4 @@
-// The models in ../shared/models.
+// Tests the readers on the real models in the folder that QUANTCHECK_SHARED names.
 #include <tflite_schema.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@ using namespace testing;
 TEST_CASE("every model has its layers, with inputs that stay off the clamps, and no error") {
   struct Row {
     std::string file;
-    std::array<int, 4> counts;  // Conv, depthwise, FC and concat.
+    std::array<int, 4> counts;  // These count the convs, depthwise convs, FCs and concats.
   };
   for (const auto& [file, counts] :
        {Row{"kws_ref_model.tflite", {5, 4, 1, 0}},
@@ -39,7 +39,7 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
                  static_cast<double>(values.size());
     }
     CHECK(found == counts);
-    // In that one, no input lifts up to 91% of a layer's channels off their ReLU.
+    // In that model, up to 91% of a layer's channels stay at their ReLU's bound for every input.
     CHECK(clamped / static_cast<double>(model.layers().size()) <
           (file.starts_with("vww") ? 0.4 : 0.2));
     for (const OperatorAudit& entry : audit(model)) {
@@ -87,7 +87,7 @@ TEST_CASE("the layers that no runtime here gets right everywhere have their know
   };
   CHECK(with_ones("nbits_block_512.onnx") == Values{6});
   CHECK(with_ones("dynamic_saturation.onnx") == Values{254});
-  // From the file's bytes with NumPy, by the formula of LiteRT's kernel.
+  // These values were computed from the file's bytes with NumPy, by the formula of LiteRT's kernel.
   const Values sums = with_ones("qwen_fc_blockwise_quantized.tflite");
   CHECK(sums.front() == doctest::Approx(1.440815));
   CHECK(sums.back() == doctest::Approx(0.41160583));
@@ -109,7 +109,7 @@ TEST_CASE("an open first axis that is time gets a size at which the conv fits") 
   CHECK(output_shape(three.layers().at(0)->layer->test) == Shape{1, 1, 5});
 }
 
-// Which fields a table has, even those that our schema does not name.
+// Lists the fields that a table has, even those that our schema does not name.
 std::string fields_of(const void* table) {
   std::string text = "{";
   for (flatbuffers::voffset_t id = 0; id < 20; ++id) {
@@ -119,7 +119,7 @@ std::string fields_of(const void* table) {
   return text + "}";
 }
 
-// All but names, values and versions.
+// Describes a model's structure, leaving out names, values and versions.
 std::string structure_of(const std::string& bytes) {
   const tflite_file::Model& model = *tflite_file::GetModel(bytes.data());
   const auto list = [](const auto* values) {

@@ -1,4 +1,4 @@
-// The models in ../shared that have other number formats, on their own runtimes.
+// Runs the real models that have other number formats on their own runtimes.
 #include "models/tests/test_networks.h"
 
 namespace quantcheck {
@@ -6,7 +6,7 @@ namespace {
 
 using namespace testing;
 
-// TensorFlow 2.19 has no code for the blocks of the one that is left out.
+// The model with blocks is left out, because TensorFlow 2.19 has no code for them.
 TEST_CASE_FIXTURE(Networks, "each layer of a real TFLite model is as it runs") {
   std::string files;
   for (const char* name :
@@ -14,7 +14,7 @@ TEST_CASE_FIXTURE(Networks, "each layer of a real TFLite model is as it runs") {
         "newer-models/seanet_conv5.tflite", "newer-models/str_ww_ref_model.tflite"})
     files += " " + shell_quote(shared_path(name).string());
   compare(framework_python("tflite"), "files", Rounding::fixed_any, files);
-  // All but the 16x8 one have an open batch, and are imported twice.
+  // Every model but the 16x8 one has an open batch, and is imported twice.
   CHECK(layers == 2 * (5 + 10 + 9) + 1);
 }
 
@@ -25,7 +25,7 @@ TEST_CASE_FIXTURE(Shell, "ONNX Runtime fails a model with blocks of 512") {
   CHECK(run("check --kernel onnxruntime/nbits --no-known --jobs 1 --cases 1 --model " + model) ==
         1);
   CHECK_MESSAGE(contains(out, "layer MatMulNBits_y of nbits_block_512.onnx"), out);
-  // It loses every block, and this layer has one.
+  // The library loses every block, and this layer has only one, so no tail is to blame.
   CHECK_FALSE_MESSAGE(contains(out, "dropped-tail"), out);
   CHECK(run("check --kernel builtin/formats --jobs 1 --model " + model) == 0);
 }

@@ -1,4 +1,4 @@
-// Exports on the real runtimes, with no quantcheck in the process.
+// Runs exports on the real runtimes, with no quantcheck in the process.
 #include "models/tests/test_support.h"
 
 namespace quantcheck {
@@ -7,14 +7,14 @@ namespace {
 using namespace testing;
 
 struct Runtimes : Shell {
-  // Leaves out what the runtimes are known to get wrong: empty batches, vast values, and SAME whose
-  // last window ends three before the input does.
+  // This leaves out the cases that the runtimes are known to get wrong: empty batches, huge values,
+  // and SAME padding whose last window ends three before the input does.
   template <class Exporter>
   void write_cases(const std::string& extension, const Exporter& exporter, Contract contract = {}) {
     contract.narrow_weights = true;
     const size_t count = contract.formats.is_static_8_bit() ? 100 : 50;
     for (auto& [test, bytes] : exported_cases(count, exporter, contract)) {
-      test.layout = Layout::nhwc;  // For the .npz beside a TFLite model.
+      test.layout = Layout::nhwc;  // The .npz must have the TFLite model's layout.
       const Reference reference = reference_of(test);
       bool is_tame = reference.size() > 0;
       for (size_t i = 0; i < reference.size(); ++i) {
@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   const std::string python = framework_python("tflite");
   write_cases(".tflite", export_tflite);
   write_cases(".py", [](const Case& test) {
-    // The known fault conv-integer-s8u8-saturates.
+    // These types meet the known bug conv-integer-s8u8-saturates.
     if (test.op == Op::conv && test.input().dtype == DType::s8 && test.weights.dtype == DType::u8)
       throw Error("this test cannot express s8 x u8");
     return export_onnxruntime_script({test});
@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   write_cases(
       ".py",
       [](const Case& test) {
-        // The known faults hybrid-depthwise-one-scale, hybrid-groups-one-scale and
+        // These cases meet the known bugs hybrid-depthwise-one-scale, hybrid-groups-one-scale and
         // depthwise-16x4-not-unpacked.
         const std::vector<float>& scales = test.weights.scale;
         const bool has_one_scale = std::ranges::count(scales, scales[0]) == std::ssize(scales);
@@ -84,7 +84,7 @@ TEST_CASE_FIXTURE(Runtimes, "TFLite and ONNX Runtime run our models and get our 
   CHECK_MESSAGE(!contains(err, "FAULT"), err);
 }
 
-TEST_CASE_FIXTURE(Runtimes, "PyTorch scripts pass where it is right, and show a known fault") {
+TEST_CASE_FIXTURE(Runtimes, "PyTorch scripts pass where it is right, and show a known bug") {
   const std::string python = framework_python("torch");
   write_cases(".py", [](Case test) {
     test.earlier_calls.clear();

@@ -29,7 +29,7 @@ def run_tflite(path: Path) -> str | None:
     steps = case["real"] / case["output_scale"] + case["output_zero_point"]
     exact = np.clip(steps, case["output_min"], case["output_max"])
     assert np.array_equal(np.abs(case["expected"] - exact) <= 0.5001, case["low"] <= case["high"])
-    # The bound of a double rounding.
+    # A double rounding stays within this bound.
     return None if np.abs(got.reshape(exact.shape) - exact).max() <= 0.78 else "mismatch"
 
 
@@ -37,11 +37,11 @@ def main() -> None:
     paths = sorted([*Path().glob("*.py"), *Path().glob("*.tflite")])
     for path in paths:
         try:
-            fault = run_script(path) if path.suffix == ".py" else run_tflite(path)
+            failure = run_script(path) if path.suffix == ".py" else run_tflite(path)
         except Exception as error:
-            fault = repr(error)
-        if fault:
-            print(f"FAULT {path}: {fault}", file=sys.stderr)
+            failure = repr(error)
+        if failure:
+            print(f"FAULT {path}: {failure}", file=sys.stderr)
     print(f"ran {len(paths)}")
 
 

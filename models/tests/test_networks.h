@@ -1,4 +1,4 @@
-// Holds the oracle to a runtime's own tensors, which networks_test.py records for each layer.
+// Compares the oracle with a runtime's own tensors, which networks_test.py records for each layer.
 #pragma once
 
 #include <set>
@@ -8,7 +8,8 @@
 namespace quantcheck::testing {
 
 struct Networks : Shell {
-  // Gives the operators that it met, alone and as in "CONV_2D s16 s8 none".
+  // Returns the operators that it met, both by name alone and with types, as in "CONV_2D s16 s8
+  // none".
   std::set<std::string> compare(const std::string& python, const std::string& tools,
                                 Rounding rounding, const std::string& files = "") {
     expect(0, fmt::format("{} {} {} {} {}", python,

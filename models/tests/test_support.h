@@ -1,4 +1,4 @@
-// What the tests of this folder share.
+// Declares what the tests of this folder share.
 #pragma once
 
 #include <fmt/format.h>
@@ -38,7 +38,7 @@ inline Case only_layer(std::string_view bytes) {
   return model.layers()[0]->layer->test;
 }
 
-// Channels last.
+// The outputs are channels last.
 inline Values right_outputs(const Case& test) {
   const Reference reference = reference_of(test);
   Values values(reference.size());
@@ -51,7 +51,7 @@ struct Exported {
   std::string bytes;
 };
 
-// Those of the kernel that takes them all.
+// Returns the contract of a kernel that takes every format.
 inline Contract with_every_format() {
   using enum DType;
   Contract contract;
@@ -68,7 +68,7 @@ inline Contract with_every_format() {
   return contract;
 }
 
-// Those of DynamicQuantizeLinear's layers, which are rare among all.
+// Returns the formats of DynamicQuantizeLinear's layers, which are rare among random cases.
 inline Contract with_onnx_dynamic_formats() {
   Contract contract;
   contract.formats = {.inputs = {DType::f32},
@@ -78,8 +78,8 @@ inline Contract with_onnx_dynamic_formats() {
   return contract;
 }
 
-// The first `count` small random cases that a format takes, clear of int16 saturation. With other
-// formats in the contract, none is static 8-bit.
+// Returns the first `count` small random cases that the exporter takes. None saturates int16. If
+// the contract has other formats, none is static 8-bit.
 template <class Exporter>
 std::vector<Exported> exported_cases(size_t count, const Exporter& exporter,
                                      Contract contract = {}) {

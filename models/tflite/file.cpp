@@ -7,16 +7,8 @@
 namespace quantcheck {
 namespace {
 
-// The verifier promises only the alignment of a vector's length.
-template <class T>
-T element(const void* data, size_t index) {
-  T value{};
-  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof value, sizeof value);
-  return value;
-}
-
 int32_t zero_point_at(const fb::Parameters& parameters, size_t index) {
-  const auto value = element<int64_t>(parameters.zero_point()->Data(), index);
+  const auto value = stored_as<int64_t>(parameters.zero_point()->Data(), index);
   require(value >= INT32_MIN && value <= INT32_MAX, "a zero point is {}", value);
   return static_cast<int32_t>(value);
 }
@@ -28,22 +20,7 @@ void require_scale(const fb::Tensor& tensor, std::string_view role) {
                        "the {} tensor has no scale, or a custom quantization", role);
 }
 
-constexpr std::pair<DType, fb::Type> kStoredTypes[] = {
-    {DType::u8, fb::Type::UINT8},    {DType::s8, fb::Type::INT8},
-    {DType::s32, fb::Type::INT32},   {DType::f32, fb::Type::FLOAT32},
-    {DType::s16, fb::Type::INT16},   {DType::s64, fb::Type::INT64},
-    {DType::f16, fb::Type::FLOAT16}, {DType::bf16, fb::Type::BFLOAT16},
-    {DType::u4, fb::Type::UINT4},    {DType::s4, fb::Type::INT4},
-    {DType::s2, fb::Type::INT2}};
-
 }  // namespace
-
-fb::Type stored_type(DType type) {
-  for (const auto& [ours, stored] : kStoredTypes) {
-    if (ours == type) return stored;
-  }
-  throw Error(fmt::format("TFLite cannot express {}", name_of(type)));
-}
 
 DType dtype_of(const fb::Tensor& tensor, std::string_view role, bool (*is_allowed)(DType)) {
   for (const auto& [ours, stored] : kStoredTypes) {
@@ -160,7 +137,7 @@ std::vector<T> TfliteFile::values_of(const fb::Tensor& tensor, DType type, std::
   const std::string unpacked = bits_of(type) < 8 ? unpack_codes(type, bytes, count) : "";
   if (!unpacked.empty()) bytes = unpacked;
   std::vector<T> values(count);
-  for (size_t i = 0; i < count; ++i) values[i] = static_cast<T>(element_of(type, bytes, i));
+  for (size_t i = 0; i < count; ++i) values[i] = static_cast<T>(element_of(type, bytes.data(), i));
   return values;
 }
 
@@ -178,7 +155,7 @@ std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {
     return std::nullopt;
   const std::string_view bytes = data_of(tensor);
   Shape values(bytes.size() <= 8 * kMaxModelRank ? bytes.size() / sizeof(int32_t) : 0);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = element<int32_t>(bytes.data(), i);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = stored_as<int32_t>(bytes.data(), i);
   return values.empty() ? std::nullopt : std::optional(values);
 }
 
@@ -194,7 +171,7 @@ StoredWeights TfliteFile::weights_of(const fb::Graph& graph, const fb::Tensor& t
     weights.axis = tensor.parameters()->axis();
     return weights;
   }
-  // These are all that LiteRT's kernel reads, so nothing says what others would mean.
+  // LiteRT's kernel reads no zero points for blocks, so nothing says what they would mean.
   require<Unsupported>(blocks->zero_points() < 0, "its blocks have zero points");
   require(blocks->size() > 0, "the block size is {}", blocks->size());
   require<Unsupported>(

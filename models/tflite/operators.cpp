@@ -1,7 +1,6 @@
 #include "models/tflite/operators.h"
 
-#include <algorithm>
-#include <vector>
+#include "models/elements.h"
 
 namespace quantcheck::tflite_facts {
 namespace {
@@ -102,10 +101,9 @@ const OperatorName& find_operator(Form::Operator op) {
 }
 
 Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric) {
-  const std::vector<float>& scales = layer.weights.scale;
   if (layer.is_conv()) {
-    is_asymmetric = op != Form::Operator::conv_2d || layer.groups > 1 ||
-                    std::ranges::count(scales, scales[0]) != std::ssize(scales);
+    is_asymmetric =
+        op != Form::Operator::conv_2d || layer.groups > 1 || !are_all_equal(layer.weights.scale);
   }
   return is_asymmetric || layer.weights.block > 0 ? Quantizer::row_asymmetric
                                                   : Quantizer::row_symmetric;

@@ -1,4 +1,4 @@
-// Facts about TFLite's operators, for the reader and the writer.
+// Lists the facts about TFLite's operators that the reader and the writer share.
 #pragma once
 
 #include <string_view>
@@ -7,14 +7,14 @@
 
 namespace quantcheck::tflite_facts {
 
-// How the shape of the result comes about.
+// Says how the shape of an operator's result follows from its operands.
 enum class Rule : uint8_t {
   none,
   same,
   broadcast,
   conv,
   pool,
-  given,  // An operand holds it.
+  given,  // An operand holds the shape.
   product,
   join,
   reshape,
@@ -35,15 +35,16 @@ struct OperatorName {
   bool requantizes = true;
 };
 
-// Null for an operator that no rule speaks of.
+// Returns null for an operator that quantcheck does not know.
 const OperatorName* find_operator(int32_t code);
 const OperatorName& find_operator(Form::Operator op);
 
-// How the reference kernel quantizes a float input. `is_asymmetric` is the option that only
-// FULLY_CONNECTED and BATCH_MATMUL have.
+// Returns the quantizer that the reference kernel applies to a float input. `is_asymmetric` is the
+// option that only FULLY_CONNECTED and BATCH_MATMUL have.
 Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric);
 
-// The first release of TFLite that runs this version of the operator, as the converter records it.
+// Returns the first release of TFLite that runs this version of the operator, as the converter
+// records it.
 std::string_view first_release(Form::Operator op, int32_t version);
 
 }  // namespace quantcheck::tflite_facts

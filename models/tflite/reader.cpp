@@ -1,4 +1,4 @@
-// TFLite's operators as layers.
+// Reads TFLite's operators as layers.
 #include <algorithm>
 
 #include "models/tflite/operators.h"
@@ -26,12 +26,8 @@ class LayerReader {
     }
     const size_t data = name == Name::transpose_conv ? 2 : 0;
     const bool is_hybrid = input(data).type() == fb::Type::FLOAT32;
-    if (is_hybrid) {
-      set_float_ends(data);
-    } else {
-      add_input(data);
-      set_output();
-    }
+    add_input(data, is_hybrid);
+    set_output(is_hybrid);
     StoredWeights weights = file_.weights_of(graph_, input(1));
     weights.has_float_sums = is_hybrid;
     require<Unsupported>(
@@ -65,23 +61,11 @@ class LayerReader {
     return *op_.options_as<Options>();
   }
 
-  void add_input(size_t position) {
-    test_.inputs.push_back(tensor_of(TfliteFile::quantization_of(input(position), "input"), {}));
+  void add_input(size_t position, bool is_hybrid = false) {
+    test_.inputs.push_back(is_hybrid
+                               ? Tensor{DType::f32}
+                               : tensor_of(TfliteFile::quantization_of(input(position), "input")));
     layer_.inputs.push_back(shapes_.operand(op_.inputs(), position).name);
-  }
-
-  const fb::Tensor& result() const {
-    const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.outputs(), 0);
-    require(tensor != nullptr, "the output is missing");
-    return *tensor;
-  }
-
-  void set_float_ends(size_t position) {
-    test_.inputs = {Tensor{DType::f32}};
-    test_.output = {dtype_of(result(), "output", [](DType type) { return type == DType::f32; }),
-                    std::nullopt};
-    layer_.inputs = {shapes_.operand(op_.inputs(), position).name};
-    layer_.output = shapes_.operand(op_.outputs(), 0).name;
   }
 
   void set_quantizer(bool is_asymmetric) {
@@ -89,17 +73,25 @@ class LayerReader {
       test_.quantizer = tflite_facts::quantizer_of(test_, test_.form.op, is_asymmetric);
   }
 
-  void set_output() {
-    const Quantization output = TfliteFile::quantization_of(result(), "output");
-    test_.output = {output.dtype, output.scale, output.zero_point};
+  void set_output(bool is_hybrid = false) {
+    const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.outputs(), 0);
+    require(tensor != nullptr, "the output is missing");
     layer_.output = shapes_.operand(op_.outputs(), 0).name;
+    if (is_hybrid) {
+      test_.output = {dtype_of(*tensor, "output", [](DType type) { return type == DType::f32; }),
+                      std::nullopt};
+      return;
+    }
+    const Quantization output = TfliteFile::quantization_of(*tensor, "output");
+    test_.output = {output.dtype, output.scale, output.zero_point};
   }
 
   void fuse(fb::Activation activation) {
     const int code = static_cast<uint8_t>(activation);
     require<Unsupported>(code < std::ssize(names_of(Form::Activation{})),
                          "the fused activation {} is not a clamp", code);
-    test_.form.activation = static_cast<Form::Activation>(code);  // It has TFLite's codes.
+    // Form::Activation has TFLite's codes.
+    test_.form.activation = static_cast<Form::Activation>(code);
     test_.output = clamps_of(test_.form.activation, test_.output).front();
   }
 
@@ -125,7 +117,7 @@ class LayerReader {
     });
   }
 
-  // Gives the input's channels.
+  // Returns the number of input channels.
   int64_t set_windows(Op op, const StoredWeights& weights, Window rows, Window columns) {
     require<Misfit>(test_.input().shape.size() == 4 && weights.shape.size() == 4,
                     "the input is {} and the weights are {}; both need 4 dimensions",
@@ -245,17 +237,9 @@ class LayerReader {
   Case& test_ = layer_.test;
 };
 
-// A float or absent tensor has none; a bad scale makes the operator invalid.
 std::optional<Quantization> find_quantization(const fb::Tensor* tensor, ModelNode& op) {
-  try {
-    if (tensor != nullptr) return TfliteFile::quantization_of(*tensor, "");
-  } catch (const Unsupported&) {
-    return std::nullopt;
-  } catch (const Error& flaw) {
-    op.skipped = flaw.what();
-    op.invalid = true;
-  }
-  return std::nullopt;
+  if (tensor == nullptr) return std::nullopt;
+  return find_quantization(op, [&] { return TfliteFile::quantization_of(*tensor, ""); });
 }
 
 void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
@@ -273,7 +257,8 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
   }
   const fb::Tensor* output = TfliteFile::operand(graph, stored.outputs(), 0);
   if (output != nullptr) op.name = text_of(output->name());
-  // The converter joins the names of all that it fused. The first need not be unique.
+  // The converter joins the names of all the operators that it fused. The first name alone need not
+  // be unique, so it gets a number.
   if (const size_t end = op.name.find(';'); end != std::string::npos)
     op.name = fmt::format("{}#{}", op.name.substr(0, end), number);
   if (op.name.empty()) op.name = fmt::format("operator {}", number);

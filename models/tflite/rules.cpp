@@ -1,4 +1,4 @@
-// The shape of each TFLite operator's result, from operands whose shapes are all known.
+// Works out the shape of a TFLite operator's result, from operands whose shapes are all known.
 #include <algorithm>
 
 #include "models/tflite/operators.h"
@@ -316,7 +316,7 @@ class ShapeRule {
   const TensorShapes& shapes_;
   const fb::Operator& op_;
   const tflite_facts::OperatorName& name_;
-  Shape values_;  // The result's, as far as they are known.
+  Shape values_;  // These are the result's values, as far as they are known.
 };
 
 }  // namespace

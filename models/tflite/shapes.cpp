@@ -5,7 +5,8 @@
 namespace quantcheck {
 namespace {
 
-// False if a size that the file fixes is another.
+// Fills in the open sizes. Returns false if the file fixes a size that differs from the inferred
+// one.
 bool merge_open_sizes(std::optional<Shape>& stated, const Shape& inferred) {
   if (!stated) stated = Shape(inferred.size(), kUnknown);
   if (stated->size() != inferred.size()) return false;

@@ -1,5 +1,5 @@
-// The shapes of one TFLite graph's tensors. A file stores 1 for each size that it leaves open, and
-// marks it in `shape_signature`, so those are followed from the graph's inputs.
+// Holds the shapes of one TFLite graph's tensors. A file stores 1 for each size that it leaves
+// open, and marks that size in `shape_signature`. Such sizes are followed from the graph's inputs.
 #pragma once
 
 #include "models/tflite/file.h"
@@ -8,7 +8,7 @@ namespace quantcheck {
 
 class TensorShapes {
  public:
-  // `number` is the graph's. Past the first, it begins each name.
+  // `number` is the graph's index. In every graph but the first, each tensor's name starts with it.
   TensorShapes(TfliteFile& file, size_t number);
 
   void follow(const Shapes& given, Fit& fit);
@@ -17,11 +17,11 @@ class TensorShapes {
   bool has_tensor(const std::string& name) const { return indices_.contains(name); }
 
   struct Entry {
-    std::string name;  // Unique in the model.
+    std::string name;  // The name is unique in the model.
     std::optional<Shape> shape;
-    std::optional<Shape> values;  // Of a short list of integers, such as a shape.
+    std::optional<Shape> values;  // Only a short list of integers, such as a shape, has values.
   };
-  // An empty one for an operand that is left out.
+  // Returns an empty entry for an operand that is left out.
   const Entry& operand(const flatbuffers::Vector<int32_t>* indices, size_t position) const;
 
  private:
@@ -32,8 +32,8 @@ class TensorShapes {
   std::map<std::string, size_t> indices_;
 };
 
-// One operator's results, with the values of the first if they follow from shapes. Throws Misfit,
-// or another Error where a shape cannot be worked out.
+// Returns one operator's results, with their values if those follow from shapes. Throws Misfit if
+// the shapes clash, and another Error if a shape cannot be worked out.
 std::vector<TensorShapes::Entry> apply_rule(const TensorShapes& shapes, const fb::Operator& op,
                                             int32_t code);
 

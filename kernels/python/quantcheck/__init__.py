@@ -1,4 +1,4 @@
-"""What a kernel in Python sees: kernel.h, with NumPy arrays. See docs/python-kernels.md."""
+"""This is kernel.h for a kernel in Python, with NumPy arrays. See docs/python-kernels.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,23 +10,27 @@ __all__ = ["Formats", "Kernel", "Problem", "Tensor", "Unsupported", "pack"]
 
 
 class Unsupported(Exception):
-    """From prepare or run: a refusal, and no fault. Any other exception is a finding."""
+    """Raise this from prepare or run to refuse a case. Any other exception is a finding."""
 
 
 @dataclass(slots=True)
 class Tensor:
-    dtype: np.dtype  # Of `data`: a byte for a code of 4 or 2 bits, and float32 for bf16.
+    # This is the type of `data`: a byte for a code of 4 or 2 bits, and float32 for bf16.
+    dtype: np.dtype
     shape: tuple[int, ...]
-    strides: tuple[int, ...]  # In elements.
-    scale: tuple[float, ...]  # No entry, one, or for weights one per group, channel or block.
+    strides: tuple[int, ...]  # Strides count elements.
+    # A tensor has no scale or one. Weights may have one for each group, channel or block.
+    scale: tuple[float, ...]
     zero_point: tuple[int, ...]
-    data: Any  # A view of the worker's guarded buffer, or a copy of bf16 values; None in select.
-    type: str = ""  # As in the case file, such as "s4" or "bf16".
-    buffer: Any = None  # Always that view: `data` itself, or bf16's bits as uint16.
+    # This is a view of the worker's guarded buffer, or for bf16 a copy. It is None in select.
+    data: Any
+    type: str = ""  # This is the case file's name, such as "s4" or "bf16".
+    buffer: Any = None  # This is always the view: `data` itself, or bf16's bits as uint16.
     # A weight's real value is scale * (code - zero_point) + offset.
     offset: tuple[float, ...] = ()
-    block: int = 0  # 0 for none. Parameters go by channel, then block; the last may be short.
-    scale_type: str = "f32"  # Holds each scale and offset exactly.
+    # 0 means no blocks. Parameters go by channel, then by block. The last block may be short.
+    block: int = 0
+    scale_type: str = "f32"  # This type holds each scale and offset exactly.
 
 
 @dataclass(slots=True)
@@ -47,16 +51,18 @@ class Problem:
     output_padding: tuple[int, ...]
     axis: int
     threads: int
-    # How a model writes it: the case file's `form`.
+    # These say how a model spelled the operator, as the case file's `form` does.
     model_operator: str = ""
     model_version: int = 0
     padding: str = "explicit"
     activation: str = "none"
     quantizer: str = "none"
+    # This is where the qc_problem lies during the call, for quantcheck's own C++ code.
+    _address: int = field(default=0, repr=False, compare=False)
 
     @property
     def clamp(self) -> tuple[float, float]:
-        """output_min and output_max, but infinite where a float output has no bound."""
+        """Returns output_min and output_max, but infinite where a float output has no bound."""
         is_float = self.output.dtype.kind == "f"
         return (
             -np.inf if is_float and self.output_min == -(2**31) else self.output_min,
@@ -66,7 +72,7 @@ class Problem:
 
 @dataclass(kw_only=True, frozen=True)
 class Formats:
-    """qc_formats, by the case file's names: a list of them, or one alone."""
+    """Mirrors qc_formats. Each field takes one of the case file's names, or a list of them."""
 
     inputs: Sequence[str] = ("u8", "s8")
     weights: Sequence[str] = ("u8", "s8")
@@ -81,23 +87,23 @@ class Formats:
 @dataclass(kw_only=True)
 class Kernel:
     name: str
-    select: Callable[[Problem], str | None] | None = None  # Optional if there is a domain.
+    select: Callable[[Problem], str | None] | None = None  # It is optional if there is a domain.
     domain: str = ""
-    # Returns the result, or None after it has written output.data itself.
+    # run returns the result, or None after it has written output.data itself.
     run: Callable[[Problem, Any], Any]
-    prepare: Callable[[Problem], Any] | None = None  # What it returns is run's second argument.
+    prepare: Callable[[Problem], Any] | None = None  # Its result is run's second argument.
     rounding: str = "unspecified"
     saturation: str = "none"
     reuse_across_shapes: bool = False
     reuse_across_qparams: bool = False
     even_weights: bool = False
     narrow_weights: bool = False
-    runs_models: str = "none"  # Or "tflite" or "onnx".
+    runs_models: str = "none"  # A model's runtime says "tflite" or "onnx".
     row_strides: bool = False
     sets_float_modes: bool = False
     one_operator_at_a_time: bool = False
     overread_bytes: int = 0
-    # Bytes by the names of qc_slack, such as {"weights": 16}.
+    # These give bytes by the names of qc_slack, such as {"weights": 16}.
     overread: dict[str, int] = field(default_factory=dict)
     underread: dict[str, int] = field(default_factory=dict)
     alignment: int = 0

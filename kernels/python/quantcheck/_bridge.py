@@ -1,4 +1,4 @@
-"""A Kernel as the qc_kernel of kernel.h."""
+"""Presents a Kernel to the worker as the qc_kernel of kernel.h, and reads each qc_problem."""
 
 import ctypes
 import itertools
@@ -15,7 +15,7 @@ import numpy as np
 from quantcheck import Formats, Kernel, Problem, Tensor, Unsupported
 
 TYPES = ("u8", "s8", "s32", "f32", "s16", "s64", "f16", "bf16", "u4", "s4", "u2", "s2")
-# How a buffer holds each.
+# A buffer holds each of those types as this NumPy type.
 DTYPES = tuple(map(np.dtype, "u1 i1 i4 f4 i2 i8 f2 u2 u1 i1 u1 i1".split()))
 QUANTIZERS = (
     "none",
@@ -93,7 +93,7 @@ def from_bf16(bits: Any) -> Any:
 
 
 def to_bf16(values: Any) -> Any:
-    """To the nearest, with ties to even."""
+    """Rounds to the nearest, with ties to even."""
     bits = values.view(np.uint32)
     rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
     return np.where(np.isnan(values), 0x7FFF, rounded).astype(np.uint16)
@@ -162,6 +162,7 @@ def read_problem(address: int, with_data: bool) -> Problem:
         padding=PADDINGS[fields[30]],
         activation=ACTIVATIONS[fields[31]],
         quantizer=QUANTIZERS[fields[32]],
+        _address=address,
     )
 
 
@@ -189,7 +190,7 @@ def formats_of(formats: Formats) -> CFormats:
             1 << index_of(f"an entry of formats.{field}", name, names)
             for name in ([given] if isinstance(given, str) else given)
         }
-        # In C an empty mask means the default, which an empty list does not suggest.
+        # In C an empty mask means the default, which nobody would expect of an empty list.
         if not bits:
             raise ValueError(f"formats.{field} is empty; leave it out for the default")
         setattr(fields, field, sum(bits))
@@ -197,7 +198,7 @@ def formats_of(formats: Formats) -> CFormats:
 
 
 def store(result: Any, output: Tensor) -> None:
-    """NumPy would broadcast and wrap, and so hide a result of the wrong shape or type."""
+    """Checks the result's shape and type first, because NumPy would broadcast and wrap it."""
     result = np.asarray(result)
     if output.type == "bf16" and result.dtype.name == "bfloat16":
         result = result.astype(np.float32)
@@ -214,7 +215,7 @@ def print_traceback() -> None:
 
 
 class Export:
-    """The states stay on this side, and the worker gets a number for each."""
+    """Owns one qc_kernel. Each state stays in Python, and the worker gets a number for it."""
 
     def __init__(self, kernel: Kernel, worker: ctypes.CDLL) -> None:
         self.kernel = kernel
@@ -267,7 +268,7 @@ class Export:
             path = self.kernel.select(read_problem(problem, with_data=False))
             return self.say(str(path)) if path else None
         except BaseException:
-            # ctypes would swallow it, and a broken select would pass for one that declines.
+            # ctypes would swallow the exception, and a broken select would seem to decline.
             print_traceback()
             os._exit(1)
 
@@ -288,14 +289,15 @@ class Export:
         if result is not None:
             store(result, output)
         elif copy is not None:
-            # Only what was written to the copy, since the kernel may have written the buffer.
+            # Only changed elements are stored, because the kernel may have written the buffer
+            # itself.
             np.copyto(output.buffer, to_bf16(copy), where=copy.view(np.uint32) != fill)
 
     def step(self, action: Callable[[Problem, Any], None]) -> Any:
         return Step(lambda _, problem, state: self.attempt(action, problem, state))
 
     def note_shortage(self, error: BaseException) -> None:
-        """What the system has denied is an error of the run. NumPy's error says how much it was."""
+        """Tells the worker if the system denied memory or a thread, which is no bug of a kernel."""
         if isinstance(error, MemoryError) and hasattr(error, "shape") and hasattr(error, "dtype"):
             size = min(math.prod(error.shape) * error.dtype.itemsize, 2**62)
             self.worker.shortage_note_memory(ctypes.c_size_t(size))

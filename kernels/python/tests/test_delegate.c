@@ -1,7 +1,6 @@
-/* A TFLite external delegate for the tests: a uint8 FC, and one of floats by int8 weights with one
- * scale. Its option `mode` is right, drops-bias or idle. No package ships TFLite's headers, so the
- * structs here spell out the part of its ABI used.
- */
+/* This is a TFLite external delegate for the tests. It takes a uint8 FC, and an FC of floats with
+ * int8 weights that have one scale. Its option `mode` is right, drops-bias or idle. No package
+ * ships TFLite's headers, so the structs here spell out the part of its ABI that is used. */
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,7 +28,7 @@ typedef struct {
   Integers* inputs;
   Integers* outputs;
   void* unused[3];
-  const int* options; /* An FC's start with its activation. */
+  const int* options; /* An FC's options start with its activation. */
 } Node;
 
 typedef struct Context Context;

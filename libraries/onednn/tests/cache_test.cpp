@@ -42,7 +42,7 @@ TEST_CASE("oneDNN's path and verdict for a case do not depend on what ran before
       const Failure failure = check(worker, first).failure.value_or(Failure{});
       CHECK_FALSE(testing::contains(failure.detail, "NHWC"));
       CHECK(check(worker, last).state == Verdict::State::passed);
-      // Enough other questions for the adapter to forget its answer.
+      // These other questions are enough to make the adapter forget its answer.
       for (first.threads = 2; first.threads < 40; ++first.threads) worker.select(first);
       CHECK(worker.select(last) == path);
     }

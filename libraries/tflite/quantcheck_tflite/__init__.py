@@ -1,4 +1,4 @@
-"""TFLite's kernels, and external delegates."""
+"""Runs TFLite's own kernels, and external delegates."""
 
 import os
 from collections.abc import Callable
@@ -9,16 +9,47 @@ from typing import Any
 import numpy as np
 
 from quantcheck import Formats, Kernel, Problem, Unsupported
-from quantcheck_tflite import model, operators
+from quantcheck_tflite import model
 from quantcheck_tflite.runtime import lite, node_count, version
 
-# TFLite's operator resolvers.
+# These name TFLite's operator resolvers.
 WITH_XNNPACK, REFERENCE, OPTIMIZED = "BUILTIN", "BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-OUTPUT = 0
-# The reference resolver lags behind its kernels, which never look at the version.
-REFERENCE_VERSIONS = {"BATCH_MATMUL": 3, "DEPTHWISE_CONV_2D": 6, "FULLY_CONNECTED": 11}
-# How a back end quantizes the float input of a problem, as this operator.
+FORMATS = Formats(
+    inputs=("u8", "s8", "s16", "f32"),
+    weights=("u8", "s8", "s4"),
+    biases=("s32", "s64", "f32"),
+    outputs=("u8", "s8", "s16", "f32"),
+    scales=("f32", "f16"),
+    quantizers=("row-symmetric", "row-asymmetric"),
+    blocks=True,
+)
+# A rule names the quantizer that a back end applies to a float input, given the operator's name.
 Rule = Callable[[Problem, str], str]
+
+
+def has_one_scale(p: Problem) -> bool:
+    """A hybrid conv compares the values of the scales, and not their count."""
+    assert p.weights
+    return len(set(p.weights.scale)) == 1
+
+
+def reference_quantizer(p: Problem, name: str) -> str:
+    """Only the matrix products have asymmetric_quantize_inputs, which the writer sets."""
+    assert p.weights
+    if name in ("FULLY_CONNECTED", "BATCH_MATMUL") and not p.weights.block:
+        return p.quantizer
+    is_symmetric = name == "CONV_2D" and p.groups == 1 and has_one_scale(p)
+    return "row-symmetric" if is_symmetric else "row-asymmetric"
+
+
+def optimized_quantizer(p: Problem, name: str) -> str:
+    """The optimized FC for 4-bit weights ignores asymmetric_quantize_inputs."""
+    assert p.weights
+    if name == "FULLY_CONNECTED" and p.weights.type == "s4" and not p.weights.block:
+        channels, depth = p.weights.shape
+        if channels >= 4 and depth >= 32 and depth % 2 == 0:
+            return "row-symmetric"
+    return reference_quantizer(p, name)
 
 
 def largest_multiplier(p: Problem) -> float:
@@ -28,7 +59,7 @@ def largest_multiplier(p: Problem) -> float:
 
 
 def xnnpack_takes(p: Problem, name: str) -> bool:
-    """Only spares the search refusals. What a later delegate takes, prepare() finds out."""
+    """Saves the search from cases that prepare() would refuse. Only 2.19's limits are known."""
     is_narrow = p.weights is not None and p.weights.type == "s4"
     if not version().startswith("2.19."):
         return p.output.type != "s16"
@@ -39,10 +70,8 @@ def xnnpack_takes(p: Problem, name: str) -> bool:
 
 def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
     is_delegated = delegate is not None or resolver == WITH_XNNPACK
-    if is_delegated and operators.depends_on_a_tie(p):
-        raise Unsupported("the clamp needs a bound of half a step, which may round either way")
     interpreter = lite().Interpreter(
-        model_content=model.build(p, REFERENCE_VERSIONS if resolver == REFERENCE else None),
+        model_content=model.build(p, resolver == REFERENCE, is_delegated),
         experimental_delegates=[] if delegate is None else [delegate],
         num_threads=p.threads,
         experimental_op_resolver_type=lite().OpResolverType[resolver],
@@ -55,31 +84,32 @@ def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
         if resolver == WITH_XNNPACK and largest_multiplier(p) >= 256:
             raise Unsupported("XNNPACK refuses a multiplier of 256 or more") from None
         raise
-    # A delegate adds a node for what it takes. Without one, TFLite's own kernel would run.
+    # A delegate adds a node for what it takes. Without that node, TFLite's own kernel would run.
     if is_delegated and node_count(interpreter) == 1:
         raise Unsupported("the delegate leaves the operator to TFLite's own kernel")
     return interpreter
 
 
 def run(p: Problem, interpreter: Any) -> Any:
+    output = interpreter.get_output_details()[0]["index"]
     # An output that is never written must keep the worker's fill, not an earlier right answer.
-    for index, tensor in enumerate((p.output, *p.inputs)):
+    for index, tensor in (*enumerate(p.inputs), (output, p.output)):
         if tensor.data.size > 0:
             interpreter.set_tensor(index, tensor.data)
     interpreter.invoke()
     if p.output.data.size > 0:
-        return interpreter.get_tensor(OUTPUT)
+        return interpreter.get_tensor(output)
     return np.empty(interpreter.get_output_details()[0]["shape"], p.output.dtype)
 
 
 def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
-    name = operators.operator_for(p)
+    name = model.operator_for(p)
     if not name or (resolver == WITH_XNNPACK and not xnnpack_takes(p, name)):
         return None
     if p.output.type == "f32" and p.quantizer != quantizer(p, name):
         return None
     suffix = "-int4" if p.weights and p.weights.type == "s4" else ""
-    if p.output.type == "f32" and name == "CONV_2D" and operators.has_one_scale(p):
+    if p.output.type == "f32" and name == "CONV_2D" and has_one_scale(p):
         suffix += "-one-scale"
     return f"{name.lower()}-{p.output.dtype}{suffix}"
 
@@ -87,6 +117,8 @@ def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
 def kernel(
     name: str, rounding: str, quantizer: Rule, resolver: str, delegate: Any = None
 ) -> Kernel:
+    if not model.LIBRARY.exists():
+        raise ImportError("quantcheck was built without TFLite files; see docs/building.md")
     return Kernel(
         name=f"tflite/{name}",
         select=lambda p: select(p, quantizer, resolver),
@@ -96,16 +128,16 @@ def kernel(
         narrow_weights=True,
         runs_models="tflite",
         version=version(),
-        formats=operators.FORMATS,
+        formats=FORMATS,
     )
 
 
 def kernels(will_run: bool) -> list[Kernel]:
     if will_run:
-        lite()
+        model.writer()
     return [
-        kernel("reference", "fixed-double", operators.reference_quantizer, REFERENCE),
-        kernel("optimized", "fixed-any", operators.optimized_quantizer, OPTIMIZED),
+        kernel("reference", "fixed-double", reference_quantizer, REFERENCE),
+        kernel("optimized", "fixed-any", optimized_quantizer, OPTIMIZED),
         kernel("xnnpack", "f32-half-even", lambda _, __: "row-asymmetric", WITH_XNNPACK),
     ]
 
@@ -128,10 +160,8 @@ def delegated(path: str) -> Kernel:
     name = Path(path).name.split(".")[0].removeprefix("lib")
     rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
     own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")
-    result = kernel(
-        f"delegate/{name}", rounding, operators.reference_quantizer, OPTIMIZED, delegate
-    )
-    # A delegate cannot say how it quantizes, and a guess would accuse a right one.
+    result = kernel(f"delegate/{name}", rounding, reference_quantizer, OPTIMIZED, delegate)
+    # A delegate cannot say how it quantizes, and a wrong guess would fail a correct delegate.
     if not own:
         return replace(result, formats=Formats())
     if own == "reference":

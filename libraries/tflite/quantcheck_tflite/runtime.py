@@ -1,4 +1,4 @@
-"""TFLite's interpreter, from whichever of its three packages is installed."""
+"""Loads TFLite's interpreter from whichever of its three packages is installed."""
 
 import ctypes
 import enum
@@ -44,9 +44,9 @@ def binding() -> Any:
 
 
 class TensorFlowLite:
-    """What is needed of tf.lite, over the binding that it wraps.
+    """Provides the part of tf.lite that the adapter needs, directly on the binding under it.
 
-    All of TensorFlow takes 20 times as long to import, and starts threads that no fork survives.
+    Importing all of TensorFlow takes 20 times as long, and starts threads that no fork survives.
     """
 
     class OpResolverType(enum.IntEnum):
@@ -62,7 +62,7 @@ class TensorFlowLite:
             num_threads: int,
             experimental_op_resolver_type: int,
         ) -> None:
-            self._model = model_content  # The binding only borrows it.
+            self._model = model_content  # The binding only borrows the model's bytes.
             self._interpreter = binding().CreateWrapperFromBuffer(
                 model_content,
                 experimental_op_resolver_type,
@@ -81,11 +81,12 @@ class TensorFlowLite:
             self.get_tensor = self._interpreter.GetTensor
 
         def get_output_details(self) -> list[dict[str, Any]]:
-            return [{"shape": self._interpreter.TensorSize(0, 0)}]
+            index = int(self._interpreter.OutputIndices()[0])
+            return [{"index": index, "shape": self._interpreter.TensorSize(index, 0)}]
 
     @staticmethod
     def load_delegate(library: str, options: dict[str, str]) -> tuple[Any, ...]:
-        """Gives its address, and then all that it may still point to."""
+        """Returns the delegate's address, and then everything that it may still point to."""
         create = ctypes.CDLL(library).tflite_plugin_create_delegate
         create.restype = ctypes.c_void_p
         texts = ctypes.c_char_p * len(options)
@@ -100,7 +101,7 @@ class TensorFlowLite:
 
 @functools.cache
 def lite() -> Any:
-    """Has Interpreter, OpResolverType and load_delegate."""
+    """Returns a module or class that has Interpreter, OpResolverType and load_delegate."""
     name = package()[0]
     if name != "tensorflow":
         return importlib.import_module(f"{name}.interpreter")

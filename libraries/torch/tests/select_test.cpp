@@ -1,4 +1,4 @@
-// What PyTorch's adapter takes, and under which path.
+// Tests which cases PyTorch's adapter takes, and which paths it names.
 #include "cmake/tests/testing.h"
 #include "oracle/operators/geometry.h"
 #include "properties/check/check.h"

@@ -1,9 +1,8 @@
-// One ONNX operator: a quantized one where ONNX Runtime has it, and otherwise the QDQ form.
-#include <algorithm>
+#include "models/onnx/writer.h"
+
 #include <bit>
 #include <cmath>
 
-#include "models/export/common.h"
 #include "models/onnx/graph.h"
 #include "oracle/formats/formats.h"
 
@@ -14,37 +13,49 @@ using namespace onnx_file;
 
 constexpr std::string_view kFormat = "ONNX";
 
-template <class T>
-bool all_equal(const std::vector<T>& values) {
-  return std::ranges::count(values, values[0]) == std::ssize(values);
+bool has_nbits_operator(const Case& test, const Form& form) {
+  const auto block = static_cast<uint64_t>(test.weights.block);
+  if (form.op == Form::Operator::matmul_nbits) return true;
+  if (block < 16 || !std::has_single_bit(block) || !is_float(test.input().dtype)) return false;
+  return test.quantizer != Quantizer::none || !form.is_qdq();
 }
 
-template <class T>
-std::vector<T> transposed(const std::vector<T>& matrix, size_t rows) {
-  std::vector<T> result(matrix.size());
-  const size_t columns = matrix.size() / rows;
-  for (size_t i = 0; i < matrix.size(); ++i) result[i % columns * rows + i / columns] = matrix[i];
-  return result;
+bool has_quantized_operator(const Case& test) {
+  if (!is_static_8_bit(test)) return false;
+  const DType type = test.output.dtype;
+  const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
+  if (test.is_concat()) return std::ranges::all_of(test.inputs, has_type);
+  if (test.op == Op::conv_transpose || test.has_bias(DType::f32)) return false;
+  if (test.input().dtype == DType::s8 && test.weights.dtype == DType::u8) return false;
+  if (!test.is_conv()) return has_type(test.input()) || type == DType::f32;
+  return has_type(test.input()) && are_all_equal(test.weights.zero_point);
 }
 
-class Writer {
+class OnnxWriter {
  public:
-  Writer(const Case& test, Export& file) : test_(test), form_(form_of(test)), file_(file) {
-    if (is_layer_of(test, Format::onnx))
-      graph_.opset = std::max<int64_t>(form_.version, graph_.opset);
+  OnnxWriter(Case test, const OnnxOptions& options)
+      : test_(without_group_parameters(std::move(test))),
+        options_(options),
+        form_(form_of(test_)),
+        file_(begin_model(test_, kFormat)) {
+    graph_.opset = is_layer_of(test_, Format::onnx) ? std::max<int64_t>(form_.version, graph_.opset)
+                                                    : options.opset;
+    if (options.op != form_.op && Form{options.op}.is_qdq())
+      file_.notes.emplace_back("no integer operator takes this case, so it is in QDQ form");
+    form_.op = options.op;
   }
 
-  std::string write() {
+  Export write() {
     const Output& output = test_.output;
     require_part(output.dtype != DType::s32 || output.is_accumulator(), kFormat,
                  "an s32 output with a scale");
-    if (test_.is_conv() && test_.layout == Layout::nhwc)
+    if (test_.is_conv() && test_.layout == Layout::nhwc && !stays_nhwc())
       file_.notes.emplace_back("the tensors are now NCHW");
     require_float_types();
     if (is_quantized(output.dtype))
       parameters("output", {output.dtype, {}, {*output.scale}, {output.zero_point}});
     const bool is_dynamic = test_.quantizer != Quantizer::none;
-    if (test_.op == Op::conv && !all_equal(test_.weights.zero_point) &&
+    if (test_.op == Op::conv && !are_all_equal(test_.weights.zero_point) &&
         (is_dynamic || is_static_8_bit(test_))) {
       file_.notes.push_back(fmt::format(
           "ONNX Runtime has no integer conv with a weight zero point per channel; {}",
@@ -53,24 +64,32 @@ class Writer {
     }
     if (output.is_accumulator()) {
       integer_form();
-    } else if (has_nbits_operator()) {
+    } else if (form_.op == Form::Operator::matmul_nbits) {
       nbits_form();
     } else if (is_dynamic) {
       dynamic_form();
-    } else if (has_quantized_operator()) {
-      quantized_form();
-    } else {
+    } else if (form_.is_qdq()) {
       qdq_form();
+    } else {
+      quantized_form();
     }
     graph_.nodes.back().outputs = graph_.outputs = {"output"};
-    graph_.values["output"] = {code_of(output.dtype), shape_in_model(output_shape(test_))};
-    return serialize(graph_);
+    declare("output", output.dtype, output_shape(test_));
+    file_.bytes = serialize(graph_);
+    return std::move(file_);
   }
 
  private:
   bool is_fc() const { return test_.op == Op::fully_connected; }
+  bool takes_matrix() const {
+    return form_.op == Form::Operator::gemm || form_.op == Form::Operator::qgemm;
+  }
+  bool has_float_ends() const { return options_.is_for_adapter && form_.is_qdq(); }
+  bool stays_nhwc() const {
+    return options_.is_for_adapter && test_.is_conv() && test_.layout == Layout::nhwc;
+  }
 
-  // What the operators compute in.
+  // Returns the float type in which the operators compute.
   DType real_type() const { return is_float(test_.output.dtype) ? test_.output.dtype : DType::f32; }
 
   void require_float_types() const {
@@ -88,33 +107,18 @@ class Writer {
     if (test_.bias) require_held(test_.bias->data, "the bias");
   }
 
-  bool has_nbits_operator() const {
-    const auto block = static_cast<uint64_t>(test_.weights.block);
-    if (form_.op == Form::Operator::matmul_nbits) return true;
-    if (block < 16 || !std::has_single_bit(block) || !is_float(test_.input().dtype)) return false;
-    return test_.quantizer != Quantizer::none || !form_.is_qdq();
-  }
-
-  bool has_quantized_operator() const {
-    if (form_.is_qdq() || !is_static_8_bit(test_)) return false;
-    const DType type = test_.output.dtype;
-    const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
-    if (test_.is_concat()) return std::ranges::all_of(test_.inputs, has_type);
-    if (test_.op == Op::conv_transpose || test_.has_bias(DType::f32)) return false;
-    if (test_.input().dtype == DType::s8 && test_.weights.dtype == DType::u8) return false;
-    if (is_fc()) return has_type(test_.input()) || type == DType::f32;
-    return has_type(test_.input()) && all_equal(test_.weights.zero_point);
-  }
-
-  Shape shape_in_model(Shape shape) const {
-    if (test_.is_conv()) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-    if (!takes_matrix_) return shape;
-    return {element_count({shape.begin(), shape.end() - 1}), shape.back()};
+  // Gives an input or the output of the graph its type and shape.
+  void declare(const std::string& name, DType type, Shape shape) {
+    if (test_.is_conv() && !stays_nhwc())
+      std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+    if (takes_matrix()) shape = {element_count({shape.begin(), shape.end() - 1}), shape.back()};
+    if (options_.is_for_adapter) std::ranges::fill(shape, kUnknown);
+    graph_.values[name] = {has_float_ends() ? kFloat : code_of(type), shape};
   }
 
   std::string constant(const std::string& name, DType type, const Shape& shape,
-                       const Values& values) {
-    graph_.constants[name] = {code_of(type), shape, pack(type, values)};
+                       const std::vector<double>& values) {
+    graph_.constants[name] = {code_of(type), shape, bytes_of(type, values)};
     return name;
   }
 
@@ -123,7 +127,7 @@ class Writer {
       if (t.block > 0) {
         const int64_t channels = test_.output_channels();
         const int64_t blocks = test_.weights.blocks_per_channel();
-        return takes_matrix_ ? Shape{channels, blocks} : Shape{blocks, channels};
+        return takes_matrix() ? Shape{channels, blocks} : Shape{blocks, channels};
       }
       return list.size() == 1 ? Shape{} : Shape{std::ssize(list)};
     };
@@ -132,7 +136,8 @@ class Writer {
     if (bits_of(t.dtype) == 2) graph_.opset = std::max<int64_t>(graph_.opset, 25);
     graph_.annotations[name] = {
         constant(name + "_scale", real_type(), shape(t.scale), {t.scale.begin(), t.scale.end()}),
-        constant(name + "_zero_point", t.dtype, shape(t.zero_point), values_of(t.zero_point))};
+        constant(name + "_zero_point", t.dtype, shape(t.zero_point),
+                 {t.zero_point.begin(), t.zero_point.end()})};
   }
 
   static std::vector<std::string> triple(const std::string& name) {
@@ -143,6 +148,8 @@ class Writer {
     list.insert(list.end(), more.begin(), more.end());
   }
 
+  std::string last_result() const { return graph_.nodes.back().output(); }
+
   Node& node(const std::string& type, std::vector<std::string> inputs,
              std::string_view domain = "") {
     const std::string name = fmt::format("{}_{}", type, graph_.nodes.size());
@@ -151,19 +158,19 @@ class Writer {
   }
 
   void add_inputs() {
-    if (takes_matrix_ && test_.input().shape.size() != 2)
+    if (takes_matrix() && test_.input().shape.size() != 2)
       file_.notes.emplace_back("the input is now a matrix");
     for (const Tensor& input : test_.inputs) {
       require_part(input.dtype != DType::s32, kFormat, "an s32 input");
-      const std::string name =
-          test_.is_concat() ? fmt::format("input_{}", graph_.inputs.size()) : "input";
+      const std::string name = input_name(test_, graph_.inputs.size());
       graph_.inputs.push_back(name);
-      graph_.values[name] = {code_of(input.dtype), shape_in_model(input.shape)};
+      declare(name, input.dtype, input.shape);
       if (!is_float(input.dtype)) parameters(name, input);
     }
   }
 
-  // A transposed conv's weights have no axis of all output channels. Gives the parameters' axis.
+  // A transposed conv's weights have no axis of all output channels. This finds an axis along which
+  // the parameters can be listed, shortens them to it, and returns that axis.
   int64_t fit_transposed_parameters(Tensor& weights) const {
     if (weights.scale.size() == 1) return 0;
     const Geometry g = geometry_of(test_);
@@ -189,13 +196,13 @@ class Writer {
     throw Error("ONNX cannot express weights.scale per channel in a transposed conv with groups");
   }
 
-  // Gives the parameters' axis.
+  // Returns the axis along which the weights' parameters vary.
   int64_t add_weights(bool one_zero_point) {
     require_part(test_.weights.offset.empty(), kFormat,
                  "weights.offset, except as the float zero points of MatMulNBits");
     Tensor weights = channels_first_weights(test_);
     const int64_t axis = test_.op == Op::conv_transpose ? fit_transposed_parameters(weights) : 0;
-    if (is_fc() && !takes_matrix_) {
+    if (is_fc() && !takes_matrix()) {
       std::ranges::reverse(weights.shape);
       weights.data = transposed(weights.data, test_.output_channels());
       if (weights.block > 0) {
@@ -203,11 +210,12 @@ class Writer {
         weights.zero_point = transposed(weights.zero_point, test_.output_channels());
       }
     }
-    if (one_zero_point && all_equal(weights.zero_point)) weights.zero_point.resize(1);
-    constant("weights", weights.dtype, weights.shape, values_of(weights.data));
+    if (one_zero_point && are_all_equal(weights.zero_point)) weights.zero_point.resize(1);
+    graph_.constants["weights"] = {code_of(weights.dtype), weights.shape,
+                                   bytes_of_codes(weights.dtype, weights.data)};
     parameters("weights", weights);
-    if (weights.block > 0) return takes_matrix_ ? 1 : 0;
-    return is_fc() && !takes_matrix_ ? 1 : axis;
+    if (weights.block > 0) return takes_matrix() ? 1 : 0;
+    return is_fc() && !takes_matrix() ? 1 : axis;
   }
 
   std::string add_bias() {
@@ -215,19 +223,36 @@ class Writer {
     const DType type = is_float(test_.bias->dtype) ? real_type() : DType::s32;
     for (const double value : test_.bias->data)
       require_part(is_value_of(type, value), kFormat, "the bias {}: it takes s32", value);
-    // An integer operator implies these, and ONNX Runtime warns of a constant that nothing reads.
-    if (type == DType::s32 && !has_quantized_operator()) {
-      Tensor bias{DType::s32, {}, test_.weights.scale};
-      for (float& scale : bias.scale) scale *= test_.input().scale[0];
-      bias.zero_point.assign(bias.scale.size(), 0);
-      parameters("bias", bias);
-    }
+    // Only the QDQ form reads the bias's parameters, and ONNX Runtime warns of an unused constant.
+    if (type == DType::s32 && form_.is_qdq()) parameters("bias", bias_parameters(test_, type));
     return constant("bias", type, {test_.output_channels()}, test_.bias->data);
   }
 
-  void set_attributes(Node& op) const {
+  // True if auto_pad can stand for the pads.
+  bool names_padding(const Geometry& geometry) const {
+    if (form_.padding == Form::Padding::explicit_pads) return false;
+    for (int i = 0; i < geometry.rank; ++i) {
+      const Axis& axis = geometry.axes[i];
+      // ONNX Runtime refuses SAME with a dilation, which only a model's own layer should meet.
+      if (axis.dilation > 1 && form_.version == 0) return false;
+      // A transposed conv's auto_pad also fixes its output's size, at input size x stride.
+      if (test_.op == Op::conv_transpose &&
+          (form_.padding == Form::Padding::valid || axis.output_padding > 0 ||
+           geometry.output_size(i) != axis.size * axis.stride))
+        return false;
+    }
+    return form_.version == 0 || is_layer_of(test_, Format::onnx);
+  }
+
+  // Adds the layer's own operator, with its attributes.
+  void add_layer(std::vector<std::string> inputs) {
+    const bool is_contributed = stays_nhwc() || form_.op == Form::Operator::qgemm ||
+                                form_.op == Form::Operator::qlinear_concat;
+    Node& op =
+        node(std::string(name_of(form_.op)), std::move(inputs), is_contributed ? kMicrosoft : "");
+    if (stays_nhwc()) op.integers["channels_last"] = 1;
     if (test_.is_concat()) op.integers["axis"] = test_.axis;
-    if (takes_matrix_) op.integers["transB"] = 1;
+    if (takes_matrix()) op.integers["transB"] = 1;
     if (!test_.is_conv()) return;
     const Geometry geometry = geometry_of(test_);
     op.integers["group"] = test_.groups;
@@ -239,24 +264,17 @@ class Writer {
       if (test_.op == Op::conv_transpose) op.lists["output_padding"].push_back(axis.output_padding);
     }
     for (const Axis& axis : geometry.used_axes()) op.lists["pads"].push_back(axis.pad_end);
-    // A transposed conv's auto_pad also fixes its output's size, and ONNX Runtime refuses SAME with
-    // a dilation, which only an ONNX model's own layer should meet.
-    const bool is_dilated =
-        std::ranges::any_of(test_.windows, [](const Window& w) { return w.dilation > 1; });
-    const bool may_name = form_.version > 0 ? is_layer_of(test_, Format::onnx) : !is_dilated;
-    if (form_.padding == Form::Padding::explicit_pads || !may_name ||
-        test_.op == Op::conv_transpose)
-      return;
+    if (!names_padding(geometry)) return;
     op.lists.erase("pads");
     op.texts["auto_pad"] = kAutoPads[static_cast<size_t>(form_.padding)];
   }
 
-  // ONNX has no fused activation.
+  // ONNX has no fused activation, so a clamp is a node of its own.
   void add_clamp(DType type) {
     const Output& output = test_.output;
     using enum Form::Activation;
     if (is_float(type) && form_.activation != none) {
-      const std::string result = graph_.nodes.back().output();
+      const std::string result = last_result();
       if (form_.activation == relu) {
         node("Relu", {result});
       } else {
@@ -272,12 +290,12 @@ class Writer {
       const double real = (1.0 * *stored - output.zero_point) * output.scale.value_or(1);
       return constant(name, type, {}, {is_float(type) ? real : *stored});
     };
-    node("Clip", {graph_.nodes.back().output(), bound("output_min", output.min),
-                  bound("output_max", output.max)});
+    node("Clip", {last_result(), bound("output_min", output.min), bound("output_max", output.max)});
     file_.notes.emplace_back("a Clip follows the operator, for output.min and output.max");
   }
 
-  // Each channel's codes are filled up to `length`, which is a whole number of bytes.
+  // Adds a constant of packed codes. Each channel's row is padded to `length` codes, which must
+  // fill whole bytes.
   std::string packed_rows(const std::string& name, DType type, const std::vector<int32_t>& codes,
                           int64_t length, const Shape& shape) {
     const int64_t count = std::ssize(codes) / test_.output_channels();
@@ -292,18 +310,19 @@ class Writer {
     const Tensor& w = test_.weights;
     const std::string name = "weights_zero_point";
     if (w.offset.empty()) {
-      if (all_equal(w.zero_point) && w.zero_point[0] == middle(w.dtype)) return "";
+      if (are_all_equal(w.zero_point) && w.zero_point[0] == middle(w.dtype)) return "";
       const auto bytes = static_cast<int64_t>(packed_size(w.dtype, w.blocks_per_channel()));
       return packed_rows(name, w.dtype, w.zero_point, bytes * 8 / bits_of(w.dtype),
                          {w.shape[0], bytes});
     }
-    Values zeros;
+    std::vector<double> zeros;
     for (size_t i = 0; i < w.scale.size(); ++i) {
       const double code = w.zero_point[i] - lowest(w.dtype);
       zeros.push_back(round_to(real_type(), code - double{w.offset[i]} / w.scale[i]));
-      require_part(std::fma(code - zeros.back(), w.scale[i], -w.offset[i]) == 0, kFormat,
-                   "weights.offset {}: no {} zero point gives it", w.offset[i],
-                   name_of(real_type()));
+      require_part(
+          options_.is_for_adapter || std::fma(code - zeros.back(), w.scale[i], -w.offset[i]) == 0,
+          kFormat, "weights.offset {}: no {} zero point gives it", w.offset[i],
+          name_of(real_type()));
     }
     return constant(name, real_type(), {w.shape[0], w.blocks_per_channel()}, zeros);
   }
@@ -331,11 +350,12 @@ class Writer {
                                     "",
                                     add_bias()};
     while (inputs.back().empty()) inputs.pop_back();
+    const int64_t level = options_.accuracy_level.value_or(quantizes ? 4 : 0);
     node("MatMulNBits", inputs, kMicrosoft).integers = {{"K", w.shape[1]},
                                                         {"N", w.shape[0]},
                                                         {"bits", bits},
                                                         {"block_size", w.block},
-                                                        {"accuracy_level", quantizes ? 4 : 0}};
+                                                        {"accuracy_level", level}};
     add_clamp(real_type());
   }
 
@@ -358,18 +378,17 @@ class Writer {
       node("DynamicQuantizeMatMul", inputs, kMicrosoft);
       return add_clamp(DType::f32);
     }
-    // As ONNX Runtime's quantize_dynamic writes it.
+    // A dynamic conv has the nodes that ONNX Runtime's quantize_dynamic writes.
     Shape per_channel(test_.windows.size() + 1, 1);
     per_channel[0] = test_.output_channels();
     if (w.scale.size() > 1) graph_.constants["weights_scale"].shape = per_channel;
     node("DynamicQuantizeLinear", {"input"}).outputs = triple("codes");
     const std::string unit = node("Mul", {"codes_scale", "weights_scale"}).output();
-    set_attributes(
-        node("ConvInteger", {"codes", "weights", "codes_zero_point", "weights_zero_point"}));
-    node("Cast", {graph_.nodes.back().output()}).integers["to"] = kFloat;
-    node("Mul", {graph_.nodes.back().output(), unit});
+    add_layer({"codes", "weights", "codes_zero_point", "weights_zero_point"});
+    node("Cast", {last_result()}).integers["to"] = kFloat;
+    node("Mul", {last_result(), unit});
     if (test_.bias) {
-      node("Add", {graph_.nodes.back().output(), add_bias()});
+      node("Add", {last_result(), add_bias()});
       graph_.constants["bias"].shape = per_channel;
     }
     add_clamp(DType::f32);
@@ -382,89 +401,94 @@ class Writer {
     require_part(!test_.bias, kFormat,
                  "a bias with an s32 output: its integer operators take none");
     add_inputs();
-    add_weights(true);
-
-    set_attributes(node(is_fc() ? "MatMulInteger" : "ConvInteger",
-                        {"input", "weights", "input_zero_point", "weights_zero_point"}));
+    add_weights(!is_fc());
+    add_layer({"input", "weights", "input_zero_point", "weights_zero_point"});
     add_clamp(DType::s32);
   }
 
   void quantized_form() {
-    const bool has_float_output = test_.output.dtype == DType::f32;
-    takes_matrix_ =
-        is_fc() && (test_.bias || has_float_output || form_.op == Form::Operator::qgemm);
     add_inputs();
     const std::vector<std::string> output{"output_scale", "output_zero_point"};
     std::vector<std::string> inputs = test_.is_concat() ? output : std::vector<std::string>();
     for (const std::string& name : graph_.inputs) append(inputs, triple(name));
-    if (test_.is_concat()) {
-      set_attributes(node("QLinearConcat", inputs, kMicrosoft));
-      return add_clamp(test_.output.dtype);
+    if (!test_.is_concat()) {
+      add_weights(false);
+      append(inputs, triple("weights"));
+      if (takes_matrix()) inputs.push_back(add_bias());
+      if (test_.output.dtype != DType::f32) append(inputs, output);
+      if (!is_fc() && test_.bias) inputs.push_back(add_bias());
     }
-    add_weights(false);
-    append(inputs, triple("weights"));
-    if (takes_matrix_) inputs.push_back(add_bias());
-    if (!has_float_output) append(inputs, output);
-    if (!is_fc() && test_.bias) inputs.push_back(add_bias());
-    set_attributes(takes_matrix_ ? node("QGemm", inputs, kMicrosoft)
-                                 : node(is_fc() ? "QLinearMatMul" : "QLinearConv", inputs));
+    add_layer(inputs);
     add_clamp(test_.output.dtype);
   }
 
+  // Adds a QuantizeLinear or a DequantizeLinear of `value`, with the parameters of tensor `name`.
+  Node& convert(const std::string& type, const std::string& value, const std::string& name) {
+    return node(type, {value, name + "_scale", name + "_zero_point"});
+  }
+
   void qdq_form() {
-    if (!form_.is_qdq())
-      file_.notes.emplace_back("no integer operator takes this case, so it is in QDQ form");
-    const bool is_matmul = form_.op == Form::Operator::matmul;
-    takes_matrix_ = is_fc() && !is_matmul;
     add_inputs();
     std::vector<std::string> inputs;
-    const auto dequantize = [&](const std::string& name, int64_t axis) {
-      Node& converter = node("DequantizeLinear", triple(name));
+    const auto dequantize = [&](const std::string& value, const std::string& name, int64_t axis) {
+      Node& converter = convert("DequantizeLinear", value, name);
       converter.integers["axis"] = axis;
       if (name == "weights" && test_.weights.block > 0)
         converter.integers["block_size"] = test_.weights.block;
-      inputs.push_back(converter.output());
+      return converter.output();
     };
     for (const std::string& name : graph_.inputs) {
-      if (is_float(test_.input().dtype)) {
-        inputs.push_back(name);
-      } else {
-        dequantize(name, 0);
-      }
+      const std::string codes =
+          has_float_ends() ? convert("QuantizeLinear", name, name).output() : name;
+      inputs.push_back(is_float(test_.input().dtype) ? name : dequantize(codes, name, 0));
     }
-    if (!test_.is_concat()) dequantize("weights", add_weights(false));
-    if (test_.bias && is_float(test_.bias->dtype)) {
-      inputs.push_back(add_bias());
-    } else if (test_.bias) {
-      dequantize(add_bias(), 0);
-    }
-    constexpr const char* kTypes[] = {"Gemm", "Conv", "ConvTranspose", "Concat"};
-    if (is_matmul) {
-      const std::string product = node("MatMul", {inputs[0], inputs[1]}).output();
-      if (test_.bias) node("Add", {product, inputs[2]});
+    if (!test_.is_concat()) inputs.push_back(dequantize("weights", "weights", add_weights(false)));
+    if (test_.bias)
+      inputs.push_back(is_float(test_.bias->dtype) ? add_bias()
+                                                   : dequantize(add_bias(), "bias", 0));
+    if (form_.op == Form::Operator::matmul && test_.bias) {
+      add_layer({inputs[0], inputs[1]});
+      node("Add", {last_result(), inputs[2]});
     } else {
-      set_attributes(node(kTypes[static_cast<int>(test_.op)], inputs));
+      add_layer(inputs);
     }
     if (is_float(test_.output.dtype) && !test_.has_float_sums()) return;
     add_clamp(real_type());
     if (is_float(test_.output.dtype)) return;
-    node("QuantizeLinear", {graph_.nodes.back().output(), "output_scale", "output_zero_point"});
+    convert("QuantizeLinear", last_result(), "output");
+    if (has_float_ends()) convert("DequantizeLinear", last_result(), "output");
   }
 
-  const Case& test_;
-  Form form_;
-  Export& file_;
+  Case test_;
+  OnnxOptions options_;
+  Form form_;  // Its operator is the one that is written.
+  Export file_;
   Graph graph_;
-  bool takes_matrix_ = false;  // Gemm and QGemm do.
 };
 
 }  // namespace
 
-Export export_onnx(const Case& test) {
-  Export file;
-  begin_model(test, kFormat, file);
-  file.bytes = Writer(without_group_parameters(test), file).write();
-  return file;
+Form::Operator onnx_operator_for(const Case& test) {
+  using enum Form::Operator;
+  require_known_operator(test, kFormat);
+  const Form form = form_of(test);
+  if (test.output.is_accumulator()) return test.is_conv() ? conv_integer : matmul_integer;
+  if (has_nbits_operator(test, form)) return matmul_nbits;
+  if (test.quantizer != Quantizer::none)
+    return test.is_conv() ? conv_integer : dynamic_quantize_matmul;
+  if (form.is_qdq()) return form.op;
+  const bool is_quantized = has_quantized_operator(test);
+  if (test.is_concat()) return is_quantized ? qlinear_concat : concat;
+  if (test.op == Op::conv_transpose) return conv_transpose;
+  if (test.op == Op::conv) return is_quantized ? qlinear_conv : conv;
+  if (!is_quantized) return gemm;
+  return test.bias || test.output.dtype == DType::f32 || form.op == qgemm ? qgemm : qlinear_matmul;
 }
+
+Export write_onnx(Case test, const OnnxOptions& options) {
+  return OnnxWriter(std::move(test), options).write();
+}
+
+Export export_onnx(const Case& test) { return write_onnx(test, {onnx_operator_for(test)}); }
 
 }  // namespace quantcheck

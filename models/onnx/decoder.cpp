@@ -1,11 +1,10 @@
-// Between ONNX's protobuf messages and a Graph.
+// Parses an ONNX file with protobuf, and turns its messages into a Graph.
 #include <algorithm>
 #include <charconv>
 #include <fstream>
 #include <set>
 
-#include "models/onnx/proto.h"
-#include "models/reading.h"
+#include "models/onnx/functions.h"
 
 namespace quantcheck::onnx_file {
 namespace {
@@ -15,16 +14,6 @@ using onnx::AttributeProto;
 using onnx::TensorProto;
 
 constexpr size_t kMaxExternalBytes = size_t{1} << 31;
-
-template <class Element, class Field>
-std::string bytes_of(const Field& field) {
-  std::string bytes;
-  for (const auto value : field) {
-    const auto element = static_cast<Element>(value);
-    bytes.append(reinterpret_cast<const char*>(&element), sizeof element);
-  }
-  return bytes;
-}
 
 class TensorReader {
  public:
@@ -52,16 +41,16 @@ class TensorReader {
     } else if (tensor.has_raw_data()) {
       constant.bytes = tensor.raw_data();
     } else if (constant.type == kFloat) {
-      constant.bytes = bytes_of<float>(tensor.float_data());
+      constant.bytes = bytes_as<float>(tensor.float_data());
     } else if (constant.type == kInt64) {
-      constant.bytes = bytes_of<int64_t>(tensor.int64_data());
+      constant.bytes = bytes_as<int64_t>(tensor.int64_data());
     } else if (constant.type == kDouble) {
-      constant.bytes = bytes_of<double>(tensor.double_data());
+      constant.bytes = bytes_as<double>(tensor.double_data());
     } else if (width == 4) {
-      constant.bytes = bytes_of<int32_t>(tensor.int32_data());
+      constant.bytes = bytes_as<int32_t>(tensor.int32_data());
     } else {
-      constant.bytes = width == 2 ? bytes_of<uint16_t>(tensor.int32_data())
-                                  : bytes_of<uint8_t>(tensor.int32_data());
+      constant.bytes = width == 2 ? bytes_as<uint16_t>(tensor.int32_data())
+                                  : bytes_as<uint8_t>(tensor.int32_data());
     }
     require(constant.bytes.size() == size, "tensor {} has {} bytes, and its shape {} needs {}",
             name, constant.bytes.size(), to_string(constant.shape), size);
@@ -79,8 +68,8 @@ class TensorReader {
       const fs::path relative = path.lexically_relative(root);
       return !relative.empty() && *relative.begin() != "..";
     };
-    // Judged by its text first, so that nothing outside is even looked at; then by where links
-    // lead.
+    // The path's text is checked first, so that no file outside the folder is even looked at. Then
+    // the path is checked again after following links.
     fs::path path = (root / location).lexically_normal();
     bool inside = shown == location && is_inside(path);
     if (inside) path = fs::canonical(path, code);
@@ -146,7 +135,7 @@ Node read_names(const onnx::NodeProto& stored) {
           stored.name()};
 }
 
-// Protobuf limits the depth.
+// The recursion is safe, because protobuf limits the depth of a message.
 void read_nested(const onnx::NodeProto& stored, std::vector<Node>& nested) {
   for (const AttributeProto& a : stored.attribute()) {
     for (const onnx::NodeProto& inner : a.g().node()) {
@@ -171,26 +160,11 @@ Node read_node(const onnx::NodeProto& stored, TensorReader& tensors) {
 
 Constant read_constant_node(const AttributeProto& a, TensorReader& tensors) {
   if (a.has_t()) return tensors.read(a.t());
-  if (a.has_f()) return {kFloat, {}, bytes_of<float>(std::array{a.f()})};
-  if (a.has_i()) return {kInt64, {}, bytes_of<int64_t>(std::array{a.i()})};
-  if (a.floats_size() > 0) return {kFloat, {a.floats_size()}, bytes_of<float>(a.floats())};
-  if (a.ints_size() > 0) return {kInt64, {a.ints_size()}, bytes_of<int64_t>(a.ints())};
+  if (a.has_f()) return {kFloat, {}, bytes_as<float>(std::array{a.f()})};
+  if (a.has_i()) return {kInt64, {}, bytes_as<int64_t>(std::array{a.i()})};
+  if (a.floats_size() > 0) return {kFloat, {a.floats_size()}, bytes_as<float>(a.floats())};
+  if (a.ints_size() > 0) return {kInt64, {a.ints_size()}, bytes_as<int64_t>(a.ints())};
   return {};
-}
-
-void write_value(const Graph& graph, const std::string& name, onnx::ValueInfoProto& info) {
-  info.set_name(name);
-  auto& tensor = *info.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(graph.value(name).type);
-  if (!graph.value(name).shape) return;
-  auto& shape = *tensor.mutable_shape();
-  for (const int64_t extent : *graph.value(name).shape) {
-    if (extent == kUnknown) {
-      shape.add_dim()->set_dim_param("n");
-    } else {
-      shape.add_dim()->set_dim_value(extent);
-    }
-  }
 }
 
 bool parse_message(std::string_view bytes, google::protobuf::MessageLite& message) {
@@ -202,31 +176,6 @@ bool parse_message(std::string_view bytes, google::protobuf::MessageLite& messag
 }
 
 }  // namespace
-
-void write_node(const Node& node, onnx::NodeProto& stored) {
-  stored.set_op_type(node.type);
-  stored.set_name(node.name);
-  if (!node.domain.empty()) stored.set_domain(node.domain);
-  for (const std::string& name : node.inputs) stored.add_input(name);
-  for (const std::string& name : node.outputs) stored.add_output(name);
-  const auto add = [&](const std::string& name, AttributeProto::AttributeType type) {
-    AttributeProto* attribute = stored.add_attribute();
-    attribute->set_name(name);
-    attribute->set_type(type);
-    return attribute;
-  };
-  for (const auto& [name, value] : node.integers) add(name, AttributeProto::INT)->set_i(value);
-  for (const auto& [name, value] : node.floats) add(name, AttributeProto::FLOAT)->set_f(value);
-  for (const auto& [name, value] : node.texts) add(name, AttributeProto::STRING)->set_s(value);
-  for (const auto& [name, values] : node.lists)
-    add(name, AttributeProto::INTS)->mutable_ints()->Add(values.begin(), values.end());
-}
-
-void write_constant(const Constant& constant, TensorProto& tensor) {
-  tensor.set_data_type(constant.type);
-  tensor.mutable_dims()->Add(constant.shape.begin(), constant.shape.end());
-  tensor.set_raw_data(pack_codes(dtype_of(constant.type).value_or(DType::u8), constant.bytes));
-}
 
 Constant parse_tensor(std::string_view bytes) {
   TensorProto tensor;
@@ -285,44 +234,6 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
   }
   graph.file_bytes = bytes.size() + tensors.external_bytes();
   return graph;
-}
-
-std::string serialize(const Graph& graph) {
-  onnx::ModelProto model;
-  // The first IR version that has each opset.
-  constexpr std::pair<int64_t, int64_t> kVersions[] = {{0, 7},   {15, 8},  {19, 9}, {21, 10},
-                                                       {23, 11}, {24, 12}, {25, 13}};
-  for (const auto& [opset, version] : kVersions) {
-    if (graph.opset >= opset) model.set_ir_version(version);
-  }
-  model.set_producer_name("quantcheck");
-  model.add_opset_import()->set_version(graph.opset);
-  if (std::ranges::count(graph.nodes, kMicrosoft, &Node::domain) > 0) {
-    auto& opset = *model.add_opset_import();
-    opset.set_domain(std::string(kMicrosoft));
-    opset.set_version(1);
-  }
-  onnx::GraphProto& stored = *model.mutable_graph();
-  stored.set_name("case");
-  for (const Node& node : graph.nodes) write_node(node, *stored.add_node());
-  for (const auto& [name, constant] : graph.constants) {
-    TensorProto& tensor = *stored.add_initializer();
-    tensor.set_name(name);
-    write_constant(constant, tensor);
-  }
-  for (const std::string& name : graph.inputs) write_value(graph, name, *stored.add_input());
-  for (const std::string& name : graph.outputs) write_value(graph, name, *stored.add_output());
-  for (const auto& [name, names] : graph.annotations) {
-    auto& annotation = *stored.add_quantization_annotation();
-    annotation.set_tensor_name(name);
-    for (const auto& [key, value] : {std::pair("SCALE_TENSOR", names.scale),
-                                     std::pair("ZERO_POINT_TENSOR", names.zero_point)}) {
-      auto& entry = *annotation.add_quant_parameter_tensor_names();
-      entry.set_key(key);
-      entry.set_value(value);
-    }
-  }
-  return model.SerializeAsString();
 }
 
 }  // namespace quantcheck::onnx_file

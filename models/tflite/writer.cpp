@@ -1,8 +1,5 @@
-// One TFLite operator, laid out as TensorFlow's converter lays it out.
-#include <algorithm>
+#include "models/tflite/writer.h"
 
-#include "generators/edits.h"
-#include "models/export/common.h"
 #include "models/tflite/file.h"
 #include "models/tflite/operators.h"
 
@@ -13,29 +10,7 @@ using flatbuffers::Offset;
 
 constexpr std::string_view kTfliteFormat = "TFLite";
 
-// The named activation, or else the first that gives the clamp.
-fb::Activation activation_of(const Case& test) {
-  using enum Form::Activation;
-  const Output& output = test.output;
-  Form::Activation found = form_of(test).activation;
-  for (const Form::Activation activation : {relu, relu_n1_to_1, relu6}) {
-    const Output fused = clamps_of(activation, output).front();
-    // A ReLU that clamps nothing stays a ReLU.
-    if (found == none && (output.is_clamped() || (activation == relu && output.min)) &&
-        fused.lower_clamp() == output.lower_clamp() && fused.upper_clamp() == output.upper_clamp())
-      found = activation;
-  }
-  require_part(found != none || !output.is_clamped(), kTfliteFormat,
-               "output.min {} and output.max {}: it fuses only ReLU, ReLU6 and the range -1 to 1",
-               output.lower_clamp(), output.upper_clamp());
-  const double bound = found == relu6 ? 6 : (found == relu_n1_to_1 ? 1 : 0);
-  require_part(bound / output.scale.value_or(1) < 0x1p31 - 256, kTfliteFormat,
-               "{} at output.scale {}: its bound leaves int32", name_of(found),
-               output.scale.value_or(1));
-  return static_cast<fb::Activation>(found);
-}
-
-// Pads past the last window do not matter.
+// Returns the padding that gives the case's windows. Pads past the last window do not matter.
 fb::Padding padding_of(const Case& test) {
   if (form_of(test).padding == Form::Padding::same_upper) return fb::Padding::SAME;
   const Geometry geometry = geometry_of(test);
@@ -103,39 +78,58 @@ void require_types(const Case& test) {
   const std::vector<int32_t>& zeros = test.weights.zero_point;
   require_part(type == DType::u8 || std::ranges::count(zeros, 0) == std::ssize(zeros),
                kTfliteFormat, "weights.zero_point: for {} it must be 0", name_of(weights));
-  require_part(
-      type != DType::s16 || (test.input().zero_point[0] == 0 && test.output.zero_point == 0),
-      kTfliteFormat, "the zero_point of an s16 input or output: it must be 0");
+  require_part(type != DType::s16 || test.input().zero_point[0] == 0, kTfliteFormat,
+               "the zero_point of an s16 input: it must be 0");
   require_part(type != DType::u8 || zeros.size() == 1, kTfliteFormat,
                "weights.scale per channel or group for u8: only s8 has that");
 }
 
+Form::Operator operator_of_shape(const Case& test) {
+  using enum Form::Operator;
+  const Form::Operator named = form_of(test).op;
+  if (test.is_concat()) return concatenation;
+  if (!test.is_conv()) return named == batch_matmul ? batch_matmul : fully_connected;
+  require_part(test.windows.size() <= 2, kTfliteFormat,
+               "3 spatial axes: its 3D convs are float only");
+  padding_of(test);
+  if (test.op == Op::conv) {
+    if (format_of(named) == Format::tflite) return named;
+    return test.groups > 1 && test.weights.shape.back() == 1 ? depthwise_conv_2d : conv_2d;
+  }
+  require_part(test.groups == 1, kTfliteFormat, "groups in a transposed conv");
+  for (const Window& window : test.windows)
+    require_part(window.dilation == 1, kTfliteFormat, "dilations in a transposed conv");
+  return transpose_conv;
+}
+
 class TfliteWriter {
  public:
-  TfliteWriter(const Case& test, bool is_for_reference, Export& file)
-      : test_(without_group_parameters(test)),
-        form_(form_of(test)),
-        is_for_reference_(is_for_reference),
-        file_(file) {}
+  TfliteWriter(Case test, const TfliteOptions& options)
+      : file_(begin_model(test, kTfliteFormat)),
+        op_(tflite_operator_for(test)),
+        test_(without_group_parameters(std::move(test))),
+        form_(form_of(test_)),
+        is_models_layer_(is_layer_of(test_, Format::tflite)),
+        options_(options) {}
 
-  void write() {
+  Export write() {
+    require_part(!is_wide() || test_.output.zero_point == 0 || is_models_layer_, kTfliteFormat,
+                 "the zero_point of an s16 output: it must be 0");
     add_buffer({});
     if (test_.is_conv()) prepare_conv();
-    for (const Tensor& input : test_.inputs) {
-      const std::string name =
-          test_.is_concat() ? fmt::format("input_{}", inputs_.size()) : "input";
-      inputs_.push_back(add_tensor(name, input, {}));
-    }
+    for (const Tensor& input : test_.inputs)
+      inputs_.push_back(add_tensor(input_name(test_, inputs_.size()), input, {}));
     operands_ = inputs_;
+    if (is_hybrid()) note_hybrid_limits();
     if (test_.is_concat()) return concat();
-    if (form_.op == Form::Operator::batch_matmul) return matmul();
+    if (op_ == Form::Operator::batch_matmul) return matmul();
     const int32_t bias = test_.bias ? add_bias() : -1;
-    const fb::Activation activation = activation_of(test_);
+    const auto activation = static_cast<fb::Activation>(tflite_activation_for(test_));
     if (test_.is_conv()) return conv(bias, activation);
     operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
     const bool keeps = test_.input().shape.size() != 2;
-    finish(Form::Operator::fully_connected, fc_version(keeps),
-           fb::CreateFullyConnected(builder_, activation, 0, keeps, is_asymmetric(), bias_type()));
+    return finish(fc_version(keeps), fb::CreateFullyConnected(builder_, activation, 0, keeps,
+                                                              is_asymmetric(), bias_type()));
   }
 
  private:
@@ -146,9 +140,13 @@ class TfliteWriter {
   bool has_int4() const { return test_.weights.dtype == DType::s4; }
   bool is_per_channel() const { return test_.weights.scale.size() > 1; }
 
-  // The option that asks for 32-bit sums of an s16 input.
-  bool names_bias_type() const { return is_wide() && test_.has_bias(DType::s32); }
-  fb::Type bias_type() const { return names_bias_type() ? fb::Type::INT32 : fb::Type::FLOAT32; }
+  // Without quantized_bias_type, TFLite reads the bias of an s16 operator as int64. FLOAT32 is the
+  // option's default, and leaves it out of the file.
+  fb::Type bias_type() const {
+    if (is_wide() && test_.has_bias(DType::s32)) return fb::Type::INT32;
+    return is_wide() && options_.names_s64_bias ? fb::Type::INT64 : fb::Type::FLOAT32;
+  }
+  bool names_bias_type() const { return bias_type() != fb::Type::FLOAT32; }
 
   int fc_version(bool keeps) const {
     if (test_.weights.dtype == DType::s2) return 14;
@@ -179,17 +177,9 @@ class TfliteWriter {
     return dilated ? 2 : 1;
   }
 
-  // A model names no quantizer, so a conv has the one that its kernel picks.
-  void check_operator(Form::Operator op) {
-    using enum Form::Operator;
-    const int bits = bits_of(test_.weights.dtype);
-    const bool takes_int4 = op == conv_2d || (op == depthwise_conv_2d && !is_hybrid());
-    require_part(bits == 8 || op == fully_connected || (bits == 4 && takes_int4) ||
-                     is_layer_of(test_, Format::tflite),
-                 kTfliteFormat, "weights of {} in a {} of {}", name_of(test_.weights.dtype),
-                 name_of(op), name_of(test_.output.dtype));
-    if (!is_hybrid()) return;
-    const Quantizer own = tflite_facts::quantizer_of(test_, op, is_asymmetric());
+  // A conv cannot name its quantizer in a model, so it gets the one that its kernel picks.
+  void note_hybrid_limits() {
+    const Quantizer own = tflite_facts::quantizer_of(test_, op_, is_asymmetric());
     if (own != test_.quantizer) {
       file_.notes.push_back(
           fmt::format("the model cannot ask for {}; the reference kernel's quantizer is {}",
@@ -201,11 +191,11 @@ class TfliteWriter {
   }
 
   void prepare_conv() {
-    require_part(test_.windows.size() <= 2, kTfliteFormat,
-                 "3 spatial axes: its 3D convs are float only");
     if (test_.layout == Layout::nchw) file_.notes.emplace_back("the tensors are now NHWC");
     if (test_.windows.size() == 1) {
-      insert_axis(test_, 0);
+      for (Tensor* tensor : {&test_.input(), &test_.weights})
+        tensor->shape.insert(tensor->shape.begin() + 1, 1);
+      test_.windows.insert(test_.windows.begin(), Window{});
       file_.notes.emplace_back("the 1D conv is now a 2D conv of height 1");
     }
     if (test_.bias || test_.op != Op::conv) return;
@@ -233,7 +223,7 @@ class TfliteWriter {
     if (tensor.block > 0) {
       const int32_t scales =
           add_tensor(name + "_scale", {DType::f16, {shape[0], tensor.blocks_per_channel()}},
-                     pack(DType::f16, Values(tensor.scale.begin(), tensor.scale.end())));
+                     bytes_of(DType::f16, {tensor.scale.begin(), tensor.scale.end()}));
       const auto blocks =
           fb::CreateBlocks(builder_, scales, -1, static_cast<int32_t>(tensor.block));
       parameters = fb::CreateParameters(builder_, 0, 0, fb::Details::Blocks, blocks.Union());
@@ -241,47 +231,44 @@ class TfliteWriter {
       parameters = fb::CreateParametersDirect(builder_, &tensor.scale, &zeros, fb::Details::NONE, 0,
                                               zeros.size() > 1 ? axis : 0);
     }
-    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape, stored_type(tensor.dtype), buffer,
-                                              name.c_str(), parameters, false, 0, nullptr, true));
+    const fb::Type type =
+        std::ranges::find(kStoredTypes, tensor.dtype, &std::pair<DType, fb::Type>::first)->second;
+    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape, type, buffer, name.c_str(),
+                                              parameters, false, 0, nullptr, true));
     return static_cast<int32_t>(tensors_.size() - 1);
   }
 
   int32_t add_constant(const std::string& name, const Tensor& tensor, int32_t axis = 0) {
     return add_tensor(name, tensor,
-                      pack_codes(tensor.dtype, pack(tensor.dtype, values_of(tensor.data))), axis);
+                      pack_codes(tensor.dtype, bytes_of_codes(tensor.dtype, tensor.data)), axis);
   }
 
   int32_t add_bias() {
-    Tensor bias{is_hybrid() ? DType::f32 : test_.bias->dtype,
-                {test_.output_channels()},
-                test_.weights.scale};
-    for (float& scale : bias.scale) scale *= test_.input().scale[0];
-    bias.zero_point.assign(bias.scale.size(), 0);
-    return add_tensor("bias", bias, pack(bias.dtype, test_.bias->data));
+    const DType type = is_hybrid() ? DType::f32 : test_.bias->dtype;
+    return add_tensor("bias", bias_parameters(test_, type), bytes_of(type, test_.bias->data));
   }
 
-  void matmul() {
+  // Adds the weights with the output channels as their last axis.
+  int32_t add_transposed_weights(const Shape& shape) {
     Tensor weights = test_.weights;
-    std::ranges::reverse(weights.shape);
-    for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
-      weights.data[i % weights.shape[0] * weights.shape[1] + i / weights.shape[0]] =
-          test_.weights.data[i];
-    }
-    operands_.push_back(add_constant("weights", weights, 1));
-    const int version = is_wide() ? 3 : (is_signed() ? 2 : 1);
-    finish(form_.op, is_asymmetric() ? 4 : version,
-           fb::CreateMatMul(builder_, false, false, is_asymmetric()));
+    weights.shape = shape;
+    weights.data = transposed(weights.data, test_.output_channels());
+    return add_constant("weights", weights, static_cast<int32_t>(shape.size() - 1));
   }
 
-  void conv(int32_t bias, fb::Activation activation) {
+  Export matmul() {
+    operands_.push_back(add_transposed_weights({test_.weights.shape[1], test_.weights.shape[0]}));
+    const int version = is_wide() ? 3 : (is_signed() ? 2 : 1);
+    return finish(is_asymmetric() ? 4 : version,
+                  fb::CreateMatMul(builder_, false, false, is_asymmetric()));
+  }
+
+  Export conv(int32_t bias, fb::Activation activation) {
     const Geometry g = geometry_of(test_);
     const fb::Padding padding = padding_of(test_);
     const Axis& h = g.axes[0];
     const Axis& w = g.axes[1];
-    const bool dilated = h.dilation > 1 || w.dilation > 1;
-    if (test_.op == Op::conv_transpose) {
-      require_part(g.groups == 1, kTfliteFormat, "groups in a transposed conv");
-      require_part(!dilated, kTfliteFormat, "dilations in a transposed conv");
+    if (op_ == Form::Operator::transpose_conv) {
       const Shape shape = g.output_shape();
       operands_ = {add_constant("shape", {DType::s32, {4}, {}, {}, {shape.begin(), shape.end()}}),
                    add_constant("weights", test_.weights), inputs_[0]};
@@ -289,53 +276,42 @@ class TfliteWriter {
       int version = bias >= 0 ? 3 : (test_.weights.dtype == DType::u8 ? 1 : 2);
       if (activation != fb::Activation::NONE) version = 4;
       return finish(
-          Form::Operator::transpose_conv, names_bias_type() ? 5 : version,
+          names_bias_type() ? 5 : version,
           fb::CreateTransposeConv(builder_, padding, w.stride, h.stride, activation, bias_type()));
     }
-    const bool is_depthwise = format_of(form_.op) == Format::tflite
-                                  ? form_.op == Form::Operator::depthwise_conv_2d
-                                  : g.groups > 1 && g.group_inputs == 1;
-    if (!is_depthwise) {
+    if (op_ == Form::Operator::conv_2d) {
       operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
-      return finish(Form::Operator::conv_2d, conv_version(),
+      return finish(conv_version(),
                     fb::CreateConv(builder_, padding, w.stride, h.stride, activation, w.dilation,
                                    h.dilation, bias_type()));
     }
-    require_part(!names_bias_type() || is_layer_of(test_, Format::tflite), kTfliteFormat,
-                 "an s32 bias in a depthwise conv of s16: it takes s64");
-    Tensor weights = test_.weights;
-    weights.shape = {1, h.kernel, w.kernel, g.output_channels()};
-    for (int64_t i = 0; i < std::ssize(weights.data); ++i)
-      weights.data[i % g.taps() * g.output_channels() + i / g.taps()] = test_.weights.data[i];
-    operands_.insert(operands_.end(), {add_constant("weights", weights, 3), bias});
-    finish(Form::Operator::depthwise_conv_2d, depthwise_version(dilated),
-           fb::CreateDepthwise(builder_, padding, w.stride, h.stride, g.group_outputs, activation,
-                               w.dilation, h.dilation));
+    operands_.insert(operands_.end(),
+                     {add_transposed_weights({1, h.kernel, w.kernel, g.output_channels()}), bias});
+    return finish(depthwise_version(h.dilation > 1 || w.dilation > 1),
+                  fb::CreateDepthwise(builder_, padding, w.stride, h.stride, g.group_outputs,
+                                      activation, w.dilation, h.dilation));
   }
 
-  void concat() {
+  Export concat() {
     const Output& output = test_.output;
-    require_part(!output.is_clamped(), kTfliteFormat, "output.min or output.max in a concat");
     for (const Tensor& input : test_.inputs) {
-      require_part(!is_signed() || is_layer_of(test_, Format::tflite) ||
+      require_part(!is_signed() || is_models_layer_ ||
                        (input.scale[0] == output.scale && input.zero_point[0] == output.zero_point),
                    kTfliteFormat,
                    "an s8 concat whose inputs differ from the output in scale or zero_point");
     }
-    finish(Form::Operator::concatenation, is_signed() ? 2 : 1,
-           fb::CreateConcat(builder_, test_.axis));
+    return finish(is_signed() ? 2 : 1, fb::CreateConcat(builder_, test_.axis));
   }
 
   template <class Options>
-  void finish(Form::Operator op, int version, Offset<Options> options) {
-    if (!test_.is_concat()) check_operator(op);
-    if (op == form_.op && form_.version > 0) version = form_.version;
+  Export finish(int version, Offset<Options> options) {
+    if (is_models_layer_) version = form_.version;
     using enum Form::Operator;
     for (const auto& [capped, newest] :
          {std::pair(fully_connected, 11), {depthwise_conv_2d, 6}, {batch_matmul, 3}}) {
-      if (is_for_reference_ && op == capped) version = std::min(version, newest);
+      if (options_.is_for_reference && op_ == capped) version = std::min(version, newest);
     }
-    const int32_t code = tflite_facts::find_operator(op).code;
+    const int32_t code = tflite_facts::find_operator(op_).code;
     const Output& output = test_.output;
     const std::vector<int32_t> outputs{add_tensor(
         "output",
@@ -347,9 +323,9 @@ class TfliteWriter {
         fb::CreateGraphDirect(builder_, &tensors_, &inputs_, &outputs, &operators, "main")};
     const std::vector codes{
         fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version, code)};
-    std::string runtime(tflite_facts::first_release(op, version));
-    runtime.resize(16);  // As the converter pads it.
-    // A FlatBuffer whose root table has no field: nothing was converted.
+    std::string runtime(tflite_facts::first_release(op_, version));
+    runtime.resize(16);  // The converter pads it to this length.
+    // This is a FlatBuffer whose root table has no field, which says that nothing was converted.
     constexpr char kNoConversion[] = {8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0};
     const std::vector metadata{
         fb::CreateMetadataDirect(builder_, "min_runtime_version", add_buffer(runtime)),
@@ -361,12 +337,15 @@ class TfliteWriter {
                                         &metadata, &signatures));
     file_.bytes.assign(reinterpret_cast<const char*>(builder_.GetBufferPointer()),
                        builder_.GetSize());
+    return std::move(file_);
   }
 
+  Export file_;
+  Form::Operator op_;
   Case test_;
   Form form_;
-  bool is_for_reference_;
-  Export& file_;
+  bool is_models_layer_;
+  TfliteOptions options_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Offset<fb::Buffer>> buffers_;
   std::vector<Offset<fb::Tensor>> tensors_;
@@ -374,18 +353,50 @@ class TfliteWriter {
   std::vector<int32_t> operands_;
 };
 
-Export write_tflite(const Case& test, bool is_for_reference) {
-  Export file;
-  begin_model(test, kTfliteFormat, file);
-  require_types(test);
-  TfliteWriter(test, is_for_reference, file).write();
-  return file;
-}
-
 }  // namespace
 
-Export export_tflite(const Case& test) { return write_tflite(test, false); }
+Form::Operator tflite_operator_for(const Case& test) {
+  using enum Form::Operator;
+  require_known_operator(test, kTfliteFormat);
+  require_types(test);
+  const Form::Operator op = operator_of_shape(test);
+  require_part(op != concatenation || !test.output.is_clamped(), kTfliteFormat,
+               "output.min or output.max in a concat");
+  if (op == concatenation || is_layer_of(test, Format::tflite)) return op;
+  const int bits = bits_of(test.weights.dtype);
+  const bool takes_int4 = op == conv_2d || (op == depthwise_conv_2d && !test.has_float_sums());
+  require_part(bits == 8 || op == fully_connected || (bits == 4 && takes_int4), kTfliteFormat,
+               "weights of {} in a {} of {}", name_of(test.weights.dtype), name_of(op),
+               name_of(test.output.dtype));
+  require_part(
+      op != depthwise_conv_2d || test.output.dtype != DType::s16 || !test.has_bias(DType::s32),
+      kTfliteFormat, "an s32 bias in a depthwise conv of s16: it takes s64");
+  return op;
+}
 
-Export export_tflite_for_reference(const Case& test) { return write_tflite(test, true); }
+Form::Activation tflite_activation_for(const Case& test) {
+  using enum Form::Activation;
+  const Output& output = test.output;
+  Form::Activation found = form_of(test).activation;
+  for (const Form::Activation activation : {relu, relu_n1_to_1, relu6}) {
+    const Output fused = clamps_of(activation, output).front();
+    // A case that sets output.min keeps its ReLU, even if that clamps nothing.
+    if (found == none && (output.is_clamped() || (activation == relu && output.min)) &&
+        fused.lower_clamp() == output.lower_clamp() && fused.upper_clamp() == output.upper_clamp())
+      found = activation;
+  }
+  require_part(found != none || !output.is_clamped(), kTfliteFormat,
+               "output.min {} and output.max {}: it fuses only ReLU, ReLU6 and the range -1 to 1",
+               output.lower_clamp(), output.upper_clamp());
+  const double bound = found == relu6 ? 6 : (found == relu_n1_to_1 ? 1 : 0);
+  require_part(bound / output.scale.value_or(1) < 0x1p31 - 256, kTfliteFormat,
+               "{} at output.scale {}: its bound leaves int32", name_of(found),
+               output.scale.value_or(1));
+  return found;
+}
+
+Export write_tflite(Case test, const TfliteOptions& options) {
+  return TfliteWriter(std::move(test), options).write();
+}
 
 }  // namespace quantcheck

@@ -1,0 +1,72 @@
+#include "libraries/problem_case.h"
+
+#include <quantcheck/helpers.h>
+
+#include <span>
+
+#include "oracle/layout.h"
+
+namespace quantcheck {
+namespace {
+
+Tensor unfilled_tensor(const Case& test, const qc_tensor& t) {
+  Tensor tensor{.dtype = static_cast<DType>(t.dtype),
+                .shape = from_layout(test, {t.shape, t.shape + t.rank}),
+                .block = t.block,
+                .scale_type = static_cast<DType>(t.scale_dtype)};
+  // Only a concat's input may be a view. The stride of an axis of one element does not matter.
+  for (int64_t i = t.rank - 1, step = 1; i >= 0 && test.is_concat(); step *= t.shape[i--]) {
+    if (t.shape[i] > 1 && t.strides[i] != step)
+      tensor.strides.assign(t.strides, t.strides + t.rank);
+  }
+  if (t.qparam_count == 0) return tensor;
+  tensor.scale.assign(t.scale, t.scale + t.qparam_count);
+  tensor.zero_point.assign(t.zero_point, t.zero_point + t.qparam_count);
+  if (t.offset != nullptr) tensor.offset.assign(t.offset, t.offset + t.qparam_count);
+  return tensor;
+}
+
+template <class T>
+std::vector<T> elements_of(const qc_tensor& tensor) {
+  std::vector<T> values(qc_rows(&tensor) * qc_columns(&tensor));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(qc_load(&tensor, i));
+  return values;
+}
+
+}  // namespace
+
+Case unfilled_case_of(const qc_problem& p) {
+  Case test;
+  test.op = static_cast<Op>(p.op);
+  test.layout = static_cast<Layout>(p.layout);
+  test.groups = p.groups;
+  test.axis = p.axis;
+  test.quantizer = static_cast<Quantizer>(p.quantizer);
+  test.form = {from_name<Form::Operator>(p.model_operator).value_or(Form::Operator::none),
+               p.model_version, static_cast<Form::Padding>(p.padding),
+               static_cast<Form::Activation>(p.activation)};
+  for (const qc_tensor* input : std::span(p.inputs, p.input_count))
+    test.inputs.push_back(unfilled_tensor(test, *input));
+  if (p.weights != nullptr) test.weights = unfilled_tensor(test, *p.weights);
+  if (p.bias != nullptr) test.bias = Bias{static_cast<DType>(p.bias->dtype)};
+  for (int i = 0; test.is_conv() && i < p.output->rank - 2; ++i)
+    test.windows.push_back(
+        {p.strides[i], p.dilations[i], p.pads_begin[i], p.pads_end[i], p.output_padding[i]});
+  Output& output = test.output = {static_cast<DType>(p.output->dtype), std::nullopt};
+  if (p.output->qparam_count > 0)
+    output = {output.dtype, p.output->scale[0], p.output->zero_point[0]};
+  if (p.output_min != output.lower_clamp()) output.min = p.output_min;
+  if (p.output_max != output.upper_clamp()) output.max = p.output_max;
+  return test;
+}
+
+Case case_with_constants_of(const qc_problem& p) {
+  Case test = unfilled_case_of(p);
+  if (test.bias) test.bias->data = elements_of<double>(*p.bias);
+  if (p.weights != nullptr)
+    test.weights.data =
+        data_from_layout(test, test.weights.shape, elements_of<int32_t>(*p.weights));
+  return test;
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,26 @@
+// The calls of a case and their right answers, as every exported test holds them.
+#pragma once
+
+#include "models/writing.h"
+#include "oracle/judge.h"
+
+namespace quantcheck {
+
+// Returns every call as a case of its own, in the order in which the calls run.
+std::vector<Case> calls_of(const Case& test);
+
+// Returns the tensor's codes or floats, in the case's layout.
+Values values_in_layout(const Case& test, const Tensor& tensor);
+
+// These are one call's results in the case's layout. An output is right if it lies from `low` to
+// `high`.
+struct RightAnswer {
+  Shape shape;
+  Values real;
+  Values expected;
+  Values low;
+  Values high;
+};
+RightAnswer answer_of(const Case& test, Rounding rounding = Rounding::unspecified);
+
+}  // namespace quantcheck

@@ -1,0 +1,68 @@
+#include "models/export/named_arrays.h"
+
+#include "models/export/source_text.h"
+#include "oracle/formats/formats.h"
+
+namespace quantcheck {
+
+void NamedArrays::add_case(const Case& test, std::string_view format) {
+  require_known_operator(test, format);
+  add_text("op", name_of(test.op));
+  // The arrays' own types tell the format of a static 8-bit case, but not of the others.
+  if (!is_static_8_bit(test)) {
+    add_text("input_dtype", name_of(test.input().dtype));
+    add_text("weights_dtype", name_of(test.weights.dtype));
+    add_text("weights_scale_dtype", name_of(test.weights.scale_type));
+    add_text("output_dtype", name_of(test.output.dtype));
+    add_text("quantizer", name_of(test.quantizer));
+    if (test.bias) add_text("bias_dtype", name_of(test.bias->dtype));
+  }
+  add_integer("threads", test.threads);
+  if (test.gaps != RowGaps{}) {
+    add_integer("input_gap", test.gaps.input);
+    add_integer("output_gap", test.gaps.output);
+  }
+  if (test.is_conv()) {
+    add_text("layout", name_of(test.layout));
+    add_integer("groups", test.groups);
+    add_integers("strides", axis_values(test, &Axis::stride));
+    add_integers("dilations", axis_values(test, &Axis::dilation));
+    add_integers("pads_begin", axis_values(test, &Axis::pad_begin));
+    add_integers("pads_end", axis_values(test, &Axis::pad_end));
+    add_integers("output_padding", axis_values(test, &Axis::output_padding));
+  }
+  test.is_concat() ? add_integer("axis", test.axis) : add_tensor("weights", test, test.weights);
+  if (test.bias) add("bias", test.bias->dtype, {test.output_channels()}, test.bias->data);
+  const std::vector<Case> calls = calls_of(test);
+  for (size_t i = 0; i < calls.size(); ++i)
+    add_call(i + 1 < calls.size() ? fmt::format("earlier_{}_", i) : "", calls[i]);
+}
+
+void NamedArrays::add_tensor(const std::string& name, const Case& test, const Tensor& t) {
+  add_data(name, test, t);
+  if (!t.strides.empty()) add_integers(name + "_strides", t.strides);
+  if (is_float(t.dtype)) return;
+  Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
+  if (t.block > 0) {
+    add_integer(name + "_block", t.block);
+    count = {t.shape[0], t.blocks_per_channel()};
+  }
+  if (!t.offset.empty())
+    add_parameters(name + "_offset", DType::f32, count, {t.offset.begin(), t.offset.end()});
+  add_parameters(name + "_scale", DType::f32, count, {t.scale.begin(), t.scale.end()});
+  add_parameters(name + "_zero_point", t.dtype, count, {t.zero_point.begin(), t.zero_point.end()});
+}
+
+void NamedArrays::add_call(const std::string& prefix, const Case& call) {
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    add_tensor(prefix + input_name(call, i), call, call.inputs[i]);
+  const Output& output = call.output;
+  if (output.scale) add(prefix + "output_scale", DType::f32, {}, {*output.scale});
+  if (!is_float(output.dtype) || output.min)
+    add_integer(prefix + "output_min", output.lower_clamp());
+  if (!is_float(output.dtype) || output.max)
+    add_integer(prefix + "output_max", output.upper_clamp());
+  add_answer(prefix, call);
+}
+
+}  // namespace quantcheck

@@ -1,0 +1,76 @@
+#include "models/writing.h"
+
+#include "oracle/formats/formats.h"
+#include "oracle/layout.h"
+
+namespace quantcheck {
+
+void require_known_operator(const Case& test, std::string_view format) {
+  require(is_fc_or_conv(test) || test.is_concat(),
+          "quantcheck cannot write the operator {} as {}: it writes only fully_connected, conv, "
+          "conv_transpose and concat",
+          name_of(test.op), format);
+}
+
+Export begin_model(const Case& test, std::string_view format) {
+  require_known_operator(test, format);
+  require_part(
+      test.earlier_calls.empty(), format,
+      "earlier_calls: a model holds one call; .npz, .c and a PyTorch script hold them all");
+  Export file;
+  if (test.threads > 1)
+    file.notes.push_back(fmt::format("the case asks for {} threads; a model cannot", test.threads));
+  if (!std::ranges::all_of(test.inputs, is_contiguous))
+    file.notes.emplace_back("the inputs' strides are dropped: a model's tensors are contiguous");
+  if (test.gaps != RowGaps{})
+    file.notes.emplace_back("the row gaps are dropped: a model's tensors are contiguous");
+  return file;
+}
+
+void require_static_8_bit(const Case& test, std::string_view format) {
+  const std::optional<std::string> unknown = find_unknown_format({}, test);
+  require_part(!unknown, format, "{}", unknown.value_or(""));
+}
+
+std::string input_name(const Case& test, size_t index) {
+  return test.is_concat() ? fmt::format("input_{}", index) : "input";
+}
+
+Tensor channels_first_weights(const Case& test) {
+  if (!test.is_conv()) return test.weights;
+  const Geometry g = geometry_of(test);
+  const bool is_transposed = test.op == Op::conv_transpose;
+  Tensor weights = test.weights;
+  std::rotate(weights.shape.begin() + 1, weights.shape.end() - 1, weights.shape.end());
+  if (is_transposed) {
+    weights.shape[0] = g.input_channels();
+    weights.shape[1] = g.group_outputs;
+  }
+  for (int64_t i = 0; i < std::ssize(weights.data); ++i) {
+    const int64_t output = i / g.depth();
+    const int64_t input = i % g.group_inputs;
+    const int64_t channel = output / g.group_outputs * g.group_inputs + input;
+    const int64_t pair = is_transposed ? channel * g.group_outputs + output % g.group_outputs
+                                       : output * g.group_inputs + input;
+    weights.data[pair * g.taps() + i % g.depth() / g.group_inputs] = test.weights.data[i];
+  }
+  return weights;
+}
+
+Case without_group_parameters(Case test) {
+  if (test.is_concat() || test.granularity() != Granularity::group) return test;
+  Tensor& weights = test.weights;
+  if (!weights.offset.empty()) weights.offset = per_channel(test, weights.offset);
+  weights.zero_point = per_channel(test, weights.zero_point);
+  weights.scale = per_channel(test, weights.scale);  // This goes last: its length sets the index.
+  return test;
+}
+
+Tensor bias_parameters(const Case& test, DType type) {
+  Tensor bias{type, {test.output_channels()}, test.weights.scale};
+  for (float& scale : bias.scale) scale *= test.input().scale[0];
+  bias.zero_point.assign(bias.scale.size(), 0);
+  return bias;
+}
+
+}  // namespace quantcheck
