@@ -66,7 +66,7 @@ bool KnownFinding::excuses(const Signature& failure) const {
   // These bugs leave the outputs of ordinary runs right, so they excuse no ordinary mismatch.
   if (needs_baseline(signature) || needs_thorough_check(signature.site))
     return failure.site == signature.site;
-  // One wrong sum can show in any of a case's runs.
+  // One wrong sum can show in any of a case's runs, so the site of a mismatch does not matter.
   if (!is_overrun) return true;
   // A known write excuses a read too, since a read-modify-write meets a guard page as a read.
   if (signature.access == Access::read && failure.access == Access::write) return false;

@@ -1,4 +1,5 @@
-// A corpus's findings, and the terms on which someone has accepted some of them.
+// A corpus is a folder of findings. A finding is known if the user has accepted its bug, and its
+// `known` block then says which failures it excuses.
 #pragma once
 
 #include <filesystem>

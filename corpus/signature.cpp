@@ -32,9 +32,10 @@ void complete_from_note(const std::string& note, Signature& signature) {
 }  // namespace
 
 Signature signature_of(Kind kind, const std::string& site, Access access) {
-  // An endless loop that allocates meets whichever limit comes first.
+  // An endless loop that allocates may reach the limit on memory or on time first, so both are a
+  // hang.
   if (site == "memory") return {Kind::timeout, ""};
-  // Shared state gives wrong values, an overrun or a crash, as the operators' sizes happen to fall.
+  // Shared state gives wrong values, an overrun or a crash, depending on the operators' sizes.
   if (site == kOtherOperatorsSite && kind != Kind::timeout) return {Kind::mismatch, site};
   return {kind, site, access};
 }

@@ -124,7 +124,7 @@ void add_kernel(KernelReport& own, KernelReport part) {
     earlier.variants = again->variants;
     earlier.failed_at = now;
   }
-  // Each search says again what still holds, so these do not pile up.
+  // Each search repeats the notes and warnings that still hold, so the old ones are dropped.
   if (part.cases > 0) own.notes = own.warnings = {};
   own.add(part);
 }
@@ -173,7 +173,7 @@ Campaign run_campaign(const std::vector<KernelInfo>& given, const Workdir& workd
     try {
       write_unfinished();
     } catch (const Error&) {
-      return;  // The next report of progress ends the campaign.
+      return;  // The next report of progress meets the same error, and ends the campaign.
     }
   };
   options.is_open = [&](const fs::path& file, const std::string& kernel) {

@@ -1,4 +1,4 @@
-/* What a campaign and the libFuzzer that chooses its inputs must agree on. */
+/* A campaign and the chooser of its inputs must agree on these numbers. */
 #ifndef QUANTCHECK_COUNTERS_H
 #define QUANTCHECK_COUNTERS_H
 

@@ -1,5 +1,5 @@
-// What a campaign adds to one kernel's search: its stored inputs, and mutations of the inputs that
-// libFuzzer chooses.
+// A campaign adds two sources to a kernel's search: the stored inputs, and mutations of the inputs
+// that libFuzzer chooses.
 #pragma once
 
 #include "fuzz/feedback.h"

@@ -56,6 +56,7 @@ Workdir::Workdir(fs::path root, Access access) : root_(std::move(root)) {
     throw Error(fmt::format("{}: another campaign is using it; give each its own --workdir",
                             root_.string()));
   }
+  // A killed run may have left a file half written. The root may also hold files of the user's.
   for (const char* folder : {"findings", "inputs", "pending"}) {
     for (const fs::path& file : files_under(root_ / folder)) {
       if (file.extension() == ".partial") fs::remove(file);
@@ -206,7 +207,7 @@ void Workdir::take_inputs_of(const Workdir& other) const {
   };
   if (fs::equivalent(root_, other.root_)) return;
   copy(other.root_ / "inputs", root_ / "inputs");
-  // Each shard's records have a folder, so that those which it has triaged since can go.
+  // Each shard's records get their own folder, so that a later merge can delete the triaged ones.
   const fs::path records =
       pending() / fmt::format("shard-{:08x}", fingerprint(fs::canonical(other.root_).string()));
   copy(other.pending(), records);

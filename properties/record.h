@@ -1,5 +1,6 @@
-// A run's results as plain data. The harness counts into it, JSON holds it, and the terminal, JUnit
-// and HTML are views of it. So a stored run can be merged with others and shown again.
+// A Report is a run's results as plain data. The harness counts into it, JSON holds all of it, and
+// the terminal, JUnit and HTML are views of it. So a stored run can be merged with others and shown
+// again.
 #pragma once
 
 #include <array>
@@ -12,7 +13,7 @@
 
 namespace quantcheck {
 
-// The upper edge of each bin but the last, in output steps.
+// These are the upper edges of all bins of the error histogram but the last, in output steps.
 inline constexpr std::array kErrorEdges{0.0,  0.1,  0.2, 0.3, 0.4, 0.5,
                                         0.53, 0.75, 1.0, 2.0, 8.0, 32.0};
 inline constexpr size_t kErrorBins = kErrorEdges.size() + 1;
@@ -95,7 +96,7 @@ struct KnownFault {
 struct FixedFinding {
   std::string file;
   std::string title;
-  int64_t fixed_at = 0;  // In milliseconds since 1970.
+  int64_t fixed_at = 0;  // This counts milliseconds since 1970.
 };
 
 enum class Status : uint8_t { passed, failed, skipped };
@@ -157,7 +158,7 @@ Names names_of(Ending);
 
 // How a run came about.
 struct Origin {
-  std::string started;  // In ISO 8601, UTC.
+  std::string started;  // The time is UTC, in ISO 8601.
   std::string command_line;
   std::string version;  // This is quantcheck's own version.
 };
@@ -182,7 +183,7 @@ struct Report {
   // taken off the list of fixed ones.
   void link_findings();
   size_t count_faults() const;
-  // A gap is work that was asked for and is not here.
+  // A gap is work that was asked for but is missing from the report, such as a shard.
   Lines errors_and_gaps() const;
 };
 

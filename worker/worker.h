@@ -29,11 +29,11 @@ struct KernelInfo : KernelIdentity {
   int32_t index = 0;       // The kernel's position in its plugin.
   bool has_select = true;  // Without select(), a case's path is its operator's name.
   bool has_prepare = true;
-  // Under --against, the kernel whose outputs this one must equal. It may be unavailable.
+  // With --against, this is the kernel whose outputs this one must equal. It may be unavailable.
   std::shared_ptr<const KernelInfo> baseline;
 };
 
-// Throws Error if the plugin does not load or declares nonsense.
+// Throws Error if the plugin does not load or declares an invalid kernel.
 std::vector<KernelInfo> list_plugin_kernels(const Launch& launch);
 
 // Why a run ended early, or what else the worker noticed about it.

@@ -69,7 +69,7 @@ CaseFile case_for_program(const CaseFile& file) {
     const std::optional<Trial> trial = Trial::of(harness.worker(), one.test);
     const std::optional<Failure> failure =
         trial ? harness.run(*trial).verdict.failure : std::nullopt;
-    if (!failure || failure->equivalent || failure->site.starts_with("same-")) continue;
+    if (!failure || failure->equivalent || failure->run == FailedRun::comparison) continue;
     one.finding->known = file.finding->known;
     one.finding->site = failure->site;
     one.finding->symptom = failure->symptom;

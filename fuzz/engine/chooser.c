@@ -24,7 +24,7 @@ _Noreturn void worker_fail(const char* what) {
   _exit(1);
 }
 
-/* Its one argument is libFuzzer's -seed=N. */
+/* The program's one argument is libFuzzer's -seed=N. */
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
   static char max_len[32];
   snprintf(max_len, sizeof max_len, "-max_len=%d", LARGEST_FUZZ_INPUT);

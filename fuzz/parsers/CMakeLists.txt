@@ -1,5 +1,5 @@
-# One target per parser of our own, each with the parser's sources built again with coverage. That
-# takes minutes, so they are built only when asked for: the target `parser-fuzzers`.
+# Each of our parsers has a fuzzer, for which the parser's sources are built again with coverage. That
+# takes minutes, so only the target `parser-fuzzers` builds them.
 add_custom_target(parser-fuzzers)
 
 function(parser_fuzzer name)

@@ -1,4 +1,4 @@
-// Any bytes give some attributes, or none.
+// The parser must accept any bytes without crashing.
 #include "worker/arm_attributes.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

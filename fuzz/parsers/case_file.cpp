@@ -1,4 +1,4 @@
-// Any bytes are a case or an Error, and a case is written and read back unchanged.
+// Any bytes must give a case or an Error. A case must be unchanged when written and read back.
 #include "corpus/case_file.h"
 
 #include <cstdlib>

@@ -1,4 +1,4 @@
-// Any text is a condition or an Error, and a condition can be evaluated on any case.
+// Any text must give a condition or an Error. A condition must evaluate on any case.
 #include "oracle/conditions/condition.h"
 
 #include "generators/cases.h"

@@ -31,20 +31,20 @@ static int meets_chain(const uint8_t* x, const int8_t* w, int64_t depth) {
 
 static int32_t run_fc(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
-  const char* habit = self->context;
+  const char* bug = self->context;
   const uint8_t* x = p->inputs[0]->data;
   const int8_t* w = p->weights->data;
   const int64_t rows = p->inputs[0]->shape[0];
   const int64_t outputs = p->weights->shape[0];
   const int64_t depth = p->weights->shape[1];
   /* The spare byte hides an overrun of the kernel's own heap from all but ASan. */
-  uint8_t* copy = malloc(depth + (*habit == 'h' && depth % 8 == 5 ? 0 : 1));
+  uint8_t* copy = malloc(depth + (*bug == 'h' && depth % 8 == 5 ? 0 : 1));
   if (copy == NULL) return QC_ERROR;
   for (int64_t row = 0; row < rows; ++row) {
     memcpy(copy, x + row * depth, depth);
     ((volatile uint8_t*)copy)[depth] = 0;
     for (int64_t c = 0; c < outputs; ++c) {
-      int32_t sum = *habit == 'c' && row == 0 && c == 0 && meets_chain(x, w, depth);
+      int32_t sum = *bug == 'c' && row == 0 && c == 0 && meets_chain(x, w, depth);
       for (int64_t k = 0; k < depth; ++k)
         sum += (copy[k] - p->inputs[0]->zero_point[0]) *
                (w[c * depth + k] - p->weights->zero_point[0]);

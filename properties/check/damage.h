@@ -7,7 +7,8 @@ namespace quantcheck {
 
 // Some damage is seen only after the call. In a run with these options, the store may fault.
 RunOptions options_to_trap(const Stop& damage);
-// Whether that run has faulted at the store, and not at something that the trap has changed.
+// Whether that run has faulted at the same store. The trap moves blocks, so it may cause other
+// faults.
 bool is_trapped(const Stop& damage, const RunOutput& again);
 
 // Returns the stop's own stacks, and those that further runs of the case can add.

@@ -94,7 +94,7 @@ bool Harness::is_wanted(const Trial& trial) const {
   return !settings_.where || settings_.where->holds(trial.subject());
 }
 
-// The options borrow the arguments.
+// The returned options refer to the arguments, which must outlive them.
 CheckOptions Harness::check_options(Result& result, const KnownFindings::List& met,
                                     const How& how) {
   CheckOptions options{

@@ -208,7 +208,7 @@ ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t s
     std::optional<Plan> plan = explorer.plan(random, ask);
     if (!plan || element_count(output_shape(plan->unfilled)) == 0) continue;
     plan->unfilled.earlier_calls.clear();
-    // Every other case is safe under any contract, and so can tell the rounding.
+    // Every second case is safe under any contract, so its errors can only come from rounding.
     fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->unfilled);
     prober.measure(plan->unfilled);
   }

@@ -12,7 +12,7 @@ struct ProbeResult {
   Contract contract;  // The reuse flags and the alignment are as declared.
   // These are all the models that fit. The contract names one only if no other fits.
   std::vector<Rounding> roundings;
-  double largest_error = 0;  // In steps.
+  double largest_error = 0;  // This is in steps of the output's scale.
   int64_t cases = 0;
   int64_t unexplained = 0;  // These cases fail even under the measured contract, so they are bugs.
   std::string failure;      // This describes the first unexplained case.

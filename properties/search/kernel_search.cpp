@@ -116,7 +116,7 @@ bool KernelSearch::enter_faults() {
 }
 
 bool KernelSearch::is_out_of_time() const {
-  // However short the time, a kernel gets one case with an output, or a fair chance of one.
+  // However short the time is, a kernel gets enough draws to run one case with an output.
   return options_.settings.is_interrupted() || is_called_off() || is_too_late() ||
          (budget_.is_past() &&
           (has_had_output_ || supply_.next_index > tuning::kEarlyAttempts || hangs_ > 0));

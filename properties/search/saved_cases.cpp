@@ -46,7 +46,7 @@ void SavedCases::take_up_records() {
   if (!options_.records.empty()) fetch_new_entries();  // A record may now be a regression case.
 }
 
-// A record that this leaves alone stays on disk, and a campaign goes on counting it.
+// A record that is not run stays on disk, and a campaign goes on counting it.
 void SavedCases::take_up(const SavedCase& record) {
   const CaseFile& file = record.file;
   const std::optional<Trial> trial = Trial::of(harness_.worker(), file.test);

@@ -1,5 +1,5 @@
-// What a search runs besides its own cases: the corpus's regression cases, what related kernels
-// have just found, and the failures that a killed run has recorded.
+// Besides the cases that it draws, a search runs saved ones: the corpus's regression cases, the new
+// findings of related kernels, and the failures that a killed run has recorded.
 #pragma once
 
 #include "properties/search/search.h"

@@ -1,4 +1,4 @@
-// The cases of a suite, drawn and solved once for all the kernels that get the same data.
+// Solving a large case takes seconds, so the kernels that get the same data share one solution.
 #pragma once
 
 #include <map>

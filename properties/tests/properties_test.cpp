@@ -1,5 +1,5 @@
-// The properties of one kernel, which QUANTCHECK_KERNEL names. One search serves them all.
-// QUANTCHECK_CASES and QUANTCHECK_SEED change its budget and its cases. QUANTCHECK_PLUGIN and
+// This tests the properties of one kernel, which QUANTCHECK_KERNEL names. One search serves them
+// all. QUANTCHECK_CASES and QUANTCHECK_SEED change its budget and its cases. QUANTCHECK_PLUGIN and
 // QUANTCHECK_CORPUS let a test of this program give it a faulty kernel.
 #include <cstdlib>
 #include <iostream>

@@ -1,4 +1,5 @@
-// What a SIMD kernel must do, for each variant. A failure is shrunk and saved to the corpus.
+// These properties state what each SIMD kernel must do. A failure is shrunk and saved to the
+// corpus.
 #include "cmake/tests/testing.h"
 #include "corpus/store.h"
 #include "oracle/operators/layer/saturation.h"

@@ -1,4 +1,4 @@
-// A kernel as the subject of a rapidcheck property.
+// UnderTest makes a kernel the subject of a rapidcheck property.
 #pragma once
 
 #include "generators/rapidcheck.h"

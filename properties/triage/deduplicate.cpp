@@ -113,7 +113,8 @@ bool Triage::widens(Fault& fault, const Reproducer& shrunk, Experiments& experim
       wider.scope && wider.region.last_seed_fits(wider.evidence()) && fails_in_what_it_adds();
   experiments.claim = claim;
   if (!is_one_bug) return false;
-  // The old condition still says truly where the finding's own reproducer fails.
+  // If the wider condition has failed its test, the old one still says where the finding's own
+  // reproducer fails.
   if (!wider.condition) wider.condition = fault.diagnosis.condition;
   fault.diagnosis = std::move(wider);
   fault.key.scope = fault.diagnosis.scope;

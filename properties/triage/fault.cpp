@@ -56,10 +56,6 @@ bool is_extreme(const Case& test) {
   return extreme.holds({KernelIdentity{}, test, "", &reference});
 }
 
-Case failing_call(const Case& test, const Failure& failure) {
-  return failure.call < test.earlier_calls.size() ? up_to_earlier_call(test, failure.call) : test;
-}
-
 std::string history_of(const Fault& fault) {
   const Reproducer& reproducer = fault.reproducer;
   std::string text;
@@ -90,7 +86,7 @@ Sighting sighting_of(const Result& found, const Case& shrunk) {
   Sighting sighting{value_count(test), test != shrunk ? describe(test) : "", failure.detail,
                     locate_errors(test, failure)};
   if (failure.wrong.empty()) return sighting;
-  sighting.map = map_of(failing_call(test, failure), failure);
+  sighting.map = map_of(test, failure);
   sighting.map.case_text = sighting.case_text;
   return sighting;
 }
@@ -144,11 +140,11 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
     finding.output = lines_to_show(failure.stop->printed);
   }
   if (failure.wrong.empty()) return finding;
-  const Case call = failing_call(test, failure);
+  const bool is_earlier = failure.call < test.earlier_calls.size();
+  const Case call = is_earlier ? up_to_earlier_call(test, failure.call) : test;
   finding.is_extreme = is_extreme(call);
   finding.wrong_outputs = wrong_outputs(call, failure);
-  if (failure.call < test.earlier_calls.size())
-    finding.failure += fmt::format(", in earlier call {}", failure.call);
+  if (is_earlier) finding.failure += fmt::format(", in earlier call {}", failure.call);
   finding.map = map_of(call, failure);
   return finding;
 }
@@ -187,7 +183,7 @@ Finding finding_of(const Fault& fault) {
   if (!fault.as_found || fault.as_found->map.cells.empty()) return finding;
   if (fault.as_found->location != finding.location)
     finding.location += fmt::format(" (as found: {})", fault.as_found->location);
-  finding.map = fault.as_found->map;  // A shrunk case's map is mostly one square.
+  finding.map = fault.as_found->map;  // A shrunk case's map would mostly be a single cell.
   return finding;
 }
 

@@ -16,6 +16,7 @@ struct Sighting {
   std::string location;  // Where the wrong outputs lie.
   ErrorMap map;
 };
+// The failure must be in the last call of `found`.
 Sighting sighting_of(const Result& found, const Case& shrunk);
 
 struct Fault {

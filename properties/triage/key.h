@@ -1,4 +1,4 @@
-// The one test of whether two failures are the same bug.
+// The key is the one test of whether two failures are the same bug.
 //
 // A finding's key is its signature (the kind of failure and its site), how it repeats, its cause,
 // and its scope. The scope is a condition inside which new cases were seen to fail in that way;
@@ -9,7 +9,7 @@
 // same way and the scope holds there too. Everything else stays apart: a duplicate costs its reader
 // a minute, but a wrong merge hides a bug.
 //
-// A difference from a baseline is no bug of the kernel's, and one change of rounding gives them
+// A difference from a baseline need not be a bug, and one change of rounding gives differences
 // everywhere. So the scope of such a finding is its whole path.
 #pragma once
 

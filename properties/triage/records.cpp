@@ -55,7 +55,7 @@ void Records::remove_all_but(const std::set<std::filesystem::path>& kept) {
     std::filesystem::remove(file, ignored);
     return true;
   });
-  std::filesystem::remove(*folder_, ignored);  // Only if it is empty.
+  std::filesystem::remove(*folder_, ignored);  // This removes the folder only if it is empty.
 }
 
 }  // namespace quantcheck

@@ -1,5 +1,5 @@
-// One kernel's failures on disk, from when they are seen until triage has saved their findings. A
-// run that is killed in between leaves them for the next.
+// A record is a failure on disk. It lasts from when the failure is seen until triage has saved the
+// finding. If the run is killed in between, the next run takes up its records.
 #pragma once
 
 #include <mutex>

@@ -148,7 +148,7 @@ class TermList {
       add("!= " + word(other), 0.7, [=](double v) { return v != other; });
   }
 
-  // Data falls anywhere, so its bounds are rounded outward to a power of two.
+  // A feature of the data can have any value, so its bounds are rounded outward to a power of two.
   void add_magnitudes(const std::set<double>& failing) {
     nonzero(0.6);
     equal(0.55);

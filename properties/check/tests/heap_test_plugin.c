@@ -133,37 +133,37 @@ static void frees_through_libc(void) {
 
 static const struct {
   const char* name;
-  void (*habit)(void);
-} habits[] = {{"overruns/malloc", past_malloc},
-              {"overruns/calloc", past_calloc},
-              {"overruns/realloc", past_realloc},
-              {"overruns/aligned_alloc", past_aligned_alloc},
-              {"overruns/memalign", past_memalign},
-              {"overruns/posix_memalign", past_posix_memalign},
-              {"overruns/kept-block", past_kept_block},
-              {"overruns/far", far_past},
-              {"overruns/then-aborts", past_then_aborts},
-              {"overruns/with-the-fill", past_with_the_fill},
-              {"overruns/in-a-thread", past_in_a_thread},
-              {"out-of-bounds/reads-past", reads_past},
-              {"out-of-bounds/reads-past-large", reads_past_large},
-              {"out-of-bounds/reads-before", reads_before},
-              {"out-of-bounds/writes-before", writes_before},
-              {"out-of-bounds/frees-twice", frees_twice},
-              {"slack/reads-past", reads_past},
-              {"slack/reads-before", reads_before},
-              {"slack/reads-far-past", reads_far_past},
-              {"slack/writes-past", past_malloc},
-              {"leaks/blocks", leaks},
-              {"hangs/after-an-overrun", past_then_hangs},
-              {"large/far", far_past_large},
-              {"right/uses-all", uses_all},
-              {"right/grows-a-kept-block", grows_a_kept_block},
-              {"right/has-many-blocks", has_many_blocks},
-              {"right/asks-for-too-much", asks_for_too_much},
-              {"right/forks", forks},
-              {"right/frees-through-libc", frees_through_libc}};
-static qc_kernel kernels[sizeof habits / sizeof *habits];
+  void (*use_heap)(void);
+} uses[] = {{"overruns/malloc", past_malloc},
+            {"overruns/calloc", past_calloc},
+            {"overruns/realloc", past_realloc},
+            {"overruns/aligned_alloc", past_aligned_alloc},
+            {"overruns/memalign", past_memalign},
+            {"overruns/posix_memalign", past_posix_memalign},
+            {"overruns/kept-block", past_kept_block},
+            {"overruns/far", far_past},
+            {"overruns/then-aborts", past_then_aborts},
+            {"overruns/with-the-fill", past_with_the_fill},
+            {"overruns/in-a-thread", past_in_a_thread},
+            {"out-of-bounds/reads-past", reads_past},
+            {"out-of-bounds/reads-past-large", reads_past_large},
+            {"out-of-bounds/reads-before", reads_before},
+            {"out-of-bounds/writes-before", writes_before},
+            {"out-of-bounds/frees-twice", frees_twice},
+            {"slack/reads-past", reads_past},
+            {"slack/reads-before", reads_before},
+            {"slack/reads-far-past", reads_far_past},
+            {"slack/writes-past", past_malloc},
+            {"leaks/blocks", leaks},
+            {"hangs/after-an-overrun", past_then_hangs},
+            {"large/far", far_past_large},
+            {"right/uses-all", uses_all},
+            {"right/grows-a-kept-block", grows_a_kept_block},
+            {"right/has-many-blocks", has_many_blocks},
+            {"right/asks-for-too-much", asks_for_too_much},
+            {"right/forks", forks},
+            {"right/frees-through-libc", frees_through_libc}};
+static qc_kernel kernels[sizeof uses / sizeof *uses];
 
 static const char* select_copy(const qc_kernel* self, const qc_problem* p) {
   (void)self;
@@ -172,7 +172,7 @@ static const char* select_copy(const qc_kernel* self, const qc_problem* p) {
 
 static int32_t run_copy(const qc_kernel* self, const qc_problem* p, void* state) {
   (void)state;
-  habits[self - kernels].habit();
+  uses[self - kernels].use_heap();
   memcpy(p->output->data, p->inputs[0]->data, (size_t)p->output->shape[0]);
   return QC_OK;
 }
@@ -180,10 +180,10 @@ static int32_t run_copy(const qc_kernel* self, const qc_problem* p, void* state)
 const qc_kernel* qc_get_kernel(size_t index) {
   if (index >= sizeof kernels / sizeof *kernels) return NULL;
   kernels[index] = (qc_kernel){.struct_size = sizeof(qc_kernel),
-                               .name = habits[index].name,
+                               .name = uses[index].name,
                                .select = select_copy,
                                .run = run_copy};
-  if (strncmp(habits[index].name, "slack/", 6) == 0)
+  if (strncmp(uses[index].name, "slack/", 6) == 0)
     kernels[index].overread.heap_blocks = kernels[index].underread.heap_blocks = 64;
   return &kernels[index];
 }

@@ -205,7 +205,7 @@ TEST_CASE("a failure of another kind that a diagnosis meets is followed up") {
 }
 
 TEST_CASE("a change that lands in another fault is not listed as a pass") {
-  // Two, three and four rows each have a fault.
+  // Two, three and four rows each have a bug.
   const Finding finding = Triaged("three-faults/alike", {square(2), square(3)})[1];
   const auto rows = std::ranges::find_if(
       finding.passes_if, [](const std::string& line) { return line.starts_with("rows = "); });
