@@ -92,8 +92,8 @@ TEST_CASE_FIXTURE(Debugging, "an overrun goes from check, through gdb and known,
   CHECK(contains(err, "leaves out every case"));
   CHECK(is_as_written(folder / finding.file));
   expect(0, kProgram + " known" + file + " --reason 'The tail is stored whole.' --cases 300");
-  for (const char* part :
-       {"version == 1.4.2 and ", " of 20 inside", "% of the cases", "300 cases pass"})
+  for (const char* part : {"version == 1.4.2 and ", " of 20 new cases that match it",
+                           "% of the cases", "300 cases pass"})
     CHECK_MESSAGE(contains(out, part), out);
   expect(0, kProgram + " known");
   CHECK(contains(out, "The tail is stored whole."));

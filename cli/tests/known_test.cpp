@@ -53,6 +53,7 @@ TEST_CASE_FIXTURE(Excuses, "a known read of an earlier release does not excuse a
   const std::string path = find_and_accept("wrong/over-reads");
   CaseFile file = read_case(folder / path);
   file.finding->access = Access::unknown;
+  file.finding->symptom.clear();
   for (const char* site : {"after input", ""}) {
     file.finding->site = site;
     write_file(folder / path, format_case(file));
@@ -205,7 +206,7 @@ TEST_CASE_FIXTURE(Excuses, "the condition of a tail is the true one, whatever th
 TEST_CASE_FIXTURE(Excuses, "a condition that is twice too wide does not score well") {
   expect(0, known(find("tail/a") + " --cases 50 --reason accepted --where 'depth % 4 == 3'"));
   std::smatch score;
-  REQUIRE(std::regex_search(out, score, std::regex(R"((\d+) of 20 inside)")));
+  REQUIRE(std::regex_search(out, score, std::regex(R"((\d+) of 20 new cases that match it)")));
   CHECK(std::stoi(score[1]) < 15);
 }
 
