@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "corpus/signature.h"
 #include "models/export/program_runtime.h"
 #include "models/reading.h"
 #include "oracle/layout.h"
@@ -106,11 +107,11 @@ std::string_view element_type_of(DType type) {
 Export write_program(Program program, const CaseFile& file, const ProgramPlace& place) {
   using namespace program_runtime;
   const FindingRecord& finding = file.finding.value();
-  if (file.note.find(" differ from ") != std::string::npos)
+  if (failed_run_of(file) == FailedRun::comparison)
     program.notes.emplace_back(
         "two runs differ in the finding, and the program compares only one, with the oracle");
   const bool races = file.test.threads > 1 && (finding.rate < 1 || !finding.reproducible ||
-                                               file.note.find("overlap") != std::string::npos);
+                                               failed_run_of(file) == FailedRun::overlapped);
   const std::string body = body_of(program, races ? kRunsOfRace : 1);
   const bool guards_heap = (finding.site + file.note).find("heap block") != std::string::npos;
 
