@@ -13,6 +13,13 @@ namespace {
 constexpr int kMostDraws = 10'000;
 constexpr int64_t kShrinkBudget = 6000;
 
+// Without a kernel, the condition acts as the domain, so it can name a further operator.
+Contract contract_for(const qc_kernel& kernel, const Condition& where) {
+  Contract contract = contract_of(kernel);
+  if (kernel.run == nullptr) contract.add_operators_named_by(where);
+  return contract;
+}
+
 Problem problem_of(Case test) { return Problem(std::make_unique<Problem::Impl>(std::move(test))); }
 
 }  // namespace
@@ -22,7 +29,7 @@ struct Generator::Impl {
       : text(condition),
         where(Condition::parse(condition)),
         kernel(&given),
-        contract(contract_of(given)) {
+        contract(contract_for(given, where)) {
     if (given.run == nullptr) kernel = nullptr;
     if (kernel != nullptr) identity.name = kernel->name;
     const Ask asking = [&](const Case& unfilled) { return ask(unfilled); };
@@ -59,7 +66,7 @@ struct Generator::Impl {
 
   std::string text;
   Condition where;
-  const qc_kernel* kernel;  // Null if only a contract was given.
+  const qc_kernel* kernel;  // This is null if only a contract was given.
   Contract contract;
   Explorer explorer{contract};
   KernelIdentity identity;

@@ -10,14 +10,14 @@
 #include "corpus/store.h"
 #include "oracle/describe.h"
 #include "oracle/layout.h"
-#include "oracle/operators/form.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/tolerance.h"
 
 namespace quantcheck {
 namespace {
 
-// So that an output which the kernel does not write is unlikely to be right.
+// Buffers start with this byte, so that an output which the kernel does not write is unlikely to be
+// right.
 constexpr int kUnwritten = 0x5B;
 constexpr std::string_view kReturns = ": the kernel returns status ";
 constexpr std::string_view kWritesGap = ": the kernel writes between two rows of the output";
@@ -35,7 +35,7 @@ void put(const qc_tensor& tensor, int64_t index, double value) {
   size_of(type) == 4 ? as(static_cast<int32_t>(code)) : as(code);
 }
 
-// Channels last.
+// Returns the values in the output buffer, in channels-last order.
 Values written(const Problem::Impl& impl, const Reference& reference) {
   const std::vector<int64_t> offsets = memory_offsets(impl.output_in_memory());
   Values values(reference.size());
@@ -71,8 +71,9 @@ qc_tensor& Problem::Impl::add(BufferRole role, DType type, const Tensor& place) 
   return tensor;
 }
 
-// A block ends where its data and its slack do, so that a sanitizer sees an overrun of one byte. A
-// block of no bytes would have one.
+// A block ends exactly where its data and its slack end, so that a sanitizer sees an overrun of one
+// byte. An empty buffer gets bytes in front of it, because an allocation of no bytes would still
+// have one that can be read.
 void* Problem::Impl::allocate(BufferRole role, size_t bytes) {
   const size_t alignment = std::max<size_t>(contract_.alignment, sizeof(void*));
   const size_t size = bytes + contract_.overread[role];
@@ -115,31 +116,15 @@ const qc_tensor* Problem::Impl::add(BufferRole role, const Tensor& t) {
 Problem::Impl::Impl(Case given, const Contract& contract, bool is_unfilled)
     : test(std::move(given)), contract_(contract), is_unfilled_(is_unfilled) {
   for (const Tensor& input : test.inputs) inputs.push_back(add(kInput, input));
-  view = {.struct_size = sizeof view,
-          .op = static_cast<int32_t>(test.op),
-          .layout = static_cast<int32_t>(test.layout),
-          .input_count = static_cast<int32_t>(inputs.size()),
-          .inputs = inputs.data(),
-          .weights = test.is_concat() ? nullptr : add(kWeights, test.weights),
-          .output_min = test.output.lower_clamp(),
-          .output_max = test.output.upper_clamp(),
-          .groups = static_cast<int32_t>(test.groups),
-          .axis = static_cast<int32_t>(test.axis),
-          .threads = static_cast<int32_t>(test.threads)};
-  const Form form = form_of(test);
-  if (form.op != Form::Operator::none) std::ranges::copy(name_of(form.op), view.model_operator);
-  view.quantizer = static_cast<int32_t>(test.quantizer);
-  view.model_version = form.version;
-  view.padding = static_cast<int32_t>(form.padding);
-  view.activation = static_cast<int32_t>(form.activation);
-  for (size_t i = 0; i < kMaxSpatialRank; ++i) {
-    const Window window = i < test.windows.size() ? test.windows[i] : Window{};
-    view.strides[i] = static_cast<int32_t>(window.stride);
-    view.dilations[i] = static_cast<int32_t>(window.dilation);
-    view.pads_begin[i] = static_cast<int32_t>(window.pad_begin);
-    view.pads_end[i] = static_cast<int32_t>(window.pad_end);
-    view.output_padding[i] = static_cast<int32_t>(window.output_padding);
-  }
+  view = fields_.problem;
+  for (const auto& [name, values] : fields_.named)
+    view.attributes = &attributes_.emplace_back(qc_attribute{
+        view.attributes, name.c_str(), static_cast<int32_t>(values.size()), values.data()});
+  view.input_count = static_cast<int32_t>(inputs.size());
+  view.inputs = inputs.data();
+  if (test.has_weights()) view.weights = add(kWeights, test.weights);
+  view.output_min = test.output.lower_clamp();
+  view.output_max = test.output.upper_clamp();
   if (test.bias) {
     view.bias = &add(kBias, test.bias->dtype, spaced_rows({test.output_channels()}, 0));
     for (int64_t c = 0; c < test.output_channels() && !is_unfilled; ++c)

@@ -1,3 +1,4 @@
+// Problem::Impl holds a case, and its tensors as kernel.h presents them.
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -7,12 +8,12 @@
 #include <deque>
 
 #include "oracle/contract.h"
+#include "oracle/problem.h"
 
 namespace quantcheck {
 
-// A case, and its tensors as kernel.h presents them.
 struct Problem::Impl {
-  // An outline gets no buffers. A contract's slack and alignment are given to them.
+  // The buffers get the contract's slack and alignment. An unfilled case gets no buffers.
   explicit Impl(Case given, const Contract& contract = {}, bool is_unfilled = false);
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -22,7 +23,7 @@ struct Problem::Impl {
   std::vector<const qc_tensor*> inputs;
   qc_problem view{};
 
-  Tensor output_in_memory() const;  // Its shape and strides.
+  Tensor output_in_memory() const;  // The result has only a shape and strides.
   void copy_output_of(const Impl& other);
 
  private:
@@ -32,6 +33,8 @@ struct Problem::Impl {
   void set_parameters(qc_tensor& tensor, std::span<const float> scale,
                       std::span<const int32_t> zero_point, std::span<const float> offset = {});
 
+  const ProblemFields fields_ = problem_fields_of(test);
+  std::deque<qc_attribute> attributes_;
   Contract contract_;
   bool is_unfilled_;
   std::vector<std::shared_ptr<void>> buffers_;

@@ -18,7 +18,7 @@ namespace quantcheck {
 namespace {
 
 DType read_dtype(const Field& field) {
-  // As NumPy, PyTorch and C spell them; a row for each DType.
+  // Each DType has a row of the names that NumPy, PyTorch and C give it.
   static constexpr std::string_view kAliases[][4] = {{"uint8", "quint8", "uint8_t"},
                                                      {"int8", "qint8", "int8_t", "i8"},
                                                      {"int32", "qint32", "int32_t", "i32"},
@@ -106,7 +106,7 @@ void match_granularities(const Field& field, Case& test) {
   if (weights.shape.empty()) return;
   size_t count = std::max({weights.scale.size(), weights.zero_point.size(), weights.offset.size()});
   if (weights.block > 0) {
-    // Validation names a shape that is past these limits, or is not an FC's.
+    // If the shape is past these limits or is not an FC's, validation reports it later.
     if (weights.shape.size() != 2 || std::ranges::min(weights.shape) < 1 ||
         element_count(weights.shape) > kMaxElements ||
         12.0 * static_cast<double>(element_count(weights.shape)) > kMaxBytesToJudge)
@@ -146,26 +146,43 @@ Output read_output_parameters(const Field& field) {
   return output;
 }
 
-void read_windows(const Field& root, Case& test) {
-  const size_t rank = test.inputs.empty() ? 0 : test.input().shape.size();
-  if (test.is_conv() && (rank < 3 || rank > kMaxRank)) return;  // Validation names the shape.
-  test.windows.resize(test.is_conv() ? rank - 2 : 0);
-  const std::pair<std::string_view, int64_t Window::*> attributes[] = {
-      {"strides", &Window::stride},
-      {"dilations", &Window::dilation},
-      {"pads_begin", &Window::pad_begin},
-      {"pads_end", &Window::pad_end},
-      {"output_padding", &Window::output_padding}};
-  for (const auto& [key, member] : attributes) {
-    const auto field = root.find(key);
-    if (!field) continue;
-    const Shape values = field->integers();
-    if (values.size() != test.windows.size()) {
-      field->fail(fmt::format("has {} entries, and this {} has {} spatial axes", values.size(),
-                              name_of(test.op), test.windows.size()));
-    }
-    for (size_t i = 0; i < values.size(); ++i) test.windows[i].*member = values[i];
+// Lists the attributes' keys inside the object `parent`, or at the top level if that is empty.
+std::vector<std::string_view> attribute_keys(std::string_view parent) {
+  std::vector<std::string_view> keys;
+  for (const Attribute* attribute : all_attributes()) {
+    if (parent.empty())
+      keys.push_back(attribute->parent().empty() ? attribute->key : attribute->parent());
+    if (!parent.empty() && attribute->parent() == parent) keys.push_back(attribute->leaf());
   }
+  return keys;
+}
+
+void read_attribute(const Field& root, const Attribute& attribute, Case& test) {
+  const std::optional<Field> parent =
+      attribute.parent().empty() ? root : root.find(attribute.parent());
+  if (!parent) return;
+  if (!attribute.parent().empty()) parent->allow_keys(attribute_keys(attribute.parent()));
+  const bool is_own = operator_of(test).has(attribute);
+  const std::optional<Field> field = is_own && attribute.in_file == Attribute::InFile::required
+                                         ? parent->at(attribute.leaf())
+                                         : parent->find(attribute.leaf());
+  if (!field) return;
+  if (attribute.kind == Attribute::Kind::single) {
+    return attribute.set(test, attribute.choices.empty()
+                                   ? field->integer(attribute.least, attribute.most)
+                                   : field->choice(attribute.choices));
+  }
+  if (attribute.kind == Attribute::Kind::axis) {
+    if (!is_own) field->fail(fmt::format("{} has none", name_of(test.op)));
+    const int64_t rank = std::ssize(test.input().shape);
+    return attribute.set(test, (field->integer(-rank, rank - 1) + rank) % rank);
+  }
+  const Shape values = field->integers();
+  if (values.size() != test.windows.size()) {
+    field->fail(fmt::format("has {} entries, and this {} has {} spatial axes", values.size(),
+                            name_of(test.op), test.windows.size()));
+  }
+  for (size_t i = 0; i < values.size(); ++i) attribute.set(test, values[i], i);
 }
 
 void refuse_keys(const Field& root, Op op, std::initializer_list<std::string_view> keys) {
@@ -179,31 +196,27 @@ std::vector<Field> earlier_calls_of(const Field& root) {
   return calls ? calls->items() : std::vector<Field>{};
 }
 
+std::vector<Field> inputs_of(const Field& root, const Case& test) {
+  return operator_of(test).operands.has_input_list ? root.at("inputs").items()
+                                                   : std::vector{root.at("input")};
+}
+
 Case read_unfilled_case(const Field& root) {
   Case test;
   test.op = root.at("op").name<Op>();
-  if (const auto layout = root.find("layout")) test.layout = layout->name<Layout>();
-  if (!test.is_conv()) test.layout = Layout::nhwc;
-  if (const auto groups = root.find("groups"))
-    test.groups = groups->integer(1, test.is_conv() ? kMaxElements : 1);
-  if (const auto threads = root.find("threads")) test.threads = threads->integer();
-  if (const auto tolerance = root.find("tolerance")) test.tolerance = tolerance->name<Tolerance>();
-  if (const auto quantizer = root.find("quantizer")) test.quantizer = quantizer->name<Quantizer>();
-  if (const auto gaps = root.find("row_gaps")) {
-    gaps->allow_keys({"input", "output"});
-    if (const auto gap = gaps->find("input")) test.gaps.input = gap->integer(0, kMaxElements);
-    if (const auto gap = gaps->find("output")) test.gaps.output = gap->integer(0, kMaxElements);
+  const Operator::Operands& operands = operator_of(test).operands;
+  // The single values are read first, because the tensors depend on the layout and the groups. The
+  // other attributes depend on the input's rank.
+  for (const Attribute* attribute : all_attributes()) {
+    if (attribute->kind == Attribute::Kind::single) read_attribute(root, *attribute, test);
   }
-  if (test.is_concat()) {
-    refuse_keys(root, test.op, {"input", "weights", "bias"});
-    for (const Field& input : root.at("inputs").items()) {
-      test.inputs.push_back(read_tensor_shape(test, input));
-    }
-    const int64_t rank = test.inputs.empty() ? 0 : std::ssize(test.input().shape);
-    if (rank > 0) test.axis = (root.at("axis").integer(-rank, rank - 1) + rank) % rank;
+  if (!operands.has_windows) test.layout = Layout::nhwc;
+  refuse_keys(root, test.op, {operands.has_input_list ? "input" : "inputs"});
+  for (const Field& input : inputs_of(root, test))
+    test.inputs.push_back(read_tensor_shape(test, input));
+  if (!operands.has_weights) {
+    refuse_keys(root, test.op, {"weights", "bias"});
   } else {
-    refuse_keys(root, test.op, {"inputs", "axis"});
-    test.inputs = {read_tensor_shape(test, root.at("input"))};
     test.weights = read_tensor_shape(test, root.at("weights"));
     match_granularities(root.at("weights"), test);
     if (const auto bias = root.find("bias")) {
@@ -211,7 +224,14 @@ Case read_unfilled_case(const Field& root) {
       test.bias = Bias{read_dtype(bias->at("dtype")), {}};
     }
   }
-  read_windows(root, test);
+  // If the operator cannot have this rank, validation reports it later.
+  const int64_t rank = test.inputs.empty() ? 0 : std::ssize(test.input().shape);
+  if (rank >= (operands.has_windows ? 3 : 1) && rank <= kMaxRank) {
+    test.windows.resize(operands.has_windows ? rank - 2 : 0);
+    for (const Attribute* attribute : all_attributes()) {
+      if (attribute->kind != Attribute::Kind::single) read_attribute(root, *attribute, test);
+    }
+  }
   test.output = read_output_parameters(root.at("output"));
   for (const Field& call : earlier_calls_of(root)) {
     call.allow_keys({"input", "output"});
@@ -221,15 +241,9 @@ Case read_unfilled_case(const Field& root) {
   return test;
 }
 
-// Needs a valid outline.
-void read_form(const Field& field, Case& test) {
-  field.allow_keys({"operator", "version", "padding", "activation"});
-  Form& form = test.form;
-  if (const auto op = field.find("operator")) form.op = op->name<Form::Operator>();
-  if (const auto version = field.find("version"))
-    form.version = static_cast<int32_t>(version->integer(1, kMaxAttribute));
-  if (const auto padding = field.find("padding")) form.padding = padding->name<Form::Padding>();
-  if (const auto name = field.find("activation")) form.activation = name->name<Form::Activation>();
+// Refuses a form that is not true of the case, whose shapes must be valid.
+void check_form(const Field& field, const Case& test) {
+  const Form& form = test.form;
   const Form holds = form_of(test);
   if (holds.op != form.op) field.at("operator").fail("cannot express this case");
   if (holds.version != form.version) field.at("version").fail("needs an operator");
@@ -241,7 +255,8 @@ void read_form(const Field& field, Case& test) {
 
 void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
   const Field data = field.at("data");
-  // The largest cases of a corpus are one number each, and every command reads them.
+  // A tensor that is given as one number is converted only once. The largest cases of a corpus are
+  // written that way, and every command reads them.
   const std::vector<double> values =
       data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, tensor.dtype);
   tensor.data.resize(values.size());
@@ -250,7 +265,8 @@ void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
                                : std::vector(element_count(tensor.shape), tensor.data.front());
 }
 
-// A bias or an output may repeat the shape that follows from the rest.
+// A bias or an output may state its shape, which must then match the shape that the rest of the
+// case gives.
 void check_derived_shape(const Field& field, const Shape& derived) {
   const auto shape = field.find("shape");
   if (shape && shape->integers() != derived) {
@@ -268,10 +284,9 @@ std::optional<Values> read_recorded(const Case& test, const Field& output, const
 
 void read_data(const Field& root, CaseFile& file) {
   Case& test = file.test;
-  const std::vector<Field> inputs =
-      test.is_concat() ? root.at("inputs").items() : std::vector{root.at("input")};
+  const std::vector<Field> inputs = inputs_of(root, test);
   for (size_t i = 0; i < inputs.size(); ++i) read_tensor_data(test, inputs[i], test.inputs[i]);
-  if (!test.is_concat()) read_tensor_data(test, root.at("weights"), test.weights);
+  if (test.has_weights()) read_tensor_data(test, root.at("weights"), test.weights);
   if (test.bias) {
     check_derived_shape(root.at("bias"), {test.output_channels()});
     test.bias->data = root.at("bias").at("data").data({test.output_channels()}, test.bias->dtype);
@@ -280,8 +295,7 @@ void read_data(const Field& root, CaseFile& file) {
   for (size_t i = 0; i < calls.size(); ++i) {
     Tensor& input = test.earlier_calls[i].input;
     read_tensor_data(test, calls[i].at("input"), input);
-    file.recorded.push_back(
-        read_recorded(test, calls[i].at("output"), geometry_of(test, input).output_shape()));
+    file.recorded.push_back(read_recorded(test, calls[i].at("output"), output_shape(test, input)));
   }
   file.recorded.push_back(read_recorded(test, root.at("output"), output_shape(test)));
 }
@@ -347,18 +361,17 @@ FindingRecord read_finding(const Field& field) {
 
 enum class Part : uint8_t { whole, variant, step };
 
-// `bytes` is what the file's cases so far take to judge. The parts bound the recursion.
+// `bytes` adds up the memory needed to judge the file's cases so far. `part` limits the depth of
+// the recursion.
 CaseFile read_part(const Field& root, Part part, double& bytes) {
   if (const auto format = root.find("format"); format && format->integer(1) > kCaseFormat) {
     format->fail(fmt::format("{} is newer than this quantcheck, which reads format {}",
                              format->integer(), kCaseFormat));
   }
-  root.allow_keys(
-      {"format",     "op",       "layout",         "groups",   "strides",       "dilations",
-       "pads_begin", "pads_end", "output_padding", "input",    "weights",       "bias",
-       "output",     "inputs",   "axis",           "threads",  "earlier_calls", "tolerance",
-       "finding",    "note",     "history",        "variants", "form",          "row_gaps",
-       "quantizer"});
+  std::vector<std::string_view> keys = attribute_keys("");
+  keys.insert(keys.end(), {"format", "op", "input", "inputs", "weights", "bias", "output",
+                           "earlier_calls", "finding", "note", "history", "variants"});
+  root.allow_keys(keys);
   if (part == Part::whole) root.at("format");
   CaseFile file;
   file.test = read_unfilled_case(root);
@@ -367,7 +380,7 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
   if (bytes > kMaxBytesToJudge)
     root.fail(
         fmt::format("the file's cases would take over {} GiB to judge", kMaxBytesToJudge / 0x1p30));
-  if (const auto form = root.find("form")) read_form(*form, file.test);
+  if (const auto form = root.find("form")) check_form(*form, file.test);
   read_data(root, file);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
   if (const auto note = root.find("note")) file.note = note->text();
@@ -423,7 +436,7 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
 }
 
 bool has_remarks(std::string_view bytes) try {
-  // Only a finding may have other keys.
+  // Only a finding may have keys that quantcheck does not know. These are the ones that it knows.
   constexpr std::string_view kKeys[] = {
       "kernel", "kernels", "kind",      "site",   "cause", "version",      "isa",
       "path",   "threads", "condition", "rate",   "known", "reproducible", "access",

@@ -6,7 +6,6 @@
 #include "corpus/case_file.h"
 #include "corpus/json_field.h"
 #include "oracle/layout.h"
-#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {
@@ -41,10 +40,12 @@ std::string typed_list(const std::vector<double>& values, DType type) {
   return list(std::vector<int64_t>(values.begin(), values.end()));
 }
 
-// Written by hand so that each tensor stays on one line, in the order in which people read it.
+// Object writes JSON directly, so that each tensor stays on one line and the keys come in the order
+// in which people read them.
 class Object {
  public:
-  explicit Object(std::string_view indent = {}) : indent_(indent) {}
+  Object() = default;
+  explicit Object(std::string_view indent) : indent_(indent) {}
 
   Object& add(std::string_view key, std::string_view json) {
     if (!body_.empty()) body_ += indent_.empty() ? ", " : ",";
@@ -107,8 +108,7 @@ std::string output_json(const CaseFile& file, size_t call) {
   if (output.max) object.add("max", number(*output.max));
   if (call >= file.recorded.size()) return object.str();
   if (const std::optional<Values>& recorded = file.recorded[call]) {
-    const Shape shape = last ? output_shape(test)
-                             : geometry_of(test, test.earlier_calls[call].input).output_shape();
+    const Shape shape = output_shape(test, last ? test.input() : test.earlier_calls[call].input);
     object.add("data", typed_list(data_to_layout(test, shape, *recorded), output.dtype));
   }
   return object.str();
@@ -120,7 +120,7 @@ std::string lines(const std::vector<std::string>& items) {
   return text + "\n  ]";
 }
 
-// A whole case as an item of a list.
+// Formats a whole case, indented as an item of a list.
 std::string nested(const CaseFile& file) {
   std::string text;
   for (const char c : format_case(file)) text.append(1, c).append(c == '\n' ? "    " : "");
@@ -128,27 +128,19 @@ std::string nested(const CaseFile& file) {
 }
 
 void add_attributes(const Case& test, Object& root) {
-  root.add_text("layout", name_of(test.layout)).add("groups", number(test.groups));
-  const auto add = [&](std::string_view key, int64_t Window::* member) {
-    Shape values;
-    for (const Window& window : test.windows) values.push_back(window.*member);
-    root.add(key, list(values));
-  };
-  add("strides", &Window::stride);
-  add("dilations", &Window::dilation);
-  add("pads_begin", &Window::pad_begin);
-  add("pads_end", &Window::pad_end);
-  if (test.op == Op::conv_transpose) add("output_padding", &Window::output_padding);
-}
-
-std::string form_json(const Form& form) {
-  Object object;
-  if (form.op != Form::Operator::none) object.add_text("operator", name_of(form.op));
-  if (form.version > 0) object.add("version", number(form.version));
-  if (form.padding != Form::Padding{}) object.add_text("padding", name_of(form.padding));
-  if (form.activation != Form::Activation::none)
-    object.add_text("activation", name_of(form.activation));
-  return object.str();
+  std::map<std::string_view, Object> parents;
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    if (attribute.in_file == Attribute::InFile::unless_usual && attribute.is_usual(values)) return;
+    Object& object = attribute.parent().empty() ? root : parents[attribute.parent()];
+    if (!attribute.choices.empty()) {
+      object.add_text(attribute.leaf(), attribute.choices[values[0]]);
+    } else if (attribute.kind == Attribute::Kind::per_axis) {
+      object.add(attribute.leaf(), list(Shape(values.begin(), values.end())));
+    } else {
+      object.add(attribute.leaf(), number(values[0]));
+    }
+  });
+  for (const auto& [key, object] : parents) root.add(key, object.str());
 }
 
 std::string finding_json(const FindingRecord& finding, int64_t threads) {
@@ -184,18 +176,16 @@ std::string format_case(const CaseFile& file) {
   const Case& test = file.test;
   Object root("  ");
   root.add("format", number(kCaseFormat)).add_text("op", name_of(test.op));
-  if (const Form form = form_of(test); form != Form{}) root.add("form", form_json(form));
-  if (test.is_conv()) add_attributes(test, root);
-  if (test.quantizer != Quantizer::none) root.add_text("quantizer", name_of(test.quantizer));
-  if (test.is_concat()) {
+  add_attributes(test, root);
+  if (operator_of(test).operands.has_input_list) {
     std::vector<std::string> inputs;
     inputs.reserve(test.inputs.size());
     for (const Tensor& input : test.inputs) inputs.push_back(tensor_json(test, input));
-    root.add("axis", number(test.axis)).add("inputs", lines(inputs));
+    root.add("inputs", lines(inputs));
   } else {
-    root.add("input", tensor_json(test, test.input()))
-        .add("weights", tensor_json(test, test.weights));
+    root.add("input", tensor_json(test, test.input()));
   }
+  if (test.has_weights()) root.add("weights", tensor_json(test, test.weights));
   if (test.bias) {
     root.add("bias", Object()
                          .add_text("dtype", name_of(test.bias->dtype))
@@ -203,13 +193,6 @@ std::string format_case(const CaseFile& file) {
                          .str());
   }
   root.add("output", output_json(file, test.earlier_calls.size()));
-  if (test.gaps != RowGaps{}) {
-    root.add("row_gaps", Object()
-                             .add("input", number(test.gaps.input))
-                             .add("output", number(test.gaps.output))
-                             .str());
-  }
-  if (test.threads != 1) root.add("threads", number(test.threads));
   std::vector<std::string> calls;
   calls.reserve(test.earlier_calls.size());
   for (const Call& call : test.earlier_calls) {
@@ -219,7 +202,6 @@ std::string format_case(const CaseFile& file) {
                         .str());
   }
   if (!calls.empty()) root.add("earlier_calls", lines(calls));
-  if (test.tolerance != Tolerance::steps) root.add_text("tolerance", name_of(test.tolerance));
   if (file.finding) root.add("finding", finding_json(*file.finding, test.threads));
   root.add_text("note", file.note);
   std::vector<std::string> steps;

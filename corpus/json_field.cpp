@@ -34,7 +34,7 @@ std::string from_utf16(std::string bytes) {
   return text.erase(text.size() - out_left);
 }
 
-// Follows the parser, to say which field a syntax error is in.
+// A Trail follows the parser, so that a syntax error can name its field.
 class Trail {
  public:
   bool operator()(int depth, json::parse_event_t event, json& parsed) {
@@ -98,7 +98,7 @@ void Field::fail(std::string_view message) const {
   throw Error(fmt::format("{}{}{}", path_, path_.empty() ? "" : ": ", message));
 }
 
-void Field::allow_keys(std::initializer_list<std::string_view> keys) const {
+void Field::allow_keys(const std::vector<std::string_view>& keys) const {
   if (!value_->is_object()) fail("expected an object, not " + excerpt(*value_));
   const Names names(keys.begin(), keys.size());
   for (const auto& item : value_->items()) {
@@ -161,6 +161,12 @@ int64_t Field::integer(int64_t low, int64_t high) const {
     fail(fmt::format("{} is outside {} to {}", excerpt(*value_), low, high));
   }
   return static_cast<int64_t>(value);
+}
+
+int64_t Field::choice(Names names) const {
+  const std::optional<size_t> index = find_name(names, text());
+  if (!index) fail("'" + text() + "' is not one of " + list_names(names));
+  return static_cast<int64_t>(*index);
 }
 
 Shape Field::integers() const {

@@ -1,7 +1,7 @@
-// A JSON value that knows its place in the file, so that every complaint can name it.
+// A Field is a JSON value that knows its place in the file, so that every error can name that
+// place.
 #pragma once
 
-#include <initializer_list>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -11,16 +11,18 @@
 
 namespace quantcheck {
 
-// Its functions throw Error as "field: what is wrong".
+// The functions of a Field throw Error with the text "field: what is wrong".
 class Field {
  public:
   Field(const nlohmann::json& value, std::string path) : value_(&value), path_(std::move(path)) {}
 
   [[noreturn]] void fail(std::string_view message) const;
 
-  // Requires an object, and names the nearest valid key to any other.
-  void allow_keys(std::initializer_list<std::string_view> keys) const;
-  // For an object that may have other keys, and the key of an object in it.
+  // Requires an object that has only these keys. The error for any other key suggests the nearest
+  // valid one.
+  void allow_keys(const std::vector<std::string_view>& keys) const;
+  // Refuses a member that is an object and whose key is a near miss of `key`. Use this where
+  // unknown keys are otherwise allowed.
   void refuse_misspelling_of(std::string_view key) const;
   std::optional<Field> find(std::string_view key) const;  // A null counts as absent.
   Field at(std::string_view key) const;
@@ -33,15 +35,14 @@ class Field {
   int64_t integer(int64_t low = INT32_MIN, int64_t high = INT32_MAX) const;
   Shape integers() const;
 
-  // A flat list, a list nested as `shape`, or one number that fills it. Floats are rounded to the
-  // type.
+  // Reads a flat list, a list that is nested as `shape`, or one number that fills the shape. Floats
+  // are rounded to the type.
   std::vector<double> data(const Shape& shape, DType type) const;
 
+  int64_t choice(Names names) const;  // Gives the place of the text among the names.
   template <class Enum>
   Enum name() const {
-    const std::optional<Enum> value = from_name<Enum>(text());
-    if (!value) fail("'" + text() + "' is not one of " + list_names(names_of(Enum{})));
-    return *value;
+    return static_cast<Enum>(choice(names_of(Enum{})));
   }
 
  private:
@@ -49,8 +50,8 @@ class Field {
   std::string path_;
 };
 
-// Takes what editors and scripts write: UTF-8 or UTF-16 with a byte-order mark, comments and any
-// letter case in keys. Refuses repeated keys and deep nesting.
+// Parses what editors and scripts write: UTF-8, or UTF-16 with a byte-order mark, with comments and
+// with keys in any letter case. Refuses repeated keys and deep nesting.
 nlohmann::json parse_json(std::string_view bytes, bool takes_comments = true);
 
 std::string json_string(std::string_view text);

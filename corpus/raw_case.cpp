@@ -6,13 +6,14 @@
 #include <cstring>
 
 #include "oracle/error.h"
+#include "oracle/operator.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr std::string_view kMagic = "\x89QCF";
-constexpr uint8_t kVersion = 2;
+constexpr uint8_t kVersion = 3;
 
 class Writer {
  public:
@@ -112,66 +113,111 @@ class Reader {
   std::string_view rest_;
 };
 
-// The layout, stated once for both directions.
-template <class Coder, class Name, class Test>
-void code(Coder& c, Name& kernel, Test& test) {
+// A Coder is a Writer or a Reader, so these functions state the layout once for both directions.
+
+template <class Coder, class AnyTensor>
+void code_tensor(Coder& c, AnyTensor& t) {
+  c.choice(t.dtype);
+  c.template numbers<int32_t>(t.shape);
+  c.template numbers<int32_t>(t.strides);
+  c.template numbers<float>(t.scale);
+  c.template numbers<int32_t>(t.zero_point);
+  if (lowest(t.dtype) == 0) return c.template numbers<uint8_t>(t.data);
+  if (size_of(t.dtype) == 1) return c.template numbers<int8_t>(t.data);
+  c.template numbers<int32_t>(t.data);
+}
+
+template <class Coder, class AnyOutput>
+void code_output(Coder& c, AnyOutput& o) {
   const auto integer = [&](auto& value) { c.template number<int32_t>(value); };
-  const auto tensor = [&](auto& t) {
-    c.choice(t.dtype);
-    c.template numbers<int32_t>(t.shape);
-    c.template numbers<int32_t>(t.strides);
-    c.template numbers<float>(t.scale);
-    c.template numbers<int32_t>(t.zero_point);
-    if (lowest(t.dtype) == 0) return c.template numbers<uint8_t>(t.data);
-    if (size_of(t.dtype) == 1) return c.template numbers<int8_t>(t.data);
-    c.template numbers<int32_t>(t.data);
-  };
-  const auto output = [&](auto& o) {
-    c.choice(o.dtype);
-    c.optional(o.scale, [&](auto& scale) { c.template number<float>(scale); });
-    integer(o.zero_point);
-    c.optional(o.min, integer);
-    c.optional(o.max, integer);
-  };
-  c.template numbers<char>(kernel);
-  c.choice(test.op);
-  c.choice(test.tolerance);
-  integer(test.threads);
-  c.list(test.inputs, tensor);
-  output(test.output);
-  if (test.is_concat()) return integer(test.axis);
-  if (test.is_conv()) c.choice(test.layout);
-  integer(test.groups);
-  c.list(test.windows, [&](auto& w) {
-    for (auto* value : {&w.stride, &w.dilation, &w.pad_begin, &w.pad_end, &w.output_padding})
-      integer(*value);
-  });
-  tensor(test.weights);
+  c.choice(o.dtype);
+  c.optional(o.scale, [&](auto& scale) { c.template number<float>(scale); });
+  integer(o.zero_point);
+  c.optional(o.min, integer);
+  c.optional(o.max, integer);
+}
+
+template <class Coder, class Test>
+void code_last_call(Coder& c, Test& test) {
+  c.list(test.inputs, [&](auto& input) { code_tensor(c, input); });
+  code_output(c, test.output);
+}
+
+template <class Coder, class Test>
+void code_prepared_part(Coder& c, Test& test) {
+  code_tensor(c, test.weights);
   c.optional(test.bias, [&](auto& bias) {
     c.choice(bias.dtype);
     c.template numbers<double>(bias.data);
   });
   c.list(test.earlier_calls, [&](auto& call) {
-    tensor(call.input);
-    output(call.output);
+    code_tensor(c, call.input);
+    code_output(c, call.output);
   });
 }
 
-// Since format 2.
+template <class Coder, class AnyTensor>
+void code_blocks(Coder& c, AnyTensor& weights) {
+  c.template number<int32_t>(weights.block);
+  c.choice(weights.scale_type);
+  c.template numbers<float>(weights.offset);
+}
+
 template <class Coder, class Test>
-void code_additions(Coder& c, Test& test) {
-  auto& form = test.form;
-  c.choice(form.op);
-  c.template number<int32_t>(form.version);
-  c.choice(form.padding);
-  c.choice(form.activation);
-  c.template number<int32_t>(test.gaps.input);
-  c.template number<int32_t>(test.gaps.output);
-  if (test.is_concat()) return;
-  c.choice(test.quantizer);
-  c.template number<int32_t>(test.weights.block);
-  c.choice(test.weights.scale_type);
-  c.template numbers<float>(test.weights.offset);
+void code_tensors(Coder& c, Test& test) {
+  code_last_call(c, test);
+  if (!test.has_weights()) return;
+  code_prepared_part(c, test);
+  code_blocks(c, test.weights);
+}
+
+// Format 3 ends with the key and the values of each attribute that is not at its usual value, and
+// then an empty key.
+void read_attributes(Reader& reader, Case& test) {
+  const Operator& op = operator_of(test);
+  if (op.operands.has_windows && !test.inputs.empty())
+    test.windows.resize(std::clamp<size_t>(test.input().shape.size(), 2, kMaxRank) - 2);
+  for (std::string key; reader.numbers<char>(key), !key.empty();) {
+    Shape values;
+    reader.numbers<int32_t>(values);
+    const auto found = std::ranges::find(op.attributes, key, &Attribute::key);
+    if (found == op.attributes.end() || values.size() != (*found)->count(test))
+      throw Error("holds an attribute that its operator does not have");
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values[i] < (*found)->least || values[i] > (*found)->most)
+        throw Error(fmt::format("has a bad {}: {}", key, values[i]));
+      (*found)->set(test, values[i], i);
+    }
+  }
+}
+
+// Formats 1 and 2 have a fixed place for each attribute, between the tensors.
+void read_early_format(Reader& r, int version, Case& test) {
+  const auto integer = [&](auto& value) { r.number<int32_t>(value); };
+  r.choice(test.tolerance);
+  integer(test.threads);
+  code_last_call(r, test);
+  if (test.has_weights()) {
+    if (operator_of(test).operands.has_windows) r.choice(test.layout);
+    integer(test.groups);
+    r.list(test.windows, [&](Window& w) {
+      for (auto* value : {&w.stride, &w.dilation, &w.pad_begin, &w.pad_end, &w.output_padding})
+        integer(*value);
+    });
+    code_prepared_part(r, test);
+  } else {
+    integer(test.axis);
+  }
+  if (version == 1) return;
+  r.choice(test.form.op);
+  integer(test.form.version);
+  r.choice(test.form.padding);
+  r.choice(test.form.activation);
+  integer(test.gaps.input);
+  integer(test.gaps.output);
+  if (!test.has_weights()) return;
+  r.choice(test.quantizer);
+  code_blocks(r, test.weights);
 }
 
 }  // namespace
@@ -180,8 +226,15 @@ bool is_raw_case(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 std::string format_raw_case(const std::string& kernel, const Case& test) {
   Writer writer;
-  code(writer, kernel, test);
-  code_additions(writer, test);
+  writer.numbers<char>(kernel);
+  writer.choice(test.op);
+  code_tensors(writer, test);
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    if (attribute.is_usual(values)) return;
+    writer.numbers<char>(attribute.key);
+    writer.numbers<int32_t>(values);
+  });
+  writer.numbers<char>(std::string_view());
   return writer.take();
 }
 
@@ -193,8 +246,14 @@ RawCase parse_raw_case(std::string_view bytes) try {
   if (version < 1 || version > kVersion)
     throw Error(fmt::format("has format {}, and this release reads 1 to {}", version, kVersion));
   RawCase raw;
-  code(reader, raw.kernel, raw.test);
-  if (version >= 2) code_additions(reader, raw.test);
+  reader.numbers<char>(raw.kernel);
+  reader.choice(raw.test.op);
+  if (version < 3) {
+    read_early_format(reader, version, raw.test);
+  } else {
+    code_tensors(reader, raw.test);
+    read_attributes(reader, raw.test);
+  }
   if (!reader.is_at_end()) throw Error("goes on past its end");
   if (const std::optional<Flaw> flaw = find_flaw(raw.test))
     throw Error(fmt::format("has a bad {}: {}", flaw->field, flaw->message));

@@ -1,5 +1,5 @@
-// A case as the fuzzer holds it, and as libFuzzer leaves it in a crash-* file: compact and quick to
-// read. docs/fuzzing.md gives the layout.
+// The raw format holds a case for the fuzzer, and is what libFuzzer leaves in a crash-* file. It is
+// compact and quick to read. docs/fuzzing.md gives the layout.
 #pragma once
 
 #include <string>

@@ -5,20 +5,13 @@
 #include <algorithm>
 
 #include "corpus/known.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr size_t kMostTermsInTitle = 4;
 constexpr size_t kLongestSymptom = 110;
-
-std::string_view layer_kind(const Case& test) {
-  if (test.op != Op::conv)
-    return test.is_concat() ? "concat" : test.is_conv() ? "transposed conv" : "FC";
-  if (test.groups == 1) return "conv";
-  return geometry_of(test).group_inputs == 1 ? "depthwise" : "grouped conv";
-}
 
 // Returns the terms that say most about where the bug is. The layer's kind already names the
 // operator, and a term that only rules out an output type or a path says little.
@@ -54,7 +47,7 @@ std::string title_of(const Case& test, const FindingRecord& finding, std::string
     symptom =
         symptom.substr(0, std::min(symptom.rfind(' ', kLongestSymptom), kLongestSymptom)) + " ...";
   if (symptom.ends_with('.') && !symptom.ends_with("...")) symptom.pop_back();
-  return fmt::format("{}: {}{}", symptom, layer_kind(test),
+  return fmt::format("{}: {}{}", symptom, operator_of(test).noun(test),
                      finding.known ? "" : first_terms(finding));
 }
 

@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "fuzz/mutator.h"
-#include "generators/edits.h"
-#include "generators/operators/layer/shapes.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr int64_t kLargestExtent = 5000;
 
-// The inputs, and then the weights.
+// The tensors are numbered with the inputs first and the weights last.
 template <class Test>
 auto& tensor_at(Test& test, size_t index) {
   return index < test.inputs.size() ? test.inputs[index] : test.weights;
@@ -23,28 +21,29 @@ class Hints {
       : random_(random), test_(test), c_(comparison), most_(most) {}
 
   std::vector<Hint> all() {
-    for (size_t index = 0; index < test_.inputs.size() + (test_.is_concat() ? 0 : 1); ++index) {
+    for (size_t index = 0; index < test_.inputs.size() + (test_.has_weights() ? 1 : 0); ++index) {
       values(index);
       if (c_.bytes > 1 && is_8_bit(tensor_at(test_, index).dtype)) packed_values(index);
     }
-    // These are few, so they never compete with the values for a place.
+    // These hints are few, so they are added whatever the limit on hints for values.
     for (const int64_t wanted : {c_.wanted, c_.wanted + (c_.wanted > c_.seen ? 1 : -1)}) {
       if (wanted != static_cast<int32_t>(wanted)) continue;
       parameters(static_cast<int32_t>(wanted));
-      if (!test_.is_concat()) dimensions(wanted);
+      variables(wanted);
     }
     if (test_.bias && !is_float(test_.bias->dtype) && c_.bytes >= 4) bias();
     return std::move(hints_);
   }
 
  private:
-  // Only the compared bytes count: a hook cannot tell whether they are signed.
+  // Only the compared bytes count, because a hook cannot tell whether they are signed.
   bool is_seen(int64_t value) const {
     const uint64_t mask = c_.bytes >= 8 ? ~uint64_t{0} : (uint64_t{1} << 8 * c_.bytes) - 1;
     return ((value ^ c_.seen) & mask) == 0;
   }
 
-  // Reservoir sampling, with the first few always kept: kernels often look at the start.
+  // This is reservoir sampling, except that the first few hints always stay, because kernels often
+  // look at the start of a tensor.
   void sample(Hint hint) {
     if (hints_.size() < most_) {
       hints_.push_back(std::move(hint));
@@ -73,7 +72,7 @@ class Hints {
     }
   }
 
-  // Several values loaded as one little-endian word.
+  // Finds several values that the kernel loaded as one little-endian word.
   void packed_values(size_t index) {
     const std::vector<int32_t>& data = tensor_at(test_, index).data;
     const wire_comparison c = c_;
@@ -94,7 +93,7 @@ class Hints {
       hints_.emplace_back(
           [=](Case& t) { for_each_input(t, [&](Tensor& input) { input.zero_point = {wanted}; }); });
     }
-    if (is_seen(test_.weights.zero_point[0]) && !test_.is_concat())
+    if (is_seen(test_.weights.zero_point[0]) && test_.has_weights())
       hints_.emplace_back([=](Case& t) { t.weights.zero_point[0] = wanted; });
     if (is_seen(test_.output.zero_point))
       hints_.emplace_back(
@@ -103,22 +102,16 @@ class Hints {
       hints_.emplace_back([=](Case& t) { for_each_output(t, [&](Output& o) { o.min = wanted; }); });
     if (is_seen(test_.output.upper_clamp()))
       hints_.emplace_back([=](Case& t) { for_each_output(t, [&](Output& o) { o.max = wanted; }); });
-    if (is_seen(test_.threads)) hints_.emplace_back([=](Case& t) { t.threads = wanted; });
   }
 
-  void dimensions(int64_t wanted) {
-    Geometry geometry = geometry_of(test_);
-    for (const Dimension& dimension : dimensions_of(geometry)) {
-      if (dimension.in(geometry) != c_.seen || wanted < dimension.least || wanted > kLargestExtent)
-        continue;
-      Geometry changed = geometry;
-      dimension.in(changed) = wanted;
-      fix_geometry(changed);
-      hints_.emplace_back([=](Case& t) { resize_if_small(t, changed); });
+  void variables(int64_t wanted) {
+    for (const Variable& variable : variables_) {
+      if (variable.value == c_.seen && wanted >= variable.least && wanted <= kLargestExtent)
+        hints_.emplace_back([=](Case& t) { set_if_small(variable, wanted, Keep::start, t); });
     }
   }
 
-  // The number may be a bias, or an accumulator that the bias can move.
+  // The compared number may be a bias, or an accumulator that the bias can move.
   void bias() {
     const double change = static_cast<double>(c_.wanted) - static_cast<double>(c_.seen);
     hints_.emplace_back([=](Case& t) {
@@ -128,6 +121,7 @@ class Hints {
 
   Random& random_;
   const Case& test_;
+  const std::vector<Variable> variables_ = variables_of(test_);
   const wire_comparison& c_;
   size_t most_;
   size_t passed_over_ = 0;

@@ -1,5 +1,5 @@
-// Mutations that a kernel's own comparisons suggest: where it saw one number and wanted another,
-// put the other into the case.
+// A hint is a mutation that one of the kernel's own comparisons suggests. If the kernel saw one
+// number and wanted another, the hint puts the wanted number into the case.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,8 @@ namespace quantcheck {
 
 using Hint = std::function<void(Case&)>;
 
-// Each is for a copy of `test`, and may leave it invalid. Past `most`, a random choice of them.
+// Each hint must be applied to a copy of `test`, and may leave that copy invalid. If more than
+// `most` of the tensors' values match, a random sample of them gets hints.
 std::vector<Hint> hints_for(Random& random, const Case& test, const wire_comparison& comparison,
                             size_t most);
 

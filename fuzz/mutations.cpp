@@ -13,7 +13,8 @@ constexpr int64_t kFewValues = 2 * kHintsPerSite;
 constexpr int kTries = 3;
 constexpr double kCheapWork = 30'000;
 
-// Growing a case reaches new size classes, so without this the mean case would soon be a large one.
+// Growing a case reaches new size classes, so without this filter the average case would soon be
+// large.
 bool is_worth_its_time(Random& random, const Case& test) {
   if (find_shape_flaw(test)) return false;
   return random.fraction() * (work_of(test) + 16 * static_cast<double>(value_count(test))) <
@@ -57,7 +58,7 @@ Draw Mutations::next(Random& random, std::shared_ptr<const Case> base,
 
 std::optional<Case> Mutations::take_waiting(Random& random) {
   if (seeds_tried_ < seeds_.size()) return seeds_[seeds_tried_++];
-  // Leaves room for other work, since a library can have thousands of comparisons.
+  // Hints get only some of the turns, because a library can have thousands of comparisons.
   if (hints_.empty() || !random.chance(0.8)) return std::nullopt;
   Case test = hints_.back().first->test;
   hints_.back().second(test);
@@ -87,8 +88,8 @@ std::optional<Case> Mutations::mutant(Random& random, const Ask& ask, const Case
   return std::nullopt;
 }
 
-// A new edge has often led to a new comparison, so each of those is tried at once. In a large case
-// too many values match, so a comparison is tried again when a much smaller case reaches it.
+// A new edge often leads to new comparisons, so those get hints at once. In a large case too many
+// values match, so a comparison gets hints again when a much smaller case reaches it.
 void Mutations::learn(const Trial& trial, const Trace& trace, bool has_new_edge) {
   comparisons_ = trace.comparisons;
   const int64_t values = value_count(trial.test());

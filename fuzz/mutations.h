@@ -1,5 +1,5 @@
-// The fuzzer's own cases: changes to earlier ones, some of them suggested by the kernel's
-// comparisons.
+// Supplies the fuzzer's own cases. They are changes to earlier cases, and the kernel's comparisons
+// suggest some of them.
 #pragma once
 
 #include <deque>
@@ -12,11 +12,13 @@
 
 namespace quantcheck {
 
-// The case in a fuzzer's input, if it is one and is fit.
+// Returns the case in a fuzzer's input, or nullopt if the input is not a valid case or `is_fit`
+// rejects it.
 std::optional<RawCase> decode_input(std::string_view bytes,
                                     bool (*is_fit)(const Case&) = is_fit_to_fuzz);
 
-// The first cases of a corpus. Bad files are reported where its known findings are read.
+// Reads the first cases of a corpus. Bad files are skipped, since the code that reads the known
+// findings reports them.
 std::vector<Case> read_seeds(const std::filesystem::path& corpus);
 
 class Mutations {
@@ -24,14 +26,14 @@ class Mutations {
   Mutations(const Contract& contract, const std::vector<Case>& seeds)
       : contract_(contract), seeds_(seeds) {}
 
-  // A seed or a hint that is waiting its turn, or else a change to `base`.
+  // Draws a seed or a hint that is waiting its turn, or else a change to `base`.
   Draw next(Random& random, std::shared_ptr<const Case> base, std::shared_ptr<const Case> donor);
 
   void learn(const Trial& trial, const Trace& trace, bool has_new_edge);
 
  private:
   std::optional<Case> take_waiting(Random& random);
-  // Repairs the case. False if the kernel does not take it.
+  // Repairs the case. Returns false if that fails, or if the kernel does not take the case.
   bool accept(Case& test, const Ask& ask) const;
   std::optional<Case> mutant(Random& random, const Ask& ask, const Case& base,
                              const Case& donor) const;
@@ -39,8 +41,9 @@ class Mutations {
   const Contract& contract_;
   const std::vector<Case>& seeds_;
   size_t seeds_tried_ = 0;
-  std::vector<wire_comparison> comparisons_;            // Of the last case that ran.
-  std::unordered_map<uint32_t, int64_t> hinted_sites_;  // To the values of the case that was used.
+  std::vector<wire_comparison> comparisons_;  // The last case that ran made these comparisons.
+  // This maps a comparison's site to the number of values in the case that last gave hints for it.
+  std::unordered_map<uint32_t, int64_t> hinted_sites_;
   std::deque<std::pair<std::shared_ptr<const Solved>, Hint>> hints_;
 };
 

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "generators/case_shape.h"
-#include "generators/edits.h"
-#include "generators/neighbours.h"
+#include "generators/generator.h"
 #include "generators/operators/layer/number_formats.h"
-#include "generators/operators/layer/shapes.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/layout.h"
@@ -21,13 +18,13 @@ constexpr size_t kMostListed = 16;
 constexpr int64_t kMostGap = 512;
 
 Tensor& any_tensor(Random& random, Case& test) {
-  if (!test.is_concat() && random.chance(0.5)) return test.weights;
+  if (test.has_weights() && random.chance(0.5)) return test.weights;
   if (!test.earlier_calls.empty() && random.chance(0.2))
     return test.earlier_calls[random.below(test.earlier_calls.size())].input;
   return test.inputs[random.below(test.inputs.size())];
 }
 
-// Most keep the input on its quantizer's grid.
+// Most of these values keep the input on its quantizer's grid.
 int32_t any_float(Random& random, const Tensor& tensor, float old) {
   const double other = tensor.value(random.below(tensor.data.size()));
   const auto value = random.pick<double>({0, -old, other, -other, old + other, 2 * old, old / 2,
@@ -70,29 +67,30 @@ void change_values(Random& random, Case& test) {
   }
 }
 
-void change_dimension(Random& random, Case& test) {
-  Geometry geometry = geometry_of(test);
-  if (random.chance(0.5)) {
-    mutate_geometry(random, geometry);
-  } else {
-    const std::vector<Dimension> dimensions = dimensions_of(geometry);
-    const Dimension& dimension = random.element(dimensions);
-    const bool is_extent = dimension.whole != nullptr || dimension.part == &Axis::size;
-    dimension.in(geometry) = is_extent
-                                 ? draw_edge_extent(random, random.pick({20, 80, 300, 2100}))
-                                 : dimension.least + random.between(0, random.pick({2, 2, 8}));
-    fix_geometry(geometry);
-  }
-  resize_if_small(test, geometry, random.chance(0.3) ? Keep::end : Keep::start);
+void resize_if_small(const CaseShape& shape, Keep keep, Case& test) {
+  const OperatorGenerator& generator = generator_of(test.op);
+  if (generator.work(shape) <= kMostWork) generator.resize_to(shape, keep, test);
 }
 
-// Only the stored zero point, so the real values move.
+void change_dimension(Random& random, Case& test) {
+  const Keep keep = random.chance(0.3) ? Keep::end : Keep::start;
+  if (random.chance(0.5)) {
+    CaseShape shape = case_shape_of(test);
+    generator_of(test.op).mutate_dimensions(random, shape);
+    return resize_if_small(shape, keep, test);
+  }
+  const std::vector<Variable> variables = variables_of(test);
+  const Variable& variable = random.element(variables);
+  set_if_small(variable, draw_value(random, variable), keep, test);
+}
+
+// Changes a zero point but not the codes, so the real values move.
 void change_zero_point(Random& random, Case& test) {
   Tensor& tensor = any_tensor(random, test);
   const auto style =
       random.pick({ZeroPoint::zero, ZeroPoint::middle, ZeroPoint::edge, ZeroPoint::any});
   const int32_t zero = draw_zero_point(random, style, tensor.dtype);
-  if (&tensor != &test.weights && !test.is_concat() && random.chance(0.7)) {
+  if (&tensor != &test.weights && test.has_weights() && random.chance(0.7)) {
     for_each_input(test, [&](Tensor& input) { input.zero_point = {zero}; });
   } else {
     tensor.zero_point[random.below(tensor.zero_point.size())] = zero;
@@ -148,7 +146,8 @@ void change_earlier_call(Random& random, const Contract& contract, Case& test) {
   }
 }
 
-// Keeps the real values' distance from the zero point, as far as the type allows.
+// Copies the donor's values. Each keeps its distance from the zero point, as far as the type
+// allows.
 void take_values(const Tensor& donor, Tensor& tensor) {
   if (donor.data.empty()) return;
   for (size_t i = 0; i < tensor.data.size(); ++i) {
@@ -162,7 +161,7 @@ bool is_between(double value, double low, double high) { return value >= low && 
 bool has_usual_scales(const Case& test, const Tensor& input, const Output& output) {
   const auto is_usual = [](double scale) { return is_between(scale, 0x1p-40, 0x1p40); };
   if (!is_usual(input.scale[0]) || !is_usual(output.scale.value_or(1))) return false;
-  if (test.is_concat())
+  if (!test.has_weights())
     return is_between(input.scale[0] / output.scale.value_or(1), 0x1p-32, 0x1p32);
   return std::ranges::all_of(test.weights.scale, [&](double scale) {
     return is_usual(scale) &&
@@ -170,7 +169,7 @@ bool has_usual_scales(const Case& test, const Tensor& input, const Output& outpu
   });
 }
 
-// As an accumulator does.
+// An input's distance from its zero point must fit int32, as an accumulator must.
 bool distances_fit_int32(const Tensor& input) {
   return input.dtype != DType::s32 || std::ranges::all_of(input.data, [&](int64_t value) {
            return std::abs(value - input.zero_point[0]) <= INT32_MAX;
@@ -179,16 +178,18 @@ bool distances_fit_int32(const Tensor& input) {
 
 }  // namespace
 
-void resize_if_small(Case& test, const Geometry& geometry, Keep keep) {
-  if (geometry.is_valid() && geometry.multiply_adds() <= kMostWork) resize(test, geometry, keep);
+void set_if_small(const Variable& variable, int64_t value, Keep keep, Case& test) {
+  Case unfilled = without_data(test);
+  variable.set(unfilled, value, keep);
+  if (!find_shape_flaw(unfilled) && work_of(unfilled) <= kMostWork) variable.set(test, value, keep);
 }
 
 void mutate(Random& random, const Contract& contract, Case& test) {
-  const int64_t choice = random.between(0, test.is_concat() ? 64 : 99);
+  const int64_t choice = random.between(0, test.has_weights() ? 99 : 87);
   if (choice < 24) return change_values(random, test);
   if (choice < 48) {
-    const std::vector<Change> changes = single_changes(test);
-    return random.element(changes).apply(test);
+    const std::vector<Edit> edits = edits_of(test);
+    return random.element(edits).apply(test);
   }
   if (choice < 53) return change_zero_point(random, test);
   if (choice < 58) return change_scale(random, test);
@@ -202,23 +203,14 @@ void mutate(Random& random, const Contract& contract, Case& test) {
 }
 
 void cross_over(Random& random, const Case& donor, Case& test) {
-  const int64_t choice = test.is_concat() || donor.is_concat() ? 0 : random.between(0, 4);
-  if (choice == 0) return take_values(donor.input(), test.inputs[random.below(test.inputs.size())]);
-  if (choice == 1) return take_values(donor.weights, test.weights);
-  Geometry geometry = geometry_of(test);
-  const Geometry other = geometry_of(donor);
-  if (choice == 2) {
-    geometry.groups = other.groups;
-    geometry.group_inputs = other.group_inputs;
-    geometry.group_outputs = other.group_outputs;
-  } else if (choice == 3 && geometry.rank > 0 && other.rank > 0) {
-    geometry.axes[random.below(geometry.rank)] = other.axes[random.below(other.rank)];
-  } else {
-    test.threads = donor.threads;
-    if (!geometry.vector_input) geometry.batch = other.batch;
-  }
-  fix_geometry(geometry);
-  resize_if_small(test, geometry);
+  const bool have_weights = test.has_weights() && donor.has_weights();
+  const int64_t choice = random.between(0, have_weights || test.op == donor.op ? 4 : 0);
+  if (choice == 1 && have_weights) return take_values(donor.weights, test.weights);
+  if (choice <= 1) return take_values(donor.input(), test.inputs[random.below(test.inputs.size())]);
+  if (random.chance(0.3)) test.threads = donor.threads;
+  CaseShape shape = case_shape_of(test);
+  generator_of(test.op).blend_dimensions(random, case_shape_of(donor), 0.35, shape);
+  resize_if_small(shape, Keep::start, test);
 }
 
 bool has_usual_numbers(const Case& test) {

@@ -1,25 +1,25 @@
-// The choices that a kernel's select() can see, made before any data is drawn.
+// Draws the shape of a case: everything that a kernel's select() can see, before any data exists.
 #pragma once
 
+#include <memory>
 #include <optional>
 
-#include "generators/operators/concat.h"
 #include "generators/random.h"
 #include "oracle/contract.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 
 enum class ZeroPoint : uint8_t { zero, middle, edge, any };
 enum class Clamp : uint8_t { none, relu, range, relu6, relu_n1_to_1 };
 
-// Of weights, where the operator is an FC.
+// Blocks describes the blocks of an FC's weights.
 struct Blocks {
-  int64_t size = 0;       // 0 for none.
-  bool is_whole = false;  // The depth is rounded up, so that the last block is not short.
+  int64_t size = 0;       // 0 means no blocks.
+  bool is_whole = false;  // If set, the depth is rounded up so that the last block is not short.
 };
 
-// Everything but the dimensions.
+// Choices holds everything about a shape except its dimensions.
 struct Choices {
   Layout layout = Layout::nhwc;
   DType input = DType::u8;
@@ -33,51 +33,66 @@ struct Choices {
   Clamp clamp = Clamp::none;
   int64_t threads = 1;
   bool earlier_calls = false;
-  // Activations with zero point 0, symmetric weights, runs of zeros and the symmetric tolerance.
+  // A sparse case has an input zero point of 0, symmetric weights, runs of zeros and the symmetric
+  // tolerance.
   bool preserve_sparsity = false;
-  bool names_form = false;  // SAME padding and other_operator(), where they are true of the case.
+  // If set, the form names SAME padding and other_operator(), where they are true of the case.
+  bool names_form = false;
   Blocks blocks;
-  int64_t added_depth = 0;  // On top of an FC's: several blocks, or a language model's width.
+  // This is added to an FC's depth, to give it several blocks or a language model's width.
+  int64_t added_depth = 0;
   bool offsets = false;
   DType scales = DType::f32;
   Quantizer quantizer = Quantizer::none;
 };
 
+// A CaseShape is a case without its data, in the form in which a search varies it. A layer is its
+// geometry and its choices, from which draw_unfilled_case() draws the scales and zero points. Other
+// operators keep an unfilled case in `sample`, and use the choices only when they draw a new one.
 struct CaseShape {
-  Geometry geometry;  // Of a concat, only `op` counts.
-  ConcatForm concat;
+  Geometry geometry;
   Choices choices;
-  bool is_extreme = false;  // Made to lie in a corner.
+  std::shared_ptr<const Case> sample;  // If there is a sample, `geometry` is its geometry.
+  bool is_extreme = false;             // The shape was pushed into a corner.
+
+  Op op() const { return geometry.op; }
+  void set_sample(Case test);
+  // Edits the sample, unless that would make it invalid.
+  void edit_sample(const std::function<void(Case&)>& edit);
 };
 
-int64_t draw_threads(Random& random);  // More than one.
-Choices draw_choices(Random& random, const Formats& formats);
+// Draws a shape for `op`, or for one of the contract's operators if there is no `op`.
 CaseShape draw_shape(Random& random, std::optional<Op> op = std::nullopt,
-                     const Formats& formats = {});
+                     const Contract& contract = {});
 
-// One that could have given this conv, transposed conv or FC.
+// Draws a real network's layer with no options, which even the narrowest kernel is likely to take.
+CaseShape draw_plain_shape(Random& random, const Contract& contract);
+
+// Gives a shape that could have led to this case.
 CaseShape case_shape_of(const Case& test);
 
-// A real network's layer with no options, which even the narrowest kernel is likely to take.
-CaseShape draw_plain_shape(Random& random, const Formats& formats);
-
-// New dimensions for the same operator and rank.
+// Draws new dimensions for the same operator and rank.
 void redraw_dimensions(Random& random, CaseShape& shape, bool network_like);
 
-// Changes one choice.
+// Changes one dimension or one choice.
 void mutate_shape(Random& random, const Formats& formats, CaseShape& shape);
 
-// Each takes about that share of the donor's choices. The donor has the same operator and rank.
-void blend_dimensions(Random& random, const CaseShape& donor, double share, CaseShape& shape);
-void blend_choices(Random& random, const CaseShape& donor, double share, CaseShape& shape);
+// Gives a case with its shapes and parameters but no data, ready for select() and then for fill().
+Case draw_unfilled_case(Random& random, const CaseShape& shape, const Contract& contract);
 
-// A case with its shapes and parameters but no data, ready for select() and then for fill().
-Case draw_unfilled_case(Random& random, const CaseShape& given, const Contract& contract);
-
-// To an outline. Each differs from the last call in one respect that the contract allows, or in
-// none.
+// Adds calls to an unfilled layer. Each differs from the last call in one respect that the contract
+// allows, or in none.
 void add_earlier_calls(Random& random, const Contract& contract, int64_t count, Case& test);
 
+// The operators' generators build on these.
+Choices draw_choices(Random& random, const Formats& formats);
+int64_t draw_threads(Random& random);  // The result is more than one.
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type);
+void draw_clamp(Random& random, Clamp clamp, Case& test);
+// Draws a size at or next to the edge of a register tile or a cache block, up to about `limit`.
+int64_t draw_edge_extent(Random& random, int64_t limit);
+// Draws the most work that an ordinary case may take. Most bounds are low, and a few are high.
+double draw_work_bound(Random& random);
+inline constexpr double kMostOrdinaryEffort = 3e6;
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// Whole random cases, for callers that have no kernel to ask.
+// Draws whole random cases, for callers that have no kernel to ask.
 #pragma once
 
 #include <functional>
@@ -13,13 +13,14 @@ struct CaseOptions {
   Contract contract;
   std::optional<Op> op;
   bool preserve_sparsity = false;
-  bool provoke_overflow = false;                    // Breaks the saturation contract in every case.
-  std::function<bool(const Case& unfilled)> takes;  // It must take some.
+  bool provoke_overflow = false;  // If set, every case breaks the saturation contract.
+  std::function<bool(const Case& unfilled)> takes;  // This filter must accept some cases.
 };
 
 Case draw_case(Random& random, const CaseOptions& options = {});
 
-// Like fill(), but one pair overflows. False if the outline has no room for such a pair.
+// Works like fill(), but makes one pair overflow. Returns false if the case has no room for such a
+// pair.
 bool fill_to_overflow(Random& random, Case& test);
 
 }  // namespace quantcheck

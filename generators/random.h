@@ -1,4 +1,5 @@
-// A seeded source of choices. The standard distributions differ between libraries; these do not.
+// Random is a seeded source of choices. It gives the same choices with every standard library,
+// which the standard distributions do not.
 #pragma once
 
 #include <cmath>
@@ -10,11 +11,11 @@
 
 namespace quantcheck {
 
-// SplitMix64 (Steele, Lea and Flood, 2014).
+// The generator is SplitMix64 (Steele, Lea and Flood, 2014).
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}
-  // An independent stream for each index, so that work can be shared out in any order.
+  // Each index gives an independent stream, so that work can be shared out in any order.
   Random(uint64_t seed, uint64_t index) : state_(Random(Random(seed).next() ^ index).next()) {}
 
   uint64_t next() {
@@ -24,7 +25,7 @@ class Random {
     return z ^ (z >> 31);
   }
 
-  // Both ends are included; they may be at most 2^32 apart.
+  // Both ends are included. The range may hold at most 2^32 values.
   int64_t between(int64_t low, int64_t high) {
     return low +
            static_cast<int64_t>(((next() >> 32) * static_cast<uint64_t>(high - low + 1)) >> 32);

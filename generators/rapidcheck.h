@@ -1,5 +1,5 @@
-// The generators as rapidcheck generators. They shrink by deleting slices, which keeps the data
-// that made a case fail.
+// Wraps the generators as rapidcheck generators. They shrink a case by deleting slices, which keeps
+// the data that made the case fail.
 #pragma once
 
 #include <rapidcheck.h>

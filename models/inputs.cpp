@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "models/worst_case.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <memory>
 
-#include "generators/edits.h"
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
+#include "generators/edits/setters.h"
 #include "generators/values/fill.h"
 #include "generators/values/float_values.h"
 #include "generators/values/overflow.h"
@@ -107,9 +107,9 @@ Case neighbour_of(Random& random, const ModelNode& op) {
   test.form.version = 0;
   for (Tensor& input : test.inputs)
     input.data.assign(element_count(input.shape), input.zero_point[0]);
-  const std::vector<Change> changes = single_changes(test);
+  const std::vector<Edit> changes = edits_of(test);
   for (int attempt = 0; attempt < 16; ++attempt) {
-    std::optional<Case> changed = apply_change(random.element(changes), test, {});
+    std::optional<Case> changed = apply_edit(random.element(changes), test, {});
     if (!changed || work_of(*changed) > 8 * work_of(test) + 1e6) continue;
     // This tolerance tells fill_layer() to draw inputs over the whole range, and to fit the output
     // to them.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "oracle/formats/quantizer.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {

@@ -1,7 +1,8 @@
+# An operator's module needs no line here. The inner loops are compiled below, once for each ISA.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/oracle/tests/|/inner_loops.cpp$")
 quantcheck_library(quantcheck_oracle
-  SOURCES case.cpp conditions/condition.cpp contract.cpp describe.cpp conditions/features.cpp formats/float_sums.cpp operators/form.cpp formats/formats.cpp
-          operators/geometry.cpp judge.cpp layout.cpp names.cpp formats/parameters.cpp formats/quantizer.cpp reference.cpp
-          rounding.cpp operators/layer/saturation.cpp operators/layer/sums.cpp tolerance.cpp conditions/traits.cpp types.cpp validate.cpp
+  SOURCES ${sources}
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE quantcheck_kernel)
 

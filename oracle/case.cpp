@@ -5,12 +5,6 @@
 
 namespace quantcheck {
 
-Names names_of(Op) {
-  static constexpr std::string_view kNames[] = {"fully_connected", "conv", "conv_transpose",
-                                                "concat"};
-  return kNames;
-}
-
 Names names_of(Layout) {
   static constexpr std::string_view kNames[] = {"NHWC", "NCHW"};
   return kNames;
@@ -64,7 +58,8 @@ void Tensor::set_value(size_t i, double value) {
 int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) {
-    // Saturates, so that a file's absurd shape meets the size limit instead of wrapping past it.
+    // The count saturates, so that an absurd shape in a file fails the size limit and does not
+    // wrap.
     if (__builtin_mul_overflow(count, extent, &count)) count = INT64_MAX;
   }
   return count;
@@ -105,6 +100,13 @@ Case up_to_earlier_call(const Case& test, size_t index) {
   call.output = test.earlier_calls[index].output;
   call.earlier_calls.resize(index);
   return call;
+}
+
+Case without_data(Case test) {
+  for (Tensor& input : test.inputs) input.data = std::vector<int32_t>();
+  for (Call& call : test.earlier_calls) call.input.data = std::vector<int32_t>();
+  test.weights.data = std::vector<int32_t>();
+  return test;
 }
 
 int64_t value_count(const Case& test) {

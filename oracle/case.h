@@ -1,9 +1,10 @@
-// One problem for a kernel, with all of its data.
+// A Case is one problem for a kernel, with all of its data.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,12 +13,17 @@
 
 namespace quantcheck {
 
-// Op, Layout and Quantizer have the values of their counterparts in kernel.h.
-enum class Op : uint8_t { fully_connected, conv, conv_transpose, concat };
+enum class Op : uint8_t {
+#define OPERATOR(name) name,
+#include "oracle/operators/list.inc"
+#undef OPERATOR
+};
+// Layout and Quantizer have the values of their counterparts in kernel.h.
 enum class Layout : uint8_t { nhwc, nchw };
 enum class Tolerance : uint8_t { steps, fitted, symmetric };
 enum class Granularity : uint8_t { tensor, group, channel, block };
-// What a kernel may do to a float input before it multiplies: oracle/formats/quantizer.h.
+// A Quantizer says how a kernel may quantize a float input before it multiplies. See
+// oracle/formats/quantizer.h.
 enum class Quantizer : uint8_t {
   none,
   tensor_symmetric,
@@ -45,29 +51,32 @@ std::string to_string(const Shape& shape);
 struct Tensor {
   DType dtype = DType::u8;
   Shape shape;
-  // Equally long: one entry, or for weights one per group, output channel or block. A float tensor
-  // keeps these two as they are.
+  // These two lists are equally long. They have one entry, except that weights may have one for
+  // each group, output channel or block. A float tensor keeps the defaults.
   std::vector<float> scale{1.0F};
   std::vector<int32_t> zero_point{0};
-  // Codes. A float tensor has the bits of each value as a float32, so that whatever only moves
-  // elements serves every type.
+  // An integer tensor holds its codes here. A float tensor holds the float32 bits of each value, so
+  // that code which only moves elements serves every type.
   std::vector<int32_t> data;
-  Shape strides;  // A concat input's place in memory; empty for row-major.
+  Shape strides;  // Only the tensors of an input list have strides. Empty means row-major.
 
-  // Of weights, whose real values are scale * (code - zero_point) + offset.
-  int64_t block = 0;              // Along an FC's depth; the last may be short. 0 for none.
-  std::vector<float> offset;      // Empty, or as long as `scale`.
-  DType scale_type = DType::f32;  // Holds each scale and offset exactly.
+  // Only weights use the next three members. A weight's real value is
+  // scale * (code - zero_point) + offset.
 
-  // The code, or the float.
+  // An FC's depth is cut into blocks of this length, and the last may be short. 0 means no blocks.
+  int64_t block = 0;
+  std::vector<float> offset;      // This is empty, or as long as `scale`.
+  DType scale_type = DType::f32;  // This type holds each scale and offset exactly.
+
+  // Returns element i, which is a code or a float.
   double value(size_t i) const {
     return is_float(dtype) ? double{std::bit_cast<float>(data[i])} : static_cast<double>(data[i]);
   }
-  // To the nearest that the type has.
+  // Stores the nearest value that the type can hold.
   void set_value(size_t i, double value);
   int64_t blocks_per_channel() const { return block > 0 ? (shape.back() + block - 1) / block : 1; }
 
-  // Calls `visit(parameter index, begin, end)` for each run of elements with one scale.
+  // Calls `visit(parameter index, begin, end)` for each run of elements that share a scale.
   template <class Visit>
   void for_each_run(const Visit& visit) const {
     const size_t rows = scale.size() / blocks_per_channel();
@@ -95,9 +104,9 @@ struct Bias {
 
 struct Output {
   DType dtype = DType::u8;
-  std::optional<float> scale = 1.0F;  // Absent for floats, and for s32 accumulators.
+  std::optional<float> scale = 1.0F;  // Float outputs and s32 accumulators have no scale.
   int32_t zero_point = 0;
-  // Of a float output, these are real values.
+  // These are the bounds of the clamp. They are codes, or real values if the output is a float.
   std::optional<int32_t> min;
   std::optional<int32_t> max;
 
@@ -110,7 +119,7 @@ struct Output {
   bool operator==(const Output&) const = default;
 };
 
-// How the kernel moves along one spatial axis.
+// A Window says how a filter moves along one spatial axis.
 struct Window {
   int64_t stride = 1;
   int64_t dilation = 1;
@@ -128,29 +137,30 @@ struct Call {
   bool operator==(const Call&) const = default;
 };
 
-// How a model writes the case. A runtime picks its code by these names, and the numbers alone fix
-// the arithmetic. Read it through form_of(). Padding and Activation have the values of kernel.h.
+// A Form records how a model spelled the operator. A runtime may pick its code by these names, but
+// they do not affect the arithmetic. Read a case's form through form_of(). Padding and Activation
+// have the same values as in kernel.h.
 struct Form {
   enum class Operator : uint8_t {
     none,
-    // TFLite
+    // These are TFLite's operators.
     conv_2d,
     depthwise_conv_2d,
     transpose_conv,
     fully_connected,
     batch_matmul,
     concatenation,
-    // ONNX, on integers
+    // These are ONNX's operators on integers.
     qlinear_conv,
     qlinear_matmul,
     qgemm,
     qlinear_concat,
     conv_integer,
     matmul_integer,
-    // ONNX Runtime, on floats
+    // These are ONNX Runtime's operators on float inputs.
     matmul_nbits,
     dynamic_quantize_matmul,
-    // ONNX, between DequantizeLinear and QuantizeLinear
+    // These are ONNX's float operators, placed between DequantizeLinear and QuantizeLinear.
     conv,
     conv_transpose,
     gemm,
@@ -161,7 +171,8 @@ struct Form {
   enum class Activation : uint8_t { none, relu, relu_n1_to_1, relu6 };
 
   Operator op = Operator::none;
-  int32_t version = 0;  // TFLite's operator version or ONNX's opset. Only a model's layer has one.
+  // This is TFLite's operator version or ONNX's opset. It is 0 unless the case came from a model.
+  int32_t version = 0;
   Padding padding = Padding::explicit_pads;
   Activation activation = Activation::none;
 
@@ -173,7 +184,8 @@ Names names_of(Form::Operator);
 Names names_of(Form::Padding);
 Names names_of(Form::Activation);
 
-// Elements between the end of one row, or pixel, and the start of the next, in every call.
+// A row gap is the number of unused elements between the end of one row, or pixel, and the start of
+// the next. Every call of a case has the same gaps.
 struct RowGaps {
   int64_t input = 0;
   int64_t output = 0;
@@ -181,14 +193,14 @@ struct RowGaps {
   bool operator==(const RowGaps&) const = default;
 };
 
-// Conv tensors are always held channels last, so that no algorithm is written twice. `layout`
+// A case always holds its tensors channels last, so that no algorithm is written twice. `layout`
 // only says how a file and a kernel see them.
 struct Case {
-  Op op = Op::fully_connected;
+  Op op{};
   Layout layout = Layout::nhwc;
   int64_t groups = 1;
-  std::vector<Window> windows;  // One per spatial axis of a conv.
-  std::vector<Tensor> inputs;   // Exactly one, except for concat.
+  std::vector<Window> windows;  // An operator with windows has one for each spatial axis.
+  std::vector<Tensor> inputs;   // There is exactly one, unless the operator has an input list.
   Tensor weights;
   std::optional<Bias> bias;
   Output output;
@@ -199,21 +211,27 @@ struct Case {
   Form form;
   RowGaps gaps;
   Quantizer quantizer = Quantizer::none;
+  // This map holds the attributes that have no member above. Use it through Attribute::get() and
+  // set().
+  std::map<std::string_view, Shape> own_attributes;
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }
   bool is_concat() const { return op == Op::concat; }
   bool is_conv() const { return op == Op::conv || op == Op::conv_transpose; }
+  bool has_weights() const;
   bool has_bias(DType type) const { return bias && bias->dtype == type; }
   int64_t output_channels() const { return weights.shape.front(); }
-  // No one integer sum holds the products, so a kernel adds floats: oracle/formats/float_sums.h.
+  // True if no single integer sum can hold the products, so that a kernel has to add floats. See
+  // oracle/formats/float_sums.h.
   bool has_float_sums() const {
     return is_float(input().dtype) || weights.block > 0 || !weights.offset.empty() ||
            is_half(output.dtype);
   }
-  // As in TFLite, only an s32 bias ties the sums of s16 inputs to 32 bits.
+  // As in TFLite, an s16 input has 64-bit sums unless the bias is s32.
   bool has_64_bit_sums() const { return input().dtype == DType::s16 && !has_bias(DType::s32); }
-  // Which entry of the weights' scale and zero point an output channel uses, or starts with.
+  // Returns the index of an output channel's scale and zero point. With blocks, this is the index
+  // for the channel's first block.
   size_t parameter_index(int64_t channel) const {
     return channel * weights.scale.size() / output_channels();
   }
@@ -221,10 +239,11 @@ struct Case {
   bool operator==(const Case&) const = default;
 };
 
-// The case as it stands at one of its earlier calls: that call last, after those before it.
+// Returns the case cut short, so that earlier call `index` becomes its last call.
 Case up_to_earlier_call(const Case& test, size_t index);
 
-// Asks `holds(the case up to that call, call)`, from the last call back, so that one copy serves.
+// True if `holds(the case cut short after a call, the call's index)` is true for any call. The loop
+// runs from the last call backward, so that it needs only one copy of the case.
 template <class Predicate>
 bool any_call(const Case& test, const Predicate& holds) {
   if (holds(test, test.earlier_calls.size())) return true;
@@ -239,7 +258,10 @@ bool any_call(const Case& test, const Predicate& holds) {
   return false;
 }
 
-// Every input and weight, and the bias.
+// Returns the case with its shapes and parameters, and no values in its inputs and weights.
+Case without_data(Case test);
+
+// Counts the values of every input, the weights and the bias.
 int64_t value_count(const Case& test);
 
 }  // namespace quantcheck

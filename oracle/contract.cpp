@@ -8,107 +8,13 @@
 #include <cmath>
 
 #include "oracle/error.h"
-#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
 #include "oracle/operators/form.h"
-#include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
 namespace {
 
 const KernelIdentity kAnyKernel;
-
-// Below the normal range, float32's errors are no longer relative.
-bool fits_float32(const Reference& reference) {
-  for (size_t i = 0; i < reference.size(); ++i) {
-    if (!std::isnormal(static_cast<float>(reference.scaling(i).unit)) ||
-        !std::isfinite(static_cast<float>(reference.real(i))))
-      return false;
-  }
-  return true;
-}
-
-// The same for float sums: every product of a value, or its step, and a scale is far inside that
-// range, and the output's type holds every result.
-bool fits_floats(const Case& test, const Tensor& input, const Reference& reference) {
-  const auto range_of = [](size_t count, const auto& value_at, Interval range) {
-    for (size_t i = 0; i < count; ++i) {
-      const double size = std::abs(double{value_at(i)});
-      if (size > 0) range = {std::min(range.low, size), std::max(range.high, size)};
-    }
-    return range;
-  };
-  const Tensor& w = test.weights;
-  const Interval scales = range_of(
-      w.offset.size(), [&](size_t i) { return w.offset[i]; },
-      range_of(w.scale.size(), [&](size_t i) { return w.scale[i]; }, {1, 1}));
-  const Interval values =
-      is_float(input.dtype)
-          ? range_of(input.data.size(), [&](size_t i) { return input.value(i); }, {1, 1})
-          : range_of(1, [&](size_t) { return input.scale[0]; }, {1, 1});
-  if (values.low * scales.low < 0x1p-100 || values.high * scales.high > 0x1p80) return false;
-  if (is_half(info_of(test.quantizer).step_type) &&
-      std::isinf(round_to(DType::f16, values.high * static_cast<double>(w.block))))
-    return false;
-  for (size_t i = 0; i < reference.size(); ++i) {
-    const double largest = std::max(std::abs(reference.sums[i]), std::abs(reference.real(i)));
-    if (!std::isfinite(round_to(test.output.dtype, largest + reference.bounds[i]))) return false;
-  }
-  return true;
-}
-
-std::optional<std::string> find_range_breach(const Case& test,
-                                             std::span<const Reference> references) {
-  const int bits = accumulator_bits(test);
-  for (size_t call = 0; call < references.size(); ++call) {
-    const Reference& reference = references[call];
-    const Tensor& input =
-        call + 1 < references.size() ? test.earlier_calls[call].input : test.input();
-    if (test.has_float_sums()) {
-      if (!fits_floats(test, input, reference))
-        return "a product is near the ends of float32's range, or a result is too large for its "
-               "type";
-    } else if (!accumulators_fit(reference, bits)) {
-      return fmt::format("an accumulator leaves int{}, with or without its bias", bits);
-    } else if (test.output.dtype == DType::f32 && !fits_float32(reference)) {
-      return "an accumulator unit or a result is outside the normal range of float32";
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> find_weights_breach(const Contract& contract, const Tensor& weights) {
-  if (!contract.even_weights && !contract.narrow_weights) return std::nullopt;
-  for (const int32_t weight : weights.data) {
-    if (contract.even_weights && weight % 2 != 0) {
-      return fmt::format("the kernel needs even weights, and one is {}", weight);
-    }
-    if (contract.narrow_weights && weight == INT8_MIN) {
-      return "the kernel needs weights in [-127, 127], and one is -128";
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> find_reuse_breach(const Contract& contract, const Case& test) {
-  for (const Call& call : test.earlier_calls) {
-    if (!contract.reuse_across_shapes && call.input.shape != test.input().shape) {
-      return "the kernel does not declare reuse across shapes, and an earlier call has another";
-    }
-    if (!contract.reuse_across_parameters && (call.input.scale != test.input().scale ||
-                                              call.input.zero_point != test.input().zero_point ||
-                                              call.output.scale != test.output.scale ||
-                                              call.output.zero_point != test.output.zero_point)) {
-      return "the kernel does not declare reuse across scales and zero points, and an earlier call "
-             "has others";
-    }
-    if (call.output.lower_clamp() != test.output.lower_clamp() ||
-        call.output.upper_clamp() != test.output.upper_clamp()) {
-      return "an earlier call has another clamp, and a prepared operator keeps its own";
-    }
-  }
-  return std::nullopt;
-}
 
 Condition parse_domain(const char* text) try {
   Condition domain = Condition::parse(text);
@@ -136,19 +42,20 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
   };
   const auto add_call = [&](std::span<const Tensor> inputs, const Shape& shape) {
     for (const Tensor& t : inputs) {
-      const int64_t extent =
-          memory_extent(test.is_concat() ? t : spaced_rows(t.shape, test.gaps.input));
+      const int64_t extent = test.gaps.input > 0
+                                 ? memory_extent(spaced_rows(t.shape, test.gaps.input))
+                                 : memory_extent(t);
       add(kInput, extent * size_of(t.dtype), 1);
     }
     const int64_t extent = memory_extent(spaced_rows(shape, test.gaps.output));
     add(kOutput, kPlacements * extent * size_of(test.output.dtype), 1);
   };
-  if (!test.is_concat())
+  if (test.has_weights())
     add(kWeights, element_count(test.weights.shape), std::ssize(test.weights.scale));
   if (!test.weights.offset.empty()) add_buffer(kZeroPoints, 4 * std::ssize(test.weights.offset));
   if (test.bias) add(kBias, size_of(test.bias->dtype) * test.output_channels(), 0);
   for (const Call& call : test.earlier_calls)
-    add_call({&call.input, 1}, geometry_of(test, call.input).output_shape());
+    add_call({&call.input, 1}, output_shape(test, call.input));
   add_call(test.inputs, output_shape(test));
   if (tensors > contract.room.tensors)
     return fmt::format("it has {} tensors, and the target has room for {}", tensors,
@@ -163,6 +70,24 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
 Names names_of(Saturation) {
   static constexpr std::string_view kNames[] = {"none", "adjacent", "any"};
   return kNames;
+}
+
+std::vector<Op> Contract::default_operators() {
+  std::vector<Op> all = all_operators();
+  all.resize(QC_OTHER_OP);
+  return all;
+}
+
+void Contract::add_operators_named_by(const Condition& condition) {
+  for (const Condition& choice : condition.named_choices()) {
+    for (const Op op : all_operators()) {
+      const std::string text = lower_case(choice.text());
+      const bool is_named = text == fmt::format("op == {}", name_of(op)) ||
+                            text == fmt::format("{} == op", name_of(op));
+      if (is_named && std::ranges::count(operators, op) == 0)
+        operators.push_back(op);
+    }
+  }
 }
 
 Contract contract_of(const qc_kernel& kernel) {
@@ -183,6 +108,7 @@ Contract contract_of(const qc_kernel& kernel) {
     if (kernel.domain != nullptr && *kernel.domain != '\0')
       contract.domain = parse_domain(kernel.domain);
   }
+  if (contract.domain) contract.add_operators_named_by(*contract.domain);
   if (kernel.struct_size >= offsetof(qc_kernel, formats) + sizeof(qc_formats))
     contract.formats = formats_of(kernel.formats);
   contract.overread[kInput] = std::max(contract.overread[kInput], kernel.overread_bytes);
@@ -213,6 +139,9 @@ bool accumulators_fit(const Reference& reference, int bits) {
 
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references) {
+  if (std::ranges::count(contract.operators, test.op) == 0)
+    return fmt::format("the kernel's domain does not name this operator, as in 'op == {}'",
+                       name_of(test.op));
   if (const auto unknown = find_unknown_format(contract.formats, test))
     return "the kernel does not declare " + *unknown;
   if (test.gaps != RowGaps{} && !contract.takes_row_strides)
@@ -238,15 +167,7 @@ int unmet_domain_terms(const Contract& contract, const Case& unfilled) {
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references) {
   if (auto breach = find_domain_breach(contract, test, references)) return breach;
-  if (test.is_concat()) return std::nullopt;
-  if (auto breach = find_range_breach(test, references)) return breach;
-  if (auto breach = find_reuse_breach(contract, test)) return breach;
-  if (takes_any_weights(contract, test)) return std::nullopt;
-  if (auto breach = find_weights_breach(contract, test.weights)) return breach;
-  if (const auto pair = find_saturating_pair(test, contract.saturation)) {
-    return "the kernel declares int16 pair saturation, and " + describe(*pair);
-  }
-  return std::nullopt;
+  return operator_of(test).find_breach(contract, test, references);
 }
 
 }  // namespace quantcheck

@@ -1,5 +1,5 @@
-// What a kernel declares about itself. It decides which inputs the kernel gets and which outputs
-// are accepted.
+// A Contract is what a kernel declares about itself. It decides which inputs the kernel gets and
+// which outputs are accepted.
 #pragma once
 
 #include <array>
@@ -20,13 +20,14 @@ namespace quantcheck {
 enum class Saturation : uint8_t { none, adjacent, any };
 Names names_of(Saturation);
 
-// What a kernel can overrun, in the order of qc_slack and wire_buffer.
+// These are the buffers that a kernel can overrun, in the order of qc_slack and wire_buffer.
 enum BufferRole : uint8_t { kInput, kWeights, kBias, kScales, kZeroPoints, kOutput, kHeapBlock };
 inline constexpr std::string_view kBufferNames[] = {"input",       "weights", "bias",      "scales",
                                                     "zero points", "output",  "heap block"};
 using Slack = std::array<int32_t, std::size(kBufferNames)>;
 
-// What a case may take of a small target, as wire_room says. No limit if `bytes` is 0.
+// Room is the memory that a case may take on a small target, as wire_room reports it. There is no
+// limit if `bytes` is 0.
 struct Room {
   int64_t bytes = 0;
   int64_t tensors = 0;
@@ -50,27 +51,37 @@ struct Contract {
   std::optional<Condition> domain;
   Room room;
   Formats formats;
+  std::vector<Op> operators = default_operators();
+
+  // Every kernel may get the operators that qc_op lists. It gets another one only if its domain
+  // names it, so that a new operator never reaches a kernel that was written before it.
+  static std::vector<Op> default_operators();
+  void add_operators_named_by(const Condition& condition);
 };
 
-// Throws Error for a domain that is no condition on cases, and for formats that cannot be.
+// Throws Error if the kernel's domain is not a condition on cases, or if its formats are invalid.
 Contract contract_of(const qc_kernel& kernel);
 
-// A model's own runtime gets the model's weights whatever it declares, as it does in use.
+// True if the case is a model's layer and the kernel is a runtime for such models. A runtime gets
+// the model's own weights whatever it declares, as it does in real use.
 bool takes_any_weights(const Contract& contract, const Case& test);
 
-// Of the case's formats, its row gaps, its size and the domain. Without references, it needs no
-// data.
+// Says why the case's operator, formats, row gaps, features or size are outside the contract, if
+// they are. Without `references`, the check needs no data.
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references = {});
-// How far an outline is from the domain, for a search to climb by.
+// Counts the terms of the domain that an unfilled case fails. A search lowers this count to find
+// its way into the domain.
 int unmet_domain_terms(const Contract& contract, const Case& unfilled);
-// Why a kernel with this contract must not be given the case; nothing if it may.
+// Says why a kernel with this contract must not get the case. Returns nullopt if the kernel may get
+// it.
 std::optional<std::string> find_breach(const Contract& contract, const Case& test,
                                        std::span<const Reference> references);
 
-// Whether every accumulator fits that many bits, with and without its bias.
+// True if every accumulator fits in `bits` bits, both with and without its bias.
 bool accumulators_fit(const Reference& reference, int bits = 32);
-// Of a case without float sums. A 64-bit sum keeps 16 bits free for its multiplier.
+// Returns the width of an accumulator, for a case with integer sums. A 64-bit sum keeps 16 bits
+// free for its multiplier.
 inline int accumulator_bits(const Case& test) { return test.has_64_bit_sums() ? 48 : 32; }
 
 }  // namespace quantcheck

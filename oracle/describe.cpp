@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "oracle/layout.h"
-#include "oracle/operators/form.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {
 
-std::string dimensions(const Shape& shape) {
+std::string dimensions(std::span<const int64_t> shape) {
   std::string text;
   for (const int64_t extent : shape) text += (text.empty() ? "" : "x") + std::to_string(extent);
   return text;
@@ -30,13 +28,6 @@ std::string tensor_text(const Case& test, const Tensor& tensor) {
   return text;
 }
 
-std::string attribute(const Case& test, std::string_view name, int64_t Window::* member) {
-  Shape values;
-  for (const Window& window : test.windows) values.push_back(window.*member);
-  const bool plain = std::ranges::all_of(values, [&](int64_t v) { return v == Window{}.*member; });
-  return plain ? "" : fmt::format(" {}={}", name, dimensions(values));
-}
-
 std::string output_text(const Case& test) {
   const Output& output = test.output;
   std::string text =
@@ -48,40 +39,24 @@ std::string output_text(const Case& test) {
   return text;
 }
 
-std::string form_text(const Form& form) {
-  std::string text;
-  if (form.op != Form::Operator::none) text += fmt::format(" operator={}", name_of(form.op));
-  if (form.version > 0) text += fmt::format(" version={}", form.version);
-  if (form.padding != Form::Padding{}) text += fmt::format(" padding={}", name_of(form.padding));
-  if (form.activation != Form::Activation::none)
-    text += fmt::format(" activation={}", name_of(form.activation));
-  return text;
-}
-
 }  // namespace
 
 std::string describe(const Case& test) {
   std::string text(name_of(test.op));
   if (is_channels_first(test)) text += " NCHW";
-  if (test.groups != 1) text += fmt::format(" groups={}", test.groups);
-  text += attribute(test, "strides", &Window::stride);
-  text += attribute(test, "dilations", &Window::dilation);
-  text += attribute(test, "pads_begin", &Window::pad_begin);
-  text += attribute(test, "pads_end", &Window::pad_end);
-  text += attribute(test, "output_padding", &Window::output_padding);
-  if (test.is_concat()) text += fmt::format(" axis={}", test.axis);
-  if (test.gaps.input != 0) text += fmt::format(" input_gap={}", test.gaps.input);
-  if (test.gaps.output != 0) text += fmt::format(" output_gap={}", test.gaps.output);
-  if (test.quantizer != Quantizer::none)
-    text += fmt::format(" quantizer={}", name_of(test.quantizer));
-  if (test.threads != 1) text += fmt::format(" threads={}", test.threads);
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    if (attribute.label.empty() || &attribute == &attributes::kLayout) return;
+    if (attribute.is_usual(values) && attribute.in_file != Attribute::InFile::required) return;
+    text += fmt::format(
+        " {}={}", attribute.label,
+        attribute.choices.empty() ? dimensions(values) : std::string(attribute.choices[values[0]]));
+  });
   if (!test.earlier_calls.empty())
     text += fmt::format(" earlier_calls={}", test.earlier_calls.size());
-  text += form_text(form_of(test));
   for (const Tensor& input : test.inputs) {
     text += (&input == &test.input() ? ": " : ", ") + tensor_text(test, input);
   }
-  if (!test.is_concat()) text += " * " + tensor_text(test, test.weights);
+  if (test.has_weights()) text += " * " + tensor_text(test, test.weights);
   if (test.bias) text += fmt::format(" + {} bias", name_of(test.bias->dtype));
   return text + " -> " + output_text(test);
 }

@@ -1,3 +1,4 @@
+// Describes a case on one line.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace quantcheck {
 
-// The problem on one line, leaving out what is at its default.
+// Leaves out whatever has its default value.
 std::string describe(const Case& test);
 
 }  // namespace quantcheck

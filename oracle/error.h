@@ -1,10 +1,11 @@
+// An Error reports bad usage, a bad file or a broken environment.
 #pragma once
 
 #include <stdexcept>
 
 namespace quantcheck {
 
-// Bad usage, a bad file or a broken environment. A kernel's failure is a value, never this.
+// A kernel's failure is returned as a value, and is never thrown as an Error.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

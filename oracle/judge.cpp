@@ -1,3 +1,35 @@
+// The judge compares the outputs of one call with the reference.
+//
+// It must accept every correct kernel, although correct kernels round in different ways, and it
+// should accept as little else as it can. So each allowance stands for a particular way to compute
+// the result, and applies only to the cases and kernels that can use that way. docs/arithmetic.md
+// derives them all.
+//
+// An output with integer sums is measured in steps, which are units of the output:
+//
+//   exact    = the reference, before any rounding or clamp
+//   expected = exact, clamped
+//   slack    = the errors that apply: a second rounding, a float bias, cancellation in float32,
+//              and the short multiplier of a 64-bit sum
+//   if |got - expected| > 0.53 steps + max(0, slack - |exact - expected|):
+//     the output is far
+//   else if the kernel's rounding model applies, and cannot give this output:
+//     the output is misrounded
+//
+// The case's Tolerance may fit the step in "0.53 steps" to the reference. An f32 output has no step
+// of its own, so by default it gets only the slack.
+//
+// An output with float sums has its own bound in the reference. It is right if it lies between the
+// two ends of that bound, after both are clamped and rounded to the output's type.
+//
+// Nearly all outputs are right, so a vector loop first passes those that are too near the reference
+// to fail either test. Only the rest are examined one by one.
+//
+// Invariants:
+// - The vector loop passes only outputs that the full test would pass.
+// - No output is both far and misrounded, and both lists are in ascending order.
+// - An s32 accumulator gets no slack, so under the default tolerance it must be exact.
+// - A NaN is always wrong.
 #include "oracle/judge.h"
 
 #include <algorithm>
@@ -15,17 +47,18 @@
 namespace quantcheck {
 namespace {
 
-// Eight float32 roundings, each of a relative 2^-24.
+// This allows for eight float32 roundings, each with a relative error of 2^-24.
 constexpr double kFloatError = 0x1p-21;
 // A 48-bit sum leaves 15 bits of an int64 for its multiplier.
 constexpr double kShortMultiplierError = 0x1p-15;
 
 bool follows_model(const Case& test, const Output& output, Rounding rounding) {
-  return rounding != Rounding::unspecified && output.scale && !test.is_concat() &&
+  return rounding != Rounding::unspecified && output.scale && test.has_weights() &&
          !test.has_bias(DType::f32) && !test.has_64_bit_sums();
 }
 
-// Rounding and clamping keep order, so the ends of the bound give the ends of what is right.
+// Rounding and clamping are monotonic, so the ends of the bound give the least and the greatest
+// right output.
 Mismatches judge_float_sums(const Output& output, const Reference& reference,
                             std::span<const double> got) {
   Mismatches mismatches;
@@ -44,23 +77,24 @@ Mismatches judge_float_sums(const Output& output, const Reference& reference,
   return mismatches;
 }
 
-// What float32 arithmetic can lose, in steps: it is relative to the terms and not to their sum.
+// Bounds the error of float32 arithmetic, in steps. The error is relative to the terms, which can
+// be far larger than their sum.
 double float_error(const Case& test, const Output& output, const Reference& reference, size_t i) {
   if (output.is_accumulator()) return 0;
   const Scaling& scaling = reference.scaling(i);
-  double terms = std::abs(reference.sums[i]) + std::abs(scaling.integer_bias);
-  if (test.is_concat()) {
-    const int32_t zero_point = test.inputs[reference.scaling_indices[i]].zero_point[0];
-    if (scaling.unit == output.scale.value_or(0) && zero_point == output.zero_point) return 0;
-    terms = std::abs(reference.sums[i] + zero_point) + std::abs(static_cast<double>(zero_point));
-  }
+  // An operator without weights can copy a value whose parameters stay the same.
+  if (!test.has_weights() && scaling.unit == output.scale.value_or(0) &&
+      scaling.zero_points == output.zero_point)
+    return 0;
+  const double terms = std::abs(reference.sums[i] + scaling.zero_points) +
+                       std::abs(scaling.zero_points) + std::abs(scaling.integer_bias);
   const double real_terms = terms * scaling.unit + std::abs(scaling.real_bias);
   return kFloatError * (real_terms / reference.step(i, output) +
                         std::abs(static_cast<double>(output.zero_point)));
 }
 
-// The clamp of the reference, in steps from the zero point. A fitted range is trusted to hold the
-// reference, so only a fused activation clamps it.
+// Returns the range that the reference is clamped to, in steps from the zero point. A fitted output
+// range is trusted to hold the reference, so in that case only a fused activation clamps.
 Interval reference_clamp(const Output& output, Tolerance tolerance) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const bool whole_range = tolerance == Tolerance::steps && output.dtype != DType::f32;
@@ -83,7 +117,8 @@ bool matches_model(const Output& output, const Reference& reference, size_t i, d
   return got >= stored(allowed.low) && got <= stored(allowed.high);
 }
 
-// A stretch of outputs with a scaling of its own for each, so that one loop serves every operator.
+// A Stretch measures the errors of a run of outputs. It copies out each output's scaling, so that
+// one vector loop serves every operator.
 class Stretch {
  public:
   Stretch(const Output& output, const Reference& reference, Interval clamp)
@@ -116,7 +151,7 @@ class Stretch {
     }
   }
 
-  // The arithmetic of Reference::in_steps().
+  // This loop repeats the arithmetic of Reference::in_steps(), in a form that vectorizes.
   QUANTCHECK_VECTORIZED static int64_t measure(const double* sums, const double* got,
                                                const double* integer_bias, const double* unit,
                                                const double* real_bias, double step, double zero,
@@ -140,7 +175,8 @@ class Stretch {
   std::vector<double> storage_;
 };
 
-// Magnitudes are ordered as their bits are, and a NaN comes out as the largest.
+// Doubles that are not negative have the same order as their bits, and a NaN comes out as the
+// largest.
 QUANTCHECK_VECTORIZED double largest_magnitude(const double* magnitudes, size_t count) {
   int64_t largest = 0;
   for (size_t i = 0; i < count; ++i)
@@ -148,7 +184,7 @@ QUANTCHECK_VECTORIZED double largest_magnitude(const double* magnitudes, size_t 
   return std::bit_cast<double>(largest);
 }
 
-// Vector code clears the outputs that are plainly right, and the rest are examined one by one.
+// A Judge checks the outputs of one call that has integer sums.
 class Judge {
  public:
   Judge(const Case& test, const Output& output, const Reference& reference,
@@ -187,7 +223,7 @@ class Judge {
   }
 
  private:
-  // What the 0.53 multiplies, in output steps.
+  // Returns the size of the step that kAtolScale multiplies, measured in output steps.
   double tolerance_step() const {
     if (test_.tolerance == Tolerance::steps) return output_.dtype == DType::f32 ? 0.0 : 1.0;
     const Reference ends = extremes_of(reference_);
@@ -200,19 +236,20 @@ class Judge {
   double plainly_right_below() const {
     if (!mismatches_.held_to_model) return kAtolScale * step_;
     if (!is_8_bit(output_.dtype)) return 0;
-    // A model's result is within 0.501 and its second rounding of the reference, so an integer
-    // that is nearer than the rest of a step must be that result.
+    // The model's result lies within 0.501 + `second` steps of the reference. So every other
+    // integer is at least 0.499 - `second` steps away, and an integer that is nearer than that must
+    // be the model's result.
     const double second = second_rounding_.empty() ? 0 : std::ranges::max(second_rounding_);
     return std::min(kAtolScale * step_, 0.499 - second);
   }
 
-  // The widening of an output's bound, in steps.
+  // Returns the extra tolerance of output i, in steps.
   double slack(size_t i) const {
     if (output_.is_accumulator()) return 0;
     double steps = second_rounding_.empty() ? 0 : second_rounding_[reference_.scaling_index(i)];
     if (test_.has_bias(DType::f32))
       steps += reference_.scaling(i).unit / output_.scale.value_or(1.0F) / 2;
-    const bool may_cancel = test_.is_concat() || (test_.bias && !mismatches_.held_to_model);
+    const bool may_cancel = !test_.has_weights() || (test_.bias && !mismatches_.held_to_model);
     if (may_cancel || !is_8_bit(output_.dtype)) steps += float_error(test_, output_, reference_, i);
     if (test_.has_64_bit_sums() && output_.scale)
       steps += kShortMultiplierError * std::abs(reference_.in_steps(i, output_));
@@ -223,7 +260,8 @@ class Judge {
     const double exact = reference_.in_steps(i, output_);
     const double expected = std::clamp(exact, clamp_.low, clamp_.high);
     const double actual = got_[i] - output_.zero_point;
-    // Slack moves the value before the clamp, so it excuses nothing on a value far beyond one.
+    // The errors that slack allows for arise before the clamp, so they excuse nothing if the exact
+    // value is far beyond a clamp.
     const double widening = std::max(0.0, slack(i) - std::abs(exact - expected));
     if (!check_quantized_results_close({&actual, 1}, {&expected, 1},
                                        {.step = step_, .slack = {&widening, 1}})) {
@@ -242,7 +280,8 @@ class Judge {
   Rounding rounding_;
   Interval clamp_;
   double step_;
-  std::vector<double> second_rounding_;  // Per scaling, for a kernel that rounds twice.
+  // This has an entry for each scaling, if the kernel may round twice.
+  std::vector<double> second_rounding_;
   Mismatches mismatches_;
 };
 
@@ -262,7 +301,7 @@ Mismatches judge(const Case& test, const Output& output, const Reference& refere
   if (mismatches.passed()) return mismatches;
   const Form::Activation activation = form_of(test).activation;
   if (activation == Form::Activation::none) return mismatches;
-  // A named activation's bound of half a step may be rounded either way.
+  // If a named activation's bound lies halfway between two codes, a kernel may round it either way.
   for (const Output& clamped : clamps_of(activation, output)) {
     const std::vector<size_t> wrong = Judge(test, clamped, reference, got, rounding).run().wrong();
     for (std::vector<size_t>* list : {&mismatches.far, &mismatches.misrounded})

@@ -1,4 +1,5 @@
-// The verdict on one call's output. docs/arithmetic.md derives every bound used here.
+// The judge decides whether one call's output is right. docs/arithmetic.md derives every bound that
+// it uses.
 #pragma once
 
 #include <span>
@@ -10,14 +11,16 @@
 
 namespace quantcheck {
 
-// Outputs as a kernel wrote them, channels last. A double holds every output type exactly.
+// Values holds the outputs that a kernel wrote, in channels-last order. A double holds every output
+// type exactly.
 using Values = std::vector<double>;
 
 struct Mismatches {
-  std::vector<size_t> far;         // Outside the tolerance.
-  std::vector<size_t> misrounded;  // Inside it, but not what the rounding model gives.
-  double largest_error = 0;        // In output steps; for float sums, of the wrong outputs alone.
-  int64_t clamped = 0;             // Outputs whose reference lies past a clamp.
+  std::vector<size_t> far;         // These outputs are outside the tolerance.
+  std::vector<size_t> misrounded;  // These are inside it, but break the rounding model.
+  // This is measured in output steps. For float sums, it covers only the wrong outputs.
+  double largest_error = 0;
+  int64_t clamped = 0;  // This counts the outputs whose reference lies past a clamp.
   bool held_to_model = false;
 
   bool passed() const { return far.empty() && misrounded.empty(); }
@@ -32,11 +35,11 @@ inline Mismatches judge(const Case& test, const Reference& reference, std::span<
   return judge(test, test.output, reference, got, rounding);
 }
 
-// Whether two right float32 computations can round this output differently.
+// True if two correct float32 computations can round this output differently.
 bool depends_on_float_error(const Case& test, const Output& output, const Reference& reference,
                             size_t index);
 
-// False where a case claims a fitted output range that even the best rounding cannot meet.
+// False if the case claims a fitted output range that even the best rounding cannot meet.
 bool is_achievable(const Case& test, const Output& output, const Reference& reference);
 
 }  // namespace quantcheck

@@ -1,17 +1,18 @@
-// Between a case's channels-last tensors and the order in which files and kernels see them.
+// Converts between a case's channels-last tensors and the order in which files and kernels see
+// them.
 #pragma once
 
 #include <vector>
 
-#include "oracle/case.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 
 inline bool is_channels_first(const Case& test) {
-  return test.is_conv() && test.layout == Layout::nchw;
+  return test.layout == Layout::nchw && operator_of(test).operands.has_windows;
 }
 
-// Both work on coordinates as they do on shapes.
+// These two convert coordinates as well as shapes.
 Shape to_layout(const Case& test, Shape channels_last);
 Shape from_layout(const Case& test, Shape in_layout);
 
@@ -34,7 +35,7 @@ int64_t pixels_per_item(const Shape& channels_last);
 
 }  // namespace detail
 
-// `shape` is channels last in both.
+// In both of these functions, `shape` is the channels-last shape.
 template <class T>
 std::vector<T> data_to_layout(const Case& test, const Shape& shape, std::vector<T> data) {
   if (!is_channels_first(test)) return data;
@@ -47,14 +48,18 @@ std::vector<T> data_from_layout(const Case& test, const Shape& shape, std::vecto
   return detail::transpose_items(data, shape.back(), detail::pixels_per_item(shape));
 }
 
-// Where each element of a strided tensor lies in memory, in row-major order of its shape.
+// Returns the offset in memory of each element of a strided tensor. The elements are listed in
+// row-major order.
 std::vector<int64_t> memory_offsets(const Tensor& tensor);
 int64_t memory_extent(const Tensor& tensor);
 bool is_contiguous(const Tensor& tensor);
 
 // Only the rows of an FC and the pixels of a channels-last conv can have gaps.
-inline bool has_rows(const Case& test) { return !test.is_concat() && !is_channels_first(test); }
-// The shape and strides of such a tensor, whose outer axes are dense over its rows.
+inline bool has_rows(const Case& test) {
+  return operator_of(test).has(attributes::kInputGap) && !is_channels_first(test);
+}
+// Returns a tensor with no data, whose strides leave `gap` elements after each row. Its outer axes
+// have no further gaps.
 Tensor spaced_rows(const Shape& shape, int64_t gap);
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// The spelling of enumerations in files, conditions and reports.
+// Spells enumerations for files, conditions and reports, and reads them back.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@ std::string_view name_of(Enum value) {
   return names_of(Enum{})[static_cast<size_t>(value)];
 }
 
-// Letter case does not matter.
+// Finds the text among the names, ignoring letter case.
 std::optional<size_t> find_name(Names names, std::string_view text);
 
 template <class Enum>
@@ -26,10 +26,10 @@ std::optional<Enum> from_name(std::string_view text) {
   return index ? std::optional(static_cast<Enum>(*index)) : std::nullopt;
 }
 
-// The candidate with the least edit distance to a misspelt word.
+// Returns the name with the least edit distance to a misspelt word.
 std::string_view nearest_name(Names names, std::string_view text);
 
-// Whether a slip of the fingers could have turned the one into the other.
+// True if `text` differs from `name` by what could be a typing mistake.
 bool is_near_miss(std::string_view text, std::string_view name);
 
 std::string list_names(Names names);

@@ -5,38 +5,11 @@
 #include <cmath>
 #include <limits>
 
-#include "oracle/formats/float_sums.h"
-#include "oracle/operators/geometry.h"
-#include "oracle/operators/layer/sums.h"
+#include "oracle/operator.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
-
-Reference concat_reference(const Case& test) {
-  Reference reference;
-  reference.shape = output_shape(test);
-  for (const Tensor& input : test.inputs) {
-    reference.scalings.push_back(
-        {.unit = input.scale[0], .power_of_two = is_power_of_two(input.scale[0])});
-  }
-  if (element_count(reference.shape) == 0) return reference;
-  const int64_t slabs =
-      element_count(Shape(reference.shape.begin(), reference.shape.begin() + test.axis));
-  reference.sums.reserve(element_count(reference.shape));
-  reference.scaling_indices.reserve(element_count(reference.shape));
-  for (int64_t slab = 0; slab < slabs; ++slab) {
-    for (uint32_t source = 0; source < test.inputs.size(); ++source) {
-      const Tensor& input = test.inputs[source];
-      const int64_t length = std::ssize(input.data) / slabs;
-      for (int64_t i = slab * length; i < (slab + 1) * length; ++i) {
-        reference.sums.push_back(static_cast<double>(input.data[i]) - input.zero_point[0]);
-      }
-      reference.scaling_indices.insert(reference.scaling_indices.end(), length, source);
-    }
-  }
-  return reference;
-}
 
 QUANTCHECK_VECTORIZED void widen_ranges(const double* __restrict values, double* __restrict low,
                                         double* __restrict high, size_t count) {
@@ -120,20 +93,10 @@ std::vector<Scaling> scalings_of(const Case& test, const Tensor& input) {
 }
 
 Reference reference_of(const Case& test, const Tensor& input) {
-  Reference reference;
-  reference.shape = geometry_of(test, input).output_shape();
-  reference.scalings = scalings_of(test, input);
-  if (test.has_float_sums()) {
-    add_float_sums(test, input, reference);
-  } else {
-    reference.sums = sums_of_products(test, input);
-  }
-  return reference;
+  return operator_of(test).reference(test, input);
 }
 
-Reference reference_of(const Case& test) {
-  return test.is_concat() ? concat_reference(test) : reference_of(test, test.input());
-}
+Reference reference_of(const Case& test) { return reference_of(test, test.input()); }
 
 std::vector<Reference> references_of(const Case& test) {
   std::vector<Reference> references;

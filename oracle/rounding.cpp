@@ -19,7 +19,8 @@ struct Q31 {
       mantissa /= 2;
       ++exponent;
     }
-    // Beyond these, every result is zero or past any clamp; they keep the shifts within 128 bits.
+    // Beyond these exponents, every result is zero or past any clamp. The limit keeps the shifts
+    // within 128 bits.
     exponent = std::clamp(exponent, -40, 40);
   }
 };
@@ -62,7 +63,7 @@ double apply_rounding(Rounding model, int32_t accumulator, double multiplier) {
   if (model == Rounding::fixed_half_up || q.exponent >= 0) {
     return static_cast<double>(shift_ties_up(product, 31 - q.exponent));
   }
-  // Of its three forms, fixed_any stands here for the one that has no name of its own.
+  // fixed_any allows three forms. Here it stands for the one that has no name of its own.
   const auto shift = model == Rounding::fixed_any ? shift_ties_up : shift_ties_away;
   return static_cast<double>(shift(shift_ties_up(product, 31), -q.exponent));
 }

@@ -1,4 +1,4 @@
-// The ways in which kernels scale an accumulator, as kernel.h defines them.
+// Models the ways in which kernels scale and round an accumulator, as kernel.h defines them.
 #pragma once
 
 #include <cstdint>
@@ -21,10 +21,11 @@ constexpr bool may_round_twice(Rounding model) {
   return model == Rounding::fixed_double || model == Rounding::fixed_any;
 }
 
-// How far a kernel's multiplier may lie from the true one, relatively.
+// A kernel's multiplier may differ from the true one by this relative error.
 inline constexpr double kMultiplierError = 0x1p-22;
 
-// The model's result before the zero point and the clamp. Nothing in it overflows.
+// Returns the model's result before the zero point and the clamp. No step of the computation
+// overflows.
 double apply_rounding(Rounding model, int32_t accumulator, double multiplier);
 
 struct Interval {
@@ -32,11 +33,12 @@ struct Interval {
   double high;
 };
 
-// The model's results over every multiplier that a kernel may have derived from the true one.
+// Returns the range of the model's results, over every multiplier that a kernel may have derived
+// from the true one.
 Interval rounding_interval(Rounding model, int32_t accumulator, double multiplier,
                            bool multiplier_is_exact);
 
-// How many steps a second rounding can add to the first one's half step.
+// Returns the error, in steps, that a second rounding can add to the first rounding's half step.
 double double_rounding_error(double multiplier);
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// Whether a quantized result is close enough to a reference.
+// Checks whether a quantized result is close enough to a reference.
 #pragma once
 
 #include <cstddef>
@@ -13,9 +13,10 @@ inline constexpr double kAtolScale = 0.53;
 struct CloseOptions {
   bool symmetric = false;
   double atol_scale = kAtolScale;
-  // Replaces the step fitted to the reference, for an output range that was chosen otherwise.
+  // If set, this replaces the step that would be fitted to the reference. Use it if the output's
+  // range was chosen in another way.
   std::optional<double> step;
-  // Added to the bound, one entry per element; empty for none.
+  // Each element's entry is added to its bound. An empty list adds nothing.
   std::span<const double> slack;
 };
 
@@ -26,7 +27,7 @@ struct Closeness {
   explicit operator bool() const { return wrong.empty(); }
 };
 
-// The step of an 8-bit range that holds the reference and zero.
+// Returns the step of an 8-bit range that holds the reference and zero.
 double fitted_step(std::span<const double> reference, bool symmetric);
 
 // Passes when every |dequantized - reference| <= atol_scale * step. There is no relative term, an

@@ -26,7 +26,8 @@ double round_to(DType type, double value) {
     return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
   };
   const int exponent = static_cast<int>(std::bit_cast<uint64_t>(value) >> 52 & 0x7FF) - 1023;
-  // A double of this size has the type's spacing, so adding it rounds.
+  // Doubles near `shifter` are as far apart as the type's values near `value`, so adding `shifter`
+  // rounds `value`.
   const double shifter =
       1.5 * power_of_two(std::clamp(exponent, 1 - info.max_exponent, info.max_exponent) -
                          info.precision + 53);

@@ -1,30 +1,32 @@
-// What makes a case valid. Everything else in the project may assume it.
+// Decides whether a case is valid. The rest of the project may assume that its cases are valid.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "oracle/case.h"
+#include "oracle/attribute.h"
 
 namespace quantcheck {
 
 inline constexpr int64_t kMaxRank = 5;
-inline constexpr int64_t kMaxElements = int64_t{1} << 28;  // Per tensor, and over all inputs.
-inline constexpr int64_t kMaxAttribute = int64_t{1} << 20;
+// This limits each tensor, and the inputs of all calls together.
+inline constexpr int64_t kMaxElements = int64_t{1} << 28;
 inline constexpr int64_t kMaxThreads = 1024;
-inline constexpr int64_t kMaxListLength = 1024;   // Concat inputs, or earlier calls.
-inline constexpr double kMaxMultiplyAdds = 1e12;  // Over all calls.
+// This limits an input list, and the earlier calls.
+inline constexpr int64_t kMaxListLength = 1024;
+inline constexpr double kMaxMultiplyAdds = 1e12;  // This limits all calls together.
 inline constexpr double kMaxBytesToJudge = 0x1p31;
 
 struct Flaw {
-  std::string field;  // As the case file spells it.
+  std::string field;  // The field is spelled as in a case file.
   std::string message;
 };
 
-// Needs no tensor data, so a reader can refuse a case before it allocates.
+// Checks everything but the tensors' data, so that a reader can refuse a case before it allocates.
 std::optional<Flaw> find_shape_flaw(const Case& test);
 
-// The memory that judging all its calls takes, with the gaps of strided inputs. Needs no data.
+// Estimates the memory needed to judge all of the case's calls, including the gaps of strided
+// inputs. It reads no data.
 double bytes_to_judge(const Case& test);
 
 std::optional<Flaw> find_flaw(const Case& test);

@@ -9,8 +9,8 @@
 namespace quantcheck {
 
 void Reach::widen(Channels& most, const Case& test) {
-  // A concat has no channels, so its values stand for them.
-  const bool has_channels = !test.is_concat();
+  // Without weights, the number of values stands for the channels.
+  const bool has_channels = test.has_weights();
   most[0] = std::max(most[0],
                      has_channels ? test.input().shape.back() : element_count(output_shape(test)));
   most[1] = std::max(most[1], has_channels ? test.output_channels() : most[0]);

@@ -1,5 +1,5 @@
-// Which cases a search has reached on a kernel, and what has kept it from the others. A pass is
-// worth only as much as that, and a search that has run nothing has to say why.
+// Records which cases a search has reached on a kernel, and what has kept it from the others. A
+// pass covers only the cases that were reached, and a search that has run nothing has to say why.
 #pragma once
 
 #include <climits>
@@ -9,10 +9,10 @@
 
 namespace quantcheck {
 
-// What one lane has asked the kernel, and what it was told.
+// A Reach records what one lane has asked the kernel, and what the kernel answered.
 class Reach {
  public:
-  // `unmet` counts the terms of the domain and of --where that the outline fails.
+  // `unmet` counts the terms of the domain and of --where that the unfilled case fails.
   void note_excluded(const Contract& contract, const Case& unfilled, int unmet);
   void note_declined(const Contract& contract, const Case& unfilled);
   void note_taken() { has_taken_any_ = true; }
@@ -20,24 +20,26 @@ class Reach {
   void add(const Reach& other);
 
   std::string why_nothing_ran(bool has_condition) const;
-  // What select() or refusals have limited, if they have left only tiny cases.
+  // Describes the limit on channels, if select() or refusals have let only tiny cases run.
   std::optional<std::string> find_tiny_limit() const;
 
  private:
-  using Channels = std::array<int64_t, 2>;  // Of the input and the output.
+  using Channels = std::array<int64_t, 2>;  // These are the input's channels and the output's.
   static void widen(Channels& most, const Case& test);
 
   Channels most_run_{};
-  Channels most_turned_down_{};  // Within the domain, since a declared limit is no surprise.
+  // This counts only cases within the domain, since a declared limit is no surprise.
+  Channels most_turned_down_{};
   bool has_taken_any_ = false;
   bool has_run_empty_case_ = false;
   int64_t declined_ = 0;
   int fewest_unmet_ = INT_MAX;
-  std::string nearest_breach_;  // Empty if that outline fails only --where.
+  std::string nearest_breach_;  // This is empty if the nearest case fails only --where.
   std::string data_breach_;
 };
 
-// The formats, flags and choices in the domain that a kernel has declared and no case has had yet.
+// NeverGot tracks what a kernel has declared and no case has had yet: formats, flags, and the
+// choices in its domain.
 class NeverGot {
  public:
   explicit NeverGot(const Contract& contract);

@@ -79,8 +79,10 @@ int64_t KernelReport::exercised(Property property) const {
 
 std::vector<std::pair<std::string_view, int64_t>> KernelReport::coverage() const {
   std::vector<std::pair<std::string_view, int64_t>> counts;
-  for (const std::string_view trait : covered_names())
-    counts.emplace_back(trait, count_in(covered, trait));
+  for (const std::string_view trait : covered_names()) {
+    // A report leaves out the traits of operators that the kernel cannot get.
+    if (covered.contains(std::string(trait))) counts.emplace_back(trait, count_in(covered, trait));
+  }
   return counts;
 }
 

@@ -1,8 +1,6 @@
 #include "properties/sampler.h"
 
-#include "generators/corners.h"
-#include "generators/explore/growth.h"
-#include "generators/operators/layer/shapes.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
 #include "properties/tuning.h"
@@ -26,7 +24,7 @@ Sampler::Sampler(Worker& worker, KernelIdentity identity, const Case& example, u
       random_(seed),
       most_seconds_(tuning::kSecondsPerCheck + kSecondsOfOrdinaryCase +
                     4 * (modelled_seconds(example) - tuning::kSecondsPerCheck)),
-      start_(example.is_concat() ? draw_shape(random_, Op::concat) : case_shape_of(example)),
+      start_(case_shape_of(example)),
       shape_(start_) {}
 
 bool Sampler::is_inside(const Condition& condition, const Trial& trial) const {
@@ -35,46 +33,49 @@ bool Sampler::is_inside(const Condition& condition, const Trial& trial) const {
   });
 }
 
-// New dimensions, mostly with the types and options that the kernel is known to take.
+// Draws new dimensions, mostly with the types and options that the kernel is known to take.
 CaseShape Sampler::fresh_shape() {
   const std::optional<Op> op =
       random_.chance(0.6) ? std::optional(shape_.geometry.op) : std::nullopt;
-  CaseShape shape = draw_shape(random_, op, worker_.contract().formats);
-  if (random_.chance(0.8)) shape.choices = (random_.chance(0.8) ? shape_ : start_).choices;
-  if (shape.geometry.op == Op::concat) return shape;
-  const double choice = random_.fraction();
-  if (choice < 0.15) {
-    push_into_any_corners(3, random_, shape);
-  } else if (choice < 0.3) {
-    shape.geometry = (choice < 0.25 ? pass_narrow_limit : outgrow_cache)(random_, shape.geometry)
-                         .value_or(shape.geometry);
+  CaseShape shape = draw_shape(random_, op, worker_.contract());
+  const OperatorGenerator& generator = generator_of(shape.op());
+  if (random_.chance(0.8)) {
+    shape.choices = (random_.chance(0.8) ? shape_ : start_).choices;
+    // A sample has its choices built in, so it must be drawn again.
+    if (shape.sample) redraw_dimensions(random_, shape, false);
   }
-  return shape;
+  const double choice = random_.fraction();
+  if (choice < 0.15) push_into_any_corners(3, random_, shape);
+  if (choice < 0.15 || choice >= 0.3) return shape;
+  CaseShape grown = shape;
+  const bool has_grown = choice < 0.25 ? generator.grow_past_limit(random_, grown)
+                                       : generator.grow_past_cache(random_, grown);
+  return has_grown ? grown : shape;
 }
 
 CaseShape Sampler::nearby_shape() {
   CaseShape shape = shape_;
-  Geometry& geometry = shape.geometry;
-  if (geometry.op == Op::concat || random_.chance(0.4)) {
+  if (random_.chance(0.4)) {
     mutate_shape(random_, worker_.contract().formats, shape);
-  } else {
-    blend_geometry(random_, draw_geometry(random_, geometry.op, geometry.rank), 0.25, geometry);
-    fix_geometry(geometry);
+    return shape;
   }
+  CaseShape donor = shape;
+  const OperatorGenerator& generator = generator_of(shape.op());
+  generator.draw(random_, false, donor);
+  generator.blend_dimensions(random_, donor, 0.25, shape);
   return shape;
 }
 
 std::optional<Case> Sampler::unfilled_case_of(const CaseShape& shape) {
-  if (shape.geometry.op != Op::concat &&
-      shape.geometry.multiply_adds() * tuning::kSecondsPerMultiplyAdd > most_seconds_)
+  if (generator_of(shape.op()).work(shape) * tuning::kSecondsPerMultiplyAdd > most_seconds_)
     return std::nullopt;
   Case unfilled = draw_unfilled_case(random_, shape, worker_.contract());
   if (find_shape_flaw(unfilled) || !is_affordable(unfilled)) return std::nullopt;
   return unfilled;
 }
 
-// In terms that are false. select() costs a message, so it is asked only if the step could be
-// taken.
+// The distance is the number of false terms. select() costs a message, so it is asked only if the
+// walk could take this step.
 int Sampler::distance_to(const Condition& condition, const Case& unfilled) {
   if (const int unmet = unmet_domain_terms(worker_.contract(), unfilled))
     return kDistanceOfDeclined + unmet;
@@ -85,7 +86,8 @@ int Sampler::distance_to(const Condition& condition, const Case& unfilled) {
               : kDistanceOfDeclined + unmet;
 }
 
-// The walk takes any step that leads no farther from the condition. True if it is then inside.
+// The walk takes any step that leads no farther from the condition. Returns true if the step ends
+// inside the condition.
 bool Sampler::moves_to(const Condition& condition, const CaseShape& shape) {
   std::optional<Case> unfilled = unfilled_case_of(shape);
   const int distance = unfilled ? distance_to(condition, *unfilled) : INT32_MAX;
@@ -119,14 +121,14 @@ std::optional<Trial> Sampler::inside(const Condition& condition) {
   for (int i = 0; i < kWalkSteps && !is_fresh; ++i) moves_to(condition, nearby_shape());
   for (int i = 0; i < kOptionSteps; ++i) {
     CaseShape shape = shape_;
-    blend_choices(random_, draw_shape(random_, shape.geometry.op, worker_.contract().formats), 0.3,
-                  shape);
+    generator_of(shape.op())
+        .blend_options(random_, draw_shape(random_, shape.op(), worker_.contract()), 0.3, shape);
     moves_to(condition, shape);
   }
   return unfilled_ ? filled(*unfilled_, condition, true) : std::nullopt;
 }
 
-// Half of these lie next to the last case inside, where they show whether a term is needed.
+// Half of these cases lie next to the last case inside, where they show whether a term is needed.
 std::optional<Trial> Sampler::outside(const Condition& condition) {
   const bool is_near = random_.chance(0.5);
   std::optional<Case> depends_on_data;

@@ -17,7 +17,7 @@ class Sampler {
   // as `identity`.
   Sampler(Worker& worker, KernelIdentity identity, const Case& example, uint64_t seed);
 
-  // Each gives nothing if it finds no such case.
+  // Each returns nullopt if it finds no such case.
   std::optional<Trial> inside(const Condition& condition);
   std::optional<Trial> outside(const Condition& condition);
 
@@ -38,9 +38,9 @@ class Sampler {
   Random random_;
   double most_seconds_;
   CaseShape start_;
-  CaseShape shape_;               // Where the walk is.
-  int distance_ = INT32_MAX;      // Of that recipe from the condition.
-  std::optional<Case> unfilled_;  // The last one that was inside.
+  CaseShape shape_;               // The walk has reached this shape.
+  int distance_ = INT32_MAX;      // This is the distance from `shape_` to the condition.
+  std::optional<Case> unfilled_;  // This is the walk's last case that was inside the condition.
 };
 
 }  // namespace quantcheck

@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "generators/explore/shares.h"
+
 namespace quantcheck::tuning {
 
 // ---- The model of a check's cost. It is about what a scalar kernel takes on a 3 GHz core.
@@ -69,20 +71,6 @@ inline constexpr size_t kMostLeakSuspects = 8;
 // missed once in a thousand times.
 inline constexpr int kProcessesToProveFix = 4;
 inline constexpr int kCasesToProveFix = 48;
-
-// The sources' shares of a kernel's cost. Corners find most of the real libraries' faults, and
-// fresh cases find the common ones soonest.
-inline constexpr double kFreshShare = 26;
-inline constexpr double kCornerShare = 50;
-inline constexpr double kWalkShare = 13;
-inline constexpr double kBorderShare = 5;
-inline constexpr double kShareNearEachFault = 5;  // Faults come in clusters.
-inline constexpr double kShareNearFaults = 22;
-inline constexpr double kGrownShare = 15;
-inline constexpr double kPastLimitShare = 5;
-inline constexpr double kSequenceShare = 3;
-inline constexpr double kMutationShare = 200;  // With `fuzz`,
-inline constexpr double kStoredShare = 150;    // and until its stored inputs have run.
 
 // ---- The search.
 

@@ -6,12 +6,13 @@
 #include <cstring>
 
 #include "oracle/layout.h"
-#include "oracle/operators/form.h"
+#include "oracle/problem.h"
+#include "worker/c/wire.h"
 
 namespace quantcheck {
 namespace {
 
-// What lies in the gaps of a strided input.
+// The gaps of a strided input are filled with this byte.
 constexpr char kGapFill = 0x5B;
 
 struct Encoder {
@@ -110,36 +111,38 @@ struct Encoder {
     message.word(0);
   }
 
-  void form(const Form& f) {
-    qc_problem named{};
-    if (f.op != Form::Operator::none) std::ranges::copy(name_of(f.op), named.model_operator);
-    message.raw(named.model_operator);
-    message.word(f.version);
-    message.word(static_cast<int>(f.padding));
-    message.word(static_cast<int>(f.activation));
+  void text(std::string_view words) {
+    message.word(std::ssize(words) + 1);
+    char* bytes = message.space(words.size() + 1);
+    bytes[words.copy(bytes, words.size())] = '\0';
+  }
+
+  void attributes() {
+    const ProblemFields fields = problem_fields_of(test);
+    const qc_problem& p = fields.problem;
+    message.word(p.op);
+    message.word(p.layout);
+    std::memcpy(message.space(WIRE_ATTRIBUTE_BYTES),
+                reinterpret_cast<const char*>(&p) + offsetof(qc_problem, groups),
+                WIRE_ATTRIBUTE_BYTES);
+    text(p.op_name);
+    message.word(std::ssize(fields.named));
+    for (const auto& [name, values] : fields.named) {
+      text(name);
+      message.word(std::ssize(values));
+      message.list(std::span(values));
+    }
   }
 
   void problem() {
-    for (const int64_t value : {static_cast<int64_t>(test.op), static_cast<int64_t>(test.layout),
-                                test.groups, test.axis, test.threads}) {
-      message.word(value);
-    }
-    for (const auto member : {&Window::stride, &Window::dilation, &Window::pad_begin,
-                              &Window::pad_end, &Window::output_padding}) {
-      for (size_t i = 0; i < kMaxSpatialRank; ++i) {
-        message.word((i < test.windows.size() ? test.windows[i] : Window{}).*member);
-      }
-    }
-    form(form_of(test));
-    message.word(static_cast<int>(test.quantizer));
-    message.word(test.is_concat() ? 0 : 1);
-    if (!test.is_concat()) tensor(test.weights);
+    attributes();
+    message.word(test.has_weights() ? 1 : 0);
+    if (test.has_weights()) tensor(test.weights);
     message.word(test.bias ? 1 : 0);
     if (test.bias) bias(*test.bias);
     const std::span<const Call> earlier = with_data ? test.earlier_calls : std::span<const Call>();
     message.word(std::ssize(earlier) + 1);
-    for (const Call& c : earlier)
-      call({&c.input, 1}, c.output, geometry_of(test, c.input).output_shape());
+    for (const Call& c : earlier) call({&c.input, 1}, c.output, output_shape(test, c.input));
     call(test.inputs, test.output, output_shape(test));
   }
 };

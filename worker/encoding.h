@@ -1,4 +1,4 @@
-// A case as the bytes that a worker gets, and an output's bytes as values.
+// Encodes a case as the bytes that a worker gets, and decodes the bytes of an output into values.
 #pragma once
 
 #include <string_view>
@@ -8,10 +8,10 @@
 
 namespace quantcheck {
 
-// Without data, only the last call is sent.
+// If `with_data` is false, only the last call is sent.
 void encode_problem(const Case& test, bool with_data, MessageWriter& message);
 
-// Channels last.
+// Returns the values in channels-last order.
 Values decode_output(const Case& test, const Shape& shape, std::string_view bytes);
 
 }  // namespace quantcheck

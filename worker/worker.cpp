@@ -139,7 +139,7 @@ std::vector<KernelInfo> list_plugin_kernels(const Launch& launch) {
 
 double most_thread_wakeups(const Case& test) {
   int64_t parts = 1;
-  if (test.is_conv()) {
+  if (!test.windows.empty()) {
     const Geometry g = geometry_of(test);
     parts = g.batch * g.groups * (g.rank == 3 ? g.output_size(0) : 1);
   }

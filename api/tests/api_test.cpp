@@ -1,6 +1,6 @@
-// Through the public header alone, as a user's test would be.
+// These tests use only the public header, as a user's test would.
 #include <rapidcheck.h>
-// rapidcheck comes first.
+// rapidcheck.h must be included before quantcheck.h.
 #include <quantcheck/helpers.h>
 #include <quantcheck/quantcheck.h>
 
@@ -108,7 +108,7 @@ TEST_CASE("without the contract it fails, shrinks to one pair, and survives savi
 TEST_CASE("tensors and results follow the problem's layout and strides") {
   const Generator copies(
       "op == concat and input_type == u8 and not scales_differ and not zero_points_differ and "
-      "inputs == 1 and rank == 2 and not contiguous");
+      "inputs == 1 and rank == 2 and not contiguous and clamp == none");
   const Problem concat = copies.draw(1);
   const qc_tensor& input = *concat->inputs[0];
   for (int64_t i = 0; i < input.shape[0] * input.shape[1]; ++i) {
@@ -127,7 +127,7 @@ TEST_CASE("tensors and results follow the problem's layout and strides") {
   CHECK(conv.judge());
 }
 
-// With a context, it writes a whole stride for each row but the last.
+// If the kernel has a context, it wrongly writes a whole stride for each row but the last.
 int32_t run_strided_fc(const qc_kernel* self, const qc_problem* p, void*) {
   const bool fills_gaps = self->context != nullptr;
   const qc_tensor* x = p->inputs[0];
@@ -209,7 +209,8 @@ TEST_CASE("the helpers give a multiplier as Q31, and weights in another order") 
     return std::pair(q31.mantissa, q31.shift);
   };
   CHECK(q31_of(0.5F, 0.75F) == std::pair(3 << 29, -1));
-  CHECK(q31_of(1 + 0x1p-20F, 1 - 0x1p-20F) == std::pair(1 << 30, 1));  // Rounds up to 1.
+  // This product rounds up to 1.
+  CHECK(q31_of(1 + 0x1p-20F, 1 - 0x1p-20F) == std::pair(1 << 30, 1));
 
   int32_t data[] = {0, 1, 2, 3, 4, 5};
   const qc_tensor tensor{QC_S32, 3, {2, 1, 3}, {3, 3, 1}, data};

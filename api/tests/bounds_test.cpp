@@ -1,4 +1,4 @@
-// Linked with AddressSanitizer, which is asked what it would let a kernel touch.
+// This test is linked with AddressSanitizer, and asks it which bytes a kernel could touch.
 #include <quantcheck/quantcheck.h>
 
 #include "cmake/tests/testing.h"

@@ -18,6 +18,7 @@ class Generator {
     options_.contract = {.saturation = suite_ ? Saturation::adjacent : Saturation::none,
                          .reuse_across_shapes = true,
                          .reuse_across_parameters = true};
+    if (where_) options_.contract.add_operators_named_by(*where_);
     if (!arguments.kernels.empty() || !arguments.plugins.empty())
       options_.contract =
           worker_.emplace(only_kernel(arguments), arguments.timeout).kernel().contract;

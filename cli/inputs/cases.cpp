@@ -42,7 +42,7 @@ static Suite suite_of_model(const Arguments& arguments, bool only_layers) {
   }
   fmt::print(stderr, "{}", skipped_lines(model));
   const auto saturating = std::ranges::count_if(model.layers(), [](const ModelNode* op) {
-    return !op->layer->test.is_concat() && prove_saturation(op->layer->test);
+    return op->layer->test.has_weights() && prove_saturation(op->layer->test);
   });
   if (saturating > 0) {
     fmt::print(stderr,

@@ -1,7 +1,7 @@
 // Tests that a run loses no failure and that a campaign goes on, whatever happens around it.
 #include "cli/tests/stress_shell.h"
 #include "corpus/raw_case.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck::testing {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "cli/tests/test_shell.h"
 #include "corpus/store.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck::testing {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/tests/test_shell.h"
 #include "corpus/store.h"
-#include "generators/edits.h"
+#include "generators/operators/layer/resize.h"
 
 namespace quantcheck::testing {
 namespace {

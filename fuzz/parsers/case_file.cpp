@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "oracle/error.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/reference.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

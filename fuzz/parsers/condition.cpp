@@ -7,9 +7,11 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace quantcheck;
   static Random random(1);
-  static const Case tests[] = {draw_case(random, {.op = Op::conv}),
-                               draw_case(random, {.op = Op::concat})};
-  static const Reference references[] = {reference_of(tests[0]), reference_of(tests[1])};
+  static const std::vector<Case> tests = [] {
+    std::vector<Case> all;
+    for (const Op op : all_operators()) all.push_back(draw_case(random, {.op = op}));
+    return all;
+  }();
   std::optional<Condition> condition;
   try {
     condition = Condition::parse({reinterpret_cast<const char*>(data), size});
@@ -17,9 +19,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   const KernelIdentity kernel{"acme/avx2", "1.4.2", "avx2"};
-  for (size_t i = 0; i < std::size(tests); ++i) {
-    condition->evaluate({kernel, tests[i], "gemm", &references[i]});
-    condition->unmet_terms({kernel, tests[i], std::nullopt, nullptr});
+  for (const Case& test : tests) {
+    const Reference reference = reference_of(test);
+    condition->evaluate({kernel, test, "gemm", &reference});
+    condition->unmet_terms({kernel, test, std::nullopt, nullptr});
   }
   return 0;
 }

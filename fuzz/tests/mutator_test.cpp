@@ -4,6 +4,7 @@
 #include "corpus/case_file.h"
 #include "corpus/raw_case.h"
 #include "generators/cases.h"
+#include "generators/operators/layer/resize.h"
 #include "oracle/operators/layer/saturation.h"
 #include "oracle/validate.h"
 
@@ -44,7 +45,10 @@ TEST_CASE("a geometry with little work and vast tensors is not made") {
   Random random(1);
   const Case test = draw_case(random, {.op = Op::fully_connected});
   Case resized = test;
-  resize_if_small(
+  set_if_small(*find_variable(test, "output_channels"), 1 << 24, Keep::start, resized);
+  CHECK(resized == test);
+  // An empty batch takes no work, whatever its weights are.
+  resize(
       resized,
       {.op = Op::fully_connected, .batch = 0, .group_inputs = 1 << 14, .group_outputs = 1 << 14});
   CHECK(resized == test);

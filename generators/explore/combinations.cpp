@@ -5,16 +5,13 @@ namespace {
 
 constexpr uint32_t kEnoughToBeConstant = 16;
 
-size_t index_of(const Corner* corner) { return corner - all_corners().data(); }
-
 // Numbers the triples a <= b <= c without gaps. A repeated corner makes a pair or a single.
 constexpr size_t slot_of(size_t a, size_t b, size_t c) {
   return c * (c + 1) * (c + 2) / 6 + b * (b + 1) / 2 + a;
 }
 
 template <class Visit>
-void for_each_slot(const Corners& corners, const Visit& visit) {
-  const Corner* const first = all_corners().data();
+void for_each_slot(const Corner* first, const Corners& corners, const Visit& visit) {
   for (size_t c = 0; c < corners.size(); ++c) {
     for (size_t b = 0; b <= c; ++b) {
       const size_t row = slot_of(0, corners[b] - first, corners[c] - first);
@@ -27,21 +24,22 @@ void for_each_slot(const Corners& corners, const Visit& visit) {
 
 void Combinations::add(const Corners& corners) {
   if (has_empty_batch(corners)) return;
-  counts_.resize(slot_of(0, 0, all_corners().size()));
-  for_each_slot(corners, [&](size_t slot) { ++counts_[slot]; });
+  counts_.resize(slot_of(0, 0, all_.size()));
+  for_each_slot(all_.data(), corners, [&](size_t slot) { ++counts_[slot]; });
   ++added_;
 }
 
 uint32_t Combinations::count_of(const Corner* corner) const {
-  const size_t index = index_of(corner);
-  return counts_.empty() ? 0 : counts_[slot_of(index, index, index)];
+  if (counts_.empty()) return 0;
+  const size_t index = corner - all_.data();
+  return counts_[slot_of(index, index, index)];
 }
 
 double Combinations::novelty(Corners corners) const {
   if (has_empty_batch(corners)) return 0;
   std::erase_if(corners, [&](const Corner* corner) { return count_of(corner) == 0; });
   double sum = 0;
-  for_each_slot(corners, [&](size_t slot) {
+  for_each_slot(all_.data(), corners, [&](size_t slot) {
     const double count = 1.0 + counts_[slot];
     sum += 1 / (count * count);
   });
@@ -50,7 +48,7 @@ double Combinations::novelty(Corners corners) const {
 
 Corners Combinations::constant() const {
   Corners corners;
-  for (const Corner& corner : all_corners()) {
+  for (const Corner& corner : all_) {
     if (added_ >= kEnoughToBeConstant && count_of(&corner) == added_) corners.push_back(&corner);
   }
   return corners;

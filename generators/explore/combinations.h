@@ -1,4 +1,4 @@
-// Counts how often corners have come up together, in ones, twos and threes.
+// Counts how often corners have come up alone, in pairs and in triples.
 #pragma once
 
 #include <cstdint>
@@ -8,21 +8,26 @@
 
 namespace quantcheck {
 
-// An empty batch runs next to nothing, so it tests no other corner and counts for nothing.
+// A case with an empty batch runs almost no code, so it tests no other corner and is not counted.
 class Combinations {
  public:
+  // `all` are the corners of one operator.
+  explicit Combinations(std::span<const Corner> all = {}) : all_(all) {}
+
   void add(const Corners& corners);
 
-  // Higher for more, and rarer, combinations. A corner that has never come up counts for nothing:
-  // it is most likely out of reach.
+  // Scores a set of corners. The score is higher for more combinations, and for rarer ones. A
+  // corner that has never come up adds nothing, because it is most likely out of reach.
   double novelty(Corners corners) const;
 
-  // Those that have come up every time, once that says something: a path's price of entry.
+  // Lists the corners that every case has had, which the path probably requires. The list is empty
+  // until there have been enough cases to tell.
   Corners constant() const;
 
  private:
   uint32_t count_of(const Corner* corner) const;
 
+  std::span<const Corner> all_;
   std::vector<uint32_t> counts_;
   uint32_t added_ = 0;
 };

@@ -5,6 +5,9 @@
 #include <climits>
 #include <utility>
 
+#include "generators/explore/shares.h"
+#include "generators/generator.h"
+
 namespace quantcheck {
 namespace {
 
@@ -13,13 +16,11 @@ constexpr size_t kCornerSize = 8;
 constexpr size_t kMostAreas = 200;
 constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
-// A kernel for one kernel size, stride and type takes about one plain recipe in 10,000.
+// A kernel for one kernel size, stride and type takes about one plain shape in 10,000.
 constexpr int64_t kMostQuestions = 200'000;
 constexpr int64_t kQuestionsPerClimb = 2000;
 
-bool is_empty(const CaseShape& shape) {
-  return shape.geometry.op != Op::concat && shape.geometry.batch == 0;
-}
+bool is_empty(const CaseShape& shape) { return shape.geometry.batch == 0; }
 
 template <class Map>
 const typename Map::value_type& any_entry(Random& random, const Map& map) {
@@ -65,11 +66,12 @@ bool Explorer::discover(Random& random, const Ask& ask) {
   CaseShape nearest;
   int nearest_unmet = INT_MAX;
   for (int64_t i = 0; accepted < kEnoughAccepted && i < kMostQuestions / (1 + 4 * accepted); ++i) {
-    CaseShape shape = i % 3 == 0 ? draw_shape(random, std::nullopt, contract_.formats)
-                                 : draw_plain_shape(random, contract_.formats);
-    // What ordinary layers have not met by now may lie in a corner.
+    CaseShape shape = i % 3 == 0 ? draw_shape(random, std::nullopt, contract_)
+                                 : draw_plain_shape(random, contract_);
+    // If ordinary shapes have not been enough by now, the kernel may take only cases in a corner.
     if (i > kQuestionsPerClimb && i % 4 == 2) push_into_any_corners(3, random, shape);
-    // Climbs toward a condition that chance alone would not meet, and starts afresh now and then.
+    // Random draws may never meet a narrow condition, so every other draw mutates the nearest miss
+    // so far. This climb starts afresh now and then.
     if (i % kQuestionsPerClimb == 0) nearest_unmet = INT_MAX;
     if (nearest_unmet != INT_MAX && i % 2 == 1) {
       shape = nearest;
@@ -92,7 +94,7 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
     CaseShape shape = crossover(random, i % 4 != 0);
     if (i % 3 == 0) {
       const Choices accepted = shape.choices;
-      shape = draw_plain_shape(random, contract_.formats);
+      shape = draw_plain_shape(random, contract_);
       shape.choices = accepted;
     } else if (i % 3 == 1) {
       shape = any_shape(random);
@@ -115,7 +117,8 @@ void Explorer::Shapes::add(const CaseShape& shape, size_t most) {
 const Explorer::Pool* Explorer::find_pool(const CaseShape& shape, const std::string& path) const {
   const Geometry& g = shape.geometry;
   const auto found = std::ranges::find_if(pools_, [&](const Pool& pool) {
-    return pool.path == path && pool.op == g.op && (g.op != Op::conv || pool.rank == g.rank);
+    return pool.path == path && pool.op == g.op &&
+           (pool.rank == g.rank || !generator_of(g.op).has_code_for_each_rank());
   });
   return found == pools_.end() ? nullptr : &*found;
 }
@@ -131,10 +134,12 @@ void Explorer::add_to_pool(const CaseShape& shape, const std::string& path) {
   const Pool* found = find_pool(shape, group);
   Pool& pool = found != nullptr
                    ? pools_[found - pools_.data()]
-                   : pools_.emplace_back(Pool{group, shape.geometry.op, shape.geometry.rank});
+                   : pools_.emplace_back(Pool{group, shape.op(), shape.geometry.rank,
+                                              Combinations(generator_of(shape.op()).corners())});
   const Corners corners = corners_of(shape);
   pool.combinations.add(corners);
-  // Walks start here, and it is next to ordinary layers that they find a fast path's flaws.
+  // Walks start from these shapes. Extreme ones are mostly left out, because a fast path's bugs
+  // tend to lie next to ordinary layers.
   if (!shape.is_extreme || pool.all.added < kCornerSize) pool.all.add(shape, kPoolSize);
   for (const Corner* corner : corners) pool.corners[corner].add(shape, kCornerSize);
   if (pools_.size() > kMostAreas) coarsen_groups();
@@ -144,15 +149,15 @@ const CaseShape& Explorer::any_shape(Random& random) const {
   return random.element(random.element(pools_).all.latest);
 }
 
-// The types and options of a recipe that the kernel took, with new dimensions.
+// Draws new dimensions for a shape that the kernel took, and keeps its types and options.
 CaseShape Explorer::crossover(Random& random, bool network_like) const {
   CaseShape shape = any_shape(random);
   redraw_dimensions(random, shape, network_like);
   return shape;
 }
 
-// Each step redraws one choice and is kept if the path stays, so a long walk samples the whole
-// path.
+// Each step mutates the shape, and is kept if the path stays the same. So a long walk samples the
+// whole path.
 std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& pool, int steps,
                                    bool may_leave_path) const {
   const CaseShape& start = random.element(pool.all.latest);
@@ -168,7 +173,7 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& p
 
 std::optional<Plan> Explorer::in_corner(Random& random, const Ask& ask, const Pool& pool) const {
   if (pool.corners.empty()) return walk(random, ask, pool, 10, false);
-  // Of a few corners, the one that the fewest cases have reached.
+  // Draws a few corners, and picks the one that the fewest cases have reached.
   const auto* rarest = &any_entry(random, pool.corners);
   for (int i = 0; i < 3; ++i) {
     const auto& other = any_entry(random, pool.corners);
@@ -191,11 +196,11 @@ std::optional<Plan> Explorer::near(Random& random, const Ask& ask, Spot spot) co
 Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path) {
   Spot spot{case_shape_of(shrunk), path, {}};
   // A shrunk case is in some corners only because it is small.
-  const CaseShape smallest{{.op = shrunk.op, .rank = spot.shape.geometry.rank}};
-  for (const Corner& corner : all_corners()) {
-    const bool matters =
-        as_found != nullptr ? is_in(corner, case_shape_of(*as_found)) : !is_in(corner, smallest);
-    if (matters && is_in(corner, spot.shape)) spot.corners.push_back(&corner);
+  const OperatorGenerator& generator = generator_of(shrunk.op);
+  const bool has_original = as_found != nullptr;
+  const CaseShape other = has_original ? case_shape_of(*as_found) : generator.smallest(spot.shape);
+  for (const Corner* corner : corners_of(spot.shape)) {
+    if (is_in(*corner, other) == has_original) spot.corners.push_back(corner);
   }
   return spot;
 }
@@ -208,21 +213,24 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& given, Aim aim, si
     return walk(random, ask, pools_[area], aim == Aim::border ? 1 : 10, aim == Aim::border);
   };
   std::optional<Plan> first = once();
-  // An empty batch has no outputs to judge, so it should get less than another corner does.
+  // An empty batch has no outputs to judge, so it gets fewer cases than other corners do.
   if (!first || !is_empty(first->shape) || empty_cases_ <= cases_ / kCasesPerEmpty) return first;
   std::optional<Plan> second = once();
   return second ? second : first;
 }
 
 std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
-  const Aim aim = random.weighted<Aim>(
-      {{38, Aim::anywhere}, {38, Aim::corner}, {17, Aim::along}, {7, Aim::border}});
+  using namespace tuning;
+  const Aim aim = random.weighted<Aim>({{kFreshShare, Aim::anywhere},
+                                        {kCornerShare, Aim::corner},
+                                        {kWalkShare, Aim::along},
+                                        {kBorderShare, Aim::border}});
   return plan(random, ask, aim, random.below(areas()));
 }
 
 std::optional<Plan> Explorer::fresh(Random& random, const Ask& ask) const {
   for (int attempt = 0; attempt < 12; ++attempt) {
-    CaseShape shape = draw_shape(random, std::nullopt, contract_.formats);
+    CaseShape shape = draw_shape(random, std::nullopt, contract_);
     if (attempt >= 4) {
       const CaseShape& accepted = any_shape(random);
       shape.choices.input = accepted.choices.input;

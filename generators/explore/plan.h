@@ -1,4 +1,5 @@
-// What a search may ask a kernel about a case without data, and a case that it has agreed to.
+// A search asks a kernel about a case without data, and gets an Answer. A Plan is such a case that
+// the kernel has accepted.
 #pragma once
 
 #include <functional>
@@ -10,8 +11,8 @@
 namespace quantcheck {
 
 struct Answer {
-  std::optional<std::string> path;  // Nothing if the outline is declined or unwanted.
-  int unmet_conditions = 0;         // How far an unwanted outline is from being wanted.
+  std::optional<std::string> path;  // There is no path if the case is declined or unwanted.
+  int unmet_conditions = 0;         // This measures how far an unwanted case is from being wanted.
 };
 using Ask = std::function<Answer(const Case& unfilled)>;
 

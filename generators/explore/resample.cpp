@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "generators/operators/layer/shapes.h"
+#include "generators/generator.h"
 
 namespace quantcheck {
 namespace {
@@ -23,7 +23,7 @@ class Resampler {
   }
 
   std::optional<Plan> run() {
-    // A narrow path takes next to nothing from a donor, so there small steps have to do.
+    // A narrow path accepts almost nothing from a donor, so it is explored in small steps.
     const bool is_narrow = blend_in(&Resampler::with_rarest_dimensions, 1, 0.6) < 0.3;
     for (int step = 0; is_narrow && step < kStepsOnNarrowPath; ++step) {
       CaseShape shape = spot_.shape;
@@ -37,16 +37,15 @@ class Resampler {
  private:
   using Blend = std::optional<CaseShape> (Resampler::*)(double share);
 
-  // A fresh recipe for the same operator and rank, pushed into corners: most faults need several at
-  // once.
+  // Draws a fresh shape for the same operator and rank. It is pushed into several corners, because
+  // most bugs need several at once.
   CaseShape draw_donor() {
     CaseShape donor = spot_.shape;
     donor.choices = draw_choices(random_, contract_.formats);
-    // A case with threads runs on one thread as well, so it loses nothing.
+    // A case with threads also runs on one thread, so adding threads loses no coverage.
     if (random_.chance(0.25)) donor.choices.threads = draw_threads(random_);
     redraw_dimensions(random_, donor, random_.chance(0.2));
-    Geometry& g = donor.geometry;
-    if (is_bare_) blend_geometry(random_, {.op = g.op, .rank = g.rank}, 0.75, g);
+    if (bare_) generator_.blend_dimensions(random_, *bare_, 0.75, donor);
     push_into_any_corners(8, random_, donor);
     return donor;
   }
@@ -70,13 +69,13 @@ class Resampler {
     return true;
   }
 
-  // Less for a large case, or the corners of size would all come at once.
+  // A large case scores less. Otherwise the best shape would be in all the corners of size at once.
   double novelty_of(const CaseShape& shape) const {
-    return seen_.novelty(corners_of(shape)) / (kLargeWork + shape.geometry.multiply_adds());
+    return seen_.novelty(corners_of(shape)) / (kLargeWork + generator_.work(shape));
   }
 
-  // Of a few blends, the one whose corners have come up together the least. It is then pushed into
-  // further corners wherever that makes it rarer still.
+  // Draws a few blends, and keeps the one whose corners have come up together the least. Then
+  // pushes that shape into further corners, wherever a push makes it rarer still.
   std::optional<CaseShape> with_rarest_dimensions(double share) {
     std::optional<CaseShape> rarest;
     double most = -1;
@@ -88,26 +87,31 @@ class Resampler {
     };
     for (int i = 0; i < kRivalBlends; ++i) {
       CaseShape shape = spot_.shape;
-      blend_dimensions(random_, draw_donor(), share, shape);
+      generator_.blend_dimensions(random_, draw_donor(), share, shape);
+      generator_.limit_work(random_, shape);
       push_into_each(price_of_entry_, shape);
       keep_if_rarer(shape);
     }
-    for (int64_t climbs = random_.between(0, kMostClimbs); climbs > 0 && rarest; --climbs) {
+    const std::span<const Corner> corners = generator_.corners();
+    const int64_t most_climbs = std::min(kMostClimbs, std::ssize(corners));
+    for (int64_t climbs = random_.between(0, most_climbs); climbs > 0 && rarest; --climbs) {
       CaseShape shape = *rarest;
-      const Corner& corner = random_.element(all_corners());
+      const Corner& corner = random_.element(corners);
       if (!is_in(corner, shape) && push_into(corner, random_, shape)) keep_if_rarer(shape);
     }
     return rarest;
   }
 
-  // Options are not steered: they are common enough by chance, and each adds a run to the case.
+  // Options are not steered toward rare combinations. Random draws give them often enough, and each
+  // one adds a run to the case.
   std::optional<CaseShape> with_other_choices(double share) {
     CaseShape shape = spot_.shape;
-    blend_choices(random_, draw_donor(), share, shape);
+    generator_.blend_options(random_, draw_donor(), share, shape);
     return enters(shape) ? std::optional(shape) : std::nullopt;
   }
 
-  // Returns the sum of the shares that the path took.
+  // Blends donors into the shape until the path has accepted `enough` of them. Returns the sum of
+  // the shares that it accepted.
   double blend_in(Blend blend, double share, double enough) {
     double taken = 0;
     for (int asked = 0; asked < kMostBlends && taken < enough; ++asked) {
@@ -127,10 +131,12 @@ class Resampler {
   const Contract& contract_;
   Spot spot_;
   const Combinations& seen_;
+  const OperatorGenerator& generator_ = generator_of(spot_.shape.op());
   const Corners price_of_entry_ = seen_.constant();
-  // A bare case has little but its corners. Most faults need no more, and it is cheap, and has few
-  // features through which a common fault could hide a rare one.
-  const bool is_bare_ = random_.chance(kShareOfBare);
+  // A bare case has little besides its corners, and most bugs need no more than that. It is cheap,
+  // and it has few features through which a common bug could hide a rare one.
+  const std::optional<CaseShape> bare_ =
+      random_.chance(kShareOfBare) ? std::optional(generator_.smallest(spot_.shape)) : std::nullopt;
   std::optional<Plan> reached_;
 };
 

@@ -1,17 +1,17 @@
-// Shrink passes that simplify types, scales, zero points and values.
+// These are the shrinker's passes that simplify types, scales, zero points and values.
 #include <algorithm>
 #include <cmath>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "generators/operators/layer/number_formats.h"
 #include "generators/shrink/shrinker.h"
 
 namespace quantcheck {
 namespace {
 
-// Inputs first, then the earlier calls' inputs, then the weights.
+// The tensors are numbered in this order: the inputs, the earlier calls' inputs, and the weights.
 size_t tensor_count(const Case& test) {
-  return test.inputs.size() + test.earlier_calls.size() + (test.is_concat() ? 0 : 1);
+  return test.inputs.size() + test.earlier_calls.size() + (test.has_weights() ? 1 : 0);
 }
 
 template <class AnyCase>
@@ -21,35 +21,8 @@ auto& tensor_at(AnyCase& test, size_t index) {
   return index < test.earlier_calls.size() ? test.earlier_calls[index].input : test.weights;
 }
 
-void simplify_types(Shrinker& shrinker) {
-  const auto set_types = [](std::optional<DType> input, std::optional<DType> weights,
-                            std::optional<DType> output) {
-    return [=](Case& test) {
-      if (input) set_input_dtype(test, *input);
-      if (weights && !test.is_concat()) set_dtype(test.weights, *weights);
-      if (output) set_output_dtype(test, *output);
-    };
-  };
-  using enum DType;
-  shrinker.attempt_refitted(set_types(u8, s8, u8));
-  if (shrinker.best().is_concat()) return;
-  shrinker.attempt_refitted(set_types(u8, u8, u8));
-  shrinker.attempt_refitted(set_types(u8, {}, u8));
-  shrinker.attempt(set_types(u8, {}, {}));
-  shrinker.attempt(set_types({}, s8, {}));
-  shrinker.attempt_refitted(set_types({}, {}, u8));
-  shrinker.attempt([](Case& test) { set_bias_dtype(test, s32); });
-  for (const Granularity granularity : {Granularity::tensor, Granularity::group}) {
-    shrinker.attempt_refitted([&](Case& test) { set_granularity(test, granularity); });
-    shrinker.attempt_refitted([&](Case& test) {
-      std::ranges::reverse(test.weights.scale);
-      std::ranges::reverse(test.weights.zero_point);
-      set_granularity(test, granularity);
-    });
-  }
-}
-
-// Divides the real value of every result, so that the quantized results stay.
+// Divides the output scales and a float bias by `factor`. If the caller has divided the real sums
+// by the same factor, the quantized results stay the same.
 void divide_results(Case& test, float factor) {
   for_each_output(test, [&](Output& output) {
     if (output.scale) *output.scale /= factor;
@@ -102,11 +75,11 @@ void simplify_scales(Shrinker& shrinker) {
 std::vector<int32_t> nearer_zero(int32_t value) { return {0, 1, -1, value / 2, value - value / 8}; }
 
 void simplify_zero_points(Shrinker& shrinker) {
-  // Calls on one operator, and concat inputs, may have to agree.
+  // The calls of one operator, or the inputs of a list, may need equal zero points.
   for (const int32_t zero : nearer_zero(shrinker.best().input().zero_point[0])) {
     const auto set_all = [&](Case& test) {
       for_each_input(test, [&](Tensor& input) { set_zero_point(input, zero); });
-      if (test.is_concat()) test.output.zero_point = zero;
+      if (!test.has_weights()) test.output.zero_point = zero;
     };
     if (shrinker.attempt_refitted(set_all)) break;
   }
@@ -143,7 +116,7 @@ void simplify_zero_points(Shrinker& shrinker) {
 
 // Replaces each distance from the zero point in [begin, end) by `change(distance)`.
 template <class Change>
-Shrinker::Edit on_distances(size_t t, size_t begin, size_t end, Change change) {
+Edit::Apply on_distances(size_t t, size_t begin, size_t end, Change change) {
   return [=](Case& test) {
     Tensor& tensor = tensor_at(test, t);
     for (size_t i = begin; i < std::min(end, tensor.data.size()); ++i) {
@@ -219,8 +192,7 @@ void simplify_bias(Shrinker& shrinker) {
 }  // namespace
 
 void simplify_parameters(Shrinker& shrinker) {
-  simplify_format(shrinker);
-  simplify_types(shrinker);
+  shrinker.simplify(Edit::Simplifies::parameter);
   simplify_scales(shrinker);
   simplify_zero_points(shrinker);
 }

@@ -4,8 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "generators/edits.h"
-#include "generators/operators/layer/shapes.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/layout.h"
@@ -35,7 +34,7 @@ void weigh_zero_point(int32_t zero_point, Complexity& c) {
   c[kMagnitudes] += std::abs(static_cast<double>(zero_point));
 }
 
-// 1 is the simplest after 0, and then whatever has few bits and a small exponent.
+// 0 is the simplest float, then 1, and then any value with few bits and a small exponent.
 double weight_of_float(double value) {
   if (value == 0) return 0;
   const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
@@ -43,14 +42,14 @@ double weight_of_float(double value) {
          (23 - std::countr_zero(bits | 1U << 23));
 }
 
-// A narrower or a rarer type is more to explain.
+// A narrow or rare type makes a case harder to explain.
 double rarity(DType type) { return type <= DType::f32 ? 0 : 4; }
 
 void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
   c[kValues] += static_cast<double>(tensor.data.size());
   c[kAttributes] += static_cast<double>(tensor.shape.size()) + flag(!tensor.strides.empty()) +
                     static_cast<double>(memory_extent(tensor) - std::ssize(tensor.data));
-  // A batch of none hides the other extents from the count of values.
+  // An empty batch hides the other extents from the count of values, so they are counted here.
   if (tensor.data.empty()) {
     for (const int64_t extent : tensor.shape) c[kAttributes] += static_cast<double>(extent);
   }
@@ -79,30 +78,36 @@ void weigh_output(const Output& output, Complexity& c) {
   weigh_zero_point(output.zero_point, c);
 }
 
+// Lists the numbers that fix a case's shapes. The case need not be valid.
+Shape sizes_of(const Case& test) {
+  Shape sizes{static_cast<int64_t>(test.op)};
+  for (const Attribute* attribute : operator_of(test).attributes) {
+    for (size_t i = 0; i < attribute->count(test); ++i) sizes.push_back(attribute->get(test, i));
+  }
+  for (const Tensor& input : test.inputs) std::ranges::copy(input.shape, std::back_inserter(sizes));
+  std::ranges::copy(test.weights.shape, std::back_inserter(sizes));
+  return sizes;
+}
+
 }  // namespace
 
 Complexity complexity_of(const Case& test) {
   Complexity c{};
   c[kCalls] = static_cast<double>(test.earlier_calls.size());
   c[kValues] = static_cast<double>(element_count(output_shape(test)));
-  int64_t attributes = static_cast<int64_t>(test.op) + static_cast<int64_t>(test.layout) +
-                       test.groups + test.threads + test.axis + test.gaps.input + test.gaps.output;
-  attributes += (test.form.version > 0) + (test.form.op != Form::Operator::none) +
-                (test.form.padding != Form::Padding{}) +
-                (test.form.activation != Form::Activation{});
-  for (const Window& w : test.windows) {
-    attributes += w.stride + w.dilation + w.pad_begin + w.pad_end + w.output_padding;
-  }
-  c[kAttributes] = static_cast<double>(attributes);
-  c[kParameters] =
-      flag(test.tolerance != Tolerance::steps) + flag(test.quantizer != Quantizer::none);
+  c[kAttributes] = static_cast<double>(test.op);
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    for (const int64_t value : values)
+      c[kAttributes] +=
+          attribute.choices.empty() ? static_cast<double>(value) : flag(value != attribute.usual);
+  });
   for (const Tensor& input : test.inputs) weigh_tensor(input, DType::u8, c);
   weigh_output(test.output, c);
   for (const Call& call : test.earlier_calls) {
     weigh_tensor(call.input, DType::u8, c);
     weigh_output(call.output, c);
   }
-  if (!test.is_concat()) weigh_tensor(test.weights, DType::s8, c);
+  if (test.has_weights()) weigh_tensor(test.weights, DType::s8, c);
   if (test.bias) {
     c[kValues] += static_cast<double>(test.bias->data.size());
     c[kParameters] += 12 * flag(is_float(test.bias->dtype)) + rarity(test.bias->dtype);
@@ -115,12 +120,13 @@ Complexity complexity_of(const Case& test) {
 
 Shrinker::Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget)
     : best_(std::move(start)),
+      unfilled_best_(without_data(best_)),
       complexity_(complexity_of(best_)),
       contract_(contract),
       still_fails_(std::move(still_fails)),
       budget_(budget) {}
 
-std::optional<Case> Shrinker::edited(const Edit& edit) const {
+std::optional<Case> Shrinker::edited(const Edit::Apply& edit) const {
   if (exhausted()) return std::nullopt;
   Case candidate = best_;
   candidate.tolerance = Tolerance::steps;
@@ -138,6 +144,7 @@ bool Shrinker::offer(Case candidate) {
   --budget_;
   if (!still_fails_(candidate)) return false;
   best_ = std::move(candidate);
+  unfilled_best_ = without_data(best_);
   complexity_ = complexity;
   return true;
 }
@@ -149,17 +156,17 @@ bool Shrinker::offer_refitted(Case candidate) {
   return candidate.output != before && offer(std::move(candidate));
 }
 
-bool Shrinker::attempt(const Edit& edit) {
+bool Shrinker::attempt(const Edit::Apply& edit) {
   std::optional<Case> candidate = edited(edit);
   return candidate && offer(std::move(*candidate));
 }
 
-bool Shrinker::attempt_refitted(const Edit& edit) {
+bool Shrinker::attempt_refitted(const Edit::Apply& edit) {
   std::optional<Case> candidate = edited(edit);
   return candidate && offer_refitted(std::move(*candidate));
 }
 
-bool Shrinker::attempt_reshaped(const Edit& edit) {
+bool Shrinker::attempt_reshaped(const Edit::Apply& edit) {
   const std::optional<Case> candidate = edited(edit);
   if (!candidate) return false;
   if (offer_refitted(*candidate)) return true;
@@ -183,41 +190,79 @@ bool Shrinker::attempt_reshaped(const Edit& edit) {
   return false;
 }
 
-bool Shrinker::attempt_geometry(const std::function<void(Geometry&)>& change) {
-  const Geometry before = geometry_of(best_);
-  Geometry geometry = before;
-  change(geometry);
-  if (!geometry.is_valid()) fix_geometry(geometry);
-  if (geometry == before || std::ranges::count(tried_shapes_, geometry) > 0) return false;
-  if (is_brief_) tried_shapes_.push_back(geometry);
-  const auto from_start = [&](Case& test) { resize(test, geometry); };
+bool Shrinker::attempt_cut(const Cut& cut) {
+  if (exhausted()) return false;
+  Case unfilled = unfilled_best_;
+  cut(unfilled, Keep::start);
+  const Shape sizes = sizes_of(unfilled);
+  if (sizes == sizes_of(best_) || std::ranges::count(tried_sizes_, sizes) > 0) return false;
+  if (is_brief_) tried_sizes_.push_back(sizes);
+  const auto keeping = [&](Keep keep) { return [&cut, keep](Case& test) { cut(test, keep); }; };
   if (!shows_with_any_data_) {
-    const auto keeping = [&](Keep keep) {
-      return attempt([&](Case& test) { resize(test, geometry, keep); });
-    };
-    return attempt_reshaped(from_start) || keeping(Keep::end) ||
-           (redraws_ > 0 && keeping(Keep::both_ends));
+    return attempt_reshaped(keeping(Keep::start)) || attempt(keeping(Keep::end)) ||
+           (redraws_ > 0 && attempt(keeping(Keep::both_ends)));
   }
-  std::optional<Case> candidate = edited(from_start);
+  std::optional<Case> candidate = edited(keeping(Keep::start));
   if (!candidate) return false;
   refit_output_plainly(*candidate);
   return offer(std::move(*candidate));
 }
 
+void Shrinker::lower(const std::function<std::optional<Variable>(const Case&)>& find) {
+  while (const std::optional<Variable> variable = find(best_)) {
+    const int64_t now = variable->value;
+    const auto works = [&](int64_t value) {
+      const Cut cut = [&](Case& test, Keep keep) { variable->set(test, value, keep); };
+      if (!variable->is_dimension) return attempt([&](Case& test) { cut(test, Keep::start); });
+      // A brief run skips the small steps toward a threshold, which are most of the runs and have
+      // the largest cases.
+      return !(is_brief_ && now - value < now / 8) && attempt_cut(cut);
+    };
+    if (std::ranges::none_of(smaller_integers(now, variable->least), works)) return;
+  }
+}
+
+// A list of edits holds only for the case that it was made from, so each success makes a new one.
+void Shrinker::simplify(Edit::Simplifies stage) {
+  std::vector<Edit> edits = simplifications_of(best_, stage);
+  for (size_t i = 0; i < edits.size();) {
+    const size_t count = edits.size();
+    const bool works = stage == Edit::Simplifies::feature ? attempt_reshaped(edits[i].apply)
+                                                          : attempt_refitted(edits[i].apply);
+    if (works) edits = simplifications_of(best_, stage);
+    if (edits.size() >= count) ++i;
+  }
+}
+
+void Shrinker::drop_features() {
+  attempt([](Case&) {});  // Every candidate has the tolerance `steps`, so this tries only that.
+  simplify(Edit::Simplifies::feature);
+  for (size_t i = best_.earlier_calls.size(); i-- > 0;) {
+    if (i >= best_.earlier_calls.size()) continue;
+    if (attempt([&](Case& test) { test = up_to_earlier_call(test, i); })) continue;
+    attempt([&](Case& test) {
+      test.earlier_calls.erase(test.earlier_calls.begin() + static_cast<ptrdiff_t>(i));
+    });
+  }
+  for (const Variable& variable : variables_of(best_)) {
+    if (!variable.is_dimension)
+      lower([&](const Case& test) { return find_variable(test, variable.name); });
+  }
+}
+
 void Shrinker::cut_values() {
-  drop_features(*this);
-  if (best_.is_concat()) return delete_concat_slices(*this);
-  delete_slices(*this);
-  flatten_operator(*this);
+  drop_features();
+  generator_of(best_.op).cut(*this);
 }
 
 void Shrinker::run_briefly(bool shows_with_any_data) {
   is_brief_ = true;
   shows_with_any_data_ = shows_with_any_data;
-  cut_whole_features(*this);
+  drop_features();
+  generator_of(best_.op).cut_boldly(*this);
   // Simpler parameters and values can open the way to a smaller shape.
   for (int round = 0; round < 2; ++round) {
-    tried_shapes_.clear();
+    tried_sizes_.clear();
     const Complexity start = complexity_;
     for (double values = HUGE_VAL; complexity_[kValues] < values;) {
       values = complexity_[kValues];
@@ -228,7 +273,7 @@ void Shrinker::run_briefly(bool shows_with_any_data) {
     simplify_values(*this);
   }
   is_brief_ = shows_with_any_data_ = false;
-  tried_shapes_.clear();
+  tried_sizes_.clear();
 }
 
 void Shrinker::run_passes() {
@@ -236,7 +281,8 @@ void Shrinker::run_passes() {
   do {
     before = complexity_;
     cut_values();
-    // Values are dear to simplify, and the work is lost if more of them can simply go.
+    // Simplifying values takes many runs, and that work is lost if the values can still be cut
+    // away.
     if (complexity_[kValues] < before[kValues]) continue;
     simplify_parameters(*this);
     simplify_values(*this);
@@ -245,13 +291,13 @@ void Shrinker::run_passes() {
 
 void Shrinker::run() {
   run_passes();
-  // A failure that needs particular data can survive a cut only by luck, so give it some.
+  // A failure that needs particular data survives a cut only by luck, so try each cut with several
+  // sets of new data.
   for (double values = HUGE_VAL; complexity_[kValues] < values && !exhausted();) {
     values = complexity_[kValues];
     const Complexity before = complexity_;
     redraws_ = 4;
-    drop_features(*this);
-    (best_.is_concat() ? delete_concat_slices : delete_slices)(*this);
+    cut_values();
     redraws_ = 0;
     if (complexity_ < before) run_passes();
   }
@@ -265,7 +311,7 @@ std::vector<int64_t> smaller_integers(int64_t value, int64_t least) {
     }
   };
   for (const int64_t small : {least, least + 1, least + 2}) add(small);
-  // A failure that depends on a remainder survives these.
+  // These values keep the remainder by a tile, for a failure that depends on it.
   for (int64_t tile = 4; tile < value; tile *= 2) {
     add((value - 1) % tile + 1);
     add((value - 1) % tile + 1 + tile);

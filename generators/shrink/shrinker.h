@@ -1,57 +1,83 @@
-// The state of one shrink, and the order that it descends.
+// The shrinker turns a failing case into a small one that fails too.
+//
+// It is a greedy descent. Cases are ordered by their Complexity. The shrinker edits its best case,
+// and keeps the result if that is simpler and the predicate says that it still fails:
+//
+//   repeat until nothing changes:
+//     drop features: the form, earlier calls, the bias, the clamp, threads, ...
+//     cut: lower each dimension, in the operator's own way
+//     if no value went, simplify the types, scales and zero points, and then the values
+//   try each cut again with new data, and start over if one works
+//
+// A cut changes the sums, and may move every output onto a clamp, where no bug shows. So a cut that
+// fails is tried again with the output's scale refitted, and with the slices from the other end.
+//
+// Invariants:
+// - best() is valid, has weights that conform to the contract, and satisfies the predicate.
+// - Every accepted step lowers the complexity, so a shrink ends.
+// - The predicate is called only on valid, simpler cases, and at most `budget` times.
+//
+// The shrinker knows no operator. Its edits come from edits/edits.h and the OperatorGenerator.
 #pragma once
 
 #include <array>
 #include <functional>
 #include <vector>
 
-#include "oracle/contract.h"
-#include "oracle/operators/geometry.h"
+#include "generators/edits/edits.h"
 
 namespace quantcheck {
 
-// Compared from the first entry on: calls, values, attributes, parameters, patterns, magnitudes.
+// The entries are compared in order. They count the calls, the values, the attributes, the unusual
+// parameters, the tensors that are not constant, and the magnitudes of all numbers.
 using Complexity = std::array<double, 6>;
+
 Complexity complexity_of(const Case& test);
 
-// Invariant: best() is valid, has weights that conform to the contract, and satisfies the
-// predicate. Each accepted step lowers its complexity, so a shrink ends.
 class Shrinker {
  public:
   using Predicate = std::function<bool(const Case&)>;
-  using Edit = std::function<void(Case&)>;
+  using Cut = std::function<void(Case&, Keep)>;
 
   Shrinker(Case start, const Contract& contract, Predicate still_fails, int64_t budget);
 
   const Case& best() const { return best_; }
   bool exhausted() const { return budget_ <= 0 || (is_stopped_ && is_stopped_()); }
-  // A large candidate takes long to make, even if the predicate will not run it.
+
+  // A large candidate takes long to make, so the shrinker calls `is_stopped` before each one.
   void stop_when(std::function<bool()> is_stopped) { is_stopped_ = std::move(is_stopped); }
 
-  bool attempt(const Edit& edit);
-  // For an edit that changes the sums: tries it again with the output refitted.
-  bool attempt_refitted(const Edit& edit);
-  // For an edit that removes values: once stuck, tries it again with new data too.
-  bool attempt_reshaped(const Edit& edit);
-  // The same for the shape that `change` makes, with the values from either end or, once stuck,
-  // from both.
-  bool attempt_geometry(const std::function<void(Geometry&)>& change);
-
-  // Runs every pass until none makes progress, and then tries each cut again with new data.
+  // Runs the whole algorithm above.
   void run();
-  // Leaves the last few values to run(), and takes far fewer runs. A failure that shows with any
+  // Takes far fewer runs, and leaves the last few values to run(). A failure that shows with any
   // data needs only one run for each shape.
   void run_briefly(bool shows_with_any_data);
   bool is_brief() const { return is_brief_; }
 
+  // The passes are made of the steps below. Each `attempt` is true if best() has changed.
+  bool attempt(const Edit::Apply& edit);
+  // Tries an edit that changes the sums, and then tries it with the output refitted.
+  bool attempt_refitted(const Edit::Apply& edit);
+  // Tries an edit that removes values. Once the shrinker is stuck, it also tries new data.
+  bool attempt_reshaped(const Edit::Apply& edit);
+  // Tries an edit of dimensions, keeping the slices from the start, the end or both ends.
+  bool attempt_cut(const Cut& cut);
+
+  // Lowers the variable that `find` gives for the best case, for as long as that works.
+  void lower(const std::function<std::optional<Variable>(const Case&)>& find);
+  // Tries each edit that simplifies the best case at this stage.
+  void simplify(Edit::Simplifies stage);
+
  private:
-  void run_passes();
+  void drop_features();
   void cut_values();
-  std::optional<Case> edited(const Edit& edit) const;
+  void run_passes();
+  std::optional<Case> edited(const Edit::Apply& edit) const;
   bool offer(Case candidate);
   bool offer_refitted(Case candidate);
 
   Case best_;
+  Case unfilled_best_;  // A cut is tried on this first, to learn cheaply which shape it gives.
   Complexity complexity_;
   Contract contract_;
   Predicate still_fails_;
@@ -60,27 +86,17 @@ class Shrinker {
   int redraws_ = 0;
   bool is_brief_ = false;
   bool shows_with_any_data_ = false;
-  std::vector<Geometry> tried_shapes_;  // While it is brief.
+  std::vector<Shape> tried_sizes_;  // A brief run tries each shape only once in a round.
 };
 
-// The passes. Each tries its own kind of simplification on best() until that stops working.
-void drop_features(Shrinker& shrinker);
-void delete_slices(Shrinker& shrinker);
-void flatten_operator(Shrinker& shrinker);
-void delete_concat_slices(Shrinker& shrinker);
+// These two passes are in numbers.cpp.
 void simplify_parameters(Shrinker& shrinker);
 void simplify_values(Shrinker& shrinker);
-// For formats other than static 8-bit ones.
-void simplify_format(Shrinker& shrinker);
-void delete_blocks(Shrinker& shrinker);
 
-// One try at doing without each feature.
-void cut_whole_features(Shrinker& shrinker);
-
-// Smaller values to try for an integer, boldest first.
+// Lists smaller values to try for an integer, with the boldest first.
 std::vector<int64_t> smaller_integers(int64_t value, int64_t least);
 
-// Simpler cases one step away, for rapidcheck.
+// Lists the simpler cases that are one step away, for rapidcheck.
 std::vector<Case> smaller_cases(const Case& test, const Contract& contract);
 
 }  // namespace quantcheck

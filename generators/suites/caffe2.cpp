@@ -1,5 +1,5 @@
-// The ranges of Caffe2's dnnlowp_test_utils.py, on a grid of small layers. Every scale is 1, so
-// each real value is exactly representable.
+// This suite uses the ranges of Caffe2's dnnlowp_test_utils.py, on a grid of small layers. Every
+// scale is 1, so each real value is exactly representable.
 #include <algorithm>
 
 #include "generators/operators/layer/shapes.h"
@@ -10,9 +10,9 @@
 namespace quantcheck {
 namespace {
 
-constexpr int32_t kInputZeroPoint = 77;    // Real activations in [-77, 178].
-constexpr int32_t kWeightZeroPoint = -28;  // Real weights in [-100, 155].
-constexpr int32_t kSparseWeightMax = 100;  // Real weights in [-128, 100].
+constexpr int32_t kInputZeroPoint = 77;    // Real activations lie in [-77, 178].
+constexpr int32_t kWeightZeroPoint = -28;  // Real weights lie in [-100, 155].
+constexpr int32_t kSparseWeightMax = 100;  // Real sparse weights lie in [-128, 100].
 
 enum class Layer : uint8_t { fc, dense, grouped, depthwise };
 
@@ -58,7 +58,7 @@ Case unfilled(int64_t index, Random& random) {
   test.weights.scale.assign(groupwise ? test.groups : 1, 1);
   test.weights.zero_point.clear();
   for (int32_t group = 0; group < std::ssize(test.weights.scale); ++group) {
-    // The same stored values with a lower zero point are the real range shifted up.
+    // A lower zero point with the same stored values shifts the real range up.
     test.weights.zero_point.push_back(sparse_weights ? 0 : kWeightZeroPoint - group);
   }
   test.bias = Bias{DType::f32, {}};
@@ -66,8 +66,9 @@ Case unfilled(int64_t index, Random& random) {
   return test;
 }
 
-// Repair moves only a weight whose neighbour has its sign, so a zero beside an extreme protects it.
-// Against any pair, that takes a channel with no other weight of that sign.
+// Plants the least and the greatest weight where the overflow repair will not move them. The repair
+// moves only a weight whose neighbour has the same sign, so a zero beside an extreme protects it.
+// If any two products can pair, the channel must have no other weight of that sign.
 void plant_extremes(Case& test, const Contract& contract, int32_t highest_weight) {
   const int64_t depth = geometry_of(test).depth();
   const int64_t run = std::ssize(test.weights.data) / std::ssize(test.weights.scale);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "generators/case_shape.h"
+#include "generators/edits/setters.h"
 #include "generators/operators/layer/shapes.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
@@ -11,12 +11,13 @@
 namespace quantcheck {
 namespace {
 
-Case groupwise_outline(int64_t index, Random& random) {
+Case groupwise_unfilled(int64_t index, Random& random) {
   GridPoint grid(index);
   CaseShape shape;
   Geometry& g = shape.geometry;
   Choices& choices = shape.choices;
-  // One partition; by batch; by rows; more threads than rows or images.
+  // The work is not split, is split by batch, is split by rows, or has more threads than rows or
+  // images.
   enum class Split : uint8_t { none, batch, rows, surplus };
   const Split split = grid.next({Split::none, Split::batch, Split::rows, Split::surplus});
   g.rank = grid.next({2, 3});
@@ -46,7 +47,7 @@ Case groupwise_outline(int64_t index, Random& random) {
   return draw_unfilled_case(random, shape, {});
 }
 
-Case qcat_outline(int64_t index, Random&) {
+Case qcat_unfilled(int64_t index, Random&) {
   constexpr int64_t kShortGrid = 18;
   Shape shape;
   int64_t axis = 0;
@@ -83,14 +84,16 @@ void draw_uniformly(Random& random, Tensor& tensor, int32_t low, int32_t high) {
 
 void qcat_fill(Random& random, const Contract&, Case& test) {
   for (Tensor& input : test.inputs) {
-    // For s32, the range that a float holds exactly: the original quantizes floats.
+    // The original test quantizes floats, so s32 values stay in the range that a float holds
+    // exactly.
     draw_uniformly(random, input, std::max(lowest(input.dtype), -(1 << 24)),
                    std::min(highest(input.dtype), 1 << 24));
   }
 }
 
-// What a harness does when it aims at nothing: the baseline that the search is measured against.
-Case uniform_outline(int64_t, Random& random) {
+// This suite draws uniformly and aims at nothing. It is the baseline that the search is measured
+// against.
+Case uniform_unfilled(int64_t, Random& random) {
   CaseShape shape = draw_shape(random);
   Geometry& g = shape.geometry;
   const bool is_fc = g.op == Op::fully_connected;
@@ -112,7 +115,7 @@ Case uniform_outline(int64_t, Random& random) {
 }
 
 void uniform_fill(Random& random, const Contract& contract, Case& test) {
-  if (test.is_concat()) return fill(random, contract, test);
+  if (!test.has_weights()) return fill(random, contract, test);
   for (Tensor* tensor : {&test.input(), &test.weights}) {
     draw_uniformly(random, *tensor, lowest(tensor->dtype), highest(tensor->dtype));
   }
@@ -130,9 +133,9 @@ void uniform_fill(Random& random, const Contract& contract, Case& test) {
 
 }  // namespace
 
-Suite groupwise_suite() { return {4608, groupwise_outline, fill}; }
-Suite qcat_suite() { return {42, qcat_outline, qcat_fill}; }
-Suite uniform_suite() { return {10000, uniform_outline, uniform_fill}; }
+Suite groupwise_suite() { return {4608, groupwise_unfilled, fill}; }
+Suite qcat_suite() { return {42, qcat_unfilled, qcat_fill}; }
+Suite uniform_suite() { return {10000, uniform_unfilled, uniform_fill}; }
 
 Names suite_names() {
   static constexpr std::string_view kNames[] = {"caffe2",      "groupwise", "qcat", "teflon",

@@ -1,4 +1,4 @@
-// Fixed sets of cases, after the grids of other projects' tests.
+// A suite is a fixed set of cases, most often modelled on the grid of another project's tests.
 #pragma once
 
 #include <functional>
@@ -10,17 +10,19 @@
 namespace quantcheck {
 
 struct Suite {
-  int64_t size = 0;  // Indices past it repeat the grid with other data.
-  // Fixes all that select() can see, so that the data of a declined case is never drawn.
+  int64_t size = 0;  // Indices from `size` on repeat the grid with other data.
+  // `unfilled` sets all that select() can see, so that the data of a declined case is never drawn.
   std::function<Case(int64_t index, Random&)> unfilled;
   std::function<void(Random&, const Contract&, Case&)> fill;
-  std::function<std::string(int64_t index)> origin;  // Optional: "layer conv1 of model.onnx".
-  // Of a model. Index i is layer i as the model has it; later indices are variants of i % size().
+  // If set, this names a case's source, as in "layer conv1 of model.onnx".
+  std::function<std::string(int64_t index)> origin;
+  // A model's suite names its layers here. Index i is layer i as the model has it, and later
+  // indices are variants of layer i % layers.size().
   std::vector<std::string> layers;
 };
 
 Names suite_names();
-Suite find_suite(std::string_view name);  // Throws Error.
+Suite find_suite(std::string_view name);  // Throws Error if there is no such suite.
 
 Suite caffe2_suite();
 Suite groupwise_suite();

@@ -1,17 +1,17 @@
-// The grid of Mesa Teflon's test_conv2d.py. Its output range of 0 to 6 clamps nearly every output,
-// so the range is fitted instead.
+// This suite is the grid of Mesa Teflon's test_conv2d.py. That test's output range of 0 to 6 clamps
+// nearly every output, so this suite fits the range instead.
 #include <algorithm>
 
 #include "generators/suites/suites.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/formats/parameters.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {
 
-constexpr double kDeviation = 127;  // Of the weights and the bias.
+constexpr double kDeviation = 127;  // The weights and the bias have this standard deviation.
 constexpr int64_t kSeeds = 2;
 
 Geometry square_conv(int64_t size, int64_t kernel, int64_t stride, bool same) {
@@ -45,7 +45,7 @@ std::vector<Geometry> list_layers() {
   }
   add(square_conv(80, 5, 2, true), 1, 16, 128);
   layers.pop_back();  // The original runs this one with a single seed.
-  // The cheapest first, so that a part of the suite is quick.
+  // The cheapest layers come first, so that running only a part of the suite is quick.
   std::ranges::stable_sort(layers, {}, &Geometry::multiply_adds);
   return layers;
 }

@@ -1,9 +1,9 @@
-// The oracle and the overflow repair against plain loops, which share no index arithmetic with
-// them.
+// These tests check the oracle and the overflow repair against plain loops, which share no index
+// arithmetic with them.
 #include <algorithm>
 
 #include "cmake/tests/testing.h"
-#include "generators/edits.h"
+#include "generators/operators/layer/resize.h"
 #include "generators/rapidcheck.h"
 #include "generators/values/codes.h"
 #include "generators/values/overflow.h"
@@ -41,7 +41,8 @@ Shape brute_output_shape(const Case& test, const Tensor& input) {
   return shape;
 }
 
-// Searches for the input position that meets this output and tap; -1 if there is none.
+// Searches for the input position that meets this output and tap. The result is negative if there
+// is none.
 int64_t meeting_position(const Case& test, size_t axis, int64_t size, int64_t output, int64_t tap) {
   const Window& w = test.windows[axis];
   const int64_t shift = tap * w.dilation - w.pad_begin;
@@ -84,7 +85,7 @@ void for_each_sum(const Case& test, const Tensor& input, const Visit& visit) {
   } while (advance(out, shape));
 }
 
-// The least and the greatest sum of a pair, over every call.
+// Returns the least and the greatest sum of a pair, over every call.
 std::pair<int64_t, int64_t> pair_range(const Case& test, bool any_pair) {
   std::pair<int64_t, int64_t> range{0, 0};
   const auto scan = [&](const Operands& o) {
@@ -212,7 +213,8 @@ TEST_CASE("each adjustment is as small as it can be") {
     RC_ASSERT(overflows(drawn, false) ==
               find_saturating_pair(drawn, Saturation::adjacent).has_value());
   }));
-  // One unit less of any adjustment overflows, whatever the number of rows and calls.
+  // Undoing one unit of any adjustment brings an overflow back, whatever the number of rows and
+  // calls.
   CHECK(rc::check([] {
     const Case drawn = *gen::cases_of(Op::conv);
     Case repaired = drawn;
@@ -226,7 +228,7 @@ TEST_CASE("each adjustment is as small as it can be") {
     repaired.weights.data[i] += drawn.weights.data[i] > repaired.weights.data[i] ? 1 : -1;
     RC_ASSERT(overflows(repaired, false));
   }));
-  // Against any pair, that holds row by row.
+  // When any two products can pair, the adjustments are minimal only for a single row.
   CHECK(rc::check([] {
     Case drawn = *gen::cases_of(Op::fully_connected);
     RC_PRE(!drawn.input().data.empty());
@@ -248,7 +250,8 @@ TEST_CASE("each adjustment is as small as it can be") {
   test.inputs = {{DType::u8, {1, 4}, {1}, {0}, {255, 191, 255, 128}}};
   test.weights = {DType::s8, {1, 4}, {1}, {0}, {127, 127, -128, -128}};
   conform_weights(test, {.saturation = Saturation::adjacent});
-  CHECK(test.weights.data == std::vector{127, 2, -128, -1});  // 32767 and -32768 exactly.
+  // The pairs sum to exactly 32767 and -32768.
+  CHECK(test.weights.data == std::vector{127, 2, -128, -1});
 }
 
 TEST_CASE("provoke overflows in every case") {

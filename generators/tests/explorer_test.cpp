@@ -3,13 +3,15 @@
 #include <set>
 
 #include "cmake/tests/testing.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
 namespace {
 
-// Like oneDNN's: the fast path takes channels first only where that is channels last as well.
+// Like oneDNN's, this fast path takes channels first only where the two layouts are the same in
+// memory.
 Answer fast_or_fallback(const Case& unfilled) {
   if (unfilled.op != Op::conv) return {};
   const bool is_last = unfilled.layout == Layout::nhwc || geometry_of(unfilled).input_pixels() == 1;
@@ -29,23 +31,6 @@ std::vector<Plan> plans_among(int count, Explorer& explorer, const Wanted& is_wa
     if (is_wanted(*plan)) wanted.push_back(std::move(*plan));
   }
   return wanted;
-}
-
-TEST_CASE("a push reaches every corner, and any push leaves a valid and affordable case") {
-  Random random(1);
-  for (const Corner& corner : all_corners()) {
-    INFO(std::string(corner.name));
-    int reached = 0;
-    for (int i = 0; i < 200; ++i) {
-      CaseShape shape = draw_shape(random);
-      push_into(random.element(all_corners()), random, shape);
-      reached += push_into(corner, random, shape) ? 1 : 0;
-      const Case unfilled = draw_unfilled_case(random, shape, {});
-      REQUIRE_FALSE(find_shape_flaw(unfilled));
-      REQUIRE(work_of(unfilled) < 1e7);
-    }
-    CHECK(reached >= 15);
-  }
 }
 
 TEST_CASE("planned cases are valid, and near 50,000 multiply-adds on average") {
@@ -68,12 +53,12 @@ TEST_CASE("a corner of a path that chance seldom reaches gets many cases, and un
     return plan.path == "fast" && plan.unfilled.layout == Layout::nchw;
   });
   Random random(2);
-  size_t by_chance = 0;
+  size_t unaimed = 0;
   for (int i = 0; i < 4000; ++i) {
     const Case unfilled = draw_unfilled_case(random, draw_shape(random, Op::conv), {});
-    if (fast_or_fallback(unfilled).path == "fast" && unfilled.layout == Layout::nchw) ++by_chance;
+    if (fast_or_fallback(unfilled).path == "fast" && unfilled.layout == Layout::nchw) ++unaimed;
   }
-  CHECK(plans.size() > 3 * by_chance);
+  CHECK(plans.size() > 3 * unaimed);
   std::set<std::pair<Shape, Shape>> shapes;
   for (const Plan& plan : plans)
     shapes.emplace(plan.unfilled.weights.shape, output_shape(plan.unfilled));
@@ -96,7 +81,7 @@ Corners corners_of_matrix(int64_t outputs, int64_t threads, int64_t batch = 2) {
 }
 
 TEST_CASE("a combination of corners is novel until it has come up") {
-  Combinations seen;
+  Combinations seen(generator_of(Op::fully_connected).corners());
   seen.add(corners_of_matrix(33, 1));
   CHECK(seen.novelty(corners_of_matrix(33, 2)) ==
         seen.novelty(corners_of_matrix(33, 1)));  // Threads may be out of reach.
@@ -110,7 +95,7 @@ TEST_CASE("a combination of corners is novel until it has come up") {
 }
 
 TEST_CASE("a corner is constant once many cases have had it, and until one has not") {
-  Combinations seen;
+  Combinations seen(generator_of(Op::fully_connected).corners());
   seen.add(corners_of_matrix(33, 2));
   CHECK(seen.constant().empty());
   for (int i = 0; i < 20; ++i) seen.add(corners_of_matrix(33, 1));
@@ -138,15 +123,15 @@ TEST_CASE("few cases are empty, even on a path with few corners") {
   CHECK(empty < 180);
 }
 
-TEST_CASE("the cases near a fault keep its path, and mostly its corners") {
+TEST_CASE("the cases near a bug keep its path, and mostly its corners") {
   const auto is_near = [](const Plan& plan) {
     const Geometry& g = plan.shape.geometry;
     return plan.path == "fast" && g.rank == 1 && g.taps() == 1 && g.axes[0].stride > 1;
   };
   Explorer explorer({});
-  const std::vector<Plan> by_chance = plans_among(4000, explorer, is_near);
-  REQUIRE_FALSE(by_chance.empty());
-  const Spot spot = spot_of(by_chance.front().unfilled, &by_chance.back().unfilled, "fast");
+  const std::vector<Plan> unaimed = plans_among(4000, explorer, is_near);
+  REQUIRE_FALSE(unaimed.empty());
+  const Spot spot = spot_of(unaimed.front().unfilled, &unaimed.back().unfilled, "fast");
   Random random(2);
   size_t near = 0;
   for (int i = 0; i < 400; ++i) {
@@ -154,7 +139,7 @@ TEST_CASE("the cases near a fault keep its path, and mostly its corners") {
     if (plan) CHECK(plan->path == "fast");
     near += plan && is_near(*plan) ? 1 : 0;
   }
-  CHECK(near > by_chance.size() / 2);
+  CHECK(near > unaimed.size() / 2);
 }
 
 }  // namespace

@@ -4,14 +4,14 @@
 #include "cmake/tests/testing.h"
 #include "generators/case_shape.h"
 #include "generators/cases.h"
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/shrink/shrinker.h"
 #include "generators/suites/suites.h"
 #include "generators/values/fill.h"
 #include "oracle/describe.h"
 #include "oracle/judge.h"
 #include "oracle/layout.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -203,12 +203,12 @@ TEST_CASE("a failure that needs the first value and the last loses those between
 }
 
 TEST_CASE("a shrink does not work out a case that is far larger than the one at hand") {
-  // Without its stride, this has a billion outputs.
+  // Without its stride, this conv would have a billion outputs.
   const Axis axis{{.stride = 1000, .pad_begin = 500, .pad_end = 500}};
   const Case start = zeros_of({Op::conv, 3, 1, 1, 1, 1, {axis, axis, axis}});
   Shrinker shrinker(start, {}, [](const Case&) { return true; }, 1);
-  CHECK_FALSE(shrinker.attempt_geometry([](Geometry& g) {
-    for (Axis& each : g.axes) each.stride = 1;
+  CHECK_FALSE(shrinker.attempt_cut([](Case& test, Keep) {
+    for (Window& window : test.windows) window.stride = 1;
   }));
   CHECK_FALSE(shrinker.exhausted());
 }
@@ -246,8 +246,8 @@ TEST_CASE("every single change gives a valid case or none") {
   for (int i = 0; i < 60; ++i) {
     const Case test = drawn(i, {kStrict});
     if (work_of(test) > 20'000) continue;
-    for (const Change& change : single_changes(test)) {
-      const std::optional<Case> neighbour = apply_change(change, test, kStrict);
+    for (const Edit& change : edits_of(test)) {
+      const std::optional<Case> neighbour = apply_edit(change, test, kStrict);
       if (!neighbour) continue;
       REQUIRE_FALSE(find_flaw(*neighbour));
       ++changed;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cmake/tests/testing.h"
+#include "generators/operators/layer/parts.h"
 #include "generators/operators/layer/shapes.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"

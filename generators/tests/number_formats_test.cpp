@@ -4,7 +4,7 @@
 
 #include "cmake/tests/testing.h"
 #include "generators/cases.h"
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/shrink/shrinker.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/validate.h"
@@ -98,11 +98,11 @@ TEST_CASE("a case of any format has valid neighbours, and shrinks to what its fa
   };
   int shrunk = 0;
   int changed = 0;
-  for (int index = 0; index < 200; ++index) {
+  for (int index = 0; index < 400; ++index) {
     const Case test = of_any_format(index);
     if (test.is_concat() || work_of(test) > 3000) continue;
-    for (const Change& change : single_changes(test)) {
-      const std::optional<Case> neighbour = apply_change(change, test, kEveryFormat);
+    for (const Edit& change : edits_of(test)) {
+      const std::optional<Case> neighbour = apply_edit(change, test, kEveryFormat);
       if (neighbour) REQUIRE_FALSE(find_flaw(*neighbour));
       changed += neighbour ? 1 : 0;
     }

@@ -1,21 +1,40 @@
+// This file repairs the overflows of adjacent products. overflow.cpp describes the problem.
+//
+// In every row of every call, x[k - 1] * w[k - 1] + x[k] * w[k] must fit int16. All rows share the
+// weights, so the repair walks along the depth, and settles each weight for all rows at once:
+//
+//   for each group, and each k from 1 to depth - 1:
+//     find the output channels whose w[k - 1] and w[k] could overflow with inputs of 255
+//     load the columns x[k - 1] and x[k] of all rows
+//     keep only the rows that could give the largest sum, which are called the rivals
+//     in each of those channels, limit |w[k]| to the least room that a rival leaves beside w[k - 1]
+//
+// Looking at every row for every channel would cost as much as computing the layer. But the
+// channels of a group share their columns, and the rivals are usually few, so most of the work is
+// done once for each k.
+//
+// Invariants:
+// - After step k, the weights up to k are final, and every pair among them fits in every row.
+// - Each weight moves at most once, toward zero, by the least amount that suits every row.
+// - The first weight of a channel never moves.
 #include "generators/values/adjacent_pairs.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
 
-// Columns are copied in blocks of this size, so every buffer has as much to spare.
+// Columns are processed in whole blocks of these sizes, so every buffer has a block to spare.
 constexpr int64_t kBlock = 16;
 constexpr int64_t kWideBlock = 64;
 
-// One operand of every row of every call: what one weight is multiplied with.
+// A column holds the inputs that one weight is multiplied with, in every row of every call.
 class Columns {
  public:
   explicit Columns(const Case& test) : channels_(test.input().shape.back()) {
@@ -42,7 +61,7 @@ class Columns {
   }
 
  private:
-  // Rows whose operands are evenly spaced in a channel's plane.
+  // A Run is a sequence of rows whose operands are evenly spaced in a channel's plane.
   struct Run {
     int64_t first;
     int64_t plane_size;
@@ -88,10 +107,11 @@ class Columns {
   int64_t channels_;
   int64_t rows_ = 0;
   std::vector<uint8_t> planes_;
-  std::vector<std::vector<Run>> runs_;  // Per tap.
+  std::vector<std::vector<Run>> runs_;  // Each tap has its own list of runs.
 };
 
-// The pairs of operands that may decide a repair. A pair that another exceeds in both cannot.
+// Rivals lists the pairs of inputs that may decide a repair. A pair cannot decide it if another
+// pair is at least as large in both inputs.
 struct Rivals {
   std::vector<float> first;
   std::vector<float> second;
@@ -109,10 +129,12 @@ QUANTCHECK_VECTORIZED void find_rivals(const uint8_t* a, const uint8_t* b, int64
   for (int64_t i = 0; i < rows; ++i) marks[i] = std::max(a[i], b[i]) > best ? 1 : 0;
   float* first = rivals.first.data();
   float* second = rivals.second.data();
-  first[0] = second[0] = best;  // That row, if it is not marked; and harmless if it is.
+  // This pair stands for that row if the row is not marked, and is harmless otherwise.
+  first[0] = second[0] = best;
   int64_t count = 1;
   for (int64_t start = 0; start < rows; start += kWideBlock) {
-    // Eight words of eight marks as one, so that the loop below ends only once per block.
+    // Packs eight words of eight marks into one word, so that the loop below ends only once for
+    // each block.
     uint64_t words[8];
     std::memcpy(words, marks + start, sizeof words);
     uint64_t bits = 0;
@@ -129,8 +151,9 @@ QUANTCHECK_VECTORIZED void find_rivals(const uint8_t* a, const uint8_t* b, int64
   rivals.count = count;
 }
 
-// The largest magnitude that fits beside `partner` in every row. The quotients that matter are
-// below 256 and at least 1/255 from the next integer, so float32 rounds none across it.
+// Returns the largest magnitude of a weight that fits beside `partner` in every row. The quotients
+// that matter are below 256 and at least 1/255 from the next integer, so float32 never rounds one
+// up to that integer.
 QUANTCHECK_VECTORIZED int32_t room_beside(const Rivals& rivals, float partner, float limit) {
   int32_t room = INT32_MAX;
   const float* first = rivals.first.data();

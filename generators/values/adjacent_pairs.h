@@ -1,5 +1,4 @@
-// The repair of adjacent pairs. It works down the depth, so each weight moves once, by the least
-// amount that suits every row.
+// Repairs the weights so that no two adjacent products overflow int16.
 #pragma once
 
 #include <vector>
@@ -8,7 +7,7 @@
 
 namespace quantcheck {
 
-// `weights` are the case's, as signed operands. They stay multiples of `granule`.
+// `weights` holds the case's weights as s8 operands. They stay multiples of `granule`.
 void repair_adjacent_pairs(const Case& test, std::vector<int16_t>& weights, int32_t granule);
 
 }  // namespace quantcheck

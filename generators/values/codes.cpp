@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
@@ -23,14 +23,15 @@ void set_each(Tensor& tensor, Draw draw) {
 
 QUANTCHECK_VECTORIZED void draw_run(Random& shared, std::span<int32_t> values, int32_t from,
                                     int32_t to, int32_t low, int32_t high) {
-  Random random = shared;  // In a register, its state is an induction variable.
+  // A local copy stays in a register, where its state is an induction variable.
+  Random random = shared;
   for (int32_t& value : values)
     value = std::min(std::max(static_cast<int32_t>(random.between(from, to)), low), high);
   shared = random;
 }
 
-// Sets each value to one between `from` and `to`, saturated. They count from zero or its zero
-// point.
+// Draws each value between `from` and `to`, and saturates it. The two limits count from the value's
+// zero point if `from_zero_point` is set.
 void draw_between(Random& random, Tensor& tensor, int64_t from, int64_t to,
                   bool from_zero_point = false) {
   tensor.data.resize(element_count(tensor.shape));
@@ -45,7 +46,8 @@ void draw_between(Random& random, Tensor& tensor, int64_t from, int64_t to,
 void draw_full(Random& random, Tensor& tensor) {
   const int32_t low = lowest(tensor.dtype);
   const int32_t high = highest(tensor.dtype);
-  // A little past each end, so that saturation makes the ends common in small tensors too.
+  // The range goes a little past each end, so that saturation makes the ends common in small
+  // tensors too.
   const int32_t margin = (high - low) / 40;
   draw_between(random, tensor, low - margin, high + margin);
 }

@@ -1,4 +1,4 @@
-// Data for the inputs and the weights.
+// Draws the codes of a layer's inputs and weights.
 #pragma once
 
 #include "generators/random.h"
@@ -6,16 +6,16 @@
 
 namespace quantcheck {
 
-// Each theme shows faults that the others hide.
+// Each theme shows bugs that the others hide.
 enum class Theme : uint8_t {
-  full,        // The whole range: large errors in any operand.
-  small,       // Near the zero points: every unit of the accumulator is visible.
-  few,         // A few large products per sum: units are visible at any depth.
-  zero_runs,   // Rows, channels and blocks of zeros: sparsity short cuts.
-  extremes,    // Only the ends of the range: -128, 255 and narrow intermediates.
-  same_sign,   // One end throughout: partial sums that overflow.
-  cancelling,  // Large products whose sums are small.
-  offset,      // Large raw sums that the input's zero point takes back.
+  full,        // Values over the whole range show large errors in any operand.
+  small,       // Values near the zero points show every unit of the accumulator.
+  few,         // A few large products in each sum show single units at any depth.
+  zero_runs,   // Rows, channels and blocks of zeros test the short cuts for sparse data.
+  extremes,    // The ends of the range test -128, 255 and narrow intermediates.
+  same_sign,   // Values that all lie at one end make partial sums overflow.
+  cancelling,  // The products are large, and their sums are small.
+  offset,      // The raw sums are large, and the input's zero point cancels them.
 };
 
 Theme draw_theme(Random& random, const Case& test);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "generators/edits.h"
-#include "generators/operators/concat.h"
+#include "generators/edits/setters.h"
+#include "generators/generator.h"
 #include "generators/values/float_values.h"
 #include "generators/values/overflow.h"
 #include "oracle/formats/parameters.h"
@@ -19,14 +19,15 @@ double largest_sum(const Reference& reference) {
   return largest;
 }
 
-// How large a bias may be, in accumulator units, for every call's accumulators to fit.
+// Returns the largest bias, in accumulator units, with which every call's accumulators still fit.
 double bias_headroom(const Case& test, const std::vector<Reference>& references) {
   const double most = std::ldexp(1, accumulator_bits(test) - 1) - 1;
   double headroom = most;
   for (const Reference& reference : references) {
     double room = most - largest_sum(reference);
     if (test.has_bias(DType::f32)) {
-      // A float bias counts in each call's own units, and float32 rounds it upward too.
+      // A float bias is worth a different number of units in each call, and float32 may round it
+      // upward.
       room *= reference.scalings[0].unit / references.back().scalings[0].unit * (1 - 0x1p-18);
     }
     headroom = std::min(headroom, room);
@@ -73,7 +74,7 @@ void draw_bias(Random& random, BiasStyle style, const std::vector<Reference>& re
   }
 }
 
-// The range of a few outputs, which leaves the others beyond the clamps.
+// Returns the range of a few random outputs, which leaves some of the others beyond the clamps.
 Interval sampled_range(Random& random, const Reference& reference, int samples) {
   Interval range{0, 0};
   for (int i = 0; i < samples && reference.size() > 0; ++i) {
@@ -83,7 +84,8 @@ Interval sampled_range(Random& random, const Reference& reference, int samples) 
   return range;
 }
 
-// The least scale at which the range stays off the clamps, on each side that has room for it.
+// Returns the least scale that keeps the range off the clamps. A side with little room beyond the
+// zero point is ignored.
 double scale_around(Interval range, const Output& output) {
   const double below = output.zero_point - lowest(output.dtype);
   const double above = highest(output.dtype) - output.zero_point;
@@ -103,10 +105,12 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   const bool free_zero_point = output.zero_point != 0 && output.zero_point != middle(output.dtype);
   const double unit = random.element(reference.scalings).unit;
   const bool narrow = (all.high - all.low) / unit < 1500;
-  const bool vast = (all.high - all.low) / unit > 0x1p24;  // Scaling these up can overflow.
+  // Scaling up such large sums can overflow.
+  const bool vast = (all.high - all.low) / unit > 0x1p24;
   const bool exact = is_power_of_two(unit);
   test.tolerance = Tolerance::steps;
-  // A range of nearly nothing would ask for a multiplier that no kernel is meant to take.
+  // Fitting the output to a nearly empty range would need a multiplier that no kernel is meant to
+  // take.
   if (plain && all.high - all.low > unit &&
       (symmetric || (free_zero_point && random.chance(narrow || vast ? 0.15 : 0.4)))) {
     return fit_output(test, reference, symmetric);
@@ -140,8 +144,9 @@ void draw_output(Random& random, const Reference& reference, Case& test) {
   set_output_parameters(test, {to_scale(scale), zero_point});
 }
 
-// An activation's upper bound is a real number, so it shows only at some output scales. Scaling the
-// input, the bias and the output by one power of two brings it there, and keeps every multiplier.
+// An activation's upper bound is a real number, so it clamps only at some output scales. Scaling
+// the input, the bias and the output by one power of two brings the bound into range, and keeps
+// every multiplier.
 void bring_bound_into_range(Random& random, Case& test) {
   const Form::Activation activation = form_of(test).activation;
   if (activation != Form::Activation::relu6 && activation != Form::Activation::relu_n1_to_1) return;
@@ -158,7 +163,8 @@ void bring_bound_into_range(Random& random, Case& test) {
   set_output_parameters(test, {to_scale(scale * factor), output.zero_point});
 }
 
-// A case with many outputs is too dear to spend on the clamps alone.
+// True if the case has many outputs and nearly all are clamped. Such a case costs too much for what
+// it tests.
 bool is_wasted(Random& random, const Reference& reference, const Output& output) {
   if (reference.size() < 500) return false;
   int clamped = 0;
@@ -169,7 +175,8 @@ bool is_wasted(Random& random, const Reference& reference, const Output& output)
   return clamped >= 10;
 }
 
-// A few hundred products of an s16 input are enough to leave it.
+// Halves the inputs until every sum fits int32. With an s16 input, a few hundred products are
+// enough to overflow it.
 void fit_sums_to_int32(Case& test, std::vector<Reference>& references) {
   while (std::ranges::any_of(references,
                              [](const Reference& r) { return largest_sum(r) > 0x1.ep30; })) {
@@ -181,7 +188,8 @@ void fit_sums_to_int32(Case& test, std::vector<Reference>& references) {
   }
 }
 
-// False if the case is wasted. `references` gets the sums, if they had to be worked out.
+// Returns false if the case is_wasted(). If the sums had to be computed, they are left in
+// `references`.
 bool try_bias_and_output(Random& random, Case& test, std::vector<Reference>& references) {
   const bool quantized = is_quantized(test.output.dtype);
   if (!test.bias && !quantized) return true;
@@ -199,12 +207,10 @@ bool try_bias_and_output(Random& random, Case& test, std::vector<Reference>& ref
   return !is_wasted(random, references.back(), test.output);
 }
 
-std::vector<Reference> fill_keeping_sums(Random& random, const Contract& contract, Case& test) {
+}  // namespace
+
+std::vector<Reference> fill_layer_and_sum(Random& random, const Contract& contract, Case& test) {
   std::vector<Reference> references;
-  if (test.is_concat()) {
-    draw_concat_values(random, test);
-    return references;
-  }
   if (test.has_float_sums()) {
     draw_float_values(random, test);
     conform_weights(test, contract);
@@ -218,10 +224,13 @@ std::vector<Reference> fill_keeping_sums(Random& random, const Contract& contrac
     conform_weights(test, contract);
     if (try_bias_and_output(random, test, references)) break;
   }
+  for (size_t call = 0; call < references.size(); ++call) {
+    const bool is_last = call == test.earlier_calls.size();
+    references[call].scalings =
+        scalings_of(test, is_last ? test.input() : test.earlier_calls[call].input);
+  }
   return references;
 }
-
-}  // namespace
 
 void fit_output(Case& test, const Reference& reference, bool symmetric) {
   const auto choose = symmetric ? choose_symmetric_parameters : choose_parameters;
@@ -250,10 +259,11 @@ void draw_bias_and_output(Random& random, Case& test) {
 }
 
 void fill(Random& random, const Contract& contract, Case& test) {
-  fill_keeping_sums(random, contract, test);
+  generator_of(test.op).fill(random, contract, test);
 }
 
 void fill_densely(Random& random, const Contract& contract, Case& test) {
+  if (!test.has_weights()) return fill(random, contract, test);
   if (test.has_float_sums()) {
     draw_dense_float_values(random, test);
     conform_weights(test, contract);
@@ -269,14 +279,8 @@ void fill_densely(Random& random, const Contract& contract, Case& test) {
 }
 
 std::vector<Reference> fill_and_solve(Random& random, const Contract& contract, Case& test) {
-  std::vector<Reference> references = fill_keeping_sums(random, contract, test);
-  if (references.empty()) return references_of(test);
-  for (size_t call = 0; call < references.size(); ++call) {
-    const bool is_last = call == test.earlier_calls.size();
-    references[call].scalings =
-        scalings_of(test, is_last ? test.input() : test.earlier_calls[call].input);
-  }
-  return references;
+  std::vector<Reference> references = generator_of(test.op).fill(random, contract, test);
+  return references.empty() ? references_of(test) : references;
 }
 
 }  // namespace quantcheck

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "generators/values/codes.h"
 #include "oracle/formats/parameters.h"
 #include "oracle/formats/quantizer.h"
@@ -11,7 +11,7 @@
 namespace quantcheck {
 namespace {
 
-// What becomes of a run of whole steps.
+// A run of inputs starts as whole numbers of steps. Its texture says how they are then changed.
 enum class Texture : uint8_t {
   grid,
   between,
@@ -23,7 +23,8 @@ enum class Texture : uint8_t {
   spread
 };
 
-// The bound grows with the count of terms that are not zero, and with their sum.
+// Sets most inputs to zero, because the error bound grows with the number of nonzero terms and with
+// their sum.
 void thin_out(Random& random, double kept_per_sum, int64_t depth, Tensor& input) {
   for (int32_t& code : input.data) {
     if (!random.chance(kept_per_sum / static_cast<double>(depth))) code = input.zero_point[0];
@@ -87,7 +88,7 @@ class FloatValues {
   void draw() {
     using enum Texture;
     if (is_float(type_) && !is_dense_) {
-      // In a deep sum, what is lost off the grid hides all else.
+      // In a deep sum, the quantizer's loss on inputs off the grid hides every other error.
       const int on_grid = (test_.quantizer == Quantizer::none ? 30 : 80) * (depth_ > 1024 ? 3 : 1);
       texture_ = random_.weighted<Texture>({{on_grid, grid},
                                             {16, between},
@@ -100,7 +101,7 @@ class FloatValues {
     }
     draw_codes();
     weight_ = largest_weight(test_.weights);
-    // Dense sums at the outline's scale would often be too large for an f16.
+    // At the unfilled case's input scale, dense sums would often be too large for an f16.
     if (is_dense_ && !is_float(type_) && test_.output.dtype == DType::f16)
       test_.input().scale = {to_scale(draw_step())};
     const double step = is_float(type_) ? draw_step() : test_.input().scale[0];
@@ -110,7 +111,7 @@ class FloatValues {
   }
 
  private:
-  // The themes of 8-bit cases serve as they are.
+  // Draws integer codes with the themes of 8-bit cases. A float input is converted afterwards.
   void draw_codes() {
     const bool is_symmetric = info_of(test_.quantizer).is_symmetric;
     for_each_input(test_, [&](Tensor& input) {
@@ -119,9 +120,10 @@ class FloatValues {
       input.zero_point = {
           is_symmetric ? 0 : random_.pick({0, 255, static_cast<int32_t>(random_.between(1, 254))})};
     });
-    // What a quantizer loses adds up over the weights, so few of them show most.
+    // A quantizer's loss adds up over the weights, so its errors show best when few weights are
+    // nonzero.
     const bool tests_quantizer = texture_ != Texture::grid && test_.quantizer != Quantizer::none;
-    // The most terms among which one wrong code still shows, if they are of one size.
+    // One wrong code still shows among this many terms of equal size.
     const double most = is_8_bit(test_.weights.dtype) ? 100 : 400;
     terms_ = static_cast<double>(depth_);
     if (is_dense_) return draw_values(random_, Theme::full, test_);
@@ -158,7 +160,7 @@ class FloatValues {
       const std::span<double> part = std::span(values).subspan(run.begin, run.end - run.begin);
       if (test_.quantizer != Quantizer::none) pin_to_grid(info_of(test_.quantizer), part);
       apply_texture(random_, texture_, part);
-      // Each run has a step of its own, so that another's shows.
+      // Each run has a step of its own, so that a kernel which uses another run's step fails.
       const bool is_empty = !is_dense_ && random_.chance(empty_share);
       const double own = is_empty ? 0 : step * random_.pick({1.0, 1.0, 0.5, 2.0});
       for (size_t i = run.begin; i < run.end; ++i) input.set_value(i, values[i] * own);
@@ -178,8 +180,8 @@ class FloatValues {
   const DType type_;
   const int64_t depth_;
   Texture texture_ = Texture::grid;
-  double terms_ = 1;   // Of a sum, that are not zero, at most.
-  double weight_ = 1;  // The largest.
+  double terms_ = 1;   // A sum has at most about this many nonzero terms.
+  double weight_ = 1;  // This is the largest magnitude of a real weight.
 };
 
 }  // namespace

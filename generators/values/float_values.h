@@ -1,4 +1,4 @@
-// Data for a case with float sums.
+// Draws the data of a layer with float sums.
 #pragma once
 
 #include "generators/random.h"
@@ -7,10 +7,12 @@
 namespace quantcheck {
 
 // Fills the input of every call, the weights and the bias. Most float inputs lie on their
-// quantizer's grid, where it loses nothing and one wrong code shows; the rest test the quantizer.
+// quantizer's grid, where quantizing loses nothing and one wrong code shows. The other inputs test
+// the quantizer.
 void draw_float_values(Random& random, Case& test);
 
-// The same, but always dense, over the whole range, and on the grid.
+// Works like draw_float_values(), but the data is always dense, spans the whole range, and lies on
+// the grid.
 void draw_dense_float_values(Random& random, Case& test);
 
 }  // namespace quantcheck

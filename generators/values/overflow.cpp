@@ -1,17 +1,42 @@
+// The overflow repair changes a layer's weights, so that a kernel which saturates pairs of products
+// is never given a pair that saturates.
+//
+// vpmaddubsw multiplies u8 inputs by s8 weights, adds each two products in int16, and saturates.
+// One product always fits int16, but the sum of two may not. A kernel that declares this is right
+// only on data where no pair overflows. Narrowing all values would avoid the overflow, but would
+// leave the ends of their ranges untested. So values are drawn over their whole range, and only the
+// weights that cause an overflow are moved.
+//
+// The repair works on the instruction's operands: an s8 input counts as x + 128, a u8 weight as w -
+// 128, and a float input as its quantizer's codes. The contract says which products can pair.
+// adjacent_pairs.cpp repairs products k and k + 1. This file repairs any two products:
+//
+//   for each patch of each call, and each output channel in the patch's group:
+//     find the greatest product and the least one
+//     move each other positive weight toward zero, until its product fits beside the greatest
+//     move each other negative weight toward zero, until its product fits beside the least
+//
+// Inputs are never negative, so only two weights of the same sign can overflow. Moving a weight
+// toward zero therefore cannot spoil a pair that already fits, and one pass is enough.
+//
+// Invariants:
+// - Afterwards, no pair of the declared kind overflows in any call.
+// - The inputs never change. The repair moves a weight only toward zero, and never across it.
+// - The weights are made even or narrow first, if the contract asks, and the repair keeps them so.
+// - Each move is the least that makes its pair fit, so sums still reach the limits of int16.
 #include "generators/values/overflow.h"
 
 #include <algorithm>
 
 #include "generators/values/adjacent_pairs.h"
 #include "oracle/formats/quantizer.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
 namespace {
 
-// Inputs are not negative, so only two weights of one sign can overflow, and moving a weight toward
-// zero cannot spoil a pair that is already repaired. One pass is therefore enough.
+// Moves `weight` toward zero until `partner + input * weight` fits int16.
 void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule) {
   const int32_t sum = partner + input * weight;
   if (!overflows_int16(sum)) return;
@@ -19,7 +44,7 @@ void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule
   weight = static_cast<int16_t>(room / input / granule * granule);
 }
 
-// The largest product of each sign stays, and every other one is made to fit beside it.
+// The largest product of each sign stays, and every other product is made to fit beside it.
 void repair_any(std::span<const int16_t> patch, int16_t* weights, int32_t granule) {
   const auto product = [&](size_t k) { return patch[k] * weights[k]; };
   size_t high = 0;
@@ -63,12 +88,13 @@ void repair_pairs(Case& test, Saturation kind, int32_t granule) {
 }  // namespace
 
 void conform_weights(Case& test, const Contract& contract) {
-  if (test.is_concat() || takes_any_weights(contract, test)) return;
+  if (!test.has_weights() || takes_any_weights(contract, test)) return;
   const int32_t granule = contract.even_weights ? 2 : 1;
   if (contract.even_weights || contract.narrow_weights) {
     for (int32_t& weight : test.weights.data) {
       if (contract.narrow_weights) weight = std::max(weight, -INT8_MAX);
-      // Away from zero where there is room, or weights of 1 and -1 would all vanish.
+      // An odd weight moves away from zero if there is room. Otherwise weights of 1 and -1 would
+      // all vanish.
       if (weight % granule != 0)
         weight += (weight > 0) == (std::abs(weight) < std::min(highest(test.weights.dtype), 127))
                       ? 1
@@ -81,7 +107,7 @@ void conform_weights(Case& test, const Contract& contract) {
 }
 
 bool provoke_overflow(Random& random, Case& test) {
-  if (test.is_concat()) return false;
+  if (!test.has_weights()) return false;
   const Geometry geometry = geometry_of(test);
   if (geometry.rows() == 0 || geometry.depth() < 2) return false;
   Patches patches(geometry);

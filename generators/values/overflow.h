@@ -6,11 +6,13 @@
 
 namespace quantcheck {
 
-// Makes the weights even or narrow as asked, then moves one weight of each overflowing pair toward
-// zero by the least amount that fits int16. Inputs are never changed.
+// Makes the weights even or narrow if the contract asks for it. Then moves one weight of each
+// overflowing pair toward zero, by the least amount that makes the pair fit int16. The inputs never
+// change.
 void conform_weights(Case& test, const Contract& contract);
 
-// Makes one pair (2j, 2j + 1) overflow. False if the case has no two such inputs.
+// Makes one pair of products (2j, 2j + 1) overflow. Returns false if it finds no such pair outside
+// the padding.
 bool provoke_overflow(Random& random, Case& test);
 
 }  // namespace quantcheck

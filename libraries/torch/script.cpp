@@ -1,7 +1,7 @@
 // Writes a Python script that runs a case on PyTorch.
 #include "models/export/script.h"
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "libraries/reproducers.h"
 #include "oracle/layout.h"
 

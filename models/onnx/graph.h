@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "models/reading.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck::onnx_file {
 

@@ -1,5 +1,5 @@
 // Tests import, export, audit and check --model, as users run them.
-#include "generators/edits.h"
+#include "generators/operators/layer/resize.h"
 #include "models/tests/test_support.h"
 
 namespace quantcheck {

@@ -1,8 +1,8 @@
 // Tests a case's form in files, edits, the judge and a model's suite.
 #include "oracle/operators/form.h"
 #include "corpus/raw_case.h"
-#include "generators/edits.h"
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
+#include "generators/operators/layer/resize.h"
 #include "generators/shrink/shrinker.h"
 #include "generators/values/overflow.h"
 #include "models/inputs.h"
@@ -59,8 +59,8 @@ TEST_CASE("SAME and an activation follow an edit, and no edit leaves a file that
   CHECK(test.output == Output{DType::s8, 0.25F, -100, -100, -76});
   CHECK(form_of(test) == named_depthwise().form);
   int dropped = 0;
-  for (const Change& change : single_changes(test)) {
-    const Case changed = apply_change(change, test, {}).value_or(test);
+  for (const Edit& change : edits_of(test)) {
+    const Case changed = apply_edit(change, test, {}).value_or(test);
     CHECK(parse_case(format_case({changed}), "").test.form == form_of(changed));
     dropped += form_of(changed) != test.form ? 1 : 0;
   }

@@ -1,6 +1,6 @@
 // Compares the oracle with TFLite and ONNX Runtime, on the models and cases in the folder that
 // QUANTCHECK_SHARED names.
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "models/inputs.h"
 #include "models/tests/test_support.h"
 #include "models/worst_case.h"

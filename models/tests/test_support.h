@@ -10,7 +10,7 @@
 #include "oracle/describe.h"
 #include "oracle/error.h"
 #include "oracle/layout.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "worker/connection.h"
 
 namespace quantcheck::testing {

@@ -14,11 +14,34 @@
 
 namespace quantcheck {
 
+// A condition is a tree. Corners and domains are evaluated hundreds of times for each case that
+// runs, so the parser resolves all that it can: a symbol becomes a Code, and the name of a choice
+// becomes its index. Only open text, such as a path, is compared as text.
 struct Condition::Node {
-  std::string symbol;  // An operator, or a word when there are no operands.
+  enum class Code : uint8_t {
+    word,
+    any,
+    all,
+    negation,
+    equal,
+    unequal,
+    less,
+    at_most,
+    greater,
+    at_least,
+    sum,
+    difference,
+    remainder,
+    product
+  };
+
+  std::string symbol;  // The symbol is an operator, or a word when there are no operands.
   std::vector<Node> operands;
   const Feature* feature = nullptr;
   FeatureValue constant;
+  double number = 0;  // This is the constant as a number, or the index of the choice that it names.
+  Code code = Code::word;
+  bool compares_text = false;
 };
 
 namespace {
@@ -88,7 +111,7 @@ void resolve_number(Node& node) {
   } else if (error != std::errc() || stop != end || !std::isfinite(value)) {
     fail_on_word(node.symbol);
   }
-  node.constant = value;
+  node.number = value;
 }
 
 void resolve_text(const Feature& feature, Node& other) {
@@ -104,6 +127,27 @@ void resolve_text(const Feature& feature, Node& other) {
                             other.symbol));
   }
   other.constant = std::string(feature.choices[*index]);
+  other.number = static_cast<double>(*index);
+}
+
+using Code = Node::Code;
+
+void compile(Node& node) {
+  if (node.operands.empty()) return;
+  static constexpr std::string_view kSymbols[] = {"",   "or", "and", "not", "==", "!=", "<",
+                                                  "<=", ">",  ">=",  "+",   "-",  "%",  "*"};
+  node.code = static_cast<Code>(std::ranges::find(kSymbols, node.symbol) - kSymbols);
+  for (Node& operand : node.operands) compile(operand);
+  const Node& left = node.operands.front();
+  const Node& right = node.operands.back();
+  // Comparing indices is enough to test whether a feature has the choice that a word names.
+  const auto is_choice = [](const Node& feature, const Node& word) {
+    return feature.feature != nullptr && !feature.feature->choices.empty() &&
+           word.feature == nullptr;
+  };
+  const bool by_index = (node.code == Code::equal || node.code == Code::unequal) &&
+                        (is_choice(left, right) || is_choice(right, left));
+  node.compares_text = (is_text_feature(left) || is_text_feature(right)) && !by_index;
 }
 
 class Parser {
@@ -113,6 +157,7 @@ class Parser {
   Node whole() {
     Node node = joined("or");
     if (next_ < tokens_.size()) throw Error(fmt::format("unexpected '{}'", tokens_[next_].text));
+    compile(node);
     return node;
   }
 
@@ -202,44 +247,50 @@ class Parser {
   int depth_ = 0;
 };
 
-FeatureValue value_of(const Node& node, const Subject& subject) {
-  if (node.operands.empty())
-    return node.feature != nullptr ? node.feature->read(subject) : node.constant;
-  const FeatureValue left = value_of(node.operands[0], subject);
-  const FeatureValue right = value_of(node.operands[1], subject);
-  if (left.index() == 0 || right.index() == 0) return {};
-  const double a = std::get<double>(left);
-  const double b = std::get<double>(right);
-  if (node.symbol == "%") return b == 0 ? a : a - b * std::floor(a / b);
-  if (node.symbol == "*") return a * b;
-  return node.symbol == "+" ? a + b : a - b;
+// NaN stands for a value that is not known, and arithmetic carries it along.
+double number_of(const Node& node, const Subject& subject) {
+  if (node.code == Code::word)
+    return node.feature != nullptr ? node.feature->number(subject) : node.number;
+  const double a = number_of(node.operands[0], subject);
+  const double b = number_of(node.operands[1], subject);
+  if (node.code == Code::remainder) return b == 0 ? a : a - b * std::floor(a / b);
+  if (node.code == Code::product) return a * b;
+  return node.code == Code::sum ? a + b : a - b;
+}
+
+// Text that matches as a glob is equal. Other text is ordered as version numbers are.
+double text_order(const Node& node, const Subject& subject) {
+  const auto text_at = [&](const Node& word) {
+    return word.feature != nullptr ? word.feature->read(subject) : word.constant;
+  };
+  const FeatureValue left = text_at(node.operands[0]);
+  const FeatureValue right = text_at(node.operands[1]);
+  if (left.index() == 0 || right.index() == 0) return NAN;
+  const auto& a = std::get<std::string>(left);
+  const auto& b = std::get<std::string>(right);
+  const bool equal = node.operands[0].feature == nullptr ? matches_glob(a, b) : matches_glob(b, a);
+  return equal ? 0 : strverscmp(a.c_str(), b.c_str());
 }
 
 std::optional<bool> compare(const Node& node, const Subject& subject) {
-  const FeatureValue left = value_of(node.operands[0], subject);
-  const FeatureValue right = value_of(node.operands[1], subject);
-  if (left.index() == 0 || right.index() == 0) return std::nullopt;
-  double order = 0;
-  if (const std::string* text = std::get_if<std::string>(&left)) {
-    const auto& other = std::get<std::string>(right);
-    const bool equal = node.operands[0].feature == nullptr ? matches_glob(*text, other)
-                                                           : matches_glob(other, *text);
-    order = equal ? 0 : strverscmp(text->c_str(), other.c_str());
-  } else {
-    order = std::get<double>(left) - std::get<double>(right);
-  }
-  if (order == 0) return node.symbol.ends_with('=') && node.symbol != "!=";
-  return node.symbol[0] == '!' || node.symbol[0] == (order < 0 ? '<' : '>');
+  const double order = node.compares_text ? text_order(node, subject)
+                                          : number_of(node.operands[0], subject) -
+                                                number_of(node.operands[1], subject);
+  if (std::isnan(order)) return std::nullopt;
+  const Code code = node.code;
+  if (order == 0) return code == Code::equal || code == Code::at_most || code == Code::at_least;
+  return code == Code::unequal || (order < 0 ? code == Code::less || code == Code::at_most
+                                             : code == Code::greater || code == Code::at_least);
 }
 
 std::optional<bool> truth_of(const Node& node, const Subject& subject) {
-  if (node.operands.empty()) return value_of(node, subject) == FeatureValue(1.0);
-  if (node.symbol == "not") {
+  if (node.code == Code::word) return number_of(node, subject) == 1;
+  if (node.code == Code::negation) {
     const std::optional<bool> inner = truth_of(node.operands[0], subject);
     return inner ? std::optional(!*inner) : std::nullopt;
   }
-  if (node.symbol != "and" && node.symbol != "or") return compare(node, subject);
-  const bool decisive = node.symbol == "or";
+  if (node.code != Code::all && node.code != Code::any) return compare(node, subject);
+  const bool decisive = node.code == Code::any;
   std::optional<bool> result = !decisive;
   for (const Node& operand : node.operands) {
     const std::optional<bool> truth = truth_of(operand, subject);
@@ -323,7 +374,7 @@ std::vector<Condition> Condition::named_choices() const {
     left.pop_back();
     if (node.symbol == "and" || node.symbol == "or") {
       for (size_t i = node.operands.size(); i-- > 0;) left.push_back(&node.operands[i]);
-    } else if (node.symbol == "==" && !node.operands.empty() && is_text_feature(node.operands[0])) {
+    } else if (node.code == Code::equal && std::ranges::any_of(node.operands, is_text_feature)) {
       choices.push_back({text_of(node), std::shared_ptr<const Node>(root_, &node)});
     }
   }

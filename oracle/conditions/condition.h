@@ -1,4 +1,5 @@
-// Conditions on features, for --where, domains and known findings: docs/conditions.md.
+// A Condition is a test on the features of a case. --where, domains and known findings are written
+// as conditions. docs/conditions.md describes the language.
 #pragma once
 
 #include <memory>
@@ -13,23 +14,25 @@ class Condition {
  public:
   struct Node;
 
-  // Throws Error, naming the word at fault.
+  // Throws an Error that names the wrong word, if the text is not a condition.
   static Condition parse(std::string_view text);
 
-  // Nothing where the answer depends on a feature that is not known yet.
+  // Returns nullopt if the answer depends on a feature that is not known yet.
   std::optional<bool> evaluate(const Subject& subject) const;
   bool holds(const Subject& subject) const { return evaluate(subject) == true; }
 
-  // How many of the terms that `and` joins at the top are false.
+  // Counts the terms() that are false.
   int unmet_terms(const Subject& subject) const;
-  // The first of those with its features' values, as in "batch > 0, and batch is 0"; or nothing.
+  // Describes the first false term with its features' values, as in "batch > 0, and batch is 0".
+  // Returns nullopt if no term is false.
   std::optional<std::string> explain_unmet(const Subject& subject) const;
 
   const std::string& text() const { return text_; }
   std::vector<const Feature*> features() const;
-  // The terms that `and` joins at the top.
+  // Splits the condition at each top-level `and`.
   std::vector<std::string> terms() const;
-  // Each choice that it offers by name, such as the two in "op == conv or op == concat".
+  // Lists each choice that the condition offers by name, such as the two in "op == conv or op ==
+  // concat".
   std::vector<Condition> named_choices() const;
 
  private:
@@ -40,10 +43,10 @@ class Condition {
   std::shared_ptr<const Node> root_;
 };
 
-// `*` matches any text, slashes too.
+// In a glob, `*` matches any text, including slashes.
 bool matches_glob(const std::string& glob, const std::string& text);
 
-// Text as a condition must spell it. Long text becomes a glob for its start.
+// Quotes text for use in a condition. Long text becomes a glob that matches its start.
 std::string quote_word(const std::string& text);
 
 }  // namespace quantcheck

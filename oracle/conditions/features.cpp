@@ -18,7 +18,11 @@ using Type = Feature::Type;
 constexpr std::string_view kBiases[] = {"none", "s32", "f32", "s64", "f16", "bf16"};
 constexpr std::string_view kClamps[] = {"none", "relu", "range"};
 
-class Table {
+int64_t output_pixels(const Subject& s) {
+  return s.output_sizes[0] * s.output_sizes[1] * s.output_sizes[2];
+}
+
+class Table : public FeatureList {
  public:
   Table() {
     kinds();
@@ -26,60 +30,50 @@ class Table {
     dimensions();
     windows();
     earlier_calls();
-    concat();
+    inputs();
+    for (const Op op : all_operators()) {
+      owner = op;
+      operator_of(op).add_features(*this);
+    }
+    owner.reset();
     each_axis();
     data();
   }
 
-  std::vector<Feature> features;
-
  private:
   template <class Read>
-  void add(std::string name, Type type, Read read) {
-    features.push_back({std::move(name), type, [read](const Subject& s) -> FeatureValue {
-                          if constexpr (std::is_invocable_v<Read, const Geometry&>) {
-                            return static_cast<double>(std::invoke(read, s.geometry));
-                          } else {
-                            return static_cast<double>(std::invoke(read, s.test));
-                          }
-                        }});
+  void add_text(std::string name, Names choices, Read read) {
+    add(std::move(name), Type::text, read, choices);
   }
 
-  template <class Read>
-  void add_text(std::string name, Names choices, Read read) {
-    const auto text = [=](const Subject& s) {
-      return std::string(choices[static_cast<size_t>(std::invoke(read, s.test))]);
-    };
-    features.push_back({std::move(name), Type::text, text, choices});
+  void add_open_text(std::string name, Type type, const std::string* (*read)(const Subject&)) {
+    features.push_back({.name = std::move(name), .type = type, .open_text = read});
   }
 
   template <class Read>
   void add_data(std::string name, Read read) {
-    features.push_back({std::move(name), Type::data, [read](const Subject& s) -> FeatureValue {
-                          if (s.reference == nullptr) return {};
-                          return static_cast<double>(read(s.test, *s.reference));
-                        }});
+    add(std::move(name), Type::data, [read](const Subject& s) {
+      return s.reference == nullptr ? NAN : static_cast<double>(read(s.test, *s.reference));
+    });
   }
 
-  // The largest of `read(axis, output size)` over the spatial axes.
+  // Adds a feature whose value is the largest `read(axis, output size)` over the spatial axes.
   template <class Read>
   void add_largest(std::string name, Type type, Read read) {
-    add(std::move(name), type, [read](const Geometry& g) {
-      int64_t largest = read(g.axes[0], g.output_size(0));
-      for (int i = 1; i < g.rank; ++i)
-        largest = std::max<int64_t>(largest, read(g.axes[i], g.output_size(i)));
+    add(std::move(name), type, [read](const Subject& s) {
+      int64_t largest = 0;
+      for (int i = 0; i < std::max(s.geometry.rank, 1); ++i)
+        largest = std::max<int64_t>(largest, read(s.geometry.axes[i], s.output_sizes[i]));
       return largest;
     });
   }
 
   void kinds() {
-    features = {{"kernel", Type::identity, [](const Subject& s) { return s.kernel.name; }},
-                {"version", Type::identity, [](const Subject& s) { return s.kernel.version; }},
-                {"isa", Type::identity, [](const Subject& s) { return s.kernel.isa; }}};
+    add_open_text("kernel", Type::identity, [](const Subject& s) { return &s.kernel.name; });
+    add_open_text("version", Type::identity, [](const Subject& s) { return &s.kernel.version; });
+    add_open_text("isa", Type::identity, [](const Subject& s) { return &s.kernel.isa; });
     add_text("op", names_of(Op{}), &Case::op);
-    features.push_back({"path", Type::text, [](const Subject& s) {
-                          return s.path ? FeatureValue(*s.path) : FeatureValue();
-                        }});
+    add_open_text("path", Type::text, [](const Subject& s) { return s.path ? &*s.path : nullptr; });
     add_text("layout", names_of(Layout{}), &Case::layout);
     add_text("input_type", names_of(DType{}), [](const Case& t) { return t.input().dtype; });
     add_text("weight_type", names_of(DType{}), [](const Case& t) { return t.weights.dtype; });
@@ -121,8 +115,10 @@ class Table {
   }
 
   void dimensions() {
-    add("rank", Type::number, [](const Case& t) {
-      return t.is_concat() ? std::ssize(t.input().shape) : geometry_of(t).rank;
+    add("rank", Type::number, [](const Subject& s) {
+      const Operator::Operands& operands = operator_of(s.test).operands;
+      return operands.has_weights || operands.has_windows ? s.geometry.rank
+                                                          : std::ssize(s.test.input().shape);
     });
     add("batch", Type::extent, &Geometry::batch);
     add("groups", Type::extent, &Geometry::groups);
@@ -133,10 +129,10 @@ class Table {
     add("input_channels", Type::extent, &Geometry::input_channels);
     add("output_channels", Type::extent, &Geometry::output_channels);
     add("depth", Type::extent, &Geometry::depth);
-    add("rows", Type::extent, &Geometry::rows);
+    add("rows", Type::extent, [](const Subject& s) { return s.geometry.batch * output_pixels(s); });
     add("taps", Type::number, &Geometry::taps);
     add("input_pixels", Type::extent, &Geometry::input_pixels);
-    add("output_pixels", Type::extent, &Geometry::output_pixels);
+    add("output_pixels", Type::extent, output_pixels);
     const auto bytes = [&](std::string name, auto shape, auto type, size_t last_axes = kMaxRank) {
       add(std::move(name), Type::bytes, [=](const Case& t) {
         const Shape whole = shape(t);
@@ -148,12 +144,13 @@ class Table {
     const auto input_type = [](const Case& t) { return t.input().dtype; };
     const auto output_type = [](const Case& t) { return t.output.dtype; };
     bytes("input_bytes", input, input_type);
-    bytes("output_bytes", output_shape, output_type);
+    const auto output = [](const Case& t) { return output_shape(t); };
+    bytes("output_bytes", output, output_type);
     bytes(
         "weight_bytes", [](const Case& t) { return t.weights.shape; },
         [](const Case& t) { return t.weights.dtype; });
     bytes("input_row_bytes", input, input_type, 2);
-    bytes("output_row_bytes", output_shape, output_type, 2);
+    bytes("output_row_bytes", output, output_type, 2);
     add("input_gap", Type::number, [](const Case& t) { return t.gaps.input; });
     add("output_gap", Type::number, [](const Case& t) { return t.gaps.output; });
   }
@@ -204,16 +201,16 @@ class Table {
             [](const Tensor&, const Output& output) { return output.zero_point; });
   }
 
-  void concat() {
+  void inputs() {
     add("inputs", Type::number, [](const Case& t) { return t.inputs.size(); });
     add("axis", Type::number, &Case::axis);
     add("contiguous", Type::flag,
         [](const Case& t) { return std::ranges::all_of(t.inputs, is_contiguous); });
     const auto any_input = [&](std::string name, auto differs) {
       add(std::move(name), Type::flag, [differs](const Case& t) {
-        return t.is_concat() && std::ranges::any_of(t.inputs, [&](const Tensor& input) {
-                 return differs(input, t.output);
-               });
+        return !t.has_weights() && std::ranges::any_of(t.inputs, [&](const Tensor& input) {
+          return differs(input, t.output);
+        });
       });
     };
     any_input("scales_differ",
@@ -231,8 +228,8 @@ class Table {
         });
       };
       add_part("in", Type::extent, &Axis::size);
-      add(fmt::format("out_{}", letter), Type::extent, [=](const Geometry& g) {
-        return g.rank < from_end ? 1 : g.output_size(g.rank - from_end);
+      add(fmt::format("out_{}", letter), Type::extent, [=](const Subject& s) {
+        return s.geometry.rank < from_end ? 1 : s.output_sizes[s.geometry.rank - from_end];
       });
       add_part("kernel", Type::number, &Axis::kernel);
       add_part("stride", Type::number, &Axis::stride);
@@ -245,7 +242,9 @@ class Table {
 
   void data() {
     const auto largest = [&](std::string name, auto read) {
-      add_data(std::move(name), [read](const Case& t, const Reference& r) {
+      add_data(std::move(name), [read](const Case& t, const Reference& whole) {
+        // Each of these features peaks at the least or the greatest sum of some scaling.
+        const Reference r = extremes_of(whole);
         double most = 0;
         for (size_t i = 0; i < r.size(); ++i) most = std::max(most, read(t.output, r, i));
         return most;
@@ -287,14 +286,7 @@ class Table {
   }
 };
 
-Geometry concat_geometry(const Case& test) {
-  Geometry geometry;
-  geometry.op = Op::concat;
-  geometry.batch = test.input().shape.front();
-  geometry.group_inputs = test.input().shape.back();
-  geometry.group_outputs = output_shape(test).back();
-  return geometry;
-}
+const KernelIdentity kNoKernel;
 
 }  // namespace
 
@@ -304,7 +296,25 @@ Subject::Subject(const KernelIdentity& identity, const Case& call,
       test(call),
       path(std::move(path_name)),
       reference(result),
-      geometry(call.is_concat() ? concat_geometry(call) : geometry_of(call)) {}
+      geometry(geometry_of(call)) {
+  if (geometry.rank > 0)
+    std::copy_n(output_shape(call).begin() + 1, geometry.rank, output_sizes.begin());
+}
+
+Subject::Subject(const Case& call, const Geometry& sizes)
+    : kernel(kNoKernel), test(call), geometry(sizes) {
+  for (int i = 0; i < sizes.rank; ++i) output_sizes[i] = sizes.output_size(i);
+}
+
+FeatureValue Feature::read(const Subject& subject) const {
+  if (open_text != nullptr) {
+    const std::string* text = open_text(subject);
+    return text != nullptr ? FeatureValue(*text) : FeatureValue();
+  }
+  const double value = number(subject);
+  if (std::isnan(value)) return {};
+  return choices.empty() ? FeatureValue(value) : std::string(choices[static_cast<size_t>(value)]);
+}
 
 std::span<const Feature> all_features() {
   static const Table table;

@@ -1,7 +1,9 @@
-// The named facts about one call of a kernel that conditions speak of. docs/conditions.md lists
-// them.
+// Features are the named facts about one call of a kernel, and this is their registry.
+// docs/conditions.md lists them. Domains, --where, known findings, `fails if`, corners, traits and
+// the fuzzer's feedback all read a case through these features alone.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <span>
@@ -9,8 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "oracle/operators/geometry.h"
-#include "oracle/reference.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 
@@ -20,16 +21,20 @@ struct KernelIdentity {
   std::string isa;
 };
 
-// Borrows everything. Features of the data are unknown without a reference.
+// A Subject is what a condition is evaluated on. It borrows its arguments. Without a reference, the
+// features of the data are unknown.
 struct Subject {
   Subject(const KernelIdentity& identity, const Case& call, std::optional<std::string> path_name,
           const Reference* result);
+  // This constructor makes a subject with no kernel and no data, whose sizes come from `sizes`.
+  Subject(const Case& call, const Geometry& sizes);
 
   const KernelIdentity& kernel;
   const Case& test;
   std::optional<std::string> path;
-  const Reference* reference;
+  const Reference* reference = nullptr;
   Geometry geometry;
+  std::array<int64_t, kMaxSpatialRank> output_sizes{1, 1, 1};
 };
 
 // The first alternative stands for "not known yet".
@@ -37,24 +42,51 @@ using FeatureValue = std::variant<std::monostate, double, std::string>;
 
 struct Feature {
   enum class Type : uint8_t {
-    identity,  // Text that names the kernel.
+    identity,  // The feature is text that names the kernel.
     text,
-    flag,    // 0 or 1.
-    extent,  // A size, whose remainders may matter.
-    bytes,   // A product of sizes.
+    flag,    // The feature is 0 or 1.
+    extent,  // The feature is a size, whose remainders may matter.
+    bytes,   // The feature is a product of sizes.
     number,
-    data,  // A number that depends on the tensors' values.
+    data,  // The feature is a number that depends on the tensors' values.
   };
 
   std::string name;
   Type type;
-  std::function<FeatureValue(const Subject&)> read;
-  Names choices{};  // Of a text feature with a closed set of values.
+  // Gives a number, or an index into `choices`. It gives NaN while the value is not known.
+  std::function<double(const Subject&)> number;
+  Names choices{};  // A text feature with a closed set of values lists them here.
+  // Any other text feature has this function in place of `number`.
+  const std::string* (*open_text)(const Subject&) = nullptr;
 
   bool is_text() const { return type == Type::identity || type == Type::text; }
+  FeatureValue read(const Subject& subject) const;
 };
 
-// General features come before those of one axis, and shapes before data.
+class FeatureList {
+ public:
+  // `read` takes a Subject, a Geometry or a Case, and gives a number or an enumerator.
+  template <class Read>
+  void add(std::string name, Feature::Type type, Read read, Names choices = {}) {
+    const auto number = [read, only = owner](const Subject& s) -> double {
+      if (only && s.test.op != *only) return 0;
+      if constexpr (std::is_invocable_v<Read, const Subject&>) {
+        return static_cast<double>(std::invoke(read, s));
+      } else if constexpr (std::is_invocable_v<Read, const Geometry&>) {
+        return static_cast<double>(std::invoke(read, s.geometry));
+      } else {
+        return static_cast<double>(std::invoke(read, s.test));
+      }
+    };
+    features.push_back({std::move(name), type, number, choices});
+  }
+
+  std::vector<Feature> features;
+  std::optional<Op> owner;  // Features that are added now are 0 for any other operator.
+};
+
+// General features come before those of one axis, and shapes come before data. Where two features
+// explain a bug equally well, `fails if` names the earlier one.
 std::span<const Feature> all_features();
 const Feature* find_feature(std::string_view name);
 

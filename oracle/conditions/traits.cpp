@@ -7,19 +7,7 @@
 namespace quantcheck {
 namespace {
 
-struct Trait {
-  std::string_view name;
-  std::string_view condition;
-};
-
-constexpr Trait kTraits[] = {
-    {"fc", "op == fully_connected"},
-    {"conv", "op == conv"},
-    {"transposed", "op == conv_transpose"},
-    {"concat", "op == concat"},
-    {"1d", "op != fully_connected and op != concat and rank == 1"},
-    {"2d", "op != fully_connected and op != concat and rank == 2"},
-    {"3d", "op != fully_connected and op != concat and rank == 3"},
+constexpr Trait kCommonTraits[] = {
     {"nchw", "layout == NCHW"},
     {"grouped", "groups > 1 and group_inputs > 1"},
     {"depthwise", "depthwise"},
@@ -29,7 +17,6 @@ constexpr Trait kTraits[] = {
     {"padding", "max_pad > 0"},
     {"uneven-padding", "uneven_pads"},
     {"empty-batch", "batch == 0"},
-    {"depth-over-1024", "op != concat and depth > 1024"},
     {"u8-input", "input_type == u8"},
     {"s8-input", "input_type == s8"},
     {"s32-output", "output_type == s32"},
@@ -44,7 +31,7 @@ constexpr Trait kTraits[] = {
     {"threads", "threads > 1"},
     {"earlier-calls", "earlier_calls > 0"},
     {"row-gaps", "input_gap + output_gap > 0"},
-    {"float-input", "input_type != u8 and input_type != s8 and input_type != s16 and op != concat"},
+    {"float-input", "input_type == f32 or input_type == f16 or input_type == bf16"},
     {"s16-input", "input_type == s16"},
     {"under-8-bit-weights", "weight_bits < 8"},
     {"dynamic", "quantizer != none"},
@@ -53,25 +40,50 @@ constexpr Trait kTraits[] = {
     {"offsets", "offsets"},
 };
 
-}  // namespace
+struct Traits {
+  Traits() {
+    for (const Op op : all_operators()) {
+      for (const Trait& trait : operator_of(op).traits()) add(trait.name, trait.condition, op);
+    }
+    for (const auto& [name, condition] : kCommonTraits) add(name, condition, std::nullopt);
+  }
 
-Traits traits_of(const Subject& subject) {
-  static const std::vector<Condition> conditions = [] {
-    std::vector<Condition> all;
-    for (const Trait& trait : kTraits) all.push_back(Condition::parse(trait.condition));
-    return all;
-  }();
-  Traits traits;
-  for (size_t i = 0; i < conditions.size(); ++i) traits[i] = conditions[i].holds(subject);
+  void add(std::string_view name, std::string_view condition, std::optional<Op> owner) {
+    names.push_back(name);
+    conditions.push_back(Condition::parse(condition));
+    owners.push_back(owner);
+  }
+
+  std::vector<std::string_view> names;
+  std::vector<Condition> conditions;
+  std::vector<std::optional<Op>> owners;
+};
+
+const Traits& all_traits() {
+  static const Traits traits;
   return traits;
 }
 
-Names covered_names() {
-  static const std::vector<std::string_view> names = [] {
-    std::vector<std::string_view> all;
-    for (const Trait& trait : kTraits) all.push_back(trait.name);
-    return all;
-  }();
+}  // namespace
+
+std::vector<size_t> traits_of(const Subject& subject) {
+  const std::vector<Condition>& conditions = all_traits().conditions;
+  std::vector<size_t> places;
+  places.reserve(conditions.size());
+  for (size_t i = 0; i < conditions.size(); ++i) {
+    if (conditions[i].holds(subject)) places.push_back(i);
+  }
+  return places;
+}
+
+Names covered_names() { return all_traits().names; }
+
+std::vector<std::string_view> trait_names_for(std::span<const Op> operators) {
+  std::vector<std::string_view> names;
+  for (size_t i = 0; const std::optional<Op> owner : all_traits().owners) {
+    if (!owner || std::ranges::count(operators, *owner) > 0) names.push_back(covered_names()[i]);
+    ++i;
+  }
   return names;
 }
 

@@ -1,10 +1,41 @@
+// This file bounds the error of a kernel that adds floats.
+//
+// A layer with a float input, blocks or offsets has no single integer sum. Each kernel adds float32
+// terms in an order of its own, and may quantize the input first, so correct kernels give different
+// results. No fixed tolerance would do: if the terms cancel, the error can be far larger than the
+// result. So each output gets its real sum, computed in double precision from the unquantized
+// input, and its own bound on the error. The bound adds up what a correct kernel may lose:
+//
+// - in float32 roundings, which are relative to the magnitudes of the terms, in any order of
+//   addition;
+// - by quantizing the input, which moves each value to the nearest multiple of its step;
+// - by summing the term for the input's zero point separately;
+// - by keeping the weights, the steps or the sum in a 16-bit float.
+//
+// "Float sums" in docs/arithmetic.md derives each of these terms.
+//
+// Nearly every term is a sum of products of a factor from the row and a factor from the output
+// channel, so matrix products compute the bounds as well as the sums:
+//
+//   sums   = inputs x weights
+//   bounds = quantizer losses x |weights| + row factors x channel factors
+//
+// A row and a channel each have two factors for every block, one for the float32 roundings and one
+// for the 16-bit ones, and a last factor for the input's zero point. The terms for the bias are
+// added afterwards.
+//
+// Invariants:
+// - A bound holds for every order of addition, and depends only on the case, never on the kernel.
+// - A bound covers the result before its clamp and its last rounding, which the judge applies.
+// - The bounds assume that float32 neither overflows nor underflows. operators/layer/breach.cpp
+//   keeps other cases from kernels.
 #include "oracle/formats/float_sums.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "oracle/formats/quantizer.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/operators/layer/sums.h"
 #include "oracle/vectorized.h"
 
@@ -12,15 +43,16 @@ namespace quantcheck {
 namespace {
 
 constexpr double kUnitRoundoff = 0x1p-24;
-// For a term's scales, its quantizer's step and its conversions.
+// A term takes at most this many roundings for its scales, its quantizer's step and its
+// conversions.
 constexpr double kRoundingsOfTerm = 16;
 constexpr int64_t kPatchElements = 1 << 20;
 constexpr int64_t kWeightElements = 1 << 19;
 
-// The relative error of a term that passes through this many float32 roundings.
+// Bounds the relative error of a term that passes through this many float32 roundings.
 double growth(double roundings) { return std::expm1(roundings * kUnitRoundoff); }
 
-// Half the spacing of a 16-bit float, at most.
+// Bounds half the distance between neighbouring 16-bit floats of this magnitude.
 double half_spacing(DType type, double magnitude) {
   const TypeInfo& info = info_of(type);
   return std::ldexp(std::max(magnitude, std::ldexp(1, 1 - info.max_exponent)), -info.precision);
@@ -28,10 +60,13 @@ double half_spacing(DType type, double magnitude) {
 
 struct RealInput {
   std::vector<double> values;
-  std::vector<double> losses;  // What quantizing may move each by; empty if nothing.
-  // Of each run, what a code and its zero point are worth together, at most; empty without one.
+  // Quantizing may move each value this far. The list is empty if no value moves.
+  std::vector<double> losses;
+  // For each run, this bounds the real value of a code plus its zero point. The list is empty if
+  // the input has no zero point.
   std::vector<double> zero_terms;
-  std::vector<double> step_losses;  // Of each run: the part of its losses that is a rounded step's.
+  // For each run, this is the part of its losses that comes from rounding the step.
+  std::vector<double> step_losses;
 };
 
 RealInput real_input(const Case& test, const Tensor& input) {
@@ -71,8 +106,7 @@ QUANTCHECK_VECTORIZED int64_t dequantize(const int32_t* __restrict codes, int32_
   return total;
 }
 
-// One matrix product gives the sums. A second, over the blocks, gives the bounds: each row and each
-// channel has two factors for a block, and a last one for the input's zero point.
+// FloatSums computes the sums and the bounds for one tile of rows and channels at a time.
 class FloatSums {
  public:
   FloatSums(const Case& test, const Tensor& input, Reference& reference)
@@ -135,8 +169,9 @@ class FloatSums {
           terms += values_[i] != 0 ? 1 : 0;
         }
         factors[b] = size;
-        // A kernel that keeps its steps in f16 keeps each block's sum so too, for the offsets.
-        // That sum has the unrounded step, so an offset cancels none of the step's loss.
+        // A kernel that keeps its steps in f16 also keeps each block's input sum in f16, to
+        // multiply the offsets by. That sum uses the unrounded step, so an offset cancels none of
+        // the error from rounding the step.
         factors[blocks_ + b] =
             size > 0 && keeps_f16_sums()
                 ? std::max(size, 0x1p-14) +
@@ -153,7 +188,8 @@ class FloatSums {
 
   bool keeps_f16_sums() const { return is_half(info_of(test_.quantizer).step_type); }
 
-  // A kernel for 16-bit floats may turn the weights into them first.
+  // Returns the most that any of these weights changes if a kernel first converts it to the input's
+  // 16-bit float type.
   double largest_rounding(const double* reals, int64_t count, double offset) const {
     const DType type = test_.input().dtype;
     double largest = 0;
@@ -166,7 +202,8 @@ class FloatSums {
 
   void load_channel(int64_t channel, double* reals, double* factors) const {
     const Tensor& weights = test_.weights;
-    // A kernel may sum codes and zero points apart, and may shift both by half their range.
+    // A kernel may sum the codes and the zero points separately, and may shift both by half their
+    // range.
     const double largest_codes = 2.0 * (highest(weights.dtype) - lowest(weights.dtype));
     factors[2 * blocks_] = 0;
     for (int64_t b = 0; b < blocks_; ++b) {
@@ -231,7 +268,7 @@ class FloatSums {
   const int64_t block_;
   const int64_t factors_;
 
-  // The tile in hand.
+  // These members describe the current tile.
   int64_t first_row_ = 0;
   int64_t rows_ = 0;
   std::vector<double> values_;

@@ -1,4 +1,4 @@
-// The number formats that a kernel knows, as qc_formats declares them.
+// Formats lists the number formats that a kernel takes, as qc_formats declares them.
 #pragma once
 
 #include <optional>
@@ -22,22 +22,24 @@ struct Formats {
   bool has_blocks = false;
   bool has_offsets = false;
 
-  bool is_static_8_bit() const;  // It is the default.
+  bool is_static_8_bit() const;  // True if these are the default formats.
   bool operator==(const Formats&) const = default;
 };
 
 Formats every_format();
 
-// Throws Error for a bit that names nothing, or a type in a place where it cannot be.
+// Throws Error if a bit names nothing, or names a type that its role cannot have.
 Formats formats_of(const qc_formats& declared);
 
-// What the case has that the formats lack, such as "f16 inputs". Needs no data.
+// Names what the case has and the formats lack, such as "f16 inputs". It reads no data.
 std::optional<std::string> find_unknown_format(const Formats& formats, const Case& test);
+// This is the rule that find_unknown_format() applies, unless an operator has its own.
+std::optional<std::string> find_undeclared_type(const Formats& formats, const Case& test);
 
-// Whether a kernel that declares no formats may get the case.
+// True if a kernel that declares no formats may get the case.
 bool is_static_8_bit(const Case& test);
 
-// Empty for the default.
+// Returns empty text for the default formats.
 std::string describe(const Formats& formats);
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-// Choosing a scale and a zero point for a range of real values.
+// Chooses a scale and a zero point for a range of real values, and quantizes tensors with them.
 #pragma once
 
 #include <span>
@@ -14,27 +14,31 @@ struct Parameters {
   int32_t zero_point = 0;
 };
 
-// The range is widened to hold zero, and spread over the codes. An empty range gets scale 1. This
-// and the next are the rules of FuriosaAI's ONNX quantizer, for activations and for weights.
+// Widens the range to hold zero, and spreads it over the codes. An empty range gets the scale 1.
+// This function and the next follow the rules of FuriosaAI's ONNX quantizer, for activations and
+// for weights.
 Parameters choose_parameters(Interval range, DType type);
-// s8 is symmetric over the 254 steps of [-127, 127]; u8 is as for activations.
+// s8 weights are symmetric over the 254 steps of [-127, 127]. u8 weights are treated as
+// activations.
 Parameters choose_weight_parameters(Interval range, DType type);
-// Caffe2's symmetric range, over 255 steps.
+// Chooses a symmetric range of 255 steps, as Caffe2 does.
 Parameters choose_symmetric_parameters(Interval range, DType type);
 
 // Rounds ties to even, and clamps.
 int32_t quantize(double real, Parameters parameters, DType type);
 
-// Float tensors as the parts of a case. Each throws Error for a value that is not finite.
+// The next three functions turn float tensors into the parts of a case. Each throws Error for a
+// value that is not finite.
 Tensor quantize_activations(const Shape& shape, std::span<const float> values, DType type);
-// `runs` equal runs of the values get parameters of their own: 1, the groups or the channels.
+// Splits the values into `runs` equal runs, and gives each run its own parameters. `runs` is 1, the
+// number of groups or the number of output channels.
 Tensor quantize_weights(const Shape& shape, std::span<const float> values, DType type, size_t runs);
-// In the accumulator units of a case that has its input and weights.
+// Converts a bias to accumulator units. The case must already have its input and weights.
 Bias quantize_bias(const Case& test, std::span<const float> values);
 
-Interval real_range(const Reference& reference);  // Holds zero.
+Interval real_range(const Reference& reference);  // The range always includes zero.
 
-// The nearest float32 that is a valid scale.
+// Returns the nearest float32 that is a valid scale.
 float to_scale(double value);
 
 }  // namespace quantcheck

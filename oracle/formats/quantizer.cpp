@@ -7,7 +7,7 @@ namespace quantcheck {
 namespace {
 
 void turn_into_codes(const Case& test, Tensor& input) {
-  // Far more than float32 can move a value of 255 steps.
+  // This margin is far more than float32 rounding can move a value of 255 steps.
   constexpr double kNearTie = 0x1p-10;
   const auto round_up = [](double steps) { return std::floor(steps + 0.5 + kNearTie); };
   const QuantizerInfo& info = info_of(test.quantizer);
@@ -45,7 +45,7 @@ std::vector<QuantizerRun> quantizer_runs(const Case& test, const Tensor& input) 
   std::vector<QuantizerRun> runs;
   const size_t size = input.data.size();
   if (size == 0) return runs;
-  size_t row = test.is_conv() ? size / input.shape.front() : input.shape.back();
+  size_t row = test.windows.empty() ? input.shape.back() : size / input.shape.front();
   if (info.scope == Scope::tensor) row = size;
   const size_t length = info.scope == Scope::block ? test.weights.block : row;
   for (size_t start = 0; start < size; start += row) {

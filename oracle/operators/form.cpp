@@ -43,7 +43,7 @@ bool can_be(const Case& test, Form::Operator op) {
     case concatenation:
     case qlinear_concat:
     case concat:
-      return requantizes && test.is_concat();
+      return requantizes && test.op == Op::concat;
     case qlinear_conv:
       return requantizes && test.op == Op::conv;
     case qlinear_matmul:
@@ -98,7 +98,8 @@ Form form_of(const Case& test) {
   if (!can_be(test, form.op)) form.op = Form::Operator::none;
   if (form.op == Form::Operator::none) form.version = 0;
   const auto keep_if_true = [&](const Tensor& input, const Output& output) {
-    if (!test.is_conv() || !has_padding(geometry_of(test, input), form.padding)) form.padding = {};
+    if (test.windows.empty() || !has_padding(geometry_of(test, input), form.padding))
+      form.padding = {};
     if (!has_activation(output, form.activation)) form.activation = {};
   };
   keep_if_true(test.input(), test.output);

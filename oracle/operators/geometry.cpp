@@ -61,30 +61,11 @@ Shape Geometry::output_shape() const {
   return shape;
 }
 
-Geometry geometry_of(const Case& test, const Tensor& input) {
-  Geometry geometry;
-  geometry.op = test.op;
-  geometry.vector_input = input.shape.size() == 1;
-  geometry.rank = std::max(static_cast<int>(input.shape.size()) - 2, 0);
-  geometry.batch = geometry.vector_input ? 1 : input.shape.front();
-  geometry.groups = test.groups;
-  geometry.group_inputs = test.weights.shape.back();
-  geometry.group_outputs = test.output_channels() / test.groups;
-  for (int i = 0; i < geometry.rank; ++i) {
-    Axis& axis = geometry.axes[i];
-    axis.size = input.shape[i + 1];
-    if (!test.is_conv()) continue;
-    static_cast<Window&>(axis) = test.windows[i];
-    axis.kernel = test.weights.shape[i + 1];
-  }
-  return geometry;
-}
-
 void set_geometry(Case& test, const Geometry& geometry) {
   test.op = geometry.op;
   test.groups = geometry.groups;
   test.windows.clear();
-  if (test.is_conv()) {
+  if (test.op != Op::fully_connected) {
     test.windows.assign(geometry.used_axes().begin(), geometry.used_axes().end());
   } else {
     test.layout = Layout::nhwc;
@@ -92,19 +73,6 @@ void set_geometry(Case& test, const Geometry& geometry) {
   test.inputs.resize(1);
   test.input().shape = geometry.input_shape();
   test.weights.shape = geometry.weights_shape();
-}
-
-Shape output_shape(const Case& test) {
-  if (!test.is_concat()) return geometry_of(test).output_shape();
-  Shape shape = test.input().shape;
-  shape[test.axis] = 0;
-  for (const Tensor& input : test.inputs) shape[test.axis] += input.shape[test.axis];
-  return shape;
-}
-
-double work_of(const Case& test) {
-  const int64_t values = element_count(test.input().shape) + element_count(output_shape(test));
-  return static_cast<double>(values) + (test.is_concat() ? 0 : geometry_of(test).multiply_adds());
 }
 
 Patches::Patches(const Geometry& geometry) : geometry_(geometry), sources_(geometry.taps()) {

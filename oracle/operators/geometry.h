@@ -1,4 +1,5 @@
-// The dimensions of a conv, transposed conv or FC, in one form for all three.
+// A Geometry holds the dimensions of a conv, a transposed conv or an FC, in one form for all three.
+// Other operators fill one in too, for the features that read sizes.
 #pragma once
 
 #include <array>
@@ -27,13 +28,14 @@ struct Geometry {
   int64_t groups = 1;
   int64_t group_inputs = 1;
   int64_t group_outputs = 1;
-  std::array<Axis, kMaxSpatialRank> axes{};  // Those past `rank` keep their defaults.
-  bool vector_input = false;                 // An FC input of shape [K].
+  std::array<Axis, kMaxSpatialRank> axes{};  // The axes past `rank` keep their defaults.
+  bool vector_input = false;                 // True for an FC whose input has the shape [K].
 
+  bool is_transposed() const { return op == Op::conv_transpose; }
   std::span<Axis> used_axes() { return std::span(axes).first(rank); }
   std::span<const Axis> used_axes() const { return std::span(axes).first(rank); }
 
-  int64_t output_size(int axis) const;  // Below 1 where the kernel does not fit.
+  int64_t output_size(int axis) const;  // The size is below 1 if the kernel does not fit.
   int64_t input_channels() const { return groups * group_inputs; }
   int64_t output_channels() const { return groups * group_outputs; }
   int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
@@ -57,31 +59,26 @@ inline int64_t Geometry::output_size(int axis) const {
   }
   const int64_t room = a.size + a.pad_begin + a.pad_end - a.kernel_span();
   if (room < 0) return 0;
-  return (a.stride == 1 ? room : room / a.stride) + 1;  // A search asks thousands of times a case.
+  // A search calls this thousands of times for each case, so it avoids the division if it can.
+  return (a.stride == 1 ? room : room / a.stride) + 1;
 }
-
-Geometry geometry_of(const Case& test, const Tensor& input);
-inline Geometry geometry_of(const Case& test) { return geometry_of(test, test.input()); }
 
 // Sets the operator, attributes and shapes, and leaves the data to the caller.
 void set_geometry(Case& test, const Geometry& geometry);
 
-Shape output_shape(const Case& test);
-
-// The last call's multiply-adds, inputs and outputs: a measure of its time. Needs no data.
-double work_of(const Case& test);
-
-// Which input pixel each tap of each output row reads. A row is one output pixel of one image.
+// Patches finds the input pixel that each tap of each output row reads. A row is one output pixel
+// of one image.
 class Patches {
  public:
-  static constexpr int64_t kPadding = -1;  // Also the holes between a transposed conv's strides.
+  // This also marks the holes between a transposed conv's strides.
+  static constexpr int64_t kPadding = -1;
 
   explicit Patches(const Geometry& geometry);
 
-  // One pixel index per tap. Valid until the next call.
+  // Returns a pixel index for each tap. The result is valid until the next call.
   std::span<const int64_t> sources(int64_t row);
 
-  // The row's operands for one group, in (taps..., channel) order.
+  // Copies the row's inputs for one group into `patch`, in (taps..., channel) order.
   template <class T>
   void gather(std::span<const int64_t> pixels, const std::vector<int32_t>& input, int64_t group,
               int32_t padding, int32_t offset, T* patch) const {
@@ -102,7 +99,8 @@ class Patches {
 
   Geometry geometry_;
 
-  // The used axes come last here, so that the innermost loop is never an idle one.
+  // The used axes come last in these arrays, so that the innermost loop always runs over a real
+  // axis.
   std::array<Axis, kMaxSpatialRank> axes_{};
   std::array<int64_t, kMaxSpatialRank> output_sizes_{1, 1, 1};
   std::array<int64_t, kMaxSpatialRank> outputs_{-1, -1, -1};

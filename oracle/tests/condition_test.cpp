@@ -59,7 +59,7 @@ TEST_CASE("a feature that is not known yet decides nothing") {
   CHECK(Condition::parse("path == x and groups == 1 and batch == 2").unmet_terms(unfilled) == 2);
 }
 
-TEST_CASE("a bad condition is refused with the word at fault") {
+TEST_CASE("the error for a bad condition names the wrong word") {
   const std::pair<std::string, std::string> rows[] = {{"grops > 1", "nearest feature is 'groups'"},
                                                       {"op == cnov", "not 'cnov'"},
                                                       {"groups = 1", "expected one of"},

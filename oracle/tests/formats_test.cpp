@@ -12,7 +12,8 @@
 namespace quantcheck {
 namespace {
 
-// One row by one channel of u4 codes in blocks of 32, with the scale 1 and the zero point 8.
+// Makes an FC with one row and one channel. Its weights are u4 codes in blocks of 32, with the
+// scale 1 and the zero point 8.
 Case blockwise(const Values& row, const std::vector<int32_t>& codes, Quantizer quantizer = {}) {
   const int64_t depth = std::ssize(row);
   Case test;

@@ -9,7 +9,8 @@
 namespace quantcheck {
 namespace {
 
-// One output whose accumulator is x * w, with multiplier 1 / output_scale.
+// Makes a case with one output, whose accumulator is x * w and whose multiplier is 1 /
+// output_scale.
 Case product(int32_t x, int32_t w, float output_scale) {
   Case test;
   test.inputs = {{DType::u8, {1, 1}, {1}, {0}, {x}}};
@@ -86,7 +87,7 @@ TEST_CASE("a double rounding is allowed only where it is declared") {
 
 TEST_CASE("a float bias may be rounded to accumulator units, and no more") {
   Case test = product(1, 1, 0.25F);
-  test.bias = Bias{DType::f32, {0.375}};  // 5.5 steps, or 4 with the bias rounded.
+  test.bias = Bias{DType::f32, {0.375}};  // The result is 5.5 steps, or 4 if the bias is rounded.
   CHECK(judged(test, 4).passed());
   CHECK(judged(test, 3).passed());
   CHECK_FALSE(judged(test, 2).passed());

@@ -9,8 +9,7 @@
 //
 // The companions follow from the case alone, so a saved case needs nothing more to be replayed.
 // Sharing gets the blame only if the failure repeats, and if that operator passes by itself.
-#include "generators/edits.h"
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
 #include "properties/check/checker.h"
@@ -59,15 +58,10 @@ class Interleaver {
 
   // Halves each size, as far as the kernel takes the result.
   Case smaller(Case test) {
-    if (test.is_concat()) return test;
-    for (const Dimension& dimension : dimensions_of(geometry_of(test))) {
-      Geometry geometry = geometry_of(test);
-      int64_t& size = dimension.in(geometry);
-      if (size < 2 || (dimension.whole == nullptr && dimension.part != &Axis::size)) continue;
-      size /= 2;
-      if (!geometry.is_valid()) continue;
+    for (const Variable& variable : variables_of(test)) {
+      if (!variable.is_dimension || !variable.is_extent || variable.value < 2) continue;
       Case halved = test;
-      resize(halved, geometry);
+      variable.set(halved, variable.value / 2, Keep::start);
       if (is_taken(halved)) test = std::move(halved);
     }
     return test;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {

@@ -38,9 +38,11 @@ void Harness::count(const Result& result) {
   leaks_.note(result.trial, verdict);
   if (!verdict.not_compared.empty())
     (verdict.has_baseline_failed ? baseline_failure_ : not_compared_) = verdict.not_compared;
-  const Traits traits = traits_of(subject);
-  for (size_t i = 0; i < covered_names().size(); ++i)
-    report_.covered[std::string(covered_names()[i])] += traits[i] ? 1 : 0;
+  if (report_.covered.empty()) {
+    for (const std::string_view name : trait_names_for(contract().operators))
+      report_.covered[std::string(name)] = 0;
+  }
+  for (const size_t i : traits_of(subject)) ++report_.covered[std::string(covered_names()[i])];
   for (size_t i = 0; i < kPropertyCount; ++i)
     report_.properties[std::string(names_of(Property{})[i])] += verdict.exercised[i] ? 1 : 0;
   report_.outputs += verdict.outputs;

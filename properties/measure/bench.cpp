@@ -113,7 +113,7 @@ BenchRow Bench::measure(CaseFile file, const std::string& origin, bool is_saved)
     timed = std::make_shared<const Solved>(std::move(cut));
   }
   const Case& last = timed->test;
-  BenchRow row{origin, describe(last), last.is_concat() ? 0 : geometry_of(last).multiply_adds(),
+  BenchRow row{origin, describe(last), multiply_adds(last),
                static_cast<double>(element_count(output_shape(last)) * size_of(last.output.dtype))};
   for (auto& [harness, triage, baseline] : entrants_) {
     const std::optional<Trial> trial = harness.kernel().unavailable.empty()

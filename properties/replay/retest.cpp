@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "properties/replay/cpu.h"
 #include "properties/sampler.h"
@@ -128,7 +128,7 @@ class Retest {
   std::optional<Trial> variation(bool has_condition) {
     std::optional<Case> test = file_.test;
     if (has_condition && random_.chance(0.5)) {
-      test = apply_change(random_.element(single_changes(*test)), *test, harness_.contract());
+      test = apply_edit(random_.element(edits_of(*test)), *test, harness_.contract());
     } else {
       fill(random_, harness_.contract(), *test);
     }

@@ -33,7 +33,7 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 void KernelSearch::start() {
   for (const Result& result : try_known(harness_, budget_.saved_runs())) {
     const Case& test = result.trial.test();
-    if (!test.is_concat() && !result.verdict.failure)
+    if (!result.verdict.failure)
       supply_.bugs.push_back(spot_of(test, nullptr, result.trial.path()));
     triage_.add(result);
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "corpus/title.h"
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "generators/values/overflow.h"
 #include "oracle/validate.h"
 #include "properties/check/failure.h"
@@ -17,7 +17,7 @@ namespace {
 // Adapts another kernel's case to this one. A library may have one kernel for each type of input.
 Case as_taken_by(Worker& worker, const Case& theirs) {
   Case test = theirs;
-  if (!worker.select(test) && !test.is_concat()) {
+  if (!worker.select(test) && test.has_weights()) {
     const DType other = test.input().dtype == DType::u8 ? DType::s8 : DType::u8;
     for_each_input(test, [&](Tensor& input) { set_dtype(input, other); });
   }

@@ -9,7 +9,8 @@ namespace {
 
 using Planner = std::function<std::optional<Plan>(Random&, const Ask&, size_t area)>;
 
-// Walks start from the recipes that the explorer is given, so it gets none that is large.
+// Walks start from the shapes that the explorer is given, so only an ordinary source passes its
+// shapes on.
 Source planned(double share, const Contract& contract, bool is_ordinary, const Planner& planner) {
   return {.share = [=] { return share; },
           .next = [=, &contract](size_t area) -> Draw {
@@ -28,7 +29,7 @@ Source planned(double share, const Contract& contract, bool is_ordinary, const P
 }  // namespace
 
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
-                                 const std::vector<Spot>& faults) {
+                                 const std::vector<Spot>& bugs) {
   using namespace tuning;
   const auto aimed = [&](double share, Aim aim) {
     Source source = planned(share, contract, true,
@@ -48,10 +49,10 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
     return source;
   };
   Source near = planned(0, contract, true, [&](Random& random, const Ask& ask, size_t) {
-    return explorer.near(random, ask, random.element(faults));
+    return explorer.near(random, ask, random.element(bugs));
   });
   near.share = [&] {
-    return std::min(kShareNearEachFault * static_cast<double>(faults.size()), kShareNearFaults);
+    return std::min(kShareNearEachBug * static_cast<double>(bugs.size()), kShareNearBugs);
   };
   near.avoids_known = true;
   return {aimed(kFreshShare, Aim::anywhere),

@@ -1,4 +1,4 @@
-// Where a search's cases come from.
+// A Source supplies one kind of case to a search.
 #pragma once
 
 #include "generators/explore/explorer.h"
@@ -11,33 +11,35 @@ namespace quantcheck {
 
 struct Drawn {
   std::shared_ptr<const Solved> solved;
-  std::optional<CaseShape> shape;  // For the explorer to build on.
-  bool is_repaired = false;        // A model's weights had to change for the kernel's contract.
-  bool is_conformed = false;       // See CheckOptions.
+  std::optional<CaseShape> shape;  // The explorer builds on this shape, if there is one.
+  bool is_repaired = false;   // True if a model's weights had to change for the kernel's contract.
+  bool is_conformed = false;  // See CheckOptions.
 };
 
-// Runs on any thread, so it reads nothing that a round changes. `index` numbers the attempt.
+// A Draw runs on any thread, so it reads nothing that a round changes. `index` numbers the attempt.
 using Draw = std::function<std::optional<Drawn>(Random&, const Ask&, int64_t index)>;
 
 struct Source {
-  std::function<double()> share;  // 0 while it has nothing to give.
+  std::function<double()> share;  // The share is 0 while the source has nothing to give.
   std::function<Draw(size_t area)> next;
   bool is_for_each_area = false;
-  bool avoids_known = false;  // Others must not, or the share that is excluded would be unknown.
-  bool is_large = false;      // Its cases get a brief check.
-  bool is_repeat = false;     // Its cases ran in an earlier run, and are not counted again.
+  // If set, the source avoids known bugs. The other sources must not, or the share of cases that
+  // those bugs exclude would be unknown.
+  bool avoids_known = false;
+  bool is_large = false;   // A large source's cases get a brief check.
+  bool is_repeat = false;  // If set, the cases ran in an earlier run, and are not counted again.
   double usual_cost = 2 * tuning::kSecondsPerCheck;
 };
 
-// Fresh cases, corners, walks, the neighbours of faults, and cases that are large in one respect.
-// It borrows the explorer and the spots.
+// Returns the sources of an open search: fresh cases, corners, walks, cases near bugs, and cases
+// that are large in one respect. The sources borrow all three arguments.
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
-                                 const std::vector<Spot>& faults);
+                                 const std::vector<Spot>& bugs);
 
 // `shared` may be null.
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared);
 
-// What `fuzz` adds to a search: further sources, which learn from every case that runs.
+// A Guide is what `fuzz` adds to a search: further sources, which learn from every case that runs.
 class Guide {
  public:
   virtual ~Guide() = default;

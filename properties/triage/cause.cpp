@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 
@@ -28,7 +28,8 @@ std::vector<const Observation*> failures_among(const std::vector<Observation>& r
   return failures;
 }
 
-// Fresh data seldom meets a fault that needs a tie or a huge accumulator. Nearby data does.
+// Fresh data seldom triggers a bug that needs a tie or a huge accumulator, but data near the
+// failing data does.
 void nudge_values(Random& random, const Contract& contract, Case& test) {
   const auto nudge = [&](Tensor& tensor) {
     if (is_float(tensor.dtype)) return;
@@ -48,7 +49,8 @@ class Evidence {
     same_parameters.push_back(shrunk);
   }
 
-  // False as soon as no candidate explains every failure with the shrunk case's parameters.
+  // Runs other data with the shrunk case's parameters, and drops each candidate that does not
+  // explain a failure. Returns false if no candidate is left, or if the experiments are stopped.
   bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
     for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
       if (experiments_.is_stopped()) return false;
@@ -63,8 +65,9 @@ class Evidence {
     return true;
   }
 
-  // Near a tiny case many models coincide, and in the shape first found they seldom do. That shape
-  // may hold another fault as well, so one match there is enough to stay in the running.
+  // Many models agree on a tiny case, but they seldom agree on the shape in which the failure was
+  // first found. That shape may trigger another bug as well, so a candidate stays if it explains
+  // even one failure there.
   bool gather_as_found(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
@@ -79,10 +82,9 @@ class Evidence {
   void gather_the_rest() {
     sample(other_parameters, kWantedFailures, kMostFills / 2,
            [&](int) { return redrawn(shrunk_.test); });
-    for (const Change& change : single_changes(shrunk_.test)) {
+    for (const Edit& edit : edits_of(shrunk_.test)) {
       if (experiments_.is_stopped()) break;
-      const std::optional<Case> changed =
-          apply_change(change, shrunk_.test, experiments_.contract());
+      const std::optional<Case> changed = apply_edit(edit, shrunk_.test, experiments_.contract());
       if (!changed || work_of(*changed) > 1e6 + 4 * work_of(shrunk_.test)) continue;
       sample(other_shapes, count_failures(other_shapes) + 1, 2,
              [&](int) { return redrawn(*changed); });
@@ -95,8 +97,9 @@ class Evidence {
   std::vector<Observation> same_parameters;
   std::vector<Observation> other_parameters;
   std::vector<Observation> other_shapes;
-  std::vector<Observation> as_found;  // In the shape that the case had before it was shrunk.
-  std::set<size_t> ever_wrong;        // In the shrunk case's shape.
+  std::vector<Observation> as_found;  // These have the case's shape from before it was shrunk.
+  // These outputs were wrong in some run with the shrunk case's shape.
+  std::set<size_t> ever_wrong;
 
  private:
   Case redrawn(Case test) {
@@ -125,7 +128,7 @@ class Evidence {
   Random random_{1};
 };
 
-// Runs in which the model predicts an error that the kernel does not make.
+// Counts the runs in which the model predicts an error that the kernel does not make.
 size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Observation>& runs,
                             const std::set<size_t>& ever_wrong) {
   return std::ranges::count_if(runs, [&](const Observation& run) {
@@ -144,8 +147,8 @@ bool is_bias_alone(const Observation& run, size_t i) {
   return std::abs(run.got[i] - output.zero_point - steps) <= slack;
 }
 
-// Any gross error lands on a clamp half of the time, and many models predict an empty sum, so only
-// other values count.
+// Any gross error lands on a clamp half of the time, and many models predict an empty sum. So only
+// other wrong values count as evidence.
 bool is_informative(const Hypothesis& hypothesis,
                     const std::vector<const Observation*>& explained) {
   if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
@@ -162,7 +165,8 @@ bool is_informative(const Hypothesis& hypothesis,
   return values.size() >= 3;
 }
 
-// Most failures may be trivial for a model, and it can meet one of the others by luck.
+// A model may explain most failures trivially, and one of the others by luck. So it must explain
+// most of the failures that are not trivial for it.
 bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evidence) {
   if (!hypothesis.is_telling) return true;
   int lead = 0;
@@ -178,12 +182,14 @@ bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evide
 
 struct Weight {
   size_t doubts;
-  bool is_uninformative;  // Then it cannot be named, but still stands in a rival's way.
+  // Such a hypothesis cannot be named as the cause, but it can still tie with a rival.
+  bool is_uninformative;
 
   auto operator<=>(const Weight&) const = default;
 };
 
-// Lower is better; nothing if the evidence rules the hypothesis out.
+// Weighs the evidence against a hypothesis, so a lower weight is better. Returns nullopt if the
+// evidence rules the hypothesis out.
 std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
   std::vector<const Observation*> explained = failures_among(evidence.same_parameters);
   const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
@@ -200,7 +206,7 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   };
 
   size_t unexplained = count_unexplained(evidence.as_found, count_failures(evidence.as_found));
-  // Farther from the shrunk case, a few failures may belong to another fault.
+  // Farther from the shrunk case, a few failures may belong to another bug.
   for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
     const size_t allowed = count_failures(*runs) / 8;
     const size_t count = count_unexplained(*runs, allowed);
@@ -213,7 +219,8 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
       explained.size() < kLeastFailures || !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
-  // Of models that do equally well, one that also predicts the right outputs is the better.
+  // If models do equally well on the wrong outputs, one that also predicts the right outputs is
+  // better.
   const bool is_exact = std::ranges::all_of(explained, [&](const Observation* run) {
     return hypothesis.model(*run) == std::vector<size_t>{};
   });

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "generators/neighbours.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/operators/layer/saturation.h"

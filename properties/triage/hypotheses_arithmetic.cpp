@@ -1,4 +1,4 @@
-// Kernels that have the right operands and do the wrong arithmetic on them.
+// These hypotheses model kernels that have the right operands and do the wrong arithmetic on them.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
 
@@ -23,7 +23,8 @@ int64_t unsigned_product(const Products& p, size_t k) {
          (p.weights[k] + weight_shift(p.test.weights.dtype));
 }
 
-// Pairs k with k + distance, starting afresh every `run` products.
+// Returns the error from saturating pairs. Product k pairs with product k + distance, and the
+// pairing starts afresh every `run` products.
 int64_t pair_loss(const Products& p, size_t run, size_t first, size_t distance) {
   int64_t loss = 0;
   for (size_t start = 0; start < p.inputs.size(); start += run) {
@@ -54,7 +55,8 @@ void add_saturation(Hypotheses& all) {
   }
 }
 
-// The k-th product of a kernel that goes down each column of its window before the next.
+// Returns the index of the k-th product, for a kernel that goes down each column of its window
+// before the next.
 size_t by_columns(const Products& p, size_t k) {
   const Shape& shape = p.test.weights.shape;
   const size_t channels = p.inputs.size() / p.pixels.size();
@@ -80,7 +82,8 @@ void add_column_pairs(Hypotheses& all) {
                  model_of_sums(loss)});
 }
 
-// The raw sum and the terms that take the offsets back are each large, and cancel.
+// The raw sum and the terms that correct it for the zero point and the sign are each large, and
+// they cancel.
 void add_float_compensation(Hypotheses& all) {
   for (const bool is_shifted : {false, true}) {
     const auto loss = [=](const Products& p) {
@@ -107,7 +110,7 @@ void add_narrow_sums(Hypotheses& all) {
     for (const size_t run :
          {size_t{1} << 30, size_t{2}, size_t{4}, size_t{8}, size_t{16}, size_t{32}}) {
       for (const bool raw : {false, true}) {
-        if (run == 2 && raw && narrow == saturated) continue;  // That is pair saturation.
+        if (run == 2 && raw && narrow == saturated) continue;  // That is int16_pair_saturation.
         const auto loss = [=](const Products& p) {
           int64_t total = 0;
           int64_t partial = 0;
@@ -137,8 +140,8 @@ void add_narrow_sums(Hypotheses& all) {
   }
 }
 
-// `is_dropped(k, depth, channels per tap)`. A kernel may also lose just the raw product, and keep
-// the zero-point terms that it computes apart.
+// `is_dropped(k, depth, channels per tap)` says whether the kernel loses product k. A kernel may
+// also lose just the raw product, and keep the zero-point terms that it computes separately.
 void add_dropped(Hypotheses& all, const std::string& what,
                  const std::function<bool(int64_t, int64_t, int64_t)>& is_dropped) {
   const auto keeps_some = [=](const Case& test) {
@@ -195,7 +198,7 @@ double steps_of(const Observation& seen, size_t i) {
 
 double by_model(Rounding model, const Observation& seen, size_t i) {
   const Output& output = seen.test.output;
-  if (!output.scale || seen.test.is_concat() || seen.test.has_bias(DType::f32) ||
+  if (!output.scale || !seen.test.has_weights() || seen.test.has_bias(DType::f32) ||
       seen.test.has_64_bit_sums())
     return std::nearbyint(steps_of(seen, i));
   return apply_rounding(model, static_cast<int32_t>(seen.reference.accumulator(i)),
@@ -233,12 +236,13 @@ void add_rounding(Hypotheses& all) {
         if (!output.scale) return std::nullopt;
         const double early = zero_first ? output.zero_point : 0;
         return model_of_values([&](const Observation&, size_t i) {
-          // Off an exact tie, the kernel's float32 error decides which side a value falls on.
-          // Any more leeway, and every rule would explain a multiplier that is slightly off.
+          // Near a tie that is not exact, the kernel's float32 error decides which way a value
+          // rounds. With any more leeway, every rule would explain a multiplier that is slightly
+          // off.
           const bool is_exact =
               !depends_on_float_error(seen.test, seen.test.output, seen.reference, i) &&
               seen.reference.scaling(i).power_of_two && is_power_of_two(*output.scale);
-          const double leeway = seen.test.has_bias(DType::f32) || seen.test.is_concat()
+          const double leeway = seen.test.has_bias(DType::f32) || !seen.test.has_weights()
                                     ? 1e-4
                                     : 0x1p-22 * (std::abs(steps_of(seen, i)) + std::abs(early) + 1);
           const double error = is_exact ? 0 : leeway;

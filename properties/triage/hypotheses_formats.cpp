@@ -1,10 +1,11 @@
-// Kernels that mistake packed weights, blocks, offsets, 16-bit floats or 64-bit sums.
+// These hypotheses model kernels that mishandle packed weights, blocks, offsets, 16-bit floats or
+// 64-bit sums.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
@@ -14,7 +15,7 @@ namespace {
 
 using Applies = bool (*)(const Case&);
 
-bool is_packed(const Case& test) { return !test.is_concat() && bits_of(test.weights.dtype) < 8; }
+bool is_packed(const Case& test) { return test.has_weights() && bits_of(test.weights.dtype) < 8; }
 bool has_blocks(const Case& test) { return test.weights.block > 0; }
 bool has_offsets(const Case& test) { return !test.weights.offset.empty(); }
 bool is_new_format(const Case& test) { return !is_static_8_bit(test); }
@@ -64,7 +65,8 @@ void add_packing(std::vector<Hypothesis>& all) {
 }
 
 void add_block_indexing(std::vector<Hypothesis>& all) {
-  // `source(channel, block, weights)` is the entry that is used.
+  // `source(channel, block, weights)` is the index of the parameters that the kernel uses for that
+  // block.
   const auto add = [&](std::string_view whose, int64_t (*source)(int64_t, int64_t, const Tensor&)) {
     const auto reindex = [=](const Tensor& w, auto& list) {
       const auto old = list;
@@ -155,8 +157,9 @@ double truncated_to(DType type, double value) {
   return std::trunc(value / spacing) * spacing;
 }
 
-// The sums are right, and `store` is what becomes of each. It keeps order, so the ends of the bound
-// give the ends of what it can write.
+// Models a kernel whose sums are right, and which passes each one through `store`. `store` is
+// monotonic, so the ends of the bound give the least and the greatest value that the kernel can
+// write.
 Model model_of_stores(std::function<double(DType output, double)> store) {
   return [store = std::move(store)](const Observation& seen) -> Misses {
     if (!seen.test.has_float_sums()) return std::nullopt;

@@ -1,10 +1,10 @@
-// Kernels that do the right arithmetic on the wrong operands or parameters.
+// These hypotheses model kernels that do the right arithmetic on the wrong operands or parameters.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "oracle/layout.h"
 #include "properties/triage/hypothesis.h"
 
@@ -13,17 +13,18 @@ namespace {
 
 using Hypotheses = std::vector<Hypothesis>;
 
-// For conv and FC alone.
+// Adds a hypothesis that applies only to operators with weights.
 void add_edit(Hypotheses& all, Cause cause, std::string what,
               const std::function<void(Case&)>& edit) {
   all.push_back({cause, std::move(what), model_of_case([=](Case& test) {
-                   if (test.is_concat()) return false;
+                   if (!test.has_weights()) return false;
                    edit(test);
                    return true;
                  })});
 }
 
-// The error of reading `padding` in the padding and subtracting `zero` from every input.
+// Returns the error of a kernel that reads the value `padding` in the padding, and subtracts `zero`
+// from every input.
 int64_t input_error(const Products& p, int64_t padding, int64_t zero) {
   const size_t channels = p.inputs.size() / p.pixels.size();
   int64_t error = 0;
@@ -200,7 +201,7 @@ void add_windows(Hypotheses& all) {
       for (int i = 0; i < std::ssize(test.windows); ++i) {
         const Axis& a = wrong.axes[i];
         test.windows[i].pad_end =
-            test.op == Op::conv
+            !right.is_transposed()
                 ? (right.output_size(i) - 1) * a.stride + a.kernel_span() - a.size - a.pad_begin
                 : a.pad_end + wrong.output_size(i) - right.output_size(i);
       }
@@ -278,16 +279,17 @@ void add_operand_order(Hypotheses& all) {
   });
 }
 
-void add_concat(Hypotheses& all) {
+// These are for operators without weights, which requantize their inputs.
+void add_requantization(Hypotheses& all) {
   const auto add = [&](Cause cause, std::string what, void (*edit)(Tensor&, const Case&)) {
     all.push_back({cause, std::move(what), model_of_case([=](Case& test) {
                      const Case right = test;
                      for (Tensor& input : test.inputs) edit(input, right);
-                     return test.is_concat();
+                     return !test.has_weights();
                    })});
   };
   add(Cause::missing_requantization,
-      "an input is copied, though its parameters differ from the output's",
+      "an input is not requantized, though its parameters differ from the output's",
       [](Tensor& input, const Case& test) {
         input.scale = {test.output.scale.value_or(1)};
         input.zero_point = {test.output.zero_point};
@@ -317,7 +319,7 @@ void add_operand_hypotheses(Hypotheses& all) {
   add_halving(all);
   add_windows(all);
   add_operand_order(all);
-  add_concat(all);
+  add_requantization(all);
 }
 
 }  // namespace quantcheck

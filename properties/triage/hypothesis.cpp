@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "oracle/contract.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {
@@ -13,7 +13,7 @@ Misses misses_of(const Case& test, const Reference& reference, const Observation
   if (reference.size() != seen.got.size()) return std::nullopt;
   if (test.has_float_sums() || test.has_64_bit_sums() || accumulators_fit(reference))
     return judge(test, reference, seen.got, seen.rounding).wrong();
-  // The fault takes an accumulator past int32, where a kernel may wrap it or keep it wider.
+  // The modelled bug takes an accumulator past int32, where a kernel may wrap it or keep it wider.
   Reference wrapped = reference;
   for (size_t i = 0; i < wrapped.size(); ++i)
     wrapped.sums[i] -= 0x1p32 * std::floor(wrapped.accumulator(i) / 0x1p32 + 0.5);
@@ -92,7 +92,7 @@ Model model_of_reference(std::function<bool(const Case&, Reference&)> edit) {
 Model model_of_sums(std::function<int64_t(const Products&)> error) {
   return [error = std::move(error)](const Observation& seen) -> Misses {
     const Case& test = seen.test;
-    if (test.is_concat() || test.has_float_sums()) return std::nullopt;
+    if (!test.has_weights() || test.has_float_sums()) return std::nullopt;
     const Geometry geometry = geometry_of(test);
     const int32_t zero = test.input().zero_point[0];
     Patches patches(geometry);

@@ -1,4 +1,5 @@
-// Models of wrong kernels. A cause is named only when its model predicts the kernel's output.
+// A hypothesis is a model of a wrong kernel. A cause is named only when its model predicts the
+// kernel's output.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,7 @@
 
 namespace quantcheck {
 
-// Released names only grow: docs/search.md lists them.
+// These names are released, so causes can only be added. docs/search.md lists them.
 enum class Cause : uint8_t {
   int16_pair_saturation,
   narrow_accumulator,
@@ -41,7 +42,7 @@ enum class Cause : uint8_t {
 };
 Names names_of(Cause);
 
-// What a kernel wrote for a case's last call.
+// An Observation records what a kernel wrote for a case's last call.
 struct Observation {
   Case test;
   Reference reference;
@@ -50,7 +51,8 @@ struct Observation {
   std::vector<size_t> wrong;
 };
 
-// The outputs that a model gets wrong, in order; nothing where the model does not apply.
+// Misses lists, in order, the outputs that a model fails to predict. It is nullopt if the model
+// does not apply.
 using Misses = std::optional<std::vector<size_t>>;
 using Model = std::function<Misses(const Observation&)>;
 
@@ -58,38 +60,42 @@ struct Hypothesis {
   Cause cause;
   std::string description;
   Model model;
-  // If set, the model is trivial on other cases, and agreeing with those is no evidence.
+  // If this is set, the model is trivial on the cases that it rejects, and agreeing with those
+  // cases is no evidence.
   std::function<bool(const Case&)> is_telling;
 
-  // Predicts every wrong output. Others may be right: faults are often confined to a tail.
+  // True if the model predicts every wrong output. It may miss the right ones, because a bug is
+  // often confined to a tail.
   bool explains(const Observation& observation) const;
 };
 
 std::span<const Hypothesis> all_hypotheses();
 
-// The kernel is right, but for the case that `edit` makes. It returns false where it does not
-// apply.
+// Models a kernel that correctly computes a different case, which `edit` makes. `edit` returns
+// false if the model does not apply.
 Model model_of_case(std::function<bool(Case&)> edit);
 
-// The same, for the sums that `edit` leaves in the reference.
+// Models a kernel that has the sums which `edit` leaves in the reference. `edit` returns false if
+// the model does not apply.
 Model model_of_reference(std::function<bool(const Case&, Reference&)> edit);
 
-// One output's raw operands, in (taps..., channel) order, with the padding at the zero point.
+// Products holds one output's raw operands, in (taps..., channel) order. The padding holds the zero
+// point.
 struct Products {
   const Case& test;
   std::span<const int32_t> inputs;
   std::span<const int32_t> weights;
-  std::span<const int64_t> pixels;  // Per tap; negative for padding.
+  std::span<const int64_t> pixels;  // Each tap has a pixel, which is negative in the padding.
   int64_t input_zero;
   int64_t weight_zero;
 
   int64_t centered(size_t k) const { return (inputs[k] - input_zero) * (weights[k] - weight_zero); }
 };
 
-// The kernel adds `error` to each integer sum of products.
+// Models a kernel that adds `error` to each integer sum of products.
 Model model_of_sums(std::function<int64_t(const Products&)> error);
 
-// The kernel writes `value` for each output of a quantized result.
+// Models a kernel that writes `value` for each output. It does not apply to float outputs.
 Model model_of_values(std::function<double(const Observation&, size_t)> value);
 
 void add_arithmetic_hypotheses(std::vector<Hypothesis>& all);

@@ -14,11 +14,12 @@ std::string shape_of(const Case& test) {
                                  !test.earlier_calls.empty(), to_string(test.weights.shape));
   for (const Tensor& input : test.inputs) {
     Shape shape = input.shape;
-    if (test.op == Op::fully_connected) std::erase(shape, 1);
+    if (test.has_weights() && test.windows.empty()) std::erase(shape, 1);
     text += to_string(shape);
   }
   for (const Window& w : test.windows)
     text += to_string(Shape{w.stride, w.dilation, w.pad_begin, w.pad_end, w.output_padding});
+  for (const auto& [key, values] : test.own_attributes) text.append(key).append(to_string(values));
   return text;
 }
 

@@ -81,7 +81,8 @@ class TermList {
     };
     const size_t op = find_feature("op") - all_features().data();
     const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
-      return words[static_cast<size_t>((*values)[op])] == name_of(Op::fully_connected);
+      const Op named = *from_name<Op>(words[static_cast<size_t>((*values)[op])]);
+      return operator_of(named).operands.has_weights && !operator_of(named).operands.has_windows;
     });
     for (size_t i = 0; i < all_features().size(); ++i) {
       feature_ = &all_features()[i];

@@ -1,7 +1,7 @@
 // Step 3 of triage: making the failing case, and its history, as small as they can be.
 #include <algorithm>
 
-#include "generators/edits.h"
+#include "generators/generator.h"
 #include "generators/shrink/shrinker.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
@@ -53,10 +53,12 @@ bool shows_with_any_data(Experiments& experiments, const Case& start) {
 // history's cases of that shape shrink along with the failing case.
 History resized_along(History history, const Case& from, const Case& to) {
   for (Step& step : history) {
-    if (from.is_concat() || step.test->is_concat() || geometry_of(*step.test) != geometry_of(from))
+    if (geometry_of(*step.test) != geometry_of(from) ||
+        output_shape(*step.test) != output_shape(from))
       continue;
     Case resized = *step.test;
-    if (geometry_of(to).rank == geometry_of(from).rank) resize(resized, geometry_of(to));
+    if (geometry_of(to).rank == geometry_of(from).rank)
+      generator_of(to.op).resize_to(case_shape_of(to), Keep::start, resized);
     if (!find_flaw(resized)) step.test = std::make_shared<Case>(std::move(resized));
   }
   return history;

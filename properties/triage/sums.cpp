@@ -1,13 +1,13 @@
-// What a wrong output really adds up.
+// Probes a kernel to find which products a wrong output really adds up.
 //
 // With every scale 1 and no bias, an output is the sum of (input - zero point) x (weight - zero
-// point) over its window. So it is 0 while all inputs or all weights are at their zero points, and
-// with one weight a step away from there it shows which inputs that weight meets.
+// point) over its window. So the output is 0 while all inputs or all weights are at their zero
+// points. If one weight then moves by a step, the output shows which inputs that weight meets.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "generators/edits.h"
+#include "generators/edits/setters.h"
 #include "oracle/layout.h"
 #include "properties/triage/diagnosis.h"
 
@@ -22,7 +22,8 @@ struct Span {
   size_t end = 0;
 };
 
-// An input and a weight that an output multiplies `times` times, and should `due` times.
+// An output adds the product of this input and this weight `times` times, and should add it `due`
+// times.
 struct Product {
   size_t input;
   size_t weight;
@@ -79,14 +80,16 @@ class SumProbe {
 
  private:
   struct Response {
-    Values got;  // From the zero point.
+    Values got;  // The output's zero point has been subtracted.
     Values due;
   };
 
   static int32_t zero_at(const Tensor& t, size_t i) { return t.zero_point[t.parameter_at(i)]; }
 
-  // Inputs differ from their neighbours, so that one taken for another shows. But only floats of
-  // one size lie on every quantizer's grid, and have small sums that a 16-bit float holds.
+  // Returns how far the probe moves a value from its zero point. Integer inputs move by different
+  // amounts, so that it shows if the kernel reads one for another. Float inputs all move by 1,
+  // because only equal floats lie on every quantizer's grid and have sums that a 16-bit float
+  // holds.
   int32_t step_of(const Tensor& t, size_t i) const {
     if (is_float(t.dtype)) return 1;
     const bool is_weight = &t == &blank_.weights;
@@ -110,7 +113,8 @@ class SumProbe {
     last_ = {seen->got, seen->reference.sums};
     for (double& value : last_->got) value -= blank_.output.zero_point;
     if (!blank_.has_float_sums()) return last_;
-    // A float sum is wrong only if the judge says so, and is then named as the integer near it.
+    // A float sum is wrong only if the judge says so. A wrong sum that is very near an integer is
+    // reported as that integer.
     for (size_t o = 0; o < last_->got.size(); ++o) {
       double& got = last_->got[o];
       if (std::abs(got - std::nearbyint(got)) < 0x1p-6 && std::nearbyint(got) != last_->due[o])
@@ -199,7 +203,7 @@ class SumProbe {
 }  // namespace
 
 Lines probe_sums(Experiments& experiments, const Case& failing) {
-  if (failing.is_concat() || !failing.earlier_calls.empty()) return {};
+  if (!failing.has_weights() || !failing.earlier_calls.empty()) return {};
   return SumProbe(experiments, failing).statements();
 }
 

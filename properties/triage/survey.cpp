@@ -1,11 +1,9 @@
-// Runs cases around a failure and far from it, to learn what it depends on.
+// The survey runs cases near a failure and far from it, to learn what the failure depends on.
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "generators/edits.h"
-#include "generators/neighbours.h"
-#include "generators/operators/layer/shapes.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/validate.h"
@@ -41,7 +39,7 @@ class Surveyor {
     return outcome == Outcome::passes || outcome == Outcome::passes_as_predicted;
   }
 
-  // Runs the case with its own data, and then with other data. Adds what it sees to the region.
+  // Runs the case with its own data, and then with other data. Adds the outcome to the region.
   Outcome sample(const Case& test) {
     if (!sampler_.is_affordable(test)) return Outcome::unknown;
     std::optional<Result> pass;
@@ -92,7 +90,7 @@ class Surveyor {
     return tested;
   }
 
-  // A failure that the finding's key leaves out may be another bug, so triage has to hear of it.
+  // A failure outside the finding's scope may be another bug, so it is passed on to triage.
   void pass_on_failure_outside(const Condition& scope) {
     const auto outside = std::ranges::find_if(
         failing_outside_, [&](const Trial& trial) { return !trial.any_call_meets(scope); });
@@ -109,7 +107,7 @@ class Surveyor {
     return false;
   }
 
-  // Whether the cause's model would have let this case pass too.
+  // True if the cause's model would have let this case pass too.
   bool is_predicted(const Result& pass) const {
     if (diagnosis_.model == nullptr) return false;
     const std::optional<Observation> seen = observe(pass, experiments_.contract().rounding);
@@ -124,7 +122,7 @@ class Surveyor {
   std::vector<Trial> failing_outside_;
 };
 
-// As `replay` would judge the edited file. A pass in which every output is clamped says nothing.
+// True if `replay` would pass the edited file. A pass does not count if every output is clamped.
 bool passes_as_edited(Experiments& experiments, const Case& edited) {
   const std::optional<Result> result = experiments.run(edited, Claim::by_condition, Depth::full);
   return result && !result->verdict.failure &&
@@ -135,38 +133,41 @@ bool passes_as_edited(Experiments& experiments, const Case& edited) {
 
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis) {
   Surveyor surveyor(experiments, shrunk.test(), diagnosis);
-  const auto edited = [&](const Change& change) {
+  const auto edited = [&](const Edit& edit) {
     Case test = shrunk.test();
-    change.apply(test);
+    edit.apply(test);
     return test;
   };
-  // Several changes can have the same words, and then each of them must pass.
+  // Several edits can have the same subject and value, and then each of them must pass.
   std::map<std::string, std::map<std::string, bool>> cures;
   std::string last_failing;
-  for (const Change& change : single_changes(shrunk.test())) {
-    // Every hang costs a wait, so those get a smaller survey.
+  for (const Edit& edit : edits_of(shrunk.test())) {
+    // Every hang costs a wait, so a hang gets a smaller survey.
     const bool is_skipped =
-        experiments.is_stopped() || (shrunk.failure().is_slow() && change.subject == last_failing);
+        experiments.is_stopped() || (shrunk.failure().is_slow() && edit.subject == last_failing);
     const std::optional<Case> changed =
-        is_skipped ? std::nullopt : apply_change(change, shrunk.test(), experiments.contract());
-    if (!changed && !is_skipped) continue;
+        is_skipped ? std::nullopt : apply_edit(edit, shrunk.test(), experiments.contract());
+    const std::optional<std::string> subject =
+        changed ? subject_as_applied(edit, shrunk.test(), *changed) : edit.subject;
+    if (!subject || (!changed && !is_skipped)) continue;
     const Surveyor::Outcome outcome =
         changed ? surveyor.sample(*changed) : Surveyor::Outcome::unknown;
-    if (outcome == Surveyor::Outcome::fails) last_failing = change.subject;
-    cures[change.subject].try_emplace(change.value, true).first->second &=
-        Surveyor::is_pass(outcome) && passes_as_edited(experiments, edited(change));
+    if (outcome == Surveyor::Outcome::fails) last_failing = edit.subject;
+    cures[*subject].try_emplace(edit.value, true).first->second &=
+        Surveyor::is_pass(outcome) && passes_as_edited(experiments, edited(edit));
   }
-  for (const Change& change : literal_changes(shrunk.test())) {
-    const auto cure = cures[change.subject].find(change.value);
-    if (cure != cures[change.subject].end() && cure->second)
-      cure->second = passes_as_edited(experiments, edited(change));
+  for (const Edit& edit : literal_edits_of(shrunk.test())) {
+    const auto cure = cures[edit.subject].find(edit.value);
+    if (cure != cures[edit.subject].end() && cure->second)
+      cure->second = passes_as_edited(experiments, edited(edit));
   }
   for (const auto& [subject, values] : cures) {
     std::vector<std::string> passing;
     for (const auto& [value, passes] : values) {
       if (passes) passing.push_back(value);
     }
-    std::ranges::stable_sort(passing, {}, &std::string::size);  // Numbers, in their order.
+    // This puts numbers in numeric order.
+    std::ranges::stable_sort(passing, {}, &std::string::size);
     std::string text;
     for (const std::string& value : passing)
       text += (text.empty() ? subject + " = " : " or ") + value;
@@ -176,29 +177,24 @@ void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& d
 
 void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
   using Outcome = Surveyor::Outcome;
-  if (failing.is_concat()) return;
   Surveyor surveyor(experiments, failing, diagnosis);
-  const Geometry start = geometry_of(failing);
-  for (const Dimension& dimension : dimensions_of(start)) {
-    if (dimension.whole == nullptr && dimension.part != &Axis::size) continue;
+  for (const Variable& variable : variables_of(failing)) {
+    if (!variable.is_dimension || !variable.is_extent) continue;
     int passes = 0;
     int failures = 0;
     const auto try_extent = [&](int64_t extent) {
-      // Every hang costs a wait, and an extent that does not matter would give dozens.
+      // Every hang costs a wait, and an extent that does not matter would give dozens of hangs.
       if (experiments.is_stopped() || (experiments.studied.is_slow() && failures > passes + 1))
         return;
-      Geometry geometry = start;
-      dimension.in(geometry) = extent;
-      fix_geometry(geometry);
-      const std::optional<Case> test = apply_change(
-          {.apply = [&](Case& t) { resize(t, geometry); }}, failing, experiments.contract());
+      const std::optional<Case> test =
+          apply_edit({.apply = [&](Case& t) { variable.set(t, extent, Keep::start); }}, failing,
+                     experiments.contract());
       const Outcome outcome = test ? surveyor.sample(*test) : Outcome::unknown;
       if (outcome != Outcome::unknown) ++(Surveyor::is_pass(outcome) ? passes : failures);
     };
-    Geometry own = start;
-    const int64_t size = dimension.in(own);
+    const int64_t size = variable.value;
     for (int64_t step = 1; step <= kLargestModulus; ++step) try_extent(size + step);
-    // A period is plain only once it has come round twice.
+    // A period is clear only once it has repeated.
     for (int64_t step = 1; step <= kLargestModulus && passes > 0 && failures > 0; ++step)
       try_extent(size + kLargestModulus + step);
     std::set<int64_t> beyond;
@@ -236,7 +232,8 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
   if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope) {
     const TestedCondition::Side inside =
         surveyor.test(diagnosis.region.condition(diagnosis.evidence())).inside;
-    // No condition can confine a bug that needs rare data, such as a tie. Its cause is its key.
+    // No condition can describe a bug that needs rare data, such as a tie. Such a bug is identified
+    // by its cause alone.
     diagnosis.needs_rare_data = !experiments.is_stopped() &&
                                 inside.failed_with_some_data <= 2 * inside.passed_against_the_cause;
     diagnosis.scope = Condition::parse(

@@ -81,9 +81,8 @@ void Triage::keep(Fault fault, const Result* as_found) {
   fault.key = key_of(file_of(fault, harness_.kernel()));
   fault.key.scope = fault.diagnosis.scope;
   if (as_found != nullptr) fault.as_found = sighting_of(*as_found, reproducer.test());
-  if (!reproducer.test().is_concat())
-    fault.spot = spot_of(reproducer.test(), as_found != nullptr ? &as_found->trial.test() : nullptr,
-                         reproducer.result.trial.path());
+  fault.spot = spot_of(reproducer.test(), as_found != nullptr ? &as_found->trial.test() : nullptr,
+                       reproducer.result.trial.path());
   reproducer.result.history = History();  // The reproducer has the steps that the failure needs.
   faults_.push_back(std::move(fault));
 }

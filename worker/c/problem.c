@@ -6,7 +6,7 @@
 #include "buffers.h"
 #include "shadow.h"
 
-/* A tensor as it came, pointing into the request. */
+/* A Source is a tensor as it arrived. Its pointers lead into the request. */
 typedef struct {
   qc_tensor tensor;
   const void* bytes;
@@ -21,6 +21,8 @@ static const qc_tensor* tensors[MOST_TENSORS];
 static size_t tensor_count;
 static qc_problem calls[MOST_CALLS];
 static int32_t call_count;
+static qc_attribute attributes[WIRE_MOST_OPERATORS * WIRE_MOST_NAMED_ATTRIBUTES];
+static size_t attribute_count;
 
 static const qc_tensor* take_tensor(Message* request) {
   if (tensor_count == MOST_TENSORS) worker_fail("too many tensors");
@@ -46,7 +48,23 @@ static const qc_tensor* take_tensor(Message* request) {
   return tensors[tensor_count++] = tensor;
 }
 
+/* A name travels with its terminating zero. */
+static const char* take_name(Message* request) {
+  return message_take(request, (size_t)message_take_word(request));
+}
+
+static const qc_attribute* take_attribute(Message* request, const qc_attribute* next) {
+  if (attribute_count == sizeof attributes / sizeof *attributes) worker_fail("too many attributes");
+  qc_attribute* attribute = &attributes[attribute_count++];
+  attribute->next = next;
+  attribute->name = take_name(request);
+  attribute->count = message_take_word(request);
+  attribute->values = message_take(request, sizeof(int32_t) * attribute->count);
+  return attribute;
+}
+
 void problem_take(Message* request) {
+  attribute_count = 0;
   tensor_count = 0;
   call_count = 0;
   problem_take_another(request);
@@ -56,20 +74,11 @@ void problem_take_another(Message* request) {
   qc_problem shared = {.struct_size = sizeof shared};
   shared.op = message_take_word(request);
   shared.layout = message_take_word(request);
-  shared.groups = message_take_word(request);
-  shared.axis = message_take_word(request);
-  shared.threads = message_take_word(request);
-  int32_t* attributes[] = {shared.strides, shared.dilations, shared.pads_begin, shared.pads_end,
-                           shared.output_padding};
-  for (size_t i = 0; i < sizeof attributes / sizeof *attributes; ++i) {
-    memcpy(attributes[i], message_take(request, sizeof shared.strides), sizeof shared.strides);
-  }
-  memcpy(shared.model_operator, message_take(request, sizeof shared.model_operator),
-         sizeof shared.model_operator);
-  shared.model_version = message_take_word(request);
-  shared.padding = message_take_word(request);
-  shared.activation = message_take_word(request);
-  shared.quantizer = message_take_word(request);
+  memcpy((char*)&shared + offsetof(qc_problem, groups), message_take(request, WIRE_ATTRIBUTE_BYTES),
+         WIRE_ATTRIBUTE_BYTES);
+  shared.op_name = take_name(request);
+  for (int32_t left = message_take_word(request); left > 0; --left)
+    shared.attributes = take_attribute(request, shared.attributes);
   if (message_take_word(request)) shared.weights = take_tensor(request);
   if (message_take_word(request)) shared.bias = take_tensor(request);
   const int32_t first = call_count;
@@ -89,11 +98,12 @@ void problem_take_another(Message* request) {
 /* Every tensor of a problem is the first member of a Source. */
 static Source* source_of(const qc_tensor* tensor) { return (Source*)tensor; }
 
-/* A concat's strided input comes as it lies in memory. */
+/* Only an operator with weights has gaps between rows. Another operator's strided input arrives as
+ * it lies in memory. */
 static Rows rows_of(const qc_tensor* tensor) {
   const size_t size = source_of(tensor)->size;
   const int32_t last = tensor->rank - 1;
-  if (calls[0].op == QC_CONCAT || last == 0 || size == 0 ||
+  if (calls[0].weights == NULL || last == 0 || size == 0 ||
       tensor->strides[last - 1] == tensor->shape[last])
     return (Rows){1, size, size};
   const size_t row = (size_t)tensor->shape[last] * qc_dtype_size(tensor->dtype);
@@ -119,7 +129,7 @@ static void place_tensor(const qc_tensor* tensor, enum wire_buffer role, size_t 
 void problem_place(enum wire_placement placement, size_t alignment) {
   buffers_reset(placement);
   for (const qc_problem* call = calls; call < calls + call_count; ++call) {
-    /* The calls of one operator share these. */
+    /* The calls of one operator share its weights and bias. */
     if (call == calls || call->weights != call[-1].weights) {
       place_tensor(call->weights, WIRE_WEIGHTS, alignment);
       place_tensor(call->bias, WIRE_BIAS, alignment);

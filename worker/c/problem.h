@@ -1,4 +1,4 @@
-/* The calls of one request, as kernel.h presents them. */
+/* Decodes the calls of one request, and presents them as kernel.h defines them. */
 #ifndef QUANTCHECK_PROBLEM_H
 #define QUANTCHECK_PROBLEM_H
 
@@ -15,6 +15,6 @@ void problem_put_output(int32_t call, Message* reply);
 
 int32_t problem_call_count(void);
 const qc_problem* problem_call(int32_t index);
-size_t problem_bytes(void); /* Of all its tensors. */
+size_t problem_bytes(void); /* Returns the total size of the request's tensors. */
 
 #endif

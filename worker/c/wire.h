@@ -8,8 +8,8 @@
  *              WIRE_RUN     struct wire_run, a problem for each operator
  *              WIRE_TIME    struct wire_timing, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
- *   problem  op, layout, groups, axis, threads, 5 x 3 window attributes, the model's operator
- *            (32 bytes), version, padding, activation, quantizer, has weights, [tensor], has bias,
+ *   problem  op, layout, WIRE_ATTRIBUTE_BYTES, the operator's name, a count of named attributes and
+ *            for each its name, a count and its values; then has weights, [tensor], has bias,
  *            [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
  *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
@@ -31,6 +31,11 @@
 #define WIRE_BUFFERS 7
 #define WIRE_MOST_SAMPLES 4096 /* A timing takes at most this many samples. */
 #define WIRE_MOST_OPERATORS 4
+#define WIRE_MOST_NAMED_ATTRIBUTES 8 /* This is the limit for one operator. */
+/* The fields of qc_problem from `groups` to `quantizer` hold no pointer, and lie alike on every
+ * target, so they travel as they are. */
+#define WIRE_ATTRIBUTE_BYTES \
+  (offsetof(qc_problem, quantizer) + sizeof(int32_t) - offsetof(qc_problem, groups))
 /* An output buffer holds one of these bytes before the call, depending on the placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 /* Margins hold other bytes, or an output copied from one would look as if it were not written. */

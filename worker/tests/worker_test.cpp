@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cmake/tests/testing.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {

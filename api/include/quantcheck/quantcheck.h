@@ -1,5 +1,5 @@
-// quantcheck's generators, oracle and tolerance, for a test that calls its kernel directly. Link
-// quantcheck::oracle. Bad arguments throw std::runtime_error.
+// This header offers quantcheck's generators, oracle and tolerance to a test that calls its kernel
+// directly. Link quantcheck::oracle. Bad arguments throw std::runtime_error.
 #pragma once
 
 #include <quantcheck/kernel.h>
@@ -14,9 +14,9 @@
 
 namespace quantcheck {
 
-// True if nothing is wrong. Test frameworks print its message.
+// A Check converts to true if nothing is wrong. Test frameworks print its message.
 struct Check {
-  std::string message;  // Empty for a pass.
+  std::string message;  // The message is empty for a pass.
 
   explicit operator bool() const { return message.empty(); }
   friend std::ostream& operator<<(std::ostream& out, const Check& check) {
@@ -30,7 +30,8 @@ Check check_quantized_results_close(std::span<const double> dequantized,
                                     std::span<const double> reference, bool symmetric = false,
                                     double atol_scale = 0.53);
 
-// One call of a kernel, with its data and a buffer for its output. A copy has a buffer of its own.
+// A Problem is one call of a kernel, with its data and a buffer for its output. A copy has a buffer
+// of its own.
 class Problem {
  public:
   struct Impl;
@@ -39,25 +40,27 @@ class Problem {
   Problem& operator=(const Problem& other);
   ~Problem();
 
-  static Problem load(const std::string& case_file);  // Its last call.
+  static Problem load(const std::string& case_file);  // Loads only the file's last call.
   void save(const std::string& case_file) const;
-  // Into a folder, under a name of its own, which is returned.
+  // Saves the problem in the folder `corpus` under a name of its own, and returns its path.
   std::string save_finding(const std::string& corpus, const qc_kernel& kernel,
                            const Check& failure) const;
 
-  // As a plugin would get it. The kernel writes to output->data.
+  // These give the problem as a plugin would get it. The kernel writes to output->data.
   const qc_problem& operator*() const;
   const qc_problem* operator->() const { return &**this; }
 
-  // Real values, in the order of the output: the oracle's before any clamp, and the buffer's.
+  // Both return real values, in the order of the output. reference() gives the oracle's values
+  // before any clamp, and dequantized() gives the values in the output buffer.
   std::vector<double> reference() const;
   std::vector<double> dequantized() const;
 
-  // The verdict of `quantcheck check` on the buffer, with the clamps and the derived widenings.
+  // Judges the output buffer as `quantcheck check` would, with the clamps and the derived widenings
+  // of the tolerance.
   Check judge(qc_rounding rounding = QC_ROUND_UNSPECIFIED) const;
 
   // Calls prepare(), run() and release(), and judges the result under the kernel's rounding model.
-  // Nothing if the kernel declines or refuses the problem.
+  // Returns nullopt if the kernel declines or refuses the problem.
   std::optional<Check> run(const qc_kernel& kernel) const;
 
   std::string describe() const;
@@ -76,16 +79,18 @@ class Generator {
   // QC_NEEDS_EVEN_WEIGHTS and QC_NEEDS_NARROW_WEIGHTS.
   explicit Generator(const std::string& where = "true",
                      qc_saturation saturation = QC_SATURATES_NEVER, uint32_t flags = 0);
-  // The same, in the formats given; those above are static and 8-bit.
+  // Generates problems in the given formats. The constructor above gives only static 8-bit
+  // problems.
   explicit Generator(const qc_formats& formats, const std::string& where = "true",
                      qc_saturation saturation = QC_SATURATES_NEVER);
-  // Problems that the kernel takes, within its domain and contract. The kernel must outlive this.
+  // Generates problems that the kernel takes, within its domain and contract. The kernel must
+  // outlive the generator.
   explicit Generator(const qc_kernel& kernel, const std::string& where = "true");
 
   // The same seed gives the same problem within one release.
   Problem draw(uint64_t seed) const;
 
-  // Both stay within the condition and the contract.
+  // Both functions return only problems that meet the condition and the contract.
   Problem shrink(const Problem& failing, const std::function<bool(const Problem&)>& fails) const;
   std::vector<Problem> smaller(const Problem& problem) const;
 
@@ -108,8 +113,8 @@ struct PropertyOptions {
   std::string corpus = "corpus/cases";
 };
 
-// The rapidcheck property that the kernel agrees with the oracle. A failure is shrunk, and saved to
-// the corpus for `quantcheck replay`.
+// Checks, as a rapidcheck property, that the kernel agrees with the oracle. A failure is shrunk,
+// and saved to the corpus for `quantcheck replay`.
 inline Check check_kernel(const qc_kernel& kernel, const PropertyOptions& options = {}) {
   const rc::Gen<Problem> taken = problems(Generator(kernel, options.where));
   std::optional<Problem> smallest;

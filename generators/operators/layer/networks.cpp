@@ -1,4 +1,5 @@
-// The layers that real networks use, which are the ones that fast paths are written for.
+// This file draws the layers that real networks use, which are the ones that fast paths are written
+// for.
 #include <algorithm>
 
 #include "generators/operators/layer/shapes.h"
@@ -27,23 +28,23 @@ void draw_conv_family(Random& random, Geometry& g) {
   const int64_t stride = random.pick<int64_t>({1, 1, 2});
   const int64_t kernel = random.weighted<int64_t>({{55, 3}, {24, 5}, {16, 7}, {3, 9}, {2, 2}});
   const int64_t family = random.between(0, 19);
-  if (family < 2) {  // RGB or grey stems, and patch embeddings.
+  if (family < 2) {  // This is an RGB or grey stem, or a patch embedding.
     g.group_inputs = random.pick<int64_t>({3, 3, 3, 1, 4});
     draw_stem_window(random, g);
   } else if (family < 5) {
     set_window(g, 1, stride);
   } else if (family < 9) {
     set_window(g, kernel, stride);
-  } else if (family < 15) {  // Depthwise.
+  } else if (family < 15) {  // This is a depthwise conv.
     g.groups = g.group_inputs;
     g.group_inputs = 1;
     g.group_outputs = random.chance(0.2) ? 2 : 1;
     set_window(g, kernel, stride);
-  } else if (family < 19) {  // ResNeXt and ShuffleNet.
+  } else if (family < 19) {  // ResNeXt and ShuffleNet have such groups.
     g.groups = random.pick<int64_t>({2, 2, 3, 4, 4, 6, 8, 8, 16, 32});
     g.group_inputs = g.group_outputs = random.pick<int64_t>({2, 4, 4, 8, 16});
     set_window(g, random.chance(0.85) ? 3 : 1, stride);
-  } else {  // Inception's 1x7 and 7x1.
+  } else {  // Inception has 1x7 and 7x1 kernels.
     g.axes[random.below(g.rank)].kernel = kernel;
   }
   // Video networks keep the time axis short and unstrided.
@@ -60,7 +61,7 @@ void pad_conv(Random& random, Geometry& g) {
     if (axis.kernel > 1) axis.dilation = dilation;
     if (style < 6) {
       axis.pad_begin = axis.pad_end = (axis.kernel_span() - 1) / 2;
-    } else if (style < 8) {  // TensorFlow's SAME.
+    } else if (style < 8) {  // This is TensorFlow's SAME padding.
       const int64_t outputs = (axis.size + axis.stride - 1) / axis.stride;
       const int64_t total =
           std::max<int64_t>((outputs - 1) * axis.stride + axis.kernel_span() - axis.size, 0);
@@ -102,7 +103,7 @@ void draw_upsampling(Random& random, Geometry& g) {
   }
 }
 
-// Images and channels, with no window yet.
+// Draws the image sizes and the channels, and leaves the windows to the caller.
 Geometry draw_feature_maps(Random& random, Op op, int rank) {
   Geometry g;
   g.op = op;

@@ -8,7 +8,7 @@
 namespace quantcheck {
 namespace {
 
-// One that suits, if any does.
+// Draws an item that `suits` accepts, or any item if it accepts none.
 template <class Item, class Suits>
 Item draw_suiting(Random& random, std::vector<Item> items, const Suits& suits) {
   if (std::ranges::any_of(items, suits)) std::erase_if(items, std::not_fn(suits));
@@ -42,7 +42,8 @@ int64_t draw_added_depth(Random& random, int64_t block) {
          random.weighted<int64_t>({{30, 0}, {30, 1}, {18, 2}, {12, 3}, {10, random.between(4, 9)}});
 }
 
-// The rows and outputs pay for it, and keep their tails.
+// Sets the depth, and cuts the rows and the output channels to limit the work. Both keep their
+// tails.
 void deepen(Geometry& g, int64_t depth) {
   const double most = std::max(2 * g.multiply_adds(), 1e5);
   g.group_inputs = depth;
@@ -73,7 +74,7 @@ void draw_format(Random& random, const Formats& formats, Choices& choices) {
   choices.added_depth = draw_added_depth(random, choices.blocks.size);
   choices.offsets = formats.has_offsets && !is_wide && random.chance(0.35);
 
-  // Libraries mostly keep to the input's type.
+  // In most libraries, the output, the bias and the scales have the input's type.
   const bool is_alike = random.chance(0.7);
   const auto draw_like_input = [&](const std::vector<DType>& types, const auto& suits) {
     const bool has_it = std::ranges::count(types, choices.input) > 0 && suits(choices.input);

@@ -132,20 +132,12 @@ void enlarge_one_dimension(Random& random, Geometry& g) {
   }
 }
 
-// Keeps the remainder by 8, which is what decides most paths and tails.
+// About halves an extent, but keeps its remainder by 8, which decides most paths and tails.
 int64_t halved(int64_t extent) {
   return extent < 16 ? (extent + 1) / 2 : extent / 16 * 8 + extent % 8;
 }
 
 }  // namespace
-
-int64_t draw_edge_extent(Random& random, int64_t limit) {
-  const int top = std::ilogb(static_cast<double>(limit));
-  int64_t edge = int64_t{1} << random.between(std::max(2, top - 5), top);
-  if (random.chance(0.25)) edge = edge / 4 * random.pick<int64_t>({3, 3, 5, 7});
-  if (random.chance(0.3)) return edge;
-  return edge + (random.chance(0.6) ? random.pick<int64_t>({-1, 1, 1}) : random.between(-2, 15));
-}
 
 int64_t size_for_output(const Axis& axis, Op op, int64_t output) {
   const int64_t pads = axis.pad_begin + axis.pad_end;
@@ -174,7 +166,7 @@ double effort(const Geometry& g) {
   constexpr double kPerValue = 8;
   const int64_t batch = std::max<int64_t>(g.batch, 1);
   const int64_t outputs = batch * g.output_pixels() * g.output_channels();
-  // An input is only drawn and sent, which is half of that.
+  // An input is drawn and sent but not judged, so it costs half as much.
   const int64_t values =
       outputs + batch * g.input_pixels() * g.input_channels() / 2 + g.output_channels() * g.depth();
   return static_cast<double>(outputs) * static_cast<double>(g.depth()) +
@@ -182,17 +174,18 @@ double effort(const Geometry& g) {
 }
 
 void limit_work(Random& random, Geometry& g) {
-  const double bound = random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, kMostOrdinaryEffort}});
+  const double bound = draw_work_bound(random);
   double now = effort(g);
   if (now <= bound) return;
   std::vector<int64_t*> dimensions{&g.batch, &g.groups, &g.group_inputs, &g.group_outputs};
   for (Axis& axis : g.used_axes()) dimensions.push_back(&axis.size);
   const int64_t* largest = *std::ranges::max_element(dimensions, {}, [](auto* d) { return *d; });
-  // The largest dimension is the point of the case, so it goes last.
+  // The largest dimension is the point of the case, so it is halved last.
   for (int attempt = 0; attempt < 200 && now > bound; ++attempt) {
     int64_t* dimension = random.element(dimensions);
     if (*dimension <= 1 || (dimension == largest && (attempt < 100 || now < 6e5))) continue;
-    // A large kernel means little on an image that it mostly hangs over.
+    // A large kernel tests little if it mostly hangs over the image, so such an image is halved
+    // late.
     const auto is_spanned = [&](const Axis& a) {
       return dimension == &a.size && a.size <= a.kernel;
     };
@@ -208,7 +201,7 @@ void limit_work(Random& random, Geometry& g) {
     fix_geometry(g);
     now = effort(g);
   }
-  // What is left to blame is the windows, which changes of rank and of kernel can pile up.
+  // Any cost that remains comes from the windows, which changes of rank and of kernel can pile up.
   for (int attempt = 0; attempt < 100 && g.rank > 0 && effort(g) > 4e6; ++attempt) {
     Axis& axis = g.axes[random.below(g.rank)];
     for (int64_t* part : {&axis.size, &axis.kernel, &axis.dilation, &axis.stride})

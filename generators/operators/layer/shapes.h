@@ -1,42 +1,40 @@
-// Dimensions for conv and FC: random ones, those of real networks, and small changes to either.
+// Draws and changes the dimensions of a layer, either at random or as real networks have them.
 #pragma once
 
-#include "generators/random.h"
-#include "oracle/operators/geometry.h"
+#include "generators/case_shape.h"
 
 namespace quantcheck {
 
 inline int64_t image_bytes(const Geometry& g) { return g.input_pixels() * g.input_channels(); }
 
-// At or next to the edge of a register tile or a cache block, up to about `limit`.
-int64_t draw_edge_extent(Random& random, int64_t limit);
-
-// Each feature is on or off for the whole case, and at most one dimension is large, as a rule.
+// Draws a random layer. Each feature is on or off for the whole layer, and usually at most one
+// dimension is large.
 Geometry draw_geometry(Random& random, Op op, int rank);
 
-// Stems, pointwise, depthwise, grouped, dilated and upsampling layers, on small images.
+// Draws a stem, or a pointwise, depthwise, grouped, dilated or upsampling layer, on a small image.
 Geometry draw_network_layer(Random& random, Op op, int rank);
 
-// A network's first conv, on an RGB image.
+// Draws a stem, which is a network's first conv, on an RGB image.
 Geometry draw_stem(Random& random, int rank);
 
 // Changes one dimension, or a few that fast paths tie together.
 void mutate_geometry(Random& random, Geometry& geometry);
 
-// Takes about that share of the donor's dimensions, those of one kind on every axis together.
+// Copies about `share` of the donor's dimensions. A dimension such as the stride is copied on every
+// axis or on none.
 void blend_geometry(Random& random, const Geometry& donor, double share, Geometry& geometry);
 
 // Grows the image until the kernel fits, and drops what the operator cannot have.
 void fix_geometry(Geometry& geometry);
 
-// The input size that gives this output size, or the nearest one that exists.
+// Returns the input size that gives this output size, or the nearest output size that is possible.
 int64_t size_for_output(const Axis& axis, Op op, int64_t output);
 
-// What a layer costs to test, in multiply-adds.
+// Estimates the cost of testing a layer, in multiply-adds.
 double effort(const Geometry& g);
-inline constexpr double kMostOrdinaryEffort = 3e6;
 
-// Halves dimensions until the case is cheap; the bound itself is drawn, so a few cases stay large.
+// Halves dimensions until the case is cheap. The bound on work is random, so a few cases stay
+// large.
 void limit_work(Random& random, Geometry& geometry);
 
 }  // namespace quantcheck

@@ -1,4 +1,4 @@
-/* What most adapters need of a qc_problem. C99, and nothing to link but libm. */
+/* These helpers do what most adapters need with a qc_problem. They are C99, and need only libm. */
 #ifndef QUANTCHECK_HELPERS_H
 #define QUANTCHECK_HELPERS_H
 
@@ -6,12 +6,26 @@
 #include <quantcheck/kernel.h>
 #include <string.h>
 
+static inline int qc_is_op(const qc_problem* problem, const char* name) {
+  return strcmp(problem->op_name, name) == 0;
+}
+
+/* Gives a named attribute's value for one spatial axis. Pass axis 0 for an attribute with a single
+ * value. The result is `fallback` if the problem has no such attribute or no such axis. */
+static inline int32_t qc_attribute_value(const qc_problem* problem, const char* name, int32_t axis,
+                                         int32_t fallback) {
+  for (const qc_attribute* a = problem->attributes; a != NULL; a = a->next) {
+    if (strcmp(a->name, name) == 0 && axis >= 0 && axis < a->count) return a->values[axis];
+  }
+  return fallback;
+}
+
 static inline int32_t qc_dtype_bits(int32_t dtype) {
   static const int32_t bits[] = {8, 8, 32, 32, 16, 64, 16, 16, 4, 4, 2, 2};
   return bits[dtype];
 }
 
-/* In bytes, as a qc_tensor holds it. */
+/* Returns an element's size in bytes, as a qc_tensor holds it. */
 static inline size_t qc_dtype_size(int32_t dtype) { return (size_t)(qc_dtype_bits(dtype) + 7) / 8; }
 
 static inline int qc_is_float(int32_t dtype) {
@@ -22,7 +36,7 @@ static inline int qc_is_unsigned(int32_t dtype) {
   return dtype == QC_U8 || dtype == QC_U4 || dtype == QC_U2;
 }
 
-/* From the bits of a QC_F16 or a QC_BF16. */
+/* Converts the bits of a QC_F16 or a QC_BF16 to a float. */
 static inline float qc_half_to_float(int32_t dtype, uint16_t half) {
   const uint32_t size = half & 0x7FFFU;
   uint32_t bits = (uint32_t)half << 16;
@@ -35,7 +49,7 @@ static inline float qc_half_to_float(int32_t dtype, uint16_t half) {
   return value;
 }
 
-/* To the nearest, with ties to even. */
+/* Returns the bits of the nearest QC_F16 or QC_BF16, with ties to even. */
 static inline uint16_t qc_float_to_half(int32_t dtype, float value) {
   uint32_t bits = 0;
   memcpy(&bits, &value, sizeof bits);
@@ -48,7 +62,7 @@ static inline uint16_t qc_float_to_half(int32_t dtype, float value) {
   return (uint16_t)(sign | (size - 0x38000000U + 0xFFFU + (size >> 13 & 1)) >> 13);
 }
 
-/* Element `index` of the data, of any type: a code, or a float. */
+/* Returns element `index` of a tensor of any type. The result is a code, or a float. */
 static inline double qc_load(const qc_tensor* tensor, int64_t index) {
   const void* data = tensor->data;
   switch (tensor->dtype) {
@@ -95,12 +109,13 @@ static inline void qc_pack(const qc_tensor* weights, int64_t first, int64_t coun
   }
 }
 
-/* For each output channel; 1 for weights without blocks. */
+/* Returns the number of blocks in each output channel, which is 1 for weights without blocks. */
 static inline int64_t qc_block_count(const qc_tensor* weights) {
   return weights->block == 0 ? 1 : (weights->shape[1] + weights->block - 1) / weights->block;
 }
 
-/* Of a channels-last tensor as a matrix: an FC's rows, or the pixels of all images. */
+/* Counts the rows of a channels-last tensor as a matrix: an FC's rows, or the pixels of all
+ * images. */
 static inline int64_t qc_rows(const qc_tensor* tensor) {
   int64_t rows = 1;
   for (int32_t axis = 0; axis + 1 < tensor->rank; ++axis) rows *= tensor->shape[axis];
@@ -111,13 +126,13 @@ static inline int64_t qc_columns(const qc_tensor* tensor) {
   return tensor->shape[tensor->rank - 1];
 }
 
-/* In elements, from the start of one row to the start of the next. */
+/* Returns the number of elements from the start of one row to the start of the next. */
 static inline int64_t qc_row_stride(const qc_tensor* tensor) {
   return tensor->rank < 2 ? tensor->shape[0] : tensor->strides[tensor->rank - 2];
 }
 
-/* Which of the weights' scales and zero points an output channel has. With blocks, add the block's
- * number. */
+/* Returns the index of an output channel's scale and zero point in the weights. With blocks, add
+ * the block's number. */
 static inline int64_t qc_qparam_index(const qc_problem* problem, int64_t channel) {
   return channel * problem->weights->qparam_count / problem->weights->shape[0];
 }
@@ -126,7 +141,8 @@ static inline int32_t qc_weight_zero_point(const qc_problem* problem, int64_t ch
   return problem->weights->zero_point[qc_qparam_index(problem, channel)];
 }
 
-/* From an accumulator to output steps, or to the real value if the output has no scale. */
+/* Returns the factor that converts an accumulator to output steps, or to the real value if the
+ * output has no scale. */
 static inline double qc_multiplier(const qc_problem* problem, int64_t channel) {
   const double unit = (double)problem->inputs[0]->scale[0] *
                       (double)problem->weights->scale[qc_qparam_index(problem, channel)];
@@ -140,7 +156,7 @@ static inline float qc_multiplier_f32(const qc_problem* problem, int64_t channel
 /* The multiplier is mantissa * 2^(shift - 31), with the mantissa from 2^30 to 2^31 - 1. */
 typedef struct qc_q31 {
   int32_t mantissa;
-  int32_t shift; /* To the left. */
+  int32_t shift; /* A positive shift is to the left. */
 } qc_q31;
 
 static inline qc_q31 qc_multiplier_q31(const qc_problem* problem, int64_t channel) {

@@ -1,6 +1,6 @@
 // oneDNN keeps a cache of primitives, which must not carry anything from one case to the next.
 #include "cmake/tests/testing.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "properties/check/check.h"
 #include "worker/catalog.h"
 

@@ -1,6 +1,6 @@
 // Tests which cases PyTorch's adapter takes, and which paths it names.
 #include "cmake/tests/testing.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "properties/check/check.h"
 #include "worker/catalog.h"
 

@@ -20,14 +20,15 @@ void multiply(const double* left, const double* right, double* result, int64_t r
       Eigen::Map<const Matrix>(right, outputs, depth).transpose();
 }
 
-// Some taps of one group, for every row.
+// Copies some taps of one group into `tile.patches`, for every row.
 void gather(const Tile& tile, int64_t group, int64_t first_tap, int64_t taps) {
   const int64_t count = tile.group_inputs;
   const int32_t zero_point = tile.zero_point;
   double* patch = tile.patches;
   for (int64_t row = 0; row < tile.rows; ++row) {
     for (int64_t i = row * tile.taps + first_tap, end = i + taps; i < end;) {
-      // Neighbouring pixels of a single group are one run in memory, and so is any padding.
+      // With only one group, neighbouring pixels are one run in memory. Neighbouring taps in the
+      // padding are one run too.
       const int64_t pixel = tile.sources[i++];
       int64_t length = count;
       if (pixel < 0) {
@@ -44,7 +45,7 @@ void gather(const Tile& tile, int64_t group, int64_t first_tap, int64_t taps) {
   }
 }
 
-// A deep patch goes a few taps at a time, so that the tile stays in the cache.
+// A deep patch is multiplied a few taps at a time, so that the tile stays in the cache.
 void by_group(const Tile& tile) {
   using Strided = Eigen::OuterStride<>;
   const int64_t count = tile.group_inputs;
@@ -88,7 +89,7 @@ typename Lanes<double, Count>::Vector widen(typename Lanes<int32_t, Count>::Vect
   return __builtin_convertvector(values, typename Lanes<double, Count>::Vector);
 }
 
-// The sums of `Outputs` channels in each of `Width` x `Vectors` groups, for every row.
+// Computes the sums of `Outputs` channels in each of `Width` x `Vectors` groups, for every row.
 template <int Width, int Vectors, int Outputs>
 void sum_block(const Tile tile, int64_t first_group, int64_t first_output) {
   using Doubles = Lanes<double, Width>;
@@ -143,7 +144,8 @@ void sum_blocks(const Tile& tile) {
   if constexpr (Outputs > 1) {
     if (tile.group_outputs < Outputs) return sum_blocks<Width, Outputs / 2>(tile);
   }
-  // Enough sums at once to hide the latency of an addition, and to pay for each tap's address.
+  // This keeps enough sums going to hide the latency of an addition, and to spread the cost of
+  // finding each tap's address.
   constexpr int kVectors = Width < kLanes ? 1 : (Outputs == 4 ? 2 : 4);
   for (int64_t o = 0; o < tile.group_outputs; o += Outputs) {
     const int64_t output = o + Outputs > tile.group_outputs ? tile.group_outputs - Outputs : o;

@@ -1,37 +1,38 @@
-// The oracle's inner loops, built once per instruction set. Only plain data crosses this border, so
-// that no build shares an inline function with another.
+// These are the oracle's inner loops, which are built once for each instruction set. This interface
+// passes only plain data, so that no build shares an inline function with another.
 #pragma once
 
 #include <cstdint>
 
 namespace quantcheck {
 
-// A run of output rows.
+// A Tile describes the work for a run of output rows.
 struct Tile {
   const int32_t* input;
   int32_t zero_point;
-  const double* weights;   // Less their zero points.
-  const int64_t* sources;  // The input pixel for each row and tap; negative in the padding.
+  const double* weights;  // The zero points have been subtracted.
+  // This gives the input pixel for each row and tap. It is negative in the padding.
+  const int64_t* sources;
   int64_t rows;
   int64_t taps;
   int64_t groups;
   int64_t group_inputs;
   int64_t group_outputs;
-  int64_t lane_stride;  // For across_groups: from one row of groups in the weights to the next.
-  double* patches;      // Room for one group's operands of every row.
-  double* sums;         // Zeros at first.
+  int64_t lane_stride;  // across_groups() finds the weights' rows of groups this far apart.
+  double* patches;      // This scratch space holds one group's operands for every row.
+  double* sums;         // The caller sets these to zero.
 };
 
 struct InnerLoops {
   const char* isa;
-  // result[rows][outputs] = left[rows][depth] x right[outputs][depth].
-  // Eigen's bare product.
+  // Computes result[rows][outputs] = left[rows][depth] x right[outputs][depth] with Eigen.
   void (*multiply)(const double* left, const double* right, double* result, int64_t rows,
                    int64_t depth, int64_t outputs);
-  // One matrix product per group.
+  // Computes one matrix product for each group.
   void (*by_group)(const Tile& tile);
-  // For groups too small for that: one group per vector lane. Takes a pixel as [input][group] and
-  // the weights as [output][tap][input][group], and needs no `patches`.
+  // Computes one group in each vector lane, for groups that are too small for a matrix product. It
+  // takes a pixel as [input][group] and the weights as [output][tap][input][group], and does not
+  // use `patches`.
   void (*across_groups)(const Tile& tile);
 };
 

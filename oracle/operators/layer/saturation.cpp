@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "oracle/formats/quantizer.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/vectorized.h"
 
 namespace quantcheck {
@@ -79,7 +79,8 @@ QUANTCHECK_VECTORIZED bool has_saturating_pair(std::span<const int16_t> patch,
     high = std::max(high, product(k));
     low = std::min(low, product(k));
   }
-  // An extreme that overflows with itself is counted once too often.
+  // If an extreme product would overflow when added to itself, the loop below counts it as its own
+  // partner. Its count then starts at -1.
   int32_t high_partners = 2 * high > INT16_MAX ? -1 : 0;
   int32_t low_partners = 2 * low < INT16_MIN ? -1 : 0;
   if (high_partners == 0 && low_partners == 0) return false;

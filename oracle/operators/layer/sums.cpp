@@ -6,7 +6,7 @@
 #include <atomic>
 #include <memory>
 
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "oracle/parallel.h"
 #include "oracle/vectorized.h"
 
@@ -33,7 +33,7 @@ QUANTCHECK_VECTORIZED void center(const int32_t* values, int32_t zero_point, dou
   for (int64_t i = 0; i < count; ++i) centered[i] = values[i] - zero_point;
 }
 
-// Not cleared, and aligned so that no vector straddles two cache lines.
+// This buffer is not initialized, and is aligned so that no vector straddles two cache lines.
 class Doubles {
  public:
   explicit Doubles(size_t count)
@@ -51,7 +51,8 @@ class Doubles {
   size_t start_ = 0;
 };
 
-// An odd number of cache lines, or a block's weights would crowd into a few sets of the cache.
+// A long stride is an odd number of cache lines. Otherwise a block's weights would crowd into a few
+// sets of the cache.
 int64_t lane_stride(const Geometry& g) {
   return g.groups < 16 ? g.groups : ((g.groups + 7) / 8 | 1) * 8;
 }
@@ -79,7 +80,7 @@ Doubles centered_weights(const Case& test, const Geometry& g, bool in_lanes) {
   return centered;
 }
 
-// With the count known, the compiler turns this into shuffles.
+// When the count is a constant, the compiler turns this loop into shuffles.
 template <int64_t Count>
 [[gnu::always_inline]] inline void deal(const int32_t* __restrict source,
                                         int32_t* __restrict target, int64_t groups,
@@ -103,7 +104,7 @@ QUANTCHECK_VECTORIZED void put_groups_last(const int32_t* source, int32_t* targe
   }
 }
 
-// Each pixel as [input][group].
+// Returns a copy of the input in which each pixel is ordered as [input][group].
 std::unique_ptr<int32_t[]> with_groups_last(const Tensor& input, const Geometry& g) {
   auto result = std::make_unique_for_overwrite<int32_t[]>(input.data.size());
   put_groups_last(input.data.data(), result.get(), std::ssize(input.data), g.groups,
@@ -112,7 +113,8 @@ std::unique_ptr<int32_t[]> with_groups_last(const Tensor& input, const Geometry&
 }
 
 int64_t rows_per_tile(const Geometry& g, bool in_lanes) {
-  // Lanes pass over a tile's input and sums once per block of groups.
+  // across_groups() passes over a tile's input and sums once for each block of groups, so its tiles
+  // are small.
   if (in_lanes) {
     return std::max<int64_t>(2048 / std::max({g.input_channels(), g.output_channels(), g.taps()}),
                              4);

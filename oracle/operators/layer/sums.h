@@ -1,4 +1,4 @@
-// The sums of products of a conv, transposed conv or FC, in double precision on Eigen.
+// Computes the sums of products of a conv, transposed conv or FC, in double precision with Eigen.
 #pragma once
 
 #include <vector>
@@ -8,17 +8,18 @@
 
 namespace quantcheck {
 
-// The builds of the inner loops that this CPU can run, the widest first.
+// Lists the builds of the inner loops that this CPU can run, with the widest vectors first.
 const std::vector<const InnerLoops*>& usable_inner_loops();
 
-// How many threads a large case may use; 1 at first.
+// Sets how many threads a large case may use. The default is 1.
 void set_oracle_threads(int threads);
 
-// Stops the C library from handing each large tensor back to the system, and faulting it in again.
+// Stops the C library from returning each large tensor's memory to the system, which would cost
+// page faults on the next case.
 void keep_freed_memory();
 
-// sum((x - zx) * (w - zw)) for every output, channels last. The result is exact in any order of
-// addition: a valid case keeps every partial sum an integer below 2^53.
+// Returns sum((x - zx) * (w - zw)) for every output, in channels-last order. The result is exact in
+// any order of addition, because every partial sum of a valid case is an integer below 2^53.
 std::vector<double> sums_of_products(const Case& test, const Tensor& input,
                                      const InnerLoops& loops = *usable_inner_loops().front());
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "cmake/tests/testing.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "properties/harness/harness.h"
 #include "worker/catalog.h"
 

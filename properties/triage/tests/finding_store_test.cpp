@@ -4,7 +4,7 @@
 #include "cmake/tests/testing.h"
 #include "corpus/store.h"
 #include "corpus/title.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {

@@ -4,7 +4,7 @@
 #include "cmake/tests/testing.h"
 #include "generators/random.h"
 #include "oracle/conditions/condition.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 
 namespace quantcheck {
 namespace {

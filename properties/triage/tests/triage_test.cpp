@@ -3,7 +3,7 @@
 
 #include "cmake/tests/testing.h"
 #include "generators/values/fill.h"
-#include "oracle/operators/geometry.h"
+#include "oracle/operator.h"
 #include "worker/catalog.h"
 
 namespace quantcheck {

@@ -1,0 +1,256 @@
+#include "generators/edits/setters.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "generators/case_shape.h"
+#include "generators/operators/layer/number_formats.h"
+#include "oracle/formats/quantizer.h"
+#include "oracle/operators/form.h"
+
+namespace quantcheck {
+namespace {
+
+int64_t slices_before_cut(Keep keep, int64_t kept) {
+  if (keep == Keep::both_ends) return (kept + 1) / 2;
+  return keep == Keep::start ? kept : 0;
+}
+
+// Applies `map` to each sum of a row's offset and a column's offset, in row-major order.
+template <class T, class Map>
+std::vector<T> map_grid(const std::vector<int64_t>& rows, const std::vector<int64_t>& columns,
+                        const Map& map) {
+  std::vector<T> result(rows.size() * columns.size());
+  auto next = result.begin();
+  for (const int64_t row : rows) {
+    for (const int64_t column : columns) *next++ = map(row + column);
+  }
+  return result;
+}
+
+// Gives the weights `count` sets of parameters. New entry i is a copy of old entry `source(i)`.
+template <class Source>
+void pick_parameters(Tensor& weights, int64_t count, const Source& source) {
+  std::vector<size_t> sources(count);
+  for (int64_t i = 0; i < count; ++i) sources[i] = source(i);
+  edit_parameters(weights, [&](const auto& old) {
+    std::remove_cvref_t<decltype(old)> picked(count);
+    std::ranges::transform(sources, picked.begin(), [&](size_t i) { return old[i]; });
+    return picked;
+  });
+}
+
+}  // namespace
+
+template <class T>
+std::vector<T> resized(const std::vector<T>& data, const Shape& from, const Shape& to, Keep keep,
+                       T filler) {
+  if (data.empty()) return std::vector<T>(element_count(from) > 0 ? 0 : element_count(to), filler);
+  const Shape strides = row_major_strides(from);
+  // These are the offsets in `data` of the result's rows, and of the values within a row.
+  std::vector<int64_t> rows{0};
+  std::vector<int64_t> columns{0};
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    const int64_t dropped = std::max<int64_t>(from[axis] - to[axis], 0);
+    const int64_t before_cut = slices_before_cut(keep, to[axis]);
+    if (to[axis] == 1 && before_cut > 0) continue;
+    rows = map_grid<int64_t>(rows, columns, std::identity());
+    columns.resize(to[axis]);
+    for (int64_t i = 0; i < to[axis]; ++i)
+      columns[i] = (i < before_cut ? i : i + dropped) % from[axis] * strides[axis];
+  }
+  return map_grid<T>(rows, columns, [&](int64_t source) { return data[source]; });
+}
+
+template std::vector<int32_t> resized(const std::vector<int32_t>&, const Shape&, const Shape&, Keep,
+                                      int32_t);
+template std::vector<float> resized(const std::vector<float>&, const Shape&, const Shape&, Keep,
+                                    float);
+template std::vector<double> resized(const std::vector<double>&, const Shape&, const Shape&, Keep,
+                                     double);
+
+Shape reversed_strides(const Shape& shape) {
+  const Shape strides = row_major_strides(Shape(shape.rbegin(), shape.rend()));
+  return {strides.rbegin(), strides.rend()};
+}
+
+void resize(Tensor& tensor, const Shape& shape, Keep keep) {
+  if (!tensor.strides.empty()) {
+    std::vector<size_t> order;
+    for (size_t i = shape.size(); i-- > 0;) {
+      if (tensor.strides[i] != 0 || shape[i] > 1) order.push_back(i);
+    }
+    const Shape old = tensor.strides;
+    std::ranges::stable_sort(order, {}, [&](size_t i) { return old[i]; });
+    int64_t old_end = 1;
+    int64_t end = 1;
+    for (const size_t i : order) {
+      tensor.strides[i] = end + (old[i] > old_end ? 1 : 0);
+      old_end = std::max(old_end, old[i] * tensor.shape[i]);
+      end = tensor.strides[i] * std::max<int64_t>(shape[i], 1);
+    }
+  }
+  tensor.data = resized(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
+  tensor.shape = shape;
+}
+
+void set_dtype(Tensor& tensor, DType type) {
+  if (is_float(type) || is_float(tensor.dtype)) {
+    std::vector<float> reals(tensor.data.size());
+    for (size_t i = 0; i < reals.size(); ++i)
+      reals[i] = static_cast<float>(std::clamp(
+          (tensor.value(i) - tensor.zero_point[0]) * tensor.scale[0], -0x1p127, 0x1p127));
+    if (!is_float(type)) {
+      tensor = quantize_activations(tensor.shape, reals, type);
+      return;
+    }
+    tensor = {.dtype = type, .shape = tensor.shape, .data = std::move(tensor.data)};
+    for (size_t i = 0; i < reals.size(); ++i) tensor.set_value(i, reals[i]);
+    return;
+  }
+  const int64_t shift = middle(type) - middle(tensor.dtype);
+  for (int32_t& value : tensor.data) value = saturate(type, value + shift);
+  for (int32_t& value : tensor.zero_point) value = saturate(type, value + shift);
+  tensor.dtype = type;
+}
+
+void set_input_dtype(Case& test, DType type) {
+  for_each_input(test, [&](Tensor& input) { set_dtype(input, type); });
+  if (!is_float(type)) test.quantizer = Quantizer::none;
+}
+
+void set_zero_point(Tensor& tensor, int32_t zero_point) {
+  if (is_float(tensor.dtype)) return;
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i)
+      tensor.data[i] =
+          saturate(tensor.dtype, int64_t{tensor.data[i]} - tensor.zero_point[index] + zero_point);
+  });
+  std::ranges::fill(tensor.zero_point, zero_point);
+}
+
+void set_output_dtype(Case& test, DType type) {
+  for_each_output(test, [&](Output& output) {
+    const int64_t shift = middle(type) - middle(output.dtype);
+    if (is_float(type) && is_float(output.dtype)) {
+      output.dtype = type;
+      return;
+    }
+    if (!is_quantized(type) && test.has_weights()) {
+      output = {type, std::nullopt, 0, {}, {}};
+      return;
+    }
+    output.dtype = type;
+    output.scale = output.scale.value_or(1.0F);
+    output.zero_point = saturate(type, output.zero_point + shift);
+    if (output.min) output.min = saturate(type, *output.min + shift);
+    if (output.max) output.max = saturate(type, *output.max + shift);
+  });
+  if (test.output.is_accumulator() && test.bias) set_bias_dtype(test, DType::s32);
+}
+
+void set_granularity(Case& test, Granularity granularity) {
+  int64_t count = granularity == Granularity::group ? test.groups : test.output_channels();
+  if (granularity == Granularity::tensor) count = 1;
+  pick_parameters(test.weights, count, [&](int64_t i) {
+    return test.parameter_index(i * test.output_channels() / count);
+  });
+  test.weights.block = 0;
+  if (info_of(test.quantizer).scope == QuantizerInfo::Scope::block)
+    test.quantizer = Quantizer::row_symmetric;
+}
+
+void set_block(Case& test, int64_t block) {
+  Tensor& weights = test.weights;
+  const int64_t depth = element_count(weights.shape) / test.output_channels();
+  const int64_t blocks = (depth + block - 1) / block;
+  pick_parameters(weights, test.output_channels() * blocks, [&](int64_t i) {
+    return weights.parameter_at(i / blocks * depth + i % blocks * block);
+  });
+  weights.block = block;
+}
+
+void set_bias_dtype(Case& test, DType type) {
+  if (!test.bias || test.bias->dtype == type) return;
+  const std::vector<Scaling> scalings = scalings_of(test, test.input());
+  for (size_t c = 0; c < scalings.size(); ++c) {
+    double& value = test.bias->data[c];
+    const double unit = is_float(type) == is_float(test.bias->dtype) ? 1 : scalings[c].unit;
+    value = is_float(type) ? round_to(type, value * unit) : std::round(value / unit) + 0.0;
+  }
+  test.bias->dtype = type;
+}
+
+void set_scale_dtype(Tensor& weights, DType type) {
+  weights.scale_type = type;
+  round_scales(weights);
+}
+
+void set_float_dtypes(Case& test, DType type) {
+  const DType old = test.input().dtype;
+  if (!is_float(old)) return;
+  set_input_dtype(test, type);
+  if (test.output.dtype == old) set_output_dtype(test, type);
+  if (test.has_bias(old)) set_bias_dtype(test, type);
+  if (test.weights.scale_type == old) set_scale_dtype(test.weights, type);
+}
+
+void set_output_parameters(Case& test, Parameters parameters) {
+  const Output old = test.output;
+  const Form::Activation activation = test.form.activation;
+  const bool is_named = activation != Form::Activation::none && has_activation(old, activation);
+  for_each_output(test, [&](Output& output) {
+    output.scale =
+        to_scale(double{parameters.scale} * output.scale.value_or(1) / old.scale.value_or(1));
+    if (output.zero_point == old.zero_point) output.zero_point = parameters.zero_point;
+    if (old.min == old.zero_point && parameters.zero_point <= old.upper_clamp()) {
+      output.min = parameters.zero_point;
+    }
+  });
+  if (!is_named) return;
+  test.output = clamps_of(activation, test.output).front();
+  for (Call& call : test.earlier_calls)
+    std::tie(call.output.min, call.output.max) = std::tie(test.output.min, test.output.max);
+}
+
+void redraw_parameters(Random& random, Case& test) {
+  const bool power_of_two = random.chance(0.5);
+  const auto new_scale = [&] {
+    const double exponent = random.uniform(-3, 0);
+    return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+  };
+  const auto new_zero_point = [&](int32_t old, DType type) {
+    return old == 0 && random.chance(0.5) ? 0 : draw_zero_point(random, ZeroPoint::any, type);
+  };
+  std::map<float, float> scales;
+  std::map<int32_t, int32_t> zero_points;
+  const auto remap = [&](float& scale, int32_t& zero, DType type) {
+    scale = scales.try_emplace(scale, new_scale()).first->second;
+    zero = zero_points.try_emplace(zero, new_zero_point(zero, type)).first->second;
+  };
+  for_each_input(test, [&](Tensor& t) {
+    if (!is_float(t.dtype)) remap(t.scale[0], t.zero_point[0], t.dtype);
+  });
+  if (!test.has_weights()) {
+    if (test.output.scale) remap(*test.output.scale, test.output.zero_point, test.output.dtype);
+    return;
+  }
+  Tensor& weights = test.weights;
+  const int32_t centre = is_static_8_bit(test) ? 0 : middle(weights.dtype);
+  const bool symmetric =
+      std::ranges::count(weights.zero_point, centre) == std::ssize(weights.scale);
+  const bool stays_symmetric = symmetric && random.chance(0.6);
+  for (float& scale : weights.scale) scale = new_scale();
+  for (int32_t& zero : weights.zero_point)
+    zero = stays_symmetric ? centre : new_zero_point(1, weights.dtype);
+  if (!weights.offset.empty()) draw_offsets(random, power_of_two, weights);
+  round_scales(weights);
+  if (test.output.scale) {
+    set_output_parameters(
+        test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});
+  }
+}
+
+}  // namespace quantcheck

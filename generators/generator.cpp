@@ -1,0 +1,219 @@
+// This file has the defaults of OperatorGenerator, which change a shape by editing its sample.
+#include "generators/generator.h"
+
+#include <algorithm>
+
+#include "generators/shrink/shrinker.h"
+
+namespace quantcheck {
+namespace {
+
+// Drawing, sending and judging one value costs about as much as this many multiply-adds.
+constexpr double kWorkPerValue = 8;
+constexpr double kLeastValuesPastCache = 128 << 10;
+constexpr double kMostValuesPastCache = 1 << 20;
+constexpr double kMostWorkPastCache = 4e7;
+constexpr double kMostWorkWithNarrowLimit = 8e6;
+
+std::vector<Variable> extents_of(const Case& test) {
+  std::vector<Variable> extents = generator_of(test.op).dimensions(test);
+  std::erase_if(extents, [](const Variable& variable) { return !variable.is_extent; });
+  return extents;
+}
+
+void set_variable(const Variable& variable, int64_t value, CaseShape& shape) {
+  shape.edit_sample([&](Case& test) { variable.set(test, value, Keep::start); });
+}
+
+// Gives the case each of the donor's dimensions that it has too, and that `takes` agrees to.
+template <class Takes>
+void take_dimensions(const Case& donor, Keep keep, const Takes& takes, Case& test) {
+  const OperatorGenerator& generator = generator_of(test.op);
+  std::vector<Variable> own = generator.dimensions(test);
+  for (const Variable& theirs : generator.dimensions(donor)) {
+    const auto found = std::ranges::find(own, theirs.name, &Variable::name);
+    if (found == own.end() || found->value == theirs.value || !takes()) continue;
+    found->set(test, theirs.value, keep);
+    own = generator.dimensions(test);
+  }
+}
+
+}  // namespace
+
+const OperatorGenerator& generator_of(Op op) {
+  static const OperatorGenerator* const modules[] = {
+#define OPERATOR(name) &name##_generator(),
+#include "oracle/operators/list.inc"
+#undef OPERATOR
+  };
+  return *modules[static_cast<size_t>(op)];
+}
+
+std::pair<int64_t, int64_t> draw_sizes_past_limit(Random& random, bool may_split) {
+  const int bits = random.pick({8, 15, 16});
+  const int64_t limit = int64_t{1} << bits;
+  if (!may_split || !random.chance(0.5)) return {limit + random.between(1, 2), 1};
+  const auto factor = std::max<int64_t>(std::llround(std::exp2(random.uniform(1, bits - 1))), 2);
+  return {limit / factor + 2, factor};
+}
+
+// Most inputs span their range. Some lie near the zero point, where every step shows, and some at
+// one end, where a narrow sum overflows.
+std::vector<Reference> OperatorGenerator::fill(Random& random, const Contract&, Case& test) const {
+  for (Tensor& input : test.inputs) {
+    const int64_t zero = input.zero_point[0];
+    // The distance from the zero point must fit int32, as an accumulator does.
+    const int64_t reach = is_8_bit(input.dtype) ? random.pick<int64_t>({255, 255, 255, 20})
+                                                : random.pick<int64_t>({300, 1 << 20, INT32_MAX});
+    const int32_t low = saturate(input.dtype, zero - reach);
+    const int32_t high = saturate(input.dtype, zero + reach);
+    const int32_t end = random.pick({low, high});
+    const double share_at_end = random.chance(0.12) ? 0.97 : 0;
+    input.data.resize(element_count(input.shape));
+    for (int32_t& value : input.data) {
+      const double choice = random.fraction();
+      value = choice < share_at_end ? end
+              : choice > 0.94       ? random.pick({low, high})
+                                    : static_cast<int32_t>(random.between(low, high));
+    }
+  }
+  return {};
+}
+
+void OperatorGenerator::cut_boldly(Shrinker& shrinker) const {
+  for (const Variable& listed : dimensions(shrinker.best())) {
+    if (const std::optional<Variable> variable = find_variable(shrinker.best(), listed.name))
+      shrinker.attempt_cut([&](Case& t, Keep keep) { variable->set(t, variable->least, keep); });
+  }
+}
+
+void OperatorGenerator::cut(Shrinker& shrinker) const {
+  for (const Variable& variable : dimensions(shrinker.best()))
+    shrinker.lower([&](const Case& test) { return find_variable(test, variable.name); });
+}
+
+Case OperatorGenerator::unfilled_case(Random&, const CaseShape& shape, const Contract&) const {
+  return *shape.sample;
+}
+
+CaseShape OperatorGenerator::shape_of(const Case& test) const {
+  CaseShape shape{.choices = {.layout = test.layout,
+                              .input = test.input().dtype,
+                              .output = test.output.dtype,
+                              .threads = test.threads}};
+  shape.set_sample(test);
+  shape.edit_sample([](Case& t) {
+    t.tolerance = Tolerance::steps;
+    t.form = {};
+  });
+  return shape;
+}
+
+Subject OperatorGenerator::subject_of(const CaseShape& shape) const {
+  return {*shape.sample, shape.geometry};
+}
+
+void OperatorGenerator::resize_to(const CaseShape& shape, Keep keep, Case& test) const {
+  take_dimensions(*shape.sample, keep, [] { return true; }, test);
+}
+
+CaseShape OperatorGenerator::smallest(const CaseShape& shape) const {
+  CaseShape least = shape;
+  least.edit_sample([](Case& test) {
+    for (const Variable& listed : variables_of(test)) {
+      const std::optional<Variable> now =
+          listed.value > listed.least ? find_variable(test, listed.name) : std::nullopt;
+      if (now) now->set(test, now->least, Keep::start);
+    }
+  });
+  return least;
+}
+
+// An empty batch counts as one item, or its other dimensions could grow without limit.
+double OperatorGenerator::work(const CaseShape& shape) const {
+  const auto values = [](Shape extents) {
+    std::ranges::replace(extents, 0, 1);
+    return static_cast<double>(element_count(extents));
+  };
+  double count = values(output_shape(*shape.sample));
+  for (const Tensor& input : shape.sample->inputs) count += values(input.shape) / 2;
+  return kWorkPerValue * count + multiply_adds(*shape.sample);
+}
+
+void OperatorGenerator::limit_work(Random& random, CaseShape& shape) const {
+  const double bound = draw_work_bound(random);
+  for (int attempt = 0; attempt < 200 && work(shape) > bound; ++attempt) {
+    // The extents are halved first. If the case is still too large after that, a window must be the
+    // reason.
+    std::vector<Variable> large =
+        attempt < 100 ? extents_of(*shape.sample) : dimensions(*shape.sample);
+    std::erase_if(large, [](const Variable& variable) { return variable.value < 2; });
+    if (large.empty()) continue;
+    const Variable& variable = random.element(large);
+    set_variable(variable, (variable.value + 1) / 2, shape);
+  }
+}
+
+void OperatorGenerator::mutate_dimensions(Random& random, CaseShape& shape) const {
+  if (random.chance(0.15)) return draw(random, false, shape);
+  const std::vector<Variable> variables = variables_of(*shape.sample);
+  const Variable& variable = random.element(variables);
+  set_variable(variable, draw_value(random, variable), shape);
+}
+
+void OperatorGenerator::mutate_options(Random& random, const Formats&, CaseShape& shape) const {
+  blend_options(random, shape, 0.7, shape);
+}
+
+void OperatorGenerator::blend_dimensions(Random& random, const CaseShape& donor, double share,
+                                         CaseShape& shape) const {
+  // Only the whole sample brings the donor's structure, such as a concat's axis.
+  if (random.chance(share * share)) {
+    shape.sample = donor.sample;
+    shape.geometry = donor.geometry;
+    return;
+  }
+  shape.edit_sample([&](Case& test) {
+    take_dimensions(*donor.sample, Keep::start, [&] { return random.chance(share); }, test);
+  });
+}
+
+void OperatorGenerator::blend_options(Random& random, const CaseShape&, double share,
+                                      CaseShape& shape) const {
+  if (random.chance(share / 2)) shape.edit_sample([&](Case& t) { redraw_parameters(random, t); });
+  if (!random.chance(share / 2)) return;
+  const std::vector<Edit> edits = edits_besides_variables(*shape.sample);
+  shape.edit_sample(random.element(edits).apply);
+}
+
+bool OperatorGenerator::grow_past_cache(Random& random, CaseShape& shape) const {
+  const double wanted = kLeastValuesPastCache *
+                        std::pow(kMostValuesPastCache / kLeastValuesPastCache, random.fraction());
+  const auto values = [&] {
+    return static_cast<double>(std::max(element_count(shape.sample->input().shape),
+                                        element_count(output_shape(*shape.sample))));
+  };
+  for (int step = 0; step < 40 && values() > 0 && values() < wanted; ++step) {
+    const std::vector<Variable> extents = extents_of(*shape.sample);
+    const Variable& extent = random.element(extents);
+    // Growing by multiples of 16 keeps the tail of an extent that has one.
+    const double factor = std::min(wanted / values(), 4.0) - 1;
+    const auto more = static_cast<int64_t>(std::ceil(factor * static_cast<double>(extent.value)));
+    set_variable(extent, extent.value + (extent.value < 16 ? more : (more + 15) / 16 * 16), shape);
+  }
+  return values() >= wanted && work(shape) <= kMostWorkPastCache;
+}
+
+bool OperatorGenerator::grow_past_limit(Random& random, CaseShape& shape) const {
+  const std::vector<Variable> extents = extents_of(*shape.sample);
+  const Variable& first = random.element(extents);
+  const Variable& second = random.element(extents);
+  const auto [large, factor] = draw_sizes_past_limit(random, &first != &second);
+  for (const Variable& extent : extents)
+    set_variable(extent, std::min(extent.value, random.between(1, 3)), shape);
+  if (factor > 1) set_variable(second, factor, shape);
+  set_variable(first, large, shape);
+  return work(shape) <= kMostWorkWithNarrowLimit;
+}
+
+}  // namespace quantcheck

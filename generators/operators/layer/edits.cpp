@@ -1,0 +1,190 @@
+// This file lists the edits of a layer, except those that set a single dimension.
+#include <set>
+
+#include "generators/operators/layer/parts.h"
+#include "generators/operators/layer/resize.h"
+#include "generators/operators/layer/shapes.h"
+
+namespace quantcheck {
+namespace {
+
+class LayerEdits {
+ public:
+  LayerEdits(const Case& test, EditList& list)
+      : test_(test), list_(list), geometry_(geometry_of(test)) {}
+
+  void add_all() {
+    tied_dimensions();
+    structure();
+    // Few kernels declare other formats, so only a case that has one gets those edits.
+    if (!is_static_8_bit(test_)) formats();
+    types();
+  }
+
+ private:
+  using enum Edit::Simplifies;
+
+  static Edit::Simplifies parameter_if(bool is_simpler) { return is_simpler ? parameter : nothing; }
+
+  bool is_fc() const { return test_.op == Op::fully_connected; }
+
+  void reshape(std::string subject, int64_t value, Geometry geometry) {
+    const Geometry asked = geometry;
+    fix_geometry(geometry);
+    if (geometry != asked) subject += ", with the rest made to fit,";
+    list_.add(std::move(subject), value, [=](Case& t) { resize(t, geometry); });
+  }
+
+  void tied_dimensions() {
+    for (const int64_t value : {geometry_.group_inputs * 2, geometry_.group_inputs * 4}) {
+      Geometry changed = geometry_;
+      changed.group_inputs = changed.group_outputs = value;
+      reshape(is_fc() ? "depth and output_channels" : "group_inputs and group_outputs", value,
+              changed);
+    }
+    if (is_fc()) return;
+    const Axis& last = geometry_.used_axes().back();
+    Geometry strided = geometry_;
+    Geometry wider = geometry_;
+    for (Axis& axis : strided.used_axes()) axis.stride = last.stride % 2 + 1;
+    for (Axis& axis : wider.used_axes()) {
+      axis.kernel += 2;
+      axis.pad_begin += axis.dilation;
+      axis.pad_end += axis.dilation;
+    }
+    reshape("every stride", last.stride % 2 + 1, strided);
+    reshape("every window, padded to match", last.kernel + 2, wider);
+  }
+
+  void structure() {
+    const int old_rank = geometry_.rank;
+    for (const Op op : {Op::fully_connected, Op::conv, Op::conv_transpose}) {
+      for (const int rank : {1, 2}) {
+        if (op == test_.op || (rank == 2 && old_rank >= 2)) continue;
+        list_.add("op", name_of(op), [=](Case& t) {
+          if (t.input().shape.size() == 1) return;
+          while (geometry_of(t).rank < rank) insert_axis(t, 0);
+          change_geometry(t, Keep::start, [=](Geometry& g) { g.op = op; });
+        });
+      }
+    }
+    if (old_rank < kMaxSpatialRank && !geometry_.vector_input) {
+      for (const int axis : {0, old_rank})
+        list_.add("rank", old_rank + 1, [=](Case& t) { insert_axis(t, axis); });
+    }
+    if (old_rank > 0) list_.add("rank", old_rank - 1, [](Case& t) { remove_axis(t, 0); });
+    if (test_.earlier_calls.empty()) {
+      list_.add("earlier_calls", 1,
+                [](Case& t) { t.earlier_calls.push_back({t.input(), t.output}); });
+    } else {
+      list_.add("earlier_calls", 0, [](Case& t) { t.earlier_calls.clear(); }, feature);
+    }
+    list_.add("bias", "none", [](Case& t) { t.bias.reset(); }, feature);
+  }
+
+  void types() {
+    using enum DType;
+    // Some kernels need equal types, so that no one type can change alone.
+    const auto set_types = [](DType activations, std::optional<DType> weights) {
+      return [=](Case& t) {
+        set_input_dtype(t, activations);
+        if (weights) set_dtype(t.weights, *weights);
+        set_output_dtype(t, activations);
+      };
+    };
+    list_.add_unnamed(parameter, set_types(u8, s8));
+    for (const DType type : {u8, s8})
+      list_.add("every type", name_of(type), set_types(type, type), parameter_if(type == u8));
+    list_.add_unnamed(parameter, set_types(u8, std::nullopt));
+    for (const DType type : {u8, s8}) {
+      list_.add(
+          "input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); },
+          parameter_if(type == u8));
+      list_.add(
+          "weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); },
+          parameter_if(type == s8 || !is_8_bit(test_.weights.dtype)));
+    }
+    for (const DType type : {u8, s8, s32, f32})
+      list_.add(
+          "output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); },
+          parameter_if(type == u8 || (type == f32 && is_half(test_.output.dtype))));
+    for (const DType type : {s32, f32}) {
+      const auto set_bias = [=](Case& t) {
+        if (!t.bias) t.bias = Bias{type, std::vector<double>(t.output_channels())};
+        set_bias_dtype(t, type);
+      };
+      list_.add("bias", name_of(type), set_bias,
+                parameter_if(test_.bias && (type == s32 || is_half(test_.bias->dtype))));
+    }
+    for (const Granularity g : {Granularity::tensor, Granularity::group, Granularity::channel}) {
+      const Edit::Simplifies simplifies = parameter_if(g < test_.granularity());
+      list_.add("granularity", name_of(g), [=](Case& t) { set_granularity(t, g); }, simplifies);
+      // The bug may need the last channel's parameters, and not the first's.
+      list_.add_unnamed(simplifies, [=](Case& t) {
+        std::ranges::reverse(t.weights.scale);
+        std::ranges::reverse(t.weights.zero_point);
+        set_granularity(t, g);
+      });
+    }
+  }
+
+  void formats() {
+    using enum DType;
+    list_.add("offsets", 0, [](Case& t) { t.weights.offset.clear(); }, parameter);
+    list_.add("offsets", 1, [](Case& t) {
+      if (t.weights.offset.empty()) t.weights.offset = t.weights.scale;
+    });
+    for (const float offset : {0.0F, 1.0F})
+      list_.add_unnamed(parameter, [=](Case& t) { std::ranges::fill(t.weights.offset, offset); });
+    for (size_t i = 0; i < names_of(Quantizer{}).size(); ++i) {
+      const auto quantizer = static_cast<Quantizer>(i);
+      list_.add(
+          "quantizer", name_of(quantizer), [=](Case& t) { t.quantizer = quantizer; },
+          parameter_if(quantizer == Quantizer::none));
+    }
+    for (const DType type : {f32, f16, bf16}) {
+      list_.add(
+          "every float type", name_of(type), [=](Case& t) { set_float_dtypes(t, type); },
+          parameter_if(type == f32));
+      list_.add(
+          "scale_type", name_of(type), [=](Case& t) { set_scale_dtype(t.weights, type); },
+          parameter_if(type == f32));
+      list_.add(
+          "input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); },
+          parameter_if(type == f32 && is_half(test_.input().dtype)));
+      if (type != f32)
+        list_.add("output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); });
+    }
+    for (const DType type : {u4, s4, u2, s2})
+      list_.add("weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); });
+    list_.add("bias", "s64", [](Case& t) { set_bias_dtype(t, s64); });
+    if (const int32_t zero = middle(test_.weights.dtype); zero != 0)
+      list_.add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
+    if (is_fc()) blocks();
+  }
+
+  void blocks() {
+    const int64_t block = test_.weights.block;
+    for (const int64_t other : std::set<int64_t>{16, 32, 64, block / 2, block * 2}) {
+      if (other > 0) list_.add("block", other, [=](Case& t) { set_block(t, other); });
+    }
+    if (block == 0) return;
+    Geometry changed = geometry_;
+    const int64_t depth = geometry_.group_inputs;
+    for (const int64_t other : std::set{depth - block, depth + block, depth + 2 * block,
+                                        depth + 3 * block, (depth + block - 1) / block * block}) {
+      changed.group_inputs = other;
+      if (other > 0 && other != depth) reshape("depth", other, changed);
+    }
+  }
+
+  const Case& test_;
+  EditList& list_;
+  const Geometry geometry_;
+};
+
+}  // namespace
+
+void add_layer_edits(const Case& test, EditList& list) { LayerEdits(test, list).add_all(); }
+
+}  // namespace quantcheck

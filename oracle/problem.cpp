@@ -1,0 +1,32 @@
+#include "oracle/problem.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "oracle/attribute.h"
+#include "oracle/operators/form.h"
+
+namespace quantcheck {
+
+ProblemFields problem_fields_of(const Case& test) {
+  ProblemFields fields{{.struct_size = sizeof(qc_problem),
+                        .op = std::min<int32_t>(static_cast<int32_t>(test.op), QC_OTHER_OP),
+                        .groups = 1,
+                        .strides = {1, 1, 1},
+                        .dilations = {1, 1, 1},
+                        .op_name = name_of(test.op).data()}};
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    if (attribute.field == Attribute::kNamed)
+      fields.named.push_back({std::string(attribute.key), {values.begin(), values.end()}});
+    for (size_t i = 0; i < values.size() && attribute.field >= 0; ++i) {
+      const auto value = static_cast<int32_t>(values[i]);
+      std::memcpy(reinterpret_cast<char*>(&fields.problem) + attribute.field + i * sizeof value,
+                  &value, sizeof value);
+    }
+  });
+  if (const Form::Operator op = form_of(test).op; op != Form::Operator::none)
+    std::ranges::copy(name_of(op), fields.problem.model_operator);
+  return fields;
+}
+
+}  // namespace quantcheck
