@@ -15,7 +15,7 @@ Tensor unfilled_tensor(const Case& test, const qc_tensor& t) {
                 .block = t.block,
                 .scale_type = static_cast<DType>(t.scale_dtype)};
   // Only a concat's input may be a view. The stride of an axis of one element does not matter.
-  for (int64_t i = t.rank - 1, step = 1; i >= 0 && test.is_concat(); step *= t.shape[i--]) {
+  for (int64_t i = t.rank - 1, step = 1; i >= 0 && is_concat(test); step *= t.shape[i--]) {
     if (t.shape[i] > 1 && t.strides[i] != step)
       tensor.strides.assign(t.strides, t.strides + t.rank);
   }
@@ -49,7 +49,7 @@ Case unfilled_case_of(const qc_problem& p) {
     test.inputs.push_back(unfilled_tensor(test, *input));
   if (p.weights != nullptr) test.weights = unfilled_tensor(test, *p.weights);
   if (p.bias != nullptr) test.bias = Bias{static_cast<DType>(p.bias->dtype)};
-  for (int i = 0; test.is_conv() && i < p.output->rank - 2; ++i)
+  for (int i = 0; is_conv(test) && i < p.output->rank - 2; ++i)
     test.windows.push_back(
         {p.strides[i], p.dilations[i], p.pads_begin[i], p.pads_end[i], p.output_padding[i]});
   Output& output = test.output = {static_cast<DType>(p.output->dtype), std::nullopt};

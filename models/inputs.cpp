@@ -195,13 +195,13 @@ void draw_layer_inputs(Random& random, Case& test) {
     const auto stored = [&](double clamp) {
       return (clamp - output.zero_point) * *output.scale / input.scale[0] + input.zero_point[0];
     };
-    if (test.is_concat()) {
+    if (is_concat(test)) {
       draw_uniformly(random, input, {stored(output.lower_clamp()), stored(output.upper_clamp())});
     } else if (!is_quantized(output.dtype)) {
       draw_uniformly(random, input, {INT16_MIN, INT16_MAX});
     }
   }
-  if (test.is_concat() || !is_quantized(output.dtype)) return;
+  if (is_concat(test) || !is_quantized(output.dtype)) return;
 
   Tensor& input = test.input();
   const int32_t zero = input.zero_point[0];

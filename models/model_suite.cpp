@@ -49,10 +49,10 @@ void narrow_activations(Case& test) {
 }
 
 void make_static_variant(const Variant& variant, Case& test) {
-  if (!is_8_bit(test.input().dtype) && !test.is_concat()) narrow_activations(test);
+  if (!is_8_bit(test.input().dtype) && !is_concat(test)) narrow_activations(test);
   for (Tensor& input : test.inputs) set_dtype(input, variant.activations);
   if (is_8_bit(test.output.dtype)) set_output_dtype(test, variant.activations);
-  if (test.is_concat()) return;
+  if (is_concat(test)) return;
   set_dtype(test.weights, variant.weights);
   if (variant.bias == DType::f32 && !test.output.is_accumulator())
     set_bias_dtype(test, variant.bias);
@@ -113,7 +113,7 @@ Case neighbour_of(Random& random, const ModelNode& op) {
     if (!changed || work_of(*changed) > 8 * work_of(test) + 1e6) continue;
     // This tolerance tells fill_layer() to draw inputs over the whole range, and to fit the output
     // to them.
-    if (!test.is_concat() && is_8_bit(changed->output.dtype) &&
+    if (!is_concat(test) && is_8_bit(changed->output.dtype) &&
         (random.chance(0.5) || test.tolerance == Tolerance::fitted))
       changed->tolerance = Tolerance::fitted;
     return std::move(*changed);

@@ -123,9 +123,9 @@ Shape input_shape(const std::string& name, const std::optional<Shape>& shape, La
                        "the shape of its input cannot be worked out; give it as --shape '{}=...'",
                        safe_text(name));
   const bool has_batch = known.size() > 1;
-  require<Unsupported>(layer.test.is_concat() ||
-                           std::count(known.begin() + (has_batch ? 1 : 0), known.end(), 0) == 0,
-                       "its input is empty");
+  require<Unsupported>(
+      is_concat(layer.test) || std::count(known.begin() + (has_batch ? 1 : 0), known.end(), 0) == 0,
+      "its input is empty");
   return known;
 }
 

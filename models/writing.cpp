@@ -6,7 +6,7 @@
 namespace quantcheck {
 
 void require_known_operator(const Case& test, std::string_view format) {
-  require(is_fc_or_conv(test) || test.is_concat(),
+  require(is_fc_or_conv(test) || is_concat(test),
           "quantcheck cannot write the operator {} as {}: it writes only fully_connected, conv, "
           "conv_transpose and concat",
           name_of(test.op), format);
@@ -33,11 +33,11 @@ void require_static_8_bit(const Case& test, std::string_view format) {
 }
 
 std::string input_name(const Case& test, size_t index) {
-  return test.is_concat() ? fmt::format("input_{}", index) : "input";
+  return is_concat(test) ? fmt::format("input_{}", index) : "input";
 }
 
 Tensor channels_first_weights(const Case& test) {
-  if (!test.is_conv()) return test.weights;
+  if (!is_conv(test)) return test.weights;
   const Geometry g = geometry_of(test);
   const bool is_transposed = test.op == Op::conv_transpose;
   Tensor weights = test.weights;
@@ -58,7 +58,7 @@ Tensor channels_first_weights(const Case& test) {
 }
 
 Case without_group_parameters(Case test) {
-  if (test.is_concat() || test.granularity() != Granularity::group) return test;
+  if (is_concat(test) || test.granularity() != Granularity::group) return test;
   Tensor& weights = test.weights;
   if (!weights.offset.empty()) weights.offset = per_channel(test, weights.offset);
   weights.zero_point = per_channel(test, weights.zero_point);

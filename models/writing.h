@@ -16,7 +16,7 @@ struct Export {
 
 // True for an FC, a conv and a transposed conv.
 inline bool is_fc_or_conv(const Case& test) {
-  return test.op == Op::fully_connected || test.is_conv();
+  return test.op == Op::fully_connected || is_conv(test);
 }
 
 // Every writer calls this first, because the writers know only FC, the two convs and concat.

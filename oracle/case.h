@@ -217,8 +217,6 @@ struct Case {
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }
-  bool is_concat() const { return op == Op::concat; }
-  bool is_conv() const { return op == Op::conv || op == Op::conv_transpose; }
   bool has_weights() const;
   bool has_bias(DType type) const { return bias && bias->dtype == type; }
   int64_t output_channels() const { return weights.shape.front(); }

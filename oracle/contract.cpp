@@ -84,8 +84,7 @@ void Contract::add_operators_named_by(const Condition& condition) {
       const std::string text = lower_case(choice.text());
       const bool is_named = text == fmt::format("op == {}", name_of(op)) ||
                             text == fmt::format("{} == op", name_of(op));
-      if (is_named && std::ranges::count(operators, op) == 0)
-        operators.push_back(op);
+      if (is_named && std::ranges::count(operators, op) == 0) operators.push_back(op);
     }
   }
 }

@@ -132,7 +132,8 @@ double multiply_adds(const Case& test) {
   if (!test.has_weights() && test.windows.empty()) return 0;
   const Geometry geometry = geometry_of(test);
   // Without weights, a window reads only its own channel.
-  return geometry.multiply_adds() / static_cast<double>(test.has_weights() ? 1 : geometry.group_inputs);
+  return geometry.multiply_adds() /
+         static_cast<double>(test.has_weights() ? 1 : geometry.group_inputs);
 }
 
 double work_of(const Case& test) {

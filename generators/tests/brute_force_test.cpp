@@ -111,7 +111,7 @@ bool overflows(const Case& test, bool any_pair) {
 }
 
 rc::Gen<Case> layers(const CaseOptions& options = {}) {
-  return rc::gen::suchThat(gen::cases(options), [](const Case& test) { return !test.is_concat(); });
+  return rc::gen::suchThat(gen::cases(options), [](const Case& test) { return !is_concat(test); });
 }
 
 TEST_CASE("every build of the oracle's inner loops gives the same sums, on any number of threads") {

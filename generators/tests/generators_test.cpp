@@ -49,7 +49,7 @@ TEST_CASE("cases are valid, within their contract, and near 50,000 multiply-adds
     const Contract contract = i % 2 == 0 ? kStrict : Contract{};
     const Case test = drawn(i, {contract});
     REQUIRE(problem_with(test, contract) == "");
-    if (!test.is_concat()) work += geometry_of(test).multiply_adds();
+    if (!is_concat(test)) work += geometry_of(test).multiply_adds();
   }
   CHECK(work / kCount > 30'000);
   CHECK(work / kCount < 70'000);

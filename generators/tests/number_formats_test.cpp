@@ -34,7 +34,7 @@ TEST_CASE("cases of every format are valid, nearly all within the contract, and 
     CHECK_FALSE(testing::contains(breach, "saturation"));
     outside += breach.empty() ? 0 : 1;
     quantizers.insert(test.quantizer);
-    if (!test.is_concat()) types.emplace(test.input().dtype, test.weights.dtype);
+    if (!is_concat(test)) types.emplace(test.input().dtype, test.weights.dtype);
   }
   CHECK(outside < kCount / 25);
   CHECK(quantizers.size() == names_of(Quantizer{}).size());
@@ -100,7 +100,7 @@ TEST_CASE("a case of any format has valid neighbours, and shrinks to what its fa
   int changed = 0;
   for (int index = 0; index < 400; ++index) {
     const Case test = of_any_format(index);
-    if (test.is_concat() || work_of(test) > 3000) continue;
+    if (is_concat(test) || work_of(test) > 3000) continue;
     for (const Edit& change : edits_of(test)) {
       const std::optional<Case> neighbour = apply_edit(change, test, kEveryFormat);
       if (neighbour) REQUIRE_FALSE(find_flaw(*neighbour));

@@ -62,7 +62,7 @@ std::string fbgemm_call(const Case& call, bool is_groupwise) {
                         4 * g.rows() * stride);
   std::string before = "int32_t* row_offsets = nullptr;\n";
   std::string run = "fbgemmConv(conv, x, packed, y, sums, stage";
-  if (!call.is_conv()) {
+  if (!is_conv(call)) {
     before = fmt::format(
         "PackAWithRowOffset<uint8_t> input(matrix_op_t::NoTranspose, {0}, {1}, x, {2});\n"
         "[[maybe_unused]] int32_t* row_offsets = input.getRowOffsetBuffer();\n",
@@ -121,7 +121,7 @@ Program fbgemm_program(const Case& test, const ProgramTarget& target) {
       integer_list(test.weights.zero_point), g.output_channels(), g.depth(),
       g.output_channels() / std::ssize(test.weights.scale));
   const Case first = calls_of(test).front();
-  if (!test.is_conv()) {
+  if (!is_conv(test)) {
     program.prepare +=
         fmt::format("PackBMatrix<int8_t> packed(matrix_op_t::Transpose, {0}, {1}, w, {0});\n",
                     g.depth(), g.output_channels());

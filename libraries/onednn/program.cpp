@@ -91,7 +91,7 @@ class OnednnWriter {
   Shape leading_dims() const {
     const Shape& shape = test_.input().shape;
     if (is_matmul_ && shape.size() > 1) return {shape.begin(), shape.end() - 1};
-    return {test_.is_conv() ? geometry_.batch : geometry_.rows()};
+    return {is_conv(test_) ? geometry_.batch : geometry_.rows()};
   }
 
   void describe_tensors() {
@@ -227,7 +227,7 @@ class OnednnWriter {
     std::string name = is_matmul_ ? "matmul" : "inner_product_forward";
     std::string operands =
         fmt::format("source, {}weights, biases, result", has_nibbles_ ? "" : "any_");
-    if (test_.is_conv()) {
+    if (is_conv(test_)) {
       const std::string conv = test_.op == Op::conv ? "convolution" : "deconvolution";
       Shape holes;
       Shape ends;

@@ -19,7 +19,7 @@ OnnxOperator integer_operator_for(const Case& test) {
     return none;
   const OnnxOperator op = onnx_operator_for(test);
   if (test.output.dtype == DType::s32) {
-    if (test.is_concat() || test.bias || test.output.scale) return none;
+    if (is_concat(test) || test.bias || test.output.scale) return none;
     const bool suits_conv = test.layout == Layout::nchw && are_all_equal(test.weights.zero_point);
     return op == matmul_integer || suits_conv ? op : none;
   }
@@ -34,7 +34,7 @@ OnnxOperator integer_operator_for(const Case& test) {
 // to.
 OnnxOperator qdq_operator_for(const Case& test) {
   using enum Form::Operator;
-  if (!is_8_bit(test.output.dtype) || (test.is_conv() && test.layout != Layout::nchw)) return none;
+  if (!is_8_bit(test.output.dtype) || (is_conv(test) && test.layout != Layout::nchw)) return none;
   if (test.form.is_qdq()) {
     const auto fits = [](const Tensor& x) { return is_contiguous(x) && is_8_bit(x.dtype); };
     // The weights of a transposed conv with groups have no axis of all output channels.
@@ -43,13 +43,13 @@ OnnxOperator qdq_operator_for(const Case& test) {
     return has_axis && std::ranges::all_of(test.inputs, fits) ? test.form.op : none;
   }
   if (format_of(test.form.op) == Format::onnx || integer_operator_for(test) == none) return none;
-  if (test.is_concat()) return concat;
+  if (is_concat(test)) return concat;
   return test.op == Op::conv ? conv : gemm;
 }
 
 // The library has other code for each of these variants, and only one of them saturates.
 std::string variant_for(const Case& test, OnnxOperator op) {
-  if (test.is_concat()) return "concat";
+  if (is_concat(test)) return "concat";
   std::string types = fmt::format("{}{}", name_of(test.input().dtype), name_of(test.weights.dtype));
   const bool is_depthwise = op == OnnxOperator::qlinear_conv && test.groups > 1 &&
                             test.groups == test.output_channels() && test.weights.shape.back() == 1;

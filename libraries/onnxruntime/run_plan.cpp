@@ -50,7 +50,7 @@ void allow_float_sums(const Case& test, RightAnswer& answer) {
 OnnxRuntimeRun plan_onnxruntime_run(Case test) {
   test.threads = 1;
   // Only the optimizer fuses the QDQ form into an integer kernel, or picks an NHWC kernel.
-  const bool was_nchw = !test.is_conv() || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
+  const bool was_nchw = !is_conv(test) || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
   const Export model = export_onnx(test);
   const Form::Operator op = onnx_operator_for(test);
   const bool is_qdq = Form{op}.is_qdq();
@@ -71,7 +71,7 @@ OnnxRuntimeRun plan_onnxruntime_run(Case test) {
   // have.
   const bool optimizes = can_fuse && (is_qdq || !was_nchw) && is_static_8_bit(test);
   RightAnswer answer = answer_of(test);
-  if (is_qdq && !test.is_concat() && !test.has_float_sums()) allow_float_sums(test, answer);
+  if (is_qdq && !is_concat(test) && !test.has_float_sums()) allow_float_sums(test, answer);
   return {test, model, optimizes, answer};
 }
 

@@ -23,7 +23,7 @@ bool kernels_take(const Case& test, Form::Operator op) {
   using enum Form::Operator;
   if (op == concatenation) return std::ranges::all_of(test.inputs, is_contiguous);
   // The writer would convert these, but the adapter passes the tensors on as they are.
-  if (test.is_conv() && (test.layout != Layout::nhwc || test.windows.size() != 2)) return false;
+  if (is_conv(test) && (test.layout != Layout::nhwc || test.windows.size() != 2)) return false;
   const Tensor& x = test.input();
   const Tensor& w = test.weights;
   const bool is_models_layer = is_layer_of(test, Format::tflite);

@@ -14,7 +14,7 @@ constexpr std::string_view kTorch = "PyTorch";
 Case for_torch(Case test, Export& script) {
   require_known_operator(test, "a script for PyTorch");
   require_static_8_bit(test, "a script for PyTorch");
-  if (test.is_concat()) {
+  if (is_concat(test)) {
     for (const Tensor& input : test.inputs)
       require_part(input.dtype == test.output.dtype, kTorch,
                    "a concat of inputs and an output of different dtype");
@@ -53,7 +53,7 @@ std::string torch_tensor(const Tensor& t, const Values& data, const Shape& shape
 
 std::string torch_input(const Case& test, const Tensor& t) {
   std::string text = "x = " + torch_tensor(t, values_in_layout(test, t), to_layout(test, t.shape));
-  if (test.is_conv() && test.layout == Layout::nhwc) text += ".movedim(-1, 1)";
+  if (is_conv(test) && test.layout == Layout::nhwc) text += ".movedim(-1, 1)";
   if (!t.strides.empty())
     text += fmt::format("\nx = torch.empty_strided(x.shape, {}, dtype=x.dtype).copy_(x)",
                         to_string(t.strides));
@@ -61,8 +61,8 @@ std::string torch_input(const Case& test, const Tensor& t) {
 }
 
 std::string torch_operator(const Case& test) {
-  if (test.is_concat()) return "cat";
-  if (!test.is_conv()) return "linear";
+  if (is_concat(test)) return "cat";
+  if (!is_conv(test)) return "linear";
   return fmt::format("{}{}d", name_of(test.op), test.windows.size());
 }
 
@@ -84,7 +84,7 @@ std::string torch_packing(const Case& test) {
   const auto add = [&](int64_t Window::* member) {
     text += ", " + python_list(axis_values(test, member));
   };
-  if (test.is_conv()) {
+  if (is_conv(test)) {
     add(&Window::stride);
     add(&Window::pad_begin);
     if (test.op == Op::conv_transpose) add(&Window::output_padding);
@@ -98,16 +98,16 @@ std::string torch_call(const Case& test) {
   const Output& output = test.output;
   const bool has_min = output.lower_clamp() > lowest(output.dtype);
   const bool fuses = output.min == output.zero_point && test.op != Op::conv_transpose;
-  std::string text = test.is_concat() ? "\nxs = []\n" : "\n";
+  std::string text = is_concat(test) ? "\nxs = []\n" : "\n";
   for (const Tensor& input : test.inputs)
-    text += torch_input(test, input) + (test.is_concat() ? "xs.append(x)\n" : "");
+    text += torch_input(test, input) + (is_concat(test) ? "xs.append(x)\n" : "");
   text += fmt::format("y = ops.{}{}({}, {}, {}).int_repr()\n", torch_operator(test),
                       fuses ? "_relu" : "",
-                      test.is_concat() ? fmt::format("xs, {}", test.axis) : "x, packed",
+                      is_concat(test) ? fmt::format("xs, {}", test.axis) : "x, packed",
                       double{*output.scale}, output.zero_point);
   if ((has_min && !fuses) || output.upper_clamp() < highest(output.dtype))
     text += fmt::format("y = y.clamp({}, {})\n", output.lower_clamp(), output.upper_clamp());
-  if (test.is_conv() && test.layout == Layout::nhwc) text += "y = y.movedim(1, -1)\n";
+  if (is_conv(test) && test.layout == Layout::nhwc) text += "y = y.movedim(1, -1)\n";
   return text + python_comparison(answer_of(test));
 }
 
@@ -142,7 +142,7 @@ Export export_torch_script(const CaseFile& file) {
   std::string body =
       engine + fmt::format("torch.set_num_threads({})\n", test.threads) +
       "ops = torch.ops.quantized\nquantized = torch._make_per_tensor_quantized_tensor\n";
-  if (!test.is_concat()) body += "\n" + torch_packing(test);
+  if (!is_concat(test)) body += "\n" + torch_packing(test);
   for (const Case& call : calls_of(test)) body += torch_call(call);
   return finish_script(file, caps + "import torch\n", body, script);
 }

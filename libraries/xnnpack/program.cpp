@@ -50,8 +50,8 @@ class XnnpackWriter {
   std::string call(const Case& one) const {
     const Geometry g = geometry_of(one);
     const auto [h, w] = image_axes(one);
-    std::string sizes = one.is_conv() ? fmt::format("{}, {}, {}", g.batch, h.size, w.size)
-                                      : std::to_string(g.rows());
+    std::string sizes = is_conv(one) ? fmt::format("{}, {}, {}", g.batch, h.size, w.size)
+                                     : std::to_string(g.rows());
     if (one.op == Op::conv_transpose)
       sizes += fmt::format(", {}, {}", h.output_padding, w.output_padding);
     const std::string run = "require(xnn_run_operator(op, pool));\n";
@@ -73,14 +73,14 @@ class XnnpackWriter {
     return text +
            fmt::format(
                "require(xnn_reshape_{0}(op, {1}{2}, pool));\nrequire(xnn_setup_{0}(op, {3}{4}));\n",
-               name(), sizes, one.is_conv() ? ", nullptr, nullptr" : "", buffers,
+               name(), sizes, is_conv(one) ? ", nullptr, nullptr" : "", buffers,
                is_dynamic_ ? ", parameters" : "") +
            run;
   }
 
  private:
   std::string name() const {
-    if (!test_.is_conv()) return "fully_connected_nc_" + types();
+    if (!is_conv(test_)) return "fully_connected_nc_" + types();
     return (test_.op == Op::conv ? "convolution2d_nhwc_" : "deconvolution2d_nhwc_") + types();
   }
 
@@ -101,7 +101,7 @@ class XnnpackWriter {
     const std::string row_strides =
         fmt::format("{}, {}", g.input_channels() + (is_dynamic_ ? 0 : test_.gaps.input),
                     g.output_channels() + test_.gaps.output);
-    if (!test_.is_conv())
+    if (!is_conv(test_))
       return fmt::format("{}, {}, {}", g.input_channels(), g.output_channels(), row_strides);
     return fmt::format(
         "/* pads */ {}, {}, {}, {}, /* window */ {}, {}, /* strides */ {}, {}, "
@@ -164,10 +164,10 @@ class XnnpackWriter {
   // The library's own operator quantizes each row of an FC, or each image of a conv.
   std::string quantization(const Case& one) const {
     const Geometry g = geometry_of(one);
-    const int64_t rows = one.is_conv() ? g.batch : g.rows();
+    const int64_t rows = is_conv(one) ? g.batch : g.rows();
     const Shape& shape = one.input().shape;
     const int64_t length =
-        one.is_conv() ? element_count(Shape(shape.begin() + 1, shape.end())) : shape.back();
+        is_conv(one) ? element_count(Shape(shape.begin() + 1, shape.end())) : shape.back();
     return fmt::format(
         "static auto* codes = (int8_t*)guarded(\"quantized input\", {0} * {1}, 1, "
         "XNN_EXTRA_BYTES);\n"

@@ -22,7 +22,7 @@ void NamedArrays::add_case(const Case& test, std::string_view format) {
     add_integer("input_gap", test.gaps.input);
     add_integer("output_gap", test.gaps.output);
   }
-  if (test.is_conv()) {
+  if (is_conv(test)) {
     add_text("layout", name_of(test.layout));
     add_integer("groups", test.groups);
     add_integers("strides", axis_values(test, &Axis::stride));
@@ -31,7 +31,7 @@ void NamedArrays::add_case(const Case& test, std::string_view format) {
     add_integers("pads_end", axis_values(test, &Axis::pad_end));
     add_integers("output_padding", axis_values(test, &Axis::output_padding));
   }
-  test.is_concat() ? add_integer("axis", test.axis) : add_tensor("weights", test, test.weights);
+  is_concat(test) ? add_integer("axis", test.axis) : add_tensor("weights", test, test.weights);
   if (test.bias) add("bias", test.bias->dtype, {test.output_channels()}, test.bias->data);
   const std::vector<Case> calls = calls_of(test);
   for (size_t i = 0; i < calls.size(); ++i)

@@ -55,7 +55,7 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   std::string text;
   for (size_t i = 0; i < call.inputs.size(); ++i)
     text +=
-        declaration(call.is_concat() ? fmt::format("x{}", i) : "x", "input", call.inputs[i].dtype,
+        declaration(is_concat(call) ? fmt::format("x{}", i) : "x", "input", call.inputs[i].dtype,
                     stored_values(call, call.inputs[i], call.gaps.input), program.input_slack);
   const RightAnswer answer = program.answer(call);
   const int64_t size = size_of(call.output.dtype);
@@ -76,7 +76,7 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   if (runs == 1) return text + run;
   return text + fmt::format(
                     "for (int i = 0; i < {}; ++i) {{  // It fails only now and then.\n{}}}\n", runs,
-                    indented((call.is_concat() ? "" : "if (i < 500) hold_threads(x, y);\n") + run));
+                    indented((is_concat(call) ? "" : "if (i < 500) hold_threads(x, y);\n") + run));
 }
 
 std::string body_of(const Program& program, int runs) {

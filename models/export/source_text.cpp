@@ -91,7 +91,7 @@ std::string float_list(const std::vector<float>& values) {
 Shape axis_values(const Case& test, int64_t Axis::* member) {
   Shape values;
   const Geometry geometry = geometry_of(test);
-  for (int i = 0; test.is_conv() && i < geometry.rank; ++i)
+  for (int i = 0; is_conv(test) && i < geometry.rank; ++i)
     values.push_back(geometry.axes[i].*member);
   return values;
 }

@@ -328,7 +328,7 @@ class LayerReader {
     const std::optional<Operand> operand = is_float() ? operands_.dequantized(other) : std::nullopt;
     const std::string& stored = operand ? operand->tensor : other;
     const int64_t channels = test_.output_channels();
-    if (!is_by_channel(stored, channels, test_.is_conv() ? test_.input().shape.size() : 1) ||
+    if (!is_by_channel(stored, channels, is_conv(test_) ? test_.input().shape.size() : 1) ||
         static_cast<int64_t>(operands_.constant(stored)->size()) != channels ||
         (operand && operand->converter->integer("block_size", 0) != 0))
       return;

@@ -24,10 +24,10 @@ bool has_quantized_operator(const Case& test) {
   if (!is_static_8_bit(test)) return false;
   const DType type = test.output.dtype;
   const auto has_type = [&](const Tensor& input) { return input.dtype == type; };
-  if (test.is_concat()) return std::ranges::all_of(test.inputs, has_type);
+  if (is_concat(test)) return std::ranges::all_of(test.inputs, has_type);
   if (test.op == Op::conv_transpose || test.has_bias(DType::f32)) return false;
   if (test.input().dtype == DType::s8 && test.weights.dtype == DType::u8) return false;
-  if (!test.is_conv()) return has_type(test.input()) || type == DType::f32;
+  if (!is_conv(test)) return has_type(test.input()) || type == DType::f32;
   return has_type(test.input()) && are_all_equal(test.weights.zero_point);
 }
 
@@ -49,7 +49,7 @@ class OnnxWriter {
     const Output& output = test_.output;
     require_part(output.dtype != DType::s32 || output.is_accumulator(), kFormat,
                  "an s32 output with a scale");
-    if (test_.is_conv() && test_.layout == Layout::nhwc && !stays_nhwc())
+    if (is_conv(test_) && test_.layout == Layout::nhwc && !stays_nhwc())
       file_.notes.emplace_back("the tensors are now NCHW");
     require_float_types();
     if (is_quantized(output.dtype))
@@ -86,7 +86,7 @@ class OnnxWriter {
   }
   bool has_float_ends() const { return options_.is_for_adapter && form_.is_qdq(); }
   bool stays_nhwc() const {
-    return options_.is_for_adapter && test_.is_conv() && test_.layout == Layout::nhwc;
+    return options_.is_for_adapter && is_conv(test_) && test_.layout == Layout::nhwc;
   }
 
   // Returns the float type in which the operators compute.
@@ -109,7 +109,7 @@ class OnnxWriter {
 
   // Gives an input or the output of the graph its type and shape.
   void declare(const std::string& name, DType type, Shape shape) {
-    if (test_.is_conv() && !stays_nhwc())
+    if (is_conv(test_) && !stays_nhwc())
       std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
     if (takes_matrix()) shape = {element_count({shape.begin(), shape.end() - 1}), shape.back()};
     if (options_.is_for_adapter) std::ranges::fill(shape, kUnknown);
@@ -251,9 +251,9 @@ class OnnxWriter {
     Node& op =
         node(std::string(name_of(form_.op)), std::move(inputs), is_contributed ? kMicrosoft : "");
     if (stays_nhwc()) op.integers["channels_last"] = 1;
-    if (test_.is_concat()) op.integers["axis"] = test_.axis;
+    if (is_concat(test_)) op.integers["axis"] = test_.axis;
     if (takes_matrix()) op.integers["transB"] = 1;
-    if (!test_.is_conv()) return;
+    if (!is_conv(test_)) return;
     const Geometry geometry = geometry_of(test_);
     op.integers["group"] = test_.groups;
     for (const Axis& axis : geometry.used_axes()) {
@@ -409,9 +409,9 @@ class OnnxWriter {
   void quantized_form() {
     add_inputs();
     const std::vector<std::string> output{"output_scale", "output_zero_point"};
-    std::vector<std::string> inputs = test_.is_concat() ? output : std::vector<std::string>();
+    std::vector<std::string> inputs = is_concat(test_) ? output : std::vector<std::string>();
     for (const std::string& name : graph_.inputs) append(inputs, triple(name));
-    if (!test_.is_concat()) {
+    if (!is_concat(test_)) {
       add_weights(false);
       append(inputs, triple("weights"));
       if (takes_matrix()) inputs.push_back(add_bias());
@@ -442,7 +442,7 @@ class OnnxWriter {
           has_float_ends() ? convert("QuantizeLinear", name, name).output() : name;
       inputs.push_back(is_float(test_.input().dtype) ? name : dequantize(codes, name, 0));
     }
-    if (!test_.is_concat()) inputs.push_back(dequantize("weights", "weights", add_weights(false)));
+    if (!is_concat(test_)) inputs.push_back(dequantize("weights", "weights", add_weights(false)));
     if (test_.bias)
       inputs.push_back(is_float(test_.bias->dtype) ? add_bias()
                                                    : dequantize(add_bias(), "bias", 0));
@@ -472,13 +472,13 @@ Form::Operator onnx_operator_for(const Case& test) {
   using enum Form::Operator;
   require_known_operator(test, kFormat);
   const Form form = form_of(test);
-  if (test.output.is_accumulator()) return test.is_conv() ? conv_integer : matmul_integer;
+  if (test.output.is_accumulator()) return is_conv(test) ? conv_integer : matmul_integer;
   if (has_nbits_operator(test, form)) return matmul_nbits;
   if (test.quantizer != Quantizer::none)
-    return test.is_conv() ? conv_integer : dynamic_quantize_matmul;
+    return is_conv(test) ? conv_integer : dynamic_quantize_matmul;
   if (form.is_qdq()) return form.op;
   const bool is_quantized = has_quantized_operator(test);
-  if (test.is_concat()) return is_quantized ? qlinear_concat : concat;
+  if (is_concat(test)) return is_quantized ? qlinear_concat : concat;
   if (test.op == Op::conv_transpose) return conv_transpose;
   if (test.op == Op::conv) return is_quantized ? qlinear_conv : conv;
   if (!is_quantized) return gemm;

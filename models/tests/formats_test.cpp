@@ -39,7 +39,7 @@ TEST_CASE("an export in another format imports back to the same real values") {
     REQUIRE(element_count(back.input().shape) == std::ssize(test.input().data));
     back.input().data = test.input().data;
     // A TFLite conv cannot ask for its quantizer.
-    if (!test.is_conv() || format_of(back.form.op) != Format::tflite)
+    if (!is_conv(test) || format_of(back.form.op) != Format::tflite)
       CHECK(back.quantizer == test.quantizer);
     CHECK(back.weights.block == test.weights.block);
     const Reference wanted = reference_of(test);

@@ -22,10 +22,10 @@ Worker worker_for(const std::string& name) {
 Case in_common_form(Case test) {
   test.layout = Layout::nhwc;
   test.form = {};
-  const DType type = test.is_concat() || test.weights.dtype == DType::u8 ? DType::u8 : DType::s8;
+  const DType type = is_concat(test) || test.weights.dtype == DType::u8 ? DType::u8 : DType::s8;
   for (Tensor& input : test.inputs) set_dtype(input, type);
   set_output_dtype(test, type);
-  if (!test.is_conv()) return test;
+  if (!is_conv(test)) return test;
   const Tensor old = test.input();
   const Window rows = test.windows[0];
   const Window columns = test.windows[1];
@@ -64,7 +64,7 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
       const bool is_signed = common.output.dtype == DType::s8;
       for (Tensor& input : test.inputs) set_dtype(input, common.output.dtype);
       set_output_dtype(test, common.output.dtype);
-      CHECK(check(test.is_concat() ? concat : (is_signed ? s8s8 : u8u8), test).state ==
+      CHECK(check(is_concat(test) ? concat : (is_signed ? s8s8 : u8u8), test).state ==
             Verdict::State::passed);
     }
   }
@@ -92,7 +92,7 @@ TEST_CASE("a proof of saturation makes a kernel that uses vpmaddubsw go wrong" *
   for (const ModelNode* op : model.layers()) {
     const Case& layer = op->layer->test;
     const auto proof =
-        layer.is_concat() || layer.groups > 1 ? std::nullopt : prove_saturation(layer);
+        is_concat(layer) || layer.groups > 1 ? std::nullopt : prove_saturation(layer);
     if (!proof || proof->error <= 1.1 || proof->pair.index[0] % 2 != 0) continue;
     Case test = case_of(*proof, layer);
     test.layout = Layout::nhwc;

@@ -29,8 +29,8 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
     Random random(1);
     for (const ModelNode* op : model.layers()) {
       Case test = op->layer->test;
-      ++found[test.is_concat() ? 3
-                               : (!test.is_conv() ? 2 : (op->type == "DEPTHWISE_CONV_2D" ? 1 : 0))];
+      ++found[is_concat(test) ? 3
+                              : (!is_conv(test) ? 2 : (op->type == "DEPTHWISE_CONV_2D" ? 1 : 0))];
       CHECK(op->layer->assumptions.empty());
       draw_layer_inputs(random, test);
       const Values values = right_outputs(test);

@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(Runtimes, "PyTorch scripts pass where it is right, and show a 
   const std::string python = framework_python("torch");
   write_cases(".py", [](Case test) {
     test.earlier_calls.clear();
-    if (test.is_concat() && !is_8_bit(test.output.dtype))
+    if (is_concat(test) && !is_8_bit(test.output.dtype))
       throw Error("this test cannot express s32");
     if (test.op == Op::conv_transpose && test.windows.size() == 3)
       throw Error("QNNPACK cannot express 3D");

@@ -101,7 +101,7 @@ const OperatorName& find_operator(Form::Operator op) {
 }
 
 Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric) {
-  if (layer.is_conv()) {
+  if (is_conv(layer)) {
     is_asymmetric =
         op != Form::Operator::conv_2d || layer.groups > 1 || !are_all_equal(layer.weights.scale);
   }

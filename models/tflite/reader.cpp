@@ -280,7 +280,7 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
                                       type_at(data) == "float32");
   add_layers(
       op, sizes, [&] { return LayerReader(file, graph, shapes, stored).read(op.type); }, model);
-  if (ModelNode& last = model.operators.back(); last.layer && last.layer->test.is_concat()) {
+  if (ModelNode& last = model.operators.back(); last.layer && is_concat(last.layer->test)) {
     last.requantizes = last.layer->test.output.dtype == DType::u8;
     last.inputs.clear();
     for (const Tensor& input : last.layer->test.inputs)

@@ -70,7 +70,7 @@ void require_types(const Case& test) {
     require_part(input.dtype == type, kTfliteFormat, "an input of {} with an output of {}",
                  name_of(input.dtype), name_of(type));
   }
-  if (test.is_concat()) return;
+  if (is_concat(test)) return;
   const DType weights = test.weights.dtype;
   require_part(type == DType::u8 ? weights == type : lowest(weights) < 0, kTfliteFormat,
                "weights of {} with activations of {}", name_of(weights), name_of(type));
@@ -87,8 +87,8 @@ void require_types(const Case& test) {
 Form::Operator operator_of_shape(const Case& test) {
   using enum Form::Operator;
   const Form::Operator named = form_of(test).op;
-  if (test.is_concat()) return concatenation;
-  if (!test.is_conv()) return named == batch_matmul ? batch_matmul : fully_connected;
+  if (is_concat(test)) return concatenation;
+  if (!is_conv(test)) return named == batch_matmul ? batch_matmul : fully_connected;
   require_part(test.windows.size() <= 2, kTfliteFormat,
                "3 spatial axes: its 3D convs are float only");
   padding_of(test);
@@ -116,16 +116,16 @@ class TfliteWriter {
     require_part(!is_wide() || test_.output.zero_point == 0 || is_models_layer_, kTfliteFormat,
                  "the zero_point of an s16 output: it must be 0");
     add_buffer({});
-    if (test_.is_conv()) prepare_conv();
+    if (is_conv(test_)) prepare_conv();
     for (const Tensor& input : test_.inputs)
       inputs_.push_back(add_tensor(input_name(test_, inputs_.size()), input, {}));
     operands_ = inputs_;
     if (is_hybrid()) note_hybrid_limits();
-    if (test_.is_concat()) return concat();
+    if (is_concat(test_)) return concat();
     if (op_ == Form::Operator::batch_matmul) return matmul();
     const int32_t bias = test_.bias ? add_bias() : -1;
     const auto activation = static_cast<fb::Activation>(tflite_activation_for(test_));
-    if (test_.is_conv()) return conv(bias, activation);
+    if (is_conv(test_)) return conv(bias, activation);
     operands_.insert(operands_.end(), {add_constant("weights", test_.weights), bias});
     const bool keeps = test_.input().shape.size() != 2;
     return finish(fc_version(keeps), fb::CreateFullyConnected(builder_, activation, 0, keeps,

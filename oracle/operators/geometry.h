@@ -12,6 +12,13 @@ namespace quantcheck {
 
 inline constexpr int kMaxSpatialRank = 3;
 
+// Adapters and model formats support particular operators, and ask for them by these names. Shared
+// code asks the case's Operator instead.
+inline bool is_concat(const Case& test) { return test.op == Op::concat; }
+inline bool is_conv(const Case& test) {
+  return test.op == Op::conv || test.op == Op::conv_transpose;
+}
+
 struct Axis : Window {
   int64_t size = 1;
   int64_t kernel = 1;

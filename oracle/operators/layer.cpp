@@ -83,7 +83,8 @@ class Layer final : public Operator {
             {"1d", "(op == conv or op == conv_transpose) and rank == 1"},
             {"2d", "(op == conv or op == conv_transpose) and rank == 2"},
             {"3d", "(op == conv or op == conv_transpose) and rank == 3"},
-            {"depth-over-1024", "depth > 1024 and (op == fully_connected or op == conv or op == conv_transpose)"}};
+            {"depth-over-1024",
+             "depth > 1024 and (op == fully_connected or op == conv or op == conv_transpose)"}};
   }
 
   std::optional<std::string> find_breach(const Contract& contract, const Case& test,

@@ -25,13 +25,6 @@ using Bits = std::bitset<kMostSamples>;
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(value))); }
 
-// Whether the feature is a conv's word for what an FC calls rows, depth or output channels.
-bool is_conv_word(const Feature& feature) {
-  constexpr std::string_view kWords[] = {"batch",         "input_channels", "group_inputs",
-                                         "group_outputs", "input_pixels",   "output_pixels"};
-  return std::ranges::count(kWords, feature.name) > 0;
-}
-
 // Returns the indices of pairs of features that kernels compare: the sizes along one axis, the
 // channels, and the threads with what is shared out among them.
 const std::vector<std::pair<size_t, size_t>>& comparable_features() {
@@ -80,14 +73,14 @@ class TermList {
       }
     };
     const size_t op = find_feature("op") - all_features().data();
-    const bool is_of_fc = std::ranges::all_of(seeds, [&](const std::vector<double>* values) {
-      const Op named = *from_name<Op>(words[static_cast<size_t>((*values)[op])]);
-      return operator_of(named).operands.has_weights && !operator_of(named).operands.has_windows;
-    });
+    const auto has_better_name = [&](const std::vector<double>* seed) {
+      const Op named = *from_name<Op>(words[static_cast<size_t>((*seed)[op])]);
+      return operator_of(named).has_better_name_for(feature_->name);
+    };
     for (size_t i = 0; i < all_features().size(); ++i) {
       feature_ = &all_features()[i];
       if (feature_->type == Feature::Type::data && !has_all_terms) continue;
-      preference_ = is_of_fc && is_conv_word(*feature_) ? 0.99 : 1;
+      preference_ = std::ranges::all_of(seeds, has_better_name) ? 0.99 : 1;
       load([i](const std::vector<double>& sample) { return sample[i]; });
       add_terms_of_feature();
     }

@@ -57,6 +57,8 @@ class Problem:
     padding: str = "explicit"
     activation: str = "none"
     quantizer: str = "none"
+    # These are the attributes that have no field above, under their keys in the case file.
+    attributes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     # This is where the qc_problem lies during the call, for quantcheck's own C++ code.
     _address: int = field(default=0, repr=False, compare=False)
 

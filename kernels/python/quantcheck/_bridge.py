@@ -27,7 +27,6 @@ QUANTIZERS = (
     "block-symmetric",
     "block-symmetric-f16",
 )
-OPS = ("fully_connected", "conv", "conv_transpose", "concat")
 ROUNDINGS = (
     "unspecified",
     "f32-half-even",
@@ -44,7 +43,8 @@ BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap
 OK, UNSUPPORTED, ERROR = range(3)
 
 TENSOR = struct.Struct("ii5q5qPiPPPii")
-PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiii")
+PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiiiPP")
+ATTRIBUTE = struct.Struct("PPiP")
 
 Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
 Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
@@ -135,13 +135,22 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
     )
 
 
+def read_attributes(address: int) -> dict[str, tuple[int, ...]]:
+    attributes = {}
+    while address:
+        address, name, count, values = ATTRIBUTE.unpack(ctypes.string_at(address, ATTRIBUTE.size))
+        attributes[ctypes.string_at(name).decode()] = read_array("i", values, count)
+    return attributes
+
+
 def read_problem(address: int, with_data: bool) -> Problem:
     fields = PROBLEM.unpack(ctypes.string_at(address, PROBLEM.size))
-    _, op, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
+    _, _, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
     inputs = [read_tensor(tensor, with_data) for tensor in read_array("P", input_list, count)]
-    rank = len(inputs[0].shape) - 2 if OPS[op].startswith("conv") else 0
+    op = ctypes.string_at(fields[33]).decode()
+    rank = 0 if op in ("fully_connected", "concat") else max(len(inputs[0].shape) - 2, 0)
     return Problem(
-        op=OPS[op],
+        op=op,
         layout=("NHWC", "NCHW")[layout],
         inputs=inputs,
         weights=read_tensor(weights, with_data) if weights else None,
@@ -162,6 +171,7 @@ def read_problem(address: int, with_data: bool) -> Problem:
         padding=PADDINGS[fields[30]],
         activation=ACTIVATIONS[fields[31]],
         quantizer=QUANTIZERS[fields[32]],
+        attributes=read_attributes(fields[34]),
         _address=address,
     )
 
