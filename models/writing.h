@@ -1,5 +1,5 @@
-// What every writer of a file shares. The adapters for ONNX Runtime and TFLite link the writers of
-// those two formats, so nothing here may need more than the oracle.
+// Declares what all file writers share. The adapters for ONNX Runtime and TFLite link the writers
+// of those two formats, so nothing here may need more than the oracle.
 #pragma once
 
 #include "models/elements.h"
