@@ -15,32 +15,14 @@
 namespace quantcheck {
 
 // A condition is a tree. Corners and domains are evaluated hundreds of times for each case that
-// runs, so the parser resolves all that it can: a symbol becomes a Code, and the name of a choice
-// becomes its index. Only open text, such as a path, is compared as text.
+// runs, so the parser resolves all that it can: a word becomes a feature or a number, and the name
+// of a choice becomes its index. Only open text, such as a path, is compared as text.
 struct Condition::Node {
-  enum class Code : uint8_t {
-    word,
-    any,
-    all,
-    negation,
-    equal,
-    unequal,
-    less,
-    at_most,
-    greater,
-    at_least,
-    sum,
-    difference,
-    remainder,
-    product
-  };
-
   std::string symbol;  // The symbol is an operator, or a word when there are no operands.
   std::vector<Node> operands;
   const Feature* feature = nullptr;
   FeatureValue constant;
   double number = 0;  // This is the constant as a number, or the index of the choice that it names.
-  Code code = Code::word;
   bool compares_text = false;
 };
 
@@ -130,24 +112,15 @@ void resolve_text(const Feature& feature, Node& other) {
   other.number = static_cast<double>(*index);
 }
 
-using Code = Node::Code;
-
-void compile(Node& node) {
-  if (node.operands.empty()) return;
-  static constexpr std::string_view kSymbols[] = {"",   "or", "and", "not", "==", "!=", "<",
-                                                  "<=", ">",  ">=",  "+",   "-",  "%",  "*"};
-  node.code = static_cast<Code>(std::ranges::find(kSymbols, node.symbol) - kSymbols);
-  for (Node& operand : node.operands) compile(operand);
-  const Node& left = node.operands.front();
-  const Node& right = node.operands.back();
+bool compares_text(std::string_view symbol, const Node& left, const Node& right) {
   // Comparing indices is enough to test whether a feature has the choice that a word names.
   const auto is_choice = [](const Node& feature, const Node& word) {
     return feature.feature != nullptr && !feature.feature->choices.empty() &&
            word.feature == nullptr;
   };
-  const bool by_index = (node.code == Code::equal || node.code == Code::unequal) &&
-                        (is_choice(left, right) || is_choice(right, left));
-  node.compares_text = (is_text_feature(left) || is_text_feature(right)) && !by_index;
+  const bool by_index =
+      (symbol == "==" || symbol == "!=") && (is_choice(left, right) || is_choice(right, left));
+  return (is_text_feature(left) || is_text_feature(right)) && !by_index;
 }
 
 class Parser {
@@ -157,7 +130,6 @@ class Parser {
   Node whole() {
     Node node = joined("or");
     if (next_ < tokens_.size()) throw Error(fmt::format("unexpected '{}'", tokens_[next_].text));
-    compile(node);
     return node;
   }
 
@@ -216,7 +188,10 @@ class Parser {
       resolve_number(left);
       resolve_number(right);
     }
-    return {*symbol, {std::move(left), std::move(right)}};
+    const bool is_text = compares_text(*symbol, left, right);
+    return {.symbol = *symbol,
+            .operands = {std::move(left), std::move(right)},
+            .compares_text = is_text};
   }
 
   Node arithmetic(Names symbols) {
@@ -249,13 +224,14 @@ class Parser {
 
 // NaN stands for a value that is not known, and arithmetic carries it along.
 double number_of(const Node& node, const Subject& subject) {
-  if (node.code == Code::word)
+  if (node.operands.empty())
     return node.feature != nullptr ? node.feature->number(subject) : node.number;
   const double a = number_of(node.operands[0], subject);
   const double b = number_of(node.operands[1], subject);
-  if (node.code == Code::remainder) return b == 0 ? a : a - b * std::floor(a / b);
-  if (node.code == Code::product) return a * b;
-  return node.code == Code::sum ? a + b : a - b;
+  const char symbol = node.symbol[0];
+  if (symbol == '%') return b == 0 ? a : a - b * std::floor(a / b);
+  if (symbol == '*') return a * b;
+  return symbol == '+' ? a + b : a - b;
 }
 
 // Text that matches as a glob is equal. Other text is ordered as version numbers are.
@@ -277,20 +253,20 @@ std::optional<bool> compare(const Node& node, const Subject& subject) {
                                           : number_of(node.operands[0], subject) -
                                                 number_of(node.operands[1], subject);
   if (std::isnan(order)) return std::nullopt;
-  const Code code = node.code;
-  if (order == 0) return code == Code::equal || code == Code::at_most || code == Code::at_least;
-  return code == Code::unequal || (order < 0 ? code == Code::less || code == Code::at_most
-                                             : code == Code::greater || code == Code::at_least);
+  const std::string_view symbol = node.symbol;
+  if (symbol == "!=") return order != 0;
+  return order == 0 ? symbol.ends_with('=') : symbol.starts_with(order < 0 ? '<' : '>');
 }
 
 std::optional<bool> truth_of(const Node& node, const Subject& subject) {
-  if (node.code == Code::word) return number_of(node, subject) == 1;
-  if (node.code == Code::negation) {
+  if (node.operands.empty()) return number_of(node, subject) == 1;
+  const std::string_view symbol = node.symbol;
+  if (symbol == "not") {
     const std::optional<bool> inner = truth_of(node.operands[0], subject);
     return inner ? std::optional(!*inner) : std::nullopt;
   }
-  if (node.code != Code::all && node.code != Code::any) return compare(node, subject);
-  const bool decisive = node.code == Code::any;
+  if (symbol != "and" && symbol != "or") return compare(node, subject);
+  const bool decisive = symbol == "or";
   std::optional<bool> result = !decisive;
   for (const Node& operand : node.operands) {
     const std::optional<bool> truth = truth_of(operand, subject);
@@ -374,7 +350,7 @@ std::vector<Condition> Condition::named_choices() const {
     left.pop_back();
     if (node.symbol == "and" || node.symbol == "or") {
       for (size_t i = node.operands.size(); i-- > 0;) left.push_back(&node.operands[i]);
-    } else if (node.code == Code::equal && std::ranges::any_of(node.operands, is_text_feature)) {
+    } else if (node.symbol == "==" && std::ranges::any_of(node.operands, is_text_feature)) {
       choices.push_back({text_of(node), std::shared_ptr<const Node>(root_, &node)});
     }
   }
