@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -115,9 +115,7 @@ std::string output_json(const CaseFile& file, size_t call) {
 }
 
 std::string lines(const std::vector<std::string>& items) {
-  std::string text = "[";
-  for (const std::string& item : items) text += (text.size() > 1 ? ",\n    " : "\n    ") + item;
-  return text + "\n  ]";
+  return fmt::format("[\n    {}\n  ]", fmt::join(items, ",\n    "));
 }
 
 // Formats a whole case, indented as an item of a list.

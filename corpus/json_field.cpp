@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "oracle/error.h"
 
@@ -176,37 +177,28 @@ Shape Field::integers() const {
 }
 
 std::vector<double> Field::data(const Shape& shape, DType type) const {
-  std::vector<double> values;
-  const auto add = [&](const json& item) {
-    if (!item.is_number() || !fits(item.get<double>(), type)) {
-      fail(fmt::format("{} (value {}) is not in the range of {}", excerpt(item), values.size(),
-                       name_of(type)));
-    }
-    const double value = item.get<double>();
-    values.push_back(is_float(type) ? round_to(type, value) : value);
-  };
-  const int64_t count = element_count(shape);
-  if (!is_list()) {
-    add(*value_);
-    values.resize(count, values.front());
-    return values;
-  }
-  const bool nested = !value_->empty() && value_->front().is_array();
-  std::vector<const json*> lists{value_};
-  for (size_t axis = 0; nested && axis < shape.size(); ++axis) {
-    std::vector<const json*> inner;
-    for (const json* list : lists) {
-      if (!list->is_array() || std::ssize(*list) != shape[axis]) {
+  // Each level of lists is replaced by its items, until only the values are left.
+  const bool nested = is_list() && !value_->empty() && value_->front().is_array();
+  const size_t levels = nested ? shape.size() : (is_list() ? 1 : 0);
+  std::vector<const json*> level{value_};
+  for (size_t axis = 0; axis < levels; ++axis) {
+    for (const json* list : std::exchange(level, {})) {
+      if (nested && (!list->is_array() || std::ssize(*list) != shape[axis])) {
         fail(fmt::format("is not nested as its shape {} is, at axis {}", to_string(shape), axis));
       }
-      if (axis + 1 == shape.size()) continue;
-      for (const json& item : *list) inner.push_back(&item);
+      for (const json& item : *list) level.push_back(&item);
     }
-    if (axis + 1 < shape.size()) lists = std::move(inner);
   }
-  for (const json* list : lists) {
-    for (const json& item : *list) add(item);
+  std::vector<double> values;
+  for (const json* item : level) {
+    if (!item->is_number() || !fits(item->get<double>(), type)) {
+      fail(fmt::format("{} (value {}) is not in the range of {}", excerpt(*item), values.size(),
+                       name_of(type)));
+    }
+    values.push_back(is_float(type) ? round_to(type, item->get<double>()) : item->get<double>());
   }
+  const int64_t count = element_count(shape);
+  if (!is_list()) values.resize(count, values.front());
   if (std::ssize(values) != count) {
     fail(fmt::format("has {} values, and shape {} needs {}", values.size(), to_string(shape),
                      count));

@@ -29,14 +29,8 @@ class Writer {
   template <class Stored, class List>
   void numbers(const List& values) {
     number<uint32_t>(values.size());
-    const size_t start = bytes_.size();
-    bytes_.resize(start + values.size() * sizeof(Stored));
-    char* target = &bytes_[start];
-    for (const auto value : values) {
-      const auto stored = static_cast<Stored>(value);
-      std::memcpy(target, &stored, sizeof stored);
-      target += sizeof stored;
-    }
+    const std::vector<Stored> stored(values.begin(), values.end());
+    bytes_.append(reinterpret_cast<const char*>(stored.data()), stored.size() * sizeof(Stored));
   }
   template <class T, class Each>
   void list(const std::vector<T>& items, const Each& each) {
@@ -73,13 +67,9 @@ class Reader {
   void numbers(List& values) {
     const size_t count = next<uint32_t>();
     const char* source = take(count * sizeof(Stored));
-    values.resize(count);
-    for (auto& value : values) {
-      Stored stored{};
-      std::memcpy(&stored, source, sizeof stored);
-      value = stored;  // NOLINT(bugprone-signed-char-misuse): an s8 value keeps its sign.
-      source += sizeof stored;
-    }
+    std::vector<Stored> stored(count);
+    std::copy_n(source, count * sizeof(Stored), reinterpret_cast<char*>(stored.data()));
+    values.assign(stored.begin(), stored.end());
   }
   template <class T, class Each>
   void list(std::vector<T>& items, const Each& each) {

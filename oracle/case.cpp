@@ -1,5 +1,7 @@
 #include "oracle/case.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -82,11 +84,7 @@ Shape coordinates_of(int64_t index, const Shape& shape) {
   return coordinates;
 }
 
-std::string to_string(const Shape& shape) {
-  std::string text = "[";
-  for (const int64_t extent : shape) text += (text.size() > 1 ? ", " : "") + std::to_string(extent);
-  return text + "]";
-}
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 Granularity Case::granularity() const {
   if (weights.block > 0) return Granularity::block;

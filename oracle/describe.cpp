@@ -1,6 +1,6 @@
 #include "oracle/describe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "oracle/layout.h"
 #include "oracle/operator.h"
@@ -9,9 +9,7 @@ namespace quantcheck {
 namespace {
 
 std::string dimensions(std::span<const int64_t> shape) {
-  std::string text;
-  for (const int64_t extent : shape) text += (text.empty() ? "" : "x") + std::to_string(extent);
-  return text;
+  return fmt::to_string(fmt::join(shape, "x"));
 }
 
 std::string tensor_text(const Case& test, const Tensor& tensor) {

@@ -1,5 +1,7 @@
 #include "oracle/names.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -50,10 +52,6 @@ bool is_near_miss(std::string_view text, std::string_view name) {
   return text != name && edit_distance(lower_case(text.substr(0, 64)), lower_case(name)) <= 2;
 }
 
-std::string list_names(Names names) {
-  std::string list;
-  for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
-  return list;
-}
+std::string list_names(Names names) { return fmt::to_string(fmt::join(names, ", ")); }
 
 }  // namespace quantcheck
