@@ -231,9 +231,7 @@ bool is_fit_to_fuzz(const Case& test) {
     return false;
   if (work_of(test) > kMostWork || value_count(test) > kMostValues) return false;
   // In an empty batch the image could grow without limit, until a change gave it items again.
-  Shape one_item = test.input().shape;
-  std::ranges::replace(one_item, 0, 1);
-  if (element_count(one_item) > kMostValues) return false;
+  if (nonempty_element_count(test.input().shape) > kMostValues) return false;
   if (std::max(test.gaps.input, test.gaps.output) > kMostGap) return false;
   const auto is_small_call = [&](const Call& call) {
     return geometry_of(test, call.input).multiply_adds() <= kMostWork;

@@ -130,20 +130,18 @@ Choices draw_choices(Random& random, const Formats& formats) {
   return choices;
 }
 
+float draw_scale(Random& random, double low, double high, bool power_of_two) {
+  const double exponent = random.uniform(low, high);
+  return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+}
+
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
-  if (is_float(type)) return 0;
+  if (is_float(type) || style == ZeroPoint::zero) return 0;
+  if (style == ZeroPoint::middle) return middle(type);
   const int32_t low = type == DType::s32 ? -1000 : lowest(type);
   const int32_t high = type == DType::s32 ? 1000 : highest(type);
-  switch (style) {
-    case ZeroPoint::zero:
-      return 0;
-    case ZeroPoint::middle:
-      return middle(type);
-    case ZeroPoint::edge:
-      return random.pick({low, high, high, low + 1, high - 1, middle(type) - 1, middle(type) + 1});
-    case ZeroPoint::any:
-      break;
-  }
+  if (style == ZeroPoint::edge)
+    return random.pick({low, high, high, low + 1, high - 1, middle(type) - 1, middle(type) + 1});
   return saturate(
       type, random.chance(0.3) ? middle(type) + random.between(-8, 8) : random.between(low, high));
 }

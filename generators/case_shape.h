@@ -87,6 +87,8 @@ void add_earlier_calls(Random& random, const Contract& contract, int64_t count, 
 // The operators' generators build on these.
 Choices draw_choices(Random& random, const Formats& formats);
 int64_t draw_threads(Random& random);  // The result is more than one.
+// Draws 2^x for an x between `low` and `high`. With `power_of_two`, x is rounded to an integer.
+float draw_scale(Random& random, double low, double high, bool power_of_two);
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type);
 void draw_clamp(Random& random, Clamp clamp, Case& test);
 // Draws a size at or next to the edge of a register tile or a cache block, up to about `limit`.

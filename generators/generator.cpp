@@ -131,10 +131,7 @@ CaseShape OperatorGenerator::smallest(const CaseShape& shape) const {
 
 // An empty batch counts as one item, or its other dimensions could grow without limit.
 double OperatorGenerator::work(const CaseShape& shape) const {
-  const auto values = [](Shape extents) {
-    std::ranges::replace(extents, 0, 1);
-    return static_cast<double>(element_count(extents));
-  };
+  const auto values = [](const Shape& s) { return static_cast<double>(nonempty_element_count(s)); };
   double count = values(output_shape(*shape.sample));
   for (const Tensor& input : shape.sample->inputs) count += values(input.shape) / 2;
   return kWorkPerValue * count + multiply_adds(*shape.sample);

@@ -67,6 +67,11 @@ int64_t element_count(const Shape& shape) {
   return count;
 }
 
+int64_t nonempty_element_count(Shape shape) {
+  std::ranges::replace(shape, 0, 1);
+  return element_count(shape);
+}
+
 Shape row_major_strides(const Shape& shape) {
   Shape strides(shape.size(), 1);
   for (size_t i = shape.size(); i > 1; --i) {

@@ -44,6 +44,8 @@ Names names_of(Quantizer);
 
 using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
+// Counts the elements as if each extent of 0, such as an empty batch, were 1.
+int64_t nonempty_element_count(Shape shape);
 Shape row_major_strides(const Shape& shape);
 Shape coordinates_of(int64_t index, const Shape& shape);
 std::string to_string(const Shape& shape);

@@ -31,12 +31,9 @@ size_t whole_rows_length(size_t channels) { return (127 / channels + 1) * channe
 std::vector<Interval> sum_ranges(const Reference& reference) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   std::vector<Interval> ranges(reference.scalings.size(), {kInfinity, -kInfinity});
-  const auto include = [](Interval& range, double low, double high) {
-    range = {std::min(range.low, low), std::max(range.high, high)};
-  };
   if (!reference.scaling_indices.empty()) {
     for (size_t i = 0; i < reference.size(); ++i)
-      include(ranges[reference.scaling_indices[i]], reference.sums[i], reference.sums[i]);
+      ranges[reference.scaling_indices[i]].include(reference.sums[i]);
     return ranges;
   }
   const size_t length = std::min(whole_rows_length(ranges.size()), reference.size());
@@ -48,7 +45,7 @@ std::vector<Interval> sum_ranges(const Reference& reference) {
   }
   for (size_t i = 0; i < length;) {
     for (Interval& range : ranges) {
-      include(range, low[i], high[i]);
+      range = {std::min(range.low, low[i]), std::max(range.high, high[i])};
       ++i;
     }
   }

@@ -46,18 +46,10 @@ Names names_of(Rounding) {
 }
 
 double apply_rounding(Rounding model, int32_t accumulator, double multiplier) {
-  switch (model) {
-    case Rounding::unspecified:
-      return std::nearbyint(accumulator * multiplier);
-    case Rounding::f32_half_even:
-      return std::nearbyint(float_product(accumulator, multiplier));
-    case Rounding::f32_half_away:
-      return std::round(float_product(accumulator, multiplier));
-    case Rounding::fixed_half_up:
-    case Rounding::fixed_double:
-    case Rounding::fixed_any:
-      break;
-  }
+  if (model == Rounding::unspecified) return std::nearbyint(accumulator * multiplier);
+  if (model == Rounding::f32_half_even)
+    return std::nearbyint(float_product(accumulator, multiplier));
+  if (model == Rounding::f32_half_away) return std::round(float_product(accumulator, multiplier));
   const Q31 q(multiplier);
   const Wide product = Wide{accumulator} * q.mantissa;
   if (model == Rounding::fixed_half_up || q.exponent >= 0) {
@@ -80,8 +72,7 @@ Interval rounding_interval(Rounding model, int32_t accumulator, double multiplie
   }
   if (multiplier_is_exact) return interval;
   const auto include = [&](double candidate) {
-    const double result = apply_rounding(model, accumulator, candidate);
-    interval = {std::min(interval.low, result), std::max(interval.high, result)};
+    interval.include(apply_rounding(model, accumulator, candidate));
   };
   const double low = multiplier * (1 - kMultiplierError);
   const double high = multiplier * (1 + kMultiplierError);

@@ -1,6 +1,7 @@
 // Models the ways in which kernels scale and round an accumulator, as kernel.h defines them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "oracle/names.h"
@@ -31,6 +32,8 @@ double apply_rounding(Rounding model, int32_t accumulator, double multiplier);
 struct Interval {
   double low;
   double high;
+
+  void include(double value) { *this = {std::min(low, value), std::max(high, value)}; }
 };
 
 // Returns the range of the model's results, over every multiplier that a kernel may have derived

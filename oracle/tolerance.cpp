@@ -4,17 +4,14 @@
 #include <cmath>
 
 #include "oracle/error.h"
+#include "oracle/rounding.h"
 
 namespace quantcheck {
 
 double fitted_step(std::span<const double> reference, bool symmetric) {
-  double low = 0;
-  double high = 0;
-  for (const double value : reference) {
-    low = std::min(low, value);
-    high = std::max(high, value);
-  }
-  return (symmetric ? 2 * std::max(-low, high) : high - low) / 255;
+  Interval range{0, 0};
+  for (const double value : reference) range.include(value);
+  return (symmetric ? 2 * std::max(-range.low, range.high) : range.high - range.low) / 255;
 }
 
 Closeness check_quantized_results_close(std::span<const double> dequantized,

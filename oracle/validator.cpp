@@ -25,9 +25,8 @@ void Validator::is_held(std::string_view field, std::string_view key, double val
 
 void Validator::size_limit(std::string_view field, std::string_view key, Shape shape) {
   // An empty batch must not excuse extents whose product overflows.
-  std::ranges::replace(shape, 0, 1);
-  require(element_count(shape) <= kMaxElements, field, key, "more than the limit of {} elements",
-          kMaxElements);
+  require(nonempty_element_count(std::move(shape)) <= kMaxElements, field, key,
+          "more than the limit of {} elements", kMaxElements);
 }
 
 void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed_type,

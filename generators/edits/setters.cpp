@@ -217,10 +217,7 @@ void set_output_parameters(Case& test, Parameters parameters) {
 
 void redraw_parameters(Random& random, Case& test) {
   const bool power_of_two = random.chance(0.5);
-  const auto new_scale = [&] {
-    const double exponent = random.uniform(-3, 0);
-    return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
-  };
+  const auto new_scale = [&] { return draw_scale(random, -3, 0, power_of_two); };
   const auto new_zero_point = [&](int32_t old, DType type) {
     return old == 0 && random.chance(0.5) ? 0 : draw_zero_point(random, ZeroPoint::any, type);
   };

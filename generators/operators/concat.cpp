@@ -61,8 +61,8 @@ void draw_concat_parameters(Random& random, Case& test) {
                                                  {20, Differ::both}});
   const bool power_of_two = random.chance(0.4);
   const auto near = [&](float scale) {
-    const double exponent = random.chance(0.06) ? random.uniform(-28, 28) : random.uniform(-2, 2);
-    return scale * static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+    const double reach = random.chance(0.06) ? 28 : 2;
+    return scale * draw_scale(random, -reach, reach, power_of_two);
   };
   const auto any_zero_point = [&] {
     const auto style =

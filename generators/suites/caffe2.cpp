@@ -88,15 +88,11 @@ void plant_extremes(Case& test, const Contract& contract, int32_t highest_weight
 
 void fill_case(Random& random, const Contract& contract, Case& test) {
   Tensor& input = test.input();
-  input.data.resize(element_count(input.shape));
-  for (int32_t& value : input.data) value = static_cast<int32_t>(random.between(0, UINT8_MAX));
+  draw_uniformly(random, input, 0, UINT8_MAX);
   input.data[0] = 0;
   input.data[1] = UINT8_MAX;
   const int32_t highest_weight = test.weights.zero_point[0] == 0 ? kSparseWeightMax : INT8_MAX;
-  test.weights.data.resize(element_count(test.weights.shape));
-  for (int32_t& value : test.weights.data) {
-    value = static_cast<int32_t>(random.between(INT8_MIN, highest_weight));
-  }
+  draw_uniformly(random, test.weights, INT8_MIN, highest_weight);
   plant_extremes(test, contract, highest_weight);
   conform_weights(test, contract);
   test.bias = Bias{DType::f32, std::vector<double>(test.output_channels())};

@@ -77,11 +77,6 @@ Case qcat_unfilled(int64_t index, Random&) {
   return test;
 }
 
-void draw_uniformly(Random& random, Tensor& tensor, int32_t low, int32_t high) {
-  tensor.data.resize(element_count(tensor.shape));
-  for (int32_t& value : tensor.data) value = static_cast<int32_t>(random.between(low, high));
-}
-
 void qcat_fill(Random& random, const Contract&, Case& test) {
   for (Tensor& input : test.inputs) {
     // The original test quantizes floats, so s32 values stay in the range that a float holds
@@ -132,6 +127,11 @@ void uniform_fill(Random& random, const Contract& contract, Case& test) {
 }
 
 }  // namespace
+
+void draw_uniformly(Random& random, Tensor& tensor, int32_t low, int32_t high) {
+  tensor.data.resize(element_count(tensor.shape));
+  for (int32_t& value : tensor.data) value = static_cast<int32_t>(random.between(low, high));
+}
 
 Suite groupwise_suite() { return {4608, groupwise_unfilled, fill}; }
 Suite qcat_suite() { return {42, qcat_unfilled, qcat_fill}; }

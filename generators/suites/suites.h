@@ -31,6 +31,9 @@ Suite teflon_suite();
 Suite teflon_int8_suite();
 Suite uniform_suite();
 
+// Fills the tensor with codes from `low` to `high`, both included.
+void draw_uniformly(Random& random, Tensor& tensor, int32_t low, int32_t high);
+
 // Reads one index as several coordinates of a grid.
 class GridPoint {
  public:

@@ -7,6 +7,7 @@
 #include "generators/values/overflow.h"
 #include "oracle/formats/parameters.h"
 #include "oracle/operator.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {
@@ -15,12 +16,9 @@ constexpr double kDeviation = 127;  // The weights and the bias have this standa
 constexpr int64_t kSeeds = 2;
 
 Geometry square_conv(int64_t size, int64_t kernel, int64_t stride, bool same) {
-  const int64_t total = same ? std::max<int64_t>(kernel - 1 - (size - 1) % stride, 0) : 0;
-  Geometry geometry;
-  geometry.rank = 2;
-  for (Axis& axis : geometry.used_axes())
-    axis = {{stride, 1, total / 2, total - total / 2, 0}, size, kernel};
-  return geometry;
+  Axis axis{{stride}, size, kernel};
+  if (same) pad_to_same(axis, size, kernel);
+  return {.rank = 2, .axes = {axis, axis}};
 }
 
 std::vector<Geometry> list_layers() {
@@ -58,9 +56,7 @@ std::vector<float> draw_normal(Random& random, int64_t count) {
 
 void fill_layer(Random& random, const Contract& contract, Case& test) {
   Tensor& input = test.input();
-  input.data.resize(element_count(input.shape));
-  for (int32_t& value : input.data)
-    value = static_cast<int32_t>(random.between(lowest(input.dtype), highest(input.dtype)));
+  draw_uniformly(random, input, lowest(input.dtype), highest(input.dtype));
   const Shape shape = test.weights.shape;
   test.weights = quantize_weights(shape, draw_normal(random, element_count(shape)), input.dtype,
                                   test.weights.scale.size());

@@ -77,10 +77,8 @@ void draw_bias(Random& random, BiasStyle style, const std::vector<Reference>& re
 // Returns the range of a few random outputs, which leaves some of the others beyond the clamps.
 Interval sampled_range(Random& random, const Reference& reference, int samples) {
   Interval range{0, 0};
-  for (int i = 0; i < samples && reference.size() > 0; ++i) {
-    const double real = reference.real(random.below(reference.size()));
-    range = {std::min(range.low, real), std::max(range.high, real)};
-  }
+  for (int i = 0; i < samples && reference.size() > 0; ++i)
+    range.include(reference.real(random.below(reference.size())));
   return range;
 }
 

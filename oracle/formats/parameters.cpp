@@ -23,8 +23,7 @@ Tensor quantize_runs(const Shape& shape, std::span<const float> values, DType ty
   for (size_t i = 0; i < runs; ++i) {
     const std::span<const float> run = values.subspan(i * length, length);
     Interval range{0, 0};
-    for (const double value : run)
-      range = {std::min(range.low, value), std::max(range.high, value)};
+    for (const double value : run) range.include(value);
     const Parameters parameters = choose(range, type);
     tensor.scale.push_back(parameters.scale);
     tensor.zero_point.push_back(parameters.zero_point);
@@ -91,8 +90,7 @@ Bias quantize_bias(const Case& test, std::span<const float> values) {
 Interval real_range(const Reference& reference) {
   Interval range{0, 0};
   const Reference ends = extremes_of(reference);
-  for (size_t i = 0; i < ends.size(); ++i)
-    range = {std::min(range.low, ends.real(i)), std::max(range.high, ends.real(i))};
+  for (size_t i = 0; i < ends.size(); ++i) range.include(ends.real(i));
   return range;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/operators/layer/shapes.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {
@@ -62,11 +63,7 @@ void pad_conv(Random& random, Geometry& g) {
     if (style < 6) {
       axis.pad_begin = axis.pad_end = (axis.kernel_span() - 1) / 2;
     } else if (style < 8) {  // This is TensorFlow's SAME padding.
-      const int64_t outputs = (axis.size + axis.stride - 1) / axis.stride;
-      const int64_t total =
-          std::max<int64_t>((outputs - 1) * axis.stride + axis.kernel_span() - axis.size, 0);
-      axis.pad_begin = total / 2;
-      axis.pad_end = total - axis.pad_begin;
+      pad_to_same(axis, axis.size, axis.kernel);
     } else {
       axis.size += axis.kernel_span() - 1;
     }
@@ -105,9 +102,7 @@ void draw_upsampling(Random& random, Geometry& g) {
 
 // Draws the image sizes and the channels, and leaves the windows to the caller.
 Geometry draw_feature_maps(Random& random, Op op, int rank) {
-  Geometry g;
-  g.op = op;
-  g.rank = rank;
+  Geometry g{.op = op, .rank = rank};
   g.batch = random.pick<int64_t>({1, 1, 1, 1, 2, 2, 3, 4});
   g.group_inputs = draw_width(random);
   g.group_outputs = random.chance(0.3) ? g.group_inputs : draw_width(random);

@@ -47,24 +47,17 @@ struct Switches {
 };
 
 void draw_padding(Random& random, Padding padding, Axis& axis) {
+  if (padding == Padding::none) return;
   const int64_t span = axis.kernel_span();
-  switch (padding) {
-    case Padding::none:
-      break;
-    case Padding::half:
-      axis.pad_begin = (span - 1) / 2;
-      axis.pad_end = span / 2;
-      break;
-    case Padding::even:
-      axis.pad_begin = axis.pad_end = random.between(0, std::max<int64_t>(span - 1, 1));
-      break;
-    case Padding::uneven:
-    case Padding::beyond_kernel:
-      const int64_t most = padding == Padding::uneven ? std::max<int64_t>(span - 1, 1) : span + 3;
-      axis.pad_begin = random.between(0, most);
-      axis.pad_end = random.between(0, most);
-      break;
+  if (padding == Padding::half) {
+    axis.pad_begin = (span - 1) / 2;
+    axis.pad_end = span / 2;
+    return;
   }
+  const int64_t most =
+      padding == Padding::beyond_kernel ? span + 3 : std::max<int64_t>(span - 1, 1);
+  axis.pad_begin = random.between(0, most);
+  axis.pad_end = padding == Padding::even ? axis.pad_begin : random.between(0, most);
 }
 
 Axis draw_axis(Random& random, Op op, const Switches& on) {
@@ -213,9 +206,7 @@ void limit_work(Random& random, Geometry& g) {
 }
 
 Geometry draw_geometry(Random& random, Op op, int rank) {
-  Geometry geometry;
-  geometry.op = op;
-  geometry.rank = rank;
+  Geometry geometry{.op = op, .rank = rank};
   geometry.batch = draw_batch(random, op);
   geometry.vector_input = random.chance(0.15);
   draw_grouping(random, geometry);
@@ -267,7 +258,7 @@ void mutate_geometry(Random& random, Geometry& g) {
     }
     return random.chance(0.15) ? draw_edge_extent(random, 1024) : draw_channels(random);
   };
-  switch (random.between(0, g.op == Op::fully_connected ? 4 : 13)) {
+  switch (const int64_t choice = random.between(0, g.op == Op::fully_connected ? 4 : 13)) {
     case 0:
       g.batch = donor.batch;
       break;
@@ -299,14 +290,11 @@ void mutate_geometry(Random& random, Geometry& g) {
         if (half && (every_axis || random.chance(0.7))) draw_padding(random, Padding::half, a);
       });
       break;
-    case 10: {
-      const int64_t stride = nudged(g.axes[chosen].stride, 1);
-      on_axes([&](Axis& a, const Axis&) { a.stride = stride; });
-      break;
-    }
+    case 10:
     case 11: {
-      const int64_t dilation = nudged(g.axes[chosen].dilation, 1);
-      on_axes([&](Axis& a, const Axis&) { a.dilation = dilation; });
+      const auto part = choice == 10 ? &Window::stride : &Window::dilation;
+      const int64_t value = nudged(g.axes[chosen].*part, 1);
+      on_axes([&](Axis& a, const Axis&) { a.*part = value; });
       break;
     }
     case 12: {

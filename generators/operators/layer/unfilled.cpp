@@ -10,11 +10,6 @@
 namespace quantcheck {
 namespace {
 
-float draw_scale(Random& random, bool power_of_two) {
-  const double exponent = random.uniform(-9, 2);
-  return static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
-}
-
 void draw_weight_parameters(Random& random, const Choices& choices, bool power_of_two, Case& test) {
   int64_t count = 1;
   if (choices.granularity == Granularity::group) count = test.groups;
@@ -23,15 +18,13 @@ void draw_weight_parameters(Random& random, const Choices& choices, bool power_o
   Tensor& weights = test.weights;
   weights.block = choices.blocks.size;
   if (weights.block > 0) count = test.output_channels() * weights.blocks_per_channel();
-  weights.scale.assign(count, draw_scale(random, power_of_two));
+  weights.scale.assign(count, draw_scale(random, -9, 2, power_of_two));
   weights.zero_point.assign(count, draw_zero_point(random, style, weights.dtype));
   const bool one_zero_point = random.chance(0.15);
   const bool starts_symmetric = random.chance(0.1);
   for (int64_t i = 1; i < count; ++i) {
     // The scales stay near enough to each other that one output scale shows every channel.
-    const double exponent = random.uniform(-1.5, 1.5);
-    weights.scale[i] *=
-        static_cast<float>(std::exp2(power_of_two ? std::round(exponent) : exponent));
+    weights.scale[i] *= draw_scale(random, -1.5, 1.5, power_of_two);
     if (!one_zero_point) weights.zero_point[i] = draw_zero_point(random, style, weights.dtype);
   }
   // Kernels take a short cut when the weights are symmetric, and some look at the first entry only.
@@ -110,7 +103,7 @@ Case draw_unfilled_layer(Random& random, const CaseShape& given, const Contract&
   const bool power_of_two = random.chance(is_float(choices.input) ? 0.6 : 0.4);
   Tensor& input = test.input();
   input.dtype = choices.input;
-  if (!is_float(input.dtype)) input.scale = {draw_scale(random, power_of_two)};
+  if (!is_float(input.dtype)) input.scale = {draw_scale(random, -9, 2, power_of_two)};
   input.zero_point = {
       choices.preserve_sparsity ? 0 : draw_zero_point(random, choices.input_zero, input.dtype)};
   test.weights.dtype = choices.weights;

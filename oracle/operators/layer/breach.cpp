@@ -25,21 +25,17 @@ bool fits_float32(const Reference& reference) {
 // This is the range check for float sums. Every product of a scale and an input, or the input's
 // step, must be far inside float32's normal range. The output's type must hold every result.
 bool fits_floats(const Case& test, const Tensor& input, const Reference& reference) {
-  const auto range_of = [](size_t count, const auto& value_at, Interval range) {
-    for (size_t i = 0; i < count; ++i) {
-      const double size = std::abs(double{value_at(i)});
-      if (size > 0) range = {std::min(range.low, size), std::max(range.high, size)};
-    }
-    return range;
+  const auto include = [](Interval& range, double value) {
+    if (value != 0) range.include(std::abs(value));
   };
   const Tensor& w = test.weights;
-  const Interval scales = range_of(
-      w.offset.size(), [&](size_t i) { return w.offset[i]; },
-      range_of(w.scale.size(), [&](size_t i) { return w.scale[i]; }, {1, 1}));
-  const Interval values =
-      is_float(input.dtype)
-          ? range_of(input.data.size(), [&](size_t i) { return input.value(i); }, {1, 1})
-          : range_of(1, [&](size_t) { return input.scale[0]; }, {1, 1});
+  Interval scales{1, 1};
+  for (const float scale : w.scale) include(scales, scale);
+  for (const float offset : w.offset) include(scales, offset);
+  Interval values{1, 1};
+  include(values, input.scale[0]);  // A float input has the scale 1.
+  for (size_t i = 0; i < input.data.size() && is_float(input.dtype); ++i)
+    include(values, input.value(i));
   if (values.low * scales.low < 0x1p-100 || values.high * scales.high > 0x1p80) return false;
   if (is_half(info_of(test.quantizer).step_type) &&
       std::isinf(round_to(DType::f16, values.high * static_cast<double>(w.block))))
