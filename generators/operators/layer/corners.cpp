@@ -8,22 +8,32 @@
 namespace quantcheck {
 namespace {
 
-// Changes one axis or, as fast paths prefer, all of them alike.
-template <class Change>
-void change_axes(Random& random, Geometry& g, const Change& change) {
-  if (g.rank == 0) return;
-  if (random.chance(0.6)) return change(random, g.axes[random.below(g.rank)]);
-  const uint64_t seed = random.next();
-  for (Axis& axis : g.used_axes()) {
-    Random same(seed);
-    change(same, axis);
-  }
+using LayerPush = std::function<void(Random&, Geometry&, Choices&)>;
+
+// The push changes one axis or, as fast paths prefer, all of them alike.
+LayerPush changes_axes(void (*change)(Random&, Axis&, const Geometry&)) {
+  return [change](Random& random, Geometry& g, Choices&) {
+    if (g.rank == 0) return;
+    if (random.chance(0.6)) return change(random, g.axes[random.below(g.rank)], g);
+    const uint64_t seed = random.next();
+    for (Axis& axis : g.used_axes()) {
+      Random same(seed);
+      change(same, axis, g);
+    }
+  };
 }
 
 void pad_ends(Random& random, Axis& axis, int64_t pad) {
   const int64_t ends = random.between(0, 2);
   if (ends != 0) axis.pad_end = pad;
   if (ends != 1) axis.pad_begin = pad;
+}
+
+void pad_without_output(Random& random, Axis& a, const Geometry&) {
+  a.stride = std::max(a.stride, random.between(2, 8));
+  a.pad_begin = random.between(1, a.stride - 1);
+  a.pad_end = 0;
+  a.size = random.between(0, 4) * a.stride + a.kernel_span();
 }
 
 int64_t larger_pad(const Axis& axis) { return std::max(axis.pad_begin, axis.pad_end); }
@@ -58,7 +68,7 @@ void change_windows_alone(Geometry& g, const Change& change) {
 struct LayerCorner {
   std::string_view name;
   std::string condition;
-  void (*push)(Random&, Geometry&, Choices&);
+  LayerPush push;
 };
 
 // In these conditions, kernel * dilation - dilation + 1 is the span of the window. A cheap term
@@ -136,52 +146,42 @@ std::vector<LayerCorner> list_layer_corners() {
        }},
 
       // In the next corners, windows leave the image or skip parts of it.
-      {"strided", "max_stride > 1",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [](Random& r, Axis& a) { a.stride = r.pick<int64_t>({2, 2, 3}); });
-       }},
+      {"strided", "max_stride > 1", changes_axes([](Random& r, Axis& a, const Geometry&) {
+         a.stride = r.pick<int64_t>({2, 2, 3});
+       })},
       {"dilated", "max_dilation > 1",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [](Random& r, Axis& a) { a.dilation = r.between(2, 4); });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry&) { a.dilation = r.between(2, 4); })},
       // Segmentation and audio networks have such layers, whose padding is about as long as the
       // image.
       {"widely dilated", "max_dilation > 4 and " + on_any_axis("kernel_# > 1 and dilation_# > 4"),
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [](Random& r, Axis& a) {
-           const auto rate = r.pick<int64_t>({6, 8, 12, 16, 18, 24, 32});
-           a = {{.dilation = rate}, r.between(rate / 2, 4 * rate), r.pick<int64_t>({2, 3, 3})};
-           const bool is_causal = r.chance(0.4);
-           a.pad_end = is_causal ? 0 : a.kernel_span() / 2;
-           a.pad_begin = a.kernel_span() - 1 - a.pad_end;
-         });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry&) {
+         const auto rate = r.pick<int64_t>({6, 8, 12, 16, 18, 24, 32});
+         a = {{.dilation = rate}, r.between(rate / 2, 4 * rate), r.pick<int64_t>({2, 3, 3})};
+         const bool is_causal = r.chance(0.4);
+         a.pad_end = is_causal ? 0 : a.kernel_span() / 2;
+         a.pad_begin = a.kernel_span() - 1 - a.pad_end;
+       })},
       // A gap between windows exists only if there are two outputs. A kernel of size one does not
       // count, because it is merely strided.
       {"stride over kernel",
        "stride_over_kernel and " +
            on_any_axis(
                "kernel_# > 1 and stride_# > kernel_# * dilation_# - dilation_# + 1 and out_# > 1"),
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [&](Random& r, Axis& a) {
-           a.kernel = std::max<int64_t>(a.kernel, 2);
-           a.stride = a.kernel_span() + r.between(1, 3);
-           a.size = std::max(a.size, size_for_output(a, g.op, r.between(2, 4)));
-         });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry& g) {
+         a.kernel = std::max<int64_t>(a.kernel, 2);
+         a.stride = a.kernel_span() + r.between(1, 3);
+         a.size = std::max(a.size, size_for_output(a, g.op, r.between(2, 4)));
+       })},
       {"stride over output", "stride_over_output",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [&](Random& r, Axis& a) {
-           a.stride = std::max(a.stride, r.between(2, 4));
-           if (g.op == Op::conv_transpose) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
-           a.size = size_for_output(a, g.op, 1);
-         });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry& g) {
+         a.stride = std::max(a.stride, r.between(2, 4));
+         if (g.op == Op::conv_transpose) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
+         a.size = size_for_output(a, g.op, 1);
+       })},
       {"window wholly in the padding", "pad_covers_kernel",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g,
-                     [](Random& r, Axis& a) { pad_ends(r, a, a.kernel_span() + r.between(0, 3)); });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry&) {
+         pad_ends(r, a, a.kernel_span() + r.between(0, 3));
+       })},
       // Kernels compute outputs in blocks, and a block that no tap reaches may never be
       // initialized.
       {"block of outputs wholly in the padding",
@@ -201,14 +201,8 @@ std::vector<LayerCorner> list_layer_corners() {
        "op == conv and max_stride > 1 and " +
            on_any_axis("pad_begin_# > 0 and out_# * stride_# - stride_# + kernel_# * dilation_# - "
                        "dilation_# + 1 <= in_#"),
-       [](Random& random, Geometry& g, Choices&) {
-         if (g.op != Op::conv) return;
-         change_axes(random, g, [](Random& r, Axis& a) {
-           a.stride = std::max(a.stride, r.between(2, 8));
-           a.pad_begin = r.between(1, a.stride - 1);
-           a.pad_end = 0;
-           a.size = r.between(0, 4) * a.stride + a.kernel_span();
-         });
+       [](Random& random, Geometry& g, Choices& choices) {
+         if (g.op == Op::conv) changes_axes(pad_without_output)(random, g, choices);
        }},
       // Kernels often keep one flag for the padding of all axes.
       {"padding on one axis only",
@@ -224,17 +218,15 @@ std::vector<LayerCorner> list_layer_corners() {
          if (larger_pad(padded) == 0) pad_ends(random, padded, random.between(1, 2));
        }},
       {"kernel over image", "kernel_over_input",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [](Random& r, Axis& a) {
-           if (r.chance(0.5)) a.kernel = std::max(a.kernel, r.between(2, 12));
-           // The kernel is often only just too large, where a loop's bound is most likely to be off
-           // by one.
-           const int64_t over = r.between(1, r.chance(0.5) ? 2 : a.kernel_span());
-           a.size = std::max<int64_t>(a.kernel_span() - over, 1);
-           a.pad_begin = std::max(a.pad_begin, (a.kernel_span() - 1) / 2);
-           a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
-         });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry&) {
+         if (r.chance(0.5)) a.kernel = std::max(a.kernel, r.between(2, 12));
+         // The kernel is often only just too large, where a loop's bound is most likely to be off
+         // by one.
+         const int64_t over = r.between(1, r.chance(0.5) ? 2 : a.kernel_span());
+         a.size = std::max<int64_t>(a.kernel_span() - over, 1);
+         a.pad_begin = std::max(a.pad_begin, (a.kernel_span() - 1) / 2);
+         a.pad_end = std::max(a.pad_end, a.kernel_span() / 2);
+       })},
       // A kernel often expects padding only in the first and last blocks of a line.
       {"padding over a block of outputs",
        "(pad_begin_w >= 3 or pad_end_w >= 3) and pad_begin_w < kernel_w * dilation_w - dilation_w "
@@ -261,12 +253,10 @@ std::vector<LayerCorner> list_layer_corners() {
          set_line_length(g, 2 * pad + random.between(-1, 1));
        }},
       {"output padding", "max_output_padding > 0",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [](Random& r, Axis& a) {
-           a.stride = std::max(a.stride, r.between(2, 3));
-           a.output_padding = r.between(1, a.stride - 1);
-         });
-       }},
+       changes_axes([](Random& r, Axis& a, const Geometry&) {
+         a.stride = std::max(a.stride, r.between(2, 3));
+         a.output_padding = r.between(1, a.stride - 1);
+       })},
 
       // The next corners need more than one tile or cache block, or have tiles with no tail to
       // mask.
@@ -298,14 +288,11 @@ std::vector<LayerCorner> list_layer_corners() {
          grow(g.group_inputs, 4096);
          g.group_inputs = often_at_an_edge(random, g.group_inputs);
        }},
-      {"large kernel", "max_kernel > 5",
-       [](Random& random, Geometry& g, Choices&) {
-         change_axes(random, g, [&](Random& r, Axis& a) {
-           const bool padded = larger_pad(a) > 0;
-           a.kernel = r.between(6, g.rank == 3 ? 8 : 17);
-           if (padded) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
-         });
-       }},
+      {"large kernel", "max_kernel > 5", changes_axes([](Random& r, Axis& a, const Geometry& g) {
+         const bool padded = larger_pad(a) > 0;
+         a.kernel = r.between(6, g.rank == 3 ? 8 : 17);
+         if (padded) a.pad_begin = a.pad_end = (a.kernel_span() - 1) / 2;
+       })},
       // Audio networks have such kernels. Their taps no longer fit in registers.
       {"very large kernel", "kernel_w >= 15",
        [](Random& random, Geometry& g, Choices&) {

@@ -28,6 +28,16 @@ class LayerEdits {
 
   bool is_fc() const { return test_.op == Op::fully_connected; }
 
+  // Adds an edit that calls `set` with the value.
+  template <class Enum, class Set>
+  void choose(std::string subject, Enum value, Set set, bool is_simpler = false) {
+    list_.add(
+        std::move(subject), name_of(value), [=](Case& t) { set(t, value); },
+        parameter_if(is_simpler));
+  }
+
+  static void set_weight_dtype(Case& t, DType type) { set_dtype(t.weights, type); }
+
   void reshape(std::string subject, int64_t value, Geometry geometry) {
     const Geometry asked = geometry;
     fix_geometry(geometry);
@@ -97,17 +107,12 @@ class LayerEdits {
       list_.add("every type", name_of(type), set_types(type, type), parameter_if(type == u8));
     list_.add_unnamed(parameter, set_types(u8, std::nullopt));
     for (const DType type : {u8, s8}) {
-      list_.add(
-          "input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); },
-          parameter_if(type == u8));
-      list_.add(
-          "weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); },
-          parameter_if(type == s8 || !is_8_bit(test_.weights.dtype)));
+      choose("input_type", type, set_input_dtype, type == u8);
+      choose("weight_type", type, set_weight_dtype, type == s8 || !is_8_bit(test_.weights.dtype));
     }
     for (const DType type : {u8, s8, s32, f32})
-      list_.add(
-          "output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); },
-          parameter_if(type == u8 || (type == f32 && is_half(test_.output.dtype))));
+      choose("output_type", type, set_output_dtype,
+             type == u8 || (type == f32 && is_half(test_.output.dtype)));
     for (const DType type : {s32, f32}) {
       const auto set_bias = [=](Case& t) {
         if (!t.bias) t.bias = Bias{type, std::vector<double>(t.output_channels())};
@@ -143,21 +148,15 @@ class LayerEdits {
           parameter_if(quantizer == Quantizer::none));
     }
     for (const DType type : {f32, f16, bf16}) {
-      list_.add(
-          "every float type", name_of(type), [=](Case& t) { set_float_dtypes(t, type); },
-          parameter_if(type == f32));
+      choose("every float type", type, set_float_dtypes, type == f32);
       list_.add(
           "scale_type", name_of(type), [=](Case& t) { set_scale_dtype(t.weights, type); },
           parameter_if(type == f32));
-      list_.add(
-          "input_type", name_of(type), [=](Case& t) { set_input_dtype(t, type); },
-          parameter_if(type == f32 && is_half(test_.input().dtype)));
-      if (type != f32)
-        list_.add("output_type", name_of(type), [=](Case& t) { set_output_dtype(t, type); });
+      choose("input_type", type, set_input_dtype, type == f32 && is_half(test_.input().dtype));
+      if (type != f32) choose("output_type", type, set_output_dtype);
     }
-    for (const DType type : {u4, s4, u2, s2})
-      list_.add("weight_type", name_of(type), [=](Case& t) { set_dtype(t.weights, type); });
-    list_.add("bias", "s64", [](Case& t) { set_bias_dtype(t, s64); });
+    for (const DType type : {u4, s4, u2, s2}) choose("weight_type", type, set_weight_dtype);
+    choose("bias", s64, set_bias_dtype);
     if (const int32_t zero = middle(test_.weights.dtype); zero != 0)
       list_.add("weight_zero_point", zero, [=](Case& t) { set_zero_point(t.weights, zero); });
     if (is_fc()) blocks();
