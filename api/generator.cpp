@@ -26,17 +26,15 @@ Problem problem_of(Case test) { return Problem(std::make_unique<Problem::Impl>(s
 
 struct Generator::Impl {
   Impl(const std::string& condition, const qc_kernel& given)
-      : text(condition),
-        where(Condition::parse(condition)),
-        kernel(&given),
+      : where(Condition::parse(condition)),
+        kernel(given.run != nullptr ? &given : nullptr),
         contract(contract_for(given, where)) {
-    if (given.run == nullptr) kernel = nullptr;
     if (kernel != nullptr) identity.name = kernel->name;
     const Ask asking = [&](const Case& unfilled) { return ask(unfilled); };
     Random random(1);
     if (!explorer.discover(random, asking))
       throw Error(fmt::format("no generated case {}meets '{}'",
-                              kernel != nullptr ? "that the kernel takes " : "", text));
+                              kernel != nullptr ? "that the kernel takes " : "", condition));
     explorer.survey(random, asking, 1000);
   }
 
@@ -64,7 +62,6 @@ struct Generator::Impl {
            !find_breach(contract, test, references);
   }
 
-  std::string text;
   Condition where;
   const qc_kernel* kernel;  // This is null if only a contract was given.
   Contract contract;
@@ -96,7 +93,8 @@ Problem Generator::draw(uint64_t seed) const {
     fill(random, impl_->contract, plan->unfilled);
     if (impl_->admits(plan->unfilled)) return problem_of(std::move(plan->unfilled));
   }
-  throw Error(fmt::format("none of {} generated cases meets '{}'", kMostDraws, impl_->text));
+  throw Error(
+      fmt::format("none of {} generated cases meets '{}'", kMostDraws, impl_->where.text()));
 }
 
 Problem Generator::shrink(const Problem& failing,

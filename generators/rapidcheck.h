@@ -36,9 +36,5 @@ inline rc::Gen<Case> cases_of(Op op, const Contract& contract = {}) {
   return cases({.contract = contract, .op = op});
 }
 
-inline rc::Gen<Case> sparse_cases_of(Op op, const Contract& contract = {}) {
-  return cases({.contract = contract, .op = op, .preserve_sparsity = true});
-}
-
 }  // namespace gen
 }  // namespace quantcheck

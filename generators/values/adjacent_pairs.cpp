@@ -17,7 +17,7 @@
 // - After step k, the weights up to k are final, and every pair among them fits in every row.
 // - Each weight moves at most once, toward zero, by the least amount that suits every row.
 // - The first weight of a channel never moves.
-#include "generators/values/adjacent_pairs.h"
+#include "generators/values/overflow.h"
 
 #include <algorithm>
 #include <bit>

@@ -263,7 +263,7 @@ void fill(Random& random, const Contract& contract, Case& test) {
 void fill_densely(Random& random, const Contract& contract, Case& test) {
   if (!test.has_weights()) return fill(random, contract, test);
   if (test.has_float_sums()) {
-    draw_dense_float_values(random, test);
+    draw_float_values(random, test, /*is_dense=*/true);
     conform_weights(test, contract);
     return;
   }

@@ -186,8 +186,8 @@ class FloatValues {
 
 }  // namespace
 
-void draw_float_values(Random& random, Case& test) { FloatValues(random, test, false).draw(); }
-
-void draw_dense_float_values(Random& random, Case& test) { FloatValues(random, test, true).draw(); }
+void draw_float_values(Random& random, Case& test, bool is_dense) {
+  FloatValues(random, test, is_dense).draw();
+}
 
 }  // namespace quantcheck

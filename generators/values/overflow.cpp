@@ -28,7 +28,6 @@
 
 #include <algorithm>
 
-#include "generators/values/adjacent_pairs.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"

@@ -11,6 +11,10 @@ namespace quantcheck {
 // change.
 void conform_weights(Case& test, const Contract& contract);
 
+// This part of conform_weights() repairs the weights so that no two adjacent products overflow.
+// `weights` holds the case's weights as s8 operands. They stay multiples of `granule`.
+void repair_adjacent_pairs(const Case& test, std::vector<int16_t>& weights, int32_t granule);
+
 // Makes one pair of products (2j, 2j + 1) overflow. Returns false if it finds no such pair outside
 // the padding.
 bool provoke_overflow(Random& random, Case& test);

@@ -7,9 +7,8 @@
 
 #include "oracle/formats/float_sums.h"
 #include "oracle/operator.h"
-#include "oracle/operators/layer/breach.h"
+#include "oracle/operators/layer/checks.h"
 #include "oracle/operators/layer/sums.h"
-#include "oracle/operators/layer/validate.h"
 
 namespace quantcheck {
 namespace {

@@ -1,4 +1,4 @@
-#include "oracle/operators/layer/breach.h"
+#include "oracle/operators/layer/checks.h"
 
 #include <fmt/format.h>
 

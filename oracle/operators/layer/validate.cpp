@@ -1,4 +1,4 @@
-#include "oracle/operators/layer/validate.h"
+#include "oracle/operators/layer/checks.h"
 
 #include "oracle/formats/quantizer.h"
 
