@@ -263,8 +263,7 @@ class Judge {
     // The errors that slack allows for arise before the clamp, so they excuse nothing if the exact
     // value is far beyond a clamp.
     const double widening = std::max(0.0, slack(i) - std::abs(exact - expected));
-    if (!check_quantized_results_close({&actual, 1}, {&expected, 1},
-                                       {.step = step_, .slack = {&widening, 1}})) {
+    if (!(std::abs(actual - expected) <= kAtolScale * step_ + widening)) {
       mismatches_.far.push_back(i);
       mismatches_.largest_error = std::max(mismatches_.largest_error, std::abs(actual - expected));
     } else if (mismatches_.held_to_model &&

@@ -17,16 +17,12 @@ double fitted_step(std::span<const double> reference, bool symmetric) {
 Closeness check_quantized_results_close(std::span<const double> dequantized,
                                         std::span<const double> reference,
                                         const CloseOptions& options) {
-  if (dequantized.size() != reference.size() ||
-      (!options.slack.empty() && options.slack.size() != reference.size())) {
+  if (dequantized.size() != reference.size()) {
     throw Error("check_quantized_results_close: the result and the reference differ in length");
   }
-  Closeness result;
-  result.atol = options.atol_scale *
-                (options.step ? *options.step : fitted_step(reference, options.symmetric));
+  Closeness result{.atol = options.atol_scale * fitted_step(reference, options.symmetric)};
   for (size_t i = 0; i < reference.size(); ++i) {
-    const double bound = result.atol + (options.slack.empty() ? 0 : options.slack[i]);
-    if (!(std::abs(dequantized[i] - reference[i]) <= bound)) result.wrong.push_back(i);
+    if (!(std::abs(dequantized[i] - reference[i]) <= result.atol)) result.wrong.push_back(i);
   }
   return result;
 }

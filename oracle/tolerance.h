@@ -13,11 +13,6 @@ inline constexpr double kAtolScale = 0.53;
 struct CloseOptions {
   bool symmetric = false;
   double atol_scale = kAtolScale;
-  // If set, this replaces the step that would be fitted to the reference. Use it if the output's
-  // range was chosen in another way.
-  std::optional<double> step;
-  // Each element's entry is added to its bound. An empty list adds nothing.
-  std::span<const double> slack;
 };
 
 struct Closeness {
