@@ -108,7 +108,7 @@ std::string output_json(const CaseFile& file, size_t call) {
   if (output.max) object.add("max", number(*output.max));
   if (call >= file.recorded.size()) return object.str();
   if (const std::optional<Values>& recorded = file.recorded[call]) {
-    const Shape shape = output_shape(test, last ? test.input() : test.earlier_calls[call].input);
+    const Shape shape = output_shape(test, test.input_of(call));
     object.add("data", typed_list(data_to_layout(test, shape, *recorded), output.dtype));
   }
   return object.str();

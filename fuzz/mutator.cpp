@@ -214,15 +214,13 @@ void cross_over(Random& random, const Case& donor, Case& test) {
 }
 
 bool has_usual_numbers(const Case& test) {
-  const auto is_usual_call = [&](const Call& call) {
-    return has_usual_scales(test, call.input, call.output);
-  };
+  for (const Call& call : test.earlier_calls) {
+    if (!has_usual_scales(test, call.input, call.output)) return false;
+  }
   const auto is_usual = [&](const Tensor& input) {
     return has_usual_scales(test, input, test.output) && distances_fit_int32(input);
   };
-  return test.tolerance == Tolerance::steps &&
-         std::ranges::all_of(test.earlier_calls, is_usual_call) &&
-         std::ranges::all_of(test.inputs, is_usual);
+  return test.tolerance == Tolerance::steps && std::ranges::all_of(test.inputs, is_usual);
 }
 
 bool is_fit_to_fuzz(const Case& test) {
@@ -233,14 +231,13 @@ bool is_fit_to_fuzz(const Case& test) {
   // In an empty batch the image could grow without limit, until a change gave it items again.
   if (nonempty_element_count(test.input().shape) > kMostValues) return false;
   if (std::max(test.gaps.input, test.gaps.output) > kMostGap) return false;
-  const auto is_small_call = [&](const Call& call) {
-    return geometry_of(test, call.input).multiply_adds() <= kMostWork;
-  };
+  for (const Call& call : test.earlier_calls) {
+    if (geometry_of(test, call.input).multiply_adds() > kMostWork) return false;
+  }
   const auto is_small = [](const Tensor& input) {
     return memory_extent(input) <= 16 * kMostValues;
   };
-  return std::ranges::all_of(test.earlier_calls, is_small_call) &&
-         std::ranges::all_of(test.inputs, is_small) && has_usual_numbers(test);
+  return std::ranges::all_of(test.inputs, is_small) && has_usual_numbers(test);
 }
 
 bool repair(Case& test, const Contract& contract) {

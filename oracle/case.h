@@ -219,6 +219,10 @@ struct Case {
 
   const Tensor& input() const { return inputs.front(); }
   Tensor& input() { return inputs.front(); }
+  // The calls are numbered in the order in which they run.
+  const Tensor& input_of(size_t call) const {
+    return call < earlier_calls.size() ? earlier_calls[call].input : input();
+  }
   bool has_weights() const;
   bool has_bias(DType type) const { return bias && bias->dtype == type; }
   int64_t output_channels() const { return weights.shape.front(); }

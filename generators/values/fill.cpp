@@ -222,11 +222,8 @@ std::vector<Reference> fill_layer_and_sum(Random& random, const Contract& contra
     conform_weights(test, contract);
     if (try_bias_and_output(random, test, references)) break;
   }
-  for (size_t call = 0; call < references.size(); ++call) {
-    const bool is_last = call == test.earlier_calls.size();
-    references[call].scalings =
-        scalings_of(test, is_last ? test.input() : test.earlier_calls[call].input);
-  }
+  for (size_t call = 0; call < references.size(); ++call)
+    references[call].scalings = scalings_of(test, test.input_of(call));
   return references;
 }
 

@@ -52,10 +52,8 @@ std::optional<std::string> find_range_breach(const Case& test,
   const int bits = accumulator_bits(test);
   for (size_t call = 0; call < references.size(); ++call) {
     const Reference& reference = references[call];
-    const Tensor& input =
-        call + 1 < references.size() ? test.earlier_calls[call].input : test.input();
     if (test.has_float_sums()) {
-      if (!fits_floats(test, input, reference))
+      if (!fits_floats(test, test.input_of(call), reference))
         return "a product is near the ends of float32's range, or a result is too large for its "
                "type";
     } else if (!accumulators_fit(reference, bits)) {

@@ -12,21 +12,6 @@
 namespace quantcheck {
 namespace {
 
-bool visit_call(const Case& test, const Tensor& input, const PatchVisitor& visit) {
-  const Geometry geometry = geometry_of(test, input);
-  Patches patches(geometry);
-  std::vector<int16_t> patch(geometry.depth());
-  for (int64_t row = 0, rows = geometry.rows(); row < rows; ++row) {
-    const auto pixels = patches.sources(row);
-    for (int64_t group = 0; group < geometry.groups; ++group) {
-      patches.gather(pixels, input.data, group, input.zero_point[0], input_shift(input.dtype),
-                     patch.data());
-      if (!visit(group, patch)) return false;
-    }
-  }
-  return true;
-}
-
 std::pair<int64_t, int64_t> locate_pair(std::span<const int16_t> patch, const int16_t* weights,
                                         Saturation kind) {
   const auto product = [&](int64_t k) { return patch[k] * weights[k]; };
@@ -46,10 +31,20 @@ std::pair<int64_t, int64_t> locate_pair(std::span<const int16_t> patch, const in
 }  // namespace
 
 void visit_unsigned_patches(const Case& test, const PatchVisitor& visit) {
-  for (const Call& call : test.earlier_calls) {
-    if (!visit_call(test, call.input, visit)) return;
+  for (size_t call = 0; call <= test.earlier_calls.size(); ++call) {
+    const Tensor& input = test.input_of(call);
+    const Geometry geometry = geometry_of(test, input);
+    Patches patches(geometry);
+    std::vector<int16_t> patch(geometry.depth());
+    for (int64_t row = 0, rows = geometry.rows(); row < rows; ++row) {
+      const auto pixels = patches.sources(row);
+      for (int64_t group = 0; group < geometry.groups; ++group) {
+        patches.gather(pixels, input.data, group, input.zero_point[0], input_shift(input.dtype),
+                       patch.data());
+        if (!visit(group, patch)) return;
+      }
+    }
   }
-  visit_call(test, test.input(), visit);
 }
 
 std::vector<int16_t> signed_weights(const Case& test) {
