@@ -1,4 +1,4 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -22,11 +22,16 @@ std::string number(float value) {
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
+template <class T, class Write>
+std::string joined(const std::vector<T>& items, std::string_view separator, const Write& write) {
+  std::string text;
+  for (const T& item : items) text.append(text.empty() ? "" : separator).append(write(item));
+  return text;
+}
+
 template <class T>
 std::string list(const std::vector<T>& values) {
-  std::string text = "[";
-  for (const T& value : values) text.append(text.size() > 1 ? ", " : "").append(number(value));
-  return text + "]";
+  return "[" + joined(values, ", ", [](T value) { return number(value); }) + "]";
 }
 
 template <class T>
@@ -57,9 +62,13 @@ class Object {
     return text.empty() ? *this : add(key, json_string(text));
   }
   Object& add_texts(std::string_view key, const std::vector<std::string>& texts) {
-    std::string items;
-    for (const std::string& text : texts) items += (items.empty() ? "" : ", ") + json_string(text);
-    return texts.empty() ? *this : add(key, "[" + items + "]");
+    return texts.empty() ? *this : add(key, "[" + joined(texts, ", ", json_string) + "]");
+  }
+
+  // Adds a list with one item on each line, unless the list is empty.
+  template <class T, class Write>
+  void add_lines(std::string_view key, const std::vector<T>& items, const Write& write) {
+    if (!items.empty()) add(key, "[\n    " + joined(items, ",\n    ", write) + "\n  ]");
   }
   std::string str() const {
     if (indent_.empty()) return "{" + body_ + "}";
@@ -112,10 +121,6 @@ std::string output_json(const CaseFile& file, size_t call) {
     object.add("data", typed_list(data_to_layout(test, shape, *recorded), output.dtype));
   }
   return object.str();
-}
-
-std::string lines(const std::vector<std::string>& items) {
-  return fmt::format("[\n    {}\n  ]", fmt::join(items, ",\n    "));
 }
 
 // Formats a whole case, indented as an item of a list.
@@ -176,10 +181,7 @@ std::string format_case(const CaseFile& file) {
   root.add("format", number(kCaseFormat)).add_text("op", name_of(test.op));
   add_attributes(test, root);
   if (operator_of(test).operands.has_input_list) {
-    std::vector<std::string> inputs;
-    inputs.reserve(test.inputs.size());
-    for (const Tensor& input : test.inputs) inputs.push_back(tensor_json(test, input));
-    root.add("inputs", lines(inputs));
+    root.add_lines("inputs", test.inputs, [&](const Tensor& t) { return tensor_json(test, t); });
   } else {
     root.add("input", tensor_json(test, test.input()));
   }
@@ -191,25 +193,16 @@ std::string format_case(const CaseFile& file) {
                          .str());
   }
   root.add("output", output_json(file, test.earlier_calls.size()));
-  std::vector<std::string> calls;
-  calls.reserve(test.earlier_calls.size());
-  for (const Call& call : test.earlier_calls) {
-    calls.push_back(Object()
-                        .add("input", tensor_json(test, call.input))
-                        .add("output", output_json(file, calls.size()))
-                        .str());
-  }
-  if (!calls.empty()) root.add("earlier_calls", lines(calls));
+  root.add_lines("earlier_calls", test.earlier_calls, [&](const Call& call) {
+    const std::string output = output_json(file, &call - test.earlier_calls.data());
+    return Object().add("input", tensor_json(test, call.input)).add("output", output).str();
+  });
   if (file.finding) root.add("finding", finding_json(*file.finding, test.threads));
   root.add_text("note", file.note);
-  std::vector<std::string> steps;
-  for (const Step& step : file.history)
-    steps.push_back(
-        Object().add("times", number(step.times)).add("case", nested({*step.test})).str());
-  if (!steps.empty()) root.add("history", lines(steps));
-  std::vector<std::string> variants(file.variants.size());
-  std::ranges::transform(file.variants, variants.begin(), nested);
-  if (!variants.empty()) root.add("variants", lines(variants));
+  root.add_lines("history", file.history, [](const Step& step) {
+    return Object().add("times", number(step.times)).add("case", nested({*step.test})).str();
+  });
+  root.add_lines("variants", file.variants, nested);
   return root.str() + "\n";
 }
 
