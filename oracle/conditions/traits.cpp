@@ -40,34 +40,26 @@ constexpr Trait kCommonTraits[] = {
     {"offsets", "offsets"},
 };
 
-struct Traits {
-  Traits() {
-    for (const Op op : all_operators()) {
-      for (const Trait& trait : operator_of(op).traits()) add(trait.name, trait.condition, op);
-    }
-    for (const auto& [name, condition] : kCommonTraits) add(name, condition, std::nullopt);
+// The operators' own traits come first, in the order of the registry.
+std::vector<Trait> traits_for(std::span<const Op> operators) {
+  std::vector<Trait> traits;
+  for (const Op op : all_operators()) {
+    if (std::ranges::count(operators, op) > 0)
+      std::ranges::copy(operator_of(op).traits(), std::back_inserter(traits));
   }
-
-  void add(std::string_view name, std::string_view condition, std::optional<Op> owner) {
-    names.push_back(name);
-    conditions.push_back(Condition::parse(condition));
-    owners.push_back(owner);
-  }
-
-  std::vector<std::string_view> names;
-  std::vector<Condition> conditions;
-  std::vector<std::optional<Op>> owners;
-};
-
-const Traits& all_traits() {
-  static const Traits traits;
+  std::ranges::copy(kCommonTraits, std::back_inserter(traits));
   return traits;
 }
 
 }  // namespace
 
 std::vector<size_t> traits_of(const Subject& subject) {
-  const std::vector<Condition>& conditions = all_traits().conditions;
+  static const std::vector<Condition> conditions = [] {
+    std::vector<Condition> all;
+    for (const Trait& trait : traits_for(all_operators()))
+      all.push_back(Condition::parse(trait.condition));
+    return all;
+  }();
   std::vector<size_t> places;
   places.reserve(conditions.size());
   for (size_t i = 0; i < conditions.size(); ++i) {
@@ -76,14 +68,14 @@ std::vector<size_t> traits_of(const Subject& subject) {
   return places;
 }
 
-Names covered_names() { return all_traits().names; }
+Names covered_names() {
+  static const std::vector<std::string_view> names = trait_names_for(all_operators());
+  return names;
+}
 
 std::vector<std::string_view> trait_names_for(std::span<const Op> operators) {
   std::vector<std::string_view> names;
-  for (size_t i = 0; const std::optional<Op> owner : all_traits().owners) {
-    if (!owner || std::ranges::count(operators, *owner) > 0) names.push_back(covered_names()[i]);
-    ++i;
-  }
+  for (const Trait& trait : traits_for(operators)) names.push_back(trait.name);
   return names;
 }
 
