@@ -82,29 +82,6 @@ Formats formats_of(const qc_formats& declared) {
   return formats;
 }
 
-std::optional<std::string> find_undeclared_type(const Formats& formats, const Case& test) {
-  const auto lacks = [](const auto& list, auto item) {
-    return std::ranges::count(list, item) == 0;
-  };
-  const auto named = [](auto item, std::string_view what) {
-    return fmt::format("{} {}", name_of(item), what);
-  };
-  const Tensor& weights = test.weights;
-  if (lacks(formats.inputs, test.input().dtype)) return named(test.input().dtype, "inputs");
-  if (test.has_weights() && lacks(formats.weights, weights.dtype))
-    return named(weights.dtype, "weights");
-  if (test.bias && lacks(formats.biases, test.bias->dtype))
-    return named(test.bias->dtype, "biases");
-  if (lacks(formats.outputs, test.output.dtype)) return named(test.output.dtype, "outputs");
-  if (test.has_weights() && lacks(formats.scales, weights.scale_type))
-    return named(weights.scale_type, "scales");
-  if (is_float(test.input().dtype) && lacks(formats.quantizers, test.quantizer))
-    return fmt::format("the quantizer {}", name_of(test.quantizer));
-  if (weights.block > 0 && !formats.has_blocks) return "blocks";
-  if (!weights.offset.empty() && !formats.has_offsets) return "offsets";
-  return std::nullopt;
-}
-
 std::optional<std::string> find_unknown_format(const Formats& formats, const Case& test) {
   return operator_of(test).find_unknown_format(formats, test);
 }

@@ -33,8 +33,6 @@ Formats formats_of(const qc_formats& declared);
 
 // Names what the case has and the formats lack, such as "f16 inputs". It reads no data.
 std::optional<std::string> find_unknown_format(const Formats& formats, const Case& test);
-// This is the rule that find_unknown_format() applies, unless an operator has its own.
-std::optional<std::string> find_undeclared_type(const Formats& formats, const Case& test);
 
 // True if a kernel that declares no formats may get the case.
 bool is_static_8_bit(const Case& test);
