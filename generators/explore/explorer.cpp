@@ -53,14 +53,6 @@ void Explorer::coarsen_groups() {
   }
 }
 
-std::optional<Plan> Explorer::try_shape(Random& random, const Ask& ask,
-                                        const CaseShape& shape) const {
-  Case unfilled = draw_unfilled_case(random, shape, contract_);
-  std::optional<std::string> path = ask(unfilled).path;
-  if (!path) return std::nullopt;
-  return Plan{shape, std::move(unfilled), std::move(*path)};
-}
-
 bool Explorer::discover(Random& random, const Ask& ask) {
   int accepted = 0;
   CaseShape nearest;
@@ -100,8 +92,8 @@ void Explorer::survey(Random& random, const Ask& ask, int64_t questions) {
       shape = any_shape(random);
       push_into_any_corners(3, random, shape);
     }
-    const Answer answer = ask(draw_unfilled_case(random, shape, contract_));
-    if (answer.path) add_to_pool(shape, *answer.path);
+    if (const auto taken = try_shape(random, ask, contract_, shape))
+      add_to_pool(shape, taken->path);
   }
 }
 
@@ -165,10 +157,10 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& p
   for (int step = 0; step < steps || (!reached && step < 32); ++step) {
     CaseShape shape = reached ? reached->shape : start;
     mutate_shape(random, contract_.formats, shape);
-    std::optional<Plan> next = try_shape(random, ask, shape);
+    std::optional<Plan> next = try_shape(random, ask, contract_, shape);
     if (next && (may_leave_path || next->path == pool.path)) reached = std::move(next);
   }
-  return reached ? reached : try_shape(random, ask, start);
+  return reached ? reached : try_shape(random, ask, contract_, start);
 }
 
 std::optional<Plan> Explorer::in_corner(Random& random, const Ask& ask, const Pool& pool) const {
@@ -241,7 +233,7 @@ std::optional<Plan> Explorer::fresh(Random& random, const Ask& ask) const {
       shape.choices.layout = accepted.choices.layout;
     }
     if (attempt >= 9) shape = crossover(random, random.chance(0.3));
-    if (auto found = try_shape(random, ask, shape)) return found;
+    if (auto found = try_shape(random, ask, contract_, shape)) return found;
   }
   return walk(random, ask, random.element(pools_), 16, true);
 }

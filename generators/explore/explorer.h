@@ -92,7 +92,6 @@ class Explorer {
   void coarsen_groups();
   const Pool* find_pool(const CaseShape& shape, const std::string& path) const;
   void add_to_pool(const CaseShape& shape, const std::string& path);
-  std::optional<Plan> try_shape(Random& random, const Ask& ask, const CaseShape& shape) const;
   std::optional<Plan> fresh(Random& random, const Ask& ask) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, const Pool& pool, int steps,
                            bool may_leave_path) const;

@@ -26,8 +26,7 @@ std::optional<Plan> plan_grown(Random& random, const Ask& ask, const Contract& c
     CaseShape shape = explorer.any_shape(random);
     if (shape.geometry.batch == 0 || !grow(generator_of(shape.op()), shape)) continue;
     fit_choices(random, shape.choices);
-    Case unfilled = draw_unfilled_case(random, shape, contract);
-    if (const auto path = ask(unfilled).path) return Plan{shape, std::move(unfilled), *path};
+    if (auto plan = try_shape(random, ask, contract, shape)) return plan;
   }
   return std::nullopt;
 }

@@ -22,4 +22,13 @@ struct Plan {
   std::string path;
 };
 
+// Draws an unfilled case of this shape. Returns its plan, or nullopt if `ask` gives it no path.
+inline std::optional<Plan> try_shape(Random& random, const Ask& ask, const Contract& contract,
+                                     const CaseShape& shape) {
+  Case unfilled = draw_unfilled_case(random, shape, contract);
+  std::optional<std::string> path = ask(unfilled).path;
+  if (!path) return std::nullopt;
+  return Plan{shape, std::move(unfilled), std::move(*path)};
+}
+
 }  // namespace quantcheck

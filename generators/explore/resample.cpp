@@ -62,10 +62,10 @@ class Resampler {
   }
 
   bool moves_to(const CaseShape& shape) {
-    Case unfilled = draw_unfilled_case(random_, shape, contract_);
-    if (ask_(unfilled).path != spot_.path) return false;
+    std::optional<Plan> plan = try_shape(random_, ask_, contract_, shape);
+    if (!plan || plan->path != spot_.path) return false;
     spot_.shape = shape;
-    reached_ = {shape, std::move(unfilled), spot_.path};
+    reached_ = std::move(plan);
     return true;
   }
 
