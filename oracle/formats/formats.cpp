@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <quantcheck/kernel.h>
 
-#include <algorithm>
-
 #include "oracle/error.h"
 #include "oracle/operator.h"
 
