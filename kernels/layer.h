@@ -4,6 +4,7 @@
 
 #include <quantcheck/helpers.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
@@ -61,6 +62,35 @@ struct Layer {
 
   bool operator==(const Layer&) const = default;
 };
+
+// Calls `visit(row, channel, patch)` for every output. The patch holds the values of the
+// channels-last input that the output sums over, and `padding(row)` where a tap reads no pixel.
+template <class T, class Padding, class Visit>
+void for_each_patch(const Layer& layer, const std::vector<T>& input, const Padding& padding,
+                    const Visit& visit) {
+  const int64_t count = layer.group_inputs;
+  std::vector<int64_t> pixels;
+  std::vector<T> patch;
+  for (int64_t row = 0, rows = layer.rows(); row < rows; ++row) {
+    layer.find_pixels(row, pixels);
+    patch.resize(layer.depth());
+    const T outside = padding(row);
+    for (int64_t group = 0; group < layer.groups; ++group) {
+      T* next = patch.data();
+      for (const int64_t pixel : pixels) {
+        if (count == 1) {  // In a depthwise layer, a call would cost more than the copy.
+          *next++ = pixel < 0 ? outside : input[pixel * layer.groups + group];
+        } else if (pixel < 0) {
+          next = std::fill_n(next, count, outside);
+        } else {
+          next = std::copy_n(&input[(pixel * layer.groups + group) * count], count, next);
+        }
+      }
+      for (int64_t i = 0; i < layer.group_outputs; ++i)
+        visit(row, group * layer.group_outputs + i, std::span<const T>(patch));
+    }
+  }
+}
 
 int64_t element_count(const qc_tensor& tensor);
 int64_t byte_count(const qc_tensor& tensor);

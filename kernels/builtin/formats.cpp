@@ -5,14 +5,6 @@
 namespace quantcheck::kernels {
 namespace {
 
-std::vector<float> load_channels_last(const qc_tensor& tensor, const Layer& layer) {
-  std::vector<float> values(element_count(tensor));
-  for (int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = static_cast<float>(qc_load(&tensor, i));
-  if (layer.channels_first) return with_channels_last(tensor, values);
-  return values;
-}
-
 void quantize_run(int32_t quantizer, const Quantizing& how, std::span<float> run,
                   Activations& all) {
   auto [low, high] = std::ranges::minmax(run);
@@ -32,8 +24,10 @@ void quantize_run(int32_t quantizer, const Quantizing& how, std::span<float> run
 
 Activations activations_of(const qc_problem& problem, const Layer& layer, const Quantizing& how) {
   const qc_tensor& input = *problem.inputs[0];
-  Activations all{load_channels_last(input, layer)};
-  const int64_t size = std::ssize(all.codes);
+  const int64_t size = element_count(input);
+  Activations all{std::vector<float>(size)};
+  for (int64_t i = 0; i < size; ++i) all.codes[i] = static_cast<float>(qc_load(&input, i));
+  if (layer.channels_first) all.codes = with_channels_last(input, all.codes);
   const int32_t quantizer = problem.quantizer;
   all.row = quantizer >= QC_ROW_SYMMETRIC ? layer.in_pixels() * layer.inputs()
                                           : std::max<int64_t>(size, 1);
@@ -97,45 +91,42 @@ struct Terms {
   }
 };
 
-class Outputs {
- public:
-  explicit Outputs(const WideOperands& operands) : o_(operands), patch_(o_.layer.depth()) {}
+// A Dot is the sum of products for one output.
+struct Dot {
+  const WideOperands& o;
+  int64_t channel;
+  std::span<const float> patch;
+  size_t first_run;
 
-  void move_to(int64_t row) {
-    o_.layer.find_pixels(row, pixels_);
-    first_run_ =
-        o_.input.run_at(row / o_.layer.out_pixels() * o_.layer.in_pixels() * o_.layer.inputs());
+  Terms terms(int64_t block) const {
+    const int64_t start = block * o.block;
+    const int64_t count = std::min(o.block, std::ssize(patch) - start);
+    const size_t run = first_run + (o.problem.quantizer >= QC_BLOCK_SYMMETRIC ? block : 0);
+    const int64_t index = channel * o.blocks + block;
+    return {patch.subspan(start, count),
+            std::span(o.weights).subspan(channel * patch.size() + start, count),
+            o.input.steps[run],
+            o.input.zeros[run],
+            o.scale[index],
+            static_cast<float>(o.zero[index]),
+            o.offset[index]};
   }
 
-  void gather(int64_t group) {
-    const int64_t count = o_.layer.group_inputs;
-    float* next = patch_.data();
-    for (const int64_t pixel : pixels_) {
-      for (int64_t c = 0; c < count; ++c)
-        *next++ = pixel < 0 ? o_.input.zeros[first_run_]
-                            : o_.input.codes[(pixel * o_.layer.groups + group) * count + c];
-    }
-  }
-
-  FloatSum with(float real, int64_t channel) const {
-    return {real, channel, patch_, o_.input.steps[first_run_]};
-  }
-
-  int64_t integer_sum(int64_t channel) const {
-    const Terms t = terms(channel, 0);
+  int64_t integer_sum() const {
+    const Terms t = terms(0);
     int64_t sum = 0;
     for (size_t k = 0; k < t.codes.size(); ++k)
-      sum += static_cast<int64_t>(t.codes[k] - t.input_zero) * (t.weights[k] - o_.zero[channel]);
+      sum += static_cast<int64_t>(t.codes[k] - t.input_zero) * (t.weights[k] - o.zero[channel]);
     return sum;
   }
 
-  float float_sum(int64_t channel, Order order) const {
-    const int32_t input_type = o_.problem.inputs[0]->dtype;
+  float float_sum(Order order) const {
+    const int32_t input_type = o.problem.inputs[0]->dtype;
     const bool is_backward = order == Order::backward;
     const int32_t weight_type = is_backward && qc_is_float(input_type) ? input_type : QC_F32;
     std::array<float, 4> sums{};
-    for (int64_t i = 0; i < o_.blocks; ++i) {
-      const Terms t = terms(channel, is_backward ? o_.blocks - 1 - i : i);
+    for (int64_t i = 0; i < o.blocks; ++i) {
+      const Terms t = terms(is_backward ? o.blocks - 1 - i : i);
       if (order == Order::by_block) sums[0] += t.by_block();
       if (order == Order::apart) t.add_apart(sums);
       for (size_t k = 0; k < t.codes.size() && order <= Order::backward; ++k)
@@ -143,26 +134,6 @@ class Outputs {
     }
     return sums[0] + sums[3] + sums[1] + sums[2];
   }
-
- private:
-  Terms terms(int64_t channel, int64_t block) const {
-    const int64_t start = block * o_.block;
-    const int64_t count = std::min(o_.block, std::ssize(patch_) - start);
-    const size_t run = first_run_ + (o_.problem.quantizer >= QC_BLOCK_SYMMETRIC ? block : 0);
-    const int64_t index = channel * o_.blocks + block;
-    return {std::span(patch_).subspan(start, count),
-            std::span(o_.weights).subspan(channel * patch_.size() + start, count),
-            o_.input.steps[run],
-            o_.input.zeros[run],
-            o_.scale[index],
-            static_cast<float>(o_.zero[index]),
-            o_.offset[index]};
-  }
-
-  const WideOperands& o_;
-  std::vector<int64_t> pixels_;
-  size_t first_run_ = 0;
-  std::vector<float> patch_;
 };
 
 }  // namespace
@@ -186,12 +157,6 @@ WideOperands::WideOperands(const qc_problem& given, const Quantizing& how)
   }
 }
 
-bool WideOperands::has_float_sums() const {
-  const int32_t output = problem.output->dtype;
-  return qc_is_float(problem.inputs[0]->dtype) || problem.weights->block > 0 ||
-         problem.weights->offset != nullptr || output == QC_F16 || output == QC_BF16;
-}
-
 void WideOperands::run(Order order, const std::function<int64_t(int64_t)>& narrow,
                        const std::function<float(const FloatSum&)>& finish) const {
   const qc_tensor& output = *problem.output;
@@ -207,23 +172,20 @@ void WideOperands::run(Order order, const std::function<int64_t(int64_t)>& narro
     store(output, offset_of_output,
           std::clamp<double>(steps, problem.output_min, problem.output_max));
   };
-  const bool sums_floats = has_float_sums();
-  Outputs outputs(*this);
-  for (int64_t row = 0, rows = layer.rows(); row < rows; ++row) {
-    outputs.move_to(row);
-    for (int64_t group = 0; group < layer.groups; ++group) {
-      outputs.gather(group);
-      for (int64_t c = group * layer.group_outputs; c < (group + 1) * layer.group_outputs; ++c) {
-        if (!sums_floats) {
-          write_scaled(layer.output_offset(row, c), c, outputs.integer_sum(c));
-          continue;
-        }
-        const float real = outputs.float_sum(c, order) + static_cast<float>(bias[c]);
-        qc_store_real(&problem, layer.output_offset(row, c),
-                      finish ? finish(outputs.with(real, c)) : real);
-      }
-    }
-  }
+  const bool sums_floats = qc_is_float(problem.inputs[0]->dtype) || problem.weights->block > 0 ||
+                           problem.weights->offset != nullptr || output.dtype == QC_F16 ||
+                           output.dtype == QC_BF16;
+  const auto first_run = [&](int64_t row) {
+    return input.run_at(row / layer.out_pixels() * layer.in_pixels() * layer.inputs());
+  };
+  const auto padding = [&](int64_t row) { return input.zeros[first_run(row)]; };
+  for_each_patch(layer, input.codes, padding, [&](int64_t row, int64_t c, auto patch) {
+    const Dot dot{*this, c, patch, first_run(row)};
+    if (!sums_floats) return write_scaled(layer.output_offset(row, c), c, dot.integer_sum());
+    const float real = dot.float_sum(order) + static_cast<float>(bias[c]);
+    qc_store_real(&problem, layer.output_offset(row, c),
+                  finish ? finish({real, c, patch, input.steps[dot.first_run]}) : real);
+  });
 }
 
 Kernel formats_kernel(std::string name, Order order) {

@@ -73,7 +73,6 @@ struct WideOperands {
   std::vector<float> offset;
   std::vector<double> bias;
 
-  bool has_float_sums() const;
   // Writes every output. An integer sum with its bias passes through `narrow`, and a float one
   // through `finish`.
   void run(Order order, const std::function<int64_t(int64_t)>& narrow = {},

@@ -65,22 +65,6 @@ Operands::Operands(const qc_problem& problem, qc_rounding model)
   }
 }
 
-void Operands::gather(std::span<const int64_t> pixels, int64_t group,
-                      std::vector<int16_t>& patch) const {
-  const int64_t count = layer.group_inputs;
-  patch.resize(pixels.size() * count);
-  int16_t* next = patch.data();
-  for (const int64_t pixel : pixels) {
-    if (count == 1) {  // In a depthwise layer, a call would cost more than the copy.
-      *next++ = pixel < 0 ? static_cast<int16_t>(padding) : input[pixel * layer.groups + group];
-    } else if (pixel < 0) {
-      next = std::fill_n(next, count, static_cast<int16_t>(padding));
-    } else {
-      next = std::copy_n(&input[(pixel * layer.groups + group) * count], count, next);
-    }
-  }
-}
-
 int32_t Operands::accumulate(std::span<const int16_t> patch, int64_t channel) const {
   const int16_t* values = &weights[channel * patch.size()];
   const auto x_zero = static_cast<int16_t>(input_zero);

@@ -40,7 +40,6 @@ struct Operands {
     return std::span(weights).subspan(channel * layer.depth(), layer.depth());
   }
 
-  void gather(std::span<const int64_t> pixels, int64_t group, std::vector<int16_t>& patch) const;
   // Returns the sum of the products and the int32 bias.
   int32_t accumulate(std::span<const int16_t> patch, int64_t channel) const;
   // Returns the rounded result in output steps, before the zero point is added.
@@ -55,18 +54,8 @@ struct Operands {
 // Calls `visit(row, channel, patch)` for every output.
 template <class Visit>
 void for_each_output(const Operands& operands, const Visit& visit) {
-  const Layer& layer = operands.layer;
-  std::vector<int64_t> pixels;
-  std::vector<int16_t> patch;
-  for (int64_t row = 0, rows = layer.rows(); row < rows; ++row) {
-    layer.find_pixels(row, pixels);
-    for (int64_t group = 0; group < layer.groups; ++group) {
-      operands.gather(pixels, group, patch);
-      for (int64_t i = 0; i < layer.group_outputs; ++i) {
-        visit(row, group * layer.group_outputs + i, std::span<const int16_t>(patch));
-      }
-    }
-  }
+  const auto padding = [&](int64_t) { return static_cast<int16_t>(operands.padding); };
+  for_each_patch(operands.layer, operands.input, padding, visit);
 }
 
 double round_as(qc_rounding model, int32_t accumulator, double multiplier);
