@@ -146,12 +146,6 @@ bool fuses_relu(const qc_problem& problem) {
   return has_lower_clamp(problem);
 }
 
-int32_t load(const qc_tensor& tensor, int64_t offset) {
-  if (tensor.dtype == QC_U8) return static_cast<const uint8_t*>(tensor.data)[offset];
-  if (tensor.dtype == QC_S8) return static_cast<const int8_t*>(tensor.data)[offset];
-  return static_cast<const int32_t*>(tensor.data)[offset];
-}
-
 void store(const qc_tensor& tensor, int64_t offset, double value) {
   if (is_8_bit(tensor)) {
     static_cast<uint8_t*>(tensor.data)[offset] = static_cast<uint8_t>(static_cast<int64_t>(value));

@@ -124,7 +124,6 @@ bool has_upper_clamp(const qc_problem& problem);
 // Unsupported for any other clamp.
 bool fuses_relu(const qc_problem& problem);
 
-int32_t load(const qc_tensor& tensor, int64_t offset);
 void store(const qc_tensor& tensor, int64_t offset, double value);
 
 // Reorders the values of a channels-first tensor.

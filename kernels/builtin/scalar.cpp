@@ -24,11 +24,25 @@ double round_fixed_point(int32_t accumulator, double multiplier, bool twice) {
 }
 
 void run_concat(const qc_problem& problem) {
-  for_each_concat_element(problem, [&](int source, int64_t from, int64_t to) {
-    const qc_tensor& input = *problem.inputs[source];
-    store(*problem.output, to,
-          requantize_element(problem, load(input, from), scale_of(input), zero_point_of(input)));
-  });
+  const qc_tensor& output = *problem.output;
+  int64_t start = 0;
+  for (const qc_tensor* input : std::span(problem.inputs, problem.input_count)) {
+    const double ratio = double{scale_of(*input)} / scale_of(output);
+    for (int64_t i = 0, count = element_count(*input); i < count; ++i) {
+      int64_t from = 0;
+      int64_t to = start * output.strides[problem.axis];
+      int64_t rest = i;
+      for (int axis = input->rank - 1; axis >= 0; rest /= input->shape[axis--]) {
+        from += rest % input->shape[axis] * input->strides[axis];
+        to += rest % input->shape[axis] * output.strides[axis];
+      }
+      const double steps = std::rint((qc_load(input, from) - zero_point_of(*input)) * ratio);
+      store(output, to,
+            std::clamp<double>(steps + zero_point_of(output), problem.output_min,
+                               problem.output_max));
+    }
+    start += input->shape[problem.axis];
+  }
 }
 
 }  // namespace
@@ -97,34 +111,6 @@ double Operands::scale(int32_t accumulator, int64_t channel) const {
 double Operands::finish(double scaled) const {
   if (output_type == QC_F32) return scaled;
   return std::clamp<double>(scaled + output_zero, output_min, output_max);
-}
-
-void for_each_concat_element(const qc_problem& problem,
-                             const std::function<void(int, int64_t, int64_t)>& visit) {
-  const qc_tensor& output = *problem.output;
-  int64_t start = 0;
-  for (int source = 0; source < problem.input_count; ++source) {
-    const qc_tensor& input = *problem.inputs[source];
-    for (int64_t i = 0, count = element_count(input); i < count; ++i) {
-      int64_t from = 0;
-      int64_t to = start * output.strides[problem.axis];
-      int64_t rest = i;
-      for (int axis = input.rank - 1; axis >= 0; rest /= input.shape[axis--]) {
-        from += rest % input.shape[axis] * input.strides[axis];
-        to += rest % input.shape[axis] * output.strides[axis];
-      }
-      visit(source, from, to);
-    }
-    start += input.shape[problem.axis];
-  }
-}
-
-double requantize_element(const qc_problem& problem, int32_t value, float scale,
-                          int32_t zero_point) {
-  const double ratio = double{scale} / scale_of(*problem.output);
-  const double steps = std::rint((static_cast<double>(value) - zero_point) * ratio);
-  return std::clamp<double>(steps + zero_point_of(*problem.output), problem.output_min,
-                            problem.output_max);
 }
 
 void run_scalar(const qc_problem& problem, qc_rounding model) {

@@ -60,12 +60,6 @@ void for_each_output(const Operands& operands, const Visit& visit) {
 
 double round_as(qc_rounding model, int32_t accumulator, double multiplier);
 
-// Calls `visit(input, input offset, output offset)` for every element of a concat.
-void for_each_concat_element(const qc_problem& problem,
-                             const std::function<void(int, int64_t, int64_t)>& visit);
-double requantize_element(const qc_problem& problem, int32_t value, float scale,
-                          int32_t zero_point);
-
 void run_scalar(const qc_problem& problem, qc_rounding model);
 Kernel scalar_kernel(std::string name, qc_rounding model);
 

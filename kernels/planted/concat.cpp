@@ -70,7 +70,7 @@ Faults concat_faults() {
              run_scalar(p, QC_ROUND_F32_HALF_EVEN);
              for (int64_t i = 0; i < element_count(*p.output); ++i) {
                store(*p.output, i,
-                     std::min<double>(static_cast<float>(load(*p.output, i)), INT32_MAX));
+                     std::min<double>(static_cast<float>(qc_load(p.output, i)), INT32_MAX));
              }
              return true;
            }},

@@ -200,7 +200,7 @@ void add_lookalikes(std::vector<Kernel>& all) {
                              {.when = has_rows, .edit = far_overrun},
                              {.when = is_strided, .error = one}}));
   const auto past_the_input = [](const Site& s, int32_t) -> double {
-    return load(s.call.input_tensor(), element_count(s.call.input_tensor()));
+    return qc_load(&s.call.input_tensor(), element_count(s.call.input_tensor()));
   };
   all.push_back(kernel_with("three-faults/copies-its-slack",
                             {{.when = with_rows(1), .value = past_the_input}}));

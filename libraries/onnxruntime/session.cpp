@@ -58,7 +58,8 @@ void run_qdq_session(Ort::Session& session, std::vector<qc_tensor> tensors, bool
   for (qc_tensor& tensor : tensors) {
     std::vector<float>& values = reals.emplace_back(element_count(tensor));
     for (int64_t i = 0; i < std::ssize(values); ++i)
-      values[i] = static_cast<float>(load(tensor, i) - zero_point_of(tensor)) * scale_of(tensor);
+      values[i] =
+          static_cast<float>(qc_load(&tensor, i) - zero_point_of(tensor)) * scale_of(tensor);
     tensor.dtype = QC_F32;
     tensor.data = values.data();
   }
