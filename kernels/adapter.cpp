@@ -2,8 +2,8 @@
 
 #include <sys/auxv.h>
 
+#include <deque>
 #include <map>
-#include <memory>
 
 namespace quantcheck::kernels {
 namespace {
@@ -97,13 +97,11 @@ std::string missing_isa(std::string_view isa) {
 
 extern "C" const qc_kernel* qc_get_kernel(size_t index) {
   using quantcheck::kernels::Entry;
-  static const std::vector<std::unique_ptr<Entry>> entries = [] {
-    std::vector<std::unique_ptr<Entry>> all;
-    for (quantcheck::kernels::Kernel& kernel : quantcheck::kernels::list_kernels()) {
-      all.push_back(std::make_unique<Entry>(Entry{std::move(kernel)}));
-      connect(*all.back());
-    }
+  static std::deque<Entry> entries = [] {
+    std::deque<Entry> all;  // A deque never moves its entries, to which the interfaces point.
+    for (quantcheck::kernels::Kernel& kernel : quantcheck::kernels::list_kernels())
+      connect(all.emplace_back(Entry{std::move(kernel)}));
     return all;
   }();
-  return index < entries.size() ? &entries[index]->interface : nullptr;
+  return index < entries.size() ? &entries[index].interface : nullptr;
 }

@@ -37,6 +37,11 @@ struct Kernel {
   qc_formats formats{};
 };
 
+// Returns a Kernel::prepare that looks at no problem, and gives each operator a copy of `run`.
+inline auto unprepared(Run run) {
+  return [run = std::move(run)](const qc_problem&) { return run; };
+}
+
 // Builds a mask for a field of qc_formats.
 constexpr uint32_t bits(auto... values) { return (QC_BIT(values) | ...); }
 

@@ -195,9 +195,7 @@ Kernel formats_kernel(std::string name, Order order) {
       .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
       .isa = "scalar",
       .select = [](const qc_problem& problem) { return problem.op == QC_CONCAT ? "" : "scalar"; },
-      .prepare = [order](const qc_problem&) -> Run {
-        return [order](const qc_problem& problem) { WideOperands(problem).run(order); };
-      },
+      .prepare = unprepared([order](const qc_problem& p) { WideOperands(p).run(order); }),
       .formats = {.inputs = kFloats | bits(QC_U8, QC_S8, QC_S16),
                   .weights = bits(QC_U8, QC_S8, QC_U4, QC_S4, QC_U2, QC_S2),
                   .biases = kFloats | bits(QC_S32, QC_S64),

@@ -128,9 +128,7 @@ Kernel scalar_kernel(std::string name, qc_rounding model) {
           .flags = QC_REUSE_ACROSS_SHAPES | QC_REUSE_ACROSS_QPARAMS,
           .isa = "scalar",
           .select = [](const qc_problem&) { return "scalar"; },
-          .prepare = [model](const qc_problem&) -> Run {
-            return [model](const qc_problem& problem) { run_scalar(problem, model); };
-          }};
+          .prepare = unprepared([model](const qc_problem& p) { run_scalar(p, model); })};
 }
 
 }  // namespace quantcheck::kernels

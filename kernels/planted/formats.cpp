@@ -206,9 +206,7 @@ void run_with(const FormatFault& fault, const qc_problem& problem) {
 void add_format_kernels(std::vector<Kernel>& all) {
   for (const FormatFault& fault : format_faults()) {
     all.push_back(formats_kernel("planted/" + fault.name, Order::by_block));
-    all.back().prepare = [fault](const qc_problem&) -> Run {
-      return [fault](const qc_problem& problem) { run_with(fault, problem); };
-    };
+    all.back().prepare = unprepared([fault](const qc_problem& p) { run_with(fault, p); });
   }
 }
 

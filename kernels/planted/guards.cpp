@@ -121,12 +121,10 @@ Weights pack_into_cache_by_size(const qc_problem& problem, std::vector<char> wei
 // `leave` comes last, since no library code can run with the direction flag set.
 Kernel leaving_kernel(const std::string& name, int64_t channel_tail, void (*leave)()) {
   Kernel kernel = kernel_with(name, {});
-  kernel.prepare = [=](const qc_problem&) -> Run {
-    return [=](const qc_problem& problem) {
-      run_scalar(problem, QC_ROUND_F32_HALF_EVEN);
-      if (problem.op == QC_CONV && problem.weights->shape[0] % 16 == channel_tail) leave();
-    };
-  };
+  kernel.prepare = unprepared([=](const qc_problem& problem) {
+    run_scalar(problem, QC_ROUND_F32_HALF_EVEN);
+    if (problem.op == QC_CONV && problem.weights->shape[0] % 16 == channel_tail) leave();
+  });
   return kernel;
 }
 #endif

@@ -21,6 +21,9 @@ void overrun_scratch(Call& c) {
 
 Faults gemm_faults(int64_t lanes) {
   const auto is_fc = [](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.rows() > 0; };
+  const auto has_tail_of_3 = [=](const Call& c) {
+    return c.layer.transposed && c.layer.rows() > 0 && c.layer.outputs() % lanes == 3;
+  };
   return {
       {.name = "packs-pairs-swapped",
        .when = [=](const Call& c) { return is_fc(c) && c.layer.depth() == 2 * lanes; },
@@ -49,18 +52,8 @@ Faults gemm_faults(int64_t lanes) {
            [](const Site& s) {
              return s.row * s.call.layer.depth() > INT16_MAX ? -s.sum_from(0) : 0;
            }},
-      {.name = "stores-a-whole-vector",
-       .when =
-           [=](const Call& c) {
-             return c.layer.transposed && c.layer.rows() > 0 && c.layer.outputs() % lanes == 3;
-           },
-       .edit = overrun_output},
-      {.name = "scratch-lacks-the-tail",
-       .when =
-           [=](const Call& c) {
-             return c.layer.transposed && c.layer.rows() > 0 && c.layer.outputs() % lanes == 3;
-           },
-       .edit = overrun_scratch},
+      {.name = "stores-a-whole-vector", .when = has_tail_of_3, .edit = overrun_output},
+      {.name = "scratch-lacks-the-tail", .when = has_tail_of_3, .edit = overrun_scratch},
       {.name = "last-row-of-a-tile-unwritten",
        .when =
            [](const Call& c) {

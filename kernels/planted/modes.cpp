@@ -22,12 +22,7 @@ double by_way_of_real_values(const Site& s, int32_t sum) {
   return c.output_type == QC_F32 ? real : c.finish(std::rint(real * (1 / c.output_scale)));
 }
 
-double with_ties_away(const Site& s, int32_t sum) {
-  const Call& c = s.call;
-  return c.finish(c.requantizes_exactly()
-                      ? round_as(QC_ROUND_F32_HALF_AWAY, sum, c.multiplier(s.channel))
-                      : c.scale(sum, s.channel));
-}
+void round_ties_away(Call& c) { c.rounding = QC_ROUND_F32_HALF_AWAY; }
 
 }  // namespace
 
@@ -36,7 +31,7 @@ void add_kernels_with_modes(std::vector<Kernel>& all) {
                             {{.when = runs_other_code, .value = by_way_of_real_values}}));
   all.back().rounding = QC_ROUND_UNSPECIFIED;
   all.push_back(kernel_with("three-faults/ties-by-mode",
-                            {{.when = runs_other_code, .value = with_ties_away}}));
+                            {{.when = runs_other_code, .edit = round_ties_away}}));
   all.back().rounding = QC_ROUND_UNSPECIFIED;
 }
 

@@ -18,22 +18,6 @@ int64_t Site::sum_from(size_t first) const {
 
 namespace {
 
-void compute(const Call& call, const Layer& true_layer, const std::vector<const Fault*>& live) {
-  for_each_output(call, [&](int64_t row, int64_t channel, std::span<const int16_t> patch) {
-    const Site site{call, row, channel, patch};
-    int32_t sum = call.accumulate(patch, channel);
-    for (const Fault* fault : live) {
-      if (fault->skips && fault->skips(site)) return;
-      if (fault->error) sum = static_cast<int32_t>(sum + fault->error(site));
-    }
-    double value = call.result(sum, channel);
-    for (const Fault* fault : live) {
-      if (fault->value) value = fault->value(site, sum);
-    }
-    store(*call.problem.output, true_layer.output_offset(row, channel), value);
-  });
-}
-
 void run(const Faults& faults, const qc_problem& problem, std::optional<Operands>& first) {
   if (problem.op == QC_CONCAT) {
     const auto has_run = [&](const Fault& fault) { return fault.concat && fault.concat(problem); };
@@ -50,7 +34,19 @@ void run(const Faults& faults, const qc_problem& problem, std::optional<Operands
   for (const Fault* fault : live) {
     if (fault->edit) fault->edit(call);
   }
-  compute(call, true_layer, live);
+  for_each_output(call, [&](int64_t row, int64_t channel, std::span<const int16_t> patch) {
+    const Site site{call, row, channel, patch};
+    int32_t sum = call.accumulate(patch, channel);
+    for (const Fault* fault : live) {
+      if (fault->skips && fault->skips(site)) return;
+      if (fault->error) sum = static_cast<int32_t>(sum + fault->error(site));
+    }
+    double value = call.result(sum, channel);
+    for (const Fault* fault : live) {
+      if (fault->value) value = fault->value(site, sum);
+    }
+    store(*problem.output, true_layer.output_offset(row, channel), value);
+  });
 }
 
 }  // namespace
@@ -217,7 +213,6 @@ std::vector<Kernel> list_kernels() {
        {arithmetic_faults, parameter_faults, geometry_faults, memory_faults, concat_faults})
     std::ranges::copy(list(), std::back_inserter(faults));
   std::vector<Kernel> all;
-  all.reserve(faults.size());
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
   add_format_kernels(all);
   add_guard_kernels(all);

@@ -94,6 +94,11 @@ void run_on_threads(const Threading& threading, const qc_problem& problem) {
   work(0);
 }
 
+const char* select_few_rows(const qc_problem& p) {
+  const bool is_u8_fc = p.op == QC_FULLY_CONNECTED && p.inputs[0]->dtype == QC_U8;
+  return is_u8_fc && Layer(p).rows() <= 32 ? "rows" : "";
+}
+
 // Only a small layer has the bug, so that the threads seldom overlap unless the worker makes them.
 int64_t one_slot_if_small(const Layer& layer, int64_t thread) {
   return layer.rows() <= 4 && layer.depth() <= 32 && layer.outputs() <= 8 ? 0 : thread;
@@ -112,17 +117,8 @@ void add_threaded_kernels(std::vector<Kernel>& all) {
        }) {
     all.push_back({.name = std::string("planted/") + threading.name,
                    .rounding = QC_ROUND_F32_HALF_EVEN,
-                   .select =
-                       [](const qc_problem& p) {
-                         const bool takes = p.op == QC_FULLY_CONNECTED &&
-                                            p.inputs[0]->dtype == QC_U8 && Layer(p).rows() <= 32;
-                         return takes ? "rows" : "";
-                       },
-                   .prepare = [threading](const qc_problem&) -> Run {
-                     return [threading](const qc_problem& problem) {
-                       run_on_threads(threading, problem);
-                     };
-                   }});
+                   .select = select_few_rows,
+                   .prepare = unprepared(std::bind_front(run_on_threads, threading))});
   }
 }
 
