@@ -173,11 +173,11 @@ Duration Worker::timeout_for_all(std::span<const Case* const> tests, Wait wait) 
 }
 
 MessageReader Worker::ask(wire_request type, std::span<const Case* const> tests, Wait wait,
-                          Duration budget, const std::function<void(MessageWriter&)>& add_options) {
+                          Duration budget, const auto&... options) {
   used_ = true;
   const Duration timeout = timeout_for_all(tests, wait);
   begin(request_, type, kernel_.index, timeout);
-  add_options(request_);
+  (request_.raw(options), ...);
   // The timeout is for each select(), prepare(), run() and release().
   int64_t steps = 0;
   for (const Case* test : tests) {
@@ -253,9 +253,7 @@ std::optional<std::string> Worker::select(const Case& test) {
   if (find_domain_breach(contract(), test)) return std::nullopt;
   if (!kernel_.has_select) return std::string(name_of(test.op));
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
-  // The protocol allows several questions in one request, so their count goes first.
-  MessageReader reply = ask(WIRE_SELECT, std::array{&test}, wait, {},
-                            [](MessageWriter& request) { request.word(1); });
+  MessageReader reply = ask(WIRE_SELECT, std::array{&test}, wait, {});
   const int32_t tag = reply.word();
   if (tag != WIRE_STOPPED) return tag == WIRE_PATH ? std::optional(reply.text()) : std::nullopt;
   Stop stop = read_stop(reply);
@@ -307,17 +305,16 @@ RunOutput Worker::run_once(std::span<const Case* const> tests, const RunOptions&
   // faults, which overlapping threads and single steps use for themselves.
   const bool survives = starts_slowly() && options.schedule == WIRE_FREE &&
                         (options.options & WIRE_STEPS_TO_DAMAGE) == 0;
-  MessageReader reply = ask(WIRE_RUN, tests, options.wait, {}, [&](MessageWriter& request) {
-    request.raw(wire_run{.slack = slack_of(contract()),
-                         .first_placement = options.first_placement,
-                         .placements = options.placements,
-                         .operators = static_cast<int32_t>(tests.size()),
-                         .schedule = options.schedule,
-                         .unguarded = static_cast<int32_t>(options.unguarded),
-                         .options = options.options | (survives ? WIRE_SURVIVES_OVERRUNS : 0),
-                         .time_left_ms = static_cast<int32_t>(left.count()),
-                         .damage = options.damage});
-  });
+  const wire_run asked{.slack = slack_of(contract()),
+                       .first_placement = options.first_placement,
+                       .placements = options.placements,
+                       .operators = static_cast<int32_t>(tests.size()),
+                       .schedule = options.schedule,
+                       .unguarded = static_cast<int32_t>(options.unguarded),
+                       .options = options.options | (survives ? WIRE_SURVIVES_OVERRUNS : 0),
+                       .time_left_ms = static_cast<int32_t>(left.count()),
+                       .damage = options.damage};
+  MessageReader reply = ask(WIRE_RUN, tests, options.wait, {}, asked);
   const bool is_first = !std::exchange(has_started_, true);
   RunOutput ran = read_run(reply, timeout_for_all(tests, options.wait));
   if (is_first) time_start(*tests.front(), ran);
@@ -349,10 +346,8 @@ void Worker::read_usage(MessageReader& reply, RunOutput& ran) {
 
 RunOutput Worker::time(const Case& test, Duration budget, bool is_cold, wire_times& times) {
   const auto milliseconds = static_cast<int32_t>(std::min<int64_t>(budget.count(), INT32_MAX / 2));
-  MessageReader reply =
-      ask(WIRE_TIME, std::array{&test}, Wait::full, budget, [&](MessageWriter& request) {
-        request.raw(wire_timing{slack_of(contract()), milliseconds, is_cold ? 1 : 0});
-      });
+  const wire_timing asked{slack_of(contract()), milliseconds, is_cold ? 1 : 0};
+  MessageReader reply = ask(WIRE_TIME, std::array{&test}, Wait::full, budget, asked);
   RunOutput ran = read_run(reply, timeout_for(test));
   if (!ran.stop) times = reply.raw<wire_times>();
   return ran;

@@ -140,8 +140,9 @@ class Worker {
 
  private:
   Duration timeout_for_all(std::span<const Case* const> tests, Wait wait) const;
+  // `options` is the struct that this type of request starts with, if it has one.
   MessageReader ask(wire_request type, std::span<const Case* const> tests, Wait wait,
-                    Duration budget, const std::function<void(MessageWriter&)>& add_options);
+                    Duration budget, const auto&... options);
   RunOutput run_once(std::span<const Case* const> tests, const RunOptions& options);
   void read_usage(MessageReader& reply, RunOutput& ran);
   void time_start(const Case& test, const RunOutput& ran);

@@ -5,13 +5,10 @@
 #include "trace.h"
 
 static void answer_select(Steps* steps) {
-  for (int32_t left = message_take_word(steps->request); left > 0; --left) {
-    steps_take_problems(steps, 1);
-    const char* path = steps_select(steps);
-    message_put_word(steps->reply, path == NULL ? WIRE_NO_PATH : WIRE_PATH);
-    if (path != NULL) message_put_text(steps->reply, path);
-  }
-  message_put_word(steps->reply, WIRE_DONE);
+  steps_take_problems(steps, 1);
+  const char* path = steps_select(steps);
+  message_put_word(steps->reply, path == NULL ? WIRE_NO_PATH : WIRE_PATH);
+  message_put_text(steps->reply, path);
 }
 
 static void answer_list(Message* reply) {

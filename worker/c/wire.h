@@ -4,7 +4,7 @@
  * Bytes and text are a count followed by the bytes, padded to a whole word.
  *
  *   request  a core to wait on or -1, type, kernel index, timeout in milliseconds, then
- *              WIRE_SELECT  a count and each problem
+ *              WIRE_SELECT  problem
  *              WIRE_RUN     struct wire_run, a problem for each operator
  *              WIRE_TIME    struct wire_timing, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
@@ -13,8 +13,8 @@
  *            [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
  *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
- *   reply    for WIRE_SELECT, WIRE_PATH and text or WIRE_NO_PATH for each problem; for a run, any
- *            number of WIRE_OUTPUT and bytes, or of stops that end nothing; then
+ *   reply    for WIRE_SELECT, WIRE_PATH or WIRE_NO_PATH, and text; for a run, any number of
+ *            WIRE_OUTPUT and bytes, or of stops that end nothing; then
  *              WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for WIRE_TIME, or
  *                            wire_usage and what was printed for WIRE_RUN
  *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
