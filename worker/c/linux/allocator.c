@@ -7,14 +7,14 @@
 #ifdef __GLIBC__
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "heap.h"
-#include "rebind.h"
+#include "segment.h"
 #include "shortage.h"
 
 static struct {
@@ -30,20 +30,11 @@ static struct {
   pid_t (*fork)(void);
 } next;
 
-static uintptr_t libc_start;
-static size_t libc_size;
+static Segment libc_code;
 
-static bool is_in_libc(uintptr_t code) { return code - libc_start < libc_size; }
-
-static int note_if_libc(struct dl_phdr_info* object, size_t size, void* libc_code) {
-  (void)size;
-  for (int i = 0; i < object->dlpi_phnum; ++i) {
-    libc_start = object->dlpi_addr + object->dlpi_phdr[i].p_vaddr;
-    libc_size = object->dlpi_phdr[i].p_memsz;
-    if (object->dlpi_phdr[i].p_type == PT_LOAD && is_in_libc((uintptr_t)libc_code)) return 1;
-  }
-  libc_size = 0;
-  return 0;
+static bool is_in_libc(uintptr_t code) {
+  return libc_code.header != NULL &&
+         code - libc_code.file_start - libc_code.header->p_vaddr < libc_code.header->p_memsz;
 }
 
 static void look_up(void* function, const char* name) {
@@ -57,7 +48,7 @@ static bool is_ready(void) {
   static bool has_begun;
   if (has_begun) return next.free != NULL;
   has_begun = true;
-  dl_iterate_phdr(note_if_libc, dlsym(RTLD_NEXT, "gnu_get_libc_version"));
+  libc_code = segment_at((uintptr_t)dlsym(RTLD_NEXT, "gnu_get_libc_version"));
   look_up((void*)&next.malloc, "malloc");
   look_up((void*)&next.calloc, "calloc");
   look_up((void*)&next.realloc, "realloc");
@@ -69,6 +60,27 @@ static bool is_ready(void) {
   look_up((void*)&next.fork, "fork");
   look_up((void*)&next.free, "free");
   return next.free != NULL;
+}
+
+/* Changes every symbol of libc whose value is `original`, so that each later lookup finds
+ * `replacement`, whatever the order in which it searches the libraries. It changes none if the
+ * system forbids writing to the symbol table. */
+static void rebind(uintptr_t original, uintptr_t replacement) {
+  const void* function = (const void*)original; /* NOLINT(performance-no-int-to-ptr) */
+  Dl_info found;
+  ElfW(Sym)* symbol = NULL;
+  /* A symbol that has been changed no longer matches, so the next search finds another alias. */
+  while (dladdr1(function, &found, (void**)&symbol, RTLD_DL_SYMENT) != 0 &&
+         found.dli_saddr == function) {
+    char* page = (char*)&symbol->st_value - (uintptr_t)&symbol->st_value % (size_t)getpagesize();
+    const ElfW(Phdr)* table = segment_at((uintptr_t)symbol).header;
+    if (table == NULL) return;
+    const int protection = PROT_READ | ((table->p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                           ((table->p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+    if (mprotect(page, 1, protection | PROT_WRITE) != 0) return;
+    symbol->st_value += replacement - original;
+    mprotect(page, 1, protection);
+  }
 }
 
 /* A library that is opened with RTLD_DEEPBIND looks for symbols in libc before it looks in the

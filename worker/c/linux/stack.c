@@ -1,7 +1,5 @@
 #include "stack.h"
 
-#include <link.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <ucontext.h>
@@ -12,44 +10,26 @@
 #define backtrace(frames, most) ((void)(frames), (void)(most), 0)
 #endif
 
+#include "segment.h"
+
 /* The remaining frames of a Stack are for the places where a heap block was allocated and freed. */
 enum { DEEPEST = 48, HANDLER_FRAMES = 8 };
 
-typedef struct {
-  uintptr_t code;
-  struct wire_frame* frame;
-} Search;
-
-static bool holds(const struct dl_phdr_info* file, uintptr_t code) {
-  for (int i = 0; i < file->dlpi_phnum; ++i) {
-    if (file->dlpi_phdr[i].p_type == PT_LOAD &&
-        code - file->dlpi_addr - file->dlpi_phdr[i].p_vaddr < file->dlpi_phdr[i].p_memsz)
-      return true;
-  }
-  return false;
-}
-
-static int note_if_holder(struct dl_phdr_info* file, size_t size, void* data) {
-  (void)size;
-  const Search* search = data;
-  struct wire_frame* frame = search->frame;
-  if (!holds(file, search->code)) return 0;
-  frame->offset = search->code - file->dlpi_addr;
-  frame->is_workers = holds(file, (uintptr_t)note_if_holder);
-  memcpy(frame->file, file->dlpi_name, strnlen(file->dlpi_name, sizeof frame->file - 1));
-  /* dl_iterate_phdr() gives no name for the program itself. */
-  if (frame->file[0] == '\0' && readlink("/proc/self/exe", frame->file, sizeof frame->file - 1) < 0)
-    frame->file[0] = '?';
-  struct stat status;
-  if (stat(frame->file, &status) == 0) frame->file_size = status.st_size;
-  return 1;
-}
-
 static void add_frame(Stack* stack, enum wire_stack kind, uintptr_t code) {
   if (stack->count == MOST_FRAMES) return;
-  Search search = {code, memset(&stack->frames[stack->count], 0, sizeof *search.frame)};
-  search.frame->stack = kind;
-  dl_iterate_phdr(note_if_holder, &search);
+  struct wire_frame* frame = memset(&stack->frames[stack->count], 0, sizeof *frame);
+  frame->stack = kind;
+  const Segment segment = segment_at(code);
+  if (segment.header != NULL) {
+    frame->offset = code - segment.file_start;
+    frame->is_workers = segment.file_start == segment_at((uintptr_t)add_frame).file_start;
+    memcpy(frame->file, segment.file_name, strnlen(segment.file_name, sizeof frame->file - 1));
+    if (frame->file[0] == '\0' &&
+        readlink("/proc/self/exe", frame->file, sizeof frame->file - 1) < 0)
+      frame->file[0] = '?';
+    struct stat status;
+    if (stat(frame->file, &status) == 0) frame->file_size = status.st_size;
+  }
   ++stack->count;
 }
 
