@@ -64,18 +64,6 @@ bool is_tflite_delegate(const fs::path& library) {
          bytes.find("qc_get_kernel") == std::string::npos;
 }
 
-std::vector<KernelInfo> list_user_kernels(const fs::path& plugin, const std::string& runner) {
-  if (lower_case(plugin.extension().string()) == ".py")
-    return list_python_kernels(plugin, false, runner);
-  if (is_firmware(plugin)) return list_firmware_kernels(plugin, runner);
-  try {
-    return list_plugin_kernels(launch_of(plugin, runner));
-  } catch (const Error&) {
-    if (!is_tflite_delegate(plugin)) throw;
-  }
-  return list_python_kernels(plugin, true, runner);
-}
-
 // The list is empty if the library is not installed.
 std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::string& runner) {
   if (name == kTflite) {
@@ -150,7 +138,16 @@ std::vector<KernelInfo> Catalog::list_kernels_in(const fs::path& plugin) const {
   // dlopen() would search the library path for a bare name.
   if (!worker_.empty()) return list_plugin_kernels({worker_, "." / plugin, false, runner_});
   if (!fs::exists(plugin)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
-  return list_user_kernels(fs::absolute(plugin).lexically_normal(), runner_);
+  const fs::path file = fs::absolute(plugin).lexically_normal();
+  if (lower_case(file.extension().string()) == ".py")
+    return list_python_kernels(file, false, runner_);
+  if (is_firmware(file)) return list_firmware_kernels(file, runner_);
+  try {
+    return list_plugin_kernels(launch_of(file, runner_));
+  } catch (const Error&) {
+    if (!is_tflite_delegate(file)) throw;
+  }
+  return list_python_kernels(file, true, runner_);
 }
 
 void Catalog::compare_with(const std::string& against) {

@@ -6,18 +6,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "shortage.h"
-
 enum { MEMORY_LIMIT_MB = 2048 };
 
-static Progress* progress;
+Progress* shared_progress;
 static const char* path_of_plugin;
 static Message request;
 static Message reply;
 
 _Noreturn void worker_fail(const char* what) {
   fprintf(stderr, "quantcheck-worker: %s\n", what);
-  if (progress != NULL) progress->stop.reason = WIRE_WORKER_ERROR;
+  if (shared_progress != NULL) shared_progress->stop.reason = WIRE_WORKER_ERROR;
   _exit(1);
 }
 
@@ -31,11 +29,11 @@ int64_t read_clock(clockid_t clock) {
 
 int64_t system_now_ns(void) { return read_clock(CLOCK_MONOTONIC); }
 
-void system_begin_step(int64_t deadline_ms) { progress->deadline_ms = deadline_ms; }
+void system_begin_step(int64_t deadline_ms) { shared_progress->deadline_ms = deadline_ms; }
 
 /* The limit leaves room for an unrolled or widened copy of a large case. */
 void system_allow_for(size_t problem_bytes) {
-  progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes >> 20) * 256;
+  shared_progress->most_megabytes = MEMORY_LIMIT_MB + (int32_t)(problem_bytes >> 20) * 256;
 }
 
 int64_t system_peak_megabytes(void) {
@@ -58,9 +56,8 @@ static void keep_to(int core) {
   kept = core;
 }
 
-bool serve(const char* plugin_path, int requests, int replies, Progress* shared) {
-  progress = shared;
-  shortage_report_to(shared);
+bool serve(const char* plugin_path, int requests, int replies, Progress* progress) {
+  shared_progress = progress;
   path_of_plugin = plugin_path;
   bool has_selected = false;
   while (message_receive(&request, requests)) {

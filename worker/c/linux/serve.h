@@ -16,9 +16,11 @@ typedef struct {
   Stack stack;
 } Progress;
 
+extern Progress* shared_progress; /* This is NULL until serve() sets it. */
+
 /* Answers requests. Returns true when quantcheck asks for a new process, and false when quantcheck
  * has gone. */
-bool serve(const char* plugin_path, int requests, int replies, Progress* shared);
+bool serve(const char* plugin_path, int requests, int replies, Progress* progress);
 /* Serves in this process, with no supervisor, and then exits with the status of `judge`. */
 _Noreturn void serve_attached(const char* plugin_path, int socket, pid_t judge);
 

@@ -10,19 +10,15 @@ enum { TWO_THREAD_STACKS = 1 << 24 };
 
 bool shortage_denials_are_seen;
 
-static Progress* reported_to;
-
-void shortage_report_to(Progress* progress) { reported_to = progress; }
-
 void shortage_note_memory(size_t bytes) {
   /* A request for more than the kernel may use is the kernel's own bug, such as a size that has
    * wrapped. */
-  if (reported_to != NULL && bytes >> 20 < (size_t)reported_to->most_megabytes)
-    reported_to->stop.shortage = WIRE_NO_MEMORY;
+  if (shared_progress != NULL && bytes >> 20 < (size_t)shared_progress->most_megabytes)
+    shared_progress->stop.shortage = WIRE_NO_MEMORY;
 }
 
 void shortage_note_threads(void) {
-  if (reported_to != NULL) reported_to->stop.shortage = WIRE_NO_THREADS;
+  if (shared_progress != NULL) shared_progress->stop.shortage = WIRE_NO_THREADS;
 }
 
 /* This makes bare system calls, since it may run in a signal handler or under a sanitizer's

@@ -8,8 +8,6 @@
  * after the kernel has failed. */
 extern bool shortage_denials_are_seen;
 
-/* Until this is called, the other functions do nothing. */
-void shortage_report_to(Progress* progress);
-
+/* Both do nothing until serve() has begun. */
 void shortage_note_memory(size_t bytes);
 void shortage_note_threads(void);
