@@ -43,17 +43,9 @@ std::string origin_of(const Arguments& arguments, const ModelNode& op) {
 
 double clamped_share(const Case& test) {
   const Reference reference = reference_of(test);
-  size_t clamped = 0;
-  for (size_t i = 0; i < reference.size(); ++i) {
-    if (is_float(test.output.dtype)) {
-      clamped += clamp_real(reference.real(i), test.output) != reference.real(i) ? 1 : 0;
-      continue;
-    }
-    const double stored = reference.in_steps(i, test.output) + test.output.zero_point;
-    clamped += stored < test.output.lower_clamp() - 0.5 || stored > test.output.upper_clamp() + 0.5
-                   ? 1
-                   : 0;
-  }
+  // The judge counts the references that lie past a clamp, whatever outputs it is given.
+  const int64_t clamped =
+      judge(test, reference, Values(reference.size()), Rounding::unspecified).clamped;
   return static_cast<double>(clamped) / static_cast<double>(std::max<size_t>(reference.size(), 1));
 }
 
