@@ -99,18 +99,18 @@ void add_bare_product(const std::string& name, const Geometry& g) {
   });
 }
 
-struct CpuSeconds {
-  double user = 0;
-  double system = 0;
-};
-
-CpuSeconds cpu_seconds(int whose) {
-  rusage usage{};
-  getrusage(whose, &usage);
+// Returns the CPU time so far, under the names of the counters that show its parts.
+std::map<std::string, double> cpu_seconds() {
+  rusage own{};
+  rusage workers{};
+  getrusage(RUSAGE_SELF, &own);
+  getrusage(RUSAGE_CHILDREN, &workers);
   const auto seconds = [](timeval t) {
     return static_cast<double>(t.tv_sec) + 1e-6 * static_cast<double>(t.tv_usec);
   };
-  return {seconds(usage.ru_utime), seconds(usage.ru_stime)};
+  return {{"own%", seconds(own.ru_utime)},
+          {"worker%", seconds(workers.ru_utime)},
+          {"system%", seconds(own.ru_stime) + seconds(workers.ru_stime)}};
 }
 
 // Runs a search as `check --jobs 1` does, and reports the shares of its CPU time. The worker's
@@ -120,19 +120,16 @@ void whole_search(benchmark::State& state, const std::string& name) {
   if (!kernels.front().unavailable.empty())
     return state.SkipWithError(kernels.front().unavailable.c_str());
   const Settings settings{.known = read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases").known};
-  const CpuSeconds own_before = cpu_seconds(RUSAGE_SELF);
-  const CpuSeconds workers_before = cpu_seconds(RUSAGE_CHILDREN);
+  const auto before = cpu_seconds();
   KernelReport report;
   while (state.KeepRunning())
     report = search_afresh(kernels, {.cases = 10'000, .settings = settings}).first.kernels.front();
-  const CpuSeconds own = cpu_seconds(RUSAGE_SELF);
-  const CpuSeconds workers = cpu_seconds(RUSAGE_CHILDREN);
-  const std::map<std::string, double> parts{
-      {"own%", own.user - own_before.user},
-      {"worker%", workers.user - workers_before.user},
-      {"system%", own.system - own_before.system + workers.system - workers_before.system}};
+  auto parts = cpu_seconds();
   double all = 0;
-  for (const auto& [part, seconds] : parts) all += seconds;
+  for (auto& [part, seconds] : parts) {
+    seconds -= before.at(part);
+    all += seconds;
+  }
   for (const auto& [part, seconds] : parts) state.counters[part] = std::round(100 * seconds / all);
   const auto cases = static_cast<double>(report.cases);
   state.counters["cases"] = {cases, benchmark::Counter::kIsRate};

@@ -15,7 +15,6 @@ std::string counts_text(const Counts& counts) {
   std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
   std::vector<std::string> items;
-  items.reserve(sorted.size());
   for (const auto& [name, count] : sorted) items.push_back(fmt::format("{} ({})", name, count));
   return joined(items, ", ");
 }
@@ -42,11 +41,9 @@ std::string layers_text(const KernelReport& kernel, LayerRun run, size_t most) {
 }  // namespace
 
 std::string joined(const std::vector<std::string>& items, std::string_view separator, size_t most) {
-  std::string text;
-  for (size_t i = 0; i < items.size() && i < most; ++i)
-    text.append(i == 0 ? "" : separator).append(items[i]);
-  return items.size() > most ? fmt::format("{}{}and {} more", text, separator, items.size() - most)
-                             : text;
+  if (items.size() <= most) return fmt::format("{}", fmt::join(items, separator));
+  return fmt::format("{}{}and {} more", fmt::join(std::span(items).first(most), separator),
+                     separator, items.size() - most);
 }
 
 std::string statistics_text(const KernelReport& k) {

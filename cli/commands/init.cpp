@@ -1,7 +1,7 @@
 #include <map>
+#include <ranges>
 
 #include "cli/commands/commands.h"
-#include "reports/text.h"
 
 namespace quantcheck {
 namespace {
@@ -43,12 +43,10 @@ int init_command(const Arguments& arguments) {
   const fs::path folder = arguments.files.empty() ? "." : arguments.files.front();
   const fs::path prefix = runtime_directory().parent_path().parent_path();
   const Files files = files_for(arguments.target, prefix);
-  Lines names;
   for (const auto& [name, text] : files) {
     if (fs::exists(fs::symlink_status(folder / name)))
       throw Error(
           fmt::format("{}: is already there; give init a new folder", (folder / name).string()));
-    names.push_back(name);
   }
   for (const auto& [name, text] : files) write_file(folder / name, text);
   const std::string build = shell_quote((folder / "build").lexically_normal().string());
@@ -56,7 +54,7 @@ int init_command(const Arguments& arguments) {
       "Wrote {}.\nPut your kernel in place of my_fc.c, and say in plugin.c what it takes. To build "
       "and test:\n\n"
       "  cmake -S {} -B {}{}\n  cmake --build {}\n  ctest --test-dir {} --output-on-failure\n",
-      joined(names, ", "), shell_quote(folder.string()), build,
+      fmt::join(std::views::keys(files), ", "), shell_quote(folder.string()), build,
       arguments.target.empty() ? " " + shell_quote("-DCMAKE_PREFIX_PATH=" + prefix.string()) : "",
       build, build));
   return kPassed;
