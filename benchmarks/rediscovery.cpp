@@ -1,7 +1,5 @@
 #include "benchmarks/rediscovery.h"
 
-#include <algorithm>
-
 #include "properties/harness/harness.h"
 
 namespace quantcheck {

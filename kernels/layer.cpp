@@ -1,6 +1,6 @@
 #include "kernels/layer.h"
 
-#include <algorithm>
+#include <numeric>
 
 #include "kernels/adapter.h"
 
@@ -80,9 +80,7 @@ int64_t Layer::output_offset(int64_t row, int64_t channel) const {
 }
 
 int64_t element_count(const qc_tensor& tensor) {
-  int64_t count = 1;
-  for (int i = 0; i < tensor.rank; ++i) count *= tensor.shape[i];
-  return count;
+  return std::accumulate(tensor.shape, tensor.shape + tensor.rank, int64_t{1}, std::multiplies());
 }
 
 int64_t byte_count(const qc_tensor& tensor) {

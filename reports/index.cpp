@@ -13,14 +13,6 @@ int rank_by_harm(const Finding& finding) {
   return finding.kind == Kind::mismatch ? 1 : 2;
 }
 
-IndexLine line_of(const KernelReport& kernel, const Finding& finding) {
-  const std::string title = finding.title.empty()
-                                ? fmt::format("{}: {}", name_of(finding.kind), finding.failure)
-                                : finding.title;
-  return {IndexLine::State::fresh, title,
-          finding.kernels.empty() ? Lines{kernel.name} : finding.kernels, finding.file, &finding};
-}
-
 }  // namespace
 
 Names names_of(IndexLine::State) {
@@ -34,7 +26,11 @@ std::vector<IndexLine> index_of(const Report& run) {
   std::map<std::pair<IndexLine::State, std::string>, IndexLine> accepted;
   for (const KernelReport& kernel : run.kernels) {
     for (const Finding& finding : kernel.findings) {
-      if (finding.is_shown_under(kernel.name)) lines.push_back(line_of(kernel, finding));
+      if (!finding.is_shown_under(kernel.name)) continue;
+      const std::string untitled = fmt::format("{}: {}", name_of(finding.kind), finding.failure);
+      lines.push_back({fresh, finding.title.empty() ? untitled : finding.title,
+                       finding.kernels.empty() ? Lines{kernel.name} : finding.kernels, finding.file,
+                       &finding});
     }
     const auto add = [&](const IndexLine& line) {
       add_new(accepted.try_emplace({line.state, line.file}, line).first->second.kernels,

@@ -1,8 +1,6 @@
 // Merges the results of several shards into one.
 #pragma once
 
-#include <span>
-
 #include "corpus/known.h"
 #include "properties/record.h"
 

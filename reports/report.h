@@ -3,7 +3,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "properties/measure/probe.h"
 #include "properties/record.h"

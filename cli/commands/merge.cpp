@@ -27,22 +27,6 @@ Report read_run(const fs::path& path, const ReplayLine& replay_line) {
   return run;
 }
 
-// A shard that cannot be read becomes an error, and the other shards are still read.
-std::vector<Report> read_runs(const std::vector<fs::path>& paths, const ReplayLine& replay_line,
-                              Lines& errors) {
-  std::vector<Report> runs;
-  std::set<fs::path> seen;
-  for (const fs::path& path : paths) {
-    try {
-      if (seen.insert(fs::weakly_canonical(path / ".")).second)
-        runs.push_back(read_run(path, replay_line));
-    } catch (const Error& error) {
-      errors.emplace_back(error.what());
-    }
-  }
-  return runs;
-}
-
 // Copies the shards' fixed findings to the target, where they stay as regression cases. A finding
 // that the target holds from an earlier merge is then fixed too, unless it has failed since.
 void take_fixed_findings(const Workdir& target, std::vector<Report>& runs, Report& held) {
@@ -115,7 +99,17 @@ Report merge_into(const Workdir& target, const Arguments& arguments, std::vector
 int report_command(const Arguments& arguments) {
   const ReplayLine replay_line = replay_line_of(arguments);
   Lines errors;
-  std::vector<Report> runs = read_runs(arguments.files, replay_line, errors);
+  std::vector<Report> runs;
+  std::set<fs::path> seen;
+  // A shard that cannot be read becomes an error, and the other shards are still read.
+  for (const fs::path& path : arguments.files) {
+    try {
+      if (seen.insert(fs::weakly_canonical(path / ".")).second)
+        runs.push_back(read_run(path, replay_line));
+    } catch (const Error& error) {
+      errors.emplace_back(error.what());
+    }
+  }
   Report run{arguments.command};
   if (!runs.empty() && !arguments.out.empty()) {
     run = merge_into(Workdir(arguments.out, Workdir::Access::write), arguments, std::move(runs),

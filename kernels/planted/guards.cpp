@@ -1,7 +1,6 @@
 // Planted bugs that leave a plain test's outputs right. To show, they need the worker's guarded
 // heap, its read-only inputs, a second operator or a check of the CPU's state.
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <memory>
 

@@ -1,6 +1,5 @@
 // Planted bugs that use the wrong zero point, scale or bias.
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/planted/fault.h"
 

@@ -1,6 +1,5 @@
 #include "plugin.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 

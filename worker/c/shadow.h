@@ -2,8 +2,6 @@
  * nothing. */
 #pragma once
 
-#include <stddef.h>
-
 #ifdef QUANTCHECK_MEMORY_SANITIZER
 #include <sanitizer/msan_interface.h>
 #define shadow_expect_initialized __msan_check_mem_is_initialized

@@ -2,7 +2,6 @@
  * handler still has the main stack after they have overflowed theirs. The handlers have CMSIS's
  * names. */
 #include "../buffers.h"
-#include "../heap.h"
 #include "core.h"
 
 #define SYST_CSR SYSTEM_REGISTER(0xE000E010)
