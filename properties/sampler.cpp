@@ -6,23 +6,12 @@
 #include "properties/tuning.h"
 
 namespace quantcheck {
-namespace {
-
-constexpr int kFreshDraws = 80;
-constexpr int kWalkSteps = 80;
-constexpr int kOptionSteps = 6;
-constexpr int kDrawsOutside = 40;
-constexpr int kFillsOfShape = 12;
-constexpr int kDistanceOfDeclined = 100;
-constexpr double kSecondsOfOrdinaryCase = 2e-4;
-
-}  // namespace
 
 Sampler::Sampler(Worker& worker, KernelIdentity identity, const Case& example, uint64_t seed)
     : worker_(worker),
       identity_(std::move(identity)),
       random_(seed),
-      most_seconds_(tuning::kSecondsPerCheck + kSecondsOfOrdinaryCase +
+      most_seconds_(tuning::kSecondsPerCheck + tuning::kSecondsOfOrdinaryCase +
                     4 * (modelled_seconds(example) - tuning::kSecondsPerCheck)),
       start_(case_shape_of(example)),
       shape_(start_) {}
@@ -78,12 +67,12 @@ std::optional<Case> Sampler::unfilled_case_of(const CaseShape& shape) {
 // walk could take this step.
 int Sampler::distance_to(const Condition& condition, const Case& unfilled) {
   if (const int unmet = unmet_domain_terms(worker_.contract(), unfilled))
-    return kDistanceOfDeclined + unmet;
+    return tuning::kDistanceOfDeclined + unmet;
   const int unmet = condition.unmet_terms({identity_, unfilled, std::nullopt, nullptr});
   if (unmet > distance_) return unmet;
   const std::optional<std::string> path = worker_.select(unfilled);
   return path ? condition.unmet_terms({identity_, unfilled, path, nullptr})
-              : kDistanceOfDeclined + unmet;
+              : tuning::kDistanceOfDeclined + unmet;
 }
 
 // The walk takes any step that leads no farther from the condition. Returns true if the step ends
@@ -100,7 +89,7 @@ bool Sampler::moves_to(const Condition& condition, const CaseShape& shape) {
 
 std::optional<Trial> Sampler::filled(const Case& unfilled, const Condition& condition,
                                      bool is_wanted_inside) {
-  for (int i = 0; i < kFillsOfShape; ++i) {
+  for (int i = 0; i < tuning::kFillsToMeetCondition; ++i) {
     Case test = unfilled;
     std::vector<Reference> answers = fill_and_solve(random_, worker_.contract(), test);
     std::optional<Trial> trial =
@@ -117,9 +106,10 @@ std::optional<Trial> Sampler::inside(const Condition& condition) {
   moves_to(condition, CaseShape(shape_));
   unfilled_.reset();
   bool is_fresh = false;
-  for (int i = 0; i < kFreshDraws && !is_fresh; ++i) is_fresh = moves_to(condition, fresh_shape());
-  for (int i = 0; i < kWalkSteps && !is_fresh; ++i) moves_to(condition, nearby_shape());
-  for (int i = 0; i < kOptionSteps; ++i) {
+  for (int i = 0; i < tuning::kFreshDraws && !is_fresh; ++i)
+    is_fresh = moves_to(condition, fresh_shape());
+  for (int i = 0; i < tuning::kWalkSteps && !is_fresh; ++i) moves_to(condition, nearby_shape());
+  for (int i = 0; i < tuning::kOptionSteps; ++i) {
     CaseShape shape = shape_;
     generator_of(shape.op())
         .blend_options(random_, draw_shape(random_, shape.op(), worker_.contract()), 0.3, shape);
@@ -132,7 +122,7 @@ std::optional<Trial> Sampler::inside(const Condition& condition) {
 std::optional<Trial> Sampler::outside(const Condition& condition) {
   const bool is_near = random_.chance(0.5);
   std::optional<Case> depends_on_data;
-  for (int i = 0; i < kDrawsOutside; ++i) {
+  for (int i = 0; i < tuning::kDrawsOutside; ++i) {
     const std::optional<Case> unfilled = unfilled_case_of(is_near ? nearby_shape() : fresh_shape());
     const std::optional<std::string> path = unfilled ? worker_.select(*unfilled) : std::nullopt;
     if (!path) continue;

@@ -164,4 +164,49 @@ inline constexpr size_t kMostTerms = 7;  // A longer condition would not be read
 inline constexpr int kRunsForAdvice = 200;
 inline constexpr int kFailuresForAdvice = 6;
 
+// ---- Finding the cause.
+
+// A wrong model can predict a few failures by luck, so models are tested on this many, both with
+// the shrunk case's parameters and with new ones.
+inline constexpr size_t kFailuresToTestCause = 16;
+// Fewer failures than this could all be luck, so they name no cause. If there is only one run, it
+// needs this many wrong outputs.
+inline constexpr size_t kFewestFailuresForCause = 6;
+// A bug that needs rare data, such as a tie, fails on few fills, so it gets up to this many.
+inline constexpr int kMostFillsForCause = 400;
+// A few wrong products show the pattern, and each further one costs a bisection.
+inline constexpr size_t kMostLinesOfSums = 3;
+
+// ---- The survey of what a failure depends on.
+
+// A wrong sum can hide behind a clamp or a zero, so a shape passes only after this many fills.
+inline constexpr int kFillsToShowMismatch = 4;
+// Every hang costs a wait, so the condition of a hang is tested on only this many cases a side.
+inline constexpr int kSamplesOfHang = 6;
+// A scope that is fitted to fewer samples may be too wide, and would then hide other bugs.
+inline constexpr size_t kFewestSamplesForScope = 40;
+// An extent is stepped through one by one, to show each remainder of a vector up to this wide.
+inline constexpr int64_t kLargestModulus = 16;
+// Libraries also use these wider tiles. Stepping through them would take too many runs, so only a
+// few extents are tried for each.
+inline constexpr int64_t kTileSizes[] = {24, 28, 32, 48, 64, 96, 128, 256};
+
+// ---- Drawing cases inside and outside a condition.
+
+// Fresh draws are the fairest test of a condition, so a walk starts only after this many miss.
+inline constexpr int kFreshDraws = 80;
+// A walk carries on from one case to the next, so it need not arrive within these steps.
+inline constexpr int kWalkSteps = 80;
+// Most draws keep the example's types and options, so these further steps vary those.
+inline constexpr int kOptionSteps = 6;
+// Most cases lie outside a condition. If this many draws do not, it covers about the whole domain.
+inline constexpr int kDrawsOutside = 40;
+// A term about the data holds for only some fills, so a shape gets up to this many.
+inline constexpr int kFillsToMeetCondition = 12;
+// This exceeds a condition's number of terms, so a walk prefers any case that the kernel takes.
+inline constexpr int kDistanceOfDeclined = 100;
+// A sample may cost this much more than its example allows, since a shrunk example is so tiny that
+// hardly any fresh case would be affordable.
+inline constexpr double kSecondsOfOrdinaryCase = 2e-4;
+
 }  // namespace quantcheck::tuning

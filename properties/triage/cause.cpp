@@ -12,10 +12,6 @@
 namespace quantcheck {
 namespace {
 
-constexpr size_t kWantedFailures = 16;
-constexpr size_t kLeastFailures = 6;
-constexpr int kMostFills = 400;
-
 size_t count_failures(const std::vector<Observation>& runs) {
   return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
 }
@@ -52,7 +48,9 @@ class Evidence {
   // Runs other data with the shrunk case's parameters, and drops each candidate that does not
   // explain a failure. Returns false if no candidate is left, or if the experiments are stopped.
   bool gather_same_parameters(std::vector<const Hypothesis*>& candidates) {
-    for (int i = 0; i < kMostFills && count_failures(same_parameters) < kWantedFailures; ++i) {
+    for (int i = 0; i < tuning::kMostFillsForCause &&
+                    count_failures(same_parameters) < tuning::kFailuresToTestCause;
+         ++i) {
       if (experiments_.is_stopped()) return false;
       Case test = shrunk_.test;
       (i % 4 == 3 ? nudge_values : fill)(random_, experiments_.contract(), test);
@@ -80,7 +78,7 @@ class Evidence {
   }
 
   void gather_the_rest() {
-    sample(other_parameters, kWantedFailures, kMostFills / 2,
+    sample(other_parameters, tuning::kFailuresToTestCause, tuning::kMostFillsForCause / 2,
            [&](int) { return redrawn(shrunk_.test); });
     for (const Edit& edit : edits_of(shrunk_.test)) {
       if (experiments_.is_stopped()) break;
@@ -216,7 +214,8 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
   const size_t contradictions =
       count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
   if (4 * contradictions > count_failures(evidence.same_parameters) ||
-      explained.size() < kLeastFailures || !explains_most_that_tell(hypothesis, evidence)) {
+      explained.size() < tuning::kFewestFailuresForCause ||
+      !explains_most_that_tell(hypothesis, evidence)) {
     return std::nullopt;
   }
   // If models do equally well on the wrong outputs, one that also predicts the right outputs is
@@ -265,7 +264,7 @@ const Hypothesis* find_cause(const Observation& seen) {
   const Hypothesis* found = nullptr;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
     const Misses misses =
-        seen.wrong.size() < kLeastFailures ? std::nullopt : hypothesis.model(seen);
+        seen.wrong.size() < tuning::kFewestFailuresForCause ? std::nullopt : hypothesis.model(seen);
     if (!misses || !misses->empty()) continue;
     if (found != nullptr && found->cause != hypothesis.cause) return nullptr;
     if (found == nullptr) found = &hypothesis;

@@ -14,7 +14,6 @@
 namespace quantcheck {
 namespace {
 
-constexpr size_t kMostStatements = 3;
 constexpr size_t kNoWeight = SIZE_MAX;
 
 struct Span {
@@ -53,7 +52,8 @@ class SumProbe {
       return {fmt::format("with every input and weight at its zero point, {} is {:g} and not 0",
                           output(*o), last_->got[*o])};
     Lines lines;
-    for (size_t k = 0; k < blank_.weights.data.size() && lines.size() < kMostStatements; ++k) {
+    for (size_t k = 0; k < blank_.weights.data.size() && lines.size() < tuning::kMostLinesOfSums;
+         ++k) {
       if (const auto o = first_wrong(run({}, k)))
         lines.push_back(alone(*o, weight(k), last_->got[*o] / step_of(blank_.weights, k), "input",
                               blank_.input().zero_point[0]));
@@ -65,12 +65,12 @@ class SumProbe {
           blank_.weights.zero_point[blank_.parameter_index(*o % blank_.output_channels())];
       for (const Product& p : products_)
         lines.push_back(alone(*o, input(p.input), p.times, "weight", zero));
-      lines.resize(std::min(lines.size(), kMostStatements));
+      lines.resize(std::min(lines.size(), tuning::kMostLinesOfSums));
       return lines;
     }
     std::optional<size_t> o;
-    for (size_t k = 0; k < blank_.weights.data.size() && products_.size() < 4 * kMostStatements;
-         ++k) {
+    for (size_t k = 0;
+         k < blank_.weights.data.size() && products_.size() < 4 * tuning::kMostLinesOfSums; ++k) {
       const std::optional<size_t> wrong = first_wrong(run(inputs, k));
       if (!o) o = wrong;
       if (wrong && last_->got[*o] != last_->due[*o]) bisect(inputs, k, *o);
@@ -136,7 +136,7 @@ class SumProbe {
   }
 
   void bisect(Span inputs, size_t k, size_t o) {
-    if (products_.size() >= 4 * kMostStatements || !run(inputs, k) ||
+    if (products_.size() >= 4 * tuning::kMostLinesOfSums || !run(inputs, k) ||
         last_->got[o] == last_->due[o])
       return;
     const size_t middle = (inputs.first + inputs.end) / 2;
@@ -170,7 +170,7 @@ class SumProbe {
     Lines lines;
     const auto is_extra = [](const Product& p) { return p.due == 0 && p.times == 1; };
     std::ranges::stable_partition(products_, std::not_fn(is_extra));
-    for (size_t i = 0; i < products_.size() && lines.size() < kMostStatements; ++i) {
+    for (size_t i = 0; i < products_.size() && lines.size() < tuning::kMostLinesOfSums; ++i) {
       const Product p = products_[i];
       const auto instead = std::find_if(
           products_.begin() + static_cast<ptrdiff_t>(i), products_.end(), [&](const Product& q) {

@@ -13,12 +13,6 @@
 namespace quantcheck {
 namespace {
 
-constexpr int kFillsOfShape = 4;  // A wrong sum can hide behind a clamp or a zero.
-constexpr int kSamplesOfHang = 6;
-constexpr size_t kFewestSamplesForScope = 40;
-constexpr int64_t kLargestModulus = 16;
-constexpr int64_t kTileSizes[] = {24, 28, 32, 48, 64, 96, 128, 256};
-
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
@@ -44,7 +38,8 @@ class Surveyor {
     if (!sampler_.is_affordable(test)) return Outcome::unknown;
     std::optional<Result> pass;
     bool is_against_the_cause = false;
-    const int fills = experiments_.studied.kind == Kind::mismatch ? kFillsOfShape : 1;
+    const int fills =
+        experiments_.studied.kind == Kind::mismatch ? tuning::kFillsToShowMismatch : 1;
     for (int i = 0; i < fills; ++i) {
       Case other = test;
       if (i > 0) fill(random_, experiments_.contract(), other);
@@ -69,7 +64,8 @@ class Surveyor {
 
   TestedCondition test(const std::string& text) {
     TestedCondition tested{text, Condition::parse(text)};
-    const int wanted = experiments_.studied.is_slow() ? kSamplesOfHang : tuning::kSamplesPerSide;
+    const int wanted =
+        experiments_.studied.is_slow() ? tuning::kSamplesOfHang : tuning::kSamplesPerSide;
     int misses = 0;
     for (int i = 0; i < 4 * wanted && misses < wanted && !experiments_.is_stopped(); ++i) {
       const bool goes_out = text != "true" && tested.outside.cases < wanted &&
@@ -193,12 +189,12 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
       if (outcome != Outcome::unknown) ++(Surveyor::is_pass(outcome) ? passes : failures);
     };
     const int64_t size = variable.value;
-    for (int64_t step = 1; step <= kLargestModulus; ++step) try_extent(size + step);
+    for (int64_t step = 1; step <= tuning::kLargestModulus; ++step) try_extent(size + step);
     // A period is clear only once it has repeated.
-    for (int64_t step = 1; step <= kLargestModulus && passes > 0 && failures > 0; ++step)
-      try_extent(size + kLargestModulus + step);
+    for (int64_t step = 1; step <= tuning::kLargestModulus && passes > 0 && failures > 0; ++step)
+      try_extent(size + tuning::kLargestModulus + step);
     std::set<int64_t> beyond;
-    for (const int64_t tile : kTileSizes) {
+    for (const int64_t tile : tuning::kTileSizes) {
       const int64_t multiple = (size / tile + 1) * tile;
       beyond.insert({size + tile, size + 2 * tile, multiple, multiple + tile});
     }
@@ -229,7 +225,7 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
     if (text == before) break;
   }
   // A model vouches for each failure that it predicts, so its scope need not fail often.
-  if (diagnosis.model != nullptr && diagnosis.region.size() >= kFewestSamplesForScope) {
+  if (diagnosis.model != nullptr && diagnosis.region.size() >= tuning::kFewestSamplesForScope) {
     const TestedCondition::Side inside =
         surveyor.test(diagnosis.region.condition(diagnosis.evidence())).inside;
     // No condition can describe a bug that needs rare data, such as a tie. Such a bug is identified
