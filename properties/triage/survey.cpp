@@ -13,6 +13,19 @@
 namespace quantcheck {
 namespace {
 
+// A SampleLabel says how a surveyed case counts as evidence for a condition.
+enum class SampleLabel : uint8_t {
+  unknown,  // The case has not run, or has failed with another bug.
+  passes,
+  passes_as_predicted,  // The cause's model lets the case pass too.
+  fails,
+  fails_with_other_data
+};
+
+bool is_pass(SampleLabel label) {
+  return label == SampleLabel::passes || label == SampleLabel::passes_as_predicted;
+}
+
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
@@ -22,20 +35,9 @@ class Surveyor {
         sampler_(experiments.harness().worker(), experiments.harness().kernel(), failing,
                  random_.next()) {}
 
-  enum class Outcome : uint8_t {
-    unknown,
-    passes,
-    passes_as_predicted,
-    fails,
-    fails_with_other_data
-  };
-  static bool is_pass(Outcome outcome) {
-    return outcome == Outcome::passes || outcome == Outcome::passes_as_predicted;
-  }
-
-  // Runs the case with its own data, and then with other data. Adds the outcome to the region.
-  Outcome sample(const Case& test) {
-    if (!sampler_.is_affordable(test)) return Outcome::unknown;
+  // Runs the case with its own data, and then with other data. Adds the sample to the region.
+  SampleLabel sample(const Case& test) {
+    if (!sampler_.is_affordable(test)) return SampleLabel::unknown;
     std::optional<Result> pass;
     bool is_against_the_cause = false;
     const int fills =
@@ -47,19 +49,19 @@ class Surveyor {
       std::optional<Result> result =
           experiments_.run(std::move(other), Claim::by_condition,
                            i + 1 == fills ? std::optional(Depth::full) : std::nullopt);
-      if (!result && i == 0) return Outcome::unknown;
+      if (!result && i == 0) return SampleLabel::unknown;
       if (!result) continue;
       if (result->verdict.failure) {
-        if (!is_alike(result)) return Outcome::unknown;
+        if (!is_alike(result)) return SampleLabel::unknown;
         diagnosis_.region.add_failure(result->trial.subject());
-        return i == 0 ? Outcome::fails : Outcome::fails_with_other_data;
+        return i == 0 ? SampleLabel::fails : SampleLabel::fails_with_other_data;
       }
       if (is_against_the_cause) continue;
       is_against_the_cause = !is_predicted(*result);
       if (!pass || is_against_the_cause) pass = std::move(result);
     }
     diagnosis_.region.add_pass(pass->trial.subject(), is_against_the_cause);
-    return is_against_the_cause ? Outcome::passes : Outcome::passes_as_predicted;
+    return is_against_the_cause ? SampleLabel::passes : SampleLabel::passes_as_predicted;
   }
 
   TestedCondition test(const std::string& text) {
@@ -74,14 +76,14 @@ class Surveyor {
       const std::optional<Trial> trial =
           goes_out ? sampler_.outside(tested.condition) : sampler_.inside(tested.condition);
       misses += trial ? 0 : 1;
-      const Outcome outcome = trial ? sample(trial->test()) : Outcome::unknown;
-      if (outcome == Outcome::unknown) continue;
+      const SampleLabel label = trial ? sample(trial->test()) : SampleLabel::unknown;
+      if (label == SampleLabel::unknown) continue;
       TestedCondition::Side& side = goes_out ? tested.outside : tested.inside;
       ++side.cases;
-      side.failed += outcome == Outcome::fails ? 1 : 0;
-      side.failed_with_some_data += is_pass(outcome) ? 0 : 1;
-      side.passed_against_the_cause += outcome == Outcome::passes ? 1 : 0;
-      if (goes_out && outcome == Outcome::fails) failing_outside_.push_back(*trial);
+      side.failed += label == SampleLabel::fails ? 1 : 0;
+      side.failed_with_some_data += is_pass(label) ? 0 : 1;
+      side.passed_against_the_cause += label == SampleLabel::passes ? 1 : 0;
+      if (goes_out && label == SampleLabel::fails) failing_outside_.push_back(*trial);
     }
     return tested;
   }
@@ -146,11 +148,10 @@ void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& d
     const std::optional<std::string> subject =
         changed ? subject_as_applied(edit, shrunk.test(), *changed) : edit.subject;
     if (!subject || (!changed && !is_skipped)) continue;
-    const Surveyor::Outcome outcome =
-        changed ? surveyor.sample(*changed) : Surveyor::Outcome::unknown;
-    if (outcome == Surveyor::Outcome::fails) last_failing = edit.subject;
+    const SampleLabel label = changed ? surveyor.sample(*changed) : SampleLabel::unknown;
+    if (label == SampleLabel::fails) last_failing = edit.subject;
     cures[*subject].try_emplace(edit.value, true).first->second &=
-        Surveyor::is_pass(outcome) && passes_as_edited(experiments, edited(edit));
+        is_pass(label) && passes_as_edited(experiments, edited(edit));
   }
   for (const Edit& edit : literal_edits_of(shrunk.test())) {
     const auto cure = cures[edit.subject].find(edit.value);
@@ -172,7 +173,6 @@ void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& d
 }
 
 void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
-  using Outcome = Surveyor::Outcome;
   Surveyor surveyor(experiments, failing, diagnosis);
   for (const Variable& variable : variables_of(failing)) {
     if (!variable.is_dimension || !variable.is_extent) continue;
@@ -185,8 +185,8 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
       const std::optional<Case> test =
           apply_edit({.apply = [&](Case& t) { variable.set(t, extent, Keep::start); }}, failing,
                      experiments.contract());
-      const Outcome outcome = test ? surveyor.sample(*test) : Outcome::unknown;
-      if (outcome != Outcome::unknown) ++(Surveyor::is_pass(outcome) ? passes : failures);
+      const SampleLabel label = test ? surveyor.sample(*test) : SampleLabel::unknown;
+      if (label != SampleLabel::unknown) ++(is_pass(label) ? passes : failures);
     };
     const int64_t size = variable.value;
     for (int64_t step = 1; step <= tuning::kLargestModulus; ++step) try_extent(size + step);
