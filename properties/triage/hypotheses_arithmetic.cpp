@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "oracle/formats/quantizer.h"
 #include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
@@ -38,13 +39,27 @@ int64_t pair_loss(const Products& p, size_t run, size_t first, size_t distance) 
   return loss;
 }
 
+int64_t even_pair_loss(const Products& p) { return pair_loss(p, p.inputs.size(), 0, 1); }
+
+// The kernel quantizes a float input by itself, so each loss is in units of that input's step.
+bool saturate_dynamic_pairs(const Case& test, Reference& reference) {
+  if (!can_saturate(test) || test.quantizer == Quantizer::none || test.weights.block > 0 ||
+      reference.size() == 0)
+    return false;
+  const std::vector<QuantizerRun> runs = quantizer_runs(test, test.input());
+  const Values losses = errors_of_sums(with_input_codes(test), even_pair_loss);
+  for (size_t i = 0; i < losses.size(); ++i)
+    reference.sums[i] += losses[i] * runs[i / (losses.size() / runs.size())].step *
+                         test.weights.scale[test.parameter_index(i % test.output_channels())];
+  return true;
+}
+
 void add_saturation(Hypotheses& all) {
   const auto add = [&](std::string pairs, std::function<int64_t(const Products&)> loss) {
     all.push_back({Cause::int16_pair_saturation, pairs + " are added in int16, which saturates",
                    model_of_sums(std::move(loss))});
   };
-  add("products 2j and 2j + 1",
-      [](const Products& p) { return pair_loss(p, p.inputs.size(), 0, 1); });
+  add("products 2j and 2j + 1", even_pair_loss);
   add("products 2j + 1 and 2j + 2",
       [](const Products& p) { return pair_loss(p, p.inputs.size(), 1, 1); });
   add("channels 2j and 2j + 1 of each tap",
@@ -53,6 +68,9 @@ void add_saturation(Hypotheses& all) {
     add(fmt::format("products k and k + {}", distance),
         [=](const Products& p) { return pair_loss(p, p.inputs.size(), 0, distance); });
   }
+  all.push_back({Cause::int16_pair_saturation,
+                 "products 2j and 2j + 1 of the input's codes are added in int16, which saturates",
+                 model_of_reference(saturate_dynamic_pairs)});
 }
 
 // Returns the index of the k-th product, for a kernel that goes down each column of its window

@@ -6,8 +6,6 @@
 #include <cmath>
 
 #include "generators/edits/setters.h"
-#include "oracle/formats/quantizer.h"
-#include "oracle/operators/layer/saturation.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {
@@ -207,34 +205,6 @@ void add_narrow_64_bit_sums(std::vector<Hypothesis>& all) {
                  })});
 }
 
-bool saturate_dynamic_pairs(const Case& test, Reference& reference) {
-  if (!can_saturate(test) || test.quantizer == Quantizer::none || test.weights.block > 0 ||
-      reference.size() == 0)
-    return false;
-  Case last = test;
-  last.earlier_calls.clear();
-  const std::vector<QuantizerRun> runs = quantizer_runs(test, test.input());
-  const std::vector<int16_t> weights = signed_weights(test);
-  const int64_t outputs = test.output_channels() / test.groups;
-  size_t i = 0;
-  visit_unsigned_patches(with_input_codes(std::move(last)),
-                         [&](int64_t group, std::span<const int16_t> patch) {
-                           for (int64_t c = group * outputs; c < (group + 1) * outputs; ++c, ++i) {
-                             const int16_t* w = &weights[c * patch.size()];
-                             int64_t loss = 0;
-                             for (size_t k = 0; k + 1 < patch.size(); k += 2) {
-                               const int32_t pair = patch[k] * w[k] + patch[k + 1] * w[k + 1];
-                               loss += std::clamp(pair, INT16_MIN, INT16_MAX) - pair;
-                             }
-                             reference.sums[i] += static_cast<double>(loss) *
-                                                  runs[i / (reference.size() / runs.size())].step *
-                                                  test.weights.scale[test.parameter_index(c)];
-                           }
-                           return true;
-                         });
-  return true;
-}
-
 }  // namespace
 
 void add_format_hypotheses(std::vector<Hypothesis>& all) {
@@ -244,9 +214,6 @@ void add_format_hypotheses(std::vector<Hypothesis>& all) {
   add_parameter_formats(all);
   add_narrow_results(all);
   add_narrow_64_bit_sums(all);
-  all.push_back({Cause::int16_pair_saturation,
-                 "products 2j and 2j + 1 of the input's codes are added in int16, which saturates",
-                 model_of_reference(saturate_dynamic_pairs)});
 }
 
 }  // namespace quantcheck

@@ -89,30 +89,34 @@ Model model_of_reference(std::function<bool(const Case&, Reference&)> edit) {
   };
 }
 
-Model model_of_sums(std::function<int64_t(const Products&)> error) {
-  return [error = std::move(error)](const Observation& seen) -> Misses {
-    const Case& test = seen.test;
-    if (!test.has_weights() || test.has_float_sums()) return std::nullopt;
-    const Geometry geometry = geometry_of(test);
-    const int32_t zero = test.input().zero_point[0];
-    Patches patches(geometry);
-    std::vector<int32_t> patch(geometry.depth());
-    Reference imagined = seen.reference;
-    double* sum = imagined.sums.data();
-    for (int64_t row = 0; row < geometry.rows(); ++row) {
-      const auto pixels = patches.sources(row);
-      for (int64_t c = 0; c < geometry.output_channels(); ++c) {
-        if (c % geometry.group_outputs == 0) {
-          patches.gather(pixels, test.input().data, c / geometry.group_outputs, zero, 0,
-                         patch.data());
-        }
-        const auto weights = std::span(test.weights.data).subspan(c * patch.size(), patch.size());
-        *sum++ += static_cast<double>(error({test, patch, weights, pixels, zero,
-                                             test.weights.zero_point[test.parameter_index(c)]}));
-      }
+Values errors_of_sums(const Case& test, const std::function<int64_t(const Products&)>& error) {
+  const Geometry geometry = geometry_of(test);
+  const int32_t zero = test.input().zero_point[0];
+  Patches patches(geometry);
+  std::vector<int32_t> patch(geometry.depth());
+  Values errors;
+  for (int64_t row = 0; row < geometry.rows(); ++row) {
+    const auto pixels = patches.sources(row);
+    for (int64_t c = 0; c < geometry.output_channels(); ++c) {
+      if (c % geometry.group_outputs == 0)
+        patches.gather(pixels, test.input().data, c / geometry.group_outputs, zero, 0,
+                       patch.data());
+      const auto weights = std::span(test.weights.data).subspan(c * patch.size(), patch.size());
+      const int32_t weight_zero = test.weights.zero_point[test.parameter_index(c)];
+      errors.push_back(
+          static_cast<double>(error({test, patch, weights, pixels, zero, weight_zero})));
     }
-    return misses_of(test, imagined, seen);
-  };
+  }
+  return errors;
+}
+
+Model model_of_sums(std::function<int64_t(const Products&)> error) {
+  return model_of_reference([error = std::move(error)](const Case& test, Reference& reference) {
+    if (!test.has_weights() || test.has_float_sums()) return false;
+    std::ranges::transform(reference.sums, errors_of_sums(test, error), reference.sums.begin(),
+                           std::plus{});
+    return true;
+  });
 }
 
 Model model_of_values(std::function<double(const Observation&, size_t)> value) {

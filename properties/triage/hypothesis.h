@@ -92,6 +92,9 @@ struct Products {
   int64_t centered(size_t k) const { return (inputs[k] - input_zero) * (weights[k] - weight_zero); }
 };
 
+// Returns `error` of each output's products, for a case with integer operands.
+Values errors_of_sums(const Case& test, const std::function<int64_t(const Products&)>& error);
+
 // Models a kernel that adds `error` to each integer sum of products.
 Model model_of_sums(std::function<int64_t(const Products&)> error);
 
