@@ -14,8 +14,6 @@
 namespace quantcheck {
 namespace {
 
-using Hypotheses = std::vector<Hypothesis>;
-
 int64_t saturated(int64_t value) { return std::clamp<int64_t>(value, INT16_MIN, INT16_MAX); }
 int64_t wrapped(int64_t value) { return static_cast<int16_t>(value); }
 
@@ -326,9 +324,8 @@ void add_overflows(Hypotheses& all) {
   add("the zero point is added to a saturated int32, and the sum wraps",
       [](const Observation& seen, size_t i) {
         const double zero = seen.test.output.zero_point;
-        const double sum =
-            std::clamp<double>(before_clamp(seen, i) - zero, INT32_MIN, INT32_MAX) + zero;
-        return sum - 0x1p32 * std::floor(sum / 0x1p32 + 0.5);
+        return wrapped_to_int32(
+            std::clamp<double>(before_clamp(seen, i) - zero, INT32_MIN, INT32_MAX) + zero);
       });
   add("a scaled value past int16 wraps", [](const Observation& seen, size_t i) {
     return std::remainder(before_clamp(seen, i) + 0.25, 0x1p16) - 0.25;

@@ -6,19 +6,18 @@
 #include <cmath>
 
 #include "generators/edits/setters.h"
+#include "properties/check/failure.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {
 namespace {
-
-using Applies = bool (*)(const Case&);
 
 bool is_packed(const Case& test) { return test.has_weights() && bits_of(test.weights.dtype) < 8; }
 bool has_blocks(const Case& test) { return test.weights.block > 0; }
 bool has_offsets(const Case& test) { return !test.weights.offset.empty(); }
 bool is_new_format(const Case& test) { return !is_static_8_bit(test); }
 
-void add_weights_edit(std::vector<Hypothesis>& all, Cause cause, std::string what, Applies applies,
+void add_weights_edit(Hypotheses& all, Cause cause, std::string what, bool (*applies)(const Case&),
                       const std::function<void(Tensor&)>& edit) {
   all.push_back({cause, std::move(what), model_of_case([=](Case& test) {
                    if (applies(test)) edit(test.weights);
@@ -26,7 +25,7 @@ void add_weights_edit(std::vector<Hypothesis>& all, Cause cause, std::string wha
                  })});
 }
 
-void add_packing(std::vector<Hypothesis>& all) {
+void add_packing(Hypotheses& all) {
   // `source(k, codes in a byte, block)` is where weight k of a channel is read from. What lies past
   // the depth is taken to be zero.
   const auto add = [&](std::string what, int64_t (*source)(int64_t, int64_t, int64_t)) {
@@ -62,7 +61,7 @@ void add_packing(std::vector<Hypothesis>& all) {
   });
 }
 
-void add_block_indexing(std::vector<Hypothesis>& all) {
+void add_block_indexing(Hypotheses& all) {
   // `source(channel, block, weights)` is the index of the parameters that the kernel uses for that
   // block.
   const auto add = [&](std::string_view whose, int64_t (*source)(int64_t, int64_t, const Tensor&)) {
@@ -102,7 +101,7 @@ void add_block_indexing(std::vector<Hypothesis>& all) {
       [](int64_t c, int64_t b, const Tensor& w) { return b * w.shape.front() + c; });
 }
 
-void add_dropped_blocks(std::vector<Hypothesis>& all) {
+void add_dropped_blocks(Hypotheses& all) {
   // `kept(depth, block)` is how many products stay in the sum.
   const auto add = [&](std::string_view what, int64_t (*kept)(int64_t, int64_t)) {
     add_weights_edit(all, Cause::dropped_tail, fmt::format("{} is left out of the sum", what),
@@ -122,9 +121,8 @@ void add_dropped_blocks(std::vector<Hypothesis>& all) {
   add("the last block", [](int64_t depth, int64_t block) { return (depth - 1) / block * block; });
 }
 
-void add_parameter_formats(std::vector<Hypothesis>& all) {
-  for (const auto& [how, factor] : {std::pair{"dropped", 0.0F}, {"negated", -1.0F}}) {
-    const float times = factor;
+void add_parameter_formats(Hypotheses& all) {
+  for (const auto& [how, times] : {std::pair{"dropped", 0.0F}, {"negated", -1.0F}}) {
     add_weights_edit(all, Cause::zero_point, fmt::format("the weights' offset is {}", how),
                      has_offsets, [=](Tensor& w) {
                        for (float& offset : w.offset) offset *= times;
@@ -162,20 +160,18 @@ Model model_of_stores(std::function<double(DType output, double)> store) {
   return [store = std::move(store)](const Observation& seen) -> Misses {
     if (!seen.test.has_float_sums()) return std::nullopt;
     const Output& output = seen.test.output;
-    std::vector<size_t> misses;
-    for (size_t i = 0; i < seen.got.size(); ++i) {
+    return indices_where(seen.got.size(), [&](size_t i) {
       const auto end = [&](double side) {
         const double real = seen.reference.real(i) + side * seen.reference.bounds[i];
         return round_to(output.dtype, store(output.dtype, clamp_real(real, output)));
       };
       const double got = seen.got[i];
-      if (got < end(-1) || got > end(1) || store(output.dtype, got) != got) misses.push_back(i);
-    }
-    return misses;
+      return got < end(-1) || got > end(1) || store(output.dtype, got) != got;
+    });
   };
 }
 
-void add_narrow_results(std::vector<Hypothesis>& all) {
+void add_narrow_results(Hypotheses& all) {
   all.push_back({Cause::rounding, "the result is cut to the output's type, and not rounded",
                  model_of_stores(truncated_to)});
   for (const DType type : {DType::f16, DType::bf16}) {
@@ -184,9 +180,7 @@ void add_narrow_results(std::vector<Hypothesis>& all) {
   }
 }
 
-double wrapped_to_int32(double value) { return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5); }
-
-void add_narrow_64_bit_sums(std::vector<Hypothesis>& all) {
+void add_narrow_64_bit_sums(Hypotheses& all) {
   const auto add = [&](std::string_view how, double (*narrow)(double)) {
     all.push_back(
         {Cause::narrow_accumulator, fmt::format("a sum that needs 64 bits {} in int32", how),
@@ -207,7 +201,7 @@ void add_narrow_64_bit_sums(std::vector<Hypothesis>& all) {
 
 }  // namespace
 
-void add_format_hypotheses(std::vector<Hypothesis>& all) {
+void add_format_hypotheses(Hypotheses& all) {
   add_packing(all);
   add_block_indexing(all);
   add_dropped_blocks(all);

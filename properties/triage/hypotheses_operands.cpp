@@ -11,8 +11,6 @@
 namespace quantcheck {
 namespace {
 
-using Hypotheses = std::vector<Hypothesis>;
-
 // Adds a hypothesis that applies only to operators with weights.
 void add_edit(Hypotheses& all, Cause cause, std::string what,
               const std::function<void(Case&)>& edit) {
@@ -55,8 +53,7 @@ void add_padding(Hypotheses& all) {
 }
 
 void add_zero_points(Hypotheses& all) {
-  for (const auto& [how, factor] : {std::pair{"dropped", 0}, {"negated", -1}, {"doubled", 2}}) {
-    const int times = factor;
+  for (const auto& [how, times] : {std::pair{"dropped", 0}, {"negated", -1}, {"doubled", 2}}) {
     add_edit(all, Cause::zero_point, fmt::format("the input's zero point is {}", how),
              [=](Case& test) { test.input().zero_point[0] *= times; });
     all.push_back({Cause::zero_point,
@@ -213,10 +210,9 @@ void add_windows(Hypotheses& all) {
   add("the padding is split evenly", [](std::vector<Window>& windows) {
     for (Window& w : windows) w.pad_begin = (w.pad_begin + w.pad_end) / 2;
   });
-  for (const auto& [name, field] : {std::pair{"stride", &Window::stride},
-                                    {"dilation", &Window::dilation},
-                                    {"padding", &Window::pad_begin}}) {
-    const auto member = field;
+  for (const auto& [name, member] : {std::pair{"stride", &Window::stride},
+                                     {"dilation", &Window::dilation},
+                                     {"padding", &Window::pad_begin}}) {
     add(fmt::format("the {} is ignored", name), [=](std::vector<Window>& windows) {
       for (Window& w : windows) w.*member = Window{}.*member;
     });
@@ -264,18 +260,19 @@ void add_operand_order(Hypotheses& all) {
       [](const Geometry& g, int64_t o, int64_t tap, int64_t c) {
         return (o % g.group_outputs * g.taps() + tap) * g.group_inputs + c;
       });
-  add_edit(all, Cause::operand_order, "every batch item uses the first one's input",
-           [](Case& test) {
-             const Geometry g = geometry_of(test);
-             std::vector<int32_t>& data = test.input().data;
-             for (int64_t i = 0; i < std::ssize(data); ++i)
-               data[i] = data[i % (g.input_pixels() * g.input_channels())];
-           });
-  add_edit(all, Cause::operand_order, "every group uses the first group's input", [](Case& test) {
-    const Geometry g = geometry_of(test);
-    std::vector<int32_t>& data = test.input().data;
-    for (int64_t i = 0; i < std::ssize(data); ++i)
-      data[i] = data[i - i % g.input_channels() + i % g.group_inputs];
+  // `source(geometry, index)` is where that input is read from.
+  const auto add_input = [&](std::string what, int64_t (*source)(const Geometry&, int64_t)) {
+    add_edit(all, Cause::operand_order, std::move(what), [=](Case& test) {
+      const Geometry g = geometry_of(test);
+      std::vector<int32_t>& data = test.input().data;
+      for (int64_t i = 0; i < std::ssize(data); ++i) data[i] = data[source(g, i)];
+    });
+  };
+  add_input("every batch item uses the first one's input", [](const Geometry& g, int64_t i) {
+    return i % (g.input_pixels() * g.input_channels());
+  });
+  add_input("every group uses the first group's input", [](const Geometry& g, int64_t i) {
+    return i - i % g.input_channels() + i % g.group_inputs;
   });
 }
 

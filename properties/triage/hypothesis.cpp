@@ -1,10 +1,10 @@
 #include "properties/triage/hypothesis.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "oracle/contract.h"
 #include "oracle/operator.h"
+#include "properties/check/failure.h"
 
 namespace quantcheck {
 namespace {
@@ -16,7 +16,7 @@ Misses misses_of(const Case& test, const Reference& reference, const Observation
   // The modelled bug takes an accumulator past int32, where a kernel may wrap it or keep it wider.
   Reference wrapped = reference;
   for (size_t i = 0; i < wrapped.size(); ++i)
-    wrapped.sums[i] -= 0x1p32 * std::floor(wrapped.accumulator(i) / 0x1p32 + 0.5);
+    wrapped.sums[i] += wrapped_to_int32(wrapped.accumulator(i)) - wrapped.accumulator(i);
   std::vector<size_t> misses;
   std::ranges::set_intersection(judge(test, reference, seen.got, Rounding::unspecified).wrong(),
                                 judge(test, wrapped, seen.got, Rounding::unspecified).wrong(),
@@ -122,11 +122,7 @@ Model model_of_sums(std::function<int64_t(const Products&)> error) {
 Model model_of_values(std::function<double(const Observation&, size_t)> value) {
   return [value = std::move(value)](const Observation& seen) -> Misses {
     if (is_float(seen.test.output.dtype)) return std::nullopt;
-    std::vector<size_t> misses;
-    for (size_t i = 0; i < seen.got.size(); ++i) {
-      if (value(seen, i) != seen.got[i]) misses.push_back(i);
-    }
-    return misses;
+    return indices_where(seen.got.size(), [&](size_t i) { return value(seen, i) != seen.got[i]; });
   };
 }
 

@@ -2,6 +2,7 @@
 // kernel's output.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <span>
@@ -69,7 +70,13 @@ struct Hypothesis {
   bool explains(const Observation& observation) const;
 };
 
+using Hypotheses = std::vector<Hypothesis>;
+
 std::span<const Hypothesis> all_hypotheses();
+
+inline double wrapped_to_int32(double value) {
+  return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5);
+}
 
 // Models a kernel that correctly computes a different case, which `edit` makes. `edit` returns
 // false if the model does not apply.
@@ -101,8 +108,8 @@ Model model_of_sums(std::function<int64_t(const Products&)> error);
 // Models a kernel that writes `value` for each output. It does not apply to float outputs.
 Model model_of_values(std::function<double(const Observation&, size_t)> value);
 
-void add_arithmetic_hypotheses(std::vector<Hypothesis>& all);
-void add_format_hypotheses(std::vector<Hypothesis>& all);
-void add_operand_hypotheses(std::vector<Hypothesis>& all);
+void add_arithmetic_hypotheses(Hypotheses& all);
+void add_format_hypotheses(Hypotheses& all);
+void add_operand_hypotheses(Hypotheses& all);
 
 }  // namespace quantcheck
