@@ -45,12 +45,6 @@ Names names_of(Ending) {
   return kNames;
 }
 
-void add_new(Lines& lines, const Lines& more) {
-  for (const std::string& line : more) {
-    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
-  }
-}
-
 std::string ReplayLine::of(const std::string& file, const std::string& kernel) const {
   if (file.empty()) return "";
   std::string command = shell_quote(program) + replay_words(file);
@@ -128,9 +122,7 @@ void KernelReport::add(const KernelReport& other) {
     if (finding.file.empty() || std::ranges::count(findings, finding.file, &Finding::file) == 0)
       findings.push_back(finding);
   }
-  for (const KnownFault& fault : other.known) {
-    if (std::ranges::count(known, fault) == 0) known.push_back(fault);
-  }
+  add_new(known, other.known);
   for (const FixedFinding& finding : other.fixed) {
     if (!has_fixed(finding.file)) fixed.push_back(finding);
   }

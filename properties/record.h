@@ -3,6 +3,7 @@
 // again.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -21,8 +22,13 @@ inline constexpr size_t kErrorBins = kErrorEdges.size() + 1;
 using Counts = std::map<std::string, int64_t>;
 using Lines = std::vector<std::string>;
 
-// Appends, in order, the lines that are not there yet.
-void add_new(Lines& lines, const Lines& more);
+// Appends, in order, the items that are not there yet.
+template <class Item>
+void add_new(std::vector<Item>& items, const std::vector<Item>& more) {
+  for (const Item& item : more) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
+  }
+}
 
 // The outputs as rows of pixels and columns of channels. In a large output, a cell covers
 // several of them.

@@ -18,10 +18,9 @@ std::string which_is_closer(const Output& output, const Reference& reference, co
   size_t their_wins = 0;
   for (const size_t i : different) {
     double exact = reference.in_steps(i, output) + output.zero_point;
-    if (output.min || !is_float(output.dtype))
-      exact = std::max<double>(exact, output.lower_clamp());
-    if (output.max || !is_float(output.dtype))
-      exact = std::min<double>(exact, output.upper_clamp());
+    exact = is_float(output.dtype)
+                ? clamp_real(exact, output)
+                : std::clamp<double>(exact, output.lower_clamp(), output.upper_clamp());
     const auto error = [&](double value) {
       return std::isnan(value) ? HUGE_VAL : std::abs(value - exact);
     };

@@ -11,8 +11,7 @@
 namespace quantcheck {
 
 void Harness::note_known(const KnownFinding& known, bool is_fixed) {
-  const KnownFault fault{known.path.string(), title_of(known.file), is_fixed};
-  if (std::ranges::count(report_.known, fault) == 0) report_.known.push_back(fault);
+  add_new(report_.known, {KnownFault{known.path.string(), title_of(known.file), is_fixed}});
 }
 
 void Harness::count_excluded(const KnownFinding& known) {

@@ -12,10 +12,6 @@
 namespace quantcheck {
 namespace {
 
-size_t count_failures(const std::vector<Observation>& runs) {
-  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
-}
-
 std::vector<const Observation*> failures_among(const std::vector<Observation>& runs) {
   std::vector<const Observation*> failures;
   for (const Observation& run : runs) {
@@ -41,9 +37,7 @@ void nudge_values(Random& random, const Contract& contract, Case& test) {
 class Evidence {
  public:
   Evidence(Experiments& experiments, const Observation& shrunk)
-      : experiments_(experiments), shrunk_(shrunk) {
-    same_parameters.push_back(shrunk);
-  }
+      : same_parameters{shrunk}, experiments_(experiments), shrunk_(shrunk) {}
 
   // Runs other data with the shrunk case's parameters, and drops each candidate that does not
   // explain a failure. Returns false if no candidate is left, or if the experiments are stopped.
@@ -190,26 +184,20 @@ struct Weight {
 // evidence rules the hypothesis out.
 std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& evidence) {
   std::vector<const Observation*> explained = failures_among(evidence.same_parameters);
-  const auto count_unexplained = [&](const std::vector<Observation>& runs, size_t allowed) {
-    size_t unexplained = 0;
-    for (const Observation& run : runs) {
-      if (run.wrong.empty()) continue;
-      if (hypothesis.explains(run)) {
-        explained.push_back(&run);
+  size_t unexplained = 0;
+  for (const auto* runs :
+       {&evidence.as_found, &evidence.other_parameters, &evidence.other_shapes}) {
+    // Away from the shrunk case, a few failures may belong to another bug. In the shape in which
+    // the failure was found, any number may.
+    const size_t allowed =
+        unexplained + count_failures(*runs) / (runs == &evidence.as_found ? 1 : 8);
+    for (const Observation* run : failures_among(*runs)) {
+      if (hypothesis.explains(*run)) {
+        explained.push_back(run);
       } else if (++unexplained > allowed) {
-        break;
+        return std::nullopt;
       }
     }
-    return unexplained;
-  };
-
-  size_t unexplained = count_unexplained(evidence.as_found, count_failures(evidence.as_found));
-  // Farther from the shrunk case, a few failures may belong to another bug.
-  for (const auto* runs : {&evidence.other_parameters, &evidence.other_shapes}) {
-    const size_t allowed = count_failures(*runs) / 8;
-    const size_t count = count_unexplained(*runs, allowed);
-    if (count > allowed) return std::nullopt;
-    unexplained += count;
   }
   const size_t contradictions =
       count_contradictions(hypothesis, evidence.same_parameters, evidence.ever_wrong);
@@ -261,11 +249,10 @@ const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, con
 }
 
 const Hypothesis* find_cause(const Observation& seen) {
+  if (seen.wrong.size() < tuning::kFewestFailuresForCause) return nullptr;
   const Hypothesis* found = nullptr;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
-    const Misses misses =
-        seen.wrong.size() < tuning::kFewestFailuresForCause ? std::nullopt : hypothesis.model(seen);
-    if (!misses || !misses->empty()) continue;
+    if (hypothesis.model(seen) != std::vector<size_t>{}) continue;
     if (found != nullptr && found->cause != hypothesis.cause) return nullptr;
     if (found == nullptr) found = &hypothesis;
   }

@@ -1,8 +1,9 @@
 #include "properties/triage/diagnosis.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "generators/edits/edits.h"
 #include "generators/values/fill.h"
@@ -93,10 +94,6 @@ std::vector<Observation> observe_fresh_data(
   return runs;
 }
 
-ptrdiff_t count_wrong(const std::vector<Observation>& runs) {
-  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
-}
-
 std::string advise(Experiments& experiments, const Reproducer& shrunk, const Diagnosis& diagnosis) {
   if (shrunk.failure().property == Property::right_beside_other_operators)
     return "if it is meant to hold one operator at a time, declare QC_ONE_OPERATOR_AT_A_TIME";
@@ -108,8 +105,8 @@ std::string advise(Experiments& experiments, const Reproducer& shrunk, const Dia
         !find_saturating_pair(shrunk.test(), rule))
       continue;
     stricter.saturation = rule;
-    const auto runs = observe_fresh_data(experiments, shrunk.test(), stricter, count_wrong);
-    if (!runs.empty() && count_wrong(runs) == 0)
+    const auto runs = observe_fresh_data(experiments, shrunk.test(), stricter, count_failures);
+    if (!runs.empty() && count_failures(runs) == 0)
       return fmt::format(
           "if that is meant, declare saturation {}: {} cases of this shape pass under it",
           name_of(rule), runs.size());
@@ -117,10 +114,10 @@ std::string advise(Experiments& experiments, const Reproducer& shrunk, const Dia
   if (fitting_roundings({&*seen, 1}).empty()) return "";
   std::vector<Observation> runs = observe_fresh_data(
       experiments, shrunk.test(), experiments.contract(),
-      [](const auto& so_far) { return count_wrong(so_far) >= 4 * tuning::kFailuresForAdvice; });
+      [](const auto& so_far) { return count_failures(so_far) >= 4 * tuning::kFailuresForAdvice; });
   runs.push_back(*seen);
   const std::vector<Rounding> models = fitting_roundings(runs);
-  if (models.empty() || count_wrong(runs) < tuning::kFailuresForAdvice) return "";
+  if (models.empty() || count_failures(runs) < tuning::kFailuresForAdvice) return "";
   return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it",
                      list_roundings(models, " or "), runs.size());
 }
@@ -179,10 +176,7 @@ std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
 }
 
 std::string list_roundings(std::span<const Rounding> models, std::string_view separator) {
-  std::string names;
-  for (const Rounding model : models)
-    names += fmt::format("{}{}", names.empty() ? "" : separator, name_of(model));
-  return names;
+  return fmt::to_string(fmt::join(std::views::transform(models, name_of<Rounding>), separator));
 }
 
 Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found) {

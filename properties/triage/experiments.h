@@ -16,9 +16,7 @@ struct Budget {
   double stage_seconds = tuning::kSecondsOfStage;
   std::optional<Clock::time_point> last_start;  // Not even a kernel's first case starts after this.
 
-  bool is_past(Clock::duration grace = {}) const {
-    return deadline && Clock::now() >= *deadline + grace;
-  }
+  bool is_past() const { return deadline && Clock::now() >= *deadline; }
   // A kernel's own regression cases run before its search, even if the deadline has passed.
   How saved_runs() const { return {.deadline = last_start}; }
   // Some runs are still needed shortly after the deadline.

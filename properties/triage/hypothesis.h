@@ -2,6 +2,7 @@
 // kernel's output.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <optional>
@@ -51,6 +52,10 @@ struct Observation {
   Values got;
   std::vector<size_t> wrong;
 };
+
+inline size_t count_failures(const std::vector<Observation>& runs) {
+  return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });
+}
 
 // Misses lists, in order, the outputs that a model fails to predict. It is nullopt if the model
 // does not apply.

@@ -1,4 +1,6 @@
 // The survey runs cases near a failure and far from it, to learn what the failure depends on.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -165,10 +167,8 @@ void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& d
     }
     // This puts numbers in numeric order.
     std::ranges::stable_sort(passing, {}, &std::string::size);
-    std::string text;
-    for (const std::string& value : passing)
-      text += (text.empty() ? subject + " = " : " or ") + value;
-    if (!text.empty()) diagnosis.passes_if.push_back(text);
+    if (!passing.empty())
+      diagnosis.passes_if.push_back(fmt::format("{} = {}", subject, fmt::join(passing, " or ")));
   }
 }
 
