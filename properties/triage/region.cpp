@@ -20,32 +20,20 @@ constexpr double kLargeSize = 128;     // A larger bound is likely to be a power
 constexpr int64_t kModuli[] = {2,  3,  4,  5,  6,  7,  8,  9,  10, 11,  12, 13,
                                14, 15, 16, 24, 28, 32, 48, 64, 96, 128, 256};
 
-using Samples = std::vector<const std::vector<double>*>;
+using Samples = std::span<const std::vector<double>>;
 using Bits = std::bitset<kMostSamples>;
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(value))); }
 
-// Returns the indices of pairs of features that kernels compare: the sizes along one axis, the
-// channels, and the threads with what is shared out among them.
-const std::vector<std::pair<size_t, size_t>>& comparable_features() {
-  static const std::vector<std::pair<size_t, size_t>> pairs = [] {
-    const std::span<const Feature> features = all_features();
-    const auto axis_of = [](const std::string& name) {
-      return name.size() > 2 && name[name.size() - 2] == '_' ? name.back() : '\0';
-    };
-    std::vector<std::pair<size_t, size_t>> all;
-    for (size_t a = 0; a < features.size(); ++a) {
-      for (size_t b = 0; b < features.size(); ++b) {
-        const char axis = axis_of(features[a].name);
-        if ((axis != '\0' && a != b && axis == axis_of(features[b].name)) ||
-            (features[a].name == "group_inputs" && features[b].name == "group_outputs") ||
-            (features[a].name == "threads" && features[b].type == Feature::Type::extent))
-          all.emplace_back(a, b);
-      }
-    }
-    return all;
-  }();
-  return pairs;
+// Kernels compare the sizes along one axis, the channels, and the threads with what is shared out
+// among them.
+bool are_comparable(const Feature& a, const Feature& b) {
+  const auto axis_of = [](const std::string& name) {
+    return name.size() > 2 && name[name.size() - 2] == '_' ? name.back() : '\0';
+  };
+  return (axis_of(a.name) != '\0' && &a != &b && axis_of(a.name) == axis_of(b.name)) ||
+         (a.name == "group_inputs" && b.name == "group_outputs") ||
+         (a.name == "threads" && b.type == Feature::Type::extent);
 }
 
 struct Term {
@@ -61,36 +49,39 @@ struct Term {
 // Lists the terms that hold for every seed and rule out some pass.
 class TermList {
  public:
-  TermList(const Samples& seeds, const Samples& failures, const Samples& passes,
-           const std::vector<std::string>& words, bool has_all_terms)
+  TermList(Samples seeds, Samples failures, Samples passes, const std::vector<std::string>& words,
+           bool has_all_terms)
       : words_(words), has_upper_bounds_(has_all_terms) {
     // Takes one number from each sample. The terms that are added next are about that number.
     const auto load = [&](const auto& number_in) {
       for (const auto& [from, to] :
-           {std::pair{&seeds, &seeds_}, {&failures, &failures_}, {&passes, &passes_}}) {
+           {std::pair{seeds, &seeds_}, {failures, &failures_}, {passes, &passes_}}) {
         to->clear();
-        for (const std::vector<double>* sample : *from) to->push_back(number_in(*sample));
+        for (const std::vector<double>& sample : from) to->push_back(number_in(sample));
       }
     };
-    const size_t op = find_feature("op") - all_features().data();
-    const auto has_better_name = [&](const std::vector<double>* seed) {
-      const Op named = *from_name<Op>(words[static_cast<size_t>((*seed)[op])]);
+    const std::span<const Feature> features = all_features();
+    const size_t op = find_feature("op") - features.data();
+    const auto has_better_name = [&](const std::vector<double>& seed) {
+      const Op named = *from_name<Op>(words[static_cast<size_t>(seed[op])]);
       return operator_of(named).has_better_name_for(feature_->name);
     };
-    for (size_t i = 0; i < all_features().size(); ++i) {
-      feature_ = &all_features()[i];
+    for (size_t i = 0; i < features.size(); ++i) {
+      feature_ = &features[i];
       if (feature_->type == Feature::Type::data && !has_all_terms) continue;
       preference_ = std::ranges::all_of(seeds, has_better_name) ? 0.99 : 1;
       load([i](const std::vector<double>& sample) { return sample[i]; });
       add_terms_of_feature();
     }
-    for (const auto& [larger, smaller] : comparable_features()) {
-      feature_ = &all_features()[larger];
-      preference_ = 1;
-      load([&](const std::vector<double>& sample) { return sample[larger] - sample[smaller]; });
-      add("> " + all_features()[smaller].name, 0.8, [](double v) { return v > 0; });
-      if (larger < smaller)
-        add("== " + all_features()[smaller].name, 0.8, [](double v) { return v == 0; });
+    preference_ = 1;
+    for (size_t a = 0; a < features.size(); ++a) {
+      feature_ = &features[a];
+      for (size_t b = 0; b < features.size(); ++b) {
+        if (!are_comparable(features[a], features[b])) continue;
+        load([&](const std::vector<double>& sample) { return sample[a] - sample[b]; });
+        add("> " + features[b].name, 0.8, [](double v) { return v > 0; });
+        if (a < b) add("== " + features[b].name, 0.8, [](double v) { return v == 0; });
+      }
     }
   }
 
@@ -328,20 +319,13 @@ bool Region::last_seed_fits(Evidence evidence) const {
 }
 
 Region::Fit Region::fit(Evidence evidence, size_t seeds) const {
-  const auto add = [](Samples& to, std::span<const Sample> samples) {
-    for (const Sample& one : samples) to.push_back(&one);
-  };
-  Samples seed_samples;
-  Samples failing;
-  Samples passing;
-  add(seed_samples, std::span(seeds_).first(seeds));
-  add(failing, failures_);
-  add(passing, passes_);
-  if (evidence != Evidence::against_the_cause) add(passing, predicted_passes_);
-  const TermList list(seed_samples, failing, passing, words_, evidence == Evidence::all);
+  std::vector<Sample> passing = passes_;
+  if (evidence == Evidence::all) std::ranges::copy(predicted_passes_, std::back_inserter(passing));
+  const TermList list(std::span(seeds_).first(seeds), failures_, passing, words_,
+                      evidence == Evidence::all);
   // The cautious search starts by keeping every failure, and finds the terms that one bug needs.
   // The bold search finds the seed's own part when the failures come from several bugs.
-  Conjunction cautious(list.terms, failing.size(), passing.size());
+  Conjunction cautious(list.terms, failures_.size(), passing.size());
   Conjunction bold = cautious;
   for (const double worth_of_failure : {30.0, 5.0, 1.0}) cautious.improve(worth_of_failure);
   bold.improve(1);
