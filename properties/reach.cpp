@@ -79,10 +79,10 @@ std::optional<std::string> Reach::find_tiny_limit() const {
   return limits.empty() ? std::nullopt : std::optional(limits);
 }
 
-NeverGot::NeverGot(const Contract& contract) {
+std::vector<Condition> declared_conditions(const Contract& contract) {
+  std::vector<Condition> all;
   const auto add = [&](const Condition& condition) {
-    if (std::ranges::count(left_, condition.text(), &Condition::text) == 0)
-      left_.push_back(condition);
+    if (std::ranges::count(all, condition.text(), &Condition::text) == 0) all.push_back(condition);
   };
   const auto add_if = [&](bool is_declared, std::string_view text) {
     if (is_declared) add(Condition::parse(text));
@@ -103,16 +103,7 @@ NeverGot::NeverGot(const Contract& contract) {
   add_if(formats.has_offsets, "offsets");
   add_if(contract.takes_row_strides, "input_gap + output_gap > 0");
   add_if(contract.reuse_across_shapes || contract.reuse_across_parameters, "earlier_calls > 0");
-}
-
-void NeverGot::note_run(const Subject& subject) {
-  std::erase_if(left_, [&](const Condition& condition) { return condition.holds(subject); });
-}
-
-Lines NeverGot::conditions() const {
-  Lines texts(left_.size());
-  std::ranges::transform(left_, texts.begin(), &Condition::text);
-  return texts;
+  return all;
 }
 
 }  // namespace quantcheck

@@ -38,17 +38,8 @@ class Reach {
   std::string data_breach_;
 };
 
-// NeverGot tracks what a kernel has declared and no case has had yet: formats, flags, and the
-// choices in its domain.
-class NeverGot {
- public:
-  explicit NeverGot(const Contract& contract);
-
-  void note_run(const Subject& subject);
-  Lines conditions() const;
-
- private:
-  std::vector<Condition> left_;
-};
+// Returns a condition for each thing that a kernel has declared: formats, flags, and the choices in
+// its domain.
+std::vector<Condition> declared_conditions(const Contract& contract);
 
 }  // namespace quantcheck

@@ -65,7 +65,7 @@ Harness::Harness(const KernelInfo& kernel, const Settings& settings, size_t lane
     : settings_(settings),
       known_(kernel.name),
       report_{.name = kernel.name, .version = kernel.version, .isa = kernel.isa},
-      never_got_(kernel.contract) {
+      never_got_(declared_conditions(kernel.contract)) {
   for (size_t lane = 0; lane < lanes; ++lane) lanes_.emplace_back(kernel, settings);
   for (const KnownFinding& known : settings.known) known_.add(known);
 }
@@ -238,16 +238,7 @@ std::vector<Result> Harness::take_failures_outside_runs() {
 
 std::vector<Result> Harness::wind_up(const How& how) {
   std::vector<Result> failures;
-  const std::optional<std::string> leak = leaks_.confirm([&](const Trial& trial, int32_t options) {
-    if (settings_.is_interrupted()) return Verdict{};
-    const Result again = run(trial, {.wait = how.wait,
-                                     .deadline = how.deadline,
-                                     .is_thorough = false,
-                                     .worker_options = options});
-    if (again.verdict.failure) failures.push_back(again);
-    return again.verdict.failure ? Verdict{} : again.verdict;
-  });
-  if (leak) report_.warnings.push_back(*leak);
+  confirm_leaks(how, failures);
   for (size_t lane = 0; lane < lanes(); ++lane) {
     if (lanes_[lane].has_refused_since && lanes_[lane].last_pass) {
       const Result again =

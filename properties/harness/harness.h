@@ -27,7 +27,6 @@
 #include "generators/explore/plan.h"
 #include "properties/check/check.h"
 #include "properties/harness/known_findings.h"
-#include "properties/harness/leaks.h"
 #include "properties/harness/process_history.h"
 #include "properties/reach.h"
 
@@ -141,14 +140,16 @@ class Harness {
   };
 
   CheckOptions check_options(Result& result, const KnownFindings::List& met, const How& how);
+  void note_leak(const Trial& trial, const Verdict& verdict);
+  void confirm_leaks(const How& how, std::vector<Result>& failures);
   void warn_of_baseline(KernelReport& report) const;
 
   const Settings& settings_;
   std::deque<Lane> lanes_;
   KnownFindings known_;
   KernelReport report_;
-  NeverGot never_got_;
-  Leaks leaks_;
+  std::vector<Condition> never_got_;  // The kernel has declared these, and no case has met them.
+  std::vector<std::pair<int32_t, Trial>> leak_suspects_;  // Only the largest growths are kept.
   std::string not_compared_;      // The last reason why the baseline did not take a case.
   std::string baseline_failure_;  // The baseline's last failure.
 };

@@ -33,8 +33,8 @@ void Harness::count(const Result& result) {
   report_.count_path(result.trial.path());
   if (!verdict.other_path.empty()) report_.count_path(verdict.other_path);
   const Subject subject = result.trial.subject();
-  never_got_.note_run(subject);
-  leaks_.note(result.trial, verdict);
+  std::erase_if(never_got_, [&](const Condition& declared) { return declared.holds(subject); });
+  note_leak(result.trial, verdict);
   if (!verdict.not_compared.empty())
     (verdict.has_baseline_failed ? baseline_failure_ : not_compared_) = verdict.not_compared;
   if (report_.covered.empty()) {
@@ -113,7 +113,8 @@ KernelReport Harness::conclude(bool is_fixed_set) {
   }
   if (contract().domain) report.domain = contract().domain->text();
   const bool is_open_search = !is_fixed_set && !settings_.where;
-  if (is_open_search && report.cases > 0) report.never_got = never_got_.conditions();
+  if (is_open_search && report.cases > 0)
+    std::ranges::transform(never_got_, std::back_inserter(report.never_got), &Condition::text);
   if (kernel().baseline && report.cases > 0) warn_of_baseline(report);
   Duration longest{};
   for (const Lane& lane : lanes_) longest = std::max(longest, lane.worker.longest_call());

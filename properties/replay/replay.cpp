@@ -7,7 +7,6 @@
 #include "corpus/title.h"
 #include "properties/check/failure.h"
 #include "properties/replay/retest.h"
-#include "properties/triage/cause.h"
 #include "properties/triage/fault.h"
 
 namespace quantcheck {

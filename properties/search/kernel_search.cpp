@@ -7,7 +7,6 @@
 
 #include "corpus/store.h"
 #include "properties/replay/retest.h"
-#include "properties/search/model_layers.h"
 
 namespace quantcheck {
 
@@ -171,8 +170,7 @@ Answer KernelSearch::ask(const Case& unfilled, size_t lane) {
 }
 
 KernelReport KernelSearch::finish(Lines& errors) {
-  if (!report_.layers.empty() && report_.cases > 0)
-    note_layers_outside_domain(harness_, *options_.suite, seed_);
+  if (!report_.layers.empty() && report_.cases > 0) note_layers_outside_domain();
   is_abandoned_ = true;
   const std::vector<Finding> untriaged = triage_.conclude();
   enter_faults();

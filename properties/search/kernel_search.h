@@ -1,7 +1,8 @@
 // The search of one kernel, a round of cases at a time.
 //
 // kernel_search.cpp has the course of the search: its start, its steps, when it is over, and its
-// report. round.cpp draws, runs and counts the cases of one round.
+// report. round.cpp draws, runs and counts the cases of one round. model_layers.cpp reports on the
+// layers of a model.
 //
 // Within a round, each case depends only on the seed, on its index and on what earlier rounds have
 // learnt. The results are counted in the order of the indices once the round is over. So the lanes
@@ -60,6 +61,9 @@ class KernelSearch {
   double seconds_on(const std::string& path, double modelled) const;
   void charge_for(const RoundCase& one);
   void count(const RoundCase& one);
+
+  void count_layer(int64_t index, bool is_as_it_is, const Result& result);
+  void note_layers_outside_domain();
 
   const SearchOptions& options_;
   const Budget& budget_;

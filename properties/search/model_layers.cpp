@@ -1,21 +1,21 @@
-#include "properties/search/model_layers.h"
-
+// What a search reports about the layers of a model, when those are its suite.
 #include <fmt/format.h>
 
 #include "corpus/title.h"
 #include "oracle/formats/quantizer.h"
-#include "properties/triage/fault.h"
+#include "properties/search/kernel_search.h"
 
 namespace quantcheck {
 
-void count_layer(Harness& harness, const Suite& suite, int64_t index, bool is_layer_itself,
-                 const Result& result) {
-  LayerRun& most = harness.report().layers[suite.layers[index % suite.layers.size()]];
-  most = std::max(most, is_layer_itself ? LayerRun::as_it_is : LayerRun::as_a_variant);
+// Notes that the suite's case `index` has run, as the layer itself or as a variant of it.
+void KernelSearch::count_layer(int64_t index, bool is_as_it_is, const Result& result) {
+  const Suite& suite = *options_.suite;
+  LayerRun& most = report_.layers[suite.layers[index % suite.layers.size()]];
+  most = std::max(most, is_as_it_is ? LayerRun::as_it_is : LayerRun::as_a_variant);
   // A user who has accepted a library's bug still needs to know that it breaks this model.
-  if (!is_layer_itself || !result.excused || result.known->excuses_models()) return;
-  harness.count(result);
-  Finding& finding = harness.add_finding(
+  if (!is_as_it_is || !result.excused || result.known->excuses_models()) return;
+  harness_.count(result);
+  Finding& finding = harness_.add_finding(
       finding_of(result.trial.test(), *result.excused, result.trial.path()), result.known->path);
   finding.origin = suite.origin(index);
   finding.title =
@@ -24,22 +24,23 @@ void count_layer(Harness& harness, const Suite& suite, int64_t index, bool is_la
       "to accept it in models too, add \"{}\" to known.excuses in its file", kModelsExcuse);
 }
 
-void note_layers_outside_domain(Harness& harness, const Suite& suite, uint64_t seed) {
+// Adds notes that say why the kernel's domain keeps layers from running as they are.
+void KernelSearch::note_layers_outside_domain() {
   constexpr size_t kMostReasons = 3;  // A model's layers mostly repeat the same reasons.
-  const Contract& contract = harness.contract();
-  KernelReport& report = harness.report();
+  const Contract& contract = harness_.contract();
+  const Suite& suite = *options_.suite;
   const auto is_inside = [&](const Case& test) { return !find_domain_breach(contract, test); };
   std::set<std::string> reasons;
   for (int64_t i = 0; i < std::ssize(suite.layers) && reasons.size() < kMostReasons; ++i) {
     const std::string& layer = suite.layers[i];
-    if (report.layers[layer] == LayerRun::as_it_is) continue;
-    Random random(seed, i);
+    if (report_.layers[layer] == LayerRun::as_it_is) continue;
+    Random random(seed_, i);
     Case unfilled = suite.unfilled(i, random);
     if (is_inside(unfilled) || adopt_quantizer(contract.formats.quantizers, is_inside, unfilled))
       continue;
     const std::string reason = *find_domain_breach(contract, unfilled);
     if (reasons.insert(reason).second)
-      report.notes.push_back(fmt::format("{} does not run as it is: {}", layer, reason));
+      report_.notes.push_back(fmt::format("{} does not run as it is: {}", layer, reason));
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include "oracle/parallel.h"
 #include "properties/search/kernel_search.h"
-#include "properties/search/model_layers.h"
 #include "worker/cores.h"
 
 namespace quantcheck {
@@ -163,7 +162,7 @@ void KernelSearch::count(const RoundCase& one) {
   if (one.drawn.shape && (is_excluded || verdict.ran()))
     supply_.explorer().remember(*one.drawn.shape, result.trial.path());
   if (suite && !suite->layers.empty() && (verdict.ran() || result.excused))
-    count_layer(harness_, *suite, one.index, is_layer_itself(one), result);
+    count_layer(one.index, is_layer_itself(one), result);
   if (is_excluded || !verdict.ran()) return;
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
   if (verdict.failure && verdict.failure->is_expensive())

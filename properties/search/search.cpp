@@ -17,6 +17,16 @@ int64_t count_available(Kernels kernels) {
   return std::ranges::count(kernels, "", &KernelInfo::unavailable);
 }
 
+// Whether the suite's references are worth sharing. They are then too large to keep many of.
+bool has_large_cases(const Suite& suite) {
+  constexpr int kSamples = 32;
+  Random random(1);
+  double work = 0;
+  for (int i = 0; i < kSamples; ++i)
+    work += work_of(suite.unfilled(random.between(0, suite.size - 1), random));
+  return work / kSamples > tuning::kWorkWorthSharing;
+}
+
 // Returns at least `least` of the first kernels. It splits a library only if that has too many.
 Kernels first_batch(Kernels kernels, int64_t least) {
   size_t size = 1;
@@ -49,7 +59,7 @@ class Batch {
     if (budget_.is_timed && !options_.suite) take_turns();
     // A round sees only the findings of earlier rounds. Its own findings enter the store in the
     // order of the kernels, each as soon as that order allows, so timing does not change them.
-    for (std::atomic<bool> goes_on = true; goes_on.exchange(false); cases_.clear()) {
+    for (std::atomic<bool> goes_on = true; goes_on.exchange(false); cases_.solutions.clear()) {
       for (KernelSearch& search : searches_) search.fetch_findings();
       std::vector<bool> has_stepped(searches_.size());
       size_t entered = 0;

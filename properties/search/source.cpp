@@ -72,15 +72,20 @@ Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* sh
     const auto is_taken = [&](const Case& test) { return ask(test).path.has_value(); };
     if (!is_taken(unfilled) && !adopt_quantizer(contract.formats.quantizers, is_taken, unfilled))
       return std::nullopt;
-    const auto solve = [&] {
+    SuiteCases own;
+    SuiteCases& cases = shared != nullptr ? *shared : own;
+    std::unique_lock table_lock(cases.mutex);
+    auto& [mutex, solved] = cases.solutions[{index, unfilled.quantizer, contract.saturation,
+                                             contract.even_weights, contract.narrow_weights}];
+    table_lock.unlock();
+    const std::lock_guard lock(mutex);
+    if (!solved) {
       Case test = unfilled;
       suite.fill(random, contract, test);
-      return std::make_shared<const Solved>(std::move(test));
-    };
-    Drawn drawn{shared != nullptr ? shared->get(index, contract, unfilled.quantizer, solve)
-                                  : solve()};
-    drawn.is_repaired = drawn.solved->test.weights.data != unfilled.weights.data;
-    return drawn;
+      solved = std::make_shared<const Solved>(std::move(test));
+    }
+    return Drawn{.solved = solved,
+                 .is_repaired = solved->test.weights.data != unfilled.weights.data};
   };
   return {.share = [] { return 1; }, .next = [=](size_t) { return draw; }};
 }

@@ -1,10 +1,11 @@
 // A Source supplies one kind of case to a search.
 #pragma once
 
+#include <mutex>
+
 #include "generators/explore/explorer.h"
 #include "generators/suites/suites.h"
 #include "properties/harness/harness.h"
-#include "properties/search/suite_cases.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -35,6 +36,18 @@ struct Source {
 // that are large in one respect. The sources borrow all three arguments.
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
                                  const std::vector<Spot>& bugs);
+
+// Solving a large case takes seconds, so the kernels that get the same data share one solution.
+struct SuiteCases {
+  struct Solution {
+    std::mutex mutex;  // Threads that want the same case wait for the first.
+    std::shared_ptr<const Solved> solved;
+  };
+
+  std::mutex mutex;
+  // The key has the case's index and quantizer, and each field of a contract that affects the data.
+  std::map<std::tuple<int64_t, Quantizer, Saturation, bool, bool>, Solution> solutions;
+};
 
 // `shared` may be null.
 Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* shared);

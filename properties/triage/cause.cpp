@@ -1,5 +1,4 @@
-#include "properties/triage/cause.h"
-
+// Finds the cause of a failure, by running experiments that choose among the hypotheses.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -8,6 +7,7 @@
 #include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
+#include "properties/triage/diagnosis.h"
 
 namespace quantcheck {
 namespace {

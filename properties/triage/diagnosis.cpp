@@ -9,7 +9,6 @@
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/operators/layer/saturation.h"
-#include "properties/triage/cause.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {

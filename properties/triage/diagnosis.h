@@ -64,6 +64,14 @@ Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Cas
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 std::string list_roundings(std::span<const Rounding> models, std::string_view separator);
 
+// These two are in cause.cpp. The first returns the one hypothesis whose model predicts the shrunk
+// failure and failures on fresh data. It returns null if no model does, or if the models of two
+// causes cannot be told apart. `unshrunk` supplies a larger shape to test them on.
+const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+
+// Finds the cause from one run alone. The run must have many wrong outputs, to rule out luck.
+const Hypothesis* find_cause(const Observation& seen);
+
 // These four are in survey.cpp. The first finds single changes that make the case pass.
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);
 // Steps through each extent, so that the region shows which remainders fail.
@@ -78,9 +86,5 @@ TestedCondition test_condition(Experiments& experiments, const Case& failing,
 // These kernels are linear, so one input and one weight at a time show what they add up. This is in
 // sums.cpp.
 Lines probe_sums(Experiments& experiments, const Case& failing);
-
-// Says where the wrong outputs of a mismatch lie: at the border, or in certain channels, batch
-// items, groups or threads. This is in locate.cpp.
-std::string locate_errors(const Case& test, const Failure& failure);
 
 }  // namespace quantcheck

@@ -1,6 +1,6 @@
 #include "properties/triage/fault.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "oracle/conditions/condition.h"
 #include "oracle/describe.h"
 #include "oracle/layout.h"
+#include "oracle/operator.h"
 #include "properties/check/printed.h"
 #include "properties/replay/cpu.h"
 
@@ -33,6 +34,14 @@ std::vector<std::string> wrong_outputs(const Case& test, const Failure& failure)
         failure.expected[i], reference.in_steps(i, test.output) + test.output.zero_point));
   }
   return lines;
+}
+
+// Says where the wrong outputs of the last call lie: at the border, or in certain channels, batch
+// items, groups or threads.
+std::string locate_errors(const Case& test, const Failure& failure) {
+  const Lines phrases = operator_of(test).locate(test, failure.wrong);
+  if (!phrases.empty()) return fmt::format("{}", fmt::join(phrases, "; "));
+  return failure.wrong.size() == failure.got.size() ? "every output" : "scattered";
 }
 
 ErrorMap map_of(const Case& test, const Failure& failure) {
@@ -83,9 +92,9 @@ std::string history_of(const Fault& fault) {
 Sighting sighting_of(const Result& found, const Case& shrunk) {
   const Case& test = found.trial.test();
   const Failure& failure = *found.verdict.failure;
-  Sighting sighting{value_count(test), test != shrunk ? describe(test) : "", failure.detail,
-                    locate_errors(test, failure)};
+  Sighting sighting{value_count(test), test != shrunk ? describe(test) : "", failure.detail};
   if (failure.wrong.empty()) return sighting;
+  sighting.location = locate_errors(test, failure);
   sighting.map = map_of(test, failure);
   sighting.map.case_text = sighting.case_text;
   return sighting;
@@ -131,8 +140,7 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
                   .path = path,
                   .case_text = describe(test),
                   .failure = failure.detail,
-                  .site = failure.site,
-                  .location = locate_errors(test, failure)};
+                  .site = failure.site};
   finding.title =
       title_of(test, {.site = failure.site, .symptom = failure.symptom}, failure.detail);
   if (failure.stop) {
@@ -142,6 +150,7 @@ Finding finding_of(const Case& test, const Failure& failure, const std::string& 
   if (failure.wrong.empty()) return finding;
   const bool is_earlier = failure.call < test.earlier_calls.size();
   const Case call = is_earlier ? up_to_earlier_call(test, failure.call) : test;
+  finding.location = locate_errors(call, failure);
   finding.is_extreme = is_extreme(call);
   finding.wrong_outputs = wrong_outputs(call, failure);
   if (is_earlier) finding.failure += fmt::format(", in earlier call {}", failure.call);
