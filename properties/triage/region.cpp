@@ -321,7 +321,7 @@ bool Region::last_seed_fits(Evidence evidence) const {
 Region::Fit Region::fit(Evidence evidence, size_t seeds) const {
   std::vector<Sample> passing = passes_;
   if (evidence == Evidence::all) std::ranges::copy(predicted_passes_, std::back_inserter(passing));
-  const TermList list(std::span(seeds_).first(seeds), failures_, passing, words_,
+  const TermList list({seeds_.data(), seeds}, failures_, passing, words_,
                       evidence == Evidence::all);
   // The cautious search starts by keeping every failure, and finds the terms that one bug needs.
   // The bold search finds the seed's own part when the failures come from several bugs.
