@@ -29,7 +29,12 @@ class Interleaver {
   }
 
   void run() {
-    if (!path_ || !is_taken(own_->test) || !choose_operators()) return;
+    if (!path_ || !is_taken(own_->test)) return;
+    const Case small = smaller(own_->test);
+    operators_ = {with_other_data(small, 1), own_, with_other_data(own_->test, 2),
+                  with_other_data(small, 3)};
+    std::erase(operators_, nullptr);
+    if (operators_.size() < 2) return;
     std::optional<Blamed> blamed = run_together(false);
     if (!blamed) return;
     const std::optional<Failure> alone = fails_alone(blamed->op);
@@ -81,14 +86,6 @@ class Interleaver {
         return std::make_shared<const Solved>(std::move(test), std::move(references));
     }
     return nullptr;
-  }
-
-  bool choose_operators() {
-    const Case small = smaller(own_->test);
-    operators_ = {with_other_data(small, 1), own_, with_other_data(own_->test, 2),
-                  with_other_data(small, 3)};
-    std::erase(operators_, nullptr);
-    return operators_.size() > 1;
   }
 
   void note_run(const Operator& op) { verdict_.runs.push_back({{op, &op->test}}); }

@@ -93,18 +93,14 @@ Geometry stand_in_for(Geometry geometry) {
   return geometry;
 }
 
-struct Row {
-  const NamedLayer* layer;
-  Choices choices;
-};
-
+// `rows` has the choices in which the layer is to run. This adds one, unless the kernel takes one
+// of those that have these two types.
 void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weights,
-             std::vector<Row>& rows) {
+             std::vector<Choices>& rows) {
   const auto is_taken = [&](const Case& test) { return harness.ask(test).path.has_value(); };
-  for (const Row& row : rows) {
-    if (row.layer != &layer || row.choices.input != input || row.choices.weights != weights)
-      continue;
-    Case test = unfilled_case_of(layer.geometry, row.choices);
+  for (const Choices& row : rows) {
+    if (row.input != input || row.weights != weights) continue;
+    Case test = unfilled_case_of(layer.geometry, row);
     if (is_taken(test) || adopt_quantizer(harness.contract().formats.quantizers, is_taken, test))
       return;
   }
@@ -123,7 +119,7 @@ void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weigh
     if (!may_be_taken(unfilled_case_of(stand_in, choices)) ||
         !is_taken(unfilled_case_of(layer.geometry, choices)))
       continue;
-    rows.push_back({&layer, choices});
+    rows.push_back(choices);
     return;
   }
 }
@@ -214,26 +210,26 @@ Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const Kernel
     if (const std::optional<Flaw> flaw = find_shape_flaw(bare))
       throw Error(fmt::format("{}: {}: {}", layer.name, flaw->field, flaw->message));
   }
-  std::vector<Row> rows;
+  std::map<const NamedLayer*, std::vector<Choices>> rows;
   for (const KernelInfo& kernel : kernels) {
     if (!kernel.unavailable.empty()) continue;
     Harness harness(kernel, settings);
     for (const NamedLayer& layer : layers) {
       for (const DType input : kernel.contract.formats.inputs) {
         for (const DType weights : kernel.contract.formats.weights)
-          add_row(harness, layer, input, weights, rows);
+          add_row(harness, layer, input, weights, rows[&layer]);
       }
     }
   }
-  if (rows.empty())
+  std::vector<std::pair<NamedLayer, Choices>> all;
+  for (const NamedLayer& layer : layers) {
+    for (const Choices& choices : rows[&layer]) all.emplace_back(layer, choices);
+  }
+  if (all.empty())
     throw Error(
         fmt::format("no kernel takes {} in any format{}; `quantcheck list` shows their domains",
                     layers.size() == 1 ? layers.front().name : "these layers",
                     settings.where ? " that meets --where" : ""));
-  std::ranges::stable_sort(rows, {}, &Row::layer);
-  std::vector<std::pair<NamedLayer, Choices>> all;
-  all.reserve(rows.size());
-  for (const Row& row : rows) all.emplace_back(*row.layer, row.choices);
   return {.size = std::ssize(all),
           .unfilled =
               [all](int64_t index, Random&) {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "generators/explore/explorer.h"
 #include "generators/values/fill.h"
@@ -19,9 +19,6 @@ constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair of the weights can also hide an unrelated bug that depends on the data, but not this
 // often.
 constexpr int64_t kEnoughVotes = 4;
-constexpr Rounding kModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
-                                Rounding::fixed_half_up, Rounding::fixed_double,
-                                Rounding::fixed_any};
 const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
@@ -101,8 +98,8 @@ class Prober {
         note_unexplained(failed);
     }
     contract.overread[kInput] = overread_;
-    for (size_t i = 0; i < std::size(kModels); ++i) {
-      if (modelled_ > 0 && misfits_[i] == 0) result_.roundings.push_back(kModels[i]);
+    for (const Rounding model : kRoundingModels) {
+      if (has_modelled_ && !misfits_.contains(model)) result_.roundings.push_back(model);
     }
     // fixed_any fits whatever a stricter fixed-point model fits, and then says nothing new.
     if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
@@ -147,15 +144,15 @@ class Prober {
   }
 
   void measure_rounding(const Case& test, const Reference& reference, const Values& got) {
-    for (size_t i = 0; i < std::size(kModels); ++i) {
-      const Mismatches mismatches = judge(test, reference, got, kModels[i]);
+    for (const Rounding model : kRoundingModels) {
+      const Mismatches mismatches = judge(test, reference, got, model);
       if (!mismatches.held_to_model) return;
-      misfits_[i] += mismatches.passed() ? 0 : 1;
+      if (!mismatches.passed()) misfits_.insert(model);
       // With a bias, the error may be float32 cancellation and not rounding.
       if (!test.bias || mismatches.passed())
         result_.largest_error = std::max(result_.largest_error, mismatches.largest_error);
     }
-    ++modelled_;
+    has_modelled_ = true;
   }
 
   void measure_overread(const Trial& trial) {
@@ -188,8 +185,8 @@ class Prober {
   bool has_hung_ = false;
   std::vector<std::pair<Contract, Result>> votes_;  // What each of these failures needs to pass.
   std::vector<Result> cured_otherwise_;
-  std::array<int64_t, std::size(kModels)> misfits_{};
-  int64_t modelled_ = 0;
+  std::set<Rounding> misfits_;
+  bool has_modelled_ = false;
   int32_t overread_ = 0;
 };
 

@@ -161,8 +161,7 @@ bool Diagnosis::expects_errors(const Result& failed, Rounding rounding) const {
 
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
   using enum Rounding;
-  std::vector<Rounding> models{f32_half_even, f32_half_away, fixed_half_up, fixed_double,
-                               fixed_any};
+  std::vector<Rounding> models(std::begin(kRoundingModels), std::end(kRoundingModels));
   std::erase_if(models, [&](Rounding model) {
     return std::ranges::any_of(runs, [&](const Observation& run) {
       return !judge(run.test, run.reference, run.got, model).passed();

@@ -59,6 +59,10 @@ inline std::string headline_of(const std::string& explanation) {
 // The search for the cause also uses `as_found`, since the shrunk case may be too small to tell.
 Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Case& as_found);
 
+inline constexpr Rounding kRoundingModels[] = {Rounding::f32_half_even, Rounding::f32_half_away,
+                                               Rounding::fixed_half_up, Rounding::fixed_double,
+                                               Rounding::fixed_any};
+
 // Returns the rounding models under which the outputs are right. It leaves out a loose model if a
 // stricter one fits.
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
