@@ -3,7 +3,7 @@ quantcheck_library(quantcheck_properties
           check/failure.cpp check/interleave.cpp check/overlap.cpp check/printed.cpp check/trial.cpp
           check/verdict.cpp check/zeroed_heap.cpp
           harness/harness.cpp harness/known_findings.cpp harness/leaks.cpp harness/process_history.cpp
-          harness/tally.cpp reach.cpp record.cpp replay/cpu.cpp replay/retest.cpp sampler.cpp
+          harness/tally.cpp reach.cpp record.cpp replay/retest.cpp sampler.cpp
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 12)

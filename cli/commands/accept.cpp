@@ -3,7 +3,6 @@
 #include "cli/commands/commands.h"
 #include "corpus/finding_files.h"
 #include "oracle/describe.h"
-#include "properties/replay/cpu.h"
 #include "properties/replay/replay.h"
 #include "properties/replay/retest.h"
 #include "properties/triage/triage.h"

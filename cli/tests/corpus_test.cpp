@@ -8,7 +8,7 @@
 #include "cli/tests/test_shell.h"
 #include "corpus/known.h"
 #include "oracle/conditions/condition.h"
-#include "properties/replay/cpu.h"
+#include "properties/replay/retest.h"
 #include "worker/catalog.h"
 
 namespace quantcheck::testing {

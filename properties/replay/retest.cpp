@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "generators/edits/edits.h"
 #include "generators/values/fill.h"
-#include "properties/replay/cpu.h"
 #include "properties/sampler.h"
 #include "properties/tuning.h"
 
@@ -217,6 +217,22 @@ const Standing& settle(Harness& harness, const KnownFinding& known, const How& h
 }
 
 }  // namespace
+
+const std::string& cpu_name() {
+  static const std::string name = [] {
+    std::ifstream info("/proc/cpuinfo");
+    std::string text;
+    for (std::string line; std::getline(info, line) && !line.empty();) {
+      const std::string key = line.substr(0, line.find('\t'));
+      // The first three are x86's, and the last two are Arm's.
+      if (key == "vendor_id" || key == "cpu family" || key == "model" || key == "CPU implementer" ||
+          key == "CPU part")
+        text += (text.empty() ? "" : "-") + line.substr(line.find(": ") + 2);
+    }
+    return text;
+  }();
+  return name;
+}
 
 Standing retest(Harness& harness, const CaseFile& file, const KnownFinding* known, const How& how,
                 std::vector<Result>& failures) {

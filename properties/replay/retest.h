@@ -17,6 +17,10 @@
 
 namespace quantcheck {
 
+// Returns the vendor, family and model of this machine's CPU, such as "AuthenticAMD-26-2". It is
+// empty where Linux does not list them.
+const std::string& cpu_name();
+
 // `file` is one case of a saved finding. `known` is null unless the finding is known. The runs that
 // failed are added to `failures`.
 Standing retest(Harness& harness, const CaseFile& file, const KnownFinding* known, const How& how,

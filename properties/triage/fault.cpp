@@ -11,7 +11,7 @@
 #include "oracle/layout.h"
 #include "oracle/operator.h"
 #include "properties/check/printed.h"
-#include "properties/replay/cpu.h"
+#include "properties/replay/retest.h"
 
 namespace quantcheck {
 namespace {
