@@ -1,7 +1,6 @@
 // Measures the contract of a kernel, whatever it declares.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "properties/harness/harness.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-
 #include "corpus/title.h"
 #include "properties/check/failure.h"
 #include "properties/replay/retest.h"

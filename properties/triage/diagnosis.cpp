@@ -7,7 +7,6 @@
 
 #include "generators/edits/edits.h"
 #include "generators/values/fill.h"
-#include "generators/values/overflow.h"
 #include "oracle/operators/layer/saturation.h"
 #include "properties/tuning.h"
 

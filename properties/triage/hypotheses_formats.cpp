@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "generators/edits/setters.h"
 #include "properties/check/failure.h"
 #include "properties/triage/hypothesis.h"
 

@@ -7,8 +7,6 @@
 
 #include "generators/edits/edits.h"
 #include "generators/values/fill.h"
-#include "generators/values/overflow.h"
-#include "oracle/validate.h"
 #include "properties/sampler.h"
 #include "properties/triage/diagnosis.h"
 
