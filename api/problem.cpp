@@ -19,8 +19,6 @@ namespace {
 // Buffers start with this byte, so that an output which the kernel does not write is unlikely to be
 // right.
 constexpr int kUnwritten = 0x5B;
-constexpr std::string_view kReturns = ": the kernel returns status ";
-constexpr std::string_view kWritesGap = ": the kernel writes between two rows of the output";
 
 void put(const qc_tensor& tensor, int64_t index, double value) {
   const auto as = [&](auto element) {
@@ -146,6 +144,7 @@ Problem::~Problem() = default;
 
 Problem::Problem(const Problem& other) : impl_(std::make_unique<Impl>(other.impl_->test)) {
   impl_->copy_output_of(*other.impl_);
+  impl_->kind_of_failure = other.impl_->kind_of_failure.load();
 }
 
 Problem& Problem::operator=(const Problem& other) {
@@ -165,11 +164,11 @@ void Problem::save(const std::string& case_file) const {
 
 std::string Problem::save_finding(const std::string& corpus, const qc_kernel& kernel,
                                   const Check& failure) const {
-  Kind kind = failure.message.find(kReturns) == std::string::npos ? Kind::mismatch : Kind::error;
-  if (failure.message.ends_with(kWritesGap)) kind = Kind::out_of_bounds;
-  return save_case(corpus, {.test = impl_->test,
-                            .finding = FindingRecord{kernel.name, std::string(name_of(kind))},
-                            .note = failure.message});
+  return save_case(
+      corpus,
+      {.test = impl_->test,
+       .finding = FindingRecord{kernel.name, std::string(name_of(impl_->kind_of_failure.load()))},
+       .note = failure.message});
 }
 
 std::optional<Check> Problem::run(const qc_kernel& kernel) const {
@@ -186,7 +185,10 @@ std::optional<Check> Problem::run(const qc_kernel& kernel) const {
     if (kernel.release != nullptr) kernel.release(&kernel, state);
   }
   if (status == QC_UNSUPPORTED) return std::nullopt;
-  if (status != QC_OK) return Check{fmt::format("{}{}{}", describe(), kReturns, status)};
+  if (status != QC_OK) {
+    impl_->kind_of_failure = Kind::error;
+    return Check{fmt::format("{}: the kernel returns status {}", describe(), status)};
+  }
   impl_->copy_output_of(own);
   return judge(static_cast<qc_rounding>(kernel.rounding));
 }
@@ -214,7 +216,9 @@ std::vector<double> Problem::dequantized() const {
 Check Problem::judge(qc_rounding rounding) const {
   const Case& test = impl_->test;
   const Reference reference = reference_of(test);
-  if (has_written_gap(*impl_)) return {describe() + std::string(kWritesGap)};
+  impl_->kind_of_failure = has_written_gap(*impl_) ? Kind::out_of_bounds : Kind::mismatch;
+  if (impl_->kind_of_failure == Kind::out_of_bounds)
+    return {describe() + ": the kernel writes between two rows of the output"};
   const Values got = written(*impl_, reference);
   const std::vector<size_t> wrong =
       quantcheck::judge(test, reference, got, static_cast<Rounding>(rounding)).wrong();

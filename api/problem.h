@@ -5,8 +5,10 @@
 #include <quantcheck/quantcheck.h>
 #pragma GCC visibility pop
 
+#include <atomic>
 #include <deque>
 
+#include "corpus/case_file.h"
 #include "oracle/contract.h"
 #include "oracle/problem.h"
 
@@ -22,6 +24,8 @@ struct Problem::Impl {
   std::deque<qc_tensor> tensors;
   std::vector<const qc_tensor*> inputs;
   qc_problem view{};
+  // save_finding() records this. The last call of run() or judge() has set it.
+  std::atomic<Kind> kind_of_failure = Kind::mismatch;
 
   Tensor output_in_memory() const;  // The result has only a shape and strides.
   void copy_output_of(const Impl& other);

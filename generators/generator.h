@@ -60,7 +60,8 @@ class OperatorGenerator {
 
   virtual void mutate_dimensions(Random& random, CaseShape& shape) const;
   virtual void mutate_options(Random& random, const Formats& formats, CaseShape& shape) const;
-  // Each takes about `share` of the donor's dimensions or options. The donor has the same operator.
+  // Each takes about `share` of the donor's dimensions or options. The donor has the same operator,
+  // or both shapes are layers.
   virtual void blend_dimensions(Random& random, const CaseShape& donor, double share,
                                 CaseShape& shape) const;
   virtual void blend_options(Random& random, const CaseShape& donor, double share,

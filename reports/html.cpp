@@ -89,7 +89,7 @@ std::string property_table(const Report& run) {
 std::string index_table(const std::vector<IndexLine>& index) {
   if (index.empty()) return "";
   std::string html =
-      "<h2 id=faults>Faults</h2>\n<table class=index><thead><tr><th>state<th>what, and where<th>"
+      "<h2 id=faults>Bugs</h2>\n<table class=index><thead><tr><th>state<th>what, and where<th>"
       "kernels</thead><tbody>\n";
   for (const IndexLine& line : index) {
     const std::string title =
@@ -150,7 +150,7 @@ std::string map_figure(const ErrorMap& map) {
 std::string finding_card(const IndexLine& line) {
   const Finding& f = *line.finding;
   return fmt::format(
-      "<div class=card id={}><a class=up href=#faults>all faults</a><h3>{}</h3>\n"
+      "<div class=card id={}><a class=up href=#faults>all bugs</a><h3>{}</h3>\n"
       "<div class=beside><dl>\n{}{}</dl>\n{}</div></div>\n",
       anchor_of(f), escape_markup(line.title), entries({{"kernel", {line.kernels.front()}}}),
       entries(finding_rows(f, true)), map_figure(f.map));

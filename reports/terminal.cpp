@@ -73,7 +73,7 @@ std::string index_text(const Report& run, const Style& style) {
         one_line(fmt::format("{} [{}] {}", line.title,
                              joined(line.kernels, ", ", style.verbose ? SIZE_MAX : 2), line.file)));
   }
-  return text.empty() ? "" : "Faults:\n" + text;
+  return text.empty() ? "" : "Bugs:\n" + text;
 }
 
 std::string skips_text(const Report& run, const Style& style) {

@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(Debugging, "the index goes by harm, and skipped kernels share 
   write_file(folder / "report.json", json_report(run));
   expect(1, kProgram + " report report.json");
   CHECK(
-      out.starts_with("Faults:\n  NEW   overrun [a] 4\n  NEW   wrong [a] 3\n  NEW   stuck [a] 2\n"
+      out.starts_with("Bugs:\n  NEW   overrun [a] 4\n  NEW   wrong [a] 3\n  NEW   stuck [a] 2\n"
                       "  NEW   vast [a] 1\n  FIXED gone [a] 6\n  KNOWN accepted [a] 5\n"));
   CHECK(contains(out, "SKIP  b, c: no such CPU\n"));
 }

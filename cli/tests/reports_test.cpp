@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(Shell,
     return lines;
   };
   CHECK(sorted_lines(out) == sorted_lines(shown));
-  CHECK(out.starts_with("Faults:\n"));
+  CHECK(out.starts_with("Bugs:\n"));
   for (const std::string extension : {".json", ".xml", ".html"})
     CHECK(text("a" + extension) == text("b" + extension));
 

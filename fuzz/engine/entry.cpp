@@ -80,7 +80,7 @@ class Fuzzed {
     if (!drawn) return std::nullopt;
     shape_ = drawn->shape;
     Case test = drawn->solved->test;
-    test.tolerance = Tolerance::steps;  // A raw input cannot hold another tolerance.
+    test.tolerance = Tolerance::steps;  // The others hold only for the data as it was drawn.
     return test;
   }
 

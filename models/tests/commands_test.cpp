@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
                              " --reason tail";
   REQUIRE(run(accept + " --where 'depth % 4 == 3'") == 0);
   CHECK(run(check_deep) == 1);
-  CHECK(contains(out, "of deep.onnx has a known fault"));
+  CHECK(contains(out, "of deep.onnx has a known bug"));
   REQUIRE(run(accept + " --excuse models") == 0);
   CHECK(run(check_deep) == 2);
   CHECK(contains(out, "known findings exclude every case"));

@@ -19,7 +19,7 @@ void KernelSearch::count_layer(int64_t index, bool is_as_it_is, const Result& re
       finding_of(result.trial.test(), *result.excused, result.trial.path()), result.known->path);
   finding.origin = suite.origin(index);
   finding.title =
-      fmt::format("{} has a known fault: {}", finding.origin, title_of(result.known->file));
+      fmt::format("{} has a known bug: {}", finding.origin, title_of(result.known->file));
   finding.advice = fmt::format(
       "to accept it in models too, add \"{}\" to known.excuses in its file", kModelsExcuse);
 }
