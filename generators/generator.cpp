@@ -90,6 +90,22 @@ void OperatorGenerator::cut_boldly(Shrinker& shrinker) const {
 void OperatorGenerator::cut(Shrinker& shrinker) const {
   for (const Variable& variable : dimensions(shrinker.best()))
     shrinker.lower([&](const Case& test) { return find_variable(test, variable.name); });
+  if (shrinker.is_brief()) return;
+  // A bug often ties two settings together, such as a window and its padding, so that neither can
+  // go down alone.
+  std::vector<Variable> settings = dimensions(shrinker.best());
+  std::erase_if(settings, [](const Variable& v) { return v.is_extent || v.value <= v.least; });
+  for (const Variable& a : settings) {
+    for (const Variable& b : settings) {
+      for (const int64_t step : {4, 2, 1}) {
+        const auto lower_both = [&](Case& test, Keep keep) {
+          a.set(test, a.value - 1, keep);
+          b.set(test, b.value - step, keep);
+        };
+        if (&a != &b && b.value - step >= b.least && shrinker.attempt_cut(lower_both)) return;
+      }
+    }
+  }
 }
 
 Case OperatorGenerator::unfilled_case(Random&, const CaseShape& shape, const Contract&) const {
