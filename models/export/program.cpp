@@ -113,7 +113,9 @@ Export write_program(Program program, const CaseFile& file, const ProgramPlace& 
   const bool races = file.test.threads > 1 && (finding.rate < 1 || !finding.reproducible ||
                                                failed_run_of(file) == FailedRun::overlapped);
   const std::string body = body_of(program, races ? kRunsOfRace : 1);
-  const bool guards_heap = buffer_in(signature_of(file).site) == "heap block";
+  const std::string site = signature_of(file).site;
+  const bool guards_heap = buffer_in(site) == kBufferNames[kHeapBlock] || site == kFreedBlockSite ||
+                           site == kZeroedHeapSite || finding.cause == "use-after-free";
 
   std::string text = heading_of(file, "//");
   std::string flags;
