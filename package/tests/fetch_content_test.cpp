@@ -28,7 +28,6 @@ TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
   expect(1, "ldd " + program + " | grep -E 'onnx|protobuf|zip'");
   const std::string example = " " + source + "/corpus/tests/golden/example-conv-1.json";
   const std::pair<std::string, const char*> commands[] = {
-      {" export --out a.onnx" + example, "libonnx-dev"},
       {" export --out a.tflite" + example, "libflatbuffers-dev"},
       {" export --out a.npz" + example, "libzip-dev"},
       {" audit " + source + "/models/tests/data/relu-then-clip.onnx", "libonnx-dev"},
@@ -40,6 +39,7 @@ TEST_CASE_FIXTURE(Project, "a project gets quantcheck from a git URL") {
     CHECK_MESSAGE(contains(err, package), command, ": ", err);
   }
   expect(0, program + " export --out a.c" + example);
+  expect(0, program + " export --out a.onnx" + example);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ const KernelReport& outcome() {
 
 int64_t covered(const std::string& trait) { return outcome().covered.at(trait); }
 
-bool has_weights() { return covered("concat") < outcome().cases; }
+int64_t layers() { return covered("fc") + covered("conv") + covered("transposed"); }
 
 // Whether the kernel must have been given a case that tries the property. The switch has no
 // default, so a new property does not compile until it is listed here.
@@ -56,9 +56,9 @@ bool applies(Property property) {
     case exact_rounding:
       return kernel().contract.formats.is_static_8_bit() &&
              kernel().contract.rounding != Rounding::unspecified &&
-             covered("concat") + covered("s32-output") + covered("f32-output") < outcome().cases;
+             covered("s32-output") + covered("f32-output") < layers();
     case same_when_reused:
-      return has_weights();
+      return layers() > 0;
     case same_in_both_layouts:
       return covered("nchw") > 10 &&
              covered("nchw") + covered("fc") + covered("concat") < outcome().cases;

@@ -82,9 +82,9 @@ TEST_CASE("a search follows up what a diagnosis meets, unless that is outside it
   const std::string mismatches =
       "op == fully_connected and batch == 2 and depth <= 4 and output_type == s32";
   const std::string overruns =
-      "op == fully_connected and depth > 4 and group_outputs == 1 and rank == 0";
+      "op == fully_connected and batch == 2 and depth == 5 and output_type == s32";
   // One case fails in one way, so any other kind was met during the diagnosis.
-  CHECK(std::ranges::any_of(std::array{1, 2, 3, 4, 5, 6}, [&](uint64_t seed) {
+  CHECK(std::ranges::all_of(std::array{1, 2, 3}, [&](uint64_t seed) {
     return kinds_found(seed, 1, mismatches + " or " + overruns).size() > 1;
   }));
   CHECK(kinds_found(1, 20, mismatches) == std::set{Kind::mismatch});
