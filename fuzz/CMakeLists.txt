@@ -48,8 +48,9 @@ function(instrumented_plugin name)
   quantcheck_use_clang(${name} COMPILE -fsanitize=fuzzer-no-link ${sanitizers})
 endfunction()
 
-instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp
-                    ../kernels/builtin/formats.cpp ../kernels/builtin/scalar.cpp
+get_target_property(scalar_sources quantcheck_scalar SOURCES)
+list(TRANSFORM scalar_sources PREPEND ../kernels/)
+instrumented_plugin(builtin-fuzz ../kernels/adapter.cpp ../kernels/layer.cpp ${scalar_sources}
                     ${QUANTCHECK_BUILTIN_SOURCES})
 set_target_properties(builtin-fuzz PROPERTIES PREFIX "" EXPORT_COMPILE_COMMANDS OFF
                       LIBRARY_OUTPUT_DIRECTORY "${QUANTCHECK_RUNTIME_DIR}")

@@ -126,7 +126,8 @@ CaseShape OperatorGenerator::shape_of(const Case& test) const {
 }
 
 Subject OperatorGenerator::subject_of(const CaseShape& shape) const {
-  return {*shape.sample, shape.geometry};
+  static const KernelIdentity kAny;
+  return {kAny, *shape.sample, std::nullopt, nullptr};
 }
 
 void OperatorGenerator::resize_to(const CaseShape& shape, Keep keep, Case& test) const {
@@ -155,15 +156,20 @@ double OperatorGenerator::work(const CaseShape& shape) const {
 
 void OperatorGenerator::limit_work(Random& random, CaseShape& shape) const {
   const double bound = draw_work_bound(random);
-  for (int attempt = 0; attempt < 200 && work(shape) > bound; ++attempt) {
-    // The extents are halved first. If the case is still too large after that, a window must be the
-    // reason.
-    std::vector<Variable> large =
-        attempt < 100 ? extents_of(*shape.sample) : dimensions(*shape.sample);
-    std::erase_if(large, [](const Variable& variable) { return variable.value < 2; });
-    if (large.empty()) continue;
-    const Variable& variable = random.element(large);
-    set_variable(variable, (variable.value + 1) / 2, shape);
+  for (int attempt = 0; attempt < 30 && work(shape) > bound; ++attempt) {
+    const std::vector<Variable> extents = extents_of(*shape.sample);
+    const Variable& extent = random.element(extents);
+    set_variable(extent, (extent.value + 1) / 2, shape);
+  }
+  // A window can hold up the size of its image, so now every dimension is halved together. The last
+  // ones go first, because an operator lists an extent before the settings that limit it.
+  for (int round = 0; round < 32 && work(shape) > bound; ++round) {
+    shape.edit_sample([&](Case& test) {
+      const std::vector<Variable> all = dimensions(test);
+      for (auto v = all.rbegin(); v != all.rend(); ++v) {
+        if (v->value > v->least) v->set(test, std::max(v->value / 2, v->least), Keep::start);
+      }
+    });
   }
 }
 

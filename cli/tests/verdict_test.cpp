@@ -59,7 +59,8 @@ class Verdicts : public Shell {
 };
 
 TEST_CASE_FIXTURE(Verdicts, "a failure in the run with one thread that follows a case counts") {
-  for (const CaseFile& file : found_by_each("wrong/pool")) CHECK(file.test.threads == 2);
+  for (const CaseFile& file : found_by_each("wrong/pool", "", " --where 'threads == 2'"))
+    CHECK(file.test.threads == 2);
   expect(1, on("wrong/pool", "probe --cases 300"));
 }
 

@@ -194,6 +194,11 @@ std::optional<Case> apply_edit(const Edit& edit, const Case& test, const Contrac
 
 std::optional<std::string> subject_as_applied(const Edit& edit, const Case& before,
                                               const Case& after) {
+  // An edit can change a case and leave its feature as it was, as when strided inputs get other
+  // strides. Its words would then describe the case that failed.
+  const Feature* named = find_feature(edit.subject);
+  if (named != nullptr && to_string(named->read({{}, before, std::nullopt, nullptr})) == edit.value)
+    return std::nullopt;
   if (!edit.sets_dimension) return edit.subject;
   const std::vector<Variable> olds = variables_of(before);
   bool has_moved_others = false;

@@ -89,6 +89,30 @@ TEST_CASE("every operator has cases that outgrow a cache, and cases past a narro
   });
 }
 
+TEST_CASE("a shape that has grown and been pushed into corners can be made cheap again") {
+  for_each_operator([](Op op, const OperatorGenerator& generator, Random& random) {
+    for (int i = 0; i < 300; ++i) {
+      CaseShape shape = draw_shape(random, op);
+      generator.grow_past_cache(random, shape);
+      for (int push = 0; push < 4; ++push) random.element(generator.corners()).push(random, shape);
+      generator.limit_work(random, shape);
+      const Case test = draw_unfilled_case(random, shape, {});
+      REQUIRE_MESSAGE(work_of(test) < 1e7, describe(test));
+    }
+  });
+}
+
+TEST_CASE("`passes if` has no words for an edit that leaves its feature as it was") {
+  Case test{.op = Op::concat,
+            .inputs = {{.shape = {2, 2}, .data = {1, 2, 3, 4}, .strides = {3, 1}}}};
+  for (const Edit& edit : edits_of(test)) {
+    if (edit.subject != "contiguous") continue;
+    const std::optional<Case> edited = apply_edit(edit, test, {});
+    REQUIRE(edited);
+    CHECK(subject_as_applied(edit, test, *edited).has_value() == (edit.value == "1"));
+  }
+}
+
 TEST_CASE("setting a variable keeps a case valid, and mostly gives the variable its value") {
   for_each_operator([](Op op, const OperatorGenerator&, Random& random) {
     int exact = 0;

@@ -32,6 +32,7 @@ class Prober {
     loosest_.underread = declared_.underread;
     loosest_.domain = declared_.domain;
     loosest_.formats = declared_.formats;
+    loosest_.operators = declared_.operators;
     loosest_.room = declared_.room;
     loosest_.takes_row_strides = declared_.takes_row_strides;
     loosest_.overread[kInput] = kAmpleOverread;

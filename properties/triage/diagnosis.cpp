@@ -109,7 +109,8 @@ std::string advise(Experiments& experiments, const Reproducer& shrunk, const Dia
           "if that is meant, declare saturation {}: {} cases of this shape pass under it",
           name_of(rule), runs.size());
   }
-  if (fitting_roundings({&*seen, 1}).empty()) return "";
+  // The rounding models say nothing about an operator without weights.
+  if (!shrunk.test().has_weights() || fitting_roundings({&*seen, 1}).empty()) return "";
   std::vector<Observation> runs = observe_fresh_data(
       experiments, shrunk.test(), experiments.contract(),
       [](const auto& so_far) { return count_failures(so_far) >= 4 * tuning::kFailuresForAdvice; });
