@@ -27,10 +27,10 @@ bool names_kernel(const CaseFile& file, const std::string& kernel) {
 }
 
 const CaseFile& reproducer_for(const CaseFile& file, const std::string& kernel) {
-  for (const CaseFile* one : cases_in(file)) {
-    if (record_of(*one).kernel == kernel) return *one;
-  }
-  return file;
+  const std::vector<const CaseFile*> cases = cases_in(file);
+  const auto own = std::ranges::find_if(
+      cases, [&](const CaseFile* one) { return record_of(*one).kernel == kernel; });
+  return own != cases.end() ? **own : *cases.front();
 }
 
 bool guards(const CaseFile& file, const CaseFile& one, const std::string& kernel) {

@@ -13,8 +13,9 @@ ProblemFields problem_fields_of(const Case& test) {
                         .op = std::min<int32_t>(static_cast<int32_t>(test.op), QC_OTHER_OP),
                         .groups = 1,
                         .strides = {1, 1, 1},
-                        .dilations = {1, 1, 1},
-                        .op_name = name_of(test.op).data()}};
+                        .dilations = {1, 1, 1}}};
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each name is a string literal.
+  fields.problem.op_name = name_of(test.op).data();
   for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
     if (attribute.field == Attribute::kNamed)
       fields.named.push_back({std::string(attribute.key), {values.begin(), values.end()}});

@@ -142,6 +142,17 @@ TEST_CASE("the proposed conditions let a search skip a bug") {
   CHECK(passes > 0);
 }
 
+TEST_CASE("the condition of a bug in one operator names no feature of another") {
+  const std::vector<KernelInfo> kernels = {
+      kernel_named("planted/three-faults/null-within-overrun")};
+  for (const SavedCase& saved : search_afresh(kernels, {.cases = 500}).second) {
+    if (saved.file.finding->condition.empty()) continue;
+    for (const Feature* feature : Condition::parse(saved.file.finding->condition).features())
+      CHECK_MESSAGE(feature->owner.value_or(saved.file.test.op) == saved.file.test.op,
+                    feature->name);
+  }
+}
+
 TEST_CASE("probe does not take an overflow in the requantizer for saturation") {
   for (const KernelInfo& kernel : Catalog().select({"planted/requantizer-overflow/*"})) {
     const ProbeResult result = probe(kernel, {}, 1, 1000);

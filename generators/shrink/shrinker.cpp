@@ -216,7 +216,7 @@ void Shrinker::lower(const std::function<std::optional<Variable>(const Case&)>& 
       if (!variable->is_dimension) return attempt([&](Case& test) { cut(test, Keep::start); });
       // A brief run skips the small steps toward a threshold, which are most of the runs and have
       // the largest cases.
-      return !(is_brief_ && now - value < now / 8) && attempt_cut(cut);
+      return (!is_brief_ || now - value >= now / 8) && attempt_cut(cut);
     };
     if (std::ranges::none_of(smaller_integers(now, variable->least), works)) return;
   }

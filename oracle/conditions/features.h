@@ -58,6 +58,7 @@ struct Feature {
   Names choices{};  // A text feature with a closed set of values lists them here.
   // Any other text feature has this function in place of `number`.
   const std::string* (*open_text)(const Subject&) = nullptr;
+  std::optional<Op> owner{};  // If one operator owns the feature, it is 0 for all the others.
 
   bool is_text() const { return type == Type::identity || type == Type::text; }
   FeatureValue read(const Subject& subject) const;
@@ -78,7 +79,7 @@ class FeatureList {
         return static_cast<double>(std::invoke(read, s.test));
       }
     };
-    features.push_back({std::move(name), type, number, choices});
+    features.push_back({std::move(name), type, number, choices, nullptr, owner});
   }
 
   std::vector<Feature> features;

@@ -109,7 +109,7 @@ CheckOptions Harness::check_options(Result& result, const KnownFindings::List& m
   };
   // A case that is run in spite of a finding may need its further runs to show that finding's bug.
   const auto applies = [&](const KnownFinding* one) {
-    return one != how.ignored && !(how.insists && std::ranges::count(met, one) > 0);
+    return one != how.ignored && (!how.insists || std::ranges::count(met, one) == 0);
   };
   options.may_run_equivalent = [&, applies](const Case& equivalent) {
     // Most cases are outside every condition whatever their path, which costs a message to learn.

@@ -62,14 +62,21 @@ class TermList {
     };
     const std::span<const Feature> features = all_features();
     const size_t op = find_feature("op") - features.data();
-    const auto has_better_name = [&](const std::vector<double>& seed) {
-      const Op named = *from_name<Op>(words[static_cast<size_t>(seed[op])]);
+    std::set<Op> ops;
+    for (const std::vector<double>& seed : seeds)
+      ops.insert(*from_name<Op>(words[static_cast<size_t>(seed[op])]));
+    // A term on another operator's feature could only stand for a term on `op`.
+    const auto is_foreign = [&](const Feature& feature) {
+      return feature.owner && !ops.contains(*feature.owner);
+    };
+    const auto has_better_name = [&](Op named) {
       return operator_of(named).has_better_name_for(feature_->name);
     };
     for (size_t i = 0; i < features.size(); ++i) {
       feature_ = &features[i];
-      if (feature_->type == Feature::Type::data && !has_all_terms) continue;
-      preference_ = std::ranges::all_of(seeds, has_better_name) ? 0.99 : 1;
+      if (is_foreign(*feature_) || (feature_->type == Feature::Type::data && !has_all_terms))
+        continue;
+      preference_ = std::ranges::all_of(ops, has_better_name) ? 0.99 : 1;
       load([i](const std::vector<double>& sample) { return sample[i]; });
       add_terms_of_feature();
     }
@@ -77,7 +84,7 @@ class TermList {
     for (size_t a = 0; a < features.size(); ++a) {
       feature_ = &features[a];
       for (size_t b = 0; b < features.size(); ++b) {
-        if (!are_comparable(features[a], features[b])) continue;
+        if (!are_comparable(features[a], features[b]) || is_foreign(features[b])) continue;
         load([&](const std::vector<double>& sample) { return sample[a] - sample[b]; });
         add("> " + features[b].name, 0.8, [](double v) { return v > 0; });
         if (a < b) add("== " + features[b].name, 0.8, [](double v) { return v == 0; });

@@ -14,7 +14,7 @@ static inline int qc_is_op(const qc_problem* problem, const char* name) {
  * value. The result is `fallback` if the problem has no such attribute or no such axis. */
 static inline int32_t qc_attribute_value(const qc_problem* problem, const char* name, int32_t axis,
                                          int32_t fallback) {
-  for (const qc_attribute* a = problem->attributes; a != NULL; a = a->next) {
+  for (const qc_attribute* a = problem->attributes; a; a = a->next) {
     if (strcmp(a->name, name) == 0 && axis >= 0 && axis < a->count) return a->values[axis];
   }
   return fallback;

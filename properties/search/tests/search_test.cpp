@@ -81,8 +81,11 @@ TEST_CASE("a search follows up what a diagnosis meets, unless that is outside it
   };
   const std::string mismatches =
       "op == fully_connected and batch == 2 and depth <= 4 and output_type == s32";
+  // These cases are rare in a search, but the diagnosis tries one as a neighbour of the shrunk
+  // case.
   const std::string overruns =
-      "op == fully_connected and batch == 2 and depth == 5 and output_type == s32";
+      "op == fully_connected and batch == 2 and depth == 5 and output_bytes == 2 and threads == 1 "
+      "and bias == none";
   // One case fails in one way, so any other kind was met during the diagnosis.
   CHECK(std::ranges::all_of(std::array{1, 2, 3}, [&](uint64_t seed) {
     return kinds_found(seed, 1, mismatches + " or " + overruns).size() > 1;
