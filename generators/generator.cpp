@@ -26,15 +26,24 @@ void set_variable(const Variable& variable, int64_t value, CaseShape& shape) {
 }
 
 // Gives the case each of the donor's dimensions that it has too, and that `takes` agrees to.
+// Dimensions go down before any goes up, so the case is never much larger on the way than at the
+// end.
 template <class Takes>
-void take_dimensions(const Case& donor, Keep keep, const Takes& takes, Case& test) {
+void take_dimensions(const Case& donor, Keep keep, const Takes& takes, bool keeps_data,
+                     Case& test) {
   const OperatorGenerator& generator = generator_of(test.op);
+  const std::vector<Variable> wanted = generator.dimensions(donor);
   std::vector<Variable> own = generator.dimensions(test);
-  for (const Variable& theirs : generator.dimensions(donor)) {
-    const auto found = std::ranges::find(own, theirs.name, &Variable::name);
-    if (found == own.end() || found->value == theirs.value || !takes()) continue;
-    found->set(test, theirs.value, keep);
-    own = generator.dimensions(test);
+  for (const bool goes_up : {false, true}) {
+    for (const Variable& theirs : wanted) {
+      const auto found = std::ranges::find(own, theirs.name, &Variable::name);
+      if (found == own.end() || found->value == theirs.value) continue;
+      if ((theirs.value > found->value) != goes_up || !takes()) continue;
+      found->set(test, theirs.value, keep);
+      // A tensor that had no elements gets data when it grows.
+      if (!keeps_data) test = without_data(std::move(test));
+      own = generator.dimensions(test);
+    }
   }
 }
 
@@ -131,7 +140,7 @@ Subject OperatorGenerator::subject_of(const CaseShape& shape) const {
 }
 
 void OperatorGenerator::resize_to(const CaseShape& shape, Keep keep, Case& test) const {
-  take_dimensions(*shape.sample, keep, [] { return true; }, test);
+  take_dimensions(*shape.sample, keep, [] { return true; }, true, test);
 }
 
 CaseShape OperatorGenerator::smallest(const CaseShape& shape) const {
@@ -164,12 +173,13 @@ void OperatorGenerator::limit_work(Random& random, CaseShape& shape) const {
   // A window can hold up the size of its image, so now every dimension is halved together. The last
   // ones go first, because an operator lists an extent before the settings that limit it.
   for (int round = 0; round < 32 && work(shape) > bound; ++round) {
-    shape.edit_sample([&](Case& test) {
-      const std::vector<Variable> all = dimensions(test);
-      for (auto v = all.rbegin(); v != all.rend(); ++v) {
-        if (v->value > v->least) v->set(test, std::max(v->value / 2, v->least), Keep::start);
-      }
-    });
+    // A fresh shape can be past the limits of a valid case, so these steps must not be validated.
+    Case test = *shape.sample;
+    const std::vector<Variable> all = dimensions(test);
+    for (auto v = all.rbegin(); v != all.rend(); ++v) {
+      if (v->value > v->least) v->set(test, std::max(v->value / 2, v->least), Keep::start);
+    }
+    shape.set_sample(std::move(test));
   }
 }
 
@@ -193,7 +203,7 @@ void OperatorGenerator::blend_dimensions(Random& random, const CaseShape& donor,
     return;
   }
   shape.edit_sample([&](Case& test) {
-    take_dimensions(*donor.sample, Keep::start, [&] { return random.chance(share); }, test);
+    take_dimensions(*donor.sample, Keep::start, [&] { return random.chance(share); }, false, test);
   });
 }
 

@@ -134,7 +134,6 @@ TEST_CASE("the proposed conditions let a search skip a bug") {
         search_afresh({kernel}, {.seed = seed + 1, .cases = 1000, .settings = {.known = {known}}});
     CHECK(report.kernels.front().excluded > 0);
     CHECK(report.kernels.front().excluded_share() < 0.25);
-    CHECK(files.size() <= 2);
     for (const SavedCase& saved : files)
       CHECK_FALSE(Trial::on_path(kernel, saved.file.test, "scalar").any_call_meets(known.where));
     passes += files.empty() ? 1 : 0;

@@ -92,7 +92,11 @@ void resize(Tensor& tensor, const Shape& shape, Keep keep) {
       end = tensor.strides[i] * std::max<int64_t>(shape[i], 1);
     }
   }
-  tensor.data = resized(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
+  // An empty tensor may be one of an unfilled case, and must not get gigabytes of filler. Without
+  // its data, a filled case is invalid, and the edit is dropped.
+  constexpr int64_t kMostFiller = 1 << 19;
+  if (!tensor.data.empty() || element_count(shape) <= kMostFiller)
+    tensor.data = resized(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
   tensor.shape = shape;
 }
 

@@ -95,6 +95,14 @@ TEST_CASE("a shape that has grown and been pushed into corners can be made cheap
       CaseShape shape = draw_shape(random, op);
       generator.grow_past_cache(random, shape);
       for (int push = 0; push < 4; ++push) random.element(generator.corners()).push(random, shape);
+      if (shape.sample && i % 2 == 0) {
+        // This takes it far past the limits of a valid case, as a rare draw does.
+        Case vast = *shape.sample;
+        for (const Variable& v : generator.dimensions(vast)) {
+          if (v.is_extent) v.set(vast, v.value * 64, Keep::start);
+        }
+        shape.set_sample(vast);
+      }
       generator.limit_work(random, shape);
       const Case test = draw_unfilled_case(random, shape, {});
       REQUIRE_MESSAGE(work_of(test) < 1e7, describe(test));
@@ -111,6 +119,12 @@ TEST_CASE("`passes if` has no words for an edit that leaves its feature as it wa
     REQUIRE(edited);
     CHECK(subject_as_applied(edit, test, *edited).has_value() == (edit.value == "1"));
   }
+}
+
+TEST_CASE("an empty tensor that grows very large gets no data") {
+  Tensor tensor{.shape = {0, 1 << 10}};
+  resize(tensor, {1 << 17, 1 << 10});
+  CHECK(tensor.data.empty());
 }
 
 TEST_CASE("setting a variable keeps a case valid, and mostly gives the variable its value") {
