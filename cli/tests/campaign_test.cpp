@@ -162,7 +162,9 @@ TEST_CASE_FIXTURE(Stress, "runs that share a corpus lose nothing") {
       CHECK(names_kernel(read_case(folder / finding.file), "tail/" + name));
       expect(1, finding.replay);
     }
-    CHECK(corpus().size() == 2);
+    std::string files;
+    for (const auto& saved : corpus()) files += format_case(saved.file);
+    CHECK_MESSAGE(corpus().size() == 2, files);
   }
 }
 

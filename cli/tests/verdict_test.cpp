@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(Verdicts, "a failure in the run with one thread that follows a
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a known finding does not make a failure in that run look fixed") {
-  expect(1, on("wrong/pool", "check --cases 300 --corpus first"));
+  expect(1, on("wrong/pool", "check --cases 300 --corpus first --where 'threads == 2'"));
   const std::string found = file();
   CaseFile known = read_case(folder / found);
   const auto accept = [&](const std::string& where) {
@@ -90,7 +90,8 @@ TEST_CASE_FIXTURE(Verdicts, "a failure that needs an earlier case is saved with 
 }
 
 TEST_CASE_FIXTURE(Verdicts, "a hang on the Nth call is saved with that many calls") {
-  for (const CaseFile& file : found_by_each("wrong/deadlock", "--timeout 300ms"))
+  // Each hang costs a wait, so time can cut a shrink short, and its case then stays apart.
+  for (const CaseFile& file : found_by_each("wrong/deadlock", "--timeout 300ms", "", 2))
     CHECK_FALSE(file.history.empty());
 }
 
