@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "corpus/store.h"
 #include "oracle/error.h"
 
 namespace quantcheck {
@@ -51,9 +50,9 @@ void join(CaseFile& file, const CaseFile& other) {
   }
 }
 
-std::filesystem::path store_finding(const std::filesystem::path& folder, SavedCase& saved,
-                                    const CaseFile& found, bool may_replace_condition) {
-  const FolderLock lock(folder);
+std::filesystem::path store_finding(const FolderLock& lock, SavedCase& saved, const CaseFile& found,
+                                    bool may_replace_condition) {
+  const std::filesystem::path& folder = lock.folder();
   std::optional<CaseFile> current =
       lies_in(saved.path, folder) ? read_if_possible(saved.path) : std::nullopt;
   if (!current || current->test != saved.file.test) {

@@ -159,7 +159,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return !file.empty() && !way.empty() && *way.begin() != "..";
 }
 
-FolderLock::FolderLock(const fs::path& folder) {
+FolderLock::FolderLock(const fs::path& folder) : folder_(folder) {
   std::error_code code;
   fs::create_directories(folder, code);
   descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

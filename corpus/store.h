@@ -45,7 +45,10 @@ class FolderLock {
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();
 
+  const std::filesystem::path& folder() const { return folder_; }
+
  private:
+  std::filesystem::path folder_;
   int descriptor_;
 };
 

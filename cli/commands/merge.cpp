@@ -74,7 +74,7 @@ Report merge_into(const Workdir& target, const Arguments& arguments, std::vector
   std::map<std::string, std::pair<std::string, Lines>> moved;
   for (const SavedCase& fault : faults) {
     SavedCase saved = fault;
-    moved[fault.path] = {store_finding(target.findings(), saved, fault.file, false),
+    moved[fault.path] = {store_finding(FolderLock(target.findings()), saved, fault.file, false),
                          describe_variants(fault.file)};
   }
   for (KernelReport& kernel : run.kernels) {

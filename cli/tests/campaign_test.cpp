@@ -164,9 +164,7 @@ TEST_CASE_FIXTURE(Stress, "runs that share a corpus lose nothing") {
     }
     std::string files;
     for (const auto& saved : corpus()) files += format_case(saved.file);
-    // There are two bugs. On a busy machine, the runs sometimes leave a third file.
-    CHECK_MESSAGE(corpus().size() >= 2, files);
-    CHECK_MESSAGE(corpus().size() <= 3, files);
+    CHECK_MESSAGE(corpus().size() == 2, files);
   }
 }
 

@@ -89,6 +89,9 @@ size_t FindingStore::find_or_add(const KernelInfo& kernel, const CaseFile& file,
 void FindingStore::enter(const KernelInfo& kernel, Fault& fault, KernelReport& report) {
   const std::lock_guard lock(mutex_);
   const CaseFile file = file_of(fault, kernel);
+  // One lock covers the search for a duplicate and the save, or two runs could both find none.
+  std::optional<FolderLock> own_folder;
+  if (folders_.own) own_folder.emplace(*folders_.own);
   if (!fault.entry) fault.entry = find_or_add(kernel, file, fault.key);
   Entry& entry = entries_[*fault.entry];
   add_new(entry.holders, {kernel.name});
@@ -98,38 +101,38 @@ void FindingStore::enter(const KernelInfo& kernel, Fault& fault, KernelReport& r
                                               .model = fault.diagnosis.model,
                                               .explanation = fault.diagnosis.explanation,
                                               .scope = fault.diagnosis.scope});
-  fault.file = save(entry, file, report);
   fault.has_changed = false;
+  if (!own_folder) return;
+  std::optional<fs::path> path = try_to_save(*own_folder, entry, entry, file, report);
+  if (path) seen_files_.insert(*path);
+  own_folder.reset();  // The folders below may be the same one.
+  std::error_code code;
+  if (!path)
+    path = try_to_save(FolderLock(fs::temp_directory_path(code)), entry, entry, file, report);
+  if (folders_.copy && entry.file.finding->reproducible) {
+    if (!entry.copy) entry.copy = {{}, entry.file};
+    try_to_save(FolderLock(*folders_.copy), entry, *entry.copy, file, report);
+  }
+  fault.file = path.value_or(entry.path);
 }
 
 void FindingStore::add_regression_case(const CaseFile& file) {
   const std::lock_guard lock(mutex_);
   Entry entry{{{}, file}, entries_.size(), true};
-  seen_files_.insert(store_finding(folders_.own.value(), entry, file, false));
+  seen_files_.insert(store_finding(FolderLock(folders_.own.value()), entry, file, false));
   entries_.push_back(std::move(entry));
 }
 
-fs::path FindingStore::save(Entry& entry, const CaseFile& file, KernelReport& report) {
-  const auto attempt = [&](const fs::path& folder, SavedCase& saved) -> std::optional<fs::path> {
-    try {
-      // A stored finding keeps its condition, since the user may have written it.
-      return store_finding(folder, saved, file, !entry.is_stored);
-    } catch (const Error& error) {
-      add_new(report.warnings, {std::string(error.what()) + "; give a folder that can be written"});
-      if (folder == folders_.own && !write_error_) write_error_ = error.what();
-      return std::nullopt;
-    }
-  };
-  if (!folders_.own) return {};
-  std::error_code code;
-  std::optional<fs::path> path = attempt(*folders_.own, entry);
-  if (path) seen_files_.insert(*path);
-  if (!path) path = attempt(fs::temp_directory_path(code), entry);
-  if (folders_.copy && entry.file.finding->reproducible) {
-    if (!entry.copy) entry.copy = {{}, entry.file};
-    attempt(*folders_.copy, *entry.copy);
-  }
-  return path.value_or(entry.path);
+// `saved` is the entry itself, or its copy.
+std::optional<fs::path> FindingStore::try_to_save(const FolderLock& lock, const Entry& entry,
+                                                  SavedCase& saved, const CaseFile& file,
+                                                  KernelReport& report) try {
+  // A stored finding keeps its condition, since the user may have written it.
+  return store_finding(lock, saved, file, !entry.is_stored);
+} catch (const Error& error) {
+  add_new(report.warnings, {std::string(error.what()) + "; give a folder that can be written"});
+  if (lock.folder() == folders_.own && !write_error_) write_error_ = error.what();
+  return std::nullopt;
 }
 
 Finding FindingStore::finding_of(const Harness& harness, const Fault& fault) const {

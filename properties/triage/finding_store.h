@@ -9,6 +9,7 @@
 
 #include <mutex>
 
+#include "corpus/store.h"
 #include "properties/triage/fault.h"
 
 namespace quantcheck {
@@ -50,7 +51,9 @@ class FindingStore {
   std::vector<std::filesystem::path> take_new_files();
   void read_findings_of_other_runs();
   size_t find_or_add(const KernelInfo& kernel, const CaseFile& file, const Key& key);
-  std::filesystem::path save(Entry& entry, const CaseFile& file, KernelReport& report);
+  std::optional<std::filesystem::path> try_to_save(const FolderLock& lock, const Entry& entry,
+                                                   SavedCase& saved, const CaseFile& file,
+                                                   KernelReport& report);
 
   mutable std::mutex mutex_;
   std::map<std::string, std::filesystem::path> plugins_;  // The keys are the kernels' names.
