@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <memory>
 #include <mutex>
@@ -161,6 +162,11 @@ void add_lookalikes(std::vector<Kernel>& all) {
       kernel_with("three-faults/one-with-threads", {{.when = with_rows(2), .error = by_row},
                                                     {.when = with_rows(23, 2), .error = by_row},
                                                     {.when = with_rows(29), .error = by_row}}));
+  const auto is_second_run = [](const Call&) {
+    static std::atomic<int64_t> runs = 0;
+    return ++runs == 2;
+  };
+  all.push_back(kernel_with("three-faults/second-run", {{.when = is_second_run, .error = one}}));
   const auto is_square = [=](const Call& c) {
     return with_rows(3)(c) && c.layer.group_inputs == 3 && c.layer.group_outputs == 3;
   };

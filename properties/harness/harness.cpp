@@ -202,7 +202,10 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
     const bool has_passed = result.verdict.passed();
     if (has_passed && tries < setup.tries && !settings_.is_interrupted()) continue;
     if (has_passed && tries < setup.tries) result.verdict.state = Verdict::State::cut_short;
-    if (!result.verdict.failure && earlier_failure) result = std::move(*earlier_failure);
+    if (!result.verdict.failure && earlier_failure) {
+      result = std::move(*earlier_failure);
+      result.is_of_history = true;
+    }
     result.tries = tries;
     result.modelled_cost = cost;
     return result;

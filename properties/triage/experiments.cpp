@@ -97,12 +97,13 @@ Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait)
 
 std::optional<Result> Experiments::shown_by(const Case& test) {
   std::optional<Result> result = run(test);
-  return shows(result) && result->trial.test() == test ? result : std::nullopt;
+  return shows(result) && !result->is_of_history && result->trial.test() == test ? result
+                                                                                 : std::nullopt;
 }
 
 std::optional<Result> Experiments::shown_afresh(const Trial& trial, const Setup& with) {
   std::optional<Result> result = try_afresh(trial, with);
-  return shows(result) && result->trial.test() == trial.test() ? result : std::nullopt;
+  return shows(result) && !result->is_of_history ? result : std::nullopt;
 }
 
 bool Experiments::always_shows_afresh(const Trial& trial, const Setup& with, int runs) {

@@ -62,6 +62,8 @@ class Experiments {
   // Makes a full check in a new process, as `replay` would, even shortly after the deadline.
   Result try_afresh(const Trial& trial, const Setup& with, Wait wait = Wait::brief);
   // These return the result only if this very case, with all its calls, has the studied failure.
+  // A failure within the history does not count, even if that step is the same case: a flaky case
+  // fails somewhere in any long history of itself.
   std::optional<Result> shown_by(const Case& test);
   std::optional<Result> shown_afresh(const Trial& trial, const Setup& with);
   bool always_shows_afresh(const Trial& trial, const Setup& with, int runs);

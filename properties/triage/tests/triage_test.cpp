@@ -175,6 +175,21 @@ TEST_CASE("a failure too rare for a stage to wait for gets no experiments") {
   CHECK_FALSE(experiments.run(square(2)));
 }
 
+TEST_CASE("a failure within a history is not the case's own, even if that step is the same case") {
+  const Settings settings;
+  Harness harness(Catalog().select({"planted/three-faults/second-run"}).front(), settings);
+  const Trial trial = Trial::of(harness.worker(), square(2)).value();
+  const auto after = [](int64_t runs) {
+    return Setup{{{std::make_shared<Case>(square(2)), runs}}};
+  };
+  // The harness reports the step's failure all the same.
+  const Failure failure = harness.run(trial, after(5)).verdict.failure.value();
+  const Budget budget;
+  Experiments experiments(harness, budget, failure);
+  CHECK(experiments.shown_afresh(trial, after(1)));
+  CHECK_FALSE(experiments.shown_afresh(trial, after(5)));
+}
+
 TEST_CASE("a null pointer is another fault than the overrun whose condition it meets") {
   Triaged found("three-faults/null-within-overrun", {square(5), square(23)});
   REQUIRE(found.size() == 2);
