@@ -64,6 +64,18 @@ TEST_CASE_FIXTURE(Recorder, "the data and the kernel's error are news when their
   CHECK(record(test, {}, "a", 0.51).any);
 }
 
+TEST_CASE_FIXTURE(Recorder, "a rounding tie is news") {
+  Case test = zeros(4);
+  test.output.scale = 2;
+  test.weights.data[0] = 1;
+  test.input().data[0] = 20;
+  record(test);
+  test.input().data[0] = 22;
+  CHECK_FALSE(record(test).any);
+  test.input().data[0] = 21;
+  CHECK(record(test).any);
+}
+
 TEST_CASE_FIXTURE(Recorder, "an edge is news when it is first taken, and when its count grows") {
   const auto with_hits = [&](uint32_t hits) {
     Trace trace;

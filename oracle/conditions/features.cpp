@@ -261,6 +261,17 @@ class Table : public FeatureList {
     largest("multiplier", [](const Output& o, const Reference& r, size_t i) {
       return r.scaling(i).unit / r.step(i, o);
     });
+    add_data("ties", [](const Case& t, const Reference& r) {
+      const Output& o = t.output;
+      int64_t ties = 0;
+      for (size_t i = 0; i < r.size() && o.scale; ++i) {
+        const double code = r.in_steps(i, o) + o.zero_point;
+        ties += code - std::floor(code) == 0.5 && code > o.lower_clamp() && code < o.upper_clamp()
+                    ? 1
+                    : 0;
+      }
+      return ties;
+    });
     const auto ends = [&](std::string_view name, auto tensors) {
       for (const int sign : {-1, 1}) {
         add_data(fmt::format("{}_{}", sign < 0 ? "min" : "max", name),
