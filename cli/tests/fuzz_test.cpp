@@ -81,11 +81,9 @@ TEST_CASE_FIXTURE(Fuzzing,
                   "coverage leads through a chain of comparisons that generated cases miss") {
   expect(0, kProgram + " check --cases 2000 --kernel fuzz/chain" + kInstrumented);
   expect(1, fuzz("--cases 2000 --kernel fuzz/chain" + kInstrumented));
-  // No condition describes this bug, so cases that shrink to other depths stay separate findings.
-  const std::vector<Finding> findings = kernel().findings;
-  REQUIRE_FALSE(findings.empty());
-  for (const Finding& finding : findings)
-    CHECK(read_case(folder / finding.file).test.input().data.at(0) == 0x51);
+  REQUIRE(kernel().findings.size() == 1);
+  const Case shrunk = read_case(folder / kernel().findings.front().file).test;
+  CHECK(shrunk.input().data == std::vector{0x51, 0, 0x17, 0xBE, 0, 0xC3, 0});
 }
 
 TEST_CASE_FIXTURE(Fuzzing, "ASan sees an overrun of the kernel's own heap") {

@@ -15,6 +15,7 @@ namespace {
 
 int64_t slices_before_cut(Keep keep, int64_t kept) {
   if (keep == Keep::both_ends) return (kept + 1) / 2;
+  if (keep == Keep::start_and_last) return kept - 1;
   return keep == Keep::start ? kept : 0;
 }
 
@@ -94,8 +95,8 @@ void resize(Tensor& tensor, const Shape& shape, Keep keep) {
   }
   // An empty tensor may be one of an unfilled case, and must not get gigabytes of filler. Without
   // its data, a filled case is invalid, and the edit is dropped.
-  constexpr int64_t kMostFiller = 1 << 19;
-  if (!tensor.data.empty() || element_count(shape) <= kMostFiller)
+  if (!tensor.data.empty() ||
+      static_cast<double>(element_count(shape)) <= most_values_after_edit(0))
     tensor.data = resized(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
   tensor.shape = shape;
 }

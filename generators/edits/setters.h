@@ -25,7 +25,11 @@ void for_each_output(Case& test, const Visit& visit) {
 }
 
 // Keep says which slices of a dimension remain after a cut.
-enum class Keep : uint8_t { start, end, both_ends };
+enum class Keep : uint8_t { start, end, both_ends, start_and_last };
+
+// One changed setting can ask for an image of gigabytes. So an edit leaves a case as it is if its
+// `before` values would become more than this many.
+inline double most_values_after_edit(double before) { return std::max(32 * before, 0x1p19); }
 
 // Cuts or repeats row-major data to fit another shape. Data that has not been drawn stays empty,
 // and data that had no elements becomes `filler`.

@@ -200,7 +200,8 @@ bool Shrinker::attempt_cut(const Cut& cut) {
   const auto keeping = [&](Keep keep) { return [&cut, keep](Case& test) { cut(test, keep); }; };
   if (!shows_with_any_data_) {
     return attempt_reshaped(keeping(Keep::start)) || attempt(keeping(Keep::end)) ||
-           (redraws_ > 0 && attempt(keeping(Keep::both_ends)));
+           (redraws_ > 0 &&
+            (attempt(keeping(Keep::both_ends)) || attempt(keeping(Keep::start_and_last))));
   }
   std::optional<Case> candidate = edited(keeping(Keep::start));
   if (!candidate) return false;

@@ -202,6 +202,19 @@ TEST_CASE("a failure that needs the first value and the last loses those between
   CHECK(value_count(shrinker.best()) == 4);
 }
 
+TEST_CASE("a failure that needs a long start and the last value loses those between them") {
+  Case start = zeros_of({Op::fully_connected, 0, 1, 1, 500, 1});
+  start.input().data[5] = 81;
+  start.weights.data.back() = 42;
+  const auto fails = [](const Case& test) {
+    return geometry_of(test).group_inputs > 6 && test.input().data.at(5) == 81 &&
+           test.weights.data.back() == 42;
+  };
+  Shrinker shrinker(start, {}, fails, 6000);
+  shrinker.run();
+  CHECK(geometry_of(shrinker.best()).group_inputs == 7);
+}
+
 TEST_CASE("a shrink does not work out a case that is far larger than the one at hand") {
   // Without its stride, this conv would have a billion outputs.
   const Axis axis{{.stride = 1000, .pad_begin = 500, .pad_end = 500}};

@@ -136,7 +136,8 @@ TEST_CASE("setting a variable keeps a case valid, and mostly gives the variable 
       const Variable& variable = random.element(variables);
       const int64_t value = std::min(variable.least + random.between(0, 4), variable.most);
       INFO(describe(test), ": ", variable.name, " = ", value);
-      variable.set(test, value, random.pick({Keep::start, Keep::end, Keep::both_ends}));
+      variable.set(test, value,
+                   random.pick({Keep::start, Keep::end, Keep::both_ends, Keep::start_and_last}));
       REQUIRE_FALSE(find_flaw(test));
       exact += find_variable(test, variable.name)->value == value ? 1 : 0;
     }

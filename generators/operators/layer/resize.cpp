@@ -8,8 +8,6 @@
 namespace quantcheck {
 namespace {
 
-constexpr double kFreeGrowth = 1 << 19;  // Any case may grow to this many values.
-
 Shape input_dimensions(const Geometry& g) {
   return {g.batch, g.axes[0].size, g.axes[1].size, g.axes[2].size, g.groups, g.group_inputs};
 }
@@ -75,7 +73,7 @@ void change_rank(Case& test, int axis, bool insert) {
 
 void resize(Case& test, const Geometry& geometry, Keep keep) {
   const Geometry from = geometry_of(test);
-  if (values_in(test, geometry) > std::max(kFreeGrowth, 32 * values_in(test, from))) return;
+  if (values_in(test, geometry) > most_values_after_edit(values_in(test, from))) return;
   for (Call& call : test.earlier_calls) {
     const Geometry earlier = geometry_of(test, call.input);
     resize_input(call.input, earlier, following(earlier, from, geometry), keep);
