@@ -16,6 +16,7 @@ struct Signature {
 // Most sites are an overrun's buffer or a crash's place. These are the others.
 inline constexpr std::string_view kFreedBlockSite = "freed block";
 inline constexpr std::string_view kOtherOperatorsSite = "other operators";
+inline constexpr std::string_view kSecondCallSite = "second call";
 inline constexpr std::string_view kZeroedHeapSite = "zeroed heap";
 inline constexpr std::string_view kBaselineSite = "baseline";
 inline constexpr std::string_view kWrongBaselineSite = "wrong baseline";
@@ -28,7 +29,7 @@ inline bool needs_baseline(const Signature& signature) {
 
 // Only a thorough check can show such a failure, and a search gives one to few of its cases.
 inline bool needs_thorough_check(std::string_view site) {
-  return site == kOtherOperatorsSite || site == kZeroedHeapSite;
+  return site == kOtherOperatorsSite || site == kSecondCallSite || site == kZeroedHeapSite;
 }
 
 Signature signature_of(Kind kind, const std::string& site, Access access);

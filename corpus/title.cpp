@@ -33,6 +33,7 @@ std::string symptom_of(const FindingRecord& finding, std::string_view note) {
   // The first sentence of a reason is its summary.
   if (finding.known) return finding.known->reason.substr(0, finding.known->reason.find(". "));
   if (finding.site == kOtherOperatorsSite) return "fails when other operators are alive";
+  if (finding.site == kSecondCallSite) return "fails in the second call on one operator";
   if (!finding.symptom.empty()) return finding.symptom;
   if (from_name<Kind>(finding.kind) == Kind::timeout) return "hangs";
   if (!note.empty()) return std::string(note);

@@ -1,5 +1,6 @@
 quantcheck_library(quantcheck_properties
   SOURCES check/baseline.cpp check/check.cpp check/checker.cpp check/damage.cpp check/equivalents.cpp
+          check/companions.cpp check/second_call.cpp
           check/failure.cpp check/interleave.cpp check/overlap.cpp check/printed.cpp check/trial.cpp
           check/verdict.cpp check/zeroed_heap.cpp
           harness/harness.cpp harness/known_findings.cpp harness/leaks.cpp harness/process_history.cpp

@@ -114,7 +114,8 @@ class Worker {
 
   RunOutput run(const Case& test, const RunOptions& options = {});
   // Keeps an operator alive for each case at once, as c/runs.c describes. Each case has one call.
-  // The outputs are those of every case, and then again those of every case but the first.
+  // The outputs are those of every case, and then again those of every case but the first. With
+  // WIRE_ONE_STATE, one operator runs each case once instead.
   RunOutput interleave(std::span<const Case* const> tests, const RunOptions& options);
   // Repeats the first call for about as long as the budget. The output is that of the last repeat.
   RunOutput time(const Case& test, Duration budget, bool is_cold, wire_times& times);

@@ -130,6 +130,7 @@ RunOutput run_steps(Checker& checker) {
   check_equivalent_cases(checker);
   if (!is_full || !options.is_thorough) return first;
   if (first.uses_heap) without_charge(check_on_zeroed_heap);
+  without_charge(check_as_second_call);
   without_charge(check_beside_other_operators);
   return first;
 }

@@ -8,8 +8,8 @@
 //   2. If the kernel has used threads, it runs again while they are made to overlap.  (overlap.cpp)
 //   3. Equivalent cases run, which must give the same outputs: the case without its earlier calls,
 //      in NHWC, and on one thread. These are metamorphic tests.                   (equivalents.cpp)
-//   4. A thorough check also runs the case on a zeroed heap, and beside other operators.
-//                                                                 (zeroed_heap.cpp, interleave.cpp)
+//   4. A thorough check also runs the case on a zeroed heap, as an operator's second call, and
+//      beside other operators.                   (zeroed_heap.cpp, second_call.cpp, interleave.cpp)
 //   5. With --against, the outputs must be those of the baseline.                    (baseline.cpp)
 //
 // These always hold:

@@ -46,6 +46,7 @@ class Checker {
 void check_overlapping_threads(Checker& checker);
 void check_equivalent_cases(Checker& checker);
 void check_on_zeroed_heap(Checker& checker);
+void check_as_second_call(Checker& checker);
 void check_beside_other_operators(Checker& checker);
 // If the case has passed, a difference from the baseline fails it. If its values are already wrong,
 // the failure's detail gets a remark on how the baseline does.

@@ -81,7 +81,7 @@ struct Verdict {
   // The model of cost leaves these runs out. They are the thorough ones, and those with overlapping
   // threads, whose number depends on timing.
   int64_t uncharged_runs = 0;
-  // An operator that was to run beside the case has failed by itself. The case is not to blame.
+  // A companion of the case has failed by itself. The case is not to blame.
   std::optional<std::pair<std::shared_ptr<const Solved>, Failure>> failed_companion;
   std::shared_ptr<const Stop> leak;  // The heap grew when the case ran again.
   std::string not_compared;          // Why the baseline gave no outputs.

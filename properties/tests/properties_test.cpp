@@ -58,7 +58,7 @@ bool applies(Property property) {
              kernel().contract.rounding != Rounding::unspecified &&
              covered("s32-output") + covered("f32-output") < layers();
     case same_when_reused:
-      return layers() > 0;
+      return layers() > 0 || kernel().has_prepare;
     case same_in_both_layouts:
       return covered("nchw") > 10 &&
              covered("nchw") + covered("fc") + covered("concat") < outcome().cases;

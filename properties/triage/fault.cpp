@@ -190,8 +190,10 @@ Finding finding_of(const Fault& fault) {
     finding.found_failure = fault.as_found->failure;
   }
   if (!fault.as_found || fault.as_found->map.cells.empty()) return finding;
-  if (fault.as_found->location != finding.location)
-    finding.location += fmt::format(" (as found: {})", fault.as_found->location);
+  if (fault.as_found->location != finding.location) {
+    finding.location += fmt::format("{}(as found: {})", finding.location.empty() ? "" : " ",
+                                    fault.as_found->location);
+  }
   finding.map = fault.as_found->map;  // A shrunk case's map would mostly be a single cell.
   return finding;
 }
@@ -203,6 +205,7 @@ Failure failure_in(const CaseFile& file) {
   if (kind == Kind::out_of_bounds) property = Property::stays_in_bounds;
   if (kind == Kind::clobber) property = Property::keeps_registers;
   if (record.site == kOtherOperatorsSite) property = Property::right_beside_other_operators;
+  if (record.site == kSecondCallSite) property = Property::same_when_reused;
   if (needs_baseline(signature_of(file))) property = Property::same_as_baseline;
   return {.kind = kind,
           .property = property,

@@ -108,7 +108,8 @@ static void run_placement(Run* run, enum wire_placement placement) {
   steps_place_tensors(run->steps, placement);
   if (has_option(run, WIRE_SURVIVES_OVERRUNS)) survival_begin();
   heap_begin_watch(placement, asked);
-  (asked->operators > 1 ? interleave_operators : run_one_operator)(run);
+  const bool interleaves = asked->operators > 1 && !has_option(run, WIRE_ONE_STATE);
+  (interleaves ? interleave_operators : run_one_operator)(run);
   watch_end();
   heap_end_watch();
   survival_end();

@@ -161,7 +161,8 @@ enum wire_option {
   WIRE_SURVIVES_OVERRUNS = 1 << 4, /* See survival.h. */
   WIRE_STEPS_TO_DAMAGE = 1 << 5,   /* watch.c finds the store that does `damage`. */
   WIRE_TRAPS_DAMAGE = 1 << 6,      /* A heap block is placed so that `damage` hits a guard page. */
-  WIRE_ZEROES_FREED_BLOCKS = 1 << 7
+  WIRE_ZEROES_FREED_BLOCKS = 1 << 7,
+  WIRE_ONE_STATE = 1 << 8 /* The `operators` are successive calls on one state instead. */
 };
 
 struct wire_run {
