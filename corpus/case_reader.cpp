@@ -211,7 +211,10 @@ Case read_unfilled_case(const Field& root) {
     if (attribute->kind == Attribute::Kind::single) read_attribute(root, *attribute, test);
   }
   if (!operands.has_windows) test.layout = Layout::nhwc;
-  refuse_keys(root, test.op, {operands.has_input_list ? "input" : "inputs"});
+  if (const auto field = root.find(operands.has_input_list ? "input" : "inputs")) {
+    field->fail(fmt::format("{} has {} instead", name_of(test.op),
+                            operands.has_input_list ? "a list of `inputs`" : "one `input`"));
+  }
   for (const Field& input : inputs_of(root, test))
     test.inputs.push_back(read_tensor_shape(test, input));
   if (!operands.has_weights) {

@@ -49,8 +49,8 @@ void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed
 }
 
 void Validator::input(std::string_view field, const Tensor& t, bool has_allowed_type, Empty empty) {
-  tensor(field, t, has_allowed_type, empty);
   require(t.scale.size() == 1, field, ".scale", "must be one number");
+  tensor(field, t, has_allowed_type, empty);
   require(t.block == 0 && t.offset.empty() && t.scale_type == DType::f32, field, "",
           "only weights have a block, an offset or a scale_dtype");
   if (ok() && is_float(t.dtype))

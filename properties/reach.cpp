@@ -61,8 +61,8 @@ std::string Reach::why_nothing_ran(bool has_condition) const {
     return fmt::format("its select() returned NULL for every case within its contract{}",
                        and_where);
   if (!nearest_breach_.empty())
-    return fmt::format("no case in its `formats` meets its domain{}; for the nearest, {}",
-                       and_where, nearest_breach_);
+    return fmt::format("no case in its `formats` meets its domain; for the nearest, {}",
+                       nearest_breach_);
   return has_condition ? "no generated case that it takes meets --where"
                        : "it takes none of the cases";
 }

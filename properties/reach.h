@@ -12,7 +12,8 @@ namespace quantcheck {
 // A Reach records what one lane has asked the kernel, and what the kernel answered.
 class Reach {
  public:
-  // `unmet` counts the terms of the domain and of --where that the unfilled case fails.
+  // `unmet` counts the terms of the domain that the unfilled case fails. It is 0 if the case fails
+  // only --where.
   void note_excluded(const Contract& contract, const Case& unfilled, int unmet);
   void note_declined(const Contract& contract, const Case& unfilled);
   void note_taken() { has_taken_any_ = true; }

@@ -53,7 +53,7 @@ std::string statistics_text(const KernelReport& k) {
     text += fmt::format(", {} compared", compared);
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
   if (k.refused > 0) text += fmt::format(", {} refused", k.refused);
-  if (k.skipped > 0) text += fmt::format(", {} skipped", k.skipped);
+  if (k.skipped > 0) text += fmt::format(", {} more avoided as duplicates", k.skipped);
   if (k.not_triaged > 0) text += fmt::format(", {} failures not triaged", k.not_triaged);
   // Only a kernel that passed gets this remark, since a bug may be what kept the search from those
   // cases.

@@ -1,4 +1,4 @@
-/* Kernels for guards_test.cpp. Each is the FC of test_fc.h with one added behaviour, right or
+/* Kernels for guards_test.cpp. Most are the FC of test_fc.h with one added behaviour, right or
  * wrong. -DHELPER builds the back end that right/deepbind opens. -DSUMMED and -DROUND make other
  * builds. */
 #include <stdlib.h>
@@ -158,6 +158,45 @@ static void needs_table(const qc_problem* p) {
   plain(p);
 }
 
+/* Each operator has a state of its own. run() points `its_state` to that of the running one. */
+typedef struct {
+  int calls;
+  const void* first_input;
+} State;
+static State* its_state;
+
+static int32_t make_state(const qc_kernel* self, const qc_problem* p, void** state) {
+  (void)self;
+  State* made = *state = malloc(sizeof *made);
+  *made = (State){.first_input = p->inputs[0]->data};
+  return QC_OK;
+}
+
+static void free_state(const qc_kernel* self, void* state) {
+  (void)self;
+  free(state);
+}
+
+static void wears_out(const qc_problem* p) {
+  plain(p);
+  if (its_state->calls++ > 0 && rows_of(p) > 0) *(uint8_t*)p->output->data ^= 0x40;
+}
+
+/* These are concats of vectors that need no requantization. */
+static void join(const qc_problem* p, const void* first_input, int stops_at_empty) {
+  uint8_t* y = p->output->data;
+  for (int32_t i = 0; i < p->input_count; ++i) {
+    const size_t size = (size_t)p->inputs[i]->shape[0];
+    if (size == 0 && stops_at_empty) break;
+    if (size > 0) memcpy(y, i == 0 ? first_input : p->inputs[i]->data, size);
+    y += size;
+  }
+}
+
+static void joins_all(const qc_problem* p) { join(p, p->inputs[0]->data, 0); }
+static void keeps_input(const qc_problem* p) { join(p, its_state->first_input, 0); }
+static void stops_at_empty(const qc_problem* p) { join(p, p->inputs[0]->data, 1); }
+
 /* This kernel is wrong at one depth only. A case of twice that depth meets the bug in its companion
  * operators. */
 static void wrong_at_three(const qc_problem* p) {
@@ -270,6 +309,11 @@ static const char* select_none(const qc_kernel* self, const qc_problem* p) {
   "op == fully_connected and bias == none and granularity == tensor and weight_type == s8 and " \
   "output_type == u8 and "
 
+#define COPY                                                                                  \
+  "op == concat and rank == 1 and input_type == u8 and output_type == u8 and contiguous and " \
+  "clamp == none and not scales_differ and not zero_points_differ"
+#define WITH_STATE .prepare = make_state, .release = free_state
+
 static const struct {
   void (*behaviour)(const qc_problem*);
   qc_kernel fields;
@@ -281,6 +325,11 @@ static const struct {
     {global_weights,
      {.name = "right/one-at-a-time", .flags = QC_ONE_OPERATOR_AT_A_TIME, .prepare = pack_globally}},
     {plain, {.name = "right/tiny-by-domain", .domain = PLAIN "input_type == u8 and depth < 8"}},
+    {joins_all, {.name = "right/concat", .domain = COPY, WITH_STATE}},
+    {keeps_input,
+     {.name = "wrong/keeps-input", .flags = QC_ONE_OPERATOR_AT_A_TIME, .domain = COPY, WITH_STATE}},
+    {stops_at_empty, {.name = "wrong/stops-at-empty", .domain = COPY}},
+    {wears_out, {.name = "wrong/wears-out", WITH_STATE}},
     {uninit_bias, {.name = "wrong/uninit-bias"}},
     {uninit_pad, {.name = "wrong/uninit-pad"}},
     {unset_flag, {.name = "wrong/unset-flag"}},
@@ -318,8 +367,8 @@ static const struct {
 static qc_kernel kernels[sizeof behaviours / sizeof *behaviours];
 
 static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
-  (void)state;
-  if (depth_of(p) > 16 && strcmp(self->name, "odd/refuses") == 0) return QC_UNSUPPORTED;
+  its_state = state;
+  if (strcmp(self->name, "odd/refuses") == 0 && depth_of(p) > 16) return QC_UNSUPPORTED;
   behaviours[self - kernels].behaviour(p);
   return QC_OK;
 }

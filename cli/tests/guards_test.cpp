@@ -70,6 +70,28 @@ TEST_CASE_FIXTURE(Guards,
   CHECK(finding.property == Property::close_to_oracle);
 }
 
+TEST_CASE_FIXTURE(Guards,
+                  "a bug in an operator's second call is found, and is not called sharing") {
+  const Finding finding = find("wrong/keeps-input", "");
+  CHECK(finding.property == Property::same_when_reused);
+  CHECK(finding.site == kSecondCallSite);
+
+  // This FC has no earlier calls, so it runs twice only beside the other operators.
+  expect(1, on("wrong/wears-out", "replay fc.json"));
+  CHECK(kernel().findings.at(0).site == kSecondCallSite);
+  CHECK(kernel().findings.at(0).cause != "shared-state");
+
+  expect(0, on("right/concat", "check --cases 100"));
+  CHECK(kernel().exercised(Property::same_when_reused) > 0);
+}
+
+TEST_CASE_FIXTURE(Guards, "a concat gets empty inputs among the others") {
+  CHECK(contains(find("wrong/stops-at-empty").case_text, "u8[0]"));
+  // No case meets this condition, but the kernel's domain is not the reason.
+  expect(2, on("right/concat", "check --where 'inputs == 5000'"));
+  CHECK_MESSAGE(contains(err, "no generated case that it takes meets --where"), err);
+}
+
 TEST_CASE_FIXTURE(Guards, "a known finding of the new kinds stays known, and excuses no other") {
   for (const char* name : {"wrong/global-weights", "wrong/write-after-free"}) {
     expect(1, on(name, "check --cases 20"));

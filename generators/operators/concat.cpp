@@ -142,6 +142,12 @@ std::vector<Corner> list_concat_corners() {
       {"one input", "inputs == 1", sets("inputs", 1, 1)},
       // Libraries have operators for two, three and four inputs, and a loop for more.
       {"many inputs", "inputs > 4", sets("inputs", 5, 17)},
+      // A cache of keys and values starts out empty, and each step appends to it.
+      {"an empty input", "shortest_run == 0 and longest_run > 0",
+       edits([](Random& random, Case& t) {
+         if (t.inputs.size() == 1) set_input_count(t, 2, Keep::start);
+         set_extent(t.inputs[random.below(t.inputs.size())], t.axis, 0);
+       })},
       {"first axis", "axis == 0", edits([](Random&, Case& t) {
          if (t.input().shape[0] > 0) move_axis(t, 0);
        })},

@@ -77,8 +77,9 @@ Answer Harness::ask(const Case& unfilled, size_t lane) {
                : 0;
   };
   Reach& reach = lanes_[lane].reach;
-  if (const int count = unmet_domain_terms(contract(), unfilled) + unmet(std::nullopt)) {
-    reach.note_excluded(contract(), unfilled, count);
+  const int unmet_in_domain = unmet_domain_terms(contract(), unfilled);
+  if (const int count = unmet_in_domain + unmet(std::nullopt)) {
+    reach.note_excluded(contract(), unfilled, unmet_in_domain);
     return {std::nullopt, count};
   }
   const std::optional<std::string> path = worker(lane).select(unfilled);
