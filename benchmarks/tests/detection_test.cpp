@@ -56,8 +56,12 @@ TEST_CASE("the bugs that need the worker's guards are found on ten seeds") {
   constexpr size_t kSeeds = 10;
   std::vector<Detection> detections(kSeeds * all.size());
   parallel_for(detections.size(), 2, [&](size_t, size_t i) {
-    detections[i] = detect(all[i / kSeeds], {.seed = 1 + i % kSeeds, .stops_at_first = true});
+    detections[i] =
+        detect(all[i / kSeeds], {.seed = 1 + i % kSeeds, .cases = 10'000, .stops_at_first = true});
   });
+  // Few cases get a thorough check, so about one search in a hundred needs over 1,000 cases.
+  const auto is_late = [](const Detection& one) { return one.cases_until_found > 1000; };
+  CHECK(std::ranges::count_if(detections, is_late) <= 2);
   for (size_t i = 0; i < detections.size(); ++i) {
     const KernelInfo& kernel = all[i / kSeeds];
     INFO(kernel.name, " on seed ", 1 + i % kSeeds);
@@ -120,8 +124,7 @@ TEST_CASE("eight bugs in three builds each get an entry of their own") {
 TEST_CASE("the proposed conditions let a search skip a bug") {
   const KernelInfo kernel = kernel_named("planted/padding-value/zero-in-3d");
   // A condition can leave out a corner that its samples never reached, such as a conv with a single
-  // output. The next search then reports that corner, but nothing inside the condition.
-  int passes = 0;
+  // output. The next search then reports that corner, and nothing else.
   for (const uint64_t seed : {1, 2, 3, 4, 5}) {
     INFO("seed ", seed);
     std::vector<SavedCase> first = search_afresh({kernel}, {.seed = seed, .cases = 1000}).second;
@@ -134,11 +137,11 @@ TEST_CASE("the proposed conditions let a search skip a bug") {
         search_afresh({kernel}, {.seed = seed + 1, .cases = 1000, .settings = {.known = {known}}});
     CHECK(report.kernels.front().excluded > 0);
     CHECK(report.kernels.front().excluded_share() < 0.25);
-    for (const SavedCase& saved : files)
+    for (const SavedCase& saved : files) {
       CHECK_FALSE(Trial::on_path(kernel, saved.file.test, "scalar").any_call_meets(known.where));
-    passes += files.empty() ? 1 : 0;
+      CHECK(element_count(output_shape(saved.file.test)) == 1);
+    }
   }
-  CHECK(passes > 0);
 }
 
 TEST_CASE("the condition of a bug in one operator names no feature of another") {

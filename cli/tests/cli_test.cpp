@@ -73,9 +73,10 @@ TEST_CASE_FIXTURE(Shell, "an exit, a hang or an abort is a finding, and the run 
 TEST_CASE_FIXTURE(Shell, "a failure that needs earlier runs is saved with them") {
   for (const char* name : {"wears-out", "deadlocks"}) {
     REQUIRE(check(name, "--jobs 1 --timeout 200ms") == 1);
-    CHECK(kernel().at("findings").size() == 1);
+    CHECK_MESSAGE(kernel().at("findings").size() == 1, out);
     CHECK_FALSE(saved().history.empty());
     CHECK(shell(finding().at("replay")) == 1);
+    std::filesystem::remove_all(folder / "corpus");
   }
 }
 
