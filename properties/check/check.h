@@ -49,7 +49,7 @@ struct CheckOptions {
   bool skips_excused_overruns = false;
   std::function<bool(const Signature&)> is_excused = [](const Signature&) { return false; };
   std::function<bool(const Case&)> may_run_equivalent = [](const Case&) { return true; };
-  // Says whether an operator may be alive beside the case's own.
+  // Says whether a companion may run with the case, as another operator or as the first call.
   std::function<bool(const Subject&)> may_interleave = [](const Subject&) { return true; };
 };
 

@@ -90,7 +90,8 @@ std::optional<Blamed> Companions::call_twice(const SharedCase& first, const Shar
     return judge(std::array{first, second}, ran, wait);
   };
   std::optional<Blamed> blamed = run(Wait::brief);
-  // A hang in the first call needs no second call to show, so only the other kind gets the wait.
+  // A hang in the second call must be proven here, with the full wait. A hang in the first call
+  // would also show in an ordinary run, so triage can prove that one.
   if (blamed && blamed->failure.call > 0 && !blamed->failure.is_proven)
     blamed = run(checker_.options.wait);
   if (!blamed || blamed->failure.call == 0) return blamed;

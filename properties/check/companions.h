@@ -9,7 +9,7 @@ namespace quantcheck {
 
 using SharedCase = std::shared_ptr<const Solved>;
 
-// A run of several cases has failed in a call of this one.
+// A Blamed is the failure of a run of several cases, with the case whose call has failed.
 struct Blamed {
   SharedCase solved;
   Failure failure;
@@ -21,12 +21,12 @@ class Companions {
 
   explicit Companions(Checker& checker);
 
-  // Whether the kernel has a state, and whether the case is small enough to have companions.
+  // Returns true if the case has passed so far, is small enough, and the kernel has a prepare().
   static bool are_worth_running(const Checker& checker);
 
   // This is the checked case without its earlier calls.
   const SharedCase& own() const { return own_; }
-  // Whether the kernel takes the case on the checked case's path.
+  // Returns true if the kernel takes the case on the checked case's path.
   bool is_taken(const Case& test);
   // Halves each size of the checked case, as far as the kernel takes the result.
   Case smaller();
