@@ -8,7 +8,7 @@ add_library(quantcheck_adapter OBJECT adapter.cpp layer.cpp)
 target_include_directories(quantcheck_adapter PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(quantcheck_adapter PUBLIC quantcheck_kernel)
 
-add_library(quantcheck_scalar STATIC builtin/formats.cpp builtin/scalar.cpp)
+add_library(quantcheck_scalar STATIC builtin/average_pool.cpp builtin/formats.cpp builtin/scalar.cpp)
 target_include_directories(quantcheck_scalar PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(quantcheck_scalar PUBLIC quantcheck_kernel)
 

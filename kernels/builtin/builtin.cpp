@@ -1,3 +1,4 @@
+#include "kernels/builtin/average_pool.h"
 #include "kernels/builtin/formats.h"
 #include "kernels/builtin/scalar.h"
 #include "kernels/builtin/simd.h"
@@ -14,6 +15,7 @@ std::vector<Kernel> list_kernels() {
                           formats_kernel("builtin/formats-backward", Order::backward),
                           formats_kernel("builtin/formats-by-block", Order::by_block),
                           formats_kernel("builtin/formats-apart", Order::apart)};
+  all.push_back(average_pool_kernel("builtin/average-pool"));
 #if defined(__x86_64__) || defined(__aarch64__)
   for (Kernel& kernel : simd::kernels()) all.push_back(std::move(kernel));
 #endif
