@@ -102,12 +102,17 @@ const qc_tensor* Problem::Impl::add(BufferRole role, const Tensor& t) {
   if (!t.strides.empty()) place.strides = t.strides;
   qc_tensor& tensor = add(role, t.dtype, place);
   if (!is_float(t.dtype)) set_parameters(tensor, t.scale, t.zero_point, t.offset);
-  tensor.block = static_cast<int32_t>(t.block);
+  tensor.block = block_for_kernel(test, t);
   tensor.scale_dtype = static_cast<int32_t>(t.scale_type);
+  if (has_table(t.dtype)) tensor.table = table_of(t.dtype).data();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each name is a string literal.
+  if (t.encoding != Encoding::none) tensor.encoding = name_of(t.encoding).data();
+  if (!t.super_scale.empty()) tensor.super_scale = t.super_scale.data();
+  if (!t.super_offset.empty()) tensor.super_offset = t.super_offset.data();
   if (is_unfilled_) return &tensor;
   const Tensor laid_out{.dtype = t.dtype, .data = data_to_layout(test, t.shape, t.data)};
   const std::vector<int64_t> offsets = memory_offsets(place);
-  for (size_t i = 0; i < t.data.size(); ++i) put(tensor, offsets[i], laid_out.value(i));
+  for (size_t i = 0; i < t.data.size(); ++i) put(tensor, offsets[i], laid_out.stored(i));
   return &tensor;
 }
 

@@ -10,6 +10,7 @@
 #include "corpus/store.h"
 #include "oracle/conditions/condition.h"
 #include "oracle/error.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/layout.h"
 #include "oracle/operators/form.h"
 #include "oracle/validate.h"
@@ -18,35 +19,41 @@ namespace quantcheck {
 namespace {
 
 DType read_dtype(const Field& field) {
-  // Each DType has a row of the names that NumPy, PyTorch and C give it.
-  static constexpr std::string_view kAliases[][4] = {{"uint8", "quint8", "uint8_t"},
-                                                     {"int8", "qint8", "int8_t", "i8"},
-                                                     {"int32", "qint32", "int32_t", "i32"},
-                                                     {"float32", "float", "fp32"},
-                                                     {"int16", "int16_t", "i16"},
-                                                     {"int64", "int64_t", "i64"},
-                                                     {"float16", "half", "fp16"},
-                                                     {"bfloat16"},
-                                                     {"uint4"},
-                                                     {"int4", "i4"},
-                                                     {"uint2"},
-                                                     {"int2", "i2"}};
-  static_assert(std::size(kAliases) == std::size(kTypes));
+  // These are the names that NumPy, PyTorch, ONNX and C give the types.
+  using enum DType;
+  static constexpr std::pair<DType, std::array<std::string_view, 4>> kAliases[] = {
+      {u8, {"uint8", "quint8", "uint8_t"}},
+      {s8, {"int8", "qint8", "int8_t", "i8"}},
+      {s32, {"int32", "qint32", "int32_t", "i32"}},
+      {f32, {"float32", "float", "fp32"}},
+      {s16, {"int16", "int16_t", "i16"}},
+      {s64, {"int64", "int64_t", "i64"}},
+      {f16, {"float16", "half", "fp16"}},
+      {bf16, {"bfloat16"}},
+      {u4, {"uint4"}},
+      {s4, {"int4", "i4"}},
+      {u2, {"uint2"}},
+      {s2, {"int2", "i2"}},
+      {e2m1, {"fp4", "float4_e2m1fn"}},
+      {e4m3, {"fp8_e4m3", "float8_e4m3fn"}},
+      {e5m2, {"fp8_e5m2", "float8_e5m2"}},
+      {e8m0, {"float8_e8m0fnu"}}};
   std::string text = lower_case(field.text());
   if (text.starts_with("torch.")) text.erase(0, text.find('.') + 1);
-  for (size_t i = 0; i < std::size(kAliases) && !text.empty(); ++i) {
-    if (find_name(kAliases[i], text)) return static_cast<DType>(i);
+  for (const auto& [type, aliases] : kAliases) {
+    if (!text.empty() && find_name(aliases, text)) return type;
   }
   return field.name<DType>();
 }
 
-float read_scale(const Field& field, DType type = DType::f32) {
-  const auto scale = static_cast<float>(round_to(type, field.number()));
-  if (scale <= 0 || !std::isfinite(scale)) {
-    field.fail(fmt::format("{} is not a positive, finite {}", field.number(),
-                           type == DType::f32 ? "float32" : name_of(type)));
-  }
-  return scale;
+// Reads a scale or an offset, which is rounded to `type`. The types with tables have too few values
+// for that to be harmless, so validation refuses a number that they do not hold.
+float read_parameter(const Field& field, DType type = DType::f32, bool may_vanish = false) {
+  const auto value =
+      static_cast<float>(round_to(is_float(type) ? type : DType::f32, field.number()));
+  if (!std::isfinite(value) || (value == 0 && field.number() != 0 && !may_vanish))
+    field.fail(fmt::format("{} is outside the range of {}", field.number(), name_of(type)));
+  return value;
 }
 
 std::vector<Field> one_or_many(const Field& field) {
@@ -55,80 +62,122 @@ std::vector<Field> one_or_many(const Field& field) {
   return items;
 }
 
-// The parameters of blocks may be nested, with a list for each output channel.
-std::vector<Field> parameters_of(const Field& field, const Tensor& tensor) {
+// The parameters of blocks may be nested, with a list of `each` entries for each row.
+std::vector<Field> parameters_of(const Field& field, int64_t each) {
   std::vector<Field> items = one_or_many(field);
-  if (tensor.block == 0 || tensor.shape.empty() || !items.front().is_list()) return items;
+  if (each == 0 || !items.front().is_list()) return items;
   std::vector<Field> flat;
-  for (const Field& channel : items) {
-    const std::vector<Field> blocks = channel.items();
-    if (std::ssize(blocks) != tensor.blocks_per_channel())
-      channel.fail(
-          fmt::format("has {} entries for {} blocks", blocks.size(), tensor.blocks_per_channel()));
+  for (const Field& row : items) {
+    const std::vector<Field> blocks = row.items();
+    if (std::ssize(blocks) != each)
+      row.fail(fmt::format("has {} entries for {} blocks", blocks.size(), each));
     flat.insert(flat.end(), blocks.begin(), blocks.end());
   }
   return flat;
 }
 
-Tensor read_tensor_shape(const Case& test, const Field& field) {
-  field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides", "block", "offset",
-                    "scale_dtype"});
-  Tensor tensor;
-  tensor.dtype = read_dtype(field.at("dtype"));
-  tensor.shape = from_layout(test, field.at("shape").integers());
-  if (const auto block = field.find("block")) tensor.block = block->integer(1, kMaxElements);
+// An encoding gives the defaults of the keys that it settles.
+void read_tensor_format(const Field& field, Tensor& tensor) {
+  if (const auto name = field.find("encoding")) tensor.encoding = name->name<Encoding>();
+  if (tensor.encoding != Encoding::none) {
+    set_encoding(tensor, tensor.encoding);
+    tensor.zero_point = {info_of(tensor.encoding).zero_point};
+  }
+  if (tensor.encoding == Encoding::none || field.find("dtype"))
+    tensor.dtype = read_dtype(field.at("dtype"));
+  if (const auto block = field.find("block")) {
+    const bool is_row = block->is_text() && lower_case(block->text()) == "row";
+    tensor.block = is_row ? kWholeRow : block->integer(1, kMaxElements);
+  }
   if (const auto type = field.find("scale_dtype")) {
     tensor.scale_type = read_dtype(*type);
-    if (!is_float(tensor.scale_type)) type->fail("must be f32, f16 or bf16");
+    if (!is_scale_type(tensor.scale_type)) type->fail("must be f32, f16, bf16, e8m0 or ue4m3");
   }
-  if (!is_float(tensor.dtype) || field.find("scale")) {
-    tensor.scale.clear();
-    for (const Field& item : parameters_of(field.at("scale"), tensor))
-      tensor.scale.push_back(read_scale(item, tensor.scale_type));
-  }
+}
+
+Tensor read_tensor_shape(const Case& test, const Field& field) {
+  field.allow_keys({"dtype", "shape", "scale", "zero_point", "data", "strides", "block", "offset",
+                    "scale_dtype", "encoding", "super_scale", "super_offset"});
+  Tensor tensor;
+  read_tensor_format(field, tensor);
+  tensor.shape = from_layout(test, field.at("shape").integers());
+  const EncodingInfo& info = info_of(tensor.encoding);
+  const int64_t blocks = tensor.block > 0 && !tensor.shape.empty() ? tensor.blocks_per_row() : 0;
+  const auto read_list = [&](std::string_view key, bool is_required, int64_t each, DType type,
+                             std::vector<float>& list) {
+    if (!is_required && !field.find(key)) return;
+    list.clear();
+    for (const Field& item : parameters_of(field.at(key), each))
+      list.push_back(read_parameter(item, type, /*may_vanish=*/key == "offset"));
+  };
+  read_list("scale", !is_float(tensor.dtype), blocks, tensor.scale_type, tensor.scale);
+  read_list("offset", info.has_offsets, blocks, tensor.scale_type, tensor.offset);
+  const int64_t superblocks = blocks * tensor.block / info.superblock;
+  read_list("super_scale", info.has_two_levels(), superblocks, info.stored_scales,
+            tensor.super_scale);
+  read_list("super_offset", info.has_two_levels() && info.has_offsets, superblocks,
+            info.stored_scales, tensor.super_offset);
   if (const auto zero_points = field.find("zero_point")) {
     tensor.zero_point.clear();
-    for (const Field& item : parameters_of(*zero_points, tensor)) {
+    for (const Field& item : parameters_of(*zero_points, blocks))
       tensor.zero_point.push_back(static_cast<int32_t>(item.integer()));
-    }
-  }
-  if (const auto offsets = field.find("offset")) {
-    for (const Field& item : parameters_of(*offsets, tensor))
-      tensor.offset.push_back(static_cast<float>(round_to(tensor.scale_type, item.number())));
   }
   if (const auto strides = field.find("strides")) tensor.strides = strides->integers();
   return tensor;
 }
 
+template <class T>
+void repeat_each(std::vector<T>& list, size_t count) {
+  const std::vector<T> coarse = list;
+  list.resize(count);
+  for (size_t i = 0; i < count; ++i) list[i] = coarse[i * coarse.size() / count];
+}
+
+// The parameters of blocks may be given once for the tensor, or once for each row.
+void spread_over_blocks(const Field& field, std::string_view row, Tensor& t) {
+  // If the shape is past these limits, validation reports it later.
+  if (!t.has_block_scales() || t.shape.empty() || std::ranges::min(t.shape) < 0 ||
+      t.shape.back() == 0 ||
+      12.0 * static_cast<double>(nonempty_element_count(t.shape)) > kMaxBytesToJudge)
+    return;
+  const Shape grid = t.block_grid();
+  const auto spread = [&](auto& list, std::string_view key, int64_t count, std::string_view unit) {
+    const int64_t given = std::ssize(list);
+    if (given == 0 || count == 0) return;
+    if (given != 1 && given != grid[0] && given != count)
+      field.at(key).fail(fmt::format("has {} entries; give 1, one per {} ({}) or one per {} ({})",
+                                     given, row, grid[0], unit, count));
+    repeat_each(list, count);
+  };
+  spread(t.scale, "scale", element_count(grid), "block");
+  spread(t.zero_point, "zero_point", element_count(grid), "block");
+  spread(t.offset, "offset", element_count(grid), "block");
+  if (!info_of(t.encoding).has_two_levels()) return;
+  const int64_t superblocks = grid[0] * (t.shape.back() / info_of(t.encoding).superblock);
+  spread(t.super_scale, "super_scale", superblocks, "superblock");
+  spread(t.super_offset, "super_offset", superblocks, "superblock");
+}
+
+Tensor read_input_shape(const Case& test, const Field& field) {
+  Tensor input = read_tensor_shape(test, field);
+  spread_over_blocks(field, "row", input);
+  return input;
+}
+
 // A scale and a zero point may be given at different granularities; a kernel gets the finer one.
 void match_granularities(const Field& field, Case& test) {
   Tensor& weights = test.weights;
+  if (weights.block > 0) return spread_over_blocks(field, "output channel", weights);
   if (weights.shape.empty()) return;
-  size_t count = std::max({weights.scale.size(), weights.zero_point.size(), weights.offset.size()});
-  if (weights.block > 0) {
-    // If the shape is past these limits or is not an FC's, validation reports it later.
-    if (weights.shape.size() != 2 || std::ranges::min(weights.shape) < 1 ||
-        element_count(weights.shape) > kMaxElements ||
-        12.0 * static_cast<double>(element_count(weights.shape)) > kMaxBytesToJudge)
-      return;
-    count = test.output_channels() * weights.blocks_per_channel();
-  }
+  const size_t count =
+      std::max({weights.scale.size(), weights.zero_point.size(), weights.offset.size()});
   const auto spread = [&](auto& list, std::string_view key) {
     const int64_t given = std::ssize(list);
-    if (given != 1 && given != test.groups && given != test.output_channels() &&
-        (weights.block == 0 || list.size() != count)) {
+    if (given != 1 && given != test.groups && given != test.output_channels())
       field.at(key).fail(
-          weights.block > 0
-              ? fmt::format(
-                    "has {} entries; give 1, one per output channel ({}) or one per block ({})",
-                    given, test.output_channels(), count)
-              : fmt::format(
-                    "has {} entries; give 1, one per group ({}) or one per output channel ({})",
-                    given, test.groups, test.output_channels()));
-    }
-    const auto coarse = list;
-    list.resize(count);
-    for (size_t i = 0; i < count; ++i) list[i] = coarse[i * coarse.size() / count];
+          fmt::format("has {} entries; give 1, one per group ({}) or one per output channel ({})",
+                      given, test.groups, test.output_channels()));
+    repeat_each(list, count);
   };
   spread(weights.scale, "scale");
   spread(weights.zero_point, "zero_point");
@@ -138,7 +187,7 @@ void match_granularities(const Field& field, Case& test) {
 Output read_output_parameters(const Field& field) {
   field.allow_keys({"dtype", "shape", "scale", "zero_point", "min", "max", "data"});
   Output output{read_dtype(field.at("dtype")), std::nullopt, 0, {}, {}};
-  if (const auto scale = field.find("scale")) output.scale = read_scale(*scale);
+  if (const auto scale = field.find("scale")) output.scale = read_parameter(*scale);
   if (const auto zero = field.find("zero_point"))
     output.zero_point = static_cast<int32_t>(zero->integer());
   if (const auto min = field.find("min")) output.min = min->integer();
@@ -216,7 +265,7 @@ Case read_unfilled_case(const Field& root) {
                             operands.has_input_list ? "a list of `inputs`" : "one `input`"));
   }
   for (const Field& input : inputs_of(root, test))
-    test.inputs.push_back(read_tensor_shape(test, input));
+    test.inputs.push_back(read_input_shape(test, input));
   if (!operands.has_weights) {
     refuse_keys(root, test.op, {"weights", "bias"});
   } else {
@@ -239,7 +288,7 @@ Case read_unfilled_case(const Field& root) {
   for (const Field& call : earlier_calls_of(root)) {
     call.allow_keys({"input", "output"});
     test.earlier_calls.push_back(
-        {read_tensor_shape(test, call.at("input")), read_output_parameters(call.at("output"))});
+        {read_input_shape(test, call.at("input")), read_output_parameters(call.at("output"))});
   }
   return test;
 }
@@ -260,10 +309,14 @@ void read_tensor_data(const Case& test, const Field& field, Tensor& tensor) {
   const Field data = field.at("data");
   // A tensor that is given as one number is converted only once. The largest cases of a corpus are
   // written that way, and every command reads them.
+  // A file has the codes of a table, and not its values.
+  Tensor codes{.dtype = tensor.dtype};
+  if (has_table(tensor.dtype)) codes.dtype = bits_of(tensor.dtype) == 4 ? DType::u4 : DType::u8;
   const std::vector<double> values =
-      data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, tensor.dtype);
-  tensor.data.resize(values.size());
-  for (size_t i = 0; i < values.size(); ++i) tensor.set_value(i, values[i]);
+      data.data(data.is_list() ? to_layout(test, tensor.shape) : Shape{1}, codes.dtype);
+  codes.data.resize(values.size());
+  for (size_t i = 0; i < values.size(); ++i) codes.set_value(i, values[i]);
+  tensor.data = std::move(codes.data);
   tensor.data = data.is_list() ? data_from_layout(test, tensor.shape, std::move(tensor.data))
                                : std::vector(element_count(tensor.shape), tensor.data.front());
 }
@@ -385,6 +438,7 @@ CaseFile read_part(const Field& root, Part part, double& bytes) {
         fmt::format("the file's cases would take over {} GiB to judge", kMaxBytesToJudge / 0x1p30));
   if (const auto form = root.find("form")) check_form(*form, file.test);
   read_data(root, file);
+  if (const auto flaw = find_flaw(file.test)) root.fail(flaw->field + ": " + flaw->message);
   if (const auto finding = root.find("finding")) file.finding = read_finding(*finding);
   if (const auto note = root.find("note")) file.note = note->text();
   if (const auto history = root.find("history")) {

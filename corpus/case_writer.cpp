@@ -83,7 +83,10 @@ class Object {
 std::string tensor_json(const Case& test, const Tensor& tensor) {
   const bool single = tensor.scale.size() == 1;
   Object object;
+  if (tensor.encoding != Encoding::none) object.add_text("encoding", name_of(tensor.encoding));
   object.add_text("dtype", name_of(tensor.dtype)).add("shape", list(to_layout(test, tensor.shape)));
+  if (tensor.block > 0)
+    object.add("block", tensor.block == kWholeRow ? json_string("row") : number(tensor.block));
   const std::vector<int32_t> data = data_to_layout(test, tensor.shape, tensor.data);
   if (is_float(tensor.dtype)) {
     std::vector<float> reals(data.size());
@@ -91,8 +94,9 @@ std::string tensor_json(const Case& test, const Tensor& tensor) {
                            [](int32_t bits) { return std::bit_cast<float>(bits); });
     return object.add("data", list_or_fill(reals)).str();
   }
-  if (tensor.block > 0) object.add("block", number(tensor.block));
   if (tensor.scale_type != DType::f32) object.add_text("scale_dtype", name_of(tensor.scale_type));
+  if (!tensor.super_scale.empty()) object.add("super_scale", list_or_fill(tensor.super_scale));
+  if (!tensor.super_offset.empty()) object.add("super_offset", list_or_fill(tensor.super_offset));
   object
       .add("scale", single             ? number(tensor.scale[0])
                     : tensor.block > 0 ? list_or_fill(tensor.scale)

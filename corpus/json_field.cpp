@@ -131,6 +131,7 @@ Field Field::at(std::string_view key) const {
 }
 
 bool Field::is_list() const { return value_->is_array(); }
+bool Field::is_text() const { return value_->is_string(); }
 
 std::vector<Field> Field::items() const {
   if (!is_list()) fail("expected a list, not " + excerpt(*value_));

@@ -28,6 +28,7 @@ class Field {
   Field at(std::string_view key) const;
 
   bool is_list() const;
+  bool is_text() const;
   std::vector<Field> items() const;
   std::string text() const;
   bool flag() const;

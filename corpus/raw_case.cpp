@@ -159,6 +159,15 @@ void code_tensors(Coder& c, Test& test) {
   if (!test.has_weights()) return;
   code_prepared_part(c, test);
   code_blocks(c, test.weights);
+  c.choice(test.weights.encoding);
+  c.template numbers<float>(test.weights.super_scale);
+  c.template numbers<float>(test.weights.super_offset);
+  const auto code_format = [&](auto& input) {
+    code_blocks(c, input);
+    c.choice(input.encoding);
+  };
+  for (auto& input : test.inputs) code_format(input);
+  for (auto& call : test.earlier_calls) code_format(call.input);
 }
 
 // Format 3 ends with the key and the values of each attribute that is not at its usual value, and

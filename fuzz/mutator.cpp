@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "generators/generator.h"
-#include "generators/operators/layer/number_formats.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 
@@ -91,7 +91,7 @@ void change_zero_point(Random& random, Case& test) {
       random.pick({ZeroPoint::zero, ZeroPoint::middle, ZeroPoint::edge, ZeroPoint::any});
   const int32_t zero = draw_zero_point(random, style, tensor.dtype);
   if (&tensor != &test.weights && test.has_weights() && random.chance(0.7)) {
-    for_each_input(test, [&](Tensor& input) { input.zero_point = {zero}; });
+    for_each_input(test, [&](Tensor& input) { std::ranges::fill(input.zero_point, zero); });
   } else {
     tensor.zero_point[random.below(tensor.zero_point.size())] = zero;
   }
@@ -107,10 +107,15 @@ void change_scale(Random& random, Case& test) {
   if (test.output.scale && random.chance(0.6))
     return set_output_parameters(test,
                                  {scaled(random, *test.output.scale), test.output.zero_point});
-  std::vector<float>& scales = any_tensor(random, test).scale;
-  float& scale = scales[random.below(scales.size())];
-  scale = scaled(random, scale);
-  round_scales(test.weights);
+  Tensor& tensor = any_tensor(random, test);
+  float& scale = tensor.scale[random.below(tensor.scale.size())];
+  const bool is_of_weights_block = &tensor == &test.weights && tensor.block > 0;
+  if (is_of_weights_block && (scale == 0 || random.chance(0.3))) {
+    scale = random.pick({-scale, 0.0F, random.element(tensor.scale)});
+  } else if (scale != 0) {
+    scale = std::copysign(scaled(random, std::abs(scale)), scale);
+  }
+  round_scales(tensor);
 }
 
 void change_clamp(Random& random, Case& test) {
@@ -159,8 +164,11 @@ void take_values(const Tensor& donor, Tensor& tensor) {
 bool is_between(double value, double low, double high) { return value >= low && value <= high; }
 
 bool has_usual_scales(const Case& test, const Tensor& input, const Output& output) {
-  const auto is_usual = [](double scale) { return is_between(scale, 0x1p-40, 0x1p40); };
-  if (!is_usual(input.scale[0]) || !is_usual(output.scale.value_or(1))) return false;
+  const auto is_usual = [](double scale) {
+    return scale == 0 || is_between(std::abs(scale), 0x1p-40, 0x1p40);
+  };
+  if (!std::ranges::all_of(input.scale, is_usual) || !is_usual(output.scale.value_or(1)))
+    return false;
   if (!test.has_weights())
     return is_between(input.scale[0] / output.scale.value_or(1), 0x1p-32, 0x1p32);
   return std::ranges::all_of(test.weights.scale, [&](double scale) {

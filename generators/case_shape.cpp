@@ -136,7 +136,7 @@ float draw_scale(Random& random, double low, double high, bool power_of_two) {
 }
 
 int32_t draw_zero_point(Random& random, ZeroPoint style, DType type) {
-  if (is_float(type) || style == ZeroPoint::zero) return 0;
+  if (is_float(type) || has_table(type) || style == ZeroPoint::zero) return 0;
   if (style == ZeroPoint::middle) return middle(type);
   const int32_t low = type == DType::s32 ? -1000 : lowest(type);
   const int32_t high = type == DType::s32 ? 1000 : highest(type);

@@ -13,6 +13,9 @@ namespace quantcheck {
 enum class ZeroPoint : uint8_t { zero, middle, edge, any };
 enum class Clamp : uint8_t { none, relu, range, relu6, relu_n1_to_1 };
 
+// Signs says which scales a block of the weights may have.
+enum class Signs : uint8_t { positive, or_zero, any };
+
 // Blocks describes the blocks of an FC's weights.
 struct Blocks {
   int64_t size = 0;       // 0 means no blocks.
@@ -44,6 +47,14 @@ struct Choices {
   bool offsets = false;
   DType scales = DType::f32;
   Quantizer quantizer = Quantizer::none;
+  Signs signs = Signs::positive;
+  // An encoding overrides the weights' type, blocks, offsets, zero points and type of scales.
+  Encoding encoding = Encoding::none;
+  // If set, a quantized input has the encoding that the weights' encoding names.
+  bool pairs_input = false;
+  InputScales input_scales = InputScales::tensor;
+  int64_t input_block = 0;  // 0 stands for usual_input_block().
+  Sums sums = Sums::f32;
 };
 
 // A CaseShape is a case without its data, in the form in which a search varies it. A layer is its

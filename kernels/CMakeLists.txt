@@ -14,7 +14,7 @@ target_link_libraries(quantcheck_scalar PUBLIC quantcheck_kernel)
 
 set(builtin builtin.cpp)
 if(QUANTCHECK_X86_64)
-  list(APPEND builtin simd.cpp avx2.cpp avx2_blocks.cpp)
+  list(APPEND builtin simd.cpp avx2.cpp avx2_blocks.cpp avx2_q4_k.cpp)
 elseif(QUANTCHECK_AARCH64)
   list(APPEND builtin simd.cpp neon.cpp)
 endif()
@@ -29,7 +29,7 @@ quantcheck_list_plugin(planted planted/ "configure with -DQUANTCHECK_LIBRARIES=O
 if(QUANTCHECK_LIBRARIES OR QUANTCHECK_TESTS)
   quantcheck_plugin(planted
     SOURCES planted/arithmetic.cpp planted/concat.cpp planted/formats.cpp planted/geometry.cpp
-            planted/guards.cpp planted/libraries.cpp planted/memory.cpp planted/modes.cpp planted/parameters.cpp
-            planted/planted.cpp planted/threads.cpp
+            planted/guards.cpp planted/language_models.cpp planted/libraries.cpp planted/memory.cpp
+            planted/modes.cpp planted/parameters.cpp planted/planted.cpp planted/threads.cpp
     LINK quantcheck_scalar)
 endif()

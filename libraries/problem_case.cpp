@@ -12,7 +12,7 @@ namespace {
 Tensor unfilled_tensor(const Case& test, const qc_tensor& t) {
   Tensor tensor{.dtype = static_cast<DType>(t.dtype),
                 .shape = from_layout(test, {t.shape, t.shape + t.rank}),
-                .block = t.block,
+                .block = qc_is_float(t.dtype) ? 0 : t.block,
                 .scale_type = static_cast<DType>(t.scale_dtype)};
   // Only a concat's input may be a view. The stride of an axis of one element does not matter.
   for (int64_t i = t.rank - 1, step = 1; i >= 0 && is_concat(test); step *= t.shape[i--]) {

@@ -10,13 +10,13 @@ if(NOT missing_formats MATCHES tflite)
   target_link_libraries(quantcheck_model_writers PRIVATE quantcheck_package_flatbuffers)
 endif()
 
-set(readers audit.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
+set(readers audit.cpp gguf/reader.cpp mapped_file.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
 quantcheck_library(quantcheck_models
   SOURCES ${readers} ${format_exports} float_inputs.cpp inputs.cpp model_suite.cpp
           export/answer.cpp export/bug_report.cpp export/c_arrays.cpp export/named_arrays.cpp
           export/program.cpp export/script.cpp export/source_text.cpp
   PUBLIC quantcheck_corpus quantcheck_generators quantcheck_model_writers
-  PRIVATE quantcheck_model_formats)
+  PRIVATE quantcheck_kernel quantcheck_model_formats)
 
 # The parser's fuzzer builds these sources again with coverage. They are all that fuzz_entry.h runs.
 list(APPEND readers ${common})
@@ -50,7 +50,7 @@ function(models_test name)
 endfunction()
 
 models_test(models_test tests/commands_test.cpp tests/export_test.cpp tests/form_test.cpp tests/formats_test.cpp
-            tests/import_test.cpp tests/onnx_test.cpp tests/parameters_test.cpp)
+            tests/gguf_test.cpp tests/import_test.cpp tests/onnx_test.cpp tests/parameters_test.cpp)
 foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models
              real_networks runtimes)
   models_test(${name}_test tests/${name}_test.cpp)

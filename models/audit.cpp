@@ -63,6 +63,7 @@ class Auditor {
     if (op_.layer && is_fc_or_conv(op_.layer->test)) {
       const Case& test = op_.layer->test;
       bias(*op_.layer);
+      scales(test.weights);
       if (!test.has_float_sums()) {
         weights(test);
         headroom(test, Severity::error);
@@ -129,6 +130,26 @@ class Auditor {
                     wrong, test.output_channels(), first),
         "quantize the bias again with that product: integer kernels add it to the accumulator as "
         "it is");
+  }
+
+  // Blocks often have a negative scale, and a block of zeros has the scale 0.
+  void scales(const Tensor& w) {
+    const auto zeros = std::ranges::count(w.scale, 0);
+    const auto negative = std::ranges::count_if(w.scale, [](float scale) { return scale < 0; });
+    const bool is_all_lost = zeros == std::ssize(w.scale) && w.offset.empty();
+    if (zeros > 0 && (w.block == 0 || is_all_lost)) {
+      add(Severity::warning, "zero-scale",
+          fmt::format(
+              "{} of the {} weight scales are 0, so those weights are 0 whatever their codes",
+              zeros, w.scale.size()),
+          "quantize them again; if they are meant to be 0, give them a positive scale, since some "
+          "runtimes refuse any other");
+    }
+    if (negative > 0 && w.block == 0) {
+      add(Severity::note, "negative-scale",
+          fmt::format("{} of the {} weight scales are negative", negative, w.scale.size()),
+          "negate those scales and their codes: some runtimes take only positive scales");
+    }
   }
 
   void weights(const Case& test) {

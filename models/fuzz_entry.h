@@ -5,9 +5,9 @@
 
 namespace quantcheck {
 
-// Parses ONNX or TFLite, extracts the layers, audits them, and returns their number. It touches no
-// file, refuses external data and throws only Error. If the first line is "--shape TEXT", that line
-// is read as the option.
+// Parses ONNX, TFLite or GGUF, extracts the layers, audits them, and returns their number. It
+// touches no file, refuses external data and throws only Error. If the first line is "--shape
+// TEXT", that line is read as the option.
 inline size_t read_and_audit(std::string_view bytes) {
   constexpr std::string_view kOption = "--shape ";
   Shapes shapes;

@@ -189,6 +189,7 @@ void draw_uniformly(Random& random, Tensor& input, Interval stored) {
 
 void draw_layer_inputs(Random& random, Case& test) {
   if (is_float(test.input().dtype)) return draw_float_inputs(random, test);
+  if (test.input().has_block_scales()) return draw_quantized_rows(random, test);
   const Output& output = test.output;
   for (Tensor& input : test.inputs) {
     input.data.resize(element_count(input.shape));

@@ -10,9 +10,12 @@ namespace quantcheck {
 // The inputs spread as widely as they can while the outputs stay off the clamps.
 void draw_layer_inputs(Random& random, Case& test);
 
-// The inputs lie on the quantizer's grid, where one wrong code shows. They also reach a pair of
-// products that can saturate, if the layer has one.
+// No quantizer loses anything on most of these rows, so one wrong code shows. They also reach a
+// pair of products that can saturate, if the layer has one.
 void draw_float_inputs(Random& random, Case& test);
+
+// Draws the codes and the scales of an input that has a scale for each row or block.
+void draw_quantized_rows(Random& random, Case& test);
 
 // The suite goes over the layers in rounds. The first round has each layer as the model has it. The
 // second drops its form, and fits its weights to the kernel. The next four use the types and the

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "corpus/store.h"
+#include "models/gguf/reader.h"
+#include "models/mapped_file.h"
 #include "models/onnx/graph.h"
 #include "models/reading.h"
 
@@ -15,13 +17,12 @@ void refuse_foreign(std::string_view bytes) {
       {"PK\x03\x04", "a zip archive, such as a PyTorch or Keras checkpoint"},
       {"\x89HDF", "an HDF5 file"},
       {"\x1F\x8B", "compressed with gzip"},
-      {"GGUF", "a GGUF file"},
       {"version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
       {"{", "JSON"},
       {"<", "HTML or XML"}};
   require(!bytes.empty(), "the file is empty");
   for (const auto& [signature, what] : kSignatures)
-    require(!bytes.starts_with(signature), "not an ONNX or TFLite model: it is {}", what);
+    require(!bytes.starts_with(signature), "not an ONNX, TFLite or GGUF model: it is {}", what);
   require(bytes.size() < 8 || bytes.substr(4, 4) != "ORTM",
           "this is ONNX Runtime's own .ort format; give the .onnx file that it was made from");
 }
@@ -59,6 +60,7 @@ std::vector<const ModelNode*> QuantizedModel::layers() const {
 
 QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder,
                            const Shapes& shapes) {
+  if (is_gguf(bytes)) return read_gguf(bytes, shapes);
   const bool is_tflite = bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3";
   if (!is_tflite) refuse_foreign(bytes);
   QuantizedModel model = is_tflite ? read_tflite(bytes, shapes)
@@ -68,7 +70,10 @@ QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& 
 }
 
 QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes) {
-  const std::string bytes = read_file(path);
+  // A GGUF file may be larger than the machine's memory.
+  const MappedFile mapped(path);
+  const std::string whole = is_gguf(mapped.bytes()) ? "" : read_file(path);
+  const std::string_view bytes = is_gguf(mapped.bytes()) ? mapped.bytes() : whole;
   try {
     return parse_model(bytes, std::filesystem::absolute(path).parent_path(), shapes);
   } catch (const Error& error) {

@@ -1,4 +1,4 @@
-// Holds a quantized model of either format, as `import` and `audit` see it.
+// Holds a quantized model of any format, as `import` and `audit` see it.
 #pragma once
 
 #include <filesystem>
@@ -54,13 +54,13 @@ struct ModelNode {
 struct QuantizedModel {
   std::string format;
   std::vector<ModelNode> operators;
-  std::string sizes_note;  // This tells the user which open sizes were chosen.
+  std::string sizes_note;  // This tells the user which sizes were chosen, and what was left out.
 
   std::vector<const ModelNode*> layers() const;
 };
 
-// Both functions tell ONNX from TFLite by the content, trust nothing in it, and throw only Error.
-// External data must lie inside `folder`, and is refused if no folder is given.
+// Both functions tell ONNX, TFLite and GGUF apart by the content, trust nothing in it, and throw
+// only Error. External data must lie inside `folder`, and is refused if no folder is given.
 QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {},
                            const Shapes& shapes = {});
 QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes = {});

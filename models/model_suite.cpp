@@ -35,6 +35,7 @@ constexpr int64_t kNeighbourRounds = 3;
 // them.
 void narrow_activations(Case& test) {
   Tensor& input = test.input();
+  make_scales_positive(test.weights);
   set_bias_dtype(test, DType::f32);
   const float scale = is_float(input.dtype) ? 0x1p-5F : to_scale(256.0 * input.scale[0]);
   input = {DType::s8, input.shape, {scale}};
@@ -60,18 +61,20 @@ void make_static_variant(const Variant& variant, Case& test) {
 
 void set_signedness(Tensor& weights, bool is_signed) {
   for (const DType type : {DType::u8, DType::s8, DType::u4, DType::s4, DType::u2, DType::s2}) {
-    if (bits_of(type) == bits_of(weights.dtype) && (lowest(type) < 0) == is_signed)
+    if (!has_table(weights.dtype) && bits_of(type) == bits_of(weights.dtype) &&
+        (lowest(type) < 0) == is_signed)
       set_dtype(weights, type);
   }
 }
 
-// Variants 0 and 1 have signed and unsigned weights in f32. For weights with blocks or offsets,
-// variant 2 has f16 scales, as in ggml, and variant 3 has bf16 throughout, as in PyTorch. For other
-// weights, variants 2 and 3 are static 8-bit layers.
+// Variant 0 has signed weights with positive scales, and variant 1 has unsigned ones, both in f32.
+// For weights with blocks or offsets, variant 2 has f16 scales, as in ggml, and variant 3 has bf16
+// throughout, as in PyTorch. For other weights, variants 2 and 3 are static 8-bit layers.
 void make_float_variant(int64_t number, Case& test) {
   if (number >= 2 && test.weights.block == 0 && test.weights.offset.empty())
     return make_static_variant(kVariants[number - 2], test);
   set_signedness(test.weights, number == 0);
+  if (number == 0) make_scales_positive(test.weights);
   set_float_dtypes(test, DType::f32);
   set_scale_dtype(test.weights, number == 2 ? DType::f16 : DType::f32);
   if (number == 3) set_float_dtypes(test, DType::bf16);

@@ -9,32 +9,8 @@
 namespace quantcheck {
 namespace {
 
-// A symmetric 4-bit quantizer gives a block's scale the sign of its largest weight, and gives a
-// block of zeros the scale 0. A case needs positive scales, so this picks other codes that give the
-// same real weights.
-void make_scales_positive(Layer& layer) {
-  Tensor& weights = layer.test.weights;
-  const int32_t ends = lowest(weights.dtype) + highest(weights.dtype);
-  int64_t changed = 0;
-  weights.for_each_run([&](size_t index, size_t begin, size_t end) {
-    float& scale = weights.scale[index];
-    int32_t& zero = weights.zero_point[index];
-    if (scale > 0) return;
-    ++changed;
-    for (size_t i = begin; i < end; ++i)
-      weights.data[i] = scale < 0 ? ends - weights.data[i] : zero;
-    if (scale < 0) zero = ends - zero;
-    scale = scale < 0 ? -scale : 1;
-  });
-  if (changed == 0) return;
-  layer.assumptions.push_back(fmt::format(
-      "{} of its {} weight scales are not positive; other codes give the same real weights here",
-      changed, weights.scale.size()));
-}
-
 void require_valid(Layer& layer) {
   Case& test = layer.test;
-  if (test.has_float_sums()) make_scales_positive(layer);
   if (const std::optional<Flaw> flaw = find_shape_flaw(test)) {
     const std::string text = fmt::format("{}: {}", flaw->field, flaw->message);
     if (flaw->message.find("limit") != std::string::npos) throw Unsupported(text);

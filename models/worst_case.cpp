@@ -157,12 +157,15 @@ class PairSearch {
 
 std::optional<Case> integer_core(const Case& layer) {
   if (layer.quantizer == Quantizer::none || layer.quantizer == Quantizer::tensor_7_bit ||
-      layer.weights.block > 0 || !layer.weights.offset.empty())
+      layer.weights.block > 0 || !layer.weights.offset.empty() || has_table(layer.weights.dtype))
     return std::nullopt;
   Case core = layer;
   core.input() = {info_of(layer.quantizer).is_symmetric ? DType::s8 : DType::u8,
                   layer.input().shape};
   core.weights.scale_type = DType::f32;
+  // The raw sums do not depend on the scales, which must be positive beside them.
+  std::ranges::fill(core.weights.scale, 1);
+  core.sums = Sums::f32;
   core.bias.reset();
   core.output = {DType::s32, std::nullopt};
   core.quantizer = Quantizer::none;

@@ -1,6 +1,7 @@
 #include "models/writing.h"
 
 #include "oracle/formats/formats.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -12,8 +13,19 @@ void require_known_operator(const Case& test, std::string_view format) {
           name_of(test.op), format);
 }
 
+void require_plain_codes(const Case& test, std::string_view format) {
+  for (const DType type : {test.input().dtype, test.weights.dtype, test.weights.scale_type})
+    require_part(type <= DType::s2, format, "the type {}", name_of(type));
+  require_part(!test.input().has_block_scales(), format, "an input with a scale for each {}",
+               name_of(test.input_scales()));
+  require_part(input_block(test) == 0 || input_block(test) == test.weights.block, format,
+               "input blocks that differ from those of the weights");
+  require_part(test.sums == Sums::f32, format, "sums in f16");
+}
+
 Export begin_model(const Case& test, std::string_view format) {
   require_known_operator(test, format);
+  require_plain_codes(test, format);
   require_part(
       test.earlier_calls.empty(), format,
       "earlier_calls: a model holds one call; .npz, .c and a PyTorch script hold them all");

@@ -21,6 +21,9 @@ inline bool is_fc_or_conv(const Case& test) {
 
 // Every writer calls this first, because the writers know only FC, the two convs and concat.
 void require_known_operator(const Case& test, std::string_view format);
+// Refuses the parts of a format that only .npz and .c files can hold: tables, codes of an odd
+// number of bits, 8-bit scales, an input's own blocks and sums in f16.
+void require_plain_codes(const Case& test, std::string_view format);
 void require_static_8_bit(const Case& test, std::string_view format);
 
 // Refuses what no model can hold, and returns notes on what a model leaves to its runtime.

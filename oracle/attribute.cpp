@@ -77,6 +77,7 @@ const Attribute kInputGap = member<&Case::gaps, &RowGaps::input>(
 const Attribute kOutputGap = member<&Case::gaps, &RowGaps::output>(
     Attribute::kHidden, {.key = "row_gaps.output", .most = kMaxElements, .label = "output_gap"});
 const Attribute kQuantizer = member<&Case::quantizer>(FIELD(quantizer), {.key = "quantizer"});
+const Attribute kSums = member<&Case::sums>(FIELD(sums), {.key = "sums"});
 const Attribute kThreads =
     member<&Case::threads>(FIELD(threads), {.key = "threads", .least = 1, .most = kMaxThreads});
 }  // namespace attributes

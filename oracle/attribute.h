@@ -51,7 +51,7 @@ struct Attribute {
 // These are members of Case, and any operator may list them.
 namespace attributes {
 extern const Attribute kLayout, kGroups, kStrides, kDilations, kPadsBegin, kPadsEnd, kOutputPadding,
-    kAxis, kInputGap, kOutputGap, kQuantizer, kThreads;
+    kAxis, kInputGap, kOutputGap, kQuantizer, kSums, kThreads;
 }
 
 // Lists the attributes that every operator has, besides its own.

@@ -29,6 +29,16 @@ Names names_of(Quantizer) {
   return kNames;
 }
 
+Names names_of(InputScales) {
+  static constexpr std::string_view kNames[] = {"tensor", "row", "block"};
+  return kNames;
+}
+
+Names names_of(Sums) {
+  static constexpr std::string_view kNames[] = {"f32", "f16"};
+  return kNames;
+}
+
 Names names_of(Form::Operator) {
   static constexpr std::string_view kNames[] = {
       "none",           "CONV_2D",         "DEPTHWISE_CONV_2D",
@@ -52,6 +62,10 @@ Names names_of(Form::Activation) {
 }
 
 void Tensor::set_value(size_t i, double value) {
+  if (has_table(dtype)) {
+    data[i] = nearest_code(dtype, value);
+    return;
+  }
   data[i] = is_float(dtype) ? std::bit_cast<int32_t>(static_cast<float>(round_to(dtype, value)))
                             : static_cast<int32_t>(std::clamp<double>(
                                   std::nearbyint(value), lowest(dtype), highest(dtype)));
@@ -95,6 +109,11 @@ Granularity Case::granularity() const {
   if (weights.block > 0) return Granularity::block;
   if (weights.scale.size() == 1) return Granularity::tensor;
   return std::ssize(weights.scale) == output_channels() ? Granularity::channel : Granularity::group;
+}
+
+InputScales Case::input_scales() const {
+  if (!input().has_block_scales()) return InputScales::tensor;
+  return input().block == kWholeRow ? InputScales::row : InputScales::block;
 }
 
 Case up_to_earlier_call(const Case& test, size_t index) {

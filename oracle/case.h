@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "oracle/formats/tables.h"
 #include "oracle/types.h"
 
 namespace quantcheck {
@@ -18,7 +19,7 @@ enum class Op : uint8_t {
 #include "oracle/operators/list.inc"
 #undef OPERATOR
 };
-// Layout and Quantizer have the values of their counterparts in kernel.h.
+// Layout, Quantizer, InputScales and Sums have the values of their counterparts in kernel.h.
 enum class Layout : uint8_t { nhwc, nchw };
 enum class Tolerance : uint8_t { steps, fitted, symmetric };
 enum class Granularity : uint8_t { tensor, group, channel, block };
@@ -34,6 +35,11 @@ enum class Quantizer : uint8_t {
   block_symmetric,
   block_symmetric_f16
 };
+enum class InputScales : uint8_t { tensor, row, block };
+enum class Sums : uint8_t { f32, f16 };
+// Every other Encoding is 1 plus an index into the table of encodings.h. See
+// oracle/formats/encoding.h.
+enum class Encoding : uint8_t { none };
 enum class Format : uint8_t { none, tflite, onnx };
 
 Names names_of(Op);
@@ -41,6 +47,9 @@ Names names_of(Layout);
 Names names_of(Tolerance);
 Names names_of(Granularity);
 Names names_of(Quantizer);
+Names names_of(InputScales);
+Names names_of(Sums);
+Names names_of(Encoding);
 
 using Shape = std::vector<int64_t>;
 int64_t element_count(const Shape& shape);
@@ -50,48 +59,71 @@ Shape row_major_strides(const Shape& shape);
 Shape coordinates_of(int64_t index, const Shape& shape);
 std::string to_string(const Shape& shape);
 
+// An input with a scale for each row has blocks of this length, which no row exceeds.
+inline constexpr int64_t kWholeRow = int64_t{1} << 28;
+
 struct Tensor {
   DType dtype = DType::u8;
   Shape shape;
-  // These two lists are equally long. They have one entry, except that weights may have one for
-  // each group, output channel or block. A float tensor keeps the defaults.
+  // These two lists are equally long. They have one entry, or one for each block, and weights may
+  // have one for each group or output channel. A float tensor keeps the defaults.
   std::vector<float> scale{1.0F};
   std::vector<int32_t> zero_point{0};
-  // An integer tensor holds its codes here. A float tensor holds the float32 bits of each value, so
+  // A tensor holds its codes here. A float tensor holds the float32 bits of each value instead, so
   // that code which only moves elements serves every type.
   std::vector<int32_t> data;
   Shape strides;  // Only the tensors of an input list have strides. Empty means row-major.
 
-  // Only weights use the next three members. A weight's real value is
-  // scale * (code - zero_point) + offset.
+  // An element's real value is scale * (value() - zero_point) + offset.
 
-  // An FC's depth is cut into blocks of this length, and the last may be short. 0 means no blocks.
+  // The last axis of an FC's weights or input is cut into blocks of this length, and the last block
+  // may be short. 0 means no blocks. In a float input, these are the blocks of the quantizer, and 0
+  // means that they have the usual length. See input_block().
   int64_t block = 0;
-  std::vector<float> offset;      // This is empty, or as long as `scale`.
+  std::vector<float> offset;      // This is empty or, in weights, as long as `scale`.
   DType scale_type = DType::f32;  // This type holds each scale and offset exactly.
+  Encoding encoding = Encoding::none;
+  // An encoding with two levels has an entry in each of these lists for each superblock, but has no
+  // super_offset unless it has offsets. The reference does not read them.
+  std::vector<float> super_scale;
+  std::vector<float> super_offset;
 
-  // Returns element i, which is a code or a float.
+  // Returns element i, which is an integer code, a float, or the table's entry for a code.
   double value(size_t i) const {
-    return is_float(dtype) ? double{std::bit_cast<float>(data[i])} : static_cast<double>(data[i]);
+    if (has_table(dtype)) return table_of(dtype)[data[i] & highest(dtype)];
+    return stored(i);
   }
   // Stores the nearest value that the type can hold.
   void set_value(size_t i, double value);
-  int64_t blocks_per_channel() const { return block > 0 ? (shape.back() + block - 1) / block : 1; }
+  // Returns element i as a file or a kernel has it, which is a code or a float.
+  double stored(size_t i) const {
+    return is_float(dtype) ? double{std::bit_cast<float>(data[i])} : static_cast<double>(data[i]);
+  }
+  // Returns the real value of element i, whose parameters have this index.
+  double real(size_t i, size_t index) const {
+    return scale[index] * (value(i) - zero_point[index]) + (offset.empty() ? 0 : offset[index]);
+  }
+
+  bool has_block_scales() const { return block > 0 && !is_float(dtype); }
+  int64_t blocks_per_row() const { return block > 0 ? (shape.back() + block - 1) / block : 1; }
+  // Gives the rows and the columns of the blocks' parameters. An empty batch has those of one row.
+  Shape block_grid() const {
+    return {nonempty_element_count({shape.begin(), shape.end() - 1}), blocks_per_row()};
+  }
 
   // Calls `visit(parameter index, begin, end)` for each run of elements that share a scale.
   template <class Visit>
   void for_each_run(const Visit& visit) const {
-    const size_t rows = scale.size() / blocks_per_channel();
-    const size_t row = data.size() / rows;
-    const size_t run = block > 0 ? block : row;
+    const size_t row = has_block_scales() ? shape.back() : data.size() / scale.size();
+    const size_t run = has_block_scales() ? block : row;
     for (size_t index = 0, start = 0; start < data.size(); start += row) {
       for (size_t begin = start; begin < start + row; begin += run)
         visit(index++, begin, std::min(begin + run, start + row));
     }
   }
   size_t parameter_at(size_t i) const {
-    if (block == 0) return i / (data.size() / scale.size());
-    return i / shape.back() * blocks_per_channel() + i % shape.back() / block;
+    if (!has_block_scales()) return i / (data.size() / scale.size());
+    return i / shape.back() * blocks_per_row() + i % shape.back() / block;
   }
 
   bool operator==(const Tensor&) const = default;
@@ -213,6 +245,7 @@ struct Case {
   Form form;
   RowGaps gaps;
   Quantizer quantizer = Quantizer::none;
+  Sums sums = Sums::f32;
   // This map holds the attributes that have no member above. Use it through Attribute::get() and
   // set().
   std::map<std::string_view, Shape> own_attributes;
@@ -229,9 +262,11 @@ struct Case {
   // True if no single integer sum can hold the products, so that a kernel has to add floats. See
   // oracle/formats/float_sums.h.
   bool has_float_sums() const {
-    return is_float(input().dtype) || weights.block > 0 || !weights.offset.empty() ||
+    return is_float(input().dtype) || has_table(input().dtype) || input().block > 0 ||
+           has_table(weights.dtype) || weights.block > 0 || !weights.offset.empty() ||
            is_half(output.dtype);
   }
+  InputScales input_scales() const;
   // As in TFLite, an s16 input has 64-bit sums unless the bias is s32.
   bool has_64_bit_sums() const { return input().dtype == DType::s16 && !has_bias(DType::s32); }
   // Returns the index of an output channel's scale and zero point. With blocks, this is the index

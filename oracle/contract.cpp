@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "oracle/error.h"
 #include "oracle/layout.h"
@@ -45,7 +46,7 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
       const int64_t extent = test.gaps.input > 0
                                  ? memory_extent(spaced_rows(t.shape, test.gaps.input))
                                  : memory_extent(t);
-      add(kInput, extent * size_of(t.dtype), 1);
+      add(kInput, extent * size_of(t.dtype), std::ssize(t.scale));
     }
     const int64_t extent = memory_extent(spaced_rows(shape, test.gaps.output));
     add(kOutput, kPlacements * extent * size_of(test.output.dtype), 1);
@@ -53,6 +54,10 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
   if (test.has_weights())
     add(kWeights, element_count(test.weights.shape), std::ssize(test.weights.scale));
   if (!test.weights.offset.empty()) add_buffer(kZeroPoints, 4 * std::ssize(test.weights.offset));
+  // The table and the superblocks' lists stay in the request.
+  bytes += 4 * (std::ssize(test.weights.super_scale) + std::ssize(test.weights.super_offset));
+  for (const DType type : {test.input().dtype, test.weights.dtype})
+    bytes += has_table(type) ? 4 * std::ssize(table_of(type)) : 0;
   if (test.bias) add(kBias, size_of(test.bias->dtype) * test.output_channels(), 0);
   for (const Call& call : test.earlier_calls)
     add_call({&call.input, 1}, output_shape(test, call.input));
@@ -108,8 +113,12 @@ Contract contract_of(const qc_kernel& kernel) {
       contract.domain = parse_domain(kernel.domain);
   }
   if (contract.domain) contract.add_operators_named_by(*contract.domain);
-  if (kernel.struct_size >= offsetof(qc_kernel, formats) + sizeof(qc_formats))
-    contract.formats = formats_of(kernel.formats);
+  if (kernel.struct_size > offsetof(qc_kernel, formats)) {
+    qc_formats formats{};  // The fields that the kernel's header lacked stay 0.
+    std::memcpy(&formats, &kernel.formats,
+                std::min(kernel.struct_size - offsetof(qc_kernel, formats), sizeof formats));
+    contract.formats = formats_of(formats);
+  }
   contract.overread[kInput] = std::max(contract.overread[kInput], kernel.overread_bytes);
   if (has(QC_RUNS_TFLITE_MODELS)) contract.runs_models = Format::tflite;
   if (has(QC_RUNS_ONNX_MODELS)) contract.runs_models = Format::onnx;

@@ -13,11 +13,15 @@ std::string dimensions(std::span<const int64_t> shape) {
 }
 
 std::string tensor_text(const Case& test, const Tensor& tensor) {
+  const bool is_encoded = tensor.encoding != Encoding::none;
   std::string text =
-      fmt::format("{}[{}]", name_of(tensor.dtype), dimensions(to_layout(test, tensor.shape)));
+      fmt::format("{}[{}]", is_encoded ? name_of(tensor.encoding) : name_of(tensor.dtype),
+                  dimensions(to_layout(test, tensor.shape)));
+  if (is_encoded) return text;
   if (tensor.scale_type != DType::f32)
     text += fmt::format(" {} scales", name_of(tensor.scale_type));
   if (!tensor.offset.empty()) text += " offsets";
+  if (tensor.block == kWholeRow) return text + " per-row";
   if (tensor.block > 0) return text + fmt::format(" block={}", tensor.block);
   if (tensor.scale.size() > 1) return text + fmt::format(" per-{}", name_of(test.granularity()));
   if (tensor.scale[0] != 1) text += fmt::format(" scale={}", tensor.scale[0]);

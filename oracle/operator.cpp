@@ -69,26 +69,7 @@ Geometry Operator::geometry(const Case& test, const Tensor& input) const {
 
 std::optional<std::string> Operator::find_unknown_format(const Formats& formats,
                                                          const Case& test) const {
-  const auto lacks = [](const auto& list, auto item) {
-    return std::ranges::count(list, item) == 0;
-  };
-  const auto named = [](auto item, std::string_view what) {
-    return fmt::format("{} {}", name_of(item), what);
-  };
-  const Tensor& weights = test.weights;
-  if (lacks(formats.inputs, test.input().dtype)) return named(test.input().dtype, "inputs");
-  if (test.has_weights() && lacks(formats.weights, weights.dtype))
-    return named(weights.dtype, "weights");
-  if (test.bias && lacks(formats.biases, test.bias->dtype))
-    return named(test.bias->dtype, "biases");
-  if (lacks(formats.outputs, test.output.dtype)) return named(test.output.dtype, "outputs");
-  if (test.has_weights() && lacks(formats.scales, weights.scale_type))
-    return named(weights.scale_type, "scales");
-  if (is_float(test.input().dtype) && lacks(formats.quantizers, test.quantizer))
-    return fmt::format("the quantizer {}", name_of(test.quantizer));
-  if (weights.block > 0 && !formats.has_blocks) return "blocks";
-  if (!weights.offset.empty() && !formats.has_offsets) return "offsets";
-  return std::nullopt;
+  return find_undeclared_part(formats, test);
 }
 
 bool Operator::has_better_name_for(std::string_view feature) const {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "oracle/attribute.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/operators/form.h"
 
 namespace quantcheck {
@@ -28,6 +29,11 @@ ProblemFields problem_fields_of(const Case& test) {
   if (const Form::Operator op = form_of(test).op; op != Form::Operator::none)
     std::ranges::copy(name_of(op), fields.problem.model_operator);
   return fields;
+}
+
+int32_t block_for_kernel(const Case& test, const Tensor& tensor) {
+  const int64_t block = is_float(tensor.dtype) ? input_block(test) : tensor.block;
+  return static_cast<int32_t>(block == kWholeRow ? tensor.shape.back() : block);
 }
 
 }  // namespace quantcheck

@@ -21,4 +21,7 @@ struct ProblemFields {
 
 ProblemFields problem_fields_of(const Case& test);
 
+// Returns qc_tensor.block for one of the case's tensors, which needs no default and no kWholeRow.
+int32_t block_for_kernel(const Case& test, const Tensor& tensor);
+
 }  // namespace quantcheck

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "oracle/formats/tables.h"
+
 namespace quantcheck {
 
 Names names_of(DType) {
@@ -21,6 +23,7 @@ int32_t saturate(DType type, int64_t value) {
 }
 
 double round_to(DType type, double value) {
+  if (has_table(type)) return table_of(type)[nearest_code(type, value)];
   const TypeInfo& info = info_of(type);
   const auto power_of_two = [](int exponent) {
     return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
@@ -36,7 +39,8 @@ double round_to(DType type, double value) {
 }
 
 bool is_value_of(DType type, double value) {
-  if (is_float(type)) return std::isfinite(value) && round_to(type, value) == value;
+  if (is_float(type) || has_table(type))
+    return std::isfinite(value) && round_to(type, value) == value;
   if (value != std::trunc(value)) return false;
   return type == DType::s64 ? std::abs(value) <= 0x1p53
                             : value >= lowest(type) && value <= highest(type);

@@ -1,6 +1,7 @@
 #include "oracle/validate.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "oracle/layout.h"
 #include "oracle/validator.h"
@@ -36,6 +37,8 @@ void validate_operands(const Case& test, Validator& v) {
   };
   if (!operands.has_input_list) is_dense("input", test.input());
   is_dense("weights", test.weights);
+  for (const Tensor& input : test.inputs)
+    v.require(operands.has_weights || input.block == 0, "input", ".block", "{} has none", op);
   for (const Call& call : test.earlier_calls) is_dense("earlier_calls.input", call.input);
   const size_t rank = test.input().shape.size();
   v.require(!operands.has_windows || (rank >= 3 && rank <= kMaxRank), "input", ".shape",
@@ -87,6 +90,11 @@ void validate_data(std::string_view field, const Tensor& t, Validator& v) {
   const auto [low, high] = range_of(t.data);
   v.fits(field, ".data", low, t.dtype);
   v.fits(field, ".data", high, t.dtype);
+  if (!is_fp8(t.dtype) || !v.ok()) return;
+  const std::span<const float> table = table_of(t.dtype);
+  for (const int32_t code : t.data)
+    v.require(!std::isnan(table[code]), field, ".data", "the code {} is not a finite {}", code,
+              name_of(t.dtype));
 }
 
 }  // namespace
@@ -99,8 +107,9 @@ double bytes_to_judge(const Case& test) {
   double outputs = element_count(output_shape(test));
   for (const Tensor& input : test.inputs) values += memory_extent(input);
   if (test.weights.block > 0)
-    values += static_cast<double>(test.output_channels() * test.weights.blocks_per_channel());
-  // Float sums take a double for each input, and another for what quantizing loses.
+    values += static_cast<double>(test.output_channels() * test.weights.blocks_per_row());
+  if (test.input().has_block_scales()) values += element_count(test.input().block_grid());
+  // Float sums take a double for each input, and more for what quantizing loses.
   if (test.has_float_sums()) values += 1.5 * element_count(test.input().shape);
   for (const Call& call : test.earlier_calls) {
     values += element_count(call.input.shape);
@@ -120,6 +129,12 @@ std::optional<Flaw> find_flaw(const Case& test) {
   if (test.has_weights()) validate_data("weights", test.weights, v);
   for (size_t i = 0; i < test.earlier_calls.size(); ++i)
     validate_data(fmt::format("earlier_calls[{}].input", i), test.earlier_calls[i].input, v);
+  // ggml's quantizers never give -128, and its kernels rely on that when they negate an input.
+  for (size_t call = 0; call <= test.earlier_calls.size() && v.ok(); ++call) {
+    const Tensor& input = test.input_of(call);
+    v.require(input.encoding == Encoding::none || range_of(input.data).first != INT8_MIN, "input",
+              ".data", "an input in {} has no code -128", name_of(input.encoding));
+  }
   if (!test.bias) return v.flaw;
   v.require(test.has_weights(), "bias", "", "{} has none", name_of(test.op));
   if (!v.ok()) return v.flaw;

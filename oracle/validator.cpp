@@ -20,7 +20,9 @@ void Validator::scale(std::string_view field, float value) {
 }
 
 void Validator::is_held(std::string_view field, std::string_view key, double value, DType type) {
-  require(is_value_of(type, value), field, key, "{} is not an {}", value, name_of(type));
+  if (is_value_of(type, value)) return;
+  require(false, field, key, "{} is not {} {}", value, name_of(type).starts_with('u') ? "a" : "an",
+          name_of(type));
 }
 
 void Validator::size_limit(std::string_view field, std::string_view key, Shape shape) {
@@ -29,8 +31,8 @@ void Validator::size_limit(std::string_view field, std::string_view key, Shape s
           "more than the limit of {} elements", kMaxElements);
 }
 
-void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed_type,
-                       Empty empty) {
+void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed_type, Empty empty,
+                       bool has_any_scales) {
   require(has_allowed_type, field, ".dtype", "{} is not allowed here", name_of(t.dtype));
   require(!t.shape.empty() && std::ssize(t.shape) <= kMaxRank, field, ".shape",
           "has {} dimensions; 1 to {} are allowed", t.shape.size(), kMaxRank);
@@ -41,8 +43,18 @@ void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed
             t.shape[i]);
   }
   if (ok()) size_limit(field, ".shape", t.shape);
-  for (const float value : t.scale) scale(field, value);
-  for (const int32_t value : t.zero_point) fits(field, ".zero_point", value, t.dtype);
+  require(is_scale_type(t.scale_type), field, ".scale_dtype",
+          "must be f32, f16, bf16, e8m0 or ue4m3");
+  if (!ok()) return;
+  for (const float value : t.scale) {
+    if (!has_any_scales) scale(field, value);
+    is_held(field, ".scale", value, t.scale_type);
+  }
+  for (const int32_t value : t.zero_point) {
+    fits(field, ".zero_point", value, t.dtype);
+    require(value == 0 || !has_table(t.dtype), field, ".zero_point", "{} has none",
+            name_of(t.dtype));
+  }
   require(t.scale.size() == t.zero_point.size(), field, ".zero_point",
           "has {} entries and scale has {}", t.zero_point.size(), t.scale.size());
   memory_strides(field, t);
@@ -51,8 +63,11 @@ void Validator::tensor(std::string_view field, const Tensor& t, bool has_allowed
 void Validator::input(std::string_view field, const Tensor& t, bool has_allowed_type, Empty empty) {
   require(t.scale.size() == 1, field, ".scale", "must be one number");
   tensor(field, t, has_allowed_type, empty);
-  require(t.block == 0 && t.offset.empty() && t.scale_type == DType::f32, field, "",
-          "only weights have a block, an offset or a scale_dtype");
+  require(t.offset.empty(), field, ".offset", "only weights have one");
+  require(!t.has_block_scales() && t.scale_type == DType::f32 && t.encoding == Encoding::none &&
+              t.super_scale.empty() && t.super_offset.empty(),
+          field, "",
+          "only weights and an FC's quantized input have a block, a scale_dtype or an encoding");
   if (ok() && is_float(t.dtype))
     require(t.scale[0] == 1 && t.zero_point[0] == 0, field, ".scale",
             "a float input holds its real values, and has no scale or zero point");

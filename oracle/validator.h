@@ -27,7 +27,10 @@ class Validator {
 
   // Says which of a tensor's extents may be 0.
   enum class Empty : uint8_t { never, batch, anywhere };
-  void tensor(std::string_view field, const Tensor& t, bool has_allowed_type, Empty empty);
+  // With `has_any_scales`, a scale may also be negative or 0.
+  void tensor(std::string_view field, const Tensor& t, bool has_allowed_type, Empty empty,
+              bool has_any_scales = false);
+  // Checks an input that has one scale and one zero point.
   void input(std::string_view field, const Tensor& t, bool has_allowed_type,
              Empty empty = Empty::batch);
   void output(std::string_view field, const Output& out, bool has_allowed_type);

@@ -9,14 +9,14 @@ quantcheck_library(quantcheck_properties
   PRIVATE quantcheck_kernel)
 set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 quantcheck_library(quantcheck_triage
-  SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_formats.cpp
-          triage/hypotheses_operands.cpp triage/hypothesis.cpp
+  SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_encodings.cpp
+          triage/hypotheses_formats.cpp triage/hypotheses_inputs.cpp triage/hypotheses_operands.cpp triage/hypothesis.cpp
           triage/sums.cpp triage/survey.cpp
           triage/adopt.cpp triage/deduplicate.cpp triage/deflake.cpp triage/diagnosis.cpp
           triage/experiments.cpp triage/fault.cpp triage/finding_store.cpp triage/key.cpp
           triage/records.cpp triage/region.cpp triage/shrink.cpp triage/triage.cpp triage/waiting.cpp
   PUBLIC quantcheck_properties)
-set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 11)
+set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 quantcheck_library(quantcheck_search
   SOURCES measure/bench.cpp measure/layer_suite.cpp measure/probe.cpp replay/replay.cpp
           search/case_supply.cpp search/kernel_search.cpp search/model_layers.cpp search/round.cpp

@@ -99,6 +99,9 @@ std::vector<Condition> declared_conditions(const Contract& contract) {
   add_list("output_type", &Formats::outputs);
   add_list("scale_type", &Formats::scales);
   add_list("quantizer", &Formats::quantizers);
+  add_list("encoding", &Formats::encodings);
+  add_list("input_scales", &Formats::input_scales);
+  add_list("sums", &Formats::sums);
   add_if(formats.has_blocks, "block > 0");
   add_if(formats.has_offsets, "offsets");
   add_if(contract.takes_row_strides, "input_gap + output_gap > 0");

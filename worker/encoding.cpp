@@ -15,6 +15,9 @@ namespace {
 // The gaps of a strided input are filled with this byte.
 constexpr char kGapFill = 0x5B;
 
+// A bias and an output have no blocks, offsets or encoding.
+const Tensor kPlainTensor;
+
 struct Encoder {
   const Case& test;
   MessageWriter& message;
@@ -22,7 +25,7 @@ struct Encoder {
 
   void header(DType type, const Shape& shape, const Shape& strides, std::span<const float> scale,
               std::span<const int32_t> zero_point, int64_t elements,
-              const Tensor* weights = nullptr) {
+              const Tensor& t = kPlainTensor) {
     message.word(static_cast<int>(type));
     message.word(std::ssize(shape));
     for (const int64_t extent : shape) message.word(extent);
@@ -31,12 +34,16 @@ struct Encoder {
     message.word(std::ssize(scale));
     message.list(scale);
     message.list(zero_point);
-    message.word(weights != nullptr ? weights->block : 0);
-    message.word(static_cast<int>(weights != nullptr ? weights->scale_type : DType::f32));
-    const std::span<const float> offsets =
-        weights != nullptr ? weights->offset : std::span<const float>();
-    message.word(offsets.empty() ? 0 : 1);
-    message.list(offsets);
+    message.word(block_for_kernel(test, t));
+    message.word(static_cast<int>(t.scale_type));
+    const std::span<const float> table =
+        has_table(type) ? table_of(type) : std::span<const float>();
+    for (const std::span<const float> list : std::initializer_list<std::span<const float>>{
+             t.offset, table, t.super_scale, t.super_offset}) {
+      message.word(std::ssize(list));
+      message.list(list);
+    }
+    t.encoding == Encoding::none ? message.word(0) : text(name_of(t.encoding));
     message.word(elements * size_of(type));
   }
 
@@ -82,7 +89,7 @@ struct Encoder {
     const size_t count = is_float(t.dtype) ? 0 : t.scale.size();
     header(t.dtype, to_layout(test, t.shape),
            gap > 0 ? spaced_rows(t.shape, gap).strides : t.strides, {t.scale.data(), count},
-           {t.zero_point.data(), count}, memory_extent(t), &t);
+           {t.zero_point.data(), count}, memory_extent(t), t);
     if (!with_data) return message.word(0);
     if (is_channels_first(test)) return data(t, data_to_layout(test, t.shape, t.data));
     data(t, t.data);

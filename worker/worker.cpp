@@ -35,9 +35,19 @@ wire_slack slack_of(const Contract& contract) {
   return std::bit_cast<wire_slack>(std::array{contract.overread, contract.underread});
 }
 
+// The result points into `encodings`.
+qc_formats take_formats(MessageReader& reply, std::string& encodings) {
+  const auto mask = [&] { return static_cast<uint32_t>(reply.word()); };
+  return {mask(),       mask(),       mask(),
+          mask(),       mask(),       mask(),
+          reply.word(), reply.word(), (encodings = reply.text()).c_str(),
+          mask(),       reply.word(), mask()};
+}
+
 KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_room& room) {
   KernelInfo kernel;
   std::string domain;
+  std::string encodings;
   for (std::string* text :
        {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable, &domain})
     *text = reply.text();
@@ -53,7 +63,7 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
                                    .domain = domain.c_str(),
                                    .overread = reply.raw<qc_slack>(),
                                    .underread = reply.raw<qc_slack>(),
-                                   .formats = reply.raw<qc_formats>()});
+                                   .formats = take_formats(reply, encodings)});
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}: {}", launch.plugin.string(), kernel.name, error.what()));
   }

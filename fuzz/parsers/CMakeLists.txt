@@ -19,10 +19,10 @@ endfunction()
 
 set(corpus "${PROJECT_SOURCE_DIR}/corpus")
 set(validation "${PROJECT_SOURCE_DIR}/oracle/validate.cpp" "${PROJECT_SOURCE_DIR}/oracle/operators/geometry.cpp"
-               "${PROJECT_SOURCE_DIR}/oracle/case.cpp")
-parser_fuzzer(case-file LINK quantcheck_corpus nlohmann_json::nlohmann_json
+               "${PROJECT_SOURCE_DIR}/oracle/case.cpp" "${PROJECT_SOURCE_DIR}/oracle/formats/encoding.cpp")
+parser_fuzzer(case-file LINK quantcheck_corpus quantcheck_kernel nlohmann_json::nlohmann_json
   PARSER ${corpus}/case_reader.cpp ${corpus}/json_field.cpp ${corpus}/raw_case.cpp ${validation})
 parser_fuzzer(condition PARSER "${PROJECT_SOURCE_DIR}/oracle/conditions/condition.cpp" LINK quantcheck_corpus quantcheck_generators)
 parser_fuzzer(arm-attributes PARSER "${PROJECT_SOURCE_DIR}/worker/arm_attributes.cpp" LINK quantcheck_oracle)
 parser_fuzzer(model PARSER ${QUANTCHECK_MODEL_READERS} ${validation}
-              LINK quantcheck_models quantcheck_model_formats)
+              LINK quantcheck_kernel quantcheck_models quantcheck_model_formats)

@@ -1,4 +1,4 @@
-// Any bytes must give an ONNX or TFLite model, or an Error.
+// Any bytes must give an ONNX, TFLite or GGUF model, or an Error.
 #include "models/fuzz_entry.h"
 #include "oracle/error.h"
 

@@ -157,7 +157,7 @@ std::vector<Edit> literal_edits_of(const Case& test) {
   EditList list;
   for (const int32_t zero : kZeroPointsToTry) {
     list.add("input_zero_point", zero, [=](Case& t) {
-      for_each_input(t, [&](Tensor& input) { input.zero_point = {zero}; });
+      for_each_input(t, [&](Tensor& input) { std::ranges::fill(input.zero_point, zero); });
     });
     list.add("output_zero_point", zero, [=](Case& t) {
       for_each_output(t, [&](Output& output) { output.zero_point = zero; });

@@ -6,7 +6,8 @@
 #include <tuple>
 
 #include "generators/case_shape.h"
-#include "generators/operators/layer/number_formats.h"
+#include "generators/values/scales.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/operators/form.h"
 
@@ -35,11 +36,25 @@ std::vector<T> map_grid(const std::vector<int64_t>& rows, const std::vector<int6
 template <class Source>
 void pick_parameters(Tensor& weights, int64_t count, const Source& source) {
   std::vector<size_t> sources(count);
+  drop_encoding(weights);
   for (int64_t i = 0; i < count; ++i) sources[i] = source(i);
   edit_parameters(weights, [&](const auto& old) {
     std::remove_cvref_t<decltype(old)> picked(count);
     std::ranges::transform(sources, picked.begin(), [&](size_t i) { return old[i]; });
     return picked;
+  });
+}
+
+// Cuts a matrix into other blocks, or with 0 gives it one set of parameters. Each new block has the
+// parameters of its first element.
+void regroup(Tensor& tensor, int64_t block) {
+  const Tensor old{.shape = tensor.shape, .block = tensor.block};
+  const int64_t had = std::ssize(tensor.scale) / old.blocks_per_row();
+  tensor.block = block;
+  const Shape grid = block > 0 ? tensor.block_grid() : Shape{1, 1};
+  pick_parameters(tensor, element_count(grid), [&](int64_t i) {
+    const int64_t place = old.block > 0 ? i % grid[1] * block / old.block : 0;
+    return i / grid[1] * had / grid[0] * old.blocks_per_row() + place;
   });
 }
 
@@ -77,6 +92,24 @@ Shape reversed_strides(const Shape& shape) {
   return {strides.rbegin(), strides.rend()};
 }
 
+void set_shape(Tensor& tensor, const Shape& shape, Keep keep) {
+  if (!tensor.has_block_scales()) {
+    tensor.shape = shape;
+    return;
+  }
+  Shape from = tensor.block_grid();
+  tensor.shape = shape;
+  Shape to = tensor.block_grid();
+  const auto fit = [&](const auto& list) { return resized(list, from, to, keep); };
+  edit_parameters(tensor, fit);
+  if (tensor.super_scale.empty()) return;
+  const auto each = static_cast<int64_t>(info_of(tensor.encoding).blocks_per_superblock());
+  for (Shape* grid : {&from, &to}) grid->back() = (grid->back() + each - 1) / each;
+  tensor.super_scale = fit(tensor.super_scale);
+  if (!tensor.super_offset.empty()) tensor.super_offset = fit(tensor.super_offset);
+  round_scales(tensor);  // A cut may have joined the halves of two superblocks.
+}
+
 void resize(Tensor& tensor, const Shape& shape, Keep keep) {
   if (!tensor.strides.empty()) {
     std::vector<size_t> order;
@@ -98,23 +131,28 @@ void resize(Tensor& tensor, const Shape& shape, Keep keep) {
   if (!tensor.data.empty() ||
       static_cast<double>(element_count(shape)) <= most_values_after_edit(0))
     tensor.data = resized(tensor.data, tensor.shape, shape, keep, tensor.zero_point[0]);
-  tensor.shape = shape;
+  set_shape(tensor, shape, keep);
 }
 
 void set_dtype(Tensor& tensor, DType type) {
   if (is_float(type) || is_float(tensor.dtype)) {
     std::vector<float> reals(tensor.data.size());
-    for (size_t i = 0; i < reals.size(); ++i)
-      reals[i] = static_cast<float>(std::clamp(
-          (tensor.value(i) - tensor.zero_point[0]) * tensor.scale[0], -0x1p127, 0x1p127));
+    tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i)
+        reals[i] = static_cast<float>(std::clamp(tensor.real(i, index), -0x1p127, 0x1p127));
+    });
     if (!is_float(type)) {
       tensor = quantize_activations(tensor.shape, reals, type);
       return;
     }
-    tensor = {.dtype = type, .shape = tensor.shape, .data = std::move(tensor.data)};
+    tensor = {.dtype = type,
+              .shape = tensor.shape,
+              .data = std::move(tensor.data),
+              .block = is_float(tensor.dtype) ? tensor.block : 0};
     for (size_t i = 0; i < reals.size(); ++i) tensor.set_value(i, reals[i]);
     return;
   }
+  if (type != tensor.dtype) drop_encoding(tensor);
   const int64_t shift = middle(type) - middle(tensor.dtype);
   for (int32_t& value : tensor.data) value = saturate(type, value + shift);
   for (int32_t& value : tensor.zero_point) value = saturate(type, value + shift);
@@ -159,22 +197,18 @@ void set_output_dtype(Case& test, DType type) {
 void set_granularity(Case& test, Granularity granularity) {
   int64_t count = granularity == Granularity::group ? test.groups : test.output_channels();
   if (granularity == Granularity::tensor) count = 1;
+  // A search gives a kernel negative scales only in blocks.
+  if (test.weights.block > 0) make_scales_positive(test.weights);
   pick_parameters(test.weights, count, [&](int64_t i) {
     return test.parameter_index(i * test.output_channels() / count);
   });
   test.weights.block = 0;
-  if (info_of(test.quantizer).scope == QuantizerInfo::Scope::block)
+  if (quantizes_blocks(test.quantizer) && input_block(test) == 0)
     test.quantizer = Quantizer::row_symmetric;
 }
 
 void set_block(Case& test, int64_t block) {
-  Tensor& weights = test.weights;
-  const int64_t depth = element_count(weights.shape) / test.output_channels();
-  const int64_t blocks = (depth + block - 1) / block;
-  pick_parameters(weights, test.output_channels() * blocks, [&](int64_t i) {
-    return weights.parameter_at(i / blocks * depth + i % blocks * block);
-  });
-  weights.block = block;
+  if (test.windows.empty() && block != test.weights.block) regroup(test.weights, block);
 }
 
 void set_bias_dtype(Case& test, DType type) {
@@ -189,8 +223,46 @@ void set_bias_dtype(Case& test, DType type) {
 }
 
 void set_scale_dtype(Tensor& weights, DType type) {
+  if (type != weights.scale_type) drop_encoding(weights);
   weights.scale_type = type;
   round_scales(weights);
+}
+
+void make_scales_positive(Tensor& weights) {
+  if (signs_of(weights) == Signs::positive) return;
+  drop_encoding(weights);
+  const bool is_linear = !has_table(weights.dtype);  // Not every table has each value's opposite.
+  const int32_t ends = lowest(weights.dtype) + highest(weights.dtype);
+  weights.for_each_run([&](size_t index, size_t begin, size_t end) {
+    const float scale = weights.scale[index];
+    for (size_t i = begin; i < end && scale <= 0; ++i) {
+      if (scale < 0 && is_linear) {
+        weights.data[i] = ends - weights.data[i];
+      } else {
+        weights.set_value(i, scale < 0 ? -weights.value(i) : weights.zero_point[index]);
+      }
+    }
+  });
+  for (size_t i = 0; i < weights.scale.size(); ++i) {
+    float& scale = weights.scale[i];
+    if (scale < 0 && is_linear) weights.zero_point[i] = ends - weights.zero_point[i];
+    scale = scale == 0 ? 1 : std::abs(scale);
+  }
+}
+
+void set_quantizer(Case& test, Quantizer quantizer) {
+  test.quantizer = quantizer;
+  for_each_input(test, [&](Tensor& input) {
+    if (is_float(input.dtype) && !quantizes_blocks(quantizer)) input.block = 0;
+  });
+}
+
+void set_input_block(Tensor& input, int64_t block) {
+  if (block == input.block) return;
+  regroup(input, block);
+  // Only a block may have a scale that is not positive.
+  for (float& scale : input.scale) scale = scale == 0 ? 1 : std::abs(scale);
+  input.scale_type = DType::f32;
 }
 
 void set_float_dtypes(Case& test, DType type) {
@@ -199,7 +271,8 @@ void set_float_dtypes(Case& test, DType type) {
   set_input_dtype(test, type);
   if (test.output.dtype == old) set_output_dtype(test, type);
   if (test.has_bias(old)) set_bias_dtype(test, type);
-  if (test.weights.scale_type == old) set_scale_dtype(test.weights, type);
+  if (test.weights.scale_type == old && test.weights.encoding == Encoding::none)
+    set_scale_dtype(test.weights, type);
 }
 
 void set_output_parameters(Case& test, Parameters parameters) {
@@ -233,7 +306,7 @@ void redraw_parameters(Random& random, Case& test) {
     zero = zero_points.try_emplace(zero, new_zero_point(zero, type)).first->second;
   };
   for_each_input(test, [&](Tensor& t) {
-    if (!is_float(t.dtype)) remap(t.scale[0], t.zero_point[0], t.dtype);
+    if (!is_float(t.dtype) && t.block == 0) remap(t.scale[0], t.zero_point[0], t.dtype);
   });
   if (!test.has_weights()) {
     if (test.output.scale) remap(*test.output.scale, test.output.zero_point, test.output.dtype);
@@ -244,11 +317,13 @@ void redraw_parameters(Random& random, Case& test) {
   const bool symmetric =
       std::ranges::count(weights.zero_point, centre) == std::ssize(weights.scale);
   const bool stays_symmetric = symmetric && random.chance(0.6);
+  const Signs signs = signs_of(weights);
   for (float& scale : weights.scale) scale = new_scale();
-  for (int32_t& zero : weights.zero_point)
-    zero = stays_symmetric ? centre : new_zero_point(1, weights.dtype);
-  if (!weights.offset.empty()) draw_offsets(random, power_of_two, weights);
-  round_scales(weights);
+  for (int32_t& zero : weights.zero_point) {
+    if (weights.encoding == Encoding::none)
+      zero = stays_symmetric ? centre : new_zero_point(1, weights.dtype);
+  }
+  finish_scales(random, test.input().dtype, signs, !weights.offset.empty(), power_of_two, weights);
   if (test.output.scale) {
     set_output_parameters(
         test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});

@@ -37,6 +37,10 @@ template <class T>
 std::vector<T> resized(const std::vector<T>& data, const Shape& from, const Shape& to, Keep keep,
                        T filler = {});
 
+// Gives the tensor another shape, and cuts or repeats the parameters of its blocks to fit. The data
+// stays as it is.
+void set_shape(Tensor& tensor, const Shape& shape, Keep keep = Keep::start);
+
 // A strided tensor keeps the order of its axes in memory, and a gap wherever it had one.
 void resize(Tensor& tensor, const Shape& shape, Keep keep = Keep::start);
 
@@ -60,6 +64,11 @@ void set_granularity(Case& test, Granularity granularity);  // For `block`, use 
 void set_block(Case& test, int64_t block);
 void set_bias_dtype(Case& test, DType type);
 void set_scale_dtype(Tensor& weights, DType type);
+// Picks other codes and zero points, with which every scale is positive.
+void make_scales_positive(Tensor& weights);
+void set_quantizer(Case& test, Quantizer quantizer);
+// Gives a quantized input other blocks, or with 0 a single scale. The codes stay.
+void set_input_block(Tensor& input, int64_t block);
 // Changes the type of a float input. The output, the bias and the scales change too if they had the
 // input's type, because kernels often need them to match.
 void set_float_dtypes(Case& test, DType type);

@@ -230,6 +230,8 @@ std::optional<Plan> Explorer::fresh(Random& random, const Ask& ask) const {
       shape.choices.output = accepted.choices.output;
       shape.choices.scales = accepted.choices.scales;
       shape.choices.quantizer = accepted.choices.quantizer;
+      shape.choices.encoding = accepted.choices.encoding;
+      shape.choices.pairs_input = accepted.choices.pairs_input;
       shape.choices.layout = accepted.choices.layout;
     }
     if (attempt >= 9) shape = crossover(random, random.chance(0.3));

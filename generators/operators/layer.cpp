@@ -5,6 +5,7 @@
 #include "generators/operators/layer/resize.h"
 #include "generators/operators/layer/shapes.h"
 #include "generators/values/fill.h"
+#include "generators/values/scales.h"
 
 namespace quantcheck {
 namespace {
@@ -19,7 +20,9 @@ void take(const Choices& donor, Choices& choices) {
 // Each entry copies a set of choices that can change independently of the others.
 constexpr std::array kChoiceTakers{
     take<&Choices::input, &Choices::weights, &Choices::output, &Choices::scales,
-         &Choices::quantizer, &Choices::offsets, &Choices::blocks, &Choices::added_depth>,
+         &Choices::quantizer, &Choices::offsets, &Choices::blocks, &Choices::added_depth,
+         &Choices::signs, &Choices::encoding, &Choices::pairs_input, &Choices::input_scales,
+         &Choices::input_block, &Choices::sums>,
     take<&Choices::output>,
     take<&Choices::layout>,
     take<&Choices::bias>,
@@ -32,9 +35,10 @@ constexpr std::array kChoiceTakers{
     take<&Choices::earlier_calls>,
     take<&Choices::names_form>};
 // These entries copy the choices that matter only to a kernel that declares further formats.
-constexpr std::array kFormatTakers{take<&Choices::blocks>,  take<&Choices::added_depth>,
-                                   take<&Choices::offsets>, take<&Choices::weights>,
-                                   take<&Choices::scales>,  take<&Choices::quantizer>};
+constexpr std::array kFormatTakers{
+    take<&Choices::blocks>,  take<&Choices::added_depth>, take<&Choices::offsets>,
+    take<&Choices::weights>, take<&Choices::scales>,      take<&Choices::quantizer>,
+    take<&Choices::signs>,   take<&Choices::encoding>,    take<&Choices::input_block>};
 
 class LayerGenerator final : public OperatorGenerator {
  public:
@@ -60,7 +64,9 @@ class LayerGenerator final : public OperatorGenerator {
 
   // Only an FC has blocks, so a kernel that declares them mostly gets FCs.
   int share(const Formats& formats) const override {
-    if (op_ == Op::fully_connected) return formats.has_blocks ? 120 : 20;
+    const bool needs_fc = formats.weights.empty() || !formats.has(InputScales::tensor);
+    const bool favours_fc = formats.has_blocks || !formats.encodings.empty();
+    if (op_ == Op::fully_connected) return needs_fc ? 1000 : (favours_fc ? 120 : 20);
     return op_ == Op::conv ? 54 : 17;
   }
 
@@ -109,7 +115,13 @@ class LayerGenerator final : public OperatorGenerator {
                                                0},
                         .offsets = !test.weights.offset.empty(),
                         .scales = test.weights.scale_type,
-                        .quantizer = test.quantizer}};
+                        .quantizer = test.quantizer,
+                        .signs = signs_of(test.weights),
+                        .encoding = test.weights.encoding,
+                        .pairs_input = test.input().encoding != Encoding::none,
+                        .input_scales = test.input_scales(),
+                        .input_block = test.input().block == kWholeRow ? 0 : test.input().block,
+                        .sums = test.sums}};
   }
 
   // The corners read only the geometry and these four options, so the case needs nothing else.
@@ -166,6 +178,10 @@ class LayerGenerator final : public OperatorGenerator {
       shape.choices.blocks = donor.choices.blocks;
     if (donor.choices.added_depth != shape.choices.added_depth && random.chance(share))
       shape.choices.added_depth = donor.choices.added_depth;
+    if (donor.choices.signs != shape.choices.signs && random.chance(share))
+      shape.choices.signs = donor.choices.signs;
+    if (donor.choices.encoding != shape.choices.encoding && random.chance(share / 2))
+      shape.choices.encoding = donor.choices.encoding;
   }
 
   bool grow_past_cache(Random& random, CaseShape& shape) const override {

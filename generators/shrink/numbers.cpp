@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "generators/edits/setters.h"
-#include "generators/operators/layer/number_formats.h"
 #include "generators/shrink/shrinker.h"
+#include "oracle/formats/encoding.h"
 
 namespace quantcheck {
 namespace {
@@ -32,25 +32,73 @@ void divide_results(Case& test, float factor) {
 }
 
 std::vector<float> simpler_scales(float scale) {
-  const float power = std::exp2(std::round(std::log2(scale)));
-  return {1, 2, 0.5F, 4, power, scale > 1 ? power / 2 : power * 2, std::round(scale)};
+  if (scale == 0) return {1};
+  const float power = std::copysign(std::exp2(std::round(std::log2(std::abs(scale)))), scale);
+  const float sign = std::copysign(1.0F, scale);
+  std::vector<float> all{sign,     2 * sign, sign / 2,
+                         4 * sign, power,    std::abs(scale) > 1 ? power / 2 : power * 2};
+  if (std::round(scale) != 0) all.push_back(std::round(scale));
+  if (scale < 0) all.insert(all.begin(), 1);
+  return all;
+}
+
+// Makes each superblock's scale 1 or -1, so that the blocks' scales are the stored integers. It
+// then gives those the simplest values that still fail, first all at once and then one by one.
+void simplify_two_levels(Shrinker& shrinker, std::vector<float> Tensor::* supers,
+                         std::vector<float> Tensor::* blocks, float simplest) {
+  const size_t count = (shrinker.best().weights.*blocks).size();
+  if ((shrinker.best().weights.*supers).empty()) return;
+  const size_t each = info_of(shrinker.best().weights.encoding).blocks_per_superblock();
+  for (const bool keeps_signs : {false, true}) {
+    shrinker.attempt([&](Case& test) {
+      std::vector<float>& units = test.weights.*supers;
+      for (size_t i = 0; i < count; ++i) {
+        const float unit = keeps_signs ? std::abs(units[i / each]) : units[i / each];
+        if (unit != 0) (test.weights.*blocks)[i] /= unit;
+      }
+      for (float& unit : units) unit = keeps_signs && unit <= 0 ? (unit < 0 ? -1 : 0) : 1;
+    });
+  }
+  const auto attempt = [&](size_t begin, size_t end, float times) {
+    return shrinker.attempt([&](Case& test) {
+      for (size_t i = begin; i < end; ++i)
+        (test.weights.*blocks)[i] = times * (test.weights.*supers)[i / each] + 0.0F;
+    });
+  };
+  if (attempt(0, count, simplest)) return;
+  for (size_t i = 0; i < count && !shrinker.exhausted(); ++i) {
+    if (attempt(i, i + 1, simplest)) continue;
+    for (const float times : {-1, 2, 4, 8, 16, 32, 64, -2, -4, -8, -16, -32}) {
+      if (attempt(i, i + 1, times)) break;
+    }
+  }
 }
 
 void simplify_scales(Shrinker& shrinker) {
+  simplify_two_levels(shrinker, &Tensor::super_scale, &Tensor::scale, 1);
+  simplify_two_levels(shrinker, &Tensor::super_offset, &Tensor::offset, 0);
   shrinker.attempt([](Case& test) {
-    const float factor = test.input().scale[0];
-    for_each_input(test, [&](Tensor& input) { input.scale[0] /= factor; });
+    const float factor = std::abs(test.input().scale[0]);
+    if (factor == 0) return;
+    for_each_input(test, [&](Tensor& input) {
+      for (float& scale : input.scale) scale /= factor;
+    });
     divide_results(test, factor);
   });
   shrinker.attempt([](Case& test) {
-    const float factor = test.weights.scale[0];
+    const float factor = std::abs(test.weights.scale[0]);
+    if (factor == 0 || !test.weights.super_scale.empty()) return;
     for (float& scale : test.weights.scale) scale /= factor;
     for (float& offset : test.weights.offset) offset /= factor;
     round_scales(test.weights);
     divide_results(test, factor);
   });
   for (size_t t = 0; t < tensor_count(shrinker.best()); ++t) {
-    shrinker.attempt_refitted([&](Case& test) { std::ranges::fill(tensor_at(test, t).scale, 1); });
+    for (const float scale : {1, -1}) {
+      if (scale < 0 && std::ranges::min(tensor_at(shrinker.best(), t).scale) >= 0) break;
+      shrinker.attempt_refitted(
+          [&](Case& test) { std::ranges::fill(tensor_at(test, t).scale, scale); });
+    }
     const size_t count = tensor_at(shrinker.best(), t).scale.size();
     for (size_t i = 0; i < count && !shrinker.exhausted(); ++i) {
       for (const float scale : simpler_scales(tensor_at(shrinker.best(), t).scale[i])) {
@@ -61,7 +109,6 @@ void simplify_scales(Shrinker& shrinker) {
   }
   if (!shrinker.best().output.scale) return;
   for (const float scale : simpler_scales(shrinker.best().output.scale.value_or(1))) {
-    if (scale == 0) continue;
     const auto set = [&](Case& test) {
       set_output_parameters(test, {scale, test.output.zero_point});
     };

@@ -25,8 +25,9 @@ double largest_real(const Case& test) {
 }
 
 void weigh_scale(float scale, Complexity& c) {
-  c[kParameters] += flag(scale != 1) + flag(!is_power_of_two(scale));
-  c[kMagnitudes] += std::abs(std::log2(double{scale})) + flag(scale != std::round(scale));
+  const double size = std::abs(scale);
+  c[kParameters] += flag(scale != 1) + flag(!is_power_of_two(size)) + flag(scale <= 0);
+  if (size > 0) c[kMagnitudes] += std::abs(std::log2(size)) + flag(size != std::round(size));
 }
 
 void weigh_zero_point(int32_t zero_point, Complexity& c) {
@@ -58,7 +59,11 @@ void weigh_tensor(const Tensor& tensor, DType usual, Complexity& c) {
   for (const int32_t zero_point : tensor.zero_point) weigh_zero_point(zero_point, c);
   c[kParameters] +=
       rarity(tensor.dtype) + rarity(tensor.scale_type) + 6 * flag(!tensor.offset.empty());
-  c[kAttributes] += flag(tensor.block > 0) + static_cast<double>(tensor.block);
+  c[kParameters] += flag(tensor.encoding != Encoding::none);
+  for (const float scale : tensor.super_scale) weigh_scale(scale, c);
+  for (const float offset : tensor.super_offset) weigh_scale(offset, c);
+  if (tensor.block != kWholeRow) c[kAttributes] += static_cast<double>(tensor.block);
+  c[kAttributes] += flag(tensor.block > 0);
   for (const float offset : tensor.offset) c[kMagnitudes] += weight_of_float(offset);
   c[kPatterns] +=
       flag(std::ranges::adjacent_find(tensor.data, std::not_equal_to()) != tensor.data.end());

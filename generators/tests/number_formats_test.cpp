@@ -94,7 +94,7 @@ TEST_CASE("most dynamic inputs lie on their quantizer's grid") {
 
 TEST_CASE("a case of any format has valid neighbours, and shrinks to what its failure needs") {
   const auto fails = [](const Case& t) {
-    return t.weights.blocks_per_channel() > 2 && geometry_of(t).rows() > 0;
+    return t.weights.blocks_per_row() > 2 && geometry_of(t).rows() > 0;
   };
   int shrunk = 0;
   int changed = 0;

@@ -89,7 +89,7 @@ void repair_pairs(Case& test, Saturation kind, int32_t granule) {
 void conform_weights(Case& test, const Contract& contract) {
   if (!test.has_weights() || takes_any_weights(contract, test)) return;
   const int32_t granule = contract.even_weights ? 2 : 1;
-  if (contract.even_weights || contract.narrow_weights) {
+  if ((contract.even_weights || contract.narrow_weights) && !has_table(test.weights.dtype)) {
     for (int32_t& weight : test.weights.data) {
       if (contract.narrow_weights) weight = std::max(weight, -INT8_MAX);
       // An odd weight moves away from zero if there is room. Otherwise weights of 1 and -1 would

@@ -12,10 +12,6 @@ namespace {
 constexpr int64_t kLanes = 8;
 constexpr int64_t kVectorBytes = 32;
 
-QC_AVX2 __m256i load_vector(const void* address) {
-  return _mm256_loadu_si256(static_cast<const __m256i*>(address));
-}
-
 QC_AVX2 void store_vector(void* address, __m256i vector) {
   _mm256_storeu_si256(static_cast<__m256i*>(address), vector);
 }
@@ -122,6 +118,7 @@ std::vector<Kernel> kernels() {
       kernels_for({"avx2", QC_U8, QC_SATURATES_ADJACENT_PAIRS, requantize, gemm,
                    pack_depthwise<multiply_depthwise, 2>, pack_groupwise});
   all.push_back(blockwise_kernel());
+  all.push_back(q4_k_kernel());
   return all;
 }
 

@@ -12,31 +12,6 @@ namespace {
 // A chunk is the number of codes in one vector. A block is a whole number of chunks.
 constexpr int64_t kChunk = 32;
 
-QC_AVX2 float sum_lanes(__m256 lanes) {
-  __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
-  sum = _mm_hadd_ps(sum, sum);
-  return _mm_cvtss_f32(_mm_hadd_ps(sum, sum));
-}
-
-// Quantizes symmetrically to [-127, 127], and returns the step between two codes.
-QC_AVX2 float quantize_block(const float* values, int64_t count, int8_t* codes) {
-  __m256 most = _mm256_setzero_ps();
-  for (int64_t k = 0; k < count; k += 8)
-    most =
-        _mm256_max_ps(most, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + k)));
-  std::array<float, 8> lanes{};
-  _mm256_storeu_ps(lanes.data(), most);
-  const float largest = std::ranges::max(lanes);
-  const __m256 inverse = _mm256_set1_ps(largest > 0 ? 127 / largest : 0);
-  for (int64_t k = 0; k < count; k += 8) {
-    const __m256i whole = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + k), inverse));
-    const __m128i words =
-        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
-    _mm_storel_epi64(reinterpret_cast<__m128i*>(codes + k), _mm_packs_epi16(words, words));
-  }
-  return largest / 127;
-}
-
 // Returns eight partial sums of (code - zero point) * input.
 QC_AVX2 __m256i dot_block(const uint8_t* packed, int32_t zero, const int8_t* codes, int64_t count) {
   __m256i sums = _mm256_setzero_si256();
@@ -110,6 +85,30 @@ class BlockwiseFc {
 };
 
 }  // namespace
+
+QC_AVX2 float sum_lanes(__m256 lanes) {
+  __m128 sum = _mm_add_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+  sum = _mm_hadd_ps(sum, sum);
+  return _mm_cvtss_f32(_mm_hadd_ps(sum, sum));
+}
+
+QC_AVX2 float quantize_block(const float* values, int64_t count, int8_t* codes) {
+  __m256 most = _mm256_setzero_ps();
+  for (int64_t k = 0; k < count; k += 8)
+    most =
+        _mm256_max_ps(most, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), _mm256_loadu_ps(values + k)));
+  std::array<float, 8> lanes{};
+  _mm256_storeu_ps(lanes.data(), most);
+  const float largest = std::ranges::max(lanes);
+  const __m256 inverse = _mm256_set1_ps(largest > 0 ? 127 / largest : 0);
+  for (int64_t k = 0; k < count; k += 8) {
+    const __m256i whole = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(values + k), inverse));
+    const __m128i words =
+        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(codes + k), _mm_packs_epi16(words, words));
+  }
+  return largest / 127;
+}
 
 Kernel blockwise_kernel() {
   constexpr uint32_t kFloats = bits(QC_F32, QC_F16, QC_BF16);

@@ -48,6 +48,8 @@ struct Quantizing {
   float (*round)(float) = [](float value) { return std::rint(value); };
   bool holds_zero = true;                                // The range is widened to include 0.
   float least_step = std::numeric_limits<float>::min();  // A smaller step becomes 1.
+  // If this is set and true, the code at this place in a run wraps around and is not clamped.
+  bool (*wraps)(size_t place, size_t length) = nullptr;
 };
 
 struct FloatSum {
@@ -68,6 +70,7 @@ struct WideOperands {
   int64_t blocks;
   Activations input;
   std::vector<int16_t> weights;
+  std::vector<float> table;  // This is empty unless the weights are looked up.
   std::vector<float> scale;
   std::vector<int32_t> zero;
   std::vector<float> offset;
@@ -79,6 +82,12 @@ struct WideOperands {
            const std::function<float(const FloatSum&)>& finish = {}) const;
 };
 
-Kernel formats_kernel(std::string name, Order order);
+// The first of these has integer codes of 2, 4 and 8 bits, with one scale for the input. The second
+// has every encoding, with the input that it names or a float one. The last has everything.
+qc_formats plain_formats();
+qc_formats encoded_formats();
+qc_formats all_formats();
+
+Kernel formats_kernel(std::string name, Order order, const qc_formats& formats);
 
 }  // namespace quantcheck::kernels

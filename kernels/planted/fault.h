@@ -105,6 +105,8 @@ Faults concat_faults();
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);
 // Adds the bugs that are planted in the kernel for all number formats.
 void add_format_kernels(std::vector<Kernel>& all);
+// Adds the bugs in the encodings, tables and quantized inputs of language models.
+void add_language_model_kernels(std::vector<Kernel>& all);
 // Adds the bugs that only the worker's guards show: in the heap, between operators and in the CPU's
 // state.
 void add_guard_kernels(std::vector<Kernel>& all);

@@ -1,27 +1,12 @@
 // Planted bugs in packed weights, blocks, quantizers and 16-bit types. They lie in the portable
 // kernel for all formats.
-#include "kernels/builtin/formats.h"
-
 #include <algorithm>
 #include <bit>
-#include <optional>
 
-#include "kernels/planted/fault.h"
+#include "kernels/planted/format_fault.h"
 
 namespace quantcheck::kernels::planted {
 namespace {
-
-using Wide = WideOperands;
-
-struct FormatFault {
-  std::string name;
-  std::function<bool(const Wide&)> when;
-  // A bug sets one of the remaining fields.
-  std::function<void(Wide&)> edit;
-  std::function<float(const Wide&, const FloatSum&)> finish;
-  std::function<int64_t(int64_t)> narrow;
-  std::optional<Quantizing> quantizing;
-};
 
 int32_t weight_type(const Wide& o) { return o.problem.weights->dtype; }
 int32_t input_type(const Wide& o) { return o.problem.inputs[0]->dtype; }
@@ -170,7 +155,7 @@ std::vector<FormatFault> format_faults() {
              return input_type(o) == QC_F16 && o.problem.output->dtype == QC_F32;
            },
        .finish = [](const Wide&, const FloatSum& sum) { return through_half(QC_F16, sum.real); }},
-      {.name = "unmodelled/formats-quantizer-truncates",
+      {.name = "quantizer/formats-truncates",
        .when = quantizes(QC_BLOCK_SYMMETRIC),
        .quantizing = Quantizing{.round =
                                     [](float value) {
@@ -203,11 +188,16 @@ void run_with(const FormatFault& fault, const qc_problem& problem) {
 
 }  // namespace
 
-void add_format_kernels(std::vector<Kernel>& all) {
-  for (const FormatFault& fault : format_faults()) {
-    all.push_back(formats_kernel("planted/" + fault.name, Order::by_block));
+void add_format_faults(const std::vector<FormatFault>& faults, const qc_formats& formats,
+                       std::vector<Kernel>& all) {
+  for (const FormatFault& fault : faults) {
+    all.push_back(formats_kernel("planted/" + fault.name, Order::by_block, formats));
     all.back().prepare = unprepared([fault](const qc_problem& p) { run_with(fault, p); });
   }
+}
+
+void add_format_kernels(std::vector<Kernel>& all) {
+  add_format_faults(format_faults(), plain_formats(), all);
 }
 
 }  // namespace quantcheck::kernels::planted

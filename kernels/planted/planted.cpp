@@ -227,6 +227,7 @@ std::vector<Kernel> list_kernels() {
                                       return counts_padding ? taps.all : taps.image;
                                     }));
   add_format_kernels(all);
+  add_language_model_kernels(all);
   add_guard_kernels(all);
   add_controls(all);
   add_threaded_kernels(all);

@@ -1,15 +1,16 @@
-// Runs ggml's mul_mat with Q4_0, Q4_1 and Q8_0 weights. There is one kernel for each CPU back end
-// of a build, and for each type of buffer in which that back end can keep weights.
+// Runs ggml's mul_mat with weights in each encoding that ggml has. There is one kernel for each CPU
+// back end of a build, and for each type of buffer in which that back end can keep weights.
 #include <dlfcn.h>
 #include <ggml-alloc.h>
 #include <ggml-backend.h>
 #include <ggml.h>
+#include <quantcheck/encodings.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <list>
 #include <memory>
-#include <optional>
 
 #include "ggml_back_ends.h"
 #include "kernels/adapter.h"
@@ -18,52 +19,37 @@
 namespace quantcheck::kernels {
 namespace {
 
-constexpr int64_t kBlock = 32;
-
-struct WeightType {
-  ggml_type type;
-  int32_t bits;
-  int32_t zero;  // This stored code stands for 0.
-  bool has_offset;
-};
-
-constexpr WeightType kWeightTypes[] = {
-    {GGML_TYPE_Q4_0, 4, 8, false}, {GGML_TYPE_Q4_1, 4, 0, true}, {GGML_TYPE_Q8_0, 8, 0, false}};
-
-// Returns the shift from the case's codes to ggml's, which are unsigned in 4 bits and signed in 8.
-int32_t code_shift(int32_t dtype) { return dtype == QC_S4 ? 8 : dtype == QC_U8 ? -128 : 0; }
-
-std::optional<WeightType> type_of(const qc_tensor& weights) {
-  for (const WeightType& type : kWeightTypes) {
-    const auto fits = [&](int32_t zero) { return zero + code_shift(weights.dtype) == type.zero; };
-    if (qc_dtype_bits(weights.dtype) == type.bits &&
-        (type.has_offset || weights.offset == nullptr) &&
-        std::ranges::all_of(std::span(weights.zero_point, weights.qparam_count), fits))
-      return type;
-  }
-  return std::nullopt;
+ggml_type type_of(const qc_encoding& encoding) {
+  return static_cast<ggml_type>(encoding.ggml_type);
 }
 
-// A block holds its scale, its offset if it has one, and its codes. Byte j has the nibbles j and j
-// + 16.
-std::vector<uint8_t> pack_blocks(const qc_tensor& weights, const WeightType& type) {
-  std::vector<uint8_t> bytes;
-  const auto add_half = [&](float value) {
-    const uint16_t half = qc_float_to_half(QC_F16, value);
-    bytes.resize(bytes.size() + sizeof half);
-    memcpy(&bytes[bytes.size() - sizeof half], &half, sizeof half);
-  };
-  for (int64_t block = 0; block < weights.qparam_count; ++block) {
-    add_half(weights.scale[block]);
-    if (type.has_offset) add_half(weights.offset == nullptr ? 0 : weights.offset[block]);
-    const auto code = [&](int64_t k) {
-      return static_cast<int32_t>(qc_load(&weights, block * kBlock + k)) +
-             code_shift(weights.dtype);
-    };
-    for (int64_t j = 0; j < kBlock * type.bits / 8; ++j)
-      bytes.push_back(static_cast<uint8_t>(type.bits == 8 ? code(j) : code(j) | code(j + 16) << 4));
+// Lists the encodings of weights that this version of ggml has.
+std::vector<const qc_encoding*> known_encodings() {
+  std::vector<const qc_encoding*> all;
+  for (size_t i = 0; const qc_encoding* encoding = qc_encoding_at(i); ++i) {
+    if (encoding->input != nullptr && encoding->bytes > 0 && encoding->ggml_type < GGML_TYPE_COUNT)
+      all.push_back(encoding);
   }
-  return bytes;
+  return all;
+}
+
+// Weights from an ONNX model have no encoding, but one with a single level may hold them.
+bool can_hold(const qc_encoding& e, const qc_tensor& w) {
+  const int32_t zero = e.zero_point - lowest_of(e.dtype) + lowest_of(w.dtype);
+  return e.sub.highest == 0 && e.dtype < QC_NF4 && w.table == nullptr &&
+         qc_dtype_bits(e.dtype) == qc_dtype_bits(w.dtype) && e.block == w.block &&
+         w.shape[1] % e.superblock == 0 && e.scale_dtype == w.scale_dtype &&
+         (e.offsets != 0 || w.offset == nullptr) &&
+         std::count(w.zero_point, w.zero_point + w.qparam_count, zero) == w.qparam_count;
+}
+
+const qc_encoding* encoding_of(const qc_tensor& weights) {
+  static const std::vector<const qc_encoding*> known = known_encodings();
+  const auto found = std::ranges::find_if(known, [&](const qc_encoding* e) {
+    return weights.encoding != nullptr ? strcmp(e->name, weights.encoding) == 0
+                                       : can_hold(*e, weights);
+  });
+  return found == known.end() ? nullptr : *found;
 }
 
 template <class T>
@@ -110,12 +96,18 @@ std::string select_product(ggml_backend_dev_t device, ggml_backend_buffer_type_t
   if (p.op != QC_FULLY_CONNECTED || p.bias != nullptr || has_lower_clamp(p) || has_upper_clamp(p))
     return "";
   const qc_tensor& weights = *p.weights;
-  if (weights.block != kBlock || weights.shape[1] % kBlock != 0) return "";
   if (qc_row_stride(p.output) != qc_columns(p.output)) return "";  // A result is always dense.
-  const std::optional<WeightType> type = type_of(weights);
-  if (!type || !is_supported(device, buffer_type, type->type, weights.shape[0], *p.inputs[0]))
-    return "";
-  return ggml_type_name(type->type);
+  const qc_encoding* encoding = encoding_of(weights);
+  if (encoding == nullptr) return "";
+  // ggml quantizes the input to the encoding that goes with the weights.
+  const qc_encoding& input = *qc_find_encoding(encoding->input);
+  const bool quantizes_so =
+      p.inputs[0]->block == input.block &&
+      p.quantizer == (input.scale_dtype == QC_F16 ? QC_BLOCK_SYMMETRIC_F16 : QC_BLOCK_SYMMETRIC);
+  return quantizes_so && is_supported(device, buffer_type, type_of(*encoding), weights.shape[0],
+                                      *p.inputs[0])
+             ? encoding->name
+             : "";
 }
 
 template <class Function>
@@ -129,14 +121,17 @@ Run prepare_product(ggml_backend_dev_t device, ggml_backend_buffer_type_t buffer
   const auto backend = owned(ggml_backend_dev_init(device, nullptr), ggml_backend_free);
   extension<ggml_backend_set_n_threads_t>(device, "ggml_backend_set_n_threads")(backend.get(),
                                                                                 first.threads);
-  const std::optional<WeightType> type = type_of(*first.weights);
-  if (!type) throw Unsupported("no type of ggml has these zero points");
+  const qc_encoding* encoding = encoding_of(*first.weights);
+  if (encoding == nullptr) throw Unsupported("no type of ggml holds these weights");
   const auto model = new_context();
-  ggml_tensor* weights =
-      ggml_new_tensor_2d(model.get(), type->type, first.weights->shape[1], first.weights->shape[0]);
+  ggml_tensor* weights = ggml_new_tensor_2d(model.get(), type_of(*encoding),
+                                            first.weights->shape[1], first.weights->shape[0]);
   const auto buffer = owned(ggml_backend_alloc_ctx_tensors_from_buft(model.get(), buffer_type),
                             ggml_backend_buffer_free);
-  const std::vector<uint8_t> bytes = pack_blocks(*first.weights, *type);
+  const size_t row_bytes = qc_row_bytes(encoding, first.weights->shape[1]);
+  std::vector<uint8_t> bytes(first.weights->shape[0] * row_bytes);
+  for (int64_t row = 0; row < first.weights->shape[0]; ++row)
+    qc_pack_row(encoding, first.weights, row, &bytes[row * row_bytes]);
   ggml_backend_tensor_set(weights, bytes.data(), 0, bytes.size());
   return [backend, model, buffer, weights](const qc_problem& p) {
     const auto context = new_context();
@@ -173,26 +168,31 @@ Kernel product_kernel(const std::string& name, ggml_backend_dev_t device,
                       ggml_backend_buffer_type_t buffer_type) {
   // Every repacked layout takes this shape.
   constexpr int64_t kSize = 256;
-  const auto takes = [&](const WeightType& type) {
-    return is_supported(device, buffer_type, type.type, kSize, {.rank = 1, .shape = {kSize}});
-  };
-  return {.name = name,
-          .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
-          // The copy of ggml in Ollama has no version.
-          .version = ggml_version() == nullptr ? "" : ggml_version(),
-          .isa = isa_of(device),
-          .unavailable = std::ranges::any_of(kWeightTypes, takes)
-                             ? ""
-                             : "this build keeps no Q4_0, Q4_1 or Q8_0 in such a buffer",
-          .select = [=](const qc_problem& p) { return select_product(device, buffer_type, p); },
-          .prepare = [=](const qc_problem& p) { return prepare_product(device, buffer_type, p); },
-          .formats = {.inputs = bits(QC_F32),
-                      .weights = bits(QC_U4, QC_S4, QC_U8, QC_S8),
-                      .outputs = bits(QC_F32),
-                      .scales = bits(QC_F16),
-                      .quantizers = bits(QC_BLOCK_SYMMETRIC_F16),
-                      .blocks = 1,
-                      .offsets = 1}};
+  static std::list<std::string> all_names;  // A kernel's formats point to its names.
+  std::string& names = all_names.emplace_back();
+  for (const qc_encoding* encoding : known_encodings()) {
+    if (is_supported(device, buffer_type, type_of(*encoding), kSize, {.rank = 1, .shape = {kSize}}))
+      names.append(encoding->name).append(" ");
+  }
+  return {
+      .name = name,
+      .flags = QC_REUSE_ACROSS_SHAPES | QC_TAKES_ROW_STRIDES,
+      // The copy of ggml in Ollama has no version.
+      .version = ggml_version() == nullptr ? "" : ggml_version(),
+      .isa = isa_of(device),
+      .unavailable = names.empty() ? "this build keeps no quantized weights in such a buffer" : "",
+      .select = [=](const qc_problem& p) { return select_product(device, buffer_type, p); },
+      .prepare = [=](const qc_problem& p) { return prepare_product(device, buffer_type, p); },
+      .formats = {.inputs = bits(QC_F32),
+                  .weights = names.find("q8_0") == std::string::npos
+                                 ? bits(QC_U4, QC_S4)
+                                 : bits(QC_U4, QC_S4, QC_U8, QC_S8),
+                  .outputs = bits(QC_F32),
+                  .scales = bits(QC_F16),
+                  .quantizers = bits(QC_BLOCK_SYMMETRIC, QC_BLOCK_SYMMETRIC_F16),
+                  .blocks = 1,
+                  .offsets = 1,
+                  .encodings = names.c_str()}};
 }
 
 // A build has libggml-cpu.so, or one such as libggml-cpu-haswell.so for each family of CPUs.

@@ -134,7 +134,7 @@ class OnednnWriter {
   template <class T>
   std::vector<T> spread(const std::vector<T>& own) const {
     std::vector<T> values;
-    for (int64_t block = 0; block < test_.weights.blocks_per_channel(); ++block) {
+    for (int64_t block = 0; block < test_.weights.blocks_per_row(); ++block) {
       for (int64_t c = 0; c < test_.output_channels(); ++c)
         values.push_back(own[test_.parameter_index(c) + block]);
     }

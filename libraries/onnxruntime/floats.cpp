@@ -41,6 +41,10 @@ int64_t accuracy_level(const qc_problem& p) {
 std::string nbits_path(const qc_problem& p) {
   if (!fits_operator(p, Form::Operator::matmul_nbits)) return "";
   const qc_tensor& weights = *p.weights;
+  // An offset becomes a float zero point, which a scale of 0 would cancel.
+  if (weights.offset != nullptr &&
+      std::count(weights.scale, weights.scale + weights.qparam_count, 0) > 0)
+    return "";
   // The library answers each of these cases with an error.
   if (weights.block < 16 || !std::has_single_bit(static_cast<uint32_t>(weights.block)) ||
       (weights.offset != nullptr && weights.dtype != QC_U4) ||

@@ -116,6 +116,8 @@ std::vector<Kernel> list_kernels() {
 #if QUANTCHECK_XNNPACK_IS_CURRENT
   for (const std::string& level : levels()) {
     all.push_back(kernel_at(level, "float-", select_float, prepare_float));
+    // Each function that creates an operator refuses a scale that is not positive.
+    all.back().domain = "not negative_scales and not zero_scales";
     all.back().formats = {.inputs = bits(QC_F32),
                           .weights = bits(QC_S8, QC_S4, QC_U4),
                           .biases = bits(QC_F32),

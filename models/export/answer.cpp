@@ -49,7 +49,7 @@ Values accepted_end(const Case& test, const Reference& reference, Values inside,
 
 Values values_in_layout(const Case& test, const Tensor& tensor) {
   Values values(tensor.data.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = tensor.value(i);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = tensor.stored(i);
   return data_to_layout(test, tensor.shape, std::move(values));
 }
 

@@ -1,7 +1,10 @@
 #include "models/export/named_arrays.h"
 
+#include <cmath>
+
 #include "models/export/source_text.h"
 #include "oracle/formats/formats.h"
+#include "oracle/problem.h"
 
 namespace quantcheck {
 
@@ -15,6 +18,7 @@ void NamedArrays::add_case(const Case& test, std::string_view format) {
     add_text("weights_scale_dtype", name_of(test.weights.scale_type));
     add_text("output_dtype", name_of(test.output.dtype));
     add_text("quantizer", name_of(test.quantizer));
+    if (test.sums != Sums::f32) add_text("sums", name_of(test.sums));
     if (test.bias) add_text("bias_dtype", name_of(test.bias->dtype));
   }
   add_integer("threads", test.threads);
@@ -41,12 +45,24 @@ void NamedArrays::add_case(const Case& test, std::string_view format) {
 void NamedArrays::add_tensor(const std::string& name, const Case& test, const Tensor& t) {
   add_data(name, test, t);
   if (!t.strides.empty()) add_integers(name + "_strides", t.strides);
+  if (const int32_t block = block_for_kernel(test, t); block > 0)
+    add_integer(name + "_block", block);
   if (is_float(t.dtype)) return;
-  Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
-  if (t.block > 0) {
-    add_integer(name + "_block", t.block);
-    count = {t.shape[0], t.blocks_per_channel()};
+  if (t.encoding != Encoding::none) add_text(name + "_encoding", name_of(t.encoding));
+  const auto add_floats = [&](const std::string& part, std::span<const float> list) {
+    if (!list.empty())
+      add_parameters(name + part, DType::f32, {std::ssize(list)}, {list.begin(), list.end()});
+  };
+  if (has_table(t.dtype)) {
+    // No tensor has a code that stands for a NaN, and C has no such literal.
+    std::vector<float> table(table_of(t.dtype).begin(), table_of(t.dtype).end());
+    std::ranges::replace_if(table, [](float value) { return std::isnan(value); }, 0);
+    add_floats("_table", table);
   }
+  add_floats("_super_scale", t.super_scale);
+  add_floats("_super_offset", t.super_offset);
+  Shape count = t.scale.size() == 1 ? Shape{} : Shape{std::ssize(t.scale)};
+  if (t.block > 0) count = t.block_grid();
   if (!t.offset.empty())
     add_parameters(name + "_offset", DType::f32, count, {t.offset.begin(), t.offset.end()});
   add_parameters(name + "_scale", DType::f32, count, {t.scale.begin(), t.scale.end()});

@@ -9,10 +9,10 @@ namespace {
 
 const std::string kNoName;
 
-// These are in the order of DType.
+// These are in the order of DType. require_plain_codes() keeps its later types from the writer.
 constexpr int32_t kTypeCodes[] = {kUint8,   kInt8,     kInt32, kFloat, kInt16, kInt64,
                                   kFloat16, kBfloat16, kUint4, kInt4,  kUint2, kInt2};
-static_assert(std::size(kTypeCodes) == std::size(kTypes));
+static_assert(std::size(kTypeCodes) == static_cast<size_t>(DType::s2) + 1);
 
 template <class T>
 const T& find_or_empty(const std::map<std::string, T>& map, const std::string& key) {

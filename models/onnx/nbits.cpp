@@ -72,7 +72,7 @@ Tensor nbits_weights(Operands& operands, const Node& node, DType real_type) {
       require<Unsupported>(groups[k] == static_cast<double>(own), "g_idx reorders its blocks");
     }
   }
-  const int64_t blocks = weights.blocks_per_channel();
+  const int64_t blocks = weights.blocks_per_row();
   operands.budget.spend(checked_count(weights.shape));
   weights.data = unpacked_rows(operands.required(node.input(1), "weight"), "weight", weights.dtype,
                                channels, blocks * weights.block, depth);

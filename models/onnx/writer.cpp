@@ -126,7 +126,7 @@ class OnnxWriter {
     const auto shape = [&](const auto& list) {
       if (t.block > 0) {
         const int64_t channels = test_.output_channels();
-        const int64_t blocks = test_.weights.blocks_per_channel();
+        const int64_t blocks = test_.weights.blocks_per_row();
         return takes_matrix() ? Shape{channels, blocks} : Shape{blocks, channels};
       }
       return list.size() == 1 ? Shape{} : Shape{std::ssize(list)};
@@ -311,7 +311,7 @@ class OnnxWriter {
     const std::string name = "weights_zero_point";
     if (w.offset.empty()) {
       if (are_all_equal(w.zero_point) && w.zero_point[0] == middle(w.dtype)) return "";
-      const auto bytes = static_cast<int64_t>(packed_size(w.dtype, w.blocks_per_channel()));
+      const auto bytes = static_cast<int64_t>(packed_size(w.dtype, w.blocks_per_row()));
       return packed_rows(name, w.dtype, w.zero_point, bytes * 8 / bits_of(w.dtype),
                          {w.shape[0], bytes});
     }
@@ -324,7 +324,7 @@ class OnnxWriter {
           kFormat, "weights.offset {}: no {} zero point gives it", w.offset[i],
           name_of(real_type()));
     }
-    return constant(name, real_type(), {w.shape[0], w.blocks_per_channel()}, zeros);
+    return constant(name, real_type(), {w.shape[0], w.blocks_per_row()}, zeros);
   }
 
   void nbits_form() {
@@ -340,7 +340,7 @@ class OnnxWriter {
       file_.notes.push_back(
           fmt::format("the weights and their zero points are raised by {}", -lowest(w.dtype)));
     add_inputs();
-    const int64_t blocks = w.blocks_per_channel();
+    const int64_t blocks = w.blocks_per_row();
     std::vector<std::string> inputs{"input",
                                     packed_rows("weights", w.dtype, w.data, blocks * w.block,
                                                 {w.shape[0], blocks, w.block * bits / 8}),
@@ -471,6 +471,7 @@ class OnnxWriter {
 Form::Operator onnx_operator_for(const Case& test) {
   using enum Form::Operator;
   require_known_operator(test, kFormat);
+  require_plain_codes(test, kFormat);
   const Form form = form_of(test);
   if (test.output.is_accumulator()) return is_conv(test) ? conv_integer : matmul_integer;
   if (has_nbits_operator(test, form)) return matmul_nbits;

@@ -222,7 +222,7 @@ class TfliteWriter {
     Offset<fb::Parameters> parameters;
     if (tensor.block > 0) {
       const int32_t scales =
-          add_tensor(name + "_scale", {DType::f16, {shape[0], tensor.blocks_per_channel()}},
+          add_tensor(name + "_scale", {DType::f16, {shape[0], tensor.blocks_per_row()}},
                      bytes_of(DType::f16, {tensor.scale.begin(), tensor.scale.end()}));
       const auto blocks =
           fb::CreateBlocks(builder_, scales, -1, static_cast<int32_t>(tensor.block));
@@ -358,6 +358,7 @@ class TfliteWriter {
 Form::Operator tflite_operator_for(const Case& test) {
   using enum Form::Operator;
   require_known_operator(test, kTfliteFormat);
+  require_plain_codes(test, kTfliteFormat);
   require_types(test);
   const Form::Operator op = operator_of_shape(test);
   require_part(op != concatenation || !test.output.is_clamped(), kTfliteFormat,

@@ -254,7 +254,12 @@ std::optional<bool> compare(const Node& node, const Subject& subject) {
                                                 number_of(node.operands[1], subject);
   if (std::isnan(order)) return std::nullopt;
   const std::string_view symbol = node.symbol;
-  if (symbol == "!=") return order != 0;
+  const auto varies = [&](const Node& side) {
+    return side.feature != nullptr && side.feature->varies != nullptr &&
+           side.feature->varies(subject.test);
+  };
+  if (symbol == "==" || symbol == "!=")
+    return (order == 0 && std::ranges::none_of(node.operands, varies)) == (symbol == "==");
   return order == 0 ? symbol.ends_with('=') : symbol.starts_with(order < 0 ? '<' : '>');
 }
 
@@ -322,8 +327,11 @@ std::optional<std::string> Condition::explain_unmet(const Subject& subject) cons
     std::vector<const Feature*> features;
     add_features(term, features);
     std::string text = text_of(term);
-    for (const Feature* feature : features)
-      text += fmt::format(", and {} is {}", feature->name, to_string(feature->read(subject)));
+    for (const Feature* feature : features) {
+      const bool varies = feature->varies != nullptr && feature->varies(subject.test);
+      text += fmt::format(", and {} {} {}", feature->name, varies ? "varies, out to" : "is",
+                          to_string(feature->read(subject)));
+    }
     return text;
   }
   return std::nullopt;

@@ -68,6 +68,18 @@ class Table : public FeatureList {
     });
   }
 
+  template <auto tensor_of>
+  void add_zero_points(std::string name) {
+    add(std::move(name), Type::number, [](const Case& t) {
+      return std::ranges::max(tensor_of(t).zero_point, {},
+                              [](int32_t zero) { return std::abs(int64_t{zero}); });
+    });
+    features.back().varies = [](const Case& t) {
+      const std::vector<int32_t>& zeros = tensor_of(t).zero_point;
+      return std::ranges::count(zeros, zeros.front()) != std::ssize(zeros);
+    };
+  }
+
   void kinds() {
     add_open_text("kernel", Type::identity, [](const Subject& s) { return &s.kernel.name; });
     add_open_text("version", Type::identity, [](const Subject& s) { return &s.kernel.version; });
@@ -94,22 +106,30 @@ class Table : public FeatureList {
              [](const Case& t) { return form_of(t).activation; });
     add_text("quantizer", names_of(Quantizer{}), &Case::quantizer);
     add_text("scale_type", names_of(DType{}), [](const Case& t) { return t.weights.scale_type; });
+    add_text("encoding", names_of(Encoding{}), [](const Case& t) { return t.weights.encoding; });
+    add_text("input_scales", names_of(InputScales{}), &Case::input_scales);
+    add_text("sums", names_of(Sums{}), &Case::sums);
     add("weight_bits", Type::number, [](const Case& t) { return bits_of(t.weights.dtype); });
     add("offsets", Type::flag, [](const Case& t) { return !t.weights.offset.empty(); });
     add("block", Type::number, [](const Case& t) { return t.weights.block; });
-    add("blocks", Type::extent, [](const Case& t) { return t.weights.blocks_per_channel(); });
+    add("blocks", Type::extent, [](const Case& t) { return t.weights.blocks_per_row(); });
     add("short_block", Type::flag, [](const Case& t) {
       return t.weights.block > 0 && t.weights.shape.back() % t.weights.block != 0;
     });
+    add("input_block", Type::number,
+        [](const Case& t) { return t.input_scales() == InputScales::row ? 0 : input_block(t); });
+    const auto any_scale = [&](std::string name, bool (*holds)(float)) {
+      add(std::move(name), Type::flag,
+          [=](const Case& t) { return std::ranges::any_of(t.weights.scale, holds); });
+    };
+    any_scale("negative_scales", [](float scale) { return scale < 0; });
+    any_scale("zero_scales", [](float scale) { return scale == 0; });
     add("threads", Type::number, &Case::threads);
   }
 
   void parameters() {
-    add("input_zero_point", Type::number, [](const Case& t) { return t.input().zero_point[0]; });
-    add("weight_zero_point", Type::number, [](const Case& t) {
-      return std::ranges::max(t.weights.zero_point, {},
-                              [](int32_t zero) { return std::abs(zero); });
-    });
+    add_zero_points<[](const Case& t) -> const Tensor& { return t.input(); }>("input_zero_point");
+    add_zero_points<[](const Case& t) -> const Tensor& { return t.weights; }>("weight_zero_point");
     add_data("output_zero_point",
              [](const Case& t, const Reference&) { return t.output.zero_point; });
   }

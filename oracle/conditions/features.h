@@ -60,6 +60,10 @@ struct Feature {
   const std::string* (*open_text)(const Subject&) = nullptr;
   std::optional<Op> owner{};  // If one operator owns the feature, it is 0 for all the others.
 
+  // A feature of a list gives the entry that is farthest from 0. It has this function, which says
+  // whether the entries differ. If they do, the feature equals no number.
+  bool (*varies)(const Case&) = nullptr;
+
   bool is_text() const { return type == Type::identity || type == Type::text; }
   FeatureValue read(const Subject& subject) const;
 };

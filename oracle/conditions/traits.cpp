@@ -38,6 +38,10 @@ constexpr Trait kCommonTraits[] = {
     {"blocks", "block > 0"},
     {"short-last-block", "short_block"},
     {"offsets", "offsets"},
+    {"negative-scales", "negative_scales"},
+    {"zero-scales", "zero_scales"},
+    {"encoded-weights", "encoding != none"},
+    {"scales-in-the-input", "input_scales != tensor"},
 };
 
 // The operators' own traits come first, in the order of the registry.

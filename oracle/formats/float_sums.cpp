@@ -1,16 +1,19 @@
 // This file bounds the error of a kernel that adds floats.
 //
-// A layer with a float input, blocks or offsets has no single integer sum. Each kernel adds float32
-// terms in an order of its own, and may quantize the input first, so correct kernels give different
-// results. No fixed tolerance would do: if the terms cancel, the error can be far larger than the
-// result. So each output gets its real sum, computed in double precision from the unquantized
-// input, and its own bound on the error. The bound adds up what a correct kernel may lose:
+// A layer with a float input, blocks, offsets or a table has no single integer sum. Each kernel
+// adds floats in an order of its own, and may quantize the input first, so correct kernels give
+// different results. No fixed tolerance would do: if the terms cancel, the error can be far larger
+// than the result. So each output gets its real sum, computed in double precision from the
+// unquantized input, and its own bound on the error. The bound adds up what a correct kernel may
+// lose:
 //
-// - in float32 roundings, which are relative to the magnitudes of the terms, in any order of
+// - in the roundings of its sums, which are relative to the magnitudes of the terms, in any order
+// of
 //   addition;
-// - by quantizing the input, which moves each value to the nearest multiple of its step;
+// - by quantizing the input, as real_input.cpp works out;
 // - by summing the term for the input's zero point separately;
-// - by keeping the weights, the steps or the sum in a 16-bit float.
+// - by keeping the weights, the sums of the input's blocks or the result in a 16-bit float;
+// - to underflow, if it sums in f16.
 //
 // "Float sums" in docs/arithmetic.md derives each of these terms.
 //
@@ -18,16 +21,17 @@
 // channel, so matrix products compute the bounds as well as the sums:
 //
 //   sums   = inputs x weights
-//   bounds = quantizer losses x |weights| + row factors x channel factors
+//   bounds = losses x |weights| + row factors x channel factors
 //
-// A row and a channel each have two factors for every block, one for the float32 roundings and one
-// for the 16-bit ones, and a last factor for the input's zero point. The terms for the bias are
-// added afterwards.
+// A row and a channel each have a factor for the roundings in each block of the weights. They have
+// another for each block if there are 16-bit terms, and then one for the input's zero point and one
+// for underflow. The terms for the bias are added afterwards. The losses are multiplied in float32,
+// which takes half the time, and that product is widened by its own rounding error.
 //
 // Invariants:
 // - A bound holds for every order of addition, and depends only on the case, never on the kernel.
 // - A bound covers the result before its clamp and its last rounding, which the judge applies.
-// - The bounds assume that float32 neither overflows nor underflows. operators/layer/breach.cpp
+// - The bounds assume that nothing overflows, and that float32 does not underflow. float_range.cpp
 //   keeps other cases from kernels.
 #include "oracle/formats/float_sums.h"
 
@@ -35,6 +39,7 @@
 #include <cmath>
 
 #include "oracle/formats/quantizer.h"
+#include "oracle/formats/real_input.h"
 #include "oracle/operator.h"
 #include "oracle/operators/layer/sums.h"
 #include "oracle/vectorized.h"
@@ -42,68 +47,73 @@
 namespace quantcheck {
 namespace {
 
-constexpr double kUnitRoundoff = 0x1p-24;
+constexpr double kF32Roundoff = 0x1p-24;
+constexpr double kF16Roundoff = 0x1p-11;
+constexpr double kF16Underflow = 0x1p-25;  // Rounding a subnormal f16 loses at most this.
 // A term takes at most this many roundings for its scales, its quantizer's step and its
 // conversions.
 constexpr double kRoundingsOfTerm = 16;
 constexpr int64_t kPatchElements = 1 << 20;
-constexpr int64_t kWeightElements = 1 << 19;
+constexpr int64_t kWeightElements = 1 << 18;
 
-// Bounds the relative error of a term that passes through this many float32 roundings.
-double growth(double roundings) { return std::expm1(roundings * kUnitRoundoff); }
+// Bounds the relative error of a term that passes through this many roundings.
+double growth(double roundings, double roundoff) { return std::expm1(roundings * roundoff); }
 
-// Bounds half the distance between neighbouring 16-bit floats of this magnitude.
-double half_spacing(DType type, double magnitude) {
-  const TypeInfo& info = info_of(type);
-  return std::ldexp(std::max(magnitude, std::ldexp(1, 1 - info.max_exponent)), -info.precision);
-}
-
-struct RealInput {
-  std::vector<double> values;
-  // Quantizing may move each value this far. The list is empty if no value moves.
-  std::vector<double> losses;
-  // For each run, this bounds the real value of a code plus its zero point. The list is empty if
-  // the input has no zero point.
-  std::vector<double> zero_terms;
-  // For each run, this is the part of its losses that comes from rounding the step.
-  std::vector<double> step_losses;
+// A Channel is the part of the weights that one output channel has.
+struct Channel {
+  const int32_t* codes;
+  const float* table;  // This is null for integer codes.
+  int32_t code_mask;
+  const float* scale;
+  const int32_t* zero_point;
+  const float* offset;  // This is null if there are no offsets.
 };
 
-RealInput real_input(const Case& test, const Tensor& input) {
-  RealInput real{std::vector<double>(input.data.size())};
-  for (size_t i = 0; i < input.data.size(); ++i)
-    real.values[i] = (input.value(i) - input.zero_point[0]) * input.scale[0];
-  if (!is_float(input.dtype)) real.zero_terms = {2.0 * 255 * input.scale[0]};
-  if (test.quantizer == Quantizer::none) return real;
-  const QuantizerInfo& info = info_of(test.quantizer);
-  real.losses.resize(real.values.size());
-  for (const QuantizerRun& run : quantizer_runs(test, input)) {
-    // Libraries give a run of zeros the step 1.
-    if (!info.is_symmetric) real.zero_terms.push_back(2.0 * 255 * (run.step > 0 ? run.step : 1));
-    const double step_error =
-        is_half(info.step_type) ? std::abs(round_to(info.step_type, run.step) - run.step) : 0;
-    real.step_losses.push_back(0);
-    for (size_t i = run.begin; i < run.end && run.step > 0; ++i) {
-      const double steps = real.values[i] / run.step;
-      const double step_loss = steps == 0 ? 0 : (std::abs(steps) + 0.5) * step_error;
-      real.losses[i] = std::abs(real.values[i] - std::nearbyint(steps) * run.step) + step_loss;
-      real.step_losses.back() += step_loss;
-    }
+QUANTCHECK_VECTORIZED void dequantize(const Channel channel, int64_t depth, int64_t block,
+                                      double* __restrict reals) {
+  for (int64_t b = 0, begin = 0; begin < depth; ++b, begin += block) {
+    const int64_t end = std::min(begin + block, depth);
+    const int32_t zero = channel.zero_point[b];
+    const double scale = channel.scale[b];
+    const double offset = channel.offset != nullptr ? channel.offset[b] : 0;
+    for (int64_t i = begin; i < end && channel.table == nullptr; ++i)
+      reals[i] = (channel.codes[i] - zero) * scale + offset;
+    for (int64_t i = begin; i < end && channel.table != nullptr; ++i)
+      reals[i] = channel.table[channel.codes[i] & channel.code_mask] * scale + offset;
   }
-  if (std::ranges::count(real.losses, 0) == std::ssize(real.losses)) real.losses.clear();
-  return real;
 }
 
-// Returns the sum of |code - zero|.
-QUANTCHECK_VECTORIZED int64_t dequantize(const int32_t* __restrict codes, int32_t zero,
-                                         double scale, double offset, double* __restrict reals,
-                                         int64_t count) {
-  int64_t total = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    reals[i] = (codes[i] - zero) * scale + offset;
-    total += std::abs(codes[i] - zero);
+QUANTCHECK_VECTORIZED void take_magnitudes(const double* __restrict values,
+                                           float* __restrict magnitudes, size_t count) {
+  for (size_t i = 0; i < count; ++i) magnitudes[i] = static_cast<float>(std::abs(values[i]));
+}
+
+// Returns the most that any weight of a block changes if a kernel first converts it to the 16-bit
+// float `type`. `index` is that of the block's parameters.
+double largest_rounding(DType type, const Tensor& w, size_t index, std::span<const double> reals) {
+  const double scale = w.scale[index];
+  const double offset = w.offset.empty() ? 0 : w.offset[index];
+  // One FMA adds code x scale to a rounded constant. Signed codes may have been made unsigned.
+  double constant_error = 0;
+  for (const int32_t shift : {0, -lowest(w.dtype)}) {
+    const double constant = offset - (w.zero_point[index] + shift) * scale;
+    constant_error = std::max(constant_error, std::abs(round_to(type, constant) - constant));
   }
-  return total;
+  double largest = 0;
+  for (const double real : reals) {
+    const auto include = [&](double rounded) {
+      largest = std::max(largest, std::abs(round_to(type, rounded) - real));
+    };
+    include(real);
+    include(round_to(type, real - offset) + offset);
+    // The table itself may be held in that type.
+    if (has_table(w.dtype) && scale != 0)
+      include(round_to(type, round_to(type, (real - offset) / scale) * scale) + offset);
+    if (constant_error > 0)
+      largest =
+          std::max(largest, constant_error + half_spacing(type, std::abs(real) + constant_error));
+  }
+  return largest;
 }
 
 // FloatSums computes the sums and the bounds for one tile of rows and channels at a time.
@@ -111,13 +121,10 @@ class FloatSums {
  public:
   FloatSums(const Case& test, const Tensor& input, Reference& reference)
       : test_(test),
+        weights_(test.weights),
         reference_(reference),
         geometry_(geometry_of(test, input)),
-        input_(real_input(test, input)),
-        depth_(geometry_.depth()),
-        blocks_(test.weights.blocks_per_channel()),
-        block_(test.weights.block > 0 ? test.weights.block : depth_),
-        factors_(2 * blocks_ + 1) {}
+        input_(real_input(test, input)) {}
 
   void run() {
     const Geometry& g = geometry_;
@@ -152,105 +159,126 @@ class FloatSums {
     }
   }
 
+  // Returns the number of pieces into which the blocks of both operands cut a row.
+  int64_t count_pieces() const {
+    const int64_t own = input_block(test_);
+    if (own == 0 || own % block_ == 0 || own >= depth_) return blocks_;
+    return (depth_ + own - 1) / own + (block_ % own == 0 ? 0 : blocks_);
+  }
+
   void load_rows(std::span<const int64_t> pixels, int64_t group) {
     gather(pixels, group, input_.values, values_);
     gather(pixels, group, input_.losses, losses_);
+    gather(pixels, group, input_.step_losses, step_losses_);
     row_factors_.assign(rows_ * factors_, 0);
     row_growth_.resize(rows_);
-    const auto blocks = static_cast<double>(blocks_);
-    for (int64_t row = 0; row < rows_; ++row) {
-      double* factors = &row_factors_[row * factors_];
-      double terms = 0;  // Adding a zero rounds nothing.
-      for (int64_t b = 0; b < blocks_; ++b) {
-        double size = 0;
-        for (int64_t k = b * block_, i = row * depth_ + k; k < std::min((b + 1) * block_, depth_);
-             ++k, ++i) {
-          size += std::abs(values_[i]) + (losses_.empty() ? 0 : losses_[i]);
-          terms += values_[i] != 0 ? 1 : 0;
-        }
-        factors[b] = size;
-        // A kernel that keeps its steps in f16 also keeps each block's input sum in f16, to
-        // multiply the offsets by. That sum uses the unrounded step, so an offset cancels none of
-        // the error from rounding the step.
-        factors[blocks_ + b] =
-            size > 0 && keeps_f16_sums()
-                ? std::max(size, 0x1p-14) +
-                      0x1p11 * input_.step_losses[(first_row_ + row) * blocks_ + b]
-                : size;
-      }
-      row_growth_[row] = growth(terms + 2 * std::min(terms, blocks) + kRoundingsOfTerm);
-      for (int64_t b = 0; b < blocks_; ++b) factors[b] *= row_growth_[row];
-      if (input_.zero_terms.empty()) continue;
-      const int64_t run = (first_row_ + row) / (geometry_.rows() / std::ssize(input_.zero_terms));
-      factors[2 * blocks_] = growth(2 * blocks + kRoundingsOfTerm) * input_.zero_terms[run];
-    }
+    row_losses_.resize(losses_.empty() && !rounds_by_weight_ ? 0 : rows_ * depth_);
+    for (int64_t row = 0; row < rows_; ++row) load_row(row, &row_factors_[row * factors_]);
   }
 
-  bool keeps_f16_sums() const { return is_half(info_of(test_.quantizer).step_type); }
-
-  // Returns the most that any of these weights changes if a kernel first converts it to the input's
-  // 16-bit float type.
-  double largest_rounding(const double* reals, int64_t count, double offset) const {
-    const DType type = test_.input().dtype;
-    double largest = 0;
-    for (int64_t k = 0; k < count && is_half(type); ++k) {
-      const double rounded = round_to(type, round_to(type, reals[k] - offset) + offset);
-      largest = std::max(largest, std::abs(rounded - reals[k]));
+  void load_row(int64_t row, double* factors) {
+    const auto loss_at = [&](int64_t i) { return losses_.empty() ? 0 : losses_[i]; };
+    double terms = 0;  // Adding a zero rounds nothing.
+    for (int64_t b = 0; b < blocks_; ++b) {
+      double size = 0;
+      double step_loss = 0;
+      for (int64_t k = b * block_, i = row * depth_ + k; k < std::min((b + 1) * block_, depth_);
+           ++k, ++i) {
+        size += std::abs(values_[i]) + loss_at(i);
+        step_loss += step_losses_.empty() ? 0 : step_losses_[i];
+        terms += values_[i] != 0 ? 1 : 0;
+      }
+      factors[b] = size;
+      if (!has_half_terms_) continue;
+      // The f16 sum of a block multiplies the offset. That sum uses the unrounded step, so the
+      // offset cancels none of the error from rounding the step.
+      const double underflow = kF16Underflow * static_cast<double>((pieces_ - 1) / blocks_ + 1);
+      factors[blocks_ + b] =
+          size > 0 && keeps_block_sums_ ? size + (underflow + step_loss) / kF16Roundoff : size;
     }
-    return largest;
+    const auto pieces = static_cast<double>(pieces_);
+    const double roundings = terms + 2 * std::min(terms, pieces) + kRoundingsOfTerm;
+    const double relative = row_growth_[row] = growth(roundings, roundoff_);
+    for (int64_t b = 0; b < blocks_; ++b) factors[b] *= relative;
+    if (!input_.zero_terms.empty()) {
+      const int64_t run = (first_row_ + row) / (geometry_.rows() / std::ssize(input_.zero_terms));
+      factors[factors_ - 2] =
+          growth(2 * pieces + kRoundingsOfTerm, kF32Roundoff) * input_.zero_terms[run];
+    }
+    // Each term has its own products, and each may underflow.
+    if (test_.sums == Sums::f16)
+      factors[factors_ - 1] = kF16Underflow * (1 + relative) * (roundings + 2 * terms);
+    const double widening = 1 + growth(terms + 4, kF32Roundoff);
+    for (int64_t i = row * depth_; i < (row + 1) * depth_ && !row_losses_.empty(); ++i) {
+      const double rounding =
+          rounds_by_weight_ ? relative * (std::abs(values_[i]) + loss_at(i)) : 0;
+      row_losses_[i] = static_cast<float>((loss_at(i) + rounding) * widening);
+    }
   }
 
   void load_channel(int64_t channel, double* reals, double* factors) const {
-    const Tensor& weights = test_.weights;
-    // A kernel may sum the codes and the zero points separately, and may shift both by half their
-    // range.
-    const double largest_codes = 2.0 * (highest(weights.dtype) - lowest(weights.dtype));
-    factors[2 * blocks_] = 0;
+    const size_t first = test_.parameter_index(channel);
+    const float* offsets = weights_.offset.empty() ? nullptr : &weights_.offset[first];
+    dequantize({&weights_.data[channel * depth_], table_, highest(weights_.dtype),
+                &weights_.scale[first], &weights_.zero_point[first], offsets},
+               depth_, block_, reals);
+    double total = 0;
+    double largest = 1;
     for (int64_t b = 0; b < blocks_; ++b) {
-      const size_t index = test_.parameter_index(channel) + b;
-      const int64_t count = std::min(block_, depth_ - b * block_);
-      const double scale = weights.scale[index];
-      const double offset = weights.offset.empty() ? 0 : weights.offset[index];
-      const int64_t total = dequantize(&weights.data[channel * depth_ + b * block_],
-                                       weights.zero_point[index], scale, offset, reals, count);
-      factors[b] = scale * largest_codes + std::abs(offset);
-      factors[blocks_ + b] = largest_rounding(reals, count, offset) +
-                             (keeps_f16_sums() ? 0x1p-11 * std::abs(offset) : 0);
-      factors[2 * blocks_] +=
-          scale * static_cast<double>(total) + std::abs(offset) * static_cast<double>(count);
-      reals += count;
+      const std::span<const double> part(reals + b * block_, std::min(block_, depth_ - b * block_));
+      const double offset = offsets != nullptr ? offsets[b] : 0;
+      const double reach = code_reach_ * std::abs(weights_.scale[first + b]) + std::abs(offset);
+      factors[b] = rounds_by_weight_ ? 2 * std::abs(offset) : reach;
+      largest = std::max(largest, reach);
+      for (size_t k = 0; k < part.size() && !input_.zero_terms.empty(); ++k)
+        total += std::abs(part[k] - offset) + std::abs(offset);
+      if (!has_half_terms_) continue;
+      double& error = factors[blocks_ + b] =
+          keeps_block_sums_ ? kF16Roundoff * std::abs(offset) : 0;
+      if (is_half(test_.input().dtype))
+        error += largest_rounding(test_.input().dtype, weights_, first + b, part);
+      // A scale, an offset or a weight may underflow before it meets the input.
+      if (test_.sums == Sums::f16) error += kF16Underflow * (code_reach_ + 3);
     }
+    factors[factors_ - 2] = total;
+    factors[factors_ - 1] = largest;
   }
 
-  template <class Use>
-  void multiply(const std::vector<double>& rows, const std::vector<double>& channels, int64_t first,
+  template <class Number, class Use>
+  void multiply(void (*product_of)(const Number*, const Number*, Number*, int64_t, int64_t,
+                                   int64_t),
+                const std::vector<Number>& rows, const std::vector<Number>& channels, int64_t first,
                 int64_t count, const Use& use) {
-    product_.resize(rows_ * count);
-    usable_inner_loops().front()->multiply(rows.data(), channels.data(), product_.data(), rows_,
-                                           std::ssize(rows) / rows_, count);
+    std::vector<Number> product(rows_ * count);
+    product_of(rows.data(), channels.data(), product.data(), rows_, std::ssize(rows) / rows_,
+               count);
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t start = (first_row_ + row) * geometry_.output_channels() + first;
-      for (int64_t c = 0; c < count; ++c) use(start + c, product_[row * count + c], row, first + c);
+      for (int64_t c = 0; c < count; ++c) use(start + c, product[row * count + c], row, first + c);
     }
   }
 
   void add_channels(int64_t first, int64_t count) {
-    weights_.resize(count * depth_);
+    reals_.resize(count * depth_);
+    magnitudes_.resize(row_losses_.empty() ? 0 : reals_.size());
     channel_factors_.resize(count * factors_);
-    for (int64_t c = 0; c < count; ++c)
-      load_channel(first + c, &weights_[c * depth_], &channel_factors_[c * factors_]);
+    for (int64_t c = 0; c < count; ++c) {
+      load_channel(first + c, &reals_[c * depth_], &channel_factors_[c * factors_]);
+      if (!magnitudes_.empty())
+        take_magnitudes(&reals_[c * depth_], &magnitudes_[c * depth_], depth_);
+    }
+    const InnerLoops& loops = *usable_inner_loops().front();
     std::vector<double>& sums = reference_.sums;
     std::vector<double>& bounds = reference_.bounds;
-    multiply(values_, weights_, first, count,
+    multiply(loops.multiply, values_, reals_, first, count,
              [&](int64_t i, double sum, int64_t, int64_t) { sums[i] = sum; });
-    if (!losses_.empty()) {
-      for (double& weight : weights_) weight = std::abs(weight);
-      multiply(losses_, weights_, first, count,
+    if (!row_losses_.empty()) {
+      multiply(loops.multiply_floats, row_losses_, magnitudes_, first, count,
                [&](int64_t i, double loss, int64_t, int64_t) { bounds[i] = loss; });
     }
     // The sum may become a 16-bit float before the bias is added.
     const bool rounds_twice = test_.bias && is_half(test_.output.dtype);
-    multiply(row_factors_, channel_factors_, first, count,
+    multiply(loops.multiply, row_factors_, channel_factors_, first, count,
              [&](int64_t i, double error, int64_t row, int64_t channel) {
                bounds[i] +=
                    error + row_growth_[row] * std::abs(reference_.scalings[channel].real_bias);
@@ -260,24 +288,38 @@ class FloatSums {
   }
 
   const Case& test_;
+  const Tensor& weights_;
   Reference& reference_;
   const Geometry geometry_;
   const RealInput input_;
-  const int64_t depth_;
-  const int64_t blocks_;
-  const int64_t block_;
-  const int64_t factors_;
+  const int64_t depth_ = geometry_.depth();
+  const int64_t blocks_ = weights_.blocks_per_row();
+  const int64_t block_ = weights_.block > 0 ? weights_.block : depth_;
+  const int64_t pieces_ = count_pieces();
+  const double roundoff_ = test_.sums == Sums::f16 ? kF16Roundoff : kF32Roundoff;
+  const bool keeps_block_sums_ = keeps_f16_block_sums(test_) && !weights_.offset.empty();
+  const bool has_half_terms_ =
+      keeps_block_sums_ || is_half(test_.input().dtype) || test_.sums == Sums::f16;
+  const int64_t factors_ = (has_half_terms_ ? 2 : 1) * blocks_ + 2;
+  const float* const table_ = has_table(weights_.dtype) ? table_of(weights_.dtype).data() : nullptr;
+  // A kernel may sum the codes and the zero points separately, and may shift both by half their
+  // range.
+  const double code_reach_ = 2 * value_span(weights_.dtype);
+  // Nothing shifts an fp8 weight, so its roundings are relative to its own magnitude.
+  const bool rounds_by_weight_ = is_fp8(weights_.dtype);
 
   // These members describe the current tile.
   int64_t first_row_ = 0;
   int64_t rows_ = 0;
   std::vector<double> values_;
   std::vector<double> losses_;
+  std::vector<double> step_losses_;
+  std::vector<float> row_losses_;
   std::vector<double> row_factors_;
   std::vector<double> row_growth_;
-  std::vector<double> weights_;
+  std::vector<double> reals_;
+  std::vector<float> magnitudes_;
   std::vector<double> channel_factors_;
-  std::vector<double> product_;
 };
 
 }  // namespace

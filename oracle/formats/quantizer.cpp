@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/formats/encoding.h"
+
 namespace quantcheck {
 namespace {
 
@@ -13,6 +15,7 @@ void turn_into_codes(const Case& test, Tensor& input) {
   const QuantizerInfo& info = info_of(test.quantizer);
   Tensor codes = input;
   codes.dtype = info.is_symmetric ? DType::s8 : DType::u8;
+  codes.block = 0;
   for (const QuantizerRun& run : quantizer_runs(test, input)) {
     const double step = run.step > 0 ? run.step : 1;
     const double zero = info.is_symmetric ? 0 : round_up(-run.low / step);
@@ -39,6 +42,20 @@ const QuantizerInfo& info_of(Quantizer quantizer) {
   return kQuantizers[static_cast<size_t>(quantizer)];
 }
 
+int64_t usual_input_block(const Tensor& weights) {
+  const Encoding input = info_of(weights.encoding).input;
+  return input == Encoding::none ? weights.block : info_of(input).block;
+}
+
+int64_t input_block(const Case& test) {
+  const bool is_usual = test.input().block == 0 && quantizes_blocks(test.quantizer);
+  return is_usual ? usual_input_block(test.weights) : test.input().block;
+}
+
+bool keeps_f16_block_sums(const Case& test) {
+  return is_half(info_of(test.quantizer).step_type) || info_of(test.input().encoding).has_f16_sums;
+}
+
 std::vector<QuantizerRun> quantizer_runs(const Case& test, const Tensor& input) {
   using Scope = QuantizerInfo::Scope;
   const QuantizerInfo& info = info_of(test.quantizer);
@@ -47,35 +64,20 @@ std::vector<QuantizerRun> quantizer_runs(const Case& test, const Tensor& input) 
   if (size == 0) return runs;
   size_t row = test.windows.empty() ? input.shape.back() : size / input.shape.front();
   if (info.scope == Scope::tensor) row = size;
-  const size_t length = info.scope == Scope::block ? test.weights.block : row;
+  const size_t length = info.scope == Scope::block ? input_block(test) : row;
   for (size_t start = 0; start < size; start += row) {
     for (size_t begin = start; begin < start + row; begin += length) {
       QuantizerRun run{begin, std::min(begin + length, start + row)};
-      double high = 0;
       for (size_t i = run.begin; i < run.end; ++i) {
         run.low = std::min(run.low, input.value(i));
-        high = std::max(high, input.value(i));
+        run.high = std::max(run.high, input.value(i));
       }
-      run.step = (info.is_symmetric ? std::max(high, -run.low) : high - run.low) / info.steps;
+      run.step =
+          (info.is_symmetric ? std::max(run.high, -run.low) : run.high - run.low) / info.steps;
       runs.push_back(run);
     }
   }
   return runs;
-}
-
-bool adopt_quantizer(std::span<const Quantizer> declared,
-                     const std::function<bool(const Case&)>& is_taken, Case& test) {
-  if (!is_float(test.input().dtype)) return false;
-  const Quantizer own = test.quantizer;
-  for (const Quantizer other : declared) {
-    if (other == own ||
-        (info_of(other).scope == QuantizerInfo::Scope::block && test.weights.block == 0))
-      continue;
-    test.quantizer = other;
-    if (is_taken(test)) return true;
-  }
-  test.quantizer = own;
-  return false;
 }
 
 Case with_input_codes(Case test) {

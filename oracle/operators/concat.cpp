@@ -98,8 +98,11 @@ class Concat final : public Operator {
   // A concat's s32 tensors need no declaration.
   std::optional<std::string> find_unknown_format(const Formats& formats,
                                                  const Case&) const override {
-    if (std::ranges::any_of(formats.inputs, is_8_bit)) return std::nullopt;
-    return "8-bit inputs, which a concat needs";
+    // A kernel for encodings or for an input's rows takes 8-bit inputs too, but only in an FC.
+    if (std::ranges::any_of(formats.inputs, is_8_bit) && !formats.weights.empty() &&
+        formats.has(InputScales::tensor))
+      return std::nullopt;
+    return "8-bit inputs with one scale, which a concat needs";
   }
 
   std::vector<std::string> locate(const Case& test, std::span<const size_t> wrong) const override {

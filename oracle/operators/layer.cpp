@@ -19,7 +19,7 @@ std::vector<const Attribute*> layer_attributes(Op op) {
   if (op != Op::fully_connected)
     all = {&kLayout, &kGroups, &kStrides, &kDilations, &kPadsBegin, &kPadsEnd};
   if (op == Op::conv_transpose) all.push_back(&kOutputPadding);
-  for (const Attribute* attribute : {&kInputGap, &kOutputGap, &kQuantizer})
+  for (const Attribute* attribute : {&kInputGap, &kOutputGap, &kQuantizer, &kSums})
     all.push_back(attribute);
   return all;
 }

@@ -1,6 +1,6 @@
 #include "properties/check/trial.h"
 
-#include "oracle/formats/quantizer.h"
+#include "oracle/formats/adopt.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -44,10 +44,10 @@ std::optional<Trial> Trial::of(Worker& worker, std::shared_ptr<const Solved> sol
 std::optional<Trial> Trial::as_it_quantizes(Worker& worker,
                                             const std::shared_ptr<const Solved>& solved) {
   std::optional<Trial> trial = of(worker, solved);
-  if (trial || !is_float(solved->test.input().dtype)) return trial;
+  if (trial || !solved->test.has_float_sums()) return trial;
   Case test = solved->test;
-  adopt_quantizer(
-      worker.contract().formats.quantizers,
+  adopt_arithmetic(
+      worker.contract().formats,
       [&](const Case& other) { return (trial = of(worker, other)).has_value(); }, test);
   return trial;
 }

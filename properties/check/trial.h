@@ -24,7 +24,7 @@ class Trial {
   // These return nothing if select() declines one of the calls.
   static std::optional<Trial> of(Worker& worker, Case test);
   static std::optional<Trial> of(Worker& worker, std::shared_ptr<const Solved> solved);
-  // If the kernel declines the case as it is, this tries the kernel's own quantizers.
+  // If the kernel declines the case as it is, this tries the kernel's own arithmetic.
   static std::optional<Trial> as_it_quantizes(Worker& worker,
                                               const std::shared_ptr<const Solved>& solved);
   // This asks no kernel. It is for a case whose path was recorded earlier.

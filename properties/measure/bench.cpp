@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "oracle/describe.h"
-#include "oracle/formats/quantizer.h"
+#include "oracle/formats/adopt.h"
 #include "properties/replay/retest.h"
 
 namespace quantcheck {
@@ -12,8 +12,7 @@ namespace {
 
 bool taken_by(Worker& worker, Case unfilled) {
   const auto is_taken = [&](const Case& test) { return worker.select(test).has_value(); };
-  return is_taken(unfilled) ||
-         adopt_quantizer(worker.contract().formats.quantizers, is_taken, unfilled);
+  return is_taken(unfilled) || adopt_arithmetic(worker.contract().formats, is_taken, unfilled);
 }
 
 // A kernel is timed even if its outputs differ from the baseline's, so long as they are right.

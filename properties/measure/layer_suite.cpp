@@ -8,7 +8,8 @@
 
 #include "generators/operators/layer/number_formats.h"
 #include "generators/values/fill.h"
-#include "oracle/formats/quantizer.h"
+#include "oracle/formats/adopt.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/operators/form.h"
 #include "oracle/validate.h"
 
@@ -48,19 +49,30 @@ bool asks_for_threads(const Settings& settings) {
          std::ranges::count(settings.where->features(), "threads", &Feature::name) > 0;
 }
 
-// Lists the choices that have those two types, the plainest first.
-std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DType weights) {
+// Lists the choices that have the input, the weights and the encoding of `kind`, the plainest
+// first.
+std::vector<Choices> candidates(const Harness& harness, Op op, const Choices& kind) {
+  const DType input = kind.input;
   using enum ZeroPoint;
   const Formats& formats = harness.contract().formats;
-  std::vector<Choices> all{{.input = input, .weights = weights, .output_zero = middle}};
+  const bool is_encoded = kind.encoding != Encoding::none;
+  std::vector<Choices> all{kind};
+  all.front().output_zero = middle;
+  all.front().pairs_input = formats.paired_input(kind.encoding) != Encoding::none;
+  vary(all, &Choices::sums, formats.sums);
+  if (!is_float(input) && !formats.input_scales.empty())
+    vary(all, &Choices::input_scales, formats.input_scales);
+  if (formats.has_input_blocks) vary(all, &Choices::input_block, {0, 32, 128, 256});
   if (asks_for_threads(harness.settings()))
     vary(all, &Choices::threads, {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64});
   if (op != Op::fully_connected) vary(all, &Choices::layout, {Layout::nhwc, Layout::nchw});
-  vary(all, scalings_for(formats, weights), [](Choices& choices, int64_t size) {
+  const std::vector<int64_t> scalings =
+      is_encoded ? Shape{info_of(kind.encoding).block} : scalings_for(formats, kind.weights);
+  vary(all, scalings, [](Choices& choices, int64_t size) {
     choices.blocks = {std::max<int64_t>(size, 0)};
     choices.granularity = size < 0 ? Granularity::tensor : Granularity::channel;
   });
-  if (formats.has_offsets) vary(all, &Choices::offsets, {false, true});
+  if (formats.has_offsets && !is_encoded) vary(all, &Choices::offsets, {false, true});
   if (is_float(input)) vary(all, &Choices::quantizer, formats.quantizers);
   vary(all, &Choices::output, with_first(input, formats.outputs));
   vary(all, &Choices::scales, with_first(input, formats.scales));
@@ -74,7 +86,8 @@ std::vector<Choices> candidates(const Harness& harness, Op op, DType input, DTyp
     const Choices kept =
         with_consistent_format({.geometry = {.op = op}, .choices = choices}).choices;
     return kept.output != choices.output || kept.bias != choices.bias ||
-           kept.quantizer != choices.quantizer || kept.blocks.size != choices.blocks.size;
+           kept.quantizer != choices.quantizer || kept.blocks.size != choices.blocks.size ||
+           kept.input_block != choices.input_block;
   });
   return all;
 }
@@ -94,15 +107,16 @@ Geometry stand_in_for(Geometry geometry) {
 }
 
 // `rows` has the choices in which the layer is to run. This adds one, unless the kernel takes one
-// of those that have these two types.
-void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weights,
+// of those that have the input, the weights and the encoding of `kind`.
+void add_row(Harness& harness, const NamedLayer& layer, const Choices& kind,
              std::vector<Choices>& rows) {
+  if (layer.geometry.group_inputs % info_of(kind.encoding).superblock != 0) return;
   const auto is_taken = [&](const Case& test) { return harness.ask(test).path.has_value(); };
   for (const Choices& row : rows) {
-    if (row.input != input || row.weights != weights) continue;
+    if (row.input != kind.input || row.weights != kind.weights || row.encoding != kind.encoding)
+      continue;
     Case test = unfilled_case_of(layer.geometry, row);
-    if (is_taken(test) || adopt_quantizer(harness.contract().formats.quantizers, is_taken, test))
-      return;
+    if (is_taken(test) || adopt_arithmetic(harness.contract().formats, is_taken, test)) return;
   }
   const Geometry stand_in = stand_in_for(layer.geometry);
   // Conditions get the layer's own sizes, since those may be just what they are about.
@@ -115,7 +129,7 @@ void add_row(Harness& harness, const NamedLayer& layer, DType input, DType weigh
     if (domain && domain->evaluate(subject) == false) return false;
     return harness.worker().select(test) || unmet_domain_terms(harness.contract(), test) > 0;
   };
-  for (const Choices& choices : candidates(harness, layer.geometry.op, input, weights)) {
+  for (const Choices& choices : candidates(harness, layer.geometry.op, kind)) {
     if (!may_be_taken(unfilled_case_of(stand_in, choices)) ||
         !is_taken(unfilled_case_of(layer.geometry, choices)))
       continue;
@@ -217,7 +231,9 @@ Suite suite_of_layers(std::span<const NamedLayer> layers, std::span<const Kernel
     for (const NamedLayer& layer : layers) {
       for (const DType input : kernel.contract.formats.inputs) {
         for (const DType weights : kernel.contract.formats.weights)
-          add_row(harness, layer, input, weights, rows[&layer]);
+          add_row(harness, layer, {.input = input, .weights = weights}, rows[&layer]);
+        for (const Encoding encoding : kernel.contract.formats.encodings)
+          add_row(harness, layer, {.input = input, .encoding = encoding}, rows[&layer]);
       }
     }
   }

@@ -39,7 +39,7 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   std::optional<Trial> trial =
       solved ? Trial::of(harness.worker(), solved) : Trial::of(harness.worker(), file.test);
   if (trial) solved = trial->solved();
-  if (!trial && is_float(file.test.input().dtype) && !guards(saved.file, file, kernel.name)) {
+  if (!trial && file.test.has_float_sums() && !guards(saved.file, file, kernel.name)) {
     if (!solved) solved = std::make_shared<Solved>(file.test);
     trial = Trial::as_it_quantizes(harness.worker(), solved);
   }

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "corpus/title.h"
-#include "oracle/formats/quantizer.h"
+#include "oracle/formats/adopt.h"
 #include "properties/search/kernel_search.h"
 
 namespace quantcheck {
@@ -36,8 +36,7 @@ void KernelSearch::note_layers_outside_domain() {
     if (report_.layers[layer] == LayerRun::as_it_is) continue;
     Random random(seed_, i);
     Case unfilled = suite.unfilled(i, random);
-    if (is_inside(unfilled) || adopt_quantizer(contract.formats.quantizers, is_inside, unfilled))
-      continue;
+    if (is_inside(unfilled) || adopt_arithmetic(contract.formats, is_inside, unfilled)) continue;
     const std::string reason = *find_domain_breach(contract, unfilled);
     if (reasons.insert(reason).second)
       report_.notes.push_back(fmt::format("{} does not run as it is: {}", layer, reason));

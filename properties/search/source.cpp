@@ -2,7 +2,8 @@
 
 #include "generators/explore/growth.h"
 #include "generators/values/fill.h"
-#include "oracle/formats/quantizer.h"
+#include "oracle/describe.h"
+#include "oracle/formats/adopt.h"
 
 namespace quantcheck {
 namespace {
@@ -70,12 +71,12 @@ Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* sh
                                 int64_t index) -> std::optional<Drawn> {
     Case unfilled = suite.unfilled(index, random);
     const auto is_taken = [&](const Case& test) { return ask(test).path.has_value(); };
-    if (!is_taken(unfilled) && !adopt_quantizer(contract.formats.quantizers, is_taken, unfilled))
+    if (!is_taken(unfilled) && !adopt_arithmetic(contract.formats, is_taken, unfilled))
       return std::nullopt;
     SuiteCases own;
     SuiteCases& cases = shared != nullptr ? *shared : own;
     std::unique_lock table_lock(cases.mutex);
-    auto& [mutex, solved] = cases.solutions[{index, unfilled.quantizer, contract.saturation,
+    auto& [mutex, solved] = cases.solutions[{index, describe(unfilled), contract.saturation,
                                              contract.even_weights, contract.narrow_weights}];
     table_lock.unlock();
     const std::lock_guard lock(mutex);

@@ -45,8 +45,9 @@ struct SuiteCases {
   };
 
   std::mutex mutex;
-  // The key has the case's index and quantizer, and each field of a contract that affects the data.
-  std::map<std::tuple<int64_t, Quantizer, Saturation, bool, bool>, Solution> solutions;
+  // The key has the case's index, its description, which has the kernel's own arithmetic, and each
+  // field of a contract that affects the data.
+  std::map<std::tuple<int64_t, std::string, Saturation, bool, bool>, Solution> solutions;
 };
 
 // `shared` may be null.

@@ -42,7 +42,7 @@ int64_t even_pair_loss(const Products& p) { return pair_loss(p, p.inputs.size(),
 // The kernel quantizes a float input by itself, so each loss is in units of that input's step.
 bool saturate_dynamic_pairs(const Case& test, Reference& reference) {
   if (!can_saturate(test) || test.quantizer == Quantizer::none || test.weights.block > 0 ||
-      reference.size() == 0)
+      input_block(test) > 0 || reference.size() == 0)
     return false;
   const std::vector<QuantizerRun> runs = quantizer_runs(test, test.input());
   const Values losses = errors_of_sums(with_input_codes(test), even_pair_loss);

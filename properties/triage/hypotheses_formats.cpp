@@ -11,18 +11,12 @@
 namespace quantcheck {
 namespace {
 
-bool is_packed(const Case& test) { return test.has_weights() && bits_of(test.weights.dtype) < 8; }
+bool is_packed(const Case& test) {
+  return test.has_weights() && bits_of(test.weights.dtype) <= 4 && bits_of(test.weights.dtype) != 3;
+}
 bool has_blocks(const Case& test) { return test.weights.block > 0; }
 bool has_offsets(const Case& test) { return !test.weights.offset.empty(); }
 bool is_new_format(const Case& test) { return !is_static_8_bit(test); }
-
-void add_weights_edit(Hypotheses& all, Cause cause, std::string what, bool (*applies)(const Case&),
-                      const std::function<void(Tensor&)>& edit) {
-  all.push_back({cause, std::move(what), model_of_case([=](Case& test) {
-                   if (applies(test)) edit(test.weights);
-                   return applies(test);
-                 })});
-}
 
 void add_packing(Hypotheses& all) {
   // `source(k, codes in a byte, block)` is where weight k of a channel is read from. What lies past
@@ -66,16 +60,14 @@ void add_block_indexing(Hypotheses& all) {
   const auto add = [&](std::string_view whose, int64_t (*source)(int64_t, int64_t, const Tensor&)) {
     const auto reindex = [=](const Tensor& w, auto& list) {
       const auto old = list;
-      const int64_t blocks = w.blocks_per_channel();
+      const int64_t blocks = w.blocks_per_row();
       for (int64_t i = 0; i < std::ssize(old); ++i)
         list[i] = old[source(i / blocks, i % blocks, w)];
     };
     const auto add_part = [&](std::string_view part, const std::function<void(Tensor&)>& edit) {
       add_weights_edit(all, Cause::block_index, fmt::format("a block uses the {} {}", part, whose),
                        has_blocks, edit);
-      all.back().is_telling = [](const Case& test) {
-        return test.weights.blocks_per_channel() > 1;
-      };
+      all.back().is_telling = [](const Case& test) { return test.weights.blocks_per_row() > 1; };
     };
     add_part("scale", [=](Tensor& w) { reindex(w, w.scale); });
     add_part("zero point", [=](Tensor& w) { reindex(w, w.zero_point); });
@@ -87,13 +79,13 @@ void add_block_indexing(Hypotheses& all) {
     });
   };
   add("of the block before it", [](int64_t c, int64_t b, const Tensor& w) {
-    return c * w.blocks_per_channel() + std::max<int64_t>(b - 1, 0);
+    return c * w.blocks_per_row() + std::max<int64_t>(b - 1, 0);
   });
   add("of the block after it", [](int64_t c, int64_t b, const Tensor& w) {
-    return c * w.blocks_per_channel() + std::min(b + 1, w.blocks_per_channel() - 1);
+    return c * w.blocks_per_row() + std::min(b + 1, w.blocks_per_row() - 1);
   });
   add("of its channel's first block",
-      [](int64_t c, int64_t, const Tensor& w) { return c * w.blocks_per_channel(); });
+      [](int64_t c, int64_t, const Tensor& w) { return c * w.blocks_per_row(); });
   add("that it would have if a short last block had none",
       [](int64_t c, int64_t b, const Tensor& w) { return c * (w.shape.back() / w.block) + b; });
   add("that it would have if they went by block and then by channel",

@@ -55,7 +55,9 @@ void add_padding(Hypotheses& all) {
 void add_zero_points(Hypotheses& all) {
   for (const auto& [how, times] : {std::pair{"dropped", 0}, {"negated", -1}, {"doubled", 2}}) {
     add_edit(all, Cause::zero_point, fmt::format("the input's zero point is {}", how),
-             [=](Case& test) { test.input().zero_point[0] *= times; });
+             [=](Case& test) {
+               for (int32_t& zero : test.input().zero_point) zero *= times;
+             });
     all.push_back({Cause::zero_point,
                    fmt::format("the input's zero point is {}, but not in the padding", how),
                    model_of_sums([=](const Products& p) {
@@ -133,7 +135,10 @@ void add_stale(Hypotheses& all) {
   for (const bool first : {true, false}) {
     const auto earlier = [first](const Case& test) -> Call {
       if (test.earlier_calls.empty()) return {test.input(), test.output};
-      return first ? test.earlier_calls.front() : test.earlier_calls.back();
+      Call call = first ? test.earlier_calls.front() : test.earlier_calls.back();
+      // The call may have had fewer rows, and so fewer parameters.
+      if (call.input.has_block_scales()) resize(call.input, test.input().shape);
+      return call;
     };
     const std::string from = first ? " is the first call's" : " is the previous call's";
     const auto add = [&](const std::string& what, void (*take)(Case&, const Call&)) {

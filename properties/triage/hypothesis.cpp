@@ -51,7 +51,11 @@ Names names_of(Cause) {
                                                 "block-index",
                                                 "uninitialized-memory",
                                                 "use-after-free",
-                                                "shared-state"};
+                                                "shared-state",
+                                                "sub-scale",
+                                                "lost-sign",
+                                                "table-entry",
+                                                "quantizer"};
   return kNames;
 }
 
@@ -68,6 +72,8 @@ std::span<const Hypothesis> all_hypotheses() {
     add_arithmetic_hypotheses(all);
     add_operand_hypotheses(all);
     add_format_hypotheses(all);
+    add_encoding_hypotheses(all);
+    add_input_hypotheses(all);
     return all;
   }();
   return hypotheses;
@@ -79,6 +85,15 @@ Model model_of_case(std::function<bool(Case&)> edit) {
     if (!edit(imagined)) return std::nullopt;
     return misses_of(imagined, reference_of(imagined), seen);
   };
+}
+
+void add_weights_edit(Hypotheses& all, Cause cause, std::string what,
+                      const std::function<bool(const Case&)>& applies,
+                      const std::function<void(Tensor&)>& edit) {
+  const Model model = model_of_case([=](Case& test) { return (edit(test.weights), true); });
+  all.push_back({cause, std::move(what), [=](const Observation& seen) {
+                   return applies(seen.test) ? model(seen) : std::nullopt;
+                 }});
 }
 
 Model model_of_reference(std::function<bool(const Case&, Reference&)> edit) {

@@ -41,6 +41,10 @@ enum class Cause : uint8_t {
   uninitialized_memory,
   use_after_free,
   shared_state,
+  sub_scale,
+  lost_sign,
+  table_entry,
+  quantizer,
 };
 Names names_of(Cause);
 
@@ -87,6 +91,11 @@ inline double wrapped_to_int32(double value) {
 // false if the model does not apply.
 Model model_of_case(std::function<bool(Case&)> edit);
 
+// Adds the model of a kernel that computes with other weights, which `edit` makes.
+void add_weights_edit(Hypotheses& all, Cause cause, std::string what,
+                      const std::function<bool(const Case&)>& applies,
+                      const std::function<void(Tensor&)>& edit);
+
 // Models a kernel that has the sums which `edit` leaves in the reference. `edit` returns false if
 // the model does not apply.
 Model model_of_reference(std::function<bool(const Case&, Reference&)> edit);
@@ -114,7 +123,9 @@ Model model_of_sums(std::function<int64_t(const Products&)> error);
 Model model_of_values(std::function<double(const Observation&, size_t)> value);
 
 void add_arithmetic_hypotheses(Hypotheses& all);
+void add_encoding_hypotheses(Hypotheses& all);
 void add_format_hypotheses(Hypotheses& all);
+void add_input_hypotheses(Hypotheses& all);
 void add_operand_hypotheses(Hypotheses& all);
 
 }  // namespace quantcheck

@@ -111,6 +111,8 @@ class TermList {
       add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
   }
   void equal(double trust) {
+    // A sample does not say whether a list's entries differ, unless they are all 0.
+    if (feature_->varies != nullptr && seeds_[0] != 0) return;
     add(fmt::format("== {}", seeds_[0]), trust, [&](double v) { return v == seeds_[0]; });
   }
   void nonzero(double trust) {

@@ -39,6 +39,7 @@ class SumProbe {
       std::ranges::fill(tensor->scale, 1);
       for (size_t i = 0; i < tensor->data.size(); ++i) tensor->data[i] = zero_at(*tensor, i);
     }
+    std::ranges::fill(blank_.weights.super_scale, 1);
     std::ranges::fill(blank_.weights.offset, 0);
     if (blank_.bias) std::ranges::fill(blank_.bias->data, 0);
     const Output& was = failing.output;
@@ -203,7 +204,10 @@ class SumProbe {
 }  // namespace
 
 Lines probe_sums(Experiments& experiments, const Case& failing) {
-  if (!failing.has_weights() || !failing.earlier_calls.empty()) return {};
+  // A table has no code that lies one step from zero.
+  if (!failing.has_weights() || !failing.earlier_calls.empty() ||
+      has_table(failing.weights.dtype) || has_table(failing.input().dtype))
+    return {};
   return SumProbe(experiments, failing).statements();
 }
 

@@ -29,7 +29,12 @@ static void answer_list(Message* reply) {
     message_put(reply, words, sizeof words);
     message_put(reply, &k.overread, sizeof k.overread);
     message_put(reply, &k.underread, sizeof k.underread);
-    message_put(reply, &k.formats, sizeof k.formats);
+    /* The name's pointer differs in size between targets, so the fields around it travel apart. */
+    message_put(reply, &k.formats, offsetof(qc_formats, encodings));
+    message_put_text(reply, k.formats.encodings);
+    const int32_t rest[] = {(int32_t)k.formats.input_scales, k.formats.input_blocks,
+                            (int32_t)k.formats.sums};
+    message_put(reply, rest, sizeof rest);
   }
 }
 

@@ -24,6 +24,17 @@ static int32_t call_count;
 static qc_attribute attributes[WIRE_MOST_OPERATORS * WIRE_MOST_NAMED_ATTRIBUTES];
 static size_t attribute_count;
 
+/* A name travels with its terminating zero. */
+static const char* take_name(Message* request) {
+  const size_t size = (size_t)message_take_word(request);
+  return size == 0 ? NULL : message_take(request, size);
+}
+
+static const float* take_floats(Message* request) {
+  const size_t count = (size_t)message_take_word(request);
+  return count == 0 ? NULL : message_take(request, sizeof(float) * count);
+}
+
 static const qc_tensor* take_tensor(Message* request) {
   if (tensor_count == MOST_TENSORS) worker_fail("too many tensors");
   Source* source = &sources[tensor_count];
@@ -41,16 +52,14 @@ static const qc_tensor* take_tensor(Message* request) {
   }
   tensor->block = message_take_word(request);
   tensor->scale_dtype = message_take_word(request);
-  if (message_take_word(request))
-    tensor->offset = source->offset = message_take(request, sizeof(float) * tensor->qparam_count);
+  tensor->offset = source->offset = take_floats(request);
+  tensor->table = take_floats(request);
+  tensor->super_scale = take_floats(request);
+  tensor->super_offset = take_floats(request);
+  tensor->encoding = take_name(request);
   source->size = (size_t)message_take_word(request);
   source->bytes = message_take(request, (size_t)message_take_word(request));
   return tensors[tensor_count++] = tensor;
-}
-
-/* A name travels with its terminating zero. */
-static const char* take_name(Message* request) {
-  return message_take(request, (size_t)message_take_word(request));
 }
 
 static const qc_attribute* take_attribute(Message* request, const qc_attribute* next) {

@@ -12,13 +12,13 @@
  *            for each its name, a count and its values; then has weights, [tensor], has bias,
  *            [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
- *            scales, has offsets, [offsets], byte size, bytes (rows travel without their gaps)
- *   reply    for WIRE_SELECT, WIRE_PATH or WIRE_NO_PATH, and text; for a run, any number of
- *            WIRE_OUTPUT and bytes, or of stops that end nothing; then
- *              WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for WIRE_TIME, or
- *                            wire_usage and what was printed for WIRE_RUN
- *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
- *   printed  bytes, and how many of them belong to the last placement
+ *            scales, the offsets, table, super scales and super offsets as counted lists, the
+ * encoding's name, byte size, bytes (rows travel without their gaps) reply    for WIRE_SELECT,
+ * WIRE_PATH or WIRE_NO_PATH, and text; for a run, any number of WIRE_OUTPUT and bytes, or of stops
+ * that end nothing; then WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for
+ * WIRE_TIME, or wire_usage and what was printed for WIRE_RUN WIRE_STOPPED  struct wire_stop, text,
+ * what was printed, a count and each wire_frame printed  bytes, and how many of them belong to the
+ * last placement
  */
 #pragma once
 
@@ -32,10 +32,10 @@
 #define WIRE_MOST_SAMPLES 4096 /* A timing takes at most this many samples. */
 #define WIRE_MOST_OPERATORS 4
 #define WIRE_MOST_NAMED_ATTRIBUTES 8 /* This is the limit for one operator. */
-/* The fields of qc_problem from `groups` to `quantizer` hold no pointer, and lie alike on every
+/* The fields of qc_problem from `groups` to `sums` hold no pointer, and lie alike on every
  * target, so they travel as they are. */
 #define WIRE_ATTRIBUTE_BYTES \
-  (offsetof(qc_problem, quantizer) + sizeof(int32_t) - offsetof(qc_problem, groups))
+  (offsetof(qc_problem, sums) + sizeof(int32_t) - offsetof(qc_problem, groups))
 /* An output buffer holds one of these bytes before the call, depending on the placement. */
 #define WIRE_FILLS {0xA5, 0x3C, 0xE1}
 /* Margins hold other bytes, or an output copied from one would look as if it were not written. */

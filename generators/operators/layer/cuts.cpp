@@ -118,18 +118,19 @@ void shrink_earlier_inputs(Shrinker& shrinker) {
 void delete_blocks(Shrinker& shrinker) {
   if (shrinker.best().weights.block == 0) return;
   // Whole blocks are removed, so that the last block keeps its length.
-  for (const int64_t blocks : smaller_integers(shrinker.best().weights.blocks_per_channel(), 1)) {
+  for (const int64_t blocks : smaller_integers(shrinker.best().weights.blocks_per_row(), 1)) {
     const Tensor& weights = shrinker.best().weights;
-    const int64_t cut = (weights.blocks_per_channel() - blocks) * weights.block;
+    const int64_t cut = (weights.blocks_per_row() - blocks) * weights.block;
     if (attempt_geometry(shrinker, [&](Geometry& g) { g.group_inputs -= cut; })) break;
   }
+  if (shrinker.best().weights.encoding != Encoding::none) return;
   // The blocks get shorter, and each keeps its parameters.
   for (const int64_t block : smaller_integers(shrinker.best().weights.block, 1)) {
     const auto shorten = [&](Case& test) {
       const Tensor old = test.weights;
       Geometry geometry = geometry_of(test);
       const int64_t last = (geometry.group_inputs - 1) % old.block + 1;
-      geometry.group_inputs = (old.blocks_per_channel() - 1) * block +
+      geometry.group_inputs = (old.blocks_per_row() - 1) * block +
                               (last == old.block ? block : std::clamp<int64_t>(block - 1, 1, last));
       resize(test, geometry);
       test.weights.block = block;

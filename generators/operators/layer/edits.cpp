@@ -4,6 +4,8 @@
 #include "generators/operators/layer/parts.h"
 #include "generators/operators/layer/resize.h"
 #include "generators/operators/layer/shapes.h"
+#include "oracle/formats/encoding.h"
+#include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
 namespace {
@@ -39,6 +41,8 @@ class LayerEdits {
   static void set_weight_dtype(Case& t, DType type) { set_dtype(t.weights, type); }
 
   void reshape(std::string subject, int64_t value, Geometry geometry) {
+    if (geometry.group_inputs % depth_unit(test_.input().encoding, test_.weights.encoding) != 0)
+      return;
     const Geometry asked = geometry;
     fix_geometry(geometry);
     if (geometry != asked) subject += ", with the rest made to fit,";
@@ -135,6 +139,12 @@ class LayerEdits {
 
   void formats() {
     using enum DType;
+    list_.add("encoding", "none", [](Case& t) { drop_encoding(t.weights); }, parameter);
+    list_.add_unnamed(parameter, [](Case& t) { for_each_input(t, drop_encoding); });
+    for (const Sums sums : {Sums::f32, Sums::f16})
+      choose("sums", sums, [](Case& t, Sums value) { t.sums = value; }, sums == Sums::f32);
+    signs();
+    input_blocks();
     list_.add("offsets", 0, [](Case& t) { t.weights.offset.clear(); }, parameter);
     list_.add("offsets", 1, [](Case& t) {
       if (t.weights.offset.empty()) t.weights.offset = t.weights.scale;
@@ -144,7 +154,7 @@ class LayerEdits {
     for (size_t i = 0; i < names_of(Quantizer{}).size(); ++i) {
       const auto quantizer = static_cast<Quantizer>(i);
       list_.add(
-          "quantizer", name_of(quantizer), [=](Case& t) { t.quantizer = quantizer; },
+          "quantizer", name_of(quantizer), [=](Case& t) { set_quantizer(t, quantizer); },
           parameter_if(quantizer == Quantizer::none));
     }
     for (const DType type : {f32, f16, bf16}) {
@@ -162,8 +172,55 @@ class LayerEdits {
     if (is_fc()) blocks();
   }
 
+  void signs() {
+    // These two edits change the real weights, so that the codes and the zero points stay.
+    const auto make_positive = [](Case& t) {
+      for (std::vector<float>* list : {&t.weights.scale, &t.weights.super_scale}) {
+        for (float& scale : *list) scale = std::abs(scale);
+      }
+      round_scales(t.weights);
+    };
+    const auto replace_zeros = [](Case& t) {
+      std::ranges::replace(t.weights.super_scale, 0, 1);
+      std::ranges::replace(t.weights.scale, 0, 1);
+      round_scales(t.weights);
+    };
+    list_.add("negative_scales", 0, make_positive, parameter);
+    list_.add("zero_scales", 0, replace_zeros, parameter);
+    if (test_.weights.block == 0) return;
+    list_.add("negative_scales", 1, [](Case& t) {
+      for (std::vector<float>* list : {&t.weights.scale, &t.weights.super_scale}) {
+        for (float& scale : *list) scale = -scale;
+      }
+    });
+  }
+
+  void input_blocks() {
+    const auto set = [](int64_t block) {
+      return [=](Case& t) {
+        for_each_input(t, [&](Tensor& input) {
+          if (input.has_block_scales()) return set_input_block(input, block);
+          if (is_float(input.dtype) && quantizes_blocks(t.quantizer)) input.block = block;
+        });
+      };
+    };
+    if (test_.input().has_block_scales()) {
+      list_.add("input_scales", "tensor", set(0), parameter);
+      list_.add("input_scales", "row", set(kWholeRow), parameter);
+    } else {
+      list_.add_unnamed(parameter, set(0));
+    }
+    if (input_block(test_) == 0 || test_.input_scales() == InputScales::row) return;
+    for (const int64_t block : std::set<int64_t>{1, 2, 32, 256, test_.weights.block}) {
+      if (block > 0)
+        list_.add("input_block", block, set(block), parameter_if(block < input_block(test_)));
+    }
+  }
+
   void blocks() {
-    const int64_t block = test_.weights.block;
+    const Tensor& weights = test_.weights;
+    const int64_t block =
+        weights.encoding == Encoding::none ? weights.block : info_of(weights.encoding).superblock;
     for (const int64_t other : std::set<int64_t>{16, 32, 64, block / 2, block * 2}) {
       if (other > 0) list_.add("block", other, [=](Case& t) { set_block(t, other); });
     }

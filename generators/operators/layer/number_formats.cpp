@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/formats/encoding.h"
 #include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
@@ -15,12 +16,35 @@ Item draw_suiting(Random& random, std::vector<Item> items, const Suits& suits) {
   return random.element(items);
 }
 
-bool needs_blocks(Quantizer quantizer) {
-  return info_of(quantizer).scope == QuantizerInfo::Scope::block;
+bool sums_floats(const Choices& choices) {
+  return is_float(choices.input) || has_table(choices.input) || has_table(choices.weights) ||
+         choices.input_scales != InputScales::tensor || choices.blocks.size > 0 || choices.offsets;
 }
 
-bool sums_floats(const Choices& choices) {
-  return is_float(choices.input) || choices.blocks.size > 0 || choices.offsets;
+bool has_input_blocks(const Choices& choices) {
+  return quantizes_blocks(choices.quantizer) || choices.input_scales == InputScales::block;
+}
+
+// Overrides the choices that the encoding settles.
+void apply_encoding(Choices& choices) {
+  const EncodingInfo& info = info_of(choices.encoding);
+  choices.pairs_input &= !is_float(choices.input) && info.input != Encoding::none;
+  if (choices.encoding == Encoding::none) return;
+  choices.weights = info.dtype;
+  choices.blocks = {info.block, true};
+  choices.offsets = info.has_offsets;
+  if (!choices.pairs_input) return;
+  choices.input = info_of(info.input).dtype;
+  choices.input_scales = InputScales::block;
+  choices.input_block = 0;
+}
+
+// Returns the number that an FC's depth is rounded up to a multiple of.
+int64_t unit_of_depth(const Choices& choices) {
+  const int64_t unit = std::max(info_of(choices.encoding).superblock,
+                                choices.blocks.is_whole ? choices.blocks.size : 1);
+  const bool follows_input = choices.blocks.is_whole && choices.input_block % unit == 0;
+  return std::max(unit, follows_input ? choices.input_block : 1);
 }
 
 Blocks draw_blocks(Random& random) {
@@ -63,16 +87,36 @@ void deepen(Geometry& g, int64_t depth) {
 void draw_format(Random& random, const Formats& formats, Choices& choices) {
   choices.preserve_sparsity = false;
   choices.input = random.element(formats.inputs);
-  choices.weights = random.element(formats.weights);
+  const size_t kind = random.below(formats.weights.size() + formats.encodings.size());
+  if (kind < formats.weights.size()) {
+    choices.weights = formats.weights[kind];
+  } else {
+    choices.encoding = formats.encodings[kind - formats.weights.size()];
+  }
   choices.scales = random.element(formats.scales);
+  choices.sums = random.element(formats.sums);
   const bool is_real = is_float(choices.input);
   const bool is_wide = choices.input == DType::s16;
   if (is_real) choices.quantizer = random.element(formats.quantizers);
+  if (!is_real && !formats.input_scales.empty())
+    choices.input_scales = random.element(formats.input_scales);
   if (formats.has_blocks && !is_wide &&
-      (needs_blocks(choices.quantizer) || random.chance(is_real ? 0.7 : 0.4)))
+      ((has_input_blocks(choices) && !formats.has_input_blocks) ||
+       random.chance(is_real ? 0.7 : 0.4)))
     choices.blocks = draw_blocks(random);
-  choices.added_depth = draw_added_depth(random, choices.blocks.size);
   choices.offsets = formats.has_offsets && !is_wide && random.chance(0.35);
+  choices.pairs_input = formats.paired_input(choices.encoding) != Encoding::none;
+  apply_encoding(choices);
+  if (formats.has_input_blocks && has_input_blocks(choices) && !choices.pairs_input &&
+      (choices.blocks.size == 0 || random.chance(0.7)))
+    choices.input_block = draw_blocks(random).size;
+  if (choices.blocks.size == 0 && choices.input_block > 0)
+    choices.blocks.is_whole = random.chance(0.6);
+  const int64_t block = choices.encoding != Encoding::none ? info_of(choices.encoding).superblock
+                                                           : choices.blocks.size;
+  choices.added_depth = draw_added_depth(random, std::max(block, choices.input_block));
+  choices.signs =
+      random.weighted<Signs>({{25, Signs::positive}, {10, Signs::or_zero}, {65, Signs::any}});
 
   // In most libraries, the output, the bias and the scales have the input's type.
   const bool is_alike = random.chance(0.7);
@@ -84,7 +128,7 @@ void draw_format(Random& random, const Formats& formats, Choices& choices) {
     return sums_floats(choices) ? is_float(type)
                                 : !is_wide || is_quantized(type) || type == DType::f32;
   });
-  if (is_real) choices.scales = draw_like_input(formats.scales, is_float);
+  if (is_real) choices.scales = draw_like_input(formats.scales, is_scale_type);
   if (choices.bias) {
     choices.bias = draw_like_input(formats.biases, [&](DType type) {
       if (sums_floats(choices) || is_half(choices.output)) return is_float(type);
@@ -98,12 +142,22 @@ void draw_format(Random& random, const Formats& formats, Choices& choices) {
 CaseShape with_consistent_format(CaseShape shape) {
   Choices& choices = shape.choices;
   const bool is_wide = choices.input == DType::s16;
-  if (is_wide || shape.geometry.op != Op::fully_connected) choices.blocks = {};
-  if (is_wide) choices.offsets = false;
+  const bool may_have_blocks = !is_wide && shape.geometry.op == Op::fully_connected;
+  if (!may_have_blocks) choices.encoding = Encoding::none;
+  apply_encoding(choices);
+  if (!may_have_blocks) choices.blocks = {};
+  if (!may_have_blocks || is_float(choices.input)) choices.input_scales = InputScales::tensor;
+  if (!is_float(choices.input)) choices.quantizer = Quantizer::none;
+  if (!may_have_blocks || !has_input_blocks(choices)) choices.input_block = 0;
+  if (has_input_blocks(choices) && choices.blocks.size == 0 && choices.input_block == 0) {
+    choices.quantizer = Quantizer::none;
+    choices.input_scales = InputScales::tensor;
+  }
+  if (is_wide || (!is_float(choices.scales) && choices.encoding == Encoding::none))
+    choices.offsets = false;
+  if (is_wide && has_table(choices.weights)) choices.weights = DType::s8;
   if (is_wide && (is_half(choices.output) || choices.output == DType::s32))
     choices.output = DType::s16;
-  if (!is_float(choices.input) || (needs_blocks(choices.quantizer) && choices.blocks.size == 0))
-    choices.quantizer = Quantizer::none;
   if (sums_floats(choices) && !is_float(choices.output))
     choices.output = is_float(choices.input) ? choices.input : DType::f32;
   if (choices.bias && (sums_floats(choices) || is_half(choices.output))) {
@@ -111,30 +165,13 @@ CaseShape with_consistent_format(CaseShape shape) {
   } else if (choices.bias && (is_half(*choices.bias) || (choices.bias == DType::s64 && !is_wide))) {
     choices.bias = DType::s32;
   }
+  if (!sums_floats(choices) && !is_half(choices.output)) choices.sums = Sums::f32;
   if (shape.geometry.op != Op::fully_connected) return shape;
-  const int64_t unit = choices.blocks.is_whole && choices.blocks.size > 0 ? choices.blocks.size : 1;
+  const int64_t unit = unit_of_depth(choices);
   const int64_t depth =
       (shape.geometry.group_inputs + choices.added_depth + unit - 1) / unit * unit;
   if (depth != shape.geometry.group_inputs) deepen(shape.geometry, depth);
   return shape;
-}
-
-void draw_offsets(Random& random, bool power_of_two, Tensor& weights) {
-  // Some libraries take an offset as a zero point with a fraction, which must then be exact.
-  const bool is_in_quarters = power_of_two || random.chance(0.3);
-  const double reach = random.pick({1.0, 0.5 * (highest(weights.dtype) - lowest(weights.dtype))});
-  weights.offset.clear();
-  for (const float scale : weights.scale) {
-    const double steps = random.uniform(-reach, reach);
-    weights.offset.push_back(
-        static_cast<float>(scale * (is_in_quarters ? std::round(4 * steps) / 4 : steps) + 0.0));
-  }
-}
-
-void round_scales(Tensor& weights) {
-  for (std::vector<float>* list : {&weights.scale, &weights.offset}) {
-    for (float& value : *list) value = static_cast<float>(round_to(weights.scale_type, value));
-  }
 }
 
 }  // namespace quantcheck

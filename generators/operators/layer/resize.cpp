@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/operators/layer/shapes.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/operators/form.h"
 
 namespace quantcheck {
@@ -21,7 +22,7 @@ void resize_input(Tensor& input, const Geometry& from, const Geometry& to, Keep 
   const int32_t one = is_float(input.dtype) ? std::bit_cast<int32_t>(1.0F)
                                             : saturate(input.dtype, input.zero_point[0] + 1);
   input.data = resized(input.data, input_dimensions(from), input_dimensions(to), keep, one);
-  input.shape = to.input_shape();
+  set_shape(input, to.input_shape(), keep);
 }
 
 // An earlier call follows the last one in every dimension that the two shared.
@@ -71,7 +72,9 @@ void change_rank(Case& test, int axis, bool insert) {
 
 }  // namespace
 
-void resize(Case& test, const Geometry& geometry, Keep keep) {
+void resize(Case& test, Geometry geometry, Keep keep) {
+  const int64_t unit = depth_unit(test.input().encoding, test.weights.encoding);
+  geometry.group_inputs = (geometry.group_inputs + unit - 1) / unit * unit;
   const Geometry from = geometry_of(test);
   if (values_in(test, geometry) > most_values_after_edit(values_in(test, from))) return;
   for (Call& call : test.earlier_calls) {
@@ -85,10 +88,8 @@ void resize(Case& test, const Geometry& geometry, Keep keep) {
                    {geometry.groups, per_group ? 1 : geometry.group_outputs}, keep);
   };
   Tensor& weights = test.weights;
-  if (const int64_t block = weights.block; block > 0) {
-    const Shape old{from.output_channels(), weights.blocks_per_channel()};
-    const Shape now{geometry.output_channels(), (geometry.group_inputs + block - 1) / block};
-    edit_parameters(weights, [&](const auto& list) { return resized(list, old, now, keep); });
+  if (weights.block > 0) {
+    set_shape(weights, {geometry.output_channels(), geometry.group_inputs}, keep);
   } else if (const Granularity kind = test.granularity(); kind != Granularity::tensor) {
     edit_parameters(
         weights, [&](const auto& list) { return per_channel(list, kind == Granularity::group); });

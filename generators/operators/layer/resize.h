@@ -8,7 +8,8 @@ namespace quantcheck {
 // Gives the layer a new geometry, and cuts or repeats the data to fit. SAME padding is recomputed,
 // unless the pads are what changes. A case that would grow out of all proportion stays as it is,
 // because one changed attribute can ask for an image of gigabytes.
-void resize(Case& test, const Geometry& geometry, Keep keep = Keep::start);
+// The depth is rounded up to whole superblocks.
+void resize(Case& test, Geometry geometry, Keep keep = Keep::start);
 
 // Changes the layer's geometry, makes the rest of the geometry fit, and resizes the layer.
 void change_geometry(Case& test, Keep keep, const std::function<void(Geometry&)>& change);

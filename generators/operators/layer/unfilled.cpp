@@ -1,9 +1,13 @@
 // Turns a layer's shape into a case that has everything but its data.
 #include <algorithm>
 
+#include "generators/edits/setters.h"
 #include "generators/operators/layer/number_formats.h"
 #include "generators/operators/layer/parts.h"
 #include "generators/operators/layer/shapes.h"
+#include "generators/values/scales.h"
+#include "oracle/formats/encoding.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
 #include "oracle/operators/form.h"
 
@@ -17,7 +21,7 @@ void draw_weight_parameters(Random& random, const Choices& choices, bool power_o
   const ZeroPoint style = choices.preserve_sparsity ? ZeroPoint::middle : choices.weight_zero;
   Tensor& weights = test.weights;
   weights.block = choices.blocks.size;
-  if (weights.block > 0) count = test.output_channels() * weights.blocks_per_channel();
+  if (weights.block > 0) count = test.output_channels() * weights.blocks_per_row();
   weights.scale.assign(count, draw_scale(random, -9, 2, power_of_two));
   weights.zero_point.assign(count, draw_zero_point(random, style, weights.dtype));
   const bool one_zero_point = random.chance(0.15);
@@ -30,8 +34,27 @@ void draw_weight_parameters(Random& random, const Choices& choices, bool power_o
   // Kernels take a short cut when the weights are symmetric, and some look at the first entry only.
   if (count > 1 && starts_symmetric && style == ZeroPoint::any) weights.zero_point[0] = 0;
   weights.scale_type = choices.scales;
-  if (choices.offsets) draw_offsets(random, power_of_two, weights);
-  round_scales(weights);
+  if (choices.encoding != Encoding::none) {
+    set_encoding(weights, choices.encoding);
+    std::ranges::fill(weights.zero_point, info_of(choices.encoding).zero_point);
+  }
+  finish_scales(random, choices.input, choices.signs, choices.offsets, power_of_two, weights);
+}
+
+// Gives the input its blocks, if it has any. Their scales are data, so they are drawn later.
+void draw_input_blocks(Random& random, const Choices& choices, Case& test) {
+  Tensor& input = test.input();
+  const int64_t usual = usual_input_block(test.weights);
+  if (is_float(input.dtype) && choices.input_block != usual) input.block = choices.input_block;
+  if (choices.input_scales == InputScales::tensor) return;
+  input.block = choices.input_block > 0 ? choices.input_block : usual;
+  if (choices.input_scales == InputScales::row) input.block = kWholeRow;
+  if (choices.pairs_input) set_encoding(input, info_of(choices.encoding).input);
+  input.scale.assign(element_count(input.block_grid()), 1);
+  input.zero_point.assign(input.scale.size(), 0);
+  if (choices.pairs_input) return;
+  for (int32_t& zero : input.zero_point)
+    zero = draw_zero_point(random, choices.input_zero, input.dtype);
 }
 
 // Draws a gap of a few elements, a gap that aligns the stride, or a gap as if the rows were a slice
@@ -67,9 +90,9 @@ Call draw_earlier_call(Random& random, const Case& test, const Contract& contrac
     if (geometry.rank >= 2 && random.chance(0.15))
       geometry = turned(geometry_of(test)).value_or(geometry);
     fix_geometry(geometry);
-    if (test.input().shape.size() > 1) call.input.shape = geometry.input_shape();
+    if (test.input().shape.size() > 1) set_shape(call.input, geometry.input_shape());
   } else if (contract.reuse_across_parameters && !is_float(call.input.dtype) &&
-             random.chance(0.85)) {
+             call.input.block == 0 && random.chance(0.85)) {
     const float ratio = random.pick({0.5F, 2.0F, 0.75F, 1.25F, 4.0F});
     const int64_t change = random.between(0, is_quantized(test.output.dtype) ? 3 : 1);
     if (change == 0) call.input.scale[0] *= ratio;
@@ -100,14 +123,17 @@ Case draw_unfilled_layer(Random& random, const CaseShape& given, const Contract&
   test.threads = choices.threads;
   set_geometry(test, shape.geometry);
   test.quantizer = choices.quantizer;
+  test.sums = choices.sums;
   const bool power_of_two = random.chance(is_float(choices.input) ? 0.6 : 0.4);
   Tensor& input = test.input();
   input.dtype = choices.input;
   if (!is_float(input.dtype)) input.scale = {draw_scale(random, -9, 2, power_of_two)};
+  input.scale[0] *= static_cast<float>(table_factor(input.dtype));
   input.zero_point = {
       choices.preserve_sparsity ? 0 : draw_zero_point(random, choices.input_zero, input.dtype)};
   test.weights.dtype = choices.weights;
   draw_weight_parameters(random, choices, power_of_two, test);
+  draw_input_blocks(random, choices, test);
 
   test.output.dtype = choices.output;
   if (!is_quantized(choices.output)) {

@@ -21,7 +21,8 @@ static inline int32_t qc_attribute_value(const qc_problem* problem, const char* 
 }
 
 static inline int32_t qc_dtype_bits(int32_t dtype) {
-  static const int32_t bits[] = {8, 8, 32, 32, 16, 64, 16, 16, 4, 4, 2, 2};
+  static const int32_t bits[] = {8, 8, 32, 32, 16, 64, 16, 16, 4, 4, 2, 2, 3, 3,
+                                 5, 5, 6,  6,  7,  7,  4,  4,  4, 8, 8, 8, 8};
   return bits[dtype];
 }
 
@@ -33,7 +34,8 @@ static inline int qc_is_float(int32_t dtype) {
 }
 
 static inline int qc_is_unsigned(int32_t dtype) {
-  return dtype == QC_U8 || dtype == QC_U4 || dtype == QC_U2;
+  return dtype == QC_U8 || dtype == QC_U4 || dtype == QC_U2 || dtype == QC_U3 || dtype == QC_U5 ||
+         dtype == QC_U6 || dtype == QC_U7 || dtype >= QC_NF4;
 }
 
 /* Converts the bits of a QC_F16 or a QC_BF16 to a float. */
@@ -62,7 +64,14 @@ static inline uint16_t qc_float_to_half(int32_t dtype, float value) {
   return (uint16_t)(sign | (size - 0x38000000U + 0xFFFU + (size >> 13 & 1)) >> 13);
 }
 
-/* Returns element `index` of a tensor of any type. The result is a code, or a float. */
+/* Returns element `index` of a tensor whose type has at most 8 bits. */
+static inline int32_t qc_code(const qc_tensor* tensor, int64_t index) {
+  return qc_is_unsigned(tensor->dtype) ? ((const uint8_t*)tensor->data)[index]
+                                       : ((const int8_t*)tensor->data)[index];
+}
+
+/* Returns element `index` of a tensor of any type. The result is an integer code, a float, or the
+ * table's entry for a code. */
 static inline double qc_load(const qc_tensor* tensor, int64_t index) {
   const void* data = tensor->data;
   switch (tensor->dtype) {
@@ -78,8 +87,8 @@ static inline double qc_load(const qc_tensor* tensor, int64_t index) {
     case QC_BF16:
       return (double)qc_half_to_float(tensor->dtype, ((const uint16_t*)data)[index]);
     default:
-      return qc_is_unsigned(tensor->dtype) ? ((const uint8_t*)data)[index]
-                                           : ((const int8_t*)data)[index];
+      if (tensor->dtype >= QC_NF4) return (double)tensor->table[qc_code(tensor, index)];
+      return qc_code(tensor, index);
   }
 }
 
@@ -98,20 +107,17 @@ static inline void qc_store_real(const qc_problem* problem, int64_t index, float
 }
 
 /* Packs `count` codes from index `first` on, each plus `shift`, with the first in the lowest bits
- * of a byte. The rest of the last byte is zero. */
+ * of a byte. A code may span two bytes. The rest of the last byte is zero. */
 static inline void qc_pack(const qc_tensor* weights, int64_t first, int64_t count, int32_t shift,
                            uint8_t* packed) {
   const int32_t bits = qc_dtype_bits(weights->dtype);
   memset(packed, 0, (size_t)(count * bits + 7) / 8);
   for (int64_t i = 0; i < count; ++i) {
     const int32_t code = (((const uint8_t*)weights->data)[first + i] + shift) & ((1 << bits) - 1);
-    packed[i * bits / 8] |= (uint8_t)(code << (i * bits % 8));
+    const int64_t place = i * bits % 8;
+    packed[i * bits / 8] |= (uint8_t)(code << place);
+    if (place + bits > 8) packed[i * bits / 8 + 1] |= (uint8_t)(code >> (8 - place));
   }
-}
-
-/* Returns the number of blocks in each output channel, which is 1 for weights without blocks. */
-static inline int64_t qc_block_count(const qc_tensor* weights) {
-  return weights->block == 0 ? 1 : (weights->shape[1] + weights->block - 1) / weights->block;
 }
 
 /* Counts the rows of a channels-last tensor as a matrix: an FC's rows, or the pixels of all
@@ -124,6 +130,12 @@ static inline int64_t qc_rows(const qc_tensor* tensor) {
 
 static inline int64_t qc_columns(const qc_tensor* tensor) {
   return tensor->shape[tensor->rank - 1];
+}
+
+/* Returns the number of blocks in each row of an input, or in each output channel of the weights.
+ * It is 1 for a tensor without blocks. */
+static inline int64_t qc_block_count(const qc_tensor* tensor) {
+  return tensor->block == 0 ? 1 : (qc_columns(tensor) + tensor->block - 1) / tensor->block;
 }
 
 /* Returns the number of elements from the start of one row to the start of the next. */

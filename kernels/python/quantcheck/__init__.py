@@ -15,11 +15,12 @@ class Unsupported(Exception):
 
 @dataclass(slots=True)
 class Tensor:
-    # This is the type of `data`: a byte for a code of 4 or 2 bits, and float32 for bf16.
+    # This is the type of `data`: a byte for a code of up to 8 bits, and float32 for bf16.
     dtype: np.dtype
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # Strides count elements.
-    # A tensor has no scale or one. Weights may have one for each group, channel or block.
+    # A tensor has no scale or one. It may have one for each block, and weights for each group or
+    # channel.
     scale: tuple[float, ...]
     zero_point: tuple[int, ...]
     # This is a view of the worker's guarded buffer, or for bf16 a copy. It is None in select.
@@ -31,6 +32,11 @@ class Tensor:
     # 0 means no blocks. Parameters go by channel, then by block. The last block may be short.
     block: int = 0
     scale_type: str = "f32"  # This type holds each scale and offset exactly.
+    table: tuple[float, ...] = ()  # If there is one, table[code] takes the place of the code.
+    encoding: str = ""  # This is a name such as "q4_K".
+    # An encoding with two levels has an entry in these for each superblock.
+    super_scale: tuple[float, ...] = ()
+    super_offset: tuple[float, ...] = ()
 
 
 @dataclass(slots=True)
@@ -57,6 +63,7 @@ class Problem:
     padding: str = "explicit"
     activation: str = "none"
     quantizer: str = "none"
+    sums: str = "f32"
     # These are the attributes that have no field above, under their keys in the case file.
     attributes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     # This is where the qc_problem lies during the call, for quantcheck's own C++ code.
@@ -84,6 +91,10 @@ class Formats:
     quantizers: Sequence[str] = ("none",)
     blocks: bool = False
     offsets: bool = False
+    encodings: Sequence[str] = ()
+    input_scales: Sequence[str] = ("tensor",)
+    input_blocks: bool = False
+    sums: Sequence[str] = ("f32",)
 
 
 @dataclass(kw_only=True)

@@ -14,9 +14,16 @@ import numpy as np
 
 from quantcheck import Formats, Kernel, Problem, Tensor, Unsupported
 
-TYPES = ("u8", "s8", "s32", "f32", "s16", "s64", "f16", "bf16", "u4", "s4", "u2", "s2")
+TYPES = (
+    *"u8 s8 s32 f32 s16 s64 f16 bf16 u4 s4 u2 s2 u3 s3 u5 s5 u6 s6 u7 s7".split(),
+    *"nf4 iq4_nl e2m1 e4m3 e5m2 e8m0 ue4m3".split(),
+)
 # A buffer holds each of those types as this NumPy type.
-DTYPES = tuple(map(np.dtype, "u1 i1 i4 f4 i2 i8 f2 u2 u1 i1 u1 i1".split()))
+DTYPES = tuple(map(np.dtype, ("u1 i1 i4 f4 i2 i8 f2 u2 " + "u1 i1 " * 6 + "u1 " * 7).split()))
+FOUR_BIT_TABLES = ("nf4", "iq4_nl", "e2m1")
+SUPERBLOCK = 256  # Every encoding with two levels has superblocks of this length.
+INPUT_SCALES = ("tensor", "row", "block")
+SUMS = ("f32", "f16")
 QUANTIZERS = (
     "none",
     "tensor-symmetric",
@@ -42,8 +49,8 @@ FORMATS = ("none", "tflite", "onnx")
 BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap_blocks")
 OK, UNSUPPORTED, ERROR = range(3)
 
-TENSOR = struct.Struct("ii5q5qPiPPPii")
-PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiiiPP")
+TENSOR = struct.Struct("ii5q5qPiPPPiiPPPP")
+PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiiiiPP")
 ATTRIBUTE = struct.Struct("PPiP")
 
 Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
@@ -51,11 +58,25 @@ Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
 Release = CFUNCTYPE(None, c_void_p, c_void_p)
 LastError = CFUNCTYPE(c_void_p, c_void_p)
 Slack = c_int32 * len(BUFFERS)
-MASKS = ("inputs", "weights", "biases", "outputs", "scales", "quantizers")
+# These are the masks of qc_formats, with the names of their bits.
+MASKS = {
+    **dict.fromkeys(("inputs", "weights", "biases", "outputs", "scales"), TYPES),
+    "quantizers": QUANTIZERS,
+    "input_scales": INPUT_SCALES,
+    "sums": SUMS,
+}
 
 
 class CFormats(ctypes.Structure):
-    _fields_ = [*((name, c_uint32) for name in MASKS), ("blocks", c_int32), ("offsets", c_int32)]
+    _fields_ = [
+        *((name, c_uint32) for name in list(MASKS)[:6]),
+        ("blocks", c_int32),
+        ("offsets", c_int32),
+        ("encodings", c_char_p),
+        ("input_scales", c_uint32),
+        ("input_blocks", c_int32),
+        ("sums", c_uint32),
+    ]
 
 
 class CKernel(ctypes.Structure):
@@ -103,7 +124,8 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
     fields = TENSOR.unpack(ctypes.string_at(address, TENSOR.size))
     name, dtype, rank = TYPES[fields[0]], DTYPES[fields[0]], fields[1]
     shape, strides = fields[2 : 2 + rank], fields[7 : 7 + rank]
-    start, count, scale, zero_point, offset, block, scale_type = fields[12:]
+    start, count, scale, zero_point, offset, block, scale_type = fields[12:19]
+    table, encoding, super_scale, super_offset = fields[19:]
     data = None
     if with_data and 0 in shape:
         data = np.empty(shape, dtype)
@@ -119,7 +141,10 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
             data = from_bf16(buffer)
             data.flags.writeable = writable
     scales, zero_points = read_array("f", scale, count), read_array("i", zero_point, count)
-    offsets = read_array("f", offset, count) if offset else ()
+
+    def floats(address: int, length: int) -> tuple[float, ...]:
+        return read_array("f", address, length) if address else ()
+
     return Tensor(
         dtype,
         shape,
@@ -129,9 +154,13 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
         data,
         name,
         buffer,
-        offsets,
+        floats(offset, count),
         block,
         TYPES[scale_type],
+        floats(table, 16 if name in FOUR_BIT_TABLES else 256),
+        ctypes.string_at(encoding).decode() if encoding else "",
+        floats(super_scale, count * block // SUPERBLOCK),
+        floats(super_offset, count * block // SUPERBLOCK),
     )
 
 
@@ -147,7 +176,7 @@ def read_problem(address: int, with_data: bool) -> Problem:
     fields = PROBLEM.unpack(ctypes.string_at(address, PROBLEM.size))
     _, _, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
     inputs = [read_tensor(tensor, with_data) for tensor in read_array("P", input_list, count)]
-    op = ctypes.string_at(fields[33]).decode()
+    op = ctypes.string_at(fields[34]).decode()
     rank = 0 if op in ("fully_connected", "concat") else max(len(inputs[0].shape) - 2, 0)
     return Problem(
         op=op,
@@ -171,7 +200,8 @@ def read_problem(address: int, with_data: bool) -> Problem:
         padding=PADDINGS[fields[30]],
         activation=ACTIVATIONS[fields[31]],
         quantizer=QUANTIZERS[fields[32]],
-        attributes=read_attributes(fields[34]),
+        sums=SUMS[fields[33]],
+        attributes=read_attributes(fields[35]),
         _address=address,
     )
 
@@ -192,10 +222,18 @@ def slack_of(field: str, given: dict[str, int]) -> Any:
 def formats_of(formats: Formats) -> CFormats:
     if not isinstance(formats, Formats):
         raise ValueError(f"formats is a {type(formats).__name__}, not a quantcheck.Formats")
-    fields = CFormats(blocks=bool(formats.blocks), offsets=bool(formats.offsets))
-    for field in MASKS:
+    encodings = formats.encodings
+    fields = CFormats(
+        blocks=bool(formats.blocks),
+        offsets=bool(formats.offsets),
+        encodings=(encodings if isinstance(encodings, str) else " ".join(encodings)).encode(),
+        input_blocks=bool(formats.input_blocks),
+    )
+    for field, names in MASKS.items():
         given = getattr(formats, field)
-        names = QUANTIZERS if field == "quantizers" else TYPES
+        # A field that is left out keeps its mask of 0, because encodings change the defaults.
+        if given is getattr(Formats, field):
+            continue
         bits = {
             1 << index_of(f"an entry of formats.{field}", name, names)
             for name in ([given] if isinstance(given, str) else given)

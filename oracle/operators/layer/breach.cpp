@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oracle/formats/quantizer.h"
+#include "oracle/formats/float_range.h"
 #include "oracle/operators/layer/saturation.h"
 
 namespace quantcheck {
@@ -22,40 +22,14 @@ bool fits_float32(const Reference& reference) {
   return true;
 }
 
-// This is the range check for float sums. Every product of a scale and an input, or the input's
-// step, must be far inside float32's normal range. The output's type must hold every result.
-bool fits_floats(const Case& test, const Tensor& input, const Reference& reference) {
-  const auto include = [](Interval& range, double value) {
-    if (value != 0) range.include(std::abs(value));
-  };
-  const Tensor& w = test.weights;
-  Interval scales{1, 1};
-  for (const float scale : w.scale) include(scales, scale);
-  for (const float offset : w.offset) include(scales, offset);
-  Interval values{1, 1};
-  include(values, input.scale[0]);  // A float input has the scale 1.
-  for (size_t i = 0; i < input.data.size() && is_float(input.dtype); ++i)
-    include(values, input.value(i));
-  if (values.low * scales.low < 0x1p-100 || values.high * scales.high > 0x1p80) return false;
-  if (is_half(info_of(test.quantizer).step_type) &&
-      std::isinf(round_to(DType::f16, values.high * static_cast<double>(w.block))))
-    return false;
-  for (size_t i = 0; i < reference.size(); ++i) {
-    const double largest = std::max(std::abs(reference.sums[i]), std::abs(reference.real(i)));
-    if (!std::isfinite(round_to(test.output.dtype, largest + reference.bounds[i]))) return false;
-  }
-  return true;
-}
-
 std::optional<std::string> find_range_breach(const Case& test,
                                              std::span<const Reference> references) {
   const int bits = accumulator_bits(test);
   for (size_t call = 0; call < references.size(); ++call) {
     const Reference& reference = references[call];
     if (test.has_float_sums()) {
-      if (!fits_floats(test, test.input_of(call), reference))
-        return "a product is near the ends of float32's range, or a result is too large for its "
-               "type";
+      if (auto breach = find_float_range_breach(test, test.input_of(call), reference))
+        return breach;
     } else if (!accumulators_fit(reference, bits)) {
       return fmt::format("an accumulator leaves int{}, with or without its bias", bits);
     } else if (test.output.dtype == DType::f32 && !fits_float32(reference)) {
@@ -66,7 +40,8 @@ std::optional<std::string> find_range_breach(const Case& test,
 }
 
 std::optional<std::string> find_weights_breach(const Contract& contract, const Tensor& weights) {
-  if (!contract.even_weights && !contract.narrow_weights) return std::nullopt;
+  if ((!contract.even_weights && !contract.narrow_weights) || has_table(weights.dtype))
+    return std::nullopt;
   for (const int32_t weight : weights.data) {
     if (contract.even_weights && weight % 2 != 0) {
       return fmt::format("the kernel needs even weights, and one is {}", weight);
@@ -83,10 +58,13 @@ std::optional<std::string> find_reuse_breach(const Contract& contract, const Cas
     if (!contract.reuse_across_shapes && call.input.shape != test.input().shape) {
       return "the kernel does not declare reuse across shapes, and an earlier call has another";
     }
-    if (!contract.reuse_across_parameters && (call.input.scale != test.input().scale ||
-                                              call.input.zero_point != test.input().zero_point ||
-                                              call.output.scale != test.output.scale ||
-                                              call.output.zero_point != test.output.zero_point)) {
+    // The parameters of an input's rows or blocks are part of its data.
+    const bool keeps_input =
+        call.input.has_block_scales() || (call.input.scale == test.input().scale &&
+                                          call.input.zero_point == test.input().zero_point);
+    if (!contract.reuse_across_parameters &&
+        (!keeps_input || call.output.scale != test.output.scale ||
+         call.output.zero_point != test.output.zero_point)) {
       return "the kernel does not declare reuse across scales and zero points, and an earlier call "
              "has others";
     }

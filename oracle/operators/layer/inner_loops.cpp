@@ -8,16 +8,19 @@
 namespace quantcheck {
 namespace {
 
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <class Number>
+using MatrixOf = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Matrix = MatrixOf<double>;
 
 constexpr int64_t kCachedDepth = 640;
 constexpr int kLanes = Eigen::internal::packet_traits<double>::size;
 
-void multiply(const double* left, const double* right, double* result, int64_t rows, int64_t depth,
+template <class Number>
+void multiply(const Number* left, const Number* right, Number* result, int64_t rows, int64_t depth,
               int64_t outputs) {
-  Eigen::Map<Matrix>(result, rows, outputs).noalias() =
-      Eigen::Map<const Matrix>(left, rows, depth) *
-      Eigen::Map<const Matrix>(right, outputs, depth).transpose();
+  Eigen::Map<MatrixOf<Number>>(result, rows, outputs).noalias() =
+      Eigen::Map<const MatrixOf<Number>>(left, rows, depth) *
+      Eigen::Map<const MatrixOf<Number>>(right, outputs, depth).transpose();
 }
 
 // Copies some taps of one group into `tile.patches`, for every row.
@@ -159,7 +162,7 @@ void sum_blocks(const Tile& tile) {
 
 }  // namespace
 
-const InnerLoops QUANTCHECK_LOOPS{QUANTCHECK_ISA, multiply, by_group,
+const InnerLoops QUANTCHECK_LOOPS{QUANTCHECK_ISA, multiply<double>, multiply<float>, by_group,
                                   sum_blocks<(kLanes < 2 ? 2 : kLanes), 4>};
 
 }  // namespace quantcheck

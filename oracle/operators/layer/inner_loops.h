@@ -28,6 +28,8 @@ struct InnerLoops {
   // Computes result[rows][outputs] = left[rows][depth] x right[outputs][depth] with Eigen.
   void (*multiply)(const double* left, const double* right, double* result, int64_t rows,
                    int64_t depth, int64_t outputs);
+  void (*multiply_floats)(const float* left, const float* right, float* result, int64_t rows,
+                          int64_t depth, int64_t outputs);
   // Computes one matrix product for each group.
   void (*by_group)(const Tile& tile);
   // Computes one group in each vector lane, for groups that are too small for a matrix product. It

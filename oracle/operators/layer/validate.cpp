@@ -1,5 +1,8 @@
 #include "oracle/operators/layer/checks.h"
 
+#include <cmath>
+
+#include "oracle/formats/encoding.h"
 #include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
@@ -25,6 +28,11 @@ class LayerValidator {
       input(prefix + "input", earlier.input);
       v_.require(earlier.input.dtype == test_.input().dtype, prefix, "input.dtype",
                  "differs from the last call's");
+      v_.require(earlier.input.block == test_.input().block &&
+                     earlier.input.scale_type == test_.input().scale_type &&
+                     earlier.input.encoding == test_.input().encoding,
+                 prefix, "input",
+                 "has another block, scale_dtype or encoding than the last call's");
       v_.require(earlier.output.dtype == test_.output.dtype &&
                      earlier.output.scale.has_value() == test_.output.scale.has_value(),
                  prefix, "output.dtype", "differs from the last call's");
@@ -36,7 +44,64 @@ class LayerValidator {
 
  private:
   void input(std::string_view field, const Tensor& t) {
-    v_.input(field, t, is_quantized(t.dtype) || is_float(t.dtype));
+    v_.require(t.block >= 0 && t.block <= kWholeRow, field, ".block", "{} is outside 0 to {}",
+               t.block, kWholeRow);
+    v_.require(t.block == 0 || test_.windows.empty(), field, ".block", "only an FC has blocks");
+    if (!t.has_block_scales()) return v_.input(field, t, is_layer_input_type(t.dtype));
+    v_.tensor(field, t, is_layer_input_type(t.dtype), Validator::Empty::batch,
+              /*has_any_scales=*/t.block != kWholeRow);
+    v_.require(t.offset.empty(), field, ".offset", "only weights have one");
+    if (!v_.ok()) return;
+    const Shape grid = t.block_grid();
+    v_.require(std::ssize(t.scale) == element_count(grid), field, ".scale",
+               "has {} entries; give {} for each of the {} rows", t.scale.size(), grid[1], grid[0]);
+    v_.require(info_of(t.encoding).is_for_inputs, field, ".encoding", "{} is only for weights",
+               name_of(t.encoding));
+    if (v_.ok()) encoding(field, t);
+  }
+
+  // Checks that the tensor holds only what its encoding can store. Its other lists must be valid.
+  void encoding(std::string_view field, const Tensor& t) {
+    const EncodingInfo& info = info_of(t.encoding);
+    const std::string_view name = name_of(t.encoding);
+    if (t.encoding != Encoding::none) {
+      Tensor due;
+      set_encoding(due, t.encoding);
+      v_.require(t.dtype == due.dtype, field, ".dtype", "{} has {}", name, name_of(due.dtype));
+      v_.require(t.block == due.block, field, ".block", "{} has {}", name, due.block);
+      v_.require(t.scale_type == due.scale_type, field, ".scale_dtype", "{} has {}", name,
+                 name_of(due.scale_type));
+      v_.require(std::ranges::count(t.zero_point, info.zero_point) == std::ssize(t.zero_point),
+                 field, ".zero_point", "{} has {}", name, info.zero_point);
+      v_.require(t.offset.empty() != info.has_offsets, field, ".offset", "{} {}", name,
+                 info.has_offsets ? "needs it" : "has none");
+      v_.require(t.shape.back() % info.superblock == 0, field, ".shape",
+                 "{} needs a depth that is a multiple of {}", name, info.superblock);
+    }
+    if (!v_.ok()) return;
+    levels(field, t, ".super_scale", t.super_scale, t.scale, info.lowest_sub_scale,
+           info.highest_sub_scale);
+    levels(field, t, ".super_offset", t.super_offset, t.offset, -info.highest_sub_scale, 0);
+  }
+
+  // Checks that each of `values` is its superblock's times an integer from `low` to `high`.
+  void levels(std::string_view field, const Tensor& t, std::string_view key,
+              const std::vector<float>& supers, const std::vector<float>& values, int32_t low,
+              int32_t high) {
+    const EncodingInfo& info = info_of(t.encoding);
+    if (!info.has_two_levels())
+      return v_.require(supers.empty(), field, key, "only an encoding with two levels has it");
+    const size_t each = info.blocks_per_superblock();
+    v_.require(supers.size() * each == values.size(), field, key, "has {} entries, and needs {}",
+               supers.size(), values.size() / each);
+    for (const float value : supers) v_.is_held(field, key, value, info.stored_scales);
+    for (size_t i = 0; i < values.size() && v_.ok(); ++i) {
+      const double unit = supers[i / each];
+      const double times = unit == 0 ? 0 : std::nearbyint(values[i] / unit);
+      v_.require(times >= low && times <= high && times * unit == values[i], field, key,
+                 "{} times no integer from {} to {} gives the {} of block {}", supers[i / each],
+                 low, high, values[i], i);
+    }
   }
 
   void output(std::string_view field, const Output& out) {
@@ -59,7 +124,8 @@ class LayerValidator {
 
   void weights() {
     const Tensor& w = test_.weights;
-    v_.tensor("weights", w, is_weight_type(w.dtype), Validator::Empty::never);
+    v_.tensor("weights", w, is_weight_type(w.dtype), Validator::Empty::never,
+              /*has_any_scales=*/test_.has_float_sums());
     const size_t rank = test_.windows.size() + 2;
     v_.require(w.shape.size() == rank, "weights", ".shape", "has {} dimensions, not {}",
                w.shape.size(), rank);
@@ -71,9 +137,9 @@ class LayerValidator {
     if (!v_.ok()) return;
     const int64_t count = std::ssize(w.scale);
     if (w.block > 0) {
-      v_.require(count == w.shape[0] * w.blocks_per_channel(), "weights", ".scale",
+      v_.require(count == w.shape[0] * w.blocks_per_row(), "weights", ".scale",
                  "has {} entries; give {} for each of the {} output channels", count,
-                 w.blocks_per_channel(), w.shape[0]);
+                 w.blocks_per_row(), w.shape[0]);
     } else {
       v_.require(count == 1 || count == test_.groups || count == w.shape[0], "weights", ".scale",
                  "has {} entries; give 1, one per group ({}) or one per output channel ({})", count,
@@ -81,10 +147,13 @@ class LayerValidator {
     }
     v_.require(w.offset.empty() || std::ssize(w.offset) == count, "weights", ".offset",
                "has {} entries and scale has {}", w.offset.size(), count);
-    v_.require(is_float(w.scale_type), "weights", ".scale_dtype", "must be f32, f16 or bf16");
+    v_.require(w.offset.empty() || is_float(w.scale_type), "weights", ".offset",
+               "{} cannot hold one", name_of(w.scale_type));
+    v_.require(w.encoding == Encoding::none || info_of(w.encoding).is_for_weights, "weights",
+               ".encoding", "{} is only for inputs", name_of(w.encoding));
     if (!v_.ok()) return;
-    for (const float value : w.scale) v_.is_held("weights", ".scale", value, w.scale_type);
     for (const float value : w.offset) v_.is_held("weights", ".offset", value, w.scale_type);
+    encoding("weights", w);
   }
 
   // Checks that the types go together.
@@ -93,14 +162,19 @@ class LayerValidator {
     const DType output = test_.output.dtype;
     v_.require(is_float(input) || test_.quantizer == Quantizer::none, "quantizer", "",
                "only a float input has one");
-    v_.require(
-        info_of(test_.quantizer).scope != QuantizerInfo::Scope::block || test_.weights.block > 0,
-        "quantizer", "", "{} needs weights in blocks", name_of(test_.quantizer));
+    const bool has_blocks = quantizes_blocks(test_.quantizer);
+    v_.require(!has_blocks || input_block(test_) > 0, "quantizer", "",
+               "{} needs weights in blocks, or input.block", name_of(test_.quantizer));
+    v_.require(has_blocks || !is_float(input) || test_.input().block == 0, "input", ".block",
+               "a float input has one only for a quantizer that works in blocks");
+    v_.require(test_.sums == Sums::f32 || test_.has_float_sums(), "sums", "",
+               "this layer has integer sums");
     v_.require(
         test_.tolerance == Tolerance::steps || (!test_.has_float_sums() && output != DType::s16),
         "tolerance", "", "only an 8-bit range can be fitted");
     if (test_.has_float_sums()) {
-      constexpr std::string_view kWhen = "a float input, blocks, offsets or a 16-bit float output";
+      constexpr std::string_view kWhen =
+          "a float input, blocks, offsets, a table or a 16-bit float output";
       v_.require(input != DType::s16, "input", ".dtype", "s16 does not go with {}", kWhen);
       v_.require(is_float(output), "output", ".dtype", "must be a float with {}", kWhen);
       v_.require(!test_.bias || is_float(test_.bias->dtype), "bias", ".dtype",
