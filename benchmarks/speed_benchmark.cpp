@@ -63,27 +63,20 @@ void add_oracle(const std::string& name, const Geometry& geometry) {
       [=] { return [test = case_of(geometry)] { benchmark::DoNotOptimize(reference_of(test)); }; });
 }
 
-// This layer multiplies 4-bit weights, in blocks of 32, by floats that lie on the grid of the
-// quantizer.
-void add_blockwise_oracle(const Geometry& geometry) {
-  add("oracle/blockwise", [=] {
-    Case test;
-    set_geometry(test, geometry);
-    test.quantizer = Quantizer::block_symmetric;
-    test.output = {DType::f32, std::nullopt};
+// This layer multiplies Q4_K weights by dense floats. If they are not exact, the bound needs a
+// second product for what the quantizer may lose.
+void add_q4_k_oracle(const std::string& name, const Geometry& geometry, bool is_exact) {
+  add("oracle/" + name, [=] {
     Random random(1);
-    Tensor& input = test.input();
-    input.dtype = DType::f32;
-    input.data.resize(element_count(input.shape));
-    for (size_t i = 0; i < input.data.size(); ++i)
-      input.set_value(i, i % 32 == 0 ? 127 : static_cast<double>(random.between(-127, 127)));
-    Tensor& weights = test.weights;
-    weights.dtype = DType::u4;
-    weights.block = 32;
-    weights.data.resize(element_count(weights.shape));
-    for (int32_t& code : weights.data) code = static_cast<int32_t>(random.between(0, 15));
-    weights.scale.assign(weights.data.size() / 32, 0.25F);
-    weights.zero_point.assign(weights.scale.size(), 8);
+    const Choices choices{.input = DType::f32,
+                          .output = DType::f32,
+                          .quantizer = Quantizer::block_symmetric,
+                          .signs = Signs::any,
+                          .encoding = *from_name<Encoding>("q4_K")};
+    Case test = draw_unfilled_case(random, {.geometry = geometry, .choices = choices}, {});
+    fill_densely(random, {}, test);
+    for (size_t i = 0; i < test.input().data.size() && !is_exact; ++i)
+      test.input().set_value(i, random.normal());
     return [test = std::move(test)] { benchmark::DoNotOptimize(reference_of(test)); };
   });
 }
@@ -214,8 +207,9 @@ int main(int argc, char** argv) try {
   add_bare_product("dense", square_conv(1, 56, 1, 64, 64));
   const Geometry large_fc{
       .op = Op::fully_connected, .batch = 64, .group_inputs = 4096, .group_outputs = 4096};
-  add_blockwise_oracle(large_fc);
-  add_bare_product("blockwise", large_fc);
+  add_q4_k_oracle("q4_K-exact", large_fc, true);
+  add_q4_k_oracle("q4_K-normal", large_fc, false);
+  add_bare_product("q4_K", large_fc);
   for (const auto& [name, geometry] : tenfold) add_oracle(name, geometry);
   add("generate-and-repair", [] {
     return [unfilled = case_of(square_conv(2, 12, 2, 8, 8)), random = Random(1)]() mutable {
@@ -235,7 +229,8 @@ int main(int argc, char** argv) try {
   for (const std::string peer : {"eigen/", "conv_ref/", "torch-f64/"}) {
     for (const auto& [name, layer] : layers) reporter.print_ratio(peer + name, "oracle/" + name);
   }
-  reporter.print_ratio("eigen/blockwise", "oracle/blockwise");
+  for (const char* name : {"oracle/q4_K-exact", "oracle/q4_K-normal"})
+    reporter.print_ratio("eigen/q4_K", name);
   for (const auto& [name, geometry] : tenfold)
     reporter.print_ratio("oracle/" + name, "oracle/dense");
   for (const auto& [name, geometry] : tenfold) print_memory(name, geometry);

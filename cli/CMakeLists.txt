@@ -41,6 +41,9 @@ target_compile_definitions(guards_plugin PRIVATE _GNU_SOURCE)
 target_compile_options(guards_plugin PRIVATE -g -O1 -fvisibility=hidden)
 target_link_libraries(guards_plugin PRIVATE quantcheck_kernel m Threads::Threads ${CMAKE_DL_LIBS})
 
+add_library(llm_plugin MODULE tests/llm_plugin.c)
+target_link_libraries(llm_plugin PRIVATE quantcheck_kernel m)
+
 quantcheck_library(quantcheck_test_shell SOURCES tests/test_shell.cpp
                    PUBLIC quantcheck_test_main quantcheck_reports)
 target_compile_definitions(quantcheck_test_shell PUBLIC
@@ -49,13 +52,13 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_TRICKY_PLUGIN="$<TARGET_FILE:tricky_plugin>"
   QUANTCHECK_STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")
 
-quantcheck_test(cli_test SOURCES tests/cli_test.cpp tests/formats_test.cpp tests/pooling_test.cpp
-                tests/released_test.cpp tests/reports_test.cpp
+quantcheck_test(cli_test SOURCES tests/cli_test.cpp tests/formats_test.cpp tests/llm_test.cpp
+                tests/pooling_test.cpp tests/released_test.cpp tests/reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
-target_compile_definitions(cli_test PRIVATE
+target_compile_definitions(cli_test PRIVATE QUANTCHECK_LLM_PLUGIN="$<TARGET_FILE:llm_plugin>"
   QUANTCHECK_PLUGIN_OF_98A26F0="$<TARGET_FILE:released_plugin_98a26f0>"
   QUANTCHECK_PLUGIN_OF_3477137="$<TARGET_FILE:released_plugin_3477137>")
-add_dependencies(cli_test released_plugin_98a26f0 released_plugin_3477137)
+add_dependencies(cli_test llm_plugin released_plugin_98a26f0 released_plugin_3477137)
 quantcheck_test(verdict_test SOURCES tests/verdict_test.cpp tests/safety_test.cpp LINK quantcheck_test_shell
                 LABEL cli slow)
 quantcheck_test(debugging_test SOURCES tests/debugging_test.cpp LINK quantcheck_test_shell LABEL cli)

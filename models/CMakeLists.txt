@@ -56,5 +56,5 @@ foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels re
   models_test(${name}_test tests/${name}_test.cpp)
 endforeach()
 foreach(name models_test real_models_test)
-  target_link_libraries(${name} PRIVATE quantcheck_model_formats)
+  target_link_libraries(${name} PRIVATE quantcheck_kernel quantcheck_model_formats nlohmann_json::nlohmann_json)
 endforeach()

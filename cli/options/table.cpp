@@ -122,7 +122,7 @@ const Option kRuns{"DIR|FILE", "", "Workdirs of fuzz, or reports written by --js
                    true};
 const Option kOutFolder{"--out", "DIR", "The folder to write to", into(&A::out), true};
 const OptionGroup kModelFile{
-    {"MODEL", "FILE", "An ONNX or TFLite file", into(&A::model, kPath), true},
+    {"MODEL", "FILE", "An ONNX, TFLite or GGUF file", into(&A::model, kPath), true},
     {"--shape", "NAME=1x3x224x224", "Sizes that the model leaves open; repeatable", &A::shapes}};
 
 Option case_files(bool is_required) {
@@ -165,7 +165,7 @@ std::vector<Command> all_commands() {
        {kRunning,
         {case_count("Cases per kernel; 1000 by default"), kSeed,
          duration("Search time for all kernels together: 30s, 10m, 8h"), kShard},
-        fixed_cases("Test the layers of an ONNX or TFLite model, and their neighbours"),
+        fixed_cases("Test the layers of an ONNX, TFLite or GGUF model, and their neighbours"),
         {kWhere, against(), kFailFast, kJobs},
         kFormats}},
       {"fuzz",
@@ -298,7 +298,7 @@ std::vector<Command> all_commands() {
         "--suite llm --kernel 'ggml/*' --where 'weight_type == u4'",
         "layers --kernel 'xnnpack/*' --kernel 'onednn/*'"},
        {{case_files(false)},
-        fixed_cases("Time the layers of an ONNX or TFLite model"),
+        fixed_cases("Time the layers of an ONNX, TFLite or GGUF model"),
         {kWhere,
          against("Show the speed-up over"),
          {"--cold", "", "Empty the caches before each call, so that the weights come from memory",

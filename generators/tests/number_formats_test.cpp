@@ -1,3 +1,5 @@
+#include <quantcheck/kernel.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -6,7 +8,10 @@
 #include "generators/cases.h"
 #include "generators/edits/edits.h"
 #include "generators/shrink/shrinker.h"
+#include "generators/values/scales.h"
+#include "oracle/formats/encoding.h"
 #include "oracle/formats/quantizer.h"
+#include "oracle/formats/real_input.h"
 #include "oracle/validate.h"
 
 namespace quantcheck {
@@ -26,7 +31,8 @@ TEST_CASE("cases of every format are valid, nearly all within the contract, and 
   constexpr int kCount = 2000;
   int outside = 0;
   std::set<Quantizer> quantizers;
-  std::set<std::pair<DType, DType>> types;
+  std::set<DType> types;
+  std::set<Encoding> encodings;
   for (int i = 0; i < kCount; ++i) {
     const Case test = of_any_format(i);
     REQUIRE(find_flaw(test).value_or(Flaw{}).message == "");
@@ -34,11 +40,13 @@ TEST_CASE("cases of every format are valid, nearly all within the contract, and 
     CHECK_FALSE(testing::contains(breach, "saturation"));
     outside += breach.empty() ? 0 : 1;
     quantizers.insert(test.quantizer);
-    if (!is_concat(test)) types.emplace(test.input().dtype, test.weights.dtype);
+    types.insert({test.input().dtype, test.weights.dtype, test.weights.scale_type});
+    encodings.insert(test.weights.encoding);
   }
   CHECK(outside < kCount / 25);
   CHECK(quantizers.size() == names_of(Quantizer{}).size());
-  CHECK(types.size() == 36);
+  CHECK(types.size() >= std::size(kTypes) - 2);  // Only a bias or a concat has s32 or s64.
+  CHECK(encodings.size() == 1 + weight_encodings().size());
 }
 
 TEST_CASE("float sums equal plain loops") {
@@ -60,9 +68,9 @@ TEST_CASE("float sums equal plain loops") {
         const int64_t pixel = pixels[k / g.group_inputs];
         if (pixel == Patches::kPadding) continue;
         const size_t p = w.parameter_at(c * g.depth() + k);
-        const double input =
-            x.value((pixel * g.groups + c / g.group_outputs) * g.group_inputs + k % g.group_inputs);
-        sum += (input - x.zero_point[0]) * x.scale[0] *
+        const size_t at =
+            (pixel * g.groups + c / g.group_outputs) * g.group_inputs + k % g.group_inputs;
+        sum += (x.value(at) - x.zero_point[x.parameter_at(at)]) * x.scale[x.parameter_at(at)] *
                ((w.value(c * g.depth() + k) - w.zero_point[p]) * w.scale[p] +
                 (w.offset.empty() ? 0 : w.offset[p]));
       }
@@ -74,22 +82,43 @@ TEST_CASE("float sums equal plain loops") {
   CHECK(checked > 100);
 }
 
-TEST_CASE("most dynamic inputs lie on their quantizer's grid") {
-  int dynamic = 0;
-  int on_grid = 0;
-  for (int index = 0; index < 600; ++index) {
-    const Case test = of_any_format(index);
-    if (test.quantizer == Quantizer::none) continue;
-    bool is_on = true;
-    for (const QuantizerRun& run : quantizer_runs(test, test.input())) {
-      for (size_t i = run.begin; i < run.end && run.step > 0; ++i)
-        is_on &= std::fmod(test.input().value(i), run.step) == 0;
-    }
-    ++dynamic;
-    on_grid += is_on ? 1 : 0;
+TEST_CASE("dynamic inputs are often exact, and sometimes have a symmetric range") {
+  const Contract contract{.formats = {.inputs = {DType::f32},
+                                      .outputs = {DType::f32},
+                                      .quantizers = {Quantizer::row_asymmetric}}};
+  constexpr int kCount = 400;
+  int exact = 0;
+  int symmetric = 0;
+  for (int index = 0; index < kCount; ++index) {
+    Random random(3, index);
+    const Case test = draw_case(random, {contract, Op::fully_connected});
+    exact += real_input(test, test.input()).losses.empty() ? 1 : 0;
+    const auto is_symmetric = [](const QuantizerRun& r) { return r.step > 0 && r.low == -r.high; };
+    symmetric += std::ranges::any_of(quantizer_runs(test, test.input()), is_symmetric) ? 1 : 0;
   }
-  CHECK(on_grid > dynamic * 6 / 10);
-  CHECK(on_grid < dynamic * 9 / 10);
+  CHECK(exact > kCount * 4 / 10);
+  CHECK(exact < kCount * 7 / 10);
+  CHECK(symmetric > kCount / 30);
+}
+
+TEST_CASE("a kernel that declares encodings gets each with its input, and shrinks within them") {
+  const Contract contract{.formats = formats_of({.encodings = "q4_K q6_K mxfp4 nvfp4"})};
+  int negative = 0;
+  for (int index = 0; index < 60; ++index) {
+    Random random(4, index);
+    const Case test = draw_case(random, {contract, Op::fully_connected});
+    REQUIRE(find_flaw(test).value_or(Flaw{}).message == "");
+    CHECK(test.input().encoding == info_of(test.weights.encoding).input);
+    negative += signs_of(test.weights) == Signs::any ? 1 : 0;
+    if (index >= 8 || geometry_of(test).rows() == 0) continue;
+    const auto fails = [&](const Case& t) {
+      return !find_domain_breach(contract, t) && geometry_of(t).rows() > 0;
+    };
+    Shrinker shrinker(test, contract, fails, 1000);
+    shrinker.run();
+    CHECK(value_count(shrinker.best()) == 2 * info_of(test.weights.encoding).superblock);
+  }
+  CHECK(negative > 8);
 }
 
 TEST_CASE("a case of any format has valid neighbours, and shrinks to what its failure needs") {
@@ -110,6 +139,7 @@ TEST_CASE("a case of any format has valid neighbours, and shrinks to what its fa
     Shrinker shrinker(test, kEveryFormat, fails, 3000);
     shrinker.run();
     CHECK(value_count(shrinker.best()) == 6);
+    CHECK(signs_of(shrinker.best().weights) == Signs::positive);
     CHECK(shrinker.best().weights.offset.empty());
     CHECK(shrinker.best().quantizer == Quantizer::none);
     ++shrunk;

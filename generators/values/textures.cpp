@@ -55,16 +55,17 @@ Texture draw_texture(Random& random, Quantizer quantizer, int64_t depth) {
   const bool quantizes = quantizer != Quantizer::none;
   // In a deep sum, what a quantizer may lose on other inputs hides every small error.
   const int exact = depth > 1024 ? 3 : 1;
-  return random.weighted<Texture>({{quantizes ? 70 * exact : 0, level},
-                                   {quantizes ? 22 : 30 * exact, grid},
-                                   {quantizes ? 10 : 0, tied_ends},
-                                   {16, between},
-                                   {4, near_ties},
-                                   {4, constant},
-                                   {4, outlier},
-                                   {4, one_sign},
-                                   {3, narrow},
-                                   {3, spread}});
+  return random.weighted<Texture>(
+      {{quantizes ? 70 * exact : 0, level},
+       {quantizes ? 22 : 30 * exact, grid},
+       {quantizes ? (info_of(quantizer).is_symmetric ? 6 : 18) : 0, tied_ends},
+       {16, between},
+       {4, near_ties},
+       {4, constant},
+       {4, outlier},
+       {4, one_sign},
+       {3, narrow},
+       {3, spread}});
 }
 
 void apply_texture(Random& random, Texture texture, Quantizer quantizer, std::span<double> run) {

@@ -99,20 +99,11 @@ std::vector<FormatFault> encoding_faults() {
   };
 }
 
-std::vector<FormatFault> other_faults() {
-  const auto has_type = [](int32_t type) {
-    return [=](const Wide& o) { return o.problem.weights->dtype == type; };
-  };
+std::vector<FormatFault> quantizer_faults() {
   const auto has_zero_points = [](const Wide& o) {
     return o.problem.quantizer == QC_ROW_ASYMMETRIC;
   };
   return {
-      {"table-entry/llm-nf4-short-constant", has_type(QC_NF4),
-       [](Wide& o) { o.table[3] = -0.39F; }},
-      {"table-entry/llm-e4m3-subnormals-flushed", has_type(QC_E4M3),
-       [](Wide& o) {
-         for (float& value : o.table) value = std::abs(value) < 0x1p-6F ? 0 : value;
-       }},
       {.name = "quantizer/llm-unclamped-in-the-body",
        .when = has_zero_points,
        .quantizing =
@@ -121,6 +112,20 @@ std::vector<FormatFault> other_faults() {
        .when = has_zero_points,
        .quantizing = Quantizing{.wraps = [](size_t place,
                                             size_t length) { return place >= length / 8 * 8; }}},
+  };
+}
+
+std::vector<FormatFault> other_faults() {
+  const auto has_type = [](int32_t type) {
+    return [=](const Wide& o) { return o.problem.weights->dtype == type; };
+  };
+  return {
+      {"table-entry/llm-nf4-short-constant", has_type(QC_NF4),
+       [](Wide& o) { o.table[3] = -0.39F; }},
+      {"table-entry/llm-e4m3-subnormals-flushed", has_type(QC_E4M3),
+       [](Wide& o) {
+         for (float& value : o.table) value = std::abs(value) < 0x1p-6F ? 0 : value;
+       }},
       {"zero-point/llm-input-zero-point-of-the-first-row",
        [](const Wide& o) { return o.problem.inputs[0]->block == o.layer.depth(); },
        [](Wide& o) {
@@ -139,6 +144,7 @@ std::vector<FormatFault> other_faults() {
 
 void add_language_model_kernels(std::vector<Kernel>& all) {
   add_format_faults(encoding_faults(), encoded_formats(), all);
+  add_format_faults(quantizer_faults(), plain_formats(), all);
   add_format_faults(other_faults(), all_formats(), all);
 }
 
