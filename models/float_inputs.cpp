@@ -10,6 +10,7 @@
 #include "generators/values/scales.h"
 #include "models/inputs.h"
 #include "models/worst_case.h"
+#include "oracle/formats/float_range.h"
 #include "oracle/formats/quantizer.h"
 
 namespace quantcheck {
@@ -45,7 +46,8 @@ double input_step(const Case& test, double density) {
 // The oracle's error bound grows with the number of nonzero terms, so a deep layer gets only some.
 double density_for(const Case& test) {
   const int64_t depth = element_count(test.weights.shape) / test.output_channels();
-  return std::min((test.sums == Sums::f16 ? 8 : 256) / static_cast<double>(depth), 1.0);
+  return std::min((test.sums == Sums::f16 ? kMostF16Terms : 256.0) / static_cast<double>(depth),
+                  1.0);
 }
 
 }  // namespace

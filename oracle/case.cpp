@@ -24,8 +24,9 @@ Names names_of(Granularity) {
 
 Names names_of(Quantizer) {
   static constexpr std::string_view kNames[] = {
-      "none",          "tensor-symmetric", "tensor-asymmetric", "tensor-7-bit",
-      "row-symmetric", "row-asymmetric",   "block-symmetric",   "block-symmetric-f16"};
+      "none",           "tensor-symmetric", "tensor-asymmetric", "tensor-7-bit",
+      "row-symmetric",  "row-asymmetric",   "block-symmetric",   "block-symmetric-f16",
+      "tensor-clipped", "row-clipped",      "block-clipped"};
   return kNames;
 }
 

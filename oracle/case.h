@@ -33,7 +33,10 @@ enum class Quantizer : uint8_t {
   row_symmetric,
   row_asymmetric,
   block_symmetric,
-  block_symmetric_f16
+  block_symmetric_f16,
+  tensor_clipped,
+  row_clipped,
+  block_clipped
 };
 enum class InputScales : uint8_t { tensor, row, block };
 enum class Sums : uint8_t { f32, f16 };

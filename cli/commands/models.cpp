@@ -126,6 +126,7 @@ int audit_command(const Arguments& arguments) {
   size_t layers = 0;
   size_t saturating = 0;
   size_t unchecked = 0;
+  size_t with_blocks = 0;  // The rule about vpmaddubsw does not examine these layers.
   for (const OperatorAudit& entry : audit(model)) {
     fs::path proof;
     if (entry.saturation && !arguments.out.empty()) {
@@ -137,6 +138,7 @@ int audit_command(const Arguments& arguments) {
                   origin_of(arguments, *entry.op) + ": " + describe(entry.saturation->pair)});
     }
     layers += entry.op->layer ? 1 : 0;
+    with_blocks += entry.op->layer && entry.op->layer->test.weights.block > 0 ? 1 : 0;
     saturating += entry.saturation ? 1 : 0;
     unchecked += entry.op->is_unchecked() ? 1 : 0;
     ++categories[entry.category];
@@ -146,12 +148,17 @@ int audit_command(const Arguments& arguments) {
   }
   Lines classes;
   for (const auto& [name, count] : categories) classes.push_back(fmt::format("{} {}", count, name));
-  print(fmt::format(
-      "Operators: {}.\n{} of {} layers can saturate vpmaddubsw{}.\nErrors: {}, warnings: {}, "
-      "notes: {}. Layers not checked: {}.\n",
-      joined(classes, ", "), saturating, layers,
-      saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each" : "",
-      counts[Severity::error], counts[Severity::warning], counts[Severity::note], unchecked));
+  print(fmt::format("Operators: {}.\n", joined(classes, ", ")));
+  if (layers > with_blocks) {
+    print(fmt::format("{} of {} layers{} can saturate vpmaddubsw{}.\n", saturating,
+                      layers - with_blocks, with_blocks > 0 ? " without blocks" : "",
+                      saturating > 0 && arguments.out.empty()
+                          ? "; --out DIR writes an input that proves each"
+                          : ""));
+  }
+  print(fmt::format("Errors: {}, warnings: {}, notes: {}. Layers not checked: {}.\n",
+                    counts[Severity::error], counts[Severity::warning], counts[Severity::note],
+                    unchecked));
   write_model_report(arguments, model, {{"not_checked", unchecked}, {"operators", entries}});
   if (counts[Severity::error] > 0) return kFailed;
   constexpr size_t kMostUncheckedPerLayer = 9;

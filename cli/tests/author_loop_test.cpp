@@ -120,9 +120,11 @@ TEST_CASE_FIXTURE(Guards, "bench times given shapes in each format, with a sprea
   expect(0, bench +
                 "formats --shape 1x256x8 --where 'input_type == f16 and weight_bits == 4 and block "
                 "== 64'");
-  CHECK(cases().size() == 2);
+  CHECK(cases().size() == 6);  // These are u4, s4, three tables and the encoding nf4.
   CHECK(contains(out, "f16[1x256] * u4[8x256]"));
   CHECK(contains(out, "block=64"));
+  expect(0, bench + "encodings --shape 1x256x8 --where 'encoding == q4_K'");
+  CHECK_MESSAGE(cases().size() == 2, out);  // One has a float input, and one has it in Q8_K.
   expect(0, bench + "scalar --shape 1x9x9x8:16x3x3x4:2 --cases 1");
   CHECK_MESSAGE(contains(out, "groups=2 strides=2x2"), out);
   CHECK(contains(out, "[1x5x5x16]"));

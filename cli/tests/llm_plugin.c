@@ -1,15 +1,18 @@
 /* These FCs each use one kind of arithmetic that real kernels for language models have. All are
- * right, except q4/drops-sign, dyn/unclamped and coarser/63-steps. */
+ * right, except q4/drops-sign, dyn/unclamped and those in coarser/. */
 #include <quantcheck/helpers.h>
 #include <stdlib.h>
 
 typedef struct {
   int has_zero_point_8; /* The kernel does not read the weights' zero points. */
+  int stores_less_1;    /* The kernel keeps each zero point minus 1 in four bits, as GPTQ does. */
   int drops_sign;
   int dequantizes_by_fma; /* Each weight is f16(code * scale + f16(-zero * scale)). */
+  int holds_parts;        /* The code's value, the scale and their product are each an f16. */
   /* If `codes` is not 0, the kernel quantizes each `run` inputs, or each row, to that many steps.
    */
   int codes, run, is_asymmetric;
+  float overshoot;      /* The kernel divides the range into this many more steps than it has. */
   int holds_multiplier; /* The multiplier is held in the input's own type. */
   int wraps;            /* A code past the last one is not clamped. */
 } Habits;
@@ -26,7 +29,7 @@ static void quantize_run(const Habits* h, int32_t dtype, double* values, int64_t
   }
   const float top = (float)h->codes;
   const float multiplier =
-      high == low ? 1 : top / (h->is_asymmetric ? high - low : fmaxf(high, -low));
+      high == low ? 1 : (top + h->overshoot) / (h->is_asymmetric ? high - low : fmaxf(high, -low));
   const float zero = h->is_asymmetric ? rintf(-low * multiplier) : 0;
   const float held = h->holds_multiplier ? through(dtype, multiplier) : multiplier;
   for (int64_t k = 0; k < count; ++k) {
@@ -41,8 +44,11 @@ static double weight_at(const Habits* h, const qc_problem* p, int64_t channel, i
   const int64_t b = qc_qparam_index(p, channel) + (w->block > 0 ? k / w->block : 0);
   const double code = qc_load(w, channel * w->shape[1] + k);
   const double scale = h->drops_sign ? fabsf(w->scale[b]) : w->scale[b];
-  const double zero = h->has_zero_point_8 ? 8 : w->zero_point[b];
+  const int32_t stored = h->stores_less_1 ? (w->zero_point[b] + 15) % 16 + 1 : w->zero_point[b];
+  const double zero = h->has_zero_point_8 ? 8 : stored;
   if (h->dequantizes_by_fma) return through(QC_F16, code * scale + through(QC_F16, -zero * scale));
+  if (h->holds_parts)
+    return through(QC_F16, through(QC_F16, code) * (double)through(QC_F16, scale));
   return (code - zero) * scale;
 }
 
@@ -100,6 +106,14 @@ static const qc_kernel kernels[] = {
     {KERNEL("q4/positive", .drops_sign = 1), BLOCKS(QC_F32),
      .domain = "block == 32 and not negative_scales"},
     {KERNEL("deq/one-fma", .dequantizes_by_fma = 1), BLOCKS(QC_F16), .domain = "block == 32"},
+    {KERNEL("deq/f16-parts", .holds_parts = 1), .domain = "op == fully_connected",
+     .formats = {.inputs = QC_BIT(QC_F16), .encodings = "nf4"}},
+    {KERNEL("q4/from-1", .stores_less_1 = 1), BLOCKS(QC_F32),
+     .domain = "block == 32 and min_weight_zero_point >= 1"},
+    {KERNEL("clipped/127.5", .codes = 127, .overshoot = 0.5F), DYNAMIC(QC_F32, QC_ROW_CLIPPED, "")},
+    {KERNEL("clipped/128", .codes = 127, .overshoot = 1), DYNAMIC(QC_F32, QC_ROW_CLIPPED, "")},
+    {KERNEL("coarser/clips-at-129", .codes = 127, .overshoot = 2),
+     DYNAMIC(QC_F32, QC_ROW_CLIPPED, "")},
     {KERNEL("dyn/f16-multiplier", .codes = 255, .is_asymmetric = 1, .holds_multiplier = 1),
      DYNAMIC(QC_F16, QC_ROW_ASYMMETRIC, LARGE_STEPS)},
     {KERNEL("dyn/bf16-multiplier", .codes = 255, .is_asymmetric = 1, .holds_multiplier = 1),

@@ -33,8 +33,9 @@ TEST_CASE_FIXTURE(Shell,
   expect(0, on_llm("q4/positive", "check --cases 300"));
 }
 
-TEST_CASE_FIXTURE(Shell, "a domain can say that every zero point is 8") {
+TEST_CASE_FIXTURE(Shell, "a domain can say that every zero point is 8, or at least 1") {
   expect(0, on_llm("q4/symmetric", "check --cases 300"));
+  expect(0, on_llm("q4/from-1", "check --cases 300"));
 }
 
 TEST_CASE_FIXTURE(Shell, "a model's layer keeps its codes, its zero points and its signs") {
@@ -57,9 +58,14 @@ TEST_CASE_FIXTURE(Shell, "a model's layer keeps its codes, its zero points and i
 TEST_CASE_FIXTURE(Shell, "the bound allows a 16-bit multiplier, one FMA and any finer quantizer") {
   expect(0, on_llm("dyn/f16-multiplier", "replay " + llm_file("f16_multiplier_case.json")));
   expect(0, on_llm("deq/one-fma", "replay " + llm_file("one_fma_case.json")));
-  for (const char* kernels : {"dyn/*-multiplier", "deq/one-fma", "finer/*"})
+  for (const char* kernels : {"dyn/*-multiplier", "deq/*", "finer/*"})
     expect(0, on_llm(kernels, "check --cases 400"));
   expect(1, on_llm("coarser/63-steps", "check --fail-fast"));
+}
+
+TEST_CASE_FIXTURE(Shell, "a quantizer that clips may divide by up to 128") {
+  expect(0, on_llm("clipped/*", "check --cases 400"));
+  expect(1, on_llm("coarser/clips-at-129", "check --fail-fast"));
 }
 
 TEST_CASE_FIXTURE(Shell, "a default search finds an unclamped code on each of five seeds") {

@@ -26,6 +26,16 @@ void thin_out(Random& random, double kept_per_sum, int64_t depth, Tensor& input)
   });
 }
 
+// Keeps one value in each stretch of `length`, so that every part of the depth has a term.
+void thin_out_evenly(Random& random, size_t length, Tensor& input) {
+  const size_t kept = random.below(length);
+  input.for_each_run([&](size_t index, size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      if (i % length != kept) input.data[i] = input.zero_point[index];
+    }
+  });
+}
+
 // A table's stand-in code is the rank of its value, and the zero point is the rank nearest to 0.
 void use_ranks(Tensor& tensor) {
   const std::span<const int32_t> codes = codes_by_value(tensor.dtype);
@@ -81,6 +91,9 @@ class FloatValues {
     });
     if (test_.sums == Sums::f16) step *= fit_f16_sums();
     if (test_.bias) draw_bias(step, *test_.bias);
+    if (is_dense_) return;
+    draw_empty_blocks(random_, test_.weights);
+    for_each_input(test_, [&](Tensor& input) { draw_empty_blocks(random_, input); });
   }
 
  private:
@@ -104,14 +117,23 @@ class FloatValues {
     });
   }
 
+  void draw_dense_integers() {
+    draw_values(random_, Theme::full, test_);
+    if (test_.sums != Sums::f16 || depth_ <= kMostF16Terms) return;
+    terms_ = kMostF16Terms;
+    for_each_input(test_,
+                   [&](Tensor& input) { thin_out_evenly(random_, depth_ / kMostF16Terms, input); });
+  }
+
   void draw_integers() {
     terms_ = static_cast<double>(depth_);
-    if (is_dense_) return draw_values(random_, Theme::full, test_);
-    const bool is_lossy = test_.quantizer != Quantizer::none && texture_ != Texture::level;
+    if (is_dense_) return draw_dense_integers();
+    const bool is_lossy = test_.quantizer != Quantizer::none &&
+                          (texture_ != Texture::level || info_of(test_.quantizer).clips);
     // One wrong code still shows among this many terms of equal size.
     double most = bits_of(test_.weights.dtype) > 4 ? 100 : 400;
     if (is_lossy) most /= 8;
-    if (test_.sums == Sums::f16) most = 8;
+    if (test_.sums == Sums::f16) most = kMostF16Terms;
     const bool is_sparse = random_.chance(terms_ > most ? 0.75 : 0.15);
     Theme theme = is_sparse && random_.chance(0.7) ? Theme::full : draw_theme(random_, test_);
     // A quantizer's loss adds up over the weights, so its small errors show best when few weights

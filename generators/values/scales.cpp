@@ -96,6 +96,17 @@ Signs signs_of(const Tensor& weights) {
   return least > 0 ? Signs::positive : (least == 0 ? Signs::or_zero : Signs::any);
 }
 
+void draw_empty_blocks(Random& random, Tensor& tensor) {
+  if (tensor.scale_type != DType::e8m0 || !has_table(tensor.dtype)) return;
+  const int32_t zero = nearest_code(tensor.dtype, 0);
+  if (table_of(tensor.dtype)[zero] != 0 || !random.chance(0.2)) return;
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    if (!random.chance(0.25)) return;
+    std::ranges::fill(std::span(tensor.data).subspan(begin, end - begin), zero);
+    tensor.scale[index] = random.pick({0x1p-127F, 0x1p-127F, 0x1p-126F});
+  });
+}
+
 double table_factor(DType type) {
   if (!has_table(type)) return 1;
   return std::exp2(bits_of(type) - 1 - std::round(std::log2(largest_value(type))));

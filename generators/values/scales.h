@@ -16,4 +16,8 @@ void finish_scales(Random& random, DType input, Signs signs, bool has_offsets, b
 // Returns the power of two that makes a table's values about as large as integer codes of its bits.
 double table_factor(DType type);
 
+// An e8m0 scale cannot be 0, so a block of zeros has one of the smallest, which are too small for
+// any other codes. Sometimes this turns blocks of the tensor into such ones.
+void draw_empty_blocks(Random& random, Tensor& tensor);
+
 }  // namespace quantcheck

@@ -14,14 +14,15 @@ void quantize_run(int32_t quantizer, const Quantizing& how, std::span<float> run
   const bool is_symmetric = quantizer != QC_TENSOR_ASYMMETRIC && quantizer != QC_TENSOR_7_BIT &&
                             quantizer != QC_ROW_ASYMMETRIC;
   const float top = is_symmetric || quantizer == QC_TENSOR_7_BIT ? 127 : 255;
-  float step = (is_symmetric ? std::max(-low, high) : high - low) / top;
+  const float reach = quantizer >= QC_TENSOR_CLIPPED ? top + 1 : top;
+  float step = (is_symmetric ? std::max(-low, high) : high - low) / reach;
   if (step < how.least_step) step = 1;
   const float zero = is_symmetric ? 0 : std::clamp(std::rint(-low / step), 0.0F, top);
   const float inverse = 1 / step;
   for (size_t i = 0; i < run.size(); ++i) {
     const float code = how.round(run[i] * inverse) + zero;
     const bool wraps = how.wraps != nullptr && how.wraps(i, run.size()) && code > top;
-    run[i] = wraps ? code - top - 1 : std::clamp(code, is_symmetric ? -top : 0, top);
+    run[i] = wraps ? code - top - 1 : std::clamp(code, is_symmetric ? -reach : 0, top);
   }
   all.steps.push_back(quantizer == QC_BLOCK_SYMMETRIC_F16 ? through_half(QC_F16, step) : step);
   all.zeros.push_back(zero);
@@ -34,8 +35,9 @@ Activations activations_of(const qc_problem& problem, const Layer& layer, const 
   for (int64_t i = 0; i < size; ++i) all.codes[i] = static_cast<float>(qc_load(&input, i));
   if (layer.channels_first) all.codes = with_channels_last(input, all.codes);
   const int32_t quantizer = problem.quantizer;
-  all.row = quantizer >= QC_ROW_SYMMETRIC || input.block > 0 ? layer.in_pixels() * layer.inputs()
-                                                             : std::max<int64_t>(size, 1);
+  const bool is_by_row = quantizer >= QC_ROW_SYMMETRIC && quantizer != QC_TENSOR_CLIPPED;
+  all.row = is_by_row || input.block > 0 ? layer.in_pixels() * layer.inputs()
+                                         : std::max<int64_t>(size, 1);
   all.run = input.block > 0 ? input.block : all.row;
   if (quantizer == QC_NO_QUANTIZER) {
     all.steps = {1};
@@ -253,6 +255,7 @@ qc_formats all_formats() {
   all.inputs |= bits(QC_E4M3, QC_E5M2);
   all.weights |= 2 * QC_BIT(QC_E5M2) - QC_BIT(QC_U3);
   all.scales |= bits(QC_E8M0, QC_UE4M3);
+  all.quantizers |= bits(QC_TENSOR_CLIPPED, QC_ROW_CLIPPED, QC_BLOCK_CLIPPED);
   all.encodings = encoded_formats().encodings;
   all.input_scales = bits(QC_PER_TENSOR, QC_PER_ROW, QC_PER_BLOCK);
   all.input_blocks = 1;

@@ -76,6 +76,8 @@ std::vector<FormatFault> encoding_faults() {
        misreading_scales([](float scale) { return scale < 0x1p-6F ? 0 : scale; })},
       {"scale/llm-mxfp4-through-f16", has_encoding("mxfp4"),
        misreading_scales([](float scale) { return through_half(QC_F16, scale); })},
+      {"unmodelled/llm-mxfp4-least-scale-wraps", has_encoding("mxfp4"),
+       misreading_scales([](float scale) { return scale == 0x1p-127F ? -INFINITY : scale; })},
       {.name = "quantizer/llm-q8_K-truncates",
        .when = has_encoding("q5_K"),
        .quantizing = Quantizing{.round = truncating}},

@@ -9,6 +9,8 @@
 
 #include <quantcheck/encodings.h>
 
+#include <bit>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -47,6 +49,7 @@ class Cursor {
   size_t place_ = 0;
 };
 
+constexpr uint32_t kGgufUint16 = 2;
 constexpr uint32_t kGgufUint32 = 4;
 constexpr uint32_t kGgufString = 8;
 constexpr uint32_t kGgufArray = 9;
@@ -73,6 +76,7 @@ struct GgufTensor {
 struct GgufFile {
   std::vector<GgufTensor> tensors;
   std::string_view data;
+  int parts = 1;  // The model is split into this many files.
 };
 
 GgufTensor read_gguf_tensor(Cursor& cursor) {
@@ -97,18 +101,21 @@ GgufFile read_gguf_header(std::string_view bytes) {
           version);
   const auto tensors = cursor.number<uint64_t>();
   require(tensors <= kMaxOperators, "it has more than the limit of {} tensors", kMaxOperators);
+  GgufFile file;
   uint64_t alignment = 32;
   for (auto left = cursor.number<uint64_t>(); left > 0; --left) {
     const std::string_view key = cursor.text();
     const auto type = cursor.number<uint32_t>();
     if (key == "general.alignment" && type == kGgufUint32) {
       alignment = cursor.number<uint32_t>();
+    } else if (key == "split.count" && type == kGgufUint16) {
+      file.parts = cursor.number<uint16_t>();
     } else {
       skip_values(cursor, type, 1);
     }
   }
-  require(alignment > 0, "general.alignment is 0");
-  GgufFile file;
+  require(std::has_single_bit(alignment), "general.alignment is {}, which is not a power of two",
+          alignment);
   while (file.tensors.size() < tensors) file.tensors.push_back(read_gguf_tensor(cursor));
   file.data = bytes.substr(
       std::min((cursor.place() + alignment - 1) / alignment * alignment, bytes.size()));
@@ -124,28 +131,43 @@ const qc_encoding* gguf_encoding(uint32_t type) {
   return nullptr;
 }
 
-// These are ggml's floats and plain integers.
-bool is_unquantized(uint32_t type) { return type <= 1 || (type >= 24 && type <= 28) || type == 30; }
+// A GgufType stores `values` values in `bytes` bytes.
+struct GgufType {
+  std::string name;
+  uint64_t values;
+  uint64_t bytes;
+};
 
-std::string gguf_type_name(uint32_t type) {
-  static const std::map<uint32_t, std::string> kOthers = {
-      {16, "iq2_xxs"}, {17, "iq2_xs"}, {18, "iq3_xxs"}, {19, "iq1_s"}, {21, "iq3_s"},
-      {22, "iq2_s"},   {29, "iq1_m"},  {34, "tq1_0"},   {41, "q1_0"}};
-  if (const qc_encoding* encoding = gguf_encoding(type)) return encoding->name;
-  return kOthers.contains(type) ? kOthers.at(type) : fmt::format("ggml type {}", type);
+GgufType gguf_type(uint32_t type) {
+  static const std::map<uint32_t, GgufType> kOthers = {
+      {0, {"f32", 1, 4}},         {1, {"f16", 1, 2}},         {9, {"q8_1", 32, 36}},
+      {15, {"q8_K", 256, 292}},   {16, {"iq2_xxs", 256, 66}}, {17, {"iq2_xs", 256, 74}},
+      {18, {"iq3_xxs", 256, 98}}, {19, {"iq1_s", 256, 50}},   {21, {"iq3_s", 256, 110}},
+      {22, {"iq2_s", 256, 82}},   {24, {"i8", 1, 1}},         {25, {"i16", 1, 2}},
+      {26, {"i32", 1, 4}},        {27, {"i64", 1, 8}},        {28, {"f64", 1, 8}},
+      {29, {"iq1_m", 256, 56}},   {30, {"bf16", 1, 2}},       {34, {"tq1_0", 256, 54}},
+      {41, {"q1_0", 128, 18}}};
+  if (const qc_encoding* e = gguf_encoding(type))
+    return {e->name, static_cast<uint64_t>(e->superblock), static_cast<uint64_t>(e->bytes)};
+  // A type of a later ggml has at least one bit for each value.
+  return kOthers.contains(type) ? kOthers.at(type)
+                                : GgufType{fmt::format("ggml type {}", type), 8, 1};
 }
 
 // A download that was cut short must not pass, even if the rows that are taken are all there.
-void require_in_file(const GgufTensor& tensor, std::string_view data) {
-  const qc_encoding* encoding = gguf_encoding(tensor.type);
+void require_in_file(const GgufTensor& tensor, const GgufType& type, std::string_view data) {
   const auto count = static_cast<uint64_t>(element_count(tensor.shape));
   const uint64_t room = tensor.offset <= data.size() ? data.size() - tensor.offset : 0;
-  const uint64_t least_bits =
-      is_unquantized(tensor.type) ? (tensor.type == 0 ? 32 : (tensor.type == 24 ? 8 : 16)) : 1;
-  require(encoding != nullptr ? count / encoding->superblock <= room / encoding->bytes
-                              : count <= room * 8 / least_bits,
+  require(count / type.values <= room / type.bytes,
           "the file ends before the data of {} does; was its download cut short?",
           safe_text(tensor.name));
+}
+
+void require_finite(const std::vector<float>& values, std::string_view what, int64_t blocks) {
+  const int64_t i =
+      std::ranges::find_if_not(values, [](float v) { return std::isfinite(v); }) - values.begin();
+  require(i == std::ssize(values), "the {} of block {} in row {} is not a finite number", what,
+          i % blocks, i / blocks);
 }
 
 Layer gguf_layer(const GgufTensor& tensor, std::string_view data, int64_t& weights_left) {
@@ -172,6 +194,8 @@ Layer gguf_layer(const GgufTensor& tensor, std::string_view data, int64_t& weigh
   test.inputs = {{.dtype = DType::f32, .shape = {kInputRows, depth}}};
   test.weights = decode_matrix(encoding, {kept, depth},
                                reinterpret_cast<const uint8_t*>(data.data()) + tensor.offset);
+  require_finite(test.weights.scale, "scale", test.weights.blocks_per_row());
+  require_finite(test.weights.offset, "offset", test.weights.blocks_per_row());
   test.output = {DType::f32, std::nullopt};
   const bool has_f16_steps = info_of(info_of(encoding).input).stored_scales == DType::f16;
   test.quantizer = has_f16_steps ? Quantizer::block_symmetric_f16 : Quantizer::block_symmetric;
@@ -192,27 +216,36 @@ QuantizedModel read_gguf(std::string_view bytes, const Shapes& shapes) {
   size_t repeats = 0;
   size_t others = 0;
   for (const GgufTensor& tensor : file.tensors) {
-    require_in_file(tensor, file.data);
-    if (is_unquantized(tensor.type) || tensor.shape.size() < 2 ||
-        element_count(tensor.shape) == 0) {
+    const GgufType type = gguf_type(tensor.type);
+    require_in_file(tensor, type, file.data);
+    if (type.values == 1 || tensor.shape.size() < 2 || element_count(tensor.shape) == 0) {
       ++others;
     } else if (!seen.emplace(tensor.type, tensor.shape).second) {
       ++repeats;
     } else {
-      const std::string type = gguf_type_name(tensor.type);
       add_layers(
-          {.name = safe_text(tensor.name), .type = type, .kind = "MatMul", .number_format = type},
+          {.name = safe_text(tensor.name),
+           .type = type.name,
+           .kind = "MatMul",
+           .number_format = type.name},
           {}, [&] { return std::vector{gguf_layer(tensor, file.data, weights_left)}; }, model);
     }
   }
-  require(!seen.empty(), "none of its {} tensors is a quantized matrix", file.tensors.size());
+  const std::string part =
+      file.parts > 1
+          ? fmt::format(". The file is one of a model's {} parts, and the others are not read",
+                        file.parts)
+          : "";
+  require(!seen.empty(), "none of its {} tensors is a quantized matrix{}", file.tensors.size(),
+          part);
   const auto is_cut = [](const ModelNode* op) { return !op->layer->assumptions.empty(); };
   model.sizes_note = fmt::format(
       "of {} tensors, {} are the first of their type and shape. Left out: {} that repeat one of "
-      "those, {} that are not quantized matrices, and the later rows of {} that have over {} "
-      "weights",
+      "those, {} that are not quantized matrices, and the later rows of {} that are stacks or have "
+      "over {} "
+      "weights{}",
       file.tensors.size(), seen.size(), repeats, others,
-      std::ranges::count_if(model.layers(), is_cut), kMostWeightsOfLayer);
+      std::ranges::count_if(model.layers(), is_cut), kMostWeightsOfLayer, part);
   return model;
 }
 

@@ -5,6 +5,7 @@
 
 #include "models/elements.h"
 #include "models/tests/test_support.h"
+#include "oracle/formats/adopt.h"
 
 namespace quantcheck::testing {
 namespace {
@@ -48,6 +49,21 @@ TEST_CASE("each type of a GGUF file has the weights that ggml dequantizes") {
       wrong += static_cast<float>(w.real(i, w.parameter_at(i))) != reals[i] ? 1 : 0;
     CHECK_MESSAGE(wrong == 0, op->type);
   }
+}
+
+TEST_CASE("a kernel that takes only Q8_K gets a layer's input with ggml's signs") {
+  const QuantizedModel model = read_model(test_file("twelve-types.gguf"));
+  Case test = model.layers().at(6)->layer->test;
+  Tensor& input = test.input();
+  input.data.assign(element_count(input.shape), 0);
+  input.set_value(0, 100);
+  input.set_value(256, -100);
+  const Formats formats{
+      .inputs = {DType::s8}, .outputs = {DType::f32}, .encodings = {test.weights.encoding}};
+  REQUIRE(adopt_arithmetic(formats, [](const Case&) { return true; }, test));
+  CHECK(test.input().scale[0] == -1);
+  CHECK(test.input().scale[1] == 1);
+  CHECK(test.input().real(0, 0) == 100);
 }
 
 TEST_CASE("packing a GGUF file's weights again gives the file's own bytes") {
@@ -108,7 +124,12 @@ TEST_CASE("a damaged GGUF file is refused with its cause") {
   CHECK(contains(refusal(gguf_header({{"w", 1, 2, 4}}) + data), "none of its 1 tensors"));
   CHECK(contains(refusal(gguf_header({{"w", kQ4K, int64_t{1} << 62, 256}}) + data), "cut short"));
   const std::string infinite = std::string("\x00\x7C", 2) + data.substr(2);
-  CHECK(parse_model(gguf_header(one) + infinite).operators.at(0).invalid);
+  const ModelNode op = parse_model(gguf_header(one) + infinite).operators.at(0);
+  CHECK(op.invalid);
+  CHECK(op.skipped == "the scale of block 0 in row 0 is not a finite number");
+  constexpr uint32_t kIq3S = 21;  // It has no encoding, and 110 bytes for 256 weights.
+  CHECK(refusal(gguf_header({{"w", kIq3S, 2, 256}}) + data.substr(0, 220)) == "");
+  CHECK(contains(refusal(gguf_header({{"w", kIq3S, 2, 256}}) + data.substr(0, 219)), "cut short"));
 }
 
 }  // namespace

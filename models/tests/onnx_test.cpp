@@ -177,7 +177,8 @@ TEST_CASE("blocks with a negative scale or none keep their real weights") {
     reals.push_back(w.scale[i / 2] * (w.value(i) - w.zero_point[i / 2]));
   CHECK(reals == Values{16, -14, 0, 0, 2.5});
   CHECK(layer.test.input().dtype == f32);
-  CHECK(layer.assumptions.size() == 1);
+  CHECK(w.scale == std::vector<float>{-2, 0, 0.5});
+  CHECK(layer.assumptions.empty());
   CHECK(net.remarks().empty());
 }
 

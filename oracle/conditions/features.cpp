@@ -132,6 +132,14 @@ class Table : public FeatureList {
     add_zero_points<[](const Case& t) -> const Tensor& { return t.weights; }>("weight_zero_point");
     add_data("output_zero_point",
              [](const Case& t, const Reference&) { return t.output.zero_point; });
+    const auto ends = [&](std::string_view name, const Tensor& (*tensor_of)(const Case&)) {
+      add(fmt::format("min_{}_zero_point", name), Type::number,
+          [=](const Case& t) { return std::ranges::min(tensor_of(t).zero_point); });
+      add(fmt::format("max_{}_zero_point", name), Type::number,
+          [=](const Case& t) { return std::ranges::max(tensor_of(t).zero_point); });
+    };
+    ends("input", [](const Case& t) -> const Tensor& { return t.input(); });
+    ends("weight", [](const Case& t) -> const Tensor& { return t.weights; });
   }
 
   void dimensions() {

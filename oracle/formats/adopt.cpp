@@ -47,7 +47,8 @@ std::vector<Way> ways_for(const Formats& formats, const Case& test) {
   return ways;
 }
 
-// Quantizes each block symmetrically. A power of two is a scale that every type can hold.
+// Quantizes each block symmetrically. A power of two is a scale that every type can hold. As in
+// ggml's Q8_K, an encoding's f32 scale has the opposite sign of the block's largest value.
 Tensor quantized_as(Tensor codes, const Tensor& floats) {
   codes.shape = floats.shape;
   codes.scale.assign(element_count(codes.block_grid()), 1);
@@ -55,11 +56,15 @@ Tensor quantized_as(Tensor codes, const Tensor& floats) {
   codes.data.resize(floats.data.size());
   const double reach = has_table(codes.dtype) ? largest_value(codes.dtype) : INT8_MAX;
   const double least = codes.scale_type == DType::f16 ? 0x1p-24 : 0x1p-126;
+  const bool is_signed = codes.encoding != Encoding::none && codes.scale_type == DType::f32;
   codes.for_each_run([&](size_t index, size_t begin, size_t end) {
     double largest = 0;
-    for (size_t i = begin; i < end; ++i) largest = std::max(largest, std::abs(floats.value(i)));
-    const double step = std::max(std::exp2(std::ceil(std::log2(largest / reach))), least);
-    if (largest > 0) codes.scale[index] = static_cast<float>(step);
+    for (size_t i = begin; i < end; ++i) {
+      if (std::abs(floats.value(i)) > std::abs(largest)) largest = floats.value(i);
+    }
+    const double size = std::max(std::exp2(std::ceil(std::log2(std::abs(largest) / reach))), least);
+    const double step = is_signed && largest > 0 ? -size : size;
+    if (largest != 0) codes.scale[index] = static_cast<float>(step);
     for (size_t i = begin; i < end; ++i)
       codes.set_value(i, floats.value(i) / step + codes.zero_point[index]);
   });

@@ -7,9 +7,7 @@
 // unquantized input, and its own bound on the error. The bound adds up what a correct kernel may
 // lose:
 //
-// - in the roundings of its sums, which are relative to the magnitudes of the terms, in any order
-// of
-//   addition;
+// - in the roundings of its sums, which are relative to the magnitudes of the terms;
 // - by quantizing the input, as real_input.cpp works out;
 // - by summing the term for the input's zero point separately;
 // - by keeping the weights, the sums of the input's blocks or the result in a 16-bit float;
@@ -36,6 +34,7 @@
 #include "oracle/formats/float_sums.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "oracle/formats/quantizer.h"
@@ -88,6 +87,20 @@ QUANTCHECK_VECTORIZED void take_magnitudes(const double* __restrict values,
   for (size_t i = 0; i < count; ++i) magnitudes[i] = static_cast<float>(std::abs(values[i]));
 }
 
+// Roundings lists a value, and then its rounding to a type if that is another finite number.
+class Roundings {
+ public:
+  Roundings(DType type, double value, bool may_round = true)
+      : values_{value, may_round ? round_to(type, value) : value} {}
+  const double* begin() const { return values_.data(); }
+  const double* end() const {
+    return begin() + (values_[0] != values_[1] && std::isfinite(values_[1]) ? 2 : 1);
+  }
+
+ private:
+  std::array<double, 2> values_;
+};
+
 // Returns the most that any weight of a block changes if a kernel first converts it to the 16-bit
 // float `type`. `index` is that of the block's parameters.
 double largest_rounding(DType type, const Tensor& w, size_t index, std::span<const double> reals) {
@@ -99,16 +112,22 @@ double largest_rounding(DType type, const Tensor& w, size_t index, std::span<con
     const double constant = offset - (w.zero_point[index] + shift) * scale;
     constant_error = std::max(constant_error, std::abs(round_to(type, constant) - constant));
   }
+  const Roundings scales(type, scale);
+  const Roundings offsets(type, offset);
   double largest = 0;
   for (const double real : reals) {
     const auto include = [&](double rounded) {
       largest = std::max(largest, std::abs(round_to(type, rounded) - real));
     };
-    include(real);
-    include(round_to(type, real - offset) + offset);
-    // The table itself may be held in that type.
-    if (has_table(w.dtype) && scale != 0)
-      include(round_to(type, round_to(type, (real - offset) / scale) * scale) + offset);
+    // The code's value, the scale, the offset and the product may each be held in that type.
+    const double value = scale != 0 ? (real - offset) / scale : 0;
+    for (const double factor : Roundings(type, value, has_table(w.dtype))) {
+      for (const double held_scale : scales) {
+        for (const double product : Roundings(type, factor * held_scale, offset != 0)) {
+          for (const double held_offset : offsets) include(product + held_offset);
+        }
+      }
+    }
     if (constant_error > 0)
       largest =
           std::max(largest, constant_error + half_spacing(type, std::abs(real) + constant_error));

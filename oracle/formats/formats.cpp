@@ -179,10 +179,11 @@ std::optional<std::string> find_unknown_format(const Formats& formats, const Cas
 }
 
 std::optional<std::string> find_undeclared_part(const Formats& formats, const Case& test) {
-  if (lacks(formats.inputs, test.input().dtype)) return named(test.input().dtype, "inputs");
+  // The weights come first, because a model's input can often be converted and they cannot.
   if (test.has_weights()) {
     if (auto part = find_undeclared_weights(formats, test.weights)) return part;
   }
+  if (lacks(formats.inputs, test.input().dtype)) return named(test.input().dtype, "inputs");
   if (test.bias && lacks(formats.biases, test.bias->dtype))
     return named(test.bias->dtype, "biases");
   if (lacks(formats.outputs, test.output.dtype)) return named(test.output.dtype, "outputs");

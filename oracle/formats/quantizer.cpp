@@ -19,8 +19,11 @@ void turn_into_codes(const Case& test, Tensor& input) {
   for (const QuantizerRun& run : quantizer_runs(test, input)) {
     const double step = run.step > 0 ? run.step : 1;
     const double zero = info.is_symmetric ? 0 : round_up(-run.low / step);
-    for (size_t i = run.begin; i < run.end; ++i)
-      codes.set_value(i, round_up(input.value(i) / step) + zero);
+    for (size_t i = run.begin; i < run.end; ++i) {
+      const double steps = input.value(i) / step;
+      const double stretch = info.clips ? std::max(steps, 0.0) / info.steps : 0;
+      codes.set_value(i, round_up(steps + stretch) + zero);
+    }
     codes.zero_point[0] = std::max(codes.zero_point[0], static_cast<int32_t>(zero));
   }
   input = std::move(codes);
@@ -31,14 +34,17 @@ void turn_into_codes(const Case& test, Tensor& input) {
 const QuantizerInfo& info_of(Quantizer quantizer) {
   using enum QuantizerInfo::Scope;
   static constexpr QuantizerInfo kQuantizers[] = {
-      {},                               // none
-      {tensor, true, 127},              // tensor-symmetric
-      {tensor, false, 255},             // tensor-asymmetric
-      {tensor, false, 127},             // tensor-7-bit
-      {row, true, 127},                 // row-symmetric
-      {row, false, 255},                // row-asymmetric
-      {block, true, 127},               // block-symmetric
-      {block, true, 127, DType::f16}};  // block-symmetric-f16
+      {},                              // none
+      {tensor, true, 127},             // tensor-symmetric
+      {tensor, false, 255},            // tensor-asymmetric
+      {tensor, false, 127},            // tensor-7-bit
+      {row, true, 127},                // row-symmetric
+      {row, false, 255},               // row-asymmetric
+      {block, true, 127},              // block-symmetric
+      {block, true, 127, DType::f16},  // block-symmetric-f16
+      {.scope = tensor, .clips = true},
+      {.scope = row, .clips = true},
+      {.scope = block, .clips = true}};
   return kQuantizers[static_cast<size_t>(quantizer)];
 }
 

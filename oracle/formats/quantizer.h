@@ -17,6 +17,9 @@ struct QuantizerInfo {
   int32_t steps = 127;
   // The kernel keeps the step in this type once it has made the codes.
   DType step_type = DType::f32;
+  // The kernel may divide by as much as `steps` + 1, and clamp the values that then pass the last
+  // code.
+  bool clips = false;
 };
 
 const QuantizerInfo& info_of(Quantizer quantizer);

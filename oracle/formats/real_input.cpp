@@ -3,6 +3,8 @@
 // half the declared step even if it lies on the declared grid. Only two values lie on every grid
 // that is fitted to a range: 0, and the extreme of a run whose values all have one sign.
 //
+// A quantizer that clips has a grid that may end short of the range, so even the extreme may move.
+//
 // A kernel may also round its multiplier or its step to 16 bits, which adds to the loss.
 #include "oracle/formats/real_input.h"
 
@@ -20,7 +22,8 @@ constexpr double kStepsOfZeroTerm = 2 * 255;
 double rounding_error(DType type, double value) { return std::abs(round_to(type, value) - value); }
 
 void add_losses(const QuantizerInfo& info, DType type, const QuantizerRun& run, RealInput& real) {
-  const double extreme = run.low == 0 || run.high == 0 ? run.low + run.high : 0;
+  const double extreme = !info.clips && (run.low == 0 || run.high == 0) ? run.low + run.high : 0;
+  const double last_code = run.step * info.steps * info.steps / (info.steps + 1);
   // A kernel may hold 1 / step in the input's 16-bit type, and round its products to that type.
   const double roundoff = is_half(type) ? std::ldexp(1, -info_of(type).precision) : 0;
   const bool holds_multiplier = is_value_of(type, 1 / run.step);
@@ -34,7 +37,8 @@ void add_losses(const QuantizerInfo& info, DType type, const QuantizerRun& run, 
     // If a code moves at all, it moves by a whole step. The kernel may also undo the rounded
     // multiplier, and not the true one.
     const double drift = is_exact && holds_multiplier ? 0 : size * roundoff * (2 + roundoff);
-    const double rounding = is_exact && drift < run.step / 2 ? 0 : run.step / 2;
+    const double clipping = info.clips ? size - last_code : 0;
+    const double rounding = is_exact && drift < run.step / 2 ? 0 : std::max(run.step / 2, clipping);
     const double step_loss = (size / run.step + 0.5) * (is_exact ? own_step_error : any_step_error);
     real.losses[i] = std::min(size * (1 + 4 * roundoff), rounding) + drift + step_loss;
     if (rounds_step) real.step_losses[i] = step_loss;

@@ -85,9 +85,9 @@ std::vector<Choices> candidates(const Harness& harness, Op op, const Choices& ki
   std::erase_if(all, [&](const Choices& choices) {
     const Choices kept =
         with_consistent_format({.geometry = {.op = op}, .choices = choices}).choices;
-    return kept.output != choices.output || kept.bias != choices.bias ||
-           kept.quantizer != choices.quantizer || kept.blocks.size != choices.blocks.size ||
-           kept.input_block != choices.input_block;
+    return kept.input != choices.input || kept.output != choices.output ||
+           kept.bias != choices.bias || kept.quantizer != choices.quantizer ||
+           kept.blocks.size != choices.blocks.size || kept.input_block != choices.input_block;
   });
   return all;
 }

@@ -21,8 +21,9 @@ using Rule = Interval (*)(double steps, double top, int32_t codes);
 // The model's sums are those of the middle of each interval, and its bounds grow by the rest.
 Model model_of_quantizer(Rule rule, bool keeps_losses) {
   return model_of_reference([=](const Case& test, Reference& reference) {
-    if (test.quantizer == Quantizer::none) return false;
     const QuantizerInfo& info = info_of(test.quantizer);
+    // The step of a quantizer that clips is not known.
+    if (test.quantizer == Quantizer::none || info.clips) return false;
     Case middle = test;
     middle.quantizer = Quantizer::none;
     middle.input().dtype = DType::f32;
@@ -68,6 +69,10 @@ void add_quantizers(Hypotheses& all) {
     return {std::trunc(steps - (steps < 0 ? kNudge : kNearStep)),
             std::trunc(steps + (steps > 0 ? kNudge : kNearStep))};
   });
+  add("the quantizer adds a half and rounds toward zero, which is wrong for negative values",
+      [](double steps, double, int32_t) -> Interval {
+        return {std::trunc(steps + 0.5 - kNearStep), std::trunc(steps + 0.5 + kNearStep)};
+      });
   add("the quantizer rounds down", [](double steps, double, int32_t) -> Interval {
     return {std::floor(steps - (steps == 0 ? 0 : kNearStep)), std::floor(steps + kNearStep)};
   });

@@ -33,6 +33,9 @@ QUANTIZERS = (
     "row-asymmetric",
     "block-symmetric",
     "block-symmetric-f16",
+    "tensor-clipped",
+    "row-clipped",
+    "block-clipped",
 )
 ROUNDINGS = (
     "unspecified",
