@@ -60,6 +60,7 @@ void draw_quantized_rows(Random& random, Case& test) {
   input.data.resize(element_count(input.shape));
   input.for_each_run([&](size_t index, size_t begin, size_t end) {
     input.scale[index] = static_cast<float>(step * random.pick({1.0, 0.5, 2.0}));
+    input.scale[index] *= static_cast<float>(draw_input_sign(random, input));
     for (size_t i = begin; i < end; ++i)
       input.set_value(i, input.zero_point[index] +
                              (random.chance(density) ? random.uniform(-reach, reach) : 0));

@@ -1,11 +1,12 @@
 /* These FCs each use one kind of arithmetic that real kernels for language models have. All are
- * right, except q4/drops-sign, dyn/unclamped and those in coarser/. */
+ * right, except those that drop a sign, dyn/unclamped and those in coarser/. */
 #include <quantcheck/helpers.h>
 #include <stdlib.h>
 
 typedef struct {
   int has_zero_point_8; /* The kernel does not read the weights' zero points. */
-  int stores_less_1;    /* The kernel keeps each zero point minus 1 in four bits, as GPTQ does. */
+  int drops_input_sign;
+  int stores_less_1; /* The kernel keeps each zero point minus 1 in four bits, as GPTQ does. */
   int drops_sign;
   int dequantizes_by_fma; /* Each weight is f16(code * scale + f16(-zero * scale)). */
   int holds_parts;        /* The code's value, the scale and their product are each an f16. */
@@ -61,6 +62,8 @@ static int32_t run(const qc_kernel* self, const qc_problem* p, void* state) {
   double* row = malloc(depth * sizeof *row);
   for (int64_t m = 0; m < qc_rows(x); ++m) {
     for (int64_t k = 0; k < depth; ++k) row[k] = qc_load(x, m * depth + k);
+    for (int64_t k = 0; k < depth && h->drops_input_sign; ++k)
+      row[k] *= fabsf(x->scale[(m * depth + k) / x->block]);
     for (int64_t k = 0; k < depth && h->codes > 0; k += length)
       quantize_run(h, x->dtype, row + k, depth - k < length ? depth - k : length);
     for (int64_t n = 0; n < p->weights->shape[0]; ++n) {
@@ -105,6 +108,8 @@ static const qc_kernel kernels[] = {
     {KERNEL("q4/drops-sign", .drops_sign = 1), BLOCKS(QC_F32), .domain = "block == 32"},
     {KERNEL("q4/positive", .drops_sign = 1), BLOCKS(QC_F32),
      .domain = "block == 32 and not negative_scales"},
+    {KERNEL("q6_K/drops-input-sign", .drops_input_sign = 1), .domain = "op == fully_connected",
+     .formats = {.encodings = "q6_K"}},
     {KERNEL("deq/one-fma", .dequantizes_by_fma = 1), BLOCKS(QC_F16), .domain = "block == 32"},
     {KERNEL("deq/f16-parts", .holds_parts = 1), .domain = "op == fully_connected",
      .formats = {.inputs = QC_BIT(QC_F16), .encodings = "nf4"}},

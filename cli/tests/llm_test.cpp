@@ -85,6 +85,8 @@ TEST_CASE_FIXTURE(Shell,
   expect(1,
          kProgram + " check --kernel 'planted/*/llm-q4_K-lowest-bit' --fail-fast --model " + model);
   CHECK(contains(out, "layer blk.6.ffn_up.weight"));
+  expect(1, on_llm("q6_K/drops-input-sign", "check --fail-fast --model " + model));
+  CHECK(report().kernels.at(0).findings.at(0).cause == "lost-sign");
   expect(0, kProgram + " import --out layers " + model);
   expect(0, kProgram + " replay layers --kernel builtin/encodings");
   expect(0, kProgram + " export layers/006-*.json --out case.c");

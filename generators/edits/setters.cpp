@@ -323,7 +323,8 @@ void redraw_parameters(Random& random, Case& test) {
     if (weights.encoding == Encoding::none)
       zero = stays_symmetric ? centre : new_zero_point(1, weights.dtype);
   }
-  finish_scales(random, test.input().dtype, signs, !weights.offset.empty(), power_of_two, weights);
+  finish_scales(random, is_half(test.input().dtype) || test.sums == Sums::f16, signs,
+                !weights.offset.empty(), power_of_two, weights);
   if (test.output.scale) {
     set_output_parameters(
         test, {*test.output.scale, new_zero_point(test.output.zero_point, test.output.dtype)});

@@ -26,13 +26,14 @@ void thin_out(Random& random, double kept_per_sum, int64_t depth, Tensor& input)
   });
 }
 
-// Keeps one value in each stretch of `length`, so that every part of the depth has a term.
+// Leaves one extreme value in each stretch of `length`, so that every part of the depth has a term
+// that counts.
 void thin_out_evenly(Random& random, size_t length, Tensor& input) {
   const size_t kept = random.below(length);
   input.for_each_run([&](size_t index, size_t begin, size_t end) {
-    for (size_t i = begin; i < end; ++i) {
-      if (i % length != kept) input.data[i] = input.zero_point[index];
-    }
+    const int32_t zero = input.zero_point[index];
+    const int32_t extreme = zero > middle(input.dtype) ? lowest(input.dtype) : highest(input.dtype);
+    for (size_t i = begin; i < end; ++i) input.data[i] = i % length == kept ? extreme : zero;
   });
 }
 
@@ -187,14 +188,12 @@ class FloatValues {
     }
   }
 
-  // ggml's Q8_K gives a block's scale the opposite sign of its largest value.
   void draw_input_scales(double step, Tensor& input) {
-    const bool is_signed = input.encoding != Encoding::none && is_float(input.scale_type);
     const bool may_be_zero = block_ != kWholeRow && input.scale_type != DType::e8m0;
     const double empty_share = may_be_zero ? draw_share_of_empty_runs(input.scale.size()) : 0;
     for (float& scale : input.scale) {
       const double own =
-          draw_own_step(step) * table_factor(type_) * (is_signed ? random_.sign() : 1);
+          draw_own_step(step) * table_factor(type_) * draw_input_sign(random_, input);
       scale = random_.chance(empty_share) ? 0 : static_cast<float>(own);
     }
     round_scales(input);

@@ -10,15 +10,15 @@ namespace {
 
 // Returns a factor that takes the scales to a part of their type's range that has its own code in a
 // decoder: the subnormals of f16, or any exponent of an 8-bit scale.
-double draw_range_factor(Random& random, DType input, const Tensor& weights) {
+double draw_range_factor(Random& random, bool is_narrow, const Tensor& weights) {
   const DType stored = weights.encoding == Encoding::none ? weights.scale_type
                                                           : info_of(weights.encoding).stored_scales;
   const auto moving_to = [&](double exponent) {
     return std::exp2(std::round(exponent - std::log2(weights.scale[0])));
   };
-  if (stored == DType::ue4m3) return moving_to(random.uniform(-9, is_half(input) ? 2 : 9));
+  if (stored == DType::ue4m3) return moving_to(random.uniform(-9, is_narrow ? 2 : 9));
   if (weights.block == 0) return 1;
-  if (stored == DType::e8m0 && !is_half(input) && random.chance(0.3))
+  if (stored == DType::e8m0 && !is_narrow && random.chance(0.3))
     return moving_to(random.uniform(-32, 32));
   return stored == DType::f16 && random.chance(0.08) ? moving_to(random.uniform(-21, -14)) : 1;
 }
@@ -107,15 +107,19 @@ void draw_empty_blocks(Random& random, Tensor& tensor) {
   });
 }
 
+double draw_input_sign(Random& random, const Tensor& input) {
+  return input.encoding != Encoding::none && is_float(input.scale_type) ? random.sign() : 1;
+}
+
 double table_factor(DType type) {
   if (!has_table(type)) return 1;
   return std::exp2(bits_of(type) - 1 - std::round(std::log2(largest_value(type))));
 }
 
-void finish_scales(Random& random, DType input, Signs signs, bool has_offsets, bool power_of_two,
+void finish_scales(Random& random, bool is_narrow, Signs signs, bool has_offsets, bool power_of_two,
                    Tensor& weights) {
   for (float& scale : weights.scale) scale *= static_cast<float>(table_factor(weights.dtype));
-  const auto factor = static_cast<float>(draw_range_factor(random, input, weights));
+  const auto factor = static_cast<float>(draw_range_factor(random, is_narrow, weights));
   const float least = weights.scale_type == DType::ue4m3
                           ? 0x1p-9F
                           : (weights.scale_type == DType::f16 ? 0x1p-24F : 0);

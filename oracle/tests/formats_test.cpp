@@ -208,7 +208,7 @@ TEST_CASE("a kernel gets only the formats that it declares") {
   const auto breach = [&](const qc_formats& formats) {
     return find_domain_breach({.formats = formats_of(formats)}, test).value_or("");
   };
-  CHECK(breach({}) == "the kernel does not declare f32 inputs");
+  CHECK(breach({}) == "the kernel does not declare u4 weights");
   CHECK(breach({.inputs = QC_BIT(QC_F32), .weights = QC_BIT(QC_U4)}) ==
         "the kernel does not declare blocks");
   CHECK(breach({.inputs = QC_BIT(QC_F32), .weights = QC_BIT(QC_U4), .blocks = 1}) == "");

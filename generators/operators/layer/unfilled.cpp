@@ -38,7 +38,8 @@ void draw_weight_parameters(Random& random, const Choices& choices, bool power_o
     set_encoding(weights, choices.encoding);
     std::ranges::fill(weights.zero_point, info_of(choices.encoding).zero_point);
   }
-  finish_scales(random, choices.input, choices.signs, choices.offsets, power_of_two, weights);
+  finish_scales(random, is_half(choices.input) || choices.sums == Sums::f16, choices.signs,
+                choices.offsets, power_of_two, weights);
 }
 
 // Gives the input its blocks, if it has any. Their scales are data, so they are drawn later.
