@@ -92,7 +92,7 @@ std::vector<FormatFault> encoding_faults() {
        [](Wide& o) {
          for (size_t i = 31; i < o.weights.size(); i += 32) o.weights[i] &= 15;
        }},
-      {"unmodelled/llm-q4_1-skips-a-zero-scale", has_encoding("q4_1"),
+      {"zero-point/llm-q4_1-skips-a-zero-scale", has_encoding("q4_1"),
        [](Wide& o) {
          for (size_t i = 0; i < o.scale.size(); ++i) o.offset[i] *= o.scale[i] == 0 ? 0 : 1;
        }},

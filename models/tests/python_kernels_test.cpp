@@ -114,6 +114,29 @@ KERNELS = [Kernel(name="acme/wide", domain="op == fully_connected", prepare=pack
 )") == 0);
 }
 
+TEST_CASE_FIXTURE(Python, "a kernel gets the tables, the scales and the inputs of its encodings") {
+  CHECK(check(R"(import numpy as np
+from quantcheck import Formats, Kernel
+def reals(t):
+    values = np.take(t.table, t.data) if t.table else t.data.astype(np.float64)
+    rows = values.reshape(-1, values.shape[-1])
+    blocks = -(-rows.shape[1] // t.block)
+    def spread(items):
+        return np.repeat(np.reshape(items, (-1, blocks)), t.block, axis=1)[:, :rows.shape[1]]
+    return (rows - spread(t.zero_point)) * spread(t.scale) + (spread(t.offset) if t.offset else 0)
+def run(p, _):
+    if p.output.data.size == 0:
+        return None
+    assert p.weights.encoding != "q4_K" or len(p.weights.scale) == 8 * len(p.weights.super_scale)
+    sums = reals(p.inputs[0]) @ reals(p.weights).T + (p.bias.data if p.bias else 0)
+    return np.clip(sums, *p.clamp).astype("f4").reshape(p.output.data.shape)
+KERNELS = [Kernel(name="acme/encoded", domain="op == fully_connected", run=run,
+                  formats=Formats(encodings=["q4_K", "mxfp4", "mxfp8_e4m3"]))]
+)",
+              "check --cases 100") == 0);
+  CHECK(contains(out, "100 cases"));
+}
+
 TEST_CASE_FIXTURE(Python, "a bf16 output may be given in four ways, and must be given") {
   // 259 is halfway between two bf16 values, and the even one is 260.
   write_file(folder / "case.json",
