@@ -211,7 +211,8 @@ class FloatSums {
       if (!has_half_terms_) continue;
       // The f16 sum of a block multiplies the offset. That sum uses the unrounded step, so the
       // offset cancels none of the error from rounding the step.
-      const double underflow = kF16Underflow * static_cast<double>((pieces_ - 1) / blocks_ + 1);
+      const int64_t pieces_of_block = (pieces_ - 1) / blocks_ + 1;
+      const double underflow = kF16Underflow * static_cast<double>(pieces_of_block);
       factors[blocks_ + b] =
           size > 0 && keeps_block_sums_ ? size + (underflow + step_loss) / kF16Roundoff : size;
     }

@@ -14,6 +14,8 @@
 #include <quantcheck/helpers.h>
 #include <stdlib.h>
 
+/* This header is also C, which has no nullptr. NOLINTBEGIN(modernize-use-nullptr) */
+
 #define QC_MAX_SUPERBLOCK 256
 #define QC_MAX_FIELDS 11
 
@@ -258,5 +260,7 @@ static inline int32_t qc_run_ggml_dot(const qc_problem* problem, qc_ggml_dot dot
   free(weights);
   return status;
 }
+
+/* NOLINTEND(modernize-use-nullptr) */
 
 #endif
