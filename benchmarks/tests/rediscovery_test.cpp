@@ -24,7 +24,7 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's bugs again, and no othe
   Worker worker(kernel, std::nullopt);
   for (const SavedCase& saved : search_afresh({kernel}, {.cases = 10'000}).second) {
     const Attribution attribution = attribute(saved.file, worker, known);
-    CHECK_MESSAGE(attribution.fault != nullptr, saved.file.finding->condition);
+    CHECK_MESSAGE(attribution.fault != nullptr, format_case(saved.file));
     found.insert(attribution.fault);
   }
   CHECK(found.size() == known.size());

@@ -31,7 +31,7 @@ TEST_CASE_FIXTURE(Shell,
   write_file(folder / "right.json", dynamic_case(", \"data\": [168]"));
   expect(0, kProgram + " replay right.json --recorded");
   expect(77, kProgram + " replay q4.json --kernel builtin/scalar");
-  CHECK(contains(out + err, "does not declare f32 inputs"));
+  CHECK(contains(out + err, "does not declare u4 weights"));
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
   expect(0, kProgram + " replay q4.json --kernel builtin/avx2-q4");

@@ -1,6 +1,7 @@
 #include "models/tflite/operators.h"
 
 #include "models/elements.h"
+#include "oracle/operators/geometry.h"
 
 namespace quantcheck::tflite_facts {
 namespace {
