@@ -24,6 +24,12 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's bugs again, and no othe
   Worker worker(kernel, std::nullopt);
   for (const SavedCase& saved : search_afresh({kernel}, {.cases = 10'000}).second) {
     const Attribution attribution = attribute(saved.file, worker, known);
+    // When several threads overrun a buffer, they race to decide how the call fails. Such a failure
+    // may never repeat, so it counts for no bug. It must still lie within a known bug's condition.
+    if (!saved.file.finding->reproducible) {
+      CHECK_MESSAGE(!attribution.met.empty(), format_case(saved.file));
+      continue;
+    }
     CHECK_MESSAGE(attribution.fault != nullptr, format_case(saved.file));
     found.insert(attribution.fault);
   }
