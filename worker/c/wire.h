@@ -12,13 +12,15 @@
  *            for each its name, a count and its values; then has weights, [tensor], has bias,
  *            [tensor], call count, and per call: min, max, input count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
- *            scales, the offsets, table, super scales and super offsets as counted lists, the
- * encoding's name, byte size, bytes (rows travel without their gaps) reply    for WIRE_SELECT,
- * WIRE_PATH or WIRE_NO_PATH, and text; for a run, any number of WIRE_OUTPUT and bytes, or of stops
- * that end nothing; then WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for
- * WIRE_TIME, or wire_usage and what was printed for WIRE_RUN WIRE_STOPPED  struct wire_stop, text,
- * what was printed, a count and each wire_frame printed  bytes, and how many of them belong to the
- * last placement
+ *            scales; then the offsets, the table, the super scales and the super offsets, each
+ *            as a count and its values; then the encoding's name, byte size, bytes (rows travel
+ *            without their gaps)
+ *   reply    for WIRE_SELECT, WIRE_PATH or WIRE_NO_PATH, and text; for a run, any number of
+ *            WIRE_OUTPUT and bytes, or of stops that end nothing; then
+ *              WIRE_DONE     wire_room and kernels for WIRE_LIST, wire_times for WIRE_TIME, or
+ *                            wire_usage and what was printed for WIRE_RUN
+ *              WIRE_STOPPED  struct wire_stop, text, what was printed, a count and each wire_frame
+ *   printed  bytes, and how many of them belong to the last placement
  */
 #pragma once
 
