@@ -17,6 +17,7 @@ constexpr int64_t kShrinkBudget = 6000;
 Contract contract_for(const qc_kernel& kernel, const Condition& where) {
   Contract contract = contract_of(kernel);
   if (kernel.run == nullptr) contract.add_operators_named_by(where);
+  contract.keep_operators_for(where);
   return contract;
 }
 

@@ -120,9 +120,10 @@ Problem::Impl::Impl(Case given, const Contract& contract, bool is_unfilled)
     : test(std::move(given)), contract_(contract), is_unfilled_(is_unfilled) {
   for (const Tensor& input : test.inputs) inputs.push_back(add(kInput, input));
   view = fields_.problem;
-  for (const auto& [name, values] : fields_.named)
-    view.attributes = &attributes_.emplace_back(qc_attribute{
-        view.attributes, name.c_str(), static_cast<int32_t>(values.size()), values.data()});
+  for (const auto& [name, values, real, choice] : fields_.named)
+    view.attributes = &attributes_.emplace_back(
+        qc_attribute{view.attributes, name.c_str(), static_cast<int32_t>(values.size()),
+                     values.data(), real, choice.empty() ? nullptr : choice.c_str()});
   view.input_count = static_cast<int32_t>(inputs.size());
   view.inputs = inputs.data();
   if (test.has_weights()) view.weights = add(kWeights, test.weights);
@@ -195,7 +196,7 @@ std::optional<Check> Problem::run(const qc_kernel& kernel) const {
     return Check{fmt::format("{}: the kernel returns status {}", describe(), status)};
   }
   impl_->copy_output_of(own);
-  return judge(static_cast<qc_rounding>(kernel.rounding));
+  return judge(static_cast<qc_rounding>(kernel.rounding), contract.accuracy.text());
 }
 
 const qc_problem& Problem::operator*() const { return impl_->view; }
@@ -218,7 +219,9 @@ std::vector<double> Problem::dequantized() const {
   return data_to_layout(impl_->test, reference.shape, std::move(real));
 }
 
-Check Problem::judge(qc_rounding rounding) const {
+Check Problem::judge(qc_rounding rounding) const { return judge(rounding, ""); }
+
+Check Problem::judge(qc_rounding rounding, const std::string& accuracy) const {
   const Case& test = impl_->test;
   const Reference reference = reference_of(test);
   impl_->kind_of_failure = has_written_gap(*impl_) ? Kind::out_of_bounds : Kind::mismatch;
@@ -226,7 +229,7 @@ Check Problem::judge(qc_rounding rounding) const {
     return {describe() + ": the kernel writes between two rows of the output"};
   const Values got = written(*impl_, reference);
   const std::vector<size_t> wrong =
-      quantcheck::judge(test, reference, got, static_cast<Rounding>(rounding)).wrong();
+      quantcheck::judge(test, reference, got, {static_cast<Rounding>(rounding), accuracy}).wrong();
   if (wrong.empty()) return {};
   const size_t i = wrong.front();
   return {fmt::format(

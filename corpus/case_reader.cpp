@@ -221,10 +221,19 @@ void read_attribute(const Field& root, const Attribute& attribute, Case& test) {
                                    ? field->integer(attribute.least, attribute.most)
                                    : field->choice(attribute.choices));
   }
-  if (attribute.kind == Attribute::Kind::axis) {
-    if (!is_own) field->fail(fmt::format("{} has none", name_of(test.op)));
-    const int64_t rank = std::ssize(test.input().shape);
-    return attribute.set(test, (field->integer(-rank, rank - 1) + rank) % rank);
+  if (!is_own && attribute.kind != Attribute::Kind::per_axis)
+    field->fail(fmt::format("{} has none", name_of(test.op)));
+  if (attribute.kind == Attribute::Kind::real)
+    return attribute.set_real(test, read_parameter(*field));
+  const auto axis_in = [rank = std::ssize(test.input().shape)](const Field& item) {
+    return (item.integer(-rank, rank - 1) + rank) % rank;
+  };
+  if (attribute.kind == Attribute::Kind::axis) return attribute.set(test, axis_in(*field));
+  if (attribute.is_list()) {
+    Shape values;
+    for (const Field& item : one_or_many(*field))
+      values.push_back(attribute.kind == Attribute::Kind::axes ? axis_in(item) : item.integer());
+    return attribute.set_list(test, std::move(values));
   }
   const Shape values = field->integers();
   if (values.size() != test.windows.size()) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "corpus/case_file.h"
@@ -14,6 +15,7 @@ std::string number(int64_t value) { return std::to_string(value); }
 std::string number(int32_t value) { return std::to_string(value); }
 
 std::string number(float value) {
+  if (std::isinf(value)) return value > 0 ? "\"inf\"" : "\"-inf\"";  // JSON has no such numbers.
   std::string text = fmt::format("{}", value);
   // Readers go through a double, and for a few floats that rounds the shortest form wrongly.
   if (static_cast<float>(std::strtod(text.c_str(), nullptr)) != value) {
@@ -141,7 +143,9 @@ void add_attributes(const Case& test, Object& root) {
     Object& object = attribute.parent().empty() ? root : parents[attribute.parent()];
     if (!attribute.choices.empty()) {
       object.add_text(attribute.leaf(), attribute.choices[values[0]]);
-    } else if (attribute.kind == Attribute::Kind::per_axis) {
+    } else if (attribute.kind == Attribute::Kind::real) {
+      object.add(attribute.leaf(), number(attribute.real(test)));
+    } else if (attribute.kind == Attribute::Kind::per_axis || attribute.is_list()) {
       object.add(attribute.leaf(), list(Shape(values.begin(), values.end())));
     } else {
       object.add(attribute.leaf(), number(values[0]));

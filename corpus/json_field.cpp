@@ -192,6 +192,10 @@ std::vector<double> Field::data(const Shape& shape, DType type) const {
   }
   std::vector<double> values;
   for (const json* item : level) {
+    if (is_float(type) && (*item == "inf" || *item == "-inf")) {
+      values.push_back(*item == "inf" ? HUGE_VAL : -HUGE_VAL);
+      continue;
+    }
     if (!item->is_number() || !fits(item->get<double>(), type)) {
       fail(fmt::format("{} (value {}) is not in the range of {}", excerpt(*item), values.size(),
                        name_of(type)));

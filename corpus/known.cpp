@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "corpus/store.h"
+#include "oracle/contract.h"
 #include "oracle/error.h"
 
 namespace quantcheck {
@@ -86,7 +87,15 @@ bool KnownFinding::excuses_models() const {
 std::optional<KnownFinding> known_finding_in(const SavedCase& saved) {
   const std::optional<FindingRecord>& finding = saved.file.finding;
   if (!finding || !finding->known) return std::nullopt;
-  return KnownFinding{saved, Condition::parse(finding->known->where), signature_of(saved.file)};
+  // Each further operator has code of its own. So a finding reaches from one to another, or between
+  // them and the first four, only if its condition says so.
+  Condition where = Condition::parse(finding->known->where);
+  const Op own = saved.file.test.op;
+  std::vector<Op> operators =
+      is_further_operator(own) ? std::vector{own} : Contract::default_operators();
+  std::ranges::copy(where.named_operators(), std::back_inserter(operators));
+  where.limit_to(std::move(operators));
+  return KnownFinding{saved, std::move(where), signature_of(saved.file)};
 }
 
 Corpus read_corpus(const std::filesystem::path& folder) {

@@ -180,13 +180,15 @@ void read_attributes(Reader& reader, Case& test) {
     Shape values;
     reader.numbers<int32_t>(values);
     const auto found = std::ranges::find(op.attributes, key, &Attribute::key);
-    if (found == op.attributes.end() || values.size() != (*found)->count(test))
+    if (found == op.attributes.end() ||
+        (!(*found)->is_list() && values.size() != (*found)->count(test)))
       throw Error("holds an attribute that its operator does not have");
     for (size_t i = 0; i < values.size(); ++i) {
       if (values[i] < (*found)->least || values[i] > (*found)->most)
         throw Error(fmt::format("has a bad {}: {}", key, values[i]));
-      (*found)->set(test, values[i], i);
+      if (!(*found)->is_list()) (*found)->set(test, values[i], i);
     }
+    if ((*found)->is_list()) (*found)->set_list(test, std::move(values));
   }
 }
 

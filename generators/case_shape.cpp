@@ -64,7 +64,7 @@ CaseShape draw_shape(Random& random, std::optional<Op> op, const Contract& contr
   CaseShape shape;
   shape.geometry.op = op ? *op : draw_operator(random, contract);
   shape.geometry.rank = generator_of(shape.op()).draw_rank(random);
-  shape.choices = draw_choices(random, contract.formats);
+  shape.choices = generator_of(shape.op()).draw_choices(random, contract.formats);
   redraw_dimensions(random, shape, random.chance(0.36));
   return shape;
 }

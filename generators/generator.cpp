@@ -89,6 +89,10 @@ std::vector<Reference> OperatorGenerator::fill(Random& random, const Contract&, 
   return {};
 }
 
+void OperatorGenerator::redraw_parameters(Random& random, Case& test) const {
+  remap_parameters(random, test);
+}
+
 void OperatorGenerator::cut_boldly(Shrinker& shrinker) const {
   for (const Variable& listed : dimensions(shrinker.best())) {
     if (const std::optional<Variable> variable = find_variable(shrinker.best(), listed.name))

@@ -28,6 +28,10 @@ class OperatorGenerator {
 
   // Gives the operator's part of the fresh cases. The first four operators' parts add up to 100.
   virtual int share(const Formats&) const { return 10; }
+  // Draws the types and options for a new shape.
+  virtual Choices draw_choices(Random& random, const Formats& formats) const {
+    return quantcheck::draw_choices(random, formats);
+  }
   // Draws the number of spatial axes.
   virtual int draw_rank(Random&) const { return 0; }
   // Says whether kernels tend to have separate code for each rank, under one path's name.
@@ -37,6 +41,11 @@ class OperatorGenerator {
 
   // Draws the data. It returns the references if it had to compute them, and otherwise nothing.
   virtual std::vector<Reference> fill(Random& random, const Contract& contract, Case& test) const;
+
+  // Draws other scales and zero points. The caller must fill the case again afterwards.
+  virtual void redraw_parameters(Random& random, Case& test) const;
+  // Changes the data of an operator without weights as little as the contract asks.
+  virtual void conform(Case&, const Contract&) const {}
 
   // The shrinker calls cut_boldly() once, to try doing without each dimension, and cut() until that
   // stops working.

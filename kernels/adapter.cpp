@@ -44,6 +44,7 @@ void connect(Entry& entry) {
   c.domain = kernel.domain.c_str();
   c.overread = kernel.overread;
   c.formats = kernel.formats;
+  c.accuracy = kernel.accuracy.c_str();
   c.context = &entry;
   c.version = kernel.version.c_str();
   c.isa = kernel.isa.c_str();
@@ -64,6 +65,12 @@ void connect(Entry& entry) {
 }
 
 }  // namespace
+
+std::string any_operator_of(std::string_view names) {
+  std::string domain = "(op == ";
+  for (const char letter : names) domain += letter == ' ' ? " or op == " : std::string(1, letter);
+  return domain + ")";
+}
 
 std::string missing_isa(std::string_view isa) {
 #ifdef __x86_64__

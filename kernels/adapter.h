@@ -35,12 +35,16 @@ struct Kernel {
   std::function<std::string(const qc_problem&)> select;
   std::function<Run(const qc_problem&)> prepare;
   qc_formats formats{};
+  std::string accuracy;
 };
 
 // Returns a Kernel::prepare that looks at no problem, and gives each operator a copy of `run`.
 inline auto unprepared(Run run) {
   return [run = std::move(run)](const qc_problem&) { return run; };
 }
+
+// Returns the domain "op == a or op == b ...", in parentheses, for names that spaces separate.
+std::string any_operator_of(std::string_view names);
 
 // Builds a mask for a field of qc_formats.
 constexpr uint32_t bits(auto... values) { return (QC_BIT(values) | ...); }

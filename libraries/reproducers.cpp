@@ -26,7 +26,6 @@ bool has_program(std::string_view kernel) { return maker_for(kernel) != nullptr;
 Export export_program(const CaseFile& file, const ProgramPlace& place) {
   const FindingRecord& finding = file.finding.value();
   const std::string& kernel = finding.kernel;
-  require_known_operator(file.test, "a program");
   require_plain_codes(file.test, "a program");
   require_part(!is_concat(file.test) || kernel.starts_with("onnxruntime/"), kernel, "a concat");
   require_part(file.history.empty(), "a program", "history: it runs one case");

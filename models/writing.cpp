@@ -6,13 +6,6 @@
 
 namespace quantcheck {
 
-void require_known_operator(const Case& test, std::string_view format) {
-  require(is_fc_or_conv(test) || is_concat(test),
-          "quantcheck cannot write the operator {} as {}: it writes only fully_connected, conv, "
-          "conv_transpose and concat",
-          name_of(test.op), format);
-}
-
 void require_plain_codes(const Case& test, std::string_view format) {
   for (const DType type : {test.input().dtype, test.weights.dtype, test.weights.scale_type})
     require_part(type <= DType::s2, format, "the type {}", name_of(type));
@@ -24,7 +17,6 @@ void require_plain_codes(const Case& test, std::string_view format) {
 }
 
 Export begin_model(const Case& test, std::string_view format) {
-  require_known_operator(test, format);
   require_plain_codes(test, format);
   require_part(
       test.earlier_calls.empty(), format,
@@ -45,7 +37,7 @@ void require_static_8_bit(const Case& test, std::string_view format) {
 }
 
 std::string input_name(const Case& test, size_t index) {
-  return is_concat(test) ? fmt::format("input_{}", index) : "input";
+  return has_input_list(test) ? fmt::format("input_{}", index) : "input";
 }
 
 Tensor channels_first_weights(const Case& test) {
@@ -70,7 +62,7 @@ Tensor channels_first_weights(const Case& test) {
 }
 
 Case without_group_parameters(Case test) {
-  if (is_concat(test) || test.granularity() != Granularity::group) return test;
+  if (!test.has_weights() || test.granularity() != Granularity::group) return test;
   Tensor& weights = test.weights;
   if (!weights.offset.empty()) weights.offset = per_channel(test, weights.offset);
   weights.zero_point = per_channel(test, weights.zero_point);

@@ -19,8 +19,8 @@ inline bool is_fc_or_conv(const Case& test) {
   return test.op == Op::fully_connected || is_conv(test);
 }
 
-// Every writer calls this first, because the writers know only FC, the two convs and concat.
-void require_known_operator(const Case& test, std::string_view format);
+inline bool has_input_list(const Case& test) { return operator_of(test).operands.has_input_list; }
+
 // Refuses the parts of a format that only .npz and .c files can hold: tables, codes of an odd
 // number of bits, 8-bit scales, an input's own blocks and sums in f16.
 void require_plain_codes(const Case& test, std::string_view format);
@@ -29,7 +29,7 @@ void require_static_8_bit(const Case& test, std::string_view format);
 // Refuses what no model can hold, and returns notes on what a model leaves to its runtime.
 Export begin_model(const Case& test, std::string_view format);
 
-// Returns "input", or for a concat "input_0", "input_1" and so on.
+// Returns "input", or for a list of inputs "input_0", "input_1" and so on.
 std::string input_name(const Case& test, size_t index);
 
 // Returns the weights in the order of ONNX and PyTorch: [outputs, inputs per group, taps...], or

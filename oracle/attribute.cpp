@@ -108,7 +108,23 @@ void Attribute::set(Case& test, int64_t value, size_t axis) const {
 }
 
 bool Attribute::is_usual(std::span<const int64_t> values) const {
-  return std::ranges::count(values, usual) == std::ssize(values);
+  return is_list() ? values.empty() : std::ranges::count(values, usual) == std::ssize(values);
+}
+
+size_t Attribute::count(const Case& test) const {
+  if (is_list()) return list(test).size();
+  return kind == Kind::per_axis ? test.windows.size() : 1;
+}
+
+const Shape& Attribute::list(const Case& test) const {
+  static const Shape kEmpty;
+  const auto found = test.own_attributes.find(key);
+  return found == test.own_attributes.end() ? kEmpty : found->second;
+}
+
+void Attribute::set_list(Case& test, Shape values) const {
+  test.own_attributes.erase(key);
+  if (!values.empty()) test.own_attributes.emplace(key, std::move(values));
 }
 
 void for_each_attribute(const Case& test, const AttributeVisitor& visit) {
@@ -117,6 +133,10 @@ void for_each_attribute(const Case& test, const AttributeVisitor& visit) {
   thread_local Case true_form;
   true_form.form = form_of(test);
   for (const Attribute* attribute : operator_of(test).attributes) {
+    if (attribute->is_list()) {
+      visit(*attribute, attribute->list(test));
+      continue;
+    }
     const Case& source = attribute->key.starts_with("form.") ? true_form : test;
     std::array<int64_t, kMaxRank> values{};
     const size_t count = attribute->count(test);

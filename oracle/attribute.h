@@ -19,7 +19,10 @@ struct Attribute {
   enum class Kind : uint8_t {
     single,
     per_axis,  // The attribute has one value for each spatial axis.
-    axis       // The value names an axis of the input. A file may count it from the end.
+    axis,      // The value names an axis of the input. A file may count it from the end.
+    real,      // The value holds the bits of a finite float32.
+    list,      // The attribute has any number of values, and its operator checks how many.
+    axes       // This is a list whose values each name an axis.
   };
   enum class InFile : uint8_t { unless_usual, always, required };
   // These two can stand in `field` for an attribute that has no field in qc_problem.
@@ -35,6 +38,9 @@ struct Attribute {
   InFile in_file = InFile::unless_usual;
   std::string_view label = key;  // Descriptions and edits use this name.
   int field = kNamed;            // This is an offset in qc_problem.
+  // Few libraries have such an attribute, so a kernel gets an unusual value only if its domain
+  // mentions the feature of the same name.
+  bool is_on_request = false;
   // These are null for an attribute that is kept in Case::own_attributes.
   int64_t (*get_member)(const Case&, size_t axis) = nullptr;
   void (*set_member)(Case&, size_t axis, int64_t value) = nullptr;
@@ -42,10 +48,17 @@ struct Attribute {
   // These split the key at its dot. A key with no dot has an empty parent.
   std::string_view leaf() const { return key.substr(key.find('.') + 1); }
   std::string_view parent() const { return key.substr(0, leaf() == key ? 0 : key.find('.')); }
-  size_t count(const Case& test) const { return kind == Kind::per_axis ? test.windows.size() : 1; }
+  bool is_list() const { return kind == Kind::list || kind == Kind::axes; }
+  size_t count(const Case& test) const;
   int64_t get(const Case& test, size_t axis = 0) const;
   void set(Case& test, int64_t value, size_t axis = 0) const;
   bool is_usual(std::span<const int64_t> values) const;
+
+  const Shape& list(const Case& test) const;
+  void set_list(Case& test, Shape values) const;
+  float real(const Case& test) const { return real_of(get(test)); }
+  void set_real(Case& test, float value) const { set(test, std::bit_cast<int32_t>(value + 0.0F)); }
+  static float real_of(int64_t bits) { return std::bit_cast<float>(static_cast<int32_t>(bits)); }
 };
 
 // These are members of Case, and any operator may list them.

@@ -265,9 +265,10 @@ struct Case {
   // True if no single integer sum can hold the products, so that a kernel has to add floats. See
   // oracle/formats/float_sums.h.
   bool has_float_sums() const {
-    return is_float(input().dtype) || has_table(input().dtype) || input().block > 0 ||
-           has_table(weights.dtype) || weights.block > 0 || !weights.offset.empty() ||
-           is_half(output.dtype);
+    return (is_float(input().dtype) || has_table(input().dtype) || input().block > 0 ||
+            has_table(weights.dtype) || weights.block > 0 || !weights.offset.empty() ||
+            is_half(output.dtype)) &&
+           has_weights();
   }
   InputScales input_scales() const;
   // As in TFLite, an s16 input has 64-bit sums unless the bias is s32.

@@ -18,12 +18,7 @@ namespace {
 const KernelIdentity kAnyKernel;
 
 Condition parse_domain(const char* text) try {
-  Condition domain = Condition::parse(text);
-  for (const Feature* feature : domain.features()) {
-    if (feature->type == Feature::Type::identity || feature->name == "path")
-      throw Error(fmt::format("'{}' is the kernel's own, and no part of a case", feature->name));
-  }
-  return domain;
+  return Condition::parse_about_cases(text);
 } catch (const Error& error) {
   throw Error(fmt::format("domain: {}", error.what()));
 }
@@ -54,7 +49,8 @@ std::optional<std::string> find_room_breach(const Contract& contract, const Case
   if (test.has_weights())
     add(kWeights, element_count(test.weights.shape), std::ssize(test.weights.scale));
   if (!test.weights.offset.empty()) add_buffer(kZeroPoints, 4 * std::ssize(test.weights.offset));
-  // The table and the superblocks' lists stay in the request.
+  // The attributes' lists, the table and the superblocks' lists stay in the request.
+  for (const auto& [key, values] : test.own_attributes) bytes += 4 * std::ssize(values);
   bytes += 4 * (std::ssize(test.weights.super_scale) + std::ssize(test.weights.super_offset));
   for (const DType type : {test.input().dtype, test.weights.dtype})
     bytes += has_table(type) ? 4 * std::ssize(table_of(type)) : 0;
@@ -83,15 +79,22 @@ std::vector<Op> Contract::default_operators() {
   return all;
 }
 
+bool is_further_operator(Op op) { return static_cast<int>(op) >= QC_OTHER_OP; }
+
 void Contract::add_operators_named_by(const Condition& condition) {
-  for (const Condition& choice : condition.named_choices()) {
-    for (const Op op : all_operators()) {
-      const std::string text = lower_case(choice.text());
-      const bool is_named = text == fmt::format("op == {}", name_of(op)) ||
-                            text == fmt::format("{} == op", name_of(op));
-      if (is_named && std::ranges::count(operators, op) == 0) operators.push_back(op);
-    }
+  for (const Op op : condition.named_operators()) {
+    if (std::ranges::count(operators, op) == 0) operators.push_back(op);
   }
+  for (const Attribute* attribute : all_attributes()) {
+    if (attribute->is_on_request &&
+        std::ranges::count(condition.features(), find_feature(attribute->key)) > 0)
+      requested.push_back(attribute);
+  }
+}
+
+void Contract::keep_operators_for(const Condition& condition) {
+  const auto is_ruled_out = [&](Op op) { return !condition.may_hold_for(op); };
+  if (!std::ranges::all_of(operators, is_ruled_out)) std::erase_if(operators, is_ruled_out);
 }
 
 Contract contract_of(const qc_kernel& kernel) {
@@ -112,7 +115,12 @@ Contract contract_of(const qc_kernel& kernel) {
     if (kernel.domain != nullptr && *kernel.domain != '\0')
       contract.domain = parse_domain(kernel.domain);
   }
-  if (contract.domain) contract.add_operators_named_by(*contract.domain);
+  if (contract.domain) {
+    contract.add_operators_named_by(*contract.domain);
+    contract.keep_operators_for(*contract.domain);
+  }
+  if (kernel.struct_size > offsetof(qc_kernel, accuracy) && kernel.accuracy != nullptr)
+    contract.accuracy = {contract.accuracy.rounding, kernel.accuracy};
   if (kernel.struct_size > offsetof(qc_kernel, formats)) {
     qc_formats formats{};  // The fields that the kernel's header lacked stay 0.
     std::memcpy(&formats, &kernel.formats,
@@ -147,9 +155,14 @@ bool accumulators_fit(const Reference& reference, int bits) {
 
 std::optional<std::string> find_domain_breach(const Contract& contract, const Case& test,
                                               std::span<const Reference> references) {
-  if (std::ranges::count(contract.operators, test.op) == 0)
+  if (is_further_operator(test.op) && std::ranges::count(contract.operators, test.op) == 0)
     return fmt::format("the kernel's domain does not name this operator, as in 'op == {}'",
                        name_of(test.op));
+  for (const Attribute* attribute : operator_of(test).attributes) {
+    if (attribute->is_on_request && attribute->get(test) != attribute->usual &&
+        std::ranges::count(contract.requested, attribute) == 0)
+      return fmt::format("the kernel's domain does not mention {}", attribute->key);
+  }
   if (const auto unknown = find_unknown_format(contract.formats, test))
     return "the kernel does not declare " + *unknown;
   if (test.gaps != RowGaps{} && !contract.takes_row_strides)

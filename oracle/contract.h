@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "oracle/accuracy.h"
 #include "oracle/case.h"
 #include "oracle/conditions/condition.h"
 #include "oracle/formats/formats.h"
@@ -35,7 +36,7 @@ struct Room {
 };
 
 struct Contract {
-  Rounding rounding = Rounding::unspecified;
+  Accuracy accuracy;
   Saturation saturation = Saturation::none;
   bool reuse_across_shapes = false;
   bool reuse_across_parameters = false;
@@ -51,13 +52,20 @@ struct Contract {
   std::optional<Condition> domain;
   Room room;
   Formats formats;
-  std::vector<Op> operators = default_operators();
+  std::vector<Op> operators = default_operators();  // A search draws cases of these.
+  std::vector<const Attribute*> requested;          // See Attribute::is_on_request.
 
-  // Every kernel may get the operators that qc_op lists. It gets another one only if its domain
+  // Every kernel may get the operators that qc_op lists. It gets a further one only if its domain
   // names it, so that a new operator never reaches a kernel that was written before it.
   static std::vector<Op> default_operators();
+  // Adds the further operators and the attributes that the condition names.
   void add_operators_named_by(const Condition& condition);
+  // Leaves out the operators that the condition rules out, unless it rules out all.
+  void keep_operators_for(const Condition& condition);
 };
+
+// True if qc_op has no value for the operator.
+bool is_further_operator(Op op);
 
 // Throws Error if the kernel's domain is not a condition on cases, or if its formats are invalid.
 Contract contract_of(const qc_kernel& kernel);

@@ -41,6 +41,15 @@ std::string output_text(const Case& test) {
   return text;
 }
 
+std::string attribute_text(const Attribute& attribute, std::span<const int64_t> values) {
+  constexpr size_t kMostShown = 8;
+  if (!attribute.choices.empty()) return std::string(attribute.choices[values[0]]);
+  if (attribute.kind == Attribute::Kind::real) return fmt::to_string(Attribute::real_of(values[0]));
+  if (!attribute.is_list()) return dimensions(values);
+  return fmt::format("[{}{}]", fmt::join(values.first(std::min(values.size(), kMostShown)), ","),
+                     values.size() > kMostShown ? ",..." : "");
+}
+
 }  // namespace
 
 std::string describe(const Case& test) {
@@ -49,9 +58,7 @@ std::string describe(const Case& test) {
   for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
     if (attribute.label.empty() || &attribute == &attributes::kLayout) return;
     if (attribute.is_usual(values) && attribute.in_file != Attribute::InFile::required) return;
-    text += fmt::format(
-        " {}={}", attribute.label,
-        attribute.choices.empty() ? dimensions(values) : std::string(attribute.choices[values[0]]));
+    text += fmt::format(" {}={}", attribute.label, attribute_text(attribute, values));
   });
   if (!test.earlier_calls.empty())
     text += fmt::format(" earlier_calls={}", test.earlier_calls.size());

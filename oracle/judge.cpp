@@ -7,17 +7,16 @@
 //
 // An output with integer sums is measured in steps, which are units of the output:
 //
-//   exact    = the reference, before any rounding or clamp
-//   expected = exact, clamped
-//   slack    = the errors that apply: a second rounding, a float bias, cancellation in float32,
-//              and the short multiplier of a 64-bit sum
-//   if |got - expected| > 0.53 steps + max(0, slack - |exact - expected|):
+//   exact = the reference, before any rounding or clamp
+//   slack = the errors that apply. A layer's are a second rounding, a float bias, cancellation in
+//           float32, and the short multiplier of a 64-bit sum. Any other operator gives its own.
+//   if got is over 0.53 steps from every clamped value within the slack of exact:
 //     the output is far
 //   else if the kernel's rounding model applies, and cannot give this output:
 //     the output is misrounded
 //
-// The case's Tolerance may fit the step in "0.53 steps" to the reference. An f32 output has no step
-// of its own, so by default it gets only the slack.
+// The case's Tolerance may fit the step in "0.53 steps" to the reference. A float output has no
+// step of its own, so by default it gets only the slack.
 //
 // An output with float sums has its own bound in the reference. It is right if it lies between the
 // two ends of that bound, after both are clamped and rounded to the output's type.
@@ -47,8 +46,6 @@
 namespace quantcheck {
 namespace {
 
-// This allows for eight float32 roundings, each with a relative error of 2^-24.
-constexpr double kFloatError = 0x1p-21;
 // A 48-bit sum leaves 15 bits of an int64 for its multiplier.
 constexpr double kShortMultiplierError = 0x1p-15;
 
@@ -81,13 +78,12 @@ Mismatches judge_float_sums(const Output& output, const Reference& reference,
 // be far larger than their sum.
 double float_error(const Case& test, const Output& output, const Reference& reference, size_t i) {
   if (output.is_accumulator()) return 0;
+  if (!test.has_weights()) {
+    const Interval range = operator_of(test).error_range(test, reference, i, {});
+    return std::max(-range.low, range.high);
+  }
   const Scaling& scaling = reference.scaling(i);
-  // An operator without weights can copy a value whose parameters stay the same.
-  if (!test.has_weights() && scaling.unit == output.scale.value_or(0) &&
-      scaling.zero_points == output.zero_point)
-    return 0;
-  const double terms = std::abs(reference.sums[i] + scaling.zero_points) +
-                       std::abs(scaling.zero_points) + std::abs(scaling.integer_bias);
+  const double terms = std::abs(reference.sums[i]) + std::abs(scaling.integer_bias);
   const double real_terms = terms * scaling.unit + std::abs(scaling.real_bias);
   return kFloatError * (real_terms / reference.step(i, output) +
                         std::abs(static_cast<double>(output.zero_point)));
@@ -97,7 +93,7 @@ double float_error(const Case& test, const Output& output, const Reference& refe
 // range is trusted to hold the reference, so in that case only a fused activation clamps.
 Interval reference_clamp(const Output& output, Tolerance tolerance) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const bool whole_range = tolerance == Tolerance::steps && output.dtype != DType::f32;
+  const bool whole_range = tolerance == Tolerance::steps && !is_float(output.dtype);
   const double zero = output.zero_point;
   return {whole_range || output.min ? output.lower_clamp() - zero : -kInfinity,
           whole_range || output.max ? output.upper_clamp() - zero : kInfinity};
@@ -125,7 +121,9 @@ class Stretch {
       : output_(output),
         reference_(reference),
         clamp_(clamp),
-        length_(std::min(whole_rows_length(reference.scalings.size()), reference.size())),
+        length_(std::min(
+            whole_rows_length(reference.scaling_indices.empty() ? reference.scalings.size() : 1),
+            reference.size())),
         storage_(4 * length_) {}
 
   size_t length() const { return length_; }
@@ -188,16 +186,16 @@ QUANTCHECK_VECTORIZED double largest_magnitude(const double* magnitudes, size_t 
 class Judge {
  public:
   Judge(const Case& test, const Output& output, const Reference& reference,
-        std::span<const double> got, Rounding rounding)
+        std::span<const double> got, const Accuracy& accuracy)
       : test_(test),
         output_(output),
         reference_(reference),
         got_(got),
-        rounding_(rounding),
+        accuracy_(accuracy),
         clamp_(reference_clamp(output, test.tolerance)),
         step_(tolerance_step()) {
-    mismatches_.held_to_model = follows_model(test, output, rounding);
-    if (!may_round_twice(rounding) || !output.scale) return;
+    mismatches_.held_to_model = follows_model(test, output, accuracy.rounding);
+    if (!may_round_twice(accuracy.rounding) || !output.scale || !test.has_weights()) return;
     double unit = 0;
     for (const Scaling& scaling : reference.scalings) {
       const bool repeats = std::exchange(unit, scaling.unit) == scaling.unit;
@@ -225,7 +223,7 @@ class Judge {
  private:
   // Returns the size of the step that kAtolScale multiplies, measured in output steps.
   double tolerance_step() const {
-    if (test_.tolerance == Tolerance::steps) return output_.dtype == DType::f32 ? 0.0 : 1.0;
+    if (test_.tolerance == Tolerance::steps) return is_float(output_.dtype) ? 0.0 : 1.0;
     const Reference ends = extremes_of(reference_);
     std::vector<double> expected(ends.size());
     for (size_t i = 0; i < ends.size(); ++i)
@@ -243,17 +241,23 @@ class Judge {
     return std::min(kAtolScale * step_, 0.499 - second);
   }
 
-  // Returns the extra tolerance of output i, in steps.
-  double slack(size_t i) const {
+  // Returns the extra tolerance of a layer's output i, in steps.
+  double layer_slack(size_t i) const {
     if (output_.is_accumulator()) return 0;
     double steps = second_rounding_.empty() ? 0 : second_rounding_[reference_.scaling_index(i)];
     if (test_.has_bias(DType::f32))
       steps += reference_.scaling(i).unit / output_.scale.value_or(1.0F) / 2;
-    const bool may_cancel = !test_.has_weights() || (test_.bias && !mismatches_.held_to_model);
+    const bool may_cancel = test_.bias && !mismatches_.held_to_model;
     if (may_cancel || !is_8_bit(output_.dtype)) steps += float_error(test_, output_, reference_, i);
     if (test_.has_64_bit_sums() && output_.scale)
       steps += kShortMultiplierError * std::abs(reference_.in_steps(i, output_));
     return steps;
+  }
+
+  Interval slack(size_t i) {
+    if (test_.has_weights()) return {-layer_slack(i), layer_slack(i)};
+    if (!precision_) precision_ = accuracy_.precision_of(test_, reference_);
+    return operator_of(test_).error_range(test_, reference_, i, *precision_);
   }
 
   void examine(size_t i) {
@@ -262,12 +266,17 @@ class Judge {
     const double actual = got_[i] - output_.zero_point;
     // The errors that slack allows for arise before the clamp, so they excuse nothing if the exact
     // value is far beyond a clamp.
-    const double widening = std::max(0.0, slack(i) - std::abs(exact - expected));
-    if (!(std::abs(actual - expected) <= kAtolScale * step_ + widening)) {
+    const Interval errors = slack(i);
+    const auto end = [&](double error) {
+      const double clamped = std::clamp(exact + error, clamp_.low, clamp_.high);
+      return is_half(output_.dtype) ? round_to(output_.dtype, clamped) : clamped;
+    };
+    if (!(actual >= end(errors.low) - kAtolScale * step_ &&
+          actual <= end(errors.high) + kAtolScale * step_)) {
       mismatches_.far.push_back(i);
       mismatches_.largest_error = std::max(mismatches_.largest_error, std::abs(actual - expected));
     } else if (mismatches_.held_to_model &&
-               !matches_model(output_, reference_, i, got_[i], rounding_)) {
+               !matches_model(output_, reference_, i, got_[i], accuracy_.rounding)) {
       mismatches_.misrounded.push_back(i);
     }
   }
@@ -276,7 +285,8 @@ class Judge {
   const Output& output_;
   const Reference& reference_;
   std::span<const double> got_;
-  Rounding rounding_;
+  const Accuracy& accuracy_;
+  std::optional<Precision> precision_;  // Most calls never need it.
   Interval clamp_;
   double step_;
   // This has an entry for each scaling, if the kernel may round twice.
@@ -293,16 +303,16 @@ std::vector<size_t> Mismatches::wrong() const {
 }
 
 Mismatches judge(const Case& test, const Output& output, const Reference& reference,
-                 std::span<const double> got, Rounding rounding) {
+                 std::span<const double> got, const Accuracy& accuracy) {
   if (got.size() != reference.size()) throw Error("a result and its reference differ in length");
   if (test.has_float_sums()) return judge_float_sums(output, reference, got);
-  Mismatches mismatches = Judge(test, output, reference, got, rounding).run();
+  Mismatches mismatches = Judge(test, output, reference, got, accuracy).run();
   if (mismatches.passed()) return mismatches;
   const Form::Activation activation = form_of(test).activation;
   if (activation == Form::Activation::none) return mismatches;
   // If a named activation's bound lies halfway between two codes, a kernel may round it either way.
   for (const Output& clamped : clamps_of(activation, output)) {
-    const std::vector<size_t> wrong = Judge(test, clamped, reference, got, rounding).run().wrong();
+    const std::vector<size_t> wrong = Judge(test, clamped, reference, got, accuracy).run().wrong();
     for (std::vector<size_t>* list : {&mismatches.far, &mismatches.misrounded})
       std::erase_if(*list, [&](size_t i) { return !std::ranges::binary_search(wrong, i); });
   }
@@ -318,7 +328,9 @@ bool depends_on_float_error(const Case& test, const Output& output, const Refere
                      std::abs(reference.scaling(index).integer_bias) < 0x1p24;
   const double steps = reference.in_steps(index, output);
   const double from_tie = std::abs(steps - std::floor(steps) - 0.5);
-  return !exact && from_tie <= float_error(test, output, reference, index);
+  const double error = float_error(test, output, reference, index);
+  // Exact arithmetic has no error of half a step. Only a choice between two pixels has one.
+  return from_tie <= error && (!exact || (error >= 0.5 && !test.has_weights()));
 }
 
 bool is_achievable(const Case& test, const Output& output, const Reference& reference) {

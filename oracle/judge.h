@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "oracle/accuracy.h"
 #include "oracle/case.h"
 #include "oracle/reference.h"
 #include "oracle/rounding.h"
@@ -28,11 +29,11 @@ struct Mismatches {
 };
 
 Mismatches judge(const Case& test, const Output& output, const Reference& reference,
-                 std::span<const double> got, Rounding rounding);
+                 std::span<const double> got, const Accuracy& accuracy);
 
 inline Mismatches judge(const Case& test, const Reference& reference, std::span<const double> got,
-                        Rounding rounding) {
-  return judge(test, test.output, reference, got, rounding);
+                        const Accuracy& accuracy) {
+  return judge(test, test.output, reference, got, accuracy);
 }
 
 // True if two correct float32 computations can round this output differently.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "oracle/formats/formats.h"
+#include "oracle/operators/errors.h"
 
 namespace quantcheck {
 namespace {
@@ -67,6 +68,16 @@ Geometry Operator::geometry(const Case& test, const Tensor& input) const {
           .group_outputs = output_shape(test, input).back()};
 }
 
+Interval Operator::error_range(const Case& test, const Reference& reference, size_t index,
+                               const Precision& precision) const {
+  // A value whose parameters stay the same is just copied.
+  const Scaling& scaling = reference.scaling(index);
+  if (scaling.unit == test.output.scale.value_or(0) &&
+      scaling.zero_points == test.output.zero_point)
+    return {0, 0};
+  return either_way(scaling_error(test, reference, index, precision));
+}
+
 std::optional<std::string> Operator::find_unknown_format(const Formats& formats,
                                                          const Case& test) const {
   return find_undeclared_part(formats, test);
@@ -127,14 +138,6 @@ Shape output_shape(const Case& test, const Tensor& input) {
 }
 
 Shape output_shape(const Case& test) { return output_shape(test, test.input()); }
-
-double multiply_adds(const Case& test) {
-  if (!test.has_weights() && test.windows.empty()) return 0;
-  const Geometry geometry = geometry_of(test);
-  // Without weights, a window reads only its own channel.
-  return geometry.multiply_adds() /
-         static_cast<double>(test.has_weights() ? 1 : geometry.group_inputs);
-}
 
 double work_of(const Case& test) {
   int64_t values = element_count(output_shape(test));

@@ -16,6 +16,7 @@
 
 #include "oracle/attribute.h"
 #include "oracle/operators/geometry.h"
+#include "oracle/precision.h"
 #include "oracle/reference.h"
 
 namespace quantcheck {
@@ -34,11 +35,14 @@ struct Trait {
 class Operator {
  public:
   struct Operands {
-    bool has_input_list = false;  // A case file has `inputs`, and each may have strides.
+    bool has_input_list = false;  // A case file has `inputs`.
+    bool has_strides = false;     // The inputs need not be row-major.
     // A case has weights and may have a bias. The kernel prepares them once, so a case may have
     // earlier calls too, and each output is one accumulator, to which the rounding models apply.
     bool has_weights = false;
-    bool has_windows = false;  // A case has a layout, and one Window for each spatial axis.
+    bool has_windows = false;     // A case has a layout, and one Window for each spatial axis.
+    bool has_clamp = true;        // The output may have a fused clamp.
+    bool has_infinities = false;  // A float input may be infinite.
   };
 
   // `own` lists the operator's attributes, besides the common ones.
@@ -59,8 +63,16 @@ class Operator {
   // Gives the sizes that features such as `batch` and `input_channels` read. By default, the first
   // dimension is the batch and the last one is the channels.
   virtual Geometry geometry(const Case& test, const Tensor& input) const;
+  // Counts the multiply-adds, or else the additions, of the last call. It reads no data.
+  virtual double multiply_adds(const Case&) const { return 0; }
 
-  // Adds the features that only this operator has. They are 0 in other operators' cases.
+  // Says how far below and above the reference a right kernel's result may lie before its last
+  // rounding, in output steps. The judge asks this only of an operator without weights, and only
+  // about outputs that are not plainly right. The default is for one sum and one multiplier.
+  virtual Interval error_range(const Case& test, const Reference& reference, size_t index,
+                               const Precision& precision) const;
+
+  // Adds the features that only some operators have. They are 0 in other operators' cases.
   virtual void add_features(FeatureList&) const {}
   // Says whether another feature states the same in this operator's own words, as `depth` does for
   // an FC's `group_inputs`. `fails if` then prefers that one.
@@ -105,9 +117,7 @@ Geometry geometry_of(const Case& test);
 Shape output_shape(const Case& test, const Tensor& input);
 Shape output_shape(const Case& test);
 
-// Counts the last call's multiply-adds. An operator with windows but no weights counts its
-// additions, and any other operator counts 0. It reads no data.
-double multiply_adds(const Case& test);
+inline double multiply_adds(const Case& test) { return operator_of(test).multiply_adds(test); }
 // Estimates the last call's time, as its multiply-adds plus the sizes of its inputs and its
 // output.
 double work_of(const Case& test);

@@ -18,8 +18,16 @@ ProblemFields problem_fields_of(const Case& test) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each name is a string literal.
   fields.problem.op_name = name_of(test.op).data();
   for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
-    if (attribute.field == Attribute::kNamed)
-      fields.named.push_back({std::string(attribute.key), {values.begin(), values.end()}});
+    if (attribute.field == Attribute::kNamed && !(attribute.is_list() && values.empty())) {
+      ProblemFields::Named& named = fields.named.emplace_back();
+      named.name = attribute.key;
+      if (attribute.kind == Attribute::Kind::real) {
+        named.real = Attribute::real_of(values[0]);
+      } else {
+        named.values.assign(values.begin(), values.end());
+      }
+      if (!attribute.choices.empty()) named.choice = attribute.choices[values[0]];
+    }
     for (size_t i = 0; i < values.size() && attribute.field >= 0; ++i) {
       const auto value = static_cast<int32_t>(values[i]);
       std::memcpy(reinterpret_cast<char*>(&fields.problem) + attribute.field + i * sizeof value,

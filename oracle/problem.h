@@ -14,6 +14,8 @@ struct ProblemFields {
   struct Named {
     std::string name;
     std::vector<int32_t> values;
+    float real = 0;
+    std::string choice;
   };
   qc_problem problem;        // The caller must set the tensors, the clamp and the named attributes.
   std::vector<Named> named;  // These belong in qc_problem.attributes.

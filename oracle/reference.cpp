@@ -19,7 +19,16 @@ QUANTCHECK_VECTORIZED void widen_ranges(const double* __restrict values, double*
   }
 }
 
+QUANTCHECK_VECTORIZED void subtract(const int32_t* codes, int32_t zero_point, double* centered,
+                                    int64_t count) {
+  for (int64_t i = 0; i < count; ++i) centered[i] = codes[i] - zero_point;
+}
+
 }  // namespace
+
+void center(const int32_t* codes, int32_t zero_point, double* centered, int64_t count) {
+  subtract(codes, zero_point, centered, count);
+}
 
 bool is_power_of_two(double value) {
   constexpr uint64_t kMantissa = (uint64_t{1} << 52) - 1;

@@ -8,8 +8,8 @@
 
 namespace quantcheck {
 
-// A Scaling turns a sum into a real value. A layer has one for each output channel, and a concat
-// has one for each input.
+// A Scaling turns a sum into a real value. A layer has one for each output channel, a concat has
+// one for each input, and a softmax has one for each row.
 struct Scaling {
   double unit = 1;  // This is the real value of one accumulator unit.
   double integer_bias = 0;
@@ -72,6 +72,9 @@ Reference extremes_of(const Reference& reference);
 size_t whole_rows_length(size_t channels);
 
 std::vector<Scaling> scalings_of(const Case& test, const Tensor& input);
+
+// Writes each code less the zero point.
+void center(const int32_t* codes, int32_t zero_point, double* centered, int64_t count);
 
 // Clamps a real value to the bounds of a float output.
 double clamp_real(double real, const Output& output);

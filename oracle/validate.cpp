@@ -33,9 +33,13 @@ void validate_operands(const Case& test, Validator& v) {
             "{} has no prepared weights", op);
   if (!v.ok()) return;
   const auto is_dense = [&](std::string_view field, const Tensor& t) {
-    v.require(t.strides.empty(), field, ".strides", "only the tensors of `inputs` have it");
+    v.require(t.strides.empty(), field, ".strides", "{} has none", op);
   };
-  if (!operands.has_input_list) is_dense("input", test.input());
+  for (const Tensor& input : test.inputs) {
+    if (!operands.has_strides) is_dense(operands.has_input_list ? "inputs" : "input", input);
+  }
+  v.require(operands.has_clamp || (!test.output.min && !test.output.max), "output",
+            test.output.min ? ".min" : ".max", "{} has no fused clamp", op);
   is_dense("weights", test.weights);
   for (const Tensor& input : test.inputs)
     v.require(operands.has_weights || input.block == 0, "input", ".block", "{} has none", op);
@@ -52,14 +56,21 @@ void validate_attributes(const Case& test, Validator& v) {
   for (const Attribute* attribute : all_attributes()) {
     // The layout means nothing without spatial axes.
     if (attribute == &attributes::kLayout) continue;
-    const int64_t most = attribute->kind == Attribute::Kind::axis
-                             ? std::max<int64_t>(std::ssize(test.input().shape) - 1, 0)
-                             : attribute->most;
-    for (size_t i = 0; i < attribute->count(test); ++i) {
+    // Most attributes belong to other operators, and are not stored at all.
+    if (attribute->get_member == nullptr && !test.own_attributes.contains(attribute->key)) continue;
+    const bool names_axes =
+        attribute->kind == Attribute::Kind::axis || attribute->kind == Attribute::Kind::axes;
+    const int64_t most =
+        names_axes ? std::max<int64_t>(std::ssize(test.input().shape) - 1, 0) : attribute->most;
+    const size_t count = attribute->count(test);
+    v.require(count <= kMaxAttribute, attribute->key, "", "has over {} entries", kMaxAttribute);
+    for (size_t i = 0; i < count; ++i) {
       const int64_t value = attribute->get(test, i);
-      if (value == attribute->usual) continue;
+      if (value == attribute->usual && !attribute->is_list()) continue;
       v.require(op.has(*attribute), attribute->key, "", "{} has none", name_of(test.op));
       v.in_range(attribute->key, value, attribute->least, most);
+      if (attribute->kind == Attribute::Kind::real)
+        v.is_held(attribute->key, "", attribute->real(test), DType::f32);
     }
   }
   v.require(test.gaps == RowGaps{} || has_rows(test), "row_gaps", "",
@@ -81,11 +92,13 @@ Validator validate_shapes(const Case& test) {
   return v;
 }
 
-void validate_data(std::string_view field, const Tensor& t, Validator& v) {
+void validate_data(std::string_view field, const Tensor& t, Validator& v,
+                   bool may_be_infinite = false) {
   v.require(std::ssize(t.data) == element_count(t.shape), field, ".data",
             "has {} values, and the shape needs {}", t.data.size(), element_count(t.shape));
-  for (size_t i = 0; i < t.data.size() && is_float(t.dtype); ++i)
-    v.is_held(field, ".data", t.value(i), t.dtype);
+  for (size_t i = 0; i < t.data.size() && is_float(t.dtype); ++i) {
+    if (!may_be_infinite || !std::isinf(t.value(i))) v.is_held(field, ".data", t.value(i), t.dtype);
+  }
   if (t.data.empty() || is_float(t.dtype)) return;
   const auto [low, high] = range_of(t.data);
   v.fits(field, ".data", low, t.dtype);
@@ -109,6 +122,8 @@ double bytes_to_judge(const Case& test) {
   if (test.weights.block > 0)
     values += static_cast<double>(test.output_channels() * test.weights.blocks_per_row());
   if (test.input().has_block_scales()) values += element_count(test.input().block_grid());
+  // An operator without weights may hold its input as doubles, in two steps.
+  if (!test.has_weights()) values += 1.5 * element_count(test.input().shape);
   // Float sums take a double for each input, and more for what quantizing loses.
   if (test.has_float_sums()) values += 1.5 * element_count(test.input().shape);
   for (const Call& call : test.earlier_calls) {
@@ -123,9 +138,10 @@ std::optional<Flaw> find_shape_flaw(const Case& test) { return validate_shapes(t
 std::optional<Flaw> find_flaw(const Case& test) {
   Validator v = validate_shapes(test);
   if (!v.ok()) return v.flaw;
-  const bool is_list = operator_of(test).operands.has_input_list;
+  const Operator::Operands& operands = operator_of(test).operands;
   for (size_t i = 0; i < test.inputs.size(); ++i)
-    validate_data(is_list ? fmt::format("inputs[{}]", i) : "input", test.inputs[i], v);
+    validate_data(operands.has_input_list ? fmt::format("inputs[{}]", i) : "input", test.inputs[i],
+                  v, operands.has_infinities);
   if (test.has_weights()) validate_data("weights", test.weights, v);
   for (size_t i = 0; i < test.earlier_calls.size(); ++i)
     validate_data(fmt::format("earlier_calls[{}].input", i), test.earlier_calls[i].input, v);

@@ -22,7 +22,8 @@ Json slack_json(const Slack& slack) {
 }
 
 Json contract_json(const Contract& contract) {
-  return {{"rounding", name_of(contract.rounding)},
+  return {{"rounding", name_of(contract.accuracy.rounding)},
+          {"accuracy", or_null(contract.accuracy.text())},
           {"saturation", name_of(contract.saturation)},
           {"even_weights", contract.even_weights},
           {"narrow_weights", contract.narrow_weights},

@@ -98,7 +98,7 @@ std::string totals_text(const Report& run) {
 }
 
 std::string contract_text(const Contract& contract) {
-  std::string text = fmt::format("rounding {}, saturation {}", name_of(contract.rounding),
+  std::string text = fmt::format("rounding {}, saturation {}", name_of(contract.accuracy.rounding),
                                  name_of(contract.saturation));
   if (contract.even_weights) text += ", even weights";
   if (contract.narrow_weights) text += ", narrow weights";
@@ -116,6 +116,7 @@ std::string contract_text(const Contract& contract) {
   if (contract.room.bytes > 0)
     text += fmt::format(", cases up to {} KiB", contract.room.bytes >> 10);
   if (!contract.formats.is_static_8_bit()) text += ", formats " + describe(contract.formats);
+  if (!contract.accuracy.text().empty()) text += ", accuracy " + contract.accuracy.text();
   if (contract.domain) text += ", domain " + contract.domain->text();
   return text;
 }

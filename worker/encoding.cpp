@@ -134,10 +134,12 @@ struct Encoder {
                 WIRE_ATTRIBUTE_BYTES);
     text(p.op_name);
     message.word(std::ssize(fields.named));
-    for (const auto& [name, values] : fields.named) {
+    for (const auto& [name, values, real, choice] : fields.named) {
       text(name);
       message.word(std::ssize(values));
       message.list(std::span(values));
+      message.list(std::span(&real, 1));
+      choice.empty() ? message.word(0) : text(choice);
     }
   }
 

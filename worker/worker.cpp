@@ -47,9 +47,10 @@ qc_formats take_formats(MessageReader& reply, std::string& encodings) {
 KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_room& room) {
   KernelInfo kernel;
   std::string domain;
+  std::string accuracy;
   std::string encodings;
   for (std::string* text :
-       {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable, &domain})
+       {&kernel.name, &kernel.version, &kernel.isa, &kernel.unavailable, &domain, &accuracy})
     *text = reply.text();
   kernel.has_select = reply.word() != 0;
   kernel.has_prepare = reply.word() != 0;
@@ -63,7 +64,8 @@ KernelInfo take_kernel(MessageReader& reply, const Launch& launch, const wire_ro
                                    .domain = domain.c_str(),
                                    .overread = reply.raw<qc_slack>(),
                                    .underread = reply.raw<qc_slack>(),
-                                   .formats = take_formats(reply, encodings)});
+                                   .formats = take_formats(reply, encodings),
+                                   .accuracy = accuracy.c_str()});
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}: {}", launch.plugin.string(), kernel.name, error.what()));
   }

@@ -150,8 +150,7 @@ TEST_CASE("the condition of a bug in one operator names no feature of another") 
   for (const SavedCase& saved : search_afresh(kernels, {.cases = 500}).second) {
     if (saved.file.finding->condition.empty()) continue;
     for (const Feature* feature : Condition::parse(saved.file.finding->condition).features())
-      CHECK_MESSAGE(feature->owner.value_or(saved.file.test.op) == saved.file.test.op,
-                    feature->name);
+      CHECK_MESSAGE(feature->applies_to(saved.file.test.op), feature->name);
   }
 }
 
@@ -170,7 +169,7 @@ TEST_CASE("probe measures what the built-in kernels and the controls declare") {
     if (!kernel.unavailable.empty()) continue;
     const Contract measured = probe(kernel, {}, 1, 1000).contract;
     INFO(kernel.name);
-    CHECK(measured.rounding == kernel.contract.rounding);
+    CHECK(measured.accuracy.rounding == kernel.contract.accuracy.rounding);
     CHECK(measured.saturation == kernel.contract.saturation);
     CHECK(measured.overread == kernel.contract.overread);
     CHECK(measured.even_weights == kernel.contract.even_weights);

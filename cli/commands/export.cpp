@@ -101,7 +101,6 @@ Export export_bug_report(const Arguments& arguments, const CaseFile& file) {
 
 Export export_as(const Arguments& arguments, const CaseFile& file) {
   const std::string extension = lower_case(arguments.out.extension().string());
-  if (extension == ".py") require_known_operator(file.test, "a .py");
   if (extension == ".py") return export_script(arguments, file);
   if (arguments.runtime) throw Error("--runtime is only for a .py file");
   if (extension == ".onnx") return export_onnx(file.test);
@@ -113,7 +112,6 @@ Export export_as(const Arguments& arguments, const CaseFile& file) {
     throw Error(
         fmt::format("--out: '{}' does not end in .cpp, .md, .py, .onnx, .tflite, .npz or .c",
                     arguments.out.string()));
-  require_known_operator(file.test, "a .cpp");
   const std::string kernel = kernel_of(file);
   if (!has_program(kernel))
     throw Error(fmt::format("a .cpp runs oneDNN, XNNPACK, FBGEMM, gemmlowp or ONNX Runtime, and {}",

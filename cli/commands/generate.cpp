@@ -22,6 +22,7 @@ class Generator {
     if (!arguments.kernels.empty() || !arguments.plugins.empty())
       options_.contract =
           worker_.emplace(only_kernel(arguments), arguments.timeout).kernel().contract;
+    if (where_) options_.contract.keep_operators_for(*where_);
     options_.provoke_overflow = arguments.saturation == "provoke";
     if (options_.provoke_overflow && suite_)
       throw Error("--saturation provoke cannot change the data of a --suite");

@@ -91,7 +91,7 @@ class Fuzzed {
     const std::optional<Trial> trial = Trial::of(worker, std::move(test));
     if (!trial) return false;
     if (const std::optional<CaseShape> shape = std::exchange(shape_, {}))
-      supply_.explorer().remember(*shape, trial->path());
+      supply_.remember(*shape, trial->path());
     worker.take_trace();  // This drops what select() did for other cases.
     const Result result = harness_.run(*trial);
     if (result.verdict.failure) abort_with(harness_, result);
@@ -99,8 +99,8 @@ class Fuzzed {
     abort_if_any_failed(harness_.take_failures_outside_runs());
     if (!result.verdict.ran() || !is_fit_to_fuzz(trial->test())) return false;
     const Feedback::News news =
-        feedback.record(*trial, result.verdict, trace, supply_.explorer().group_of(trial->path()),
-                        fingerprint(name()));
+        feedback.record(*trial, result.verdict, trace,
+                        supply_.group_of(trial->test().op, trial->path()), fingerprint(name()));
     mutations_.learn(*trial, trace, news.edge);
     return true;
   }
@@ -120,7 +120,7 @@ class Fuzzed {
   Harness harness_;
   Mutations mutations_;
   const Ask ask_ = [this](const Case& unfilled) { return harness_.ask(unfilled); };
-  CaseSupply supply_{harness_.contract(), 1, ask_};
+  CaseSupply supply_{harness_.contract(), std::nullopt, 1, ask_};
   std::vector<ScheduledCase> round_;    // These have not been drawn yet.
   std::vector<Result> known_failures_;  // libFuzzer sees an abort only once it runs an input.
   std::shared_ptr<const Case> base_;

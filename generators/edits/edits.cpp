@@ -66,10 +66,25 @@ void add_requantization_edits(EditList& list) {
   });
   for (const DType type : {DType::u8, DType::s8, DType::s32}) {
     const auto set_types = [=](Case& t) {
-      set_input_dtype(t, type);
-      set_output_dtype(t, type);
+      if (!is_float(t.input().dtype)) set_input_dtype(t, type);
+      if (!is_float(t.output.dtype)) set_output_dtype(t, type);
     };
     list.add("every type", name_of(type), set_types, type == DType::u8 ? parameter : nothing);
+  }
+}
+
+// Lists the other words of each attribute that has a choice, and simple values of each real one.
+void add_attribute_edits(const Case& test, EditList& list) {
+  for (const Attribute* attribute : operator_of(test).attributes) {
+    if (attribute->get_member != nullptr) continue;
+    const std::string name(attribute->label);
+    for (int64_t i = 0; i < std::ssize(attribute->choices); ++i)
+      list.add(
+          name, attribute->choices[i], [=](Case& t) { attribute->set(t, i); },
+          i == attribute->usual ? feature : nothing);
+    if (attribute->kind != Attribute::Kind::real) continue;
+    for (const float value : {0.0F, 1.0F, 0.5F, 2.0F, -1.0F})
+      list.add(name, value, [=](Case& t) { attribute->set_real(t, value); }, parameter);
   }
 }
 
@@ -84,6 +99,7 @@ std::vector<Edit> all_edits_besides_variables(const Case& test) {
         other == Layout::nhwc ? feature : nothing);
   }
   add_parameter_edits(test, list);
+  add_attribute_edits(test, list);
   if (!test.has_weights()) add_requantization_edits(list);
   return std::move(list.edits);
 }
@@ -95,10 +111,13 @@ std::vector<Variable> variables_of(const Case& test) {
   for (const Attribute* attribute : operator_of(test).attributes) {
     // Few kernels take row gaps, so the gaps are variables only in a case that already has some.
     const bool is_gap = attribute->parent() == attributes::kInputGap.parent();
-    const bool is_own_number =
-        attribute->get_member == nullptr && attribute->kind == Attribute::Kind::single;
+    const bool is_own_number = attribute->get_member == nullptr &&
+                               attribute->kind == Attribute::Kind::single &&
+                               attribute->choices.empty();
     if (is_gap ? test.gaps == RowGaps{} : !is_own_number && attribute != &attributes::kThreads)
       continue;
+    // A flag that changes the shapes is one of the operator's dimensions.
+    if (std::ranges::count(all, attribute->label, &Variable::name) > 0) continue;
     all.push_back({.name = std::string(attribute->label),
                    .value = attribute->get(test),
                    .set = [=](Case& t, int64_t value, Keep) { attribute->set(t, value); },

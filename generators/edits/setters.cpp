@@ -181,7 +181,7 @@ void set_output_dtype(Case& test, DType type) {
       output.dtype = type;
       return;
     }
-    if (!is_quantized(type) && test.has_weights()) {
+    if (is_float(type) || (!is_quantized(type) && test.has_weights())) {
       output = {type, std::nullopt, 0, {}, {}};
       return;
     }
@@ -293,7 +293,7 @@ void set_output_parameters(Case& test, Parameters parameters) {
     std::tie(call.output.min, call.output.max) = std::tie(test.output.min, test.output.max);
 }
 
-void redraw_parameters(Random& random, Case& test) {
+void remap_parameters(Random& random, Case& test) {
   const bool power_of_two = random.chance(0.5);
   const auto new_scale = [&] { return draw_scale(random, -3, 0, power_of_two); };
   const auto new_zero_point = [&](int32_t old, DType type) {

@@ -80,6 +80,6 @@ void set_output_parameters(Case& test, Parameters parameters);
 
 // Draws other scales and zero points. Those that were equal stay equal, and a zero point of 0 often
 // stays 0. The caller must fill the case again afterwards.
-void redraw_parameters(Random& random, Case& test);
+void remap_parameters(Random& random, Case& test);
 
 }  // namespace quantcheck

@@ -41,7 +41,7 @@ class Resampler {
   // most bugs need several at once.
   CaseShape draw_donor() {
     CaseShape donor = spot_.shape;
-    donor.choices = draw_choices(random_, contract_.formats);
+    donor.choices = generator_.draw_choices(random_, contract_.formats);
     // A case with threads also runs on one thread, so adding threads loses no coverage.
     if (random_.chance(0.25)) donor.choices.threads = draw_threads(random_);
     redraw_dimensions(random_, donor, random_.chance(0.2));

@@ -107,6 +107,15 @@ void simplify_scales(Shrinker& shrinker) {
       }
     }
   }
+  // Without weights, a bug may depend on the ratios of all the scales.
+  for (const float scale : simpler_scales(shrinker.best().input().scale[0])) {
+    const auto move_all = [&](Case& test) {
+      const float factor = test.input().scale[0] / scale;
+      for (Tensor& input : test.inputs) input.scale[0] /= factor;
+      divide_results(test, factor);
+    };
+    if (shrinker.best().has_weights() || shrinker.attempt(move_all)) break;
+  }
   if (!shrinker.best().output.scale) return;
   for (const float scale : simpler_scales(shrinker.best().output.scale.value_or(1))) {
     const auto set = [&](Case& test) {
@@ -126,7 +135,7 @@ void simplify_zero_points(Shrinker& shrinker) {
   for (const int32_t zero : nearer_zero(shrinker.best().input().zero_point[0])) {
     const auto set_all = [&](Case& test) {
       for_each_input(test, [&](Tensor& input) { set_zero_point(input, zero); });
-      if (!test.has_weights()) test.output.zero_point = zero;
+      if (!test.has_weights() && test.output.scale) test.output.zero_point = zero;
     };
     if (shrinker.attempt_refitted(set_all)) break;
   }

@@ -38,6 +38,7 @@ void weigh_zero_point(int32_t zero_point, Complexity& c) {
 // 0 is the simplest float, then 1, and then any value with few bits and a small exponent.
 double weight_of_float(double value) {
   if (value == 0) return 0;
+  if (std::isinf(value)) return 200;
   const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
   return 1 + flag(value < 0) + std::abs(std::ilogb(value)) +
          (23 - std::countr_zero(bits | 1U << 23));
@@ -87,7 +88,8 @@ void weigh_output(const Output& output, Complexity& c) {
 Shape sizes_of(const Case& test) {
   Shape sizes{static_cast<int64_t>(test.op)};
   for (const Attribute* attribute : operator_of(test).attributes) {
-    for (size_t i = 0; i < attribute->count(test); ++i) sizes.push_back(attribute->get(test, i));
+    for (size_t i = 0, count = attribute->count(test); i < count; ++i)
+      sizes.push_back(attribute->get(test, i));
   }
   for (const Tensor& input : test.inputs) std::ranges::copy(input.shape, std::back_inserter(sizes));
   std::ranges::copy(test.weights.shape, std::back_inserter(sizes));
@@ -102,9 +104,13 @@ Complexity complexity_of(const Case& test) {
   c[kValues] = static_cast<double>(element_count(output_shape(test)));
   c[kAttributes] = static_cast<double>(test.op);
   for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
-    for (const int64_t value : values)
-      c[kAttributes] +=
-          attribute.choices.empty() ? static_cast<double>(value) : flag(value != attribute.usual);
+    for (const int64_t value : values) {
+      const bool is_real = attribute.kind == Attribute::Kind::real;
+      if (is_real) c[kMagnitudes] += weight_of_float(Attribute::real_of(value));
+      c[kAttributes] += is_real || !attribute.choices.empty()
+                            ? flag(value != attribute.usual)
+                            : static_cast<double>(std::abs(value)) + flag(value < 0);
+    }
   });
   for (const Tensor& input : test.inputs) weigh_tensor(input, DType::u8, c);
   weigh_output(test.output, c);
@@ -210,7 +216,8 @@ bool Shrinker::attempt_cut(const Cut& cut) {
   }
   std::optional<Case> candidate = edited(keeping(Keep::start));
   if (!candidate) return false;
-  refit_output_plainly(*candidate);
+  // Kernels without weights often take only particular output parameters.
+  if (candidate->has_weights()) refit_output_plainly(*candidate);
   return offer(std::move(*candidate));
 }
 

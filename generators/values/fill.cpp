@@ -243,7 +243,10 @@ void refit_output_plainly(Case& test) {
       (range.high > 0 && output.zero_point > highest(output.dtype) - 16)) {
     output.zero_point = middle(output.dtype);
   }
-  const double scale = std::max(scale_around(range, output), reference.scalings[0].unit);
+  // Without weights, a result may be a small part of a unit.
+  const bool has_fractions = !test.has_weights() && range.low < range.high;
+  const double scale =
+      std::max(scale_around(range, output), has_fractions ? 0 : reference.scalings[0].unit);
   set_output_parameters(test, {to_scale(power_of_two_above(scale)), output.zero_point});
 }
 

@@ -28,6 +28,7 @@
 
 #include <algorithm>
 
+#include "generators/generator.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
@@ -87,7 +88,8 @@ void repair_pairs(Case& test, Saturation kind, int32_t granule) {
 }  // namespace
 
 void conform_weights(Case& test, const Contract& contract) {
-  if (!test.has_weights() || takes_any_weights(contract, test)) return;
+  if (!test.has_weights()) return generator_of(test.op).conform(test, contract);
+  if (takes_any_weights(contract, test)) return;
   const int32_t granule = contract.even_weights ? 2 : 1;
   if ((contract.even_weights || contract.narrow_weights) && !has_table(test.weights.dtype)) {
     for (int32_t& weight : test.weights.data) {

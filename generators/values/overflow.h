@@ -7,8 +7,8 @@
 namespace quantcheck {
 
 // Makes the weights even or narrow if the contract asks for it. Then moves one weight of each
-// overflowing pair toward zero, by the least amount that makes the pair fit int16. The inputs never
-// change.
+// overflowing pair toward zero, by the least amount that makes the pair fit int16. A layer's inputs
+// never change. In a product of two activations, the second one stands for the weights.
 void conform_weights(Case& test, const Contract& contract);
 
 // This part of conform_weights() repairs the weights so that no two adjacent products overflow.

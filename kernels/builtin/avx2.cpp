@@ -119,6 +119,7 @@ std::vector<Kernel> kernels() {
                    pack_depthwise<multiply_depthwise, 2>, pack_groupwise});
   all.push_back(blockwise_kernel());
   all.push_back(q4_k_kernel());
+  std::ranges::move(operator_kernels_for("avx2"), std::back_inserter(all));
   return all;
 }
 

@@ -1,5 +1,5 @@
-#include "kernels/builtin/average_pool.h"
 #include "kernels/builtin/formats.h"
+#include "kernels/builtin/operators.h"
 #include "kernels/builtin/scalar.h"
 #include "kernels/builtin/simd.h"
 
@@ -17,7 +17,8 @@ std::vector<Kernel> list_kernels() {
       formats_kernel("builtin/formats-by-block", Order::by_block, plain_formats()),
       formats_kernel("builtin/formats-apart", Order::apart, all_formats()),
       formats_kernel("builtin/encodings", Order::by_block, encoded_formats())};
-  all.push_back(average_pool_kernel("builtin/average-pool"));
+  for (const Family& family : kFamilies)
+    all.push_back(operator_kernel("builtin/" + std::string(family.name), family.operators));
 #if defined(__x86_64__) || defined(__aarch64__)
   for (Kernel& kernel : simd::kernels()) all.push_back(std::move(kernel));
 #endif

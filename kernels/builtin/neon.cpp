@@ -132,6 +132,7 @@ std::vector<Kernel> kernels() {
                                      pack_neon_gemm<multiply_patch_by_dot>,
                                      pack_depthwise<multiply_depthwise_by_dot, kQuad>}))
     all.push_back(std::move(kernel));
+  std::ranges::move(operator_kernels_for("neon"), std::back_inserter(all));
   return all;
 }
 

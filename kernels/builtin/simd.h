@@ -44,6 +44,9 @@ struct InstructionSet {
 // on.
 std::vector<Kernel> kernels_for(const InstructionSet& set);
 
+// Returns builtin/ISA-add, builtin/ISA-pool and builtin/ISA-requantize.
+std::vector<Kernel> operator_kernels_for(const std::string& isa);
+
 // Each architecture's file defines this.
 std::vector<Kernel> kernels();
 

@@ -103,6 +103,8 @@ Faults concat_faults();
 // Adds the libraries with eight bugs each. Two have bugs of their own, and two take theirs from
 // `singles`.
 void add_libraries(const Faults& singles, std::vector<Kernel>& all);
+// Adds the bugs in the operators without weights, other than concat.
+void add_operator_kernels(std::vector<Kernel>& all);
 // Adds the bugs that are planted in the kernel for all number formats.
 void add_format_kernels(std::vector<Kernel>& all);
 // Adds the bugs in the encodings, tables and quantized inputs of language models.

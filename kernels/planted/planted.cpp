@@ -6,7 +6,6 @@
 #include <optional>
 #include <thread>
 
-#include "kernels/builtin/average_pool.h"
 #include "kernels/planted/fault.h"
 
 namespace quantcheck::kernels {
@@ -221,11 +220,7 @@ std::vector<Kernel> list_kernels() {
     std::ranges::copy(list(), std::back_inserter(faults));
   std::vector<Kernel> all;
   for (const Fault& fault : faults) all.push_back(kernel_with(fault.name, {fault}));
-  // In ceil_mode, this kernel also counts the taps that hang over the padded image.
-  all.push_back(average_pool_kernel("planted/unmodelled/pool-counts-the-overhang",
-                                    [](const PoolTaps& taps, bool counts_padding) {
-                                      return counts_padding ? taps.all : taps.image;
-                                    }));
+  add_operator_kernels(all);
   add_format_kernels(all);
   add_language_model_kernels(all);
   add_guard_kernels(all);

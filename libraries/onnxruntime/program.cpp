@@ -54,7 +54,7 @@ Ort::Value view(T* data, const Ort::TypeInfo& type) {{
       text += fmt::format(
           "binding.BindInput(session.GetInputNames()[{0}].c_str(), view(x{1}, "
           "session.GetInputTypeInfo({0})));\n",
-          i, is_concat(call) ? std::to_string(i) : "");
+          i, has_input_list(call) ? std::to_string(i) : "");
     return text +
            "binding.BindOutput(session.GetOutputNames()[0].c_str(), view(y, "
            "session.GetOutputTypeInfo(0)));\nsession.Run(Ort::RunOptions(), binding);\n";

@@ -12,7 +12,6 @@ constexpr std::string_view kTorch = "PyTorch";
 
 // Returns the same arithmetic in the types that PyTorch takes.
 Case for_torch(Case test, Export& script) {
-  require_known_operator(test, "a script for PyTorch");
   require_static_8_bit(test, "a script for PyTorch");
   if (is_concat(test)) {
     for (const Tensor& input : test.inputs)

@@ -21,6 +21,6 @@ struct RightAnswer {
   Values low;
   Values high;
 };
-RightAnswer answer_of(const Case& test, Rounding rounding = Rounding::unspecified);
+RightAnswer answer_of(const Case& test, const Accuracy& accuracy = {});
 
 }  // namespace quantcheck

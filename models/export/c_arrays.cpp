@@ -79,11 +79,13 @@ long case_{0}first_mismatch(const {1}* output) {{
 
 Export export_c(const CaseFile& file) {
   CSource source;
-  source.text = heading_of(file, "//") + kLastCommentOfC + "#include <stdint.h>\n\n";
+  source.text = heading_of(file, "//") + kLastCommentOfC +
+                (operator_of(file.test).operands.has_infinities ? "#include <math.h>\n" : "") +
+                "#include <stdint.h>\n\n";
   if (file.test.gaps != RowGaps{})
     source.text +=
         "// The arrays are dense. A gap counts the elements that a kernel gets between two rows.\n";
-  source.add_case(file.test, "a .c file");
+  source.add_case(file.test);
   return {source.text, {}};
 }
 

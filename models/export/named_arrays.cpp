@@ -8,11 +8,13 @@
 
 namespace quantcheck {
 
-void NamedArrays::add_case(const Case& test, std::string_view format) {
-  require_known_operator(test, format);
+void NamedArrays::add_case(const Case& test) {
   add_text("op", name_of(test.op));
   // The arrays' own types tell the format of a static 8-bit case, but not of the others.
-  if (!is_static_8_bit(test)) {
+  if (!test.has_weights() && (is_half(test.input().dtype) || is_half(test.output.dtype))) {
+    add_text("input_dtype", name_of(test.input().dtype));
+    add_text("output_dtype", name_of(test.output.dtype));
+  } else if (test.has_weights() && !is_static_8_bit(test)) {
     add_text("input_dtype", name_of(test.input().dtype));
     add_text("weights_dtype", name_of(test.weights.dtype));
     add_text("weights_scale_dtype", name_of(test.weights.scale_type));
@@ -35,11 +37,24 @@ void NamedArrays::add_case(const Case& test, std::string_view format) {
     add_integers("pads_end", axis_values(test, &Axis::pad_end));
     add_integers("output_padding", axis_values(test, &Axis::output_padding));
   }
-  is_concat(test) ? add_integer("axis", test.axis) : add_tensor("weights", test, test.weights);
+  test.has_weights() ? add_tensor("weights", test, test.weights) : add_attributes(test);
   if (test.bias) add("bias", test.bias->dtype, {test.output_channels()}, test.bias->data);
   const std::vector<Case> calls = calls_of(test);
   for (size_t i = 0; i < calls.size(); ++i)
     add_call(i + 1 < calls.size() ? fmt::format("earlier_{}_", i) : "", calls[i]);
+}
+
+void NamedArrays::add_attributes(const Case& test) {
+  for_each_attribute(test, [&](const Attribute& attribute, std::span<const int64_t> values) {
+    const std::string key(attribute.key);
+    if (std::ranges::count(common_attributes(), &attribute) > 0 || values.empty()) return;
+    if (!attribute.choices.empty()) return add_text(key, attribute.choices[values[0]]);
+    if (attribute.kind == Attribute::Kind::real)
+      return add(key, DType::f32, {}, {attribute.real(test)});
+    if (attribute.is_list() || attribute.kind == Attribute::Kind::per_axis)
+      return add_integers(key, {values.begin(), values.end()});
+    add_integer(key, values[0]);
+  });
 }
 
 void NamedArrays::add_tensor(const std::string& name, const Case& test, const Tensor& t) {

@@ -11,7 +11,7 @@ class NamedArrays {
   virtual ~NamedArrays() = default;
 
   // `format` names the file format in an error.
-  void add_case(const Case& test, std::string_view format);
+  void add_case(const Case& test);
 
  protected:
   virtual void add_text(const std::string& name, std::string_view text) = 0;
@@ -34,6 +34,7 @@ class NamedArrays {
   }
 
  private:
+  void add_attributes(const Case& test);
   void add_tensor(const std::string& name, const Case& test, const Tensor& tensor);
   void add_call(const std::string& prefix, const Case& call);
 };

@@ -94,7 +94,7 @@ class Archive final : public NamedArrays {
 
 Export export_npz(const Case& test) {
   Archive archive;
-  archive.add_case(test, "an .npz file");
+  archive.add_case(test);
   return {archive.finish(), {}};
 }
 

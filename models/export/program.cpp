@@ -54,9 +54,9 @@ std::string stored_values(const Case& test, const Tensor& tensor, int64_t gap = 
 std::string call_text(const Program& program, const Case& call, int runs) {
   std::string text;
   for (size_t i = 0; i < call.inputs.size(); ++i)
-    text +=
-        declaration(is_concat(call) ? fmt::format("x{}", i) : "x", "input", call.inputs[i].dtype,
-                    stored_values(call, call.inputs[i], call.gaps.input), program.input_slack);
+    text += declaration(has_input_list(call) ? fmt::format("x{}", i) : "x", "input",
+                        call.inputs[i].dtype, stored_values(call, call.inputs[i], call.gaps.input),
+                        program.input_slack);
   const RightAnswer answer = program.answer(call);
   const int64_t size = size_of(call.output.dtype);
   const int64_t gap = call.gaps.output;
@@ -74,15 +74,16 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   const std::string run = program.call(call) + fmt::format("compare({}, {}{});\n", got,
                                                            values_literal(answer.expected), bounds);
   if (runs == 1) return text + run;
-  return text + fmt::format(
-                    "for (int i = 0; i < {}; ++i) {{  // It fails only now and then.\n{}}}\n", runs,
-                    indented((is_concat(call) ? "" : "if (i < 500) hold_threads(x, y);\n") + run));
+  return text +
+         fmt::format(
+             "for (int i = 0; i < {}; ++i) {{  // It fails only now and then.\n{}}}\n", runs,
+             indented((has_input_list(call) ? "" : "if (i < 500) hold_threads(x, y);\n") + run));
 }
 
 std::string body_of(const Program& program, int runs) {
   const Case& test = program.test;
   std::string text;
-  if (!program.holds_weights) {
+  if (test.has_weights() && !program.holds_weights) {
     text += declaration("w", "weights", test.weights.dtype, stored_values(test, test.weights),
                         program.weight_slack);
     text += program.bias ? declaration("bias", "bias", program.bias->dtype,

@@ -13,7 +13,7 @@
 namespace quantcheck {
 
 // Holds the library's part of a program. That code may use the frame's variables `w` and `bias`,
-// and in each call `x` and `y`, all in the case's layout. A concat has `x0`, `x1` and so on.
+// and in each call `x` and `y`, all in the case's layout. A list of inputs is `x0`, `x1` and so on.
 struct Program {
   explicit Program(const Case& given) : test(given), bias(given.bias) {}
 

@@ -40,8 +40,10 @@ std::string python_comparison(const RightAnswer& answer) {
 
 Export finish_script(const CaseFile& file, const std::string& imports, const std::string& body,
                      Export script) {
+  const bool has_infinity = body.find("INFINITY") != std::string::npos;
   script.bytes = heading_of(file, "#") + kLastCommentOfScript + imports + std::string(kCompare) +
-                 body + "raise SystemExit(0 if all(results) else 1)\n";
+                 (has_infinity ? "INFINITY = float(\"inf\")\n" : "") + body +
+                 "raise SystemExit(0 if all(results) else 1)\n";
   if (file.finding && file.finding->kind == "out_of_bounds")
     script.notes.emplace_back(
         "an out-of-bounds access need not change a value; run the script under Valgrind");

@@ -33,8 +33,11 @@ template <class List>
 std::string number_list(const List& values, std::string_view indent = "    ") {
   std::vector<std::string> items;
   items.reserve(values.size());
-  for (const auto value : values)
-    items.push_back(fmt::format("{}", static_cast<double>(value) + 0.0));
+  for (const auto value : values) {
+    const double number = static_cast<double>(value) + 0.0;
+    items.push_back(std::isinf(number) ? (number < 0 ? "-INFINITY" : "INFINITY")
+                                       : fmt::to_string(number));
+  }
   return wrapped_list(items, indent);
 }
 

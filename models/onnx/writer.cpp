@@ -470,7 +470,6 @@ class OnnxWriter {
 
 Form::Operator onnx_operator_for(const Case& test) {
   using enum Form::Operator;
-  require_known_operator(test, kFormat);
   require_plain_codes(test, kFormat);
   const Form form = form_of(test);
   if (test.output.is_accumulator()) return is_conv(test) ? conv_integer : matmul_integer;

@@ -111,7 +111,7 @@ TEST_CASE("TFLite overflows its requantizer, and passes a double rounding only b
     CHECK(check(worker, quarter).state == Verdict::State::passed);
     for (const Rounding other : {Rounding::unspecified, Rounding::f32_half_even,
                                  Rounding::f32_half_away, Rounding::fixed_half_up}) {
-      worker.assume({.rounding = other});
+      worker.assume({.accuracy = other});
       CHECK(check(worker, quarter).state == Verdict::State::failed);
     }
   }

@@ -357,7 +357,6 @@ class TfliteWriter {
 
 Form::Operator tflite_operator_for(const Case& test) {
   using enum Form::Operator;
-  require_known_operator(test, kTfliteFormat);
   require_plain_codes(test, kTfliteFormat);
   require_types(test);
   const Form::Operator op = operator_of_shape(test);

@@ -263,22 +263,31 @@ std::optional<bool> compare(const Node& node, const Subject& subject) {
   return order == 0 ? symbol.ends_with('=') : symbol.starts_with(order < 0 ? '<' : '>');
 }
 
-std::optional<bool> truth_of(const Node& node, const Subject& subject) {
-  if (node.operands.empty()) return number_of(node, subject) == 1;
+// Works out `not`, `and` and `or`, and asks `truth_of_term` about everything else.
+template <class TruthOfTerm>
+std::optional<bool> combine(const Node& node, const TruthOfTerm& truth_of_term) {
+  if (node.operands.empty()) return truth_of_term(node);
   const std::string_view symbol = node.symbol;
   if (symbol == "not") {
-    const std::optional<bool> inner = truth_of(node.operands[0], subject);
+    const std::optional<bool> inner = combine(node.operands[0], truth_of_term);
     return inner ? std::optional(!*inner) : std::nullopt;
   }
-  if (symbol != "and" && symbol != "or") return compare(node, subject);
+  if (symbol != "and" && symbol != "or") return truth_of_term(node);
   const bool decisive = symbol == "or";
   std::optional<bool> result = !decisive;
   for (const Node& operand : node.operands) {
-    const std::optional<bool> truth = truth_of(operand, subject);
+    const std::optional<bool> truth = combine(operand, truth_of_term);
     if (truth == decisive) return decisive;
     if (!truth) result.reset();
   }
   return result;
+}
+
+std::optional<bool> truth_of(const Node& node, const Subject& subject) {
+  return combine(node, [&](const Node& term) -> std::optional<bool> {
+    if (term.operands.empty()) return number_of(term, subject) == 1;
+    return compare(term, subject);
+  });
 }
 
 std::span<const Node> terms_of(const Node& root) {
@@ -312,7 +321,41 @@ Condition Condition::parse(std::string_view text) {
   }
 }
 
+Condition Condition::parse_about_cases(std::string_view text) {
+  Condition condition = parse(text);
+  for (const Feature* feature : condition.features()) {
+    if (feature->type == Feature::Type::identity || feature->name == "path")
+      throw Error(fmt::format("'{}' is the kernel's own, and no part of a case", feature->name));
+  }
+  return condition;
+}
+
+bool Condition::may_hold_for(Op op) const {
+  // The subject's geometry is given, so only the operator of this case is ever read.
+  const Case bare{.op = op};
+  const Subject subject(bare, Geometry{});
+  const auto truth_of_term = [&](const Node& term) {
+    std::vector<const Feature*> read;
+    add_features(term, read);
+    return read == std::vector{find_feature("op")} ? truth_of(term, subject) : std::nullopt;
+  };
+  return combine(*root_, truth_of_term) != false;
+}
+
+std::vector<Op> Condition::named_operators() const {
+  std::vector<Op> named;
+  for (const Condition& choice : named_choices()) {
+    if (choice.features() != std::vector{find_feature("op")}) continue;
+    for (const Node& word : choice.root_->operands) {
+      const std::optional<Op> op = from_name<Op>(word.symbol);
+      if (op && std::ranges::count(named, *op) == 0) named.push_back(*op);
+    }
+  }
+  return named;
+}
+
 std::optional<bool> Condition::evaluate(const Subject& subject) const {
+  if (!operators_.empty() && std::ranges::count(operators_, subject.test.op) == 0) return false;
   return truth_of(*root_, subject);
 }
 

@@ -16,6 +16,8 @@ class Condition {
 
   // Throws an Error that names the wrong word, if the text is not a condition.
   static Condition parse(std::string_view text);
+  // This also refuses the features that belong to a kernel, such as `path`.
+  static Condition parse_about_cases(std::string_view text);
 
   // Returns nullopt if the answer depends on a feature that is not known yet.
   std::optional<bool> evaluate(const Subject& subject) const;
@@ -34,6 +36,12 @@ class Condition {
   // Lists each choice that the condition offers by name, such as the two in "op == conv or op ==
   // concat".
   std::vector<Condition> named_choices() const;
+  // Lists the operators among those choices.
+  std::vector<Op> named_operators() const;
+  // False if the condition is false for every case of the operator, by its terms on `op` alone.
+  bool may_hold_for(Op op) const;
+  // Makes the condition false for every other operator. Its text stays the same.
+  void limit_to(std::vector<Op> operators) { operators_ = std::move(operators); }
 
  private:
   Condition(std::string_view text, std::shared_ptr<const Node> root)
@@ -41,6 +49,7 @@ class Condition {
 
   std::string text_;
   std::shared_ptr<const Node> root_;
+  std::vector<Op> operators_;  // This is empty if there is no limit.
 };
 
 // In a glob, `*` matches any text, including slashes.

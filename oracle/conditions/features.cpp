@@ -130,8 +130,10 @@ class Table : public FeatureList {
   void parameters() {
     add_zero_points<[](const Case& t) -> const Tensor& { return t.input(); }>("input_zero_point");
     add_zero_points<[](const Case& t) -> const Tensor& { return t.weights; }>("weight_zero_point");
-    add_data("output_zero_point",
-             [](const Case& t, const Reference&) { return t.output.zero_point; });
+    // A layer's output is fitted to its data. Any other output is drawn along with the shapes.
+    add("output_zero_point", Type::data, [](const Subject& s) -> double {
+      return s.reference == nullptr && s.test.has_weights() ? NAN : s.test.output.zero_point;
+    });
     const auto ends = [&](std::string_view name, const Tensor& (*tensor_of)(const Case&)) {
       add(fmt::format("min_{}_zero_point", name), Type::number,
           [=](const Case& t) { return std::ranges::min(tensor_of(t).zero_point); });
@@ -309,7 +311,8 @@ class Table : public FeatureList {
                      for (size_t i = 0; i < tensor.data.size(); ++i)
                        most = std::max(most.value_or(-HUGE_VAL), sign * tensor.value(i));
                    }
-                   return sign * most.value_or(0) + 0.0;
+                   // Every float32 is below 2^128, so that stands for infinity.
+                   return sign * std::clamp(most.value_or(0), -0x1p128, 0x1p128) + 0.0;
                  });
       }
     };
@@ -328,6 +331,21 @@ class Table : public FeatureList {
 const KernelIdentity kNoKernel;
 
 }  // namespace
+
+void FeatureList::add_feature(Feature feature) {
+  if (!owner) return features.push_back(std::move(feature));
+  std::shared_ptr<Readers>& readers = readers_[feature.name];
+  if (!readers) {
+    readers = std::make_shared<Readers>(all_operators().size());
+    features.push_back(feature);
+    features.back().number = [readers](const Subject& s) {
+      const auto& read = (*readers)[static_cast<size_t>(s.test.op)];
+      return read ? read(s) : 0;
+    };
+  }
+  (*readers)[static_cast<size_t>(*owner)] = std::move(feature.number);
+  std::ranges::find(features, feature.name, &Feature::name)->owners.push_back(*owner);
+}
 
 Subject::Subject(const KernelIdentity& identity, const Case& call,
                  std::optional<std::string> path_name, const Reference* result)

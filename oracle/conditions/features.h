@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -48,7 +49,8 @@ struct Feature {
     extent,  // The feature is a size, whose remainders may matter.
     bytes,   // The feature is a product of sizes.
     number,
-    data,  // The feature is a number that depends on the tensors' values.
+    real,  // The feature need not be an integer, as a scale.
+    data,  // The feature is a real number that depends on the tensors' values.
   };
 
   std::string name;
@@ -58,13 +60,14 @@ struct Feature {
   Names choices{};  // A text feature with a closed set of values lists them here.
   // Any other text feature has this function in place of `number`.
   const std::string* (*open_text)(const Subject&) = nullptr;
-  std::optional<Op> owner{};  // If one operator owns the feature, it is 0 for all the others.
+  std::vector<Op> owners{};  // If some operators own the feature, it is 0 for all the others.
 
   // A feature of a list gives the entry that is farthest from 0. It has this function, which says
   // whether the entries differ. If they do, the feature equals no number.
   bool (*varies)(const Case&) = nullptr;
 
   bool is_text() const { return type == Type::identity || type == Type::text; }
+  bool applies_to(Op op) const { return owners.empty() || std::ranges::count(owners, op) > 0; }
   FeatureValue read(const Subject& subject) const;
 };
 
@@ -73,8 +76,7 @@ class FeatureList {
   // `read` takes a Subject, a Geometry or a Case, and gives a number or an enumerator.
   template <class Read>
   void add(std::string name, Feature::Type type, Read read, Names choices = {}) {
-    const auto number = [read, only = owner](const Subject& s) -> double {
-      if (only && s.test.op != *only) return 0;
+    const auto number = [read](const Subject& s) -> double {
       if constexpr (std::is_invocable_v<Read, const Subject&>) {
         return static_cast<double>(std::invoke(read, s));
       } else if constexpr (std::is_invocable_v<Read, const Geometry&>) {
@@ -83,11 +85,19 @@ class FeatureList {
         return static_cast<double>(std::invoke(read, s.test));
       }
     };
-    features.push_back({std::move(name), type, number, choices, nullptr, owner});
+    add_feature({std::move(name), type, number, choices});
   }
 
   std::vector<Feature> features;
-  std::optional<Op> owner;  // Features that are added now are 0 for any other operator.
+  // Features that are added now belong to this operator. Several operators may add one name.
+  std::optional<Op> owner;
+
+ private:
+  void add_feature(Feature feature);
+
+  // An owned feature reads the entry for the case's operator in its list here.
+  using Readers = std::vector<std::function<double(const Subject&)>>;
+  std::map<std::string, std::shared_ptr<Readers>> readers_;
 };
 
 // General features come before those of one axis, and shapes come before data. Where two features

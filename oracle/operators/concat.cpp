@@ -33,7 +33,7 @@ std::pair<int64_t, int64_t> run_lengths(const Case& test) {
 
 class Concat final : public Operator {
  public:
-  Concat() : Operator({.has_input_list = true}, {&attributes::kAxis}) {}
+  Concat() : Operator({.has_input_list = true, .has_strides = true}, {&attributes::kAxis}) {}
 
   void validate(const Case& test, Validator& v) const override {
     for (size_t i = 0; i < test.inputs.size(); ++i) {

@@ -68,6 +68,10 @@ class Layer final : public Operator {
     return result;
   }
 
+  double multiply_adds(const Case& test) const override {
+    return geometry(test, test.input()).multiply_adds();
+  }
+
   bool has_better_name_for(std::string_view feature) const override {
     constexpr std::string_view kConvWords[] = {"batch",         "input_channels", "group_inputs",
                                                "group_outputs", "input_pixels",   "output_pixels"};

@@ -24,7 +24,7 @@ Values fills_of(const Case& test) {
 void judge_placements(Checker& checker, const RunOutput& ran, size_t call) {
   const Case& test = checker.test;
   const Reference& reference = checker.references[call];
-  const Rounding rounding = checker.worker.contract().rounding;
+  const Accuracy& accuracy = checker.worker.contract().accuracy;
   Verdict& verdict = checker.verdict;
   const auto bytes = [&](size_t placement) -> const std::string& {
     return ran.outputs[placement * checker.references.size() + call];
@@ -33,7 +33,7 @@ void judge_placements(Checker& checker, const RunOutput& ran, size_t call) {
   if (reference.size() > 0)
     verdict.mark({Property::every_output_written, Property::same_at_any_address});
   if (bytes(0) == bytes(1) && bytes(0) == bytes(2))
-    return judge_call(test, call, reference, verdict.got, rounding, verdict);
+    return judge_call(test, call, reference, verdict.got, accuracy, verdict);
   std::vector<Values> placements{verdict.got};
   for (size_t i = 1; i < WIRE_PLACEMENTS; ++i)
     placements.push_back(decode_output(test, reference.shape, bytes(i)));
@@ -50,7 +50,7 @@ void judge_placements(Checker& checker, const RunOutput& ran, size_t call) {
   constexpr std::string_view kPlaces[] = {"end at a page border", "start at a page border",
                                           "are misaligned"};
   for (size_t i = 0; i < placements.size(); ++i) {
-    judge_call(test, call, reference, placements[i], rounding, verdict);
+    judge_call(test, call, reference, placements[i], accuracy, verdict);
     if (!verdict.failure) continue;
     verdict.failure->detail +=
         fmt::format(" in the run whose buffers {}; another run gives another result", kPlaces[i]);
@@ -70,7 +70,7 @@ void judge_each_output(Checker& checker, const RunOutput& ran) {
     const size_t call = i % checker.references.size();
     const Reference& reference = checker.references[call];
     verdict.got = decode_output(checker.test, reference.shape, ran.outputs[i]);
-    judge_call(checker.test, call, reference, verdict.got, checker.worker.contract().rounding,
+    judge_call(checker.test, call, reference, verdict.got, checker.worker.contract().accuracy,
                verdict);
   }
   if (!ran.has_failed()) return;

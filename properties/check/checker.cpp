@@ -99,7 +99,7 @@ Verdict Checker::judge_further_run(const Case& ran_case, const RunOutput& ran) c
   if (!ran.stop &&
       decode_output(ran_case, references.back().shape, ran.outputs.back()) == verdict.got)
     return {.got = verdict.got};
-  return judge_run(ran_case, references.back(), ran, worker.contract().rounding);
+  return judge_run(ran_case, references.back(), ran, worker.contract().accuracy);
 }
 
 void Checker::compare(Property property, std::string_view other_name, size_t call,

@@ -1,6 +1,7 @@
 #include "properties/check/companions.h"
 
 #include "generators/edits/edits.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "oracle/validate.h"
 
@@ -45,7 +46,7 @@ SharedCase Companions::with_other_data(const Case& shape, Parameters parameters,
     Case test = shape;
     test.tolerance = Tolerance::steps;
     if (parameters == Parameters::other && tries <= tuning::kTriesForCompanion / 2)
-      redraw_parameters(random, test);
+      generator_of(test.op).redraw_parameters(random, test);
     if (!is_taken(test)) continue;
     std::vector<Reference> references = fill_and_solve(random, contract_, test);
     if (!find_flaw(test) && !find_breach(contract_, test, references) && is_taken(test) &&
@@ -60,7 +61,7 @@ std::optional<Blamed> Companions::judge(std::span<const SharedCase> calls, const
   const auto judge_call = [&](size_t call, const RunOutput& its) -> std::optional<Blamed> {
     const SharedCase& solved = calls[call];
     std::optional<Failure> failure =
-        judge_run(solved->test, solved->references.back(), its, contract_.rounding).failure;
+        judge_run(solved->test, solved->references.back(), its, contract_.accuracy).failure;
     if (!failure) return std::nullopt;
     if (failure->kind == Kind::timeout) failure->is_proven = wait == Wait::full;
     failure->call = call;

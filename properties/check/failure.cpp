@@ -185,9 +185,9 @@ void record_stop(const Stop& stop, Verdict& verdict) {
 }
 
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
-                Rounding rounding, Verdict& verdict) {
+                const Accuracy& accuracy, Verdict& verdict) {
   const Output& output = output_of(test, call);
-  const Mismatches mismatches = judge(test, output, reference, got, rounding);
+  const Mismatches mismatches = judge(test, output, reference, got, accuracy);
   verdict.outputs += std::ssize(got);
   verdict.clamped += mismatches.clamped;
   if (is_8_bit(output.dtype) && !got.empty()) {
@@ -201,25 +201,27 @@ void judge_call(const Case& test, size_t call, const Reference& reference, const
   const bool is_close = mismatches.far.empty();
   Failure& failure = verdict.fail(mismatch(
       is_close ? Property::exact_rounding : Property::close_to_oracle, "",
-      is_close ? fmt::format("are close, but not what {} gives", name_of(rounding)) : "are wrong",
+      is_close ? fmt::format("are close, but not what {} gives", name_of(accuracy.rounding))
+               : "are wrong",
       call, got, right_values(output, reference), mismatches.wrong()));
   if (!is_close) describe_errors(failure, mismatches.largest_error, is_float(output.dtype));
   for (const size_t i : mismatches.held_to_model ? failure.wrong : std::vector<size_t>{}) {
-    const double steps = apply_rounding(rounding, static_cast<int32_t>(reference.accumulator(i)),
-                                        reference.scaling(i).unit / reference.step(i, output));
+    const double steps =
+        apply_rounding(accuracy.rounding, static_cast<int32_t>(reference.accumulator(i)),
+                       reference.scaling(i).unit / reference.step(i, output));
     failure.expected[i] =
         std::clamp<double>(steps + output.zero_point, output.lower_clamp(), output.upper_clamp());
   }
 }
 
 Verdict judge_run(const Case& test, const Reference& reference, const RunOutput& ran,
-                  Rounding rounding) {
+                  const Accuracy& accuracy) {
   Verdict verdict;
   if (ran.stop) {
     record_stop(*ran.stop, verdict);
   } else {
     verdict.got = decode_output(test, reference.shape, ran.outputs.back());
-    judge_call(test, test.earlier_calls.size(), reference, verdict.got, rounding, verdict);
+    judge_call(test, test.earlier_calls.size(), reference, verdict.got, accuracy, verdict);
   }
   return verdict;
 }

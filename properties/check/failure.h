@@ -27,9 +27,9 @@ void record_stop(const Stop& stop, Verdict& verdict);
 
 // Judges one call's values, and adds the result to `verdict`.
 void judge_call(const Case& test, size_t call, const Reference& reference, const Values& got,
-                Rounding rounding, Verdict& verdict);
+                const Accuracy& accuracy, Verdict& verdict);
 // Judges the last call of a run, or its stop.
 Verdict judge_run(const Case& test, const Reference& reference, const RunOutput& ran,
-                  Rounding rounding);
+                  const Accuracy& accuracy);
 
 }  // namespace quantcheck

@@ -215,7 +215,7 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
 
 Result Harness::judge(const Trial& trial, const RunOutput& ran) {
   Result result{trial,
-                judge_run(trial.test(), trial.references().back(), ran, contract().rounding)};
+                judge_run(trial.test(), trial.references().back(), ran, contract().accuracy)};
   excuse(known_.met_by(trial), result);
   return result;
 }

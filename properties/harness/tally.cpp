@@ -38,7 +38,9 @@ void Harness::count(const Result& result) {
   if (!verdict.not_compared.empty())
     (verdict.has_baseline_failed ? baseline_failure_ : not_compared_) = verdict.not_compared;
   if (report_.covered.empty()) {
-    for (const std::string_view name : trait_names_for(contract().operators))
+    std::vector<Op> listed = Contract::default_operators();
+    std::ranges::copy(contract().operators, std::back_inserter(listed));
+    for (const std::string_view name : trait_names_for(listed))
       report_.covered[std::string(name)] = 0;
   }
   for (const size_t i : traits_of(subject)) ++report_.covered[std::string(covered_names()[i])];

@@ -33,6 +33,7 @@ class Prober {
     loosest_.domain = declared_.domain;
     loosest_.formats = declared_.formats;
     loosest_.operators = declared_.operators;
+    loosest_.requested = declared_.requested;
     loosest_.room = declared_.room;
     loosest_.takes_row_strides = declared_.takes_row_strides;
     loosest_.overread[kInput] = kAmpleOverread;
@@ -104,7 +105,7 @@ class Prober {
     }
     // fixed_any fits whatever a stricter fixed-point model fits, and then says nothing new.
     if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
-    contract.rounding =
+    contract.accuracy.rounding =
         result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
     return result_;
   }

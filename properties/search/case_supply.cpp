@@ -4,21 +4,46 @@
 
 namespace quantcheck {
 
+namespace {
+
+Contract part_contract(Contract contract, const std::optional<Condition>& where, bool further) {
+  if (where) contract.keep_operators_for(*where);
+  std::erase_if(contract.operators, [&](Op op) { return is_further_operator(op) != further; });
+  return contract;
+}
+
+}  // namespace
+
+CaseSupply::CaseSupply(const Contract& contract, const std::optional<Condition>& where,
+                       uint64_t seed, Ask ask)
+    : random_(seed),
+      ask_(std::move(ask)),
+      parts_{Part{part_contract(contract, where, false)},
+             Part{part_contract(contract, where, true)}} {}
+
 bool CaseSupply::open() {
-  explores_ = explorer_.discover(random_, ask_);
-  if (explores_) sources_ = open_sources(explorer_, contract_, bugs);
-  return explores_;
+  for (Part& part : parts_) {
+    part.is_open = !part.contract.operators.empty() && part.explorer.discover(random_, ask_);
+    if (!part.is_open) continue;
+    for (Source& source : open_sources(part.explorer, part.contract, part.bugs)) {
+      source.share = [&part, share = source.share] { return part.is_open ? share() : 0; };
+      add(std::move(source));
+    }
+  }
+  return has_sources();
 }
 
 std::vector<ScheduledCase> CaseSupply::schedule(int64_t most) {
   const int64_t size = std::min(std::max<int64_t>(next_index / 4, 2), most);
-  if (explores_) {
+  for (Part& part : parts_) {
+    if (!part.is_open) continue;
     const StayOnCore stay(true);
-    explorer_.survey(random_, ask_, next_index < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
+    part.explorer.survey(random_, ask_,
+                         next_index < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
   }
   std::vector<ScheduledCase> round;
   while (std::ssize(round) < size) {
-    const Scheduler::Turn turn = scheduler_.next(sources_, explorer_.areas());
+    const Scheduler::Turn turn = scheduler_.next(sources_);
     const Source& source = sources_[turn.source];
     round.push_back({&source, turn, source.next(turn.area), next_index++});
   }

@@ -15,11 +15,13 @@ struct ScheduledCase {
   int64_t index;  // Turns are numbered from 0.
 };
 
+// The operators of qc_op and the further ones are explored apart, and each of the two parts gets
+// half of the cost. So the layers keep their share, however many operators a kernel declares.
 class CaseSupply {
  public:
-  // The explorer puts its own questions to `ask`.
-  CaseSupply(const Contract& contract, uint64_t seed, Ask ask)
-      : contract_(contract), random_(seed), ask_(std::move(ask)) {}
+  // The explorers put their own questions to `ask`. `where` may spare them some operators.
+  CaseSupply(const Contract& contract, const std::optional<Condition>& where, uint64_t seed,
+             Ask ask);
 
   // Opens the usual sources. Returns false if the kernel seems to take no case.
   bool open();
@@ -27,23 +29,39 @@ class CaseSupply {
   void add(Source source) { sources_.push_back(std::move(source)); }
   bool has_sources() const { return !sources_.empty(); }
 
+  bool is_open(bool further) const { return parts_[further ? 1 : 0].is_open; }
+  // Stops the usual sources of one part. The other part must still be open.
+  void close(bool further) { parts_[further ? 1 : 0].is_open = false; }
+
   // Schedules a round of up to `most` cases. The first rounds are short, so that later cases
   // profit from what the first ones show.
   std::vector<ScheduledCase> schedule(int64_t most);
   void settle(const ScheduledCase& done, double cost) { scheduler_.settle(done.turn, cost); }
 
-  Explorer& explorer() { return explorer_; }
-  const Explorer& explorer() const { return explorer_; }
+  void remember(const CaseShape& shape, const std::string& path) {
+    part_of(shape.op()).explorer.remember(shape, path);
+  }
+  // One source draws cases near these.
+  void add_bug(const Spot& spot) { part_of(spot.shape.op()).bugs.push_back(spot); }
+  std::string group_of(Op op, const std::string& path) const {
+    return parts_[is_further_operator(op) ? 1 : 0].explorer.group_of(path);
+  }
+  size_t areas() const { return parts_[0].explorer.areas() + parts_[1].explorer.areas(); }
 
   int64_t next_index = 0;
-  std::vector<Spot> bugs;  // One source draws cases near these.
 
  private:
-  const Contract& contract_;
+  struct Part {
+    Contract contract;  // This has only the part's operators.
+    Explorer explorer{contract};
+    std::vector<Spot> bugs{};
+    bool is_open = false;
+  };
+  Part& part_of(Op op) { return parts_[is_further_operator(op) ? 1 : 0]; }
+
   Random random_;
   Ask ask_;
-  Explorer explorer_{contract_};
-  bool explores_ = false;
+  std::array<Part, 2> parts_;
   std::vector<Source> sources_;
   Scheduler scheduler_;
 };

@@ -32,8 +32,7 @@ KernelSearch::KernelSearch(const KernelInfo& kernel, const SearchOptions& option
 void KernelSearch::start() {
   for (const Result& result : try_known(harness_, budget_.saved_runs())) {
     const Case& test = result.trial.test();
-    if (!result.verdict.failure)
-      supply_.bugs.push_back(spot_of(test, nullptr, result.trial.path()));
+    if (!result.verdict.failure) supply_.add_bug(spot_of(test, nullptr, result.trial.path()));
     triage_.add(result);
   }
   if (options_.suite) {
@@ -41,7 +40,10 @@ void KernelSearch::start() {
       report_.layers[layer] = LayerRun::not_at_all;
     return supply_.add(suite_source(*options_.suite, harness_.contract(), shared_));
   }
-  if (!supply_.open() || !options_.guide) return;
+  if (!supply_.open()) return;
+  if (!options_.cases && !options_.time && supply_.is_open(false) && supply_.is_open(true))
+    wanted_ = 2 * kDefaultCases;
+  if (!options_.guide) return;
   guide_ = options_.guide(harness_);
   for (Source& source : guide_->sources()) supply_.add(std::move(source));
   is_traced_ = harness_.worker().take_trace().is_instrumented;
@@ -107,7 +109,7 @@ bool KernelSearch::enter_faults() {
   }
   for (; faults_entered_ < triage_.faults().size(); ++faults_entered_) {
     const Fault& fault = triage_.faults()[faults_entered_];
-    if (fault.spot) supply_.bugs.push_back(*fault.spot);
+    if (fault.spot) supply_.add_bug(*fault.spot);
     if (options_.on_finding) options_.on_finding(report_.name, store_.finding_of(harness_, fault));
   }
   if (!store_.write_error()) triage_.remove_settled_records();
@@ -119,6 +121,17 @@ bool KernelSearch::is_out_of_time() const {
   return options_.settings.is_interrupted() || is_called_off() || is_too_late() ||
          (budget_.is_past() &&
           (has_had_output_ || supply_.next_index > tuning::kEarlyAttempts || hangs_ > 0));
+}
+
+// By default, each part of the supply gets its own number of cases, and is closed once it has them.
+int64_t KernelSearch::cases_left() {
+  if (!options_.cases && !options_.time && supply_.is_open(false) && supply_.is_open(true)) {
+    const int64_t of_layers = report_.cases - further_cases_;
+    const int64_t left = kDefaultCases - std::max(of_layers, further_cases_);
+    if (left > 0) return left;
+    supply_.close(/*further=*/further_cases_ > of_layers);
+  }
+  return wanted_ - report_.cases;
 }
 
 int64_t KernelSearch::draws_left() const {

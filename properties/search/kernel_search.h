@@ -32,7 +32,7 @@ class KernelSearch {
   KernelReport finish(Lines& errors);
 
   // Returns what the cases have cost for each area. The kernel with the least charge goes next.
-  double charge() const { return cost_ / static_cast<double>(1 + supply_.explorer().areas()); }
+  double charge() const { return cost_ / static_cast<double>(1 + supply_.areas()); }
 
  private:
   // A scheduled case, and what has become of it on its lane.
@@ -50,6 +50,7 @@ class KernelSearch {
   bool is_called_off() const { return options_.stops_at_first && any_has_failed_ && !has_failed_; }
   bool is_too_late() const { return budget_.last_start && Clock::now() > *budget_.last_start; }
   bool is_out_of_time() const;
+  int64_t cases_left();
   int64_t draws_left() const;
   bool is_over();
   Answer ask(const Case& unfilled, size_t lane);
@@ -58,7 +59,7 @@ class KernelSearch {
   void draw_and_run(size_t lane, RoundCase& one);
   How how_to_check(const RoundCase& one, const Trial& trial, Random& random) const;
   bool is_layer_itself(const RoundCase& one) const;
-  double seconds_on(const std::string& path, double modelled) const;
+  double seconds_on(Op op, const std::string& path, double modelled) const;
   void charge_for(const RoundCase& one);
   void count(const RoundCase& one);
 
@@ -76,12 +77,13 @@ class KernelSearch {
   SavedCases saved_cases_{harness_, triage_, store_, options_, budget_};
   KernelReport& report_ = harness_.report();
   uint64_t seed_;
-  CaseSupply supply_{harness_.contract(), seed_,
+  CaseSupply supply_{harness_.contract(), options_.settings.where, seed_,
                      [this](const Case& unfilled) { return ask(unfilled, 0); }};
   std::unique_ptr<Guide> guide_;
   // For each group of paths, the seconds of its cases by the clock and by the model.
   std::map<std::string, std::pair<double, double>> timings_;
   int64_t wanted_;
+  int64_t further_cases_ = 0;  // These are the cases of operators that qc_op lacks.
   bool has_started_ = false;
   bool has_ended_ = false;
   bool has_failed_ = false;

@@ -14,8 +14,7 @@ void KernelSearch::run_round() {
                           : options_.suite   ? tuning::kLargestRoundOfSuite
                                              : tuning::kLargestRound;
   std::vector<RoundCase> round;
-  for (ScheduledCase& one :
-       supply_.schedule(std::min({largest, wanted_ - report_.cases, draws_left()}))) {
+  for (ScheduledCase& one : supply_.schedule(std::min({largest, cases_left(), draws_left()}))) {
     one.index = one.index * options_.shards + options_.shard;
     round.push_back({std::move(one)});
   }
@@ -67,9 +66,9 @@ void KernelSearch::draw_and_run(size_t lane, RoundCase& one) {
       one.was_skipped = true;
       return {};
     }
-    const bool is_too_long =
-        budget_.is_timed && one.source->is_large &&
-        seconds_on(*answer.path, modelled_seconds(unfilled)) > tuning::kMostSecondsOfCase;
+    const bool is_too_long = budget_.is_timed && one.source->is_large &&
+                             seconds_on(unfilled.op, *answer.path, modelled_seconds(unfilled)) >
+                                 tuning::kMostSecondsOfCase;
     const bool is_known = one.source->avoids_known && harness_.known().cover(subject);
     return is_too_long || is_known ? Answer{} : answer;
   };
@@ -111,8 +110,8 @@ bool KernelSearch::is_layer_itself(const RoundCase& one) const {
 
 // Estimates the seconds by the clock. A path that has not been timed may be a slow fallback, so it
 // is taken to be as slow as the slowest.
-double KernelSearch::seconds_on(const std::string& path, double modelled) const {
-  const std::string group = supply_.explorer().group_of(path);
+double KernelSearch::seconds_on(Op op, const std::string& path, double modelled) const {
+  const std::string group = supply_.group_of(op, path);
   double slowness = 1;
   for (const auto& [name, timing] : timings_) {
     if (name == group) return modelled * timing.first / timing.second;
@@ -129,12 +128,15 @@ void KernelSearch::charge_for(const RoundCase& one) {
     cost = std::max(cost, one.seconds);
   } else if (budget_.is_timed) {
     if (result->verdict.ran()) {
-      auto& [by_clock, by_model] = timings_[supply_.explorer().group_of(result->trial.path())];
+      auto& [by_clock, by_model] =
+          timings_[supply_.group_of(result->trial.test().op, result->trial.path())];
       by_clock += one.seconds;
       by_model += cost;
     }
     // An excluded case is charged as if it had run, so that the share of such cases stays true.
-    cost = result->known != nullptr ? seconds_on(result->trial.path(), cost) : one.seconds;
+    cost = result->known != nullptr
+               ? seconds_on(result->trial.test().op, result->trial.path(), cost)
+               : one.seconds;
   }
   // One slow start or one hang must not shut an account out for good.
   cost = std::min(cost, tuning::kMostSecondsOfCase);
@@ -143,8 +145,7 @@ void KernelSearch::charge_for(const RoundCase& one) {
 }
 
 void KernelSearch::count(const RoundCase& one) {
-  // The first source draws anywhere. The others may well have nothing for this kernel.
-  idle_ += one.turn.source == 0 ? 1 : 0;
+  idle_ += one.source->is_fresh ? 1 : 0;
   report_.skipped += one.was_skipped ? 1 : 0;
   if (!one.result) return;
   const Source& source = *one.source;
@@ -156,11 +157,13 @@ void KernelSearch::count(const RoundCase& one) {
   if (is_excluded && !source.avoids_known && !source.is_repeat) {
     harness_.count_excluded(*result.known);
   } else if (!is_excluded && !source.is_repeat) {
+    const int64_t before = report_.cases;
     harness_.count(result);
+    if (is_further_operator(result.trial.test().op)) further_cases_ += report_.cases - before;
     report_.steered += source.avoids_known && verdict.ran() ? 1 : 0;
   }
   if (one.drawn.shape && (is_excluded || verdict.ran()))
-    supply_.explorer().remember(*one.drawn.shape, result.trial.path());
+    supply_.remember(*one.drawn.shape, result.trial.path());
   if (suite && !suite->layers.empty() && (verdict.ran() || result.excused))
     count_layer(one.index, is_layer_itself(one), result);
   if (is_excluded || !verdict.ran()) return;
@@ -175,7 +178,7 @@ void KernelSearch::count(const RoundCase& one) {
   }
   triage_.add(result, suite && suite->origin ? suite->origin(one.index) : "");
   if (guide_ && !verdict.failure)
-    guide_->learn(result, one.trace, supply_.explorer().group_of(result.trial.path()),
+    guide_->learn(result, one.trace, supply_.group_of(result.trial.test().op, result.trial.path()),
                   source.is_repeat);
 }
 

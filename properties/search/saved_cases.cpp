@@ -143,7 +143,7 @@ SavedCases::Run SavedCases::run_case(const Entry& entry, const CaseFile& file, b
     return is_as_saved(failure.signature(), saved);
   }) && result.trial.test() == trial->test() &&
                          (!entry.diagnosis || &file != &entry.file ||
-                          entry.diagnosis->predicts(result, harness_.contract().rounding));
+                          entry.diagnosis->predicts(result, harness_.contract().accuracy));
   // A second case of one file may be another bug, if an earlier release has put it there.
   if (is_theirs && !is_adopted && triage_.adopt(entry, file, result, setup.is_fresh)) {
     is_adopted = true;

@@ -4,14 +4,13 @@
 
 namespace quantcheck {
 
-Scheduler::Turn Scheduler::next(std::span<const Source> sources, size_t areas) {
+Scheduler::Turn Scheduler::next(std::span<const Source> sources) {
   accounts_.resize(sources.size());
   Turn turn{};
   Account* least = nullptr;
   for (size_t s = 0; s < sources.size(); ++s) {
     const Source& source = sources[s];
-    accounts_[s].resize(source.is_for_each_area ? areas : 1,
-                        {.cost = source.usual_cost, .turns = 1});
+    accounts_[s].resize(source.areas ? source.areas() : 1, {.cost = source.usual_cost, .turns = 1});
     const double share = source.share() / static_cast<double>(accounts_[s].size());
     for (size_t area = 0; area < accounts_[s].size(); ++area) {
       Account& account = accounts_[s][area];

@@ -35,7 +35,7 @@ class Scheduler {
   };
 
   // At least one source must have a share.
-  Turn next(std::span<const Source> sources, size_t areas);
+  Turn next(std::span<const Source> sources);
   void settle(const Turn& turn, double cost);
 
  private:

@@ -37,7 +37,8 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
                             [&explorer, aim](Random& random, const Ask& ask, size_t area) {
                               return explorer.plan(random, ask, aim, area);
                             });
-    source.is_for_each_area = aim != Aim::anywhere;
+    source.is_fresh = aim == Aim::anywhere;
+    if (!source.is_fresh) source.areas = [&explorer] { return explorer.areas(); };
     return source;
   };
   const auto large = [&](double share, auto plan, double usual_cost) {
@@ -88,7 +89,7 @@ Source suite_source(const Suite& suite, const Contract& contract, SuiteCases* sh
     return Drawn{.solved = solved,
                  .is_repaired = solved->test.weights.data != unfilled.weights.data};
   };
-  return {.share = [] { return 1; }, .next = [=](size_t) { return draw; }};
+  return {.share = [] { return 1; }, .next = [=](size_t) { return draw; }, .is_fresh = true};
 }
 
 }  // namespace quantcheck

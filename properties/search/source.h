@@ -23,7 +23,9 @@ using Draw = std::function<std::optional<Drawn>(Random&, const Ask&, int64_t ind
 struct Source {
   std::function<double()> share;  // The share is 0 while the source has nothing to give.
   std::function<Draw(size_t area)> next;
-  bool is_for_each_area = false;
+  std::function<size_t()> areas{};  // If set, the source draws for each of this many areas.
+  // The source draws anywhere. The others may well have nothing for a kernel.
+  bool is_fresh = false;
   // If set, the source avoids known bugs. The other sources must not, or the share of cases that
   // those bugs exclude would be unknown.
   bool avoids_known = false;

@@ -55,7 +55,7 @@ bool applies(Property property) {
   switch (property) {
     case exact_rounding:
       return kernel().contract.formats.is_static_8_bit() &&
-             kernel().contract.rounding != Rounding::unspecified &&
+             kernel().contract.accuracy.rounding != Rounding::unspecified &&
              covered("s32-output") + covered("f32-output") < layers();
     case same_when_reused:
       return layers() > 0 || kernel().has_prepare;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "generators/edits/edits.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "properties/triage/diagnosis.h"
@@ -95,7 +96,7 @@ class Evidence {
 
  private:
   Case redrawn(Case test) {
-    if (random_.chance(0.8)) redraw_parameters(random_, test);
+    if (random_.chance(0.8)) generator_of(test.op).redraw_parameters(random_, test);
     fill(random_, experiments_.contract(), test);
     return test;
   }
@@ -104,7 +105,7 @@ class Evidence {
     // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
     const std::optional<Result> result = experiments_.run(std::move(test), Claim::by_model);
     std::optional<Observation> seen =
-        result ? quantcheck::observe(*result, shrunk_.rounding) : std::nullopt;
+        result ? quantcheck::observe(*result, shrunk_.accuracy) : std::nullopt;
     if (seen) runs.push_back(std::move(*seen));
     return seen.has_value();
   }
@@ -220,7 +221,7 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 }  // namespace
 
 const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
-  const std::optional<Observation> seen = observe(shrunk, experiments.contract().rounding);
+  const std::optional<Observation> seen = observe(shrunk, experiments.contract().accuracy);
   if (!seen) return nullptr;
   std::vector<const Hypothesis*> candidates;
   for (const Hypothesis& hypothesis : all_hypotheses()) {

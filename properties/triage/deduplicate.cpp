@@ -39,19 +39,19 @@ Fault* Triage::find_explanation(const Result& failed) {
     if (Fault* fault = find_explanation(alone)) return fault;
   }
   const Signature signature = failed.verdict.failure->signature();
-  const Rounding rounding = harness_.contract().rounding;
+  const Accuracy& accuracy = harness_.contract().accuracy;
   std::vector<Fault*> in_scope;
   for (Fault& fault : faults_) {
     if (!fault.key.has_scope() || fault.key.repeats != Key::Repeats::always ||
         !fault.key.covers(signature, failed.trial))
       continue;
-    if (fault.diagnosis.predicts(failed, rounding)) return &fault;
+    if (fault.diagnosis.predicts(failed, accuracy)) return &fault;
     in_scope.push_back(&fault);
   }
   // Where two bugs act on one case, neither's model can predict the outputs.
   if (in_scope.size() < 2) return nullptr;
   const auto acting = std::ranges::find_if(in_scope, [&](const Fault* fault) {
-    return !fault->diagnosis.needs_rare_data && fault->diagnosis.expects_errors(failed, rounding);
+    return !fault->diagnosis.needs_rare_data && fault->diagnosis.expects_errors(failed, accuracy);
   });
   return acting == in_scope.end() ? nullptr : *acting;
 }
@@ -74,7 +74,7 @@ bool Triage::is_duplicate(const Reproducer& shrunk, Experiments& experiments) {
   std::vector<Fault*> alike;
   for (Fault& fault : faults_) {
     if (fault.key.signature == key.signature && fault.key.repeats == key.repeats &&
-        fault.diagnosis.predicts(shrunk.result, harness_.contract().rounding))
+        fault.diagnosis.predicts(shrunk.result, harness_.contract().accuracy))
       alike.push_back(&fault);
   }
   auto same = std::ranges::find_if(alike, [&](const Fault* fault) {

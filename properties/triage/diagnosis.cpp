@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "generators/edits/edits.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "oracle/operators/layer/saturation.h"
 #include "properties/tuning.h"
@@ -82,11 +83,11 @@ std::vector<Observation> observe_fresh_data(
   Random random(4);
   for (int i = 0; i < tuning::kRunsForAdvice && !is_enough(runs); ++i) {
     Case test = shape;
-    if (i % 2 == 1) redraw_parameters(random, test);
+    if (i % 2 == 1) generator_of(test.op).redraw_parameters(random, test);
     fill(random, contract, test);
     const std::optional<Result> result = experiments.run(std::move(test));
     if (experiments.is_stopped()) return {};
-    if (auto seen = result ? observe(*result, contract.rounding) : std::nullopt)
+    if (auto seen = result ? observe(*result, contract.accuracy) : std::nullopt)
       runs.push_back(std::move(*seen));
   }
   return runs;
@@ -95,7 +96,7 @@ std::vector<Observation> observe_fresh_data(
 std::string advise(Experiments& experiments, const Reproducer& shrunk, const Diagnosis& diagnosis) {
   if (shrunk.failure().property == Property::right_beside_other_operators)
     return "if it is meant to hold one operator at a time, declare QC_ONE_OPERATOR_AT_A_TIME";
-  const std::optional<Observation> seen = observe(shrunk.result, experiments.contract().rounding);
+  const std::optional<Observation> seen = observe(shrunk.result, experiments.contract().accuracy);
   if (!seen) return "";
   Contract stricter = experiments.contract();
   for (const Saturation rule : {Saturation::adjacent, Saturation::any}) {
@@ -144,14 +145,14 @@ std::string TestedCondition::outcome() const {
                      inside.cases, outside.failed, outside.cases);
 }
 
-bool Diagnosis::predicts(const Result& failed, Rounding rounding) const {
+bool Diagnosis::predicts(const Result& failed, const Accuracy& accuracy) const {
   if (model == nullptr) return true;
-  const std::optional<Observation> seen = observe(failed, rounding);
+  const std::optional<Observation> seen = observe(failed, accuracy);
   return seen && model->explains(*seen);
 }
 
-bool Diagnosis::expects_errors(const Result& failed, Rounding rounding) const {
-  std::optional<Observation> seen = model != nullptr ? observe(failed, rounding) : std::nullopt;
+bool Diagnosis::expects_errors(const Result& failed, const Accuracy& accuracy) const {
+  std::optional<Observation> seen = model != nullptr ? observe(failed, accuracy) : std::nullopt;
   if (!seen) return false;
   seen->got = failed.verdict.failure->expected;
   seen->wrong.clear();

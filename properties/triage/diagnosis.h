@@ -46,9 +46,9 @@ struct Diagnosis {
     return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;
   }
   // Whether the model, if there is one, predicts the failure's wrong outputs.
-  bool predicts(const Result& failed, Rounding rounding) const;
+  bool predicts(const Result& failed, const Accuracy& accuracy) const;
   // Whether there is a model, and it predicts some wrong output for the case.
-  bool expects_errors(const Result& failed, Rounding rounding) const;
+  bool expects_errors(const Result& failed, const Accuracy& accuracy) const;
 };
 
 // An explanation may add an example or a proof after a colon, which a title has no room for.

@@ -19,10 +19,10 @@ std::optional<Trial> failed_equivalent(Worker& worker, const Result& failed) {
   return other ? failed.trial.equivalent(worker, *other) : std::nullopt;
 }
 
-std::optional<Observation> observe(const Result& result, Rounding rounding) {
+std::optional<Observation> observe(const Result& result, const Accuracy& accuracy) {
   const Verdict& verdict = result.verdict;
   Observation seen{
-      result.trial.test(), result.trial.references().back(), rounding, verdict.got, {}};
+      result.trial.test(), result.trial.references().back(), accuracy, verdict.got, {}};
   seen.test.tolerance = Tolerance::steps;
   if (!verdict.failure) return seen;
   if (!verdict.failure->has_wrong_values() ||

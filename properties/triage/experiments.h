@@ -32,7 +32,7 @@ Result up_to_failing_call(Result result);
 std::optional<Trial> failed_equivalent(Worker& worker, const Result& failed);
 
 // Returns nothing unless the case has passed, or has wrong values in its last call.
-std::optional<Observation> observe(const Result& result, Rounding rounding);
+std::optional<Observation> observe(const Result& result, const Accuracy& accuracy);
 
 // Returns how often the case can run in one stage. A flaky failure may be too rare for that.
 int64_t affordable_tries(const Case& test);

@@ -222,7 +222,7 @@ double by_model(Rounding model, const Observation& seen, size_t i) {
 }
 
 double before_clamp(const Observation& seen, size_t i) {
-  return by_model(seen.rounding, seen, i) + seen.test.output.zero_point;
+  return by_model(seen.accuracy.rounding, seen, i) + seen.test.output.zero_point;
 }
 
 void add_rounding(Hypotheses& all) {
@@ -287,8 +287,10 @@ void add_clamps(Hypotheses& all) {
   add("the fused clamp is not applied", [](const Output& o, double v) {
     return std::clamp<double>(v, lowest(o.dtype), highest(o.dtype));
   });
-  add("results past the range wrap around",
-      [](const Output& o, double v) { return v - 256 * std::floor((v - lowest(o.dtype)) / 256); });
+  add("results past the range wrap around", [](const Output& o, double v) {
+    const double codes = o.dtype == DType::s16 ? 0x1p16 : 0x1p8;
+    return v - codes * std::floor((v - lowest(o.dtype)) / codes);
+  });
   add("the lower clamp is one too high",
       [](const Output& o, double v) { return std::max(clamped(o, v), o.lower_clamp() + 1.0); });
   add("the upper clamp is one too low",
@@ -336,7 +338,7 @@ void add_overflows(Hypotheses& all) {
     const int shift = std::clamp(std::ilogb(multiplier) + 1, 0, 31);
     const auto shifted = static_cast<int32_t>(
         static_cast<uint64_t>(static_cast<int64_t>(seen.reference.accumulator(i))) << shift);
-    return apply_rounding(seen.rounding, shifted, std::ldexp(multiplier, -shift)) +
+    return apply_rounding(seen.accuracy.rounding, shifted, std::ldexp(multiplier, -shift)) +
            seen.test.output.zero_point;
   });
 }

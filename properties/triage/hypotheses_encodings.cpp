@@ -169,7 +169,7 @@ Model model_of_entry(int32_t code) {
       imagined.sums[i] += change * gains[i];
       imagined.bounds[i] += doubt * std::abs(gains[i]);
     }
-    return judge(seen.test, imagined, seen.got, seen.rounding).wrong();
+    return judge(seen.test, imagined, seen.got, seen.accuracy).wrong();
   };
 }
 

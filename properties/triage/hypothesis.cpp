@@ -11,8 +11,9 @@ namespace {
 
 Misses misses_of(const Case& test, const Reference& reference, const Observation& seen) {
   if (reference.size() != seen.got.size()) return std::nullopt;
-  if (test.has_float_sums() || test.has_64_bit_sums() || accumulators_fit(reference))
-    return judge(test, reference, seen.got, seen.rounding).wrong();
+  if (!test.has_weights() || test.has_float_sums() || test.has_64_bit_sums() ||
+      accumulators_fit(reference))
+    return judge(test, reference, seen.got, seen.accuracy).wrong();
   // The modelled bug takes an accumulator past int32, where a kernel may wrap it or keep it wider.
   Reference wrapped = reference;
   for (size_t i = 0; i < wrapped.size(); ++i)
@@ -55,7 +56,11 @@ Names names_of(Cause) {
                                                 "sub-scale",
                                                 "lost-sign",
                                                 "table-entry",
-                                                "quantizer"};
+                                                "quantizer",
+                                                "divisor",
+                                                "broadcast",
+                                                "attribute",
+                                                "coordinates"};
   return kNames;
 }
 
@@ -74,6 +79,7 @@ std::span<const Hypothesis> all_hypotheses() {
     add_format_hypotheses(all);
     add_encoding_hypotheses(all);
     add_input_hypotheses(all);
+    add_operator_hypotheses(all);
     return all;
   }();
   return hypotheses;

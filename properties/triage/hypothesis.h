@@ -45,6 +45,10 @@ enum class Cause : uint8_t {
   lost_sign,
   table_entry,
   quantizer,
+  divisor,
+  broadcast,
+  attribute,
+  coordinates,
 };
 Names names_of(Cause);
 
@@ -52,7 +56,7 @@ Names names_of(Cause);
 struct Observation {
   Case test;
   Reference reference;
-  Rounding rounding;
+  Accuracy accuracy;
   Values got;
   std::vector<size_t> wrong;
 };
@@ -126,6 +130,7 @@ void add_arithmetic_hypotheses(Hypotheses& all);
 void add_encoding_hypotheses(Hypotheses& all);
 void add_format_hypotheses(Hypotheses& all);
 void add_input_hypotheses(Hypotheses& all);
+void add_operator_hypotheses(Hypotheses& all);
 void add_operand_hypotheses(Hypotheses& all);
 
 }  // namespace quantcheck

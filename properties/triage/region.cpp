@@ -67,14 +67,14 @@ class TermList {
       ops.insert(*from_name<Op>(words[static_cast<size_t>(seed[op])]));
     // A term on another operator's feature could only stand for a term on `op`.
     const auto is_foreign = [&](const Feature& feature) {
-      return feature.owner && !ops.contains(*feature.owner);
+      return std::ranges::none_of(ops, [&](Op one) { return feature.applies_to(one); });
     };
     const auto has_better_name = [&](Op named) {
       return operator_of(named).has_better_name_for(feature_->name);
     };
     for (size_t i = 0; i < features.size(); ++i) {
       feature_ = &features[i];
-      if (is_foreign(*feature_) || (feature_->type == Feature::Type::data && !has_all_terms))
+      if (is_foreign(*feature_) || (feature_->type >= Feature::Type::real && !has_all_terms))
         continue;
       preference_ = std::ranges::all_of(ops, has_better_name) ? 0.99 : 1;
       load([i](const std::vector<double>& sample) { return sample[i]; });
@@ -125,7 +125,7 @@ class TermList {
     failing.insert(seeds_.begin(), seeds_.end());
     if (feature_->type == Type::text) add_words();
     if (feature_->type == Type::flag) equal(1);
-    if (feature_->type == Type::data) add_magnitudes(failing);
+    if (feature_->type >= Type::real) add_magnitudes(failing);
     if (feature_->type == Type::bytes) {
       add_large_bounds(failing);
       for (const double value : failing) at_least(value, 0.9);

@@ -100,7 +100,7 @@ class Surveyor {
  private:
   bool is_alike(std::optional<Result>& result) const {
     if (!experiments_.shows(result)) return false;
-    if (diagnosis_.predicts(*result, experiments_.contract().rounding)) return true;
+    if (diagnosis_.predicts(*result, experiments_.contract().accuracy)) return true;
     if (experiments_.on_other_failure) experiments_.on_other_failure(*result);
     return false;
   }
@@ -108,7 +108,7 @@ class Surveyor {
   // True if the cause's model would have let this case pass too.
   bool is_predicted(const Result& pass) const {
     if (diagnosis_.model == nullptr) return false;
-    const std::optional<Observation> seen = observe(pass, experiments_.contract().rounding);
+    const std::optional<Observation> seen = observe(pass, experiments_.contract().accuracy);
     const Misses misses = seen ? diagnosis_.model->model(*seen) : std::nullopt;
     return !misses || misses->empty();
   }

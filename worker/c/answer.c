@@ -24,6 +24,7 @@ static void answer_list(Message* reply) {
     message_put_text(
         reply, k.unavailable != NULL && k.unavailable[0] == '\0' ? "unavailable" : k.unavailable);
     message_put_text(reply, k.domain);
+    message_put_text(reply, k.accuracy);
     const int32_t words[] = {k.select != NULL, k.prepare != NULL, k.rounding, k.saturation,
                              (int32_t)k.flags, k.overread_bytes,  k.alignment};
     message_put(reply, words, sizeof words);

@@ -69,6 +69,8 @@ static const qc_attribute* take_attribute(Message* request, const qc_attribute* 
   attribute->name = take_name(request);
   attribute->count = message_take_word(request);
   attribute->values = message_take(request, sizeof(int32_t) * attribute->count);
+  memcpy(&attribute->real, message_take(request, sizeof(float)), sizeof(float));
+  attribute->choice = take_name(request);
   return attribute;
 }
 

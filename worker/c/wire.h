@@ -9,8 +9,9 @@
  *              WIRE_TIME    struct wire_timing, problem
  *              WIRE_TRACE   nothing: the answer is what trace.h gathered since the last one
  *   problem  op, layout, WIRE_ATTRIBUTE_BYTES, the operator's name, a count of named attributes and
- *            for each its name, a count and its values; then has weights, [tensor], has bias,
- *            [tensor], call count, and per call: min, max, input count, inputs, output
+ *            for each its name, a count, its values, its real number and its word; then has
+ *            weights, [tensor], has bias, [tensor], call count, and per call: min, max, input
+ *            count, inputs, output
  *   tensor   dtype, rank, shape, strides, parameter count, scales, zero points, block, type of the
  *            scales; then the offsets, the table, the super scales and the super offsets, each
  *            as a count and its values; then the encoding's name, byte size, bytes (rows travel

@@ -58,6 +58,8 @@ class Problem {
   // Judges the output buffer as `quantcheck check` would, with the clamps and the derived widenings
   // of the tolerance.
   Check judge(qc_rounding rounding = QC_ROUND_UNSPECIFIED) const;
+  // This also takes the clauses of qc_kernel.accuracy.
+  Check judge(qc_rounding rounding, const std::string& accuracy) const;
 
   // Calls prepare(), run() and release(), and judges the result under the kernel's rounding model.
   // Returns nullopt if the kernel declines or refuses the problem.

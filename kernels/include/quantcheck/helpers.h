@@ -10,14 +10,31 @@ static inline int qc_is_op(const qc_problem* problem, const char* name) {
   return strcmp(problem->op_name, name) == 0;
 }
 
-/* Gives a named attribute's value for one spatial axis. Pass axis 0 for an attribute with a single
- * value. The result is `fallback` if the problem has no such attribute or no such axis. */
-static inline int32_t qc_attribute_value(const qc_problem* problem, const char* name, int32_t axis,
+/* Returns NULL if the problem has no such attribute, or if it is an empty list. */
+static inline const qc_attribute* qc_find_attribute(const qc_problem* problem, const char* name) {
+  const qc_attribute* attribute = problem->attributes;
+  while (attribute && strcmp(attribute->name, name) != 0) attribute = attribute->next;
+  return attribute;
+}
+
+/* Gives an entry of a named attribute. Pass index 0 for an attribute with a single value. The
+ * result is `fallback` if the problem has no such attribute or no such entry. */
+static inline int32_t qc_attribute_value(const qc_problem* problem, const char* name, int32_t index,
                                          int32_t fallback) {
-  for (const qc_attribute* a = problem->attributes; a; a = a->next) {
-    if (strcmp(a->name, name) == 0 && axis >= 0 && axis < a->count) return a->values[axis];
-  }
-  return fallback;
+  const qc_attribute* attribute = qc_find_attribute(problem, name);
+  return attribute && index >= 0 && index < attribute->count ? attribute->values[index] : fallback;
+}
+
+/* Gives a real attribute, such as `alpha`, or 0 if the problem has no such attribute. */
+static inline float qc_attribute_real(const qc_problem* problem, const char* name) {
+  const qc_attribute* attribute = qc_find_attribute(problem, name);
+  return attribute ? attribute->real : 0;
+}
+
+/* Says whether an attribute has this word as its value, as `interpolation` may have "linear". */
+static inline int qc_attribute_is(const qc_problem* problem, const char* name, const char* choice) {
+  const qc_attribute* attribute = qc_find_attribute(problem, name);
+  return attribute && attribute->choice && strcmp(attribute->choice, choice) == 0;
 }
 
 static inline int32_t qc_dtype_bits(int32_t dtype) {
@@ -132,6 +149,25 @@ static inline int64_t qc_columns(const qc_tensor* tensor) {
   return tensor->shape[tensor->rank - 1];
 }
 
+static inline int64_t qc_elements(const qc_tensor* tensor) {
+  return qc_rows(tensor) * qc_columns(tensor);
+}
+
+/* Returns the index in a dense input of the element that broadcasts to element `index` of the
+ * output. The last `skipped` axes of both are left out, so 2 gives the index of a matrix. */
+static inline int64_t qc_broadcast_index(const qc_tensor* input, const qc_tensor* output,
+                                         int32_t skipped, int64_t index) {
+  int64_t source = 0;
+  int64_t step = 1;
+  for (int32_t back = skipped + 1; back <= input->rank; ++back) {
+    const int64_t extent = input->shape[input->rank - back];
+    source += index % output->shape[output->rank - back] % extent * step;
+    index /= output->shape[output->rank - back];
+    step *= extent;
+  }
+  return source;
+}
+
 /* Returns the number of blocks in each row of an input, or in each output channel of the weights.
  * It is 1 for a tensor without blocks. */
 static inline int64_t qc_block_count(const qc_tensor* tensor) {
@@ -183,7 +219,7 @@ static inline qc_q31 qc_multiplier_q31(const qc_problem* problem, int64_t channe
  * from OHWI into HWIO. */
 static inline void qc_permute(const qc_tensor* tensor, const int32_t* order, void* target) {
   const size_t size = qc_dtype_size(tensor->dtype);
-  const int64_t count = qc_rows(tensor) * qc_columns(tensor);
+  const int64_t count = qc_elements(tensor);
   for (int64_t index = 0; index < count; ++index) {
     int64_t source = 0;
     int64_t rest = index;

@@ -64,8 +64,9 @@ class Problem:
     activation: str = "none"
     quantizer: str = "none"
     sums: str = "f32"
-    # These are the attributes that have no field above, under their keys in the case file.
-    attributes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    # These are the attributes that have no field above, under their keys in the case file. Each is
+    # a float, a word, or a tuple of integers, even if there is only one.
+    attributes: dict[str, Any] = field(default_factory=dict)
     # This is where the qc_problem lies during the call, for quantcheck's own C++ code.
     _address: int = field(default=0, repr=False, compare=False)
 
@@ -124,6 +125,7 @@ class Kernel:
     isa: str = ""
     unavailable: str | None = None
     formats: Formats = Formats()
+    accuracy: str = ""
 
 
 def pack(codes: Any, bits: int) -> Any:

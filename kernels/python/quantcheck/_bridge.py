@@ -50,11 +50,12 @@ PADDINGS = ("explicit", "same_upper", "same_lower", "valid")
 ACTIVATIONS = ("none", "relu", "relu_n1_to_1", "relu6")
 FORMATS = ("none", "tflite", "onnx")
 BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap_blocks")
+WITH_WINDOWS = ("conv", "conv_transpose", "average_pool", "max_pool")
 OK, UNSUPPORTED, ERROR = range(3)
 
 TENSOR = struct.Struct("ii5q5qPiPPPiiPPPP")
 PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiiiiPP")
-ATTRIBUTE = struct.Struct("PPiP")
+ATTRIBUTE = struct.Struct("PPiPfP")
 
 Select = CFUNCTYPE(c_void_p, c_void_p, c_void_p)
 Step = CFUNCTYPE(c_int32, c_void_p, c_void_p, c_void_p)
@@ -104,6 +105,7 @@ class CKernel(ctypes.Structure):
         ("overread", Slack),
         ("underread", Slack),
         ("formats", CFormats),
+        ("accuracy", c_char_p),
     ]
 
 
@@ -167,11 +169,15 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
     )
 
 
-def read_attributes(address: int) -> dict[str, tuple[int, ...]]:
-    attributes = {}
+def read_attributes(address: int) -> dict[str, Any]:
+    attributes: dict[str, Any] = {}
     while address:
-        address, name, count, values = ATTRIBUTE.unpack(ctypes.string_at(address, ATTRIBUTE.size))
-        attributes[ctypes.string_at(name).decode()] = read_array("i", values, count)
+        fields = ATTRIBUTE.unpack(ctypes.string_at(address, ATTRIBUTE.size))
+        address, name, count, values, real, choice = fields
+        value = read_array("i", values, count) if count else real
+        attributes[ctypes.string_at(name).decode()] = (
+            ctypes.string_at(choice).decode() if choice else value
+        )
     return attributes
 
 
@@ -180,7 +186,7 @@ def read_problem(address: int, with_data: bool) -> Problem:
     _, _, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
     inputs = [read_tensor(tensor, with_data) for tensor in read_array("P", input_list, count)]
     op = ctypes.string_at(fields[34]).decode()
-    rank = 0 if op in ("fully_connected", "concat") else max(len(inputs[0].shape) - 2, 0)
+    rank = len(inputs[0].shape) - 2 if op in WITH_WINDOWS else 0
     return Problem(
         op=op,
         layout=("NHWC", "NCHW")[layout],
@@ -306,6 +312,7 @@ class Export:
             overread=slack_of("overread", kernel.overread),
             underread=slack_of("underread", kernel.underread),
             formats=formats_of(kernel.formats),
+            accuracy=kernel.accuracy.encode(),
         )
         self.address = ctypes.addressof(self.fields)
 

@@ -28,11 +28,6 @@ bool suits_lanes(const Geometry& g) {
   return g.group_outputs <= std::min<int64_t>(g.groups, 16);
 }
 
-QUANTCHECK_VECTORIZED void center(const int32_t* values, int32_t zero_point, double* centered,
-                                  int64_t count) {
-  for (int64_t i = 0; i < count; ++i) centered[i] = values[i] - zero_point;
-}
-
 // This buffer is not initialized, and is aligned so that no vector straddles two cache lines.
 class Doubles {
  public:

@@ -15,7 +15,9 @@ KernelInfo planted(const std::string& name) {
 }
 
 Source with_share(const double& share, bool is_for_each_area = false) {
-  return {.share = [&] { return share; }, .is_for_each_area = is_for_each_area};
+  Source source{.share = [&] { return share; }};
+  if (is_for_each_area) source.areas = [] { return 2; };
+  return source;
 }
 
 TEST_CASE("sources get their shares of the cost, whatever their cases cost") {
@@ -25,7 +27,7 @@ TEST_CASE("sources get their shares of the cost, whatever their cases cost") {
   std::array<double, 3> spent{};
   Scheduler scheduler;
   for (int i = 0; i < 20'000; ++i) {
-    const Scheduler::Turn turn = scheduler.next(sources, 2);
+    const Scheduler::Turn turn = scheduler.next(sources);
     const size_t account = 2 * turn.source + turn.area;
     scheduler.settle(turn, costs[account]);
     spent[account] += costs[account];
@@ -40,7 +42,7 @@ TEST_CASE("a source that opens late takes only its share from then on") {
   Scheduler scheduler;
   const auto turns_of_second = [&](int turns) {
     size_t count = 0;
-    for (int i = 0; i < turns; ++i) count += scheduler.next(sources, 1).source;
+    for (int i = 0; i < turns; ++i) count += scheduler.next(sources).source;
     return count;
   };
   CHECK(turns_of_second(1000) == 0);

@@ -1,18 +1,20 @@
-// The generator of average pooling. A pool has the windows of a depthwise conv, so it borrows the
-// layers' geometries. Its bugs lie in the divisor at the borders, and in sums over large windows.
+// This is the generator of both pools. A pool has the windows of a depthwise conv, so it borrows
+// the layers' geometries. Its bugs lie in the divisor at the borders, and in sums over large
+// windows.
 #include <algorithm>
 
-#include "generators/generator.h"
 #include "generators/operators/layer/resize.h"
 #include "generators/operators/layer/shapes.h"
+#include "generators/operators/weightless.h"
 #include "generators/shrink/shrinker.h"
+#include "oracle/operators/form.h"
 
 namespace quantcheck {
 namespace {
 
-void set_pool_attribute(Case& test, std::string_view key, int64_t value, size_t axis = 0) {
-  (*std::ranges::find(operator_of(test).attributes, key, &Attribute::key))->set(test, value, axis);
-}
+using attributes::kCeilMode;
+using attributes::kCountIncludePad;
+using attributes::kDivisorOverride;
 
 // Gives the case this geometry, once the pads and the image let every window hold a pixel. A change
 // of rank keeps the data as it lies, so it may add or remove only an axis of size 1.
@@ -29,7 +31,7 @@ void set_pool_geometry(Case& test, Geometry g, Keep keep) {
     return;
   test.windows.assign(g.used_axes().begin(), g.used_axes().end());
   for (int i = 0; i < kMaxSpatialRank; ++i)
-    set_pool_attribute(test, "kernel_shape", i < g.rank ? g.axes[i].kernel : 1, i);
+    attributes::kKernelShape.set(test, i < g.rank ? g.axes[i].kernel : 1, i);
   if (keeps_rank) resize(test.input(), g.input_shape(), keep);
   test.input().shape = g.input_shape();
 }
@@ -54,11 +56,11 @@ void draw_network_windows(Random& random, Geometry& g) {
 }
 
 // The push changes one axis.
-Corner::Push on_an_axis(void (*change)(Random&, Axis&), std::string_view flag = {}) {
+Corner::Push on_an_axis(void (*change)(Random&, Axis&), const Attribute* flag = nullptr) {
   return edits([=](Random& random, Case& test) {
     change_pool(test, Keep::start,
                 [&](Geometry& g) { change(random, g.axes[random.below(g.rank)]); });
-    if (!flag.empty()) set_pool_attribute(test, flag, 1);
+    if (flag != nullptr) flag->set(test, 1);
   });
 }
 
@@ -68,66 +70,42 @@ void pad_window(Random& random, Axis& a) {
   a.pad_end = random.between(a.pad_begin == 0 ? 1 : 0, a.kernel_span() - 1);
 }
 
-std::vector<Corner> list_pool_corners() {
+std::vector<Corner> list_pool_corners(Op op) {
   const auto leave_a_rest = [](Random& random, Axis& a) {
     a.kernel = std::max<int64_t>(a.kernel, 2);
     a.stride = random.between(2, a.kernel_span());
     a.size = size_for_output(a, Op::conv, random.between(1, 4)) + random.between(1, a.stride - 1);
   };
-  return {
+  std::vector<Corner> all{
       {kEmptyBatch, "batch == 0", sets("batch", 0, 0)},
       {"global", "output_pixels == 1 and taps == input_pixels",
        edits([](Random&, Case& test) { make_global(test); })},
-      {"padding that counts", "max_pad > 0 and count_include_pad",
-       on_an_axis(pad_window, "count_include_pad")},
       {"padding", "max_pad > 0", on_an_axis(pad_window)},
-      {"window over the padded image", "window_overhangs", on_an_axis(leave_a_rest, "ceil_mode")},
+      {"window over the padded image", "window_overhangs", on_an_axis(leave_a_rest, &kCeilMode)},
       {"dilated", "max_dilation > 1", sets("dilation_w", 2, 4)},
       // A sum of more than 256 codes does not fit 16 bits.
       {"large window", "taps > 256",
        on_an_axis([](Random& random, Axis& a) { a = {{}, 1, random.between(257, 600)}; })},
       {"one channel", "input_channels == 1", sets("input_channels", 1, 1)},
       {"several vectors of channels", "input_channels > 32", sets("input_channels", 33, 130)},
-      {"threads", "threads > 1", sets("threads", 2, 8)},
+      {"one pixel", "input_pixels == 1", edits([](Random&, Case& test) {
+         change_pool(test, Keep::start, [](Geometry& g) {
+           for (Axis& a : g.used_axes())
+             a = {{a.stride, 1, a.kernel / 2, (a.kernel - 1) / 2}, 1, a.kernel};
+         });
+       })},
   };
+  if (op == Op::average_pool)
+    all.emplace_back("padding that counts", "max_pad > 0 and count_include_pad",
+                     on_an_axis(pad_window, &kCountIncludePad));
+  return all;
 }
 
-class AveragePoolGenerator final : public OperatorGenerator {
+class PoolGenerator final : public WeightlessGenerator {
  public:
-  void draw(Random& random, bool network_like, CaseShape& shape) const override {
-    const Choices& choices = shape.choices;
-    Geometry g =
-        (network_like ? draw_network_layer : draw_geometry)(random, Op::conv, shape.geometry.rank);
-    g.group_inputs *= std::exchange(g.groups, 1);
-    if (network_like) draw_network_windows(random, g);
-    Case test{.op = Op::average_pool,
-              .layout = choices.layout,
-              .inputs = {{}},
-              .threads = choices.threads};
-    set_pool_geometry(test, g, Keep::start);
-    set_pool_attribute(test, "ceil_mode", random.chance(0.3) ? 1 : 0);
-    set_pool_attribute(test, "count_include_pad", random.chance(0.4) ? 1 : 0);
+  using WeightlessGenerator::WeightlessGenerator;
 
-    // Most pools keep their input's parameters, as TFLite requires.
-    const DType type = is_8_bit(choices.input) ? choices.input : DType::s8;
-    const auto any_scale = [&](double reach) {
-      const double exponent = random.uniform(-reach, reach);
-      return static_cast<float>(std::exp2(random.chance(0.4) ? std::round(exponent) : exponent));
-    };
-    Tensor& input = test.input();
-    input = {type,
-             input.shape,
-             {any_scale(5) / 16},
-             {draw_zero_point(random, choices.input_zero, type)}};
-    test.output = {type, input.scale[0], input.zero_point[0]};
-    if (random.chance(0.5))
-      test.output.scale = input.scale[0] * any_scale(random.chance(0.1) ? 8 : 2);
-    if (random.chance(0.4))
-      test.output.zero_point = draw_zero_point(random, choices.output_zero, type);
-    if (is_8_bit(choices.output)) set_output_dtype(test, choices.output);
-    draw_clamp(random, choices.clamp, test);
-    shape.set_sample(std::move(test));
-  }
+  int share(const Formats&) const override { return 20; }
 
   std::vector<Variable> dimensions(const Case& test) const override {
     Geometry geometry = geometry_of(test);
@@ -145,11 +123,6 @@ class AveragePoolGenerator final : public OperatorGenerator {
 
   int draw_rank(Random& random) const override { return random.pick({1, 2, 2, 2, 2, 3}); }
   bool has_code_for_each_rank() const override { return true; }
-
-  std::span<const Corner> corners() const override {
-    static const std::vector<Corner> all = list_pool_corners();
-    return all;
-  }
 
   // A smaller window or stride gives more outputs, unless the image shrinks along with it.
   void cut(Shrinker& shrinker) const override {
@@ -193,13 +166,41 @@ class AveragePoolGenerator final : public OperatorGenerator {
     list.add("rank", now.rank + 1,
              [](Case& t) { change_pool(t, Keep::start, [](Geometry& g) { ++g.rank; }); });
   }
+
+ private:
+  void draw_shapes(Random& random, bool network_like, const CaseShape& shape,
+                   Case& test) const override {
+    Geometry g =
+        (network_like ? draw_network_layer : draw_geometry)(random, Op::conv, shape.geometry.rank);
+    g.group_inputs *= std::exchange(g.groups, 1);
+    if (network_like) draw_network_windows(random, g);
+    // Few libraries dilate a pool, and TFLite has only SAME and VALID padding.
+    const bool is_plain = random.chance(0.5);
+    const bool is_same = random.chance(0.25);
+    for (Axis& axis : g.used_axes()) {
+      if (is_plain) axis.dilation = 1;
+      if (is_same) pad_to_same(axis, axis.size, axis.kernel);
+    }
+    set_pool_geometry(test, g, Keep::start);
+    kCeilMode.set(test, random.chance(0.3) ? 1 : 0);
+    if (op_ != Op::average_pool) return;
+    kCountIncludePad.set(test, random.chance(0.4) ? 1 : 0);
+    if (random.chance(0.08))
+      kDivisorOverride.set(test, random.between(1, std::min<int64_t>(2 * g.taps(), 1000)));
+  }
+
+  // Most pools keep their input's parameters, as TFLite requires.
+  double share_that_keeps() const override { return op_ == Op::max_pool ? 0.8 : 0.5; }
+  std::vector<Corner> own_corners() const override { return list_pool_corners(op_); }
 };
 
 }  // namespace
 
 const OperatorGenerator& average_pool_generator() {
-  static const AveragePoolGenerator module;
-  return module;
+  return generator_for<PoolGenerator, Op::average_pool>();
+}
+const OperatorGenerator& max_pool_generator() {
+  return generator_for<PoolGenerator, Op::max_pool>();
 }
 
 }  // namespace quantcheck
