@@ -26,9 +26,23 @@ Tensor unfilled_tensor(const Case& test, const qc_tensor& t) {
   return tensor;
 }
 
+void add_named_attributes(const qc_problem& p, Case& test) {
+  for (const Attribute* attribute : operator_of(test).attributes) {
+    const qc_attribute* given = attribute->field == Attribute::kNamed
+                                    ? qc_find_attribute(&p, std::string(attribute->key).c_str())
+                                    : nullptr;
+    if (given == nullptr) continue;
+    if (attribute->kind == Attribute::Kind::real) attribute->set_real(test, given->real);
+    if (attribute->is_list())
+      attribute->set_list(test, {given->values, given->values + given->count});
+    for (int32_t i = 0; i < given->count && !attribute->is_list(); ++i)
+      attribute->set(test, given->values[i], i);
+  }
+}
+
 template <class T>
 std::vector<T> elements_of(const qc_tensor& tensor) {
-  std::vector<T> values(qc_rows(&tensor) * qc_columns(&tensor));
+  std::vector<T> values(qc_elements(&tensor));
   for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(qc_load(&tensor, i));
   return values;
 }
@@ -37,7 +51,7 @@ std::vector<T> elements_of(const qc_tensor& tensor) {
 
 Case unfilled_case_of(const qc_problem& p) {
   Case test;
-  test.op = static_cast<Op>(p.op);
+  test.op = from_name<Op>(p.op_name).value_or(Op{});
   test.layout = static_cast<Layout>(p.layout);
   test.groups = p.groups;
   test.axis = p.axis;
@@ -49,9 +63,10 @@ Case unfilled_case_of(const qc_problem& p) {
     test.inputs.push_back(unfilled_tensor(test, *input));
   if (p.weights != nullptr) test.weights = unfilled_tensor(test, *p.weights);
   if (p.bias != nullptr) test.bias = Bias{static_cast<DType>(p.bias->dtype)};
-  for (int i = 0; is_conv(test) && i < p.output->rank - 2; ++i)
+  for (int i = 0; operator_of(test).operands.has_windows && i < p.output->rank - 2; ++i)
     test.windows.push_back(
         {p.strides[i], p.dilations[i], p.pads_begin[i], p.pads_end[i], p.output_padding[i]});
+  add_named_attributes(p, test);
   Output& output = test.output = {static_cast<DType>(p.output->dtype), std::nullopt};
   if (p.output->qparam_count > 0)
     output = {output.dtype, p.output->scale[0], p.output->zero_point[0]};

@@ -8,7 +8,7 @@
 
 namespace quantcheck {
 
-// Returns an FC, a conv or a concat as a case without data. Row gaps are left out.
+// Returns the problem as a case without data. Row gaps are left out.
 Case unfilled_case_of(const qc_problem& problem);
 
 // Returns the same case with the data that a model holds: the weights and the bias.

@@ -3,14 +3,16 @@ include(formats.cmake)
 # The ONNX and TFLite writers are a library of their own, because the adapters of those two runtimes
 # link them. It needs the oracle and FlatBuffers' headers, and no protobuf.
 set(common elements.cpp reading.cpp onnx/encoder.cpp onnx/graph.cpp tflite/operators.cpp)
-quantcheck_library(quantcheck_model_writers SOURCES ${common} writing.cpp onnx/writer.cpp
+quantcheck_library(quantcheck_model_writers SOURCES ${common} writing.cpp onnx/builder.cpp
+                   onnx/operator_writer.cpp onnx/writer.cpp
                    PUBLIC quantcheck_oracle PRIVATE quantcheck_kernel)
 if(NOT missing_formats MATCHES tflite)
-  target_sources(quantcheck_model_writers PRIVATE tflite/writer.cpp)
+  target_sources(quantcheck_model_writers PRIVATE tflite/builder.cpp tflite/operator_writer.cpp
+                 tflite/writer.cpp)
   target_link_libraries(quantcheck_model_writers PRIVATE quantcheck_package_flatbuffers)
 endif()
 
-set(readers audit.cpp gguf/reader.cpp mapped_file.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
+set(readers audit.cpp further_layers.cpp gguf/reader.cpp mapped_file.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
 quantcheck_library(quantcheck_models
   SOURCES ${readers} ${format_exports} float_inputs.cpp inputs.cpp model_suite.cpp
           export/answer.cpp export/bug_report.cpp export/c_arrays.cpp export/named_arrays.cpp
@@ -50,8 +52,9 @@ function(models_test name)
 endfunction()
 
 models_test(models_test tests/commands_test.cpp tests/export_test.cpp tests/form_test.cpp tests/formats_test.cpp
-            tests/gguf_test.cpp tests/import_test.cpp tests/onnx_test.cpp tests/parameters_test.cpp)
-foreach(name model_runtimes networks onnx_vectors python_kernels real_kernels real_models
+            tests/gguf_test.cpp tests/import_test.cpp tests/onnx_test.cpp tests/operators_test.cpp
+            tests/parameters_test.cpp)
+foreach(name model_runtimes networks onnx_vectors operator_models python_kernels real_kernels real_models
              real_networks runtimes)
   models_test(${name}_test tests/${name}_test.cpp)
 endforeach()

@@ -32,14 +32,19 @@ constexpr std::string_view kBetweenSteps[] = {"Gemm",
                                               "ReduceL2",
                                               "LayerNormalization",
                                               "LpNormalization"};
-constexpr std::string_view kKeepParameters[] = {
-    "MaxPool",   "AveragePool", "GlobalAveragePool", "Squeeze", "Unsqueeze", "Gather",
-    "Transpose", "Reshape",     "DepthToSpace",      "Expand",  "Flatten"};
-
 std::string_view category_of(std::string_view kind) {
   if (is_in(kArithmetic, kind)) return "integer-arithmetic";
   if (is_in(kMovement, kind)) return "integer-data-movement";
   return is_in(kBetweenSteps, kind) ? "float-between-quantize-steps" : "other";
+}
+
+// Returns the operator whose rules for parameters apply to a kind of node, or null.
+const Operator* rules_of(std::string_view kind) {
+  // No case holds these kinds, but their results have the range of another operator's.
+  if (kind == "LpNormalization") return &operator_of(Op::tanh);
+  if (kind == "DepthToSpace" || kind == "Expand") return &operator_of(Op::rearrange);
+  const std::optional<Op> op = further_operator_of(kind);
+  return op ? &operator_of(*op) : nullptr;
 }
 
 std::string describe(const Quantization& q) {
@@ -83,9 +88,10 @@ class Auditor {
   }
 
   void kept_parameters() {
-    const bool copies = !op_.requantizes && (is_in(kMovement, op_.kind) || op_.kind == "Concat" ||
-                                             is_in(kKeepParameters, op_.kind));
-    if (!copies && !is_in(kKeepParameters, op_.kind)) return;
+    const bool should_keep = rules_ != nullptr && rules_->should_keep_parameters();
+    const bool copies =
+        !op_.requantizes && (is_in(kMovement, op_.kind) || op_.kind == "Concat" || should_keep);
+    if (!copies && !should_keep) return;
     const auto other =
         std::ranges::find_if(op_.inputs, [&](const Quantization& q) { return q != op_.output; });
     if (other == op_.inputs.end()) return;
@@ -98,10 +104,12 @@ class Auditor {
 
   void fixed_parameters() {
     const DType type = op_.output->dtype;
-    if (!is_8_bit(type)) return;
-    Quantization wanted = *op_.output;
-    if (op_.kind == "Softmax" || op_.kind == "Sigmoid") wanted = {type, 1.0F / 256, lowest(type)};
-    if (op_.kind == "LpNormalization") wanted = {type, 1.0F / 128, middle(type)};
+    const std::optional<Parameters> fixed =
+        rules_ == nullptr
+            ? std::nullopt
+            : rules_->fixed_parameters(op_.inputs.empty() ? type : op_.inputs[0].dtype, type);
+    if (!fixed) return;
+    const Quantization wanted{type, fixed->scale, fixed->zero_point};
     if (wanted == op_.output) return;
     add(Severity::note, "fixed-parameters", "the output has " + describe(*op_.output),
         fmt::format("use scale 1/{} and zero point {}, as integer kernels expect", 1 / wanted.scale,
@@ -201,6 +209,7 @@ class Auditor {
   }
 
   const ModelNode& op_;
+  const Operator* rules_ = rules_of(op_.kind);
   OperatorAudit result_;
 };
 

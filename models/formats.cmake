@@ -64,8 +64,9 @@ if(protobuf_FOUND AND onnx_folder AND onnx_library AND onnx_proto_library)
 endif()
 add_format(onnx HEADER "${onnx_header}" PACKAGES "libonnx-dev, libprotobuf-dev and pkgconf"
   LINK quantcheck_package_onnx CHECK onnx/decoder.cpp onnx/functions.cpp onnx/standard.cpp
-  READERS onnx/decoder.cpp onnx/folding.cpp onnx/functions.cpp onnx/layers.cpp
-          onnx/nbits.cpp onnx/operands.cpp onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp)
+  READERS onnx/clamps.cpp onnx/decoder.cpp onnx/folding.cpp onnx/functions.cpp onnx/layers.cpp
+          onnx/nbits.cpp onnx/operands.cpp onnx/operator_reader.cpp
+          onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp)
 
 # The schema is compiled while configuring, so that the linters find it without a build.
 find_program(flatc flatc NO_CACHE)
@@ -82,7 +83,8 @@ if(flatc AND flatbuffers_folder)
 endif()
 add_format(tflite HEADER "${flatbuffers_header}" PACKAGES "libflatbuffers-dev and flatbuffers-compiler"
   LINK quantcheck_package_flatbuffers CHECK tflite/file.cpp
-  READERS tflite/file.cpp tflite/reader.cpp tflite/rules.cpp tflite/shapes.cpp)
+  READERS tflite/file.cpp tflite/operator_reader.cpp tflite/reader.cpp
+          tflite/rules.cpp tflite/shapes.cpp)
 
 find_path(zip_folder zip.h NO_CACHE)
 find_library(zip_library zip NO_CACHE)

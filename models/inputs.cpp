@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "generators/values/fill.h"
 #include "models/worst_case.h"
 #include "oracle/operator.h"
 
@@ -188,6 +189,14 @@ void draw_uniformly(Random& random, Tensor& input, Interval stored) {
 }  // namespace
 
 void draw_layer_inputs(Random& random, Case& test) {
+  if (is_further_operator(test.op)) {
+    const std::vector<Tensor> given = test.inputs;
+    fill(random, {}, test);
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (!given[i].data.empty()) test.inputs[i] = given[i];
+    }
+    return;
+  }
   if (is_float(test.input().dtype)) return draw_float_inputs(random, test);
   if (test.input().has_block_scales()) return draw_quantized_rows(random, test);
   const Output& output = test.output;

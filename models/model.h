@@ -19,7 +19,7 @@ struct Quantization {
 };
 
 struct Layer {
-  Case test;  // The case is valid, except that its inputs have no data.
+  Case test;  // The case is valid, except that only its constant inputs have data.
   // These are the parameters that the model states for an integer bias. They may be empty.
   std::vector<float> bias_scale;
   std::vector<int32_t> bias_zero_point;
@@ -41,10 +41,10 @@ struct ModelNode {
   // If this is false, stored values pass through whatever the parameters say.
   bool requantizes = true;
   std::optional<Layer> layer;
-  std::string skipped;  // This says why a conv, FC, matmul or concat has no layer.
+  std::string skipped;  // This says why a node of a kind that cases cover has no layer.
   // True if that reason is an error in the model, and not a limit of quantcheck.
   bool invalid = false;
-  // A conv, FC, matmul or concat has one, such as "8-bit", "16x8", "dynamic 8-bit" or "float".
+  // A node of a kind that cases cover has one, such as "8-bit", "16x8", "dynamic 8-bit" or "float".
   std::string number_format;
 
   // True if the operator is quantized and valid, but no case can hold it.

@@ -50,10 +50,12 @@ void narrow_activations(Case& test) {
 }
 
 void make_static_variant(const Variant& variant, Case& test) {
-  if (!is_8_bit(test.input().dtype) && !is_concat(test)) narrow_activations(test);
-  for (Tensor& input : test.inputs) set_dtype(input, variant.activations);
+  if (!is_8_bit(test.input().dtype) && test.has_weights()) narrow_activations(test);
+  for (Tensor& input : test.inputs) {
+    if (is_8_bit(input.dtype)) set_dtype(input, variant.activations);
+  }
   if (is_8_bit(test.output.dtype)) set_output_dtype(test, variant.activations);
-  if (is_concat(test)) return;
+  if (!test.has_weights()) return;
   set_dtype(test.weights, variant.weights);
   if (variant.bias == DType::f32 && !test.output.is_accumulator())
     set_bias_dtype(test, variant.bias);
@@ -116,12 +118,13 @@ Case neighbour_of(Random& random, const ModelNode& op) {
     if (!changed || work_of(*changed) > 8 * work_of(test) + 1e6) continue;
     // This tolerance tells fill_layer() to draw inputs over the whole range, and to fit the output
     // to them.
+    if (is_further_operator(test.op)) return without_data(std::move(*changed));
     if (!is_concat(test) && is_8_bit(changed->output.dtype) &&
         (random.chance(0.5) || test.tolerance == Tolerance::fitted))
       changed->tolerance = Tolerance::fitted;
     return std::move(*changed);
   }
-  return test;
+  return is_further_operator(test.op) ? without_data(std::move(test)) : test;
 }
 
 void fill_layer(Random& random, const Contract& contract, Case& test) {
@@ -129,7 +132,7 @@ void fill_layer(Random& random, const Contract& contract, Case& test) {
   const auto draw = [&] {
     // The search's own float inputs also test the quantizer. They are used only in f32, because
     // they would overflow f16 with a model's weights.
-    if (test.form.version == 0 && test.input().dtype == DType::f32 &&
+    if (test.has_weights() && test.form.version == 0 && test.input().dtype == DType::f32 &&
         test.output.dtype == DType::f32 && random.chance(0.3)) {
       Case other = test;
       draw_float_values(random, other);

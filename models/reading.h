@@ -41,6 +41,23 @@ size_t axis_in(int64_t axis, size_t rank);
 void add_layers(ModelNode op, const Sizes& sizes, const std::function<std::vector<Layer>()>& read,
                 QuantizedModel& model);
 
+// Returns the operator beyond qc_op that computes a kind of node, if there is one.
+std::optional<Op> further_operator_of(std::string_view kind);
+// Works like add_layers(), for a node that `read` turns into such an operator. The readers know too
+// little of these nodes to call a model invalid, so a flaw only leaves the node unchecked.
+void add_further_layer(ModelNode op, const Sizes& sizes, const std::function<Layer()>& read,
+                       QuantizedModel& model);
+
+// These give a case the attributes that both formats spell alike. `axes` and `axis` may count from
+// the end. Each throws Error.
+void set_reduced_axes(Case& test, const Shape& axes, bool keeps_dimensions);
+void set_reshape(Case& test, const std::optional<Shape>& result);
+void set_transpose(Case& test, const Shape& permutation);
+void set_gather(Case& test, int64_t axis, Shape indices);
+// Starts a slice that takes everything, which slice_axis() then narrows as Python would.
+void begin_slice(Case& test);
+void slice_axis(Case& test, size_t axis, int64_t begin, int64_t end, int64_t step);
+
 // Returns what `read` gives, or nothing if the tensor is not quantized in a way that a case holds.
 // Any other Error, such as a negative scale, marks the operator as invalid.
 std::optional<Quantization> find_quantization(ModelNode& op,

@@ -3,6 +3,7 @@
 #include "oracle/formats/formats.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
+#include "oracle/operators/attributes.h"
 
 namespace quantcheck {
 
@@ -14,6 +15,20 @@ void require_plain_codes(const Case& test, std::string_view format) {
   require_part(input_block(test) == 0 || input_block(test) == test.weights.block, format,
                "input blocks that differ from those of the weights");
   require_part(test.sums == Sums::f32, format, "sums in f16");
+}
+
+bool keeps_parameters(const Case& test) {
+  const Tensor& input = test.input();
+  return input.dtype == test.output.dtype && input.scale[0] == test.output.scale &&
+         input.zero_point[0] == test.output.zero_point;
+}
+
+int64_t slice_end(const Case& test, size_t axis, int64_t before_start) {
+  const int64_t step = attributes::kSteps.get(test, axis);
+  const int64_t count = attributes::kNewShape.get(test, axis);
+  const int64_t end = attributes::kStarts.get(test, axis) +
+                      (count == 0 ? 0 : (count - 1) * step + (step > 0 ? 1 : -1));
+  return end < 0 ? before_start : end;
 }
 
 Export begin_model(const Case& test, std::string_view format) {

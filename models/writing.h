@@ -26,6 +26,12 @@ inline bool has_input_list(const Case& test) { return operator_of(test).operands
 void require_plain_codes(const Case& test, std::string_view format);
 void require_static_8_bit(const Case& test, std::string_view format);
 
+// True if the output has the first input's type, scale and zero point.
+bool keeps_parameters(const Case& test);
+// Returns the index at which a slice ends on an axis, as Python would write it. `before_start`
+// stands for the place before the first element.
+int64_t slice_end(const Case& test, size_t axis, int64_t before_start);
+
 // Refuses what no model can hold, and returns notes on what a model leaves to its runtime.
 Export begin_model(const Case& test, std::string_view format);
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "oracle/attribute.h"
+#include "oracle/formats/parameters.h"
 #include "oracle/operators/geometry.h"
 #include "oracle/precision.h"
 #include "oracle/reference.h"
@@ -71,6 +72,13 @@ class Operator {
   // about outputs that are not plainly right. The default is for one sum and one multiplier.
   virtual Interval error_range(const Case& test, const Reference& reference, size_t index,
                                const Precision& precision) const;
+
+  // These two are the rules that TFLite specifies for the output's parameters, and that integer
+  // kernels elsewhere expect too. The oracle itself takes any parameters.
+  virtual bool should_keep_parameters() const { return false; }
+  virtual std::optional<Parameters> fixed_parameters(DType /*input*/, DType /*output*/) const {
+    return std::nullopt;
+  }
 
   // Adds the features that only some operators have. They are 0 in other operators' cases.
   virtual void add_features(FeatureList&) const {}

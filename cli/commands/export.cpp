@@ -103,7 +103,7 @@ Export export_as(const Arguments& arguments, const CaseFile& file) {
   const std::string extension = lower_case(arguments.out.extension().string());
   if (extension == ".py") return export_script(arguments, file);
   if (arguments.runtime) throw Error("--runtime is only for a .py file");
-  if (extension == ".onnx") return export_onnx(file.test);
+  if (extension == ".onnx") return export_onnx(file.test, kernel_of(file));
   if (extension == ".tflite") return export_tflite(file.test);
   if (extension == ".npz") return export_npz(file.test);
   if (extension == ".c") return export_c(file);

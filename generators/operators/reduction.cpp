@@ -16,16 +16,6 @@ class ReductionGenerator final : public WeightlessGenerator {
 
   int share(const Formats&) const override { return is_softmax() ? 16 : 11; }
 
-  // TFLite fixes the output of a softmax, and other libraries follow it.
-  void redraw_parameters(Random& random, Case& test) const override {
-    WeightlessGenerator::redraw_parameters(random, test);
-    if (!is_softmax() || !random.chance(0.7)) return;
-    const DType type = test.output.dtype;
-    const bool uses_all_codes = is_8_bit(type) || test.input().dtype != type;
-    test.output.scale = std::ldexp(uses_all_codes ? 1.0F : 2.0F, -bits_of(type));
-    test.output.zero_point = uses_all_codes ? lowest(type) : 0;
-  }
-
   void add_edits(const Case& test, EditList& list) const override {
     WeightlessGenerator::add_edits(test, list);
     const Shape axes = axes_of(test);

@@ -22,18 +22,6 @@ class UnaryGenerator final : public WeightlessGenerator {
 
   int share(const Formats&) const override { return 6; }
 
-  // TFLite fixes the output of a sigmoid and a tanh, and other libraries follow it.
-  void redraw_parameters(Random& random, Case& test) const override {
-    WeightlessGenerator::redraw_parameters(random, test);
-    if (op_ == Op::leaky_relu && random.chance(0.3))
-      attributes::kAlpha.set_real(test, draw_alpha(random));
-    if ((op_ != Op::sigmoid && op_ != Op::tanh) || !random.chance(0.7)) return;
-    const DType type = test.output.dtype;
-    const bool is_one_sided = op_ == Op::sigmoid && is_8_bit(type);
-    test.output.scale = std::ldexp(is_one_sided ? 1.0F : 2.0F, -bits_of(type));
-    test.output.zero_point = is_one_sided ? lowest(type) : middle(type);
-  }
-
  private:
   void draw_shapes(Random& random, bool network_like, const CaseShape&, Case& test) const override {
     test.input().shape = draw_tensor_shape(random, network_like);

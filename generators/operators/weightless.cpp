@@ -130,6 +130,9 @@ void WeightlessGenerator::redraw_parameters(Random& random, Case& test) const {
     if (keeps || random.chance(0.08)) chosen.scale = test.input().scale[0];
     if (keeps || random.chance(0.08)) chosen.zero_point = test.input().zero_point[0];
   }
+  const std::optional<Parameters> fixed =
+      operator_of(op_).fixed_parameters(test.input().dtype, output.dtype);
+  if (fixed && random.chance(0.7)) chosen = *fixed;
   if (output.min == output.zero_point && chosen.zero_point <= output.upper_clamp())
     output.min = chosen.zero_point;
   output.scale = chosen.scale;

@@ -82,6 +82,7 @@ std::vector<Kernel> list_kernels() {
   for (const char* variant : {"u8u8", "u8s8", "u8s8-depthwise", "s8s8", "s8u8", "concat", "qdq"})
     all.push_back(static_kernel(variant));
   std::ranges::move(float_input_kernels(), std::back_inserter(all));
+  std::ranges::move(operator_kernels(), std::back_inserter(all));
   return all;
 }
 

@@ -20,8 +20,8 @@ std::string string_literal(std::string_view bytes) {
 
 }  // namespace
 
-Program onnxruntime_program(const Case& test, const ProgramTarget&) {
-  const OnnxRuntimeRun run = plan_onnxruntime_run(test);
+Program onnxruntime_program(const Case& test, const ProgramTarget& target) {
+  const OnnxRuntimeRun run = plan_onnxruntime_run(test, "onnxruntime/" + target.variant);
   Program program(run.test);
   program.flags = "-lonnxruntime";
   program.holds_weights = true;

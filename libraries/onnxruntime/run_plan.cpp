@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "models/onnx/writer.h"
-#include "oracle/formats/formats.h"
+#include "oracle/contract.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -47,8 +47,14 @@ void allow_float_sums(const Case& test, RightAnswer& answer) {
 
 }  // namespace
 
-OnnxRuntimeRun plan_onnxruntime_run(Case test) {
+OnnxRuntimeRun plan_onnxruntime_run(Case test, std::string_view kernel) {
   test.threads = 1;
+  if (is_further_operator(test.op)) {
+    const OnnxStyle style = onnx_style_for(kernel);
+    const Export model = write_onnx_operator(test, style);
+    test.layout = onnx_layout_for(test, style);
+    return {test, model, style == OnnxStyle::qdq, answer_of(test)};
+  }
   // Only the optimizer fuses the QDQ form into an integer kernel, or picks an NHWC kernel.
   const bool was_nchw = !is_conv(test) || std::exchange(test.layout, Layout::nchw) == Layout::nchw;
   const Export model = export_onnx(test);

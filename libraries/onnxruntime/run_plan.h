@@ -11,6 +11,6 @@ struct OnnxRuntimeRun {
   bool optimizes;
   RightAnswer answer;
 };
-OnnxRuntimeRun plan_onnxruntime_run(Case test);
+OnnxRuntimeRun plan_onnxruntime_run(Case test, std::string_view kernel);
 
 }  // namespace quantcheck

@@ -7,7 +7,8 @@
 namespace quantcheck {
 
 Export export_onnxruntime_script(const CaseFile& file) {
-  const auto [test, model, optimizes, answer] = plan_onnxruntime_run(file.test);
+  const auto [test, model, optimizes, answer] =
+      plan_onnxruntime_run(file.test, file.finding ? file.finding->kernel : "");
   std::string body =
       fmt::format(R"(# This is the model that `quantcheck export` writes as .onnx.
 model = bytes.fromhex(
@@ -23,7 +24,7 @@ xs = []
   body += numpy_inputs(test) +
           "feed = {i.name: x.reshape(i.shape) for i, x in zip(session.get_inputs(), xs)}\n"
           "y = session.run(None, feed)[0]\n";
-  if (test.op == Op::fully_connected)
+  if (!is_conv(test) && !is_concat(test))
     body += fmt::format("y = y.reshape({})\n", to_string(answer.shape));
   return finish_script(file, "import numpy as np\nimport onnxruntime as ort\n",
                        body + python_comparison(answer), {{}, model.notes});

@@ -102,6 +102,21 @@ Run start_session(const qc_problem& problem, OnnxOptions options) {
   };
 }
 
+Run start_session(const qc_problem& problem, OnnxStyle style) {
+  const auto session = std::make_shared<Ort::Session>(
+      load_model(write_onnx_operator(unfilled_case_of(problem), style).bytes, problem.threads,
+                 style == OnnxStyle::qdq));
+  const Ort::TypeInfo result = session->GetOutputTypeInfo(0);
+  const bool is_scalar = result.GetTensorTypeAndShapeInfo().GetDimensionsCount() == 0;
+  return [=](const qc_problem& p) {
+    std::vector<qc_tensor> tensors;
+    for (const qc_tensor* input : std::span(p.inputs, p.input_count)) tensors.push_back(*input);
+    tensors.push_back(*p.output);
+    if (is_scalar) tensors.back().rank = 0;
+    run_session(*session, tensors, false);
+  };
+}
+
 Kernel onnxruntime_kernel(const std::string& variant) {
   return {.name = "onnxruntime/" + variant,
           .flags = QC_REUSE_ACROSS_SHAPES | QC_RUNS_ONNX_MODELS,

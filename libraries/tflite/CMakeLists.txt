@@ -1,7 +1,8 @@
 # TFLite's packages export no C API, so its adapter is a Python package, with one C++ module that
 # writes the models. The same package runs a user's delegate, and is therefore built whether or not
 # an interpreter with TFLite is found.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" quantcheck_tflite/*.py)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" quantcheck_tflite/*.py
+     quantcheck_tflite/*.json)
 foreach(module IN LISTS modules)
   configure_file(${module} "${QUANTCHECK_RUNTIME_DIR}/python/${module}" COPYONLY)
 endforeach()
@@ -31,4 +32,8 @@ endif()
 quantcheck_register(tflite tflite/ "${python}" "${python}")
 quantcheck_confirm_with("${python}" "${CMAKE_CURRENT_SOURCE_DIR}/confirm_tflite.py")
 
+# An exported script allows the errors that the adapter declares.
+file(READ quantcheck_tflite/accuracy.json accuracy)
+file(CONFIGURE OUTPUT ../tflite_accuracy.inc CONTENT "R\"json(${accuracy})json\"\n")
 target_sources(quantcheck_reproducers PRIVATE script.cpp)
+target_link_libraries(quantcheck_reproducers PRIVATE nlohmann_json::nlohmann_json)

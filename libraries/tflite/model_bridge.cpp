@@ -2,6 +2,7 @@
 // operator takes a problem, and writes the model with the writer that `export` uses.
 #include "libraries/problem_case.h"
 #include "models/tflite/writer.h"
+#include "oracle/contract.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -42,6 +43,18 @@ bool kernels_take(const Case& test, Form::Operator op) {
   return x.shape[0] > 0 && (op != depthwise_conv_2d || w.dtype == DType::s8);
 }
 
+// Does the same for the operators beyond qc_op, some of which lack a type.
+bool kernels_take(const Case& test) {
+  if (!test.windows.empty() && (test.layout != Layout::nhwc || test.windows.size() != 2))
+    return false;
+  const DType type = test.input().dtype;
+  if (test.op == Op::batch_matmul) return type != DType::u8;
+  if (test.op == Op::requantize) return type != DType::s16 || test.output.dtype != DType::u8;
+  if (type != DType::s16) return true;
+  return test.op != Op::hard_swish && test.op != Op::gelu &&
+         (test.op != Op::sum || keeps_parameters(test));
+}
+
 // A report counts refusals by their text, so these two have none of the writer's numbers.
 Form::Activation activation_for(const Case& test) try {
   return tflite_activation_for(test);
@@ -53,9 +66,11 @@ Form::Activation activation_for(const Case& test) try {
 
 std::string model_for(const qc_problem& problem, bool is_for_reference, bool is_delegated) {
   Case test = with_models_quantizer(case_with_constants_of(problem));
-  require(test.output.dtype != DType::s16 || test.output.zero_point == 0,
+  const bool is_further = is_further_operator(test.op);
+  require(is_further || test.output.dtype != DType::s16 || test.output.zero_point == 0,
           "an int16 output needs a zero point of 0");
-  const Form::Activation activation = activation_for(test);
+  const Form::Activation activation =
+      test.op == Op::relu ? Form::Activation::relu6 : activation_for(test);
   // A delegate may round a bound of half a step the other way than TFLite does. If the case does
   // not name its activation, only one of the two clamps is right.
   require(!is_delegated || test.form.activation != Form::Activation::none ||
@@ -69,6 +84,8 @@ std::string model_for(const qc_problem& problem, bool is_for_reference, bool is_
 // Returns the name of the operator that runs the problem, or null.
 extern "C" const char* quantcheck_tflite_operator(const qc_problem* problem) try {
   const Case test = with_models_quantizer(unfilled_case_of(*problem));
+  if (is_further_operator(test.op))
+    return kernels_take(test) ? tflite_builtin_for(test).data() : nullptr;  // NOLINT: a literal
   const Form::Operator op = tflite_operator_for(test);
   return kernels_take(test, op) ? name_of(op).data() : nullptr;  // NOLINT: each name is a literal.
 } catch (const Error&) {

@@ -1,6 +1,9 @@
 // Writes a Python script that runs a case on TFLite.
 #include "models/export/script.h"
 
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "libraries/reproducers.h"
@@ -8,6 +11,19 @@
 #include "oracle/formats/formats.h"
 
 namespace quantcheck {
+namespace {
+
+// The default resolver runs XNNPACK's delegate, and leaves the rest to the optimized kernels.
+Accuracy tflite_accuracy(const std::string& back_end) {
+  const auto declared = nlohmann::json::parse(
+#include "tflite_accuracy.inc"
+  );
+  std::vector<std::string> clauses = declared.at(back_end == "xnnpack" ? "optimized" : back_end);
+  if (back_end == "xnnpack") std::ranges::copy(declared.at(back_end), std::back_inserter(clauses));
+  return {Rounding::fixed_any, fmt::to_string(fmt::join(clauses, ";"))};
+}
+
+}  // namespace
 
 Export export_tflite_script(const CaseFile& file) {
   Case test = file.test;
@@ -17,7 +33,8 @@ Export export_tflite_script(const CaseFile& file) {
   const std::string kernel = file.finding ? file.finding->kernel : "";
   // The back ends differ in their quantizers. A finding on TFLite already has its back end's. Any
   // other case that is not static 8-bit runs on the reference kernels, and must have theirs.
-  const bool needs_reference = !kernel.starts_with("tflite/") && !is_static_8_bit(test);
+  const bool needs_reference =
+      !kernel.starts_with("tflite/") && test.has_weights() && !is_static_8_bit(test);
   const bool is_reference = needs_reference || kernel == "tflite/reference";
   const Export model = write_tflite(test, {.is_for_reference = is_reference});
   test.layout = Layout::nhwc;
@@ -33,7 +50,9 @@ Export export_tflite_script(const CaseFile& file) {
                                     : kernel == "tflite/optimized"
                                         ? "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
                                         : "AUTO";
-  const RightAnswer answer = answer_of(test, Rounding::fixed_any);
+  const RightAnswer answer = answer_of(
+      test,
+      tflite_accuracy(is_reference ? "reference" : (resolver == "AUTO" ? "xnnpack" : "optimized")));
   const std::string body = fmt::format(
       R"(# This is the model that `quantcheck export` writes as .tflite.
 model = bytes.fromhex(

@@ -3,24 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/onnx/operands.h"
+#include "models/onnx/clamps.h"
 #include "oracle/formats/parameters.h"
 #include "oracle/validate.h"
 
 namespace quantcheck::onnx_file {
 namespace {
-
-struct RealClamp {
-  std::optional<double> low;
-  std::optional<double> high;
-};
-
-Form::Activation activation_of(const RealClamp& clamp) {
-  using enum Form::Activation;
-  if (clamp.low == 0 && !clamp.high) return relu;
-  if (clamp.low == 0 && clamp.high == 6) return relu6;
-  return clamp.low == -1 && clamp.high == 1 ? relu_n1_to_1 : none;
-}
 
 class LayerReader {
  public:
@@ -336,41 +324,6 @@ class LayerReader {
     result_ = add->output();
   }
 
-  // Returns nothing unless the node is a Relu, or a Clip with constant bounds.
-  std::optional<RealClamp> clamp_of(const Node& node) const {
-    if (node.type == "Relu") return RealClamp{0, std::nullopt};
-    if (node.type != "Clip" || node.input(0) != result_) return std::nullopt;
-    bool is_constant = true;
-    const auto bound = [&](const std::string& key, size_t index) -> std::optional<double> {
-      if (!node.floats.contains(key) && node.input(index).empty()) return std::nullopt;
-      const Constant* given = operands_.constant(node.input(index));
-      double value = node.floats.contains(key) ? node.floats.at(key) : NAN;
-      if (given != nullptr && given->size() == 1) value = (*given)[0];
-      is_constant = is_constant && !std::isnan(value);
-      return std::clamp(value, -0x1p127, 0x1p127);
-    };
-    const RealClamp clamp{bound("min", 1), bound("max", 2)};
-    return is_constant ? std::optional(clamp) : std::nullopt;
-  }
-
-  // Joins each Relu and Clip after the result into one clamp, and moves the result past them. A
-  // Clip applies its maximum last, so the maximum wins where the bounds cross.
-  RealClamp fuse_clamps() {
-    constexpr int kLongestChain = 16;
-    RealClamp all;
-    for (int i = 0; i < kLongestChain; ++i) {
-      const Node* next = operands_.only_consumer(result_);
-      const std::optional<RealClamp> clamp = next != nullptr ? clamp_of(*next) : std::nullopt;
-      if (!clamp) break;
-      result_ = next->output();
-      if (clamp->low) all.low = std::max(all.low.value_or(*clamp->low), *clamp->low);
-      if (all.low && all.high) all.high = std::max(*all.low, *all.high);
-      if (clamp->high) all.high = std::min(all.high.value_or(*clamp->high), *clamp->high);
-      if (all.low && all.high) all.low = std::min(*all.low, *all.high);
-    }
-    return all;
-  }
-
   // `scale_index` is the input at which a quantized operator takes its output's scale.
   void read_output(size_t scale_index) {
     Output& output = test_.output;
@@ -379,7 +332,7 @@ class LayerReader {
       output = {real_type(), std::nullopt};
       return;
     }
-    const RealClamp clamp = fuse_clamps();
+    const RealClamp clamp = fuse_clamps(operands_, result_);
     std::optional<Operand> operand;
     if (is_float()) {
       operand = operands_.quantized(result_);
@@ -395,14 +348,7 @@ class LayerReader {
     // clamp.
     if (output.dtype == DType::f32) return;
     layer_.output = is_float() && operand ? operand->tensor : result_;
-    const auto stored = [&](double bound) {
-      if (!is_float()) return quantize(bound, {}, output.dtype);
-      return quantize(static_cast<float>(bound) / *output.scale, {1, output.zero_point},
-                      output.dtype);
-    };
-    if (clamp.low) output.min = stored(*clamp.low);
-    if (clamp.high) output.max = stored(*clamp.high);
-    if (is_float()) test_.form.activation = activation_of(clamp);
+    set_clamp(test_, clamp, /*is_real=*/is_float());
   }
 
   void concat() {

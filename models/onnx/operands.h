@@ -69,4 +69,9 @@ Tensor nbits_weights(Operands& operands, const Node& node, DType real_type);
 // Returns one layer, or one for each matrix of a batch of weights. Throws as Operands does.
 std::vector<Layer> read_layers(Operands& operands, const Node& node);
 
+// Reads a node as an operator beyond qc_op. If the node takes codes without their parameters,
+// `of_codes` gives those. Throws Error.
+Layer read_onnx_operator(Operands& operands, const Node& node, Op op,
+                         const std::optional<Quantization>& of_codes);
+
 }  // namespace quantcheck::onnx_file

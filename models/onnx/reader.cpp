@@ -57,11 +57,20 @@ class Reader {
   void add(const Node& node, QuantizedModel& model) {
     if (node.type == "QuantizeLinear")
       written_[node.output()] = {node.output(), node.input(1), node.input(2)};
-    if (node.type == "QuantizeLinear" || node.type == "DequantizeLinear") return;
     if (operands_.graph.constant(node.output()) != nullptr) return;
+    const bool converts = node.type == "QuantizeLinear" || node.type == "DequantizeLinear";
+    if (converts && !is_conversion_of_its_own(node)) return;
     ModelNode op = operator_of(node);
-    find_parameters(node, op);
-    if (may_hold_layer(node)) {
+    if (!converts) find_parameters(node, op);
+    if (const std::optional<Op> further = further_operator_for(node, op, converts)) {
+      op.number_format =
+          converts ? "conversion" : fmt::format("{}-bit", bits_of(op.inputs[0].dtype));
+      const std::optional<Quantization> of_codes =
+          op.requantizes ? std::nullopt : std::optional(op.inputs[0]);
+      add_further_layer(
+          op, sizes_, [&] { return read_onnx_operator(operands_, node, *further, of_codes); },
+          model);
+    } else if (may_hold_layer(node)) {
       op.number_format = number_format(node);
       add_layers(op, sizes_, [&] { return read_layers(operands_, node); }, model);
     } else {
@@ -80,6 +89,39 @@ class Reader {
                                      const std::string& tensor) {
     const auto found = known.find(tensor);
     return found == known.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // A converter stands alone at an edge of the graph, or where it requantizes. The others belong to
+  // the operators next to them.
+  bool is_conversion_of_its_own(const Node& node) const {
+    const Graph& graph = operands_.graph;
+    const std::string& input = operands_.source(node.input(0));
+    if (operands_.constant(input) != nullptr) return false;
+    if (node.type == "DequantizeLinear")
+      return std::ranges::count(graph.outputs, node.output()) > 0;
+    return std::ranges::count(graph.inputs, input) > 0 || operands_.dequantized(input);
+  }
+
+  // Returns the operator beyond qc_op that a node with quantized activations is, if it is one.
+  std::optional<Op> further_operator_for(const Node& node, const ModelNode& op,
+                                         bool converts) const {
+    if (op.inputs.empty() && !converts) return std::nullopt;
+    if (op.kind != "MatMul") {
+      const std::optional<Op> further = further_operator_of(op.kind);
+      // On bare codes, only an operator that moves them is a quantized one.
+      const bool is_quantized =
+          op.requantizes || (further && quantcheck::operator_of(*further).should_keep_parameters());
+      return is_quantized ? further : std::nullopt;
+    }
+    if (node.type != "MatMul" && node.type != "QLinearMatMul") return std::nullopt;
+    const std::optional<Operand> second =
+        node.type == "MatMul" ? operands_.dequantized(node.input(1)) : operand_at(node, 3);
+    if (!second || operands_.constant(second->tensor) != nullptr) return std::nullopt;
+    // A model may quantize its float weights as it runs.
+    const Node* quantizer = operands_.producer(second->tensor, "QuantizeLinear");
+    const bool has_weights =
+        quantizer != nullptr && operands_.constant(quantizer->input(0)) != nullptr;
+    return has_weights ? std::nullopt : std::optional(Op::batch_matmul);
   }
 
   // Returns the type in which a tensor is stored. This looks through a DequantizeLinear, and

@@ -3,7 +3,8 @@
 #include <bit>
 #include <cmath>
 
-#include "models/onnx/graph.h"
+#include "models/onnx/builder.h"
+#include "oracle/contract.h"
 #include "oracle/formats/formats.h"
 
 namespace quantcheck {
@@ -31,13 +32,13 @@ bool has_quantized_operator(const Case& test) {
   return has_type(test.input()) && are_all_equal(test.weights.zero_point);
 }
 
-class OnnxWriter {
+class OnnxWriter : GraphBuilder {
  public:
   OnnxWriter(Case test, const OnnxOptions& options)
-      : test_(without_group_parameters(std::move(test))),
+      : GraphBuilder(begin_model(test, kFormat)),
+        test_(without_group_parameters(std::move(test))),
         options_(options),
-        form_(form_of(test_)),
-        file_(begin_model(test_, kFormat)) {
+        form_(form_of(test_)) {
     graph_.opset = is_layer_of(test_, Format::onnx) ? std::max<int64_t>(form_.version, graph_.opset)
                                                     : options.opset;
     if (options.op != form_.op && Form{options.op}.is_qdq())
@@ -116,12 +117,6 @@ class OnnxWriter {
     graph_.values[name] = {has_float_ends() ? kFloat : code_of(type), shape};
   }
 
-  std::string constant(const std::string& name, DType type, const Shape& shape,
-                       const std::vector<double>& values) {
-    graph_.constants[name] = {code_of(type), shape, bytes_of(type, values)};
-    return name;
-  }
-
   void parameters(const std::string& name, const Tensor& t) {
     const auto shape = [&](const auto& list) {
       if (t.block > 0) {
@@ -138,23 +133,6 @@ class OnnxWriter {
         constant(name + "_scale", real_type(), shape(t.scale), {t.scale.begin(), t.scale.end()}),
         constant(name + "_zero_point", t.dtype, shape(t.zero_point),
                  {t.zero_point.begin(), t.zero_point.end()})};
-  }
-
-  static std::vector<std::string> triple(const std::string& name) {
-    return {name, name + "_scale", name + "_zero_point"};
-  }
-
-  static void append(std::vector<std::string>& list, const std::vector<std::string>& more) {
-    list.insert(list.end(), more.begin(), more.end());
-  }
-
-  std::string last_result() const { return graph_.nodes.back().output(); }
-
-  Node& node(const std::string& type, std::vector<std::string> inputs,
-             std::string_view domain = "") {
-    const std::string name = fmt::format("{}_{}", type, graph_.nodes.size());
-    return graph_.nodes.emplace_back(
-        Node{type, std::move(inputs), {name + "_result"}, std::string(domain), name});
   }
 
   void add_inputs() {
@@ -269,31 +247,6 @@ class OnnxWriter {
     op.texts["auto_pad"] = kAutoPads[static_cast<size_t>(form_.padding)];
   }
 
-  // ONNX has no fused activation, so a clamp is a node of its own.
-  void add_clamp(DType type) {
-    const Output& output = test_.output;
-    using enum Form::Activation;
-    if (is_float(type) && form_.activation != none) {
-      const std::string result = last_result();
-      if (form_.activation == relu) {
-        node("Relu", {result});
-      } else {
-        node("Clip",
-             {result, constant("output_min", type, {}, {form_.activation == relu6 ? 0.0 : -1.0}),
-              constant("output_max", type, {}, {form_.activation == relu6 ? 6.0 : 1.0})});
-      }
-      return;
-    }
-    if (!output.is_clamped()) return;
-    const auto bound = [&](const std::string& name, std::optional<int32_t> stored) {
-      if (!stored) return std::string();
-      const double real = (1.0 * *stored - output.zero_point) * output.scale.value_or(1);
-      return constant(name, type, {}, {is_float(type) ? real : *stored});
-    };
-    node("Clip", {last_result(), bound("output_min", output.min), bound("output_max", output.max)});
-    file_.notes.emplace_back("a Clip follows the operator, for output.min and output.max");
-  }
-
   // Adds a constant of packed codes. Each channel's row is padded to `length` codes, which must
   // fill whole bytes.
   std::string packed_rows(const std::string& name, DType type, const std::vector<int32_t>& codes,
@@ -356,7 +309,7 @@ class OnnxWriter {
                                                         {"bits", bits},
                                                         {"block_size", w.block},
                                                         {"accuracy_level", level}};
-    add_clamp(real_type());
+    add_clamp(test_.output, form_.activation, real_type());
   }
 
   void dynamic_form() {
@@ -376,7 +329,7 @@ class OnnxWriter {
       append(inputs, triple("weights"));
       if (test_.bias) inputs.push_back(add_bias());
       node("DynamicQuantizeMatMul", inputs, kMicrosoft);
-      return add_clamp(DType::f32);
+      return add_clamp(test_.output, form_.activation, DType::f32);
     }
     // A dynamic conv has the nodes that ONNX Runtime's quantize_dynamic writes.
     Shape per_channel(test_.windows.size() + 1, 1);
@@ -391,7 +344,7 @@ class OnnxWriter {
       node("Add", {last_result(), add_bias()});
       graph_.constants["bias"].shape = per_channel;
     }
-    add_clamp(DType::f32);
+    add_clamp(test_.output, form_.activation, DType::f32);
   }
 
   void integer_form() {
@@ -403,7 +356,7 @@ class OnnxWriter {
     add_inputs();
     add_weights(!is_fc());
     add_layer({"input", "weights", "input_zero_point", "weights_zero_point"});
-    add_clamp(DType::s32);
+    add_clamp(test_.output, form_.activation, DType::s32);
   }
 
   void quantized_form() {
@@ -419,12 +372,7 @@ class OnnxWriter {
       if (!is_fc() && test_.bias) inputs.push_back(add_bias());
     }
     add_layer(inputs);
-    add_clamp(test_.output.dtype);
-  }
-
-  // Adds a QuantizeLinear or a DequantizeLinear of `value`, with the parameters of tensor `name`.
-  Node& convert(const std::string& type, const std::string& value, const std::string& name) {
-    return node(type, {value, name + "_scale", name + "_zero_point"});
+    add_clamp(test_.output, form_.activation, test_.output.dtype);
   }
 
   void qdq_form() {
@@ -453,7 +401,7 @@ class OnnxWriter {
       add_layer(inputs);
     }
     if (is_float(test_.output.dtype) && !test_.has_float_sums()) return;
-    add_clamp(real_type());
+    add_clamp(test_.output, form_.activation, real_type());
     if (is_float(test_.output.dtype)) return;
     convert("QuantizeLinear", last_result(), "output");
     if (has_float_ends()) convert("DequantizeLinear", last_result(), "output");
@@ -462,8 +410,6 @@ class OnnxWriter {
   Case test_;
   OnnxOptions options_;
   Form form_;  // Its operator is the one that is written.
-  Export file_;
-  Graph graph_;
 };
 
 }  // namespace
@@ -489,6 +435,9 @@ Export write_onnx(Case test, const OnnxOptions& options) {
   return OnnxWriter(std::move(test), options).write();
 }
 
-Export export_onnx(const Case& test) { return write_onnx(test, {onnx_operator_for(test)}); }
+Export export_onnx(const Case& test, std::string_view kernel) {
+  if (is_further_operator(test.op)) return write_onnx_operator(test, onnx_style_for(kernel));
+  return write_onnx(test, {onnx_operator_for(test)});
+}
 
 }  // namespace quantcheck

@@ -26,6 +26,23 @@ struct OnnxOptions {
 
 // Both throw Error, naming the part of the case that ONNX cannot express.
 Export write_onnx(Case test, const OnnxOptions& options);
-Export export_onnx(const Case& test);
+// `kernel` names the kernel that the case is a finding on, if it is one.
+Export export_onnx(const Case& test, std::string_view kernel = {});
+
+// An operator beyond qc_op is written in one of two styles. `qdq` is a float operator between
+// DequantizeLinear and QuantizeLinear. `on_codes` is one of ONNX Runtime's QLinear operators, or a
+// standard operator that only moves codes.
+enum class OnnxStyle : uint8_t { qdq, on_codes };
+
+// Returns the style in which a kernel of this name runs its cases.
+inline OnnxStyle onnx_style_for(std::string_view kernel) {
+  return kernel == "onnxruntime/operators" ? OnnxStyle::on_codes : OnnxStyle::qdq;
+}
+
+// Both throw Error too. The first names the model's main node, and reads no data.
+std::string onnx_node_for(const Case& test, OnnxStyle style);
+Export write_onnx_operator(Case test, OnnxStyle style);
+// Returns the layout of that model's tensors.
+Layout onnx_layout_for(const Case& test, OnnxStyle style);
 
 }  // namespace quantcheck

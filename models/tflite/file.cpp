@@ -150,6 +150,10 @@ Bias TfliteFile::bias_of(const fb::Tensor& tensor) {
   return bias;
 }
 
+std::vector<int32_t> TfliteFile::codes_of(const fb::Tensor& tensor, DType type) {
+  return is_constant(tensor) ? values_of<int32_t>(tensor, type, "input") : std::vector<int32_t>();
+}
+
 std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {
   if (tensor.type() != fb::Type::INT32 || tensor.buffer() >= length_of(model().buffers()))
     return std::nullopt;

@@ -46,6 +46,9 @@ class TfliteFile {
 
   std::vector<float> scales_of(const fb::Tensor& tensor);
   std::vector<int32_t> zero_points_of(const fb::Tensor& tensor);
+  // Returns the integers of a constant of this type, or nothing if the tensor is no constant.
+  std::vector<int32_t> codes_of(const fb::Tensor& tensor, DType type);
+  bool is_constant(const fb::Tensor& tensor) const { return !data_of(tensor).empty(); }
   Bias bias_of(const fb::Tensor& tensor);
   // Returns the values of a constant that is a few int32, such as a shape or pads.
   std::optional<Shape> short_list_of(const fb::Tensor& tensor) const;

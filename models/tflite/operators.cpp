@@ -97,8 +97,8 @@ const OperatorName* find_operator(int32_t code) {
   return found == std::end(kOperators) ? nullptr : found;
 }
 
-const OperatorName& find_operator(Form::Operator op) {
-  return *std::ranges::find(kOperators, name_of(op), &OperatorName::type);
+const OperatorName& find_operator(std::string_view type) {
+  return *std::ranges::find(kOperators, type, &OperatorName::type);
 }
 
 Quantizer quantizer_of(const Case& layer, Form::Operator op, bool is_asymmetric) {

@@ -37,7 +37,8 @@ struct OperatorName {
 
 // Returns null for an operator that quantcheck does not know.
 const OperatorName* find_operator(int32_t code);
-const OperatorName& find_operator(Form::Operator op);
+const OperatorName& find_operator(std::string_view type);
+inline const OperatorName& find_operator(Form::Operator op) { return find_operator(name_of(op)); }
 
 // Returns the quantizer that the reference kernel applies to a float input. `is_asymmetric` is the
 // option that only FULLY_CONNECTED and BATCH_MATMUL have.

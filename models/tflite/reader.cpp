@@ -1,6 +1,7 @@
 // Reads TFLite's operators as layers.
 #include <algorithm>
 
+#include "models/tflite/operator_reader.h"
 #include "models/tflite/operators.h"
 #include "models/tflite/shapes.h"
 #include "oracle/validate.h"
@@ -86,15 +87,6 @@ class LayerReader {
     test_.output = {output.dtype, output.scale, output.zero_point};
   }
 
-  void fuse(fb::Activation activation) {
-    const int code = static_cast<uint8_t>(activation);
-    require<Unsupported>(code < std::ssize(names_of(Form::Activation{})),
-                         "the fused activation {} is not a clamp", code);
-    // Form::Activation has TFLite's codes.
-    test_.form.activation = static_cast<Form::Activation>(code);
-    test_.output = clamps_of(test_.form.activation, test_.output).front();
-  }
-
   void read_bias(size_t position) {
     const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.inputs(), position);
     if (tensor == nullptr) return;
@@ -143,7 +135,7 @@ class LayerReader {
                                          {o.stride_w(), o.dilation_w()});
     for (size_t i = 0; i < 2 && read_padding(o.padding()); ++i)
       pad_to_same(test_.windows[i], test_.input().shape[i + 1], weights.shape[i + 1]);
-    fuse(o.activation());
+    fuse_activation(test_, o.activation());
     return channels;
   }
 
@@ -177,7 +169,7 @@ class LayerReader {
       if (read_padding(o.padding())) pad_to_same(window, output[i + 1], weights.shape[i + 1]);
       pad_to_output(window, test_.input().shape[i + 1], weights.shape[i + 1], output[i + 1]);
     }
-    fuse(o.activation());
+    fuse_activation(test_, o.activation());
     keep_order(weights);
   }
 
@@ -194,7 +186,7 @@ class LayerReader {
             to_string(weights.shape));
     const fb::FullyConnected* o = op_.options_as_FullyConnected();
     require<Unsupported>(o == nullptr || o->shuffled() == 0, "the weights are shuffled");
-    if (o != nullptr) fuse(o->activation());
+    if (o != nullptr) fuse_activation(test_, o->activation());
     if (o == nullptr || !o->keep_dimensions() || std::ssize(test_.input().shape) > kMaxRank)
       flatten_input(weights.shape[1]);
     test_.weights = weights.matrix(0, true);
@@ -226,7 +218,7 @@ class LayerReader {
     set_output();
     const fb::Concat* o = op_.options_as_Concat();
     set_concat_shapes(std::move(shapes), o == nullptr ? 0 : o->axis(), layer_);
-    if (o != nullptr) fuse(o->activation());
+    if (o != nullptr) fuse_activation(test_, o->activation());
   }
 
   TfliteFile& file_;
@@ -240,6 +232,19 @@ class LayerReader {
 std::optional<Quantization> find_quantization(const fb::Tensor* tensor, ModelNode& op) {
   if (tensor == nullptr) return std::nullopt;
   return find_quantization(op, [&] { return TfliteFile::quantization_of(*tensor, ""); });
+}
+
+// Returns the operator beyond qc_op that a node with quantized activations is, if it is one.
+std::optional<Op> further_operator_for(const TfliteFile& file, const fb::Graph& graph,
+                                       const fb::Operator& stored, const ModelNode& op) {
+  if (op.inputs.empty() && !op.output) return std::nullopt;
+  // A node that dequantizes a constant, or multiplies by one, belongs to a layer's weights.
+  const fb::Tensor* last =
+      TfliteFile::operand(graph, stored.inputs(), op.type == "BATCH_MATMUL" ? 1 : 0);
+  const auto reads_constant = [&] { return last == nullptr || file.is_constant(*last); };
+  if (op.type == "BATCH_MATMUL")
+    return reads_constant() ? std::nullopt : std::optional(Op::batch_matmul);
+  return op.type == "DEQUANTIZE" && reads_constant() ? std::nullopt : further_operator_of(op.kind);
 }
 
 void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
@@ -268,6 +273,15 @@ void add_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& 
   if (const auto input = find_quantization(TfliteFile::operand(graph, stored.inputs(), data), op))
     op.inputs = {*input};
 
+  if (const std::optional<Op> further = further_operator_for(file, graph, stored, op)) {
+    op.number_format = fmt::format(
+        "{}-bit",
+        bits_of(op.inputs.empty() ? op.output.value_or(Quantization{}).dtype : op.inputs[0].dtype));
+    const auto read = [&] {
+      return read_tflite_operator(file, graph, shapes, stored, *further, op.type);
+    };
+    return add_further_layer(op, sizes, read, model);
+  }
   constexpr std::string_view kLayers[] = {"Conv",   "ConvTranspose", "MatMul",
                                           "Concat", "LSTM",          "RNN"};
   const bool is_custom_conv = op.kind.empty() && op.type.find("Conv") != std::string::npos;

@@ -1,37 +1,13 @@
 #include "models/tflite/writer.h"
 
-#include "models/tflite/file.h"
+#include "models/tflite/builder.h"
 #include "models/tflite/operators.h"
+#include "oracle/contract.h"
 
 namespace quantcheck {
 namespace {
 
 using flatbuffers::Offset;
-
-constexpr std::string_view kTfliteFormat = "TFLite";
-
-// Returns the padding that gives the case's windows. Pads past the last window do not matter.
-fb::Padding padding_of(const Case& test) {
-  if (form_of(test).padding == Form::Padding::same_upper) return fb::Padding::SAME;
-  const Geometry geometry = geometry_of(test);
-  bool same = true;
-  bool valid = true;
-  for (int i = 0; i < geometry.rank; ++i) {
-    const Axis& axis = geometry.axes[i];
-    int64_t wide = axis.size;
-    int64_t narrow = geometry.output_size(i);
-    if (geometry.op == Op::conv_transpose) std::swap(wide, narrow);
-    Window padded = axis;
-    pad_to_same(padded, wide, axis.kernel);
-    same = same && axis.pad_begin == padded.pad_begin && narrow == (wide - 1) / axis.stride + 1;
-    valid = valid && axis.pad_begin == 0 && wide >= axis.kernel_span() &&
-            narrow == (wide - axis.kernel_span()) / axis.stride + 1;
-  }
-  require_part(
-      same || valid, kTfliteFormat,
-      "pads_begin and pads_end: it has only SAME and VALID padding, and these are neither");
-  return valid ? fb::Padding::VALID : fb::Padding::SAME;
-}
 
 void require_hybrid(const Case& test) {
   const Tensor& w = test.weights;
@@ -102,10 +78,10 @@ Form::Operator operator_of_shape(const Case& test) {
   return transpose_conv;
 }
 
-class TfliteWriter {
+class TfliteWriter : TfliteBuilder {
  public:
   TfliteWriter(Case test, const TfliteOptions& options)
-      : file_(begin_model(test, kTfliteFormat)),
+      : TfliteBuilder(begin_model(test, kTfliteFormat)),
         op_(tflite_operator_for(test)),
         test_(without_group_parameters(std::move(test))),
         form_(form_of(test_)),
@@ -115,7 +91,6 @@ class TfliteWriter {
   Export write() {
     require_part(!is_wide() || test_.output.zero_point == 0 || is_models_layer_, kTfliteFormat,
                  "the zero_point of an s16 output: it must be 0");
-    add_buffer({});
     if (is_conv(test_)) prepare_conv();
     for (const Tensor& input : test_.inputs)
       inputs_.push_back(add_tensor(input_name(test_, inputs_.size()), input, {}));
@@ -204,45 +179,6 @@ class TfliteWriter {
     file_.notes.emplace_back("a bias of zeros is added: TFLite's convs require one");
   }
 
-  uint32_t add_buffer(std::string_view bytes) {
-    Offset<flatbuffers::Vector<uint8_t>> data;
-    if (!bytes.empty()) {
-      builder_.ForceVectorAlignment(bytes.size(), 1, 16);
-      data = builder_.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-    }
-    buffers_.push_back(fb::CreateBuffer(builder_, data));
-    return buffers_.size() - 1;
-  }
-
-  int32_t add_tensor(const std::string& name, const Tensor& tensor, std::string_view bytes,
-                     int32_t axis = 0) {
-    const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
-    const std::vector<int64_t> zeros(tensor.zero_point.begin(), tensor.zero_point.end());
-    const uint32_t buffer = add_buffer(bytes);
-    Offset<fb::Parameters> parameters;
-    if (tensor.block > 0) {
-      const int32_t scales =
-          add_tensor(name + "_scale", {DType::f16, {shape[0], tensor.blocks_per_row()}},
-                     bytes_of(DType::f16, {tensor.scale.begin(), tensor.scale.end()}));
-      const auto blocks =
-          fb::CreateBlocks(builder_, scales, -1, static_cast<int32_t>(tensor.block));
-      parameters = fb::CreateParameters(builder_, 0, 0, fb::Details::Blocks, blocks.Union());
-    } else if (!zeros.empty() && !is_float(tensor.dtype)) {
-      parameters = fb::CreateParametersDirect(builder_, &tensor.scale, &zeros, fb::Details::NONE, 0,
-                                              zeros.size() > 1 ? axis : 0);
-    }
-    const fb::Type type =
-        std::ranges::find(kStoredTypes, tensor.dtype, &std::pair<DType, fb::Type>::first)->second;
-    tensors_.push_back(fb::CreateTensorDirect(builder_, &shape, type, buffer, name.c_str(),
-                                              parameters, false, 0, nullptr, true));
-    return static_cast<int32_t>(tensors_.size() - 1);
-  }
-
-  int32_t add_constant(const std::string& name, const Tensor& tensor, int32_t axis = 0) {
-    return add_tensor(name, tensor,
-                      pack_codes(tensor.dtype, bytes_of_codes(tensor.dtype, tensor.data)), axis);
-  }
-
   int32_t add_bias() {
     const DType type = is_hybrid() ? DType::f32 : test_.bias->dtype;
     return add_tensor("bias", bias_parameters(test_, type), bytes_of(type, test_.bias->data));
@@ -311,46 +247,17 @@ class TfliteWriter {
          {std::pair(fully_connected, 11), {depthwise_conv_2d, 6}, {batch_matmul, 3}}) {
       if (options_.is_for_reference && op_ == capped) version = std::min(version, newest);
     }
-    const int32_t code = tflite_facts::find_operator(op_).code;
-    const Output& output = test_.output;
-    const std::vector<int32_t> outputs{add_tensor(
-        "output",
-        {output.dtype, output_shape(test_), {output.scale.value_or(1)}, {output.zero_point}}, {})};
-    const std::vector operators{fb::CreateOperatorDirect(builder_, 0, &operands_, &outputs,
-                                                         fb::OptionsTraits<Options>::enum_value,
-                                                         options.Union())};
-    const std::vector graphs{
-        fb::CreateGraphDirect(builder_, &tensors_, &inputs_, &outputs, &operators, "main")};
-    const std::vector codes{
-        fb::CreateOperatorCode(builder_, static_cast<int8_t>(code), 0, version, code)};
-    std::string runtime(tflite_facts::first_release(op_, version));
-    runtime.resize(16);  // The converter pads it to this length.
-    // This is a FlatBuffer whose root table has no field, which says that nothing was converted.
-    constexpr char kNoConversion[] = {8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0};
-    const std::vector metadata{
-        fb::CreateMetadataDirect(builder_, "min_runtime_version", add_buffer(runtime)),
-        fb::CreateMetadataDirect(builder_, "CONVERSION_METADATA",
-                                 add_buffer({kNoConversion, sizeof kNoConversion}))};
-    const std::vector<Offset<fb::Opaque>> signatures;
-    fb::FinishModelBuffer(
-        builder_, fb::CreateModelDirect(builder_, 3, &codes, &graphs, "quantcheck", &buffers_,
-                                        &metadata, &signatures));
-    file_.bytes.assign(reinterpret_cast<const char*>(builder_.GetBufferPointer()),
-                       builder_.GetSize());
-    return std::move(file_);
+    return finish_model(
+        {tflite_facts::find_operator(op_).code, version, tflite_facts::first_release(op_, version),
+         fb::OptionsTraits<Options>::enum_value, options.Union()},
+        test_.output, output_shape(test_));
   }
 
-  Export file_;
   Form::Operator op_;
   Case test_;
   Form form_;
   bool is_models_layer_;
   TfliteOptions options_;
-  flatbuffers::FlatBufferBuilder builder_;
-  std::vector<Offset<fb::Buffer>> buffers_;
-  std::vector<Offset<fb::Tensor>> tensors_;
-  std::vector<int32_t> inputs_;
-  std::vector<int32_t> operands_;
 };
 
 }  // namespace
@@ -396,6 +303,7 @@ Form::Activation tflite_activation_for(const Case& test) {
 }
 
 Export write_tflite(Case test, const TfliteOptions& options) {
+  if (is_further_operator(test.op)) return write_tflite_operator(std::move(test), options);
   return TfliteWriter(std::move(test), options).write();
 }
 

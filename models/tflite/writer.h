@@ -25,6 +25,9 @@ struct TfliteOptions {
 
 // The model's inputs are its first tensors, in the case's order.
 Export write_tflite(Case test, const TfliteOptions& options);
+// These two serve the operators beyond qc_op. The first names the builtin operator, as in "ADD".
+std::string_view tflite_builtin_for(const Case& test);
+Export write_tflite_operator(Case test, const TfliteOptions& options);
 inline Export export_tflite(const Case& test) { return write_tflite(test, {}); }
 
 }  // namespace quantcheck

@@ -111,6 +111,13 @@ class Activation final : public Weightless {
     return either_way(error + (input.dtype == DType::s16 ? precision.table_error : 0));
   }
 
+  // The codes span the function's range, except that an s16 always spans -1 to 1.
+  std::optional<Parameters> fixed_parameters(DType, DType output) const override {
+    if (op_ == Op::sigmoid && is_8_bit(output)) return Parameters{0x1p-8F, lowest(output)};
+    if (op_ != Op::sigmoid && op_ != Op::tanh) return std::nullopt;
+    return Parameters{std::ldexp(2.0F, -bits_of(output)), middle(output)};
+  }
+
   void add_features(FeatureList& list) const override {
     add_element_count(list);
     Weightless::add_features(list);

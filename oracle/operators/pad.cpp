@@ -47,6 +47,8 @@ class Pad final : public Weightless {
     return result;
   }
 
+  bool should_keep_parameters() const override { return true; }
+
   void add_features(FeatureList& list) const override {
     using enum Feature::Type;
     list.add("padded_axes", number, [](const Case& t) {

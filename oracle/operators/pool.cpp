@@ -163,6 +163,8 @@ class Pool final : public Weightless {
     return "the sum of a window's codes can leave int32";
   }
 
+  bool should_keep_parameters() const override { return true; }
+
   void add_features(FeatureList& list) const override {
     Weightless::add_features(list);
     list.add("window_overhangs", Feature::Type::flag, overhangs);

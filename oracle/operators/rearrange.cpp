@@ -110,6 +110,8 @@ class Rearrange final : public Weightless {
     return result;
   }
 
+  bool should_keep_parameters() const override { return true; }
+
   void add_features(FeatureList& list) const override {
     using enum Feature::Type;
     Weightless::add_features(list);

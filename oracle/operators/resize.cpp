@@ -161,6 +161,8 @@ class Resize final : public Weightless {
             (sums.high - reference.sums[index]) * ratio + error};
   }
 
+  bool should_keep_parameters() const override { return true; }
+
   void add_features(FeatureList& list) const override {
     Weightless::add_features(list);
     const auto add_any_axis = [&](std::string name, bool (*holds)(int64_t in, int64_t out)) {

@@ -71,6 +71,12 @@ class Softmax final : public Weightless {
     return either_way(error + (input.dtype == DType::s16 ? precision.table_error : 0));
   }
 
+  // The codes span 0 to 1, except that a softmax from s16 to s16 leaves out the negative ones.
+  std::optional<Parameters> fixed_parameters(DType input, DType output) const override {
+    if (input == DType::s16 && output == DType::s16) return Parameters{0x1p-15F, 0};
+    return Parameters{std::ldexp(1.0F, -bits_of(output)), lowest(output)};
+  }
+
   void add_features(FeatureList& list) const override {
     using enum Feature::Type;
     list.add("reduced_size", extent, row_length);

@@ -1,6 +1,8 @@
 """Runs TFLite's own kernels, and external delegates."""
 
+import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +25,17 @@ FORMATS = Formats(
     quantizers=("row-symmetric", "row-asymmetric"),
     blocks=True,
 )
+LAYERS = "fully_connected conv conv_transpose concat".split()
+FURTHER_OPERATORS = (
+    "add sub mul average_pool max_pool mean sum softmax sigmoid tanh hard_swish leaky_relu gelu "
+    "relu quantize dequantize requantize batch_matmul resize pad rearrange"
+).split()
+ACCURACY = json.loads(Path(__file__).with_name("accuracy.json").read_text())
+# XNNPACK's delegate in 2.19 leaves these to TFLite's own kernels, if they are quantized.
+NOT_IN_XNNPACK = (
+    "AVERAGE_POOL_2D SOFTMAX GELU HARD_SWISH BATCH_MATMUL RELU RELU6 SUM PADV2 GATHER "
+    "RESIZE_NEAREST_NEIGHBOR"
+).split()
 # A rule names the quantizer that a back end applies to a float input, given the operator's name.
 Rule = Callable[[Problem, str], str]
 
@@ -63,6 +76,8 @@ def xnnpack_takes(p: Problem, name: str) -> bool:
     is_narrow = p.weights is not None and p.weights.type == "s4"
     if not version().startswith("2.19."):
         return p.output.type != "s16"
+    if p.op in FURTHER_OPERATORS:
+        return name not in NOT_IN_XNNPACK and "s16" not in (p.inputs[0].type, p.output.type)
     if p.output.type == "f32":
         return name == "FULLY_CONNECTED" or not (is_narrow or name == "DEPTHWISE_CONV_2D")
     return p.output.type != "s16" and not is_narrow
@@ -83,6 +98,9 @@ def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
             raise Unsupported("XNNPACK's delegate refuses int4 weights with one scale") from None
         if resolver == WITH_XNNPACK and largest_multiplier(p) >= 256:
             raise Unsupported("XNNPACK refuses a multiplier of 256 or more") from None
+        # These operators check their scales and ranks as they are prepared.
+        if p.op in FURTHER_OPERATORS:
+            raise Unsupported(re.sub(r"\S*/|\([^()]*\)", "", str(error))) from None
         raise
     # A delegate adds a node for what it takes. Without that node, TFLite's own kernel would run.
     if is_delegated and node_count(interpreter) == 1:
@@ -91,7 +109,13 @@ def prepare(p: Problem, resolver: str, delegate: Any) -> Any:
 
 
 def run(p: Problem, interpreter: Any) -> Any:
-    output = interpreter.get_output_details()[0]["index"]
+    details = interpreter.get_output_details()[0]
+    output = details["index"]
+    if len(details["shape"]) == 0:  # A case has the shape [1] for a scalar.
+        interpreter.set_tensor(0, p.inputs[0].data)
+        interpreter.set_tensor(output, p.output.data.reshape(()))
+        interpreter.invoke()
+        return np.reshape(interpreter.get_tensor(output), 1)
     # An output that is never written must keep the worker's fill, not an earlier right answer.
     for index, tensor in (*enumerate(p.inputs), (output, p.output)):
         if tensor.data.size > 0:
@@ -106,12 +130,18 @@ def select(p: Problem, quantizer: Rule, resolver: str) -> str | None:
     name = model.operator_for(p)
     if not name or (resolver == WITH_XNNPACK and not xnnpack_takes(p, name)):
         return None
+    if p.op in FURTHER_OPERATORS:
+        return f"{name.lower()}-{p.inputs[0].dtype}"
     if p.output.type == "f32" and p.quantizer != quantizer(p, name):
         return None
     suffix = "-int4" if p.weights and p.weights.type == "s4" else ""
     if p.output.type == "f32" and name == "CONV_2D" and has_one_scale(p):
         suffix += "-one-scale"
     return f"{name.lower()}-{p.output.dtype}{suffix}"
+
+
+def domain_of(further: list[str]) -> str:
+    return " or ".join(f"op == {op}" for op in LAYERS + further) if further else ""
 
 
 def kernel(
@@ -129,6 +159,8 @@ def kernel(
         runs_models="tflite",
         version=version(),
         formats=FORMATS,
+        domain=domain_of(FURTHER_OPERATORS),
+        accuracy="; ".join(ACCURACY.get(name, ())),
     )
 
 
@@ -161,6 +193,10 @@ def delegated(path: str) -> Kernel:
     rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
     own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")
     result = kernel(f"delegate/{name}", rounding, reference_quantizer, OPTIMIZED, delegate)
+    # A delegate gets the further operators only on request, as any other kernel does.
+    further = os.environ.get("QUANTCHECK_DELEGATE_OPERATORS", "").replace(",", " ").split()
+    result.domain = domain_of(FURTHER_OPERATORS if further == ["all"] else further)
+    result.accuracy = os.environ.get("QUANTCHECK_DELEGATE_ACCURACY", "")
     # A delegate cannot say how it quantizes, and a wrong guess would fail a correct delegate.
     if not own:
         return replace(result, formats=Formats())
