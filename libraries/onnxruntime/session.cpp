@@ -113,7 +113,13 @@ Run start_session(const qc_problem& problem, OnnxStyle style) {
     for (const qc_tensor* input : std::span(p.inputs, p.input_count)) tensors.push_back(*input);
     tensors.push_back(*p.output);
     if (is_scalar) tensors.back().rank = 0;
-    run_session(*session, tensors, false);
+    try {
+      run_session(*session, tensors, false);
+    } catch (const Ort::Exception& error) {
+      if (std::string_view(error.what()).find("out of computation range") == std::string_view::npos)
+        throw;
+      throw Unsupported("QLinearGlobalAveragePool refuses a multiplier outside 2^-32 to 256");
+    }
   };
 }
 

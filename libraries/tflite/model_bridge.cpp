@@ -51,6 +51,7 @@ bool kernels_take(const Case& test) {
   if (test.op == Op::batch_matmul) return type != DType::u8;
   if (test.op == Op::requantize) return type != DType::s16 || test.output.dtype != DType::u8;
   if (type != DType::s16) return true;
+  if (test.op == Op::softmax) return test.input().shape.size() <= 4;
   return test.op != Op::hard_swish && test.op != Op::gelu &&
          (test.op != Op::sum || keeps_parameters(test));
 }

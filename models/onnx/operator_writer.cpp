@@ -177,6 +177,13 @@ class OnnxOperatorWriter : onnx_file::GraphBuilder {
     }
     for (const Axis& axis : geometry.used_axes()) op.lists["pads"].push_back(axis.pad_end);
     op.integers["ceil_mode"] = kCeilMode.get(test_);
+    // Until opset 22, ONNX's shapes kept a last window that starts in the end padding.
+    const Shape outputs = output_shape(test_);
+    for (int i = 0; i < geometry.rank && kCeilMode.get(test_) != 0; ++i) {
+      const Axis& a = geometry.axes[i];
+      if ((outputs[i + 1] - 1) * a.stride + a.kernel_span() < a.size + a.pad_begin + a.pad_end)
+        needs_opset(22);
+    }
     if (test_.op != Op::average_pool) return;
     op.integers["count_include_pad"] = kCountIncludePad.get(test_);
     if (is_dilated(test_)) needs_opset(19);
