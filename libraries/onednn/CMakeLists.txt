@@ -34,15 +34,17 @@ function(onednn_adapter major other_source)
   if(library_folders)
     set(library_remedy "${other_source}")
   endif()
-  quantcheck_adapter(onednn${major} PREFIX onednn/v${major}- SOURCES adapter.cpp request.cpp
-                     LINK OpenMP::OpenMP_CXX)
+  quantcheck_adapter(onednn${major} PREFIX onednn/v${major}-
+                     SOURCES adapter.cpp operators.cpp request.cpp LINK OpenMP::OpenMP_CXX)
 endfunction()
 
 onednn_adapter(2 "name a build of it in QUANTCHECK_ONEDNN")
 onednn_adapter(3 "run ./run frameworks")
 
 quantcheck_program()
-quantcheck_program_tests(onednn/v2-avx2-u8 onednn/v3-avx2-s8 onednn/v3-avx2-matmul)
+target_sources(quantcheck_reproducers PRIVATE operator_program.cpp)
+quantcheck_program_tests(onednn/v2-avx2-u8 onednn/v3-avx2-s8 onednn/v3-avx2-matmul
+                         onednn/v2-operators-avx2 onednn/v3-operators-avx2)
 
 foreach(version v2 v3)
   quantcheck_replay_test(onednn/${version}-avx2-matmul tests/fc-input-zero-point.json)

@@ -2,40 +2,17 @@
 // version 2 and once for version 3.
 #include "kernels/adapter.h"
 
+#include "libraries/onednn/levels.h"
+#include "libraries/onednn/operators.h"
 #include "libraries/onednn/request.h"
 
 namespace quantcheck::kernels {
 namespace {
 
 using dnnl::memory;
+using onednn::engine_at;
+using onednn::Level;
 using onednn::Request;
-
-struct Level {
-  const char* name;
-  dnnl::cpu_isa isa;
-  bool saturates;
-};
-
-constexpr Level kLevels[] = {{"sse41", dnnl::cpu_isa::sse41, true},
-                             {"avx2", dnnl::cpu_isa::avx2, true},
-                             {"avx2-vnni", dnnl::cpu_isa::avx2_vnni, false},
-                             {"avx512", dnnl::cpu_isa::avx512_core, true},
-                             {"avx512-vnni", dnnl::cpu_isa::avx512_core_vnni, false}};
-
-// The cap holds for the whole process and must come first. That is safe, because a worker serves
-// one kernel.
-const dnnl::engine& engine_at(dnnl::cpu_isa isa) {
-  static const dnnl::engine engine = [&] {
-    if (dnnl::set_max_cpu_isa(isa) != dnnl::status::success)
-      throw std::runtime_error("cannot cap the ISA");
-    // For an image of one pixel, the cache answers for one layout with the code of the other. It
-    // also loses the names of some implementations. A case would then depend on the cases before
-    // it.
-    dnnl::set_primitive_cache_capacity(0);
-    return dnnl::engine(dnnl::engine::kind::cpu, 0);
-  }();
-  return engine;
-}
 
 // Version 2 adds the bias before it scales, and version 3 after.
 std::optional<std::vector<float>> converted_bias(const qc_problem& p, const Request& request) {
@@ -142,25 +119,19 @@ class Operator {
 // `takes` rules out the problems of other kernels, and the library is asked about the rest.
 Kernel make_kernel(const Level& level, const std::string& variant, bool as_matmul,
                    const std::function<bool(const qc_problem&)>& takes) {
-  const dnnl_version_t& version = *dnnl_version();
-  const std::string major = std::to_string(version.major);
-  return {
-      .name = "onednn/v" + major + "-" + level.name + "-" + variant,
-      .saturation = level.saturates ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
-      .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
-      .isa = level.name,
-      .unavailable = missing_isa(level.name),
-      // oneDNN's guide to data types says that every result passes through float32.
-      .domain = "output_type != s32 or max_accumulator <= 16777216",
-      .select = [=](const qc_problem& p) -> std::string {
-        if (!takes(p)) return "";
-        const auto chosen = onednn::choose(engine_at(level.isa), Request(p, as_matmul));
-        return chosen ? chosen->impl_info_str() : "";
-      },
-      .prepare = [=](const qc_problem& first) -> Run {
-        const auto op = std::make_shared<Operator>(engine_at(level.isa), first, as_matmul);
-        return [op](const qc_problem& p) { op->run(p); };
-      }};
+  Kernel kernel = onednn::kernel_at(level, std::string(level.name) + "-" + variant);
+  // oneDNN's guide to data types says that every result passes through float32.
+  kernel.domain = "output_type != s32 or max_accumulator <= 16777216";
+  kernel.select = [=](const qc_problem& p) -> std::string {
+    if (!takes(p)) return "";
+    const auto chosen = onednn::choose(engine_at(level.isa), Request(p, as_matmul));
+    return chosen ? chosen->impl_info_str() : "";
+  };
+  kernel.prepare = [=](const qc_problem& first) -> Run {
+    const auto op = std::make_shared<Operator>(engine_at(level.isa), first, as_matmul);
+    return [op](const qc_problem& p) { op->run(p); };
+  };
+  return kernel;
 }
 
 Kernel layer_kernel(const Level& level, qc_dtype input) {
@@ -198,10 +169,12 @@ Kernel compressed_kernel(const Level& level) {
 
 std::vector<Kernel> list_kernels() {
   std::vector<Kernel> all;
-  for (const Level& level : kLevels) {
+  for (const Level& level : onednn::kLevels) {
     for (const qc_dtype input : {QC_U8, QC_S8}) all.push_back(layer_kernel(level, input));
     // The matmul's code for VNNI and AVX-512 has not been searched, so its bugs are not known.
     if (level.isa == dnnl::cpu_isa::avx2) all.push_back(matmul_kernel(level));
+    if (level.isa != dnnl::cpu_isa::avx2_vnni && level.isa != dnnl::cpu_isa::avx512_core)
+      all.push_back(onednn::operators_kernel(level));
   }
   if (DNNL_VERSION_MAJOR < 3) return all;
   all.push_back(compressed_kernel({"avx2", dnnl::cpu_isa::avx2, true}));

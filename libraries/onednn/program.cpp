@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
+#include "libraries/onednn/operator_program.h"
 #include "models/export/program.h"
 #include "oracle/formats/formats.h"
 
@@ -265,25 +266,42 @@ std::string_view onednn_isa(const std::string& variant) {
       {"-avx512-bf16-", "avx512_core_bf16"},
       {"-avx512-vnni-", "avx512_core_vnni"}};
   for (const auto& [part, isa] : kLevels) {
-    if (variant.find(part) != std::string::npos) return isa;
+    if ((variant + "-").find(part) != std::string::npos) return isa;
   }
   return "avx512_core";
+}
+
+void add_onednn_layer(Program& program, const std::string& variant) {
+  const Case& test = program.test;
+  if (!variant.ends_with("-compressed")) require_static_8_bit(test, "onednn/" + variant);
+  require_part(test.weights.offset.empty(), "oneDNN", "offsets");
+  require_part(bits_of(test.weights.dtype) >= 4, "oneDNN", "2-bit weights");
+  OnednnWriter writer(test, variant);
+  program.bias = writer.bias();
+  program.prepare = writer.preparation();
+  program.call = [](const Case&) {
+    return "arguments[DNNL_ARG_SRC] = memory(source, cpu, x);\n"
+           "arguments[DNNL_ARG_DST] = memory(result, cpu, y);\n"
+           "operation.execute(queue, arguments);\nqueue.wait();\n";
+  };
 }
 
 }  // namespace
 
 Program onednn_program(const Case& test, const ProgramTarget& target) {
   const std::string& variant = target.variant;
-  if (!variant.ends_with("-compressed")) require_static_8_bit(test, "onednn/" + variant);
-  require_part(test.weights.offset.empty(), "oneDNN", "offsets");
-  require_part(bits_of(test.weights.dtype) >= 4, "oneDNN", "2-bit weights");
+  const bool is_for_operators = variant.find("-operators-") != std::string::npos;
+  require_part(is_for_operators != test.has_weights(), "onednn/" + variant, "op {}",
+               name_of(test.op));
   require_part(test.input().dtype != DType::s16 && test.output.dtype != DType::s16, "oneDNN",
                "s16");
-  OnednnWriter writer(test, variant);
   Program program(test);
-  program.bias = writer.bias();
+  if (is_for_operators) {
+    add_onednn_operator(program, !variant.starts_with("v2-"));
+  } else {
+    add_onednn_layer(program, variant);
+  }
   program.flags = "-ldnnl -fopenmp";
-  program.prepare = writer.preparation();
   program.head = R"(#include <omp.h>
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -313,11 +331,6 @@ memory nibbles(const engine& cpu, const memory::desc& layout, const std::vector<
 )";
   program.start = fmt::format("set_max_cpu_isa(cpu_isa::{});\nomp_set_num_threads({});\n",
                               onednn_isa(variant), test.threads);
-  program.call = [](const Case&) {
-    return "arguments[DNNL_ARG_SRC] = memory(source, cpu, x);\n"
-           "arguments[DNNL_ARG_DST] = memory(result, cpu, y);\n"
-           "operation.execute(queue, arguments);\nqueue.wait();\n";
-  };
   return program;
 }
 

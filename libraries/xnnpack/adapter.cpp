@@ -3,6 +3,7 @@
 
 #include "libraries/xnnpack/levels.h"
 #include "libraries/xnnpack/operator.h"
+#include "libraries/xnnpack/operators.h"
 
 namespace quantcheck::kernels {
 namespace xnnpack {
@@ -126,7 +127,18 @@ std::vector<Kernel> list_kernels() {
                           .quantizers = bits(QC_NO_QUANTIZER, QC_ROW_ASYMMETRIC),
                           .blocks = 1};
   }
+  all.push_back({.name = "xnnpack/operators-*",
+                 .version = QUANTCHECK_LIBRARY_VERSION,
+                 .unavailable = "the adapter has these operators only for XNNPACK's API of 2022"});
 #else
+  for (const std::string& level : levels()) {
+    // The dot-product instructions serve only operators with weights.
+    if (level == "neon-dot") continue;
+    all.push_back(kernel_at(level, "operators-", select_operator, prepare_operator));
+    all.back().flags = 0;
+    all.back().domain = operators_domain();
+    all.back().accuracy = operators_accuracy();
+  }
   all.push_back({.name = "xnnpack/float-*",
                  .version = QUANTCHECK_LIBRARY_VERSION,
                  .unavailable = "this version of XNNPACK has no such operators"});

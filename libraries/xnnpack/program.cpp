@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "libraries/xnnpack/operator_program.h"
 #include "oracle/formats/formats.h"
 
 namespace quantcheck {
@@ -188,7 +189,8 @@ class XnnpackWriter {
 
 // Returns the statements that cap the library at the kernel's instruction set.
 std::string xnnpack_cap(const std::string& variant, const std::string& version) {
-  const std::string level = variant.substr(variant.starts_with("float-") ? 6 : 0);
+  const bool has_family = variant.starts_with("float-") || variant.starts_with("operators-");
+  const std::string level = variant.substr(has_family ? variant.find('-') + 1 : 0);
   const bool is_current = version >= kFirstWithReshape;
   std::vector<std::string_view> flags;
   const auto clear = [&](std::string_view flag, bool is_above) {
@@ -218,9 +220,14 @@ std::string xnnpack_cap(const std::string& variant, const std::string& version) 
 
 Program xnnpack_program(const Case& test, const ProgramTarget& target) {
   const bool is_float_kernel = target.variant.starts_with("float-");
-  if (!is_float_kernel) require_static_8_bit(test, "a program for XNNPACK");
-  require_part(is_float_kernel == is_float(test.input().dtype), "xnnpack/" + target.variant,
-               "input.dtype {}", name_of(test.input().dtype));
+  const std::string kernel = "xnnpack/" + target.variant;
+  require_part(target.variant.starts_with("operators-") != test.has_weights(), kernel, "op {}",
+               name_of(test.op));
+  if (test.has_weights()) {
+    if (!is_float_kernel) require_static_8_bit(test, "a program for XNNPACK");
+    require_part(is_float_kernel == is_float(test.input().dtype), kernel, "input.dtype {}",
+                 name_of(test.input().dtype));
+  }
   Program program(test);
   if (test.bias && is_float_kernel && test.quantizer == Quantizer::none) {
     // The weight-only operators add the bias before they scale.
@@ -253,12 +260,17 @@ void require(xnn_status status) {
   program.start = "cpuinfo_initialize();  // XNNPACK picks its microkernels by these flags.\n" +
                   xnnpack_cap(target.variant, target.version) +
                   "require(xnn_initialize(nullptr));\n";
+  program.prepare = fmt::format(
+      "pthreadpool_t pool = {};\n",
+      test.threads > 1 ? fmt::format("pthreadpool_create({})", test.threads) : "nullptr");
+  if (!test.has_weights()) {
+    const XnnpackCalls calls = xnnpack_operator_calls(test);
+    program.prepare += calls.creation;
+    program.call = [calls](const Case&) { return calls.call; };
+    return program;
+  }
   const XnnpackWriter writer(test, target.version);
-  program.prepare =
-      fmt::format(
-          "pthreadpool_t pool = {};\n",
-          test.threads > 1 ? fmt::format("pthreadpool_create({})", test.threads) : "nullptr") +
-      writer.creation();
+  program.prepare += writer.creation();
   program.call = [writer](const Case& call) { return writer.call(call); };
   return program;
 }
