@@ -60,9 +60,10 @@ std::string call_text(const Program& program, const Case& call, int runs) {
   const RightAnswer answer = program.answer(call);
   const int64_t size = size_of(call.output.dtype);
   const int64_t gap = call.gaps.output;
-  text += fmt::format("auto* y = ({}*)guarded(\"output\", {}, {});\n",
+  text += fmt::format("auto* y = ({}*)guarded(\"output\", {}, {}{});\n",
                       element_type_of(call.output.dtype),
-                      memory_extent(spaced_rows(answer.shape, gap)) * size, size);
+                      memory_extent(spaced_rows(answer.shape, gap)) * size, size,
+                      program.output_slack > 0 ? fmt::format(", {}", program.output_slack) : "");
   const std::string got = gap == 0
                               ? "y"
                               : fmt::format("dense(y, {}, {}, {}).data()", answer.expected.size(),

@@ -29,6 +29,7 @@ struct Program {
   };
   int64_t input_slack = 0;     // The library may read this many bytes past the input.
   int64_t weight_slack = 0;    // It may read this many bytes past the weights.
+  int64_t output_slack = 0;    // It may read this many bytes past the output.
   bool holds_weights = false;  // If this is set, the frame declares no `w` or `bias`.
   std::vector<std::string> notes;
 };
