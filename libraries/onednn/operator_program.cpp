@@ -277,7 +277,13 @@ class OnednnOperatorWriter {
     declare("result", result_, test_.output.dtype);
     text_ += fmt::format("arguments[DNNL_ARG_SRC_1] = parameters<{}>(cpu, zero, {{{}}});\n",
                          element_type_of(x_.dtype), x_.zero_point[0]);
-    add_post_op("linear", x_.scale[0], 0);
+    // The kernel tests both ways to apply the input's scale, and these cases take the second.
+    if (test_.op != Op::leaky_relu || x_.zero_point[0] == 0) {
+      add_scale("SRC_0", x_.scale[0]);
+      add_scale("SRC_1", x_.scale[0]);
+    } else {
+      add_post_op("linear", x_.scale[0], 0);
+    }
     add_post_op(function, alpha, beta);
     add_output_stage(1.0 / step_, 0);
     choose("binary", "algorithm::binary_sub, source, zero, result");

@@ -290,7 +290,12 @@ void plan_activation(const qc_problem& p, Step& step) {
   }
   const memory::desc zero = View(memory::dims(x.rank, 1), x.dtype).desc();
   step.add_constant(DNNL_ARG_SRC_1, zero, static_cast<uint8_t>(zero_point_of(x)));
-  step.then(algorithm::eltwise_linear, scale_of(x));
+  // Some cases take the input's scale as a post-op, to test a chain with two of the same kind.
+  if (qc_is_op(&p, "leaky_relu") && zero_point_of(x) != 0) {
+    step.then(algorithm::eltwise_linear, scale_of(x));
+  } else {
+    for (const int input : {DNNL_ARG_SRC_0, DNNL_ARG_SRC_1}) step.scale(input, scale_of(x));
+  }
   if (is_relu) step.then(algorithm::eltwise_relu, alpha);
   if (qc_is_op(&p, "sigmoid")) step.then(algorithm::eltwise_logistic);
   if (qc_is_op(&p, "tanh")) step.then(algorithm::eltwise_tanh);

@@ -136,6 +136,8 @@ std::vector<Kernel> list_kernels() {
     if (level == "neon-dot") continue;
     all.push_back(kernel_at(level, "operators-", select_operator, prepare_operator));
     all.back().flags = 0;
+    // Each later pass of a max pool loads whole vectors of the output, as the header allows.
+    all.back().overread.output = XNN_EXTRA_BYTES;
     all.back().domain = operators_domain();
     all.back().accuracy = operators_accuracy();
   }

@@ -265,6 +265,7 @@ void require(xnn_status status) {
       test.threads > 1 ? fmt::format("pthreadpool_create({})", test.threads) : "nullptr");
   if (!test.has_weights()) {
     const XnnpackCalls calls = xnnpack_operator_calls(test);
+    if (test.op == Op::max_pool) program.output_slack = kExtraBytes;
     program.prepare += calls.creation;
     program.call = [calls](const Case&) { return calls.call; };
     return program;
