@@ -135,15 +135,15 @@ class Step {
   template <class Primitive, class... Arguments>
   void describe(const Arguments&... arguments) {
 #if DNNL_VERSION_MAJOR >= 3
-    choose(typename Primitive::primitive_desc(engine_, arguments..., attributes_));
+    chosen_ = typename Primitive::primitive_desc(engine_, arguments..., attributes_);
 #else
-    choose(typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attributes_,
-                                              engine_));
+    chosen_ = typename Primitive::primitive_desc(typename Primitive::desc(arguments...),
+                                                 attributes_, engine_);
 #endif
   }
 
   void describe_reorder(const memory::desc& from, const memory::desc& to) {
-    choose(dnnl::reorder::primitive_desc(engine_, from, engine_, to, attributes_));
+    chosen_ = dnnl::reorder::primitive_desc(engine_, from, engine_, to, attributes_);
   }
 
   std::string path() const { return chosen_.impl_info_str(); }
@@ -170,8 +170,6 @@ class Step {
   }
 
  private:
-  void choose(const dnnl::primitive_desc_base& chosen) { chosen_ = chosen; }
-
   dnnl::engine engine_;
   dnnl::primitive_attr attributes_;
   dnnl::post_ops post_ops_;

@@ -78,10 +78,14 @@ class XnnpackOperatorWriter {
 
   std::string quantized() const { return is_signed_ ? "qs8" : "qu8"; }
 
-  // The operators with this suffix know nothing of scales.
-  std::string unscaled() const {
+  void require_same_parameters() const {
     require(x_.scale[0] == test_.output.scale && x_.zero_point[0] == test_.output.zero_point,
             "an output with other parameters than the input");
+  }
+
+  // The operators with this suffix know nothing of scales.
+  std::string unscaled() const {
+    require_same_parameters();
     return is_signed_ ? "s8" : "u8";
   }
 
@@ -216,11 +220,11 @@ class XnnpackOperatorWriter {
   }
 
   XnnpackCalls pad() {
+    require_same_parameters();
     const double steps = std::nearbyint(double{attributes::kPadValue.real(test_)} / x_.scale[0]);
     declarations_ += fmt::format(
-        "const {} padding = {};  // This is a code of {}.\n", element_type_of(x_.dtype),
-        std::clamp<double>(steps + x_.zero_point[0], lowest(x_.dtype), highest(x_.dtype)) + 0.0,
-        unscaled());
+        "const {} padding = {};\n", element_type_of(x_.dtype),
+        std::clamp<double>(steps + x_.zero_point[0], lowest(x_.dtype), highest(x_.dtype)) + 0.0);
     declare_sizes("shape", x_.shape);
     declare_sizes("before", attributes::kPadBefore.list(test_));
     declare_sizes("after", attributes::kPadAfter.list(test_));
@@ -230,7 +234,7 @@ class XnnpackOperatorWriter {
 
   // A channel shuffle swaps two runs of axes at the end of the shape.
   XnnpackCalls rearrange() const {
-    unscaled();
+    require_same_parameters();
     if (movement_of(test_) == Movement::reshape) return each_value("copy_nc_x8", "");
     const Shape& order = attributes::kPermutation.list(test_);
     Shape swapped(order.size());
