@@ -1,6 +1,7 @@
 include(find_torch.cmake)
 quantcheck_find_torch(ATen/core/dispatch/Dispatcher.h fbgemm/Fbgemm.h)
-quantcheck_adapter(torch PREFIX torch/ SOURCES adapter.cpp common.cpp floats.cpp ../fbgemm/dispatch.cpp)
+quantcheck_adapter(torch PREFIX torch/
+  SOURCES adapter.cpp common.cpp floats.cpp operator_kernels.cpp operators.cpp ../fbgemm/dispatch.cpp)
 
 target_sources(quantcheck_reproducers PRIVATE script.cpp)
 

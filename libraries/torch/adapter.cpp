@@ -1,6 +1,4 @@
 // Runs PyTorch's static quantized operators.
-#include <ATen/quantized/Quantizer.h>
-
 #include "libraries/fbgemm/dispatch.h"
 #include "libraries/torch/common.h"
 
@@ -8,13 +6,6 @@ namespace quantcheck::kernels {
 namespace {
 
 using c10::IValue;
-
-at::Tensor quantized_view(const qc_tensor& t) {
-  const auto rank = static_cast<size_t>(t.rank);
-  return at::from_blob_quantized_per_tensor_affine(
-      t.data, {t.shape, rank}, {t.strides, rank}, [](void*) {}, scale_of(t), zero_point_of(t),
-      c10::toQIntType(scalar_type(t.dtype)));
-}
 
 std::string operator_family(const qc_problem& p) {
   return p.op == QC_FULLY_CONNECTED ? "linear" : p.op == QC_CONV ? "conv" : "conv_transpose";
@@ -144,6 +135,7 @@ std::vector<Kernel> list_kernels() {
       capped("cat-sse2", "sse2", cat),
       capped("cat-avx512", "avx512", cat)};
   std::ranges::move(torch_float_kernels(), std::back_inserter(kernels));
+  std::ranges::move(torch_operator_kernels(), std::back_inserter(kernels));
   return kernels;
 }
 

@@ -5,6 +5,7 @@
 #include <ATen/ops/_make_per_channel_quantized_tensor.h>
 #include <ATen/ops/_make_per_tensor_quantized_tensor.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/quantized/Quantizer.h>
 #include <torch/headeronly/version.h>
 
 #include <cstdlib>
@@ -36,6 +37,13 @@ at::ScalarType scalar_type(int32_t dtype) {
 at::Tensor plain_view(const qc_tensor& t) {
   const auto rank = static_cast<size_t>(t.rank);
   return at::from_blob(t.data, {t.shape, rank}, {t.strides, rank}, scalar_type(t.dtype));
+}
+
+at::Tensor quantized_view(const qc_tensor& t) {
+  const auto rank = static_cast<size_t>(t.rank);
+  return at::from_blob_quantized_per_tensor_affine(
+      t.data, {t.shape, rank}, {t.strides, rank}, [](void*) {}, scale_of(t), zero_point_of(t),
+      c10::toQIntType(scalar_type(t.dtype)));
 }
 
 at::Tensor channels_second(const qc_problem& p, const at::Tensor& tensor) {

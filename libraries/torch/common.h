@@ -15,6 +15,7 @@ c10::IValue call(const std::string& name, std::vector<c10::IValue> stack);
 
 at::ScalarType scalar_type(int32_t dtype);
 at::Tensor plain_view(const qc_tensor& t);
+at::Tensor quantized_view(const qc_tensor& t);
 // PyTorch counts the channels second, whatever their place in memory.
 at::Tensor channels_second(const qc_problem& p, const at::Tensor& tensor);
 at::Tensor quantized_weights(const qc_problem& p, const Layer& layer);
@@ -29,5 +30,9 @@ std::string isa_of_x86_engine();
 
 // Returns the kernels for float inputs, which floats.cpp defines.
 std::vector<Kernel> torch_float_kernels();
+// Returns the kernels for the operators without weights, which operator_kernels.cpp defines.
+std::vector<Kernel> torch_operator_kernels();
+// Runs such an operator on the current engine, and on copies of its inputs if `copies` is set.
+void run_torch_operator(const qc_problem& p, bool copies);
 
 }  // namespace quantcheck::kernels
