@@ -32,6 +32,7 @@ std::string aten_domain() {
         "interpolation == nearest and rank > 1 and "
         "(coordinates == asymmetric and nearest_mode == floor or "
         "coordinates == half_pixel and nearest_mode == round_prefer_ceil)");
+  limit(domain, "resize", "rank < 3 or batch > 0");
   return domain;
 }
 
@@ -68,11 +69,13 @@ bool reaches_qnnpack(const qc_problem& p) {
   return qc_is_op(&p, "sigmoid") || qc_is_op(&p, "tanh") || qc_is_op(&p, "hard_swish");
 }
 
-// A pool's padding may be up to half of its window. Only QNNPACK counts the dilation in that.
+// A pool's padding may be up to half of its window. Only a 2D pool on QNNPACK counts the dilation
+// in that.
 bool takes_pool_padding(const qc_problem& p, bool is_qnnpack) {
+  const bool counts_dilation = is_qnnpack && p.output->rank == 4;
   for (int32_t axis = 0; axis < p.output->rank - 2; ++axis) {
     const int64_t taps = qc_attribute_value(&p, "kernel_shape", axis, 1);
-    const int64_t window = is_qnnpack ? (taps - 1) * p.dilations[axis] + 1 : taps;
+    const int64_t window = counts_dilation ? (taps - 1) * p.dilations[axis] + 1 : taps;
     if (p.pads_begin[axis] > window / 2) return false;
   }
   return true;
