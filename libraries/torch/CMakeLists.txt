@@ -3,7 +3,7 @@ quantcheck_find_torch(ATen/core/dispatch/Dispatcher.h fbgemm/Fbgemm.h)
 quantcheck_adapter(torch PREFIX torch/
   SOURCES adapter.cpp common.cpp floats.cpp operator_kernels.cpp operators.cpp ../fbgemm/dispatch.cpp)
 
-target_sources(quantcheck_reproducers PRIVATE script.cpp)
+target_sources(quantcheck_reproducers PRIVATE operator_script.cpp script.cpp)
 
 find_program(python python PATHS ${library_folders} PATH_SUFFIXES bin NO_DEFAULT_PATH NO_CACHE)
 quantcheck_confirm_with("${python}" "${CMAKE_CURRENT_SOURCE_DIR}/confirm_torch.py")

@@ -3,6 +3,7 @@
 
 #include "generators/edits/setters.h"
 #include "libraries/reproducers.h"
+#include "libraries/torch/operator_script.h"
 #include "oracle/layout.h"
 
 namespace quantcheck {
@@ -136,13 +137,17 @@ std::pair<std::string, std::string> torch_settings(const FindingRecord& finding)
 
 Export export_torch_script(const CaseFile& file) {
   Export script;
-  const Case test = for_torch(file.test, script);
   const auto [caps, engine] = torch_settings(file.finding.value_or(FindingRecord()));
   std::string body =
-      engine + fmt::format("torch.set_num_threads({})\n", test.threads) +
+      engine + fmt::format("torch.set_num_threads({})\n", file.test.threads) +
       "ops = torch.ops.quantized\nquantized = torch._make_per_tensor_quantized_tensor\n";
-  if (!is_concat(test)) body += "\n" + torch_packing(test);
-  for (const Case& call : calls_of(test)) body += torch_call(call);
+  if (file.test.has_weights() || is_concat(file.test)) {
+    const Case test = for_torch(file.test, script);
+    if (!is_concat(test)) body += "\n" + torch_packing(test);
+    for (const Case& call : calls_of(test)) body += torch_call(call);
+  } else {
+    body += torch_operator_statements(file.test, engine.find("qnnpack") != std::string::npos);
+  }
   return finish_script(file, caps + "import torch\n", body, script);
 }
 
