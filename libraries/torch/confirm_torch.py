@@ -11,6 +11,7 @@ os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 os.environ["ATEN_CPU_CAPABILITY"] = "avx2"
 warnings.simplefilter("ignore")
 
+import confirm_torch_operators  # noqa: E402 (it imports PyTorch)
 import torch  # noqa: E402 (the caps above are read as it loads)
 
 ops = torch.ops.quantized
@@ -164,4 +165,4 @@ def dynamic_onednn_empty_batch_shape(cured: bool) -> Result:
 
 
 if __name__ == "__main__":
-    confirm(globals())
+    confirm(vars(confirm_torch_operators) | globals())
