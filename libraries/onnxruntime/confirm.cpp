@@ -5,98 +5,129 @@
 // must give the right answer, so that a misuse of the library cannot pass for a bug. The exit
 // status is 0 if the bug shows, 77 if it does not show on this machine, and otherwise 1.
 #include <malloc.h>
-#include <onnxruntime_cxx_api.h>
 
-#include <algorithm>
-#include <cstdio>
+#include <cmath>
 #include <map>
+
+#include "confirm_chain.h"
 
 namespace {
 
-using Shape = std::vector<int64_t>;
-
-// The last value fills the rest of the tensor.
-template <class T>
-Ort::Value tensor(const Shape& shape, const std::vector<T>& values) {
-  Ort::Value result =
-      Ort::Value::CreateTensor<T>(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size());
-  for (size_t i = 0; i < result.GetTensorTypeAndShapeInfo().GetElementCount(); ++i)
-    result.GetTensorMutableData<T>()[i] = values[std::min(i, values.size() - 1)];
-  return result;
-}
-
-struct Attributes {
-  Attributes& set(const char* name, const Shape& values, OrtOpAttrType type = ORT_OP_ATTR_INT) {
-    list.emplace_back(name, values.data(), static_cast<int>(values.size()), type);
-    return *this;
-  }
-  std::vector<Ort::OpAttr> list;
-};
-
-// Runs one operator on the input and the constants. True if every output equals `expected`.
-template <class T>
-bool gives(T expected, const std::string& op, Attributes& attributes, Ort::Value input,
-           auto... constants) {
-  static const Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
-  Ort::Graph graph;
-  std::vector<std::string> names{"x"};
-  (graph.AddInitializer(names.emplace_back(std::to_string(names.size())), constants, false), ...);
-  Ort::Node node(op, op == "MatMulNBits" ? "com.microsoft" : "", op, names, {"y"}, attributes.list);
-  graph.AddNode(node);
-  const auto declare = [&](const char* name, ONNXTensorElementDataType type) {
-    const Ort::TensorTypeAndShapeInfo info(
-        type, Shape(input.GetTensorTypeAndShapeInfo().GetDimensionsCount(), -1));
-    std::vector<Ort::ValueInfo> list;
-    list.emplace_back(name, Ort::TypeInfo::CreateTensorInfo(info.GetConst()).GetConst());
-    return list;
-  };
-  auto inputs = declare("x", input.GetTensorTypeAndShapeInfo().GetElementType());
-  auto outputs = declare("y", Ort::TypeToTensorType<T>::type);
-  graph.SetInputs(inputs);
-  graph.SetOutputs(outputs);
-  Ort::Model model({{"", 21}, {"com.microsoft", 1}});
-  model.AddGraph(graph);
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableCpuMemArena();
-  const char* ends[] = {"x", "y"};
-  const auto results = Ort::Session(environment, model, options)
-                           .Run(Ort::RunOptions(), &ends[0], &input, 1, &ends[1], 1);
-  const T* got = results[0].template GetTensorData<T>();
-  const auto count = static_cast<int64_t>(results[0].GetTensorTypeAndShapeInfo().GetElementCount());
-  const int64_t wrong = count - std::count(got, got + count, expected);
-  std::printf("%ld of %ld outputs are wrong\n", wrong, count);
-  return wrong == 0;
-}
+using confirm::Chain;
+using confirm::scalar;
+using confirm::Shape;
+using confirm::tensor;
 
 bool amx_last_row(bool cured) {
-  Attributes none;
-  return gives(4, "MatMulInteger", none, tensor<uint8_t>({32, 1}, {5}),
-               tensor<int8_t>({1, cured ? 16 : 17}, {2}), tensor<uint8_t>({}, {3}));
+  return Chain()
+      .node("MatMulInteger", tensor<int8_t>({1, cured ? 16 : 17}, {2}), scalar(uint8_t{3}))
+      .gives<int32_t>({4}, tensor<uint8_t>({32, 1}, {5}));
 }
 
 bool conv_integer_s8u8_saturates(bool cured) {
-  Attributes none;
   const int8_t x = cured ? 75 : 76;
-  return gives(2 * x * 217, "ConvInteger", none, tensor<int8_t>({1, 2, 1}, {x}),
-               tensor<uint8_t>({1, 2, 1}, {217}));
+  return Chain()
+      .node("ConvInteger", tensor<uint8_t>({1, 2, 1}, {217}))
+      .gives<int32_t>({2 * x * 217}, tensor<int8_t>({1, 2, 1}, {x}));
 }
 
 bool nbits_block_512(bool cured) {
   const int64_t block = cured ? 256 : 512;
-  Attributes sizes;
-  sizes.set("K", {1}).set("N", {1}).set("bits", {8}).set("block_size", {block});
-  return gives(1.0F, "MatMulNBits", sizes, tensor<float>({1, 1}, {1}),
-               tensor<uint8_t>({1, 1, block}, {129}), tensor<float>({1, 1}, {1}));
+  Chain model;
+  model.with("K", 1).with("N", 1).with("bits", 8).with("block_size", block);
+  model.contrib_node("MatMulNBits", tensor<uint8_t>({1, 1, block}, {129}),
+                     tensor<float>({1, 1}, {1}));
+  return model.gives<float>({1}, tensor<float>({1, 1}, {1}));
 }
 
 bool same_padding_crops(bool cured) {
-  Attributes window;
-  const std::string padding = cured ? "VALID" : "SAME_UPPER";
-  window.set("strides", {4}, ORT_OP_ATTR_INTS);
-  window.list.emplace_back("auto_pad", padding.data(), static_cast<int>(padding.size()),
-                           ORT_OP_ATTR_STRING);
-  return gives(2, "ConvInteger", window, tensor<uint8_t>({1, 1, 4}, {1, 0}),
-               tensor<uint8_t>({1, 1, 1}, {2}));
+  Chain model;
+  model.with_list("strides", {4}).with_text("auto_pad", cured ? "VALID" : "SAME_UPPER");
+  model.node("ConvInteger", tensor<uint8_t>({1, 1, 1}, {2}));
+  return model.gives<int32_t>({2}, tensor<uint8_t>({1, 1, 4}, {1, 0}));
+}
+
+// The window holds one pixel and one pad. The cure moves the pad to the other side of the pixel.
+bool average_pool_19_wrong_pad(bool cured) {
+  Chain model;
+  model.with_list("kernel_shape", {2, 1}).with("count_include_pad", 1);
+  model.with_list("pads", cured ? Shape{1, 0, 0, 0} : Shape{0, 0, 1, 0}).node("AveragePool");
+  return model.gives<float>({1}, tensor<float>({1, 1, 1, 1}, {2}));
+}
+
+// The pool has no padding, so it must not matter whether padding counts.
+bool average_pool_counts_overhang(bool cured) {
+  Chain model;
+  model.with_list("kernel_shape", {2}).with_list("strides", {2}).with("ceil_mode", 1);
+  model.with("count_include_pad", cured ? 0 : 1);
+  model.contrib_node("QLinearAveragePool", scalar(1.0F), scalar(uint8_t{0}), scalar(1.0F),
+                     scalar(uint8_t{0}));
+  return model.gives<uint8_t>({8}, tensor<uint8_t>({1, 1, 3}, {8}));
+}
+
+bool clip_dropped_at_tiny_scale(bool cured) {
+  const float scale = 0x1p-30F;
+  Chain model;
+  model.node("Mul", scalar(2.0F)).node("Clip", scalar(128 * scale), scalar(255 * scale));
+  model.quantize(scale).optimize(!cured);
+  return model.gives<uint8_t>({128}, tensor<float>({1}, {0}));
+}
+
+bool dilated_average_pool_fails_to_load(bool cured) {
+  Chain model;
+  model.dequantize().with_list("kernel_shape", {2}).with_list("dilations", {2});
+  model.node("AveragePool").quantize().optimize(!cured);
+  return model.gives_without<uint8_t>("Unrecognized attribute: dilations", {3},
+                                      tensor<uint8_t>({1, 1, 3}, {2, 9, 4}));
+}
+
+bool elementwise_overflows_int32(bool cured) {
+  Chain model;
+  model.contrib_node("QLinearMul", scalar(1.0F), scalar(uint8_t{0}), tensor<uint8_t>({1}, {1}),
+                     scalar(1.0F), scalar(uint8_t{0}), scalar(cured ? 0x1p-30F : 0x1p-31F),
+                     scalar(uint8_t{0}));
+  return model.gives<uint8_t>({255}, tensor<uint8_t>({1}, {1}));
+}
+
+// The exact results are 0, 0.25, 0.75 and 1.
+bool linear_resize_truncates(bool cured) {
+  Chain model;
+  model.dequantize().with_text("mode", "linear");
+  model.node("Resize", tensor<float>({4}, {0, 0, 1}), tensor<float>({2}, {1, 2}));
+  model.quantize().optimize(!cured);
+  return model.gives<uint8_t>({0, 0, 1, 1}, tensor<uint8_t>({1, 2}, {0, 1}));
+}
+
+bool matmul_empty_broadcast(bool cured) {
+  Chain model;
+  model.node("MatMul", tensor<float>({1, 2, 1, 1}, {2}));
+  return model.gives_without<float>("cannot broadcast", {6},
+                                    tensor<float>({cured ? 3 : 0, 2, 1, 1}, {3}));
+}
+
+// Runs a softmax on one row, whose first value is so large that it has a probability of 1.
+template <class T>
+bool softmax_gives(T expected, int64_t length, float scale, T zero_point) {
+  Chain model;
+  model.with("opset", 13).with("axis", 0);
+  model.contrib_node("QLinearSoftmax", scalar(1.0F), scalar(T{0}), scalar(scale),
+                     scalar(zero_point));
+  return model.gives<T>({expected, zero_point}, tensor<T>({length}, {100, 0}));
+}
+
+// The cure is the next smaller scale, whose reciprocal is not below 255.
+bool softmax_floors_its_scale(bool cured) {
+  const float scale = 1.0F / 255;
+  return softmax_gives<uint8_t>(255, 4, cured ? std::nextafter(scale, 0.0F) : scale, 0);
+}
+
+bool softmax_int8_wraps(bool cured) {
+  return cured ? softmax_gives<uint8_t>(255, 4, 0x1p-8F, 0)
+               : softmax_gives<int8_t>(127, 4, 0x1p-8F, -128);
+}
+
+bool softmax_short_row_overflows(bool cured) {
+  return softmax_gives<uint8_t>(255, cured ? 2 : 1, 0x1p-8F, 0);
 }
 
 }  // namespace
@@ -104,9 +135,19 @@ bool same_padding_crops(bool cured) {
 int main(int argc, char** argv) try {
   const std::map<std::string, bool (*)(bool)> bugs{
       {"amx-last-row", amx_last_row},
+      {"average-pool-19-wrong-pad", average_pool_19_wrong_pad},
+      {"average-pool-counts-overhang", average_pool_counts_overhang},
+      {"clip-dropped-at-tiny-scale", clip_dropped_at_tiny_scale},
       {"conv-integer-s8u8-saturates", conv_integer_s8u8_saturates},
+      {"dilated-average-pool-fails-to-load", dilated_average_pool_fails_to_load},
+      {"elementwise-overflows-int32", elementwise_overflows_int32},
+      {"linear-resize-truncates", linear_resize_truncates},
+      {"matmul-empty-broadcast", matmul_empty_broadcast},
       {"nbits-block-512", nbits_block_512},
-      {"same-padding-crops", same_padding_crops}};
+      {"same-padding-crops", same_padding_crops},
+      {"softmax-floors-its-scale", softmax_floors_its_scale},
+      {"softmax-int8-wraps", softmax_int8_wraps},
+      {"softmax-short-row-overflows", softmax_short_row_overflows}};
   if (argc != 2 || !bugs.contains(argv[1])) throw std::runtime_error("name one known finding");
   mallopt(M_PERTURB, 0x6B);  // Fresh memory is often zero, which would hide a read of it.
   const auto is_right = bugs.at(argv[1]);

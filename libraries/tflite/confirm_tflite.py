@@ -1,115 +1,27 @@
 """Shows each known bug of TFLite with TFLite alone. libraries/confirmation.py runs the functions.
 
-The models are built with TensorFlow's own schema classes, and not with quantcheck's writer.
-Importing all of TensorFlow takes seconds, so only those classes and the interpreter are loaded.
+Those for the operators without weights are in confirm_tflite_operators.py.
 """
 
-import importlib.util
 import os
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from confirmation import confirm
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import flatbuffers  # noqa: E402 (the setting above is read as NumPy loads)
+import confirm_tflite_operators  # noqa: E402 (the setting above is read as NumPy loads)
 import numpy as np  # noqa: E402
-
-WITH_XNNPACK, REFERENCE, OPTIMIZED = 1, 2, 3
-Result = tuple[Any, int]
-
-
-def load(name: str) -> Any:
-    package = importlib.util.find_spec("tensorflow")
-    assert package and package.origin
-    path = Path(package.origin).parent / "lite/python" / name
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-schema = load("schema_py_generated.py")
-wrapper = load("interpreter_wrapper/_pywrap_tensorflow_interpreter_wrapper.so")
-
-
-def make(table: str, **fields: Any) -> Any:
-    result = getattr(schema, table + "T")()
-    vars(result).update(fields)
-    return result
-
-
-@dataclass
-class Weights:
-    """Holds int8 codes that need more than one scale, or that have 4 bits."""
-
-    codes: Any
-    bits: int = 8
-    scales: tuple[float, ...] = (1.0,)
-    axis: int = 0
-    block_scales: int | None = None  # This operand has a scale for each block of 32.
-
-
-def quantization_of(weights: Weights) -> Any:
-    if weights.block_scales is None:
-        scales, axis = list(weights.scales), weights.axis
-        zeros = [0] * len(scales)
-        return make(
-            "QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=axis
-        )
-    blocks = make("BlockwiseQuantization", scales=weights.block_scales, zeroPoints=-1, blockSize=32)
-    kind = schema.QuantizationDetails.BlockwiseQuantization
-    return make("QuantizationParameters", detailsType=kind, details=blocks)
-
-
-def run(
-    resolver: int,
-    operator: str,
-    options: Any,
-    operands: list[Any],
-    output: tuple[list[int], float, int],
-    fed: int = 0,
-    unused: int = 0,
-) -> Any:
-    """Operands have scale 1 and zero point 0, and all but number `fed` are constants.
-
-    The operator does not get the last `unused` of them.
-    """
-    shape, scale, zero_point = output
-    tensors, buffers = [], [make("Buffer")]
-    for i, operand in enumerate([*operands, np.zeros(shape, operands[fed].dtype)]):
-        is_output = i == len(operands)
-        weights = operand if isinstance(operand, Weights) else Weights(operand)
-        values, parameters = weights.codes, quantization_of(weights)
-        if is_output:
-            parameters.scale, parameters.zeroPoint = [scale], [zero_point]
-        data = np.frombuffer(values.tobytes(), np.uint8)
-        kind = getattr(schema.TensorType, values.dtype.name.upper())
-        if weights.bits == 4:
-            data, kind = data[::2] & 15 | data[1::2] << 4, schema.TensorType.INT4
-        buffers.append(make("Buffer", data=None if is_output or i == fed else data))
-        tensors.append(make("Tensor", shape=values.shape, type=kind, buffer=i + 1))
-        tensors[-1].quantization = None if values.dtype.kind == "f" else parameters
-    last = len(operands)
-    inputs = list(range(last - unused))
-    node = make("Operator", inputs=inputs, outputs=[last], builtinOptions=options)
-    node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
-    code = getattr(schema.BuiltinOperator, operator)
-    graph = make("SubGraph", tensors=tensors, inputs=[fed], outputs=[last], operators=[node])
-    codes = [make("OperatorCode", deprecatedBuiltinCode=code, builtinCode=code)]
-    model = make("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    content = bytes(builder.Output())
-    interpreter = wrapper.CreateWrapperFromBuffer(content, resolver, [], [], False, False, 1, False)
-    interpreter.AllocateTensors()
-    if operands[fed].size > 0:
-        interpreter.SetTensor(fed, operands[fed])
-    interpreter.Invoke()
-    return interpreter.GetTensor(last) if operands[fed].size > 0 else np.zeros(0)
+from confirm_tflite_model import (  # noqa: E402
+    OPTIMIZED,
+    REFERENCE,
+    WITH_XNNPACK,
+    Result,
+    Weights,
+    make,
+    run,
+    schema,
+)
 
 
 def bias_alone(resolver: int, bias: int, scale: float, zero_point: int) -> Any:
@@ -240,4 +152,4 @@ def int16_no_bias_sums_in_int32(cured: bool) -> Result:
 
 
 if __name__ == "__main__":
-    confirm(globals(), wrong_if=(RuntimeError,))
+    confirm(vars(confirm_tflite_operators) | globals(), wrong_if=(RuntimeError,))
