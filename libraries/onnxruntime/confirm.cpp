@@ -5,6 +5,8 @@
 // must give the right answer, so that a misuse of the library cannot pass for a bug. The exit
 // status is 0 if the bug shows, 77 if it does not show on this machine, and otherwise 1.
 #include <malloc.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <map>
@@ -89,6 +91,27 @@ bool elementwise_overflows_int32(bool cured) {
   return model.gives<uint8_t>({255}, tensor<uint8_t>({1}, {1}));
 }
 
+// The library gives an empty tensor a null pointer, so the read crashes. It runs in a child
+// process.
+bool elementwise_reads_empty_input(bool cured) {
+  std::fflush(stdout);
+  if (fork() == 0) {
+    Chain model;
+    model.contrib_node("QLinearMul", scalar(1.0F), scalar(uint8_t{0}), tensor<uint8_t>({0, 1}, {}),
+                       scalar(1.0F), scalar(uint8_t{0}), scalar(1.0F), scalar(uint8_t{0}));
+    model.threads(cured ? 1 : 2).gives<uint8_t>({}, tensor<uint8_t>({0, 1}, {}));
+    std::fflush(stdout);
+    _exit(0);
+  }
+  int status = 0;
+  wait(&status);
+  if (status == 0) return true;
+  if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGSEGV)
+    throw std::runtime_error("the child failed in another way");
+  std::puts("died of SIGSEGV");
+  return false;
+}
+
 // The exact results are 0, 0.25, 0.75 and 1.
 bool linear_resize_truncates(bool cured) {
   Chain model;
@@ -141,6 +164,7 @@ int main(int argc, char** argv) try {
       {"conv-integer-s8u8-saturates", conv_integer_s8u8_saturates},
       {"dilated-average-pool-fails-to-load", dilated_average_pool_fails_to_load},
       {"elementwise-overflows-int32", elementwise_overflows_int32},
+      {"elementwise-reads-empty-input", elementwise_reads_empty_input},
       {"linear-resize-truncates", linear_resize_truncates},
       {"matmul-empty-broadcast", matmul_empty_broadcast},
       {"nbits-block-512", nbits_block_512},

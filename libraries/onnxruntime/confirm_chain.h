@@ -58,6 +58,11 @@ class Chain {
     return *this;
   }
 
+  Chain& threads(int count) {
+    threads_ = count;
+    return *this;
+  }
+
   // Runs the model and compares its outputs. The last expected value stands for the rest.
   template <class T>
   bool gives(const std::vector<T>& expected, const Ort::Value& input) {
@@ -111,7 +116,7 @@ class Chain {
     Ort::Model model({{"", 21}, {"com.microsoft", 1}});
     model.AddGraph(graph_);
     Ort::SessionOptions options;
-    options.SetIntraOpNumThreads(1).SetGraphOptimizationLevel(level_).DisableCpuMemArena();
+    options.SetIntraOpNumThreads(threads_).SetGraphOptimizationLevel(level_).DisableCpuMemArena();
     const char* ends[] = {"x", last_.c_str()};
     auto results = Ort::Session(environment, model, options)
                        .Run(Ort::RunOptions(), &ends[0], &input, 1, &ends[1], 1);
@@ -122,6 +127,7 @@ class Chain {
   std::vector<Ort::OpAttr> attributes_;
   std::string last_ = "x";
   int names_ = 0;
+  int threads_ = 1;
   GraphOptimizationLevel level_ = ORT_DISABLE_ALL;
 };
 

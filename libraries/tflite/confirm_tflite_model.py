@@ -70,6 +70,7 @@ def invoke(
     fed: int = 0,
     unused: int = 0,
     output_type: type | None = None,
+    threads: int = 1,
 ) -> Any:
     """Operands have scale 1 and zero point 0, and all but number `fed` are constants.
 
@@ -103,6 +104,7 @@ def invoke(
     builder.Finish(model.Pack(builder), b"TFL3")
     content = bytes(builder.Output())
     interpreter = wrapper.CreateWrapperFromBuffer(content, resolver, [], [], False, False, 1, False)
+    interpreter.SetNumThreads(threads)
     interpreter.AllocateTensors()
     if operands[fed].size > 0:
         interpreter.SetTensor(fed, operands[fed])

@@ -26,6 +26,12 @@ def add_large_ratio_aborts(cured: bool) -> Result:
     return elementwise(REFERENCE, "Add", np.zeros(1, np.int8), scale), 0
 
 
+def sub_large_ratio_shift(cured: bool) -> Result:
+    operands = [np.array([0], np.int8), np.array([1], np.int8)]
+    output = [1], 2.0 ** (-18 if cured else -20), 0
+    return run(REFERENCE, "SUB", make("SubOptions"), operands, output), -128
+
+
 def add_narrows_to_int16(cured: bool) -> Result:
     resolver = REFERENCE if cured else OPTIMIZED
     return elementwise(resolver, "Add", np.full(8, 2, np.uint8), 2.0**-13), 255
@@ -59,6 +65,14 @@ def matmul_transposed_batches(cured: bool) -> Result:
     return run(REFERENCE, "BATCH_MATMUL", options, operands, ([2, 1, 1], 1, 0)), 15
 
 
+def mean_ties_depend_on_threads(cured: bool) -> Result:
+    """Every exact result is a tie, which the cure makes positive."""
+    operands = [np.full([1, 1, 1, 16], 2 if cured else -2, np.int8), np.array([1, 2], np.int32)]
+    options, output = make("ReducerOptions", keepDims=True), ([1, 1, 1, 16], 4, 0)
+    one, two = (run(OPTIMIZED, "MEAN", options, operands, output, threads=n) for n in (1, 2))
+    return two, one
+
+
 def quantize_overflows_int32(cured: bool) -> Result:
     x = np.array([2.0 ** (30 if cured else 31)], np.float32)
     options = make("QuantizeOptions")
@@ -82,6 +96,12 @@ def softmax_long_row_aborts(cured: bool) -> Result:
     options = make("SoftmaxOptions", beta=1.0)
     y = run(REFERENCE, "SOFTMAX", options, [x], (x.shape, 1 / 256, -128))
     return y.max() <= -127, True
+
+
+def softmax_int16_difference_wraps(cured: bool) -> Result:
+    x = np.array([32767, -1 if cured else -2], np.int16)
+    options = make("SoftmaxOptions", beta=8.0)
+    return run(REFERENCE, "SOFTMAX", options, [x], ([2], 2.0**-15, 0)) > 1000, [True, False]
 
 
 def total(resolver: int, x: Any) -> Any:

@@ -36,6 +36,8 @@ NOT_IN_XNNPACK = (
     "AVERAGE_POOL_2D SOFTMAX GELU HARD_SWISH BATCH_MATMUL RELU RELU6 SUM PADV2 GATHER "
     "RESIZE_NEAREST_NEIGHBOR"
 ).split()
+# It does the same with these if an input is empty.
+NOT_EMPTY_IN_XNNPACK = "ADD SUB MUL QUANTIZE DEQUANTIZE PAD RESHAPE RESIZE_BILINEAR".split()
 # A rule names the quantizer that a back end applies to a float input, given the operator's name.
 Rule = Callable[[Problem, str], str]
 
@@ -71,13 +73,38 @@ def largest_multiplier(p: Problem) -> float:
     return float(np.float32(p.inputs[0].scale[0]) * max(p.weights.scale) / p.output.scale[0])
 
 
+def is_within_xnnpack_limits(p: Problem, name: str) -> bool:
+    """These are the checks that the delegate makes on an operator without weights."""
+    x = p.inputs[0]
+    if name in NOT_IN_XNNPACK or "s16" in (x.type, p.output.type):
+        return False
+    if name in NOT_EMPTY_IN_XNNPACK and any(0 in tensor.shape for tensor in p.inputs):
+        return False
+    if name == "MAX_POOL_2D":
+        return all(np.less_equal(p.strides, p.attributes["kernel_shape"]))
+    if name == "STRIDED_SLICE":
+        return all(step == 1 for step in p.attributes.get("steps", ()))
+    if "f32" in (x.type, p.output.type):
+        return True
+    ratios = [tensor.scale[0] / p.output.scale[0] for tensor in p.inputs]
+    if name in ("ADD", "SUB"):
+        return all(2**-10 <= ratio < 2**8 for ratio in ratios)
+    if name == "MUL":
+        return bool(2**-16 <= ratios[0] * p.inputs[1].scale[0] < 2**8)
+    if name == "LEAKY_RELU":
+        ratios.append(ratios[0] * abs(p.attributes["alpha"]))
+    if name in ("LEAKY_RELU", "QUANTIZE"):
+        return x.type == p.output.type and all(2**-8 <= ratio <= 2**7 for ratio in ratios)
+    return True
+
+
 def xnnpack_takes(p: Problem, name: str) -> bool:
     """Saves the search from cases that prepare() would refuse. Only 2.19's limits are known."""
     is_narrow = p.weights is not None and p.weights.type == "s4"
     if not version().startswith("2.19."):
         return p.output.type != "s16"
     if p.op in FURTHER_OPERATORS:
-        return name not in NOT_IN_XNNPACK and "s16" not in (p.inputs[0].type, p.output.type)
+        return is_within_xnnpack_limits(p, name)
     if p.output.type == "f32":
         return name == "FULLY_CONNECTED" or not (is_narrow or name == "DEPTHWISE_CONV_2D")
     return p.output.type != "s16" and not is_narrow
