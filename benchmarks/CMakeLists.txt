@@ -9,10 +9,14 @@ target_compile_definitions(rediscovery PRIVATE QUANTCHECK_SOURCE_DIR="${PROJECT_
 
 add_executable(tolerances tolerances_benchmark.cpp)
 target_link_libraries(tolerances PRIVATE quantcheck_generators)
+add_executable(oracle_time oracle_time.cpp)
+target_link_libraries(oracle_time PRIVATE quantcheck_detection)
 
 quantcheck_test(detection_test SOURCES tests/detection_test.cpp LINK quantcheck_detection LABEL detection slow)
 quantcheck_test(rediscovery_test SOURCES tests/rediscovery_test.cpp LINK quantcheck_detection
                 LABEL detection slow)
+quantcheck_test(operator_rediscovery_test SOURCES tests/operator_rediscovery_test.cpp
+                LINK quantcheck_detection LABEL detection slow)
 
 # Only `./run speed` builds this benchmark.
 find_package(benchmark QUIET)

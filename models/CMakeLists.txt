@@ -58,6 +58,6 @@ foreach(name model_runtimes networks onnx_vectors operator_models python_kernels
              real_networks runtimes)
   models_test(${name}_test tests/${name}_test.cpp)
 endforeach()
-foreach(name models_test real_models_test)
+foreach(name models_test operator_models_test real_models_test)
   target_link_libraries(${name} PRIVATE quantcheck_kernel quantcheck_model_formats nlohmann_json::nlohmann_json)
 endforeach()

@@ -33,7 +33,7 @@ Export write_tflite(Case, const TfliteOptions&) {
 #endif
 
 #ifdef QUANTCHECK_WHY_NO_NPZ
-Export export_npz(const Case&) { refuse_format(".npz", QUANTCHECK_WHY_NO_NPZ); }
+Export export_npz(const Case&, const Accuracy&) { refuse_format(".npz", QUANTCHECK_WHY_NO_NPZ); }
 #endif
 
 }  // namespace quantcheck

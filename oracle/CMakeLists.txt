@@ -26,6 +26,7 @@ if(QUANTCHECK_X86_64)
 endif()
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(oracle_test SOURCES tests/condition_test.cpp tests/formats_test.cpp tests/oracle_test.cpp
+  quantcheck_test(oracle_test SOURCES tests/condition_test.cpp tests/formats_test.cpp tests/operators_test.cpp
+                  tests/oracle_test.cpp
                   LINK quantcheck_corpus quantcheck_kernel LABEL unit)
 endif()

@@ -12,6 +12,7 @@
 #include "oracle/conditions/condition.h"
 #include "oracle/precision.h"
 #include "oracle/rounding.h"
+#include "oracle/tolerance.h"
 
 namespace quantcheck {
 
@@ -36,6 +37,8 @@ class Accuracy {
   std::string text() const { return clauses_ ? clauses_->text : ""; }
 
   Rounding rounding;
+  // This is the error in steps that any output may have. Only a measurement makes it smaller.
+  double tolerance = kAtolScale;
 
  private:
   struct Clause {

@@ -221,7 +221,7 @@ class Judge {
   }
 
  private:
-  // Returns the size of the step that kAtolScale multiplies, measured in output steps.
+  // Returns the size of the step that the tolerance multiplies, measured in output steps.
   double tolerance_step() const {
     if (test_.tolerance == Tolerance::steps) return is_float(output_.dtype) ? 0.0 : 1.0;
     const Reference ends = extremes_of(reference_);
@@ -232,13 +232,13 @@ class Judge {
   }
 
   double plainly_right_below() const {
-    if (!mismatches_.held_to_model) return kAtolScale * step_;
+    if (!mismatches_.held_to_model) return accuracy_.tolerance * step_;
     if (!is_8_bit(output_.dtype)) return 0;
     // The model's result lies within 0.501 + `second` steps of the reference. So every other
     // integer is at least 0.499 - `second` steps away, and an integer that is nearer than that must
     // be the model's result.
     const double second = second_rounding_.empty() ? 0 : std::ranges::max(second_rounding_);
-    return std::min(kAtolScale * step_, 0.499 - second);
+    return std::min(accuracy_.tolerance * step_, 0.499 - second);
   }
 
   // Returns the extra tolerance of a layer's output i, in steps.
@@ -271,8 +271,8 @@ class Judge {
       const double clamped = std::clamp(exact + error, clamp_.low, clamp_.high);
       return is_half(output_.dtype) ? round_to(output_.dtype, clamped) : clamped;
     };
-    if (!(actual >= end(errors.low) - kAtolScale * step_ &&
-          actual <= end(errors.high) + kAtolScale * step_)) {
+    if (!(actual >= end(errors.low) - accuracy_.tolerance * step_ &&
+          actual <= end(errors.high) + accuracy_.tolerance * step_)) {
       mismatches_.far.push_back(i);
       mismatches_.largest_error = std::max(mismatches_.largest_error, std::abs(actual - expected));
     } else if (mismatches_.held_to_model &&

@@ -12,7 +12,7 @@ quantcheck_library(quantcheck_triage
   SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_encodings.cpp
           triage/hypotheses_formats.cpp triage/hypotheses_inputs.cpp triage/hypotheses_operands.cpp triage/hypothesis.cpp
           triage/operators/hypotheses.cpp triage/sums.cpp triage/survey.cpp
-          triage/adopt.cpp triage/deduplicate.cpp triage/deflake.cpp triage/diagnosis.cpp
+          triage/adopt.cpp triage/deduplicate.cpp triage/deflake.cpp triage/accuracy_fit.cpp triage/diagnosis.cpp
           triage/experiments.cpp triage/fault.cpp triage/finding_store.cpp triage/key.cpp
           triage/records.cpp triage/region.cpp triage/shrink.cpp triage/triage.cpp triage/waiting.cpp
   PUBLIC quantcheck_properties)

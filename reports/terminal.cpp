@@ -125,11 +125,17 @@ std::string probe_text(const KernelInfo& kernel, const ProbeResult& result) {
   Lines models;
   for (const Rounding model : result.roundings) models.emplace_back(name_of(model));
   std::string text = fmt::format("{}: {} cases\n", kernel.name, result.cases);
-  text += row("measured", contract_text(result.contract)) +
-          row("declared", contract_text(kernel.contract));
+  // A domain is not measured, and can be long.
+  const auto measurable = [](Contract contract) {
+    contract.domain.reset();
+    return contract_text(contract);
+  };
   text +=
-      row("rounding", fmt::format("largest error {:.5f} steps; fits {}", result.largest_error,
-                                  models.empty() ? "no model exactly" : joined(models, " and ")));
+      row("measured", measurable(result.contract)) + row("declared", measurable(kernel.contract));
+  if (result.layers > 0)
+    text +=
+        row("rounding", fmt::format("largest error {:.5f} steps; fits {}", result.largest_error,
+                                    models.empty() ? "no model exactly" : joined(models, " and ")));
   if (result.unexplained == 0) return text;
   return text +
          row("FAIL", fmt::format("{} cases fail under this contract too; `check` shows why",

@@ -101,12 +101,14 @@ Export export_bug_report(const Arguments& arguments, const CaseFile& file) {
 
 Export export_as(const Arguments& arguments, const CaseFile& file) {
   const std::string extension = lower_case(arguments.out.extension().string());
+  if (arguments.accuracy && extension != ".c" && extension != ".npz")
+    throw Error("--accuracy is only for a .c or .npz file");
   if (extension == ".py") return export_script(arguments, file);
   if (arguments.runtime) throw Error("--runtime is only for a .py file");
   if (extension == ".onnx") return export_onnx(file.test, kernel_of(file));
   if (extension == ".tflite") return export_tflite(file.test);
-  if (extension == ".npz") return export_npz(file.test);
-  if (extension == ".c") return export_c(file);
+  if (extension == ".npz") return export_npz(file.test, accuracy_of(arguments));
+  if (extension == ".c") return export_c(file, accuracy_of(arguments));
   if (extension == ".md") return export_bug_report(arguments, file);
   if (extension != ".cpp" && extension != ".cc")
     throw Error(

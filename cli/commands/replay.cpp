@@ -24,8 +24,7 @@ class Replayer {
     for_each_case(arguments_, report_, [&](const SavedCase& saved) {
       if (!arguments_.recorded) return replay_file(saved);
       Harness& harness = harness_for({{"recorded"}});
-      const Replay replayed =
-          replay_recorded(harness, saved, arguments_.rounding.value_or(Rounding::unspecified));
+      const Replay replayed = replay_recorded(harness, saved, accuracy_of(arguments_));
       show(saved, harness, replayed, 0);
       if (replayed.state == State::failed)
         print(finding_text(harness.report().findings.back(), style_));

@@ -19,6 +19,10 @@ Catalog catalog_of(const Arguments& arguments);
 std::vector<KernelInfo> selected_kernels(const Arguments& arguments);
 // Throws Error unless exactly one kernel is selected and that kernel can run here.
 KernelInfo only_kernel(const Arguments& arguments);
+// Returns what --rounding and --accuracy declare for a kernel that quantcheck does not run.
+inline Accuracy accuracy_of(const Arguments& arguments) {
+  return {arguments.rounding.value_or(Rounding::unspecified), arguments.accuracy.value_or("")};
+}
 // Returns the kernels to run a case file on: those of --kernel, or else those that the file names,
 // or else those of --plugin.
 std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog,

@@ -44,6 +44,7 @@ struct Arguments {
   std::optional<std::string> reason;
   std::vector<std::string> excuses;
   std::optional<Rounding> rounding;
+  std::optional<std::string> accuracy;
   std::optional<std::string> saturation;
   std::optional<std::string> runtime;
   std::string target;

@@ -53,6 +53,10 @@ std::pair<int64_t, int64_t> parse_shard(std::string_view text) {
 }
 
 // This also accepts the names in kernel.h, such as QC_ROUND_FIXED_DOUBLE.
+std::string parse_accuracy(std::string_view clauses) {
+  return Accuracy(Rounding::unspecified, clauses).text();
+}
+
 Rounding parse_rounding(std::string_view text) {
   std::string name = lower_case(text);
   std::ranges::replace(name, '_', '-');
@@ -194,6 +198,8 @@ std::vector<Command> all_commands() {
           .excludes = "--against"},
          {"--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
           into(&A::rounding, parse_rounding), false, "--recorded"},
+         {"--accuracy", "CLAUSES", "With --recorded: the accuracy that the kernel declares",
+          into(&A::accuracy, parse_accuracy), false, "--recorded"},
          {.name = "--debug",
           .help = "Run the kernel in this process, with no timeout, for `gdb --args` or Valgrind",
           .target = &A::debug,
@@ -271,6 +277,8 @@ std::vector<Command> all_commands() {
          {"--runtime", "NAME",
           "For .py: torch, onnxruntime or tflite; by default the finding's own",
           into(&A::runtime, lower_case)},
+         {"--accuracy", "CLAUSES", "For .c and .npz: the accuracy that the kernel declares",
+          into(&A::accuracy, parse_accuracy)},
          kForce}}},
       {"audit",
        audit_command,
@@ -288,9 +296,11 @@ std::vector<Command> all_commands() {
        {kKernels, kJson}},
       {"probe",
        probe_command,
-       "Measure a kernel's rounding, saturation and over-read",
+       "Measure a kernel's rounding, accuracy, saturation and over-read",
        {"--plugin ./libmine.so"},
-       {kRunning, {case_count("Cases per kernel; 2000 by default"), kSeed, kWhere, kJobs}}},
+       {kRunning,
+        {case_count("Cases for the layers, and for each further operator; 2000 by default"), kSeed,
+         kWhere, kJobs}}},
       {"bench",
        bench_command,
        "Time kernels side by side, on cases that they get right",

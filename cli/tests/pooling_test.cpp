@@ -33,12 +33,11 @@ TEST_CASE_FIXTURE(Shell, "a pool's divisor and its number of outputs follow its 
     write_file(folder / "pool.json", pool_with(attributes));
     expect(0, kProgram + " oracle pool.json");
     CHECK_MESSAGE(nlohmann::json::parse(out).at("real") == real, out);
-    expect(0, kProgram + " replay pool.json --kernel builtin/average-pool");
+    expect(0, kProgram + " replay pool.json --kernel builtin/pooling");
   }
 }
 
-TEST_CASE_FIXTURE(Shell,
-                  "a pool that has no meaning is refused, and so is a format that lacks it") {
+TEST_CASE_FIXTURE(Shell, "a pool that has no meaning is refused") {
   const std::pair<std::string_view, std::string> rows[] = {
       {R"("strides": [2])", "kernel_shape"},
       {R"("kernel_shape": [6])", "has no output"},
@@ -50,13 +49,10 @@ TEST_CASE_FIXTURE(Shell,
     expect(2, kProgram + " oracle pool.json");
     CHECK_MESSAGE(contains(err, message), err);
   }
-  write_file(folder / "pool.json", pool_with(R"("kernel_shape": [2])"));
-  expect(2, kProgram + " export pool.json --out pool.onnx");
-  CHECK(contains(err, "average_pool"));
 }
 
 TEST_CASE_FIXTURE(Shell, "a bug in a pool is found, shrunk, explained and replayed") {
-  const std::string kernel = " --kernel planted/unmodelled/pool-counts-the-overhang";
+  const std::string kernel = " --kernel planted/divisor/pool-counts-the-overhang";
   for (const std::string& command : searching_commands()) {
     expect(1, kProgram + " " + command + kernel + " --cases 300 --json report.json");
     const Finding finding = report().kernels.front().findings.front();
@@ -65,7 +61,7 @@ TEST_CASE_FIXTURE(Shell, "a bug in a pool is found, shrunk, explained and replay
     CHECK(value_count(read_case(folder / finding.file).test) <= 4);
     const std::string replay = kProgram + " replay " + shell_quote(finding.file);
     expect(1, replay + kernel);
-    expect(0, replay + " --kernel builtin/average-pool");
+    expect(0, replay + " --kernel builtin/pooling");
   }
 }
 

@@ -162,7 +162,7 @@ const std::vector<OperatorBug> kActivationBugs{
 
 const std::vector<OperatorBug> kConversionBugs{
     // cvtps2dq gives INT32_MIN for whatever it cannot convert.
-    {"unmodelled/quantize-of-infinity",
+    {"requantizer-overflow/quantize-of-infinity",
      [](Misread& m) {
        m.results = results_of(m.p);
        std::ranges::replace(m.results, HUGE_VALF, -HUGE_VALF);

@@ -49,7 +49,7 @@ class CSource final : public NamedArrays {
 
   void add_answer(const std::string& prefix, const Case& call) override {
     const DType type = call.output.dtype;
-    const RightAnswer answer = answer_of(call);
+    const RightAnswer answer = answer_of(call, accuracy);
     const auto add_bounds = [&](const RightAnswer& bounds) {
       add(prefix + "low", type, bounds.shape, bounds.low);
       add(prefix + "high", type, bounds.shape, bounds.high);
@@ -58,7 +58,7 @@ class CSource final : public NamedArrays {
     add_integers(prefix + "output_shape", answer.shape);
     add(prefix + "expected", type, answer.shape, answer.expected);
     text += "#ifdef CASE_DOUBLE_ROUNDING\n";
-    add_bounds(answer_of(call, Rounding::fixed_double));
+    add_bounds(answer_of(call, {Rounding::fixed_double, accuracy.text()}));
     text += "#else\n";
     add_bounds(answer);
     text += fmt::format(R"(#endif
@@ -77,8 +77,9 @@ long case_{0}first_mismatch(const {1}* output) {{
 
 }  // namespace
 
-Export export_c(const CaseFile& file) {
+Export export_c(const CaseFile& file, const Accuracy& accuracy) {
   CSource source;
+  source.accuracy = accuracy;
   source.text = heading_of(file, "//") + kLastCommentOfC +
                 (operator_of(file.test).operands.has_infinities ? "#include <math.h>\n" : "") +
                 "#include <stdint.h>\n\n";

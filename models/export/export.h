@@ -4,12 +4,13 @@
 #include "corpus/case_file.h"
 #include "models/onnx/writer.h"
 #include "models/tflite/writer.h"
+#include "oracle/accuracy.h"
 
 namespace quantcheck {
 
 // Both throw Error for a case that they cannot hold.
-Export export_npz(const Case& test);
-Export export_c(const CaseFile& file);
+Export export_npz(const Case& test, const Accuracy& accuracy = {});
+Export export_c(const CaseFile& file, const Accuracy& accuracy = {});
 
 struct ReproducerProgram {
   std::string name;

@@ -10,8 +10,9 @@ class NamedArrays {
  public:
   virtual ~NamedArrays() = default;
 
-  // `format` names the file format in an error.
   void add_case(const Case& test);
+
+  Accuracy accuracy;  // The bounds of the right answer allow for this.
 
  protected:
   virtual void add_text(const std::string& name, std::string_view text) = 0;

@@ -67,7 +67,7 @@ class Archive final : public NamedArrays {
     const Output& output = call.output;
     if (output.scale)
       add(prefix + "output_zero_point", output.dtype, {}, {1.0 * output.zero_point});
-    const RightAnswer answer = answer_of(call);
+    const RightAnswer answer = answer_of(call, accuracy);
     add(prefix + "expected", output.dtype, answer.shape, answer.expected);
     add(prefix + "low", output.dtype, answer.shape, answer.low);
     add(prefix + "high", output.dtype, answer.shape, answer.high);
@@ -92,8 +92,9 @@ class Archive final : public NamedArrays {
 
 }  // namespace
 
-Export export_npz(const Case& test) {
+Export export_npz(const Case& test, const Accuracy& accuracy) {
   Archive archive;
+  archive.accuracy = accuracy;
   archive.add_case(test);
   return {archive.finish(), {}};
 }

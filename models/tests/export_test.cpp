@@ -29,7 +29,9 @@ void check_round_trips(Export (*exporter)(const Case&)) {
   }
 }
 
-TEST_CASE("an ONNX export imports back to the same arithmetic") { check_round_trips(export_onnx); }
+TEST_CASE("an ONNX export imports back to the same arithmetic") {
+  check_round_trips(export_plain_onnx);
+}
 TEST_CASE("a TFLite export imports back to the same arithmetic") {
   check_round_trips(export_tflite);
 }
@@ -65,9 +67,11 @@ TEST_CASE("a refusal names the part that the format cannot express") {
   CHECK(contains(refusal(export_tflite, [](Case& t) { t.bias->dtype = DType::f32; }), "f32 bias"));
   CHECK(
       contains(refusal(export_tflite, [](Case& t) { t.weights.zero_point[1] = 1; }), "zero_point"));
-  CHECK(contains(refusal(export_onnx, [](Case& t) { t.output = {DType::s32, {}}; }), "a bias"));
-  CHECK(contains(refusal(export_onnx, [](Case& t) { t.earlier_calls = {{t.input(), t.output}}; }),
-                 "earlier_calls"));
+  CHECK(
+      contains(refusal(export_plain_onnx, [](Case& t) { t.output = {DType::s32, {}}; }), "a bias"));
+  CHECK(contains(
+      refusal(export_plain_onnx, [](Case& t) { t.earlier_calls = {{t.input(), t.output}}; }),
+      "earlier_calls"));
   CHECK(contains(refusal(export_torch_script, [](Case& t) { t.windows[0].pad_end = 1; }),
                  "pads_end"));
 }
@@ -102,7 +106,7 @@ TEST_CASE("a model's layer is exported in its own form") {
     const QuantizedModel model = read_model(test_file(name));
     for (const ModelNode* op : model.layers()) {
       const Case& layer = op->layer->test;
-      CHECK(only_layer((model.format == "ONNX" ? export_onnx : export_tflite)(layer).bytes) ==
+      CHECK(only_layer((model.format == "ONNX" ? export_plain_onnx : export_tflite)(layer).bytes) ==
             layer);
     }
   }
@@ -141,7 +145,7 @@ TEST_CASE("a damaged model is read or refused, and a truncated one is refused") 
   int read = 0;
   int refused = 0;
   Random random(1);
-  for (const auto exporter : {export_onnx, export_tflite}) {
+  for (const auto exporter : {export_plain_onnx, export_tflite}) {
     for (const auto& [test, bytes] : exported_cases(24, exporter)) {
       // Only padding may be missing from a file that is still read.
       for (size_t size = 0; size + 4 < bytes.size(); size += 1 + size / 16)

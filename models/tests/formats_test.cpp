@@ -15,8 +15,8 @@ using namespace testing;
 
 const std::vector<Exported>& models_in_other_formats() {
   static const std::vector<Exported> all = [] {
-    std::vector<Exported> models = exported_cases(200, export_onnx, with_every_format());
-    std::ranges::move(exported_cases(30, export_onnx, with_onnx_dynamic_formats()),
+    std::vector<Exported> models = exported_cases(200, export_plain_onnx, with_every_format());
+    std::ranges::move(exported_cases(30, export_plain_onnx, with_onnx_dynamic_formats()),
                       std::back_inserter(models));
     Contract tflite = with_every_format();
     tflite.formats.inputs = tflite.formats.outputs = {DType::s8, DType::s16, DType::f32};
@@ -93,7 +93,8 @@ TEST_CASE_FIXTURE(Shell,
                   "arrays hold every format with the judge's own bounds, and programs refuse") {
   std::string compile = QUANTCHECK_C_COMPILER " -std=c99 -Wall -pedantic -Werror -fsyntax-only";
   int number = 0;
-  for (const auto& [test, bytes] : exported_cases(60, export_npz, with_every_format())) {
+  for (const auto& [test, bytes] :
+       exported_cases(60, [](const Case& one) { return export_npz(one); }, with_every_format())) {
     INFO(describe(test));
     if (++number % 4 == 0) {
       const std::string name = fmt::format("case{}.c", number);

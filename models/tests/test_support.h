@@ -46,6 +46,9 @@ inline Values right_outputs(const Case& test) {
   return values;
 }
 
+// An exporter takes only the case.
+inline Export export_plain_onnx(const Case& test) { return export_onnx(test); }
+
 struct Exported {
   Case test;
   std::string bytes;

@@ -305,8 +305,8 @@ std::string text_of(const Node& node) {
   std::string text = node.symbol == "not" ? "not " : "";
   for (const Node& operand : node.operands) {
     const bool is_joined = operand.symbol == "and" || operand.symbol == "or";
-    if (&operand != node.operands.data()) text += " " + node.symbol + " ";
-    text += is_joined ? "(" + text_of(operand) + ")" : text_of(operand);
+    if (&operand != node.operands.data()) text += fmt::format(" {} ", node.symbol);
+    text += is_joined ? fmt::format("({})", text_of(operand)) : text_of(operand);
   }
   return text;
 }
@@ -390,7 +390,8 @@ std::vector<std::string> Condition::terms() const {
   std::vector<std::string> terms;
   const bool has_several = terms_of(*root_).size() > 1;
   for (const Node& term : terms_of(*root_))
-    terms.push_back(has_several && term.symbol == "or" ? "(" + text_of(term) + ")" : text_of(term));
+    terms.push_back(has_several && term.symbol == "or" ? fmt::format("({})", text_of(term))
+                                                       : text_of(term));
   return terms;
 }
 

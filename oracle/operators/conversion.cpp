@@ -4,12 +4,22 @@
 // An infinite input of quantize goes to the end of the output's range. A NaN has no right result,
 // so no case holds one.
 #include "oracle/operators/weightless.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
 
 // This stands for infinity in a sum. It is past every float32, and keeps all arithmetic finite.
 constexpr double kPastEveryFloat = 0x1p129;
+
+QUANTCHECK_VECTORIZED void widen_to_finite(const int32_t* bits, double* __restrict values,
+                                           size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const double value = std::bit_cast<float>(bits[i]);
+    const double raised = value < -kPastEveryFloat ? -kPastEveryFloat : value;
+    values[i] = raised > kPastEveryFloat ? kPastEveryFloat : raised;
+  }
+}
 
 class Conversion final : public Weightless {
  public:
@@ -33,9 +43,7 @@ class Conversion final : public Weightless {
     // A value with 24 significant bits may round as the zero point is added to it.
     result.scalings[0].power_of_two = false;
     result.sums.resize(input.data.size());
-    std::ranges::transform(input.data, result.sums.begin(), [](int32_t bits) {
-      return std::clamp<double>(std::bit_cast<float>(bits), -kPastEveryFloat, kPastEveryFloat);
-    });
+    widen_to_finite(input.data.data(), result.sums.data(), input.data.size());
     return result;
   }
 

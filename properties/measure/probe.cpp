@@ -1,15 +1,19 @@
 #include "properties/measure/probe.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "generators/explore/explorer.h"
+#include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "generators/values/overflow.h"
 #include "oracle/describe.h"
 #include "properties/replay/retest.h"
+#include "properties/triage/accuracy_fit.h"
 #include "properties/triage/diagnosis.h"
 
 namespace quantcheck {
@@ -19,6 +23,11 @@ constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair of the weights can also hide an unrelated bug that depends on the data, but not this
 // often.
 constexpr int64_t kEnoughVotes = 4;
+// Few cases show a kernel's greatest error, so the first inexact ones of each operator are run
+// again with other data and parameters.
+constexpr size_t kInexactRunsToFollow = 400;
+constexpr int kFollowingRuns = 40;
+constexpr size_t kMostOutputsToFollow = 1 << 12;
 const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
@@ -47,8 +56,14 @@ class Prober {
     const std::optional<bool> as_drawn = passes(test, {}, true);
     if (!as_drawn) return;
     ++result_.cases;
-    if (*as_drawn) return measure_overread(last_->trial);
-    const Result failed = *last_;
+    const Result first = *last_;
+    if (*as_drawn) measure_overread(first.trial);
+    if (!test.has_weights()) return measure_accuracy(first);
+    ++result_.layers;
+    if (!*as_drawn) measure_contract(test, first);
+  }
+
+  void measure_contract(const Case& test, const Result& failed) {
     // A contract is about the sums. A repair also makes the results smaller, which could hide a bug
     // in requantization. So the case must also fail with no bias and a plain output.
     Case plain = test;
@@ -105,19 +120,80 @@ class Prober {
     }
     // fixed_any fits whatever a stricter fixed-point model fits, and then says nothing new.
     if (result_.roundings.size() > 1) std::erase(result_.roundings, Rounding::fixed_any);
-    contract.accuracy.rounding =
-        result_.roundings.size() == 1 ? result_.roundings[0] : Rounding::unspecified;
+    contract.accuracy = fitted_accuracy(result_.roundings.size() == 1 ? result_.roundings[0]
+                                                                      : Rounding::unspecified);
     return result_;
   }
 
   void note_unexplained(const Result& result) {
-    if (!result.verdict.failure || result_.unexplained++ > 0) return;
-    result_.failure =
-        fmt::format("{}: {}", describe(result.trial.test()), result.verdict.failure->detail);
+    if (result.verdict.failure && result_.unexplained++ == 0) result_.failure = text_of(result);
   }
 
  private:
-  // Allows the error of a double rounding. Returns nothing if the case does not run, or is known.
+  // These runs of one operator without weights have more than the error of one rounding.
+  struct Inexact {
+    std::vector<Observation> runs;
+    int64_t failures = 0;
+    std::string first_failure;
+  };
+
+  static std::string text_of(const Result& failed) {
+    return fmt::format("{}: {}", describe(failed.trial.test()), failed.verdict.failure->detail);
+  }
+
+  // Returns how many inexact runs the operator now has, or 0 if this is not one.
+  size_t note_if_inexact(const Result& result) {
+    Accuracy strict;
+    strict.tolerance = kFittingTolerance;
+    std::optional<Observation> seen = observe(result, strict);
+    if (!seen || judge(seen->test, seen->reference, seen->got, strict).passed()) return 0;
+    Inexact& inexact = inexact_[accuracy_scope_of(seen->test)];
+    if (result.verdict.failure && inexact.failures++ == 0) inexact.first_failure = text_of(result);
+    inexact.runs.push_back(std::move(*seen));
+    return inexact.runs.size();
+  }
+
+  void measure_accuracy(const Result& result) {
+    const Case& test = result.trial.test();
+    const std::optional<Failure>& failure = result.verdict.failure;
+    if (failure && !failure->has_wrong_values()) return note_unexplained(result);
+    // A matmul may need a contract against saturation, which is no matter of accuracy.
+    if (!is_safe(test)) {
+      if (!failure) return;
+      for (const Saturation rule : {Saturation::adjacent, Saturation::any}) {
+        if (passes(test, {.saturation = rule}, false) != true) continue;
+        votes_.emplace_back(Contract{.saturation = rule}, result);
+        return;
+      }
+    }
+    const size_t count = note_if_inexact(is_safe(test) ? result : *last_);
+    if (count == 0 || count > kInexactRunsToFollow ||
+        result.trial.references().back().size() > kMostOutputsToFollow)
+      return;
+    for (int i = 0; i < kFollowingRuns; ++i) {
+      Case other = test;
+      if (i % 4 != 0) generator_of(other.op).redraw_parameters(random_, other);
+      fill(random_, kSafe, other);
+      if (passes(std::move(other), {}, false).has_value()) note_if_inexact(*last_);
+    }
+  }
+
+  Accuracy fitted_accuracy(Rounding rounding) {
+    std::vector<std::string> clauses;
+    for (const auto& [scope, inexact] : inexact_) {
+      if (const auto fit = fit_accuracy(inexact.runs, rounding)) {
+        for (const std::string& clause : *fit)
+          clauses.push_back(fmt::format("{} if {}", clause, scope));
+        continue;
+      }
+      if (result_.unexplained == 0) result_.failure = inexact.first_failure;
+      result_.unexplained += inexact.failures;
+    }
+    return {rounding, fmt::to_string(fmt::join(clauses, "; "))};
+  }
+
+  // Allows a layer the error of a double rounding. Returns nothing if the case does not run, or is
+  // known.
   std::optional<bool> passes(Case test, const Contract& contract, bool is_first_try) {
     conform_weights(test, contract);
     test.tolerance = Tolerance::steps;
@@ -130,8 +206,10 @@ class Prober {
       return std::nullopt;
     const std::optional<Observation> seen = observe(*last_, Rounding::unspecified);
     if (!seen && !is_first_try) note_unexplained(*last_);
-    if (!seen || (!seen->wrong.empty() &&
-                  !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty()))
+    if (!seen) return false;
+    if (!seen->test.has_weights()) return seen->wrong.empty();
+    if (!seen->wrong.empty() &&
+        !judge(seen->test, seen->reference, seen->got, Rounding::fixed_any).far.empty())
       return false;
     if (is_first_try && is_safe(seen->test))
       measure_rounding(seen->test, seen->reference, seen->got);
@@ -187,10 +265,32 @@ class Prober {
   bool has_hung_ = false;
   std::vector<std::pair<Contract, Result>> votes_;  // What each of these failures needs to pass.
   std::vector<Result> cured_otherwise_;
+  std::map<std::string, Inexact> inexact_;  // The key is the scope of the clauses.
+  Random random_{1};
   std::set<Rounding> misfits_;
   bool has_modelled_ = false;
   int32_t overread_ = 0;
 };
+
+// Measures up to `cases` cases of these operators.
+void measure_operators(Harness& harness, Prober& prober, std::vector<Op> operators, Random& random,
+                       int64_t cases) {
+  Contract contract = prober.loosest();
+  contract.operators = std::move(operators);
+  Explorer explorer(contract);
+  const Ask ask = [&](const Case& unfilled) { return harness.ask(unfilled); };
+  if (contract.operators.empty() || !explorer.discover(random, ask)) return;
+  explorer.survey(random, ask, 1000);
+  const int64_t end = prober.so_far().cases + cases;
+  for (int64_t i = 0; prober.so_far().cases < end && i < 20 * cases; ++i) {
+    std::optional<Plan> plan = explorer.plan(random, ask);
+    if (!plan || element_count(output_shape(plan->unfilled)) == 0) continue;
+    plan->unfilled.earlier_calls.clear();
+    // Every second case is safe under any contract, so its errors can only come from rounding.
+    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->unfilled);
+    prober.measure(plan->unfilled);
+  }
+}
 
 }  // namespace
 
@@ -198,18 +298,15 @@ ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t s
                   int64_t cases) {
   Harness harness(kernel, settings);
   Prober prober(harness);
-  Explorer explorer(prober.loosest());
-  const Ask ask = [&](const Case& unfilled) { return harness.ask(unfilled); };
   Random random(seed);
-  const bool takes_some = explorer.discover(random, ask);
-  if (takes_some) explorer.survey(random, ask, 1000);
-  for (int64_t i = 0; takes_some && prober.so_far().cases < cases && i < 20 * cases; ++i) {
-    std::optional<Plan> plan = explorer.plan(random, ask);
-    if (!plan || element_count(output_shape(plan->unfilled)) == 0) continue;
-    plan->unfilled.earlier_calls.clear();
-    // Every second case is safe under any contract, so its errors can only come from rounding.
-    fill(random, i % 2 == 0 ? Contract{} : kSafe, plan->unfilled);
-    prober.measure(plan->unfilled);
+  Contract wanted = prober.loosest();
+  if (settings.where) wanted.keep_operators_for(*settings.where);
+  // The layers share one contract. Each further operator has an accuracy of its own.
+  std::vector<Op> layers = wanted.operators;
+  std::erase_if(layers, is_further_operator);
+  measure_operators(harness, prober, layers, random, cases);
+  for (const Op op : wanted.operators) {
+    if (is_further_operator(op)) measure_operators(harness, prober, {op}, random, cases);
   }
   for (const Result& late : harness.wind_up()) prober.note_unexplained(late);
   ProbeResult result = prober.conclude();

@@ -13,6 +13,7 @@ struct ProbeResult {
   std::vector<Rounding> roundings;
   double largest_error = 0;  // This is in steps of the output's scale.
   int64_t cases = 0;
+  int64_t layers = 0;       // These cases have weights, and only they can show a rounding model.
   int64_t unexplained = 0;  // These cases fail even under the measured contract, so they are bugs.
   std::string failure;      // This describes the first unexplained case.
   std::string shortfall;    // Why too few cases ran to measure anything.

@@ -88,7 +88,7 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
   return {passed, fmt::format("{}", fmt::join(remarks, ", ")), result};
 }
 
-Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding) {
+Replay replay_recorded(Harness& harness, const SavedCase& saved, const Accuracy& accuracy) {
   using enum Replay::State;
   const CaseFile& file = saved.file;
   if (file.recorded.empty() || !file.recorded.back())
@@ -96,10 +96,13 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
         fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
   Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
   const std::span<const Reference> references = result.trial.references();
+  const auto& attributes = operator_of(file.test).attributes;
   if (const auto breach = find_breach({.reuse_across_shapes = true,
                                        .reuse_across_parameters = true,
                                        .takes_row_strides = true,
-                                       .formats = every_format()},
+                                       .formats = every_format(),
+                                       .operators = all_operators(),
+                                       .requested = {attributes.begin(), attributes.end()}},
                                       file.test, references))
     return {skipped, "outside every contract: " + *breach};
   Verdict& verdict = result.verdict;
@@ -107,12 +110,13 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
   for (size_t call = 0; call < references.size(); ++call) {
     if (!file.recorded[call]) continue;
     calls.push_back({call + 1 < references.size() ? up_to_earlier_call(file.test, call) : file.test,
-                     references[call], rounding, *file.recorded[call]});
+                     references[call], accuracy, *file.recorded[call]});
     if (!verdict.failure)
-      judge_call(file.test, call, references[call], calls.back().got, rounding, verdict);
+      judge_call(file.test, call, references[call], calls.back().got, accuracy, verdict);
   }
   harness.count(result);
-  const bool has_model = !file.test.has_float_sums() && !file.test.has_64_bit_sums();
+  const bool has_model =
+      file.test.has_weights() && !file.test.has_float_sums() && !file.test.has_64_bit_sums();
   const std::string models = has_model ? list_roundings(fitting_roundings(calls), ", ") : "";
   std::string fit = has_model ? "no rounding model fits exactly" : "";
   if (!models.empty()) fit = "these rounding models fit: " + models;
@@ -124,7 +128,7 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding roundi
     finding.failure +=
         "; no result can meet this tolerance, since the output's range is not fitted";
   if (!models.empty()) finding.advice = fit + "; if one is meant, give it as --rounding";
-  const std::optional<Observation> seen = observe(result, rounding);
+  const std::optional<Observation> seen = observe(result, accuracy);
   if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {
     finding.cause = name_of(model->cause);
     finding.explanation = model->description;

@@ -32,6 +32,6 @@ Replay replay(Harness& harness, const SavedCase& saved, const CaseFile& file,
               std::shared_ptr<const Solved>& solved, const KnownFinding* own = nullptr);
 
 // Judges the outputs that the file itself records. Throws Error if it has none.
-Replay replay_recorded(Harness& harness, const SavedCase& saved, Rounding rounding);
+Replay replay_recorded(Harness& harness, const SavedCase& saved, const Accuracy& accuracy);
 
 }  // namespace quantcheck

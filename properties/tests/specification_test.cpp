@@ -52,6 +52,32 @@ TEST_CASE("NCHW gives what NHWC gives") {
   }));
 }
 
+TEST_CASE("an add and a sub are close to the oracle") {
+  UnderTest kernel(kBuiltinSimd + "add");
+  CHECK(rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("op == add or op == sub"))); }));
+}
+
+TEST_CASE("an add gives the same if its inputs change places") {
+  UnderTest kernel(kBuiltinSimd + "add");
+  CHECK(rc::check([&] {
+    const Case test = *kernel.cases("op == add");
+    Case swapped = test;
+    std::swap(swapped.inputs[0], swapped.inputs[1]);
+    RC_ASSERT(kernel.expect(kernel.output(test) == kernel.output(swapped), test, "b + a differs"));
+  }));
+}
+
+TEST_CASE("a pool is close to the oracle") {
+  UnderTest kernel(kBuiltinSimd + "pool");
+  CHECK(rc::check(
+      [&] { RC_ASSERT(kernel.passes(*kernel.cases("op == average_pool or op == max_pool"))); }));
+}
+
+TEST_CASE("a requantization is close to the oracle") {
+  UnderTest kernel(kBuiltinSimd + "requantize");
+  CHECK(rc::check([&] { RC_ASSERT(kernel.passes(*kernel.cases("op == requantize"))); }));
+}
+
 #ifdef __x86_64__
 TEST_CASE("where vpmaddubsw cannot overflow, the sums are exact") {
   UnderTest kernel("builtin/avx2-fc");

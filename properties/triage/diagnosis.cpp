@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <fmt/ranges.h>
+#include "properties/triage/accuracy_fit.h"
+
 #include <algorithm>
 #include <ranges>
 
@@ -110,14 +113,25 @@ std::string advise(Experiments& experiments, const Reproducer& shrunk, const Dia
           "if that is meant, declare saturation {}: {} cases of this shape pass under it",
           name_of(rule), runs.size());
   }
-  // The rounding models say nothing about an operator without weights.
-  if (!shrunk.test().has_weights() || fitting_roundings({&*seen, 1}).empty()) return "";
+  const bool is_layer = shrunk.test().has_weights();
+  const Rounding declared = experiments.contract().accuracy.rounding;
+  if (is_layer ? fitting_roundings({&*seen, 1}).empty() : !fit_accuracy({&*seen, 1}, declared))
+    return "";
   std::vector<Observation> runs = observe_fresh_data(
       experiments, shrunk.test(), experiments.contract(),
       [](const auto& so_far) { return count_failures(so_far) >= 4 * tuning::kFailuresForAdvice; });
   runs.push_back(*seen);
+  if (count_failures(runs) < tuning::kFailuresForAdvice) return "";
+  if (!is_layer) {
+    const auto clauses = fit_accuracy(runs, declared);
+    if (!clauses || clauses->empty()) return "";
+    return fmt::format(
+        "if that is meant, `quantcheck probe` finds the accuracy to declare: {} cases of this "
+        "shape pass under {}",
+        runs.size(), fmt::join(*clauses, "; "));
+  }
   const std::vector<Rounding> models = fitting_roundings(runs);
-  if (models.empty() || count_failures(runs) < tuning::kFailuresForAdvice) return "";
+  if (models.empty()) return "";
   return fmt::format("if that is meant, declare rounding {}: {} cases of this shape pass under it",
                      list_roundings(models, " or "), runs.size());
 }

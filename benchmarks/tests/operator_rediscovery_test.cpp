@@ -1,0 +1,41 @@
+// Tests that a search from an empty corpus finds the runtimes' best-known bugs in operators without
+// weights.
+#include "benchmarks/detection.h"
+#include "benchmarks/rediscovery.h"
+#include "cmake/tests/testing.h"
+#include "worker/catalog.h"
+
+namespace quantcheck {
+namespace {
+
+void rediscover(const std::string& name) {
+  const std::filesystem::path path = QUANTCHECK_SOURCE_DIR "/corpus/cases/" + name + ".json";
+  const std::vector known{known_finding_in({path, read_case(path)}).value()};
+  const std::vector<KernelInfo> kernels = Catalog().matching(known[0].record().kernel);
+  if (kernels.empty() || kernels[0].version != known[0].record().version)
+    testing::skip("it needs the runtimes of ./run frameworks");
+  Worker worker(kernels[0], std::nullopt);
+  // The search is told only the operator, which keeps the test short.
+  const Settings settings{
+      .where = Condition::parse("op == " + std::string(name_of(known[0].file.test.op)))};
+  const auto found = search_afresh(kernels, {.cases = 1000, .settings = settings}).second;
+  CHECK_MESSAGE(std::ranges::any_of(found,
+                                    [&](const SavedCase& saved) {
+                                      return attribute(saved.file, worker, known).fault != nullptr;
+                                    }),
+                name);
+}
+
+TEST_CASE("a search finds ONNX Runtime's bugs in pooling, softmax and resize") {
+  for (const std::string name :
+       {"average-pool-counts-overhang", "softmax-int8-wraps", "linear-resize-truncates"})
+    rediscover("onnxruntime/" + name);
+}
+
+TEST_CASE("a search finds TFLite's bugs in sum and softmax") {
+  for (const std::string name : {"sum-int8-read-as-uint8", "softmax-long-row-aborts"})
+    rediscover("tflite/" + name);
+}
+
+}  // namespace
+}  // namespace quantcheck
