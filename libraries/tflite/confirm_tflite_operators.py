@@ -65,6 +65,14 @@ def matmul_transposed_batches(cured: bool) -> Result:
     return run(REFERENCE, "BATCH_MATMUL", options, operands, ([2, 1, 1], 1, 0)), 15
 
 
+def matmul_int16_multiplier_flushed(cured: bool) -> Result:
+    """The sum is 2^36."""
+    operands = [np.full([1, 256], 2**14, np.int16), np.full([256, 1], 2**14, np.int16)]
+    scale = 2 ** (32 if cured else 33)
+    options = make("BatchMatMulOptions")
+    return run(REFERENCE, "BATCH_MATMUL", options, operands, ([1, 1], scale, 0)), 2**36 // scale
+
+
 def mean_ties_depend_on_threads(cured: bool) -> Result:
     """Every exact result is a tie, which the cure makes positive."""
     operands = [np.full([1, 1, 1, 16], 2 if cured else -2, np.int8), np.array([1, 2], np.int32)]
