@@ -53,7 +53,7 @@ target_compile_definitions(quantcheck_test_shell PUBLIC
   QUANTCHECK_STRESS_PLUGIN="$<TARGET_FILE:stress_plugin>")
 
 quantcheck_test(cli_test SOURCES tests/cli_test.cpp tests/formats_test.cpp tests/llm_test.cpp
-                tests/pooling_test.cpp tests/released_test.cpp tests/reports_test.cpp
+                tests/operators_test.cpp tests/pooling_test.cpp tests/released_test.cpp tests/reports_test.cpp
                 LINK quantcheck_test_shell nlohmann_json::nlohmann_json LABEL cli)
 target_compile_definitions(cli_test PRIVATE QUANTCHECK_LLM_PLUGIN="$<TARGET_FILE:llm_plugin>"
   QUANTCHECK_PLUGIN_OF_98A26F0="$<TARGET_FILE:released_plugin_98a26f0>"

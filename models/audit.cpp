@@ -58,7 +58,7 @@ class Auditor {
   OperatorAudit run() {
     if (op_.invalid) {
       add(Severity::error, "invalid", op_.skipped, "export or quantize the model again");
-    } else if (op_.is_unchecked()) {
+    } else if (op_.is_unchecked() && !op_.is_further) {
       add(Severity::note, "not-checked", op_.skipped, "its arithmetic was not checked");
     }
     if (op_.output) {

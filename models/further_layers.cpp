@@ -53,6 +53,7 @@ void add_further_layer(ModelNode op, const Sizes& sizes, const std::function<Lay
       throw Unsupported(error.what());
     }
   };
+  op.is_further = true;
   add_layers(std::move(op), sizes, read_or_skip, model);
 }
 

@@ -195,6 +195,13 @@ void draw_layer_inputs(Random& random, Case& test) {
     for (size_t i = 0; i < given.size(); ++i) {
       if (!given[i].data.empty()) test.inputs[i] = given[i];
     }
+    // A search gives a quantize many values past its range, and a model's inputs lie within it.
+    Tensor& input = test.input();
+    for (size_t i = 0; is_float(input.dtype) && i < input.data.size(); ++i) {
+      const double code = random.uniform(test.output.lower_clamp(), test.output.upper_clamp());
+      if (random.chance(0.9))
+        input.set_value(i, (code - test.output.zero_point) * test.output.scale.value_or(1));
+    }
     return;
   }
   if (is_float(test.input().dtype)) return draw_float_inputs(random, test);

@@ -46,6 +46,8 @@ struct ModelNode {
   bool invalid = false;
   // A node of a kind that cases cover has one, such as "8-bit", "16x8", "dynamic 8-bit" or "float".
   std::string number_format;
+  // True for a further operator. `audit` needs only its parameters, and not its layer.
+  bool is_further = false;
 
   // True if the operator is quantized and valid, but no case can hold it.
   bool is_unchecked() const { return !skipped.empty() && !invalid && number_format != "float"; }

@@ -82,6 +82,25 @@ TEST_CASE("one call checks a kernel on what it takes, and saves a shrunk failure
   CHECK_FALSE(small.run(undeclared).value_or(Check{}));
 }
 
+TEST_CASE("a further operator is drawn if the condition names it, and judged under an accuracy") {
+  const Generator generator("op == requantize and output_type == s8");
+  int inexact = 0;
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const Problem problem = generator.draw(seed);
+    const qc_tensor* x = problem->inputs[0];
+    const qc_tensor* y = problem->output;
+    const double multiplier = std::rint(256.0 * x->scale[0] / y->scale[0]) / 256;
+    for (int64_t i = 0; i < qc_elements(y); ++i) {
+      const double steps = std::rint((qc_code(x, i) - x->zero_point[0]) * multiplier);
+      static_cast<int8_t*>(y->data)[i] =
+          static_cast<int8_t>(std::clamp(steps + y->zero_point[0], -128.0, 127.0));
+    }
+    CHECK(problem.judge(QC_ROUND_UNSPECIFIED, "multiplier_fraction_bits = 8"));
+    inexact += problem.judge() ? 0 : 1;
+  }
+  CHECK(inexact > 0);
+}
+
 TEST_CASE("a kernel that refuses everything does not pass") {
   qc_kernel kernel = saturating_kernel(QC_SATURATES_NEVER);
   kernel.run = [](const qc_kernel*, const qc_problem*, void*) -> int32_t { return QC_UNSUPPORTED; };

@@ -18,8 +18,9 @@ TEST_CASE("a search from an empty corpus finds XNNPACK's bugs again, and no othe
   const KernelInfo& kernel = kernels[0];
   std::vector<KnownFinding> known =
       read_corpus(QUANTCHECK_SOURCE_DIR "/corpus/cases/xnnpack").known;
-  std::erase_if(known,
-                [&](const KnownFinding& bug) { return bug.record().version != kernel.version; });
+  std::erase_if(known, [&](const KnownFinding& bug) {
+    return bug.record().version != kernel.version || !bug.concerns(kernel.name);
+  });
   std::set<const KnownFinding*> found;
   Worker worker(kernel, std::nullopt);
   for (const SavedCase& saved : search_afresh({kernel}, {.cases = 10'000}).second) {

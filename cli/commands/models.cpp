@@ -123,6 +123,7 @@ int audit_command(const Arguments& arguments) {
   std::map<Severity, int64_t> counts;
   std::map<std::string_view, int64_t> categories;
   Json entries = Json::array();
+  size_t cases = 0;  // A proof has the number that `import` gives its layer.
   size_t layers = 0;
   size_t saturating = 0;
   size_t unchecked = 0;
@@ -130,17 +131,18 @@ int audit_command(const Arguments& arguments) {
   for (const OperatorAudit& entry : audit(model)) {
     fs::path proof;
     if (entry.saturation && !arguments.out.empty()) {
-      proof = case_path(arguments, layers, *entry.op).replace_extension("saturates.json");
+      proof = case_path(arguments, cases, *entry.op).replace_extension("saturates.json");
       write_case(arguments, proof,
                  {case_of(*entry.saturation, entry.op->layer->test),
                   {},
                   {},
                   origin_of(arguments, *entry.op) + ": " + describe(entry.saturation->pair)});
     }
-    layers += entry.op->layer ? 1 : 0;
+    cases += entry.op->layer ? 1 : 0;
+    layers += entry.op->layer && !entry.op->is_further ? 1 : 0;
     with_blocks += entry.op->layer && entry.op->layer->test.weights.block > 0 ? 1 : 0;
     saturating += entry.saturation ? 1 : 0;
-    unchecked += entry.op->is_unchecked() ? 1 : 0;
+    unchecked += entry.op->is_unchecked() && !entry.op->is_further ? 1 : 0;
     ++categories[entry.category];
     for (const Remark& remark : entry.remarks) ++counts[remark.severity];
     print(audit_text(entry, proof, arguments.verbose));

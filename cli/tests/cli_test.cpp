@@ -146,7 +146,12 @@ TEST_CASE_FIXTURE(Shell, "generate writes what is asked for, and shrink minimise
   const std::filesystem::path first = find_case_files(folder / "some").at(0);
   CHECK(read_case(first).test.weights.shape.back() == 23);
   CHECK(run("shrink some/000000* --kernel test/right" + kPlugin) == 0);
-  REQUIRE(run("shrink some/000000* --out small.json --kernel test/drops-tail" + kPlugin) == 1);
+  // A case does not show the bug if its last products are 0, or if its outputs are clamped.
+  REQUIRE(
+      std::ranges::any_of(find_case_files(folder / "some"), [&](const std::filesystem::path& path) {
+        return run("shrink " + shell_quote(path.string()) +
+                   " --out small.json --kernel test/drops-tail" + kPlugin) == 1;
+      }));
   CHECK(value_count(read_case(folder / "small.json").test) == 10);
 
   for (const char* mode : {"adjacent", "provoke"}) {

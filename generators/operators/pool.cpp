@@ -124,15 +124,19 @@ class PoolGenerator final : public WeightlessGenerator {
   int draw_rank(Random& random) const override { return random.pick({1, 2, 2, 2, 2, 3}); }
   bool has_code_for_each_rank() const override { return true; }
 
-  // A smaller window or stride gives more outputs, unless the image shrinks along with it.
+  // A smaller window or stride gives more outputs, unless the image shrinks along with it. The
+  // pixels after the last whole window stay as far as they can, because `ceil_mode` uses them.
   void cut(Shrinker& shrinker) const override {
     for (const Dimension& d : dimensions_of(geometry_of(shrinker.best()))) {
       if (d.is_extent()) continue;
       const auto set = [&](Case& test, int64_t value, Keep keep) {
         change_pool(test, keep, [&](Geometry& g) {
+          Axis& axis = g.axes[d.axis];
           const int64_t outputs = g.output_size(d.axis);
+          const int64_t rest =
+              std::max<int64_t>(axis.size - size_for_output(axis, g.op, outputs), 0);
           d.in(g) = value;
-          g.axes[d.axis].size = size_for_output(g.axes[d.axis], g.op, outputs);
+          axis.size = size_for_output(axis, g.op, outputs) + std::min(rest, axis.stride - 1);
         });
       };
       shrinker.lower([&](const Case& test) {

@@ -1,7 +1,7 @@
 // Lists an ONNX graph's nodes as operators, each with the parameters of its inputs and its output.
 #include <algorithm>
 
-#include "models/onnx/operands.h"
+#include "models/onnx/clamps.h"
 
 namespace quantcheck::onnx_file {
 namespace {
@@ -106,6 +106,12 @@ class Reader {
   std::optional<Op> further_operator_for(const Node& node, const ModelNode& op,
                                          bool converts) const {
     if (op.inputs.empty() && !converts) return std::nullopt;
+    // An operator whose result stays a float is not a quantized one.
+    if (!converts && op.requantizes && !has_own_parameters(node)) {
+      std::string result = node.output();
+      fuse_clamps(operands_, result);
+      if (!operands_.quantized(result)) return std::nullopt;
+    }
     if (op.kind != "MatMul") {
       const std::optional<Op> further = further_operator_of(op.kind);
       // On bare codes, only an operator that moves them is a quantized one.

@@ -10,7 +10,7 @@ using namespace testing;
 std::vector<Case> layers_in(const std::string& name, const Shapes& shapes = {}) {
   const QuantizedModel model = read_model(test_file(name), shapes);
   std::vector<Case> layers;
-  for (const ModelNode* op : model.layers()) layers.push_back(op->layer->test);
+  for (const ModelNode* op : first_four_of(model)) layers.push_back(op->layer->test);
   return layers;
 }
 
@@ -29,7 +29,7 @@ TEST_CASE("each valid model has its layers, its reasons for the others, and no e
     const std::string file = name;
     INFO(file);
     const QuantizedModel model = read_model(test_file(name));
-    CHECK(model.layers().size() == count);
+    CHECK(first_four_of(model).size() == count);
     std::string reasons;
     for (const OperatorAudit& entry : audit(model)) {
       reasons += entry.op->skipped;
@@ -37,6 +37,14 @@ TEST_CASE("each valid model has its layers, its reasons for the others, and no e
     }
     CHECK(reasons == reason);
   }
+}
+
+TEST_CASE("the further operators of a model are layers too, in the order of the graph") {
+  using enum Op;
+  const QuantizedModel model = read_model(test_file("pytorch-quantized-export.onnx"));
+  std::vector<Op> found;
+  for (const ModelNode* op : model.layers()) found.push_back(op->layer->test.op);
+  CHECK(found == std::vector{quantize, conv, relu, conv, rearrange, fully_connected, dequantize});
 }
 
 TEST_CASE("shapes, clamps and zero points are those that the runtime uses") {

@@ -56,11 +56,12 @@ def record(layer: Any, inputs: list[Any], output: Any) -> None:
         # TFLite's FULLY_CONNECTED joins its input's leading axes.
         if layer["type"] == "FULLY_CONNECTED" and output.ndim == 2:
             values = values.reshape(len(output), -1)
+        values = np.atleast_1d(values)
         assert tensor["shape"] == list(values.shape), (path, tensor["shape"], values.shape)
         kind = values.dtype.kind.replace("i", "s")
         assert tensor["dtype"] == f"{kind}{8 * values.itemsize}", path
         tensor["data"] = values.ravel().tolist()
-    case["output"].update(shape=output.shape, data=output.ravel().tolist())
+    case["output"].update(shape=output.shape or [1], data=output.ravel().tolist())
     Path("recorded", f"{path.parent}-{path.name}").write_text(json.dumps(case))
 
 
@@ -364,10 +365,8 @@ def compare_tflite(
             if re.search("CONV|FULLY|MATMUL|CONCAT", op["op_name"])
             and details[op["inputs"][1]]["dtype"] not in (np.float32, np.int16, np.int32)
         ]
-        assert results == [index_of(layer["output"]) for layer in report["layers"]], (
-            path,
-            report["skipped"],
-        )
+        imported = {index_of(layer["output"]) for layer in report["layers"]}
+        assert set(results) <= imported, (path, report["skipped"])
 
 
 def other_formats() -> Iterator[tuple[str, bytes, Shape]]:

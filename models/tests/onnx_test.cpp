@@ -47,8 +47,8 @@ struct Net {
 
   Layer layer() const {
     const QuantizedModel model = read();
-    REQUIRE_MESSAGE(model.layers().size() == 1, model.operators.back().skipped);
-    return *model.layers()[0]->layer;
+    REQUIRE_MESSAGE(first_four_of(model).size() == 1, model.operators.back().skipped);
+    return *first_four_of(model)[0]->layer;
   }
 
   std::string remarks() const {
@@ -111,11 +111,11 @@ TEST_CASE("an operator with no rule lends no shape, and shapes that clash make t
     net.add("Conv", {"d", "w"}, "y");
     return net.remarks();
   };
-  CHECK(after("Tanh", {1, 2, 3, 3}).empty());
+  CHECK(after("Elu", {1, 2, 3, 3}).empty());
   for (const char* type : {"MaxRoiPool", "GroupLinear", "ReduceRows", "ShapeNormalization"})
     CHECK(after(type, {1, 2, 3, 3}) == "note not-checked;");
-  CHECK(after("Tanh", {1, 2, 2, 3}) == "error invalid;");
-  CHECK(after("Tanh", {1, kUnknown, 3, 3}).empty());
+  CHECK(after("Elu", {1, 2, 2, 3}) == "error invalid;");
+  CHECK(after("Elu", {1, kUnknown, 3, 3}).empty());
 }
 
 TEST_CASE("a float model is refused as one") {
@@ -205,6 +205,8 @@ TEST_CASE("MatMulNBits is skipped where no case is exactly it, and invalid where
 TEST_CASE("a layer that no case can hold is skipped with the reason") {
   Net net(Shape{3, 3});
   net.add("MatMul", {"x", "x"}, "y");
+  CHECK(net.read().layers().at(0)->layer->test.op == Op::batch_matmul);
+  net.graph.nodes.back().type = "Gemm";
   CHECK(contains(net.read().operators[0].skipped, "not a constant"));
   net.graph.nodes.pop_back();
   net.weights({3, 3});
@@ -284,8 +286,9 @@ TEST_CASE("audit tells a departure from a convention from wrong arithmetic") {
     net.constant("ten", u8, {}, {zero_point});
     return net.remarks();
   };
-  for (const char* type : {"MaxPool", "AveragePool", "GlobalAveragePool", "Squeeze", "Unsqueeze",
-                           "Gather", "Transpose", "Reshape", "DepthToSpace", "Expand", "Flatten"}) {
+  for (const char* type :
+       {"MaxPool", "AveragePool", "GlobalAveragePool", "Squeeze", "Unsqueeze", "Gather",
+        "Transpose", "Reshape", "DepthToSpace", "Expand", "Flatten", "Pad", "Resize"}) {
     CHECK(remarks_on(type, 0.5, 10).empty());
     CHECK(remarks_on(type, 0.25, 10) == "note keeps-parameters;");
   }
@@ -303,7 +306,7 @@ TEST_CASE("audit tells a departure from a convention from wrong arithmetic") {
   copies.add("DequantizeLinear", {"flat", "quarter", "ten"}, "y");
   CHECK(copies.remarks() == "error keeps-parameters;");
   const QuantizedModel model = copies.read();
-  CHECK(audit(model)[0].category == "integer-data-movement");
+  CHECK(audit(model)[1].category == "integer-data-movement");
 }
 
 TEST_CASE("audit checks the bias scale, and int32 to the last unit") {

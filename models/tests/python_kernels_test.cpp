@@ -81,6 +81,29 @@ TEST_CASE_FIXTURE(Python, "a kernel may declare a domain, row strides and slack"
   CHECK(contains(out, "domain needs rows < 500, and rows is 500"));
 }
 
+TEST_CASE_FIXTURE(Python, "a kernel gets each kind of attribute, and may declare an accuracy") {
+  const std::string source = R"py(import numpy as np
+from quantcheck import Kernel
+
+def run(p, state):
+    x, y = p.inputs[0], p.output
+    real = x.data.astype(float) - x.zero_point[0]
+    ratio = x.scale[0] / y.scale[0]
+    if p.op == "rearrange":
+        assert p.attributes["movement"] == "transpose"
+        steps = real.transpose(p.attributes["permutation"]) * ratio
+    else:
+        steps = real * np.rint(np.where(real < 0, p.attributes["alpha"], 1) * ratio * 256) / 256
+    return np.clip(np.rint(steps) + y.zero_point[0], p.output_min, p.output_max).astype(y.dtype)
+
+KERNELS = [Kernel(name="acme/two", run=run,
+                  domain="op == leaky_relu or (op == rearrange and movement == transpose)",
+)py";
+  CHECK(check(source + "accuracy='multiplier_fraction_bits = 8 if op == leaky_relu')]",
+              "check --cases 200") == 0);
+  CHECK(check(source + ")]", "check --cases 200 --fail-fast") == 1);
+}
+
 TEST_CASE_FIXTURE(Python, "a kernel gets the formats that it declares, and no others") {
   CHECK(check(example("## Number formats"), "check --cases 150 --json report.json") == 0);
   for (const char* trait : {"float-input", "under-8-bit-weights", "short-last-block", "offsets"})

@@ -51,7 +51,7 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
   for (const auto& entry : std::filesystem::directory_iterator(shared_path("models"))) {
     if (entry.path().extension() == ".md" || contains(entry.path().string(), "float32")) continue;
     const QuantizedModel model = read_model(entry.path());
-    for (const ModelNode* op : model.layers()) {
+    for (const ModelNode* op : first_four_of(model)) {
       INFO(entry.path().filename().string(), " ", op->name);
       Case test = op->layer->test;
       Random random(1, layers++);
@@ -69,6 +69,26 @@ TEST_CASE("the oracle agrees with TFLite's reference kernels and ONNX Runtime on
     }
   }
   CHECK(layers == 10 + 10 + 28 + 55 + 55 + 2);
+}
+
+TEST_CASE("the oracle agrees with each model's own runtime on its further operators") {
+  Worker tflite = worker_for("tflite/reference");
+  Worker onnxruntime = worker_for("onnxruntime/qdq-operators");
+  int layers = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(shared_path("models"))) {
+    if (entry.path().extension() == ".md") continue;
+    const QuantizedModel model = read_model(entry.path());
+    for (const ModelNode* op : model.layers()) {
+      if (!op->is_further) continue;
+      INFO(entry.path().filename().string(), " ", op->name);
+      Case test = op->layer->test;
+      Random random(1, layers++);
+      draw_layer_inputs(random, test);
+      CHECK(check(model.format == "TFLite" ? tflite : onnxruntime, test).state ==
+            Verdict::State::passed);
+    }
+  }
+  CHECK(layers > 40);
 }
 
 TEST_CASE("XNNPACK's delegate claims the converter's layers as we hand them over") {

@@ -15,19 +15,21 @@ using namespace testing;
 TEST_CASE("every model has its layers, with inputs that stay off the clamps, and no error") {
   struct Row {
     std::string file;
-    std::array<int, 4> counts;  // These count the convs, depthwise convs, FCs and concats.
+    // These count the convs, depthwise convs, FCs, concats and further operators.
+    std::array<int, 5> counts;
   };
-  for (const auto& [file, counts] :
-       {Row{"kws_ref_model.tflite", {5, 4, 1, 0}},
-        Row{"pretrainedResnet_quant.tflite", {9, 0, 1, 0}},
-        Row{"vww_96_int8.tflite", {14, 13, 1, 0}}, Row{"ultraface_qdq_s8.onnx", {52, 0, 0, 3}},
-        Row{"ultraface_qoperator_u8.onnx", {52, 0, 0, 3}}}) {
+  for (const auto& [file, counts] : {Row{"kws_ref_model.tflite", {5, 4, 1, 0, 3}},
+                                     Row{"pretrainedResnet_quant.tflite", {9, 0, 1, 0, 6}},
+                                     Row{"vww_96_int8.tflite", {14, 13, 1, 0, 3}},
+                                     Row{"ultraface_qdq_s8.onnx", {52, 0, 0, 3, 0}},
+                                     Row{"ultraface_qoperator_u8.onnx", {52, 0, 0, 3, 0}}}) {
     INFO(file);
     const QuantizedModel model = read_model(shared_path("models/" + file));
-    std::array<int, 4> found{};
+    std::array<int, 5> found{};
+    found[4] = static_cast<int>(model.layers().size() - first_four_of(model).size());
     double clamped = 0;
     Random random(1);
-    for (const ModelNode* op : model.layers()) {
+    for (const ModelNode* op : first_four_of(model)) {
       Case test = op->layer->test;
       ++found[is_concat(test) ? 3
                               : (!is_conv(test) ? 2 : (op->type == "DEPTHWISE_CONV_2D" ? 1 : 0))];
@@ -40,7 +42,7 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
     }
     CHECK(found == counts);
     // In that model, up to 91% of a layer's channels stay at their ReLU's bound for every input.
-    CHECK(clamped / static_cast<double>(model.layers().size()) <
+    CHECK(clamped / static_cast<double>(first_four_of(model).size()) <
           (file.starts_with("vww") ? 0.4 : 0.2));
     for (const OperatorAudit& entry : audit(model)) {
       for (const Remark& remark : entry.remarks)
@@ -64,8 +66,8 @@ TEST_CASE("a model in another number format has each of its quantized layers, an
     const std::string file = name;
     INFO(file);
     const QuantizedModel model = read_model(shared_path(file));
-    CHECK(model.layers().size() == count);
-    for (const ModelNode* op : model.layers()) {
+    CHECK(first_four_of(model).size() == count);
+    for (const ModelNode* op : first_four_of(model)) {
       const Case& test = op->layer->test;
       CHECK(test.input().dtype == input);
       CHECK(test.weights.dtype == weights);
@@ -104,7 +106,7 @@ TEST_CASE("the inputs of a dynamic layer reach its saturation") {
 
 TEST_CASE("an open first axis that is time gets a size at which the conv fits") {
   const std::filesystem::path file = shared_path("newer-models/tract_qtdnn.onnx");
-  CHECK(output_shape(only_layer(read_file(file))) == Shape{1, 14, 5});
+  CHECK(output_shape(read_model(file).layers().at(0)->layer->test) == Shape{1, 14, 5});
   const QuantizedModel three = read_model(file, {{"input", {3, 10}}});
   CHECK(output_shape(three.layers().at(0)->layer->test) == Shape{1, 1, 5});
 }

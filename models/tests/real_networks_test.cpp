@@ -13,7 +13,7 @@ TEST_CASE_FIXTURE(Networks, "each layer of a real TFLite model is as it runs") {
        {"models/kws_ref_model_float32.tflite", "newer-models/model_ToyCar_quant.tflite",
         "newer-models/seanet_conv5.tflite", "newer-models/str_ww_ref_model.tflite"})
     files += " " + shell_quote(shared_path(name).string());
-  compare(framework_python("tflite"), "files", Rounding::fixed_any, files);
+  compare(framework_python("tflite"), "files", accuracy_of_tflite(), files);
   // Every model but the 16x8 one has an open batch, and is imported twice.
   CHECK(layers == 2 * (5 + 10 + 9) + 1);
 }

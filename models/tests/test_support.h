@@ -31,6 +31,13 @@ inline std::string framework_python(const std::string& name) {
   return shell_quote((prefix / "bin/python").string());
 }
 
+// Returns the convs, FCs and concats.
+inline std::vector<const ModelNode*> first_four_of(const QuantizedModel& model) {
+  std::vector<const ModelNode*> layers = model.layers();
+  std::erase_if(layers, [](const ModelNode* op) { return op->is_further; });
+  return layers;
+}
+
 inline Case only_layer(std::string_view bytes) {
   const QuantizedModel model = parse_model(bytes);
   for (const ModelNode& op : model.operators) REQUIRE_MESSAGE(op.skipped.empty(), op.skipped);

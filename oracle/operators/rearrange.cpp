@@ -121,6 +121,9 @@ class Rearrange final : public Weightless {
     };
     list.add("min_step", number, [=](const Case& t) { return std::ranges::min(steps(t)); });
     list.add("max_step", number, [=](const Case& t) { return std::ranges::max(steps(t)); });
+    list.add("max_index", number, [](const Case& t) {
+      return kIndices.count(t) > 0 ? std::ranges::max(kIndices.list(t)) : 0;
+    });
     add_element_count(list);
   }
 

@@ -66,6 +66,33 @@ TEST_CASE_FIXTURE(Firmware, "a Helium kernel passes under ctest, and its planted
   expect(77, installed + " replay large.json" + plugin);
   CHECK(contains(out, "and the target has room for"));
 
+  // A real attribute and an accuracy cross to the target as they do to a process.
+  write_file(folder / "app/leaky.c", R"(#include <quantcheck/helpers.h>
+static int32_t run(const qc_kernel* kernel, const qc_problem* p, void* state) {
+  const qc_tensor* x = p->inputs[0];
+  const qc_tensor* y = p->output;
+  (void)kernel, (void)state;
+  for (int64_t i = 0; i < qc_elements(y); ++i) {
+    const double centered = qc_code(x, i) - x->zero_point[0];
+    const double slope = (centered < 0 ? qc_attribute_real(p, "alpha") : 1.0) * x->scale[0] / y->scale[0];
+    const double stored = rint(centered * rint(slope * 256) / 256) + y->zero_point[0];
+    ((int8_t*)y->data)[i] = (int8_t)fmin(fmax(stored, -128), 127);
+  }
+  return QC_OK;
+}
+const qc_kernel* qc_get_kernel(size_t index) {
+  static const qc_kernel leaky = {sizeof(qc_kernel), .name = "my/leaky", .run = run,
+      .domain = "op == leaky_relu and output_type == s8", .accuracy = "multiplier_fraction_bits = 8"};
+  return index == 0 ? &leaky : NULL;
+})");
+  replace("app/CMakeLists.txt", "plugin.c my_fc.c", "leaky.c");
+  expect(0, build);
+  expect(0, installed + " check --cases 200" + plugin);
+  replace("app/leaky.c", "bits = 8", "bits = 16");
+  expect(0, build);
+  expect(1, installed + " check --cases 200 --fail-fast --corpus leaky" + plugin);
+  replace("app/CMakeLists.txt", "leaky.c", "plugin.c my_fc.c");
+
   use_behaviours();
   check_faults();
   // The count of calls starts again after a fault, as it would in a new process.

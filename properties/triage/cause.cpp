@@ -146,6 +146,9 @@ bool is_informative(const Hypothesis& hypothesis,
                     const std::vector<const Observation*>& explained) {
   if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
     return true;
+  // Without weights, a padding value reaches the output as it is, so its places are the evidence.
+  if (hypothesis.cause == Cause::padding_value && !explained.front()->test.has_weights())
+    return true;
   std::set<double> values;
   for (const Observation* run : explained) {
     for (const size_t i : run->wrong) {

@@ -145,7 +145,10 @@ class TermList {
   // A feature of the data can have any value, so its bounds are rounded outward to a power of two.
   void add_magnitudes(const std::set<double>& failing) {
     nonzero(0.6);
-    equal(0.55);
+    // Code singles out a scale or a slope only if it is a round number.
+    const double size = std::abs(seeds_[0]);
+    if (feature_->type == Feature::Type::data || size == 0 || size == power_of_two_below(size))
+      equal(0.55);
     std::set<double> lower;
     std::set<double> upper;
     for (const double value : failing) {
