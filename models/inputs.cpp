@@ -10,6 +10,7 @@
 
 #include "generators/values/fill.h"
 #include "models/worst_case.h"
+#include "oracle/judge.h"
 #include "oracle/operator.h"
 
 namespace quantcheck {
@@ -186,24 +187,40 @@ void draw_uniformly(Random& random, Tensor& input, Interval stored) {
   for (int32_t& value : input.data) value = static_cast<int32_t>(random.between(low, high));
 }
 
+// Draws uniform inputs, and narrows them toward their zero points while many outputs are clamped.
+// An input that has data is a constant of the model.
+void draw_further_inputs(Random& random, Case& test) {
+  const Output& output = test.output;
+  std::vector<Tensor*> drawn;
+  for (Tensor& input : test.inputs) {
+    if (!input.data.empty()) continue;
+    input.data.resize(element_count(input.shape));
+    if (!is_float(input.dtype)) drawn.push_back(&input);
+    for (size_t i = 0; is_float(input.dtype) && i < input.data.size(); ++i) {
+      const double code = random.uniform(output.lower_clamp() - 2, output.upper_clamp() + 2);
+      input.set_value(i, (code - output.zero_point) * output.scale.value_or(1));
+    }
+  }
+  for (const double part : {1.0, 0.5, 0.2, 0.05}) {
+    for (Tensor* input : drawn) {
+      const double zero = input->zero_point[0];
+      draw_uniformly(random, *input,
+                     {zero + part * (lowest(input->dtype) - zero),
+                      zero + part * (highest(input->dtype) - zero)});
+    }
+    // Half of a ReLU's outputs lie on its clamp.
+    const Reference reference = reference_of(test);
+    const Values any(reference.size(), output.zero_point);
+    if (static_cast<double>(judge(test, reference, any, {}).clamped) <=
+        0.6 * static_cast<double>(any.size()))
+      return;
+  }
+}
+
 }  // namespace
 
 void draw_layer_inputs(Random& random, Case& test) {
-  if (is_further_operator(test.op)) {
-    const std::vector<Tensor> given = test.inputs;
-    fill(random, {}, test);
-    for (size_t i = 0; i < given.size(); ++i) {
-      if (!given[i].data.empty()) test.inputs[i] = given[i];
-    }
-    // A search gives a quantize many values past its range, and a model's inputs lie within it.
-    Tensor& input = test.input();
-    for (size_t i = 0; is_float(input.dtype) && i < input.data.size(); ++i) {
-      const double code = random.uniform(test.output.lower_clamp(), test.output.upper_clamp());
-      if (random.chance(0.9))
-        input.set_value(i, (code - test.output.zero_point) * test.output.scale.value_or(1));
-    }
-    return;
-  }
+  if (is_further_operator(test.op)) return draw_further_inputs(random, test);
   if (is_float(test.input().dtype)) return draw_float_inputs(random, test);
   if (test.input().has_block_scales()) return draw_quantized_rows(random, test);
   const Output& output = test.output;

@@ -16,13 +16,13 @@ using Takes = Declaration::Takes;
 constexpr Declaration kDeclarations[] = {
     {"double_rounding", &Precision::double_rounding, Takes::nothing},
     {"zero_point_apart", &Precision::zero_point_apart, Takes::nothing},
-    {"multiplier_bits", &Precision::multiplier_bits, Takes::bits},
-    {"multiplier_fraction_bits", &Precision::multiplier_fraction_bits, Takes::bits},
-    {"intermediate_bits", &Precision::intermediate_bits, Takes::bits},
-    {"exponential_bits", &Precision::exponential_bits, Takes::bits},
-    {"resize_weight_bits", &Precision::resize_weight_bits, Takes::bits},
-    {"resize_step_bits", &Precision::resize_step_bits, Takes::bits},
-    {"table_error", &Precision::table_error, Takes::steps}};
+    {"multiplier_bits", &Precision::multiplier_bits, Takes::bits, 7},
+    {"multiplier_fraction_bits", &Precision::multiplier_fraction_bits, Takes::bits, 7},
+    {"intermediate_bits", &Precision::intermediate_bits, Takes::bits, 15},
+    {"exponential_bits", &Precision::exponential_bits, Takes::bits, 12},
+    {"resize_weight_bits", &Precision::resize_weight_bits, Takes::bits, 7},
+    {"resize_step_bits", &Precision::resize_step_bits, Takes::bits, 8},
+    {"table_error", &Precision::table_error, Takes::steps, 32}};
 
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr double kMostTableError = 32768;
@@ -85,7 +85,7 @@ Accuracy::Accuracy(Rounding model, std::string_view clauses) : rounding(model) {
     try {
       if (!text.empty()) parsed.list.push_back(parse_clause(text));
     } catch (const Error& error) {
-      throw Error(fmt::format("accuracy: clause {}: {}", parsed.list.size() + 1, error.what()));
+      throw Error(fmt::format("clause {} of the accuracy: {}", parsed.list.size() + 1, error.what()));
     }
   }
   if (!parsed.list.empty()) clauses_ = std::make_shared<const Clauses>(std::move(parsed));

@@ -21,6 +21,8 @@ struct Declaration {
   std::string_view name;
   double Precision::* field;
   enum class Takes : uint8_t { nothing, bits, steps } takes;
+  // `probe` proposes nothing looser than this, because that would explain real bugs too.
+  double loosest_plausible = 1;
 };
 std::span<const Declaration> all_declarations();
 

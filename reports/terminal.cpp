@@ -136,6 +136,11 @@ std::string probe_text(const KernelInfo& kernel, const ProbeResult& result) {
     text +=
         row("rounding", fmt::format("largest error {:.5f} steps; fits {}", result.largest_error,
                                     models.empty() ? "no model exactly" : joined(models, " and ")));
+  if (!result.contract.accuracy.text().empty())
+    text += row(
+        "accuracy",
+        fmt::format("it excuses errors of up to {:.4g} steps; check it against the kernel's source",
+                    result.largest_excused));
   if (result.unexplained == 0) return text;
   return text +
          row("FAIL", fmt::format("{} cases fail under this contract too; `check` shows why",

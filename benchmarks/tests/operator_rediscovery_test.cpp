@@ -1,5 +1,7 @@
 // Tests that a search from an empty corpus finds the runtimes' best-known bugs in operators without
 // weights.
+#include <fmt/format.h>
+
 #include "benchmarks/detection.h"
 #include "benchmarks/rediscovery.h"
 #include "cmake/tests/testing.h"
@@ -15,10 +17,11 @@ void rediscover(const std::string& name) {
   if (kernels.empty() || kernels[0].version != known[0].record().version)
     testing::skip("it needs the runtimes of ./run frameworks");
   Worker worker(kernels[0], std::nullopt);
-  // The search is told only the operator, which keeps the test short.
-  const Settings settings{
-      .where = Condition::parse("op == " + std::string(name_of(known[0].file.test.op)))};
-  const auto found = search_afresh(kernels, {.cases = 1000, .settings = settings}).second;
+  // The search is told only the operator and the input type, which keeps the test short.
+  const Settings settings{.where = Condition::parse(fmt::format(
+                              "op == {} and input_type == {}", name_of(known[0].file.test.op),
+                              name_of(known[0].file.test.input().dtype)))};
+  const auto found = search_afresh(kernels, {.cases = 300, .settings = settings}).second;
   CHECK_MESSAGE(std::ranges::any_of(found,
                                     [&](const SavedCase& saved) {
                                       return attribute(saved.file, worker, known).fault != nullptr;

@@ -29,7 +29,7 @@ QuantizedModel read_layers(const Arguments& arguments) {
   QuantizedModel model = read_sized_model(arguments);
   if (!model.layers().empty()) return model;
   fmt::print(stderr, "{}", skipped_lines(model));
-  throw Error(fmt::format("{}: it has no quantized conv, FC, matmul or concat that a case can hold",
+  throw Error(fmt::format("{}: it has no quantized operator that a case can hold",
                           arguments.model.string()));
 }
 

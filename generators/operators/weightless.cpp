@@ -113,6 +113,11 @@ void WeightlessGenerator::redraw_parameters(Random& random, Case& test) const {
   }
   Tensor& last = test.inputs.back();
   if (last.dtype == test.input().dtype && random.chance(0.12)) last.scale = test.input().scale;
+  // A kernel may compare two scales with a tolerance, to choose a path that needs them equal.
+  const auto nearly = [&](float scale) {
+    return to_scale(scale * (1 + random.pick({-1, 1}) * std::exp2(-random.uniform(6, 16))));
+  };
+  if (test.inputs.size() > 1 && random.chance(0.06)) last.scale = {nearly(test.input().scale[0])};
   if (last.dtype == test.input().dtype && random.chance(0.12))
     last.zero_point = test.input().zero_point;
 
@@ -128,6 +133,7 @@ void WeightlessGenerator::redraw_parameters(Random& random, Case& test) const {
   if (output.dtype == test.input().dtype) {
     const bool keeps = random.chance(share_that_keeps());
     if (keeps || random.chance(0.08)) chosen.scale = test.input().scale[0];
+    if (random.chance(0.04)) chosen.scale = nearly(test.input().scale[0]);
     if (keeps || random.chance(0.08)) chosen.zero_point = test.input().zero_point[0];
   }
   const std::optional<Parameters> fixed =
@@ -169,6 +175,8 @@ std::span<const Corner> WeightlessGenerator::corners() const {
     // Fixed-point kernels shift the other way for a ratio over 1, and run out of bits at both ends.
     corners_.emplace_back("huge scale ratio", "scale_ratio >= 64",
                           sets_scale_ratio(6.1, 15, false));
+    corners_.emplace_back("results past int32", "scale_ratio >= 65536",
+                          sets_scale_ratio(16.1, 33, false));
     corners_.emplace_back("tiny scale ratio", "scale_ratio * 512 <= 1",
                           sets_scale_ratio(-20, -9.1, false));
     corners_.emplace_back("ties",

@@ -160,6 +160,7 @@ def compare_onnx(path: Path, shape: Shape, is_open: bool) -> None:
     for report, used in imports(path, "x", shape, is_open):
         tensors = {"x": sample(used)}
         tensors.update(zip(names, session.run(names, tensors), strict=True))
+        tensors.update((t.name, onnx.numpy_helper.to_array(t)) for t in model.graph.initializer)
         for layer in report["layers"]:
             record(layer, [tensors[n] for n in layer["inputs"]], tensors[layer["output"]])
         imported = {layer["name"] for layer in report["layers"]}

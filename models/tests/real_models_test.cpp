@@ -21,8 +21,8 @@ TEST_CASE("every model has its layers, with inputs that stay off the clamps, and
   for (const auto& [file, counts] : {Row{"kws_ref_model.tflite", {5, 4, 1, 0, 3}},
                                      Row{"pretrainedResnet_quant.tflite", {9, 0, 1, 0, 6}},
                                      Row{"vww_96_int8.tflite", {14, 13, 1, 0, 3}},
-                                     Row{"ultraface_qdq_s8.onnx", {52, 0, 0, 3, 0}},
-                                     Row{"ultraface_qoperator_u8.onnx", {52, 0, 0, 3, 0}}}) {
+                                     Row{"ultraface_qdq_s8.onnx", {52, 0, 0, 3, 23}},
+                                     Row{"ultraface_qoperator_u8.onnx", {52, 0, 0, 3, 23}}}) {
     INFO(file);
     const QuantizedModel model = read_model(shared_path("models/" + file));
     std::array<int, 5> found{};

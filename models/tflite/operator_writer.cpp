@@ -75,7 +75,7 @@ void require_specified_parameters(const Case& test) {
   }
   const Operator& op = operator_of(test);
   require_part(!op.should_keep_parameters() || keeps_parameters(test), kTfliteFormat,
-               "a {} that changes the scale or the zero_point", name_of(test.op));
+               "a change of the scale or the zero_point in {}", name_of(test.op));
   if (const std::optional<Parameters> fixed = op.fixed_parameters(type, output.dtype)) {
     return require_part(output.scale == fixed->scale && output.zero_point == fixed->zero_point,
                         kTfliteFormat, "this output of a {}: it has scale 1/{} and zero_point {}",
@@ -223,6 +223,8 @@ class TfliteOperatorWriter : TfliteBuilder {
 std::string_view tflite_builtin_for(const Case& test) {
   require_specified_parameters(test);
   if (!test.windows.empty()) require_tflite_windows(test);
+  require_part(test.op != Op::batch_matmul || test.input().dtype != DType::u8, kTfliteFormat,
+               "a batch_matmul of u8");
   require_part(test.op != Op::softmax || test.axis + 1 == std::ssize(test.input().shape),
                kTfliteFormat, "a softmax along any axis but the last");
   if (test.op == Op::relu) {

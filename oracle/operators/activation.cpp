@@ -96,8 +96,12 @@ class Activation final : public Weightless {
 
     if (op_ == Op::relu || op_ == Op::leaky_relu) {
       const double slope = distance < 0 ? std::abs(kAlpha.real(test)) : 1;
+      // A kernel without branches adds up multiples of x and |x|, which cancel on one side.
+      const double terms = op_ == Op::relu
+                               ? std::abs(result)
+                               : std::abs(distance) * ratio * (1 + std::abs(kAlpha.real(test)));
       return either_way(
-          error + float_error_of(test, std::abs(result)) +
+          error + float_error_of(test, terms) +
           (slope > 0 ? declared_scaling_error(distance, slope * ratio, precision) : 0));
     }
     // A kernel may get a small result as the difference of two terms: of about 1 in a sigmoid or a

@@ -162,7 +162,7 @@ TEST_CASE("a declared accuracy allows its own error, on the cases that its condi
 
 TEST_CASE("a wrong clause of an accuracy is named") {
   const std::array<std::string, 2> rows[] = {
-      {"double_rounding; fast", "clause 2: 'fast' is not one of"},
+      {"double_rounding; fast", "clause 2 of the accuracy: 'fast' is not one of"},
       {"multiplier_bits", "write multiplier_bits = NUMBER"},
       {"multiplier_bits = 2", "from 6 to 32"},
       {"table_error = -1", "number of steps"},

@@ -184,6 +184,9 @@ class Prober {
       if (const auto fit = fit_accuracy(inexact.runs, rounding)) {
         for (const std::string& clause : *fit)
           clauses.push_back(fmt::format("{} if {}", clause, scope));
+        for (const Observation& run : inexact.runs)
+          result_.largest_excused = std::max(
+              result_.largest_excused, judge(run.test, run.reference, run.got, {}).largest_error);
         continue;
       }
       if (result_.unexplained == 0) result_.failure = inexact.first_failure;

@@ -2,7 +2,7 @@
 // the tolerance least:
 //
 //   for each set of the declarations that matter to this operator:
-//     start with each at its loosest value, and skip the set if a run still fails
+//     start with each at its loosest plausible value, and skip the set if a run still fails
 //     while some declaration can be one level tighter without failing a run:
 //       tighten the one that narrows the tolerance most
 //   return the narrowest fit, where a clause more must at least halve the width
@@ -21,19 +21,14 @@
 namespace quantcheck {
 namespace {
 
-// Anything looser than these would explain real bugs too.
-constexpr double kFewestFittedBits = 7;
-constexpr double kMostFittedTableError = 32;
 constexpr size_t kRunsForWidth = 64;
 constexpr size_t kOutputsForWidth = 16;
 
 struct FittedClause {
   using Takes = Declaration::Takes;
 
-  explicit FittedClause(const Declaration& named) : declaration(&named) {
-    if (named.takes == Takes::bits) value = kFewestFittedBits;
-    if (named.takes == Takes::steps) value = kMostFittedTableError;
-  }
+  explicit FittedClause(const Declaration& named)
+      : declaration(&named), value(named.loosest_plausible) {}
 
   // Returns false if there is no tighter value.
   bool tighten() {
@@ -47,7 +42,7 @@ struct FittedClause {
   }
 
   const Declaration* declaration;
-  double value = 1;
+  double value;
 };
 using Fit = std::vector<FittedClause>;
 

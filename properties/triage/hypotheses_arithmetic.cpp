@@ -336,8 +336,8 @@ void add_overflows(Hypotheses& all) {
     const double multiplier =
         seen.reference.scaling(i).unit / seen.reference.step(i, seen.test.output);
     const int shift = std::clamp(std::ilogb(multiplier) + 1, 0, 31);
-    const auto shifted = static_cast<int32_t>(
-        static_cast<uint64_t>(static_cast<int64_t>(seen.reference.accumulator(i))) << shift);
+    const auto shifted =
+        static_cast<int32_t>(wrapped_to_int32(std::ldexp(seen.reference.accumulator(i), shift)));
     return apply_rounding(seen.accuracy.rounding, shifted, std::ldexp(multiplier, -shift)) +
            seen.test.output.zero_point;
   });
