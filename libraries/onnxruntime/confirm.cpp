@@ -67,6 +67,14 @@ bool average_pool_counts_overhang(bool cured) {
   return model.gives<uint8_t>({8}, tensor<uint8_t>({1, 1, 3}, {8}));
 }
 
+bool average_pool_overflows_int32(bool cured) {
+  Chain model;
+  model.with_list("kernel_shape", {2});
+  model.contrib_node("QLinearAveragePool", scalar(1.0F), scalar(uint8_t{0}),
+                     scalar(cured ? 0x1p-30F : 0x1p-31F), scalar(uint8_t{0}));
+  return model.gives<uint8_t>({255}, tensor<uint8_t>({1, 1, 3}, {1}));
+}
+
 bool clip_dropped_at_tiny_scale(bool cured) {
   const float scale = 0x1p-30F;
   Chain model;
@@ -160,6 +168,7 @@ int main(int argc, char** argv) try {
       {"amx-last-row", amx_last_row},
       {"average-pool-19-wrong-pad", average_pool_19_wrong_pad},
       {"average-pool-counts-overhang", average_pool_counts_overhang},
+      {"average-pool-overflows-int32", average_pool_overflows_int32},
       {"clip-dropped-at-tiny-scale", clip_dropped_at_tiny_scale},
       {"conv-integer-s8u8-saturates", conv_integer_s8u8_saturates},
       {"dilated-average-pool-fails-to-load", dilated_average_pool_fails_to_load},

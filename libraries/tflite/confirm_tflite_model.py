@@ -40,7 +40,7 @@ def make(table: str, **fields: Any) -> Any:
 
 @dataclass
 class Weights:
-    """Holds int8 codes that need more than one scale, or that have 4 bits."""
+    """Holds codes that need another scale than 1, or that have 4 bits."""
 
     codes: Any
     bits: int = 8
@@ -78,8 +78,9 @@ def invoke(
     the operand that is fed. This returns the interpreter, whose last tensor is the output.
     """
     shape, scale, zero_point = output
+    x = operands[fed].codes if isinstance(operands[fed], Weights) else operands[fed]
     tensors, buffers = [], [make("Buffer")]
-    for i, operand in enumerate([*operands, np.zeros(shape, output_type or operands[fed].dtype)]):
+    for i, operand in enumerate([*operands, np.zeros(shape, output_type or x.dtype)]):
         is_output = i == len(operands)
         weights = operand if isinstance(operand, Weights) else Weights(operand)
         values, parameters = weights.codes, quantization_of(weights)
@@ -95,10 +96,11 @@ def invoke(
     last = len(operands)
     inputs = list(range(last - unused))
     node = make("Operator", inputs=inputs, outputs=[last], builtinOptions=options)
-    node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+    if options is not None:
+        node.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
     code = getattr(schema.BuiltinOperator, operator)
     graph = make("SubGraph", tensors=tensors, inputs=[fed], outputs=[last], operators=[node])
-    codes = [make("OperatorCode", deprecatedBuiltinCode=code, builtinCode=code)]
+    codes = [make("OperatorCode", deprecatedBuiltinCode=min(code, 127), builtinCode=code)]
     model = make("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -106,8 +108,8 @@ def invoke(
     interpreter = wrapper.CreateWrapperFromBuffer(content, resolver, [], [], False, False, 1, False)
     interpreter.SetNumThreads(threads)
     interpreter.AllocateTensors()
-    if operands[fed].size > 0:
-        interpreter.SetTensor(fed, operands[fed])
+    if x.size > 0:
+        interpreter.SetTensor(fed, x)
     interpreter.Invoke()
     return interpreter
 

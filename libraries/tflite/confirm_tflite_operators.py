@@ -8,6 +8,7 @@ from confirm_tflite_model import (
     REFERENCE,
     WITH_XNNPACK,
     Result,
+    Weights,
     invoke,
     make,
     run,
@@ -47,6 +48,11 @@ def operators_requantizer_overflow(cured: bool) -> Result:
     return elementwise(REFERENCE, "Mul", np.full(1, 64, np.int8), scale), 127
 
 
+def gelu_overflows_int32(cured: bool) -> Result:
+    output = [1], 2.0 ** (-24 if cured else -26), 0
+    return run(REFERENCE, "GELU", make("GeluOptions"), [np.full(1, 64, np.int8)], output), 127
+
+
 def hard_swish_long_shift(cured: bool) -> Result:
     output = [1], 512 if cured else 513, 0
     options = make("HardSwishOptions")
@@ -81,6 +87,25 @@ def mean_ties_depend_on_threads(cured: bool) -> Result:
     return two, one
 
 
+def nearest_resize_step_drifts(cured: bool) -> Result:
+    """Output 268 of 537 lies at 0.998, which is still in the first pixel."""
+    operands = [np.array([0, 9], np.uint8).reshape(1, 1, 2, 1), np.array([1, 537], np.int32)]
+    options = make("ResizeNearestNeighborOptions")
+    resolver = REFERENCE if cured else OPTIMIZED
+    result = run(resolver, "RESIZE_NEAREST_NEIGHBOR", options, operands, ([1, 1, 537, 1], 1, 0))
+    return result[0, 0, 268], 0
+
+
+def nearest_resize_step_wraps(cured: bool) -> Result:
+    """The second row of the input is 9, so no other value belongs in the output's second row."""
+    x = np.zeros([1, 2, 32767 if cured else 32768, 1], np.uint8)
+    x[0, 1] = 9
+    operands = [x, np.array([2, 2], np.int32)]
+    options = make("ResizeNearestNeighborOptions")
+    result = run(OPTIMIZED, "RESIZE_NEAREST_NEIGHBOR", options, operands, ([1, 2, 2, 1], 1, 0))
+    return result[0, 1], 9
+
+
 def quantize_overflows_int32(cured: bool) -> Result:
     x = np.array([2.0 ** (30 if cured else 31)], np.float32)
     options = make("QuantizeOptions")
@@ -93,6 +118,19 @@ def resize_reads_past_row(cured: bool) -> Result:
     operands = [np.array([0, 100], np.int8).reshape(1, 2, 1, 1), np.array([2, width], np.int32)]
     options = make("ResizeBilinearOptions")
     return run(REFERENCE, "RESIZE_BILINEAR", options, operands, ([1, 2, width, 1], 1, 0))[0, 0], 0
+
+
+def sigmoid_int16_rounds_its_scale(cured: bool) -> Result:
+    """The result says whether the error is within two steps."""
+    scale = (1.0008 if cured else 1.0006) / 4096
+    x = Weights(np.full(1, 6000, np.int16), scales=(scale,))
+    result = run(REFERENCE, "LOGISTIC", None, [x], ([1], 2.0**-15, 0))
+    return abs(result - 32768 / (1 + np.exp(-6000 * scale))) <= 2, 1
+
+
+def tanh_int16_input_wraps(cured: bool) -> Result:
+    x = Weights(np.full(1, 21000 if cured else 22000, np.int16), scales=(8.0,))
+    return run(REFERENCE, "TANH", None, [x], ([1], 2.0**-15, 0)), 32767
 
 
 def softmax_long_row_aborts(cured: bool) -> Result:
