@@ -52,7 +52,7 @@ TEST_CASE_FIXTURE(Shell,
   build_manual_add(
       *this,
       {shortens, {".run = run,", fmt::format(R"(.run = run, .accuracy = "{}",)", accuracy)}});
-  expect(0, kProgram + " check --plugin ./add.so --seed 2 first");
+  expect(0, kProgram + " check --plugin ./add.so --seed 2 --corpus first");
 }
 
 TEST_CASE_FIXTURE(Shell, "a recorded result is judged, and exported, under an accuracy") {
@@ -67,8 +67,8 @@ TEST_CASE_FIXTURE(Shell, "a recorded result is judged, and exported, under an ac
   CHECK(contains(err, "'sloppy' is not one of"));
   expect(0, kProgram + " export case.json --out plain.c");
   expect(0, kProgram + " export case.json --out loose.c" + accuracy);
-  CHECK_FALSE(contains(text("plain.c"), "127"));
-  CHECK(contains(text("loose.c"), "127"));
+  CHECK(contains(text("plain.c"), "case_high[1] = {100}"));
+  CHECK(contains(text("loose.c"), "case_high[1] = {127}"));
 }
 
 TEST_CASE_FIXTURE(Shell, "by default the further operators take no cases from the layers") {

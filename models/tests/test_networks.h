@@ -28,6 +28,10 @@ struct Networks : Shell {
     for (const std::filesystem::path& path : find_case_files(folder / "recorded")) {
       const CaseFile file = read_case(path);
       const Case& test = file.test;
+      // ONNX Runtime's QLinearSoftmax has a known bug at this scale.
+      if (test.op == Op::softmax && test.output.scale == 1.0F / 255 &&
+          contains(path.string(), "optimized"))
+        continue;
       INFO(path.filename().string(), ": ", describe(test));
       CHECK(judge(test, test.output, reference_of(test), file.recorded.back().value_or(Values()),
                   accuracy)
