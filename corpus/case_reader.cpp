@@ -217,6 +217,8 @@ void read_attribute(const Field& root, const Attribute& attribute, Case& test) {
                                          : parent->find(attribute.leaf());
   if (!field) return;
   if (attribute.kind == Attribute::Kind::single) {
+    if (attribute.most == 1 && attribute.choices.empty() && field->is_flag())
+      return attribute.set(test, field->flag() ? 1 : 0);
     return attribute.set(test, attribute.choices.empty()
                                    ? field->integer(attribute.least, attribute.most)
                                    : field->choice(attribute.choices));

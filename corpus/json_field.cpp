@@ -146,8 +146,10 @@ std::string Field::text() const {
   return value_->get<std::string>();
 }
 
+bool Field::is_flag() const { return value_->is_boolean(); }
+
 bool Field::flag() const {
-  if (!value_->is_boolean()) fail("must be true or false");
+  if (!is_flag()) fail("must be true or false");
   return value_->get<bool>();
 }
 

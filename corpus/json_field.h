@@ -29,6 +29,7 @@ class Field {
 
   bool is_list() const;
   bool is_text() const;
+  bool is_flag() const;
   std::vector<Field> items() const;
   std::string text() const;
   bool flag() const;

@@ -66,7 +66,7 @@ void set_reduced_axes(Case& test, const Shape& axes, bool keeps_dimensions) {
 }
 
 void set_reshape(Case& test, const std::optional<Shape>& result) {
-  require(result && is_known(*result), "the shape of its output cannot be worked out");
+  require(is_known(result), "the shape of its output cannot be worked out");
   attributes::kNewShape.set_list(test, result->empty() ? Shape{1} : *result);
 }
 

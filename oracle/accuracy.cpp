@@ -85,7 +85,8 @@ Accuracy::Accuracy(Rounding model, std::string_view clauses) : rounding(model) {
     try {
       if (!text.empty()) parsed.list.push_back(parse_clause(text));
     } catch (const Error& error) {
-      throw Error(fmt::format("clause {} of the accuracy: {}", parsed.list.size() + 1, error.what()));
+      throw Error(
+          fmt::format("clause {} of the accuracy: {}", parsed.list.size() + 1, error.what()));
     }
   }
   if (!parsed.list.empty()) clauses_ = std::make_shared<const Clauses>(std::move(parsed));

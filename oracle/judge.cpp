@@ -271,8 +271,10 @@ class Judge {
       const double clamped = std::clamp(exact + error, clamp_.low, clamp_.high);
       return is_half(output_.dtype) ? round_to(output_.dtype, clamped) : clamped;
     };
-    if (!(actual >= end(errors.low) - accuracy_.tolerance * step_ &&
-          actual <= end(errors.high) + accuracy_.tolerance * step_)) {
+    const double tolerance = accuracy_.tolerance * step_;
+    const bool is_near =
+        actual >= end(errors.low) - tolerance && actual <= end(errors.high) + tolerance;
+    if (!is_near) {
       mismatches_.far.push_back(i);
       mismatches_.largest_error = std::max(mismatches_.largest_error, std::abs(actual - expected));
     } else if (mismatches_.held_to_model &&

@@ -169,11 +169,7 @@ class BatchMatmul final : public Weightless {
     return "the kernel declares int16 pair saturation, and " + describe(*pair);
   }
 
-  Interval scale_ratios(const Case& test) const override {
-    const double ratio =
-        double{test.inputs[0].scale[0]} * test.inputs[1].scale[0] / test.output.scale.value_or(1);
-    return {ratio, ratio};
-  }
+  Interval scale_ratios(const Case& test) const override { return ratio_of_product(test); }
 
   void add_features(FeatureList& list) const override {
     using enum Feature::Type;

@@ -105,10 +105,7 @@ class Elementwise final : public Weightless {
   }
 
   Interval scale_ratios(const Case& test) const override {
-    if (op_ != Op::mul) return Weightless::scale_ratios(test);
-    const double ratio =
-        double{test.inputs[0].scale[0]} * test.inputs[1].scale[0] / test.output.scale.value_or(1);
-    return {ratio, ratio};
+    return op_ == Op::mul ? ratio_of_product(test) : Weightless::scale_ratios(test);
   }
 
   void add_features(FeatureList& list) const override {

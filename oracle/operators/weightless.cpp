@@ -79,6 +79,12 @@ Scaling Weightless::scaling_of(const Tensor& input) {
           .zero_points = static_cast<double>(input.zero_point[0])};
 }
 
+Interval Weightless::ratio_of_product(const Case& test) {
+  const double ratio =
+      double{test.inputs[0].scale[0]} * test.inputs[1].scale[0] / test.output.scale.value_or(1);
+  return {ratio, ratio};
+}
+
 std::vector<double> Weightless::centered(const Tensor& input) {
   std::vector<double> values(input.data.size());
   center(input.data.data(), input.zero_point[0], values.data(), std::ssize(values));

@@ -30,6 +30,8 @@ class Weightless : public Operator {
   // Checks that a list has one entry for each dimension of the input.
   static void validate_length(const Case& test, const Attribute& list, Validator& v);
 
+  // Gives scale_ratios() for an operator that multiplies its two inputs.
+  static Interval ratio_of_product(const Case& test);
   static Scaling scaling_of(const Tensor& input);
   // Returns each code less the zero point.
   static std::vector<double> centered(const Tensor& input);

@@ -56,7 +56,7 @@ TEST_CASE("each operator without weights gives the real results of its definitio
        {1, 2, 1},
        {-3, -3}},
       {"mean", R"("axes": [1], )" + six, {2}, {2, 5}},
-      {"sum", R"("axes": [0], "keep_dims": 1, )" + six, {1, 3}, {5, 7, 9}},
+      {"sum", R"("axes": [0], "keep_dims": true, )" + six, {1, 3}, {5, 7, 9}},
       {"sum", R"("axes": [0, 1], )" + six, {1}, {21}},
       {"softmax", R"("axis": 0, "beta": 2, )" + one("2", "10, 12"), {2}, {0.11920292, 0.88079708}},
       {"sigmoid", three, {3}, {0.5, 0.73105858, 0.04742587}},

@@ -26,13 +26,19 @@ const KernelInfo& kernel() {
   return chosen;
 }
 
+// The further operators get cases in addition to those of the layers.
+int64_t cases() {
+  const bool has_further = std::ranges::any_of(kernel().contract.operators, is_further_operator);
+  return std::stoll(setting("QUANTCHECK_CASES", has_further ? "500" : "200"));
+}
+
 const KernelReport& outcome() {
   static const KernelReport searched = [] {
     if (!kernel().unavailable.empty()) testing::skip(kernel().name + ": " + kernel().unavailable);
     const std::filesystem::path corpus =
         setting("QUANTCHECK_CORPUS", QUANTCHECK_SOURCE_DIR "/corpus/cases");
     const Report run = search({kernel()}, {.seed = std::stoull(setting("QUANTCHECK_SEED", "1")),
-                                           .cases = std::stoll(setting("QUANTCHECK_CASES", "200")),
+                                           .cases = cases(),
                                            .jobs = 2,
                                            .settings = {.known = read_corpus(corpus).known,
                                                         .replay_line = {"build/quantcheck"}},
@@ -60,7 +66,8 @@ bool applies(Property property) {
     case same_when_reused:
       return layers() > 0 || kernel().has_prepare;
     case same_in_both_layouts:
-      return covered("nchw") > 10 &&
+      // Among many further operators, too few cases have both layouts to be sure of one.
+      return layers() > 0 && covered("nchw") > 10 &&
              covered("nchw") + covered("fc") + covered("concat") < outcome().cases;
     case right_when_threads_overlap:  // Not every kernel starts threads.
     case same_as_baseline:
@@ -80,9 +87,7 @@ bool applies(Property property) {
   return true;
 }
 
-TEST_CASE("runs its full count of cases") {
-  CHECK(outcome().cases == std::stoll(setting("QUANTCHECK_CASES", "200")));
-}
+TEST_CASE("runs its full count of cases") { CHECK(outcome().cases == cases()); }
 
 TEST_CASE("breaks no property") {
   for (const Finding& finding : outcome().findings) FAIL_CHECK(finding_text(finding, {}));

@@ -169,13 +169,13 @@ void add_movement_mistakes(Hypotheses& all) {
               [](Case& t) { kPadValue.set_real(t, 0); });
   add_mistake(all, Cause::window_geometry, "pad_before and pad_after are swapped", kPadValue,
               [](Case& t) {
-                const Shape before = kPadBefore.list(t);
+                Shape before = kPadBefore.list(t);
                 kPadBefore.set_list(t, kPadAfter.list(t));
-                kPadAfter.set_list(t, before);
+                kPadAfter.set_list(t, std::move(before));
               });
   add_mistake(all, Cause::operand_order, "the inverse of the permutation is applied", kPermutation,
               [](Case& t) {
-                const Shape order = kPermutation.list(t);
+                const Shape& order = kPermutation.list(t);
                 Shape inverse(order.size());
                 for (int64_t i = 0; i < std::ssize(order); ++i) inverse[order[i]] = i;
                 kPermutation.set_list(t, inverse);
