@@ -2,9 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <fmt/ranges.h>
-#include "properties/triage/accuracy_fit.h"
-
 #include <algorithm>
 #include <ranges>
 
@@ -12,6 +9,7 @@
 #include "generators/generator.h"
 #include "generators/values/fill.h"
 #include "oracle/operators/layer/saturation.h"
+#include "properties/triage/accuracy_fit.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
