@@ -1,15 +1,15 @@
 add_executable(quantcheck main.cpp options/table.cpp
-  commands/accept.cpp commands/bench.cpp commands/debug.cpp commands/export.cpp commands/generate.cpp
-  commands/init.cpp commands/inspect.cpp commands/known.cpp commands/merge.cpp commands/models.cpp
-  commands/replay.cpp commands/search.cpp
+  commands/accept.cpp commands/bench.cpp commands/check_model.cpp commands/debug.cpp
+  commands/export.cpp commands/generate.cpp commands/init.cpp commands/inspect.cpp commands/known.cpp
+  commands/merge.cpp commands/models.cpp commands/replay.cpp commands/search.cpp
   inputs/cases.cpp inputs/kernels.cpp inputs/settings.cpp
-  outputs/console.cpp outputs/files.cpp outputs/status.cpp)
+  outputs/console.cpp outputs/files.cpp outputs/live_output.cpp outputs/status.cpp)
 # CLI11 is slow to compile, and only main.cpp needs it.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(quantcheck::cli ALIAS quantcheck)
 target_compile_definitions(quantcheck PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(quantcheck PROPERTIES UNITY_BUILD_BATCH_SIZE 24)
-target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_reproducers CLI11::CLI11
+target_link_libraries(quantcheck PRIVATE quantcheck_fuzz quantcheck_model_check CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 set_target_properties(quantcheck PROPERTIES EXPORT_NAME cli
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -11,6 +11,9 @@ Export export_onnxruntime_script(const CaseFile& file);
 Export export_torch_script(const CaseFile& file);
 Export export_tflite_script(const CaseFile& file);
 
+// Returns all that one of TFLite's back ends declares: "reference", "optimized" or "xnnpack".
+Accuracy tflite_accuracy(const std::string& back_end);
+
 bool has_program(std::string_view kernel);
 // Writes the program for the kernel of the file's finding. has_program() must be true of it.
 Export export_program(const CaseFile& file, const ProgramPlace& place);

@@ -2,7 +2,8 @@ include(formats.cmake)
 
 # The ONNX and TFLite writers are a library of their own, because the adapters of those two runtimes
 # link them. It needs the oracle and FlatBuffers' headers, and no protobuf.
-set(common elements.cpp reading.cpp onnx/encoder.cpp onnx/graph.cpp tflite/operators.cpp)
+set(common arrays/array.cpp arrays/npy.cpp elements.cpp mapped_file.cpp reading.cpp
+           onnx/encoder.cpp onnx/graph.cpp tflite/operators.cpp)
 quantcheck_library(quantcheck_model_writers SOURCES ${common} writing.cpp onnx/builder.cpp
                    onnx/operator_writer.cpp onnx/writer.cpp
                    PUBLIC quantcheck_oracle PRIVATE quantcheck_kernel)
@@ -12,11 +13,11 @@ if(NOT missing_formats MATCHES tflite)
   target_link_libraries(quantcheck_model_writers PRIVATE quantcheck_package_flatbuffers)
 endif()
 
-set(readers audit.cpp further_layers.cpp gguf/reader.cpp mapped_file.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
+set(readers audit.cpp formula.cpp further_layers.cpp gguf/reader.cpp model.cpp sizes.cpp worst_case.cpp ${format_readers})
 quantcheck_library(quantcheck_models
-  SOURCES ${readers} ${format_exports} float_inputs.cpp inputs.cpp model_suite.cpp
+  SOURCES ${readers} ${format_exports} arrays/array_files.cpp float_inputs.cpp inputs.cpp model_suite.cpp
           export/answer.cpp export/bug_report.cpp export/c_arrays.cpp export/named_arrays.cpp
-          export/program.cpp export/script.cpp export/source_text.cpp
+          export/npz.cpp export/program.cpp export/script.cpp export/source_text.cpp
   PUBLIC quantcheck_corpus quantcheck_generators quantcheck_model_writers
   PRIVATE quantcheck_kernel quantcheck_model_formats)
 

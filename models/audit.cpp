@@ -55,7 +55,7 @@ class Auditor {
  public:
   explicit Auditor(const ModelNode& op) : op_(op), result_{&op, category_of(op.kind)} {}
 
-  OperatorAudit run() {
+  OperatorAudit run(const MaySaturate& may_saturate) {
     if (op_.invalid) {
       add(Severity::error, "invalid", op_.skipped, "export or quantize the model again");
     } else if (op_.is_unchecked() && !op_.is_further) {
@@ -77,7 +77,7 @@ class Auditor {
         weights(test);
         headroom(*core, Severity::warning);
       }
-      saturation(test);
+      if (can_saturate(test) && may_saturate(test)) saturation(test);
     }
     return std::move(result_);
   }
@@ -220,10 +220,22 @@ Names names_of(Severity) {
   return kNames;
 }
 
-std::vector<OperatorAudit> audit(const QuantizedModel& model) {
+// TFLite's kernels widen their operands first. ONNX Runtime uses the instruction for s8 weights
+// with a u8 input, and its optimizer turns the s8 inputs of the QDQ form into u8. It has other code
+// for a depthwise conv, and leaves a transposed conv, or a conv with a float output, in float32.
+bool saturates_on_own_runtime(const Case& layer) {
+  if (format_of(layer.form.op) != Format::onnx || layer.weights.dtype != DType::s8) return false;
+  const bool is_depthwise = layer.groups > 1 && layer.groups == layer.output_channels() &&
+                            layer.weights.shape.back() == 1 && is_8_bit(layer.output.dtype);
+  const bool stays_float = layer.op == Op::conv_transpose ||
+                           (layer.form.op == Form::Operator::conv && is_float(layer.output.dtype));
+  return !is_depthwise && !stays_float && (layer.input().dtype != DType::s8 || layer.form.is_qdq());
+}
+
+std::vector<OperatorAudit> audit(const QuantizedModel& model, const MaySaturate& may_saturate) {
   std::vector<OperatorAudit> audits;
   audits.reserve(model.operators.size());
-  for (const ModelNode& op : model.operators) audits.push_back(Auditor(op).run());
+  for (const ModelNode& op : model.operators) audits.push_back(Auditor(op).run(may_saturate));
   return audits;
 }
 

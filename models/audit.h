@@ -2,6 +2,8 @@
 // FuriosaAI's quantizer.
 #pragma once
 
+#include <functional>
+
 #include "models/model.h"
 #include "models/worst_case.h"
 
@@ -27,8 +29,15 @@ struct OperatorAudit {
   std::optional<SaturationProof> saturation;
 };
 
+// Says whether the kernel that will run a layer multiplies it with vpmaddubsw.
+using MaySaturate = std::function<bool(const Case& layer)>;
+
+// Answers that for the runtime of the layer's own format, on x86 without VNNI.
+bool saturates_on_own_runtime(const Case& layer);
+
 // Returns one entry for each operator, which points into the model. This allocates no activation,
 // so a model cannot exhaust memory by claiming a large size.
-std::vector<OperatorAudit> audit(const QuantizedModel& model);
+std::vector<OperatorAudit> audit(const QuantizedModel& model,
+                                 const MaySaturate& may_saturate = saturates_on_own_runtime);
 
 }  // namespace quantcheck

@@ -64,7 +64,7 @@ if(protobuf_FOUND AND onnx_folder AND onnx_library AND onnx_proto_library)
 endif()
 add_format(onnx HEADER "${onnx_header}" PACKAGES "libonnx-dev, libprotobuf-dev and pkgconf"
   LINK quantcheck_package_onnx CHECK onnx/decoder.cpp onnx/functions.cpp onnx/standard.cpp
-  READERS onnx/clamps.cpp onnx/decoder.cpp onnx/folding.cpp onnx/functions.cpp onnx/layers.cpp
+  READERS onnx/clamps.cpp onnx/cut.cpp onnx/dataflow.cpp onnx/decoder.cpp onnx/folding.cpp onnx/functions.cpp onnx/layers.cpp
           onnx/nbits.cpp onnx/operands.cpp onnx/operator_reader.cpp
           onnx/reader.cpp onnx/shapes.cpp onnx/standard.cpp)
 
@@ -83,7 +83,7 @@ if(flatc AND flatbuffers_folder)
 endif()
 add_format(tflite HEADER "${flatbuffers_header}" PACKAGES "libflatbuffers-dev and flatbuffers-compiler"
   LINK quantcheck_package_flatbuffers CHECK tflite/file.cpp
-  READERS tflite/file.cpp tflite/operator_reader.cpp tflite/reader.cpp
+  READERS tflite/dataflow.cpp tflite/file.cpp tflite/operator_reader.cpp tflite/reader.cpp
           tflite/rules.cpp tflite/shapes.cpp)
 
 find_path(zip_folder zip.h NO_CACHE)
@@ -94,6 +94,6 @@ if(zip_folder AND zip_library)
   target_link_libraries(quantcheck_package_zip INTERFACE "${zip_library}")
 endif()
 add_format(npz HEADER "${zip_header}" PACKAGES libzip-dev LINK quantcheck_package_zip
-           CHECK export/npz.cpp EXPORTS export/npz.cpp)
+           CHECK arrays/npz.cpp EXPORTS arrays/npz.cpp)
 
 file(CONFIGURE OUTPUT "${generated}/missing_formats.h" CONTENT "@reasons@" @ONLY)

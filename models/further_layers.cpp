@@ -6,6 +6,14 @@
 #include "oracle/validate.h"
 
 namespace quantcheck {
+namespace {
+
+void require_case(const Case& test) {
+  if (const std::optional<Flaw> flaw = find_shape_flaw(test))
+    throw Error(fmt::format("no case can hold it: {}: {}", flaw->field, flaw->message));
+}
+
+}  // namespace
 
 std::optional<Op> further_operator_of(std::string_view kind) {
   using enum Op;
@@ -46,8 +54,7 @@ void add_further_layer(ModelNode op, const Sizes& sizes, const std::function<Lay
   const auto read_or_skip = [&]() -> std::vector<Layer> {
     try {
       Layer layer = read();
-      if (const std::optional<Flaw> flaw = find_shape_flaw(layer.test))
-        throw Error(fmt::format("no case can hold it: {}: {}", flaw->field, flaw->message));
+      require_case(layer.test);
       return {std::move(layer)};
     } catch (const Error& error) {
       throw Unsupported(error.what());
@@ -55,6 +62,18 @@ void add_further_layer(ModelNode op, const Sizes& sizes, const std::function<Lay
   };
   op.is_further = true;
   add_layers(std::move(op), sizes, read_or_skip, model);
+}
+
+Case movement_of(Layer layer) {
+  require(layer.assumptions.empty() && layer.test.input().data.empty(), "it is not as it runs");
+  require_case(layer.test);
+  return std::move(layer.test);
+}
+
+bool takes_inputs_of(const Formula& formula, const FlowNode& node) {
+  const auto is_variable = [](const Formula::Operand& operand) { return !operand.constant; };
+  return formula.operands.size() <= Formula::kMostOperands && node.outputs.size() == 1 &&
+         std::ranges::count_if(formula.operands, is_variable) == std::ssize(node.inputs);
 }
 
 void set_reduced_axes(Case& test, const Shape& axes, bool keeps_dimensions) {

@@ -17,7 +17,7 @@ inline size_t read_and_audit(std::string_view bytes) {
     bytes.remove_prefix(std::min(line.size() + 1, bytes.size()));
   }
   const QuantizedModel model = parse_model(bytes, {}, shapes);
-  audit(model);
+  audit(model, can_saturate);
   return model.layers().size();
 }
 

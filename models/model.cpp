@@ -58,13 +58,13 @@ std::vector<const ModelNode*> QuantizedModel::layers() const {
   return found;
 }
 
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder,
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& file,
                            const Shapes& shapes) {
   if (is_gguf(bytes)) return read_gguf(bytes, shapes);
   const bool is_tflite = bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3";
   if (!is_tflite) refuse_foreign(bytes);
   QuantizedModel model = is_tflite ? read_tflite(bytes, shapes)
-                                   : onnx_file::model_of(onnx_file::parse(bytes, folder), shapes);
+                                   : onnx_file::model_of(onnx_file::parse(bytes, file), shapes);
   require_quantized(model);
   return model;
 }
@@ -75,7 +75,7 @@ QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shape
   const std::string whole = is_gguf(mapped.bytes()) ? "" : read_file(path);
   const std::string_view bytes = is_gguf(mapped.bytes()) ? mapped.bytes() : whole;
   try {
-    return parse_model(bytes, std::filesystem::absolute(path).parent_path(), shapes);
+    return parse_model(bytes, path, shapes);
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -1,4 +1,4 @@
-// Holds a quantized model of any format, as `import` and `audit` see it.
+// Holds a quantized model of any format, as `import`, `audit` and `check` see it.
 #pragma once
 
 #include <filesystem>
@@ -6,17 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "models/dataflow.h"
 #include "models/sizes.h"
 
 namespace quantcheck {
-
-struct Quantization {
-  DType dtype = DType::u8;
-  float scale = 1;
-  int32_t zero_point = 0;
-
-  bool operator==(const Quantization&) const = default;
-};
 
 struct Layer {
   Case test;  // The case is valid, except that only its constant inputs have data.
@@ -28,6 +21,7 @@ struct Layer {
   // These name the model's tensors at which the case begins and ends.
   std::vector<std::string> inputs;
   std::string output;
+  bool transposes_input = false;  // The model's input has the case's last two axes swapped.
 };
 
 struct ModelNode {
@@ -48,6 +42,8 @@ struct ModelNode {
   std::string number_format;
   // True for a further operator. `audit` needs only its parameters, and not its layer.
   bool is_further = false;
+  // This is the node's position in the dataflow. A node in a subgraph, or in a GGUF file, has none.
+  std::optional<size_t> position;
 
   // True if the operator is quantized and valid, but no case can hold it.
   bool is_unchecked() const { return !skipped.empty() && !invalid && number_format != "float"; }
@@ -57,13 +53,14 @@ struct QuantizedModel {
   std::string format;
   std::vector<ModelNode> operators;
   std::string sizes_note;  // This tells the user which sizes were chosen, and what was left out.
+  Dataflow flow;
 
   std::vector<const ModelNode*> layers() const;
 };
 
 // Both functions tell ONNX, TFLite and GGUF apart by the content, trust nothing in it, and throw
-// only Error. External data must lie inside `folder`, and is refused if no folder is given.
-QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& folder = {},
+// only Error. External data is refused unless `file` says where the model lies.
+QuantizedModel parse_model(std::string_view bytes, const std::filesystem::path& file = {},
                            const Shapes& shapes = {});
 QuantizedModel read_model(const std::filesystem::path& path, const Shapes& shapes = {});
 

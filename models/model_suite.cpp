@@ -128,6 +128,8 @@ Case neighbour_of(Random& random, const ModelNode& op) {
 }
 
 void fill_layer(Random& random, const Contract& contract, Case& test) {
+  const auto is_filled = [](const Tensor& input) { return !input.data.empty(); };
+  if (std::ranges::all_of(test.inputs, is_filled)) return;
   const bool refits = test.tolerance == Tolerance::fitted;
   const auto draw = [&] {
     // The search's own float inputs also test the quantizer. They are used only in f32, because
@@ -159,23 +161,38 @@ void fill_layer(Random& random, const Contract& contract, Case& test) {
 
 }  // namespace
 
-Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers) {
-  const auto layers = std::make_shared<std::vector<ModelNode>>();
+Suite model_suite(const QuantizedModel& model, const std::string& name, bool only_layers,
+                  LayerInputs real) {
+  struct Entry {
+    ModelNode op;
+    std::vector<Tensor> real_inputs;
+    std::optional<SaturationProof> proof;
+  };
+  const auto layers = std::make_shared<std::vector<Entry>>();
   std::vector<std::string> names;
   for (const ModelNode* op : model.layers()) {
-    layers->push_back(*op);
+    layers->push_back({*op, std::move(real[&*op->layer]),
+                       only_layers ? std::nullopt : prove_saturation(op->layer->test)});
     names.push_back(op->name);
   }
   const int64_t count = std::ssize(*layers);
+  const auto is_proof = [=](int64_t index) {
+    return index / count == kLayerRounds && (*layers)[index % count].proof;
+  };
   const auto unfilled = [=](int64_t index, Random& random) {
-    const ModelNode& layer = (*layers)[index % count];
-    if (index / count >= kLayerRounds) return neighbour_of(random, layer);
-    return in_round(layer, index / count);
+    const auto& [op, real_inputs, proof] = (*layers)[index % count];
+    if (proof && is_proof(index)) return case_of(*proof, op.layer->test);
+    const bool is_neighbour = index / count >= kLayerRounds;
+    Case test = is_neighbour ? neighbour_of(random, op) : in_round(op, index / count);
+    for (size_t i = 0; i < test.inputs.size() && is_neighbour; ++i) test.inputs[i].data.clear();
+    if (index < count && !real_inputs.empty()) test.inputs = real_inputs;
+    return test;
   };
   const auto origin = [=](int64_t index) {
     const char* relation = index / count < kLayerRounds ? "a variant of " : "a neighbour of ";
+    if (is_proof(index)) relation = "the worst input of ";
     return fmt::format("{}layer {} of {}", index < count ? "" : relation,
-                       (*layers)[index % count].name, name);
+                       (*layers)[index % count].op.name, name);
   };
   return {count * (kLayerRounds + (only_layers ? 0 : kNeighbourRounds)), unfilled, fill_layer,
           origin, names};

@@ -17,6 +17,10 @@ void require_valid(Layer& layer) {
     if (flaw->field.ends_with(".shape") || flaw->field == "groups") throw Misfit(text);
     throw Error(text);
   }
+  for (const Tensor& input : test.inputs) {
+    require<Misfit>(input.data.empty() || std::ssize(input.data) == element_count(input.shape),
+                    "a constant input has another shape than its data");
+  }
   test.form = form_of(test);
   if (!test.bias) return;
   require(std::ssize(test.bias->data) == test.output_channels(),

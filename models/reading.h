@@ -48,6 +48,12 @@ std::optional<Op> further_operator_of(std::string_view kind);
 void add_further_layer(ModelNode op, const Sizes& sizes, const std::function<Layer()>& read,
                        QuantizedModel& model);
 
+// Returns the case of a layer that only moves values. Throws Error if it is not valid.
+Case movement_of(Layer layer);
+// True if the formula has an operand for each of the node's inputs, and for nothing else that is
+// computed as the model runs.
+bool takes_inputs_of(const Formula& formula, const FlowNode& node);
+
 // These give a case the attributes that both formats spell alike. `axes` and `axis` may count from
 // the end. Each throws Error.
 void set_reduced_axes(Case& test, const Shape& axes, bool keeps_dimensions);
@@ -118,5 +124,7 @@ struct StoredWeights {
 bool is_accumulator_unit(float bias_scale, double unit);
 
 QuantizedModel read_tflite(std::string_view bytes, const Shapes& shapes);
+// Returns the model with these tensors, in place of its own, as the outputs of its main graph.
+std::string with_tflite_outputs(std::string bytes, const std::vector<int32_t>& tensors);
 
 }  // namespace quantcheck

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "oracle/contract.h"
 #include "oracle/formats/quantizer.h"
 #include "oracle/operator.h"
 
@@ -26,6 +27,11 @@ class Taps {
                              g_.output_size(i) - 1);
     }
     return position;
+  }
+
+  // Returns the first output pixel at which as many taps as possible meet the image.
+  Position fullest() const {
+    return first_with(0, g_.op == Op::conv_transpose ? g_.taps() - 1 : 0);
   }
 
   // Returns -1 if the tap reads padding.
@@ -176,7 +182,7 @@ std::optional<Case> integer_core(const Case& layer) {
 Headroom headroom_of(const Case& layer) {
   const Geometry g = geometry_of(layer);
   const Taps taps(g);
-  const Position position = taps.first_with(0, g.op == Op::conv_transpose ? g.taps() - 1 : 0);
+  const Position position = taps.fullest();
   const Tensor& input = layer.input();
   const double down = lowest(input.dtype) - input.zero_point[0];
   const double up = highest(input.dtype) - input.zero_point[0];
@@ -204,7 +210,9 @@ Headroom headroom_of(const Case& layer) {
       return std::max(sum.high + std::max(bias, 0.0), -(sum.low + std::min(bias, 0.0)) - 1);
     };
     headroom.bound = std::max(headroom.bound, reach(any));
-    if (reach(here) > headroom.reached) headroom = {headroom.bound, reach(here), channel};
+    if (reach(here) > headroom.reached)
+      headroom = {headroom.bound, reach(here), channel,
+                  reach(here) > here.high + std::max(bias, 0.0)};
   }
   return headroom;
 }
@@ -223,6 +231,29 @@ Case case_of(const SaturationProof& proof, Case layer) {
   for (const int64_t element : proof.elements)
     input.set_value(element, is_float(input.dtype) ? 1 : highest(input.dtype));
   return layer;
+}
+
+std::vector<Case> worst_cases_of(const Case& layer) {
+  std::vector<Case> cases;
+  if (!layer.has_weights()) return cases;
+  if (const std::optional<SaturationProof> proof = prove_saturation(layer))
+    cases.push_back(case_of(*proof, layer));
+  const Headroom headroom = layer.has_float_sums() ? Headroom{} : headroom_of(layer);
+  if (headroom.reached < std::ldexp(1, accumulator_bits(layer) - 1)) return cases;
+  Tensor& input = cases.emplace_back(case_of({}, layer)).input();
+  const Geometry g = geometry_of(layer);
+  const Taps taps(g);
+  const int32_t zero = layer.weights.zero_point[layer.parameter_index(headroom.channel)];
+  const int64_t first_input = headroom.channel / g.group_outputs * g.group_inputs;
+  for (int64_t k = 0; k < g.depth(); ++k) {
+    const int64_t pixel = taps.pixel(taps.fullest(), k / g.group_inputs);
+    if (pixel < 0) continue;
+    const bool is_high =
+        (layer.weights.data[headroom.channel * g.depth() + k] > zero) != headroom.is_negative;
+    input.data[pixel * g.input_channels() + first_input + k % g.group_inputs] =
+        is_high ? highest(input.dtype) : lowest(input.dtype);
+  }
+  return cases;
 }
 
 }  // namespace quantcheck

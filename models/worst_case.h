@@ -19,6 +19,7 @@ struct Headroom {
   double bound = 0;    // No accumulator is larger in magnitude, with or without its bias.
   double reached = 0;  // Some input gives an accumulator this large.
   int64_t channel = 0;
+  bool is_negative = false;  // This is the sign of the accumulator that is reached.
 };
 
 // Returns the 8-bit layer that a kernel multiplies after it has quantized a float input with no
@@ -41,5 +42,9 @@ struct SaturationProof {
 // Returns the saturating pair whose error is most likely to show on a real kernel, if there is any.
 std::optional<SaturationProof> prove_saturation(const Case& layer);
 Case case_of(const SaturationProof& proof, Case layer);
+
+// Returns the layer with an input that saturates a pair, and with one that overflows an
+// accumulator, as far as there are such inputs.
+std::vector<Case> worst_cases_of(const Case& layer);
 
 }  // namespace quantcheck

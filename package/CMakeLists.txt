@@ -40,6 +40,7 @@ install(FILES "${PROJECT_BINARY_DIR}/${config}/quantcheck-config-version.cmake" 
 install(FILES ../README.md ../CHANGELOG.md ../environment.yml DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../docs DESTINATION share/doc/quantcheck)
 install(DIRECTORY ../corpus/cases DESTINATION share/quantcheck)
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/corpus/cases" "${PROJECT_BINARY_DIR}/share/quantcheck/cases" SYMBOLIC)
 # The manual links to files by their paths in the source tree, so the installation gets a symbolic
 # link at each such path.
 function(link_from_manual source installed)
@@ -64,7 +65,7 @@ endif()
 # .deb leaves it out.
 get_property(local_plugins GLOBAL PROPERTY quantcheck_local_plugins)
 list(JOIN local_plugins "|" local_plugins)
-set(tied_to_frameworks "/(${local_plugins})\\.(so|location)$")
+set(tied_to_frameworks "/(${local_plugins})\\.(so|location|runner)$")
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
         REGEX "${tied_to_frameworks}|/__pycache__$" EXCLUDE)
 install(DIRECTORY "${QUANTCHECK_RUNTIME_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS

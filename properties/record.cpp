@@ -24,8 +24,12 @@ std::string counted_name(const Counts& paths, const std::string& path) {
   return paths.size() < kMostPaths || paths.contains(path) ? path : "(other paths)";
 }
 
+std::string as_positional(const std::string& file) {
+  return file.starts_with('-') ? "./" + file : file;
+}
+
 std::string replay_words(const std::string& file) {
-  return " replay " + shell_quote(file.starts_with('-') ? "./" + file : file);
+  return " replay " + shell_quote(as_positional(file));
 }
 
 }  // namespace
@@ -40,17 +44,34 @@ Names names_of(LayerRun) {
   return kNames;
 }
 
+Names names_of(NodeStatus) {
+  static constexpr std::string_view kNames[] = {"unchecked", "passed", "failed"};
+  return kNames;
+}
+
 Names names_of(Ending) {
   static constexpr std::string_view kNames[] = {"finished", "interrupted", "unfinished"};
   return kNames;
 }
 
 std::string ReplayLine::of(const std::string& file, const std::string& kernel) const {
-  if (file.empty()) return "";
-  std::string command = shell_quote(program) + replay_words(file);
-  if (!kernel.empty()) command += " --kernel " + shell_quote(kernel);
-  for (const std::string& option : options) command += " " + shell_quote(option);
-  return command;
+  return file.empty() ? "" : command({"replay", as_positional(file)}, kernel);
+}
+
+std::string ReplayLine::command(Lines words, const std::string& kernel) const {
+  if (!kernel.empty()) words.insert(words.end(), {"--kernel", kernel});
+  words.insert(words.end(), options.begin(), options.end());
+  std::string line = shell_quote(program);
+  for (const std::string& word : words) line += " " + shell_quote(word);
+  return line;
+}
+
+void NodeResult::add(const NodeResult& other) {
+  if (other.status > status || (other.status == status && other.error_steps > error_steps))
+    detail = other.detail;
+  if (!other.file.empty()) file = other.file;
+  status = std::max(status, other.status);
+  error_steps = std::fmax(error_steps, other.error_steps);
 }
 
 void Finding::move_to(const std::string& new_file) {
@@ -63,6 +84,14 @@ void Finding::move_to(const std::string& new_file) {
 Status KernelReport::status() const {
   if (!findings.empty()) return Status::failed;
   return cases > 0 && reason.empty() ? Status::passed : Status::skipped;
+}
+
+size_t KernelReport::count_nodes(NodeStatus status) const {
+  return std::ranges::count(nodes, status, &NodeResult::status);
+}
+
+bool KernelReport::is_partial() const {
+  return status() == Status::passed && count_nodes(NodeStatus::unchecked) > 0;
 }
 
 double KernelReport::excluded_share() const { return share(excluded, excluded + cases - steered); }
@@ -116,6 +145,16 @@ void KernelReport::add(const KernelReport& other) {
   for (const auto& [path, count] : other.paths) count_path(path, count);
   for (size_t i = 0; i < kErrorBins; ++i) error_histogram[i] += other.error_histogram[i];
   for (const auto& [layer, run] : other.layers) layers[layer] = std::max(layers[layer], run);
+  // A layer that has run by itself says nothing about its node inside the model.
+  if (nodes.empty() || (other.ran_whole_model && !ran_whole_model)) {
+    nodes = other.nodes;
+    ran_whole_model = other.ran_whole_model;
+  } else if (other.ran_whole_model == ran_whole_model) {
+    for (size_t i = 0; i < other.nodes.size(); ++i) {
+      const bool is_same = i < nodes.size() && nodes[i].name == other.nodes[i].name;
+      is_same ? nodes[i].add(other.nodes[i]) : nodes.push_back(other.nodes[i]);
+    }
+  }
   add_new(notes, other.notes);
   add_new(warnings, other.warnings);
   for (const Finding& finding : other.findings) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <set>
 #include <string>
@@ -45,6 +46,7 @@ struct ReplayLine {
   Lines options;
 
   std::string of(const std::string& file, const std::string& kernel) const;
+  std::string command(Lines words, const std::string& kernel) const;
 };
 
 // One bug as one kernel shows it. The findings of one bug on several kernels share a file.
@@ -112,6 +114,25 @@ Names names_of(Status);
 enum class LayerRun : uint8_t { not_at_all, as_a_variant, as_it_is };
 Names names_of(LayerRun);
 
+// Of two results for one node, the later status in this list wins.
+enum class NodeStatus : uint8_t { unchecked, passed, failed };
+Names names_of(NodeStatus);
+
+// What has become of one node of a model on one kernel.
+struct NodeResult {
+  std::string name;
+  std::string op;
+  NodeStatus status = NodeStatus::unchecked;
+  bool is_quantized = true;
+  double error_steps = NAN;    // This is the largest error. A float output has none.
+  std::string detail;          // This says what is wrong, or why the node was not checked.
+  std::string file;            // This is the file of the node's finding, if that is known.
+  std::vector<size_t> layers;  // The node is a part of these layers of a suite. JSON omits this.
+
+  // Takes in the status, the error, the detail and the file of another run.
+  void add(const NodeResult& other);
+};
+
 struct KernelReport {
   std::string name;
   std::string version;
@@ -134,6 +155,8 @@ struct KernelReport {
   Counts exclusions;                                  // The keys are the known findings' files.
   std::array<int64_t, kErrorBins> error_histogram{};  // It counts 8-bit cases by largest error.
   std::map<std::string, LayerRun> layers;
+  std::vector<NodeResult> nodes;  // A model's nodes, in the order of its graph.
+  bool ran_whole_model = false;   // The nodes were judged inside the model, and not one by one.
   Lines never_got;  // The kernel has declared these conditions, and no case has met them.
   Lines notes;
   Lines warnings;
@@ -148,6 +171,10 @@ struct KernelReport {
   int64_t cases_on(const std::string& path) const;
   bool has_fixed(const std::string& file) const;
   Status status() const;
+  size_t count_nodes(NodeStatus status) const;
+  // True if the kernel has passed, but on only a part of a model.
+  bool is_partial() const;
+  std::string_view status_word() const { return is_partial() ? "partial" : name_of(status()); }
   // This is a share of the cases that would have run without known findings.
   double excluded_share() const;
   double clamped_share() const;

@@ -209,4 +209,22 @@ inline constexpr int kDistanceOfDeclined = 100;
 // hardly any fresh case would be affordable.
 inline constexpr double kSecondsOfOrdinaryCase = 2e-4;
 
+// ---- Probing.
+
+// Few cases show a kernel's greatest error, so the first inexact ones of each operator are run
+// again with other data and parameters.
+inline constexpr size_t kInexactRunsToFollow = 400;
+inline constexpr int kFollowingRuns = 40;
+inline constexpr size_t kMostOutputsToFollow = 1 << 12;
+
+// ---- Whole models.
+
+// A model that takes longer than this to load, or to run once, counts as hung. A large model under
+// an emulator takes a few minutes.
+inline constexpr std::chrono::minutes kTimeForWholeModel{10};
+// Each input costs two runs and a walk of the oracle, and few models have more first layers.
+inline constexpr size_t kMostLayersToDrawFor = 4;
+// An input is drawn as doubles, so this is half a gigabyte.
+inline constexpr int64_t kMostValuesOfDrawnInput = int64_t{1} << 26;
+
 }  // namespace quantcheck::tuning

@@ -8,6 +8,7 @@
 #include "corpus/store.h"
 #include "oracle/tolerance.h"
 #include "reports/index.h"
+#include "reports/nodes.h"
 #include "reports/report.h"
 #include "reports/text.h"
 
@@ -37,6 +38,7 @@ svg { max-width: 100%; height: auto } svg text { font-size: 10px; fill: currentC
 .index tr > :first-child { width: 4rem; overflow-wrap: normal } .index tr > :last-child { color: var(--dim); width: 27% }
 .index a { text-decoration-color: var(--line) } .new { color: var(--bad); font-weight: 600 } .fixed { color: var(--good) } .known { color: var(--dim) }
 :target { border-color: var(--bad) } .up { float: right; color: var(--dim); font-size: .85rem; margin-left: 1rem }
+figure.wide { width: 100%; margin-bottom: .8rem } .partial { color: var(--near) }
 summary { cursor: pointer } details[open] > summary { margin-bottom: .6rem }
 </style></head><body>
 )";
@@ -65,7 +67,7 @@ std::string property_table(const Report& run) {
   for (size_t k = 0; k < run.kernels.size(); ++k) {
     const KernelReport& kernel = run.kernels[k];
     if (kernel.status() == Status::skipped) continue;
-    html += fmt::format("<tr><td class={}><a href=#kernel-{}>{}</a>", name_of(kernel.status()), k,
+    html += fmt::format("<tr><td class={}><a href=#kernel-{}>{}</a>", kernel.status_word(), k,
                         escape_markup(kernel.name));
     for (size_t i = 0; i < kPropertyCount; ++i) {
       const auto property = static_cast<Property>(i);
@@ -193,10 +195,10 @@ std::string histogram_figure(const KernelReport& kernel) {
 
 std::string kernel_card(const KernelReport& kernel, size_t k, bool is_open) {
   std::string html = fmt::format(
-      "<details class=card{}><summary><b class={}>{}</b> {}</summary>\n<div class=beside "
+      "<details class=card{}><summary><b class={}>{}</b> {}</summary>\n{}<div class=beside "
       "id=kernel-{}><dl>\n",
-      is_open || !kernel.warnings.empty() ? " open" : "", name_of(kernel.status()),
-      escape_markup(kernel.name), escape_markup(statistics_text(kernel)), k);
+      is_open || !kernel.warnings.empty() ? " open" : "", kernel.status_word(),
+      escape_markup(kernel.name), escape_markup(statistics_text(kernel)), nodes_figure(kernel), k);
   html += entries(remark_rows(kernel, true)) +
           entries({{"version", {kernel.version}}, {"ISA", {kernel.isa}}}) +
           entries(coverage_rows(kernel));

@@ -97,6 +97,16 @@ void fields(MaybeConst<FixedFinding> auto& f, const auto& visit) {
   visit("fixed_at", f.fixed_at);
 }
 
+void fields(MaybeConst<NodeResult> auto& n, const auto& visit) {
+  visit("name", n.name);
+  visit("operator", n.op);
+  visit("status", n.status);
+  visit("error_steps", n.error_steps);
+  visit("quantized", n.is_quantized);
+  visit("detail", n.detail);
+  visit("file", n.file);
+}
+
 void fields(MaybeConst<KernelReport> auto& k, const auto& visit) {
   visit("name", k.name);
   visit("version", k.version);
@@ -118,6 +128,8 @@ void fields(MaybeConst<KernelReport> auto& k, const auto& visit) {
   visit("refusals", k.refusals);
   visit("exclusions", k.exclusions);
   visit("error_histogram", k.error_histogram);
+  visit("whole_model", k.ran_whole_model);
+  visit("nodes", k.nodes);
   visit("never_got", k.never_got);
   visit("notes", k.notes);
   visit("warnings", k.warnings);
@@ -190,7 +202,7 @@ const Json& list_in(const Json& json, const char* key) {
 }
 
 Json kernel_json(const KernelReport& kernel) {
-  Json json{{"name", kernel.name}, {"status", name_of(kernel.status())}};
+  Json json{{"name", kernel.name}, {"status", kernel.status_word()}};
   fields(kernel, Writer{json});
   if (kernel.status() != Status::skipped) json["reason"] = nullptr;
   json["clamped_share"] = kernel.clamped_share();

@@ -5,6 +5,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "reports/nodes.h"
 #include "reports/report.h"
 #include "reports/text.h"
 
@@ -113,6 +114,8 @@ std::string junit_report(const Report& run) {
     describe_suite(suite, run, kernel);
     for (size_t i = 0; i < kPropertyCount; ++i)
       add_property(suite, kernel, static_cast<Property>(i));
+    if (kernel.is_partial())
+      mark_test(add_test(suite, "every-node"), "skipped", nodes_summary(kernel));
     for (const KnownFault& fault : kernel.known) {
       const char* state = fault.is_fixed ? "known, now fixed: " : "known: ";
       mark_test(add_test(suite, state + fault.file), "skipped", fault.title);

@@ -46,9 +46,11 @@ std::string outcome_text(const KernelReport& kernel, const Style& style,
   constexpr std::string_view kWords[] = {"PASS", "FAIL", "SKIP"};
   const Status status = kernel.status();
   if (!has_own_line(kernel)) return "";
+  const std::string label = kernel.is_partial()
+                                ? status_label("PARTIAL", Status::skipped, style)
+                                : status_label(kWords[static_cast<size_t>(status)], status, style);
   std::string text =
-      fmt::format("{} {}: {}\n", status_label(kWords[static_cast<size_t>(status)], status, style),
-                  one_line(kernel.name), one_line(statistics_text(kernel)));
+      fmt::format("{} {}: {}\n", label, one_line(kernel.name), one_line(statistics_text(kernel)));
   if (status != Status::skipped && style.verbose) text += rows_text(coverage_rows(kernel));
   text += rows_text(remark_rows(kernel, style.verbose));
   for (const Finding& finding : kernel.findings) {
@@ -92,9 +94,12 @@ std::string totals_text(const Report& run) {
   const auto count = [&](Status status) {
     return std::ranges::count(run.kernels, status, &KernelReport::status);
   };
-  return fmt::format("Kernels passed: {}, failed: {}, skipped: {}. Cases: {}. Findings: {}.{}\n",
-                     count(Status::passed), count(Status::failed), count(Status::skipped), cases,
-                     run.count_faults(), run.seed ? fmt::format(" Seed: {}.", *run.seed) : "");
+  const auto partial = std::ranges::count_if(run.kernels, &KernelReport::is_partial);
+  return fmt::format("Kernels passed: {}, {}failed: {}, skipped: {}. Cases: {}. Findings: {}.{}\n",
+                     count(Status::passed) - partial,
+                     partial > 0 ? fmt::format("partial: {}, ", partial) : "",
+                     count(Status::failed), count(Status::skipped), cases, run.count_faults(),
+                     run.seed ? fmt::format(" Seed: {}.", *run.seed) : "");
 }
 
 std::string contract_text(const Contract& contract) {

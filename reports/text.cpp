@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "reports/nodes.h"
+
 namespace quantcheck {
 namespace {
 
 constexpr size_t kShownItems = 10;
+constexpr size_t kShownNames = 3;
 
 // The largest count comes first.
 std::string counts_text(const Counts& counts) {
@@ -48,7 +51,8 @@ std::string joined(const std::vector<std::string>& items, std::string_view separ
 
 std::string statistics_text(const KernelReport& k) {
   if (k.status() == Status::skipped) return k.reason;
-  std::string text = fmt::format("{} cases in {:.1f} s", k.cases, k.seconds);
+  std::string text = fmt::format(
+      "{}{} cases in {:.1f} s", k.nodes.empty() ? "" : nodes_summary(k) + "; ", k.cases, k.seconds);
   if (const int64_t compared = k.exercised(Property::same_as_baseline); compared > 0)
     text += fmt::format(", {} compared", compared);
   if (k.excluded > 0) text += fmt::format(", {:.1f}% excluded as known", 100 * k.excluded_share());
@@ -99,22 +103,26 @@ std::vector<ReportRow> coverage_rows(const KernelReport& kernel) {
     if (count > 0) covered.push_back(fmt::format("{} ({})", name, count));
     if (count == 0) not_run.emplace_back(name);
   }
-  return {{"domain", {kernel.domain}, true},
-          {"paths", {counts_text(kernel.paths)}},
-          {"covered", {joined(covered, ", ")}},
-          {"not run", {joined(not_run, ", ")}},
-          {"clamped", {fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share())}},
-          {"refused", {counts_text(kernel.refusals)}},
-          {"excluded", {counts_text(kernel.exclusions)}}};
+  return {
+      {"domain", {kernel.domain}, true},
+      {"paths", {counts_text(kernel.paths)}},
+      {"covered", {joined(covered, ", ")}},
+      {"not run", {joined(not_run, ", ")}},
+      {"clamped",
+       {kernel.outputs == 0 ? ""
+                            : fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share())}},
+      {"refused", {counts_text(kernel.refusals)}},
+      {"excluded", {counts_text(kernel.exclusions)}}};
 }
 
 std::vector<ReportRow> remark_rows(const KernelReport& kernel, bool is_verbose) {
   std::vector<ReportRow> rows;
-  for (const auto& [label, run] : {std::pair{"as it is", LayerRun::as_it_is},
+  if (kernel.status() != Status::skipped) rows = node_rows(kernel, is_verbose);
+  for (const auto& [label, run] : {std::pair{"rebuilt", LayerRun::as_it_is},
                                    {"variant", LayerRun::as_a_variant},
                                    {"no form", LayerRun::not_at_all}}) {
-    if (kernel.cases > 0)
-      rows.push_back({label, {layers_text(kernel, run, is_verbose ? SIZE_MAX : kShownItems)}});
+    if (kernel.cases > 0 && (is_verbose || run == LayerRun::as_a_variant))
+      rows.push_back({label, {layers_text(kernel, run, is_verbose ? SIZE_MAX : kShownNames)}});
   }
   for (const std::string& note : kernel.notes) rows.push_back({"note", {note}});
   for (const std::string& warning : kernel.warnings) rows.push_back({"warning", {warning}});

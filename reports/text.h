@@ -21,7 +21,7 @@ struct ReportRow {
 
 std::vector<ReportRow> finding_rows(const Finding& finding, bool is_verbose);
 std::vector<ReportRow> coverage_rows(const KernelReport& kernel);
-// Returns how a model's layers ran on the kernel, and then its notes and warnings.
+// Returns how a model's nodes and layers ran on the kernel, and then its notes and warnings.
 std::vector<ReportRow> remark_rows(const KernelReport& kernel, bool is_verbose);
 
 // Replaces what XML cannot hold, such as control characters and broken UTF-8, which a kernel's text

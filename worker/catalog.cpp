@@ -1,6 +1,9 @@
 #include "worker/catalog.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,6 +14,7 @@
 #include "corpus/store.h"
 #include "oracle/conditions/condition.h"
 #include "worker/firmware.h"
+#include "worker/spawn.h"
 
 namespace quantcheck {
 
@@ -20,6 +24,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPlanted = "planted/";
 constexpr std::string_view kTflite = "tflite";
+constexpr std::string_view kOnnxRuntime = "onnxruntime";
 
 // Returns true if the glob could match some name with this prefix.
 bool may_match(std::string_view glob, std::string_view prefix) {
@@ -34,22 +39,43 @@ Launch launch_of(fs::path plugin, const std::string& runner) {
   return {runtime_directory() / "quantcheck-worker", std::move(plugin), false, runner};
 }
 
-// Returns the Python that the user chose, or for TFLite the one that was installed with it. The
-// name is empty if there is neither.
-std::string chosen_python(bool for_tflite) {
-  const char* chosen = std::getenv("QUANTCHECK_PYTHON");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  const std::vector<std::string> location = library_location("tflite/");
-  return for_tflite && !location.empty() && fs::exists(location[0]) ? location[0] : "";
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
-std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, bool for_tflite,
+fs::path python_worker() { return runtime_directory() / "python/quantcheck_worker.py"; }
+
+// Returns the interpreter of QUANTCHECK_PYTHON, unless it lacks the bundled plugin's library. The
+// user may have set the variable for another plugin. An interpreter that does not run is returned,
+// so that the user hears of it.
+std::string users_python_for(std::string_view plugin, const std::string& runner) {
+  constexpr int kPackageIsAbsent = 3;  // quantcheck_worker.py has this number too.
+  std::string python = variable("QUANTCHECK_PYTHON");
+  if (python.empty()) return python;
+  const std::string command = fmt::format("{} {} {} {} --look", runner, shell_quote(python),
+                                          shell_quote(python_worker().string()), plugin);
+  int status = 0;
+  waitpid(spawn({"/bin/sh", "-c", command}, open("/dev/null", O_RDWR | O_CLOEXEC),
+                {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}),
+          &status, 0);
+  return WIFEXITED(status) && WEXITSTATUS(status) == kPackageIsAbsent ? "" : python;
+}
+
+// Returns the user's interpreter, or else the one that was installed with TFLite, if there is one.
+std::string python_for_tflite(const std::string& runner) {
+  std::string users = users_python_for(kTflite, runner);
+  const std::vector<std::string> location = library_location("tflite/");
+  return users.empty() && !location.empty() && fs::exists(location[0]) ? location[0] : users;
+}
+
+std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, std::string python,
                                             const std::string& runner) {
-  std::string python = chosen_python(for_tflite);
+  if (python.empty()) python = variable("QUANTCHECK_PYTHON");
   if (python.empty()) python = "python3";
   try {
-    return list_plugin_kernels({runtime_directory() / "python/quantcheck_worker.py", plugin, false,
-                                fmt::format("{} {}", runner, shell_quote(python))});
+    return list_plugin_kernels(
+        {python_worker(), plugin, false, fmt::format("{} {}", runner, shell_quote(python))});
   } catch (const LostConnection&) {
     throw Error(fmt::format("{}: cannot run {}; set QUANTCHECK_PYTHON to a Python with NumPy",
                             plugin.string(), python));
@@ -66,10 +92,15 @@ bool is_tflite_delegate(const fs::path& library) {
 
 // The list is empty if the library is not installed.
 std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::string& runner) {
-  if (name == kTflite) {
-    if (chosen_python(true).empty()) return {};
-    return list_python_kernels(name, true, runner);
-  }
+  std::string python;
+  if (name == kTflite) python = python_for_tflite(runner);
+  if (name == kOnnxRuntime) python = users_python_for(name, runner);
+  if (!python.empty()) return list_python_kernels(name, python, runner);
+  const std::string provider = lower_case(variable("QUANTCHECK_ORT_PROVIDER"));
+  if (name == kOnnxRuntime && !provider.empty() && provider != "cpu" &&
+      provider != "cpuexecutionprovider")
+    throw Error(
+        "--provider: set QUANTCHECK_PYTHON to a Python whose onnxruntime has that provider");
   const fs::path plugin = runtime_directory() / fmt::format("{}.so", name);
   if (!fs::exists(plugin)) return {};
   return list_plugin_kernels(launch_of(plugin, runner));
@@ -88,6 +119,18 @@ fs::path runtime_directory() {
     if (fs::exists(root / "lib/quantcheck/quantcheck-worker")) return root / "lib/quantcheck";
   }
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
+}
+
+fs::path installed_corpus() {
+  return runtime_directory().parent_path().parent_path() / "share/quantcheck/cases";
+}
+
+std::string source_of_library(const KernelInfo& kernel) {
+  const std::string python = variable("QUANTCHECK_PYTHON");
+  if (python.empty()) return "which came with quantcheck";
+  return kernel.launch.runner.ends_with(shell_quote(python))
+             ? "from " + python
+             : "which came with quantcheck, since QUANTCHECK_PYTHON has none";
 }
 
 const std::vector<BundledPlugin>& bundled_plugins() {
@@ -139,15 +182,14 @@ std::vector<KernelInfo> Catalog::list_kernels_in(const fs::path& plugin) const {
   if (!worker_.empty()) return list_plugin_kernels({worker_, "." / plugin, false, runner_});
   if (!fs::exists(plugin)) throw Error(fmt::format("{}: no such plugin file", plugin.string()));
   const fs::path file = fs::absolute(plugin).lexically_normal();
-  if (lower_case(file.extension().string()) == ".py")
-    return list_python_kernels(file, false, runner_);
+  if (lower_case(file.extension().string()) == ".py") return list_python_kernels(file, "", runner_);
   if (is_firmware(file)) return list_firmware_kernels(file, runner_);
   try {
     return list_plugin_kernels(launch_of(file, runner_));
   } catch (const Error&) {
     if (!is_tflite_delegate(file)) throw;
   }
-  return list_python_kernels(file, true, runner_);
+  return list_python_kernels(file, python_for_tflite(runner_), runner_);
 }
 
 void Catalog::compare_with(const std::string& against) {

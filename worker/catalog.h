@@ -12,6 +12,10 @@ namespace quantcheck {
 
 // Returns the folder that holds the running program's worker and bundled plugins.
 std::filesystem::path runtime_directory();
+// Returns the folder with the libraries' known bugs that comes with quantcheck.
+std::filesystem::path installed_corpus();
+// Tells the user where the library of a kernel of TFLite or ONNX Runtime comes from.
+std::string source_of_library(const KernelInfo& kernel);
 
 // A bundled plugin comes with quantcheck. It is listed whether or not this build has it.
 struct BundledPlugin {

@@ -11,7 +11,7 @@ int bench_command(const Arguments& arguments) {
   Report report{"bench", arguments.seed};
   const SearchOptions options = options_of(arguments, report);
   const std::vector<KernelInfo> kernels = selected_kernels(arguments);
-  const std::optional<Suite> suite = suite_of(arguments, kernels, options.settings, true);
+  const std::optional<Suite> suite = suite_of(arguments, kernels, options.settings);
   FindingStore store(kernels, options.stored, options.folders);
   Bench bench(kernels, options.settings,
               {arguments.time.value_or(BenchOptions{}.each), arguments.cold}, store);

@@ -23,6 +23,10 @@ int import_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
 int audit_command(const Arguments& arguments);
 
+// The first prints what `check --model` finds, and the second also writes its reports.
+Report check_model(const Arguments& arguments);
+int check_model_command(const Arguments& arguments);
+
 // Implements `known --reason`.
 int accept_finding(const Arguments& arguments, SavedCase saved);
 // Writes the finding back to its file, and each of `split_off` to a new file beside it. `before` is

@@ -4,6 +4,7 @@
 #include "models/writing.h"
 #include "oracle/formats/formats.h"
 #include "oracle/formats/quantizer.h"
+#include "properties/model/model_check.h"
 
 namespace quantcheck {
 namespace {
@@ -137,9 +138,28 @@ void move_to_kernel(const Arguments& arguments, CaseFile& file) {
       std::tie(kernel.name, kernel.version, kernel.isa, *path);
 }
 
+// A node that `check --model` has cut out is a model already.
+int copy_saved_model(const Arguments& arguments) {
+  const std::filesystem::path& model = arguments.files.front();
+  if (!is_saved_model(arguments.out))
+    throw Error(model.string() + ": this is a model and no case, so --out must end in .onnx");
+  const std::pair<std::filesystem::path, std::string> copies[] = {
+      {arguments.out, read_file(model)},
+      {inputs_of_saved_model(arguments.out), read_file(inputs_of_saved_model(model))}};
+  for (const auto& copy : copies)
+    require_replaceable(arguments, copy.first,
+                        [&](std::string_view old) { return old == copy.second; });
+  for (const auto& [path, bytes] : copies) {
+    write_file(path, bytes);
+    print(fmt::format("Wrote {}\n", path.string()));
+  }
+  return kPassed;
+}
+
 }  // namespace
 
 int export_command(const Arguments& arguments) {
+  if (is_saved_model(arguments.files.front())) return copy_saved_model(arguments);
   CaseFile file = read_case(arguments.files.front());
   if (!arguments.kernels.empty()) move_to_kernel(arguments, file);
   const Export exported = export_as(arguments, file);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cli/commands/commands.h"
+#include "generators/edits/setters.h"
 #include "models/audit.h"
 #include "models/inputs.h"
 #include "models/reading.h"
@@ -49,20 +50,68 @@ double clamped_share(const Case& test) {
   return static_cast<double>(clamped) / static_cast<double>(std::max<size_t>(reference.size(), 1));
 }
 
-std::string audit_text(const OperatorAudit& entry, const fs::path& proof, bool verbose) {
-  std::string text;
+std::string audit_text(const OperatorAudit& entry, const fs::path& proof) {
+  std::string text = fmt::format("{} ({}): {}", entry.op->name, entry.op->type, entry.category);
+  if (entry.headroom_bits)
+    text += fmt::format(", {:.1f} bits of int{} headroom", *entry.headroom_bits,
+                        accumulator_bits(entry.op->layer->test));
+  text += '\n';
   for (const Remark& remark : entry.remarks) {
     text += fmt::format("    {:<8}{}\n            {}\n", name_of(remark.severity), remark.problem,
                         remark.remedy);
   }
-  if (!proof.empty()) text += fmt::format("    proof   {}\n", proof.string());
-  if (text.empty() && !verbose) return "";
-  const std::string headroom =
-      entry.headroom_bits ? fmt::format(", {:.1f} bits of int{} headroom", *entry.headroom_bits,
-                                        accumulator_bits(entry.op->layer->test))
-                          : "";
-  return fmt::format("{} ({}): {}{}\n{}", entry.op->name, entry.op->type, entry.category, headroom,
-                     text);
+  return proof.empty() ? text : text + fmt::format("    proof   {}\n", proof.string());
+}
+
+// Each rule gets one paragraph, and the gravest comes first. Every error is listed.
+std::string grouped_text(std::span<const OperatorAudit> entries) {
+  constexpr size_t kShownOperators = 3;
+  std::map<std::tuple<Severity, std::string, std::string>, Lines, std::greater<>> groups;
+  for (const OperatorAudit& entry : entries) {
+    for (const auto& [severity, rule, problem, remedy] : entry.remarks)
+      groups[{severity, rule, remedy}].push_back(
+          fmt::format("{} ({}): {}", entry.op->name, entry.op->type, problem));
+  }
+  std::string text;
+  for (const auto& [key, lines] : groups) {
+    const auto& [severity, rule, remedy] = key;
+    const size_t most = severity == Severity::error ? SIZE_MAX : kShownOperators;
+    text +=
+        fmt::format("{} {}, in {} operator{}: {}\n    {}{}\n", name_of(severity), rule,
+                    lines.size(), lines.size() == 1 ? "" : "s", remedy,
+                    joined(lines, "\n    ", most), lines.size() > most ? ", which -v shows" : "");
+  }
+  return text;
+}
+
+// A kernel may take the layer only in NHWC, or with the other type of 8-bit input.
+bool saturates_on(std::deque<Worker>& workers, const Case& layer) {
+  std::array<Case, 3> forms{without_data(layer), without_data(layer), {}};
+  forms[1].form = {};
+  forms[1].layout = Layout::nhwc;
+  forms[2] = forms[1];
+  if (is_8_bit(layer.input().dtype))
+    set_dtype(forms[2].input(), layer.input().dtype == DType::u8 ? DType::s8 : DType::u8);
+  return std::ranges::any_of(workers, [&](Worker& worker) {
+    if (takes_any_weights(worker.contract(), layer))
+      return saturates_on_own_runtime(layer) && worker.select(forms[0]);
+    return std::ranges::any_of(forms,
+                               [&](const Case& form) { return worker.select(form).has_value(); });
+  });
+}
+
+std::vector<OperatorAudit> audit_for_target(const Arguments& arguments,
+                                            const QuantizedModel& model) {
+  if (arguments.kernels.empty() && arguments.plugins.empty()) return audit(model);
+  std::deque<Worker> saturating;
+  const std::vector<KernelInfo> kernels = selected_kernels(arguments);
+  if (std::ranges::count(kernels, "", &KernelInfo::unavailable) == 0)
+    throw Error(kernels.front().name + ": " + kernels.front().unavailable);
+  for (const KernelInfo& kernel : kernels) {
+    if (kernel.unavailable.empty() && kernel.contract.saturation != Saturation::none)
+      saturating.emplace_back(kernel, std::nullopt);
+  }
+  return audit(model, [&](const Case& layer) { return saturates_on(saturating, layer); });
 }
 
 Json audit_json(const OperatorAudit& entry, const fs::path& proof) {
@@ -84,7 +133,8 @@ Json audit_json(const OperatorAudit& entry, const fs::path& proof) {
 }  // namespace
 
 int import_command(const Arguments& arguments) {
-  const QuantizedModel model = read_layers(arguments);
+  const QuantizedModel model = read_sized_model(arguments);
+  require_layers(arguments, model);
   Json written = Json::array();
   for (const ModelNode* op : model.layers()) {
     CaseFile file{op->layer->test, {}, {}, origin_of(arguments, *op)};
@@ -128,7 +178,8 @@ int audit_command(const Arguments& arguments) {
   size_t saturating = 0;
   size_t unchecked = 0;
   size_t with_blocks = 0;  // The rule about vpmaddubsw does not examine these layers.
-  for (const OperatorAudit& entry : audit(model)) {
+  const std::vector<OperatorAudit> audits = audit_for_target(arguments, model);
+  for (const OperatorAudit& entry : audits) {
     fs::path proof;
     if (entry.saturation && !arguments.out.empty()) {
       proof = case_path(arguments, cases, *entry.op).replace_extension("saturates.json");
@@ -145,18 +196,21 @@ int audit_command(const Arguments& arguments) {
     unchecked += entry.op->is_unchecked() && !entry.op->is_further ? 1 : 0;
     ++categories[entry.category];
     for (const Remark& remark : entry.remarks) ++counts[remark.severity];
-    print(audit_text(entry, proof, arguments.verbose));
+    if (arguments.verbose) print(audit_text(entry, proof));
     entries.push_back(audit_json(entry, proof));
   }
+  if (!arguments.verbose) print(grouped_text(audits));
   Lines classes;
   for (const auto& [name, count] : categories) classes.push_back(fmt::format("{} {}", count, name));
   print(fmt::format("Operators: {}.\n", joined(classes, ", ")));
   if (layers > with_blocks) {
-    print(fmt::format("{} of {} layers{} can saturate vpmaddubsw{}.\n", saturating,
-                      layers - with_blocks, with_blocks > 0 ? " without blocks" : "",
-                      saturating > 0 && arguments.out.empty()
-                          ? "; --out DIR writes an input that proves each"
-                          : ""));
+    print(fmt::format(
+        "{} of {} layers{} can saturate vpmaddubsw on {}{}.\n", saturating, layers - with_blocks,
+        with_blocks > 0 ? " without blocks" : "",
+        arguments.kernels.empty() && arguments.plugins.empty() ? "the model's own runtime"
+                                                               : "the chosen kernels",
+        saturating > 0 && arguments.out.empty() ? "; --out DIR writes an input that proves each"
+                                                : ""));
   }
   print(fmt::format("Errors: {}, warnings: {}, notes: {}. Layers not checked: {}.\n",
                     counts[Severity::error], counts[Severity::warning], counts[Severity::note],

@@ -2,13 +2,38 @@
 #include "properties/replay/replay.h"
 #include "cli/commands/commands.h"
 #include "properties/check/printed.h"
+#include "properties/model/model_check.h"
 #include "properties/triage/triage.h"
 #include "reports/index.h"
 
 namespace quantcheck {
 namespace {
 
+namespace fs = std::filesystem;
+
 using State = Replay::State;
+
+// Returns the nodes that `check --model` has cut out, and leaves what has cases in `given`.
+std::vector<fs::path> take_saved_models(std::vector<fs::path>& given) {
+  std::vector<fs::path> models;
+  std::erase_if(given, [&](const fs::path& path) {
+    const size_t before = models.size();
+    std::error_code code;
+    if (!fs::is_directory(path, code)) {
+      if (is_saved_model(path)) models.push_back(path);
+      return is_saved_model(path);
+    }
+    for (const fs::path& folder : {path, saved_models_in(path)}) {
+      for (const fs::directory_entry& entry : fs::directory_iterator(folder, code)) {
+        if (is_saved_model(entry) && fs::exists(inputs_of_saved_model(entry)))
+          models.push_back(entry);
+      }
+    }
+    return models.size() > before && find_case_files(path).empty();
+  });
+  std::ranges::sort(models);
+  return models;
+}
 
 class Replayer {
  public:
@@ -21,7 +46,9 @@ class Replayer {
   }
 
   int replay_all() {
-    for_each_case(arguments_, report_, [&](const SavedCase& saved) {
+    Arguments of_cases = arguments_;
+    const std::vector<fs::path> models = take_saved_models(of_cases.files);
+    for_each_case(of_cases, report_, [&](const SavedCase& saved) {
       if (!arguments_.recorded) return replay_file(saved);
       Harness& harness = harness_for({{"recorded"}});
       const Replay replayed = replay_recorded(harness, saved, accuracy_of(arguments_));
@@ -29,6 +56,7 @@ class Replayer {
       if (replayed.state == State::failed)
         print(finding_text(harness.report().findings.back(), style_));
     });
+    for (const fs::path& model : models) replay_model(model);
     gather();
     // An index of one line would only repeat what has just been printed.
     if (index_of(report_).size() > 1) print(index_text(report_, style_));
@@ -63,8 +91,19 @@ class Replayer {
       KernelReport& own = report_.kernels.emplace_back(harness.conclude(true));
       if (own.cases == 0 && skipped_.contains(own.name)) own.reason = skipped_[own.name];
     }
+    report_.add(of_models_);
     report_.link_findings();
     require_comparison(arguments_.against, has_compared_outputs(report_), report_);
+  }
+
+  void replay_model(const fs::path& model) try {
+    Arguments checking = arguments_;
+    checking.model = model;
+    checking.inputs = {inputs_of_saved_model(model).string()};
+    print(fmt::format("{}:\n", model.string()));
+    of_models_.add(check_model(checking));
+  } catch (const Error& error) {
+    complain(report_, error.what());
   }
 
   void replay_file(const SavedCase& saved) {
@@ -114,7 +153,7 @@ class Replayer {
       if (replayed.state != State::declined) show(saved, harness, replayed, i);
       if (replayed.state != State::failed) continue;
       const Fault fault = shrink_and_examine(harness, *replayed.result);
-      std::filesystem::path path;
+      fs::path path;
       try {
         path = save_shrunk(saved, i, file_of(fault, harness.kernel()));
       } catch (const Error& error) {
@@ -126,12 +165,11 @@ class Replayer {
     return false;
   }
 
-  std::filesystem::path save_shrunk(const SavedCase& saved, size_t shrunk_case,
-                                    CaseFile file) const {
+  fs::path save_shrunk(const SavedCase& saved, size_t shrunk_case, CaseFile file) const {
     if (arguments_.out.empty()) return save_case(arguments_.corpus, file);
     std::error_code code;
     // A finding that is shrunk in place keeps its kernels, its variants and its acceptance.
-    if (std::filesystem::equivalent(saved.path, arguments_.out, code) && saved.file.finding) {
+    if (fs::equivalent(saved.path, arguments_.out, code) && saved.file.finding) {
       const FindingRecord& was = *saved.file.finding;
       file.finding->known = was.known;
       file.finding->kernels = was.kernels;
@@ -148,7 +186,7 @@ class Replayer {
     return arguments_.out;
   }
 
-  void add_finding(Harness& harness, Finding finding, const std::filesystem::path& file) {
+  void add_finding(Harness& harness, Finding finding, const fs::path& file) {
     finding.file = file.string();
     finding.cases_until_found = harness.report().cases;
     finding.replay = settings_.replay_line.of(finding.file, harness.kernel().name);
@@ -182,11 +220,12 @@ class Replayer {
   const Style style_ = style_of(arguments_);
   Catalog catalog_;
   Report report_;
+  Report of_models_;
   Settings settings_;
   std::deque<Harness> harnesses_;
   // This holds the latest reason for skipping each kernel.
   std::map<std::string, std::string> skipped_;
-  std::set<std::filesystem::path> diagnosed_;
+  std::set<fs::path> diagnosed_;
 };
 
 }  // namespace
@@ -200,7 +239,7 @@ int shrink_command(const Arguments& arguments) {
   if (!arguments.out.empty()) {
     // A known finding may be shrunk in place, provided that it has no edits that would be lost.
     require_replaceable(arguments, arguments.out, [&](std::string_view contents) {
-      const bool is_itself = std::filesystem::equivalent(saved.path, arguments.out);
+      const bool is_itself = fs::equivalent(saved.path, arguments.out);
       if (is_itself && saved.file.finding && saved.file.finding->known)
         return contents == format_case(saved.file);
       return is_as_written(arguments.out) && (is_itself || read_case(arguments.out).finding);

@@ -2,7 +2,6 @@
 #include "cli/inputs/inputs.h"
 #include "cli/outputs/outputs.h"
 #include "fuzz/workdir.h"
-#include "models/audit.h"
 #include "models/inputs.h"
 #include "properties/measure/layer_suite.h"
 
@@ -25,38 +24,27 @@ QuantizedModel read_sized_model(const Arguments& arguments) {
   return model;
 }
 
-QuantizedModel read_layers(const Arguments& arguments) {
-  QuantizedModel model = read_sized_model(arguments);
-  if (!model.layers().empty()) return model;
+void require_layers(const Arguments& arguments, const QuantizedModel& model) {
+  if (!model.layers().empty()) return;
   fmt::print(stderr, "{}", skipped_lines(model));
   throw Error(fmt::format("{}: it has no quantized operator that a case can hold",
                           arguments.model.string()));
 }
 
-static Suite suite_of_model(const Arguments& arguments, bool only_layers) {
-  if (arguments.suite) throw Error("--model and --suite each give the cases; choose one");
-  const QuantizedModel model = read_layers(arguments);
+Suite suite_of_model(const Arguments& arguments, const QuantizedModel& model, bool only_layers,
+                     LayerInputs real) {
+  require_layers(arguments, model);
   for (const ModelNode* op : model.layers()) {
     for (const std::string& assumption : op->layer->assumptions)
       fmt::print(stderr, "note: layer {}: {}\n", op->name, assumption);
   }
-  fmt::print(stderr, "{}", skipped_lines(model));
-  const auto saturating = std::ranges::count_if(model.layers(), [](const ModelNode* op) {
-    return op->layer->test.has_weights() && prove_saturation(op->layer->test);
-  });
-  if (saturating > 0) {
-    fmt::print(stderr,
-               "{} of {} layers can saturate vpmaddubsw. A kernel that declares that runs them "
-               "only with repaired weights, unless it is the model's own runtime; see `quantcheck "
-               "audit`.\n",
-               saturating, model.layers().size());
-  }
-  return model_suite(model, arguments.model.filename().string(), only_layers);
+  if (only_layers) fmt::print(stderr, "{}", skipped_lines(model));
+  return model_suite(model, arguments.model.filename().string(), only_layers, std::move(real));
 }
 
 std::optional<Suite> suite_of(const Arguments& arguments, std::span<const KernelInfo> kernels,
-                              const Settings& settings, bool only_layers) {
-  if (!arguments.model.empty()) return suite_of_model(arguments, only_layers);
+                              const Settings& settings) {
+  if (!arguments.model.empty()) return suite_of_model(arguments, read_sized_model(arguments), true);
   if (arguments.suite && !arguments.shapes.empty())
     throw Error("--shape and --suite each give the cases; choose one");
   std::vector<NamedLayer> layers;

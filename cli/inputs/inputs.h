@@ -7,7 +7,7 @@
 
 #include "cli/options/arguments.h"
 #include "corpus/store.h"
-#include "models/model.h"
+#include "models/inputs.h"
 #include "properties/search/search.h"
 #include "worker/catalog.h"
 
@@ -17,6 +17,7 @@ Catalog catalog_of(const Arguments& arguments);
 // Returns the kernels that --kernel and --plugin select. Throws Error if --against has a baseline
 // for none of them.
 std::vector<KernelInfo> selected_kernels(const Arguments& arguments);
+std::vector<KernelInfo> selected_kernels(const Arguments& arguments, Catalog& catalog);
 // Throws Error unless exactly one kernel is selected and that kernel can run here.
 KernelInfo only_kernel(const Arguments& arguments);
 // Returns what --rounding and --accuracy declare for a kernel that quantcheck does not run.
@@ -29,19 +30,21 @@ std::vector<KernelInfo> kernels_for(const Arguments& arguments, Catalog& catalog
                                     const SavedCase& saved);
 Lines kernels_named_in(const FindingRecord& finding);
 
-// Returns the cases of --suite, --shape or --model. A model's layers come with their neighbours,
-// unless `only_layers` is set.
+// Returns the cases of --suite, --shape or --model. A model's layers come without neighbours.
 std::optional<Suite> suite_of(const Arguments& arguments, std::span<const KernelInfo> kernels,
-                              const Settings& settings, bool only_layers = false);
+                              const Settings& settings);
+// Prints the notes about the model's layers, and returns its suite. See model_suite().
+Suite suite_of_model(const Arguments& arguments, const QuantizedModel& model, bool only_layers,
+                     LayerInputs real = {});
 // Visits each case in the files and folders that were given. A bad file becomes an error in the
 // report, and does not stop the others.
 void for_each_case(const Arguments& arguments, Report& report,
                    const std::function<void(const SavedCase&)>& visit);
 
-// Both read the model with the sizes of --shape. The second throws Error if the model has no layer
-// that a case can hold.
+// Reads the model with the sizes of --shape.
 QuantizedModel read_sized_model(const Arguments& arguments);
-QuantizedModel read_layers(const Arguments& arguments);
+// Throws Error if the model has no layer that a case can hold.
+void require_layers(const Arguments& arguments, const QuantizedModel& model);
 std::string skipped_lines(const QuantizedModel& model);
 
 ReplayLine replay_line_of(const Arguments& arguments);

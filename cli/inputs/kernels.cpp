@@ -4,13 +4,21 @@
 namespace quantcheck {
 
 Catalog catalog_of(const Arguments& arguments) {
+  // The processes that run ONNX Runtime inherit these two settings.
+  setenv("QUANTCHECK_ORT_PROVIDER", arguments.provider.c_str(), 1);
+  setenv("QUANTCHECK_ORT_OPTIMIZATION", arguments.optimization.c_str(), 1);
   Catalog catalog(arguments.plugins, arguments.runner, arguments.worker);
   if (!arguments.against.empty()) catalog.compare_with(arguments.against);
   return catalog;
 }
 
 std::vector<KernelInfo> selected_kernels(const Arguments& arguments) {
-  std::vector<KernelInfo> kernels = catalog_of(arguments).select(arguments.kernels);
+  Catalog catalog = catalog_of(arguments);
+  return selected_kernels(arguments, catalog);
+}
+
+std::vector<KernelInfo> selected_kernels(const Arguments& arguments, Catalog& catalog) {
+  std::vector<KernelInfo> kernels = catalog.select(arguments.kernels);
   const auto has_baseline = [](const KernelInfo& kernel) {
     return !kernel.baseline || kernel.baseline->unavailable.empty();
   };

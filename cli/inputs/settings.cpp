@@ -39,12 +39,17 @@ ReplayLine replay_line_of(const Arguments& arguments) {
   for (const fs::path& plugin : arguments.plugins) add({"--plugin", plugin.string()});
   if (!arguments.runner.empty()) add({"--runner", arguments.runner});
   if (!arguments.worker.empty()) add({"--worker", arguments.worker});
+  if (!arguments.provider.empty()) add({"--provider", arguments.provider});
+  if (!arguments.optimization.empty()) add({"--optimization", arguments.optimization});
   // `bench` compares only times with the baseline, so its findings replay without one.
   if (!arguments.against.empty() && arguments.command != "bench")
     add({"--against", arguments.against});
   if (arguments.timeout) add({"--timeout", fmt::format("{}ms", arguments.timeout->count())});
-  if (arguments.recorded) add({"--recorded"});
-  if (arguments.rounding) add({"--rounding", std::string(name_of(*arguments.rounding))});
+  if (arguments.recorded) {
+    add({"--recorded"});
+    if (arguments.rounding) add({"--rounding", std::string(name_of(*arguments.rounding))});
+    if (arguments.accuracy) add({"--accuracy", *arguments.accuracy});
+  }
   // The finding was not known in this run, but it may be known in the default corpus, which a
   // replay reads.
   if (arguments.no_known || (arguments.corpus != kDefaultCorpus && !arguments.recorded))

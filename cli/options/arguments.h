@@ -22,6 +22,8 @@ struct Arguments {
   std::vector<std::filesystem::path> plugins;
   std::string runner;
   std::string worker;
+  std::string provider;
+  std::string optimization;
   std::string against;
   std::optional<int64_t> cases;
   std::optional<Duration> time;
@@ -41,6 +43,7 @@ struct Arguments {
   bool prune = false;
   bool fail_fast = false;
   bool cold = false;
+  bool strict = false;
   std::optional<std::string> reason;
   std::vector<std::string> excuses;
   std::optional<Rounding> rounding;
@@ -49,6 +52,8 @@ struct Arguments {
   std::optional<std::string> runtime;
   std::string target;
   std::filesystem::path model;
+  std::vector<std::string> inputs;
+  std::filesystem::path tensors;  // This is the folder of `check --recorded`.
   std::vector<std::string> shapes;
   std::filesystem::path out;
   std::filesystem::path json;

@@ -70,6 +70,13 @@ std::string parse_saturation(std::string_view text) {
   throw Error(fmt::format("'{}' is not one of none, adjacent, any, provoke", text));
 }
 
+std::string parse_optimization(std::string_view text) {
+  constexpr std::string_view kLevels[] = {"none", "basic", "extended", "all"};
+  if (const std::optional<size_t> level = find_name(kLevels, text))
+    return std::string(kLevels[*level]);
+  throw Error(fmt::format("'{}' is not one of {}", text, list_names(kLevels)));
+}
+
 auto not_empty(std::string_view what) {
   return [what](const std::string& text) {
     if (text.empty()) throw Error(fmt::format("needs {}", what));
@@ -88,7 +95,12 @@ const auto kPath = not_empty("a path");
 
 const OptionGroup kKernels{
     {"--kernel", "GLOB", "Kernels by name; repeatable, and * matches / too", &A::kernels},
-    {"--plugin", "LIB.so", "Load kernels; without --kernel, only these run", &A::plugins},
+    {"--plugin,--delegate", "LIB.so",
+     "Load kernels or a TFLite delegate; without --kernel, only these run", &A::plugins},
+    {"--provider", "NAME", "ONNX Runtime's execution provider, such as CUDA; CPU by default",
+     into(&A::provider, not_empty("a name"))},
+    {"--optimization", "LEVEL", "ONNX Runtime's level: none, basic, extended or all, the default",
+     into(&A::optimization, parse_optimization)},
     {"--runner", "COMMAND", "Start each worker through this command, such as an emulator",
      into(&A::runner)},
     {"--worker", "PATH", "With --runner: the path on that target of a worker built for it",
@@ -124,6 +136,11 @@ const Option kFailFast{"--fail-fast", "", "Stop at the first finding", &A::fail_
 const Option kOneCase{"FILE", "", "A case file", &A::files, true};
 const Option kRuns{"DIR|FILE", "", "Workdirs of fuzz, or reports written by --json", &A::files,
                    true};
+const OptionGroup kRecordedAccuracy{
+    {"--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
+     into(&A::rounding, parse_rounding), false, "--recorded"},
+    {"--accuracy", "CLAUSES", "With --recorded: the accuracy that the kernel declares",
+     into(&A::accuracy, parse_accuracy), false, "--recorded"}};
 const Option kOutFolder{"--out", "DIR", "The folder to write to", into(&A::out), true};
 const OptionGroup kModelFile{
     {"MODEL", "FILE", "An ONNX, TFLite or GGUF file", into(&A::model, kPath), true},
@@ -150,7 +167,11 @@ Option suite() {
 
 OptionGroup fixed_cases(const char* help_for_model) {
   return {suite(),
-          {"--model", "FILE", help_for_model, into(&A::model, kPath)},
+          {.name = "--model",
+           .value_name = "FILE",
+           .help = help_for_model,
+           .target = into(&A::model, kPath),
+           .excludes = "--suite"},
           {"--shape", "SIZES",
            "An FC as 1x4096x4096 or a conv as 1x56x56x64:128x3x3x64:2; with --model, the sizes "
            "that it leaves open; repeatable",
@@ -165,11 +186,21 @@ std::vector<Command> all_commands() {
        check_command,
        "Search for bugs, and save one shrunk case for each",
        {"--plugin ./libmine.so --time 1m", "--plugin ./new.so --against ./old.so --fail-fast",
-        "--kernel 'xnnpack/*' --where 'op == conv and groups > 1'"},
+        "--kernel 'xnnpack/*' --where 'op == conv and groups > 1'",
+        "--model model.onnx --input image.npy"},
        {kRunning,
         {case_count("Cases per kernel; 1000 by default"), kSeed,
          duration("Search time for all kernels together: 30s, 10m, 8h"), kShard},
-        fixed_cases("Test the layers of an ONNX, TFLite or GGUF model, and their neighbours"),
+        fixed_cases(
+            "Run an ONNX or TFLite model on its runtime, and its or a GGUF's layers on any kernel"),
+        {{"--input", "[NAME=]FILE", "The model's input as .npy or .npz; repeatable", &A::inputs,
+          false, "--model"},
+         {"--recorded", "DIR",
+          "Judge a device's tensors, in a folder of .npy files, instead of a kernel",
+          into(&A::tensors, kPath), false, "--model", "--kernel"},
+         {"--strict", "", "Fail if some node of the model was not checked", &A::strict, false,
+          "--model"}},
+        kRecordedAccuracy,
         {kWhere, against(), kFailFast, kJobs},
         kFormats}},
       {"fuzz",
@@ -195,12 +226,9 @@ std::vector<Command> all_commands() {
          {.name = "--recorded",
           .help = "Judge the file's output.data instead of a kernel",
           .target = &A::recorded,
-          .excludes = "--against"},
-         {"--rounding", "MODEL", "With --recorded: " + list_names(names_of(Rounding{})),
-          into(&A::rounding, parse_rounding), false, "--recorded"},
-         {"--accuracy", "CLAUSES", "With --recorded: the accuracy that the kernel declares",
-          into(&A::accuracy, parse_accuracy), false, "--recorded"},
-         {.name = "--debug",
+          .excludes = "--against"}},
+        kRecordedAccuracy,
+        {{.name = "--debug",
           .help = "Run the kernel in this process, with no timeout, for `gdb --args` or Valgrind",
           .target = &A::debug,
           .excludes = "--recorded"},
@@ -285,6 +313,7 @@ std::vector<Command> all_commands() {
        "Check a model's quantization parameters",
        {"model.onnx --out proofs"},
        {kModelFile,
+        kKernels,
         {{"--out", "DIR", "Write a case for each layer that can saturate vpmaddubsw",
           into(&A::out)},
          {"-v,--verbose", "", "Show every layer and every note", &A::verbose}},

@@ -11,7 +11,7 @@ set_target_properties(quantcheck_python_worker PROPERTIES
   UNITY_BUILD OFF PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
 add_dependencies(quantcheck_runtime quantcheck_python_worker)
 
-foreach(script quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py)
+foreach(script quantcheck_runner.py quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py)
   configure_file(${script} "${folder}/${script}" COPYONLY)
 endforeach()
 

@@ -1,4 +1,7 @@
-"""Serves kernels in Python. quantcheck starts it as: quantcheck_worker.py PLUGIN [OPTIONS]."""
+"""Serves kernels in Python. quantcheck starts it as: quantcheck_worker.py PLUGIN [OPTIONS].
+
+With the option --look, it only says by its exit status whether a bundled plugin's library is there.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 LIBRARY = Path(__file__).resolve().with_name("quantcheck-worker.so")
-BUNDLED = "tflite"
+# Each of quantcheck's own plugins needs one of these packages.
+BUNDLED = {
+    "onnxruntime": ("onnxruntime",),
+    "tflite": ("tensorflow", "ai_edge_litert", "tflite_runtime"),
+}
+PACKAGE_IS_ABSENT = 3
 
 
 def user_kernels(path: str) -> list[Any]:
@@ -56,10 +64,14 @@ def load(plugin: str, will_run: bool, library: ctypes.CDLL) -> list[Any]:
         ) from None
     if plugin.lower().endswith(".py"):
         kernels = user_kernels(plugin)
+    elif plugin == "onnxruntime":
+        import quantcheck_onnxruntime
+
+        return quantcheck_onnxruntime.kernels()
     else:
         import quantcheck_tflite as tflite
 
-        kernels = tflite.kernels(will_run) if plugin == BUNDLED else [tflite.delegated(plugin)]
+        kernels = tflite.kernels(will_run) if plugin in BUNDLED else [tflite.delegated(plugin)]
     return [_bridge.Export(kernel, library) for kernel in kernels]
 
 
@@ -99,7 +111,7 @@ def main(plugin: str, options: list[str]) -> int:
     with contextlib.suppress(Exception):
         import quantcheck._bridge  # noqa: F401
 
-        if plugin == BUNDLED:
+        if plugin in BUNDLED:
             load(plugin, will_run, library)
 
     callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(get_kernel)
@@ -111,6 +123,9 @@ def main(plugin: str, options: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    if sys.argv[2:] == ["--look"]:
+        is_there = any(importlib.util.find_spec(name) for name in BUNDLED[sys.argv[1]])
+        sys.exit(0 if is_there else PACKAGE_IS_ABSENT)
     if sys.version_info < (3, 10):  # noqa: UP036 (the interpreter is the user's)
         sys.exit(f"quantcheck: {sys.executable} is older than Python 3.10")
     os._exit(main(sys.argv[1], sys.argv[2:]))

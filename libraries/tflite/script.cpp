@@ -11,7 +11,6 @@
 #include "oracle/formats/formats.h"
 
 namespace quantcheck {
-namespace {
 
 // The default resolver runs XNNPACK's delegate, and leaves the rest to the optimized kernels.
 Accuracy tflite_accuracy(const std::string& back_end) {
@@ -22,8 +21,6 @@ Accuracy tflite_accuracy(const std::string& back_end) {
   if (back_end == "xnnpack") std::ranges::copy(declared.at(back_end), std::back_inserter(clauses));
   return {Rounding::fixed_any, fmt::to_string(fmt::join(clauses, ";"))};
 }
-
-}  // namespace
 
 Export export_tflite_script(const CaseFile& file) {
   Case test = file.test;

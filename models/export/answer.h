@@ -22,5 +22,8 @@ struct RightAnswer {
   Values high;
 };
 RightAnswer answer_of(const Case& test, const Accuracy& accuracy = {});
+// Widens the answer of a layer with integer sums. A runtime may compute ONNX's QDQ form in float32,
+// where a sum of n products can be off by n roundings of the sum of their magnitudes.
+void allow_float_sums(const Case& test, RightAnswer& answer);
 
 }  // namespace quantcheck

@@ -1,9 +1,5 @@
-// Writes a case as NumPy's archive, which is a zip of .npy files without compression.
-#include <zip.h>
-
-#include <memory>
-#include <tuple>
-
+// Writes a case as NumPy's archive.
+#include "models/arrays/npz.h"
 #include "models/export/export.h"
 #include "models/export/named_arrays.h"
 #include "oracle/layout.h"
@@ -13,34 +9,7 @@ namespace {
 
 class Archive final : public NamedArrays {
  public:
-  std::string finish() const {
-    const std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> memory(
-        zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
-    std::unique_ptr<zip_t, void (*)(zip_t*)> zip(
-        zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
-    require(zip != nullptr, "libzip cannot start an archive");
-    zip_source_keep(memory.get());
-    const auto need = [&](bool holds) {
-      if (!holds) throw Error(fmt::format("libzip: {}", zip_strerror(zip.get())));
-    };
-    for (const auto& [name, bytes] : files_) {
-      // The date is always 1980-01-01, so that a case always gives the same bytes.
-      constexpr zip_uint16_t kFirstDay = 0x21;
-      const zip_int64_t index = zip_file_add(
-          zip.get(), name.c_str(), zip_source_buffer(zip.get(), bytes.data(), bytes.size(), 0), 0);
-      need(index >= 0 && zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) == 0 &&
-           zip_file_set_dostime(zip.get(), index, 0, kFirstDay, 0) == 0);
-    }
-    need(zip_close(zip.get()) == 0);
-    std::ignore = zip.release();
-    zip_stat_t facts;
-    require(zip_source_stat(memory.get(), &facts) == 0 && zip_source_open(memory.get()) == 0,
-            "libzip cannot read its archive back");
-    std::string bytes(facts.size, '\0');
-    require(zip_source_read(memory.get(), bytes.data(), bytes.size()) == std::ssize(bytes),
-            "libzip cannot read its archive back");
-    return bytes;
-  }
+  std::string finish() const { return format_npz(files_); }
 
  private:
   void add_text(const std::string& name, std::string_view text) override {
@@ -76,18 +45,10 @@ class Archive final : public NamedArrays {
 
   void add_array(const std::string& name, std::string_view type, const Shape& shape,
                  const std::string& data) {
-    std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': (", type);
-    for (const int64_t extent : shape) header += fmt::format("{},", extent);
-    header += ")}";
-    constexpr size_t kVersion = 1;
-    constexpr size_t kPreamble = 10;
-    header.append(63 - (kPreamble + header.size()) % 64, ' ') += '\n';
-    files_.emplace_back(
-        name + ".npy",
-        "\x93NUMPY" + bytes_as<uint16_t>(std::array{kVersion, header.size()}) + header + data);
+    files_.emplace_back(name, npy_header(type, shape) + data);
   }
 
-  std::vector<std::pair<std::string, std::string>> files_;
+  NpyFiles files_;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ constexpr size_t kMaxExternalBytes = size_t{1} << 31;
 
 class TensorReader {
  public:
-  explicit TensorReader(fs::path folder) : folder_(std::move(folder)) {}
+  explicit TensorReader(fs::path file) : file_(std::move(file)) {}
 
   size_t external_bytes() const { return external_bytes_; }
 
@@ -61,9 +61,9 @@ class TensorReader {
  private:
   fs::path confined(const std::string& location, const std::string& name) const {
     const std::string shown = safe_text(location);
-    require(!folder_.empty(), "tensor {} is external data, and the model has no folder", name);
+    require(!file_.empty(), "tensor {} is external data, and the model has no folder", name);
     std::error_code code;
-    const fs::path root = fs::canonical(folder_, code);
+    const fs::path root = fs::canonical(fs::absolute(file_).parent_path(), code);
     const auto is_inside = [&](const fs::path& path) {
       const fs::path relative = path.lexically_relative(root);
       return !relative.empty() && *relative.begin() != "..";
@@ -74,7 +74,9 @@ class TensorReader {
     bool inside = shown == location && is_inside(path);
     if (inside) path = fs::canonical(path, code);
     require(!code, "tensor {}: cannot read its external data {}: {}", name, shown, code.message());
-    inside = inside && is_inside(path);
+    // A download cache keeps each file in one folder of blobs, and links to it by its real name.
+    inside = inside &&
+             (is_inside(path) || path.parent_path() == fs::canonical(file_, code).parent_path());
     require(inside, "tensor {}: its external data {} is outside the model's folder", name, shown);
     require(fs::is_regular_file(path, code), "tensor {}: its external data {} is not a file", name,
             shown);
@@ -109,7 +111,7 @@ class TensorReader {
     return bytes;
   }
 
-  fs::path folder_;
+  fs::path file_;
   size_t external_bytes_ = 0;
 };
 
@@ -183,7 +185,7 @@ Constant parse_tensor(std::string_view bytes) {
   return TensorReader({}).read(tensor);
 }
 
-Graph parse(std::string_view bytes, const fs::path& folder) {
+Graph parse(std::string_view bytes, const fs::path& file) {
   onnx::ModelProto model;
   const bool parsed = parse_message(bytes, model);
   constexpr char kIrVersionTag = 8;
@@ -207,7 +209,7 @@ Graph parse(std::string_view bytes, const fs::path& folder) {
     graph.functions.insert(function.name());
     for (const auto& opset : function.opset_import()) domains.insert(opset.domain());
   }
-  TensorReader tensors(folder);
+  TensorReader tensors(file);
   for (const TensorProto& tensor : stored.initializer())
     graph.constants[tensor.name()] = tensors.read(tensor);
   for (const onnx::NodeProto& node : stored.node()) {

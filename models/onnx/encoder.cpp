@@ -67,6 +67,13 @@ std::string serialize(const std::string& name, const Constant& constant) {
          field(9, pack_codes(dtype_of(constant.type).value_or(DType::u8), constant.bytes));
 }
 
+// Protobuf merges a message that occurs twice, and the runtime infers each output's type.
+std::string further_outputs(const std::vector<std::string>& names) {
+  std::string body;
+  for (const std::string& name : names) body += field(12, field(1, name));
+  return field(7, body);
+}
+
 std::string serialize(const Graph& graph) {
   std::string body;
   for (const Node& node : graph.nodes) body += field(1, serialize(node));

@@ -77,6 +77,10 @@ int64_t Node::integer(const std::string& key, int64_t otherwise) const {
   return integers.contains(key) ? integers.at(key) : otherwise;
 }
 
+float Node::real(const std::string& key, float otherwise) const {
+  return floats.contains(key) ? floats.at(key) : otherwise;
+}
+
 const Shape& Node::list(const std::string& key) const { return find_or_empty(lists, key); }
 
 std::string Node::text(const std::string& key, const std::string& otherwise) const {

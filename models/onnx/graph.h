@@ -66,6 +66,7 @@ struct Node {
   const std::string& input(size_t index) const;
   const std::string& output() const;
   int64_t integer(const std::string& key, int64_t otherwise) const;
+  float real(const std::string& key, float otherwise) const;
   const Shape& list(const std::string& key) const;
   std::string text(const std::string& key, const std::string& otherwise) const;
 };
@@ -98,14 +99,17 @@ struct Graph {
   const Value& value(const std::string& name) const;
 };
 
-// Both throw Error. External data must lie inside `folder`.
-Graph parse(std::string_view bytes, const std::filesystem::path& folder);
+// Both throw Error. External data must lie inside the folder of `file`. If `file` is a link, as in
+// a download cache, the data may also be a link into the folder that it points to.
+Graph parse(std::string_view bytes, const std::filesystem::path& file);
 Constant parse_tensor(std::string_view bytes);
 
 // These return the bytes of a ModelProto, a NodeProto and a TensorProto. They need no protobuf.
 std::string serialize(const Graph& graph);
 std::string serialize(const Node& node);
 std::string serialize(const std::string& name, const Constant& constant);
+// Returns the bytes that, appended to any ONNX file, make these tensors further outputs.
+std::string further_outputs(const std::vector<std::string>& names);
 
 // Fills in `values` as far as it can. Each result that depends only on constants and shapes becomes
 // a constant.

@@ -257,7 +257,8 @@ class LayerReader {
   void set_rows(const Shape& weights) {
     std::optional<Shape> x = operands_.graph.value(layer_.inputs[0]).shape;
     if (kind_ == "Gemm" && !x) x = Shape(2, kUnknown);
-    if (x && node_.integer("transA", 0) != 0) std::ranges::reverse(*x);
+    layer_.transposes_input = node_.integer("transA", 0) != 0;
+    if (x && layer_.transposes_input) std::ranges::reverse(*x);
     if (x && !x->empty() && x->back() == kUnknown) x->back() = test_.weights.shape[1];
     test_.input().shape = rows_per_matrix(input_shape(layer_.inputs[0], x, layer_), weights);
   }
@@ -363,6 +364,11 @@ class LayerReader {
       if (is_float() && !copies) operand = dequantized(node_.input(i), "input");
       test_.inputs.push_back(tensor_of(operands_.quantization(operand, "input")));
       require<Unsupported>(is_8_bit(test_.inputs.back().dtype), "the input tensor is int16");
+      if (operands_.constant(operand.tensor) != nullptr) {
+        for (const double code : operands_.values(operand.tensor, "input"))
+          test_.inputs.back().data.push_back(
+              saturate(test_.inputs.back().dtype, std::llround(code)));
+      }
       layer_.inputs.push_back(operand.tensor);
       shapes.push_back(operands_.graph.value(operand.tensor).shape);
     }

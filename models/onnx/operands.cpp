@@ -6,6 +6,33 @@
 
 namespace quantcheck::onnx_file {
 
+ModelNode operator_of(const Node& node) {
+  return {safe_text(node.name.empty() ? node.output() : node.name), safe_text(node.type),
+          safe_text(kind_of(node))};
+}
+
+bool has_own_parameters(const Node& node) {
+  return !kind_of(node).empty() && (node.type.starts_with("QLinear") || node.type == "QGemm");
+}
+
+std::vector<Operand> own_inputs(const Node& node) {
+  if (node.type != "QLinearConcat") return {operand_at(node, node.type == "QLinearWhere" ? 1 : 0)};
+  std::vector<Operand> inputs;
+  for (size_t i = 2; i < node.inputs.size(); i += 3) inputs.push_back(operand_at(node, i));
+  return inputs;
+}
+
+Operand own_output(const Node& node) {
+  const std::string kind = kind_of(node);
+  size_t scale = kind == "Add" || kind == "Mul" || kind == "Conv" || kind == "ConvTranspose" ||
+                         kind == "MatMul"
+                     ? 6
+                     : 3;
+  if (kind == "Gemm" || kind == "Where") scale = 7;
+  if (kind == "Concat") scale = 0;
+  return {node.output(), node.input(scale), node.input(scale + 1)};
+}
+
 Operands::Operands(const Graph& whole) : graph(whole), budget(whole.file_bytes) {
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.inputs) uses_[name] = {&node, uses_[name].second + 1};
@@ -51,6 +78,14 @@ std::optional<Operand> Operands::quantized(const std::string& name) const {
   const Node* node = consumer(name, "QuantizeLinear");
   if (node == nullptr) return std::nullopt;
   return Operand{node->output(), node->input(1), node->input(2), node};
+}
+
+std::optional<std::string> Operands::untransposed(const std::string& name) const {
+  const Node* node = producer(name, "Transpose");
+  if (node == nullptr || node->list("perm").size() < 2) return std::nullopt;
+  Shape order = node->list("perm");
+  std::swap(order.back(), order[order.size() - 2]);
+  return std::ranges::is_sorted(order) ? std::optional(node->input(0)) : std::nullopt;
 }
 
 Operand Operands::annotated(const std::string& tensor, const std::string& zero_point) const {

@@ -19,6 +19,14 @@ inline Operand operand_at(const Node& node, size_t index) {
   return {node.input(index), node.input(index + 1), node.input(index + 2)};
 }
 
+// Returns the node's name, type and kind.
+ModelNode operator_of(const Node& node);
+
+// A QLinear operator or a QGemm names the parameters of its own activations.
+bool has_own_parameters(const Node& node);
+std::vector<Operand> own_inputs(const Node& node);
+Operand own_output(const Node& node);
+
 class Operands {
  public:
   explicit Operands(const Graph& whole);
@@ -39,6 +47,8 @@ class Operands {
   // a QuantizeLinear reads.
   std::optional<Operand> dequantized(const std::string& name) const;
   std::optional<Operand> quantized(const std::string& name) const;
+  // Returns the input of the Transpose that writes this tensor, if that swaps the last two axes.
+  std::optional<std::string> untransposed(const std::string& name) const;
   // Returns an operand of ConvInteger or MatMulInteger, whose scale only an annotation can give.
   Operand annotated(const std::string& tensor, const std::string& zero_point) const;
 

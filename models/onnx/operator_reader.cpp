@@ -21,17 +21,18 @@ class OnnxOperatorReader {
 
   Layer read(Op op) {
     test_.op = op;
-    const bool has_windows = operator_of(op).operands.has_windows;
+    const bool has_windows = quantcheck::operator_of(op).operands.has_windows;
     if (has_windows && !is_channels_last(node_)) test_.layout = Layout::nchw;
     if (op == Op::quantize && operands_.dequantized(node_.input(0))) test_.op = Op::requantize;
-    for (size_t i = 0; i < (operator_of(op).operands.has_input_list ? 2 : 1); ++i) add_input(i);
+    for (size_t i = 0; i < (quantcheck::operator_of(op).operands.has_input_list ? 2 : 1); ++i)
+      add_input(i);
     read_output();
     if (op == Op::resize) read_resize();
     if (has_windows) put_channels_last();
-    if (operator_of(op).has(kKernelShape)) read_pool();
+    if (quantcheck::operator_of(op).has(kKernelShape)) read_pool();
     if (op == Op::mean || op == Op::sum) read_axes();
     if (op == Op::softmax) read_softmax();
-    if (op == Op::leaky_relu) kAlpha.set_real(test_, real("alpha", 0.01F));
+    if (op == Op::leaky_relu) kAlpha.set_real(test_, node_.real("alpha", 0.01F));
     if (op == Op::gelu)
       kApproximate.set(test_, node_.text("approximate", "none") == "tanh" ? 1 : 0);
     if (op == Op::pad) read_pad();
@@ -42,11 +43,6 @@ class OnnxOperatorReader {
  private:
   bool is_qlinear() const { return node_.type.starts_with("QLinear"); }
   const Shape& shape() const { return test_.input().shape; }
-
-  float real(const std::string& key, float otherwise) const {
-    const auto found = node_.floats.find(key);
-    return found == node_.floats.end() ? otherwise : found->second;
-  }
 
   // Older opsets have a list as an attribute, and newer ones as an input. It may be left out.
   Shape integers(const std::string& key, size_t position) {
@@ -59,10 +55,14 @@ class OnnxOperatorReader {
     return values;
   }
 
-  Operand operand_of(size_t index) const {
+  Operand operand_of(size_t index) {
     if (is_qlinear() || test_.op == Op::dequantize) return operand_at(node_, 3 * index);
     if (of_codes_ || test_.op == Op::quantize) return {node_.input(index)};
-    const std::optional<Operand> operand = operands_.dequantized(node_.input(index));
+    const std::optional<std::string> plain =
+        test_.op == Op::batch_matmul ? operands_.untransposed(node_.input(index)) : std::nullopt;
+    if (plain) (index == 0 ? kTransposeA : kTransposeB).set(test_, 1);
+    const std::optional<Operand> operand =
+        operands_.dequantized(plain.value_or(node_.input(index)));
     require(operand.has_value(), "input {} comes from no DequantizeLinear", index);
     return *operand;
   }
@@ -80,7 +80,7 @@ class OnnxOperatorReader {
     tensor.shape =
         input_shape(operand.tensor, constant != nullptr ? constant->shape : value.shape, layer_);
     if (tensor.shape.empty()) tensor.shape = {1};
-    if (constant != nullptr && !operator_of(test_).operands.has_windows) {
+    if (constant != nullptr && !quantcheck::operator_of(test_).operands.has_windows) {
       const std::vector<double> values = operands_.values(operand.tensor, "input");
       tensor.data.resize(values.size());
       for (size_t i = 0; i < values.size(); ++i) {
@@ -107,7 +107,7 @@ class OnnxOperatorReader {
       require(own && own->low >= 0,
               "it is no ReLU: its lower bound is not a constant of 0 or more");
       clamp = *own;
-    } else if (operator_of(test_).operands.has_clamp) {
+    } else if (quantcheck::operator_of(test_).operands.has_clamp) {
       clamp = fuse_clamps(operands_, result);
     }
     const bool is_qdq = !is_qlinear() && !of_codes_;
@@ -216,7 +216,7 @@ class OnnxOperatorReader {
     require(pads.size() == 2 * shape().size(), "it has {} pads", pads.size());
     kPadBefore.set_list(test_, {pads.begin(), pads.begin() + std::ssize(shape())});
     kPadAfter.set_list(test_, {pads.begin() + std::ssize(shape()), pads.end()});
-    double value = real("value", 0);
+    double value = node_.real("value", 0);
     if (const std::optional<Operand> stored = operands_.dequantized(node_.input(2))) {
       const Quantization own = operands_.quantization(*stored, "value");
       value = (operands_.values(stored->tensor, "value").front() - own.zero_point) * own.scale;

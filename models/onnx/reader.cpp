@@ -2,14 +2,10 @@
 #include <algorithm>
 
 #include "models/onnx/clamps.h"
+#include "models/onnx/dataflow.h"
 
 namespace quantcheck::onnx_file {
 namespace {
-
-bool is_layer(std::string_view kind) {
-  constexpr std::string_view kLayers[] = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Concat"};
-  return is_in(kLayers, kind);
-}
 
 // True for a node of any domain whose name suggests a layer, even if quantcheck cannot read it.
 bool may_hold_layer(const Node& node) {
@@ -17,30 +13,6 @@ bool may_hold_layer(const Node& node) {
                                          "Einsum", "LSTM",   "GRU",  "RNN",    "MoE"};
   return std::ranges::any_of(
       kWords, [&](std::string_view word) { return node.type.find(word) != std::string::npos; });
-}
-
-ModelNode operator_of(const Node& node) {
-  return {safe_text(node.name.empty() ? node.output() : node.name), safe_text(node.type),
-          safe_text(kind_of(node))};
-}
-
-bool has_own_parameters(const Node& node) {
-  return !kind_of(node).empty() && (node.type.starts_with("QLinear") || node.type == "QGemm");
-}
-
-std::vector<Operand> own_inputs(const Node& node) {
-  if (node.type != "QLinearConcat") return {operand_at(node, node.type == "QLinearWhere" ? 1 : 0)};
-  std::vector<Operand> inputs;
-  for (size_t i = 2; i < node.inputs.size(); i += 3) inputs.push_back(operand_at(node, i));
-  return inputs;
-}
-
-Operand own_output(const Node& node) {
-  const std::string kind = kind_of(node);
-  size_t scale = kind == "Add" || kind == "Mul" || is_layer(kind) ? 6 : 3;
-  if (kind == "Gemm" || kind == "Where") scale = 7;
-  if (kind == "Concat") scale = 0;
-  return {node.output(), node.input(scale), node.input(scale + 1)};
 }
 
 class Reader {
@@ -54,13 +26,23 @@ class Reader {
     }
   }
 
-  void add(const Node& node, QuantizedModel& model) {
+  // `position` is the node's place in the model's dataflow, if it has one.
+  void add(const Node& node, std::optional<size_t> position, QuantizedModel& model) {
+    const size_t first = model.operators.size();
+    add_operators(node, position, model);
+    const bool has_layer = model.operators.size() > first && model.operators[first].layer;
+    if (position && !has_layer) add_arithmetic(operands_, node, model.flow.nodes[*position]);
+  }
+
+ private:
+  void add_operators(const Node& node, std::optional<size_t> position, QuantizedModel& model) {
     if (node.type == "QuantizeLinear")
       written_[node.output()] = {node.output(), node.input(1), node.input(2)};
     if (operands_.graph.constant(node.output()) != nullptr) return;
     const bool converts = node.type == "QuantizeLinear" || node.type == "DequantizeLinear";
     if (converts && !is_conversion_of_its_own(node)) return;
     ModelNode op = operator_of(node);
+    op.position = position;
     if (!converts) find_parameters(node, op);
     if (const std::optional<Op> further = further_operator_for(node, op, converts)) {
       op.number_format =
@@ -84,11 +66,17 @@ class Reader {
     }
   }
 
- private:
   static std::optional<Operand> find(const std::map<std::string, Operand>& known,
                                      const std::string& tensor) {
     const auto found = known.find(tensor);
     return found == known.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // A MatMul's operand may be transposed after it is dequantized.
+  std::optional<Operand> dequantized_input(const Node& node, size_t index) const {
+    const std::string& name = node.input(index);
+    return operands_.dequantized(node.type == "MatMul" ? operands_.untransposed(name).value_or(name)
+                                                       : name);
   }
 
   // A converter stands alone at an edge of the graph, or where it requantizes. The others belong to
@@ -121,7 +109,7 @@ class Reader {
     }
     if (node.type != "MatMul" && node.type != "QLinearMatMul") return std::nullopt;
     const std::optional<Operand> second =
-        node.type == "MatMul" ? operands_.dequantized(node.input(1)) : operand_at(node, 3);
+        node.type == "MatMul" ? dequantized_input(node, 1) : operand_at(node, 3);
     if (!second || operands_.constant(second->tensor) != nullptr) return std::nullopt;
     // A model may quantize its float weights as it runs.
     const Node* quantizer = operands_.producer(second->tensor, "QuantizeLinear");
@@ -178,7 +166,7 @@ class Reader {
         if (!inputs.empty() && inputs[0]) written_.try_emplace(node.output(), *inputs[0]);
       }
     } else {
-      for (size_t i = 0; i < count; ++i) inputs.push_back(operands_.dequantized(node.input(i)));
+      for (size_t i = 0; i < count; ++i) inputs.push_back(dequantized_input(node, i));
       output = operands_.quantized(node.output());
     }
     for (const std::optional<Operand>& input : inputs) {
@@ -199,10 +187,19 @@ class Reader {
 }  // namespace
 
 QuantizedModel model_of(Graph graph, const Shapes& shapes) {
+  std::map<std::string, std::optional<Shape>> stated;
+  for (const std::string& name : graph.inputs) stated[name] = graph.value(name).shape;
   const Sizes sizes = infer_shapes(graph, shapes);
   QuantizedModel model{"ONNX", {}, sizes.note};
+  std::vector<const Node*> in_flow;
+  model.flow = wiring_of(graph, &in_flow);
+  for (const std::string& name : model.flow.inputs)
+    model.flow.tensors[name].stated_shape = stated[name];
   Reader reader(graph, sizes);
-  for (const Node& node : graph.nodes) reader.add(node, model);
+  for (size_t next = 0; const Node& node : graph.nodes) {
+    const bool is_in_flow = next < in_flow.size() && in_flow[next] == &node;
+    reader.add(node, is_in_flow ? std::optional(next++) : std::nullopt, model);
+  }
   return model;
 }
 

@@ -42,7 +42,7 @@ TfliteFile::TfliteFile(std::string_view bytes)
     : aligned_(bytes.size() / sizeof(uint64_t) + 1), size_(bytes.size()), budget_(bytes.size()) {
   require(size_ < FLATBUFFERS_MAX_BUFFER_SIZE, "the TFLite model is larger than 2 GiB");
   std::memcpy(aligned_.data(), bytes.data(), size_);
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(aligned_.data()), size_);
+  flatbuffers::Verifier verifier(start(), size_);
   require(fb::VerifyModelBuffer(verifier),
           "the TFLite model is truncated or damaged: FlatBuffers' verifier refuses it");
   require(model().version() == 3, "the TFLite model has schema version {}, not 3",
@@ -152,6 +152,10 @@ Bias TfliteFile::bias_of(const fb::Tensor& tensor) {
 
 std::vector<int32_t> TfliteFile::codes_of(const fb::Tensor& tensor, DType type) {
   return is_constant(tensor) ? values_of<int32_t>(tensor, type, "input") : std::vector<int32_t>();
+}
+
+std::vector<double> TfliteFile::numbers_of(const fb::Tensor& constant, DType type) {
+  return values_of<double>(constant, type, "input");
 }
 
 std::optional<Shape> TfliteFile::short_list_of(const fb::Tensor& tensor) const {

@@ -32,6 +32,7 @@ class TfliteFile {
   explicit TfliteFile(std::string_view bytes);
 
   const fb::Model& model() const { return *fb::GetModel(aligned_.data()); }
+  const uint8_t* start() const { return reinterpret_cast<const uint8_t*>(aligned_.data()); }
   Allowance& budget() { return budget_; }
 
   const fb::OperatorCode& entry_of(const fb::Operator& op) const;
@@ -48,6 +49,7 @@ class TfliteFile {
   std::vector<int32_t> zero_points_of(const fb::Tensor& tensor);
   // Returns the integers of a constant of this type, or nothing if the tensor is no constant.
   std::vector<int32_t> codes_of(const fb::Tensor& tensor, DType type);
+  std::vector<double> numbers_of(const fb::Tensor& constant, DType type);
   bool is_constant(const fb::Tensor& tensor) const { return !data_of(tensor).empty(); }
   Bias bias_of(const fb::Tensor& tensor);
   // Returns the values of a constant that is a few int32, such as a shape or pads.

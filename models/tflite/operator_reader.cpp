@@ -27,6 +27,15 @@ class TfliteOperatorReader {
     return layer_;
   }
 
+  Layer read_movement_of_any_type() {
+    test_.op = Op::rearrange;
+    const TensorShapes::Entry& entry = shapes_.operand(op_.inputs(), 0);
+    require(!file_.is_constant(input(0)), "it moves a constant");
+    test_.inputs = {Tensor{.shape = input_shape(entry.name, entry.shape, layer_)}};
+    read_movement();
+    return layer_;
+  }
+
  private:
   const fb::Tensor& input(size_t position) const {
     const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.inputs(), position);
@@ -209,6 +218,11 @@ void fuse_activation(Case& test, fb::Activation activation) {
 Layer read_tflite_operator(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
                            const fb::Operator& stored, Op op, std::string_view type) {
   return TfliteOperatorReader(file, graph, shapes, stored, type).read(op);
+}
+
+Layer read_tflite_movement(TfliteFile& file, const fb::Graph& graph, const TensorShapes& shapes,
+                           const fb::Operator& stored, std::string_view type) {
+  return TfliteOperatorReader(file, graph, shapes, stored, type).read_movement_of_any_type();
 }
 
 }  // namespace quantcheck

@@ -1,6 +1,7 @@
 // Reads TFLite's operators as layers.
 #include <algorithm>
 
+#include "models/tflite/dataflow.h"
 #include "models/tflite/operator_reader.h"
 #include "models/tflite/operators.h"
 #include "models/tflite/shapes.h"
@@ -87,11 +88,26 @@ class LayerReader {
     test_.output = {output.dtype, output.scale, output.zero_point};
   }
 
+  // Returns quantized_bias_type, which is FLOAT32 if the model does not state it.
+  fb::Type stated_bias_type() const {
+    if (const auto* o = op_.options_as_Conv()) return o->bias_type();
+    if (const auto* o = op_.options_as_FullyConnected()) return o->bias_type();
+    if (const auto* o = op_.options_as_TransposeConv()) return o->bias_type();
+    return fb::Type::FLOAT32;
+  }
+
   void read_bias(size_t position) {
     const fb::Tensor* tensor = TfliteFile::operand(graph_, op_.inputs(), position);
+    const DType type = test_.input().dtype;
+    // A case says by the type of its bias how wide the sums are, so it needs one for that.
+    if (tensor == nullptr && type == DType::s16 && stated_bias_type() == fb::Type::INT32)
+      test_.bias = {DType::s32, std::vector<double>(test_.output_channels())};
     if (tensor == nullptr) return;
     test_.bias = file_.bias_of(*tensor);
-    const DType type = test_.input().dtype;
+    require(type != DType::s16 || stated_bias_type() == fb::Type::FLOAT32 ||
+                stated_bias_type() == tensor->type(),
+            "quantized_bias_type is {}, and the bias is {}", type_name(stated_bias_type()),
+            type_name(tensor->type()));
     require<Unsupported>(test_.has_bias(is_float(type) ? DType::f32 : DType::s32) ||
                              (type == DType::s16 && test_.has_bias(DType::s64)),
                          "the bias is {}, beside an input of {}", type_name(tensor->type()),
@@ -196,7 +212,8 @@ class LayerReader {
     const fb::MatMul* o = op_.options_as_MatMul();
     Shape& shape = test_.input().shape;
     require(weights.shape.size() >= 2 && shape.size() >= 2, "an operand is not a matrix");
-    if (o != nullptr && o->transpose_input()) std::swap(shape.back(), shape[shape.size() - 2]);
+    layer_.transposes_input = o != nullptr && o->transpose_input();
+    if (layer_.transposes_input) std::swap(shape.back(), shape[shape.size() - 2]);
     shape = rows_per_matrix(shape, weights.shape);
     set_quantizer(o != nullptr && o->asymmetric());
     file_.budget().spend(256 * weights.matrix_count());
@@ -213,6 +230,7 @@ class LayerReader {
     for (size_t i = 0; i < length_of(op_.inputs()); ++i) {
       add_input(i);
       require<Unsupported>(is_8_bit(test_.inputs.back().dtype), "the input tensor is int16");
+      test_.inputs.back().data = file_.codes_of(input(i), test_.inputs.back().dtype);
       shapes.push_back(shapes_.operand(op_.inputs(), i).shape);
     }
     set_output();
@@ -325,11 +343,19 @@ QuantizedModel read_tflite(std::string_view bytes, const Shapes& shapes) {
   };
   const Sizes sizes = choose_sizes(inputs, shapes, has_tensor, follow);
   follow(sizes);
-  QuantizedModel model{"TFLite", {}, sizes.note};
+  QuantizedModel model{"TFLite", {}, sizes.note, tensors_of(*stored.Get(0), graphs[0])};
   for (size_t g = 0; g < graphs.size(); ++g) {
     const fb::Graph& graph = *stored.Get(g);
-    for (size_t i = 0; i < length_of(graph.operators()); ++i)
-      add_operator(file, graph, graphs[g], *graph.operators()->Get(i), sizes, model);
+    for (size_t i = 0; i < length_of(graph.operators()); ++i) {
+      const fb::Operator& op = *graph.operators()->Get(i);
+      const size_t first = model.operators.size();
+      add_operator(file, graph, graphs[g], op, sizes, model);
+      if (g > 0) continue;
+      const std::optional<size_t> position =
+          add_to_dataflow(file, graph, graphs[g], op, model.operators[first], model.flow);
+      if (position) model.flow.nodes[*position].number = i;
+      for (ModelNode& part : std::span(model.operators).subspan(first)) part.position = position;
+    }
   }
   return model;
 }

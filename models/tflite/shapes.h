@@ -14,6 +14,7 @@ class TensorShapes {
   void follow(const Shapes& given, Fit& fit);
 
   std::vector<ModelInput> inputs() const;
+  const std::optional<Shape>& stated_shape(size_t tensor) const { return stated_[tensor].shape; }
   bool has_tensor(const std::string& name) const { return indices_.contains(name); }
 
   struct Entry {

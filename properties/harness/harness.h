@@ -44,6 +44,8 @@ struct Settings {
   std::optional<Condition> where;
   const std::atomic<bool>* interrupted = nullptr;
   ReplayLine replay_line;
+  // If this is set, a failure shrinks only to the cases that it accepts.
+  std::function<bool(const Trial&)> may_shrink_to;
 
   bool is_interrupted() const { return interrupted != nullptr && *interrupted; }
 };

@@ -23,18 +23,14 @@ constexpr int32_t kAmpleOverread = 1 << 12;
 // A repair of the weights can also hide an unrelated bug that depends on the data, but not this
 // often.
 constexpr int64_t kEnoughVotes = 4;
-// Few cases show a kernel's greatest error, so the first inexact ones of each operator are run
-// again with other data and parameters.
-constexpr size_t kInexactRunsToFollow = 400;
-constexpr int kFollowingRuns = 40;
-constexpr size_t kMostOutputsToFollow = 1 << 12;
 const Contract kSafe{.saturation = Saturation::any, .even_weights = true, .narrow_weights = true};
 
 // Each case is tried under ever stricter contracts. The first one under which it passes gets a
 // vote.
 class Prober {
  public:
-  explicit Prober(Harness& harness) : harness_(harness), declared_(harness.contract()) {
+  Prober(Harness& harness, uint64_t seed)
+      : harness_(harness), declared_(harness.contract()), random_(seed, 1) {
     for (const Result& known : try_known(harness)) note_unexplained(known);
     loosest_.alignment = declared_.alignment;
     loosest_.overread = declared_.overread;
@@ -160,17 +156,20 @@ class Prober {
     // A matmul may need a contract against saturation, which is no matter of accuracy.
     if (!is_safe(test)) {
       if (!failure) return;
+      std::optional<bool> when_repaired;
       for (const Saturation rule : {Saturation::adjacent, Saturation::any}) {
-        if (passes(test, {.saturation = rule}, false) != true) continue;
+        when_repaired = passes(test, {.saturation = rule}, false);
+        if (when_repaired != true) continue;
         votes_.emplace_back(Contract{.saturation = rule}, result);
         return;
       }
+      if (!when_repaired) return note_unexplained(result);
     }
     const size_t count = note_if_inexact(is_safe(test) ? result : *last_);
-    if (count == 0 || count > kInexactRunsToFollow ||
-        result.trial.references().back().size() > kMostOutputsToFollow)
+    if (count == 0 || count > tuning::kInexactRunsToFollow ||
+        result.trial.references().back().size() > tuning::kMostOutputsToFollow)
       return;
-    for (int i = 0; i < kFollowingRuns; ++i) {
+    for (int i = 0; i < tuning::kFollowingRuns; ++i) {
       Case other = test;
       if (i % 4 != 0) generator_of(other.op).redraw_parameters(random_, other);
       fill(random_, kSafe, other);
@@ -269,7 +268,7 @@ class Prober {
   std::vector<std::pair<Contract, Result>> votes_;  // What each of these failures needs to pass.
   std::vector<Result> cured_otherwise_;
   std::map<std::string, Inexact> inexact_;  // The key is the scope of the clauses.
-  Random random_{1};
+  Random random_;
   std::set<Rounding> misfits_;
   bool has_modelled_ = false;
   int32_t overread_ = 0;
@@ -300,7 +299,7 @@ void measure_operators(Harness& harness, Prober& prober, std::vector<Op> operato
 ProbeResult probe(const KernelInfo& kernel, const Settings& settings, uint64_t seed,
                   int64_t cases) {
   Harness harness(kernel, settings);
-  Prober prober(harness);
+  Prober prober(harness, seed);
   Random random(seed);
   Contract wanted = prober.loosest();
   if (settings.where) wanted.keep_operators_for(*settings.where);

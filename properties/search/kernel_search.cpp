@@ -36,8 +36,7 @@ void KernelSearch::start() {
     triage_.add(result);
   }
   if (options_.suite) {
-    for (const std::string& layer : options_.suite->layers)
-      report_.layers[layer] = LayerRun::not_at_all;
+    list_layers();
     return supply_.add(suite_source(*options_.suite, harness_.contract(), shared_));
   }
   if (!supply_.open()) return;

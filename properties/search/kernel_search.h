@@ -63,6 +63,8 @@ class KernelSearch {
   void charge_for(const RoundCase& one);
   void count(const RoundCase& one);
 
+  void list_layers();
+  void count_node(size_t layer, bool is_as_it_is, const Result& result);
   void count_layer(int64_t index, bool is_as_it_is, const Result& result);
   void note_layers_outside_domain();
 

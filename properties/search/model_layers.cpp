@@ -7,11 +7,37 @@
 
 namespace quantcheck {
 
+void KernelSearch::list_layers() {
+  for (const std::string& layer : options_.suite->layers)
+    report_.layers[layer] = LayerRun::not_at_all;
+  report_.nodes = options_.nodes;
+  for (NodeResult& node : report_.nodes) {
+    if (!node.layers.empty()) node.detail = "the kernel has not run it as the model has it";
+  }
+}
+
+// Only the layer itself decides the status of its nodes.
+void KernelSearch::count_node(size_t layer, bool is_as_it_is, const Result& result) {
+  const std::optional<Failure>& failure = result.excused ? result.excused : result.verdict.failure;
+  for (NodeResult& node : report_.nodes) {
+    if (!is_as_it_is || std::ranges::count(node.layers, layer) == 0) continue;
+    if (result.excused) node.file = result.known->path.string();
+    if (result.excused && result.known->excuses_models()) {
+      node.detail = "a known finding excuses its failure: " + node.file;
+      continue;
+    }
+    node.add({.status = failure ? NodeStatus::failed : NodeStatus::passed,
+              .error_steps = result.verdict.has_8_bit_outputs ? result.verdict.largest_error : NAN,
+              .detail = failure ? failure->detail : ""});
+  }
+}
+
 // Notes that the suite's case `index` has run, as the layer itself or as a variant of it.
 void KernelSearch::count_layer(int64_t index, bool is_as_it_is, const Result& result) {
   const Suite& suite = *options_.suite;
   LayerRun& most = report_.layers[suite.layers[index % suite.layers.size()]];
   most = std::max(most, is_as_it_is ? LayerRun::as_it_is : LayerRun::as_a_variant);
+  count_node(index % suite.layers.size(), is_as_it_is, result);
   // A user who has accepted a library's bug still needs to know that it breaks this model.
   if (!is_as_it_is || !result.excused || result.known->excuses_models()) return;
   harness_.count(result);

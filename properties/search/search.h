@@ -19,6 +19,7 @@ struct SearchOptions {
   int64_t shards = 1;
   Settings settings;
   std::optional<Suite> suite;
+  std::vector<NodeResult> nodes;   // If the suite is a model's, these are the model's nodes.
   std::vector<SavedCase> stored;   // The findings of earlier runs. They are not saved again.
   std::vector<SavedCase> records;  // Failures that an earlier run has not triaged.
   // Whether a stored finding counts against the kernel until it is shown to be fixed.

@@ -73,7 +73,8 @@ Result shrink_case(Experiments& experiments, Result best) {
       result = experiments.shown_by(candidate);
       if (!result) history = std::move(usual);
     }
-    if (!result) return false;
+    const auto& is_allowed = experiments.harness().settings().may_shrink_to;
+    if (!result || (is_allowed && !is_allowed(result->trial))) return false;
     experiments.studied = *result->verdict.failure;
     best = std::move(*result);
     return true;

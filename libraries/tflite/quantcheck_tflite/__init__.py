@@ -210,12 +210,16 @@ def delegate_options() -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def delegated(path: str) -> Kernel:
+def load_delegate(path: str) -> Any:
     options = delegate_options()
     try:
-        delegate = lite().load_delegate(path, options)
+        return lite().load_delegate(path, options)
     except ValueError as error:
         raise RuntimeError(f"the delegate does not start: {error}") from None
+
+
+def delegated(path: str) -> Kernel:
+    delegate = load_delegate(path)
     name = Path(path).name.split(".")[0].removeprefix("lib")
     rounding = os.environ.get("QUANTCHECK_DELEGATE_ROUNDING") or "unspecified"
     own = os.environ.get("QUANTCHECK_DELEGATE_QUANTIZER")

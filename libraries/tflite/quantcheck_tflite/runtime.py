@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 PACKAGES = ("tensorflow", "ai_edge_litert", "tflite_runtime")
 BINDING = "_pywrap_tensorflow_interpreter_wrapper"
 
@@ -80,9 +82,18 @@ class TensorFlowLite:
             self.invoke = self._interpreter.Invoke
             self.get_tensor = self._interpreter.GetTensor
 
+        def get_input_details(self) -> list[dict[str, Any]]:
+            return self._details_of(self._interpreter.InputIndices())
+
         def get_output_details(self) -> list[dict[str, Any]]:
-            index = int(self._interpreter.OutputIndices()[0])
-            return [{"index": index, "shape": self._interpreter.TensorSize(index, 0)}]
+            return self._details_of(self._interpreter.OutputIndices())
+
+        def resize_tensor_input(self, index: int, shape: tuple[int, ...]) -> None:
+            self._interpreter.ResizeInputTensor(index, np.array(shape, np.int32), False, 0)
+
+        def _details_of(self, indices: Any) -> list[dict[str, Any]]:
+            size = self._interpreter.TensorSize
+            return [{"index": index, "shape": size(index, 0)} for index in map(int, indices)]
 
     @staticmethod
     def load_delegate(library: str, options: dict[str, str]) -> tuple[Any, ...]:

@@ -1,0 +1,50 @@
+// A Recording holds the tensors of one run of a model.
+#pragma once
+
+#include "models/arrays/array_files.h"
+#include "properties/model/plan.h"
+
+namespace quantcheck {
+
+// A Candidate is a recorded tensor that may be a step's output.
+struct Candidate {
+  enum class Evidence : uint8_t {
+    none,       // It is the output only if its values are right.
+    structure,  // The graph says that it is the output, though perhaps in another layout.
+    name        // It is the output.
+  };
+
+  Evidence evidence;
+  std::string tensor;           // This is the recording's own name for it.
+  std::function<Array()> read;  // This gives it in the model's own layout and type.
+};
+
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  // The judge goes through the steps in order. For each output, it asks for the candidates, and
+  // then says which it has chosen, if any.
+  virtual std::vector<Candidate> candidates(const ModelStep& step, size_t output) = 0;
+  virtual void choose(const ModelStep&, size_t /*output*/, const Candidate*) {}
+};
+
+// The keys are the names of tensors.
+using ArrayReaders = std::map<std::string, std::function<Array()>>;
+
+// This recording has the model's own names and layouts.
+class NamedRecording final : public Recording {
+ public:
+  explicit NamedRecording(ArrayReaders tensors) : tensors_(std::move(tensors)) {}
+
+  std::vector<Candidate> candidates(const ModelStep& step, size_t output) override {
+    const auto found = tensors_.find(step.outputs[output]);
+    if (found == tensors_.end()) return {};
+    return {{Candidate::Evidence::name, found->first, found->second}};
+  }
+
+ private:
+  ArrayReaders tensors_;
+};
+
+}  // namespace quantcheck
