@@ -22,12 +22,6 @@ quantcheck_library(quantcheck_search
           search/case_supply.cpp search/kernel_search.cpp search/model_layers.cpp search/round.cpp
           search/saved_cases.cpp search/scheduler.cpp search/search.cpp search/source.cpp
   PUBLIC quantcheck_triage)
-quantcheck_library(quantcheck_model_check
-  SOURCES model/drawn_inputs.cpp model/expectation.cpp model/given_arrays.cpp model/model_check.cpp
-          model/node_findings.cpp model/node_judge.cpp model/optimized_recording.cpp model/original_run.cpp
-          model/plan.cpp model/runtime_process.cpp
-  PUBLIC quantcheck_search quantcheck_reproducers)
-set_target_properties(quantcheck_model_check PROPERTIES UNITY_BUILD_BATCH_SIZE 5)
 
 if(NOT QUANTCHECK_TESTS)
   return()

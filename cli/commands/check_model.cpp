@@ -1,10 +1,10 @@
 // `check --model` runs a model on its own runtime, and its layers on any kernel.
 #include "cli/commands/commands.h"
 #include "cli/outputs/live_output.h"
+#include "model_check/given_arrays.h"
+#include "model_check/model_check.h"
 #include "models/reading.h"
 #include "models/worst_case.h"
-#include "properties/model/given_arrays.h"
-#include "properties/model/model_check.h"
 #include "reports/text.h"
 
 namespace quantcheck {

@@ -1,10 +1,10 @@
 // `export` writes a case as a file that needs no quantcheck.
 #include "cli/commands/commands.h"
 #include "libraries/reproducers.h"
+#include "model_check/model_check.h"
 #include "models/writing.h"
 #include "oracle/formats/formats.h"
 #include "oracle/formats/quantizer.h"
-#include "properties/model/model_check.h"
 
 namespace quantcheck {
 namespace {

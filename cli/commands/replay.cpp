@@ -1,8 +1,8 @@
 // The commands replay and shrink, which run saved cases.
 #include "properties/replay/replay.h"
 #include "cli/commands/commands.h"
+#include "model_check/model_check.h"
 #include "properties/check/printed.h"
-#include "properties/model/model_check.h"
 #include "properties/triage/triage.h"
 #include "reports/index.h"
 

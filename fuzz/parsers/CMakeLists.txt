@@ -24,5 +24,7 @@ parser_fuzzer(case-file LINK quantcheck_corpus quantcheck_kernel nlohmann_json::
   PARSER ${corpus}/case_reader.cpp ${corpus}/json_field.cpp ${corpus}/raw_case.cpp ${validation})
 parser_fuzzer(condition PARSER "${PROJECT_SOURCE_DIR}/oracle/conditions/condition.cpp" LINK quantcheck_corpus quantcheck_generators)
 parser_fuzzer(arm-attributes PARSER "${PROJECT_SOURCE_DIR}/worker/arm_attributes.cpp" LINK quantcheck_oracle)
+parser_fuzzer(npy LINK quantcheck_model_writers
+  PARSER "${PROJECT_SOURCE_DIR}/models/arrays/npy.cpp" "${PROJECT_SOURCE_DIR}/models/arrays/array.cpp")
 parser_fuzzer(model PARSER ${QUANTCHECK_MODEL_READERS} ${validation}
               LINK quantcheck_kernel quantcheck_models quantcheck_model_formats)

@@ -1,6 +1,6 @@
 """Loads and runs whole models. quantcheck starts it as: quantcheck_runner.py PLUGIN KERNEL.
 
-properties/model/runtime_process.h describes the requests and the replies.
+model_check/runtime_process.h describes the requests and the replies.
 """
 
 import os

@@ -1,5 +1,5 @@
 // Loads and runs whole models on the library that quantcheck was built with.
-// properties/model/runtime_process.h describes the requests and the replies.
+// model_check/runtime_process.h describes the requests and the replies.
 #include <fmt/format.h>
 #include <unistd.h>
 

@@ -89,6 +89,11 @@ class OnnxOperatorReader {
         tensor.set_value(i, values[i]);
       }
     }
+    // ONNX Runtime's quantizer leaves a QuantizeLinear after a Constant node.
+    const Node* quantizer = operands_.producer(operand.tensor, "QuantizeLinear");
+    if (quantizer != nullptr && operands_.constant(quantizer->input(0)) != nullptr &&
+        is_8_bit(tensor.dtype) && test_.windows.empty() && test_.layout == Layout::nhwc)
+      tensor.data = operands_.weights(operand, 0).data;
     test_.inputs.push_back(std::move(tensor));
     layer_.inputs.push_back(operand.tensor);
   }

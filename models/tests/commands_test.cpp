@@ -1,4 +1,5 @@
 // Tests import, export, audit and check --model, as users run them.
+#include "generators/edits/setters.h"
 #include "generators/operators/layer/resize.h"
 #include "models/tests/test_support.h"
 
@@ -33,9 +34,9 @@ TEST_CASE_FIXTURE(Commands, "a case goes out as a model, comes back, and is chec
     CHECK(contains(out, " 0% of outputs clamped"));
     CHECK(run("check --kernel builtin/scalar --model " + file) == 0);
     CHECK(contains(out, "Cases: 9."));
-    CHECK(contains(err, "1 of 1 layers can saturate"));
+    // Neither runtime saturates on an integer operator with an s8 input.
     CHECK(run("audit " + file + " --out proofs") == 0);
-    CHECK(contains(out, "255*127 + 255*126 = 64515"));
+    CHECK(contains(out, "0 of 1 layers can saturate"));
   }
   Case deep = test;
   Geometry geometry = geometry_of(test);
@@ -88,6 +89,22 @@ TEST_CASE_FIXTURE(Commands, "audit exits with 1 for wrong arithmetic") {
   CHECK(run("audit m.tflite --json audit.json") == 1);
   CHECK(contains(read_file(folder / "audit.json"),
                  "\"severity\": \"error\",\n          \"rule\": \"int32-overflow\""));
+}
+
+TEST_CASE_FIXTURE(Commands, "audit warns of saturation only for a target that can saturate") {
+  Case unsigned_input = test;
+  set_dtype(unsigned_input.input(), DType::u8);
+  set_output_dtype(unsigned_input, DType::u8);
+  write_file(folder / "m.onnx", export_onnx(unsigned_input).bytes);
+  CHECK(run("audit m.onnx --out proofs") == 0);
+  CHECK(contains(out, "warning vpmaddubsw, in 1 operator:"));
+  CHECK(contains(out, "255*127 + 255*126 = 64515"));
+  CHECK(find_case_files(folder / "proofs").size() == 1);
+  CHECK(run("audit m.onnx --kernel builtin/scalar") == 0);
+  CHECK_FALSE(contains(out, "warning vpmaddubsw"));
+  write_file(folder / "m.tflite", export_tflite(test).bytes);
+  if (run("audit m.tflite --kernel 'builtin/avx2-*'") == 0)
+    CHECK(contains(out, "warning vpmaddubsw"));
 }
 
 TEST_CASE_FIXTURE(Commands, "import keeps a file that has become a finding") {

@@ -252,6 +252,17 @@ TEST_CASE("external data is read from the model's folder, and from nowhere else"
   for (const std::string& location :
        {std::string("../w.bin"), std::string("link"), std::string("/w.bin")})
     CHECK(contains(write(location, "0"), "outside the model's folder"));
+
+  // A download cache links both the model and its data into one folder of blobs.
+  write("link", "2");
+  std::filesystem::rename(folder / "in/m.onnx", folder / "blob");
+  std::filesystem::create_symlink(folder / "blob", folder / "in/m.onnx");
+  CHECK(read_model(folder / "in/m.onnx").layers().size() == 1);
+  std::filesystem::create_directory(folder / "elsewhere");
+  std::filesystem::rename(folder / "blob", folder / "elsewhere/blob");
+  std::filesystem::create_symlink(folder / "elsewhere/blob", folder / "blob");
+  CHECK(
+      contains(error_of([&] { read_model(folder / "in/m.onnx"); }), "outside the model's folder"));
 }
 
 TEST_CASE("a function's layers get its caller's attributes, and a subgraph's are listed") {

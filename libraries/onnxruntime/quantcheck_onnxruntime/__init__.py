@@ -61,7 +61,9 @@ def model_loader() -> Callable[[str, bool, str], Any]:
         names = [output.name for output in session.get_outputs() if output.type in NUMPY_TYPES]
 
         def run(inputs: list[Any]) -> list[Any]:
-            feed = {one.name: array for one, array in zip(session.get_inputs(), inputs, strict=True)}
+            feed = {
+                one.name: array for one, array in zip(session.get_inputs(), inputs, strict=True)
+            }
             found = dict(zip(names, session.run(names, feed), strict=False))
             return [found.get(output.name) for output in session.get_outputs()]
 
@@ -86,7 +88,9 @@ class View(ctypes.Structure):
         return np.frombuffer(memory, NUMPY_TYPES[description.type]).reshape(self.shape[: self.rank])
 
 
-Load = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_bool)
+Load = ctypes.CFUNCTYPE(
+    ctypes.c_int64, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_bool
+)
 Run = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.POINTER(View))
 Release = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 

@@ -1,4 +1,4 @@
-#include "properties/model/runtime_process.h"
+#include "model_check/runtime_process.h"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -79,7 +79,6 @@ void RuntimeProcess::start() {
                             last_words(read_file(log_))));
 }
 
-// Returns the status of the process.
 int RuntimeProcess::stop() {
   int status = 0;
   if (socket_ >= 0) close(std::exchange(socket_, -1));

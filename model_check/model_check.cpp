@@ -1,7 +1,7 @@
-#include "properties/model/model_check.h"
+#include "model_check/model_check.h"
 
 #include "libraries/reproducers.h"
-#include "properties/model/node_findings.h"
+#include "model_check/node_findings.h"
 
 namespace quantcheck {
 namespace {

@@ -10,12 +10,12 @@
 //
 // Both runs must give the same outputs. If they do not, a pass in the second says nothing about the
 // first, and is withdrawn.
-#include "properties/model/original_run.h"
+#include "model_check/original_run.h"
 
 #include "corpus/store.h"
+#include "model_check/optimized_recording.h"
+#include "model_check/runtime_process.h"
 #include "models/onnx/dataflow.h"
-#include "properties/model/optimized_recording.h"
-#include "properties/model/runtime_process.h"
 
 namespace quantcheck {
 namespace {
@@ -68,6 +68,7 @@ class OriginalRunner {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const fs::path tensors = folder_ / "tensors";
       if (!trouble) trouble = process_.run(inputs_of(i), tensors);
+      if (i + 1 == inputs.size()) process_.stop();  // The oracle can have the runtime's memory.
       const TensorFiles outputs = files_in(outputs_of(i), flow_.outputs);
       const TensorFiles files = trouble ? outputs : files_in(tensors, exposed_);
       for (const auto& [name, path] : outputs)

@@ -7,8 +7,8 @@
 //   turns each wrong node into a finding.
 #pragma once
 
-#include "properties/model/drawn_inputs.h"
-#include "properties/model/runtime_process.h"
+#include "model_check/drawn_inputs.h"
+#include "model_check/runtime_process.h"
 #include "properties/search/search.h"
 
 namespace quantcheck {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "properties/model/recording.h"
+#include "model_check/recording.h"
 
 namespace quantcheck {
 

@@ -7,12 +7,15 @@
 //
 //   1. under its own name, if that has survived with the same scale;
 //   2. in the tree of each node that reads the step's inputs, and has the step's kind;
-//   3. for a step that is a carrier itself, in the trees of its input.
+//   3. for a step that is a carrier itself, in the trees of its input;
+//   4. in the trees of the next few nodes of any kind, into which it may have been fused or split.
+//
+// If the step's inputs were lost, a quantized output is found again by its scale.
 //
 // Each tensor there is a candidate in every order of axes that gives it the right shape, and the
 // judge takes the one that is nearest to the oracle. A mistaken choice can hide no wrong result,
 // because the next step is judged on the chosen values, and the model's outputs keep their names.
-#include "properties/model/optimized_recording.h"
+#include "model_check/optimized_recording.h"
 
 #include <numeric>
 
@@ -24,6 +27,10 @@ namespace {
 
 using Evidence = Candidate::Evidence;
 using Order = std::vector<size_t>;
+
+// The optimizer splits a node into a few at most, as it does a HardSwish into two.
+constexpr int kMostNodesForOneStep = 3;
+constexpr size_t kMostTreesToSearch = 16;
 
 constexpr std::string_view kElementwiseCarriers[] = {
     "QuantizeLinear", "DequantizeLinear", "Identity",    "Relu",
@@ -75,6 +82,9 @@ class OptimizedRecording final : public Recording {
   OptimizedRecording(const Dataflow& original, const Dataflow& optimized,
                      std::map<std::string, std::filesystem::path> files)
       : original_(original), optimized_(optimized), files_(std::move(files)) {
+    for (const auto& [name, tensor] : original.tensors) {
+      if (tensor.quantization) original_scales_.insert(tensor.quantization->scale);
+    }
     for (const std::string& name : optimized.inputs) {
       add_to_tree(name, name);
       places_[name] = {{name}, name};
@@ -107,21 +117,44 @@ class OptimizedRecording final : public Recording {
         if (add(tensor, name, is_own, family_of(*node) == "MatMul", found)) is_first = false;
       }
     }
-    if (!is_carrier(*step.node)) return found;
-    for (const std::string& root : roots_of_inputs(step)) {
+    for (const std::string& root : is_carrier(*step.node) ? roots_of_inputs(step) : Roots()) {
       for (const std::string& tensor : trees_[root])
         add(tensor, name, does_the_same(tensor, step) && has_scale_of(tensor, name), false, found);
+    }
+    // A carrier's scale may have moved to a tensor whose elements have another order.
+    if (found.empty() || (!is_carrier(*step.node) && std::ranges::count(found, Evidence::structure,
+                                                                        &Candidate::evidence) == 0))
+      add_by_scale(name, found);
+    return found;
+  }
+
+  std::vector<Candidate> remote_candidates(const ModelStep& step) override {
+    std::vector<Candidate> found;
+    Roots roots = step.node->is_notation ? Roots() : roots_of_inputs(step);
+    for (int depth = 0; depth < kMostNodesForOneStep && roots.size() <= kMostTreesToSearch;
+         ++depth) {
+      Roots next;
+      for (const std::string& root : roots) {
+        for (const FlowNode* node : readers_[root])
+          next.insert(node->outputs.begin(), node->outputs.end());
+      }
+      roots = std::move(next);
+      for (const std::string& root : roots) {
+        for (const std::string& tensor : trees_[root])
+          add(tensor, step.outputs[0], false, false, found);
+      }
     }
     return found;
   }
 
-  void choose(const ModelStep& step, size_t output, const Candidate* chosen) override {
+  void choose(const ModelStep& step, size_t output, std::span<const Candidate> chosen) override {
     const std::string& name = step.outputs[output];
     Place place;
-    if (chosen != nullptr || has_survived(name)) {
-      place.tensor = chosen != nullptr ? chosen->tensor : name;
+    if (!chosen.empty() || has_survived(name)) {
+      place.tensor = chosen.empty() ? name : chosen.front().tensor;
       place.roots = {roots_[place.tensor]};
-      taken_.insert(place.tensor);
+      for (const Candidate& other : chosen) place.roots.insert(roots_[other.tensor]);
+      if (place.roots.size() == 1) taken_.insert(place.tensor);
     } else {
       place.roots = roots_of_inputs(step);
       for (const FlowNode* node : counterparts_of(step, output))
@@ -133,8 +166,9 @@ class OptimizedRecording final : public Recording {
   }
 
  private:
+  using Roots = std::set<std::string>;
   struct Place {
-    std::set<std::string> roots;
+    Roots roots;
     std::string tensor;  // This optimized tensor has the same elements, if any is known to.
   };
 
@@ -152,8 +186,8 @@ class OptimizedRecording final : public Recording {
     return roots_.contains(name) && has_scale_of(name, name);
   }
 
-  std::set<std::string> roots_of_inputs(const ModelStep& step) {
-    std::set<std::string> roots;
+  Roots roots_of_inputs(const ModelStep& step) {
+    Roots roots;
     for (const std::string& name : step.inputs)
       roots.insert(places_[name].roots.begin(), places_[name].roots.end());
     return roots;
@@ -190,6 +224,17 @@ class OptimizedRecording final : public Recording {
                before_dequantizing(places_[step.inputs[0]].tensor);
   }
 
+  // Adds the first tensor with the same scale, if no other tensor of the model has that scale.
+  void add_by_scale(const std::string& name, std::vector<Candidate>& found) const {
+    const std::optional<Quantization>& own = original_.tensor(name).quantization;
+    if (!own || original_scales_.count(own->scale) > 1) return;
+    for (const FlowNode& node : optimized_.nodes) {
+      const std::optional<Quantization>& theirs = optimized_.tensor(node.outputs[0]).quantization;
+      if (theirs && theirs->scale == own->scale && add(node.outputs[0], name, true, false, found))
+        return;
+    }
+  }
+
   // Adds the tensor in each layout that fits the model's tensor `name`, and returns false if it has
   // another type or size. A matmul may have its outer axes joined.
   bool add(const std::string& tensor, const std::string& name, bool is_own, bool may_join_axes,
@@ -222,6 +267,7 @@ class OptimizedRecording final : public Recording {
   std::map<std::string, std::vector<const FlowNode*>> readers_;
   std::map<std::string, Place> places_;  // The keys are the model's own tensors.
   std::set<std::string> taken_;
+  std::multiset<float> original_scales_;
 };
 
 }  // namespace

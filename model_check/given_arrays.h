@@ -2,7 +2,7 @@
 // Error that names the file and the cause.
 #pragma once
 
-#include "properties/model/node_judge.h"
+#include "model_check/node_judge.h"
 
 namespace quantcheck {
 

@@ -1,6 +1,6 @@
 // An input is made for a layer, and then carried back to the model's own input through the
 // conversions and movements before that layer. No input of the model can steer a later layer so.
-#include "properties/model/drawn_inputs.h"
+#include "model_check/drawn_inputs.h"
 
 #include "models/inputs.h"
 #include "models/reading.h"

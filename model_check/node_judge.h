@@ -1,9 +1,9 @@
 // Judges each node of a model on the inputs that the runtime really gave it.
 #pragma once
 
+#include "model_check/expectation.h"
+#include "model_check/recording.h"
 #include "models/inputs.h"
-#include "properties/model/expectation.h"
-#include "properties/model/recording.h"
 
 namespace quantcheck {
 

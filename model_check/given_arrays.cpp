@@ -1,4 +1,4 @@
-#include "properties/model/given_arrays.h"
+#include "model_check/given_arrays.h"
 
 #include <fmt/ranges.h>
 

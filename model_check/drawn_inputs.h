@@ -1,7 +1,7 @@
 // Draws inputs for a whole model.
 #pragma once
 
-#include "properties/model/node_judge.h"
+#include "model_check/node_judge.h"
 
 namespace quantcheck {
 

@@ -1,4 +1,4 @@
-#include "properties/model/plan.h"
+#include "model_check/plan.h"
 
 namespace quantcheck {
 namespace {

@@ -36,12 +36,13 @@ class RuntimeProcess {
   std::optional<Failure> run(const std::filesystem::path& inputs,
                              const std::filesystem::path& outputs);
 
+  // Ends the process, and returns its status.
+  int stop();
   // Returns the last lines that the runtime has printed.
   Lines printed() const;
 
  private:
   void start();
-  int stop();
   std::optional<Failure> ask(std::initializer_list<std::string> words);
   std::optional<Failure> receive(Duration timeout);
 

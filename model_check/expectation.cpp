@@ -1,4 +1,4 @@
-#include "properties/model/expectation.h"
+#include "model_check/expectation.h"
 
 #include <numeric>
 

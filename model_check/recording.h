@@ -1,8 +1,8 @@
 // A Recording holds the tensors of one run of a model.
 #pragma once
 
+#include "model_check/plan.h"
 #include "models/arrays/array_files.h"
-#include "properties/model/plan.h"
 
 namespace quantcheck {
 
@@ -24,9 +24,11 @@ class Recording {
   virtual ~Recording() = default;
 
   // The judge goes through the steps in order. For each output, it asks for the candidates, and
-  // then says which it has chosen, if any.
+  // then says which of them the output may be, if any.
   virtual std::vector<Candidate> candidates(const ModelStep& step, size_t output) = 0;
-  virtual void choose(const ModelStep&, size_t /*output*/, const Candidate*) {}
+  // If none of those will do, it asks for these, whose evidence is their values alone.
+  virtual std::vector<Candidate> remote_candidates(const ModelStep&) { return {}; }
+  virtual void choose(const ModelStep&, size_t /*output*/, std::span<const Candidate>) {}
 };
 
 // The keys are the names of tensors.

@@ -1,8 +1,8 @@
 // An Expectation is what the oracle says about one step of a model, given that step's inputs.
 #pragma once
 
+#include "model_check/plan.h"
 #include "models/export/answer.h"
-#include "properties/model/plan.h"
 
 namespace quantcheck {
 

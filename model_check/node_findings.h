@@ -1,8 +1,8 @@
 // Turns what went wrong in a whole model into findings.
 #pragma once
 
-#include "properties/model/model_check.h"
-#include "properties/model/original_run.h"
+#include "model_check/model_check.h"
+#include "model_check/original_run.h"
 
 namespace quantcheck {
 

@@ -5,7 +5,7 @@
 //   2. The node cut out of an ONNX model, with its inputs. A case holds a layer's arithmetic, but a
 //      bug in the optimizer may depend on how the model has spelled it.
 //   3. The input of the whole model.
-#include "properties/model/node_findings.h"
+#include "model_check/node_findings.h"
 
 #include "models/arrays/npz.h"
 #include "models/onnx/dataflow.h"

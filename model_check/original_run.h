@@ -1,8 +1,8 @@
 // Runs a model's own file on its own runtime, and judges every node.
 #pragma once
 
+#include "model_check/drawn_inputs.h"
 #include "properties/harness/harness.h"
-#include "properties/model/drawn_inputs.h"
 
 namespace quantcheck {
 
