@@ -94,13 +94,22 @@ class ModelCommand {
     Arguments selecting = arguments_;
     const bool names_whole = std::erase(selecting.kernels, kWholeOnnxRuntime) > 0;
     const bool names_none = arguments_.kernels.empty() && arguments_.plugins.empty();
+    require(!names_whole || format == Format::onnx, "--kernel: {} runs only ONNX models",
+            kWholeOnnxRuntime);
     if (names_whole) selecting.kernels.emplace_back("onnxruntime/*");
     if (names_none && has_input_) selecting.kernels = {own};
     Catalog catalog = catalog_of(selecting);
     std::vector<KernelInfo> kernels = selected_kernels(selecting, catalog);
     const auto is_own = [&](const KernelInfo& kernel) { return runs_whole_models(kernel, format); };
-    if (std::ranges::any_of(kernels, is_own))
+    if (std::ranges::any_of(kernels, is_own)) {
       run_originals(check, runtimes_among(kernels, catalog.matching(own), format));
+    } else if (format != Format::none && (names_none || names_whole)) {
+      const std::vector<KernelInfo> absent = catalog.matching(own);
+      const std::string why = "the model's own runtime cannot run it" +
+                              (absent.empty() ? "" : ": " + absent[0].unavailable);
+      if (has_input_ || names_whole) throw Error(why);
+      report_.warnings.push_back(why);
+    }
 
     // The user has asked about one input, so a runtime gets others only on request.
     const bool searches = !(has_input_ || names_whole) || arguments_.cases || arguments_.time;

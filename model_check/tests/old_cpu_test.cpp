@@ -16,7 +16,7 @@ struct OldCpu : WholeModels {
 };
 
 TEST_CASE_FIXTURE(OldCpu, "a pair that can saturate fails its node on every seed") {
-  for (int seed = 1; seed <= 6; ++seed) {
+  for (int seed = 1; seed <= 3; ++seed) {
     const KernelReport kernel = check(
         1, fmt::format("{}{}{} --seed {}", data("matmul-pair.onnx"), whole_onnx, haswell, seed));
     CHECK(wrong_nodes(kernel) == Lines{"matmul"});

@@ -105,11 +105,12 @@ TEST_CASE("a layer keeps its own weights, which only its own runtime gets agains
       Random random(1, index);
       Case test = suite.unfilled(index, random);
       suite.fill(random, contract, test);
-      if (index == 0)
+      const bool is_layer = index == 0 || suite.origin(index).starts_with("the worst input");
+      if (is_layer)
         CHECK(std::pair(test.weights, test.form) ==
               std::pair(named_depthwise().weights, named_depthwise().form));
       CHECK(find_breach(contract, test, references_of(test)).has_value() ==
-            (index == 0 && format != Format::tflite));
+            (is_layer && format != Format::tflite));
     }
   }
 }

@@ -78,7 +78,8 @@ TEST_CASE("a layer in another format has valid variants and neighbours, and inpu
       INFO(index, ": ", describe(test));
       const Flaw flaw = find_flaw(test).value_or(Flaw{});
       CHECK_MESSAGE(flaw.field.empty(), flaw.field, ": ", flaw.message);
-      if (test.form.version == 0 || test.quantizer == Quantizer::none) continue;
+      const bool is_drawn = !suite.origin(index).starts_with("the worst input");
+      if (!is_drawn || test.form.version == 0 || test.quantizer == Quantizer::none) continue;
       size_t off_grid = 0;
       for (const QuantizerRun& run : quantizer_runs(test, test.input())) {
         for (size_t i = run.begin; i < run.end; ++i)

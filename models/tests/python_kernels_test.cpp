@@ -249,6 +249,8 @@ TEST_CASE_FIXTURE(Python, "a bad file or interpreter gets exit 2 and the cause")
   CHECK(run_with("./bare", "list --plugin 'my kernel.py'") == 2);
   CHECK(contains(err, "cannot import numpy"));
   CHECK(run_with("./bare", "list --kernel 'tflite/*'") == 0);
+  CHECK_FALSE(contains(out, "unavailable"));
+  CHECK(run_with("./no-python", "list --kernel 'tflite/*'") == 0);
   CHECK(contains(out, "unavailable"));
 }
 
