@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "models/elements.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 #include "properties/check/failure.h"
@@ -24,23 +25,46 @@ Deviation deviation_of(size_t wrong, size_t outputs, double largest, bool is_rea
   return result;
 }
 
-void fill_input(const Layer& layer, const Array& given, const Case& test, Tensor& input) {
-  std::vector<size_t> order(given.shape.size());
+std::vector<size_t> axes_in_order(size_t rank) {
+  std::vector<size_t> order(rank);
   std::iota(order.begin(), order.end(), 0);
-  const bool swaps = layer.transposes_input && order.size() > 1;
-  if (swaps) std::swap(order.back(), order[order.size() - 2]);
-  const Values values = swaps ? given.transposed(order).values() : given.values();
+  return order;
+}
+
+// These two move the channels while the elements are still small, and not yet doubles.
+Array to_channels_last(const Case& test, const Shape& channels_last, Array array) {
+  array.shape = to_layout(test, channels_last);
+  if (!is_channels_first(test)) return array;
+  std::vector<size_t> order = axes_in_order(channels_last.size());
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return array.transposed(order);
+}
+
+Array from_channels_last(const Case& test, Array array) {
+  if (!is_channels_first(test)) return array;
+  std::vector<size_t> order = axes_in_order(array.shape.size());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return array.transposed(order);
+}
+
+void fill_input(const Layer& layer, Array given, const Case& test, Tensor& input) {
   require(given.type == element_type_of(input.dtype) &&
-              std::ssize(values) == element_count(input.shape),
+              element_count(given.shape) == element_count(input.shape),
           "its input is {} {}, which quantcheck did not expect", given.type.name(),
           to_string(given.shape));
-  input.data.resize(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    require(!std::isnan(values[i]), "its input has a NaN");
-    input.data[i] = is_float(input.dtype) ? std::bit_cast<int32_t>(static_cast<float>(values[i]))
-                                          : static_cast<int32_t>(values[i]);
+  if (layer.transposes_input && given.shape.size() > 1) {
+    std::vector<size_t> order = axes_in_order(given.shape.size());
+    std::swap(order.back(), order[order.size() - 2]);
+    given = given.transposed(order);
   }
-  input.data = data_from_layout(test, input.shape, std::move(input.data));
+  given = to_channels_last(test, input.shape, std::move(given));
+  input.data.resize(given.size());
+  for (size_t i = 0; i < input.data.size(); ++i) {
+    const double value = element_of(input.dtype, given.bytes.data(), i);
+    require(!std::isnan(value), "its input has a NaN");
+    input.data[i] = is_float(input.dtype) ? std::bit_cast<int32_t>(static_cast<float>(value))
+                                          : static_cast<int32_t>(value);
+  }
 }
 
 bool may_sum_floats(const Case& test) {
@@ -123,16 +147,17 @@ void Expectation::expect_movement(const Case& movement, const Estimate& input) {
 
 const Array& Expectation::ideal() {
   if (ideal_) return *ideal_;
-  Values values =
-      test_ ? data_to_layout(*test_, reference_.shape, right_values(test_->output, reference_))
-            : bounds_.middle;
+  Values values = test_ ? right_values(test_->output, reference_) : bounds_.middle;
   for (size_t i = 0; i < values.size() && !type_.is_float(); ++i) values[i] = std::rint(values[i]);
-  return ideal_.emplace(Array::of(type_, shape_, values));
+  Array array = Array::of(type_, test_ ? reference_.shape : shape_, values);
+  if (test_) array = from_channels_last(*test_, std::move(array));
+  array.shape = shape_;
+  return ideal_.emplace(std::move(array));
 }
 
 Values Expectation::as_outputs_of_case(const Array& got) const {
   if (!test_ || got.size() != reference_.size()) return {};
-  return data_from_layout(*test_, reference_.shape, got.values());
+  return to_channels_last(*test_, reference_.shape, got).values();
 }
 
 Deviation Expectation::measure(const Array& got) {

@@ -50,11 +50,14 @@ struct Choice {
   bool is_right() const { return candidate && deviation.wrong == 0; }
 };
 
-double distance_between(const Array& array, const Values& ideal) {
-  const Values values = array.values();
+double distance_between(const Array& array, const Array& ideal) {
+  constexpr size_t kPart = 4096;
   double sum = 0;
-  for (size_t i = 0; i < std::min(values.size(), ideal.size()); ++i)
-    sum += std::fmax(std::abs(values[i] - ideal[i]), 0);
+  for (size_t first = 0; first < std::min(array.size(), ideal.size()); first += kPart) {
+    const Values ours = ideal.values(first, kPart);
+    const Values theirs = array.values(first, ours.size());
+    for (size_t i = 0; i < theirs.size(); ++i) sum += std::fmax(std::abs(theirs[i] - ours[i]), 0);
+  }
   return std::fmin(sum, std::numeric_limits<double>::max());
 }
 
@@ -62,10 +65,10 @@ double distance_between(const Array& array, const Values& ideal) {
 Choice choose_among(std::span<const Candidate> candidates, Expectation& expectation) {
   Choice nearest;
   Choice with_evidence;
-  const Values ideal = candidates.size() > 1 ? expectation.ideal().values() : Values();
   for (size_t i = 0; i < candidates.size() && nearest.distance > 0; ++i) {
     Choice choice{candidates[i], candidates[i].read()};
-    choice.distance = ideal.empty() ? 0 : distance_between(choice.array, ideal);
+    choice.distance =
+        candidates.size() == 1 ? 0 : distance_between(choice.array, expectation.ideal());
     if (candidates[i].evidence != Evidence::none && choice.distance < with_evidence.distance)
       with_evidence = choice;
     if (choice.distance < nearest.distance) nearest = std::move(choice);

@@ -1,6 +1,7 @@
 #include "model_check/runtime_process.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -89,6 +90,7 @@ int RuntimeProcess::stop() {
 }
 
 std::optional<Failure> RuntimeProcess::ask(std::initializer_list<std::string> words) {
+  malloc_trim(0);  // The runtime can have the memory that this process has freed.
   if (pid_ < 0) start();
   // If the process has died, receive() finds that out.
   for (const std::string& word : words) send(socket_, word.c_str(), word.size() + 1, MSG_NOSIGNAL);

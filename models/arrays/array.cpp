@@ -58,15 +58,16 @@ Array Array::of(ElementType type, Shape shape, const std::vector<double>& values
   return {type, std::move(shape), std::move(bytes)};
 }
 
-std::vector<double> Array::values() const {
-  std::vector<double> all(size());
+std::vector<double> Array::values(size_t first, size_t most) const {
+  std::vector<double> all(std::min(size() - first, most));
   if (type == kFloat16) {
-    for (size_t i = 0; i < all.size(); ++i) all[i] = element_of(DType::f16, bytes.data(), i);
+    for (size_t i = 0; i < all.size(); ++i)
+      all[i] = element_of(DType::f16, bytes.data(), first + i);
     return all;
   }
   with_type(type, [&]<class T>(T) {
     for (size_t i = 0; i < all.size(); ++i)
-      all[i] = static_cast<double>(stored_as<T>(bytes.data(), i));
+      all[i] = static_cast<double>(stored_as<T>(bytes.data(), first + i));
   });
   return all;
 }

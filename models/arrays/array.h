@@ -31,7 +31,8 @@ struct Array {
   static Array of(ElementType type, Shape shape, const std::vector<double>& values);
 
   size_t size() const { return bytes.size() / type.size; }
-  std::vector<double> values() const;
+  // Returns up to `most` elements, from number `first` on.
+  std::vector<double> values(size_t first = 0, size_t most = SIZE_MAX) const;
   // Axis i of the result is axis order[i] of this array.
   Array transposed(const std::vector<size_t>& order) const;
 

@@ -21,7 +21,8 @@ LEVELS = {
 }
 NUMPY_TYPES = {
     f"tensor({name})": np.dtype({"float": "float32"}.get(name, name))
-    for name in "float16 float double bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()
+    for name in "float16 float double bool".split()
+    + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 }
 FATAL = 4
 
