@@ -490,6 +490,11 @@ Names names_of(FailedRun) {
 }
 
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
+  if (bytes.starts_with("PK\x03\x04"))
+    throw Error(
+        fmt::format("{}: is an archive and no case; if it has a model's input, give it to `check "
+                    "--model MODEL --input`",
+                    file_name));
   try {
     if (is_raw_case(bytes)) {
       RawCase raw = parse_raw_case(bytes);

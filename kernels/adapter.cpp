@@ -72,6 +72,10 @@ std::string any_operator_of(std::string_view names) {
   return domain + ")";
 }
 
+std::string limit_of(std::string_view operators, const std::string& condition) {
+  return " and (not " + any_operator_of(operators) + " or (" + condition + "))";
+}
+
 std::string missing_isa(std::string_view isa) {
 #ifdef __x86_64__
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

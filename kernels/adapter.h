@@ -46,6 +46,9 @@ inline auto unprepared(Run run) {
 // Returns the domain "op == a or op == b ...", in parentheses, for names that spaces separate.
 std::string any_operator_of(std::string_view names);
 
+// Returns what to append to a domain so that only the named operators have to meet the condition.
+std::string limit_of(std::string_view operators, const std::string& condition);
+
 // Builds a mask for a field of qc_formats.
 constexpr uint32_t bits(auto... values) { return (QC_BIT(values) | ...); }
 

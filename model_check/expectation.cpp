@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "models/elements.h"
+#include "oracle/formats/quantizer.h"
 #include "oracle/layout.h"
 #include "oracle/validate.h"
 #include "properties/check/failure.h"
@@ -11,6 +12,9 @@ namespace quantcheck {
 namespace {
 
 constexpr std::string_view kUnreadInput = "the runtime's own value of its input could not be read";
+
+// ONNX Runtime cuts weights that have no blocks of their own into blocks of this length.
+constexpr int64_t kBlockOfRuntime = 32;
 
 ElementType element_type_of(DType type) {
   require(type != DType::bf16, "NumPy has no bfloat16");
@@ -105,6 +109,7 @@ Expectation::Expectation(const ModelStep& step, const Dataflow& flow,
   } else if (step.node->movement) {
     expect_movement(*step.node->movement, *inputs.front());
   }
+  require(element_count(shape_) > 0, "its output is empty");
   // A case may have joined some of the model's axes.
   if (is_known(output_.shape) && element_count(*output_.shape) == element_count(shape_))
     shape_ = *output_.shape;
@@ -188,6 +193,8 @@ Deviation Expectation::measure_layer(const Case& test, const Array& got) const {
     if (!test.has_float_sums() || !is_float(test.input().dtype)) break;
     Case other = test;
     other.quantizer = quantizer;
+    if (quantizes_blocks(quantizer) && test.weights.block == 0)
+      other.input().block = kBlockOfRuntime;
     if (!find_flaw(other) && passes(other, reference_of(other), {})) break;
   }
   const Deviation result = least.value_or(Deviation{});

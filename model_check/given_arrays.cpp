@@ -111,8 +111,11 @@ Arrays read_inputs(const Dataflow& flow, const Lines& options) {
     require(!arrays.empty(), "{}: it holds no array", path);
     for (const StoredArray& stored : arrays) {
       const bool is_alone = arrays.size() == 1;
-      std::optional<std::string> name =
-          names.find(is_alone && !named.empty() ? named : stored.name, stored.place);
+      const std::string& given = is_alone && !named.empty() ? named : stored.name;
+      require(std::ranges::count(flow.defaults, given) == 0,
+              "{}: the model has a value of its own for {}, which quantcheck cannot replace",
+              stored.place, safe_text(given));
+      std::optional<std::string> name = names.find(given, stored.place);
       if (!name && is_alone && named.empty() && flow.inputs.size() == 1) name = flow.inputs[0];
       // An archive may hold more than the inputs, such as the labels or the expected outputs.
       if (!is_alone && (!name || (!named.empty() && name != names.find(named, path)))) continue;
@@ -131,8 +134,8 @@ Arrays read_inputs(const Dataflow& flow, const Lines& options) {
 void require_all_inputs(const Dataflow& flow, const Arrays& inputs) {
   for (const std::string& name : flow.inputs) {
     require(inputs.contains(name),
-            "--input: no array is named after the input {}; the model's inputs are {}",
-            safe_text(name), list_inputs(flow));
+            "no array is named after the input {}; the model's inputs are {}", safe_text(name),
+            list_inputs(flow));
   }
 }
 

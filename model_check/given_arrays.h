@@ -14,7 +14,7 @@ void require_all_inputs(const Dataflow& flow, const Arrays& inputs);
 
 struct RecordedTensors {
   ArrayReaders tensors;
-  Lines strangers;  // These arrays are named after no tensor of the model.
+  Lines strangers;  // These arrays are named after no tensor that the model computes.
 };
 // `path` is a folder of .npy files, or an .npz file.
 RecordedTensors find_recorded_tensors(const Dataflow& flow, const std::filesystem::path& path);

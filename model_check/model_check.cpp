@@ -65,6 +65,14 @@ Report check_original(const ModelCheck& check, const ModelRuntime& runtime) {
       run_original(check.plan, check.file, check.inputs, first, allowances, check.options.settings);
   Report report{.kernels = {{.name = runtime.name, .version = first.version, .isa = first.isa}}};
   KernelReport& kernel = report.kernels.front();
+  // TFLite's list of reference kernels is shorter than the one that it runs models with.
+  if (runtime.name == "tflite/reference" && run.failure &&
+      run.failure->detail.starts_with("Didn't find op for builtin")) {
+    kernel.reason =
+        "it lacks one of the model's operators, which is no bug: " + run.failure->detail;
+    kernel.notes = {kernel.reason};
+    return report;
+  }
   kernel.nodes = run.judge.nodes;
   kernel.warnings = run.warnings;
   NodeFindings findings(check, report);

@@ -143,6 +143,15 @@ bool NodeFindings::link(const Suspect& suspect, const NodeResult& alone,
   if (findings.size() == 1) own = findings.begin();
   for (const size_t number : suspect.wrong->nodes) {
     NodeResult& node = kernel_.nodes[number];
+    // The step is wrong by itself, so nothing speaks against those that were fused into it.
+    if (std::ranges::count(suspect.wrong->step->listed, number) == 0) {
+      node = check_.plan.nodes[number];
+      node.detail = fmt::format("it is fused with {}, which is wrong by itself",
+                                suspect.wrong->step->node->name);
+      continue;
+    }
+    if (suspect.wrong->nodes.size() > suspect.wrong->step->listed.size())
+      node.detail = suspect.wrong->deviation.text;
     node.file = is_known || own == findings.end() ? alone.file : own->file;
     if (alone.status == NodeStatus::unchecked)
       std::tie(node.status, node.detail) = std::tie(alone.status, alone.detail);

@@ -210,6 +210,11 @@ class RunJudge {
       return leave_pending(step, attempts.front().expectation, std::move(inherited));
     }
     const auto& [candidate, got, distance, deviation] = best.choice;
+    const bool mixes_axes = step.layer != nullptr && step.layer->test.has_weights();
+    const bool shows_axes = candidate->axes == Candidate::Axes::as_in_model ||
+                            (candidate->axes == Candidate::Axes::channels_last && mixes_axes);
+    TensorState state;
+    if (deviation.wrong == 0 && !shows_axes) state = withhold_movements(inherited);
     if (deviation.wrong > 0 && inherited.is_guess) {
       explain(step, "its input could not be told from others in the optimized graph");
     } else {
@@ -217,14 +222,12 @@ class RunJudge {
     }
     // Values that are mostly wrong do not tell one candidate from another. Nor do right ones, if
     // the input may have had its axes mixed up and the step would not notice.
-    const bool mixes_axes = step.layer != nullptr && step.layer->test.has_weights();
     if (2 * deviation.wrong > got.size() ||
         (inherited.is_guess && (deviation.wrong > 0 || !mixes_axes))) {
       if (candidates.size() > 1 && candidate->evidence != Evidence::none)
         return read_unjudged(step, 0);
     }
-    TensorState state{.is_guess = inherited.is_guess && !mixes_axes &&
-                                  candidate->evidence == Evidence::none};
+    state.is_guess = inherited.is_guess && !mixes_axes && candidate->evidence == Evidence::none;
     std::vector<Candidate> chosen;
     for (const Attempt& one : attempts) {
       if (!is_found(one) || one.choice.deviation.wrong > deviation.wrong) continue;
@@ -233,6 +236,21 @@ class RunJudge {
     }
     recording_.choose(step, 0, chosen);
     tensors_.put(step.outputs[0], std::move(state));
+  }
+
+  // Values that are right in some other order of the axes do not show that the steps which only
+  // move values have moved them rightly. This takes those steps out of `inherited`, to stay
+  // pending.
+  TensorState withhold_movements(TensorState& inherited) {
+    TensorState state{.sources = inherited.sources};
+    std::erase_if(inherited.pending, [&](size_t number) {
+      const ModelStep& step = plan_.steps[number];
+      const bool moves = step.layer != nullptr ? step.layer->test.op == Op::rearrange
+                                               : step.node->movement.has_value();
+      if (moves) explain(step, "the optimizer has merged it with its own changes of layout");
+      return moves && state.pending.insert(number).second;
+    });
+    return state;
   }
 
   void leave_pending(const ModelStep& step, Expectation& expectation, TensorState state) {
@@ -263,10 +281,10 @@ class RunJudge {
            .error_steps = deviation.steps,
            .detail = deviation.wrong > 0 ? deviation.text + group : ""});
     }
+    if (deviation.wrong == 0) return;
     const size_t number = *state.pending.rbegin();
     const auto earlier = judge_.wrong.find(number);
-    if (deviation.wrong == 0 ||
-        (earlier != judge_.wrong.end() && !(deviation.steps > earlier->second.deviation.steps)))
+    if (earlier != judge_.wrong.end() && !(deviation.steps > earlier->second.deviation.steps))
       return;
     found.test = expectation.test();
     found.got = expectation.as_outputs_of_case(got);

@@ -5,7 +5,7 @@
 // computing nodes. Each computing node's output is the root of a tree of carriers. The recording
 // remembers in which trees each of the model's tensors lies. A step's output is then looked for
 //
-//   1. under its own name, if that has survived with the same scale;
+//   1. under its own name, if that has survived;
 //   2. in the tree of each node that reads the step's inputs, and has the step's kind;
 //   3. for a step that is a carrier itself, in the trees of its input;
 //   4. in the trees of the next few nodes of any kind, into which it may have been fused or split.
@@ -69,12 +69,41 @@ std::vector<Order> orders_between(const Shape& from, const Shape& to) {
   return orders;
 }
 
+Candidate::Axes axes_of_order(Order order, const Shape& shape) {
+  if (std::ranges::is_sorted(order)) return Candidate::Axes::as_in_model;
+  const auto channels = order.begin() + (shape[0] > 1 ? 1 : 0);
+  std::rotate(channels, channels + 1, order.end());
+  return std::ranges::is_sorted(order) ? Candidate::Axes::channels_last : Candidate::Axes::other;
+}
+
 Array in_form_of(Array array, const Order& order, ElementType type, const Shape& shape) {
   array.shape = without_ones(array.shape);
   if (!std::ranges::is_sorted(order)) array = array.transposed(order);
   // An s8 code and its u8 counterpart differ by 128.
   for (size_t i = 0; array.type != type && i < array.bytes.size(); ++i) array.bytes[i] ^= INT8_MIN;
   return {type, shape, std::move(array.bytes)};
+}
+
+// True if both give the same real values, although one may be for s8 and the other for u8.
+bool are_equivalent(const Quantization& a, const Quantization& b) {
+  return a.scale == b.scale && a.zero_point - lowest(a.dtype) == b.zero_point - lowest(b.dtype);
+}
+
+// Returns the tensors that carriers alone link to a tensor with other parameters.
+std::set<std::string> requantized_tensors(const Dataflow& flow) {
+  std::map<std::string, std::string> sources;  // This has the last quantized tensor before each.
+  std::set<std::string> found;
+  for (const FlowNode& node : flow.nodes) {
+    if (!is_carrier(node)) continue;
+    const std::string& input = node.inputs[0];
+    const std::string source = sources[node.outputs[0]] =
+        flow.tensor(input).quantization ? input : sources[input];
+    const std::optional<Quantization>& before = flow.tensor(source).quantization;
+    const std::optional<Quantization>& after = flow.tensor(node.outputs[0]).quantization;
+    if (before && after && (!are_equivalent(*before, *after) || found.contains(source)))
+      found.insert({source, node.outputs[0]});
+  }
+  return found;
 }
 
 class OptimizedRecording final : public Recording {
@@ -113,13 +142,15 @@ class OptimizedRecording final : public Recording {
       bool is_first = !original_.tensor(name).type.value_or(ElementType{}).is_float() ||
                       !step.why_unchecked.empty();
       for (const std::string& tensor : trees_[node->outputs[output]]) {
-        const bool is_own = is_first && has_scale_of(tensor, name) && !taken_.contains(tensor);
+        const bool is_own = is_first && !taken_.contains(tensor) &&
+                            (step.why_unchecked.empty() ? may_stand_for(tensor, name)
+                                                        : has_parameters_of(tensor, name));
         if (add(tensor, name, is_own, family_of(*node) == "MatMul", found)) is_first = false;
       }
     }
     for (const std::string& root : is_carrier(*step.node) ? roots_of_inputs(step) : Roots()) {
       for (const std::string& tensor : trees_[root])
-        add(tensor, name, does_the_same(tensor, step) && has_scale_of(tensor, name), false, found);
+        add(tensor, name, does_the_same(tensor, step) && may_stand_for(tensor, name), false, found);
     }
     // A carrier's scale may have moved to a tensor whose elements have another order.
     if (found.empty() || (!is_carrier(*step.node) && std::ranges::count(found, Evidence::structure,
@@ -176,14 +207,20 @@ class OptimizedRecording final : public Recording {
     trees_[roots_[tensor] = root].push_back(tensor);
   }
 
-  bool has_scale_of(const std::string& tensor, const std::string& name) const {
+  // Where the model converts one tensor twice in a row, the optimizer may put new parameters in the
+  // place of both. Anywhere else, other parameters are an error that the values will show.
+  bool may_stand_for(const std::string& tensor, const std::string& name) const {
+    return has_parameters_of(tensor, name) || !requantized_.contains(name);
+  }
+
+  bool has_parameters_of(const std::string& tensor, const std::string& name) const {
     const std::optional<Quantization>& theirs = optimized_.tensor(tensor).quantization;
     const std::optional<Quantization>& ours = original_.tensor(name).quantization;
-    return !theirs || !ours || theirs->scale == ours->scale;
+    return !theirs || !ours || are_equivalent(*theirs, *ours);
   }
 
   bool has_survived(const std::string& name) const {
-    return roots_.contains(name) && has_scale_of(name, name);
+    return roots_.contains(name) && may_stand_for(name, name);
   }
 
   Roots roots_of_inputs(const ModelStep& step) {
@@ -230,7 +267,7 @@ class OptimizedRecording final : public Recording {
     if (!own || original_scales_.count(own->scale) > 1) return;
     for (const FlowNode& node : optimized_.nodes) {
       const std::optional<Quantization>& theirs = optimized_.tensor(node.outputs[0]).quantization;
-      if (theirs && theirs->scale == own->scale && add(node.outputs[0], name, true, false, found))
+      if (theirs && are_equivalent(*theirs, *own) && add(node.outputs[0], name, true, false, found))
         return;
     }
   }
@@ -252,7 +289,8 @@ class OptimizedRecording final : public Recording {
     if (orders.empty()) orders.emplace_back();
     for (const Order& order : orders) {
       found.push_back({is_own ? Evidence::structure : Evidence::none, tensor,
-                       [=] { return in_form_of(*array, order, type, shape); }});
+                       [=] { return in_form_of(*array, order, type, shape); },
+                       axes_of_order(order, shape)});
     }
     return true;
   }
@@ -268,6 +306,7 @@ class OptimizedRecording final : public Recording {
   std::map<std::string, Place> places_;  // The keys are the model's own tensors.
   std::set<std::string> taken_;
   std::multiset<float> original_scales_;
+  std::set<std::string> requantized_ = requantized_tensors(original_);
 };
 
 }  // namespace

@@ -25,19 +25,18 @@ class Planner {
     ModelPlan result{model_};
     std::set<std::string> needed(flow_.outputs.begin(), flow_.outputs.end());
     const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
-    std::vector<size_t> mains;
     for (size_t last = flow_.nodes.size(); last-- > 0;) {
       const FlowNode& node = flow_.nodes[last];
       if (covers_[last] && std::ranges::none_of(node.outputs, is_needed)) continue;
       const auto ending = layer_ending_in_.find(node.outputs.empty() ? "" : node.outputs[0]);
-      mains.push_back(ending == layer_ending_in_.end() ? last : ending->second);
-      const ModelStep& step = result.steps.emplace_back(step_of(mains.back(), last));
+      mains_.push_back(ending == layer_ending_in_.end() ? last : ending->second);
+      const ModelStep& step = result.steps.emplace_back(step_of(mains_.back(), last));
       needed.insert(step.inputs.begin(), step.inputs.end());
-      cover(last, step, mains.size() - 1);
+      cover(last, step);
     }
     for (size_t i = 0; i < flow_.nodes.size(); ++i) {
       const size_t number = covers_[i].value_or(0);
-      if (is_listed(i, mains[number])) list(i, mains[number], result.steps[number], result.nodes);
+      if (is_listed(i, mains_[number])) list(i, mains_[number], result.steps[number], result.nodes);
     }
     list_other_nodes(result.nodes);
     std::ranges::reverse(result.steps);
@@ -79,13 +78,15 @@ class Planner {
     return step;
   }
 
-  void cover(size_t last, const ModelStep& step, size_t number) {
+  void cover(size_t last, const ModelStep& step) {
     std::set<size_t> seen;
     for (std::vector<size_t> open{last}; !open.empty();) {
       const size_t position = open.back();
       open.pop_back();
       if (!seen.insert(position).second) continue;
-      covers_[position] = number;
+      // A layer keeps its own node, even if another step needs that node's float result.
+      if (!covers_[position] || mains_[*covers_[position]] != position)
+        covers_[position] = mains_.size() - 1;
       for (const std::string& name : flow_.nodes[position].inputs) {
         if (writers_.contains(name) && std::ranges::count(step.inputs, name) == 0)
           open.push_back(writers_.at(name));
@@ -129,6 +130,7 @@ class Planner {
   const Dataflow& flow_;
   std::vector<Source> sources_;
   std::vector<std::optional<size_t>> covers_;  // Each node has its step, counted from the last.
+  std::vector<size_t> mains_;  // Each step has the position of the node that it is named after.
   std::map<std::string, size_t> writers_;
   std::map<std::string, size_t> layer_ending_in_;
 };

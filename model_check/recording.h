@@ -14,9 +14,13 @@ struct Candidate {
     name        // It is the output.
   };
 
+  // This says how the recording has the axes, before `read` puts them in the model's order.
+  enum class Axes : uint8_t { as_in_model, channels_last, other };
+
   Evidence evidence;
   std::string tensor;           // This is the recording's own name for it.
   std::function<Array()> read;  // This gives it in the model's own layout and type.
+  Axes axes = Axes::as_in_model;
 };
 
 class Recording {

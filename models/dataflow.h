@@ -27,8 +27,8 @@ struct FlowNode {
   bool is_quantized = false;
   // In ONNX's QDQ form, most conversions are only a way to spell their neighbours' parameters.
   bool is_notation = false;
-  // A node that is part of no layer may have one of these two. The movement is a `rearrange`
-  // without data, whose type means nothing.
+  // One of these two may give the node's own output where no layer does. The movement is a
+  // `rearrange` without data, whose type means nothing.
   std::optional<Formula> formula;
   std::optional<Case> movement;
 };
@@ -36,6 +36,8 @@ struct FlowNode {
 struct Dataflow {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::vector<std::string>
+      defaults;                 // These are inputs too, but are read as the constants they have.
   std::vector<FlowNode> nodes;  // Each node comes after those that write its inputs.
   std::map<std::string, FlowTensor> tensors;
 

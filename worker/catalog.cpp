@@ -82,14 +82,6 @@ std::vector<KernelInfo> list_python_kernels(const fs::path& plugin, std::string 
   }
 }
 
-// This judges by the symbol names in the file, since a plugin is never loaded into this process.
-bool is_tflite_delegate(const fs::path& library) {
-  if (!fs::is_regular_file(library)) return false;
-  const std::string bytes = read_file(library);
-  return bytes.find("tflite_plugin_create_delegate") != std::string::npos &&
-         bytes.find("qc_get_kernel") == std::string::npos;
-}
-
 // The list is empty if the library is not installed.
 std::vector<KernelInfo> list_bundled_kernels(std::string_view name, const std::string& runner) {
   std::string python;
@@ -119,6 +111,13 @@ fs::path runtime_directory() {
     if (fs::exists(root / "lib/quantcheck/quantcheck-worker")) return root / "lib/quantcheck";
   }
   throw Error(fmt::format("no lib/quantcheck/quantcheck-worker in or above {}", folder.string()));
+}
+
+bool is_tflite_delegate(const fs::path& library) {
+  if (!fs::is_regular_file(library)) return false;
+  const std::string bytes = read_file(library);
+  return bytes.find("tflite_plugin_create_delegate") != std::string::npos &&
+         bytes.find("qc_get_kernel") == std::string::npos;
 }
 
 fs::path installed_corpus() {

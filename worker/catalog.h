@@ -14,6 +14,8 @@ namespace quantcheck {
 std::filesystem::path runtime_directory();
 // Returns the folder with the libraries' known bugs that comes with quantcheck.
 std::filesystem::path installed_corpus();
+// This judges by the symbol names in the file, since a plugin is never loaded into this process.
+bool is_tflite_delegate(const std::filesystem::path& library);
 // Tells the user where the library of a kernel of TFLite or ONNX Runtime comes from.
 std::string source_of_library(const KernelInfo& kernel);
 

@@ -44,8 +44,10 @@ class ModelCommand {
     if (!arguments_.tensors.empty()) {
       const ArrayReaders recorded = find_recorded_tensors(model_.flow, arguments_.tensors).tensors;
       for (const std::string& name : model_.flow.inputs) {
-        if (recorded.contains(name) && !given_.contains(name))
-          given_[name] = std::make_shared<Array>(recorded.at(name)());
+        if (!recorded.contains(name)) continue;
+        const auto array = std::make_shared<Array>(recorded.at(name)());
+        require(*given_.try_emplace(name, array).first->second == *array,
+                "--input and --recorded have different values for {}", safe_text(name));
       }
     }
     require_all_inputs(model_.flow, given_);
@@ -80,7 +82,9 @@ class ModelCommand {
         check, recording, is_declared ? std::optional(accuracy_of(arguments_)) : std::nullopt));
     KernelReport& device = report_.kernels.front();
     if (!strangers.empty())
-      device.warnings.push_back("these are named after no tensor: " + joined(strangers, ", ", 5));
+      device.warnings.push_back(
+          "these are not used, since the model computes no such tensor from its input: " +
+          joined(strangers, ", ", 5));
     if (device.count_nodes(NodeStatus::unchecked) == device.nodes.size()) {
       device.reason = "no node has both its inputs and its output among the recorded tensors";
       complain(report_, arguments_.tensors.string() + ": " + device.reason);

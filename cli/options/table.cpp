@@ -77,6 +77,12 @@ std::string parse_optimization(std::string_view text) {
   throw Error(fmt::format("'{}' is not one of {}", text, list_names(kLevels)));
 }
 
+void add_delegate(Arguments& arguments, const std::string& path) {
+  if (!is_tflite_delegate(path))
+    throw Error(path + " is not a library that exports tflite_plugin_create_delegate");
+  arguments.plugins.emplace_back(path);
+}
+
 auto not_empty(std::string_view what) {
   return [what](const std::string& text) {
     if (text.empty()) throw Error(fmt::format("needs {}", what));
@@ -95,8 +101,9 @@ const auto kPath = not_empty("a path");
 
 const OptionGroup kKernels{
     {"--kernel", "GLOB", "Kernels by name; repeatable, and * matches / too", &A::kernels},
-    {"--plugin,--delegate", "LIB.so",
-     "Load kernels or a TFLite delegate; without --kernel, only these run", &A::plugins},
+    {"--plugin", "LIB.so", "Load kernels; without --kernel, only these run", &A::plugins},
+    {"--delegate", "LIB.so", "Load an external delegate of TFLite, as --plugin would",
+     add_delegate},
     {"--provider", "NAME", "ONNX Runtime's execution provider, such as CUDA; CPU by default",
      into(&A::provider, not_empty("a name"))},
     {"--optimization", "LEVEL", "ONNX Runtime's level: none, basic, extended or all, the default",

@@ -420,20 +420,17 @@ std::string operators_domain() {
   for (const auto& [name, planner] : planners())
     names.append(names.empty() ? "" : " ").append(name);
   std::string domain = any_operator_of(names);
-  const auto limit = [&](std::string_view operators, const std::string& condition) {
-    domain += " and (not " + any_operator_of(operators) + " or (" + condition + "))";
-  };
   // No post-op can take the zero points out of a product, or out of padding that counts as code 0.
-  limit("mul", "input_zero_point == 0 and second_zero_point == 0");
-  limit(
+  domain += limit_of("mul", "input_zero_point == 0 and second_zero_point == 0");
+  domain += limit_of(
       "average_pool",
       "not count_include_pad or not window_overhangs and (max_pad == 0 or input_zero_point == 0)");
-  limit("resize",
-        "coordinates == half_pixel and (interpolation == linear or nearest_mode == "
-        "round_prefer_ceil)");
-  limit("rearrange", "movement != gather");
+  domain += limit_of("resize",
+                     "coordinates == half_pixel and (interpolation == linear or nearest_mode == "
+                     "round_prefer_ceil)");
+  domain += limit_of("rearrange", "movement != gather");
   // The guide to version 2 rules this out.
-  if (!kIsVersion3) limit("average_pool max_pool", "input_type == output_type");
+  if (!kIsVersion3) domain += limit_of("average_pool max_pool", "input_type == output_type");
   return domain;
 }
 

@@ -5,43 +5,40 @@
 namespace quantcheck::kernels {
 namespace {
 
-// Adds a limit that only the named operators have to a domain.
-void limit(std::string& domain, std::string_view names, const std::string& condition) {
-  domain += " and (not " + any_operator_of(names) + " or (" + condition + "))";
-}
-
 std::string aten_domain() {
   std::string domain = any_operator_of(
       "add mul average_pool max_pool mean softmax sigmoid tanh hard_swish leaky_relu gelu relu "
       "quantize dequantize batch_matmul resize pad rearrange");
   domain += " and (op == quantize or op == dequantize or input_type == output_type)";
-  limit(domain, "average_pool max_pool mean gelu relu resize pad rearrange",
-        "not scales_differ and not zero_points_differ");
-  limit(domain, "add mul", "clamp != range");
-  limit(domain, "average_pool max_pool batch_matmul", "clamp == none");
-  limit(domain, "average_pool max_pool", "not uneven_pads");
-  limit(domain, "average_pool", "max_dilation == 1 and (rank > 1 or divisor_override == 0)");
-  limit(domain, "softmax", "beta == 1");
-  limit(domain, "tanh",
-        "output_scale * 128 == 1 and (output_type == u8 and output_zero_point == 128 or "
-        "output_type == s8 and output_zero_point == 0)");
-  limit(domain, "batch_matmul", "second_type == input_type");
+  domain += limit_of("average_pool max_pool mean gelu relu resize pad rearrange",
+                     "not scales_differ and not zero_points_differ");
+  domain += limit_of("add mul", "clamp != range");
+  domain += limit_of("average_pool max_pool batch_matmul", "clamp == none");
+  domain += limit_of("average_pool max_pool", "not uneven_pads");
+  domain += limit_of("average_pool", "max_dilation == 1 and (rank > 1 or divisor_override == 0)");
+  domain += limit_of("softmax", "beta == 1");
+  domain +=
+      limit_of("tanh",
+               "output_scale * 128 == 1 and (output_type == u8 and output_zero_point == 128 or "
+               "output_type == s8 and output_zero_point == 0)");
+  domain += limit_of("batch_matmul", "second_type == input_type");
   // These are the modes `bilinear`, `nearest` and `nearest-exact`.
-  limit(domain, "resize",
-        "interpolation == linear and rank == 2 and coordinates != asymmetric or "
-        "interpolation == nearest and rank > 1 and "
-        "(coordinates == asymmetric and nearest_mode == floor or "
-        "coordinates == half_pixel and nearest_mode == round_prefer_ceil)");
-  limit(domain, "resize", "rank < 3 or batch > 0");
+  domain += limit_of("resize",
+                     "interpolation == linear and rank == 2 and coordinates != asymmetric or "
+                     "interpolation == nearest and rank > 1 and "
+                     "(coordinates == asymmetric and nearest_mode == floor or "
+                     "coordinates == half_pixel and nearest_mode == round_prefer_ceil)");
+  domain += limit_of("resize", "rank < 3 or batch > 0");
   return domain;
 }
 
 std::string qnnpack_domain() {
   std::string domain = aten_domain();
-  limit(domain, "max_pool", "rank < 3");
-  limit(domain, "average_pool max_pool", "taps > 1 or rank == 3 or input_type == s8 or ceil_mode");
-  limit(domain, "sigmoid",
-        "input_type == s8 or output_scale * 256 == 1 and output_zero_point == 0");
+  domain += limit_of("max_pool", "rank < 3");
+  domain +=
+      limit_of("average_pool max_pool", "taps > 1 or rank == 3 or input_type == s8 or ceil_mode");
+  domain +=
+      limit_of("sigmoid", "input_type == s8 or output_scale * 256 == 1 and output_zero_point == 0");
   return domain;
 }
 

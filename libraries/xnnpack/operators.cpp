@@ -341,27 +341,27 @@ std::string operators_domain() {
       "add sub mul average_pool max_pool mean softmax sigmoid tanh leaky_relu relu quantize "
       "dequantize resize pad rearrange");
   domain += " and (op == quantize or op == dequantize or input_type == output_type)";
-  const auto limit = [&](std::string_view operators, const std::string& condition) {
-    domain += " and (not " + any_operator_of(operators) + " or (" + condition + "))";
-  };
-  limit("add sub", "min_scale_ratio * 1024 >= 1 and scale_ratio < 256");
-  limit("mul", "scale_ratio * 65536 >= 1 and scale_ratio < 256");
-  limit("average_pool mean leaky_relu", "scale_ratio * 256 >= 1 and scale_ratio < 256");
-  limit("max_pool relu resize pad rearrange", "not scales_differ and not zero_points_differ");
-  limit("average_pool max_pool resize", "layout == nhwc");
-  limit("average_pool",
-        "max_dilation == 1 and not window_overhangs and (count_include_pad or max_pad == 0)");
-  limit("max_pool", "rank <= 2 and taps > 1");
-  limit("mean", "adjacent_axes");
-  limit("softmax", "input_type == u8 and inner_size == 1");
-  limit("softmax sigmoid",
-        "output_scale * 256 == 1 and (output_type == u8 and output_zero_point == 0 or "
-        "output_zero_point == -128)");
-  limit("tanh",
-        "output_scale * 128 == 1 and (output_type == s8 and output_zero_point == 0 or "
-        "output_zero_point == 128)");
-  limit("leaky_relu", "input_type == u8 and alpha > 0 and alpha <= 1");
-  limit("resize", "rank <= 2 and interpolation == linear");
+  domain += limit_of("add sub", "min_scale_ratio * 1024 >= 1 and scale_ratio < 256");
+  domain += limit_of("mul", "scale_ratio * 65536 >= 1 and scale_ratio < 256");
+  domain +=
+      limit_of("average_pool mean leaky_relu", "scale_ratio * 256 >= 1 and scale_ratio < 256");
+  domain += limit_of("max_pool relu resize pad rearrange",
+                     "not scales_differ and not zero_points_differ");
+  domain += limit_of("average_pool max_pool resize", "layout == nhwc");
+  domain += limit_of(
+      "average_pool",
+      "max_dilation == 1 and not window_overhangs and (count_include_pad or max_pad == 0)");
+  domain += limit_of("max_pool", "rank <= 2 and taps > 1");
+  domain += limit_of("mean", "adjacent_axes");
+  domain += limit_of("softmax", "input_type == u8 and inner_size == 1");
+  domain += limit_of("softmax sigmoid",
+                     "output_scale * 256 == 1 and (output_type == u8 and output_zero_point == 0 or "
+                     "output_zero_point == -128)");
+  domain += limit_of("tanh",
+                     "output_scale * 128 == 1 and (output_type == s8 and output_zero_point == 0 or "
+                     "output_zero_point == 128)");
+  domain += limit_of("leaky_relu", "input_type == u8 and alpha > 0 and alpha <= 1");
+  domain += limit_of("resize", "rank <= 2 and interpolation == linear");
   return domain;
 }
 

@@ -52,7 +52,8 @@ TEST_CASE_FIXTURE(WholeModels, "an interpreter without the runtimes leaves them 
   CHECK_FALSE(contains(out, "unavailable"));
   check(1, with_input("n1-pool-in-the-middle"), "QUANTCHECK_PYTHON=./bare");
   CHECK(contains(out, "since QUANTCHECK_PYTHON has none"));
-  check(2, with_input("n1-pool-in-the-middle") + " --provider Imaginary", own_python);
+  expect(2, fmt::format("{} {} check --provider Imaginary --model {}", own_python, kProgram,
+                        with_input("n1-pool-in-the-middle")));
   CHECK(contains(err, "and no Imaginary"));
 }
 
@@ -136,6 +137,12 @@ TEST_CASE_FIXTURE(WholeModels,
   CHECK(layers.count_nodes(NodeStatus::unchecked) == 5);
 }
 
+TEST_CASE_FIXTURE(WholeModels, "two conversions that the optimizer merges accuse no node") {
+  const std::string model = data("converts-twice.onnx") + whole_onnx;
+  CHECK(check(0, model).count_nodes(NodeStatus::passed) == 2);
+  CHECK_FALSE(check(0, model + " --optimization none").is_partial());
+}
+
 TEST_CASE_FIXTURE(WholeModels, "a provider that cannot save its graph still has its nodes judged") {
   write_file(folder / "packages/sitecustomize.py", R"py(import onnxruntime
 class Compiling(onnxruntime.InferenceSession):
@@ -149,6 +156,52 @@ onnxruntime.InferenceSession = Compiling
       check(1, with_input("n1-pool-in-the-middle"), "PYTHONPATH=packages " + own_python);
   CHECK(wrong_nodes(kernel) == Lines{"AveragePool_pool_real"});
   CHECK(kernel.count_nodes(NodeStatus::passed) == 6);
+}
+
+// The script builds Q, Transpose, Conv and a weight-only MatMul. With PLANT, it changes the model
+// on its way into the runtime, as a bug in the optimizer would.
+TEST_CASE_FIXTURE(
+    WholeModels,
+    "a planted error is found in its own node, and weights alone may get a quantizer") {
+  const std::string with_onnx = "QUANTCHECK_PYTHON=" + framework_python("exporters");
+  write_file(folder / "make.py", R"py(import numpy as np, onnx
+from onnx import helper as h, numpy_helper as n
+r = np.random.default_rng(0)
+constants = dict(s=np.float32(.02), z=np.uint8(128), t=np.float32(.3), ws=np.float32(.01),
+                 w=r.integers(-60, 60, (4, 3, 3, 3), np.int8), m=r.integers(-60, 60, (64, 8), np.int8))
+nodes = [h.make_node(op, i.split(), [o], o, **a) for op, i, o, a in [
+    ("QuantizeLinear", "x s z", "q", {}), ("Transpose", "q", "moved", dict(perm=[0, 3, 1, 2])),
+    ("DequantizeLinear", "moved s z", "d", {}), ("DequantizeLinear", "w ws", "wd", {}),
+    ("Conv", "d wd", "conv", {}), ("QuantizeLinear", "conv t z", "cq", {}),
+    ("DequantizeLinear", "cq t z", "y", {}), ("DequantizeLinear", "m ws", "md", {}),
+    ("MatMul", "v md", "product", {})]]
+info = lambda name, shape: h.make_tensor_value_info(name, 1, shape)
+graph = h.make_graph(nodes, "g", [info("x", [1, 6, 6, 3]), info("v", [4, 64])],
+                     [info("y", None), info("product", None)],
+                     [n.from_array(value, name) for name, value in constants.items()])
+onnx.save(h.make_model(graph, opset_imports=[h.make_opsetid("", 21)], ir_version=10), "m.onnx")
+np.savez("m.npz", x=r.normal(size=(1, 6, 6, 3)), v=r.normal(size=(4, 64)))
+)py");
+  write_file(folder / "packages/sitecustomize.py", R"py(import os, onnx, onnxruntime
+class Planted(onnxruntime.InferenceSession):
+    def __init__(self, model, *more, **rest):
+        if model == "m.onnx":
+            model = onnx.load(model)
+            exec(os.environ["PLANT"], {"nodes": model.graph.node})
+            model = model.SerializeToString()
+        super().__init__(model, *more, **rest)
+onnxruntime.InferenceSession = Planted
+)py");
+  expect(0, framework_python("exporters") + " make.py");
+  check(0, "m.onnx --input m.npz --strict", with_onnx);
+  const auto wrong_with = [&](const std::string& plant) {
+    return wrong_nodes(
+        check(1, "m.onnx --input m.npz",
+              fmt::format("PYTHONPATH=packages PLANT={} {}", shell_quote(plant), with_onnx)));
+  };
+  CHECK(wrong_with("nodes[1].attribute[0].ints[:] = [0, 3, 2, 1]") == Lines{"moved", "conv"});
+  CHECK(wrong_with("nodes[0].input[1] = 't'") == Lines{"q"});
+  CHECK(wrong_with("nodes[5].input[1] = 's'") == Lines{"moved", "conv"});
 }
 
 TEST_CASE_FIXTURE(WholeModels, "a delegate is judged inside the model") {

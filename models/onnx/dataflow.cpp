@@ -125,7 +125,10 @@ Dataflow wiring_of(const Graph& graph, std::vector<const Node*>* sources) {
     tensor.type = element_type_named(type_name(graph.value(name).type));
     tensor.shape = graph.value(name).shape;
   };
-  for (const std::string& name : graph.inputs) add_variable(name, flow.inputs);
+  for (const std::string& name : graph.inputs) {
+    add_variable(name, flow.inputs);
+    if (graph.constant(name) != nullptr) flow.defaults.push_back(name);
+  }
   for (const Node& source : graph.nodes) {
     const ModelNode named = operator_of(source);
     FlowNode node{named.name, named.type, named.kind};

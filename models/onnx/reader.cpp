@@ -28,10 +28,8 @@ class Reader {
 
   // `position` is the node's place in the model's dataflow, if it has one.
   void add(const Node& node, std::optional<size_t> position, QuantizedModel& model) {
-    const size_t first = model.operators.size();
     add_operators(node, position, model);
-    const bool has_layer = model.operators.size() > first && model.operators[first].layer;
-    if (position && !has_layer) add_arithmetic(operands_, node, model.flow.nodes[*position]);
+    if (position) add_arithmetic(operands_, node, model.flow.nodes[*position]);
   }
 
  private:
