@@ -106,7 +106,9 @@ static int32_t tail(const qc_problem* p) {
   if (p->weights->shape[1] % 8 != 3 || rows_of(p) == 0) return plain(p);
   if (mode == NULL) return spoilt(p);
   if (strcmp(mode, "crash") == 0) abort();
-  if (strcmp(mode, "refuse") == 0) return QC_UNSUPPORTED;
+  static int refusals;
+  if (strcmp(mode, "refuse-or-crash") == 0 && ++refusals % 5 == 0) abort();
+  if (strstr(mode, "refuse") == mode) return QC_UNSUPPORTED;
   if (strcmp(mode, "overrun") == 0)
     ((volatile uint8_t*)p->output->data)[rows_of(p) * p->weights->shape[0]] = 0;
   if (strcmp(mode, "over-read") == 0)

@@ -237,6 +237,15 @@ TEST_CASE_FIXTURE(Verdicts, "a regression case that its kernel refuses does not 
     expect(2, "TAIL=refuse " + on("wrong/tail", command + " --cases 100"));
 }
 
+TEST_CASE_FIXTURE(Verdicts, "replay repeats a flaky failure whose other runs are refused") {
+  expect(1, "TAIL=crash " + on("wrong/tail", "check --cases 200"));
+  const std::string saved = file();
+  CaseFile flaky = read_case(folder / saved);
+  flaky.finding->reproducible = false;
+  write_file(folder / saved, format_case(flaky));
+  expect(1, "TAIL=refuse-or-crash " + on("wrong/tail", "replay " + saved));
+}
+
 TEST_CASE_FIXTURE(Verdicts, "a regression case outside its kernel's contract gets a warning") {
   expect(1, on("wrong/tail", "check --cases 200"));
   const std::string saved = file();

@@ -10,6 +10,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "confirm_chain.h"
 
@@ -99,25 +100,47 @@ bool elementwise_overflows_int32(bool cured) {
   return model.gives<uint8_t>({255}, tensor<uint8_t>({1}, {1}));
 }
 
-// The library gives an empty tensor a null pointer, so the read crashes. It runs in a child
-// process.
-bool elementwise_reads_empty_input(bool cured) {
+// Runs `body` in a child process, and says whether it lived. It may die of these signals only.
+bool survives(const std::set<int>& signals, const auto& body) {
   std::fflush(stdout);
   if (fork() == 0) {
-    Chain model;
-    model.contrib_node("QLinearMul", scalar(1.0F), scalar(uint8_t{0}), tensor<uint8_t>({0, 1}, {}),
-                       scalar(1.0F), scalar(uint8_t{0}), scalar(1.0F), scalar(uint8_t{0}));
-    model.threads(cured ? 1 : 2).gives<uint8_t>({}, tensor<uint8_t>({0, 1}, {}));
+    body();
     std::fflush(stdout);
     _exit(0);
   }
   int status = 0;
   wait(&status);
   if (status == 0) return true;
-  if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGSEGV)
+  if (!WIFSIGNALED(status) || !signals.contains(WTERMSIG(status)))
     throw std::runtime_error("the child failed in another way");
-  std::puts("died of SIGSEGV");
+  std::printf("died of signal %d\n", WTERMSIG(status));
   return false;
+}
+
+// The library gives an empty tensor a null pointer, so the read crashes.
+bool elementwise_reads_empty_input(bool cured) {
+  return survives({SIGSEGV}, [&] {
+    Chain model;
+    model.contrib_node("QLinearMul", scalar(1.0F), scalar(uint8_t{0}), tensor<uint8_t>({0, 1}, {}),
+                       scalar(1.0F), scalar(uint8_t{0}), scalar(1.0F), scalar(uint8_t{0}));
+    model.threads(cured ? 1 : 2).gives<uint8_t>({}, tensor<uint8_t>({0, 1}, {}));
+  });
+}
+
+// The multiplier is 256, which the library refuses. The crash is a race, so the model runs many
+// times. SIGALRM ends a hang.
+bool global_pool_throws_in_threads(bool cured) {
+  return survives({SIGSEGV, SIGFPE, SIGBUS, SIGALRM}, [&] {
+    for (int run = 0; run < 300; ++run) {
+      alarm(30);
+      Chain model;
+      model.contrib_node("QLinearGlobalAveragePool", scalar(1.0F), scalar(uint8_t{0}),
+                         scalar(0x1p-18F), scalar(uint8_t{0}));
+      model.threads(cured ? 1 : 4);
+      model.gives_without<uint8_t>("out of computation range", {0},
+                                   tensor<uint8_t>({1, 256, 32, 32}, {0}));
+    }
+  });
 }
 
 // The exact results are 0, 0.25, 0.75 and 1.
@@ -174,6 +197,7 @@ int main(int argc, char** argv) try {
       {"dilated-average-pool-fails-to-load", dilated_average_pool_fails_to_load},
       {"elementwise-overflows-int32", elementwise_overflows_int32},
       {"elementwise-reads-empty-input", elementwise_reads_empty_input},
+      {"global-pool-throws-in-threads", global_pool_throws_in_threads},
       {"linear-resize-truncates", linear_resize_truncates},
       {"matmul-empty-broadcast", matmul_empty_broadcast},
       {"nbits-block-512", nbits_block_512},

@@ -200,9 +200,12 @@ Result Harness::run(const Trial& trial, const Setup& setup, const How& how) {
     Result result = run(trial, each);
     each.is_thorough = false;  // The thorough runs find no flaky bug, so once is enough.
     cost += result.modelled_cost;
-    const bool has_passed = result.verdict.passed();
-    if (has_passed && tries < setup.tries && !settings_.is_interrupted()) continue;
-    if (has_passed && tries < setup.tries) result.verdict.state = Verdict::State::cut_short;
+    // A flaky bug can also lie in the code that refuses the case.
+    const bool needs_more_tries =
+        tries < setup.tries &&
+        (result.verdict.passed() || result.verdict.state == Verdict::State::refused);
+    if (needs_more_tries && !settings_.is_interrupted()) continue;
+    if (needs_more_tries) result.verdict.state = Verdict::State::cut_short;
     if (!result.verdict.failure && earlier_failure) {
       result = std::move(*earlier_failure);
       result.is_of_history = true;

@@ -126,7 +126,11 @@ def kernels() -> list[Any]:
         session = sessions[number]
         feed = {one.name: views[i].array(one) for i, one in enumerate(session.get_inputs())}
         output = views[len(feed)].array(session.get_outputs()[0])
-        result = np.atleast_1d(session.run(None, feed)[0])
+        result = session.run(None, feed)[0]
+        # An operator with nothing to compute may return before it creates its output.
+        if result is None and output.size == 0:
+            return
+        result = np.atleast_1d(result)
         if result.shape != output.shape:
             raise ValueError(f"the output has the shape {result.shape}, and not {output.shape}")
         output[...] = result
