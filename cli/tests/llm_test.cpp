@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Shell, "a model's layer keeps its codes, its zero points and i
   CHECK(std::ranges::min(weights.scale) < 0);
   for (const char* kernel : {"q4/symmetric", "q4/selected"}) {
     expect(0, on_llm(kernel, check));
-    CHECK(contains(out, "as it is  1 of 1 layers"));
+    CHECK(contains(out, "checked 1 of 1 nodes;"));
   }
   expect(1, on_llm("q4/drops-sign", check));
   expect(0, kProgram + " audit --json audit.json " + llm_file("zero_scale_dynamic.onnx"));
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Shell,
   const std::string model =
       shell_quote(QUANTCHECK_SOURCE_DIR "/models/tests/data/twelve-types.gguf");
   expect(0, kProgram + " check --kernel builtin/encodings --model " + model);
-  CHECK(contains(out, "as it is  12 of 12 layers"));
+  CHECK(contains(out, "checked 12 of 12 nodes;"));
   expect(1,
          kProgram + " check --kernel 'planted/*/llm-q4_K-lowest-bit' --fail-fast --model " + model);
   CHECK(contains(out, "layer blk.6.ffn_up.weight"));
