@@ -36,11 +36,6 @@ void count_runs(const NodeJudge& judge, Clock::time_point start, KernelReport& r
 
 }  // namespace
 
-Format format_of(const QuantizedModel& model) {
-  if (model.format == "ONNX") return Format::onnx;
-  return model.format == "TFLite" ? Format::tflite : Format::none;
-}
-
 std::vector<ModelRuntime> runtimes_among(std::span<const KernelInfo> selected,
                                          std::span<const KernelInfo> library, Format format) {
   std::vector<ModelRuntime> runtimes;

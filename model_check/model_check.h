@@ -42,8 +42,6 @@ struct ModelRuntime {
   std::vector<KernelInfo> kernels;
 };
 
-Format format_of(const QuantizedModel& model);
-
 // Returns the runtimes that the selected kernels stand for. `library` has all of their relatives.
 std::vector<ModelRuntime> runtimes_among(std::span<const KernelInfo> selected,
                                          std::span<const KernelInfo> library, Format format);

@@ -213,8 +213,9 @@ bool NodeFindings::save_cut(const WrongStep& wrong, const ModelRuntime& runtime,
   for (const auto& [name, array] : check_.inputs[wrong.run].arrays) shapes[name] = array->shape;
   Lines names;
   for (const auto& [name, array] : wrong.sources) names.push_back(name);
-  const std::string bytes = onnx_file::cut_out(
-      onnx_file::parse(read_file(check_.file), check_.file), shapes, names, wrong.step->outputs[0]);
+  const std::string whole = read_file(check_.file);
+  const std::string bytes = onnx_file::cut_out(onnx_file::parse(whole, check_.file), shapes, names,
+                                               wrong.step->outputs[0]);
   ModelInputs inputs;
   for (size_t i = 0; const auto& [name, array] : wrong.sources) {
     std::shared_ptr<const Array>& own = inputs.arrays[names[i]] = array;
@@ -234,7 +235,7 @@ bool NodeFindings::save_cut(const WrongStep& wrong, const ModelRuntime& runtime,
     return false;
   // A part that was cut out earlier stays as it is, however often it is replayed.
   const std::string archive = archive_of(inputs.arrays);
-  const bool is_saved = bytes == read_file(check_.file) && archive_beside(check_.file) == archive;
+  const bool is_saved = bytes == whole && archive_beside(check_.file) == archive;
   const std::filesystem::path path = is_saved ? check_.file : path_for(bytes + archive, ".onnx");
   if (!is_saved) {
     write_file(path, bytes);

@@ -63,7 +63,7 @@ class OriginalRunner {
 
   void judge(std::span<const ModelInputs> inputs) {
     std::optional<Failure> trouble =
-        plan_.model.format == "ONNX" ? load_optimized() : load_tflite();
+        format_of(plan_.model) == Format::onnx ? load_optimized() : load_tflite();
     bool has_same_outputs = true;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const fs::path tensors = folder_ / "tensors";

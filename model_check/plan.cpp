@@ -137,6 +137,11 @@ class Planner {
 
 }  // namespace
 
+Format format_of(const QuantizedModel& model) {
+  if (model.format == "ONNX") return Format::onnx;
+  return model.format == "TFLite" ? Format::tflite : Format::none;
+}
+
 ModelPlan plan_of(const QuantizedModel& model) { return Planner(model).plan(); }
 
 }  // namespace quantcheck

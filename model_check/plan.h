@@ -26,4 +26,6 @@ struct ModelPlan {
 
 ModelPlan plan_of(const QuantizedModel& model);
 
+Format format_of(const QuantizedModel& model);
+
 }  // namespace quantcheck
