@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -88,6 +89,8 @@ inline const FindingRecord& record_of(const CaseFile& file) {
 // the field and the value.
 CaseFile parse_case(std::string_view bytes, std::string_view file_name);
 CaseFile read_case(const std::filesystem::path& path);
+// Reads what a case file would parse to. The Error names the field and the value.
+CaseFile read_case_document(const nlohmann::json& document);
 
 std::string format_case(const CaseFile& file);
 

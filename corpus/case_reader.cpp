@@ -489,6 +489,11 @@ Names names_of(FailedRun) {
   return kNames;
 }
 
+CaseFile read_case_document(const nlohmann::json& document) {
+  double bytes_so_far = 0;
+  return read_part(Field(document, ""), Part::whole, bytes_so_far);
+}
+
 CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
   if (bytes.starts_with("PK\x03\x04"))
     throw Error(
@@ -500,9 +505,7 @@ CaseFile parse_case(std::string_view bytes, std::string_view file_name) {
       RawCase raw = parse_raw_case(bytes);
       return {std::move(raw.test), {}, FindingRecord{std::move(raw.kernel)}};
     }
-    const nlohmann::json document = parse_json(bytes);
-    double bytes_so_far = 0;
-    return read_part(Field(document, ""), Part::whole, bytes_so_far);
+    return read_case_document(parse_json(bytes));
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", file_name, error.what()));
   }

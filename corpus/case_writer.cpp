@@ -38,7 +38,9 @@ std::string list(const std::vector<T>& values) {
 
 template <class T>
 std::string list_or_fill(const std::vector<T>& values) {
-  const bool constant = std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+  const auto bits = [](T value) { return std::bit_cast<int32_t>(value); };  // These tell 0 from -0.
+  const bool constant =
+      std::ranges::adjacent_find(values, std::not_equal_to(), bits) == values.end();
   return constant && values.size() > 1 ? number(values.front()) : list(values);
 }
 

@@ -4,7 +4,9 @@
 
 #include <span>
 
+#include "oracle/formats/encoding.h"
 #include "oracle/layout.h"
+#include "oracle/problem.h"
 
 namespace quantcheck {
 namespace {
@@ -40,11 +42,28 @@ void add_named_attributes(const qc_problem& p, Case& test) {
   }
 }
 
+// A type with a table stores the code, and not the table's entry.
+double stored_in(const qc_tensor& tensor, int64_t index) {
+  return tensor.table != nullptr ? qc_code(&tensor, index) : qc_load(&tensor, index);
+}
+
 template <class T>
 std::vector<T> elements_of(const qc_tensor& tensor) {
   std::vector<T> values(qc_elements(&tensor));
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(qc_load(&tensor, i));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = static_cast<T>(stored_in(tensor, i));
   return values;
+}
+
+void add_encoding(const qc_tensor& t, Tensor& tensor) {
+  if (t.encoding == nullptr) return;
+  tensor.encoding = from_name<Encoding>(t.encoding).value_or(Encoding::none);
+  const int64_t count = t.qparam_count / info_of(tensor.encoding).blocks_per_superblock();
+  if (t.super_scale != nullptr) tensor.super_scale.assign(t.super_scale, t.super_scale + count);
+  if (t.super_offset != nullptr) tensor.super_offset.assign(t.super_offset, t.super_offset + count);
+}
+
+int64_t gap_of(const qc_tensor& t) {
+  return t.rank < 2 ? 0 : std::max<int64_t>(t.strides[t.rank - 2] - t.shape[t.rank - 1], 0);
 }
 
 }  // namespace
@@ -81,6 +100,30 @@ Case case_with_constants_of(const qc_problem& p) {
   if (p.weights != nullptr)
     test.weights.data =
         data_from_layout(test, test.weights.shape, elements_of<int32_t>(*p.weights));
+  return test;
+}
+
+Case whole_case_of(const qc_problem& p) {
+  Case test = case_with_constants_of(p);
+  test.threads = p.threads;
+  test.sums = static_cast<Sums>(p.sums);
+  if (p.weights != nullptr) add_encoding(*p.weights, test.weights);
+  for (size_t i = 0; i < test.inputs.size(); ++i) {
+    const qc_tensor& given = *p.inputs[i];
+    Tensor& input = test.inputs[i];
+    add_encoding(given, input);
+    if (given.block != block_for_kernel(test, input)) input.block = given.block;
+    const Tensor place{.shape = {given.shape, given.shape + given.rank},
+                       .strides = {given.strides, given.strides + given.rank}};
+    for (const int64_t offset : memory_offsets(place)) {
+      const double stored = stored_in(given, offset);
+      input.data.push_back(is_float(input.dtype)
+                               ? std::bit_cast<int32_t>(static_cast<float>(stored))
+                               : static_cast<int32_t>(stored));
+    }
+    input.data = data_from_layout(test, input.shape, std::move(input.data));
+  }
+  if (has_rows(test)) test.gaps = {gap_of(*p.inputs[0]), gap_of(*p.output)};
   return test;
 }
 

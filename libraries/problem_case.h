@@ -14,4 +14,7 @@ Case unfilled_case_of(const qc_problem& problem);
 // Returns the same case with the data that a model holds: the weights and the bias.
 Case case_with_constants_of(const qc_problem& problem);
 
+// Returns the case with all of its data and its row gaps, but without any earlier calls.
+Case whole_case_of(const qc_problem& problem);
+
 }  // namespace quantcheck

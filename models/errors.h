@@ -19,11 +19,6 @@ class Misfit : public Error {
   using Error::Error;
 };
 
-template <class Kind = Error, class... Args>
-void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
-  if (!holds) throw Kind(fmt::format(message, std::forward<Args>(args)...));
-}
-
 // Throws "FORMAT cannot express PART" unless the condition holds.
 template <class... Args>
 void require_part(bool holds, std::string_view format, fmt::format_string<Args...> part,

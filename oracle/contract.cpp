@@ -97,6 +97,16 @@ void Contract::keep_operators_for(const Condition& condition) {
   if (!std::ranges::all_of(operators, is_ruled_out)) std::erase_if(operators, is_ruled_out);
 }
 
+Contract widest_contract(const Case& test) {
+  const auto& attributes = operator_of(test).attributes;
+  return {.reuse_across_shapes = true,
+          .reuse_across_parameters = true,
+          .takes_row_strides = true,
+          .formats = every_format(),
+          .operators = all_operators(),
+          .requested = {attributes.begin(), attributes.end()}};
+}
+
 Contract contract_of(const qc_kernel& kernel) {
   const auto has = [&](qc_flags flag) { return (kernel.flags & flag) != 0; };
   Contract contract{static_cast<Rounding>(kernel.rounding),

@@ -64,6 +64,9 @@ struct Contract {
   void keep_operators_for(const Condition& condition);
 };
 
+// Returns a contract that excludes the case only if no kernel could be held to it.
+Contract widest_contract(const Case& test);
+
 // True if qc_op has no value for the operator.
 bool is_further_operator(Op op);
 

@@ -1,6 +1,8 @@
 // An Error reports bad usage, a bad file or a broken environment.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <stdexcept>
 
 namespace quantcheck {
@@ -10,5 +12,10 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+template <class Kind = Error, class... Args>
+void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
+  if (!holds) throw Kind(fmt::format(message, std::forward<Args>(args)...));
+}
 
 }  // namespace quantcheck

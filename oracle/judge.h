@@ -28,6 +28,15 @@ struct Mismatches {
   std::vector<size_t> wrong() const;
 };
 
+template <class Holds>
+std::vector<size_t> indices_where(size_t size, const Holds& holds) {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < size; ++i) {
+    if (holds(i)) indices.push_back(i);
+  }
+  return indices;
+}
+
 Mismatches judge(const Case& test, const Output& output, const Reference& reference,
                  std::span<const double> got, const Accuracy& accuracy);
 

@@ -24,6 +24,7 @@ int32_t saturate(DType type, int64_t value) {
 
 double round_to(DType type, double value) {
   if (has_table(type)) return table_of(type)[nearest_code(type, value)];
+  if (value == 0) return value;  // The sum below would drop the sign, which a kernel can see.
   const TypeInfo& info = info_of(type);
   const auto power_of_two = [](int exponent) {
     return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);

@@ -28,6 +28,8 @@ file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/include/quant
 ship(include/quantcheck ${headers} ../api/include/quantcheck/quantcheck.h)
 ship(share/quantcheck/template template/CMakeLists.txt template/my_fc.c template/plugin.c)
 ship(share/quantcheck/template/cortex-m ${cortex_m_template})
+ship(share/quantcheck/template/python template/python/my_conv.py template/python/pytest.ini
+     template/python/test_conv.py)
 ship(share/quantcheck/worker ${worker_sources})
 ship(share/quantcheck/worker/cortex_m ${cortex_m_sources})
 ship(share/quantcheck/worker/cortex_m/qemu ${qemu_sources})

@@ -8,15 +8,19 @@ quantcheck_library(quantcheck_properties
   PUBLIC quantcheck_worker quantcheck_generators
   PRIVATE quantcheck_kernel)
 set_target_properties(quantcheck_properties PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
+# The models of wrong kernels need no worker, so the Python module can link them by themselves.
+quantcheck_library(quantcheck_hypotheses
+  SOURCES triage/hypotheses_arithmetic.cpp triage/hypotheses_encodings.cpp triage/hypotheses_formats.cpp
+          triage/hypotheses_inputs.cpp triage/hypotheses_operands.cpp triage/hypothesis.cpp
+          triage/operators/hypotheses.cpp
+  PUBLIC quantcheck_generators)
 quantcheck_library(quantcheck_triage
-  SOURCES triage/cause.cpp triage/hypotheses_arithmetic.cpp triage/hypotheses_encodings.cpp
-          triage/hypotheses_formats.cpp triage/hypotheses_inputs.cpp triage/hypotheses_operands.cpp triage/hypothesis.cpp
-          triage/operators/hypotheses.cpp triage/sums.cpp triage/survey.cpp
+  SOURCES triage/cause.cpp triage/sums.cpp triage/survey.cpp
           triage/adopt.cpp triage/deduplicate.cpp triage/deflake.cpp triage/accuracy_fit.cpp triage/diagnosis.cpp
           triage/experiments.cpp triage/fault.cpp triage/finding_store.cpp triage/key.cpp
           triage/records.cpp triage/region.cpp triage/shrink.cpp triage/triage.cpp triage/waiting.cpp
-  PUBLIC quantcheck_properties)
-set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
+  PUBLIC quantcheck_properties quantcheck_hypotheses)
+set_target_properties(quantcheck_triage PROPERTIES UNITY_BUILD_BATCH_SIZE 15)
 quantcheck_library(quantcheck_search
   SOURCES measure/bench.cpp measure/layer_suite.cpp measure/probe.cpp replay/replay.cpp
           search/case_supply.cpp search/kernel_search.cpp search/model_layers.cpp search/round.cpp

@@ -16,6 +16,13 @@ std::string cmake_quote(const std::string& text) {
   return quoted + '"';
 }
 
+Files python_files(const fs::path& prefix) {
+  Files files;
+  for (const char* name : {"my_conv.py", "pytest.ini", "test_conv.py"})
+    files[name] = read_file(prefix / "share/quantcheck/template/python" / name);
+  return files;
+}
+
 Files files_for(const std::string& target, const fs::path& prefix) {
   const fs::path templates =
       prefix / "share/quantcheck/template" / (target.empty() ? "" : "cortex-m");
@@ -42,13 +49,20 @@ Files files_for(const std::string& target, const fs::path& prefix) {
 int init_command(const Arguments& arguments) {
   const fs::path folder = arguments.files.empty() ? "." : arguments.files.front();
   const fs::path prefix = runtime_directory().parent_path().parent_path();
-  const Files files = files_for(arguments.target, prefix);
+  const Files files = arguments.python ? python_files(prefix) : files_for(arguments.target, prefix);
   for (const auto& [name, text] : files) {
     if (fs::exists(fs::symlink_status(folder / name)))
       throw Error(
           fmt::format("{}: is already there; give init a new folder", (folder / name).string()));
   }
   for (const auto& [name, text] : files) write_file(folder / name, text);
+  if (arguments.python) {
+    print(fmt::format(
+        "Wrote {}.\nPut your kernel in place of my_conv.py, and say in test_conv.py what it takes. "
+        "With quantcheck's Python package, pytest and Hypothesis installed, run:\n\n  pytest {}\n",
+        fmt::join(std::views::keys(files), ", "), shell_quote(folder.string())));
+    return kPassed;
+  }
   const std::string build = shell_quote((folder / "build").lexically_normal().string());
   print(fmt::format(
       "Wrote {}.\nPut your kernel in place of my_fc.c, and say in plugin.c what it takes. To build "

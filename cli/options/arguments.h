@@ -44,6 +44,7 @@ struct Arguments {
   bool fail_fast = false;
   bool cold = false;
   bool strict = false;
+  bool python = false;
   std::optional<std::string> reason;
   std::vector<std::string> excuses;
   std::optional<Rounding> rounding;

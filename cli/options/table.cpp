@@ -368,11 +368,15 @@ std::vector<Command> all_commands() {
        {{kRuns}, kJson, kFormats}},
       {"init",
        init_command,
-       "Write a working plugin and its CMake file",
-       {"my-kernel-tests", "--target cortex-m55 my-firmware-tests"},
+       "Write a working plugin and its CMake file, or a pytest project",
+       {"my-kernel-tests", "--target cortex-m55 my-firmware-tests", "--python my-tests"},
        {{{"--target", "CPU",
           "cortex-m55, cortex-m7 or cortex-m4, under qemu; by default this machine",
           into(&A::target, lower_case)},
+         {.name = "--python",
+          .help = "Write a pytest project for a kernel in Python",
+          .target = &A::python,
+          .excludes = "--target"},
          {"DIR", "", "The folder to write to; the working directory by default", &A::files}}}}};
 }
 

@@ -56,6 +56,16 @@ TEST_CASE("every generated case survives being written and read") {
   }
 }
 
+TEST_CASE("a negative zero keeps its sign, in the data and in the parameters of blocks") {
+  const std::string text = format_case(parse_case(R"({"format": 1, "op": "fully_connected",
+    "input": {"dtype": "f16", "shape": [1, 2], "data": [0.0, -0.0]},
+    "weights": {"dtype": "u4", "shape": [1, 2], "block": 1, "scale": [0.0, -0.0], "data": 1},
+    "output": {"dtype": "f32"}})",
+                                                  "zeros.json"));
+  CHECK(contains(text, R"("data": [0.0, -0.0])"));
+  CHECK(contains(text, R"("scale": [0.0, -0.0])"));
+}
+
 TEST_CASE("a file in a newer number format means what it says, or names what is wrong") {
   const std::string text = R"({"format": 1, "op": "fully_connected", "quantizer": "block-symmetric",
     "input": {"dtype": "torch.bfloat16", "shape": [1, 3], "data": [0.1, 2, -4]},

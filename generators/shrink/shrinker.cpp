@@ -15,8 +15,6 @@ namespace {
 
 enum Level : uint8_t { kCalls, kValues, kAttributes, kParameters, kPatterns, kMagnitudes };
 
-constexpr double kCheapWork = 1e5;
-
 double flag(bool holds) { return holds ? 1 : 0; }
 
 double largest_real(const Case& test) {

@@ -34,6 +34,9 @@ using Complexity = std::array<double, 6>;
 
 Complexity complexity_of(const Case& test);
 
+// An edit may make a case larger, as long as its work stays below this.
+inline constexpr double kCheapWork = 1e5;
+
 class Shrinker {
  public:
   using Predicate = std::function<bool(const Case&)>;

@@ -61,15 +61,22 @@ void repair_any(std::span<const int16_t> patch, int16_t* weights, int32_t granul
   }
 }
 
-void repair_any_pairs(const Case& test, std::vector<int16_t>& operands, int32_t granule) {
+// Calls `repair(patch, weights)` for each patch and output channel that has an overflowing pair.
+void repair_each_patch(const Case& test, std::vector<int16_t>& operands, Saturation kind,
+                       const auto& repair) {
   const int64_t outputs = test.output_channels() / test.groups;
   visit_unsigned_patches(test, [&](int64_t group, std::span<const int16_t> patch) {
     for (int64_t channel = group * outputs; channel < (group + 1) * outputs; ++channel) {
       int16_t* weights = &operands[channel * patch.size()];
-      if (has_saturating_pair(patch, weights, Saturation::any)) repair_any(patch, weights, granule);
+      if (has_saturating_pair(patch, weights, kind)) repair(patch, weights);
     }
     return true;
   });
+}
+
+void repair_any_pairs(const Case& test, std::vector<int16_t>& operands, int32_t granule) {
+  repair_each_patch(test, operands, Saturation::any,
+                    [=](auto patch, int16_t* weights) { repair_any(patch, weights, granule); });
 }
 
 void repair_pairs(Case& test, Saturation kind, int32_t granule) {
@@ -105,6 +112,13 @@ void conform_weights(Case& test, const Contract& contract) {
   if (contract.saturation != Saturation::none && can_saturate(test)) {
     repair_pairs(test, pairing_for(test.op, contract.saturation), granule);
   }
+}
+
+void repair_pairs_in_order(const Case& test, std::vector<int16_t>& weights, size_t step) {
+  repair_each_patch(test, weights, Saturation::adjacent, [=](auto patch, int16_t* channel) {
+    for (size_t k = 1; k < patch.size(); k += step)
+      fit_beside(patch[k - 1] * channel[k - 1], patch[k], channel[k], 1);
+  });
 }
 
 bool provoke_overflow(Random& random, Case& test) {

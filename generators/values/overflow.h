@@ -15,6 +15,11 @@ void conform_weights(Case& test, const Contract& contract);
 // `weights` holds the case's weights as s8 operands. They stay multiples of `granule`.
 void repair_adjacent_pairs(const Case& test, std::vector<int16_t>& weights, int32_t granule);
 
+// Repairs the weights as Caffe2's tests do: patch after patch, and pair after pair. A pair starts
+// at every `step`th product. This can move a weight further than repair_adjacent_pairs(), because
+// it may do so for a neighbour that a later patch moves too.
+void repair_pairs_in_order(const Case& test, std::vector<int16_t>& weights, size_t step);
+
 // Makes one pair of products (2j, 2j + 1) overflow. Returns false if it finds no such pair outside
 // the padding.
 bool provoke_overflow(Random& random, Case& test);

@@ -1,6 +1,6 @@
 # Builds the worker for kernels in Python. The interpreter loads the ordinary worker as a library,
 # so these kernels get the same supervisor, guard pages and protocol as any plugin. Building this
-# needs no Python.
+# needs no Python. The module that a plugin imports is in the top-level folder python/.
 set(folder "${QUANTCHECK_RUNTIME_DIR}/python")
 
 add_library(quantcheck_python_worker MODULE bridge.c ${QUANTCHECK_WORKER_SOURCES})
@@ -11,7 +11,7 @@ set_target_properties(quantcheck_python_worker PROPERTIES
   UNITY_BUILD OFF PREFIX "" OUTPUT_NAME quantcheck-worker LIBRARY_OUTPUT_DIRECTORY "${folder}")
 add_dependencies(quantcheck_runtime quantcheck_python_worker)
 
-foreach(script quantcheck_runner.py quantcheck_worker.py quantcheck/__init__.py quantcheck/_bridge.py)
+foreach(script quantcheck_runner.py quantcheck_worker.py)
   configure_file(${script} "${folder}/${script}" COPYONLY)
 endforeach()
 

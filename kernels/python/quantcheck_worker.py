@@ -7,12 +7,9 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import faulthandler
 import importlib.machinery
 import importlib.util
-import io
 import os
-import signal
 import sys
 import traceback
 from pathlib import Path
@@ -56,7 +53,7 @@ def user_kernels(path: str) -> list[Any]:
 
 def load(plugin: str, will_run: bool, library: ctypes.CDLL) -> list[Any]:
     try:
-        from quantcheck import _bridge
+        import quantcheck._bridge as bridge
     except ImportError as error:
         raise ImportError(
             f"{sys.executable} cannot import {error.name}; install it there, or set "
@@ -72,7 +69,7 @@ def load(plugin: str, will_run: bool, library: ctypes.CDLL) -> list[Any]:
         import quantcheck_tflite as tflite
 
         kernels = tflite.kernels(will_run) if plugin in BUNDLED else [tflite.delegated(plugin)]
-    return [_bridge.Export(kernel, library) for kernel in kernels]
+    return [bridge.Export(kernel, library) for kernel in kernels]
 
 
 def describe(error: BaseException, plugin: str) -> str:
@@ -81,45 +78,27 @@ def describe(error: BaseException, plugin: str) -> str:
     return f"{place}{type(error).__name__}: {error}"[:800]
 
 
-def keep_crash_output(library: ctypes.CDLL) -> None:
-    """Makes a crash or a hang leave a traceback, and all that the kernel has printed."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(write_through=True, line_buffering=True)
-    faulthandler.enable()
-    faulthandler.register(signal.SIGXCPU, chain=True)
-    ctypes.c_bool.in_dll(library, "crash_passes_signals_on").value = True
-
-
 def main(plugin: str, options: list[str]) -> int:
-    library = ctypes.CDLL(str(LIBRARY))
-    keep_crash_output(library)
-    will_run = "--preload" in options
-    exports: list[Any] = []
+    from quantcheck import _worker
 
-    # The forked process calls this, so any thread that a kernel starts as it loads is in that
-    # process.
-    def get_kernel(index: int) -> int | None:
+    will_run = "--preload" in options
+
+    def load_or_fail(library: ctypes.CDLL) -> list[Any]:
         try:
-            if not exports:
-                exports.extend(load(plugin, will_run, library))
+            return load(plugin, will_run, library)
         except BaseException as error:
             library.worker_fail(describe(error, plugin).encode(errors="replace"))
-        return exports[index].address if index < len(exports) else None
+            raise
 
     # A module that is loaded here, before the fork, need not load again after each crash.
-    # get_kernel() reports any failure.
+    # load_or_fail() reports any failure.
     with contextlib.suppress(Exception):
         import quantcheck._bridge  # noqa: F401
 
         if plugin in BUNDLED:
-            load(plugin, will_run, library)
+            load(plugin, will_run, ctypes.CDLL(str(LIBRARY)))
 
-    callback = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(get_kernel)
-    slot = ctypes.c_void_p.in_dll(library, "python_get_kernel")
-    slot.value = ctypes.cast(callback, ctypes.c_void_p).value
-    words = [sys.argv[0], str(LIBRARY), *(word for word in options if word != "--preload")]
-    argv = (ctypes.c_char_p * (len(words) + 1))(*map(os.fsencode, words))
-    return int(library.worker_main(len(words), argv))
+    return _worker.serve(LIBRARY, load_or_fail, [word for word in options if word != "--preload"])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/writing.h"
-#include "oracle/judge.h"
+#include "oracle/answer.h"
 
 namespace quantcheck {
 
@@ -12,16 +12,6 @@ std::vector<Case> calls_of(const Case& test);
 // Returns the tensor's codes or floats, in the case's layout.
 Values values_in_layout(const Case& test, const Tensor& tensor);
 
-// These are one call's results in the case's layout. An output is right if it lies from `low` to
-// `high`.
-struct RightAnswer {
-  Shape shape;
-  Values real;
-  Values expected;
-  Values low;
-  Values high;
-};
-RightAnswer answer_of(const Case& test, const Accuracy& accuracy = {});
 // Widens the answer of a layer with integer sums. A runtime may compute ONNX's QDQ form in float32,
 // where a sum of n products can be off by n roundings of the sum of their magnitudes.
 void allow_float_sums(const Case& test, RightAnswer& answer);

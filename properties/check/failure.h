@@ -8,15 +8,6 @@ namespace quantcheck {
 const Output& output_of(const Case& test, size_t call);
 Values right_values(const Output& output, const Reference& reference);
 
-template <class Holds>
-std::vector<size_t> indices_where(size_t size, const Holds& holds) {
-  std::vector<size_t> indices;
-  for (size_t i = 0; i < size; ++i) {
-    if (holds(i)) indices.push_back(i);
-  }
-  return indices;
-}
-
 // `how` completes the sentence "3 of 8 outputs ...".
 Failure mismatch(Property property, std::string_view site, const std::string& how, size_t call,
                  const Values& got, const Values& expected, const std::vector<size_t>& wrong);

@@ -96,14 +96,7 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, const Accuracy&
         fmt::format("{}: output.data: is missing, and --recorded judges it", saved.path.string()));
   Result result{Trial::on_path(harness.kernel(), file.test, "recorded")};
   const std::span<const Reference> references = result.trial.references();
-  const auto& attributes = operator_of(file.test).attributes;
-  if (const auto breach = find_breach({.reuse_across_shapes = true,
-                                       .reuse_across_parameters = true,
-                                       .takes_row_strides = true,
-                                       .formats = every_format(),
-                                       .operators = all_operators(),
-                                       .requested = {attributes.begin(), attributes.end()}},
-                                      file.test, references))
+  if (const auto breach = find_breach(widest_contract(file.test), file.test, references))
     return {skipped, "outside every contract: " + *breach};
   Verdict& verdict = result.verdict;
   std::vector<Observation> calls;

@@ -130,37 +130,6 @@ size_t count_contradictions(const Hypothesis& hypothesis, const std::vector<Obse
   });
 }
 
-bool is_bias_alone(const Observation& run, size_t i) {
-  const Output& output = run.test.output;
-  const Scaling& scaling = run.reference.scaling(i);
-  const double steps =
-      (scaling.integer_bias * scaling.unit + scaling.real_bias) / run.reference.step(i, output);
-  const double slack = (is_float(output.dtype) ? 0 : 0.5) +
-                       (is_half(output.dtype) ? 0x1p-8 : 1e-5) * std::abs(steps);
-  return std::abs(run.got[i] - output.zero_point - steps) <= slack;
-}
-
-// Any gross error lands on a clamp half of the time, and many models predict an empty sum. So only
-// other wrong values count as evidence.
-bool is_informative(const Hypothesis& hypothesis,
-                    const std::vector<const Observation*>& explained) {
-  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
-    return true;
-  // Without weights, a padding value reaches the output as it is, so its places are the evidence.
-  if (hypothesis.cause == Cause::padding_value && !explained.front()->test.has_weights())
-    return true;
-  std::set<double> values;
-  for (const Observation* run : explained) {
-    for (const size_t i : run->wrong) {
-      const Output& output = run->test.output;
-      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp() &&
-          run->got[i] != output.zero_point && !is_bias_alone(*run, i))
-        values.insert(run->got[i]);
-    }
-  }
-  return values.size() >= 3;
-}
-
 // A model may explain most failures trivially, and one of the others by luck. So it must explain
 // most of the failures that are not trivial for it.
 bool explains_most_that_tell(const Hypothesis& hypothesis, const Evidence& evidence) {
@@ -250,17 +219,6 @@ const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, con
     return rival.first.doubts == best.first.doubts && rival.second->cause != best.second->cause;
   });
   return best.first.is_uninformative || is_contested ? nullptr : best.second;
-}
-
-const Hypothesis* find_cause(const Observation& seen) {
-  if (seen.wrong.size() < tuning::kFewestFailuresForCause) return nullptr;
-  const Hypothesis* found = nullptr;
-  for (const Hypothesis& hypothesis : all_hypotheses()) {
-    if (hypothesis.model(seen) != std::vector<size_t>{}) continue;
-    if (found != nullptr && found->cause != hypothesis.cause) return nullptr;
-    if (found == nullptr) found = &hypothesis;
-  }
-  return found != nullptr && is_informative(*found, {&seen}) ? found : nullptr;
 }
 
 }  // namespace quantcheck

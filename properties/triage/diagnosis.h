@@ -68,13 +68,10 @@ inline constexpr Rounding kRoundingModels[] = {Rounding::f32_half_even, Rounding
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 std::string list_roundings(std::span<const Rounding> models, std::string_view separator);
 
-// These two are in cause.cpp. The first returns the one hypothesis whose model predicts the shrunk
+// This is in cause.cpp. It returns the one hypothesis whose model predicts the shrunk
 // failure and failures on fresh data. It returns null if no model does, or if the models of two
 // causes cannot be told apart. `unshrunk` supplies a larger shape to test them on.
 const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk);
-
-// Finds the cause from one run alone. The run must have many wrong outputs, to rule out luck.
-const Hypothesis* find_cause(const Observation& seen);
 
 // These four are in survey.cpp. The first finds single changes that make the case pass.
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "oracle/formats/encoding.h"
-#include "properties/check/failure.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {

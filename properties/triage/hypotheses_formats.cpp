@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "properties/check/failure.h"
 #include "properties/triage/hypothesis.h"
 
 namespace quantcheck {

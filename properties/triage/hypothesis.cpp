@@ -1,10 +1,11 @@
 #include "properties/triage/hypothesis.h"
 
 #include <algorithm>
+#include <set>
 
 #include "oracle/contract.h"
 #include "oracle/operator.h"
-#include "properties/check/failure.h"
+#include "properties/tuning.h"
 
 namespace quantcheck {
 namespace {
@@ -23,6 +24,16 @@ Misses misses_of(const Case& test, const Reference& reference, const Observation
                                 judge(test, wrapped, seen.got, Rounding::unspecified).wrong(),
                                 std::back_inserter(misses));
   return misses;
+}
+
+bool is_bias_alone(const Observation& run, size_t i) {
+  const Output& output = run.test.output;
+  const Scaling& scaling = run.reference.scaling(i);
+  const double steps =
+      (scaling.integer_bias * scaling.unit + scaling.real_bias) / run.reference.step(i, output);
+  const double slack = (is_float(output.dtype) ? 0 : 0.5) +
+                       (is_half(output.dtype) ? 0x1p-8 : 1e-5) * std::abs(steps);
+  return std::abs(run.got[i] - output.zero_point - steps) <= slack;
 }
 
 }  // namespace
@@ -83,6 +94,44 @@ std::span<const Hypothesis> all_hypotheses() {
     return all;
   }();
   return hypotheses;
+}
+
+bool is_informative(const Hypothesis& hypothesis,
+                    const std::vector<const Observation*>& explained) {
+  if (hypothesis.cause == Cause::clamp || hypothesis.cause == Cause::requantizer_overflow)
+    return true;
+  // Without weights, a padding value reaches the output as it is, so its places are the evidence.
+  if (hypothesis.cause == Cause::padding_value && !explained.front()->test.has_weights())
+    return true;
+  std::set<double> values;
+  for (const Observation* run : explained) {
+    for (const size_t i : run->wrong) {
+      const Output& output = run->test.output;
+      if (run->got[i] > output.lower_clamp() && run->got[i] < output.upper_clamp() &&
+          run->got[i] != output.zero_point && !is_bias_alone(*run, i))
+        values.insert(run->got[i]);
+    }
+  }
+  return values.size() >= 3;
+}
+
+std::vector<const Hypothesis*> exact_hypotheses(const Observation& seen) {
+  std::vector<const Hypothesis*> exact;
+  for (const Hypothesis& hypothesis : all_hypotheses()) {
+    const auto has_its_cause = [&](const Hypothesis* other) {
+      return other->cause == hypothesis.cause;
+    };
+    if (std::ranges::none_of(exact, has_its_cause) &&
+        hypothesis.model(seen) == std::vector<size_t>{})
+      exact.push_back(&hypothesis);
+  }
+  return exact;
+}
+
+const Hypothesis* find_cause(const Observation& seen) {
+  if (seen.wrong.size() < tuning::kFewestFailuresForCause) return nullptr;
+  const std::vector<const Hypothesis*> exact = exact_hypotheses(seen);
+  return exact.size() == 1 && is_informative(*exact[0], {&seen}) ? exact[0] : nullptr;
 }
 
 Model model_of_case(std::function<bool(Case&)> edit) {

@@ -87,6 +87,16 @@ using Hypotheses = std::vector<Hypothesis>;
 
 std::span<const Hypothesis> all_hypotheses();
 
+// Any gross error lands on a clamp half of the time, and many models predict an empty sum. So only
+// other wrong values count as evidence.
+bool is_informative(const Hypothesis& hypothesis, const std::vector<const Observation*>& explained);
+
+// Returns the first hypothesis of each cause whose model predicts every output of the run.
+std::vector<const Hypothesis*> exact_hypotheses(const Observation& seen);
+
+// Finds the cause from one run alone. The run must have many wrong outputs, to rule out luck.
+const Hypothesis* find_cause(const Observation& seen);
+
 inline double wrapped_to_int32(double value) {
   return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5);
 }

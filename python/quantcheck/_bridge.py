@@ -6,13 +6,13 @@ import math
 import os
 import struct
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import CFUNCTYPE, c_char_p, c_int32, c_uint32, c_void_p
 from typing import Any
 
 import numpy as np
 
-from quantcheck import Formats, Kernel, Problem, Tensor, Unsupported
+from quantcheck._plugin import Contract, Formats, Kernel, Problem, Tensor, Unsupported
 
 TYPES = (
     *"u8 s8 s32 f32 s16 s64 f16 bf16 u4 s4 u2 s2 u3 s3 u5 s5 u6 s6 u7 s7".split(),
@@ -52,6 +52,8 @@ FORMATS = ("none", "tflite", "onnx")
 BUFFERS = ("inputs", "weights", "bias", "scales", "zero_points", "output", "heap_blocks")
 WITH_WINDOWS = ("conv", "conv_transpose", "average_pool", "max_pool")
 OK, UNSUPPORTED, ERROR = range(3)
+MOST_ALIGNMENT = 4096
+MOST_SLACK = 2**20
 
 TENSOR = struct.Struct("ii5q5qPiPPPiiPPPP")
 PROBLEM = struct.Struct("IiiiPPPPiii15iii32siiiiiPP")
@@ -125,7 +127,7 @@ def to_bf16(values: Any) -> Any:
     return np.where(np.isnan(values), 0x7FFF, rounded).astype(np.uint16)
 
 
-def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor:
+def read_tensor(address: int, with_data: bool, owner: object, writable: bool = False) -> Tensor:
     fields = TENSOR.unpack(ctypes.string_at(address, TENSOR.size))
     name, dtype, rank = TYPES[fields[0]], DTYPES[fields[0]], fields[1]
     shape, strides = fields[2 : 2 + rank], fields[7 : 7 + rank]
@@ -137,6 +139,7 @@ def read_tensor(address: int, with_data: bool, writable: bool = False) -> Tensor
     elif with_data:
         extent = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
         memory = (ctypes.c_char * (extent * dtype.itemsize)).from_address(start)
+        memory.owner = owner
         data = np.ndarray(shape, dtype, memory, 0, [step * dtype.itemsize for step in strides])
         data.flags.writeable = writable
     buffer = data
@@ -181,19 +184,22 @@ def read_attributes(address: int) -> dict[str, Any]:
     return attributes
 
 
-def read_problem(address: int, with_data: bool) -> Problem:
+def read_problem(address: int, with_data: bool, owner: object = None) -> Problem:
+    """The arrays keep `owner` alive."""
     fields = PROBLEM.unpack(ctypes.string_at(address, PROBLEM.size))
     _, _, layout, count, input_list, weights, bias, output, low, high, groups = fields[:11]
-    inputs = [read_tensor(tensor, with_data) for tensor in read_array("P", input_list, count)]
+    inputs = [
+        read_tensor(tensor, with_data, owner) for tensor in read_array("P", input_list, count)
+    ]
     op = ctypes.string_at(fields[34]).decode()
     rank = len(inputs[0].shape) - 2 if op in WITH_WINDOWS else 0
     return Problem(
         op=op,
         layout=("NHWC", "NCHW")[layout],
         inputs=inputs,
-        weights=read_tensor(weights, with_data) if weights else None,
-        bias=read_tensor(bias, with_data) if bias else None,
-        output=read_tensor(output, with_data, writable=True),
+        weights=read_tensor(weights, with_data, owner) if weights else None,
+        bias=read_tensor(bias, with_data, owner) if bias else None,
+        output=read_tensor(output, with_data, owner, writable=True),
         output_min=low,
         output_max=high,
         groups=groups,
@@ -221,10 +227,19 @@ def index_of(field: str, value: str, names: tuple[str, ...]) -> int:
     return names.index(value)
 
 
+def byte_count(field: str, value: int, most: int = MOST_SLACK) -> int:
+    """ctypes would silently wrap a number that is too large."""
+    if not isinstance(value, int | np.integer) or not 0 <= value <= most:
+        raise ValueError(f"{field} is {value!r}, which is not an integer from 0 to {most}")
+    return int(value)
+
+
 def slack_of(field: str, given: dict[str, int]) -> Any:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"{field} is a {type(given).__name__}, not a dict")
     slack = Slack()
     for name, size in given.items():
-        slack[index_of(f"a key of {field}", name, BUFFERS)] = size
+        slack[index_of(f"a key of {field}", name, BUFFERS)] = byte_count(field, size)
     return slack
 
 
@@ -254,16 +269,59 @@ def formats_of(formats: Formats) -> CFormats:
     return fields
 
 
-def store(result: Any, output: Tensor) -> None:
-    """Checks the result's shape and type first, because NumPy would broadcast and wrap it."""
+def encoded(field: str, text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"{field} is a {type(text).__name__}, not a str")
+    return text.encode()
+
+
+def fields_of(contract: Contract) -> CKernel:
+    """Returns a qc_kernel that has only the contract."""
+    runs_models = FORMATS[index_of("runs_models", contract.runs_models, FORMATS)]
+    flags = (
+        contract.reuse_across_shapes,
+        contract.reuse_across_qparams,
+        contract.even_weights,
+        contract.narrow_weights,
+        runs_models == "tflite",
+        runs_models == "onnx",
+        contract.row_strides,
+        contract.sets_float_modes,
+        contract.one_operator_at_a_time,
+    )
+    alignment = byte_count("alignment", contract.alignment, MOST_ALIGNMENT)
+    if alignment.bit_count() > 1:
+        raise ValueError(f"alignment is {alignment}, which is not a power of two")
+    return CKernel(
+        struct_size=ctypes.sizeof(CKernel),
+        rounding=index_of("rounding", contract.rounding, ROUNDINGS),
+        saturation=index_of("saturation", contract.saturation, SATURATIONS),
+        flags=sum(bool(flag) << bit for bit, flag in enumerate(flags)),
+        overread_bytes=byte_count("overread_bytes", contract.overread_bytes),
+        alignment=alignment,
+        domain=encoded("domain", contract.domain),
+        overread=slack_of("overread", contract.overread),
+        underread=slack_of("underread", contract.underread),
+        formats=formats_of(contract.formats),
+        accuracy=encoded("accuracy", contract.accuracy),
+    )
+
+
+def checked_result(result: Any, output: Tensor, name: str = "the result") -> Any:
+    """Checks the result's shape and type, because NumPy would broadcast and wrap it."""
     result = np.asarray(result)
     if output.type == "bf16" and result.dtype.name == "bfloat16":
         result = result.astype(np.float32)
     if result.shape != output.shape or result.dtype != output.dtype:
         raise TypeError(
-            f"the result is {result.dtype}{list(result.shape)}, "
+            f"{name} is {result.dtype}{list(result.shape)}, "
             f"and the output is {output.dtype}{list(output.shape)}"
         )
+    return result
+
+
+def store(result: Any, output: Tensor) -> None:
+    result = checked_result(result, output)
     output.buffer[...] = to_bf16(result) if output.type == "bf16" else result
 
 
@@ -280,40 +338,16 @@ class Export:
         self.states: dict[int | None, Any] = {}
         self.numbers = itertools.count(1)
         self.text = ctypes.create_string_buffer(1024)
-        runs_models = index_of("runs_models", kernel.runs_models, FORMATS)
-        flags = (
-            kernel.reuse_across_shapes,
-            kernel.reuse_across_qparams,
-            kernel.even_weights,
-            kernel.narrow_weights,
-            FORMATS[runs_models] == "tflite",
-            FORMATS[runs_models] == "onnx",
-            kernel.row_strides,
-            kernel.sets_float_modes,
-            kernel.one_operator_at_a_time,
-        )
-        self.fields = CKernel(
-            struct_size=ctypes.sizeof(CKernel),
-            name=kernel.name.encode(),
-            rounding=index_of("rounding", kernel.rounding, ROUNDINGS),
-            saturation=index_of("saturation", kernel.saturation, SATURATIONS),
-            flags=sum(bool(flag) << bit for bit, flag in enumerate(flags)),
-            overread_bytes=kernel.overread_bytes,
-            alignment=kernel.alignment,
-            select=Select(self.select) if kernel.select else Select(),
-            prepare=self.step(self.prepare) if kernel.prepare else Step(),
-            run=self.step(self.run),
-            release=Release(self.release),
-            version=kernel.version.encode(),
-            isa=kernel.isa.encode(),
-            unavailable=None if kernel.unavailable is None else kernel.unavailable.encode(),
-            last_error=LastError(lambda _: ctypes.addressof(self.text)),
-            domain=kernel.domain.encode(),
-            overread=slack_of("overread", kernel.overread),
-            underread=slack_of("underread", kernel.underread),
-            formats=formats_of(kernel.formats),
-            accuracy=kernel.accuracy.encode(),
-        )
+        fields = self.fields = fields_of(kernel)
+        fields.name = kernel.name.encode()
+        fields.select = Select(self.select) if kernel.select else Select()
+        fields.prepare = self.step(self.prepare) if kernel.prepare else Step()
+        fields.run = self.step(self.run)
+        fields.release = Release(self.release)
+        fields.version = kernel.version.encode()
+        fields.isa = kernel.isa.encode()
+        fields.unavailable = None if kernel.unavailable is None else kernel.unavailable.encode()
+        fields.last_error = LastError(lambda _: ctypes.addressof(self.text))
         self.address = ctypes.addressof(self.fields)
 
     def say(self, text: str) -> int:

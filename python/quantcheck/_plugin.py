@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-__all__ = ["Formats", "Kernel", "Problem", "Tensor", "Unsupported", "pack"]
-
 
 class Unsupported(Exception):
     """Raise this from prepare or run to refuse a case. Any other exception is a finding."""
@@ -71,6 +69,10 @@ class Problem:
     _address: int = field(default=0, repr=False, compare=False)
 
     @property
+    def input(self) -> Tensor:
+        return self.inputs[0]
+
+    @property
     def clamp(self) -> tuple[float, float]:
         """Returns output_min and output_max, but infinite where a float output has no bound."""
         is_float = self.output.dtype.kind == "f"
@@ -99,13 +101,10 @@ class Formats:
 
 
 @dataclass(kw_only=True)
-class Kernel:
-    name: str
-    select: Callable[[Problem], str | None] | None = None  # It is optional if there is a domain.
+class Contract:
+    """This is what a kernel declares. It decides which cases it gets, and which outputs pass."""
+
     domain: str = ""
-    # run returns the result, or None after it has written output.data itself.
-    run: Callable[[Problem, Any], Any]
-    prepare: Callable[[Problem], Any] | None = None  # Its result is run's second argument.
     rounding: str = "unspecified"
     saturation: str = "none"
     reuse_across_shapes: bool = False
@@ -121,11 +120,20 @@ class Kernel:
     overread: dict[str, int] = field(default_factory=dict)
     underread: dict[str, int] = field(default_factory=dict)
     alignment: int = 0
+    formats: Formats = Formats()
+    accuracy: str = ""
+
+
+@dataclass(kw_only=True)
+class Kernel(Contract):
+    name: str
+    select: Callable[[Problem], str | None] | None = None  # It is optional if there is a domain.
+    # run returns the result, or None after it has written output.data itself.
+    run: Callable[[Problem, Any], Any]
+    prepare: Callable[[Problem], Any] | None = None  # Its result is run's second argument.
     version: str = ""
     isa: str = ""
     unavailable: str | None = None
-    formats: Formats = Formats()
-    accuracy: str = ""
 
 
 def pack(codes: Any, bits: int) -> Any:

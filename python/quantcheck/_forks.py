@@ -1,0 +1,120 @@
+"""Lets the quantcheck program run a function that exists only in this process, such as a closure.
+
+The program starts a worker whenever it needs one. Here it starts _relay.py instead, which passes
+its connection to this process. A thread of this process forks, and the fork becomes an ordinary
+worker on that connection. It has its own copy of the function and of all that the function uses.
+
+The thread is a new one for the sake of GNU OpenMP, which keeps a pool of threads for each thread
+that has used it. A fork of such a thread would wait for ever for a pool that it does not have.
+"""
+
+import contextlib
+import contextvars
+import gc
+import os
+import select
+import shlex
+import signal
+import socket
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from quantcheck import _command, _worker
+from quantcheck._bridge import Export
+from quantcheck._plugin import Kernel
+
+LIBRARY = _command.PREFIX / "lib/quantcheck/python/quantcheck-worker.so"
+RELAY = Path(__file__).with_name("_relay.py")
+DESCRIPTORS_OF_RELAY = 4
+
+
+def become_worker(kernel: Kernel, descriptors: Sequence[int]) -> NoReturn:
+    *streams, status = descriptors
+    try:
+        os.setsid()  # Ctrl-C is for the program, which then ends its workers.
+        gc.freeze()  # The original's garbage may own files, which this copy must not delete.
+        signal.set_wakeup_fd(-1)
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        for target, stream in enumerate(streams):
+            os.dup2(stream, target)
+            os.close(stream)
+        # The old streams stay alive, since they would flush what the original has written.
+        _ = sys.stdout, sys.stderr
+        sys.stdout, sys.stderr = (
+            open(stream, "w", buffering=1, errors="replace", closefd=False) for stream in (1, 2)
+        )
+        ended = _worker.serve(LIBRARY, lambda library: [Export(kernel, library)])
+        os.write(status, bytes([ended]))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+class Forks:
+    """Serves one run of the program."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.workers: list[int] = []
+        self.failure: OSError | None = None
+        self.processor_seconds = 0.0  # This is what the workers have used, once they have ended.
+
+    def fork_on_request(self, requests: socket.socket, when_done: Callable[[], None]) -> None:
+        try:
+            while descriptors := socket.recv_fds(requests, 1, DESCRIPTORS_OF_RELAY)[1]:
+                try:
+                    if (worker := os.fork()) == 0:
+                        requests.close()
+                        become_worker(self.kernel, descriptors)
+                    self.workers.append(worker)
+                except OSError as error:
+                    self.failure = error
+                for descriptor in descriptors:
+                    os.close(descriptor)
+        finally:
+            when_done()
+
+    def run(
+        self, words: Sequence[str], on_call: Callable[[], None], calls: socket.socket
+    ) -> _command.Outcome:
+        """Calls `on_call` in this thread whenever `calls` has something to read."""
+        requests, relays = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        done, tells_done = socket.socketpair()
+        forker = threading.Thread(
+            target=contextvars.copy_context().run,
+            args=(self.fork_on_request, requests, lambda: tells_done.shutdown(socket.SHUT_WR)),
+        )
+
+        def serve_calls() -> None:
+            relays.close()  # The requests now end when the program and its relays have.
+            waiting = select.poll()
+            for one in (calls, done):
+                waiting.register(one, select.POLLIN)
+            while done.fileno() not in dict(waiting.poll()):
+                on_call()
+
+        options = _command.options_of(
+            runner=shlex.join([sys.executable, "-I", "-S"]), worker=RELAY, plugin=relays.fileno()
+        )
+        with requests, relays, done, tells_done, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+            forker.start()
+            try:
+                return _command.run([*words, *options], [relays.fileno()], serve_calls)
+            finally:
+                requests.shutdown(socket.SHUT_RDWR)
+                forker.join()
+                for worker in self.workers:
+                    with contextlib.suppress(ChildProcessError):
+                        usage = os.wait4(worker, 0)[2]
+                        self.processor_seconds += usage.ru_utime + usage.ru_stime
+                if self.failure:
+                    raise _command.RunError(f"cannot fork a worker: {self.failure}")

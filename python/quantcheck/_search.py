@@ -1,0 +1,205 @@
+"""Runs the full search on a Python function.
+
+By default the function runs in forks of this process, where a crash is only a finding. But a fork
+lacks the original's threads and its GPU context, and a correct function that needs them raises an
+exception or waits for ever. Such a failure is therefore tried again in this process. If it passes
+here, the search starts over, and makes every call here.
+"""
+
+import dataclasses
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from quantcheck import _command
+from quantcheck._arguments import (
+    PathLike,
+    as_contract,
+    as_duration,
+    as_integer,
+    as_path,
+    as_text,
+    wrong_type,
+)
+from quantcheck._case import Case
+from quantcheck._function import FunctionUnderTest
+from quantcheck._generator import LAST_SEED
+from quantcheck._plugin import Contract
+
+DEFAULT_TIMEOUT = 30.0
+NOT_ISOLATED = (
+    "the function does not work in a fork, so it ran in this process, without guard pages; "
+    "isolate=False does that from the start"
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    title: str
+    kind: str
+    cause: str | None
+    condition: str | None
+    file: Path | None  # This is None if no corpus was given.
+    case: Case | None  # A failure of a whole model has no case.
+
+
+@dataclass(frozen=True)
+class Report:
+    cases: int
+    findings: list[Finding]
+    known: list[str]  # These are the titles of the known findings that still fail.
+    warnings: list[str]
+    text: str
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def entries_in(report: dict[str, Any]) -> list[dict[str, Any]]:
+    return [entry for kernel in report["kernels"] for entry in kernel["findings"]]
+
+
+def findings_in(report: dict[str, Any], are_saved: bool) -> list[Finding]:
+    return [
+        Finding(
+            title=entry["title"],
+            kind=entry["kind"],
+            cause=entry["cause"],
+            condition=entry["condition"] or None,
+            file=Path(entry["file"]) if are_saved else None,
+            case=Case.load(entry["file"]) if entry["file"].endswith(".json") else None,
+        )
+        for entry in entries_in(report)
+    ]
+
+
+def text_for_python(text: str, report: dict[str, Any], are_saved: bool, replay: str | None) -> str:
+    """Takes out the files that were only temporary, and puts `replay` in place of each command."""
+    for entry in entries_in(report):
+        text = text.replace(entry["replay"], replay or entry["replay"])
+        text = text if are_saved else text.replace(entry["file"], "(not saved)")
+    return text.replace(os.path.join(os.getcwd(), ""), "")
+
+
+def function_under_test(
+    function: Callable[[Case], Any], name: str, where: str, contract: Contract | None
+) -> FunctionUnderTest:
+    """The condition becomes the kernel's domain, so that shrinking stays inside it too."""
+    if not callable(function):
+        raise wrong_type("function", function, "a function")
+    as_contract(contract := Contract() if contract is None else contract)
+    try:
+        as_contract(Contract(domain=as_text("where", where) or " "))
+    except ValueError as error:
+        raise ValueError(str(error).replace("contract: domain:", "where:")) from None
+    domain = f"({contract.domain}) and ({where})" if contract.domain else where
+    # The program matches names as patterns, and pytest's names have brackets.
+    name = re.sub(r"[^\w./=-]+", "_", re.sub(r"\[(.*)\]", r"/\1", as_text("name", name)))
+    return FunctionUnderTest(function, name or "_", dataclasses.replace(contract, domain=domain))
+
+
+def fails_only_in_forks(tested: FunctionUnderTest, entry: dict[str, Any], timeout: float) -> bool:
+    # An endless loop uses the processor for the whole timeout, and is not safe to start here.
+    has_waited = entry["kind"] == "timeout" and tested.processor_seconds < timeout / 2
+    if not entry["reproducible"] or not (has_waited or entry["kind"] == "error"):
+        return False
+    contents = Path(entry["file"]).read_bytes()
+    results: list[Any] = []
+
+    def attempt() -> None:
+        try:
+            results.append(tested.call_here(contents))
+        except KeyboardInterrupt:
+            raise
+        except BaseException:
+            pass  # The function fails here too, so the finding stands.
+
+    if has_waited:
+        thread = threading.Thread(target=attempt, daemon=True)
+        thread.start()
+        thread.join(timeout)
+    else:
+        attempt()
+    return bool(results)
+
+
+@dataclass(kw_only=True)
+class Search:
+    tested: FunctionUnderTest
+    cases: int | None
+    time: float | None
+    seed: int
+    timeout: float | None
+    jobs: int | None
+
+    def waiting_options(self) -> list[str]:
+        timeout = None if self.timeout is None else as_duration("timeout", self.timeout)
+        return _command.options_of(timeout=timeout)
+
+    def check(self, corpus: Path) -> _command.Outcome:
+        jobs = None if self.jobs is None else as_integer("jobs", self.jobs, 1, 1024)
+        options = _command.options_of(
+            corpus=corpus,
+            cases=None if self.cases is None else as_integer("cases", self.cases, 1),
+            time=None if self.time is None else as_duration("time", self.time),
+            seed=as_integer("seed", self.seed, 0, LAST_SEED),
+            jobs=jobs if self.tested.is_isolated else 1,
+        )
+        return self.tested.run(["check", *options, *self.waiting_options()])
+
+    def run(self, corpus: Path, are_saved: bool, replay: str) -> Report:
+        """`replay` takes the place of each finding's command, which needs this process."""
+        corpus = corpus.absolute()
+        earlier = set(corpus.rglob("*.json"))
+        text, report = self.check(corpus)
+        warnings = []
+        if self.tested.is_isolated:
+            timeout = self.timeout or DEFAULT_TIMEOUT
+            false = [e for e in entries_in(report) if fails_only_in_forks(self.tested, e, timeout)]
+            for file in {Path(entry["file"]) for entry in false} - earlier:
+                file.unlink(missing_ok=True)
+            if false:
+                self.tested.is_isolated = False
+                warnings.append(NOT_ISOLATED)
+                text, report = self.check(corpus)
+        (kernel,) = report["kernels"]
+        return Report(
+            cases=kernel["cases"],
+            findings=findings_in(report, are_saved),
+            known=[known["title"] for known in kernel["known"] if not known["mended"]],
+            warnings=warnings + kernel["warnings"],
+            text=text_for_python(text, report, are_saved, replay),
+        )
+
+
+def search(
+    function: Callable[[Case], Any],
+    where: str = "true",
+    contract: Contract | None = None,
+    *,
+    cases: int | None = None,
+    time: float | None = None,
+    seed: int = 1,
+    timeout: float | None = None,
+    jobs: int | None = None,
+    isolate: bool = True,
+    corpus: PathLike | None = None,
+    name: str = "function",
+) -> Report:
+    """Searches for cases on which the function is wrong, and shrinks and diagnoses each bug."""
+    tested = function_under_test(function, name, where, contract)
+    tested.is_isolated = isolate
+    plan = Search(tested=tested, cases=cases, time=time, seed=seed, timeout=timeout, jobs=jobs)
+    if corpus is not None:
+        return plan.run(as_path("corpus", corpus), True, "call the function on Case.load(FILE)")
+    with tempfile.TemporaryDirectory(prefix="quantcheck-") as folder:
+        return plan.run(Path(folder), False, "call the function on the finding's case")

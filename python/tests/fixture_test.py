@@ -1,0 +1,48 @@
+import quantcheck as qc
+
+SEARCH = ("-k", "test_search", "--quantcheck-cases=100")
+
+
+def test_a_bug_is_found_saved_replayed_accepted_and_fixed(project, padding_bug):
+    kernel = project.path / "my_conv.py"
+    correct = kernel.read_text()
+    kernel.write_text(padding_bug)
+    result = project.runpytest_subprocess(*SEARCH, "-n2")
+    result.assert_outcomes(failed=2)
+    result.stdout.fnmatch_lines(["*padding-value*", "*pytest 'test_conv.py::test_search[[]4]'"])
+    files = (project.path / "quantcheck-corpus/test_conv").rglob("*.json")
+    assert max(qc.Case.load(file).value_count for file in files) < 10
+
+    one_case = ("-k", "test_search", "--quantcheck-cases=1")
+    project.runpytest_subprocess(*one_case).assert_outcomes(failed=2)
+
+    accepted = project.runpytest_subprocess(*SEARCH, "--quantcheck-accept=It pads with 0.")
+    accepted.assert_outcomes(xfailed=2)
+    project.runpytest_subprocess(*SEARCH, "-n2").assert_outcomes(xfailed=2)
+
+    kernel.write_text(correct)
+    fixed = project.runpytest_subprocess(*SEARCH)
+    fixed.assert_outcomes(passed=2, warnings=2)
+    fixed.stdout.fnmatch_lines(["*known finding now passes*--quantcheck-prune*"])
+
+
+def test_a_known_finding_hides_no_later_failure_and_can_be_pruned(project):
+    source = """
+        def kernel(case):
+            right = case.expected().output
+            return right ^ 64 if {} and case.weights.shape[1] % 4 == 3 else right
+
+        def test_it(quantcheck):
+            quantcheck.check(kernel, "op == fully_connected and output_type == u8", cases=100)
+            assert {}
+    """
+
+    def run(has_bug, holds, *options):
+        return project.runpytest_subprocess(
+            project.makepyfile(source.format(has_bug, holds)), *options
+        )
+
+    run(True, True, "--quantcheck-accept=tail").assert_outcomes(xfailed=1)
+    run(True, False).assert_outcomes(failed=1)
+    run(False, True, "--quantcheck-prune").assert_outcomes(passed=1, warnings=0)
+    run(True, True).assert_outcomes(failed=1)

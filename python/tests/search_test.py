@@ -1,0 +1,116 @@
+import ctypes
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from my_conv import my_conv
+
+import quantcheck as qc
+
+FC = "op == fully_connected and rows > 0"
+
+
+def right(case):
+    return case.expected().output
+
+
+def has_tail(case):
+    return case.weights.shape[1] % 4 == 3
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_correct_function_passes(isolate):
+    report = qc.search(my_conv, "op == conv", cases=100, isolate=isolate)
+    assert (report.passed, report.cases, report.warnings) == (True, 100, [])
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_function_may_write_in_place_and_refuse(isolate):
+    def in_place(case):
+        if has_tail(case):
+            raise qc.Unsupported("no tails")
+        case.output.data[...] = right(case)
+
+    report = qc.search(in_place, FC, qc.Contract(row_strides=True), cases=100, isolate=isolate)
+    assert report.passed and "refused" in report.text
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_an_exception_is_a_finding_with_its_traceback(isolate):
+    def raises(case):
+        return 1 / 0 if has_tail(case) else right(case)
+
+    report = qc.search(raises, FC, cases=50, isolate=isolate)
+    assert [(f.kind, f.case.weights.shape[1]) for f in report.findings] == [("error", 3)]
+    assert "ZeroDivisionError" in report.text and "in raises" in report.text
+    assert ".json" not in report.text  # Without a corpus, the file is gone.
+
+
+def crashes(case):
+    ctypes.string_at(8)
+
+
+def reads_past_the_input(case):
+    ctypes.string_at(case.input.data.ctypes.data, case.input.data.nbytes + 1)
+
+
+def spins(case):
+    while True:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        (crashes, "crash"),
+        (lambda _: os._exit(0), "crash"),
+        (reads_past_the_input, "out_of_bounds"),
+        (spins, "timeout"),
+        (lambda _: time.sleep(600), "timeout"),
+    ],
+)
+def test_the_test_process_survives(fault, kind):
+    def faulty(case):
+        if case.bias:
+            fault(case)
+        return right(case)
+
+    report = qc.search(faulty, FC + " and depth < 3 and rows < 3", cases=10, timeout=0.5, time=3)
+    assert {finding.kind for finding in report.findings} == {kind}
+
+
+def test_a_function_that_cannot_run_in_a_fork_is_not_accused(tmp_path):
+    original = os.getpid()
+
+    def like_cuda(case):
+        if os.getpid() != original:
+            raise RuntimeError("cannot be used in a forked process")
+        return right(case)
+
+    report = qc.search(like_cuda, FC, cases=20, corpus=tmp_path)
+    assert report.passed and "does not work in a fork" in report.warnings[0]
+    assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_function_that_needs_the_originals_threads_is_not_accused():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(print).result()
+        report = qc.search(lambda case: pool.submit(right, case).result(), FC, cases=20, timeout=2)
+    assert report.passed and report.cases == 20
+
+
+def test_a_search_that_runs_nothing_is_an_error():
+    def refuses(case):
+        raise qc.Unsupported("never")
+
+    with pytest.raises(qc.RunError, match="never"):
+        qc.search(refuses, FC, cases=10)
+
+
+def test_a_search_leaves_no_descriptor_and_no_process():
+    before = os.listdir("/proc/self/fd")
+    qc.search(right, FC, cases=5)
+    assert os.listdir("/proc/self/fd") == before
+    with pytest.raises(ChildProcessError):
+        os.wait()
