@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from quantcheck import Case, Contract, Report
 
 CORPUS = "quantcheck-corpus"
+# A search that avoids the accepted findings runs other cases, and may then find more.
+MOST_ROUNDS_OF_ACCEPTING = 5
 KNOWN = pytest.StashKey[list[str]]()
 
 
@@ -75,7 +77,10 @@ class Checker:
             print(search.tested.run([*known, "--prune"]).text)
         replay = shlex.join(["pytest", f"{os.path.relpath(self._test.path)}::{self._name()}"])
         report = search.run(self.corpus, True, replay)
-        if (reason := option("quantcheck_accept")) and report.findings:
+        reason = option("quantcheck_accept")
+        for _ in range(MOST_ROUNDS_OF_ACCEPTING if reason else 0):
+            if report.passed:
+                break
             for finding in report.findings:
                 print(search.tested.run([*known, str(finding.file), f"--reason={reason}"]).text)
             report = search.run(self.corpus, True, replay)
