@@ -7,6 +7,15 @@
 #include "oracle/error.h"
 
 namespace quantcheck {
+namespace {
+
+// Returns the class at the start of a text such as "KeyError: x", or nothing if there is none.
+std::string_view exception_in(std::string_view site) {
+  const std::string_view word = site.substr(0, site.find_first_of(": "));
+  return word.ends_with("Error") || word.ends_with("Exception") ? word : "";
+}
+
+}  // namespace
 
 std::optional<Condition> learnt_condition(const FindingRecord& record) try {
   // Earlier releases wrote "true" for a finding that had no condition.
@@ -64,6 +73,9 @@ bool KnownFinding::excuses(const Signature& failure) const {
     };
     return way(failure.site) == way(signature.site);
   }
+  // A message may change with each version, so only the class of a Python exception has to match.
+  if (failure.kind == Kind::error && !exception_in(signature.site).empty())
+    return exception_in(failure.site) == exception_in(signature.site);
   // These bugs leave the outputs of ordinary runs right, so they excuse no ordinary mismatch.
   if (needs_baseline(signature) || needs_thorough_check(signature.site))
     return failure.site == signature.site;

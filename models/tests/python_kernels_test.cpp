@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Python, "a right kernel passes, and each way of going wrong is
   CHECK(check_example("    return np", "    np") == 1);
   CHECK(contains(out, "never written"));
   CHECK(check_example(".astype(p.output.dtype)", "") == 1);
-  CHECK(contains(out, "the result is float64[500, 40]"));
+  CHECK(contains(out, "the result is float64"));
   CHECK(check_example("def run(p, state):", "def run(p, state):\n    1 / 0") == 1);
   for (const char* part : {"Traceback (most recent call last):", "in run\n", "ZeroDivisionError"})
     CHECK_MESSAGE(contains(out, part), out);

@@ -13,8 +13,10 @@
 namespace quantcheck::python {
 namespace {
 
-// A case file spells an infinity as text.
+// A case file spells an infinity as text. It has no NaN, and its reader quotes the text that it
+// gets.
 nlohmann::json json_of(double value) {
+  if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
   return value;
 }

@@ -1,3 +1,4 @@
+#include "oracle/validate.h"
 #include "python/native/bindings.h"
 
 namespace quantcheck::python {
@@ -23,6 +24,7 @@ NB_MODULE(_native, module) {
   // Cases in a user's globals are still alive when the interpreter ends, which is no leak.
   nb::set_leak_warnings(false);
   module.attr("version") = QUANTCHECK_VERSION;
+  module.attr("most_elements") = quantcheck::kMaxElements;
   bind_arrays(module);
   bind_caffe2(module);
   bind_cases(module);

@@ -1,12 +1,13 @@
 """Checks and converts users' arguments. Each error starts with the argument's name."""
 
 import ctypes
+import dataclasses
 import math
 import numbers
 import operator
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -54,14 +55,16 @@ def as_duration(name: str, seconds: object) -> str:
 def as_array(name: str, value: Any) -> tuple[Any, str]:
     """Returns a NumPy array, and "bfloat16" if its float32 values came as that type."""
     try:
-        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
-            array = np.asarray(value)
-        elif (widened := native.read_bfloat16(value)) is not None:
+        is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+        if is_foreign and (widened := native.read_bfloat16(value)) is not None:
             return widened.astype(np.float32), "bfloat16"
-        else:
-            array = np.from_dlpack(value)
+        # DLPack comes last, since it shows only the memory, and not a lazy operation on it.
+        needs_dlpack = is_foreign and not hasattr(value, "__array__")
+        array = np.from_dlpack(value) if needs_dlpack else np.asarray(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise TypeError(f"{name}: is no array in the CPU's memory: {error}") from None
+        raise TypeError(f"{name}: cannot be read as an array: {error}") from None
+    if array.size > native.most_elements:
+        raise ValueError(f"{name}: has {array.size} values; the limit is {native.most_elements}")
     if array.dtype.kind in "iuf":
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
         return array, ""
@@ -74,9 +77,14 @@ def as_doubles(array: Any) -> Any:
     return np.ascontiguousarray(array, np.float64)
 
 
-class CheckedContract(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class CheckedContract:
+    terms: dict[str, Any]  # These are the arguments of a Contract.
     fields: ctypes.Structure  # This is a qc_kernel without functions.
     native: native.Contract
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_contract, (Contract(**self.terms),)
 
 
 def as_contract(contract: object) -> CheckedContract:
@@ -86,6 +94,7 @@ def as_contract(contract: object) -> CheckedContract:
         raise ValueError("contract: a kernel's select() cannot be used here; give it a domain")
     try:
         fields = fields_of(contract)
-        return CheckedContract(fields, native.Contract(ctypes.addressof(fields)))
+        terms = {term.name: getattr(contract, term.name) for term in dataclasses.fields(Contract)}
+        return CheckedContract(terms, fields, native.Contract(ctypes.addressof(fields)))
     except (TypeError, ValueError) as error:
         raise type(error)(f"contract: {error}") from None

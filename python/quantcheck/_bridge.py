@@ -312,11 +312,11 @@ def checked_result(result: Any, output: Tensor, name: str = "the result") -> Any
     result = np.asarray(result)
     if output.type == "bf16" and result.dtype.name == "bfloat16":
         result = result.astype(np.float32)
-    if result.shape != output.shape or result.dtype != output.dtype:
-        raise TypeError(
-            f"{name} is {result.dtype}{list(result.shape)}, "
-            f"and the output is {output.dtype}{list(output.shape)}"
-        )
+    # Failures are grouped by their words, so a wrong type must not be reported with each rank.
+    if result.dtype != output.dtype:
+        raise TypeError(f"{name} is {result.dtype}, and the output is {output.dtype}")
+    if result.shape != output.shape:
+        raise TypeError(f"{name} has the shape {result.shape}, and the output has {output.shape}")
     return result
 
 

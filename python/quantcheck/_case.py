@@ -9,6 +9,7 @@ import numpy as np
 
 import quantcheck._native as native
 from quantcheck._arguments import (
+    CheckedContract,
     PathLike,
     as_array,
     as_contract,
@@ -23,7 +24,7 @@ from quantcheck._plugin import Contract, Problem, Tensor
 __version__ = native.version
 
 CASE_FORMAT = 1
-DEFAULT_CONTRACT = as_contract(Contract()).native
+DEFAULT_CONTRACT = as_contract(Contract())
 DEEPEST_NESTING = 8
 MOST_VALUES_TO_SHOW = 64
 PROBLEM_FIELDS = tuple(field.name for field in dataclasses.fields(Problem))
@@ -52,7 +53,7 @@ class Case(Problem):
 
     __slots__ = ("_held", "_contract")
     _held: native.Case | None
-    _contract: native.Contract
+    _contract: CheckedContract
     __setattr__ = refuse_change
 
     def __init__(self, op: str, **fields: Any) -> None:
@@ -67,7 +68,7 @@ class Case(Problem):
                 document[key] = plain(key, value)
         self._hold(native.Case.from_document(document), DEFAULT_CONTRACT)
 
-    def _take(self, problem: Problem, held: native.Case | None, contract: native.Contract) -> None:
+    def _take(self, problem: Problem, held: native.Case | None, contract: CheckedContract) -> None:
         for tensor in (*problem.inputs, problem.weights, problem.bias, problem.output):
             if tensor is not None:
                 object.__setattr__(tensor, "__class__", FixedTensor)
@@ -76,7 +77,7 @@ class Case(Problem):
         object.__setattr__(self, "_held", held)
         object.__setattr__(self, "_contract", contract)
 
-    def _hold(self, held: native.Case, contract: native.Contract) -> None:
+    def _hold(self, held: native.Case, contract: CheckedContract) -> None:
         self._take(read_problem(held.address, with_data=True, owner=held), held, contract)
 
     @property
@@ -89,10 +90,11 @@ class Case(Problem):
         return held
 
     @staticmethod
-    def load(path: PathLike) -> "Case":
-        """Loads the last call of a case file."""
+    def load(path: PathLike, contract: Contract | None = None) -> "Case":
+        """Loads the last call of a case file. The case remembers the contract, as if drawn."""
         file = as_path("path", path)
-        return parse_case(file.read_bytes(), os.fsencode(file).decode(errors="replace"))
+        checked = DEFAULT_CONTRACT if contract is None else as_contract(contract)
+        return parse_case(file.read_bytes(), os.fsencode(file).decode(errors="replace"), checked)
 
     def save(self, path: PathLike) -> None:
         as_path("path", path).write_text(self._native.text(), encoding="utf-8")
@@ -123,7 +125,7 @@ class Case(Problem):
         return hash(self._native.raw())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parse_case, (self._native.raw(), "a pickle")
+        return parse_case, (self._native.raw(), "a pickle", self._contract)
 
     def __copy__(self) -> "Case":
         return case_of(self._native, self._contract)
@@ -132,17 +134,17 @@ class Case(Problem):
         return self.__copy__()
 
 
-def case_of(held: native.Case, contract: native.Contract) -> Case:
+def case_of(held: native.Case, contract: CheckedContract) -> Case:
     case = Case.__new__(Case)
     case._hold(held, contract)
     return case
 
 
-def parse_case(contents: bytes, name: str, contract: native.Contract = DEFAULT_CONTRACT) -> Case:
+def parse_case(contents: bytes, name: str, contract: CheckedContract) -> Case:
     return case_of(native.Case.parse(contents, name), contract)
 
 
-def borrow(problem: Problem, contract: native.Contract) -> Case:
+def borrow(problem: Problem, contract: CheckedContract) -> Case:
     """Returns a case that shares a worker's buffers. Call give_back() when the call ends."""
     case = Case.__new__(Case)
     case._take(problem, None, contract)
@@ -193,7 +195,7 @@ def as_case(case: object) -> Case:
 
 
 def contract_for(case: Case, contract: Contract | None) -> native.Contract:
-    return case._contract if contract is None else as_contract(contract).native
+    return (case._contract if contract is None else as_contract(contract)).native
 
 
 def assert_close(got: Any, case: Case, contract: Contract | None = None) -> None:

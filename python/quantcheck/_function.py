@@ -1,6 +1,5 @@
 """Turns a user's function into a Kernel, which runs either in each worker or in this process."""
 
-import dataclasses
 import os
 import pickle
 import socket
@@ -26,12 +25,16 @@ def receive_all(connection: socket.socket) -> bytes:
         return stream.read()
 
 
+def operand_bytes(case: Case) -> list[bytes]:
+    return [tensor.buffer.tobytes() for tensor in (*case.inputs, case.weights, case.bias) if tensor]
+
+
 class FunctionUnderTest:
     def __init__(self, function: Callable[[Case], Any], name: str, contract: Contract) -> None:
         self.function = function
         self.name = name
         self.contract = contract
-        self.checked = as_contract(contract).native
+        self.checked = as_contract(contract)
         self.is_isolated = True
         self.processor_seconds = 0.0  # This is what the workers of the last run have used.
 
@@ -42,7 +45,10 @@ class FunctionUnderTest:
     def call_here(self, contents: bytes) -> Any:
         """Runs a case file's contents in this process, and returns the output."""
         case = parse_case(contents, "a case", self.checked)
+        before = operand_bytes(case)
         result = self.call(case)
+        if operand_bytes(case) != before:
+            raise RuntimeError("the function has changed its input, its weights or its bias")
         return checked_result(case.output.data if result is None else result, case.output)
 
     def answer_call(self, calls: socket.socket) -> None:
@@ -84,8 +90,7 @@ class FunctionUnderTest:
             finally:
                 give_back(case)
 
-        terms = {f.name: getattr(self.contract, f.name) for f in dataclasses.fields(Contract)}
-        forks = Forks(Kernel(name=self.name, run=run_problem, **terms))
+        forks = Forks(Kernel(name=self.name, run=run_problem, **self.checked.terms))
         with calls, callers:
             outcome = forks.run(words, lambda: self.answer_call(calls), calls)
         self.processor_seconds = forks.processor_seconds

@@ -14,10 +14,10 @@ class Generator:
     """Draws the cases that meet a condition, and that a kernel with the contract may get."""
 
     def __init__(self, where: str = "true", contract: Contract | None = None) -> None:
-        fields, self._contract = as_contract(Contract() if contract is None else contract)
+        self._contract = as_contract(Contract() if contract is None else contract)
         condition = as_text("where", where)
         try:
-            self._native = native.Generator(condition, ctypes.addressof(fields))
+            self._native = native.Generator(condition, ctypes.addressof(self._contract.fields))
         except ValueError as error:
             raise ValueError(f"where: {error}") from None
 

@@ -6,6 +6,7 @@ from numpy import float64
 from numpy.typing import NDArray
 
 version: str
+most_elements: int
 
 def read_bfloat16(array: object, /) -> NDArray[float64] | None: ...
 def fitted_step(reference: NDArray[float64], symmetric: bool, /) -> float: ...

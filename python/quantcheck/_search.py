@@ -3,7 +3,8 @@
 By default the function runs in forks of this process, where a crash is only a finding. But a fork
 lacks the original's threads and its GPU context, and a correct function that needs them raises an
 exception or waits for ever. Such a failure is therefore tried again in this process. If it passes
-here, the search starts over, and makes every call here.
+here, it is no finding. The search then starts over and makes every call here, unless it has other
+findings, which a search without guard pages might not see again.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ import os
 import re
 import tempfile
 import threading
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +34,7 @@ from quantcheck._generator import LAST_SEED
 from quantcheck._plugin import Contract
 
 DEFAULT_TIMEOUT = 30.0
+LONGEST_NAME = 120
 NOT_ISOLATED = (
     "the function does not work in a fork, so it ran in this process, without guard pages; "
     "isolate=False does that from the start"
@@ -68,7 +71,9 @@ def entries_in(report: dict[str, Any]) -> list[dict[str, Any]]:
     return [entry for kernel in report["kernels"] for entry in kernel["findings"]]
 
 
-def findings_in(report: dict[str, Any], are_saved: bool) -> list[Finding]:
+def findings_in(
+    report: dict[str, Any], are_saved: bool, contract: Contract | None = None
+) -> list[Finding]:
     return [
         Finding(
             title=entry["title"],
@@ -76,10 +81,14 @@ def findings_in(report: dict[str, Any], are_saved: bool) -> list[Finding]:
             cause=entry["cause"],
             condition=entry["condition"] or None,
             file=Path(entry["file"]) if are_saved else None,
-            case=Case.load(entry["file"]) if entry["file"].endswith(".json") else None,
+            case=Case.load(entry["file"], contract) if entry["file"].endswith(".json") else None,
         )
         for entry in entries_in(report)
     ]
+
+
+def in_python_terms(text: str) -> str:
+    return re.sub(r"--(cases|time|timeout|jobs|where)\b", r"`\1`", text)
 
 
 def text_for_python(text: str, report: dict[str, Any], are_saved: bool, replay: str | None) -> str:
@@ -88,6 +97,16 @@ def text_for_python(text: str, report: dict[str, Any], are_saved: bool, replay: 
         text = text.replace(entry["replay"], replay or entry["replay"])
         text = text if are_saved else text.replace(entry["file"], "(not saved)")
     return text.replace(os.path.join(os.getcwd(), ""), "")
+
+
+def kernel_name(name: str) -> str:
+    """The program matches names as patterns, so this keeps only plain characters.
+
+    Two tests must not get one name, because they would then share their known findings.
+    """
+    whole = re.sub(r"\[(.*)\]", r"/\1", name)
+    plain = re.sub(r"[^\w./=-]+", "_", whole)[:LONGEST_NAME]
+    return plain if plain and plain == whole else f"{plain}-{zlib.crc32(name.encode()):08x}"
 
 
 def function_under_test(
@@ -102,9 +121,8 @@ def function_under_test(
     except ValueError as error:
         raise ValueError(str(error).replace("contract: domain:", "where:")) from None
     domain = f"({contract.domain}) and ({where})" if contract.domain else where
-    # The program matches names as patterns, and pytest's names have brackets.
-    name = re.sub(r"[^\w./=-]+", "_", re.sub(r"\[(.*)\]", r"/\1", as_text("name", name)))
-    return FunctionUnderTest(function, name or "_", dataclasses.replace(contract, domain=domain))
+    contract = dataclasses.replace(contract, domain=domain)
+    return FunctionUnderTest(function, kernel_name(as_text("name", name)), contract)
 
 
 def fails_only_in_forks(tested: FunctionUnderTest, entry: dict[str, Any], timeout: float) -> bool:
@@ -162,21 +180,24 @@ class Search:
         earlier = set(corpus.rglob("*.json"))
         text, report = self.check(corpus)
         warnings = []
-        if self.tested.is_isolated:
-            timeout = self.timeout or DEFAULT_TIMEOUT
-            false = [e for e in entries_in(report) if fails_only_in_forks(self.tested, e, timeout)]
-            for file in {Path(entry["file"]) for entry in false} - earlier:
-                file.unlink(missing_ok=True)
-            if false:
-                self.tested.is_isolated = False
-                warnings.append(NOT_ISOLATED)
-                text, report = self.check(corpus)
+        timeout = self.timeout or DEFAULT_TIMEOUT
+        entries = entries_in(report) if self.tested.is_isolated else []
+        false = [entry for entry in entries if fails_only_in_forks(self.tested, entry, timeout)]
+        for file in {Path(entry["file"]) for entry in false} - earlier:
+            file.unlink(missing_ok=True)
+        if false and false == entries:
+            self.tested.is_isolated = False
+            warnings.append(NOT_ISOLATED)
+            text, report = self.check(corpus)
+        elif false:
+            report["kernels"][0]["findings"] = [entry for entry in entries if entry not in false]
+            text += "".join(f"Dropped, since only a fork shows it: {e['title']}\n" for e in false)
         (kernel,) = report["kernels"]
         return Report(
             cases=kernel["cases"],
-            findings=findings_in(report, are_saved),
+            findings=findings_in(report, are_saved, self.tested.contract),
             known=[known["title"] for known in kernel["known"] if not known["mended"]],
-            warnings=warnings + kernel["warnings"],
+            warnings=warnings + [in_python_terms(warning) for warning in kernel["warnings"]],
             text=text_for_python(text, report, are_saved, replay),
         )
 

@@ -86,6 +86,20 @@ def test_a_case_survives_a_file_a_pickle_and_the_way_through_kernel_h(where, con
             assert np.array_equal(seen.expected().highest, case.expected().highest), case
 
 
+def test_a_pickled_case_and_a_findings_case_keep_their_contract():
+    away, even = (qc.Contract(rounding=f"f32-half-{way}") for way in ("away", "even"))
+
+    def rounds_away(case):
+        return case.expected(away).output
+
+    where = "op == fully_connected and output_type == u8"
+    found = qc.search(rounds_away, where, even, cases=100).findings[0].case
+    for case in (found, pickle.loads(pickle.dumps(found))):
+        qc.assert_close(rounds_away(case), case, qc.Contract())
+        with pytest.raises(AssertionError, match="not what f32-half-even gives"):
+            qc.assert_close(rounds_away(case), case)
+
+
 def test_the_oracle_agrees_with_the_template():
     generator = qc.Generator("op == conv")
     for seed in range(200):
@@ -95,7 +109,13 @@ def test_the_oracle_agrees_with_the_template():
 
 class OnlyDlpack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 @pytest.mark.parametrize(
@@ -159,6 +179,11 @@ def test_arrays_outlive_their_case_and_nothing_can_change_it():
         ("op", lambda: qc.Case(3)),
         ("input.data", lambda: fc("text", W)),
         ("input.data", lambda: fc([[1], [2, 3]], W)),
+        ("input.data: has", lambda: fc(np.broadcast_to(X[0, 0], (2**20, 2**20)), W)),
+        (
+            'input.data.*"NaN"',
+            lambda: fc(X, W, input=np.full((2, 3), np.nan, "f4"), output={"dtype": "f32"}),
+        ),
         ("input.dtype", lambda: fc(X.astype(np.float64), W)),
         ("input.scale", lambda: fc(X, W, input=X)),
         ("input.scale", lambda: fc(X, W, input={"data": X, "scale": np.nan})),

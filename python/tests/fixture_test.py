@@ -22,7 +22,7 @@ def test_a_bug_is_found_saved_replayed_accepted_and_fixed(project, padding_bug):
 
     kernel.write_text(correct)
     fixed = project.runpytest_subprocess(*SEARCH)
-    fixed.assert_outcomes(passed=2, warnings=2)
+    fixed.assert_outcomes(passed=2)
     fixed.stdout.fnmatch_lines(["*known finding now passes*--quantcheck-prune*"])
 
 
@@ -46,3 +46,26 @@ def test_a_known_finding_hides_no_later_failure_and_can_be_pruned(project):
     run(True, False).assert_outcomes(failed=1)
     run(False, True, "--quantcheck-prune").assert_outcomes(passed=1, warnings=0)
     run(True, True).assert_outcomes(failed=1)
+
+
+def test_a_known_exception_excuses_no_other_class_and_no_other_test(project):
+    source = """
+        import pytest
+
+        @pytest.mark.parametrize("name", ["a+b", "a*b"])
+        def test_it(quantcheck, name):
+            def kernel(case):
+                if name in {} and case.bias:
+                    raise {}("bias")
+                return case.expected().output
+
+            quantcheck.check(kernel, "op == fully_connected", cases=20)
+    """
+
+    def run(wrong, error, *options):
+        file = project.makepyfile(source.format(wrong, error))
+        return project.runpytest_subprocess(file, *options)
+
+    run(["a+b"], "IndexError", "--quantcheck-accept=bias").assert_outcomes(xfailed=1, passed=1)
+    run(["a+b"], "KeyError").assert_outcomes(failed=1, passed=1)
+    run(["a*b"], "IndexError").assert_outcomes(failed=1, passed=1)

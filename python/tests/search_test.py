@@ -1,5 +1,8 @@
 import ctypes
 import os
+import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,6 +94,42 @@ def test_a_function_that_cannot_run_in_a_fork_is_not_accused(tmp_path):
     report = qc.search(like_cuda, FC, cases=20, corpus=tmp_path)
     assert report.passed and "does not work in a fork" in report.warnings[0]
     assert not list(tmp_path.rglob("*.json"))
+
+
+def test_a_failure_that_only_a_fork_has_hides_no_overrun(tmp_path):
+    original = os.getpid()
+
+    def has_both(case):
+        if case.bias and os.getpid() != original:
+            raise RuntimeError("cannot be used in a forked process")
+        reads_past_the_input(case)
+        return right(case)
+
+    report = qc.search(has_both, FC, cases=20, corpus=tmp_path)
+    assert [finding.file for finding in report.findings] == list(tmp_path.rglob("*.json"))
+    assert report.findings[0].kind == "out_of_bounds" and "Dropped" in report.text
+
+
+def test_a_change_of_the_input_is_a_finding_without_a_fork_too():
+    def overwrites(case):
+        ctypes.memset(case.input.data.ctypes.data, 7, 1)
+        return right(case)
+
+    report = qc.search(overwrites, FC, cases=10, isolate=False)
+    assert "has changed its input" in report.findings[0].title
+
+
+def test_a_search_ends_when_its_process_is_killed():
+    code = """if True:
+        import os, quantcheck as qc
+        alive = os.dup(1)
+        qc.search(lambda case: os.write(alive, b"x") and case.expected().output,
+                  "op == fully_connected", time=3600)"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(1) == b"x"
+        process.kill()
+        process.stdout.read()  # Every fork holds the pipe, so this returns once all have ended.
+    assert process.returncode == -signal.SIGKILL
 
 
 def test_a_function_that_needs_the_originals_threads_is_not_accused():

@@ -9,7 +9,9 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 
-"$python" -m pip wheel --quiet --no-deps --no-build-isolation --no-index "$root"
+# An unoptimized build takes half the time.
+"$python" -m pip wheel --quiet --no-deps --no-build-isolation --no-index \
+  --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "$root"
 "$python" -m venv --system-site-packages env
 env/bin/python -m pip install --quiet --no-index quantcheck-*.whl
 package=$(echo "$folder"/env/lib/python*/site-packages/quantcheck)

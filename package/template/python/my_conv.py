@@ -11,29 +11,32 @@ def my_conv(case: qc.Case, tile: int = 8) -> Any:
     """Computes `tile` output channels at a time, for any layout, rank and number of groups."""
     assert case.weights is not None
     channel_axis = 1 if case.layout == "NCHW" else -1
-    x = np.moveaxis(case.input.data, channel_axis, -1).astype(np.int64)
+    x = np.moveaxis(case.input.data, channel_axis, -1).astype(np.int16)
     w = np.moveaxis(case.weights.data, channel_axis, -1).astype(np.int64)
+    batch, *pixels, _ = np.moveaxis(case.output.data, channel_axis, -1).shape
     channels, *window, depth = w.shape
 
     def for_each_channel(values: Any) -> Any:
         return np.repeat(values, channels // len(values))
 
-    pads = [(0, 0), *zip(case.pads_begin, case.pads_end, strict=True), (0, 0)]
-    x = np.pad(x, pads, constant_values=case.input.zero_point[0]) - case.input.zero_point[0]
+    # A border of one pixel stands for all of the padding, which may be far larger than the image.
+    border = [(0, 0), *[(1, 1)] * len(window), (0, 0)]
+    x = np.pad(x, border, constant_values=case.input.zero_point[0]) - case.input.zero_point[0]
     w = w.reshape(channels, -1, depth) - for_each_channel(case.weights.zero_point)[:, None, None]
 
-    # This view has the axes: batch, output pixels..., input channel, taps...
-    spans = [(k - 1) * d + 1 for k, d in zip(window, case.dilations, strict=True)]
-    views = np.lib.stride_tricks.sliding_window_view(x, spans, tuple(range(1, x.ndim - 1)))
-    views = views[tuple(slice(None, None, step) for step in (1, *case.strides, 1, *case.dilations))]
-    pixels = views.shape[: x.ndim - 1]
-    patches = views.reshape(np.prod(pixels), case.groups, depth, w.shape[1])
+    # Each axis gets the place in x of each tap of each output pixel.
+    places = []
+    outputs, taps = (np.indices(shape).reshape(len(shape), -1) for shape in (pixels, window))
+    for i, size in enumerate(x.shape[1:-1]):
+        place = outputs[i][:, None] * case.strides[i] + taps[i] * case.dilations[i]
+        places.append(np.clip(place - case.pads_begin[i] + 1, 0, size - 1))
+    patches = x[(slice(None), *places)].reshape(-1, w.shape[1], case.groups, depth)
     w = w.reshape(case.groups, -1, *w.shape[1:])
     tiles = [
-        np.einsum("pgct,gotc->pgo", patches, w[:, first : first + tile])
+        np.einsum("ptgc,gotc->pgo", patches, w[:, first : first + tile])
         for first in range(0, w.shape[1], tile)
     ]
-    sums = np.concatenate(tiles, axis=-1).reshape(*pixels, channels)
+    sums = np.concatenate(tiles, axis=-1).reshape(batch, *pixels, channels)
     unit = case.input.scale[0] * for_each_channel(case.weights.scale)
     return np.moveaxis(requantize(case, sums, unit), -1, channel_axis)
 
