@@ -4,6 +4,7 @@
 #include <iconv.h>
 
 #include <cmath>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
@@ -68,6 +69,12 @@ class Trail {
   std::vector<Object> objects_;
 };
 
+// Returns NaN for anything but a number or the name of an infinity.
+double number_in(const json& item) {
+  if (item.is_number()) return item.get<double>();
+  return item == "inf" ? HUGE_VAL : item == "-inf" ? -HUGE_VAL : NAN;
+}
+
 bool fits(double value, DType type) {
   return is_value_of(type, is_float(type) ? round_to(type, value) : value);
 }
@@ -130,7 +137,7 @@ Field Field::at(std::string_view key) const {
   throw Error(fmt::format("{}{}{}: is missing", path_, path_.empty() ? "" : ".", key));
 }
 
-bool Field::is_list() const { return value_->is_array(); }
+bool Field::is_list() const { return value_->is_array() || value_->is_binary(); }
 bool Field::is_text() const { return value_->is_string(); }
 
 std::vector<Field> Field::items() const {
@@ -180,9 +187,19 @@ Shape Field::integers() const {
 }
 
 std::vector<double> Field::data(const Shape& shape, DType type) const {
+  std::vector<double> values;
+  const auto refuse = [&](std::string_view item) {
+    fail(
+        fmt::format("{} (value {}) is not in the range of {}", item, values.size(), name_of(type)));
+  };
+  const auto add = [&](double value) {
+    const bool is_held = fits(value, type) || (is_float(type) && std::isinf(value));
+    if (is_held) values.push_back(is_float(type) ? round_to(type, value) : value);
+    return is_held;
+  };
   // Each level of lists is replaced by its items, until only the values are left.
-  const bool nested = is_list() && !value_->empty() && value_->front().is_array();
-  const size_t levels = nested ? shape.size() : (is_list() ? 1 : 0);
+  const bool nested = value_->is_array() && !value_->empty() && value_->front().is_array();
+  const size_t levels = nested ? shape.size() : (value_->is_array() ? 1 : 0);
   std::vector<const json*> level{value_};
   for (size_t axis = 0; axis < levels; ++axis) {
     for (const json* list : std::exchange(level, {})) {
@@ -192,17 +209,18 @@ std::vector<double> Field::data(const Shape& shape, DType type) const {
       for (const json& item : *list) level.push_back(&item);
     }
   }
-  std::vector<double> values;
+  values.reserve(value_->is_binary() ? value_->get_binary().size() / sizeof(double) : level.size());
   for (const json* item : level) {
-    if (is_float(type) && (*item == "inf" || *item == "-inf")) {
-      values.push_back(*item == "inf" ? HUGE_VAL : -HUGE_VAL);
+    if (!item->is_binary()) {
+      if (!add(number_in(*item))) refuse(excerpt(*item));
       continue;
     }
-    if (!item->is_number() || !fits(item->get<double>(), type)) {
-      fail(fmt::format("{} (value {}) is not in the range of {}", excerpt(*item), values.size(),
-                       name_of(type)));
+    const json::binary_t& bytes = item->get_binary();
+    for (size_t i = 0; i + sizeof(double) <= bytes.size(); i += sizeof(double)) {
+      double value = 0;
+      std::memcpy(&value, &bytes[i], sizeof value);
+      if (!add(value)) refuse(fmt::to_string(value));
     }
-    values.push_back(is_float(type) ? round_to(type, item->get<double>()) : item->get<double>());
   }
   const int64_t count = element_count(shape);
   if (!is_list()) values.resize(count, values.front());

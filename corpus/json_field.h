@@ -38,7 +38,8 @@ class Field {
   Shape integers() const;
 
   // Reads a flat list, a list that is nested as `shape`, or one number that fills the shape. Floats
-  // are rounded to the type.
+  // are rounded to the type. A document that was built in memory may have its flat list as the
+  // bytes of doubles.
   std::vector<double> data(const Shape& shape, DType type) const;
 
   int64_t choice(Names names) const;  // Gives the place of the text among the names.

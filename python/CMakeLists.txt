@@ -23,7 +23,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(quantcheck_native NOMINSIZE NB_SUPPRESS_WARNINGS native/arrays.cpp native/caffe2.cpp
                     native/cases.cpp native/generator.cpp native/module.cpp native/verdict.cpp
-                    ../libraries/problem_case.cpp)
+                    native/wrong_part.cpp ../libraries/problem_case.cpp)
 set_target_properties(nanobind-static PROPERTIES COMPILE_WARNING_AS_ERROR OFF EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_definitions(quantcheck_native PRIVATE QUANTCHECK_VERSION="${PROJECT_VERSION}")

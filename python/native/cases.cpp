@@ -13,21 +13,17 @@
 namespace quantcheck::python {
 namespace {
 
-// A case file spells an infinity as text. It has no NaN, and its reader quotes the text that it
-// gets.
-nlohmann::json json_of(double value) {
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
-  return value;
-}
-
 // The Python side has left only dicts, lists, text, flags, numbers, None and arrays of doubles.
 nlohmann::json json_of(nb::handle value) {
   if (value.is_none()) return nullptr;
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
   if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
   if (int64_t integer = 0; nb::try_cast(value, integer, false)) return integer;
-  if (nb::isinstance<nb::float_>(value)) return json_of(nb::cast<double>(value));
+  if (nb::isinstance<nb::float_>(value)) {
+    // A case file spells an infinity as text. The reader quotes any text that it refuses.
+    const auto real = nb::cast<double>(value);
+    return std::isfinite(real) ? nlohmann::json(real) : nlohmann::json(fmt::to_string(real));
+  }
   nlohmann::json all = nlohmann::json::array();
   if (nb::isinstance<nb::dict>(value)) {
     all = nlohmann::json::object();
@@ -37,8 +33,8 @@ nlohmann::json json_of(nb::handle value) {
     for (const nb::handle item : value) all.push_back(json_of(item));
   } else {
     const auto array = nb::cast<Doubles>(value);
-    all.get_ref<nlohmann::json::array_t&>().reserve(array.size());
-    for (const double item : std::span(array.data(), array.size())) all.push_back(json_of(item));
+    const auto* bytes = std::bit_cast<const uint8_t*>(array.data());
+    all = nlohmann::json::binary(std::vector(bytes, bytes + array.nbytes()));
   }
   return all;
 }

@@ -3,7 +3,7 @@
 #include "oracle/contract.h"
 #include "oracle/error.h"
 #include "oracle/layout.h"
-#include "properties/triage/hypothesis.h"
+#include "python/native/wrong_part.h"
 
 namespace quantcheck::python {
 namespace {
@@ -38,14 +38,21 @@ std::string list_worst_outputs(const Observation& seen) {
 }
 
 // A small case proves no cause, since several wrong kernels give the same few outputs.
-std::string describe_cause(const Observation& seen) {
+std::string describe_cause(const Observation& whole) {
+  const std::optional<Observation> part = small_wrong_part(whole);
+  if (!part) return "\nThe case is too large to look for a cause.";
+  const Observation& seen = *part;
+  const std::string scope = seen.got.size() == whole.got.size()
+                                ? ""
+                                : fmt::format(" (judged by {} outputs)", seen.got.size());
   const auto line = [](const Hypothesis& one) {
     return fmt::format("{}: {}", name_of(one.cause), one.description);
   };
   const std::vector<const Hypothesis*> exact = exact_hypotheses(seen);
-  if (exact.size() == 1 && find_cause(seen) != nullptr) return "\ncause: " + line(*exact[0]);
+  if (exact.size() == 1 && find_cause(seen) != nullptr)
+    return "\ncause: " + line(*exact[0]) + scope;
   if (exact.empty() || exact.size() > kMostCausesToOffer) return "";
-  std::string text = "\nOne result proves no cause, but each of these would give it:";
+  std::string text = "\nOne result proves no cause, but each of these would give it" + scope + ":";
   for (const Hypothesis* one : exact) text += "\n  " + line(*one);
   return text;
 }

@@ -159,6 +159,20 @@ def test_a_failure_names_the_worst_output_and_the_cause():
         qc.assert_close(without_bias, fc(x, w, bias=bias, output=output))
 
 
+def test_a_large_layers_cause_is_found_in_a_part_that_is_wrong():
+    random = np.random.default_rng(1)
+    x, w = (
+        random.integers(0, 256, (32, 1024), np.uint8),
+        random.integers(-9, 9, (999, 1024), np.int8),
+    )
+    bias = np.where(np.arange(999) < 980, 0, random.integers(9000, 20000, 999)).astype(np.int32)
+    output = {"dtype": "s8", "scale": 2000.0}
+    with pytest.raises(AssertionError, match=r"cause: bias.*\(judged by \d+ outputs\)"):
+        qc.assert_close(
+            fc(x, w, output=output).expected().output, fc(x, w, bias=bias, output=output)
+        )
+
+
 def test_arrays_outlive_their_case_and_nothing_can_change_it():
     case = fc(X, W)
     for owner, name in ((case, "output_min"), (case.weights, "scale")):
@@ -181,7 +195,7 @@ def test_arrays_outlive_their_case_and_nothing_can_change_it():
         ("input.data", lambda: fc([[1], [2, 3]], W)),
         ("input.data: has", lambda: fc(np.broadcast_to(X[0, 0], (2**20, 2**20)), W)),
         (
-            'input.data.*"NaN"',
+            "input.data: nan",
             lambda: fc(X, W, input=np.full((2, 3), np.nan, "f4"), output={"dtype": "f32"}),
         ),
         ("input.dtype", lambda: fc(X.astype(np.float64), W)),
