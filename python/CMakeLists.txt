@@ -48,7 +48,7 @@ file(CREATE_LINK "${PROJECT_BINARY_DIR}/lib" "${package}/_installed/lib" SYMBOLI
 add_dependencies(quantcheck_native quantcheck)
 
 add_test(NAME python_test COMMAND Python::Interpreter -m pytest "${CMAKE_CURRENT_SOURCE_DIR}/tests")
-set_tests_properties(python_test PROPERTIES LABELS python ENVIRONMENT
+set_tests_properties(python_test PROPERTIES LABELS python COST 100 ENVIRONMENT
   "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};PYTEST_PLUGINS=quantcheck.pytest_plugin")
 add_test(NAME wheel_test COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tests/wheel_test.sh" "${Python_EXECUTABLE}")
 set_tests_properties(wheel_test PROPERTIES LABELS "python;package;slow" COST 1000)
