@@ -20,7 +20,8 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NoReturn
 
@@ -56,6 +57,32 @@ def become_worker(kernel: Kernel, descriptors: Sequence[int]) -> NoReturn:
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+@contextlib.contextmanager
+def allowing_forks() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+        yield
+
+
+def works_in_a_fork(action: Callable[[], object], timeout: float) -> bool:
+    """Says whether the action returns in time, in a fork that is made as a worker is."""
+
+    def fork_and_wait() -> bool:
+        if (child := os.fork()) == 0:
+            try:
+                gc.freeze()
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                signal.setitimer(signal.ITIMER_REAL, timeout)
+                action()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        return os.waitpid(child, 0)[1] == 0
+
+    with allowing_forks(), ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, fork_and_wait).result()
 
 
 class Forks:
@@ -104,8 +131,7 @@ class Forks:
         options = _command.options_of(
             runner=shlex.join([sys.executable, "-I", "-S"]), worker=RELAY, plugin=relays.fileno()
         )
-        with requests, relays, done, tells_done, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+        with requests, relays, done, tells_done, allowing_forks():
             forker.start()
             try:
                 return _command.run([*words, *options], [relays.fileno()], serve_calls)

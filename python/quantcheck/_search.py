@@ -2,9 +2,9 @@
 
 By default the function runs in forks of this process, where a crash is only a finding. But a fork
 lacks the original's threads and its GPU context, and a correct function that needs them raises an
-exception or waits for ever. Such a failure is therefore tried again in this process. If it passes
-here, it is no finding. The search then starts over and makes every call here, unless it has other
-findings, which a search without guard pages might not see again.
+exception or waits for ever. Such a case is therefore called plainly, in a fork and in this process.
+If it passes only here, it is no finding. The search then starts over and makes every call here,
+unless it has other findings, which a search without guard pages might not see again.
 """
 
 import dataclasses
@@ -29,6 +29,7 @@ from quantcheck._arguments import (
     wrong_type,
 )
 from quantcheck._case import Case
+from quantcheck._forks import works_in_a_fork
 from quantcheck._function import FunctionUnderTest
 from quantcheck._generator import LAST_SEED
 from quantcheck._plugin import Contract
@@ -131,6 +132,9 @@ def fails_only_in_forks(tested: FunctionUnderTest, entry: dict[str, Any], timeou
     if not entry["reproducible"] or not (has_waited or entry["kind"] == "error"):
         return False
     contents = Path(entry["file"]).read_bytes()
+    # The failure may need what only a worker adds, such as a misaligned buffer or an earlier call.
+    if works_in_a_fork(lambda: tested.call_here(contents), timeout):
+        return False
     results: list[Any] = []
 
     def attempt() -> None:

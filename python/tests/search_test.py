@@ -110,6 +110,16 @@ def test_a_failure_that_only_a_fork_has_hides_no_overrun(tmp_path):
     assert report.findings[0].kind == "out_of_bounds" and "Dropped" in report.text
 
 
+def test_an_exception_at_a_misaligned_buffer_is_not_blamed_on_the_fork():
+    def needs_alignment(case):
+        assert case.input.data.ctypes.data % 8 == 0
+        return right(case)
+
+    report = qc.search(needs_alignment, FC, cases=10)
+    assert {finding.kind for finding in report.findings} == {"error"}
+    assert qc.search(needs_alignment, FC, qc.Contract(alignment=8), cases=10).passed
+
+
 def test_a_change_of_the_input_is_a_finding_without_a_fork_too():
     def overwrites(case):
         ctypes.memset(case.input.data.ctypes.data, 7, 1)
