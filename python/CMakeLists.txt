@@ -3,7 +3,7 @@
 
 # A plugin imports this part, which needs no compiled module and so suits any interpreter.
 if(NOT SKBUILD)
-  foreach(name __init__ _bridge _plugin _worker)
+  foreach(name __init__ _bridge _contract _plugin _problem _worker)
     configure_file(quantcheck/${name}.py "${QUANTCHECK_RUNTIME_DIR}/python/quantcheck/${name}.py" COPYONLY)
   endforeach()
   if(NOT QUANTCHECK_TESTS)

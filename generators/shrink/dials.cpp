@@ -38,14 +38,14 @@ void add_edit_dials(Dials& dials, const Case& original, Edit::Simplifies stage) 
   }
 }
 
-// `limit` gives the most that the variable may be, from its value.
+// Lowers the variable to `limit(value)`, if the case still has it and it is above that.
 void lower(Case& test, std::string_view name, Keep keep, const auto& limit) {
   const std::optional<Variable> now = find_variable(test, name);
   if (now && limit(now->value) < now->value)
     now->set(test, std::max(limit(now->value), now->least), keep);
 }
 
-// Here `limit` gets the level too.
+// Adds a dial that lowers the variable to `limit(value, level)`.
 template <class Limit>
 void add_limit(Dials& dials, const Variable& variable, int64_t top, Keep keep, Limit limit) {
   if (top <= 0) return;
@@ -70,7 +70,7 @@ void add_variable_dials(Dials& dials, const Case& original) {
           dials, variable, (variable.value - 1) / tile, Keep::start,
           [=](int64_t value, int64_t tiles) { return (value - 1) % tile + 1 + tiles * tile; });
     }
-    // A cut from each end together keep any run of slices.
+    // With one dial for each end, any run of adjacent slices can be the part that stays.
     for (const Keep keep : {Keep::start, Keep::end}) {
       if (keep == Keep::end && !variable.is_dimension) break;
       add_limit(dials, variable, variable.value - variable.least, keep,
@@ -90,7 +90,7 @@ void add_common_limit(Dials& dials, const Case& original) {
                    }});
 }
 
-// A set of tensors is a function that calls `change` on each of them.
+// A Tensors stands for some of a case's tensors, such as its inputs. It applies a change to each.
 using Change = std::function<void(Tensor&)>;
 using Tensors = std::function<void(Case&, const Change& change)>;
 

@@ -122,7 +122,7 @@ Replay replay_recorded(Harness& harness, const SavedCase& saved, const Accuracy&
         "; no result can meet this tolerance, since the output's range is not fitted";
   if (!models.empty()) finding.advice = fit + "; if one is meant, give it as --rounding";
   const std::optional<Observation> seen = observe(result, accuracy);
-  if (const Hypothesis* model = seen ? find_cause(*seen) : nullptr) {
+  if (const Hypothesis* model = seen ? proven_cause(*seen, exact_hypotheses(*seen)) : nullptr) {
     finding.cause = name_of(model->cause);
     finding.explanation = model->description;
     finding.title = title_of(file.test, {.symptom = headline_of(finding.explanation)});

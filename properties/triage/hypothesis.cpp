@@ -128,10 +128,10 @@ std::vector<const Hypothesis*> exact_hypotheses(const Observation& seen) {
   return exact;
 }
 
-const Hypothesis* find_cause(const Observation& seen) {
-  if (seen.wrong.size() < tuning::kFewestFailuresForCause) return nullptr;
-  const std::vector<const Hypothesis*> exact = exact_hypotheses(seen);
-  return exact.size() == 1 && is_informative(*exact[0], {&seen}) ? exact[0] : nullptr;
+const Hypothesis* proven_cause(const Observation& seen, std::span<const Hypothesis* const> exact) {
+  const bool is_proven = seen.wrong.size() >= tuning::kFewestFailuresForCause &&
+                         exact.size() == 1 && is_informative(*exact[0], {&seen});
+  return is_proven ? exact[0] : nullptr;
 }
 
 Model model_of_case(std::function<bool(Case&)> edit) {

@@ -94,8 +94,9 @@ bool is_informative(const Hypothesis& hypothesis, const std::vector<const Observ
 // Returns the first hypothesis of each cause whose model predicts every output of the run.
 std::vector<const Hypothesis*> exact_hypotheses(const Observation& seen);
 
-// Finds the cause from one run alone. The run must have many wrong outputs, to rule out luck.
-const Hypothesis* find_cause(const Observation& seen);
+// Returns the one among the run's exact hypotheses that the run alone proves, or null. The run must
+// have many wrong outputs, to rule out luck.
+const Hypothesis* proven_cause(const Observation& seen, std::span<const Hypothesis* const> exact);
 
 inline double wrapped_to_int32(double value) {
   return value - 0x1p32 * std::floor(value / 0x1p32 + 0.5);

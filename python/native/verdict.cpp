@@ -49,8 +49,8 @@ std::string describe_cause(const Observation& whole) {
     return fmt::format("{}: {}", name_of(one.cause), one.description);
   };
   const std::vector<const Hypothesis*> exact = exact_hypotheses(seen);
-  if (exact.size() == 1 && find_cause(seen) != nullptr)
-    return "\ncause: " + line(*exact[0]) + scope;
+  if (const Hypothesis* cause = proven_cause(seen, exact))
+    return "\ncause: " + line(*cause) + scope;
   if (exact.empty() || exact.size() > kMostCausesToOffer) return "";
   std::string text = "\nOne result proves no cause, but each of these would give it" + scope + ":";
   for (const Hypothesis* one : exact) text += "\n  " + line(*one);

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import quantcheck._native as native
-from quantcheck._bridge import fields_of
+from quantcheck._contract import fields_of
 from quantcheck._plugin import Contract, Kernel
 
 PathLike = str | os.PathLike[str]

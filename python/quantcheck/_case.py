@@ -18,8 +18,8 @@ from quantcheck._arguments import (
     as_text,
     wrong_type,
 )
-from quantcheck._bridge import checked_result, from_bf16, read_problem, to_bf16
 from quantcheck._plugin import Contract, Problem, Tensor
+from quantcheck._problem import checked_result, from_bf16, read_problem, to_bf16
 
 __version__ = native.version
 

@@ -13,24 +13,15 @@ from typing import Any, NamedTuple
 PREFIX = Path(__file__).with_name("_installed")
 PROGRAM = PREFIX / "bin" / "quantcheck"
 PASSED, FAILED = 0, 1
-COMMANDS_WITH_JSON = ("check",)
 
 
 class RunError(RuntimeError):
     """A run could not do its work, so it says nothing about the kernel or the model."""
 
 
-class Outcome(NamedTuple):
+class Output(NamedTuple):
     text: str
     report: dict[str, Any]
-
-
-def environment() -> dict[str, str]:
-    """By default, plugins and runtimes in Python use the interpreter that has this package."""
-    return {
-        **os.environ,
-        "QUANTCHECK_PYTHON": os.environ.get("QUANTCHECK_PYTHON") or sys.executable,
-    }
 
 
 def options_of(**values: object) -> list[str]:
@@ -42,11 +33,11 @@ def run(
     words: Sequence[str],
     descriptors: Sequence[int] = (),
     meanwhile: Callable[[], None] = lambda: None,
-) -> Outcome:
+) -> Output:
     """Calls `meanwhile` while the program runs. Raises RunError unless it reaches a verdict."""
     with tempfile.TemporaryDirectory(prefix="quantcheck-") as folder:
         out, errors, report = (Path(folder, name) for name in ("out", "errors", "report.json"))
-        has_json = words[0] in COMMANDS_WITH_JSON
+        has_json = words[0] == "check"
         with out.open("wb") as out_file, errors.open("wb") as errors_file:
             process = subprocess.Popen(
                 [PROGRAM, *words, *(options_of(json=report) if has_json else ())],
@@ -68,4 +59,4 @@ def run(
         if process.returncode not in (PASSED, FAILED):
             said = (text + errors.read_text(errors="replace")).strip()
             raise RunError(said or f"quantcheck ended with the status {process.returncode}")
-        return Outcome(text, json.loads(report.read_bytes()) if has_json else {})
+        return Output(text, json.loads(report.read_bytes()) if has_json else {})

@@ -111,7 +111,7 @@ class Forks:
 
     def run(
         self, words: Sequence[str], on_call: Callable[[], None], calls: socket.socket
-    ) -> _command.Outcome:
+    ) -> _command.Output:
         """Calls `on_call` in this thread whenever `calls` has something to read."""
         requests, relays = socket.socketpair(type=socket.SOCK_SEQPACKET)
         done, tells_done = socket.socketpair()

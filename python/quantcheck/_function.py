@@ -9,10 +9,10 @@ from typing import Any
 
 from quantcheck import _command
 from quantcheck._arguments import as_array, as_contract
-from quantcheck._bridge import checked_result
 from quantcheck._case import Case, borrow, give_back, parse_case
 from quantcheck._forks import Forks
 from quantcheck._plugin import Contract, Kernel, Problem, Unsupported
+from quantcheck._problem import checked_result
 
 
 def send_all(connection: socket.socket, contents: bytes) -> None:
@@ -73,13 +73,14 @@ class FunctionUnderTest:
                 socket.send_fds(callers, [b"c"], [theirs.fileno()])
             send_all(ours, case._native.raw())
             answer = pickle.loads(receive_all(ours))
+        # An exception comes as its class, its message and its traceback. A refusal has no class.
         if not isinstance(answer, tuple):
             return answer
         kind, message, frames = answer
         os.write(2, frames.encode(errors="replace"))
         raise (type(kind, (Exception,), {}) if kind else Unsupported)(message)
 
-    def run(self, words: Sequence[str]) -> _command.Outcome:
+    def run(self, words: Sequence[str]) -> _command.Output:
         """Runs a command of the program, with this function as its only kernel."""
         calls, callers = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
@@ -92,6 +93,6 @@ class FunctionUnderTest:
 
         forks = Forks(Kernel(name=self.name, run=run_problem, **self.checked.terms))
         with calls, callers:
-            outcome = forks.run(words, lambda: self.answer_call(calls), calls)
+            output = forks.run(words, lambda: self.answer_call(calls), calls)
         self.processor_seconds = forks.processor_seconds
-        return outcome
+        return output

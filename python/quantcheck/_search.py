@@ -167,7 +167,7 @@ class Search:
         timeout = None if self.timeout is None else as_duration("timeout", self.timeout)
         return _command.options_of(timeout=timeout)
 
-    def check(self, corpus: Path) -> _command.Outcome:
+    def check(self, corpus: Path) -> _command.Output:
         jobs = None if self.jobs is None else as_integer("jobs", self.jobs, 1, 1024)
         options = _command.options_of(
             corpus=corpus,

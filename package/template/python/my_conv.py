@@ -24,7 +24,7 @@ def my_conv(case: qc.Case, tile: int = 8) -> Any:
     x = np.pad(x, border, constant_values=case.input.zero_point[0]) - case.input.zero_point[0]
     w = w.reshape(channels, -1, depth) - for_each_channel(case.weights.zero_point)[:, None, None]
 
-    # Each axis gets the place in x of each tap of each output pixel.
+    # places[i][p, t] is the index in x, along spatial axis i, that tap t of output pixel p reads.
     places = []
     outputs, taps = (np.indices(shape).reshape(len(shape), -1) for shape in (pixels, window))
     for i, size in enumerate(x.shape[1:-1]):
