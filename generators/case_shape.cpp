@@ -84,7 +84,7 @@ CaseShape case_shape_of(const Case& test) { return generator_of(test.op).shape_o
 
 void redraw_dimensions(Random& random, CaseShape& shape, bool network_like) {
   const OperatorGenerator& generator = generator_of(shape.op());
-  shape.is_extreme = false;
+  shape.origin = CaseShape::Origin::ordinary;
   generator.draw(random, network_like, shape);
   // A fast path most often accepts a case by mistake when that case is close to a real layer.
   if (network_like && random.chance(0.4)) generator.mutate_dimensions(random, shape);
@@ -185,7 +185,7 @@ int64_t draw_edge_extent(Random& random, int64_t limit) {
 }
 
 double draw_work_bound(Random& random) {
-  return random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, kMostOrdinaryEffort}});
+  return random.size * random.weighted<double>({{55, 1e5}, {37, 5e5}, {8, kMostOrdinaryEffort}});
 }
 
 }  // namespace quantcheck

@@ -61,10 +61,13 @@ struct Choices {
 // geometry and its choices, from which draw_unfilled_case() draws the scales and zero points. Other
 // operators keep an unfilled case in `sample`, and use the choices only when they draw a new one.
 struct CaseShape {
+  // A shape may have been pushed into a corner, or bred for its rare facts.
+  enum class Origin : uint8_t { ordinary, pushed, bred };
+
   Geometry geometry;
   Choices choices;
   std::shared_ptr<const Case> sample;  // If there is a sample, `geometry` is its geometry.
-  bool is_extreme = false;             // The shape was pushed into a corner.
+  Origin origin = Origin::ordinary;
 
   Op op() const { return geometry.op; }
   void set_sample(Case test);

@@ -54,7 +54,7 @@ bool has_empty_batch(const Corners& corners) {
 
 bool push_into(const Corner& corner, Random& random, CaseShape& shape) {
   corner.push(random, shape);
-  shape.is_extreme = true;
+  shape.origin = CaseShape::Origin::pushed;
   generator_of(shape.op()).limit_work(random, shape);
   return is_in(corner, shape);
 }

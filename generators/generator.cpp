@@ -2,6 +2,7 @@
 #include "generators/generator.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "generators/shrink/shrinker.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 // Drawing, sending and judging one value costs about as much as this many multiply-adds.
 constexpr double kWorkPerValue = 8;
+constexpr double kWorkPerThread = 5e4;
 constexpr double kLeastValuesPastCache = 128 << 10;
 constexpr double kMostValuesPastCache = 1 << 20;
 constexpr double kMostWorkPastCache = 4e7;
@@ -58,12 +60,28 @@ const OperatorGenerator& generator_of(Op op) {
   return *modules[static_cast<size_t>(op)];
 }
 
-std::pair<int64_t, int64_t> draw_sizes_past_limit(Random& random, bool may_split) {
-  const int bits = random.pick({8, 15, 16});
-  const int64_t limit = int64_t{1} << bits;
-  if (!may_split || !random.chance(0.5)) return {limit + random.between(1, 2), 1};
-  const auto factor = std::max<int64_t>(std::llround(std::exp2(random.uniform(1, bits - 1))), 2);
-  return {limit / factor + 2, factor};
+double per_cost(double novelty, const CaseShape& shape, double usual_work) {
+  const auto wakeups = static_cast<double>(shape.choices.threads - 1);
+  return novelty /
+         (1 + (generator_of(shape.op()).work(shape) + kWorkPerThread * wakeups) / usual_work);
+}
+
+std::vector<std::pair<size_t, int64_t>> draw_sizes_past_limit(Random& random, size_t count) {
+  int64_t left = int64_t{1} << random.pick({8, 15, 16, 16});
+  std::vector<size_t> unused(count);
+  std::iota(unused.begin(), unused.end(), 0);
+  std::vector<std::pair<size_t, int64_t>> sizes;
+  for (size_t factors = std::min(random.pick<size_t>({1, 2, 3}), count); factors > 0; --factors) {
+    // Each later factor needs a bit of what is left.
+    const double bits = random.uniform(1, std::log2(left) - static_cast<double>(factors - 1));
+    const int64_t size = factors > 1 ? std::llround(std::exp2(bits)) : left + random.between(1, 2);
+    left = (left + size - 1) / size;
+    std::swap(unused[random.below(unused.size())], unused.back());
+    sizes.emplace_back(unused.back(), size);
+    unused.pop_back();
+  }
+  std::ranges::sort(sizes, {}, [](const auto& one) { return std::pair(one.second, one.first); });
+  return sizes;
 }
 
 // Most inputs span their range. Some lie near the zero point, where every step shows, and some at
@@ -239,13 +257,10 @@ bool OperatorGenerator::grow_past_cache(Random& random, CaseShape& shape) const 
 
 bool OperatorGenerator::grow_past_limit(Random& random, CaseShape& shape) const {
   const std::vector<Variable> extents = extents_of(*shape.sample);
-  const Variable& first = random.element(extents);
-  const Variable& second = random.element(extents);
-  const auto [large, factor] = draw_sizes_past_limit(random, &first != &second);
   for (const Variable& extent : extents)
     set_variable(extent, std::min(extent.value, random.between(1, 3)), shape);
-  if (factor > 1) set_variable(second, factor, shape);
-  set_variable(first, large, shape);
+  for (const auto& [index, size] : draw_sizes_past_limit(random, extents.size()))
+    set_variable(extents[index], size, shape);
   return work(shape) <= kMostWorkWithNarrowLimit;
 }
 

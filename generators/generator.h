@@ -68,6 +68,10 @@ class OperatorGenerator {
   virtual void limit_work(Random& random, CaseShape& shape) const;
 
   virtual void mutate_dimensions(Random& random, CaseShape& shape) const;
+  // Gives one dimension a small value, or one that is related to another dimension.
+  virtual void change_one_size(Random& random, CaseShape& shape) const {
+    mutate_dimensions(random, shape);
+  }
   virtual void mutate_options(Random& random, const Formats& formats, CaseShape& shape) const;
   // Each takes about `share` of the donor's dimensions or options. The donor has the same operator,
   // or both shapes are layers.
@@ -77,7 +81,7 @@ class OperatorGenerator {
                              CaseShape& shape) const;
 
   // Each makes the shape large in one respect, and returns false if the result would take too much
-  // work. The first makes it outgrow a cache. The second takes a size, or a product of two, just
+  // work. The first makes it outgrow a cache. The second takes a size, or a product of sizes, just
   // past 2^8, 2^15 or 2^16, where a narrow count or offset wraps.
   virtual bool grow_past_cache(Random& random, CaseShape& shape) const;
   virtual bool grow_past_limit(Random& random, CaseShape& shape) const;
@@ -89,8 +93,12 @@ class OperatorGenerator {
 
 const OperatorGenerator& generator_of(Op op);
 
-// Returns a size just past a narrow limit, and a second size of 1. If `may_split`, then half of the
-// time it returns two sizes whose product is just past the limit.
-std::pair<int64_t, int64_t> draw_sizes_past_limit(Random& random, bool may_split);
+// Scales a shape's novelty by its cost. Without this, the most novel shape would be large in every
+// respect at once. A shape whose work is `usual_work` keeps half of its novelty.
+double per_cost(double novelty, const CaseShape& shape, double usual_work);
+
+// Picks one, two or three of `count` extents. Returns their indices, with sizes over 1 whose
+// product is just past a narrow limit. The sizes come in ascending order.
+std::vector<std::pair<size_t, int64_t>> draw_sizes_past_limit(Random& random, size_t count);
 
 }  // namespace quantcheck

@@ -18,6 +18,10 @@ class Random {
   // Each index gives an independent stream, so that work can be shared out in any order.
   Random(uint64_t seed, uint64_t index) : state_(Random(Random(seed).next() ^ index).next()) {}
 
+  // As in QuickCheck, generators draw smaller cases for a smaller size. It scales their bounds on
+  // work.
+  double size = 1;
+
   uint64_t next() {
     uint64_t z = state_ += 0x9E3779B97F4A7C15;
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;

@@ -73,8 +73,14 @@ void RuntimeProcess::start() {
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0,
           "cannot connect to the runtime: {}", std::strerror(errno));
   socket_ = ends[0];
-  pid_ = spawn({"/bin/sh", "-c", runtime_command(kernel_) + " 2>" + shell_quote(log_.string())},
-               ends[1], {STDIN_FILENO, STDOUT_FILENO});
+  try {
+    pid_ = spawn({"/bin/sh", "-c", runtime_command(kernel_) + " 2>" + shell_quote(log_.string())},
+                 {ends[1], ends[1]});
+  } catch (const Error&) {
+    close(ends[1]);
+    throw;
+  }
+  close(ends[1]);
   if (const std::optional<Failure> failure = receive(kTimeToLoad))
     throw Error(fmt::format("the runtime does not start: {}; {}", failure->detail,
                             last_words(read_file(log_))));

@@ -138,6 +138,7 @@ void KernelReport::add(const KernelReport& other) {
     this->*count += other.*count;
   }
   seconds += other.seconds;
+  if (other.combinations.triples > combinations.triples) combinations = other.combinations;
   for (const auto counts :
        {&Self::covered, &Self::properties, &Self::refusals, &Self::exclusions}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;

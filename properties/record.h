@@ -133,6 +133,13 @@ struct NodeResult {
   void add(const NodeResult& other);
 };
 
+// What a search has covered of the combinations of facts. See generators/explore/facts.h.
+struct Combinatorics {
+  int64_t pairs = 0;
+  int64_t triples = 0;
+  double share_of_new_triples = 0;  // This is a share of the triples in the last cases.
+};
+
 struct KernelReport {
   std::string name;
   std::string version;
@@ -150,6 +157,7 @@ struct KernelReport {
   double seconds = 0;
   Counts paths;
   Counts covered;
+  Combinatorics combinations;  // Of several searches, this is the one that has covered the most.
   Counts properties;
   Counts refusals;
   Counts exclusions;                                  // The keys are the known findings' files.

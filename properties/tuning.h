@@ -79,8 +79,14 @@ inline constexpr double kCostOfLargeCase = 4;
 inline constexpr double kCostOfGrownCase = 100;
 // A search with --time starts no large case that would take longer, and no case is charged more.
 inline constexpr double kMostSecondsOfCase = 2;
-// Most bugs show in a case's first run, so with --time only this share gets a full check.
+// Most bugs show in a case's first run, so only this share of the cases get a full check. With
+// --cases the share is larger for a small case, and a case that is this cheap always gets one.
 inline constexpr double kShareInFull = 0.25;
+inline constexpr double kSecondsOfCheapRun = 2e-5;
+// Most bugs show in small cases. So a search starts with this part of the usual sizes and of the
+// shares of the large cases, and has grown to all of them after this many draws.
+inline constexpr double kFirstGrowth = 0.2;
+inline constexpr double kDrawsToGrow = 5000;
 // One bug can hide another, so this share of the draws avoids the findings so far. The others do
 // not, because a finding's condition may be too wide.
 inline constexpr double kAvoidingShare = 0.7;

@@ -124,6 +124,9 @@ void fields(MaybeConst<KernelReport> auto& k, const auto& visit) {
   visit("seconds", k.seconds);
   visit("paths", k.paths);
   visit("covered", k.covered);
+  visit("pairs", k.combinations.pairs);
+  visit("triples", k.combinations.triples);
+  visit("new_triples", k.combinations.share_of_new_triples);
   visit("properties", k.properties);
   visit("refusals", k.refusals);
   visit("exclusions", k.exclusions);

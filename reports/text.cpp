@@ -96,6 +96,14 @@ std::vector<ReportRow> finding_rows(const Finding& f, bool is_verbose) {
           {"replay", {f.replay}, true}};
 }
 
+static std::string combinations_text(const Combinatorics& counts) {
+  if (counts.triples == 0) return "";
+  return fmt::format(
+      "{} pairs and {} triples of feature values; in the last cases, {:.2g}% of the triples were "
+      "new",
+      counts.pairs, counts.triples, 100 * counts.share_of_new_triples);
+}
+
 std::vector<ReportRow> coverage_rows(const KernelReport& kernel) {
   Lines covered;
   Lines not_run;
@@ -108,6 +116,7 @@ std::vector<ReportRow> coverage_rows(const KernelReport& kernel) {
       {"paths", {counts_text(kernel.paths)}},
       {"covered", {joined(covered, ", ")}},
       {"not run", {joined(not_run, ", ")}},
+      {"combined", {combinations_text(kernel.combinations)}},
       {"clamped",
        {kernel.outputs == 0 ? ""
                             : fmt::format("{:.0f}% of the outputs", 100 * kernel.clamped_share())}},

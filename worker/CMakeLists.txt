@@ -44,7 +44,7 @@ endif()
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)
 quantcheck_library(quantcheck_worker
-  SOURCES arm_attributes.cpp catalog.cpp connection.cpp cores.cpp encoding.cpp firmware.cpp sanitizers.cpp
+  SOURCES arm_attributes.cpp catalog.cpp connection.cpp pipes.cpp cores.cpp encoding.cpp firmware.cpp sanitizers.cpp
           spawn.cpp stack.cpp symbols.cpp worker.cpp
   PUBLIC quantcheck_corpus Threads::Threads
   PRIVATE quantcheck_kernel nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY})

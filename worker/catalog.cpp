@@ -1,6 +1,5 @@
 #include "worker/catalog.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -56,9 +55,7 @@ std::string users_python_for(std::string_view plugin, const std::string& runner)
   const std::string command = fmt::format("{} {} {} {} --look", runner, shell_quote(python),
                                           shell_quote(python_worker().string()), plugin);
   int status = 0;
-  waitpid(spawn({"/bin/sh", "-c", command}, open("/dev/null", O_RDWR | O_CLOEXEC),
-                {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}),
-          &status, 0);
+  waitpid(spawn({"/bin/sh", "-c", "exec </dev/null >/dev/null 2>&1; " + command}), &status, 0);
   return WIFEXITED(status) && WEXITSTATUS(status) == kPackageIsAbsent ? "" : python;
 }
 

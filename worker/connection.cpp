@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <sys/personality.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,10 +82,7 @@ std::string one_line(std::string_view text) {
 }
 
 void Connection::open() {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-    throw Error(fmt::format("cannot connect to a worker: {}", std::strerror(errno)));
-  }
+  pipes_.emplace();
   try {
     const OnAnyCore unpinned;
     // Before GCC 14, a sanitizer crashes at startup if Linux randomizes addresses as widely as it
@@ -98,30 +94,26 @@ void Connection::open() {
       // find the names itself.
       for (const char* options : {"ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"})
         setenv(options, "symbolize=1", 0);
-      return command_of(launch_, {"--attached", std::to_string(ends[1]), std::to_string(judge)});
+      return command_of(launch_, {"--attached", std::to_string(pipes_->requests()),
+                                  std::to_string(pipes_->replies()), std::to_string(judge)});
     };
     if (launch_.is_attached) {
-      become(attached, ends[1]);
+      become(attached, {pipes_->requests(), pipes_->replies()});
     } else {
-      pid_ = spawn(command_of(launch_), ends[1], {STDIN_FILENO, STDOUT_FILENO});
+      pid_ = spawn(command_of(launch_), {pipes_->requests(), pipes_->replies()});
     }
   } catch (const Error&) {
-    ::close(ends[0]);
+    pipes_.reset();
     throw;
   }
-  socket_ = ends[0];
-  if (launch_.is_attached) return;
-  const timeval step{0, std::chrono::microseconds(kWaitStep).count()};
-  for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
-    setsockopt(socket_, SOL_SOCKET, way, &step, sizeof step);
+  pipes_->hand_over();
 }
 
 void Connection::close() {
   if (!is_open()) return;
-  ::close(socket_);
-  socket_ = -1;
+  pipes_.reset();
   if (launch_.is_attached) return;
-  // A worker exits by itself once the socket closes. A runner in front of it may not, and is killed
+  // A worker exits by itself once the pipes close. A runner in front of it may not, and is killed
   // after a second.
   int status = 0;
   for (int waited = 0; waitpid(pid_, &status, WNOHANG) == 0; ++waited) {
@@ -132,36 +124,35 @@ void Connection::close() {
   if (number > 0 && number < SIGRTMIN) idle_signal_ = number;
 }
 
-// Returns true if a send or a read that has failed should be tried again.
-bool Connection::keeps_waiting(Duration& silence, Duration patience) {
-  if (errno != EAGAIN) return errno == EINTR;
-  silence += kWaitStep;
-  if (interrupted_ != nullptr && *interrupted_ && silence >= kWaitWhenInterrupted) {
+// Returns false if the worker counts as lost, after a send or a read that has moved so many bytes.
+bool Connection::goes_on(std::optional<size_t> moved, Duration& silence, Duration patience) {
+  if (!moved) return false;
+  silence = *moved > 0 ? Duration{} : silence + kWaitStep;
+  // An attached worker may be waiting in a debugger.
+  if (interrupted_ != nullptr && *interrupted_ && silence >= kWaitWhenInterrupted &&
+      !launch_.is_attached) {
     close();
     throw Interrupted();
   }
   // A worker reports a hang itself, but a link to another machine can stall without closing.
-  return launch_.runner.empty() || silence < patience;
+  return launch_.runner.empty() || launch_.is_attached || silence < patience;
 }
 
 bool Connection::send_and_receive(std::string_view frame, Duration patience) {
   Duration silence{};
   while (!frame.empty()) {
-    const ssize_t sent = send(socket_, frame.data(), frame.size(), MSG_NOSIGNAL);
-    if (sent < 0 && !keeps_waiting(silence, patience)) return false;
-    if (sent < 0) continue;
-    frame.remove_prefix(sent);
-    silence = {};
+    const std::optional<size_t> sent = pipes_->send(frame, kWaitStep);
+    if (!goes_on(sent, silence, patience)) return false;
+    frame.remove_prefix(*sent);
   }
   if (reply_.size() > kLargestKeptMessage) std::string().swap(reply_);
   size_t wanted = sizeof(Header);
   for (reply_size_ = 0; reply_size_ < wanted;) {
     reply_.resize(std::max({reply_.size(), wanted, size_t{1} << 16}));
-    const ssize_t count = read(socket_, &reply_[reply_size_], reply_.size() - reply_size_);
-    if (count < 0 && keeps_waiting(silence, patience)) continue;
-    if (count <= 0) return false;
-    silence = {};
-    reply_size_ += count;
+    const std::optional<size_t> count =
+        pipes_->receive(std::span(reply_).subspan(reply_size_), kWaitStep);
+    if (!goes_on(count, silence, patience)) return false;
+    reply_size_ += *count;
     if (reply_size_ < sizeof(Header)) continue;
     Header header{};
     std::memcpy(header.data(), reply_.data(), sizeof header);

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "oracle/error.h"
+#include "worker/pipes.h"
 
 namespace quantcheck {
 
@@ -116,7 +117,7 @@ class Connection {
   // exchange. Throws LostConnection if the worker is lost twice in a row. A worker behind a runner
   // counts as lost once it has been silent for `patience`.
   MessageReader exchange(MessageWriter& request, Duration patience = kTimeToLoad);
-  bool is_open() const { return socket_ >= 0; }
+  bool is_open() const { return pipes_.has_value(); }
   void close();
   // Returns the signal that ended the last worker between two requests, or 0. Each signal is
   // returned only once.
@@ -124,13 +125,13 @@ class Connection {
 
  private:
   void open();
-  bool keeps_waiting(Duration& silence, Duration patience);
+  bool goes_on(std::optional<size_t> moved, Duration& silence, Duration patience);
   bool send_and_receive(std::string_view frame, Duration patience);
 
   Launch launch_;
   const std::atomic<bool>* interrupted_;
   pid_t pid_ = -1;
-  int socket_ = -1;
+  std::optional<Pipes> pipes_;
   int idle_signal_ = 0;
   std::string reply_;
   size_t reply_size_ = 0;

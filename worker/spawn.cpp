@@ -38,10 +38,11 @@ void keep_valgrind_across_exec() {
 
 }  // namespace
 
-pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_list<int> streams) {
+pid_t spawn(std::vector<std::string> command, std::initializer_list<int> streams) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (const int stream : streams) posix_spawn_file_actions_adddup2(&actions, descriptor, stream);
+  for (int standard = STDIN_FILENO; const int stream : streams)
+    posix_spawn_file_actions_adddup2(&actions, stream, standard++);
   sigset_t ignored_here;
   sigemptyset(&ignored_here);
   sigaddset(&ignored_here, SIGPIPE);
@@ -54,23 +55,22 @@ pid_t spawn(std::vector<std::string> command, int descriptor, std::initializer_l
   const int error = posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  close(descriptor);
   if (error != 0) throw Error(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
   return pid;
 }
 
-void become(const std::function<std::vector<std::string>(pid_t)>& command, int descriptor) {
+void become(const std::function<std::vector<std::string>(pid_t)>& command,
+            std::initializer_list<int> descriptors) {
   const pid_t child = fork();
   if (child < 0) throw Error(fmt::format("cannot fork: {}", std::strerror(errno)));
   if (child == 0) {
     // Ctrl-C is for the command or its debugger.
     std::signal(SIGINT, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close(descriptor);
     return;
   }
   std::vector<std::string> words = command(child);
-  fcntl(descriptor, F_SETFD, 0);
+  for (const int descriptor : descriptors) fcntl(descriptor, F_SETFD, 0);
   std::signal(SIGPIPE, SIG_DFL);
   keep_valgrind_across_exec();
   execv(words[0].c_str(), argv_of(words).data());

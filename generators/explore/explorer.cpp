@@ -13,6 +13,9 @@ namespace {
 
 constexpr size_t kPoolSize = 48;
 constexpr size_t kCornerSize = 8;
+constexpr size_t kParents = 128;
+// One in this many of the shapes that were not bred joins the parents, and brings new sizes in.
+constexpr int64_t kOutsidersPerParent = 8;
 constexpr size_t kMostAreas = 200;
 constexpr int64_t kCasesPerEmpty = 25;
 constexpr int kEnoughAccepted = 24;
@@ -118,21 +121,27 @@ const Explorer::Pool* Explorer::find_pool(const CaseShape& shape, const std::str
 void Explorer::remember(const CaseShape& shape, const std::string& path) {
   ++cases_;
   if (is_empty(shape)) ++empty_cases_;
-  add_to_pool(shape, path);
+  add_to_pool(shape, path, true);
 }
 
-void Explorer::add_to_pool(const CaseShape& shape, const std::string& path) {
+void Explorer::add_to_pool(const CaseShape& shape, const std::string& path, bool has_run) {
   const std::string group = group_of(path);
   const Pool* found = find_pool(shape, group);
   Pool& pool = found != nullptr
                    ? pools_[found - pools_.data()]
                    : pools_.emplace_back(Pool{group, shape.op(), shape.geometry.rank,
-                                              Combinations(generator_of(shape.op()).corners())});
+                                              Combinations(generator_of(shape.op()).corners()),
+                                              PairCounts(shape.op())});
   const Corners corners = corners_of(shape);
   pool.combinations.add(corners);
   // Walks start from these shapes. Extreme ones are mostly left out, because a fast path's bugs
   // tend to lie next to ordinary layers.
-  if (!shape.is_extreme || pool.all.added < kCornerSize) pool.all.add(shape, kPoolSize);
+  if (shape.origin == CaseShape::Origin::ordinary || pool.all.added < kCornerSize)
+    pool.all.add(shape, kPoolSize);
+  if (shape.origin == CaseShape::Origin::bred || pool.parents.added < kParents ||
+      ++pool.outsiders % kOutsidersPerParent == 0)
+    pool.parents.add(shape, kParents);
+  if (has_run) pool.pairs.add(Facts::of_sizes(generator_of(shape.op()).subject_of(shape)));
   for (const Corner* corner : corners) pool.corners[corner].add(shape, kCornerSize);
   if (pools_.size() > kMostAreas) coarsen_groups();
 }
@@ -154,11 +163,14 @@ std::optional<Plan> Explorer::walk(Random& random, const Ask& ask, const Pool& p
                                    bool may_leave_path) const {
   const CaseShape& start = random.element(pool.all.latest);
   std::optional<Plan> reached;
-  for (int step = 0; step < steps || (!reached && step < 32); ++step) {
+  for (int step = 0, stride = 1; step < steps || (!reached && step < 32);) {
     CaseShape shape = reached ? reached->shape : start;
-    mutate_shape(random, contract_.formats, shape);
+    for (int i = 0; i < stride; ++i, ++step) mutate_shape(random, contract_.formats, shape);
     std::optional<Plan> next = try_shape(random, ask, contract_, shape);
-    if (next && (may_leave_path || next->path == pool.path)) reached = std::move(next);
+    const bool is_kept = next && (may_leave_path || next->path == pool.path);
+    if (is_kept) reached = std::move(next);
+    // Each question is a message, so the walk asks less often while its steps are kept.
+    stride = is_kept ? std::min(stride + 1, 3) : 1;
   }
   return reached ? reached : try_shape(random, ask, contract_, start);
 }
@@ -201,6 +213,8 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& given, Aim aim, si
   const Ask ask = grouped(given);
   const auto once = [&]() -> std::optional<Plan> {
     if (aim == Aim::anywhere) return fresh(random, ask);
+    if (aim == Aim::rare)
+      return breed(random, ask, contract_, pools_[area].parents.latest, pools_[area].pairs);
     if (aim == Aim::corner) return in_corner(random, ask, pools_[area]);
     return walk(random, ask, pools_[area], aim == Aim::border ? 1 : 10, aim == Aim::border);
   };
@@ -215,6 +229,7 @@ std::optional<Plan> Explorer::plan(Random& random, const Ask& ask) const {
   using namespace tuning;
   const Aim aim = random.weighted<Aim>({{kFreshShare, Aim::anywhere},
                                         {kCornerShare, Aim::corner},
+                                        {kRareShare, Aim::rare},
                                         {kWalkShare, Aim::along},
                                         {kBorderShare, Aim::border}});
   return plan(random, ask, aim, random.below(areas()));

@@ -8,7 +8,8 @@
 //
 // The shapes are kept by area. An area is one path with one operator, and with one rank if the
 // operator has code for each rank. Each area has a pool, which holds its latest shapes, its latest
-// shapes in each corner, and counts of the combinations of corners that it has had.
+// shapes in each corner, the parents that breed.h uses, and counts of the combinations of corners
+// and of facts that it has had.
 //
 //   discover():  draw shapes until the kernel has taken a few, and climb toward its domain
 //   survey():    vary the accepted shapes, to find more paths and corners
@@ -30,6 +31,7 @@
 #include <string>
 #include <vector>
 
+#include "generators/explore/breed.h"
 #include "generators/explore/resample.h"
 
 namespace quantcheck {
@@ -37,9 +39,10 @@ namespace quantcheck {
 // An Aim says where a planned case should lie:
 //   anywhere  on any path
 //   corner    in one of a path's least tried corners
+//   rare      where the path has had few cases with the same pairs of facts
 //   along     at the end of a long walk along a path
 //   border    one step from a path's known shapes, which may cross to another path
-enum class Aim : uint8_t { anywhere, corner, along, border };
+enum class Aim : uint8_t { anywhere, corner, rare, along, border };
 
 // Returns the path and the corners of a bug. `as_found` is null if only the shrunk case is left.
 Spot spot_of(const Case& shrunk, const Case* as_found, const std::string& path);
@@ -55,6 +58,9 @@ class Explorer {
 
   // Counts the areas. Each area keeps its number as more are found, unless the paths get grouped.
   size_t areas() const { return pools_.size(); }
+
+  // Says how much an area's latest cases have added to its coverage of pairs.
+  double rarity_in(size_t area) const { return pools_[area].pairs.usual_rarity(); }
 
   // Returns the name under which a path is explored. A kernel that names its code after the shape
   // has a path for each case. So when there are too many areas, the digits in names are ignored,
@@ -84,14 +90,17 @@ class Explorer {
     Op op;
     int rank;
     Combinations combinations;
+    PairCounts pairs;
     Shapes all;
+    Shapes parents;
+    int64_t outsiders = 0;
     std::map<const Corner*, Shapes> corners;
   };
 
   Ask grouped(const Ask& ask) const;
   void coarsen_groups();
   const Pool* find_pool(const CaseShape& shape, const std::string& path) const;
-  void add_to_pool(const CaseShape& shape, const std::string& path);
+  void add_to_pool(const CaseShape& shape, const std::string& path, bool has_run = false);
   std::optional<Plan> fresh(Random& random, const Ask& ask) const;
   std::optional<Plan> walk(Random& random, const Ask& ask, const Pool& pool, int steps,
                            bool may_leave_path) const;

@@ -19,7 +19,7 @@ class Resampler {
   Resampler(Random& random, const Ask& ask, const Contract& contract, Spot spot,
             const Combinations& seen)
       : random_(random), ask_(ask), contract_(contract), spot_(std::move(spot)), seen_(seen) {
-    spot_.shape.is_extreme = true;
+    spot_.shape.origin = CaseShape::Origin::pushed;
   }
 
   std::optional<Plan> run() {
@@ -69,9 +69,8 @@ class Resampler {
     return true;
   }
 
-  // A large case scores less. Otherwise the best shape would be in all the corners of size at once.
   double novelty_of(const CaseShape& shape) const {
-    return seen_.novelty(corners_of(shape)) / (kLargeWork + generator_.work(shape));
+    return per_cost(seen_.novelty(corners_of(shape)), shape, kLargeWork * random_.size);
   }
 
   // Draws a few blends, and keeps the one whose corners have come up together the least. Then

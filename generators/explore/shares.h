@@ -1,15 +1,16 @@
 // This table says how a search divides its cost among the sources of cases. The scheduler gives
 // each source its share of the time. `generate` and the C++ API have no scheduler, and draw from
-// the first four sources in these proportions.
+// the first five sources in these proportions.
 #pragma once
 
 namespace quantcheck::tuning {
 
 // Corners find most of the real libraries' bugs, and fresh cases find the common bugs soonest.
-inline constexpr int kFreshShare = 26;
+inline constexpr int kFreshShare = 22;
 inline constexpr int kCornerShare = 50;
-inline constexpr int kWalkShare = 13;
-inline constexpr int kBorderShare = 5;
+inline constexpr int kRareShare = 50;
+inline constexpr int kWalkShare = 8;
+inline constexpr int kBorderShare = 4;
 
 // Bugs come in clusters, so each known bug adds a share for the cases near it, up to a cap.
 inline constexpr double kShareNearEachBug = 5;

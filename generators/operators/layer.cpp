@@ -143,7 +143,7 @@ class LayerGenerator final : public OperatorGenerator {
     return {{.op = op_, .rank = shape.geometry.rank}};
   }
 
-  double work(const CaseShape& shape) const override { return shape.geometry.multiply_adds(); }
+  double work(const CaseShape& shape) const override { return effort(shape.geometry); }
 
   void limit_work(Random& random, CaseShape& shape) const override {
     quantcheck::limit_work(random, shape.geometry);
@@ -151,6 +151,10 @@ class LayerGenerator final : public OperatorGenerator {
 
   void mutate_dimensions(Random& random, CaseShape& shape) const override {
     mutate_geometry(random, shape.geometry);
+  }
+
+  void change_one_size(Random& random, CaseShape& shape) const override {
+    quantcheck::change_one_size(random, shape.geometry);
   }
 
   void mutate_options(Random& random, const Formats& formats, CaseShape& shape) const override {

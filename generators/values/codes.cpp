@@ -54,9 +54,12 @@ void draw_full(Random& random, Tensor& tensor) {
 
 void draw_near_zero(Random& random, Tensor& tensor, int64_t reach, double density) {
   if (density >= 1) return draw_between(random, tensor, -reach, reach, true);
-  set_each(tensor, [&](int32_t zero) {
-    return random.chance(density) ? zero + random.between(-reach, reach) : zero;
-  });
+  set_each(tensor, [](int32_t zero) { return zero; });
+  // The gaps between the values that move follow a geometric distribution.
+  const double per_log = 1 / std::log1p(-density);
+  const auto gap = [&] { return static_cast<size_t>(std::log1p(-random.fraction()) * per_log); };
+  for (size_t i = gap(); i < tensor.data.size(); i += 1 + gap())
+    tensor.data[i] = saturate(tensor.dtype, tensor.data[i] + random.between(-reach, reach));
 }
 
 void draw_one_end(Random& random, Tensor& tensor, bool high) {
@@ -70,25 +73,28 @@ void zero_runs(Random& random, Tensor& tensor) {
   if (size == 0) return;
   const int64_t channels = tensor.shape.back();
   const bool raw = random.chance(0.3);
-  const auto clear = [&](int64_t i) {
-    tensor.data[i] = raw ? 0 : tensor.zero_point[tensor.parameter_at(i)];
-  };
+  std::vector<uint8_t> is_cleared(size);
   const double share = random.pick({0.2, 0.5, 0.8});
   if (random.chance(0.25)) {
     for (int64_t channel = 0; channel < channels; ++channel) {
       if (!random.chance(share)) continue;
-      for (int64_t i = channel; i < size; i += channels) clear(i);
+      for (int64_t i = channel; i < size; i += channels) is_cleared[i] = 1;
     }
-    return;
-  }
-  const int64_t row = random.chance(0.5) ? channels : size / tensor.shape.front();
-  const int64_t run = random.pick<int64_t>({row, row, row, 4, 8, 16, 32, 64});
-  for (int64_t start = 0; start < size; start += row) {
-    for (int64_t block = start; block < start + row; block += run) {
-      if (!random.chance(share)) continue;
-      for (int64_t i = block; i < std::min(block + run, start + row); ++i) clear(i);
+  } else {
+    const int64_t row = random.chance(0.5) ? channels : size / tensor.shape.front();
+    const int64_t run = random.pick<int64_t>({row, row, row, 4, 8, 16, 32, 64});
+    for (int64_t start = 0; start < size; start += row) {
+      for (int64_t block = start; block < start + row; block += run) {
+        if (random.chance(share))
+          std::fill_n(&is_cleared[block], std::min(run, start + row - block), 1);
+      }
     }
   }
+  tensor.for_each_run([&](size_t index, size_t begin, size_t end) {
+    const int32_t zero = raw ? 0 : tensor.zero_point[index];
+    for (size_t i = begin; i < end; ++i)
+      tensor.data[i] = is_cleared[i] != 0 ? zero : tensor.data[i];
+  });
 }
 
 // Pairs up the channels: equal inputs meet opposite weights, give or take one.

@@ -211,7 +211,7 @@ std::vector<Reference> fill_layer_and_sum(Random& random, const Contract& contra
   std::vector<Reference> references;
   if (test.has_float_sums()) {
     draw_float_values(random, test);
-    conform_weights(test, contract);
+    conform_drawn_weights(random, test, contract);
     return references;
   }
   const Tolerance tolerance = test.tolerance;
@@ -219,7 +219,7 @@ std::vector<Reference> fill_layer_and_sum(Random& random, const Contract& contra
     test.tolerance = tolerance;
     if (test.bias) test.bias->data.assign(test.output_channels(), 0);
     draw_values(random, draw_theme(random, test), test);
-    conform_weights(test, contract);
+    conform_drawn_weights(random, test, contract);
     if (try_bias_and_output(random, test, references)) break;
   }
   for (size_t call = 0; call < references.size(); ++call)

@@ -23,7 +23,8 @@
 // - Afterwards, no pair of the declared kind overflows in any call.
 // - The inputs never change. The repair moves a weight only toward zero, and never across it.
 // - The weights are made even or narrow first, if the contract asks, and the repair keeps them so.
-// - Each move is the least that makes its pair fit, so sums still reach the limits of int16.
+// - Each move is the least that makes its pair fit, so sums still reach the limits of int16. The
+//   one exception is conform_drawn_weights() on a large layer.
 #include "generators/values/overflow.h"
 
 #include <algorithm>
@@ -32,9 +33,15 @@
 #include "oracle/formats/quantizer.h"
 #include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
+#include "oracle/vectorized.h"
 
 namespace quantcheck {
 namespace {
+
+// Finding the least moves costs about as much as computing the layer. Past this many multiply-adds,
+// only a share of the drawn cases get them.
+constexpr double kMostWorkToRepairExactly = 2e4;
+constexpr double kShareRepairedExactly = 0.1;
 
 // Moves `weight` toward zero until `partner + input * weight` fits int16.
 void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule) {
@@ -92,10 +99,39 @@ void repair_pairs(Case& test, Saturation kind, int32_t granule) {
                          [=](int16_t operand) { return operand - shift; });
 }
 
-}  // namespace
+// Returns the most that two weights of one sign may add up to, whatever inputs they meet.
+int32_t room_of_pair(const Case& test) {
+  if (is_float(test.input().dtype)) return INT16_MAX / UINT8_MAX;
+  int32_t greatest = INT32_MIN;
+  for (size_t call = 0; call <= test.earlier_calls.size(); ++call) {
+    const Tensor& input = test.input_of(call);
+    for (const int32_t code : input.data) greatest = std::max(greatest, code);
+    greatest = std::max(greatest, std::ranges::max(input.zero_point));
+  }
+  return INT16_MAX / std::max(greatest + input_shift(test.input().dtype), 1);
+}
 
-void conform_weights(Case& test, const Contract& contract) {
-  if (!test.has_weights()) return generator_of(test.op).conform(test, contract);
+// If any two products may pair, each weight gets half of the room. Otherwise every second weight
+// keeps its value, and those between get the room that their neighbours leave.
+QUANTCHECK_VECTORIZED void limit_pairs(std::span<int32_t> weights, int32_t shift, Saturation kind,
+                                       int32_t room, int32_t granule) {
+  const auto limit = [=](int32_t& weight, int32_t below, int32_t above) {
+    weight = std::min(std::max(weight + shift, -(below & -granule)), above & -granule) - shift;
+  };
+  if (kind == Saturation::any) {
+    for (int32_t& weight : weights) limit(weight, room / 2, room / 2);
+    return;
+  }
+  const auto limit_between = [&](size_t k, size_t next) {
+    const int32_t a = weights[k - 1] + shift;
+    const int32_t b = weights[next] + shift;
+    limit(weights[k], room + std::min(std::min(a, b), 0), room - std::max(std::max(a, b), 0));
+  };
+  for (size_t k = 1; k + 1 < weights.size(); k += 2) limit_between(k, k + 1);
+  if (weights.size() % 2 == 0) limit_between(weights.size() - 1, weights.size() - 2);
+}
+
+void conform_layer(Case& test, const Contract& contract, bool moves_least) {
   if (takes_any_weights(contract, test)) return;
   const int32_t granule = contract.even_weights ? 2 : 1;
   if ((contract.even_weights || contract.narrow_weights) && !has_table(test.weights.dtype)) {
@@ -109,9 +145,24 @@ void conform_weights(Case& test, const Contract& contract) {
                       : -1;
     }
   }
-  if (contract.saturation != Saturation::none && can_saturate(test)) {
-    repair_pairs(test, pairing_for(test.op, contract.saturation), granule);
-  }
+  if (contract.saturation == Saturation::none || !can_saturate(test)) return;
+  const Saturation kind = pairing_for(test.op, contract.saturation);
+  if (moves_least) return repair_pairs(test, kind, granule);
+  limit_pairs(test.weights.data, weight_shift(test.weights.dtype), kind, room_of_pair(test),
+              granule);
+}
+
+}  // namespace
+
+void conform_weights(Case& test, const Contract& contract) {
+  if (!test.has_weights()) return generator_of(test.op).conform(test, contract);
+  conform_layer(test, contract, true);
+}
+
+void conform_drawn_weights(Random& random, Case& test, const Contract& contract) {
+  conform_layer(
+      test, contract,
+      multiply_adds(test) <= kMostWorkToRepairExactly || random.chance(kShareRepairedExactly));
 }
 
 void repair_pairs_in_order(const Case& test, std::vector<int16_t>& weights, size_t step) {

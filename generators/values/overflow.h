@@ -11,6 +11,11 @@ namespace quantcheck {
 // never change. In a product of two activations, the second one stands for the weights.
 void conform_weights(Case& test, const Contract& contract);
 
+// This is for a layer whose data has just been drawn. A large one mostly gets weights that suit any
+// inputs up to its greatest, which takes one pass over each tensor. The rest are conformed as
+// above.
+void conform_drawn_weights(Random& random, Case& test, const Contract& contract);
+
 // This part of conform_weights() repairs the weights so that no two adjacent products overflow.
 // `weights` holds the case's weights as s8 operands. They stay multiples of `granule`.
 void repair_adjacent_pairs(const Case& test, std::vector<int16_t>& weights, int32_t granule);

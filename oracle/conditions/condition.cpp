@@ -15,15 +15,25 @@
 namespace quantcheck {
 
 // A condition is a tree. Corners and domains are evaluated hundreds of times for each case that
-// runs, so the parser resolves all that it can: a word becomes a feature or a number, and the name
-// of a choice becomes its index. Only open text, such as a path, is compared as text.
+// runs, so the parser resolves all that it can: a word becomes a feature or a number, the name of a
+// choice becomes its index, and an operator becomes a Kind. Only open text, such as a path, is
+// compared as text.
 struct Condition::Node {
+  enum class Kind : uint8_t { word, arithmetic, comparison, negation, all, any };
+  // A comparison is the set of the orders of its operands for which it holds.
+  enum Order : uint8_t { kLess = 1, kEqual = 2, kGreater = 4 };
+
   std::string symbol;  // The symbol is an operator, or a word when there are no operands.
   std::vector<Node> operands;
   const Feature* feature = nullptr;
-  FeatureValue constant;
-  double number = 0;  // This is the constant as a number, or the index of the choice that it names.
+  Kind kind = Kind::word;
+  uint8_t orders = 0;
   bool compares_text = false;
+  bool compares_list = false;  // The comparison tests whether a list's entries equal a number.
+  double number = 0;  // This is the constant as a number, or the index of the choice that it names.
+  FeatureValue constant;
+
+  bool is_joined() const { return kind == Kind::all || kind == Kind::any; }
 };
 
 namespace {
@@ -123,6 +133,16 @@ bool compares_text(std::string_view symbol, const Node& left, const Node& right)
   return (is_text_feature(left) || is_text_feature(right)) && !by_index;
 }
 
+uint8_t orders_of(std::string_view symbol) {
+  if (symbol == "!=") return Node::kLess | Node::kGreater;
+  return (symbol.starts_with('<') ? Node::kLess : 0) | (symbol.ends_with('=') ? Node::kEqual : 0) |
+         (symbol.starts_with('>') ? Node::kGreater : 0);
+}
+
+bool is_list(const Node& node) {
+  return node.feature != nullptr && node.feature->varies != nullptr;
+}
+
 class Parser {
  public:
   explicit Parser(std::string_view text) : tokens_(tokenize(text)) {}
@@ -144,7 +164,8 @@ class Parser {
   bool take(std::string_view symbol) { return take(Names(&symbol, 1)).has_value(); }
 
   Node joined(std::string_view word) {
-    Node node{std::string(word)};
+    Node node{.symbol = std::string(word),
+              .kind = word == "or" ? Node::Kind::any : Node::Kind::all};
     do {
       node.operands.push_back(word == "or" ? joined("and") : term());
     } while (take(word));
@@ -155,7 +176,7 @@ class Parser {
     if (++depth_ > kMaxDepth) throw Error(fmt::format("nested deeper than {} levels", kMaxDepth));
     Node node;
     if (take("not")) {
-      node = {"not", {term()}};
+      node = {.symbol = "not", .operands = {term()}, .kind = Node::Kind::negation};
     } else if (take("(")) {
       node = joined("or");
       if (!take(")")) throw Error("a ')' is missing");
@@ -189,9 +210,13 @@ class Parser {
       resolve_number(right);
     }
     const bool is_text = compares_text(*symbol, left, right);
+    const bool has_list = (*symbol == "==" || *symbol == "!=") && (is_list(left) || is_list(right));
     return {.symbol = *symbol,
             .operands = {std::move(left), std::move(right)},
-            .compares_text = is_text};
+            .kind = Node::Kind::comparison,
+            .orders = orders_of(*symbol),
+            .compares_text = is_text,
+            .compares_list = has_list};
   }
 
   Node arithmetic(Names symbols) {
@@ -200,7 +225,7 @@ class Parser {
     while (const std::optional<std::string> symbol = take(symbols)) {
       Node right = operand();
       if (*symbol == "%" && right.symbol == "0") throw Error("a remainder by 0");
-      Node parent{*symbol};
+      Node parent{.symbol = *symbol, .kind = Node::Kind::arithmetic};
       parent.operands.push_back(std::move(node));
       parent.operands.push_back(std::move(right));
       node = std::move(parent);
@@ -222,10 +247,15 @@ class Parser {
   int depth_ = 0;
 };
 
+double calculate(const Node& node, const Subject& subject);
+
 // NaN stands for a value that is not known, and arithmetic carries it along.
-double number_of(const Node& node, const Subject& subject) {
-  if (node.operands.empty())
-    return node.feature != nullptr ? node.feature->number(subject) : node.number;
+inline double number_of(const Node& node, const Subject& subject) {
+  if (node.kind == Node::Kind::arithmetic) return calculate(node, subject);
+  return node.feature != nullptr ? node.feature->number(subject) : node.number;
+}
+
+double calculate(const Node& node, const Subject& subject) {
   const double a = number_of(node.operands[0], subject);
   const double b = number_of(node.operands[1], subject);
   const char symbol = node.symbol[0];
@@ -248,50 +278,48 @@ double text_order(const Node& node, const Subject& subject) {
   return equal ? 0 : strverscmp(a.c_str(), b.c_str());
 }
 
-std::optional<bool> compare(const Node& node, const Subject& subject) {
-  const double order = node.compares_text ? text_order(node, subject)
-                                          : number_of(node.operands[0], subject) -
-                                                number_of(node.operands[1], subject);
-  if (std::isnan(order)) return std::nullopt;
-  const std::string_view symbol = node.symbol;
+enum class Truth : uint8_t { no, unknown, yes };
+
+Truth truth_of(bool holds) { return holds ? Truth::yes : Truth::no; }
+
+Truth compare(const Node& node, const Subject& subject) {
+  double order = node.compares_text
+                     ? text_order(node, subject)
+                     : number_of(node.operands[0], subject) - number_of(node.operands[1], subject);
+  if (std::isnan(order)) return Truth::unknown;
   const auto varies = [&](const Node& side) {
-    return side.feature != nullptr && side.feature->varies != nullptr &&
-           side.feature->varies(subject.test);
+    return is_list(side) && side.feature->varies(subject.test);
   };
-  if (symbol == "==" || symbol == "!=")
-    return (order == 0 && std::ranges::none_of(node.operands, varies)) == (symbol == "==");
-  return order == 0 ? symbol.ends_with('=') : symbol.starts_with(order < 0 ? '<' : '>');
+  if (node.compares_list && std::ranges::any_of(node.operands, varies)) order = 1;
+  const int bit = (order >= 0 ? 1 : 0) + (order > 0 ? 1 : 0);
+  return truth_of((node.orders >> bit & 1) != 0);
 }
 
 // Works out `not`, `and` and `or`, and asks `truth_of_term` about everything else.
 template <class TruthOfTerm>
-std::optional<bool> combine(const Node& node, const TruthOfTerm& truth_of_term) {
-  if (node.operands.empty()) return truth_of_term(node);
-  const std::string_view symbol = node.symbol;
-  if (symbol == "not") {
-    const std::optional<bool> inner = combine(node.operands[0], truth_of_term);
-    return inner ? std::optional(!*inner) : std::nullopt;
-  }
-  if (symbol != "and" && symbol != "or") return truth_of_term(node);
-  const bool decisive = symbol == "or";
-  std::optional<bool> result = !decisive;
+Truth combine(const Node& node, const TruthOfTerm& truth_of_term) {
+  if (node.kind < Node::Kind::negation) return truth_of_term(node);
+  const Truth decisive = truth_of(node.kind == Node::Kind::any);
+  Truth result = truth_of(node.kind != Node::Kind::any);
   for (const Node& operand : node.operands) {
-    const std::optional<bool> truth = combine(operand, truth_of_term);
-    if (truth == decisive) return decisive;
-    if (!truth) result.reset();
+    const Truth truth = operand.kind < Node::Kind::negation ? truth_of_term(operand)
+                                                            : combine(operand, truth_of_term);
+    if (truth == decisive || truth == Truth::unknown) result = truth;
+    if (truth == decisive) break;
   }
-  return result;
+  const bool flips = node.kind == Node::Kind::negation && result != Truth::unknown;
+  return flips ? truth_of(result == Truth::no) : result;
 }
 
-std::optional<bool> truth_of(const Node& node, const Subject& subject) {
-  return combine(node, [&](const Node& term) -> std::optional<bool> {
-    if (term.operands.empty()) return number_of(term, subject) == 1;
-    return compare(term, subject);
+Truth truth_of(const Node& node, const Subject& subject) {
+  return combine(node, [&](const Node& term) {
+    return term.kind == Node::Kind::word ? truth_of(number_of(term, subject) == 1)
+                                         : compare(term, subject);
   });
 }
 
 std::span<const Node> terms_of(const Node& root) {
-  return root.symbol == "and" && !root.operands.empty() ? root.operands : std::span(&root, 1);
+  return root.kind == Node::Kind::all ? root.operands : std::span(&root, 1);
 }
 
 void add_features(const Node& node, std::vector<const Feature*>& features) {
@@ -304,9 +332,8 @@ std::string text_of(const Node& node) {
   if (node.operands.empty()) return node.symbol;
   std::string text = node.symbol == "not" ? "not " : "";
   for (const Node& operand : node.operands) {
-    const bool is_joined = operand.symbol == "and" || operand.symbol == "or";
     if (&operand != node.operands.data()) text += fmt::format(" {} ", node.symbol);
-    text += is_joined ? fmt::format("({})", text_of(operand)) : text_of(operand);
+    text += operand.is_joined() ? fmt::format("({})", text_of(operand)) : text_of(operand);
   }
   return text;
 }
@@ -337,9 +364,9 @@ bool Condition::may_hold_for(Op op) const {
   const auto truth_of_term = [&](const Node& term) {
     std::vector<const Feature*> read;
     add_features(term, read);
-    return read == std::vector{find_feature("op")} ? truth_of(term, subject) : std::nullopt;
+    return read == std::vector{find_feature("op")} ? truth_of(term, subject) : Truth::unknown;
   };
-  return combine(*root_, truth_of_term) != false;
+  return combine(*root_, truth_of_term) != Truth::no;
 }
 
 std::vector<Op> Condition::named_operators() const {
@@ -356,17 +383,18 @@ std::vector<Op> Condition::named_operators() const {
 
 std::optional<bool> Condition::evaluate(const Subject& subject) const {
   if (!operators_.empty() && std::ranges::count(operators_, subject.test.op) == 0) return false;
-  return truth_of(*root_, subject);
+  const Truth truth = truth_of(*root_, subject);
+  return truth == Truth::unknown ? std::nullopt : std::optional(truth == Truth::yes);
 }
 
 int Condition::unmet_terms(const Subject& subject) const {
   return static_cast<int>(std::ranges::count_if(
-      terms_of(*root_), [&](const Node& term) { return truth_of(term, subject) == false; }));
+      terms_of(*root_), [&](const Node& term) { return truth_of(term, subject) == Truth::no; }));
 }
 
 std::optional<std::string> Condition::explain_unmet(const Subject& subject) const {
   for (const Node& term : terms_of(*root_)) {
-    if (truth_of(term, subject) != false) continue;
+    if (truth_of(term, subject) != Truth::no) continue;
     std::vector<const Feature*> features;
     add_features(term, features);
     std::string text = text_of(term);
@@ -400,7 +428,7 @@ std::vector<Condition> Condition::named_choices() const {
   for (std::vector<const Node*> left{root_.get()}; !left.empty();) {
     const Node& node = *left.back();
     left.pop_back();
-    if (node.symbol == "and" || node.symbol == "or") {
+    if (node.is_joined()) {
       for (size_t i = node.operands.size(); i-- > 0;) left.push_back(&node.operands[i]);
     } else if (node.symbol == "==" && std::ranges::any_of(node.operands, is_text_feature)) {
       choices.push_back({text_of(node), std::shared_ptr<const Node>(root_, &node)});

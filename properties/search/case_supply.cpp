@@ -26,7 +26,9 @@ bool CaseSupply::open() {
     part.is_open = !part.contract.operators.empty() && part.explorer.discover(random_, ask_);
     if (!part.is_open) continue;
     for (Source& source : open_sources(part.explorer, part.contract, part.bugs)) {
-      source.share = [&part, share = source.share] { return part.is_open ? share() : 0; };
+      source.share = [this, &part, share = source.share, grows = source.is_large] {
+        return part.is_open ? share() * (grows ? growth() : 1) : 0;
+      };
       add(std::move(source));
     }
   }
@@ -41,9 +43,10 @@ std::vector<ScheduledCase> CaseSupply::schedule(int64_t most) {
     part.explorer.survey(random_, ask_,
                          next_index < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
   }
+  scheduler_.read_shares(sources_);
   std::vector<ScheduledCase> round;
   while (std::ssize(round) < size) {
-    const Scheduler::Turn turn = scheduler_.next(sources_);
+    const Scheduler::Turn turn = scheduler_.next();
     const Source& source = sources_[turn.source];
     round.push_back({&source, turn, source.next(turn.area), next_index++});
   }

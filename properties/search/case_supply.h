@@ -48,6 +48,12 @@ class CaseSupply {
   }
   size_t areas() const { return parts_[0].explorer.areas() + parts_[1].explorer.areas(); }
 
+  // Returns how far the cases have grown toward their full sizes, from 0 to 1.
+  double growth() const {
+    return std::clamp(static_cast<double>(next_index) / tuning::kDrawsToGrow, tuning::kFirstGrowth,
+                      1.0);
+  }
+
   int64_t next_index = 0;
 
  private:

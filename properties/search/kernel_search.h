@@ -39,6 +39,7 @@ class KernelSearch {
   struct RoundCase : ScheduledCase {
     Drawn drawn;
     std::optional<Result> result;
+    Facts facts;
     Trace trace;
     bool was_skipped = false;  // The draw has avoided a case inside a finding of this run.
     double seconds = 0;
@@ -81,6 +82,7 @@ class KernelSearch {
   uint64_t seed_;
   CaseSupply supply_{harness_.contract(), options_.settings.where, seed_,
                      [this](const Case& unfilled) { return ask(unfilled, 0); }};
+  Coverage coverage_;
   std::unique_ptr<Guide> guide_;
   // For each group of paths, the seconds of its cases by the clock and by the model.
   std::map<std::string, std::pair<double, double>> timings_;

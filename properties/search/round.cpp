@@ -55,6 +55,7 @@ void KernelSearch::run_round() {
 void KernelSearch::draw_and_run(size_t lane, RoundCase& one) {
   Worker& worker = harness_.worker(lane);
   Random random(seed_, one.index);
+  random.size = options_.suite ? 1 : supply_.growth();
   const bool avoids_faults =
       !options_.suite && Random(~seed_, one.index).chance(tuning::kAvoidingShare);
   const Ask asking = [&](const Case& unfilled) -> Answer {
@@ -81,6 +82,7 @@ void KernelSearch::draw_and_run(size_t lane, RoundCase& one) {
   if (is_traced_) worker.take_trace();  // This drops what select() did for other cases.
   one.result = harness_.run(*trial, how);
   triage_.record_at_once(*one.result);
+  one.facts = Facts::of(trial->subject());
   // The round keeps every result until it ends, and needs neither of these.
   one.result->verdict.got = {};
   one.result->verdict.printed = {};
@@ -88,8 +90,11 @@ void KernelSearch::draw_and_run(size_t lane, RoundCase& one) {
 }
 
 How KernelSearch::how_to_check(const RoundCase& one, const Trial& trial, Random& random) const {
-  const bool is_brief = one.source->is_large || (budget_.is_timed && !options_.suite &&
-                                                 !random.chance(tuning::kShareInFull));
+  const double seconds_of_run =
+      modelled_seconds(trial.test(), 1) - modelled_seconds(trial.test(), 0);
+  const double share_in_full = std::max(
+      tuning::kShareInFull, budget_.is_timed ? 0 : tuning::kSecondsOfCheapRun / seconds_of_run);
+  const bool is_brief = one.source->is_large || (!options_.suite && !random.chance(share_in_full));
   const bool is_thorough =
       !one.source->is_large && (report_.cases_on(trial.path()) < tuning::kThoroughCasesPerPath ||
                                 (work_of(trial.test()) <= tuning::kMostWorkOfThoroughCase &&
@@ -167,6 +172,8 @@ void KernelSearch::count(const RoundCase& one) {
   if (suite && !suite->layers.empty() && (verdict.ran() || result.excused))
     count_layer(one.index, is_layer_itself(one), result);
   if (is_excluded || !verdict.ran()) return;
+  coverage_.add(result.trial.test().op, one.facts);
+  report_.combinations = {coverage_.pairs(), coverage_.triples(), coverage_.share_of_new_triples()};
   if (verdict.outputs > 0 || verdict.failure || options_.settings.where) idle_ = 0;
   if (verdict.failure && verdict.failure->is_expensive())
     ++(verdict.failure->is_slow() ? hangs_ : slow_starts_);

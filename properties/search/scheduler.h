@@ -4,7 +4,7 @@
 // time to the slowest source. The scheduler shares out cost, as stride scheduling does:
 //
 //   - Each source has a share, and one account. A source that draws for each area of the kernel (a
-//     path, an operator and a rank) has one account for each, with equal parts of its share.
+//     path, an operator and a rank) has one account for each, and divides its share among them.
 //   - An account's charge is what its cases have cost, divided by its share.
 //   - The account with the least charge gets the next turn.
 //
@@ -34,8 +34,9 @@ class Scheduler {
     double expected_cost;
   };
 
-  // At least one source must have a share.
-  Turn next(std::span<const Source> sources);
+  // Call this before each round. At least one source must have a share.
+  void read_shares(std::span<const Source> sources);
+  Turn next();
   void settle(const Turn& turn, double cost);
 
  private:

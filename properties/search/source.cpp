@@ -39,6 +39,9 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
                             });
     source.is_fresh = aim == Aim::anywhere;
     if (!source.is_fresh) source.areas = [&explorer] { return explorer.areas(); };
+    // An area with few sizes soon has all of its pairs, and then leaves the time to the others.
+    if (aim == Aim::rare)
+      source.weight = [&explorer](size_t area) { return 1 + explorer.rarity_in(area); };
     return source;
   };
   const auto large = [&](double share, auto plan, double usual_cost) {
@@ -59,6 +62,7 @@ std::vector<Source> open_sources(const Explorer& explorer, const Contract& contr
   near.avoids_known = true;
   return {aimed(kFreshShare, Aim::anywhere),
           aimed(kCornerShare, Aim::corner),
+          aimed(kRareShare, Aim::rare),
           aimed(kWalkShare, Aim::along),
           aimed(kBorderShare, Aim::border),
           near,

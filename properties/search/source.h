@@ -24,6 +24,7 @@ struct Source {
   std::function<double()> share;  // The share is 0 while the source has nothing to give.
   std::function<Draw(size_t area)> next;
   std::function<size_t()> areas{};  // If set, the source draws for each of this many areas.
+  std::function<double(size_t area)> weight{};  // Without this, the areas have equal parts.
   // The source draws anywhere. The others may well have nothing for a kernel.
   bool is_fresh = false;
   // If set, the source avoids known bugs. The other sources must not, or the share of cases that
@@ -34,8 +35,8 @@ struct Source {
   double usual_cost = 2 * tuning::kSecondsPerCheck;
 };
 
-// Returns the sources of an open search: fresh cases, corners, walks, cases near bugs, and cases
-// that are large in one respect. The sources borrow all three arguments.
+// Returns the sources of an open search: fresh cases, corners, rare pairs, walks, cases near bugs,
+// and cases that are large in one respect. The sources borrow all three arguments.
 std::vector<Source> open_sources(const Explorer& explorer, const Contract& contract,
                                  const std::vector<Spot>& bugs);
 

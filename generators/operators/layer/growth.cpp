@@ -125,14 +125,10 @@ std::optional<Geometry> pass_narrow_limit(Random& random, Geometry g) {
     axis.size = std::min(axis.size, size_for_output(axis, g.op, random.between(1, 3)));
     extents.push_back(&axis.size);
   }
-  // If the two picks differ, their product may pass the limit. Otherwise one dimension does.
   // Multiplying by the small extents that remain gives offsets past the limit too, such as the last
   // row's.
-  int64_t* first = random.element(extents);
-  int64_t* second = random.element(extents);
-  const auto [large, factor] = draw_sizes_past_limit(random, first != second);
-  if (factor > 1) *first = factor;
-  *second = large;
+  for (const auto& [index, size] : draw_sizes_past_limit(random, extents.size()))
+    *extents[index] = size;
   fix_geometry(g);
   const double work = g.multiply_adds() + static_cast<double>(bytes_in_all(g));
   return work <= kMostWorkPastLimit ? std::optional(g) : std::nullopt;

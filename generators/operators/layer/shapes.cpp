@@ -125,6 +125,10 @@ void enlarge_one_dimension(Random& random, Geometry& g) {
   }
 }
 
+// Below this effort, limit_work() would rather exceed its bound than spoil the case.
+constexpr double kMostEffortToSpare = 6e5;
+constexpr int kRanks = 3;
+
 // About halves an extent, but keeps its remainder by 8, which decides most paths and tails.
 int64_t halved(int64_t extent) {
   return extent < 16 ? (extent + 1) / 2 : extent / 16 * 8 + extent % 8;
@@ -170,29 +174,35 @@ void limit_work(Random& random, Geometry& g) {
   const double bound = draw_work_bound(random);
   double now = effort(g);
   if (now <= bound) return;
-  std::vector<int64_t*> dimensions{&g.batch, &g.groups, &g.group_inputs, &g.group_outputs};
-  for (Axis& axis : g.used_axes()) dimensions.push_back(&axis.size);
+  std::array<int64_t*, 4 + kMaxSpatialRank> dimensions{
+      &g.batch,        &g.groups,       &g.group_inputs, &g.group_outputs,
+      &g.axes[0].size, &g.axes[1].size, &g.axes[2].size};
   const int64_t* largest = *std::ranges::max_element(dimensions, {}, [](auto* d) { return *d; });
-  // The largest dimension is the point of the case, so it is halved last.
-  for (int attempt = 0; attempt < 200 && now > bound; ++attempt) {
-    int64_t* dimension = random.element(dimensions);
-    if (*dimension <= 1 || (dimension == largest && (attempt < 100 || now < 6e5))) continue;
-    // A large kernel tests little if it mostly hangs over the image, so such an image is halved
-    // late.
-    const auto is_spanned = [&](const Axis& a) {
-      return dimension == &a.size && a.size <= a.kernel;
-    };
-    if (attempt < 100 && now < 6e5 && std::ranges::any_of(g.axes, is_spanned)) continue;
-    const bool channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
-    if ((channels || dimension == &g.groups) && *dimension <= 16 && attempt < 30) continue;
-    if (dimension == &g.batch && g.batch == 2 && attempt < 30) continue;
-    if (channels && g.group_inputs == g.group_outputs) {
-      g.group_inputs = g.group_outputs = halved(*dimension);
-    } else {
-      *dimension = halved(*dimension);
+  // A dimension is halved only when no dimension of a lower rank is left.
+  const auto rank_of = [&](const int64_t* dimension) {
+    const bool is_cheap = now < kMostEffortToSpare * random.size;
+    // The largest dimension is the point of the case.
+    if (dimension == largest) return is_cheap ? kRanks : 2;
+    // A large kernel tests little if it mostly hangs over the image.
+    for (const Axis& axis : g.axes) {
+      if (dimension == &axis.size) return is_cheap && axis.size <= axis.kernel ? 2 : 0;
     }
-    fix_geometry(g);
-    now = effort(g);
+    return *dimension <= (dimension == &g.batch ? 2 : 16) ? 1 : 0;
+  };
+  for (int rank = 0; rank < kRanks && now > bound; ++rank) {
+    for (size_t left = dimensions.size(); left > 0 && now > bound;) {
+      int64_t*& dimension = dimensions[random.below(left)];
+      const int64_t before = *dimension;
+      if (before > 1 && rank_of(dimension) <= rank) {
+        const bool is_channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
+        if (is_channels && g.group_inputs == g.group_outputs)
+          g.group_inputs = g.group_outputs = halved(before);
+        *dimension = halved(before);
+        fix_geometry(g);
+        now = effort(g);
+      }
+      if (*dimension == before) std::swap(dimension, dimensions[--left]);
+    }
   }
   // Any cost that remains comes from the windows, which changes of rank and of kernel can pile up.
   for (int attempt = 0; attempt < 100 && g.rank > 0 && effort(g) > 4e6; ++attempt) {
@@ -234,6 +244,30 @@ void blend_geometry(Random& random, const Geometry& donor, double share, Geometr
   take(&Axis::dilation);
   take(&Axis::pad_begin, &Axis::pad_end);
   take(&Axis::output_padding);
+  fix_geometry(g);
+}
+
+void change_one_size(Random& random, Geometry& g) {
+  std::array<int64_t*, 4 + 6 * kMaxSpatialRank> sizes{&g.batch, &g.group_inputs, &g.group_outputs};
+  size_t count = 3;
+  for (Axis& axis : g.used_axes()) sizes[count++] = &axis.size;
+  if (g.op != Op::fully_connected) sizes[count++] = &g.groups;
+  const size_t extents = count;
+  for (Axis& axis : g.used_axes().first(g.op == Op::fully_connected ? 0 : g.rank)) {
+    for (int64_t* part :
+         {&axis.kernel, &axis.stride, &axis.dilation, &axis.pad_begin, &axis.pad_end})
+      sizes[count++] = part;
+  }
+  const size_t chosen = random.below(random.chance(0.4) ? extents : count);
+  const bool is_extent = chosen < extents;
+  const bool is_pad = !is_extent && (chosen - extents) % 5 >= 3;
+  int64_t value = random.between(
+      is_pad ? 0 : 1, is_extent ? random.pick({2, 8, 8, 16}) : random.pick({2, 4, 4, 8}));
+  if (is_extent && random.chance(0.15)) value = draw_edge_extent(random, 128);
+  if (const int64_t other = *sizes[random.below(count)];
+      random.chance(0.15) && (is_extent || other <= 8))
+    value = other * (is_extent ? random.between(1, 3) : 1) + random.between(0, 1);
+  *sizes[chosen] = std::max<int64_t>(value, is_pad ? 0 : 1);
   fix_geometry(g);
 }
 

@@ -20,6 +20,9 @@ Geometry draw_stem(Random& random, int rank);
 // Changes one dimension, or a few that fast paths tie together.
 void mutate_geometry(Random& random, Geometry& geometry);
 
+// Gives one dimension a small value, or one that is related to another dimension.
+void change_one_size(Random& random, Geometry& geometry);
+
 // Copies about `share` of the donor's dimensions. A dimension such as the stride is copied on every
 // axis or on none.
 void blend_geometry(Random& random, const Geometry& donor, double share, Geometry& geometry);

@@ -26,8 +26,9 @@ TEST_CASE("sources get their shares of the cost, whatever their cases cost") {
   const std::array costs{0.001, 0.05, 0.002};
   std::array<double, 3> spent{};
   Scheduler scheduler;
+  scheduler.read_shares(sources);
   for (int i = 0; i < 20'000; ++i) {
-    const Scheduler::Turn turn = scheduler.next(sources);
+    const Scheduler::Turn turn = scheduler.next();
     const size_t account = 2 * turn.source + turn.area;
     scheduler.settle(turn, costs[account]);
     spent[account] += costs[account];
@@ -42,7 +43,8 @@ TEST_CASE("a source that opens late takes only its share from then on") {
   Scheduler scheduler;
   const auto turns_of_second = [&](int turns) {
     size_t count = 0;
-    for (int i = 0; i < turns; ++i) count += scheduler.next(sources).source;
+    scheduler.read_shares(sources);
+    for (int i = 0; i < turns; ++i) count += scheduler.next().source;
     return count;
   };
   CHECK(turns_of_second(1000) == 0);

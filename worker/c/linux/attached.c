@@ -10,7 +10,8 @@
 #include "serve.h"
 
 static Progress progress;
-static int connection;
+static int request_pipe;
+static int reply_pipe;
 static pid_t judging_process;
 
 static _Noreturn void exit_as_judge(void) {
@@ -29,22 +30,23 @@ static void answer_as_dead(void) {
   stop.has_died = 1;
   bool is_asked = progress.state == WORKING;
   progress.state = FINISHED;
-  while (is_asked || message_receive(&message, connection)) {
+  while (is_asked || message_receive(&message, request_pipe)) {
     is_asked = false;
     message.size = 0;
     put_stop(&message, &stop, NULL, &progress.stack);
-    message_send(&message, connection);
+    message_send(&message, reply_pipe);
   }
   exit_as_judge();
 }
 
-void serve_attached(const char* plugin_path, int socket, pid_t judge) {
-  if (fcntl(socket, F_SETFD, FD_CLOEXEC) != 0)
+void serve_attached(const char* plugin_path, int requests, int replies, pid_t judge) {
+  if (fcntl(requests, F_SETFD, FD_CLOEXEC) != 0 || fcntl(replies, F_SETFD, FD_CLOEXEC) != 0)
     worker_fail("--debug needs a worker that runs on this machine");
-  connection = socket;
+  request_pipe = requests;
+  reply_pipe = replies;
   judging_process = judge;
   crash_catch(&progress.stop, &progress.stack, answer_as_dead);
-  while (serve(plugin_path, socket, socket, &progress)) {
+  while (serve(plugin_path, requests, replies, &progress)) {
   }
   exit_as_judge();
 }

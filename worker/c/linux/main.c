@@ -178,8 +178,8 @@ int main(int argc, char** argv) {
   const bool preload = argc > 2 && strcmp(argv[argc - 1], "--preload") == 0;
   if (preload) --argc;
   set_up_for_kernels();
-  if (argc == 5 && strcmp(argv[2], "--attached") == 0)
-    serve_attached(argv[1], atoi(argv[3]), atoi(argv[4]));
+  if (argc == 6 && strcmp(argv[2], "--attached") == 0)
+    serve_attached(argv[1], atoi(argv[3]), atoi(argv[4]), atoi(argv[5]));
   if (argc != 2) worker_fail("quantcheck starts this program; it is not for use by hand");
   return supervise(argv[1], preload);
 }

@@ -22,7 +22,7 @@ extern Progress* shared_progress; /* This is NULL until serve() sets it. */
  * has gone. */
 bool serve(const char* plugin_path, int requests, int replies, Progress* progress);
 /* Serves in this process, with no supervisor, and then exits with the status of `judge`. */
-_Noreturn void serve_attached(const char* plugin_path, int socket, pid_t judge);
+_Noreturn void serve_attached(const char* plugin_path, int requests, int replies, pid_t judge);
 
 int64_t read_clock(clockid_t clock); /* Returns nanoseconds. */
 
