@@ -22,6 +22,14 @@ std::string counts_text(const Counts& counts) {
   return joined(items, ", ");
 }
 
+std::string combinations_text(const Combinatorics& counts) {
+  if (counts.triples == 0) return "";
+  return fmt::format(
+      "{} pairs and {} triples of feature values; in the last cases, {:.2g}% of the triples were "
+      "new",
+      counts.pairs, counts.triples, 100 * counts.share_of_new_triples);
+}
+
 Lines stack_lines(const Lines& frames, size_t most) {
   Lines lines;
   for (size_t i = 0; i < frames.size() && i < most; ++i)
@@ -94,14 +102,6 @@ std::vector<ReportRow> finding_rows(const Finding& f, bool is_verbose) {
           {"passes if", {joined(f.passes_if, "; ", most)}},
           {"variants", f.variants},
           {"replay", {f.replay}, true}};
-}
-
-static std::string combinations_text(const Combinatorics& counts) {
-  if (counts.triples == 0) return "";
-  return fmt::format(
-      "{} pairs and {} triples of feature values; in the last cases, {:.2g}% of the triples were "
-      "new",
-      counts.pairs, counts.triples, 100 * counts.share_of_new_triples);
 }
 
 std::vector<ReportRow> coverage_rows(const KernelReport& kernel) {

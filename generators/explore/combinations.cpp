@@ -1,5 +1,7 @@
 #include "generators/explore/combinations.h"
 
+#include <algorithm>
+
 namespace quantcheck {
 namespace {
 
@@ -25,6 +27,9 @@ void for_each_slot(const Corner* first, const Corners& corners, const Visit& vis
 void Combinations::add(const Corners& corners) {
   if (has_empty_batch(corners)) return;
   counts_.resize(slot_of(0, 0, all_.size()));
+  for (const Corner* corner : corners) {
+    if (count_of(corner) == 0) reached_.insert(std::ranges::lower_bound(reached_, corner), corner);
+  }
   for_each_slot(all_.data(), corners, [&](size_t slot) { ++counts_[slot]; });
   ++added_;
 }
@@ -35,9 +40,7 @@ uint32_t Combinations::count_of(const Corner* corner) const {
   return counts_[slot_of(index, index, index)];
 }
 
-double Combinations::novelty(Corners corners) const {
-  if (has_empty_batch(corners)) return 0;
-  std::erase_if(corners, [&](const Corner* corner) { return count_of(corner) == 0; });
+double Combinations::novelty(const Corners& corners) const {
   double sum = 0;
   for_each_slot(all_.data(), corners, [&](size_t slot) {
     const double count = 1.0 + counts_[slot];
@@ -48,8 +51,8 @@ double Combinations::novelty(Corners corners) const {
 
 Corners Combinations::constant() const {
   Corners corners;
-  for (const Corner& corner : all_) {
-    if (added_ >= kEnoughToBeConstant && count_of(&corner) == added_) corners.push_back(&corner);
+  for (const Corner* corner : reached_) {
+    if (added_ >= kEnoughToBeConstant && count_of(corner) == added_) corners.push_back(corner);
   }
   return corners;
 }

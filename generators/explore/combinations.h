@@ -16,9 +16,11 @@ class Combinations {
 
   void add(const Corners& corners);
 
-  // Scores a set of corners. The score is higher for more combinations, and for rarer ones. A
-  // corner that has never come up adds nothing, because it is most likely out of reach.
-  double novelty(Corners corners) const;
+  // Lists the corners that have come up, besides an empty batch. The others are most likely out of
+  // reach.
+  const Corners& reached() const { return reached_; }
+  // Scores a set of such corners. The score is higher for more combinations, and for rarer ones.
+  double novelty(const Corners& corners) const;
 
   // Lists the corners that every case has had, which the path probably requires. The list is empty
   // until there have been enough cases to tell.
@@ -28,6 +30,7 @@ class Combinations {
   uint32_t count_of(const Corner* corner) const;
 
   std::span<const Corner> all_;
+  Corners reached_;
   std::vector<uint32_t> counts_;
   uint32_t added_ = 0;
 };

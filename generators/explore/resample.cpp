@@ -37,13 +37,16 @@ class Resampler {
  private:
   using Blend = std::optional<CaseShape> (Resampler::*)(double share);
 
+  CaseShape with_fresh_choices() {
+    CaseShape donor = spot_.shape;
+    donor.choices = generator_.draw_choices(random_, contract_.formats);
+    return donor;
+  }
+
   // Draws a fresh shape for the same operator and rank. It is pushed into several corners, because
   // most bugs need several at once.
   CaseShape draw_donor() {
-    CaseShape donor = spot_.shape;
-    donor.choices = generator_.draw_choices(random_, contract_.formats);
-    // A case with threads also runs on one thread, so adding threads loses no coverage.
-    if (random_.chance(0.25)) donor.choices.threads = draw_threads(random_);
+    CaseShape donor = with_fresh_choices();
     redraw_dimensions(random_, donor, random_.chance(0.2));
     if (bare_) generator_.blend_dimensions(random_, *bare_, 0.75, donor);
     push_into_any_corners(8, random_, donor);
@@ -69,8 +72,14 @@ class Resampler {
     return true;
   }
 
-  double novelty_of(const CaseShape& shape) const {
-    return per_cost(seen_.novelty(corners_of(shape)), shape, kLargeWork * random_.size);
+  double novelty_of(const CaseShape& shape) {
+    const Subject subject = generator_.subject_of(shape);
+    if (subject.geometry.batch == 0) return 0;
+    met_.clear();
+    for (const Corner* corner : seen_.reached()) {
+      if (corner->condition.holds(subject)) met_.push_back(corner);
+    }
+    return per_cost(seen_.novelty(met_), shape, kLargeWork * random_.size);
   }
 
   // Draws a few blends, and keeps the one whose corners have come up together the least. Then
@@ -91,11 +100,11 @@ class Resampler {
       push_into_each(price_of_entry_, shape);
       keep_if_rarer(shape);
     }
-    const std::span<const Corner> corners = generator_.corners();
+    const Corners& corners = seen_.reached();
     const int64_t most_climbs = std::min(kMostClimbs, std::ssize(corners));
     for (int64_t climbs = random_.between(0, most_climbs); climbs > 0 && rarest; --climbs) {
       CaseShape shape = *rarest;
-      const Corner& corner = random_.element(corners);
+      const Corner& corner = *random_.element(corners);
       if (!is_in(corner, shape) && push_into(corner, random_, shape)) keep_if_rarer(shape);
     }
     return rarest;
@@ -105,7 +114,7 @@ class Resampler {
   // one adds a run to the case.
   std::optional<CaseShape> with_other_choices(double share) {
     CaseShape shape = spot_.shape;
-    generator_.blend_options(random_, draw_donor(), share, shape);
+    generator_.blend_options(random_, with_fresh_choices(), share, shape);
     return enters(shape) ? std::optional(shape) : std::nullopt;
   }
 
@@ -136,6 +145,7 @@ class Resampler {
   // and it has few features through which a common bug could hide a rare one.
   const std::optional<CaseShape> bare_ =
       random_.chance(kShareOfBare) ? std::optional(generator_.smallest(spot_.shape)) : std::nullopt;
+  Corners met_;  // novelty_of() reuses this list.
   std::optional<Plan> reached_;
 };
 
