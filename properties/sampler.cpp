@@ -105,10 +105,15 @@ std::optional<Trial> Sampler::inside(const Condition& condition) {
   distance_ = INT32_MAX;
   moves_to(condition, CaseShape(shape_));
   unfilled_.reset();
+  if (std::exchange(last_condition_, condition.text()) != condition.text())
+    fresh_draws_ = tuning::kFreshDraws;
   bool is_fresh = false;
-  for (int i = 0; i < tuning::kFreshDraws && !is_fresh; ++i)
-    is_fresh = moves_to(condition, fresh_shape());
-  for (int i = 0; i < tuning::kWalkSteps && !is_fresh; ++i) moves_to(condition, nearby_shape());
+  for (int i = 0; i < fresh_draws_ && !is_fresh; ++i) is_fresh = moves_to(condition, fresh_shape());
+  fresh_draws_ =
+      is_fresh ? tuning::kFreshDraws : std::max(fresh_draws_ / 2, tuning::kFewestFreshDraws);
+  for (int i = 0, moves = 0; i < tuning::kWalkSteps && moves < tuning::kMovesInside && !is_fresh;
+       ++i)
+    moves += moves_to(condition, nearby_shape()) ? 1 : 0;
   for (int i = 0; i < tuning::kOptionSteps; ++i) {
     CaseShape shape = shape_;
     generator_of(shape.op())

@@ -38,7 +38,9 @@ class Sampler {
   Random random_;
   double most_seconds_;
   CaseShape start_;
-  CaseShape shape_;               // The walk has reached this shape.
+  CaseShape shape_;  // The walk has reached this shape.
+  std::string last_condition_;
+  int fresh_draws_ = 0;
   int distance_ = INT32_MAX;      // This is the distance from `shape_` to the condition.
   std::optional<Case> unfilled_;  // This is the walk's last case that was inside the condition.
 };

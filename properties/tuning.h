@@ -200,9 +200,13 @@ inline constexpr int64_t kTileSizes[] = {24, 28, 32, 48, 64, 96, 128, 256};
 // ---- Drawing cases inside and outside a condition.
 
 // Fresh draws are the fairest test of a condition, so a walk starts only after this many miss.
+// Each time that they all miss, the next case gets half as many.
 inline constexpr int kFreshDraws = 80;
+inline constexpr int kFewestFreshDraws = 5;
 // A walk carries on from one case to the next, so it need not arrive within these steps.
 inline constexpr int kWalkSteps = 80;
+// After this many steps inside the condition, hardly a dimension is left of the last case.
+inline constexpr int kMovesInside = 16;
 // Most draws keep the example's types and options, so these further steps vary those.
 inline constexpr int kOptionSteps = 6;
 // Most cases lie outside a condition. If this many draws do not, it covers about the whole domain.

@@ -1,6 +1,7 @@
 #include "worker/cores.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace quantcheck {
 namespace {
@@ -34,6 +35,10 @@ void unpin() {
 
 int usable_core_count() { return std::max(CPU_COUNT(&kUsualCores), 1); }
 
+void look_for_idle_core() {
+  if (own_core < 0) std::this_thread::sleep_for(std::chrono::microseconds(1));
+}
+
 StayOnCore::StayOnCore(bool is_wanted) {
   if (!is_wanted || usable_core_count() < 2) return;
   core_ = own_core >= 0 ? own_core : sched_getcpu();
@@ -51,10 +56,11 @@ OwnCore::OwnCore(size_t lane, size_t lanes) {
   int core = 0;
   while (!CPU_ISSET(core, &kUsualCores) || lane-- > 0) ++core;
   pin_to(core);
+  has_pinned_ = true;
 }
 
 OwnCore::~OwnCore() {
-  if (own_core >= 0) unpin();
+  if (has_pinned_) unpin();
 }
 
 // A thread that a lane has started inherits the lane's one core while its own `own_core` is unset,

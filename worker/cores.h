@@ -10,6 +10,10 @@ namespace quantcheck {
 
 int usable_core_count();
 
+// Lets the system move this thread to an idle core, which it does only as a thread wakes up. Two
+// processes that both stay on their cores could otherwise share one for good.
+void look_for_idle_core();
+
 // Keeps this thread on its current core while the object lives.
 class StayOnCore {
  public:
@@ -33,6 +37,9 @@ class OwnCore {
   OwnCore(const OwnCore&) = delete;
   OwnCore& operator=(const OwnCore&) = delete;
   ~OwnCore();
+
+ private:
+  bool has_pinned_ = false;
 };
 
 // Unpins this thread while it starts a process, which would otherwise inherit its one core.

@@ -83,8 +83,7 @@ Corners corners_of_matrix(int64_t outputs, int64_t threads, int64_t batch = 2) {
 TEST_CASE("a combination of corners is novel until it has come up") {
   Combinations seen(generator_of(Op::fully_connected).corners());
   seen.add(corners_of_matrix(33, 1));
-  CHECK(seen.novelty(corners_of_matrix(33, 2)) ==
-        seen.novelty(corners_of_matrix(33, 1)));  // Threads may be out of reach.
+  CHECK(seen.reached() == corners_of_matrix(33, 1));
   seen.add(corners_of_matrix(3, 2));
   const double before = seen.novelty(corners_of_matrix(33, 2));
   CHECK(before > seen.novelty(corners_of_matrix(33, 1)) + seen.novelty(corners_of_matrix(3, 2)));

@@ -22,6 +22,7 @@ CaseSupply::CaseSupply(const Contract& contract, const std::optional<Condition>&
              Part{part_contract(contract, where, true)}} {}
 
 bool CaseSupply::open() {
+  const StayOnCore stay(true);
   for (Part& part : parts_) {
     part.is_open = !part.contract.operators.empty() && part.explorer.discover(random_, ask_);
     if (!part.is_open) continue;

@@ -7,6 +7,7 @@
 
 #include "corpus/store.h"
 #include "properties/replay/retest.h"
+#include "worker/cores.h"
 
 namespace quantcheck {
 
@@ -91,6 +92,7 @@ bool KernelSearch::take_step() {
   }
   // In the end, every failure that still waits is triaged if there is time.
   const double allowance = tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_;
+  const StayOnCore stay(!options_.suite);
   triage_.triage_waiting(options_.stops_at_first ? 0 : goes_on ? allowance : HUGE_VAL);
   return goes_on;
 }

@@ -25,18 +25,29 @@ void KernelSearch::run_round() {
     return options_.stops_at_first || (failure.is_slow() ? !has_hang : failure.is_expensive());
   };
   std::atomic<size_t> last_due = round.size() - 1;
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> has_thrown = false;
+  const size_t lanes = std::min(harness_.lanes(), round.size());
   std::exception_ptr error;
   try {
-    parallel_for(round.size(), harness_.lanes(), [&](size_t lane, size_t i) {
-      if (is_out_of_time() || i > last_due) return;
-      // The oracle spreads a large case over several cores.
-      const StayOnCore stay(!options_.suite && !round[i].source->is_large);
-      const Clock::time_point begin = Clock::now();
-      draw_and_run(lane, round[i]);
-      round[i].seconds = seconds_since(begin);
-      const std::optional<Result>& result = round[i].result;
-      if (result && result->verdict.failure && ends_the_round(*result->verdict.failure))
-        last_due = std::min<size_t>(last_due, i);
+    parallel_for(lanes, lanes, [&](size_t, size_t lane) {
+      // The oracle spreads a suite's large case over several cores.
+      const OwnCore own(lane, options_.suite ? 1 : lanes);
+      look_for_idle_core();
+      const StayOnCore stay(!options_.suite);
+      for (size_t i = next++; i <= last_due && !has_thrown && !is_out_of_time(); i = next++) {
+        const Clock::time_point begin = Clock::now();
+        try {
+          draw_and_run(lane, round[i]);
+        } catch (...) {
+          has_thrown = true;
+          throw;
+        }
+        round[i].seconds = seconds_since(begin);
+        const std::optional<Result>& result = round[i].result;
+        if (result && result->verdict.failure && ends_the_round(*result->verdict.failure))
+          last_due = std::min<size_t>(last_due, i);
+      }
     });
   } catch (...) {
     error = std::current_exception();  // What has failed so far still counts.

@@ -64,7 +64,8 @@ class Batch {
       std::vector<bool> has_stepped(searches_.size());
       size_t entered = 0;
       std::mutex mutex;
-      parallel_for(searches_.size(), lanes_, [&](size_t, size_t i) {
+      parallel_for(searches_.size(), lanes_, [&](size_t lane, size_t i) {
+        const OwnCore own(lane, options_.suite ? 1 : lanes_);
         if (searches_[i].step()) goes_on = true;
         const std::lock_guard lock(mutex);
         has_stepped[i] = true;

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <bitset>
 #include <cmath>
 #include <set>
 
 #include "oracle/conditions/condition.h"
+#include "oracle/vectorized.h"
 #include "properties/tuning.h"
 
 namespace quantcheck {
@@ -21,7 +21,32 @@ constexpr int64_t kModuli[] = {2,  3,  4,  5,  6,  7,  8,  9,  10, 11,  12, 13,
                                14, 15, 16, 24, 28, 32, 48, 64, 96, 128, 256};
 
 using Samples = std::span<const std::vector<double>>;
-using Bits = std::bitset<kMostSamples>;
+using Bits = std::vector<uint64_t>;  // There is a bit for each sample.
+
+template <class Number, class Holds>
+Bits bits_where(const std::vector<Number>& numbers, const Holds& holds) {
+  Bits bits((numbers.size() + 63) / 64);
+  for (size_t word = 0; word < bits.size(); ++word) {
+    uint64_t set = 0;
+    for (size_t i = 64 * word; i < std::min(64 * word + 64, numbers.size()); ++i)
+      set |= static_cast<uint64_t>(holds(numbers[i])) << i % 64;
+    bits[word] = set;
+  }
+  return bits;
+}
+
+// Counts the samples that are in `all` and not in `kept`.
+QUANTCHECK_VECTORIZED double count_dropped(const Bits& all, const Bits& kept) {
+  int count = 0;
+  for (size_t word = 0; word < all.size(); ++word) count += std::popcount(all[word] & ~kept[word]);
+  return count;
+}
+
+double count_of(const Bits& bits) { return count_dropped(bits, Bits(bits.size())); }
+
+void keep_only(const Bits& kept, Bits& bits) {
+  for (size_t word = 0; word < bits.size(); ++word) bits[word] &= kept[word];
+}
 
 double power_of_two_below(double value) { return std::exp2(std::floor(std::log2(value))); }
 
@@ -78,7 +103,7 @@ class TermList {
         continue;
       preference_ = std::ranges::all_of(ops, has_better_name) ? 0.99 : 1;
       load([i](const std::vector<double>& sample) { return sample[i]; });
-      add_terms_of_feature();
+      if (std::ranges::count(passes_, seeds_[0]) < std::ssize(passes_)) add_terms_of_feature();
     }
     preference_ = 1;
     for (size_t a = 0; a < features.size(); ++a) {
@@ -98,16 +123,15 @@ class TermList {
   template <class Holds>
   void add(std::string_view comparison, double trust, const Holds& holds) {
     if (!std::ranges::all_of(seeds_, holds) || std::ranges::all_of(passes_, holds)) return;
-    Term& term = terms.emplace_back(
-        Term{fmt::format("{} {}", feature_->name, comparison), trust * preference_});
-    for (size_t i = 0; i < failures_.size(); ++i) term.failures[i] = holds(failures_[i]);
-    for (size_t i = 0; i < passes_.size(); ++i) term.passes[i] = holds(passes_[i]);
+    terms.push_back({fmt::format("{} {}", feature_->name, comparison), trust * preference_,
+                     bits_where(failures_, holds), bits_where(passes_, holds)});
   }
   void at_least(double bound, double trust) {
-    add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
+    if (bound <= seeds_[0])
+      add(fmt::format(">= {}", bound), trust, [=](double v) { return v >= bound; });
   }
   void at_most(double bound, double trust) {
-    if (has_upper_bounds_)
+    if (has_upper_bounds_ && bound >= seeds_[0])
       add(fmt::format("<= {}", bound), trust, [=](double v) { return v <= bound; });
   }
   void equal(double trust) {
@@ -187,24 +211,29 @@ class TermList {
     for (const double bound : upper) at_most(bound, trust);
   }
 
+  // This replaces the loaded numbers with their remainders.
   void add_remainders() {
     const size_t first = terms.size();
+    const std::array sizes{seeds_, failures_, passes_};
     for (const int64_t modulus : kModuli) {
-      const auto rest_of = [=](double value) { return static_cast<int64_t>(value) % modulus; };
-      const int64_t rest = rest_of(seeds_[0]);
+      const auto divisor = static_cast<double>(modulus);
+      for (size_t list = 0; std::vector<double> * rests : {&seeds_, &failures_, &passes_}) {
+        std::ranges::transform(sizes[list++], rests->begin(), [=](double size) {
+          return size - divisor * static_cast<double>(static_cast<int64_t>(size / divisor));
+        });
+      }
+      const double rest = seeds_[0];
       // Where the samples cannot tell two moduli apart, the narrower term is the safer one.
       const double trust = (std::has_single_bit(static_cast<uint64_t>(modulus)) ? 0.9 : 0.8) +
                            1e-5 * static_cast<double>(modulus);
-      add(fmt::format("% {} == {}", modulus, rest), trust,
-          [=](double v) { return rest_of(v) == rest; });
-      add(fmt::format("% {} != 0", modulus), trust - 0.05,
-          [=](double v) { return rest_of(v) != 0; });
+      add(fmt::format("% {} == {}", modulus, rest), trust, [=](double v) { return v == rest; });
+      add(fmt::format("% {} != 0", modulus), trust - 0.05, [=](double v) { return v != 0; });
       // A tail that is longer than half a vector often has code of its own.
       if (modulus >= 4 && std::has_single_bit(static_cast<uint64_t>(modulus))) {
         add(fmt::format("% {} > {}", modulus, modulus / 2), trust - 0.1,
-            [=](double v) { return rest_of(v) > modulus / 2; });
+            [=](double v) { return v > divisor / 2; });
         add(fmt::format("% {} >= {}", modulus, modulus / 2), trust - 0.1,
-            [=](double v) { return rest_of(v) >= modulus / 2; });
+            [=](double v) { return v >= divisor / 2; });
       }
     }
     for (Term& term : std::span(terms).subspan(first)) term.remainder_of = feature_;
@@ -223,14 +252,14 @@ class TermList {
 class Conjunction {
  public:
   Conjunction(const std::vector<Term>& terms, size_t failures, size_t passes) : terms_(&terms) {
-    for (size_t i = 0; i < failures; ++i) all_.failures.set(i);
-    for (size_t i = 0; i < passes; ++i) all_.passes.set(i);
+    all_.failures = bits_where(std::vector(failures, 1), std::identity());
+    all_.passes = bits_where(std::vector(passes, 1), std::identity());
   }
 
   double score(double worth_of_failure = 1) const {
     const Term covered = coverage();
-    double total = worth_of_failure * static_cast<double>(covered.failures.count()) -
-                   tuning::kCostOfPass * static_cast<double>(covered.passes.count());
+    double total = worth_of_failure * count_of(covered.failures) -
+                   tuning::kCostOfPass * count_of(covered.passes);
     for (const size_t i : chosen_) total -= tuning::kPriceOfTerm / (*terms_)[i].trust;
     return total;
   }
@@ -260,8 +289,8 @@ class Conjunction {
   Term coverage() const {
     Term covered = all_;
     for (const size_t i : chosen_) {
-      covered.failures &= (*terms_)[i].failures;
-      covered.passes &= (*terms_)[i].passes;
+      keep_only((*terms_)[i].failures, covered.failures);
+      keep_only((*terms_)[i].passes, covered.passes);
     }
     return covered;
   }
@@ -272,10 +301,10 @@ class Conjunction {
     double best_gain = tuning::kPriceOfTerm;
     for (size_t i = 0; i < terms_->size() && chosen_.size() < tuning::kMostTerms; ++i) {
       const Term& term = (*terms_)[i];
+      const double saved = tuning::kCostOfPass * count_dropped(covered.passes, term.passes);
+      if (term.trust * saved <= best_gain) continue;
       const double gain =
-          term.trust *
-          (tuning::kCostOfPass * static_cast<double>((covered.passes & ~term.passes).count()) -
-           worth_of_failure * static_cast<double>((covered.failures & ~term.failures).count()));
+          term.trust * (saved - worth_of_failure * count_dropped(covered.failures, term.failures));
       const auto is_rival = [&](size_t other) {
         return term.remainder_of != nullptr && term.remainder_of == (*terms_)[other].remainder_of;
       };
