@@ -1,7 +1,9 @@
 // Searches each library from an empty corpus, and prints which known bugs were found again.
-// Usage: rediscovery [SECONDS [SEED [GLOB...]]]
+// Usage: rediscovery [SECONDS [SEED [LIBRARY...] [--where CONDITION]]]
+// A library is a list of globs, separated by commas.
 #include <fmt/format.h>
 
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -31,7 +33,9 @@ std::string short_name(const KnownFinding& fault) {
 class Rediscovery {
  public:
   void search_library(const std::string& glob, const SearchOptions& options) {
-    const std::vector<KernelInfo> kernels = catalog_.select({glob});
+    Lines globs;
+    for (const auto part : std::views::split(glob, ',')) globs.emplace_back(part.begin(), part.end());
+    const std::vector<KernelInfo> kernels = catalog_.select(globs);
     const auto [run, files] = search_afresh(kernels, options);
     std::map<std::string, Worker> workers;
     for (const KernelInfo& kernel : kernels) {
@@ -102,9 +106,13 @@ class Rediscovery {
 
 int main(int argc, char** argv) try {
   using namespace quantcheck;
-  const SearchOptions options{.seed = argc > 2 ? std::stoull(argv[2]) : 1,
+  SearchOptions options{.seed = argc > 2 ? std::stoull(argv[2]) : 1,
                               .time = std::chrono::seconds(argc > 1 ? std::stoi(argv[1]) : 120),
                               .jobs = static_cast<int>(std::thread::hardware_concurrency())};
+  if (argc > 4 && std::string_view(argv[argc - 2]) == "--where") {
+    options.settings.where = Condition::parse(argv[argc - 1]);
+    argc -= 2;
+  }
   std::vector<std::string> globs = library_globs();
   if (argc > 3) globs.assign(argv + 3, argv + argc);
   Rediscovery rediscovery;

@@ -1,22 +1,19 @@
-"""Draws rare bugs for kernel.c from a seed, and prints them as C.
-
-Usage: bugs.py SEED COUNT > drawn_bugs.inc
+"""Draws rare bugs for drawn_kernel.c from a seed, and prints them as C.
 
 A bug makes the kernel wrong when three or four facts about the layer hold at once. Nothing here
 knows how quantcheck draws or steers its cases. Each bug starts from a layer of this file's own
-sample, so it can be reached, and takes facts that are true of that layer. Each fact must be
-ordinary in the sample and must narrow the others, and together they must be rare in it.
+sample, so it can be reached, and takes facts that are true of that layer. Each fact must hold
+for some share of the sample and must narrow the others, and together they must be rare in it.
 
 Every sixth bug needs a large product of three sizes instead, none of which is 1.
 """
 
 import math
 import random
-import sys
 from dataclasses import dataclass
 
 SAMPLE = 4000
-LEAST_SHARE_OF_FACT = 0.03
+LEAST_SHARES = {"ordinary": 0.1, "rare": 0.03}  # Each fact holds for at least this share.
 MOST_SHARE_OF_FACT = 0.5
 MOST_SHARE_OF_BUG = 0.001
 MOST_MULTIPLY_ADDS = 2e6
@@ -34,8 +31,18 @@ OPTIONS = {
     "threads > 1": ("p->threads > 1", 0.3),
 }
 AXIS_PARTS = ("in", "out", "kernel", "stride", "dilation", "pad_begin", "pad_end")
-WHOLE_SIZES = ("batch", "groups", "group_inputs", "group_outputs", "input_channels")
-WHOLE_SIZES += ("output_channels", "taps", "depth", "output_pixels", "rows")
+WHOLE_SIZES = (
+    "batch",
+    "groups",
+    "group_inputs",
+    "group_outputs",
+    "input_channels",
+    "output_channels",
+    "taps",
+    "depth",
+    "output_pixels",
+    "rows",
+)
 SIZES = WHOLE_SIZES + tuple(f"{part}_{axis}" for axis in "hw" for part in AXIS_PARTS)
 FACTORS = ("batch", "groups", "group_inputs", "group_outputs", "in_h", "in_w")
 
@@ -110,7 +117,9 @@ def draw_fact(rng: random.Random, layer: Layer) -> Fact:
     return Fact(rng.choice(relations), (a, b))
 
 
-def draw_conjunction(rng: random.Random, layers: list[Layer], count: int) -> list[Fact]:
+def draw_conjunction(
+    rng: random.Random, layers: list[Layer], count: int, least_share: float
+) -> list[Fact]:
     while True:
         witness = rng.randrange(len(layers))
         facts: list[Fact] = []
@@ -119,8 +128,8 @@ def draw_conjunction(rng: random.Random, layers: list[Layer], count: int) -> lis
             if len(facts) == count or not fact.holders([layers[witness]]):
                 continue
             holders = fact.holders(layers)
-            is_ordinary = LEAST_SHARE_OF_FACT <= len(holders) / len(layers) <= MOST_SHARE_OF_FACT
-            if is_ordinary and len(left & holders) <= MOST_SHARE_OF_FACT * len(left):
+            has_share = least_share <= len(holders) / len(layers) <= MOST_SHARE_OF_FACT
+            if has_share and len(left & holders) <= MOST_SHARE_OF_FACT * len(left):
                 facts.append(fact)
                 left &= holders
         if len(facts) == count and len(left) <= MOST_SHARE_OF_BUG * len(layers):
@@ -134,11 +143,13 @@ def draw_product(rng: random.Random) -> list[Fact]:
     return [*(Fact("{0} > 1", (name,)) for name in factors), product, option]
 
 
-def draw_bugs(seed: int, count: int) -> list[list[Fact]]:
+def draw_bugs(seed: int, count: int, least_share: float) -> list[list[Fact]]:
     rng = random.Random(seed)
     layers = [draw_layer(rng) for _ in range(SAMPLE)]
     return [
-        draw_product(rng) if i % 6 == 5 else draw_conjunction(rng, layers, rng.choice((3, 4)))
+        draw_product(rng)
+        if i % 6 == 5
+        else draw_conjunction(rng, layers, rng.choice((3, 4)), least_share)
         for i in range(count)
     ]
 
@@ -155,7 +166,3 @@ def source_of(bugs: list[list[Fact]]) -> str:
         lines.append(f"    case {i}: /* {' and '.join(fact.text() for fact in facts)} */")
         lines.append(f"      return {' && '.join(fact.c() for fact in facts)};")
     return "\n".join([*lines, "    default:", "      return 0;", "  }", "}", ""])
-
-
-if __name__ == "__main__":
-    print(source_of(draw_bugs(int(sys.argv[1]), int(sys.argv[2]))), end="")

@@ -1,5 +1,6 @@
-/* A plain conv and FC, in one copy for each drawn bug. bugs.py writes the bugs into drawn_bugs.inc.
- * A bug is an ordinary `if` on the layer's facts, so a fuzzer sees it as it would see a real one. */
+/* A plain conv and FC, in one copy for each drawn bug. drawn_bugs.py writes drawn_bugs.inc.
+ * A bug is an ordinary `if` on the layer's facts, so a fuzzer sees it as it would see a real one.
+ */
 #include <quantcheck/helpers.h>
 
 enum { DEPTH_AXIS, HEIGHT, WIDTH, AXES };
@@ -63,7 +64,8 @@ static int32_t sum_at(const qc_problem* p, const Layer* f, int64_t image, int64_
   const int32_t input_zero = input->zero_point[0], weight_zero = qc_weight_zero_point(p, channel);
   int32_t sum = 0;
   for (int64_t tap = 0; tap < f->taps; ++tap) {
-    int64_t x = image * input->strides[0] + channel / f->group_outputs * f->group_inputs * input_step;
+    int64_t x =
+        image * input->strides[0] + channel / f->group_outputs * f->group_inputs * input_step;
     int64_t w = channel * weights->strides[0];
     int is_inside = 1;
     for (int64_t i = WIDTH, rest = tap; i >= 0; rest /= axes[i--]->kernel) {
@@ -85,7 +87,8 @@ static void store(const qc_problem* p, int64_t channel, int32_t sum, int64_t ind
   const qc_tensor* output = p->output;
   const double total = sum + (p->bias ? qc_load(p->bias, channel) : 0);
   const double code = rint(total * qc_multiplier(p, channel)) + output->zero_point[0];
-  ((uint8_t*)output->data)[index] = (uint8_t)(int32_t)fmin(fmax(code, p->output_min), p->output_max);
+  ((uint8_t*)output->data)[index] =
+      (uint8_t)(int32_t)fmin(fmax(code, p->output_min), p->output_max);
 }
 
 /* The generated file defines BUGS, bug_names and is_wrong(). */
