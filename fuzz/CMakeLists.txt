@@ -1,5 +1,5 @@
 quantcheck_library(quantcheck_fuzz
-  SOURCES campaign.cpp feedback.cpp fuzzer.cpp hints.cpp input_store.cpp mutations.cpp mutator.cpp workdir.cpp
+  SOURCES campaign.cpp feedback.cpp frontier.cpp fuzzer.cpp hints.cpp input_store.cpp mutations.cpp mutator.cpp workdir.cpp
   PUBLIC quantcheck_reports)
 
 if(QUANTCHECK_TESTS)

@@ -46,8 +46,10 @@ Draw Fuzzer::next_stored() {
 }
 
 Draw Fuzzer::next_mutation() {
-  const std::shared_ptr<const Case> base = random_.element(bases_);
-  return mutations_.next(random_, base, random_.element(bases_));
+  const std::shared_ptr<const Case> donor = random_.element(bases_);
+  if (!frontier_.empty() && random_.chance(tuning::kFrontierShare))
+    return mutations_.next_from(frontier_.pick(random_), donor);
+  return mutations_.next(random_, random_.element(bases_), donor);
 }
 
 void Fuzzer::learn(const Result& result, const Trace& trace, const std::string& paths,
@@ -57,6 +59,7 @@ void Fuzzer::learn(const Result& result, const Trace& trace, const std::string& 
   // The other tolerances hold only for the data that the output was fitted to.
   test.tolerance = Tolerance::steps;
   if (!is_fit_to_fuzz(test)) return;
+  frontier_.add(test, trace);
   const std::string input = format_raw_case(kernel, test);
   if (input.size() > LARGEST_FUZZ_INPUT) return;
   const Feedback::News news =

@@ -1,8 +1,9 @@
 // A campaign adds two sources to a kernel's search: the stored inputs, and mutations of the inputs
-// that libFuzzer chooses.
+// that libFuzzer or the frontier chooses.
 #pragma once
 
 #include "fuzz/feedback.h"
+#include "fuzz/frontier.h"
 #include "fuzz/input_store.h"
 #include "fuzz/mutations.h"
 #include "properties/search/source.h"
@@ -31,6 +32,7 @@ class Fuzzer final : public Guide {
   Mutations mutations_;
   std::vector<uint8_t> counters_ = std::vector<uint8_t>(FEEDBACK_COUNTERS);
   Feedback feedback_{counters_};
+  Frontier frontier_;
   Connection chooser_;
   bool has_lost_chooser_ = false;
   std::deque<std::shared_ptr<const Case>> bases_;  // These are the chooser's latest choices.

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "fuzz/mutator.h"
+#include "generators/generator.h"
 
 namespace quantcheck {
 namespace {
 
 constexpr int64_t kLargestExtent = 5000;
+constexpr size_t kTriesPerDimension = 16;
 
 // The tensors are numbered with the inputs first and the weights last.
 template <class Test>
@@ -128,7 +130,46 @@ class Hints {
   std::vector<Hint> hints_;
 };
 
+// Lists the features that are sizes, and whose value or remainder the kernel may have compared.
+std::vector<const Feature*> sizes_seen_as(int64_t seen, const Subject& subject) {
+  std::vector<const Feature*> sizes;
+  for (const Feature& feature : all_features()) {
+    const bool is_extent = feature.type == Feature::Type::extent;
+    if (!is_extent && feature.type != Feature::Type::number) continue;
+    const int64_t size = std::llround(feature.number(subject));
+    const auto leaves_it = [&](int64_t modulus) { return size % modulus == seen; };
+    if (size == seen ||
+        (is_extent && std::ranges::any_of(std::array{2, 3, 4, 8, 16, 32}, leaves_it)))
+      sizes.push_back(&feature);
+  }
+  return sizes;
+}
+
 }  // namespace
+
+void resize_toward(Random& random, const wire_comparison& comparison, Case& test) {
+  const auto is_size = [](int64_t value) { return value >= 0 && value <= kLargestExtent; };
+  if (!is_size(comparison.seen) || !is_size(comparison.wanted)) return;
+  const OperatorGenerator& generator = generator_of(test.op);
+  const CaseShape start = case_shape_of(test);
+  const Subject subject(test, start.geometry);
+  int64_t change = comparison.wanted - comparison.seen;
+  // A comparison such as `>` is met only one step further.
+  if (random.chance(0.25)) change += change > 0 ? 1 : -1;
+  std::vector<std::pair<const Feature*, double>> goals;
+  for (const Feature* size : sizes_seen_as(comparison.seen, subject))
+    goals.emplace_back(size, size->number(subject) + static_cast<double>(change));
+  if (goals.empty()) return;
+  for (size_t left = kTriesPerDimension * generator.dimensions(test).size(); left > 0; --left) {
+    CaseShape shape = start;
+    generator.change_one_size(random, shape);
+    const Subject changed(shape.sample ? *shape.sample : test, shape.geometry);
+    const auto is_met = [&](const auto& goal) {
+      return goal.first->number(changed) == goal.second;
+    };
+    if (std::ranges::any_of(goals, is_met)) return resize_if_small(shape, Keep::start, test);
+  }
+}
 
 std::vector<Hint> hints_for(Random& random, const Case& test, const wire_comparison& comparison,
                             size_t most) {

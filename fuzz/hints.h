@@ -18,4 +18,8 @@ using Hint = std::function<void(Case&)>;
 std::vector<Hint> hints_for(Random& random, const Case& test, const wire_comparison& comparison,
                             size_t most);
 
+// Changes one dimension so that some size, which the comparison may have seen, meets it. That size
+// may be a product such as `rows`, and the kernel may have compared only its remainder.
+void resize_toward(Random& random, const wire_comparison& comparison, Case& test);
+
 }  // namespace quantcheck

@@ -56,6 +56,23 @@ Draw Mutations::next(Random& random, std::shared_ptr<const Case> base,
   };
 }
 
+Draw Mutations::next_from(std::shared_ptr<const Frontier::Kept> base,
+                          std::shared_ptr<const Case> donor) const {
+  return [this, base = std::move(base), donor = std::move(donor)](Random& random, const Ask& ask,
+                                                                  int64_t) -> std::optional<Drawn> {
+    std::optional<Case> test;
+    for (int i = 0; i < kTries && !test && !base->misses.empty() && random.chance(0.7); ++i) {
+      test = base->test;
+      resize_toward(random, random.element(base->misses), *test);
+      if (*test == base->test || !is_worth_its_time(random, *test) || !accept(*test, ask))
+        test.reset();
+    }
+    if (!test) test = mutant(random, ask, base->test, *donor);
+    if (!test) return std::nullopt;
+    return Drawn{std::make_shared<Solved>(std::move(*test))};
+  };
+}
+
 std::optional<Case> Mutations::take_waiting(Random& random) {
   if (seeds_tried_ < seeds_.size()) return seeds_[seeds_tried_++];
   // Hints get only some of the turns, because a library can have thousands of comparisons.
@@ -92,6 +109,7 @@ std::optional<Case> Mutations::mutant(Random& random, const Ask& ask, const Case
 // values match, so a comparison gets hints again when a much smaller case reaches it.
 void Mutations::learn(const Trial& trial, const Trace& trace, bool has_new_edge) {
   comparisons_ = trace.comparisons;
+  std::erase_if(comparisons_, [](const wire_comparison& c) { return c.seen == c.wanted; });
   const int64_t values = value_count(trial.test());
   Random random(hinted_sites_.size());
   for (const wire_comparison& comparison : comparisons_) {

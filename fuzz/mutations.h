@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "corpus/raw_case.h"
+#include "fuzz/frontier.h"
 #include "fuzz/hints.h"
 #include "fuzz/mutator.h"
 #include "properties/search/source.h"
@@ -28,6 +29,10 @@ class Mutations {
 
   // Draws a seed or a hint that is waiting its turn, or else a change to `base`.
   Draw next(Random& random, std::shared_ptr<const Case> base, std::shared_ptr<const Case> donor);
+
+  // Draws a change to a case of the frontier, which mostly aims at a comparison that it has missed.
+  Draw next_from(std::shared_ptr<const Frontier::Kept> base,
+                 std::shared_ptr<const Case> donor) const;
 
   void learn(const Trial& trial, const Trace& trace, bool has_new_edge);
 

@@ -67,11 +67,6 @@ void change_values(Random& random, Case& test) {
   }
 }
 
-void resize_if_small(const CaseShape& shape, Keep keep, Case& test) {
-  const OperatorGenerator& generator = generator_of(test.op);
-  if (generator.work(shape) <= kMostWork) generator.resize_to(shape, keep, test);
-}
-
 void change_dimension(Random& random, Case& test) {
   const Keep keep = random.chance(0.3) ? Keep::end : Keep::start;
   if (random.chance(0.5)) {
@@ -185,6 +180,11 @@ bool distances_fit_int32(const Tensor& input) {
 }
 
 }  // namespace
+
+void resize_if_small(const CaseShape& shape, Keep keep, Case& test) {
+  const OperatorGenerator& generator = generator_of(test.op);
+  if (generator.work(shape) <= kMostWork) generator.resize_to(shape, keep, test);
+}
 
 void set_if_small(const Variable& variable, int64_t value, Keep keep, Case& test) {
   Case unfilled = without_data(test);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "generators/case_shape.h"
 #include "generators/edits/edits.h"
 #include "generators/random.h"
 #include "oracle/contract.h"
@@ -15,6 +16,7 @@ void mutate(Random& random, const Contract& contract, Case& test);
 void cross_over(Random& random, const Case& donor, Case& test);
 
 // Sets the variable, unless the case would become invalid or take too much work.
+void resize_if_small(const CaseShape& shape, Keep keep, Case& test);
 void set_if_small(const Variable& variable, int64_t value, Keep keep, Case& test);
 
 // True if the case's scales are in the range that the generators use. A correct kernel need not

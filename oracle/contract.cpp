@@ -119,6 +119,7 @@ Contract contract_of(const qc_kernel& kernel) {
   contract.takes_row_strides = has(QC_TAKES_ROW_STRIDES);
   contract.sets_float_modes = has(QC_SETS_FLOAT_MODES);
   contract.has_one_operator_at_a_time = has(QC_ONE_OPERATOR_AT_A_TIME);
+  contract.has_slow_calls = has(QC_SLOW_CALLS);
   if (kernel.struct_size >= offsetof(qc_kernel, underread) + sizeof(qc_slack)) {
     contract.overread = std::bit_cast<Slack>(kernel.overread);
     contract.underread = std::bit_cast<Slack>(kernel.underread);

@@ -49,6 +49,7 @@ struct Contract {
   bool takes_row_strides = false;
   bool sets_float_modes = false;
   bool has_one_operator_at_a_time = false;
+  bool has_slow_calls = false;
   std::optional<Condition> domain;
   Room room;
   Formats formats;

@@ -49,9 +49,9 @@ inline constexpr std::chrono::seconds kNotablySlow{5};
 // ---- Thorough checks and leaks.
 
 // Such bugs show on most cases of a path. So a search looks for them in its first cases on each
-// path, and then only in a share of the small cases.
+// path, and then only in a share of the small cases that get a full check.
 inline constexpr int64_t kThoroughCasesPerPath = 4;
-inline constexpr double kThoroughShare = 0.08;
+inline constexpr double kThoroughShare = 0.1;
 inline constexpr double kMostWorkOfThoroughCase = 2e5;
 // The companions double a case's memory, so a larger case gets none.
 inline constexpr double kMostWorkToInterleave = 2e7;

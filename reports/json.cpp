@@ -33,6 +33,7 @@ Json contract_json(const Contract& contract) {
           {"row_strides", contract.takes_row_strides},
           {"sets_float_modes", contract.sets_float_modes},
           {"one_operator_at_a_time", contract.has_one_operator_at_a_time},
+          {"slow_calls", contract.has_slow_calls},
           {"formats", or_null(describe(contract.formats))},
           {"domain", or_null(contract.domain ? contract.domain->text() : "")}};
 }

@@ -117,6 +117,7 @@ std::string contract_text(const Contract& contract) {
   if (contract.takes_row_strides) text += ", row strides";
   if (contract.sets_float_modes) text += ", sets float modes";
   if (contract.has_one_operator_at_a_time) text += ", one operator at a time";
+  if (contract.has_slow_calls) text += ", slow calls";
   if (contract.alignment > 1) text += fmt::format(", alignment {}", contract.alignment);
   if (contract.room.bytes > 0)
     text += fmt::format(", cases up to {} KiB", contract.room.bytes >> 10);

@@ -66,7 +66,7 @@ struct RunOutput {
 struct Trace {
   bool is_instrumented = false;
   std::vector<wire_edge> edges;
-  std::vector<wire_comparison> comparisons;  // The nearest miss at each site.
+  std::vector<wire_comparison> comparisons;  // Each site has one.
 };
 
 // A kernel may wake each thread for each plane of each group of each image, on far fewer cores.

@@ -55,15 +55,13 @@ class Build:
 
 
 def build_release(commit: str, folder: Path) -> Build:
-    """The release gets this checkout's frameworks, so both run the same libraries."""
+    """The release installs its own packages, and its frameworks if this checkout has any."""
     if not folder.exists():
         folder.mkdir(parents=True)
         files = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "--extract"], input=files, cwd=folder, check=True)
-    targets = ["quantcheck", "quantcheck-fuzzer", "rediscovery"]
-    for words in (
-        ["cmake", "--preset", "default", f"-DQUANTCHECK_FRAMEWORKS={ROOT / '.frameworks'}"],
-        ["cmake", "--build", "build", "--target", *targets],
-    ):
-        time_command(words, folder)
+    command = "frameworks" if (ROOT / ".frameworks/torch").exists() else "list"
+    time_command(["./run", command], folder)
+    targets = ["quantcheck-fuzzer", "rediscovery"]
+    time_command(["cmake", "--build", "build", "--target", *targets], folder)
     return Build(commit, folder)

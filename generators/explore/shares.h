@@ -24,5 +24,7 @@ inline constexpr double kSequenceShare = 3;
 // `fuzz` adds mutations, and its stored inputs until each of them has run once.
 inline constexpr double kMutationShare = 200;
 inline constexpr double kStoredShare = 150;
+// On an instrumented kernel, this part of the mutations start from the frontier.
+inline constexpr double kFrontierShare = 0.5;
 
 }  // namespace quantcheck::tuning

@@ -141,7 +141,7 @@ Kernel layer_kernel(const Level& level, qc_dtype input) {
                has_symmetric_weights(p);
       });
   // The library documents that without VNNI it halves a conv's weights for a signed input.
-  if (level.saturates && input == QC_S8) kernel.flags = QC_NEEDS_EVEN_WEIGHTS;
+  if (level.saturates && input == QC_S8) kernel.flags |= QC_NEEDS_EVEN_WEIGHTS;
   return kernel;
 }
 

@@ -41,6 +41,7 @@ inline Kernel kernel_at(const Level& level, const std::string& variant) {
   return {
       .name = "onednn/v" + major + "-" + variant,
       .saturation = level.saturates ? QC_SATURATES_ADJACENT_PAIRS : QC_SATURATES_NEVER,
+      .flags = QC_SLOW_CALLS,
       .version = major + "." + std::to_string(version.minor) + "." + std::to_string(version.patch),
       .isa = level.name,
       .unavailable = missing_isa(level.name)};

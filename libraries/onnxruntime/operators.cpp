@@ -31,7 +31,7 @@ std::vector<Kernel> operator_kernels() {
   for (const OnnxStyle style : {OnnxStyle::on_codes, OnnxStyle::qdq}) {
     Kernel& kernel = all.emplace_back(
         onnxruntime_kernel(style == OnnxStyle::qdq ? "qdq-operators" : "operators"));
-    kernel.flags = QC_RUNS_ONNX_MODELS;
+    kernel.flags = QC_RUNS_ONNX_MODELS | QC_SLOW_CALLS;
     kernel.saturation = QC_SATURATES_ADJACENT_PAIRS;
     kernel.select = [=](const qc_problem& p) { return path_for(unfilled_case_of(p), style); };
     kernel.prepare = [=](const qc_problem& p) { return start_session(p, style); };

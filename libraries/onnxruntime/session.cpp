@@ -102,7 +102,7 @@ Run start_session(const qc_problem& problem, OnnxStyle style) {
 
 Kernel onnxruntime_kernel(const std::string& variant) {
   return {.name = "onnxruntime/" + variant,
-          .flags = QC_REUSE_ACROSS_SHAPES | QC_RUNS_ONNX_MODELS,
+          .flags = QC_REUSE_ACROSS_SHAPES | QC_RUNS_ONNX_MODELS | QC_SLOW_CALLS,
           .version = onnxruntime_version(),
           .isa = best_isa()};
 }

@@ -95,6 +95,7 @@ Kernel capped(const std::string& name, const std::string& isa, Kernel kernel) {
   kernel.name = "torch/" + name;
   kernel.version = TORCH_VERSION;
   kernel.isa = isa;
+  kernel.flags |= QC_SLOW_CALLS;
   kernel.unavailable = missing_isa(isa);
   kernel.select = [isa, select = std::move(kernel.select)](const qc_problem& p) {
     cap_fbgemm(isa);  // A worker always selects before it prepares.

@@ -101,14 +101,18 @@ void KernelSearch::draw_and_run(size_t lane, RoundCase& one) {
 }
 
 How KernelSearch::how_to_check(const RoundCase& one, const Trial& trial, Random& random) const {
-  const double seconds_of_run =
-      modelled_seconds(trial.test(), 1) - modelled_seconds(trial.test(), 0);
-  const double share_in_full = std::max(
-      tuning::kShareInFull, budget_.is_timed ? 0 : tuning::kSecondsOfCheapRun / seconds_of_run);
-  const bool is_brief = one.source->is_large || (!options_.suite && !random.chance(share_in_full));
+  const Case& test = trial.test();
+  // The model knows nothing of what a kernel spends on each call, which the clock would show.
+  const bool may_be_cheap = !budget_.is_timed && !harness_.contract().has_slow_calls;
+  const double seconds_of_run = modelled_seconds(test, 1) - modelled_seconds(test, 0);
+  const double share_in_full =
+      options_.suite ? 1
+                     : std::max(tuning::kShareInFull,
+                                may_be_cheap ? tuning::kSecondsOfCheapRun / seconds_of_run : 0);
+  const bool is_brief = one.source->is_large || !random.chance(share_in_full);
   const bool is_thorough =
       !one.source->is_large && (report_.cases_on(trial.path()) < tuning::kThoroughCasesPerPath ||
-                                (work_of(trial.test()) <= tuning::kMostWorkOfThoroughCase &&
+                                (!is_brief && work_of(test) <= tuning::kMostWorkOfThoroughCase &&
                                  random.chance(tuning::kThoroughShare)));
   return {.depth = is_brief && !is_thorough ? Depth::brief : Depth::full,
           .wait = triage_.has_hang() ? Wait::brief : Wait::full,

@@ -102,6 +102,9 @@ class Evidence {
   }
 
   bool observe(std::vector<Observation>& runs, Case test) {
+    // A fill may repeat an earlier one, as when every value is at one end. That is no new evidence.
+    if (test == shrunk_.test || std::ranges::count(runs, test, &Observation::test) > 0)
+      return false;
     // Leaving out a whole region could leave only the failures that suit a wrong hypothesis.
     const std::optional<Result> result = experiments_.run(std::move(test), Claim::by_model);
     std::optional<Observation> seen =

@@ -144,6 +144,7 @@ def fields_of(contract: Contract) -> CKernel:
         contract.row_strides,
         contract.sets_float_modes,
         contract.one_operator_at_a_time,
+        contract.slow_calls,
     )
     alignment = byte_count("alignment", contract.alignment, MOST_ALIGNMENT)
     if alignment.bit_count() > 1:

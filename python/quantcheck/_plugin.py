@@ -115,6 +115,7 @@ class Contract:
     row_strides: bool = False
     sets_float_modes: bool = False
     one_operator_at_a_time: bool = False
+    slow_calls: bool = False
     overread_bytes: int = 0
     # These give bytes by the names of qc_slack, such as {"weights": 16}.
     overread: dict[str, int] = field(default_factory=dict)

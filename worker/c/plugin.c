@@ -45,8 +45,7 @@ static const char* find_flaw(size_t index) {
   if (k.rounding < 0 || k.rounding > QC_ROUND_FIXED_ANY) return "rounding is not a qc_rounding";
   if (k.saturation < 0 || k.saturation > QC_SATURATES_ANY_PAIR)
     return "saturation is not a qc_saturation";
-  if (k.flags >= 2 * QC_ONE_OPERATOR_AT_A_TIME)
-    return "flags has a bit that this release does not know";
+  if (k.flags >= 2 * QC_SLOW_CALLS) return "flags has a bit that this release does not know";
   if (k.overread_bytes < 0 || k.overread_bytes > MAX_SLACK)
     return "overread_bytes must be from 0 to 2^20";
   if (!is_valid_slack(&k.overread) || !is_valid_slack(&k.underread))

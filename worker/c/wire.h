@@ -215,10 +215,14 @@ struct wire_edge {
   uint32_t hits;
 };
 
+enum wire_order { WIRE_LESS = 1, WIRE_EQUAL = 2, WIRE_GREATER = 4 };
+
+/* The two numbers are those of the nearest miss. They are equal only if the site had no miss. */
 struct wire_comparison {
   int64_t seen;
   int64_t wanted; /* This is the constant, if the comparison has one. */
   uint32_t site;
   uint16_t bytes;
-  uint16_t is_constant;
+  uint8_t is_constant;
+  uint8_t orders; /* These are the bits of wire_order that the site has seen. */
 };

@@ -184,6 +184,7 @@ def kernel(
         rounding=rounding,
         narrow_weights=True,
         runs_models="tflite",
+        slow_calls=True,
         version=version(),
         formats=FORMATS,
         domain=domain_of(FURTHER_OPERATORS),

@@ -27,15 +27,20 @@ static uint64_t distance(int64_t a, int64_t b) {
   return a > b ? (uint64_t)a - (uint64_t)b : (uint64_t)b - (uint64_t)a;
 }
 
-/* Keeps the nearest miss at each site. A kernel's threads may race here, which at worst loses a
- * hint. */
+/* Keeps the nearest miss at each site, and the orders that the site has seen. A kernel's threads
+ * may race here, which at worst loses a hint. */
 static inline void compare(const void* address, int64_t seen, int64_t wanted, int bytes,
                            bool is_constant) {
-  if (!is_comparing || seen == wanted) return;
+  if (!is_comparing) return;
   const uint32_t site = site_of(address);
   struct wire_comparison* kept = &comparisons[site % SITES];
-  if (kept->bytes != 0 && distance(kept->seen, kept->wanted) <= distance(seen, wanted)) return;
-  *kept = (struct wire_comparison){seen, wanted, site, (uint16_t)bytes, is_constant};
+  const uint8_t orders = kept->orders | (seen < wanted   ? WIRE_LESS
+                                         : seen > wanted ? WIRE_GREATER
+                                                         : WIRE_EQUAL);
+  /* A distance of 0 wraps around, so any miss replaces a match. */
+  if (kept->orders == 0 || distance(seen, wanted) - 1 < distance(kept->seen, kept->wanted) - 1)
+    *kept = (struct wire_comparison){seen, wanted, site, (uint16_t)bytes, is_constant, 0};
+  kept->orders = orders;
 }
 
 void __sanitizer_cov_8bit_counters_init(uint8_t* start, const uint8_t* end) {
@@ -125,9 +130,9 @@ static int32_t put_edges(Message* reply) {
 static int32_t put_comparisons(Message* reply) {
   int32_t count = 0;
   for (struct wire_comparison* kept = comparisons; kept < comparisons + SITES; ++kept) {
-    if (kept->bytes == 0) continue;
+    if (kept->orders == 0) continue;
     message_put(reply, kept, sizeof *kept);
-    kept->bytes = 0;
+    kept->orders = 0;
     ++count;
   }
   return count;
