@@ -26,9 +26,9 @@ Fuzzer::Fuzzer(Harness& harness, const std::filesystem::path& inputs,
 
 std::vector<Source> Fuzzer::sources() {
   const auto stored_share = [this] { return store_.has_unread() ? tuning::kStoredShare : 0; };
-  // Mutation waits for a round's worth of bases. By then the other sources have found the paths.
+  // Mutation waits until it has its bases. By then the other sources have found the paths.
   const auto mutation_share = [this] {
-    return std::ssize(bases_) < tuning::kLargestRound ? 0 : tuning::kMutationShare;
+    return std::ssize(bases_) < tuning::kBasesOfMutations ? 0 : tuning::kMutationShare;
   };
   return {
       {.share = stored_share, .next = [this](size_t) { return next_stored(); }, .is_repeat = true},
@@ -83,7 +83,7 @@ void Fuzzer::offer(const std::string& input, const std::vector<uint32_t>& counte
   }
   if (std::optional<RawCase> base = decode_input(chooser_.exchange(request).bytes()))
     bases_.push_back(std::make_shared<Case>(std::move(base->test)));
-  if (std::ssize(bases_) > tuning::kLargestRound) bases_.pop_front();
+  if (std::ssize(bases_) > tuning::kBasesOfMutations) bases_.pop_front();
 } catch (const Error&) {
   has_lost_chooser_ = true;
   harness_.report().warnings.emplace_back(

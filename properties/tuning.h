@@ -91,10 +91,12 @@ inline constexpr double kDrawsToGrow = 5000;
 // not, because a finding's condition may be too wide.
 inline constexpr double kAvoidingShare = 0.7;
 // A round holds all its cases in memory, and the search learns only between rounds.
-inline constexpr int64_t kLargestRound = 128;
+inline constexpr int64_t kLargestRound = 512;
 inline constexpr int64_t kLargestRoundOfSuite = 16;
 // Most paths are found within this many draws, so until then select() is asked more questions.
 inline constexpr int64_t kEarlyAttempts = 400;
+// The lanes wait while the questions before a later round are asked.
+inline constexpr int64_t kMostLateQuestions = 32;
 // A search gives up after this many fresh draws in a row that do not run.
 inline constexpr int64_t kPatience = 1500;
 // Each hang or slow start costs seconds, so a search that has a finding stops after this many.
@@ -118,6 +120,8 @@ inline constexpr std::chrono::minutes kLongestTurn{10};
 // A resumed campaign runs all its stored inputs again, so each kernel stores only this much.
 inline constexpr double kMostStoredInputs = 4096;
 inline constexpr double kMostStoredBytes = 32 << 20;
+// Mutations start from this many of libFuzzer's latest choices.
+inline constexpr int64_t kBasesOfMutations = 128;
 // libFuzzer's target ignores a larger input, which could reach libFuzzer's own timeout.
 inline constexpr double kMostSecondsOfInput = 10;
 

@@ -18,7 +18,7 @@ inline constexpr double kShareNearBugs = 22;
 
 // These are for cases that outgrow a cache, that pass a narrow limit, and that have many calls.
 inline constexpr double kGrownShare = 15;
-inline constexpr double kPastLimitShare = 5;
+inline constexpr double kPastLimitShare = 9;
 inline constexpr double kSequenceShare = 3;
 
 // `fuzz` adds mutations, and its stored inputs until each of them has run once.

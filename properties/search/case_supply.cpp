@@ -1,5 +1,7 @@
 #include "properties/search/case_supply.h"
 
+#include <algorithm>
+
 #include "worker/cores.h"
 
 namespace quantcheck {
@@ -42,15 +44,21 @@ std::vector<ScheduledCase> CaseSupply::schedule(int64_t most) {
     if (!part.is_open) continue;
     const StayOnCore stay(true);
     part.explorer.survey(random_, ask_,
-                         next_index < tuning::kEarlyAttempts ? 3 * size + 16 : size / 4);
+                         next_index < tuning::kEarlyAttempts
+                             ? 3 * size + 16
+                             : std::min(size / 4, tuning::kMostLateQuestions));
   }
   scheduler_.read_shares(sources_);
   std::vector<ScheduledCase> round;
   while (std::ssize(round) < size) {
     const Scheduler::Turn turn = scheduler_.next();
     const Source& source = sources_[turn.source];
-    round.push_back({&source, turn, source.next(turn.area), next_index++});
+    round.push_back({&source, turn, source.next(turn.area)});
   }
+  // A large case that started last would keep the other lanes waiting for the round's end.
+  std::ranges::stable_partition(round,
+                                [](const ScheduledCase& one) { return one.source->is_large; });
+  for (ScheduledCase& one : round) one.index = next_index++;
   return round;
 }
 

@@ -12,7 +12,7 @@ struct ScheduledCase {
   const Source* source;
   Scheduler::Turn turn;
   Draw draw;
-  int64_t index;  // Turns are numbered from 0.
+  int64_t index = 0;  // Turns are numbered from 0.
 };
 
 // The operators of qc_op and the further ones are explored apart, and each of the two parts gets

@@ -131,7 +131,8 @@ std::optional<Geometry> pass_narrow_limit(Random& random, Geometry g) {
     *extents[index] = size;
   fix_geometry(g);
   const double work = g.multiply_adds() + static_cast<double>(bytes_in_all(g));
-  return work <= kMostWorkPastLimit ? std::optional(g) : std::nullopt;
+  // Most of these layers are as cheap as their sizes allow, so that more of them fit their share.
+  return work <= kMostWorkPastLimit / random.pick({1, 4, 4, 4}) ? std::optional(g) : std::nullopt;
 }
 
 }  // namespace quantcheck
