@@ -262,7 +262,10 @@ void Worker::note_death(Stop stop) {
 }
 
 std::optional<std::string> Worker::select(const Case& test) {
-  if (find_domain_breach(contract(), test)) return std::nullopt;
+  return find_domain_breach(contract(), test) ? std::nullopt : select_in_any_domain(test);
+}
+
+std::optional<std::string> Worker::select_in_any_domain(const Case& test) {
   if (!kernel_.has_select) return std::string(name_of(test.op));
   const Wait wait = select_hangs_ > 0 ? Wait::brief : Wait::full;
   MessageReader reply = ask(WIRE_SELECT, std::array{&test}, wait, {});

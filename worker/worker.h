@@ -111,6 +111,7 @@ class Worker {
   // Returns the path of the case's last call, or nothing if the kernel declines the case or its
   // domain excludes it. The case needs no data. If select() itself dies, the path is empty.
   std::optional<std::string> select(const Case& test);
+  std::optional<std::string> select_in_any_domain(const Case& test);
 
   RunOutput run(const Case& test, const RunOptions& options = {});
   // Keeps an operator alive for each case at once, as c/runs.c describes. Each case has one call.

@@ -6,14 +6,22 @@
 namespace quantcheck {
 namespace {
 
+// The first question settles whether the kernel takes every call, so the earlier calls are then
+// asked about one by one, only for their paths.
 std::optional<std::vector<std::string>> select_paths(Worker& worker, const Case& test) {
-  std::vector<std::string> paths(test.earlier_calls.size() + 1);
-  const bool is_declined = any_call(test, [&](const Case& up_to_it, size_t call) {
-    std::optional<std::string> path = worker.select(up_to_it);
-    if (path) paths[call] = std::move(*path);
-    return !path;
-  });
-  return is_declined ? std::nullopt : std::optional(std::move(paths));
+  const std::optional<std::string> last = worker.select(test);
+  if (!last) return std::nullopt;
+  std::vector<std::string> paths(test.earlier_calls.size() + 1, *last);
+  if (test.earlier_calls.empty() || !worker.kernel().has_select) return paths;
+  Case alone = without_data(test);
+  for (size_t call = 0; Call & earlier : std::exchange(alone.earlier_calls, {})) {
+    alone.input() = std::move(earlier.input);
+    alone.output = earlier.output;
+    std::optional<std::string> path = worker.select_in_any_domain(alone);
+    if (!path) return std::nullopt;
+    paths[call++] = std::move(*path);
+  }
+  return paths;
 }
 
 }  // namespace
