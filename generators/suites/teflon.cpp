@@ -48,9 +48,17 @@ std::vector<Geometry> list_layers() {
   return layers;
 }
 
+// A normal draw is slow, and a layer has up to a million weights. The weights become 8-bit
+// codes, so picking among a fixed set of draws is as good.
 std::vector<float> draw_normal(Random& random, int64_t count) {
+  static const std::vector<float> draws = [] {
+    Random own(1);
+    std::vector<float> all(1 << 14);
+    for (float& value : all) value = static_cast<float>(kDeviation * own.normal());
+    return all;
+  }();
   std::vector<float> values(count);
-  for (float& value : values) value = static_cast<float>(kDeviation * random.normal());
+  for (float& value : values) value = random.element(draws);
   return values;
 }
 

@@ -264,12 +264,12 @@ void fill_densely(Random& random, const Contract& contract, Case& test) {
   if (!test.has_weights()) return fill(random, contract, test);
   if (test.has_float_sums()) {
     draw_float_values(random, test, /*is_dense=*/true);
-    conform_weights(test, contract);
+    conform_drawn_weights(random, test, contract);
     return;
   }
   if (test.bias) test.bias->data.assign(test.output_channels(), 0);
   draw_values(random, Theme::full, test);
-  conform_weights(test, contract);
+  conform_drawn_weights(random, test, contract);
   std::vector<Reference> references = references_of(test);
   if (!test.has_64_bit_sums()) fit_sums_to_int32(test, references);
   if (test.bias) draw_bias(random, BiasStyle::proportional, references, test, *test.bias);

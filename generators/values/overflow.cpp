@@ -39,9 +39,9 @@ namespace quantcheck {
 namespace {
 
 // Finding the least moves costs about as much as computing the layer. Past this many multiply-adds,
-// only a share of the drawn cases get them.
-constexpr double kMostWorkToRepairExactly = 2e4;
-constexpr double kShareRepairedExactly = 0.1;
+// only a share of the ordinary cases get them.
+constexpr double kMostWorkToRepair = 2e4;
+constexpr double kShareOfLargeRepairs = 0.1;
 
 // Moves `weight` toward zero until `partner + input * weight` fits int16.
 void fit_beside(int32_t partner, int16_t input, int16_t& weight, int32_t granule) {
@@ -160,9 +160,9 @@ void conform_weights(Case& test, const Contract& contract) {
 }
 
 void conform_drawn_weights(Random& random, Case& test, const Contract& contract) {
-  conform_layer(
-      test, contract,
-      multiply_adds(test) <= kMostWorkToRepairExactly || random.chance(kShareRepairedExactly));
+  const double most_work =
+      random.chance(kShareOfLargeRepairs) ? kMostOrdinaryEffort : kMostWorkToRepair;
+  conform_layer(test, contract, multiply_adds(test) <= most_work);
 }
 
 void repair_pairs_in_order(const Case& test, std::vector<int16_t>& weights, size_t step) {
