@@ -3,7 +3,8 @@ quantcheck_library(quantcheck_fuzz
   PUBLIC quantcheck_reports)
 
 if(QUANTCHECK_TESTS)
-  quantcheck_test(mutator_test SOURCES tests/feedback_test.cpp tests/mutator_test.cpp LINK quantcheck_fuzz LABEL fuzz)
+  quantcheck_test(mutator_test SOURCES tests/feedback_test.cpp tests/frontier_test.cpp tests/mutator_test.cpp
+                  LINK quantcheck_fuzz LABEL fuzz)
 endif()
 
 if(NOT QUANTCHECK_FUZZER)

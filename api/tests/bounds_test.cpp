@@ -13,6 +13,7 @@ void check_ends_with_its_data(const qc_tensor& tensor) {
   int64_t size = tensor.dtype == QC_U8 || tensor.dtype == QC_S8 ? 1 : 4;
   for (int32_t axis = 0; axis < tensor.rank; ++axis) size *= tensor.shape[axis];
   const char* end = static_cast<const char*>(tensor.data) + size;
+  INFO(size, " bytes");
   CHECK(__asan_address_is_poisoned(end) != 0);
   if (size > 0) CHECK(__asan_address_is_poisoned(end - 1) == 0);
 }

@@ -17,7 +17,7 @@ inline constexpr double kShareNearEachBug = 5;
 inline constexpr double kShareNearBugs = 22;
 
 // These are for cases that outgrow a cache, that pass a narrow limit, and that have many calls.
-inline constexpr double kGrownShare = 15;
+inline constexpr double kGrownShare = 26;
 inline constexpr double kPastLimitShare = 9;
 inline constexpr double kSequenceShare = 3;
 

@@ -124,5 +124,36 @@ TEST_CASE("an earlier call of a long thin image costs little more than the last 
   CHECK(count_turned() > 0);
 }
 
+TEST_CASE("a product of three sizes goes past 2^16 although no two of them do") {
+  Random random(1);
+  int reached = 0;
+  for (int i = 0; i < 1000; ++i) {
+    const std::optional<Geometry> g =
+        pass_narrow_limit(random, draw_shape(random, Op::fully_connected).geometry);
+    if (!g) continue;
+    const int64_t product = g->batch * g->group_inputs * g->group_outputs;
+    const int64_t least = std::min({g->batch, g->group_inputs, g->group_outputs});
+    reached += product > 1 << 16 && least > 4 && product / least < 1 << 15 ? 1 : 0;
+  }
+  CHECK(reached > 20);
+}
+
+TEST_CASE("large drawn weights fit the contract, and still reach both ends of their range") {
+  Random random(1);
+  for (int i = 0; i < 24; ++i) {
+    const Contract contract{.saturation = i % 4 == 0 ? Saturation::any : Saturation::adjacent,
+                            .even_weights = i % 3 == 0};
+    Case test;
+    set_geometry(test, {Op::fully_connected, 0, 40, 1, 300 + i % 2, 301});
+    test.input().dtype = random.pick({DType::u8, DType::s8});
+    test.weights.dtype = random.pick({DType::u8, DType::s8});
+    (i < 8 ? fill_densely : fill)(random, contract, test);
+    CHECK_FALSE(find_breach(contract, test, references_of(test)));
+    if (i >= 8 || contract.saturation == Saturation::any) continue;
+    CHECK(std::ranges::min(test.weights.data) == lowest(test.weights.dtype));
+    CHECK(std::ranges::max(test.weights.data) >= highest(test.weights.dtype) - 1);
+  }
+}
+
 }  // namespace
 }  // namespace quantcheck

@@ -23,7 +23,9 @@ void Harness::note_leak(const Trial& trial, const Verdict& verdict) {
 
 // Warns if the kernel leaks. A repeat that fails is added to `failures`.
 void Harness::confirm_leaks(const How& how, std::vector<Result>& failures) {
-  std::ranges::sort(leak_suspects_, {}, [](const auto& one) { return work_of(one.second.test()); });
+  std::ranges::sort(leak_suspects_, {}, [](const auto& one) {
+    return std::pair(one.second.test().earlier_calls.size(), work_of(one.second.test()));
+  });
   for (const auto& [bytes, trial] : std::exchange(leak_suspects_, {})) {
     std::shared_ptr<const Stop> leak;
     for (int i = 1; i <= tuning::kRepeatsToProveLeak && (leak || i == 1); ++i) {

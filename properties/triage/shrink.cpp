@@ -79,6 +79,15 @@ Result shrink_case(Experiments& experiments, Result best) {
     best = std::move(*result);
     return true;
   };
+  // An empty reproducer suggests that the bug needs an empty batch, and has another shape than the
+  // same bug's other reproducers.
+  for (const Variable& variable : variables_of(best.trial.test())) {
+    if (variable.value >= variable.least) continue;
+    const auto fill_up = [&](Case& t) { variable.set(t, variable.least, Keep::start); };
+    if (const auto filled =
+            apply_edit({.apply = fill_up}, best.trial.test(), experiments.contract()))
+      still_fails(*filled);
+  }
   Shrinker shrinker(best.trial.test(), experiments.contract(), still_fails, INT32_MAX);
   shrinker.stop_when([&] { return experiments.is_stopped(); });
   shrinker.run_briefly(shows_with_any_data(experiments, best.trial.test()));

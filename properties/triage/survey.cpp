@@ -56,6 +56,9 @@ class Surveyor {
         diagnosis_.region.add_failure(result->trial.subject());
         return i == 0 ? SampleLabel::fails : SampleLabel::fails_with_other_data;
       }
+      // A case without outputs cannot have wrong ones, so its pass says nothing.
+      if (result->verdict.outputs == 0 && experiments_.studied.kind == Kind::mismatch)
+        return SampleLabel::unknown;
       if (is_against_the_cause) continue;
       is_against_the_cause = !is_predicted(*result);
       if (!pass || is_against_the_cause) pass = std::move(result);

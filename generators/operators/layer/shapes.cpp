@@ -260,14 +260,22 @@ void change_one_size(Random& random, Geometry& g) {
   }
   const size_t chosen = random.below(random.chance(0.4) ? extents : count);
   const bool is_extent = chosen < extents;
-  const bool is_pad = !is_extent && (chosen - extents) % 5 >= 3;
-  int64_t value = random.between(
-      is_pad ? 0 : 1, is_extent ? random.pick({2, 8, 8, 16}) : random.pick({2, 4, 4, 8}));
-  if (is_extent && random.chance(0.15)) value = draw_edge_extent(random, 128);
-  if (const int64_t other = *sizes[random.below(count)];
-      random.chance(0.15) && (is_extent || other <= 8))
+  const auto is_pad = [&](const Axis& a) {
+    return sizes[chosen] == &a.pad_begin || sizes[chosen] == &a.pad_end;
+  };
+  const int64_t least = std::ranges::any_of(g.axes, is_pad) ? 0 : 1;
+  int64_t value =
+      random.between(least, is_extent ? random.pick({2, 8, 8, 16}) : random.pick({2, 4, 4, 8}));
+  const int64_t other = *sizes[random.below(count)];
+  const double choice = random.fraction();
+  if (choice < 0.1) {
+    value = *sizes[chosen] + random.pick({-2, -1, 1, 2});
+  } else if (choice < 0.25 && (is_extent || other <= 8)) {
     value = other * (is_extent ? random.between(1, 3) : 1) + random.between(0, 1);
-  *sizes[chosen] = std::max<int64_t>(value, is_pad ? 0 : 1);
+  } else if (choice < 0.38 && is_extent) {
+    value = draw_edge_extent(random, 128);
+  }
+  *sizes[chosen] = std::max(value, least);
   fix_geometry(g);
 }
 

@@ -37,6 +37,23 @@ TEST_CASE("sources get their shares of the cost, whatever their cases cost") {
   CHECK(spent[0] + spent[1] == doctest::Approx(3 * spent[2]).epsilon(0.02));
 }
 
+TEST_CASE("an area's part of its source's share follows its weight, as that changes") {
+  const double share = 1;
+  std::array weights{1.0, 3.0};
+  std::array sources{with_share(share, true)};
+  sources[0].weight = [&](size_t area) { return weights[area]; };
+  Scheduler scheduler;
+  const auto turns_of_second = [&] {
+    scheduler.read_shares(sources);
+    size_t count = 0;
+    for (int i = 0; i < 400; ++i) count += scheduler.next().area;
+    return count;
+  };
+  CHECK(turns_of_second() == doctest::Approx(300).epsilon(0.02));
+  weights = {7, 1};
+  CHECK(turns_of_second() == doctest::Approx(50).epsilon(0.05));
+}
+
 TEST_CASE("a source that opens late takes only its share from then on") {
   std::array shares{1.0, 0.0};
   const std::array sources{with_share(shares[0]), with_share(shares[1])};
@@ -84,7 +101,7 @@ TEST_CASE("a search follows up what a diagnosis meets, unless that is outside it
     return kinds;
   };
   const std::string mismatches =
-      "op == fully_connected and batch == 2 and depth <= 4 and output_type == s32";
+      "op == fully_connected and rank == 0 and batch == 2 and depth <= 4 and output_type == s32";
   // These cases are rare in a search, but the diagnosis tries one as a neighbour of the shrunk
   // case.
   const std::string overruns =

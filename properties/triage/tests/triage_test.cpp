@@ -284,5 +284,19 @@ TEST_CASE("the timeout allows for threads that are woken for each of many groups
         worker.timeout_for(of_ones(depthwise)) + Duration(25'000));
 }
 
+TEST_CASE("fills that repeat the failing data are no evidence for a cause") {
+  // Here a pair of products is one past int16, which explains this error of one step by luck.
+  Case test = of_ones({Op::conv, 2, 1, 1, 8, 2, {Axis{{}, 5, 5}, Axis{{}, 4, 4}}});
+  test.input().zero_point = {128};
+  test.weights.dtype = DType::s8;
+  test.weights.scale = {1, 0.011607395F};
+  test.weights.zero_point = {0, 0};
+  std::ranges::fill(test.input().data, 0);
+  std::ranges::fill(test.weights.data, -128);
+  test.bias = Bias{DType::s32, {0, -194609}};
+  test.output.scale = 147.8682F;
+  CHECK(Triaged("unmodelled/multiplier-of-15-bits", {test})[0].cause.empty());
+}
+
 }  // namespace
 }  // namespace quantcheck
