@@ -9,7 +9,7 @@ namespace quantcheck {
 namespace {
 
 constexpr int64_t kLargestExtent = 5000;
-constexpr size_t kTriesPerDimension = 16;
+constexpr size_t kTriesPerDimension = 32;
 
 // The tensors are numbered with the inputs first and the weights last.
 template <class Test>
@@ -156,18 +156,15 @@ void resize_toward(Random& random, const wire_comparison& comparison, Case& test
   int64_t change = comparison.wanted - comparison.seen;
   // A comparison such as `>` is met only one step further.
   if (random.chance(0.25)) change += change > 0 ? 1 : -1;
-  std::vector<std::pair<const Feature*, double>> goals;
-  for (const Feature* size : sizes_seen_as(comparison.seen, subject))
-    goals.emplace_back(size, size->number(subject) + static_cast<double>(change));
-  if (goals.empty()) return;
+  const std::vector<const Feature*> sizes = sizes_seen_as(comparison.seen, subject);
+  if (sizes.empty()) return;
+  const Feature& size = *random.element(sizes);
+  const double goal = size.number(subject) + static_cast<double>(change);
   for (size_t left = kTriesPerDimension * generator.dimensions(test).size(); left > 0; --left) {
     CaseShape shape = start;
     generator.change_one_size(random, shape);
-    const Subject changed(shape.sample ? *shape.sample : test, shape.geometry);
-    const auto is_met = [&](const auto& goal) {
-      return goal.first->number(changed) == goal.second;
-    };
-    if (std::ranges::any_of(goals, is_met)) return resize_if_small(shape, Keep::start, test);
+    if (size.number({shape.sample ? *shape.sample : test, shape.geometry}) == goal)
+      return resize_if_small(shape, Keep::start, test);
   }
 }
 

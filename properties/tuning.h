@@ -206,7 +206,7 @@ inline constexpr int64_t kTileSizes[] = {24, 28, 32, 48, 64, 96, 128, 256};
 // Fresh draws are the fairest test of a condition, so a walk starts only after this many miss.
 // Each time that they all miss, the next case gets half as many.
 inline constexpr int kFreshDraws = 80;
-inline constexpr int kFewestFreshDraws = 5;
+inline constexpr int kFewestFreshDraws = 20;
 // A walk carries on from one case to the next, so it need not arrive within these steps.
 inline constexpr int kWalkSteps = 80;
 // After this many steps inside the condition, hardly a dimension is left of the last case.
