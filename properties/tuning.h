@@ -129,12 +129,15 @@ inline constexpr double kMostSecondsOfInput = 10;
 
 // Deflaking, shrinking, finding the cause and learning the condition each get one stage.
 inline constexpr double kSecondsOfStage = 6;
-// With --time, a stage gets at most a fiftieth of the time, but at least a second.
+// With --time, a stage gets at most a fiftieth of a kernel's time, but at least half a second.
 inline constexpr double kStagesInTime = 50;
-inline constexpr double kLeastSecondsOfStage = 1;
+inline constexpr double kLeastSecondsOfStage = 0.5;
 // Failures that turn out to be duplicates may cost these seconds, plus this share of the search.
 inline constexpr double kFruitlessSeconds = 2;
 inline constexpr double kFruitlessShare = 0.25;
+// With --time, all of triage counts, and may take as long as the search. Otherwise a library with
+// many bugs would get hardly any cases.
+inline constexpr double kTimedTriageShare = 1;
 // These bound a kernel's memory and files. A failure past them is only counted, and by then the
 // kernel has a finding or a record.
 inline constexpr size_t kQueuesPerSignature = 8;  // Paths are spread over them by their hashes.

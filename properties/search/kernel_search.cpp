@@ -91,7 +91,9 @@ bool KernelSearch::take_step() {
     triage_.add_held();
   }
   // In the end, every failure that still waits is triaged if there is time.
-  const double allowance = tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_;
+  const double allowance = budget_.is_timed
+                               ? budget_.stage_seconds + tuning::kTimedTriageShare * cost_
+                               : tuning::kFruitlessSeconds + tuning::kFruitlessShare * cost_;
   const StayOnCore stay(!options_.suite);
   triage_.triage_waiting(options_.stops_at_first ? 0 : goes_on ? allowance : HUGE_VAL);
   return goes_on;

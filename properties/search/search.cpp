@@ -144,9 +144,11 @@ Report search(const std::vector<KernelInfo>& kernels, const SearchOptions& optio
       budget.last_start = start + *options.time + tuning::kTimeForFirstCases;
     }
     if (budget.is_timed) {
-      budget.stage_seconds =
-          std::clamp(std::chrono::duration<double>(*options.time).count() / tuning::kStagesInTime,
-                     tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
+      const double kernels_per_core =
+          std::max(static_cast<double>(count_available(kernels)) / options.jobs, 1.0);
+      budget.stage_seconds = std::clamp(std::chrono::duration<double>(*options.time).count() /
+                                            kernels_per_core / tuning::kStagesInTime,
+                                        tuning::kLeastSecondsOfStage, tuning::kSecondsOfStage);
     }
     left = left.subspan(together.size());
     Batch batch(together, options, budget, store, shares_cases, any_has_failed);

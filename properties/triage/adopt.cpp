@@ -5,15 +5,22 @@
 namespace quantcheck {
 namespace {
 
-// Whether the condition of another kernel's finding is false of this kernel.
-bool is_refuted_here(Experiments& experiments, const CaseFile& file, const Result& failed) {
-  if (!key_of(file).scope) return false;
+// Tests the condition of another kernel's finding on this kernel, if the finding has one.
+std::optional<TestedCondition> test_here(Experiments& experiments, const CaseFile& file,
+                                         const Result& failed) {
+  if (!key_of(file).scope) return std::nullopt;
   const auto claim = std::exchange(experiments.claim, {});
-  experiments.begin_stage(0.25);
-  const TestedCondition tested = test_condition(
-      experiments, failed.trial.test(), condition_on_path(*file.finding, failed.trial.path()));
+  experiments.begin_stage(0.5);
+  TestedCondition tested = test_condition(experiments, failed.trial.test(),
+                                          condition_on_path(*file.finding, failed.trial.path()));
   experiments.claim = claim;
-  return tested.is_refuted();
+  return tested;
+}
+
+// A condition that no sample contradicts need not be learnt again.
+bool holds_without_exception(const TestedCondition& tested) {
+  return tested.separates() && tested.inside.failed_with_some_data == tested.inside.cases &&
+         tested.outside.failed_with_some_data == 0;
 }
 
 }  // namespace
@@ -32,9 +39,11 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
   // Without a telling cause, only the scope and the message show that the bug is the same.
   const bool rests_on_scope = !is_named && !tells_bugs_apart(record.cause);
   const Failure& failure = *failed.verdict.failure;
-  if (rests_on_scope && ((is_told_by_detail(failure.kind) && detail_of(file) != failure.detail) ||
-                         is_refuted_here(experiments, file, failed)))
+  if (rests_on_scope && is_told_by_detail(failure.kind) && detail_of(file) != failure.detail)
     return false;
+  const std::optional<TestedCondition> here =
+      rests_on_scope ? test_here(experiments, file, failed) : std::nullopt;
+  if (here && here->is_refuted()) return false;
   // The bugs differ if this kernel fails for every case inside a condition, while the other kernel
   // has no such condition, because it fails only for rare data.
   const auto has_other_scope = [&](const Diagnosis& diagnosis) {
@@ -56,8 +65,13 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
     // A related kernel has found the cause. The scope may differ, as with another vector width.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
     diagnosis.stacks = experiments.stacks_of(fault.reproducer.result);
+    if (here && holds_without_exception(*here)) {
+      diagnosis.region = entry.diagnosis->region;
+      diagnosis.scope = here->condition;
+      diagnosis.condition = here;
+    }
     diagnosis.region.add_seed(failed.trial.subject());
-    if (!fault.reproducer.needs_more_than_its_case()) {
+    if (!diagnosis.scope && !fault.reproducer.needs_more_than_its_case()) {
       experiments.begin_stage(0.25);
       sweep_extents(experiments, failed.trial.test(), diagnosis);
       experiments.begin_stage(0.5);

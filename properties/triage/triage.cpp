@@ -20,6 +20,7 @@ void Triage::triage_waiting(double allowance) {
     next->is_postponed = conclusion == Conclusion::postponed;
     if (conclusion != Conclusion::postponed) next->failures.pop_front();
     next->charge += experiments.spent();
+    spent_ += experiments.spent();
     if (conclusion == Conclusion::nothing_new) fruitless_ += experiments.spent();
   }
 }

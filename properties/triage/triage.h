@@ -48,8 +48,8 @@ class Triage {
   // case, so it is triaged only after add_held(), and only if no run has shown it.
   void hold(const Result& failed);
   void add_held();
-  // Triages waiting failures until those that were duplicates have cost `allowance` in all. The
-  // first failure of a signature is always triaged.
+  // Triages waiting failures until those that were duplicates have cost `allowance` in all. In a
+  // timed search, every failure counts. The first failure of a signature is always triaged.
   void triage_waiting(double allowance);
   // Adopts a finding of the corpus or of a related kernel, whose case `file` has just failed here.
   // Returns false if this kernel's failure does not have the finding's key after all.
@@ -110,7 +110,8 @@ class Triage {
   std::mutex mutex_;
   std::set<Signature> recorded_;
   std::vector<Result> leads_;  // The current experiments have met these, one for each signature.
-  double fruitless_ = 0;       // The cost of the failures that were duplicates.
+  double spent_ = 0;
+  double fruitless_ = 0;  // The cost of the failures that were duplicates.
 };
 
 // These are for the one case that a command was given. examine() diagnoses the case as it is.

@@ -89,7 +89,9 @@ Triage::FailureQueue* Triage::next_queue(double allowance) {
     if (!has_room_for(key.first))
       harness_.report().not_triaged += std::ssize(std::exchange(queue.failures, {}));
     const std::pair rank(has_signature(key.first), queue.charge);
-    const bool is_due = !rank.first || (!is_late && (fruitless_ < allowance || queue.charge == 0));
+    const bool is_allowed =
+        budget_.is_timed ? spent_ < allowance : fruitless_ < allowance || queue.charge == 0;
+    const bool is_due = !rank.first || (!is_late && is_allowed);
     if (queue.failures.empty() || queue.is_postponed || !is_due) continue;
     if (next != nullptr && rank >= least) continue;
     next = &queue;
