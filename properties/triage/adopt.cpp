@@ -7,20 +7,20 @@ namespace {
 
 // Tests the condition of another kernel's finding on this kernel, if the finding has one.
 std::optional<TestedCondition> test_here(Experiments& experiments, const CaseFile& file,
-                                         const Result& failed) {
+                                         const Result& failed, Region& samples) {
   if (!key_of(file).scope) return std::nullopt;
   const auto claim = std::exchange(experiments.claim, {});
   experiments.begin_stage(0.5);
-  TestedCondition tested = test_condition(experiments, failed.trial.test(),
-                                          condition_on_path(*file.finding, failed.trial.path()));
+  TestedCondition tested =
+      test_condition(experiments, failed.trial.test(),
+                     condition_on_path(*file.finding, failed.trial.path()), nullptr, &samples);
   experiments.claim = claim;
   return tested;
 }
 
-// A condition that no sample contradicts need not be learnt again.
-bool holds_without_exception(const TestedCondition& tested) {
-  return tested.separates() && tested.inside.failed_with_some_data == tested.inside.cases &&
-         tested.outside.failed_with_some_data == 0;
+// Such a condition need not be learnt again. If it is too narrow here, a later failure widens it.
+bool always_fails_inside(const TestedCondition& tested) {
+  return tested.separates() && tested.inside.failed_with_some_data == tested.inside.cases;
 }
 
 }  // namespace
@@ -41,8 +41,9 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
   const Failure& failure = *failed.verdict.failure;
   if (rests_on_scope && is_told_by_detail(failure.kind) && detail_of(file) != failure.detail)
     return false;
+  Region samples;
   const std::optional<TestedCondition> here =
-      rests_on_scope ? test_here(experiments, file, failed) : std::nullopt;
+      rests_on_scope ? test_here(experiments, file, failed, samples) : std::nullopt;
   if (here && here->is_refuted()) return false;
   // The bugs differ if this kernel fails for every case inside a condition, while the other kernel
   // has no such condition, because it fails only for rare data.
@@ -65,13 +66,12 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
     // A related kernel has found the cause. The scope may differ, as with another vector width.
     diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
     diagnosis.stacks = experiments.stacks_of(fault.reproducer.result);
-    if (here && holds_without_exception(*here)) {
-      diagnosis.region = entry.diagnosis->region;
+    diagnosis.region = std::move(samples);
+    diagnosis.region.add_seed(failed.trial.subject());
+    if (here && always_fails_inside(*here)) {
       diagnosis.scope = here->condition;
       diagnosis.condition = here;
-    }
-    diagnosis.region.add_seed(failed.trial.subject());
-    if (!diagnosis.scope && !fault.reproducer.needs_more_than_its_case()) {
+    } else if (!fault.reproducer.needs_more_than_its_case()) {
       experiments.begin_stage(0.25);
       sweep_extents(experiments, failed.trial.test(), diagnosis);
       experiments.begin_stage(0.5);

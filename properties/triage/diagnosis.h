@@ -80,9 +80,10 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 // Fits a condition to the region and tests it, again and again while the test teaches something.
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 
-// With a model, only the failures that it predicts count.
+// With a model, only the failures that it predicts count. `samples` gets the cases that ran.
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text, const Hypothesis* model = nullptr);
+                               const std::string& text, const Hypothesis* model = nullptr,
+                               Region* samples = nullptr);
 
 // These kernels are linear, so one input and one weight at a time show what they add up. This is in
 // sums.cpp.

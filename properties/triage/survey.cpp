@@ -204,9 +204,11 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 }
 
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text, const Hypothesis* model) {
+                               const std::string& text, const Hypothesis* model, Region* samples) {
   Diagnosis diagnosis{.model = model};
-  return Surveyor(experiments, failing, diagnosis).test(text);
+  TestedCondition tested = Surveyor(experiments, failing, diagnosis).test(text);
+  if (samples != nullptr) *samples = std::move(diagnosis.region);
+  return tested;
 }
 
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis) {
