@@ -11,8 +11,7 @@ constexpr int64_t kLargestExactSize = 8;
 constexpr int64_t kLargestShortSize = 16;
 constexpr int64_t kLargestMediumSize = 64;
 constexpr int kClassesOfSize = kLargestExactSize + 1 + 3 * 2;
-
-constexpr int kClassesOfStep = 6;
+constexpr int kClassesOfStep = 6;  // The last of these has every value over 4.
 
 enum Relation : uint8_t { kUnrelated, kEqual, kOneApart, kMultiple, kOneOver, kRelations };
 

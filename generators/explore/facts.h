@@ -5,7 +5,7 @@
 // Each operator has a list of factors, and a case has one fact for each factor that applies to its
 // rank. There are three kinds of factor:
 //
-//   - An option has a fact for each of its choices. A zero point or a gap is either 0 or not.
+//   - An option has a fact for each of its choices. A zero point is either 0 or not.
 //   - A size has a fact for each value up to 8. A larger size is short, medium or long, and it is
 //     a multiple of 8 or has a tail. A stride, a dilation, a pad or a number of threads has one
 //     fact for all values over 4.

@@ -127,7 +127,7 @@ void enlarge_one_dimension(Random& random, Geometry& g) {
 
 // Below this effort, limit_work() would rather exceed its bound than spoil the case.
 constexpr double kMostEffortToSpare = 6e5;
-constexpr int kRanks = 3;
+constexpr int kTiers = 3;
 
 // About halves an extent, but keeps its remainder by 8, which decides most paths and tails.
 int64_t halved(int64_t extent) {
@@ -178,22 +178,22 @@ void limit_work(Random& random, Geometry& g) {
       &g.batch,        &g.groups,       &g.group_inputs, &g.group_outputs,
       &g.axes[0].size, &g.axes[1].size, &g.axes[2].size};
   const int64_t* largest = *std::ranges::max_element(dimensions, {}, [](auto* d) { return *d; });
-  // A dimension is halved only when no dimension of a lower rank is left.
-  const auto rank_of = [&](const int64_t* dimension) {
+  // A dimension is halved only when no dimension of a lower tier is left.
+  const auto tier_of = [&](const int64_t* dimension) {
     const bool is_cheap = now < kMostEffortToSpare * random.size;
     // The largest dimension is the point of the case.
-    if (dimension == largest) return is_cheap ? kRanks : 2;
+    if (dimension == largest) return is_cheap ? kTiers : 2;
     // A large kernel tests little if it mostly hangs over the image.
     for (const Axis& axis : g.axes) {
       if (dimension == &axis.size) return is_cheap && axis.size <= axis.kernel ? 2 : 0;
     }
     return *dimension <= (dimension == &g.batch ? 2 : 16) ? 1 : 0;
   };
-  for (int rank = 0; rank < kRanks && now > bound; ++rank) {
+  for (int tier = 0; tier < kTiers && now > bound; ++tier) {
     for (size_t left = dimensions.size(); left > 0 && now > bound;) {
       int64_t*& dimension = dimensions[random.below(left)];
       const int64_t before = *dimension;
-      if (before > 1 && rank_of(dimension) <= rank) {
+      if (before > 1 && tier_of(dimension) <= tier) {
         const bool is_channels = dimension == &g.group_inputs || dimension == &g.group_outputs;
         if (is_channels && g.group_inputs == g.group_outputs)
           g.group_inputs = g.group_outputs = halved(before);
