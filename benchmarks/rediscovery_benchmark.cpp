@@ -34,7 +34,8 @@ class Rediscovery {
  public:
   void search_library(const std::string& glob, const SearchOptions& options) {
     Lines globs;
-    for (const auto part : std::views::split(glob, ',')) globs.emplace_back(part.begin(), part.end());
+    for (const auto part : std::views::split(glob, ','))
+      globs.emplace_back(part.begin(), part.end());
     const std::vector<KernelInfo> kernels = catalog_.select(globs);
     const auto [run, files] = search_afresh(kernels, options);
     std::map<std::string, Worker> workers;
@@ -107,8 +108,8 @@ class Rediscovery {
 int main(int argc, char** argv) try {
   using namespace quantcheck;
   SearchOptions options{.seed = argc > 2 ? std::stoull(argv[2]) : 1,
-                              .time = std::chrono::seconds(argc > 1 ? std::stoi(argv[1]) : 120),
-                              .jobs = static_cast<int>(std::thread::hardware_concurrency())};
+                        .time = std::chrono::seconds(argc > 1 ? std::stoi(argv[1]) : 120),
+                        .jobs = static_cast<int>(std::thread::hardware_concurrency())};
   if (argc > 4 && std::string_view(argv[argc - 2]) == "--where") {
     options.settings.where = Condition::parse(argv[argc - 1]);
     argc -= 2;

@@ -64,6 +64,12 @@ History resized_along(History history, const Case& from, const Case& to) {
   return history;
 }
 
+// Outside --where a case may fail by another bug, which would then hide the one that was found.
+bool may_shrink_to(const Harness& harness, const Trial& smaller) {
+  const auto& is_allowed = harness.settings().may_shrink_to;
+  return harness.is_wanted(smaller) && (!is_allowed || is_allowed(smaller));
+}
+
 Result shrink_case(Experiments& experiments, Result best) {
   const auto still_fails = [&](const Case& candidate) {
     std::optional<Result> result = experiments.shown_by(candidate);
@@ -73,8 +79,7 @@ Result shrink_case(Experiments& experiments, Result best) {
       result = experiments.shown_by(candidate);
       if (!result) history = std::move(usual);
     }
-    const auto& is_allowed = experiments.harness().settings().may_shrink_to;
-    if (!result || (is_allowed && !is_allowed(result->trial))) return false;
+    if (!result || !may_shrink_to(experiments.harness(), result->trial)) return false;
     experiments.studied = *result->verdict.failure;
     best = std::move(*result);
     return true;

@@ -105,13 +105,23 @@ TEST_CASE("a search follows up what a diagnosis meets, unless that is outside it
   // These cases are rare in a search, but the diagnosis tries one as a neighbour of the shrunk
   // case.
   const std::string overruns =
-      "op == fully_connected and batch == 2 and depth == 5 and output_bytes == 2 and threads == 1 "
+      "op == fully_connected and batch == 2 and depth == 5 and output_bytes == 8 and threads == 1 "
       "and bias == none";
   // One case fails in one way, so any other kind was met during the diagnosis.
   CHECK(std::ranges::all_of(std::array{1, 2, 3}, [&](uint64_t seed) {
     return kinds_found(seed, 1, mismatches + " or " + overruns).size() > 1;
   }));
   CHECK(kinds_found(1, 20, mismatches) == std::set{Kind::mismatch});
+}
+
+TEST_CASE("a failure shrinks only to cases that meet the search's condition") {
+  const Settings settings{.where = Condition::parse("op == fully_connected and depth > 8")};
+  const Report run = search({planted("dropped-tail/last-of-4n-plus-3")},
+                            {.cases = 200, .settings = settings, .stops_at_first = true});
+  const std::string& shrunk = run.kernels.front().findings.at(0).case_text;
+  const std::string start = "fully_connected: u8[1x";
+  REQUIRE_MESSAGE(shrunk.starts_with(start), shrunk);
+  CHECK(std::stoi(shrunk.substr(start.size())) > 8);
 }
 
 TEST_CASE("a kernel that does not survive the overlap of its threads passes with a warning") {
