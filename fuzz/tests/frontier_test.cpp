@@ -17,7 +17,8 @@ Case small_conv(int64_t batch) {
 // The kernel makes two comparisons, with no edge between them.
 Trace trace_of(bool meets_first, bool meets_second) {
   const auto comparison = [](uint32_t site, bool is_met) {
-    return wire_comparison{is_met ? 5 : 1, 5, site, 8, 1, is_met ? WIRE_EQUAL : WIRE_LESS};
+    return is_met ? wire_comparison{5, 5, site, 8, 1, WIRE_EQUAL}
+                  : wire_comparison{1, 5, site, 8, 1, WIRE_LESS};
   };
   return {true, {{0, 1}}, {comparison(1, meets_first), comparison(2, meets_second)}};
 }
