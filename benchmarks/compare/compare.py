@@ -98,24 +98,18 @@ class Comparison:
     def planted(self) -> None:
         names = self.shared_kernels("--kernel", "planted/*")
         names = [name for name in names if not re.match("planted/(control|library|three)", name)]
-        for title, words in (
-            ("check", []),
-            ("check --fail-fast --cases 10000", ["--fail-fast", "--cases", "10000"]),
-        ):
-            times: tuple[list[float], list[float]] = ([], [])
-            found = [0, 0]
-            for name in names:
-                wait = ["--timeout", "100ms"] if "hang" in name else []
-                for i, build in enumerate(self.builds):
-                    timing, kernels = build.run(
-                        "check", "--kernel", name, "--jobs=1", *wait, *words
-                    )
-                    times[i].append(timing.processor)
-                    found[i] += bool(kernels[0]["findings"])
-            old, new = times
-            seconds_row(f"{title}, on {len(names)} planted bugs", sum(old), sum(new), "0.33x")
-            seconds_row("  the median bug", statistics.median(old), statistics.median(new))
-            row("  bugs found", str(found[0]), str(found[1]))
+        times: tuple[list[float], list[float]] = ([], [])
+        found = [0, 0]
+        for name in names:
+            wait = ["--timeout", "100ms"] if "hang" in name else []
+            for i, build in enumerate(self.builds):
+                timing, kernels = build.run("check", "--kernel", name, "--jobs=1", *wait)
+                times[i].append(timing.processor)
+                found[i] += bool(kernels[0]["findings"])
+        old, new = times
+        seconds_row(f"check, on {len(names)} planted bugs", sum(old), sum(new), "0.33x")
+        seconds_row("  the median bug", statistics.median(old), statistics.median(new))
+        row("  bugs found", str(found[0]), str(found[1]))
 
     def check(self) -> None:
         names = self.shared_kernels()
@@ -167,9 +161,12 @@ class Comparison:
         return self.compile("drawn.so", HERE / "drawn_kernel.c", *flags, compiler=compiler)
 
     def count_drawn(self, build: Build, plugin: Path, *words: Word) -> str:
+        # This only saves time, and the release has no such option.
+        early_end = ["--fail-fast"] if build is self.builds[1] else []
+
         def is_found(bug: int) -> bool:
             options: list[Word] = ["--plugin", plugin, "--kernel", f"drawn/{bug}", "--jobs=1"]
-            return bool(build.run(*words, *options, "--fail-fast")[1][0]["findings"])
+            return bool(build.run(*words, *options, *early_end)[1][0]["findings"])
 
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             return f"{sum(threads.map(is_found, range(DRAWN_BUGS)))} of {DRAWN_BUGS}"
