@@ -187,6 +187,8 @@ inline constexpr size_t kFailuresToTestCause = 16;
 inline constexpr size_t kFewestFailuresForCause = 6;
 // A bug that needs rare data, such as a tie, fails on few fills, so it gets up to this many.
 inline constexpr int kMostFillsForCause = 400;
+// A cause must still hold when an extent grows by this much, which is a whole number of most tiles.
+inline constexpr int64_t kGrowthToTestCause = 64;
 // A few wrong products show the pattern, and each further one costs a bisection.
 inline constexpr size_t kMostLinesOfSums = 3;
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "oracle/formats/float_sums.h"
 #include "oracle/operator.h"
@@ -122,7 +123,8 @@ class Layer final : public Operator {
     const auto touches_padding = [&](int64_t row) {
       return std::ranges::count(patches.sources(row), Patches::kPadding) > 0;
     };
-    if (std::ranges::all_of(rows, touches_padding))
+    if (std::ranges::all_of(rows, touches_padding) &&
+        !std::ranges::all_of(std::views::iota(int64_t{0}, g.output_pixels()), touches_padding))
       phrases.emplace_back("only where the window touches padding");
     if (operands.has_windows) add_subset(phrases, "batch item", items, g.batch);
     if (!operands.has_windows) add_subset(phrases, "row", rows, g.rows());

@@ -98,5 +98,18 @@ TEST_CASE_FIXTURE(Tutorial, "the tutorial goes from a buggy kernel to a regressi
   CHECK(statuses.back() == 0);
 }
 
+// At a depth of 1 the tail is the whole loop, so the zero point seems to be dropped everywhere.
+TEST_CASE_FIXTURE(Tutorial, "the tutorial's bug gets one finding and no cause, with any seed") {
+  for (const CodeBlock& block : code_blocks(read_file(QUANTCHECK_SOURCE_DIR "/docs/tutorial.md"))) {
+    if (statuses.empty()) follow(block);  // The first commands build the plugin.
+  }
+  for (const char* seed : {"2", "3", "4", "5", "5"}) {
+    expect(1, shell_quote(QUANTCHECK_BUILD_DIR "/quantcheck") +
+                  " check --plugin build/libmy_plugin.so --corpus " + seed + " --seed " + seed);
+    CHECK_MESSAGE(contains(out, "Findings: 1."), out);
+    CHECK_FALSE_MESSAGE(contains(out, "    cause "), out);
+  }
+}
+
 }  // namespace
 }  // namespace quantcheck::testing

@@ -21,6 +21,20 @@ std::vector<const Observation*> failures_among(const std::vector<Observation>& r
   return failures;
 }
 
+// Keeps the candidates that explain more than this share of the failures. Runs without a failure
+// say nothing against a candidate. Returns false if no candidate is left.
+bool keep_those_that_explain(double share, const std::vector<Observation>& runs,
+                             std::vector<const Hypothesis*>& candidates) {
+  const std::vector<const Observation*> failures = failures_among(runs);
+  std::erase_if(candidates, [&](const Hypothesis* h) {
+    const auto explained =
+        std::ranges::count_if(failures, [&](auto* run) { return h->explains(*run); });
+    return !failures.empty() &&
+           static_cast<double>(explained) <= share * static_cast<double>(failures.size());
+  });
+  return !candidates.empty();
+}
+
 // Fresh data seldom triggers a bug that needs a tie or a huge accumulator, but data near the
 // failing data does.
 void nudge_values(Random& random, const Contract& contract, Case& test) {
@@ -64,12 +78,25 @@ class Evidence {
   bool gather_as_found(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
-    const std::vector<const Observation*> failures = failures_among(as_found);
-    std::erase_if(candidates, [&](const Hypothesis* h) {
-      const auto is_explained = [&](const Observation* run) { return h->explains(*run); };
-      return !failures.empty() && std::ranges::none_of(failures, is_explained);
-    });
-    return !candidates.empty();
+    return keep_those_that_explain(0, as_found, candidates);
+  }
+
+  // In a tiny case, the tail of a loop is the whole loop, so a mistake in the tail looks like a
+  // mistake in every step. Each extent in turn gets whole tiles before its tail. The data is
+  // dense, since zeros in those tiles would hide the difference.
+  bool try_longer_extents(std::vector<const Hypothesis*>& candidates) {
+    for (const Variable& variable : variables_of(shrunk_.test)) {
+      if (!variable.is_dimension || !variable.is_extent) continue;
+      const int64_t extent = variable.value + tuning::kGrowthToTestCause;
+      const std::optional<Case> longer =
+          apply_edit({.apply = [&](Case& test) { variable.set(test, extent, Keep::start); }},
+                     shrunk_.test, experiments_.contract());
+      if (!longer || work_of(*longer) > 1e6) continue;
+      std::vector<Observation> runs;
+      sample(runs, 4, 8, [&](int) { return redrawn(*longer, fill_densely); });
+      if (!keep_those_that_explain(0.5, runs, candidates)) return false;
+    }
+    return true;
   }
 
   void gather_the_rest() {
@@ -95,9 +122,9 @@ class Evidence {
   std::set<size_t> ever_wrong;
 
  private:
-  Case redrawn(Case test) {
+  Case redrawn(Case test, decltype(&fill) fill_data = fill) {
     if (random_.chance(0.8)) generator_of(test.op).redraw_parameters(random_, test);
-    fill(random_, experiments_.contract(), test);
+    fill_data(random_, experiments_.contract(), test);
     return test;
   }
 
@@ -208,6 +235,7 @@ const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, con
   Evidence evidence(experiments, *seen);
   if (!evidence.gather_same_parameters(candidates)) return nullptr;
   if (!evidence.gather_as_found(unshrunk, candidates)) return nullptr;
+  if (!evidence.try_longer_extents(candidates)) return nullptr;
   evidence.gather_the_rest();
   // The runs that were left out might have ruled a model out.
   if (experiments.is_stopped()) return nullptr;

@@ -81,31 +81,31 @@ bool Triage::is_duplicate(const Reproducer& shrunk, Experiments& experiments) {
     return fault->key.covers(key.signature, shrunk.result.trial);
   });
   if (same == alike.end())
-    same = std::ranges::find_if(alike,
-                                [&](Fault* fault) { return widens(*fault, shrunk, experiments); });
+    same = std::ranges::find_if(
+        alike, [&](Fault* fault) { return widens(*fault, shrunk.result.trial, experiments); });
   if (same != alike.end()) ++(*same)->duplicates;
   return same != alike.end();
 }
 
-// A scope is learnt from samples, so it may be too narrow. It grows to include a further reproducer
+// A scope is learnt from samples, so it may be too narrow. It grows to include a further failure
 // if one condition for both fits those samples as well, and if new cases fail in the added part.
-bool Triage::widens(Fault& fault, const Reproducer& shrunk, Experiments& experiments) {
+bool Triage::widens(Fault& fault, const Trial& failing, Experiments& experiments) {
   if (!fault.key.scope) return false;
   Diagnosis wider = fault.diagnosis;
-  wider.region.add_seed(shrunk.result.trial.subject());
+  wider.region.add_seed(failing.subject());
   if (!wider.region.last_seed_fits(wider.evidence())) return false;
   const auto claim = std::exchange(experiments.claim, [&](const Result& result) {
     const Fault* other = find_explanation(result);
     return other == nullptr || other == &fault ? Claim::none : Claim::by_condition;
   });
   experiments.begin_stage();
-  learn_condition(experiments, shrunk.test(), wider);
+  learn_condition(experiments, failing.test(), wider);
   const auto fails_in_what_it_adds = [&] {
     experiments.begin_stage(0.5);
     const std::string text =
         "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")";
     const TestedCondition::Side added =
-        test_condition(experiments, shrunk.test(), text, wider.model).inside;
+        test_condition(experiments, failing.test(), text, wider.model).inside;
     return !experiments.is_out_of_time() &&
            added.passed_against_the_cause <= added.failed_with_some_data;
   };

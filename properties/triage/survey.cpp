@@ -26,6 +26,13 @@ bool is_pass(SampleLabel label) {
   return label == SampleLabel::passes || label == SampleLabel::passes_as_predicted;
 }
 
+// An edit that adds channels repeats their scales, and a kernel that takes the wrong one of two
+// equal scales passes. The factors are powers of two, so that a product that was exact stays so.
+void vary_scales(Random& random, Tensor& weights) {
+  if (weights.scale.size() < 2 || weights.block > 0) return;
+  for (float& scale : weights.scale) scale *= random.pick({0.25F, 0.5F, 1.0F, 2.0F});
+}
+
 class Surveyor {
  public:
   Surveyor(Experiments& experiments, const Case& failing, Diagnosis& diagnosis)
@@ -44,7 +51,10 @@ class Surveyor {
         experiments_.studied.kind == Kind::mismatch ? tuning::kFillsToShowMismatch : 1;
     for (int i = 0; i < fills; ++i) {
       Case other = test;
-      if (i > 0) fill(random_, experiments_.contract(), other);
+      if (i > 0) {
+        vary_scales(random_, other.weights);
+        fill(random_, experiments_.contract(), other);
+      }
       // The reproducer may fail in its first run, and other cases only at another placement.
       std::optional<Result> result =
           experiments_.run(std::move(other), Claim::by_condition,

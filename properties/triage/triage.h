@@ -97,7 +97,7 @@ class Triage {
   Fault* find_explanation(const Result& failed);
   bool count_if_explained(const Result& failed);
   bool is_duplicate(const Reproducer& shrunk, Experiments& experiments);
-  bool widens(Fault& fault, const Reproducer& shrunk, Experiments& experiments);
+  bool widens(Fault& fault, const Trial& failing, Experiments& experiments);
 
   Harness& harness_;
   const Budget& budget_;

@@ -2,6 +2,7 @@
 #include "properties/triage/triage.h"
 
 #include "cmake/tests/testing.h"
+#include "generators/edits/edits.h"
 #include "generators/values/fill.h"
 #include "oracle/operator.h"
 #include "worker/catalog.h"
@@ -254,6 +255,40 @@ TEST_CASE("an offset that wraps is mostly one fault, whose condition is a produc
     exact += found.size() == 1 && testing::contains(found[0].condition, "input_bytes >= 3") ? 1 : 0;
   }
   CHECK(exact >= 3);
+}
+
+TEST_CASE("a wrong scale is not hidden by the repeated scales of an edited case") {
+  Case test = of_ones({.op = Op::conv_transpose, .rank = 1, .group_outputs = 5});
+  test.weights.scale = {1, 1, 1, 1, 2};
+  test.weights.zero_point.assign(5, 0);
+  const Finding finding = Triaged("library-1/sse/first-scale-in-the-tail", {test})[0];
+  // With nine channels and repeated scales, the last channel's scale equals the first one's.
+  const Condition condition = Condition::parse(finding.condition);
+  Worker worker(Catalog().select({"planted/control/plain"}).front(), std::nullopt);
+  for (const int64_t channels : {5, 6, 7, 8, 9, 10, 11, 12, 13}) {
+    find_variable(test, "group_outputs").value().set(test, channels, Keep::start);
+    CHECK_MESSAGE(Trial::of(worker, test).value().any_call_meets(condition) == (channels % 4 != 0),
+                  finding.condition, " with ", channels);
+  }
+}
+
+TEST_CASE("a condition takes in the case as it was found") {
+  // The reproducer is either deep or tall, and this case is neither.
+  const Case test = matrix(200, 200, 1);
+  Triaged found("library-0/sse/row-offset-in-int16", {test});
+  const Trial trial = Trial::of(found.harness.worker(), test).value();
+  CHECK_MESSAGE(trial.any_call_meets(Condition::parse(found[0].condition)), found[0].condition);
+}
+
+TEST_CASE("errors are tied to the padding only if some window lies clear of it") {
+  const auto mentions_padding = [](int64_t size) {
+    const Case test = of_ones({.rank = 1, .axes = {Axis{{.pad_begin = 1}, size, 2}}});
+    const size_t wrong[] = {0};
+    return std::ranges::count(operator_of(test).locate(test, wrong),
+                              "only where the window touches padding") > 0;
+  };
+  CHECK(mentions_padding(2));
+  CHECK_FALSE(mentions_padding(1));
 }
 
 TEST_CASE("an overflow's condition names the size of the sums, and says how it held") {
