@@ -94,7 +94,7 @@ class Generator {
 
 int generate_command(const Arguments& arguments) {
   const int64_t written = Generator(arguments).write_all();
-  if (written == 0) throw Error("no case meets the conditions given");
+  if (written == 0) throw Error("no generated case meets the conditions given");
   print(fmt::format("Wrote {} cases to {}\n", written, arguments.out.string()));
   return kPassed;
 }

@@ -207,6 +207,15 @@ class Table : public FeatureList {
                 [](const Axis& a, int64_t) { return a.stride > a.kernel_span(); });
     add_largest("stride_over_output", Type::flag,
                 [](const Axis& a, int64_t out) { return a.stride > out; });
+    // A stride can end the last window before the padding that follows the image.
+    add("reads_padding", Type::flag, [](const Subject& s) {
+      for (int i = 0; i < s.geometry.rank && !s.geometry.is_transposed(); ++i) {
+        const Axis& a = s.geometry.axes[i];
+        const int64_t reach = (s.output_sizes[i] - 1) * a.stride + a.kernel_span();
+        if (a.pad_begin > 0 || (a.pad_end > 0 && reach > a.size)) return true;
+      }
+      return false;
+    });
     add("same_or_valid_padding", Type::flag, [](const Geometry& g) {
       return has_padding(g, Form::Padding::same_upper) || has_padding(g, Form::Padding::valid);
     });

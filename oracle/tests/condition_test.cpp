@@ -33,6 +33,23 @@ TEST_CASE("conditions compare features") {
   }
 }
 
+TEST_CASE("a conv reads padding exactly when one of its windows has a tap there") {
+  const KernelIdentity kernel;
+  const Condition reads_padding = Condition::parse("reads_padding");
+  for (int64_t i = 0; i < 81; ++i) {
+    Case test = grouped_conv();
+    test.windows = {{.stride = 1 + i % 3, .pad_begin = i / 3 % 3, .pad_end = i / 9 % 3},
+                    {.stride = 1 + i / 27, .pad_end = i % 2}};
+    const Geometry geometry = geometry_of(test);
+    Patches patches(geometry);
+    bool has_tap_in_padding = false;
+    for (int64_t row = 0; row < geometry.output_pixels(); ++row)
+      has_tap_in_padding |= std::ranges::count(patches.sources(row), Patches::kPadding) > 0;
+    CAPTURE(i);
+    CHECK(reads_padding.holds(Subject(kernel, test, std::nullopt, nullptr)) == has_tap_in_padding);
+  }
+}
+
 TEST_CASE("the first unmet term is given with its features' values") {
   const KernelIdentity kernel;
   const Case test = grouped_conv();

@@ -10,6 +10,7 @@ def test_a_bug_is_found_saved_replayed_accepted_and_fixed(project, padding_bug):
     result = project.runpytest_subprocess(*SEARCH, "-n2")
     result.assert_outcomes(failed=2)
     result.stdout.fnmatch_lines(["*padding-value*", "*pytest 'test_conv.py::test_search[[]4]'"])
+    result.stdout.fnmatch_lines(["*fails if  input_zero_point != 0 and reads_padding == 1"])
     files = (project.path / "quantcheck-corpus/test_conv").rglob("*.json")
     assert max(qc.Case.load(file).value_count for file in files) < 10
 
