@@ -19,7 +19,7 @@ quantcheck_library(quantcheck_models
           export/answer.cpp export/bug_report.cpp export/c_arrays.cpp export/named_arrays.cpp
           export/npz.cpp export/program.cpp export/script.cpp export/source_text.cpp
   PUBLIC quantcheck_corpus quantcheck_generators quantcheck_model_writers
-  PRIVATE quantcheck_kernel quantcheck_model_formats)
+  PRIVATE quantcheck_kernel quantcheck_model_formats Eigen3::Eigen)
 
 # The parser's fuzzer builds these sources again with coverage. They are all that fuzz_entry.h runs.
 list(APPEND readers ${common})

@@ -4,9 +4,9 @@
 // that is still clamped are moved until it is not.
 #include "models/inputs.h"
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "generators/values/fill.h"
 #include "models/worst_case.h"
@@ -86,7 +86,7 @@ std::vector<double> means_for(Response response, Interval allowed) {
 class Nudger {
  public:
   Nudger(const Case& test, const std::vector<Scaling>& scalings)
-      : g_(geometry_of(test)), patches_(g_), patch_(g_.depth()) {
+      : g_(geometry_of(test)), patches_(g_), patch_(g_.depth()), in_image_(g_.depth()) {
     const Tensor& input = test.input();
     const Output& output = test.output;
     low_ = static_cast<float>(lowest(input.dtype) - input.zero_point[0]);
@@ -125,12 +125,13 @@ class Nudger {
         for (int64_t c = 0; c < g_.group_inputs; ++c)
           places_.push_back(pixel < 0 ? -1 : pixel * g_.input_channels() + c);
       }
+      for (int64_t k = 0; k < patch_.size(); ++k) in_image_[k] = places_[k] < 0 ? 0 : 1;
       for (int64_t group = 0; group < g_.groups; ++group) {
         float* x = &x_[group * g_.group_inputs];
-        for (size_t k = 0; k < patch_.size(); ++k) patch_[k] = places_[k] < 0 ? 0 : x[places_[k]];
+        for (int64_t k = 0; k < patch_.size(); ++k) patch_[k] = places_[k] < 0 ? 0 : x[places_[k]];
         for (int64_t o = 0; o < g_.group_outputs; ++o)
           moved += nudge(random, group * g_.group_outputs + o) ? 1 : 0;
-        for (size_t k = 0; k < patch_.size(); ++k) {
+        for (int64_t k = 0; k < patch_.size(); ++k) {
           if (places_[k] >= 0) x[places_[k]] = patch_[k];
         }
       }
@@ -146,22 +147,19 @@ class Nudger {
 
  private:
   bool nudge(Random& random, int64_t channel) {
-    const float* w = &weights_[channel * g_.depth()];
-    const double sum = std::transform_reduce(patch_.begin(), patch_.end(), w, 0.0F);
+    const Eigen::Map<const Eigen::ArrayXf> w(&weights_[channel * g_.depth()], g_.depth());
+    const double sum = (patch_ * w).sum();
     const auto [least, most] = wanted_[channel];
     if (sum >= least && sum <= most) return false;
     const double inward = random.uniform(0.02, 0.12) * (most - least);
     const double change = (sum < least ? least + inward : most - inward) - sum;
-    const auto can_move = [&](size_t k) {
-      return places_[k] >= 0 && (w[k] * change > 0 ? patch_[k] < high_ : patch_[k] > low_);
+    const auto moved_by = [&](double step) {
+      return (patch_ + w * in_image_ * static_cast<float>(step)).max(low_).min(high_);
     };
-    double energy = 0;
-    for (size_t k = 0; k < patch_.size(); ++k) energy += can_move(k) ? w[k] * w[k] : 0;
-    for (size_t k = 0; k < patch_.size() && energy > 0; ++k) {
-      if (places_[k] >= 0)
-        patch_[k] =
-            static_cast<float>(std::clamp<double>(patch_[k] + w[k] * change / energy, low_, high_));
-    }
+    // An input that is at the end of its range cannot move, so the others have to move further.
+    const auto can_move = (moved_by(std::copysign(1.0, change)) - patch_).abs().min(1.0F);
+    const double energy = (can_move * w.square()).sum();
+    if (energy > 0) patch_ = moved_by(change / energy);
     return true;
   }
 
@@ -172,7 +170,8 @@ class Nudger {
   std::vector<float> x_;
   std::vector<float> weights_;
   std::vector<Interval> wanted_;  // These are the sums of each channel that are not clamped.
-  std::vector<float> patch_;
+  Eigen::ArrayXf patch_;
+  Eigen::ArrayXf in_image_;  // This is 0 for an element of the patch that is padding, and else 1.
   // These index the patch's elements in group 0, and are -1 for padding.
   std::vector<int64_t> places_;
 };
