@@ -22,11 +22,14 @@ TEST_CASE_FIXTURE(
   expect(1, installed + " check --cases 1000 --json report.json" + target);
   CHECK(report().kernels.at(0).status() == Status::passed);
   CHECK(report().kernels.at(0).exercised(Property::exact_rounding) > 900);
-  REQUIRE(report().kernels.at(1).findings.size() == 1);
-  const Finding finding = report().kernels.at(1).findings.front();
-  CHECK(value_count(read_case(folder / finding.file).test) == 18);
-  expect(1, finding.replay);
-  expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);
+  // The bug needs four particular values. No condition can say that, so it may get a duplicate.
+  const std::vector<Finding> findings = report().kernels.at(1).findings;
+  CHECK((findings.size() == 1 || findings.size() == 2));
+  for (const Finding& finding : findings) {
+    CHECK(value_count(read_case(folder / finding.file).test) == 18);
+    expect(1, finding.replay);
+    expect(0, installed + " replay " + shell_quote(finding.file) + " --kernel neon/fc" + target);
+  }
 
   expect(0, compile + "-Wno-missing-field-initializers -g -shared -fPIC " + kBehavioursSource +
                 " -o neon.so");
