@@ -13,7 +13,7 @@ std::optional<TestedCondition> test_here(Experiments& experiments, const CaseFil
   experiments.begin_stage(0.5);
   TestedCondition tested =
       test_condition(experiments, failed.trial.test(),
-                     condition_on_path(*file.finding, failed.trial.path()), nullptr, &samples);
+                     condition_on_path(*file.finding, failed.trial.path()), {}, &samples);
   experiments.claim = claim;
   return tested;
 }
@@ -64,7 +64,7 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
   Diagnosis& diagnosis = fault.diagnosis;
   if (entry.diagnosis && &file == &entry.file) {
     // A related kernel has found the cause. The scope may differ, as with another vector width.
-    diagnosis = {entry.diagnosis->cause, entry.diagnosis->model, entry.diagnosis->explanation};
+    diagnosis = {entry.diagnosis->cause, entry.diagnosis->models, entry.diagnosis->explanation};
     diagnosis.stacks = experiments.stacks_of(fault.reproducer.result);
     diagnosis.region = std::move(samples);
     diagnosis.region.add_seed(failed.trial.subject());

@@ -222,34 +222,36 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 
 }  // namespace
 
-const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
+Models find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
   const std::optional<Observation> seen = observe(shrunk, experiments.contract().accuracy);
-  if (!seen) return nullptr;
+  if (!seen) return {};
   std::vector<const Hypothesis*> candidates;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
-    if (experiments.is_stopped()) return nullptr;  // On a large case, the models take seconds.
+    if (experiments.is_stopped()) return {};  // On a large case, the models take seconds.
     if (hypothesis.explains(*seen)) candidates.push_back(&hypothesis);
   }
-  if (candidates.empty()) return nullptr;
+  if (candidates.empty()) return {};
 
   Evidence evidence(experiments, *seen);
-  if (!evidence.gather_same_parameters(candidates)) return nullptr;
-  if (!evidence.gather_as_found(unshrunk, candidates)) return nullptr;
-  if (!evidence.try_longer_extents(candidates)) return nullptr;
+  if (!evidence.gather_same_parameters(candidates)) return {};
+  if (!evidence.gather_as_found(unshrunk, candidates)) return {};
+  if (!evidence.try_longer_extents(candidates)) return {};
   evidence.gather_the_rest();
   // The runs that were left out might have ruled a model out.
-  if (experiments.is_stopped()) return nullptr;
+  if (experiments.is_stopped()) return {};
   std::multimap<Weight, const Hypothesis*> ranking;
   for (const Hypothesis* hypothesis : candidates) {
     if (const std::optional<Weight> weight = weigh(*hypothesis, evidence))
       ranking.emplace(*weight, hypothesis);
   }
-  if (ranking.empty()) return nullptr;
-  const auto& best = *ranking.begin();
-  const bool is_contested = std::ranges::any_of(ranking, [&](const auto& rival) {
-    return rival.first.doubts == best.first.doubts && rival.second->cause != best.second->cause;
-  });
-  return best.first.is_uninformative || is_contested ? nullptr : best.second;
+  if (ranking.empty()) return {};
+  const auto& [least, best] = *ranking.begin();
+  Models tied;
+  for (const auto& [weight, hypothesis] : ranking) {
+    if (weight.doubts == least.doubts && hypothesis->cause != best->cause) return {};
+    if (weight == least && !weight.is_uninformative) tied.push_back(hypothesis);
+  }
+  return tied;
 }
 
 }  // namespace quantcheck

@@ -105,7 +105,7 @@ bool Triage::widens(Fault& fault, const Trial& failing, Experiments& experiments
     const std::string text =
         "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")";
     const TestedCondition::Side added =
-        test_condition(experiments, failing.test(), text, wider.model).inside;
+        test_condition(experiments, failing.test(), text, wider.models).inside;
     return !experiments.is_out_of_time() &&
            added.passed_against_the_cause <= added.failed_with_some_data;
   };

@@ -158,18 +158,20 @@ std::string TestedCondition::outcome() const {
 }
 
 bool Diagnosis::predicts(const Result& failed, const Accuracy& accuracy) const {
-  if (model == nullptr) return true;
+  if (models.empty()) return true;
   const std::optional<Observation> seen = observe(failed, accuracy);
-  return seen && model->explains(*seen);
+  return seen && std::ranges::any_of(models, [&](auto* one) { return one->explains(*seen); });
 }
 
 bool Diagnosis::expects_errors(const Result& failed, const Accuracy& accuracy) const {
-  std::optional<Observation> seen = model != nullptr ? observe(failed, accuracy) : std::nullopt;
+  std::optional<Observation> seen = models.empty() ? std::nullopt : observe(failed, accuracy);
   if (!seen) return false;
   seen->got = failed.verdict.failure->expected;
   seen->wrong.clear();
-  const Misses misses = model->model(*seen);
-  return misses && !misses->empty();
+  return std::ranges::all_of(models, [&](const Hypothesis* one) {
+    const Misses misses = one->model(*seen);
+    return misses && !misses->empty();
+  });
 }
 
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs) {
@@ -197,10 +199,10 @@ Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Cas
   if (shrunk.needs_more_than_its_case()) return diagnosis;
   experiments.begin_stage();
   find_cause_in_memory(experiments, shrunk, diagnosis);
-  if (!diagnosis.cause) diagnosis.model = find_cause(experiments, shrunk.result, as_found);
-  if (diagnosis.model != nullptr) {
-    diagnosis.cause = diagnosis.model->cause;
-    diagnosis.explanation = explain(*diagnosis.model, shrunk.test());
+  if (!diagnosis.cause) diagnosis.models = find_cause(experiments, shrunk.result, as_found);
+  if (!diagnosis.models.empty()) {
+    diagnosis.cause = diagnosis.models.front()->cause;
+    diagnosis.explanation = explain(*diagnosis.models.front(), shrunk.test());
   } else if (shrunk.failure().property == Property::every_output_written) {
     diagnosis.cause = Cause::unwritten_outputs;
     diagnosis.explanation = "the wrong outputs hold whatever the buffer held before the call";

@@ -29,9 +29,13 @@ struct TestedCondition {
   std::string outcome() const;
 };
 
+// These hypotheses have one cause, and fit a failure's experiments equally well. They differ only
+// where no experiment has looked, as in the padding when the reproducer is an FC.
+using Models = std::vector<const Hypothesis*>;
+
 struct Diagnosis {
   std::optional<Cause> cause;
-  const Hypothesis* model = nullptr;
+  Models models;
   std::string explanation;
   Lines sums;          // If there is no cause, these say what the wrong outputs add up.
   std::string advice;  // What to declare if the behaviour is intended.
@@ -43,11 +47,11 @@ struct Diagnosis {
   bool needs_rare_data = false;              // The cause's model predicts errors for few new cases.
 
   Region::Evidence evidence() const {
-    return model != nullptr ? Region::Evidence::against_the_cause : Region::Evidence::all;
+    return models.empty() ? Region::Evidence::all : Region::Evidence::against_the_cause;
   }
-  // Whether the model, if there is one, predicts the failure's wrong outputs.
+  // Whether some model, if there are any, predicts the failure's wrong outputs.
   bool predicts(const Result& failed, const Accuracy& accuracy) const;
-  // Whether there is a model, and it predicts some wrong output for the case.
+  // Whether there are models, and each predicts a wrong output for the case.
   bool expects_errors(const Result& failed, const Accuracy& accuracy) const;
 };
 
@@ -68,10 +72,10 @@ inline constexpr Rounding kRoundingModels[] = {Rounding::f32_half_even, Rounding
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 std::string list_roundings(std::span<const Rounding> models, std::string_view separator);
 
-// This is in cause.cpp. It returns the one hypothesis whose model predicts the shrunk
-// failure and failures on fresh data. It returns null if no model does, or if the models of two
+// This is in cause.cpp. It returns the hypotheses whose models best predict the shrunk
+// failure and failures on fresh data. It returns none if no model does, or if the models of two
 // causes cannot be told apart. `unshrunk` supplies a larger shape to test them on.
-const Hypothesis* find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+Models find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk);
 
 // These four are in survey.cpp. The first finds single changes that make the case pass.
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);
@@ -80,9 +84,9 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 // Fits a condition to the region and tests it, again and again while the test teaches something.
 void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& diagnosis);
 
-// With a model, only the failures that it predicts count. `samples` gets the cases that ran.
+// With models, only the failures that they predict count. `samples` gets the cases that ran.
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text, const Hypothesis* model = nullptr,
+                               const std::string& text, const Models& models = {},
                                Region* samples = nullptr);
 
 // These kernels are linear, so one input and one weight at a time show what they add up. This is in

@@ -98,7 +98,7 @@ void FindingStore::enter(const KernelInfo& kernel, Fault& fault, KernelReport& r
   if (entry.file.finding->kernel == kernel.name && entry.file.test == file.test)
     entry.diagnosis =
         std::make_shared<Diagnosis>(Diagnosis{.cause = fault.diagnosis.cause,
-                                              .model = fault.diagnosis.model,
+                                              .models = fault.diagnosis.models,
                                               .explanation = fault.diagnosis.explanation,
                                               .scope = fault.diagnosis.scope});
   fault.has_changed = false;

@@ -118,12 +118,14 @@ class Surveyor {
     return false;
   }
 
-  // True if the cause's model would have let this case pass too.
+  // True if a model of the cause would have let this case pass too.
   bool is_predicted(const Result& pass) const {
-    if (diagnosis_.model == nullptr) return false;
+    if (diagnosis_.models.empty()) return false;
     const std::optional<Observation> seen = observe(pass, experiments_.contract().accuracy);
-    const Misses misses = seen ? diagnosis_.model->model(*seen) : std::nullopt;
-    return !misses || misses->empty();
+    return !seen || std::ranges::any_of(diagnosis_.models, [&](const Hypothesis* one) {
+      const Misses misses = one->model(*seen);
+      return !misses || misses->empty();
+    });
   }
 
   Experiments& experiments_;
@@ -214,8 +216,8 @@ void sweep_extents(Experiments& experiments, const Case& failing, Diagnosis& dia
 }
 
 TestedCondition test_condition(Experiments& experiments, const Case& failing,
-                               const std::string& text, const Hypothesis* model, Region* samples) {
-  Diagnosis diagnosis{.model = model};
+                               const std::string& text, const Models& models, Region* samples) {
+  Diagnosis diagnosis{.models = models};
   TestedCondition tested = Surveyor(experiments, failing, diagnosis).test(text);
   if (samples != nullptr) *samples = std::move(diagnosis.region);
   return tested;
@@ -238,7 +240,7 @@ void learn_condition(Experiments& experiments, const Case& failing, Diagnosis& d
     if (text == before) break;
   }
   // A model vouches for each failure that it predicts, so its scope need not fail often.
-  if (diagnosis.model != nullptr && diagnosis.region.size() >= tuning::kFewestSamplesForScope) {
+  if (!diagnosis.models.empty() && diagnosis.region.size() >= tuning::kFewestSamplesForScope) {
     const TestedCondition::Side inside =
         surveyor.test(diagnosis.region.condition(diagnosis.evidence())).inside;
     // No condition can describe a bug that needs rare data, such as a tie. Such a bug is identified

@@ -71,7 +71,7 @@ Experiments Triage::experiments_on(const Failure& failure) {
   experiments.claim = [this](const Result& result) {
     const Fault* fault = find_explanation(result);
     if (fault == nullptr) return Claim::none;
-    return fault->diagnosis.model != nullptr ? Claim::by_model : Claim::by_condition;
+    return fault->diagnosis.models.empty() ? Claim::by_condition : Claim::by_model;
   };
   // Leads wait until this failure is triaged, since its finding may explain them.
   experiments.on_other_failure = [this](const Result& result) {

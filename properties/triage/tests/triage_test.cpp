@@ -280,6 +280,15 @@ TEST_CASE("a condition takes in the case as it was found") {
   CHECK_MESSAGE(trial.any_call_meets(Condition::parse(found[0].condition)), found[0].condition);
 }
 
+TEST_CASE("a cause that was found on an FC covers a conv, whatever it does in the padding") {
+  Case fc = matrix(16, 1, 1, 3);
+  Case conv = of_ones({.rank = 1, .axes = {Axis{{.pad_end = 15}, 1, 1}}}, 3);
+  fc.input().zero_point = conv.input().zero_point = {1};
+  Triaged found("zero-point/offsets-not-ready-for-other-threads", {fc, conv});
+  CHECK(found[0].cause == "zero-point");
+  CHECK(found.size() == 1);
+}
+
 TEST_CASE("errors are tied to the padding only if some window lies clear of it") {
   const auto mentions_padding = [](int64_t size) {
     const Case test = of_ones({.rank = 1, .axes = {Axis{{.pad_begin = 1}, size, 2}}});
