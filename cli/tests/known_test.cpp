@@ -62,6 +62,19 @@ TEST_CASE_FIXTURE(Excuses, "a known read of an earlier release does not excuse a
   }
 }
 
+TEST_CASE_FIXTURE(Excuses,
+                  "another failure of a known crash's own case is repeated and explained") {
+  const std::string path = find_and_accept("wrong/over-reads");
+  CaseFile file = read_case(folder / path);
+  file.finding = {.kernel = "wrong/over-reads",
+                  .kind = "crash",
+                  .known = Known{"accepted", file.finding->known->where}};
+  write_file(folder / path, format_case(file));
+  expect(1, on("wrong/over-reads", "check --cases 20"));
+  CHECK_MESSAGE(!contains(out, "not shown again"), out);
+  CHECK_MESSAGE(contains(out, "passes if"), out);
+}
+
 TEST_CASE_FIXTURE(Excuses, "a known hang does not hide one in select()") {
   CaseFile file = read_case(folder / find("tail/a", "--corpus tail"));
   file.finding = {

@@ -150,6 +150,7 @@ Result Harness::run(Trial trial, const How& how) {
     result.modelled_cost = modelled_seconds(test);
     return result;
   }
+  result.is_forced = std::ranges::any_of(met, would_stop_the_run);
   lane.history.follow(lane.worker.process_number());
   CheckOptions options = check_options(result, met, how);
   verdict = check(lane.worker, test, result.trial.references(), options);

@@ -82,6 +82,7 @@ struct Result {
   int64_t tries = 1;
   double modelled_cost = 0;
   const KnownFinding* known_of_equivalent = nullptr;  // It kept an equivalent case from running.
+  bool is_forced = false;      // The case is known to crash or hang, and the caller has insisted.
   bool is_of_history = false;  // The case itself has not failed, but a step of its Setup has.
 };
 

@@ -30,7 +30,7 @@ bool Triage::adopt(const Entry& entry, const CaseFile& file, const Result& faile
   const bool is_named = names_kernel(entry.file, harness_.kernel().name);
   Fault* own = find_explanation(failed);
   if (!is_named && own != nullptr && own->entry) return false;
-  Experiments experiments = experiments_on(*failed.verdict.failure);
+  Experiments experiments = experiments_on(failed);
   Fault fault{
       .reproducer = ran_afresh ? as_saved(experiments, failed, file) : deflake(experiments, failed),
       .cases_until_found = std::max<int64_t>(harness_.report().cases, 1),

@@ -43,6 +43,11 @@ Experiments::Experiments(Harness& harness, const Budget& budget, Failure failure
   begin_stage();
 }
 
+Experiments::Experiments(Harness& harness, const Budget& budget, const Result& failed)
+    : Experiments(harness, budget, failed.verdict.failure.value()) {
+  insists_ = failed.is_forced;
+}
+
 double Experiments::spent() const { return budget_.is_timed ? seconds_since(start_) : modelled_; }
 
 void Experiments::begin_stage(double share) {
@@ -64,6 +69,7 @@ std::optional<Result> Experiments::run(Case test, Claim enough, std::optional<De
                    {.depth = is_thorough() ? Depth::full : at.value_or(depth),
                     .wait = Wait::brief,
                     .deadline = budget_.deadline,
+                    .insists = insists_,
                     .is_thorough = is_thorough(),
                     .worker_options = worker_options});
   modelled_ += result->modelled_cost;
@@ -89,6 +95,7 @@ bool Experiments::shows(std::optional<Result>& result) const {
 Result Experiments::try_afresh(const Trial& trial, const Setup& with, Wait wait) {
   How how = budget_.late_runs();
   how.wait = studied.is_slow() ? wait : Wait::full;
+  how.insists = insists_;
   how.is_thorough = is_thorough();
   Result result = harness_.run(trial, {with.history, with.tries, true}, how);
   modelled_ += result.modelled_cost;

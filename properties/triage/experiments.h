@@ -43,6 +43,8 @@ enum class Claim : uint8_t { none, by_condition, by_model };
 class Experiments {
  public:
   Experiments(Harness& harness, const Budget& budget, Failure studied);
+  // A new failure inside the condition of a known crash can only be studied by running such cases.
+  Experiments(Harness& harness, const Budget& budget, const Result& failed);
 
   Harness& harness() const { return harness_; }
   const Contract& contract() const { return harness_.contract(); }
@@ -82,6 +84,7 @@ class Experiments {
   Harness& harness_;
   const Budget& budget_;
   Clock::time_point start_ = Clock::now();
+  bool insists_ = false;
   double modelled_ = 0;
   double stage_end_ = 0;
 };

@@ -15,7 +15,7 @@ void Triage::triage_waiting(double allowance) {
     if (next == nullptr) return;
     // The failure stays in its queue meanwhile, so that it is still reported if the worker is lost.
     const WaitingFailure& waiting = next->failures.front();
-    Experiments experiments = experiments_on(*waiting.result.verdict.failure);
+    Experiments experiments = experiments_on(waiting.result);
     const Conclusion conclusion = triage_one(waiting, experiments);
     next->is_postponed = conclusion == Conclusion::postponed;
     if (conclusion != Conclusion::postponed) next->failures.pop_front();
@@ -66,8 +66,8 @@ Triage::Conclusion Triage::triage_one(const WaitingFailure& waiting, Experiments
   return Conclusion::new_finding;
 }
 
-Experiments Triage::experiments_on(const Failure& failure) {
-  Experiments experiments(harness_, budget_, failure);
+Experiments Triage::experiments_on(const Result& failed) {
+  Experiments experiments(harness_, budget_, failed);
   experiments.claim = [this](const Result& result) {
     const Fault* fault = find_explanation(result);
     if (fault == nullptr) return Claim::none;
@@ -99,7 +99,7 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
   const bool is_cheap = work_of(failed.trial.test()) < tuning::kMostWorkToExamine &&
                         !failed.verdict.failure->is_expensive();
   const Budget budget{.stage_seconds = is_cheap ? tuning::kSecondsOfStage : 0};
-  Experiments experiments(harness, budget, *failed.verdict.failure);
+  Experiments experiments(harness, budget, failed);
   Fault fault{as_saved(experiments, up_to_failing_call(failed), file)};
   fault.diagnosis = diagnose(experiments, fault.reproducer, fault.reproducer.test());
   return fault;
@@ -108,7 +108,7 @@ Fault examine(Harness& harness, const Result& failed, const CaseFile& file) {
 TestedCondition try_condition(Harness& harness, const Result& failed, const CaseFile& file,
                               const std::string& text) {
   const Budget budget;
-  Experiments experiments(harness, budget, *failed.verdict.failure);
+  Experiments experiments(harness, budget, failed);
   const Reproducer reproducer = as_saved(experiments, up_to_failing_call(failed), file);
   return test_condition(experiments, reproducer.test(), text);
 }

@@ -87,7 +87,7 @@ class Triage {
   enum class Conclusion : uint8_t { new_finding, nothing_new, postponed };
 
   FailureQueue* next_queue(double allowance);
-  Experiments experiments_on(const Failure& failure);
+  Experiments experiments_on(const Result& failed);
   Conclusion triage_one(const WaitingFailure& waiting, Experiments& experiments);
   void keep(Fault fault, const Result* as_found);
 

@@ -169,7 +169,7 @@ TEST_CASE("a failure too rare for a stage to wait for gets no experiments") {
   const Settings settings;
   Harness harness(Catalog().select({"planted/control/plain"}).front(), settings);
   const Budget budget;
-  Experiments experiments(harness, budget, {});
+  Experiments experiments(harness, budget, Failure{});
   experiments.setup.tries = 50;
   CHECK(experiments.run(square(2)).value().tries == 50);
   experiments.setup.tries = 500'000;
