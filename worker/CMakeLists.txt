@@ -47,7 +47,7 @@ quantcheck_library(quantcheck_worker
   SOURCES arm_attributes.cpp catalog.cpp connection.cpp pipes.cpp cores.cpp encoding.cpp firmware.cpp sanitizers.cpp
           spawn.cpp stack.cpp symbols.cpp worker.cpp
   PUBLIC quantcheck_corpus Threads::Threads
-  PRIVATE quantcheck_kernel nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY})
+  PRIVATE quantcheck_kernel nlohmann_json::nlohmann_json ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})
 add_dependencies(quantcheck_worker quantcheck_runtime)
 
 if(QUANTCHECK_TESTS)

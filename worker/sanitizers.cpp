@@ -1,7 +1,10 @@
 #include "worker/sanitizers.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 
+#include <bit>
 #include <cstdio>
 #include <regex>
 #include <sstream>
@@ -20,6 +23,16 @@ std::string output_of(const std::string& command) {
 std::string_view line_around(std::string_view text, size_t at) {
   const size_t start = text.rfind('\n', at) + 1;
   return text.substr(start, std::min<size_t>(text.find('\n', at) - start, 1000));
+}
+
+// Lists the libraries and the undefined symbols of a plugin, and of all that it links to. This asks
+// the program's own loader, because under an emulator `ldd` belongs to another CPU.
+std::string needs_of(const std::filesystem::path& plugin) {
+  Dl_info loader{};
+  if (dladdr(std::bit_cast<void*>(_r_debug.r_ldbase), &loader) == 0) return "";
+  return output_of(fmt::format("LD_TRACE_LOADED_OBJECTS=1 LD_WARN=1 LD_BIND_NOW=1 {} {} 2>&1",
+                               shell_quote(loader.dli_fname),
+                               shell_quote(std::filesystem::absolute(plugin).string())));
 }
 
 std::optional<SanitizerReport> find_summary(std::string_view printed) {
@@ -56,8 +69,7 @@ std::optional<SanitizerReport> find_runtime_error(std::string_view printed) {
 
 std::optional<Launch> sanitized_launch(Launch launch) {
   if (launch.worker.filename() != "quantcheck-worker") return std::nullopt;
-  // The sanitized code may be in a library that the plugin links to, which ldd follows.
-  const std::string needs = output_of("ldd -r " + shell_quote(launch.plugin.string()) + " 2>&1");
+  const std::string needs = needs_of(launch.plugin);
   static const std::regex kRuntime(R"(\s(?:lib|libclang_rt\.)(?:a|hwa|t)san[^\s]* => (/\S+))");
   std::string variant;
   if (std::smatch match; std::regex_search(needs, match, kRuntime)) {
