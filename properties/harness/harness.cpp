@@ -143,14 +143,14 @@ Result Harness::run(Trial trial, const How& how) {
   Result result{std::move(trial)};
   const Case& test = result.trial.test();
   Verdict& verdict = result.verdict;
-  if (const auto fatal = std::ranges::find_if(met, would_stop_the_run);
-      fatal != met.end() && !how.insists) {
+  const auto fatal = std::ranges::find_if(met, would_stop_the_run);
+  if (fatal != met.end() && !how.insists) {
     verdict.state = Verdict::State::known;
     result.known = *fatal;
     result.modelled_cost = modelled_seconds(test);
     return result;
   }
-  result.is_forced = std::ranges::any_of(met, would_stop_the_run);
+  result.is_forced = fatal != met.end();
   lane.history.follow(lane.worker.process_number());
   CheckOptions options = check_options(result, met, how);
   verdict = check(lane.worker, test, result.trial.references(), options);

@@ -48,12 +48,12 @@ Fault* Triage::find_explanation(const Result& failed) {
     if (fault.diagnosis.predicts(failed, accuracy)) return &fault;
     in_scope.push_back(&fault);
   }
-  // Where two bugs act on one case, neither's model can predict the outputs.
-  if (in_scope.size() < 2) return nullptr;
-  const auto acting = std::ranges::find_if(in_scope, [&](const Fault* fault) {
-    return !fault->diagnosis.needs_rare_data && fault->diagnosis.expects_errors(failed, accuracy);
+  // Where two bugs act on one case, neither's model can predict the outputs. A bug that needs rare
+  // data has every case in its scope, so nothing shows that it acts on this one.
+  std::erase_if(in_scope, [&](const Fault* fault) {
+    return fault->diagnosis.needs_rare_data || !fault->diagnosis.expects_errors(failed, accuracy);
   });
-  return acting == in_scope.end() ? nullptr : *acting;
+  return in_scope.size() < 2 ? nullptr : in_scope.front();
 }
 
 bool Triage::count_if_explained(const Result& failed) {

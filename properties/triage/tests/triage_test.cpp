@@ -93,6 +93,16 @@ TEST_CASE("two faults with one cause are both kept") {
   CHECK(found[0].cause == "accumulator-offset");
 }
 
+TEST_CASE("a bug that needs rare data does not excuse what another bug's model cannot predict") {
+  Case tie = matrix(1, 1, 1);
+  tie.output.scale = 2;
+  Triaged found("three-faults/within-an-offset", {matrix(2, 1, 1), tie, matrix(23, 1, 1)});
+  REQUIRE(found.size() == 3);
+  CHECK(found[0].cause == "accumulator-offset");
+  CHECK(found[1].cause == "rounding");
+  CHECK(found.shrunk(2).input().shape == Shape{23, 1});
+}
+
 bool have_one_key(const CaseFile& a, const CaseFile& b) {
   const bool answer = are_duplicates(a, key_of(a), b, key_of(b));
   CHECK(answer == are_duplicates(b, key_of(b), a, key_of(a)));
