@@ -163,10 +163,10 @@ bool Diagnosis::predicts(const Result& failed, const Accuracy& accuracy) const {
   return seen && std::ranges::any_of(models, [&](auto* one) { return one->explains(*seen); });
 }
 
-bool Diagnosis::expects_errors(const Result& failed, const Accuracy& accuracy) const {
-  std::optional<Observation> seen = models.empty() ? std::nullopt : observe(failed, accuracy);
+bool Diagnosis::expects_errors(const Result& result, const Accuracy& accuracy) const {
+  std::optional<Observation> seen = models.empty() ? std::nullopt : observe(result, accuracy);
   if (!seen) return false;
-  seen->got = failed.verdict.failure->expected;
+  if (result.verdict.failure) seen->got = result.verdict.failure->expected;
   seen->wrong.clear();
   return std::ranges::all_of(models, [&](const Hypothesis* one) {
     const Misses misses = one->model(*seen);

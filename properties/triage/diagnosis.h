@@ -52,7 +52,7 @@ struct Diagnosis {
   // Whether some model, if there are any, predicts the failure's wrong outputs.
   bool predicts(const Result& failed, const Accuracy& accuracy) const;
   // Whether there are models, and each predicts a wrong output for the case.
-  bool expects_errors(const Result& failed, const Accuracy& accuracy) const;
+  bool expects_errors(const Result& result, const Accuracy& accuracy) const;
 };
 
 // An explanation may add an example or a proof after a colon, which a title has no room for.

@@ -120,12 +120,8 @@ class Surveyor {
 
   // True if a model of the cause would have let this case pass too.
   bool is_predicted(const Result& pass) const {
-    if (diagnosis_.models.empty()) return false;
-    const std::optional<Observation> seen = observe(pass, experiments_.contract().accuracy);
-    return !seen || std::ranges::any_of(diagnosis_.models, [&](const Hypothesis* one) {
-      const Misses misses = one->model(*seen);
-      return !misses || misses->empty();
-    });
+    return !diagnosis_.models.empty() &&
+           !diagnosis_.expects_errors(pass, experiments_.contract().accuracy);
   }
 
   Experiments& experiments_;
