@@ -194,11 +194,16 @@ void add_lookalikes(std::vector<Kernel>& all) {
                    {.when = is_deep, .edit = overrun},
                    {.when = with_rows(2), .error = one}}));
   const auto has_rows = [](const Call& c) { return c.is(QC_FULLY_CONNECTED) && c.layer.batch > 1; };
+  const Fault ties_away{.when = [](const Call& c) { return c.is(QC_FULLY_CONNECTED); },
+                        .edit = [](Call& c) { c.rounding = QC_ROUND_F32_HALF_AWAY; }};
   all.push_back(kernel_with(
       "three-faults/within-an-offset",
-      {{.when = with_rows(1), .edit = [](Call& c) { c.rounding = QC_ROUND_F32_HALF_AWAY; }},
-       {.when = has_rows, .error = one},
-       {.when = with_rows(23), .error = by_row}}));
+      {ties_away, {.when = has_rows, .error = one}, {.when = with_rows(23), .error = by_row}}));
+  const auto scales_down = [=](const Call& c) {
+    return with_rows(23)(c) && c.problem.output->scale != nullptr && c.problem.output->scale[0] > 1;
+  };
+  all.push_back(kernel_with("three-faults/beside-a-tie",
+                            {ties_away, {.when = scales_down, .error = by_row}}));
   const auto far_overrun = [](Call& c) {
     read_byte(c.input_tensor().data, c.layer.batch < 10 ? -1 : -(int64_t{1} << 46));
   };

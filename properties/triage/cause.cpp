@@ -74,11 +74,15 @@ class Evidence {
 
   // Many models agree on a tiny case, but they seldom agree on the shape in which the failure was
   // first found. That shape may trigger another bug as well, so a candidate stays if it explains
-  // even one failure there.
+  // even one failure there. If none does, they all stay, and the result is false: either they are
+  // all wrong, or another bug spoils every run in that shape.
   bool gather_as_found(const Case& unshrunk, std::vector<const Hypothesis*>& candidates) {
     sample(as_found, 4, work_of(unshrunk) < 1e6 ? 12 : 1,
            [&](int i) { return i == 0 ? unshrunk : redrawn(unshrunk); });
-    return keep_those_that_explain(0, as_found, candidates);
+    std::vector<const Hypothesis*> confirmed = candidates;
+    if (!keep_those_that_explain(0, as_found, confirmed)) return false;
+    candidates = std::move(confirmed);
+    return true;
   }
 
   // In a tiny case, the tail of a loop is the whole loop, so a mistake in the tail looks like a
@@ -136,8 +140,10 @@ class Evidence {
     const std::optional<Result> result = experiments_.run(std::move(test), Claim::by_model);
     std::optional<Observation> seen =
         result ? quantcheck::observe(*result, shrunk_.accuracy) : std::nullopt;
-    if (seen) runs.push_back(std::move(*seen));
-    return seen.has_value();
+    if (!seen) return false;
+    runs.push_back(shrunk_.ignores_rounding ? ignoring_rounding(std::move(*seen))
+                                            : std::move(*seen));
+    return true;
   }
 
   template <class Draw>
@@ -222,36 +228,38 @@ std::optional<Weight> weigh(const Hypothesis& hypothesis, const Evidence& eviden
 
 }  // namespace
 
-Models find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk) {
-  const std::optional<Observation> seen = observe(shrunk, experiments.contract().accuracy);
-  if (!seen) return {};
+void find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+                Diagnosis& diagnosis) {
+  const std::optional<Observation> seen = observe_failure(shrunk, experiments.contract().accuracy);
+  if (!seen) return;
   std::vector<const Hypothesis*> candidates;
   for (const Hypothesis& hypothesis : all_hypotheses()) {
-    if (experiments.is_stopped()) return {};  // On a large case, the models take seconds.
+    if (experiments.is_stopped()) return;  // On a large case, the models take seconds.
     if (hypothesis.explains(*seen)) candidates.push_back(&hypothesis);
   }
-  if (candidates.empty()) return {};
+  if (candidates.empty()) return;
 
   Evidence evidence(experiments, *seen);
-  if (!evidence.gather_same_parameters(candidates)) return {};
-  if (!evidence.gather_as_found(unshrunk, candidates)) return {};
-  if (!evidence.try_longer_extents(candidates)) return {};
+  if (!evidence.gather_same_parameters(candidates)) return;
+  const bool holds_as_found = evidence.gather_as_found(unshrunk, candidates);
+  if (!evidence.try_longer_extents(candidates)) return;
   evidence.gather_the_rest();
   // The runs that were left out might have ruled a model out.
-  if (experiments.is_stopped()) return {};
+  if (experiments.is_stopped()) return;
   std::multimap<Weight, const Hypothesis*> ranking;
   for (const Hypothesis* hypothesis : candidates) {
     if (const std::optional<Weight> weight = weigh(*hypothesis, evidence))
       ranking.emplace(*weight, hypothesis);
   }
-  if (ranking.empty()) return {};
+  if (ranking.empty()) return;
   const auto& [least, best] = *ranking.begin();
   Models tied;
   for (const auto& [weight, hypothesis] : ranking) {
-    if (weight.doubts == least.doubts && hypothesis->cause != best->cause) return {};
+    if (weight.doubts == least.doubts && hypothesis->cause != best->cause) return;
     if (weight == least && !weight.is_uninformative) tied.push_back(hypothesis);
   }
-  return tied;
+  if (holds_as_found && !tied.empty()) diagnosis.cause = best->cause;
+  diagnosis.models = std::move(tied);
 }
 
 }  // namespace quantcheck

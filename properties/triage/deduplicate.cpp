@@ -100,22 +100,28 @@ bool Triage::widens(Fault& fault, const Trial& failing, Experiments& experiments
   });
   experiments.begin_stage();
   learn_condition(experiments, failing.test(), wider);
-  const auto fails_in_what_it_adds = [&] {
+  const auto test_difference = [&](const Condition& a, const Condition& b) {
     experiments.begin_stage(0.5);
-    const std::string text =
-        "(" + wider.scope->text() + ") and not (" + fault.key.scope->text() + ")";
-    const TestedCondition::Side added =
-        test_condition(experiments, failing.test(), text, wider.models).inside;
+    const std::string text = "(" + a.text() + ") and not (" + b.text() + ")";
+    return test_condition(experiments, failing.test(), text, wider.models).inside;
+  };
+  const auto fails_in_what_it_adds = [&] {
+    const TestedCondition::Side added = test_difference(*wider.scope, *fault.key.scope);
     return !experiments.is_out_of_time() &&
            added.passed_against_the_cause <= added.failed_with_some_data;
   };
   const bool is_one_bug =
       wider.scope && wider.region.last_seed_fits(wider.evidence()) && fails_in_what_it_adds();
+  // The new condition is learnt afresh, so it may have failed its test, or have left out failing
+  // cases that the old one has. The old one then stays, since it is still true.
+  const std::optional<TestedCondition>& old = fault.diagnosis.condition;
+  const auto loses_failures = [&] {
+    const TestedCondition::Side lost = test_difference(old->condition, wider.condition->condition);
+    return 2 * lost.failed_with_some_data > lost.cases;
+  };
+  if (is_one_bug && old && (!wider.condition || loses_failures())) wider.condition = old;
   experiments.claim = claim;
   if (!is_one_bug) return false;
-  // If the wider condition has failed its test, the old one still says where the finding's own
-  // reproducer fails.
-  if (!wider.condition) wider.condition = fault.diagnosis.condition;
   fault.diagnosis = std::move(wider);
   fault.key.scope = fault.diagnosis.scope;
   fault.has_changed = true;

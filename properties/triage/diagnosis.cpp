@@ -159,7 +159,7 @@ std::string TestedCondition::outcome() const {
 
 bool Diagnosis::predicts(const Result& failed, const Accuracy& accuracy) const {
   if (models.empty()) return true;
-  const std::optional<Observation> seen = observe(failed, accuracy);
+  const std::optional<Observation> seen = observe_failure(failed, accuracy);
   return seen && std::ranges::any_of(models, [&](auto* one) { return one->explains(*seen); });
 }
 
@@ -199,9 +199,8 @@ Diagnosis diagnose(Experiments& experiments, const Reproducer& shrunk, const Cas
   if (shrunk.needs_more_than_its_case()) return diagnosis;
   experiments.begin_stage();
   find_cause_in_memory(experiments, shrunk, diagnosis);
-  if (!diagnosis.cause) diagnosis.models = find_cause(experiments, shrunk.result, as_found);
-  if (!diagnosis.models.empty()) {
-    diagnosis.cause = diagnosis.models.front()->cause;
+  if (!diagnosis.cause) find_cause(experiments, shrunk.result, as_found, diagnosis);
+  if (diagnosis.cause && !diagnosis.models.empty()) {
     diagnosis.explanation = explain(*diagnosis.models.front(), shrunk.test());
   } else if (shrunk.failure().property == Property::every_output_written) {
     diagnosis.cause = Cause::unwritten_outputs;

@@ -35,7 +35,7 @@ using Models = std::vector<const Hypothesis*>;
 
 struct Diagnosis {
   std::optional<Cause> cause;
-  Models models;
+  Models models;  // Even if no cause is named, these tell the bug from others in its scope.
   std::string explanation;
   Lines sums;          // If there is no cause, these say what the wrong outputs add up.
   std::string advice;  // What to declare if the behaviour is intended.
@@ -72,10 +72,11 @@ inline constexpr Rounding kRoundingModels[] = {Rounding::f32_half_even, Rounding
 std::vector<Rounding> fitting_roundings(std::span<const Observation> runs);
 std::string list_roundings(std::span<const Rounding> models, std::string_view separator);
 
-// This is in cause.cpp. It returns the hypotheses whose models best predict the shrunk
-// failure and failures on fresh data. It returns none if no model does, or if the models of two
-// causes cannot be told apart. `unshrunk` supplies a larger shape to test them on.
-Models find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk);
+// This is in cause.cpp. It gives the diagnosis the models that best predict the shrunk failure and
+// failures on fresh data. There are none if no model does, or if the models of two causes cannot be
+// told apart. It names their cause only if they also hold in the shape of `unshrunk`.
+void find_cause(Experiments& experiments, const Result& shrunk, const Case& unshrunk,
+                Diagnosis& diagnosis);
 
 // These four are in survey.cpp. The first finds single changes that make the case pass.
 void find_cures(Experiments& experiments, const Reproducer& shrunk, Diagnosis& diagnosis);

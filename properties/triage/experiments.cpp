@@ -33,6 +33,12 @@ std::optional<Observation> observe(const Result& result, const Accuracy& accurac
   return seen;
 }
 
+std::optional<Observation> observe_failure(const Result& failed, const Accuracy& accuracy) {
+  std::optional<Observation> seen = observe(failed, accuracy);
+  if (!seen || failed.verdict.failure->property != Property::close_to_oracle) return seen;
+  return ignoring_rounding(std::move(*seen));
+}
+
 int64_t affordable_tries(const Case& test) {
   return std::max(tuning::kTriesIfFlaky,
                   static_cast<int64_t>(tuning::kSecondsOfStage / modelled_seconds(test)));

@@ -34,6 +34,9 @@ std::optional<Trial> failed_equivalent(Worker& worker, const Result& failed);
 // Returns nothing unless the case has passed, or has wrong values in its last call.
 std::optional<Observation> observe(const Result& result, const Accuracy& accuracy);
 
+// Observes a failure as a cause has to explain it. See ignoring_rounding().
+std::optional<Observation> observe_failure(const Result& failed, const Accuracy& accuracy);
+
 // Returns how often the case can run in one stage. A flaky failure may be too rare for that.
 int64_t affordable_tries(const Case& test);
 

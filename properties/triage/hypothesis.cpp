@@ -13,8 +13,10 @@ namespace {
 Misses misses_of(const Case& test, const Reference& reference, const Observation& seen) {
   if (reference.size() != seen.got.size()) return std::nullopt;
   if (!test.has_weights() || test.has_float_sums() || test.has_64_bit_sums() ||
-      accumulators_fit(reference))
-    return judge(test, reference, seen.got, seen.accuracy).wrong();
+      accumulators_fit(reference)) {
+    const Mismatches mismatches = judge(test, reference, seen.got, seen.accuracy);
+    return seen.ignores_rounding ? mismatches.far : mismatches.wrong();
+  }
   // The modelled bug takes an accumulator past int32, where a kernel may wrap it or keep it wider.
   Reference wrapped = reference;
   for (size_t i = 0; i < wrapped.size(); ++i)
@@ -73,6 +75,15 @@ Names names_of(Cause) {
                                                 "attribute",
                                                 "coordinates"};
   return kNames;
+}
+
+Observation ignoring_rounding(Observation seen) {
+  seen.ignores_rounding = true;
+  if (seen.wrong.empty()) return seen;
+  const Mismatches mismatches = judge(seen.test, seen.reference, seen.got, seen.accuracy);
+  std::erase_if(seen.wrong,
+                [&](size_t i) { return std::ranges::binary_search(mismatches.misrounded, i); });
+  return seen;
 }
 
 bool Hypothesis::explains(const Observation& observation) const {

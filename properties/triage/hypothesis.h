@@ -59,7 +59,12 @@ struct Observation {
   Accuracy accuracy;
   Values got;
   std::vector<size_t> wrong;
+  bool ignores_rounding = false;  // Any output within the tolerance counts as right.
 };
+
+// A bug in the rounding acts on every path, and makes the model of any other bug miss the ties. So
+// an error beyond the tolerance is studied without regard to the exact rounding.
+Observation ignoring_rounding(Observation seen);
 
 inline size_t count_failures(const std::vector<Observation>& runs) {
   return std::ranges::count_if(runs, [](const Observation& run) { return !run.wrong.empty(); });

@@ -80,6 +80,10 @@ Result shrink_case(Experiments& experiments, Result best) {
       if (!result) history = std::move(usual);
     }
     if (!result || !may_shrink_to(experiments.harness(), result->trial)) return false;
+    // An error beyond the tolerance must stay beyond it, since a misrounding may be another bug.
+    if (best.verdict.failure->property == Property::close_to_oracle &&
+        result->verdict.failure->property == Property::exact_rounding)
+      return false;
     experiments.studied = *result->verdict.failure;
     best = std::move(*result);
     return true;

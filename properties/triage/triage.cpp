@@ -56,13 +56,16 @@ Triage::Conclusion Triage::triage_one(const WaitingFailure& waiting, Experiments
   // Step 5: diagnose.
   fault.diagnosis = diagnose(experiments, fault.reproducer, failed.trial.test());
   keep(std::move(fault), &failed);
-  // The case as found is the only failure in hand that lies far from the reproducer. A condition
-  // that leaves it out is too narrow, unless shrinking has slipped to another bug.
+  // The case as found is the only failure in hand that lies far from the reproducer. If the cause
+  // does not predict it, shrinking has slipped to another bug, and the case gets a second turn.
+  // Otherwise a condition that leaves it out is too narrow.
   Fault& kept = faults_.back();
-  if (kept.diagnosis.condition &&
-      !failed.trial.any_call_meets(kept.diagnosis.condition->condition) &&
-      kept.diagnosis.predicts(failed, harness_.contract().accuracy))
+  if (!kept.diagnosis.predicts(failed, harness_.contract().accuracy)) {
+    if (follows_leads_) leads_.push_back(failed);
+  } else if (kept.diagnosis.condition &&
+             !failed.trial.any_call_meets(kept.diagnosis.condition->condition)) {
     widens(kept, failed.trial, experiments);
+  }
   return Conclusion::new_finding;
 }
 

@@ -103,6 +103,26 @@ TEST_CASE("a bug that needs rare data does not excuse what another bug's model c
   CHECK(found.shrunk(2).input().shape == Shape{23, 1});
 }
 
+TEST_CASE("a bug in the rounding does not take the cause from another bug") {
+  CHECK(Triaged("three-faults/within-an-offset", {matrix(9, 1, 9)})[0].cause ==
+        "accumulator-offset");
+}
+
+TEST_CASE("an error beyond the tolerance does not shrink to a misrounded tie") {
+  Case test = matrix(23, 1, 1);
+  test.output.scale = 2;
+  Triaged found("three-faults/beside-a-tie", {test});
+  CHECK(found.shrunk(0).input().shape == Shape{23, 1});
+}
+
+TEST_CASE("a case that shrinks to another bug gets a second turn") {
+  Triaged found("three-faults/within-an-offset", {matrix(23, 1, 1)}, true);
+  CHECK(found.shrunk(0).input().shape == Shape{2, 1});
+  CHECK(std::ranges::any_of(found.triage.faults(), [](const Fault& fault) {
+    return fault.reproducer.test().input().shape == Shape{23, 1};
+  }));
+}
+
 bool have_one_key(const CaseFile& a, const CaseFile& b) {
   const bool answer = are_duplicates(a, key_of(a), b, key_of(b));
   CHECK(answer == are_duplicates(b, key_of(b), a, key_of(a)));
