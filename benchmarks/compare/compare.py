@@ -178,13 +178,14 @@ class Comparison:
             row(f"drawn bugs of {kind} facts, in 10,000 cases", old, new, "90%")
 
     def fuzz(self) -> None:
+        """The release is left out, since its `fuzz` can lose its worker and end with an error."""
         share = min(drawn_bugs.LEAST_SHARES.values())
         plugin = self.plant_drawn_bugs(
             share, "-fsanitize=fuzzer-no-link", compiler=self.options.clang
         )
         for words in (["check"], ["fuzz", "--workdir=work"]):
-            old, new = (self.count_drawn(b, plugin, *words, "--time=5s") for b in self.builds)
-            row(f"drawn bugs of rare facts, in 5 s of {words[0]}", old, new)
+            found = self.count_drawn(self.builds[1], plugin, *words, "--time=5s")
+            row(f"drawn bugs of rare facts, in 5 s of {words[0]}", "", found)
 
 
 PARTS: dict[str, Callable[[Comparison], None]] = {
