@@ -27,9 +27,14 @@ void set_variable(const Variable& variable, int64_t value, CaseShape& shape) {
   shape.edit_sample([&](Case& test) { variable.set(test, value, Keep::start); });
 }
 
+double input_values(const Case& test) {
+  double count = 0;
+  for (const Tensor& input : test.inputs) count += static_cast<double>(element_count(input.shape));
+  return count;
+}
+
 // Gives the case each of the donor's dimensions that it has too, and that `takes` agrees to.
-// Dimensions go down before any goes up, so the case is never much larger on the way than at the
-// end.
+// Dimensions go down before any goes up, so the case is seldom larger on the way than at the end.
 template <class Takes>
 void take_dimensions(const Case& donor, Keep keep, const Takes& takes, bool keeps_data,
                      Case& test) {
@@ -40,7 +45,7 @@ void take_dimensions(const Case& donor, Keep keep, const Takes& takes, bool keep
     for (const Variable& theirs : wanted) {
       const auto found = std::ranges::find(own, theirs.name, &Variable::name);
       if (found == own.end() || found->value == theirs.value) continue;
-      if ((theirs.value > found->value) != goes_up || !takes()) continue;
+      if ((theirs.value > found->value) != goes_up || !takes(*found, theirs.value)) continue;
       found->set(test, theirs.value, keep);
       // A tensor that had no elements gets data when it grows.
       if (!keeps_data) test = without_data(std::move(test));
@@ -162,7 +167,15 @@ Subject OperatorGenerator::subject_of(const CaseShape& shape) const {
 }
 
 void OperatorGenerator::resize_to(const CaseShape& shape, Keep keep, Case& test) const {
-  take_dimensions(*shape.sample, keep, [] { return true; }, true, test);
+  // The case may end up far larger than the shape: it keeps the axes that the shape lacks, and a
+  // window pushes its image up. So each step is first tried without the data.
+  const double most = most_values_after_edit(input_values(test));
+  const auto stays_small = [&](const Variable& variable, int64_t value) {
+    Case unfilled = without_data(test);
+    variable.set(unfilled, value, keep);
+    return input_values(unfilled) <= most;
+  };
+  take_dimensions(*shape.sample, keep, stays_small, true, test);
 }
 
 CaseShape OperatorGenerator::smallest(const CaseShape& shape) const {
@@ -224,9 +237,9 @@ void OperatorGenerator::blend_dimensions(Random& random, const CaseShape& donor,
     shape.geometry = donor.geometry;
     return;
   }
-  shape.edit_sample([&](Case& test) {
-    take_dimensions(*donor.sample, Keep::start, [&] { return random.chance(share); }, false, test);
-  });
+  const auto takes = [&](const Variable&, int64_t) { return random.chance(share); };
+  shape.edit_sample(
+      [&](Case& test) { take_dimensions(*donor.sample, Keep::start, takes, false, test); });
 }
 
 void OperatorGenerator::blend_options(Random& random, const CaseShape&, double share,

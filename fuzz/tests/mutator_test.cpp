@@ -5,6 +5,7 @@
 #include "corpus/raw_case.h"
 #include "generators/cases.h"
 #include "generators/operators/layer/resize.h"
+#include "oracle/operator.h"
 #include "oracle/operators/layer/saturation.h"
 #include "oracle/validate.h"
 
@@ -52,6 +53,26 @@ TEST_CASE("a geometry with little work and vast tensors is not made") {
       resized,
       {.op = Op::fully_connected, .batch = 0, .group_inputs = 1 << 14, .group_outputs = 1 << 14});
   CHECK(resized == test);
+}
+
+TEST_CASE("no mutation of any operator makes more data than one edit may") {
+  Random random(1);
+  for (const Op op : all_operators()) {
+    CAPTURE(name_of(op));
+    int64_t most = 0;
+    for (int chain = 0; chain < 40; ++chain) {
+      Case test = draw_case(random, {.op = op});
+      const Case donor = draw_case(random, {.op = op});
+      for (int step = 0; step < 200 && is_fit_to_fuzz(test); ++step) {
+        Case next = test;
+        step % 5 == 0 ? cross_over(random, donor, next) : mutate(random, {}, next);
+        most = std::max(most, value_count(next));
+        if (repair(next, {})) test = std::move(next);
+      }
+    }
+    // A case that is fit to fuzz has at most 100,000 values.
+    CHECK(static_cast<double>(most) <= most_values_after_edit(100'000));
+  }
 }
 
 TEST_CASE("format 1 of the fuzzer's input stays readable") {
