@@ -31,13 +31,16 @@ struct Triaged {
       : harness(Catalog().select({"planted/" + kernel}).front(), settings),
         budget(given),
         triage(harness, budget, follows_leads) {
-    for (const Case& test : failing) {
-      const Result result = harness.run(Trial::of(harness.worker(), test).value());
-      REQUIRE(result.verdict.failure);
-      triage.add(result);
-      triage.triage_waiting(100);
-    }
+    for (const Case& test : failing) add(test);
     triage.conclude();
+  }
+
+  Result run(const Case& test) { return harness.run(Trial::of(harness.worker(), test).value()); }
+  void add(const Case& failing) {
+    const Result result = run(failing);
+    REQUIRE(result.verdict.failure);
+    triage.add(result);
+    triage.triage_waiting(100);
   }
 
   size_t size() { return triage.faults().size(); }
@@ -121,6 +124,34 @@ TEST_CASE("a case that shrinks to another bug gets a second turn") {
   CHECK(std::ranges::any_of(found.triage.faults(), [](const Fault& fault) {
     return fault.reproducer.test().input().shape == Shape{23, 1};
   }));
+}
+
+TEST_CASE("a model that the shape as found refutes names no cause, but still tells bugs apart") {
+  const Case spoilt = matrix(23, 1, 9);
+  Triaged found("three-faults/within-an-offset", {spoilt});
+  CHECK(found[0].cause.empty());
+  const auto is_predicted = [&](const Case& test) {
+    return found.triage.faults().at(0).diagnosis.predicts(found.run(test),
+                                                          found.harness.contract().accuracy);
+  };
+  CHECK(is_predicted(matrix(3, 1, 1)));
+  CHECK_FALSE(is_predicted(spoilt));
+}
+
+TEST_CASE("a wider scope does not cost a finding the failures that its condition had") {
+  // The kernel fails in two places, and a condition that is learnt afresh has only the first.
+  Triaged found("three-faults/one-symptom", {square(3)});
+  Fault& fault = found.triage.faults().at(0);
+  const std::string first = found[0].condition;
+  const std::string both =
+      "(" + first + ") or (op == fully_connected and rows == 1 and threads > 1)";
+  fault.diagnosis.condition = TestedCondition{both, Condition::parse(both)};
+  const Condition too_narrow = Condition::parse(first + " and threads > 4");
+  fault.key.scope = too_narrow;
+  found.add(square(3));
+  REQUIRE(found.size() == 1);
+  CHECK(fault.key.scope.value_or(too_narrow).text() != too_narrow.text());
+  CHECK(found[0].condition == both);
 }
 
 bool have_one_key(const CaseFile& a, const CaseFile& b) {
