@@ -127,15 +127,15 @@ TEST_CASE("a case that shrinks to another bug gets a second turn") {
 }
 
 TEST_CASE("a model that the shape as found refutes names no cause, but still tells bugs apart") {
-  const Case spoilt = matrix(23, 1, 9);
-  Triaged found("three-faults/within-an-offset", {spoilt});
+  const Case with_two_bugs = matrix(23, 1, 9);
+  Triaged found("three-faults/within-an-offset", {with_two_bugs});
   CHECK(found[0].cause.empty());
   const auto is_predicted = [&](const Case& test) {
     return found.triage.faults().at(0).diagnosis.predicts(found.run(test),
                                                           found.harness.contract().accuracy);
   };
   CHECK(is_predicted(matrix(3, 1, 1)));
-  CHECK_FALSE(is_predicted(spoilt));
+  CHECK_FALSE(is_predicted(with_two_bugs));
 }
 
 TEST_CASE("a wider scope does not cost a finding the failures that its condition had") {
