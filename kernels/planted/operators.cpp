@@ -234,6 +234,13 @@ const std::vector<OperatorBug> kMovementBugs{
        if (!indices.empty()) m.set("indices", indices);
      }}};
 
+// In a window that reaches the padding, this looks like padding that can win the maximum.
+void start_maximum_at_0(Misread& m) {
+  if (!m.is("max_pool")) return;
+  m.results = results_of(m.p);
+  for (float& value : m.results) value = std::max(value, 0.0F);
+}
+
 Kernel misreading_kernel(const Family& family, const OperatorBug& bug) {
   return operator_kernel(std::string("planted/") + bug.name, family.operators,
                          [bug](const qc_problem& problem) {
@@ -255,6 +262,8 @@ void add_operator_kernels(std::vector<Kernel>& all) {
           misreading_kernel(*family, {"control/batch-matmul-saturates", saturate_matmul}));
       all.back().saturation = QC_SATURATES_ADJACENT_PAIRS;
     }
+    if (bugs == &kPoolingBugs)
+      all.push_back(misreading_kernel(*family, {"three-faults/like-padding", start_maximum_at_0}));
     ++family;
   }
 }

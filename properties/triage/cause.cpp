@@ -72,6 +72,15 @@ class Evidence {
     return true;
   }
 
+  // A case is not fully shrunk if time ran out, or if it is a user's file. It then has features
+  // that the failure does not need, and those can make a wrong model fit: if every window reaches
+  // the padding, many mistakes look like a wrong padding value. A cause must hold without them.
+  bool try_simplest_case(const Result& shrunk, std::vector<const Hypothesis*>& candidates) {
+    const std::optional<Observation> simplest =
+        observe_failure(shrink_briefly(experiments_, shrunk), shrunk_.accuracy);
+    return !simplest || keep_those_that_explain(0, {*simplest}, candidates);
+  }
+
   // Many models agree on a tiny case, but they seldom agree on the shape in which the failure was
   // first found. That shape may trigger another bug as well, so a candidate stays if it explains
   // even one failure there. If none does, they all stay, and the result is false: either they are
@@ -241,6 +250,7 @@ void find_cause(Experiments& experiments, const Result& shrunk, const Case& unsh
 
   Evidence evidence(experiments, *seen);
   if (!evidence.gather_same_parameters(candidates)) return;
+  if (!evidence.try_simplest_case(shrunk, candidates)) return;
   const bool holds_as_found = evidence.gather_as_found(unshrunk, candidates);
   if (!evidence.try_longer_extents(candidates)) return;
   evidence.gather_the_rest();

@@ -43,6 +43,9 @@ void set_up_for(Experiments& experiments, const Reproducer& reproducer);
 // The shrunk case keeps the failure's signature, stays within the contract, and stays clear of what
 // other faults claim. It has been tried as `replay` would, except that a hang had a brief wait.
 Reproducer shrink(Experiments& experiments, const Reproducer& start);
+// Shrinks a failure that has no history by the same rules, but with far fewer runs. The result is
+// only evidence for a diagnosis, so it is not tried in a new process.
+Result shrink_briefly(Experiments& experiments, const Result& failed);
 
 // A hang counts only once it has had the full wait, in the form in which it is saved. If `shrunk`
 // does not hang then but `unshrunk` does, that replaces it. Any other failure needs no proof.

@@ -70,7 +70,7 @@ bool may_shrink_to(const Harness& harness, const Trial& smaller) {
   return harness.is_wanted(smaller) && (!is_allowed || is_allowed(smaller));
 }
 
-Result shrink_case(Experiments& experiments, Result best) {
+Result shrink_case(Experiments& experiments, Result best, bool is_brief = false) {
   const auto still_fails = [&](const Case& candidate) {
     std::optional<Result> result = experiments.shown_by(candidate);
     History& history = experiments.setup.history;
@@ -100,7 +100,7 @@ Result shrink_case(Experiments& experiments, Result best) {
   Shrinker shrinker(best.trial.test(), experiments.contract(), still_fails, INT32_MAX);
   shrinker.stop_when([&] { return experiments.is_stopped(); });
   shrinker.run_briefly(shows_with_any_data(experiments, best.trial.test()));
-  shrinker.run();
+  if (!is_brief) shrinker.run();
   return best;
 }
 
@@ -109,6 +109,13 @@ bool is_nth_run(const Reproducer& reproducer) {
 }
 
 }  // namespace
+
+Result shrink_briefly(Experiments& experiments, const Result& failed) {
+  const Failure studied = experiments.studied;
+  Result simplest = shrink_case(experiments, failed, true);
+  experiments.studied = studied;
+  return simplest;
+}
 
 Reproducer shrink(Experiments& experiments, const Reproducer& start) {
   if (!start.is_reproducible) return start;

@@ -291,6 +291,18 @@ TEST_CASE("a change that lands in another fault is not listed as a pass") {
     CHECK_MESSAGE(!testing::contains(*rows + " ", failing), *rows);
 }
 
+TEST_CASE("padding that an unshrunk failure does not need has no say in its cause") {
+  const CaseFile file = parse_case(
+      R"({"format": 1, "op": "max_pool", "kernel_shape": [5, 5], "pads_begin": [2, 2],
+          "pads_end": [2, 2], "output": {"dtype": "s8", "scale": 1},
+          "input": {"dtype": "s8", "shape": [1, 2, 1, 2], "scale": 1, "data": [-5, 7, -9, 3]}})",
+      "pool.json");
+  Triaged pool("three-faults/like-padding", {});
+  const Fault fault = examine(pool.harness, pool.run(file.test), file);
+  CHECK(finding_of(fault).cause == "clamp");
+  CHECK(fault.reproducer.test() == file.test);
+}
+
 TEST_CASE("a model that predicts only empty sums is no cause") {
   // Were the end padding used at the beginning, this one window would be empty too.
   CHECK(Triaged("unmodelled/whole-sum-lost",
