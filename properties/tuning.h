@@ -160,6 +160,9 @@ inline constexpr int kMostTriesToBeSure = 24;
 // An experiment on a flaky case has enough tries to expect five failures, so a pass is wrong once
 // in 150.
 inline constexpr double kFailuresPerExperiment = 5;
+// A few runs of a case with more work than this can use up a stage, so shrinking cuts its sizes
+// before it tries anything else.
+inline constexpr double kMostWorkToShrinkWhole = 1e7;
 // Diagnosis runs hundreds of variations, so `replay` spares a case with more work than this.
 inline constexpr double kMostWorkToExamine = 1e6;
 // A condition is tested on this many new cases inside it, and as many outside.
@@ -187,8 +190,9 @@ inline constexpr size_t kFailuresToTestCause = 16;
 inline constexpr size_t kFewestFailuresForCause = 6;
 // A bug that needs rare data, such as a tie, fails on few fills, so it gets up to this many.
 inline constexpr int kMostFillsForCause = 400;
-// A cause must still hold when an extent grows by this much, which is a whole number of most tiles.
-inline constexpr int64_t kGrowthToTestCause = 64;
+// A cause must still hold when an extent grows by each of these. The first is a whole number of
+// most tiles, and the second also makes the tail longer.
+inline constexpr int64_t kGrowthsToTestCause[] = {64, 65};
 // A few wrong products show the pattern, and each further one costs a bisection.
 inline constexpr size_t kMostLinesOfSums = 3;
 

@@ -266,6 +266,20 @@ void Shrinker::cut_values() {
   generator_of(best_.op).cut(*this);
 }
 
+void Shrinker::cut_deeply() {
+  shows_with_any_data_ = true;
+  for (const Variable& listed : variables_of(best_)) {
+    const std::optional<Variable> variable = find_variable(best_, listed.name);
+    if (!variable || !variable->is_dimension || !variable->is_extent) continue;
+    for (const int64_t value : smaller_integers(variable->value, variable->least)) {
+      if (value > variable->value / 4 ||
+          attempt_cut([&](Case& test, Keep keep) { variable->set(test, value, keep); }))
+        break;
+    }
+  }
+  shows_with_any_data_ = false;
+}
+
 void Shrinker::run_briefly(bool shows_with_any_data) {
   is_brief_ = true;
   shows_with_any_data_ = shows_with_any_data;

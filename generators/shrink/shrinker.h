@@ -52,6 +52,9 @@ class Shrinker {
 
   // Runs the whole algorithm above.
   void run();
+  // Tries only the cuts that leave at most a quarter of an extent, with one run each. All of an
+  // extent's runs together cost about as much as one run of the whole case.
+  void cut_deeply();
   // Takes far fewer runs, and leaves the last few values to run(). A failure that shows with any
   // data needs only one run for each shape.
   void run_briefly(bool shows_with_any_data);

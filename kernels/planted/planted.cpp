@@ -211,6 +211,13 @@ void add_lookalikes(std::vector<Kernel>& all) {
                             {{.when = with_rows(29), .edit = [](Call&) { std::abort(); }},
                              {.when = has_rows, .edit = far_overrun},
                              {.when = is_strided, .error = one}}));
+  const auto share_scale_in_tail = [](Call& c) {
+    const int64_t tail = c.layer.outputs() / 4 * 4;
+    reindex(c.weight_scale, [&](int64_t i) { return std::min(i, tail); });
+  };
+  const auto has_tile = [](const Call& c) { return c.layer.outputs() > 4; };
+  all.push_back(kernel_with("three-faults/tail-shares-a-scale",
+                            {{.when = has_tile, .edit = share_scale_in_tail}}));
   const auto past_the_input = [](const Site& s, int32_t) -> double {
     return qc_load(&s.call.input_tensor(), element_count(s.call.input_tensor()));
   };

@@ -95,12 +95,13 @@ class Evidence {
   }
 
   // In a tiny case, the tail of a loop is the whole loop, so a mistake in the tail looks like a
-  // mistake in every step. Each extent in turn gets whole tiles before its tail. The data is
-  // dense, since zeros in those tiles would hide the difference.
-  bool try_longer_extents(std::vector<const Hypothesis*>& candidates) {
+  // mistake in every step. The tail is also the shortest that fails, and models that differ on a
+  // longer one agree on it. So each extent in turn gets whole tiles, and then a longer tail too.
+  // The data is dense, since zeros in those tiles would hide the difference.
+  bool try_longer_extents(int64_t growth, std::vector<const Hypothesis*>& candidates) {
     for (const Variable& variable : variables_of(shrunk_.test)) {
       if (!variable.is_dimension || !variable.is_extent) continue;
-      const int64_t extent = variable.value + tuning::kGrowthToTestCause;
+      const int64_t extent = variable.value + growth;
       const std::optional<Case> longer =
           apply_edit({.apply = [&](Case& test) { variable.set(test, extent, Keep::start); }},
                      shrunk_.test, experiments_.contract());
@@ -252,7 +253,9 @@ void find_cause(Experiments& experiments, const Result& shrunk, const Case& unsh
   if (!evidence.gather_same_parameters(candidates)) return;
   if (!evidence.try_simplest_case(shrunk, candidates)) return;
   const bool holds_as_found = evidence.gather_as_found(unshrunk, candidates);
-  if (!evidence.try_longer_extents(candidates)) return;
+  for (const int64_t growth : tuning::kGrowthsToTestCause) {
+    if (!evidence.try_longer_extents(growth, candidates)) return;
+  }
   evidence.gather_the_rest();
   // The runs that were left out might have ruled a model out.
   if (experiments.is_stopped()) return;

@@ -83,6 +83,7 @@ std::string history_of(const Fault& fault) {
   const int64_t values = value_count(reproducer.test());
   if (const int64_t before = fault.as_found ? fault.as_found->values : values; before != values)
     add(fmt::format("shrunk from {} values to {}", before, values));
+  if (reproducer.is_partly_shrunk) add("shrinking ran out of time, and `shrink` can continue it");
   if (fault.duplicates > 0) add(fmt::format("{} more like it", fault.duplicates));
   return text;
 }

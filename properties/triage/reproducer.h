@@ -12,7 +12,8 @@ struct Reproducer {
   History history;
   double rate = 1;  // The share of tries that fail.
   bool is_reproducible = true;
-  bool was_tried = true;  // There was time to try the failure again.
+  bool was_tried = true;          // There was time to try the failure again.
+  bool is_partly_shrunk = false;  // Shrinking ran out of time.
 
   const Failure& failure() const { return *result.verdict.failure; }
   const Case& test() const { return result.trial.test(); }

@@ -99,6 +99,7 @@ Result shrink_case(Experiments& experiments, Result best, bool is_brief = false)
   }
   Shrinker shrinker(best.trial.test(), experiments.contract(), still_fails, INT32_MAX);
   shrinker.stop_when([&] { return experiments.is_stopped(); });
+  if (work_of(best.trial.test()) > tuning::kMostWorkToShrinkWhole) shrinker.cut_deeply();
   shrinker.run_briefly(shows_with_any_data(experiments, best.trial.test()));
   if (!is_brief) shrinker.run();
   return best;
@@ -131,6 +132,7 @@ Reproducer shrink(Experiments& experiments, const Reproducer& start) {
     is_last_try = experiments.setup.is_fresh;
     experiments.studied = start.failure();
     const Trial best = shrink_case(experiments, start.result).trial;
+    const bool is_partly_shrunk = experiments.is_stopped();
     experiments.begin_stage();
     const int64_t tries = std::min(4 * std::max(experiments.setup.tries, tuning::kTriesIfFlaky),
                                    affordable_tries(best.test()));
@@ -143,6 +145,7 @@ Reproducer shrink(Experiments& experiments, const Reproducer& start) {
         !history.empty() || (result->tries == 1 && always_shows(experiments, *result));
     Reproducer shrunk = is_sure ? Reproducer{std::move(*result), history}
                                 : count_tries(experiments, std::move(*result), tries);
+    shrunk.is_partly_shrunk = is_partly_shrunk;
     set_up_for(experiments, shrunk);
     return shrunk;
   }

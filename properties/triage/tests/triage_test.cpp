@@ -88,6 +88,27 @@ TEST_CASE("a failure that there is no time to study is reported as it is, with n
   CHECK(found.shrunk(0) == matrix(1, 9, 9, 2));
   CHECK(found[0].cause.empty());
   CHECK(found[0].passes_if.empty());
+  CHECK(found[0].history == "shrinking ran out of time, and `shrink` can continue it");
+}
+
+TEST_CASE("a case so large that two runs of it use up a stage is still shrunk") {
+  Case large = matrix(29, 2000, 2000);
+  large.output.scale = 16;
+  Triaged found("three-faults/one-with-threads", {large}, false,
+                {.stage_seconds = 2 * modelled_seconds(large)});
+  CHECK(found.shrunk(0).weights.shape == Shape{1, 1});
+}
+
+// In a tail of two channels, the tile's first channel is also the channel before.
+TEST_CASE("a cause holds in a longer tail than that of the shrunk case") {
+  for (const int64_t outputs : {6, 10, 14, 18}) {
+    Case test = matrix(1, 1, outputs);
+    test.weights.zero_point.assign(outputs, 0);
+    test.weights.scale.clear();
+    for (int64_t c = 1; c <= outputs; ++c) test.weights.scale.push_back(static_cast<float>(3 * c));
+    CHECK(Triaged("three-faults/tail-shares-a-scale", {test})[0].explanation ==
+          "output channel c uses the scale of the first channel of its tile of 4");
+  }
 }
 
 TEST_CASE("two faults with one cause are both kept") {
