@@ -18,12 +18,14 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from quantcheck import _command, _worker
 from quantcheck._bridge import Export
@@ -32,6 +34,11 @@ from quantcheck._plugin import Kernel
 LIBRARY = _command.PREFIX / "lib/quantcheck/python/quantcheck-worker.so"
 RELAY = Path(__file__).with_name("_relay.py")
 DESCRIPTORS_OF_RELAY = 4
+SAMPLES_OF_A_HANG = 20
+SECONDS_BETWEEN_SAMPLES = 0.01
+SECONDS_UNTIL_ALARM = 10  # These count from the end of the timeout.
+
+Outcome = Literal["returns", "fails", "waits", "spins"]
 
 
 def become_worker(kernel: Kernel, descriptors: Sequence[int]) -> NoReturn:
@@ -66,23 +73,48 @@ def allowing_forks() -> Iterator[None]:
         yield
 
 
-def works_in_a_fork(action: Callable[[], object], timeout: float) -> bool:
-    """Says whether the action returns in time, in a fork that is made as a worker is."""
+def is_running(process: int) -> bool:
+    """Says whether one of its threads has a processor or is in line for one, whatever the load."""
+    for status in Path(f"/proc/{process}/task").glob("*/status"):
+        with contextlib.suppress(OSError):  # The thread may have ended.
+            if b"\nState:\tR" in status.read_bytes():
+                return True
+    return False
 
-    def fork_and_wait() -> bool:
+
+def watch(child: int, timeout: float) -> Outcome:
+    """A child that outlasts the timeout spins if it was running in each of the last samples."""
+    deadline = time.monotonic() + timeout
+    samples: deque[bool] = deque(maxlen=SAMPLES_OF_A_HANG)
+    while not samples or time.monotonic() < deadline:
+        time.sleep(SECONDS_BETWEEN_SAMPLES)
+        samples.append(is_running(child))
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            return "returns" if status == 0 else "fails"
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    return "spins" if all(samples) else "waits"
+
+
+def outcome_in_a_fork(action: Callable[[], object], timeout: float) -> Outcome:
+    """Runs the action in a fork that is made as a worker is."""
+
+    def fork_and_watch() -> Outcome:
         if (child := os.fork()) == 0:
             try:
                 gc.freeze()
+                # The alarm ends a child whose parent has been killed.
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                signal.setitimer(signal.ITIMER_REAL, timeout)
+                signal.setitimer(signal.ITIMER_REAL, timeout + SECONDS_UNTIL_ALARM)
                 action()
                 os._exit(0)
             finally:
                 os._exit(1)
-        return os.waitpid(child, 0)[1] == 0
+        return watch(child, timeout)
 
     with allowing_forks(), ThreadPoolExecutor(1) as thread:
-        return thread.submit(contextvars.copy_context().run, fork_and_wait).result()
+        return thread.submit(contextvars.copy_context().run, fork_and_watch).result()
 
 
 class Forks:
@@ -92,7 +124,6 @@ class Forks:
         self.kernel = kernel
         self.workers: list[int] = []
         self.failure: OSError | None = None
-        self.processor_seconds = 0.0  # This is what the workers have used, once they have ended.
 
     def fork_on_request(self, requests: socket.socket, when_done: Callable[[], None]) -> None:
         try:
@@ -140,7 +171,6 @@ class Forks:
                 forker.join()
                 for worker in self.workers:
                     with contextlib.suppress(ChildProcessError):
-                        usage = os.wait4(worker, 0)[2]
-                        self.processor_seconds += usage.ru_utime + usage.ru_stime
+                        os.waitpid(worker, 0)
                 if self.failure:
                     raise _command.RunError(f"cannot fork a worker: {self.failure}")

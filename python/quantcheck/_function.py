@@ -36,7 +36,6 @@ class FunctionUnderTest:
         self.contract = contract
         self.checked = as_contract(contract)
         self.is_isolated = True
-        self.processor_seconds = 0.0  # This is what the workers of the last run have used.
 
     def call(self, case: Case) -> Any:
         result = self.function(case)
@@ -93,6 +92,4 @@ class FunctionUnderTest:
 
         forks = Forks(Kernel(name=self.name, run=run_problem, **self.checked.terms))
         with calls, callers:
-            output = forks.run(words, lambda: self.answer_call(calls), calls)
-        self.processor_seconds = forks.processor_seconds
-        return output
+            return forks.run(words, lambda: self.answer_call(calls), calls)

@@ -29,7 +29,7 @@ from quantcheck._arguments import (
     wrong_type,
 )
 from quantcheck._case import Case
-from quantcheck._forks import works_in_a_fork
+from quantcheck._forks import outcome_in_a_fork
 from quantcheck._function import FunctionUnderTest
 from quantcheck._generator import LAST_SEED
 from quantcheck._plugin import Contract
@@ -127,13 +127,13 @@ def function_under_test(
 
 
 def fails_only_in_forks(tested: FunctionUnderTest, entry: dict[str, Any], timeout: float) -> bool:
-    # An endless loop uses the processor for the whole timeout, and is not safe to start here.
-    has_waited = entry["kind"] == "timeout" and tested.processor_seconds < timeout / 2
-    if not entry["reproducible"] or not (has_waited or entry["kind"] == "error"):
+    if not entry["reproducible"] or entry["kind"] not in ("timeout", "error"):
         return False
     contents = Path(entry["file"]).read_bytes()
-    # The failure may need what only a worker adds, such as a misaligned buffer or an earlier call.
-    if works_in_a_fork(lambda: tested.call_here(contents), timeout):
+    outcome = outcome_in_a_fork(lambda: tested.call_here(contents), timeout)
+    # If the call returns, the failure needs what only a worker adds, such as a misaligned buffer or
+    # an earlier call. If it spins, it is not safe to start here.
+    if outcome in ("returns", "spins"):
         return False
     results: list[Any] = []
 
@@ -145,7 +145,7 @@ def fails_only_in_forks(tested: FunctionUnderTest, entry: dict[str, Any], timeou
         except BaseException:
             pass  # The function fails here too, so the finding stands.
 
-    if has_waited:
+    if outcome == "waits" or entry["kind"] == "timeout":
         thread = threading.Thread(target=attempt, daemon=True)
         thread.start()
         thread.join(timeout)

@@ -81,6 +81,7 @@ def test_the_test_process_survives(fault, kind):
 
     report = qc.search(faulty, FC + " and depth < 3 and rows < 3", cases=10, timeout=0.5, time=3)
     assert {finding.kind for finding in report.findings} == {kind}
+    assert spins.__code__ not in [frame.f_code for frame in sys._current_frames().values()]
 
 
 def test_a_function_that_cannot_run_in_a_fork_is_not_accused(tmp_path):
@@ -142,10 +143,19 @@ def test_a_search_ends_when_its_process_is_killed():
     assert process.returncode == -signal.SIGKILL
 
 
-def test_a_function_that_needs_the_originals_threads_is_not_accused():
+@pytest.mark.parametrize("work_in_a_fork", [0, 0.2])
+def test_a_function_that_needs_the_originals_threads_is_not_accused(work_in_a_fork):
+    original = os.getpid()
+
+    def uses_the_pool(case):
+        until = time.thread_time() + (0 if os.getpid() == original else work_in_a_fork)
+        while time.thread_time() < until:
+            pass
+        return pool.submit(right, case).result()
+
     with ThreadPoolExecutor(1) as pool:
         pool.submit(print).result()
-        report = qc.search(lambda case: pool.submit(right, case).result(), FC, cases=20, timeout=2)
+        report = qc.search(uses_the_pool, FC, cases=20, timeout=2)
     assert report.passed and report.cases == 20
 
 
