@@ -16,6 +16,7 @@ import select
 import shlex
 import signal
 import socket
+import stat
 import sys
 import threading
 import time
@@ -41,7 +42,22 @@ SECONDS_UNTIL_ALARM = 10  # These count from the end of the timeout.
 Outcome = Literal["returns", "fails", "waits", "spins"]
 
 
-def become_worker(kernel: Kernel, descriptors: Sequence[int]) -> NoReturn:
+def disconnect(kept: Sequence[int] = ()) -> None:
+    """Makes each use of an inherited pipe, socket or serial port an error in this fork.
+
+    Forks that shared a connection would read each other's replies, and one that is killed would
+    leave it in the middle of a message. The numbers stay taken, since objects still refer to them.
+    """
+    unusable = os.open(os.devnull, os.O_PATH)
+    for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, *kept}:
+        with contextlib.suppress(OSError):  # The list includes the descriptor that read it.
+            mode = os.fstat(descriptor).st_mode
+            if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor):
+                os.dup2(unusable, descriptor, inheritable=False)
+    os.close(unusable)
+
+
+def become_worker(kernel: Kernel, descriptors: Sequence[int], callers: socket.socket) -> NoReturn:
     *streams, status = descriptors
     try:
         os.setsid()  # Ctrl-C is for the program, which then ends its workers.
@@ -53,6 +69,7 @@ def become_worker(kernel: Kernel, descriptors: Sequence[int]) -> NoReturn:
         for target, stream in enumerate(streams):
             os.dup2(stream, target)
             os.close(stream)
+        disconnect(kept=(status, callers.fileno()))
         # The old streams stay alive, since they would flush what the original has written.
         _ = sys.stdout, sys.stderr
         sys.stdout, sys.stderr = (
@@ -104,6 +121,7 @@ def outcome_in_a_fork(action: Callable[[], object], timeout: float) -> Outcome:
         if (child := os.fork()) == 0:
             try:
                 gc.freeze()
+                disconnect()
                 # The alarm ends a child whose parent has been killed.
                 signal.signal(signal.SIGALRM, signal.SIG_DFL)
                 signal.setitimer(signal.ITIMER_REAL, timeout + SECONDS_UNTIL_ALARM)
@@ -118,10 +136,11 @@ def outcome_in_a_fork(action: Callable[[], object], timeout: float) -> Outcome:
 
 
 class Forks:
-    """Serves one run of the program."""
+    """Serves one run of the program. A fork reaches this process only through `callers`."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, callers: socket.socket) -> None:
         self.kernel = kernel
+        self.callers = callers
         self.workers: list[int] = []
         self.failure: OSError | None = None
 
@@ -131,7 +150,7 @@ class Forks:
                 try:
                     if (worker := os.fork()) == 0:
                         requests.close()
-                        become_worker(self.kernel, descriptors)
+                        become_worker(self.kernel, descriptors, self.callers)
                     self.workers.append(worker)
                 except OSError as error:
                     self.failure = error

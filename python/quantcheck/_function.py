@@ -90,6 +90,6 @@ class FunctionUnderTest:
             finally:
                 give_back(case)
 
-        forks = Forks(Kernel(name=self.name, run=run_problem, **self.checked.terms))
+        forks = Forks(Kernel(name=self.name, run=run_problem, **self.checked.terms), callers)
         with calls, callers:
             return forks.run(words, lambda: self.answer_call(calls), calls)

@@ -1,10 +1,10 @@
 """Runs the full search on a Python function.
 
 By default the function runs in forks of this process, where a crash is only a finding. But a fork
-lacks the original's threads and its GPU context, and a correct function that needs them raises an
-exception or waits for ever. Such a case is therefore called plainly, in a fork and in this process.
-If it passes only here, it is no finding. The search then starts over and makes every call here,
-unless it has other findings, which a search without guard pages might not see again.
+lacks the original's threads, connections and GPU context, and a correct function that needs them
+raises an exception or waits for ever. Such a case is therefore called plainly, in a fork and in
+this process. If it passes only here, it is no finding. The search then starts over and makes every
+call here, unless it has other findings, which a search without guard pages might not see again.
 """
 
 import dataclasses

@@ -1,11 +1,15 @@
 import ctypes
+import fcntl
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+import tty
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from my_conv import my_conv
 
@@ -130,17 +134,24 @@ def test_a_change_of_the_input_is_a_finding_without_a_fork_too():
     assert "has changed its input" in report.findings[0].title
 
 
-def test_a_search_ends_when_its_process_is_killed():
+def test_a_search_ends_when_its_process_is_killed(tmp_path):
     code = """if True:
-        import os, quantcheck as qc
-        alive = os.dup(1)
-        qc.search(lambda case: os.write(alive, b"x") and case.expected().output,
-                  "op == fully_connected", time=3600)"""
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
-        assert process.stdout.read(1) == b"x"
+        import fcntl, os, quantcheck as qc
+        fcntl.flock(os.open("lock", os.O_CREAT), fcntl.LOCK_EX)
+        def announces(case):
+            with open("calls", "r+b", buffering=0) as calls:
+                calls.write(b"x")
+            return case.expected().output
+        qc.search(announces, "op == fully_connected", time=3600)"""
+    os.mkfifo(tmp_path / "calls")
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as process:
+        with open(tmp_path / "calls", "rb") as calls:
+            assert calls.read(1) == b"x"
         process.kill()
-        process.stdout.read()  # Every fork holds the pipe, so this returns once all have ended.
     assert process.returncode == -signal.SIGKILL
+    with open(tmp_path / "lock") as lock:
+        # Every fork holds the lock, so this returns once all have ended.
+        fcntl.flock(lock, fcntl.LOCK_EX)
 
 
 @pytest.mark.parametrize("work_in_a_fork", [0, 0.2])
@@ -156,6 +167,35 @@ def test_a_function_that_needs_the_originals_threads_is_not_accused(work_in_a_fo
     with ThreadPoolExecutor(1) as pool:
         pool.submit(print).result()
         report = qc.search(uses_the_pool, FC, cases=20, timeout=2)
+    assert report.passed and report.cases == 20
+
+
+def serial_line():
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    return ours, theirs
+
+
+@pytest.mark.parametrize(
+    "connect", [os.pipe, lambda: [end.detach() for end in socket.socketpair()], serial_line]
+)
+def test_a_function_that_uses_the_originals_connection_is_not_accused(connect):
+    receiving, sending = connect()
+
+    def through_a_device(case):
+        output = right(case)
+        sink.write(output.tobytes())
+        return np.frombuffer(source.read(output.nbytes), output.dtype).reshape(output.shape)
+
+    with open(receiving, "rb") as source, open(sending, "wb", buffering=0) as sink:
+        where = FC + " and rows < 9 and output_channels < 99"
+        report = qc.search(through_a_device, where, cases=100, jobs=2)
+    assert report.passed and "does not work in a fork" in report.warnings[0]
+
+
+def test_the_forks_leave_a_process_pool_usable():
+    with ProcessPoolExecutor(1) as pool:
+        report = qc.search(lambda case: pool.submit(np.copy, right(case)).result(), FC, cases=20)
     assert report.passed and report.cases == 20
 
 
